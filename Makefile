@@ -1,0 +1,47 @@
+# `make` lists the targets. Each one builds the virtual environment that it needs.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+PROTOS := $(shell find protos/repasse -name '*.proto' | sort)
+
+.PHONY: help install test test-live demo lint format protos lock
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+
+install: $(READY) ## Install Repasse and its development tools into .venv
+
+$(READY): requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python .venv --requirement requirements-dev.txt --editable .
+	@touch $@
+
+demo: $(READY) ## Play both example offices through the four services; MODEL=PROVIDER/MODEL uses a real model
+	@$(BIN)/repasse demo $(if $(MODEL),--model $(MODEL))
+
+test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQL
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+test-live: $(READY) ## Check the three model APIs against the server in REPASSE_LIVE_URL
+	$(BIN)/pytest -m live tests/live
+
+lint: $(READY) ## Check style, types and imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY) ## Mend what `make lint` can mend by itself
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+protos: $(READY) ## Generate protos/gen from the contracts
+	mkdir -p protos/gen
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
+		--python_out=protos/gen --grpc_python_out=protos/gen \
+		--mypy_out=quiet:protos/gen --mypy_grpc_out=quiet:protos/gen $(PROTOS)
+
+lock: $(READY) ## Pin the dependencies in pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --all-extras --group dev --output-file requirements-dev.txt
