@@ -1,0 +1,1 @@
+"""Plumbing, and the rules that several services need. It imports no service."""

@@ -1,0 +1,6 @@
+"""Alembic's entry point for every service. `migrations.py` hands it an open transaction."""
+
+from alembic import context
+
+context.configure(**context.config.attributes)
+context.run_migrations()

@@ -1,0 +1,77 @@
+"""Statements, compiled once and then run straight on the driver.
+
+SQLAlchemy's own execution costs more CPU than the rest of a turn's storage together. So columns hold only what both
+drivers pass as it is (text, integers, bytes and booleans), and their defaults live in the database.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol, cast
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import BindParameter, ClauseElement, Dialect
+from sqlalchemy.sql import visitors
+from sqlalchemy.sql.compiler import SQLCompiler
+
+
+class Row(Protocol):
+    def __getitem__(self, column: str | int, /) -> Any: ...
+
+
+class Queries(ABC):
+    """Runs statements. Parameters fill the statement's `bindparam`s; any others are columns to insert or to set."""
+
+    compiler: "Compiler"
+
+    async def rows(self, statement: ClauseElement, /, **parameters: object) -> Sequence[Row]:
+        return await self._fetch(*self.compiler.bind(statement, parameters))
+
+    async def row(self, statement: ClauseElement, /, **parameters: object) -> Row | None:
+        rows = await self._fetch(*self.compiler.bind(statement, parameters))
+        return rows[0] if rows else None
+
+    async def one(self, statement: ClauseElement, /, **parameters: object) -> Row:
+        """The row of a statement that always has exactly one."""
+        (row,) = await self._fetch(*self.compiler.bind(statement, parameters))
+        return row
+
+    async def run(self, statement: ClauseElement, /, **parameters: object) -> None:
+        await self._fetch(*self.compiler.bind(statement, parameters))
+
+    @abstractmethod
+    async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]: ...
+
+
+class Database(Queries):
+    """Each statement run here commits by itself. An unreachable database raises `Unavailable`."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractAsyncContextManager[Queries]:
+        """Commits when the block ends, or rolls back if it raises.
+
+        Inside it, use only what it yields, and wait for nothing else: on SQLite it holds the service's one connection.
+        """
+
+
+class Compiler:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._compiled: WeakKeyDictionary[ClauseElement, dict[tuple[str, ...], tuple[str, dict[str, Any], list[str]]]]
+        self._compiled = WeakKeyDictionary()
+
+    def bind(self, statement: ClauseElement, parameters: Mapping[str, object]) -> tuple[str, list[object]]:
+        forms, names = self._compiled.setdefault(statement, {}), tuple(parameters)
+        if names not in forms:
+            forms[names] = self._compile(statement, set(names))
+        sql, constants, order = forms[names]
+        return sql, [parameters[name] if name in parameters else constants[name] for name in order]
+
+    def _compile(self, statement: ClauseElement, names: set[str]) -> tuple[str, dict[str, Any], list[str]]:
+        bound = {part.key for part in visitors.iterate(statement) if isinstance(part, BindParameter)}
+        compiled = cast(SQLCompiler, statement.compile(dialect=self._dialect, column_keys=sorted(names - bound)))
+        constants = {name: bind.effective_value for bind, name in compiled.bind_names.items() if not bind.required}
+        order = list(compiled.positiontup or ())
+        if unused := names - set(order):
+            raise TypeError(f"the statement takes no {sorted(unused)}: {compiled}")
+        return compiled.string, constants, order

@@ -1,0 +1,89 @@
+"""SQLite: one file and one connection for each service, on a thread of its own."""
+
+import asyncio
+import json
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from sqlalchemy.dialects import sqlite
+
+from ..errors import Unavailable
+from ..settings import Settings
+from .queries import Compiler, Database, Queries, Row
+
+_COMPILER = Compiler(sqlite.dialect())
+_PASSING_FAULTS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+class _Connection(Queries):
+    compiler = _COMPILER
+
+    def __init__(self, path: Path) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
+        self._sqlite = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=512)
+        self._sqlite.row_factory = sqlite3.Row
+        self._sqlite.create_function("now_microseconds", 0, lambda: time.time_ns() // 1000)
+        # `secure_delete` overwrites what an erasure deletes.
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+            self._sqlite.execute(f"PRAGMA {pragma}")
+
+    async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._execute, sql, arguments)
+
+    def _execute(self, sql: str, arguments: list[object]) -> Sequence[Row]:
+        values = [json.dumps(value) if isinstance(value, list) else value for value in arguments]
+        try:
+            return self._sqlite.execute(sql, values).fetchall()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF in _PASSING_FAULTS:
+                raise Unavailable(f"the database did not answer ({error}); try again") from error
+            raise
+
+    def roll_back(self) -> None:
+        """Needs no waiting for, and so cannot be cancelled: the thread runs it before any later statement."""
+        self._thread.submit(self._sqlite.rollback)
+
+    def close(self) -> None:
+        self._thread.submit(self._sqlite.close)
+        self._thread.shutdown()
+
+
+class _SQLite(Database):
+    compiler = _COMPILER
+
+    def __init__(self, connection: _Connection) -> None:
+        self._connection = connection
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Queries]:
+        async with self._lock:
+            try:
+                await self._connection._fetch("BEGIN IMMEDIATE", [])
+                yield self._connection
+                await self._connection._fetch("COMMIT", [])
+            except BaseException:
+                self._connection.roll_back()
+                raise
+
+    async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
+        async with self._lock:
+            return await self._connection._fetch(sql, arguments)
+
+
+def path_of(settings: Settings, service: str) -> Path:
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return settings.data_dir / f"{service}.db"
+
+
+@asynccontextmanager
+async def open_sqlite(settings: Settings, service: str) -> AsyncIterator[Database]:
+    connection = _Connection(path_of(settings, service))
+    try:
+        yield _SQLite(connection)
+    finally:
+        connection.close()

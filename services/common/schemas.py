@@ -1,0 +1,68 @@
+"""Users' JSON Schemas, which travel as JSON text."""
+
+import json
+from functools import lru_cache
+from typing import NoReturn
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import SchemaError, best_match
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+_MOST_FAULT_CHARS = 500
+
+
+def parse_json(text: str) -> object:
+    """Raises ValueError for anything but standard JSON."""
+    try:
+        return json.loads(text, parse_constant=_refuse_constant)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def schema_fault(schema: str) -> str | None:
+    """Why the text is no JSON Schema, if it is not."""
+    try:
+        _validator(schema)
+    except SchemaError as error:
+        return f"is not a valid JSON Schema at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS]
+    except (ValueError, RecursionError) as error:
+        return f"is not a JSON object: {error}"
+    return None
+
+
+def mismatch(schema: str, value: object) -> str | None:
+    """How a value fails a schema, if it does."""
+    try:
+        error = best_match(_validator(schema).iter_errors(value))  # type: ignore[arg-type]
+    except Unresolvable as missing:
+        return f"the schema refers to {missing.ref}, which it does not hold"
+    except RecursionError:
+        return "it is nested too deeply"
+    return None if error is None else f"at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS]
+
+
+def text_mismatch(schema: str, text: str) -> str | None:
+    """How a text fails to be JSON that matches a schema, if it does."""
+    try:
+        value = parse_json(text)
+    except ValueError as error:
+        return f"it is not JSON: {error}"
+    return mismatch(schema, value)
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema: str) -> Validator:
+    parsed = parse_json(schema)
+    if not isinstance(parsed, dict) or not isinstance(parsed.get("$schema", ""), str):
+        raise ValueError("expected a map of JSON Schema keywords")
+    kind = validator_for(parsed, default=Draft202012Validator)
+    kind.check_schema(parsed)
+    # An empty registry keeps a `$ref` from fetching a URL.
+    return kind(parsed, registry=Registry())
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")

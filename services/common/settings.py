@@ -1,0 +1,90 @@
+"""What the operator sets, through `REPASSE_*` environment variables."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from .errors import StartupError
+from .workspaces import home_of
+
+DEFAULT_PORT = 50051
+SCRIPTED = "scripted"
+_BUILT_IN_PROVIDERS = ("anthropic", "openai", SCRIPTED)
+
+
+def _split_commas(value: object) -> object:
+    return [item.strip().lower() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+
+
+class Provider(BaseModel, extra="forbid"):
+    api: Literal["chat", "responses", "anthropic"] | None = None
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    workspaces: Names = []
+    """The workspaces that may use it. Empty: all."""
+
+
+class McpCommand(BaseModel, extra="forbid"):
+    command: str
+    """Split into words as a shell would, and run with no shell."""
+    workspaces: Names = []
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="REPASSE_", env_nested_delimiter="__", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    database_url: SecretStr | None = None
+    database_connections: int = Field(10, ge=2)
+    data_dir: Path = Path(".repasse")
+
+    address: str | None = None
+    config_address: str | None = None
+    router_address: str | None = None
+    executor_address: str | None = None
+    crm_address: str | None = None
+    metrics_port: int | None = None
+
+    admin_key: SecretStr | None = None
+    service_token: SecretStr | None = None
+    secret_key: SecretStr | None = None
+    api_key: SecretStr | None = None
+
+    providers: dict[str, Provider] = {}
+    mcp_commands: dict[str, McpCommand] = {}
+    allowed_tool_hosts: Names = []
+
+    lease_seconds: float = Field(15, ge=1)
+    turn_deadline_seconds: float = Field(300, gt=0)
+    """How long a turn goes on retrying one of our own services."""
+    max_turns_in_flight: int = Field(512, ge=1)
+    max_unanswered_messages: int = Field(10_000, ge=1)
+    shutdown_seconds: float = Field(20, ge=0)
+    """How long work in flight gets to finish after SIGTERM."""
+
+    def address_of(self, service: str) -> str:
+        own: str | None = getattr(self, f"{service}_address")
+        return own or self.address or f"127.0.0.1:{DEFAULT_PORT}"
+
+    def secret(self, name: Literal["admin_key", "service_token", "secret_key"]) -> str:
+        value: SecretStr | None = getattr(self, name)
+        if value is None:
+            raise StartupError(f"set REPASSE_{name.upper()} to a long random value, the same in every service")
+        return value.get_secret_value()
+
+    def providers_of(self, workspace: str) -> list[str]:
+        providers = {name: Provider() for name in _BUILT_IN_PROVIDERS} | self.providers
+        return sorted(name for name, provider in providers.items() if _admits(provider.workspaces, workspace))
+
+    def mcp_commands_of(self, workspace: str) -> list[str]:
+        return sorted(name for name, command in self.mcp_commands.items() if _admits(command.workspaces, workspace))
+
+
+def _admits(workspaces: list[str], workspace: str) -> bool:
+    return not workspaces or home_of(workspace) in workspaces

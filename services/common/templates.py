@@ -1,0 +1,15 @@
+"""`{{key}}` templates. Single braces are text, and a value goes in once and is never expanded again."""
+
+import re
+from collections.abc import Callable
+
+BUILT_IN_KEYS = ("message", "contact.name", "contact.tags", "deal.stage", "today")
+PLACEHOLDER = re.compile(r"\{\{ *(\w[\w.-]*) *\}\}")
+
+
+def keys_in(template: str) -> list[str]:
+    return list(dict.fromkeys(PLACEHOLDER.findall(template)))
+
+
+def render(template: str, value_of: Callable[[str], str]) -> str:
+    return PLACEHOLDER.sub(lambda match: value_of(match[1]), template)

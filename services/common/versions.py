@@ -1,0 +1,42 @@
+"""Published versions, as the services that only read them see them."""
+
+from typing import TYPE_CHECKING
+
+from repasse.v1.config_pb2 import GetVersionRequest, GetWorkspaceRequest, Version
+
+from .cache import Cache
+from .errors import FailedPrecondition
+from .workspaces import home_of
+
+if TYPE_CHECKING:
+    from repasse.v1.config_pb2_grpc import ConfigServiceAsyncStub
+
+_FRESH_SECONDS = 0.75
+
+
+class Versions:
+    def __init__(self, config: "ConfigServiceAsyncStub") -> None:
+        self._config = config
+        self._current = Cache(self._load_number, size=10_000, seconds=_FRESH_SECONDS)
+        self._versions = Cache(self._load_version, size=1_000)
+
+    async def current(self, workspace: str, *, fresh: bool = False) -> Version:
+        """The version that new turns use. `fresh` skips the cache, as is worth doing before refusing a request."""
+        # In a sandbox, someone is waiting to try what they published an instant ago.
+        if fresh or workspace != home_of(workspace):
+            self._current.forget(workspace)
+        return await self.numbered(workspace, await self._current.get(workspace))
+
+    async def numbered(self, workspace: str, number: int) -> Version:
+        return await self._versions.get((workspace, number))
+
+    async def _load_number(self, workspace: str) -> int:
+        found = await self._config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))
+        if not found.workspace.current_version:
+            raise FailedPrecondition(
+                f"workspace {workspace!r} has no published version; run `repasse apply FILE`", reason="NOT_PUBLISHED"
+            )
+        return found.workspace.current_version
+
+    async def _load_version(self, key: tuple[str, int]) -> Version:
+        return (await self._config.GetVersion(GetVersionRequest(workspace=key[0], version=key[1]))).version

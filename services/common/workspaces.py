@@ -1,0 +1,16 @@
+"""The names of workspaces and of their sandbox twins."""
+
+import re
+
+SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
+SLUG_RULE = "use 1-63 lower-case letters, digits, '-' or '_', starting with a letter or a digit"
+_SANDBOX = "~sandbox"
+
+
+def sandbox_of(workspace: str) -> str:
+    return home_of(workspace) + _SANDBOX
+
+
+def home_of(workspace: str) -> str:
+    """The workspace whose keys, secrets and documents serve this one."""
+    return workspace.removesuffix(_SANDBOX)

@@ -1,0 +1,1 @@
+"""The config service: what the team is."""

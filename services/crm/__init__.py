@@ -1,0 +1,1 @@
+"""The CRM service: where the contact stands."""

@@ -1,0 +1,1 @@
+"""The executor service: one agent's model-and-tool loop."""

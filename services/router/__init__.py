@@ -1,0 +1,1 @@
+"""The router service: who speaks next."""

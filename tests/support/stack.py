@@ -1,0 +1,63 @@
+"""Services running in the test's own process, called through real gRPC."""
+
+import asyncio
+import importlib
+import uuid
+from contextlib import asynccontextmanager
+
+from repasse.common.connections import Connection
+from repasse.common.peers import Peers
+from repasse.common.server import serving
+from repasse.common.settings import Settings
+from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
+from repasse.v1.config_pb2_grpc import ConfigServiceStub
+from repasse.v1.crm_pb2_grpc import CrmServiceStub
+from repasse.v1.router_pb2_grpc import RouterServiceStub
+
+SERVICES = ("config", "crm", "executor", "router")
+ADMIN_KEY = "admin-key-for-tests"
+KEYS = {"admin_key": ADMIN_KEY, "service_token": "service-token-for-tests", "secret_key": "secret-key-for-tests"}
+
+
+class Stack:
+    """`config`, `crm` and `router` are stubs with the operator's key. `peers` has the service-only ones."""
+
+    def __init__(self, address, settings):
+        self.address = address
+        self.settings = settings.model_copy(update={"address": settings.address or address})
+        self.peers = Peers(self.settings)
+        self._connections = []
+        self.config = self.stub(ConfigServiceStub)
+        self.crm = self.stub(CrmServiceStub)
+        self.router = self.stub(RouterServiceStub)
+
+    def stub(self, kind, key=ADMIN_KEY):
+        self._connections.append(Connection(self.address, key, self.settings, timeout=60))
+        return kind(self._connections[-1].channel)
+
+    async def new_workspace(self):
+        name = f"w{uuid.uuid4().hex[:12]}"
+        await self.config.CreateWorkspace(CreateWorkspaceRequest(workspace=name))
+        return name
+
+    async def publish(self, file, workspace=None):
+        """Publishes a `WorkspaceFile`, in a new workspace unless one is named, and returns the workspace's name."""
+        request = PublishRequest(workspace=workspace or await self.new_workspace(), file=file)
+        request.file.workspace = request.workspace
+        await self.config.Publish(request)
+        return request.workspace
+
+    async def close(self):
+        await asyncio.gather(self.peers.close(), *(connection.close() for connection in self._connections))
+
+
+@asynccontextmanager
+async def running(services=SERVICES, **settings):
+    settings = Settings(**{**KEYS, "shutdown_seconds": 0, **settings})
+    openers = [importlib.import_module(f"repasse.{name}.service").open_service for name in services]
+    async with serving(openers, settings, "127.0.0.1", 0) as address:
+        stack = Stack(address, settings)
+        try:
+            yield stack
+        finally:
+            await stack.close()
