@@ -29,6 +29,18 @@ class Provider(BaseModel, extra="forbid"):
     """The workspaces that may use it. Empty: all."""
 
 
+class ProfileOverride(BaseModel, extra="forbid"):
+    """Changes what `profiles.py` says of some models. A field left unset keeps its value."""
+
+    models: Names
+    """Patterns over `PROVIDER/MODEL`, in which `*` stands for any text."""
+    sampling: bool | None = None
+    forced_tools: bool | None = None
+    structured_output: bool | None = None
+    max_tokens: int | None = Field(None, ge=1)
+    max_tokens_field: Literal["max_completion_tokens", "max_tokens"] | None = None
+
+
 class McpCommand(BaseModel, extra="forbid"):
     command: str
     """Split into words as a shell would, and run with no shell."""
@@ -57,6 +69,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
 
     providers: dict[str, Provider] = {}
+    profiles: dict[str, ProfileOverride] = {}
     mcp_commands: dict[str, McpCommand] = {}
     allowed_tool_hosts: Names = []
 
