@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import grpc
 
-from . import limits
+from . import limits, tls, tracing
 from .errors import from_rpc_error
 from .settings import Settings
 
@@ -33,8 +33,8 @@ class Connection:
     """
 
     def __init__(self, address: str, key: str, settings: Settings, *, timeout: float) -> None:
-        self._channel = grpc.aio.insecure_channel(address, _OPTIONS)
-        self._metadata = (("authorization", f"Bearer {key}"),)
+        self._channel = _open_channel(address, settings)
+        self._authorization = (("authorization", f"Bearer {key}"),)
         self._timeout = timeout
 
     @property
@@ -46,7 +46,7 @@ class Connection:
 
         async def call(request: object, *, timeout: float = self._timeout) -> object:
             try:
-                return await invoke(request, timeout=timeout, metadata=self._metadata)
+                return await invoke(request, timeout=timeout, metadata=self._metadata())
             except grpc.aio.AioRpcError as error:
                 raise from_rpc_error(error) from None
 
@@ -56,7 +56,7 @@ class Connection:
         invoke: Any = self._channel.unary_stream(method, **codecs)
 
         async def call(request: object, *, timeout: float = self._timeout) -> AsyncIterator[object]:
-            stream = invoke(request, timeout=timeout, metadata=self._metadata)
+            stream = invoke(request, timeout=timeout, metadata=self._metadata())
             try:
                 async for response in stream:
                     yield response
@@ -69,3 +69,16 @@ class Connection:
 
     async def close(self) -> None:
         await self._channel.close()
+
+    def _metadata(self) -> tuple[tuple[str, str], ...]:
+        parent = tracing.current_parent()
+        return (*self._authorization, (tracing.HEADER, parent)) if parent else self._authorization
+
+
+def _open_channel(address: str, settings: Settings) -> grpc.aio.Channel:
+    # A Unix socket never leaves the machine, and has no name for a certificate to hold.
+    credentials = None if address.startswith("unix:") else tls.channel_credentials(settings)
+    if credentials is None:
+        return grpc.aio.insecure_channel(address, _OPTIONS)
+    name = [("grpc.ssl_target_name_override", settings.tls_server_name)] if settings.tls_server_name else []
+    return grpc.aio.secure_channel(address, credentials, [*_OPTIONS, *name])

@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 from prometheus_client import Counter, Histogram
 
+from . import tracing
 from .errors import InvalidArgument, RepasseError
 from .fields import refuse_nul
 from .gate import RECHECK_SECONDS, Audience, Gate
@@ -48,6 +49,7 @@ class _Rpc:
         self._request_type = GetMessageClass(method.input_type)
         self._run: Callable[[Message], Any] = getattr(api.rpcs, method.name)
         self._labels = api.descriptor.name, method.name
+        self._span_name = f"{api.descriptor.full_name}/{method.name}"
         self._seconds = _SECONDS.labels(*self._labels)
         self._successes = _RPCS.labels(*self._labels, "OK")
         if ".internal." in method.full_name:
@@ -62,8 +64,10 @@ class _Rpc:
 
     async def _serve(self, payload: bytes, context: Context) -> object:
         start = time.perf_counter()
+        headers: dict[str, Any] = dict(context.invocation_metadata() or ())
         try:
-            response = await self._answer(payload, context)
+            with tracing.span(self._span_name, headers.get(tracing.HEADER, "")):
+                response = await self._answer(payload, headers.get("authorization", ""), context)
         except asyncio.CancelledError:
             _RPCS.labels(*self._labels, "CANCELLED").inc()
             raise
@@ -81,12 +85,11 @@ class _Rpc:
         status = error.to_status()
         return await context.abort(status.code, status.details, status.trailing_metadata)
 
-    async def _answer(self, payload: bytes, context: Context) -> object:
+    async def _answer(self, payload: bytes, authorization: str, context: Context) -> object:
         try:
             request = self._request_type.FromString(payload)
         except DecodeError as error:
             raise InvalidArgument(f"the request is malformed, nested too deeply or not UTF-8: {error}") from None
-        authorization = next((str(v) for k, v in context.invocation_metadata() or () if k == "authorization"), "")
 
         def admit() -> Awaitable[None]:
             return self._gate.admit(authorization, self._audience, getattr(request, "workspace", ""))

@@ -18,6 +18,11 @@ def _split_commas(value: object) -> object:
     return [item.strip().lower() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Port = Annotated[int, Field(ge=1, le=65_535)]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
@@ -61,7 +66,23 @@ class Settings(BaseSettings):
     router_address: str | None = None
     executor_address: str | None = None
     crm_address: str | None = None
-    metrics_port: int | None = None
+    metrics_port: Port | None = None
+    health_port: Port | None = None
+    """A second port with health checks alone, in plaintext, for probes that cannot speak TLS."""
+    connection_age_seconds: float = Field(60, ge=0.1, le=86_400)
+    """After this long a caller is asked to connect again, which is when it finds new replicas."""
+
+    tls: bool = False
+    """Calls over TLS, trusting the public authorities. A certificate or a CA file turns it on too."""
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    tls_ca_file: Path | None = None
+    tls_client_ca_file: Path | None = None
+    tls_server_name: str | None = None
+
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(_lower)] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
+    otlp_endpoint: str | None = None
 
     admin_key: SecretStr | None = None
     service_token: SecretStr | None = None
@@ -78,6 +99,8 @@ class Settings(BaseSettings):
     """How long a turn goes on retrying one of our own services."""
     max_turns_in_flight: int = Field(512, ge=1)
     max_unanswered_messages: int = Field(10_000, ge=1)
+    shutdown_delay_seconds: float = Field(0, ge=0)
+    """How long a service works on as usual after SIGTERM, while load balancers learn that it is not serving."""
     shutdown_seconds: float = Field(20, ge=0)
     """How long work in flight gets to finish after SIGTERM."""
 
