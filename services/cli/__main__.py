@@ -1,0 +1,5 @@
+"""`python -m repasse.cli` is `repasse`."""
+
+from .main import app
+
+app(prog_name="repasse")

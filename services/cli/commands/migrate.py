@@ -1,0 +1,31 @@
+"""`repasse migrate`: brings the tables up to date, as each service also does when it starts."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...common.settings import Settings
+from ..hosting import ServiceName, module_of
+from ..running import on_event_loop
+from ..terminal import say
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@on_event_loop
+async def migrate(
+    service: Annotated[ServiceName | None, typer.Argument(help="Default: every service.")] = None,
+    data_dir: Annotated[Path | None, typer.Option(help="For SQLite files. Default: .repasse")] = None,
+) -> None:
+    """Bring the database's tables up to date. Needs no keys."""
+    from ...common import database
+
+    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    for name in [service] if service else ServiceName:
+        if name is ServiceName.EXECUTOR:
+            say(f"{name}: has no tables")
+        else:
+            await database.migrate(settings, name.value, module_of(name).MIGRATIONS)
+            say(f"{name}: up to date")

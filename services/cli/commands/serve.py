@@ -1,0 +1,43 @@
+"""`repasse serve`: one service, or all four in one process."""
+
+import logging
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...common.logs import configure_logging
+from ...common.server import serving
+from ...common.settings import DEFAULT_PORT, Settings
+from ..hosting import ServiceName, openers
+from ..local import announced, with_generated_keys
+from ..running import on_event_loop, stop_signal
+
+log = logging.getLogger(__name__)
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@on_event_loop
+async def serve(
+    service: Annotated[ServiceName | None, typer.Argument(help="Default: all four, on one port.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = DEFAULT_PORT,
+    host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
+    data_dir: Annotated[Path | None, typer.Option(help="For SQLite files and keys. Default: .repasse")] = None,
+) -> None:
+    """Run the services, until SIGTERM or Ctrl-C."""
+    stop = stop_signal()
+    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    configure_logging(settings)
+    services = [service] if service else list(ServiceName)
+    makes_admin_key = not service and not settings.admin_key
+    if not service:
+        settings = with_generated_keys(settings)
+    key_file = settings.data_dir / "admin_key"
+    async with serving(openers(services), settings, host, port) as address:
+        with announced(address, key_file) if makes_admin_key else nullcontext():
+            log.info("serving %s at %s", ", ".join(services), address)
+            if makes_admin_key:
+                log.info("the operator's key is in %s; next, in another terminal: repasse apply FILE", key_file)
+            await stop.wait()

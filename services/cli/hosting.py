@@ -1,0 +1,50 @@
+"""Running the services in the command's own process."""
+
+import importlib
+import secrets
+import tempfile
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from enum import StrEnum
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic import SecretStr
+
+from ..common.server import OpenService, serving
+from ..common.settings import Settings
+from .local import KEY_NAMES
+
+_MODEL_AND_TOOL_SETTINGS = ("providers", "profiles", "mcp_commands", "allowed_tool_hosts")
+
+
+class ServiceName(StrEnum):
+    CONFIG = "config"
+    CRM = "crm"
+    EXECUTOR = "executor"
+    ROUTER = "router"
+
+
+def module_of(service: ServiceName) -> ModuleType:
+    """Imported on demand, so that a process loads only the services that it serves."""
+    return importlib.import_module(f"repasse.{service}.service")
+
+
+def openers(services: Iterable[ServiceName]) -> list[OpenService]:
+    return [module_of(service).open_service for service in services]
+
+
+@asynccontextmanager
+async def temporary_services() -> AsyncIterator[Settings]:
+    """All four, on loopback, in a folder that is then deleted. Gives the settings with which a client reaches them.
+
+    Only the settings for models and tools come from the environment: a deployment's database is never touched.
+    """
+    environment = Settings()
+    inherited: dict[str, Any] = {name: getattr(environment, name) for name in _MODEL_AND_TOOL_SETTINGS}
+    keys = {name: SecretStr(secrets.token_urlsafe(32)) for name in KEY_NAMES}
+    with tempfile.TemporaryDirectory(prefix="repasse-") as folder:
+        settings = Settings.model_construct(data_dir=Path(folder), shutdown_seconds=1, **inherited | keys)
+        async with serving(openers(ServiceName), settings, "127.0.0.1", 0) as address:
+            yield settings.model_copy(update={"address": address, "api_key": settings.admin_key})

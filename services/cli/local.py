@@ -1,0 +1,93 @@
+"""The one-process server on this machine: the keys that it makes, and how the other commands find it."""
+
+import json
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import typer
+from pydantic import SecretStr
+
+from ..client import Client
+from ..common.errors import StartupError
+from ..common.settings import Settings
+
+log = logging.getLogger(__name__)
+
+KEY_NAMES = ("admin_key", "service_token", "secret_key")
+
+
+def with_generated_keys(settings: Settings) -> Settings:
+    """Each key that is not set comes from the data folder, where it is made on the first start."""
+    missing = [name for name in KEY_NAMES if getattr(settings, name) is None]
+    return settings.model_copy(update={name: _kept_key(settings.data_dir / name) for name in missing})
+
+
+@contextmanager
+def announced(address: str, key_file: Path) -> Iterator[None]:
+    """Tells this user's other commands, in any folder, where the server and its key are."""
+    path, record = _record_path(), {"address": address, "key_file": str(key_file.resolve())}
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.write_text(json.dumps(record))
+    except OSError as error:
+        log.warning("other commands will need REPASSE_ADDRESS and REPASSE_ADMIN_KEY: %s", error)
+    try:
+        yield
+    finally:
+        if _read_record() == record:
+            path.unlink(missing_ok=True)
+
+
+def client_settings() -> Settings:
+    """The environment's settings, completed with the local server's address and key."""
+    settings = Settings()
+    key = settings.api_key or settings.admin_key
+    if record := _read_record():
+        named = {address.replace("localhost:", "127.0.0.1:") for address in named_addresses(settings)}
+        # The local key goes to the local server and nowhere else.
+        if named <= {record["address"]}:
+            settings = settings.model_copy(update={"address": record["address"]})
+            with suppress(FileNotFoundError):
+                key = key or _read_key(Path(record["key_file"]))
+    return settings.model_copy(update={"api_key": key})
+
+
+def named_addresses(settings: Settings) -> list[str]:
+    every = (settings.address, settings.config_address, settings.router_address, settings.crm_address)
+    return [address for address in every if address]
+
+
+def connect() -> Client:
+    return Client(settings=client_settings())
+
+
+def _kept_key(path: Path) -> SecretStr:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError), open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        file.write(f"{secrets.token_urlsafe(32)}\n")
+        file.flush()
+        # Secrets encrypted with a key that a crash then lost could never be read.
+        os.fsync(file.fileno())
+    return _read_key(path)
+
+
+def _read_key(path: Path) -> SecretStr:
+    if key := path.read_text().strip():
+        return SecretStr(key)
+    raise StartupError(f"{path} is empty; restore it, or delete it to have a new key made")
+
+
+def _record_path() -> Path:
+    return Path(typer.get_app_dir("repasse")) / "server.json"
+
+
+def _read_record() -> dict[str, str] | None:
+    try:
+        record: dict[str, str] = json.loads(_record_path().read_text())
+    except (OSError, ValueError):
+        return None
+    return record

@@ -1,0 +1,73 @@
+"""The `repasse` command. Each subcommand is a module with an `app`, imported only when it is asked for."""
+
+import importlib
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from .failures import explained
+
+_MODULES = {
+    "demo": "demo",
+    "serve": "serve",
+    "validate": "validate",
+    "review": "review",
+    "apply": "apply",
+    "chat": "chat",
+    "console": "console",
+    "eval": "evaluate",
+    "load": "load",
+    "draft-prompt": "draft_prompt",
+    "versions": "versions",
+    "rollback": "rollback",
+    "keys": "keys",
+    "secrets": "secrets",
+    "contact": "contact",
+    "migrate": "migrate",
+}
+
+
+class _Commands(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        module = importlib.import_module(f".commands.{_MODULES[name]}", __package__)
+        command = typer.main.get_command(module.app)
+        command.name = name
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+class _Group(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{**options, "commands": _Commands()})
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_MODULES)
+
+    def invoke(self, ctx: Any) -> Any:
+        with explained():
+            return super().invoke(ctx)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"repasse {version('repasse')}")
+        raise typer.Exit
+
+
+app = typer.Typer(cls=_Group, name="repasse", no_args_is_help=True, add_completion=False)
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A team of LLM agents answers a business's contacts. Start with `repasse demo`."""

@@ -1,0 +1,159 @@
+"""The client, and shorthands for what a backend does most."""
+
+import asyncio
+import copy
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Mapping
+from contextlib import aclosing
+from datetime import datetime, timedelta
+from typing import Any, Protocol, Self, TypedDict, TypeVar, Unpack, cast
+
+from repasse.v1 import router_pb2 as pb
+from repasse.v1.config_pb2_grpc import ConfigServiceStub
+from repasse.v1.crm_pb2_grpc import CrmServiceStub
+from repasse.v1.router_pb2_grpc import RouterServiceStub
+from repasse.v1.turn_pb2 import TrailStep, Turn
+
+from ..common.errors import Unauthenticated, Unavailable
+from ..common.settings import Settings
+from ..common.times import duration
+from .retries import RetryingConnection, pauses
+
+_SERVICES = ("config", "router", "crm")
+
+
+class MessageFields(TypedDict, total=False):
+    """The optional fields of `SendMessageRequest`. `contact` may be just the address."""
+
+    contact: str | pb.Sender | None
+    agent_id: str
+    request_id: str
+    variables: Mapping[str, str]
+    channel: str
+    sent_at: datetime
+    attachments: Iterable[pb.Attachment]
+
+
+class Client:
+    """Calls Repasse. `config`, `router` and `crm` have a method for each RPC, which takes a request and a `timeout`.
+
+    Build it inside the event loop that uses it, and share it among tasks.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        key: str | None = None,
+        *,
+        settings: Settings | None = None,
+        retry: bool = True,
+        connect_timeout: float = 5,
+    ) -> None:
+        """What is left out comes from `settings`, which by default come from the `REPASSE_*` variables."""
+        settings = settings or Settings()
+        if key is None:
+            key = settings.api_key.get_secret_value() if settings.api_key else ""
+        key = key.strip()
+        if not (key.isascii() and key.isprintable()):
+            raise Unauthenticated("the key holds characters that no key has; copy it again", reason="KEY_INVALID")
+        addresses = [address or settings.address_of(service) for service in _SERVICES]
+        self._connections = {
+            target: RetryingConnection(target, key, settings, retry=retry, connect_timeout=connect_timeout)
+            for target in set(addresses)
+        }
+        config, router, crm = (self._connections[target] for target in addresses)
+        self._router_connection = router
+        self.config = ConfigServiceStub(config.channel)
+        self.router = RouterServiceStub(router.channel)
+        self.crm = CrmServiceStub(crm.channel)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        for connection in self._connections.values():
+            await connection.close()
+
+    async def send(
+        self, workspace: str, text: str, *, timeout: float | None = None, **fields: Unpack[MessageFields]
+    ) -> Turn:
+        """Sends a message and waits for its outcome. With no `contact` it is a one-off job."""
+        request = pb.SendMessageRequest(workspace=workspace, text=text, **_with_sender(fields))
+        return (await self.router.SendMessage(request, timeout=timeout)).turn
+
+    async def stream(
+        self, workspace: str, text: str, *, timeout: float | None = None, **fields: Unpack[MessageFields]
+    ) -> AsyncGenerator[TrailStep | Turn, None]:
+        """As `send`, but yields the trail's steps as they happen, and then the turn."""
+        request = pb.SendMessageRequest(workspace=workspace, text=text, **_with_sender(fields))
+        async with _closing(self.router.StreamMessage(request, timeout=timeout)) as events:
+            async for event in events:
+                yield event.turn if event.HasField("turn") else event.step
+
+    async def enqueue(
+        self, workspace: str, text: str, *, timeout: float | None = None, **fields: Unpack[MessageFields]
+    ) -> pb.EnqueueMessageResponse:
+        """Returns once the message is stored. Its replies come through `deliveries`."""
+        request = pb.EnqueueMessageRequest(workspace=workspace, text=text, **_with_sender(fields))
+        return await self.router.EnqueueMessage(request, timeout=timeout)
+
+    async def deliveries(
+        self, workspace: str, *, channel: str = "", ack_deadline: timedelta | None = None, max_unacknowledged: int = 0
+    ) -> AsyncGenerator[pb.Delivery, None]:
+        """Yields the outbox's deliveries for ever, through restarts. Each comes again until it is given to `ack`."""
+        request = pb.StreamDeliveriesRequest(
+            workspace=workspace,
+            channel=channel,
+            ack_deadline=None if ack_deadline is None else duration(ack_deadline.total_seconds()),
+            max_unacknowledged=max_unacknowledged,
+        )
+        await self._router_connection.reach()
+        waits = pauses()
+        while True:
+            try:
+                async with _closing(self.router.StreamDeliveries(request)) as events:
+                    async for event in events:
+                        waits = pauses()
+                        yield event.delivery
+            except Unavailable:
+                pass
+            await asyncio.sleep(next(waits))
+
+    async def ack(self, workspace: str, *delivery_ids: str) -> None:
+        await self.router.AckDeliveries(pb.AckDeliveriesRequest(workspace=workspace, ids=delivery_ids))
+
+
+class _PageRequest(Protocol):
+    page_token: str
+
+
+class _Page(Protocol):
+    next_page_token: str
+
+
+Request = TypeVar("Request", bound=_PageRequest)
+Page = TypeVar("Page", bound=_Page)
+Event = TypeVar("Event")
+
+
+async def pages(call: Callable[[Request], Awaitable[Page]], request: Request) -> AsyncGenerator[Page, None]:
+    """Each response of a paged list, as in `pages(client.crm.ListContacts, ListContactsRequest(...))`."""
+    request = copy.deepcopy(request)
+    while True:
+        page = await call(request)
+        yield page
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
+
+
+def _with_sender(fields: MessageFields) -> dict[str, Any]:
+    contact = fields.get("contact")
+    return {**fields, "contact": pb.Sender(address=contact) if isinstance(contact, str) else contact}
+
+
+def _closing(stream: AsyncIterable[Event]) -> aclosing[AsyncGenerator[Event, None]]:
+    """The stubs' types say that a stream is a gRPC call. Here it is a generator, which cancels the call on closing."""
+    return aclosing(cast(AsyncGenerator[Event, None], stream))

@@ -1,0 +1,156 @@
+"""Which calls are repeated, when, and for how long."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing
+from typing import Any, cast
+
+import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
+from ..common.connections import Connection
+from ..common.errors import RepasseError, ResourceExhausted, Unavailable
+from ..common.ids import new_id
+from ..common.settings import Settings
+
+# The server knows a repeat of these by its `request_id`.
+_KEYED = frozenset({"SendMessage", "StreamMessage", "EnqueueMessage", "RecordMessage", "AddNote", "MoveDeal"})
+_READS = ("Get", "List", "Count", "Export", "Validate", "Review", "Route", "DraftInstruction")
+_IDEMPOTENT = frozenset(
+    {
+        "AckDeliveries",
+        "AddTag",
+        "CreateContact",
+        "DeleteSecret",
+        "EraseContact",
+        "PauseConversation",
+        "PublishSandbox",
+        "RemoveTag",
+        "ResumeConversation",
+        "RevokeApiKey",
+        "SetSecret",
+    }
+)
+_SLOW = frozenset({"SendMessage", "StreamMessage", "Route", "DraftInstruction", "ExportContact", "StreamDeliveries"})
+_SLOW_SECONDS = 600.0
+_QUICK_SECONDS = 30.0
+_PROBE_SECONDS = 2.0
+
+
+def is_safe_to_repeat(rpc: str) -> bool:
+    return rpc in _KEYED or rpc in _IDEMPOTENT or rpc.startswith(_READS)
+
+
+def pauses() -> Iterator[float]:
+    """Waits that grow, with jitter, so that callers cut off together do not come back together."""
+    ceiling = 0.1
+    while True:
+        yield random.uniform(ceiling / 2, ceiling)
+        ceiling = min(ceiling * 2, 2.0)
+
+
+class _Tries:
+    """One call's deadline, which covers all its tries."""
+
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+        self._pauses = pauses()
+
+    @property
+    def seconds_left(self) -> float:
+        return self._end - time.monotonic()
+
+    async def wait_or_raise(self, error: RepasseError, *, safe: bool) -> None:
+        # A refusal that says when to come back has stored nothing, so any call may follow it.
+        invited = isinstance(error, ResourceExhausted) and error.retry_after is not None
+        pause = (error.retry_after or 0) + next(self._pauses)
+        if not (invited or (safe and isinstance(error, Unavailable))) or pause >= self.seconds_left:
+            raise error
+        await asyncio.sleep(pause)
+
+
+class RetryingConnection:
+    """Stands in for a channel when a generated stub is built, as `Connection` does."""
+
+    def __init__(self, address: str, key: str, settings: Settings, *, retry: bool, connect_timeout: float) -> None:
+        self._address = address
+        self._connection = Connection(address, key, settings, timeout=_QUICK_SECONDS)
+        self._retry = retry
+        self._connect_timeout = connect_timeout
+        self._reached = False
+
+    @property
+    def channel(self) -> grpc.aio.Channel:
+        return cast(grpc.aio.Channel, self)
+
+    def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
+        rpc, invoke = method.rpartition("/")[2], self._connection.unary_unary(method, **codecs)
+
+        async def call(request: Any, *, timeout: float | None = None) -> object:
+            request, tries = await self._prepare(rpc, request, timeout)
+            while True:
+                try:
+                    return await invoke(request, timeout=tries.seconds_left)
+                except RepasseError as error:
+                    if not self._retry:
+                        raise
+                    await tries.wait_or_raise(error, safe=is_safe_to_repeat(rpc))
+
+        return call
+
+    def unary_stream(self, method: str, **codecs: Any) -> Callable[..., AsyncIterator[Any]]:
+        rpc = method.rpartition("/")[2]
+        invoke: Any = self._connection.unary_stream(method, **codecs)
+
+        async def call(request: Any, *, timeout: float | None = None) -> AsyncIterator[object]:
+            request, tries = await self._prepare(rpc, request, timeout)
+            safe = is_safe_to_repeat(rpc)
+            while True:
+                try:
+                    async with aclosing(invoke(request, timeout=tries.seconds_left)) as responses:
+                        async for response in responses:
+                            # Starting over would send the first records twice. A turn's steps only show progress.
+                            safe = rpc in _KEYED
+                            yield response
+                    return
+                except RepasseError as error:
+                    if not self._retry:
+                        raise
+                    await tries.wait_or_raise(error, safe=safe)
+
+        return call
+
+    async def reach(self, seconds: float | None = None) -> None:
+        """Waits briefly for an address that has never answered: it is more likely wrong than restarting."""
+        tries = _Tries(min(seconds or self._connect_timeout, self._connect_timeout))
+        while not self._reached:
+            try:
+                await self._probe(min(tries.seconds_left, _PROBE_SECONDS))
+            except Unavailable as error:
+                cause = error.message.rpartition("last error: ")[2]
+                advice = f"nothing answers at {self._address}; is `repasse serve` running there? ({cause})"
+                await tries.wait_or_raise(Unavailable(advice, reason="UNREACHABLE"), safe=True)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def _probe(self, seconds: float) -> None:
+        try:
+            await HealthStub(self._connection.channel).Check(HealthCheckRequest(), timeout=seconds)
+        except RepasseError as error:
+            # Any other refusal is an answer, as from a gateway that routes only the public services.
+            if isinstance(error, Unavailable):
+                raise
+        self._reached = True
+
+    async def _prepare(self, rpc: str, request: Any, timeout: float | None) -> tuple[Any, _Tries]:
+        tries = _Tries(timeout if timeout is not None else _SLOW_SECONDS if rpc in _SLOW else _QUICK_SECONDS)
+        if rpc in _KEYED and not request.request_id:
+            original, request = request, type(request)(request_id=new_id("req"))
+            request.MergeFrom(original)
+        if not self._reached:
+            await self.reach(timeout)
+        return request, tries
