@@ -1,0 +1,71 @@
+"""Workspace keys, stored as hashes."""
+
+from sqlalchemy import BigInteger, bindparam, case, or_, select, update
+
+from repasse.v1.config_pb2 import ApiKey
+
+from ..common.database import NOW, Database, Queries, Row, insert
+from ..common.errors import NotFound
+from ..common.ids import new_id
+from ..common.keys import hash_key, new_key
+from ..common.paging import cut_page, read_token
+from ..common.times import SECOND, timestamp
+from .tables import api_keys
+
+_WORKS = or_(api_keys.c.revoke_time.is_(None), api_keys.c.revoke_time > NOW)
+_OWN = api_keys.c.workspace == bindparam("owner")
+_CHANGE = update(api_keys).where(_OWN, api_keys.c.id == bindparam("key_id")).returning(api_keys)
+
+_CREATE = insert(api_keys).values(create_time=NOW).returning(api_keys)
+_CHECK = select(api_keys.c.workspace).where(api_keys.c.hash == bindparam("hash"), _WORKS)
+_LIST = (
+    select(api_keys).where(_OWN, api_keys.c.id > bindparam("after")).order_by(api_keys.c.id).limit(bindparam("most"))
+)
+_RETIRE = _CHANGE.where(api_keys.c.revoke_time.is_(None)).values(revoke_time=NOW + bindparam("grace", type_=BigInteger))
+_REVOKE = _CHANGE.values(revoke_time=case((_WORKS, NOW), else_=api_keys.c.revoke_time))
+
+
+async def create(queries: Queries, workspace: str, name: str) -> tuple[ApiKey, str]:
+    key = new_key(workspace)
+    row = await queries.one(
+        _CREATE, id=new_id("key"), workspace=workspace, name=name, hash=hash_key(key), hint=key[-4:]
+    )
+    return _api_key(row), key
+
+
+async def workspace_of_key(queries: Queries, key_hash: str) -> str:
+    row = await queries.row(_CHECK, hash=key_hash)
+    return "" if row is None else str(row["workspace"])
+
+
+async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[ApiKey], str]:
+    (after,) = read_token(token, ("",))
+    found = await queries.rows(_LIST, owner=workspace, after=after, most=size + 1)
+    rows, token = cut_page(found, size, lambda row: (row["id"],))
+    return [_api_key(row) for row in rows], token
+
+
+async def rotate(database: Database, workspace: str, key_id: str, grace_seconds: float) -> tuple[ApiKey, str]:
+    async with database.transaction() as queries:
+        old = await queries.row(_RETIRE, owner=workspace, key_id=key_id, grace=int(grace_seconds * SECOND))
+        if old is None:
+            raise NotFound(f"the key {key_id!r} is unknown, revoked or already rotated", reason="KEY_NOT_FOUND")
+        return await create(queries, workspace, old["name"])
+
+
+async def revoke(queries: Queries, workspace: str, key_id: str) -> ApiKey:
+    """Also ends the grace of a rotated key."""
+    row = await queries.row(_REVOKE, owner=workspace, key_id=key_id)
+    if row is None:
+        raise NotFound(f"workspace {workspace!r} has no key with the id {key_id!r}", reason="KEY_NOT_FOUND")
+    return _api_key(row)
+
+
+def _api_key(row: Row) -> ApiKey:
+    return ApiKey(
+        id=row["id"],
+        name=row["name"],
+        hint=row["hint"],
+        create_time=timestamp(row["create_time"]),
+        revoke_time=None if row["revoke_time"] is None else timestamp(row["revoke_time"]),
+    )

@@ -1,0 +1,38 @@
+"""Each workspace's one draft."""
+
+from sqlalchemy import bindparam, select
+
+from repasse.v1.config_pb2 import Draft
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ..common.database import NOW, Queries, insert
+from ..common.errors import Aborted
+from ..common.ids import new_id
+from ..common.times import timestamp
+from .tables import drafts
+
+_GET = select(drafts).where(drafts.c.workspace == bindparam("workspace"))
+_NEW = insert(drafts).values(update_time=NOW)
+_SAVE = _NEW.on_conflict_do_update(
+    index_elements=[drafts.c.workspace],
+    set_={"etag": _NEW.excluded.etag, "file": _NEW.excluded.file, "update_time": NOW},
+).returning(drafts.c.update_time)
+
+
+def blank(workspace: str) -> WorkspaceFile:
+    return WorkspaceFile(workspace=workspace)
+
+
+async def get(queries: Queries, workspace: str, etag: str | None = None) -> Draft:
+    """The draft, which must still have `etag` if one is given."""
+    row = await queries.one(_GET, workspace=workspace)
+    if etag is not None and etag != row["etag"]:
+        raise Aborted("someone else has changed the draft; read it again and redo the edit", reason="ETAG_MISMATCH")
+    file = WorkspaceFile.FromString(row["file"])
+    return Draft(file=file, etag=row["etag"], update_time=timestamp(row["update_time"]))
+
+
+async def save(queries: Queries, workspace: str, file: WorkspaceFile) -> Draft:
+    etag = new_id("draft")
+    row = await queries.one(_SAVE, workspace=workspace, etag=etag, file=file.SerializeToString())
+    return Draft(file=file, etag=etag, update_time=timestamp(row["update_time"]))

@@ -1,0 +1,141 @@
+"""How a file becomes the draft or a version.
+
+Checking can be slow, so it comes first. Then one transaction, under the workspace's lock, stores all or nothing.
+Files are compared as messages, never as bytes, because maps are serialised in no fixed order.
+"""
+
+import asyncio
+
+from repasse.v1 import config_pb2 as pb
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ..common.database import Database, Queries
+from ..common.errors import FailedPrecondition, InvalidArgument
+from ..common.settings import Settings
+from ..common.workspaces import sandbox_of
+from . import documents, drafts, secrets, versions, workspaces
+from .documents import Uploads
+from .validation import Operator, Report, oversize, validate
+
+
+class Publisher:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._settings = settings
+
+    async def check(self, workspace: str, file: WorkspaceFile) -> tuple[Report, Uploads]:
+        """Validates a file, and leaves it as it would be stored: with its documents by hash."""
+        if faults := oversize(file):
+            return Report(faults), Uploads()
+        uploads = await documents.take_out(self._database, workspace, file)
+        operator = Operator(
+            workspace=workspace,
+            settings=self._settings,
+            secrets=await secrets.names(self._database, workspace),
+            documents=uploads.held,
+            unreadable=uploads.unreadable,
+        )
+        return await asyncio.to_thread(validate, file, operator), uploads
+
+    async def update_draft(self, workspace: str, file: WorkspaceFile, etag: str) -> pb.UpdateDraftResponse:
+        _refuse(oversize(file))
+        report, uploads = await self.check(workspace, file)
+        async with self._database.transaction() as queries:
+            await workspaces.get(queries, workspace, lock=True)
+            draft = await drafts.get(queries, workspace, etag)
+            await uploads.store(queries, workspace)
+            if file != draft.file:
+                draft = await drafts.save(queries, workspace, file)
+        return pb.UpdateDraftResponse(draft=draft, faults=report.faults, warnings=report.warnings)
+
+    async def publish_file(self, workspace: str, file: WorkspaceFile, comment: str, force: bool) -> pb.PublishResponse:
+        report, uploads = await self._accept(workspace, file)
+        async with self._database.transaction() as queries:
+            current = await _lock_current(queries, workspace)
+            if current.number and current.source != pb.VERSION_SOURCE_FILE and file != current.file and not force:
+                how = "a rollback" if current.source == pb.VERSION_SOURCE_ROLLBACK else "the console or the draft"
+                raise FailedPrecondition(
+                    f"version {current.number} came from {how}, and this file would undo it; "
+                    "bring its changes into the file, then publish with `--force`",
+                    reason="VERSION_NOT_FROM_FILE",
+                )
+            await uploads.store(queries, workspace)
+            await _carry_draft(queries, workspace, current, file, force=force)
+            version = await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_FILE, comment)
+        return pb.PublishResponse(version=version, created=version is not current, warnings=report.warnings)
+
+    async def publish_draft(self, workspace: str, etag: str, comment: str) -> pb.PublishResponse:
+        file = (await drafts.get(self._database, workspace, etag)).file
+        report, _ = await self._accept(workspace, file)
+        async with self._database.transaction() as queries:
+            current = await _lock_current(queries, workspace)
+            await drafts.get(queries, workspace, etag)
+            version = await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_DRAFT, comment)
+        return pb.PublishResponse(version=version, created=version is not current, warnings=report.warnings)
+
+    async def roll_back(self, workspace: str, number: int) -> pb.Version:
+        file = (await versions.get(self._database, workspace, number)).file
+        # The operator may since have withdrawn a provider or a command that the version uses.
+        await self._accept(workspace, file)
+        async with self._database.transaction() as queries:
+            current = await _lock_current(queries, workspace)
+            await _carry_draft(queries, workspace, current, file, force=False)
+            comment = f"Back to version {number}"
+            return await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_ROLLBACK, comment)
+
+    async def publish_sandbox(self, workspace: str, number: int) -> pb.Version:
+        if number:
+            file, source = (await versions.get(self._database, workspace, number)).file, pb.VERSION_SOURCE_ROLLBACK
+        else:
+            file, source = (await drafts.get(self._database, workspace)).file, pb.VERSION_SOURCE_DRAFT
+        await self._accept(workspace, file)
+        file.workspace = twin = sandbox_of(workspace)
+        for root in file.agents:
+            root.ClearField("follow_ups")
+        async with self._database.transaction() as queries:
+            return await _succeed(queries, twin, await _lock_current(queries, twin), file, source, "")
+
+    async def _accept(self, workspace: str, file: WorkspaceFile) -> tuple[Report, Uploads]:
+        report, uploads = await self.check(workspace, file)
+        _refuse(report.faults)
+        return report, uploads
+
+
+def _refuse(faults: list[pb.Finding]) -> None:
+    if faults:
+        count = "1 fault" if len(faults) == 1 else f"{len(faults)} faults, of which the first is"
+        raise InvalidArgument(
+            f"the file has {count}: {faults[0].field or 'file'}: {faults[0].message}",
+            reason="INVALID_FILE",
+            violations=[(fault.field, fault.message) for fault in faults],
+        )
+
+
+async def _lock_current(queries: Queries, workspace: str) -> pb.Version:
+    """The current version. Before the first, that is a version 0 which holds the blank draft."""
+    number = (await workspaces.get(queries, workspace, lock=True)).current_version
+    return await versions.get(queries, workspace, number) if number else pb.Version(file=drafts.blank(workspace))
+
+
+async def _carry_draft(
+    queries: Queries, workspace: str, current: pb.Version, file: WorkspaceFile, *, force: bool
+) -> None:
+    """The draft follows what is published, unless someone has edits in it."""
+    draft = (await drafts.get(queries, workspace)).file
+    if draft != file and (force or draft == current.file):
+        await drafts.save(queries, workspace, file)
+
+
+async def _succeed(
+    queries: Queries,
+    workspace: str,
+    current: pb.Version,
+    file: WorkspaceFile,
+    source: "pb.VersionSource.ValueType",
+    comment: str,
+) -> pb.Version:
+    """The version that holds `file`: `current` itself if it does, or else a new one."""
+    if file == current.file:
+        return current
+    version = pb.Version(number=current.number + 1, file=file, source=source, comment=comment)
+    return await versions.add(queries, workspace, version)

@@ -1,0 +1,5 @@
+"""The team in words."""
+
+
+def review(file, language_code=""):
+    return []

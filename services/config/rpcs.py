@@ -1,0 +1,177 @@
+"""The config service's RPCs: each checks its request and hands it on."""
+
+import asyncio
+
+from repasse.internal.v1 import config_pb2 as internal_pb
+from repasse.v1 import config_pb2 as pb
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ..common import limits
+from ..common.database import Database
+from ..common.errors import FailedPrecondition, InvalidArgument
+from ..common.fields import check_text
+from ..common.paging import page_size
+from ..common.settings import Settings
+from ..common.times import seconds_in
+from ..common.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
+from . import api_keys, documents, drafts, secrets, versions, workspaces
+from .publishing import Publisher
+from .review import review
+from .secrets import Vault
+from .validation import SECRET_NAME
+
+_MOST_COMMENT_CHARS = 1_000
+_MOST_SECRET_CHARS = 16_384
+_MOST_GRACE_DAYS = 30
+
+
+class ConfigRpcs:
+    def __init__(self, database: Database, vault: Vault, settings: Settings) -> None:
+        self._database = database
+        self._vault = vault
+        self._settings = settings
+        self._publisher = Publisher(database, settings)
+
+    async def CreateWorkspace(self, request: pb.CreateWorkspaceRequest) -> pb.CreateWorkspaceResponse:
+        if not SLUG.fullmatch(request.workspace):
+            raise InvalidArgument.at("workspace", SLUG_RULE)
+        return pb.CreateWorkspaceResponse(workspace=await workspaces.create(self._database, request.workspace))
+
+    async def GetWorkspace(self, request: pb.GetWorkspaceRequest) -> pb.GetWorkspaceResponse:
+        return pb.GetWorkspaceResponse(workspace=await workspaces.get(self._database, request.workspace))
+
+    async def ListWorkspaces(self, request: pb.ListWorkspacesRequest) -> pb.ListWorkspacesResponse:
+        page, token = await workspaces.page(self._database, page_size(request.page_size), request.page_token)
+        return pb.ListWorkspacesResponse(workspaces=page, next_page_token=token)
+
+    async def CreateApiKey(self, request: pb.CreateApiKeyRequest) -> pb.CreateApiKeyResponse:
+        check_text("name", request.name, limits.NAME)
+        record, key = await api_keys.create(self._database, await self._real(request.workspace), request.name)
+        return pb.CreateApiKeyResponse(api_key=record, key=key)
+
+    async def ListApiKeys(self, request: pb.ListApiKeysRequest) -> pb.ListApiKeysResponse:
+        home = await self._home(request.workspace)
+        page, token = await api_keys.page(self._database, home, page_size(request.page_size), request.page_token)
+        return pb.ListApiKeysResponse(api_keys=page, next_page_token=token)
+
+    async def RotateApiKey(self, request: pb.RotateApiKeyRequest) -> pb.RotateApiKeyResponse:
+        grace = seconds_in(request.grace)
+        if not 0 <= grace <= _MOST_GRACE_DAYS * 86_400:
+            raise InvalidArgument.at("grace", f"must be from 0 to {_MOST_GRACE_DAYS} days")
+        record, key = await api_keys.rotate(self._database, await self._real(request.workspace), request.id, grace)
+        return pb.RotateApiKeyResponse(api_key=record, key=key)
+
+    async def RevokeApiKey(self, request: pb.RevokeApiKeyRequest) -> pb.RevokeApiKeyResponse:
+        workspace = await self._real(request.workspace)
+        return pb.RevokeApiKeyResponse(api_key=await api_keys.revoke(self._database, workspace, request.id))
+
+    async def GetDraft(self, request: pb.GetDraftRequest) -> pb.GetDraftResponse:
+        return pb.GetDraftResponse(draft=await drafts.get(self._database, await self._real(request.workspace)))
+
+    async def UpdateDraft(self, request: pb.UpdateDraftRequest) -> pb.UpdateDraftResponse:
+        check_text("etag", request.etag, limits.NAME, required=True)
+        if not request.HasField("file"):
+            raise InvalidArgument.at("file", "is required")
+        return await self._publisher.update_draft(await self._real(request.workspace), request.file, request.etag)
+
+    async def ValidateFile(self, request: pb.ValidateFileRequest) -> pb.ValidateFileResponse:
+        report, _ = await self._publisher.check(request.workspace, await self._file_or_draft(request))
+        return pb.ValidateFileResponse(faults=report.faults, warnings=report.warnings)
+
+    async def ReviewFile(self, request: pb.ReviewFileRequest) -> pb.ReviewFileResponse:
+        file = await self._file_or_draft(request)
+        agents = await asyncio.to_thread(review, file, request.language_code)
+        report, _ = await self._publisher.check(request.workspace, file)
+        return pb.ReviewFileResponse(agents=agents, faults=report.faults, warnings=report.warnings)
+
+    async def Publish(self, request: pb.PublishRequest) -> pb.PublishResponse:
+        check_text("comment", request.comment, _MOST_COMMENT_CHARS)
+        workspace = await self._real(request.workspace)
+        if request.HasField("file"):
+            return await self._publisher.publish_file(workspace, request.file, request.comment, request.force)
+        if not request.draft_etag:
+            raise InvalidArgument.at("file", "is required, unless `draft_etag` is given to publish the draft")
+        return await self._publisher.publish_draft(workspace, request.draft_etag, request.comment)
+
+    async def Rollback(self, request: pb.RollbackRequest) -> pb.RollbackResponse:
+        workspace = await self._real(request.workspace)
+        return pb.RollbackResponse(version=await self._publisher.roll_back(workspace, request.version))
+
+    async def PublishSandbox(self, request: pb.PublishSandboxRequest) -> pb.PublishSandboxResponse:
+        version = await self._publisher.publish_sandbox(await self._real(request.workspace), request.version)
+        return pb.PublishSandboxResponse(sandbox=sandbox_of(request.workspace), version=version)
+
+    async def GetVersion(self, request: pb.GetVersionRequest) -> pb.GetVersionResponse:
+        workspace = await workspaces.get(self._database, request.workspace)
+        number = request.version or workspace.current_version
+        if not number:
+            raise FailedPrecondition(
+                f"workspace {workspace.name!r} has no published version; run `repasse apply FILE`",
+                reason="NOT_PUBLISHED",
+            )
+        return pb.GetVersionResponse(version=await versions.get(self._database, workspace.name, number))
+
+    async def ListVersions(self, request: pb.ListVersionsRequest) -> pb.ListVersionsResponse:
+        name = (await workspaces.get(self._database, request.workspace)).name
+        page, token = await versions.page(self._database, name, page_size(request.page_size), request.page_token)
+        return pb.ListVersionsResponse(versions=page, next_page_token=token)
+
+    async def GetDocument(self, request: pb.GetDocumentRequest) -> pb.GetDocumentResponse:
+        home = await self._home(request.workspace)
+        return pb.GetDocumentResponse(content=await documents.content_of(self._database, home, request.sha256))
+
+    async def SetSecret(self, request: pb.SetSecretRequest) -> pb.SetSecretResponse:
+        if not SECRET_NAME.fullmatch(request.name):
+            raise InvalidArgument.at("name", "use 1-64 letters, digits or '_'")
+        check_text("value", request.value, _MOST_SECRET_CHARS, required=True)
+        workspace = await self._real(request.workspace)
+        return pb.SetSecretResponse(secret=await self._vault.write(workspace, request.name, request.value))
+
+    async def ListSecrets(self, request: pb.ListSecretsRequest) -> pb.ListSecretsResponse:
+        home = await self._home(request.workspace)
+        page, token = await secrets.page(self._database, home, page_size(request.page_size), request.page_token)
+        return pb.ListSecretsResponse(secrets=page, next_page_token=token)
+
+    async def DeleteSecret(self, request: pb.DeleteSecretRequest) -> pb.DeleteSecretResponse:
+        await secrets.remove(self._database, await self._real(request.workspace), request.name)
+        return pb.DeleteSecretResponse()
+
+    async def ListProviders(self, request: pb.ListProvidersRequest) -> pb.ListProvidersResponse:
+        home = await self._home(request.workspace)
+        return pb.ListProvidersResponse(
+            providers=self._settings.providers_of(home), mcp_commands=self._settings.mcp_commands_of(home)
+        )
+
+    async def _home(self, workspace: str) -> str:
+        """The workspace, which must exist, whose keys, secrets and documents serve the one named."""
+        return (await workspaces.get(self._database, home_of(workspace))).name
+
+    async def _real(self, workspace: str) -> str:
+        """The workspace named, which must exist and be no sandbox twin."""
+        home = await self._home(workspace)
+        if workspace != home:
+            raise FailedPrecondition(
+                f"a sandbox changes only through PublishSandbox, and has no draft; use the workspace {home!r}",
+                reason="SANDBOX_READ_ONLY",
+            )
+        return home
+
+    async def _file_or_draft(self, request: pb.ValidateFileRequest | pb.ReviewFileRequest) -> WorkspaceFile:
+        workspace = await self._real(request.workspace)
+        return request.file if request.HasField("file") else (await drafts.get(self._database, workspace)).file
+
+
+class InternalRpcs:
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._vault = vault
+
+    async def CheckKey(self, request: internal_pb.CheckKeyRequest) -> internal_pb.CheckKeyResponse:
+        return internal_pb.CheckKeyResponse(workspace=await api_keys.workspace_of_key(self._database, request.key_hash))
+
+    async def ReadSecrets(self, request: internal_pb.ReadSecretsRequest) -> internal_pb.ReadSecretsResponse:
+        values = await self._vault.read(home_of(request.workspace), request.names)
+        return internal_pb.ReadSecretsResponse(secrets=values)
+
+    async def ReadDocument(self, request: internal_pb.ReadDocumentRequest) -> internal_pb.ReadDocumentResponse:
+        return await documents.pages_of(self._database, home_of(request.workspace), request.sha256)

@@ -1,0 +1,79 @@
+"""Secrets, encrypted with a key derived from `REPASSE_SECRET_KEY`."""
+
+import os
+from collections.abc import Iterable
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from sqlalchemy import bindparam, delete, select
+
+from repasse.v1.config_pb2 import Secret
+
+from ..common.database import NOW, Database, Queries, among, insert
+from ..common.errors import FailedPrecondition
+from ..common.paging import cut_page, read_token
+from ..common.times import timestamp
+from .tables import secrets
+
+_NONCE_BYTES = 12
+
+_OWN = secrets.c.workspace == bindparam("workspace")
+_NEW = insert(secrets).values(update_time=NOW)
+_SET = _NEW.on_conflict_do_update(
+    index_elements=[secrets.c.workspace, secrets.c.name], set_={"sealed": _NEW.excluded.sealed, "update_time": NOW}
+).returning(secrets.c.update_time)
+_READ = select(secrets.c.name, secrets.c.sealed).where(_OWN, among(secrets.c.name, "names"))
+_NAMES = select(secrets.c.name, secrets.c.update_time).where(_OWN)
+_LIST = _NAMES.where(secrets.c.name > bindparam("after")).order_by(secrets.c.name).limit(bindparam("most"))
+_DELETE = delete(secrets).where(_OWN, secrets.c.name == bindparam("name"))
+
+
+class Vault:
+    """Writes and reads values. Each is bound to its workspace and name, so a row copied elsewhere does not open."""
+
+    def __init__(self, database: Database, secret_key: str) -> None:
+        self._database = database
+        self._cipher = AESGCM(HKDF(SHA256(), length=32, salt=None, info=b"repasse secrets").derive(secret_key.encode()))
+
+    async def write(self, workspace: str, name: str, value: str) -> Secret:
+        nonce = os.urandom(_NONCE_BYTES)
+        sealed = nonce + self._cipher.encrypt(nonce, value.encode(), _binding(workspace, name))
+        row = await self._database.one(_SET, workspace=workspace, name=name, sealed=sealed)
+        return Secret(name=name, update_time=timestamp(row["update_time"]))
+
+    async def read(self, workspace: str, names: Iterable[str]) -> dict[str, str]:
+        rows = await self._database.rows(_READ, workspace=workspace, names=list(names))
+        return {row["name"]: self._open(workspace, row["name"], row["sealed"]) for row in rows}
+
+    def _open(self, workspace: str, name: str, sealed: bytes) -> str:
+        try:
+            return self._cipher.decrypt(
+                sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _binding(workspace, name)
+            ).decode()
+        except InvalidTag:
+            raise FailedPrecondition(
+                f"the secret {name!r} does not open with this REPASSE_SECRET_KEY; "
+                "restore the key that it was set under, or set the secret again",
+                reason="SECRET_UNREADABLE",
+            ) from None
+
+
+async def names(queries: Queries, workspace: str) -> set[str]:
+    return {row["name"] for row in await queries.rows(_NAMES, workspace=workspace)}
+
+
+async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[Secret], str]:
+    (after,) = read_token(token, ("",))
+    found = await queries.rows(_LIST, workspace=workspace, after=after, most=size + 1)
+    rows, token = cut_page(found, size, lambda row: (row["name"],))
+    return [Secret(name=row["name"], update_time=timestamp(row["update_time"])) for row in rows], token
+
+
+async def remove(queries: Queries, workspace: str, name: str) -> None:
+    await queries.run(_DELETE, workspace=workspace, name=name)
+
+
+def _binding(workspace: str, name: str) -> bytes:
+    return f"{workspace}/{name}".encode()

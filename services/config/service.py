@@ -1,0 +1,44 @@
+"""Puts the config service together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from repasse.internal.v1 import config_pb2 as internal_pb
+from repasse.v1 import config_pb2 as pb
+
+from ..common.database import open_database
+from ..common.gate import Gate
+from ..common.handlers import Api
+from ..common.peers import Peers
+from ..common.server import Service
+from ..common.settings import Settings
+from .api_keys import workspace_of_key
+from .rpcs import ConfigRpcs, InternalRpcs
+from .secrets import Vault
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+@asynccontextmanager
+async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
+    secret_key = settings.secret("secret_key")
+    async with open_database(settings, "config", MIGRATIONS) as database:
+        gate = Gate(settings, partial(workspace_of_key, database))
+        vault = Vault(database, secret_key)
+        yield Service(
+            [
+                Api(
+                    pb.DESCRIPTOR.services_by_name["ConfigService"],
+                    ConfigRpcs(database, vault, settings),
+                    gate,
+                    operator_only=("CreateWorkspace", "ListWorkspaces"),
+                ),
+                Api(
+                    internal_pb.DESCRIPTOR.services_by_name["ConfigInternalService"],
+                    InternalRpcs(database, vault),
+                    gate,
+                ),
+            ]
+        )

@@ -1,0 +1,59 @@
+"""Published versions, which never change."""
+
+from sqlalchemy import bindparam, select, update
+
+from repasse.v1.config_pb2 import Version
+
+from ..common.database import NOW, Queries, Row, insert
+from ..common.errors import NotFound
+from ..common.paging import LARGEST_NUMBER, cut_page, read_token
+from ..common.times import timestamp
+from .tables import versions, workspaces
+
+_OWN = versions.c.workspace == bindparam("workspace")
+_GET = select(versions).where(_OWN, versions.c.number == bindparam("number"))
+_LIST = (
+    select(versions.c.number, versions.c.source, versions.c.comment, versions.c.create_time)
+    .where(_OWN, versions.c.number < bindparam("before"))
+    .order_by(versions.c.number.desc())
+    .limit(bindparam("most"))
+)
+_ADD = insert(versions).values(create_time=NOW).returning(versions.c.create_time)
+_MAKE_CURRENT = update(workspaces).where(workspaces.c.name == bindparam("workspace"))
+
+
+async def get(queries: Queries, workspace: str, number: int) -> Version:
+    row = await queries.row(_GET, workspace=workspace, number=number)
+    if row is None:
+        raise NotFound(f"workspace {workspace!r} has no version {number}", reason="VERSION_NOT_FOUND")
+    version = _version(row)
+    version.file.ParseFromString(row["file"])
+    return version
+
+
+async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[Version], str]:
+    (before,) = read_token(token, (LARGEST_NUMBER,))
+    found = await queries.rows(_LIST, workspace=workspace, before=before, most=size + 1)
+    rows, token = cut_page(found, size, lambda row: (row["number"],))
+    return [_version(row) for row in rows], token
+
+
+async def add(queries: Queries, workspace: str, version: Version) -> Version:
+    """Stores the version as the current one, and gives it its time."""
+    row = await queries.one(
+        _ADD,
+        workspace=workspace,
+        number=version.number,
+        source=version.source,
+        comment=version.comment,
+        file=version.file.SerializeToString(),
+    )
+    await queries.run(_MAKE_CURRENT, workspace=workspace, current_version=version.number)
+    version.create_time.CopyFrom(timestamp(row["create_time"]))
+    return version
+
+
+def _version(row: Row) -> Version:
+    return Version(
+        number=row["number"], source=row["source"], comment=row["comment"], create_time=timestamp(row["create_time"])
+    )

@@ -1,0 +1,56 @@
+"""Workspaces, each with its sandbox twin."""
+
+from sqlalchemy import bindparam, select
+
+from repasse.v1.config_pb2 import Workspace
+
+from ..common.database import NOW, Database, Queries, Row, insert
+from ..common.errors import AlreadyExists, NotFound
+from ..common.paging import cut_page, read_token
+from ..common.times import timestamp
+from ..common.workspaces import home_of, sandbox_of
+from . import drafts
+from .tables import workspaces
+
+_CREATE = insert(workspaces).values(create_time=NOW).on_conflict_do_nothing().returning(workspaces)
+_GET = select(workspaces).where(workspaces.c.name == bindparam("name"))
+_LOCK = _GET.with_for_update(key_share=True)
+_LIST = (
+    select(workspaces)
+    .where(~workspaces.c.is_sandbox, workspaces.c.name > bindparam("after"))
+    .order_by(workspaces.c.name)
+    .limit(bindparam("most"))
+)
+
+
+async def create(database: Database, name: str) -> Workspace:
+    async with database.transaction() as queries:
+        row = await queries.row(_CREATE, name=name, is_sandbox=False)
+        if row is None:
+            raise AlreadyExists(f"workspace {name!r} already exists", reason="WORKSPACE_EXISTS")
+        await queries.run(_CREATE, name=sandbox_of(name), is_sandbox=True)
+        await drafts.save(queries, name, drafts.blank(name))
+    return _workspace(row)
+
+
+async def get(queries: Queries, name: str, *, lock: bool = False) -> Workspace:
+    """With `lock`, other changes to the workspace's draft and versions wait for the transaction to end."""
+    row = await queries.row(_LOCK if lock else _GET, name=name)
+    if row is None:
+        raise NotFound(
+            f"there is no workspace {home_of(name)!r}; the operator's key creates it with `repasse apply FILE`",
+            reason="WORKSPACE_NOT_FOUND",
+        )
+    return _workspace(row)
+
+
+async def page(queries: Queries, size: int, token: str) -> tuple[list[Workspace], str]:
+    (after,) = read_token(token, ("",))
+    rows, token = cut_page(await queries.rows(_LIST, after=after, most=size + 1), size, lambda row: (row["name"],))
+    return [_workspace(row) for row in rows], token
+
+
+def _workspace(row: Row) -> Workspace:
+    return Workspace(
+        name=row["name"], current_version=row["current_version"], create_time=timestamp(row["create_time"])
+    )
