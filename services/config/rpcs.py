@@ -157,8 +157,10 @@ class ConfigRpcs:
         return home
 
     async def _file_or_draft(self, request: pb.ValidateFileRequest | pb.ReviewFileRequest) -> WorkspaceFile:
-        workspace = await self._real(request.workspace)
-        return request.file if request.HasField("file") else (await drafts.get(self._database, workspace)).file
+        """A file can be checked before its workspace exists, so that a faulty one leaves nothing behind."""
+        if request.HasField("file") and request.workspace == home_of(request.workspace):
+            return request.file
+        return (await drafts.get(self._database, await self._real(request.workspace))).file
 
 
 class InternalRpcs:

@@ -1,0 +1,118 @@
+"""YAML text as a tree of nodes, which keep their lines and their values as typed. JSON is YAML too."""
+
+import warnings
+
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+MOST_CHARS = 4_000_000
+MOST_NODES = 200_000
+MOST_DEPTH = 64
+TAG = "tag:yaml.org,2002:"
+
+_TOO_DEEP = f"is nested more than {MOST_DEPTH} levels deep; flatten it"
+
+
+class Malformed(ValueError):
+    """Text that gives no tree at all."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def compose(text: str) -> Node | None:
+    if len(text) > MOST_CHARS:
+        raise Malformed(f"has more than {MOST_CHARS:,} characters; move long texts to knowledge documents")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MOST_DEPTH
+    try:
+        with warnings.catch_warnings(action="ignore"):  # An anchor may be defined again.
+            root: Node | None = yaml.compose(text)
+    except MaxDepthExceededError as error:
+        raise Malformed(_TOO_DEEP, error.problem_mark.line + 1) from None
+    except MarkedYAMLError as error:
+        raise _syntax_fault(error, text) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise Malformed(f"holds the control character U+{error.character:04X}; remove it", line) from None
+    except (ValueError, OverflowError, AssertionError) as error:  # As for the escape `\U99999999`, or `%YAML 1.7`.
+        raise Malformed(f"is not valid YAML or JSON: {error}") from None
+    if root is not None:
+        _check_expansion(root)
+    return root
+
+
+def line_of(node: Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def kind_of(node: Node) -> str:
+    """`str`, `null`, `bool`, `int`, `float`, `map`, `seq` and so on."""
+    return str(node.tag).removeprefix(TAG)
+
+
+def text_of(node: Node) -> str:
+    """A scalar as it was typed, so that `007` and `1.10` keep their zeros. Raises ValueError for anything else."""
+    if isinstance(node, MappingNode):
+        raise ValueError("expected text, not a map; put text that starts with '{' or holds ': ' in quotes")
+    if isinstance(node, SequenceNode):
+        raise ValueError("expected one value, not a list; put text that starts with '[' or '- ' in quotes")
+    if not str(node.tag).startswith(TAG):
+        raise ValueError(f"{node.tag} reads as a YAML tag; put text that starts with '!' in quotes")
+    if "\0" in node.value:
+        raise ValueError("holds the character U+0000 (NUL); remove it")
+    try:
+        # JSON escapes an emoji as two surrogates, which the YAML scanner leaves apart.
+        return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise ValueError("holds half of a surrogate pair; write the whole character") from None
+
+
+def pairs_of(node: Node) -> list[tuple[Node, Node]]:
+    """A map's keys and values, with those that `<<` merges in and that it does not set itself."""
+    pairs = [(key, value) for key, value in node.value if kind_of(key) != "merge"]
+    for key, value in node.value:
+        if kind_of(key) != "merge":
+            continue
+        for source in value.value if isinstance(value, SequenceNode) else [value]:
+            if not isinstance(source, MappingNode):
+                raise ValueError("`<<` takes a map, or a list of maps")
+            taken = {name.value for name, _ in pairs if isinstance(name, ScalarNode)}
+            pairs += [pair for pair in pairs_of(source) if str(pair[0].value) not in taken]
+    return pairs
+
+
+def _syntax_fault(error: MarkedYAMLError, text: str) -> Malformed:
+    mark = error.problem_mark or error.context_mark
+    if text[mark.index : mark.index + 1] == "\t":
+        mend = "indent with spaces, not tabs"
+    elif error.context_mark is not None and error.context_mark.line != mark.line:
+        mend = f"check the indentation, quotes and brackets from line {error.context_mark.line + 1} on"
+    else:
+        mend = "check the indentation, and put text that holds ': ' or starts with a symbol in quotes"
+    what = ", ".join(part for part in (error.context, error.problem) if part)
+    return Malformed(f"is not valid YAML or JSON: {what[:200]} (column {mark.column + 1}); {mend}", mark.line + 1)
+
+
+def _check_expansion(root: Node) -> None:
+    """Aliases let a small text stand for a huge or endless tree, so the limits apply to the tree."""
+    waiting, nodes, chars = [(root, 1)], 1, 0
+    while waiting:
+        node, depth = waiting.pop()
+        if depth > MOST_DEPTH:
+            raise Malformed(_TOO_DEEP, line_of(node))
+        if isinstance(node, ScalarNode):
+            chars += len(node.value)
+        else:
+            children = [part for pair in node.value for part in pair] if isinstance(node, MappingNode) else node.value
+            nodes += len(children)
+            waiting += [(child, depth + 1) for child in children]
+        if nodes > MOST_NODES or chars > MOST_CHARS:
+            raise Malformed(
+                f"holds more than {MOST_NODES:,} values or {MOST_CHARS:,} characters once its aliases are expanded; "
+                "make it smaller"
+            )
