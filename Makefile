@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PROTOS := $(shell find protos/repasse -name '*.proto' | sort)
 
-.PHONY: help install test test-live demo lint format protos lock
+.PHONY: help install demo console test test-live chaos bench lint format protos baseline lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -20,11 +20,20 @@ $(READY): requirements-dev.txt
 demo: $(READY) ## Play both example offices through the four services; MODEL=PROVIDER/MODEL uses a real model
 	@$(BIN)/repasse demo $(if $(MODEL),--model $(MODEL))
 
+console: $(READY) ## Open the web console on the example offices
+	@$(BIN)/repasse console --demo
+
 test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQL
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist loadfile -r fEs $(ARGS)
 
 test-live: $(READY) ## Check the three model APIs against the server in REPASSE_LIVE_URL
 	$(BIN)/pytest -m live tests/live
+
+chaos: $(READY) ## Send traffic while killing services, and check that nothing is lost; ARGS=--help
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(READY) ## Measure CPU and latency per turn; ARGS=--help
+	$(BIN)/python -m tests.load $(ARGS)
 
 lint: $(READY) ## Check style, types and imports
 	$(BIN)/ruff check
@@ -36,11 +45,15 @@ format: $(READY) ## Mend what `make lint` can mend by itself
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
-protos: $(READY) ## Generate protos/gen from the contracts
+protos: $(READY) ## Generate protos/gen and docs/api.md from the contracts
 	mkdir -p protos/gen
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
 		--python_out=protos/gen --grpc_python_out=protos/gen \
 		--mypy_out=quiet:protos/gen --mypy_grpc_out=quiet:protos/gen $(PROTOS)
+	$(BIN)/python protos/reference.py
+
+baseline: ## Freeze today's public contract, which CI then keeps from breaking; needs buf
+	buf build protos --path protos/repasse/v1 --exclude-source-info --output protos/baseline.binpb
 
 lock: $(READY) ## Pin the dependencies in pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

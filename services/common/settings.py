@@ -88,6 +88,8 @@ class Settings(BaseSettings):
     service_token: SecretStr | None = None
     secret_key: SecretStr | None = None
     api_key: SecretStr | None = None
+    console_secret: SecretStr | None = None
+    """Encrypts the console's cookie. Unset: a random one, so that a restart signs everyone out."""
 
     providers: dict[str, Provider] = {}
     profiles: dict[str, ProfileOverride] = {}

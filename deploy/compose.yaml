@@ -1,0 +1,94 @@
+# The four services on one host, with PostgreSQL and Prometheus. docs/deployment.md has the steps.
+name: repasse
+
+x-addresses: &addresses
+  REPASSE_CONFIG_ADDRESS: config:50051
+  REPASSE_CRM_ADDRESS: crm:50051
+  REPASSE_EXECUTOR_ADDRESS: executor:50051
+  REPASSE_ROUTER_ADDRESS: router:50051
+
+x-settings: &settings
+  <<: *addresses
+  REPASSE_ADMIN_KEY: ${REPASSE_ADMIN_KEY:?set it in deploy/.env}
+  REPASSE_SERVICE_TOKEN: ${REPASSE_SERVICE_TOKEN:?set it in deploy/.env}
+  REPASSE_METRICS_PORT: "9464"
+
+x-database: &database
+  REPASSE_DATABASE_URL: postgresql://repasse:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres:5432/repasse
+
+x-repasse: &repasse
+  image: repasse:0.1.0
+  build: {context: .., dockerfile: deploy/Dockerfile}
+  env_file: [{path: settings.env, required: false}]
+  restart: unless-stopped
+  stop_grace_period: 45s
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  depends_on:
+    postgres: {condition: service_healthy}
+
+services:
+  router:
+    <<: *repasse
+    command: [serve, router, --host, 0.0.0.0, --port, "50051"]
+    environment:
+      <<: [*settings, *database]
+    ports: ["127.0.0.1:50051:50051"]
+
+  config:
+    <<: *repasse
+    command: [serve, config, --host, 0.0.0.0, --port, "50051"]
+    environment:
+      <<: [*settings, *database]
+      REPASSE_SECRET_KEY: ${REPASSE_SECRET_KEY:?set it in deploy/.env}
+    ports: ["127.0.0.1:50052:50051"]
+
+  crm:
+    <<: *repasse
+    command: [serve, crm, --host, 0.0.0.0, --port, "50051"]
+    environment:
+      <<: [*settings, *database]
+    ports: ["127.0.0.1:50053:50051"]
+
+  executor:
+    <<: *repasse
+    command: [serve, executor, --host, 0.0.0.0, --port, "50051"]
+    environment: *settings
+    env_file: [{path: settings.env, required: false}, {path: model-keys.env, required: false}]
+
+  console:
+    <<: *repasse
+    profiles: [console]
+    command: [console, --host, 0.0.0.0, --port, "8080"]
+    environment:
+      <<: *addresses
+      REPASSE_CONSOLE_SECRET: ${REPASSE_CONSOLE_SECRET:-}
+    ports: ["127.0.0.1:8080:8080"]
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: repasse
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
+    healthcheck:
+      # Over TCP, since the server that first fills the data folder listens on a socket alone.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, repasse]
+      interval: 2s
+      retries: 30
+    volumes: ["postgres:/var/lib/postgresql/data"]
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./prometheus/prometheus.yaml:/etc/prometheus/prometheus.yml:ro
+      - ./helm/files/alerts.yaml:/etc/helm/files/alerts.yaml:ro
+      - prometheus:/prometheus
+
+volumes:
+  postgres:
+  prometheus:

@@ -1,0 +1,89 @@
+# Prometheus alert rules. deploy/prometheus/alerts.test.yaml tests them, and docs/observability.md says what to do.
+groups:
+  - name: repasse
+    rules:
+      - alert: RepasseReplicaDown
+        expr: up{job=~".*repasse.*"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes."
+
+      - alert: RepasseNoRouter
+        expr: absent(repasse_turns_in_flight)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No router is running, so no message is accepted or answered.
+
+      - alert: RepasseRpcsFailing
+        expr: |
+          sum by (namespace, service) (rate(repasse_rpcs_total{code=~"INTERNAL|UNAVAILABLE"}[5m]))
+            / sum by (namespace, service) (rate(repasse_rpcs_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.service }} fails {{ $value | humanizePercentage }} of its calls."
+
+      - alert: RepasseRefusingMessages
+        expr: sum by (namespace) (rate(repasse_rpcs_total{service="RouterService", code="RESOURCE_EXHAUSTED"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The router refuses messages because a workspace's backlog is full.
+
+      - alert: RepasseTurnsFailing
+        expr: |
+          sum by (namespace) (rate(repasse_turns_total{status="failed"}[10m]))
+            / sum by (namespace) (rate(repasse_turns_total[10m])) > 0.05
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of turns fail."
+
+      - alert: RepasseTurnsSlow
+        expr: histogram_quantile(0.95, sum by (namespace, le) (rate(repasse_turn_seconds_bucket[10m]))) > 30
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One turn in twenty takes more than 30 seconds.
+
+      - alert: RepasseTurnsRestarting
+        expr: sum by (namespace) (rate(repasse_turn_restarts_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Turns keep starting over, so routers are crashing or stalling.
+
+      - alert: RepasseModelFailing
+        expr: |
+          sum by (namespace, provider) (rate(repasse_model_calls_total{outcome!~"ok|cancelled"}[10m]))
+            / sum by (namespace, provider) (rate(repasse_model_calls_total[10m])) > 0.2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of calls to {{ $labels.provider }} fail."
+
+      - alert: RepasseFallingBack
+        expr: |
+          sum by (namespace) (rate(repasse_transfers_total{reason="fallback"}[30m]))
+            / sum by (namespace) (rate(repasse_transfers_total[30m])) > 0.2
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of transfers go to a fallback."
+
+      # Every router reports the whole database's figure for these two, hence `max`.
+      - alert: RepasseBacklog
+        expr: max by (namespace) (repasse_unanswered_messages) > 1000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} messages wait for an answer."
+
+      - alert: RepasseOutboxStuck
+        expr: max by (namespace) (repasse_outbox_age_seconds) > 300
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A delivery has waited {{ $value | humanizeDuration }} for a backend."

@@ -1,0 +1,94 @@
+{{/* The pod that every component runs in. It meets the `restricted` Pod Security level. */}}
+{{- define "repasse.pod" -}}
+{{- $values := .root.Values -}}
+{{- $own := include "repasse.values" . | fromYaml -}}
+{{- $tls := and $values.tls.secretName (ne .component "migration") -}}
+metadata:
+  labels:
+    {{- include "repasse.labels" . | nindent 4 }}
+    {{- with $own.podLabels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- with $own.podAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  {{- range $field := list "serviceAccountName" "nodeSelector" "tolerations" "affinity" }}
+  {{- with index $own $field }}
+  {{ $field }}: {{ toJson . }}
+  {{- end }}
+  {{- end }}
+  {{- with $values.image.pullSecrets }}
+  imagePullSecrets: {{ toJson . }}
+  {{- end }}
+  automountServiceAccountToken: false
+  {{- /* A Service named repasse-metrics would otherwise set REPASSE_METRICS_PORT. */}}
+  enableServiceLinks: false
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 10001
+    runAsGroup: 10001
+    fsGroup: 10001
+    seccompProfile: {type: RuntimeDefault}
+  {{- if eq .component "migration" }}
+  restartPolicy: Never
+  {{- else }}
+  {{- /* Turns in flight, and then calls in flight, each get `shutdown.seconds`. */}}
+  terminationGracePeriodSeconds: {{ add $values.shutdown.delaySeconds (mul 2 $values.shutdown.seconds) 5 }}
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels: {{- include "repasse.selector" . | nindent 10 }}
+  {{- end }}
+  containers:
+    - name: {{ .component }}
+      image: {{ printf "%s:%s" $values.image.repository (default .root.Chart.AppVersion $values.image.tag) | quote }}
+      imagePullPolicy: {{ $values.image.pullPolicy }}
+      command: [repasse]
+      {{- if eq .component "migration" }}
+      args: [migrate]
+      {{- else if eq .component "console" }}
+      args: [console, --host, 0.0.0.0, --port, "{{ $values.ports.console }}"]
+      ports:
+        - {name: http, containerPort: {{ $values.ports.console }}}
+      readinessProbe:
+        httpGet: {path: /healthz, port: http}
+        periodSeconds: 5
+        timeoutSeconds: 3
+      {{- else }}
+      args: [serve, {{ .component }}, --host, 0.0.0.0, --port, "{{ $values.ports.grpc }}"]
+      ports:
+        - {name: grpc, containerPort: {{ $values.ports.grpc }}}
+        - {name: health, containerPort: {{ $values.ports.health }}}
+        - {name: metrics, containerPort: {{ $values.ports.metrics }}}
+      startupProbe:
+        grpc: {port: {{ $values.ports.health }}}
+        periodSeconds: 2
+        failureThreshold: 90
+      readinessProbe:
+        grpc: {port: {{ $values.ports.health }}}
+        periodSeconds: 5
+        timeoutSeconds: 3
+      livenessProbe:
+        grpc: {port: {{ $values.ports.health }}}
+        periodSeconds: 10
+        timeoutSeconds: 5
+        failureThreshold: 6
+      {{- end }}
+      env: {{- include "repasse.env" . | nindent 8 }}
+      resources: {{ toJson $own.resources }}
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+      volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+        {{- if $tls }}
+        - {name: tls, mountPath: /etc/repasse/tls, readOnly: true}
+        {{- end }}
+  volumes:
+    - {name: tmp, emptyDir: {}}
+    {{- if $tls }}
+    - {name: tls, secret: {secretName: {{ quote $values.tls.secretName }}, defaultMode: 288}}{{/* 0440 */}}
+    {{- end }}
+{{- end -}}

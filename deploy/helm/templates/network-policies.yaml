@@ -1,0 +1,34 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- $callers := dict
+  "config" (list "crm" "executor" "router" "console")
+  "crm" (list "router" "console")
+  "executor" (list "router")
+  "router" (list "console")
+}}
+{{- range $component := include "repasse.components" (dict "root" $) | splitList " " }}
+{{- $it := dict "root" $ "component" $component }}
+{{- $peers := ternary (list) $.Values.networkPolicy.clients (eq $component "executor") }}
+{{- range index $callers $component }}
+{{- $labels := include "repasse.selector" (dict "root" $ "component" .) | fromYaml }}
+{{- $peers = append $peers (dict "podSelector" (dict "matchLabels" $labels)) }}
+{{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "repasse.metadata" $it | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "repasse.selector" $it | nindent 6 }}
+  policyTypes: [Ingress]
+  {{- /* A rule with an empty `from` would admit everyone, so it is left out. */}}
+  ingress:
+    {{- with $peers }}
+    - ports: [{port: {{ ternary "http" "grpc" (eq $component "console") }}}]
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
+    {{- if and $.Values.networkPolicy.monitoring (ne $component "console") }}
+    - ports: [{port: metrics}]
+      from: {{- toYaml $.Values.networkPolicy.monitoring | nindent 8 }}
+    {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,124 @@
+image:
+  # Where you pushed the image built from deploy/Dockerfile.
+  repository: repasse
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Entries of Secrets that already exist. The chart creates none.
+secrets:
+  databaseUrl: {name: repasse, key: database-url}
+  adminKey: {name: repasse, key: admin-key}
+  serviceToken: {name: repasse, key: service-token}
+  secretKey: {name: repasse, key: secret-key}
+  # Read only if the console is on.
+  consoleSecret: {name: repasse, key: console-secret}
+
+# Model providers, by the name that stands before the slash in an agent's `model`. Only the executor gets the keys.
+providers: {}
+#  anthropic:
+#    apiKey: {name: repasse, key: anthropic-api-key}
+#  local:
+#    api: chat                # chat, responses or anthropic
+#    baseUrl: http://vllm.models.svc:8000/v1
+#    workspaces: [serafim]    # default: all
+
+# Stdio MCP servers, by name. The program must be in the image.
+mcpCommands: {}
+#  calendar: {command: calendar-mcp --read-only, workspaces: [serafim]}
+
+# Private hosts that workspaces' tools may call.
+allowedToolHosts: []
+
+# Further environment variables for every pod, as in a container's `env`.
+env: []
+
+ports:
+  grpc: 50051
+  health: 50052
+  metrics: 9464
+  console: 8080
+
+tls:
+  # A Secret with tls.crt, tls.key and ca.crt. It turns on TLS for every gRPC port.
+  secretName: ""
+  # Also requires of every caller a certificate from that CA.
+  mutual: false
+  # The name that callers look for in the certificate. Default: each Service's own, NAME.NAMESPACE.svc.
+  serverName: ""
+
+log:
+  format: json
+  level: info
+
+tracing:
+  # An OTLP collector's gRPC address, such as http://collector.monitoring.svc:4317.
+  endpoint: ""
+
+shutdown:
+  # After SIGTERM a pod works on as usual for this long, while it leaves DNS and load balancers.
+  delaySeconds: 5
+  # Then turns in flight get this long to finish. Those that do not are released to another replica.
+  seconds: 20
+
+# What every pod gets. Each service below, the console and the migration may override any of it.
+defaults:
+  # Used while autoscaling is off.
+  replicas: 2
+  autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 6, targetCpuPercent: 70}
+  disruptionBudget: {enabled: true, maxUnavailable: 1}
+  # A process uses one core at most, so scale by replicas. A CPU limit would only add throttling.
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 512Mi}
+  env: []
+  serviceAccountName: ""
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+config: {}
+crm: {}
+router:
+  autoscaling: {enabled: true}
+  resources:
+    requests: {cpu: 500m}
+    limits: {memory: 1Gi}
+executor:
+  autoscaling: {enabled: true}
+  resources:
+    requests: {cpu: 500m, memory: 384Mi}
+    limits: {memory: 1Gi}
+
+console:
+  enabled: false
+
+# Brings the tables up to date before each install and upgrade.
+migration:
+  enabled: true
+
+networkPolicy:
+  enabled: true
+  # Who may call config, crm, the router and the console, as NetworkPolicy peers. Default: this namespace's pods.
+  # Add your gateway's namespace here. Only the router may ever call the executor.
+  clients:
+    - podSelector: {}
+  # Who may scrape metrics. Default: pods of any namespace.
+  monitoring:
+    - namespaceSelector: {}
+
+monitoring:
+  # The first two need the Prometheus Operator. `labels` are those by which it, or Grafana's sidecar, finds them.
+  serviceMonitor: {enabled: false, interval: 30s, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
+# Gateway API routes: one address for the three public services, and one for the console.
+gateway:
+  enabled: false
+  parentRefs: []
+  hostnames: []
+  consoleHostnames: []

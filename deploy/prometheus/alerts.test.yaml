@@ -1,0 +1,126 @@
+# promtool test rules deploy/prometheus/alerts.test.yaml
+rule_files:
+  - ../helm/files/alerts.yaml
+
+tests:
+  - name: a healthy deployment, with the odd failure and one crash, raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'up{job="repasse-router", instance="a"}', values: 1x40 0 0 1x20}
+      - {series: 'up{job="something-else"}', values: 0x60}
+      - {series: repasse_turns_in_flight, values: 3x60}
+      - {series: 'repasse_rpcs_total{service="RouterService", code="OK"}', values: 0+100x60}
+      - {series: 'repasse_rpcs_total{service="RouterService", code="INVALID_ARGUMENT"}', values: 0+50x60}
+      - {series: 'repasse_rpcs_total{service="RouterService", code="UNAVAILABLE"}', values: 0+1x60}
+      - {series: 'repasse_turns_total{status="completed"}', values: 0+100x60}
+      - {series: 'repasse_turns_total{status="failed"}', values: 0+1x60}
+      - {series: 'repasse_turn_seconds_bucket{le="30.0"}', values: 0+99x60}
+      - {series: 'repasse_turn_seconds_bucket{le="60.0"}', values: 0+100x60}
+      - {series: 'repasse_turn_seconds_bucket{le="+Inf"}', values: 0+100x60}
+      - {series: repasse_turn_restarts_total, values: 0x40 30x20}
+      - {series: 'repasse_model_calls_total{provider="openai", outcome="ok"}', values: 0+100x60}
+      - {series: 'repasse_model_calls_total{provider="openai", outcome="cancelled"}', values: 0+50x60}
+      - {series: 'repasse_transfers_total{reason="stage"}', values: 0+100x60}
+      - {series: 'repasse_transfers_total{reason="fallback"}', values: 0+5x60}
+      - {series: 'repasse_unanswered_messages{instance="a"}', values: 600x60}
+      - {series: 'repasse_unanswered_messages{instance="b"}', values: 600x60}
+      - {series: 'repasse_outbox_age_seconds{instance="a"}', values: 200x60}
+      - {series: 'repasse_outbox_age_seconds{instance="b"}', values: 200x60}
+    promql_expr_test:
+      - expr: max_over_time(ALERTS{alertstate="firing"}[1h])
+        eval_time: 60m
+        exp_samples: []
+
+  - name: the routers are gone
+    interval: 1m
+    input_series:
+      - {series: 'up{job="repasse-router", instance="a"}', values: 0x10}
+    alert_rule_test:
+      - alertname: RepasseReplicaDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: repasse-router, instance: a}
+            exp_annotations: {summary: a does not answer scrapes.}
+      - alertname: RepasseNoRouter
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No router is running, so no message is accepted or answered."}
+
+  - name: a provider is down
+    interval: 1m
+    input_series:
+      - {series: 'repasse_model_calls_total{provider="openai", outcome="ok"}', values: 0+100x60}
+      - {series: 'repasse_model_calls_total{provider="local", outcome="ok"}', values: 0+10x60}
+      - {series: 'repasse_model_calls_total{provider="local", outcome="error"}', values: 0+30x60}
+      - {series: 'repasse_turns_total{status="completed"}', values: 0+90x60}
+      - {series: 'repasse_turns_total{status="failed"}', values: 0+10x60}
+      - {series: 'repasse_turn_seconds_bucket{le="30.0"}', values: 0+90x60}
+      - {series: 'repasse_turn_seconds_bucket{le="60.0"}', values: 0+100x60}
+      - {series: 'repasse_turn_seconds_bucket{le="+Inf"}', values: 0+100x60}
+      - {series: 'repasse_transfers_total{reason="model"}', values: 0+70x60}
+      - {series: 'repasse_transfers_total{reason="fallback"}', values: 0+30x60}
+    alert_rule_test:
+      - alertname: RepasseModelFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, provider: local}
+            exp_annotations: {summary: 75% of calls to local fail.}
+      - alertname: RepasseTurnsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: 10% of turns fail.}
+      - alertname: RepasseTurnsSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: One turn in twenty takes more than 30 seconds.}
+      - alertname: RepasseFallingBack
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: 30% of transfers go to a fallback.}
+
+  - name: the database is struggling
+    interval: 1m
+    input_series:
+      - {series: 'repasse_rpcs_total{service="CrmService", code="OK"}', values: 0+80x30}
+      - {series: 'repasse_rpcs_total{service="CrmService", code="UNAVAILABLE"}', values: 0+20x30}
+      - {series: 'repasse_rpcs_total{service="RouterService", code="RESOURCE_EXHAUSTED"}', values: 0+5x30}
+      - {series: repasse_turn_restarts_total, values: 0+1x30}
+      - {series: 'repasse_unanswered_messages{instance="a"}', values: 10000x30}
+      - {series: 'repasse_unanswered_messages{instance="b"}', values: 10000x30}
+    alert_rule_test:
+      - alertname: RepasseRpcsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, service: CrmService}
+            exp_annotations: {summary: CrmService fails 20% of its calls.}
+      - alertname: RepasseRefusingMessages
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: The router refuses messages because a workspace's backlog is full.}
+      - alertname: RepasseTurnsRestarting
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Turns keep starting over, so routers are crashing or stalling."}
+      - alertname: RepasseBacklog
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: 10000 messages wait for an answer.}
+
+  - name: no backend takes the deliveries
+    interval: 1m
+    input_series:
+      - {series: repasse_outbox_age_seconds, values: 0+60x20}
+    alert_rule_test:
+      - {alertname: RepasseOutboxStuck, eval_time: 10m, exp_alerts: []}
+      - alertname: RepasseOutboxStuck
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: A delivery has waited 12m 0s for a backend.}
