@@ -1,0 +1,162 @@
+"""Finds, locks, reads and deletes contacts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+from sqlalchemy import ClauseElement, Text, and_, bindparam, delete, func, select
+
+from repasse.v1.crm_pb2 import Contact, ListContactsRequest, ListContactsResponse
+
+from ..common import limits
+from ..common.database import Queries, Row, among
+from ..common.errors import InvalidArgument, NotFound
+from ..common.fields import check_text
+from ..common.paging import MOST_SIZE, cut_page, page_size, read_token
+from ..common.times import timestamp
+from . import deals, details
+from .addresses import identity_of
+from .lines import join_lines, split_lines
+from .names import key_of
+from .tables import contact_tags, contacts, identities, merged_ids, tags
+from .tags import Tagger, tag_key
+
+_who = bindparam("who", type_=Text)
+_in_workspace = contacts.c.workspace == bindparam("workspace")
+_merged_into = select(merged_ids.c.contact_id).where(merged_ids.c.id == _who).scalar_subquery()
+_address_of = select(identities.c.contact_id).where(
+    identities.c.workspace == bindparam("workspace"), identities.c.key == _who
+)
+HAS_ID = and_(_in_workspace, contacts.c.id == func.coalesce(_merged_into, _who))
+_HAS_ADDRESS = contacts.c.id == _address_of.scalar_subquery()
+
+_its_tags = select(join_lines(tags.c.name)).join_from(contact_tags, tags)
+_its_merged_ids = select(join_lines(merged_ids.c.id))
+WHOLE = select(
+    contacts,
+    _its_tags.where(contact_tags.c.contact_id == contacts.c.id).correlate(contacts).scalar_subquery().label("tags"),
+    _its_merged_ids.where(merged_ids.c.contact_id == contacts.c.id).scalar_subquery().label("merged_ids"),
+)
+
+_FIND = {"contact_id": WHOLE.where(HAS_ID), "address": WHOLE.where(_HAS_ADDRESS)}
+_LOCK = {
+    "contact_id": select(contacts).where(HAS_ID).with_for_update(),
+    "address": select(contacts).where(_HAS_ADDRESS).with_for_update(),
+}
+_ADDRESSES = (
+    select(identities.c.contact_id, identities.c.address)
+    .where(among(identities.c.contact_id, "ids"))
+    .order_by(identities.c.position, identities.c.key)
+)
+_CURRENT_IDS = select(merged_ids.c.contact_id).where(among(merged_ids.c.id, "ids"))
+_DELETE = delete(contacts).where(contacts.c.id == bindparam("id"))
+
+
+class NamesContact(Protocol):
+    workspace: str
+    address: str
+    contact_id: str
+
+
+@dataclass(frozen=True)
+class Who:
+    """A contact as a request names it: by an identity, or by an id, which may be that of a merged contact."""
+
+    workspace: str
+    field: str
+    value: str
+
+    @classmethod
+    def by_id(cls, workspace: str, contact_id: str) -> "Who":
+        check_text("contact_id", contact_id, limits.ADDRESS, required=True)
+        return cls(workspace, "contact_id", contact_id)
+
+    @classmethod
+    def named_in(cls, request: NamesContact) -> "Who":
+        if request.contact_id:
+            return cls.by_id(request.workspace, request.contact_id)
+        if not request.address:
+            raise InvalidArgument.at("address", "give the contact's address or contact_id")
+        return cls(request.workspace, "address", identity_of(request.address))
+
+
+async def find(queries: Queries, who: Who) -> Row:
+    if (row := await queries.row(_FIND[who.field], workspace=who.workspace, who=who.value)) is None:
+        raise not_found(who.field)
+    return row
+
+
+async def lock(transaction: Queries, who: Who) -> Row:
+    """A contact that was merged away during the wait for its lock is looked for again."""
+    while (row := await transaction.row(_LOCK[who.field], workspace=who.workspace, who=who.value)) is None:
+        await find(transaction, who)
+    return row
+
+
+async def read(queries: Queries, who: Who) -> Contact:
+    return (await _complete(queries, [await find(queries, who)]))[0]
+
+
+async def page(queries: Queries, request: ListContactsRequest) -> ListContactsResponse:
+    size = page_size(request.page_size)
+    # Ids sort by age, and all of them before "z" in any collation.
+    (before,) = read_token(request.page_token, ("z",))
+    filters: dict[str, object] = {"tag": tag_key(request.tag)} if request.tag else {}
+    if len(request.contact_ids) > MOST_SIZE:
+        raise InvalidArgument.at("contact_ids", f"has {len(request.contact_ids):,} ids; the limit is {MOST_SIZE}")
+    if ids := list(request.contact_ids):
+        filters["ids"] = ids + [row[0] for row in await queries.rows(_CURRENT_IDS, ids=ids)]
+    statement = _page_statement(by_tag="tag" in filters, by_ids="ids" in filters)
+    rows = await queries.rows(statement, workspace=request.workspace, before=before, size=size + 1, **filters)
+    rows, token = cut_page(rows, size, lambda row: (row["id"],))
+    return ListContactsResponse(contacts=await _complete(queries, rows), next_page_token=token)
+
+
+async def erase(transaction: Queries, who: Who) -> None:
+    contact_id = (await lock(transaction, who))["id"]
+    tagger = await Tagger.load(transaction, who.workspace, contact_id)
+    tagger.clear()
+    await tagger.save()
+    await transaction.run(_DELETE, id=contact_id)
+
+
+def tags_in(row: Row) -> list[str]:
+    return sorted(split_lines(row["tags"]), key=key_of)
+
+
+def merged_ids_in(row: Row) -> list[str]:
+    return sorted(split_lines(row["merged_ids"]))
+
+
+def not_found(field: str) -> NotFound:
+    return NotFound(f"no contact in this workspace has that {field}", reason="CONTACT_NOT_FOUND")
+
+
+@cache
+def _page_statement(*, by_tag: bool, by_ids: bool) -> ClauseElement:
+    """The page's ids come from one index, so a rare tag costs no more than a common one."""
+    table = (contact_tags if by_tag else contacts).alias("listed")
+    key = table.c.contact_id if by_tag else table.c.id
+    ids = select(key).where(table.c.workspace == bindparam("workspace"), key < bindparam("before"))
+    if by_tag:
+        ids = ids.where(table.c.tag == bindparam("tag"))
+    if by_ids:
+        ids = ids.where(among(key, "ids"))
+    listed = ids.order_by(key.desc()).limit(bindparam("size")).subquery()
+    return WHOLE.join_from(listed, contacts, contacts.c.id == listed.c[0]).order_by(contacts.c.id.desc())
+
+
+async def _complete(queries: Queries, rows: Sequence[Row]) -> list[Contact]:
+    found = {}
+    for row in rows:
+        found[row["id"]] = contact = details.of_row(row)
+        contact.tags.extend(tags_in(row))
+        contact.merged_ids.extend(merged_ids_in(row))
+        contact.create_time.CopyFrom(timestamp(row["create_time"]))
+        contact.etag = details.etag_of(row)
+    for row in await queries.rows(_ADDRESSES, ids=list(found)):
+        found[row["contact_id"]].addresses.append(row["address"])
+    for deal in await deals.of_contacts(queries, list(found)):
+        found[deal.contact_id].deals.append(deal)
+    return list(found.values())

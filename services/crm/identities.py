@@ -1,0 +1,107 @@
+"""Gives a set of addresses one contact: the one that has them, a new one, or the merger of several."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import bindparam, delete, exists, func, select, tuple_, update
+
+from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN
+
+from ..common.database import NOW, Database, Queries, Row, among, insert
+from ..common.ids import new_id
+from . import details
+from .addresses import identity_of
+from .tables import contact_tags, contacts, deals, identities, merged_ids, moves, notes, receipts
+
+_KNOWN = select(identities.c.key, identities.c.contact_id).where(
+    identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys")
+)
+_LOCK = select(contacts).where(among(contacts.c.id, "ids")).order_by(contacts.c.id).with_for_update()
+_CREATE = insert(contacts).values(email="", fields="{}", create_time=NOW).returning(contacts)
+_NEXT_POSITION = select(func.max(identities.c.position) + 1).where(among(identities.c.contact_id, "ids"))
+_CLAIM = insert(identities).on_conflict_do_nothing().returning(identities.c.key)
+
+_rival, _had = deals.alias("rival"), contact_tags.alias("had")
+_CLOSE_OLDER_DEALS = (
+    update(deals)
+    .where(among(deals.c.contact_id, "ids"), deals.c.kind == STAGE_KIND_OPEN)
+    .where(
+        exists().where(
+            among(_rival.c.contact_id, "ids"),
+            _rival.c.funnel == deals.c.funnel,
+            _rival.c.kind == STAGE_KIND_OPEN,
+            tuple_(_rival.c.move_time, _rival.c.id) > tuple_(deals.c.move_time, deals.c.id),
+        )
+    )
+    .values(kind=STAGE_KIND_LOST)
+)
+_HAND_OVER = [
+    *(
+        update(table).where(table.c.contact_id == bindparam("gone")).values(contact_id=bindparam("kept"))
+        for table in (identities, merged_ids, notes, deals, moves, receipts)
+    ),
+    update(contact_tags)
+    .where(contact_tags.c.contact_id == bindparam("gone"))
+    .where(~exists().where(_had.c.contact_id == bindparam("kept"), _had.c.tag == contact_tags.c.tag))
+    .values(contact_id=bindparam("kept")),
+    insert(merged_ids).values(id=bindparam("gone"), contact_id=bindparam("kept")),
+]
+_DELETE = delete(contacts).where(contacts.c.id == bindparam("id"))
+
+
+class _Overtaken(Exception):
+    """Another transaction claimed an address, or merged or erased a contact, after this one looked."""
+
+
+def by_identity(address: str, aliases: Sequence[str] = ()) -> dict[str, str]:
+    """Each distinct identity, with the first of the addresses that has it."""
+    found = {identity_of(address): address}
+    for index, alias in enumerate(aliases):
+        if alias.strip():
+            found.setdefault(identity_of(alias, f"aliases[{index}]"), alias)
+    return found
+
+
+async def resolve(database: Database, workspace: str, addresses: Mapping[str, str], name: str) -> str:
+    """The contact's id. Starting over lets go of every lock, and happens only when another caller has got further."""
+    while True:
+        try:
+            async with database.transaction() as transaction:
+                return await _resolve(transaction, workspace, addresses, name.strip())
+        except _Overtaken:
+            continue
+
+
+async def _resolve(transaction: Queries, workspace: str, addresses: Mapping[str, str], name: str) -> str:
+    known = {row[0]: row[1] for row in await transaction.rows(_KNOWN, workspace=workspace, keys=list(addresses))}
+    if ids := list(set(known.values())):
+        rows = await transaction.rows(_LOCK, ids=ids)
+        if len(rows) < len(ids):
+            raise _Overtaken
+        start = (await transaction.one(_NEXT_POSITION, ids=ids))[0]
+    else:
+        rows, start = [await transaction.one(_CREATE, id=new_id("contact"), workspace=workspace, name=name)], 0
+    oldest, *others = sorted(rows, key=lambda row: (row["create_time"], row["id"]))
+    contact = details.of_row(oldest)
+
+    for key, position in sorted((key, position) for position, key in enumerate(addresses, start) if key not in known):
+        identity = {"workspace": workspace, "key": key, "address": addresses[key], "position": position}
+        if not await transaction.row(_CLAIM, **identity, contact_id=contact.id):
+            raise _Overtaken
+
+    if others:
+        await _merge(transaction, contact.id, others)
+    for other in map(details.of_row, others):
+        contact.name, contact.email = contact.name or other.name, contact.email or other.email
+        contact.fields.update({**other.fields, **contact.fields})
+    contact.name = contact.name or name
+    if contact != details.of_row(oldest):
+        await details.save(transaction, contact)
+    return contact.id
+
+
+async def _merge(transaction: Queries, kept: str, others: Sequence[Row]) -> None:
+    await transaction.run(_CLOSE_OLDER_DEALS, ids=[kept, *(other["id"] for other in others)])
+    for other in others:
+        for statement in _HAND_OVER:
+            await transaction.run(statement, kept=kept, gone=other["id"])
+        await transaction.run(_DELETE, id=other["id"])

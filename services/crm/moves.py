@@ -1,0 +1,70 @@
+"""The log of a workspace's deal moves.
+
+A transaction numbers its moves under the workspace's lock, which it takes last and holds until it commits. So moves
+become visible in the order of their positions, and a cursor misses none. A sequence would not do: a smaller number
+could commit after a reader had passed it.
+"""
+
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, select
+
+from repasse.v1.crm_pb2 import Actor, DealMove, ListDealMovesResponse
+
+from ..common.database import Queries, insert
+from ..common.errors import InvalidArgument
+from ..common.paging import page_size, read_token, write_token
+from ..common.times import timestamp
+from .tables import moves, workspaces
+
+_workspace = insert(workspaces)
+_ADVANCE = _workspace.on_conflict_do_update(
+    index_elements=["workspace"], set_={"last_position": workspaces.c.last_position + _workspace.excluded.last_position}
+).returning(workspaces.c.last_position)
+_INSERT = insert(moves)
+_after = select(moves).where(moves.c.position > bindparam("after")).order_by(moves.c.position).limit(bindparam("size"))
+_OF_WORKSPACE = _after.where(moves.c.workspace == bindparam("owner"))
+_OF_CONTACT = _after.where(moves.c.contact_id == bindparam("owner"))
+
+
+async def lock_workspace(transaction: Queries, workspace: str) -> None:
+    await transaction.run(_ADVANCE, workspace=workspace, last_position=0)
+
+
+async def append(transaction: Queries, workspace: str, made: Sequence[DealMove]) -> None:
+    last = (await transaction.one(_ADVANCE, workspace=workspace, last_position=len(made)))[0]
+    for position, move in enumerate(made, last - len(made) + 1):
+        await transaction.run(
+            _INSERT,
+            workspace=workspace,
+            position=position,
+            contact_id=move.contact_id,
+            deal_id=move.deal_id,
+            funnel=move.funnel,
+            from_stage=move.from_stage,
+            stage=move.stage,
+            actor=move.actor.SerializeToString(),
+            move_time=move.move_time.ToMicroseconds(),
+        )
+
+
+async def page(queries: Queries, workspace: str, contact_id: str, cursor: str, size: int) -> ListDealMovesResponse:
+    """`contact_id` is empty, or the current id of one of the workspace's contacts."""
+    origin, after = read_token(cursor, (workspace, 0), "cursor")
+    if origin != workspace:
+        raise InvalidArgument.at("cursor", "came from another workspace; leave it empty to start again")
+    statement = _OF_CONTACT if contact_id else _OF_WORKSPACE
+    found = [
+        DealMove(
+            deal_id=row["deal_id"],
+            contact_id=row["contact_id"],
+            funnel=row["funnel"],
+            from_stage=row["from_stage"],
+            stage=row["stage"],
+            actor=Actor.FromString(row["actor"]),
+            move_time=timestamp(row["move_time"]),
+            cursor=write_token((workspace, row["position"])),
+        )
+        for row in await queries.rows(statement, owner=contact_id or workspace, after=after, size=page_size(size))
+    ]
+    return ListDealMovesResponse(moves=found, cursor=found[-1].cursor if found else write_token((workspace, after)))

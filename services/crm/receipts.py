@@ -1,0 +1,58 @@
+"""What a change answered, kept so that a repeat gets the same answer and changes nothing."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import TypeVar
+
+from google.protobuf.message import Message
+from sqlalchemy import bindparam, select
+
+from ..common import limits
+from ..common.database import Queries, insert
+from ..common.errors import AlreadyExists
+from ..common.fields import check_text
+from .tables import receipts
+
+Response = TypeVar("Response", bound=Message)
+
+_FIND = select(receipts).where(receipts.c.workspace == bindparam("workspace"), receipts.c.key == bindparam("key"))
+_KEEP = insert(receipts).on_conflict_do_nothing().returning(receipts.c.key)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Used under the contact's lock, which makes a concurrent repeat wait for the first call's answer."""
+
+    workspace: str
+    key: str
+    """Empty for a call that asked for no receipt."""
+    digest: bytes = b""
+
+    @classmethod
+    def of_request(cls, workspace: str, request_id: str, *change: str) -> "Receipt":
+        check_text("request_id", request_id, limits.REQUEST_ID)
+        digest = hashlib.sha256(json.dumps(change).encode()).digest()
+        return cls(workspace, request_id and f"request:{request_id}", digest)
+
+    @classmethod
+    def of_turn(cls, workspace: str, turn_id: str) -> "Receipt":
+        check_text("turn_id", turn_id, limits.REQUEST_ID, required=True)
+        return cls(workspace, f"turn:{turn_id}")
+
+    async def find(self, transaction: Queries, contact_id: str, kind: type[Response]) -> Response | None:
+        row = await transaction.row(_FIND, workspace=self.workspace, key=self.key) if self.key else None
+        if row is None:
+            return None
+        if (row["contact_id"], row["digest"]) != (contact_id, self.digest):
+            raise _reused()
+        return kind.FromString(row["response"])
+
+    async def keep(self, transaction: Queries, contact_id: str, response: Message) -> None:
+        values = {"workspace": self.workspace, "key": self.key, "contact_id": contact_id, "digest": self.digest}
+        if self.key and not await transaction.row(_KEEP, **values, response=response.SerializeToString()):
+            raise _reused()
+
+
+def _reused() -> AlreadyExists:
+    return AlreadyExists("request_id: was used for another change; give each its own", reason="REQUEST_ID_REUSED")

@@ -1,0 +1,32 @@
+"""The CRM service: where each contact stands."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from repasse.internal.v1 import crm_pb2 as internal_pb2
+from repasse.v1 import crm_pb2
+
+from ..common.database import open_database
+from ..common.gate import Gate
+from ..common.handlers import Api
+from ..common.peers import Peers
+from ..common.server import Service
+from ..common.settings import Settings
+from .funnels import Funnels
+from .internal_rpcs import InternalRpcs
+from .rpcs import Rpcs
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+@asynccontextmanager
+async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
+    gate = Gate(settings, peers.workspace_of_key)
+    async with open_database(settings, "crm", MIGRATIONS) as database:
+        funnels = Funnels(database, peers.versions)
+        public = crm_pb2.DESCRIPTOR.services_by_name["CrmService"]
+        internal = internal_pb2.DESCRIPTOR.services_by_name["CrmInternalService"]
+        yield Service(
+            [Api(public, Rpcs(database, funnels), gate), Api(internal, InternalRpcs(database, funnels), gate)]
+        )

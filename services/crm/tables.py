@@ -1,0 +1,172 @@
+"""The CRM's tables.
+
+Writers take their locks in one order, so that none deadlocks: contacts by id, identities by key, tags by key, the
+receipt, and last the workspace's row. Whatever belongs to a contact is written only under that contact's lock, and is
+deleted with it.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+
+def _owner(*, primary_key: bool = False) -> Column[str]:
+    contact = ForeignKey("crm_contacts.id", ondelete="CASCADE")
+    return Column("contact_id", Text, contact, nullable=False, primary_key=primary_key)
+
+
+workspaces = Table(
+    "crm_workspaces",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("last_position", BigInteger, nullable=False),
+)
+
+# In funnels and stages, `version` is the latest that names the row, and decides its name, kind and position.
+funnels = Table(
+    "crm_funnels",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("version", Integer, nullable=False),
+)
+
+stages = Table(
+    "crm_stages",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("funnel", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("kind", Integer, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("in_vocabulary", Boolean, nullable=False),
+    # False for a name of the vocabulary that no deal has moved to.
+    Column("created", Boolean, nullable=False),
+    ForeignKeyConstraint(["workspace", "funnel"], ["crm_funnels.workspace", "crm_funnels.key"]),
+)
+
+contacts = Table(
+    "crm_contacts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("workspace", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("email", Text, nullable=False),
+    Column("fields", Text, nullable=False),
+    Column("create_time", BigInteger, nullable=False),
+    Index("crm_contacts_by_workspace", "workspace", "id"),
+)
+
+identities = Table(
+    "crm_identities",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    _owner(),
+    Column("address", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Index("crm_identities_by_contact", "contact_id"),
+)
+
+merged_ids = Table(
+    "crm_merged_ids",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner(),
+    Index("crm_merged_ids_by_contact", "contact_id"),
+)
+
+tags = Table(
+    "crm_tags",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+)
+
+contact_tags = Table(
+    "crm_contact_tags",
+    metadata,
+    _owner(primary_key=True),
+    Column("tag", Text, primary_key=True),
+    Column("workspace", Text, nullable=False),
+    ForeignKeyConstraint(["workspace", "tag"], ["crm_tags.workspace", "crm_tags.key"]),
+    Index("crm_contact_tags_by_tag", "workspace", "tag", "contact_id"),
+)
+
+notes = Table(
+    "crm_notes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner(),
+    Column("text", Text, nullable=False),
+    Column("actor", LargeBinary, nullable=False),
+    Column("create_time", BigInteger, nullable=False),
+    Index("crm_notes_by_contact", "contact_id", "create_time", "id"),
+)
+
+_IS_OPEN = text("kind = 1")
+
+deals = Table(
+    "crm_deals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner(),
+    Column("workspace", Text, nullable=False),
+    Column("funnel", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("kind", Integer, nullable=False),
+    Column("create_time", BigInteger, nullable=False),
+    Column("move_time", BigInteger, nullable=False),
+    ForeignKeyConstraint(
+        ["workspace", "funnel", "stage"], ["crm_stages.workspace", "crm_stages.funnel", "crm_stages.key"]
+    ),
+    Index("crm_deals_one_open", "contact_id", "funnel", unique=True, postgresql_where=_IS_OPEN, sqlite_where=_IS_OPEN),
+    Index("crm_deals_by_contact", "contact_id", "funnel"),
+    Index("crm_deals_by_funnel", "workspace", "funnel", "move_time", "id"),
+    Index("crm_deals_by_stage", "workspace", "funnel", "stage", "move_time", "id"),
+)
+
+# A move keeps the names that its funnel and stages had when it was made.
+moves = Table(
+    "crm_moves",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    _owner(),
+    Column("deal_id", Text, nullable=False),
+    Column("funnel", Text, nullable=False),
+    Column("from_stage", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("actor", LargeBinary, nullable=False),
+    Column("move_time", BigInteger, nullable=False),
+    Index("crm_moves_by_contact", "contact_id", "position"),
+)
+
+receipts = Table(
+    "crm_receipts",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    _owner(),
+    Column("digest", LargeBinary, nullable=False),
+    Column("response", LargeBinary, nullable=False),
+    Index("crm_receipts_by_contact", "contact_id"),
+)

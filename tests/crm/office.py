@@ -1,0 +1,110 @@
+"""A workspace with one funnel, and short ways to call the CRM about it."""
+
+import sqlite3
+import uuid
+from contextlib import closing, contextmanager
+
+import asyncpg
+import pytest
+
+from repasse.common.errors import RepasseError
+from repasse.internal.v1 import crm_pb2 as internal
+from repasse.v1 import crm_pb2
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+PHONE = "5531988888888"
+LID = "123456789012345@lid"
+STAGES = ("Triagem", "SDR", "Desqualificado:lost")
+VOCABULARY = ("SDR - 1º Follow Up", "Closer", "Gerar Financeiro:won")
+
+
+def funnel_with(stages=STAGES, vocabulary=VOCABULARY, name="Comercial"):
+    def stage(text):
+        name, _, kind = text.partition(":")
+        return {"name": name, "kind": f"STAGE_KIND_{kind.upper() or 'UNSPECIFIED'}"}
+
+    return {"name": name, "stages": map(stage, stages), "vocabulary": map(stage, vocabulary)}
+
+
+def file_with(*funnels):
+    agent = {"id": "atendimento", "name": "Ana", "model": "scripted/ana", "instruction": "Atenda."}
+    script = {"name": "ana", "rules": [{"say": "Olá!"}]}
+    return WorkspaceFile(funnels=funnels or [funnel_with()], agents=[agent], scripts=[script])
+
+
+class Office:
+    """`office.GetContact(address=...)` calls any RPC of the CRM, public or internal, in this workspace."""
+
+    def __init__(self, stack, workspace):
+        self.stack, self.workspace, self.version = stack, workspace, 1
+
+    def __getattr__(self, rpc):
+        public = hasattr(crm_pb2, f"{rpc}Request")
+        request = getattr(crm_pb2 if public else internal, f"{rpc}Request")
+        method = getattr(self.stack.crm if public else self.stack.peers.crm_internal, rpc)
+        return lambda **fields: method(request(workspace=self.workspace, **fields))
+
+    async def publish(self, *funnels):
+        await self.stack.publish(file_with(*funnels), self.workspace)
+        self.version += 1
+
+    async def resolve(self, address=PHONE, *aliases, name="", funnel="Comercial"):
+        found = await self.ResolveContact(
+            address=address, aliases=aliases, name=name, funnel=funnel, version=self.version
+        )
+        return found.standing
+
+    async def standing(self, contact_id, funnel="Comercial"):
+        return (await self.GetStanding(contact_id=contact_id, funnel=funnel, version=self.version)).standing
+
+    async def apply(self, standing, *changes, turn_id=None, funnel="Comercial"):
+        return await self.ApplyChanges(
+            contact_id=standing.contact_id,
+            funnel=funnel,
+            version=self.version,
+            turn_id=turn_id or uuid.uuid4().hex,
+            last_move=standing.last_move,
+            changes=[{"actor": {"kind": "ACTOR_KIND_AGENT", "name": "Sofia"}, **change} for change in changes],
+        )
+
+    async def contact(self, address=PHONE):
+        return (await self.GetContact(address=address)).contact
+
+    async def move(self, stage, address=PHONE, funnel="Comercial", **fields):
+        return (await self.MoveDeal(address=address, funnel=funnel, stage=stage, **fields)).deal
+
+    async def stages(self):
+        return [stage.name for stage in (await self.GetFunnel(name="Comercial")).funnel.stages]
+
+    async def moves(self, **fields):
+        return [(move.from_stage, move.stage) for move in (await self.ListDealMoves(**fields)).moves]
+
+    async def notes(self, address=PHONE):
+        return [note.text for note in (await self.ListNotes(address=address)).notes]
+
+    async def pages(self, rpc, items, **fields):
+        found, token = [], ""
+        while True:
+            page = await getattr(self, rpc)(page_token=token, **fields)
+            found.append(list(getattr(page, items)))
+            if not (token := page.next_page_token):
+                return found
+
+    async def sql(self, statement):
+        settings = self.stack.settings
+        if not settings.database_url:
+            with closing(sqlite3.connect(settings.data_dir / "crm.db", isolation_level=None)) as file:
+                return file.execute(statement).fetchall()
+        connection = await asyncpg.connect(settings.database_url.get_secret_value())
+        try:
+            return [tuple(row) for row in await connection.fetch(statement)]
+        finally:
+            await connection.close()
+
+
+@contextmanager
+def refused(reason, field=None):
+    with pytest.raises(RepasseError) as caught:
+        yield caught
+    assert caught.value.reason == reason
+    assert [path for path, _ in caught.value.violations] == ([field] if field else [])
