@@ -1,15 +1,68 @@
-"""Finds every fault in a workspace file."""
+"""Finds every fault in a workspace file, and what is allowed but probably not meant."""
 
-import re
+from contextlib import suppress
+from functools import cache
+from zoneinfo import available_timezones
 
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...common.stages import funnel_named, stage_names
+from ...common.workspaces import SLUG, SLUG_RULE
+from ..places import roots_of
+from .agents import check_agent
+from .checks import DAY, Checks, TooManyFaults
+from .follow_ups import check_follow_ups
+from .funnels import check_funnels
+from .library import check_library
 from .report import Operator, Report
+from .roots import check_root
+from .routing import check_children, check_stage_owners
+from .sizes import check_values, oversize
+from .template_keys import check_template_keys
+from .tools import SECRET_NAME, check_tools
 
-SECRET_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
+__all__ = ["SECRET_NAME", "Operator", "Report", "oversize", "validate"]
 
 
-def oversize(file):
-    return []
+def validate(file: WorkspaceFile, operator: Operator | None = None) -> Report:
+    """With no `operator`, nothing is said of providers, stdio commands, secrets, or documents given only by hash."""
+    if faults := oversize(file):
+        return Report(faults)
+    checks = Checks(file, operator)
+    with suppress(TooManyFaults):
+        _check_file(checks)
+    return checks.report
 
 
-def validate(file, operator=None):
-    return Report()
+def _check_file(checks: Checks) -> None:
+    file, roots = checks.file, roots_of(checks.file)
+    if checks.operator and file.workspace and file.workspace != checks.operator.workspace:
+        checks.fault("workspace", f"is {file.workspace!r}, but the request is for {checks.operator.workspace!r}")
+    else:
+        checks.form("workspace", file.workspace, SLUG, SLUG_RULE)
+    if file.time_zone:
+        checks.refers("time_zone", file.time_zone, _time_zones(), "IANA time zone")
+    checks.span("", file, "trail_retention", most=3_650 * DAY)
+    check_values(checks)
+    check_funnels(checks)
+    if not roots:
+        checks.fault("agents", "is required; add a root agent with an `id`, a `name` and a `model`")
+    checks.unique((f"{root.field}.id", root.agent.id) for root in roots)
+    for root in roots:
+        # None where the root names a funnel that is missing, so that this one fault is not repeated at each stage.
+        funnel = funnel_named(file, root.agent.funnel) if root.agent.funnel else None
+        stages = None if root.agent.funnel and funnel is None else stage_names(funnel)
+        check_root(checks, root)
+        check_follow_ups(checks, root, stages)
+        for place in root.subtree():
+            check_agent(checks, place, stages)
+            check_children(checks, place, stages)
+        check_stage_owners(checks, root, stages or [])
+        check_template_keys(checks, root)
+    check_tools(checks, roots)
+    check_library(checks, roots)
+
+
+@cache
+def _time_zones() -> list[str]:
+    return sorted(available_timezones() - {"localtime"})

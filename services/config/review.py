@@ -1,5 +1,0 @@
-"""The team in words."""
-
-
-def review(file, language_code=""):
-    return []

@@ -1,0 +1,154 @@
+"""Checks one agent's own fields, and that each is somewhere where it has an effect."""
+
+import re
+from collections.abc import Iterator
+
+from repasse.v1 import workspace_pb2 as pb
+
+from ...common import agents, limits
+from ...common.folding import fold
+from ...common.profiles import profile_of
+from ...common.settings import SCRIPTED
+from ..places import Place
+from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, each
+
+_MODEL = re.compile(r"[a-z0-9_-]+/\S(.*\S)?")
+_COLOR = re.compile(r"#[0-9a-fA-F]{6}")
+_MOST_TOKENS = 1_000_000
+
+_OF_ROOTS = (
+    "id",
+    "funnel",
+    "variables",
+    "failure_reply",
+    "max_model_calls",
+    "history_messages",
+    "debounce",
+    "max_debounce",
+    "follow_ups",
+    "bot_cap",
+)
+_OF_SPEAKERS = ("tools", "mcp_servers", "skills", "knowledge", "crm", "hand_to_human")
+_OF_LLM_AGENTS = (
+    "model",
+    "instruction",
+    "user_message_template",
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "routing_only",
+    "shortcuts",
+    "failure_reply",
+    "follow_ups",
+    *_OF_SPEAKERS,
+)
+
+
+def check_agent(checks: Checks, place: Place, stages: list[str] | None) -> None:
+    agent, at = place.agent, place.field
+    checks.name(f"{at}.name", agent.name)
+    if place.level == limits.LEVELS + 1:
+        checks.fault(at, f"is at level {place.level}; a team has at most {limits.LEVELS}, counting the root")
+    if agent.color:
+        checks.form(f"{at}.color", agent.color, _COLOR, "use #rrggbb, such as #1a73e8")
+    _check_placement(checks, place)
+    _check_mode(checks, place)
+    checks.span(at, agent, "timeout", most=HOUR)
+    checks.number(f"{at}.retry", agent.retry, "attempts", 1, 10)
+    checks.span(f"{at}.retry", agent.retry, "initial_delay", most=MINUTE, zero=True)
+    checks.schema(f"{at}.input_schema", agent.input_schema)
+    checks.schema(f"{at}.output_schema", agent.output_schema)
+    if agents.is_llm(agent):
+        _check_model(checks, place)
+    if agents.is_llm(agent) and not agents.is_routing_only(agent):
+        _check_lists(checks, place)
+        _check_crm(checks, f"{at}.crm", agent.crm, stages)
+
+
+def _check_placement(checks: Checks, place: Place) -> None:
+    unreported = {field.name for field, _ in place.agent.ListFields()}
+    for names, why in _fields_without_effect(place):
+        for name in names:
+            if name in unreported:
+                unreported.remove(name)
+                checks.fault(f"{place.field}.{name}", why)
+
+
+def _fields_without_effect(place: Place) -> Iterator[tuple[tuple[str, ...], str]]:
+    agent = place.agent
+    if place.parent is None:
+        yield ("mode", "act_when"), "is for sub-agents, and a root has no parent; remove it"
+    else:
+        yield _OF_ROOTS, "is for root agents only; remove it, or move it to the root"
+        if not agents.is_llm(place.parent.agent):
+            yield ("act_when",), "has no effect under a workflow, which runs its sub-agents by rule; remove it"
+    if not agents.is_llm(agent):
+        yield _OF_LLM_AGENTS, "is for LLM agents only, and this is a workflow; remove it, or move it to an LLM agent"
+    elif agents.is_routing_only(agent):
+        yield (*_OF_SPEAKERS, "output_schema"), "has no effect on an agent that only routes; move it to a sub-agent"
+    else:
+        yield ("shortcuts",), "needs `routing_only`; set that, or remove this"
+    if agent.type != pb.AGENT_TYPE_LOOP:
+        yield ("max_iterations", "allow_exit"), "is for loops only; remove it, or set `type: loop`"
+    if agent.on_error != pb.ON_ERROR_FALLBACK:
+        yield ("fallback_agent",), "needs `on_error: fallback`; set that, or remove this"
+
+
+def _check_mode(checks: Checks, place: Place) -> None:
+    agent, field = place.agent, f"{place.field}.mode"
+    if place.parent is None or agent.mode not in (pb.AGENT_MODE_TASK, pb.AGENT_MODE_SINGLE_TURN):
+        return
+    if not agents.is_llm(agent):
+        checks.fault(field, "must be chat on a workflow; remove it")
+    elif agent.sub_agents:
+        checks.fault(field, "must be chat on an agent with sub-agents; remove it, or remove them")
+    elif agent.mode == pb.AGENT_MODE_TASK and not agents.is_llm(place.parent.agent):
+        checks.fault(field, "cannot be task under a workflow, which has no model to return to; use chat or single_turn")
+
+
+def _check_model(checks: Checks, place: Place) -> None:
+    agent, at, operator = place.agent, place.field, checks.operator
+    provider, _, name = agent.model.partition("/")
+    if not place.model:
+        checks.fault(f"{at}.model", "is required, as no agent above has one to inherit; write PROVIDER/MODEL")
+    elif agent.model and not _MODEL.fullmatch(agent.model):
+        rule = "write PROVIDER/MODEL with the provider in lower case, such as anthropic/claude-haiku-5-5"
+        checks.form(f"{at}.model", agent.model, _MODEL, rule)
+    elif operator and agent.model and provider not in (known := operator.settings.providers_of(operator.workspace)):
+        mend = f"use one of {', '.join(known)}, or have the operator set REPASSE_PROVIDERS__{provider.upper()}__API"
+        checks.fault(f"{at}.model", f"this workspace has no provider {provider!r}; {mend}")
+    elif provider == SCRIPTED:
+        checks.refers(f"{at}.model", name, [script.name for script in checks.file.scripts], "script", fold)
+    checks.number(at, agent, "temperature", 0, 2)
+    checks.number(at, agent, "top_p", 0, 1)
+    checks.number(at, agent, "max_tokens", 1, _MOST_TOKENS)
+    for setting in ("temperature", "top_p"):
+        if agent.HasField(setting) and not profile_of(place.model, operator.settings if operator else None).sampling:
+            checks.warn(f"{at}.{setting}", f"is not sent, because {place.model} refuses it; remove it")
+
+
+def _check_lists(checks: Checks, place: Place) -> None:
+    agent, file = place.agent, checks.file
+    for field, names, declared, what in (
+        ("tools", agent.tools, file.tools, "tool"),
+        ("mcp_servers", [access.name for access in agent.mcp_servers], file.mcp_servers, "MCP server"),
+        ("skills", agent.skills, file.skills, "skill"),
+        ("knowledge", agent.knowledge, file.knowledge, "knowledge base"),
+    ):
+        known = [item.name for item in declared] if names else []
+        checks.unique(each(f"{place.field}.{field}", names))
+        for at, name in each(f"{place.field}.{field}", names):
+            checks.refers(at, name, known, what)
+    for at, access in each(f"{place.field}.mcp_servers", agent.mcp_servers):
+        for field, tool in each(f"{at}.allow", access.allow):
+            checks.required(field, tool, "a tool's name")
+
+
+def _check_crm(checks: Checks, at: str, crm: pb.CrmAccess, stages: list[str] | None) -> None:
+    if pb.CRM_TOOL_NONE in crm.tools and len(crm.tools) > 1:
+        checks.fault(f"{at}.tools", "`none` stands alone; remove it, or remove the others")
+    if pb.CRM_TOOL_MOVE_DEAL in crm.tools and stages == []:
+        checks.fault(f"{at}.tools", f"move_deal {NEEDS_FUNNEL}")
+    if crm.move_to and crm.tools and pb.CRM_TOOL_MOVE_DEAL not in crm.tools:
+        checks.fault(f"{at}.move_to", "has no effect without move_deal; add that to `crm.tools`, or remove this")
+    checks.patterns(f"{at}.move_to", crm.move_to, stages)

@@ -1,0 +1,54 @@
+"""Checks a root's follow-ups."""
+
+import re
+
+from repasse.v1.workspace_pb2 import FollowUp
+
+from ...common.agents import is_llm
+from ...common.folding import canonical, fold
+from ...common.stages import owner_of
+from ..places import Place
+from .checks import DAY, NEEDS_FUNNEL, Checks, each
+from .routing import cycles
+
+_CLOCK = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]")
+
+
+def check_follow_ups(checks: Checks, root: Place, stages: list[str] | None) -> None:
+    rules = list(each(f"{root.field}.follow_ups", root.agent.follow_ups))
+    if not rules or not is_llm(root.agent):
+        return
+    if stages == []:
+        checks.fault(f"{root.field}.follow_ups", NEEDS_FUNNEL)
+    for at, rule in rules:
+        _check_rule(checks, at, rule, stages or None)
+    checks.unique((pattern for at, rule in rules for pattern in each(f"{at}.stages", rule.stages)), fold)
+    _check_cycles(checks, rules, stages or [])
+
+
+def _check_rule(checks: Checks, at: str, rule: FollowUp, stages: list[str] | None) -> None:
+    if not rule.stages:
+        checks.fault(f"{at}.stages", "is required: the stages in which the silence counts")
+    checks.patterns(f"{at}.stages", rule.stages, stages)
+    if not rule.HasField("after"):
+        checks.fault(f"{at}.after", "is required: the length of the silence, such as 4h")
+    checks.span(at, rule, "after", most=365 * DAY)
+    if not rule.move_to and not rule.instruction.strip():
+        checks.fault(at, "does nothing; give it `move_to`, `instruction` or both")
+    if rule.move_to and stages:
+        checks.refers(f"{at}.move_to", rule.move_to, stages, "stage", fold)
+    for edge in ("start", "end") if rule.HasField("allowed_hours") else ():
+        clock = getattr(rule.allowed_hours, edge)
+        checks.form(f"{at}.allowed_hours.{edge}", clock, _CLOCK, "use HH:MM, from 00:00 to 23:59")
+
+
+def _check_cycles(checks: Checks, rules: list[tuple[str, FollowUp]], stages: list[str]) -> None:
+    """Each move starts a new stay, so a ring of moves would write to a silent contact for ever."""
+    targets = {at: canonical(rule.move_to, stages) for at, rule in rules}
+    owners = {stage: owner_of(stage, ((at, rule.stages) for at, rule in rules)) or "" for stage in stages}
+    for ring in cycles({stage: target for stage, at in owners.items() if (target := targets.get(at))}):
+        route = " → ".join((*ring, ring[0]))
+        checks.fault(
+            f"{owners[ring[-1]]}.move_to",
+            f"makes the follow-ups go round for ever; move to a stage that no earlier follow-up matches: {route}",
+        )

@@ -1,0 +1,104 @@
+"""Checks skills, knowledge bases and scripts, and that what a file declares is used."""
+
+import re
+
+from repasse.v1 import workspace_pb2 as pb
+
+from ...common.folding import fold
+from ...common.schemas import parse_json
+from ...common.settings import SCRIPTED
+from ...common.stages import stage_names
+from ..extraction import SUFFIXES, Unreadable, extract_pages
+from ..places import Place
+from .checks import HOUR, Checks, each, quoted
+from .tools import NAME, NAME_RULE
+
+_SKILL_NAME = re.compile(r"[a-z0-9-]{1,64}")
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+
+
+def check_library(checks: Checks, roots: list[Place]) -> None:
+    file = checks.file
+    agents = [place.agent for root in roots for place in root.subtree()]
+    checks.unique((f"{at}.name", skill.name) for at, skill in each("skills", file.skills))
+    for at, skill in each("skills", file.skills):
+        checks.form(f"{at}.name", skill.name, _SKILL_NAME, "use 1-64 lower-case letters, digits or '-'")
+        checks.required(f"{at}.description", skill.description, "the model reads it to know when to load the skill")
+        checks.required(f"{at}.body", skill.body, "the skill's instructions")
+
+    checks.unique((f"{at}.name", base.name) for at, base in each("knowledge", file.knowledge))
+    for at, base in each("knowledge", file.knowledge):
+        checks.form(f"{at}.name", base.name, NAME, NAME_RULE)
+        if not base.documents:
+            checks.fault(f"{at}.documents", "is required: at least one Markdown, text or PDF file")
+        checks.unique((field, document.path) for field, document in each(f"{at}.documents", base.documents))
+        for field, document in each(f"{at}.documents", base.documents):
+            _check_document(checks, field, document)
+
+    checks.unique(((f"{at}.name", script.name) for at, script in each("scripts", file.scripts)), fold)
+    names = [agent.name for agent in agents]
+    stages = [stage for funnel in file.funnels for stage in stage_names(funnel)]
+    for at, script in each("scripts", file.scripts):
+        checks.name(f"{at}.name", script.name)
+        for field, rule in each(f"{at}.rules", script.rules):
+            _check_script_rule(checks, field, rule, names, stages)
+    _check_use(checks, agents)
+
+
+def _check_document(checks: Checks, field: str, document: pb.Document) -> None:
+    if not document.path.lower().endswith(SUFFIXES):
+        checks.fault(f"{field}.path", f"must end in {', '.join(SUFFIXES)}; convert the document to one of those")
+    elif why := _why_unusable(checks, document):
+        checks.fault(field, f"{quoted(document.path)} {why}")
+
+
+def _why_unusable(checks: Checks, document: pb.Document) -> str | None:
+    operator = checks.operator
+    if document.content:
+        try:
+            extract_pages(document.path, document.content)
+        except Unreadable as why:
+            return str(why)
+    elif not document.sha256:
+        return "is empty; give it content, or remove it"
+    elif not _SHA256.fullmatch(document.sha256):
+        return "has a `sha256` that is not 64 lower-case hex digits; remove that, so that the file is read again"
+    elif operator and document.sha256 not in operator.documents:
+        missing = "is not stored in this workspace; upload it again, or remove its `sha256` so that the file is read"
+        return operator.unreadable.get(document.sha256, missing)
+    return None
+
+
+def _check_script_rule(checks: Checks, at: str, rule: pb.ScriptRule, agents: list[str], stages: list[str]) -> None:
+    if rule.agent:
+        checks.refers(f"{at}.agent", rule.agent, agents, "agent", fold)
+    checks.patterns(f"{at}.stages", rule.stages, stages)
+    checks.span(at, rule, "delay", most=HOUR, zero=True)
+    if rule.transfer_to and rule.say:
+        checks.fault(f"{at}.say", "is dropped beside `transfer_to`; remove one of them")
+    # Only a warning, because a script may err on purpose, to try out corrections.
+    if rule.transfer_to and fold(rule.transfer_to) not in map(fold, agents):
+        checks.warn(f"{at}.transfer_to", f"there is no agent {quoted(rule.transfer_to)}, so this transfer is refused")
+    for field, call in each(f"{at}.calls", rule.calls):
+        checks.required(f"{field}.tool", call.tool, "the name of the tool to call")
+        if call.arguments and not _is_json_object(call.arguments):
+            checks.fault(f"{field}.arguments", "must be a JSON object, or a map such as {stage: Closer}")
+
+
+def _is_json_object(text: str) -> bool:
+    try:
+        return isinstance(parse_json(text), dict)
+    except ValueError:
+        return False
+
+
+def _check_use(checks: Checks, agents: list[pb.Agent]) -> None:
+    for kind in ("tools", "mcp_servers", "skills", "knowledge"):
+        used = {item if isinstance(item, str) else item.name for agent in agents for item in getattr(agent, kind)}
+        for at, declared in each(kind, getattr(checks.file, kind)):
+            if declared.name not in used:
+                checks.warn(at, f"no agent lists {quoted(declared.name)}; add it to an agent's `{kind}`, or remove it")
+    models = {fold(agent.model) for agent in agents}
+    for at, script in each("scripts", checks.file.scripts):
+        if fold(f"{SCRIPTED}/{script.name}") not in models:
+            checks.warn(at, f"no agent has the model {quoted(f'{SCRIPTED}/{script.name}')}, so this script never runs")

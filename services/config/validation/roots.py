@@ -1,0 +1,43 @@
+"""Checks the fields that only a root agent has."""
+
+from ...common import agents
+from ...common.folding import fold
+from ...common.times import seconds_in
+from ...common.workspaces import SLUG, SLUG_RULE
+from ..places import Place
+from .checks import DAY, MINUTE, Checks
+
+
+def check_root(checks: Checks, root: Place) -> None:
+    agent, at = root.agent, root.field
+    checks.form(f"{at}.id", agent.id, SLUG, SLUG_RULE)
+    if agent.funnel:
+        checks.refers(f"{at}.funnel", agent.funnel, [funnel.name for funnel in checks.file.funnels], "funnel", fold)
+    checks.number(at, agent, "history_messages", 0, 500)
+    checks.number(f"{at}.bot_cap", agent.bot_cap, "turns", 0, 100_000)
+    checks.span(f"{at}.bot_cap", agent.bot_cap, "per", most=DAY)
+    _check_budget(checks, root)
+    _check_debounce(checks, root)
+
+
+def _check_budget(checks: Checks, root: Place) -> None:
+    checks.number(root.field, root.agent, "max_model_calls", 1, 1_000)
+    needed, budget = agents.calls_to_finish(root.agent), agents.max_model_calls(root.agent)
+    if needed > budget > 0:
+        checks.fault(
+            f"{root.field}.max_model_calls",
+            f"is {budget}, but the team needs {needed:,} model calls to finish; raise it, or cut rounds or steps",
+        )
+
+
+def _check_debounce(checks: Checks, root: Place) -> None:
+    agent, at = root.agent, root.field
+    checks.span(at, agent, "debounce", most=5 * MINUTE, zero=True)
+    checks.span(at, agent, "max_debounce", most=20 * MINUTE)
+    debounce = seconds_in(agent.debounce)
+    if debounce and agent.input_schema:
+        checks.fault(f"{at}.debounce", "joins messages, but `input_schema` checks each by itself; remove one of them")
+    if agent.HasField("max_debounce") and not debounce:
+        checks.fault(f"{at}.max_debounce", "has no effect without `debounce`; set that, or remove this")
+    elif 0 < agents.max_debounce(agent) < debounce:
+        checks.fault(f"{at}.max_debounce", "is shorter than `debounce`; make it at least as long")

@@ -1,0 +1,147 @@
+"""Checks how an agent uses its sub-agents: their number, who is chosen when, and who stands in for whom."""
+
+from collections.abc import Iterator, Mapping
+
+from repasse.v1 import workspace_pb2 as pb
+
+from ...common import agents
+from ...common.folding import fold, words
+from ...common.stages import owner_of
+from ..places import Place
+from .checks import Checks, each, listed, quoted
+
+MOST_CHILDREN = 100
+_CHILD_COUNTS = {
+    pb.AGENT_TYPE_SEQUENTIAL: (1, MOST_CHILDREN, "a sequential agent needs 1 or more"),
+    pb.AGENT_TYPE_PARALLEL: (2, MOST_CHILDREN, "a parallel agent needs 2 or more"),
+    pb.AGENT_TYPE_LOOP: (1, 1, "a loop needs exactly 1; to repeat several, put them in a sequential agent"),
+}
+
+
+def check_children(checks: Checks, place: Place, stages: list[str] | None) -> None:
+    agent, count = place.agent, len(place.children)
+    least, most, rule = _CHILD_COUNTS.get(agent.type, (0, MOST_CHILDREN, ""))
+    if count > MOST_CHILDREN:
+        checks.fault(f"{place.field}.sub_agents", f"has {count}; the limit is {MOST_CHILDREN}, so group them")
+    elif not least <= count <= most:
+        checks.fault(f"{place.field}.sub_agents", f"has {count}; {rule}")
+    checks.unique(((f"{child.field}.name", child.agent.name) for child in place.children), fold)
+    _check_on_error(checks, place)
+    _check_fallback_cycles(checks, place)
+    if agent.type == pb.AGENT_TYPE_LOOP:
+        _check_loop(checks, place)
+    if agents.is_llm(agent):
+        _check_act_when(checks, place, stages)
+        if agents.is_routing_only(agent):
+            _check_routing_only(checks, place)
+
+
+def check_stage_owners(checks: Checks, place: Place, stages: list[str]) -> None:
+    """`stages` are those in which a turn can come to this agent."""
+    claims = [(child, child.agent.act_when.stages) for child in place.children if child.agent.act_when.stages]
+    if not agents.is_llm(place.agent):
+        claims = []
+    owners = {stage: owner_of(stage, claims) for stage in stages}
+    unowned = [stage for stage, owner in owners.items() if owner is None]
+    if claims and unowned:
+        by_fallback = agents.is_routing_only(place.agent) and not agents.offered_children(place.agent)
+        who = f"the fallback, {place.agent.routing_only.fallback}, answers" if by_fallback else "the model decides"
+        checks.warn(
+            f"{place.field}.sub_agents",
+            f"no sub-agent owns {listed(unowned)}, so there {who}; if that is not meant, add to an `act_when.stages`",
+        )
+    stand_ins = {fold(place.agent.routing_only.fallback), *(fold(c.agent.fallback_agent) for c in place.children)}
+    for child in place.children:
+        own = [stage for stage, owner in owners.items() if owner is child]
+        if fold(child.agent.name) in stand_ins:
+            own = stages
+        elif not (claims and child.agent.act_when.stages):
+            own = unowned
+        if stages and not own:
+            checks.warn(child.field, "never speaks to a contact, as other agents own every stage that could lead here")
+        check_stage_owners(checks, child, own)
+
+
+def cycles(following: Mapping[str, str]) -> Iterator[list[str]]:
+    """Each ring among keys that lead to one other key."""
+    seen: set[str] = set()
+    for key in following:
+        route = []
+        while key in following and key not in seen:
+            seen.add(key)
+            route.append(key)
+            key = following[key]
+        if key in route:
+            yield route[route.index(key) :]
+
+
+def _check_on_error(checks: Checks, place: Place) -> None:
+    agent, at, parent = place.agent, place.field, place.parent
+    if agent.on_error == pb.ON_ERROR_CONTINUE and (parent is None or agents.is_llm(parent.agent)):
+        checks.fault(f"{at}.on_error", "can be continue only for a workflow's sub-agent; use fail or fallback")
+    if agent.on_error != pb.ON_ERROR_FALLBACK:
+        return
+    if parent is None or len(parent.children) == 1:
+        checks.fault(f"{at}.on_error", "cannot be fallback, as this agent has no sibling to run in its place")
+    elif checks.required(f"{at}.fallback_agent", agent.fallback_agent, "the sibling that runs in this agent's place"):
+        siblings = [sibling.agent.name for sibling in parent.children if sibling is not place]
+        checks.refers(f"{at}.fallback_agent", agent.fallback_agent, siblings, "sibling", fold)
+
+
+def _check_fallback_cycles(checks: Checks, place: Place) -> None:
+    falling = {fold(c.agent.name): c for c in place.children if c.agent.on_error == pb.ON_ERROR_FALLBACK}
+    for ring in cycles({name: fold(child.agent.fallback_agent) for name, child in falling.items()}):
+        # An agent that names itself has already been told that it is not its own sibling.
+        if len(ring) > 1:
+            route = " → ".join(falling[name].agent.name for name in (*ring, ring[0]))
+            checks.fault(f"{falling[ring[0]].field}.fallback_agent", f"makes a cycle; let one of them fail: {route}")
+
+
+def _check_loop(checks: Checks, place: Place) -> None:
+    if not place.agent.HasField("max_iterations"):
+        checks.fault(f"{place.field}.max_iterations", "is required on a loop; use a number from 1 to 50")
+    checks.number(place.field, place.agent, "max_iterations", 1, 50)
+    if place.agent.allow_exit and place.children and not any(map(_can_exit, place.agent.sub_agents)):
+        checks.fault(f"{place.field}.allow_exit", "has no effect, as `exit_loop` ends only the inner loop; remove it")
+
+
+def _can_exit(agent: pb.Agent) -> bool:
+    return agent.type != pb.AGENT_TYPE_LOOP and (
+        not agent.sub_agents
+        or (agents.is_llm(agent) and not agents.is_routing_only(agent))
+        or any(map(_can_exit, agent.sub_agents))
+    )
+
+
+def _check_act_when(checks: Checks, place: Place, stages: list[str] | None) -> None:
+    claimed: list[tuple[str, str]] = []
+    for child in place.children:
+        when, at = child.agent.act_when, f"{child.field}.act_when"
+        checks.patterns(f"{at}.stages", when.stages, stages)
+        claimed += each(f"{at}.stages", when.stages)
+        hints = [name for name in ("always", "intents", "keywords") if getattr(when, name)]
+        for name in hints if when.stages else ():
+            checks.fault(
+                f"{at}.{name}", "has no effect beside `stages`, which keep the model from choosing; remove one"
+            )
+        if not (when.stages or hints or when.description or child.agent.description or child.agent.role):
+            checks.warn(f"{child.field}.description", "is empty, so the orchestrator's model has only a name to go by")
+        for field, keyword in each(f"{at}.keywords", when.keywords):
+            if not words(keyword):
+                checks.fault(field, f"{quoted(keyword)} holds no letter or digit, so it matches nothing; remove it")
+    checks.unique(claimed, fold)
+
+
+def _check_routing_only(checks: Checks, place: Place) -> None:
+    agent, at = place.agent, f"{place.field}.routing_only"
+    checks.number(at, agent.routing_only, "corrections", 0, 5)
+    if not agent.sub_agents:
+        checks.fault(at, "needs a sub-agent to route to; add one, or remove this")
+    elif checks.required(f"{at}.fallback", agent.routing_only.fallback, "the sub-agent that answers by default"):
+        names = [child.name for child in agent.sub_agents]
+        checks.refers(f"{at}.fallback", agent.routing_only.fallback, names, "sub-agent", fold)
+    offered = agents.offered_children(agent)
+    if agent.shortcuts.keywords and not any(child.act_when.keywords for child in offered):
+        checks.fault(f"{place.field}.shortcuts.keywords", "has no effect until a sub-agent has `act_when.keywords`")
+    if agent.shortcuts.speculate and not offered:
+        checks.fault(f"{place.field}.shortcuts.speculate", "has no effect, as the model has no sub-agent to choose")

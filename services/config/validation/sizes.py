@@ -1,0 +1,118 @@
+"""Limits on a file's size, and checks that hold for every value of a type."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from repasse.v1.config_pb2 import Finding
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+
+from ...common import limits
+from .checks import Checks, each
+
+MOST_BYTES = 4_000_000
+MOST_DOCUMENT_BYTES = 48_000_000
+MOST_VALUES = 50_000
+MOST_AGENTS = 500
+MOST_STAGES = 500
+MOST_ITEMS = 500
+# A draft may be too deep to publish, but must stay within what protobuf can decode.
+_MOST_DRAFT_LEVELS = 32
+
+_PROMPT, _JSON, _SENTENCES = 100_000, 100_000, 4_000
+_MOST_CHARS = {
+    "instruction": _PROMPT,
+    "user_message_template": _PROMPT,
+    "body": _PROMPT,
+    "say": _PROMPT,
+    "variables": _PROMPT,
+    "input_schema": _JSON,
+    "output_schema": _JSON,
+    "parameters": _JSON,
+    "arguments": _JSON,
+    "description": _SENTENCES,
+    "failure_reply": _SENTENCES,
+    "headers": _SENTENCES,
+    "url": _SENTENCES,
+    "role": 500,
+    "intents": 500,
+    "path": 500,
+    "icon": 16,
+}
+"""By the field's name. Any other text is a name."""
+
+# Names are folded and cached, so a huge one is refused before any rule reads it.
+_MOST_DRAFT_NAME_CHARS = 4_000
+
+
+def oversize(file: WorkspaceFile) -> list[Finding]:
+    """Why a file is too large to check at all, or to keep as a draft."""
+    counts = dict.fromkeys(("values", "agents", "content"), 0)
+    for path, field, value in _values(file, ""):
+        counts["values"] += 1
+        counts["agents"] += isinstance(value, Agent)
+        counts["content"] += len(value) if isinstance(value, bytes) else 0
+        if counts["values"] > MOST_VALUES:
+            return _too_many("", f"{MOST_VALUES:,} values")
+        if counts["agents"] > MOST_AGENTS:
+            return _too_many("agents", f"{MOST_AGENTS} agents")
+        if counts["content"] > MOST_DOCUMENT_BYTES:
+            return _too_many("knowledge", f"{MOST_DOCUMENT_BYTES:,} bytes of documents")
+        if path.endswith(f"[{MOST_ITEMS}]") and field.is_repeated and not _is_map(field):
+            return _too_many(path.rpartition("[")[0], f"{MOST_ITEMS} items")
+        if isinstance(value, Agent) and path.count(".sub_agents") >= _MOST_DRAFT_LEVELS:
+            return _too_many(path.partition(".")[0], f"{limits.LEVELS} levels of agents")
+        if isinstance(value, str) and field.name not in _MOST_CHARS and len(value) > _MOST_DRAFT_NAME_CHARS:
+            return [Finding(field=path, message=_too_long(value, limits.NAME))]
+    if sum(len(funnel.stages) + len(funnel.vocabulary) for funnel in file.funnels) > MOST_STAGES:
+        return _too_many("funnels", f"{MOST_STAGES} stages")
+    if file.ByteSize() - counts["content"] > MOST_BYTES:
+        return _too_many("", f"{MOST_BYTES:,} bytes besides its documents")
+    return []
+
+
+def check_values(checks: Checks) -> None:
+    _check_known(checks, "", checks.file)
+    for path, field, value in _values(checks.file, ""):
+        if isinstance(value, str) and len(value) > (most := _MOST_CHARS.get(field.name, limits.NAME)):
+            checks.fault(path, _too_long(value, most))
+        elif isinstance(value, Message):
+            _check_known(checks, path, value)
+        elif field.enum_type and (value not in field.enum_type.values_by_number or not value):
+            prefix = field.enum_type.values[0].name.removesuffix("UNSPECIFIED")
+            choices = ", ".join(choice.name.removeprefix(prefix).lower() for choice in field.enum_type.values[1:])
+            checks.fault(path, f"is not one of: {choices}")
+
+
+def _check_known(checks: Checks, path: str, message: Message) -> None:
+    if len(UnknownFieldSet(message)):
+        checks.fault(path, "holds a field from a newer release of Repasse; remove it, or upgrade the server")
+
+
+def _values(message: Message, prefix: str) -> Iterator[tuple[str, FieldDescriptor, Any]]:
+    """Every value that is set, at any depth, with its path."""
+    for field, value in message.ListFields():
+        path = prefix + field.name
+        if _is_map(field):
+            items: Any = ((f"{path}.{key[:100]}", value[key]) for key in sorted(value))
+        else:
+            items = each(path, value) if field.is_repeated else [(path, value)]
+        for at, item in items:
+            yield at, field, item
+            if isinstance(item, Message):
+                yield from _values(item, f"{at}.")
+
+
+def _is_map(field: FieldDescriptor) -> bool:
+    return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)
+
+
+def _too_many(field: str, limit: str) -> list[Finding]:
+    return [Finding(field=field, message=f"{'' if field else 'the file '}holds more than {limit}; make it smaller")]
+
+
+def _too_long(text: str, most: int) -> str:
+    return f"has {len(text):,} characters; the limit is {most:,}"

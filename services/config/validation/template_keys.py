@@ -1,0 +1,69 @@
+"""Checks that every `{{key}}` in a team's prompts is supplied, and in time."""
+
+import re
+from collections.abc import Iterator
+
+from repasse.v1.workspace_pb2 import AGENT_TYPE_PARALLEL
+
+from ...common.templates import BUILT_IN_KEYS, keys_in
+from ..places import Place
+from .checks import NEEDS_FUNNEL, Checks, each, quoted, suggestion
+
+_KEY = re.compile(r"\w[\w.-]{0,99}")
+_RESERVED_PREFIXES = ("contact.", "deal.", "secret.", "args.")
+
+
+def check_template_keys(checks: Checks, root: Place) -> None:
+    written = [*_writes(root), *((f"{root.field}.variables.{key[:100]}", key) for key in sorted(root.agent.variables))]
+    for field, key in written:
+        checks.form(field, key, _KEY, "use up to 100 letters, digits, '_', '-' or '.', with no braces")
+        if key in BUILT_IN_KEYS or key.startswith(_RESERVED_PREFIXES):
+            checks.fault(field, f"{quoted(key)} is kept for a built-in key; choose another name")
+    supplied = dict.fromkeys([*(key for _, key in written), *BUILT_IN_KEYS])
+    follow_ups = each(f"{root.field}.follow_ups", root.agent.follow_ups)
+    asked = [(f"{at}.instruction", key) for at, rule in follow_ups for key in keys_in(rule.instruction)]
+    for field, key in (*_reads(root), *asked):
+        if key.startswith("secret."):
+            checks.fault(field, f"{braced(key)} cannot be used: secrets go only in the fields of tools and MCP servers")
+        elif key not in supplied:
+            checks.fault(
+                field, f"no variable, output_key or built-in supplies {braced(key)}; {suggestion(key, supplied)}"
+            )
+        elif key == "deal.stage" and not root.agent.funnel:
+            checks.fault(field, f"{braced(key)} {NEEDS_FUNNEL}")
+    if keys_in(root.agent.failure_reply):
+        checks.warn(f"{root.field}.failure_reply", "is no template, so the contact will see its braces")
+    for place in root.subtree():
+        if place.agent.type == AGENT_TYPE_PARALLEL:
+            _check_branches(checks, place)
+
+
+def braced(key: str) -> str:
+    return "{{" + key[:100] + "}}"
+
+
+def _check_branches(checks: Checks, parallel: Place) -> None:
+    writers: dict[str, Place] = {}
+    for branch in parallel.children:
+        for field, key in _writes(branch):
+            if (first := writers.setdefault(key, branch)) is not branch:
+                other = quoted(first.agent.name)
+                checks.fault(field, f"{quoted(key)} is also written by the parallel branch {other}; give each its own")
+    for branch in parallel.children:
+        for field, key in _reads(branch):
+            if (writer := writers.get(key, branch)) is not branch:
+                checks.fault(
+                    field,
+                    f"{braced(key)} is written by the branch {quoted(writer.agent.name)}, which runs at the same time; "
+                    "read it in a later step of a sequential agent",
+                )
+
+
+def _writes(top: Place) -> Iterator[tuple[str, str]]:
+    return ((f"{place.field}.output_key", place.agent.output_key) for place in top.subtree() if place.agent.output_key)
+
+
+def _reads(top: Place) -> Iterator[tuple[str, str]]:
+    for place in top.subtree():
+        for name in ("instruction", "user_message_template"):
+            yield from ((f"{place.field}.{name}", key) for key in keys_in(getattr(place.agent, name)))

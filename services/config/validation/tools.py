@@ -1,0 +1,152 @@
+"""Checks HTTP tools and MCP servers."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from urllib.parse import urlsplit
+
+from repasse.v1 import workspace_pb2 as pb
+
+from ...common.schemas import parse_json
+from ...common.templates import PLACEHOLDER, keys_in
+from ..places import Place
+from .checks import MINUTE, Checks, each, quoted, suggestion
+from .template_keys import braced
+
+SECRET_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
+NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+NAME_RULE = "use 1-64 letters without accents, digits, '-' or '_'"
+
+_BUILT_IN_TOOLS = (
+    *("transfer_to_agent", "exit_loop", "hand_to_human", "load_skill", "search_knowledge"),
+    *("move_deal", "add_tag", "remove_tag", "update_contact", "add_note"),
+)
+_HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}")
+_ENGINE_HEADERS = ("host", "content-length", "transfer-encoding")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_MOST_SECONDS = 10 * MINUTE
+
+
+def check_tools(checks: Checks, roots: list[Place]) -> None:
+    tools, servers = list(each("tools", checks.file.tools)), list(each("mcp_servers", checks.file.mcp_servers))
+    checks.unique((f"{at}.name", tool.name) for at, tool in tools)
+    checks.unique((f"{at}.name", server.name) for at, server in servers)
+    listed_in = {root: {name for place in root.subtree() for name in place.agent.tools} for root in roots}
+    for at, tool in tools:
+        _check_tool(checks, at, tool, [root for root in roots if tool.name in listed_in[root]])
+    for at, server in servers:
+        _check_server(checks, at, server)
+
+
+def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[Place]) -> None:
+    """`users` are the roots in whose teams the tool is listed."""
+    checks.form(f"{at}.name", tool.name, NAME, NAME_RULE)
+    if tool.name in _BUILT_IN_TOOLS:
+        checks.fault(f"{at}.name", f"{tool.name!r} is a built-in tool; choose another name")
+    checks.required(f"{at}.description", tool.description, "the model reads it to know when to call the tool")
+    checks.span(at, tool, "timeout", most=_MOST_SECONDS)
+    if checks.required(f"{at}.url", tool.url):
+        _check_url(checks, f"{at}.url", tool.url)
+    _check_headers(checks, at, tool.headers)
+    _check_body(checks, f"{at}.body", tool)
+    arguments = _arguments(checks, f"{at}.parameters", tool.parameters)
+    for field, key in _keys(at, tool.url, tool.headers, tool.body):
+        if key.startswith("secret."):
+            _check_secret(checks, field, key)
+        elif key.startswith("args."):
+            if arguments is not None and (name := key.removeprefix("args.")) not in arguments:
+                checks.fault(field, f"{braced(key)} is not a property in `parameters`; {suggestion(name, arguments)}")
+        elif key not in ("contact.id", "contact.address") and (
+            lacking := next((root for root in users if key not in root.agent.variables), None)
+        ):
+            checks.fault(
+                field,
+                f"nothing supplies {braced(key)}; use contact.id, contact.address, secret.NAME or args.NAME, "
+                f"or add it to {lacking.field}.variables",
+            )
+
+
+def _check_body(checks: Checks, field: str, tool: pb.HttpTool) -> None:
+    if not tool.body:
+        return
+    if tool.method in (pb.HTTP_METHOD_UNSPECIFIED, pb.HTTP_METHOD_GET):
+        checks.fault(field, "is not sent with get; set `method: post`, or remove it")
+    try:
+        parse_json(tool.body)
+    except ValueError as error:
+        checks.fault(field, f"is not JSON: {error}; keep each template key inside a quoted string")
+
+
+def _arguments(checks: Checks, field: str, parameters: str) -> Collection[str] | None:
+    """The names of a tool's arguments, or None if its schema is too faulty to tell."""
+    if not checks.schema(field, parameters):
+        return None if parameters else ()
+    schema = json.loads(parameters)
+    if schema.get("type") != "object":
+        checks.fault(field, "must have `type: object`, with each argument under `properties`")
+        return None
+    return list(schema.get("properties", ()))
+
+
+def _check_server(checks: Checks, at: str, server: pb.McpServer) -> None:
+    checks.form(f"{at}.name", server.name, NAME, NAME_RULE)
+    checks.span(at, server, "timeout", most=_MOST_SECONDS)
+    if bool(server.url) == bool(server.stdio):
+        checks.fault(at, "needs exactly one of `url` and `stdio`")
+    if server.url:
+        _check_url(checks, f"{at}.url", server.url)
+        _check_headers(checks, at, server.headers)
+    elif server.headers:
+        checks.fault(f"{at}.headers", "has no effect without `url`; remove it")
+    operator = checks.operator
+    if operator and server.stdio and server.stdio not in operator.settings.mcp_commands_of(operator.workspace):
+        checks.fault(
+            f"{at}.stdio",
+            f"this workspace has no command {quoted(server.stdio)}; write the lower-case NAME of one that the "
+            "operator has set in REPASSE_MCP_COMMANDS__<NAME>__COMMAND",
+        )
+    for field, key in _keys(at, server.url, server.headers):
+        if key.startswith("secret."):
+            _check_secret(checks, field, key)
+        else:
+            checks.fault(
+                field, f"{braced(key)} cannot be used: contacts share a connection, so only secrets are filled"
+            )
+
+
+def _check_url(checks: Checks, field: str, url: str) -> None:
+    plain = PLACEHOLDER.sub("{}", url)
+    try:
+        parts = urlsplit(plain)
+        templated = "{" in parts.netloc or plain.startswith("{")
+        sound = not templated and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        templated = sound = False
+    if templated:
+        checks.fault(field, "cannot have a template key in its scheme or host; write those out")
+    elif not sound or re.search(r"\s", plain) or _CONTROL.search(plain):
+        checks.fault(field, "is not a URL; write it as https://host/path, with %20 for a space")
+
+
+def _check_headers(checks: Checks, at: str, headers: Mapping[str, str]) -> None:
+    names = [(f"{at}.headers.{name[:100]}", name) for name in sorted(headers)]
+    checks.unique(names, str.lower)
+    for field, name in names:
+        checks.form(field, name, _HEADER, "use letters, digits and '-' in a header's name")
+        if name.lower() in _ENGINE_HEADERS:
+            checks.fault(field, "is set by Repasse; remove it")
+        if _CONTROL.search(headers[name]):
+            checks.fault(field, "holds a line break or another control character; remove it")
+
+
+def _check_secret(checks: Checks, field: str, key: str) -> None:
+    name = key.removeprefix("secret.")
+    if not SECRET_NAME.fullmatch(name):
+        checks.fault(field, f"{braced(key)} is not valid; a secret's name has 1-64 letters, digits or '_'")
+    elif checks.operator and name not in checks.operator.secrets:
+        checks.warn(field, f"the secret {name} is not set, so these calls fail until it is")
+
+
+def _keys(at: str, url: str, headers: Mapping[str, str], body: str = "") -> list[tuple[str, str]]:
+    templates = [("url", url), *((f"headers.{name[:100]}", headers[name]) for name in sorted(headers)), ("body", body)]
+    return [(f"{at}.{field}", key) for field, template in templates for key in keys_in(template)]
