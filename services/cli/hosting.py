@@ -4,7 +4,7 @@ import importlib
 import secrets
 import tempfile
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from enum import StrEnum
 from pathlib import Path
 from types import ModuleType
@@ -12,9 +12,11 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from ..client import Client
+from ..common.logs import configure_logging
 from ..common.server import OpenService, serving
 from ..common.settings import Settings
-from .local import KEY_NAMES
+from .local import KEY_NAMES, client_settings, named_addresses
 
 _MODEL_AND_TOOL_SETTINGS = ("providers", "profiles", "mcp_commands", "allowed_tool_hosts")
 
@@ -45,6 +47,20 @@ async def temporary_services() -> AsyncIterator[Settings]:
     inherited: dict[str, Any] = {name: getattr(environment, name) for name in _MODEL_AND_TOOL_SETTINGS}
     keys = {name: SecretStr(secrets.token_urlsafe(32)) for name in KEY_NAMES}
     with tempfile.TemporaryDirectory(prefix="repasse-") as folder:
-        settings = Settings.model_construct(data_dir=Path(folder), shutdown_seconds=1, **inherited | keys)
+        settings = Settings.model_construct(
+            data_dir=Path(folder), shutdown_seconds=1, log_level="error", **inherited | keys
+        )
+        # The command itself shows what goes wrong in a turn.
+        configure_logging(environment if "log_level" in environment.model_fields_set else settings)
         async with serving(openers(ServiceName), settings, "127.0.0.1", 0) as address:
             yield settings.model_copy(update={"address": address, "api_key": settings.admin_key})
+
+
+@asynccontextmanager
+async def any_server() -> AsyncIterator[Client]:
+    """For work that stores nothing: the server that is named or running here, or else services of its own."""
+    async with AsyncExitStack() as stack:
+        settings = client_settings()
+        if not named_addresses(settings):
+            settings = await stack.enter_async_context(temporary_services())
+        yield await stack.enter_async_context(Client(settings=settings))

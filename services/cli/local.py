@@ -6,6 +6,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import typer
@@ -67,7 +68,7 @@ def connect() -> Client:
 
 def _kept_key(path: Path) -> SecretStr:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with suppress(FileExistsError), open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+    with suppress(FileExistsError), open(path, "x", opener=partial(os.open, mode=0o600)) as file:
         file.write(f"{secrets.token_urlsafe(32)}\n")
         file.flush()
         # Secrets encrypted with a key that a crash then lost could never be read.

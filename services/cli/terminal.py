@@ -1,7 +1,10 @@
 """Everything that the commands print. No text is ever read as Rich markup or as a terminal's escape."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC
 from typing import TYPE_CHECKING
 
@@ -37,6 +40,16 @@ def say(*parts: Part) -> None:
     out.print(styled(*parts), soft_wrap=True)
 
 
+def print_data(text: str) -> None:
+    """Prints JSON or YAML, which is UTF-8 whatever the locale. In their quoted strings, an escape means the same."""
+    sys.stdout.buffer.write(_UNSAFE.sub(_escaped, text.removesuffix("\n")).encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def print_json(value: object) -> None:
+    print_data(json.dumps(value, ensure_ascii=False, indent=2))
+
+
 def note(*parts: Part) -> None:
     """Prints what is only for a person to read, on standard error, so that it stays out of pipes."""
     err.print(styled(*parts), soft_wrap=True)
@@ -54,6 +67,17 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[Part]]) -> None:
         table.add_row(*map(styled, row))
     # In a pipe, a row stays on one line, for `grep`.
     (out if out.is_terminal else Console(width=_UNWRAPPED_WIDTH)).print(table)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal's standard error. Gives the function that advances it."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=err, transient=True, refresh_per_second=4, disable=not err.is_terminal) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda: bar.advance(task)
 
 
 def local_time(moment: "Timestamp") -> str:

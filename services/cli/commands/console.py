@@ -1,0 +1,85 @@
+"""`repasse console`: the web console, alone or with the demo's offices behind it."""
+
+import asyncio
+import socket
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
+from typing import Annotated
+
+import typer
+import uvicorn
+
+from repasse.v1.config_pb2 import CreateApiKeyRequest
+
+from ...client import Client
+from ...common.logs import configure_logging
+from ...common.settings import Settings
+from ..failures import CommandError
+from ..hosting import temporary_services
+from ..local import client_settings
+from ..offices import OFFICES
+from ..options import Model
+from ..running import on_event_loop, stop_signal
+from ..terminal import say
+
+app = typer.Typer(add_completion=False)
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """Uvicorn would raise the signal again on leaving, before the demo's folder is deleted."""
+        return nullcontext()
+
+
+@app.command()
+@on_event_loop
+async def console(
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8080,
+    host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
+    demo: Annotated[bool, typer.Option("--demo", help="Also run the services, with the example offices.")] = False,
+    model: Model = None,
+) -> None:
+    """Serve the web console, until SIGTERM or Ctrl-C."""
+    from ...console.app import create_app
+
+    if model and not demo:
+        raise CommandError("--model goes with --demo")
+    stop = stop_signal()
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(host, port))
+        if demo:
+            settings = await stack.enter_async_context(temporary_services())
+            await _fill(settings, model)
+        else:
+            settings = client_settings()
+            configure_logging(settings)
+        # The console acts only with the key of whoever signs in.
+        web = create_app(settings.model_copy(update={"api_key": None, "admin_key": None}))
+        server = _Server(uvicorn.Config(web, log_config=None, access_log=False, timeout_graceful_shutdown=10))
+        serving = asyncio.create_task(server.serve([listener]))
+        serving.add_done_callback(lambda _: stop.set())
+        say(
+            "The console is at ", (f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", "bold")
+        )
+        await stop.wait()
+        server.should_exit = True
+        await serving
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise CommandError(f"cannot listen on {host}:{port}: {error.strerror}; check --host and --port") from None
+
+
+async def _fill(settings: Settings, model: str | None) -> None:
+    say(f"The agents run on {model}." if model else ("The models are scripted; --model uses a real one.", "yellow"))
+    async with Client(settings=settings) as client:
+        for office in OFFICES:
+            await office.source(model).publish(client)
+            for visitor in (*office.others, office.lead):
+                for text in visitor.messages:
+                    await client.send(office.workspace, text, contact=visitor.sender)
+            created = await client.config.CreateApiKey(CreateApiKeyRequest(workspace=office.workspace, name="demo"))
+            say(f"Sign in to {office.workspace} with: ", (created.key, "bold"))
+    say(("All of it is deleted when the console stops.", "dim"))

@@ -1,0 +1,56 @@
+"""`repasse contact`: a person's rights to see their data and to have it erased (LGPD)."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+from google.protobuf.json_format import MessageToDict
+
+from repasse.v1.router_pb2 import EraseContactRequest, ExportContactRequest
+
+from ..failures import CommandError
+from ..local import connect
+from ..options import Workspace
+from ..running import on_event_loop
+from ..terminal import print_json, say
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, help="Export or erase all that is held on a contact.")
+
+Who = Annotated[str, typer.Argument(metavar="ADDRESS", help="Any of the contact's addresses, such as a phone number.")]
+ById = Annotated[bool, typer.Option("--id", help="ADDRESS is the contact's id.")]
+
+
+@app.command()
+@on_event_loop
+async def export(workspace: Workspace, who: Who, by_id: ById = False) -> None:
+    """Print the contact, its notes, moves, conversations, messages and turns, as JSON."""
+    async with connect() as client:
+        records = client.router.ExportContact(ExportContactRequest(workspace=workspace, **_named(who, by_id)))
+        # Nothing is printed until all has come, so that a cut export cannot pass for a whole one.
+        print_json([MessageToDict(record, preserving_proto_field_name=True) async for record in records])
+
+
+@app.command()
+def erase(
+    workspace: Workspace,
+    who: Who,
+    by_id: ById = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Erase the contact and all its conversations, for good."""
+    if not yes:
+        if not sys.stdin.isatty():
+            raise CommandError("erasing cannot be undone; add --yes to go ahead")
+        typer.confirm(f"Erase all that {workspace!r} holds on {who!r}? This cannot be undone", abort=True, err=True)
+    _erase(EraseContactRequest(workspace=workspace, **_named(who, by_id)))
+
+
+@on_event_loop
+async def _erase(request: EraseContactRequest) -> None:
+    async with connect() as client:
+        erased = (await client.router.EraseContact(request)).erased
+    say("Erased." if erased else "There is no such contact, so nothing was erased.")
+
+
+def _named(who: str, by_id: bool) -> dict[str, Any]:
+    return {"contact_id" if by_id else "address": who}

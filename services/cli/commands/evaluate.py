@@ -1,0 +1,127 @@
+"""`repasse eval`: routing accuracy on labelled messages."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from repasse.v1.router_pb2 import RouteRequest, RouteResponse
+
+from ...client import Client, InvalidArgument
+from ...common.stages import funnel_named, stage_names
+from ..cases import Case, read_cases
+from ..failures import CommandError
+from ..hosting import any_server
+from ..options import AgentId, AsJson, File, Model
+from ..running import on_event_loop
+from ..scores import Scores, score
+from ..source import Source
+from ..terminal import Part, complain, count, note, print_json, progress, say, shortened, show_table
+
+app = typer.Typer(add_completion=False)
+
+
+def _share(text: str) -> float:
+    try:
+        number = float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = -1
+    share = number / 100 if "%" in text or number > 1 else number
+    if not 0 <= share <= 1:
+        raise typer.BadParameter("write a share, such as 0.9 or 90%")
+    return round(share, 10)
+
+
+@app.command()
+@on_event_loop
+async def evaluate(
+    file: File,
+    cases_file: Annotated[Path, typer.Argument(metavar="CASES", help="Labelled messages, in CSV or JSON Lines.")],
+    min_accuracy: Annotated[
+        float | None, typer.Option(parser=_share, metavar="SHARE", help="Exit 1 below this, such as 0.9 or 90%.")
+    ] = None,
+    agent_id: AgentId = "",
+    model: Model = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=256, help="Cases routed at once.")] = 4,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how well a file routes labelled messages. Nothing is stored."""
+    source = Source(file, model)
+    source.check()
+    root = source.root(agent_id)
+    found = read_cases(cases_file, root, stage_names(funnel_named(source.file, root.funnel)))
+    for line, fault in found.faults:
+        note((f"{cases_file}:{line}: ", "bold"), fault)
+    if found.faults:
+        raise typer.Exit(1)
+    if found.ignored:
+        note((f"{cases_file}: ignoring the columns {', '.join(sorted(found.ignored))}", "yellow"))
+    async with any_server() as client:
+        await source.check_with(client)
+        request = RouteRequest(workspace=source.file.workspace, agent_id=root.id, file=source.file)
+        decisions = await _route_all(client, request, found.cases, concurrency)
+    scores = score(list(zip(found.cases, decisions, strict=True)), root.name)
+    if as_json:
+        print_json(asdict(scores))
+    else:
+        _show(scores)
+    if min_accuracy is not None and scores.accuracy < min_accuracy:
+        complain(f"Accuracy is below {min_accuracy:.1%}.")
+        raise typer.Exit(1)
+
+
+async def _route_all(client: Client, team: RouteRequest, cases: Sequence[Case], at_once: int) -> list[RouteResponse]:
+    decisions, waiting = [RouteResponse()] * len(cases), enumerate(cases)
+
+    async def work() -> None:
+        for index, case in waiting:
+            request = RouteRequest(messages=case.messages, stage=case.stage)
+            request.MergeFrom(team)
+            try:
+                decisions[index] = await client.router.Route(request)
+            except InvalidArgument as error:
+                raise CommandError(f"the case on line {case.line} was refused: {error.message}") from None
+            advance()
+
+    with progress("Routing", len(cases)) as advance:
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(at_once):
+                    workers.create_task(work())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+    return decisions
+
+
+def _show(scores: Scores) -> None:
+    say((f"Accuracy: {scores.accuracy:.1%}", "bold"), f" ({scores.correct:,} of {scores.cases:,})")
+    say("Decided by: ", ", ".join(f"{reason} {times:,}" for reason, times in scores.reasons.items()))
+    say(
+        f"Per decision: {scores.model_calls_per_decision:.2f} model calls, "
+        f"{scores.input_tokens_per_decision:,.0f} tokens in, {scores.output_tokens_per_decision:,.0f} out\n"
+    )
+    _show_confusion(scores.confusion)
+    if scores.misses:
+        say()
+        rows = [(str(m.line), shortened(m.message, 120), m.expected, f"{m.chosen} ({m.reason})") for m in scores.misses]
+        show_table(("Line", "Missed", "Expected", "Chosen"), rows)
+    if errors := scores.model_errors:
+        failed = count(sum(errors.values()), "model call")
+        say("\n", (f"{failed} failed, which distorts these figures. Most often: {next(iter(errors))}", "red"))
+    if scores.scripted:
+        say("\n", ("The model is scripted, so this measures the script. Add --model for a real one.", "yellow"))
+
+
+def _show_confusion(confusion: dict[str, dict[str, int]]) -> None:
+    """Columns go by the rows' numbers, so that long names fit."""
+    agents = list(dict.fromkeys([*confusion, *(agent for chosen in confusion.values() for agent in chosen)]))
+
+    def cell(expected: str, chosen: str) -> Part:
+        times = confusion.get(expected, {}).get(chosen)
+        return (str(times), "green" if expected == chosen else "red") if times else ("·", "dim")
+
+    rows = [(f"{n} {agent}", *(cell(agent, chosen) for chosen in agents)) for n, agent in enumerate(agents, 1)]
+    show_table(("Expected ↓  Chosen →", *(str(n) for n in range(1, len(agents) + 1))), rows)

@@ -1,0 +1,48 @@
+"""`repasse review`: the team as a tree, in plain words."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from rich.text import Text
+from rich.tree import Tree
+
+from repasse.v1.config_pb2 import AgentReview
+
+from ...config.review import review as review_file
+from ..options import File
+from ..source import Source
+from ..terminal import count, out, styled
+
+app = typer.Typer(add_completion=False)
+
+
+class Language(StrEnum):
+    ENGLISH = "en"
+    PORTUGUESE = "pt-BR"
+
+
+@app.command()
+def review(
+    file: File,
+    language: Annotated[Language, typer.Option(case_sensitive=False, help="Of the summaries.")] = Language.ENGLISH,
+) -> None:
+    """Describe how a file's agents work, and what a message costs in model calls."""
+    source = Source(file)
+    warnings = source.check()
+    for root in review_file(source.file, language.value):
+        out.print(_tree(root))
+    source.warn(warnings)
+
+
+def _tree(agent: AgentReview) -> Tree:
+    tree = Tree(_label(agent), guide_style="dim")
+    tree.children = [_tree(child) for child in agent.sub_agents]
+    return tree
+
+
+def _label(agent: AgentReview) -> Text:
+    least, most = agent.least_model_calls, agent.most_model_calls
+    calls = f"{'' if least == most else f'{least:,} to '}{count(most, 'model call')}"
+    facts = " · ".join(filter(None, (agent.model, calls)))
+    return styled((agent.name, "bold"), (f"  {facts}", "dim"), f"\n{agent.summary}")

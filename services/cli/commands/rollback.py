@@ -1,0 +1,26 @@
+"""`repasse rollback`: publishes an earlier version's file again."""
+
+from typing import Annotated
+
+import typer
+
+from repasse.v1.config_pb2 import RollbackRequest
+
+from ..local import connect
+from ..options import Workspace
+from ..running import on_event_loop
+from ..terminal import say
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@on_event_loop
+async def rollback(
+    workspace: Workspace,
+    version: Annotated[int, typer.Argument(metavar="VERSION", min=1, max=2**31 - 1, help="The one to go back to.")],
+) -> None:
+    """Go back to an earlier version, as a new one."""
+    async with connect() as client:
+        current = (await client.config.Rollback(RollbackRequest(workspace=workspace, version=version))).version
+    say(f"{workspace}: the current version is {current.number}, with the file of version {version}.")

@@ -1,0 +1,82 @@
+"""The two example offices, and the conversations that the demo plays in them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from repasse.v1.router_pb2 import Sender
+
+from .source import Source
+
+# A wheel carries the two files. In a checkout they are in `examples/`.
+_PACKAGED = Path(__file__).with_name("examples")
+_FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).resolve().parents[2] / "examples"
+
+
+@dataclass(frozen=True)
+class Visitor:
+    name: str
+    address: str
+    messages: tuple[str, ...]
+
+    @property
+    def sender(self) -> Sender:
+        return Sender(address=self.address, name=self.name)
+
+
+@dataclass(frozen=True)
+class Office:
+    workspace: str
+    title: str
+    lesson: str
+    lead: Visitor
+    others: tuple[Visitor, ...]
+    """These only fill the console's inbox and board."""
+
+    def source(self, model: str | None) -> Source:
+        source = Source(_FOLDER / f"{self.workspace}.yaml", model)
+        source.check()
+        return source
+
+
+OFFICES = (
+    Office(
+        "serafim",
+        "Advocacia Serafim: routing by stage",
+        "Sofia qualifies the lead and moves the deal. The stage, not a model, then makes Aurora answer.",
+        Visitor(
+            "Marina",
+            "5531900000001",
+            (
+                "Oi! Fui demitida e a empresa não pagou a minha rescisão.",
+                "Saí no mês passado e não tenho advogado.",
+                "Podemos, sim. Quanto custa?",
+                "Aceito! Meu nome completo é Marina Duarte Lopes.",
+            ),
+        ),
+        (
+            Visitor("Caio", "5531900000002", ("Bom dia, vi o anúncio de vocês.",)),
+            Visitor("Jussara", "5531900000003", ("Me demitiram e não recebi o acerto.",)),
+            Visitor("Wesley", "5531900000004", ("Fui demitido sem receber nada.", "Semana passada. Sem advogado.")),
+            Visitor("Otávio", "5531900000005", ("Preciso de ajuda com o meu divórcio.",)),
+        ),
+    ),
+    Office(
+        "pacheco",
+        "Advocacia Pacheco: routing by subject",
+        "The specialist changes with the subject. The orchestrator never speaks, and the contact sees only Ana.",
+        Visitor(
+            "Neide",
+            "5531900000006",
+            (
+                "Boa tarde! Vocês podem me ajudar?",
+                "Minha mãe tem 68 anos e nunca contribuiu. Ela pode pedir o BPC?",
+                "A renda lá é de uns 600 reais, para três pessoas.",
+                "Outra coisa: meu marido faleceu em março. Eu tenho algum direito?",
+            ),
+        ),
+        (
+            Visitor("Benedito", "5531900000007", ("Meu auxílio-doença foi negado.",)),
+            Visitor("Célia", "5531900000008", ("Me aposentei em 2019 e acho que o valor veio baixo.",)),
+        ),
+    ),
+)
