@@ -1,0 +1,36 @@
+"""The router's metrics. Every label takes its values from an enum."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from repasse.v1 import turn_pb2 as pb
+
+from ..common.handlers import SECONDS_BUCKETS
+
+TURN_SECONDS = Histogram("repasse_turn_seconds", "Time from a turn's claim to its release", buckets=SECONDS_BUCKETS)
+RESTARTS = Counter("repasse_turn_restarts", "Turns taken over after their lease expired")
+IN_FLIGHT = Gauge("repasse_turns_in_flight", "Turns that this replica is running")
+UNANSWERED = Gauge("repasse_unanswered_messages", "Messages with no outcome yet, across all replicas")
+OUTBOX_AGE = Gauge("repasse_outbox_age_seconds", "Age of the oldest unacknowledged delivery, across all replicas")
+_CORRECTIONS = Counter("repasse_corrections", "Times that a routing-only agent was asked again")
+_TURNS = Counter("repasse_turns", "Turns that ended", ["status"])
+_TRANSFERS = Counter("repasse_transfers", "Routing decisions", ["reason"])
+
+_TURNS_BY_STATUS = {
+    pb.TURN_STATUS_COMPLETED: _TURNS.labels("completed"),
+    pb.TURN_STATUS_FAILED: _TURNS.labels("failed"),
+    pb.TURN_STATUS_PAUSED: _TURNS.labels("paused"),
+}
+_TRANSFERS_BY_REASON = {
+    reason: _TRANSFERS.labels(name.removeprefix("TRANSFER_REASON_").lower())
+    for name, reason in pb.TransferReason.items()
+    if reason
+}
+
+
+def count(turn: pb.Turn) -> None:
+    _TURNS_BY_STATUS[turn.status].inc()
+    for step in turn.trail:
+        if step.HasField("transfer"):
+            _TRANSFERS_BY_REASON[step.transfer.reason].inc()
+        elif step.HasField("remark") and step.remark.kind == pb.REMARK_KIND_CORRECTION:
+            _CORRECTIONS.inc()

@@ -1,0 +1,48 @@
+"""One attempt at an LLM agent's own work: its runs on the executor, within one `timeout`."""
+
+import asyncio
+
+from repasse.internal.v1.executor_pb2 import Outcome
+from repasse.v1 import turn_pb2 as pb
+
+from ...common import agents
+from ...common.times import duration, seconds_in
+from .context import Context
+from .place import Place
+from .prompts import run_request
+from .results import failure
+
+
+class Attempt:
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._timeout = seconds_in(place.agent.timeout) or agents.TIMEOUT_SECONDS
+        self._seconds_left = self._timeout
+
+    async def ask(self, context: Context) -> Outcome:
+        place = self._place
+        if context.budget.left <= 0:
+            return Outcome(failure=failure(place, pb.FAILURE_REASON_BUDGET, "max_model_calls is spent"))
+        if self._seconds_left <= 0:
+            return Outcome(failure=failure(place, pb.FAILURE_REASON_TIMEOUT, f"no answer within {self._timeout:g}s"))
+        request = run_request(place, context)
+        request.allowance = context.budget.left
+        request.timeout.CopyFrom(duration(self._seconds_left))
+
+        def record(step: pb.TrailStep) -> None:
+            if step.HasField("model_call"):
+                context.budget.spend()
+                self._seconds_left -= seconds_in(step.duration)
+            context.trail.add(step)
+
+        try:
+            outcome = await context.executor(request, record)
+        except asyncio.CancelledError:
+            # The provider may bill for the call in flight, so it counts, though its tokens are unknown.
+            if context.budget.left > 0:
+                call = pb.ModelCall(model=place.model, error="cancelled")
+                record(pb.TrailStep(agent=place.agent.name, agent_path=place.path, model_call=call))
+            raise
+        if outcome.HasField("failure"):
+            outcome.failure.agent_path = place.path
+        return outcome

@@ -1,0 +1,32 @@
+"""A loop: its one child runs again and again, and each round reads the last one's result."""
+
+from dataclasses import replace
+
+from repasse.v1.turn_pb2 import REMARK_KIND_LOOP_EXIT
+
+from .context import Context, RunChild
+from .place import Place
+from .results import Answer, Result
+from .skipping import skip
+
+
+async def run(place: Place, context: Context, run_child: RunChild) -> Result:
+    (child,) = place.children()
+    last: Answer | None = None
+    for number in range(1, place.agent.max_iterations + 1):
+        this_round = replace(
+            context.after(last) if last else context,
+            rounds=(*context.rounds, number),
+            may_exit_loop=place.agent.allow_exit,
+        )
+        result = await run_child(child, this_round)
+        if skip(child, result, context):
+            continue
+        if not isinstance(result, Answer):
+            return result
+        last = result.following([last] if last else [])
+        if last.exits_loop:
+            context.trail.remark(place, REMARK_KIND_LOOP_EXIT, f"in round {number}")
+        if last.interrupts:
+            break
+    return replace(last, exits_loop=False) if last else result

@@ -1,0 +1,58 @@
+"""A parallel workflow: its children run at once, blind to each other."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+from ...common.agents import calls_to_finish
+from ...common.schemas import parse_json
+from .context import Context, RunChild
+from .place import Place
+from .results import Answer, Result
+from .skipping import skip
+
+
+async def run(place: Place, context: Context, run_child: RunChild) -> Result:
+    children = place.children()
+    branches = {
+        asyncio.ensure_future(run_child(child, context.limited_to(calls))): child
+        for child, calls in zip(children, _shares(children, context.budget.left), strict=True)
+    }
+    try:
+        running = set(branches)
+        while running:
+            finished, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for branch in finished:
+                result = branch.result()
+                if not isinstance(result, Answer) and not skip(branches[branch], result, context):
+                    return result
+    finally:
+        for branch in branches:
+            branch.cancel()
+        await asyncio.gather(*branches, return_exceptions=True)
+    results = {child.agent.name: branch.result() for branch, child in branches.items()}
+    answers = {name: answer for name, answer in results.items() if isinstance(answer, Answer)}
+    return _joined(place, answers) if answers else result
+
+
+def _shares(children: list[Place], calls: int) -> list[int]:
+    """Each branch gets calls in proportion to its need, so that together they cannot overspend."""
+    needs = [calls_to_finish(child.agent) for child in children]
+    return [calls * need // sum(needs) for need in needs]
+
+
+def _joined(place: Place, answers: dict[str, Answer]) -> Answer:
+    if calling := next((answer for answer in answers.values() if answer.human), None):
+        return Answer(calling.text, calling.speaker, human=calling.human).following(answers.values())
+    if place.agent.output_schema:
+        text = json.dumps({name: _as_json(answer.text) for name, answer in answers.items()}, ensure_ascii=False)
+    else:
+        text = "\n\n".join(f"{name}:\n{answer.text}" for name, answer in answers.items())
+    exits_loop = any(answer.exits_loop for answer in answers.values())
+    return Answer(text, place, exits_loop=exits_loop).following(answers.values())
+
+
+def _as_json(text: str) -> object:
+    with suppress(ValueError):
+        return parse_json(text)
+    return text

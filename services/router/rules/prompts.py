@@ -1,0 +1,160 @@
+"""What an LLM agent's model is told, and which tools it gets."""
+
+import json
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.v1 import workspace_pb2 as pb
+from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
+
+from ...common import agents
+from ...common.folding import fold
+from ...common.settings import SCRIPTED
+from ...common.stages import matches
+from ...common.templates import render
+from .context import Context
+from .place import Place
+from .scene import Scene
+
+_MUST_TRANSFER = (
+    "You never answer the contact. Your only action is to call transfer_to_agent with the colleague who best suits "
+    "the contact's latest message. A message that goes on with the same subject stays with whoever spoke last."
+)
+_MAY_TRANSFER = (
+    "Answer the contact yourself, or call transfer_to_agent if a colleague suits the latest message better. "
+    "A task's result comes back to you inside <result>: use it to answer, as the contact has not seen it."
+)
+
+
+def run_request(place: Place, context: Context) -> RunRequest:
+    agent, scene = place.agent, context.scene
+    offered = agents.offered_children(agent)
+    request = RunRequest(
+        workspace=scene.workspace,
+        turn_id=scene.turn_id,
+        agent=agent.name,
+        agent_path=place.path,
+        rounds=context.rounds,
+        temperature=agent.temperature if agent.HasField("temperature") else agents.TEMPERATURE,
+        top_p=agent.top_p if agent.HasField("top_p") else agents.TOP_P,
+        max_tokens=agent.max_tokens,
+        history=() if agent.mode == pb.AGENT_MODE_SINGLE_TURN else scene.prompt_history,
+        input=_input(place, context),
+        routing_only=agents.is_routing_only(agent),
+        stage=scene.stage,
+        tentative=context.tentative,
+    )
+    set_model(request, place.model, scene.file)
+    for child in offered:
+        task = child.mode == pb.AGENT_MODE_TASK
+        request.targets.add(name=child.name, task=task, brief_schema=child.input_schema if task else "")
+    if not request.routing_only:
+        _grant_tools(request, agent, context)
+    request.instruction = _paragraphs(
+        fill(agent.instruction, place, context),
+        _roster(offered, _MUST_TRANSFER if request.routing_only else _MAY_TRANSFER),
+        f"Valid stages for move_deal: {_as_json(list(request.stages))}" if request.stages else "",
+    )
+    request.situation = _situation(place, scene, offered)
+    return request
+
+
+def set_model(request: RunRequest, model: str, file: pb.WorkspaceFile) -> None:
+    request.model = model
+    provider, _, name = model.partition("/")
+    for script in file.scripts if provider.lower() == SCRIPTED else ():
+        if fold(script.name) == fold(name):
+            request.script.CopyFrom(script)
+
+
+def fill(template: str, place: Place, context: Context) -> str:
+    scene = context.scene
+
+    def value_of(key: str) -> str:
+        match key:
+            case "message":
+                return scene.text
+            case "contact.name":
+                return scene.standing.name if scene.standing else ""
+            case "contact.tags":
+                return ", ".join(scene.standing.tags) if scene.standing else ""
+            case "deal.stage":
+                return scene.stage
+            case "today":
+                return datetime.now(ZoneInfo(scene.file.time_zone or agents.TIME_ZONE)).date().isoformat()
+        if key not in context.outputs and key not in scene.variables:
+            context.trail.remark(place, REMARK_KIND_EMPTY_KEY, key)
+        return context.outputs.get(key, scene.variables.get(key, ""))
+
+    return render(template, value_of)
+
+
+def _input(place: Place, context: Context) -> str:
+    template, said = place.agent.user_message_template, context.scene.text
+    if template and context.scene.messages:
+        said = fill(template, place, context).strip() or said
+    return _paragraphs(said, *context.notes)
+
+
+def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None:
+    scene, file = context.scene, context.scene.file
+    request.output_schema = agent.output_schema
+    request.exit_loop = context.may_exit_loop
+    request.skills.extend(skill for skill in file.skills if skill.name in agent.skills)
+    request.knowledge.extend(base for base in file.knowledge if base.name in agent.knowledge)
+    for access in agent.mcp_servers:
+        request.mcp_servers.add(server=next(s for s in file.mcp_servers if s.name == access.name), allow=access.allow)
+    if agent.tools:
+        request.http_tools.extend(tool for tool in file.tools if tool.name in agent.tools)
+        contact_id = scene.standing.contact_id if scene.standing else ""
+        request.tool_values.update({**scene.variables, "contact.id": contact_id, "contact.address": scene.address})
+    if scene.standing is None:
+        return
+    request.hand_to_human = agent.hand_to_human
+    granted = [tool for tool in agents.CRM_TOOLS if not agent.crm.tools or tool in agent.crm.tools]
+    if pb.CRM_TOOL_MOVE_DEAL in granted:
+        patterns = agent.crm.move_to or ["*"]
+        request.stages.extend(stage for stage in scene.stages if any(matches(pattern, stage) for pattern in patterns))
+    request.crm_tools.extend(tool for tool in granted if tool != pb.CRM_TOOL_MOVE_DEAL or request.stages)
+
+
+def _roster(offered: list[pb.Agent], rule: str) -> str:
+    return "\n".join([rule, "Your colleagues:", *map(introduce, offered)]) if offered else ""
+
+
+def introduce(agent: pb.Agent) -> str:
+    when = agent.act_when
+    facts = {
+        "Role": agent.role,
+        "Description": agent.description,
+        "Choose when": when.description,
+        "Scope": "suits any message" if when.always else "",
+        "Stages": "; ".join(when.stages),
+        "Intents": "; ".join(when.intents),
+        "Keywords": "; ".join(when.keywords),
+        "Mode": "does a task from your brief" if agent.mode == pb.AGENT_MODE_TASK else "",
+    }
+    return "\n".join([f"- {agent.name}", *(f"  {label}: {text.strip()}" for label, text in facts.items() if text)])
+
+
+def _situation(place: Place, scene: Scene, offered: list[pb.Agent]) -> str:
+    """JSON keeps what a contact chose, such as a profile name, from reading as an instruction."""
+    facts: dict[str, object] = {}
+    if standing := scene.standing:
+        facts = {"name": standing.name, "stage": standing.stage, "tags": list(standing.tags), "email": standing.email}
+        facts["fields"] = dict(sorted(standing.fields.items()))
+    known = {key: value for key, value in facts.items() if value}
+    speaker = next((child.name for child in offered if place.below(child).holds(scene.last_speaker)), None)
+    return _paragraphs(
+        f"The contact's record, as data: {_as_json(known)}" if known else "",
+        f"The colleague who spoke last: {speaker}" if speaker else "",
+    )
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text.strip())

@@ -1,0 +1,45 @@
+"""How an agent's work ends. Outputs and CRM changes travel inside an answer, so failed work leaves none behind."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from repasse.internal.v1.crm_pb2 import CrmChange
+from repasse.internal.v1.executor_pb2 import HumanCall
+from repasse.v1.turn_pb2 import FailureReason, TurnError
+
+from .place import Place
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    speaker: Place
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    changes: tuple[CrmChange, ...] = ()
+    exits_loop: bool = False
+    human: HumanCall | None = None
+
+    @property
+    def interrupts(self) -> bool:
+        """Whether the agents around it must stop too."""
+        return self.exits_loop or self.human is not None
+
+    def following(self, earlier: Iterable["Answer"]) -> "Answer":
+        """This answer, carrying the effects of the work that came before it."""
+        answers = [*earlier, self]
+        return replace(
+            self,
+            outputs={key: value for answer in answers for key, value in answer.outputs.items()},
+            changes=tuple(change for answer in answers for change in answer.changes),
+        )
+
+
+class Held:
+    """Tentative work stopped before an outside tool."""
+
+
+Result = Answer | TurnError | Held
+
+
+def failure(place: Place, reason: FailureReason.ValueType, message: str) -> TurnError:
+    return TurnError(reason=reason, message=message, agent_path=place.path)

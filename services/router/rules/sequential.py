@@ -1,0 +1,21 @@
+"""A sequential workflow: its children run in order, and each reads the results of those before it."""
+
+from .context import Context, RunChild
+from .place import Place
+from .results import Answer, Result
+from .skipping import skip
+
+
+async def run(place: Place, context: Context, run_child: RunChild) -> Result:
+    answers: list[Answer] = []
+    for child in place.children():
+        result = await run_child(child, context)
+        if skip(child, result, context):
+            continue
+        if not isinstance(result, Answer):
+            return result
+        answers.append(result)
+        if result.interrupts:
+            break
+        context = context.after(result)
+    return answers[-1].following(answers[:-1]) if answers else result

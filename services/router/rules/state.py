@@ -1,0 +1,143 @@
+"""A conversation's state, and every way in which it changes. Storage reads and writes it under the row's lock.
+
+Each message gets a sequence number, which is the database's time made strictly increasing. The contact's messages up
+to `answered_through` have an outcome. A turn takes those from there up to `turn_through`.
+"""
+
+from dataclasses import dataclass
+
+from repasse.v1.router_pb2 import PAUSE_REASON_UNSPECIFIED, PauseReason
+
+PREVIEW_CHARS = 200
+
+
+@dataclass(slots=True)
+class State:
+    id: str
+    workspace: str
+    agent_id: str
+    channel: str
+    contact_id: str | None
+    """None in a one-off job."""
+    variables: str
+    outputs: str
+
+    address: str
+    continued_in: str | None
+    """After a merge of contacts, the older conversation that takes this one's new messages."""
+    continues_others: bool
+    pause_reason: PauseReason.ValueType
+
+    clock: int
+    last_message_at: int
+    contact_sent_at: int
+    preview: str
+
+    pending: int
+    answered_through: int
+    waiting_since: int | None
+    answer_at: int
+
+    fence: int
+    """Advances whenever the turn changes hands. Only the holder of its current value can commit."""
+    lease_until: int
+    turn_id: str | None
+    turn_through: int
+    turn_version: int
+    turn_follows_up: bool
+    turn_claims: int
+    ending: bytes | None
+    """The turn's outcome, from its commit until its CRM changes are applied."""
+
+    follow_up_at: int | None
+    followed_up_move: int
+    cap_since: int
+    cap_turns: int
+
+    now: int
+    """The database's time when the row was read."""
+
+    @property
+    def paused(self) -> bool:
+        return self.pause_reason != PAUSE_REASON_UNSPECIFIED
+
+    @property
+    def due_at(self) -> int | None:
+        """When a replica must next look at the conversation."""
+        if self.turn_id:
+            return self.lease_until
+        return self.answer_at if self.pending else self.follow_up_at
+
+    def tick(self) -> int:
+        self.clock = max(self.clock + 1, self.now)
+        return self.clock
+
+    def add_message(self, text: str) -> int:
+        self.last_message_at, self.preview = self.tick(), text[:PREVIEW_CHARS]
+        return self.clock
+
+    def receive(self, text: str, address: str, sent_at: int | None, debounce: int, longest_wait: int) -> int:
+        """Takes a message from the contact, and returns its sequence number."""
+        self.address = address
+        self.contact_sent_at = max(self.contact_sent_at, self.now if sent_at is None else min(sent_at, self.now))
+        self.pending += 1
+        self.waiting_since = self.waiting_since or self.now
+        self.answer_at = min(self.now + debounce, self.waiting_since + longest_wait)
+        self.followed_up_move = 0
+        self.cancel_follow_up()
+        return self.add_message(text)
+
+    def cancel_follow_up(self) -> None:
+        self.follow_up_at = None
+        if self.turn_follows_up:
+            self.discard_draft()
+
+    def expect_follow_up(self, at: int) -> None:
+        """Has the follow-ups looked at again no later than `at`."""
+        if not (self.paused or self.continued_in):
+            self.follow_up_at = min(at, self.follow_up_at or at)
+
+    def passes_cap(self, turns: int, span: int) -> bool:
+        """Counts a turn against the bot cap."""
+        if self.now - self.cap_since > span:
+            self.cap_since, self.cap_turns = self.now, 0
+        self.cap_turns += 1
+        return 0 < turns < self.cap_turns
+
+    def start_turn(self, turn_id: str, version: int, sequences: list[int]) -> None:
+        """Fixes a turn's id, version and messages. With no messages, it is a follow-up."""
+        self.turn_id, self.turn_version, self.turn_claims = turn_id, version, 0
+        self.turn_follows_up = not sequences
+        self.turn_through = sequences[-1] if sequences else self.tick()
+        self.follow_up_at = None
+        if len(sequences) == self.pending:
+            self.waiting_since = None
+
+    def claim(self, lease: int) -> None:
+        self.fence += 1
+        self.turn_claims += 1
+        self.lease_until = self.now + lease
+
+    def mark_answered(self, through: int, messages: int) -> None:
+        self.answered_through = through
+        self.pending -= messages
+        if not self.pending:
+            self.waiting_since = None
+
+    def end_turn(self) -> None:
+        self.fence += 1
+        self.turn_id, self.ending, self.turn_follows_up = None, None, False
+
+    def discard_draft(self) -> None:
+        """A committed turn is no draft any more: its CRM changes must still be applied."""
+        if self.turn_id and self.ending is None:
+            self.end_turn()
+
+    def pause(self, reason: PauseReason.ValueType) -> None:
+        self.pause_reason = reason
+        self.follow_up_at = None
+        self.discard_draft()
+
+    def resume(self) -> None:
+        if self.paused:
+            self.pause_reason, self.cap_turns = PAUSE_REASON_UNSPECIFIED, 0

@@ -1,0 +1,91 @@
+"""The walk down the agent tree: what every agent gets, whatever its type, around its own work."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1 import workspace_pb2
+
+from ...common import agents
+from ...common.schemas import text_mismatch
+from ...common.times import seconds_in
+from . import llm, loop, parallel, routing_only, sequential
+from .context import Context
+from .place import Place
+from .results import Answer, Result, failure
+
+_WORKFLOWS = {
+    workspace_pb2.AGENT_TYPE_SEQUENTIAL: sequential.run,
+    workspace_pb2.AGENT_TYPE_PARALLEL: parallel.run,
+    workspace_pb2.AGENT_TYPE_LOOP: loop.run,
+}
+_LONGEST_DELAY_SECONDS = 60
+
+
+async def run_team(context: Context) -> Answer | pb.TurnError:
+    """Every turn starts at the root."""
+    root = Place.of_root(context.scene.root)
+    result = _with_output(root, await _run_with_retries(root, context))
+    assert isinstance(result, Answer | pb.TurnError), "only tentative work is held"
+    return result
+
+
+async def _run_child(parent: Place, child: Place, context: Context) -> Result:
+    result = await _run_with_retries(child, context)
+    if isinstance(result, pb.TurnError) and child.agent.on_error == workspace_pb2.ON_ERROR_FALLBACK:
+        sibling = parent.child(child.agent.fallback_agent)
+        context.trail.transfer(parent, sibling, pb.TRANSFER_REASON_FALLBACK, f"{child.agent.name} failed")
+        result = await _run_child(parent, sibling, context)
+    return _with_output(child, result)
+
+
+async def _run_with_retries(place: Place, context: Context) -> Result:
+    if refusal := _check_input(place, context):
+        context.trail.remark(place, pb.REMARK_KIND_FAILURE, refusal.message)
+        return refusal
+    attempts, delay = agents.attempts(place.agent), agents.initial_delay(place.agent)
+    while isinstance(result := _check_output(place, await _attempt(place, context)), pb.TurnError):
+        if result.agent_path == place.path:
+            context.trail.remark(place, pb.REMARK_KIND_FAILURE, result.message)
+        attempts -= 1
+        if not attempts or context.budget.left <= 0:
+            break
+        await asyncio.sleep(delay)
+        delay = min(2 * delay, _LONGEST_DELAY_SECONDS)
+    return result
+
+
+async def _attempt(place: Place, context: Context) -> Result:
+    agent, run_child = place.agent, partial(_run_child, place)
+    if agents.is_routing_only(agent):
+        return await routing_only.run(place, context, run_child)
+    if agents.is_llm(agent):
+        return await llm.run(place, context, run_child)
+    seconds = seconds_in(agent.timeout) or None
+    try:
+        async with asyncio.timeout(seconds):
+            return await _WORKFLOWS[agent.type](place, context, run_child)
+    except TimeoutError:
+        return failure(place, pb.FAILURE_REASON_TIMEOUT, f"the workflow did not finish within {seconds:g}s")
+
+
+def _check_input(place: Place, context: Context) -> pb.TurnError | None:
+    handed = context.scene.text if context.handed is None else context.handed
+    if place.agent.input_schema and (fault := text_mismatch(place.agent.input_schema, handed)):
+        return failure(place, pb.FAILURE_REASON_SCHEMA, f"what it was handed does not match input_schema: {fault}")
+    return None
+
+
+def _check_output(place: Place, result: Result) -> Result:
+    """The executor checks a model's own text. This also covers a result that came from a child."""
+    schema = place.agent.output_schema
+    if schema and isinstance(result, Answer) and not result.human and (fault := text_mismatch(schema, result.text)):
+        return failure(place, pb.FAILURE_REASON_SCHEMA, f"the result does not match output_schema: {fault}")
+    return result
+
+
+def _with_output(place: Place, result: Result) -> Result:
+    if place.agent.output_key and isinstance(result, Answer):
+        return replace(result, outputs={**result.outputs, place.agent.output_key: result.text})
+    return result

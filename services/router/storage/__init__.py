@@ -1,0 +1,1 @@
+"""The router's tables and the statements on them."""

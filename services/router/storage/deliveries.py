@@ -1,0 +1,93 @@
+"""The outbox's rows. A delivery stays until it is acknowledged or withdrawn."""
+
+from sqlalchemy import BigInteger, Text, bindparam, delete, exists, func, literal_column, or_, select, update
+
+from repasse.v1.router_pb2 import Delivery
+
+from ...common.database import NOW, Queries, among, insert
+from ...common.workspaces import home_of
+from ..rules.state import State
+from .tables import deliveries
+
+c = deliveries.c
+_older = deliveries.alias("older").c
+_OWN = c.workspace == bindparam("workspace")
+_CHANNEL = bindparam("channel", type_=Text)
+
+_ADD = insert(deliveries)
+_ON_OFFER = (
+    select(c.id)
+    .where(_OWN, c.offer_at <= NOW, or_(literal_column("''") == _CHANNEL, c.channel == _CHANNEL))
+    .where(~exists().where(_older.conversation_id == c.conversation_id, _older.sequence < c.sequence))
+    .order_by(c.offer_at)
+    .limit(bindparam("most"))
+    .with_for_update(skip_locked=True)
+    .cte("on_offer")
+)
+_OFFER = (
+    update(deliveries)
+    .where(c.id.in_(select(_ON_OFFER.c.id)))
+    .values(offer_at=NOW + bindparam("deadline", type_=BigInteger), offers=c.offers + 1)
+    .returning(c.body, c.offers)
+)
+_HELD = select(c.id).where(among(c.id, "ids"), c.offer_at > NOW)
+_ACKNOWLEDGE = delete(deliveries).where(_OWN, among(c.id, "ids"))
+_IN_CONVERSATION = c.conversation_id == bindparam("conversation_id")
+_WITHDRAW = delete(deliveries).where(_IN_CONVERSATION, c.from_agent, c.offers == 0).returning(c.id)
+_WAITING = select(c.body).where(_IN_CONVERSATION).order_by(c.sequence)
+_AGE = select(NOW - func.min(c.sequence))
+_DELETE = delete(deliveries).where(among(c.conversation_id, "ids"))
+
+
+async def add(transaction: Queries, state: State, delivery: Delivery, *, from_agent: bool = False) -> None:
+    """A sandbox has no backend to read its outbox, so there this does nothing."""
+    if state.workspace != home_of(state.workspace):
+        return
+    delivery.MergeFrom(Delivery(conversation_id=state.id, agent_id=state.agent_id, channel=state.channel))
+    delivery.address = delivery.address or state.address
+    await transaction.run(
+        _ADD,
+        id=delivery.id,
+        workspace=state.workspace,
+        conversation_id=state.id,
+        channel=state.channel,
+        sequence=state.tick(),
+        offer_at=state.now,
+        from_agent=from_agent,
+        body=delivery.SerializeToString(),
+    )
+
+
+async def offer(queries: Queries, workspace: str, channel: str, deadline: int, most: int) -> list[Delivery]:
+    """Takes conversations' oldest deliveries off offer until the deadline."""
+    offered = []
+    for row in await queries.rows(_OFFER, workspace=workspace, channel=channel, deadline=deadline, most=most):
+        offered.append(Delivery.FromString(row["body"]))
+        offered[-1].attempt = row["offers"]
+    return offered
+
+
+async def still_held(queries: Queries, ids: list[str]) -> set[str]:
+    """Those that are neither acknowledged nor past their deadline."""
+    return {row["id"] for row in await queries.rows(_HELD, ids=ids)}
+
+
+async def acknowledge(queries: Queries, workspace: str, ids: list[str]) -> None:
+    await queries.run(_ACKNOWLEDGE, workspace=workspace, ids=ids)
+
+
+async def withdraw(transaction: Queries, conversation_id: str) -> list[str]:
+    """Removes the agents' replies that no backend has seen, and returns their ids."""
+    return [row["id"] for row in await transaction.rows(_WITHDRAW, conversation_id=conversation_id)]
+
+
+async def waiting(queries: Queries, conversation_id: str) -> list[Delivery]:
+    return [Delivery.FromString(row["body"]) for row in await queries.rows(_WAITING, conversation_id=conversation_id)]
+
+
+async def oldest_age(queries: Queries) -> int:
+    return max(0, int((await queries.one(_AGE))[0] or 0))
+
+
+async def erase(transaction: Queries, conversation_ids: list[str]) -> None:
+    await transaction.run(_DELETE, ids=conversation_ids)

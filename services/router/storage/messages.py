@@ -1,0 +1,150 @@
+"""Messages' rows."""
+
+import hashlib
+from dataclasses import dataclass
+
+from sqlalchemy import BigInteger, bindparam, delete, select, tuple_, update
+
+from repasse.v1.router_pb2 import AUTHOR_CONTACT, Message
+
+from ...common.database import Queries, Row, among, insert
+from ..rules.state import State
+from .tables import conversations, messages
+
+c = messages.c
+Position = tuple[int, int]
+
+_ADD = insert(messages).on_conflict_do_nothing().returning(c.id)
+_OWN = select(c.body, c.place, c.sequence, c.withdrawn).where(c.conversation_id == bindparam("conversation_id"))
+_FROM = tuple_(bindparam("place", type_=BigInteger), bindparam("sequence", type_=BigInteger))
+_OLDEST_FIRST = _OWN.order_by(c.place, c.sequence).limit(bindparam("most"))
+_NEWEST_FIRST = _OWN.order_by(c.place.desc(), c.sequence.desc()).limit(bindparam("most"))
+_AFTER = _OLDEST_FIRST.where(tuple_(c.place, c.sequence) > _FROM)
+_BEFORE = _NEWEST_FIRST.where(tuple_(c.place, c.sequence) < _FROM)
+_UNANSWERED = (c.author == AUTHOR_CONTACT) & (c.place > bindparam("answered_through"))
+_PENDING = _OLDEST_FIRST.add_columns(c.address, c.to_outbox).where(_UNANSWERED, c.place <= bindparam("through"))
+_HISTORY = _NEWEST_FIRST.where(~_UNANSWERED, ~c.withdrawn, c.place <= bindparam("through"))
+_REQUEST = (
+    select(c.conversation_id, c.sequence, c.author, c.fingerprint, c.body, conversations.c.agent_id)
+    .outerjoin(conversations, conversations.c.id == c.conversation_id)
+    .where(c.request_key == bindparam("request_key"))
+)
+_WITHDRAW = update(messages).where(among(c.id, "ids")).values(withdrawn=True)
+_IN_CONVERSATIONS = among(c.conversation_id, "ids")
+_DELETE_REPLIES = delete(messages).where(_IN_CONVERSATIONS, c.request_key.is_(None))
+_BLANK = (
+    update(messages)
+    .where(_IN_CONVERSATIONS)
+    .values(conversation_id="", address="", place=0, sequence=0, fingerprint=None, body=None)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """A contact's message that has no outcome yet."""
+
+    message: Message
+    sequence: int
+    address: str
+    to_outbox: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What is kept of the request that stored a message. All is empty once the contact is erased."""
+
+    conversation_id: str
+    sequence: int
+    agent_id: str = ""
+    fingerprint: bytes = b""
+    message: Message | None = None
+
+
+def _request_key(workspace: str, request_id: str) -> bytes:
+    return hashlib.sha256(f"{workspace}/{request_id}".encode()).digest()
+
+
+def _message(row: Row) -> Message:
+    message = Message.FromString(row["body"])
+    if row["withdrawn"]:
+        message.withdrawn = True
+    return message
+
+
+async def add(
+    transaction: Queries,
+    state: State,
+    message: Message,
+    *,
+    place: int | None = None,
+    to_outbox: bool = False,
+    fingerprint: bytes | None = None,
+) -> bool:
+    """Stores a message at the conversation's clock. False, with nothing stored, if its request id is taken."""
+    message.create_time.FromMicroseconds(state.clock)
+    added = await transaction.row(
+        _ADD,
+        id=message.id,
+        conversation_id=state.id,
+        address=state.address,
+        place=place or state.clock,
+        sequence=state.clock,
+        author=message.author,
+        to_outbox=to_outbox,
+        request_key=_request_key(state.workspace, message.request_id) if message.request_id else None,
+        fingerprint=fingerprint,
+        body=message.SerializeToString(),
+    )
+    return added is not None
+
+
+async def request(queries: Queries, workspace: str, request_id: str) -> Request | None:
+    row = await queries.row(_REQUEST, request_key=_request_key(workspace, request_id))
+    if row is None:
+        return None
+    if row["body"] is None:
+        return Request("", 0)
+    message = Message.FromString(row["body"])
+    return Request(row["conversation_id"], row["sequence"], row["agent_id"], row["fingerprint"], message)
+
+
+async def pending(queries: Queries, state: State, through: int, most: int) -> list[Pending]:
+    rows = await queries.rows(
+        _PENDING, conversation_id=state.id, answered_through=state.answered_through, through=through, most=most
+    )
+    return [Pending(_message(row), row["sequence"], row["address"], bool(row["to_outbox"])) for row in rows]
+
+
+async def history(queries: Queries, family: list[State], through: int, most: int) -> list[Message]:
+    """The last messages up to a place that are not waiting for an outcome, oldest first."""
+    rows: list[Row] = []
+    for state in family:
+        rows += await queries.rows(
+            _HISTORY, conversation_id=state.id, answered_through=state.answered_through, through=through, most=most
+        )
+    if len(family) > 1:
+        rows = sorted(rows, key=_position, reverse=True)[:most]
+    return [Message.FromString(row["body"]) for row in reversed(rows)]
+
+
+async def page(
+    queries: Queries, family: list[State], start: Position, most: int, *, newest_first: bool
+) -> list[tuple[Position, Message]]:
+    rows: list[Row] = []
+    for state in family:
+        statement = _BEFORE if newest_first else _AFTER
+        rows += await queries.rows(statement, conversation_id=state.id, place=start[0], sequence=start[1], most=most)
+    return [(_position(row), _message(row)) for row in sorted(rows, key=_position, reverse=newest_first)[:most]]
+
+
+def _position(row: Row) -> Position:
+    return row["place"], row["sequence"]
+
+
+async def withdraw(transaction: Queries, ids: list[str]) -> None:
+    await transaction.run(_WITHDRAW, ids=ids)
+
+
+async def erase(transaction: Queries, conversation_ids: list[str]) -> None:
+    await transaction.run(_DELETE_REPLIES, ids=conversation_ids)
+    await transaction.run(_BLANK, ids=conversation_ids)

@@ -1,0 +1,103 @@
+"""The router's tables. `rules/state.py` explains a conversation's columns."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, MetaData, Table, Text, false, text
+
+metadata = MetaData()
+
+
+def _number(name: str) -> Column[Any]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
+def _text(name: str) -> Column[Any]:
+    return Column(name, Text, nullable=False, server_default="")
+
+
+def _flag(name: str) -> Column[Any]:
+    return Column(name, Boolean, nullable=False, server_default=false())
+
+
+def _partial(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
+
+
+conversations = Table(
+    "router_conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_text, ("workspace", "agent_id", "channel", "address", "preview", "variables", "outputs")),
+    Column("contact_id", Text),
+    Column("continued_in", Text),
+    _flag("continues_others"),
+    *map(_number, ("pause_reason", "clock", "last_message_at", "contact_sent_at", "pending", "answered_through")),
+    Column("waiting_since", BigInteger),
+    *map(_number, ("answer_at", "fence", "lease_until", "turn_through", "turn_version", "turn_claims")),
+    Column("turn_id", Text),
+    _flag("turn_follows_up"),
+    Column("ending", LargeBinary),
+    Column("follow_up_at", BigInteger),
+    *map(_number, ("followed_up_move", "cap_since", "cap_turns")),
+    Column("due_at", BigInteger),
+    Index("router_conversations_contact", "workspace", "contact_id", "agent_id", "channel", unique=True),
+    _partial(
+        "router_conversations_recent",
+        *("workspace", "last_message_at", "id"),
+        where="contact_id IS NOT NULL AND continued_in IS NULL",
+    ),
+    _partial("router_conversations_paused", "workspace", "last_message_at", "id", where="pause_reason > 0"),
+    _partial("router_conversations_due", "due_at", where="due_at IS NOT NULL"),
+    _partial("router_conversations_pending", "workspace", where="pending > 0"),
+    _partial("router_conversations_merged", "continued_in", where="continued_in IS NOT NULL"),
+)
+
+# History is ordered by (place, sequence). A message's place is its own sequence number, and a reply's is that of the
+# last message that it answers, so a reply comes before the messages that arrived while it was being written.
+messages = Table(
+    "router_messages",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_text, ("conversation_id", "address")),
+    *map(_number, ("place", "sequence", "author")),
+    *map(_flag, ("to_outbox", "withdrawn")),
+    # A hash of the workspace and the request id. It is all that an erasure leaves, so that a redelivery is known.
+    Column("request_key", LargeBinary),
+    Column("fingerprint", LargeBinary),
+    Column("body", LargeBinary),
+    Index("router_messages_request", "request_key", unique=True),
+    Index("router_messages_history", "conversation_id", "place", "sequence"),
+)
+
+# A turn is the outcome of the contact's messages whose sequence numbers are in (after, through].
+turns = Table(
+    "router_turns",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_text, ("workspace", "conversation_id")),
+    *map(_number, ("after", "through", "ended_at")),
+    Column("body", LargeBinary, nullable=False),
+    Column("trail", LargeBinary),
+    Index("router_turns_messages", "conversation_id", "through", unique=True),
+    _partial("router_turns_trails", "workspace", "ended_at", where="trail IS NOT NULL"),
+)
+
+deliveries = Table(
+    "router_deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_text, ("workspace", "conversation_id", "channel")),
+    *map(_number, ("sequence", "offer_at", "offers")),
+    _flag("from_agent"),
+    Column("body", LargeBinary, nullable=False),
+    Index("router_deliveries_order", "conversation_id", "sequence", unique=True),
+    Index("router_deliveries_offer", "workspace", "offer_at"),
+)
+
+workspaces = Table(
+    "router_workspaces",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _number("upkeep_at"),
+    _text("moves_cursor"),
+)

@@ -1,0 +1,78 @@
+"""Turns' rows. A turn is stored once, when it has ended."""
+
+from sqlalchemy import BigInteger, bindparam, delete, select, update
+
+from repasse.v1.turn_pb2 import Turn
+
+from ...common.database import NOW, Queries, Row, among, insert
+from ..rules.state import State
+from .tables import turns
+
+c = turns.c
+_EXPIRY_BATCH = 1_000
+
+_ADD = insert(turns)
+_TURN = select(c.body, c.trail, c.after, c.through)
+_BY_ID = _TURN.where(c.workspace == bindparam("workspace"), c.id == bindparam("id"))
+_FROM = (
+    _TURN.where(c.conversation_id == bindparam("conversation_id"), c.through >= bindparam("sequence"))
+    .order_by(c.through)
+    .limit(bindparam("most"))
+)
+_EXPIRED = (
+    select(c.id)
+    .where(c.workspace == bindparam("workspace"), c.trail.is_not(None))
+    .where(c.ended_at < NOW - bindparam("retention", type_=BigInteger))
+    .limit(_EXPIRY_BATCH)
+)
+_EXPIRE = update(turns).where(c.id.in_(_EXPIRED)).values(trail=None).returning(c.id)
+_DELETE = delete(turns).where(among(c.conversation_id, "ids"))
+
+
+def _turn(row: Row) -> Turn:
+    # Serialised messages merge when they are joined.
+    return Turn.FromString(row["body"] + (row["trail"] or b""))
+
+
+async def add(transaction: Queries, state: State, turn: Turn, after: int, through: int) -> None:
+    turn.conversation_id = state.id
+    turn.end_time.FromMicroseconds(state.now)
+    body = Turn()
+    body.CopyFrom(turn)
+    body.ClearField("trail")
+    await transaction.run(
+        _ADD,
+        id=turn.id,
+        workspace=state.workspace,
+        conversation_id=state.id,
+        after=after,
+        through=through,
+        ended_at=state.now,
+        body=body.SerializeToString(),
+        trail=Turn(trail=turn.trail).SerializeToString() or None,
+    )
+
+
+async def get(queries: Queries, workspace: str, id_: str) -> Turn | None:
+    row = await queries.row(_BY_ID, workspace=workspace, id=id_)
+    return None if row is None else _turn(row)
+
+
+async def answering(queries: Queries, conversation_id: str, sequence: int) -> tuple[int, Turn] | None:
+    """The turn that is a message's outcome, with the sequence number that it ends on."""
+    row = await queries.row(_FROM, conversation_id=conversation_id, sequence=sequence, most=1)
+    return None if row is None or row["after"] >= sequence else (row["through"], _turn(row))
+
+
+async def page(queries: Queries, conversation_id: str, after: int, most: int) -> list[tuple[int, Turn]]:
+    rows = await queries.rows(_FROM, conversation_id=conversation_id, sequence=after + 1, most=most)
+    return [(row["through"], _turn(row)) for row in rows]
+
+
+async def expire_trails(queries: Queries, workspace: str, retention: int) -> None:
+    while len(await queries.rows(_EXPIRE, workspace=workspace, retention=retention)) == _EXPIRY_BATCH:
+        pass
+
+
+async def erase(transaction: Queries, conversation_ids: list[str]) -> None:
+    await transaction.run(_DELETE, ids=conversation_ids)
