@@ -1,0 +1,32 @@
+"""The console as an ASGI application."""
+
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.responses import PlainTextResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from ..common.settings import Settings
+from . import board, contacts, inbox, playground, publishing, secrets, signing_in
+from .editor import pages as editor
+from .sessions import Sessions
+from .visits import MOST_BODY_BYTES, refuse
+
+
+def create_app(settings: Settings) -> Starlette:
+    """It holds no key of its own: each request reaches the services with the key of whoever signed in."""
+    sections = (signing_in, editor, secrets, publishing, playground, inbox, board, contacts)
+    app = Starlette(
+        routes=[
+            *(route for section in sections for route in section.ROUTES),
+            Route("/healthz", PlainTextResponse("ok"), methods=["GET"]),
+            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        ],
+        exception_handlers={HTTPException: refuse},
+        max_body_size=MOST_BODY_BYTES,
+    )
+    app.state.settings = settings
+    app.state.sessions = Sessions(settings.console_secret)
+    return app

@@ -1,0 +1,228 @@
+"""The table behind every form: each part's tabs, and each tab's fields.
+
+A field's label and hint are in the catalogues, under its part's kind and its path.
+"""
+
+import zoneinfo
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from repasse.v1 import workspace_pb2 as pb
+from repasse.v1.config_pb2 import ListProvidersResponse
+
+from ...common import agents
+from ...common.stages import funnel_named, stage_names
+from ..badges import PALETTE
+from .parts import Part
+
+Test = Callable[[Part], bool]
+Choices = Callable[[Part, ListProvidersResponse], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class Field:
+    path: str
+    widget: str = "text"
+    """The name of a macro in `templates/widgets.html`."""
+    applies: Test = lambda part: True
+    """Where it does not, the field shows only if it has a value or a fault."""
+    choices: Choices = lambda part, offer: ()
+    example: object = ""
+    """Shown while the field is empty."""
+    short: bool = False
+    rows: tuple["Field", ...] = ()
+    """For a list of messages, the fields of each."""
+    under: str = ""
+    """The path of the switch that turns this field on."""
+
+
+def inherited_model(part: Part) -> str:
+    return next((above.message.model for above in reversed(part.lineage) if above.message.model), "")
+
+
+def can_route(part: Part) -> bool:
+    return bool(part.message.sub_agents and inherited_model(part))
+
+
+def _llm(part: Part) -> bool:
+    return agents.is_llm(part.message)
+
+
+def _speaks(part: Part) -> bool:
+    return _llm(part) and not agents.is_routing_only(part.message)
+
+
+def _root(part: Part) -> bool:
+    return part.parent is None
+
+
+def _child(part: Part) -> bool:
+    return part.parent is not None
+
+
+def _chosen(part: Part) -> bool:
+    return part.parent is not None and _llm(part.parent)
+
+
+def _loop(part: Part) -> bool:
+    return bool(part.message.type == pb.AGENT_TYPE_LOOP)
+
+
+def _in_funnel(part: Part) -> bool:
+    return bool(part.lineage[0].message.funnel)
+
+
+def _both(first: Test, second: Test) -> Test:
+    return lambda part: first(part) and second(part)
+
+
+def _declared(section: str) -> Choices:
+    return lambda part, _: [item.name for item in getattr(part.file, section)]
+
+
+def _stages(part: Part, _: object) -> list[str]:
+    return stage_names(funnel_named(part.file, part.lineage[0].message.funnel))
+
+
+def _children(part: Part, _: object) -> list[str]:
+    return [child.name for child in part.message.sub_agents]
+
+
+def _siblings(part: Part, _: object) -> list[str]:
+    return [agent.name for index, agent in enumerate(part.siblings) if index != part.index]
+
+
+def _models(part: Part, offer: ListProvidersResponse) -> list[str]:
+    used = {agent.model for root in part.file.agents for agent in agents.subtree(root)}
+    return [*sorted(used), *(f"{provider}/" for provider in offer.providers)]
+
+
+@cache
+def _time_zones() -> list[str]:
+    return sorted(zoneinfo.available_timezones())
+
+
+_SCHEMA = '{"type": "object", "properties": {"cpf": {"type": "string"}}, "required": ["cpf"]}'
+_ICONS = ("💬", "🧭", "👋", "🤝", "💼", "📅", "💳", "⚖️", "🔎", "✍️", "🛠️", "⭐")
+_STAGE = (Field("name", short=True), Field("kind", "select", short=True))
+_FOLLOW_UP = (
+    Field("stages", "patterns", choices=_stages),
+    Field("after", example="4h", short=True),
+    Field("move_to", "select", choices=_stages, short=True),
+    Field("instruction", "area"),
+    Field("allowed_hours.start", example="08:00", short=True),
+    Field("allowed_hours.end", example="20:00", short=True),
+    Field("allowed_hours.days", "checks"),
+)
+_MCP_ACCESS = (Field("name", "select", choices=_declared("mcp_servers"), short=True), Field("allow", "lines", short=True))
+_RULE = (
+    Field("agent", short=True),
+    Field("transfer_to", short=True),
+    Field("contains", "lines", short=True),
+    Field("stages", "lines", short=True),
+    Field("say", "area"),
+    Field("delay", short=True),
+    Field("calls", "rows", rows=(Field("tool", short=True), Field("arguments", "code", short=True))),
+)
+_TOOL_TIMEOUT = Field("timeout", example=f"{agents.TOOL_TIMEOUT_SECONDS:g}s", short=True)
+
+TABS: dict[str, dict[str, tuple[Field, ...]]] = {
+    "agents": {
+        "identity": (
+            Field("name", short=True),
+            Field("role", short=True),
+            Field("description", "area"),
+            Field("type", "cards"),
+            Field("max_iterations", applies=_loop, short=True),
+            Field("allow_exit", "switch", _loop),
+            Field("icon", choices=lambda *_: _ICONS, short=True),
+            Field("color", "colors", choices=lambda *_: PALETTE, short=True),
+            Field("id", applies=_root, short=True),
+        ),
+        "behaviour": (
+            Field("model", "model", _llm, _models),
+            Field("instruction", "prompt", _llm),
+            Field("user_message_template", "area", _llm, example="{{message}}"),
+            Field("temperature", applies=_llm, example=agents.TEMPERATURE, short=True),
+            Field("top_p", applies=_llm, example=agents.TOP_P, short=True),
+            Field("max_tokens", applies=_llm, short=True),
+            Field("output_key", short=True),
+            Field("variables", "pairs", _root),
+        ),
+        "tools": (
+            Field("crm.tools", "checks", _speaks),
+            Field("crm.move_to", "patterns", _both(_speaks, _in_funnel), _stages),
+            Field("hand_to_human", "switch", _speaks),
+            Field("tools", "checks", _speaks, _declared("tools")),
+            Field("skills", "checks", _speaks, _declared("skills")),
+            Field("mcp_servers", "rows", _speaks, rows=_MCP_ACCESS),
+        ),
+        "knowledge": (Field("knowledge", "checks", _speaks, _declared("knowledge")),),
+        "routing": (
+            Field("funnel", "select", _root, _declared("funnels"), short=True),
+            Field("act_when.description", "area", _chosen),
+            Field("act_when.stages", "patterns", _both(_chosen, _in_funnel), _stages),
+            Field("act_when.intents", "lines", _chosen, short=True),
+            Field("act_when.keywords", "lines", _chosen, short=True),
+            Field("act_when.always", "switch", _chosen),
+            Field("mode", "mode", _child),
+        ),
+        "sub_agents": (
+            Field("sub_agents", "agents"),
+            Field("routing_only", "routing_only", _llm),
+            Field("routing_only.fallback", "select", _llm, _children, short=True, under="routing_only"),
+            Field("routing_only.corrections", applies=_llm, example=1, short=True, under="routing_only"),
+            Field("shortcuts.keywords", "switch", _llm, under="routing_only"),
+            Field("shortcuts.speculate", "switch", _llm, under="routing_only"),
+        ),
+        "follow_ups": (Field("follow_ups", "rows", _root, rows=_FOLLOW_UP),),
+        "advanced": (
+            Field("timeout", short=True),
+            Field("max_model_calls", applies=_root, example=100, short=True),
+            Field("retry.attempts", short=True),
+            Field("retry.initial_delay", example="1s", short=True),
+            Field("on_error", "select", _child, short=True),
+            Field("fallback_agent", "select", _child, _siblings, short=True),
+            Field("input_schema", "code", example=_SCHEMA),
+            Field("output_schema", "code", example=_SCHEMA),
+            Field("failure_reply", "area", _both(_root, _llm)),
+            Field("debounce", applies=_root, short=True),
+            Field("max_debounce", applies=_root, short=True),
+            Field("bot_cap.turns", applies=_root, example=60, short=True),
+            Field("bot_cap.per", applies=_root, example="10m", short=True),
+            Field("history_messages", applies=_root, example=40, short=True),
+        ),
+    },
+    "funnels": {"": (Field("name"), Field("stages", "table", rows=_STAGE), Field("vocabulary", "table", rows=_STAGE))},
+    "tools": {
+        "": (
+            Field("name", short=True),
+            Field("method", "select", short=True),
+            Field("description", "area"),
+            Field("url", example="https://api.example.com/orders/{{args.cpf}}"),
+            Field("headers", "pairs"),
+            Field("parameters", "code", example=_SCHEMA),
+            Field("body", "code", example='{"phone": "{{contact.address}}"}'),
+            _TOOL_TIMEOUT,
+        )
+    },
+    "mcp_servers": {
+        "": (
+            Field("name"),
+            Field("url", example="https://mcp.example.com/mcp"),
+            Field("headers", "pairs"),
+            Field("stdio", "select", choices=lambda _, offer: offer.mcp_commands, short=True),
+            _TOOL_TIMEOUT,
+        )
+    },
+    "skills": {"": (Field("name"), Field("description", "area"), Field("body", "page"))},
+    "knowledge": {"": (Field("name"), Field("description", "area"), Field("documents", "documents"))},
+    "scripts": {"": (Field("name"), Field("rules", "rows", rows=_RULE))},
+    "settings": {
+        "": (
+            Field("time_zone", choices=lambda *_: _time_zones(), example=agents.TIME_ZONE, short=True),
+            Field("trail_retention", short=True),
+        )
+    },
+}

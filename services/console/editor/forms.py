@@ -1,0 +1,161 @@
+"""The table of fields laid over one part of a draft: what a form shows, and what was changed in it.
+
+A form carries a fingerprint of each value that it was drawn with. Only the values that differ from theirs are written,
+so saving touches nothing else, and after a conflict the person's changes can be told from the other person's.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from starlette.datastructures import FormData
+
+from repasse.v1.config_pb2 import ListProvidersResponse
+
+from . import values
+from .fields import TABS, Field
+from .parts import Part
+from .paths import dotted, is_within, join
+
+_LISTS = ("rows", "table", "agents", "documents")
+_CHOSEN_BY_NAME = ("select", "checks", "patterns", "colors", "cards")
+
+
+@dataclass(eq=False)
+class Slot:
+    """One field of one message."""
+
+    part: Part
+    tab: str
+    field: Field
+    message: Any
+    name: str
+    """The path from the part, such as `stages[2].kind`."""
+    key: str
+    """Where the catalogues have its label."""
+    offer: ListProvidersResponse
+
+    @property
+    def id(self) -> str:
+        return f"field.{dotted(self.name)}"
+
+    @property
+    def is_list(self) -> bool:
+        return self.field.widget in _LISTS
+
+    @property
+    def is_enum(self) -> bool:
+        return values.descriptor_of(self.message, self.field).enum_type is not None
+
+    @property
+    def items(self) -> Any:
+        return getattr(self.message, self.field.path)
+
+    @cached_property
+    def rows(self) -> list[list["Slot"]]:
+        return [
+            list(_slots(self.part, self.tab, self.field.rows, item, f"{self.name}[{index}]", self.key, self.offer))
+            for index, item in enumerate(self.items if self.is_list else ())
+        ]
+
+    @cached_property
+    def options(self) -> list[str]:
+        """A saved name that is no longer a choice stays among them, so that it can be seen and taken off."""
+        if enum := values.descriptor_of(self.message, self.field).enum_type:
+            return [value.name for value in enum.values[1:] if value.name != "CRM_TOOL_NONE"]
+        saved = values.show(self.message, self.field) if self.field.widget in _CHOSEN_BY_NAME else []
+        return [name for name in dict.fromkeys([*self.field.choices(self.part, self.offer), *saved]) if name]
+
+    @cached_property
+    def saved(self) -> list[str]:
+        """In the order in which a browser sends them back."""
+        if self.is_list:
+            return []
+        shown = values.show(self.message, self.field)
+        return [name for name in self.options if name in shown] if self.field.widget in _CHOSEN_BY_NAME else shown
+
+    @property
+    def is_stranded(self) -> bool:
+        """Whether it holds a value that the agent's type or place no longer allows."""
+        if self.field.applies(self.part):
+            return False
+        if self.is_list:
+            return bool(self.items)
+        return values.show(self.message, self.field) != values.show(type(self.message)(), self.field)
+
+
+def _slots(
+    part: Part, tab: str, fields: Iterable[Field], message: Any, name: str, key: str, offer: ListProvidersResponse
+) -> Iterator[Slot]:
+    for field in fields:
+        yield Slot(part, tab, field, message, join(name, field.path), join(key, field.path), offer)
+
+
+def slots_of(part: Part, offer: ListProvidersResponse | None = None) -> list[Slot]:
+    """The part's own fields, on every tab."""
+    offer = offer or ListProvidersResponse()
+    tabs = TABS[part.kind].items()
+    return [slot for tab, fields in tabs for slot in _slots(part, tab, fields, part.message, "", part.kind, offer)]
+
+
+def with_rows(slots: Iterable[Slot]) -> Iterator[Slot]:
+    for slot in slots:
+        yield slot
+        for row in slot.rows:
+            yield from with_rows(row)
+
+
+def slot_for(part: Part, path: str) -> Slot | None:
+    """Where a finding shows: at the narrowest field that holds its path, or else the first field inside that path."""
+    name = path.removeprefix(part.path).removeprefix(".")
+    slots = list(with_rows(slot for slot in slots_of(part) if is_within(name, slot.name.partition(".")[0])))
+    holding = [slot for slot in slots if is_within(name, slot.name)]
+    if holding and holding[-1].name == name:
+        return holding[-1]
+    inside = sorted((slot for slot in slots if is_within(slot.name, name)), key=lambda slot: not any(slot.saved))
+    return next(iter(inside or holding[::-1]), None)
+
+
+def fingerprint(texts: Iterable[str]) -> str:
+    return hashlib.blake2s(repr([_plain(text) for text in texts if text]).encode(), digest_size=8).hexdigest()
+
+
+def fingerprints(slots: Iterable[Slot]) -> str:
+    return " ".join(f"{slot.name}={fingerprint(slot.saved)}" for slot in with_rows(slots) if not slot.is_list)
+
+
+def seen_in(form: FormData) -> dict[str, str]:
+    return {name: seen for name, _, seen in (entry.partition("=") for entry in str(form.get("seen", "")).split())}
+
+
+def edits_in(form: FormData) -> dict[str, list[str]]:
+    seen = seen_in(form)
+    typed: dict[str, list[str]] = {name: [] for name in seen}
+    for control, text in form.multi_items():
+        # Controls carry a prefix, or a field called `id` or `method` would hide the form's own from scripts.
+        if control.startswith("field.") and (name := control.removeprefix("field.")) in typed:
+            typed[name].append(_plain(str(text)))
+    return {name: texts for name, texts in typed.items() if fingerprint(texts) != seen[name]}
+
+
+def apply(part: Part, edits: dict[str, list[str]]) -> dict[str, str]:
+    """Writes the edits into the part. Returns, for each that cannot be read, the catalogue's key for why."""
+    unreadable = {}
+    for slot in with_rows(slots_of(part)):
+        switch = slot.field.under
+        if switch and not slot.message.HasField(switch):
+            if switch in edits or slot.name in edits:
+                values.clear(slot.message, slot.field)
+        elif slot.name in edits and not slot.is_list:
+            try:
+                values.write(slot.message, slot.field, edits[slot.name])
+            except values.Unreadable as error:
+                unreadable[slot.name] = str(error)
+    return unreadable
+
+
+def _plain(text: str) -> str:
+    """Browsers send every line end as CRLF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")

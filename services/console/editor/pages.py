@@ -1,0 +1,148 @@
+"""The editor's page, and the one handler that saves any of its forms."""
+
+import asyncio
+import copy
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from repasse.v1.config_pb2 import Draft, ListProvidersRequest, ListProvidersResponse, UpdateDraftRequest
+from repasse.v1.router_pb2 import DraftInstructionRequest
+
+from ...common import errors
+from ..visits import Visit, get, go, post
+from . import actions, forms
+from .fields import can_route, inherited_model
+from .findings import review
+from .parts import SECTIONS, Part, parts_of, section_of
+
+
+async def start(visit: Visit) -> Response:
+    draft = await visit.draft()
+    if draft.file.agents:
+        return go(section_of(draft.file, "agents")[0].url(done=visit.text("done")))
+    return await _page(visit, draft, None)
+
+
+async def show(visit: Visit) -> Response:
+    draft = await visit.draft()
+    return await _page(visit, draft, _part_in(visit, draft))
+
+
+async def save(visit: Visit) -> Response:
+    draft, edits = await visit.draft(), forms.edits_in(visit.form)
+    if draft.etag != visit.text("etag"):
+        return await _conflict(visit, draft, edits)
+    changed = copy.deepcopy(draft)
+    part = _part_in(visit, changed)
+    try:
+        if unreadable := forms.apply(part, edits):
+            error = errors.InvalidArgument(visit.t("editor.unreadable"), reason="UNREADABLE")
+            return await _page(visit, draft, _part_in(visit, draft), edits, error, unreadable=unreadable)
+        if part.kind == "knowledge":
+            uploads = [item for item in visit.form.getlist("upload") if isinstance(item, UploadFile) and item.filename]
+            await actions.add_documents(part.message, uploads)
+        target = actions.act(part, visit.text("tab"), visit.text("action"), visit.t)
+        if changed != draft:
+            request = UpdateDraftRequest(workspace=visit.workspace, file=changed.file, etag=draft.etag)
+            draft = (await visit.api.config.UpdateDraft(request)).draft
+    except errors.RepasseError as error:
+        if error.reason == "ETAG_MISMATCH":
+            return await _conflict(visit, await visit.draft(), edits)
+        return await _page(visit, draft, _part_in(visit, draft), edits, error)
+    if visit.text("action") == "write" and part.kind == "agents":
+        return await _propose(visit, draft, _part_in(visit, draft))
+    return visit.go_back(target)
+
+
+async def _propose(visit: Visit, draft: Draft, part: Part) -> Response:
+    """The model's instruction stands in the form as if it had been typed, and the person saves or discards it."""
+    request = DraftInstructionRequest(
+        workspace=visit.workspace,
+        file=draft.file,
+        agent_id=part.lineage[0].message.id,
+        sub_agents=part.names[1:],
+        guidance=visit.text("guidance"),
+    )
+    try:
+        written = await visit.api.router.DraftInstruction(request)
+    except errors.RepasseError as error:
+        failure = type(error)(visit.t("editor.write_failed", cause=error.message), reason="NOT_WRITTEN")
+        return await _page(visit, draft, part, error=failure)
+    return await _page(visit, draft, part, {"instruction": [written.instruction]}, proposed=True)
+
+
+async def _conflict(visit: Visit, draft: Draft, edits: dict[str, list[str]]) -> Response:
+    """Shows the person's edits over the newer draft. Their part may have moved in it, so it is found by its names."""
+    same = [part for part in parts_of(draft.file) if _subject(part) == visit.text("subject")]
+    part = min(same, key=lambda part: part.slug != visit.text("slug"), default=None)
+    seen = forms.seen_in(visit.form)
+    slots = forms.with_rows(forms.slots_of(part, await _offer(visit))) if part else ()
+    contested = {slot.name for slot in slots if slot.name in edits and forms.fingerprint(slot.saved) != seen[slot.name]}
+    error = errors.Aborted(visit.t("editor.conflict" if part else "editor.conflict_gone"), reason="CONFLICT")
+    return await _page(visit, draft, part, edits, error, contested=contested)
+
+
+async def _page(
+    visit: Visit,
+    draft: Draft,
+    part: Part | None,
+    typed: Mapping[str, list[str]] = {},
+    error: errors.RepasseError | None = None,
+    **values: object,
+) -> Response:
+    (_, findings), offer, current = await asyncio.gather(review(visit, draft.file), _offer(visit), visit.version())
+    own = [finding for finding in findings if part and finding.part.path == part.path]
+    # A finding inside a row keeps its whole list in sight.
+    noted = {finding.slot.name.partition("[")[0] for finding in own if finding.slot}
+    every = forms.slots_of(part, offer) if part else []
+    visible = [slot for slot in every if slot.field.applies(slot.part) or slot.is_stranded or slot.name in noted]
+    tabs = list(dict.fromkeys(slot.tab for slot in visible))
+    tab = visit.text("tab") if visit.text("tab") in tabs else next(iter(tabs), "")
+    slots = [slot for slot in visible if slot.tab == tab]
+    drawn = {slot.name for slot in forms.with_rows(slots)}
+    part = part or parts_of(draft.file)[0]
+    page = {
+        "draft": draft,
+        "current": current,
+        "sections": {kind: section_of(draft.file, kind) for kind in SECTIONS},
+        "findings": findings,
+        "own": own,
+        "part": part,
+        "subject": _subject(part),
+        "tabs": tabs,
+        "tab": tab,
+        "slots": slots,
+        "stranded": [slot for slot in every if slot.is_stranded],
+        "seen": forms.fingerprints(slots),
+        "typed": typed,
+        "leftovers": [text for name, texts in typed.items() if name not in drawn for text in texts if text],
+        "can_route": can_route,
+        "inherited_model": inherited_model,
+        "unreadable": {},
+        "contested": (),
+        "proposed": False,
+    }
+    return visit.page("editor.html", error, **page | values)
+
+
+async def _offer(visit: Visit) -> ListProvidersResponse:
+    return await visit.api.config.ListProviders(ListProvidersRequest(workspace=visit.workspace))
+
+
+def _subject(part: Part) -> str:
+    return json.dumps([part.kind, *part.names])
+
+
+def _part_in(visit: Visit, draft: Draft) -> Part:
+    for part in parts_of(draft.file):
+        if part.slug == visit.text("slug"):
+            return part
+    raise HTTPException(HTTPStatus.NOT_FOUND)
+
+
+ROUTES = [get("/", start), get("/team", start), get("/team/{slug}", show), post("/team/{slug}", save)]

@@ -1,0 +1,26 @@
+"""Field paths, such as `agents[0].sub_agents[1].model`, as findings write them."""
+
+from typing import Any
+
+from google.protobuf.message import Message
+
+
+def join(*paths: str) -> str:
+    return ".".join(path for path in paths if path)
+
+
+def is_within(path: str, ancestor: str) -> bool:
+    return not ancestor or path == ancestor or path.startswith((f"{ancestor}.", f"{ancestor}["))
+
+
+def holder_of(message: Message, path: str) -> tuple[Any, str]:
+    """The message that holds the path's last field, and that field's name. The path has no index."""
+    *steps, name = path.split(".")
+    for step in steps:
+        message = getattr(message, step)
+    return message, name
+
+
+def dotted(path: str) -> str:
+    """The path as it stands in a URL or an element's id."""
+    return path.replace("[", ".").replace("]", "")

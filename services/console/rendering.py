@@ -1,0 +1,59 @@
+"""The Jinja environment, which escapes every value, and what its templates can call."""
+
+import json
+from pathlib import Path
+from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
+
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+
+from ..common import agents, limits
+from ..common.ids import new_id
+from ..common.stages import stage_names
+from ..common.times import seconds_in
+from .badges import badge_of
+from .languages import LANGUAGES
+
+
+def url(*segments: object, **query: object) -> str:
+    """A path of the console. Empty parameters are left out."""
+    given = urlencode({name: value for name, value in query.items() if value})
+    return "/" + "/".join(quote(str(segment), safe="") for segment in segments) + (f"?{given}" if given else "")
+
+
+def _enum(message: Message, field: str) -> str:
+    """The name of an enum field's value, which is also its key in a catalogue."""
+    kind = message.DESCRIPTOR.fields_by_name[field].enum_type
+    assert kind is not None
+    # A newer service may send a value that this release does not know.
+    return str(kind.values_by_number.get(getattr(message, field), kind.values[0]).name)
+
+
+@pass_context
+def _moment(context: Context, time: Timestamp, style: str = "moment") -> str:
+    zone = ZoneInfo(context.get("time_zone") or agents.TIME_ZONE)
+    return time.ToDatetime(zone).strftime(context["t"](f"format.{style}"))
+
+
+@pass_context
+def _span(context: Context, span: Duration) -> str:
+    seconds = seconds_in(span)
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{context['t'].number(round(seconds, 1))} s"
+
+
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.globals.update(
+    url=url, badge_of=badge_of, new_id=new_id, stage_names=stage_names, languages=LANGUAGES, limits=limits
+)
+TEMPLATES.filters.update(enum=_enum, moment=_moment, span=_span, json=json.dumps)
