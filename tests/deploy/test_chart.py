@@ -1,0 +1,193 @@
+"""The rendered chart: what Kubernetes says of it, and what Kubernetes does not check."""
+
+import asyncio
+import json
+import shutil
+from importlib.metadata import version
+
+import pytest
+
+from tests.deploy.api_server import api_server, custom_kind
+from tests.support.waiting import eventually
+
+EVERYTHING = {
+    "image": {"tag": "1", "pullSecrets": [{"name": "pull"}]},
+    "providers": {
+        "anthropic": {"apiKey": {"name": "models", "key": "anthropic"}},
+        "local": {"api": "chat", "baseUrl": "http://127.0.0.1:9/v1", "workspaces": ["serafim", "pacheco"]},
+    },
+    "mcpCommands": {"calendar": {"command": "calendar-mcp --title 'a: b'"}},
+    "allowedToolHosts": ["erp.test"],
+    "env": [{"name": "REPASSE_DATABASE_CONNECTIONS", "value": "5"}],
+    "tls": {"secretName": "tls", "mutual": True, "serverName": "repasse.test"},
+    "tracing": {"endpoint": "http://127.0.0.1:9"},
+    "defaults": {
+        "podAnnotations": {"note": "true"},
+        "podLabels": {"team": "sales"},
+        "nodeSelector": {"pool": "general"},
+        "tolerations": [{"operator": "Exists"}],
+        "serviceAccountName": "repasse",
+    },
+    "console": {"enabled": True, "disruptionBudget": {"maxUnavailable": "50%"}},
+    "monitoring": {name: {"enabled": True} for name in ("serviceMonitor", "alerts", "dashboard")},
+    "gateway": {"enabled": True, "parentRefs": [{"name": "edge"}], "consoleHostnames": ["console.test"]},
+}
+CUSTOM_KINDS = {
+    "monitoring.coreos.com": ["ServiceMonitor", "PrometheusRule"],
+    "gateway.networking.k8s.io": ["GRPCRoute", "HTTPRoute"],
+}
+
+
+def as_list(manifests):
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
+
+
+def of_kind(manifests, *kinds):
+    """By name, without the release's."""
+    return {item["metadata"]["name"].removeprefix("repasse-"): item for item in manifests if item["kind"] in kinds}
+
+
+def container_of(workload):
+    return workload["spec"]["template"]["spec"]["containers"][0]
+
+
+def selected(manifests, labels):
+    pods = {name: item["spec"]["template"] for name, item in of_kind(manifests, "Deployment", "Job").items()}
+    return {name for name, pod in pods.items() if labels.items() <= pod["metadata"]["labels"].items()}
+
+
+@pytest.fixture(scope="module")
+def everything(render):
+    return render(**EVERYTHING)
+
+
+@pytest.fixture(scope="module")
+async def dry_run(need, program, tmp_path_factory):
+    servers = [need(shutil.which(name), name) for name in ("etcd", "kube-apiserver")]
+    with api_server(tmp_path_factory.mktemp("kubernetes"), *servers) as options:
+
+        async def ready():
+            try:
+                return await asyncio.to_thread(program, "kubectl", *options, "get", "--raw", "/readyz")
+            except RuntimeError:
+                await asyncio.sleep(0.5)
+
+        await eventually(ready, 100)
+        labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "sales", "labels": labels}}
+        kinds = [custom_kind(group, kind) for group, kinds in CUSTOM_KINDS.items() for kind in kinds]
+        program("kubectl", *options, "create", "--filename=-", given=as_list([namespace, *kinds]))
+        program("kubectl", *options, "wait", "--for=condition=Established", "crd", "--all")
+        strict = ["apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"]
+        yield lambda manifests: program("kubectl", *options, *strict, given=as_list(manifests)).splitlines()
+
+
+@pytest.mark.parametrize(("release", "values"), [("repasse", {}), ("repasse", EVERYTHING), ("x" * 53, EVERYTHING)])
+def test_a_real_api_server_accepts_it_in_a_restricted_namespace(render, dry_run, release, values):
+    manifests = render(release, **values)
+    assert len(dry_run(manifests)) == len(manifests)
+
+
+@pytest.mark.parametrize(
+    ("fault", "complaint"), [({"securityContext": {}}, "violate PodSecurity"), ({"arguments": []}, "unknown field")]
+)
+def test_that_server_refuses_a_faulty_pod(render, dry_run, fault, complaint):
+    router = of_kind(render(), "Deployment")["router"]
+    container_of(router).update(fault)
+    with pytest.raises(RuntimeError, match=complaint):
+        dry_run([router])
+
+
+def test_by_default_it_runs_the_four_services_of_this_release_and_no_console(program, render):
+    program("helm", "lint", "--strict", "helm")
+    images = {name: container_of(item)["image"] for name, item in of_kind(render(), "Deployment").items()}
+    assert images == dict.fromkeys(["config", "crm", "executor", "router"], f"repasse:{version('repasse')}")
+
+
+def test_every_service_and_route_leads_to_a_port_that_exists(everything):
+    deployments, services = of_kind(everything, "Deployment"), of_kind(everything, "Service")
+    for name, service in services.items():
+        (target,) = selected(everything, service["spec"]["selector"])
+        ports = {port["name"]: port["containerPort"] for port in container_of(deployments[target])["ports"]}
+        assert name.startswith(target)
+        # DNS gives a headless Service's callers the pod itself, so the two ports must be the same.
+        assert all(ports[port["targetPort"]] == port["port"] for port in service["spec"]["ports"])
+    rules = [
+        rule for route in of_kind(everything, "GRPCRoute", "HTTPRoute").values() for rule in route["spec"]["rules"]
+    ]
+    routed = {}
+    for rule in rules:
+        (backend,) = rule["backendRefs"]
+        name = backend["name"].removeprefix("repasse-")
+        assert backend["port"] == services[name]["spec"]["ports"][0]["port"]
+        routed[name] = [match["method"]["service"] for match in rule.get("matches", [])]
+    assert routed == {
+        "config-gateway": ["repasse.v1.ConfigService"],
+        "crm-gateway": ["repasse.v1.CrmService"],
+        "router-gateway": ["repasse.v1.RouterService"],
+        "console": [],
+    }
+
+
+def test_each_secret_reaches_only_the_pods_that_need_it(everything):
+    holders = {}
+    for name, workload in of_kind(everything, "Deployment", "Job").items():
+        for variable in container_of(workload)["env"]:
+            if "valueFrom" in variable:
+                holders.setdefault(variable["name"].removeprefix("REPASSE_"), set()).add(name)
+    assert holders == {
+        "ADMIN_KEY": {"config", "crm", "executor", "router"},
+        "SERVICE_TOKEN": {"config", "crm", "executor", "router"},
+        "DATABASE_URL": {"config", "crm", "router", "migration"},
+        "SECRET_KEY": {"config"},
+        "PROVIDERS__ANTHROPIC__API_KEY": {"executor"},
+        "CONSOLE_SECRET": {"console"},
+    }
+
+
+def callers_of(manifests, name):
+    rules = of_kind(manifests, "NetworkPolicy")[name]["spec"]["ingress"] or []
+    assert all(rule["from"] for rule in rules), "an empty list admits everyone"
+    peers = [peer for rule in rules if rule["ports"] != [{"port": "metrics"}] for peer in rule["from"]]
+    return {pod for peer in peers for pod in selected(manifests, peer["podSelector"].get("matchLabels", {}))}
+
+
+def test_only_the_router_may_call_the_executor(everything):
+    assert callers_of(everything, "executor") == {"router"}
+
+
+def test_with_no_clients_named_the_services_still_reach_each_other_and_nothing_is_open(render):
+    manifests = render(console={"enabled": True}, networkPolicy={"clients": [], "monitoring": []})
+    assert {name: callers_of(manifests, name) for name in of_kind(manifests, "Deployment")} == {
+        "config": {"console", "crm", "executor", "router"},
+        "crm": {"console", "router"},
+        "executor": {"router"},
+        "router": {"console"},
+        "console": set(),
+    }
+
+
+def test_a_service_overrides_the_defaults_even_with_false_and_zero(render):
+    off = {"enabled": False}
+    manifests = render(
+        defaults={"replicas": 3}, crm={"replicas": 0, "disruptionBudget": off}, router={"autoscaling": off}
+    )
+    replicas = {name: item["spec"].get("replicas") for name, item in of_kind(manifests, "Deployment").items()}
+    assert replicas == {"config": 3, "crm": 0, "executor": None, "router": 3}
+    assert list(of_kind(manifests, "HorizontalPodAutoscaler")) == ["executor"]
+    assert list(of_kind(manifests, "PodDisruptionBudget")) == ["config", "executor", "router"]
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"router": {"replica": 3}}, "replica"),
+        ({"providers": {"local": {"api": "chat"}}}, "baseUrl"),
+        ({"providers": {"openai": {"apiKey": "in the clear"}}}, "apiKey"),
+        ({"gateway": {"enabled": True}}, "parentRefs"),
+        ({"tls": {"mutual": True}}, "tls.secretName"),
+    ],
+)
+def test_faulty_values_are_refused_by_name(render, values, named):
+    with pytest.raises(RuntimeError, match=named):
+        render(**values)

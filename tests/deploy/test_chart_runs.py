@@ -1,0 +1,160 @@
+"""The services, started with the commands, environment and ports of the rendered chart."""
+
+import re
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from repasse.client import Client
+from repasse.common.settings import Settings
+from repasse.v1.config_pb2 import ListProvidersRequest
+from tests.deploy.containers import Container, fetch, new_host, started
+from tests.deploy.queries import alert_queries, dashboard_queries
+from tests.operations import office
+from tests.operations.certificates import issue
+from tests.operations.health import health_of
+from tests.support.ports import free_port
+from tests.support.stack import ADMIN_KEY
+
+TRUST = {"tls_server_name": "repasse.test"}
+
+
+class Cluster:
+    """Does for one replica of each workload what the kubelet and the cluster's DNS would."""
+
+    def __init__(self, manifests, folder, secret):
+        self._folder, self._secret = folder, secret
+        self.pods = {
+            item["spec"]["template"]["spec"]["containers"][0]["name"]: item["spec"]["template"]
+            for item in manifests
+            if item["kind"] in ("Deployment", "Job")
+        }
+        self._hosts = {name: new_host() for name in self.pods}
+        self.addresses = {}
+        """For each Service's name and port, the pod's address."""
+        self.scrapes = []
+        for service in (item for item in manifests if item["kind"] == "Service"):
+            selector = service["spec"]["selector"].items()
+            (name,) = (name for name, pod in self.pods.items() if selector <= pod["metadata"]["labels"].items())
+            for port in service["spec"]["ports"]:
+                address = self._address(name, port["targetPort"])
+                self.addresses["dns:///{name}.{namespace}.svc:".format(**service["metadata"]) + str(port["port"])] = (
+                    address
+                )
+                if port["name"] == "metrics":
+                    self.scrapes.append(f"http://{address}/metrics")
+
+    def container(self, name):
+        (spec,) = self.pods[name]["spec"]["containers"]
+        assert spec["command"] == ["repasse"]
+        env = {variable["name"]: self._value(name, variable) for variable in spec["env"]}
+        match spec.get("readinessProbe"):
+            case {"grpc": {"port": port}}:
+                assert spec["startupProbe"]["grpc"] == spec["livenessProbe"]["grpc"] == {"port": port}
+                probe = f"{self._hosts[name]}:{port}"
+            case {"httpGet": {"port": port, "path": path}}:
+                probe = f"http://{self._address(name, port)}{path}"
+            case _:
+                probe = None
+        return Container(name, self._folder, self._hosts[name], spec["args"], env, probe)
+
+    def _address(self, name, port_name):
+        (port,) = (port for port in self.pods[name]["spec"]["containers"][0]["ports"] if port["name"] == port_name)
+        return f"{self._hosts[name]}:{port['containerPort']}"
+
+    def _value(self, name, variable):
+        if "valueFrom" in variable:
+            return self._secret[variable["valueFrom"]["secretKeyRef"]["key"]]
+        value, pod = variable["value"], self.pods[name]["spec"]
+        if value.startswith("dns:"):
+            return self.addresses[value]
+        secrets = {volume["name"]: volume["secret"]["secretName"] for volume in pod["volumes"] if "secret" in volume}
+        for mount in pod["containers"][0]["volumeMounts"]:
+            if mount["name"] in secrets:
+                value = value.replace(mount["mountPath"], str(self._folder / secrets[mount["name"]]))
+        return value
+
+
+@pytest.fixture(scope="module")
+async def installed(need, render, postgres, tmp_path_factory):
+    """The chart with mutual TLS and the console, after one conversation."""
+    need(sys.platform == "linux", "Linux, with its many loopback addresses,")
+    folder = tmp_path_factory.mktemp("cluster")
+    identity = issue(folder / "certificate", TRUST["tls_server_name"])
+    ports = {name: free_port() for name in ("grpc", "health", "metrics", "console")}
+    manifests = render(
+        ports=ports,
+        tls={"secretName": "certificate", "mutual": True, "serverName": TRUST["tls_server_name"]},
+        console={"enabled": True},
+        providers={"local": {"api": "chat", "baseUrl": "http://127.0.0.1:9/v1", "workspaces": ["another", "office"]}},
+        mcpCommands={"calendar": {"command": "calendar-mcp"}},
+    )
+    secret = {name: f"{name}-for-tests" for name in ("admin-key", "service-token", "secret-key", "console-secret")}
+    cluster = Cluster(manifests, folder, secret | {"database-url": postgres.new_database()})
+
+    migration = cluster.container("migration")
+    migration.spawn()
+    assert await migration.wait() == 0, migration.log()
+
+    containers = [cluster.container(name) for name in cluster.pods if name != "migration"]
+    addresses = {
+        f"{name}_address": cluster.addresses[f"dns:///repasse-{name}.sales.svc:{ports['grpc']}"]
+        for name in ("config", "crm", "router")
+    }
+    async with (
+        started(containers),
+        Client(key=ADMIN_KEY, settings=Settings(**addresses, **identity, **TRUST)) as client,
+    ):
+        await office.publish(client)
+        turns = await office.hold_a_conversation(client)
+        yield SimpleNamespace(cluster=cluster, client=client, turns=turns, identity=identity, **addresses)
+
+
+async def test_the_services_converse_and_config_knows_the_operators_names(installed):
+    assert [turn.replies[0].text for turn in installed.turns] == ["A Aurora continua com você.", "Vamos fechar?"]
+    names = await installed.client.config.ListProviders(ListProvidersRequest(workspace=office.WORKSPACE))
+    assert ("local" in names.providers, names.mcp_commands) == (True, ["calendar"])
+
+
+async def test_a_caller_needs_a_certificate(installed):
+    assert await health_of(installed.router_address, **installed.identity, **TRUST) == "SERVING"
+    authority = installed.identity["tls_ca_file"]
+    assert await health_of(installed.router_address, tls_ca_file=authority, **TRUST) == "UNREACHABLE"
+
+
+@pytest.fixture(scope="module")
+def samples(installed):
+    scrapes = [text_string_to_metric_families(fetch(url)) for url in installed.cluster.scrapes]
+    return [sample for families in scrapes for family in families for sample in family.samples]
+
+
+def test_every_metric_and_label_that_the_dashboard_or_an_alert_names_is_in_a_scrape(samples):
+    for query in (*alert_queries(), *dashboard_queries()):
+        metrics = set(re.findall(r"\brepasse_\w+", query))
+        assert metrics <= {sample.name for sample in samples}, query
+        grouped = re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query)))
+        matched = re.findall(r'(\w+)(?:=~|!~|!=|=)"', query)
+        scraped = {label for sample in samples if sample.name in metrics for label in sample.labels}
+        # Prometheus adds these two itself.
+        assert {*grouped, *matched} - {"job", "namespace"} <= scraped, query
+
+
+def test_the_metrics_count_the_conversation_under_the_label_values_that_the_alerts_use(samples):
+    def total(name, **labels):
+        values = [item.value for item in samples if item.name == name and labels.items() <= item.labels.items()]
+        return sum(values) if values else None
+
+    assert total("repasse_rpcs_total", service="RouterService", method="SendMessage", code="OK") == 2
+    assert [total("repasse_turns_total", status=status) for status in ("completed", "failed")] == [2, 0]
+    assert [total("repasse_transfers_total", reason=reason) for reason in ("model", "stage", "fallback")] == [1, 1, 0]
+    assert total("repasse_model_calls_total", outcome="ok") == 4
+
+
+def test_the_docs_list_exactly_the_metrics_of_a_scrape(samples):
+    page = (Path(__file__).parents[2] / "docs/observability.md").read_text("utf-8")
+    names = {sample.name for sample in samples if sample.name.startswith("repasse_")}
+    scraped = {re.sub(r"_(bucket|count|sum)$", "", name) for name in names if not name.endswith("_created")}
+    assert set(re.findall(r"^\| `(repasse_\w+)`", page, re.M)) == scraped

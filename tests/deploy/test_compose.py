@@ -1,0 +1,71 @@
+"""The services, started with the commands, environment and ports that Compose reads from its file."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from ruamel.yaml import YAML
+
+from repasse.client import Client
+from repasse.common.settings import Settings
+from tests.deploy.containers import Container, fetch, new_host, started
+from tests.operations import office
+from tests.support.processes import KEY_VARIABLES
+from tests.support.stack import ADMIN_KEY, SERVICES
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A copy of deploy/, without the developer's own keys."""
+    return shutil.copytree(
+        Path(__file__).parents[2] / "deploy", tmp_path / "deploy", ignore=shutil.ignore_patterns("*.env")
+    )
+
+
+@pytest.fixture
+def read(program, folder):
+    def read(env):
+        command = ["docker-compose", "--file", folder / "compose.yaml", "config", "--format", "json"]
+        return json.loads(program(*command, env=env))["services"]
+
+    return read
+
+
+def test_it_refuses_to_start_without_keys(read):
+    with pytest.raises(RuntimeError, match=r"set it in deploy/\.env"):
+        read({})
+
+
+async def test_its_services_converse_and_prometheus_finds_them(need, read, postgres, folder):
+    need(sys.platform == "linux", "Linux, with its many loopback addresses,")
+    services = read(KEY_VARIABLES | {"POSTGRES_PASSWORD": "password"})
+    assert set(services) == {*SERVICES, "postgres", "prometheus"}
+    assert all(Path(item["source"]).is_file() for item in services["prometheus"]["volumes"] if item["type"] == "bind")
+    hosts, database = {name: new_host() for name in SERVICES}, postgres.new_database()
+
+    def resolve(address):
+        name, port = address.split(":")
+        return f"{hosts[name]}:{port}"
+
+    def container(name):
+        env = services[name]["environment"]
+        env |= {variable: resolve(value) for variable, value in env.items() if variable.endswith("_ADDRESS")}
+        if url := env.get("REPASSE_DATABASE_URL"):
+            assert urlsplit(url).netloc == "{POSTGRES_USER}:{POSTGRES_PASSWORD}@postgres:5432".format(
+                **services["postgres"]["environment"]
+            )
+            env["REPASSE_DATABASE_URL"] = database
+        probe = env[f"REPASSE_{name.upper()}_ADDRESS"]
+        return Container(name, folder, hosts[name], services[name]["command"], env, probe)
+
+    public = {name: services[name]["ports"][0]["target"] for name in ("config", "crm", "router")}
+    settings = Settings(**{f"{name}_address": f"{hosts[name]}:{port}" for name, port in public.items()})
+    (job,) = YAML(typ="safe").load(folder / "prometheus/prometheus.yaml")["scrape_configs"]
+    async with started([container(name) for name in SERVICES]), Client(key=ADMIN_KEY, settings=settings) as client:
+        await office.publish(client)
+        await office.hold_a_conversation(client)
+        scrapes = [fetch(f"http://{resolve(target)}/metrics") for target in job["static_configs"][0]["targets"]]
+    assert ["repasse_rpcs_total" in scrape for scrape in scrapes] == [True] * 4
