@@ -1,0 +1,40 @@
+"""How many statements the frequent calls run."""
+
+import pytest
+
+from repasse.common.database.queries import Compiler
+from tests.crm.office import LID, PHONE
+
+
+@pytest.fixture
+def statements(monkeypatch):
+    """The verb of each statement on the CRM's tables, from now on."""
+    verbs, bind = [], Compiler.bind
+
+    def watch(*arguments):
+        sql, values = bind(*arguments)
+        if "crm_" in sql:
+            verbs.append("LOCK" if "FOR UPDATE" in sql else sql.split()[0])
+        return sql, values
+
+    monkeypatch.setattr(Compiler, "bind", watch)
+    return verbs
+
+
+async def test_a_known_contacts_standing_and_an_empty_poll_are_one_select_each(office, statements):
+    standing = await office.resolve(PHONE, LID, name="Maria")
+    await office.AddTag(address=PHONE, tag="VIP")
+    cursor = (await office.ListDealMoves()).cursor
+    statements.clear()
+    await office.resolve("553188888888", LID, name="Maria")
+    await office.standing(standing.contact_id)
+    await office.ListDealMoves(cursor=cursor)
+    assert statements == ["SELECT"] * 3
+
+
+async def test_a_page_of_contacts_is_three_selects_whatever_its_size(office, statements):
+    for address in "abcde":
+        await office.apply(await office.resolve(address), {"add_tag": "VIP"})
+    statements.clear()
+    assert len((await office.ListContacts(tag="VIP")).contacts) == 5
+    assert statements == ["SELECT"] * 3
