@@ -1,0 +1,1 @@
+"""The model APIs, behind one interface."""

@@ -1,0 +1,76 @@
+"""OpenAI's Chat Completions API, which Ollama, vLLM, llama.cpp and gateways also speak."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...common.profiles import Profile
+from ..text import as_text, parse_arguments
+from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, Result, Usage, string, tokens
+from .endpoint import Endpoint
+from .formats import openai_format
+
+_CUT_SHORT = {"length": TOKEN_LIMIT, "content_filter": "the provider's content filter stopped the response"}
+
+
+class ChatDialogue:
+    def __init__(self, endpoint: Endpoint, profile: Profile, prompt: Prompt) -> None:
+        self._endpoint = endpoint
+        self._last: Json = {}
+        self._messages = prompt.messages()
+        if system := prompt.system:
+            self._messages.insert(0, {"role": "system", "content": system})
+        self._body: Json = {"model": prompt.model, "messages": self._messages, **prompt.sampling(profile)}
+        if limit := prompt.request.max_tokens or profile.max_tokens:
+            self._body[profile.max_tokens_field] = limit
+        if prompt.tools:
+            self._body["tools"] = [{"type": "function", "function": tool._asdict()} for tool in prompt.tools]
+            if prompt.forces_tool(profile):
+                self._body["tool_choice"] = "required"
+        if profile.structured_output and (wanted := openai_format(prompt.request.output_schema)):
+            self._body["response_format"] = {"type": "json_schema", "json_schema": wanted}
+
+    async def ask(self) -> Response:
+        return await self._endpoint.post("/chat/completions", self._body, self._read)
+
+    def keep(self, results: Sequence[Result] = ()) -> None:
+        for call in self._last.get("tool_calls") or ():
+            call["function"]["arguments"] = _parseable(call["function"]["arguments"])
+        # Fields that we do not know go back too: they carry reasoning and signatures.
+        self._messages.append({key: value for key, value in self._last.items() if value} | {"role": "assistant"})
+        self._messages += [{"role": "tool", "tool_call_id": done.call.id, "content": done.text} for done in results]
+
+    def tell(self, text: str) -> None:
+        self._messages.append({"role": "user", "content": text})
+
+    def _read(self, answer: Any) -> Response:
+        choice, usage = answer["choices"][0], answer.get("usage")
+        self._last = message = choice["message"]
+        content = message.get("content") or ""
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part["type"] == "text")
+        calls = []
+        for index, call in enumerate(message.get("tool_calls") or ()):
+            # Some compatible servers send no id, or the arguments as an object.
+            call["id"] = call.get("id") or f"call_{len(self._messages)}_{index}"
+            function = call["function"]
+            function["arguments"] = as_text(function.get("arguments") or "{}")
+            calls.append(Call(string(call["id"]), string(function["name"]), function["arguments"]))
+        return Response(
+            string(content),
+            calls,
+            Usage(
+                tokens(usage, "prompt_tokens"),
+                tokens(usage, "completion_tokens"),
+                tokens(usage, "prompt_tokens_details", "cached_tokens"),
+            ),
+            REFUSED if message.get("refusal") else _CUT_SHORT.get(choice.get("finish_reason"), ""),
+        )
+
+
+def _parseable(arguments: str) -> str:
+    """Servers that render earlier calls through a chat template refuse a request with broken arguments in it."""
+    try:
+        parse_arguments(arguments)
+    except ValueError:
+        return "{}"
+    return arguments

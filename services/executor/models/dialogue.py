@@ -1,0 +1,129 @@
+"""What the tool loop and a model say to each other, whatever the API."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from repasse.internal.v1.executor_pb2 import RunRequest
+
+from ...common.profiles import Profile
+
+Json = dict[str, Any]
+
+# With 1,000 calls in a turn, a sum of these still fits the contract's 32 bits.
+_MOST_TOKENS = 2_000_000
+TOKEN_LIMIT = "the response reached its token limit; raise the agent's max_tokens"
+REFUSED = "the model refused to answer"
+
+
+class ToolSpec(NamedTuple):
+    name: str
+    description: str
+    parameters: Json
+
+
+class Call(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+
+
+class Result(NamedTuple):
+    call: Call
+    text: str
+    failed: bool
+
+
+class Usage(NamedTuple):
+    input: int = 0
+    output: int = 0
+    cached_input: int = 0
+
+
+class Response(NamedTuple):
+    text: str = ""
+    calls: Sequence[Call] = ()
+    usage: Usage = Usage()
+    cut_short: str = ""
+    """Why the response must not be used, if the provider says so."""
+    paused: bool = False
+    """The provider wants the response sent back, to go on with it."""
+
+
+@dataclass(slots=True)
+class Prompt:
+    """It stays the same through a run, because a provider binds its opaque blocks to all that came before them."""
+
+    request: RunRequest
+    instruction: str
+    situation: str
+    tools: Sequence[ToolSpec]
+
+    @property
+    def system(self) -> str:
+        return paragraphs(self.instruction, self.situation)
+
+    @property
+    def model(self) -> str:
+        return self.request.model.partition("/")[2]
+
+    def messages(self) -> list[Json]:
+        """The history and the input, with the sides taking turns from the user's on."""
+        messages: list[Json] = []
+        side = "assistant"
+        said = [("assistant" if message.assistant else "user", message.text) for message in self.request.history]
+        for role, text in (*said, ("user", self.request.input)):
+            if not text or text.isspace():
+                continue
+            if role != side:
+                messages.append({"role": role, "content": text})
+                side = role
+            elif messages:
+                messages[-1]["content"] += f"\n\n{text}"
+        return messages
+
+    def sampling(self, profile: Profile) -> Json:
+        return {"temperature": self.request.temperature, "top_p": self.request.top_p} if profile.sampling else {}
+
+    def forces_tool(self, profile: Profile) -> bool:
+        return self.request.routing_only and profile.forced_tools
+
+
+class Dialogue(Protocol):
+    """One run's exchange with a model. It alone holds the provider's opaque blocks, so they end with the run."""
+
+    async def ask(self) -> Response:
+        """Makes one request. Raises ModelError."""
+
+    def keep(self, results: Sequence[Result] = ()) -> None:
+        """Adds the last response to the dialogue, and then the results of its calls."""
+
+    def tell(self, text: str) -> None:
+        """Adds text on the user's side."""
+
+
+class ModelError(Exception):
+    """A request that gave nothing usable."""
+
+    def __init__(self, message: str, *, transient: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.transient = transient
+        self.retry_after = retry_after
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join([text for text in texts if text and not text.isspace()])
+
+
+def tokens(usage: object, *path: str) -> int:
+    """A count from a provider's report of usage. A faulty report is no reason to lose the answer."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return min(max(usage, 0), _MOST_TOKENS) if type(usage) is int else 0
+
+
+def string(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("expected a string")
+    return value

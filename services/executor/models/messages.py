@@ -1,0 +1,79 @@
+"""Anthropic's Messages API."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ...common.profiles import Profile
+from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, Result, Usage, string, tokens
+from .endpoint import Endpoint
+from .formats import anthropic_format
+
+_CUT_SHORT = {
+    "max_tokens": TOKEN_LIMIT,
+    "refusal": REFUSED,
+    "model_context_window_exceeded": "the prompt fills the model's context window; lower history_messages",
+    "schema_enforcement_failed": "the provider could not make the response match its schema",
+}
+
+
+class MessagesDialogue:
+    def __init__(self, endpoint: Endpoint, profile: Profile, prompt: Prompt) -> None:
+        self._endpoint = endpoint
+        self._last: list[Json] = []
+        self._messages = prompt.messages()
+        limit = prompt.request.max_tokens or profile.max_tokens
+        self._body: Json = {"model": prompt.model, "messages": self._messages, "max_tokens": limit}
+        system = [_text(prompt.instruction) | {"cache_control": {"type": "ephemeral"}}, _text(prompt.situation)]
+        if system := _without_blanks(system):
+            self._body["system"] = system
+        if prompt.tools:
+            self._body["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+                for tool in prompt.tools
+            ]
+            if prompt.forces_tool(profile):
+                self._body["tool_choice"] = {"type": "any"}
+        if profile.structured_output and (wanted := anthropic_format(prompt.request.output_schema)):
+            self._body["output_config"] = {"format": wanted}
+
+    async def ask(self) -> Response:
+        return await self._endpoint.post("/v1/messages", self._body, self._read)
+
+    def keep(self, results: Sequence[Result] = ()) -> None:
+        if blocks := _without_blanks(self._last):
+            self._messages.append({"role": "assistant", "content": blocks})
+        if results:
+            blocks = [
+                {"type": "tool_result", "tool_use_id": done.call.id, "content": done.text, "is_error": done.failed}
+                for done in results
+            ]
+            self._messages.append({"role": "user", "content": blocks})
+
+    def tell(self, text: str) -> None:
+        self._messages.append({"role": "user", "content": text})
+
+    def _read(self, answer: Any) -> Response:
+        self._last, usage, stop = answer["content"], answer.get("usage"), answer.get("stop_reason")
+        cached = tokens(usage, "cache_read_input_tokens")
+        uncached = tokens(usage, "input_tokens") + tokens(usage, "cache_creation_input_tokens")
+        return Response(
+            "".join(block["text"] for block in self._last if block["type"] == "text"),
+            [
+                Call(string(block["id"]), string(block["name"]), json.dumps(block["input"], ensure_ascii=False))
+                for block in self._last
+                if block["type"] == "tool_use"
+            ],
+            Usage(cached + uncached, tokens(usage, "output_tokens"), cached),
+            _CUT_SHORT.get(stop, ""),
+            paused=stop == "pause_turn",
+        )
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _without_blanks(blocks: list[Json]) -> list[Json]:
+    """The API refuses blank text, even its own."""
+    return [block for block in blocks if block["type"] != "text" or block["text"].strip()]

@@ -1,0 +1,62 @@
+"""The operator's model providers, and which of them a run may use."""
+
+import os
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from repasse.internal.v1.executor_pb2 import RunRequest
+
+from ...common.profiles import Profile, api_of, profile_of
+from ...common.settings import SCRIPTED, Provider, Settings
+from .chat import ChatDialogue
+from .dialogue import Dialogue, Prompt
+from .endpoint import Endpoint
+from .messages import MessagesDialogue
+from .responses import ResponsesDialogue
+from .scripted import ScriptedDialogue
+
+Model = Callable[[Prompt], Dialogue]
+
+_DIALOGUES: dict[str, Callable[[Endpoint, Profile, Prompt], Dialogue]] = {
+    "chat": ChatDialogue,
+    "responses": ResponsesDialogue,
+    "anthropic": MessagesDialogue,
+}
+_KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+
+
+class ProviderUnusable(Exception):
+    """The operator has not set a provider up for this workspace."""
+
+
+class Providers:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._endpoints: dict[str, Endpoint] = {}
+        for name in _KEY_VARIABLES.keys() | settings.providers.keys():
+            provider = settings.providers.get(name, Provider())
+            key = provider.api_key.get_secret_value() if provider.api_key else os.getenv(_KEY_VARIABLES.get(name, ""))
+            if (api := api_of(name, settings)) and (key := (key or "").strip()):
+                self._endpoints[name] = Endpoint(api, provider.base_url, key)
+        self._model = lru_cache(maxsize=4096)(self._find)
+
+    def model_for(self, request: RunRequest) -> Model:
+        return self._model(request.workspace, request.model)
+
+    async def close(self) -> None:
+        for endpoint in self._endpoints.values():
+            await endpoint.close()
+
+    def _find(self, workspace: str, model: str) -> Model:
+        name = model.partition("/")[0].lower()
+        if name not in (allowed := self._settings.providers_of(workspace)):
+            raise ProviderUnusable(f"this workspace has no provider {name!r}; it may use: {', '.join(allowed)}")
+        if name == SCRIPTED:
+            return lambda prompt: ScriptedDialogue(prompt.request)
+        setting = f"REPASSE_PROVIDERS__{name.upper()}__"
+        if not (api := api_of(name, self._settings)):
+            raise ProviderUnusable(f"the provider {name!r} has no API; set {setting}API on the executor")
+        if name not in self._endpoints:
+            variable = _KEY_VARIABLES.get(name, f"{setting}API_KEY (to any text, if its server takes no key)")
+            raise ProviderUnusable(f"the provider {name!r} has no key; on the executor, set {variable}")
+        return partial(_DIALOGUES[api], self._endpoints[name], profile_of(model, self._settings))

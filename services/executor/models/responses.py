@@ -1,0 +1,71 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...common.profiles import Profile
+from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, Result, Usage, string, tokens
+from .endpoint import Endpoint
+from .formats import openai_format
+
+
+class ResponsesDialogue:
+    def __init__(self, endpoint: Endpoint, profile: Profile, prompt: Prompt) -> None:
+        self._endpoint = endpoint
+        self._last: list[Json] = []
+        self._items = [{"type": "message", **message} for message in prompt.messages()]
+        # Unless told otherwise, OpenAI keeps a copy of the conversation.
+        self._body: Json = {"model": prompt.model, "input": self._items, "store": False, **prompt.sampling(profile)}
+        if system := prompt.system:
+            self._body["instructions"] = system
+        if limit := prompt.request.max_tokens or profile.max_tokens:
+            self._body["max_output_tokens"] = limit
+        if prompt.tools:
+            self._body["tools"] = [{"type": "function", "strict": False, **tool._asdict()} for tool in prompt.tools]
+            if prompt.forces_tool(profile):
+                self._body["tool_choice"] = "required"
+        if profile.structured_output and (wanted := openai_format(prompt.request.output_schema)):
+            self._body["text"] = {"format": {"type": "json_schema", **wanted}}
+
+    async def ask(self) -> Response:
+        return await self._endpoint.post("/responses", self._body, self._read)
+
+    def keep(self, results: Sequence[Result] = ()) -> None:
+        self._items += self._last
+        self._items += [
+            {"type": "function_call_output", "call_id": done.call.id, "output": done.text} for done in results
+        ]
+
+    def tell(self, text: str) -> None:
+        self._items.append({"type": "message", "role": "user", "content": text})
+
+    def _read(self, answer: Any) -> Response:
+        self._last, usage = answer["output"], answer.get("usage")
+        if answer.get("status") == "failed":
+            raise ValueError("the provider failed to finish the response")
+        calls = [
+            Call(string(item["call_id"]), string(item["name"]), string(item["arguments"]))
+            for item in self._last
+            if item["type"] == "function_call"
+        ]
+        # Commentary is what the model says on its way to an answer, and never part of one.
+        parts = [
+            part
+            for item in self._last
+            if item["type"] == "message" and (calls or item.get("phase") != "commentary")
+            for part in item["content"]
+        ]
+        cut_short = REFUSED if any(part["type"] == "refusal" for part in parts) else ""
+        if answer.get("status") == "incomplete":
+            reason = (answer.get("incomplete_details") or {}).get("reason")
+            cut_short = TOKEN_LIMIT if reason == "max_output_tokens" else f"the response is incomplete: {reason!r:.100}"
+        return Response(
+            "".join(part["text"] for part in parts if part["type"] == "output_text"),
+            calls,
+            Usage(
+                tokens(usage, "input_tokens"),
+                tokens(usage, "output_tokens"),
+                tokens(usage, "input_tokens_details", "cached_tokens"),
+            ),
+            cut_short,
+        )

@@ -1,0 +1,59 @@
+"""The `scripted` provider, which replays a rule from the workspace file in place of a model."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+
+from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.v1.workspace_pb2 import ScriptRule
+
+from ...common.folding import fold, fold_text
+from ...common.stages import matches
+from ...common.times import seconds_in
+from .dialogue import Call, ModelError, Response, Result
+
+
+class ScriptedDialogue:
+    def __init__(self, request: RunRequest) -> None:
+        self._request = request
+        said = fold_text(request.input)
+        self._rule = next((rule for rule in request.script.rules if _applies(rule, request, said)), None)
+        self._calls = _calls_of(self._rule) if self._rule else []
+        self._faults: list[str] = []
+
+    async def ask(self) -> Response:
+        request, rule = self._request, self._rule
+        if rule is None:
+            where = f" in the stage {request.stage!r}" if request.stage else ""
+            raise ModelError(f"no rule of the script {request.script.name!r} matches {request.agent!r}{where}")
+        if delay := seconds_in(rule.delay):
+            await asyncio.sleep(delay)
+        if self._calls:
+            return Response(calls=self._calls.pop(0))
+        if not rule.say.strip() and not request.routing_only:
+            cause = f"the rule of the script {request.script.name!r} has no `say` for {request.agent!r} to end with."
+            raise ModelError(" ".join([cause, *self._faults]))
+        return Response(rule.say)
+
+    def keep(self, results: Sequence[Result] = ()) -> None:
+        self._faults += [f"{done.call.name} failed: {done.text}" for done in results if done.failed]
+
+    def tell(self, text: str) -> None:
+        """A script does not listen."""
+
+
+def _applies(rule: ScriptRule, request: RunRequest, said: str) -> bool:
+    return (
+        (not rule.agent or fold(rule.agent) == fold(request.agent))
+        and (not rule.contains or any(fold_text(text) in said for text in rule.contains))
+        and (not rule.stages or any(request.stage and matches(pattern, request.stage) for pattern in rule.stages))
+    )
+
+
+def _calls_of(rule: ScriptRule) -> list[list[Call]]:
+    """The calls of each response that comes before `say`."""
+    responses = [[Call("", call.tool, call.arguments) for call in rule.calls]] if rule.calls else []
+    if rule.transfer_to:
+        arguments = json.dumps({"agent_name": rule.transfer_to}, ensure_ascii=False)
+        responses.append([Call("", "transfer_to_agent", arguments)])
+    return responses

@@ -1,0 +1,42 @@
+"""Makes text from models and tools safe to store and to send on."""
+
+import json
+import math
+import re
+from typing import Any
+
+from ..common.schemas import parse_json
+
+# PostgreSQL refuses NUL, and UTF-8 cannot encode half of a surrogate pair.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_MOST_LEVELS = 64
+
+
+def clean(text: str) -> str:
+    return _UNSTORABLE.sub("", text)
+
+
+def as_text(value: object) -> str:
+    """A string as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def parse_arguments(text: str) -> dict[str, Any]:
+    """A tool call's arguments, cleaned. Raises ValueError for anything but a JSON object."""
+    arguments = parse_json(text) if text.strip() else {}
+    if not isinstance(arguments, dict):
+        raise ValueError("found another kind of value")
+    cleaned: dict[str, Any] = _cleaned(arguments, _MOST_LEVELS)
+    return cleaned
+
+
+def _cleaned(value: object, levels: int) -> Any:
+    if levels < 0:
+        raise ValueError(f"it is nested more than {_MOST_LEVELS} levels deep")
+    if isinstance(value, dict):
+        return {clean(key): _cleaned(item, levels - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(item, levels - 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("a number is too large")
+    return clean(value) if isinstance(value, str) else value

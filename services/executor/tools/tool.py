@@ -1,0 +1,74 @@
+"""The shape that every tool has."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from repasse.internal.v1.executor_pb2 import Outcome
+
+from ..models.dialogue import Json, ToolSpec
+
+RESULT_CHARS = 20_000
+_REFUSED_AT_THE_TOP = ("allOf", "anyOf", "oneOf", "not", "enum", "$schema")
+
+
+class ToolError(Exception):
+    """A call that failed. The model is told, and may try again."""
+
+    def __init__(self, message: str, particulars: str = "") -> None:
+        super().__init__(f"{message} {particulars}".strip())
+        self.message = message
+        """What is wrong, without the particulars, which may quote the model."""
+
+
+class ResultMismatch(ToolError):
+    """The agent's result does not match its `output_schema`."""
+
+
+class Tool(NamedTuple):
+    spec: ToolSpec
+    kind: str
+    """The label in metrics."""
+    run: Callable[[Json], Awaitable[str | Outcome]]
+    """Gives what the model is told, or how the run ends. Raises ToolError."""
+
+    @property
+    def ends_run(self) -> bool:
+        return self.kind in ("transfer", "exit_loop", "hand_to_human")
+
+    @property
+    def is_outside(self) -> bool:
+        return self.kind in ("http", "mcp")
+
+
+def spec(name: str, description: str, required: Json, optional: Json | None = None) -> ToolSpec:
+    """A built-in tool, from the schemas of its arguments."""
+    properties = required | (optional or {})
+    return ToolSpec(name, description, {"type": "object", "properties": properties, "required": list(required)})
+
+
+def outside_spec(name: str, description: str, schema: Json) -> ToolSpec:
+    """A tool whose schema someone else wrote. Providers take only a plain object at its top."""
+    kept = {keyword: value for keyword, value in schema.items() if keyword not in _REFUSED_AT_THE_TOP}
+    return ToolSpec(name, description or name, {"properties": {}, **kept, "type": "object"})
+
+
+def text(description: str, **keywords: object) -> Json:
+    return {"type": "string", "description": description, **keywords}
+
+
+def text_argument(arguments: Json, name: str, most: int, *, required: bool = True) -> str:
+    value = arguments.get(name)
+    if not isinstance(value, str | None):
+        raise ToolError(f"`{name}` must be a string.")
+    value = (value or "").strip()
+    if required and not value:
+        raise ToolError(f"`{name}` is required.")
+    if len(value) > most:
+        raise ToolError(f"`{name}` must have at most {most} characters.")
+    return value
+
+
+def within_limit(result: str) -> str:
+    if len(result) <= RESULT_CHARS:
+        return result
+    return f"{result[:RESULT_CHARS]}\n[The result was cut to its first {RESULT_CHARS} characters.]"

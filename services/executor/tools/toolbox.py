@@ -1,0 +1,92 @@
+"""One run's tools, and what they add to its prompt."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from repasse.internal.v1.crm_pb2 import CrmChange
+from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
+
+from ..models.dialogue import Call, Prompt, Result, paragraphs
+from ..text import clean, parse_arguments
+from ..trail import Trail
+from .crm import crm_tools
+from .endings import ending_tools
+from .skills import skill_listing, skill_tool
+from .tool import ResultMismatch, Tool, ToolError
+
+
+class Toolbox:
+    def __init__(self, request: RunRequest, trail: Trail) -> None:
+        self._request, self._trail = request, trail
+        self._tools: dict[str, Tool] = {}
+        self.changes: list[CrmChange] = []
+        self.faults: list[ToolError] = []
+        """Those of the last response's calls."""
+
+    async def open(self) -> Prompt:
+        request = self._request
+        stable, changing = [request.instruction], [request.situation]
+        self._add(ending_tools(request))
+        if not request.routing_only:
+            self._add(crm_tools(request, self.changes))
+            if request.skills:
+                self._add([skill_tool(request.skills)])
+                stable.append(skill_listing(request.skills))
+            if request.output_schema:
+                stable.append(f"Your answer must be JSON alone, matching this JSON Schema:\n{request.output_schema}")
+        specs = [tool.spec for tool in self._tools.values()]
+        return Prompt(request, paragraphs(*stable), paragraphs(*changing), specs)
+
+    def reaches_outside(self, calls: Sequence[Call]) -> bool:
+        return any(call.name in self._tools and self._tools[call.name].is_outside for call in calls)
+
+    async def run(self, calls: Sequence[Call]) -> Outcome | list[Result]:
+        """Runs a response's calls in order, but those that end the run last. The first valid ending wins."""
+        self.faults = []
+        results = {}
+        for index, call in sorted(enumerate(calls), key=lambda item: self._ends_run(item[1])):
+            result = await self._run(call)
+            if isinstance(result, Outcome):
+                return result
+            results[index] = result
+        return [results[index] for index in range(len(calls))]
+
+    @property
+    def mismatch(self) -> str | None:
+        """How the last response's `exit_loop` failed the `output_schema`, if it did."""
+        return next((str(fault) for fault in self.faults if isinstance(fault, ResultMismatch)), None)
+
+    def _add(self, tools: Sequence[Tool]) -> None:
+        for tool in tools:
+            self._tools.setdefault(tool.spec.name, tool)
+
+    def _ends_run(self, call: Call) -> bool:
+        return call.name in self._tools and self._tools[call.name].ends_run
+
+    async def _run(self, call: Call) -> Outcome | Result:
+        start, tool = time.perf_counter(), self._tools.get(call.name)
+        kind = tool.kind if tool else "unknown"
+        try:
+            result = await self._call(tool, call.arguments)
+        except ToolError as fault:
+            self.faults.append(fault)
+            told = clean(f"Error: {fault}")
+            self._trail.tool_call(start, kind, call, told, failed=True)
+            return Result(call, told, failed=True)
+        except asyncio.CancelledError:
+            self._trail.tool_call(start, kind, call, "The run ended before the tool answered.", failed=True)
+            raise
+        told = "" if isinstance(result, Outcome) else paragraphs(clean(result)) or "The tool returned nothing."
+        self._trail.tool_call(start, kind, call, told, failed=False)
+        return result if isinstance(result, Outcome) else Result(call, told, failed=False)
+
+    async def _call(self, tool: Tool | None, arguments: str) -> str | Outcome:
+        if tool is None:
+            others = f"Your tools are: {', '.join(self._tools)}." if self._tools else "You have none: answer in text."
+            raise ToolError(f"You have no such tool. {others}")
+        try:
+            parsed = parse_arguments(arguments)
+        except ValueError as error:
+            raise ToolError("The arguments must be a JSON object.", f"But {error}") from None
+        return await tool.run(parsed)

@@ -1,0 +1,63 @@
+"""Calls `Run` as the router does."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from repasse.common.agents import CRM_TOOLS
+from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.v1.turn_pb2 import FailureReason
+from tests.support.fake_model import Answer
+
+MODELS = ("chat/qwen3", "responses/gpt-6-luna", "claude/claude-haiku-5-5")
+CRM = {"crm_tools": CRM_TOOLS, "stages": ["SDR", "SDR - 1º Follow Up", "Closer", "Desqualificado"]}
+
+
+def calling(tool, /, **arguments):
+    return Answer(calls=[(tool, arguments)])
+
+
+@dataclass
+class Ran:
+    events: list
+
+    @property
+    def outcome(self):
+        return self.events[-1].outcome
+
+    @property
+    def kind(self):
+        return self.outcome.WhichOneof("kind")
+
+    @property
+    def failure(self):
+        return FailureReason.Name(self.outcome.failure.reason).removeprefix("FAILURE_REASON_")
+
+    def steps(self, kind):
+        return [getattr(step, kind) for event in self.events for step in event.steps if step.HasField(kind)]
+
+
+@dataclass
+class Executor:
+    stack: object
+    model: str
+    workspace: str = "serafim"
+
+    def stream(self, seconds=30, **fields):
+        defaults = {
+            "workspace": self.workspace,
+            "turn_id": "turn-1",
+            "agent": "Sofia",
+            "agent_path": "Atendimento/Sofia",
+            "model": self.model,
+            "temperature": 0.7,
+            "top_p": 0.95,
+            "input": "Olá",
+            "allowance": 10,
+            "timeout": timedelta(seconds=seconds),
+        }
+        return self.stack.peers.executor.Run(RunRequest(**defaults | fields), timeout=seconds + 30)
+
+    async def __call__(self, **fields):
+        events = [event async for event in self.stream(**fields)]
+        assert [event.HasField("outcome") for event in events] == [False] * (len(events) - 1) + [True]
+        return Ran(events)
