@@ -13,7 +13,7 @@ install: $(READY) ## Install Repasse and its development tools into .venv
 
 $(READY): requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/python -m pip install --quiet --quiet uv
 	$(BIN)/uv pip install --quiet --python .venv --requirement requirements-dev.txt --editable .
 	@touch $@
 
@@ -24,7 +24,7 @@ console: $(READY) ## Open the web console on the example offices
 	@$(BIN)/repasse console --demo
 
 test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQL
-	$(BIN)/pytest --numprocesses auto --dist loadfile -r fEs $(ARGS)
+	$(BIN)/pytest --numprocesses logical --maxprocesses 8 --dist loadfile -r fEs $(ARGS)
 
 test-live: $(READY) ## Check the three model APIs against the server in REPASSE_LIVE_URL
 	$(BIN)/pytest -m live tests/live

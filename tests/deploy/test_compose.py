@@ -16,6 +16,8 @@ from tests.operations import office
 from tests.support.processes import KEY_VARIABLES
 from tests.support.stack import ADMIN_KEY, SERVICES
 
+VARIABLES = KEY_VARIABLES | {"POSTGRES_PASSWORD": "password"}
+
 
 @pytest.fixture
 def folder(tmp_path):
@@ -39,11 +41,16 @@ def test_it_refuses_to_start_without_keys(read):
         read({})
 
 
+def test_the_console_is_off_by_default_and_the_mounted_files_exist(read):
+    services = read(VARIABLES)
+    assert set(services) == {*SERVICES, "postgres", "prometheus"}
+    mounted = [Path(item["source"]) for item in services["prometheus"]["volumes"] if item["type"] == "bind"]
+    assert [path.is_file() for path in mounted] == [True, True]
+
+
 async def test_its_services_converse_and_prometheus_finds_them(need, read, postgres, folder):
     need(sys.platform == "linux", "Linux, with its many loopback addresses,")
-    services = read(KEY_VARIABLES | {"POSTGRES_PASSWORD": "password"})
-    assert set(services) == {*SERVICES, "postgres", "prometheus"}
-    assert all(Path(item["source"]).is_file() for item in services["prometheus"]["volumes"] if item["type"] == "bind")
+    services = read(VARIABLES)
     hosts, database = {name: new_host() for name in SERVICES}, postgres.new_database()
 
     def resolve(address):

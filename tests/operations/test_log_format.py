@@ -32,7 +32,7 @@ def log_with(**settings):
 
 
 def test_text_keeps_a_record_on_its_line_and_shows_the_turn():
-    first, second, *_ = (line.split(" ", 1)[1] for line in log_with().splitlines())
+    first, second = (line.split(" ", 1)[1] for line in log_with().splitlines()[:2])
     assert first == "INFO    repasse.router two\\nlines"
     assert second == "ERROR   repasse.router turn=turn_1 it failed"
 
