@@ -7,6 +7,7 @@ from repasse.v1 import workspace_pb2 as pb
 from .folding import fold
 from .times import seconds_in
 
+SCRIPTED = "scripted"
 TIME_ZONE = "America/Sao_Paulo"
 TEMPERATURE = 0.7
 TOP_P = 0.95

@@ -26,6 +26,9 @@ class Cache(Generic[Key, Value]):
             del self._entries[next(iter(self._entries))]
         return entry[1].result() if entry[1].done() else await asyncio.shield(entry[1])
 
+    def __contains__(self, key: Key) -> bool:
+        return key in self._entries and not self._is_stale(*self._entries[key])
+
     def forget(self, key: Key) -> None:
         self._entries.pop(key, None)
 

@@ -2,14 +2,15 @@
 
 import json
 from functools import lru_cache
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import SchemaError, best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
-from referencing import Registry
+from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012, specification_with
 
 _MOST_FAULT_CHARS = 500
 
@@ -26,6 +27,9 @@ def schema_fault(schema: str) -> str | None:
     """Why the text is no JSON Schema, if it is not."""
     try:
         _validator(schema)
+        _follow_references(json.loads(schema))
+    except Unresolvable as missing:
+        return f"refers to {missing.ref}, which it does not hold; put that part under `$defs`"[:_MOST_FAULT_CHARS]
     except SchemaError as error:
         return f"is not a valid JSON Schema at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS]
     except (ValueError, RecursionError) as error:
@@ -62,6 +66,16 @@ def _validator(schema: str) -> Validator:
     kind.check_schema(parsed)
     # An empty registry keeps a `$ref` from fetching a URL.
     return kind(parsed, registry=Registry())
+
+
+def _follow_references(schema: dict[str, Any]) -> None:
+    root: Resource[Any] = specification_with(schema.get("$schema", ""), default=DRAFT202012).create_resource(schema)
+    waiting = [(root, Registry().with_resource(root.id() or "", root).crawl().resolver(root.id() or ""))]
+    while waiting:
+        part, resolver = waiting.pop()
+        if isinstance(part.contents, dict) and isinstance(reference := part.contents.get("$ref"), str):
+            resolver.lookup(reference)
+        waiting += [(inner, resolver.in_subresource(inner)) for inner in part.subresources()]
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from .agents import SCRIPTED
 from .errors import StartupError
 from .workspaces import home_of
 
 DEFAULT_PORT = 50051
-SCRIPTED = "scripted"
 _BUILT_IN_PROVIDERS = ("anthropic", "openai", SCRIPTED)
 
 

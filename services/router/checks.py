@@ -47,7 +47,7 @@ def check_record(request: RecordMessageRequest) -> None:
 def check_content(at: str, text: str, attachments: Sequence[Attachment]) -> None:
     if not text.strip() and not attachments:
         raise InvalidArgument.at(f"{at}text", "is required, unless the message has an attachment")
-    _check_count(f"{at}attachments", attachments, ATTACHMENTS)
+    check_count(f"{at}attachments", attachments, ATTACHMENTS)
     for index, attachment in enumerate(attachments):
         check_text(f"{at}attachments[{index}].kind", attachment.kind, limits.NAME, required=True)
         check_text(f"{at}attachments[{index}].mime_type", attachment.mime_type, limits.NAME)
@@ -65,11 +65,11 @@ def _check_envelope(request: SendMessageRequest | RecordMessageRequest) -> None:
 def _check_sender(sender: Sender) -> None:
     check_text("contact.address", sender.address, limits.ADDRESS, required=True)
     check_text("contact.name", sender.name, limits.NAME)
-    _check_count("contact.aliases", sender.aliases, ALIASES)
+    check_count("contact.aliases", sender.aliases, ALIASES)
     for index, alias in enumerate(sender.aliases):
         check_text(f"contact.aliases[{index}]", alias, limits.ADDRESS, required=True)
 
 
-def _check_count(field: str, items: Sequence[object], most: int) -> None:
+def check_count(field: str, items: Sequence[object], most: int) -> None:
     if len(items) > most:
         raise InvalidArgument.at(field, f"has {len(items):,} items; the limit is {most}")

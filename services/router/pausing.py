@@ -1,13 +1,30 @@
-"""Pausing the AI in a conversation, inside a transaction that holds its row."""
+"""Pausing and resuming the AI in a conversation, inside a transaction."""
 
 from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, Delivery, Notice, PauseReason
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 
 from ..common.database import Queries
 from ..common.ids import new_id
-from . import metrics
+from . import metrics, reading
 from .rules.state import State
-from .storage import deliveries, messages, turns
+from .storage import conversations, deliveries, messages, turns
+
+
+async def pause_family(transaction: Queries, workspace: str, conversation_id: str) -> list[State]:
+    """A person takes over a conversation, and those merged into it."""
+    family = await reading.family(transaction, workspace, conversation_id, lock=True)
+    for state in family:
+        await pause(transaction, state, PAUSE_REASON_OPERATOR)
+        await conversations.save(transaction, state)
+    return family
+
+
+async def resume_family(transaction: Queries, workspace: str, conversation_id: str) -> list[State]:
+    family = await reading.family(transaction, workspace, conversation_id, lock=True)
+    for state in family:
+        state.resume()
+        await conversations.save(transaction, state)
+    return family
 
 
 async def pause(transaction: Queries, state: State, reason: PauseReason.ValueType) -> None:

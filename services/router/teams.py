@@ -23,8 +23,10 @@ def root_of(file: WorkspaceFile, agent_id: str) -> Agent:
     raise NotFound(f"no root agent has the id {agent_id[:100]!r}; use one of: {ids}", reason="AGENT_NOT_FOUND")
 
 
-async def current_team(versions: Versions, workspace: str, agent_id: str) -> tuple[Version, Agent]:
-    version = await versions.current(workspace)
+async def current_team(
+    versions: Versions, workspace: str, agent_id: str, *, fresh: bool = False
+) -> tuple[Version, Agent]:
+    version = await versions.current(workspace, fresh=fresh)
     if find_root(version.file, agent_id) is None:
         version = await versions.current(workspace, fresh=True)
     return version, root_of(version.file, agent_id)

@@ -9,8 +9,14 @@ from repasse.v1.workspace_pb2 import Agent, AllowedHours, FollowUp, WorkspaceFil
 from ...common import agents
 from ...common.stages import owner_of
 from ...common.times import SECOND
+from ...common.workspaces import home_of
 from .channels import channel_named
 from .state import State
+
+
+def follows_up(root: Agent, state: State) -> bool:
+    """A job has no contact to write to, and a sandbox has no outbox."""
+    return bool(root.follow_ups and state.contact_id) and state.workspace == home_of(state.workspace)
 
 
 def next_follow_up(file: WorkspaceFile, root: Agent, standing: Standing, state: State) -> tuple[FollowUp, int] | None:

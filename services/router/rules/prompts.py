@@ -10,7 +10,6 @@ from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 
 from ...common import agents
 from ...common.folding import fold
-from ...common.settings import SCRIPTED
 from ...common.stages import matches
 from ...common.templates import render
 from .context import Context
@@ -63,7 +62,7 @@ def run_request(place: Place, context: Context) -> RunRequest:
 def set_model(request: RunRequest, model: str, file: pb.WorkspaceFile) -> None:
     request.model = model
     provider, _, name = model.partition("/")
-    for script in file.scripts if provider.lower() == SCRIPTED else ():
+    for script in file.scripts if provider.lower() == agents.SCRIPTED else ():
         if fold(script.name) == fold(name):
             request.script.CopyFrom(script)
 

@@ -27,7 +27,11 @@ async def run(place: Place, context: Context, run_child: RunChild) -> Result:
         spare = context.budget.left - (0 if choice.child.path == fallback.path else calls_to_finish(fallback.agent))
         allowed = max(spare, calls_to_finish(choice.child.agent))
         result = await run_child(choice.child, context.briefed(choice.brief).limited_to(allowed))
-    if isinstance(result, pb.TurnError) and not fallback.holds(result.agent_path) and choice.child.path != fallback.path:
+    if (
+        isinstance(result, pb.TurnError)
+        and not fallback.holds(result.agent_path)
+        and choice.child.path != fallback.path
+    ):
         context.trail.transfer(place, fallback, pb.TRANSFER_REASON_FALLBACK, f"{choice.child.agent.name} failed")
         result = await run_child(fallback, context)
     return result

@@ -87,6 +87,20 @@ class State:
         self.cancel_follow_up()
         return self.add_message(text)
 
+    def record(self, text: str) -> int:
+        """Takes a message from the business's side, with which a new silence starts."""
+        self.cancel_follow_up()
+        self.expect_follow_up(self.now)
+        return self.add_message(text)
+
+    def take_over(self, other: "State") -> None:
+        """Continues the conversation of a contact who proved to be the same person."""
+        other.continued_in, self.continues_others = self.id, True
+        other.cancel_follow_up()
+        self.contact_sent_at = max(self.contact_sent_at, other.contact_sent_at)
+        if other.last_message_at > self.last_message_at:
+            self.last_message_at, self.preview, self.address = other.last_message_at, other.preview, other.address
+
     def cancel_follow_up(self) -> None:
         self.follow_up_at = None
         if self.turn_follows_up:

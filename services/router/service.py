@@ -1,0 +1,65 @@
+"""The router service: who speaks next."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from repasse.v1 import router_pb2
+
+from ..common.database import open_database
+from ..common.gate import Gate
+from ..common.handlers import Api
+from ..common.peers import Peers
+from ..common.server import Service
+from ..common.settings import Settings
+from .intake import Intake
+from .outbox import Outbox
+from .patience import repeat
+from .rpcs import Rpcs
+from .runs import executor_over
+from .upkeep import Upkeep
+from .waiters import Waiters
+from .work.leases import Leases
+from .work.scheduler import Scheduler
+from .work.worker import Worker
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+_POLL_SECONDS = 0.2
+# Someone is waiting for a preview, and nothing is lost if it fails.
+_PREVIEW_PATIENCE_SECONDS = 2
+
+
+@asynccontextmanager
+async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
+    async with open_database(settings, "router", MIGRATIONS) as database:
+        leases, waiters, outbox = Leases(database, settings.lease_seconds), Waiters(database), Outbox(database)
+        worker = Worker(settings, database, peers, leases, waiters, outbox)
+        scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
+        intake = Intake(database, peers, settings.max_unanswered_messages)
+        executor = executor_over(peers, _PREVIEW_PATIENCE_SECONDS)
+        rpcs = Rpcs(database, peers, executor, intake, scheduler, leases, waiters, outbox)
+        upkeep_seconds = settings.lease_seconds / 3
+        upkeep = Upkeep(database, peers, upkeep_seconds)
+
+        async def drain() -> None:
+            await scheduler.drain(settings.shutdown_seconds)
+            outbox.close()
+            # On PostgreSQL another replica answers the calls that still wait. SQLite has no other.
+            if not settings.database_url:
+                waiters.close()
+
+        chores = [
+            asyncio.create_task(repeat(scheduler.poll, _POLL_SECONDS)),
+            asyncio.create_task(repeat(waiters.poll, _POLL_SECONDS)),
+            asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
+            asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),
+        ]
+        try:
+            descriptor = router_pb2.DESCRIPTOR.services_by_name["RouterService"]
+            yield Service([Api(descriptor, rpcs, Gate(settings, peers.workspace_of_key))], drain)
+        finally:
+            for chore in chores:
+                chore.cancel()
+            await asyncio.wait(chores)
+            await scheduler.drain(0)

@@ -1,0 +1,1 @@
+"""Turns, from their claim to their release. Start at `worker.py`."""
