@@ -2,20 +2,26 @@
 
 import asyncio
 import signal
+import sys
 
 import psutil
 import pytest
 
 from repasse.client import Client, pages
+from repasse.common.server import serving
+from repasse.common.settings import Settings
+from repasse.config.service import open_service as open_config
 from repasse.v1.config_pb2 import ListWorkspacesRequest
 from repasse.v1.crm_pb2 import ListNotesRequest
 from repasse.v1.router_pb2 import ListMessagesRequest
 from repasse.v1.turn_pb2 import REMARK_KIND_RESTART, TURN_STATUS_COMPLETED
 from tests.operations import office
 from tests.operations.health import health_of
+from tests.operations.name_server import name_server
 from tests.operations.office import WORKSPACE
+from tests.support.ports import free_port
 from tests.support.processes import KEY_VARIABLES, Deployment, ServiceProcess
-from tests.support.stack import ADMIN_KEY, SERVICES, running
+from tests.support.stack import ADMIN_KEY, KEYS, SERVICES, running
 from tests.support.waiting import eventually
 
 
@@ -99,20 +105,28 @@ async def test_an_aged_connection_is_replaced_without_cutting_its_calls(tmp_path
         assert first.isdisjoint(ports_connected_to(stack.address))
 
 
-async def test_calls_spread_over_the_replicas_and_reach_one_that_starts_later(tmp_path):
+async def test_calls_spread_over_the_replicas_and_reach_one_that_joins_dns_later(need, tmp_path):
+    need(sys.platform == "linux", "Linux, with its many loopback addresses,")
+    hosts, port = ["127.0.0.1"], free_port()
+
+    def replica(host):
+        # Each has a database of its own, so an answer shows which one gave it.
+        settings = Settings(**KEYS, data_dir=tmp_path / host, connection_age_seconds=1, shutdown_seconds=0)
+        return serving([open_config], settings, host, port)
+
     async def workspaces_seen():
-        return [
-            workspace.name for workspace in (await client.config.ListWorkspaces(ListWorkspacesRequest())).workspaces
-        ]
+        return len((await client.config.ListWorkspaces(ListWorkspacesRequest())).workspaces)
 
-    # Each has a database of its own, so an answer shows which one gave it.
-    old, new = (ServiceProcess("config", tmp_path / name, KEY_VARIABLES) for name in ("old", "new"))
-    async with old, Client(f"ipv4:{old.address},{new.address}", ADMIN_KEY, retry=False) as client:
+    async def calls_alternate():
+        return [await workspaces_seen() for _ in range(4)] in ([0, 1, 0, 1], [1, 0, 1, 0])
+
+    async with (
+        name_server(hosts) as dns,
+        replica(hosts[0]),
+        Client(f"dns://{dns}/config.repasse.test.:{port}", ADMIN_KEY, retry=False) as client,
+    ):
         await office.publish(client)
-        async with new:
-
-            async def reaches_the_new_one():
-                return await workspaces_seen() == []
-
-            await eventually(reaches_the_new_one)
-            assert sorted([await workspaces_seen() for _ in range(4)]) == [[], [], [WORKSPACE], [WORKSPACE]]
+        async with replica("127.0.0.2"):
+            assert [await workspaces_seen() for _ in range(4)] == [1] * 4
+            hosts.append("127.0.0.2")
+            await eventually(calls_alternate)
