@@ -42,7 +42,7 @@ class ProfileOverride(BaseModel, extra="forbid"):
     sampling: bool | None = None
     forced_tools: bool | None = None
     structured_output: bool | None = None
-    max_tokens: int | None = Field(None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] | None = None
 
 
@@ -58,7 +58,7 @@ class Settings(BaseSettings):
     )
 
     database_url: SecretStr | None = None
-    database_connections: int = Field(10, ge=2)
+    database_connections: int = Field(default=10, ge=2)
     data_dir: Path = Path(".repasse")
 
     address: str | None = None
@@ -69,7 +69,7 @@ class Settings(BaseSettings):
     metrics_port: Port | None = None
     health_port: Port | None = None
     """A second port with health checks alone, in plaintext, for probes that cannot speak TLS."""
-    connection_age_seconds: float = Field(60, ge=0.1, le=86_400)
+    connection_age_seconds: float = Field(default=60, ge=0.1, le=86_400)
     """After this long a caller is asked to connect again, which is when it finds new replicas."""
 
     tls: bool = False
@@ -96,14 +96,14 @@ class Settings(BaseSettings):
     mcp_commands: dict[str, McpCommand] = {}
     allowed_tool_hosts: Names = []
 
-    lease_seconds: float = Field(15, ge=1)
-    turn_deadline_seconds: float = Field(300, gt=0)
+    lease_seconds: float = Field(default=15, ge=1)
+    turn_deadline_seconds: float = Field(default=300, gt=0)
     """How long a turn goes on retrying one of our own services."""
-    max_turns_in_flight: int = Field(512, ge=1)
-    max_unanswered_messages: int = Field(10_000, ge=1)
-    shutdown_delay_seconds: float = Field(0, ge=0)
+    max_turns_in_flight: int = Field(default=512, ge=1)
+    max_unanswered_messages: int = Field(default=10_000, ge=1)
+    shutdown_delay_seconds: float = Field(default=0, ge=0)
     """How long a service works on as usual after SIGTERM, while load balancers learn that it is not serving."""
-    shutdown_seconds: float = Field(20, ge=0)
+    shutdown_seconds: float = Field(default=20, ge=0)
     """How long work in flight gets to finish after SIGTERM."""
 
     def address_of(self, service: str) -> str:
