@@ -5,7 +5,7 @@ drivers pass as it is (text, integers, bytes and booleans), and their defaults l
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol, cast
 from weakref import WeakKeyDictionary
@@ -17,6 +17,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 class Row(Protocol):
     def __getitem__(self, column: str | int, /) -> Any: ...
+
+    def __iter__(self) -> Iterator[Any]: ...
 
 
 class Queries(ABC):

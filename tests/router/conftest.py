@@ -1,0 +1,54 @@
+import pytest
+
+from tests.router.office import Model, Offices
+from tests.support.stack import running
+
+PROVIDERS = {"chat": "chat/any", "responses": "responses/gpt-6-luna", "claude": "claude/claude-haiku-5-5"}
+
+
+@pytest.fixture(scope="package")
+async def model_server():
+    async with Model() as server:
+        yield server
+
+
+@pytest.fixture
+def model(model_server):
+    model_server.reset()
+    yield model_server
+    assert model_server.refusals == []
+
+
+@pytest.fixture(scope="package")
+def services(model_server):
+    """`services(**settings)` runs all four on the fake model, with short leases."""
+    return lambda **settings: running(**{"providers": model_server.providers, "lease_seconds": 3, **settings})
+
+
+@pytest.fixture(scope="package")
+async def stack(services, new_storage):
+    async with services(**new_storage()) as stack:
+        yield stack
+
+
+@pytest.fixture(scope="package")
+async def sqlite_stack(services, tmp_path_factory):
+    async with services(data_dir=tmp_path_factory.mktemp("data")) as stack:
+        yield stack
+
+
+@pytest.fixture
+def open_office(stack, model):
+    """Publishes a team in a new workspace, on each database."""
+    return Offices(stack, PROVIDERS["chat"])
+
+
+@pytest.fixture(params=PROVIDERS.values(), ids=PROVIDERS)
+def open_office_on_each_api(request, stack, model):
+    return Offices(stack, request.param)
+
+
+@pytest.fixture
+def open_team(sqlite_stack, model):
+    """For rules that no database has a part in. Claude's API is the strictest about a prompt's shape."""
+    return Offices(sqlite_stack, PROVIDERS["claude"])
