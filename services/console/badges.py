@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from repasse.v1.workspace_pb2 import Agent
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 PALETTE = ("#0f766e", "#2563eb", "#7c3aed", "#c026d3", "#e11d48", "#c2410c", "#eab308", "#4d7c0f", "#475569")
 
@@ -29,9 +29,9 @@ def badge_of(agent: Agent) -> Badge:
 class Badges:
     """One team's badges by `agent_path`. An agent that has left the team still gets one."""
 
-    def __init__(self, roots: Iterable[Agent]) -> None:
+    def __init__(self, file: WorkspaceFile, root_id: str) -> None:
         self._agents: dict[str, Agent] = {}
-        self._add("", roots)
+        self._add("", (root for root in file.agents if root.id == root_id))
 
     def __call__(self, path: str, name: str) -> Badge:
         return badge_of(self._agents.get(path) or Agent(name=name))

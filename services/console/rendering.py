@@ -1,6 +1,6 @@
 """The Jinja environment, which escapes every value, and what its templates can call."""
 
-import json
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
@@ -11,7 +11,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
-from ..common import agents, limits
+from ..common import agents
 from ..common.ids import new_id
 from ..common.stages import stage_names
 from ..common.times import seconds_in
@@ -35,8 +35,11 @@ def _enum(message: Message, field: str) -> str:
 
 @pass_context
 def _moment(context: Context, time: Timestamp, style: str = "moment") -> str:
-    zone = ZoneInfo(context.get("time_zone") or agents.TIME_ZONE)
-    return time.ToDatetime(zone).strftime(context["t"](f"format.{style}"))
+    """In the time zone of the page's `current` version. The `brief` style is the hour today, and else the day."""
+    local = time.ToDatetime(ZoneInfo(context["current"].file.time_zone or agents.TIME_ZONE))
+    if style == "brief":
+        style = "hour" if local.date() == datetime.now(local.tzinfo).date() else "day"
+    return local.strftime(context["t"](f"format.{style}"))
 
 
 @pass_context
@@ -53,7 +56,5 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(
-    url=url, badge_of=badge_of, new_id=new_id, stage_names=stage_names, languages=LANGUAGES, limits=limits
-)
-TEMPLATES.filters.update(enum=_enum, moment=_moment, span=_span, json=json.dumps)
+TEMPLATES.globals.update(url=url, badge_of=badge_of, new_id=new_id, stage_names=stage_names, languages=LANGUAGES)
+TEMPLATES.filters.update(enum=_enum, moment=_moment, span=_span)

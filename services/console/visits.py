@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from http import HTTPStatus
+from urllib.parse import quote
 
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
@@ -62,6 +63,11 @@ class Visit:
     def workspace(self) -> str:
         return self.session.workspace
 
+    @property
+    def here(self) -> str:
+        """This page's address, to come back to."""
+        return url(*self.request.url.path[1:].split("/"), **{**self.request.query_params, "done": ""})
+
     @cached_property
     def api(self) -> Client:
         return self.client_with(self.session.key)
@@ -87,7 +93,9 @@ class Visit:
     async def version(self, number: int = 0) -> Version:
         """By default the current one, which is empty until something is published."""
         try:
-            return (await self.api.config.GetVersion(GetVersionRequest(workspace=self.workspace, version=number))).version
+            return (
+                await self.api.config.GetVersion(GetVersionRequest(workspace=self.workspace, version=number))
+            ).version
         except errors.RepasseError as error:
             if number or error.reason != "NOT_PUBLISHED":
                 raise
@@ -113,6 +121,11 @@ class Visit:
 
 def go(path: str) -> Response:
     return RedirectResponse(path, HTTPStatus.SEE_OTHER)
+
+
+def download(content: bytes, name: str) -> Response:
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    return Response(content, headers={"content-disposition": disposition}, media_type="application/octet-stream")
 
 
 async def refuse(request: Request, error: Exception) -> Response:
@@ -142,7 +155,7 @@ class _Endpoint:
     async def _answer(self, visit: Visit) -> Response:
         request = visit.request
         if not (self.public or visit.session.key):
-            return _to_sign_in(request)
+            return _to_sign_in(visit)
         if request.method == "POST":
             files = 0 if self.public else _MOST_FILES
             form = request.form(max_files=files, max_fields=_MOST_FIELDS, max_part_size=MOST_BODY_BYTES)
@@ -152,14 +165,13 @@ class _Endpoint:
         try:
             return await self.handler(visit)
         except errors.Unauthenticated:
-            return _to_sign_in(request)
+            return _to_sign_in(visit)
         except errors.RepasseError as error:
             return visit.page("error.html", error)
 
 
-def _to_sign_in(request: Request) -> Response:
-    here = f"{request.url.path}?{request.url.query}".rstrip("?")
-    return go(url("sign-in", next=request.method == "GET" and here != "/" and here))
+def _to_sign_in(visit: Visit) -> Response:
+    return go(url("sign-in", next=visit.request.method == "GET" and visit.here != "/" and visit.here))
 
 
 def get(path: str, handler: Handler, *, public: bool = False) -> Route:

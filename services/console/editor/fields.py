@@ -35,6 +35,8 @@ class Field:
     """For a list of messages, the fields of each."""
     under: str = ""
     """The path of the switch that turns this field on."""
+    declared_in: str = ""
+    """The section of the file whose names are the choices."""
 
 
 def inherited_model(part: Part) -> str:
@@ -77,10 +79,6 @@ def _both(first: Test, second: Test) -> Test:
     return lambda part: first(part) and second(part)
 
 
-def _declared(section: str) -> Choices:
-    return lambda part, _: [item.name for item in getattr(part.file, section)]
-
-
 def _stages(part: Part, _: object) -> list[str]:
     return stage_names(funnel_named(part.file, part.lineage[0].message.funnel))
 
@@ -115,7 +113,7 @@ _FOLLOW_UP = (
     Field("allowed_hours.end", example="20:00", short=True),
     Field("allowed_hours.days", "checks"),
 )
-_MCP_ACCESS = (Field("name", "select", choices=_declared("mcp_servers"), short=True), Field("allow", "lines", short=True))
+_MCP_ACCESS = (Field("name", "select", declared_in="mcp_servers", short=True), Field("allow", "lines", short=True))
 _RULE = (
     Field("agent", short=True),
     Field("transfer_to", short=True),
@@ -154,13 +152,13 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("crm.tools", "checks", _speaks),
             Field("crm.move_to", "patterns", _both(_speaks, _in_funnel), _stages),
             Field("hand_to_human", "switch", _speaks),
-            Field("tools", "checks", _speaks, _declared("tools")),
-            Field("skills", "checks", _speaks, _declared("skills")),
+            Field("tools", "checks", _speaks, declared_in="tools"),
+            Field("skills", "checks", _speaks, declared_in="skills"),
             Field("mcp_servers", "rows", _speaks, rows=_MCP_ACCESS),
         ),
-        "knowledge": (Field("knowledge", "checks", _speaks, _declared("knowledge")),),
+        "knowledge": (Field("knowledge", "checks", _speaks, declared_in="knowledge"),),
         "routing": (
-            Field("funnel", "select", _root, _declared("funnels"), short=True),
+            Field("funnel", "select", _root, declared_in="funnels", short=True),
             Field("act_when.description", "area", _chosen),
             Field("act_when.stages", "patterns", _both(_chosen, _in_funnel), _stages),
             Field("act_when.intents", "lines", _chosen, short=True),
@@ -216,7 +214,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             _TOOL_TIMEOUT,
         )
     },
-    "skills": {"": (Field("name"), Field("description", "area"), Field("body", "page"))},
+    "skills": {"": (Field("name"), Field("description", "area"), Field("body", "long"))},
     "knowledge": {"": (Field("name"), Field("description", "area"), Field("documents", "documents"))},
     "scripts": {"": (Field("name"), Field("rules", "rows", rows=_RULE))},
     "settings": {

@@ -66,7 +66,9 @@ class Slot:
         if enum := values.descriptor_of(self.message, self.field).enum_type:
             return [value.name for value in enum.values[1:] if value.name != "CRM_TOOL_NONE"]
         saved = values.show(self.message, self.field) if self.field.widget in _CHOSEN_BY_NAME else []
-        return [name for name in dict.fromkeys([*self.field.choices(self.part, self.offer), *saved]) if name]
+        section = self.field.declared_in
+        declared = [item.name for item in getattr(self.part.file, section)] if section else []
+        return [name for name in dict.fromkeys([*declared, *self.field.choices(self.part, self.offer), *saved]) if name]
 
     @cached_property
     def saved(self) -> list[str]:

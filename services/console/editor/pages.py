@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import json
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -16,8 +15,9 @@ from repasse.v1.router_pb2 import DraftInstructionRequest
 from ...common import errors
 from ..visits import Visit, get, go, post
 from . import actions, forms
+from .changes import lines_of
 from .fields import can_route, inherited_model
-from .findings import review
+from .findings import Placed, review
 from .parts import SECTIONS, Part, parts_of, section_of
 
 
@@ -78,7 +78,7 @@ async def _propose(visit: Visit, draft: Draft, part: Part) -> Response:
 
 async def _conflict(visit: Visit, draft: Draft, edits: dict[str, list[str]]) -> Response:
     """Shows the person's edits over the newer draft. Their part may have moved in it, so it is found by its names."""
-    same = [part for part in parts_of(draft.file) if _subject(part) == visit.text("subject")]
+    same = [part for part in parts_of(draft.file) if part.subject == visit.text("subject")]
     part = min(same, key=lambda part: part.slug != visit.text("slug"), default=None)
     seen = forms.seen_in(visit.form)
     slots = forms.with_rows(forms.slots_of(part, await _offer(visit))) if part else ()
@@ -96,7 +96,10 @@ async def _page(
     **values: object,
 ) -> Response:
     (_, findings), offer, current = await asyncio.gather(review(visit, draft.file), _offer(visit), visit.version())
-    own = [finding for finding in findings if part and finding.part.path == part.path]
+    findings_by_path: dict[str, list[Placed]] = {}
+    for finding in findings:
+        findings_by_path.setdefault(finding.part.path, []).append(finding)
+    own = findings_by_path.get(part.path, []) if part else []
     # A finding inside a row keeps its whole list in sight.
     noted = {finding.slot.name.partition("[")[0] for finding in own if finding.slot}
     every = forms.slots_of(part, offer) if part else []
@@ -111,9 +114,10 @@ async def _page(
         "current": current,
         "sections": {kind: section_of(draft.file, kind) for kind in SECTIONS},
         "findings": findings,
+        "findings_by_path": findings_by_path,
         "own": own,
+        "faulty": {finding.slot.name for finding in own if finding.slot and finding.level == "fault"},
         "part": part,
-        "subject": _subject(part),
         "tabs": tabs,
         "tab": tab,
         "slots": slots,
@@ -121,6 +125,7 @@ async def _page(
         "seen": forms.fingerprints(slots),
         "typed": typed,
         "leftovers": [text for name, texts in typed.items() if name not in drawn for text in texts if text],
+        "lines_of": lines_of,
         "can_route": can_route,
         "inherited_model": inherited_model,
         "unreadable": {},
@@ -132,10 +137,6 @@ async def _page(
 
 async def _offer(visit: Visit) -> ListProvidersResponse:
     return await visit.api.config.ListProviders(ListProvidersRequest(workspace=visit.workspace))
-
-
-def _subject(part: Part) -> str:
-    return json.dumps([part.kind, *part.names])
 
 
 def _part_in(visit: Visit, draft: Draft) -> Part:

@@ -1,5 +1,6 @@
 """The parts of a file that have a page of their own: each agent, funnel, tool and so on, and the file's settings."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +35,11 @@ class Part:
     @property
     def names(self) -> list[str]:
         return [part.message.name for part in self.lineage if part.path]
+
+    @property
+    def subject(self) -> str:
+        """Names the part in a way that outlasts reordering."""
+        return json.dumps([self.kind, *self.names])
 
     @property
     def siblings(self) -> Any:

@@ -1,0 +1,90 @@
+"""The funnel board: deals by stage, who answers in each stage, and moving a deal."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from repasse.v1 import crm_pb2 as pb
+from repasse.v1.workspace_pb2 import Agent, Funnel, Stage, WorkspaceFile
+
+from ..common import agents, errors
+from ..common.folding import fold
+from ..common.stages import owner_of
+from . import contacts
+from .visits import Visit, get, post
+
+_DEALS_IN_A_COLUMN = 20
+_DEALS_ON_A_PAGE = 100
+
+
+class Column(NamedTuple):
+    stage: Stage
+    owners: list[Agent]
+    total: int
+    deals: Sequence[pb.Deal]
+    next_page: str
+
+
+async def show(visit: Visit, error: errors.RepasseError | None = None) -> Response:
+    """Every stage with its latest deals, or with `only`, one stage page by page."""
+    current = await visit.version()
+    request = pb.ListFunnelsRequest(workspace=visit.workspace)
+    funnels = (await visit.api.crm.ListFunnels(request)).funnels if current.number else ()
+    funnel = min(funnels, key=lambda funnel: fold(funnel.name) != fold(visit.text("funnel")), default=None)
+    only = next((stage for stage in funnel.stages if stage.name == visit.text("only")), None) if funnel else None
+    columns = await _columns(visit, current.file, funnel, only) if funnel else []
+    people = await contacts.by_id(visit, (deal.contact_id for column in columns for deal in column.deals))
+    return visit.page(
+        "board.html", error, current=current, funnels=funnels, funnel=funnel, only=only, columns=columns, people=people
+    )
+
+
+async def move(visit: Visit) -> Response:
+    request = pb.MoveDealRequest(
+        workspace=visit.workspace,
+        contact_id=visit.text("contact"),
+        funnel=visit.text("funnel"),
+        stage=visit.text("stage"),
+        from_stage=visit.text("from_stage"),
+        request_id=visit.text("request_id"),
+        author=visit.session.person,
+    )
+    try:
+        await visit.api.crm.MoveDeal(request)
+    except errors.RepasseError as error:
+        return await show(visit, error)
+    return visit.go_back("/funnel")
+
+
+async def _columns(visit: Visit, file: WorkspaceFile, funnel: Funnel, only: Stage | None) -> list[Column]:
+    totals = (await visit.api.crm.CountDeals(pb.CountDealsRequest(workspace=visit.workspace, funnel=funnel.name))).deals
+    roots = [root for root in file.agents if fold(root.funnel) == fold(funnel.name)]
+
+    async def column(stage: Stage) -> Column:
+        request = pb.ListDealsRequest(
+            workspace=visit.workspace,
+            funnel=funnel.name,
+            stage=stage.name,
+            page_size=_DEALS_ON_A_PAGE if only else _DEALS_IN_A_COLUMN,
+            page_token=visit.text("page") if only else "",
+        )
+        page = await visit.api.crm.ListDeals(request) if totals[stage.name] else pb.ListDealsResponse()
+        owners = [_owner(root, stage.name) for root in roots]
+        return Column(stage, owners, totals[stage.name], page.deals, page.next_page_token)
+
+    return await asyncio.gather(*map(column, [only] if only else funnel.stages))
+
+
+def _owner(agent: Agent, stage: str) -> Agent:
+    """The deepest agent that the stage alone decides."""
+    if not agents.is_llm(agent):
+        return agent
+    child = owner_of(stage, ((child, child.act_when.stages) for child in agent.sub_agents))
+    if child is None and agents.is_routing_only(agent) and not agents.offered_children(agent):
+        child = agents.child_named(agent, agent.routing_only.fallback)
+    return _owner(child, stage) if child else agent
+
+
+ROUTES = [get("/funnel", show), post("/funnel", move)]

@@ -1,0 +1,69 @@
+"""A contact's page: deals, stage history, tags, notes and conversations."""
+
+import asyncio
+from collections.abc import Iterable
+
+from starlette.responses import Response
+
+from repasse.v1 import crm_pb2 as pb
+from repasse.v1.router_pb2 import Conversation, ListConversationsRequest
+
+from ..client import pages
+from .visits import Visit, get
+
+_PAGE_SIZE = 500
+
+
+async def by_id(visit: Visit, ids: Iterable[str]) -> dict[str, pb.Contact]:
+    """Every id gets a contact: a blank one, if it was erased meanwhile."""
+    found = {contact_id: pb.Contact(id=contact_id) for contact_id in ids}
+    wanted = list(found)
+    for start in range(0, len(wanted), _PAGE_SIZE):
+        batch = wanted[start : start + _PAGE_SIZE]
+        request = pb.ListContactsRequest(workspace=visit.workspace, contact_ids=batch, page_size=_PAGE_SIZE)
+        for contact in (await visit.api.crm.ListContacts(request)).contacts:
+            found.update(dict.fromkeys([contact.id, *contact.merged_ids], contact))
+    return found
+
+
+async def show(visit: Visit) -> Response:
+    request = pb.GetContactRequest(workspace=visit.workspace, contact_id=visit.text("contact"))
+    contact = (await visit.api.crm.GetContact(request)).contact
+    current, funnels, moves, notes, conversations = await asyncio.gather(
+        visit.version(),
+        visit.api.crm.ListFunnels(pb.ListFunnelsRequest(workspace=visit.workspace)),
+        _moves(visit, contact),
+        _notes(visit, contact),
+        _conversations(visit, contact),
+    )
+    return visit.page(
+        "contact.html",
+        current=current,
+        contact=contact,
+        funnels={funnel.name: funnel for funnel in funnels.funnels},
+        moves=moves,
+        notes=notes,
+        conversations=conversations,
+    )
+
+
+async def _moves(visit: Visit, contact: pb.Contact) -> list[pb.DealMove]:
+    request = pb.ListDealMovesRequest(workspace=visit.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
+    moves: list[pb.DealMove] = []
+    while (page := await visit.api.crm.ListDealMoves(request)).moves:
+        moves += page.moves
+        request.cursor = page.cursor
+    return moves
+
+
+async def _notes(visit: Visit, contact: pb.Contact) -> list[pb.Note]:
+    request = pb.ListNotesRequest(workspace=visit.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
+    return [note async for page in pages(visit.api.crm.ListNotes, request) for note in page.notes]
+
+
+async def _conversations(visit: Visit, contact: pb.Contact) -> list[Conversation]:
+    request = ListConversationsRequest(workspace=visit.workspace, address=contact.addresses[0])
+    return list((await visit.api.router.ListConversations(request)).conversations)
+
+
+ROUTES = [get("/contacts/{contact}", show)]
