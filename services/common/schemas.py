@@ -30,6 +30,8 @@ def schema_fault(schema: str) -> str | None:
         _follow_references(json.loads(schema))
     except Unresolvable as missing:
         return f"refers to {missing.ref}, which it does not hold; put that part under `$defs`"[:_MOST_FAULT_CHARS]
+    except (TypeError, AttributeError):  # From a pointer that runs into a number, say.
+        return "has a `$ref` that cannot be followed; point it at a schema under `$defs`"
     except SchemaError as error:
         return f"is not a valid JSON Schema at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS]
     except (ValueError, RecursionError) as error:
