@@ -1,4 +1,4 @@
-"""The languages in which reviews and findings are written."""
+"""The languages in which reviews are written."""
 
 from typing import Literal
 

@@ -1,13 +1,7 @@
 """A workspace with one funnel, and short ways to call the CRM about it."""
 
-import sqlite3
 import uuid
-from contextlib import closing, contextmanager
 
-import asyncpg
-import pytest
-
-from repasse.common.errors import RepasseError
 from repasse.internal.v1 import crm_pb2 as internal
 from repasse.v1 import crm_pb2
 from repasse.v1.workspace_pb2 import WorkspaceFile
@@ -89,22 +83,3 @@ class Office:
             found.append(list(getattr(page, items)))
             if not (token := page.next_page_token):
                 return found
-
-    async def sql(self, statement):
-        settings = self.stack.settings
-        if not settings.database_url:
-            with closing(sqlite3.connect(settings.data_dir / "crm.db", isolation_level=None)) as file:
-                return file.execute(statement).fetchall()
-        connection = await asyncpg.connect(settings.database_url.get_secret_value())
-        try:
-            return [tuple(row) for row in await connection.fetch(statement)]
-        finally:
-            await connection.close()
-
-
-@contextmanager
-def refused(reason, field=None):
-    with pytest.raises(RepasseError) as caught:
-        yield caught
-    assert caught.value.reason == reason
-    assert [path for path, _ in caught.value.violations] == ([field] if field else [])

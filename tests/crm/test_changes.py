@@ -1,5 +1,7 @@
 from repasse.crm.tables import metadata
-from tests.crm.office import LID, PHONE, refused
+from tests.crm.office import LID, PHONE
+from tests.support.refusals import refused
+from tests.support.storage import sql
 
 
 async def test_a_turns_changes_apply_in_order(office):
@@ -44,7 +46,11 @@ async def test_a_move_away_and_back_counts_as_someone_elses_move(office):
 
 async def test_a_moves_mark_changes_even_if_the_clock_went_back(office):
     contact_id = (await office.resolve()).contact_id
-    await office.sql(f"UPDATE crm_deals SET move_time = move_time + 3600000000 WHERE contact_id = '{contact_id}'")
+    await sql(
+        office.stack,
+        "crm",
+        f"UPDATE crm_deals SET move_time = move_time + 3600000000 WHERE contact_id = '{contact_id}'",
+    )
     before = await office.standing(contact_id)
     await office.move("Desqualificado")
     await office.move("SDR")
@@ -95,7 +101,7 @@ async def test_a_change_that_cannot_apply_is_skipped_and_fails_nothing(office):
 
 async def test_erasure_leaves_nothing_of_the_contact_in_any_table(office):
     async def traces(*marks):
-        rows = {name: repr(await office.sql(f"SELECT * FROM {name}")).lower() for name in metadata.tables}
+        rows = {name: repr(await sql(office.stack, "crm", f"SELECT * FROM {name}")).lower() for name in metadata.tables}
         return {name for name, text in rows.items() if any(mark in text for mark in marks)}
 
     await office.apply(await office.resolve("bystander"), {"add_tag": "VIP"}, {"add_note": "fica"})

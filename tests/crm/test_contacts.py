@@ -1,6 +1,7 @@
 import pytest
 
-from tests.crm.office import LID, PHONE, Office, refused
+from tests.crm.office import LID, PHONE, Office
+from tests.support.refusals import refused
 
 
 async def update(office, *paths, **contact):

@@ -1,6 +1,7 @@
 from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, ACTOR_KIND_API, ACTOR_KIND_ENGINE, Actor
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN, STAGE_KIND_WON
-from tests.crm.office import LID, PHONE, refused
+from tests.crm.office import LID, PHONE
+from tests.support.refusals import refused
 
 
 async def test_a_name_outside_the_funnel_is_refused_with_the_valid_ones(office):

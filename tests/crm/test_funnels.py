@@ -1,5 +1,6 @@
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN, STAGE_KIND_WON
-from tests.crm.office import LID, funnel_with, refused
+from tests.crm.office import LID, funnel_with
+from tests.support.refusals import refused
 
 
 async def test_declared_stages_exist_before_any_deal(office):

@@ -1,5 +1,6 @@
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN, STAGE_KIND_WON
-from tests.crm.office import LID, PHONE, funnel_with, refused
+from tests.crm.office import LID, PHONE, funnel_with
+from tests.support.refusals import refused
 
 
 async def test_a_first_message_creates_the_contact_and_a_deal_in_the_first_stage(office):

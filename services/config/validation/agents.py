@@ -9,8 +9,9 @@ from ...common import agents, limits
 from ...common.folding import fold
 from ...common.profiles import profile_of
 from ...common.settings import SCRIPTED
+from ...common.times import seconds_in
 from ..places import Place
-from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, each
+from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, each, quoted
 
 _MODEL = re.compile(r"[a-z0-9_-]+/\S(.*\S)?")
 _COLOR = re.compile(r"#[0-9a-fA-F]{6}")
@@ -39,7 +40,6 @@ _OF_LLM_AGENTS = (
     "routing_only",
     "shortcuts",
     "failure_reply",
-    "follow_ups",
     *_OF_SPEAKERS,
 )
 
@@ -85,7 +85,7 @@ def _fields_without_effect(place: Place) -> Iterator[tuple[tuple[str, ...], str]
     if not agents.is_llm(agent):
         yield _OF_LLM_AGENTS, "is for LLM agents only, and this is a workflow; remove it, or move it to an LLM agent"
     elif agents.is_routing_only(agent):
-        yield (*_OF_SPEAKERS, "output_schema"), "has no effect on an agent that only routes; move it to a sub-agent"
+        yield _OF_SPEAKERS, "has no effect on an agent that only routes; move it to a sub-agent"
     else:
         yield ("shortcuts",), "needs `routing_only`; set that, or remove this"
     if agent.type != pb.AGENT_TYPE_LOOP:
@@ -139,9 +139,20 @@ def _check_lists(checks: Checks, place: Place) -> None:
         checks.unique(each(f"{place.field}.{field}", names))
         for at, name in each(f"{place.field}.{field}", names):
             checks.refers(at, name, known, what)
+    _check_tool_timeouts(checks, place)
     for at, access in each(f"{place.field}.mcp_servers", agent.mcp_servers):
         for field, tool in each(f"{at}.allow", access.allow):
             checks.required(field, tool, "a tool's name")
+
+
+def _check_tool_timeouts(checks: Checks, place: Place) -> None:
+    agent, file = place.agent, checks.file
+    seconds = seconds_in(agent.timeout) or agents.TIMEOUT_SECONDS
+    for declared, names in ((file.tools, agent.tools), (file.mcp_servers, [used.name for used in agent.mcp_servers])):
+        for item in declared if names else ():
+            if seconds_in(item.timeout) > seconds and item.name in names:
+                why = f"is {seconds:g}s, which ends a call to {quoted(item.name)} before its own timeout; raise it"
+                checks.warn(f"{place.field}.timeout", why)
 
 
 def _check_crm(checks: Checks, at: str, crm: pb.CrmAccess, stages: list[str] | None) -> None:

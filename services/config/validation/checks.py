@@ -24,6 +24,7 @@ MOST_FINDINGS = 1_000
 NEEDS_FUNNEL = "needs a funnel; set `funnel` on the root agent"
 _MOST_MESSAGE_CHARS = 600
 _MOST_LISTED = 15
+_MOST_SUGGESTIONS = 50
 
 
 class TooManyFaults(Exception):
@@ -42,11 +43,11 @@ class Checks:
                 Finding(message=f"there are more than {MOST_FINDINGS:,} faults; mend these first")
             )
             raise TooManyFaults
-        self.report.faults.append(Finding(field=field, message=message[:_MOST_MESSAGE_CHARS]))
+        self.report.faults.append(_finding(field, message))
 
     def warn(self, field: str, message: str) -> None:
         if len(self.report.warnings) < MOST_FINDINGS:
-            self.report.warnings.append(Finding(field=field, message=message[:_MOST_MESSAGE_CHARS]))
+            self.report.warnings.append(_finding(field, message))
 
     def required(self, field: str, text: str, what: str = "") -> bool:
         if not text.strip():
@@ -76,7 +77,15 @@ class Checks:
 
     def refers(self, field: str, name: str, names: Collection[str], what: str, key: Callable[[str], str] = str) -> None:
         if not key(name) or key(name) not in map(key, names):
-            self.fault(field, f"there is no {what} {quoted(name)}; {suggestion(name, names)}")
+            self.fault(field, f"there is no {what} {quoted(name)}; {self.suggestion(name, names)}")
+
+    def suggestion(self, name: str, names: Collection[str]) -> str:
+        """Finding the nearest name is slow, so only the first faults get it."""
+        if len(self.report.faults) < _MOST_SUGGESTIONS:
+            by_key = {fold(candidate[:40]): candidate for candidate in names if candidate}
+            if nearest := difflib.get_close_matches(fold(name[:40]), by_key, n=1):
+                return f"did you mean {quoted(by_key[nearest[0]])}?"
+        return f"use one of: {listed(names)}" if any(names) else "there is none to choose from, so add it first"
 
     def number(self, path: str, message: Message, name: str, least: int, most: int) -> None:
         if message.HasField(name) and not least <= (value := getattr(message, name)) <= most:
@@ -104,7 +113,7 @@ class Checks:
             self.fault(field, NEEDS_FUNNEL)
         for at, pattern in each(field, patterns) if stages else ():
             if not any(matches(pattern, stage) for stage in stages or ()):
-                self.fault(at, f"{quoted(pattern)} matches no stage; {suggestion(pattern, stages or ())}")
+                self.fault(at, f"{quoted(pattern)} matches no stage; {self.suggestion(pattern, stages or ())}")
 
 
 def each(field: str, items: Iterable[Item]) -> Iterator[tuple[str, Item]]:
@@ -121,8 +130,6 @@ def listed(names: Collection[str]) -> str:
     return ", ".join(list(names)[:_MOST_LISTED]) + more
 
 
-def suggestion(name: str, names: Collection[str]) -> str:
-    by_key = {fold(candidate)[:80]: candidate for candidate in names if candidate}
-    if nearest := difflib.get_close_matches(fold(name[:80]), by_key, n=1):
-        return f"did you mean {quoted(by_key[nearest[0]])}?"
-    return f"use one of: {listed(by_key.values())}" if by_key else "there is none to choose from, so add it first"
+def _finding(field: str, message: str) -> Finding:
+    """A message may quote from JSON text, whose escapes can spell half of a surrogate pair."""
+    return Finding(field=field, message=message[:_MOST_MESSAGE_CHARS].encode(errors="replace").decode())

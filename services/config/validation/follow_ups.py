@@ -4,7 +4,6 @@ import re
 
 from repasse.v1.workspace_pb2 import FollowUp
 
-from ...common.agents import is_llm
 from ...common.folding import canonical, fold
 from ...common.stages import owner_of
 from ..places import Place
@@ -16,7 +15,7 @@ _CLOCK = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]")
 
 def check_follow_ups(checks: Checks, root: Place, stages: list[str] | None) -> None:
     rules = list(each(f"{root.field}.follow_ups", root.agent.follow_ups))
-    if not rules or not is_llm(root.agent):
+    if not rules:
         return
     if stages == []:
         checks.fault(f"{root.field}.follow_ups", NEEDS_FUNNEL)
@@ -46,7 +45,9 @@ def _check_cycles(checks: Checks, rules: list[tuple[str, FollowUp]], stages: lis
     """Each move starts a new stay, so a ring of moves would write to a silent contact for ever."""
     targets = {at: canonical(rule.move_to, stages) for at, rule in rules}
     owners = {stage: owner_of(stage, ((at, rule.stages) for at, rule in rules)) or "" for stage in stages}
-    for ring in cycles({stage: target for stage, at in owners.items() if (target := targets.get(at))}):
+    # A move to where the deal already is changes nothing, and so starts no new stay.
+    moves = {stage: target for stage, at in owners.items() if (target := targets.get(at)) and target != stage}
+    for ring in cycles(moves):
         route = " → ".join((*ring, ring[0]))
         checks.fault(
             f"{owners[ring[-1]]}.move_to",

@@ -15,7 +15,7 @@ from .checks import Checks, each
 
 MOST_BYTES = 4_000_000
 MOST_DOCUMENT_BYTES = 48_000_000
-MOST_VALUES = 50_000
+MOST_VALUES = 20_000
 MOST_AGENTS = 500
 MOST_STAGES = 500
 MOST_ITEMS = 500
@@ -50,6 +50,8 @@ _MOST_DRAFT_NAME_CHARS = 4_000
 
 def oversize(file: WorkspaceFile) -> list[Finding]:
     """Why a file is too large to check at all, or to keep as a draft."""
+    if crowded := _crowded_field(file):
+        return _too_many(crowded, f"{MOST_ITEMS} items")
     counts = dict.fromkeys(("values", "agents", "content"), 0)
     for path, field, value in _values(file, ""):
         counts["values"] += 1
@@ -61,8 +63,8 @@ def oversize(file: WorkspaceFile) -> list[Finding]:
             return _too_many("agents", f"{MOST_AGENTS} agents")
         if counts["content"] > MOST_DOCUMENT_BYTES:
             return _too_many("knowledge", f"{MOST_DOCUMENT_BYTES:,} bytes of documents")
-        if path.endswith(f"[{MOST_ITEMS}]") and field.is_repeated and not _is_map(field):
-            return _too_many(path.rpartition("[")[0], f"{MOST_ITEMS} items")
+        if isinstance(value, Message) and (crowded := _crowded_field(value)):
+            return _too_many(f"{path}.{crowded}", f"{MOST_ITEMS} items")
         if isinstance(value, Agent) and path.count(".sub_agents") >= _MOST_DRAFT_LEVELS:
             return _too_many(path.partition(".")[0], f"{limits.LEVELS} levels of agents")
         if isinstance(value, str) and field.name not in _MOST_CHARS and len(value) > _MOST_DRAFT_NAME_CHARS:
@@ -104,6 +106,12 @@ def _values(message: Message, prefix: str) -> Iterator[tuple[str, FieldDescripto
             yield at, field, item
             if isinstance(item, Message):
                 yield from _values(item, f"{at}.")
+
+
+def _crowded_field(message: Message) -> str:
+    return next(
+        (field.name for field, items in message.ListFields() if field.is_repeated and len(items) > MOST_ITEMS), ""
+    )
 
 
 def _is_map(field: FieldDescriptor) -> bool:

@@ -7,7 +7,7 @@ from repasse.v1.workspace_pb2 import AGENT_TYPE_PARALLEL
 
 from ...common.templates import BUILT_IN_KEYS, keys_in
 from ..places import Place
-from .checks import NEEDS_FUNNEL, Checks, each, quoted, suggestion
+from .checks import NEEDS_FUNNEL, Checks, each, quoted
 
 _KEY = re.compile(r"\w[\w.-]{0,99}")
 _RESERVED_PREFIXES = ("contact.", "deal.", "secret.", "args.")
@@ -27,7 +27,7 @@ def check_template_keys(checks: Checks, root: Place) -> None:
             checks.fault(field, f"{braced(key)} cannot be used: secrets go only in the fields of tools and MCP servers")
         elif key not in supplied:
             checks.fault(
-                field, f"no variable, output_key or built-in supplies {braced(key)}; {suggestion(key, supplied)}"
+                field, f"no variable, output_key or built-in supplies {braced(key)}; {checks.suggestion(key, supplied)}"
             )
         elif key == "deal.stage" and not root.agent.funnel:
             checks.fault(field, f"{braced(key)} {NEEDS_FUNNEL}")

@@ -10,7 +10,7 @@ from repasse.v1 import workspace_pb2 as pb
 from ...common.schemas import parse_json
 from ...common.templates import PLACEHOLDER, keys_in
 from ..places import Place
-from .checks import MINUTE, Checks, each, quoted, suggestion
+from .checks import MINUTE, Checks, each, quoted
 from .template_keys import braced
 
 SECRET_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
@@ -55,7 +55,8 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[Place]) 
             _check_secret(checks, field, key)
         elif key.startswith("args."):
             if arguments is not None and (name := key.removeprefix("args.")) not in arguments:
-                checks.fault(field, f"{braced(key)} is not a property in `parameters`; {suggestion(name, arguments)}")
+                mend = checks.suggestion(name, arguments)
+                checks.fault(field, f"{braced(key)} is not a property in `parameters`; {mend}")
         elif key not in ("contact.id", "contact.address") and (
             lacking := next((root for root in users if key not in root.agent.variables), None)
         ):
