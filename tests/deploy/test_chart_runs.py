@@ -16,6 +16,7 @@ from tests.deploy.queries import alert_queries, dashboard_queries
 from tests.operations import office
 from tests.operations.certificates import issue
 from tests.operations.health import health_of
+from tests.support.fake_model import KEY, FakeModel
 from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY
 
@@ -79,21 +80,29 @@ class Cluster:
 
 
 @pytest.fixture(scope="module")
-async def installed(need, render, postgres, tmp_path_factory):
-    """The chart with mutual TLS and the console, after one conversation."""
+async def model():
+    async with FakeModel() as model:
+        model.replay("Vamos assinar?")
+        yield model
+
+
+@pytest.fixture(scope="module")
+async def installed(need, render, postgres, model, tmp_path_factory):
+    """The chart with mutual TLS, the console and a provider, after one conversation."""
     need(sys.platform == "linux", "Linux, with its many loopback addresses,")
     folder = tmp_path_factory.mktemp("cluster")
     identity = issue(folder / "certificate", TRUST["tls_server_name"])
     ports = {name: free_port() for name in ("grpc", "health", "metrics", "console")}
+    provider = {"api": "chat", "baseUrl": f"{model.url}/v1", "apiKey": {"name": "repasse", "key": "model-key"}}
     manifests = render(
         ports=ports,
         tls={"secretName": "certificate", "mutual": True, "serverName": TRUST["tls_server_name"]},
         console={"enabled": True},
-        providers={"local": {"api": "chat", "baseUrl": "http://127.0.0.1:9/v1", "workspaces": ["another", "office"]}},
+        providers={"local": provider | {"workspaces": ["another", "office"]}},
         mcpCommands={"calendar": {"command": "calendar-mcp"}},
     )
     secret = {name: f"{name}-for-tests" for name in ("admin-key", "service-token", "secret-key", "console-secret")}
-    cluster = Cluster(manifests, folder, secret | {"database-url": postgres.new_database()})
+    cluster = Cluster(manifests, folder, secret | {"database-url": postgres.new_database(), "model-key": KEY})
 
     migration = cluster.container("migration")
     migration.spawn()
@@ -108,13 +117,15 @@ async def installed(need, render, postgres, tmp_path_factory):
         started(containers),
         Client(key=ADMIN_KEY, settings=Settings(**addresses, **identity, **TRUST)) as client,
     ):
-        await office.publish(client)
+        file = office.read_file()
+        file.agents[0].sub_agents[1].model = "local/any"
+        await office.publish(client, file)
         turns = await office.hold_a_conversation(client)
         yield SimpleNamespace(cluster=cluster, client=client, turns=turns, identity=identity, **addresses)
 
 
 async def test_the_services_converse_and_config_knows_the_operators_names(installed):
-    assert [turn.replies[0].text for turn in installed.turns] == ["A Aurora continua com você.", "Vamos fechar?"]
+    assert [turn.replies[0].text for turn in installed.turns] == ["A Aurora continua com você.", "Vamos assinar?"]
     names = await installed.client.config.ListProviders(ListProvidersRequest(workspace=office.WORKSPACE))
     assert ("local" in names.providers, names.mcp_commands) == (True, ["calendar"])
 
@@ -150,7 +161,7 @@ def test_the_metrics_count_the_conversation_under_the_label_values_that_the_aler
     assert total("repasse_rpcs_total", service="RouterService", method="SendMessage", code="OK") == 2
     assert [total("repasse_turns_total", status=status) for status in ("completed", "failed")] == [2, 0]
     assert [total("repasse_transfers_total", reason=reason) for reason in ("model", "stage", "fallback")] == [1, 1, 0]
-    assert total("repasse_model_calls_total", outcome="ok") == 4
+    assert [total("repasse_model_calls_total", provider=name, outcome="ok") for name in ("scripted", "local")] == [3, 1]
 
 
 def test_the_docs_list_exactly_the_metrics_of_a_scrape(samples):

@@ -15,8 +15,8 @@ def read_file(path=TEAM):
     return loaded.file
 
 
-async def publish(client, path=TEAM):
-    file = read_file(path)
+async def publish(client, file=None):
+    file = file or read_file()
     await client.config.CreateWorkspace(CreateWorkspaceRequest(workspace=file.workspace))
     await client.config.Publish(PublishRequest(workspace=file.workspace, file=file))
 

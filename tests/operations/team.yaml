@@ -10,6 +10,7 @@ agents:
     instruction: Escolha quem atende.
     funnel: Comercial
     routing_only: {fallback: Sofia}
+    bot_cap: {turns: 0} # The contacts under load are bots.
     sub_agents:
       - {name: Sofia, instruction: Qualifique., act_when: {description: Primeiro contato.}}
       - {name: Aurora, instruction: Feche., act_when: {stages: [Closer]}}

@@ -55,10 +55,13 @@ async def walk(stack, methods, workspace):
         request = GetMessageClass(method.input_type)()
         if "workspace" in method.input_type.fields_by_name:
             request.workspace = workspace
+        if method.name == "StreamDeliveries":
+            # Once past the gate, a valid request would never end.
+            request.max_unacknowledged = 1_000_000
         # On the wire, a unary call is a stream of one response.
         invoke = channel.unary_stream(f"/{method.containing_service.full_name}/{method.name}")
         metadata = [("authorization", f"Bearer {key}")] if key else []
-        responses = invoke(request.SerializeToString(), metadata=metadata, timeout=3)
+        responses = invoke(request.SerializeToString(), metadata=metadata, timeout=30)
         with suppress(grpc.RpcError):
             async for _ in responses:
                 pass
@@ -100,4 +103,4 @@ async def test_a_good_key_passes_at_exactly_the_rpcs_meant_for_it(stack, workspa
     for method, code in (await walk(own.key if holder == "workspace" else ADMIN_KEY)).items():
         barred = is_internal(method) or (holder == "workspace" and method.name in OPERATOR_ONLY)
         assert (code in REFUSALS) == barred, method.name
-        assert code not in ("INTERNAL", "UNIMPLEMENTED"), method.name
+        assert code not in ("INTERNAL", "UNIMPLEMENTED", "DEADLINE_EXCEEDED"), method.name

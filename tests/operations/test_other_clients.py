@@ -20,7 +20,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.fixture(scope="module")
 async def run(tmp_path_factory):
     async with running(data_dir=tmp_path_factory.mktemp("data")) as stack, Client(stack.address, ADMIN_KEY) as client:
-        await office.publish(client, EXAMPLES / "serafim.yaml")
+        await office.publish(client, office.read_file(EXAMPLES / "serafim.yaml"))
         own = (await client.config.CreateApiKey(CreateApiKeyRequest(workspace="serafim"))).key
 
         async def run(*command, key=own):

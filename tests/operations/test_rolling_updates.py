@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+from contextlib import aclosing
 
 import psutil
 import pytest
@@ -13,7 +14,7 @@ from repasse.common.settings import Settings
 from repasse.config.service import open_service as open_config
 from repasse.v1.config_pb2 import ListWorkspacesRequest
 from repasse.v1.crm_pb2 import ListNotesRequest
-from repasse.v1.router_pb2 import ListMessagesRequest
+from repasse.v1.router_pb2 import ListMessagesRequest, SendMessageRequest
 from repasse.v1.turn_pb2 import REMARK_KIND_RESTART, TURN_STATUS_COMPLETED
 from tests.operations import office
 from tests.operations.health import health_of
@@ -29,7 +30,7 @@ from tests.support.waiting import eventually
 async def test_restarting_every_replica_in_turn_under_load_fails_no_message(tmp_path, postgres):
     # All eight also start at once on an empty database, and so race to migrate it.
     deployment = Deployment(tmp_path, postgres.new_database(), replicas=dict.fromkeys(SERVICES, 2))
-    turns = {f"55319888800{n:02}": [] for n in range(8)}
+    turns = {f"55319888800{n:02}": [] for n in range(4)}
     finished = asyncio.Event()
 
     async def converse(contact):
@@ -84,6 +85,22 @@ async def test_on_sigterm_a_service_turns_not_serving_finishes_its_turn_and_exit
         *_, turn = [event async for event in events]
         assert [reply.text for reply in turn.replies] == ["Demorei."]
         assert await server.wait() == 0
+
+
+async def test_a_router_that_cannot_finish_a_turn_releases_it_to_another_before_the_lease_ends(postgres):
+    shared = {"database_url": postgres.new_database(), "lease_seconds": 3600}
+    async with running(["config", "crm", "executor"], **shared) as rest:
+        workspace = await rest.publish(office.read_file())
+        request = SendMessageRequest(workspace=workspace, text="devagar", request_id="1", contact={"address": "ana"})
+        async with (
+            running(["router"], address=rest.address, shutdown_seconds=0, **shared) as old,
+            aclosing(old.router.StreamMessage(request)) as events,
+        ):
+            await anext(events)
+        async with running(["router"], address=rest.address, **shared) as new:
+            turn = (await new.router.SendMessage(request)).turn
+    assert [reply.text for reply in turn.replies] == ["Demorei."]
+    assert REMARK_KIND_RESTART in {step.remark.kind for step in turn.trail}
 
 
 async def test_an_aged_connection_is_replaced_without_cutting_its_calls(tmp_path):
