@@ -12,4 +12,6 @@ CONTACT_TAGS = 200
 TRAIL_TEXT = 2_000
 LEVELS = 8
 GRPC_MESSAGE_BYTES = 64 * 1024 * 1024
+DOCUMENTS_BYTES = 48_000_000
+"""What one request can carry beside the rest of a workspace file."""
 GRPC_METADATA_BYTES = 256 * 1024

@@ -1,5 +1,6 @@
 """The documents and skills that a workspace file names by path."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -12,8 +13,6 @@ from .nodes import MOST_CHARS, Malformed, compose, pairs_of, text_of
 
 _FRONT_MATTER = re.compile(r"\s*(---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 _SKILL_KEYS = ("name", "description")
-# What one request can carry beside the rest of the file.
-_MOST_BYTES = limits.GRPC_MESSAGE_BYTES * 3 // 4
 
 
 def read_text(path: Path) -> str:
@@ -27,18 +26,32 @@ def read_text(path: Path) -> str:
         raise ValueError(f"{path.name} is not UTF-8 text; save it as UTF-8") from None
 
 
+class _Absent(ValueError):
+    """No file is at a path."""
+
+
 class Folder:
     """Where relative paths start. Its methods raise ValueError with the mend."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._room = _MOST_BYTES
+        self._room = limits.DOCUMENTS_BYTES
 
-    def document(self, name: str) -> bytes:
+    def document(self, name: str, sha256: str = "") -> bytes:
+        """With a hash the file may be absent, since the server may hold it. One that is there must agree."""
         try:
-            return self._find(name).read_bytes()
+            content = self._find(name).read_bytes()
+        except _Absent:
+            if sha256:
+                return b""
+            raise
         except OSError as error:
             raise ValueError(f"cannot read {name}: {error.strerror}") from None
+        if sha256 not in ("", hashlib.sha256(content).hexdigest()):
+            raise ValueError(
+                f"{name} has changed since its `sha256` was written; remove that, to use the file as it is"
+            )
+        return content
 
     def skill(self, name: str) -> Skill:
         """Keys that other programs read from the front matter, such as `license`, are passed over."""
@@ -51,20 +64,22 @@ class Folder:
         if parts is None or not isinstance(front, MappingNode):
             raise ValueError(f"{path} must start with `name:` and `description:` between two lines of ---")
         keys = {key.value: text_of(value).strip() for key, value in pairs_of(front) if key.value in _SKILL_KEYS}
-        return Skill(name=keys.get("name"), description=keys.get("description"), body=parts[2].strip())
+        return Skill(name=keys.get("name", ""), description=keys.get("description", ""), body=parts[2].strip())
 
     def _find(self, name: str, inside: str = "") -> Path:
         if self._path is None:
-            raise ValueError(f"cannot read {name[:200]!r}, because the file was given as text, with no folder")
+            raise _Absent(f"cannot read {name[:200]!r}, because the file was given as text, with no folder")
         path = self._path / name.replace("\\", "/")
         try:
             if inside and path.is_dir():
                 path /= inside
             if not path.is_file():
-                raise ValueError(f"there is no file {path}; paths start from the workspace file's folder")
+                raise _Absent(f"there is no file {path}; paths start from the workspace file's folder")
             self._room -= path.stat().st_size
         except OSError as error:
             raise ValueError(f"cannot read {name[:200]}: {error.strerror}") from None
         if self._room < 0:
-            raise ValueError(f"the files that it names hold more than {_MOST_BYTES:,} bytes in all; leave some out")
+            raise ValueError(
+                f"the files that it names hold more than {limits.DOCUMENTS_BYTES:,} bytes in all; leave some out"
+            )
         return path

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.duration_pb2 import Duration
@@ -17,11 +18,23 @@ from repasse.v1.config_pb2 import Finding
 
 from .durations import parse_duration
 from .folder import Folder, read_text
-from .nodes import Malformed, compose, kind_of, line_of, pairs_of, text_of
+from .nodes import (
+    NO_BREAK_SPACE,
+    RETYPE_SPACES,
+    Malformed,
+    compose,
+    is_blank,
+    kind_of,
+    line_of,
+    pairs_of,
+    refuse_split,
+    text_of,
+)
 from .values import read_value
 
 _MOST_FAULTS = 1_000
 _HOURS = re.compile(r" *([0-9:]+) *[-–] *([0-9:]+) *")
+_SEPARATOR = re.compile("[,;]")
 _SHORT_HOUR = re.compile(r"^[0-9]:")
 _COMMENT_AS_VALUE = re.compile(r"""["']? *: +#\S""")
 # The contract cannot tell an empty list from an unset one, and for these, unset means "all".
@@ -84,24 +97,25 @@ class _Reader:
         try:
             yield
         except ValueError as error:
-            self.loaded.faults.append(Finding(field=path, message=str(error)))
+            if len(self.loaded.faults) < _MOST_FAULTS:
+                self.loaded.faults.append(Finding(field=path, message=str(error)))
 
     def fill(self, message: Message, node: Node, path: str) -> None:
         message.SetInParent()
-        if isinstance(node, MappingNode) and not isinstance(message, Duration):
+        if isinstance(message, Duration):
+            message.CopyFrom(parse_duration(node.value if isinstance(node, ScalarNode) else "..."))
+        elif isinstance(node, MappingNode):
             self._fill_fields(message, node, path)
-        elif not (isinstance(node, ScalarNode | MappingNode) and self._fill_shorthand(message, node)):
+        elif not (isinstance(node, ScalarNode) and self._fill_shorthand(message, node)):
             names = ", ".join(field.name for field in message.DESCRIPTOR.fields[:3])
             raise ValueError(f"expected a map, with fields such as {names}")
-        if isinstance(message, pb.Document) and message.path and not (message.sha256 or message.content):
-            message.content = self._folder.document(message.path)
+        if isinstance(message, pb.Document) and message.path and not message.content:
+            message.content = self._folder.document(message.path, message.sha256)
         if isinstance(message, pb.AllowedHours):
             message.start, message.end = (_SHORT_HOUR.sub(r"0\g<0>", time) for time in (message.start, message.end))
 
     def _fill_shorthand(self, message: Message, node: Node) -> bool:
-        if isinstance(message, Duration):
-            message.CopyFrom(parse_duration(node.value if isinstance(node, ScalarNode) else "{...}"))
-        elif isinstance(message, pb.McpAccess | pb.Stage):
+        if isinstance(message, pb.McpAccess | pb.Stage):
             message.name = text_of(node)
         elif isinstance(message, pb.Document):
             message.path = text_of(node)
@@ -112,11 +126,11 @@ class _Reader:
                 raise ValueError("expected a span such as 08:00-20:00, or a map with start, end and days")
             message.start, message.end = hours.groups()
         else:
-            return _is_blank(node)
+            return is_blank(node)
         return True
 
     def _fill_fields(self, message: Message, node: Node, path: str) -> None:
-        descriptor = message.DESCRIPTOR
+        descriptor = cast(Descriptor, message.DESCRIPTOR)
         seen: dict[str, int] = {}
         for key, value in pairs_of(node):
             if len(self.loaded.faults) >= _MOST_FAULTS:
@@ -127,25 +141,30 @@ class _Reader:
             where = f"{path}.{name}" if path else name
             with self.at(where, key):
                 if field is None:
+                    refuse_split(node, key, value)
                     raise ValueError(_unknown(name, descriptor))
                 _refuse_repeat(name, key, seen)
-                if _is_blank(value):
+                if is_blank(value):
                     self._check_blank(field, key)
                 self._fill_field(message, field, value, where)
 
     def _check_blank(self, field: FieldDescriptor, key: Node) -> None:
         """A key with nothing after it is unset, except where its writer may have meant something else."""
-        if field.type == field.TYPE_STRING and _COMMENT_AS_VALUE.match(self._text, key.end_mark.index):
-            raise ValueError("'#' starts a comment; put the value in quotes")
+        if field.type == field.TYPE_STRING and not field.is_repeated:
+            self._refuse_comment(key)
         if field.full_name == "repasse.v1.Agent.failure_reply":
             raise ValueError('has no value; write "" for no reply, or remove it for the default')
         if field.full_name in _NEVER_EMPTY or field.full_name == "repasse.v1.CrmAccess.tools":
             raise ValueError("has no value; list what is allowed, or remove it to allow all")
 
+    def _refuse_comment(self, key: Node) -> None:
+        if _COMMENT_AS_VALUE.match(self._text, key.end_mark.index):
+            raise ValueError("'#' starts a comment; put the value in quotes")
+
     def _fill_field(self, message: Message, field: FieldDescriptor, node: Node, path: str) -> None:
         kind = field.message_type
         is_section = kind is not None and not field.is_repeated and kind.full_name != Duration.DESCRIPTOR.full_name
-        if kind_of(node) == "null" and not (is_section and _is_blank(node)):
+        if kind_of(node) == "null" and not (is_section and is_blank(node)):
             return
         if kind is not None and kind.GetOptions().map_entry:
             self._fill_map(getattr(message, field.name), node, path)
@@ -166,11 +185,16 @@ class _Reader:
             name = text_of(key)
             with self.at(f"{path}.{name[:100]}", key):
                 _refuse_repeat(name, key, seen)
+                refuse_split(node, key, value)
+                if is_blank(value):
+                    self._refuse_comment(key)
                 entries[name] = "" if kind_of(value) == "null" else text_of(value)
 
     def _fill_list(self, message: Message, field: FieldDescriptor, node: Node, path: str) -> None:
         if isinstance(node, MappingNode):
             raise ValueError("expected a list, not a map; start each item with '- '")
+        if isinstance(node, ScalarNode) and not node.style and _SEPARATOR.search(node.value):
+            raise ValueError("expected a list; write it as [one, two], or put a single item in quotes")
         items = getattr(message, field.name)
         if not node.value and field.full_name in _NEVER_EMPTY:
             raise ValueError(f"cannot be empty; {_NEVER_EMPTY[field.full_name]}")
@@ -183,16 +207,12 @@ class _Reader:
                     items.append("" if field.type == field.TYPE_STRING else 0)
                 else:
                     items.add()
-                if _is_blank(item):
+                if is_blank(item):
                     raise ValueError("is an empty item; fill it in or remove it")
                 if field.message_type is None:
                     items[index] = read_value(field, item)
                 else:
                     self.fill(items[index], item, f"{path}[{index}]")
-
-
-def _is_blank(node: Node) -> bool:
-    return kind_of(node) == "null" and not node.value
 
 
 def _refuse_repeat(name: str, key: Node, seen: dict[str, int]) -> None:
@@ -202,6 +222,8 @@ def _refuse_repeat(name: str, key: Node, seen: dict[str, int]) -> None:
 
 
 def _unknown(name: str, descriptor: Descriptor) -> str:
+    if NO_BREAK_SPACE in name:
+        return f"is not a field: {RETYPE_SPACES}"
     names = [field.name for field in descriptor.fields]
     if nearest := difflib.get_close_matches(name.lower(), names, n=1):
         return f"is not a field; did you mean `{nearest[0]}`?"

@@ -1,19 +1,25 @@
 """YAML text as a tree of nodes, which keep their lines and their values as typed. JSON is YAML too."""
 
-import warnings
+from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 MOST_CHARS = 4_000_000
-MOST_NODES = 200_000
+MOST_NODES = 60_000
 MOST_DEPTH = 64
 TAG = "tag:yaml.org,2002:"
 
 _TOO_DEEP = f"is nested more than {MOST_DEPTH} levels deep; flatten it"
+_TOO_LARGE = (
+    f"holds more than {MOST_NODES:,} keys and values or {MOST_CHARS:,} characters once its aliases are expanded; "
+    "make it smaller"
+)
+NO_BREAK_SPACE = "\u00a0"
+RETYPE_SPACES = "it holds a no-break space, as text copied from a web page does; type the spaces again"
 
 
 class Malformed(ValueError):
@@ -24,14 +30,31 @@ class Malformed(ValueError):
         self.line = line
 
 
+class _Composer(Composer):
+    """Stops at the limit, because parsing is the slow part."""
+
+    def __init__(self, loader: YAML) -> None:
+        super().__init__(loader)
+        self.warn_double_anchors = False
+        self._nodes = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._nodes += 1
+        if self._nodes > MOST_NODES:
+            raise Malformed(_TOO_LARGE)
+        return super().compose_node(parent, index)
+
+
 def compose(text: str) -> Node | None:
     if len(text) > MOST_CHARS:
         raise Malformed(f"has more than {MOST_CHARS:,} characters; move long texts to knowledge documents")
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MOST_DEPTH
+    yaml.Composer = _Composer  # type: ignore[assignment]
     try:
-        with warnings.catch_warnings(action="ignore"):  # An anchor may be defined again.
-            root: Node | None = yaml.compose(text)
+        root: Node | None = yaml.compose(text)
+    except Malformed:
+        raise
     except MaxDepthExceededError as error:
         raise Malformed(_TOO_DEEP, error.problem_mark.line + 1) from None
     except MarkedYAMLError as error:
@@ -75,21 +98,36 @@ def text_of(node: Node) -> str:
 def pairs_of(node: Node) -> list[tuple[Node, Node]]:
     """A map's keys and values, with those that `<<` merges in and that it does not set itself."""
     pairs = [(key, value) for key, value in node.value if kind_of(key) != "merge"]
+    taken = {key.value for key, _ in pairs if isinstance(key, ScalarNode)}
     for key, value in node.value:
         if kind_of(key) != "merge":
             continue
         for source in value.value if isinstance(value, SequenceNode) else [value]:
             if not isinstance(source, MappingNode):
                 raise ValueError("`<<` takes a map, or a list of maps")
-            taken = {name.value for name, _ in pairs if isinstance(name, ScalarNode)}
-            pairs += [pair for pair in pairs_of(source) if str(pair[0].value) not in taken]
+            merged = [pair for pair in pairs_of(source) if text_of(pair[0]) not in taken]
+            taken.update(name.value for name, _ in merged)
+            pairs += merged
     return pairs
+
+
+def is_blank(node: Node) -> bool:
+    """Whether nothing at all was typed for a value."""
+    return kind_of(node) == "null" and not node.value
+
+
+def refuse_split(entries: Node, key: Node, value: Node) -> None:
+    """In `{price: R$ 1,50}` the comma ends the value, and YAML takes `50` for a further key."""
+    if isinstance(entries, MappingNode) and entries.flow_style and is_blank(value):
+        raise ValueError(f"{text_of(key)[:40]!r} has no value; between braces, put text that holds a comma in quotes")
 
 
 def _syntax_fault(error: MarkedYAMLError, text: str) -> Malformed:
     mark = error.problem_mark or error.context_mark
     if text[mark.index : mark.index + 1] == "\t":
-        mend = "indent with spaces, not tabs"
+        mend = "use spaces, not tabs"
+    elif any(NO_BREAK_SPACE in line for line in text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]):
+        mend = RETYPE_SPACES
     elif error.context_mark is not None and error.context_mark.line != mark.line:
         mend = f"check the indentation, quotes and brackets from line {error.context_mark.line + 1} on"
     else:
@@ -112,7 +150,4 @@ def _check_expansion(root: Node) -> None:
             nodes += len(children)
             waiting += [(child, depth + 1) for child in children]
         if nodes > MOST_NODES or chars > MOST_CHARS:
-            raise Malformed(
-                f"holds more than {MOST_NODES:,} values or {MOST_CHARS:,} characters once its aliases are expanded; "
-                "make it smaller"
-            )
+            raise Malformed(_TOO_LARGE)

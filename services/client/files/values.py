@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from .nodes import kind_of, pairs_of, text_of
+from .nodes import kind_of, pairs_of, refuse_split, text_of
 
 JSON_FIELDS = frozenset(
     f"repasse.v1.{name}"
@@ -26,7 +26,7 @@ JSON_FIELDS = frozenset(
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,10}")
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def read_value(field: FieldDescriptor, node: Node) -> Any:
@@ -86,6 +86,7 @@ def _json_value(node: Node) -> object:
         for key, value in pairs_of(node):
             if isinstance(key, MappingNode):
                 raise ValueError("put a value that starts with '{{' in quotes")
+            refuse_split(node, key, value)
             if (name := text_of(key)) in found:
                 raise ValueError(f"the key {name[:40]!r} is written twice; keep one")
             found[name] = _json_value(value)

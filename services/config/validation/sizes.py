@@ -14,7 +14,6 @@ from ...common import limits
 from .checks import Checks, each
 
 MOST_BYTES = 4_000_000
-MOST_DOCUMENT_BYTES = 48_000_000
 MOST_VALUES = 20_000
 MOST_AGENTS = 500
 MOST_STAGES = 500
@@ -61,8 +60,8 @@ def oversize(file: WorkspaceFile) -> list[Finding]:
             return _too_many("", f"{MOST_VALUES:,} values")
         if counts["agents"] > MOST_AGENTS:
             return _too_many("agents", f"{MOST_AGENTS} agents")
-        if counts["content"] > MOST_DOCUMENT_BYTES:
-            return _too_many("knowledge", f"{MOST_DOCUMENT_BYTES:,} bytes of documents")
+        if counts["content"] > limits.DOCUMENTS_BYTES:
+            return _too_many("knowledge", f"{limits.DOCUMENTS_BYTES:,} bytes of documents")
         if isinstance(value, Message) and (crowded := _crowded_field(value)):
             return _too_many(f"{path}.{crowded}", f"{MOST_ITEMS} items")
         if isinstance(value, Agent) and path.count(".sub_agents") >= _MOST_DRAFT_LEVELS:
