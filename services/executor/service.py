@@ -10,7 +10,9 @@ from ..common.handlers import Api
 from ..common.peers import Peers
 from ..common.server import Service
 from ..common.settings import Settings
+from .knowledge.library import Library
 from .models.providers import Providers
+from .outside.access import Outside
 from .rpcs import ExecutorRpcs
 
 
@@ -20,4 +22,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
     async with AsyncExitStack() as stack:
         providers = Providers(settings)
         stack.push_async_callback(providers.close)
-        yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], ExecutorRpcs(providers), gate)])
+        outside = Outside(settings, peers)
+        stack.push_async_callback(outside.close)
+        rpcs = ExecutorRpcs(providers, outside, Library(peers))
+        yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], rpcs, gate)])

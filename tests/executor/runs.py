@@ -1,10 +1,13 @@
 """Calls `Run` as the router does."""
 
+import asyncio
+import json
 from dataclasses import dataclass
 from datetime import timedelta
 
 from repasse.common.agents import CRM_TOOLS
 from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.v1.config_pb2 import SetSecretRequest
 from repasse.v1.turn_pb2 import FailureReason
 from tests.support.fake_model import Answer
 
@@ -14,6 +17,17 @@ CRM = {"crm_tools": CRM_TOOLS, "stages": ["SDR", "SDR - 1º Follow Up", "Closer"
 
 def calling(tool, /, **arguments):
     return Answer(calls=[(tool, arguments)])
+
+
+async def never(_):
+    await asyncio.Event().wait()
+
+
+def http_tool(url, arguments="", **fields):
+    """The fields of a request whose agent has the tool `consulta`, with these optional arguments."""
+    schema = {"type": "object", "properties": {name: {} for name in arguments.split()}}
+    tool = {"name": "consulta", "description": "Consulta.", "url": url, "parameters": json.dumps(schema)}
+    return {"http_tools": [tool | fields]}
 
 
 @dataclass
@@ -32,6 +46,11 @@ class Ran:
     def failure(self):
         return FailureReason.Name(self.outcome.failure.reason).removeprefix("FAILURE_REASON_")
 
+    @property
+    def tool_call(self):
+        (only,) = self.steps("tool_call")
+        return only
+
     def steps(self, kind):
         return [getattr(step, kind) for event in self.events for step in event.steps if step.HasField(kind)]
 
@@ -41,6 +60,9 @@ class Executor:
     stack: object
     model: str
     workspace: str = "serafim"
+
+    async def set_secret(self, name, value):
+        await self.stack.config.SetSecret(SetSecretRequest(workspace=self.workspace, name=name, value=value))
 
     def stream(self, seconds=30, **fields):
         defaults = {

@@ -6,13 +6,9 @@ import json
 import pytest
 from prometheus_client import REGISTRY
 
-from tests.executor.runs import CRM, calling
+from tests.executor.runs import CRM, calling, never
 from tests.support.fake_model import KEY, Answer
 from tests.support.fake_model_apis import CACHED_TOKENS, INPUT_TOKENS, OPAQUE, OUTPUT_TOKENS
-
-
-async def never(call):
-    await asyncio.Event().wait()
 
 
 async def test_a_plain_answer_is_one_event_with_its_step_and_outcome(run_on_each_api, fake):

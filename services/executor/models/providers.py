@@ -6,8 +6,9 @@ from functools import lru_cache, partial
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 
+from ...common.agents import SCRIPTED
 from ...common.profiles import Profile, api_of, profile_of
-from ...common.settings import SCRIPTED, Provider, Settings
+from ...common.settings import Provider, Settings
 from .chat import ChatDialogue
 from .dialogue import Dialogue, Prompt
 from .endpoint import Endpoint
@@ -36,7 +37,7 @@ class Providers:
         for name in _KEY_VARIABLES.keys() | settings.providers.keys():
             provider = settings.providers.get(name, Provider())
             key = provider.api_key.get_secret_value() if provider.api_key else os.getenv(_KEY_VARIABLES.get(name, ""))
-            if (api := api_of(name, settings)) and (key := (key or "").strip()):
+            if (api := api_of(name, settings)) and (key := (key or "").strip()) and self._has_url(name):
                 self._endpoints[name] = Endpoint(api, provider.base_url, key)
         self._model = lru_cache(maxsize=4096)(self._find)
 
@@ -47,6 +48,10 @@ class Providers:
         for endpoint in self._endpoints.values():
             await endpoint.close()
 
+    def _has_url(self, name: str) -> bool:
+        """With none, the SDK would send another server's key and the contacts' messages to its maker's API."""
+        return name in _KEY_VARIABLES or bool(self._settings.providers[name].base_url)
+
     def _find(self, workspace: str, model: str) -> Model:
         name = model.partition("/")[0].lower()
         if name not in (allowed := self._settings.providers_of(workspace)):
@@ -56,6 +61,8 @@ class Providers:
         setting = f"REPASSE_PROVIDERS__{name.upper()}__"
         if not (api := api_of(name, self._settings)):
             raise ProviderUnusable(f"the provider {name!r} has no API; set {setting}API on the executor")
+        if not self._has_url(name):
+            raise ProviderUnusable(f"the provider {name!r} has no URL; set {setting}BASE_URL on the executor")
         if name not in self._endpoints:
             variable = _KEY_VARIABLES.get(name, f"{setting}API_KEY (to any text, if its server takes no key)")
             raise ProviderUnusable(f"the provider {name!r} has no key; on the executor, set {variable}")

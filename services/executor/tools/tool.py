@@ -68,7 +68,7 @@ def text_argument(arguments: Json, name: str, most: int, *, required: bool = Tru
     return value
 
 
-def within_limit(result: str) -> str:
-    if len(result) <= RESULT_CHARS:
+def within_limit(result: str, *, whole: bool = True) -> str:
+    if whole and len(result) <= RESULT_CHARS:
         return result
     return f"{result[:RESULT_CHARS]}\n[The result was cut to its first {RESULT_CHARS} characters.]"

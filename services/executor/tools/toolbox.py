@@ -7,18 +7,24 @@ from collections.abc import Sequence
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 
+from ..knowledge.library import Library
 from ..models.dialogue import Call, Prompt, Result, paragraphs
+from ..outside.access import Outside
+from ..outside.failures import CallFailed
 from ..text import clean, parse_arguments
 from ..trail import Trail
 from .crm import crm_tools
 from .endings import ending_tools
+from .http import http_tools
+from .knowledge import knowledge_tool
+from .mcp import mcp_tools
 from .skills import skill_listing, skill_tool
 from .tool import ResultMismatch, Tool, ToolError
 
 
 class Toolbox:
-    def __init__(self, request: RunRequest, trail: Trail) -> None:
-        self._request, self._trail = request, trail
+    def __init__(self, request: RunRequest, trail: Trail, outside: Outside, library: Library) -> None:
+        self._request, self._trail, self._outside, self._library = request, trail, outside, library
         self._tools: dict[str, Tool] = {}
         self.changes: list[CrmChange] = []
         self.faults: list[ToolError] = []
@@ -26,17 +32,23 @@ class Toolbox:
 
     async def open(self) -> Prompt:
         request = self._request
-        stable, changing = [request.instruction], [request.situation]
+        stable = [request.instruction]
         self._add(ending_tools(request))
         if not request.routing_only:
             self._add(crm_tools(request, self.changes))
             if request.skills:
                 self._add([skill_tool(request.skills)])
                 stable.append(skill_listing(request.skills))
+            if request.knowledge:
+                self._add([knowledge_tool(request, self._library, self._trail)])
+            if request.http_tools:
+                self._add(http_tools(request, self._outside))
+            if request.mcp_servers:
+                self._add(await mcp_tools(request, self._outside, self._trail, taken=self._tools))
             if request.output_schema:
                 stable.append(f"Your answer must be JSON alone, matching this JSON Schema:\n{request.output_schema}")
         specs = [tool.spec for tool in self._tools.values()]
-        return Prompt(request, paragraphs(*stable), paragraphs(*changing), specs)
+        return Prompt(request, paragraphs(*stable), request.situation, specs)
 
     def reaches_outside(self, calls: Sequence[Call]) -> bool:
         return any(call.name in self._tools and self._tools[call.name].is_outside for call in calls)
@@ -89,4 +101,7 @@ class Toolbox:
             parsed = parse_arguments(arguments)
         except ValueError as error:
             raise ToolError("The arguments must be a JSON object.", f"But {error}") from None
-        return await tool.run(parsed)
+        try:
+            return await tool.run(parsed)
+        except CallFailed as failure:
+            raise ToolError(f"The call failed: {failure}.") from None

@@ -1,0 +1,1 @@
+"""Reaches what a workspace names: HTTP APIs and MCP servers."""

@@ -1,0 +1,87 @@
+"""HTTP tools: a workspace's templates and a model's arguments become one request."""
+
+import json
+from functools import lru_cache, partial
+from urllib.parse import urlencode
+
+import httpx2
+
+from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
+
+from ...common.schemas import mismatch
+from ...common.templates import keys_in
+from ..models.dialogue import Json, ToolSpec
+from ..outside.access import Outside, idempotency_key, seconds_for
+from ..outside.failures import CallFailed
+from ..outside.filling import Values, fill_headers, fill_json, fill_url
+from ..text import as_text
+from .tool import RESULT_CHARS, Tool, ToolError, outside_spec, within_limit
+
+
+def http_tools(request: RunRequest, outside: Outside) -> list[Tool]:
+    return [
+        Tool(_spec(tool.name, tool.description, tool.parameters), "http", partial(_call, request, outside, tool))
+        for tool in request.http_tools
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _spec(name: str, description: str, parameters: str) -> ToolSpec:
+    return outside_spec(name, description, json.loads(parameters or "{}"))
+
+
+async def _call(request: RunRequest, outside: Outside, tool: HttpTool, arguments: Json) -> str:
+    _check(tool, arguments)
+    secrets = await outside.secrets.named_in(request.workspace, _templates(tool))
+    values = {**request.tool_values, **{f"args.{name}": value for name, value in arguments.items()}, **secrets.values}
+    try:
+        sent = _request(tool, arguments, values)
+    except httpx2.InvalidURL:
+        raise CallFailed("the URL is too long or not valid") from None
+    sent.headers.setdefault("idempotency-key", idempotency_key(request, tool.name, arguments))
+    seconds, chars = seconds_for(tool.timeout), RESULT_CHARS + secrets.longest
+    answer = await outside.web.send(request.workspace, sent, seconds=seconds, chars=chars)
+    text = secrets.hide(answer.text)
+    if not answer.whole and secrets.longest:
+        # The reading may have stopped in the middle of a secret.
+        text = text[: -secrets.longest]
+    text = within_limit(text, whole=answer.whole)
+    if not 200 <= answer.status < 300:
+        raise ToolError(f"The server answered {answer.status}.", text)
+    return text if text.strip() else f"The server answered {answer.status}, with no text."
+
+
+def _check(tool: HttpTool, arguments: Json) -> None:
+    schema = _spec(tool.name, tool.description, tool.parameters).parameters
+    # An argument that the workspace did not declare would reach its API as a field of the model's choosing.
+    if "additionalProperties" not in schema and (unknown := arguments.keys() - schema["properties"].keys()):
+        declared = ", ".join(schema["properties"]) or "none"
+        raise ToolError(f"The arguments are: {declared}.", f"There is no {min(unknown):.200}.")
+    if tool.parameters and (fault := mismatch(tool.parameters, arguments)):
+        raise ToolError("The arguments do not match the tool's schema.", f"The fault is {fault}")
+
+
+def _request(tool: HttpTool, arguments: Json, values: Values) -> httpx2.Request:
+    method = HttpMethod.Name(tool.method or HTTP_METHOD_GET).removeprefix("HTTP_METHOD_")
+    url = httpx2.URL(fill_url(tool.url, values))
+    used = {key for template in _templates(tool) for key in keys_in(template)}
+    # Of two parameters of one name many servers read the last, so the model could displace one that the engine fills.
+    rest = {name: value for name, value in arguments.items() if f"args.{name}" not in used and name not in url.params}
+    body: object = None
+    if tool.body:
+        body = fill_json(json.loads(tool.body), values)
+    elif method not in ("GET", "DELETE"):
+        body = rest
+    elif query := _query(rest):
+        url = url.copy_with(query=b"&".join(filter(None, (url.query, query.encode()))))
+    return httpx2.Request(method, url, headers=fill_headers(tool.headers, values), json=body)
+
+
+def _query(arguments: Json) -> str:
+    lists = {name: value if isinstance(value, list) else [value] for name, value in arguments.items()}
+    return urlencode([(name, as_text(item)) for name, items in lists.items() for item in items if item is not None])
+
+
+def _templates(tool: HttpTool) -> list[str]:
+    return [tool.url, *tool.headers.values(), tool.body]

@@ -1,0 +1,37 @@
+"""The tool that searches an agent's knowledge bases."""
+
+import asyncio
+
+from repasse.internal.v1.executor_pb2 import RunRequest
+
+from ...common import limits
+from ...common.errors import NotFound
+from ..knowledge.index import Hit
+from ..knowledge.library import Library
+from ..models.dialogue import Json
+from ..trail import Trail
+from .tool import Tool, ToolError, spec, text, text_argument
+
+MOST_PASSAGES = 5
+_PURPOSE = "Searches the business's documents, and returns the passages that match best. They cover:"
+_QUERY = text("The words that the passage would hold, in the documents' language. Synonyms help.")
+
+
+def knowledge_tool(request: RunRequest, library: Library, trail: Trail) -> Tool:
+    async def search(arguments: Json) -> str:
+        query = text_argument(arguments, "query", limits.TRAIL_TEXT)
+        try:
+            index = await library.index_of(request.workspace, request.knowledge)
+        except NotFound as missing:
+            trail.outage(missing.message)
+            raise ToolError("The documents cannot be searched now.") from None
+        hits = await asyncio.to_thread(index.search, query, MOST_PASSAGES)
+        trail.search(query, [hit.source for hit in hits])
+        return "\n\n".join(map(_cited, hits)) or "No passage matches. Try other words, or say that you do not know."
+
+    bases = [f"- {base.name}: {base.description}".removesuffix(": ") for base in request.knowledge]
+    return Tool(spec("search_knowledge", "\n".join([_PURPOSE, *bases]), {"query": _QUERY}), "knowledge", search)
+
+
+def _cited(hit: Hit) -> str:
+    return f"[Source: {', '.join(filter(None, (hit.source.document, hit.source.section)))}]\n{hit.text}"

@@ -1,0 +1,154 @@
+"""Knowledge bases: cutting documents, matching words, and the search tool."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from repasse.executor.knowledge.index import Document, Index
+from repasse.executor.knowledge.passages import PASSAGE_CHARS, passages_of
+from repasse.executor.knowledge.terms import terms
+from repasse.v1.config_pb2 import GetVersionRequest
+from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE
+from repasse.v1.workspace_pb2 import WorkspaceFile
+from tests.executor.runs import calling
+
+MANUAL = """# Previdência
+
+## Pensão por morte
+
+É paga aos dependentes de quem faleceu.
+
+## Aposentadoria
+
+### Documentos
+
+Carteira de trabalho e comprovantes.
+
+```sh
+# não é um título
+```
+
+## Honorários ##
+
+Cobramos 30% dos atrasados.
+"""
+
+
+async def publish(run, **bases):
+    """Publishes each base's documents, and gives the bases as the router would send them."""
+    knowledge = [
+        {
+            "name": name,
+            "description": f"Sobre {name}.",
+            "documents": [{"path": path, "content": text.encode()} for path, text in documents.items()],
+        }
+        for name, documents in bases.items()
+    ]
+    agent = {"id": "a", "name": "A", "model": run.model, "instruction": "Ajude.", "knowledge": list(bases)}
+    await run.stack.publish(WorkspaceFile(agents=[agent], knowledge=knowledge), run.workspace)
+    return (await run.stack.config.GetVersion(GetVersionRequest(workspace=run.workspace))).version.file.knowledge
+
+
+def sources(ran):
+    (search,) = ran.steps("knowledge_search")
+    return [(source.knowledge, source.document, source.section) for source in search.sources]
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        "pensão pensões PENSAO pensoes",
+        "informação informações informacao informacoes informar",
+        "aposentar aposentado aposentadas",
+        "hospital hospitais",
+        "imóvel imóveis imoveis",
+        "difícil difíceis",
+        "civil civis",
+        "táxi táxis",
+        "lençol lençóis",
+        "viagem viagens",
+        "mês meses",
+        "mãe mães maes",
+        "pão pães",
+        "país países",
+        "lei leis",
+        "urgência urgencias",
+        "pagar pago paguei pagamentos",
+        "remarcar remarquei remarcação",
+        "CPF cpfs",
+        "1º 1° 1o",
+    ],
+)
+def test_the_forms_of_a_word_are_one_term(forms):
+    assert len(set(terms(forms))) == 1
+
+
+def test_different_words_stay_apart():
+    words = "mãe mão pai país pensão prisão imóvel móvel civil 2025 2026"
+    assert len(set(terms(words))) == len(words.split())
+
+
+def test_a_passage_knows_its_headings():
+    found = list(passages_of("manual.md", [MANUAL]))
+    assert [passage.section for passage in found] == ["Pensão por morte", "Documentos", "Honorários"]
+    assert found[1].headings == "Previdência\nAposentadoria\nDocumentos"
+
+
+def test_a_pdfs_passages_know_their_page():
+    index = Index([Document("base", "Contrato.PDF", ["# Objeto", "", "Multa por rescisão"])])
+    assert [hit.source.section for hit in index.search("multas", 5)] == ["page 3"]
+
+
+def test_a_long_section_is_cut_between_sentences():
+    found = list(passages_of("a.txt", ["Esta frase tem seis palavras apenas. " * 200]))
+    assert len(found) == 5
+    assert all(passage.text.startswith("Esta") and passage.text.endswith("apenas.") for passage in found)
+
+
+@given(st.lists(st.sampled_from(["# t\n", "### u", "```\n", "\n", "\n\n", " ", "a. ", "b" * 700, "c d " * 200])))
+def test_passages_are_bounded_and_lose_no_text(parts):
+    text = "".join(parts)
+    found = [passage.text for passage in passages_of("a.md", [text])]
+    assert all(0 < len(passage) <= PASSAGE_CHARS for passage in found)
+    assert "".join("".join(found).split()) == "".join(text.split())
+
+
+@given(st.text() | st.sampled_from(['" OR *', "NEAR(a b)", "text: NOT", "-^", "de a o"]))
+def test_a_query_is_only_ever_words(query):
+    index = Index([Document("base", "a.txt", [query, "outra coisa"])])
+    assert (query.strip() in [hit.text for hit in index.search(query, 5)]) == bool(terms(query))
+
+
+async def test_the_model_gets_the_best_passages_and_the_trail_their_sources(run_on_each_api, fake):
+    bases = await publish(run_on_each_api, inss={"manual.md": MANUAL}, loja={"faq.txt": "Traga os documentos."})
+    fake.replay(calling("search_knowledge", query="quais os documentos das aposentadorias?"), "Oi")
+    ran = await run_on_each_api(knowledge=bases)
+    assert sources(ran) == [("inss", "manual.md", "Documentos"), ("loja", "faq.txt", "")]
+    assert ran.steps("knowledge_search")[0].query == "quais os documentos das aposentadorias?"
+    assert fake.calls[1].tool_results[0].startswith("[Source: manual.md, Documentos]\n")
+    assert "Carteira de trabalho" in fake.calls[1].tool_results[0]
+    assert ("Sobre inss." in str(fake.calls[0].body), "Carteira" in str(fake.calls[0].body)) == (True, False)
+
+
+async def test_a_search_gives_five_passages_with_the_rare_word_first(run, fake):
+    text = "".join(f"# {number}\nO prazo do {'recurso' if number == 7 else 'pedido'}.\n" for number in range(20))
+    fake.replay(calling("search_knowledge", query="prazos de recursos"), "Oi")
+    found = sources(await run(knowledge=await publish(run, base={"a.md": text})))
+    assert (len(found), found[0][2]) == (5, "7")
+
+
+async def test_an_agent_searches_only_its_own_bases_as_last_published(run, fake):
+    fake.answer = lambda call: "Oi" if call.tool_results else calling("search_knowledge", query="pensoes")
+    inss, loja = await publish(run, inss={"manual.md": MANUAL}, loja={"faq.txt": "Abrimos às 8h."})
+    assert sources(await run(knowledge=[inss])) == [("inss", "manual.md", "Pensão por morte")]
+    assert "No passage matches" in (await run(knowledge=[loja])).tool_call.result
+    changed = await publish(run, loja={"faq.txt": "Não tratamos de pensão."})
+    assert sources(await run(knowledge=changed)) == [("loja", "faq.txt", "")]
+
+
+async def test_another_workspace_cannot_search_a_document_by_its_hash(run, fake, stack):
+    fake.answer = lambda call: "Oi" if call.tool_results else calling("search_knowledge", query="pensão")
+    bases = await publish(run, inss={"manual.md": MANUAL})
+    assert sources(await run(knowledge=bases))
+    ran = await run(knowledge=bases, workspace=await stack.new_workspace())
+    assert (ran.tool_call.failed, ran.steps("remark")[0].kind, ran.outcome.text) == (True, REMARK_KIND_OUTAGE, "Oi")

@@ -1,0 +1,119 @@
+"""Which provider a run gets, and what each model is sent."""
+
+import pytest
+
+from tests.executor.runs import CRM, Executor, calling
+from tests.support.fake_model import KEY
+from tests.support.stack import running
+
+SKILLS = [{"name": "remarcacao", "description": "Outro horário.", "body": "Ofereça dois."}]
+ROUTING = {"routing_only": True, "targets": [{"name": "Sofia"}]}
+
+
+def sent(call, *fields):
+    return {field: call.body[field] for field in fields if field in call.body}
+
+
+@pytest.mark.parametrize(
+    ("model", "takes"),
+    [
+        ("chat/qwen3", True),
+        ("responses/gpt-4.1", True),
+        ("responses/gpt-6-luna", False),
+        ("chat/openai/o3", False),
+        ("chat/anthropic/claude-sonnet-5-6", False),
+        ("claude/claude-haiku-5-5", False),
+        ("claude/qwen3", False),
+    ],
+)
+async def test_sampling_is_sent_only_to_a_model_that_takes_it(run, fake, model, takes):
+    assert (await run(model=model, temperature=0)).outcome.text == "ok"
+    assert sent(fake.calls[0], "temperature", "top_p") == ({"temperature": 0, "top_p": 0.95} if takes else {})
+    assert fake.calls[0].model == model.partition("/")[2]
+
+
+@pytest.mark.parametrize(
+    ("model", "field", "default"),
+    [
+        ("chat/qwen3", "max_completion_tokens", None),
+        ("responses/gpt-6-luna", "max_output_tokens", None),
+        ("claude/claude-haiku-5-5", "max_tokens", 16_000),
+    ],
+)
+async def test_max_tokens_goes_under_each_apis_name(run, fake, model, field, default):
+    await run(model=model)
+    await run(model=model, max_tokens=300)
+    assert [call.body.get(field) for call in fake.calls] == [default, 300]
+
+
+@pytest.mark.parametrize(
+    ("model", "choice"),
+    [
+        ("responses/gpt-6-luna", "required"),
+        ("chat/gpt-6-luna", "required"),
+        ("claude/claude-haiku-5-5", {"type": "any"}),
+        ("claude/claude-sonnet-5-6", None),
+        ("chat/qwen3", None),
+    ],
+)
+async def test_only_a_routing_only_run_forces_a_tool_and_only_where_the_model_allows(run, fake, model, choice):
+    await run(model=model, **ROUTING)
+    await run(model=model, targets=ROUTING["targets"])
+    assert [call.body.get("tool_choice") for call in fake.calls] == [choice, None]
+
+
+async def test_anthropic_caches_the_prompt_up_to_the_part_that_changes(run, fake):
+    for situation in ("Etapa: SDR", "Etapa: Closer"):
+        await run(model="claude/claude-haiku-5-5", instruction="Venda.", situation=situation, skills=SKILLS, **CRM)
+    first, second = (call.body for call in fake.calls)
+    assert (first["tools"], first["system"][0]) == (second["tools"], second["system"][0])
+    assert [block.get("cache_control") for block in first["system"]] == [{"type": "ephemeral"}, None]
+    assert ("remarcacao" in first["system"][0]["text"], first["system"][1]["text"]) == (True, "Etapa: SDR")
+
+
+async def test_an_operator_can_override_a_profile(fake):
+    override = {"models": "chat/qwen*", "sampling": False, "forced_tools": True, "max_tokens": 99}
+    profiles = {"qwen": override | {"max_tokens_field": "max_tokens"}}
+    async with running(["executor"], providers=fake.providers, profiles=profiles) as stack:
+        await Executor(stack, "chat/qwen3")(**ROUTING)
+    assert sent(fake.calls[0], "top_p", "tool_choice", "max_tokens") == {"tool_choice": "required", "max_tokens": 99}
+
+
+async def test_a_provider_limited_to_some_workspaces_serves_no_other(fake):
+    async with running(["executor"], providers={"chat": fake.providers["chat"] | {"workspaces": "pacheco"}}) as stack:
+        run = Executor(stack, "chat/qwen3")
+        admitted = [await run(workspace=name) for name in ("pacheco", "pacheco~sandbox")]
+        refused = await run(workspace="serafim")
+    assert ([ran.outcome.text for ran in admitted], len(fake.calls)) == (["ok", "ok"], 2)
+    assert (refused.failure, "has no provider 'chat'" in refused.outcome.failure.message) == ("CONFIGURATION", True)
+
+
+async def test_the_built_in_providers_read_their_sdks_variables(fake, monkeypatch):
+    for name, base_url in (("OPENAI", f"{fake.url}/v1"), ("ANTHROPIC", fake.url)):
+        monkeypatch.setenv(f"{name}_API_KEY", f"{KEY}\n")
+        monkeypatch.setenv(f"{name}_BASE_URL", base_url)
+    fake.replay(calling("add_tag", tag="x"), "ok")
+    async with running(["executor"]) as stack:
+        texts = [(await Executor(stack, model)()).outcome.text for model in ("openai/gpt-6-luna", "Anthropic/claude-x")]
+    assert (texts, {call.api for call in fake.calls}) == (["ok", "ok"], {"responses", "anthropic"})
+
+
+@pytest.mark.parametrize(
+    ("model", "mend"),
+    [
+        ("openai/gpt-6-luna", "set OPENAI_API_KEY"),
+        ("keyless/a", "set REPASSE_PROVIDERS__KEYLESS__API_KEY"),
+        ("bare/a", "set REPASSE_PROVIDERS__BARE__API on"),
+        ("nowhere/a", "set REPASSE_PROVIDERS__NOWHERE__BASE_URL"),
+        ("other/a", "it may use: anthropic, bare"),
+    ],
+)
+async def test_a_provider_that_is_not_set_up_says_what_to_set(fake, model, mend):
+    providers = {
+        "keyless": {"api": "chat", "base_url": fake.url},
+        "bare": {"base_url": fake.url, "api_key": KEY},
+        "nowhere": {"api": "chat", "api_key": KEY},
+    }
+    async with running(["executor"], providers=providers) as stack:
+        ran = await Executor(stack, model)()
+    assert (ran.failure, mend in ran.outcome.failure.message, ran.steps("model_call")) == ("CONFIGURATION", True, [])

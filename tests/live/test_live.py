@@ -1,0 +1,46 @@
+"""A reply and a tool call on each API, against the server that `REPASSE_LIVE_URL` names."""
+
+import os
+
+import pytest
+
+from repasse.v1.workspace_pb2 import CRM_TOOL_ADD_TAG
+from tests.executor.runs import Executor
+from tests.support.stack import running
+
+pytestmark = [pytest.mark.live, pytest.mark.timeout(300)]
+
+APIS = ("chat", "responses", "anthropic")
+LIMITS = {"seconds": 240, "temperature": 0, "max_tokens": 2_000}
+
+
+def setting(name):
+    return os.environ.get(f"REPASSE_LIVE_{name}") or pytest.fail(f"set REPASSE_LIVE_{name}", pytrace=False)
+
+
+@pytest.fixture(params=APIS)
+async def run(request):
+    api, root = request.param, setting("URL").rstrip("/").removesuffix("/v1")
+    provider = {"api": api, "base_url": root if api == "anthropic" else f"{root}/v1", "api_key": setting("KEY")}
+    async with running(["executor"], providers={"live": provider}) as stack:
+        yield Executor(stack, f"live/{setting('MODEL')}")
+
+
+async def test_a_reply(run):
+    history = [{"text": "Hello."}, {"assistant": True, "text": "Hello! How can I help?"}]
+    ran = await run(instruction="Be brief.", history=history, input="What is the capital of France?", **LIMITS)
+    assert "paris" in ran.outcome.text.lower(), ran.outcome
+    (call,) = ran.steps("model_call")
+    assert min(call.input_tokens, call.output_tokens) > 0
+
+
+async def test_a_tool_call_and_a_reply_after_its_result(run):
+    ran = await run(
+        instruction="Use your tool once, then confirm in a sentence.",
+        input='Call add_tag with the tag "urgent".',
+        crm_tools=[CRM_TOOL_ADD_TAG],
+        **LIMITS,
+    )
+    assert ran.kind == "text", ran.outcome
+    assert ran.outcome.changes[0].add_tag
+    assert [call.error for call in ran.steps("model_call")] == [""] * len(ran.steps("model_call"))
