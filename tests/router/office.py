@@ -47,8 +47,8 @@ def sales(**fields):
     return triage(sofia, agent("Aurora", act_when={"stages": ["Closer*"]}), funnel="Comercial", **fields)
 
 
-def calling(tool, text="", **arguments):
-    return Answer(text, calls=[(tool, arguments)])
+def calling(tool, **arguments):
+    return Answer(calls=[(tool, arguments)])
 
 
 def transfer(name, **arguments):
