@@ -34,6 +34,15 @@ def environment_in(folder):
     return {**os.environ, "HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}
 
 
+def provider_variables(**providers):
+    """The variables that define providers, given as `FakeModel.providers` has them."""
+    return {
+        f"REPASSE_PROVIDERS__{name}__{key}".upper(): value
+        for name, provider in providers.items()
+        for key, value in provider.items()
+    }
+
+
 class ServiceProcess:
     """One `repasse serve`. It keeps its ports and its log across restarts. With no `service` it serves all four.
 
