@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.commands import command_forker
 from tests.support.environment import isolate_environment
 from tests.support.postgres import Postgres, find_postgres
 
@@ -40,3 +41,9 @@ def new_storage(request, tmp_path_factory):
     """Runs a test on both databases. Each call gives the settings of an empty one."""
     cluster = request.getfixturevalue("postgres") if request.param == "postgresql" else None
     return lambda: {"data_dir": tmp_path_factory.mktemp("data"), "database_url": cluster and cluster.new_database()}
+
+
+@pytest.fixture(scope="session")
+async def forker(tmp_path_factory):
+    async with command_forker(tmp_path_factory.mktemp("home")) as forker:
+        yield forker
