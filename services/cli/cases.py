@@ -164,11 +164,11 @@ def _text(record: Record, column: str) -> str:
 
 def _history(value: object, agents: Sequence[str]) -> list[Message]:
     """Each line is `SPEAKER: text`."""
-    parts = value if isinstance(value, list) else [value]
-    if not all(isinstance(part, str) for part in parts):
+    lines = value.split("\n") if isinstance(value, str) else value
+    if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
         raise ValueError('history: must be text, or a list such as ["contact: Oi", "AGENT: Olá"]')
     history: list[Message] = []
-    for line in filter(str.strip, parts if isinstance(value, list) else parts[0].splitlines()):
+    for line in filter(str.strip, lines):
         speaker, _, text = (piece.strip() for piece in line.partition(":"))
         agent = canonical(speaker, agents)
         if text and (agent or canonical(speaker, _ANY_AGENT)):

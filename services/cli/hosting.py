@@ -44,12 +44,10 @@ async def temporary_services() -> AsyncIterator[Settings]:
     Only the settings for models and tools come from the environment: a deployment's database is never touched.
     """
     environment = Settings()
-    inherited: dict[str, Any] = {name: getattr(environment, name) for name in _MODEL_AND_TOOL_SETTINGS}
-    keys = {name: SecretStr(secrets.token_urlsafe(32)) for name in KEY_NAMES}
+    values: dict[str, Any] = {name: getattr(environment, name) for name in _MODEL_AND_TOOL_SETTINGS}
+    values |= {name: SecretStr(secrets.token_urlsafe(32)) for name in KEY_NAMES}
     with tempfile.TemporaryDirectory(prefix="repasse-") as folder:
-        settings = Settings.model_construct(
-            data_dir=Path(folder), shutdown_seconds=1, log_level="error", **inherited | keys
-        )
+        settings = Settings.model_construct(data_dir=Path(folder), shutdown_seconds=1, log_level="error", **values)
         # The command itself shows what goes wrong in a turn.
         configure_logging(environment if "log_level" in environment.model_fields_set else settings)
         async with serving(openers(ServiceName), settings, "127.0.0.1", 0) as address:
@@ -58,9 +56,10 @@ async def temporary_services() -> AsyncIterator[Settings]:
 
 @asynccontextmanager
 async def any_server() -> AsyncIterator[Client]:
-    """For work that stores nothing: the server that is named or running here, or else services of its own."""
+    """For work that stores nothing: the server that the environment names, or else services of its own."""
     async with AsyncExitStack() as stack:
-        settings = client_settings()
-        if not named_addresses(settings):
+        if named_addresses(Settings()):
+            settings = client_settings()
+        else:
             settings = await stack.enter_async_context(temporary_services())
         yield await stack.enter_async_context(Client(settings=settings))

@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from .failures import explained
+from .terminal import use_utf8
 
 _MODULES = {
     "demo": "demo",
@@ -51,6 +52,7 @@ class _Group(TyperGroup):
         return list(_MODULES)
 
     def invoke(self, ctx: Any) -> Any:
+        use_utf8()
         with explained():
             return super().invoke(ctx)
 

@@ -1,5 +1,6 @@
 """Everything that the commands print. No text is ever read as Rich markup or as a terminal's escape."""
 
+import io
 import json
 import re
 import sys
@@ -27,6 +28,13 @@ Part = str | tuple[str, str]
 """Some text, with or without a style."""
 
 
+def use_utf8() -> None:
+    """A pipe on Windows, or under the C locale, could not otherwise carry a contact's words."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
 def styled(*parts: Part) -> Text:
     line = Text()
     for part in parts:
@@ -41,9 +49,8 @@ def say(*parts: Part) -> None:
 
 
 def print_data(text: str) -> None:
-    """Prints JSON or YAML, which is UTF-8 whatever the locale. In their quoted strings, an escape means the same."""
-    sys.stdout.buffer.write(_UNSAFE.sub(_escaped, text.removesuffix("\n")).encode() + b"\n")
-    sys.stdout.buffer.flush()
+    """Prints JSON or YAML as it is. In their quoted strings, an escape means the same as its character."""
+    print(_UNSAFE.sub(_escaped, text.removesuffix("\n")), flush=True)
 
 
 def print_json(value: object) -> None:

@@ -11,11 +11,12 @@ from repasse.v1.router_pb2 import Sender
 
 from ..client import Client, NotFound, Unavailable
 from ..client.client import MessageFields
-from ..common.settings import SCRIPTED
+from ..common.agents import SCRIPTED
 from ..common.times import seconds_in
 from .terminal import count, say, shortened
 
 _MOST_DETAIL_CHARS = 200
+_MOST_OUTPUT_CHARS = 80
 _WHY = {
     pb.TRANSFER_REASON_STAGE: "owns the stage {}; no model call",
     pb.TRANSFER_REASON_KEYWORD: "keyword “{}”; no model call",
@@ -24,6 +25,9 @@ _WHY = {
     pb.TRANSFER_REASON_FALLBACK: "fallback: {}",
 }
 _ROUTINE_REMARKS = (pb.REMARK_KIND_GUESS_KEPT, pb.REMARK_KIND_GUESS_DROPPED)
+_TOLD_BY_ANOTHER_STEP = ("search_knowledge", "exit_loop")
+# A wrong guess, or the sibling of a branch that failed. Nothing went wrong with the call itself.
+_CANCELLED = "cancelled"
 _NO_REPLY = {
     pb.TURN_STATUS_MERGED: "answered together with a later message",
     pb.TURN_STATUS_PAUSED: "the AI is paused in this conversation",
@@ -50,7 +54,7 @@ async def play_turn(
     for step in turn.trail:
         if step not in shown:
             _show_step(step, verbose)
-    _show_outcome(turn)
+    _show_outcome(turn, verbose)
     facts = [*await _standing(client, workspace, fields.get("contact")), _cost(turn), f"{seconds:.2f} s"]
     say((f"  {' · '.join(facts)}", "dim"))
     return turn
@@ -66,7 +70,7 @@ def _describe(step: pb.TrailStep, verbose: bool) -> str:
         case "transfer":
             why = _WHY.get(step.transfer.reason, "{}").format(step.transfer.detail)
             return f"{step.agent} → {step.transfer.to} ({why})"
-        case "tool_call":
+        case "tool_call" if verbose or step.tool_call.failed or step.tool_call.tool not in _TOLD_BY_ANOTHER_STEP:
             call = step.tool_call
             result = f" {'failed: ' if call.failed else '= '}{call.result}" if call.failed or verbose else ""
             return shortened(f"{step.agent} calls {call.tool}({_arguments(call)}){result}", _MOST_DETAIL_CHARS)
@@ -74,6 +78,8 @@ def _describe(step: pb.TrailStep, verbose: bool) -> str:
             sources = dict.fromkeys(source.document for source in step.knowledge_search.sources)
             query = shortened(step.knowledge_search.query, 60)
             return f"{step.agent} searches “{query}”: {', '.join(sources) or 'nothing found'}"
+        case "model_call" if step.model_call.error == _CANCELLED:
+            return f"{step.agent}: a call to {step.model_call.model} was cancelled" if verbose else ""
         case "model_call" if step.model_call.error:
             return f"{step.agent}: {step.model_call.model} failed: {shortened(step.model_call.error, 400)}"
         case "model_call" if verbose:
@@ -96,7 +102,9 @@ def _arguments(call: pb.ToolCall) -> str:
     return call.arguments
 
 
-def _show_outcome(turn: pb.Turn) -> None:
+def _show_outcome(turn: pb.Turn, verbose: bool) -> None:
+    for key, value in sorted(turn.outputs.items()):
+        say((f"  saved as {key}: {value if verbose else shortened(value, _MOST_OUTPUT_CHARS)}", "dim"))
     for reply in turn.replies:
         say((f"{reply.agent}: ", "bold green"), reply.text)
     if turn.status == pb.TURN_STATUS_FAILED:

@@ -35,7 +35,7 @@ async def chat(
         str, typer.Argument(metavar="WORKSPACE|FILE", help="A workspace on the server, or a file to try with none.")
     ],
     messages: Annotated[
-        list[str] | None, typer.Option("--message", "-m", help="Send this and exit. May be repeated.")
+        list[str] | None, typer.Option("--message", "-m", metavar="TEXT", help="Send this and exit. May be repeated.")
     ] = None,
     agent_id: AgentId = "",
     contact: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Who writes. Default: a new contact.")] = None,

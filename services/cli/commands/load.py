@@ -32,7 +32,8 @@ async def load(
     conversations: Annotated[int, typer.Option(min=1, help="New contacts, who write in rotation.")] = 100,
     duration: Annotated[str, typer.Option(metavar="DURATION", help="How long to send for.")] = "30s",
     texts: Annotated[
-        list[str] | None, typer.Option("--message", "-m", help="What each contact says. Repeat it for a sequence.")
+        list[str] | None,
+        typer.Option("--message", "-m", metavar="TEXT", help="What each contact says. Repeat it for a sequence."),
     ] = None,
     agent_id: AgentId = "",
     timeout: Annotated[str, typer.Option(metavar="DURATION", help="How long to wait for each outcome.")] = "60s",
@@ -44,7 +45,9 @@ async def load(
     total = round(rate * seconds_in(duration_of("--duration", duration)))
     if not 1 <= total <= _MOST_MESSAGES:
         raise typer.BadParameter(f"makes {total:,} messages; send 1 to {_MOST_MESSAGES:,}", param_hint="--duration")
-    patience, script, run = seconds_in(duration_of("--timeout", timeout)), texts or [_TEXT], secrets.token_hex(4)
+    if not (patience := seconds_in(duration_of("--timeout", timeout))):
+        raise typer.BadParameter("must be above 0", param_hint="--timeout")
+    script, run = texts or [_TEXT], secrets.token_hex(4)
 
     # A retry would turn a refusal into a slow answer.
     async with Client(settings=client_settings(), retry=False) as client:

@@ -1,0 +1,86 @@
+"""`serve`, `migrate` and `console`, and how the other commands find the server."""
+
+import re
+import signal
+import socket
+import stat
+import subprocess
+from importlib.metadata import version
+
+import aiohttp
+import pytest
+
+from tests.support.commands import CHECKOUT
+from tests.support.ports import free_port
+from tests.support.processes import REPASSE, environment_in
+
+
+async def test_serve_needs_no_settings_and_keeps_its_data_and_keys(offline, team, workspace, stack):
+    async with offline.started("serve", "--port", "0", until="repasse apply FILE") as server:
+        await offline("apply", team)
+        await offline("chat", workspace, "--contact", "1", "-m", "Quero comprar")
+        # The local server's key is not offered to another server.
+        elsewhere = await offline("versions", workspace, env={"REPASSE_ADDRESS": stack.address}, status=1)
+        assert "no key" in elsewhere.err
+        assert await server.stop(signal.SIGINT) == 0
+    key_file = offline.folder / ".repasse" / "admin_key"
+    key = key_file.read_text()
+    assert stat.S_IMODE(key_file.stat().st_mode) == 0o600 and key.strip() not in server.err
+    assert not list(offline.folder.rglob("server.json"))
+
+    async with offline.started("serve", "--port", "0", until="repasse apply FILE") as server:
+        assert "\nBia: " in (await offline("chat", workspace, "--contact", "1", "-m", "Oi")).out
+        assert await server.stop() == 0
+    assert key_file.read_text() == key
+
+
+async def test_one_service_alone_makes_no_keys(offline):
+    assert "set REPASSE_" in (await offline("serve", "crm", "--port", "0", status=1)).err
+
+
+@pytest.mark.parametrize("command", ["serve", "console"])
+async def test_a_port_in_use_is_named(offline, command):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"cannot listen on 127.0.0.1:{port}" in (await offline(command, "--port", str(port), status=1)).err
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("REPASSE_LEASE_SECONDS", "logo"), ("REPASSE_PROVIDERS__X__API", "gemini"), ("REPASSE_DATABASE_URL", "mysql://x")],
+)
+async def test_a_bad_setting_is_named(offline, name, value):
+    assert name in (await offline("serve", "--port", "0", env={name: value}, status=1)).err
+
+
+async def test_a_server_that_is_not_there_is_named(offline, team):
+    address = f"127.0.0.1:{free_port()}"
+    result = await offline("apply", team, env={"REPASSE_ADDRESS": address}, status=1)
+    assert result.err.startswith(f"error: nothing answers at {address}; is `repasse serve` running there?")
+
+
+async def test_migrate_needs_no_keys_and_may_be_repeated(offline):
+    assert (await offline("migrate", "crm", "--data-dir", "dados")).out == "crm: up to date\n"
+    assert (await offline("migrate", "--data-dir", "dados")).out.count("up to date") == 3
+    assert {path.name.partition(".")[0] for path in (offline.folder / "dados").iterdir()} == {"config", "crm", "router"}
+
+
+async def test_the_demo_console_serves_pages_and_leaves_nothing_behind(offline):
+    offline.env = {"TMPDIR": str(offline.folder)}
+    async with offline.started("console", "--demo", "--port", "0", until="The console is at") as console:
+        assert re.findall(r"Sign in to (\w+) with: rpk\.\1\.", console.out) == ["serafim", "pacheco"]
+        async with aiohttp.request("GET", re.search(r"http://\S+", console.out)[0]) as page:
+            assert page.status == 200 and "<form" in await page.text()
+        assert list(offline.folder.glob("repasse-*"))
+        assert await console.stop() == 0
+    assert not list(offline.folder.glob("repasse-*"))
+
+
+def test_the_command_lists_every_subcommand_and_its_version(tmp_path):
+    def run(*args):
+        return subprocess.check_output([*REPASSE, *args], env=environment_in(tmp_path), text=True)
+
+    assert run("--version") == f"repasse {version('repasse')}\n"
+    listed = re.findall(r"^│ ([a-z][a-z-]+) ", run("--help"), re.MULTILINE)
+    documented = re.findall(r"^\| \[?`repasse ([a-z-]+)", (CHECKOUT / "docs/cli.md").read_text(), re.MULTILINE)
+    assert listed == documented and len(listed) > 1
