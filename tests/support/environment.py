@@ -2,7 +2,7 @@
 
 import os
 
-_PREFIXES = ("OPENAI_", "ANTHROPIC_", "REPASSE_", "OTEL_")
+_PREFIXES = ("OPENAI_", "ANTHROPIC_", "REPASSE_", "OTEL_", "WHATSAPP_")
 _KEPT = ("REPASSE_LIVE_", "REPASSE_TEST_")
 
 
