@@ -1,0 +1,142 @@
+"""Compares the backend's log of a conversation with the public API's record of it. It sees nothing else."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, NOTICE_KIND_TURN_FAILED
+from tests.chaos.team import INJECTED, STAGES, run_in
+
+
+def lost(log, record):
+    stored = {message.request_id for message in record.messages}
+    turns = {turn.id: turn for turn in record.turns}
+    for sent in log.sent:
+        id_, outcome = sent.message.id, record.outcomes.get(sent.message.id)
+        if refusals := [result for result in sent.results if isinstance(result, Exception)]:
+            yield f"{id_} was refused: {refusals[0]!r}"
+        elif id_ not in stored:
+            yield f"{id_} is not in the history"
+        elif outcome is None or outcome.id not in turns:
+            yield f"{id_} has no outcome"
+        elif len(sent.results) <= len(sent.message.repeats):
+            yield f"a call with {id_} never returned"
+        elif turns[outcome.id].status != pb.TURN_STATUS_FAILED and id_ not in _answered_by(turns[outcome.id].replies):
+            yield f"the turn of {id_} did not answer it"
+    received = {reply.id for reply in (*_returned(log), *_delivered(log))}
+    told = {delivery.turn_id for delivery in log.deliveries if delivery.notice.kind == NOTICE_KIND_TURN_FAILED}
+    by_outbox = {delivery.turn_id for delivery in log.deliveries}
+    for turn in record.turns:
+        if not turn.replies or not received >= {reply.id for reply in turn.replies}:
+            yield f"the reply of {turn.id} never reached the backend"
+        elif turn.status == pb.TURN_STATUS_FAILED and turn.id in by_outbox - told:
+            yield f"the backend was not told that {turn.id} failed"
+
+
+def answered_twice(log, record):
+    stored = Counter(message.request_id for message in record.messages if message.author == AUTHOR_CONTACT)
+    # A reply may come again under its own id, by which the backend knows it.
+    replies = {(reply.id, reply.text): reply for reply in (*_replies(record), *_returned(log), *_delivered(log))}
+    answers = Counter(_answered_by(replies.values()))
+    for sent in log.sent:
+        id_ = sent.message.id
+        outcomes = [turn for turn in (*sent.results, record.outcomes.get(id_)) if isinstance(turn, pb.Turn) and turn.id]
+        if stored[id_] > 1:
+            yield f"{id_} was stored {stored[id_]} times"
+        elif answers[id_] > 1:
+            yield f"{id_} has {answers[id_]} replies"
+        elif any(outcome != outcomes[0] for outcome in outcomes):
+            yield f"{id_} was given different outcomes"
+    holders = Counter(outcome.id for outcome in record.outcomes.values() if outcome.replies)
+    yield from (f"{count} messages were given the reply of {id_}" for id_, count in holders.items() if count > 1)
+    for id_ in {reply.id for reply in _returned(log)} & {reply.id for reply in _delivered(log)}:
+        yield f"{id_} went both to a call and to the outbox"
+
+
+def out_of_order(log, record):
+    sent = {sent.message.id: sent for sent in log.sent}
+    history = [sent[message.request_id] for message in record.messages if message.author == AUTHOR_CONTACT]
+    latest = -math.inf
+    for each in history:
+        if each.accepted_at < latest:
+            yield f"{each.message.id} stands behind a message that was sent after it had been accepted"
+        latest = max(latest, each.sent_at)
+
+    unanswered, last = [], None
+    for message in record.messages:
+        if message.author == AUTHOR_CONTACT:
+            unanswered.append(message.request_id)
+            continue
+        run = run_in(message.text)
+        if run and run.answers != unanswered:
+            yield f"{message.id} answers {run.answers}, but stands after {unanswered}"
+        elif run and run.follows != last:
+            yield f"{message.id} was written without seeing the reply before it"
+        unanswered, last = [], run and run.number
+
+    places = {message.id: place for place, message in enumerate(record.messages)}
+    for earlier, later in pairwise(dict.fromkeys(reply.id for reply in _delivered(log) if reply.id in places)):
+        if places[earlier] > places[later]:
+            yield f"{earlier} left the outbox before {later}"
+
+
+def crm_changes(log, record):
+    replies = _replies(record)
+    runs = [(reply.turn_id, run) for reply in replies if (run := run_in(reply.text))]
+    notes = [(note.actor.turn_id, note.text) for note in record.notes]
+    yield from _differences("note", [(turn_id, run.text) for turn_id, run in runs if run.notes], notes)
+    moves = [(move.actor.turn_id, move.stage) for move in record.moves if move.from_stage]
+    yield from _differences("move", [(turn_id, run.moves_to) for turn_id, run in runs if run.moves_to], moves)
+    stage = STAGES[0]
+    for turn_id, run in runs:
+        if run.stage != stage:
+            yield f"{turn_id} found the deal in {run.stage}, though the turns before had left it in {stage}"
+        stage = run.moves_to or run.stage
+    if record.messages and record.stages != [stage]:
+        yield f"the contact's deals are in {record.stages}, not in {stage}"
+
+
+def unexplained_failures(log, record):
+    for turn in record.turns:
+        injected = turn.error.reason == pb.FAILURE_REASON_MODEL and INJECTED in turn.error.message
+        if turn.status != pb.TURN_STATUS_COMPLETED and not injected:
+            status, reason = pb.TurnStatus.Name(turn.status), pb.FailureReason.Name(turn.error.reason)
+            yield f"{turn.id} ended as {status}, {reason}: {turn.error.message}"
+
+
+LOST, TWICE, DISORDER = "Lost", "Answered twice", "Out of order"
+CRM, FAILURES = "CRM changes lost or doubled", "Failed turns that no model failure explains"
+_CHECKS = {LOST: lost, TWICE: answered_twice, DISORDER: out_of_order, CRM: crm_changes, FAILURES: unexplained_failures}
+
+
+def check(logs, records):
+    """What is wrong, in words, under each kind of violation."""
+    return {
+        kind: [f"{address}: {what}" for address, log in logs.items() for what in find(log, records[address])]
+        for kind, find in _CHECKS.items()
+    }
+
+
+def _replies(record):
+    return [message for message in record.messages if message.author == AUTHOR_AGENT]
+
+
+def _returned(log):
+    return [reply for sent in log.sent for turn in sent.results if isinstance(turn, pb.Turn) for reply in turn.replies]
+
+
+def _delivered(log):
+    return [delivery.reply for delivery in log.deliveries if delivery.HasField("reply")]
+
+
+def _answered_by(replies):
+    return [id_ for reply in replies if (run := run_in(reply.text)) for id_ in run.answers]
+
+
+def _differences(kind, asked, made):
+    missing, surplus = Counter(asked) - Counter(made), Counter(made) - Counter(asked)
+    yield from (f"the {kind} of {turn_id} is missing" for turn_id, _ in missing.elements())
+    yield from (f"{turn_id} has a {kind} too many, or one from a discarded run" for turn_id, _ in surplus.elements())
+    if asked != made and not (missing or surplus):
+        yield f"the {kind}s are not in the order of their turns"

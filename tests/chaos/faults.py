@@ -1,0 +1,58 @@
+"""Kills and freezes services, restarts PostgreSQL, and brings each back."""
+
+import asyncio
+import signal
+from collections import Counter
+
+from tests.chaos.plan import DATABASE
+
+
+class Faults:
+    def __init__(self, deployment, postgres, tasks):
+        self.struck = Counter()
+        self._processes = {process.name: process for process in deployment.processes}
+        self._postgres, self._tasks = postgres, tasks
+        self._recoveries = {}
+        self._database_up = asyncio.Lock()
+
+    @property
+    def down(self):
+        return [victim for victim, recovery in self._recoveries.items() if not recovery.done()]
+
+    async def strike(self, fault):
+        """Faults overlap, but a victim first recovers from its last one."""
+        await self._recovered(fault.victim)
+        self.struck[fault.action] += 1
+        self._recoveries[fault.victim] = self._tasks.start(self._suffer(fault))
+
+    async def end(self):
+        for victim in (DATABASE, *self._processes):
+            await self._recovered(victim)
+
+    async def _recovered(self, victim):
+        if victim in self._recoveries:
+            await self._recoveries[victim]
+        if process := self._processes.get(victim):
+            assert process.running, f"{victim} ended by itself:\n{process.log()[-4000:]}"
+
+    async def _suffer(self, fault):
+        process = self._processes.get(fault.victim)
+        if fault.action == "freeze":
+            process.signal(signal.SIGSTOP)
+            await asyncio.sleep(fault.seconds)
+            process.signal(signal.SIGCONT)
+        elif fault.action == "kill":
+            process.kill()
+            await asyncio.sleep(fault.seconds)
+            await self._start(process)
+        else:
+            async with self._database_up:
+                await asyncio.to_thread(self._postgres.restart, "immediate" if fault.action == "crash" else "fast")
+
+    async def _start(self, process):
+        """A service that finds no database as it starts exits, and is started again, as a supervisor would."""
+        try:
+            await process.start()
+        except AssertionError:
+            async with self._database_up:
+                await process.start()

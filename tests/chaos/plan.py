@@ -1,0 +1,89 @@
+"""What a run will do, and when. The same plan always gives the same timeline."""
+
+import itertools
+import random
+from dataclasses import dataclass
+
+REPLICAS = {"config": 1, "crm": 1, "router": 2, "executor": 2}
+PROCESSES = tuple(f"{service}-{n}" for service, count in REPLICAS.items() for n in range(count))
+DATABASE = "postgresql"
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int = 1
+    messages: int = 10_000
+    conversations: int = 200
+    seconds: float = 300
+    faults: int = 30
+    database_restarts: int = 3
+    lease: float = 15
+    model_failures: float = 0.1
+    patience: float = 90
+    """How long to wait at the end, with no message getting its answer, before calling the rest lost."""
+    victims: tuple = PROCESSES
+    actions: tuple = ("kill", "freeze")
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    """Its `request_id`, and its text too."""
+    address: str
+    enqueued: bool
+    """Whether it goes through `EnqueueMessage`, and not `SendMessage`."""
+    gap: float = 0
+    """Seconds since the previous message of its burst."""
+    repeats: tuple = ()
+    """Seconds from the first send to each duplicate."""
+
+
+@dataclass(frozen=True)
+class Burst:
+    at: float
+    messages: tuple
+
+
+@dataclass(frozen=True)
+class Fault:
+    at: float
+    action: str
+    victim: str
+    seconds: float = 0
+    """How long the victim stays dead or frozen."""
+
+
+def timeline(plan):
+    chance = random.Random(plan.seed)
+    return sorted([*_faults(plan, chance), *_bursts(plan, chance)], key=lambda event: event.at)
+
+
+def _bursts(plan, chance):
+    addresses = itertools.cycle(f"55319888{n:05}" for n in range(plan.conversations))
+    numbers = iter(range(plan.messages))
+    while burst := list(itertools.islice(numbers, chance.choice((1, 1, 1, 2, 3, 5)))):
+        address = next(addresses)
+        yield Burst(chance.uniform(0, plan.seconds), tuple(_message(plan, chance, n, address) for n in burst))
+
+
+def _message(plan, chance, number, address):
+    # A duplicate races the original, or comes while its turn runs, or after its answer.
+    delays = chance.choices((0, 0.2, plan.lease), k=chance.choices((0, 1, 2), (80, 15, 5))[0])
+    return Message(f"message-{number}", address, chance.random() < 0.5, chance.choice((0.005, 0.2)), tuple(delays))
+
+
+def _faults(plan, chance):
+    # Dealt from shuffled decks, so that every victim suffers every action before any suffers one again.
+    deck, dealt = list(itertools.product(plan.actions, plan.victims)), []
+    while len(dealt) < plan.faults:
+        dealt += chance.sample(deck, len(deck))
+    for (action, victim), at in zip(dealt, _spread(plan, chance, plan.faults), strict=False):
+        seconds = plan.lease * chance.uniform(1, 1.2) + 1 if action == "freeze" else chance.uniform(0, plan.lease / 5)
+        yield Fault(at, action, victim, seconds)
+    for action, at in zip(itertools.cycle(("crash", "restart")), _spread(plan, chance, plan.database_restarts)):
+        yield Fault(at, action, DATABASE)
+
+
+def _spread(plan, chance, count):
+    """One moment in each of `count` equal spans, with traffic before the first and after the last."""
+    return [plan.seconds * (0.1 + 0.8 * (n + chance.random()) / count) for n in range(count)]

@@ -1,0 +1,55 @@
+"""A finished run, in figures."""
+
+from collections import Counter
+
+from rich.table import Table
+
+from repasse.v1 import turn_pb2 as pb
+
+_EXAMPLES = 3
+
+
+def figures(trial):
+    logs, records, struck = trial.backend.logs.values(), trial.records.values(), trial.faults.struck
+    messages = [sent.message for log in logs for sent in log.sent]
+    turns = [turn for record in records for turn in record.turns]
+    statuses = Counter(turn.status for turn in turns)
+    outcomes = Counter(turn.status for record in records for turn in record.outcomes.values())
+    offers = [delivery.id for log in logs for delivery in log.deliveries]
+    return {
+        "Conversations": len(logs),
+        "Messages": len(messages),
+        "Messages through the outbox": sum(message.enqueued for message in messages),
+        "Messages merged into a later one's turn": outcomes[pb.TURN_STATUS_MERGED],
+        "Duplicates sent": sum(len(message.repeats) for message in messages),
+        "Services killed": struck["kill"],
+        "Services frozen": struck["freeze"],
+        "PostgreSQL restarts": struck["crash"] + struck["restart"],
+        "Model calls": trial.model.calls,
+        "Model calls made to fail": trial.model.failures,
+        "Turns completed": statuses[pb.TURN_STATUS_COMPLETED],
+        "Turns failed": statuses[pb.TURN_STATUS_FAILED],
+        "Turns run again by a new claim": sum(_was_run_again(turn) for turn in turns),
+        "Deliveries": len(set(offers)),
+        "Deliveries offered again": len(offers) - len(set(offers)),
+        "Notes": sum(len(record.notes) for record in records),
+        "Deal moves": sum(bool(move.from_stage) for record in records for move in record.moves),
+    }
+
+
+def show(trial, console):
+    table = Table(f"Seed {trial.plan.seed}, {trial.seconds:.0f} s", "")
+    table.columns[1].justify = "right"
+    for name, count in figures(trial).items():
+        table.add_row(name, f"{count:,}")
+    table.add_section()
+    for kind, found in trial.violations.items():
+        table.add_row(kind, f"{len(found):,}", style="bold red" if found else "green")
+    console.print(table)
+    for kind, found in trial.violations.items():
+        for violation in found[:_EXAMPLES]:
+            console.print(f"{kind}: {violation}", markup=False, highlight=False, soft_wrap=True)
+
+
+def _was_run_again(turn):
+    return any(step.remark.kind == pb.REMARK_KIND_RESTART for step in turn.trail)

@@ -1,0 +1,106 @@
+"""One run: starts everything, plays the timeline, waits for the last answers, and checks."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
+from tests.chaos import checker
+from tests.chaos.backend import Backend
+from tests.chaos.faults import Faults
+from tests.chaos.mutants import environment_without
+from tests.chaos.plan import REPLICAS, Fault, timeline
+from tests.chaos.records import read_records
+from tests.chaos.team import FILE, WORKSPACE, Model
+from tests.support.fake_model import FakeModel
+from tests.support.postgres import Postgres
+from tests.support.processes import Deployment, provider_variables
+
+_OUTBOX_STREAMS = 2
+
+
+@dataclass
+class Trial:
+    """Its fields are filled in as it goes, so that a display can follow it."""
+
+    plan: object
+    folder: object
+    without: str | None = None
+    phase: str = "starting the services"
+    backend: Backend | None = None
+    faults: Faults | None = None
+    model: Model | None = None
+    records: dict | None = None
+    violations: dict | None = None
+    seconds: float = 0
+
+    async def run(self):
+        async with AsyncExitStack() as stack:
+            postgres = stack.enter_context(Postgres())
+            server = await stack.enter_async_context(FakeModel())
+            env = provider_variables(chat=server.providers["chat"]) | {"REPASSE_LEASE_SECONDS": str(self.plan.lease)}
+            env |= environment_without(self.without, self.folder) if self.without else {}
+            deployment = Deployment(self.folder, postgres.new_database(), replicas=REPLICAS, env=env)
+            await stack.enter_async_context(deployment)
+            client = await stack.enter_async_context(deployment.client(connect_timeout=self.plan.patience))
+            await client.config.CreateWorkspace(CreateWorkspaceRequest(workspace=WORKSPACE))
+            await client.config.Publish(PublishRequest(workspace=WORKSPACE, file=FILE))
+
+            tasks = await stack.enter_async_context(_Background())
+            self.model = Model(server, self.plan)
+            self.backend, self.faults = Backend(client, tasks, self.plan), Faults(deployment, postgres, tasks)
+            for _ in range(_OUTBOX_STREAMS):
+                tasks.start(self.backend.empty_outbox())
+            start = time.monotonic()
+            await self._play()
+            await self._check(client)
+            self.seconds = time.monotonic() - start
+        return self
+
+    async def _play(self):
+        self.phase = "sending"
+        start = time.monotonic()
+        for event in timeline(self.plan):
+            await asyncio.sleep(start + event.at - time.monotonic())
+            if isinstance(event, Fault):
+                await self.faults.strike(event)
+                # The traffic waits with a fault that is late, so that none strikes an idle system.
+                start = time.monotonic() - event.at
+            else:
+                self.backend.play(event)
+        await self.faults.end()
+
+    async def _check(self, client):
+        """A late answer is not a lost one, so this reads again for as long as answers keep coming."""
+        self.phase = "checking"
+        fewest = deadline = None
+        while True:
+            self.records = await read_records(client, self.backend.logs)
+            self.violations = checker.check(self.backend.logs, self.records)
+            missing = len(self.violations[checker.LOST])
+            if fewest is None or missing < fewest:
+                fewest, deadline = missing, time.monotonic() + self.plan.patience
+            if not missing or time.monotonic() > deadline:
+                return
+            self.phase = f"waiting for {missing:,} answers"
+            await asyncio.sleep(1)
+
+
+class _Background:
+    """Tasks that end with the block. As in a task group, one that fails ends the run."""
+
+    async def __aenter__(self):
+        self._group, self._running = await asyncio.TaskGroup().__aenter__(), set()
+        return self
+
+    async def __aexit__(self, *error):
+        for task in self._running:
+            task.cancel()
+        return await self._group.__aexit__(*error)
+
+    def start(self, work):
+        task = self._group.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return task
