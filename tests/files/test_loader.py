@@ -160,6 +160,8 @@ def test_a_field_that_is_missing_takes_the_line_of_what_should_hold_it():
         ("- name: Ana", 1, "must be a map"),
         ("agents:\n\t- name: Ana", 2, "spaces, not tabs"),
         ("workspace:\u00a0a\nagents:\n", 2, "no-break space"),
+        ("```yaml\nworkspace: a\n```", 1, "remove the lines of ```"),
+        ('// Minha equipe\n{\n  "workspace": "a"\n}', 3, "not '//'"),
         ("agents:\n  - instruction: Diga: oi", 2, "in quotes"),
         ('workspace: "a\nagents: []\n', 3, "from line 1 on"),
         ('{"workspace": "a"\n "agents": []}', 2, "not valid YAML or JSON"),

@@ -124,10 +124,15 @@ def refuse_split(entries: Node, key: Node, value: Node) -> None:
 
 def _syntax_fault(error: MarkedYAMLError, text: str) -> Malformed:
     mark = error.problem_mark or error.context_mark
+    near = text.split("\n")[max(mark.line - 2, 0) : mark.line + 1]
     if text[mark.index : mark.index + 1] == "\t":
         mend = "use spaces, not tabs"
-    elif any(NO_BREAK_SPACE in line for line in text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]):
+    elif any(NO_BREAK_SPACE in line for line in near):
         mend = RETYPE_SPACES
+    elif any(line.startswith("```") for line in near):
+        mend = "remove the lines of ``` around it"
+    elif any(line.lstrip().startswith("//") for line in near):
+        mend = "a comment starts with '#', not '//'"
     elif error.context_mark is not None and error.context_mark.line != mark.line:
         mend = f"check the indentation, quotes and brackets from line {error.context_mark.line + 1} on"
     else:
