@@ -20,6 +20,9 @@ _MODEL_SECONDS = Histogram("repasse_model_seconds", "Time of a model request", [
 _MODEL_TOKENS = Counter("repasse_model_tokens", "Tokens that providers reported", ["provider", "kind"])
 _TOOL_CALLS = Counter("repasse_tool_calls", "Tool calls that models made", ["kind", "outcome"])
 
+# Steps are streamed before the turn commits, and no text for the contact may be.
+_CARRY_A_REPLY = ("exit_loop", "hand_to_human")
+
 # Looking labels up costs several times as much as counting.
 _model_calls, _model_seconds = cache(_MODEL_CALLS.labels), cache(_MODEL_SECONDS.labels)
 _model_tokens, _tool_calls = cache(_MODEL_TOKENS.labels), cache(_TOOL_CALLS.labels)
@@ -58,7 +61,8 @@ class Trail:
         _tool_calls(kind, "error" if failed else "ok").inc()
         # The router writes the step of a valid transfer, with its reason.
         if failed or kind != "transfer":
-            step = ToolCall(tool=_cut(call.name), arguments=_cut(call.arguments), result=_cut(result), failed=failed)
+            arguments = "" if call.name in _CARRY_A_REPLY else _cut(call.arguments)
+            step = ToolCall(tool=_cut(call.name), arguments=arguments, result=_cut(result), failed=failed)
             self._add(duration=duration(time.perf_counter() - start), tool_call=step)
 
     def search(self, query: str, sources: Iterable[Source]) -> None:

@@ -12,6 +12,7 @@ from repasse.common import agents
 from repasse.v1 import crm_pb2, router_pb2, turn_pb2
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 from tests.support.fake_model import Answer, FakeModel
+from tests.support.waiting import eventually
 
 PHONE = "5531988887777"
 FUNNEL = {
@@ -170,10 +171,12 @@ class Office:
 
     async def outcome(self, accepted):
         """Waits for the outcome of an enqueued message."""
-        async with asyncio.timeout(30):
-            while status(turn := (await self.GetTurn(request_id=accepted.request_id)).turn) == "pending":
-                await asyncio.sleep(0.02)
-        return turn
+
+        async def ended():
+            turn = (await self.GetTurn(request_id=accepted.request_id)).turn
+            return status(turn) != "pending" and turn
+
+        return await eventually(ended)
 
     async def take(self, count, *, ack=True, **fields):
         taken = []

@@ -32,7 +32,7 @@ async def test_route_refuses_what_it_cannot_decide_on(open_team):
         await office.Route(messages=HELLO, stage="Fechamento")
     with pytest.raises(InvalidArgument, match="must end on"):
         await office.Route()
-    with pytest.raises(InvalidArgument, match="fallback"):
+    with pytest.raises(InvalidArgument, match="routing_only"):
         await office.Route(messages=HELLO, file=office.file(agent("Ana", routing_only={"fallback": "Ninguém"})))
 
 

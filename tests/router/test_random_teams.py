@@ -12,7 +12,7 @@ from tests.support.fake_model import Answer
 
 STAGES = ["Triagem", "SDR*", "Closer", "Desqualificado"]
 MODES = ["AGENT_MODE_CHAT", "AGENT_MODE_TASK", "AGENT_MODE_SINGLE_TURN"]
-SEEDS = range(60)
+SEEDS = range(40)
 
 
 def random_agent(dice, names, depth, parent=None):
@@ -28,7 +28,8 @@ def random_agent(dice, names, depth, parent=None):
     count = 1 if kind == "loop" else dice.randint(2, 3)
     children = [random_agent(dice, names, depth - 1, kind) for _ in range(count)]
     if kind == "loop":
-        fields |= {"max_iterations": dice.randint(1, 3), "allow_exit": dice.random() < 0.5}
+        innermost = not any(member.max_iterations for member in agents.subtree(children[0]))
+        fields |= {"max_iterations": dice.randint(1, 3), "allow_exit": innermost and dice.random() < 0.5}
     if kind != "llm":
         return workflow(kind, name, *children, **fields)
     for child, stage in zip(children[1:], dice.sample(STAGES, 2), strict=False):

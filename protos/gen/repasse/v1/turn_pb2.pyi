@@ -546,7 +546,9 @@ class ToolCall(_message.Message):
     tool: _builtins.str
     """The tool's name, as the model called it."""
     arguments: _builtins.str
-    """The model's arguments as JSON, cut to 2,000 characters."""
+    """The model's arguments as JSON, cut to 2,000 characters. Empty for `exit_loop` and `hand_to_human`, whose
+    arguments hold a reply.
+    """
     result: _builtins.str
     """What the model was told, cut to 2,000 characters."""
     failed: _builtins.bool
