@@ -1,0 +1,59 @@
+"""The small rules that several services share."""
+
+import asyncio
+
+import pytest
+
+from repasse.common.cache import Cache
+from repasse.common.errors import InvalidArgument
+from repasse.common.folding import fold, words
+from repasse.common.paging import read_token, write_token
+from repasse.common.stages import matches, owner_of
+from repasse.common.templates import keys_in, render
+
+
+@pytest.mark.parametrize("written", ["sdr - 1o follow up", "SDR-1° Follow  Up", "SDR\u00a0- 1º FOLLOW UP\u200b"])
+def test_a_name_folds_alike_however_it_is_typed(written):
+    assert fold(written) == fold("SDR - 1º Follow Up")
+
+
+def test_accents_and_unicode_forms_fold_but_other_scripts_marks_stay():
+    assert fold("Revisão") == fold("Revisa\u0303o") == fold("REVISAO")
+    assert fold("が") != fold("か")
+    assert words("Auxílio-doença, já!") == ["auxilio", "doenca", "ja"]
+
+
+def test_only_a_final_star_makes_a_pattern():
+    assert matches("closer*", "Closer - 1º Follow Up")
+    assert not matches("Closer", "Closer - 1º Follow Up")
+    assert not matches("C.oser*", "Closer")
+    assert owner_of("", [("anyone", ["*"])]) is None
+
+
+def test_a_template_has_keys_only_in_double_braces():
+    template = '{"a":{"b":1}} {x} {{ y }} {{{z}}} {{y}}'
+    assert keys_in(template) == ["y", "z"]
+    assert render(template, lambda key: r"\1{{y}}") == r'{"a":{"b":1}} {x} \1{{y}} {\1{{y}}} \1{{y}}'
+
+
+@pytest.mark.parametrize("token", ["???", write_token((1,)), write_token(("1", "a")), write_token((2**70, "a"))])
+def test_a_page_token_of_another_shape_is_refused(token):
+    assert read_token(write_token((1, "a")), (0, "")) == (1, "a")
+    with pytest.raises(InvalidArgument):
+        read_token(token, (0, ""))
+
+
+async def test_a_cache_shares_loads_keeps_no_failure_and_drops_the_least_used():
+    loads = []
+
+    async def load(key):
+        loads.append(key)
+        return 1 / key
+
+    cache = Cache(load, size=2)
+    assert await asyncio.gather(cache.get(1), cache.get(1), cache.get(2)) == [1, 1, 0.5]
+    await cache.get(1)
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError):
+            await cache.get(0)
+    assert (loads, 1 in cache, 2 in cache, 0 in cache) == ([1, 2, 0, 0], True, False, False)
