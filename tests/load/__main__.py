@@ -1,0 +1,73 @@
+"""`make bench`: runs the scenarios, prints their figures against the targets, and can publish them in the docs."""
+
+import argparse
+import asyncio
+import json
+import sys
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from tests.load import report
+from tests.load.bench import QUICK, Bench, Sizes
+from tests.load.conditions import conditions
+from tests.load.mock_model import mock_model
+from tests.load.peers.launching import PEERS, ROOT
+from tests.load.scenarios import cpu, history, replies, steady, stored
+from tests.support.postgres import Postgres, find_postgres
+
+SCENARIOS = {"cpu": cpu, "history": history, "replies": replies, "steady": steady, "stored": stored}
+RESULTS = ROOT / ".bench/results.json"
+
+
+def read_options():
+    described = "\n".join(f"  {name:9} {module.__doc__}" for name, module in SCENARIOS.items())
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.load",
+        description=f"Measures Repasse on PostgreSQL and a mock model.\n\nscenarios:\n{described}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help="default: all of them")
+    parser.add_argument("--no-peers", action="store_true", help="measure Repasse alone, and install nothing")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the benchmark itself")
+    parser.add_argument("--publish", action="store_true", help="write the figures and the chart into docs/")
+    options = parser.parse_args()
+    if unknown := set(options.scenarios) - SCENARIOS.keys():
+        parser.error(f"no scenario is called {min(unknown)!r}; choose from {', '.join(SCENARIOS)}")
+    if options.publish and (options.scenarios or options.no_peers or options.quick):
+        parser.error("--publish takes a whole run: every scenario, at full size, with the peers")
+    if not find_postgres():
+        parser.error("install PostgreSQL's server programs; the benchmark starts a cluster of its own")
+    return options
+
+
+async def measure(names, sizes, peers):
+    with Postgres(durable=True) as postgres, tempfile.TemporaryDirectory(prefix="repasse-bench-") as folder:
+        results = {"conditions": conditions(postgres, peers), "sizes": asdict(sizes)}
+        async with mock_model() as model:
+            bench = Bench(sizes, postgres, model, Path(folder), peers)
+            for name in names:
+                print(f"{name}: {SCENARIOS[name].__doc__}", file=sys.stderr)
+                start = time.monotonic()
+                results[name] = await SCENARIOS[name].run(bench)
+                RESULTS.write_text(json.dumps(results, indent=2))
+                print(f"{name}: done in {time.monotonic() - start:.0f} s", file=sys.stderr)
+    return results
+
+
+def main():
+    options = read_options()
+    names = options.scenarios or list(SCENARIOS)
+    peers = PEERS if {"cpu", "history"} & set(names) and not options.no_peers else ()
+    RESULTS.parent.mkdir(exist_ok=True)
+    for peer in peers:
+        peer.install()
+    results = asyncio.run(measure(names, QUICK if options.quick else Sizes(), peers))
+    print(*report.sections(results).values(), f"Every figure is in {RESULTS}", sep="\n\n")
+    if options.publish:
+        report.publish(results, ROOT / "docs")
+
+
+if __name__ == "__main__":
+    main()

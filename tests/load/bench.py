@@ -1,0 +1,72 @@
+"""What the scenarios share: their sizes, one PostgreSQL, one mock model, and a way to start each engine."""
+
+import tempfile
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.load.engine import deployed, published
+from tests.load.mock_model import MockModel
+from tests.support.postgres import Postgres
+
+
+@dataclass(frozen=True)
+class Sizes:
+    conversations: int = 32
+    turns: int = 10
+    """Of each conversation, in one round."""
+    rounds: int = 7
+
+    short_history: int = 100
+    long_history: int = 300
+    longest_history: int = 3_000
+
+    model_seconds: float = 0.5
+    replies: int = 100
+
+    steady_conversations: int = 2_000
+    steady_model_seconds: float = 2
+    steady_rate: int = 50
+    steady_seconds: float = 300
+
+    contacts: int = 100_000
+    calls: int = 300
+
+
+QUICK = Sizes(
+    conversations=3,
+    turns=2,
+    rounds=1,
+    short_history=2,
+    long_history=3,
+    longest_history=25,
+    model_seconds=0.02,
+    replies=8,
+    steady_conversations=10,
+    steady_model_seconds=0.02,
+    steady_rate=20,
+    steady_seconds=1,
+    contacts=100,
+    calls=3,
+)
+
+
+@dataclass(frozen=True)
+class Bench:
+    sizes: Sizes
+    postgres: Postgres
+    model: MockModel
+    folder: Path
+    peers: tuple = ()
+
+    def deployment(self):
+        """Four new processes on an empty database."""
+        return deployed(tempfile.mkdtemp(dir=self.folder), self.postgres.new_database(), self.model.url)
+
+    @asynccontextmanager
+    async def repasse(self):
+        async with self.deployment() as deployment, published(*deployment) as engine:
+            yield engine
+
+    def peer(self, peer, window=None):
+        return peer.running(self.model.url, self.postgres.new_database(), self.folder, window)

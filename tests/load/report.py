@@ -1,0 +1,115 @@
+"""A run's results as Markdown. In the docs, each section stands between two comments that name it."""
+
+import re
+
+from tests.load.chart import chart
+from tests.load.engine import TITLE
+from tests.load.targets import targets
+from tests.support.stack import SERVICES
+
+_ROUTES = {
+    "stage": "Stage",
+    "keyword": "Keyword",
+    "speculation": "The model, with speculation",
+    "model": "The model",
+}
+
+
+def sections(results):
+    writers = {"cpu": _cpu, "history": _history, "replies": _replies, "steady": _steady, "stored": _stored}
+    return {
+        "conditions": _conditions(results["conditions"]),
+        **{name: write(results[name]) for name, write in writers.items() if name in results},
+        "targets": _targets(results),
+    }
+
+
+def publish(results, docs):
+    page = docs / "performance.md"
+    text = page.read_text()
+    for name, section in sections(results).items():
+        before, _, after = re.split(rf"(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", text, flags=re.DOTALL)
+        text = f"{before}\n{section}\n{after}"
+    page.write_text(text)
+    (docs / "images/performance.svg").write_text(chart(results))
+
+
+def _table(header, rows):
+    alignment = ["---", *["--:"] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, alignment, *rows))
+
+
+def _conditions(run):
+    versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
+    return (
+        f"Measured on {run['date']}, with everything on one machine: {run['cores']} cores of an {run['processor']} and "
+        f"{run['memory_gb']} GB of memory, {run['busy_percent']:.0f}% busy before the run.\n{versions}."
+    )
+
+
+def _targets(results):
+    def shown(value, unit):
+        return f"{value:.2f}×" if unit == "×" else f"{value:,.0f}{unit}"
+
+    rows = (
+        (each.measure, f"{each.most:g}{each.unit}", shown(each.result, each.unit), "met" if each.met else "**missed**")
+        for each in targets(results)
+    )
+    return _table(("Measure", "At most", "Result", "Target"), rows)
+
+
+_COSTS = ("CPU (ms)", "Range of the rounds", "PostgreSQL's CPU (ms)", "Memory (MB)", "Sent to the model (kB)")
+
+
+def _costs(row):
+    return (
+        f"{row['cpu_ms']:.1f}",
+        f"{min(row['cpu_ms_of_rounds']):.1f} to {max(row['cpu_ms_of_rounds']):.1f}",
+        f"{row['database_cpu_ms']:.1f}",
+        f"{row['memory_mb']:,.0f}",
+        f"{row['request_kb']:.1f}",
+    )
+
+
+def _cpu(rows):
+    own = next(row for row in rows if row["engine"] == TITLE)
+    parts = sorted(((own[f"{service}_cpu_ms"], service) for service in SERVICES), reverse=True)
+    return (
+        _table(("Engine", *_COSTS), ((row["engine"], *_costs(row)) for row in rows))
+        + f"\n\nOf Repasse's CPU, {', '.join(f'{service} takes {ms:.1f} ms' for ms, service in parts)}.\n"
+        + f"The caller's gRPC client, which the table leaves out, takes {own['caller_cpu_ms']:.1f} ms."
+    )
+
+
+def _history(rows):
+    return _table(("Engine", "Turns", *_COSTS), ((row["engine"], f"{row['history']:,}", *_costs(row)) for row in rows))
+
+
+def _replies(rows):
+    def cells(routed_by, row):
+        times = (f"{row[figure]:,.0f}" for figure in ("p50_ms", "mean_ms"))
+        return _ROUTES[routed_by], *times, f"{row['calls']:.2f}", f"{row['tokens']:,.0f}"
+
+    extra = rows["speculation"]["tokens"] / rows["model"]["tokens"] - 1
+    header = "Routed by", "p50 (ms)", "Mean (ms)", "Model calls", "Tokens"
+    return _table(header, map(cells, rows, rows.values())) + f"\n\nSpeculation costs {extra:.1%} more tokens."
+
+
+def _steady(row):
+    rows = [
+        ("Messages answered", f"{row['completed']:,} of {row['sent']:,}"),
+        *((f"The engine's own time, {name}", f"{ms:,.0f} ms") for name, ms in row["own_ms"].items() if name != "mean"),
+        ("Memory in each fifth of the run (MB)", ", ".join(f"{mb:,.0f}" for mb in row["memory_mb"])),
+        *((f"First {kind}", cause) for kind, cause in row["causes"].items()),
+    ]
+    return _table(("Measure", "Result"), rows)
+
+
+def _stored(rows):
+    small, large = rows
+    sizes = (f"{row['contacts']:,} contacts, {row['messages']:,} messages (ms)" for row in rows)
+    cells = (
+        (call, f"{ms:.2f}", f"{large['ms'][call]:.2f}", f"{large['ms'][call] / ms:.2f}×")
+        for call, ms in small["ms"].items()
+    )
+    return _table(("Call", *sizes, "Ratio"), cells)

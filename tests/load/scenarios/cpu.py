@@ -1,0 +1,17 @@
+"""CPU per turn routed by the model, in new conversations."""
+
+from contextlib import AsyncExitStack
+
+from tests.load.meter import in_rounds
+
+
+async def run(bench):
+    def conversations(name):
+        return [f"contact-{name}-{number}" for number in range(bench.sizes.conversations)]
+
+    async with AsyncExitStack() as stack:
+        engines = [await stack.enter_async_context(start) for start in (bench.repasse(), *map(bench.peer, bench.peers))]
+        for engine in engines:
+            await engine.converse(["first"], 1)
+            await engine.converse(conversations("warm"), 3)
+        return await in_rounds(bench, [(engine, conversations) for engine in engines])

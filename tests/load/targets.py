@@ -1,0 +1,75 @@
+"""The targets, and how a run's results stand against them."""
+
+from typing import NamedTuple
+
+from tests.load.engine import TITLE
+from tests.load.peers.launching import PEERS
+
+_AT_DEFAULTS = {peer.title for peer in PEERS if not peer.variant}
+# It counts every deal of a funnel, so its cost has to grow with them.
+_NOT_A_LIST = "`CountDeals`"
+
+
+class Target(NamedTuple):
+    measure: str
+    most: float
+    result: float
+    unit: str = "×"
+
+    @property
+    def met(self):
+        return self.result <= self.most
+
+
+def targets(results):
+    """Those that the scenarios which ran can judge."""
+    judges = {"cpu": _cpu, "history": _history, "replies": _replies, "steady": _steady, "stored": _stored}
+    return [
+        target for name, judge in judges.items() if name in results for target in judge(results[name], results["sizes"])
+    ]
+
+
+def _against_peers(measure, own, rows):
+    if peers := [row for row in rows if row["engine"] in _AT_DEFAULTS]:
+        fastest = min(peers, key=lambda row: row["cpu_ms"])
+        yield Target(f"{measure}, against the fastest peer ({fastest['engine']})", 0.6, _ratio(own, fastest))
+
+
+def _ratio(row, other):
+    # At tiny sizes a process may use less than one tick of the clock.
+    return row["cpu_ms"] / other["cpu_ms"] if other["cpu_ms"] else float("nan")
+
+
+def _cpu(rows, sizes):
+    yield from _against_peers("CPU per turn", rows[0], rows)
+
+
+def _history(rows, sizes):
+    short, long, longest = (row for row in rows if row["engine"] == TITLE)
+    yield from _against_peers(f"CPU per turn after {long['history']:,} turns", long, rows)
+    measure = f"CPU per turn after {longest['history']:,} turns, against its own after {short['history']:,}"
+    yield Target(measure, 1.2, _ratio(longest, short))
+
+
+def _replies(rows, sizes):
+    for routed_by, words, figure, most in (
+        ("stage", "by stage", "p50", 1.05),
+        ("keyword", "by keyword", "p50", 1.05),
+        ("speculation", "with speculation", "p50", 1.1),
+        ("speculation", "with speculation", "mean", 1.25),
+    ):
+        calls = rows[routed_by][f"{figure}_ms"] / 1000 / sizes["model_seconds"]
+        yield Target(f"Reply time {words}, {figure}, against one model call", most, calls)
+
+
+def _steady(row, sizes):
+    _, second, *_, last = row["memory_mb"]
+    yield Target("Steady load: messages not answered", 0, row["sent"] - row["completed"], "")
+    yield Target("Steady load: memory in the last fifth of the run, against the second", 1.05, last / second)
+    yield Target("Steady load: the engine's own time, p99", 150, row["own_ms"].get("p99", float("inf")), " ms")
+
+
+def _stored(rows, sizes):
+    small, large = rows
+    ratio, call = max((ms / small["ms"][call], call) for call, ms in large["ms"].items() if call != _NOT_A_LIST)
+    yield Target(f"{large['messages']:,} messages stored, against a tenth: the worst call ({call})", 1.3, ratio)
