@@ -12,6 +12,9 @@ from pathlib import Path
 import typer
 from pydantic import SecretStr
 
+from repasse.v1.config_pb2 import GetVersionRequest
+from repasse.v1.router_pb2 import ListConversationsRequest
+
 from ..client import Client
 from ..common.errors import StartupError
 from ..common.settings import Settings
@@ -64,6 +67,12 @@ def named_addresses(settings: Settings) -> list[str]:
 
 def connect() -> Client:
     return Client(settings=client_settings())
+
+
+async def check_ready(client: Client, workspace: str) -> None:
+    """Shows a wrong address, key or workspace now, before anything is typed or timed."""
+    await client.config.GetVersion(GetVersionRequest(workspace=workspace))
+    await client.router.ListConversations(ListConversationsRequest(workspace=workspace, page_size=1))
 
 
 def _kept_key(path: Path) -> SecretStr:

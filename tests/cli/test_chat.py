@@ -68,7 +68,7 @@ async def test_chat_refuses_what_it_cannot_honour(repasse, published):
     ):
         assert cause in (await repasse("chat", published, "-m", "Oi", *options, status=1)).err
     assert "UTF-8" in (await repasse("chat", published, stdin="Olá\n".encode("cp1252"), status=1)).err
-    assert "'ninguem'" in (await repasse("chat", "ninguem", "-m", "Oi", status=1)).err
+    assert "'ninguem'" in (await repasse("chat", "ninguem", status=1)).err
 
 
 async def test_a_contact_is_exported_as_json_and_erased_only_when_confirmed(repasse, published):

@@ -64,3 +64,8 @@ async def test_draft_prompt_prints_the_instruction_alone(offline, team, model):
 async def test_draft_prompt_lists_the_agents_when_the_name_is_unknown(offline, team):
     result = await offline("draft-prompt", team, "Zé", status=1)
     assert result.err == "error: no agent is called 'Zé'; choose one of: Loja, Loja/Ana, Loja/José, Loja/Bia\n"
+
+
+async def test_draft_prompt_does_not_pass_a_scripts_reply_off_as_an_instruction(offline, team):
+    result = await offline("draft-prompt", team, "Ana", status=1)
+    assert result.out == "" and "add --model" in result.err

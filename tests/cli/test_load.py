@@ -32,6 +32,11 @@ async def test_load_counts_refusals_by_reason_and_exits_1(repasse, published):
     assert "Errors: AGENT_NOT_FOUND 6\nFirst AGENT_NOT_FOUND: " in result.out
 
 
+async def test_load_does_not_start_on_a_workspace_that_is_not_there(repasse):
+    result = await repasse("load", "ninguem", *BRIEFLY, status=1)
+    assert result.out == "" and "'ninguem'" in result.err
+
+
 @pytest.mark.parametrize("options", [("--rate", "0"), ("--rate", "nan"), ("--duration", "1ms"), ("--timeout", "0")])
 async def test_load_refuses_a_run_that_could_measure_nothing(offline, options):
     assert options[0] in (await offline("load", "loja", *options, status=2)).err

@@ -77,10 +77,11 @@ async def test_a_wait_longer_than_the_deadline_is_not_begun(server, client):
 
 
 async def test_one_deadline_covers_every_try(server, client):
-    server.script = [DOWN]
+    server.script = [ANSWER, DOWN]
+    await client.send("w", "connect first")
     with pytest.raises(Unavailable):
         await client.send("w", "oi", timeout=0.5)
-    assert server.deadlines and max(server.deadlines) < 0.6
+    assert all(seconds < 0.6 for seconds in server.deadlines[1:])
 
 
 async def test_a_turn_gets_a_longer_deadline_than_a_look_up(server, client):

@@ -12,13 +12,13 @@ from typing import Annotated
 
 import typer
 
-from repasse.v1.router_pb2 import ListConversationsRequest, Sender
+from repasse.v1.router_pb2 import Sender
 from repasse.v1.turn_pb2 import TURN_STATUS_FAILED
 
 from ...client import Client
 from ..failures import CommandError
 from ..hosting import temporary_services
-from ..local import connect
+from ..local import check_ready, connect
 from ..options import AgentId, Model
 from ..running import on_event_loop
 from ..source import Source
@@ -89,8 +89,7 @@ async def _open(stack: AsyncExitStack, target: str, model: str | None) -> tuple[
     if model:
         raise CommandError("--model goes with a file; for a workspace, use `repasse apply FILE --model ...`")
     client = await stack.enter_async_context(connect())
-    # A wrong address or key shows now, before anything is typed.
-    await client.router.ListConversations(ListConversationsRequest(workspace=target, page_size=1))
+    await check_ready(client, target)
     return client, target
 
 

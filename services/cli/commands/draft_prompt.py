@@ -7,6 +7,7 @@ import typer
 from repasse.v1.router_pb2 import DraftInstructionRequest
 from repasse.v1.workspace_pb2 import Agent
 
+from ...common.agents import SCRIPTED
 from ..failures import CommandError
 from ..hosting import any_server
 from ..names import agent_paths, is_named
@@ -35,11 +36,14 @@ async def draft_prompt(
     source = Source(file)
     source.check_shape()
     root = source.root(agent_id)
+    path = _path_to(root, name)[1:] if name else ()
+    if not model and _model_of(root, path).startswith(f"{SCRIPTED}/"):
+        raise CommandError("this agent's model is scripted, and a script cannot write; add --model PROVIDER/MODEL")
     request = DraftInstructionRequest(
         workspace=source.file.workspace,
         file=source.file,
         agent_id=root.id,
-        sub_agents=_path_to(root, name)[1:] if name else (),
+        sub_agents=path,
         guidance=guidance,
         model=model,
     )
@@ -54,3 +58,11 @@ def _path_to(root: Agent, name: str) -> tuple[str, ...]:
         problem = f"several agents are called {name!r}" if found else f"no agent is called {name!r}"
         raise CommandError(f"{problem}; choose one of: {', '.join('/'.join(path) for path in found or paths)}")
     return found[0]
+
+
+def _model_of(agent: Agent, path: tuple[str, ...]) -> str:
+    model = agent.model
+    for name in path:
+        agent = next(child for child in agent.sub_agents if child.name == name)
+        model = agent.model or model
+    return model

@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from repasse.v1.router_pb2 import ListConversationsRequest
 from repasse.v1.turn_pb2 import Turn
 
 from ...client import Client
 from ...common.times import seconds_in
-from ..local import client_settings
+from ..local import check_ready, client_settings
 from ..options import AgentId, AsJson, Workspace, duration_of
 from ..running import on_event_loop
 from ..terminal import count, print_json, progress, say
@@ -59,8 +58,7 @@ async def load(
                 workspace, text, contact=address, agent_id=agent_id, channel="load", timeout=patience
             )
 
-        # This connects, and shows a wrong address or key, before the clock starts.
-        await client.router.ListConversations(ListConversationsRequest(workspace=workspace, page_size=1))
+        await check_ready(client, workspace)
         with progress("Sending", total) as advance:
             result = await measure(send, rate=rate, total=total, on_outcome=advance)
     if as_json:

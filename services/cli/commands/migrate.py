@@ -17,7 +17,7 @@ app = typer.Typer(add_completion=False)
 @on_event_loop
 async def migrate(
     service: Annotated[ServiceName | None, typer.Argument(help="Default: every service.")] = None,
-    data_dir: Annotated[Path | None, typer.Option(help="For SQLite files. Default: .repasse")] = None,
+    data_dir: Annotated[Path | None, typer.Option(file_okay=False, help="For SQLite files. Default: .repasse")] = None,
 ) -> None:
     """Bring the database's tables up to date. Needs no keys."""
     from ...common import database

@@ -24,7 +24,9 @@ async def serve(
     service: Annotated[ServiceName | None, typer.Argument(help="Default: all four, on one port.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
-    data_dir: Annotated[Path | None, typer.Option(help="For SQLite files and keys. Default: .repasse")] = None,
+    data_dir: Annotated[
+        Path | None, typer.Option(file_okay=False, help="For SQLite files and keys. Default: .repasse")
+    ] = None,
 ) -> None:
     """Run the services, until SIGTERM or Ctrl-C."""
     stop = stop_signal()
