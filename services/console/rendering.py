@@ -1,10 +1,13 @@
 """The Jinja environment, which escapes every value, and what its templates can call."""
 
+import re
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
 
+import phonenumbers
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -33,6 +36,15 @@ def _enum(message: Message, field: str) -> str:
     return str(kind.values_by_number.get(getattr(message, field), kind.values[0]).name)
 
 
+def _phone(address: str) -> str:
+    """A phone number with its country's spacing. Any other address stays as it is."""
+    with suppress(phonenumbers.NumberParseException):
+        if re.fullmatch(r"\+[0-9]+|55[0-9]{10,11}", address):
+            number = phonenumbers.parse(f"+{address.lstrip('+')}")
+            return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
+    return address
+
+
 @pass_context
 def _moment(context: Context, time: Timestamp, style: str = "moment") -> str:
     """In the time zone of the page's `current` version. The `brief` style is the hour today, and else the day."""
@@ -57,4 +69,4 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.globals.update(url=url, badge_of=badge_of, new_id=new_id, stage_names=stage_names, languages=LANGUAGES)
-TEMPLATES.filters.update(enum=_enum, moment=_moment, span=_span)
+TEMPLATES.filters.update(enum=_enum, moment=_moment, span=_span, phone=_phone)

@@ -1,4 +1,4 @@
-// Moving a deal. Dragging a card and its button's dialog fill the same form.
+// Moving about the board, and moving a deal. Dragging a card and its button's dialog fill the same form.
 
 const dialog = document.getElementById("move");
 const board = document.querySelector(".board");
@@ -29,6 +29,18 @@ board?.addEventListener("click", ({ target }) => {
   if (!target.closest(".deal button")) return;
   choose(target.closest(".deal"), target.closest("[data-stage]").dataset.stage);
   dialog.showModal();
+});
+
+// Arrow keys go from card to card, which Tab would take hundreds of presses to do.
+board?.addEventListener("keydown", (event) => {
+  const card = event.target.closest(".deal");
+  const step = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] }[event.key];
+  if (!card || !step || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const columns = [...board.querySelectorAll(".deals:has(.deal)")].map((list) => [...list.querySelectorAll(".deal")]);
+  const across = columns.findIndex((cards) => cards.includes(card));
+  const cards = columns[across + step[0]] ?? columns[across];
+  cards[Math.min(columns[across].indexOf(card) + step[1], cards.length - 1)]?.querySelector("a").focus();
 });
 
 board?.addEventListener("dragstart", (event) => (dragged = event.target.closest?.(".deal")));

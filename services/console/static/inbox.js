@@ -1,4 +1,4 @@
-// Keeps the inbox up to date while it is in sight.
+// Keeps the inbox up to date while it is in sight, and a half-written reply through taking over or opening a trail.
 
 import { refresh } from "./console.js";
 
@@ -11,3 +11,10 @@ async function poll() {
 }
 
 setTimeout(poll, PAUSE_MILLISECONDS);
+
+const box = document.getElementById("text");
+if (box) {
+  box.value ||= sessionStorage.getItem(location.pathname) ?? "";
+  box.addEventListener("input", () => sessionStorage.setItem(location.pathname, box.value));
+  box.form.addEventListener("submit", () => sessionStorage.removeItem(location.pathname));
+}

@@ -39,6 +39,12 @@ async function send(body, steps) {
   return form.dataset.failed;
 }
 
+// Another version or team starts a new chat. The fragment brings the focus back to the list.
+document.getElementById("choice").addEventListener("change", ({ target }) => {
+  target.form.action = `/playground#${target.id}`;
+  target.form.submit();
+});
+
 form?.addEventListener("submit", async (event) => {
   if (event.defaultPrevented) return;
   event.preventDefault();
@@ -51,6 +57,7 @@ form?.addEventListener("submit", async (event) => {
   problem.hidden = !failure;
   if (failure) box.value ||= text;
   await refresh().catch(() => {});
+  document.querySelector(".typing")?.remove();
   form.ariaBusy = null;
   document.getElementById("spoken").textContent = document.querySelector("#messages li:last-child")?.innerText ?? "";
 });

@@ -1,0 +1,110 @@
+"""The playground, the inbox, the board and a contact's page."""
+
+import json
+
+from repasse.v1 import turn_pb2
+from repasse.v1.crm_pb2 import ListContactsRequest
+from tests.console.office import PHONE, SOFIA
+from tests.console.person import text_of
+from tests.support.fake_model import Answer
+
+
+def columns(page):
+    return {column.get("data-stage"): column for column in page.find("section[@data-stage]")}
+
+
+async def chat(page, text):
+    last = json.loads((await page.submit("Send", text=text)).body.splitlines()[-1])
+    return last, await page.person.open(page.url.path_qs)
+
+
+async def test_the_playground_runs_the_draft_or_a_version_away_from_real_contacts(person, office, stack, model):
+    model.answer = lambda call: "drafted" if "Unpublished" in call.system else "published"
+    await (await person.open(f"{SOFIA}?tab=behaviour")).save({"instruction": "Unpublished"})
+    draft, version = await person.open("/playground"), await person.open("/playground?version=1")
+    for page, reply in ((draft, "drafted"), (version, "published"), (draft, "drafted")):
+        _, after = await chat(page, "Oi")
+        assert after.texts("*[@id='messages']//p[@class='text']")[-1] == reply
+    assert "Owns the stage Triage" in after.text
+    assert not (await stack.crm.ListContacts(ListContactsRequest(workspace=office.workspace))).contacts
+    assert "No conversations yet" in (await person.open("/inbox")).text
+
+
+async def test_the_playground_says_why_a_turn_failed(person, model):
+    model.replay(Answer(status=401))
+    _, page = await chat(await person.open("/playground"), "Oi")
+    assert "No agent could answer" in page.text
+
+
+async def test_the_playground_lists_the_faults_of_a_draft_that_cannot_run(person):
+    opened = await person.open("/playground")
+    await (await person.open(f"{SOFIA}?tab=behaviour")).save({"temperature": "3"})
+    last, page = await chat(opened, "Oi")
+    assert "temperature" in last["problem"]
+    assert ("Desk › Sofia › Temperature" in page.text, page.find("textarea")) == (True, [])
+
+
+async def test_each_reply_has_its_agents_badge_and_trail(person, office):
+    await office.receive("Oi")
+    await office.move("Closer")
+    await office.receive("Quanto custa?")
+    page = await (await person.open("/inbox")).follow("Marina")
+    assert page.texts("p[@class='owner']") == ["👋Sofia", "AAurora"]
+    assert "Desk → Sofia Owns the stage Triage" in (await page.follow("trail")).text
+
+
+async def test_replying_takes_over_until_the_conversation_is_handed_back(person, office):
+    turn = await office.receive("Oi")
+    form = await person.open(f"/inbox/{turn.conversation_id}")
+    await form.submit("Send", text="Aqui é a Bia.")
+    page = await form.submit("Send", text="Aqui é a Bia.")
+    assert page.texts("*[@id='messages']//p[@class='text']") == ["Oi", "ok", "Aqui é a Bia."]
+    assert (await office.next_delivery()).reply.text == "Aqui é a Bia."
+    assert (await office.receive("Oi, Bia")).status == turn_pb2.TURN_STATUS_PAUSED
+    await page.submit("Hand back to the AI")
+    assert (await office.receive("Voltei")).status == turn_pb2.TURN_STATUS_COMPLETED
+
+
+async def test_a_refused_reply_stays_in_its_box(person, office):
+    turn, text = await office.receive("Oi"), "a" * 500_001
+    page = await (await person.open(f"/inbox/{turn.conversation_id}")).submit("Send", text=text)
+    assert (page.status, page.texts("textarea")) == (400, [text])
+
+
+async def test_the_inbox_is_filtered_by_pause_and_by_phone(person, office):
+    await office.receive("Oi")
+    await office.receive("Oi", "5531999990002", "Caio")
+    await (await (await person.open("/inbox")).follow("Caio")).submit("Take over")
+    for query, names in (("paused=1", ["Caio"]), ("address=%2B55 31 99999-0001", ["Marina"]), ("address=nobody", [])):
+        assert (await person.open(f"/inbox?{query}")).texts("*[@id='conversations']//b") == names
+
+
+async def test_each_stage_shows_who_answers_in_it(person):
+    found = columns(await person.open("/funnel"))
+    owners = {stage: text_of(column.find(".//p[@class='owner']/span")) for stage, column in found.items()}
+    assert owners == {"Triage": "Sofia", "Closer": "Aurora", "Won": "Sofia"}
+
+
+async def test_a_long_column_is_cut_and_its_own_pages_hold_every_deal(person, office):
+    for number in range(105):
+        await office.move("Triage", f"lead-{number}")
+    page = await person.open("/funnel")
+    assert len(page.find("li[@data-contact]")) == 20
+    first = await page.follow("Show all 105")
+    names = [name for each in (first, await first.follow("Show older")) for name in each.texts("li[@data-contact]/a")]
+    assert names == [f"lead-{number}" for number in reversed(range(105))]
+
+
+async def test_a_move_enters_the_history_under_the_persons_name(person, office):
+    await office.receive("Oi")
+    page = await (await (await person.open("/funnel")).follow("Marina")).submit("Move", stage="Contract")
+    assert page.texts("ol/li")[0].startswith("Triage → Contract Bia")
+    assert "Marina" in text_of(columns(await person.open("/funnel"))["Contract"])
+
+
+async def test_a_deal_that_moved_meanwhile_stays_where_it_is(person, office):
+    await office.receive("Oi")
+    page = await (await person.open("/funnel")).follow("Marina")
+    await office.move("Closer", PHONE)
+    assert "The deal was not moved" in (await page.submit("Move", stage="Won")).text
+    assert (await office.contact()).deals[0].stage == "Closer"

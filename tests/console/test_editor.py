@@ -1,0 +1,215 @@
+"""The team editor's forms."""
+
+from pathlib import Path
+
+import pytest
+
+from repasse.client.files import load_file
+from repasse.console.editor.fields import TABS
+from repasse.console.editor.parts import SECTIONS, parts_of
+from repasse.console.visits import MOST_BODY_BYTES
+from repasse.v1 import workspace_pb2 as pb
+from repasse.v1.config_pb2 import GetDraftRequest, UpdateDraftRequest
+from tests.console.office import AURORA, ROOT, SOFIA
+from tests.support.fake_model import Answer
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def paths_in(descriptor):
+    for field in descriptor.fields:
+        inner = field.message_type
+        if inner and inner.file == descriptor.file and not inner.GetOptions().map_entry:
+            recursive_or_uploaded = inner in (pb.Agent.DESCRIPTOR, pb.Document.DESCRIPTOR)
+            yield from [field.name] if recursive_or_uploaded else (f"{field.name}.{path}" for path in paths_in(inner))
+        else:
+            yield field.name
+
+
+def paths_of(fields):
+    for field in fields:
+        yield field.path
+        yield from (f"{field.path}.{path}" for path in paths_of(field.rows))
+
+
+def test_every_field_of_the_contract_can_be_edited():
+    top = pb.WorkspaceFile.DESCRIPTOR.fields_by_name
+    wanted = {kind: set(paths_in(top[kind].message_type)) for kind in SECTIONS}
+    wanted["settings"] = set(top) - {"workspace", *SECTIONS}
+    for kind, paths in wanted.items():
+        assert paths <= {path for fields in TABS[kind].values() for path in paths_of(fields)}
+
+
+@pytest.mark.parametrize("example", ["serafim", "clinic", "revision-loop"])
+async def test_saving_any_untouched_form_changes_nothing(person, office, stack, example):
+    file = load_file(EXAMPLES / f"{example}.yaml").file
+    file.workspace, request = office.workspace, GetDraftRequest(workspace=office.workspace)
+    etag = (await stack.config.GetDraft(request)).draft.etag
+    draft = (await stack.config.UpdateDraft(UpdateDraftRequest(workspace=office.workspace, file=file, etag=etag))).draft
+    for part in parts_of(file)[:4] + [part for part in parts_of(file)[4:] if part.kind != "agents"]:
+        for tab in TABS[part.kind]:
+            assert "Saved in the draft" in (await (await person.open(part.url(tab))).save()).text
+    assert (await stack.config.GetDraft(request)).draft == draft
+
+
+async def test_values_are_read_as_people_type_them(person, office):
+    typed = {"temperature": " 0,3 ", "top_p": "0", "instruction": "Um\r\n\r\n  Dois\r\n", "model": " chat/big "}
+    await (await person.open(f"{SOFIA}?tab=behaviour")).save(typed)
+    await (await person.open(f"{SOFIA}?tab=advanced")).save({"timeout": "2m", "retry.attempts": "3"})
+    await (await person.open(f"{SOFIA}?tab=routing")).save({"act_when.keywords": "preço\r\n\r\n valor "})
+    sofia = await office.agent(0)
+    assert (sofia.temperature, sofia.HasField("top_p"), sofia.top_p) == (0.3, True, 0)
+    assert (sofia.instruction, sofia.model) == ("Um\n\n  Dois\n", "chat/big")
+    assert (sofia.timeout.seconds, sofia.retry.attempts, sofia.act_when.keywords) == (120, 3, ["preço", "valor"])
+
+
+async def test_emptying_a_field_brings_back_its_default(person, office):
+    before = await office.draft()
+    page = await (await person.open(f"{SOFIA}?tab=advanced")).save({"timeout": "5s", "retry.attempts": "3"})
+    await page.save({"timeout": "", "retry.attempts": ""})
+    assert await office.draft() == before
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "advice"),
+    [("temperature", "nan", "Type a number"), ("max_tokens", "1.5", "whole"), ("max_tokens", "9" * 30, "whole")],
+)
+async def test_an_unreadable_value_saves_nothing_and_keeps_what_was_typed(person, office, field, text, advice):
+    page = await (await person.open(f"{SOFIA}?tab=behaviour")).save({field: text, "instruction": "A long text"})
+    assert (page.status, page.value(field), page.value("instruction")) == (400, [text], ["A long text"])
+    assert advice in page.notes(field)
+    assert (await office.agent(0)).instruction == "Qualify."
+    await page.save({field: "1"})
+    assert (await office.agent(0)).instruction == "A long text"
+
+
+async def test_a_fault_is_saved_and_shown_at_its_field(person, office):
+    page = await (await person.open(f"{SOFIA}?tab=behaviour")).save({"temperature": "3"})
+    assert (await office.agent(0)).temperature == 3
+    assert [control.get("id") for control in page.find("*[@aria-invalid]")] == ["field.temperature"]
+    back = await (await page.follow("1 fault")).follow("Desk › Sofia › Temperature")
+    assert back.find("*[@id='field.temperature.notes']/p[@class='fault']")
+
+
+@pytest.mark.parametrize(
+    ("switches", "mode"), [(["returns"], pb.AGENT_MODE_TASK), ([], pb.AGENT_MODE_SINGLE_TURN)], ids=["task", "single"]
+)
+async def test_the_two_switches_set_the_mode(person, office, switches, mode):
+    page = await (await person.open(f"{SOFIA}?tab=routing")).save({"mode": switches})
+    assert ((await office.agent(0)).mode, page.value("mode")) == (mode, switches)
+    await page.save({"mode": ["returns", "hands_on"]})
+    assert (await office.agent(0)).mode == pb.AGENT_MODE_UNSPECIFIED
+
+
+async def test_unticking_every_crm_tool_leaves_none(person, office):
+    page = await (await person.open(f"{SOFIA}?tab=tools")).save({"crm.tools": []})
+    assert ((await office.agent(0)).crm.tools, page.value("crm.tools")) == ([pb.CRM_TOOL_NONE], [])
+
+
+async def test_switching_routing_only_off_takes_its_settings_along(person, office):
+    page = await person.open(f"{ROOT}?tab=sub_agents")
+    page = await page.save({"shortcuts.keywords": "on", "routing_only.corrections": "0"})
+    root = (await office.draft()).agents[0]
+    assert (root.routing_only, root.shortcuts.keywords) == (pb.RoutingOnly(fallback="Sofia", corrections=0), True)
+    await page.save({"routing_only": []})
+    root = (await office.draft()).agents[0]
+    assert not (root.HasField("routing_only") or root.HasField("shortcuts"))
+
+
+async def test_sub_agents_are_added_reordered_and_removed(person, office):
+    async def press(button):
+        await (await person.open(f"{ROOT}?tab=sub_agents")).submit(button)
+        return [agent.name for agent in (await office.draft()).agents[0].sub_agents]
+
+    assert await press("Add a sub-agent") == ["Sofia", "Aurora", "New sub-agent"]
+    assert await press("Move Sofia down") == ["Aurora", "Sofia", "New sub-agent"]
+    assert await press("Add a sub-agent") == ["Aurora", "Sofia", "New sub-agent", "New sub-agent 2"]
+    assert await press("Remove Aurora") == ["Sofia", "New sub-agent", "New sub-agent 2"]
+    assert (await office.agent(0)).instruction == "Qualify."
+
+
+async def test_a_new_type_keeps_what_no_longer_applies_until_it_is_cleared(person, office):
+    page = await (await person.open(SOFIA)).save({"type": "AGENT_TYPE_LOOP"})
+    assert (await office.agent(0)).instruction == "Qualify."
+    assert "do not apply to this agent as it is now: Instruction" in page.text
+    assert page.value("max_iterations") == [""]
+    await page.submit("Clear them")
+    assert ((await office.agent(0)).instruction, (await office.agent(0)).role) == ("", "SDR")
+
+
+async def test_rows_are_added_and_filled(person, office):
+    page = await (await person.open(f"{ROOT}?tab=follow_ups")).submit("Add a follow-up")
+    row = {"stages": ["Triage", "Closer*"], "after": "4h", "allowed_hours.days": ["WEEKDAY_MONDAY"]}
+    await page.save({f"follow_ups[0].{name}": value for name, value in row.items()})
+    hours = {"days": [pb.WEEKDAY_MONDAY]}
+    expected = pb.FollowUp(stages=["Triage", "Closer*"], after={"seconds": 4 * 3600}, allowed_hours=hours)
+    assert (await office.draft()).agents[0].follow_ups == [expected]
+
+
+async def test_a_document_is_uploaded_and_downloaded(person, office):
+    page = await (await person.open(ROOT)).submit("New knowledge base")
+    page = await page.save(upload=("preços.md", "# Preços\n\nR$ 100".encode()))
+    download = await page.follow("preços.md")
+    assert download.body.decode() == "# Preços\n\nR$ 100"
+    assert download.headers["content-disposition"] == "attachment; filename*=UTF-8''pre%C3%A7os.md"
+
+
+async def test_a_form_past_the_size_limit_is_refused(person):
+    reply = await person.open(ROOT, b"", headers={"content-length": str(MOST_BODY_BYTES + 1)})
+    assert reply.status == 413
+
+
+async def test_a_drafted_instruction_is_only_a_proposal(person, office, model):
+    model.replay("You are Sofia.")
+    page = await (await person.open(f"{SOFIA}?tab=behaviour")).submit("Draft with AI", guidance="Be brief")
+    assert "Be brief" in str(model.calls[0].body)
+    assert (page.value("instruction"), (await office.agent(0)).instruction) == (["You are Sofia."], "Qualify.")
+    await page.save()
+    assert (await office.agent(0)).instruction == "You are Sofia."
+
+
+async def test_a_model_that_fails_to_draft_loses_no_edit(person, office, model):
+    model.replay(Answer(status=401))
+    page = await (await person.open(f"{SOFIA}?tab=behaviour")).save({"temperature": "1"}, "Draft with AI")
+    assert "no instruction was written" in page.text
+    assert (await office.agent(0)).temperature == 1
+
+
+async def test_of_two_people_on_one_field_the_second_sees_both_texts_and_decides(person, new_person, office):
+    mine, theirs = await person.open(SOFIA), await (await new_person(office.key)).open(SOFIA)
+    await theirs.save({"role": "Theirs", "description": "Also theirs"})
+    page = await mine.save({"role": "Mine"})
+    assert (page.status, page.value("role"), (await office.agent(0)).role) == (409, ["Mine"], "Theirs")
+    assert "Theirs" in page.notes("role")
+    await page.save()
+    assert ((await office.agent(0)).role, (await office.agent(0)).description) == ("Mine", "Also theirs")
+
+
+async def test_an_edit_follows_its_agent_when_someone_else_reorders_the_team(person, new_person, office):
+    mine = await person.open(SOFIA)
+    await (await (await new_person(office.key)).open(f"{ROOT}?tab=sub_agents")).submit("Move Aurora up")
+    await (await mine.save({"role": "Mine"})).save()
+    agents = (await office.draft()).agents[0].sub_agents
+    assert [(agent.name, agent.role) for agent in agents] == [("Aurora", "Closer"), ("Sofia", "Mine")]
+
+
+async def test_text_typed_for_an_agent_that_someone_else_deleted_can_be_copied(person, new_person, office):
+    mine = await person.open(f"{AURORA}?tab=behaviour")
+    await (await (await new_person(office.key)).open(AURORA)).submit("Delete")
+    page = await mine.save({"instruction": "An hour's work"})
+    assert (page.status, "An hour's work" in page.text) == (409, True)
+
+
+async def test_a_stale_delete_removes_nobody(person, new_person, office):
+    mine = await person.open(SOFIA)
+    await (await (await new_person(office.key)).open(SOFIA)).submit("Delete")
+    assert (await mine.submit("Delete")).status == 409
+    assert (await office.agent(0)).name == "Aurora"
+
+
+async def test_a_secret_is_set_and_deleted_but_never_shown(person):
+    page = await (await person.open("/secrets")).submit("Save", name="ERP", value="s3cr3t-value")
+    assert (page.texts("code"), b"s3cr3t-value" in page.body) == (["{{secret.ERP}}"], False)
+    refused = await page.submit("Save", name="not a name", value="s3cr3t-value")
+    assert (refused.status, b"s3cr3t-value" in refused.body) == (400, False)
+    assert (await page.submit("Delete")).texts("code") == []

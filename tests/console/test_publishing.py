@@ -1,0 +1,89 @@
+"""Review, publishing, versions and export."""
+
+from repasse.client.files import load_text
+from repasse.console.editor.changes import changes
+from repasse.console.languages import LANGUAGES
+from tests.console.office import SOFIA, team
+
+
+async def instruct(person, text):
+    await (await person.open(f"{SOFIA}?tab=behaviour")).save({"instruction": text})
+
+
+def differences(new):
+    return [
+        (change.verb, change.part.names[-1], label, [line for line in lines if line.verb != "kept"])
+        for change in changes(team(), new, LANGUAGES["en"])
+        for label, lines in change.fields
+    ]
+
+
+async def test_the_review_shows_what_changes_and_publishes_it(person, office):
+    await instruct(person, "Qualify.\nBe kind.")
+    page = await person.open("/review")
+    assert "Only routes, and never speaks to the contact." in page.text
+    assert (page.texts("ins"), page.texts("del")) == (["Be kind."], [])
+    page = await page.submit("Publish", comment="Kinder")
+    live = await office.live()
+    assert (page.url.path, live.number, live.comment, live.file) == ("/versions/2", 2, "Kinder", await office.draft())
+
+
+async def test_a_draft_that_changed_after_its_review_is_neither_published_nor_discarded(person, office):
+    await instruct(person, "Reviewed")
+    page = await person.open("/review")
+    await instruct(person, "Not reviewed")
+    for button in ("Publish", "Discard the changes"):
+        refused = await page.submit(button)
+        assert (refused.status, refused.texts("ins")) == (409, ["Not reviewed"])
+    assert (await office.live()).number == 1
+
+
+async def test_a_faulty_draft_is_not_published_and_can_be_discarded(person, office):
+    await instruct(person, "Use {{nothing}}")
+    page = await person.open("/review")
+    assert page.texts("button[@disabled]") == ["Publish"]
+    assert (await page.submit("Publish")).status == 400
+    await page.submit("Discard the changes")
+    live = await office.live()
+    assert (live.number, live.file) == (1, await office.draft())
+
+
+async def test_an_earlier_version_is_compared_and_rolled_back_to(person, office):
+    first = await office.live()
+    await instruct(person, "Second")
+    page = await (await (await person.open("/review")).submit("Publish")).follow("Version 1")
+    compared = await page.follow("Compare with the live version")
+    assert (compared.texts("del"), compared.texts("ins")) == (["Second"], ["Qualify."])
+    await page.submit("Roll back to this")
+    live = await office.live()
+    assert (live.number, live.file) == (3, first.file)
+
+
+async def test_the_draft_and_a_version_export_as_files_that_load_back(person, office):
+    await instruct(person, "Olá: 'sim'\n  # não")
+    for path, file in (("/export", await office.draft()), ("/export?version=1", (await office.live()).file)):
+        assert load_text((await person.open(path)).body.decode()).file == file
+
+
+def test_reordering_is_one_change_of_the_parent():
+    file = team()
+    file.agents[0].sub_agents.reverse()
+    assert [change[:3] for change in differences(file)] == [("changed", "Desk", "Sub-agents")]
+
+
+def test_renaming_an_agent_does_not_replace_its_team():
+    file = team()
+    file.agents[0].name = "Front"
+    assert differences(file) == [("changed", "Front", "Name", [("removed", "Desk"), ("added", "Front")])]
+
+
+def test_an_inserted_row_is_one_line():
+    file = team()
+    file.funnels[0].stages.insert(1, type(file.funnels[0].stages[0])(name="SDR"))
+    assert differences(file) == [("changed", "Sales", "Stages", [("added", "Stage: SDR · Kind: Open")])]
+
+
+def test_a_removed_agent_shows_what_it_held():
+    file = team()
+    del file.agents[0].sub_agents[0]
+    assert ("removed", "Sofia", "Instruction", [("removed", "Qualify.")]) in differences(file)
