@@ -57,5 +57,7 @@ class Postgres:
         self._run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", self._options, *arguments)
 
     def _run(self, program, *arguments):
-        command = [self.programs / program, *arguments]
-        subprocess.run(command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+        # subprocess's own `user` needs a full fork, in which gRPC's fork handlers can crash the child.
+        as_user = ["setpriv", "--reuid", self._user] if self._user else []
+        command = [*as_user, self.programs / program, *arguments]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
