@@ -29,7 +29,7 @@ class CrmServiceStub:
     """Keeps each workspace's contacts and their deals.
 
     A request names a contact by any of its addresses or by its id, and fails with `CONTACT_NOT_FOUND` if there is none.
-    Names of funnels, stages and tags are compared folded, and returned as first written.
+    Names are compared folded. A tag is returned as first written, and a funnel or a stage as last published.
     """
 
     def __init__(self, channel):
@@ -119,7 +119,7 @@ class CrmServiceServicer:
     """Keeps each workspace's contacts and their deals.
 
     A request names a contact by any of its addresses or by its id, and fails with `CONTACT_NOT_FOUND` if there is none.
-    Names of funnels, stages and tags are compared folded, and returned as first written.
+    Names are compared folded. A tag is returned as first written, and a funnel or a stage as last published.
     """
 
     def CreateContact(self, request, context):
@@ -317,7 +317,7 @@ class CrmService:
     """Keeps each workspace's contacts and their deals.
 
     A request names a contact by any of its addresses or by its id, and fails with `CONTACT_NOT_FOUND` if there is none.
-    Names of funnels, stages and tags are compared folded, and returned as first written.
+    Names are compared folded. A tag is returned as first written, and a funnel or a stage as last published.
     """
 
     @staticmethod

@@ -30,7 +30,7 @@ class CrmServiceStub:
     """Keeps each workspace's contacts and their deals.
 
     A request names a contact by any of its addresses or by its id, and fails with `CONTACT_NOT_FOUND` if there is none.
-    Names of funnels, stages and tags are compared folded, and returned as first written.
+    Names are compared folded. A tag is returned as first written, and a funnel or a stage as last published.
     """
 
     @_typing.overload
@@ -73,7 +73,7 @@ class CrmServiceAsyncStub(CrmServiceStub):
     """Keeps each workspace's contacts and their deals.
 
     A request names a contact by any of its addresses or by its id, and fails with `CONTACT_NOT_FOUND` if there is none.
-    Names of funnels, stages and tags are compared folded, and returned as first written.
+    Names are compared folded. A tag is returned as first written, and a funnel or a stage as last published.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -112,7 +112,7 @@ class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps each workspace's contacts and their deals.
 
     A request names a contact by any of its addresses or by its id, and fails with `CONTACT_NOT_FOUND` if there is none.
-    Names of funnels, stages and tags are compared folded, and returned as first written.
+    Names are compared folded. A tag is returned as first written, and a funnel or a stage as last published.
     """
 
     @_abc_1.abstractmethod
