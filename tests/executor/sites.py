@@ -16,14 +16,15 @@ class Received(NamedTuple):
 class Site:
     """Set `answer` to a function, sync or async, from an aiohttp request to a response or a plain text."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.requests = []
         self.answer = lambda request: "ok"
 
     async def __aenter__(self):
         self._runner = web.ServerRunner(web.Server(self._handle, handler_cancellation=True), shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
         self.port = self._runner.addresses[0][1]
         self.url = f"http://allowed.test:{self.port}"
         return self

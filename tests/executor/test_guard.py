@@ -1,12 +1,14 @@
 """The URL guard. Every name resolves through the `dns` stub, and every socket is on loopback."""
 
+import ssl
 from ipaddress import ip_address
 
 import pytest
 
 from repasse.executor.outside import guard
 from tests.executor.runs import Executor, calling, http_tool
-from tests.executor.sites import redirect
+from tests.executor.sites import Site, redirect
+from tests.operations.certificates import issue
 from tests.support.stack import running
 
 REFUSAL = "is not a public address, and REPASSE_ALLOWED_TOOL_HOSTS does not list it"
@@ -76,6 +78,20 @@ async def test_the_socket_goes_to_the_address_that_was_checked(run, site, monkey
 async def test_the_next_address_is_tried_when_one_refuses(run, site, dns):
     dns["allowed.test"] = ["127.0.0.2", "127.0.0.1"]
     assert (await run(**http_tool(site.url))).tool_call.result == "ok"
+
+
+async def test_a_certificate_is_checked_against_the_name_and_not_the_address(run, tmp_path, monkeypatch):
+    files = issue(tmp_path, "allowed.test")
+    served, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    served.load_cert_chain(files["tls_cert_file"], files["tls_key_file"])
+    trusting.load_verify_locations(files["tls_ca_file"])
+    async with Site(served) as site:
+        stranger = await run(**http_tool(f"https://allowed.test:{site.port}"), workspace="pacheco")
+        monkeypatch.setattr(guard, "_ssl_context", lambda: trusting)
+        named = await run(**http_tool(f"https://allowed.test:{site.port}"))
+        misnamed = await run(**http_tool(f"https://other.test:{site.port}"))
+    untrusted = "Error: The call failed: the server's certificate is not trusted."
+    assert [ran.tool_call.result for ran in (stranger, named, misnamed)] == [untrusted, "ok", untrusted]
 
 
 async def test_a_proxy_in_the_environment_is_no_way_round(run, site, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.executor.runs import CRM, Executor, calling
+from tests.executor.runs import CRM, Executor
 from tests.support.fake_model import KEY
 from tests.support.stack import running
 
@@ -92,7 +92,6 @@ async def test_the_built_in_providers_read_their_sdks_variables(fake, monkeypatc
     for name, base_url in (("OPENAI", f"{fake.url}/v1"), ("ANTHROPIC", fake.url)):
         monkeypatch.setenv(f"{name}_API_KEY", f"{KEY}\n")
         monkeypatch.setenv(f"{name}_BASE_URL", base_url)
-    fake.replay(calling("add_tag", tag="x"), "ok")
     async with running(["executor"]) as stack:
         texts = [(await Executor(stack, model)()).outcome.text for model in ("openai/gpt-6-luna", "Anthropic/claude-x")]
     assert (texts, {call.api for call in fake.calls}) == (["ok", "ok"], {"responses", "anthropic"})
