@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
 from repasse.v1.workspace_pb2 import Agent
 
@@ -73,11 +75,11 @@ def read_cases(path: Path, root: Agent, stages: Sequence[str]) -> Cases:
 
 
 def _text_of(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise _Unreadable(line, 'the file is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"') from None
+    """Excel's plain "CSV" is Windows-1252 in Brazil."""
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise _Unreadable(1, 'the file is not text; in a spreadsheet, save it as "CSV UTF-8"')
+    return text
 
 
 def _json_rows(text: str) -> Iterator[tuple[int, list[tuple[str, object]]]]:
@@ -94,7 +96,7 @@ def _json_rows(text: str) -> Iterator[tuple[int, list[tuple[str, object]]]]:
 
 
 def _csv_rows(text: str) -> Iterator[tuple[int, list[tuple[str, object]]]]:
-    lines = io.StringIO(text).readlines()
+    lines = io.StringIO(text, newline=None).readlines()
     separator, start = _find_header(lines)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     line = start + 1
