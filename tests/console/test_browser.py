@@ -169,6 +169,15 @@ async def test_undoing_and_a_declined_question_change_nothing(office, page):
     assert await office.draft() == before
 
 
+async def test_documents_too_large_to_send_are_refused_with_the_form_kept(page, tmp_path):
+    await click(page, "New knowledge base")
+    with (tmp_path / "large.pdf").open("wb") as large:
+        large.truncate(40 * 2**20)
+    await field(page, "Add documents").set_input_files(large.name)
+    await page.get_by_role("button", name="Save").click()
+    await expect(field(page, "Add documents")).to_have_js_property("validationMessage", "Add up to 30 MB at a time.")
+
+
 async def test_pages_fit_a_phone_and_every_control_has_a_name(office, page):
     turn = await office.receive("x" * 300, name="N" * 200)
     await page.set_viewport_size({"width": 360, "height": 740})

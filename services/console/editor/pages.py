@@ -13,12 +13,15 @@ from repasse.v1.config_pb2 import Draft, ListProvidersRequest, ListProvidersResp
 from repasse.v1.router_pb2 import DraftInstructionRequest
 
 from ...common import errors
-from ..visits import Visit, get, go, post
+from ..visits import MOST_BODY_BYTES, Visit, get, go, post
 from . import actions, forms
 from .changes import lines_of
 from .fields import can_route, inherited_model
 from .findings import Placed, review
 from .parts import SECTIONS, Part, parts_of, section_of
+
+# Leaves room for the rest of the form.
+_MOST_UPLOAD_BYTES = MOST_BODY_BYTES - 2 * 1024 * 1024
 
 
 async def start(visit: Visit) -> Response:
@@ -125,6 +128,7 @@ async def _page(
         "seen": forms.fingerprints(slots),
         "typed": typed,
         "leftovers": [text for name, texts in typed.items() if name not in drawn for text in texts if text],
+        "most_upload_bytes": _MOST_UPLOAD_BYTES,
         "lines_of": lines_of,
         "can_route": can_route,
         "inherited_model": inherited_model,

@@ -5,6 +5,12 @@ const edited = () => "edited" in form.dataset && !form.ariaBusy;
 
 form.addEventListener("input", ({ target }) => {
   if (target.name !== "guidance") form.dataset.edited = "";
+  // The server would refuse the whole form unread, and the edits in it with it.
+  if (target.files) {
+    const bytes = [...target.files].reduce((sum, file) => sum + file.size, 0);
+    target.setCustomValidity(bytes > target.dataset.mostBytes ? target.dataset.tooLarge : "");
+    target.reportValidity();
+  }
   // An agent that may call on others may also hand back.
   if (target.name === "field.mode") {
     const [returns, handsOn] = form.elements["field.mode"];
@@ -20,9 +26,9 @@ addEventListener("click", (event) => {
   event.preventDefault();
   form.elements.next.value = link.getAttribute("href");
   form.requestSubmit();
+  form.elements.next.value = "";
 });
 
-addEventListener("pageshow", () => (form.elements.next.value = ""));
 addEventListener("beforeunload", (event) => edited() && event.preventDefault());
 
 for (const current of document.querySelectorAll(".tabs [aria-current]")) {
