@@ -18,7 +18,7 @@ from .tags import Tagger
 
 
 class Rpcs:
-    """Those that return deals first follow the current version, which decides how their stages are spelt."""
+    """Most first follow the current version, which decides how stages are spelt, and refuses an unknown workspace."""
 
     def __init__(self, database: Database, funnels: Funnels) -> None:
         self._database, self._funnels = database, funnels
@@ -58,6 +58,7 @@ class Rpcs:
         return pb.RemoveTagResponse(contact=await self._retag(request, Tagger.remove))
 
     async def ListTags(self, request: pb.ListTagsRequest) -> pb.ListTagsResponse:
+        await self._funnels.follow_current(request.workspace)
         return await tags.page(self._database, request.workspace, request.page_token, request.page_size)
 
     async def AddNote(self, request: pb.AddNoteRequest) -> pb.AddNoteResponse:
@@ -114,6 +115,7 @@ class Rpcs:
             return response
 
     async def ListDealMoves(self, request: pb.ListDealMovesRequest) -> pb.ListDealMovesResponse:
+        await self._funnels.follow_current(request.workspace)
         contact_id = ""
         if request.contact_id:
             contact_id = (await contacts.find(self._database, Who.by_id(request.workspace, request.contact_id)))["id"]

@@ -22,6 +22,12 @@ async def test_contacts_can_be_kept_before_anything_is_published(stack):
         await office.move("SDR")
 
 
+@pytest.mark.parametrize("rpc", ["ListContacts", "ListTags", "ListFunnels", "ListDealMoves"])
+async def test_a_misspelt_workspace_is_not_taken_for_an_empty_one(stack, rpc):
+    with refused("WORKSPACE_NOT_FOUND"):
+        await getattr(Office(stack, "nowhere"), rpc)()
+
+
 async def test_no_contact_is_created_in_a_workspace_that_does_not_exist(stack):
     with refused("WORKSPACE_NOT_FOUND"):
         await Office(stack, "nowhere").CreateContact(address=PHONE)

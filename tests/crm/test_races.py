@@ -111,7 +111,7 @@ async def test_a_cursor_misses_no_move_whose_commit_is_slow(offices):
     """A trigger holds one move between its numbering and its commit, while another is made and a reader polls."""
     first, second = offices
     await first.resolve("slow")
-    await first.resolve("quick")
+    await second.resolve("quick")
     cursor = (await first.ListDealMoves()).cursor
     holder = await asyncpg.connect(first.stack.settings.database_url.get_secret_value())
     await holder.execute("""
