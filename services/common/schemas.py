@@ -1,18 +1,21 @@
 """Users' JSON Schemas, which travel as JSON text."""
 
 import json
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NoReturn
 
+import regex
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import SchemaError, best_match
+from jsonschema.exceptions import SchemaError, ValidationError, best_match
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 _MOST_FAULT_CHARS = 500
+_PATTERN_SECONDS = 0.25
 
 
 def parse_json(text: str) -> object:
@@ -47,6 +50,8 @@ def mismatch(schema: str, value: object) -> str | None:
         return f"the schema refers to {missing.ref}, which it does not hold"
     except RecursionError:
         return "it is nested too deeply"
+    except TimeoutError:
+        return "a `pattern` in the schema takes too long on it"
     return None if error is None else f"at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS]
 
 
@@ -66,8 +71,18 @@ def _validator(schema: str) -> Validator:
         raise ValueError("expected a map of JSON Schema keywords")
     kind = validator_for(parsed, default=Draft202012Validator)
     kind.check_schema(parsed)
-    # An empty registry keeps a `$ref` from fetching a URL.
-    return kind(parsed, registry=Registry())
+    bounded = extend(kind, {"pattern": _match_pattern})  # type: ignore[no-untyped-call]
+    # `$schema` would bring the stock validator back at a `$ref` to the root. An empty registry fetches no URL.
+    validator: Validator = bounded(
+        {key: value for key, value in parsed.items() if key != "$schema"}, registry=Registry()
+    )
+    return validator
+
+
+def _match_pattern(validator: Validator, pattern: str, value: object, schema: object) -> Iterator[ValidationError]:
+    """An everyday pattern such as `^(\\w+ ?)*$` can take years on the wrong text, and would stall every other turn."""
+    if isinstance(value, str) and not regex.search(pattern, value, timeout=_PATTERN_SECONDS):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
 def _follow_references(schema: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """The small rules that several services share."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -8,6 +9,7 @@ from repasse.common.cache import Cache
 from repasse.common.errors import InvalidArgument
 from repasse.common.folding import fold, words
 from repasse.common.paging import read_token, write_token
+from repasse.common.schemas import mismatch
 from repasse.common.stages import matches, owner_of
 from repasse.common.templates import keys_in, render
 
@@ -41,6 +43,14 @@ def test_a_page_token_of_another_shape_is_refused(token):
     assert read_token(write_token((1, "a")), (0, "")) == (1, "a")
     with pytest.raises(InvalidArgument):
         read_token(token, (0, ""))
+
+
+def test_a_pattern_that_backtracks_for_ever_is_a_mismatch():
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    schema = json.dumps({"$schema": dialect, "pattern": "^(a|aa)+$", "items": {"$ref": "#"}})
+    assert mismatch(schema, ["aaa", 1]) is None
+    assert "does not match" in mismatch(schema, "b")
+    assert "too long" in mismatch(schema, ["a" * 200 + "!"])
 
 
 async def test_a_cache_shares_loads_keeps_no_failure_and_drops_the_least_used():
