@@ -1,7 +1,8 @@
 """PostgreSQL, through a pool of asyncpg connections."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import asyncpg
@@ -23,6 +24,12 @@ _PASSING_FAULTS = (
     asyncpg.InvalidTransactionStateError,
     asyncpg.TransactionRollbackError,
 )
+_END_STALLED = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = session_user AND application_name = 'repasse'
+    AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
+    AND state_change < now() - make_interval(secs => $1)
+"""
 
 
 class _Transaction(Queries):
@@ -67,23 +74,36 @@ def dsn_of(settings: Settings) -> str:
 
 @asynccontextmanager
 async def open_postgresql(settings: Settings) -> AsyncIterator[Database]:
+    # A frozen replica must lose its row locks before its leases run out.
+    longest_silence = settings.lease_seconds * 2 / 3
     pool = await asyncpg.create_pool(
         dsn_of(settings),
-        min_size=1,
+        # With a floor, the pool logs a traceback for every try to reconnect while the database restarts.
+        min_size=0,
         max_size=settings.database_connections,
         timeout=TIMEOUT_SECONDS,
         command_timeout=TIMEOUT_SECONDS,
         reset=_keep_session,
         server_settings={
             "application_name": "repasse",
-            # A frozen replica must lose its row locks before its leases run out.
-            "idle_in_transaction_session_timeout": str(int(settings.lease_seconds * 1000 * 2 / 3)),
+            "idle_in_transaction_session_timeout": str(int(longest_silence * 1000)),
         },
     )
+    sweeping = asyncio.create_task(_end_stalled_sessions(pool, longest_silence))
     try:
         yield _PostgreSQL(pool)
     finally:
+        sweeping.cancel()
+        await asyncio.wait([sweeping])
         pool.terminate()
+
+
+async def _end_stalled_sessions(pool: Any, seconds: float) -> None:
+    """The idle timeout misses a replica that froze inside a statement, as between preparing it and running it."""
+    while True:
+        await asyncio.sleep(seconds / 2)
+        with suppress(*_PASSING_FAULTS):
+            await pool.execute(_END_STALLED, seconds)
 
 
 async def _keep_session(connection: object) -> None:
