@@ -60,6 +60,7 @@ def field(page, label):
     return page.get_by_label(label, exact=True)
 
 
+@pytest.mark.timeout(300)
 async def test_a_team_is_built_from_nothing_published_tried_and_taken_over(page, empty_office, model):
     office = empty_office
     await click(page, "New funnel")

@@ -4,6 +4,7 @@ import json
 
 from repasse.v1 import turn_pb2
 from repasse.v1.crm_pb2 import ListContactsRequest
+from repasse.v1.router_pb2 import RecordMessageRequest, Sender
 from tests.console.office import PHONE, SOFIA
 from tests.console.person import text_of
 from tests.support.fake_model import Answer
@@ -77,6 +78,16 @@ async def test_the_inbox_is_filtered_by_pause_and_by_phone(person, office):
     await (await (await person.open("/inbox")).follow("Caio")).submit("Take over")
     for query, names in (("paused=1", ["Caio"]), ("address=%2B55 31 99999-0001", ["Marina"]), ("address=nobody", [])):
         assert (await person.open(f"/inbox?{query}")).texts("*[@id='conversations']//b") == names
+
+
+async def test_older_conversations_and_messages_are_a_link_away(person, office, stack):
+    for address, text in [(f"lead-{n}", "Oi") for n in range(50)] + [(PHONE, str(n)) for n in range(51)]:
+        request = RecordMessageRequest(workspace=office.workspace, contact=Sender(address=address), text=text)
+        recorded = await stack.router.RecordMessage(request)
+    assert (await (await person.open("/inbox")).follow("Show older")).texts("*[@id='conversations']//b") == ["lead-0"]
+    page = await person.open(f"/inbox/{recorded.conversation_id}?paused=1")
+    assert page.texts("p[@class='text']") == [str(n) for n in range(1, 51)]
+    assert (await page.follow("Show older")).texts("p[@class='text']") == ["0"]
 
 
 async def test_each_stage_shows_who_answers_in_it(person):
