@@ -86,7 +86,8 @@ class Model:
         follows, unanswered = None, []
         for role, text in call.messages:
             if role == "assistant":
-                follows, unanswered = (earlier := run_in(text)) and earlier.number, []
+                earlier = run_in(text.splitlines()[-1])
+                follows, unanswered = earlier and earlier.number, []
             else:
                 unanswered += re.findall(r"message-\d+", text)
         stage = re.search(r"Etapa: <(\w+)>", call.system)[1]

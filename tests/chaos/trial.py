@@ -1,6 +1,7 @@
 """One run: starts everything, plays the timeline, waits for the last answers, and checks."""
 
 import asyncio
+import copy
 import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -74,10 +75,15 @@ class Trial:
     async def _check(self, client):
         """A late answer is not a lost one, so this reads again for as long as answers keep coming."""
         self.phase = "checking"
-        fewest = deadline = None
+        logs, self.records = {}, {}
+        unsettled, fewest, deadline = list(self.backend.logs), None, None
         while True:
-            self.records = await read_records(client, self.backend.logs)
-            self.violations = checker.check(self.backend.logs, self.records)
+            # The log is copied first, so that the record holds whatever the calls in it have done.
+            copies = {address: copy.deepcopy(self.backend.logs[address]) for address in unsettled}
+            logs |= copies
+            self.records |= await read_records(client, copies)
+            self.violations = checker.check(logs, self.records)
+            unsettled = [address for address in unsettled if any(checker.lost(logs[address], self.records[address]))]
             missing = len(self.violations[checker.LOST])
             if fewest is None or missing < fewest:
                 fewest, deadline = missing, time.monotonic() + self.plan.patience

@@ -1,0 +1,95 @@
+"""Each kind of violation, planted in a clean conversation, is found."""
+
+import pytest
+
+from repasse.client import AlreadyExists
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.crm_pb2 import DealMove, Note
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Delivery, EnqueueMessageResponse, Message
+from tests.chaos import plan
+from tests.chaos.backend import Log, Sent
+from tests.chaos.checker import CRM, DISORDER, FAILURES, LOST, TWICE, check
+from tests.chaos.records import Record
+from tests.chaos.team import INJECTED, Run
+
+RUNS = (
+    Run(1, ["m0"], None, "Triagem", notes=True, moves_to="Closer"),
+    Run(2, ["m1"], 1, "Closer", notes=True),
+    Run(3, ["m2"], 2, "Closer"),
+)
+
+
+def conversation(runs=RUNS):
+    """Three turns of one message each. The first two reply through the outbox."""
+    log, record = Log(), Record(stages=["Closer"])
+    for n, run in enumerate(runs):
+        reply, enqueued, actor = pb.Reply(id=f"r{n}", text=run.text), n < 2, {"turn_id": f"t{n}"}
+        turn = {"id": f"t{n}", "status": pb.TURN_STATUS_COMPLETED, "replies": [reply]}
+        result = EnqueueMessageResponse() if enqueued else pb.Turn(**turn)
+        log.sent.append(Sent(plan.Message(f"m{n}", "ana", enqueued), n, n + 0.5, [result]))
+        log.deliveries += [Delivery(id=reply.id, reply=reply, turn_id=f"t{n}")] * enqueued
+        record.outcomes[f"m{n}"] = pb.Turn(**turn)
+        record.turns.append(pb.Turn(**turn))
+        record.messages.append(Message(id=f"m{n}", author=AUTHOR_CONTACT, request_id=f"m{n}"))
+        record.messages.append(Message(id=reply.id, author=AUTHOR_AGENT, text=reply.text, turn_id=f"t{n}"))
+        record.notes += [Note(text=run.text, actor=actor)] * run.notes
+        record.moves += [DealMove(from_stage=run.stage, stage=run.moves_to, actor=actor)] * bool(run.moves_to)
+    return log, record
+
+
+def found(log, record):
+    return {kind: " ".join(what) for kind, what in check({"ana": log}, {"ana": record}).items() if what}
+
+
+def fail(turn, reason, message):
+    turn.MergeFrom(pb.Turn(status=pb.TURN_STATUS_FAILED, error={"reason": reason, "message": message}))
+
+
+def test_a_clean_conversation_passes_even_with_a_late_second_offer_and_an_injected_failure():
+    log, record = conversation()
+    log.deliveries.append(log.deliveries[0])
+    fail(record.turns[2], pb.FAILURE_REASON_MODEL, f"{INJECTED} 400")
+    assert found(log, record) == {}
+
+
+PLANTED = [
+    (LOST, "m0 was refused", lambda log, _: log.sent[0].results.append(AlreadyExists("no"))),
+    (LOST, "m2 is not in the history", lambda _, record: record.messages.pop(4)),
+    (LOST, "m1 has no outcome", lambda _, record: record.outcomes["m1"].Clear()),
+    (LOST, "m0 never returned", lambda log, _: log.sent[0].results.clear()),
+    (LOST, "the turn of m1 did not answer it", lambda _, record: record.outcomes["m1"].CopyFrom(record.turns[0])),
+    (LOST, "t1 never reached the backend", lambda log, _: log.deliveries.pop()),
+    (LOST, "not told that t0 failed", lambda _, record: fail(record.turns[0], pb.FAILURE_REASON_MODEL, INJECTED)),
+    (TWICE, "m0 was stored 2 times", lambda _, record: record.messages.append(record.messages[0])),
+    (TWICE, "m0 has 2 replies", lambda log, _: log.deliveries.append(Delivery(reply={"text": RUNS[0].text}))),
+    (TWICE, "m2 was given different outcomes", lambda log, _: log.sent[2].results.append(pb.Turn(id="other"))),
+    (TWICE, "2 messages were given the reply", lambda _, record: record.outcomes["m1"].CopyFrom(record.turns[0])),
+    (TWICE, "r2 went both", lambda log, record: log.deliveries.append(Delivery(reply=record.turns[2].replies[0]))),
+    (DISORDER, "m1 stands behind", lambda log, _: setattr(log.sent[0], "sent_at", 1.9)),
+    (DISORDER, "but stands after", lambda _, record: record.messages.insert(1, record.messages.pop(2))),
+    (DISORDER, "r1 left the outbox before r0", lambda log, _: log.deliveries.reverse()),
+    (CRM, "the note of t1 is missing", lambda _, record: record.notes.pop()),
+    (CRM, "t0 has a note too many", lambda _, record: record.notes.append(record.notes[0])),
+    (CRM, "from a discarded run", lambda _, record: setattr(record.notes[1], "text", RUNS[1]._replace(number=9).text)),
+    (CRM, "notes are not in the order", lambda _, record: record.notes.reverse()),
+    (CRM, "the move of t0 is missing", lambda _, record: record.moves.pop()),
+    (CRM, "t0 has a move too many", lambda _, record: record.moves.append(record.moves[0])),
+    (CRM, "deals are in", lambda _, record: record.stages.append("Triagem")),
+    (FAILURES, "ABANDONED", lambda _, record: fail(record.turns[2], pb.FAILURE_REASON_ABANDONED, "")),
+    (FAILURES, "connection failed", lambda _, r: fail(r.turns[2], pb.FAILURE_REASON_MODEL, "the connection failed")),
+]
+
+
+@pytest.mark.parametrize(("kind", "words", "plant"), PLANTED, ids=[words for _, words, _ in PLANTED])
+def test_a_planted_violation_is_found(kind, words, plant):
+    log, record = conversation()
+    plant(log, record)
+    assert words in found(log, record)[kind]
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "saw"),
+    [(DISORDER, "without seeing the reply before it", {"follows": 1}), (CRM, "found the deal", {"stage": "Triagem"})],
+)
+def test_a_turn_that_did_not_wait_for_the_one_before_it_is_found(kind, words, saw):
+    assert words in found(*conversation((*RUNS[:2], RUNS[2]._replace(**saw))))[kind]
