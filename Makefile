@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 PROTOS := $(shell find protos/repasse -name '*.proto' | sort)
+# The tests start many processes, and each would compile Repasse again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install demo console test test-live chaos bench lint format protos baseline lock
 
@@ -14,7 +16,7 @@ install: $(READY) ## Install Repasse and its development tools into .venv
 $(READY): requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --quiet uv
-	$(BIN)/uv pip install --quiet --python .venv --requirement requirements-dev.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirement requirements-dev.txt --editable .
 	@touch $@
 
 demo: $(READY) ## Play both example offices through the four services; MODEL=PROVIDER/MODEL uses a real model
