@@ -19,7 +19,7 @@ try {
   const { turn } = await router.call("SendMessage", message("Olá, bom dia!"), 30);
   for (const reply of turn.replies) console.log(`${reply.agent}: ${reply.text}`);
 
-  const { conversationId } = await router.call("EnqueueMessage", message("Meu benefício foi negado."), 30);
+  const { conversationId } = await router.call("EnqueueMessage", message("Fui demitida e não recebi o acerto."), 30);
   for await (const delivery of router.deliveries(workspace)) {
     // A backend handles every conversation's deliveries. Those left here are offered again.
     if (delivery.conversationId !== conversationId) continue;
