@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 PROTOS := $(shell find protos/repasse -name '*.proto' | sort)
+# Where `bash .ci/tools` puts buf, helm and the like. Without them, the tests that need them are skipped.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The tests start many processes, and each would compile Repasse again.
 unexport PYTHONDONTWRITEBYTECODE
 
