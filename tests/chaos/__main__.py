@@ -66,6 +66,8 @@ async def _watch(trial):
             progress.update(bar, completed=accepted, description=status)
             if not console.is_terminal:
                 console.print(f"{accepted}/{trial.plan.messages} {status}")
+    if running.cancelled():
+        raise typer.Exit(128 + signal.SIGTERM)
     return running.result()
 
 

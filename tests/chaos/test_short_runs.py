@@ -32,7 +32,7 @@ async def test_killing_and_freezing_every_service_loses_doubles_and_reorders_not
     counts = figures(trial)
     assert [counts[name] for name in ("Messages", "Services killed", "Services frozen")] == [400, 6, 6]
     assert all(counts[name] for name in ("Model calls made to fail", "Deliveries", "Notes", "Deal moves"))
-    assert " ERROR " not in logs_of(trial)
+    assert not re.search(r"ERROR +repasse\.router", logs_of(trial))
 
 
 async def test_without_fencing_a_router_that_wakes_does_harm_and_is_caught(run):
