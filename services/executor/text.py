@@ -1,7 +1,6 @@
 """Makes text from models and tools safe to store and to send on."""
 
 import json
-import math
 import re
 from typing import Any
 
@@ -37,6 +36,4 @@ def _cleaned(value: object, levels: int) -> Any:
         return {clean(key): _cleaned(item, levels - 1) for key, item in value.items()}
     if isinstance(value, list):
         return [_cleaned(item, levels - 1) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("a number is too large")
     return clean(value) if isinstance(value, str) else value

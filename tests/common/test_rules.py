@@ -9,7 +9,7 @@ from repasse.common.cache import Cache
 from repasse.common.errors import InvalidArgument
 from repasse.common.folding import fold, words
 from repasse.common.paging import read_token, write_token
-from repasse.common.schemas import mismatch
+from repasse.common.schemas import mismatch, text_mismatch
 from repasse.common.stages import matches, owner_of
 from repasse.common.templates import keys_in, render
 
@@ -51,6 +51,24 @@ def test_a_pattern_that_backtracks_for_ever_is_a_mismatch():
     assert mismatch(schema, ["aaa", 1]) is None
     assert "does not match" in mismatch(schema, "b")
     assert "too long" in mismatch(schema, ["a" * 200 + "!"])
+
+
+@pytest.mark.parametrize(
+    ("schema", "text", "fault"),
+    [
+        ({"items": {"multipleOf": 0.01}}, f'[19.99, 0.07, 1e300, 1{"0" * 400}, true, "x"]', None),
+        ({"multipleOf": 0.01}, "0.075", "at $: 0.075 is not a multiple of 0.01"),
+        ({"multipleOf": 0.01}, "1e999", "it is not JSON: a number is too large"),
+        ({"uniqueItems": True}, '[1, true, "1", [1], [true], {"a": 1}, {}, [], 0, false, null, "None"]', None),
+        ({"uniqueItems": True}, '[{"a": 1, "b": [2]}, {"b": [2.0], "a": 1}]', "at $: an item is repeated"),
+        ({"uniqueItems": False}, "[1, 1]", None),
+        ({"uniqueItems": True}, json.dumps([{"a": number} for number in range(30_000)]), None),
+        ({"additionalProperties": {"type": "null"}}, '{"\\ud83d": 1}', "at $['?']: 1 is not of type 'null'"),
+    ],
+    ids=["cents", "half a cent", "infinity", "distinct", "repeated", "repeats allowed", "a long list", "half a pair"],
+)
+def test_a_schema_reads_values_as_json_means_them(schema, text, fault):
+    assert text_mismatch(json.dumps(schema), text) == fault
 
 
 async def test_a_cache_shares_loads_keeps_no_failure_and_drops_the_least_used():
