@@ -31,6 +31,8 @@ async def apply(
         actor = Actor(kind=change.actor.kind, name=change.actor.name, turn_id=request.turn_id)
         try:
             refuse_nul(change)
+            if overtaken and request.only_if_unmoved:
+                raise FailedPrecondition("someone else moved the deal meanwhile, so the follow-up was dropped")
             match change.WhichOneof("kind"):
                 case "move_deal":
                     await _move(mover, change, actor, overtaken=overtaken)

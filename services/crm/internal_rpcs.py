@@ -46,7 +46,8 @@ class InternalRpcs:
 
     async def ApplyChanges(self, request: pb.ApplyChangesRequest) -> pb.ApplyChangesResponse:
         funnel = None
-        if request.funnel and any(change.HasField("move_deal") for change in request.changes):
+        reads_deal = request.only_if_unmoved or any(change.HasField("move_deal") for change in request.changes)
+        if request.funnel and reads_deal:
             funnel = await self._funnels.in_version(request.workspace, request.funnel, request.version)
         async with self._database.transaction() as transaction:
             return await changes.apply(transaction, request, funnel)

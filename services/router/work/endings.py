@@ -55,6 +55,7 @@ def ending_of(
                 turn_id=claim.turn_id,
                 last_move=standing.last_move,
                 changes=result.changes,
+                only_if_unmoved=not last,
             )
         )
     return ending
@@ -68,8 +69,9 @@ def with_changes_applied(committed: Ending, applied: ApplyChangesResponse) -> En
         trail.add(agent=changes[index].actor.name, remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=why))
     moves = [index for index, change in enumerate(changes) if change.HasField("move_deal")]
     overtaken = moves[0] in applied.skipped if moves else applied.standing.last_move != ending.changes.last_move
-    if overtaken and any(step.remark.kind == pb.REMARK_KIND_FOLLOW_UP for step in trail):
+    if overtaken and ending.changes.only_if_unmoved:
         ending.turn.ClearField("replies")
+        ending.turn.ClearField("outputs")
         ending.turn.handed_to_human = False
         ending.ClearField("notices")
     return ending

@@ -289,6 +289,7 @@ class ApplyChangesRequest(_message.Message):
     TURN_ID_FIELD_NUMBER: _builtins.int
     LAST_MOVE_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
+    ONLY_IF_UNMOVED_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     contact_id: _builtins.str
@@ -301,6 +302,8 @@ class ApplyChangesRequest(_message.Message):
     """Makes the call safe to repeat."""
     last_move: _builtins.int
     """`Standing.last_move` as the turn read it. If the deal has moved since, the turn's moves are skipped."""
+    only_if_unmoved: _builtins.bool
+    """If the deal has moved since `last_move`, every change is skipped, as a follow-up is then dropped."""
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___CrmChange]:
         """The changes, in order."""
@@ -315,10 +318,11 @@ class ApplyChangesRequest(_message.Message):
         turn_id: _builtins.str = ...,
         last_move: _builtins.int = ...,
         changes: _abc.Iterable[Global___CrmChange] | None = ...,
+        only_if_unmoved: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "contact_id", b"contact_id", "funnel", b"funnel", "last_move", b"last_move", "turn_id", b"turn_id", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "contact_id", b"contact_id", "funnel", b"funnel", "last_move", b"last_move", "only_if_unmoved", b"only_if_unmoved", "turn_id", b"turn_id", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
