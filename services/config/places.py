@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+from repasse.v1.workspace_pb2 import AGENT_MODE_TASK, AGENT_TYPE_PARALLEL, AGENT_TYPE_SEQUENTIAL, Agent, WorkspaceFile
+
+from ..common.agents import is_routing_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,22 @@ class Place:
     def model(self) -> str:
         """Its own, or else its nearest ancestor's."""
         return self.agent.model or (self.parent.model if self.parent else "")
+
+    @property
+    def path(self) -> str:
+        return f"{self.parent.path}/{self.agent.name}" if self.parent else self.agent.name
+
+    @property
+    def answers_in_json(self) -> bool:
+        """Whether it has an `output_schema`, or its result can be that of an agent above that has one."""
+        if self.agent.output_schema or (parent := self.parent) is None:
+            return bool(self.agent.output_schema)
+        is_a_part = (
+            parent.agent.type == AGENT_TYPE_PARALLEL
+            or (parent.agent.type == AGENT_TYPE_SEQUENTIAL and self is not parent.children[-1])
+            or (self.agent.mode == AGENT_MODE_TASK and not is_routing_only(parent.agent))
+        )
+        return not is_a_part and parent.answers_in_json
 
     @cached_property
     def children(self) -> list["Place"]:

@@ -176,7 +176,7 @@ IN_AN_AGENT = [
     (sequential(A, temperature=0), "temperature", "this is a workflow"),
     (sequential(A, failure_reply=""), "failure_reply", "this is a workflow"),
     (llm(max_debounce=seconds(5)), "max_debounce", "without `debounce`"),
-    (llm(debounce=seconds(5), input_schema="{}"), "debounce", "joins messages"),
+    (llm("Ana", llm("A", B), llm("A/B")), "sub_agents[1].name", "the path 'Ana/A/B'"),
     (llm(crm={"tools": ["CRM_TOOL_NONE", "CRM_TOOL_ADD_TAG"]}), "crm.tools", "stands alone"),
     (llm(crm={"tools": ["CRM_TOOL_MOVE_DEAL"]}, funnel=""), "crm.tools", "needs a funnel"),
     (llm(crm={"tools": ["CRM_TOOL_ADD_TAG"], "move_to": ["SDR"]}), "crm.move_to", "without move_deal"),
@@ -252,6 +252,9 @@ CASES = [(team(root), f"agents[0].{field}", words) for root, field, words in IN_
 
 SOUND = {
     "eight levels": team(chain(8)),
+    "a root that says that it chats": team(llm("Ana", A, mode="AGENT_MODE_CHAT")),
+    "a schema for each message of a burst": team(llm(debounce=seconds(5), input_schema="{}")),
+    "a name with a slash": team(router(A, llm("A/B"))),
     "an inherited model": team(llm("Ana", sequential(llm(model="")))),
     "the edges of ranges": team(router(llm(temperature=0, top_p=1), corrections=0, history_messages=0)),
     "a budget that is just enough": team(loop(sequential(A, B), rounds=50)),

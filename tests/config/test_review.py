@@ -22,6 +22,7 @@ TASK = "AGENT_MODE_TASK"
 COSTS = {
     "one agent": (llm(), 1, 1),
     "a mend for the schema, in each of two attempts": (llm(output_schema="{}", retry={}), 1, 4),
+    "a mend in the last step, for the workflow's schema": (sequential(A, B, output_schema="{}"), 2, 3),
     "an orchestrator that may answer by itself": (llm("Ana", A, sequential(A, B)), 1, 3),
     "two tasks, each with its transfer, then the answer": (llm("Ana", llm("A", mode=TASK), llm("B", mode=TASK)), 1, 5),
     "by stage, then the fallback": (router(owner("A", "*"), owner("B", "Closer")), 1, 2),

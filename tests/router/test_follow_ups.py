@@ -10,7 +10,7 @@ from repasse.router.rules.follow_ups import defer
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP
 from repasse.v1.router_pb2 import NOTICE_KIND_TURN_FAILED, NOTICE_KIND_WINDOW_CLOSED
 from repasse.v1.workspace_pb2 import AllowedHours
-from tests.router.office import BROKEN, Hold, prompt, remarks, sales, seconds
+from tests.router.office import BROKEN, Hold, agent, prompt, remarks, sales, seconds, using, workflow
 from tests.support.waiting import eventually
 
 
@@ -71,16 +71,26 @@ async def test_the_contact_writing_discards_a_follow_up_in_flight(open_office, m
     assert (await office.history(), await office.stage()) == (["m1", "ok", "m2", "ok"], "Triagem")
 
 
-@pytest.mark.parametrize("move_to", ["Closer", ""])
-async def test_a_move_while_it_is_being_written_drops_it(open_office, model, move_to):
-    office = await open_office(sales(follow_ups=[rule(move_to=move_to)]))
-    model.play(Sofia=["ok", writing := Hold()], Aurora=writing)
+@pytest.mark.parametrize(("move_to", "moved"), [("Closer", "Desqualificado"), ("Closer", "Closer"), ("", "SDR")])
+async def test_a_move_while_it_is_being_written_drops_it_whole(open_office, model, move_to, moved):
+    office = await open_office(sales(follow_ups=[rule(move_to=move_to)], output_key="dito"))
+    model.play(Sofia=["ok", writing := Hold(using("add_tag", "Ainda por aí?", tag="Cobrado"))], Aurora=writing)
     await office.send()
     await writing.reached()
-    await office.move("Desqualificado")
+    await office.move(moved)
     writing.release()
     await settled(office)
-    assert (await office.records("delivery"), await office.stage()) == ([], "Desqualificado")
+    assert (await office.records("delivery"), await office.stage()) == ([], moved)
+    assert ((await office.contact()).tags, (await office.conversation()).outputs) == ([], {"dito": "ok"})
+
+
+async def test_a_workflow_follows_up_and_its_input_schema_has_no_message_to_refuse(open_office, model):
+    fields = {"funnel": "Comercial", "follow_ups": [rule()], "input_schema": '{"type": "object"}'}
+    office = await open_office(workflow("sequential", "Fila", agent("Um"), agent("Dois"), **fields))
+    model.play(Dois=["ok", "Ainda por aí?"])
+    await office.send("{}")
+    (delivery,) = await office.take(1)
+    assert (delivery.reply.agent, delivery.reply.text, await office.stage()) == ("Dois", "Ainda por aí?", "Closer")
 
 
 async def test_a_persons_move_starts_the_new_stages_follow_up(open_office):

@@ -22,7 +22,7 @@ def review(file: WorkspaceFile, language_code: str = "") -> list[AgentReview]:
 
 def _review(place: Place, budget: int, language: Language) -> AgentReview:
     children = [_review(child, budget, language) for child in place.children]
-    cost = cost_of(place.agent, [Cost(child.least_model_calls, child.most_model_calls) for child in children])
+    cost = cost_of(place, [Cost(child.least_model_calls, child.most_model_calls) for child in children])
     least = min(cost.least, _LARGEST_INT32)
     return AgentReview(
         name=place.agent.name,

@@ -6,6 +6,7 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ...common import agents
 from ...common.folding import fold
+from ..places import Place
 
 
 class Cost(NamedTuple):
@@ -16,14 +17,15 @@ class Cost(NamedTuple):
 Children = list[tuple[pb.Agent, Cost]]
 
 
-def cost_of(agent: pb.Agent, child_costs: list[Cost]) -> Cost:
+def cost_of(place: Place, child_costs: list[Cost]) -> Cost:
+    agent = place.agent
     children = _with_stand_ins(list(zip(agent.sub_agents, child_costs, strict=True)))
     if not agents.is_llm(agent):
         least, most = _of_workflow(agent, children)
     elif agents.is_routing_only(agent) and children:
         least, most = _of_routing_only(agent, children)
     else:
-        least, most = _of_speaker(agent, children)
+        least, most = _of_speaker(place, children)
     return Cost(least, most * max(agents.attempts(agent), 1))
 
 
@@ -63,9 +65,9 @@ def _of_routing_only(agent: pb.Agent, children: Children) -> Cost:
     return Cost(min(route.least for route in routes), max(route.most for route in routes))
 
 
-def _of_speaker(agent: pb.Agent, children: Children) -> Cost:
+def _of_speaker(place: Place, children: Children) -> Cost:
     """It can always answer in one call. At worst it has each task done once, and then answers or transfers."""
-    tasks, endings, by_stage = 0, [2 if agent.output_schema else 1], [0]
+    tasks, endings, by_stage = 0, [2 if place.answers_in_json else 1], [0]
     for child, cost in children:
         if child.mode == pb.AGENT_MODE_TASK:
             tasks += cost.most + (0 if child.act_when.stages else 1)

@@ -77,7 +77,9 @@ def _check_placement(checks: Checks, place: Place) -> None:
 def _fields_without_effect(place: Place) -> Iterator[tuple[tuple[str, ...], str]]:
     agent = place.agent
     if place.parent is None:
-        yield ("mode", "act_when"), "is for sub-agents, and a root has no parent; remove it"
+        # A root does chat, so it may say so.
+        names = ("act_when",) if agent.mode == pb.AGENT_MODE_CHAT else ("mode", "act_when")
+        yield names, "is for sub-agents, and a root has no parent; remove it"
     else:
         yield _OF_ROOTS, "is for root agents only; remove it, or move it to the root"
         if not agents.is_llm(place.parent.agent):

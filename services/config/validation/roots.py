@@ -5,7 +5,7 @@ from ...common.folding import fold
 from ...common.times import seconds_in
 from ...common.workspaces import SLUG, SLUG_RULE
 from ..places import Place
-from .checks import DAY, MINUTE, Checks
+from .checks import DAY, MINUTE, Checks, quoted
 
 
 def check_root(checks: Checks, root: Place) -> None:
@@ -16,8 +16,20 @@ def check_root(checks: Checks, root: Place) -> None:
     checks.number(at, agent, "history_messages", 0, 500)
     checks.number(f"{at}.bot_cap", agent.bot_cap, "turns", 0, 100_000)
     checks.span(f"{at}.bot_cap", agent.bot_cap, "per", most=DAY)
+    _check_paths(checks, root)
     _check_budget(checks, root)
     _check_debounce(checks, root)
+
+
+def _check_paths(checks: Checks, root: Place) -> None:
+    """A path stands for its agent in replies, trails and idempotency keys, and a name may hold a slash."""
+    seen: dict[str, Place] = {}
+    for place in root.subtree():
+        first = seen.setdefault(place.path, place)
+        # Equal names have been refused already, at the siblings where they start.
+        if first.agent.name != place.agent.name:
+            why = f"gives it the path {quoted(place.path)}, which {first.field} has too; rename one of them"
+            checks.fault(f"{place.field}.name", why)
 
 
 def _check_budget(checks: Checks, root: Place) -> None:
@@ -35,8 +47,6 @@ def _check_debounce(checks: Checks, root: Place) -> None:
     checks.span(at, agent, "debounce", most=5 * MINUTE, zero=True)
     checks.span(at, agent, "max_debounce", most=20 * MINUTE)
     debounce = seconds_in(agent.debounce)
-    if debounce and agent.input_schema:
-        checks.fault(f"{at}.debounce", "joins messages, but `input_schema` checks each by itself; remove one of them")
     if agent.HasField("max_debounce") and not debounce:
         checks.fault(f"{at}.max_debounce", "has no effect without `debounce`; set that, or remove this")
     elif 0 < agents.max_debounce(agent) < debounce:

@@ -9,7 +9,7 @@ from ...common import agents
 from ...common.times import duration, seconds_in
 from .context import Context
 from .place import Place
-from .prompts import run_request
+from .prompts import PROMPT_CHARS, run_request
 from .results import failure
 
 
@@ -22,17 +22,21 @@ class Attempt:
     async def ask(self, context: Context) -> Outcome:
         place = self._place
         if context.budget.left <= 0:
+            context.budget.fall_short()
             return Outcome(failure=failure(place, pb.FAILURE_REASON_BUDGET, "max_model_calls is spent"))
         if self._seconds_left <= 0:
             return Outcome(failure=failure(place, pb.FAILURE_REASON_TIMEOUT, f"no answer within {self._timeout:g}s"))
         request = run_request(place, context)
+        if len(request.instruction) + len(request.input) > PROMPT_CHARS:
+            why = f"the prompt has more than {PROMPT_CHARS:,} characters"
+            return Outcome(failure=failure(place, pb.FAILURE_REASON_MODEL, why))
         request.allowance = context.budget.left
         request.timeout.CopyFrom(duration(self._seconds_left))
 
         def record(step: pb.TrailStep) -> None:
             if step.HasField("model_call"):
                 context.budget.spend()
-                self._seconds_left -= seconds_in(step.duration)
+            self._seconds_left -= seconds_in(step.duration)
             context.trail.add(step)
 
         try:
@@ -45,4 +49,6 @@ class Attempt:
             raise
         if outcome.HasField("failure"):
             outcome.failure.agent_path = place.path
+            if outcome.failure.reason == pb.FAILURE_REASON_BUDGET:
+                context.budget.fall_short()
         return outcome

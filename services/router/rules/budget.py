@@ -4,6 +4,8 @@
 class Budget:
     def __init__(self, calls: int, whole: "Budget | None" = None) -> None:
         self.left = calls
+        self.fell_short = False
+        """Whether some work under it failed for want of a call."""
         self._whole = whole
 
     def part(self, calls: int) -> "Budget":
@@ -14,3 +16,8 @@ class Budget:
         self.left -= 1
         if self._whole:
             self._whole.spend()
+
+    def fall_short(self) -> None:
+        self.fell_short = True
+        if self._whole:
+            self._whole.fall_short()

@@ -27,6 +27,8 @@ class Context:
     """What the agent reads after the contact's messages: briefs, earlier results and corrections."""
     handed: str | None = None
     """The brief or the previous step's result, if there is one."""
+    result_schema: str = ""
+    """The `output_schema` of the nearest agent above whose result this work's result will be."""
     rounds: tuple[int, ...] = ()
     may_exit_loop: bool = False
     tentative: bool = False
@@ -42,6 +44,10 @@ class Context:
         """The context of the work that follows an answer."""
         told = self.told("result", f"From {answer.speaker.agent.name}:\n{answer.text}")
         return replace(told, handed=answer.text, outputs={**self.outputs, **answer.outputs})
+
+    def for_a_part(self) -> "Context":
+        """The context of work whose result is only a step towards the parent's."""
+        return replace(self, result_schema="")
 
     def limited_to(self, calls: int) -> "Context":
         return replace(self, budget=self.budget.part(calls))

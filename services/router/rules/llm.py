@@ -24,8 +24,9 @@ async def run(place: Place, context: Context, run_child: RunChild) -> Result:
             earlier.append(Answer("", place, changes=tuple(outcome.changes)))
             choice = Choice(place.child(outcome.transfer.to), pb.TRANSFER_REASON_MODEL, brief=outcome.transfer.brief)
         context.trail.transfer(place, choice.child, choice.reason, choice.detail)
-        result = await run_child(choice.child, context.briefed(choice.brief))
-        if choice.child.agent.mode != AGENT_MODE_TASK or not isinstance(result, Answer) or result.interrupts:
+        is_task = choice.child.agent.mode == AGENT_MODE_TASK
+        result = await run_child(choice.child, context.for_a_part().briefed(choice.brief) if is_task else context)
+        if not is_task or not isinstance(result, Answer) or result.interrupts:
             break
         context.trail.remark(choice.child, pb.REMARK_KIND_TASK_RETURN)
         earlier.append(result)

@@ -6,7 +6,7 @@ from repasse.v1.turn_pb2 import REMARK_KIND_LOOP_EXIT
 
 from .context import Context, RunChild
 from .place import Place
-from .results import Answer, Result
+from .results import Answer, Result, would_recur
 from .skipping import skip
 
 
@@ -19,8 +19,12 @@ async def run(place: Place, context: Context, run_child: RunChild) -> Result:
             rounds=(*context.rounds, number),
             may_exit_loop=place.agent.allow_exit,
         )
-        result = await run_child(child, this_round)
+        may_be_last = place.agent.allow_exit or number == place.agent.max_iterations
+        calls_before = context.budget.left
+        result = await run_child(child, this_round if may_be_last else this_round.for_a_part())
         if skip(child, result, context):
+            if would_recur(result, calls_before - context.budget.left):
+                break
             continue
         if not isinstance(result, Answer):
             return result

@@ -4,7 +4,7 @@ import asyncio
 import json
 from contextlib import suppress
 
-from ...common.agents import calls_to_finish
+from ...common.agents import calls_to_finish, is_llm, subtree
 from ...common.schemas import parse_json
 from .context import Context, RunChild
 from .place import Place
@@ -15,7 +15,7 @@ from .skipping import skip
 async def run(place: Place, context: Context, run_child: RunChild) -> Result:
     children = place.children()
     branches = {
-        asyncio.ensure_future(run_child(child, context.limited_to(calls))): child
+        asyncio.ensure_future(run_child(child, context.for_a_part().limited_to(calls))): child
         for child, calls in zip(children, _shares(children, context.budget.left), strict=True)
     }
     try:
@@ -36,23 +36,33 @@ async def run(place: Place, context: Context, run_child: RunChild) -> Result:
 
 
 def _shares(children: list[Place], calls: int) -> list[int]:
-    """Each branch gets calls in proportion to its need, so that together they cannot overspend."""
+    """Together the branches cannot overspend. Each gets what it needs, and the rest goes evenly to their LLM agents."""
     needs = [calls_to_finish(child.agent) for child in children]
-    return [calls * need // sum(needs) for need in needs]
+    if (spare := calls - sum(needs)) < 0:
+        return [calls * need // sum(needs) for need in needs]
+    sizes = [sum(map(is_llm, subtree(child.agent))) for child in children]
+    return [need + spare * size // sum(sizes) for need, size in zip(needs, sizes, strict=True)]
 
 
 def _joined(place: Place, answers: dict[str, Answer]) -> Answer:
     if calling := next((answer for answer in answers.values() if answer.human), None):
         return Answer(calling.text, calling.speaker, human=calling.human).following(answers.values())
     if place.agent.output_schema:
-        text = json.dumps({name: _as_json(answer.text) for name, answer in answers.items()}, ensure_ascii=False)
+        members = (f"{_quoted(name)}: {_as_json(answer.text)}" for name, answer in answers.items())
+        text = "{" + ", ".join(members) + "}"
     else:
         text = "\n\n".join(f"{name}:\n{answer.text}" for name, answer in answers.items())
     exits_loop = any(answer.exits_loop for answer in answers.values())
     return Answer(text, place, exits_loop=exits_loop).following(answers.values())
 
 
-def _as_json(text: str) -> object:
+def _as_json(text: str) -> str:
+    """JSON goes in as it was written, which keeps its numbers and its escapes."""
     with suppress(ValueError):
-        return parse_json(text)
-    return text
+        parse_json(text)
+        return text
+    return _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

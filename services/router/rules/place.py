@@ -31,4 +31,6 @@ class Place:
 
     def holds(self, path: str) -> bool:
         """Whether a path is this agent's or a descendant's."""
-        return f"{path}/".startswith(f"{self.path}/")
+        # A name may hold a slash, so the prefix is not enough: `BPC/LOAS` can be a sibling of `BPC`.
+        below = path.startswith(f"{self.path}/") and any(child.holds(path) for child in self.children())
+        return below or path == self.path

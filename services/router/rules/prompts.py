@@ -16,6 +16,9 @@ from .context import Context
 from .place import Place
 from .scene import Scene
 
+PROMPT_CHARS = 5_000_000
+"""For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
+
 _MUST_TRANSFER = (
     "You never answer the contact. Your only action is to call transfer_to_agent with the colleague who best suits "
     "the contact's latest message. A message that goes on with the same subject stays with whoever spoke last."
@@ -68,7 +71,14 @@ def set_model(request: RunRequest, model: str, file: pb.WorkspaceFile) -> None:
 
 
 def fill(template: str, place: Place, context: Context) -> str:
-    scene = context.scene
+    """A text that passes `PROMPT_CHARS` will be refused, so it grows no further."""
+    scene, room = context.scene, PROMPT_CHARS
+
+    def bounded(key: str) -> str:
+        nonlocal room
+        value = value_of(key) if room >= 0 else ""
+        room -= len(value)
+        return value
 
     def value_of(key: str) -> str:
         match key:
@@ -86,7 +96,7 @@ def fill(template: str, place: Place, context: Context) -> str:
             context.trail.remark(place, REMARK_KIND_EMPTY_KEY, key)
         return context.outputs.get(key, scene.variables.get(key, ""))
 
-    return render(template, value_of)
+    return render(template, bounded)
 
 
 def _input(place: Place, context: Context) -> str:
@@ -98,7 +108,7 @@ def _input(place: Place, context: Context) -> str:
 
 def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None:
     scene, file = context.scene, context.scene.file
-    request.output_schema = agent.output_schema
+    request.output_schema = agent.output_schema or context.result_schema
     request.exit_loop = context.may_exit_loop
     request.skills.extend(skill for skill in file.skills if skill.name in agent.skills)
     request.knowledge.extend(base for base in file.knowledge if base.name in agent.knowledge)

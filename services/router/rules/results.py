@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import HumanCall
-from repasse.v1.turn_pb2 import FailureReason, TurnError
+from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, FailureReason, TurnError
 
 from .place import Place
 
@@ -39,6 +39,11 @@ class Held:
 
 
 Result = Answer | TurnError | Held
+
+
+def would_recur(result: Result, calls_made: int) -> bool:
+    """A failure that neither a model nor the clock had a part in comes out the same however often it is tried."""
+    return isinstance(result, TurnError) and not calls_made and result.reason != FAILURE_REASON_TIMEOUT
 
 
 def failure(place: Place, reason: FailureReason.ValueType, message: str) -> TurnError:

@@ -8,8 +8,9 @@ from .skipping import skip
 
 async def run(place: Place, context: Context, run_child: RunChild) -> Result:
     answers: list[Answer] = []
-    for child in place.children():
-        result = await run_child(child, context)
+    children = place.children()
+    for child in children:
+        result = await run_child(child, context if child is children[-1] else context.for_a_part())
         if skip(child, result, context):
             continue
         if not isinstance(result, Answer):

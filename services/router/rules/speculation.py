@@ -1,6 +1,7 @@
 """Starts the child that spoke last while the orchestrator is still deciding."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -24,12 +25,12 @@ class Guess:
         self.deciding = context
         """The context in which the orchestrator decides meanwhile."""
         self._context = context
-        self._trail = Trail()
+        self._trail = Trail(room=math.inf)
+        self._budget = context.budget.part(context.budget.left // _BUDGET_SHARE)
         self._work: tuple[Place, asyncio.Future[Result]] | None = None
         if child:
-            share = context.budget.left // _BUDGET_SHARE
-            self.deciding = context.limited_to(context.budget.left - share)
-            tentative = replace(context.limited_to(share), trail=self._trail, tentative=True)
+            self.deciding = context.limited_to(context.budget.left - self._budget.left)
+            tentative = replace(context, budget=self._budget, trail=self._trail, tentative=True)
             self._work = child, asyncio.ensure_future(run_child(child, tentative))
 
     async def result_for(self, chosen: Place) -> Result | None:
@@ -37,7 +38,8 @@ class Guess:
         if self._work is None or self._work[0].path != chosen.path:
             return None
         result = await self._work[1]
-        if isinstance(result, Held) or (isinstance(result, pb.TurnError) and result.reason == pb.FAILURE_REASON_BUDGET):
+        # Short of calls, it may still have answered, but through a skip or a fallback that the real run would not need.
+        if isinstance(result, Held) or self._budget.fell_short:
             return None
         self._work = None
         self._context.trail.remark(chosen, pb.REMARK_KIND_GUESS_KEPT)

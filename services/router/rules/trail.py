@@ -2,18 +2,38 @@
 
 from collections.abc import Callable
 
-from repasse.v1.turn_pb2 import Remark, RemarkKind, TrailStep, Transfer, TransferReason, Usage
+from repasse.v1.turn_pb2 import (
+    REMARK_KIND_TRAIL_FULL,
+    ModelCall,
+    Remark,
+    RemarkKind,
+    TrailStep,
+    Transfer,
+    TransferReason,
+    Usage,
+)
 
 from ...common import limits
 from .place import Place
 
+TRAIL_BYTES = 1_000_000
+
 
 class Trail:
-    def __init__(self, watch: Callable[[TrailStep], None] | None = None) -> None:
+    def __init__(self, watch: Callable[[TrailStep], None] | None = None, room: float = TRAIL_BYTES) -> None:
         self.steps: list[TrailStep] = []
-        self._watch = watch
+        self._calls: list[ModelCall] = []
+        self._watch, self._room = watch, room
 
     def add(self, step: TrailStep) -> None:
+        """A step that finds no room is left out, but what it cost still counts."""
+        if step.HasField("model_call"):
+            self._calls.append(step.model_call)
+        if self._room < 0:
+            return
+        self._room -= step.ByteSize()
+        if self._room < 0:
+            step = TrailStep(agent=step.agent, agent_path=step.agent_path, remark=Remark(kind=REMARK_KIND_TRAIL_FULL))
         self.steps.append(step)
         if self._watch:
             self._watch(step)
@@ -27,7 +47,7 @@ class Trail:
         self.add(TrailStep(agent=place.agent.name, agent_path=place.path, remark=remark))
 
     def usage(self) -> Usage:
-        calls = [step.model_call for step in self.steps if step.HasField("model_call")]
+        calls = self._calls
         return Usage(
             model_calls=len(calls),
             input_tokens=sum(call.input_tokens for call in calls),

@@ -13,7 +13,7 @@ from ...common.times import seconds_in
 from . import llm, loop, parallel, routing_only, sequential
 from .context import Context
 from .place import Place
-from .results import Answer, Result, failure
+from .results import Answer, Result, failure, would_recur
 
 _WORKFLOWS = {
     workspace_pb2.AGENT_TYPE_SEQUENTIAL: sequential.run,
@@ -21,6 +21,8 @@ _WORKFLOWS = {
     workspace_pb2.AGENT_TYPE_LOOP: loop.run,
 }
 _LONGEST_DELAY_SECONDS = 60
+RESULT_BYTES = 2_000_000
+"""With the trail, it keeps a turn under the 4 MB that a gRPC client accepts by default."""
 
 
 async def run_team(context: Context) -> Answer | pb.TurnError:
@@ -28,6 +30,9 @@ async def run_team(context: Context) -> Answer | pb.TurnError:
     root = Place.of_root(context.scene.root)
     result = _with_output(root, await _run_with_retries(root, context))
     assert isinstance(result, Answer | pb.TurnError), "only tentative work is held"
+    if isinstance(result, Answer) and _bytes_in(result) > RESULT_BYTES:
+        why = f"the reply and the outputs have more than {RESULT_BYTES:,} bytes"
+        return failure(root, pb.FAILURE_REASON_MODEL, why)
     return result
 
 
@@ -44,12 +49,17 @@ async def _run_with_retries(place: Place, context: Context) -> Result:
     if refusal := _check_input(place, context):
         context.trail.remark(place, pb.REMARK_KIND_FAILURE, refusal.message)
         return refusal
-    attempts, delay = agents.attempts(place.agent), agents.initial_delay(place.agent)
+    if place.agent.output_schema:
+        context = replace(context, result_schema=place.agent.output_schema)
+    attempts, delay, calls_before = agents.attempts(place.agent), agents.initial_delay(place.agent), context.budget.left
     while isinstance(result := _check_output(place, await _attempt(place, context)), pb.TurnError):
         if result.agent_path == place.path:
             context.trail.remark(place, pb.REMARK_KIND_FAILURE, result.message)
         attempts -= 1
-        if not attempts or context.budget.left <= 0:
+        if not attempts or would_recur(result, calls_before - context.budget.left):
+            break
+        if (calls_before := context.budget.left) <= 0:
+            context.budget.fall_short()
             break
         await asyncio.sleep(delay)
         delay = min(2 * delay, _LONGEST_DELAY_SECONDS)
@@ -71,9 +81,12 @@ async def _attempt(place: Place, context: Context) -> Result:
 
 
 def _check_input(place: Place, context: Context) -> pb.TurnError | None:
-    handed = context.scene.text if context.handed is None else context.handed
-    if place.agent.input_schema and (fault := text_mismatch(place.agent.input_schema, handed)):
-        return failure(place, pb.FAILURE_REASON_SCHEMA, f"what it was handed does not match input_schema: {fault}")
+    """Each message of a burst is checked by itself, and a follow-up has none to check."""
+    if not (schema := place.agent.input_schema):
+        return None
+    for text in [message.text for message in context.scene.messages] if context.handed is None else [context.handed]:
+        if fault := text_mismatch(schema, text):
+            return failure(place, pb.FAILURE_REASON_SCHEMA, f"what it was handed does not match input_schema: {fault}")
     return None
 
 
@@ -85,7 +98,12 @@ def _check_output(place: Place, result: Result) -> Result:
     return result
 
 
+def _bytes_in(answer: Answer) -> int:
+    return sum(len(text.encode()) for text in (answer.text, *answer.outputs.values()))
+
+
 def _with_output(place: Place, result: Result) -> Result:
-    if place.agent.output_key and isinstance(result, Answer):
+    """A farewell on calling for a person is no result, and must not replace the one that was saved."""
+    if place.agent.output_key and isinstance(result, Answer) and not result.human:
         return replace(result, outputs={**result.outputs, place.agent.output_key: result.text})
     return result

@@ -177,6 +177,8 @@ class _RemarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkKind
     """A silence, not a message, started the turn."""
     REMARK_KIND_RESTART: _RemarkKind.ValueType  # 12
     """The turn starts over, because the replica that was running it stopped."""
+    REMARK_KIND_TRAIL_FULL: _RemarkKind.ValueType  # 13
+    """The trail reached 1,000,000 bytes, and the later steps are left out. `usage` still counts them."""
 
 class RemarkKind(_RemarkKind, metaclass=_RemarkKindEnumTypeWrapper):
     """The kinds of remark. More may be added."""
@@ -207,6 +209,8 @@ REMARK_KIND_FOLLOW_UP: RemarkKind.ValueType  # 11
 """A silence, not a message, started the turn."""
 REMARK_KIND_RESTART: RemarkKind.ValueType  # 12
 """The turn starts over, because the replica that was running it stopped."""
+REMARK_KIND_TRAIL_FULL: RemarkKind.ValueType  # 13
+"""The trail reached 1,000,000 bytes, and the later steps are left out. `usage` still counts them."""
 Global___RemarkKind: _TypeAlias = RemarkKind  # noqa: Y015
 
 @_typing.final
