@@ -4,7 +4,7 @@ import asyncio
 import re
 
 from tests.replicas.pair import frozen
-from tests.router.office import Hold, agent, prompt, said, status
+from tests.router.office import Hold, agent, calling, prompt, said, status
 from tests.support.waiting import eventually
 
 LEASE_SECONDS = 60
@@ -66,7 +66,7 @@ async def test_one_request_id_on_both_replicas_at_once_is_one_turn(pair):
 
 async def test_an_operator_who_writes_through_the_other_replica_discards_the_draft(pair):
     offices = await pair.open_office(agent("Ana"))
-    pair.model.play(Ana=(hold := Hold("rascunho")))
+    pair.model.play(Ana=[calling("add_note", text="rascunho"), hold := Hold("rascunho")])
     with frozen(pair.routers[1]):
         waiting = offices[0].start("oi")
         await hold.reached()
@@ -76,3 +76,4 @@ async def test_an_operator_who_writes_through_the_other_replica_discards_the_dra
     assert status(await waiting) == "paused"
     await eventually(pair.is_idle)
     assert await offices[0].history() == ["oi", "Eu assumo."]
+    assert await offices[0].records("note") == []
