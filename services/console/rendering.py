@@ -28,7 +28,7 @@ def url(*segments: object, **query: object) -> str:
     return "/" + "/".join(quote(str(segment), safe="") for segment in segments) + (f"?{given}" if given else "")
 
 
-def _enum(message: Message, field: str) -> str:
+def enum_name(message: Message, field: str) -> str:
     """The name of an enum field's value, which is also its key in a catalogue."""
     kind = message.DESCRIPTOR.fields_by_name[field].enum_type
     assert kind is not None
@@ -69,4 +69,4 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.globals.update(url=url, badge_of=badge_of, new_id=new_id, stage_names=stage_names, languages=LANGUAGES)
-TEMPLATES.filters.update(enum=_enum, moment=_moment, span=_span, phone=_phone)
+TEMPLATES.filters.update(enum=enum_name, moment=_moment, span=_span, phone=_phone)

@@ -43,6 +43,13 @@ class Office:
     async def draft(self):
         return (await self.stack.config.GetDraft(config_pb2.GetDraftRequest(workspace=self.workspace))).draft.file
 
+    async def put_in_draft(self, file):
+        etag = (await self.stack.config.GetDraft(config_pb2.GetDraftRequest(workspace=self.workspace))).draft.etag
+        file.workspace = self.workspace
+        await self.stack.config.UpdateDraft(
+            config_pb2.UpdateDraftRequest(workspace=self.workspace, file=file, etag=etag)
+        )
+
     async def agent(self, index):
         return (await self.draft()).agents[0].sub_agents[index]
 

@@ -46,7 +46,7 @@ def _check_file(checks: Checks) -> None:
     check_values(checks)
     check_funnels(checks)
     if not roots:
-        checks.fault("agents", "is required; add a root agent with an `id`, a `name` and a `model`")
+        checks.fault("agents", "is required; add a root agent with an `id`, a `name` and a `model`", "REQUIRED")
     checks.unique((f"{root.field}.id", root.agent.id) for root in roots)
     for root in roots:
         # None where the root names a funnel that is missing, so that this one fault is not repeated at each stage.

@@ -71,7 +71,7 @@ def _check_placement(checks: Checks, place: Place) -> None:
         for name in names:
             if name in unreported:
                 unreported.remove(name)
-                checks.fault(f"{place.field}.{name}", why)
+                checks.fault(f"{place.field}.{name}", why, "NO_EFFECT")
 
 
 def _fields_without_effect(place: Place) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -112,13 +112,15 @@ def _check_model(checks: Checks, place: Place) -> None:
     agent, at, operator = place.agent, place.field, checks.operator
     provider, _, name = agent.model.partition("/")
     if not place.model:
-        checks.fault(f"{at}.model", "is required, as no agent above has one to inherit; write PROVIDER/MODEL")
+        why = "is required, as no agent above has one to inherit; write PROVIDER/MODEL"
+        checks.fault(f"{at}.model", why, "REQUIRED")
     elif agent.model and not _MODEL.fullmatch(agent.model):
         rule = "write PROVIDER/MODEL with the provider in lower case, such as anthropic/claude-haiku-5-5"
         checks.form(f"{at}.model", agent.model, _MODEL, rule)
     elif operator and agent.model and provider not in (known := operator.settings.providers_of(operator.workspace)):
         mend = f"use one of {', '.join(known)}, or have the operator set REPASSE_PROVIDERS__{provider.upper()}__API"
-        checks.fault(f"{at}.model", f"this workspace has no provider {provider!r}; {mend}")
+        why = f"this workspace has no provider {provider!r}; {mend}"
+        checks.fault(f"{at}.model", why, "UNKNOWN_PROVIDER", value=provider, choices=", ".join(known))
     elif provider == SCRIPTED:
         checks.refers(f"{at}.model", name, [script.name for script in checks.file.scripts], "script", fold)
     checks.number(at, agent, "temperature", 0, 2)
@@ -126,7 +128,8 @@ def _check_model(checks: Checks, place: Place) -> None:
     checks.number(at, agent, "max_tokens", 1, _MOST_TOKENS)
     for setting in ("temperature", "top_p"):
         if agent.HasField(setting) and not profile_of(place.model, operator.settings if operator else None).sampling:
-            checks.warn(f"{at}.{setting}", f"is not sent, because {place.model} refuses it; remove it")
+            why = f"is not sent, because {place.model} refuses it; remove it"
+            checks.warn(f"{at}.{setting}", why, "NOT_SENT", model=place.model)
 
 
 def _check_lists(checks: Checks, place: Place) -> None:
@@ -161,7 +164,7 @@ def _check_crm(checks: Checks, at: str, crm: pb.CrmAccess, stages: list[str] | N
     if pb.CRM_TOOL_NONE in crm.tools and len(crm.tools) > 1:
         checks.fault(f"{at}.tools", "`none` stands alone; remove it, or remove the others")
     if pb.CRM_TOOL_MOVE_DEAL in crm.tools and stages == []:
-        checks.fault(f"{at}.tools", f"move_deal {NEEDS_FUNNEL}")
+        checks.fault(f"{at}.tools", f"move_deal {NEEDS_FUNNEL}", "NEEDS_FUNNEL")
     if crm.move_to and crm.tools and pb.CRM_TOOL_MOVE_DEAL not in crm.tools:
         checks.fault(f"{at}.move_to", "has no effect without move_deal; add that to `crm.tools`, or remove this")
     checks.patterns(f"{at}.move_to", crm.move_to, stages)

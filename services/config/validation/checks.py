@@ -3,12 +3,12 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from google.protobuf.message import Message
 
-from repasse.v1.config_pb2 import Finding
+from repasse.v1.config_pb2 import Finding, FindingReason
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...common.folding import fold
@@ -37,32 +37,35 @@ class Checks:
         self.operator = operator
         self.report = Report()
 
-    def fault(self, field: str, message: str) -> None:
+    def fault(self, field: str, message: str, reason: str = "UNSPECIFIED", **details: object) -> None:
+        """`reason` names a `FindingReason`, without the prefix."""
         if len(self.report.faults) == MOST_FINDINGS:
             self.report.faults.append(
                 Finding(message=f"there are more than {MOST_FINDINGS:,} faults; mend these first")
             )
             raise TooManyFaults
-        self.report.faults.append(_finding(field, message))
+        self.report.faults.append(_finding(field, message, reason, details))
 
-    def warn(self, field: str, message: str) -> None:
+    def warn(self, field: str, message: str, reason: str = "UNSPECIFIED", **details: object) -> None:
         if len(self.report.warnings) < MOST_FINDINGS:
-            self.report.warnings.append(_finding(field, message))
+            self.report.warnings.append(_finding(field, message, reason, details))
 
     def required(self, field: str, text: str, what: str = "") -> bool:
         if not text.strip():
-            self.fault(field, f"is required: {what}" if what else "is required")
+            self.fault(field, f"is required: {what}" if what else "is required", "REQUIRED")
         return bool(text.strip())
 
     def form(self, field: str, text: str, pattern: re.Pattern[str], rule: str) -> None:
         """A required text of a fixed form."""
-        if not pattern.fullmatch(text):
-            self.fault(field, f"{quoted(text)} is not valid; {rule}" if text else f"is required; {rule}")
+        if not text:
+            self.fault(field, f"is required; {rule}", "REQUIRED")
+        elif not pattern.fullmatch(text):
+            self.fault(field, f"{quoted(text)} is not valid; {rule}", "MALFORMED", value=text)
 
     def name(self, field: str, name: str) -> None:
         """A name for people, in any script."""
         if not fold(name):
-            self.fault(field, "is required")
+            self.fault(field, "is required", "REQUIRED")
         elif any(unicodedata.category(character) == "Cc" for character in name):
             self.fault(field, "holds a line break or another control character; remove it")
 
@@ -73,23 +76,28 @@ class Checks:
             first_field, first = seen.setdefault(key(name), (field, name))
             if first_field != field and key(name):
                 alike = "" if first == name else f" as {quoted(first)} (case, accents and spaces do not count)"
-                self.fault(field, f"{quoted(name)} is already at {first_field}{alike}; change or remove one")
+                why = f"{quoted(name)} is already at {first_field}{alike}; change or remove one"
+                self.fault(field, why, "DUPLICATE", value=name)
 
     def refers(self, field: str, name: str, names: Collection[str], what: str, key: Callable[[str], str] = str) -> None:
         if not key(name) or key(name) not in map(key, names):
-            self.fault(field, f"there is no {what} {quoted(name)}; {self.suggestion(name, names)}")
+            self.unknown(field, f"there is no {what} {quoted(name)}", name, names)
 
-    def suggestion(self, name: str, names: Collection[str]) -> str:
-        """Finding the nearest name is slow, so only the first faults get it."""
+    def unknown(self, field: str, why: str, name: str, names: Collection[str], reason: str = "UNKNOWN_NAME") -> None:
+        """A name that is not among `names`. Finding the nearest is slow, so only the first faults get it."""
+        nearest = ""
+        mend = f"use one of: {listed(names)}" if any(names) else "there is none to choose from, so add it first"
         if len(self.report.faults) < _MOST_SUGGESTIONS:
             by_key = {fold(candidate[:40]): candidate for candidate in names if candidate}
-            if nearest := difflib.get_close_matches(fold(name[:40]), by_key, n=1):
-                return f"did you mean {quoted(by_key[nearest[0]])}?"
-        return f"use one of: {listed(names)}" if any(names) else "there is none to choose from, so add it first"
+            if close := difflib.get_close_matches(fold(name[:40]), by_key, n=1):
+                nearest = by_key[close[0]]
+                mend = f"did you mean {quoted(nearest)}?"
+        self.fault(field, f"{why}; {mend}", reason if name else "REQUIRED", value=name, nearest=nearest)
 
     def number(self, path: str, message: Message, name: str, least: int, most: int) -> None:
         if message.HasField(name) and not least <= (value := getattr(message, name)) <= most:
-            self.fault(f"{path}.{name}", f"is {value}; use a number from {least} to {most:,}")
+            why = f"is {value}; use a number from {least} to {most:,}"
+            self.fault(f"{path}.{name}", why, "OUT_OF_RANGE", least=least, most=most)
 
     def span(self, path: str, message: Message, name: str, *, most: int, zero: bool = False) -> None:
         """A duration of up to `most` seconds, and of at least a millisecond unless it may be `zero`."""
@@ -97,8 +105,9 @@ class Checks:
         is_normal = 0 <= span.nanos < 10**9
         if message.HasField(name) and not (is_normal and (0 if zero else 0.001) <= seconds_in(span) <= most):
             size, unit = next(pair for pair in ((DAY, "d"), (HOUR, "h"), (MINUTE, "m")) if most % pair[0] == 0)
-            field = f"{path}.{name}".lstrip(".")
-            self.fault(field, f"is out of range; use a duration from {'0s' if zero else '1ms'} to {most // size}{unit}")
+            shortest, longest = "0s" if zero else "1ms", f"{most // size}{unit}"
+            why = f"is out of range; use a duration from {shortest} to {longest}"
+            self.fault(f"{path}.{name}".lstrip("."), why, "OUT_OF_RANGE", least=shortest, most=longest)
 
     def schema(self, field: str, text: str) -> bool:
         """Whether a schema is set and sound."""
@@ -110,10 +119,10 @@ class Checks:
     def patterns(self, field: str, patterns: Sequence[str], stages: list[str] | None) -> None:
         """Stage names and `Prefix*` patterns. `stages` is empty with no funnel, and None if they are unknown."""
         if patterns and stages == []:
-            self.fault(field, NEEDS_FUNNEL)
+            self.fault(field, NEEDS_FUNNEL, "NEEDS_FUNNEL")
         for at, pattern in each(field, patterns) if stages else ():
             if not any(matches(pattern, stage) for stage in stages or ()):
-                self.fault(at, f"{quoted(pattern)} matches no stage; {self.suggestion(pattern, stages or ())}")
+                self.unknown(at, f"{quoted(pattern)} matches no stage", pattern, stages or ())
 
 
 def each(field: str, items: Iterable[Item]) -> Iterator[tuple[str, Item]]:
@@ -122,7 +131,7 @@ def each(field: str, items: Iterable[Item]) -> Iterator[tuple[str, Item]]:
 
 
 def quoted(text: str) -> str:
-    return repr(text if len(text) <= 80 else text[:80] + "…")
+    return repr(_cut(text))
 
 
 def listed(names: Collection[str]) -> str:
@@ -130,6 +139,19 @@ def listed(names: Collection[str]) -> str:
     return ", ".join(list(names)[:_MOST_LISTED]) + more
 
 
-def _finding(field: str, message: str) -> Finding:
-    """A message may quote from JSON text, whose escapes can spell half of a surrogate pair."""
-    return Finding(field=field, message=message[:_MOST_MESSAGE_CHARS].encode(errors="replace").decode())
+def _finding(field: str, message: str, reason: str, details: Mapping[str, object]) -> Finding:
+    return Finding(
+        field=field,
+        message=_encodable(message[:_MOST_MESSAGE_CHARS]),
+        reason=FindingReason.Value(f"FINDING_REASON_{reason}"),
+        details={name: _encodable(_cut(str(value))) for name, value in details.items()},
+    )
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= 80 else text[:80] + "…"
+
+
+def _encodable(text: str) -> str:
+    """A finding may quote from JSON text, whose escapes can spell half of a surrogate pair."""
+    return text.encode(errors="replace").decode()

@@ -18,7 +18,7 @@ def check_follow_ups(checks: Checks, root: Place, stages: list[str] | None) -> N
     if not rules:
         return
     if stages == []:
-        checks.fault(f"{root.field}.follow_ups", NEEDS_FUNNEL)
+        checks.fault(f"{root.field}.follow_ups", NEEDS_FUNNEL, "NEEDS_FUNNEL")
     for at, rule in rules:
         _check_rule(checks, at, rule, stages or None)
     checks.unique((pattern for at, rule in rules for pattern in each(f"{at}.stages", rule.stages)), fold)
@@ -27,13 +27,13 @@ def check_follow_ups(checks: Checks, root: Place, stages: list[str] | None) -> N
 
 def _check_rule(checks: Checks, at: str, rule: FollowUp, stages: list[str] | None) -> None:
     if not rule.stages:
-        checks.fault(f"{at}.stages", "is required: the stages in which the silence counts")
+        checks.fault(f"{at}.stages", "is required: the stages in which the silence counts", "REQUIRED")
     checks.patterns(f"{at}.stages", rule.stages, stages)
     if not rule.HasField("after"):
-        checks.fault(f"{at}.after", "is required: the length of the silence, such as 4h")
+        checks.fault(f"{at}.after", "is required: the length of the silence, such as 4h", "REQUIRED")
     checks.span(at, rule, "after", most=365 * DAY)
     if not rule.move_to and not rule.instruction.strip():
-        checks.fault(at, "does nothing; give it `move_to`, `instruction` or both")
+        checks.fault(at, "does nothing; give it `move_to`, `instruction` or both", "IDLE_FOLLOW_UP")
     if rule.move_to and stages:
         checks.refers(f"{at}.move_to", rule.move_to, stages, "stage", fold)
     for edge in ("start", "end") if rule.HasField("allowed_hours") else ():

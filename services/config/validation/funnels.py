@@ -12,7 +12,7 @@ def check_funnels(checks: Checks) -> None:
     for at, funnel in funnels:
         checks.name(f"{at}.name", funnel.name)
         if not funnel.stages:
-            checks.fault(f"{at}.stages", "is required: a new deal starts in the first stage")
+            checks.fault(f"{at}.stages", "is required: a new deal starts in the first stage", "REQUIRED")
         elif funnel.stages[0].kind in (pb.STAGE_KIND_WON, pb.STAGE_KIND_LOST):
             checks.fault(
                 f"{at}.stages[0].kind", "must be open, because a new deal starts here; put an open stage first"

@@ -30,7 +30,7 @@ def check_library(checks: Checks, roots: list[Place]) -> None:
     for at, base in each("knowledge", file.knowledge):
         checks.form(f"{at}.name", base.name, NAME, NAME_RULE)
         if not base.documents:
-            checks.fault(f"{at}.documents", "is required: at least one Markdown, text or PDF file")
+            checks.fault(f"{at}.documents", "is required: at least one Markdown, text or PDF file", "REQUIRED")
         checks.unique((field, document.path) for field, document in each(f"{at}.documents", base.documents))
         for field, document in each(f"{at}.documents", base.documents):
             _check_document(checks, field, document)
@@ -97,8 +97,10 @@ def _check_use(checks: Checks, agents: list[pb.Agent]) -> None:
         used = {item if isinstance(item, str) else item.name for agent in agents for item in getattr(agent, kind)}
         for at, declared in each(kind, getattr(checks.file, kind)):
             if declared.name not in used:
-                checks.warn(at, f"no agent lists {quoted(declared.name)}; add it to an agent's `{kind}`, or remove it")
+                why = f"no agent lists {quoted(declared.name)}; add it to an agent's `{kind}`, or remove it"
+                checks.warn(at, why, "UNUSED")
     models = {fold(agent.model) for agent in agents}
     for at, script in each("scripts", checks.file.scripts):
         if fold(f"{SCRIPTED}/{script.name}") not in models:
-            checks.warn(at, f"no agent has the model {quoted(f'{SCRIPTED}/{script.name}')}, so this script never runs")
+            why = f"no agent has the model {quoted(f'{SCRIPTED}/{script.name}')}, so this script never runs"
+            checks.warn(at, why, "UNUSED")

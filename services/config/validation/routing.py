@@ -22,9 +22,11 @@ def check_children(checks: Checks, place: Place, stages: list[str] | None) -> No
     agent, count = place.agent, len(place.children)
     least, most, rule = _CHILD_COUNTS.get(agent.type, (0, MOST_CHILDREN, ""))
     if count > MOST_CHILDREN:
-        checks.fault(f"{place.field}.sub_agents", f"has {count}; the limit is {MOST_CHILDREN}, so group them")
-    elif not least <= count <= most:
-        checks.fault(f"{place.field}.sub_agents", f"has {count}; {rule}")
+        rule = f"the limit is {MOST_CHILDREN}, so group them"
+    if count > most:
+        checks.fault(f"{place.field}.sub_agents", f"has {count}; {rule}", "TOO_MANY_SUB_AGENTS", most=most)
+    elif count < least:
+        checks.fault(f"{place.field}.sub_agents", f"has {count}; {rule}", "TOO_FEW_SUB_AGENTS", least=least)
     checks.unique(((f"{child.field}.name", child.agent.name) for child in place.children), fold)
     _check_on_error(checks, place)
     _check_fallback_cycles(checks, place)
@@ -49,6 +51,8 @@ def check_stage_owners(checks: Checks, place: Place, stages: list[str]) -> None:
         checks.warn(
             f"{place.field}.sub_agents",
             f"no sub-agent owns {listed(unowned)}, so there {who}; if that is not meant, add to an `act_when.stages`",
+            "UNOWNED_STAGES",
+            stages=listed(unowned),
         )
     stand_ins = {fold(place.agent.routing_only.fallback), *(fold(c.agent.fallback_agent) for c in place.children)}
     for child in place.children:
@@ -58,7 +62,8 @@ def check_stage_owners(checks: Checks, place: Place, stages: list[str]) -> None:
         elif not (claims and child.agent.act_when.stages):
             own = unowned
         if stages and not own:
-            checks.warn(child.field, "never speaks to a contact, as other agents own every stage that could lead here")
+            why = "never speaks to a contact, as other agents own every stage that could lead here"
+            checks.warn(child.field, why, "NEVER_SPEAKS")
         check_stage_owners(checks, child, own)
 
 
@@ -99,7 +104,7 @@ def _check_fallback_cycles(checks: Checks, place: Place) -> None:
 
 def _check_loop(checks: Checks, place: Place) -> None:
     if not place.agent.HasField("max_iterations"):
-        checks.fault(f"{place.field}.max_iterations", "is required on a loop; use a number from 1 to 50")
+        checks.fault(f"{place.field}.max_iterations", "is required on a loop; use a number from 1 to 50", "REQUIRED")
     checks.number(place.field, place.agent, "max_iterations", 1, 50)
     if place.agent.allow_exit and place.children and not any(map(_can_exit, place.agent.sub_agents)):
         checks.fault(f"{place.field}.allow_exit", "has no effect, as `exit_loop` ends only the inner loop; remove it")
@@ -121,11 +126,11 @@ def _check_act_when(checks: Checks, place: Place, stages: list[str] | None) -> N
         claimed += each(f"{at}.stages", when.stages)
         hints = [name for name in ("always", "intents", "keywords") if getattr(when, name)]
         for name in hints if when.stages else ():
-            checks.fault(
-                f"{at}.{name}", "has no effect beside `stages`, which keep the model from choosing; remove one"
-            )
+            why = "has no effect beside `stages`, which keep the model from choosing; remove one"
+            checks.fault(f"{at}.{name}", why, "HINT_BESIDE_STAGES")
         if not (when.stages or hints or when.description or child.agent.description or child.agent.role):
-            checks.warn(f"{child.field}.description", "is empty, so the orchestrator's model has only a name to go by")
+            why = "is empty, so the orchestrator's model has only a name to go by"
+            checks.warn(f"{child.field}.description", why, "UNDESCRIBED")
         for field, keyword in each(f"{at}.keywords", when.keywords):
             if not words(keyword):
                 checks.fault(field, f"{quoted(keyword)} holds no letter or digit, so it matches nothing; remove it")

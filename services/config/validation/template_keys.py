@@ -26,11 +26,10 @@ def check_template_keys(checks: Checks, root: Place) -> None:
         if key.startswith("secret."):
             checks.fault(field, f"{braced(key)} cannot be used: secrets go only in the fields of tools and MCP servers")
         elif key not in supplied:
-            checks.fault(
-                field, f"no variable, output_key or built-in supplies {braced(key)}; {checks.suggestion(key, supplied)}"
-            )
+            why = f"no variable, output_key or built-in supplies {braced(key)}"
+            checks.unknown(field, why, key, supplied, "UNKNOWN_KEY")
         elif key == "deal.stage" and not root.agent.funnel:
-            checks.fault(field, f"{braced(key)} {NEEDS_FUNNEL}")
+            checks.fault(field, f"{braced(key)} {NEEDS_FUNNEL}", "NEEDS_FUNNEL")
     if keys_in(root.agent.failure_reply):
         checks.warn(f"{root.field}.failure_reply", "is no template, so the contact will see its braces")
     for place in root.subtree():

@@ -55,8 +55,7 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[Place]) 
             _check_secret(checks, field, key)
         elif key.startswith("args."):
             if arguments is not None and (name := key.removeprefix("args.")) not in arguments:
-                mend = checks.suggestion(name, arguments)
-                checks.fault(field, f"{braced(key)} is not a property in `parameters`; {mend}")
+                checks.unknown(field, f"{braced(key)} is not a property in `parameters`", name, arguments)
         elif key not in ("contact.id", "contact.address") and (
             lacking := next((root for root in users if key not in root.agent.variables), None)
         ):
@@ -93,7 +92,7 @@ def _check_server(checks: Checks, at: str, server: pb.McpServer) -> None:
     checks.form(f"{at}.name", server.name, NAME, NAME_RULE)
     checks.span(at, server, "timeout", most=_MOST_SECONDS)
     if bool(server.url) == bool(server.stdio):
-        checks.fault(at, "needs exactly one of `url` and `stdio`")
+        checks.fault(at, "needs exactly one of `url` and `stdio`", "URL_OR_STDIO")
     if server.url:
         _check_url(checks, f"{at}.url", server.url)
         _check_headers(checks, at, server.headers)
@@ -126,7 +125,7 @@ def _check_url(checks: Checks, field: str, url: str) -> None:
     if templated:
         checks.fault(field, "cannot have a template key in its scheme or host; write those out")
     elif not sound or re.search(r"\s", plain) or _CONTROL.search(plain):
-        checks.fault(field, "is not a URL; write it as https://host/path, with %20 for a space")
+        checks.fault(field, "is not a URL; write it as https://host/path, with %20 for a space", "MALFORMED", value=url)
 
 
 def _check_headers(checks: Checks, at: str, headers: Mapping[str, str]) -> None:
@@ -145,7 +144,9 @@ def _check_secret(checks: Checks, field: str, key: str) -> None:
     if not SECRET_NAME.fullmatch(name):
         checks.fault(field, f"{braced(key)} is not valid; a secret's name has 1-64 letters, digits or '_'")
     elif checks.operator and name not in checks.operator.secrets:
-        checks.warn(field, f"the secret {name} is not set, so these calls fail until it is")
+        checks.warn(
+            field, f"the secret {name} is not set, so these calls fail until it is", "SECRET_NOT_SET", value=name
+        )
 
 
 def _keys(at: str, url: str, headers: Mapping[str, str], body: str = "") -> list[tuple[str, str]]:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from repasse.v1.config_pb2 import ReviewFileRequest, ReviewFileResponse
+from repasse.v1.config_pb2 import Finding, ReviewFileRequest, ReviewFileResponse
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ..languages import Language
+from ..rendering import enum_name
 from ..visits import Visit
 from .forms import Slot, slot_for
 from .parts import Part, part_holding, parts_of
@@ -15,6 +17,7 @@ class Placed:
     level: str
     """`fault` or `warning`."""
     message: str
+    language: str
     part: Part
     slot: Slot | None
 
@@ -30,5 +33,14 @@ async def review(visit: Visit, file: WorkspaceFile) -> tuple[ReviewFileResponse,
     for level, findings in (("fault", response.faults), ("warning", response.warnings)):
         for finding in findings:
             part = part_holding(parts, finding.field)
-            placed.append(Placed(level, finding.message, part, slot_for(part, finding.field)))
+            placed.append(Placed(level, *_worded(finding, visit.t), part, slot_for(part, finding.field)))
     return response, placed
+
+
+def _worded(finding: Finding, t: Language) -> tuple[str, str]:
+    """The catalogue's words for its reason, or else the service's own. Comes with their language."""
+    key = f"enum.{enum_name(finding, 'reason')}"
+    if not t.get(key):
+        return finding.message, "en"
+    nearest = f" {t('editor.nearest', **finding.details)}" if finding.details.get("nearest") else ""
+    return t(key, **finding.details) + nearest, t.code

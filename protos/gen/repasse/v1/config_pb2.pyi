@@ -50,6 +50,102 @@ VERSION_SOURCE_ROLLBACK: VersionSource.ValueType  # 3
 """By rolling back."""
 Global___VersionSource: _TypeAlias = VersionSource  # noqa: Y015
 
+class _FindingReason:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FindingReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FindingReason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FINDING_REASON_UNSPECIFIED: _FindingReason.ValueType  # 0
+    """Only `message` says what is wrong."""
+    FINDING_REASON_REQUIRED: _FindingReason.ValueType  # 1
+    """The field is empty."""
+    FINDING_REASON_MALFORMED: _FindingReason.ValueType  # 2
+    """`value` does not have the form that the field takes."""
+    FINDING_REASON_DUPLICATE: _FindingReason.ValueType  # 3
+    """`value` is already used elsewhere."""
+    FINDING_REASON_UNKNOWN_NAME: _FindingReason.ValueType  # 4
+    """Nothing has the name `value`. Has `nearest`."""
+    FINDING_REASON_UNKNOWN_KEY: _FindingReason.ValueType  # 5
+    """Nothing supplies the template key `value`. Has `nearest`."""
+    FINDING_REASON_UNKNOWN_PROVIDER: _FindingReason.ValueType  # 6
+    """The workspace has no provider `value`. It has `choices`."""
+    FINDING_REASON_OUT_OF_RANGE: _FindingReason.ValueType  # 7
+    """A number or a duration is not from `least` to `most`."""
+    FINDING_REASON_TOO_FEW_SUB_AGENTS: _FindingReason.ValueType  # 8
+    """A workflow has fewer sub-agents than `least`."""
+    FINDING_REASON_TOO_MANY_SUB_AGENTS: _FindingReason.ValueType  # 9
+    """An agent has more sub-agents than `most`."""
+    FINDING_REASON_NEEDS_FUNNEL: _FindingReason.ValueType  # 10
+    """The field needs the root agent to have a funnel."""
+    FINDING_REASON_NO_EFFECT: _FindingReason.ValueType  # 11
+    """The agent's type, place or other settings leave the field without effect."""
+    FINDING_REASON_HINT_BESIDE_STAGES: _FindingReason.ValueType  # 12
+    """A hint for the orchestrator's model stands beside `act_when.stages`, which keep the model from choosing."""
+    FINDING_REASON_IDLE_FOLLOW_UP: _FindingReason.ValueType  # 13
+    """A follow-up neither writes nor moves the deal."""
+    FINDING_REASON_URL_OR_STDIO: _FindingReason.ValueType  # 14
+    """An MCP server has both or neither of `url` and `stdio`."""
+    FINDING_REASON_UNOWNED_STAGES: _FindingReason.ValueType  # 15
+    """A warning: no sub-agent owns the `stages`."""
+    FINDING_REASON_UNDESCRIBED: _FindingReason.ValueType  # 16
+    """A warning: the orchestrator's model knows only a sub-agent's name."""
+    FINDING_REASON_NEVER_SPEAKS: _FindingReason.ValueType  # 17
+    """A warning: other agents own every stage that could lead to this one."""
+    FINDING_REASON_UNUSED: _FindingReason.ValueType  # 18
+    """A warning: no agent uses this tool, server, skill, knowledge base or script."""
+    FINDING_REASON_NOT_SENT: _FindingReason.ValueType  # 19
+    """A warning: the setting is not sent, because `model` refuses it."""
+    FINDING_REASON_SECRET_NOT_SET: _FindingReason.ValueType  # 20
+    """A warning: the secret `value` is not set."""
+
+class FindingReason(_FindingReason, metaclass=_FindingReasonEnumTypeWrapper):
+    """The common kinds of fault and warning. `nearest` is a similar name that exists, or empty."""
+
+FINDING_REASON_UNSPECIFIED: FindingReason.ValueType  # 0
+"""Only `message` says what is wrong."""
+FINDING_REASON_REQUIRED: FindingReason.ValueType  # 1
+"""The field is empty."""
+FINDING_REASON_MALFORMED: FindingReason.ValueType  # 2
+"""`value` does not have the form that the field takes."""
+FINDING_REASON_DUPLICATE: FindingReason.ValueType  # 3
+"""`value` is already used elsewhere."""
+FINDING_REASON_UNKNOWN_NAME: FindingReason.ValueType  # 4
+"""Nothing has the name `value`. Has `nearest`."""
+FINDING_REASON_UNKNOWN_KEY: FindingReason.ValueType  # 5
+"""Nothing supplies the template key `value`. Has `nearest`."""
+FINDING_REASON_UNKNOWN_PROVIDER: FindingReason.ValueType  # 6
+"""The workspace has no provider `value`. It has `choices`."""
+FINDING_REASON_OUT_OF_RANGE: FindingReason.ValueType  # 7
+"""A number or a duration is not from `least` to `most`."""
+FINDING_REASON_TOO_FEW_SUB_AGENTS: FindingReason.ValueType  # 8
+"""A workflow has fewer sub-agents than `least`."""
+FINDING_REASON_TOO_MANY_SUB_AGENTS: FindingReason.ValueType  # 9
+"""An agent has more sub-agents than `most`."""
+FINDING_REASON_NEEDS_FUNNEL: FindingReason.ValueType  # 10
+"""The field needs the root agent to have a funnel."""
+FINDING_REASON_NO_EFFECT: FindingReason.ValueType  # 11
+"""The agent's type, place or other settings leave the field without effect."""
+FINDING_REASON_HINT_BESIDE_STAGES: FindingReason.ValueType  # 12
+"""A hint for the orchestrator's model stands beside `act_when.stages`, which keep the model from choosing."""
+FINDING_REASON_IDLE_FOLLOW_UP: FindingReason.ValueType  # 13
+"""A follow-up neither writes nor moves the deal."""
+FINDING_REASON_URL_OR_STDIO: FindingReason.ValueType  # 14
+"""An MCP server has both or neither of `url` and `stdio`."""
+FINDING_REASON_UNOWNED_STAGES: FindingReason.ValueType  # 15
+"""A warning: no sub-agent owns the `stages`."""
+FINDING_REASON_UNDESCRIBED: FindingReason.ValueType  # 16
+"""A warning: the orchestrator's model knows only a sub-agent's name."""
+FINDING_REASON_NEVER_SPEAKS: FindingReason.ValueType  # 17
+"""A warning: other agents own every stage that could lead to this one."""
+FINDING_REASON_UNUSED: FindingReason.ValueType  # 18
+"""A warning: no agent uses this tool, server, skill, knowledge base or script."""
+FINDING_REASON_NOT_SENT: FindingReason.ValueType  # 19
+"""A warning: the setting is not sent, because `model` refuses it."""
+FINDING_REASON_SECRET_NOT_SET: FindingReason.ValueType  # 20
+"""A warning: the secret `value` is not set."""
+Global___FindingReason: _TypeAlias = FindingReason  # noqa: Y015
+
 @_typing.final
 class Workspace(_message.Message):
     """One business's team, contacts and conversations."""
@@ -206,21 +302,53 @@ class Finding(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class DetailsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FIELD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
     field: _builtins.str
     """The field's path from the top of the file, such as `agents[0].sub_agents[1].model`."""
     message: _builtins.str
-    """What is wrong, and the mend."""
+    """What is wrong, and the mend, in English."""
+    reason: Global___FindingReason.ValueType
+    """The kind of finding, for a client that words it itself. Only the common kinds have one, and more may be added:
+    show `message` for any that you do not know.
+    """
+    @_builtins.property
+    def details(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What the reason's comment names, such as `value`. Each is cut to 80 characters and an ellipsis."""
+
     def __init__(
         self,
         *,
         field: _builtins.str = ...,
         message: _builtins.str = ...,
+        reason: Global___FindingReason.ValueType = ...,
+        details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["field", b"field", "message", b"message"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "field", b"field", "message", b"message", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
