@@ -2,13 +2,14 @@
 
 import json
 import math
+import re
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NoReturn
 
 import regex
-from jsonschema import Draft202012Validator
+from jsonschema import Draft3Validator, Draft202012Validator, FormatChecker
 from jsonschema.exceptions import SchemaError, ValidationError, best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import extend, validator_for
@@ -18,6 +19,9 @@ from referencing.jsonschema import DRAFT202012, specification_with
 
 _MOST_FAULT_CHARS = 500
 _PATTERN_SECONDS = 0.25
+_MOST_UNROLLED = 100_000
+_LEAST_REPEATS = re.compile(r"([)\s]?)\{(\d{1,20})")
+_FORMATS = FormatChecker(formats=())
 
 
 def parse_json(text: str) -> object:
@@ -32,11 +36,13 @@ def schema_fault(schema: str) -> str | None:
     """Why the text is no JSON Schema, if it is not."""
     try:
         _validator(schema)
-        _follow_references(json.loads(schema))
+        _check_parts(json.loads(schema))
     except Unresolvable as missing:
         return f"refers to {missing.ref}, which it does not hold; put that part under `$defs`"[:_MOST_FAULT_CHARS]
     except (TypeError, AttributeError):  # From a pointer that runs into a number, say.
         return "has a `$ref` that cannot be followed; point it at a schema under `$defs`"
+    except re.error as error:
+        return f"has a key of `patternProperties` that cannot be used: {error}"
     except SchemaError as error:
         return f"is not a valid JSON Schema at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS]
     except (ValueError, RecursionError) as error:
@@ -75,7 +81,9 @@ def _validator(schema: str) -> Validator:
     if not isinstance(parsed, dict) or not isinstance(parsed.get("$schema", ""), str):
         raise ValueError("expected a map of JSON Schema keywords")
     kind = validator_for(parsed, default=Draft202012Validator)
-    kind.check_schema(parsed)
+    if kind is Draft3Validator:
+        raise SchemaError("draft 3 is not supported; remove `$schema`, or name draft 4 or later")
+    kind.check_schema(parsed, format_checker=_FORMATS)  # type: ignore[call-arg]
     keywords = {"pattern": _match_pattern, "uniqueItems": _match_unique, "multipleOf": _match_multiple}
     bounded = extend(kind, keywords)  # type: ignore[no-untyped-call]
     # `$schema` would bring the stock validator back at a `$ref` to the root. An empty registry fetches no URL.
@@ -83,6 +91,18 @@ def _validator(schema: str) -> Validator:
         {key: value for key, value in parsed.items() if key != "$schema"}, registry=Registry()
     )
     return validator
+
+
+@_FORMATS.checks("regex", raises=regex.error)
+def _is_pattern(pattern: object) -> bool:
+    """JSON Schema's patterns take `\\p{L}`, which only `regex` knows. It unrolls repeats, which can fill memory."""
+    if not isinstance(pattern, str):
+        return True
+    repeats = [(of_group, max(int(count), 1)) for of_group, count in _LEAST_REPEATS.findall(pattern)]
+    once = sum(count for of_group, count in repeats if not of_group) + 1
+    if once * math.prod(count for of_group, count in repeats if of_group) > _MOST_UNROLLED:
+        raise SchemaError(f"a `pattern` asks for more than {_MOST_UNROLLED:,} repeats; use `minLength`")
+    return bool(regex.compile(pattern))
 
 
 def _match_pattern(validator: Validator, pattern: str, value: object, schema: object) -> Iterator[ValidationError]:
@@ -112,13 +132,16 @@ def _match_multiple(validator: Validator, unit: float, value: object, schema: ob
         yield ValidationError(f"{value} is not a multiple of {unit}")
 
 
-def _follow_references(schema: dict[str, Any]) -> None:
+def _check_parts(schema: dict[str, Any]) -> None:
+    """What the meta-schema lets through, and would fail on a value: a `$ref`, or a key's pattern, which `re` runs."""
     root: Resource[Any] = specification_with(schema.get("$schema", ""), default=DRAFT202012).create_resource(schema)
     waiting = [(root, Registry().with_resource(root.id() or "", root).crawl().resolver(root.id() or ""))]
     while waiting:
         part, resolver = waiting.pop()
         if isinstance(part.contents, dict) and isinstance(reference := part.contents.get("$ref"), str):
             resolver.lookup(reference)
+        for pattern in part.contents.get("patternProperties", ()) if isinstance(part.contents, dict) else ():
+            re.compile(pattern)
         waiting += [(inner, resolver.in_subresource(inner)) for inner in part.subresources()]
 
 

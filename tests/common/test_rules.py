@@ -64,8 +64,19 @@ def test_a_pattern_that_backtracks_for_ever_is_a_mismatch():
         ({"uniqueItems": False}, "[1, 1]", None),
         ({"uniqueItems": True}, json.dumps([{"a": number} for number in range(30_000)]), None),
         ({"additionalProperties": {"type": "null"}}, '{"\\ud83d": 1}', "at $['?']: 1 is not of type 'null'"),
+        ({"items": {"pattern": r"^\p{L}+$"}}, '["João", "1"]', r"at $[1]: '1' does not match '^\\p{L}+$'"),
     ],
-    ids=["cents", "half a cent", "infinity", "distinct", "repeated", "repeats allowed", "a long list", "half a pair"],
+    ids=[
+        "cents",
+        "half a cent",
+        "infinity",
+        "distinct",
+        "repeated",
+        "repeats allowed",
+        "a long list",
+        "half a pair",
+        "letters",
+    ],
 )
 def test_a_schema_reads_values_as_json_means_them(schema, text, fault):
     assert text_mismatch(json.dumps(schema), text) == fault
