@@ -93,6 +93,14 @@ async def test_a_workflow_follows_up_and_its_input_schema_has_no_message_to_refu
     assert (delivery.reply.agent, delivery.reply.text, await office.stage()) == ("Dois", "Ainda por aí?", "Closer")
 
 
+async def test_a_contact_who_went_on_in_another_channel_is_followed_up_there(open_office):
+    office = await open_office(sales(follow_ups=[rule(after=seconds(2))]))
+    await office.send()
+    await office.send(channel="instagram")
+    (delivery,) = await office.take(1)
+    assert (delivery.channel, await office.records("delivery")) == ("instagram", [])
+
+
 async def test_a_persons_move_starts_the_new_stages_follow_up(open_office):
     office = await open_office(sales(follow_ups=[rule(stages=["SDR"])]))
     await office.send()

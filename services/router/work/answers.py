@@ -26,6 +26,7 @@ from ..rules.place import Place
 from ..rules.prompts import fill
 from ..rules.results import Answer
 from ..rules.scene import Scene
+from ..rules.state import State
 from ..rules.trail import Trail
 from ..rules.walk import run_team
 from ..runs import executor_over
@@ -104,7 +105,17 @@ class Answers:
         rule, due = next_follow_up(file, root, standing, state) or (None, None)
         if rule is None or due != state.now:
             return NotDue(due)
+        if await self._wrote_on_another_channel(state, standing):
+            return NotDue(None)
         return Draft(await _follow_up(claim, rule, standing, context), standing)
+
+    async def _wrote_on_another_channel(self, state: State, standing: Standing) -> bool:
+        """The channels share the deal, so the one on which the contact went on has the follow-up."""
+        ids = [standing.contact_id, *standing.merged_ids]
+        return any(
+            other.agent_id == state.agent_id and other.contact_sent_at > state.last_message_at
+            for other in await conversations.of_contacts(self._database, state.workspace, ids)
+        )
 
     async def _look_up(self, claim: Claim, root: Agent) -> tuple[Standing | None, list[Message]]:
         state = claim.state
