@@ -4,7 +4,15 @@ import json
 
 import pytest
 
-from repasse.v1.turn_pb2 import FAILURE_REASON_SCHEMA
+from repasse.internal.v1.executor_pb2 import Outcome
+from repasse.router.rules.attempt import Attempt
+from repasse.router.rules.budget import Budget
+from repasse.router.rules.context import Context
+from repasse.router.rules.place import Place
+from repasse.router.rules.scene import Scene
+from repasse.router.rules.trail import Trail
+from repasse.v1.turn_pb2 import FAILURE_REASON_SCHEMA, TrailStep
+from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.router.office import (
     BROKEN,
     Hold,
@@ -121,3 +129,19 @@ async def test_a_failure_that_no_model_had_a_part_in_is_not_repeated(open_team, 
             team = workflow("loop", "Volta", team, max_iterations=4)
     turn = await (await open_team(team)).job("solto")
     assert (turn.error.reason, len(remarks(turn, "failure"))) == (FAILURE_REASON_SCHEMA, 1)
+
+
+async def test_an_orchestrators_timeout_counts_its_tools_across_its_runs():
+    timeouts, root = [], agent("Ana", timeout=seconds(30))
+
+    async def executor(request, record):
+        timeouts.append(request.timeout.seconds)
+        record(TrailStep(duration=seconds(2), model_call={}))
+        record(TrailStep(duration=seconds(9), tool_call={}))
+        return Outcome(text="ok")
+
+    context = Context(Scene("w", "turn", WorkspaceFile(), root, []), executor, Trail(), Budget(5))
+    attempt = Attempt(Place.of_root(root))
+    await attempt.ask(context)
+    await attempt.ask(context)
+    assert timeouts == [30, 19]
