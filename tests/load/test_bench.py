@@ -1,0 +1,55 @@
+"""The benchmark still runs against Repasse. What it measures at these sizes means nothing, so no time is checked."""
+
+from contextlib import nullcontext
+from dataclasses import asdict
+from pathlib import Path
+from shutil import copy
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.load import report
+from tests.load.__main__ import SCENARIOS
+from tests.load.bench import QUICK, Bench
+from tests.load.conditions import conditions
+from tests.load.mock_model import mock_model
+from tests.load.targets import targets
+
+PAGE = Path(__file__).parents[2] / "docs/performance.md"
+
+
+@pytest.fixture(scope="module")
+async def results(postgres, tmp_path_factory):
+    async with mock_model() as model:
+        parts = QUICK, postgres, model, tmp_path_factory.mktemp("bench")
+        async with Bench(*parts).deployment() as shared:
+
+            class OneDeployment(Bench):
+                def deployment(self):
+                    return nullcontext(shared)
+
+            figures = {name: await scenario.run(OneDeployment(*parts)) for name, scenario in SCENARIOS.items()}
+    return {"conditions": conditions(postgres, ()), "sizes": asdict(QUICK), **figures}
+
+
+def test_each_scenario_does_the_work_that_it_says(results):
+    short, long, longest = (row["request_kb"] for row in results["history"])
+    assert results["cpu"][0]["request_kb"] < short < long < longest
+    calls = {routed_by: row["calls"] for routed_by, row in results["replies"].items()}
+    assert (calls["stage"], calls["keyword"], calls["model"]) == (1, 1, 2)
+    assert [results["steady"][count] for count in ("sent", "completed", "model_calls")] == [20, 20, 40]
+    assert [(row["contacts"], row["messages"]) for row in results["stored"]] == [(10, 100), (100, 1_000)]
+
+
+def test_the_page_has_a_place_for_every_figure(results, tmp_path):
+    (tmp_path / "images").mkdir()
+    page = Path(copy(PAGE, tmp_path))
+    report.publish(results, tmp_path)
+    assert all(section in page.read_text() for section in report.sections(results).values())
+    assert "Repasse" in ElementTree.parse(tmp_path / "images/performance.svg").getroot().itertext()
+
+
+def test_the_target_is_set_by_the_fastest_peer_at_its_defaults():
+    cpu_ms = {"Repasse": 7, "Google ADK": 40, "LangGraph": 10, "LangGraph, tuned": 5}
+    (target,) = targets({"sizes": {}, "cpu": [{"engine": name, "cpu_ms": ms} for name, ms in cpu_ms.items()]})
+    assert (target.result, target.met) == (0.7, False)
