@@ -12,7 +12,7 @@ def _number(name: str) -> Column[Any]:
 
 
 def _text(name: str) -> Column[Any]:
-    return Column(name, Text, nullable=False, server_default="")
+    return Column(name, Text, nullable=False, server_default=text("''"))
 
 
 def _flag(name: str) -> Column[Any]:
