@@ -152,7 +152,7 @@ async def test_across_a_restart_a_follow_up_fires_once_and_never_for_a_silence_t
     await there.send("estou aqui", talker)
     hold.release()
 
-    assert sorted(delivery.address for delivery in await here.take(len(everyone))) == everyone
+    assert sorted(delivery.address for delivery in await there.take(len(everyone))) == everyone
     await eventually(pair.is_idle)
     for address in everyone:
         assert await changes(here, address) == ([stage], [])
