@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from tests.support.commands import command_forker
 from tests.support.environment import isolate_environment
+from tests.support.fake_model import FakeModel
 from tests.support.postgres import Postgres, find_postgres
 
 isolate_environment()
@@ -47,3 +48,17 @@ def new_storage(request, tmp_path_factory):
 async def forker(tmp_path_factory):
     async with command_forker(tmp_path_factory.mktemp("home")) as forker:
         yield forker
+
+
+@pytest.fixture(scope="module")
+async def model_server():
+    async with FakeModel() as fake:
+        yield fake
+
+
+@pytest.fixture
+def model(model_server):
+    """The fake model server, with no calls yet. A request that it refuses fails the test."""
+    model_server.reset()
+    yield model_server
+    assert model_server.refusals == []

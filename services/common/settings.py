@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from .agents import SCRIPTED as SCRIPTED
+from .agents import SCRIPTED
 from .errors import StartupError
 from .workspaces import home_of
 

@@ -5,7 +5,6 @@ import pytest
 from repasse.client.files import load_file
 from repasse.v1.config_pb2 import CreateWorkspaceRequest
 from tests.support.commands import Shell
-from tests.support.fake_model import FakeModel
 from tests.support.stack import ADMIN_KEY, running
 
 TEAM = """\
@@ -35,19 +34,6 @@ scripts:
         say: Vou preparar a proposta.
       - {{say: {greeting}}}
 """
-
-
-@pytest.fixture(scope="module")
-async def model_server():
-    async with FakeModel() as fake:
-        yield fake
-
-
-@pytest.fixture
-def model(model_server):
-    model_server.reset()
-    yield model_server
-    assert model_server.refusals == []
 
 
 @pytest.fixture(scope="module")

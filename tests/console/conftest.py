@@ -9,20 +9,7 @@ from repasse.console.app import create_app
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 from tests.console.office import Office, team
 from tests.console.person import Person
-from tests.support.fake_model import FakeModel
 from tests.support.stack import running
-
-
-@pytest.fixture(scope="module")
-async def model_server():
-    async with FakeModel() as fake:
-        yield fake
-
-
-@pytest.fixture
-def model(model_server):
-    model_server.reset()
-    return model_server
 
 
 @pytest.fixture(scope="module")

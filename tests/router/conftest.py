@@ -12,13 +12,6 @@ async def model_server():
         yield server
 
 
-@pytest.fixture
-def model(model_server):
-    model_server.reset()
-    yield model_server
-    assert model_server.refusals == []
-
-
 @pytest.fixture(scope="package")
 def services(model_server):
     """`services(**settings)` runs all four on the fake model, with short leases."""

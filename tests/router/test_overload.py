@@ -6,8 +6,9 @@ import pytest
 
 from repasse.common.errors import ResourceExhausted, Unavailable
 from repasse.v1.turn_pb2 import FAILURE_REASON_UNAVAILABLE
-from tests.router.office import Hold, Offices, agent, remarks, said, status
+from tests.router.office import Hold, Offices, agent, remarks, said, sales, seconds, status
 from tests.support.ports import free_port
+from tests.support.waiting import eventually
 
 
 async def test_a_full_backlog_refuses_new_messages_before_storing_anything(services, new_storage, model):
@@ -55,8 +56,15 @@ async def test_a_turn_cut_short_by_a_stop_is_finished_after_the_next_start(servi
 async def test_an_unreachable_executor_fails_the_turn_only_at_the_deadline(services, tmp_path, model):
     nowhere = f"127.0.0.1:{free_port()}"
     async with services(data_dir=tmp_path, executor_address=nowhere, turn_deadline_seconds=0.5) as stack:
-        office = await Offices(stack)(agent("Ana"))
+        office = await Offices(stack)(
+            sales(follow_ups=[{"stages": ["Triagem"], "after": seconds(1), "move_to": "SDR"}])
+        )
         turn = await office.send()
         assert (turn.error.reason, turn.replies[0].text[:8]) == (FAILURE_REASON_UNAVAILABLE, "Desculpe")
         with pytest.raises(Unavailable):
             await office.DraftInstruction()
+
+        async def followed_up():
+            return await office.stage() == "SDR"
+
+        await eventually(followed_up)

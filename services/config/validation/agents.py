@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from repasse.v1 import workspace_pb2 as pb
 
 from ...common import agents, limits
+from ...common.agents import SCRIPTED
 from ...common.folding import fold
 from ...common.profiles import profile_of
-from ...common.settings import SCRIPTED
 from ...common.times import seconds_in
 from ..places import Place
 from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, each, quoted

@@ -4,9 +4,9 @@ import re
 
 from repasse.v1 import workspace_pb2 as pb
 
+from ...common.agents import SCRIPTED
 from ...common.folding import fold
 from ...common.schemas import parse_json
-from ...common.settings import SCRIPTED
 from ...common.stages import stage_names
 from ..extraction import SUFFIXES, Unreadable, extract_pages
 from ..places import Place

@@ -58,7 +58,7 @@ async def release(database: Database, claim: Claim, draft: Draft, file: Workspac
             await pausing.pause(transaction, state, PAUSE_REASON_OPERATOR)
         elif ending.turn.handed_to_human:
             await pausing.pause(transaction, state, PAUSE_REASON_HANDED_TO_HUMAN)
-        _plan_follow_up(state, draft, file)
+        _plan_follow_up(state, claim, draft, file)
         await conversations.save(transaction, state)
         return state
 
@@ -103,9 +103,12 @@ async def _add_replies(transaction: Queries, state: State, ending: Ending) -> No
             await deliveries.add(transaction, state, delivery, from_agent=True)
 
 
-def _plan_follow_up(state: State, draft: Draft, file: WorkspaceFile) -> None:
+def _plan_follow_up(state: State, claim: Claim, draft: Draft, file: WorkspaceFile) -> None:
     root = find_root(file, state.agent_id)
-    if root is None or draft.standing is None or not follows_up(root, state):
+    if root is None or not follows_up(root, state):
         return
-    if planned := next_follow_up(file, root, draft.standing, state):
+    if draft.standing is not None and (planned := next_follow_up(file, root, draft.standing, state)):
         state.expect_follow_up(planned[1])
+    elif draft.standing is None and claim.pending:
+        # The turn failed without learning the stage, so a follow-up's own turn looks it up.
+        state.expect_follow_up(state.now)
