@@ -25,6 +25,9 @@ class Language:
     def get(self, key: str, default: str = "") -> str:
         return self.texts.get(key, default)
 
+    def decimal(self, text: str) -> str:
+        return text.replace(".", self.texts["format.separators"][1])
+
     def number(self, value: object) -> str:
         return f"{value:,}".translate(str.maketrans(",.", self.texts["format.separators"]))
 

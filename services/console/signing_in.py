@@ -2,7 +2,7 @@
 
 import re
 
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
 from repasse.v1.config_pb2 import GetWorkspaceRequest
 
@@ -44,6 +44,14 @@ async def sign_in(visit: Visit) -> Response:
     return response
 
 
+async def token(visit: Visit) -> Response:
+    """The CSRF token for a page that has been open a while, if its form can still be taken."""
+    if visit.text("workspace") != visit.workspace:
+        return go("/sign-in")
+    await visit.api.config.GetWorkspace(GetWorkspaceRequest(workspace=visit.workspace))
+    return PlainTextResponse(visit.session.csrf)
+
+
 async def sign_out(visit: Visit) -> Response:
     response = go("/sign-in")
     response.delete_cookie(COOKIE)
@@ -59,6 +67,7 @@ async def choose_language(visit: Visit) -> Response:
 ROUTES = [
     get("/sign-in", show, public=True),
     post("/sign-in", sign_in, public=True),
+    get("/token", token),
     post("/sign-out", sign_out),
     post("/language", choose_language, public=True),
 ]

@@ -88,6 +88,12 @@ async def test_every_form_needs_its_own_sessions_token(person, new_person, offic
             assert (await person.open(path, data)).status == 403, path
 
 
+async def test_a_page_of_another_workspace_gets_no_token(person, office):
+    token = (await person.open("/team")).find("input[@name='csrf']")[0].get("value")
+    assert (await person.open(f"/token?workspace={office.workspace}")).body.decode() == token
+    assert (await person.open("/token?workspace=another")).url.path == "/sign-in"
+
+
 async def test_signing_out_ends_the_visit(person):
     await (await person.open("/team")).submit("Sign out")
     assert (await person.open("/team")).url.path == "/sign-in"

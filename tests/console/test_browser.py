@@ -170,6 +170,47 @@ async def test_undoing_and_a_declined_question_change_nothing(office, page):
     assert await office.draft() == before
 
 
+async def test_the_back_button_brings_no_old_text_over_a_newer_draft(office, page, person):
+    await page.goto(SOFIA)
+    await field(page, "Description").fill("Mine")
+    await click(page, "Behaviour", "link")
+    await (await person.open(SOFIA)).save({"description": "Theirs, later"})
+    await page.go_back()
+    await click(page, "Save")
+    assert (await office.agent(0)).description == "Theirs, later"
+
+
+async def test_an_edit_outlasts_the_end_of_a_sign_in(office, page):
+    await page.goto(f"{ROOT}?tab=sub_agents")
+    await field(page, "Corrections before the fallback").fill("2")
+    await page.context.clear_cookies()
+    await page.get_by_role("button", name="Move Sofia down").click()
+    async with page.expect_popup() as opening:
+        await page.get_by_role("alert").get_by_role("link").click()
+    tab = await opening.value
+    await tab.get_by_label("Workspace key").fill(office.key)
+    await press(tab, "Enter")
+    await click(page, "Move Sofia down")
+    root = (await office.draft()).agents[0]
+    assert (root.routing_only.corrections, root.sub_agents[1].name) == (2, "Sofia")
+
+
+async def test_a_reply_is_kept_until_it_has_been_sent(office, page):
+    await page.goto(f"/inbox/{(await office.receive('Hello')).conversation_id}")
+    address, reply = page.url, field(page, "Reply (this pauses the AI)")
+    await reply.fill("A long answer")
+    cookies = await page.context.cookies()
+    await page.context.clear_cookies()
+    await press(page, "Enter")
+    await page.context.add_cookies(cookies)
+    await page.goto(address)
+    await expect(reply).to_have_value("A long answer")
+    await click(page, "Send")
+    await page.reload()
+    await expect(page.locator("#messages")).to_contain_text("A long answer")
+    await expect(reply).to_have_value("")
+
+
 async def test_documents_too_large_to_send_are_refused_with_the_form_kept(page, tmp_path):
     await click(page, "New knowledge base")
     with (tmp_path / "large.pdf").open("wb") as large:

@@ -1,5 +1,6 @@
 """The team editor's forms."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from repasse.console.editor.fields import TABS
 from repasse.console.editor.parts import SECTIONS, parts_of
 from repasse.console.visits import MOST_BODY_BYTES
 from repasse.v1 import workspace_pb2 as pb
-from repasse.v1.config_pb2 import GetDraftRequest, UpdateDraftRequest
+from repasse.v1.config_pb2 import GetDraftRequest
 from tests.console.office import AURORA, ROOT, SOFIA
 from tests.support.fake_model import Answer
 
@@ -42,25 +43,61 @@ def test_every_field_of_the_contract_can_be_edited():
 
 @pytest.mark.parametrize("example", ["serafim", "clinic", "revision-loop"])
 async def test_saving_any_untouched_form_changes_nothing(person, office, stack, example):
-    file = load_file(EXAMPLES / f"{example}.yaml").file
-    file.workspace, request = office.workspace, GetDraftRequest(workspace=office.workspace)
-    etag = (await stack.config.GetDraft(request)).draft.etag
-    draft = (await stack.config.UpdateDraft(UpdateDraftRequest(workspace=office.workspace, file=file, etag=etag))).draft
+    file, request = load_file(EXAMPLES / f"{example}.yaml").file, GetDraftRequest(workspace=office.workspace)
+    await office.put_in_draft(file)
+    draft = (await stack.config.GetDraft(request)).draft
     for part in parts_of(file)[:4] + [part for part in parts_of(file)[4:] if part.kind != "agents"]:
         for tab in TABS[part.kind]:
             assert "Saved in the draft" in (await (await person.open(part.url(tab))).save()).text
     assert (await stack.config.GetDraft(request)).draft == draft
 
 
+def filled(descriptor, nested=False):
+    """A value other than the default for every field."""
+    if descriptor.name == "Duration":
+        return {"seconds": 5_430, "nanos": 250_000_000}
+    fields = {}
+    for field in descriptor.fields:
+        inner = field.message_type
+        if inner and inner.GetOptions().map_entry:
+            fields[field.name] = {"a": "One\ntwo", "b": ""}
+        elif inner != pb.Document.DESCRIPTOR and not (nested and inner == descriptor):
+            scalars = {field.TYPE_STRING: "Ação <&>", field.TYPE_BOOL: True, field.TYPE_DOUBLE: 0.25}
+            value = filled(inner, inner == descriptor) if inner else scalars.get(field.type, 2)
+            fields[field.name] = [value] if field.is_repeated else value
+    return fields
+
+
+async def test_every_field_comes_back_from_its_control_as_it_was(person, office):
+    await office.put_in_draft(pb.WorkspaceFile(**filled(pb.WorkspaceFile.DESCRIPTOR)))
+    before = await office.draft()
+    for part in parts_of(before):
+        for tab in TABS[part.kind]:
+            page = await person.open(part.url(tab))
+            # With other fingerprints, every value counts as typed.
+            seen = re.sub(r"=\w+", "=other", page.find("input[@name='seen']")[0].get("value"))
+            assert "Saved in the draft" in (await page.save(seen=seen)).text
+            assert await office.draft() == before, part.url(tab)
+
+
 async def test_values_are_read_as_people_type_them(person, office):
     typed = {"temperature": " 0,3 ", "top_p": "0", "instruction": "Um\r\n\r\n  Dois\r\n", "model": " chat/big "}
     await (await person.open(f"{SOFIA}?tab=behaviour")).save(typed)
-    await (await person.open(f"{SOFIA}?tab=advanced")).save({"timeout": "2m", "retry.attempts": "3"})
+    await (await person.open(f"{SOFIA}?tab=advanced")).save({"timeout": "1,5 min", "retry.attempts": "3"})
     await (await person.open(f"{SOFIA}?tab=routing")).save({"act_when.keywords": "preço\r\n\r\n valor "})
     sofia = await office.agent(0)
     assert (sofia.temperature, sofia.HasField("top_p"), sofia.top_p) == (0.3, True, 0)
     assert (sofia.instruction, sofia.model) == ("Um\n\n  Dois\n", "chat/big")
-    assert (sofia.timeout.seconds, sofia.retry.attempts, sofia.act_when.keywords) == (120, 3, ["preço", "valor"])
+    assert (sofia.timeout.seconds, sofia.retry.attempts, sofia.act_when.keywords) == (90, 3, ["preço", "valor"])
+
+
+async def test_in_portuguese_a_number_has_a_comma_which_is_no_edit(person, new_person, office):
+    await (await person.open(f"{SOFIA}?tab=behaviour")).save({"temperature": "0.7"})
+    mine = await (await person.open(f"{SOFIA}?tab=behaviour")).submit("Português")
+    assert mine.value("temperature") == ["0,7"]
+    await (await (await new_person(office.key)).open(f"{SOFIA}?tab=behaviour")).save({"temperature": "1"})
+    await (await mine.save({"instruction": "Minha"}, "Salvar")).save(button="Salvar")
+    assert ((await office.agent(0)).temperature, (await office.agent(0)).instruction) == (1, "Minha")
 
 
 async def test_emptying_a_field_brings_back_its_default(person, office):
@@ -152,6 +189,22 @@ async def test_a_document_is_uploaded_and_downloaded(person, office):
     download = await page.follow("preços.md")
     assert download.body.decode() == "# Preços\n\nR$ 100"
     assert download.headers["content-disposition"] == "attachment; filename*=UTF-8''pre%C3%A7os.md"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.txt", "preço".encode("cp1252"), "not UTF-8"),
+        ("a.pdf", b"text", "not a readable PDF"),
+        ("a.docx", b"x", ".md"),
+    ],
+)
+async def test_an_unreadable_document_is_refused_with_its_cause(person, office, name, content, cause):
+    page = await (await (await person.open(ROOT)).submit("New knowledge base")).save(upload=("a.txt", b"Good"))
+    before = await office.draft()
+    page = await page.save({"description": "Typed"}, upload=(name, content))
+    assert cause in page.texts("p[@id='problem']")[0]
+    assert (page.status, page.value("description"), await office.draft()) == (400, ["Typed"], before)
 
 
 async def test_a_form_past_the_size_limit_is_refused(person):

@@ -36,7 +36,9 @@ agents:
 
 
 async def test_every_reason_is_told_in_portuguese_and_other_findings_in_english(person, office, stack):
-    await office.put_in_draft(load_text(FAULTY).file)
+    file = load_text(FAULTY).file
+    file.agents[1].name = "x" * 201
+    await office.put_in_draft(file)
     review = await stack.config.ReviewFile(ReviewFileRequest(workspace=office.workspace))
     findings = [*review.faults, *review.warnings]
     assert {finding.reason for finding in findings} == set(FindingReason.values())
@@ -44,8 +46,8 @@ async def test_every_reason_is_told_in_portuguese_and_other_findings_in_english(
         assert all(language.get(f"enum.{name}") for name in FindingReason.keys()[1:])
 
     page = await (await person.open("/review")).submit("Português")
-    assert page.texts("li/span[@lang='en']") == [finding.message for finding in findings if not finding.reason]
-    assert len(page.texts("li/span[@lang='en']")) == 1
+    [in_english] = page.texts("li/span[@lang='en']")
+    assert [in_english.lower()] == [finding.message.lower() for finding in findings if not finding.reason]
     for told in (
         "Desk › Sub-agente de fallback Este campo é obrigatório.",
         "Desk › Temperatura Use um valor de 0 a 2.",

@@ -79,7 +79,7 @@ def check_values(checks: Checks) -> None:
     _check_known(checks, "", checks.file)
     for path, field, value in _values(checks.file, ""):
         if isinstance(value, str) and len(value) > (most := _MOST_CHARS.get(field.name, limits.NAME)):
-            checks.fault(path, _too_long(value, most))
+            checks.fault(path, _too_long(value, most), "TOO_LONG", most=most)
         elif isinstance(value, Message):
             _check_known(checks, path, value)
         elif field.enum_type and (value not in field.enum_type.values_by_number or not value):

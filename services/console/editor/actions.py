@@ -2,13 +2,11 @@
 
 import itertools
 from http import HTTPStatus
-from pathlib import PureWindowsPath
 from typing import Any
 
-from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
-from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_WON, KnowledgeBase
+from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_WON
 
 from ...common.agents import subtree
 from ...common.folding import fold
@@ -46,15 +44,6 @@ def act(part: Part, tab: str, action: str, t: Language) -> str:
             if number in map(str, range(len(lists[name].items))):
                 return f"{part.url(tab)}#{_rearrange(lists[name], verb, int(number))}"
     raise HTTPException(HTTPStatus.BAD_REQUEST)
-
-
-async def add_documents(base: KnowledgeBase, uploads: list[UploadFile]) -> None:
-    """A file replaces the document of the same name."""
-    for upload in uploads:
-        name = PureWindowsPath(upload.filename or "").name
-        document = next((held for held in base.documents if held.path == name), None) or base.documents.add(path=name)
-        document.ClearField("sha256")
-        document.content = await upload.read()
 
 
 def _add_part(part: Part, kind: str, items: Any, t: Language) -> None:

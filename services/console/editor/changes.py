@@ -74,7 +74,7 @@ def lines_of(slot: Slot, t: Language) -> list[str]:
             return [t(f"mode.{switch}") for switch in slot.saved]
         case "pairs":
             return [f"{name}: {value}" for name, value in sorted(slot.items.items())]
-    return [t(f"enum.{text}") if slot.is_enum else line for text in slot.saved for line in text.splitlines()]
+    return [t(f"enum.{text}") if slot.is_enum else line for text in slot.shown(t) for line in text.splitlines()]
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[Line]:

@@ -41,6 +41,6 @@ def _worded(finding: Finding, t: Language) -> tuple[str, str]:
     """The catalogue's words for its reason, or else the service's own. Comes with their language."""
     key = f"enum.{enum_name(finding, 'reason')}"
     if not t.get(key):
-        return finding.message, "en"
+        return finding.message[:1].upper() + finding.message[1:], "en"
     nearest = f" {t('editor.nearest', **finding.details)}" if finding.details.get("nearest") else ""
     return t(key, **finding.details) + nearest, t.code

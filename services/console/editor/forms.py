@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from google.protobuf.descriptor import FieldDescriptor
 from starlette.datastructures import FormData
 
 from repasse.v1.config_pb2 import ListProvidersResponse
 
+from ..languages import Language
 from . import values
 from .fields import TABS, Field
 from .parts import Part
@@ -78,6 +80,12 @@ class Slot:
         shown = values.show(self.message, self.field)
         return [name for name in self.options if name in shown] if self.field.widget in _CHOSEN_BY_NAME else shown
 
+    def shown(self, t: Language) -> list[str]:
+        """As `saved`, with the language's decimal mark."""
+        if values.descriptor_of(self.message, self.field).type == FieldDescriptor.TYPE_DOUBLE:
+            return [t.decimal(text) for text in self.saved]
+        return self.saved
+
     @property
     def is_stranded(self) -> bool:
         """Whether it holds a value that the agent's type or place no longer allows."""
@@ -124,8 +132,8 @@ def fingerprint(texts: Iterable[str]) -> str:
     return hashlib.blake2s(repr([_plain(text) for text in texts if text]).encode(), digest_size=8).hexdigest()
 
 
-def fingerprints(slots: Iterable[Slot]) -> str:
-    return " ".join(f"{slot.name}={fingerprint(slot.saved)}" for slot in with_rows(slots) if not slot.is_list)
+def fingerprints(slots: Iterable[Slot], t: Language) -> str:
+    return " ".join(f"{slot.name}={fingerprint(slot.shown(t))}" for slot in with_rows(slots) if not slot.is_list)
 
 
 def seen_in(form: FormData) -> dict[str, str]:

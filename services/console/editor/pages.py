@@ -5,7 +5,6 @@ import copy
 from collections.abc import Mapping
 from http import HTTPStatus
 
-from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -19,6 +18,7 @@ from .changes import lines_of
 from .fields import can_route, inherited_model
 from .findings import Placed, review
 from .parts import SECTIONS, Part, parts_of, section_of
+from .uploads import add_documents
 
 # Leaves room for the rest of the form.
 _MOST_UPLOAD_BYTES = MOST_BODY_BYTES - 2 * 1024 * 1024
@@ -47,8 +47,7 @@ async def save(visit: Visit) -> Response:
             error = errors.InvalidArgument(visit.t("editor.unreadable"), reason="UNREADABLE")
             return await _page(visit, draft, _part_in(visit, draft), edits, error, unreadable=unreadable)
         if part.kind == "knowledge":
-            uploads = [item for item in visit.form.getlist("upload") if isinstance(item, UploadFile) and item.filename]
-            await actions.add_documents(part.message, uploads)
+            await add_documents(visit, part.message)
         target = actions.act(part, visit.text("tab"), visit.text("action"), visit.t)
         if changed != draft:
             request = UpdateDraftRequest(workspace=visit.workspace, file=changed.file, etag=draft.etag)
@@ -85,7 +84,8 @@ async def _conflict(visit: Visit, draft: Draft, edits: dict[str, list[str]]) -> 
     part = min(same, key=lambda part: part.slug != visit.text("slug"), default=None)
     seen = forms.seen_in(visit.form)
     slots = forms.with_rows(forms.slots_of(part, await _offer(visit))) if part else ()
-    contested = {slot.name for slot in slots if slot.name in edits and forms.fingerprint(slot.saved) != seen[slot.name]}
+    edited = (slot for slot in slots if slot.name in edits)
+    contested = {slot.name for slot in edited if forms.fingerprint(slot.shown(visit.t)) != seen[slot.name]}
     error = errors.Aborted(visit.t("editor.conflict" if part else "editor.conflict_gone"), reason="CONFLICT")
     return await _page(visit, draft, part, edits, error, contested=contested)
 
@@ -125,7 +125,7 @@ async def _page(
         "tab": tab,
         "slots": slots,
         "stranded": [slot for slot in every if slot.is_stranded],
-        "seen": forms.fingerprints(slots),
+        "seen": forms.fingerprints(slots, visit.t),
         "typed": typed,
         "leftovers": [text for name, texts in typed.items() if name not in drawn for text in texts if text],
         "most_upload_bytes": _MOST_UPLOAD_BYTES,

@@ -97,7 +97,7 @@ def _value(kind: Any, text: str) -> object:
         if kind.enum_type:
             return kind.enum_type.values_by_name[text].number
         if kind.message_type:
-            return parse_duration(text)
+            return parse_duration(text.replace(",", "."))
         if kind.type == FieldDescriptor.TYPE_INT32:
             return _within(int(text), 2**31)
         if kind.type == FieldDescriptor.TYPE_DOUBLE:

@@ -28,6 +28,23 @@ addEventListener("keydown", (event) => {
   }
 });
 
+/** Shows what went wrong at the top of the page: a text, or the template with this id. With neither, hides it. */
+export function report({ text, id } = {}) {
+  const problem = document.getElementById("problem");
+  problem.replaceChildren(text ?? document.getElementById(id)?.content.cloneNode(true) ?? "");
+  problem.hidden = !(text || id);
+}
+
+/** Whether the form can be sent, so that its text is not lost to a page that refuses it. If not, says why. */
+export async function canSend(form) {
+  const query = new URLSearchParams({ workspace: document.querySelector(".workspace").textContent });
+  const response = await fetch(`/token?${query}`, { redirect: "manual" }).catch(() => null);
+  // Signing in again, in another tab, makes a new token.
+  if (response?.ok) form.elements.csrf.value = await response.text();
+  else report({ id: response?.type === "opaqueredirect" ? "signed-out" : "unreachable" });
+  return response?.ok;
+}
+
 /** Draws the page's `data-live` regions again from the server, and leaves alone those that have not changed. */
 export async function refresh() {
   const response = await fetch(location.href);

@@ -1,5 +1,7 @@
 // Nothing typed in the editor is lost: following a link saves first, and leaving any other way asks.
 
+import { canSend } from "./console.js";
+
 const form = document.getElementById("editor");
 const edited = () => "edited" in form.dataset && !form.ariaBusy;
 
@@ -20,8 +22,8 @@ form.addEventListener("input", ({ target }) => {
 });
 
 addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='/']");
-  if (!link || !edited() || event.ctrlKey || event.metaKey || event.shiftKey || link.hasAttribute("download")) return;
+  const link = event.target.closest("a[href^='/']:not([download], [target])");
+  if (!link || !edited() || event.ctrlKey || event.metaKey || event.shiftKey) return;
   if ("discard" in link.dataset) return delete form.dataset.edited;
   event.preventDefault();
   form.elements.next.value = link.getAttribute("href");
@@ -29,8 +31,22 @@ addEventListener("click", (event) => {
   form.elements.next.value = "";
 });
 
+form.addEventListener("submit", async (event) => {
+  if (event.defaultPrevented || !("edited" in form.dataset)) return;
+  event.preventDefault();
+  const next = form.elements.next.value;
+  if (!(await canSend(form))) return (form.ariaBusy = null);
+  // `submit()` fires no second event, but nor does it send the button that was pressed.
+  const pressed = { type: "hidden", name: "action", value: event.submitter?.value ?? "" };
+  form.append(Object.assign(document.createElement("input"), pressed));
+  form.elements.next.value = next;
+  form.submit();
+});
+
 addEventListener("beforeunload", (event) => edited() && event.preventDefault());
 
-for (const current of document.querySelectorAll(".tabs [aria-current]")) {
-  current.parentElement.scrollLeft = current.offsetLeft - current.parentElement.clientWidth / 2;
+// On a phone, the tabs and the tree scroll.
+for (const list of document.querySelectorAll(".tabs, .tree")) {
+  const current = list.querySelector("[aria-current]");
+  if (current) list.scrollTo(current.offsetLeft - list.clientWidth / 2, current.offsetTop - list.clientHeight / 2);
 }

@@ -1,4 +1,4 @@
-// Keeps the inbox up to date while it is in sight, and a half-written reply through taking over or opening a trail.
+// Keeps the inbox up to date while it is in sight, and a half-written reply until it has been sent.
 
 import { refresh } from "./console.js";
 
@@ -14,7 +14,7 @@ setTimeout(poll, PAUSE_MILLISECONDS);
 
 const box = document.getElementById("text");
 if (box) {
+  if ("sent" in box.form.dataset) sessionStorage.removeItem(location.pathname);
   box.value ||= sessionStorage.getItem(location.pathname) ?? "";
   box.addEventListener("input", () => sessionStorage.setItem(location.pathname, box.value));
-  box.form.addEventListener("submit", () => sessionStorage.removeItem(location.pathname));
 }

@@ -1,9 +1,9 @@
 // Sends a message, shows its trail as it happens, and then lets the server draw the outcome.
 
-import { refresh } from "./console.js";
+import { canSend, refresh, report } from "./console.js";
 
+const UNREACHABLE = { id: "unreachable" };
 const form = document.getElementById("composer");
-const problem = document.getElementById("problem");
 
 async function* eventsIn(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -27,16 +27,15 @@ function begin(text) {
   return steps;
 }
 
-/** Resolves to what went wrong, if anything did. */
+/** Resolves to what went wrong, if anything did, as `report` takes it. */
 async function send(body, steps) {
   const response = await fetch(form.action, { method: "POST", body });
-  if (response.redirected) return location.reload();
   for await (const event of eventsIn(response)) {
-    if (!event.step) return event.problem;
+    if (!event.step) return event.problem && { text: event.problem };
     // The server's templates escaped it.
     steps.insertAdjacentHTML("beforeend", event.step);
   }
-  return form.dataset.failed;
+  return UNREACHABLE;
 }
 
 // Another version or team starts a new chat. The fragment brings the focus back to the list.
@@ -48,13 +47,13 @@ document.getElementById("choice").addEventListener("change", ({ target }) => {
 form?.addEventListener("submit", async (event) => {
   if (event.defaultPrevented) return;
   event.preventDefault();
+  if (!(await canSend(form))) return (form.ariaBusy = null);
   const body = new FormData(form);
   const box = form.elements.text;
   const text = box.value;
   box.value = "";
-  const failure = await send(body, begin(text)).catch(() => form.dataset.failed);
-  problem.textContent = failure ?? "";
-  problem.hidden = !failure;
+  const failure = await send(body, begin(text)).catch(() => UNREACHABLE);
+  report(failure);
   if (failure) box.value ||= text;
   await refresh().catch(() => {});
   document.querySelector(".typing")?.remove();

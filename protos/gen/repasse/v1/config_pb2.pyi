@@ -98,6 +98,8 @@ class _FindingReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Finding
     """A warning: the setting is not sent, because `model` refuses it."""
     FINDING_REASON_SECRET_NOT_SET: _FindingReason.ValueType  # 20
     """A warning: the secret `value` is not set."""
+    FINDING_REASON_TOO_LONG: _FindingReason.ValueType  # 21
+    """A text has more characters than `most`."""
 
 class FindingReason(_FindingReason, metaclass=_FindingReasonEnumTypeWrapper):
     """The common kinds of fault and warning. `nearest` is a similar name that exists, or empty."""
@@ -144,6 +146,8 @@ FINDING_REASON_NOT_SENT: FindingReason.ValueType  # 19
 """A warning: the setting is not sent, because `model` refuses it."""
 FINDING_REASON_SECRET_NOT_SET: FindingReason.ValueType  # 20
 """A warning: the secret `value` is not set."""
+FINDING_REASON_TOO_LONG: FindingReason.ValueType  # 21
+"""A text has more characters than `most`."""
 Global___FindingReason: _TypeAlias = FindingReason  # noqa: Y015
 
 @_typing.final
