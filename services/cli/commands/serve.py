@@ -39,17 +39,10 @@ async def serve(
         settings = with_generated_keys(settings)
     key_file = settings.data_dir / "admin_key"
     async with serving(openers(services), settings, host, port) as address:
-        _calm_garbage_collector()
+        # What start-up made lives for ever, so no collection need stop every turn in flight to walk it again.
+        gc.freeze()
         with announced(address, key_file) if makes_admin_key else nullcontext():
             log.info("serving %s at %s", ", ".join(services), address)
             if makes_admin_key:
                 log.info("the operator's key is in %s; next, in another terminal: repasse apply FILE", key_file)
             await stop.wait()
-
-
-def _calm_garbage_collector() -> None:
-    """What start-up made lives for ever, so no collection need stop every turn in flight to walk it again."""
-    gc.collect()
-    gc.freeze()
-    # A turn's objects are mostly freed by their counts, if no collection comes first and promotes them.
-    gc.set_threshold(20_000)
