@@ -8,7 +8,7 @@ from repasse.client.files import load_text
 from repasse.v1.config_pb2 import CreateApiKeyRequest, CreateWorkspaceRequest, PublishRequest
 from tests.load import workload
 from tests.load.copies import copy_contact
-from tests.support.processes import Deployment
+from tests.support.processes import Deployment, provider_variables
 
 TITLE = "Repasse"
 FUNNEL, STAGE = "Sales", "New"
@@ -39,8 +39,7 @@ class Repasse:
 
 @asynccontextmanager
 async def deployed(folder, database_url, model_url):
-    provider = {"API": "chat", "BASE_URL": model_url, "API_KEY": "dummy"}
-    env = {f"REPASSE_PROVIDERS__MOCK__{name}": value for name, value in provider.items()}
+    env = provider_variables(mock={"api": "chat", "base_url": model_url, "api_key": "dummy"})
     async with Deployment(folder, database_url, env=env) as deployment:
         yield deployment, database_url
 

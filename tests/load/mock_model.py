@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, suppress
 
 from aiohttp import ClientConnectionError, ClientSession, web
 
-from tests.load.workload import ORCHESTRATOR_PROMPT, REPLY
+from tests.load.workload import ORCHESTRATOR_PROMPT, REPLY, ROOT
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
@@ -56,7 +56,7 @@ class MockModel:
 @asynccontextmanager
 async def mock_model():
     port = free_port()
-    process = await asyncio.create_subprocess_exec(sys.executable, "-m", __name__, str(port))
+    process = await asyncio.create_subprocess_exec(sys.executable, "-m", __name__, str(port), cwd=ROOT)
     try:
         async with ClientSession() as session:
             model = MockModel(session, port)

@@ -4,7 +4,9 @@ The peers import this from their own environments, so it uses only the standard 
 """
 
 import asyncio
+from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
 MODEL = "gpt-4o-mini"
 SPECIALISTS = {f"specialist_{number}": f"Handles questions about benefit type {number}." for number in range(6)}
 ORCHESTRATOR_PROMPT = "Classify the subject and transfer. Never answer yourself."

@@ -8,10 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from uv import find_uv_bin
+from tests.load.workload import ROOT
 
-_HERE = Path(__file__).parent
-ROOT = _HERE.parents[2]
 _NO_TELEMETRY = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true"}
 
 
@@ -25,7 +23,7 @@ class Peer:
 
     @property
     def _pins(self):
-        return _HERE / f"{self.module}.txt"
+        return Path(__file__).with_name(f"{self.module}.txt")
 
     @property
     def _environment(self):
@@ -36,9 +34,11 @@ class Peer:
         return dict(line.split("==") for line in self._pins.read_text().splitlines())[self.package]
 
     def install(self):
-        uv = [find_uv_bin(), "--quiet"]
+        uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, self._environment], check=True)
-        subprocess.run([*uv, "pip", "sync", "--python", self._environment, self._pins], check=True)
+        subprocess.run(
+            [*uv, "pip", "sync", "--compile-bytecode", "--python", self._environment, self._pins], check=True
+        )
 
     @asynccontextmanager
     async def running(self, model_url, database_url, home, window=None):
