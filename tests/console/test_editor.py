@@ -221,6 +221,14 @@ async def test_a_drafted_instruction_is_only_a_proposal(person, office, model):
     assert (await office.agent(0)).instruction == "You are Sofia."
 
 
+async def test_a_scripts_answer_is_not_passed_off_as_a_drafted_instruction(person, office):
+    file = await office.draft()
+    file.scripts.add(name="fixed", rules=[{"say": "Hello!"}])
+    await office.put_in_draft(file)
+    page = await (await person.open(f"{SOFIA}?tab=behaviour")).save({"model": "scripted/fixed"}, "Draft with AI")
+    assert (page.value("instruction"), "only its fixed answer" in page.text) == (["Hello!"], True)
+
+
 async def test_a_model_that_fails_to_draft_loses_no_edit(person, office, model):
     model.replay(Answer(status=401))
     page = await (await person.open(f"{SOFIA}?tab=behaviour")).save({"temperature": "1"}, "Draft with AI")

@@ -13,7 +13,8 @@ if (target?.id === "field.name" && !target.ariaInvalid) target.select();
 addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   const question = submitter?.dataset.confirm;
-  if (form.ariaBusy || submitter?.ariaDisabled || (question && !confirm(question))) event.preventDefault();
+  const blank = form.matches(".composer") && !form.elements.text.value.trim();
+  if (form.ariaBusy || blank || submitter?.ariaDisabled || (question && !confirm(question))) event.preventDefault();
   else if (form.method === "post" && submitter?.formMethod !== "dialog") form.ariaBusy = "true";
 }, { capture: true });
 

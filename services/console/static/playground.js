@@ -47,11 +47,15 @@ document.getElementById("choice").addEventListener("change", ({ target }) => {
 form?.addEventListener("submit", async (event) => {
   if (event.defaultPrevented) return;
   event.preventDefault();
-  if (!(await canSend(form))) return (form.ariaBusy = null);
-  const body = new FormData(form);
   const box = form.elements.text;
   const text = box.value;
   box.value = "";
+  if (!(await canSend(form))) {
+    box.value = text + box.value;
+    return (form.ariaBusy = null);
+  }
+  const body = new FormData(form);
+  body.set("text", text);
   const failure = await send(body, begin(text)).catch(() => UNREACHABLE);
   report(failure);
   if (failure) box.value ||= text;
