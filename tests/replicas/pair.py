@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from types import SimpleNamespace
 
 from repasse.client import Client
+from repasse.v1.router_pb2 import ListConversationsRequest
 from tests.replicas.proxy import Proxy
 from tests.router.office import Model, Offices
 from tests.support.processes import Deployment, provider_variables
@@ -30,6 +31,9 @@ class Pair:
 
     async def revive(self):
         await asyncio.gather(*(process.start() for process in self._deployment.processes if not process.running))
+        for client in self._clients:
+            # A stream fails at once while its client is still reconnecting. A read waits.
+            await client.router.ListConversations(ListConversationsRequest(workspace="any"))
 
 
 @asynccontextmanager

@@ -63,7 +63,7 @@ async def test_an_executor_killed_just_after_move_deal_leaves_the_same_agent_to_
         assert (await hold.reached()).tool_results
         pair.executor.kill()
         assert await here.stage() == "Triagem"
-        await pair.revive()
+        await pair.executor.start()
         assert said(await waiting) == [("Sofia", "A Aurora segue.")]
 
     assert await changes(here) == (["Closer"], ["vale"])
