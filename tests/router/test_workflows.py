@@ -76,6 +76,7 @@ async def test_a_failing_branch_cancels_its_siblings_and_leaves_no_task(open_tea
     )
     office = await open_team(team)
     model.play(A=(failing := Hold(BROKEN)), B=(others := Hold()), C=others)
+    earlier = asyncio.all_tasks()
     running = asyncio.ensure_future(office.job())
     siblings = [await others.reached(), await others.reached()]
     if ending == "failure":
@@ -85,7 +86,8 @@ async def test_a_failing_branch_cancels_its_siblings_and_leaves_no_task(open_tea
     await asyncio.gather(*(call.cancelled.wait() for call in siblings))
 
     async def no_branch_is_left():
-        return not any("router/rules" in repr(task) or "executor/" in repr(task) for task in asyncio.all_tasks())
+        left = str(asyncio.all_tasks() - earlier)
+        return not any(code in left for code in ("router/rules", "router/work", "common/handlers"))
 
     await eventually(no_branch_is_left, 5)
 
