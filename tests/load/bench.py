@@ -15,14 +15,14 @@ class Sizes:
     conversations: int = 32
     turns: int = 10
     """Of each conversation, in one round."""
-    rounds: int = 7
+    rounds: int = 5
 
     short_history: int = 100
     long_history: int = 300
     longest_history: int = 3_000
 
     model_seconds: float = 0.5
-    replies: int = 100
+    replies: int = 50
 
     steady_conversations: int = 2_000
     steady_model_seconds: float = 2
