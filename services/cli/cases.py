@@ -14,7 +14,7 @@ from bs4.dammit import UnicodeDammit
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
 from repasse.v1.workspace_pb2 import Agent
 
-from ..common.folding import canonical, words
+from ..team.folding import canonical, words
 from .names import agent_paths, is_named
 from .terminal import shortened
 

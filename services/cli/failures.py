@@ -41,7 +41,7 @@ def _explain(error: Exception) -> list[str]:
     from pydantic import ValidationError
     from pydantic_settings import SettingsError
 
-    from ..common.errors import RepasseError, StartupError
+    from ..runtime.errors import RepasseError, StartupError
 
     match error:
         case CommandError() | StartupError():

@@ -13,9 +13,9 @@ from typing import Any
 from pydantic import SecretStr
 
 from ..client import Client
-from ..common.logs import configure_logging
-from ..common.server import OpenService, serving
-from ..common.settings import Settings
+from ..runtime.rpc.server import OpenService, serving
+from ..runtime.settings import Settings
+from ..runtime.telemetry.logs import configure_logging
 from .local import KEY_NAMES, client_settings, named_addresses
 
 _MODEL_AND_TOOL_SETTINGS = ("providers", "profiles", "mcp_commands", "allowed_tool_hosts")

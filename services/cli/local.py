@@ -16,8 +16,8 @@ from repasse.v1.config_pb2 import GetVersionRequest
 from repasse.v1.router_pb2 import ListConversationsRequest
 
 from ..client import Client
-from ..common.errors import StartupError
-from ..common.settings import Settings
+from ..runtime.errors import StartupError
+from ..runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

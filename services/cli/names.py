@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from repasse.v1.workspace_pb2 import Agent
 
-from ..common.folding import fold
+from ..team.folding import fold
 
 
 def agent_paths(agent: Agent, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from repasse.v1.router_pb2 import RouteResponse
 from repasse.v1.turn_pb2 import TransferReason
 
-from ..common.agents import SCRIPTED
+from ..runtime.settings import SCRIPTED
 from .cases import Case
 
 NOBODY = "(nobody)"

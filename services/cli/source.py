@@ -11,8 +11,8 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ..client import AlreadyExists, Client, InvalidArgument, NotFound
 from ..client.files import load_file
-from ..common.agents import subtree
 from ..config.validation import validate
+from ..team.agents import subtree
 from .failures import CommandError
 from .terminal import count, note
 

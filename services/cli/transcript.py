@@ -11,8 +11,8 @@ from repasse.v1.router_pb2 import Sender
 
 from ..client import Client, NotFound, Unavailable
 from ..client.client import MessageFields
-from ..common.agents import SCRIPTED
-from ..common.times import seconds_in
+from ..runtime.settings import SCRIPTED
+from ..runtime.times import seconds_in
 from .terminal import count, say, shortened
 
 _MOST_DETAIL_CHARS = 200

@@ -1,6 +1,6 @@
 """The Python client: typed stubs with a key, deadlines and safe retries, and the errors that they raise."""
 
-from ..common.errors import (
+from ..runtime.errors import (
     Aborted,
     AlreadyExists,
     DeadlineExceeded,
@@ -14,6 +14,7 @@ from ..common.errors import (
     Unavailable,
     Unimplemented,
 )
+from ..runtime.settings import Settings
 from .client import Client, pages
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "PermissionDenied",
     "RepasseError",
     "ResourceExhausted",
+    "Settings",
     "Unauthenticated",
     "Unavailable",
     "Unimplemented",

@@ -13,9 +13,9 @@ from repasse.v1.crm_pb2_grpc import CrmServiceStub
 from repasse.v1.router_pb2_grpc import RouterServiceStub
 from repasse.v1.turn_pb2 import TrailStep, Turn
 
-from ..common.errors import Unauthenticated, Unavailable
-from ..common.settings import Settings
-from ..common.times import duration
+from ..runtime.errors import Unauthenticated, Unavailable
+from ..runtime.settings import Settings
+from ..runtime.times import duration
 from .retries import RetryingConnection, pauses
 
 _SERVICES = ("config", "router", "crm")

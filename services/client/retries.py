@@ -1,7 +1,6 @@
 """Which calls are repeated, when, and for how long."""
 
 import asyncio
-import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing
@@ -11,10 +10,11 @@ import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from ..common.connections import Connection
-from ..common.errors import RepasseError, ResourceExhausted, Unavailable
-from ..common.ids import new_id
-from ..common.settings import Settings
+from ..runtime.errors import RepasseError, ResourceExhausted, Unavailable
+from ..runtime.ids import new_id
+from ..runtime.retry import backoff
+from ..runtime.rpc.connections import Connection
+from ..runtime.settings import Settings
 
 # The server knows a repeat of these by its `request_id`.
 _KEYED = frozenset({"SendMessage", "StreamMessage", "EnqueueMessage", "RecordMessage", "AddNote", "MoveDeal"})
@@ -45,11 +45,7 @@ def is_safe_to_repeat(rpc: str) -> bool:
 
 
 def pauses() -> Iterator[float]:
-    """Waits that grow, with jitter, so that callers cut off together do not come back together."""
-    ceiling = 0.1
-    while True:
-        yield random.uniform(ceiling / 2, ceiling)
-        ceiling = min(ceiling * 2, 2.0)
+    return backoff(0.1, 2)
 
 
 class _Tries:

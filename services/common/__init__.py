@@ -1,1 +1,1 @@
-"""Plumbing, and the rules that several services need. It imports no service."""
+"""Keeps a released import working. Nothing in Repasse uses it."""

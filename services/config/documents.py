@@ -9,8 +9,8 @@ from sqlalchemy import Select, bindparam, select
 from repasse.internal.v1.config_pb2 import ReadDocumentResponse
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..common.database import Queries, among, insert
-from ..common.errors import NotFound
+from ..runtime.database import Queries, among, insert
+from ..runtime.errors import NotFound
 from .extraction import Unreadable, extract_pages
 from .tables import documents
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..common.errors import InvalidArgument
+from ..runtime.errors import InvalidArgument
 
 Language = Literal["en", "pt"]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from repasse.v1.workspace_pb2 import AGENT_MODE_TASK, AGENT_TYPE_PARALLEL, AGENT_TYPE_SEQUENTIAL, Agent, WorkspaceFile
 
-from ..common.agents import is_routing_only
+from ..team.agents import is_routing_only
 
 
 @dataclass(frozen=True, eq=False)

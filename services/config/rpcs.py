@@ -6,14 +6,14 @@ from repasse.internal.v1 import config_pb2 as internal_pb
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..common import limits
-from ..common.database import Database
-from ..common.errors import FailedPrecondition, InvalidArgument
-from ..common.fields import check_text
-from ..common.paging import page_size
-from ..common.settings import Settings
-from ..common.times import seconds_in
-from ..common.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
+from ..runtime.database import Database
+from ..runtime.errors import FailedPrecondition, InvalidArgument
+from ..runtime.fields import check_text
+from ..runtime.paging import page_size
+from ..runtime.settings import Settings
+from ..runtime.times import seconds_in
+from ..runtime.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
+from ..team import limits
 from . import api_keys, documents, drafts, secrets, versions, workspaces
 from .publishing import Publisher
 from .review import review

@@ -8,12 +8,12 @@ from pathlib import Path
 from repasse.internal.v1 import config_pb2 as internal_pb
 from repasse.v1 import config_pb2 as pb
 
-from ..common.database import open_database
-from ..common.gate import Gate
-from ..common.handlers import Api
-from ..common.peers import Peers
-from ..common.server import Service
-from ..common.settings import Settings
+from ..runtime.auth import Gate
+from ..runtime.database import open_database
+from ..runtime.rpc.handlers import Api
+from ..runtime.rpc.peers import Peers
+from ..runtime.rpc.server import Service
+from ..runtime.settings import Settings
 from .api_keys import workspace_of_key
 from .rpcs import ConfigRpcs, InternalRpcs
 from .secrets import Vault

@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ..common.settings import Settings
+from ..runtime.settings import Settings
 from . import board, contacts, inbox, playground, publishing, secrets, signing_in
 from .editor import pages as editor
 from .sessions import Sessions

@@ -9,9 +9,10 @@ from starlette.responses import Response
 from repasse.v1 import crm_pb2 as pb
 from repasse.v1.workspace_pb2 import Agent, Funnel, Stage, WorkspaceFile
 
-from ..common import agents, errors
-from ..common.folding import fold
-from ..common.stages import owner_of
+from ..runtime import errors
+from ..team import agents
+from ..team.folding import fold
+from ..team.stages import owner_of
 from . import contacts
 from .visits import Visit, get, post
 

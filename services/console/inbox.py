@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from repasse.v1 import router_pb2 as pb
 
-from ..common import errors
+from ..runtime import errors
 from . import contacts
 from .badges import Badges
 from .visits import Visit, get, post

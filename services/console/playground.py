@@ -16,9 +16,9 @@ from repasse.v1.config_pb2 import ListVersionsRequest, PublishSandboxRequest
 from repasse.v1.crm_pb2 import GetContactRequest
 from repasse.v1.turn_pb2 import TrailStep
 
-from ..common import errors
-from ..common.ids import new_id
-from ..common.workspaces import sandbox_of
+from ..runtime import errors
+from ..runtime.ids import new_id
+from ..runtime.workspaces import sandbox_of
 from .badges import Badges
 from .editor.findings import review
 from .rendering import url

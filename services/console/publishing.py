@@ -8,7 +8,7 @@ from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ..client.files import dump_file
-from ..common import errors
+from ..runtime import errors
 from .editor.changes import changes
 from .editor.findings import review
 from .editor.parts import parts_of

@@ -14,10 +14,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
-from ..common import agents
-from ..common.ids import new_id
-from ..common.stages import stage_names
-from ..common.times import seconds_in
+from ..runtime.ids import new_id
+from ..runtime.times import seconds_in
+from ..team import agents
+from ..team.stages import stage_names
 from .badges import badge_of
 from .languages import LANGUAGES
 

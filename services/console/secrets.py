@@ -5,7 +5,7 @@ from starlette.responses import Response
 from repasse.v1 import config_pb2 as pb
 
 from ..client import pages
-from ..common import errors
+from ..runtime import errors
 from .rendering import url
 from .visits import Visit, get, go, post
 

@@ -6,9 +6,10 @@ from starlette.responses import PlainTextResponse, Response
 
 from repasse.v1.config_pb2 import GetWorkspaceRequest
 
-from ..common import errors, limits
-from ..common.keys import workspace_of
-from ..common.workspaces import SLUG
+from ..runtime import errors
+from ..runtime.auth import workspace_of
+from ..runtime.workspaces import SLUG
+from ..team import limits
 from .languages import language_for
 from .sessions import COOKIE, Session, set_cookie
 from .visits import LANGUAGE_COOKIE, Visit, get, go, post

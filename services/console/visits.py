@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 from repasse.v1.config_pb2 import Draft, GetDraftRequest, GetVersionRequest, Version
 
 from ..client import Client
-from ..common import errors
+from ..runtime import errors
 from .languages import Language, language_for
 from .rendering import TEMPLATES, url
 from .sessions import Session

@@ -4,9 +4,9 @@ import re
 
 import phonenumbers
 
-from ..common import limits
-from ..common.errors import InvalidArgument
-from ..common.fields import check_text
+from ..runtime.errors import InvalidArgument
+from ..runtime.fields import check_text
+from ..team import limits
 
 # WhatsApp's ids: `USER@SERVER`, or `USER:DEVICE@SERVER` from a linked device.
 _JID = re.compile(r"\+?([0-9]+)(?::[0-9]+)?@(s\.whatsapp\.net|c\.us|lid)", re.IGNORECASE)

@@ -3,10 +3,10 @@
 from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ApplyChangesResponse, CrmChange
 from repasse.v1.crm_pb2 import Actor
 
-from ..common.database import Queries
-from ..common.errors import FailedPrecondition, InvalidArgument
-from ..common.fields import refuse_nul
-from . import contacts, details, notes, standings
+from ..runtime.database import Queries
+from ..runtime.errors import FailedPrecondition, InvalidArgument
+from ..runtime.fields import refuse_nul
+from . import contacts, details, notes, records
 from .contacts import Who
 from .deals import Mover
 from .funnels import StoredFunnel
@@ -52,8 +52,8 @@ async def apply(
     if contact != stored:
         await details.save(transaction, contact)
     await tagger.save()
-    standing = await standings.by_id(transaction, request.workspace, contact.id, request.funnel)
-    response = ApplyChangesResponse(standing=standing, skipped=skipped)
+    record = await records.by_id(transaction, request.workspace, contact.id, request.funnel)
+    response = ApplyChangesResponse(record=record, skipped=skipped)
     await receipt.keep(transaction, contact.id, response)
     if mover:
         await mover.record()

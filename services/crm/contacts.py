@@ -9,12 +9,12 @@ from sqlalchemy import ClauseElement, Text, and_, bindparam, delete, func, selec
 
 from repasse.v1.crm_pb2 import Contact, ListContactsRequest, ListContactsResponse
 
-from ..common import limits
-from ..common.database import Queries, Row, among
-from ..common.errors import InvalidArgument, NotFound
-from ..common.fields import check_text
-from ..common.paging import MOST_SIZE, cut_page, page_size, read_token
-from ..common.times import timestamp
+from ..runtime.database import Queries, Row, among
+from ..runtime.errors import InvalidArgument, NotFound
+from ..runtime.fields import check_text
+from ..runtime.paging import MOST_SIZE, cut_page, page_size, read_token
+from ..runtime.times import timestamp
+from ..team import limits
 from . import deals, details
 from .addresses import identity_of
 from .lines import join_lines, split_lines

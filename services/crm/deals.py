@@ -7,10 +7,10 @@ from sqlalchemy import BigInteger, and_, bindparam, func, select, tuple_, update
 from repasse.v1.crm_pb2 import ACTOR_KIND_ENGINE, Actor, CountDealsResponse, Deal, DealMove, ListDealsResponse
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
 
-from ..common.database import NOW, Queries, Row, among, greatest, insert
-from ..common.ids import new_id
-from ..common.paging import LARGEST_NUMBER, cut_page, page_size, read_token
-from ..common.times import timestamp
+from ..runtime.database import NOW, Queries, Row, among, greatest, insert
+from ..runtime.ids import new_id
+from ..runtime.paging import LARGEST_NUMBER, cut_page, page_size, read_token
+from ..runtime.times import timestamp
 from . import moves
 from .funnels import StoredFunnel
 from .tables import deals, funnels, stages

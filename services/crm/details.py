@@ -8,10 +8,10 @@ from sqlalchemy import bindparam, update
 
 from repasse.v1.crm_pb2 import Contact
 
-from ..common import limits
-from ..common.database import Queries, Row
-from ..common.errors import InvalidArgument
-from ..common.fields import check_text
+from ..runtime.database import Queries, Row
+from ..runtime.errors import InvalidArgument
+from ..runtime.fields import check_text
+from ..team import limits
 from .tables import contacts
 
 PATHS = ("name", "email", "fields")

@@ -8,12 +8,12 @@ from sqlalchemy import bindparam, or_, select
 
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, Funnel, Stage
 
-from ..common import limits
-from ..common.cache import Cache
-from ..common.database import Database, Row, insert
-from ..common.errors import FailedPrecondition, InvalidArgument, NotFound
-from ..common.fields import check_text
-from ..common.versions import Versions
+from ..runtime.cache import Cache
+from ..runtime.database import Database, Row, insert
+from ..runtime.errors import FailedPrecondition, InvalidArgument, NotFound
+from ..runtime.fields import check_text
+from ..runtime.versions import Versions
+from ..team import limits
 from . import moves
 from .names import key_of
 from .tables import funnels, stages

@@ -6,8 +6,8 @@ from sqlalchemy import bindparam, delete, exists, func, select, tuple_, update
 
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN
 
-from ..common.database import NOW, Database, Queries, Row, among, insert
-from ..common.ids import new_id
+from ..runtime.database import NOW, Database, Queries, Row, among, insert
+from ..runtime.ids import new_id
 from . import details
 from .addresses import identity_of
 from .tables import contact_tags, contacts, deals, identities, merged_ids, moves, notes, receipts

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from repasse.internal.v1 import crm_pb2 as pb
 
-from ..common import limits
-from ..common.database import Database
-from ..common.errors import NotFound
-from ..common.fields import check_text
-from . import changes, contacts, identities, standings
+from ..runtime.database import Database
+from ..runtime.errors import NotFound
+from ..runtime.fields import check_text
+from ..team import limits
+from . import changes, contacts, identities, records
 from .contacts import Who
 from .deals import Mover
 from .funnels import Funnels, funnel_not_found
@@ -23,26 +23,24 @@ class InternalRpcs:
         addresses = identities.by_identity(request.address, request.aliases)
         if request.funnel:
             await self._funnels.follow(request.workspace, request.version)
-        standing = await standings.by_identities(self._database, request.workspace, addresses, request.funnel)
-        while (
-            standing is None or (request.name.strip() and not standing.name) or (request.funnel and not standing.stage)
-        ):
+        record = await records.by_identities(self._database, request.workspace, addresses, request.funnel)
+        while record is None or (request.name.strip() and not record.name) or (request.funnel and not record.stage):
             contact_id = await identities.resolve(self._database, request.workspace, addresses, request.name)
             try:
-                return pb.ResolveContactResponse(standing=await self._with_deal(request, contact_id))
+                return pb.ResolveContactResponse(record=await self._with_deal(request, contact_id))
             except NotFound as error:
                 # Erased an instant after it was found: the message is then a new contact's first.
                 if error.reason != "CONTACT_NOT_FOUND":
                     raise
-        return pb.ResolveContactResponse(standing=standing)
+        return pb.ResolveContactResponse(record=record)
 
     async def GetStanding(self, request: pb.GetStandingRequest) -> pb.GetStandingResponse:
         if request.funnel:
             await self._funnels.follow(request.workspace, request.version)
-        standing = await standings.by_id(self._database, request.workspace, request.contact_id, request.funnel)
-        if request.funnel and not standing.stage:
-            standing = await self._with_deal(request, standing.contact_id)
-        return pb.GetStandingResponse(standing=standing)
+        record = await records.by_id(self._database, request.workspace, request.contact_id, request.funnel)
+        if request.funnel and not record.stage:
+            record = await self._with_deal(request, record.contact_id)
+        return pb.GetStandingResponse(record=record)
 
     async def ApplyChanges(self, request: pb.ApplyChangesRequest) -> pb.ApplyChangesResponse:
         funnel = None
@@ -60,8 +58,8 @@ class InternalRpcs:
 
     async def _with_deal(
         self, request: pb.ResolveContactRequest | pb.GetStandingRequest, contact_id: str
-    ) -> pb.Standing:
-        """The contact's standing, once it has a deal in the request's funnel, if that names one."""
+    ) -> pb.ContactRecord:
+        """The contact's record, once it has a deal in the request's funnel, if that names one."""
         if request.funnel:
             funnel = await self._funnels.in_version(request.workspace, request.funnel, request.version)
             if funnel is None:
@@ -71,4 +69,4 @@ class InternalRpcs:
                 mover = await Mover.load(transaction, contact["id"], funnel)
                 await mover.open_first()
                 await mover.record()
-        return await standings.by_id(self._database, request.workspace, contact_id, request.funnel)
+        return await records.by_id(self._database, request.workspace, contact_id, request.funnel)

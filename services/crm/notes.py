@@ -4,12 +4,12 @@ from sqlalchemy import BigInteger, bindparam, select, tuple_
 
 from repasse.v1.crm_pb2 import Actor, ListNotesResponse, Note
 
-from ..common import limits
-from ..common.database import NOW, Queries, Row, insert
-from ..common.fields import check_text
-from ..common.ids import new_id
-from ..common.paging import cut_page, page_size, read_token
-from ..common.times import timestamp
+from ..runtime.database import NOW, Queries, Row, insert
+from ..runtime.fields import check_text
+from ..runtime.ids import new_id
+from ..runtime.paging import cut_page, page_size, read_token
+from ..runtime.times import timestamp
+from ..team import limits
 from .tables import notes
 
 _ADD = insert(notes).values(create_time=NOW).returning(notes)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from repasse.v1 import crm_pb2 as pb
 
-from ..common import limits
-from ..common.database import Database
-from ..common.errors import Aborted, FailedPrecondition
-from ..common.fields import check_text
+from ..runtime.database import Database
+from ..runtime.errors import Aborted, FailedPrecondition
+from ..runtime.fields import check_text
+from ..team import limits
 from . import contacts, deals, details, identities, moves, notes, tags
 from .contacts import Who
 from .deals import Mover

@@ -7,12 +7,12 @@ from pathlib import Path
 from repasse.internal.v1 import crm_pb2 as internal_pb2
 from repasse.v1 import crm_pb2
 
-from ..common.database import open_database
-from ..common.gate import Gate
-from ..common.handlers import Api
-from ..common.peers import Peers
-from ..common.server import Service
-from ..common.settings import Settings
+from ..runtime.auth import Gate
+from ..runtime.database import open_database
+from ..runtime.rpc.handlers import Api
+from ..runtime.rpc.peers import Peers
+from ..runtime.rpc.server import Service
+from ..runtime.settings import Settings
 from .funnels import Funnels
 from .internal_rpcs import InternalRpcs
 from .rpcs import Rpcs

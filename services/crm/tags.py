@@ -4,11 +4,11 @@ from sqlalchemy import bindparam, delete, exists, select
 
 from repasse.v1.crm_pb2 import ListTagsResponse
 
-from ..common import limits
-from ..common.database import Queries, insert
-from ..common.errors import FailedPrecondition, InvalidArgument
-from ..common.fields import check_text
-from ..common.paging import cut_page, page_size, read_token
+from ..runtime.database import Queries, insert
+from ..runtime.errors import FailedPrecondition, InvalidArgument
+from ..runtime.fields import check_text
+from ..runtime.paging import cut_page, page_size, read_token
+from ..team import limits
 from .names import key_of
 from .tables import contact_tags, tags
 

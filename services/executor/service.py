@@ -5,15 +5,15 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from repasse.internal.v1.executor_pb2 import DESCRIPTOR
 
-from ..common.gate import Gate
-from ..common.handlers import Api
-from ..common.peers import Peers
-from ..common.server import Service
-from ..common.settings import Settings
+from ..runtime.auth import Gate
+from ..runtime.rpc.handlers import Api
+from ..runtime.rpc.peers import Peers
+from ..runtime.rpc.server import Service
+from ..runtime.settings import Settings
+from .api.rpcs import ExecutorRpcs
+from .integrations.access import Integrations
 from .knowledge.library import Library
 from .models.providers import Providers
-from .outside.access import Outside
-from .rpcs import ExecutorRpcs
 
 
 @asynccontextmanager
@@ -22,7 +22,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
     async with AsyncExitStack() as stack:
         providers = Providers(settings)
         stack.push_async_callback(providers.close)
-        outside = Outside(settings, peers)
-        stack.push_async_callback(outside.close)
-        rpcs = ExecutorRpcs(providers, outside, Library(peers))
+        integrations = Integrations(settings, peers)
+        stack.push_async_callback(integrations.close)
+        rpcs = ExecutorRpcs(providers, integrations, Library(peers))
         yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], rpcs, gate)])

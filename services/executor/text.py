@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from ..common.schemas import parse_json
+from ..team.schemas import parse_json
 
 # PostgreSQL refuses NUL, and UTF-8 cannot encode half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")

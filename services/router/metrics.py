@@ -4,7 +4,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from repasse.v1 import turn_pb2 as pb
 
-from ..common.handlers import SECONDS_BUCKETS
+from ..runtime.telemetry import SECONDS_BUCKETS
 
 TURN_SECONDS = Histogram("repasse_turn_seconds", "Time from a turn's claim to its release", buckets=SECONDS_BUCKETS)
 RESTARTS = Counter("repasse_turn_restarts", "Turns taken over after their lease expired")

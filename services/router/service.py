@@ -7,27 +7,27 @@ from pathlib import Path
 
 from repasse.v1 import router_pb2
 
-from ..common.database import open_database
-from ..common.gate import Gate
-from ..common.handlers import Api
-from ..common.peers import Peers
-from ..common.server import Service
-from ..common.settings import Settings
-from .intake import Intake
-from .outbox import Outbox
-from .patience import repeat
-from .rpcs import Rpcs
-from .runs import executor_over
-from .upkeep import Upkeep
-from .waiters import Waiters
-from .work.leases import Leases
-from .work.scheduler import Scheduler
-from .work.worker import Worker
+from ..runtime.auth import Gate
+from ..runtime.database import open_database
+from ..runtime.retry import repeat
+from ..runtime.rpc.handlers import Api
+from ..runtime.rpc.peers import Peers
+from ..runtime.rpc.server import Service
+from ..runtime.settings import Settings
+from .api.rpcs import Rpcs
+from .replica.executor import executor_over
+from .replica.leases import Leases
+from .replica.outbox import Outbox
+from .replica.scheduler import Scheduler
+from .replica.upkeep import Upkeep
+from .replica.waiters import Waiters
+from .turn.intake import Intake
+from .turn.worker import Worker
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _POLL_SECONDS = 0.2
 # Someone is waiting for a preview, and nothing is lost if it fails.
-_PREVIEW_PATIENCE_SECONDS = 2
+_PREVIEW_RETRY_SECONDS = 2
 
 
 @asynccontextmanager
@@ -37,7 +37,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         worker = Worker(settings, database, peers, leases, waiters, outbox)
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
         intake = Intake(database, peers, settings.max_unanswered_messages)
-        executor = executor_over(peers, _PREVIEW_PATIENCE_SECONDS)
+        executor = executor_over(peers, _PREVIEW_RETRY_SECONDS)
         rpcs = Rpcs(database, peers, executor, intake, scheduler, leases, waiters, outbox)
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)

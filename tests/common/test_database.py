@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import BigInteger, Column, MetaData, Table, Text, bindparam, select, text, update
 
-from repasse.common.database import NOW, among, greatest, insert, migrate, open_database
-from repasse.common.errors import StartupError
-from repasse.common.settings import Settings
+from repasse.runtime.database import NOW, among, greatest, insert, migrate, open_database
+from repasse.runtime.errors import StartupError
+from repasse.runtime.settings import Settings
 
 REVISIONS = Path(__file__).with_name("revisions")
 things = Table("things", MetaData(), Column("id", Text, primary_key=True), Column("size", BigInteger))

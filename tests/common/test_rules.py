@@ -5,13 +5,13 @@ import json
 
 import pytest
 
-from repasse.common.cache import Cache
-from repasse.common.errors import InvalidArgument
-from repasse.common.folding import fold, words
-from repasse.common.paging import read_token, write_token
-from repasse.common.schemas import mismatch, text_mismatch
-from repasse.common.stages import matches, owner_of
-from repasse.common.templates import keys_in, render
+from repasse.runtime.cache import Cache
+from repasse.runtime.errors import InvalidArgument
+from repasse.runtime.paging import read_token, write_token
+from repasse.team.folding import fold, words
+from repasse.team.schemas import mismatch, text_mismatch
+from repasse.team.stages import matches, owner_of
+from repasse.team.templates import keys_in, render
 
 
 @pytest.mark.parametrize("written", ["sdr - 1o follow up", "SDR-1° Follow  Up", "SDR\u00a0- 1º FOLLOW UP\u200b"])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from repasse.common.errors import InvalidArgument
 from repasse.config.validation import validate
+from repasse.runtime.errors import InvalidArgument
 from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.config.teams import (
     FUNNEL,

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from repasse.common.errors import Unauthenticated
-from repasse.common.keys import hash_key
 from repasse.internal.v1.config_pb2 import CheckKeyRequest
+from repasse.runtime.auth import hash_key
+from repasse.runtime.errors import Unauthenticated
 from tests.config.teams import Tenant, seconds
 from tests.support.refusals import refused
 from tests.support.storage import sql

@@ -46,18 +46,18 @@ class Office:
         found = await self.ResolveContact(
             address=address, aliases=aliases, name=name, funnel=funnel, version=self.version
         )
-        return found.standing
+        return found.record
 
-    async def standing(self, contact_id, funnel="Comercial"):
-        return (await self.GetStanding(contact_id=contact_id, funnel=funnel, version=self.version)).standing
+    async def record(self, contact_id, funnel="Comercial"):
+        return (await self.GetStanding(contact_id=contact_id, funnel=funnel, version=self.version)).record
 
-    async def apply(self, standing, *changes, turn_id=None, funnel="Comercial"):
+    async def apply(self, record, *changes, turn_id=None, funnel="Comercial"):
         return await self.ApplyChanges(
-            contact_id=standing.contact_id,
+            contact_id=record.contact_id,
             funnel=funnel,
             version=self.version,
             turn_id=turn_id or uuid.uuid4().hex,
-            last_move=standing.last_move,
+            last_move=record.last_move,
             changes=[{"actor": {"kind": "ACTOR_KIND_AGENT", "name": "Sofia"}, **change} for change in changes],
         )
 

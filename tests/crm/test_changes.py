@@ -17,31 +17,31 @@ async def test_a_turns_changes_apply_in_order(office):
         {"update_contact": {"name": "Maria Lima", "fields": {"idade": "67"}}},
         {"add_note": "dois"},
     )
-    standing = applied.standing
+    record = applied.record
     assert not applied.skipped
-    assert (standing.stage, standing.tags, standing.name) == ("Closer", ["Quente"], "Maria Lima")
-    assert (standing.email, standing.fields) == ("m@example.com", {"idade": "67"})
-    assert standing == await office.standing(standing.contact_id)
+    assert (record.stage, record.tags, record.name) == ("Closer", ["Quente"], "Maria Lima")
+    assert (record.email, record.fields) == ("m@example.com", {"idade": "67"})
+    assert record == await office.record(record.contact_id)
     assert await office.notes() == ["um", "dois"]
     assert await office.moves() == [("", "Triagem"), ("Triagem", "SDR"), ("SDR", "Closer")]
 
 
 async def test_a_persons_move_stands_against_the_turns_and_the_rest_applies(office):
-    standing = await office.resolve()
+    record = await office.resolve()
     await office.move("Desqualificado")
-    applied = await office.apply(standing, {"move_deal": "Closer"}, {"add_tag": "BPC"}, {"move_deal": "SDR"})
-    assert (applied.standing.stage, applied.standing.tags) == ("Desqualificado", ["BPC"])
+    applied = await office.apply(record, {"move_deal": "Closer"}, {"add_tag": "BPC"}, {"move_deal": "SDR"})
+    assert (applied.record.stage, applied.record.tags) == ("Desqualificado", ["BPC"])
     assert sorted(applied.skipped) == [0, 2]
     assert "someone else moved the deal to 'Desqualificado'" in applied.skipped[0]
     assert "Closer" not in await office.stages()
 
 
 async def test_a_move_away_and_back_counts_as_someone_elses_move(office):
-    standing = await office.resolve()
+    record = await office.resolve()
     await office.move("SDR")
     await office.move("Triagem")
-    applied = await office.apply(standing, {"move_deal": "Closer"})
-    assert (applied.standing.stage, list(applied.skipped)) == ("Triagem", [0])
+    applied = await office.apply(record, {"move_deal": "Closer"})
+    assert (applied.record.stage, list(applied.skipped)) == ("Triagem", [0])
 
 
 async def test_a_moves_mark_changes_even_if_the_clock_went_back(office):
@@ -51,29 +51,29 @@ async def test_a_moves_mark_changes_even_if_the_clock_went_back(office):
         "crm",
         f"UPDATE crm_deals SET move_time = move_time + 3600000000 WHERE contact_id = '{contact_id}'",
     )
-    before = await office.standing(contact_id)
+    before = await office.record(contact_id)
     await office.move("Desqualificado")
     await office.move("SDR")
     await office.move("Gerar Financeiro")
-    after = await office.standing(contact_id)
+    after = await office.record(contact_id)
     assert (after.stage, after.last_move > before.last_move) == ("Gerar Financeiro", True)
 
 
 async def test_a_move_to_where_someone_else_put_the_deal_is_not_a_skip(office):
-    standing = await office.resolve()
+    record = await office.resolve()
     await office.move("Closer")
-    assert not (await office.apply(standing, {"move_deal": "Closer"})).skipped
+    assert not (await office.apply(record, {"move_deal": "Closer"})).skipped
     assert len(await office.moves()) == 2
 
 
 async def test_a_repeat_returns_the_same_response_even_after_a_move_and_a_merge(office):
     await office.resolve(LID)
-    standing = await office.resolve()
+    record = await office.resolve()
     changes = ({"move_deal": "SDR"}, {"move_deal": "Fechamento"}, {"add_note": "uma vez"})
-    first = await office.apply(standing, *changes, turn_id="t1")
+    first = await office.apply(record, *changes, turn_id="t1")
     await office.move("Closer")
     await office.resolve(PHONE, LID)
-    assert await office.apply(standing, *changes, turn_id="t1") == first
+    assert await office.apply(record, *changes, turn_id="t1") == first
     assert list(first.skipped) == [1]
     assert ((await office.resolve()).stage, await office.notes()) == ("Closer", ["uma vez"])
 
@@ -92,11 +92,11 @@ async def test_a_change_that_cannot_apply_is_skipped_and_fails_nothing(office):
         {"update_contact": {"fields": {"a": "\0"}}},
         {"update_contact": {"fields": {str(n): "x" for n in range(101)}}},
     ]
-    standing = await office.resolve()
-    applied = await office.apply(standing, *faulty, {"add_note": "boa"})
+    record = await office.resolve()
+    applied = await office.apply(record, *faulty, {"add_note": "boa"})
     assert sorted(applied.skipped) == list(range(len(faulty)))
-    assert (applied.standing, await office.notes()) == (standing, ["boa"])
-    assert "no funnel" in (await office.apply(standing, {"move_deal": "SDR"}, funnel="")).skipped[0]
+    assert (applied.record, await office.notes()) == (record, ["boa"])
+    assert "no funnel" in (await office.apply(record, {"move_deal": "SDR"}, funnel="")).skipped[0]
 
 
 async def test_erasure_leaves_nothing_of_the_contact_in_any_table(office):
@@ -108,10 +108,10 @@ async def test_erasure_leaves_nothing_of_the_contact_in_any_table(office):
     bystander = await office.contact("bystander")
     ids = []
     for address in ("zuleide@example.com", "zuleide-2"):
-        standing = await office.resolve(address, name="Zuleide")
-        ids.append(standing.contact_id)
+        record = await office.resolve(address, name="Zuleide")
+        ids.append(record.contact_id)
         await office.apply(
-            standing,
+            record,
             *({"add_tag": tag} for tag in ("VIP", "filha da Zuleide", "mãe da Zuleide")),
             {"update_contact": {"fields": {"apelido": "Zuleide"}}},
         )
@@ -127,9 +127,9 @@ async def test_erasure_leaves_nothing_of_the_contact_in_any_table(office):
     assert await traces("zuleide", *ids) == set()
     assert (await office.contact("bystander"), await office.notes("bystander")) == (bystander, ["fica"])
     with refused("CONTACT_NOT_FOUND"):
-        await office.standing(ids[0])
+        await office.record(ids[0])
     with refused("CONTACT_NOT_FOUND"):
-        await office.apply(standing, {"add_note": "tarde demais"})
+        await office.apply(record, {"add_note": "tarde demais"})
 
 
 async def test_a_cursor_past_an_erased_contacts_moves_still_sees_the_next(office):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from repasse.common.database.queries import Compiler
+from repasse.runtime.database.queries import Compiler
 from tests.crm.office import LID, PHONE
 
 
@@ -22,12 +22,12 @@ def statements(monkeypatch):
 
 
 async def test_a_known_contacts_standing_and_an_empty_poll_are_one_select_each(office, statements):
-    standing = await office.resolve(PHONE, LID, name="Maria")
+    record = await office.resolve(PHONE, LID, name="Maria")
     await office.AddTag(address=PHONE, tag="VIP")
     cursor = (await office.ListDealMoves()).cursor
     statements.clear()
     await office.resolve("553188888888", LID, name="Maria")
-    await office.standing(standing.contact_id)
+    await office.record(record.contact_id)
     await office.ListDealMoves(cursor=cursor)
     assert statements == ["SELECT"] * 3
 

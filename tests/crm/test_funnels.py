@@ -80,8 +80,8 @@ async def test_a_deal_keeps_its_kind_when_its_stage_changes_kind_until_it_is_mov
 
 async def test_a_turn_on_an_older_version_uses_its_vocabulary_and_undoes_nothing_of_the_newer(office):
     await office.publish(funnel_with(["TRIAGEM"], []))
-    standing = await office.resolve()
+    record = await office.resolve()
     office.version = 1
-    applied = await office.apply(standing, {"move_deal": "Closer"})
-    assert (applied.standing.stage, applied.skipped) == ("Closer", {})
+    applied = await office.apply(record, {"move_deal": "Closer"})
+    assert (applied.record.stage, applied.skipped) == ("Closer", {})
     assert await office.stages() == ["TRIAGEM", "SDR", "Closer", "Desqualificado"]

@@ -4,12 +4,12 @@ from tests.support.refusals import refused
 
 
 async def test_a_first_message_creates_the_contact_and_a_deal_in_the_first_stage(office):
-    standing = await office.resolve("+55 (31) 98888-8888", name=" Maria ")
+    record = await office.resolve("+55 (31) 98888-8888", name=" Maria ")
     contact = await office.contact()
-    assert (standing.name, standing.stage, standing.contact_id) == ("Maria", "Triagem", contact.id)
+    assert (record.name, record.stage, record.contact_id) == ("Maria", "Triagem", contact.id)
     assert contact.addresses == ["+55 (31) 98888-8888"]
     assert [(deal.funnel, deal.stage, deal.move_time) for deal in contact.deals] == [
-        ("Comercial", "Triagem", standing.move_time)
+        ("Comercial", "Triagem", record.move_time)
     ]
 
 
@@ -20,9 +20,9 @@ async def test_a_mobile_is_one_contact_with_or_without_its_ninth_digit_but_a_lan
 
 
 async def test_a_contact_with_no_phone_number_is_listed_like_any_other(office):
-    standing = await office.resolve("BR.1349120865530274")
+    record = await office.resolve("BR.1349120865530274")
     (listed,) = (await office.ListContacts()).contacts
-    assert (listed.id, listed.addresses) == (standing.contact_id, ["BR.1349120865530274"])
+    assert (listed.id, listed.addresses) == (record.contact_id, ["BR.1349120865530274"])
     assert (await office.move("SDR", "BR.1349120865530274")).contact_id == listed.id
 
 
@@ -41,8 +41,8 @@ async def test_a_team_with_no_funnel_opens_no_deal_until_one_has(office):
     bare = await office.resolve(funnel="")
     assert (bare.stage, bare.last_move, bare.HasField("move_time")) == ("", 0, False)
     assert not (await office.contact()).deals
-    assert (await office.standing(bare.contact_id)).stage == "Triagem"
-    assert await office.standing(bare.contact_id, funnel="") == bare
+    assert (await office.record(bare.contact_id)).stage == "Triagem"
+    assert await office.record(bare.contact_id, funnel="") == bare
 
 
 async def test_a_merge_keeps_the_oldest_contact_and_all_that_both_had(office):
@@ -59,7 +59,7 @@ async def test_a_merge_keeps_the_oldest_contact_and_all_that_both_had(office):
     assert (merged.name, merged.email, merged.tags) == ("Maria", "maria@example.com", ["BPC", "VIP"])
     assert merged.fields == {"cidade": "BH", "idade": "67", "renda": "0"}
     assert await office.notes() == ["um", "dois"]
-    assert await office.standing(new.contact_id) == merged
+    assert await office.record(new.contact_id) == merged
     assert [contact.id for contact in (await office.ListContacts()).contacts] == [old.contact_id]
     assert len(await office.moves(contact_id=new.contact_id)) == 2
 

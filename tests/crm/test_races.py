@@ -8,7 +8,7 @@ from contextlib import suppress
 import asyncpg
 import pytest
 
-from repasse.common.errors import NotFound, RepasseError
+from repasse.runtime.errors import NotFound, RepasseError
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
 from tests.crm.office import LID, PHONE, Office, file_with
 from tests.support.stack import running
@@ -17,19 +17,19 @@ from tests.support.waiting import eventually
 
 async def test_first_messages_at_once_make_one_contact_and_one_deal(office):
     orders = [(PHONE, LID), (LID, "553188888888")] * 10
-    standings = await asyncio.gather(*(office.resolve(*addresses) for addresses in orders))
+    records = await asyncio.gather(*(office.resolve(*addresses) for addresses in orders))
     (contact,) = (await office.ListContacts()).contacts
-    assert {standing.contact_id for standing in standings} == {contact.id}
+    assert {record.contact_id for record in records} == {contact.id}
     assert await office.moves() == [("", "Triagem")]
 
 
 async def test_twenty_contacts_at_once_create_one_stage_and_one_of_each_tag(office):
-    standings = await asyncio.gather(*(office.resolve(f"c{n}") for n in range(20)))
+    records = await asyncio.gather(*(office.resolve(f"c{n}") for n in range(20)))
     orders = [("Alfa", "Beta"), ("beta", "alfa")] * 10
     await asyncio.gather(
         *(
-            office.apply(standing, {"move_deal": "closer"}, *({"add_tag": tag} for tag in tags))
-            for standing, tags in zip(standings, orders, strict=True)
+            office.apply(record, {"move_deal": "closer"}, *({"add_tag": tag} for tag in tags))
+            for record, tags in zip(records, orders, strict=True)
         )
     )
     assert await office.stages() == ["Triagem", "SDR", "Closer", "Desqualificado"]
@@ -38,9 +38,9 @@ async def test_twenty_contacts_at_once_create_one_stage_and_one_of_each_tag(offi
 
 
 async def test_repeats_at_once_apply_a_turn_once(office):
-    standing = await office.resolve()
+    record = await office.resolve()
     changes = ({"move_deal": "SDR"}, {"add_note": "uma vez"}, {"add_tag": ""})
-    first, *others = await asyncio.gather(*(office.apply(standing, *changes, turn_id="t") for _ in range(10)))
+    first, *others = await asyncio.gather(*(office.apply(record, *changes, turn_id="t") for _ in range(10)))
     assert (others, list(first.skipped)) == ([first] * 9, [2])
     assert (await office.notes(), len(await office.moves())) == (["uma vez"], 2)
 
@@ -86,14 +86,14 @@ async def test_merges_moves_and_erasures_on_two_replicas_keep_every_invariant(of
         for step in range(12):
             # A few people at a time, so that the workers meet on the same ones.
             addresses = chance.sample([f"{step // 2}-{n}" for n in range(8)], chance.choice([1, 1, 2, 3]))
-            standing = await office.resolve(*addresses)
+            record = await office.resolve(*addresses)
             changes = [{chance.choice(["add_tag", "remove_tag"]): tag} for tag in chance.sample("abcd", 3)]
             changes += [{"move_deal": chance.choice(["SDR", "Closer", "Desqualificado"])}]
             with suppress(*[NotFound] * erasing):
-                await office.apply(standing, *changes, {"add_note": f"{seed}-{step}"})
+                await office.apply(record, *changes, {"add_note": f"{seed}-{step}"})
                 written.append(f"{seed}-{step}")
             if erasing and chance.random() < 0.3:
-                await office.DeleteContact(contact_id=standing.contact_id)
+                await office.DeleteContact(contact_id=record.contact_id)
 
     await asyncio.gather(*map(work, range(12)))
 

@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from repasse.client import Client
-from repasse.common.settings import Settings
+from repasse.runtime.settings import Settings
 from repasse.v1.config_pb2 import ListProvidersRequest
 from tests.deploy.containers import Container, fetch, new_host, started
 from tests.deploy.queries import alert_queries, dashboard_queries

@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from repasse.client import Client
-from repasse.common.settings import Settings
+from repasse.runtime.settings import Settings
 from tests.deploy.containers import Container, fetch, new_host, started
 from tests.operations import office
 from tests.support.processes import KEY_VARIABLES

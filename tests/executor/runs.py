@@ -5,8 +5,8 @@ import json
 from dataclasses import dataclass
 from datetime import timedelta
 
-from repasse.common.agents import CRM_TOOLS
 from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.team.agents import CRM_TOOLS
 from repasse.v1.config_pb2 import SetSecretRequest
 from repasse.v1.turn_pb2 import FailureReason
 from tests.support.fake_model import Answer

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import pytest
 from aiohttp import web
 
-from repasse.common.errors import Unavailable
 from repasse.executor.tools.tool import RESULT_CHARS
+from repasse.runtime.errors import Unavailable
 from tests.executor.runs import CRM, Executor, calling, http_tool, never
 from tests.executor.sites import redirect
 from tests.support.fake_model import Answer

@@ -3,9 +3,9 @@
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from repasse.common.connections import Connection
-from repasse.common.errors import Unavailable
-from repasse.common.settings import Settings
+from repasse.runtime.errors import Unavailable
+from repasse.runtime.rpc.connections import Connection
+from repasse.runtime.settings import Settings
 
 
 async def health_of(address, **settings):

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from repasse.client import Client, pages
-from repasse.common.server import serving
-from repasse.common.settings import Settings
 from repasse.config.service import open_service as open_config
+from repasse.runtime.rpc.server import serving
+from repasse.runtime.settings import Settings
 from repasse.v1.config_pb2 import ListWorkspacesRequest
 from repasse.v1.crm_pb2 import ListNotesRequest
 from repasse.v1.router_pb2 import ListMessagesRequest, SendMessageRequest

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import get_args, get_origin
 
-from repasse.common.settings import Settings
+from repasse.runtime.settings import Settings
 
 PAGE = (Path(__file__).parents[2] / "docs/settings.md").read_text("utf-8")
 DEFAULTS = dict(re.findall(r"^\| `REPASSE_([A-Z_<>]+)` \|([^|]*)\|", PAGE, re.M))

@@ -3,8 +3,8 @@
 import pytest
 
 from repasse.client import Client
-from repasse.common.errors import StartupError, Unimplemented
-from repasse.common.settings import Settings
+from repasse.runtime.errors import StartupError, Unimplemented
+from repasse.runtime.settings import Settings
 from tests.operations import office
 from tests.operations.certificates import issue
 from tests.operations.health import health_of

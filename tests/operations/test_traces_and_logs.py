@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_serv
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from repasse.client import NotFound
-from repasse.common import tracing
+from repasse.runtime.telemetry import tracing
 from repasse.v1.turn_pb2 import TURN_STATUS_FAILED
 from tests.operations import office
 from tests.support.processes import Deployment

@@ -4,9 +4,9 @@ import asyncpg
 import pytest
 from sqlalchemy import column, select, table
 
-from repasse.common.database.postgresql import open_postgresql
-from repasse.common.errors import Unavailable
-from repasse.common.settings import Settings
+from repasse.runtime.database.postgresql import open_postgresql
+from repasse.runtime.errors import Unavailable
+from repasse.runtime.settings import Settings
 
 LOCK = select(column("number")).select_from(table("things")).with_for_update()
 

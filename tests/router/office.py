@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from google.protobuf.message_factory import GetMessageClass
 
-from repasse.common import agents
+from repasse.team import agents
 from repasse.v1 import crm_pb2, router_pb2, turn_pb2
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 from tests.support.fake_model import Answer, FakeModel

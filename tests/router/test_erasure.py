@@ -6,8 +6,8 @@ from contextlib import closing
 import asyncpg
 import pytest
 
-from repasse.common.errors import NotFound
 from repasse.internal.v1.crm_pb2 import DeleteContactRequest
+from repasse.runtime.errors import NotFound
 from tests.router.office import PHONE, Hold, agent, calling, sales, seconds, status
 from tests.support.waiting import eventually
 

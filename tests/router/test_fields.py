@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from repasse.common.errors import InvalidArgument
+from repasse.runtime.errors import InvalidArgument
 from repasse.v1.turn_pb2 import FAILURE_REASON_SCHEMA, FAILURE_REASON_TIMEOUT
 from tests.router.office import (
     BROKEN,

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from repasse.common.times import SECOND
 from repasse.router.rules.follow_ups import defer
+from repasse.runtime.times import SECOND
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP
 from repasse.v1.router_pb2 import NOTICE_KIND_TURN_FAILED, NOTICE_KIND_WINDOW_CLOSED
 from repasse.v1.workspace_pb2 import AllowedHours

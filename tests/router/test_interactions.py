@@ -6,10 +6,9 @@ import pytest
 
 from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.router.rules.attempt import Attempt
-from repasse.router.rules.budget import Budget
-from repasse.router.rules.context import Context
-from repasse.router.rules.place import Place
-from repasse.router.rules.scene import Scene
+from repasse.router.rules.context import Budget, Context
+from repasse.router.rules.facts import TurnFacts
+from repasse.router.rules.member import Member
 from repasse.router.rules.trail import Trail
 from repasse.v1.turn_pb2 import FAILURE_REASON_SCHEMA, TrailStep
 from repasse.v1.workspace_pb2 import WorkspaceFile
@@ -140,8 +139,8 @@ async def test_an_orchestrators_timeout_counts_its_tools_across_its_runs():
         record(TrailStep(duration=seconds(9), tool_call={}))
         return Outcome(text="ok")
 
-    context = Context(Scene("w", "turn", WorkspaceFile(), root, []), executor, Trail(), Budget(5))
-    attempt = Attempt(Place.of_root(root))
+    context = Context(TurnFacts("w", "turn", WorkspaceFile(), root, []), executor, Trail(), Budget(5))
+    attempt = Attempt(Member.of_root(root))
     await attempt.ask(context)
     await attempt.ask(context)
     assert timeouts == [30, 19]

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from repasse.common.errors import ResourceExhausted, Unavailable
+from repasse.runtime.errors import ResourceExhausted, Unavailable
 from repasse.v1.turn_pb2 import FAILURE_REASON_UNAVAILABLE
 from tests.router.office import Hold, Offices, agent, remarks, said, sales, seconds, status
 from tests.support.ports import free_port

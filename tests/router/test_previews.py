@@ -2,7 +2,7 @@
 
 import pytest
 
-from repasse.common.errors import FailedPrecondition, InvalidArgument, NotFound
+from repasse.runtime.errors import FailedPrecondition, InvalidArgument, NotFound
 from repasse.v1.turn_pb2 import TRANSFER_REASON_MODEL, TRANSFER_REASON_STAGE
 from tests.router.office import BROKEN, Office, agent, prompt, sales, transfer, triage
 

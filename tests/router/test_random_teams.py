@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from repasse.common import agents
+from repasse.team import agents
 from repasse.v1.turn_pb2 import FAILURE_REASON_INTERNAL
 from tests.router.office import BROKEN, agent, caller, calling, seconds, status, transfer, workflow
 from tests.support.fake_model import Answer

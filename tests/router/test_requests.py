@@ -2,7 +2,7 @@
 
 import pytest
 
-from repasse.common.errors import FailedPrecondition, InvalidArgument, NotFound
+from repasse.runtime.errors import FailedPrecondition, InvalidArgument, NotFound
 from tests.router.office import PHONE, Office, agent, prompt, said
 
 CONTACT = {"address": PHONE}

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from repasse.common.errors import AlreadyExists, DeadlineExceeded
+from repasse.runtime.errors import AlreadyExists, DeadlineExceeded
 from repasse.v1.router_pb2 import SendMessageRequest
 from repasse.v1.turn_pb2 import FAILURE_REASON_CONFIGURATION
 from tests.router.office import PHONE, Hold, agent, calling, prompt, said, seconds, status, transfer, triage, workflow

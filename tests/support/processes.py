@@ -17,8 +17,8 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from repasse.client import Client, Unavailable
-from repasse.common.connections import Connection
-from repasse.common.settings import Settings
+from repasse.runtime.rpc.connections import Connection
+from repasse.runtime.settings import Settings
 from tests.support.environment import isolate_environment
 from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY, KEYS, SERVICES

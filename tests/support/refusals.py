@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from repasse.common.errors import RepasseError
+from repasse.runtime.errors import RepasseError
 
 
 @contextmanager

@@ -5,10 +5,10 @@ import importlib
 import uuid
 from contextlib import asynccontextmanager
 
-from repasse.common.connections import Connection
-from repasse.common.peers import Peers
-from repasse.common.server import serving
-from repasse.common.settings import Settings
+from repasse.runtime.rpc.connections import Connection
+from repasse.runtime.rpc.peers import Peers
+from repasse.runtime.rpc.server import serving
+from repasse.runtime.settings import Settings
 from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2_grpc import CrmServiceStub

@@ -11,8 +11,8 @@ import uvicorn
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 
 from ...client import Client
-from ...common.logs import configure_logging
-from ...common.settings import Settings
+from ...runtime.settings import Settings
+from ...runtime.telemetry.logs import configure_logging
 from ..failures import CommandError
 from ..hosting import temporary_services
 from ..local import client_settings

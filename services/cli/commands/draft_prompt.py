@@ -7,7 +7,7 @@ import typer
 from repasse.v1.router_pb2 import DraftInstructionRequest
 from repasse.v1.workspace_pb2 import Agent
 
-from ...common.agents import SCRIPTED
+from ...runtime.settings import SCRIPTED
 from ..failures import CommandError
 from ..hosting import any_server
 from ..names import agent_paths, is_named

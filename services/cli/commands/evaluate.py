@@ -11,7 +11,7 @@ import typer
 from repasse.v1.router_pb2 import RouteRequest, RouteResponse
 
 from ...client import Client, InvalidArgument
-from ...common.stages import funnel_named, stage_names
+from ...team.stages import funnel_named, stage_names
 from ..cases import Case, read_cases
 from ..failures import CommandError
 from ..hosting import any_server

@@ -8,7 +8,7 @@ import typer
 from repasse.v1.turn_pb2 import Turn
 
 from ...client import Client
-from ...common.times import seconds_in
+from ...runtime.times import seconds_in
 from ..local import check_ready, client_settings
 from ..options import AgentId, AsJson, Workspace, duration_of
 from ..running import on_event_loop

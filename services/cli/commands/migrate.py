@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...common.settings import Settings
+from ...runtime.settings import Settings
 from ..hosting import ServiceName, module_of
 from ..running import on_event_loop
 from ..terminal import say
@@ -20,7 +20,7 @@ async def migrate(
     data_dir: Annotated[Path | None, typer.Option(file_okay=False, help="For SQLite files. Default: .repasse")] = None,
 ) -> None:
     """Bring the database's tables up to date. Needs no keys."""
-    from ...common import database
+    from ...runtime import database
 
     settings = Settings(data_dir=data_dir) if data_dir else Settings()
     for name in [service] if service else ServiceName:

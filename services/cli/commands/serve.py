@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from ...common.logs import configure_logging
-from ...common.server import serving
-from ...common.settings import DEFAULT_PORT, Settings
+from ...runtime.rpc.server import serving
+from ...runtime.settings import DEFAULT_PORT, Settings
+from ...runtime.telemetry.logs import configure_logging
 from ..hosting import ServiceName, openers
 from ..local import announced, with_generated_keys
 from ..running import on_event_loop, stop_signal

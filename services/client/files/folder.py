@@ -8,7 +8,7 @@ from ruamel.yaml.nodes import MappingNode
 
 from repasse.v1.workspace_pb2 import Skill
 
-from ...common import limits
+from ...team import limits
 from .nodes import MOST_CHARS, Malformed, compose, pairs_of, text_of
 
 _FRONT_MATTER = re.compile(r"\s*(---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)

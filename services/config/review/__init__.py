@@ -3,7 +3,7 @@
 from repasse.v1.config_pb2 import AgentReview
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...common import agents
+from ...team import agents
 from ..languages import Language, language_of
 from ..places import Place, roots_of
 from ..validation import oversize

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...common import agents
-from ...common.folding import fold
+from ...team import agents
+from ...team.folding import fold
 from ..places import Place
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...common import agents
-from ...common.folding import fold
+from ...team import agents
+from ...team.folding import fold
 from ..languages import Language
 from ..places import Place
 

@@ -6,8 +6,8 @@ from zoneinfo import available_timezones
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...common.stages import funnel_named, stage_names
-from ...common.workspaces import SLUG, SLUG_RULE
+from ...runtime.workspaces import SLUG, SLUG_RULE
+from ...team.stages import funnel_named, stage_names
 from ..places import roots_of
 from .agents import check_agent
 from .checks import DAY, Checks, TooManyFaults

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...common import agents, limits
-from ...common.agents import SCRIPTED
-from ...common.folding import fold
-from ...common.profiles import profile_of
-from ...common.times import seconds_in
+from ...runtime.settings import SCRIPTED
+from ...runtime.times import seconds_in
+from ...team import agents, limits
+from ...team.folding import fold
+from ...team.profiles import profile_of
 from ..places import Place
 from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, each, quoted
 

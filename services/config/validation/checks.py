@@ -11,10 +11,10 @@ from google.protobuf.message import Message
 from repasse.v1.config_pb2 import Finding, FindingReason
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...common.folding import fold
-from ...common.schemas import schema_fault
-from ...common.stages import matches
-from ...common.times import seconds_in
+from ...runtime.times import seconds_in
+from ...team.folding import fold
+from ...team.schemas import schema_fault
+from ...team.stages import matches
 from .report import Operator, Report
 
 Item = TypeVar("Item")

@@ -4,8 +4,8 @@ import re
 
 from repasse.v1.workspace_pb2 import FollowUp
 
-from ...common.folding import canonical, fold
-from ...common.stages import owner_of
+from ...team.folding import canonical, fold
+from ...team.stages import owner_of
 from ..places import Place
 from .checks import DAY, NEEDS_FUNNEL, Checks, each
 from .routing import cycles

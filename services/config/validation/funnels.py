@@ -2,7 +2,7 @@
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...common.folding import fold
+from ...team.folding import fold
 from .checks import Checks, each
 
 

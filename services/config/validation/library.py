@@ -4,10 +4,10 @@ import re
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...common.agents import SCRIPTED
-from ...common.folding import fold
-from ...common.schemas import parse_json
-from ...common.stages import stage_names
+from ...runtime.settings import SCRIPTED
+from ...team.folding import fold
+from ...team.schemas import parse_json
+from ...team.stages import stage_names
 from ..extraction import SUFFIXES, Unreadable, extract_pages
 from ..places import Place
 from .checks import HOUR, Checks, each, quoted

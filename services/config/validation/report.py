@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from repasse.v1.config_pb2 import Finding
 
-from ...common.settings import Settings
+from ...runtime.settings import Settings
 
 
 @dataclass(frozen=True)

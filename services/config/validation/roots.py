@@ -1,9 +1,9 @@
 """Checks the fields that only a root agent has."""
 
-from ...common import agents
-from ...common.folding import fold
-from ...common.times import seconds_in
-from ...common.workspaces import SLUG, SLUG_RULE
+from ...runtime.times import seconds_in
+from ...runtime.workspaces import SLUG, SLUG_RULE
+from ...team import agents
+from ...team.folding import fold
 from ..places import Place
 from .checks import DAY, MINUTE, Checks, quoted
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...common import agents
-from ...common.folding import fold, words
-from ...common.stages import owner_of
+from ...team import agents
+from ...team.folding import fold, words
+from ...team.stages import owner_of
 from ..places import Place
 from .checks import Checks, each, listed, quoted
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from repasse.v1.workspace_pb2 import AGENT_TYPE_PARALLEL
 
-from ...common.templates import BUILT_IN_KEYS, keys_in
+from ...team.templates import BUILT_IN_KEYS, keys_in
 from ..places import Place
 from .checks import NEEDS_FUNNEL, Checks, each, quoted
 

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...common.schemas import parse_json
-from ...common.templates import PLACEHOLDER, keys_in
+from ...team.schemas import parse_json
+from ...team.templates import PLACEHOLDER, keys_in
 from ..places import Place
 from .checks import MINUTE, Checks, each, quoted
 from .template_keys import braced

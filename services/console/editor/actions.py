@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_WON
 
-from ...common.agents import subtree
-from ...common.folding import fold
+from ...team.agents import subtree
+from ...team.folding import fold
 from ..badges import PALETTE
 from ..languages import Language
 from . import values

@@ -11,8 +11,8 @@ from functools import cache
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import ListProvidersResponse
 
-from ...common import agents
-from ...common.stages import funnel_named, stage_names
+from ...team import agents
+from ...team.stages import funnel_named, stage_names
 from ..badges import PALETTE
 from .parts import Part
 

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from repasse.v1.config_pb2 import Draft, ListProvidersRequest, ListProvidersResponse, UpdateDraftRequest
 from repasse.v1.router_pb2 import DraftInstructionRequest
 
-from ...common import errors
+from ...runtime import errors
 from ..visits import MOST_BODY_BYTES, Visit, get, go, post
 from . import actions, forms
 from .changes import lines_of

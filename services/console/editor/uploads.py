@@ -6,7 +6,7 @@ from starlette.datastructures import UploadFile
 
 from repasse.v1.workspace_pb2 import Document, KnowledgeBase, WorkspaceFile
 
-from ...common import errors
+from ...runtime import errors
 from ..visits import Visit
 from .findings import review
 

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from repasse.v1 import workspace_pb2 as pb
 
 from ...client.files import format_duration, parse_duration
-from ...common import agents
+from ...team import agents
 from .fields import Field
 from .paths import holder_of
 

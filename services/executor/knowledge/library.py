@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from repasse.internal.v1.config_pb2 import ReadDocumentRequest
 from repasse.v1.workspace_pb2 import KnowledgeBase
 
-from ...common.cache import Cache
-from ...common.errors import NotFound
-from ...common.peers import Peers
+from ...runtime.cache import Cache
+from ...runtime.errors import NotFound
+from ...runtime.rpc.peers import Peers
 from .index import Document, Index
 
 _MOST_INDEXES = 128

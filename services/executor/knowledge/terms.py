@@ -5,14 +5,14 @@ from functools import lru_cache
 
 import snowballstemmer
 
-from ...common.folding import fold_text, words
+from ...team.folding import fold_text, words
 
 _WORD_CHARS = 64
 # Snowball gives many plurals another stem than their singular, and knows some suffixes only with their accents.
 # Each row applies in turn to a folded word.
-_ENDINGS = [
-    (re.compile(f"{ending}$"), replacement)
-    for ending, replacement in (
+_SUFFIXES = [
+    (re.compile(f"{suffix}$"), replacement)
+    for suffix, replacement in (
         ("(?<=^mae)s", ""),
         ("(?<=.)[oa]es", "ao"),
         ("(?<=..)ns", "m"),
@@ -42,8 +42,8 @@ def terms(text: str) -> list[str]:
 def _stem(word: str) -> str:
     if not word.isalpha():
         return word
-    for ending, replacement in _ENDINGS:
-        word = ending.sub(replacement, word)
+    for suffix, replacement in _SUFFIXES:
+        word = suffix.sub(replacement, word)
     # A stemmer holds the word that it works on, so threads cannot share one.
     stem = fold_text(snowballstemmer.stemmer("portuguese").stemWord(word))
     return stem[:-2] + _SPELLINGS.get(stem[-2:], stem[-2:])

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...common.profiles import Profile
+from ...team.profiles import Profile
 from ..text import as_text, parse_arguments
-from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, Result, Usage, string, tokens
+from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, ToolResult, Usage, string, tokens
 from .endpoint import Endpoint
 from .formats import openai_format
 
@@ -32,7 +32,7 @@ class ChatDialogue:
     async def ask(self) -> Response:
         return await self._endpoint.post("/chat/completions", self._body, self._read)
 
-    def keep(self, results: Sequence[Result] = ()) -> None:
+    def keep(self, results: Sequence[ToolResult] = ()) -> None:
         for call in self._last.get("tool_calls") or ():
             call["function"]["arguments"] = _parseable(call["function"]["arguments"])
         # Fields that we do not know go back too: they carry reasoning and signatures.

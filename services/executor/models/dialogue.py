@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 
-from ...common.profiles import Profile
+from ...team.profiles import Profile
 
 Json = dict[str, Any]
 
@@ -29,7 +29,7 @@ class Call(NamedTuple):
     """As the model wrote them, which may not be JSON."""
 
 
-class Result(NamedTuple):
+class ToolResult(NamedTuple):
     call: Call
     text: str
     failed: bool
@@ -96,7 +96,7 @@ class Dialogue(Protocol):
     async def ask(self) -> Response:
         """Makes one request. Raises ModelError."""
 
-    def keep(self, results: Sequence[Result] = ()) -> None:
+    def keep(self, results: Sequence[ToolResult] = ()) -> None:
         """Adds the last response to the dialogue, and then the results of its calls."""
 
     def tell(self, text: str) -> None:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ...common.profiles import Profile
-from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, Result, Usage, string, tokens
+from ...team.profiles import Profile
+from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, ToolResult, Usage, string, tokens
 from .endpoint import Endpoint
 from .formats import anthropic_format
 
@@ -40,7 +40,7 @@ class MessagesDialogue:
     async def ask(self) -> Response:
         return await self._endpoint.post("/v1/messages", self._body, self._read)
 
-    def keep(self, results: Sequence[Result] = ()) -> None:
+    def keep(self, results: Sequence[ToolResult] = ()) -> None:
         if blocks := _without_blanks(self._last):
             self._messages.append({"role": "assistant", "content": blocks})
         if results:

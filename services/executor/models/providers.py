@@ -6,9 +6,8 @@ from functools import lru_cache, partial
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 
-from ...common.agents import SCRIPTED
-from ...common.profiles import Profile, api_of, profile_of
-from ...common.settings import Provider, Settings
+from ...runtime.settings import SCRIPTED, Provider, Settings
+from ...team.profiles import Profile, api_of, profile_of
 from .chat import ChatDialogue
 from .dialogue import Dialogue, Prompt
 from .endpoint import Endpoint

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...common.profiles import Profile
-from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, Result, Usage, string, tokens
+from ...team.profiles import Profile
+from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, ToolResult, Usage, string, tokens
 from .endpoint import Endpoint
 from .formats import openai_format
 
@@ -30,7 +30,7 @@ class ResponsesDialogue:
     async def ask(self) -> Response:
         return await self._endpoint.post("/responses", self._body, self._read)
 
-    def keep(self, results: Sequence[Result] = ()) -> None:
+    def keep(self, results: Sequence[ToolResult] = ()) -> None:
         self._items += self._last
         self._items += [
             {"type": "function_call_output", "call_id": done.call.id, "output": done.text} for done in results

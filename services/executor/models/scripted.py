@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.workspace_pb2 import ScriptRule
 
-from ...common.folding import fold, fold_text
-from ...common.stages import matches
-from ...common.times import seconds_in
-from .dialogue import Call, ModelError, Response, Result
+from ...runtime.times import seconds_in
+from ...team.folding import fold, fold_text
+from ...team.stages import matches
+from .dialogue import Call, ModelError, Response, ToolResult
 
 
 class ScriptedDialogue:
@@ -35,7 +35,7 @@ class ScriptedDialogue:
             raise ModelError(" ".join([cause, *self._faults]))
         return Response(rule.say)
 
-    def keep(self, results: Sequence[Result] = ()) -> None:
+    def keep(self, results: Sequence[ToolResult] = ()) -> None:
         self._faults += [f"{done.call.name} failed: {done.text}" for done in results if done.failed]
 
     def tell(self, text: str) -> None:

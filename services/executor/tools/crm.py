@@ -8,8 +8,8 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, Contact
 
-from ...common import limits
-from ...common.folding import canonical, fold
+from ...team import limits
+from ...team.folding import canonical, fold
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
 from .tool import Tool, ToolError, spec, text, text_argument

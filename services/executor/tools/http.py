@@ -9,31 +9,31 @@ import httpx2
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
 
-from ...common.schemas import mismatch
-from ...common.templates import keys_in
+from ...team.schemas import mismatch
+from ...team.templates import keys_in
+from ..integrations.access import Integrations, idempotency_key, seconds_for
+from ..integrations.failures import CallFailed
+from ..integrations.filling import Values, fill_headers, fill_json, fill_url
 from ..models.dialogue import Json, ToolSpec
-from ..outside.access import Outside, idempotency_key, seconds_for
-from ..outside.failures import CallFailed
-from ..outside.filling import Values, fill_headers, fill_json, fill_url
 from ..text import as_text
-from .tool import RESULT_CHARS, Tool, ToolError, outside_spec, within_limit
+from .tool import RESULT_CHARS, Tool, ToolError, foreign_spec, within_limit
 
 
-def http_tools(request: RunRequest, outside: Outside) -> list[Tool]:
+def http_tools(request: RunRequest, integrations: Integrations) -> list[Tool]:
     return [
-        Tool(_spec(tool.name, tool.description, tool.parameters), "http", partial(_call, request, outside, tool))
+        Tool(_spec(tool.name, tool.description, tool.parameters), "http", partial(_call, request, integrations, tool))
         for tool in request.http_tools
     ]
 
 
 @lru_cache(maxsize=1024)
 def _spec(name: str, description: str, parameters: str) -> ToolSpec:
-    return outside_spec(name, description, json.loads(parameters or "{}"))
+    return foreign_spec(name, description, json.loads(parameters or "{}"))
 
 
-async def _call(request: RunRequest, outside: Outside, tool: HttpTool, arguments: Json) -> str:
+async def _call(request: RunRequest, integrations: Integrations, tool: HttpTool, arguments: Json) -> str:
     _check(tool, arguments)
-    secrets = await outside.secrets.named_in(request.workspace, _templates(tool))
+    secrets = await integrations.secrets.named_in(request.workspace, _templates(tool))
     values = {**request.tool_values, **{f"args.{name}": value for name, value in arguments.items()}, **secrets.values}
     try:
         sent = _request(tool, arguments, values)
@@ -41,7 +41,7 @@ async def _call(request: RunRequest, outside: Outside, tool: HttpTool, arguments
         raise CallFailed("the URL is too long or not valid") from None
     sent.headers.setdefault("idempotency-key", idempotency_key(request, tool.name, arguments))
     seconds, chars = seconds_for(tool.timeout), RESULT_CHARS + secrets.longest
-    answer = await outside.web.send(request.workspace, sent, seconds=seconds, chars=chars)
+    answer = await integrations.web.send(request.workspace, sent, seconds=seconds, chars=chars)
     text = secrets.hide(answer.text)
     if not answer.whole and secrets.longest:
         # The reading may have stopped in the middle of a secret.

@@ -4,12 +4,12 @@ import asyncio
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 
-from ...common import limits
-from ...common.errors import NotFound
+from ...runtime.errors import NotFound
+from ...team import limits
 from ..knowledge.index import Hit
 from ..knowledge.library import Library
 from ..models.dialogue import Json
-from ..trail import Trail
+from ..steps import StepRecorder
 from .tool import Tool, ToolError, spec, text, text_argument
 
 MOST_PASSAGES = 5
@@ -17,16 +17,16 @@ _PURPOSE = "Searches the business's documents, and returns the passages that mat
 _QUERY = text("The words that the passage would hold, in the documents' language. Synonyms help.")
 
 
-def knowledge_tool(request: RunRequest, library: Library, trail: Trail) -> Tool:
+def knowledge_tool(request: RunRequest, library: Library, steps: StepRecorder) -> Tool:
     async def search(arguments: Json) -> str:
         query = text_argument(arguments, "query", limits.TRAIL_TEXT)
         try:
             index = await library.index_of(request.workspace, request.knowledge)
         except NotFound as missing:
-            trail.outage(missing.message)
+            steps.outage(missing.message)
             raise ToolError("The documents cannot be searched now.") from None
         hits = await asyncio.to_thread(index.search, query, MOST_PASSAGES)
-        trail.search(query, [hit.source for hit in hits])
+        steps.search(query, [hit.source for hit in hits])
         return "\n\n".join(map(_cited, hits)) or "No passage matches. Try other words, or say that you do not know."
 
     bases = [f"- {base.name}: {base.description}".removesuffix(": ") for base in request.knowledge]

@@ -10,15 +10,15 @@ from typing import NamedTuple
 from repasse.internal.v1.executor_pb2 import McpGrant, RunRequest
 from repasse.v1.workspace_pb2 import McpServer
 
-from ...common.folding import fold_text
+from ...team.folding import fold_text
+from ..integrations.access import Integrations, idempotency_key, seconds_for
+from ..integrations.failures import CallFailed
+from ..integrations.filling import fill_headers, fill_url
+from ..integrations.mcp_types import Address
+from ..integrations.secrets import Secrets
 from ..models.dialogue import Json, ToolSpec
-from ..outside.access import Outside, idempotency_key, seconds_for
-from ..outside.failures import CallFailed
-from ..outside.filling import fill_headers, fill_url
-from ..outside.mcp_servers import Address
-from ..outside.secrets import Secrets
-from ..trail import Trail
-from .tool import Tool, ToolError, outside_spec, within_limit
+from ..steps import StepRecorder
+from .tool import Tool, ToolError, foreign_spec, within_limit
 
 MOST_TOOLS = 128
 """In one request to a model, which is all that OpenAI takes."""
@@ -38,49 +38,51 @@ class _Offer(NamedTuple):
         return f"{self.server}__{self.tool.name}"
 
 
-async def mcp_tools(request: RunRequest, outside: Outside, trail: Trail, taken: Collection[str]) -> list[Tool]:
+async def mcp_tools(
+    request: RunRequest, integrations: Integrations, steps: StepRecorder, taken: Collection[str]
+) -> list[Tool]:
     """`taken` has the names of the agent's other tools. A server that is down gives none, and a remark."""
-    asked = [_offers(request.workspace, outside, trail, grant) for grant in request.mcp_servers]
+    asked = [_offers(request.workspace, integrations, steps, grant) for grant in request.mcp_servers]
     offers = []
     for found in await asyncio.gather(*asked, return_exceptions=True):
         if isinstance(found, BaseException):
             raise found
         offers += found
     if len(offers) > (room := max(MOST_TOOLS - len(taken), 0)):
-        trail.outage(f"an agent has at most {MOST_TOOLS} tools, so {len(offers) - room} were left out; use `allow`")
+        steps.outage(f"an agent has at most {MOST_TOOLS} tools, so {len(offers) - room} were left out; use `allow`")
     tools, names = [], set(taken)
     # A name that is legal as it stands is never displaced by one that had to change.
     for offer in sorted(offers[:room], key=lambda offer: bool(_ILLEGAL.search(offer.name))):
         names.add(name := _legal_name(offer, names))
         description = offer.secrets.hide(offer.tool.description)[:_DESCRIPTION_CHARS]
-        spec = outside_spec(name, description, offer.secrets.hide_in(offer.tool.parameters))
-        tools.append(Tool(spec, "mcp", partial(_call, request, outside, offer)))
+        spec = foreign_spec(name, description, offer.secrets.hide_in(offer.tool.parameters))
+        tools.append(Tool(spec, "mcp", partial(_call, request, integrations, offer)))
     return tools
 
 
-async def _offers(workspace: str, outside: Outside, trail: Trail, grant: McpGrant) -> list[_Offer]:
+async def _offers(workspace: str, integrations: Integrations, steps: StepRecorder, grant: McpGrant) -> list[_Offer]:
     server, secrets = grant.server, Secrets({})
     try:
-        secrets = await outside.secrets.named_in(workspace, [server.url, *server.headers.values()])
-        address = _address(workspace, outside, server, secrets)
-        listed = await outside.mcp.tools(address)
+        secrets = await integrations.secrets.named_in(workspace, [server.url, *server.headers.values()])
+        address = _address(workspace, integrations, server, secrets)
+        listed = await integrations.mcp.tools(address)
     except CallFailed as failure:
-        trail.outage(f"MCP server {server.name}: {secrets.hide(str(failure))}")
+        steps.outage(f"MCP server {server.name}: {secrets.hide(str(failure))}")
         return []
     if missing := set(grant.allow) - {tool.name for tool in listed}:
-        trail.outage(f"MCP server {server.name}: it has no tool {', '.join(sorted(missing))}")
+        steps.outage(f"MCP server {server.name}: it has no tool {', '.join(sorted(missing))}")
     return [_Offer(server.name, address, secrets, t) for t in listed if not grant.allow or t.name in grant.allow]
 
 
-def _address(workspace: str, outside: Outside, server: McpServer, secrets: Secrets) -> Address:
+def _address(workspace: str, integrations: Integrations, server: McpServer, secrets: Secrets) -> Address:
     seconds = seconds_for(server.timeout)
     if not server.stdio:
         headers = tuple(fill_headers(server.headers, secrets.values).items())
         return Address(workspace, seconds, url=fill_url(server.url, secrets.values), headers=headers)
-    if server.stdio not in outside.settings.mcp_commands_of(workspace):
+    if server.stdio not in integrations.settings.mcp_commands_of(workspace):
         setting = f"REPASSE_MCP_COMMANDS__{server.stdio.upper()}__COMMAND"
         raise CallFailed(f"the executor has no {setting} that this workspace may use")
-    return Address(workspace, seconds, command=outside.settings.mcp_commands[server.stdio].command)
+    return Address(workspace, seconds, command=integrations.settings.mcp_commands[server.stdio].command)
 
 
 def _legal_name(offer: _Offer, taken: Collection[str]) -> str:
@@ -91,10 +93,10 @@ def _legal_name(offer: _Offer, taken: Collection[str]) -> str:
     return f"{name[: _NAME_CHARS - len(digest) - 1]}_{digest}"
 
 
-async def _call(request: RunRequest, outside: Outside, offer: _Offer, arguments: Json) -> str:
+async def _call(request: RunRequest, integrations: Integrations, offer: _Offer, arguments: Json) -> str:
     key = idempotency_key(request, offer.name, arguments)
     try:
-        told = await outside.mcp.call(offer.address, offer.tool.name, arguments, key)
+        told = await integrations.mcp.call(offer.address, offer.tool.name, arguments, key)
     except CallFailed as failure:
         raise CallFailed(within_limit(offer.secrets.hide(str(failure)))) from None
     text = within_limit(offer.secrets.hide(told.text))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from repasse.v1.workspace_pb2 import Skill
 
-from ...common import limits
-from ...common.folding import canonical
+from ...team import limits
+from ...team.folding import canonical
 from ..models.dialogue import Json
 from .tool import Tool, ToolError, spec, text, text_argument
 

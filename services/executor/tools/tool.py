@@ -36,7 +36,7 @@ class Tool(NamedTuple):
         return self.kind in ("transfer", "exit_loop", "hand_to_human")
 
     @property
-    def is_outside(self) -> bool:
+    def is_integration(self) -> bool:
         return self.kind in ("http", "mcp")
 
 
@@ -46,7 +46,7 @@ def spec(name: str, description: str, required: Json, optional: Json | None = No
     return ToolSpec(name, description, {"type": "object", "properties": properties, "required": list(required)})
 
 
-def outside_spec(name: str, description: str, schema: Json) -> ToolSpec:
+def foreign_spec(name: str, description: str, schema: Json) -> ToolSpec:
     """A tool whose schema someone else wrote. Providers take only a plain object at its top."""
     kept = {keyword: value for keyword, value in schema.items() if keyword not in _REFUSED_AT_THE_TOP}
     return ToolSpec(name, description or name, {"properties": {}, **kept, "type": "object"})

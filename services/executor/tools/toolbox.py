@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 
+from ..integrations.access import Integrations
+from ..integrations.failures import CallFailed
 from ..knowledge.library import Library
-from ..models.dialogue import Call, Prompt, Result, paragraphs
-from ..outside.access import Outside
-from ..outside.failures import CallFailed
+from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
+from ..steps import StepRecorder
 from ..text import clean, parse_arguments
-from ..trail import Trail
 from .crm import crm_tools
-from .endings import ending_tools
+from .final import final_tools
 from .http import http_tools
 from .knowledge import knowledge_tool
 from .mcp import mcp_tools
@@ -23,8 +23,8 @@ from .tool import ResultMismatch, Tool, ToolError
 
 
 class Toolbox:
-    def __init__(self, request: RunRequest, trail: Trail, outside: Outside, library: Library) -> None:
-        self._request, self._trail, self._outside, self._library = request, trail, outside, library
+    def __init__(self, request: RunRequest, steps: StepRecorder, integrations: Integrations, library: Library) -> None:
+        self._request, self._steps, self._integrations, self._library = request, steps, integrations, library
         self._tools: dict[str, Tool] = {}
         self.changes: list[CrmChange] = []
         self.faults: list[ToolError] = []
@@ -33,28 +33,28 @@ class Toolbox:
     async def open(self) -> Prompt:
         request = self._request
         stable = [request.instruction]
-        self._add(ending_tools(request))
+        self._add(final_tools(request))
         if not request.routing_only:
             self._add(crm_tools(request, self.changes))
             if request.skills:
                 self._add([skill_tool(request.skills)])
                 stable.append(skill_listing(request.skills))
             if request.knowledge:
-                self._add([knowledge_tool(request, self._library, self._trail)])
+                self._add([knowledge_tool(request, self._library, self._steps)])
             if request.http_tools:
-                self._add(http_tools(request, self._outside))
+                self._add(http_tools(request, self._integrations))
             if request.mcp_servers:
-                self._add(await mcp_tools(request, self._outside, self._trail, taken=self._tools))
+                self._add(await mcp_tools(request, self._integrations, self._steps, taken=self._tools))
             if request.output_schema:
                 stable.append(f"Your answer must be JSON alone, matching this JSON Schema:\n{request.output_schema}")
         specs = [tool.spec for tool in self._tools.values()]
         return Prompt(request, paragraphs(*stable), request.situation, specs)
 
-    def reaches_outside(self, calls: Sequence[Call]) -> bool:
-        return any(call.name in self._tools and self._tools[call.name].is_outside for call in calls)
+    def calls_integration(self, calls: Sequence[Call]) -> bool:
+        return any(call.name in self._tools and self._tools[call.name].is_integration for call in calls)
 
-    async def run(self, calls: Sequence[Call]) -> Outcome | list[Result]:
-        """Runs a response's calls in order, but those that end the run last. The first valid ending wins."""
+    async def run(self, calls: Sequence[Call]) -> Outcome | list[ToolResult]:
+        """Runs a response's calls in order, but those that end the run last. The first valid one of those wins."""
         self.faults = []
         results = {}
         for index, call in sorted(enumerate(calls), key=lambda item: self._ends_run(item[1])):
@@ -76,7 +76,7 @@ class Toolbox:
     def _ends_run(self, call: Call) -> bool:
         return call.name in self._tools and self._tools[call.name].ends_run
 
-    async def _run(self, call: Call) -> Outcome | Result:
+    async def _run(self, call: Call) -> Outcome | ToolResult:
         start, tool = time.perf_counter(), self._tools.get(call.name)
         kind = tool.kind if tool else "unknown"
         try:
@@ -84,14 +84,14 @@ class Toolbox:
         except ToolError as fault:
             self.faults.append(fault)
             told = clean(f"Error: {fault}")
-            self._trail.tool_call(start, kind, call, told, failed=True)
-            return Result(call, told, failed=True)
+            self._steps.tool_call(start, kind, call, told, failed=True)
+            return ToolResult(call, told, failed=True)
         except asyncio.CancelledError:
-            self._trail.tool_call(start, kind, call, "The run ended before the tool answered.", failed=True)
+            self._steps.tool_call(start, kind, call, "The run ended before the tool answered.", failed=True)
             raise
         told = "" if isinstance(result, Outcome) else paragraphs(clean(result)) or "The tool returned nothing."
-        self._trail.tool_call(start, kind, call, told, failed=False)
-        return result if isinstance(result, Outcome) else Result(call, told, failed=False)
+        self._steps.tool_call(start, kind, call, told, failed=False)
+        return result if isinstance(result, Outcome) else ToolResult(call, told, failed=False)
 
     async def _call(self, tool: Tool | None, arguments: str) -> str | Outcome:
         if tool is None:

@@ -5,31 +5,31 @@ import asyncio
 from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.v1 import turn_pb2 as pb
 
-from ...common import agents
-from ...common.times import duration, seconds_in
+from ...runtime.times import duration, seconds_in
+from ...team import agents
 from .context import Context
-from .place import Place
+from .member import Member
 from .prompts import PROMPT_CHARS, run_request
 from .results import failure
 
 
 class Attempt:
-    def __init__(self, place: Place) -> None:
-        self._place = place
-        self._timeout = seconds_in(place.agent.timeout) or agents.TIMEOUT_SECONDS
+    def __init__(self, member: Member) -> None:
+        self._place = member
+        self._timeout = seconds_in(member.agent.timeout) or agents.TIMEOUT_SECONDS
         self._seconds_left = self._timeout
 
     async def ask(self, context: Context) -> Outcome:
-        place = self._place
+        member = self._place
         if context.budget.left <= 0:
             context.budget.fall_short()
-            return Outcome(failure=failure(place, pb.FAILURE_REASON_BUDGET, "max_model_calls is spent"))
+            return Outcome(failure=failure(member, pb.FAILURE_REASON_BUDGET, "max_model_calls is spent"))
         if self._seconds_left <= 0:
-            return Outcome(failure=failure(place, pb.FAILURE_REASON_TIMEOUT, f"no answer within {self._timeout:g}s"))
-        request = run_request(place, context)
+            return Outcome(failure=failure(member, pb.FAILURE_REASON_TIMEOUT, f"no answer within {self._timeout:g}s"))
+        request = run_request(member, context)
         if len(request.instruction) + len(request.input) > PROMPT_CHARS:
             why = f"the prompt has more than {PROMPT_CHARS:,} characters"
-            return Outcome(failure=failure(place, pb.FAILURE_REASON_MODEL, why))
+            return Outcome(failure=failure(member, pb.FAILURE_REASON_MODEL, why))
         request.allowance = context.budget.left
         request.timeout.CopyFrom(duration(self._seconds_left))
 
@@ -44,11 +44,11 @@ class Attempt:
         except asyncio.CancelledError:
             # The provider may bill for the call in flight, so it counts, though its tokens are unknown.
             if context.budget.left > 0:
-                call = pb.ModelCall(model=place.model, error="cancelled")
-                record(pb.TrailStep(agent=place.agent.name, agent_path=place.path, model_call=call))
+                call = pb.ModelCall(model=member.model, error="cancelled")
+                record(pb.TrailStep(agent=member.agent.name, agent_path=member.path, model_call=call))
             raise
         if outcome.HasField("failure"):
-            outcome.failure.agent_path = place.path
+            outcome.failure.agent_path = member.path
             if outcome.failure.reason == pb.FAILURE_REASON_BUDGET:
                 context.budget.fall_short()
         return outcome

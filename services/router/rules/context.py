@@ -4,21 +4,43 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
-from repasse.v1.turn_pb2 import TrailStep
+from repasse.v1.turn_pb2 import REMARK_KIND_SKIPPED, TrailStep, TurnError
+from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 
-from .budget import Budget
-from .place import Place
+from .facts import TurnFacts
+from .member import Member
 from .results import Answer, Result
-from .scene import Scene
 from .trail import Trail
 
 Executor = Callable[[RunRequest, Callable[[TrailStep], None]], Awaitable[Outcome]]
 """Runs one agent's model-and-tool loop, reporting each step as it happens."""
 
 
+class Budget:
+    def __init__(self, calls: int, whole: "Budget | None" = None) -> None:
+        self.left = calls
+        self.fell_short = False
+        """Whether some work under it failed for want of a call."""
+        self._whole = whole
+
+    def part(self, calls: int) -> "Budget":
+        """A budget of at most `calls`, whose spending also comes out of this one."""
+        return Budget(min(calls, self.left), self)
+
+    def spend(self) -> None:
+        self.left -= 1
+        if self._whole:
+            self._whole.spend()
+
+    def fall_short(self) -> None:
+        self.fell_short = True
+        if self._whole:
+            self._whole.fall_short()
+
+
 @dataclass(frozen=True)
 class Context:
-    scene: Scene
+    facts: TurnFacts
     executor: Executor
     trail: Trail
     budget: Budget
@@ -49,9 +71,16 @@ class Context:
         """The context of work whose result is only a step towards the parent's."""
         return replace(self, result_schema="")
 
+    def skips(self, child: Member, result: Result) -> bool:
+        """Whether a workflow goes on without this child, by its `on_error`. If so, the trail says it."""
+        if isinstance(result, TurnError) and child.agent.on_error == ON_ERROR_CONTINUE:
+            self.trail.remark(child, REMARK_KIND_SKIPPED, result.message)
+            return True
+        return False
+
     def limited_to(self, calls: int) -> "Context":
         return replace(self, budget=self.budget.part(calls))
 
 
-RunChild = Callable[[Place, Context], Awaitable[Result]]
+RunChild = Callable[[Member, Context], Awaitable[Result]]
 """Runs one of an agent's children, with the child's own `retry` and fallback."""

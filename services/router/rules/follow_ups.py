@@ -3,13 +3,13 @@
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from repasse.internal.v1.crm_pb2 import Standing
+from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.workspace_pb2 import Agent, AllowedHours, FollowUp, WorkspaceFile
 
-from ...common import agents
-from ...common.stages import owner_of
-from ...common.times import SECOND
-from ...common.workspaces import home_of
+from ...runtime.times import SECOND
+from ...runtime.workspaces import home_of
+from ...team import agents
+from ...team.stages import owner_of
 from .channels import channel_named
 from .state import State
 
@@ -19,12 +19,14 @@ def follows_up(root: Agent, state: State) -> bool:
     return bool(root.follow_ups and state.contact_id) and state.workspace == home_of(state.workspace)
 
 
-def next_follow_up(file: WorkspaceFile, root: Agent, standing: Standing, state: State) -> tuple[FollowUp, int] | None:
+def next_follow_up(
+    file: WorkspaceFile, root: Agent, record: ContactRecord, state: State
+) -> tuple[FollowUp, int] | None:
     """The follow-up for the deal's stage and its time, which is `state.now` if it is due."""
-    rule = owner_of(standing.stage, ((rule, rule.stages) for rule in root.follow_ups))
-    if rule is None or state.followed_up_move == standing.last_move:
+    rule = owner_of(record.stage, ((rule, rule.stages) for rule in root.follow_ups))
+    if rule is None or state.followed_up_move == record.last_move:
         return None
-    silent_since = max(state.last_message_at, standing.move_time.ToMicroseconds())
+    silent_since = max(state.last_message_at, record.move_time.ToMicroseconds())
     due = max(silent_since + rule.after.ToMicroseconds(), state.now)
     if rule.HasField("allowed_hours"):
         due = defer(due, rule.allowed_hours, ZoneInfo(file.time_zone or agents.TIME_ZONE))

@@ -5,24 +5,23 @@ from dataclasses import replace
 from repasse.v1.turn_pb2 import REMARK_KIND_LOOP_EXIT
 
 from .context import Context, RunChild
-from .place import Place
+from .member import Member
 from .results import Answer, Result, would_recur
-from .skipping import skip
 
 
-async def run(place: Place, context: Context, run_child: RunChild) -> Result:
-    (child,) = place.children()
+async def run(member: Member, context: Context, run_child: RunChild) -> Result:
+    (child,) = member.children()
     last: Answer | None = None
-    for number in range(1, place.agent.max_iterations + 1):
+    for number in range(1, member.agent.max_iterations + 1):
         this_round = replace(
             context.after(last) if last else context,
             rounds=(*context.rounds, number),
-            may_exit_loop=place.agent.allow_exit,
+            may_exit_loop=member.agent.allow_exit,
         )
-        may_be_last = place.agent.allow_exit or number == place.agent.max_iterations
+        may_be_last = member.agent.allow_exit or number == member.agent.max_iterations
         calls_before = context.budget.left
         result = await run_child(child, this_round if may_be_last else this_round.for_a_part())
-        if skip(child, result, context):
+        if context.skips(child, result):
             if would_recur(result, calls_before - context.budget.left):
                 break
             continue
@@ -30,7 +29,7 @@ async def run(place: Place, context: Context, run_child: RunChild) -> Result:
             return result
         last = result.following([last] if last else [])
         if last.exits_loop:
-            context.trail.remark(place, REMARK_KIND_LOOP_EXIT, f"in round {number}")
+            context.trail.remark(member, REMARK_KIND_LOOP_EXIT, f"in round {number}")
         if last.interrupts:
             break
     return replace(last, exits_loop=False) if last else result

@@ -4,16 +4,15 @@ import asyncio
 import json
 from contextlib import suppress
 
-from ...common.agents import calls_to_finish, is_llm, subtree
-from ...common.schemas import parse_json
+from ...team.agents import calls_to_finish, is_llm, subtree
+from ...team.schemas import parse_json
 from .context import Context, RunChild
-from .place import Place
+from .member import Member
 from .results import Answer, Result
-from .skipping import skip
 
 
-async def run(place: Place, context: Context, run_child: RunChild) -> Result:
-    children = place.children()
+async def run(member: Member, context: Context, run_child: RunChild) -> Result:
+    children = member.children()
     branches = {
         asyncio.ensure_future(run_child(child, context.for_a_part().limited_to(calls))): child
         for child, calls in zip(children, _shares(children, context.budget.left), strict=True)
@@ -24,7 +23,7 @@ async def run(place: Place, context: Context, run_child: RunChild) -> Result:
             finished, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             for branch in finished:
                 result = branch.result()
-                if not isinstance(result, Answer) and not skip(branches[branch], result, context):
+                if not isinstance(result, Answer) and not context.skips(branches[branch], result):
                     return result
     finally:
         for branch in branches:
@@ -32,10 +31,10 @@ async def run(place: Place, context: Context, run_child: RunChild) -> Result:
         await asyncio.gather(*branches, return_exceptions=True)
     results = {child.agent.name: branch.result() for branch, child in branches.items()}
     answers = {name: answer for name, answer in results.items() if isinstance(answer, Answer)}
-    return _joined(place, answers) if answers else result
+    return _joined(member, answers) if answers else result
 
 
-def _shares(children: list[Place], calls: int) -> list[int]:
+def _shares(children: list[Member], calls: int) -> list[int]:
     """Together the branches cannot overspend. Each gets what it needs, and the rest goes evenly to their LLM agents."""
     needs = [calls_to_finish(child.agent) for child in children]
     if (spare := calls - sum(needs)) < 0:
@@ -44,16 +43,16 @@ def _shares(children: list[Place], calls: int) -> list[int]:
     return [need + spare * size // sum(sizes) for need, size in zip(needs, sizes, strict=True)]
 
 
-def _joined(place: Place, answers: dict[str, Answer]) -> Answer:
+def _joined(member: Member, answers: dict[str, Answer]) -> Answer:
     if calling := next((answer for answer in answers.values() if answer.human), None):
         return Answer(calling.text, calling.speaker, human=calling.human).following(answers.values())
-    if place.agent.output_schema:
+    if member.agent.output_schema:
         members = (f"{_quoted(name)}: {_as_json(answer.text)}" for name, answer in answers.items())
         text = "{" + ", ".join(members) + "}"
     else:
         text = "\n\n".join(f"{name}:\n{answer.text}" for name, answer in answers.items())
     exits_loop = any(answer.exits_loop for answer in answers.values())
-    return Answer(text, place, exits_loop=exits_loop).following(answers.values())
+    return Answer(text, member, exits_loop=exits_loop).following(answers.values())
 
 
 def _as_json(text: str) -> str:

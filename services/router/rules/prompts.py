@@ -8,13 +8,14 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 
-from ...common import agents
-from ...common.folding import fold
-from ...common.stages import matches
-from ...common.templates import render
+from ...runtime.settings import SCRIPTED
+from ...team import agents
+from ...team.folding import fold
+from ...team.stages import matches
+from ...team.templates import render
 from .context import Context
-from .place import Place
-from .scene import Scene
+from .facts import TurnFacts
+from .member import Member
 
 PROMPT_CHARS = 5_000_000
 """For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
@@ -29,50 +30,50 @@ _MAY_TRANSFER = (
 )
 
 
-def run_request(place: Place, context: Context) -> RunRequest:
-    agent, scene = place.agent, context.scene
+def run_request(member: Member, context: Context) -> RunRequest:
+    agent, facts = member.agent, context.facts
     offered = agents.offered_children(agent)
     request = RunRequest(
-        workspace=scene.workspace,
-        turn_id=scene.turn_id,
+        workspace=facts.workspace,
+        turn_id=facts.turn_id,
         agent=agent.name,
-        agent_path=place.path,
+        agent_path=member.path,
         rounds=context.rounds,
         temperature=agent.temperature if agent.HasField("temperature") else agents.TEMPERATURE,
         top_p=agent.top_p if agent.HasField("top_p") else agents.TOP_P,
         max_tokens=agent.max_tokens,
-        history=() if agent.mode == pb.AGENT_MODE_SINGLE_TURN else scene.prompt_history,
-        input=_input(place, context),
+        history=() if agent.mode == pb.AGENT_MODE_SINGLE_TURN else facts.prompt_history,
+        input=_input(member, context),
         routing_only=agents.is_routing_only(agent),
-        stage=scene.stage,
+        stage=facts.stage,
         tentative=context.tentative,
     )
-    set_model(request, place.model, scene.file)
+    set_model(request, member.model, facts.file)
     for child in offered:
         task = child.mode == pb.AGENT_MODE_TASK
         request.targets.add(name=child.name, task=task, brief_schema=child.input_schema if task else "")
     if not request.routing_only:
         _grant_tools(request, agent, context)
     request.instruction = _paragraphs(
-        fill(agent.instruction, place, context),
+        fill(agent.instruction, member, context),
         _roster(offered, _MUST_TRANSFER if request.routing_only else _MAY_TRANSFER),
         f"Valid stages for move_deal: {_as_json(list(request.stages))}" if request.stages else "",
     )
-    request.situation = _situation(place, scene, offered)
+    request.situation = _situation(member, facts, offered)
     return request
 
 
 def set_model(request: RunRequest, model: str, file: pb.WorkspaceFile) -> None:
     request.model = model
     provider, _, name = model.partition("/")
-    for script in file.scripts if provider.lower() == agents.SCRIPTED else ():
+    for script in file.scripts if provider.lower() == SCRIPTED else ():
         if fold(script.name) == fold(name):
             request.script.CopyFrom(script)
 
 
-def fill(template: str, place: Place, context: Context) -> str:
+def fill(template: str, member: Member, context: Context) -> str:
     """A text that passes `PROMPT_CHARS` will be refused, so it grows no further."""
-    scene, room = context.scene, PROMPT_CHARS
+    facts, room = context.facts, PROMPT_CHARS
 
     def bounded(key: str) -> str:
         nonlocal room
@@ -83,31 +84,31 @@ def fill(template: str, place: Place, context: Context) -> str:
     def value_of(key: str) -> str:
         match key:
             case "message":
-                return scene.text
+                return facts.text
             case "contact.name":
-                return scene.standing.name if scene.standing else ""
+                return facts.record.name if facts.record else ""
             case "contact.tags":
-                return ", ".join(scene.standing.tags) if scene.standing else ""
+                return ", ".join(facts.record.tags) if facts.record else ""
             case "deal.stage":
-                return scene.stage
+                return facts.stage
             case "today":
-                return datetime.now(ZoneInfo(scene.file.time_zone or agents.TIME_ZONE)).date().isoformat()
-        if key not in context.outputs and key not in scene.variables:
-            context.trail.remark(place, REMARK_KIND_EMPTY_KEY, key)
-        return context.outputs.get(key, scene.variables.get(key, ""))
+                return datetime.now(ZoneInfo(facts.file.time_zone or agents.TIME_ZONE)).date().isoformat()
+        if key not in context.outputs and key not in facts.variables:
+            context.trail.remark(member, REMARK_KIND_EMPTY_KEY, key)
+        return context.outputs.get(key, facts.variables.get(key, ""))
 
     return render(template, bounded)
 
 
-def _input(place: Place, context: Context) -> str:
-    template, said = place.agent.user_message_template, context.scene.text
-    if template and context.scene.messages:
-        said = fill(template, place, context).strip() or said
+def _input(member: Member, context: Context) -> str:
+    template, said = member.agent.user_message_template, context.facts.text
+    if template and context.facts.messages:
+        said = fill(template, member, context).strip() or said
     return _paragraphs(said, *context.notes)
 
 
 def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None:
-    scene, file = context.scene, context.scene.file
+    facts, file = context.facts, context.facts.file
     request.output_schema = agent.output_schema or context.result_schema
     request.exit_loop = context.may_exit_loop
     request.skills.extend(skill for skill in file.skills if skill.name in agent.skills)
@@ -116,15 +117,15 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
         request.mcp_servers.add(server=next(s for s in file.mcp_servers if s.name == access.name), allow=access.allow)
     if agent.tools:
         request.http_tools.extend(tool for tool in file.tools if tool.name in agent.tools)
-        contact_id = scene.standing.contact_id if scene.standing else ""
-        request.tool_values.update({**scene.variables, "contact.id": contact_id, "contact.address": scene.address})
-    if scene.standing is None:
+        contact_id = facts.record.contact_id if facts.record else ""
+        request.tool_values.update({**facts.variables, "contact.id": contact_id, "contact.address": facts.address})
+    if facts.record is None:
         return
     request.hand_to_human = agent.hand_to_human
     granted = [tool for tool in agents.CRM_TOOLS if not agent.crm.tools or tool in agent.crm.tools]
     if pb.CRM_TOOL_MOVE_DEAL in granted:
         patterns = agent.crm.move_to or ["*"]
-        request.stages.extend(stage for stage in scene.stages if any(matches(pattern, stage) for pattern in patterns))
+        request.stages.extend(stage for stage in facts.stages if any(matches(pattern, stage) for pattern in patterns))
     request.crm_tools.extend(tool for tool in granted if tool != pb.CRM_TOOL_MOVE_DEAL or request.stages)
 
 
@@ -147,14 +148,14 @@ def introduce(agent: pb.Agent) -> str:
     return "\n".join([f"- {agent.name}", *(f"  {label}: {text.strip()}" for label, text in facts.items() if text)])
 
 
-def _situation(place: Place, scene: Scene, offered: list[pb.Agent]) -> str:
+def _situation(member: Member, facts: TurnFacts, offered: list[pb.Agent]) -> str:
     """JSON keeps what a contact chose, such as a profile name, from reading as an instruction."""
-    facts: dict[str, object] = {}
-    if standing := scene.standing:
-        facts = {"name": standing.name, "stage": standing.stage, "tags": list(standing.tags), "email": standing.email}
-        facts["fields"] = dict(sorted(standing.fields.items()))
-    known = {key: value for key, value in facts.items() if value}
-    speaker = next((child.name for child in offered if place.below(child).holds(scene.last_speaker)), None)
+    about: dict[str, object] = {}
+    if record := facts.record:
+        about = {"name": record.name, "stage": record.stage, "tags": list(record.tags), "email": record.email}
+        about["fields"] = dict(sorted(record.fields.items()))
+    known = {key: value for key, value in about.items() if value}
+    speaker = next((child.name for child in offered if member.below(child).holds(facts.last_speaker)), None)
     return _paragraphs(
         f"The contact's record, as data: {_as_json(known)}" if known else "",
         f"The colleague who spoke last: {speaker}" if speaker else "",

@@ -7,13 +7,13 @@ from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import HumanCall
 from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, FailureReason, TurnError
 
-from .place import Place
+from .member import Member
 
 
 @dataclass(frozen=True)
 class Answer:
     text: str
-    speaker: Place
+    speaker: Member
     outputs: Mapping[str, str] = field(default_factory=dict)
     changes: tuple[CrmChange, ...] = ()
     exits_loop: bool = False
@@ -46,5 +46,5 @@ def would_recur(result: Result, calls_made: int) -> bool:
     return isinstance(result, TurnError) and not calls_made and result.reason != FAILURE_REASON_TIMEOUT
 
 
-def failure(place: Place, reason: FailureReason.ValueType, message: str) -> TurnError:
-    return TurnError(reason=reason, message=message, agent_path=place.path)
+def failure(member: Member, reason: FailureReason.ValueType, message: str) -> TurnError:
+    return TurnError(reason=reason, message=message, agent_path=member.path)

@@ -1,17 +1,16 @@
 """A sequential workflow: its children run in order, and each reads the results of those before it."""
 
 from .context import Context, RunChild
-from .place import Place
+from .member import Member
 from .results import Answer, Result
-from .skipping import skip
 
 
-async def run(place: Place, context: Context, run_child: RunChild) -> Result:
+async def run(member: Member, context: Context, run_child: RunChild) -> Result:
     answers: list[Answer] = []
-    children = place.children()
+    children = member.children()
     for child in children:
         result = await run_child(child, context if child is children[-1] else context.for_a_part())
-        if skip(child, result, context):
+        if context.skips(child, result):
             continue
         if not isinstance(result, Answer):
             return result

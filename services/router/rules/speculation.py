@@ -9,9 +9,10 @@ from dataclasses import replace
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.workspace_pb2 import AGENT_MODE_TASK
 
-from ...common import agents
+from ...team import agents
 from .context import Context, RunChild
-from .place import Place
+from .deciders import Choice, by_routing_model
+from .member import Member
 from .results import Held, Result
 from .trail import Trail
 
@@ -21,19 +22,20 @@ _LEAST_BUDGET = 20
 
 
 class Guess:
-    def __init__(self, child: Place | None, context: Context, run_child: RunChild) -> None:
-        self.deciding = context
-        """The context in which the orchestrator decides meanwhile."""
-        self._context = context
+    def __init__(self, context: Context, run_child: RunChild) -> None:
+        self._context, self._run_child = context, run_child
         self._trail = Trail(room=math.inf)
         self._budget = context.budget.part(context.budget.left // _BUDGET_SHARE)
-        self._work: tuple[Place, asyncio.Future[Result]] | None = None
-        if child:
-            self.deciding = context.limited_to(context.budget.left - self._budget.left)
-            tentative = replace(context, budget=self._budget, trail=self._trail, tentative=True)
-            self._work = child, asyncio.ensure_future(run_child(child, tentative))
+        self._work: tuple[Member, asyncio.Future[Result]] | None = None
 
-    async def result_for(self, chosen: Place) -> Result | None:
+    async def while_the_model_decides(self, member: Member, context: Context) -> Choice:
+        if child := _likely_child(member, context):
+            tentative = replace(context, budget=self._budget, trail=self._trail, tentative=True)
+            self._work = child, asyncio.ensure_future(self._run_child(child, tentative))
+            context = context.limited_to(context.budget.left - self._budget.left)
+        return await by_routing_model(member, context)
+
+    async def result_for(self, chosen: Member) -> Result | None:
         """The guessed child's result, if it is the chosen one and got as far as it would have for real."""
         if self._work is None or self._work[0].path != chosen.path:
             return None
@@ -60,20 +62,20 @@ class Guess:
 
 
 @asynccontextmanager
-async def guessing(place: Place, context: Context, run_child: RunChild) -> AsyncIterator[Guess]:
-    guess = Guess(_likely_child(place, context), context, run_child)
+async def guessing(context: Context, run_child: RunChild) -> AsyncIterator[Guess]:
+    guess = Guess(context, run_child)
     try:
         yield guess
     finally:
         await guess.drop()
 
 
-def _likely_child(place: Place, context: Context) -> Place | None:
-    if not place.agent.shortcuts.speculate or context.budget.left < _LEAST_BUDGET:
+def _likely_child(member: Member, context: Context) -> Member | None:
+    if not member.agent.shortcuts.speculate or context.budget.left < _LEAST_BUDGET:
         return None
-    for child in map(place.below, agents.offered_children(place.agent)):
+    for child in map(member.below, agents.offered_children(member.agent)):
         # A task cannot start before its brief is written.
-        if child.holds(context.scene.last_speaker) and child.agent.mode != AGENT_MODE_TASK:
-            affordable = agents.calls_to_finish(place.agent) <= context.budget.left // _BUDGET_SHARE
+        if child.holds(context.facts.last_speaker) and child.agent.mode != AGENT_MODE_TASK:
+            affordable = agents.calls_to_finish(member.agent) <= context.budget.left // _BUDGET_SHARE
             return child if affordable else None
     return None

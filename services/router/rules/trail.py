@@ -13,8 +13,8 @@ from repasse.v1.turn_pb2 import (
     Usage,
 )
 
-from ...common import limits
-from .place import Place
+from ...team import limits
+from .member import Member
 
 TRAIL_BYTES = 1_000_000
 
@@ -38,13 +38,13 @@ class Trail:
         if self._watch:
             self._watch(step)
 
-    def transfer(self, parent: Place, child: Place, reason: TransferReason.ValueType, detail: str = "") -> None:
+    def transfer(self, parent: Member, child: Member, reason: TransferReason.ValueType, detail: str = "") -> None:
         transfer = Transfer(to=child.agent.name, reason=reason, detail=detail[: limits.TRAIL_TEXT])
         self.add(TrailStep(agent=parent.agent.name, agent_path=parent.path, transfer=transfer))
 
-    def remark(self, place: Place, kind: RemarkKind.ValueType, detail: str = "") -> None:
+    def remark(self, member: Member, kind: RemarkKind.ValueType, detail: str = "") -> None:
         remark = Remark(kind=kind, detail=detail[: limits.TRAIL_TEXT])
-        self.add(TrailStep(agent=place.agent.name, agent_path=place.path, remark=remark))
+        self.add(TrailStep(agent=member.agent.name, agent_path=member.path, remark=remark))
 
     def usage(self) -> Usage:
         calls = self._calls

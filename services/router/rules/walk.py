@@ -7,12 +7,13 @@ from functools import partial
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1 import workspace_pb2
 
-from ...common import agents
-from ...common.schemas import text_mismatch
-from ...common.times import seconds_in
+from ...runtime.retry import backoff
+from ...runtime.times import seconds_in
+from ...team import agents
+from ...team.schemas import text_mismatch
 from . import llm, loop, parallel, routing_only, sequential
 from .context import Context
-from .place import Place
+from .member import Member
 from .results import Answer, Result, failure, would_recur
 
 _WORKFLOWS = {
@@ -27,7 +28,7 @@ RESULT_BYTES = 2_000_000
 
 async def run_team(context: Context) -> Answer | pb.TurnError:
     """Every turn starts at the root."""
-    root = Place.of_root(context.scene.root)
+    root = Member.of_root(context.facts.root)
     result = _with_output(root, await _run_with_retries(root, context))
     assert isinstance(result, Answer | pb.TurnError), "only tentative work is held"
     if isinstance(result, Answer) and _bytes_in(result) > RESULT_BYTES:
@@ -36,7 +37,7 @@ async def run_team(context: Context) -> Answer | pb.TurnError:
     return result
 
 
-async def _run_child(parent: Place, child: Place, context: Context) -> Result:
+async def _run_child(parent: Member, child: Member, context: Context) -> Result:
     result = await _run_with_retries(child, context)
     if isinstance(result, pb.TurnError) and child.agent.on_error == workspace_pb2.ON_ERROR_FALLBACK:
         sibling = parent.child(child.agent.fallback_agent)
@@ -45,56 +46,56 @@ async def _run_child(parent: Place, child: Place, context: Context) -> Result:
     return _with_output(child, result)
 
 
-async def _run_with_retries(place: Place, context: Context) -> Result:
-    if refusal := _check_input(place, context):
-        context.trail.remark(place, pb.REMARK_KIND_FAILURE, refusal.message)
+async def _run_with_retries(member: Member, context: Context) -> Result:
+    if refusal := _check_input(member, context):
+        context.trail.remark(member, pb.REMARK_KIND_FAILURE, refusal.message)
         return refusal
-    if place.agent.output_schema:
-        context = replace(context, result_schema=place.agent.output_schema)
-    attempts, delay, calls_before = agents.attempts(place.agent), agents.initial_delay(place.agent), context.budget.left
-    while isinstance(result := _check_output(place, await _attempt(place, context)), pb.TurnError):
-        if result.agent_path == place.path:
-            context.trail.remark(place, pb.REMARK_KIND_FAILURE, result.message)
+    if member.agent.output_schema:
+        context = replace(context, result_schema=member.agent.output_schema)
+    attempts, calls_before = agents.attempts(member.agent), context.budget.left
+    waits = backoff(agents.initial_delay(member.agent), _LONGEST_DELAY_SECONDS, jitter=False)
+    while isinstance(result := _check_output(member, await _attempt(member, context)), pb.TurnError):
+        if result.agent_path == member.path:
+            context.trail.remark(member, pb.REMARK_KIND_FAILURE, result.message)
         attempts -= 1
         if not attempts or would_recur(result, calls_before - context.budget.left):
             break
         if (calls_before := context.budget.left) <= 0:
             context.budget.fall_short()
             break
-        await asyncio.sleep(delay)
-        delay = min(2 * delay, _LONGEST_DELAY_SECONDS)
+        await asyncio.sleep(next(waits))
     return result
 
 
-async def _attempt(place: Place, context: Context) -> Result:
-    agent, run_child = place.agent, partial(_run_child, place)
+async def _attempt(member: Member, context: Context) -> Result:
+    agent, run_child = member.agent, partial(_run_child, member)
     if agents.is_routing_only(agent):
-        return await routing_only.run(place, context, run_child)
+        return await routing_only.run(member, context, run_child)
     if agents.is_llm(agent):
-        return await llm.run(place, context, run_child)
+        return await llm.run(member, context, run_child)
     seconds = seconds_in(agent.timeout) or None
     try:
         async with asyncio.timeout(seconds):
-            return await _WORKFLOWS[agent.type](place, context, run_child)
+            return await _WORKFLOWS[agent.type](member, context, run_child)
     except TimeoutError:
-        return failure(place, pb.FAILURE_REASON_TIMEOUT, f"the workflow did not finish within {seconds:g}s")
+        return failure(member, pb.FAILURE_REASON_TIMEOUT, f"the workflow did not finish within {seconds:g}s")
 
 
-def _check_input(place: Place, context: Context) -> pb.TurnError | None:
+def _check_input(member: Member, context: Context) -> pb.TurnError | None:
     """Each message of a burst is checked by itself, and a follow-up has none to check."""
-    if not (schema := place.agent.input_schema):
+    if not (schema := member.agent.input_schema):
         return None
-    for text in [message.text for message in context.scene.messages] if context.handed is None else [context.handed]:
+    for text in [message.text for message in context.facts.messages] if context.handed is None else [context.handed]:
         if fault := text_mismatch(schema, text):
-            return failure(place, pb.FAILURE_REASON_SCHEMA, f"what it was handed does not match input_schema: {fault}")
+            return failure(member, pb.FAILURE_REASON_SCHEMA, f"what it was handed does not match input_schema: {fault}")
     return None
 
 
-def _check_output(place: Place, result: Result) -> Result:
+def _check_output(member: Member, result: Result) -> Result:
     """The executor checks a model's own text. This also covers a result that came from a child."""
-    schema = place.agent.output_schema
+    schema = member.agent.output_schema
     if schema and isinstance(result, Answer) and not result.human and (fault := text_mismatch(schema, result.text)):
-        return failure(place, pb.FAILURE_REASON_SCHEMA, f"the result does not match output_schema: {fault}")
+        return failure(member, pb.FAILURE_REASON_SCHEMA, f"the result does not match output_schema: {fault}")
     return result
 
 
@@ -102,8 +103,8 @@ def _bytes_in(answer: Answer) -> int:
     return sum(len(text.encode()) for text in (answer.text, *answer.outputs.values()))
 
 
-def _with_output(place: Place, result: Result) -> Result:
+def _with_output(member: Member, result: Result) -> Result:
     """A farewell on calling for a person is no result, and must not replace the one that was saved."""
-    if place.agent.output_key and isinstance(result, Answer) and not result.human:
-        return replace(result, outputs={**result.outputs, place.agent.output_key: result.text})
+    if member.agent.output_key and isinstance(result, Answer) and not result.human:
+        return replace(result, outputs={**result.outputs, member.agent.output_key: result.text})
     return result

@@ -6,8 +6,9 @@ from operator import attrgetter
 
 from sqlalchemy import BigInteger, Text, bindparam, cast, delete, func, literal_column, or_, select, tuple_, update
 
-from ...common.database import NOW, Queries, Row, among, insert
-from ...common.ids import new_id
+from ...runtime.database import NOW, Queries, Row, among, insert
+from ...runtime.errors import NotFound
+from ...runtime.ids import new_id
 from ..rules.state import State
 from .tables import conversations
 
@@ -119,3 +120,11 @@ async def unanswered(queries: Queries, workspace: str | None = None) -> int:
 
 async def erase(transaction: Queries, ids: list[str]) -> None:
     await transaction.run(_DELETE, ids=ids)
+
+
+async def named(queries: Queries, workspace: str, conversation_id: str, *, lock: bool = False) -> list[State]:
+    """The family of a conversation that a caller names, which must be a contact's."""
+    states = await family(queries, workspace, conversation_id, lock=lock)
+    if not states or states[0].contact_id is None:
+        raise NotFound(f"no conversation has the id {conversation_id[:100]!r}", reason="CONVERSATION_NOT_FOUND")
+    return states

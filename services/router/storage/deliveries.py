@@ -4,8 +4,8 @@ from sqlalchemy import BigInteger, Text, bindparam, delete, exists, func, litera
 
 from repasse.v1.router_pb2 import Delivery
 
-from ...common.database import NOW, Queries, among, insert
-from ...common.workspaces import home_of
+from ...runtime.database import NOW, Queries, among, insert
+from ...runtime.workspaces import home_of
 from ..rules.state import State
 from .tables import deliveries
 

@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, bindparam, delete, select, tuple_, update
 
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, Message
 
-from ...common.database import Queries, Row, among, insert
+from ...runtime.database import Queries, Row, among, insert
 from ..rules.state import State
 from .tables import conversations, messages
 

@@ -4,7 +4,7 @@ from sqlalchemy import BigInteger, bindparam, delete, select, update
 
 from repasse.v1.turn_pb2 import Turn
 
-from ...common.database import NOW, Queries, Row, among, insert
+from ...runtime.database import NOW, Queries, Row, among, insert
 from ..rules.state import State
 from .tables import turns
 

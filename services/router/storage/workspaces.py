@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, bindparam, select, update
 
-from ...common.database import NOW, Queries, insert
+from ...runtime.database import NOW, Queries, insert
 from .tables import workspaces
 
 c = workspaces.c

@@ -21,8 +21,8 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class Standing(_message.Message):
-    """Where a contact stands in one funnel."""
+class ContactRecord(_message.Message):
+    """What a turn knows of a contact: its details, its tags, and its deal in one funnel."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -100,7 +100,7 @@ class Standing(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Standing: _TypeAlias = Standing  # noqa: Y015
+Global___ContactRecord: _TypeAlias = ContactRecord  # noqa: Y015
 
 @_typing.final
 class CrmChange(_message.Message):
@@ -200,19 +200,19 @@ class ResolveContactResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    STANDING_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def standing(self) -> Global___Standing:
-        """Where the contact stands."""
+    def record(self) -> Global___ContactRecord:
+        """The contact's record."""
 
     def __init__(
         self,
         *,
-        standing: Global___Standing | None = ...,
+        record: Global___ContactRecord | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -258,19 +258,19 @@ class GetStandingResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    STANDING_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def standing(self) -> Global___Standing:
-        """Where the contact stands."""
+    def record(self) -> Global___ContactRecord:
+        """The contact's record."""
 
     def __init__(
         self,
         *,
-        standing: Global___Standing | None = ...,
+        record: Global___ContactRecord | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -301,7 +301,7 @@ class ApplyChangesRequest(_message.Message):
     turn_id: _builtins.str
     """Makes the call safe to repeat."""
     last_move: _builtins.int
-    """`Standing.last_move` as the turn read it. If the deal has moved since, the turn's moves are skipped."""
+    """`ContactRecord.last_move` as the turn read it. If the deal has moved since, the turn's moves are skipped."""
     only_if_unmoved: _builtins.bool
     """If the deal has moved since `last_move`, every change is skipped, as a follow-up is then dropped."""
     @_builtins.property
@@ -354,11 +354,11 @@ class ApplyChangesResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    STANDING_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def standing(self) -> Global___Standing:
-        """Where the contact stands after the changes."""
+    def record(self) -> Global___ContactRecord:
+        """The contact's record after the changes."""
 
     @_builtins.property
     def skipped(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
@@ -367,12 +367,12 @@ class ApplyChangesResponse(_message.Message):
     def __init__(
         self,
         *,
-        standing: Global___Standing | None = ...,
+        record: Global___ContactRecord | None = ...,
         skipped: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["skipped", b"skipped", "standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["record", b"record", "skipped", b"skipped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

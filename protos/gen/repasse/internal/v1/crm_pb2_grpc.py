@@ -69,7 +69,8 @@ class CrmInternalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetStanding(self, request, context):
-        """Returns what a turn needs to know of a contact, and opens its first deal if the funnel has none of theirs.
+        """Returns a contact's record, and opens its first deal if the funnel has none of theirs. Released routers call it
+        by this name.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,7 +36,9 @@ class CrmInternalServiceStub:
     ResolveContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ResolveContactRequest, _crm_pb2.ResolveContactResponse]
     """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
     GetStanding: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetStandingRequest, _crm_pb2.GetStandingResponse]
-    """Returns what a turn needs to know of a contact, and opens its first deal if the funnel has none of theirs."""
+    """Returns a contact's record, and opens its first deal if the funnel has none of theirs. Released routers call it
+    by this name.
+    """
     ApplyChanges: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]
     """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
     A change that cannot be applied is skipped, and never fails the call.
@@ -52,7 +54,9 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     ResolveContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.ResolveContactRequest, _crm_pb2.ResolveContactResponse]  # type: ignore[assignment]
     """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
     GetStanding: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetStandingRequest, _crm_pb2.GetStandingResponse]  # type: ignore[assignment]
-    """Returns what a turn needs to know of a contact, and opens its first deal if the funnel has none of theirs."""
+    """Returns a contact's record, and opens its first deal if the funnel has none of theirs. Released routers call it
+    by this name.
+    """
     ApplyChanges: _aio.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]  # type: ignore[assignment]
     """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
     A change that cannot be applied is skipped, and never fails the call.
@@ -77,7 +81,9 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _crm_pb2.GetStandingRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.GetStandingResponse, _abc.Awaitable[_crm_pb2.GetStandingResponse]]:
-        """Returns what a turn needs to know of a contact, and opens its first deal if the funnel has none of theirs."""
+        """Returns a contact's record, and opens its first deal if the funnel has none of theirs. Released routers call it
+        by this name.
+        """
 
     @_abc_1.abstractmethod
     def ApplyChanges(

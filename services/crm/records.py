@@ -1,0 +1,59 @@
+"""What a turn needs to know of a contact, read in one statement."""
+
+import json
+from collections.abc import Collection
+
+from sqlalchemy import bindparam, select
+
+from repasse.internal.v1.crm_pb2 import ContactRecord
+
+from ..runtime.database import Queries, Row, among
+from ..runtime.times import timestamp
+from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, tags_in
+from .deals import PRECEDENCE
+from .names import key_of
+from .tables import contacts, deals, identities, stages
+
+_current = (
+    select(deals.c.id)
+    .where(deals.c.contact_id == contacts.c.id, deals.c.funnel == bindparam("funnel"))
+    .order_by(*PRECEDENCE)
+    .limit(1)
+    .correlate(contacts)
+    .scalar_subquery()
+)
+_deal = deals.alias("deal")
+_standing = WHOLE.add_columns(stages.c.name.label("stage"), _deal.c.move_time).select_from(
+    contacts.outerjoin(_deal, _deal.c.id == _current).outerjoin(stages)
+)
+_BY_ID = _standing.where(HAS_ID)
+_BY_IDENTITIES = _standing.join(identities, identities.c.contact_id == contacts.c.id).where(
+    identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys")
+)
+
+
+async def by_id(queries: Queries, workspace: str, contact_id: str, funnel: str) -> ContactRecord:
+    if (row := await queries.row(_BY_ID, workspace=workspace, who=contact_id, funnel=key_of(funnel))) is None:
+        raise not_found("contact_id")
+    return _of_row(row)
+
+
+async def by_identities(queries: Queries, workspace: str, keys: Collection[str], funnel: str) -> ContactRecord | None:
+    """None unless one contact has them all already."""
+    rows = await queries.rows(_BY_IDENTITIES, workspace=workspace, keys=list(keys), funnel=key_of(funnel))
+    return _of_row(rows[0]) if len(rows) == len(keys) and all(row["id"] == rows[0]["id"] for row in rows) else None
+
+
+def _of_row(row: Row) -> ContactRecord:
+    moved = row["move_time"]
+    return ContactRecord(
+        contact_id=row["id"],
+        merged_ids=merged_ids_in(row),
+        name=row["name"],
+        email=row["email"],
+        fields=json.loads(row["fields"]),
+        tags=tags_in(row),
+        stage=row["stage"],
+        last_move=moved,
+        move_time=timestamp(moved) if moved else None,
+    )

@@ -1,0 +1,1 @@
+"""Reaches the HTTP APIs and MCP servers that a workspace names."""

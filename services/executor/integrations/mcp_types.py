@@ -1,0 +1,18 @@
+"""What the MCP code passes around. It imports no SDK, since most teams use no MCP server."""
+
+from typing import NamedTuple
+
+
+class Address(NamedTuple):
+    """It holds secrets, so a changed secret makes a new connection."""
+
+    workspace: str
+    seconds: float
+    command: str = ""
+    url: str = ""
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+
+
+class McpResult(NamedTuple):
+    text: str
+    failed: bool

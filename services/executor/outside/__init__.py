@@ -1,1 +1,0 @@
-"""Reaches what a workspace names: HTTP APIs and MCP servers."""

@@ -1,0 +1,1 @@
+"""The rules of a run, with no SQL or gRPC. Start at `run.py`."""

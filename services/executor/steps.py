@@ -1,0 +1,79 @@
+"""Records what a run does, as trail steps and as metrics."""
+
+import time
+from collections.abc import Iterable
+from functools import cache
+
+from prometheus_client import Counter, Histogram
+
+from repasse.internal.v1.executor_pb2 import RunRequest, RunResponse
+from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE, KnowledgeSearch, ModelCall, Remark, Source, ToolCall, TrailStep
+
+from ..runtime.telemetry import SECONDS_BUCKETS
+from ..runtime.times import duration
+from ..team import limits
+from .models.dialogue import Call, Usage
+from .text import clean
+
+_MODEL_CALLS = Counter("repasse_model_calls", "Requests to models", ["provider", "outcome"])
+_MODEL_SECONDS = Histogram("repasse_model_seconds", "Time of a model request", ["provider"], buckets=SECONDS_BUCKETS)
+_MODEL_TOKENS = Counter("repasse_model_tokens", "Tokens that providers reported", ["provider", "kind"])
+_TOOL_CALLS = Counter("repasse_tool_calls", "Tool calls that models made", ["kind", "outcome"])
+
+# Steps are streamed before the turn commits, and no text for the contact may be.
+_CARRY_A_REPLY = ("exit_loop", "hand_to_human")
+
+# Looking labels up costs several times as much as counting.
+_model_calls, _model_seconds = cache(_MODEL_CALLS.labels), cache(_MODEL_SECONDS.labels)
+_model_tokens, _tool_calls = cache(_MODEL_TOKENS.labels), cache(_TOOL_CALLS.labels)
+
+
+class StepRecorder:
+    """`start` is a reading of `time.perf_counter`."""
+
+    def __init__(self, request: RunRequest) -> None:
+        self._request = request
+        self._event = RunResponse()
+
+    def take(self) -> RunResponse:
+        """The steps since the last time, as an event."""
+        event, self._event = self._event, RunResponse()
+        return event
+
+    def model_call(self, start: float, usage: Usage, outcome: str, error: str = "") -> None:
+        seconds, model = time.perf_counter() - start, self._request.model
+        call = ModelCall(
+            model=model,
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cached_input_tokens=usage.cached_input,
+            error=_cut(error),
+        )
+        self._add(duration=duration(seconds), model_call=call)
+        provider = model.partition("/")[0].lower()
+        _model_calls(provider, outcome).inc()
+        _model_seconds(provider).observe(seconds)
+        for kind, tokens in zip(usage._fields, usage, strict=True):
+            if tokens:
+                _model_tokens(provider, kind).inc(tokens)
+
+    def tool_call(self, start: float, kind: str, call: Call, result: str, *, failed: bool) -> None:
+        _tool_calls(kind, "error" if failed else "ok").inc()
+        # The router writes the step of a valid transfer, with its reason.
+        if failed or kind != "transfer":
+            arguments = "" if call.name in _CARRY_A_REPLY else _cut(call.arguments)
+            step = ToolCall(tool=_cut(call.name), arguments=arguments, result=_cut(result), failed=failed)
+            self._add(duration=duration(time.perf_counter() - start), tool_call=step)
+
+    def search(self, query: str, sources: Iterable[Source]) -> None:
+        self._add(knowledge_search=KnowledgeSearch(query=_cut(query), sources=sources))
+
+    def outage(self, detail: str) -> None:
+        self._add(remark=Remark(kind=REMARK_KIND_OUTAGE, detail=_cut(detail)))
+
+    def _add(self, **fields: object) -> TrailStep:
+        return self._event.steps.add(agent=self._request.agent, agent_path=self._request.agent_path, **fields)
+
+
+def _cut(text: str) -> str:
+    return clean(text[: limits.TRAIL_TEXT])

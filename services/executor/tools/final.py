@@ -1,0 +1,93 @@
+"""The tools that end a run: a transfer, a loop's exit and a call for a person."""
+
+from functools import lru_cache, partial
+
+from repasse.internal.v1.executor_pb2 import Handover, HumanCall, Outcome, RunRequest
+
+from ...team import limits
+from ...team.folding import canonical
+from ...team.schemas import text_mismatch
+from ..models.dialogue import Json, ToolSpec
+from ..text import as_text
+from .tool import ResultMismatch, Tool, ToolError, spec, text, text_argument
+
+TRANSFER = "transfer_to_agent"
+REPLY_CHARS = 100_000
+
+_EXIT_LOOP = spec(
+    "exit_loop",
+    "Ends the loop that you are working in. Call it only when the work needs no further round.",
+    {"result": text("The finished work, whole. It takes the place of your answer.")},
+)
+_HAND_TO_HUMAN = spec(
+    "hand_to_human",
+    "Hands the conversation to a person. No agent answers this contact until that person hands it back.",
+    {"reason": text("Why a person is needed. The contact does not see it.")},
+    {"farewell": text("Your last message to the contact, in their language.")},
+)
+
+
+def final_tools(request: RunRequest) -> list[Tool]:
+    tools = []
+    if request.targets:
+        targets = tuple([(target.name, target.task, target.brief_schema) for target in request.targets])
+        tools.append(Tool(_transfer_spec(targets), "transfer", partial(_transfer, targets)))
+    if request.exit_loop and not request.routing_only:
+        tools.append(Tool(_EXIT_LOOP, "exit_loop", partial(_exit_loop, request.output_schema)))
+    if request.hand_to_human and not request.routing_only:
+        tools.append(Tool(_HAND_TO_HUMAN, "hand_to_human", _hand_to_human))
+    return tools
+
+
+_Targets = tuple[tuple[str, bool, str], ...]
+"""The name of each target, whether it is a task, and the schema of its brief."""
+
+
+@lru_cache(maxsize=1024)
+def _transfer_spec(targets: _Targets) -> ToolSpec:
+    briefs = [
+        f"For {name}, it is required, as JSON text that matches this schema: {schema}"
+        if schema
+        else f"For {name}, it is free text."
+        for name, task, schema in targets
+        if task
+    ]
+    return spec(
+        TRANSFER,
+        "Hands the conversation to one of your sub-agents. Text that you write beside this call is discarded.",
+        {"agent_name": text("The sub-agent's name.", enum=[name for name, _, _ in targets])},
+        {"brief": text("\n".join(["What the sub-agent is asked to do.", *briefs]))} if briefs else None,
+    )
+
+
+async def _transfer(targets: _Targets, arguments: Json) -> Outcome:
+    names = [name for name, _, _ in targets]
+    chosen = arguments.get("agent_name")
+    if chosen not in names:
+        chosen = canonical(chosen[: 2 * limits.NAME], names) if isinstance(chosen, str) else None
+    if chosen is None:
+        raise ToolError(f"`agent_name` must be one of: {', '.join(names)}.")
+    name, task, schema = targets[names.index(chosen)]
+    brief = _text_or_json(arguments, "brief", required=False) if task else ""
+    if task and schema and (fault := text_mismatch(schema, brief)):
+        raise ToolError(f"The `brief` for {name} must be JSON that matches this schema: {schema}", f"But {fault}")
+    return Outcome(transfer=Handover(to=name, brief=brief))
+
+
+async def _exit_loop(schema: str, arguments: Json) -> Outcome:
+    result = _text_or_json(arguments, "result", required=True)
+    if schema and (fault := text_mismatch(schema, result)):
+        raise ResultMismatch("`result` must be JSON that matches the schema of your answer.", f"But {fault}")
+    return Outcome(loop_exit=result)
+
+
+async def _hand_to_human(arguments: Json) -> Outcome:
+    reason = text_argument(arguments, "reason", limits.TRAIL_TEXT)
+    farewell = text_argument(arguments, "farewell", REPLY_CHARS, required=False)
+    return Outcome(human=HumanCall(reason=reason, farewell=farewell))
+
+
+def _text_or_json(arguments: Json, name: str, *, required: bool) -> str:
+    """Asked for JSON in a string, models often send the value itself."""
+    value = arguments.get(name)
+    return text_argument({name: "" if value is None else as_text(value)}, name, REPLY_CHARS, required=required)

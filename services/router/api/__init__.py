@@ -1,0 +1,1 @@
+"""The RPCs of `RouterService`: each checks its request and hands it on."""

@@ -1,0 +1,65 @@
+"""Exports or erases all that the services hold on a contact."""
+
+from collections.abc import AsyncIterator
+
+from repasse.internal.v1.crm_pb2 import DeleteContactRequest
+from repasse.v1.crm_pb2 import Contact, ListDealMovesRequest, ListNotesRequest
+from repasse.v1.router_pb2 import ExportContactResponse as Record
+
+from ...runtime.database import Database
+from ...runtime.rpc.peers import Peers
+from ..rules.state import State
+from ..storage import conversations, deliveries, erasure, messages, turns
+from . import reading
+
+_BATCH = 100
+
+
+async def export(database: Database, peers: Peers, workspace: str, contact: Contact) -> AsyncIterator[Record]:
+    yield Record(contact=contact)
+    async for record in _from_crm(peers, workspace, contact.id):
+        yield record
+    for state in await conversations.of_contacts(database, workspace, [contact.id, *contact.merged_ids]):
+        async for record in _from_conversation(database, state):
+            yield record
+
+
+async def _from_crm(peers: Peers, workspace: str, contact_id: str) -> AsyncIterator[Record]:
+    notes = ListNotesRequest(workspace=workspace, contact_id=contact_id, page_size=_BATCH)
+    while True:
+        page = await peers.crm.ListNotes(notes)
+        for note in page.notes:
+            yield Record(note=note)
+        if not page.next_page_token:
+            break
+        notes.page_token = page.next_page_token
+    moves = ListDealMovesRequest(workspace=workspace, contact_id=contact_id, page_size=_BATCH)
+    while (found := await peers.crm.ListDealMoves(moves)).moves:
+        for move in found.moves:
+            yield Record(move=move)
+        moves.cursor = found.cursor
+
+
+async def _from_conversation(database: Database, state: State) -> AsyncIterator[Record]:
+    yield Record(conversation=reading.conversation(state))
+    position = 0, 0
+    while batch := await messages.page(database, [state], position, _BATCH, newest_first=False):
+        position = batch[-1][0]
+        for _, message in batch:
+            yield Record(message=message)
+    through = 0
+    while ended := await turns.page(database, state.id, through, _BATCH):
+        through = ended[-1][0]
+        for _, turn in ended:
+            yield Record(turn=turn)
+    for delivery in await deliveries.waiting(database, state.id):
+        yield Record(delivery=delivery)
+
+
+async def erase(database: Database, peers: Peers, workspace: str, contact: Contact) -> list[str]:
+    """The CRM goes last because it alone knows whose an address is: until then, a repeat finds the contact again."""
+    contact_ids = [contact.id, *contact.merged_ids]
+    erased = await erasure.clear(database, workspace, contact_ids)
+    await peers.crm_internal.DeleteContact(DeleteContactRequest(workspace=workspace, contact_id=contact.id))
+    # A message may have started a conversation in between.
+    return erased + await erasure.clear(database, workspace, contact_ids)

@@ -1,0 +1,136 @@
+"""The RPCs of `RouterService`."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from repasse.v1 import router_pb2 as pb
+from repasse.v1.crm_pb2 import Contact, GetContactRequest
+from repasse.v1.turn_pb2 import TrailStep, Turn
+
+from ...runtime.database import Database
+from ...runtime.errors import NotFound
+from ...runtime.rpc.peers import Peers
+from ...runtime.times import SECOND
+from ..replica.leases import Leases
+from ..replica.outbox import Outbox
+from ..replica.scheduler import Scheduler
+from ..replica.waiters import Waiters
+from ..rules.context import Executor
+from ..rules.state import State
+from ..storage import conversations, pausing
+from ..turn.intake import Intake
+from . import drafting, personal_data, previews, reading
+
+
+@dataclass(frozen=True)
+class Rpcs:
+    database: Database
+    peers: Peers
+    executor: Executor
+    intake: Intake
+    scheduler: Scheduler
+    leases: Leases
+    waiters: Waiters
+    outbox: Outbox
+
+    async def SendMessage(self, request: pb.SendMessageRequest) -> pb.SendMessageResponse:
+        (turn,) = [event async for event in await self._send(request, steps=False)]
+        assert isinstance(turn, Turn)
+        return pb.SendMessageResponse(turn=turn)
+
+    async def StreamMessage(self, request: pb.SendMessageRequest) -> AsyncIterator[pb.StreamMessageResponse]:
+        async with aclosing(await self._send(request, steps=True)) as events:
+            async for event in events:
+                if isinstance(event, Turn):
+                    yield pb.StreamMessageResponse(turn=event)
+                else:
+                    yield pb.StreamMessageResponse(step=event)
+
+    async def EnqueueMessage(self, request: pb.EnqueueMessageRequest) -> pb.EnqueueMessageResponse:
+        # The two requests have the same fields under the same numbers.
+        message = pb.SendMessageRequest.FromString(request.SerializeToString())
+        stored = await self.intake.accept(message, to_outbox=True)
+        self._act_on(stored.changed)
+        return pb.EnqueueMessageResponse(
+            request_id=message.request_id, conversation_id=stored.conversation_id, duplicate=not stored.changed
+        )
+
+    async def StreamDeliveries(self, request: pb.StreamDeliveriesRequest) -> AsyncIterator[pb.StreamDeliveriesResponse]:
+        async with aclosing(self.outbox.stream(request)) as offered:
+            async for delivery in offered:
+                yield pb.StreamDeliveriesResponse(delivery=delivery)
+
+    async def AckDeliveries(self, request: pb.AckDeliveriesRequest) -> pb.AckDeliveriesResponse:
+        await self.outbox.acknowledge(request)
+        return pb.AckDeliveriesResponse()
+
+    async def RecordMessage(self, request: pb.RecordMessageRequest) -> pb.RecordMessageResponse:
+        stored = await self.intake.record(request)
+        self._act_on(stored.changed)
+        self.outbox.nudge(request.workspace)
+        return pb.RecordMessageResponse(message=stored.message, conversation_id=stored.conversation_id)
+
+    async def PauseConversation(self, request: pb.PauseConversationRequest) -> pb.PauseConversationResponse:
+        async with self.database.transaction() as transaction:
+            family = await pausing.pause_family(transaction, request.workspace, request.conversation_id)
+        self._act_on(family)
+        return pb.PauseConversationResponse(conversation=reading.conversation(family[0]))
+
+    async def ResumeConversation(self, request: pb.ResumeConversationRequest) -> pb.ResumeConversationResponse:
+        async with self.database.transaction() as transaction:
+            family = await pausing.resume_family(transaction, request.workspace, request.conversation_id)
+        return pb.ResumeConversationResponse(conversation=reading.conversation(family[0]))
+
+    async def GetTurn(self, request: pb.GetTurnRequest) -> pb.GetTurnResponse:
+        return pb.GetTurnResponse(turn=await reading.get_turn(self.database, request))
+
+    async def GetConversation(self, request: pb.GetConversationRequest) -> pb.GetConversationResponse:
+        family = await conversations.named(self.database, request.workspace, request.conversation_id)
+        return pb.GetConversationResponse(conversation=reading.conversation(family[0]))
+
+    async def ListConversations(self, request: pb.ListConversationsRequest) -> pb.ListConversationsResponse:
+        return await reading.list_conversations(self.database, self.peers, request)
+
+    async def ListMessages(self, request: pb.ListMessagesRequest) -> pb.ListMessagesResponse:
+        return await reading.list_messages(self.database, request)
+
+    async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
+        return await previews.route(self.peers, self.executor, request)
+
+    async def DraftInstruction(self, request: pb.DraftInstructionRequest) -> pb.DraftInstructionResponse:
+        return await drafting.draft_instruction(self.peers, self.executor, request)
+
+    async def ExportContact(self, request: pb.ExportContactRequest) -> AsyncIterator[pb.ExportContactResponse]:
+        async for record in personal_data.export(
+            self.database, self.peers, request.workspace, await self._contact(request)
+        ):
+            yield record
+
+    async def EraseContact(self, request: pb.EraseContactRequest) -> pb.EraseContactResponse:
+        try:
+            contact = await self._contact(request)
+        except NotFound as error:
+            if error.reason != "CONTACT_NOT_FOUND":
+                raise
+            return pb.EraseContactResponse(erased=False)
+        for conversation_id in await personal_data.erase(self.database, self.peers, request.workspace, contact):
+            self.leases.fence_moved(conversation_id)
+        return pb.EraseContactResponse(erased=True)
+
+    async def _send(self, request: pb.SendMessageRequest, *, steps: bool) -> AsyncGenerator[TrailStep | Turn, None]:
+        stored = await self.intake.accept(request, to_outbox=False)
+        self._act_on(stored.changed)
+        answered = not any(state.pending for state in stored.changed)
+        return self.waiters.follow(stored.conversation_id, stored.sequence, steps=steps, may_be_answered=answered)
+
+    def _act_on(self, changed: Iterable[State]) -> None:
+        """Does at once what polling would do a moment later."""
+        for state in changed:
+            self.leases.fence_moved(state.id, state.fence)
+            if state.turn_id is None and state.due_at is not None:
+                self.scheduler.wake(state.workspace, state.id, (state.due_at - state.now) / SECOND)
+
+    async def _contact(self, request: pb.ExportContactRequest | pb.EraseContactRequest) -> Contact:
+        who = {field: getattr(request, field)} if (field := request.WhichOneof("who")) else {}
+        return (await self.peers.crm.GetContact(GetContactRequest(workspace=request.workspace, **who))).contact

@@ -1,0 +1,106 @@
+"""Finds the conversation that a sender's message belongs to, starting or joining conversations as need be."""
+
+import json
+from collections import defaultdict
+from typing import NamedTuple
+
+from repasse.internal.v1.crm_pb2 import ResolveContactRequest
+from repasse.v1.config_pb2 import Version
+from repasse.v1.router_pb2 import Sender
+from repasse.v1.workspace_pb2 import Agent
+
+from ...runtime.cache import Cache
+from ...runtime.database import Database, Queries
+from ...runtime.rpc.peers import Peers
+from ..rules.channels import channel_name
+from ..rules.state import State
+from ..storage import conversations, pausing, workspaces
+
+
+class Envelope(NamedTuple):
+    """All that decides which conversation a message belongs to, and all that it tells the CRM."""
+
+    workspace: str
+    version: int
+    agent_id: str
+    funnel: str
+    channel: str
+    address: str
+    name: str
+    aliases: tuple[str, ...]
+
+    @classmethod
+    def of(cls, workspace: str, version: Version, root: Agent, channel: str, sender: Sender) -> "Envelope":
+        about = sender.address, sender.name, tuple(sender.aliases)
+        return cls(workspace, version.number, root.id, root.funnel, channel_name(channel), *about)
+
+
+class Directory:
+    """An answer can go stale through a merge or an erasure. Whoever then locks the row sees that, and says `forget`."""
+
+    def __init__(self, database: Database, peers: Peers) -> None:
+        self._database, self._peers = database, peers
+        self._ids = Cache(self._resolve, size=20_000, seconds=3_600)
+
+    def knows(self, envelope: Envelope) -> bool:
+        """If not, `find` may create the contact."""
+        return envelope in self._ids
+
+    async def find(self, envelope: Envelope) -> str:
+        return await self._ids.get(envelope)
+
+    def forget(self, envelope: Envelope) -> None:
+        self._ids.forget(envelope)
+
+    async def _resolve(self, envelope: Envelope) -> str:
+        workspace = envelope.workspace
+        request = ResolveContactRequest(
+            workspace=workspace,
+            address=envelope.address,
+            aliases=envelope.aliases,
+            name=envelope.name,
+            funnel=envelope.funnel,
+            version=envelope.version,
+        )
+        record = (await self._peers.crm_internal.ResolveContact(request)).record
+        contact_ids = [record.contact_id, *record.merged_ids]
+        while True:
+            if record.merged_ids:
+                async with self._database.transaction() as transaction:
+                    await _join(
+                        transaction, await conversations.of_contacts(transaction, workspace, contact_ids, lock=True)
+                    )
+            for state in await conversations.of_contacts(self._database, workspace, contact_ids):
+                if (state.agent_id, state.channel) == (envelope.agent_id, envelope.channel):
+                    return state.continued_in or state.id
+            await start(self._database, workspace, envelope.agent_id, envelope.channel, record.contact_id)
+
+
+async def start(queries: Queries, workspace: str, agent_id: str, channel: str, contact_id: str | None) -> str:
+    await workspaces.add(queries, workspace)
+    return await conversations.create(queries, workspace, agent_id, channel, contact_id)
+
+
+async def _join(transaction: Queries, states: list[State]) -> None:
+    """Of one person's conversations with the same agent on the same channel, the oldest continues the others."""
+    groups: dict[tuple[str, str], list[State]] = defaultdict(list)
+    for state in states:
+        groups[state.agent_id, state.channel].append(state)
+    for oldest, *others in groups.values():
+        if not (joining := [other for other in others if other.continued_in != oldest.id]):
+            continue
+        for other in joining:
+            if other.paused and not oldest.paused:
+                await pausing.pause(transaction, oldest, other.pause_reason)
+            oldest.variables = _with_missing(oldest.variables, other.variables)
+            oldest.outputs = _with_missing(oldest.outputs, other.outputs)
+            oldest.take_over(other)
+        for state in (oldest, *joining):
+            if oldest.paused and not state.paused:
+                await pausing.pause(transaction, state, oldest.pause_reason)
+            await conversations.save(transaction, state)
+        await conversations.save_memory(transaction, oldest)
+
+
+def _with_missing(own: str, others: str) -> str:
+    return json.dumps({**json.loads(others or "{}"), **json.loads(own or "{}")})

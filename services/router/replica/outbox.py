@@ -1,0 +1,79 @@
+"""The streams on which backends take deliveries."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+
+from repasse.v1.router_pb2 import AckDeliveriesRequest, Delivery, StreamDeliveriesRequest
+
+from ...runtime.database import Database
+from ...runtime.errors import InvalidArgument, Unavailable
+from ...runtime.fields import check_text
+from ...runtime.times import SECOND, seconds_in
+from ...team import limits
+from ..rules.channels import channel_name
+from ..rules.requests import check_count
+from ..storage import deliveries
+
+MOST_UNACKNOWLEDGED = 1_000
+_DEFAULT_UNACKNOWLEDGED = 100
+_DEFAULT_DEADLINE_SECONDS = 30
+_LONGEST_DEADLINE_SECONDS = 600
+_POLL_SECONDS = 0.25
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._streams: dict[str, set[asyncio.Event]] = {}
+        self._closed = False
+
+    async def stream(self, request: StreamDeliveriesRequest) -> AsyncGenerator[Delivery, None]:
+        channel, deadline, most = _terms(request)
+        nudged = asyncio.Event()
+        held: set[str] = set()
+        streams = self._streams.setdefault(request.workspace, set())
+        streams.add(nudged)
+        try:
+            while not self._closed:
+                nudged.clear()
+                if len(held) >= most:
+                    held = await deliveries.still_held(self._database, list(held))
+                offered = await deliveries.offer(self._database, request.workspace, channel, deadline, most - len(held))
+                for delivery in offered:
+                    held.add(delivery.id)
+                    yield delivery
+                if not offered:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(nudged.wait(), _POLL_SECONDS)
+        finally:
+            streams.remove(nudged)
+            if not streams:
+                del self._streams[request.workspace]
+        raise Unavailable("this replica is stopping; open the stream again")
+
+    async def acknowledge(self, request: AckDeliveriesRequest) -> None:
+        check_count("ids", request.ids, MOST_UNACKNOWLEDGED)
+        await deliveries.acknowledge(self._database, request.workspace, list(request.ids))
+        self.nudge(request.workspace)
+
+    def nudge(self, workspace: str) -> None:
+        """Has this replica's streams look at once, and not at their next poll."""
+        for nudged in self._streams.get(workspace, ()):
+            nudged.set()
+
+    def close(self) -> None:
+        self._closed = True
+        for workspace in self._streams:
+            self.nudge(workspace)
+
+
+def _terms(request: StreamDeliveriesRequest) -> tuple[str, int, int]:
+    check_text("channel", request.channel, limits.NAME)
+    seconds = seconds_in(request.ack_deadline) or _DEFAULT_DEADLINE_SECONDS
+    if not 1 <= seconds <= _LONGEST_DEADLINE_SECONDS:
+        raise InvalidArgument.at("ack_deadline", "must be from 1s to 10m")
+    if not 0 <= request.max_unacknowledged <= MOST_UNACKNOWLEDGED:
+        raise InvalidArgument.at("max_unacknowledged", f"must be from 1 to {MOST_UNACKNOWLEDGED:,}")
+    channel = channel_name(request.channel) if request.channel.strip() else ""
+    return channel, int(seconds * SECOND), request.max_unacknowledged or _DEFAULT_UNACKNOWLEDGED

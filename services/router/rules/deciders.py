@@ -1,0 +1,123 @@
+"""Who speaks next: the one chain of deciders, cheapest first, that a turn and `Route` both go through."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from repasse.internal.v1.executor_pb2 import Outcome
+from repasse.v1 import turn_pb2 as pb
+
+from ...team import agents
+from ...team.folding import words
+from ...team.stages import owner_of
+from .attempt import Attempt
+from .context import Context
+from .facts import TurnFacts
+from .member import Member
+from .results import Answer
+
+
+@dataclass(frozen=True)
+class Choice:
+    child: Member
+    reason: pb.TransferReason.ValueType
+    detail: str = ""
+    brief: str = ""
+    before: Answer | None = None
+    """What the parent did on its way to the choice, such as CRM changes."""
+
+
+AskModel = Callable[[Member, Context], Awaitable[Choice | Outcome]]
+
+
+async def decide(member: Member, context: Context, ask_model: AskModel) -> Choice | Outcome:
+    """The child that takes over from an LLM agent, or else how the agent's own run ended."""
+    rules = (_by_stage, _by_keyword, _with_nobody_offered) if agents.is_routing_only(member.agent) else (_by_stage,)
+    by_rule = next(filter(None, (rule(member, context.facts) for rule in rules)), None)
+    return noted(by_rule or await ask_model(member, context), member, context)
+
+
+def noted(decision: Choice | Outcome, member: Member, context: Context) -> Choice | Outcome:
+    if isinstance(decision, Choice):
+        context.trail.transfer(member, decision.child, decision.reason, decision.detail)
+    return decision
+
+
+async def who_would_answer(context: Context) -> Choice | pb.TurnError:
+    """Follows the decisions down from the root, and stops where an agent would speak."""
+    context = replace(context, tentative=True)
+    choice = Choice(Member.of_root(context.facts.root), pb.TRANSFER_REASON_UNSPECIFIED)
+    while agents.is_llm(choice.child.agent):
+        decision = await decide(choice.child, context, _ask_only_to_route)
+        if isinstance(decision, Outcome):
+            return decision.failure if decision.HasField("failure") else choice
+        choice = decision
+    return choice
+
+
+def _by_stage(member: Member, facts: TurnFacts) -> Choice | None:
+    owner = owner_of(facts.stage, ((child, child.act_when.stages) for child in member.agent.sub_agents))
+    return None if owner is None else Choice(member.below(owner), pb.TRANSFER_REASON_STAGE, facts.stage)
+
+
+def _by_keyword(member: Member, facts: TurnFacts) -> Choice | None:
+    """The child whose keywords appear in what the contact said, if there is exactly one."""
+    if not member.agent.shortcuts.keywords:
+        return None
+    said = (text for message in facts.messages for text in (message.text, *(a.text for a in message.attachments)))
+    text = _spaced(" ".join(said))
+    choices = []
+    for child in agents.offered_children(member.agent):
+        if keyword := next((word for word in child.act_when.keywords if words(word) and _spaced(word) in text), None):
+            choices.append(Choice(member.below(child), pb.TRANSFER_REASON_KEYWORD, keyword))
+    return choices[0] if len(choices) == 1 else None
+
+
+def _with_nobody_offered(member: Member, facts: TurnFacts) -> Choice | None:
+    if agents.offered_children(member.agent):
+        return None
+    return _fallback(member, f"no sub-agent owns the stage {facts.stage!r}")
+
+
+async def by_routing_model(member: Member, context: Context) -> Choice:
+    """A routing-only agent's model, which is corrected if it does not transfer, and then overruled."""
+    attempt = Attempt(member)
+    names = ", ".join(child.name for child in agents.offered_children(member.agent))
+    reserved = max(map(agents.calls_to_finish, member.agent.sub_agents))
+    context = context.limited_to(max(1, context.budget.left - reserved))
+    reason, corrections = pb.TRANSFER_REASON_MODEL, agents.corrections(member.agent)
+    while (outcome := await attempt.ask(context)).HasField("no_transfer") and corrections:
+        context.trail.remark(member, pb.REMARK_KIND_CORRECTION, outcome.no_transfer)
+        context = context.told(
+            "correction",
+            f"Your last response was discarded ({outcome.no_transfer}). You cannot answer the contact. "
+            f"Call transfer_to_agent with one of these names: {names}.",
+        )
+        reason, corrections = pb.TRANSFER_REASON_CORRECTION, corrections - 1
+    if outcome.HasField("transfer"):
+        return Choice(member.child(outcome.transfer.to), reason, brief=outcome.transfer.brief)
+    return _fallback(member, outcome.no_transfer or outcome.failure.message)
+
+
+async def by_speaking_model(attempt: Attempt, member: Member, context: Context) -> Choice | Outcome:
+    """The model of an agent that may answer by itself instead of choosing."""
+    outcome = await attempt.ask(context)
+    if not outcome.HasField("transfer"):
+        return outcome
+    before = Answer("", member, changes=tuple(outcome.changes))
+    return Choice(member.child(outcome.transfer.to), pb.TRANSFER_REASON_MODEL, "", outcome.transfer.brief, before)
+
+
+async def _ask_only_to_route(member: Member, context: Context) -> Choice | Outcome:
+    if agents.is_routing_only(member.agent):
+        return await by_routing_model(member, context)
+    if not agents.offered_children(member.agent):
+        return Outcome()
+    return await by_speaking_model(Attempt(member), member, context)
+
+
+def _fallback(member: Member, why: str) -> Choice:
+    return Choice(member.child(member.agent.routing_only.fallback), pb.TRANSFER_REASON_FALLBACK, why)
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(words(text))} "

@@ -1,0 +1,73 @@
+"""What a turn knows before any agent runs. It does not change during the turn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from repasse.internal.v1.crm_pb2 import ContactRecord
+from repasse.internal.v1.executor_pb2 import PromptMessage
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+
+from ...team import agents
+from ...team.stages import funnel_named, stage_names
+
+HISTORY_CHARS = 200_000
+
+
+@dataclass(frozen=True)
+class TurnFacts:
+    workspace: str
+    turn_id: str
+    file: WorkspaceFile
+    root: Agent
+    messages: Sequence[Message]
+    """The contact's messages that the turn answers. A follow-up has none."""
+    history: Sequence[Message] = ()
+    record: ContactRecord | None = None
+    """None in a one-off job."""
+    address: str = ""
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def stage(self) -> str:
+        return self.record.stage if self.record else ""
+
+    @cached_property
+    def stages(self) -> list[str]:
+        return stage_names(funnel_named(self.file, self.root.funnel)) if self.stage else []
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(map(readable, self.messages))
+
+    @cached_property
+    def last_speaker(self) -> str:
+        """The path of the agent that wrote the last reply."""
+        return next((message.agent_path for message in reversed(self.history) if message.author == AUTHOR_AGENT), "")
+
+    @cached_property
+    def prompt_history(self) -> list[PromptMessage]:
+        """The history as a model sees it: bounded, starting on the contact's side, with every reply as its own."""
+        window, room = agents.history_messages(self.root), HISTORY_CHARS
+        kept: list[PromptMessage] = []
+        for message in reversed(self.history):
+            if len(kept) == window or room <= 0:
+                break
+            text = readable(message).strip()[:room]
+            kept.append(PromptMessage(assistant=message.author != AUTHOR_CONTACT, text=text))
+            room -= len(text)
+        if kept and kept[-1].assistant and len(kept) < window and room > 0:
+            # Nothing was cut, so the business opened the conversation, and the contact is answering that.
+            kept.append(PromptMessage(text="(The business wrote first.)"))
+        while kept and kept[-1].assistant:
+            kept.pop()
+        return kept[::-1]
+
+
+def readable(message: Message) -> str:
+    """A message's text, with each attachment as its kind and its transcript."""
+    if not message.attachments:
+        return message.text
+    lines = [f"[{attachment.kind}] {attachment.text}".rstrip() for attachment in message.attachments]
+    return "\n".join([*lines, message.text]).strip()

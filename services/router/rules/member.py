@@ -1,0 +1,36 @@
+"""An agent as a member of its team: with its path, and the model that it inherits."""
+
+from dataclasses import dataclass
+
+from repasse.v1.workspace_pb2 import Agent
+
+from ...team.agents import child_named
+
+
+@dataclass(frozen=True)
+class Member:
+    agent: Agent
+    path: str
+    model: str
+    """Its own, or else its nearest ancestor's."""
+
+    @classmethod
+    def of_root(cls, root: Agent) -> "Member":
+        return cls(root, root.name, root.model)
+
+    def below(self, child: Agent) -> "Member":
+        return Member(child, f"{self.path}/{child.name}", child.model or self.model)
+
+    def child(self, name: str) -> "Member":
+        child = child_named(self.agent, name)
+        assert child is not None, "validation refuses a reference to nothing"
+        return self.below(child)
+
+    def children(self) -> list["Member"]:
+        return [self.below(child) for child in self.agent.sub_agents]
+
+    def holds(self, path: str) -> bool:
+        """Whether a path is this agent's or a descendant's."""
+        # A name may hold a slash, so the prefix is not enough: `BPC/LOAS` can be a sibling of `BPC`.
+        below = path.startswith(f"{self.path}/") and any(child.holds(path) for child in self.children())
+        return below or path == self.path

@@ -1,0 +1,161 @@
+"""What a claimed turn comes to. Nothing here is stored, so any of it may be done twice."""
+
+import asyncio
+import json
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+
+from repasse.internal.v1.crm_pb2 import ApplyChangesResponse, ContactRecord, CrmChange, GetStandingRequest
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor
+from repasse.v1.router_pb2 import NOTICE_KIND_WINDOW_CLOSED, Message
+from repasse.v1.workspace_pb2 import Agent, FollowUp, WorkspaceFile
+
+from ...runtime.database import Database
+from ...runtime.errors import NotFound, Unavailable
+from ...runtime.retry import while_unavailable
+from ...runtime.rpc.peers import Peers
+from ...team import agents
+from ...team.agents import find_root
+from ...team.folding import fold
+from ..replica.executor import executor_over
+from ..rules.context import Budget, Context
+from ..rules.facts import TurnFacts
+from ..rules.follow_ups import next_follow_up, window_is_closed
+from ..rules.member import Member
+from ..rules.prompts import fill
+from ..rules.results import Answer
+from ..rules.state import State
+from ..rules.trail import Trail
+from ..rules.walk import run_team
+from ..storage import conversations, messages
+from .claim import Claim
+from .ending import ending_of, with_changes_applied
+
+log = logging.getLogger(__name__)
+
+MOST_EXPIRED_LEASES = 10
+
+
+@dataclass(frozen=True)
+class Draft:
+    ending: Ending
+    record: ContactRecord | None
+
+    def after(self, applied: ApplyChangesResponse) -> "Draft":
+        return Draft(with_changes_applied(self.ending, applied), applied.record)
+
+
+@dataclass(frozen=True)
+class NotDue:
+    """The follow-up that the turn was claimed for is due later, or never."""
+
+    until: int | None
+
+
+class Answers:
+    def __init__(self, database: Database, peers: Peers, retry_seconds: float) -> None:
+        self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
+        self._executor = executor_over(peers, retry_seconds)
+
+    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Draft | NotDue:
+        state = claim.state
+        root = find_root(file, state.agent_id)
+        if root is None:
+            reason, why = pb.FAILURE_REASON_CONFIGURATION, f"the root agent {state.agent_id!r} has been removed"
+        elif state.turn_claims > MOST_EXPIRED_LEASES:
+            reason, why = pb.FAILURE_REASON_ABANDONED, f"{MOST_EXPIRED_LEASES} leases expired on this turn"
+        else:
+            try:
+                return await self._write(claim, file, root, trail)
+            except Unavailable as error:
+                if state.turn_follows_up:
+                    raise  # Nobody is waiting for it, so it is tried again for as long as it takes.
+                reason, why = (
+                    pb.FAILURE_REASON_UNAVAILABLE,
+                    f"unreachable for {self._retry_seconds:g}s: {error.message}",
+                )
+            except Exception as error:
+                if isinstance(error, NotFound) and error.reason == "CONTACT_NOT_FOUND":
+                    raise
+                log.exception("the turn met a fault")
+                reason, why = pb.FAILURE_REASON_INTERNAL, "Repasse met a fault of its own; the router's log has it"
+        return Draft(ending_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None), None)
+
+    async def _write(self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail) -> Draft | NotDue:
+        state, member = claim.state, Member.of_root(root)
+        if claim.restarted:
+            trail.remark(member, pb.REMARK_KIND_RESTART)
+        record, history = await while_unavailable(partial(self._look_up, claim, root), self._retry_seconds)
+        facts = TurnFacts(
+            workspace=state.workspace,
+            turn_id=claim.turn_id,
+            file=file,
+            root=root,
+            messages=[pending.message for pending in claim.pending],
+            history=history,
+            record=record,
+            address=claim.pending[-1].address if claim.pending else state.address,
+            variables={**root.variables, **json.loads(state.variables or "{}")},
+        )
+        budget, outputs = Budget(agents.max_model_calls(root)), json.loads(state.outputs or "{}")
+        context = Context(facts, self._executor, trail, budget, outputs)
+        if claim.pending or record is None:
+            return Draft(ending_of(claim, root, await run_team(context), trail, record), record)
+        rule, due = next_follow_up(file, root, record, state) or (None, None)
+        if rule is None or due != state.now:
+            return NotDue(due)
+        if await self._wrote_on_another_channel(state, record):
+            return NotDue(None)
+        return Draft(await _follow_up(claim, rule, record, context), record)
+
+    async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
+        """The channels share the deal, so the one on which the contact went on has the follow-up."""
+        ids = [record.contact_id, *record.merged_ids]
+        return any(
+            other.agent_id == state.agent_id and other.contact_sent_at > state.last_message_at
+            for other in await conversations.of_contacts(self._database, state.workspace, ids)
+        )
+
+    async def _look_up(self, claim: Claim, root: Agent) -> tuple[ContactRecord | None, list[Message]]:
+        state = claim.state
+        if state.contact_id is None:
+            return None, []
+        request = GetStandingRequest(
+            workspace=state.workspace, contact_id=state.contact_id, funnel=root.funnel, version=state.turn_version
+        )
+        found, history = await asyncio.gather(self._peers.crm_internal.GetStanding(request), self._history(claim, root))
+        return found.record, history
+
+    async def _history(self, claim: Claim, root: Agent) -> list[Message]:
+        state, family = claim.state, [claim.state]
+        if state.continues_others or state.continued_in:
+            merged = await conversations.family(self._database, state.workspace, state.id)
+            family += [other for other in merged if other.id != state.id]
+        # Even with no history in the prompt, routing needs to know who spoke last.
+        return await messages.history(self._database, family, state.clock, max(agents.history_messages(root), 1))
+
+
+async def _follow_up(claim: Claim, rule: FollowUp, record: ContactRecord, context: Context) -> Ending:
+    """An ordinary turn in the stage that the deal is about to enter, in which a note stands for the message."""
+    facts, trail, member = context.facts, context.trail, Member.of_root(context.facts.root)
+    trail.remark(member, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.stage}")
+    moved = ContactRecord()
+    moved.CopyFrom(record)
+    moved.stage = next((stage for stage in facts.stages if fold(stage) == fold(rule.move_to)), record.stage)
+    move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.stage)
+    silent = Answer("", member, changes=(move,) if rule.move_to else ())
+    if not rule.instruction:
+        return ending_of(claim, facts.root, silent, trail, record)
+    if window_is_closed(claim.state):
+        ending = ending_of(claim, facts.root, silent, trail, record)
+        detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
+        ending.notices.add(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=moved.stage)
+        return ending
+    context = replace(context, facts=replace(facts, record=moved))
+    note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, member, context)}"
+    result = await run_team(context.told("follow_up", note))
+    result = result.following([silent]) if isinstance(result, Answer) else result
+    return ending_of(claim, facts.root, result, trail, record)

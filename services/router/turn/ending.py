@@ -1,0 +1,83 @@
+"""Turns a team's result into an `Ending`: the outcome, the CRM changes, and what the backend is told."""
+
+from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ApplyChangesResponse, ContactRecord
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.router_pb2 import NOTICE_KIND_HANDED_TO_HUMAN, NOTICE_KIND_TURN_FAILED
+from repasse.v1.workspace_pb2 import Agent
+
+from ...runtime.ids import new_id
+from ...team import agents
+from ..rules.channels import channel_named
+from ..rules.member import Member
+from ..rules.results import Answer
+from ..rules.splitting import split
+from ..rules.state import State
+from ..rules.trail import Trail
+from .claim import Claim
+
+
+def ending_of(
+    claim: Claim, root: Agent | None, result: Answer | pb.TurnError, trail: Trail, record: ContactRecord | None
+) -> Ending:
+    state = claim.state
+    # The last message decides where the replies go. A follow-up has no call to answer.
+    last = claim.pending[-1] if claim.pending else None
+    ending = Ending(
+        turn=pb.Turn(id=claim.turn_id, version=state.turn_version, trail=trail.steps, usage=trail.usage()),
+        address=last.address if last else state.address,
+        to_outbox=last.to_outbox if last else True,
+        after=state.answered_through,
+    )
+    turn = ending.turn
+    if isinstance(result, pb.TurnError):
+        turn.MergeFrom(pb.Turn(status=pb.TURN_STATUS_FAILED, error=result))
+        if root is not None and last:
+            _add_replies(turn, agents.failure_reply(root), Member.of_root(root), state)
+        if ending.to_outbox:
+            ending.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=result.message)
+        return ending
+
+    turn.status = pb.TURN_STATUS_COMPLETED
+    turn.outputs.update(result.outputs)
+    _add_replies(turn, result.text, result.speaker, state)
+    if result.human is not None:
+        turn.handed_to_human = True
+        ending.notices.add(kind=NOTICE_KIND_HANDED_TO_HUMAN, detail=result.human.reason)
+    # A follow-up goes to the CRM even with nothing to change, to learn whether the deal has moved meanwhile.
+    if root is not None and record is not None and (result.changes or not last):
+        ending.changes.CopyFrom(
+            ApplyChangesRequest(
+                workspace=state.workspace,
+                contact_id=record.contact_id,
+                funnel=root.funnel,
+                version=state.turn_version,
+                turn_id=claim.turn_id,
+                last_move=record.last_move,
+                changes=result.changes,
+                only_if_unmoved=not last,
+            )
+        )
+    return ending
+
+
+def with_changes_applied(committed: Ending, applied: ApplyChangesResponse) -> Ending:
+    ending = Ending()
+    ending.CopyFrom(committed)
+    changes, trail = ending.changes.changes, ending.turn.trail
+    for index, why in sorted(applied.skipped.items()):
+        trail.add(agent=changes[index].actor.name, remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=why))
+    moves = [index for index, change in enumerate(changes) if change.HasField("move_deal")]
+    overtaken = moves[0] in applied.skipped if moves else applied.record.last_move != ending.changes.last_move
+    if overtaken and ending.changes.only_if_unmoved:
+        ending.turn.ClearField("replies")
+        ending.turn.ClearField("outputs")
+        ending.turn.handed_to_human = False
+        ending.ClearField("notices")
+    return ending
+
+
+def _add_replies(turn: pb.Turn, text: str, speaker: Member, state: State) -> None:
+    parts = split(text, channel_named(state.channel).most_chars) if state.contact_id else [text]
+    for part in filter(str.strip, parts):
+        turn.replies.add(id=new_id("reply"), text=part, agent=speaker.agent.name, agent_path=speaker.path)

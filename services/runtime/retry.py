@@ -1,0 +1,49 @@
+"""Trying again: the one backoff, a call that waits for a service, and a chore that outlives its faults."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from typing import NoReturn, TypeVar
+
+from .errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+
+
+def backoff(first: float, longest: float, *, jitter: bool = True) -> Iterator[float]:
+    """Waits that double. Jitter takes up to half off each, so that callers cut off together do not return together."""
+    ceiling = first
+    while True:
+        yield random.uniform(ceiling / 2, ceiling) if jitter else ceiling
+        ceiling = min(2 * ceiling, longest)
+
+
+async def while_unavailable(call: Callable[[], Awaitable[Value]], seconds: float) -> Value:
+    """Repeats a call that is safe to repeat, until it has been failing as `Unavailable` for so many seconds."""
+    deadline, waits = None, backoff(0.05, 1)
+    while True:
+        try:
+            return await call()
+        except Unavailable as error:
+            if deadline is None:
+                log.warning("waiting for a service: %s", error.message)
+                deadline = time.monotonic() + seconds
+            if time.monotonic() >= deadline:
+                raise
+        await asyncio.sleep(next(waits))
+
+
+async def repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> NoReturn:
+    """Does a background chore for as long as the service runs, whatever goes wrong in a round."""
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await chore()
+        except Unavailable as error:
+            log.debug("%s must wait: %s", chore.__qualname__, error.message)
+        except Exception:
+            log.exception("%s failed", chore.__qualname__)

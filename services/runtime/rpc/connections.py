@@ -1,0 +1,87 @@
+"""The calling side of gRPC: every call gets a key and a deadline, and fails with a `RepasseError`."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, cast
+
+import grpc
+
+from ..errors import from_rpc_error
+from ..settings import Settings
+from ..telemetry import tracing
+from . import tls
+
+MESSAGE_BYTES = 64 * 1024 * 1024
+_METADATA_BYTES = 256 * 1024
+_OPTIONS = (
+    ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
+    ("grpc.max_receive_message_length", MESSAGE_BYTES),
+    ("grpc.max_metadata_size", _METADATA_BYTES),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+    # Pings find a peer that froze or vanished without closing its connection.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+
+class Connection:
+    """Stands in for a channel when a generated stub is built: `RouterServiceStub(connection.channel)`.
+
+    A call takes the request and, optionally, a `timeout`. A stream is an async generator: closing it cancels the call.
+    """
+
+    def __init__(self, address: str, key: str, settings: Settings, *, timeout: float) -> None:
+        self._channel = _open_channel(address, settings)
+        self._authorization = (("authorization", f"Bearer {key}"),)
+        self._timeout = timeout
+
+    @property
+    def channel(self) -> grpc.aio.Channel:
+        return cast(grpc.aio.Channel, self)
+
+    def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
+        invoke: Any = self._channel.unary_unary(method, **codecs)
+
+        async def call(request: object, *, timeout: float = self._timeout) -> object:
+            try:
+                return await invoke(request, timeout=timeout, metadata=self._metadata())
+            except grpc.aio.AioRpcError as error:
+                raise from_rpc_error(error) from None
+
+        return call
+
+    def unary_stream(self, method: str, **codecs: Any) -> Callable[..., AsyncIterator[Any]]:
+        invoke: Any = self._channel.unary_stream(method, **codecs)
+
+        async def call(request: object, *, timeout: float = self._timeout) -> AsyncIterator[object]:
+            stream = invoke(request, timeout=timeout, metadata=self._metadata())
+            try:
+                async for response in stream:
+                    yield response
+            except grpc.aio.AioRpcError as error:
+                raise from_rpc_error(error) from None
+            finally:
+                stream.cancel()
+
+        return call
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    def _metadata(self) -> tuple[tuple[str, str], ...]:
+        parent = tracing.current_parent()
+        return (*self._authorization, (tracing.HEADER, parent)) if parent else self._authorization
+
+
+def _open_channel(address: str, settings: Settings) -> grpc.aio.Channel:
+    # A Unix socket never leaves the machine, and has no name for a certificate to hold.
+    credentials = None if address.startswith("unix:") else tls.channel_credentials(settings)
+    if credentials is None:
+        return grpc.aio.insecure_channel(address, _OPTIONS)
+    name = [("grpc.ssl_target_name_override", settings.tls_server_name)] if settings.tls_server_name else []
+    return grpc.aio.secure_channel(address, credentials, [*_OPTIONS, *name])

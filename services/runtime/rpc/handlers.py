@@ -1,0 +1,123 @@
+"""The serving side of gRPC: what every RPC gets around its own code."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
+from prometheus_client import Counter, Histogram
+
+from ..auth import RECHECK_SECONDS, Audience, Gate
+from ..errors import InvalidArgument, RepasseError
+from ..fields import refuse_nul
+from ..telemetry import SECONDS_BUCKETS, tracing
+
+log = logging.getLogger(__name__)
+
+_RPCS = Counter("repasse_rpcs", "RPCs served", ["service", "method", "code"])
+_SECONDS = Histogram("repasse_rpc_seconds", "Time to serve an RPC", ["service", "method"], buckets=SECONDS_BUCKETS)
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+
+@dataclass(frozen=True)
+class Api:
+    """One gRPC service. `rpcs` has a method for each RPC, which takes the request and returns or yields responses."""
+
+    descriptor: ServiceDescriptor
+    rpcs: object
+    gate: Gate
+    operator_only: Collection[str] = ()
+
+    def handler(self) -> grpc.GenericRpcHandler:
+        handlers = {method.name: _Rpc(self, method).handler() for method in self.descriptor.methods}
+        return grpc.method_handlers_generic_handler(self.descriptor.full_name, handlers)
+
+
+class _Rpc:
+    def __init__(self, api: Api, method: MethodDescriptor) -> None:
+        self._gate = api.gate
+        self._method = method
+        self._request_type = GetMessageClass(method.input_type)
+        self._run: Callable[[Message], Any] = getattr(api.rpcs, method.name)
+        self._labels = api.descriptor.name, method.name
+        self._span_name = f"{api.descriptor.full_name}/{method.name}"
+        self._seconds = _SECONDS.labels(*self._labels)
+        self._successes = _RPCS.labels(*self._labels, "OK")
+        if ".internal." in method.full_name:
+            self._audience = Audience.SERVICES
+        else:
+            self._audience = Audience.OPERATOR if method.name in api.operator_only else Audience.WORKSPACE
+
+    def handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
+        streams = self._method.server_streaming
+        build = grpc.unary_stream_rpc_method_handler if streams else grpc.unary_unary_rpc_method_handler
+        return build(self._serve, response_serializer=GetMessageClass(self._method.output_type).SerializeToString)
+
+    async def _serve(self, payload: bytes, context: Context) -> object:
+        start = time.perf_counter()
+        headers: dict[str, Any] = dict(context.invocation_metadata() or ())
+        try:
+            with tracing.span(self._span_name, headers.get(tracing.HEADER, "")):
+                response = await self._answer(payload, headers.get("authorization", ""), context)
+        except asyncio.CancelledError:
+            _RPCS.labels(*self._labels, "CANCELLED").inc()
+            raise
+        except RepasseError as refusal:
+            error = refusal
+        except Exception:
+            log.exception("%s failed", self._method.full_name)
+            error = RepasseError("Repasse met a fault of its own; the service's log has the details")
+        else:
+            self._successes.inc()
+            return response
+        finally:
+            self._seconds.observe(time.perf_counter() - start)
+        _RPCS.labels(*self._labels, error.code.name).inc()
+        status = error.to_status()
+        return await context.abort(status.code, status.details, status.trailing_metadata)
+
+    async def _answer(self, payload: bytes, authorization: str, context: Context) -> object:
+        try:
+            request = self._request_type.FromString(payload)
+        except DecodeError as error:
+            raise InvalidArgument(f"the request is malformed, nested too deeply or not UTF-8: {error}") from None
+
+        def admit() -> Awaitable[None]:
+            return self._gate.admit(authorization, self._audience, getattr(request, "workspace", ""))
+
+        await admit()
+        if self._audience is not Audience.SERVICES:
+            refuse_nul(request)
+        if not self._method.server_streaming:
+            return await self._run(request)
+        if self._audience is Audience.SERVICES:
+            await _write_all(self._run(request), context)
+        else:
+            await _while_admitted(admit, _write_all(self._run(request), context))
+        return None
+
+
+async def _write_all(responses: AsyncGenerator[Message, None], context: Context) -> None:
+    async with aclosing(responses):
+        async for response in responses:
+            await context.write(response)
+
+
+async def _while_admitted(admit: Callable[[], Awaitable[None]], work: Awaitable[None]) -> None:
+    """Ends a stream, busy or idle, once its key no longer passes."""
+    task = asyncio.ensure_future(work)
+    try:
+        while not (await asyncio.wait([task], timeout=RECHECK_SECONDS))[0]:
+            await admit()
+        task.result()
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

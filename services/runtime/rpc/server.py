@@ -1,0 +1,129 @@
+"""Runs one service, or several, on one gRPC port."""
+
+import asyncio
+import logging
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from prometheus_client import start_http_server
+
+from ..errors import StartupError
+from ..settings import Settings
+from ..telemetry import tracing
+from . import tls
+from .connections import MESSAGE_BYTES
+from .handlers import Api
+from .peers import Peers
+
+log = logging.getLogger(__name__)
+
+_EXCLUSIVE_PORT = ("grpc.so_reuseport", 0)
+_OPTIONS = (
+    _EXCLUSIVE_PORT,
+    ("grpc.max_receive_message_length", MESSAGE_BYTES),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    ("grpc.keepalive_permit_without_calls", 1),
+)
+
+
+@dataclass(frozen=True)
+class Service:
+    apis: Sequence[Api]
+    drain: Callable[[], Awaitable[None]] | None = None
+    """Finishes or gives up the service's own work, while the port still answers."""
+
+
+OpenService = Callable[[Settings, Peers], AbstractAsyncContextManager[Service]]
+
+
+@asynccontextmanager
+async def serving(openers: Sequence[OpenService], settings: Settings, host: str, port: int) -> AsyncIterator[str]:
+    """Serves for the length of the block, and gives the address at which this machine reaches the port.
+
+    A service whose address is not set is looked for on this same port.
+    """
+    credentials = tls.server_credentials(settings)
+    # With no grace set, an aged connection takes no new call and stays open for those that it has, however long.
+    age = ("grpc.max_connection_age_ms", int(settings.connection_age_seconds * 1000))
+    server = grpc.aio.server(options=(*_OPTIONS, age))
+    address = own_address = _bind(server, host, port, credentials, mend="--port")
+    async with AsyncExitStack() as stack:
+        stack.enter_context(tracing.exporting(settings, _process_name(openers)))
+        if credentials and not settings.address:
+            # The certificate need not name loopback: the process calls itself through a socket in a private folder.
+            own_address = f"unix:{stack.enter_context(tempfile.TemporaryDirectory())}/repasse"
+            server.add_insecure_port(own_address)
+        stack.push_async_callback(server.stop, None)
+        peers = Peers(settings.model_copy(update={"address": settings.address or own_address}))
+        stack.push_async_callback(peers.close)
+        services = [await stack.enter_async_context(open_service(settings, peers)) for open_service in openers]
+        apis = [api for service in services for api in service.apis]
+        server.add_generic_rpc_handlers([api.handler() for api in apis])
+
+        names = [api.descriptor.full_name for api in apis]
+        status = health.aio.HealthServicer()
+        for name in ("", *names):
+            await status.set(name, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(status, server)
+        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+        if settings.metrics_port is not None:
+            stack.callback(_serve_metrics(host, settings.metrics_port))
+
+        await server.start()
+        if settings.health_port is not None:
+            await stack.enter_async_context(_serving_health(status, host, settings.health_port))
+        try:
+            yield address
+        finally:
+            await status.enter_graceful_shutdown()
+            log.info("stopping: work in flight has %g s to finish", settings.shutdown_seconds)
+            await asyncio.sleep(settings.shutdown_delay_seconds)
+            for service in services:
+                if service.drain:
+                    await service.drain()
+            await server.stop(settings.shutdown_seconds)
+
+
+def _process_name(openers: Sequence[OpenService]) -> str:
+    """`repasse.router` for the router alone, `repasse` for several services."""
+    return openers[0].__module__.removesuffix(".service") if len(openers) == 1 else "repasse"
+
+
+@asynccontextmanager
+async def _serving_health(status: object, host: str, port: int) -> AsyncIterator[None]:
+    server = grpc.aio.server(options=[_EXCLUSIVE_PORT])
+    _bind(server, host, port, None, mend="REPASSE_HEALTH_PORT")
+    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    await server.start()
+    try:
+        yield
+    finally:
+        await server.stop(None)
+
+
+def _bind(server: grpc.aio.Server, host: str, port: int, credentials: grpc.ServerCredentials | None, mend: str) -> str:
+    named = f"[{host}]" if ":" in host else host
+    wanted = f"{named}:{port}"
+    try:
+        port = server.add_secure_port(wanted, credentials) if credentials else server.add_insecure_port(wanted)
+    except RuntimeError:
+        raise StartupError(f"cannot listen on {wanted}; is the port in use? Choose another with {mend}") from None
+    return f"{'127.0.0.1' if host in ('0.0.0.0', '::') else named}:{port}"
+
+
+def _serve_metrics(host: str, port: int) -> Callable[[], None]:
+    try:
+        metrics, _ = start_http_server(port, host)
+    except OSError as error:
+        raise StartupError(f"cannot serve metrics on port {port}: {error}; check REPASSE_METRICS_PORT") from None
+
+    def stop() -> None:
+        metrics.shutdown()
+        metrics.server_close()
+
+    return stop

@@ -1,0 +1,57 @@
+"""What each family of models accepts, as one table that an operator can override."""
+
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from ..runtime.settings import Settings
+
+_BUILT_IN_APIS = {"anthropic": "anthropic", "openai": "responses"}
+
+
+@dataclass(frozen=True)
+class Profile:
+    sampling: bool = True
+    """Whether `temperature` and `top_p` are sent."""
+    forced_tools: bool = False
+    """Whether a routing-only request may oblige the model to call a tool."""
+    structured_output: bool = False
+    """Whether an `output_schema` goes to the provider, besides the prompt."""
+    max_tokens: int | None = None
+    """The limit for an agent that sets none. None leaves it to the provider."""
+    max_tokens_field: str = "max_completion_tokens"
+    """What the limit is called in Chat Completions."""
+
+
+# Patterns over the model's own name. Every row that matches applies, in order.
+_TABLE: tuple[tuple[str, dict[str, Any]], ...] = (
+    ("gpt-* o[1-9] o[1-9]-*", {"sampling": False, "forced_tools": True, "structured_output": True}),
+    ("gpt-3* gpt-4* gpt-oss*", {"sampling": True}),
+    ("gpt-3* gpt-4 gpt-4-*", {"structured_output": False}),
+    ("*claude*", {"sampling": False, "structured_output": True, "max_tokens": 16_000}),
+    ("*claude-haiku-4?5* *claude-haiku-5?5*", {"forced_tools": True}),
+)
+
+
+def api_of(provider: str, settings: Settings | None) -> str | None:
+    """The API that a provider speaks, if the operator named one or the provider is built in."""
+    configured = settings.providers.get(provider) if settings else None
+    return (configured.api if configured else None) or _BUILT_IN_APIS.get(provider)
+
+
+def profile_of(model: str, settings: Settings | None) -> Profile:
+    """The profile of `PROVIDER/MODEL`. With no settings, only the built-in providers and rows are known."""
+    model = model.lower()
+    # A gateway puts the maker's name before the model's, as in `gateway/openai/gpt-6-luna`.
+    name = model.rpartition("/")[2].removeprefix("ft:")
+    profile = Profile()
+    for patterns, changes in _TABLE:
+        if any(fnmatchcase(name, pattern) for pattern in patterns.split()):
+            profile = replace(profile, **changes)
+    for _, override in sorted(settings.profiles.items()) if settings else ():
+        if any(fnmatchcase(model, pattern) for pattern in override.models):
+            profile = replace(profile, **override.model_dump(exclude={"models"}, exclude_none=True))
+    if api_of(model.partition("/")[0], settings) == "anthropic":
+        # This API has no sampling, and requires a limit.
+        profile = replace(profile, sampling=False, max_tokens=profile.max_tokens or 4_096)
+    return profile
