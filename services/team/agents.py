@@ -115,3 +115,7 @@ def root_of(file: pb.WorkspaceFile, agent_id: str) -> pb.Agent:
     if not agent_id:
         raise InvalidArgument.at("agent_id", f"is required; use one of: {ids}")
     raise NotFound(f"no root agent has the id {agent_id[:100]!r}; use one of: {ids}", reason="AGENT_NOT_FOUND")
+
+
+def answer_within(root: pb.Agent) -> float:
+    return seconds_in(root.answer_within) if root.HasField("answer_within") else 900.0

@@ -96,6 +96,8 @@ class _NoticeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NoticeKind
     """A follow-up was due more than 24 hours after the contact's last message. Only a template can reach them."""
     NOTICE_KIND_TURN_FAILED: _NoticeKind.ValueType  # 4
     """A turn whose replies go to the outbox failed."""
+    NOTICE_KIND_CHANGES_REFUSED: _NoticeKind.ValueType  # 5
+    """The CRM refused a turn's changes for good. The turn's replies went out without them."""
 
 class NoticeKind(_NoticeKind, metaclass=_NoticeKindEnumTypeWrapper):
     """The kinds of notice. More may be added."""
@@ -110,6 +112,8 @@ NOTICE_KIND_WINDOW_CLOSED: NoticeKind.ValueType  # 3
 """A follow-up was due more than 24 hours after the contact's last message. Only a template can reach them."""
 NOTICE_KIND_TURN_FAILED: NoticeKind.ValueType  # 4
 """A turn whose replies go to the outbox failed."""
+NOTICE_KIND_CHANGES_REFUSED: NoticeKind.ValueType  # 5
+"""The CRM refused a turn's changes for good. The turn's replies went out without them."""
 Global___NoticeKind: _TypeAlias = NoticeKind  # noqa: Y015
 
 @_typing.final

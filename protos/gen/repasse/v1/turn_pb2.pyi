@@ -179,6 +179,12 @@ class _RemarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkKind
     """The turn starts over, because the replica that was running it stopped."""
     REMARK_KIND_TRAIL_FULL: _RemarkKind.ValueType  # 13
     """The trail reached 1,000,000 bytes, and the later steps are left out. `usage` still counts them."""
+    REMARK_KIND_MODEL_DOWN: _RemarkKind.ValueType  # 14
+    """A model is down, so the agent skipped it or went on with the next of its `fallback_models`."""
+    REMARK_KIND_WAITED: _RemarkKind.ValueType  # 15
+    """The turn waited for a provider that was down."""
+    REMARK_KIND_PROMPT_SHORTENED: _RemarkKind.ValueType  # 16
+    """The prompt was too long for the model, so it was shortened and sent again."""
 
 class RemarkKind(_RemarkKind, metaclass=_RemarkKindEnumTypeWrapper):
     """The kinds of remark. More may be added."""
@@ -211,6 +217,12 @@ REMARK_KIND_RESTART: RemarkKind.ValueType  # 12
 """The turn starts over, because the replica that was running it stopped."""
 REMARK_KIND_TRAIL_FULL: RemarkKind.ValueType  # 13
 """The trail reached 1,000,000 bytes, and the later steps are left out. `usage` still counts them."""
+REMARK_KIND_MODEL_DOWN: RemarkKind.ValueType  # 14
+"""A model is down, so the agent skipped it or went on with the next of its `fallback_models`."""
+REMARK_KIND_WAITED: RemarkKind.ValueType  # 15
+"""The turn waited for a provider that was down."""
+REMARK_KIND_PROMPT_SHORTENED: RemarkKind.ValueType  # 16
+"""The prompt was too long for the model, so it was shortened and sent again."""
 Global___RemarkKind: _TypeAlias = RemarkKind  # noqa: Y015
 
 @_typing.final
@@ -384,22 +396,26 @@ class TurnError(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     AGENT_PATH_FIELD_NUMBER: _builtins.int
+    PASSING_FIELD_NUMBER: _builtins.int
     reason: Global___FailureReason.ValueType
     """The kind of failure."""
     message: _builtins.str
     """The cause, for a developer."""
     agent_path: _builtins.str
     """The path of the agent that failed, if one did."""
+    passing: _builtins.bool
+    """Whether the cause was an outage of the model's provider, so that the same message may be answered later."""
     def __init__(
         self,
         *,
         reason: Global___FailureReason.ValueType = ...,
         message: _builtins.str = ...,
         agent_path: _builtins.str = ...,
+        passing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_path", b"agent_path", "message", b"message", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_path", b"agent_path", "message", b"message", "passing", b"passing", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -510,6 +526,7 @@ class ModelCall(_message.Message):
     OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
     CACHED_INPUT_TOKENS_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    PASSING_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """`PROVIDER/MODEL`."""
     input_tokens: _builtins.int
@@ -520,6 +537,8 @@ class ModelCall(_message.Message):
     """The part of `input_tokens` that the provider read from its cache."""
     error: _builtins.str
     """Why the call gave nothing usable. Empty if it did."""
+    passing: _builtins.bool
+    """Whether that error is of a kind that passes: a lost connection, 408, 429, 5xx or a hang."""
     def __init__(
         self,
         *,
@@ -528,10 +547,11 @@ class ModelCall(_message.Message):
         output_tokens: _builtins.int = ...,
         cached_input_tokens: _builtins.int = ...,
         error: _builtins.str = ...,
+        passing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "error", b"error", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "error", b"error", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "passing", b"passing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -458,6 +458,8 @@ class Agent(_message.Message):
     MAX_DEBOUNCE_FIELD_NUMBER: _builtins.int
     FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     BOT_CAP_FIELD_NUMBER: _builtins.int
+    FALLBACK_MODELS_FIELD_NUMBER: _builtins.int
+    ANSWER_WITHIN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`. Roots only, and required there."""
     name: _builtins.str
@@ -574,6 +576,18 @@ class Agent(_message.Message):
     def bot_cap(self) -> Global___BotCap:
         """Pauses the AI in a conversation that runs as fast as a bot. Default: 60 turns in 10m. Roots only."""
 
+    @_builtins.property
+    def fallback_models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 5 models, as `PROVIDER/MODEL`, with which the agent goes on while `model` is down. Unset: inherited together
+        with `model`, so an agent that sets its own model inherits none. LLM agents only.
+        """
+
+    @_builtins.property
+    def answer_within(self) -> _duration_pb2.Duration:
+        """How long a turn that no call waits for may wait for a provider that is down: up to 24h, default 15m. 0s: it does
+        not wait. Roots only.
+        """
+
     def __init__(
         self,
         *,
@@ -619,10 +633,12 @@ class Agent(_message.Message):
         max_debounce: _duration_pb2.Duration | None = ...,
         follow_ups: _abc.Iterable[Global___FollowUp] | None = ...,
         bot_cap: Global___BotCap | None = ...,
+        fallback_models: _abc.Iterable[_builtins.str] | None = ...,
+        answer_within: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "bot_cap", b"bot_cap", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "bot_cap", b"bot_cap", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "mcp_servers", b"mcp_servers", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "mcp_servers", b"mcp_servers", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__failure_reply: _TypeAlias = _typing.Literal["failure_reply"]  # noqa: Y015
     _WhichOneofArgType__failure_reply: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply"]  # noqa: Y015

@@ -79,6 +79,8 @@ class RunRequest(_message.Message):
     OUTPUT_SCHEMA_FIELD_NUMBER: _builtins.int
     TENTATIVE_FIELD_NUMBER: _builtins.int
     SCRIPT_FIELD_NUMBER: _builtins.int
+    FALLBACK_MODELS_FIELD_NUMBER: _builtins.int
+    MAY_WAIT_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     turn_id: _builtins.str
@@ -115,6 +117,10 @@ class RunRequest(_message.Message):
     """A JSON Schema that the text, or the result of `exit_loop`, must match. Empty: none."""
     tentative: _builtins.bool
     """The run may be thrown away: rather than call an HTTP or MCP tool, it ends with `held`."""
+    may_wait: _builtins.bool
+    """The turn will wait for the provider if the run fails with a `passing` error. So the run gives up as soon as all its
+    models are known to be down, instead of retrying through `timeout`. It still tries the last one once.
+    """
     @_builtins.property
     def rounds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The round of each enclosing loop, outermost first. Part of the idempotency key."""
@@ -163,6 +169,10 @@ class RunRequest(_message.Message):
     def script(self) -> _workspace_pb2.Script:
         """For the `scripted` provider, the script that the model's name refers to."""
 
+    @_builtins.property
+    def fallback_models(self) -> _containers.RepeatedCompositeFieldContainer[Global___FallbackModel]:
+        """The models to go on with while `model` is down, in order."""
+
     def __init__(
         self,
         *,
@@ -196,14 +206,44 @@ class RunRequest(_message.Message):
         output_schema: _builtins.str = ...,
         tentative: _builtins.bool = ...,
         script: _workspace_pb2.Script | None = ...,
+        fallback_models: _abc.Iterable[Global___FallbackModel] | None = ...,
+        may_wait: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "crm_tools", b"crm_tools", "exit_loop", b"exit_loop", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "mcp_servers", b"mcp_servers", "model", b"model", "output_schema", b"output_schema", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "situation", b"situation", "skills", b"skills", "stage", b"stage", "stages", b"stages", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "crm_tools", b"crm_tools", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "output_schema", b"output_schema", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "situation", b"situation", "skills", b"skills", "stage", b"stage", "stages", b"stages", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RunRequest: _TypeAlias = RunRequest  # noqa: Y015
+
+@_typing.final
+class FallbackModel(_message.Message):
+    """A model that stands in for an agent's own."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    SCRIPT_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """`PROVIDER/MODEL`."""
+    @_builtins.property
+    def script(self) -> _workspace_pb2.Script:
+        """For the `scripted` provider, the script that the model's name refers to."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        script: _workspace_pb2.Script | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "script", b"script"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FallbackModel: _TypeAlias = FallbackModel  # noqa: Y015
 
 @_typing.final
 class PromptMessage(_message.Message):
