@@ -11,7 +11,7 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ..client import AlreadyExists, Client, InvalidArgument, NotFound
 from ..client.files import load_file
-from ..config.validation import validate
+from ..config.rules.validation import validate
 from ..team.agents import subtree
 from .failures import CommandError
 from .terminal import count, note

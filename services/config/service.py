@@ -14,9 +14,10 @@ from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
-from .api_keys import workspace_of_key
-from .rpcs import ConfigRpcs, InternalRpcs
-from .secrets import Vault
+from .api.internal_rpcs import InternalRpcs
+from .api.rpcs import ConfigRpcs
+from .storage.api_keys import workspace_of_key
+from .storage.secrets import Vault
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 

@@ -7,7 +7,7 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
-from repasse.config.validation import validate
+from repasse.config.rules.validation import validate
 from tests.config.teams import fields_of, with_documents
 from tests.support.refusals import refused
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from repasse.config.validation import validate
+from repasse.config.rules.validation import validate
 from repasse.runtime.errors import InvalidArgument
 from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.config.teams import (

@@ -3,8 +3,8 @@
 import pytest
 from hypothesis import given, settings
 
-from repasse.config.review import review
-from repasse.config.validation import validate
+from repasse.config.rules.review import review
+from repasse.config.rules.validation import validate
 from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.config.teams import chain, fields_of, llm, router, saying, team, with_documents
 from tests.support.messages import messages

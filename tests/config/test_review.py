@@ -2,7 +2,7 @@
 
 import pytest
 
-from repasse.config.review import review
+from repasse.config.rules.review import review
 from tests.config.teams import (
     MODEL,
     falls_to,

@@ -1,4 +1,4 @@
-from repasse.config.tables import metadata
+from repasse.config.storage.tables import metadata
 from tests.support.storage import schema_differences
 
 

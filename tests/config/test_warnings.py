@@ -2,7 +2,7 @@
 
 import pytest
 
-from repasse.config.validation import validate
+from repasse.config.rules.validation import validate
 from tests.config.teams import fields_of, llm, owner, router, seconds, team, with_rule, with_tool
 
 CLAUDE = "anthropic/claude-haiku-5-5"

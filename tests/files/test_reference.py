@@ -7,7 +7,7 @@ import pytest
 
 from repasse.client.files import load_text
 from repasse.client.files.values import short_names
-from repasse.config.validation import Report, validate
+from repasse.config.rules.validation import Report, validate
 from repasse.v1.workspace_pb2 import DESCRIPTOR
 
 PAGE = (Path(__file__).parents[2] / "docs/workspace-file.md").read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ from rich.tree import Tree
 
 from repasse.v1.config_pb2 import AgentReview
 
-from ...config.review import review as review_file
+from ...config.rules.review import review as review_file
 from ..options import File
 from ..source import Source
 from ..terminal import count, out, styled

@@ -1,14 +1,14 @@
 """Checks the fields that only a root agent has."""
 
-from ...runtime.times import seconds_in
-from ...runtime.workspaces import SLUG, SLUG_RULE
-from ...team import agents
-from ...team.folding import fold
-from ..places import Place
+from ....runtime.times import seconds_in
+from ....runtime.workspaces import SLUG, SLUG_RULE
+from ....team import agents
+from ....team.folding import fold
+from ..tree import AgentNode
 from .checks import DAY, MINUTE, Checks, quoted
 
 
-def check_root(checks: Checks, root: Place) -> None:
+def check_root(checks: Checks, root: AgentNode) -> None:
     agent, at = root.agent, root.field
     checks.form(f"{at}.id", agent.id, SLUG, SLUG_RULE)
     if agent.funnel:
@@ -21,18 +21,18 @@ def check_root(checks: Checks, root: Place) -> None:
     _check_debounce(checks, root)
 
 
-def _check_paths(checks: Checks, root: Place) -> None:
+def _check_paths(checks: Checks, root: AgentNode) -> None:
     """A path stands for its agent in replies, trails and idempotency keys, and a name may hold a slash."""
-    seen: dict[str, Place] = {}
-    for place in root.subtree():
-        first = seen.setdefault(place.path, place)
+    seen: dict[str, AgentNode] = {}
+    for node in root.subtree():
+        first = seen.setdefault(node.path, node)
         # Equal names have been refused already, at the siblings where they start.
-        if first.agent.name != place.agent.name:
-            why = f"gives it the path {quoted(place.path)}, which {first.field} has too; rename one of them"
-            checks.fault(f"{place.field}.name", why)
+        if first.agent.name != node.agent.name:
+            why = f"gives it the path {quoted(node.path)}, which {first.field} has too; rename one of them"
+            checks.fault(f"{node.field}.name", why)
 
 
-def _check_budget(checks: Checks, root: Place) -> None:
+def _check_budget(checks: Checks, root: AgentNode) -> None:
     checks.number(root.field, root.agent, "max_model_calls", 1, 1_000)
     needed, budget = agents.calls_to_finish(root.agent), agents.max_model_calls(root.agent)
     if needed > budget > 0:
@@ -42,7 +42,7 @@ def _check_budget(checks: Checks, root: Place) -> None:
         )
 
 
-def _check_debounce(checks: Checks, root: Place) -> None:
+def _check_debounce(checks: Checks, root: AgentNode) -> None:
     agent, at = root.agent, root.field
     checks.span(at, agent, "debounce", most=5 * MINUTE, zero=True)
     checks.span(at, agent, "max_debounce", most=20 * MINUTE)

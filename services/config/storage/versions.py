@@ -4,10 +4,10 @@ from sqlalchemy import bindparam, select, update
 
 from repasse.v1.config_pb2 import Version
 
-from ..runtime.database import NOW, Queries, Row, insert
-from ..runtime.errors import NotFound
-from ..runtime.paging import LARGEST_NUMBER, cut_page, read_token
-from ..runtime.times import timestamp
+from ...runtime.database import NOW, Queries, Row, insert
+from ...runtime.errors import NotFound
+from ...runtime.paging import LARGEST_NUMBER, cut_page, read_token
+from ...runtime.times import timestamp
 from .tables import versions, workspaces
 
 _OWN = versions.c.workspace == bindparam("workspace")

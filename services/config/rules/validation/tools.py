@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...team.schemas import parse_json
-from ...team.templates import PLACEHOLDER, keys_in
-from ..places import Place
+from ....team.schemas import parse_json
+from ....team.templates import PLACEHOLDER, keys_in
+from ..tree import AgentNode
 from .checks import MINUTE, Checks, each, quoted
 from .template_keys import braced
 
@@ -27,18 +27,18 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _MOST_SECONDS = 10 * MINUTE
 
 
-def check_tools(checks: Checks, roots: list[Place]) -> None:
+def check_tools(checks: Checks, roots: list[AgentNode]) -> None:
     tools, servers = list(each("tools", checks.file.tools)), list(each("mcp_servers", checks.file.mcp_servers))
     checks.unique((f"{at}.name", tool.name) for at, tool in tools)
     checks.unique((f"{at}.name", server.name) for at, server in servers)
-    listed_in = {root: {name for place in root.subtree() for name in place.agent.tools} for root in roots}
+    listed_in = {root: {name for node in root.subtree() for name in node.agent.tools} for root in roots}
     for at, tool in tools:
         _check_tool(checks, at, tool, [root for root in roots if tool.name in listed_in[root]])
     for at, server in servers:
         _check_server(checks, at, server)
 
 
-def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[Place]) -> None:
+def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNode]) -> None:
     """`users` are the roots in whose teams the tool is listed."""
     checks.form(f"{at}.name", tool.name, NAME, NAME_RULE)
     if tool.name in _BUILT_IN_TOOLS:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 from repasse.v1.workspace_pb2 import AGENT_TYPE_PARALLEL
 
-from ...team.templates import BUILT_IN_KEYS, keys_in
-from ..places import Place
+from ....team.templates import BUILT_IN_KEYS, keys_in
+from ..tree import AgentNode
 from .checks import NEEDS_FUNNEL, Checks, each, quoted
 
 _KEY = re.compile(r"\w[\w.-]{0,99}")
 _RESERVED_PREFIXES = ("contact.", "deal.", "secret.", "args.")
 
 
-def check_template_keys(checks: Checks, root: Place) -> None:
+def check_template_keys(checks: Checks, root: AgentNode) -> None:
     written = [*_writes(root), *((f"{root.field}.variables.{key[:100]}", key) for key in sorted(root.agent.variables))]
     for field, key in written:
         checks.form(field, key, _KEY, "use up to 100 letters, digits, '_', '-' or '.', with no braces")
@@ -32,17 +32,17 @@ def check_template_keys(checks: Checks, root: Place) -> None:
             checks.fault(field, f"{braced(key)} {NEEDS_FUNNEL}", "NEEDS_FUNNEL")
     if keys_in(root.agent.failure_reply):
         checks.warn(f"{root.field}.failure_reply", "is no template, so the contact will see its braces")
-    for place in root.subtree():
-        if place.agent.type == AGENT_TYPE_PARALLEL:
-            _check_branches(checks, place)
+    for node in root.subtree():
+        if node.agent.type == AGENT_TYPE_PARALLEL:
+            _check_branches(checks, node)
 
 
 def braced(key: str) -> str:
     return "{{" + key[:100] + "}}"
 
 
-def _check_branches(checks: Checks, parallel: Place) -> None:
-    writers: dict[str, Place] = {}
+def _check_branches(checks: Checks, parallel: AgentNode) -> None:
+    writers: dict[str, AgentNode] = {}
     for branch in parallel.children:
         for field, key in _writes(branch):
             if (first := writers.setdefault(key, branch)) is not branch:
@@ -58,11 +58,11 @@ def _check_branches(checks: Checks, parallel: Place) -> None:
                 )
 
 
-def _writes(top: Place) -> Iterator[tuple[str, str]]:
-    return ((f"{place.field}.output_key", place.agent.output_key) for place in top.subtree() if place.agent.output_key)
+def _writes(top: AgentNode) -> Iterator[tuple[str, str]]:
+    return ((f"{node.field}.output_key", node.agent.output_key) for node in top.subtree() if node.agent.output_key)
 
 
-def _reads(top: Place) -> Iterator[tuple[str, str]]:
-    for place in top.subtree():
+def _reads(top: AgentNode) -> Iterator[tuple[str, str]]:
+    for node in top.subtree():
         for name in ("instruction", "user_message_template"):
-            yield from ((f"{place.field}.{name}", key) for key in keys_in(getattr(place.agent, name)))
+            yield from ((f"{node.field}.{name}", key) for key in keys_in(getattr(node.agent, name)))

@@ -5,10 +5,10 @@ from sqlalchemy import bindparam, select
 from repasse.v1.config_pb2 import Draft
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..runtime.database import NOW, Queries, insert
-from ..runtime.errors import Aborted
-from ..runtime.ids import new_id
-from ..runtime.times import timestamp
+from ...runtime.database import NOW, Queries, insert
+from ...runtime.errors import Aborted
+from ...runtime.ids import new_id
+from ...runtime.times import timestamp
 from .tables import drafts
 
 _GET = select(drafts).where(drafts.c.workspace == bindparam("workspace"))

@@ -1,14 +1,16 @@
 """How an agent works, in plain English or Brazilian Portuguese."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...team import agents
-from ...team.folding import fold
-from ..languages import Language
-from ..places import Place
+from ....runtime.errors import InvalidArgument
+from ....team import agents
+from ....team.folding import fold
+from ..tree import AgentNode
 
+Language = Literal["en", "pt"]
 Sentence = tuple[str, Sequence[object]]
 """A key of `_SENTENCES`, and the items that fill its blank as a list."""
 
@@ -62,19 +64,29 @@ _CHOICES = ("by_stage", "by_model", "may_transfer", "stages", "follows_up")
 _AND, _OR = (" and ", " e "), (" or ", " ou ")
 
 
-def summary_of(place: Place, language: Language) -> str:
+def language_of(code: str) -> Language:
+    """Takes a BCP 47 tag, whose region makes no difference."""
+    match code.lower().replace("_", "-").partition("-")[0]:
+        case "" | "en":
+            return "en"
+        case "pt":
+            return "pt"
+    raise InvalidArgument.at("language_code", "use en or pt-BR")
+
+
+def summary_of(node: AgentNode, language: Language) -> str:
     column = 1 if language == "pt" else 0
     return " ".join(
         _SENTENCES[key][column].format(_joined(items, (_OR if key in _CHOICES else _AND)[column]))
-        for key, items in (*_work(place), *_details(place))
+        for key, items in (*_work(node), *_details(node))
     )
 
 
-def _work(place: Place) -> Iterator[Sentence]:
-    agent = place.agent
+def _work(node: AgentNode) -> Iterator[Sentence]:
+    agent = node.agent
     names = [child.name for child in agent.sub_agents]
     if agents.is_llm(agent):
-        yield from _llm_work(place)
+        yield from _llm_work(node)
     elif not names:
         yield "empty", ()
     elif agent.type == pb.AGENT_TYPE_LOOP:
@@ -84,15 +96,15 @@ def _work(place: Place) -> Iterator[Sentence]:
         yield "parallel" if agent.type == pb.AGENT_TYPE_PARALLEL else "sequential", names
 
 
-def _llm_work(place: Place) -> Iterator[Sentence]:
-    agent, routes = place.agent, agents.is_routing_only(place.agent)
+def _llm_work(node: AgentNode) -> Iterator[Sentence]:
+    agent, routes = node.agent, agents.is_routing_only(node.agent)
     offered = [child.name for child in agents.offered_children(agent)]
     if routes:
         yield "routes", ()
     if by_stage := [child.name for child in agent.sub_agents if child.act_when.stages]:
         yield "by_stage", by_stage
     if not routes:
-        yield ("may_transfer", offered) if offered else _own_work(place)
+        yield ("may_transfer", offered) if offered else _own_work(node)
         return
     if agent.shortcuts.keywords:
         yield "by_keyword", ()
@@ -104,19 +116,19 @@ def _llm_work(place: Place) -> Iterator[Sentence]:
         yield "fallback", [agent.routing_only.fallback]
 
 
-def _own_work(place: Place) -> Sentence:
-    blind = place.agent.mode == pb.AGENT_MODE_SINGLE_TURN
-    parent = place.parent.agent if place.parent else None
+def _own_work(node: AgentNode) -> Sentence:
+    blind = node.agent.mode == pb.AGENT_MODE_SINGLE_TURN
+    parent = node.parent.agent if node.parent else None
     if parent is not None and not agents.is_llm(parent):
         return "blind_step" if blind else "step", [parent.name]
-    if parent is not None and place.agent.mode == pb.AGENT_MODE_TASK:
+    if parent is not None and node.agent.mode == pb.AGENT_MODE_TASK:
         return "routed_task" if agents.is_routing_only(parent) else "task", [parent.name]
     return "single_turn" if blind else "answers", ()
 
 
-def _details(place: Place) -> Iterator[Sentence]:
-    agent = place.agent
-    fallback = place.parent.agent.routing_only.fallback if place.parent else ""
+def _details(node: AgentNode) -> Iterator[Sentence]:
+    agent = node.agent
+    fallback = node.parent.agent.routing_only.fallback if node.parent else ""
     equipment = [*agent.tools, *(server.name for server in agent.mcp_servers), *agent.skills, *agent.knowledge]
     details: list[tuple[object, str, Sequence[object]]] = [
         (agent.act_when.stages, "stages", agent.act_when.stages),

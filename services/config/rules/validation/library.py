@@ -4,12 +4,12 @@ import re
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...runtime.settings import SCRIPTED
-from ...team.folding import fold
-from ...team.schemas import parse_json
-from ...team.stages import stage_names
+from ....runtime.settings import SCRIPTED
+from ....team.folding import fold
+from ....team.schemas import parse_json
+from ....team.stages import stage_names
 from ..extraction import SUFFIXES, Unreadable, extract_pages
-from ..places import Place
+from ..tree import AgentNode
 from .checks import HOUR, Checks, each, quoted
 from .tools import NAME, NAME_RULE
 
@@ -17,9 +17,9 @@ _SKILL_NAME = re.compile(r"[a-z0-9-]{1,64}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
-def check_library(checks: Checks, roots: list[Place]) -> None:
+def check_library(checks: Checks, roots: list[AgentNode]) -> None:
     file = checks.file
-    agents = [place.agent for root in roots for place in root.subtree()]
+    agents = [node.agent for root in roots for node in root.subtree()]
     checks.unique((f"{at}.name", skill.name) for at, skill in each("skills", file.skills))
     for at, skill in each("skills", file.skills):
         checks.form(f"{at}.name", skill.name, _SKILL_NAME, "use 1-64 lower-case letters, digits or '-'")

@@ -10,7 +10,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from repasse.v1.config_pb2 import Finding
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
-from ...team import limits
+from ....team import limits
 from .checks import Checks, each
 
 MOST_BYTES = 4_000_000

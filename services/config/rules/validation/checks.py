@@ -1,5 +1,6 @@
 """The kinds of check that every part of a file needs, and the report that they fill."""
 
+import dataclasses
 import difflib
 import re
 import unicodedata
@@ -11,11 +12,11 @@ from google.protobuf.message import Message
 from repasse.v1.config_pb2 import Finding, FindingReason
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...runtime.times import seconds_in
-from ...team.folding import fold
-from ...team.schemas import schema_fault
-from ...team.stages import matches
-from .report import Operator, Report
+from ....runtime.settings import Settings
+from ....runtime.times import seconds_in
+from ....team.folding import fold
+from ....team.schemas import schema_fault
+from ....team.stages import matches
 
 Item = TypeVar("Item")
 
@@ -25,6 +26,28 @@ NEEDS_FUNNEL = "needs a funnel; set `funnel` on the root agent"
 _MOST_MESSAGE_CHARS = 600
 _MOST_LISTED = 15
 _MOST_SUGGESTIONS = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class Operator:
+    """What only a running service knows."""
+
+    workspace: str
+    """Where the file is being published."""
+    settings: Settings
+    """Holds the providers and the stdio MCP commands."""
+    secrets: Collection[str] = ()
+    """The names of those that are set."""
+    documents: Collection[str] = ()
+    """The hashes of those that the workspace holds."""
+    unreadable: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Why a document that came with the file gave no text, by hash."""
+
+
+@dataclasses.dataclass
+class Report:
+    faults: list[Finding] = dataclasses.field(default_factory=list)
+    warnings: list[Finding] = dataclasses.field(default_factory=list)
 
 
 class TooManyFaults(Exception):

@@ -4,12 +4,12 @@ from sqlalchemy import BigInteger, bindparam, case, or_, select, update
 
 from repasse.v1.config_pb2 import ApiKey
 
-from ..runtime.auth import hash_key, new_key
-from ..runtime.database import NOW, Database, Queries, Row, insert
-from ..runtime.errors import NotFound
-from ..runtime.ids import new_id
-from ..runtime.paging import cut_page, read_token
-from ..runtime.times import SECOND, timestamp
+from ...runtime.auth import hash_key, new_key
+from ...runtime.database import NOW, Database, Queries, Row, insert
+from ...runtime.errors import NotFound
+from ...runtime.ids import new_id
+from ...runtime.paging import cut_page, read_token
+from ...runtime.times import SECOND, timestamp
 from .tables import api_keys
 
 _WORKS = or_(api_keys.c.revoke_time.is_(None), api_keys.c.revoke_time > NOW)

@@ -3,12 +3,11 @@
 from repasse.v1.config_pb2 import AgentReview
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...team import agents
-from ..languages import Language, language_of
-from ..places import Place, roots_of
+from ....team import agents
+from ..tree import AgentNode, roots_of
 from ..validation import oversize
 from .costs import Cost, cost_of
-from .summaries import summary_of
+from .summaries import Language, language_of, summary_of
 
 _LARGEST_INT32 = 2**31 - 1
 
@@ -20,15 +19,15 @@ def review(file: WorkspaceFile, language_code: str = "") -> list[AgentReview]:
     return [_review(root, agents.max_model_calls(root.agent), language) for root in roots]
 
 
-def _review(place: Place, budget: int, language: Language) -> AgentReview:
-    children = [_review(child, budget, language) for child in place.children]
-    cost = cost_of(place, [Cost(child.least_model_calls, child.most_model_calls) for child in children])
+def _review(node: AgentNode, budget: int, language: Language) -> AgentReview:
+    children = [_review(child, budget, language) for child in node.children]
+    cost = cost_of(node, [Cost(child.least_model_calls, child.most_model_calls) for child in children])
     least = min(cost.least, _LARGEST_INT32)
     return AgentReview(
-        name=place.agent.name,
-        field=place.field,
-        summary=summary_of(place, language),
-        model=place.model if agents.is_llm(place.agent) else "",
+        name=node.agent.name,
+        field=node.field,
+        summary=summary_of(node, language),
+        model=node.model if agents.is_llm(node.agent) else "",
         least_model_calls=least,
         most_model_calls=max(least, min(cost.most, budget)),
         sub_agents=children,

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...team import agents
-from ...team.folding import fold
-from ..places import Place
+from ....team import agents
+from ....team.folding import fold
+from ..tree import AgentNode
 
 
 class Cost(NamedTuple):
@@ -17,15 +17,15 @@ class Cost(NamedTuple):
 Children = list[tuple[pb.Agent, Cost]]
 
 
-def cost_of(place: Place, child_costs: list[Cost]) -> Cost:
-    agent = place.agent
+def cost_of(node: AgentNode, child_costs: list[Cost]) -> Cost:
+    agent = node.agent
     children = _with_stand_ins(list(zip(agent.sub_agents, child_costs, strict=True)))
     if not agents.is_llm(agent):
         least, most = _of_workflow(agent, children)
     elif agents.is_routing_only(agent) and children:
         least, most = _of_routing_only(agent, children)
     else:
-        least, most = _of_speaker(place, children)
+        least, most = _of_speaker(node, children)
     return Cost(least, most * max(agents.attempts(agent), 1))
 
 
@@ -65,9 +65,9 @@ def _of_routing_only(agent: pb.Agent, children: Children) -> Cost:
     return Cost(min(route.least for route in routes), max(route.most for route in routes))
 
 
-def _of_speaker(place: Place, children: Children) -> Cost:
+def _of_speaker(node: AgentNode, children: Children) -> Cost:
     """It can always answer in one call. At worst it has each task done once, and then answers or transfers."""
-    tasks, endings, by_stage = 0, [2 if place.answers_in_json else 1], [0]
+    tasks, endings, by_stage = 0, [2 if node.answers_in_json else 1], [0]
     for child, cost in children:
         if child.mode == pb.AGENT_MODE_TASK:
             tasks += cost.most + (0 if child.act_when.stages else 1)

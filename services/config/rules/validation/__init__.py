@@ -6,15 +6,13 @@ from zoneinfo import available_timezones
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...runtime.workspaces import SLUG, SLUG_RULE
-from ...team.stages import funnel_named, stage_names
-from ..places import roots_of
+from ....runtime.workspaces import SLUG, SLUG_RULE
+from ....team.stages import funnel_named, stage_names
+from ..tree import roots_of
 from .agents import check_agent
-from .checks import DAY, Checks, TooManyFaults
-from .follow_ups import check_follow_ups
-from .funnels import check_funnels
+from .checks import DAY, Checks, Operator, Report, TooManyFaults
+from .funnels import check_follow_ups, check_funnels
 from .library import check_library
-from .report import Operator, Report
 from .roots import check_root
 from .routing import check_children, check_stage_owners
 from .sizes import check_values, oversize
@@ -54,9 +52,9 @@ def _check_file(checks: Checks) -> None:
         stages = None if root.agent.funnel and funnel is None else stage_names(funnel)
         check_root(checks, root)
         check_follow_ups(checks, root, stages)
-        for place in root.subtree():
-            check_agent(checks, place, stages)
-            check_children(checks, place, stages)
+        for node in root.subtree():
+            check_agent(checks, node, stages)
+            check_children(checks, node, stages)
         check_stage_owners(checks, root, stages or [])
         check_template_keys(checks, root)
     check_tools(checks, roots)

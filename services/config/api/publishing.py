@@ -9,13 +9,13 @@ import asyncio
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..runtime.database import Database, Queries
-from ..runtime.errors import FailedPrecondition, InvalidArgument
-from ..runtime.settings import Settings
-from ..runtime.workspaces import sandbox_of
-from . import documents, drafts, secrets, versions, workspaces
-from .documents import Uploads
-from .validation import Operator, Report, oversize, validate
+from ...runtime.database import Database, Queries
+from ...runtime.errors import FailedPrecondition, InvalidArgument
+from ...runtime.settings import Settings
+from ...runtime.workspaces import sandbox_of
+from ..rules.validation import Operator, Report, oversize, validate
+from ..storage import documents, drafts, secrets, versions, workspaces
+from ..storage.documents import Uploads
 
 
 class Publisher:

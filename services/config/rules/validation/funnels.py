@@ -1,19 +1,40 @@
-"""Checks a root's follow-ups."""
+"""Checks funnels, their stages, and the follow-ups that move deals between them."""
 
 import re
 
+from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.workspace_pb2 import FollowUp
 
-from ...team.folding import canonical, fold
-from ...team.stages import owner_of
-from ..places import Place
+from ....team.folding import canonical, fold
+from ....team.stages import owner_of
+from ..tree import AgentNode
 from .checks import DAY, NEEDS_FUNNEL, Checks, each
 from .routing import cycles
 
 _CLOCK = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]")
 
 
-def check_follow_ups(checks: Checks, root: Place, stages: list[str] | None) -> None:
+def check_funnels(checks: Checks) -> None:
+    funnels = list(each("funnels", checks.file.funnels))
+    checks.unique(((f"{at}.name", funnel.name) for at, funnel in funnels), fold)
+    for at, funnel in funnels:
+        checks.name(f"{at}.name", funnel.name)
+        if not funnel.stages:
+            checks.fault(f"{at}.stages", "is required: a new deal starts in the first stage", "REQUIRED")
+        elif funnel.stages[0].kind in (pb.STAGE_KIND_WON, pb.STAGE_KIND_LOST):
+            checks.fault(
+                f"{at}.stages[0].kind", "must be open, because a new deal starts here; put an open stage first"
+            )
+        stages = [*each(f"{at}.stages", funnel.stages), *each(f"{at}.vocabulary", funnel.vocabulary)]
+        names = [(f"{field}.name", stage.name) for field, stage in stages]
+        checks.unique(names, fold)
+        for field, name in names:
+            checks.name(field, name)
+            if fold(name).endswith("*"):
+                checks.fault(field, "cannot end in '*', which marks a pattern; write the stage's whole name")
+
+
+def check_follow_ups(checks: Checks, root: AgentNode, stages: list[str] | None) -> None:
     rules = list(each(f"{root.field}.follow_ups", root.agent.follow_ups))
     if not rules:
         return

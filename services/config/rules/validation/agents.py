@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...runtime.settings import SCRIPTED
-from ...runtime.times import seconds_in
-from ...team import agents, limits
-from ...team.folding import fold
-from ...team.profiles import profile_of
-from ..places import Place
+from ....runtime.settings import SCRIPTED
+from ....runtime.times import seconds_in
+from ....team import agents, limits
+from ....team.folding import fold
+from ....team.profiles import profile_of
+from ..tree import AgentNode
 from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, each, quoted
 
 _MODEL = re.compile(r"[a-z0-9_-]+/\S(.*\S)?")
@@ -44,45 +44,45 @@ _OF_LLM_AGENTS = (
 )
 
 
-def check_agent(checks: Checks, place: Place, stages: list[str] | None) -> None:
-    agent, at = place.agent, place.field
+def check_agent(checks: Checks, node: AgentNode, stages: list[str] | None) -> None:
+    agent, at = node.agent, node.field
     checks.name(f"{at}.name", agent.name)
-    if place.level == limits.LEVELS + 1:
-        checks.fault(at, f"is at level {place.level}; a team has at most {limits.LEVELS}, counting the root")
+    if node.level == limits.LEVELS + 1:
+        checks.fault(at, f"is at level {node.level}; a team has at most {limits.LEVELS}, counting the root")
     if agent.color:
         checks.form(f"{at}.color", agent.color, _COLOR, "use #rrggbb, such as #1a73e8")
-    _check_placement(checks, place)
-    _check_mode(checks, place)
+    _check_placement(checks, node)
+    _check_mode(checks, node)
     checks.span(at, agent, "timeout", most=HOUR)
     checks.number(f"{at}.retry", agent.retry, "attempts", 1, 10)
     checks.span(f"{at}.retry", agent.retry, "initial_delay", most=MINUTE, zero=True)
     checks.schema(f"{at}.input_schema", agent.input_schema)
     checks.schema(f"{at}.output_schema", agent.output_schema)
     if agents.is_llm(agent):
-        _check_model(checks, place)
+        _check_model(checks, node)
     if agents.is_llm(agent) and not agents.is_routing_only(agent):
-        _check_lists(checks, place)
+        _check_lists(checks, node)
         _check_crm(checks, f"{at}.crm", agent.crm, stages)
 
 
-def _check_placement(checks: Checks, place: Place) -> None:
-    unreported = {field.name for field, _ in place.agent.ListFields()}
-    for names, why in _fields_without_effect(place):
+def _check_placement(checks: Checks, node: AgentNode) -> None:
+    unreported = {field.name for field, _ in node.agent.ListFields()}
+    for names, why in _fields_without_effect(node):
         for name in names:
             if name in unreported:
                 unreported.remove(name)
-                checks.fault(f"{place.field}.{name}", why, "NO_EFFECT")
+                checks.fault(f"{node.field}.{name}", why, "NO_EFFECT")
 
 
-def _fields_without_effect(place: Place) -> Iterator[tuple[tuple[str, ...], str]]:
-    agent = place.agent
-    if place.parent is None:
+def _fields_without_effect(node: AgentNode) -> Iterator[tuple[tuple[str, ...], str]]:
+    agent = node.agent
+    if node.parent is None:
         # A root does chat, so it may say so.
         names = ("act_when",) if agent.mode == pb.AGENT_MODE_CHAT else ("mode", "act_when")
         yield names, "is for sub-agents, and a root has no parent; remove it"
     else:
         yield _OF_ROOTS, "is for root agents only; remove it, or move it to the root"
-        if not agents.is_llm(place.parent.agent):
+        if not agents.is_llm(node.parent.agent):
             yield ("act_when",), "has no effect under a workflow, which runs its sub-agents by rule; remove it"
     if not agents.is_llm(agent):
         yield _OF_LLM_AGENTS, "is for LLM agents only, and this is a workflow; remove it, or move it to an LLM agent"
@@ -96,22 +96,22 @@ def _fields_without_effect(place: Place) -> Iterator[tuple[tuple[str, ...], str]
         yield ("fallback_agent",), "needs `on_error: fallback`; set that, or remove this"
 
 
-def _check_mode(checks: Checks, place: Place) -> None:
-    agent, field = place.agent, f"{place.field}.mode"
-    if place.parent is None or agent.mode not in (pb.AGENT_MODE_TASK, pb.AGENT_MODE_SINGLE_TURN):
+def _check_mode(checks: Checks, node: AgentNode) -> None:
+    agent, field = node.agent, f"{node.field}.mode"
+    if node.parent is None or agent.mode not in (pb.AGENT_MODE_TASK, pb.AGENT_MODE_SINGLE_TURN):
         return
     if not agents.is_llm(agent):
         checks.fault(field, "must be chat on a workflow; remove it")
     elif agent.sub_agents:
         checks.fault(field, "must be chat on an agent with sub-agents; remove it, or remove them")
-    elif agent.mode == pb.AGENT_MODE_TASK and not agents.is_llm(place.parent.agent):
+    elif agent.mode == pb.AGENT_MODE_TASK and not agents.is_llm(node.parent.agent):
         checks.fault(field, "cannot be task under a workflow, which has no model to return to; use chat or single_turn")
 
 
-def _check_model(checks: Checks, place: Place) -> None:
-    agent, at, operator = place.agent, place.field, checks.operator
+def _check_model(checks: Checks, node: AgentNode) -> None:
+    agent, at, operator = node.agent, node.field, checks.operator
     provider, _, name = agent.model.partition("/")
-    if not place.model:
+    if not node.model:
         why = "is required, as no agent above has one to inherit; write PROVIDER/MODEL"
         checks.fault(f"{at}.model", why, "REQUIRED")
     elif agent.model and not _MODEL.fullmatch(agent.model):
@@ -127,13 +127,13 @@ def _check_model(checks: Checks, place: Place) -> None:
     checks.number(at, agent, "top_p", 0, 1)
     checks.number(at, agent, "max_tokens", 1, _MOST_TOKENS)
     for setting in ("temperature", "top_p"):
-        if agent.HasField(setting) and not profile_of(place.model, operator.settings if operator else None).sampling:
-            why = f"is not sent, because {place.model} refuses it; remove it"
-            checks.warn(f"{at}.{setting}", why, "NOT_SENT", model=place.model)
+        if agent.HasField(setting) and not profile_of(node.model, operator.settings if operator else None).sampling:
+            why = f"is not sent, because {node.model} refuses it; remove it"
+            checks.warn(f"{at}.{setting}", why, "NOT_SENT", model=node.model)
 
 
-def _check_lists(checks: Checks, place: Place) -> None:
-    agent, file = place.agent, checks.file
+def _check_lists(checks: Checks, node: AgentNode) -> None:
+    agent, file = node.agent, checks.file
     for field, names, declared, what in (
         ("tools", agent.tools, file.tools, "tool"),
         ("mcp_servers", [access.name for access in agent.mcp_servers], file.mcp_servers, "MCP server"),
@@ -141,23 +141,23 @@ def _check_lists(checks: Checks, place: Place) -> None:
         ("knowledge", agent.knowledge, file.knowledge, "knowledge base"),
     ):
         known = [item.name for item in declared] if names else []
-        checks.unique(each(f"{place.field}.{field}", names))
-        for at, name in each(f"{place.field}.{field}", names):
+        checks.unique(each(f"{node.field}.{field}", names))
+        for at, name in each(f"{node.field}.{field}", names):
             checks.refers(at, name, known, what)
-    _check_tool_timeouts(checks, place)
-    for at, access in each(f"{place.field}.mcp_servers", agent.mcp_servers):
+    _check_tool_timeouts(checks, node)
+    for at, access in each(f"{node.field}.mcp_servers", agent.mcp_servers):
         for field, tool in each(f"{at}.allow", access.allow):
             checks.required(field, tool, "a tool's name")
 
 
-def _check_tool_timeouts(checks: Checks, place: Place) -> None:
-    agent, file = place.agent, checks.file
+def _check_tool_timeouts(checks: Checks, node: AgentNode) -> None:
+    agent, file = node.agent, checks.file
     seconds = seconds_in(agent.timeout) or agents.TIMEOUT_SECONDS
     for declared, names in ((file.tools, agent.tools), (file.mcp_servers, [used.name for used in agent.mcp_servers])):
         for item in declared if names else ():
             if seconds_in(item.timeout) > seconds and item.name in names:
                 why = f"is {seconds:g}s, which ends a call to {quoted(item.name)} before its own timeout; raise it"
-                checks.warn(f"{place.field}.timeout", why)
+                checks.warn(f"{node.field}.timeout", why)
 
 
 def _check_crm(checks: Checks, at: str, crm: pb.CrmAccess, stages: list[str] | None) -> None:

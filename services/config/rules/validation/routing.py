@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...team import agents
-from ...team.folding import fold, words
-from ...team.stages import owner_of
-from ..places import Place
+from ....team import agents
+from ....team.folding import fold, words
+from ....team.stages import owner_of
+from ..tree import AgentNode
 from .checks import Checks, each, listed, quoted
 
 MOST_CHILDREN = 100
@@ -18,44 +18,44 @@ _CHILD_COUNTS = {
 }
 
 
-def check_children(checks: Checks, place: Place, stages: list[str] | None) -> None:
-    agent, count = place.agent, len(place.children)
+def check_children(checks: Checks, node: AgentNode, stages: list[str] | None) -> None:
+    agent, count = node.agent, len(node.children)
     least, most, rule = _CHILD_COUNTS.get(agent.type, (0, MOST_CHILDREN, ""))
     if count > MOST_CHILDREN:
         rule = f"the limit is {MOST_CHILDREN}, so group them"
     if count > most:
-        checks.fault(f"{place.field}.sub_agents", f"has {count}; {rule}", "TOO_MANY_SUB_AGENTS", most=most)
+        checks.fault(f"{node.field}.sub_agents", f"has {count}; {rule}", "TOO_MANY_SUB_AGENTS", most=most)
     elif count < least:
-        checks.fault(f"{place.field}.sub_agents", f"has {count}; {rule}", "TOO_FEW_SUB_AGENTS", least=least)
-    checks.unique(((f"{child.field}.name", child.agent.name) for child in place.children), fold)
-    _check_on_error(checks, place)
-    _check_fallback_cycles(checks, place)
+        checks.fault(f"{node.field}.sub_agents", f"has {count}; {rule}", "TOO_FEW_SUB_AGENTS", least=least)
+    checks.unique(((f"{child.field}.name", child.agent.name) for child in node.children), fold)
+    _check_on_error(checks, node)
+    _check_fallback_cycles(checks, node)
     if agent.type == pb.AGENT_TYPE_LOOP:
-        _check_loop(checks, place)
+        _check_loop(checks, node)
     if agents.is_llm(agent):
-        _check_act_when(checks, place, stages)
+        _check_act_when(checks, node, stages)
         if agents.is_routing_only(agent):
-            _check_routing_only(checks, place)
+            _check_routing_only(checks, node)
 
 
-def check_stage_owners(checks: Checks, place: Place, stages: list[str]) -> None:
+def check_stage_owners(checks: Checks, node: AgentNode, stages: list[str]) -> None:
     """`stages` are those in which a turn can come to this agent."""
-    claims = [(child, child.agent.act_when.stages) for child in place.children if child.agent.act_when.stages]
-    if not agents.is_llm(place.agent):
+    claims = [(child, child.agent.act_when.stages) for child in node.children if child.agent.act_when.stages]
+    if not agents.is_llm(node.agent):
         claims = []
     owners = {stage: owner_of(stage, claims) for stage in stages}
     unowned = [stage for stage, owner in owners.items() if owner is None]
     if claims and unowned:
-        by_fallback = agents.is_routing_only(place.agent) and not agents.offered_children(place.agent)
-        who = f"the fallback, {place.agent.routing_only.fallback}, answers" if by_fallback else "the model decides"
+        by_fallback = agents.is_routing_only(node.agent) and not agents.offered_children(node.agent)
+        who = f"the fallback, {node.agent.routing_only.fallback}, answers" if by_fallback else "the model decides"
         checks.warn(
-            f"{place.field}.sub_agents",
+            f"{node.field}.sub_agents",
             f"no sub-agent owns {listed(unowned)}, so there {who}; if that is not meant, add to an `act_when.stages`",
             "UNOWNED_STAGES",
             stages=listed(unowned),
         )
-    stand_ins = {fold(place.agent.routing_only.fallback), *(fold(c.agent.fallback_agent) for c in place.children)}
-    for child in place.children:
+    stand_ins = {fold(node.agent.routing_only.fallback), *(fold(c.agent.fallback_agent) for c in node.children)}
+    for child in node.children:
         own = [stage for stage, owner in owners.items() if owner is child]
         if fold(child.agent.name) in stand_ins:
             own = stages
@@ -80,8 +80,8 @@ def cycles(following: Mapping[str, str]) -> Iterator[list[str]]:
             yield route[route.index(key) :]
 
 
-def _check_on_error(checks: Checks, place: Place) -> None:
-    agent, at, parent = place.agent, place.field, place.parent
+def _check_on_error(checks: Checks, node: AgentNode) -> None:
+    agent, at, parent = node.agent, node.field, node.parent
     if agent.on_error == pb.ON_ERROR_CONTINUE and (parent is None or agents.is_llm(parent.agent)):
         checks.fault(f"{at}.on_error", "can be continue only for a workflow's sub-agent; use fail or fallback")
     if agent.on_error != pb.ON_ERROR_FALLBACK:
@@ -89,12 +89,12 @@ def _check_on_error(checks: Checks, place: Place) -> None:
     if parent is None or len(parent.children) == 1:
         checks.fault(f"{at}.on_error", "cannot be fallback, as this agent has no sibling to run in its place")
     elif checks.required(f"{at}.fallback_agent", agent.fallback_agent, "the sibling that runs in this agent's place"):
-        siblings = [sibling.agent.name for sibling in parent.children if sibling is not place]
+        siblings = [sibling.agent.name for sibling in parent.children if sibling is not node]
         checks.refers(f"{at}.fallback_agent", agent.fallback_agent, siblings, "sibling", fold)
 
 
-def _check_fallback_cycles(checks: Checks, place: Place) -> None:
-    falling = {fold(c.agent.name): c for c in place.children if c.agent.on_error == pb.ON_ERROR_FALLBACK}
+def _check_fallback_cycles(checks: Checks, node: AgentNode) -> None:
+    falling = {fold(c.agent.name): c for c in node.children if c.agent.on_error == pb.ON_ERROR_FALLBACK}
     for ring in cycles({name: fold(child.agent.fallback_agent) for name, child in falling.items()}):
         # An agent that names itself has already been told that it is not its own sibling.
         if len(ring) > 1:
@@ -102,12 +102,12 @@ def _check_fallback_cycles(checks: Checks, place: Place) -> None:
             checks.fault(f"{falling[ring[0]].field}.fallback_agent", f"makes a cycle; let one of them fail: {route}")
 
 
-def _check_loop(checks: Checks, place: Place) -> None:
-    if not place.agent.HasField("max_iterations"):
-        checks.fault(f"{place.field}.max_iterations", "is required on a loop; use a number from 1 to 50", "REQUIRED")
-    checks.number(place.field, place.agent, "max_iterations", 1, 50)
-    if place.agent.allow_exit and place.children and not any(map(_can_exit, place.agent.sub_agents)):
-        checks.fault(f"{place.field}.allow_exit", "has no effect, as `exit_loop` ends only the inner loop; remove it")
+def _check_loop(checks: Checks, node: AgentNode) -> None:
+    if not node.agent.HasField("max_iterations"):
+        checks.fault(f"{node.field}.max_iterations", "is required on a loop; use a number from 1 to 50", "REQUIRED")
+    checks.number(node.field, node.agent, "max_iterations", 1, 50)
+    if node.agent.allow_exit and node.children and not any(map(_can_exit, node.agent.sub_agents)):
+        checks.fault(f"{node.field}.allow_exit", "has no effect, as `exit_loop` ends only the inner loop; remove it")
 
 
 def _can_exit(agent: pb.Agent) -> bool:
@@ -118,9 +118,9 @@ def _can_exit(agent: pb.Agent) -> bool:
     )
 
 
-def _check_act_when(checks: Checks, place: Place, stages: list[str] | None) -> None:
+def _check_act_when(checks: Checks, node: AgentNode, stages: list[str] | None) -> None:
     claimed: list[tuple[str, str]] = []
-    for child in place.children:
+    for child in node.children:
         when, at = child.agent.act_when, f"{child.field}.act_when"
         checks.patterns(f"{at}.stages", when.stages, stages)
         claimed += each(f"{at}.stages", when.stages)
@@ -137,8 +137,8 @@ def _check_act_when(checks: Checks, place: Place, stages: list[str] | None) -> N
     checks.unique(claimed, fold)
 
 
-def _check_routing_only(checks: Checks, place: Place) -> None:
-    agent, at = place.agent, f"{place.field}.routing_only"
+def _check_routing_only(checks: Checks, node: AgentNode) -> None:
+    agent, at = node.agent, f"{node.field}.routing_only"
     checks.number(at, agent.routing_only, "corrections", 0, 5)
     if not agent.sub_agents:
         checks.fault(at, "needs a sub-agent to route to; add one, or remove this")
@@ -147,6 +147,6 @@ def _check_routing_only(checks: Checks, place: Place) -> None:
         checks.refers(f"{at}.fallback", agent.routing_only.fallback, names, "sub-agent", fold)
     offered = agents.offered_children(agent)
     if agent.shortcuts.keywords and not any(child.act_when.keywords for child in offered):
-        checks.fault(f"{place.field}.shortcuts.keywords", "has no effect until a sub-agent has `act_when.keywords`")
+        checks.fault(f"{node.field}.shortcuts.keywords", "has no effect until a sub-agent has `act_when.keywords`")
     if agent.shortcuts.speculate and not offered:
-        checks.fault(f"{place.field}.shortcuts.speculate", "has no effect, as the model has no sub-agent to choose")
+        checks.fault(f"{node.field}.shortcuts.speculate", "has no effect, as the model has no sub-agent to choose")

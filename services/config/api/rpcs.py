@@ -2,23 +2,22 @@
 
 import asyncio
 
-from repasse.internal.v1 import config_pb2 as internal_pb
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..runtime.database import Database
-from ..runtime.errors import FailedPrecondition, InvalidArgument
-from ..runtime.fields import check_text
-from ..runtime.paging import page_size
-from ..runtime.settings import Settings
-from ..runtime.times import seconds_in
-from ..runtime.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
-from ..team import limits
-from . import api_keys, documents, drafts, secrets, versions, workspaces
+from ...runtime.database import Database
+from ...runtime.errors import FailedPrecondition, InvalidArgument
+from ...runtime.fields import check_text
+from ...runtime.paging import page_size
+from ...runtime.settings import Settings
+from ...runtime.times import seconds_in
+from ...runtime.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
+from ...team import limits
+from ..rules.review import review
+from ..rules.validation import SECRET_NAME
+from ..storage import api_keys, documents, drafts, secrets, versions, workspaces
+from ..storage.secrets import Vault
 from .publishing import Publisher
-from .review import review
-from .secrets import Vault
-from .validation import SECRET_NAME
 
 _MOST_COMMENT_CHARS = 1_000
 _MOST_SECRET_CHARS = 16_384
@@ -161,19 +160,3 @@ class ConfigRpcs:
         if request.HasField("file") and request.workspace == home_of(request.workspace):
             return request.file
         return (await drafts.get(self._database, await self._real(request.workspace))).file
-
-
-class InternalRpcs:
-    def __init__(self, database: Database, vault: Vault) -> None:
-        self._database = database
-        self._vault = vault
-
-    async def CheckKey(self, request: internal_pb.CheckKeyRequest) -> internal_pb.CheckKeyResponse:
-        return internal_pb.CheckKeyResponse(workspace=await api_keys.workspace_of_key(self._database, request.key_hash))
-
-    async def ReadSecrets(self, request: internal_pb.ReadSecretsRequest) -> internal_pb.ReadSecretsResponse:
-        values = await self._vault.read(home_of(request.workspace), request.names)
-        return internal_pb.ReadSecretsResponse(secrets=values)
-
-    async def ReadDocument(self, request: internal_pb.ReadDocumentRequest) -> internal_pb.ReadDocumentResponse:
-        return await documents.pages_of(self._database, home_of(request.workspace), request.sha256)

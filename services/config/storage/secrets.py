@@ -11,10 +11,10 @@ from sqlalchemy import bindparam, delete, select
 
 from repasse.v1.config_pb2 import Secret
 
-from ..runtime.database import NOW, Database, Queries, among, insert
-from ..runtime.errors import FailedPrecondition
-from ..runtime.paging import cut_page, read_token
-from ..runtime.times import timestamp
+from ...runtime.database import NOW, Database, Queries, among, insert
+from ...runtime.errors import FailedPrecondition
+from ...runtime.paging import cut_page, read_token
+from ...runtime.times import timestamp
 from .tables import secrets
 
 _NONCE_BYTES = 12

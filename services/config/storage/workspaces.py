@@ -4,11 +4,11 @@ from sqlalchemy import bindparam, select
 
 from repasse.v1.config_pb2 import Workspace
 
-from ..runtime.database import NOW, Database, Queries, Row, insert
-from ..runtime.errors import AlreadyExists, NotFound
-from ..runtime.paging import cut_page, read_token
-from ..runtime.times import timestamp
-from ..runtime.workspaces import home_of, sandbox_of
+from ...runtime.database import NOW, Database, Queries, Row, insert
+from ...runtime.errors import AlreadyExists, NotFound
+from ...runtime.paging import cut_page, read_token
+from ...runtime.times import timestamp
+from ...runtime.workspaces import home_of, sandbox_of
 from . import drafts
 from .tables import workspaces
 

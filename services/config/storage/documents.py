@@ -9,9 +9,9 @@ from sqlalchemy import Select, bindparam, select
 from repasse.internal.v1.config_pb2 import ReadDocumentResponse
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..runtime.database import Queries, among, insert
-from ..runtime.errors import NotFound
-from .extraction import Unreadable, extract_pages
+from ...runtime.database import Queries, among, insert
+from ...runtime.errors import NotFound
+from ..rules.extraction import Unreadable, extract_pages
 from .tables import documents
 
 _OWN = documents.c.workspace == bindparam("workspace")

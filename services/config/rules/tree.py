@@ -1,4 +1,4 @@
-"""Each agent's place in a file: its field path, its parent, and what it inherits."""
+"""A file's agents as trees, in which each knows its field path, its parent, and what it inherits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from functools import cached_property
 
 from repasse.v1.workspace_pb2 import AGENT_MODE_TASK, AGENT_TYPE_PARALLEL, AGENT_TYPE_SEQUENTIAL, Agent, WorkspaceFile
 
-from ..team.agents import is_routing_only
+from ...team.agents import is_routing_only
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class AgentNode:
     agent: Agent
     field: str
-    parent: "Place | None" = None
+    parent: "AgentNode | None" = None
 
     @property
     def level(self) -> int:
@@ -41,14 +41,16 @@ class Place:
         return not is_a_part and parent.answers_in_json
 
     @cached_property
-    def children(self) -> list["Place"]:
-        return [Place(child, f"{self.field}.sub_agents[{n}]", self) for n, child in enumerate(self.agent.sub_agents)]
+    def children(self) -> list["AgentNode"]:
+        return [
+            AgentNode(child, f"{self.field}.sub_agents[{n}]", self) for n, child in enumerate(self.agent.sub_agents)
+        ]
 
-    def subtree(self) -> Iterator["Place"]:
+    def subtree(self) -> Iterator["AgentNode"]:
         yield self
         for child in self.children:
             yield from child.subtree()
 
 
-def roots_of(file: WorkspaceFile) -> list[Place]:
-    return [Place(root, f"agents[{index}]") for index, root in enumerate(file.agents)]
+def roots_of(file: WorkspaceFile) -> list[AgentNode]:
+    return [AgentNode(root, f"agents[{index}]") for index, root in enumerate(file.agents)]

@@ -1,0 +1,1 @@
+"""The RPCs, which join the rules to the storage."""

@@ -1,0 +1,1 @@
+"""The config service's tables, and the queries on each."""
