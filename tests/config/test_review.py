@@ -86,3 +86,11 @@ async def test_a_faulty_draft_is_reviewed_as_a_tree_with_its_findings(tenant):
     assert (bia.summary, caio.summary) == ("Does its part of Passos.", "Does a task for Ana and hands the result back.")
     assert fields_of(reviewed.faults) == ["agents[0].sub_agents[1].top_p"]
     assert fields_of(reviewed.warnings) == ["agents[0].sub_agents[1].description"]
+
+
+def test_fallback_models_are_inherited_only_together_with_the_model():
+    root = llm("Ana", llm("A", model=""), B, fallback_models=["openai/a", "openai/b"], answer_within={"seconds": 90})
+    (tree,) = review(team(root))
+    told = ["goes on with openai/a or openai/b." in agent.summary for agent in (tree, *tree.sub_agents)]
+    assert told == [True, True, False]
+    assert "waits up to 1.5 min" in tree.summary

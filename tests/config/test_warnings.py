@@ -38,6 +38,7 @@ async def test_a_warning_names_its_field_and_stops_nothing(tenant, file, field, 
     "file",
     [
         team(llm(model=CLAUDE)),
+        team(llm(fallback_models=["scripted/reserva"]), scripts=[{"name": "Reserva"}]),
         team(llm(temperature=0.2)),
         team(router(owner("Sofia", "*"), owner("Aurora", "Closer"))),
         team(router(owner("Sofia", "*"), llm(), fallback="Ana")),

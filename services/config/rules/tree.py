@@ -1,6 +1,6 @@
 """A file's agents as trees, in which each knows its field path, its parent, and what it inherits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +23,13 @@ class AgentNode:
     def model(self) -> str:
         """Its own, or else its nearest ancestor's."""
         return self.agent.model or (self.parent.model if self.parent else "")
+
+    @property
+    def fallback_models(self) -> Sequence[str]:
+        """They are inherited together with `model`."""
+        if self.agent.fallback_models or self.agent.model or self.parent is None:
+            return self.agent.fallback_models
+        return self.parent.fallback_models
 
     @property
     def path(self) -> str:

@@ -140,6 +140,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
         ),
         "behaviour": (
             Field("model", "model", _llm, _models),
+            Field("fallback_models", "lines", _llm),
             Field("instruction", "prompt", _llm),
             Field("user_message_template", "area", _llm, example="{{message}}"),
             Field("temperature", applies=_llm, example=agents.TEMPERATURE, short=True),
@@ -185,6 +186,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("input_schema", "code", example=_SCHEMA),
             Field("output_schema", "code", example=_SCHEMA),
             Field("failure_reply", "area", _both(_root, _llm)),
+            Field("answer_within", applies=_root, example="15m", short=True),
             Field("debounce", applies=_root, short=True),
             Field("max_debounce", applies=_root, short=True),
             Field("bot_cap.turns", applies=_root, example=60, short=True),

@@ -55,12 +55,21 @@ _SENTENCES = {
     "human": ("Can call in a person.", "Pode chamar uma pessoa."),
     "json": ("Its result is JSON that matches a schema.", "Seu resultado é um JSON que segue um esquema."),
     "saves": ("Saves its result as {}.", "Guarda o resultado em {}."),
+    "next_models": ("If its model is down, it goes on with {}.", "Se o seu modelo cair, continua com {}."),
+    "waits": (
+        "In an outage, a queued message waits up to {} min for a model.",
+        "Numa queda, uma mensagem na fila espera até {} min por um modelo.",
+    ),
+    "never_waits": (
+        "In an outage, a queued message does not wait for a model.",
+        "Numa queda, uma mensagem na fila não espera por um modelo.",
+    ),
     "retries": ("Gets {} attempts.", "Tem {} tentativas."),
     "skipped": ("If it fails, the work goes on without it.", "Se falhar, o trabalho continua sem ele."),
     "stand_in": ("If it fails, {} takes over.", "Se falhar, {} assume."),
     "follows_up": ("Follows up a silence in {}.", "Faz follow-up após um silêncio em {}."),
 }
-_CHOICES = ("by_stage", "by_model", "may_transfer", "stages", "follows_up")
+_CHOICES = ("by_stage", "by_model", "may_transfer", "stages", "next_models", "follows_up")
 _AND, _OR = (" and ", " e "), (" or ", " ou ")
 
 
@@ -130,6 +139,7 @@ def _details(node: AgentNode) -> Iterator[Sentence]:
     agent = node.agent
     fallback = node.parent.agent.routing_only.fallback if node.parent else ""
     equipment = [*agent.tools, *(server.name for server in agent.mcp_servers), *agent.skills, *agent.knowledge]
+    minutes = agents.answer_within(agent) / 60
     details: list[tuple[object, str, Sequence[object]]] = [
         (agent.act_when.stages, "stages", agent.act_when.stages),
         (fallback and fold(fallback) == fold(agent.name), "is_fallback", ()),
@@ -137,6 +147,8 @@ def _details(node: AgentNode) -> Iterator[Sentence]:
         (agent.hand_to_human, "human", ()),
         (agent.output_schema, "json", ()),
         (agent.output_key, "saves", ["{{" + agent.output_key + "}}"]),
+        (agents.is_llm(agent) and node.fallback_models, "next_models", node.fallback_models),
+        (agent.HasField("answer_within"), "waits" if minutes else "never_waits", [f"{minutes:.4g}"]),
         (agents.attempts(agent) > 1, "retries", [agents.attempts(agent)]),
         (agent.on_error == pb.ON_ERROR_CONTINUE, "skipped", ()),
         (agent.on_error == pb.ON_ERROR_FALLBACK, "stand_in", [agent.fallback_agent]),

@@ -99,7 +99,7 @@ def _check_use(checks: Checks, agents: list[pb.Agent]) -> None:
             if declared.name not in used:
                 why = f"no agent lists {quoted(declared.name)}; add it to an agent's `{kind}`, or remove it"
                 checks.warn(at, why, "UNUSED")
-    models = {fold(agent.model) for agent in agents}
+    models = {fold(model) for agent in agents for model in (agent.model, *agent.fallback_models)}
     for at, script in each("scripts", checks.file.scripts):
         if fold(f"{SCRIPTED}/{script.name}") not in models:
             why = f"no agent has the model {quoted(f'{SCRIPTED}/{script.name}')}, so this script never runs"

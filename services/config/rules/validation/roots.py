@@ -16,6 +16,7 @@ def check_root(checks: Checks, root: AgentNode) -> None:
     checks.number(at, agent, "history_messages", 0, 500)
     checks.number(f"{at}.bot_cap", agent.bot_cap, "turns", 0, 100_000)
     checks.span(f"{at}.bot_cap", agent.bot_cap, "per", most=DAY)
+    checks.span(at, agent, "answer_within", most=DAY, zero=True)
     _check_paths(checks, root)
     _check_budget(checks, root)
     _check_debounce(checks, root)
