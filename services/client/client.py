@@ -52,15 +52,25 @@ class Client:
         settings = settings or Settings()
         if key is None:
             key = settings.api_key.get_secret_value() if settings.api_key else ""
-        key = key.strip()
-        if not (key.isascii() and key.isprintable()):
-            raise Unauthenticated("the key holds characters that no key has; copy it again", reason="KEY_INVALID")
+        key = _checked(key)
         addresses = [address or settings.address_of(service) for service in _SERVICES]
-        self._connections = {
+        opened = {
             target: RetryingConnection(target, key, settings, retry=retry, connect_timeout=connect_timeout)
             for target in set(addresses)
         }
-        config, router, crm = (self._connections[target] for target in addresses)
+        self._owned = list(opened.values())
+        self._use(*(opened[target] for target in addresses))
+
+    def with_key(self, key: str) -> Self:
+        """A client that calls with another key over this one's connections, which only this one closes."""
+        twin = copy.copy(self)
+        twins = {connection: connection.with_key(_checked(key)) for connection in self._connections}
+        twin._owned = []
+        twin._use(*(twins[connection] for connection in self._connections))
+        return twin
+
+    def _use(self, config: RetryingConnection, router: RetryingConnection, crm: RetryingConnection) -> None:
+        self._connections = (config, router, crm)
         self._router_connection = router
         self.config = ConfigServiceStub(config.channel)
         self.router = RouterServiceStub(router.channel)
@@ -73,7 +83,7 @@ class Client:
         await self.close()
 
     async def close(self) -> None:
-        for connection in self._connections.values():
+        for connection in self._owned:
             await connection.close()
 
     async def send(
@@ -147,6 +157,13 @@ async def pages(call: Callable[[Request], Awaitable[Page]], request: Request) ->
         if not page.next_page_token:
             return
         request.page_token = page.next_page_token
+
+
+def _checked(key: str) -> str:
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise Unauthenticated("the key holds characters that no key has; copy it again", reason="KEY_INVALID")
+    return key
 
 
 def _with_sender(fields: MessageFields) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """Which calls are repeated, when, and for how long."""
 
 import asyncio
+import copy
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest
@@ -81,6 +82,12 @@ class RetryingConnection:
     @property
     def channel(self) -> grpc.aio.Channel:
         return cast(grpc.aio.Channel, self)
+
+    def with_key(self, key: str) -> Self:
+        twin = copy.copy(self)
+        twin._connection = self._connection.with_key(key)
+        twin._reached = self._connection.is_connected
+        return twin
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
         rpc, invoke = method.rpartition("/")[2], self._connection.unary_unary(method, **codecs)

@@ -10,6 +10,8 @@ from repasse.v1 import config_pb2, crm_pb2, router_pb2
 from repasse.v1.router_pb2 import Delivery, SendMessageResponse, StreamDeliveriesResponse, StreamMessageResponse
 from repasse.v1.turn_pb2 import TrailStep, Turn
 from tests.support.ports import free_port
+from tests.support.refusals import refused
+from tests.support.stack import ADMIN_KEY
 
 DOWN = Unavailable("restarting")
 ANSWER = SendMessageResponse(turn=Turn(id="t1"))
@@ -155,3 +157,14 @@ async def test_the_address_and_the_key_come_from_the_environment(server, monkeyp
 def test_a_key_that_was_copied_badly_is_refused_in_words():
     with pytest.raises(Unauthenticated, match="copy it again"):
         Client("127.0.0.1:9", "rpk.w.abc…")
+
+
+async def test_a_client_with_another_key_borrows_the_connections(client, server):
+    server.script = [router_pb2.AckDeliveriesResponse()]
+    async with client.with_key(" another\n") as other:
+        await other.ack("office", "1")
+        await client.ack("office", "2")
+    await client.ack("office", "3")
+    assert server.keys == ["Bearer another", f"Bearer {ADMIN_KEY}", f"Bearer {ADMIN_KEY}"]
+    with refused("KEY_INVALID"):
+        client.with_key("chave-inválida")

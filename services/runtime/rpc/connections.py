@@ -1,8 +1,9 @@
 """The calling side of gRPC: every call gets a key and a deadline, and fails with a `RepasseError`."""
 
+import copy
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import grpc
 
@@ -37,12 +38,22 @@ class Connection:
 
     def __init__(self, address: str, key: str, settings: Settings, *, timeout: float) -> None:
         self._channel = _open_channel(address, settings)
-        self._authorization = (("authorization", f"Bearer {key}"),)
+        self._key = key
         self._timeout = timeout
 
     @property
     def channel(self) -> grpc.aio.Channel:
         return cast(grpc.aio.Channel, self)
+
+    @property
+    def is_connected(self) -> bool:
+        return self._channel.get_state() == grpc.ChannelConnectivity.READY
+
+    def with_key(self, key: str) -> Self:
+        """The same channel, for calls that carry another key."""
+        twin = copy.copy(self)
+        twin._key = key
+        return twin
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
         invoke: Any = self._channel.unary_unary(method, **codecs)
@@ -74,8 +85,8 @@ class Connection:
         await self._channel.close()
 
     def _metadata(self) -> tuple[tuple[str, str], ...]:
-        parent = tracing.current_parent()
-        return (*self._authorization, (tracing.HEADER, parent)) if parent else self._authorization
+        authorization, parent = ("authorization", f"Bearer {self._key}"), tracing.current_parent()
+        return (authorization, (tracing.HEADER, parent)) if parent else (authorization,)
 
 
 def _open_channel(address: str, settings: Settings) -> grpc.aio.Channel:
