@@ -46,7 +46,7 @@ lint: $(READY) ## Check style, types and imports
 	$(BIN)/lint-imports
 
 format: $(READY) ## Mend what `make lint` can mend by itself
-	$(BIN)/ruff check --fix
+	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
 protos: $(READY) ## Generate protos/gen and docs/api.md from the contracts

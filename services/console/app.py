@@ -1,5 +1,7 @@
 """The console as an ASGI application."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -8,15 +10,22 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from ..client import Client
 from ..runtime.settings import Settings
 from . import board, contacts, inbox, playground, publishing, secrets, signing_in
 from .editor import pages as editor
+from .endpoints import MOST_BODY_BYTES, refuse
 from .sessions import Sessions
-from .visits import MOST_BODY_BYTES, refuse
 
 
 def create_app(settings: Settings) -> Starlette:
     """It holds no key of its own: each request reaches the services with the key of whoever signed in."""
+
+    @asynccontextmanager
+    async def connected(app: Starlette) -> AsyncIterator[None]:
+        async with Client(key="", settings=settings) as app.state.keyless_client:
+            yield
+
     sections = (signing_in, editor, secrets, publishing, playground, inbox, board, contacts)
     app = Starlette(
         routes=[
@@ -25,8 +34,8 @@ def create_app(settings: Settings) -> Starlette:
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
         exception_handlers={HTTPException: refuse},
+        lifespan=connected,
         max_body_size=MOST_BODY_BYTES,
     )
-    app.state.settings = settings
     app.state.sessions = Sessions(settings.console_secret)
     return app

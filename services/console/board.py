@@ -14,7 +14,7 @@ from ..team import agents
 from ..team.folding import fold
 from ..team.stages import owner_of
 from . import contacts
-from .visits import Visit, get, post
+from .endpoints import RequestContext, get, post
 
 _DEALS_IN_A_COLUMN = 20
 _DEALS_ON_A_PAGE = 100
@@ -28,50 +28,52 @@ class Column(NamedTuple):
     next_page: str
 
 
-async def show(visit: Visit, error: errors.RepasseError | None = None) -> Response:
+async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
     """Every stage with its latest deals, or with `only`, one stage page by page."""
-    current = await visit.version()
-    request = pb.ListFunnelsRequest(workspace=visit.workspace)
-    funnels = (await visit.api.crm.ListFunnels(request)).funnels if current.number else ()
-    funnel = min(funnels, key=lambda funnel: fold(funnel.name) != fold(visit.text("funnel")), default=None)
-    only = next((stage for stage in funnel.stages if stage.name == visit.text("only")), None) if funnel else None
-    columns = await _columns(visit, current.file, funnel, only) if funnel else []
-    people = await contacts.by_id(visit, (deal.contact_id for column in columns for deal in column.deals))
-    return visit.page(
+    current = await context.version()
+    request = pb.ListFunnelsRequest(workspace=context.workspace)
+    funnels = (await context.api.crm.ListFunnels(request)).funnels if current.number else ()
+    funnel = min(funnels, key=lambda funnel: fold(funnel.name) != fold(context.text("funnel")), default=None)
+    only = next((stage for stage in funnel.stages if stage.name == context.text("only")), None) if funnel else None
+    columns = await _columns(context, current.file, funnel, only) if funnel else []
+    people = await contacts.by_id(context, (deal.contact_id for column in columns for deal in column.deals))
+    return context.page(
         "board.html", error, current=current, funnels=funnels, funnel=funnel, only=only, columns=columns, people=people
     )
 
 
-async def move(visit: Visit) -> Response:
+async def move(context: RequestContext) -> Response:
     request = pb.MoveDealRequest(
-        workspace=visit.workspace,
-        contact_id=visit.text("contact"),
-        funnel=visit.text("funnel"),
-        stage=visit.text("stage"),
-        from_stage=visit.text("from_stage"),
-        request_id=visit.text("request_id"),
-        author=visit.session.person,
+        workspace=context.workspace,
+        contact_id=context.text("contact"),
+        funnel=context.text("funnel"),
+        stage=context.text("stage"),
+        from_stage=context.text("from_stage"),
+        request_id=context.text("request_id"),
+        author=context.session.person,
     )
     try:
-        await visit.api.crm.MoveDeal(request)
+        await context.api.crm.MoveDeal(request)
     except errors.RepasseError as error:
-        return await show(visit, error)
-    return visit.go_back("/funnel")
+        return await show(context, error)
+    return context.go_back("/funnel")
 
 
-async def _columns(visit: Visit, file: WorkspaceFile, funnel: Funnel, only: Stage | None) -> list[Column]:
-    totals = (await visit.api.crm.CountDeals(pb.CountDealsRequest(workspace=visit.workspace, funnel=funnel.name))).deals
+async def _columns(context: RequestContext, file: WorkspaceFile, funnel: Funnel, only: Stage | None) -> list[Column]:
+    totals = (
+        await context.api.crm.CountDeals(pb.CountDealsRequest(workspace=context.workspace, funnel=funnel.name))
+    ).deals
     roots = [root for root in file.agents if fold(root.funnel) == fold(funnel.name)]
 
     async def column(stage: Stage) -> Column:
         request = pb.ListDealsRequest(
-            workspace=visit.workspace,
+            workspace=context.workspace,
             funnel=funnel.name,
             stage=stage.name,
             page_size=_DEALS_ON_A_PAGE if only else _DEALS_IN_A_COLUMN,
-            page_token=visit.text("page") if only else "",
+            page_token=context.text("page") if only else "",
         )
-        page = await visit.api.crm.ListDeals(request) if totals[stage.name] else pb.ListDealsResponse()
+        page = await context.api.crm.ListDeals(request) if totals[stage.name] else pb.ListDealsResponse()
         owners = [_owner(root, stage.name) for root in roots]
         return Column(stage, owners, totals[stage.name], page.deals, page.next_page_token)
 

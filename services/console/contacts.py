@@ -9,34 +9,34 @@ from repasse.v1 import crm_pb2 as pb
 from repasse.v1.router_pb2 import Conversation, ListConversationsRequest
 
 from ..client import pages
-from .visits import Visit, get
+from .endpoints import RequestContext, get
 
 _PAGE_SIZE = 500
 
 
-async def by_id(visit: Visit, ids: Iterable[str]) -> dict[str, pb.Contact]:
+async def by_id(context: RequestContext, ids: Iterable[str]) -> dict[str, pb.Contact]:
     """Every id gets a contact: a blank one, if it was erased meanwhile."""
     found = {contact_id: pb.Contact(id=contact_id) for contact_id in ids}
     wanted = list(found)
     for start in range(0, len(wanted), _PAGE_SIZE):
         batch = wanted[start : start + _PAGE_SIZE]
-        request = pb.ListContactsRequest(workspace=visit.workspace, contact_ids=batch, page_size=_PAGE_SIZE)
-        for contact in (await visit.api.crm.ListContacts(request)).contacts:
+        request = pb.ListContactsRequest(workspace=context.workspace, contact_ids=batch, page_size=_PAGE_SIZE)
+        for contact in (await context.api.crm.ListContacts(request)).contacts:
             found.update(dict.fromkeys([contact.id, *contact.merged_ids], contact))
     return found
 
 
-async def show(visit: Visit) -> Response:
-    request = pb.GetContactRequest(workspace=visit.workspace, contact_id=visit.text("contact"))
-    contact = (await visit.api.crm.GetContact(request)).contact
+async def show(context: RequestContext) -> Response:
+    request = pb.GetContactRequest(workspace=context.workspace, contact_id=context.text("contact"))
+    contact = (await context.api.crm.GetContact(request)).contact
     current, funnels, moves, notes, conversations = await asyncio.gather(
-        visit.version(),
-        visit.api.crm.ListFunnels(pb.ListFunnelsRequest(workspace=visit.workspace)),
-        _moves(visit, contact),
-        _notes(visit, contact),
-        _conversations(visit, contact),
+        context.version(),
+        context.api.crm.ListFunnels(pb.ListFunnelsRequest(workspace=context.workspace)),
+        _moves(context, contact),
+        _notes(context, contact),
+        _conversations(context, contact),
     )
-    return visit.page(
+    return context.page(
         "contact.html",
         current=current,
         contact=contact,
@@ -47,23 +47,23 @@ async def show(visit: Visit) -> Response:
     )
 
 
-async def _moves(visit: Visit, contact: pb.Contact) -> list[pb.DealMove]:
-    request = pb.ListDealMovesRequest(workspace=visit.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
+async def _moves(context: RequestContext, contact: pb.Contact) -> list[pb.DealMove]:
+    request = pb.ListDealMovesRequest(workspace=context.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
     moves: list[pb.DealMove] = []
-    while (page := await visit.api.crm.ListDealMoves(request)).moves:
+    while (page := await context.api.crm.ListDealMoves(request)).moves:
         moves += page.moves
         request.cursor = page.cursor
     return moves
 
 
-async def _notes(visit: Visit, contact: pb.Contact) -> list[pb.Note]:
-    request = pb.ListNotesRequest(workspace=visit.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
-    return [note async for page in pages(visit.api.crm.ListNotes, request) for note in page.notes]
+async def _notes(context: RequestContext, contact: pb.Contact) -> list[pb.Note]:
+    request = pb.ListNotesRequest(workspace=context.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
+    return [note async for page in pages(context.api.crm.ListNotes, request) for note in page.notes]
 
 
-async def _conversations(visit: Visit, contact: pb.Contact) -> list[Conversation]:
-    request = ListConversationsRequest(workspace=visit.workspace, address=contact.addresses[0])
-    return list((await visit.api.router.ListConversations(request)).conversations)
+async def _conversations(context: RequestContext, contact: pb.Contact) -> list[Conversation]:
+    request = ListConversationsRequest(workspace=context.workspace, address=contact.addresses[0])
+    return list((await context.api.router.ListConversations(request)).conversations)
 
 
 ROUTES = [get("/contacts/{contact}", show)]

@@ -1,4 +1,4 @@
-"""One request: its session, its CSRF check, its client of the API, and the page or the error that answers it."""
+"""A request's way to its handler: the session, the CSRF check, the client of the API, and the page that answers."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -47,7 +47,9 @@ _STATUSES = {
 
 
 @dataclass
-class Visit:
+class RequestContext:
+    """What a handler and its templates know of one HTTP request. `t` translates, and `api` calls as who signed in."""
+
     request: Request
     session: Session
     t: Language
@@ -55,7 +57,7 @@ class Visit:
     closing: AsyncExitStack = field(default_factory=AsyncExitStack)
 
     @classmethod
-    def of(cls, request: Request) -> "Visit":
+    def of(cls, request: Request) -> "RequestContext":
         language = language_for(request.cookies.get(LANGUAGE_COOKIE, ""), request.headers.get("accept-language", ""))
         return cls(request, request.app.state.sessions.read(request), language)
 
@@ -73,9 +75,8 @@ class Visit:
         return self.client_with(self.session.key)
 
     def client_with(self, key: str) -> Client:
-        client = Client(key=key, settings=self.request.app.state.settings)
-        self.closing.push_async_callback(client.close)
-        return client
+        keyless: Client = self.request.app.state.keyless_client
+        return keyless.with_key(key)
 
     def text(self, name: str) -> str:
         """A value from the path, the form or the query."""
@@ -105,7 +106,7 @@ class Visit:
         return self.t.get(f"error.{error.reason}", error.message)
 
     def render(self, template: str, **values: object) -> str:
-        return TEMPLATES.get_template(template).render({"visit": self, "t": self.t, "problem": ""} | values)
+        return TEMPLATES.get_template(template).render({"context": self, "t": self.t, "problem": ""} | values)
 
     def page(self, template: str, error: errors.RepasseError | None = None, **values: object) -> Response:
         """A page, with what went wrong at its top."""
@@ -130,48 +131,48 @@ def download(content: bytes, name: str) -> Response:
 
 async def refuse(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    visit = Visit.of(request)
-    problem = visit.t.get(f"error.{error.status_code}", error.detail)
-    return HTMLResponse(visit.render("error.html", problem=problem), error.status_code, _HEADERS)
+    context = RequestContext.of(request)
+    problem = context.t.get(f"error.{error.status_code}", error.detail)
+    return HTMLResponse(context.render("error.html", problem=problem), error.status_code, _HEADERS)
 
 
-Handler = Callable[[Visit], Awaitable[Response]]
+Handler = Callable[[RequestContext], Awaitable[Response]]
 
 
 @dataclass
 class _Endpoint:
-    """An ASGI application, so that the visit's client stays open while a response streams."""
+    """An ASGI application, so that the form's uploads stay open while a response streams."""
 
     handler: Handler
     public: bool
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        visit = Visit.of(Request(scope, receive))
-        async with visit.closing:
-            response = await self._answer(visit)
+        context = RequestContext.of(Request(scope, receive))
+        async with context.closing:
+            response = await self._answer(context)
             response.headers.update(_HEADERS)
             await response(scope, receive, send)
 
-    async def _answer(self, visit: Visit) -> Response:
-        request = visit.request
-        if not (self.public or visit.session.key):
-            return _to_sign_in(visit)
+    async def _answer(self, context: RequestContext) -> Response:
+        request = context.request
+        if not (self.public or context.session.key):
+            return _to_sign_in(context)
         if request.method == "POST":
             files = 0 if self.public else _MOST_FILES
             form = request.form(max_files=files, max_fields=_MOST_FIELDS, max_part_size=MOST_BODY_BYTES)
-            visit.form = await visit.closing.enter_async_context(form)
-            if not visit.session.accepts(str(visit.form.get("csrf"))):
+            context.form = await context.closing.enter_async_context(form)
+            if not context.session.accepts(str(context.form.get("csrf"))):
                 raise HTTPException(HTTPStatus.FORBIDDEN)
         try:
-            return await self.handler(visit)
+            return await self.handler(context)
         except errors.Unauthenticated:
-            return _to_sign_in(visit)
+            return _to_sign_in(context)
         except errors.RepasseError as error:
-            return visit.page("error.html", error)
+            return context.page("error.html", error)
 
 
-def _to_sign_in(visit: Visit) -> Response:
-    return go(url("sign-in", next=visit.request.method == "GET" and visit.here != "/" and visit.here))
+def _to_sign_in(context: RequestContext) -> Response:
+    return go(url("sign-in", next=context.request.method == "GET" and context.here != "/" and context.here))
 
 
 def get(path: str, handler: Handler, *, public: bool = False) -> Route:

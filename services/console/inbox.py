@@ -9,19 +9,19 @@ from repasse.v1 import router_pb2 as pb
 from ..runtime import errors
 from . import contacts
 from .badges import Badges
-from .visits import Visit, get, post
+from .endpoints import RequestContext, get, post
 
 
-async def show(visit: Visit, error: errors.RepasseError | None = None) -> Response:
-    current, listing, opened = await asyncio.gather(visit.version(), _listing(visit), _opened(visit))
+async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
+    current, listing, opened = await asyncio.gather(context.version(), _listing(context), _opened(context))
     conversation, history = opened or (None, None)
     turn = None
-    if visit.text("turn"):
+    if context.text("turn"):
         turn = (
-            await visit.api.router.GetTurn(pb.GetTurnRequest(workspace=visit.workspace, id=visit.text("turn")))
+            await context.api.router.GetTurn(pb.GetTurnRequest(workspace=context.workspace, id=context.text("turn")))
         ).turn
     shown = [*listing.conversations, *([conversation] if conversation else [])]
-    return visit.page(
+    return context.page(
         "inbox.html",
         error,
         current=current,
@@ -29,15 +29,15 @@ async def show(visit: Visit, error: errors.RepasseError | None = None) -> Respon
         conversation=conversation,
         history=history,
         turn=turn,
-        people=await contacts.by_id(visit, (each.contact_id for each in shown)),
+        people=await contacts.by_id(context, (each.contact_id for each in shown)),
         badges=Badges(current.file, conversation.agent_id if conversation else ""),
     )
 
 
-async def act(visit: Visit) -> Response:
-    router, workspace, conversation = visit.api.router, visit.workspace, visit.text("conversation")
+async def act(context: RequestContext) -> Response:
+    router, workspace, conversation = context.api.router, context.workspace, context.text("conversation")
     try:
-        match visit.text("action"):
+        match context.text("action"):
             case "take_over":
                 await router.PauseConversation(
                     pb.PauseConversationRequest(workspace=workspace, conversation_id=conversation)
@@ -51,42 +51,42 @@ async def act(visit: Visit) -> Response:
                 request = pb.RecordMessageRequest(
                     workspace=workspace,
                     conversation_id=conversation,
-                    text=visit.text("text"),
-                    request_id=visit.text("request_id"),
-                    author=visit.session.person,
+                    text=context.text("text"),
+                    request_id=context.text("request_id"),
+                    author=context.session.person,
                     pause=True,
                     deliver=True,
                 )
                 await router.RecordMessage(request)
     except errors.RepasseError as error:
-        return await show(visit, error)
-    return visit.go_back("/inbox")
+        return await show(context, error)
+    return context.go_back("/inbox")
 
 
-async def _listing(visit: Visit) -> pb.ListConversationsResponse:
+async def _listing(context: RequestContext) -> pb.ListConversationsResponse:
     request = pb.ListConversationsRequest(
-        workspace=visit.workspace,
-        page_token=visit.text("page"),
-        address=visit.text("address").strip(),
-        paused_only=bool(visit.text("paused")),
+        workspace=context.workspace,
+        page_token=context.text("page"),
+        address=context.text("address").strip(),
+        paused_only=bool(context.text("paused")),
     )
     try:
-        return await visit.api.router.ListConversations(request)
+        return await context.api.router.ListConversations(request)
     except errors.NotFound:
         return pb.ListConversationsResponse()
 
 
-async def _opened(visit: Visit) -> tuple[pb.Conversation, pb.ListMessagesResponse] | None:
-    if not (conversation := visit.text("conversation")):
+async def _opened(context: RequestContext) -> tuple[pb.Conversation, pb.ListMessagesResponse] | None:
+    if not (conversation := context.text("conversation")):
         return None
     request = pb.ListMessagesRequest(
-        workspace=visit.workspace, conversation_id=conversation, newest_first=True, page_token=visit.text("before")
+        workspace=context.workspace, conversation_id=conversation, newest_first=True, page_token=context.text("before")
     )
     found, history = await asyncio.gather(
-        visit.api.router.GetConversation(
-            pb.GetConversationRequest(workspace=visit.workspace, conversation_id=conversation)
+        context.api.router.GetConversation(
+            pb.GetConversationRequest(workspace=context.workspace, conversation_id=conversation)
         ),
-        visit.api.router.ListMessages(request),
+        context.api.router.ListMessages(request),
     )
     return found.conversation, history
 

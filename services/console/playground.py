@@ -21,26 +21,26 @@ from ..runtime.ids import new_id
 from ..runtime.workspaces import sandbox_of
 from .badges import Badges
 from .editor.findings import review
+from .endpoints import RequestContext, get, go, post
 from .rendering import url
-from .visits import Visit, get, go, post
 
 _MESSAGES = 200
 _TRAILS = 10
 
 
-async def show(visit: Visit) -> Response:
-    number = visit.number("version")
-    if not visit.text("chat"):
-        return go(url("playground", version=number, agent=visit.text("agent"), chat=new_id("chat")))
-    file = (await visit.version(number)).file if number else (await visit.draft()).file
-    root = min(file.agents, key=lambda root: root.id != visit.text("agent"), default=None)
+async def show(context: RequestContext) -> Response:
+    number = context.number("version")
+    if not context.text("chat"):
+        return go(url("playground", version=number, agent=context.text("agent"), chat=new_id("chat")))
+    file = (await context.version(number)).file if number else (await context.draft()).file
+    root = min(file.agents, key=lambda root: root.id != context.text("agent"), default=None)
     (_, findings), current, versions, chat = await asyncio.gather(
-        review(visit, file),
-        visit.version(),
-        visit.api.config.ListVersions(ListVersionsRequest(workspace=visit.workspace)),
-        _chat(visit),
+        review(context, file),
+        context.version(),
+        context.api.config.ListVersions(ListVersionsRequest(workspace=context.workspace)),
+        _chat(context),
     )
-    return visit.page(
+    return context.page(
         "playground.html",
         current=current,
         number=number,
@@ -53,29 +53,31 @@ async def show(visit: Visit) -> Response:
     )
 
 
-async def send(visit: Visit) -> Response:
-    return StreamingResponse(_events(visit, visit.number("version")), media_type="application/x-ndjson")
+async def send(context: RequestContext) -> Response:
+    return StreamingResponse(_events(context, context.number("version")), media_type="application/x-ndjson")
 
 
-async def _events(visit: Visit, number: int) -> AsyncIterator[str]:
+async def _events(context: RequestContext, number: int) -> AsyncIterator[str]:
     """A line of JSON for each step, with its HTML, and then one that says `done` or has the `problem`."""
     try:
         # Before every message, as the twin is shared: someone else may have tried another version in it.
-        twin = await visit.api.config.PublishSandbox(PublishSandboxRequest(workspace=visit.workspace, version=number))
-        badges = Badges(twin.version.file, visit.text("agent"))
-        sender = pb.Sender(address=visit.text("chat"), name=visit.session.person)
-        stream = visit.api.stream(twin.sandbox, visit.text("text"), contact=sender, agent_id=visit.text("agent"))
+        twin = await context.api.config.PublishSandbox(
+            PublishSandboxRequest(workspace=context.workspace, version=number)
+        )
+        badges = Badges(twin.version.file, context.text("agent"))
+        sender = pb.Sender(address=context.text("chat"), name=context.session.person)
+        stream = context.api.stream(twin.sandbox, context.text("text"), contact=sender, agent_id=context.text("agent"))
         async with aclosing(stream) as events:
             async for event in events:
                 if isinstance(event, TrailStep):
-                    yield json.dumps({"step": visit.render("step.html", step=event, badges=badges)}) + "\n"
+                    yield json.dumps({"step": context.render("step.html", step=event, badges=badges)}) + "\n"
         yield json.dumps({"done": True}) + "\n"
     except errors.RepasseError as error:
-        yield json.dumps({"problem": visit.explain(error)}) + "\n"
+        yield json.dumps({"problem": context.explain(error)}) + "\n"
 
 
-async def _chat(visit: Visit) -> dict[str, Any]:
-    router, sandbox, address = visit.api.router, sandbox_of(visit.workspace), visit.text("chat")
+async def _chat(context: RequestContext) -> dict[str, Any]:
+    router, sandbox, address = context.api.router, sandbox_of(context.workspace), context.text("chat")
     chat: dict[str, Any] = {"contact": None, "paused": False, "messages": [], "turns": []}
     try:
         listing = await router.ListConversations(pb.ListConversationsRequest(workspace=sandbox, address=address))
@@ -93,7 +95,7 @@ async def _chat(visit: Visit) -> dict[str, Any]:
         *(router.GetTurn(pb.GetTurnRequest(workspace=sandbox, request_id=message.request_id)) for message in asked)
     )
     return {
-        "contact": (await visit.api.crm.GetContact(GetContactRequest(workspace=sandbox, address=address))).contact,
+        "contact": (await context.api.crm.GetContact(GetContactRequest(workspace=sandbox, address=address))).contact,
         "paused": conversation.paused,
         "messages": messages,
         "turns": [(message, answer.turn) for message, answer in zip(asked, answers, strict=True)],

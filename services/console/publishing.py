@@ -12,14 +12,14 @@ from ..runtime import errors
 from .editor.changes import changes
 from .editor.findings import review
 from .editor.parts import parts_of
+from .endpoints import RequestContext, download, get, go, post
 from .rendering import url
-from .visits import Visit, download, get, go, post
 
 
-async def show_review(visit: Visit, error: errors.RepasseError | None = None) -> Response:
-    draft, current = await asyncio.gather(visit.draft(), visit.version())
-    summary, findings = await review(visit, draft.file)
-    return visit.page(
+async def show_review(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
+    draft, current = await asyncio.gather(context.draft(), context.version())
+    summary, findings = await review(context, draft.file)
+    return context.page(
         "review.html",
         error,
         draft=draft,
@@ -27,64 +27,66 @@ async def show_review(visit: Visit, error: errors.RepasseError | None = None) ->
         summary=summary,
         findings=findings,
         parts={part.path: part for part in parts_of(draft.file)},
-        changes=await asyncio.to_thread(changes, current.file, draft.file, visit.t),
+        changes=await asyncio.to_thread(changes, current.file, draft.file, context.t),
     )
 
 
-async def publish(visit: Visit) -> Response:
+async def publish(context: RequestContext) -> Response:
     """The etag makes sure that what goes live is what the person reviewed."""
-    request = pb.PublishRequest(workspace=visit.workspace, draft_etag=visit.text("etag"), comment=visit.text("comment"))
+    request = pb.PublishRequest(
+        workspace=context.workspace, draft_etag=context.text("etag"), comment=context.text("comment")
+    )
     try:
-        version = (await visit.api.config.Publish(request)).version
+        version = (await context.api.config.Publish(request)).version
     except (errors.Aborted, errors.InvalidArgument) as error:
-        return await show_review(visit, error)
+        return await show_review(context, error)
     return go(url("versions", version.number, done="published"))
 
 
-async def discard(visit: Visit) -> Response:
-    current = await visit.version()
-    file = current.file if current.number else WorkspaceFile(workspace=visit.workspace)
+async def discard(context: RequestContext) -> Response:
+    current = await context.version()
+    file = current.file if current.number else WorkspaceFile(workspace=context.workspace)
     try:
-        await visit.api.config.UpdateDraft(
-            pb.UpdateDraftRequest(workspace=visit.workspace, file=file, etag=visit.text("etag"))
+        await context.api.config.UpdateDraft(
+            pb.UpdateDraftRequest(workspace=context.workspace, file=file, etag=context.text("etag"))
         )
     except errors.Aborted as error:
-        return await show_review(visit, error)
+        return await show_review(context, error)
     return go(url("team", done="discarded"))
 
 
-async def show_version(visit: Visit) -> Response:
-    request = pb.ListVersionsRequest(workspace=visit.workspace, page_token=visit.text("page"))
-    listing, current = await asyncio.gather(visit.api.config.ListVersions(request), visit.version())
-    version = await visit.version(number) if (number := visit.number("number")) else current
-    base = visit.number("base") or max(version.number - 1, 0)
-    old = (await visit.version(base)).file if base else WorkspaceFile()
-    return visit.page(
+async def show_version(context: RequestContext) -> Response:
+    request = pb.ListVersionsRequest(workspace=context.workspace, page_token=context.text("page"))
+    listing, current = await asyncio.gather(context.api.config.ListVersions(request), context.version())
+    version = await context.version(number) if (number := context.number("number")) else current
+    base = context.number("base") or max(version.number - 1, 0)
+    old = (await context.version(base)).file if base else WorkspaceFile()
+    return context.page(
         "versions.html",
         listing=listing,
         current=current,
         version=version,
         base=base,
-        changes=await asyncio.to_thread(changes, old, version.file, visit.t),
+        changes=await asyncio.to_thread(changes, old, version.file, context.t),
     )
 
 
-async def roll_back(visit: Visit) -> Response:
-    request = pb.RollbackRequest(workspace=visit.workspace, version=visit.number("number"))
-    version = (await visit.api.config.Rollback(request)).version
+async def roll_back(context: RequestContext) -> Response:
+    request = pb.RollbackRequest(workspace=context.workspace, version=context.number("number"))
+    version = (await context.api.config.Rollback(request)).version
     return go(url("versions", version.number, done="rolled_back"))
 
 
-async def export(visit: Visit) -> Response:
-    number = visit.number("version")
-    file = (await visit.version(number)).file if number else (await visit.draft()).file
+async def export(context: RequestContext) -> Response:
+    number = context.number("version")
+    file = (await context.version(number)).file if number else (await context.draft()).file
     text = await asyncio.to_thread(dump_file, file)
-    return download(text.encode(), f"{visit.workspace}-v{number}.yaml" if number else f"{visit.workspace}.yaml")
+    return download(text.encode(), f"{context.workspace}-v{number}.yaml" if number else f"{context.workspace}.yaml")
 
 
-async def document(visit: Visit) -> Response:
-    request = pb.GetDocumentRequest(workspace=visit.workspace, sha256=visit.text("sha256"))
-    return download((await visit.api.config.GetDocument(request)).content, visit.text("name"))
+async def document(context: RequestContext) -> Response:
+    request = pb.GetDocumentRequest(workspace=context.workspace, sha256=context.text("sha256"))
+    return download((await context.api.config.GetDocument(request)).content, context.text("name"))
 
 
 ROUTES = [

@@ -6,27 +6,31 @@ from repasse.v1 import config_pb2 as pb
 
 from ..client import pages
 from ..runtime import errors
+from .endpoints import RequestContext, get, go, post
 from .rendering import url
-from .visits import Visit, get, go, post
 
 
-async def show(visit: Visit, error: errors.RepasseError | None = None) -> Response:
-    listing = pages(visit.api.config.ListSecrets, pb.ListSecretsRequest(workspace=visit.workspace, page_size=500))
+async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
+    listing = pages(context.api.config.ListSecrets, pb.ListSecretsRequest(workspace=context.workspace, page_size=500))
     secrets = [secret async for page in listing for secret in page.secrets]
-    return visit.page("secrets.html", error, secrets=secrets, current=await visit.version())
+    return context.page("secrets.html", error, secrets=secrets, current=await context.version())
 
 
-async def save(visit: Visit) -> Response:
-    request = pb.SetSecretRequest(workspace=visit.workspace, name=visit.text("name").strip(), value=visit.text("value"))
+async def save(context: RequestContext) -> Response:
+    request = pb.SetSecretRequest(
+        workspace=context.workspace, name=context.text("name").strip(), value=context.text("value")
+    )
     try:
-        await visit.api.config.SetSecret(request)
+        await context.api.config.SetSecret(request)
     except errors.InvalidArgument as error:
-        return await show(visit, error)
+        return await show(context, error)
     return go(url("secrets", done="secret_set"))
 
 
-async def delete(visit: Visit) -> Response:
-    await visit.api.config.DeleteSecret(pb.DeleteSecretRequest(workspace=visit.workspace, name=visit.text("name")))
+async def delete(context: RequestContext) -> Response:
+    await context.api.config.DeleteSecret(
+        pb.DeleteSecretRequest(workspace=context.workspace, name=context.text("name"))
+    )
     return go(url("secrets", done="secret_deleted"))
 
 

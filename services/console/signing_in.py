@@ -10,58 +10,60 @@ from ..runtime import errors
 from ..runtime.auth import workspace_of
 from ..runtime.workspaces import SLUG
 from ..team import limits
+from .endpoints import LANGUAGE_COOKIE, RequestContext, get, go, post
 from .languages import language_for
 from .sessions import COOKIE, Session, set_cookie
-from .visits import LANGUAGE_COOKIE, Visit, get, go, post
 
 _YEAR_SECONDS = 365 * 24 * 3600
 
 
-async def show(visit: Visit, error: errors.RepasseError | None = None) -> Response:
-    response = visit.page("sign_in.html", error)
+async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
+    response = context.page("sign_in.html", error)
     # Writing a signed-in session again would put off its expiry.
-    if not visit.session.key:
-        visit.request.app.state.sessions.write(visit.session, visit.request, response)
+    if not context.session.key:
+        context.request.app.state.sessions.write(context.session, context.request, response)
     return response
 
 
-async def sign_in(visit: Visit) -> Response:
-    key = visit.text("key").strip()
-    workspace = workspace_of(key) or visit.text("workspace").strip().lower()
+async def sign_in(context: RequestContext) -> Response:
+    key = context.text("key").strip()
+    workspace = workspace_of(key) or context.text("workspace").strip().lower()
     try:
         # The key travels in a header and in the cookie.
         if not re.fullmatch("[ -~]{1,1000}", key):
             raise errors.Unauthenticated("")
         if not SLUG.fullmatch(workspace):
-            raise errors.InvalidArgument(visit.t("sign_in.needs_workspace"), reason="NO_WORKSPACE")
-        await visit.client_with(key).config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))
+            raise errors.InvalidArgument(context.t("sign_in.needs_workspace"), reason="NO_WORKSPACE")
+        await context.client_with(key).config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))
     except errors.Unauthenticated:
-        return await show(visit, errors.Unauthenticated(visit.t("sign_in.refused")))
+        return await show(context, errors.Unauthenticated(context.t("sign_in.refused")))
     except errors.RepasseError as error:
-        return await show(visit, error)
-    response = visit.go_back()
-    session = Session(key, workspace, visit.text("person").strip()[: limits.NAME])
-    visit.request.app.state.sessions.write(session, visit.request, response)
+        return await show(context, error)
+    response = context.go_back()
+    session = Session(key, workspace, context.text("person").strip()[: limits.NAME])
+    context.request.app.state.sessions.write(session, context.request, response)
     return response
 
 
-async def token(visit: Visit) -> Response:
+async def token(context: RequestContext) -> Response:
     """The CSRF token for a page that has been open a while, if its form can still be taken."""
-    if visit.text("workspace") != visit.workspace:
+    if context.text("workspace") != context.workspace:
         return go("/sign-in")
-    await visit.api.config.GetWorkspace(GetWorkspaceRequest(workspace=visit.workspace))
-    return PlainTextResponse(visit.session.csrf)
+    await context.api.config.GetWorkspace(GetWorkspaceRequest(workspace=context.workspace))
+    return PlainTextResponse(context.session.csrf)
 
 
-async def sign_out(visit: Visit) -> Response:
+async def sign_out(context: RequestContext) -> Response:
     response = go("/sign-in")
     response.delete_cookie(COOKIE)
     return response
 
 
-async def choose_language(visit: Visit) -> Response:
-    response = visit.go_back()
-    set_cookie(visit.request, response, LANGUAGE_COOKIE, language_for(visit.text("language"), "").code, _YEAR_SECONDS)
+async def choose_language(context: RequestContext) -> Response:
+    response = context.go_back()
+    set_cookie(
+        context.request, response, LANGUAGE_COOKIE, language_for(context.text("language"), "").code, _YEAR_SECONDS
+    )
     return response
 
 

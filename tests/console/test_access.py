@@ -1,13 +1,15 @@
 """Signing in, the cookie and the CSRF check."""
 
+import asyncio
 import re
 
+import psutil
 import pytest
 from pydantic import SecretStr
 
 from repasse.console.app import create_app
 from repasse.console.sessions import COOKIE
-from repasse.v1.config_pb2 import RevokeApiKeyRequest
+from repasse.v1.config_pb2 import CreateApiKeyRequest, RevokeApiKeyRequest
 from tests.console.office import ROOT
 from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY
@@ -94,12 +96,12 @@ async def test_a_page_of_another_workspace_gets_no_token(person, office):
     assert (await person.open("/token?workspace=another")).url.path == "/sign-in"
 
 
-async def test_signing_out_ends_the_visit(person):
+async def test_signing_out_ends_the_session(person):
     await (await person.open("/team")).submit("Sign out")
     assert (await person.open("/team")).url.path == "/sign-in"
 
 
-async def test_revoking_the_key_ends_the_visit(person, office, stack):
+async def test_revoking_the_key_ends_the_session(person, office, stack):
     await stack.config.RevokeApiKey(RevokeApiKeyRequest(workspace=office.workspace, id=office.key_id))
 
     async def signed_out():
@@ -118,6 +120,25 @@ async def test_another_workspaces_conversation_and_contact_are_not_found(office,
         f"/contacts/{(await office.contact()).id}",
     ):
         assert (await page.person.open(path)).status == 404
+
+
+async def test_people_at_once_share_one_connection_and_each_calls_with_their_own_key(serve, new_person, office, stack):
+    def connections():
+        port = int(stack.address.rpartition(":")[2])
+        return {each.laddr for each in psutil.Process().net_connections() if each.raddr and each.raddr.port == port}
+
+    turn = await office.receive("Oi")
+    elsewhere = await stack.publish(await office.draft())
+    other_key = (await stack.config.CreateApiKey(CreateApiKeyRequest(workspace=elsewhere, name="console"))).key
+    async with serve() as url:
+        before = connections()
+        owner, stranger = await new_person(office.key, url), await new_person(other_key, url)
+        opened = connections() - before
+        pages = await asyncio.gather(*(each.open(f"/inbox/{turn.conversation_id}") for each in [owner, stranger] * 5))
+        # A key on the other person's call would be refused with 403.
+        assert [page.status for page in pages] == [200, 404] * 5
+        assert len(opened) == 1
+        assert connections() - before == opened
 
 
 async def test_a_mistyped_address_gets_a_page_that_says_so(person):

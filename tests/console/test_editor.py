@@ -8,7 +8,7 @@ import pytest
 from repasse.client.files import load_file
 from repasse.console.editor.fields import TABS
 from repasse.console.editor.parts import SECTIONS, parts_of
-from repasse.console.visits import MOST_BODY_BYTES
+from repasse.console.endpoints import MOST_BODY_BYTES
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import GetDraftRequest
 from tests.console.office import AURORA, ROOT, SOFIA

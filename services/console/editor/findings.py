@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from repasse.v1.config_pb2 import Finding, ReviewFileRequest, ReviewFileResponse
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ..endpoints import RequestContext
 from ..languages import Language
 from ..rendering import enum_name
-from ..visits import Visit
 from .forms import Slot, slot_for
 from .parts import Part, part_holding, parts_of
 
@@ -26,14 +26,14 @@ class Placed:
         return f"{self.part.url(self.slot.tab)}#{self.slot.id}" if self.slot else self.part.url()
 
 
-async def review(visit: Visit, file: WorkspaceFile) -> tuple[ReviewFileResponse, list[Placed]]:
-    request = ReviewFileRequest(workspace=visit.workspace, file=file, language_code=visit.t.code)
-    response = await visit.api.config.ReviewFile(request)
+async def review(context: RequestContext, file: WorkspaceFile) -> tuple[ReviewFileResponse, list[Placed]]:
+    request = ReviewFileRequest(workspace=context.workspace, file=file, language_code=context.t.code)
+    response = await context.api.config.ReviewFile(request)
     parts, placed = parts_of(file), []
     for level, findings in (("fault", response.faults), ("warning", response.warnings)):
         for finding in findings:
             part = part_holding(parts, finding.field)
-            placed.append(Placed(level, *_worded(finding, visit.t), part, slot_for(part, finding.field)))
+            placed.append(Placed(level, *_worded(finding, context.t), part, slot_for(part, finding.field)))
     return response, placed
 
 

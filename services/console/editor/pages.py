@@ -12,7 +12,7 @@ from repasse.v1.config_pb2 import Draft, ListProvidersRequest, ListProvidersResp
 from repasse.v1.router_pb2 import DraftInstructionRequest
 
 from ...runtime import errors
-from ..visits import MOST_BODY_BYTES, Visit, get, go, post
+from ..endpoints import MOST_BODY_BYTES, RequestContext, get, go, post
 from . import actions, forms
 from .changes import lines_of
 from .fields import can_route, inherited_model
@@ -24,81 +24,83 @@ from .uploads import add_documents
 _MOST_UPLOAD_BYTES = MOST_BODY_BYTES - 2 * 1024 * 1024
 
 
-async def start(visit: Visit) -> Response:
-    draft = await visit.draft()
+async def start(context: RequestContext) -> Response:
+    draft = await context.draft()
     if draft.file.agents:
-        return go(section_of(draft.file, "agents")[0].url(done=visit.text("done")))
-    return await _page(visit, draft, None)
+        return go(section_of(draft.file, "agents")[0].url(done=context.text("done")))
+    return await _page(context, draft, None)
 
 
-async def show(visit: Visit) -> Response:
-    draft = await visit.draft()
-    return await _page(visit, draft, _part_in(visit, draft))
+async def show(context: RequestContext) -> Response:
+    draft = await context.draft()
+    return await _page(context, draft, _part_in(context, draft))
 
 
-async def save(visit: Visit) -> Response:
-    draft, edits = await visit.draft(), forms.edits_in(visit.form)
-    if draft.etag != visit.text("etag"):
-        return await _conflict(visit, draft, edits)
+async def save(context: RequestContext) -> Response:
+    draft, edits = await context.draft(), forms.edits_in(context.form)
+    if draft.etag != context.text("etag"):
+        return await _conflict(context, draft, edits)
     changed = copy.deepcopy(draft)
-    part = _part_in(visit, changed)
+    part = _part_in(context, changed)
     try:
         if unreadable := forms.apply(part, edits):
-            error = errors.InvalidArgument(visit.t("editor.unreadable"), reason="UNREADABLE")
-            return await _page(visit, draft, _part_in(visit, draft), edits, error, unreadable=unreadable)
+            error = errors.InvalidArgument(context.t("editor.unreadable"), reason="UNREADABLE")
+            return await _page(context, draft, _part_in(context, draft), edits, error, unreadable=unreadable)
         if part.kind == "knowledge":
-            await add_documents(visit, part.message)
-        target = actions.act(part, visit.text("tab"), visit.text("action"), visit.t)
+            await add_documents(context, part.message)
+        target = actions.act(part, context.text("tab"), context.text("action"), context.t)
         if changed != draft:
-            request = UpdateDraftRequest(workspace=visit.workspace, file=changed.file, etag=draft.etag)
-            draft = (await visit.api.config.UpdateDraft(request)).draft
+            request = UpdateDraftRequest(workspace=context.workspace, file=changed.file, etag=draft.etag)
+            draft = (await context.api.config.UpdateDraft(request)).draft
     except errors.RepasseError as error:
         if error.reason == "ETAG_MISMATCH":
-            return await _conflict(visit, await visit.draft(), edits)
-        return await _page(visit, draft, _part_in(visit, draft), edits, error)
-    if visit.text("action") == "write" and part.kind == "agents":
-        return await _propose(visit, draft, _part_in(visit, draft))
-    return visit.go_back(target)
+            return await _conflict(context, await context.draft(), edits)
+        return await _page(context, draft, _part_in(context, draft), edits, error)
+    if context.text("action") == "write" and part.kind == "agents":
+        return await _propose(context, draft, _part_in(context, draft))
+    return context.go_back(target)
 
 
-async def _propose(visit: Visit, draft: Draft, part: Part) -> Response:
+async def _propose(context: RequestContext, draft: Draft, part: Part) -> Response:
     """The model's instruction stands in the form as if it had been typed, and the person saves or discards it."""
     request = DraftInstructionRequest(
-        workspace=visit.workspace,
+        workspace=context.workspace,
         file=draft.file,
         agent_id=part.lineage[0].message.id,
         sub_agents=part.names[1:],
-        guidance=visit.text("guidance"),
+        guidance=context.text("guidance"),
     )
     try:
-        written = await visit.api.router.DraftInstruction(request)
+        written = await context.api.router.DraftInstruction(request)
     except errors.RepasseError as error:
-        failure = type(error)(visit.t("editor.write_failed", cause=error.message), reason="NOT_WRITTEN")
-        return await _page(visit, draft, part, error=failure)
-    return await _page(visit, draft, part, {"instruction": [written.instruction]}, proposed=True)
+        failure = type(error)(context.t("editor.write_failed", cause=error.message), reason="NOT_WRITTEN")
+        return await _page(context, draft, part, error=failure)
+    return await _page(context, draft, part, {"instruction": [written.instruction]}, proposed=True)
 
 
-async def _conflict(visit: Visit, draft: Draft, edits: dict[str, list[str]]) -> Response:
+async def _conflict(context: RequestContext, draft: Draft, edits: dict[str, list[str]]) -> Response:
     """Shows the person's edits over the newer draft. Their part may have moved in it, so it is found by its names."""
-    same = [part for part in parts_of(draft.file) if part.subject == visit.text("subject")]
-    part = min(same, key=lambda part: part.slug != visit.text("slug"), default=None)
-    seen = forms.seen_in(visit.form)
-    slots = forms.with_rows(forms.slots_of(part, await _offer(visit))) if part else ()
+    same = [part for part in parts_of(draft.file) if part.subject == context.text("subject")]
+    part = min(same, key=lambda part: part.slug != context.text("slug"), default=None)
+    seen = forms.seen_in(context.form)
+    slots = forms.with_rows(forms.slots_of(part, await _offer(context))) if part else ()
     edited = (slot for slot in slots if slot.name in edits)
-    contested = {slot.name for slot in edited if forms.fingerprint(slot.shown(visit.t)) != seen[slot.name]}
-    error = errors.Aborted(visit.t("editor.conflict" if part else "editor.conflict_gone"), reason="CONFLICT")
-    return await _page(visit, draft, part, edits, error, contested=contested)
+    contested = {slot.name for slot in edited if forms.fingerprint(slot.shown(context.t)) != seen[slot.name]}
+    error = errors.Aborted(context.t("editor.conflict" if part else "editor.conflict_gone"), reason="CONFLICT")
+    return await _page(context, draft, part, edits, error, contested=contested)
 
 
 async def _page(
-    visit: Visit,
+    context: RequestContext,
     draft: Draft,
     part: Part | None,
     typed: Mapping[str, list[str]] = {},
     error: errors.RepasseError | None = None,
     **values: object,
 ) -> Response:
-    (_, findings), offer, current = await asyncio.gather(review(visit, draft.file), _offer(visit), visit.version())
+    (_, findings), offer, current = await asyncio.gather(
+        review(context, draft.file), _offer(context), context.version()
+    )
     findings_by_path: dict[str, list[Placed]] = {}
     for finding in findings:
         findings_by_path.setdefault(finding.part.path, []).append(finding)
@@ -108,7 +110,7 @@ async def _page(
     every = forms.slots_of(part, offer) if part else []
     visible = [slot for slot in every if slot.field.applies(slot.part) or slot.is_stranded or slot.name in noted]
     tabs = list(dict.fromkeys(slot.tab for slot in visible))
-    tab = visit.text("tab") if visit.text("tab") in tabs else next(iter(tabs), "")
+    tab = context.text("tab") if context.text("tab") in tabs else next(iter(tabs), "")
     slots = [slot for slot in visible if slot.tab == tab]
     drawn = {slot.name for slot in forms.with_rows(slots)}
     part = part or parts_of(draft.file)[0]
@@ -125,7 +127,7 @@ async def _page(
         "tab": tab,
         "slots": slots,
         "stranded": [slot for slot in every if slot.is_stranded],
-        "seen": forms.fingerprints(slots, visit.t),
+        "seen": forms.fingerprints(slots, context.t),
         "typed": typed,
         "leftovers": [text for name, texts in typed.items() if name not in drawn for text in texts if text],
         "most_upload_bytes": _MOST_UPLOAD_BYTES,
@@ -136,16 +138,16 @@ async def _page(
         "contested": (),
         "proposed": False,
     }
-    return visit.page("editor.html", error, **page | values)
+    return context.page("editor.html", error, **page | values)
 
 
-async def _offer(visit: Visit) -> ListProvidersResponse:
-    return await visit.api.config.ListProviders(ListProvidersRequest(workspace=visit.workspace))
+async def _offer(context: RequestContext) -> ListProvidersResponse:
+    return await context.api.config.ListProviders(ListProvidersRequest(workspace=context.workspace))
 
 
-def _part_in(visit: Visit, draft: Draft) -> Part:
+def _part_in(context: RequestContext, draft: Draft) -> Part:
     for part in parts_of(draft.file):
-        if part.slug == visit.text("slug"):
+        if part.slug == context.text("slug"):
             return part
     raise HTTPException(HTTPStatus.NOT_FOUND)
 

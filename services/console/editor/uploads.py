@@ -7,26 +7,26 @@ from starlette.datastructures import UploadFile
 from repasse.v1.workspace_pb2 import Document, KnowledgeBase, WorkspaceFile
 
 from ...runtime import errors
-from ..visits import Visit
+from ..endpoints import RequestContext
 from .findings import review
 
 
-async def add_documents(visit: Visit, base: KnowledgeBase) -> None:
+async def add_documents(context: RequestContext, base: KnowledgeBase) -> None:
     """A file replaces the document of the same name."""
     uploaded = [
         Document(path=PureWindowsPath(upload.filename).name, content=await upload.read())
-        for upload in visit.form.getlist("upload")
+        for upload in context.form.getlist("upload")
         if isinstance(upload, UploadFile) and upload.filename
     ]
     if uploaded:
-        await _refuse_unreadable(visit, uploaded)
+        await _refuse_unreadable(context, uploaded)
     for document in uploaded:
         same = next((held for held in base.documents if held.path == document.path), None)
         (same or base.documents.add()).CopyFrom(document)
 
 
-async def _refuse_unreadable(visit: Visit, documents: list[Document]) -> None:
+async def _refuse_unreadable(context: RequestContext, documents: list[Document]) -> None:
     """A draft keeps only the hash of such a document, and so could not say what is wrong with it."""
-    _, findings = await review(visit, WorkspaceFile(knowledge=[KnowledgeBase(documents=documents)]))
+    _, findings = await review(context, WorkspaceFile(knowledge=[KnowledgeBase(documents=documents)]))
     if causes := [finding.message for finding in findings if finding.slot and finding.slot.name == "documents"]:
-        raise errors.InvalidArgument(visit.t("editor.not_uploaded", causes=" · ".join(causes)), reason="NOT_UPLOADED")
+        raise errors.InvalidArgument(context.t("editor.not_uploaded", causes=" · ".join(causes)), reason="NOT_UPLOADED")
