@@ -7,12 +7,21 @@ from functools import cache
 from prometheus_client import Counter, Histogram
 
 from repasse.internal.v1.executor_pb2 import RunRequest, RunResponse
-from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE, KnowledgeSearch, ModelCall, Remark, Source, ToolCall, TrailStep
+from repasse.v1.turn_pb2 import (
+    REMARK_KIND_OUTAGE,
+    KnowledgeSearch,
+    ModelCall,
+    Remark,
+    RemarkKind,
+    Source,
+    ToolCall,
+    TrailStep,
+)
 
 from ..runtime.telemetry import SECONDS_BUCKETS
 from ..runtime.times import duration
 from ..team import limits
-from .models.dialogue import Call, Usage
+from .models.dialogue import Call, Fault, ModelError, Usage
 from .text import clean
 
 _MODEL_CALLS = Counter("repasse_model_calls", "Requests to models", ["provider", "outcome"])
@@ -40,14 +49,15 @@ class StepRecorder:
         event, self._event = self._event, RunResponse()
         return event
 
-    def model_call(self, start: float, usage: Usage, outcome: str, error: str = "") -> None:
-        seconds, model = time.perf_counter() - start, self._request.model
+    def model_call(self, model: str, start: float, usage: Usage, outcome: str, error: ModelError | None = None) -> None:
+        seconds = time.perf_counter() - start
         call = ModelCall(
             model=model,
             input_tokens=usage.input,
             output_tokens=usage.output,
             cached_input_tokens=usage.cached_input,
-            error=_cut(error),
+            error=_cut(str(error)) if error else "",
+            passing=error is not None and error.fault is Fault.OUTAGE,
         )
         self._add(duration=duration(seconds), model_call=call)
         provider = model.partition("/")[0].lower()
@@ -69,7 +79,10 @@ class StepRecorder:
         self._add(knowledge_search=KnowledgeSearch(query=_cut(query), sources=sources))
 
     def outage(self, detail: str) -> None:
-        self._add(remark=Remark(kind=REMARK_KIND_OUTAGE, detail=_cut(detail)))
+        self.remark(REMARK_KIND_OUTAGE, detail)
+
+    def remark(self, kind: "RemarkKind.ValueType", detail: str) -> None:
+        self._add(remark=Remark(kind=kind, detail=_cut(detail)))
 
     def _add(self, **fields: object) -> TrailStep:
         return self._event.steps.add(agent=self._request.agent, agent_path=self._request.agent_path, **fields)

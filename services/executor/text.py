@@ -29,6 +29,15 @@ def parse_arguments(text: str) -> dict[str, Any]:
     return cleaned
 
 
+def parseable(arguments: str) -> str:
+    """Servers that render earlier calls through a chat template refuse a request with broken arguments in it."""
+    try:
+        parse_arguments(arguments)
+    except ValueError:
+        return "{}"
+    return arguments.strip() or "{}"
+
+
 def _cleaned(value: object, levels: int) -> Any:
     if levels < 0:
         raise ValueError(f"it is nested more than {_MOST_LEVELS} levels deep")

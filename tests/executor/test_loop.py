@@ -75,16 +75,17 @@ async def test_steps_are_sent_while_the_loop_goes_on(run, fake):
 )
 async def test_a_passing_fault_is_retried_and_each_request_is_a_step(run_on_each_api, fake, trouble):
     fake.replay(trouble, "Oi")
-    ran = await run_on_each_api()
+    ran = await run_on_each_api(seconds=2)
     assert ran.outcome.text == "Oi"
-    assert [bool(call.error) for call in ran.steps("model_call")] == [True, False]
+    assert [(bool(call.error), call.passing) for call in ran.steps("model_call")] == [(True, True), (False, False)]
 
 
-async def test_retries_end_after_four_requests(run_on_each_api, fake):
-    fake.replay(Answer(status=529))
+@pytest.mark.parametrize("answer", ["", Answer(raw="<html>")])
+async def test_an_empty_or_malformed_answer_gets_four_tries_and_is_no_outage(run_on_each_api, fake, answer):
+    fake.replay(answer)
     ran = await run_on_each_api()
     assert (ran.failure, len(fake.calls), len(ran.steps("model_call"))) == ("MODEL", 4, 4)
-    assert "529" in ran.outcome.failure.message
+    assert not ran.outcome.failure.passing
     assert ran.outcome.failure.agent_path == "Atendimento/Sofia"
 
 

@@ -4,22 +4,44 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...team.profiles import Profile
-from ..text import as_text, parse_arguments
-from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, ToolResult, Usage, string, tokens
+from ..text import as_text, parseable
+from .dialogue import (
+    BROKE_OFF,
+    REFUSED,
+    TOKEN_LIMIT,
+    Call,
+    Fault,
+    Json,
+    ModelError,
+    Prompt,
+    Response,
+    ToolResult,
+    Usage,
+    string,
+    tokens,
+)
 from .endpoint import Endpoint
 from .formats import openai_format
 
-_CUT_SHORT = {"length": TOKEN_LIMIT, "content_filter": "the provider's content filter stopped the response"}
+_CUT_SHORT = {
+    "length": (TOKEN_LIMIT, Fault.LASTING),
+    "model_length": (TOKEN_LIMIT, Fault.LASTING),
+    "content_filter": ("the provider's content filter stopped the response", Fault.LASTING),
+    # OpenRouter, DeepSeek and vLLM, in that order.
+    "error": (BROKE_OFF, Fault.OUTAGE),
+    "insufficient_system_resource": (BROKE_OFF, Fault.OUTAGE),
+    "abort": (BROKE_OFF, Fault.OUTAGE),
+}
 
 
 class ChatDialogue:
-    def __init__(self, endpoint: Endpoint, profile: Profile, prompt: Prompt) -> None:
+    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
         self._endpoint = endpoint
         self._last: Json = {}
         self._messages = prompt.messages()
         if system := prompt.system:
             self._messages.insert(0, {"role": "system", "content": system})
-        self._body: Json = {"model": prompt.model, "messages": self._messages, **prompt.sampling(profile)}
+        self._body: Json = {"model": model, "messages": self._messages, **prompt.sampling(profile)}
         if limit := prompt.request.max_tokens or profile.max_tokens:
             self._body[profile.max_tokens_field] = limit
         if prompt.tools:
@@ -34,17 +56,28 @@ class ChatDialogue:
 
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         for call in self._last.get("tool_calls") or ():
-            call["function"]["arguments"] = _parseable(call["function"]["arguments"])
+            call["function"]["arguments"] = parseable(call["function"]["arguments"])
         # Fields that we do not know go back too: they carry reasoning and signatures.
         self._messages.append({key: value for key, value in self._last.items() if value} | {"role": "assistant"})
         self._messages += [{"role": "tool", "tool_call_id": done.call.id, "content": done.text} for done in results]
+
+    def recall(self, text: str, results: Sequence[ToolResult]) -> None:
+        calls = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for call, _, _ in results
+        ]
+        self._last = {"content": text, "tool_calls": calls}
+        self.keep(results)
 
     def tell(self, text: str) -> None:
         self._messages.append({"role": "user", "content": text})
 
     def _read(self, answer: Any) -> Response:
         choice, usage = answer["choices"][0], answer.get("usage")
+        if choice.get("error"):
+            raise self._endpoint.error_in(choice["error"])
         self._last = message = choice["message"]
+        cut_short = (REFUSED, Fault.LASTING) if message.get("refusal") else _CUT_SHORT.get(choice.get("finish_reason"))
         content = message.get("content") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part["type"] == "text")
@@ -63,14 +96,5 @@ class ChatDialogue:
                 tokens(usage, "completion_tokens"),
                 tokens(usage, "prompt_tokens_details", "cached_tokens"),
             ),
-            REFUSED if message.get("refusal") else _CUT_SHORT.get(choice.get("finish_reason"), ""),
+            ModelError(*cut_short) if cut_short else None,
         )
-
-
-def _parseable(arguments: str) -> str:
-    """Servers that render earlier calls through a chat template refuse a request with broken arguments in it."""
-    try:
-        parse_arguments(arguments)
-    except ValueError:
-        return "{}"
-    return arguments

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
-from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.internal.v1.executor_pb2 import PromptMessage, RunRequest
 
 from ...team.profiles import Profile
 
@@ -13,6 +14,7 @@ Json = dict[str, Any]
 # With 1,000 calls in a turn, a sum of these still fits the contract's 32 bits.
 _MOST_TOKENS = 2_000_000
 TOKEN_LIMIT = "the response reached its token limit; raise the agent's max_tokens"
+BROKE_OFF = "the provider failed before the response was finished"
 REFUSED = "the model refused to answer"
 
 
@@ -41,11 +43,41 @@ class Usage(NamedTuple):
     cached_input: int = 0
 
 
+class Exchange(NamedTuple):
+    """A response and what it was answered with, in a form that any API can be given."""
+
+    text: str
+    results: Sequence[ToolResult] = ()
+    told: str = ""
+
+
+class Fault(Enum):
+    LASTING = auto()
+    """The same request would fail again."""
+    OUTAGE = auto()
+    """The provider is down or busy, which passes."""
+    GARBLED = auto()
+    """The provider is up, and another try may give a better response."""
+    TOO_LONG = auto()
+    """The prompt does not fit the model."""
+    BARRED = auto()
+    """The operator's account cannot use this model, though it may use another."""
+
+
+class ModelError(Exception):
+    """A request that gave nothing usable."""
+
+    def __init__(self, message: str, fault: Fault = Fault.LASTING, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+
+
 class Response(NamedTuple):
     text: str = ""
     calls: Sequence[Call] = ()
     usage: Usage = Usage()
-    cut_short: str = ""
+    error: ModelError | None = None
     """Why the response must not be used, if the provider says so."""
     paused: bool = False
     """The provider wants the response sent back, to go on with it."""
@@ -53,27 +85,25 @@ class Response(NamedTuple):
 
 @dataclass(slots=True)
 class Prompt:
-    """It stays the same through a run, because a provider binds its opaque blocks to all that came before them."""
+    """It stays the same through a dialogue, because a provider binds its opaque blocks to all that came before them."""
 
     request: RunRequest
     instruction: str
     situation: str
     tools: Sequence[ToolSpec]
+    history: Sequence[PromptMessage]
+    input: str
 
     @property
     def system(self) -> str:
         return paragraphs(self.instruction, self.situation)
 
-    @property
-    def model(self) -> str:
-        return self.request.model.partition("/")[2]
-
     def messages(self) -> list[Json]:
         """The history and the input, with the sides taking turns from the user's on."""
         messages: list[Json] = []
         side = "assistant"
-        said = [("assistant" if message.assistant else "user", message.text) for message in self.request.history]
-        for role, text in (*said, ("user", self.request.input)):
+        said = [("assistant" if message.assistant else "user", message.text) for message in self.history]
+        for role, text in (*said, ("user", self.input)):
             if not text or text.isspace():
                 continue
             if role != side:
@@ -91,7 +121,7 @@ class Prompt:
 
 
 class Dialogue(Protocol):
-    """One run's exchange with a model. It alone holds the provider's opaque blocks, so they end with the run."""
+    """A run's requests to one model. It alone holds the provider's opaque blocks, so they end with it."""
 
     async def ask(self) -> Response:
         """Makes one request. Raises ModelError."""
@@ -99,17 +129,11 @@ class Dialogue(Protocol):
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         """Adds the last response to the dialogue, and then the results of its calls."""
 
+    def recall(self, text: str, results: Sequence[ToolResult]) -> None:
+        """Adds a response from an earlier dialogue, and then the results of its calls."""
+
     def tell(self, text: str) -> None:
         """Adds text on the user's side."""
-
-
-class ModelError(Exception):
-    """A request that gave nothing usable."""
-
-    def __init__(self, message: str, *, transient: bool = False, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.transient = transient
-        self.retry_after = retry_after
 
 
 def paragraphs(*texts: str) -> str:

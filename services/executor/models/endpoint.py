@@ -1,16 +1,15 @@
 """Sends requests through a provider's official SDK, and turns every way of failing into a ModelError."""
 
 import json
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from ..text import clean
-from .dialogue import Json, ModelError, Response
+from ..text import as_text, clean
+from .dialogue import Fault, Json, ModelError, Response
+from .refusals import refusal, status_of
 
-_MOST_ERROR_CHARS = 500
-_OUT_OF_CREDIT = ("insufficient_quota", "spend_limit", "spend limit")
+_LEAST_KEY_CHARS = 8
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -37,46 +36,26 @@ class Endpoint:
             # The typed methods would walk the request and build models of the response, at twice the cost.
             answer = await self._client.post(path, cast_to=bytes, content=_encode(body).encode())
         except self._sdk.APIStatusError as error:
-            raise self._refusal(error.status_code, error.response.text, error.response.headers) from None
+            raise refusal(error.status_code, self._without_key(error.response.text), error.response.headers) from None
         except Exception as error:
             # The SDKs let some of aiohttp's errors through. Their text may quote the operator's URL, so it stays out.
             cause = type(error.__cause__ or error).__name__
-            raise ModelError(f"the connection to the provider failed ({cause})", transient=True) from None
+            raise ModelError(f"the connection to the provider failed ({cause})", Fault.OUTAGE) from None
         try:
-            return read(json.loads(answer))
+            parsed = json.loads(answer)
+            if parsed.get("error"):
+                raise self.error_in(parsed["error"])
+            return read(parsed)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-            excerpt = self._excerpt(answer.decode(errors="replace"))
-            raise ModelError(f"the provider's answer is malformed{_error_in(excerpt)}", transient=True) from None
+            raise ModelError("the provider's answer is malformed", Fault.GARBLED) from None
 
     async def close(self) -> None:
         await self._client.close()
 
-    def _refusal(self, status: int, body: str, headers: Mapping[str, str]) -> ModelError:
-        if status == 401:
-            # Providers quote part of a wrong key.
-            return ModelError("the provider answered 401: it does not accept the operator's API key")
-        spent = any(sign in body.lower() for sign in _OUT_OF_CREDIT)
-        return ModelError(
-            f"the provider answered {status}: {self._excerpt(body)}",
-            transient=(status in (408, 409, 429) and not spent) or status >= 500,
-            retry_after=_retry_after(headers),
-        )
+    def error_in(self, error: object) -> ModelError:
+        """Gateways, and the Responses API, report errors under status 200."""
+        return refusal(status_of(error), self._without_key(as_text(error)), {}, "the provider reported an error")
 
-    def _excerpt(self, body: str) -> str:
-        return " ".join(clean(body).replace(self._key, "[key]")[:_MOST_ERROR_CHARS].split())
-
-
-def _error_in(excerpt: str) -> str:
-    """Gateways report errors under status 200. Any other body may hold the model's text, which is not an error's."""
-    return f": {excerpt}" if excerpt.replace(" ", "").startswith(('{"error"', '{"type":"error"')) else ""
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        try:
-            seconds = float(headers.get(name, "")) * unit
-        except ValueError:
-            continue
-        if 0 <= seconds < math.inf:
-            return seconds
-    return None
+    def _without_key(self, text: str) -> str:
+        # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
+        return clean(text).replace(self._key, "[key]") if len(self._key) >= _LEAST_KEY_CHARS else clean(text)

@@ -5,25 +5,38 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...team.profiles import Profile
-from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, ToolResult, Usage, string, tokens
+from .dialogue import (
+    REFUSED,
+    TOKEN_LIMIT,
+    Call,
+    Fault,
+    Json,
+    ModelError,
+    Prompt,
+    Response,
+    ToolResult,
+    Usage,
+    string,
+    tokens,
+)
 from .endpoint import Endpoint
 from .formats import anthropic_format
 
 _CUT_SHORT = {
-    "max_tokens": TOKEN_LIMIT,
-    "refusal": REFUSED,
-    "model_context_window_exceeded": "the prompt fills the model's context window; lower history_messages",
-    "schema_enforcement_failed": "the provider could not make the response match its schema",
+    "max_tokens": (TOKEN_LIMIT, Fault.LASTING),
+    "refusal": (REFUSED, Fault.LASTING),
+    "model_context_window_exceeded": ("the prompt fills the model's context window", Fault.TOO_LONG),
+    "schema_enforcement_failed": ("the provider could not make the response match its schema", Fault.LASTING),
 }
 
 
 class MessagesDialogue:
-    def __init__(self, endpoint: Endpoint, profile: Profile, prompt: Prompt) -> None:
+    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
         self._endpoint = endpoint
         self._last: list[Json] = []
         self._messages = prompt.messages()
         limit = prompt.request.max_tokens or profile.max_tokens
-        self._body: Json = {"model": prompt.model, "messages": self._messages, "max_tokens": limit}
+        self._body: Json = {"model": model, "messages": self._messages, "max_tokens": limit}
         system = [_text(prompt.instruction) | {"cache_control": {"type": "ephemeral"}}, _text(prompt.situation)]
         if system := _without_blanks(system):
             self._body["system"] = system
@@ -50,6 +63,13 @@ class MessagesDialogue:
             ]
             self._messages.append({"role": "user", "content": blocks})
 
+    def recall(self, text: str, results: Sequence[ToolResult]) -> None:
+        self._last = [_text(text)] + [
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": json.loads(call.arguments)}
+            for call, _, _ in results
+        ]
+        self.keep(results)
+
     def tell(self, text: str) -> None:
         self._messages.append({"role": "user", "content": text})
 
@@ -65,7 +85,7 @@ class MessagesDialogue:
                 if block["type"] == "tool_use"
             ],
             Usage(cached + uncached, tokens(usage, "output_tokens"), cached),
-            _CUT_SHORT.get(stop, ""),
+            ModelError(*_CUT_SHORT[stop]) if stop in _CUT_SHORT else None,
             paused=stop == "pause_turn",
         )
 

@@ -4,20 +4,21 @@ import os
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.v1.workspace_pb2 import Script
 
 from ...runtime.settings import SCRIPTED, Provider, Settings
 from ...team.profiles import Profile, api_of, profile_of
 from .chat import ChatDialogue
 from .dialogue import Dialogue, Prompt
 from .endpoint import Endpoint
+from .health import Health
 from .messages import MessagesDialogue
 from .responses import ResponsesDialogue
 from .scripted import ScriptedDialogue
 
 Model = Callable[[Prompt], Dialogue]
 
-_DIALOGUES: dict[str, Callable[[Endpoint, Profile, Prompt], Dialogue]] = {
+_DIALOGUES: dict[str, Callable[[Endpoint, str, Profile, Prompt], Dialogue]] = {
     "chat": ChatDialogue,
     "responses": ResponsesDialogue,
     "anthropic": MessagesDialogue,
@@ -32,6 +33,7 @@ class ProviderUnusable(Exception):
 class Providers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self.health = Health()
         self._endpoints: dict[str, Endpoint] = {}
         for name in _KEY_VARIABLES.keys() | settings.providers.keys():
             provider = settings.providers.get(name, Provider())
@@ -40,8 +42,8 @@ class Providers:
                 self._endpoints[name] = Endpoint(api, provider.base_url, key)
         self._model = lru_cache(maxsize=4096)(self._find)
 
-    def model_for(self, request: RunRequest) -> Model:
-        return self._model(request.workspace, request.model)
+    def model_for(self, workspace: str, model: str, script: Script) -> Model:
+        return self._model(workspace, model) or (lambda prompt: ScriptedDialogue(prompt.request, script))
 
     async def close(self) -> None:
         for endpoint in self._endpoints.values():
@@ -51,12 +53,13 @@ class Providers:
         """With none, the SDK would send another server's key and the contacts' messages to its maker's API."""
         return name in _KEY_VARIABLES or bool(self._settings.providers[name].base_url)
 
-    def _find(self, workspace: str, model: str) -> Model:
+    def _find(self, workspace: str, model: str) -> Model | None:
+        """None for a script."""
         name = model.partition("/")[0].lower()
         if name not in (allowed := self._settings.providers_of(workspace)):
             raise ProviderUnusable(f"this workspace has no provider {name!r}; it may use: {', '.join(allowed)}")
         if name == SCRIPTED:
-            return lambda prompt: ScriptedDialogue(prompt.request)
+            return None
         setting = f"REPASSE_PROVIDERS__{name.upper()}__"
         if not (api := api_of(name, self._settings)):
             raise ProviderUnusable(f"the provider {name!r} has no API; set {setting}API on the executor")
@@ -65,4 +68,6 @@ class Providers:
         if name not in self._endpoints:
             variable = _KEY_VARIABLES.get(name, f"{setting}API_KEY (to any text, if its server takes no key)")
             raise ProviderUnusable(f"the provider {name!r} has no key; on the executor, set {variable}")
-        return partial(_DIALOGUES[api], self._endpoints[name], profile_of(model, self._settings))
+        return partial(
+            _DIALOGUES[api], self._endpoints[name], model.partition("/")[2], profile_of(model, self._settings)
+        )

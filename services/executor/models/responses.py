@@ -4,18 +4,32 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...team.profiles import Profile
-from .dialogue import REFUSED, TOKEN_LIMIT, Call, Json, Prompt, Response, ToolResult, Usage, string, tokens
+from .dialogue import (
+    BROKE_OFF,
+    REFUSED,
+    TOKEN_LIMIT,
+    Call,
+    Fault,
+    Json,
+    ModelError,
+    Prompt,
+    Response,
+    ToolResult,
+    Usage,
+    string,
+    tokens,
+)
 from .endpoint import Endpoint
 from .formats import openai_format
 
 
 class ResponsesDialogue:
-    def __init__(self, endpoint: Endpoint, profile: Profile, prompt: Prompt) -> None:
+    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
         self._endpoint = endpoint
         self._last: list[Json] = []
         self._items = [{"type": "message", **message} for message in prompt.messages()]
         # Unless told otherwise, OpenAI keeps a copy of the conversation.
-        self._body: Json = {"model": prompt.model, "input": self._items, "store": False, **prompt.sampling(profile)}
+        self._body: Json = {"model": model, "input": self._items, "store": False, **prompt.sampling(profile)}
         if system := prompt.system:
             self._body["instructions"] = system
         if limit := prompt.request.max_tokens or profile.max_tokens:
@@ -36,13 +50,21 @@ class ResponsesDialogue:
             {"type": "function_call_output", "call_id": done.call.id, "output": done.text} for done in results
         ]
 
+    def recall(self, text: str, results: Sequence[ToolResult]) -> None:
+        self._last = [{"type": "message", "role": "assistant", "content": text}] if text else []
+        self._last += [
+            {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+            for call, _, _ in results
+        ]
+        self.keep(results)
+
     def tell(self, text: str) -> None:
         self._items.append({"type": "message", "role": "user", "content": text})
 
     def _read(self, answer: Any) -> Response:
         self._last, usage = answer["output"], answer.get("usage")
-        if answer.get("status") == "failed":
-            raise ValueError("the provider failed to finish the response")
+        if answer.get("status") in ("failed", "cancelled", "in_progress", "queued"):
+            raise ModelError(BROKE_OFF, Fault.OUTAGE)
         calls = [
             Call(string(item["call_id"]), string(item["name"]), string(item["arguments"]))
             for item in self._last
@@ -67,5 +89,5 @@ class ResponsesDialogue:
                 tokens(usage, "output_tokens"),
                 tokens(usage, "input_tokens_details", "cached_tokens"),
             ),
-            cut_short,
+            ModelError(cut_short) if cut_short else None,
         )

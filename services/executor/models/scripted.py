@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 
 from repasse.internal.v1.executor_pb2 import RunRequest
-from repasse.v1.workspace_pb2 import ScriptRule
+from repasse.v1.workspace_pb2 import Script, ScriptRule
 
 from ...runtime.times import seconds_in
 from ...team.folding import fold, fold_text
@@ -14,10 +14,10 @@ from .dialogue import Call, ModelError, Response, ToolResult
 
 
 class ScriptedDialogue:
-    def __init__(self, request: RunRequest) -> None:
-        self._request = request
+    def __init__(self, request: RunRequest, script: Script) -> None:
+        self._request, self._script = request, script
         said = fold_text(request.input)
-        self._rule = next((rule for rule in request.script.rules if _applies(rule, request, said)), None)
+        self._rule = next((rule for rule in script.rules if _applies(rule, request, said)), None)
         self._calls = _calls_of(self._rule) if self._rule else []
         self._faults: list[str] = []
 
@@ -25,18 +25,23 @@ class ScriptedDialogue:
         request, rule = self._request, self._rule
         if rule is None:
             where = f" in the stage {request.stage!r}" if request.stage else ""
-            raise ModelError(f"no rule of the script {request.script.name!r} matches {request.agent!r}{where}")
+            raise ModelError(f"no rule of the script {self._script.name!r} matches {request.agent!r}{where}")
         if delay := seconds_in(rule.delay):
             await asyncio.sleep(delay)
         if self._calls:
             return Response(calls=self._calls.pop(0))
         if not rule.say.strip() and not request.routing_only:
-            cause = f"the rule of the script {request.script.name!r} has no `say` for {request.agent!r} to end with."
+            cause = f"the rule of the script {self._script.name!r} has no `say` for {request.agent!r} to end with."
             raise ModelError(" ".join([cause, *self._faults]))
         return Response(rule.say)
 
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         self._faults += [f"{done.call.name} failed: {done.text}" for done in results if done.failed]
+
+    def recall(self, text: str, results: Sequence[ToolResult]) -> None:
+        """A script that stands in for a model repeats no tool that the model has run."""
+        done = {result.call.name for result in results if not result.failed}
+        self._calls = [left for calls in self._calls if (left := [call for call in calls if call.name not in done])]
 
     def tell(self, text: str) -> None:
         """A script does not listen."""

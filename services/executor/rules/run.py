@@ -2,9 +2,7 @@
 
 import asyncio
 import re
-import time
 from collections.abc import AsyncIterator
-from functools import partial
 
 from google.protobuf.empty_pb2 import Empty
 
@@ -12,21 +10,18 @@ from repasse.internal.v1.executor_pb2 import Outcome, RunRequest, RunResponse
 from repasse.v1 import turn_pb2 as turn
 
 from ...runtime.errors import Unavailable
-from ...runtime.retry import backoff
 from ...runtime.times import seconds_in
 from ...team.schemas import text_mismatch
-from ..models.dialogue import Dialogue, ModelError, Response, Usage
+from ..models.dialogue import Exchange, Fault, ModelError, Response
 from ..models.providers import Providers, ProviderUnusable
 from ..steps import StepRecorder
 from ..text import clean
 from ..tools.final import REPLY_CHARS, TRANSFER
 from ..tools.toolbox import Toolbox
+from .lineup import Lineup
 
-RETRIES = 3
 MOST_CALLS_IN_A_RESPONSE = 32
-_waits = partial(backoff, 0.25, 1)
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
-_EMPTY = "the response is empty"
 _UNDELIVERED = "Text written beside a tool call is not delivered: put all that you have to say in your final answer."
 
 
@@ -34,11 +29,8 @@ class Run:
     def __init__(self, request: RunRequest, providers: Providers, toolbox: Toolbox, steps: StepRecorder) -> None:
         self._request, self._providers, self._toolbox, self._steps = request, providers, toolbox, steps
         self._deadline = asyncio.get_running_loop().time() + seconds_in(request.timeout)
-        self._dialogue: Dialogue | None = None
+        self._lineup: Lineup | None = None
         self._requests = 0
-        self._errors: list[ModelError] = []
-        """Those since the last usable response."""
-        self._waits = _waits()
         self._mended = False
         self._just_ran_tools = False
 
@@ -67,71 +59,43 @@ class Run:
         """Asks the model once and acts on its response. None means that the loop goes on."""
         if self._requests >= self._request.allowance:
             return self._failure(turn.FAILURE_REASON_BUDGET, "the turn's max_model_calls is spent")
-        if self._dialogue is None:
+        if (lineup := self._lineup) is None:
             try:
-                model = self._providers.model_for(self._request)
+                lineup = self._lineup = Lineup(self._request, self._providers, self._steps, self._deadline)
             except ProviderUnusable as error:
                 return self._failure(turn.FAILURE_REASON_CONFIGURATION, str(error))
-            self._dialogue = model(await self._toolbox.open())
-        if self._errors:
-            await asyncio.sleep(self._wait())
+            lineup.open(await self._toolbox.open())
+        self._requests += 1
         try:
-            response = await self._ask(self._dialogue)
+            response = await lineup.ask(lambda response: self._usable(lineup, response))
         except ModelError as error:
-            return self._retry_or_fail(self._dialogue, error)
-        self._errors, self._waits = [], _waits()
+            return self._failed(turn.FAILURE_REASON_MODEL, str(error))
+        if response is None:
+            return None
         if self._request.routing_only:
             return await self._route(response)
         if response.calls:
-            return await self._use_tools(self._dialogue, response)
+            return await self._use_tools(lineup, response)
         if response.paused:
-            self._dialogue.keep()
+            lineup.keep(Exchange(""))
             return None
-        return self._answer(self._dialogue, response.text)
+        return self._answer(lineup, response.text)
 
-    async def _ask(self, dialogue: Dialogue) -> Response:
-        self._requests += 1
-        start, usage = time.perf_counter(), Usage()
-        try:
-            response = await dialogue.ask()
-            usage = response.usage
-            response = self._usable(response)
-        except ModelError as error:
-            self._steps.model_call(start, usage, "error", str(error))
-            raise
-        except asyncio.CancelledError:
-            # The step of a cancelled RPC reaches nobody, so this text is only ever read after a timeout.
-            late = self._seconds_left() < 0.01
-            self._steps.model_call(start, usage, "timeout" if late else "cancelled", "the agent's timeout passed")
-            raise
-        self._steps.model_call(start, usage, "ok")
-        return response
-
-    def _usable(self, response: Response) -> Response:
-        if response.cut_short:
-            raise ModelError(response.cut_short)
+    def _usable(self, lineup: Lineup, response: Response) -> Response:
+        if response.error:
+            raise response.error
         if len(response.text) > REPLY_CHARS:
             raise ModelError(f"the response has more than {REPLY_CHARS} characters")
         if len(response.calls) > MOST_CALLS_IN_A_RESPONSE:
             raise ModelError(f"the response has more than {MOST_CALLS_IN_A_RESPONSE} tool calls")
         text = clean(response.text).strip()
         if not (text or response.calls or response.paused or self._request.routing_only):
-            raise ModelError(_EMPTY, transient=True, retry_after=0)
+            if self._just_ran_tools:
+                # A model that thinks it has finished stays silent however often it gets the same request.
+                lineup.tell(f"Write your answer now. {_UNDELIVERED}")
+                self._just_ran_tools = False
+            raise ModelError("the response is empty", Fault.GARBLED)
         return response._replace(text=text)
-
-    def _retry_or_fail(self, dialogue: Dialogue, error: ModelError) -> Outcome | None:
-        self._errors.append(error)
-        if not error.transient or len(self._errors) > RETRIES or (error.retry_after or 0) >= self._seconds_left():
-            return _failed(turn.FAILURE_REASON_MODEL, str(error), self._request)
-        if str(error) == _EMPTY and self._just_ran_tools:
-            # A model that thinks it has finished stays silent however often it gets the same request.
-            dialogue.tell(f"Write your answer now. {_UNDELIVERED}")
-            self._just_ran_tools = False
-        return None
-
-    def _wait(self) -> float:
-        wait, asked = next(self._waits), self._errors[-1].retry_after
-        return wait if asked is None else asked
 
     async def _route(self, response: Response) -> Outcome:
         if isinstance(outcome := await self._toolbox.run(response.calls), Outcome):
@@ -139,7 +103,7 @@ class Run:
         faults = self._toolbox.faults
         return Outcome(no_transfer=faults[-1].message if faults else f"The response did not call {TRANSFER}.")
 
-    async def _use_tools(self, dialogue: Dialogue, response: Response) -> Outcome | None:
+    async def _use_tools(self, lineup: Lineup, response: Response) -> Outcome | None:
         if self._request.tentative and self._toolbox.calls_integration(response.calls):
             return Outcome(held=Empty())
         results = await self._toolbox.run(response.calls)
@@ -149,19 +113,19 @@ class Run:
             return failure
         if response.text:
             results[-1] = results[-1]._replace(text=f"{results[-1].text}\n\n({_UNDELIVERED})")
-        dialogue.keep(results)
+        lineup.keep(Exchange(response.text, results))
         self._just_ran_tools = True
         return None
 
-    def _answer(self, dialogue: Dialogue, text: str) -> Outcome | None:
+    def _answer(self, lineup: Lineup, text: str) -> Outcome | None:
         if not (schema := self._request.output_schema):
             return Outcome(text=text)
         if fenced := _FENCED.fullmatch(text):
             text = fenced[1].strip()
         if not (fault := text_mismatch(schema, text)):
             return Outcome(text=text)
-        dialogue.keep()
-        dialogue.tell(clean(f"Your answer does not match the JSON Schema: {fault}\nAnswer again, with the JSON alone."))
+        told = f"Your answer does not match the JSON Schema: {fault}\nAnswer again, with the JSON alone."
+        lineup.keep(Exchange(text, told=clean(told)))
         self._just_ran_tools = False
         return self._spend_chance_to_mend(fault)
 
@@ -171,15 +135,12 @@ class Run:
         self._mended = True
         return None
 
-    def _seconds_left(self) -> float:
-        return self._deadline - asyncio.get_running_loop().time()
-
     def _failure(self, reason: "turn.FailureReason.ValueType", message: str) -> Outcome:
         """A failure, with the model's error that led to it, if one did."""
-        return _failed(
-            reason, f"{message}; before that, {self._errors[-1]}" if self._errors else message, self._request
-        )
+        errors = self._lineup.errors if self._lineup else []
+        return self._failed(reason, f"{message}; before that, {errors[-1]}" if errors else message)
 
-
-def _failed(reason: "turn.FailureReason.ValueType", message: str, request: RunRequest) -> Outcome:
-    return Outcome(failure=turn.TurnError(reason=reason, message=clean(message), agent_path=request.agent_path))
+    def _failed(self, reason: "turn.FailureReason.ValueType", message: str) -> Outcome:
+        passing = self._lineup is not None and self._lineup.in_outage
+        path = self._request.agent_path
+        return Outcome(failure=turn.TurnError(reason=reason, message=clean(message), agent_path=path, passing=passing))

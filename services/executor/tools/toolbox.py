@@ -48,7 +48,7 @@ class Toolbox:
             if request.output_schema:
                 stable.append(f"Your answer must be JSON alone, matching this JSON Schema:\n{request.output_schema}")
         specs = [tool.spec for tool in self._tools.values()]
-        return Prompt(request, paragraphs(*stable), request.situation, specs)
+        return Prompt(request, paragraphs(*stable), request.situation, specs, request.history, request.input)
 
     def calls_integration(self, calls: Sequence[Call]) -> bool:
         return any(call.name in self._tools and self._tools[call.name].is_integration for call in calls)

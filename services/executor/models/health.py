@@ -1,0 +1,80 @@
+"""Which models are known to be down, from what this replica's own requests met."""
+
+import time
+from dataclasses import dataclass, field
+
+from prometheus_client import Gauge
+
+from ...runtime.workspaces import home_of
+
+FAULTS = 2
+"""So many in a row, and a model is down."""
+PROBE_SECONDS = 10.0
+_FORGET_SECONDS = 120.0
+_PLAIN_HANG_SECONDS = 10.0
+_MOST_MODELS = 200
+
+_DOWN = Gauge("repasse_model_down", "1 while requests to a model meet only passing faults", ["model"])
+
+
+@dataclass(slots=True)
+class _Outage:
+    """The faults since the model last answered anyone."""
+
+    faults: dict[str, int] = field(default_factory=dict)
+    """By workspace."""
+    witnesses: set[str] = field(default_factory=set)
+    """The workspaces for which it is down, other than by a short timeout of their own."""
+    last_fault: float = 0
+    next_probe: float = 0
+
+    @property
+    def is_recent(self) -> bool:
+        return time.monotonic() < self.last_fault + _FORGET_SECONDS
+
+
+class Health:
+    """One workspace's faults may come of its own prompt or timeout, so it takes two to mark a model down for all."""
+
+    def __init__(self) -> None:
+        self._outages: dict[str, _Outage] = {}
+
+    def is_down(self, model: str, workspace: str) -> bool:
+        if (outage := self._outages.get(model)) is None or not outage.is_recent:
+            return False
+        return len(outage.witnesses) > 1 or outage.faults.get(home_of(workspace), 0) >= FAULTS
+
+    def admits(self, model: str, workspace: str) -> bool:
+        """Whether to try a model. One that is down admits a single run now and then, as a probe."""
+        if not self.is_down(model, workspace):
+            return True
+        outage, now = self._outages[model], time.monotonic()
+        if due := now >= outage.next_probe:
+            outage.next_probe = now + PROBE_SECONDS
+        return due
+
+    def answered(self, model: str) -> None:
+        if model in self._outages:
+            self._outages[model] = _Outage()
+
+    def failed(self, model: str, workspace: str, *, hung_for: float | None = None) -> None:
+        outage, home = self._outage_of(model), home_of(workspace)
+        outage.faults[home] = outage.faults.get(home, 0) + (1 if hung_for is None else FAULTS)
+        if outage.faults[home] >= FAULTS and (hung_for is None or hung_for >= _PLAIN_HANG_SECONDS):
+            outage.witnesses.add(home)
+        outage.last_fault = time.monotonic()
+        outage.next_probe = outage.last_fault + PROBE_SECONDS
+
+    def _outage_of(self, model: str) -> _Outage:
+        if (outage := self._outages.pop(model, None)) is None:
+            _DOWN.labels(model).set_function(lambda: self._is_witnessed(model))
+        self._outages[model] = outage = outage if outage and outage.is_recent else _Outage()
+        # Workspaces choose the names of models, and each name is a series.
+        if len(self._outages) > _MOST_MODELS:
+            del self._outages[oldest := next(iter(self._outages))]
+            _DOWN.remove(oldest)
+        return outage
+
+    def _is_witnessed(self, model: str) -> bool:
+        outage = self._outages.get(model)
+        return bool(outage and outage.is_recent and outage.witnesses)

@@ -1,0 +1,88 @@
+"""Reads a provider's error: whether it passes, lasts, or asks for a shorter prompt."""
+
+import math
+from collections.abc import Mapping
+
+from .dialogue import Fault, ModelError
+
+_OUT_OF_CREDIT = ("insufficient_quota", "spend_limit", "spend limit", "credit balance is too low")
+_TOO_LONG = (
+    "context_length_exceeded",  # OpenAI, Groq
+    "exceeds the context window",  # OpenAI's Responses
+    "string_above_max_length",  # OpenAI, for one message
+    "request too large",  # OpenAI and Groq, for more than a minute's tokens
+    "prompt is too long",  # Anthropic
+    "exceed context limit",  # Anthropic, with `max_tokens`
+    "prompt too long",  # Ollama
+    "exceeds the context length",  # Ollama
+    "maximum context length",  # vLLM, OpenRouter, DeepSeek, Mistral
+    "maximum model length",  # vLLM
+    "context length is only",  # vLLM
+    "exceeds the available context size",  # llama.cpp
+    "context size has been exceeded",  # llama.cpp
+    "reduce the length of the messages",  # Groq
+    "maximum allowed input length",  # OpenRouter
+    "input is too long",  # Bedrock
+    "exceeds the maximum number of tokens",  # Gemini
+)
+# The server could not parse what the model wrote. Groq says so with 400, and Ollama and llama.cpp with 500.
+_GARBLED = (
+    "tool_use_failed",
+    "output_parse_failed",
+    "json_validate_failed",
+    "error parsing tool call",
+    "failed to parse tool call",
+    "failed to parse input at pos",
+)
+# What an error under status 200 may have for a code or a type, and the status that it stands for.
+_STATUSES = {
+    "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "authentication_error": 401,
+    "invalid_api_key": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "model_not_found": 404,
+}
+_MOST_CHARS_READ = 10_000
+_MOST_CHARS_SHOWN = 500
+
+
+def refusal(status: int, body: str, headers: Mapping[str, str], heading: str = "") -> ModelError:
+    heading = heading or f"the provider answered {status}"
+    if status == 401:
+        # Providers quote part of a wrong key.
+        return ModelError(f"{heading}: it does not accept the operator's API key", Fault.BARRED)
+    said = body[:_MOST_CHARS_READ].lower()
+    if "failed_generation" in said or any(sign in said for sign in _GARBLED):
+        # The body quotes the model, whose text is not an error's.
+        return ModelError(f"{heading}: it could not parse what the model wrote", Fault.GARBLED)
+    if status == 413 or any(sign in said for sign in _TOO_LONG):
+        fault = Fault.TOO_LONG
+    elif status in (402, 403, 404) or any(sign in said for sign in _OUT_OF_CREDIT):
+        fault = Fault.BARRED
+    else:
+        # Groq's 498 means that it has no capacity.
+        fault = Fault.OUTAGE if status in (408, 409, 429, 498) or status >= 500 else Fault.LASTING
+    return ModelError(f"{heading}: {' '.join(body[:_MOST_CHARS_SHOWN].split())}", fault, _retry_after(headers))
+
+
+def status_of(error: object) -> int:
+    """The status that an error under status 200 stands for. One that does not say is the provider's own failure."""
+    for code in (str(error.get("code")), str(error.get("type"))) if isinstance(error, dict) else ():
+        if len(code) == 3 and code.isdecimal() and int(code) >= 400:
+            return int(code)
+        if code in _STATUSES:
+            return _STATUSES[code]
+    return 500
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        try:
+            seconds = float(headers.get(name, "")) * unit
+        except ValueError:
+            continue
+        if 0 <= seconds < math.inf:
+            return seconds
+    return 0
