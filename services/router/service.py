@@ -15,6 +15,7 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.rpcs import Rpcs
+from .replica.backlog import Backlog
 from .replica.executor import executor_over
 from .replica.leases import Leases
 from .replica.outbox import Outbox
@@ -26,6 +27,8 @@ from .turn.worker import Worker
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _POLL_SECONDS = 0.2
+# Well inside the second for which a key, a version and a backlog's count are trusted.
+_RENEW_SECONDS = 0.4
 # Someone is waiting for a preview, and nothing is lost if it fails.
 _PREVIEW_RETRY_SECONDS = 2
 
@@ -36,7 +39,8 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         leases, waiters, outbox = Leases(database, settings.lease_seconds), Waiters(database), Outbox(database)
         worker = Worker(settings, database, peers, leases, waiters, outbox)
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
-        intake = Intake(database, peers, settings.max_unanswered_messages)
+        backlog = Backlog(database, settings.max_unanswered_messages)
+        intake = Intake(database, peers, backlog, scheduler, worker)
         executor = executor_over(peers, _PREVIEW_RETRY_SECONDS)
         rpcs = Rpcs(database, peers, executor, intake, scheduler, leases, waiters, outbox)
         upkeep_seconds = settings.lease_seconds / 3
@@ -52,6 +56,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         chores = [
             asyncio.create_task(repeat(scheduler.poll, _POLL_SECONDS)),
             asyncio.create_task(repeat(waiters.poll, _POLL_SECONDS)),
+            asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),
         ]

@@ -5,10 +5,14 @@ import time
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
+
+_IN_USE_SECONDS = 3_600
+_MOST_IN_USE = 1_000
 
 
 @dataclass(slots=True)
@@ -58,9 +62,10 @@ class Cache(Generic[Key, Value]):
         if entry := self._entries.pop(key, None):
             self._room += entry.weight
 
-    def used_within(self, seconds: float) -> list[Key]:
-        since = time.monotonic() - seconds
-        return [key for key, entry in self._entries.items() if entry.used >= since]
+    def in_use(self) -> list[Key]:
+        """The keys that are worth keeping fresh: the last ones that were asked for, if that was recently."""
+        since, last = time.monotonic() - _IN_USE_SECONDS, islice(reversed(self._entries.items()), _MOST_IN_USE)
+        return [key for key, entry in last if entry.used >= since]
 
     def put(self, key: Key, value: Value, asked_at: float) -> None:
         """Takes a value that was learnt elsewhere, unless a later load has begun. It does not count as a use."""

@@ -1,5 +1,6 @@
 """Bounds each workspace's unanswered messages, without counting them for every new one."""
 
+import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -49,9 +50,17 @@ class Backlog:
         finally:
             self._stored[workspace] += 1
 
+    async def recount(self) -> None:
+        """Keeps the counts of the workspaces in use fresh, so that no message waits for one."""
+        if names := self._tallies.in_use():
+            asked_at, stored_before = time.monotonic(), self._stored.copy()
+            counted = await conversations.unanswered_in(self._database, names)
+            for name in names:
+                self._tallies.put(name, _Tally(counted[name], stored_before[name]), asked_at)
+
     def _is_full(self, workspace: str, tally: _Tally) -> bool:
         return tally.counted + self._admitted[workspace] - tally.stored_before >= self._most
 
     async def _count(self, workspace: str) -> _Tally:
         stored_before = self._stored[workspace]
-        return _Tally(await conversations.unanswered(self._database, workspace), stored_before)
+        return _Tally((await conversations.unanswered_in(self._database, [workspace]))[workspace], stored_before)

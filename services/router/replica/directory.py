@@ -1,10 +1,12 @@
 """Finds the conversation that a sender's message belongs to, starting or joining conversations as need be."""
 
 import json
+import time
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from repasse.internal.v1.crm_pb2 import ResolveContactRequest
+from repasse.internal.v1.crm_pb2 import ContactRecord, ResolveContactRequest
 from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import Sender
 from repasse.v1.workspace_pb2 import Agent
@@ -12,9 +14,11 @@ from repasse.v1.workspace_pb2 import Agent
 from ...runtime.cache import Cache
 from ...runtime.database import Database, Queries
 from ...runtime.rpc.peers import Peers
+from ...runtime.times import SECOND
 from ..rules.channels import channel_name
 from ..rules.state import State
-from ..storage import conversations, pausing, workspaces
+from ..storage import conversations, pausing
+from ..storage.changes import Change
 
 
 class Envelope(NamedTuple):
@@ -35,8 +39,15 @@ class Envelope(NamedTuple):
         return cls(workspace, version.number, root.id, root.funnel, channel_name(channel), *about)
 
 
+@dataclass(slots=True)
+class _Entry:
+    conversation_id: str
+    record: ContactRecord | None
+    asked_at: float
+
+
 class Directory:
-    """An answer can go stale through a merge or an erasure. Whoever then locks the row sees that, and says `forget`."""
+    """An answer can go stale through a merge or an erasure. Whoever then reads the row sees that, and says `forget`."""
 
     def __init__(self, database: Database, peers: Peers) -> None:
         self._database, self._peers = database, peers
@@ -46,14 +57,19 @@ class Directory:
         """If not, `find` may create the contact."""
         return envelope in self._ids
 
-    async def find(self, envelope: Envelope) -> str:
-        return await self._ids.get(envelope)
+    async def find(self, envelope: Envelope) -> tuple[State | None, ContactRecord | None]:
+        """The conversation, and the contact's record if the CRM has just given it and no turn can have changed it."""
+        entry = await self._ids.get(envelope)
+        record, entry.record = entry.record, None
+        state = await conversations.get(self._database, entry.conversation_id)
+        age = int((time.monotonic() - entry.asked_at) * SECOND)
+        return state, record if state and age < SECOND and state.lease_until < state.now - age else None
 
     def forget(self, envelope: Envelope) -> None:
         self._ids.forget(envelope)
 
-    async def _resolve(self, envelope: Envelope) -> str:
-        workspace = envelope.workspace
+    async def _resolve(self, envelope: Envelope) -> _Entry:
+        workspace, asked_at = envelope.workspace, time.monotonic()
         request = ResolveContactRequest(
             workspace=workspace,
             address=envelope.address,
@@ -72,34 +88,31 @@ class Directory:
                     )
             for state in await conversations.of_contacts(self._database, workspace, contact_ids):
                 if (state.agent_id, state.channel) == (envelope.agent_id, envelope.channel):
-                    return state.continued_in or state.id
-            await start(self._database, workspace, envelope.agent_id, envelope.channel, record.contact_id)
-
-
-async def start(queries: Queries, workspace: str, agent_id: str, channel: str, contact_id: str | None) -> str:
-    await workspaces.add(queries, workspace)
-    return await conversations.create(queries, workspace, agent_id, channel, contact_id)
+                    return _Entry(state.continued_in or state.id, record, asked_at)
+            about = workspace, envelope.agent_id, envelope.channel, record.contact_id
+            if created := await conversations.create(self._database, *about):
+                return _Entry(created, record, asked_at)
 
 
 async def _join(transaction: Queries, states: list[State]) -> None:
     """Of one person's conversations with the same agent on the same channel, the oldest continues the others."""
-    groups: dict[tuple[str, str], list[State]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[Change]] = defaultdict(list)
     for state in states:
-        groups[state.agent_id, state.channel].append(state)
-    for oldest, *others in groups.values():
-        if not (joining := [other for other in others if other.continued_in != oldest.id]):
+        groups[state.agent_id, state.channel].append(Change(state))
+    for first, *others in groups.values():
+        oldest = first.state
+        if not (joining := [change for change in others if change.state.continued_in != oldest.id]):
             continue
-        for other in joining:
+        for other in (change.state for change in joining):
             if other.paused and not oldest.paused:
-                await pausing.pause(transaction, oldest, other.pause_reason)
+                await pausing.pause(transaction, first, other.pause_reason)
             oldest.variables = _with_missing(oldest.variables, other.variables)
             oldest.outputs = _with_missing(oldest.outputs, other.outputs)
             oldest.take_over(other)
-        for state in (oldest, *joining):
-            if oldest.paused and not state.paused:
-                await pausing.pause(transaction, state, oldest.pause_reason)
-            await conversations.save(transaction, state)
-        await conversations.save_memory(transaction, oldest)
+        for change in (first, *joining):
+            if oldest.paused and not change.state.paused:
+                await pausing.pause(transaction, change, oldest.pause_reason)
+            await change.write(transaction)
 
 
 def _with_missing(own: str, others: str) -> str:

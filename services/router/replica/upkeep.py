@@ -10,6 +10,7 @@ from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of
 from .. import metrics
 from ..storage import conversations, deliveries, turns, workspaces
+from ..storage.changes import Change
 
 _IDLE_INTERVAL = 60 * SECOND
 
@@ -56,5 +57,6 @@ class Upkeep:
             async with self._database.transaction() as transaction:
                 ids = [contact.id, *contact.merged_ids]
                 for state in await conversations.of_contacts(transaction, workspace, ids, lock=True):
-                    state.expect_follow_up(state.now)
-                    await conversations.save(transaction, state)
+                    change = Change(state)
+                    change.state.expect_follow_up(state.now)
+                    await change.write(transaction)

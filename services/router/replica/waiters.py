@@ -1,8 +1,8 @@
 """The calls that wait for a message's outcome. This replica's turns tell them; for the others', they are polled."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from repasse.v1 import turn_pb2 as pb
@@ -19,11 +19,16 @@ class _Waiter:
     news: asyncio.Queue[pb.TrailStep | pb.Turn | None] = field(default_factory=asyncio.Queue)
     """None means that the outcome may be in the database."""
 
+    def show(self, through: int, steps: list[pb.TrailStep]) -> None:
+        for step in steps if self.wants_steps and self.sequence <= through else ():
+            self.news.put_nowait(step)
+
 
 class Waiters:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._waiting: dict[str, set[_Waiter]] = {}
+        self._shown: dict[str, tuple[int, list[pb.TrailStep]]] = {}
         self._closed = False
 
     async def follow(
@@ -32,6 +37,8 @@ class Waiters:
         """The steps of a message's turn, if asked for, and then its outcome."""
         waiter, shown = _Waiter(sequence, steps), 0
         self._waiting.setdefault(conversation_id, set()).add(waiter)
+        if conversation_id in self._shown:
+            waiter.show(*self._shown[conversation_id])
         if may_be_answered or self._closed:
             waiter.news.put_nowait(None)
         try:
@@ -47,10 +54,21 @@ class Waiters:
             yield step
         yield news
 
-    def show(self, conversation_id: str, through: int, step: pb.TrailStep) -> None:
-        for waiter in self._waiting.get(conversation_id, ()):
-            if waiter.wants_steps and waiter.sequence <= through:
-                waiter.news.put_nowait(step)
+    @contextmanager
+    def showing(self, conversation_id: str, through: int) -> Iterator[Callable[[pb.TrailStep], None]]:
+        """Gives what shows a turn's steps to its messages' calls, also to those that start to follow it late."""
+        steps: list[pb.TrailStep] = []
+
+        def show(step: pb.TrailStep) -> None:
+            steps.append(step)
+            for waiter in self._waiting.get(conversation_id, ()):
+                waiter.show(through, [step])
+
+        self._shown[conversation_id] = through, steps
+        try:
+            yield show
+        finally:
+            del self._shown[conversation_id]
 
     def answer(self, conversation_id: str, after: int, through: int, turn: pb.Turn) -> None:
         for waiter in self._waiting.get(conversation_id, ()):

@@ -1,12 +1,15 @@
-"""A conversation's state, and every way in which it changes. Storage reads and writes it under the row's lock.
+"""A conversation's state, and every way in which it changes. `storage/changes.py` writes it back.
 
 Each message gets a sequence number, which is the database's time made strictly increasing. The contact's messages up
 to `answered_through` have an outcome. A turn takes those from there up to `turn_through`.
 """
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 from repasse.v1.router_pb2 import PAUSE_REASON_UNSPECIFIED, PauseReason
+
+from ...runtime.times import SECOND
 
 PREVIEW_CHARS = 200
 
@@ -56,10 +59,17 @@ class State:
 
     now: int
     """The database's time when the row was read."""
+    read_at: float = field(default_factory=time.monotonic)
+    """This process's clock at `now`."""
 
     @property
     def paused(self) -> bool:
         return self.pause_reason != PAUSE_REASON_UNSPECIFIED
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether a message that came now would have a turn to itself, at once."""
+        return not (self.turn_id or self.pending or self.paused)
 
     @property
     def due_at(self) -> int | None:
@@ -67,6 +77,11 @@ class State:
         if self.turn_id:
             return self.lease_until
         return self.answer_at if self.pending else self.follow_up_at
+
+    def catch_up(self) -> None:
+        """Moves `now` on by the time since the row was read, which saves asking the database."""
+        clock = time.monotonic()
+        self.now, self.read_at = self.now + int((clock - self.read_at) * SECOND), clock
 
     def tick(self) -> int:
         self.clock = max(self.clock + 1, self.now)
@@ -104,7 +119,7 @@ class State:
     def cancel_follow_up(self) -> None:
         self.follow_up_at = None
         if self.turn_follows_up:
-            self.discard_draft()
+            self.discard_uncommitted_turn()
 
     def expect_follow_up(self, at: int) -> None:
         """Has the follow-ups looked at again no later than `at`."""
@@ -112,11 +127,13 @@ class State:
             self.follow_up_at = min(at, self.follow_up_at or at)
 
     def passes_cap(self, turns: int, span: int) -> bool:
-        """Counts a turn against the bot cap."""
+        """Whether one more turn would pass the bot cap. If not, it counts."""
         if self.now - self.cap_since > span:
             self.cap_since, self.cap_turns = self.now, 0
+        if 0 < turns <= self.cap_turns:
+            return True
         self.cap_turns += 1
-        return 0 < turns < self.cap_turns
+        return False
 
     def start_turn(self, turn_id: str, version: int, sequences: list[int]) -> None:
         """Fixes a turn's id, version and messages. With no messages, it is a follow-up."""
@@ -142,15 +159,15 @@ class State:
         self.fence += 1
         self.turn_id, self.ending, self.turn_follows_up = None, None, False
 
-    def discard_draft(self) -> None:
-        """A committed turn is no draft any more: its CRM changes must still be applied."""
+    def discard_uncommitted_turn(self) -> None:
+        """A committed turn goes on: its CRM changes must still be applied."""
         if self.turn_id and self.ending is None:
             self.end_turn()
 
     def pause(self, reason: PauseReason.ValueType) -> None:
         self.pause_reason = reason
         self.follow_up_at = None
-        self.discard_draft()
+        self.discard_uncommitted_turn()
 
     def resume(self) -> None:
         if self.paused:

@@ -1,23 +1,25 @@
-"""Conversations' rows. Whoever changes anything in a conversation first locks its row."""
+"""Conversations' rows. Whatever changes in a conversation changes its row, or is done under the row's lock."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields
 from operator import attrgetter
 
 from sqlalchemy import BigInteger, Text, bindparam, cast, delete, func, literal_column, or_, select, tuple_, update
 
-from ...runtime.database import NOW, Queries, Row, among, insert
+from ...runtime.database import NOW, NewRow, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
 from ..rules.state import State
+from . import workspaces
 from .tables import conversations
 
 c = conversations.c
 _ZERO = literal_column("0", BigInteger)
-_NAMES = [field.name for field in fields(State) if field.name != "now"]
-# `variables` and `outputs` can be large and seldom change, so they are saved apart.
-_SAVED = ("id", *_NAMES[_NAMES.index("address") :], "due_at")
-_saved_values = attrgetter(*_SAVED)
+_NAMES = [field.name for field in fields(State) if field.name in c]
+# `variables` and `outputs` can be large and seldom change, so they are saved only when they do.
+_SMALL = tuple(_NAMES[_NAMES.index("address") :])
+_WITH_MEMORY = ("variables", "outputs", *_SMALL)
 
 _STATE = select(*(c[name] for name in _NAMES), NOW)
 _OWN = c.workspace == bindparam("workspace")
@@ -27,7 +29,7 @@ _FAMILY = _STATE.where(_OWN, or_(c.id == bindparam("id"), c.continued_in == bind
 _LOCK_FAMILY = _FAMILY.with_for_update()
 _OF_CONTACTS = _STATE.where(_OWN, among(c.contact_id, "contact_ids")).order_by(c.id)
 _LOCK_OF_CONTACTS = _OF_CONTACTS.with_for_update()
-_CREATE = insert(conversations).on_conflict_do_nothing()
+_CREATE = insert(conversations).on_conflict_do_nothing().returning(c.id)
 _SET = update(conversations).where(c.id == bindparam("id"))
 _HELD = _SET.where(c.fence == bindparam("fence"))
 _LEASE = NOW + bindparam("lease", type_=BigInteger)
@@ -36,7 +38,7 @@ _GIVE_UP = _HELD.values(lease_until=NOW, due_at=NOW, fence=c.fence + 1, turn_cla
 _DELETE = delete(conversations).where(among(c.id, "ids"))
 _PROGRESS = select(c.id, c.answered_through).where(among(c.id, "ids"))
 _UNANSWERED = select(cast(func.coalesce(func.sum(c.pending), _ZERO), BigInteger)).where(c.pending > _ZERO)
-_UNANSWERED_IN = _UNANSWERED.where(_OWN)
+_UNANSWERED_IN = _UNANSWERED.add_columns(c.workspace).where(among(c.workspace, "workspaces")).group_by(c.workspace)
 
 _RANK = func.row_number().over(partition_by=c.workspace, order_by=c.due_at).label("rank")
 _RANKED = select(c.id, c.workspace, _RANK).where(c.due_at <= NOW - bindparam("grace", type_=BigInteger)).subquery()
@@ -51,19 +53,43 @@ _RECENT = (
 _RECENT_PAUSED = _RECENT.where(c.pause_reason > _ZERO)
 
 
+class _Save:
+    """Writes these columns of a row in which none of them has changed. A renewed lease is no change."""
+
+    def __init__(self, columns: tuple[str, ...]) -> None:
+        written, compared = (*columns, "due_at"), [name for name in columns if name != "lease_until"]
+        self._new, self._old = attrgetter("id", *written), attrgetter(*compared)
+        self._names = ("own_id", *(f"new_{name}" for name in written), *(f"old_{name}" for name in compared))
+        self._update = (
+            update(conversations)
+            .where(c.id == bindparam("own_id"))
+            .where(*(c[name].is_not_distinct_from(bindparam(f"old_{name}", type_=c[name].type)) for name in compared))
+            .values({name: bindparam(f"new_{name}") for name in written})
+            .returning(c.id)
+        )
+
+    async def run(self, queries: Queries, read: State, state: State, rows: Sequence[NewRow]) -> bool:
+        parameters = dict(zip(self._names, self._new(state) + self._old(read), strict=True))
+        return await queries.update_and_insert(self._update, parameters, rows)
+
+
+_SAVE, _SAVE_WITH_MEMORY = _Save(_SMALL), _Save(_WITH_MEMORY)
+
+
 def _states(rows: Sequence[Row]) -> list[State]:
     return [State(*row) for row in rows]
 
 
-async def create(queries: Queries, workspace: str, agent_id: str, channel: str, contact_id: str | None) -> str:
-    """Does nothing if the contact already has this conversation."""
-    id_ = new_id("conv")
-    await queries.run(_CREATE, id=id_, workspace=workspace, agent_id=agent_id, channel=channel, contact_id=contact_id)
-    return id_
+async def create(queries: Queries, workspace: str, agent_id: str, channel: str, contact_id: str | None) -> str | None:
+    """None if the contact already has this conversation."""
+    await workspaces.add(queries, workspace)
+    about = {"workspace": workspace, "agent_id": agent_id, "channel": channel, "contact_id": contact_id}
+    row = await queries.row(_CREATE, id=new_id("conv"), **about)
+    return None if row is None else str(row["id"])
 
 
-async def lock(transaction: Queries, id_: str) -> State | None:
-    row = await transaction.row(_LOCK, id=id_)
+async def get(queries: Queries, id_: str, *, lock: bool = False) -> State | None:
+    row = await queries.row(_LOCK if lock else _BY_ID, id=id_)
     return None if row is None else State(*row)
 
 
@@ -86,12 +112,10 @@ async def recent(queries: Queries, workspace: str, before: tuple[int, str], most
     return _states(await queries.rows(statement, workspace=workspace, before=before[0], before_id=before[1], most=most))
 
 
-async def save(transaction: Queries, state: State) -> None:
-    await transaction.run(_SET, **dict(zip(_SAVED, _saved_values(state), strict=True)))
-
-
-async def save_memory(transaction: Queries, state: State) -> None:
-    await transaction.run(_SET, id=state.id, variables=state.variables, outputs=state.outputs)
+async def save(queries: Queries, read: State, state: State, rows: Sequence[NewRow]) -> bool:
+    """Writes `state` and adds the rows, unless the conversation is no longer as it was `read`."""
+    same_memory = (state.variables, state.outputs) == (read.variables, read.outputs)
+    return await (_SAVE if same_memory else _SAVE_WITH_MEMORY).run(queries, read, state, rows)
 
 
 async def renew_lease(queries: Queries, state: State, lease: int) -> bool:
@@ -113,9 +137,12 @@ async def progress(queries: Queries, ids: list[str]) -> dict[str, int]:
     return {row["id"]: row["answered_through"] for row in await queries.rows(_PROGRESS, ids=ids)}
 
 
-async def unanswered(queries: Queries, workspace: str | None = None) -> int:
-    row = await (queries.one(_UNANSWERED_IN, workspace=workspace) if workspace else queries.one(_UNANSWERED))
-    return int(row[0])
+async def unanswered(queries: Queries) -> int:
+    return int((await queries.one(_UNANSWERED))[0])
+
+
+async def unanswered_in(queries: Queries, names: list[str]) -> Counter[str]:
+    return Counter({row["workspace"]: row[0] for row in await queries.rows(_UNANSWERED_IN, workspaces=names)})
 
 
 async def erase(transaction: Queries, ids: list[str]) -> None:

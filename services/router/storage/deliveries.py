@@ -4,8 +4,7 @@ from sqlalchemy import BigInteger, Text, bindparam, delete, exists, func, litera
 
 from repasse.v1.router_pb2 import Delivery
 
-from ...runtime.database import NOW, Queries, among, insert
-from ...runtime.workspaces import home_of
+from ...runtime.database import NOW, NewRow, Queries, among
 from ..rules.state import State
 from .tables import deliveries
 
@@ -14,7 +13,6 @@ _older = deliveries.alias("older").c
 _OWN = c.workspace == bindparam("workspace")
 _CHANNEL = bindparam("channel", type_=Text)
 
-_ADD = insert(deliveries)
 _ON_OFFER = (
     select(c.id)
     .where(_OWN, c.offer_at <= NOW, or_(literal_column("''") == _CHANNEL, c.channel == _CHANNEL))
@@ -39,23 +37,19 @@ _AGE = select(NOW - func.min(c.sequence))
 _DELETE = delete(deliveries).where(among(c.conversation_id, "ids"))
 
 
-async def add(transaction: Queries, state: State, delivery: Delivery, *, from_agent: bool = False) -> None:
-    """A sandbox has no backend to read its outbox, so there this does nothing."""
-    if state.workspace != home_of(state.workspace):
-        return
+def new_row(state: State, delivery: Delivery, *, from_agent: bool) -> NewRow:
     delivery.MergeFrom(Delivery(conversation_id=state.id, agent_id=state.agent_id, channel=state.channel))
     delivery.address = delivery.address or state.address
-    await transaction.run(
-        _ADD,
-        id=delivery.id,
-        workspace=state.workspace,
-        conversation_id=state.id,
-        channel=state.channel,
-        sequence=state.tick(),
-        offer_at=state.now,
-        from_agent=from_agent,
-        body=delivery.SerializeToString(),
-    )
+    return deliveries, {
+        "id": delivery.id,
+        "workspace": state.workspace,
+        "conversation_id": state.id,
+        "channel": state.channel,
+        "sequence": state.tick(),
+        "offer_at": state.now,
+        "from_agent": from_agent,
+        "body": delivery.SerializeToString(),
+    }
 
 
 async def offer(queries: Queries, workspace: str, channel: str, deadline: int, most: int) -> list[Delivery]:

@@ -7,14 +7,13 @@ from sqlalchemy import BigInteger, bindparam, delete, select, tuple_, update
 
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, Message
 
-from ...runtime.database import Queries, Row, among, insert
+from ...runtime.database import NewRow, Queries, Row, among
 from ..rules.state import State
 from .tables import conversations, messages
 
 c = messages.c
 Position = tuple[int, int]
 
-_ADD = insert(messages).on_conflict_do_nothing().returning(c.id)
 _OWN = select(c.body, c.place, c.sequence, c.withdrawn).where(c.conversation_id == bindparam("conversation_id"))
 _FROM = tuple_(bindparam("place", type_=BigInteger), bindparam("sequence", type_=BigInteger))
 _OLDEST_FIRST = _OWN.order_by(c.place, c.sequence).limit(bindparam("most"))
@@ -71,31 +70,23 @@ def _message(row: Row) -> Message:
     return message
 
 
-async def add(
-    transaction: Queries,
-    state: State,
-    message: Message,
-    *,
-    place: int | None = None,
-    to_outbox: bool = False,
-    fingerprint: bytes | None = None,
-) -> bool:
-    """Stores a message at the conversation's clock. False, with nothing stored, if its request id is taken."""
+def new_row(
+    state: State, message: Message, place: int | None, to_outbox: bool, fingerprint: bytes | None, withdrawn: bool
+) -> NewRow:
     message.create_time.FromMicroseconds(state.clock)
-    added = await transaction.row(
-        _ADD,
-        id=message.id,
-        conversation_id=state.id,
-        address=state.address,
-        place=place or state.clock,
-        sequence=state.clock,
-        author=message.author,
-        to_outbox=to_outbox,
-        request_key=_request_key(state.workspace, message.request_id) if message.request_id else None,
-        fingerprint=fingerprint,
-        body=message.SerializeToString(),
-    )
-    return added is not None
+    return messages, {
+        "id": message.id,
+        "conversation_id": state.id,
+        "address": state.address,
+        "place": place or state.clock,
+        "sequence": state.clock,
+        "author": message.author,
+        "to_outbox": to_outbox,
+        "withdrawn": withdrawn,
+        "request_key": _request_key(state.workspace, message.request_id) if message.request_id else None,
+        "fingerprint": fingerprint,
+        "body": message.SerializeToString(),
+    }
 
 
 async def request(queries: Queries, workspace: str, request_id: str) -> Request | None:

@@ -4,14 +4,13 @@ from sqlalchemy import BigInteger, bindparam, delete, select, update
 
 from repasse.v1.turn_pb2 import Turn
 
-from ...runtime.database import NOW, Queries, Row, among, insert
+from ...runtime.database import NOW, NewRow, Queries, Row, among
 from ..rules.state import State
 from .tables import turns
 
 c = turns.c
 _EXPIRY_BATCH = 1_000
 
-_ADD = insert(turns)
 _TURN = select(c.body, c.trail, c.after, c.through)
 _BY_ID = _TURN.where(c.workspace == bindparam("workspace"), c.id == bindparam("id"))
 _FROM = (
@@ -34,23 +33,18 @@ def _turn(row: Row) -> Turn:
     return Turn.FromString(row["body"] + (row["trail"] or b""))
 
 
-async def add(transaction: Queries, state: State, turn: Turn, after: int, through: int) -> None:
-    turn.conversation_id = state.id
-    turn.end_time.FromMicroseconds(state.now)
+def _columns(turn: Turn) -> dict[str, object]:
     body = Turn()
     body.CopyFrom(turn)
     body.ClearField("trail")
-    await transaction.run(
-        _ADD,
-        id=turn.id,
-        workspace=state.workspace,
-        conversation_id=state.id,
-        after=after,
-        through=through,
-        ended_at=state.now,
-        body=body.SerializeToString(),
-        trail=Turn(trail=turn.trail).SerializeToString() or None,
-    )
+    return {"body": body.SerializeToString(), "trail": Turn(trail=turn.trail).SerializeToString() or None}
+
+
+def new_row(state: State, turn: Turn, after: int, through: int) -> NewRow:
+    turn.conversation_id = state.id
+    turn.end_time.FromMicroseconds(state.now)
+    own = {"id": turn.id, "workspace": state.workspace, "conversation_id": state.id}
+    return turns, {**own, "after": after, "through": through, "ended_at": state.now, **_columns(turn)}
 
 
 async def get(queries: Queries, workspace: str, id_: str) -> Turn | None:

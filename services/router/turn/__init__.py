@@ -1,1 +1,1 @@
-"""Turns, from their claim to their release. Start at `worker.py`."""
+"""One message's way: `intake`, `claim`, `answer`, `commit`, `release`. `worker.py` takes a turn through them."""

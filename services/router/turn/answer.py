@@ -1,4 +1,4 @@
-"""What a claimed turn comes to. Nothing here is stored, so any of it may be done twice."""
+"""Step 3. What a claimed turn comes to. Nothing here is stored, so any of it may be done twice."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import logging
 from dataclasses import dataclass, replace
 from functools import partial
 
-from repasse.internal.v1.crm_pb2 import ApplyChangesResponse, ContactRecord, CrmChange, GetStandingRequest
+from repasse.internal.v1.crm_pb2 import ContactRecord, CrmChange, GetStandingRequest
 from repasse.internal.v1.router_pb2 import Ending
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor
@@ -32,20 +32,11 @@ from ..rules.trail import Trail
 from ..rules.walk import run_team
 from ..storage import conversations, messages
 from .claim import Claim
-from .ending import ending_of, with_changes_applied
+from .ending import ending_of
 
 log = logging.getLogger(__name__)
 
 MOST_EXPIRED_LEASES = 10
-
-
-@dataclass(frozen=True)
-class Draft:
-    ending: Ending
-    record: ContactRecord | None
-
-    def after(self, applied: ApplyChangesResponse) -> "Draft":
-        return Draft(with_changes_applied(self.ending, applied), applied.record)
 
 
 @dataclass(frozen=True)
@@ -60,7 +51,7 @@ class Answers:
         self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
         self._executor = executor_over(peers, retry_seconds)
 
-    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Draft | NotDue:
+    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Ending | NotDue:
         state = claim.state
         root = find_root(file, state.agent_id)
         if root is None:
@@ -82,9 +73,9 @@ class Answers:
                     raise
                 log.exception("the turn met a fault")
                 reason, why = pb.FAILURE_REASON_INTERNAL, "Repasse met a fault of its own; the router's log has it"
-        return Draft(ending_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None), None)
+        return ending_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
 
-    async def _write(self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail) -> Draft | NotDue:
+    async def _write(self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail) -> Ending | NotDue:
         state, member = claim.state, Member.of_root(root)
         if claim.restarted:
             trail.remark(member, pb.REMARK_KIND_RESTART)
@@ -103,13 +94,13 @@ class Answers:
         budget, outputs = Budget(agents.max_model_calls(root)), json.loads(state.outputs or "{}")
         context = Context(facts, self._executor, trail, budget, outputs)
         if claim.pending or record is None:
-            return Draft(ending_of(claim, root, await run_team(context), trail, record), record)
+            return ending_of(claim, root, await run_team(context), trail, record)
         rule, due = next_follow_up(file, root, record, state) or (None, None)
         if rule is None or due != state.now:
             return NotDue(due)
         if await self._wrote_on_another_channel(state, record):
             return NotDue(None)
-        return Draft(await _follow_up(claim, rule, record, context), record)
+        return await _follow_up(claim, rule, record, context)
 
     async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
         """The channels share the deal, so the one on which the contact went on has the follow-up."""
@@ -123,6 +114,8 @@ class Answers:
         state = claim.state
         if state.contact_id is None:
             return None, []
+        if claim.record is not None:
+            return claim.record, await self._history(claim, root)
         request = GetStandingRequest(
             workspace=state.workspace, contact_id=state.contact_id, funnel=root.funnel, version=state.turn_version
         )

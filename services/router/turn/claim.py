@@ -1,20 +1,21 @@
-"""Taking a conversation's turn: a new one, or one whose lease has expired."""
+"""Step 2. Takes a conversation's turn: a new one, or one whose lease has expired."""
 
 from dataclasses import dataclass
 
+from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import NOTICE_KIND_BOT_CAP, PAUSE_REASON_BOT_CAP, Notice
 from repasse.v1.workspace_pb2 import Agent
 
-from ...runtime.database import Database, Queries
+from ...runtime.database import Database
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND
 from ...team import agents
-from ...team.agents import find_root
 from .. import metrics
 from ..rules.follow_ups import follows_up
 from ..rules.state import State
-from ..storage import conversations, messages, pausing
+from ..storage import conversations, messages
+from ..storage.changes import Change
 from ..storage.messages import Pending
 
 MESSAGES_PER_TURN = 40
@@ -26,37 +27,49 @@ class Claim:
     """The conversation when it was claimed. Its fence is the token that every later write must show."""
     turn_id: str
     pending: list[Pending]
-    restarted: bool
+    restarted: bool = False
+    record: ContactRecord | None = None
+    """The contact's, if it is known already."""
+
+    def holds(self, state: State) -> bool:
+        return state.fence == self.state.fence
 
 
-async def claim(database: Database, conversation_id: str, current: Version, lease: int) -> Claim | State | None:
+async def claim_due(database: Database, conversation_id: str, current: Version, lease: int) -> Claim | State | None:
     """A claim, or else the conversation's state, in which there is nothing to take now."""
     async with database.transaction() as transaction:
-        state = await conversations.lock(transaction, conversation_id)
+        state = await conversations.get(transaction, conversation_id, lock=True)
         if state is None or state.due_at is None or state.due_at > state.now:
             return state
-        restarted = state.turn_id is not None
-        pending = await messages.pending(
-            transaction, state, state.turn_through if restarted else state.clock, MESSAGES_PER_TURN
-        )
-        if restarted:
-            metrics.RESTARTS.inc()
-        elif await _may_start(transaction, state, find_root(current.file, state.agent_id)):
-            state.start_turn(new_id("turn"), current.number, [message.sequence for message in pending])
+        through = state.turn_through if state.turn_id else state.clock
+        pending = await messages.pending(transaction, state, through, MESSAGES_PER_TURN)
+        change = Change(state)
+        claim: Claim | None
         if state.turn_id:
-            state.claim(lease)
-        await conversations.save(transaction, state)
-        return Claim(state, state.turn_id, pending, restarted) if state.turn_id else state
+            metrics.RESTARTS.inc()
+            change.state.claim(lease)
+            claim = Claim(change.state, state.turn_id, pending, restarted=True)
+        else:
+            claim = start_turn(change, current, pending, lease)
+        await change.write(transaction)
+        return claim or change.state
 
 
-async def _may_start(transaction: Queries, state: State, root: Agent | None) -> bool:
+def start_turn(
+    change: Change, current: Version, pending: list[Pending], lease: int, record: ContactRecord | None = None
+) -> Claim | None:
+    """Claims a new turn for these messages or, with none, for a follow-up."""
+    state, turn_id = change.state, new_id("turn")
+    root = agents.find_root(current.file, state.agent_id)
+    turns, seconds = agents.bot_cap(root or Agent())
     if not state.pending:
         state.follow_up_at = None
-        return root is not None and follows_up(root, state)
-    turns, seconds = agents.bot_cap(root or Agent())
-    if not state.passes_cap(turns, int(seconds * SECOND)):
-        return True
-    await pausing.pause(transaction, state, PAUSE_REASON_BOT_CAP)
-    notice = Notice(kind=NOTICE_KIND_BOT_CAP, detail=f"more than {turns} turns in {seconds:g}s")
-    await pausing.notify(transaction, state, notice)
-    return False
+        if root is None or not follows_up(root, state):
+            return None
+    elif state.passes_cap(turns, int(seconds * SECOND)):
+        change.pause(PAUSE_REASON_BOT_CAP)
+        change.notify(Notice(kind=NOTICE_KIND_BOT_CAP, detail=f"more than {turns} turns in {seconds:g}s"))
+        return None
+    state.start_turn(turn_id, current.number, [message.sequence for message in pending])
+    state.claim(lease)
+    return Claim(state, turn_id, pending, record=record)

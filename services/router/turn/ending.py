@@ -1,6 +1,6 @@
 """Turns a team's result into an `Ending`: the outcome, the CRM changes, and what the backend is told."""
 
-from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ApplyChangesResponse, ContactRecord
+from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord
 from repasse.internal.v1.router_pb2 import Ending
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.router_pb2 import NOTICE_KIND_HANDED_TO_HUMAN, NOTICE_KIND_TURN_FAILED
@@ -28,6 +28,7 @@ def ending_of(
         address=last.address if last else state.address,
         to_outbox=last.to_outbox if last else True,
         after=state.answered_through,
+        record=record,
     )
     turn = ending.turn
     if isinstance(result, pb.TurnError):
@@ -58,22 +59,6 @@ def ending_of(
                 only_if_unmoved=not last,
             )
         )
-    return ending
-
-
-def with_changes_applied(committed: Ending, applied: ApplyChangesResponse) -> Ending:
-    ending = Ending()
-    ending.CopyFrom(committed)
-    changes, trail = ending.changes.changes, ending.turn.trail
-    for index, why in sorted(applied.skipped.items()):
-        trail.add(agent=changes[index].actor.name, remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=why))
-    moves = [index for index, change in enumerate(changes) if change.HasField("move_deal")]
-    overtaken = moves[0] in applied.skipped if moves else applied.record.last_move != ending.changes.last_move
-    if overtaken and ending.changes.only_if_unmoved:
-        ending.turn.ClearField("replies")
-        ending.turn.ClearField("outputs")
-        ending.turn.handed_to_human = False
-        ending.ClearField("notices")
     return ending
 
 

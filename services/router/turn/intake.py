@@ -1,11 +1,14 @@
-"""Stores messages, each once. Nothing here waits for a model."""
+"""Step 1. Stores messages, each once. Nothing here waits for a model."""
 
+import asyncio
 import hashlib
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from repasse.internal.v1.crm_pb2 import ContactRecord
+from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import (
     AUTHOR_CONTACT,
     AUTHOR_OPERATOR,
@@ -17,22 +20,26 @@ from repasse.v1.router_pb2 import (
 from repasse.v1.turn_pb2 import Reply
 from repasse.v1.workspace_pb2 import Agent
 
-from ...runtime.database import Database, Queries
-from ...runtime.errors import AlreadyExists, RepasseError, Unavailable
+from ...runtime.database import Database, Duplicate
+from ...runtime.errors import AlreadyExists, NotFound, RepasseError, Unavailable
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...team import agents
-from ..replica import directory
 from ..replica.backlog import Backlog
 from ..replica.directory import Directory, Envelope
+from ..replica.scheduler import Scheduler
 from ..replica.teams import current_team
 from ..rules import requests
 from ..rules.channels import channel_named
 from ..rules.facts import readable
 from ..rules.splitting import split
 from ..rules.state import State
-from ..storage import conversations, deliveries, messages, pausing
+from ..storage import changes, conversations, messages, pausing
+from ..storage.changes import Change
+from ..storage.messages import Pending
+from .claim import Claim, start_turn
+from .worker import Worker
 
 Request = SendMessageRequest | RecordMessageRequest
 
@@ -45,20 +52,21 @@ class Stored:
     """None if the request is a repeat whose contact was erased."""
     changed: tuple[State, ...] = ()
     """The conversations as this request left them. Empty if it is a repeat."""
+    claim: Claim | None = None
+    """The message's turn, if the same write claimed it."""
 
 
-Store = Callable[[Queries, State], Awaitable[Stored]]
-
-
-class _RequestIdTaken(AlreadyExists):
-    """Rolls back the transaction that found it out."""
+Store = Callable[[State, ContactRecord | None], Awaitable[Stored | None]]
+"""Stores a request in a conversation, or gives None if that one has since been merged or erased."""
 
 
 class Intake:
-    def __init__(self, database: Database, peers: Peers, most_unanswered: int) -> None:
+    def __init__(
+        self, database: Database, peers: Peers, backlog: Backlog, scheduler: Scheduler, worker: Worker
+    ) -> None:
         self._database, self._versions = database, peers.versions
+        self._backlog, self._scheduler, self._worker = backlog, scheduler, worker
         self._directory = Directory(database, peers)
-        self._backlog = Backlog(database, most_unanswered)
 
     async def accept(self, request: SendMessageRequest, *, to_outbox: bool) -> Stored:
         """Stores a contact's message, or a one-off job."""
@@ -77,7 +85,7 @@ class Intake:
             return await store()
         except Unavailable:
             raise
-        except RepasseError:
+        except (RepasseError, Duplicate):
             if earlier := await self._earlier(request):
                 return earlier
             raise
@@ -102,37 +110,98 @@ class Intake:
         envelope = Envelope.of(request.workspace, version, root, request.channel, request.contact)
         async with self._backlog.room(request.workspace):
             if request.HasField("contact"):
-                return await self._in_conversation(request, envelope, partial(_receive, request, root, to_outbox))
+                return await self._in_conversation(
+                    request, envelope, partial(self._store, request, version, root, to_outbox)
+                )
             async with self._database.transaction() as transaction:
-                job = await directory.start(transaction, request.workspace, root.id, envelope.channel, None)
-                (state,) = await conversations.family(transaction, request.workspace, job)
-                return await _receive(request, root, False, transaction, state)
+                job = await conversations.create(transaction, request.workspace, root.id, envelope.channel, None)
+                (state,) = await conversations.family(transaction, request.workspace, job or "")
+                stored = _receive(request, root, False, change := Change(state))
+                await change.write(transaction)
+                return stored
+
+    async def _store(
+        self,
+        request: SendMessageRequest,
+        version: Version,
+        root: Agent,
+        to_outbox: bool,
+        read: State,
+        record: ContactRecord | None,
+    ) -> Stored | None:
+        """If the conversation is idle and a place is free, the write that stores the message claims its turn too."""
+
+        def receive(change: Change, *, has_place: bool = False) -> Stored | None:
+            state = change.state
+            if state.continued_in:
+                return None
+            may_start = has_place and state.is_idle
+            # A turn that came and went since the conversation was read may have changed the record.
+            known = record if state.fence == read.fence else None
+            stored = _receive(request, root, to_outbox, change)
+            if not (may_start and stored.message):
+                return stored
+            pending = [Pending(stored.message, stored.sequence, state.address, to_outbox)]
+            return replace(stored, claim=start_turn(change, version, pending, self._worker.lease, known))
+
+        result: asyncio.Future[Stored | None] = asyncio.Future()
+
+        async def store_and_answer() -> float | None:
+            # It runs apart from the call, so that a caller who hangs up cannot leave a claim with nobody on it.
+            try:
+                stored = await changes.make(self._database, read, partial(receive, has_place=True))
+            except BaseException as error:
+                if not result.done():
+                    result.set_exception(
+                        error if isinstance(error, Exception) else Unavailable("the router is stopping")
+                    )
+                return None
+            if not result.done():
+                result.set_result(stored)
+            return await self._worker.run(stored.claim) if stored and stored.claim else None
+
+        if (
+            read.is_idle
+            and not root.debounce.ToMicroseconds()
+            and self._scheduler.start_now(read.workspace, read.id, store_and_answer)
+        ):
+            return await result
+        return await changes.make(self._database, read, receive)
 
     async def _record(self, request: RecordMessageRequest) -> Stored:
-        if request.HasField("contact"):
-            version, root = await current_team(self._versions, request.workspace, request.agent_id)
-            envelope = Envelope.of(request.workspace, version, root, request.channel, request.contact)
-            return await self._in_conversation(request, envelope, partial(_record, request))
-        async with self._database.transaction() as transaction:
-            family = await conversations.named(transaction, request.workspace, request.conversation_id, lock=True)
-            return await _record(request, transaction, family[0])
+        async def store(conversation_id: str) -> Stored:
+            async with self._database.transaction() as transaction:
+                find = pausing.pause_family if request.pause else partial(conversations.named, lock=True)
+                first, *others = await find(transaction, request.workspace, conversation_id)
+                stored = _record(request, change := Change(first))
+                await change.write(transaction)
+                return replace(stored, changed=(change.state, *others))
+
+        async def store_unless_erased(read: State, record: object) -> Stored | None:
+            try:
+                return await store(read.id)
+            except NotFound:
+                return None
+
+        if not request.HasField("contact"):
+            return await store(request.conversation_id)
+        version, root = await current_team(self._versions, request.workspace, request.agent_id)
+        envelope = Envelope.of(request.workspace, version, root, request.channel, request.contact)
+        return await self._in_conversation(request, envelope, store_unless_erased)
 
     async def _in_conversation(self, request: Request, envelope: Envelope, store: Store) -> Stored:
         while True:
             # A redelivery must not bring an erased contact back.
             if not self._directory.knows(envelope) and (earlier := await self._earlier(request)):
                 return earlier
-            conversation_id = await self._directory.find(envelope)
-            async with self._database.transaction() as transaction:
-                state = await conversations.lock(transaction, conversation_id)
-                if state is not None and state.continued_in is None:
-                    return await store(transaction, state)
+            state, record = await self._directory.find(envelope)
+            if state and not state.continued_in and (stored := await store(state, record)):
+                return stored
             self._directory.forget(envelope)
 
 
-async def _receive(
-    request: SendMessageRequest, root: Agent, to_outbox: bool, transaction: Queries, state: State
-) -> Stored:
+def _receive(request: SendMessageRequest, root: Agent, to_outbox: bool, change: Change) -> Stored:
+    state = change.state
     message = Message(
         id=new_id("msg"),
         author=AUTHOR_CONTACT,
@@ -148,41 +217,27 @@ async def _receive(
         debounce=root.debounce.ToMicroseconds() if state.contact_id else 0,
         longest_wait=int(agents.max_debounce(root) * SECOND),
     )
-    await _add(transaction, state, message, request, to_outbox=to_outbox)
+    change.add_message(message, to_outbox=to_outbox, fingerprint=_fingerprint(request))
     if request.variables:
         state.variables = json.dumps({**json.loads(state.variables or "{}"), **request.variables})
-        await conversations.save_memory(transaction, state)
     if state.paused:
-        await pausing.end_pending(transaction, state)
-    await conversations.save(transaction, state)
+        change.pause(state.pause_reason)
     return Stored(state.id, sequence, message, (state,))
 
 
-async def _record(request: RecordMessageRequest, transaction: Queries, state: State) -> Stored:
-    family = [state]
-    if request.pause:
-        family = await pausing.pause_family(transaction, state.workspace, state.id)
-        state = family[0]
+def _record(request: RecordMessageRequest, change: Change) -> Stored:
+    state = change.state
     state.address = request.contact.address or state.address
     sequence = state.record(request.text)
     message = Message(
         id=new_id("msg"), author=AUTHOR_OPERATOR, text=request.text, agent=request.author, request_id=request.request_id
     )
-    await _add(transaction, state, message, request)
-    for number, part in enumerate(
-        split(request.text, channel_named(state.channel).most_chars) if request.deliver else ()
-    ):
+    change.add_message(message, fingerprint=_fingerprint(request))
+    parts = split(request.text, channel_named(state.channel).most_chars) if request.deliver else []
+    for number, part in enumerate(parts):
         reply = Reply(id=f"{message.id}.{number}" if number else message.id, text=part, agent=request.author)
-        await deliveries.add(transaction, state, Delivery(id=reply.id, reply=reply))
-    await conversations.save(transaction, state)
-    return Stored(state.id, sequence, message, tuple(family))
-
-
-async def _add(
-    transaction: Queries, state: State, message: Message, request: Request, *, to_outbox: bool = False
-) -> None:
-    if not await messages.add(transaction, state, message, to_outbox=to_outbox, fingerprint=_fingerprint(request)):
-        raise _RequestIdTaken("request_id: was already used")
+        change.deliver(Delivery(id=reply.id, reply=reply))
+    return Stored(state.id, sequence, message)
 
 
 def _fingerprint(request: Request) -> bytes:

@@ -8,10 +8,22 @@ from ..settings import Settings
 from .expressions import NOW, among, greatest, insert
 from .migrations import migrate
 from .postgresql import open_postgresql
-from .queries import Database, Queries, Row
+from .queries import Database, Duplicate, NewRow, Queries, Row
 from .sqlite import open_sqlite
 
-__all__ = ["NOW", "Database", "Queries", "Row", "among", "greatest", "insert", "migrate", "open_database"]
+__all__ = [
+    "NOW",
+    "Database",
+    "Duplicate",
+    "NewRow",
+    "Queries",
+    "Row",
+    "among",
+    "greatest",
+    "insert",
+    "migrate",
+    "open_database",
+]
 
 
 @asynccontextmanager

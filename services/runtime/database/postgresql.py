@@ -10,6 +10,7 @@ from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 
 from ..errors import StartupError, Unavailable
 from ..settings import Settings
+from .joined_writes import update_and_insert
 from .queries import Compiler, Database, Queries, Row
 
 TIMEOUT_SECONDS = 30
@@ -34,6 +35,7 @@ _END_STALLED = """
 
 class _Transaction(Queries):
     compiler = _COMPILER
+    update_and_insert = update_and_insert
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection
@@ -45,6 +47,7 @@ class _Transaction(Queries):
 
 class _PostgreSQL(Database):
     compiler = _COMPILER
+    update_and_insert = update_and_insert
 
     def __init__(self, pool: Any) -> None:
         self._pool = pool

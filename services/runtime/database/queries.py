@@ -7,10 +7,11 @@ drivers pass as it is (text, integers, bytes and booleans), and their defaults l
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import cache
 from typing import Any, Protocol, cast
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import BindParameter, ClauseElement, Dialect
+from sqlalchemy import BindParameter, ClauseElement, Dialect, Insert, Table, Update, insert
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
 
@@ -19,6 +20,13 @@ class Row(Protocol):
     def __getitem__(self, column: str | int, /) -> Any: ...
 
     def __iter__(self) -> Iterator[Any]: ...
+
+
+NewRow = tuple[Table, Mapping[str, object]]
+
+
+class Duplicate(Exception):
+    """A new row breaks a unique index."""
 
 
 class Queries(ABC):
@@ -42,6 +50,13 @@ class Queries(ABC):
         await self._fetch(*self.compiler.bind(statement, parameters))
 
     @abstractmethod
+    async def update_and_insert(self, update: Update, parameters: Mapping[str, object], rows: Sequence[NewRow]) -> bool:
+        """Inserts the rows only if the update finds its one row, atomically and in one round trip. Raises Duplicate.
+
+        The update must have `returning`, and a `bindparam` for each value.
+        """
+
+    @abstractmethod
     async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]: ...
 
 
@@ -54,6 +69,11 @@ class Database(Queries):
 
         Inside it, use only what it yields, and wait for nothing else: on SQLite it holds the service's one connection.
         """
+
+
+@cache
+def insert_into(table: Table) -> Insert:
+    return insert(table)
 
 
 class Compiler:

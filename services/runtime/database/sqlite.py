@@ -4,16 +4,18 @@ import asyncio
 import json
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
+from sqlalchemy import Update
 from sqlalchemy.dialects import sqlite
 
 from ..errors import Unavailable
 from ..settings import Settings
-from .queries import Compiler, Database, Queries, Row
+from .queries import Compiler, Database, Duplicate, NewRow, Queries, Row, insert_into
 
 _COMPILER = Compiler(sqlite.dialect())
 _PASSING_FAULTS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
@@ -33,6 +35,26 @@ class _Connection(Queries):
 
     async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._execute, sql, arguments)
+
+    async def update_and_insert(self, update: Update, parameters: Mapping[str, object], rows: Sequence[NewRow]) -> bool:
+        inserts = [_COMPILER.bind(insert_into(table), values) for table, values in rows]
+        work = partial(self._update_and_insert, _COMPILER.bind(update, parameters), inserts)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    def _update_and_insert(self, update: tuple[str, list[object]], inserts: list[tuple[str, list[object]]]) -> bool:
+        # Outside a transaction, a savepoint is one.
+        self._execute("SAVEPOINT together", [])
+        try:
+            found = bool(self._execute(*update))
+            for statement in inserts if found else ():
+                self._execute(*statement)
+            self._execute("RELEASE together", [])
+        except Exception as error:
+            self._sqlite.rollback()
+            if isinstance(error, sqlite3.IntegrityError) and error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_UNIQUE:
+                raise Duplicate from error
+            raise
+        return found
 
     def _execute(self, sql: str, arguments: list[object]) -> Sequence[Row]:
         values = [json.dumps(value) if isinstance(value, list) else value for value in arguments]
@@ -73,6 +95,10 @@ class _SQLite(Database):
     async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
         async with self._lock:
             return await self._connection._fetch(sql, arguments)
+
+    async def update_and_insert(self, update: Update, parameters: Mapping[str, object], rows: Sequence[NewRow]) -> bool:
+        async with self._lock:
+            return await self._connection.update_and_insert(update, parameters, rows)
 
 
 def path_of(settings: Settings, service: str) -> Path:

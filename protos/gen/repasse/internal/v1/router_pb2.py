@@ -27,7 +27,7 @@ from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 from repasse.v1 import turn_pb2 as repasse_dot_v1_dot_turn__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/router.proto\x12\x13repasse.internal.v1\x1a\x1drepasse/internal/v1/crm.proto\x1a\x17repasse/v1/router.proto\x1a\x15repasse/v1/turn.proto\"\xbb\x01\n\x06\x45nding\x12\x1e\n\x04turn\x18\x01 \x01(\x0b\x32\x10.repasse.v1.Turn\x12\x39\n\x07\x63hanges\x18\x02 \x01(\x0b\x32(.repasse.internal.v1.ApplyChangesRequest\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x11\n\tto_outbox\x18\x04 \x01(\x08\x12#\n\x07notices\x18\x05 \x03(\x0b\x32\x12.repasse.v1.Notice\x12\r\n\x05\x61\x66ter\x18\x06 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/router.proto\x12\x13repasse.internal.v1\x1a\x1drepasse/internal/v1/crm.proto\x1a\x17repasse/v1/router.proto\x1a\x15repasse/v1/turn.proto\"\xef\x01\n\x06\x45nding\x12\x1e\n\x04turn\x18\x01 \x01(\x0b\x32\x10.repasse.v1.Turn\x12\x39\n\x07\x63hanges\x18\x02 \x01(\x0b\x32(.repasse.internal.v1.ApplyChangesRequest\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x11\n\tto_outbox\x18\x04 \x01(\x08\x12#\n\x07notices\x18\x05 \x03(\x0b\x32\x12.repasse.v1.Notice\x12\r\n\x05\x61\x66ter\x18\x06 \x01(\x03\x12\x32\n\x06record\x18\x07 \x01(\x0b\x32\".repasse.internal.v1.ContactRecordb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,5 +35,5 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.internal.v1.router_
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ENDING']._serialized_start=137
-  _globals['_ENDING']._serialized_end=324
+  _globals['_ENDING']._serialized_end=376
 # @@protoc_insertion_point(module_scope)

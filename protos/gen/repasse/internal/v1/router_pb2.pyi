@@ -33,6 +33,7 @@ class Ending(_message.Message):
     TO_OUTBOX_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -51,6 +52,10 @@ class Ending(_message.Message):
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.Notice]:
         """What the backend is told, after the replies."""
 
+    @_builtins.property
+    def record(self) -> _crm_pb2.ContactRecord:
+        """The contact's record as the turn last saw it. Unset in a one-off job, or if the turn failed before it saw one."""
+
     def __init__(
         self,
         *,
@@ -60,10 +65,11 @@ class Ending(_message.Message):
         to_outbox: _builtins.bool = ...,
         notices: _abc.Iterable[_router_pb2.Notice] | None = ...,
         after: _builtins.int = ...,
+        record: _crm_pb2.ContactRecord | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "changes", b"changes", "notices", b"notices", "to_outbox", b"to_outbox", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "changes", b"changes", "notices", b"notices", "record", b"record", "to_outbox", b"to_outbox", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,81 @@
+"""One step in a conversation's life: its new state and the rows that it adds, written together or not at all."""
+
+import copy
+from collections.abc import Callable
+from typing import TypeVar
+
+from repasse.v1.router_pb2 import Delivery, Message, Notice, PauseReason
+from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
+
+from ...runtime.database import Database, NewRow, Queries
+from ...runtime.ids import new_id
+from ...runtime.workspaces import home_of
+from .. import metrics
+from ..rules.state import State
+from . import conversations, deliveries, messages, turns
+
+Value = TypeVar("Value")
+
+
+class Change:
+    """Built in memory, on a copy of the state. Nothing is stored before `write`."""
+
+    def __init__(self, read: State) -> None:
+        self._read, self.state = read, copy.copy(read)
+        self.state.catch_up()
+        self._rows: list[NewRow] = []
+        self._turns: list[Turn] = []
+
+    def add_message(
+        self,
+        message: Message,
+        *,
+        place: int | None = None,
+        to_outbox: bool = False,
+        fingerprint: bytes | None = None,
+        withdrawn: bool = False,
+    ) -> None:
+        """At the conversation's clock. If its request id is taken, `write` raises Duplicate."""
+        self._rows.append(messages.new_row(self.state, message, place, to_outbox, fingerprint, withdrawn))
+
+    def add_turn(self, turn: Turn, after: int, through: int) -> None:
+        self._rows.append(turns.new_row(self.state, turn, after, through))
+        self._turns.append(turn)
+
+    def deliver(self, delivery: Delivery, *, from_agent: bool = False) -> None:
+        """A sandbox has no backend to read its outbox, so there this does nothing."""
+        if self.state.workspace == home_of(self.state.workspace):
+            self._rows.append(deliveries.new_row(self.state, delivery, from_agent=from_agent))
+
+    def notify(self, notice: Notice, turn_id: str = "") -> None:
+        self.deliver(Delivery(id=new_id("notice"), notice=notice, turn_id=turn_id))
+
+    def pause(self, reason: PauseReason.ValueType) -> None:
+        """Stops the AI, and gives every waiting message the outcome `PAUSED`."""
+        state = self.state
+        state.pause(reason)
+        if state.pending:
+            self.add_turn(Turn(id=new_id("turn"), status=TURN_STATUS_PAUSED), state.answered_through, state.clock)
+            state.mark_answered(state.clock, state.pending)
+
+    async def write(self, queries: Queries) -> bool:
+        """False, with nothing stored, if the conversation has changed since it was read, as a locked one cannot."""
+        written = await conversations.save(queries, self._read, self.state, self._rows)
+        for turn in self._turns if written else ():
+            metrics.count(turn)
+        return written
+
+
+async def make(database: Database, read: State, edit: Callable[[Change], Value | None]) -> Value | None:
+    """Edits a conversation in one round trip. If it has changed since it was read, edits it again under its lock.
+
+    None, with nothing stored, if the conversation is gone or `edit` gives None.
+    """
+    if (result := edit(change := Change(read))) is None or await change.write(database):
+        return result
+    async with database.transaction() as transaction:
+        locked = await conversations.get(transaction, read.id, lock=True)
+        if locked is None or (result := edit(change := Change(locked))) is None:
+            return None
+        await change.write(transaction)
+        return result

@@ -1,0 +1,70 @@
+"""Step 5. Makes a turn's outcome visible, and frees the conversation. With no CRM changes, this is the commit too."""
+
+import json
+
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1.router_pb2 import AUTHOR_AGENT, PAUSE_REASON_HANDED_TO_HUMAN, PAUSE_REASON_OPERATOR, Delivery, Message
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...team.agents import find_root
+from ..rules.follow_ups import follows_up, next_follow_up
+from ..rules.state import State
+from ..storage.changes import Change
+from .claim import Claim
+from .commit import mark_answered
+
+
+def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -> State:
+    state, turn = change.state, ending.turn
+    # A person took over after the commit.
+    taken_over = state.pause_reason == PAUSE_REASON_OPERATOR
+    if state.ending is None:
+        mark_answered(claim, ending, state)
+    state.end_turn()
+    change.add_turn(turn, ending.after, state.turn_through)
+    _add_replies(change, ending, withdrawn=taken_over and ending.to_outbox)
+    for notice in ending.notices:
+        change.notify(notice, turn.id)
+    if turn.outputs:
+        state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
+    if turn.handed_to_human and not taken_over:
+        change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
+    _plan_follow_up(claim, ending, file, state)
+    return state
+
+
+def put_off(until: int | None, change: Change) -> State:
+    """Ends a follow-up's turn that turned out not to be due, leaving no record."""
+    change.state.end_turn()
+    if until is not None:
+        change.state.expect_follow_up(until)
+    return change.state
+
+
+def _add_replies(change: Change, ending: Ending, *, withdrawn: bool) -> None:
+    state, turn = change.state, ending.turn
+    for reply in turn.replies:
+        state.add_message(reply.text)
+        message = Message(
+            id=reply.id,
+            author=AUTHOR_AGENT,
+            text=reply.text,
+            turn_id=turn.id,
+            agent=reply.agent,
+            agent_path=reply.agent_path,
+        )
+        change.add_message(message, place=state.turn_through, withdrawn=withdrawn)
+        if ending.to_outbox and not withdrawn:
+            change.deliver(Delivery(id=reply.id, address=ending.address, reply=reply, turn_id=turn.id), from_agent=True)
+
+
+def _plan_follow_up(claim: Claim, ending: Ending, file: WorkspaceFile, state: State) -> None:
+    root = find_root(file, state.agent_id)
+    if root is None or not follows_up(root, state):
+        return
+    if ending.HasField("record"):
+        if planned := next_follow_up(file, root, ending.record, state):
+            state.expect_follow_up(planned[1])
+    elif claim.pending:
+        # The turn failed without learning the stage, so a follow-up's own turn looks it up.
+        state.expect_follow_up(state.now)
