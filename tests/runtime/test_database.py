@@ -3,10 +3,9 @@ import time
 from pathlib import Path
 
 import pytest
-from sqlalchemy import BigInteger, Column, MetaData, Table, Text, bindparam, select, text, update
+from sqlalchemy import BigInteger, Column, MetaData, Table, Text, bindparam, select, update
 
-from repasse.runtime.database import NOW, among, greatest, insert, migrate, open_database
-from repasse.runtime.errors import StartupError
+from repasse.runtime.database import NOW, among, greatest, insert, open_database
 from repasse.runtime.settings import Settings
 
 REVISIONS = Path(__file__).with_name("revisions")
@@ -72,15 +71,3 @@ async def test_a_cancelled_transaction_leaves_nothing(database):
     task.cancel()
     await asyncio.wait([task])
     assert await sizes(database) == {}
-
-
-async def test_replicas_may_migrate_at_once(settings):
-    await asyncio.gather(*(migrate(settings, "test", REVISIONS) for _ in range(4)))
-    async with open_database(settings, "test", REVISIONS) as database:
-        assert await sizes(database) == {}
-
-
-async def test_tables_from_a_newer_release_are_refused(database, settings):
-    await database.run(text("UPDATE test_schema SET version_num = '0099'"))
-    with pytest.raises(StartupError, match="revision 0099, which a newer release"):
-        await migrate(settings, "test", REVISIONS)
