@@ -13,9 +13,9 @@ from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
-from .funnels import Funnels
-from .internal_rpcs import InternalRpcs
-from .rpcs import Rpcs
+from .api.internal_rpcs import InternalRpcs
+from .api.rpcs import Rpcs
+from .storage.funnels import Funnels
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repasse.crm.addresses import identity_of
+from repasse.crm.rules.addresses import identity_of
 
 SAME = {
     "5531988888888": [

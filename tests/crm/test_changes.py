@@ -1,4 +1,4 @@
-from repasse.crm.tables import metadata
+from repasse.crm.storage.tables import metadata
 from tests.crm.office import LID, PHONE
 from tests.support.refusals import refused
 from tests.support.storage import sql

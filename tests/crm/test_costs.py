@@ -5,6 +5,8 @@ import pytest
 from repasse.runtime.database.queries import Compiler
 from tests.crm.office import LID, PHONE
 
+BEGIN_AND_COMMIT = 2
+
 
 @pytest.fixture
 def statements(monkeypatch):
@@ -38,3 +40,13 @@ async def test_a_page_of_contacts_is_three_selects_whatever_its_size(office, sta
     statements.clear()
     assert len((await office.ListContacts(tag="VIP")).contacts) == 5
     assert statements == ["SELECT"] * 3
+
+
+async def test_a_new_contact_with_its_deal_and_a_move_to_a_new_stage_are_each_one_short_transaction(office, statements):
+    await office.resolve("someone else")
+    statements.clear()
+    record = await office.resolve(PHONE, LID, name="Maria")
+    assert len(statements) + BEGIN_AND_COMMIT <= 12
+    statements.clear()
+    assert (await office.apply(record, {"move_deal": "Closer"})).record.stage == "Closer"
+    assert len(statements) + BEGIN_AND_COMMIT <= 11

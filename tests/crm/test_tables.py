@@ -1,4 +1,4 @@
-from repasse.crm.tables import metadata
+from repasse.crm.storage.tables import metadata
 from tests.support.storage import schema_differences
 
 

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 import asyncpg
 
-from repasse.crm import tables as crm
+from repasse.crm.storage import tables as crm
 from repasse.router.storage import tables as router
 
 

@@ -1,29 +1,19 @@
-"""A contact's name, email and fields."""
+"""How a contact's name, email and fields are edited and merged."""
 
 import hashlib
-import json
-from collections.abc import Collection
-
-from sqlalchemy import bindparam, update
+from collections.abc import Collection, Sequence
 
 from repasse.v1.crm_pb2 import Contact
 
-from ..runtime.database import Queries, Row
-from ..runtime.errors import InvalidArgument
-from ..runtime.fields import check_text
-from ..team import limits
-from .tables import contacts
+from ...runtime.errors import InvalidArgument
+from ...runtime.fields import check_text
+from ...team import limits
 
 PATHS = ("name", "email", "fields")
-_SAVE = update(contacts).where(contacts.c.id == bindparam("contact_id"))
 
 
-def of_row(row: Row) -> Contact:
-    return Contact(id=row["id"], name=row["name"], email=row["email"], fields=json.loads(row["fields"]))
-
-
-def etag_of(row: Row) -> str:
-    return hashlib.blake2b("\0".join(row[column] for column in PATHS).encode(), digest_size=12).hexdigest()
+def etag_of(*stored: str) -> str:
+    return hashlib.blake2b("\0".join(stored).encode(), digest_size=12).hexdigest()
 
 
 def edit(contact: Contact, new: Contact, paths: Collection[str] = ()) -> Contact:
@@ -46,9 +36,13 @@ def edit(contact: Contact, new: Contact, paths: Collection[str] = ()) -> Contact
     return Contact(id=contact.id, name=name, email=email, fields=fields)
 
 
-async def save(transaction: Queries, contact: Contact) -> None:
-    fields = json.dumps(dict(contact.fields), ensure_ascii=False, sort_keys=True)
-    await transaction.run(_SAVE, contact_id=contact.id, name=contact.name, email=contact.email, fields=fields)
+def merge(oldest: Contact, others: Sequence[Contact], name: str) -> Contact:
+    """The oldest contact keeps what it has. The others fill its gaps, in order, and last the sender's name."""
+    merged = Contact(id=oldest.id)
+    for contact in (oldest, *others, Contact(name=name)):
+        merged.name, merged.email = merged.name or contact.name, merged.email or contact.email
+        merged.fields.update({**contact.fields, **merged.fields})
+    return merged
 
 
 def _check(new: Contact) -> None:

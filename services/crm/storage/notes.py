@@ -4,12 +4,10 @@ from sqlalchemy import BigInteger, bindparam, select, tuple_
 
 from repasse.v1.crm_pb2 import Actor, ListNotesResponse, Note
 
-from ..runtime.database import NOW, Queries, Row, insert
-from ..runtime.fields import check_text
-from ..runtime.ids import new_id
-from ..runtime.paging import cut_page, page_size, read_token
-from ..runtime.times import timestamp
-from ..team import limits
+from ...runtime.database import NOW, Queries, Row, insert
+from ...runtime.ids import new_id
+from ...runtime.paging import cut_page, page_size, read_token
+from ...runtime.times import timestamp
 from .tables import notes
 
 _ADD = insert(notes).values(create_time=NOW).returning(notes)
@@ -23,7 +21,6 @@ _PAGE = (
 
 
 async def add(transaction: Queries, contact_id: str, text: str, actor: Actor) -> Note:
-    check_text("text", text, limits.NOTE, required=True)
     author = actor.SerializeToString()
     return _note(await transaction.one(_ADD, id=new_id("note"), contact_id=contact_id, text=text, actor=author))
 

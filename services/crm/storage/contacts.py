@@ -1,26 +1,46 @@
-"""Finds, locks, reads and deletes contacts."""
+"""Finds, locks, reads, saves and deletes contacts."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
-from sqlalchemy import ClauseElement, Text, and_, bindparam, delete, func, select
+from sqlalchemy import ClauseElement, Text, and_, bindparam, delete, func, select, update
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from repasse.v1.crm_pb2 import Contact, ListContactsRequest, ListContactsResponse
 
-from ..runtime.database import Queries, Row, among
-from ..runtime.errors import InvalidArgument, NotFound
-from ..runtime.fields import check_text
-from ..runtime.paging import MOST_SIZE, cut_page, page_size, read_token
-from ..runtime.times import timestamp
-from ..team import limits
-from . import deals, details
-from .addresses import identity_of
-from .lines import join_lines, split_lines
-from .names import key_of
+from ...runtime.database import Queries, Row, among
+from ...runtime.errors import InvalidArgument, NotFound
+from ...runtime.fields import check_text
+from ...runtime.paging import MOST_SIZE, cut_page, page_size, read_token
+from ...runtime.times import timestamp
+from ...team import limits
+from ..rules import details
+from ..rules.addresses import identity_of
+from ..rules.names import key_of
+from ..rules.tags import tag_key
+from . import deals
 from .tables import contact_tags, contacts, identities, merged_ids, tags
-from .tags import Tagger, tag_key
+
+
+class _join_lines(FunctionElement[str]):
+    """Gathers a list into one row. SQLAlchemy's `aggregate_strings` cannot be compiled once and for all."""
+
+    type = Text()
+    inherit_cache = True
+
+
+@compiles(_join_lines)
+def _spell_join_lines(element: _join_lines, compiler: SQLCompiler, **options: Any) -> str:
+    column = compiler.process(element.clauses, **options)
+    return (
+        f"group_concat({column}, char(10))" if compiler.dialect.name == "sqlite" else f"string_agg({column}, chr(10))"
+    )
+
 
 _who = bindparam("who", type_=Text)
 _in_workspace = contacts.c.workspace == bindparam("workspace")
@@ -31,8 +51,8 @@ _address_of = select(identities.c.contact_id).where(
 HAS_ID = and_(_in_workspace, contacts.c.id == func.coalesce(_merged_into, _who))
 _HAS_ADDRESS = contacts.c.id == _address_of.scalar_subquery()
 
-_its_tags = select(join_lines(tags.c.name)).join_from(contact_tags, tags)
-_its_merged_ids = select(join_lines(merged_ids.c.id))
+_its_tags = select(_join_lines(tags.c.name)).join_from(contact_tags, tags)
+_its_merged_ids = select(_join_lines(merged_ids.c.id))
 WHOLE = select(
     contacts,
     _its_tags.where(contact_tags.c.contact_id == contacts.c.id).correlate(contacts).scalar_subquery().label("tags"),
@@ -50,6 +70,7 @@ _ADDRESSES = (
     .order_by(identities.c.position, identities.c.key)
 )
 _CURRENT_IDS = select(merged_ids.c.contact_id).where(among(merged_ids.c.id, "ids"))
+_SAVE = update(contacts).where(contacts.c.id == bindparam("contact_id"))
 _DELETE = delete(contacts).where(contacts.c.id == bindparam("id"))
 
 
@@ -113,20 +134,29 @@ async def page(queries: Queries, request: ListContactsRequest) -> ListContactsRe
     return ListContactsResponse(contacts=await _complete(queries, rows), next_page_token=token)
 
 
-async def erase(transaction: Queries, who: Who) -> None:
-    contact_id = (await lock(transaction, who))["id"]
-    tagger = await Tagger.load(transaction, who.workspace, contact_id)
-    tagger.clear()
-    await tagger.save()
+async def save(transaction: Queries, contact: Contact) -> None:
+    fields = json.dumps(dict(contact.fields), ensure_ascii=False, sort_keys=True)
+    await transaction.run(_SAVE, contact_id=contact.id, name=contact.name, email=contact.email, fields=fields)
+
+
+async def remove(transaction: Queries, contact_id: str) -> None:
     await transaction.run(_DELETE, id=contact_id)
 
 
+def details_in(row: Row) -> Contact:
+    return Contact(id=row["id"], name=row["name"], email=row["email"], fields=json.loads(row["fields"]))
+
+
+def etag_of(row: Row) -> str:
+    return details.etag_of(*(row[column] for column in details.PATHS))
+
+
 def tags_in(row: Row) -> list[str]:
-    return sorted(split_lines(row["tags"]), key=key_of)
+    return sorted(_split_lines(row["tags"]), key=key_of)
 
 
 def merged_ids_in(row: Row) -> list[str]:
-    return sorted(split_lines(row["merged_ids"]))
+    return sorted(_split_lines(row["merged_ids"]))
 
 
 def not_found(field: str) -> NotFound:
@@ -150,13 +180,17 @@ def _page_statement(*, by_tag: bool, by_ids: bool) -> ClauseElement:
 async def _complete(queries: Queries, rows: Sequence[Row]) -> list[Contact]:
     found = {}
     for row in rows:
-        found[row["id"]] = contact = details.of_row(row)
+        found[row["id"]] = contact = details_in(row)
         contact.tags.extend(tags_in(row))
         contact.merged_ids.extend(merged_ids_in(row))
         contact.create_time.CopyFrom(timestamp(row["create_time"]))
-        contact.etag = details.etag_of(row)
+        contact.etag = etag_of(row)
     for row in await queries.rows(_ADDRESSES, ids=list(found)):
         found[row["contact_id"]].addresses.append(row["address"])
     for deal in await deals.of_contacts(queries, list(found)):
         found[deal.contact_id].deals.append(deal)
     return list(found.values())
+
+
+def _split_lines(joined: str | None) -> list[str]:
+    return joined.split("\n") if joined else []

@@ -1,16 +1,20 @@
 """Gives a set of addresses one contact: the one that has them, a new one, or the merger of several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
-from sqlalchemy import bindparam, delete, exists, func, select, tuple_, update
+from sqlalchemy import bindparam, exists, func, select, tuple_, update
 
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN
 
-from ..runtime.database import NOW, Database, Queries, Row, among, insert
-from ..runtime.ids import new_id
-from . import details
-from .addresses import identity_of
+from ...runtime.database import NOW, Database, Queries, among, insert
+from ...runtime.ids import new_id
+from ..rules import details
+from .contacts import details_in, remove, save
 from .tables import contact_tags, contacts, deals, identities, merged_ids, moves, notes, receipts
+
+Value = TypeVar("Value")
 
 _KNOWN = select(identities.c.key, identities.c.contact_id).where(
     identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys")
@@ -45,30 +49,27 @@ _HAND_OVER = [
     .values(contact_id=bindparam("kept")),
     insert(merged_ids).values(id=bindparam("gone"), contact_id=bindparam("kept")),
 ]
-_DELETE = delete(contacts).where(contacts.c.id == bindparam("id"))
 
 
 class _Overtaken(Exception):
     """Another transaction claimed an address, or merged or erased a contact, after this one looked."""
 
 
-def by_identity(address: str, aliases: Sequence[str] = ()) -> dict[str, str]:
-    """Each distinct identity, with the first of the addresses that has it."""
-    found = {identity_of(address): address}
-    for index, alias in enumerate(aliases):
-        if alias.strip():
-            found.setdefault(identity_of(alias, f"aliases[{index}]"), alias)
-    return found
+async def resolve(
+    database: Database,
+    workspace: str,
+    addresses: Mapping[str, str],
+    name: str,
+    then: Callable[[Queries, str], Awaitable[Value]],
+) -> Value:
+    """`then` gets the transaction and the id of the contact, which is still locked.
 
-
-async def resolve(database: Database, workspace: str, addresses: Mapping[str, str], name: str) -> str:
-    """The contact's id. Starting over lets go of every lock, and happens only when another caller has got further."""
+    Starting over lets go of every lock, and happens only when another caller has got further.
+    """
     while True:
-        try:
+        with suppress(_Overtaken):
             async with database.transaction() as transaction:
-                return await _resolve(transaction, workspace, addresses, name.strip())
-        except _Overtaken:
-            continue
+                return await then(transaction, await _resolve(transaction, workspace, addresses, name.strip()))
 
 
 async def _resolve(transaction: Queries, workspace: str, addresses: Mapping[str, str], name: str) -> str:
@@ -80,28 +81,23 @@ async def _resolve(transaction: Queries, workspace: str, addresses: Mapping[str,
         start = (await transaction.one(_NEXT_POSITION, ids=ids))[0]
     else:
         rows, start = [await transaction.one(_CREATE, id=new_id("contact"), workspace=workspace, name=name)], 0
-    oldest, *others = sorted(rows, key=lambda row: (row["create_time"], row["id"]))
-    contact = details.of_row(oldest)
+    oldest, *others = map(details_in, sorted(rows, key=lambda row: (row["create_time"], row["id"])))
 
     for key, position in sorted((key, position) for position, key in enumerate(addresses, start) if key not in known):
         identity = {"workspace": workspace, "key": key, "address": addresses[key], "position": position}
-        if not await transaction.row(_CLAIM, **identity, contact_id=contact.id):
+        if not await transaction.row(_CLAIM, **identity, contact_id=oldest.id):
             raise _Overtaken
 
     if others:
-        await _merge(transaction, contact.id, others)
-    for other in map(details.of_row, others):
-        contact.name, contact.email = contact.name or other.name, contact.email or other.email
-        contact.fields.update({**other.fields, **contact.fields})
-    contact.name = contact.name or name
-    if contact != details.of_row(oldest):
-        await details.save(transaction, contact)
-    return contact.id
+        await _merge(transaction, oldest.id, [other.id for other in others])
+    if (merged := details.merge(oldest, others, name)) != oldest:
+        await save(transaction, merged)
+    return oldest.id
 
 
-async def _merge(transaction: Queries, kept: str, others: Sequence[Row]) -> None:
-    await transaction.run(_CLOSE_OLDER_DEALS, ids=[kept, *(other["id"] for other in others)])
-    for other in others:
+async def _merge(transaction: Queries, kept: str, others: Sequence[str]) -> None:
+    await transaction.run(_CLOSE_OLDER_DEALS, ids=[kept, *others])
+    for gone in others:
         for statement in _HAND_OVER:
-            await transaction.run(statement, kept=kept, gone=other["id"])
-        await transaction.run(_DELETE, id=other["id"])
+            await transaction.run(statement, kept=kept, gone=gone)
+        await remove(transaction, gone)

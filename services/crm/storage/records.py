@@ -7,11 +7,11 @@ from sqlalchemy import bindparam, select
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 
-from ..runtime.database import Queries, Row, among
-from ..runtime.times import timestamp
+from ...runtime.database import Queries, Row, among
+from ...runtime.times import timestamp
+from ..rules.names import key_of
 from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, tags_in
 from .deals import PRECEDENCE
-from .names import key_of
 from .tables import contacts, deals, identities, stages
 
 _current = (

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from ..team.folding import fold
+from ...team.folding import fold
 
 _LONGEST_KEY = 100
 

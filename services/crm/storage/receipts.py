@@ -8,10 +8,10 @@ from typing import TypeVar
 from google.protobuf.message import Message
 from sqlalchemy import bindparam, select
 
-from ..runtime.database import Queries, insert
-from ..runtime.errors import AlreadyExists
-from ..runtime.fields import check_text
-from ..team import limits
+from ...runtime.database import Queries, insert
+from ...runtime.errors import AlreadyExists
+from ...runtime.fields import check_text
+from ...team import limits
 from .tables import receipts
 
 Response = TypeVar("Response", bound=Message)

@@ -1,12 +1,13 @@
 """Which addresses are one identity. Only what is surely a phone number is read as one."""
 
 import re
+from collections.abc import Sequence
 
 import phonenumbers
 
-from ..runtime.errors import InvalidArgument
-from ..runtime.fields import check_text
-from ..team import limits
+from ...runtime.errors import InvalidArgument
+from ...runtime.fields import check_text
+from ...team import limits
 
 # WhatsApp's ids: `USER@SERVER`, or `USER:DEVICE@SERVER` from a linked device.
 _JID = re.compile(r"\+?([0-9]+)(?::[0-9]+)?@(s\.whatsapp\.net|c\.us|lid)", re.IGNORECASE)
@@ -30,6 +31,15 @@ def identity_of(address: str, field: str = "address") -> str:
             return f"{jid[1]}@lid"
         address = jid[1]
     return _with_ninth_digit(_digits_of_phone(address) or address)
+
+
+def by_identity(address: str, aliases: Sequence[str] = ()) -> dict[str, str]:
+    """Each distinct identity, with the first of the addresses that has it."""
+    found = {identity_of(address): address}
+    for index, alias in enumerate(aliases):
+        if alias.strip():
+            found.setdefault(identity_of(alias, f"aliases[{index}]"), alias)
+    return found
 
 
 def _digits_of_phone(address: str) -> str | None:

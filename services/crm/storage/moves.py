@@ -11,10 +11,10 @@ from sqlalchemy import bindparam, select
 
 from repasse.v1.crm_pb2 import Actor, DealMove, ListDealMovesResponse
 
-from ..runtime.database import Queries, insert
-from ..runtime.errors import InvalidArgument
-from ..runtime.paging import page_size, read_token, write_token
-from ..runtime.times import timestamp
+from ...runtime.database import Queries, insert
+from ...runtime.errors import InvalidArgument
+from ...runtime.paging import page_size, read_token, write_token
+from ...runtime.times import timestamp
 from .tables import moves, workspaces
 
 _workspace = insert(workspaces)

@@ -1,0 +1,1 @@
+"""The gRPC methods: each checks its request, and hands it on."""

@@ -1,0 +1,140 @@
+"""Each change to a contact as one transaction: lock it, read what the rules need, and save what they decide."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from repasse.internal.v1 import crm_pb2 as internal
+from repasse.v1 import crm_pb2 as pb
+
+from ...runtime.database import Database, Queries
+from ...runtime.errors import Aborted
+from ..rules import changes, details
+from ..rules.funnels import KnownFunnel, funnel_not_found
+from ..rules.names import key_of
+from ..rules.tags import Tags
+from . import contacts, deals, identities, notes, records, tags
+from .contacts import Who
+from .receipts import Receipt
+
+
+async def create(database: Database, workspace: str, addresses: Mapping[str, str], name: str) -> pb.Contact:
+    async def read(transaction: Queries, contact_id: str) -> pb.Contact:
+        return await contacts.read(transaction, Who.by_id(workspace, contact_id))
+
+    return await identities.resolve(database, workspace, addresses, name, then=read)
+
+
+async def resolve(
+    database: Database, request: internal.ResolveContactRequest, addresses: Mapping[str, str]
+) -> internal.ContactRecord:
+    return await identities.resolve(database, request.workspace, addresses, request.name, partial(_with_deal, request))
+
+
+async def open_deal(database: Database, request: internal.GetStandingRequest) -> internal.ContactRecord:
+    async with database.transaction() as transaction:
+        contact = await contacts.lock(transaction, Who.by_id(request.workspace, request.contact_id))
+        return await _with_deal(request, transaction, contact["id"])
+
+
+async def apply(database: Database, request: internal.ApplyChangesRequest) -> internal.ApplyChangesResponse:
+    workspace, receipt = request.workspace, Receipt.of_turn(request.workspace, request.turn_id)
+    async with database.transaction() as transaction:
+        stored = contacts.details_in(await contacts.lock(transaction, Who.by_id(workspace, request.contact_id)))
+        if repeated := await receipt.find(transaction, stored.id, internal.ApplyChangesResponse):
+            return repeated
+        edit = changes.Edit(stored, Tags({}), None)
+        if changes.reads_tags(request):
+            edit.tags = await tags.load(transaction, stored.id)
+        if changes.reads_deal(request):
+            edit.mover = await deals.mover_in(transaction, stored.id, workspace, request.funnel, request.version)
+
+        skipped = edit.apply(request)
+
+        _, made = await deals.save(transaction, stored.id, edit.mover) if edit.mover else (None, [])
+        for text, actor in edit.notes:
+            await notes.add(transaction, stored.id, text, actor)
+        if edit.contact != stored:
+            await contacts.save(transaction, edit.contact)
+        await tags.save(transaction, workspace, stored.id, edit.tags)
+        record = await records.by_id(transaction, workspace, stored.id, request.funnel)
+        response = internal.ApplyChangesResponse(record=record, skipped=skipped)
+        await receipt.keep(transaction, stored.id, response)
+        if edit.mover:
+            await deals.log(transaction, edit.mover, made)
+        return response
+
+
+async def update(database: Database, who: Who, request: pb.UpdateContactRequest) -> pb.Contact:
+    async with database.transaction() as transaction:
+        row = await contacts.lock(transaction, who)
+        if request.contact.etag not in ("", contacts.etag_of(row)):
+            raise Aborted("the contact changed since it was read; read it again", reason="ETAG_MISMATCH")
+        edited = details.edit(contacts.details_in(row), request.contact, request.update_mask.paths)
+        await contacts.save(transaction, edited)
+        return await contacts.read(transaction, who)
+
+
+async def retag(database: Database, who: Who, edit: Callable[[Tags], None]) -> pb.Contact:
+    async with database.transaction() as transaction:
+        await _retag(transaction, who, edit)
+        return await contacts.read(transaction, who)
+
+
+async def add_note(database: Database, who: Who, request: pb.AddNoteRequest, actor: pb.Actor) -> pb.AddNoteResponse:
+    receipt = Receipt.of_request(request.workspace, request.request_id, "note", request.text, request.author)
+    async with database.transaction() as transaction:
+        contact_id = (await contacts.lock(transaction, who))["id"]
+        if repeated := await receipt.find(transaction, contact_id, pb.AddNoteResponse):
+            return repeated
+        changes.check_note(request.text)
+        response = pb.AddNoteResponse(note=await notes.add(transaction, contact_id, request.text, actor))
+        await receipt.keep(transaction, contact_id, response)
+        return response
+
+
+async def move(
+    database: Database, who: Who, request: pb.MoveDealRequest, funnel: KnownFunnel, actor: pb.Actor
+) -> pb.MoveDealResponse:
+    stage = funnel.stage(request.stage)
+    change = ("move", funnel.key, stage.key, key_of(request.from_stage), request.author)
+    receipt = Receipt.of_request(request.workspace, request.request_id, *change)
+    async with database.transaction() as transaction:
+        contact_id = (await contacts.lock(transaction, who))["id"]
+        if repeated := await receipt.find(transaction, contact_id, pb.MoveDealResponse):
+            return repeated
+        mover = await deals.mover(transaction, contact_id, funnel)
+        mover.expect(request.from_stage)
+        mover.move(stage, actor)
+        deal, made = await deals.save(transaction, contact_id, mover)
+        response = pb.MoveDealResponse(deal=deal)
+        await receipt.keep(transaction, contact_id, response)
+        await deals.log(transaction, mover, made)
+        return response
+
+
+async def erase(database: Database, who: Who) -> None:
+    async with database.transaction() as transaction:
+        await contacts.remove(transaction, await _retag(transaction, who, Tags.clear))
+
+
+async def _retag(transaction: Queries, who: Who, edit: Callable[[Tags], None]) -> str:
+    contact_id: str = (await contacts.lock(transaction, who))["id"]
+    edit(own := await tags.load(transaction, contact_id))
+    await tags.save(transaction, who.workspace, contact_id, own)
+    return contact_id
+
+
+async def _with_deal(
+    request: internal.ResolveContactRequest | internal.GetStandingRequest, transaction: Queries, contact_id: str
+) -> internal.ContactRecord:
+    """A locked contact's record, once it has a deal in the request's funnel, if that names one."""
+    if not request.funnel:
+        return await records.by_id(transaction, request.workspace, contact_id, "")
+    mover = await deals.mover_in(transaction, contact_id, request.workspace, request.funnel, request.version)
+    if mover is None:
+        raise funnel_not_found(request.funnel)
+    mover.open_first()
+    _, made = await deals.save(transaction, contact_id, mover)
+    record = await records.by_id(transaction, request.workspace, contact_id, request.funnel)
+    await deals.log(transaction, mover, made)
+    return record
