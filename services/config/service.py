@@ -8,7 +8,7 @@ from pathlib import Path
 from repasse.internal.v1 import config_pb2 as internal_pb
 from repasse.v1 import config_pb2 as pb
 
-from ..runtime.auth import Gate
+from ..runtime.auth import Gate, key_cache
 from ..runtime.database import open_database
 from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
@@ -26,7 +26,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     secret_key = settings.secret("secret_key")
     async with open_database(settings, "config", MIGRATIONS) as database:
-        gate = Gate(settings, partial(workspace_of_key, database))
+        gate = Gate(settings, key_cache(partial(workspace_of_key, database)).get)
         vault = Vault(database, secret_key)
         yield Service(
             [

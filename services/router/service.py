@@ -56,6 +56,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         chores = [
             asyncio.create_task(repeat(scheduler.poll, _POLL_SECONDS)),
             asyncio.create_task(repeat(waiters.poll, _POLL_SECONDS)),
+            asyncio.create_task(repeat(peers.recheck, _RENEW_SECONDS)),
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),

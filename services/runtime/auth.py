@@ -22,12 +22,17 @@ class Audience(Enum):
     SERVICES = auto()
 
 
+def key_cache(workspace_of_key: Callable[[str], Awaitable[str]]) -> Cache[str, str]:
+    """Short-lived enough for a revoked key to be refused within a second."""
+    return Cache(workspace_of_key, size=10_000, seconds=RECHECK_SECONDS)
+
+
 class Gate:
     def __init__(self, settings: Settings, workspace_of_key: Callable[[str], Awaitable[str]]) -> None:
         """`workspace_of_key` takes a key's hash, and gives "" for one that is unknown or revoked."""
         self._admin_key = settings.secret("admin_key").encode()
         self._service_token = settings.secret("service_token").encode()
-        self._workspaces = Cache(workspace_of_key, size=10_000, seconds=RECHECK_SECONDS)
+        self._workspace_of_key = workspace_of_key
 
     async def admit(self, authorization: str, audience: Audience, workspace: str) -> None:
         scheme, _, key = authorization.partition(" ")
@@ -41,7 +46,7 @@ class Gate:
             return
         own = ""
         if not (is_service or is_operator):
-            own = workspace_of(key) and await self._workspaces.get(hash_key(key))
+            own = workspace_of(key) and await self._workspace_of_key(hash_key(key))
             if not own:
                 raise Unauthenticated("the key is unknown or was revoked", reason="KEY_INVALID")
         if audience is Audience.OPERATOR:

@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from repasse.v1.config_pb2_grpc import ConfigServiceAsyncStub
 
 _FRESH_SECONDS = 0.75
+_MOST_BYTES = 64_000_000
 
 
 class Versions:
     def __init__(self, config: "ConfigServiceAsyncStub") -> None:
         self._config = config
         self._current = Cache(self._load_number, size=10_000, seconds=_FRESH_SECONDS)
-        self._versions = Cache(self._load_version, size=1_000)
+        self._versions = Cache(self._load_version, size=_MOST_BYTES, weigh=Version.ByteSize)
 
     async def current(self, workspace: str, *, fresh: bool = False) -> Version:
         """The version that new turns use. `fresh` skips the cache, as is worth doing before refusing a request."""
@@ -29,6 +30,12 @@ class Versions:
 
     async def numbered(self, workspace: str, number: int) -> Version:
         return await self._versions.get((workspace, number))
+
+    def in_use(self) -> list[str]:
+        return [workspace for workspace in self._current.in_use() if workspace == home_of(workspace)]
+
+    def note_current(self, workspace: str, number: int, asked_at: float) -> None:
+        self._current.put(workspace, number, asked_at)
 
     async def _load_number(self, workspace: str) -> int:
         found = await self._config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))

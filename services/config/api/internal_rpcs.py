@@ -4,7 +4,7 @@ from repasse.internal.v1 import config_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.workspaces import home_of
-from ..storage import api_keys, documents
+from ..storage import api_keys, documents, workspaces
 from ..storage.secrets import Vault
 
 
@@ -14,7 +14,14 @@ class InternalRpcs:
         self._vault = vault
 
     async def CheckKey(self, request: pb.CheckKeyRequest) -> pb.CheckKeyResponse:
-        return pb.CheckKeyResponse(workspace=await api_keys.workspace_of_key(self._database, request.key_hash))
+        return (await api_keys.working(self._database, [request.key_hash])).get(request.key_hash, pb.CheckKeyResponse())
+
+    async def Recheck(self, request: pb.RecheckRequest) -> pb.RecheckResponse:
+        keys = await api_keys.working(self._database, request.key_hashes)
+        return pb.RecheckResponse(
+            keys={key_hash: key.workspace for key_hash, key in keys.items()},
+            current_versions=await workspaces.current_versions(self._database, list(request.workspaces)),
+        )
 
     async def ReadSecrets(self, request: pb.ReadSecretsRequest) -> pb.ReadSecretsResponse:
         values = await self._vault.read(home_of(request.workspace), request.names)

@@ -1,23 +1,30 @@
 """Workspace keys, stored as hashes."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import BigInteger, bindparam, case, or_, select, update
 
+from repasse.internal.v1.config_pb2 import CheckKeyResponse
 from repasse.v1.config_pb2 import ApiKey
 
 from ...runtime.auth import hash_key, new_key
-from ...runtime.database import NOW, Database, Queries, Row, insert
+from ...runtime.database import NOW, Database, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
 from ...runtime.paging import cut_page, read_token
 from ...runtime.times import SECOND, timestamp
-from .tables import api_keys
+from .tables import api_keys, workspaces
 
 _WORKS = or_(api_keys.c.revoke_time.is_(None), api_keys.c.revoke_time > NOW)
 _OWN = api_keys.c.workspace == bindparam("owner")
 _CHANGE = update(api_keys).where(_OWN, api_keys.c.id == bindparam("key_id")).returning(api_keys)
 
 _CREATE = insert(api_keys).values(create_time=NOW).returning(api_keys)
-_CHECK = select(api_keys.c.workspace).where(api_keys.c.hash == bindparam("hash"), _WORKS)
+_CHECK = (
+    select(api_keys.c.hash, api_keys.c.workspace, workspaces.c.current_version)
+    .join_from(api_keys, workspaces)
+    .where(among(api_keys.c.hash, "hashes"), _WORKS)
+)
 _LIST = (
     select(api_keys).where(_OWN, api_keys.c.id > bindparam("after")).order_by(api_keys.c.id).limit(bindparam("most"))
 )
@@ -33,9 +40,16 @@ async def create(queries: Queries, workspace: str, name: str) -> tuple[ApiKey, s
     return _api_key(row), key
 
 
+async def working(queries: Queries, hashes: Iterable[str]) -> dict[str, CheckKeyResponse]:
+    """What each of these keys reaches, if it works."""
+    return {
+        row["hash"]: CheckKeyResponse(workspace=row["workspace"], current_version=row["current_version"])
+        for row in await queries.rows(_CHECK, hashes=list(hashes))
+    }
+
+
 async def workspace_of_key(queries: Queries, key_hash: str) -> str:
-    row = await queries.row(_CHECK, hash=key_hash)
-    return "" if row is None else str(row["workspace"])
+    return (await working(queries, [key_hash])).get(key_hash, CheckKeyResponse()).workspace
 
 
 async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[ApiKey], str]:

@@ -4,7 +4,7 @@ from sqlalchemy import bindparam, select
 
 from repasse.v1.config_pb2 import Workspace
 
-from ...runtime.database import NOW, Database, Queries, Row, insert
+from ...runtime.database import NOW, Database, Queries, Row, among, insert
 from ...runtime.errors import AlreadyExists, NotFound
 from ...runtime.paging import cut_page, read_token
 from ...runtime.times import timestamp
@@ -15,6 +15,7 @@ from .tables import workspaces
 _CREATE = insert(workspaces).values(create_time=NOW).on_conflict_do_nothing().returning(workspaces)
 _GET = select(workspaces).where(workspaces.c.name == bindparam("name"))
 _LOCK = _GET.with_for_update(key_share=True)
+_PUBLISHED = select(workspaces).where(among(workspaces.c.name, "names"), workspaces.c.current_version > 0)
 _LIST = (
     select(workspaces)
     .where(~workspaces.c.is_sandbox, workspaces.c.name > bindparam("after"))
@@ -42,6 +43,10 @@ async def get(queries: Queries, name: str, *, lock: bool = False) -> Workspace:
             reason="WORKSPACE_NOT_FOUND",
         )
     return _workspace(row)
+
+
+async def current_versions(queries: Queries, names: list[str]) -> dict[str, int]:
+    return {row["name"]: row["current_version"] for row in await queries.rows(_PUBLISHED, names=names)}
 
 
 async def page(queries: Queries, size: int, token: str) -> tuple[list[Workspace], str]:

@@ -1,12 +1,16 @@
 """How a service reaches the other services."""
 
-from repasse.internal.v1.config_pb2 import CheckKeyRequest
+import time
+
+from repasse.internal.v1.config_pb2 import CheckKeyRequest, RecheckRequest
 from repasse.internal.v1.config_pb2_grpc import ConfigInternalServiceStub
 from repasse.internal.v1.crm_pb2_grpc import CrmInternalServiceStub
 from repasse.internal.v1.executor_pb2_grpc import ExecutorServiceStub
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2_grpc import CrmServiceStub
 
+from ..auth import RECHECK_SECONDS, key_cache
+from ..errors import Unimplemented
 from ..settings import Settings
 from ..versions import Versions
 from .connections import Connection
@@ -30,10 +34,31 @@ class Peers:
         self.crm_internal = CrmInternalServiceStub(crm)
         self.executor = ExecutorServiceStub(executor)
         self.versions = Versions(self.config)
+        self._keys = key_cache(self._check_key)
+        self.workspace_of_key = self._keys.get
 
-    async def workspace_of_key(self, key_hash: str) -> str:
-        return (await self.config_internal.CheckKey(CheckKeyRequest(key_hash=key_hash))).workspace
+    async def recheck(self) -> None:
+        """Renews what is cached of the keys and versions in use, so that no request waits for config."""
+        request = RecheckRequest(key_hashes=self._keys.in_use(), workspaces=self.versions.in_use())
+        if not request.ByteSize():
+            return
+        asked_at = time.monotonic()
+        try:
+            known = await self.config_internal.Recheck(request, timeout=RECHECK_SECONDS)
+        except Unimplemented:  # An older config, during an upgrade. Requests then ask for themselves.
+            return
+        for key_hash in request.key_hashes:
+            self._keys.put(key_hash, known.keys.get(key_hash, ""), asked_at)
+        for workspace, number in known.current_versions.items():
+            self.versions.note_current(workspace, number, asked_at)
 
     async def close(self) -> None:
         for connection in self._connections:
             await connection.close()
+
+    async def _check_key(self, key_hash: str) -> str:
+        asked_at = time.monotonic()
+        found = await self.config_internal.CheckKey(CheckKeyRequest(key_hash=key_hash))
+        if found.current_version:
+            self.versions.note_current(found.workspace, found.current_version, asked_at)
+        return found.workspace

@@ -24,29 +24,41 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/config.proto\x12\x13repasse.internal.v1\"#\n\x0f\x43heckKeyRequest\x12\x10\n\x08key_hash\x18\x01 \x01(\t\"%\n\x10\x43heckKeyResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\"6\n\x12ReadSecretsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x8d\x01\n\x13ReadSecretsResponse\x12\x46\n\x07secrets\x18\x01 \x03(\x0b\x32\x35.repasse.internal.v1.ReadSecretsResponse.SecretsEntry\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"8\n\x13ReadDocumentRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14ReadDocumentResponse\x12\r\n\x05pages\x18\x01 \x03(\t2\xb7\x02\n\x15\x43onfigInternalService\x12W\n\x08\x43heckKey\x12$.repasse.internal.v1.CheckKeyRequest\x1a%.repasse.internal.v1.CheckKeyResponse\x12`\n\x0bReadSecrets\x12\'.repasse.internal.v1.ReadSecretsRequest\x1a(.repasse.internal.v1.ReadSecretsResponse\x12\x63\n\x0cReadDocument\x12(.repasse.internal.v1.ReadDocumentRequest\x1a).repasse.internal.v1.ReadDocumentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/config.proto\x12\x13repasse.internal.v1\"#\n\x0f\x43heckKeyRequest\x12\x10\n\x08key_hash\x18\x01 \x01(\t\">\n\x10\x43heckKeyResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x17\n\x0f\x63urrent_version\x18\x02 \x01(\x05\"8\n\x0eRecheckRequest\x12\x12\n\nkey_hashes\x18\x01 \x03(\t\x12\x12\n\nworkspaces\x18\x02 \x03(\t\"\x89\x02\n\x0fRecheckResponse\x12<\n\x04keys\x18\x01 \x03(\x0b\x32..repasse.internal.v1.RecheckResponse.KeysEntry\x12S\n\x10\x63urrent_versions\x18\x02 \x03(\x0b\x32\x39.repasse.internal.v1.RecheckResponse.CurrentVersionsEntry\x1a+\n\tKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x36\n\x14\x43urrentVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"6\n\x12ReadSecretsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x8d\x01\n\x13ReadSecretsResponse\x12\x46\n\x07secrets\x18\x01 \x03(\x0b\x32\x35.repasse.internal.v1.ReadSecretsResponse.SecretsEntry\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"8\n\x13ReadDocumentRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14ReadDocumentResponse\x12\r\n\x05pages\x18\x01 \x03(\t2\x8d\x03\n\x15\x43onfigInternalService\x12W\n\x08\x43heckKey\x12$.repasse.internal.v1.CheckKeyRequest\x1a%.repasse.internal.v1.CheckKeyResponse\x12T\n\x07Recheck\x12#.repasse.internal.v1.RecheckRequest\x1a$.repasse.internal.v1.RecheckResponse\x12`\n\x0bReadSecrets\x12\'.repasse.internal.v1.ReadSecretsRequest\x1a(.repasse.internal.v1.ReadSecretsResponse\x12\x63\n\x0cReadDocument\x12(.repasse.internal.v1.ReadDocumentRequest\x1a).repasse.internal.v1.ReadDocumentResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.internal.v1.config_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_RECHECKRESPONSE_KEYSENTRY']._loaded_options = None
+  _globals['_RECHECKRESPONSE_KEYSENTRY']._serialized_options = b'8\001'
+  _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._loaded_options = None
+  _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._serialized_options = b'8\001'
   _globals['_READSECRETSRESPONSE_SECRETSENTRY']._loaded_options = None
   _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_options = b'8\001'
   _globals['_CHECKKEYREQUEST']._serialized_start=57
   _globals['_CHECKKEYREQUEST']._serialized_end=92
   _globals['_CHECKKEYRESPONSE']._serialized_start=94
-  _globals['_CHECKKEYRESPONSE']._serialized_end=131
-  _globals['_READSECRETSREQUEST']._serialized_start=133
-  _globals['_READSECRETSREQUEST']._serialized_end=187
-  _globals['_READSECRETSRESPONSE']._serialized_start=190
-  _globals['_READSECRETSRESPONSE']._serialized_end=331
-  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_start=285
-  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_end=331
-  _globals['_READDOCUMENTREQUEST']._serialized_start=333
-  _globals['_READDOCUMENTREQUEST']._serialized_end=389
-  _globals['_READDOCUMENTRESPONSE']._serialized_start=391
-  _globals['_READDOCUMENTRESPONSE']._serialized_end=428
-  _globals['_CONFIGINTERNALSERVICE']._serialized_start=431
-  _globals['_CONFIGINTERNALSERVICE']._serialized_end=742
+  _globals['_CHECKKEYRESPONSE']._serialized_end=156
+  _globals['_RECHECKREQUEST']._serialized_start=158
+  _globals['_RECHECKREQUEST']._serialized_end=214
+  _globals['_RECHECKRESPONSE']._serialized_start=217
+  _globals['_RECHECKRESPONSE']._serialized_end=482
+  _globals['_RECHECKRESPONSE_KEYSENTRY']._serialized_start=383
+  _globals['_RECHECKRESPONSE_KEYSENTRY']._serialized_end=426
+  _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._serialized_start=428
+  _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._serialized_end=482
+  _globals['_READSECRETSREQUEST']._serialized_start=484
+  _globals['_READSECRETSREQUEST']._serialized_end=538
+  _globals['_READSECRETSRESPONSE']._serialized_start=541
+  _globals['_READSECRETSRESPONSE']._serialized_end=682
+  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_start=636
+  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_end=682
+  _globals['_READDOCUMENTREQUEST']._serialized_start=684
+  _globals['_READDOCUMENTREQUEST']._serialized_end=740
+  _globals['_READDOCUMENTRESPONSE']._serialized_start=742
+  _globals['_READDOCUMENTRESPONSE']._serialized_end=779
+  _globals['_CONFIGINTERNALSERVICE']._serialized_start=782
+  _globals['_CONFIGINTERNALSERVICE']._serialized_end=1179
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,11 @@ class ConfigInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.CheckKeyRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.CheckKeyResponse.FromString,
                 _registered_method=True)
+        self.Recheck = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/Recheck',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.RecheckRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.RecheckResponse.FromString,
+                _registered_method=True)
         self.ReadSecrets = channel.unary_unary(
                 '/repasse.internal.v1.ConfigInternalService/ReadSecrets',
                 request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadSecretsRequest.SerializeToString,
@@ -58,6 +63,13 @@ class ConfigInternalServiceServicer:
 
     def CheckKey(self, request, context):
         """Says which workspace a key reaches.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Recheck(self, request, context):
+        """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -84,6 +96,11 @@ def add_ConfigInternalServiceServicer_to_server(servicer, server):
                     servicer.CheckKey,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.CheckKeyRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.CheckKeyResponse.SerializeToString,
+            ),
+            'Recheck': grpc.unary_unary_rpc_method_handler(
+                    servicer.Recheck,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.RecheckRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.RecheckResponse.SerializeToString,
             ),
             'ReadSecrets': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadSecrets,
@@ -124,6 +141,33 @@ class ConfigInternalService:
             '/repasse.internal.v1.ConfigInternalService/CheckKey',
             repasse_dot_internal_dot_v1_dot_config__pb2.CheckKeyRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_config__pb2.CheckKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Recheck(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/Recheck',
+            repasse_dot_internal_dot_v1_dot_config__pb2.RecheckRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.RecheckResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class ConfigInternalServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ConfigInternalServiceAsyncStub: ...
     CheckKey: _grpc.UnaryUnaryMultiCallable[_config_pb2.CheckKeyRequest, _config_pb2.CheckKeyResponse]
     """Says which workspace a key reaches."""
+    Recheck: _grpc.UnaryUnaryMultiCallable[_config_pb2.RecheckRequest, _config_pb2.RecheckResponse]
+    """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
     ReadSecrets: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadSecretsRequest, _config_pb2.ReadSecretsResponse]
     """Returns secrets in the clear. A sandbox twin gets its workspace's."""
     ReadDocument: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadDocumentRequest, _config_pb2.ReadDocumentResponse]
@@ -47,6 +49,8 @@ class ConfigInternalServiceAsyncStub(ConfigInternalServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     CheckKey: _aio.UnaryUnaryMultiCallable[_config_pb2.CheckKeyRequest, _config_pb2.CheckKeyResponse]  # type: ignore[assignment]
     """Says which workspace a key reaches."""
+    Recheck: _aio.UnaryUnaryMultiCallable[_config_pb2.RecheckRequest, _config_pb2.RecheckResponse]  # type: ignore[assignment]
+    """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
     ReadSecrets: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadSecretsRequest, _config_pb2.ReadSecretsResponse]  # type: ignore[assignment]
     """Returns secrets in the clear. A sandbox twin gets its workspace's."""
     ReadDocument: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadDocumentRequest, _config_pb2.ReadDocumentResponse]  # type: ignore[assignment]
@@ -62,6 +66,14 @@ class ConfigInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.CheckKeyResponse, _abc.Awaitable[_config_pb2.CheckKeyResponse]]:
         """Says which workspace a key reaches."""
+
+    @_abc_1.abstractmethod
+    def Recheck(
+        self,
+        request: _config_pb2.RecheckRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.RecheckResponse, _abc.Awaitable[_config_pb2.RecheckResponse]]:
+        """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
 
     @_abc_1.abstractmethod
     def ReadSecrets(

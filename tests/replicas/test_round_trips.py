@@ -1,0 +1,90 @@
+"""What a turn costs in round trips to PostgreSQL, counted on the wire, for all four services together."""
+
+import asyncio
+import itertools
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import pytest
+
+from repasse.client import Client
+from repasse.v1.config_pb2 import CreateApiKeyRequest
+from tests.router.office import Offices, agent, status, triage, using
+from tests.support.stack import running
+
+
+class Counter:
+    """A TCP proxy. A client waits for the server after each Query, Sync or Flush that it sends."""
+
+    def __init__(self, port):
+        self.trips, self._port = 0, port
+
+    async def serve(self, reader, writer):
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", self._port)
+        back = asyncio.create_task(self._copy(from_server, writer))
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            kind = b""  # The first message has none.
+            while True:
+                size = await reader.readexactly(4)
+                to_server.write(kind + size + await reader.readexactly(int.from_bytes(size) - 4))
+                self.trips += kind in (b"Q", b"S", b"H")
+                kind = await reader.readexactly(1)
+        back.cancel()
+        to_server.close()
+
+    async def _copy(self, reader, writer):
+        with suppress(ConnectionError):
+            while data := await reader.read(65_536):
+                writer.write(data)
+        writer.close()
+
+
+@pytest.fixture(scope="module")
+async def counted(postgres, model_server):
+    counter = Counter(postgres.port)
+    proxy = await asyncio.start_server(counter.serve, "127.0.0.1", 0)
+    url = f"postgresql://repasse@127.0.0.1:{proxy.sockets[0].getsockname()[1]}{urlsplit(postgres.new_database()).path}"
+    settings = {"database_url": f"{url}?sslmode=disable", "database_connections": 2}
+    async with running(providers=model_server.providers, **settings) as stack:
+        team = triage(agent("Sofia"), agent("Aurora"), funnel="Comercial", shortcuts={"keywords": True})
+        team.sub_agents[0].act_when.keywords.append("oi")
+        workspace = (await Offices(stack)(team)).workspace
+        key = (await stack.config.CreateApiKey(CreateApiKeyRequest(workspace=workspace))).key
+        async with Client(stack.address, key) as client:
+
+            async def trips(address):
+                before = counter.trips
+                turn = await client.send(workspace, "oi", contact=address)
+                assert status(turn) == "completed"
+                return counter.trips - before
+
+            yield trips
+    proxy.close()
+
+
+async def least(trips, addresses):
+    """A statement's first use on a connection prepares it, and background polls only ever add to a count."""
+    return min([await trips(address) for address in addresses])
+
+
+async def test_a_warm_turn(counted, model):
+    assert 0 < await least(counted, ["warm"] * 12) <= 10
+
+
+async def test_a_turn_with_a_crm_change(counted, model):
+    stages = itertools.cycle(["SDR", "Triagem"])
+    model.answer = lambda call: "ok" if call.tool_results else using("move_deal", "ok", stage=next(stages))(call)
+    assert 10 < await least(counted, ["moved"] * 12) <= 20
+
+
+async def test_a_new_contacts_turn(counted, model):
+    assert 10 < await least(counted, [f"new-{number}" for number in range(12)]) <= 26
+
+
+async def test_a_turn_after_a_quiet_second_costs_no_more_than_a_warm_one(counted, model):
+    warm = await least(counted, ["quiet"] * 12)
+    for _ in range(15):
+        await asyncio.sleep(1.05)  # Longer than any cache is trusted.
+        if await counted("quiet") <= warm:
+            return
+    pytest.fail(f"every turn after a quiet second took more than {warm} round trips")
