@@ -2,6 +2,8 @@
 
 TEXT = 500_000
 NAME = 200
+DRAFT_NAME = 4_000
+"""A draft may hold a name that is too long to publish. Nothing holds a longer one, and folding reads no further."""
 ADDRESS = 256
 REQUEST_ID = 256
 EMAIL = 320

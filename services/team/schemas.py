@@ -1,155 +1,128 @@
-"""Users' JSON Schemas, which travel as JSON text."""
+"""Checks values against users' JSON Schemas, at a bounded cost to the event loop.
+
+A check starts here only if the schema and the value are small and no keyword can run away. One keyword's own work is
+then linear in their sizes, and the time is read between keywords. Any other check, and one whose time
+is up, goes to a worker. Both ways give the same result.
+"""
 
 import json
-import math
-import re
-from collections.abc import Hashable, Iterator
-from fractions import Fraction
-from functools import lru_cache
-from typing import Any, NoReturn
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache, lru_cache
 
-import regex
-from jsonschema import Draft3Validator, Draft202012Validator, FormatChecker
-from jsonschema.exceptions import SchemaError, ValidationError, best_match
+from jsonschema.exceptions import ValidationError
 from jsonschema.protocols import Validator
-from jsonschema.validators import extend, validator_for
-from referencing import Registry, Resource
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012, specification_with
+from jsonschema.validators import extend
 
-_MOST_FAULT_CHARS = 500
-_PATTERN_SECONDS = 0.25
-_MOST_UNROLLED = 100_000
-_LEAST_REPEATS = re.compile(r"([)\s]?)\{(\d{1,20})")
-_FORMATS = FormatChecker(formats=())
+from ..runtime.workers.pool import OverLimit, Workers
+from .json_schema import (
+    TOO_DEEP,
+    Keyword,
+    draft_of,
+    keywords_of,
+    mismatch,
+    mismatch_by,
+    parse_json,
+    parse_schema,
+    text_mismatch,
+    validator_of,
+)
+
+__all__ = ["mismatch", "mismatch_of", "parse_json", "text_mismatch", "text_mismatch_of"]
+
+MOST_SECONDS = 2.0
+_QUICK_SECONDS = 0.005
+_QUICK_CHARS = 10_000
+_QUICK_ITEMS = 1_000
+# Each `false` in a list of schemas writes the whole value out, within one keyword.
+_QUICK_FALSES = 8
+# These run regular expressions or walk the schema by themselves.
+_UNTIMED = ("patternProperties", "unevaluatedItems", "unevaluatedProperties")
+# These do too, or lead out of the schema, if they hold text. Otherwise they are the names of properties.
+_UNTIMED_TEXTS = ("pattern", "$schema", "$id", "id", "$dynamicRef", "$recursiveRef")
+
+# The queue has no limit of its own, since a refusal would lose a turn, and turns are limited already.
+_WORKERS = Workers("schema checks", places=4, megabytes=256)
+_DEADLINE: ContextVar[float] = ContextVar("deadline")
 
 
-def parse_json(text: str) -> object:
-    """Raises ValueError for anything but standard JSON."""
+class _NotQuick(Exception):
+    """The check belongs in a worker."""
+
+
+async def mismatch_of(workspace: str, schema: str, value: object) -> str | None:
+    """How a JSON value fails a schema, if it does. A check that passes a limit is a mismatch that names the limit."""
     try:
-        return json.loads(text, parse_float=_finite, parse_constant=_refuse_constant)
+        text = json.dumps(value, ensure_ascii=False)
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        return TOO_DEEP
+    return await text_mismatch_of(workspace, schema, text)
 
 
-def schema_fault(schema: str) -> str | None:
-    """Why the text is no JSON Schema, if it is not."""
-    try:
-        _validator(schema)
-        _check_parts(json.loads(schema))
-    except Unresolvable as missing:
-        return f"refers to {missing.ref}, which it does not hold; put that part under `$defs`"[:_MOST_FAULT_CHARS]
-    except (TypeError, AttributeError):  # From a pointer that runs into a number, say.
-        return "has a `$ref` that cannot be followed; point it at a schema under `$defs`"
-    except re.error as error:
-        return f"has a key of `patternProperties` that cannot be used: {error}"
-    except SchemaError as error:
-        return f"is not a valid JSON Schema at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS]
-    except (ValueError, RecursionError) as error:
-        return f"is not a JSON object: {error}"
-    return None
-
-
-def mismatch(schema: str, value: object) -> str | None:
-    """How a value fails a schema, if it does."""
-    try:
-        error = best_match(_validator(schema).iter_errors(value))  # type: ignore[arg-type]
-    except Unresolvable as missing:
-        return f"the schema refers to {missing.ref}, which it does not hold"
-    except RecursionError:
-        return "it is nested too deeply"
-    except TimeoutError:
-        return "a `pattern` in the schema takes too long on it"
-    if error is None:
-        return None
-    # The path holds the value's own keys, whose escapes can spell half of a surrogate pair.
-    return f"at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS].encode(errors="replace").decode()
-
-
-def text_mismatch(schema: str, text: str) -> str | None:
+async def text_mismatch_of(workspace: str, schema: str, text: str) -> str | None:
     """How a text fails to be JSON that matches a schema, if it does."""
+    with suppress(_NotQuick, RecursionError):
+        return _quick_mismatch(schema, text)
+    try:
+        return await _WORKERS.run(workspace, MOST_SECONDS, text_mismatch, schema, text)
+    except OverLimit as why:
+        return f"checking it against the schema {why}"
+
+
+def _quick_mismatch(schema: str, text: str) -> str | None:
+    is_small = max(len(schema), len(text)) <= _QUICK_CHARS and text.count(",") <= _QUICK_ITEMS
+    if not is_small or (validator := _quick_validator(schema)) is None:
+        raise _NotQuick
     try:
         value = parse_json(text)
-    except ValueError as error:
-        return f"it is not JSON: {error}"
-    return mismatch(schema, value)
+    except ValueError:
+        return text_mismatch(schema, text)
+    _DEADLINE.set(time.thread_time() + _QUICK_SECONDS)
+    if (found := mismatch_by(validator, value)) == TOO_DEEP:  # A worker has more of its stack to spare.
+        raise _NotQuick
+    return found
 
 
-@lru_cache(maxsize=1024)
-def _validator(schema: str) -> Validator:
-    parsed = parse_json(schema)
-    if not isinstance(parsed, dict) or not isinstance(parsed.get("$schema", ""), str):
-        raise ValueError("expected a map of JSON Schema keywords")
-    kind = validator_for(parsed, default=Draft202012Validator)
-    if kind is Draft3Validator:
-        raise SchemaError("draft 3 is not supported; remove `$schema`, or name draft 4 or later")
-    kind.check_schema(parsed, format_checker=_FORMATS)  # type: ignore[call-arg]
-    keywords = {"pattern": _match_pattern, "uniqueItems": _match_unique, "multipleOf": _match_multiple}
-    bounded = extend(kind, keywords)  # type: ignore[no-untyped-call]
-    # `$schema` would bring the stock validator back at a `$ref` to the root. An empty registry fetches no URL.
-    validator: Validator = bounded(
-        {key: value for key, value in parsed.items() if key != "$schema"}, registry=Registry()
-    )
-    return validator
+@lru_cache(maxsize=256)
+def _quick_validator(schema: str) -> Validator | None:
+    """Only small schemas come here, which bounds the cache's size."""
+    parsed = parse_schema(schema)
+    validator = validator_of(parsed, _timed_draft(draft_of(parsed)))
+    return validator if _can_be_timed(validator.schema) else None
 
 
-@_FORMATS.checks("regex", raises=regex.error)
-def _is_pattern(pattern: object) -> bool:
-    """JSON Schema's patterns take `\\p{L}`, which only `regex` knows. It unrolls repeats, which can fill memory."""
-    if not isinstance(pattern, str):
+def _can_be_timed(part: object) -> bool:
+    """It reads every map, whether or not that stands where a schema does, since a `$ref` can point anywhere."""
+    if isinstance(part, list):
+        return sum(item is False for item in part) <= _QUICK_FALSES and all(map(_can_be_timed, part))
+    if not isinstance(part, dict):
         return True
-    repeats = [(of_group, max(int(count), 1)) for of_group, count in _LEAST_REPEATS.findall(pattern)]
-    once = sum(count for of_group, count in repeats if not of_group) + 1
-    if once * math.prod(count for of_group, count in repeats if of_group) > _MOST_UNROLLED:
-        raise SchemaError(f"a `pattern` asks for more than {_MOST_UNROLLED:,} repeats; use `minLength`")
-    return bool(regex.compile(pattern))
+    return not (
+        any(keyword in part for keyword in _UNTIMED)
+        or any(isinstance(part.get(keyword), str) for keyword in _UNTIMED_TEXTS)
+        or (isinstance(reference := part.get("$ref"), str) and reference != "#" and not reference.startswith("#/"))
+    ) and all(map(_can_be_timed, part.values()))
 
 
-def _match_pattern(validator: Validator, pattern: str, value: object, schema: object) -> Iterator[ValidationError]:
-    """An everyday pattern such as `^(\\w+ ?)*$` can take years on the wrong text, and would stall every other turn."""
-    if isinstance(value, str) and not regex.search(pattern, value, timeout=_PATTERN_SECONDS):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
+@cache
+def _timed_draft(draft: type[Validator]) -> type[Validator]:
+    keywords = {name: _timed(keyword) for name, keyword in keywords_of(draft).items()}
+    kind: type[Validator] = extend(draft, keywords)  # type: ignore[no-untyped-call]
+    return kind
 
 
-def _match_unique(validator: Validator, unique: bool, value: object, schema: object) -> Iterator[ValidationError]:
-    """The stock check compares every pair of objects, which takes minutes on a long message."""
-    if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
-        yield ValidationError("an item is repeated")
+def _timed(keyword: Keyword) -> Keyword:
+    def check(*arguments: object) -> Iterator[ValidationError]:
+        _stop_if_late()
+        for error in keyword(*arguments) or ():
+            _stop_if_late()
+            yield error
+
+    return check
 
 
-def _hashable(value: object) -> Hashable:
-    """In JSON, 1 equals 1.0 and differs from true."""
-    if isinstance(value, dict):
-        return frozenset((key, _hashable(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return tuple(map(_hashable, value))
-    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _match_multiple(validator: Validator, unit: float, value: object, schema: object) -> Iterator[ValidationError]:
-    """In decimal, as the numbers were written: in binary, 19.99 is no multiple of 0.01."""
-    if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(unit)):
-        yield ValidationError(f"{value} is not a multiple of {unit}")
-
-
-def _check_parts(schema: dict[str, Any]) -> None:
-    """What the meta-schema lets through, and would fail on a value: a `$ref`, or a key's pattern, which `re` runs."""
-    root: Resource[Any] = specification_with(schema.get("$schema", ""), default=DRAFT202012).create_resource(schema)
-    waiting = [(root, Registry().with_resource(root.id() or "", root).crawl().resolver(root.id() or ""))]
-    while waiting:
-        part, resolver = waiting.pop()
-        if isinstance(part.contents, dict) and isinstance(reference := part.contents.get("$ref"), str):
-            resolver.lookup(reference)
-        for pattern in part.contents.get("patternProperties", ()) if isinstance(part.contents, dict) else ():
-            re.compile(pattern)
-        waiting += [(inner, resolver.in_subresource(inner)) for inner in part.subresources()]
-
-
-def _finite(written: str) -> float:
-    if not math.isfinite(number := float(written)):
-        raise ValueError("a number is too large")
-    return number
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON value")
+def _stop_if_late() -> None:
+    if time.thread_time() > _DEADLINE.get():
+        raise _NotQuick

@@ -9,7 +9,7 @@ from repasse.runtime.cache import Cache
 from repasse.runtime.errors import InvalidArgument
 from repasse.runtime.paging import read_token, write_token
 from repasse.team.folding import fold, words
-from repasse.team.schemas import mismatch, text_mismatch
+from repasse.team.json_schema import mismatch, text_mismatch
 from repasse.team.stages import matches, owner_of
 from repasse.team.templates import keys_in, render
 

@@ -15,7 +15,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ....runtime.settings import Settings
 from ....runtime.times import seconds_in
 from ....team.folding import fold
-from ....team.schemas import schema_fault
+from ....team.json_schema import schema_fault
 from ....team.stages import matches
 
 Item = TypeVar("Item")

@@ -6,7 +6,7 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ....runtime.settings import SCRIPTED
 from ....team.folding import fold
-from ....team.schemas import parse_json
+from ....team.json_schema import parse_json
 from ....team.stages import stage_names
 from ..extraction import SUFFIXES, Unreadable, extract_pages
 from ..tree import AgentNode

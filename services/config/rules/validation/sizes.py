@@ -43,9 +43,6 @@ _MOST_CHARS = {
 }
 """By the field's name. Any other text is a name."""
 
-# Names are folded and cached, so a huge one is refused before any rule reads it.
-_MOST_DRAFT_NAME_CHARS = 4_000
-
 
 def oversize(file: WorkspaceFile) -> list[Finding]:
     """Why a file is too large to check at all, or to keep as a draft."""
@@ -66,7 +63,7 @@ def oversize(file: WorkspaceFile) -> list[Finding]:
             return _too_many(f"{path}.{crowded}", f"{MOST_ITEMS} items")
         if isinstance(value, Agent) and path.count(".sub_agents") >= _MOST_DRAFT_LEVELS:
             return _too_many(path.partition(".")[0], f"{limits.LEVELS} levels of agents")
-        if isinstance(value, str) and field.name not in _MOST_CHARS and len(value) > _MOST_DRAFT_NAME_CHARS:
+        if isinstance(value, str) and field.name not in _MOST_CHARS and len(value) > limits.DRAFT_NAME:
             return [Finding(field=path, message=_too_long(value, limits.NAME))]
     if sum(len(funnel.stages) + len(funnel.vocabulary) for funnel in file.funnels) > MOST_STAGES:
         return _too_many("funnels", f"{MOST_STAGES} stages")

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ....team.schemas import parse_json
+from ....team.json_schema import parse_json
 from ....team.templates import PLACEHOLDER, keys_in
 from ..tree import AgentNode
 from .checks import MINUTE, Checks, each, quoted
