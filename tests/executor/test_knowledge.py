@@ -1,16 +1,22 @@
 """Knowledge bases: cutting documents, matching words, and the search tool."""
 
+import asyncio
+import threading
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repasse.executor.knowledge.index import Document, Index
+from repasse.executor.knowledge import library
+from repasse.executor.knowledge.index import Document, Index, build
+from repasse.executor.knowledge.library import Library
 from repasse.executor.knowledge.passages import PASSAGE_CHARS, passages_of
 from repasse.executor.knowledge.terms import terms
 from repasse.v1.config_pb2 import GetVersionRequest
 from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE
 from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.executor.runs import calling
+from tests.support.workers import busy_worker, is_gone
 
 MANUAL = """# Previdência
 
@@ -34,7 +40,11 @@ Cobramos 30% dos atrasados.
 """
 
 
-async def publish(run, **bases):
+# Each passage is also found by every heading above it, so this takes minutes to index.
+SLOW = "".join(f"{'#' * level} {'ab ' * 66}\n" for level in range(1, 6)) + "###### c\nd\n" * 400_000
+
+
+async def publish(run, workspace=None, **bases):
     """Publishes each base's documents, and gives the bases as the router would send them."""
     knowledge = [
         {
@@ -45,8 +55,9 @@ async def publish(run, **bases):
         for name, documents in bases.items()
     ]
     agent = {"id": "a", "name": "A", "model": run.model, "instruction": "Ajude.", "knowledge": list(bases)}
-    await run.stack.publish(WorkspaceFile(agents=[agent], knowledge=knowledge), run.workspace)
-    return (await run.stack.config.GetVersion(GetVersionRequest(workspace=run.workspace))).version.file.knowledge
+    workspace = workspace or run.workspace
+    await run.stack.publish(WorkspaceFile(agents=[agent], knowledge=knowledge), workspace)
+    return (await run.stack.config.GetVersion(GetVersionRequest(workspace=workspace))).version.file.knowledge
 
 
 def sources(ran):
@@ -95,7 +106,7 @@ def test_a_passage_knows_its_headings():
 
 
 def test_a_pdfs_passages_know_their_page():
-    index = Index([Document("base", "Contrato.PDF", ["# Objeto", "", "Multa por rescisão"])])
+    index = Index(build([Document("base", "Contrato.PDF", ["# Objeto", "", "Multa por rescisão"])]))
     assert [hit.source.section for hit in index.search("multas", 5)] == ["page 3"]
 
 
@@ -115,7 +126,7 @@ def test_passages_are_bounded_and_lose_no_text(parts):
 
 @given(st.text() | st.sampled_from(['" OR *', "NEAR(a b)", "text: NOT", "-^", "de a o"]))
 def test_a_query_is_only_ever_words(query):
-    index = Index([Document("base", "a.txt", [query, "outra coisa"])])
+    index = Index(build([Document("base", "a.txt", [query, "outra coisa"])]))
     assert (query.strip() in [hit.text for hit in index.search(query, 5)]) == bool(terms(query))
 
 
@@ -152,3 +163,61 @@ async def test_another_workspace_cannot_search_a_document_by_its_hash(run, fake,
     assert sources(await run(knowledge=bases))
     ran = await run(knowledge=bases, workspace=await stack.new_workspace())
     assert (ran.tool_call.failed, ran.steps("remark")[0].kind, ran.outcome.text) == (True, REMARK_KIND_OUTAGE, "Oi")
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "words"), [("BUILD_SECONDS", 0.05, "the limit of 0.05 s"), ("MOST_CHARS", 9, "9 characters")]
+)
+async def test_documents_past_a_limit_are_an_outage_and_are_not_indexed_again(
+    run, fake, monkeypatch, limit, value, words
+):
+    monkeypatch.setattr(library, limit, value)
+    fake.answer = lambda call: "Oi" if call.tool_results else calling("search_knowledge", query="d")
+    bases = await publish(run, base={"a.md": SLOW[:200_000]})
+    for _ in range(2):
+        ran = await run(knowledge=bases)
+        assert (words in str(ran.steps("remark")[0]), ran.tool_call.failed, ran.outcome.text) == (True, True, "Oi")
+        monkeypatch.setattr(library, "_WORKERS", None)
+
+
+async def test_another_workspace_searches_while_an_index_is_being_built(run, stack):
+    shelf, other = Library(stack.peers), await stack.new_workspace()
+    slow, quick = await publish(run, base={"a.md": SLOW}), await publish(run, other, base={"a.md": MANUAL})
+    held = asyncio.create_task(shelf.search(run.workspace, slow, "d", 5))
+    worker = await busy_worker()
+    assert len(await shelf.search(other, quick, "pensão", 5)) == 1
+    assert not held.done() and not is_gone(worker)
+    # A build outlives its caller, for the sake of the next search.
+    for entry in shelf._indexes._entries.values():
+        entry.load.cancel()
+    await asyncio.wait([held])
+
+
+async def test_slow_searches_hold_one_thread_even_when_their_callers_leave(run, stack, monkeypatch):
+    shelf, other, released = Library(stack.peers), await stack.new_workspace(), threading.Event()
+    bases = await publish(run, base={"a.md": MANUAL})
+    await publish(run, other, base={"a.md": MANUAL})
+    await shelf.search(run.workspace, bases, "pensão", 5)
+    search, held = Index.search, []
+    monkeypatch.setattr(Index, "search", lambda *given: released.wait(60) if given[1] == "slow" else search(*given))
+    for _ in range(40):
+        held.append(asyncio.create_task(shelf.search(run.workspace, bases, "slow", 5)))
+        await asyncio.sleep(0)
+        held[-1].cancel()
+    try:
+        assert len(await shelf.search(other, bases, "pensão", 5)) == 1
+        assert not held[0].done()
+    finally:
+        released.set()
+        await asyncio.wait(held)
+
+
+async def test_indexes_are_held_by_their_size(run, stack, monkeypatch):
+    monkeypatch.setattr(library, "HELD_BYTES", 1_000_000)
+    shelf = Library(stack.peers)
+    bases = await publish(run, a={"a.md": "um"}, b={"b.md": "dois"}, large={"c.md": "três " * 120_000})
+    held = []
+    for base in bases:
+        await shelf.search(run.workspace, [base], "dois", 5)
+        held.append(len(shelf._indexes._entries))
+    assert held == [1, 2, 1]

@@ -4,52 +4,35 @@ Checking can be slow, so it comes first. Then one transaction, under the workspa
 Files are compared as messages, never as bytes, because maps are serialised in no fixed order.
 """
 
-import asyncio
-
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database, Queries
 from ...runtime.errors import FailedPrecondition, InvalidArgument
-from ...runtime.settings import Settings
 from ...runtime.workspaces import sandbox_of
-from ..rules.validation import Operator, Report, oversize, validate
-from ..storage import documents, drafts, secrets, versions, workspaces
-from ..storage.documents import Uploads
+from ..storage import documents, drafts, versions, workspaces
+from .checking import Checked, Checker
 
 
 class Publisher:
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(self, database: Database, checker: Checker) -> None:
         self._database = database
-        self._settings = settings
-
-    async def check(self, workspace: str, file: WorkspaceFile) -> tuple[Report, Uploads]:
-        """Validates a file, and leaves it as it would be stored: with its documents by hash."""
-        if faults := oversize(file):
-            return Report(faults), Uploads()
-        uploads = await documents.take_out(self._database, workspace, file)
-        operator = Operator(
-            workspace=workspace,
-            settings=self._settings,
-            secrets=await secrets.names(self._database, workspace),
-            documents=uploads.held,
-            unreadable=uploads.unreadable,
-        )
-        return await asyncio.to_thread(validate, file, operator), uploads
+        self._checker = checker
 
     async def update_draft(self, workspace: str, file: WorkspaceFile, etag: str) -> pb.UpdateDraftResponse:
-        _refuse(oversize(file))
-        report, uploads = await self.check(workspace, file)
+        checked = await self._checker.check(workspace, file)
+        if checked.is_oversize:
+            _refuse(checked.report.faults)
         async with self._database.transaction() as queries:
             await workspaces.get(queries, workspace, lock=True)
             draft = await drafts.get(queries, workspace, etag)
-            await uploads.store(queries, workspace)
+            await documents.add(queries, workspace, checked.new_documents)
             if file != draft.file:
                 draft = await drafts.save(queries, workspace, file)
-        return pb.UpdateDraftResponse(draft=draft, faults=report.faults, warnings=report.warnings)
+        return pb.UpdateDraftResponse(draft=draft, faults=checked.report.faults, warnings=checked.report.warnings)
 
     async def publish_file(self, workspace: str, file: WorkspaceFile, comment: str, force: bool) -> pb.PublishResponse:
-        report, uploads = await self._accept(workspace, file)
+        checked = await self._accept(workspace, file)
         async with self._database.transaction() as queries:
             current = await _lock_current(queries, workspace)
             if current.number and current.source != pb.VERSION_SOURCE_FILE and file != current.file and not force:
@@ -59,19 +42,19 @@ class Publisher:
                     "bring its changes into the file, then publish with `--force`",
                     reason="VERSION_NOT_FROM_FILE",
                 )
-            await uploads.store(queries, workspace)
+            await documents.add(queries, workspace, checked.new_documents)
             await _carry_draft(queries, workspace, current, file, force=force)
             version = await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_FILE, comment)
-        return pb.PublishResponse(version=version, created=version is not current, warnings=report.warnings)
+        return pb.PublishResponse(version=version, created=version is not current, warnings=checked.report.warnings)
 
     async def publish_draft(self, workspace: str, etag: str, comment: str) -> pb.PublishResponse:
         file = (await drafts.get(self._database, workspace, etag)).file
-        report, _ = await self._accept(workspace, file)
+        checked = await self._accept(workspace, file)
         async with self._database.transaction() as queries:
             current = await _lock_current(queries, workspace)
             await drafts.get(queries, workspace, etag)
             version = await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_DRAFT, comment)
-        return pb.PublishResponse(version=version, created=version is not current, warnings=report.warnings)
+        return pb.PublishResponse(version=version, created=version is not current, warnings=checked.report.warnings)
 
     async def roll_back(self, workspace: str, number: int) -> pb.Version:
         file = (await versions.get(self._database, workspace, number)).file
@@ -95,10 +78,10 @@ class Publisher:
         async with self._database.transaction() as queries:
             return await _succeed(queries, twin, await _lock_current(queries, twin), file, source, "")
 
-    async def _accept(self, workspace: str, file: WorkspaceFile) -> tuple[Report, Uploads]:
-        report, uploads = await self.check(workspace, file)
-        _refuse(report.faults)
-        return report, uploads
+    async def _accept(self, workspace: str, file: WorkspaceFile) -> Checked:
+        checked = await self._checker.check(workspace, file)
+        _refuse(checked.report.faults)
+        return checked
 
 
 def _refuse(faults: list[pb.Finding]) -> None:

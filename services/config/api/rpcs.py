@@ -1,7 +1,5 @@
 """The config service's RPCs: each checks its request and hands it on."""
 
-import asyncio
-
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
@@ -13,10 +11,10 @@ from ...runtime.settings import Settings
 from ...runtime.times import seconds_in
 from ...runtime.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
 from ...team import limits
-from ..rules.review import review
 from ..rules.validation import SECRET_NAME
 from ..storage import api_keys, documents, drafts, secrets, versions, workspaces
 from ..storage.secrets import Vault
+from .checking import Checker
 from .publishing import Publisher
 
 _MOST_COMMENT_CHARS = 1_000
@@ -29,7 +27,8 @@ class ConfigRpcs:
         self._database = database
         self._vault = vault
         self._settings = settings
-        self._publisher = Publisher(database, settings)
+        self._checker = Checker(database, settings)
+        self._publisher = Publisher(database, self._checker)
 
     async def CreateWorkspace(self, request: pb.CreateWorkspaceRequest) -> pb.CreateWorkspaceResponse:
         if not SLUG.fullmatch(request.workspace):
@@ -74,14 +73,11 @@ class ConfigRpcs:
         return await self._publisher.update_draft(await self._real(request.workspace), request.file, request.etag)
 
     async def ValidateFile(self, request: pb.ValidateFileRequest) -> pb.ValidateFileResponse:
-        report, _ = await self._publisher.check(request.workspace, await self._file_or_draft(request))
+        report = (await self._checker.check(request.workspace, await self._file_or_draft(request))).report
         return pb.ValidateFileResponse(faults=report.faults, warnings=report.warnings)
 
     async def ReviewFile(self, request: pb.ReviewFileRequest) -> pb.ReviewFileResponse:
-        file = await self._file_or_draft(request)
-        agents = await asyncio.to_thread(review, file, request.language_code)
-        report, _ = await self._publisher.check(request.workspace, file)
-        return pb.ReviewFileResponse(agents=agents, faults=report.faults, warnings=report.warnings)
+        return await self._checker.review(request.workspace, await self._file_or_draft(request), request.language_code)
 
     async def Publish(self, request: pb.PublishRequest) -> pb.PublishResponse:
         check_text("comment", request.comment, _MOST_COMMENT_CHARS)

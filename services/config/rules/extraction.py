@@ -17,7 +17,7 @@ class Unreadable(Exception):
 
 
 def extract_pages(path: str, content: bytes) -> list[str]:
-    """Each page of a PDF, or the whole of another file as one. A large PDF takes seconds."""
+    """Each page of a PDF, or the whole of another file as one. A PDF's cost has no bound, so services use a worker."""
     if len(content) > MOST_BYTES:
         raise Unreadable(f"has {len(content):,} bytes; the limit is {MOST_BYTES:,}, so split it")
     pages = _pdf_pages(content) if path.lower().endswith(".pdf") else [_text(content)]
@@ -51,7 +51,7 @@ def _pdf_pages(content: bytes) -> list[str]:
             # A broken font map gives NULs and lone surrogates, which cannot travel as text.
             pages.append(page.extract_text().replace("\0", "").encode(errors="ignore").decode())
             _check_length(chars := chars + len(pages[-1]))
-    except Unreadable:
+    except (Unreadable, MemoryError):
         raise
     except FileNotDecryptedError:
         raise Unreadable("needs a password; save a copy without one") from None

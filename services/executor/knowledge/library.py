@@ -1,7 +1,12 @@
-"""The indexes that this process holds. Each is built from config's documents when it is first searched."""
+"""The indexes that this process holds. Each is built from config's documents when it is first searched.
+
+A workspace builds one index at a time, in a worker, and searches one at a time, in a thread that nothing else uses.
+"""
 
 import asyncio
+import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from repasse.internal.v1.config_pb2 import ReadDocumentRequest
 from repasse.v1.workspace_pb2 import KnowledgeBase
@@ -9,32 +14,75 @@ from repasse.v1.workspace_pb2 import KnowledgeBase
 from ...runtime.cache import Cache
 from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
-from .index import Document, Index
+from ...runtime.shares import Shares
+from ...runtime.workers.pool import OverLimit, Workers
+from .index import Document, Hit, Index, build
 
-_MOST_INDEXES = 128
+MOST_CHARS = 50_000_000
+BUILD_SECONDS = 60.0
+HELD_BYTES = 256_000_000
+_ENTRY_BYTES = 250_000
+"""What an index costs beside its data: its connection and its key."""
+_REFUSAL_SECONDS = 600
+_BUILDS, _SEARCHES = 3, 4
+
+_WORKERS = Workers("indexes", places=_BUILDS, megabytes=768)
+_THREADS = ThreadPoolExecutor(_SEARCHES, "search")
 
 _Key = tuple[str, tuple[tuple[str, str, str], ...]]
 """A workspace, and the knowledge base, path and hash of each document."""
 
 
+class Unsearchable(Exception):
+    """Says why an agent's documents have no index."""
+
+
 class Library:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._indexes = Cache(self._build, size=_MOST_INDEXES)
+        self._indexes = Cache(self._load, size=HELD_BYTES, weigh=_weight)
+        # Turns are limited already, so neither queue needs a limit of its own.
+        self._builds = Shares("indexes", places=_BUILDS, each=1, most_waiting=sys.maxsize)
+        self._searches = Shares("searches", places=_SEARCHES, each=1, most_waiting=sys.maxsize)
 
-    async def index_of(self, workspace: str, bases: Sequence[KnowledgeBase]) -> Index:
-        """One index for all the bases, since scores from separate ones do not compare. Raises NotFound."""
+    async def search(self, workspace: str, bases: Sequence[KnowledgeBase], query: str, most: int) -> list[Hit]:
+        """In one index for all the bases, since scores from separate ones do not compare. Raises Unsearchable."""
         listed = tuple((base.name, document.path, document.sha256) for base in bases for document in base.documents)
-        return await self._indexes.get((workspace, listed))
+        index = await self._indexes.get((workspace, listed))
+        if isinstance(index, str):
+            raise Unsearchable(index)
+        async with self._searches.place(workspace):
+            found = asyncio.wrap_future(_THREADS.submit(index.search, query, most))
+            try:
+                return await asyncio.shield(found)
+            except asyncio.CancelledError:
+                # A thread cannot be cancelled, and until it ends it counts against its workspace.
+                await asyncio.wait([found])
+                raise
 
-    async def _build(self, key: _Key) -> Index:
+    async def _load(self, key: _Key) -> Index | str:
+        """The index, or the limit that it passes. That is kept for a while, so that each search does not try again."""
+        try:
+            async with self._builds.place(key[0]):
+                return Index(await _WORKERS.run(key[0], BUILD_SECONDS, build, await self._documents(key)))
+        except OverLimit as why:
+            asyncio.get_running_loop().call_later(_REFUSAL_SECONDS, self._indexes.forget, key)
+            return f"indexing the agent's documents {why}; give it fewer"
+
+    async def _documents(self, key: _Key) -> list[Document]:
         workspace, listed = key
-        documents = []
+        documents, chars = [], 0
         for knowledge, path, sha256 in listed:
             request = ReadDocumentRequest(workspace=workspace, sha256=sha256)
             try:
-                found = await self._peers.config_internal.ReadDocument(request)
+                pages = list((await self._peers.config_internal.ReadDocument(request)).pages)
             except NotFound:
-                raise NotFound(f"knowledge base {knowledge}: the document {path} is not stored") from None
-            documents.append(Document(knowledge, path, found.pages))
-        return await asyncio.to_thread(Index, documents)
+                raise Unsearchable(f"knowledge base {knowledge}: the document {path} is not stored") from None
+            if (chars := chars + sum(map(len, pages))) > MOST_CHARS:
+                raise OverLimit(f"reads more than the limit of {MOST_CHARS:,} characters")
+            documents.append(Document(knowledge, path, pages))
+        return documents
+
+
+def _weight(index: Index | str) -> int:
+    return _ENTRY_BYTES + (index.size if isinstance(index, Index) else 0)

@@ -38,7 +38,8 @@ def terms(text: str) -> list[str]:
     return [_stem(word[:_WORD_CHARS]) for word in words(text) if word not in _COMMON_WORDS]
 
 
-@lru_cache(maxsize=100_000)
+# Words are cut short, which bounds the cache's size.
+@lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     if not word.isalpha():
         return word

@@ -1,13 +1,10 @@
 """The tool that searches an agent's knowledge bases."""
 
-import asyncio
-
 from repasse.internal.v1.executor_pb2 import RunRequest
 
-from ...runtime.errors import NotFound
 from ...team import limits
 from ..knowledge.index import Hit
-from ..knowledge.library import Library
+from ..knowledge.library import Library, Unsearchable
 from ..models.dialogue import Json
 from ..steps import StepRecorder
 from .tool import Tool, ToolError, spec, text, text_argument
@@ -21,11 +18,10 @@ def knowledge_tool(request: RunRequest, library: Library, steps: StepRecorder) -
     async def search(arguments: Json) -> str:
         query = text_argument(arguments, "query", limits.TRAIL_TEXT)
         try:
-            index = await library.index_of(request.workspace, request.knowledge)
-        except NotFound as missing:
-            steps.outage(missing.message)
+            hits = await library.search(request.workspace, request.knowledge, query, MOST_PASSAGES)
+        except Unsearchable as why:
+            steps.outage(str(why))
             raise ToolError("The documents cannot be searched now.") from None
-        hits = await asyncio.to_thread(index.search, query, MOST_PASSAGES)
         steps.search(query, [hit.source for hit in hits])
         return "\n\n".join(map(_cited, hits)) or "No passage matches. Try other words, or say that you do not know."
 

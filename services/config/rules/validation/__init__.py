@@ -15,11 +15,11 @@ from .funnels import check_follow_ups, check_funnels
 from .library import check_library
 from .roots import check_root
 from .routing import check_children, check_stage_owners
-from .sizes import check_values, oversize
+from .sizes import check_values, documents_of, measure, oversize
 from .template_keys import check_template_keys
 from .tools import SECRET_NAME, check_tools
 
-__all__ = ["SECRET_NAME", "Operator", "Report", "oversize", "validate"]
+__all__ = ["SECRET_NAME", "Operator", "Report", "documents_of", "measure", "oversize", "validate"]
 
 
 def validate(file: WorkspaceFile, operator: Operator | None = None) -> Report:

@@ -1,5 +1,6 @@
 """Limits on a file's size, and checks that hold for every value of a type."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from repasse.v1.config_pb2 import Finding
-from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+from repasse.v1.workspace_pb2 import Agent, Document, WorkspaceFile
 
 from ....team import limits
 from .checks import Checks, each
@@ -70,6 +71,19 @@ def oversize(file: WorkspaceFile) -> list[Finding]:
     if file.ByteSize() - counts["content"] > MOST_BYTES:
         return _too_many("", f"{MOST_BYTES:,} bytes besides its documents")
     return []
+
+
+def measure(file: WorkspaceFile) -> tuple[list[Finding], list[str]]:
+    """Why the file is too large, or else the hash of each document."""
+    if faults := oversize(file):
+        return faults, []
+    return [], [
+        hashlib.sha256(each.content).hexdigest() if each.content else each.sha256 for each in documents_of(file)
+    ]
+
+
+def documents_of(file: WorkspaceFile) -> list[Document]:
+    return [document for base in file.knowledge for document in base.documents]
 
 
 def check_values(checks: Checks) -> None:

@@ -1,0 +1,117 @@
+"""Validates and reviews files and reads their documents, in workers: a file's author chooses what those cost."""
+
+from dataclasses import dataclass, field
+
+from repasse.internal.v1.config_pb2 import ReadDocumentResponse
+from repasse.v1.config_pb2 import AgentReview, Finding, ReviewFileResponse
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...runtime.database import Database
+from ...runtime.settings import Settings
+from ...runtime.shares import Shares
+from ...runtime.workers.pool import OverLimit, Workers
+from ..rules.extraction import Unreadable, extract_pages
+from ..rules.review import review
+from ..rules.validation import Operator, Report, documents_of, measure, validate
+from ..storage import documents, secrets
+from ..storage.documents import Extracted
+
+FILE_SECONDS = 10.0
+DOCUMENT_SECONDS = 20.0
+MOST_TEXT_BYTES = 64_000_000
+"""Of the new documents in one request. A small PDF can unpack to a long text."""
+
+_PLACES = 3
+_WORKERS = Workers("files to check", places=_PLACES, megabytes=512)
+
+
+@dataclass
+class Checked:
+    report: Report
+    is_oversize: bool = False
+    """Whether the file is too large even to keep as a draft."""
+    new_documents: dict[str, Extracted] = field(default_factory=dict)
+    """Those that the workspace does not hold yet, by hash."""
+
+
+class Checker:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._settings = settings
+        # A file is admitted whole, so that none is refused halfway. It has more places than the workers do, so that
+        # files take turns at them between documents.
+        self._shares = Shares("files to check", places=4 * _PLACES, each=1, most_waiting=64)
+
+    async def check(self, workspace: str, file: WorkspaceFile) -> Checked:
+        """Validates a file, and leaves it as it would be stored: with its documents by hash."""
+        async with self._shares.place(workspace):
+            return await self._check(workspace, file)
+
+    async def review(self, workspace: str, file: WorkspaceFile, language_code: str) -> ReviewFileResponse:
+        agents: list[AgentReview] = []
+        async with self._shares.place(workspace):
+            try:
+                agents = await _WORKERS.run(workspace, FILE_SECONDS, review, file, language_code)
+            except OverLimit as why:
+                report = _too_costly(why)
+            else:
+                report = (await self._check(workspace, file)).report
+        return ReviewFileResponse(agents=agents, faults=report.faults, warnings=report.warnings)
+
+    async def _check(self, workspace: str, file: WorkspaceFile) -> Checked:
+        try:
+            faults, hashes = await _WORKERS.run(workspace, FILE_SECONDS, measure, file)
+        except OverLimit as why:
+            return Checked(_too_costly(why), is_oversize=True)
+        if faults:
+            return Checked(Report(faults), is_oversize=True)
+        held = await documents.held(self._database, workspace, hashes)
+        sent = _take_out(file, hashes)
+        new, unreadable = await _extract(workspace, {sha256: sent[sha256] for sha256 in sent if sha256 not in held})
+        operator = Operator(
+            workspace=workspace,
+            settings=self._settings,
+            secrets=await secrets.names(self._database, workspace),
+            documents=held | new.keys(),
+            unreadable=unreadable,
+        )
+        try:
+            report = await _WORKERS.run(workspace, FILE_SECONDS, validate, file, operator)
+        except OverLimit as why:
+            report = _too_costly(why)
+        return Checked(report, new_documents=new)
+
+
+def _take_out(file: WorkspaceFile, hashes: list[str]) -> dict[str, tuple[str, bytes]]:
+    """Swaps each document's content for its hash. Gives the paths and contents, by hash."""
+    sent = {}
+    for document, sha256 in zip(documents_of(file), hashes, strict=True):
+        if content := document.content:
+            sent[sha256] = document.path, content
+            document.sha256 = sha256
+            document.ClearField("content")
+    return sent
+
+
+async def _extract(workspace: str, sent: dict[str, tuple[str, bytes]]) -> tuple[dict[str, Extracted], dict[str, str]]:
+    """The documents that give text, and why each of the others does not."""
+    extracted, unreadable, room = {}, {}, MOST_TEXT_BYTES
+    for sha256, (path, content) in sent.items():
+        try:
+            if room >= 0:
+                texts = await _WORKERS.run(workspace, DOCUMENT_SECONDS, extract_pages, path, content)
+                pages = ReadDocumentResponse(pages=texts).SerializeToString()
+                room -= len(pages)
+            if room < 0:
+                raise Unreadable(f"is past the limit of {MOST_TEXT_BYTES:,} bytes of new text; add it in a later step")
+        except Unreadable as why:
+            unreadable[sha256] = str(why)
+        except OverLimit as why:
+            unreadable[sha256] = f"{why}; split it, or give its text as a .txt file"
+        else:
+            extracted[sha256] = Extracted(content, pages)
+    return extracted, unreadable
+
+
+def _too_costly(why: OverLimit) -> Report:
+    return Report([Finding(message=f"checking the file {why}; make it or its schemas smaller")])
