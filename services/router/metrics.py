@@ -9,6 +9,7 @@ from ..runtime.telemetry import SECONDS_BUCKETS
 TURN_SECONDS = Histogram("repasse_turn_seconds", "Time from a turn's claim to its release", buckets=SECONDS_BUCKETS)
 RESTARTS = Counter("repasse_turn_restarts", "Turns taken over after their lease expired")
 IN_FLIGHT = Gauge("repasse_turns_in_flight", "Turns that this replica is running")
+WAITING = Gauge("repasse_turns_waiting", "Turns that wait for a provider that is down, across all replicas")
 UNANSWERED = Gauge("repasse_unanswered_messages", "Messages with no outcome yet, across all replicas")
 OUTBOX_AGE = Gauge("repasse_outbox_age_seconds", "Age of the oldest unacknowledged delivery, across all replicas")
 _CORRECTIONS = Counter("repasse_corrections", "Times that a routing-only agent was asked again")

@@ -18,6 +18,7 @@ from .api.rpcs import Rpcs
 from .replica.backlog import Backlog
 from .replica.executor import executor_over
 from .replica.leases import Leases
+from .replica.outages import Outages
 from .replica.outbox import Outbox
 from .replica.scheduler import Scheduler
 from .replica.upkeep import Upkeep
@@ -37,7 +38,8 @@ _PREVIEW_RETRY_SECONDS = 2
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     async with open_database(settings, "router", MIGRATIONS) as database:
         leases, waiters, outbox = Leases(database, settings.lease_seconds), Waiters(database), Outbox(database)
-        worker = Worker(settings, database, peers, leases, waiters, outbox)
+        outages = Outages(database)
+        worker = Worker(settings, database, peers, leases, waiters, outbox, outages)
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
         backlog = Backlog(database, settings.max_unanswered_messages)
         intake = Intake(database, peers, backlog, scheduler, worker)
@@ -45,6 +47,9 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         rpcs = Rpcs(database, peers, executor, intake, scheduler, leases, waiters, outbox)
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
+
+        async def resume_waiting_turns() -> None:
+            await outages.resume_some(scheduler.wake)
 
         async def drain() -> None:
             await scheduler.drain(settings.shutdown_seconds)
@@ -56,6 +61,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         chores = [
             asyncio.create_task(repeat(scheduler.poll, _POLL_SECONDS)),
             asyncio.create_task(repeat(waiters.poll, _POLL_SECONDS)),
+            asyncio.create_task(repeat(resume_waiting_turns, _RENEW_SECONDS)),
             asyncio.create_task(repeat(peers.recheck, _RENEW_SECONDS)),
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),

@@ -35,6 +35,8 @@ class RepasseError(Exception):
         """Each faulty field's path, with what is wrong."""
         self.retry_after = retry_after
         """Seconds to wait before trying again."""
+        self.from_a_service = True
+        """False for what the transport reports, such as a lost connection or a deadline."""
 
     def to_status(self) -> grpc.Status:
         message = self.message[:_MOST_MESSAGE_CHARS]
@@ -125,9 +127,11 @@ def from_rpc_error(error: grpc.aio.AioRpcError) -> RepasseError:
                 detail.Unpack(known)
     # With no ErrorInfo, these come from the transport, as when a connection is cut, and not from a service.
     cut = not info.reason and error.code() in (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN)
-    return (Unavailable if cut else _BY_CODE.get(error.code(), RepasseError))(
+    found = (Unavailable if cut else _BY_CODE.get(error.code(), RepasseError))(
         error.details() or error.code().name,
         reason=info.reason,
         violations=[(fault.field, fault.description) for fault in faults.field_violations],
         retry_after=retry.retry_delay.ToTimedelta().total_seconds() if retry.HasField("retry_delay") else None,
     )
+    found.from_a_service = bool(info.reason)
+    return found

@@ -15,7 +15,7 @@ from ...team.agents import root_of
 from ...team.stages import funnel_named, stage_names
 from ..rules.context import Executor
 from ..rules.member import Member
-from ..rules.prompts import introduce, set_model
+from ..rules.prompts import introduce, set_models
 from ..rules.trail import Trail
 
 GUIDANCE_CHARS = 10_000
@@ -55,7 +55,7 @@ async def draft_instruction(
         allowance=_MODEL_CALLS,
         timeout=duration(_TIMEOUT_SECONDS),
     )
-    set_model(run, model, file)
+    set_models(run, model, () if request.model else member.fallback_models, file)
     trail = Trail()
     outcome = await executor(run, trail.add)
     if not outcome.text:

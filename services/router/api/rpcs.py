@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import Contact, GetContactRequest
@@ -11,6 +11,7 @@ from repasse.v1.turn_pb2 import TrailStep, Turn
 from ...runtime.database import Database
 from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
+from ...runtime.shares import Shares
 from ...runtime.times import SECOND
 from ..replica.leases import Leases
 from ..replica.outbox import Outbox
@@ -33,6 +34,9 @@ class Rpcs:
     leases: Leases
     waiters: Waiters
     outbox: Outbox
+    trials: Shares = field(
+        default_factory=lambda: Shares("calls of Route and DraftInstruction", places=128, each=32, most_waiting=1_000)
+    )
 
     async def SendMessage(self, request: pb.SendMessageRequest) -> pb.SendMessageResponse:
         (turn,) = [event async for event in await self._send(request, steps=False)]
@@ -96,10 +100,12 @@ class Rpcs:
         return await reading.list_messages(self.database, request)
 
     async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
-        return await previews.route(self.peers, self.executor, request)
+        async with self.trials.place(request.workspace):
+            return await previews.route(self.peers, self.executor, request)
 
     async def DraftInstruction(self, request: pb.DraftInstructionRequest) -> pb.DraftInstructionResponse:
-        return await drafting.draft_instruction(self.peers, self.executor, request)
+        async with self.trials.place(request.workspace):
+            return await drafting.draft_instruction(self.peers, self.executor, request)
 
     async def ExportContact(self, request: pb.ExportContactRequest) -> AsyncIterator[pb.ExportContactResponse]:
         async for record in personal_data.export(
@@ -128,9 +134,9 @@ class Rpcs:
         """Does at once what polling would do a moment later."""
         for state in changed:
             self.leases.fence_moved(state.id, state.fence)
-            if state.turn_id is None and state.due_at is not None:
+            if state.due_at is not None and (state.turn_id is None or state.due_at <= state.now):
                 self.scheduler.wake(state.workspace, state.id, (state.due_at - state.now) / SECOND)
 
     async def _contact(self, request: pb.ExportContactRequest | pb.EraseContactRequest) -> Contact:
-        who = {field: getattr(request, field)} if (field := request.WhichOneof("who")) else {}
+        who = {name: getattr(request, name)} if (name := request.WhichOneof("who")) else {}
         return (await self.peers.crm.GetContact(GetContactRequest(workspace=request.workspace, **who))).contact

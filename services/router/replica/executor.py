@@ -13,17 +13,31 @@ from ..rules.context import Executor
 
 # The executor enforces the run's timeout. Silence beyond it means that the executor itself is stuck.
 _MARGIN_SECONDS = 10
+MOST_DEATHS = 5
+
+
+class RunKeepsDying(Exception):
+    """The run itself is the likely cause, so trying it on would take down one executor after another."""
 
 
 def executor_over(peers: Peers, retry_seconds: float) -> Executor:
     async def run(request: RunRequest, record: Callable[[TrailStep], None]) -> Outcome:
+        deaths = 0
+
         async def once() -> Outcome:
-            outcome = None
-            async for event in peers.executor.Run(request, timeout=seconds_in(request.timeout) + _MARGIN_SECONDS):
-                for step in event.steps:
-                    record(step)
-                if event.HasField("outcome"):
-                    outcome = event.outcome
+            nonlocal deaths
+            outcome, started = None, False
+            try:
+                async for event in peers.executor.Run(request, timeout=seconds_in(request.timeout) + _MARGIN_SECONDS):
+                    started = True
+                    for step in event.steps:
+                        record(step)
+                    if event.HasField("outcome"):
+                        outcome = event.outcome
+            except Unavailable as error:
+                if (deaths := deaths + (started and not error.from_a_service)) >= MOST_DEATHS:
+                    raise RunKeepsDying(f"{MOST_DEATHS} executors stopped while running {request.agent_path}") from None
+                raise
             if outcome is None:
                 raise Unavailable("the executor stopped in the middle of a run")
             return outcome

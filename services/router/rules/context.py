@@ -55,6 +55,8 @@ class Context:
     may_exit_loop: bool = False
     tentative: bool = False
     """The work may be thrown away, so it must not call an outside tool."""
+    may_wait: bool = False
+    """If this work fails for an outage, the turn waits for the provider and tries again."""
 
     def told(self, tag: str, text: str) -> "Context":
         return replace(self, notes=(*self.notes, f"<{tag}>\n{text}\n</{tag}>"))

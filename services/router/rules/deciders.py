@@ -54,6 +54,15 @@ async def who_would_answer(context: Context) -> Choice | pb.TurnError:
     return choice
 
 
+def was_reached_by_stage(path: str, member: Member, facts: TurnFacts) -> bool:
+    """Whether the way from a member down to a path goes through an agent that owns the deal's stage."""
+    owner = _by_stage(member, facts)
+    on_the_way = [child for child in member.children() if child.holds(path)]
+    return any(
+        (owner and owner.child.path == child.path) or was_reached_by_stage(path, child, facts) for child in on_the_way
+    )
+
+
 def _by_stage(member: Member, facts: TurnFacts) -> Choice | None:
     owner = owner_of(facts.stage, ((child, child.act_when.stages) for child in member.agent.sub_agents))
     return None if owner is None else Choice(member.below(owner), pb.TRANSFER_REASON_STAGE, facts.stage)
@@ -83,7 +92,7 @@ async def by_routing_model(member: Member, context: Context) -> Choice:
     attempt = Attempt(member)
     names = ", ".join(child.name for child in agents.offered_children(member.agent))
     reserved = max(map(agents.calls_to_finish, member.agent.sub_agents))
-    context = context.limited_to(max(1, context.budget.left - reserved))
+    context = replace(context, may_wait=False).limited_to(max(1, context.budget.left - reserved))
     reason, corrections = pb.TRANSFER_REASON_MODEL, agents.corrections(member.agent)
     while (outcome := await attempt.ask(context)).HasField("no_transfer") and corrections:
         context.trail.remark(member, pb.REMARK_KIND_CORRECTION, outcome.no_transfer)

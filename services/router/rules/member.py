@@ -1,5 +1,6 @@
 """An agent as a member of its team: with its path, and the model that it inherits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from repasse.v1.workspace_pb2 import Agent
@@ -13,13 +14,16 @@ class Member:
     path: str
     model: str
     """Its own, or else its nearest ancestor's."""
+    fallback_models: Sequence[str] = ()
+    """Its own, or else those that come with the model that it inherits."""
 
     @classmethod
     def of_root(cls, root: Agent) -> "Member":
-        return cls(root, root.name, root.model)
+        return cls(root, root.name, root.model, root.fallback_models)
 
     def below(self, child: Agent) -> "Member":
-        return Member(child, f"{self.path}/{child.name}", child.model or self.model)
+        fallback_models = child.fallback_models if child.model or child.fallback_models else self.fallback_models
+        return Member(child, f"{self.path}/{child.name}", child.model or self.model, fallback_models)
 
     def child(self, name: str) -> "Member":
         child = child_named(self.agent, name)

@@ -1,6 +1,7 @@
 """What an LLM agent's model is told, and which tools it gets."""
 
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -47,8 +48,9 @@ def run_request(member: Member, context: Context) -> RunRequest:
         routing_only=agents.is_routing_only(agent),
         stage=facts.stage,
         tentative=context.tentative,
+        may_wait=context.may_wait,
     )
-    set_model(request, member.model, facts.file)
+    set_models(request, member.model, member.fallback_models, facts.file)
     for child in offered:
         task = child.mode == pb.AGENT_MODE_TASK
         request.targets.add(name=child.name, task=task, brief_schema=child.input_schema if task else "")
@@ -63,12 +65,18 @@ def run_request(member: Member, context: Context) -> RunRequest:
     return request
 
 
-def set_model(request: RunRequest, model: str, file: pb.WorkspaceFile) -> None:
+def set_models(request: RunRequest, model: str, fallback_models: Sequence[str], file: pb.WorkspaceFile) -> None:
     request.model = model
+    if script := _script_of(model, file):
+        request.script.CopyFrom(script)
+    for fallback in fallback_models:
+        request.fallback_models.add(model=fallback, script=_script_of(fallback, file))
+
+
+def _script_of(model: str, file: pb.WorkspaceFile) -> pb.Script | None:
     provider, _, name = model.partition("/")
-    for script in file.scripts if provider.lower() == SCRIPTED else ():
-        if fold(script.name) == fold(name):
-            request.script.CopyFrom(script)
+    scripts = file.scripts if provider.lower() == SCRIPTED else ()
+    return next((script for script in scripts if fold(script.name) == fold(name)), None)
 
 
 def fill(template: str, member: Member, context: Context) -> str:

@@ -46,5 +46,5 @@ def would_recur(result: Result, calls_made: int) -> bool:
     return isinstance(result, TurnError) and not calls_made and result.reason != FAILURE_REASON_TIMEOUT
 
 
-def failure(member: Member, reason: FailureReason.ValueType, message: str) -> TurnError:
-    return TurnError(reason=reason, message=message, agent_path=member.path)
+def failure(member: Member, reason: FailureReason.ValueType, message: str, *, passing: bool = False) -> TurnError:
+    return TurnError(reason=reason, message=message, agent_path=member.path, passing=passing)

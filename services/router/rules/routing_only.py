@@ -4,7 +4,7 @@ from repasse.v1 import turn_pb2 as pb
 
 from ...team.agents import calls_to_finish
 from .context import Context, RunChild
-from .deciders import Choice, decide
+from .deciders import Choice, decide, was_reached_by_stage
 from .member import Member
 from .results import Result
 from .speculation import guessing
@@ -21,11 +21,10 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
         spare = context.budget.left - (0 if choice.child.path == fallback.path else calls_to_finish(fallback.agent))
         allowed = max(spare, calls_to_finish(choice.child.agent))
         result = await run_child(choice.child, context.briefed(choice.brief).limited_to(allowed))
-    if (
-        isinstance(result, pb.TurnError)
-        and not fallback.holds(result.agent_path)
-        and choice.child.path != fallback.path
-    ):
-        context.trail.transfer(member, fallback, pb.TRANSFER_REASON_FALLBACK, f"{choice.child.agent.name} failed")
-        result = await run_child(fallback, context)
-    return result
+    if not isinstance(result, pb.TurnError) or fallback.holds(result.agent_path) or choice.child.path == fallback.path:
+        return result
+    # An outage changes no persona: the contact waits for the agent whose stage it is.
+    if result.passing and context.may_wait and was_reached_by_stage(result.agent_path, member, context.facts):
+        return result
+    context.trail.transfer(member, fallback, pb.TRANSFER_REASON_FALLBACK, f"{choice.child.agent.name} failed")
+    return await run_child(fallback, context)

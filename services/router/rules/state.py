@@ -7,7 +7,8 @@ to `answered_through` have an outcome. A turn takes those from there up to `turn
 import time
 from dataclasses import dataclass, field
 
-from repasse.v1.router_pb2 import PAUSE_REASON_UNSPECIFIED, PauseReason
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PAUSE_REASON_UNSPECIFIED, PauseReason
 
 from ...runtime.times import SECOND
 
@@ -51,6 +52,12 @@ class State:
     turn_claims: int
     ending: bytes | None
     """The turn's outcome, from its commit until its CRM changes are applied."""
+    awaited_model: str | None
+    """The model that the turn found to be down."""
+    parked_at: int | None
+    """Since when no replica holds the turn, because it waits for that model."""
+    progress: bytes | None
+    """What the turn did before it waited."""
 
     follow_up_at: int | None
     followed_up_move: int
@@ -70,6 +77,11 @@ class State:
     def is_idle(self) -> bool:
         """Whether a message that came now would have a turn to itself, at once."""
         return not (self.turn_id or self.pending or self.paused)
+
+    @property
+    def replies_are_withdrawn(self) -> bool:
+        """Whether a person has taken over since the turn's commit, even if they have handed back."""
+        return self.ending is not None and Ending.FromString(self.ending).withdrawn
 
     @property
     def due_at(self) -> int | None:
@@ -138,6 +150,7 @@ class State:
     def start_turn(self, turn_id: str, version: int, sequences: list[int]) -> None:
         """Fixes a turn's id, version and messages. With no messages, it is a follow-up."""
         self.turn_id, self.turn_version, self.turn_claims = turn_id, version, 0
+        self.awaited_model = self.parked_at = self.progress = None
         self.turn_follows_up = not sequences
         self.turn_through = sequences[-1] if sequences else self.tick()
         self.follow_up_at = None
@@ -147,7 +160,17 @@ class State:
     def claim(self, lease: int) -> None:
         self.fence += 1
         self.turn_claims += 1
-        self.lease_until = self.now + lease
+        self.lease_until, self.parked_at = self.now + lease, None
+
+    def park(self, model: str, until: int, progress: bytes) -> None:
+        """Lets go of the turn, which waits for a model. Waiting uses up none of its leases."""
+        self.fence += 1
+        self.awaited_model, self.progress, self.turn_claims = model, progress, 0
+        self.parked_at, self.lease_until = self.now, until
+
+    def end_wait(self) -> None:
+        if self.turn_id and self.parked_at:
+            self.parked_at, self.lease_until = None, self.now
 
     def mark_answered(self, through: int, messages: int) -> None:
         self.answered_through = through
@@ -158,6 +181,7 @@ class State:
     def end_turn(self) -> None:
         self.fence += 1
         self.turn_id, self.ending, self.turn_follows_up = None, None, False
+        self.awaited_model = self.parked_at = self.progress = None
 
     def discard_uncommitted_turn(self) -> None:
         """A committed turn goes on: its CRM changes must still be applied."""
@@ -168,6 +192,9 @@ class State:
         self.pause_reason = reason
         self.follow_up_at = None
         self.discard_uncommitted_turn()
+        if reason == PAUSE_REASON_OPERATOR and self.ending is not None and not self.replies_are_withdrawn:
+            # Serialised messages merge when they are joined.
+            self.ending += Ending(withdrawn=True).SerializeToString()
 
     def resume(self) -> None:
         if self.paused:

@@ -17,12 +17,15 @@ from ...team import limits
 from .member import Member
 
 TRAIL_BYTES = 1_000_000
+CANCELLED = "cancelled"
 
 
 class Trail:
     def __init__(self, watch: Callable[[TrailStep], None] | None = None, room: float = TRAIL_BYTES) -> None:
         self.steps: list[TrailStep] = []
         self._calls: list[ModelCall] = []
+        self.unlisted_calls = 0
+        """Requests that failed while the turn waited for a provider, which count and have no step."""
         self._watch, self._room = watch, room
 
     def add(self, step: TrailStep) -> None:
@@ -46,10 +49,16 @@ class Trail:
         remark = Remark(kind=kind, detail=detail[: limits.TRAIL_TEXT])
         self.add(TrailStep(agent=member.agent.name, agent_path=member.path, remark=remark))
 
+    @property
+    def model_down(self) -> str | None:
+        """The model of the last request that was not cancelled, if that request met an outage."""
+        last = next((call for call in reversed(self._calls) if call.error != CANCELLED), None)
+        return last.model if last is not None and last.passing else None
+
     def usage(self) -> Usage:
         calls = self._calls
         return Usage(
-            model_calls=len(calls),
+            model_calls=len(calls) + self.unlisted_calls,
             input_tokens=sum(call.input_tokens for call in calls),
             output_tokens=sum(call.output_tokens for call in calls),
             cached_input_tokens=sum(call.cached_input_tokens for call in calls),

@@ -38,7 +38,9 @@ async def run_team(context: Context) -> Answer | pb.TurnError:
 
 
 async def _run_child(parent: Member, child: Member, context: Context) -> Result:
-    result = await _run_with_retries(child, context)
+    # A failure that `on_error` takes over never reaches the turn, so nothing would wait for this child's provider.
+    handled = child.agent.on_error in (workspace_pb2.ON_ERROR_CONTINUE, workspace_pb2.ON_ERROR_FALLBACK)
+    result = await _run_with_retries(child, replace(context, may_wait=False) if handled else context)
     if isinstance(result, pb.TurnError) and child.agent.on_error == workspace_pb2.ON_ERROR_FALLBACK:
         sibling = parent.child(child.agent.fallback_agent)
         context.trail.transfer(parent, sibling, pb.TRANSFER_REASON_FALLBACK, f"{child.agent.name} failed")
@@ -78,7 +80,8 @@ async def _attempt(member: Member, context: Context) -> Result:
         async with asyncio.timeout(seconds):
             return await _WORKFLOWS[agent.type](member, context, run_child)
     except TimeoutError:
-        return failure(member, pb.FAILURE_REASON_TIMEOUT, f"the workflow did not finish within {seconds:g}s")
+        why = f"the workflow did not finish within {seconds:g}s"
+        return failure(member, pb.FAILURE_REASON_TIMEOUT, why, passing=context.trail.model_down is not None)
 
 
 def _check_input(member: Member, context: Context) -> pb.TurnError | None:

@@ -11,7 +11,9 @@ from ...runtime.database import Database, NewRow, Queries
 from ...runtime.ids import new_id
 from ...runtime.workspaces import home_of
 from .. import metrics
+from ..rules.progress import add_cost, progress_of
 from ..rules.state import State
+from ..rules.trail import Trail
 from . import conversations, deliveries, messages, turns
 
 Value = TypeVar("Value")
@@ -52,10 +54,14 @@ class Change:
 
     def pause(self, reason: PauseReason.ValueType) -> None:
         """Stops the AI, and gives every waiting message the outcome `PAUSED`."""
-        state = self.state
+        state, turn = self.state, Turn(id=new_id("turn"), status=TURN_STATUS_PAUSED)
+        if state.turn_id and state.ending is None:
+            # The turn under way ends as this one. Whichever replica is running it adds what it has cost.
+            add_cost(progress_of(state.turn_id, state.progress), trail := Trail(), with_runs=True)
+            turn.MergeFrom(Turn(id=state.turn_id, trail=trail.steps, usage=trail.usage() if state.progress else None))
         state.pause(reason)
         if state.pending:
-            self.add_turn(Turn(id=new_id("turn"), status=TURN_STATUS_PAUSED), state.answered_through, state.clock)
+            self.add_turn(turn, state.answered_through, state.clock)
             state.mark_answered(state.clock, state.pending)
 
     async def write(self, queries: Queries) -> bool:

@@ -1,6 +1,6 @@
 """The outbox's rows. A delivery stays until it is acknowledged or withdrawn."""
 
-from sqlalchemy import BigInteger, Text, bindparam, delete, exists, func, literal_column, or_, select, update
+from sqlalchemy import BigInteger, ColumnElement, Update, bindparam, delete, func, select, update
 
 from repasse.v1.router_pb2 import Delivery
 
@@ -11,23 +11,27 @@ from .tables import deliveries
 c = deliveries.c
 _older = deliveries.alias("older").c
 _OWN = c.workspace == bindparam("workspace")
-_CHANNEL = bindparam("channel", type_=Text)
+_OLDEST = select(func.min(_older.sequence)).where(_older.conversation_id == c.conversation_id).scalar_subquery()
 
-_ON_OFFER = (
-    select(c.id)
-    .where(_OWN, c.offer_at <= NOW, or_(literal_column("''") == _CHANNEL, c.channel == _CHANNEL))
-    .where(~exists().where(_older.conversation_id == c.conversation_id, _older.sequence < c.sequence))
-    .order_by(c.offer_at)
-    .limit(bindparam("most"))
-    .with_for_update(skip_locked=True)
-    .cte("on_offer")
-)
-_OFFER = (
-    update(deliveries)
-    .where(c.id.in_(select(_ON_OFFER.c.id)))
-    .values(offer_at=NOW + bindparam("deadline", type_=BigInteger), offers=c.offers + 1)
-    .returning(c.body, c.offers)
-)
+
+def _offer(*conditions: ColumnElement[bool]) -> Update:
+    on_offer = (
+        select(c.id)
+        .where(_OWN, c.offer_at <= NOW, c.sequence == _OLDEST, *conditions)
+        .order_by(c.offer_at)
+        .limit(bindparam("most"))
+        .with_for_update(skip_locked=True)
+        .cte("on_offer")
+    )
+    return (
+        update(deliveries)
+        .where(c.id.in_(select(on_offer.c.id)))
+        .values(offer_at=NOW + bindparam("deadline", type_=BigInteger), offers=c.offers + 1)
+        .returning(c.body, c.offers)
+    )
+
+
+_OFFER_ANY, _OFFER_OF_CHANNEL = _offer(), _offer(c.channel == bindparam("on_channel"))
 _HELD = select(c.id).where(among(c.id, "ids"), c.offer_at > NOW)
 _ACKNOWLEDGE = delete(deliveries).where(_OWN, among(c.id, "ids"))
 _IN_CONVERSATION = c.conversation_id == bindparam("conversation_id")
@@ -55,7 +59,8 @@ def new_row(state: State, delivery: Delivery, *, from_agent: bool) -> NewRow:
 async def offer(queries: Queries, workspace: str, channel: str, deadline: int, most: int) -> list[Delivery]:
     """Takes conversations' oldest deliveries off offer until the deadline."""
     offered = []
-    for row in await queries.rows(_OFFER, workspace=workspace, channel=channel, deadline=deadline, most=most):
+    statement, of_channel = (_OFFER_OF_CHANNEL, {"on_channel": channel}) if channel else (_OFFER_ANY, {})
+    for row in await queries.rows(statement, workspace=workspace, deadline=deadline, most=most, **of_channel):
         offered.append(Delivery.FromString(row["body"]))
         offered[-1].attempt = row["offers"]
     return offered

@@ -22,6 +22,7 @@ _AFTER = _OLDEST_FIRST.where(tuple_(c.place, c.sequence) > _FROM)
 _BEFORE = _NEWEST_FIRST.where(tuple_(c.place, c.sequence) < _FROM)
 _UNANSWERED = (c.author == AUTHOR_CONTACT) & (c.place > bindparam("answered_through"))
 _PENDING = _OLDEST_FIRST.add_columns(c.address, c.to_outbox).where(_UNANSWERED, c.place <= bindparam("through"))
+_AWAITED = _OLDEST_FIRST.where(_UNANSWERED, ~c.to_outbox).with_only_columns(c.id)
 _HISTORY = _NEWEST_FIRST.where(~_UNANSWERED, ~c.withdrawn, c.place <= bindparam("through"))
 _REQUEST = (
     select(c.conversation_id, c.sequence, c.author, c.fingerprint, c.body, conversations.c.agent_id)
@@ -104,6 +105,11 @@ async def pending(queries: Queries, state: State, through: int, most: int) -> li
         _PENDING, conversation_id=state.id, answered_through=state.answered_through, through=through, most=most
     )
     return [Pending(_message(row), row["sequence"], row["address"], bool(row["to_outbox"])) for row in rows]
+
+
+async def any_awaited(queries: Queries, state: State) -> bool:
+    """Whether a call waits for the outcome of one of the conversation's messages."""
+    return bool(await queries.row(_AWAITED, conversation_id=state.id, answered_through=state.answered_through, most=1))
 
 
 async def history(queries: Queries, family: list[State], through: int, most: int) -> list[Message]:

@@ -37,6 +37,9 @@ conversations = Table(
     Column("turn_id", Text),
     _flag("turn_follows_up"),
     Column("ending", LargeBinary),
+    Column("awaited_model", Text),
+    Column("parked_at", BigInteger),
+    Column("progress", LargeBinary),
     Column("follow_up_at", BigInteger),
     *map(_number, ("followed_up_move", "cap_since", "cap_turns")),
     Column("due_at", BigInteger),
@@ -49,6 +52,9 @@ conversations = Table(
     _partial("router_conversations_paused", "workspace", "last_message_at", "id", where="pause_reason > 0"),
     _partial("router_conversations_due", "due_at", where="due_at IS NOT NULL"),
     _partial("router_conversations_pending", "workspace", where="pending > 0"),
+    _partial(
+        "router_conversations_awaiting", "workspace", "awaited_model", "parked_at", where="awaited_model IS NOT NULL"
+    ),
     _partial("router_conversations_merged", "continued_in", where="continued_in IS NOT NULL"),
 )
 
@@ -92,6 +98,8 @@ deliveries = Table(
     Column("body", LargeBinary, nullable=False),
     Index("router_deliveries_order", "conversation_id", "sequence", unique=True),
     Index("router_deliveries_offer", "workspace", "offer_at"),
+    Index("router_deliveries_channel", "workspace", "channel", "offer_at"),
+    Index("router_deliveries_age", "sequence"),
 )
 
 workspaces = Table(

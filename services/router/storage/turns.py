@@ -2,10 +2,11 @@
 
 from sqlalchemy import BigInteger, bindparam, delete, select, update
 
-from repasse.v1.turn_pb2 import Turn
+from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 
 from ...runtime.database import NOW, NewRow, Queries, Row, among
 from ..rules.state import State
+from ..rules.trail import Trail
 from .tables import turns
 
 c = turns.c
@@ -25,6 +26,7 @@ _EXPIRED = (
     .limit(_EXPIRY_BATCH)
 )
 _EXPIRE = update(turns).where(c.id.in_(_EXPIRED)).values(trail=None).returning(c.id)
+_SET = update(turns).where(c.id == bindparam("id"))
 _DELETE = delete(turns).where(among(c.conversation_id, "ids"))
 
 
@@ -45,6 +47,16 @@ def new_row(state: State, turn: Turn, after: int, through: int) -> NewRow:
     turn.end_time.FromMicroseconds(state.now)
     own = {"id": turn.id, "workspace": state.workspace, "conversation_id": state.id}
     return turns, {**own, "after": after, "through": through, "ended_at": state.now, **_columns(turn)}
+
+
+async def note_cost(queries: Queries, workspace: str, id_: str, trail: Trail) -> None:
+    """Gives a turn that a pause cut short the trail and the usage of its work."""
+    turn = await get(queries, workspace, id_)
+    if turn is not None and turn.status == TURN_STATUS_PAUSED and not turn.version:
+        turn.ClearField("trail")
+        turn.trail.extend(trail.steps)
+        turn.usage.CopyFrom(trail.usage())
+        await queries.run(_SET, id=id_, **_columns(turn))
 
 
 async def get(queries: Queries, workspace: str, id_: str) -> Turn | None:

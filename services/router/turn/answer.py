@@ -7,36 +7,36 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from repasse.internal.v1.crm_pb2 import ContactRecord, CrmChange, GetStandingRequest
-from repasse.internal.v1.router_pb2 import Ending
+from repasse.internal.v1.router_pb2 import Ending, Progress
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor
-from repasse.v1.router_pb2 import NOTICE_KIND_WINDOW_CLOSED, Message
+from repasse.v1.router_pb2 import NOTICE_KIND_WINDOW_CLOSED, Message, Notice
 from repasse.v1.workspace_pb2 import Agent, FollowUp, WorkspaceFile
 
 from ...runtime.database import Database
 from ...runtime.errors import NotFound, Unavailable
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
+from ...runtime.times import SECOND
 from ...team import agents
 from ...team.agents import find_root
 from ...team.folding import fold
-from ..replica.executor import executor_over
+from ..replica.executor import RunKeepsDying, executor_over
 from ..rules.context import Budget, Context
 from ..rules.facts import TurnFacts
 from ..rules.follow_ups import next_follow_up, window_is_closed
 from ..rules.member import Member
+from ..rules.progress import Replay, add_cost, progress_of
 from ..rules.prompts import fill
 from ..rules.results import Answer
 from ..rules.state import State
 from ..rules.trail import Trail
 from ..rules.walk import run_team
 from ..storage import conversations, messages
-from .claim import Claim
+from .claim import MOST_EXPIRED_LEASES, Claim
 from .ending import ending_of
 
 log = logging.getLogger(__name__)
-
-MOST_EXPIRED_LEASES = 10
 
 
 @dataclass(frozen=True)
@@ -46,28 +46,39 @@ class NotDue:
     until: int | None
 
 
+@dataclass(frozen=True)
+class Outage:
+    """The turn met only a provider's outage, and waits for it to pass."""
+
+    model: str
+    until: int
+    progress: bytes
+
+
 class Answers:
     def __init__(self, database: Database, peers: Peers, retry_seconds: float) -> None:
         self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
         self._executor = executor_over(peers, retry_seconds)
 
-    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Ending | NotDue:
+    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Ending | NotDue | Outage:
         state = claim.state
         root = find_root(file, state.agent_id)
+        progress = progress_of(claim.turn_id, state.progress)
+        add_cost(progress, trail)
         if root is None:
             reason, why = pb.FAILURE_REASON_CONFIGURATION, f"the root agent {state.agent_id!r} has been removed"
         elif state.turn_claims > MOST_EXPIRED_LEASES:
             reason, why = pb.FAILURE_REASON_ABANDONED, f"{MOST_EXPIRED_LEASES} leases expired on this turn"
         else:
             try:
-                return await self._write(claim, file, root, trail)
+                return await self._write(claim, file, root, trail, progress)
+            except RunKeepsDying as error:
+                reason, why = pb.FAILURE_REASON_ABANDONED, str(error)
             except Unavailable as error:
-                if state.turn_follows_up:
-                    raise  # Nobody is waiting for it, so it is tried again for as long as it takes.
-                reason, why = (
-                    pb.FAILURE_REASON_UNAVAILABLE,
-                    f"unreachable for {self._retry_seconds:g}s: {error.message}",
-                )
+                if state.turn_follows_up and state.now < _last_moment(claim, root):
+                    raise  # Nobody is waiting for it, so it is tried again.
+                reason = pb.FAILURE_REASON_UNAVAILABLE
+                why = f"unreachable for {self._retry_seconds:g}s: {error.message}"
             except Exception as error:
                 if isinstance(error, NotFound) and error.reason == "CONTACT_NOT_FOUND":
                     raise
@@ -75,10 +86,15 @@ class Answers:
                 reason, why = pb.FAILURE_REASON_INTERNAL, "Repasse met a fault of its own; the router's log has it"
         return ending_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
 
-    async def _write(self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail) -> Ending | NotDue:
+    async def _write(
+        self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail, progress: Progress
+    ) -> Ending | NotDue | Outage:
         state, member = claim.state, Member.of_root(root)
         if claim.restarted:
             trail.remark(member, pb.REMARK_KIND_RESTART)
+        if state.awaited_model:
+            detail = f"{state.awaited_model} was down, and {progress.failed_calls} requests to it failed"
+            trail.remark(member, pb.REMARK_KIND_WAITED, detail)
         record, history = await while_unavailable(partial(self._look_up, claim, root), self._retry_seconds)
         facts = TurnFacts(
             workspace=state.workspace,
@@ -91,16 +107,28 @@ class Answers:
             address=claim.pending[-1].address if claim.pending else state.address,
             variables={**root.variables, **json.loads(state.variables or "{}")},
         )
+        replay, until = Replay(self._executor, progress), _last_moment(claim, root)
         budget, outputs = Budget(agents.max_model_calls(root)), json.loads(state.outputs or "{}")
-        context = Context(facts, self._executor, trail, budget, outputs)
+        context = Context(facts, replay, trail, budget, outputs, may_wait=not claim.awaited and state.now < until)
+
+        notices: list[Notice] = []
         if claim.pending or record is None:
-            return ending_of(claim, root, await run_team(context), trail, record)
-        rule, due = next_follow_up(file, root, record, state) or (None, None)
-        if rule is None or due != state.now:
-            return NotDue(due)
-        if await self._wrote_on_another_channel(state, record):
-            return NotDue(None)
-        return await _follow_up(claim, rule, record, context)
+            result = await run_team(context)
+        else:
+            rule, due = next_follow_up(file, root, record, state) or (None, None)
+            if rule is None or due != state.now:
+                return NotDue(due)
+            if await self._wrote_on_another_channel(state, record):
+                return NotDue(None)
+            result, notices = await _follow_up(state, rule, record, context)
+
+        if context.may_wait and isinstance(result, pb.TurnError) and result.passing:
+            return Outage(trail.model_down or member.model, until, replay.progress().SerializeToString())
+        for step in replay.unused_steps():
+            trail.add(step)
+        ending = ending_of(claim, root, result, trail, record)
+        ending.notices.extend(notices)
+        return ending
 
     async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
         """The channels share the deal, so the one on which the contact went on has the follow-up."""
@@ -131,7 +159,15 @@ class Answers:
         return await messages.history(self._database, family, state.clock, max(agents.history_messages(root), 1))
 
 
-async def _follow_up(claim: Claim, rule: FollowUp, record: ContactRecord, context: Context) -> Ending:
+def _last_moment(claim: Claim, root: Agent) -> int:
+    """Until when the turn may wait. A sequence number is also the time at which it was given."""
+    since = claim.pending[0].sequence if claim.pending else claim.state.turn_through
+    return since + int(agents.answer_within(root) * SECOND)
+
+
+async def _follow_up(
+    state: State, rule: FollowUp, record: ContactRecord, context: Context
+) -> tuple[Answer | pb.TurnError, list[Notice]]:
     """An ordinary turn in the stage that the deal is about to enter, in which a note stands for the message."""
     facts, trail, member = context.facts, context.trail, Member.of_root(context.facts.root)
     trail.remark(member, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.stage}")
@@ -141,14 +177,11 @@ async def _follow_up(claim: Claim, rule: FollowUp, record: ContactRecord, contex
     move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.stage)
     silent = Answer("", member, changes=(move,) if rule.move_to else ())
     if not rule.instruction:
-        return ending_of(claim, facts.root, silent, trail, record)
-    if window_is_closed(claim.state):
-        ending = ending_of(claim, facts.root, silent, trail, record)
+        return silent, []
+    if window_is_closed(state):
         detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
-        ending.notices.add(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=moved.stage)
-        return ending
+        return silent, [Notice(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=moved.stage)]
     context = replace(context, facts=replace(facts, record=moved))
     note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, member, context)}"
     result = await run_team(context.told("follow_up", note))
-    result = result.following([silent]) if isinstance(result, Answer) else result
-    return ending_of(claim, facts.root, result, trail, record)
+    return result.following([silent]) if isinstance(result, Answer) else result, []

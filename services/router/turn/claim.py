@@ -1,6 +1,6 @@
-"""Step 2. Takes a conversation's turn: a new one, or one whose lease has expired."""
+"""Step 2. Takes a conversation's turn: a new one, one whose lease has expired, or one that waited for a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.config_pb2 import Version
@@ -19,6 +19,7 @@ from ..storage.changes import Change
 from ..storage.messages import Pending
 
 MESSAGES_PER_TURN = 40
+MOST_EXPIRED_LEASES = 10
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Claim:
     turn_id: str
     pending: list[Pending]
     restarted: bool = False
+    awaited: bool = False
+    """Whether a call waits for this turn, or for one behind it."""
     record: ContactRecord | None = None
     """The contact's, if it is known already."""
 
@@ -46,11 +49,15 @@ async def claim_due(database: Database, conversation_id: str, current: Version, 
         change = Change(state)
         claim: Claim | None
         if state.turn_id:
-            metrics.RESTARTS.inc()
+            # A turn that comes back from waiting for a model has used no lease yet.
+            restarted = state.awaited_model is None or state.turn_claims > 0
+            metrics.RESTARTS.inc(restarted)
             change.state.claim(lease)
-            claim = Claim(change.state, state.turn_id, pending, restarted=True)
+            claim = Claim(change.state, state.turn_id, pending, restarted, _any_awaited(pending))
         else:
             claim = start_turn(change, current, pending, lease)
+        if claim and not claim.awaited and state.pending > len(pending):
+            claim = replace(claim, awaited=await messages.any_awaited(transaction, state))
         await change.write(transaction)
         return claim or change.state
 
@@ -72,4 +79,8 @@ def start_turn(
         return None
     state.start_turn(turn_id, current.number, [message.sequence for message in pending])
     state.claim(lease)
-    return Claim(state, turn_id, pending, record=record)
+    return Claim(state, turn_id, pending, awaited=_any_awaited(pending), record=record)
+
+
+def _any_awaited(pending: list[Pending]) -> bool:
+    return not all(message.to_outbox for message in pending)

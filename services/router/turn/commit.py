@@ -1,16 +1,24 @@
 """Step 4, for a turn with CRM changes. Fixes its outcome, and has the CRM apply them. Both are safe to repeat."""
 
+import asyncio
+import logging
 from functools import partial
 
 from repasse.internal.v1.crm_pb2 import ApplyChangesResponse
 from repasse.internal.v1.router_pb2 import Ending
 from repasse.v1 import turn_pb2 as pb
+from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED
 
+from ...runtime.errors import RepasseError, Unauthenticated, Unavailable
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ..rules.state import State
 from ..storage.changes import Change
-from .claim import Claim
+from .claim import MOST_EXPIRED_LEASES, Claim
+
+log = logging.getLogger(__name__)
+
+_WAITS_BEFORE_EACH_TRY = 0, 0.5, 1.5
 
 
 def commit(claim: Claim, ending: Ending, lease: int, change: Change) -> State:
@@ -29,9 +37,11 @@ def mark_answered(claim: Claim, ending: Ending, state: State) -> None:
         state.followed_up_move = ending.record.last_move
 
 
-async def apply_changes(peers: Peers, ending: Ending, retry_seconds: float) -> None:
-    """Brings the ending up to date with what the CRM made of its changes."""
-    applied = await while_unavailable(partial(peers.crm_internal.ApplyChanges, ending.changes), retry_seconds)
+async def apply_changes(peers: Peers, claim: Claim, ending: Ending, retry_seconds: float) -> None:
+    """Brings the ending up to date with what the CRM made of its changes. An unreachable CRM is waited for."""
+    if isinstance(applied := await _ask_crm(peers, claim, ending, retry_seconds), str):
+        _go_on_without_changes(ending, applied)
+        return
     ending.record.CopyFrom(applied.record)
     changes, trail = ending.changes.changes, ending.turn.trail
     for index, why in sorted(applied.skipped.items()):
@@ -41,6 +51,31 @@ async def apply_changes(peers: Peers, ending: Ending, retry_seconds: float) -> N
         ending.turn.ClearField("outputs")
         ending.turn.handed_to_human = False
         ending.ClearField("notices")
+
+
+async def _ask_crm(peers: Peers, claim: Claim, ending: Ending, retry_seconds: float) -> ApplyChangesResponse | str:
+    """The CRM's response, or why it will give none."""
+    if claim.state.turn_claims > MOST_EXPIRED_LEASES:
+        return f"{MOST_EXPIRED_LEASES} leases expired on them"
+    for wait in _WAITS_BEFORE_EACH_TRY:
+        if wait:
+            await asyncio.sleep(wait)
+        try:
+            return await while_unavailable(partial(peers.crm_internal.ApplyChanges, ending.changes), retry_seconds)
+        except RepasseError as error:
+            # A token that is being changed will be taken again, so that refusal gets all of the turn's leases.
+            if isinstance(error, Unavailable | Unauthenticated) or error.reason == "CONTACT_NOT_FOUND":
+                raise
+            refusal = error.message
+    return refusal
+
+
+def _go_on_without_changes(ending: Ending, why: str) -> None:
+    log.error("the CRM did not take the turn's changes")
+    kinds = ", ".join(dict.fromkeys(change.WhichOneof("kind") or "" for change in ending.changes.changes))
+    detail = f"the CRM did not take the turn's changes ({kinds}): {why}"
+    ending.turn.trail.add(remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=detail))
+    ending.notices.add(kind=NOTICE_KIND_CHANGES_REFUSED, detail=detail)
 
 
 def _was_overtaken(ending: Ending, applied: ApplyChangesResponse) -> bool:

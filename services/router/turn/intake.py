@@ -24,6 +24,7 @@ from ...runtime.database import Database, Duplicate
 from ...runtime.errors import AlreadyExists, NotFound, RepasseError, Unavailable
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
+from ...runtime.shares import Shares
 from ...runtime.times import SECOND
 from ...team import agents
 from ..replica.backlog import Backlog
@@ -67,6 +68,7 @@ class Intake:
         self._database, self._versions = database, peers.versions
         self._backlog, self._scheduler, self._worker = backlog, scheduler, worker
         self._directory = Directory(database, peers)
+        self._shares = Shares("messages", places=32, each=8, most_waiting=10_000)
 
     async def accept(self, request: SendMessageRequest, *, to_outbox: bool) -> Stored:
         """Stores a contact's message, or a one-off job."""
@@ -81,14 +83,15 @@ class Intake:
     async def _once(self, request: Request, store: Callable[[], Awaitable[Stored]]) -> Stored:
         """A repeat gets the first request's result, even where a new request would now be refused."""
         request.request_id = request.request_id or new_id("req")
-        try:
-            return await store()
-        except Unavailable:
-            raise
-        except (RepasseError, Duplicate):
-            if earlier := await self._earlier(request):
-                return earlier
-            raise
+        async with self._shares.place(request.workspace):
+            try:
+                return await store()
+            except Unavailable:
+                raise
+            except (RepasseError, Duplicate):
+                if earlier := await self._earlier(request):
+                    return earlier
+                raise
 
     async def _earlier(self, request: Request) -> Stored | None:
         earlier = await messages.request(self._database, request.workspace, request.request_id)
@@ -220,6 +223,8 @@ def _receive(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
     change.add_message(message, to_outbox=to_outbox, fingerprint=_fingerprint(request))
     if request.variables:
         state.variables = json.dumps({**json.loads(state.variables or "{}"), **request.variables})
+    if not to_outbox:
+        state.end_wait()
     if state.paused:
         change.pause(state.pause_reason)
     return Stored(state.id, sequence, message, (state,))

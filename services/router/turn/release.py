@@ -1,28 +1,40 @@
 """Step 5. Makes a turn's outcome visible, and frees the conversation. With no CRM changes, this is the commit too."""
 
+import copy
 import json
+from typing import NamedTuple
 
 from repasse.internal.v1.router_pb2 import Ending
 from repasse.v1.router_pb2 import AUTHOR_AGENT, PAUSE_REASON_HANDED_TO_HUMAN, PAUSE_REASON_OPERATOR, Delivery, Message
+from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...team.agents import find_root
 from ..rules.follow_ups import follows_up, next_follow_up
 from ..rules.state import State
 from ..storage.changes import Change
+from .answer import Outage
 from .claim import Claim
 from .commit import mark_answered
 
 
-def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -> State:
+class Released(NamedTuple):
+    state: State
+    turn: Turn
+
+
+def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -> Released:
     state, turn = change.state, ending.turn
-    # A person took over after the commit.
     taken_over = state.pause_reason == PAUSE_REASON_OPERATOR
+    if withdrawn := taken_over or state.replies_are_withdrawn:
+        turn = copy.deepcopy(turn)
+        turn.status = TURN_STATUS_PAUSED
+        turn.ClearField("replies")
     if state.ending is None:
         mark_answered(claim, ending, state)
     state.end_turn()
     change.add_turn(turn, ending.after, state.turn_through)
-    _add_replies(change, ending, withdrawn=taken_over and ending.to_outbox)
+    _add_replies(change, ending, withdrawn=withdrawn)
     for notice in ending.notices:
         change.notify(notice, turn.id)
     if turn.outputs:
@@ -30,6 +42,16 @@ def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -
     if turn.handed_to_human and not taken_over:
         change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
     _plan_follow_up(claim, ending, file, state)
+    return Released(state, turn)
+
+
+def park(claim: Claim, outage: Outage, change: Change) -> State:
+    """Frees the turn's place while it waits for a model."""
+    state = change.state
+    state.park(outage.model, outage.until, outage.progress)
+    if state.pending > claim.state.pending:
+        # A call may be waiting for a message that came meanwhile, which the next claim finds out.
+        state.end_wait()
     return state
 
 

@@ -17,26 +17,34 @@ from ...runtime.telemetry import logs, tracing
 from ...runtime.times import SECOND
 from .. import metrics
 from ..replica.leases import Leases
+from ..replica.outages import Outages
 from ..replica.outbox import Outbox
 from ..replica.waiters import Waiters
 from ..rules.state import State
 from ..rules.trail import Trail
-from ..storage import changes, erasure
-from ..storage.changes import Change
-from .answer import Answers, NotDue
+from ..storage import changes, erasure, turns
+from ..storage.changes import Change, Value
+from .answer import Answers, NotDue, Outage
 from .claim import Claim, claim_due
 from .commit import apply_changes, commit
-from .release import put_off, release
+from .release import Released, park, put_off, release
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
     def __init__(
-        self, settings: Settings, database: Database, peers: Peers, leases: Leases, waiters: Waiters, outbox: Outbox
+        self,
+        settings: Settings,
+        database: Database,
+        peers: Peers,
+        leases: Leases,
+        waiters: Waiters,
+        outbox: Outbox,
+        outages: Outages,
     ) -> None:
         self._database, self._peers = database, peers
-        self._leases, self._waiters, self._outbox = leases, waiters, outbox
+        self._leases, self._waiters, self._outbox, self._outages = leases, waiters, outbox, outages
         self._retry_seconds = settings.turn_deadline_seconds
         self._answers = Answers(database, peers, self._retry_seconds)
         self.lease = leases.microseconds
@@ -50,51 +58,60 @@ class Worker:
     async def run(self, claim: Claim) -> float | None:
         """Ends quietly if the turn is lost to a pause, an erasure or another replica."""
         logs.turn_id.set(claim.turn_id)
-        with tracing.span("turn", turn_id=claim.turn_id), metrics.IN_FLIGHT.track_inprogress():
-            async with self._leases.holding(claim.state):
+        state, left = claim.state, None
+        with (
+            tracing.span("turn", turn_id=claim.turn_id),
+            metrics.IN_FLIGHT.track_inprogress(),
+            self._waiters.showing(state.id, state.turn_through) as show,
+        ):
+            trail = Trail(show)
+            async with self._leases.holding(state):
                 try:
-                    return _seconds_to_next_turn(await self._steps(claim))
+                    left = await self._steps(claim, trail)
                 except NotFound as error:
                     if error.reason != "CONTACT_NOT_FOUND":
                         raise
                     # The message slipped in while its contact was being erased.
-                    await erasure.clear(self._database, claim.state.workspace, [claim.state.contact_id or ""])
-        return None
+                    await erasure.clear(self._database, state.workspace, [state.contact_id or ""])
+        if left is None and trail.steps:
+            await turns.note_cost(self._database, state.workspace, claim.turn_id, trail)
+        return _seconds_to_next_turn(left)
 
-    async def _steps(self, claim: Claim) -> State | None:
+    async def _steps(self, claim: Claim, trail: Trail) -> State | None:
+        """The conversation as the turn left it, or None if the turn was lost."""
         start, state = time.perf_counter(), claim.state
         numbered = partial(self._peers.versions.numbered, state.workspace, state.turn_version)
         file = (await while_unavailable(numbered, self._retry_seconds)).file
 
-        if state.ending is None:
-            with self._waiters.showing(state.id, state.turn_through) as show:
-                ending = await self._answers.write(claim, file, Trail(show))
-        else:
-            ending = Ending.FromString(state.ending)
+        ending = Ending.FromString(state.ending) if state.ending else await self._answers.write(claim, file, trail)
         if isinstance(ending, NotDue):
             return await self._fenced(claim, state, partial(put_off, ending.until))
+        if state.awaited_model:
+            self._outages.note_try(state.workspace, state.awaited_model, answered=trail.model_down is None)
+        if isinstance(ending, Outage):
+            return await self._fenced(claim, state, partial(park, claim, ending))
 
         if ending.HasField("changes"):
             if (committed := await self._fenced(claim, state, partial(commit, claim, ending, self.lease))) is None:
                 return None
             state = committed
-            await apply_changes(self._peers, ending, self._retry_seconds)
+            await apply_changes(self._peers, claim, ending, self._retry_seconds)
 
-        released = await self._fenced(claim, state, partial(release, claim, ending, file))
-        if released is not None:
-            self._announce(released, ending, time.perf_counter() - start)
-        return released
+        if (released := await self._fenced(claim, state, partial(release, claim, ending, file))) is None:
+            return None
+        self._announce(ending, released, time.perf_counter() - start)
+        return released.state
 
-    async def _fenced(self, claim: Claim, last_seen: State, edit: Callable[[Change], State]) -> State | None:
+    async def _fenced(self, claim: Claim, last_seen: State, edit: Callable[[Change], Value]) -> Value | None:
         """Writes the edit, unless the turn has changed hands."""
 
-        def if_held(change: Change) -> State | None:
+        def if_held(change: Change) -> Value | None:
             return edit(change) if claim.holds(change.state) else None
 
         return await while_unavailable(partial(changes.make, self._database, last_seen, if_held), self._retry_seconds)
 
-    def _announce(self, state: State, ending: Ending, seconds: float) -> None:
-        turn = ending.turn
+    def _announce(self, ending: Ending, released: Released, seconds: float) -> None:
+        state, turn = released
         self._waiters.answer(state.id, ending.after, state.turn_through, turn)
         if ending.to_outbox or ending.notices:
             self._outbox.nudge(state.workspace)
