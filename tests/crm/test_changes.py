@@ -119,7 +119,8 @@ async def test_erasure_leaves_nothing_of_the_contact_in_any_table(office):
         await office.AddNote(address=address, text="Zuleide ligou", request_id=f"note-{address}")
         await office.move("SDR", address, request_id=f"move-{address}", author="Zuleide")
     await office.resolve("zuleide@example.com", "zuleide-2")
-    assert await traces("zuleide", *ids) == set(metadata.tables) - {"crm_workspaces", "crm_funnels", "crm_stages"}
+    impersonal = {"crm_workspaces", "crm_funnels", "crm_stages", "crm_deal_counts"}
+    assert await traces("zuleide", *ids) == set(metadata.tables) - impersonal
 
     for _ in range(2):
         await office.DeleteContact(contact_id=ids[1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import BigInteger, and_, bindparam, func, select, true, tuple_, update
+from sqlalchemy import BigInteger, and_, bindparam, cast, func, select, true, tuple_, update
 
 from repasse.v1.crm_pb2 import CountDealsResponse, Deal, DealMove, ListDealsResponse
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
@@ -16,7 +16,7 @@ from ..rules.funnels import KnownFunnel
 from ..rules.names import key_of
 from . import moves
 from .funnels import ONE, funnel_in
-from .tables import deals, funnels, stages
+from .tables import deal_counts, deals, funnels, stages
 
 PRECEDENCE = (deals.c.kind != STAGE_KIND_OPEN, deals.c.move_time.desc(), deals.c.id.desc())
 """Among a contact's deals in a funnel, the first in this order is the one that routing reads and that moves."""
@@ -43,7 +43,11 @@ _IN_FUNNEL = (
     .limit(bindparam("size"))
 )
 _IN_STAGE = _IN_FUNNEL.where(deals.c.stage == bindparam("stage"))
-_COUNT = select(deals.c.stage, func.count()).where(_in_funnel).group_by(deals.c.stage)
+_COUNT = (
+    select(deal_counts.c.stage, cast(func.sum(deal_counts.c.deals), BigInteger))
+    .where(deal_counts.c.workspace == bindparam("workspace"), deal_counts.c.funnel == bindparam("funnel"))
+    .group_by(deal_counts.c.stage)
+)
 
 # A move's time also identifies it, so it is later than the one before, whatever the clock says.
 _move_time = greatest(NOW, bindparam("earliest", type_=BigInteger))
@@ -123,7 +127,7 @@ async def page(queries: Queries, funnel: KnownFunnel, stage: str, token: str, si
 async def count(queries: Queries, funnel: KnownFunnel) -> CountDealsResponse:
     counts = {row[0]: row[1] for row in await queries.rows(_COUNT, workspace=funnel.workspace, funnel=funnel.key)}
     every = (*funnel.stages, *funnel.vocabulary)
-    return CountDealsResponse(deals={stage.name: counts[stage.key] for stage in every if stage.key in counts})
+    return CountDealsResponse(deals={stage.name: counts[stage.key] for stage in every if counts.get(stage.key)})
 
 
 def _named_deal(row: Row) -> Deal:

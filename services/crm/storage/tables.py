@@ -144,6 +144,19 @@ deals = Table(
     Index("crm_deals_by_stage", "workspace", "funnel", "stage", "move_time", "id"),
 )
 
+# Triggers on the deals keep these, whichever release writes. A stage's count is the sum of its rows: a writer that
+# finds them all locked adds another, so it never waits here, and cannot deadlock.
+deal_counts = Table(
+    "crm_deal_counts",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("workspace", Text, nullable=False),
+    Column("funnel", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("deals", BigInteger, nullable=False),
+    Index("crm_deal_counts_by_stage", "workspace", "funnel", "stage"),
+)
+
 # A move keeps the names that its funnel and stages had when it was made.
 moves = Table(
     "crm_moves",
