@@ -12,13 +12,15 @@ x-settings: &settings
   REPASSE_ADMIN_KEY: ${REPASSE_ADMIN_KEY:?set it in deploy/.env}
   REPASSE_SERVICE_TOKEN: ${REPASSE_SERVICE_TOKEN:?set it in deploy/.env}
   REPASSE_METRICS_PORT: "9464"
+  REPASSE_HEALTH_PORT: "50050"
 
 x-database: &database
   REPASSE_DATABASE_URL: postgresql://repasse:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres:5432/repasse
 
 x-repasse: &repasse
   image: repasse:0.1.0
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  # The router's entry builds it, once for all, and no registry has it.
+  pull_policy: never
   env_file: [{path: settings.env, required: false}]
   restart: unless-stopped
   stop_grace_period: 45s
@@ -28,10 +30,25 @@ x-repasse: &repasse
   security_opt: ["no-new-privileges:true"]
   depends_on:
     postgres: {condition: service_healthy}
+  # Healthy while the service's database takes writes. Compose restarts nothing for being unhealthy.
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - |
+        import grpc
+        from grpc_health.v1 import health_pb2 as pb, health_pb2_grpc as rpc
+        health = rpc.HealthStub(grpc.insecure_channel("127.0.0.1:50050"))
+        answer = health.Check(pb.HealthCheckRequest(service="readiness"), timeout=3)
+        raise SystemExit(answer.status != answer.SERVING)
+    interval: 10s
+    start_period: 3m
 
 services:
   router:
     <<: *repasse
+    build: {context: .., dockerfile: deploy/Dockerfile}
     command: [serve, router, --host, 0.0.0.0, --port, "50051"]
     environment:
       <<: [*settings, *database]
@@ -65,6 +82,8 @@ services:
     environment:
       <<: *addresses
       REPASSE_CONSOLE_SECRET: ${REPASSE_CONSOLE_SECRET:-}
+    healthcheck:
+      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8080/healthz', timeout=3)"]
     ports: ["127.0.0.1:8080:8080"]
 
   postgres:

@@ -16,7 +16,7 @@ from ..client import Client
 from ..runtime.rpc.server import OpenService, serving
 from ..runtime.settings import Settings
 from ..runtime.telemetry.logs import configure_logging
-from .local import KEY_NAMES, client_settings, named_addresses
+from .local import KEY_NAMES, connect, named_addresses
 
 _MODEL_AND_TOOL_SETTINGS = ("providers", "profiles", "mcp_commands", "allowed_tool_hosts")
 
@@ -59,7 +59,7 @@ async def any_server() -> AsyncIterator[Client]:
     """For work that stores nothing: the server that the environment names, or else services of its own."""
     async with AsyncExitStack() as stack:
         if named_addresses(Settings()):
-            settings = client_settings()
+            client = connect()
         else:
-            settings = await stack.enter_async_context(temporary_services())
-        yield await stack.enter_async_context(Client(settings=settings))
+            client = Client(settings=await stack.enter_async_context(temporary_services()))
+        yield await stack.enter_async_context(client)

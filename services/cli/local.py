@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import secrets
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -22,6 +23,7 @@ from ..runtime.settings import Settings
 log = logging.getLogger(__name__)
 
 KEY_NAMES = ("admin_key", "service_token", "secret_key")
+_STARTING_SECONDS = 60
 
 
 def with_generated_keys(settings: Settings) -> Settings:
@@ -66,13 +68,26 @@ def named_addresses(settings: Settings) -> list[str]:
 
 
 def connect() -> Client:
-    return Client(settings=client_settings())
+    """Gives up soon where nothing listens. A server opens its port while it is still starting, so it gets longer."""
+    settings = client_settings()
+    if any(_listens(address) for address in {settings.address_of(name) for name in ("config", "router")}):
+        return Client(settings=settings, connect_timeout=_STARTING_SECONDS)
+    return Client(settings=settings)
 
 
 async def check_ready(client: Client, workspace: str) -> None:
     """Shows a wrong address, key or workspace now, before anything is typed or timed."""
     await client.config.GetVersion(GetVersionRequest(workspace=workspace))
     await client.router.ListConversations(ListConversationsRequest(workspace=workspace, page_size=1))
+
+
+def _listens(address: str) -> bool:
+    host, _, port = address.removeprefix("dns:///").rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=1).close()
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True
 
 
 def _kept_key(path: Path) -> SecretStr:

@@ -150,10 +150,14 @@ class RetryingConnection:
         self._reached = True
 
     async def _prepare(self, rpc: str, request: Any, timeout: float | None) -> tuple[Any, _Tries]:
-        tries = _Tries(timeout if timeout is not None else _SLOW_SECONDS if rpc in _SLOW else _QUICK_SECONDS)
+        """A caller's own `timeout` covers the wait for the address. The default one starts after it."""
+        seconds = timeout if timeout is not None else _SLOW_SECONDS if rpc in _SLOW else _QUICK_SECONDS
+        tries = _Tries(seconds)
         if rpc in _KEYED and not request.request_id:
             original, request = request, type(request)(request_id=new_id("req"))
             request.MergeFrom(original)
         if not self._reached:
             await self.reach(timeout)
+            if timeout is None:
+                tries = _Tries(seconds)
         return request, tries

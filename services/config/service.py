@@ -41,5 +41,6 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
                     InternalRpcs(database, vault),
                     gate,
                 ),
-            ]
+            ],
+            is_ready=database.is_ready,
         )

@@ -28,5 +28,6 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         public = crm_pb2.DESCRIPTOR.services_by_name["CrmService"]
         internal = internal_pb2.DESCRIPTOR.services_by_name["CrmInternalService"]
         yield Service(
-            [Api(public, Rpcs(database, funnels), gate), Api(internal, InternalRpcs(database, funnels), gate)]
+            [Api(public, Rpcs(database, funnels), gate), Api(internal, InternalRpcs(database, funnels), gate)],
+            is_ready=database.is_ready,
         )

@@ -1,18 +1,22 @@
 """`serve`, `migrate` and `console`, and how the other commands find the server."""
 
+import asyncio
 import re
 import signal
 import socket
 import stat
 import subprocess
+import zlib
 from importlib.metadata import version
 
 import aiohttp
+import asyncpg
 import pytest
 
 from tests.support.commands import CHECKOUT
 from tests.support.ports import free_port
 from tests.support.processes import REPASSE, environment_in
+from tests.support.waiting import eventually
 
 
 async def test_serve_needs_no_settings_and_keeps_its_data_and_keys(offline, team, workspace, stack):
@@ -32,6 +36,24 @@ async def test_serve_needs_no_settings_and_keeps_its_data_and_keys(offline, team
         assert "\nBia: " in (await offline("chat", workspace, "--contact", "1", "-m", "Oi")).out
         assert await server.stop() == 0
     assert key_file.read_text() == key
+
+
+async def test_a_command_waits_for_a_server_that_has_opened_its_port_and_is_still_starting(offline, team, postgres):
+    url = postgres.new_database()
+    migrator = await asyncpg.connect(url)
+    await migrator.execute("SELECT pg_advisory_lock($1)", zlib.crc32(b"repasse migrations"))
+    command, env = [*REPASSE, "serve", "--port", "0"], environment_in(offline.folder) | {"REPASSE_DATABASE_URL": url}
+    server = await asyncio.create_subprocess_exec(*command, cwd=offline.folder, env=env)
+    try:
+        await eventually(lambda: migrator.fetchval("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        applying = asyncio.create_task(offline("apply", team))
+        # Longer than a command waits where nothing listens.
+        await asyncio.wait([applying], timeout=7)
+        await migrator.close()
+        await applying
+    finally:
+        server.kill()
+        await server.wait()
 
 
 async def test_one_service_alone_makes_no_keys(offline):

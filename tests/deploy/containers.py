@@ -20,17 +20,17 @@ def fetch(url):
 
 
 class Container(ServiceProcess):
-    """`probe` is a gRPC address, or a URL."""
+    """`probe` is a gRPC address, at which `service` is checked, or a URL."""
 
-    def __init__(self, name, folder, host, arguments, env, probe):
+    def __init__(self, name, folder, host, arguments, env, probe, service=""):
         super().__init__(name, folder / name)
-        self.env, self.probe = env, probe
+        self.env, self.probe, self._service = env, probe, service
         self.command = [*REPASSE, *(host if argument == "0.0.0.0" else argument for argument in arguments)]
 
     async def is_ready(self):
         assert self.running, self.log()
         if not self.probe.startswith("http://"):
-            return await health_of(self.probe) == "SERVING"
+            return await health_of(self.probe, self._service) == "SERVING"
         try:
             await asyncio.to_thread(fetch, self.probe)
         except OSError:

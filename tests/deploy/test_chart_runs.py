@@ -52,15 +52,16 @@ class Cluster:
         (spec,) = self.pods[name]["spec"]["containers"]
         assert spec["command"] == ["repasse"]
         env = {variable["name"]: self._value(name, variable) for variable in spec["env"]}
+        service = ""
         match spec.get("readinessProbe"):
-            case {"grpc": {"port": port}}:
+            case {"grpc": {"port": port, "service": service}}:
                 assert spec["startupProbe"]["grpc"] == spec["livenessProbe"]["grpc"] == {"port": port}
                 probe = f"{self._hosts[name]}:{port}"
             case {"httpGet": {"port": port, "path": path}}:
                 probe = f"http://{self._address(name, port)}{path}"
             case _:
                 probe = None
-        return Container(name, self._folder, self._hosts[name], spec["args"], env, probe)
+        return Container(name, self._folder, self._hosts[name], spec["args"], env, probe, service)
 
     def _address(self, name, port_name):
         (port,) = (port for port in self.pods[name]["spec"]["containers"][0]["ports"] if port["name"] == port_name)

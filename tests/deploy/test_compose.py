@@ -1,5 +1,6 @@
 """The services, started with the commands, environment and ports that Compose reads from its file."""
 
+import asyncio
 import json
 import shutil
 import sys
@@ -48,6 +49,13 @@ def test_the_console_is_off_by_default_and_the_mounted_files_exist(read):
     assert [path.is_file() for path in mounted] == [True, True]
 
 
+def test_one_entry_builds_the_image_that_all_run(read):
+    services = read(VARIABLES | {"COMPOSE_PROFILES": "console"})
+    assert [name for name, service in services.items() if "build" in service] == ["router"]
+    images = {(services[name]["image"], services[name]["pull_policy"]) for name in (*SERVICES, "console")}
+    assert images == {(services["router"]["image"], "never")}
+
+
 async def test_its_services_converse_and_prometheus_finds_them(need, read, postgres, folder):
     need(sys.platform == "linux", "Linux, with its many loopback addresses,")
     services = read(VARIABLES)
@@ -74,5 +82,8 @@ async def test_its_services_converse_and_prometheus_finds_them(need, read, postg
     async with started([container(name) for name in SERVICES]), Client(key=ADMIN_KEY, settings=settings) as client:
         await office.publish(client)
         await office.hold_a_conversation(client)
+        _, _, *check = services["crm"]["healthcheck"]["test"]
+        check = [sys.executable, *(part.replace("127.0.0.1", hosts["crm"]) for part in check)]
+        assert await (await asyncio.create_subprocess_exec(*check)).wait() == 0
         scrapes = [fetch(f"http://{resolve(target)}/metrics") for target in job["static_configs"][0]["targets"]]
     assert ["repasse_rpcs_total" in scrape for scrape in scrapes] == [True] * 4

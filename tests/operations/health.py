@@ -8,11 +8,11 @@ from repasse.runtime.rpc.connections import Connection
 from repasse.runtime.settings import Settings
 
 
-async def health_of(address, **settings):
+async def health_of(address, service="", **settings):
     """SERVING, NOT_SERVING or UNREACHABLE."""
     connection = Connection(address, "", Settings(**settings), timeout=10)
     try:
-        response = await HealthStub(connection.channel).Check(HealthCheckRequest())
+        response = await HealthStub(connection.channel).Check(HealthCheckRequest(service=service))
     except Unavailable:
         return "UNREACHABLE"
     finally:

@@ -1,5 +1,7 @@
 """A replica that freezes inside a transaction must not keep its row locks."""
 
+from contextlib import nullcontext
+
 import asyncpg
 import pytest
 from sqlalchemy import column, select, table
@@ -7,17 +9,20 @@ from sqlalchemy import column, select, table
 from repasse.runtime.database.postgresql import open_postgresql
 from repasse.runtime.errors import Unavailable
 from repasse.runtime.settings import Settings
+from tests.support.pgbouncer import find_pgbouncer, pgbouncer
 
 LOCK = select(column("number")).select_from(table("things")).with_for_update()
 
 
-@pytest.fixture
-async def settings(postgres):
+@pytest.fixture(params=["direct", "session", "transaction"])
+async def settings(postgres, request, need):
     url = postgres.new_database()
     connection = await asyncpg.connect(url)
     await connection.execute("CREATE TABLE things AS SELECT 1 AS number")
     await connection.close()
-    return Settings(database_url=url, lease_seconds=1)
+    pooled = request.param != "direct" and need(find_pgbouncer(), "PgBouncer")
+    with pgbouncer(url, request.param) if pooled else nullcontext(url) as url:
+        yield Settings(database_url=url, lease_seconds=1)
 
 
 @pytest.mark.parametrize("preparing", [False, True], ids=["between statements", "between preparing one and running it"])

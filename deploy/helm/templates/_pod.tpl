@@ -65,8 +65,10 @@ spec:
         grpc: {port: {{ $values.ports.health }}}
         periodSeconds: 2
         failureThreshold: 90
+      {{- /* A service's name follows its database. The empty one does not: a restart would not bring that back. */}}
+      {{- $apis := dict "config" "v1.Config" "crm" "v1.Crm" "router" "v1.Router" "executor" "internal.v1.Executor" }}
       readinessProbe:
-        grpc: {port: {{ $values.ports.health }}}
+        grpc: {port: {{ $values.ports.health }}, service: repasse.{{ get $apis .component }}Service}
         periodSeconds: 5
         timeoutSeconds: 3
       livenessProbe:

@@ -3,6 +3,7 @@
 import gc
 import logging
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -38,11 +39,11 @@ async def serve(
     if not service:
         settings = with_generated_keys(settings)
     key_file = settings.data_dir / "admin_key"
-    async with serving(openers(services), settings, host, port) as address:
+    announce = partial(announced, key_file=key_file) if makes_admin_key else nullcontext
+    async with serving(openers(services), settings, host, port, while_bound=announce) as address:
         # What start-up made lives for ever, so no collection need stop every turn in flight to walk it again.
         gc.freeze()
-        with announced(address, key_file) if makes_admin_key else nullcontext():
-            log.info("serving %s at %s", ", ".join(services), address)
-            if makes_admin_key:
-                log.info("the operator's key is in %s; next, in another terminal: repasse apply FILE", key_file)
-            await stop.wait()
+        log.info("serving %s at %s", ", ".join(services), address)
+        if makes_admin_key:
+            log.info("the operator's key is in %s; next, in another terminal: repasse apply FILE", key_file)
+        await stop.wait()

@@ -43,13 +43,13 @@ def defer_indexes(connection: Connection) -> None:
 async def build_pending_indexes(url: DatabaseUrl) -> None:
     async with AsyncExitStack() as stack:
         builder = await url.connect()
-        stack.callback(builder.terminate)
+        stack.push_async_callback(builder.close)
         noted = f"SELECT name, statement FROM {_pending.name}"
         if not (await builder.fetchval("SELECT to_regclass($1)::text", _pending.name) and await builder.fetch(noted)):
             return
         # Through a pooler only a transaction can hold a lock, so a second connection holds it.
         guard = await url.connect()
-        stack.callback(guard.terminate)
+        stack.push_async_callback(guard.close)
         await _take_turn(guard)
         for name, statement in await builder.fetch(noted):
             if not await builder.fetchval("SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass($1)", name):

@@ -1,9 +1,11 @@
-"""PostgreSQL, through a pool of asyncpg connections."""
+"""PostgreSQL, through a pool of asyncpg connections: straight to the server, or through a pooler such as PgBouncer."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import asyncpg
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
@@ -12,22 +14,34 @@ from ..errors import StartupError, Unavailable
 from ..settings import Settings
 from .joined_writes import update_and_insert
 from .queries import Compiler, Database, Queries, Row
+from .urls import DatabaseUrl
 
-TIMEOUT_SECONDS = 30
+log = logging.getLogger(__name__)
+
+_STATEMENT_SECONDS = 30
+_CHECK_SECONDS = 5
 _COMPILER = Compiler(PGDialect_asyncpg(paramstyle="numeric_dollar"))  # type: ignore[no-untyped-call]
-_PASSING_FAULTS = (
-    OSError,
-    asyncpg.InterfaceError,
-    asyncpg.InternalClientError,
-    asyncpg.PostgresConnectionError,
-    asyncpg.OperatorInterventionError,
-    asyncpg.InsufficientResourcesError,
-    asyncpg.InvalidTransactionStateError,
-    asyncpg.TransactionRollbackError,
+_FAULTS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+_READ_ONLY = "25006"
+# The SQLSTATEs, and classes of them, that blame the moment and not the statement.
+_PASSING = (
+    "08",  # the connection, and whatever PgBouncer itself reports
+    _READ_ONLY,
+    "25P03",  # idle for too long in a transaction
+    "25P04",  # the transaction's timeout
+    "28",  # a login that a pooler made on our behalf
+    "40",  # a deadlock, or a conflict with recovery
+    "53",  # no disk, memory or connections left
+    "55006",  # in use
+    "55P03",  # the lock's timeout
+    "57",  # the statement's timeout, a shutdown, or an operator
+    "58",  # the server's own input and output
 )
-_END_STALLED = """
-    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-    WHERE datname = current_database() AND usename = session_user AND application_name = 'repasse'
+# The idle timeout misses a replica that froze inside a statement, as between preparing it and running it.
+_CHECK = """
+    SELECT current_setting('transaction_read_only') = 'off', count(pg_terminate_backend(pid)) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = session_user
+    AND application_name IN ('repasse', current_setting('application_name'))
     AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
     AND state_change < now() - make_interval(secs => $1)
 """
@@ -49,68 +63,139 @@ class _PostgreSQL(Database):
     compiler = _COMPILER
     update_and_insert = update_and_insert
 
-    def __init__(self, pool: Any) -> None:
-        self._pool = pool
+    def __init__(self, pool: Any, begin: str) -> None:
+        self._pool, self._begin = pool, begin
+        self._trouble = ""
+
+    def is_ready(self) -> bool:
+        return not self._trouble
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Queries]:
         try:
-            async with self._pool.acquire() as connection, connection.transaction():
-                yield _Transaction(connection)
-        except _PASSING_FAULTS as error:
-            raise _unavailable(error) from error
+            async with self._pool.acquire() as connection:
+                try:
+                    await connection.execute(self._begin)
+                    yield _Transaction(connection)
+                except BaseException:
+                    await _roll_back(connection)
+                    raise
+                await connection.execute("COMMIT")
+        except _FAULTS as error:
+            await self._raise(error)
 
-    async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
+    async def _fetch(self, sql: str, arguments: list[object], seconds: float | None = None) -> Sequence[Row]:
         try:
-            rows: Sequence[Row] = await self._pool.fetch(sql, *arguments)
-        except _PASSING_FAULTS as error:
-            raise _unavailable(error) from error
+            rows: Sequence[Row] = await self._pool.fetch(sql, *arguments, timeout=seconds)
+        except _FAULTS as error:
+            await self._raise(error)
         return rows
 
+    async def watch(self, longest_silence: float) -> NoReturn:
+        """Ends the sessions of frozen replicas, and learns on the way whether the database takes writes."""
+        while True:
+            await asyncio.sleep(min(longest_silence / 2, 1 if self._trouble else _CHECK_SECONDS))
+            try:
+                ((writable, _),) = await self._fetch(_CHECK, [longest_silence], _CHECK_SECONDS)
+            except Unavailable as error:
+                self._report(repr(error.__cause__))
+            except _FAULTS:
+                # It answered, so it is there. The role may lack the right to end a session.
+                log.exception("cannot end the sessions of frozen replicas")
+                self._report("")
+            else:
+                self._report("" if writable else "it is read-only")
+                if not writable:
+                    await self._pool.expire_connections()
 
-def dsn_of(settings: Settings) -> str:
-    url = settings.database_url.get_secret_value() if settings.database_url else ""
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise StartupError("REPASSE_DATABASE_URL must start with postgresql://; leave it unset to use SQLite")
-    return url
+    def _report(self, trouble: str) -> None:
+        if trouble and not self._trouble:
+            log.warning("the database is not ready: %s", trouble)
+        elif self._trouble and not trouble:
+            log.info("the database is ready again")
+        self._trouble = trouble
+
+    async def _raise(self, error: Exception) -> NoReturn:
+        if not _is_passing(error):
+            raise error
+        if getattr(error, "sqlstate", None) == _READ_ONLY:
+            # After a failover the name leads to the new primary, but open connections stay with the old one.
+            await self._pool.expire_connections()
+        raise _unavailable(error) from error
 
 
 @asynccontextmanager
 async def open_postgresql(settings: Settings) -> AsyncIterator[Database]:
+    url = DatabaseUrl.of(settings)
     # A frozen replica must lose its row locks before its leases run out.
     longest_silence = settings.lease_seconds * 2 / 3
+    name, milliseconds = "idle_in_transaction_session_timeout", int(longest_silence * 1000)
+    options: dict[str, Any]
+    if await _is_pooled(url):
+        # A pooler may give each transaction another session, so nothing is kept in one.
+        begin, options = f"BEGIN; SET LOCAL {name} = {milliseconds}", {}
+    else:
+        begin, options = "BEGIN", {"server_settings": {name: str(milliseconds)}, "statement_cache_size": 512}
     pool = await asyncpg.create_pool(
-        dsn_of(settings),
+        connect=partial(_connect, url, options),
         # With a floor, the pool logs a traceback for every try to reconnect while the database restarts.
         min_size=0,
         max_size=settings.database_connections,
-        timeout=TIMEOUT_SECONDS,
-        command_timeout=TIMEOUT_SECONDS,
         reset=_keep_session,
-        server_settings={
-            "application_name": "repasse",
-            "idle_in_transaction_session_timeout": str(int(longest_silence * 1000)),
-        },
     )
-    sweeping = asyncio.create_task(_end_stalled_sessions(pool, longest_silence))
+    database = _PostgreSQL(pool, begin)
+    watching = asyncio.create_task(database.watch(longest_silence))
     try:
-        yield _PostgreSQL(pool)
+        yield database
     finally:
-        sweeping.cancel()
-        await asyncio.wait([sweeping])
+        watching.cancel()
+        await asyncio.wait([watching])
         pool.terminate()
 
 
-async def _end_stalled_sessions(pool: Any, seconds: float) -> None:
-    """The idle timeout misses a replica that froze inside a statement, as between preparing it and running it."""
-    while True:
-        await asyncio.sleep(seconds / 2)
-        with suppress(*_PASSING_FAULTS):
-            await pool.execute(_END_STALLED, seconds)
+async def _is_pooled(url: DatabaseUrl) -> bool:
+    """A server names its own process when it greets a client. A pooler, which has none to name yet, makes one up."""
+    if url.pooled is not None:
+        return url.pooled
+    try:
+        connection = await url.connect(command_timeout=_STATEMENT_SECONDS)
+        try:
+            return bool(await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid())
+        finally:
+            await connection.close()
+    except _FAULTS as error:
+        raise StartupError(f"cannot open the database: {error!r}; check REPASSE_DATABASE_URL") from error
+
+
+async def _connect(url: DatabaseUrl, options: dict[str, Any], *_: object, **pools_own: object) -> Any:
+    """The URL worked at the start, so whatever refuses it now can be mended while callers wait."""
+    try:
+        return await url.connect(command_timeout=_STATEMENT_SECONDS, **options)
+    except _FAULTS as error:
+        raise _unavailable(error) from error
+
+
+async def _roll_back(connection: Any) -> None:
+    """A connection that cannot roll back is ended, which does it too."""
+    try:
+        await connection.execute("ROLLBACK")
+    except _FAULTS:
+        with suppress(asyncpg.InterfaceError):
+            connection.terminate()
 
 
 async def _keep_session(connection: object) -> None:
     """No statement changes a session's state, so the pool's round trip to reset it is saved."""
+
+
+def _is_passing(error: Exception) -> bool:
+    if isinstance(error, asyncpg.InvalidCachedStatementError):
+        # A migration changed a table under a prepared statement, which the driver has now dropped.
+        return True
+    if isinstance(error, asyncpg.PostgresError):
+        return str(error.sqlstate).startswith(_PASSING)
+    # The driver's own errors are about the connection, but for a value that it cannot send.
+    return isinstance(error, OSError) or not isinstance(error, ValueError)
 
 
 def _unavailable(error: Exception) -> Unavailable:

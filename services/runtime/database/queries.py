@@ -61,7 +61,11 @@ class Queries(ABC):
 
 
 class Database(Queries):
-    """Each statement run here commits by itself. An unreachable database raises `Unavailable`."""
+    """Each statement run here commits by itself. A fault that may pass raises `Unavailable`."""
+
+    def is_ready(self) -> bool:
+        """Whether it took writes when it was last checked. A file on this machine is not checked."""
+        return True
 
     @abstractmethod
     def transaction(self) -> AbstractAsyncContextManager[Queries]:

@@ -18,7 +18,16 @@ from ..settings import Settings
 from .queries import Compiler, Database, Duplicate, NewRow, Queries, Row, insert_into
 
 _COMPILER = Compiler(sqlite.dialect())
-_PASSING_FAULTS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+# These blame the file, the disk or another process, and not the statement.
+_PASSING_FAULTS = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+)
 
 
 class _Connection(Queries):

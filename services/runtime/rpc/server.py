@@ -4,11 +4,17 @@ import asyncio
 import logging
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    nullcontext,
+)
 from dataclasses import dataclass
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
@@ -18,6 +24,7 @@ from ..telemetry import tracing
 from . import tls
 from .connections import MESSAGE_BYTES
 from .handlers import Api
+from .health import Health
 from .peers import Peers
 
 log = logging.getLogger(__name__)
@@ -36,16 +43,25 @@ class Service:
     apis: Sequence[Api]
     drain: Callable[[], Awaitable[None]] | None = None
     """Finishes or gives up the service's own work, while the port still answers."""
+    is_ready: Callable[[], bool] = lambda: True
 
 
 OpenService = Callable[[Settings, Peers], AbstractAsyncContextManager[Service]]
 
 
 @asynccontextmanager
-async def serving(openers: Sequence[OpenService], settings: Settings, host: str, port: int) -> AsyncIterator[str]:
+async def serving(
+    openers: Sequence[OpenService],
+    settings: Settings,
+    host: str,
+    port: int,
+    *,
+    while_bound: Callable[[str], AbstractContextManager[object]] = nullcontext,
+) -> AsyncIterator[str]:
     """Serves for the length of the block, and gives the address at which this machine reaches the port.
 
-    A service whose address is not set is looked for on this same port.
+    A service whose address is not set is looked for on this same port. `while_bound` gets the address as soon as the
+    port is open, which is before it answers.
     """
     credentials = tls.server_credentials(settings)
     # With no grace set, an aged connection takes no new call and stays open for those that it has, however long.
@@ -53,6 +69,7 @@ async def serving(openers: Sequence[OpenService], settings: Settings, host: str,
     server = grpc.aio.server(options=(*_OPTIONS, age))
     address = own_address = _bind(server, host, port, credentials, mend="--port")
     async with AsyncExitStack() as stack:
+        stack.enter_context(while_bound(address))
         stack.enter_context(tracing.exporting(settings, _process_name(openers)))
         if credentials and not settings.address:
             # The certificate need not name loopback: the process calls itself through a socket in a private folder.
@@ -65,22 +82,22 @@ async def serving(openers: Sequence[OpenService], settings: Settings, host: str,
         apis = [api for service in services for api in service.apis]
         server.add_generic_rpc_handlers([api.handler() for api in apis])
 
-        names = [api.descriptor.full_name for api in apis]
-        status = health.aio.HealthServicer()
-        for name in ("", *names):
-            await status.set(name, health_pb2.HealthCheckResponse.SERVING)
-        health_pb2_grpc.add_HealthServicer_to_server(status, server)
-        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+        readiness = {api.descriptor.full_name: service.is_ready for service in services for api in service.apis}
+        status = Health(readiness)
+        await status.refresh()
+        stack.callback(asyncio.create_task(status.follow()).cancel)
+        health_pb2_grpc.add_HealthServicer_to_server(status.for_callers, server)
+        reflection.enable_server_reflection([*readiness, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
         if settings.metrics_port is not None:
             stack.callback(_serve_metrics(host, settings.metrics_port))
 
         await server.start()
         if settings.health_port is not None:
-            await stack.enter_async_context(_serving_health(status, host, settings.health_port))
+            await stack.enter_async_context(_serving_health(status.for_probes, host, settings.health_port))
         try:
             yield address
         finally:
-            await status.enter_graceful_shutdown()
+            await status.say_stopping()
             log.info("stopping: work in flight has %g s to finish", settings.shutdown_seconds)
             await asyncio.sleep(settings.shutdown_delay_seconds)
             for service in services:
