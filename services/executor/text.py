@@ -8,11 +8,16 @@ from ..team.schemas import parse_json
 
 # PostgreSQL refuses NUL, and UTF-8 cannot encode half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _MOST_LEVELS = 64
 
 
 def clean(text: str) -> str:
     return _UNSTORABLE.sub("", text)
+
+
+def unfenced(text: str) -> str:
+    return fenced[1].strip() if (fenced := _FENCED.fullmatch(text)) else text
 
 
 def as_text(value: object) -> str:

@@ -1,9 +1,9 @@
 """What the operator sets, through `REPASSE_*` environment variables."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from .errors import StartupError
@@ -22,6 +22,12 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _only_extra(body: dict[str, Any]) -> dict[str, Any]:
+    if own := body.keys() & {"messages", "input", "tools", "stream"}:
+        raise ValueError(f"`{min(own)}` is Repasse's to set")
+    return body
+
+
 Port = Annotated[int, Field(ge=1, le=65_535)]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
@@ -30,6 +36,7 @@ class Provider(BaseModel, extra="forbid"):
     api: Literal["chat", "responses", "anthropic"] | None = None
     base_url: str | None = None
     api_key: SecretStr | None = None
+    extra_headers: dict[str, SecretStr] = {}
     workspaces: Names = []
     """The workspaces that may use it. Empty: all."""
 
@@ -44,6 +51,11 @@ class ProfileOverride(BaseModel, extra="forbid"):
     structured_output: bool | None = None
     max_tokens: int | None = Field(default=None, ge=1)
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] | None = None
+    structured_output_with_tools: bool | None = None
+    cache_breakpoints: bool | None = None
+    reasoning_content: bool | None = None
+    tools_without_reasoning: bool | None = None
+    extra_body: Annotated[dict[str, Any], AfterValidator(_only_extra)] = {}
 
 
 class McpCommand(BaseModel, extra="forbid"):

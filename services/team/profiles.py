@@ -1,6 +1,6 @@
 """What each family of models accepts, as one table that an operator can override."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -21,6 +21,16 @@ class Profile:
     """The limit for an agent that sets none. None leaves it to the provider."""
     max_tokens_field: str = "max_completion_tokens"
     """What the limit is called in Chat Completions."""
+    structured_output_with_tools: bool = True
+    """Whether a request that offers tools may also have structured output."""
+    cache_breakpoints: bool = False
+    """Whether OpenAI's APIs are told where the part of the prompt that contacts share ends."""
+    reasoning_content: bool = False
+    """Whether Chat Completions needs that field on each of the assistant's messages."""
+    tools_without_reasoning: bool = False
+    """Whether Chat Completions takes tools only with `reasoning_effort: none`."""
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    """The operator's own fields for each request. None removes one."""
 
 
 # Patterns over the model's own name. Every row that matches applies, in order.
@@ -28,6 +38,11 @@ _TABLE: tuple[tuple[str, dict[str, Any]], ...] = (
     ("gpt-* o[1-9] o[1-9]-*", {"sampling": False, "forced_tools": True, "structured_output": True}),
     ("gpt-3* gpt-4* gpt-oss*", {"sampling": True}),
     ("gpt-3* gpt-4 gpt-4-*", {"structured_output": False}),
+    ("gpt-5.[6-9]* gpt-5.[1-9][0-9]* gpt-[6-9]*", {"cache_breakpoints": True, "tools_without_reasoning": True}),
+    # Groq refuses the two together, and on other servers the format keeps the model from calling any tool.
+    ("gpt-oss*", {"structured_output_with_tools": False}),
+    ("deepseek*", {"max_tokens_field": "max_tokens"}),
+    ("deepseek-v[4-9]* deepseek-reasoner*", {"reasoning_content": True}),
     ("*claude*", {"sampling": False, "structured_output": True, "max_tokens": 16_000}),
     ("*claude-haiku-4?5* *claude-haiku-5?5*", {"forced_tools": True}),
 )
@@ -50,7 +65,8 @@ def profile_of(model: str, settings: Settings | None) -> Profile:
             profile = replace(profile, **changes)
     for _, override in sorted(settings.profiles.items()) if settings else ():
         if any(fnmatchcase(model, pattern) for pattern in override.models):
-            profile = replace(profile, **override.model_dump(exclude={"models"}, exclude_none=True))
+            changes = override.model_dump(exclude={"models", "extra_body"}, exclude_none=True)
+            profile = replace(profile, **changes, extra_body=profile.extra_body | override.extra_body)
     if api_of(model.partition("/")[0], settings) == "anthropic":
         # This API has no sampling, and requires a limit.
         profile = replace(profile, sampling=False, max_tokens=profile.max_tokens or 4_096)

@@ -60,6 +60,7 @@ class Served:
         self.port, self.url = port, f"http://allowed.test:{port}/mcp"
         self.requests = []
         """The headers of each."""
+        self.unknown_session = 404
 
     def count(self, method):
         return sum(headers.get("mcp-method") == method for headers in self.requests)
@@ -70,7 +71,11 @@ class Served:
             if self._legacy and headers.get("mcp-method") == "server/discover":
                 await send({"type": "http.response.start", "status": 400})
                 return await send({"type": "http.response.body"})
-        return await self._app(scope, receive, send)
+
+        async def sending(message):
+            await send(message | {"status": self.unknown_session} if message.get("status") == 404 else message)
+
+        return await self._app(scope, receive, sending)
 
 
 @asynccontextmanager

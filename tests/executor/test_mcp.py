@@ -161,6 +161,28 @@ async def test_any_result_becomes_text(run, fake, result, told):
         assert told in (await run(**granting(url=served.url))).tool_call.result
 
 
+@pytest.mark.parametrize(
+    ("text", "told"), [("Achei 1 horário.", 'Achei 1 horário.\n{"id": 7}'), ('{ "id": 7 }', '{ "id": 7 }')]
+)
+async def test_structured_content_is_shown_beside_the_text_unless_it_repeats_it(run, fake, text, told):
+    once(fake, "office__t")
+    result = types.CallToolResult(content=[types.TextContent(text=text)], structured_content={"id": 7})
+    async with over_http(listing(["t"], result=result)) as served:
+        assert (await run(**granting(url=served.url))).tool_call.result == told
+
+
+async def test_a_tool_gets_its_own_names_back(run_on_each_api, fake):
+    server = office()
+
+    @server.tool()
+    def visit(endereço: str) -> str:
+        return f"going to {endereço}"
+
+    once(fake, "office__visit", endereco="Rua A")
+    async with over_http(server) as served:
+        assert (await run_on_each_api(**granting(url=served.url))).tool_call.result == "going to Rua A"
+
+
 async def test_an_answer_past_the_limit_is_not_read(run, fake, monkeypatch):
     monkeypatch.setattr(mcp_client, "MOST_BYTES", 50_000)
     once(fake, "office__search", query="1234", times=20_000)
@@ -230,11 +252,13 @@ async def test_a_server_that_comes_up_is_used(run, fake):
         assert "office__search" in await eventually(offered)
 
 
-async def test_a_call_after_a_restart_gets_a_new_session(run, fake):
+@pytest.mark.parametrize("status", [404, 400])
+async def test_a_call_after_a_restart_gets_a_new_session(run, fake, status):
     once(fake, "office__search", query="a")
     async with over_http(office(), free_port(), legacy=True) as served:
         await run(**granting(url=served.url))
-    async with over_http(office(), served.port, legacy=True):
+    async with over_http(office(), served.port, legacy=True) as restarted:
+        restarted.unknown_session = status
         assert (await run(**granting(url=served.url))).tool_call.result == "found a"
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.executor.runs import CRM, Executor
-from tests.support.fake_model import KEY
+from repasse.executor.models import endpoint
+from tests.executor.runs import CRM, Executor, calling
+from tests.support.fake_model import KEY, Answer
 from tests.support.stack import running
 
 SKILLS = [{"name": "remarcacao", "description": "Outro horário.", "body": "Ofereça dois."}]
@@ -116,3 +117,61 @@ async def test_a_provider_that_is_not_set_up_says_what_to_set(fake, model, mend)
     async with running(["executor"], providers=providers) as stack:
         ran = await Executor(stack, model)()
     assert (ran.failure, mend in ran.outcome.failure.message, ran.steps("model_call")) == ("CONFIGURATION", True, [])
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+async def test_newer_openai_models_cache_the_prompt_up_to_the_part_that_changes(run, fake, api):
+    for model in ("gpt-5.6-terra", "gpt-5.4"):
+        await run(model=f"{api}/{model}", instruction="Venda.", situation="Etapa: SDR", **CRM)
+    newer, older = fake.calls
+    shared, own = (newer.body.get("input") or newer.body["messages"])[0]["content"]
+    assert (shared["text"], shared["prompt_cache_breakpoint"]) == ("Venda.", {"mode": "explicit"})
+    assert ("prompt_cache_breakpoint" in own, newer.system) == (False, older.system)
+
+
+@pytest.mark.parametrize("model", ["deepseek-v4-flash", "gpt-6-luna", "openai/gpt-oss-120b"])
+async def test_each_model_gets_through_a_tool_loop_with_its_quirks(run, fake, model):
+    fake.replay(calling("add_tag", tag="bpc"), "{}")
+    history = [{"text": "Oi"}, {"assistant": True, "text": "Olá"}]
+    ran = await run(model=f"chat/{model}", history=history, output_schema='{"type": "object", "properties": {}}', **CRM)
+    assert (ran.outcome.text, len(fake.calls)) == ("{}", 2)
+
+
+async def test_an_operator_can_add_fields_headers_and_a_query(fake, monkeypatch):
+    for name, value in {
+        "PROVIDERS__AZURE__API": "chat",
+        "PROVIDERS__AZURE__API_KEY": KEY,
+        "PROVIDERS__AZURE__BASE_URL": f"{fake.url}/v1?api-version=2026-01-01",
+        "PROVIDERS__AZURE__EXTRA_HEADERS": '{"X-Title": "Loja"}',
+        "PROFILES__A__MODELS": "azure/*",
+        "PROFILES__A__EXTRA_BODY": '{"metadata": {"Team": "a"}}',
+        "PROFILES__B__MODELS": "*",
+        "PROFILES__B__EXTRA_BODY": '{"top_p": null}',
+    }.items():
+        monkeypatch.setenv(f"REPASSE_{name}", value)
+    async with running(["executor"]) as stack:
+        await Executor(stack, "azure/qwen3")()
+    (call,) = fake.calls
+    assert (dict(call.query), call.headers["x-title"]) == ({"api-version": "2026-01-01"}, "Loja")
+    assert sent(call, "metadata", "top_p") == {"metadata": {"Team": "a"}}
+
+
+async def test_a_makers_variables_go_to_that_maker_alone(fake, monkeypatch):
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "ours")
+    for name, base_url in (("OPENAI", f"{fake.url}/v1?a=1"), ("ANTHROPIC", f"{fake.url}?a=1")):
+        monkeypatch.setenv(f"{name}_API_KEY", KEY)
+        monkeypatch.setenv(f"{name}_BASE_URL", base_url)
+        monkeypatch.setenv(f"{name}_CUSTOM_HEADERS", "X-Team: ours")
+    async with running(["executor"], providers=fake.providers) as stack:
+        for provider in ("openai", "anthropic", *fake.providers):
+            await Executor(stack, f"{provider}/qwen3")()
+    assert [list(call.headers.values()).count("ours") for call in fake.calls] == [3, 1, 0, 0, 0]
+    assert [call.query.get("a") for call in fake.calls] == ["1", "1", None, None, None]
+
+
+@pytest.mark.parametrize("status", [200, 500])
+async def test_an_answer_past_the_limit_is_not_read(run_on_each_api, fake, monkeypatch, status):
+    monkeypatch.setattr(endpoint, "MOST_BYTES", 50_000)
+    fake.replay(Answer(status=status, raw=" " * 60_000))
+    assert "more than 50000 bytes" in (await run_on_each_api()).outcome.failure.message

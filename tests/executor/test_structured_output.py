@@ -72,6 +72,7 @@ async def test_the_schema_goes_to_a_provider_that_takes_one(run, fake, model, se
         ({"type": "object", "properties": {"a": {"type": "array", "items": True}}}, '{"a": [1]}'),
         ({"type": "object", "properties": {"a": {"$ref": "#"}}}, '{"a": {}}'),
         ({"type": "object", "properties": {"a": {"oneOf": [{"type": "string"}]}}}, "{}"),
+        ({"type": "object", "properties": {"a": {"type": "array"}}}, "{}"),
         ({}, "7"),
     ],
 )

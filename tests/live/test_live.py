@@ -1,4 +1,4 @@
-"""A reply and a tool call on each API, against the server that `REPASSE_LIVE_URL` names."""
+"""A reply, a tool call and a cut-off response on each API, against the server that `REPASSE_LIVE_URL` names."""
 
 import os
 
@@ -44,3 +44,8 @@ async def test_a_tool_call_and_a_reply_after_its_result(run):
     assert ran.kind == "text", ran.outcome
     assert ran.outcome.changes[0].add_tag
     assert [call.error for call in ran.steps("model_call")] == [""] * len(ran.steps("model_call"))
+
+
+async def test_a_reply_that_is_cut_off_is_not_sent(run):
+    ran = await run(input="Tell a long story about a fox.", **LIMITS | {"max_tokens": 16})
+    assert "max_tokens" in ran.outcome.failure.message, ran.outcome

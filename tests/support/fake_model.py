@@ -35,6 +35,8 @@ class Call:
     api: str
     model: str
     body: dict
+    headers: dict = field(default_factory=dict)
+    query: dict = field(default_factory=dict)
     system: str = ""
     messages: list = field(default_factory=list)
     tools: dict = field(default_factory=dict)
@@ -84,7 +86,7 @@ class FakeModel:
                 return _error(401, "wrong key")
             text = await request.text()
             body = json.loads(text)
-            call = Call(api.name, body.get("model", ""), body)
+            call = Call(api.name, body.get("model", ""), body, request.headers, request.query)
             self.calls.append(call)
             try:
                 require(request.content_type == "application/json", "the body must be JSON")

@@ -2,12 +2,17 @@
 
 import json
 import re
+from functools import lru_cache
+
+from jsonschema import Draft202012Validator
 
 OPAQUE = "opaque-block-"
 INPUT_TOKENS, OUTPUT_TOKENS, CACHED_TOKENS = 100, 10, 40
 
 _NO_SAMPLING = re.compile(r"claude|(^|/)(gpt-[5-9]|o\d)")
 _NO_FORCED_TOOL = re.compile(r"claude-((sonnet|opus)-(5.[5-9]|[6-9])|fable)")
+_NEWER_GPT = re.compile(r"(^|/)gpt-(5\.[6-9]|[6-9])")
+_META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "maxItems"}
 
 
@@ -23,7 +28,10 @@ def require(holds, message):
 def _check_request(call, fields, forced):
     body = call.body
     require(call.model, "model is required")
-    require(body.keys() <= {"model", "tools", "tool_choice", *fields.split()}, f"unknown field among {list(body)}")
+    require(
+        body.keys() <= {"model", "tools", "tool_choice", "metadata", *fields.split()},
+        f"unknown field among {list(body)}",
+    )
     require(not (_NO_SAMPLING.search(call.model) and body.keys() & {"temperature", "top_p"}), "sampling is refused")
     require(body.get("tools") != [], "tools must not be empty")
     require("tools" in body or "tool_choice" not in body, "tool_choice needs tools")
@@ -34,8 +42,45 @@ def _add_tool(call, name, schema):
     require(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name), f"illegal tool name {name!r}")
     require(name not in call.tools, f"two tools are named {name!r}")
     require(schema.get("type") == "object", "a tool's schema must be an object")
-    require(not schema.keys() & {"anyOf", "oneOf", "allOf"}, "a tool's schema cannot start with a union")
+    require("properties" in schema, "object schema missing properties")
+    require(not schema.keys() & {"anyOf", "oneOf", "allOf", "not", "enum"}, "a tool's schema cannot start with a union")
+    _check_schema(json.dumps(schema), call.api == "anthropic")
     call.tools[name] = schema
+
+
+@lru_cache(maxsize=256)
+def _check_schema(text, anthropic):
+    root = json.loads(text)
+    require(_META.is_valid(root), "the schema must match JSON Schema draft 2020-12")
+    for node in _nodes(root):
+        if "$ref" in node:
+            require(node["$ref"].removeprefix("#/$defs/") in root.get("$defs", ()), "a reference leads nowhere")
+        if anthropic:
+            legal = all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key) for key in node.get("properties", ()))
+            require(legal, "Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'")
+        else:
+            require("array" not in node.get("type", "") or "items" in node, "array schema missing items")
+            require("\\p{" not in node.get("pattern", ""), "the pattern is not a 'regex'")
+
+
+def _nodes(schema):
+    if isinstance(schema, dict):
+        yield schema
+        inner = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
+        inner += [member for key in ("allOf", "anyOf", "oneOf", "prefixItems") for member in schema.get(key, ())]
+        for child in (*inner, schema.get("items"), schema.get("additionalProperties")):
+            yield from _nodes(child)
+
+
+def _system(call, content, kind):
+    if isinstance(content, str):
+        return content
+    for part in content:
+        require(part["type"] == kind and part["text"].strip(), f"a part must be {kind}, and not blank")
+        if "prompt_cache_breakpoint" in part:
+            require(_NEWER_GPT.search(call.model), "prompt_cache_breakpoint is not supported on this model")
+            require(part["prompt_cache_breakpoint"]["mode"] == "explicit", "a breakpoint's mode is explicit")
+    return "\n\n".join(part["text"] for part in content)
 
 
 def _add_text(call, role, text):
@@ -54,6 +99,8 @@ def _add_result(call, waiting, call_id, text):
 
 def _check_openai_format(wanted):
     require(wanted["name"] and wanted["schema"].get("type") == "object", "the format's schema must be an object")
+    arrays = [node for node in _nodes(wanted["schema"]) if "array" in node.get("type", "")]
+    require(all("items" in node for node in arrays), "array schema missing items")
     require(wanted.get("strict") is False, "a user's schema is not fit for strict mode")
 
 
@@ -65,7 +112,13 @@ class Chat:
     name, path, items = "chat", "/v1/chat/completions", "messages"
 
     def read(self, call):
-        _check_request(call, "messages temperature top_p max_tokens max_completion_tokens response_format", "required")
+        fields = "messages temperature top_p max_tokens max_completion_tokens response_format reasoning_effort"
+        _check_request(call, fields, "required")
+        if "tools" in call.body:
+            reasons = _NEWER_GPT.search(call.model) and call.body.get("reasoning_effort") != "none"
+            require(not reasons, "Function tools with reasoning_effort are not supported; set it to 'none'")
+            # As Groq, which hosts these.
+            require(not ("gpt-oss" in call.model and "response_format" in call.body), "json mode cannot go with tools")
         require(not ("max_tokens" in call.body and "gpt-" in call.model), "use max_completion_tokens")
         for tool in call.body.get("tools", ()):
             _add_tool(call, tool["function"]["name"], tool["function"]["parameters"])
@@ -78,9 +131,15 @@ class Chat:
                 continue
             require(not waiting, "a tool call has no result")
             waiting = [made["id"] for made in message.get("tool_calls", ())]
+            if message["role"] == "assistant":
+                wanted = "deepseek-v4" in call.model
+                require(
+                    bool(message.get("reasoning_content")) == wanted, "reasoning_content is DeepSeek's, and required"
+                )
+                require("<|channel|>" not in (message.get("content") or ""), "content must not hold <|channel|> tags")
             if message["role"] == "system":
-                require(index == 0 and message["content"].strip(), "one system message, first and not blank")
-                call.system = message["content"]
+                call.system = _system(call, message["content"], "text")
+                require(index == 0 and call.system.strip(), "one system message, first and not blank")
             elif not waiting or (message.get("content") or "").strip():
                 _add_text(call, message["role"], message["content"])
         require(not waiting and call.body["messages"][-1]["role"] in ("user", "tool"), "must end on the user's side")
@@ -135,6 +194,8 @@ class Responses:
                 _add_result(call, waiting, item["call_id"], item["output"])
             elif kind == "reasoning":
                 require(item.get("encrypted_content"), "the reasoning item was not stored")
+            elif item["role"] == "developer":
+                call.system = _system(call, item["content"], "input_text")
             elif isinstance(item["content"], str):
                 _add_text(call, item["role"], item["content"])
             elif (text := "".join(part["text"] for part in item["content"])).strip():

@@ -1,5 +1,6 @@
 """What is asked of the `mcp` SDK: to connect, to list tools and to call one."""
 
+import json
 import logging
 import shlex
 from collections.abc import AsyncIterator, Collection
@@ -11,16 +12,18 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from ..models.dialogue import Json, ToolSpec
+from ..models.dialogue import Json
+from ..streams import limit_body
 from ..text import as_text
 from .failures import CallFailed, first_of
 from .guard import GuardedTransport
-from .mcp_types import Address, McpResult
+from .mcp_types import Address, ListedTool, McpResult
 from .web import USER_AGENT
 
 IDEMPOTENCY_KEY = "repasse/idempotency-key"
 MOST_BYTES = 8_000_000
 MOST_TOOLS = 1_000
+MOST_LISTED_CHARS = 2_000_000
 
 # The SDK's warnings quote URLs, which may hold secrets. The trail reports the same faults.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
@@ -48,13 +51,16 @@ async def connect(address: Address, allowed_hosts: Collection[str]) -> AsyncIter
             yield client
 
 
-async def list_tools(client: Client) -> list[ToolSpec]:
-    tools: dict[str, ToolSpec] = {}
-    cursor = None
+async def list_tools(client: Client) -> list[ListedTool]:
+    tools: dict[str, ListedTool] = {}
+    cursor, room = None, MOST_LISTED_CHARS
     for _ in range(MOST_TOOLS):
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
-            tools.setdefault(tool.name, ToolSpec(tool.name, tool.description or tool.title or "", tool.input_schema))
+            listed = ListedTool(tool.name, tool.description or tool.title or "", as_text(tool.input_schema))
+            tools.setdefault(tool.name, listed)
+            if (room := room - listed.chars) < 0:
+                raise CallFailed(f"its list of tools has more than {MOST_LISTED_CHARS} characters")
         if len(tools) > MOST_TOOLS:
             break
         if not (cursor := page.next_cursor):
@@ -71,7 +77,7 @@ async def call_tool(client: Client, name: str, arguments: Json, idempotency_key:
     except MCPError as refusal:
         return McpResult(refusal.message, failed=True)
     parts = [_text_of(block) for block in result.content]
-    if result.structured_content is not None and not any(block.type == "text" for block in result.content):
+    if result.structured_content is not None and not _repeats(result.structured_content, parts):
         parts.append(as_text(result.structured_content))
     return McpResult("\n".join(parts), result.is_error)
 
@@ -96,29 +102,30 @@ def _text_of(block: types.ContentBlock) -> str:
     return f"[A part of the result is not text, but {block.type}.]"
 
 
+def _repeats(data: object, parts: list[str]) -> bool:
+    """Servers often send the same value both ways, and wrap one that is no object in `result`."""
+    values = [_value_of(part) for part in parts]
+    bare = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    return data in values or bare in values or bare in parts or (bool(values) and bare in (values, parts))
+
+
+def _value_of(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 async def _check_response(response: httpx2.Response) -> None:
     """The SDK reads a JSON answer whole, whatever its size, and reports a wrong key as a fault of the server's."""
     if response.request.method == "POST" and response.status_code in (401, 403):
         raise _failed(f"the server answered {response.status_code}; check its headers and secrets")
     if response.headers.get("content-encoding", "identity") != "identity":
         raise _failed("the server compressed its answer, though asked not to")
-    assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = _Limited(response.stream)
-
-
-class _Limited(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        left = MOST_BYTES
-        async for chunk in self._stream:
-            if (left := left - len(chunk)) < 0:
-                raise _failed(f"the answer has more than {MOST_BYTES} bytes")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+    if response.status_code == 400 and "mcp-session-id" in response.request.headers:
+        # The specification asks for 404 when a session is unknown, but many servers answer 400 after a restart.
+        response.status_code = 404
+    limit_body(response, MOST_BYTES, lambda: _failed(f"the answer has more than {MOST_BYTES} bytes"))
 
 
 def _failed(why: str) -> httpx2.RequestError:

@@ -9,15 +9,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ...runtime.cache import Cache
-from ..models.dialogue import Json, ToolSpec
+from ..models.dialogue import Json
 from .failures import CallFailed, failure_of
-from .mcp_types import Address, McpResult
+from .mcp_types import Address, ListedTool, McpResult
 
 if TYPE_CHECKING:
     from mcp import Client
 
 IDLE_SECONDS = 300
 LISTING_SECONDS = 10
+_CACHED_CHARS = 32_000_000
 # An outage is remembered for this many times as long as it took to find, so a server that hangs delays few runs.
 _OUTAGE_FACTOR = 3
 
@@ -30,10 +31,10 @@ class McpServers:
         self._kept: dict[Address, _Connection] = {}
         self._open: set[_Connection] = set()
         """Those that are kept, and those that are retired but have not closed yet."""
-        self._listings = Cache(self._list, size=1024, seconds=LISTING_SECONDS)
+        self._listings = Cache(self._list, size=_CACHED_CHARS, seconds=LISTING_SECONDS, weigh=_chars_in)
         self._outages: dict[Address, tuple[float, str]] = {}
 
-    async def tools(self, address: Address) -> list[ToolSpec]:
+    async def tools(self, address: Address) -> list[ListedTool]:
         now = time.monotonic()
         self._outages = {key: outage for key, outage in self._outages.items() if outage[0] > now}
         if address in self._outages:
@@ -60,12 +61,12 @@ class McpServers:
             connection.close()
         await asyncio.gather(*(connection.owner for connection in self._open), return_exceptions=True)
 
-    async def _list(self, address: Address) -> list[ToolSpec]:
+    async def _list(self, address: Address) -> list[ListedTool]:
         # Most teams use no MCP server, and the SDK takes long enough to import to stall every other run.
         await asyncio.to_thread(import_module, "mcp")
         from . import mcp_client
 
-        async def attempt() -> list[ToolSpec]:
+        async def attempt() -> list[ListedTool]:
             async with self._client(address) as client:
                 return await mcp_client.list_tools(client)
 
@@ -81,6 +82,7 @@ class McpServers:
                 return await attempt()
         except CallFailed as failure:
             self._retire(self._kept.get(address))
+            self._listings.forget(address)
             now = time.monotonic()
             self._outages[address] = now + _OUTAGE_FACTOR * (now - start), str(failure)
             raise
@@ -115,6 +117,10 @@ class McpServers:
             del self._kept[connection.address]
         if not connection.users:
             connection.close()
+
+
+def _chars_in(tools: list[ListedTool]) -> int:
+    return 1_000 + sum(tool.chars for tool in tools)
 
 
 class _Connection:

@@ -16,3 +16,14 @@ class Address(NamedTuple):
 class McpResult(NamedTuple):
     text: str
     failed: bool
+
+
+class ListedTool(NamedTuple):
+    name: str
+    description: str
+    schema: str
+    """As JSON text."""
+
+    @property
+    def chars(self) -> int:
+        return len(self.name) + len(self.description) + len(self.schema)

@@ -17,11 +17,14 @@ from .dialogue import (
     Response,
     ToolResult,
     Usage,
+    add_extras,
     string,
     tokens,
+    tool_name,
 )
 from .endpoint import Endpoint
 from .formats import openai_format
+from .reasoning import final_words
 
 _CUT_SHORT = {
     "length": (TOKEN_LIMIT, Fault.LASTING),
@@ -38,9 +41,12 @@ class ChatDialogue:
     def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
         self._endpoint = endpoint
         self._last: Json = {}
-        self._messages = prompt.messages()
+        # The reasoning of earlier turns is not kept, and DeepSeek refuses a message without any.
+        self._least: Json = {"reasoning_content": " "} if profile.reasoning_content else {}
+        self._messages = [self._least | said if said["role"] == "assistant" else said for said in prompt.messages()]
         if system := prompt.system:
-            self._messages.insert(0, {"role": "system", "content": system})
+            content = prompt.cached_system("text") if profile.cache_breakpoints else system
+            self._messages.insert(0, {"role": "system", "content": content})
         self._body: Json = {"model": model, "messages": self._messages, **prompt.sampling(profile)}
         if limit := prompt.request.max_tokens or profile.max_tokens:
             self._body[profile.max_tokens_field] = limit
@@ -48,8 +54,11 @@ class ChatDialogue:
             self._body["tools"] = [{"type": "function", "function": tool._asdict()} for tool in prompt.tools]
             if prompt.forces_tool(profile):
                 self._body["tool_choice"] = "required"
-        if profile.structured_output and (wanted := openai_format(prompt.request.output_schema)):
+            if profile.tools_without_reasoning:
+                self._body["reasoning_effort"] = "none"
+        if (schema := prompt.schema_for(profile)) and (wanted := openai_format(schema)):
             self._body["response_format"] = {"type": "json_schema", "json_schema": wanted}
+        add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
         return await self._endpoint.post("/chat/completions", self._body, self._read)
@@ -58,7 +67,11 @@ class ChatDialogue:
         for call in self._last.get("tool_calls") or ():
             call["function"]["arguments"] = parseable(call["function"]["arguments"])
         # Fields that we do not know go back too: they carry reasoning and signatures.
-        self._messages.append({key: value for key, value in self._last.items() if value} | {"role": "assistant"})
+        message = self._least | {key: value for key, value in self._last.items() if value} | {"role": "assistant"}
+        if isinstance(content := message.get("content"), str) and "<|channel|>" in content:
+            # gpt-oss's chat template refuses its own tokens.
+            message["content"] = final_words(content)
+        self._messages.append(message)
         self._messages += [{"role": "tool", "tool_call_id": done.call.id, "content": done.text} for done in results]
 
     def recall(self, text: str, results: Sequence[ToolResult]) -> None:
@@ -70,6 +83,9 @@ class ChatDialogue:
         self.keep(results)
 
     def tell(self, text: str) -> None:
+        # Some chat templates refuse two messages in a row from one side.
+        if self._messages[-1]["role"] == "user":
+            text = f"{self._messages.pop()['content']}\n\n{text}"
         self._messages.append({"role": "user", "content": text})
 
     def _read(self, answer: Any) -> Response:
@@ -86,8 +102,9 @@ class ChatDialogue:
             # Some compatible servers send no id, or the arguments as an object.
             call["id"] = call.get("id") or f"call_{len(self._messages)}_{index}"
             function = call["function"]
+            function["name"] = tool_name(function["name"])
             function["arguments"] = as_text(function.get("arguments") or "{}")
-            calls.append(Call(string(call["id"]), string(function["name"]), function["arguments"]))
+            calls.append(Call(string(call["id"]), function["name"], function["arguments"]))
         return Response(
             string(content),
             calls,

@@ -116,6 +116,16 @@ class Prompt:
     def sampling(self, profile: Profile) -> Json:
         return {"temperature": self.request.temperature, "top_p": self.request.top_p} if profile.sampling else {}
 
+    def schema_for(self, profile: Profile) -> str:
+        """The `output_schema`, if it goes to the provider."""
+        takes_it = profile.structured_output and (profile.structured_output_with_tools or not self.tools)
+        return self.request.output_schema if takes_it else ""
+
+    def cached_system(self, kind: str) -> list[Json]:
+        """As OpenAI's parts of text. Its own breakpoint is at a prompt's end, which no two contacts share."""
+        shared = {"type": kind, "text": self.instruction, "prompt_cache_breakpoint": {"mode": "explicit"}}
+        return [part for part in (shared, {"type": kind, "text": self.situation}) if str(part["text"]).strip()]
+
     def forces_tool(self, profile: Profile) -> bool:
         return self.request.routing_only and profile.forced_tools
 
@@ -138,6 +148,20 @@ class Dialogue(Protocol):
 
 def paragraphs(*texts: str) -> str:
     return "\n\n".join([text for text in texts if text and not text.isspace()])
+
+
+def add_extras(body: Json, extras: Json) -> None:
+    """Objects are merged, so that an operator's `text.verbosity` does not displace `text.format`."""
+    for key, extra in extras.items():
+        if extra is None:
+            body.pop(key, None)
+        else:
+            body[key] = body[key] | extra if isinstance(extra, dict) and isinstance(body.get(key), dict) else extra
+
+
+def tool_name(written: object) -> str:
+    """Servers leave the header of gpt-oss's call around the name."""
+    return string(written).partition("<|")[0].removeprefix("functions.")
 
 
 def tokens(usage: object, *path: str) -> int:

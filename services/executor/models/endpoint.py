@@ -1,34 +1,56 @@
 """Sends requests through a provider's official SDK, and turns every way of failing into a ModelError."""
 
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
+import httpx2
+
+from ...runtime.settings import Provider
+from ..streams import limit_body
 from ..text import as_text, clean
 from .dialogue import Fault, Json, ModelError, Response
 from .refusals import refusal, status_of
 
-_LEAST_KEY_CHARS = 8
+MOST_BYTES = 4_000_000
+_LEAST_SECRET_CHARS = 8
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Endpoint:
-    def __init__(self, api: str, base_url: str | None, key: str) -> None:
+    def __init__(self, name: str, api: str, provider: Provider, key: str) -> None:
         # An SDK takes seconds to import, so only those of the providers in use are loaded.
-        self._sdk = import_module("anthropic" if api == "anthropic" else "openai")
-        self._key = key
+        maker = "anthropic" if api == "anthropic" else "openai"
+        self._sdk = import_module(maker)
         # To aiohttp, 0 is no limit and None is 100. The router already bounds the turns in flight.
-        limits = import_module("httpx2").Limits(max_connections=0, keepalive_expiry=30)
+        limits = httpx2.Limits(max_connections=0, keepalive_expiry=30)
         kind = self._sdk.AsyncAnthropic if api == "anthropic" else self._sdk.AsyncOpenAI
-        # The run has the timeout and the retries: the SDK's timeout is per read, and its retries would go uncounted.
-        self._client = kind(
-            api_key=key,
-            base_url=base_url,
-            timeout=None,
-            max_retries=0,
-            http_client=self._sdk.DefaultAioHttpClient(limits=limits, timeout=None, follow_redirects=False),
+        http = self._sdk.DefaultAioHttpClient(
+            limits=limits, timeout=None, follow_redirects=False, event_hooks={"response": [_limit]}
         )
+        headers = {header: value.get_secret_value() for header, value in provider.extra_headers.items()}
+        # The SDKs would add a request's path to the end of the URL's query.
+        url = urlsplit(provider.base_url or os.getenv(f"{maker.upper()}_BASE_URL") or "")
+        query = dict(parse_qsl(url.query, keep_blank_values=True))
+        is_makers = name == maker or url.hostname == f"api.{maker}.com"
+        with nullcontext() if is_makers else _without_variables(f"{maker.upper()}_"):
+            # The run has the timeout and the retries: the SDK's is per read, and its retries would go uncounted.
+            self._client = kind(
+                api_key=key,
+                base_url=url._replace(query="").geturl() or None,
+                default_query=query,
+                timeout=None,
+                max_retries=0,
+                default_headers={"Accept-Encoding": "identity"} | headers,
+                http_client=http,
+            )
+        secrets = (key, *headers.values(), *(value for field, value in query.items() if field != "api-version"))
+        # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
+        self._secrets = [secret for secret in secrets if len(secret) >= _LEAST_SECRET_CHARS]
 
     async def post(self, path: str, body: Json, read: Callable[[Any], Response]) -> Response:
         """`read` may assume the API's shape: whatever it trips on is a malformed answer."""
@@ -38,9 +60,10 @@ class Endpoint:
         except self._sdk.APIStatusError as error:
             raise refusal(error.status_code, self._without_key(error.response.text), error.response.headers) from None
         except Exception as error:
+            if isinstance(cause := error.__cause__ or error, ModelError):
+                raise cause from None
             # The SDKs let some of aiohttp's errors through. Their text may quote the operator's URL, so it stays out.
-            cause = type(error.__cause__ or error).__name__
-            raise ModelError(f"the connection to the provider failed ({cause})", Fault.OUTAGE) from None
+            raise ModelError(f"the connection to the provider failed ({type(cause).__name__})", Fault.OUTAGE) from None
         try:
             parsed = json.loads(answer)
             if parsed.get("error"):
@@ -57,5 +80,23 @@ class Endpoint:
         return refusal(status_of(error), self._without_key(as_text(error)), {}, "the provider reported an error")
 
     def _without_key(self, text: str) -> str:
-        # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
-        return clean(text).replace(self._key, "[key]") if len(self._key) >= _LEAST_KEY_CHARS else clean(text)
+        text = clean(text)
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
+
+
+async def _limit(response: httpx2.Response) -> None:
+    # An answer that is compressed, though asked not to be, may grow a thousandfold.
+    most = MOST_BYTES if response.headers.get("content-encoding", "identity") == "identity" else MOST_BYTES // 50
+    limit_body(response, most, lambda: ModelError(f"the provider's answer has more than {most} bytes"))
+
+
+@contextmanager
+def _without_variables(prefix: str) -> Iterator[None]:
+    """An SDK turns its maker's variables, such as `OPENAI_ORG_ID`, into headers, and has no switch against it."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefix)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

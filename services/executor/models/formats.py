@@ -2,25 +2,28 @@
 
 import json
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
+from ..memo import memo
 from .dialogue import Json
 
 # Anthropic closes every object and refuses recursion, so it would narrow or refuse a schema with any of these.
 _BEYOND_ANTHROPIC = {"$ref", "$defs", "allOf", "anyOf", "oneOf", "if", "patternProperties", "prefixItems"}
 _MOST_LOOSE_PROPERTIES = 16
+REFUSED_AT_THE_TOP = {"allOf", "anyOf", "oneOf", "not", "enum"}
 
 
-@lru_cache(maxsize=1024)
+@memo
 def openai_format(schema: str) -> Json | None:
     parsed = json.loads(schema or "{}")
-    if parsed.get("type") != "object" or "properties" not in parsed:
+    if parsed.get("type") != "object" or "properties" not in parsed or parsed.keys() & REFUSED_AT_THE_TOP:
+        return None
+    if _has_open_array(parsed):
         return None
     return {"name": "result", "schema": parsed, "strict": False}
 
 
-@lru_cache(maxsize=1024)
+@memo
 def anthropic_format(schema: str) -> Json | None:
     from anthropic import transform_schema
 
@@ -35,6 +38,14 @@ def anthropic_format(schema: str) -> Json | None:
     if loose > _MOST_LOOSE_PROPERTIES:
         return None
     return {"type": "json_schema", "schema": transform_schema(parsed)}
+
+
+def _has_open_array(value: object) -> bool:
+    if not isinstance(value, dict):
+        return isinstance(value, list) and any(map(_has_open_array, value))
+    kind = value.get("type")
+    is_array = kind == "array" or (isinstance(kind, list) and "array" in kind)
+    return (is_array and not isinstance(value.get("items"), dict)) or any(map(_has_open_array, value.values()))
 
 
 def _nodes(schema: Any) -> Iterator[Any]:

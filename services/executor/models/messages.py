@@ -16,6 +16,7 @@ from .dialogue import (
     Response,
     ToolResult,
     Usage,
+    add_extras,
     string,
     tokens,
 )
@@ -47,8 +48,9 @@ class MessagesDialogue:
             ]
             if prompt.forces_tool(profile):
                 self._body["tool_choice"] = {"type": "any"}
-        if profile.structured_output and (wanted := anthropic_format(prompt.request.output_schema)):
+        if (schema := prompt.schema_for(profile)) and (wanted := anthropic_format(schema)):
             self._body["output_config"] = {"format": wanted}
+        add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
         return await self._endpoint.post("/v1/messages", self._body, self._read)

@@ -39,7 +39,7 @@ class Providers:
             provider = settings.providers.get(name, Provider())
             key = provider.api_key.get_secret_value() if provider.api_key else os.getenv(_KEY_VARIABLES.get(name, ""))
             if (api := api_of(name, settings)) and (key := (key or "").strip()) and self._has_url(name):
-                self._endpoints[name] = Endpoint(api, provider.base_url, key)
+                self._endpoints[name] = Endpoint(name, api, provider, key)
         self._model = lru_cache(maxsize=4096)(self._find)
 
     def model_for(self, workspace: str, model: str, script: Script) -> Model:

@@ -1,5 +1,6 @@
 """OpenAI's Responses API."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,8 +17,10 @@ from .dialogue import (
     Response,
     ToolResult,
     Usage,
+    add_extras,
     string,
     tokens,
+    tool_name,
 )
 from .endpoint import Endpoint
 from .formats import openai_format
@@ -30,7 +33,12 @@ class ResponsesDialogue:
         self._items = [{"type": "message", **message} for message in prompt.messages()]
         # Unless told otherwise, OpenAI keeps a copy of the conversation.
         self._body: Json = {"model": model, "input": self._items, "store": False, **prompt.sampling(profile)}
-        if system := prompt.system:
+        if (system := prompt.system) and profile.cache_breakpoints:
+            # `instructions` is plain text, which can carry no breakpoint.
+            self._items.insert(
+                0, {"type": "message", "role": "developer", "content": prompt.cached_system("input_text")}
+            )
+        elif system:
             self._body["instructions"] = system
         if limit := prompt.request.max_tokens or profile.max_tokens:
             self._body["max_output_tokens"] = limit
@@ -38,8 +46,9 @@ class ResponsesDialogue:
             self._body["tools"] = [{"type": "function", "strict": False, **tool._asdict()} for tool in prompt.tools]
             if prompt.forces_tool(profile):
                 self._body["tool_choice"] = "required"
-        if profile.structured_output and (wanted := openai_format(prompt.request.output_schema)):
+        if (schema := prompt.schema_for(profile)) and (wanted := openai_format(schema)):
             self._body["text"] = {"format": {"type": "json_schema", **wanted}}
+        add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
         return await self._endpoint.post("/responses", self._body, self._read)
@@ -66,7 +75,7 @@ class ResponsesDialogue:
         if answer.get("status") in ("failed", "cancelled", "in_progress", "queued"):
             raise ModelError(BROKE_OFF, Fault.OUTAGE)
         calls = [
-            Call(string(item["call_id"]), string(item["name"]), string(item["arguments"]))
+            Call(string(item["call_id"]), tool_name(item["name"]), string(item["arguments"]))
             for item in self._last
             if item["type"] == "function_call"
         ]
@@ -81,6 +90,11 @@ class ResponsesDialogue:
         if answer.get("status") == "incomplete":
             reason = (answer.get("incomplete_details") or {}).get("reason")
             cut_short = TOKEN_LIMIT if reason == "max_output_tokens" else f"the response is incomplete: {reason!r:.100}"
+        elif tokens(usage, "output_tokens") >= self._body.get("max_output_tokens", math.inf):
+            # llama.cpp calls such a response completed.
+            cut_short = TOKEN_LIMIT
+        elif any(item.get("status") == "incomplete" for item in self._last):
+            cut_short = "part of the response is incomplete"
         return Response(
             "".join(part["text"] for part in parts if part["type"] == "output_text"),
             calls,

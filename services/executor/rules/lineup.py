@@ -82,10 +82,11 @@ class Lineup:
         self._transcript.exchanges.append(exchange)
 
     def tell(self, text: str) -> None:
-        """Adds text on the user's side, and nothing of the last response."""
-        if self._dialogue:
+        """Adds text on the user's side, and nothing of the last response. It is not said twice in a row."""
+        assert self._dialogue
+        if (exchange := Exchange("", told=text)) not in self._transcript.exchanges[-1:]:
             self._dialogue.tell(text)
-        self._transcript.exchanges.append(Exchange("", told=text))
+            self._transcript.exchanges.append(exchange)
 
     async def _within_share(self, dialogue: Dialogue) -> Response:
         """A request leaves an equal share of the time to each model that could still take over."""
@@ -149,7 +150,8 @@ class Lineup:
             self._switch([earlier], error)
         # Our own pace is the least wait, or a provider that asks for a millisecond would use the allowance up at once.
         self._waits = self._waits or backoff(min(0.25, self._timeout / 24), min(10, self._timeout / 6))
-        self._wait = max(next(self._waits), self._asked_wait())
+        near_the_end = max(self._seconds_left() / 2, self._timeout / 24)
+        self._wait = max(min(next(self._waits), near_the_end), self._asked_wait())
         if self._wait >= self._seconds_left():
             raise error
 

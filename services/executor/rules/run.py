@@ -1,7 +1,6 @@
 """One agent's model-and-tool loop."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 
 from google.protobuf.empty_pb2 import Empty
@@ -12,17 +11,22 @@ from repasse.v1 import turn_pb2 as turn
 from ...runtime.errors import Unavailable
 from ...runtime.times import seconds_in
 from ...team.schemas import text_mismatch
-from ..models.dialogue import Exchange, Fault, ModelError, Response
+from ..models.dialogue import Exchange, Fault, ModelError, Response, ToolResult
 from ..models.providers import Providers, ProviderUnusable
 from ..steps import StepRecorder
-from ..text import clean
-from ..tools.final import REPLY_CHARS, TRANSFER
+from ..text import clean, unfenced
+from ..tools.final import HAND_TO_HUMAN, REPLY_CHARS, TRANSFER
+from ..tools.screen import WrittenCall
 from ..tools.toolbox import Toolbox
 from .lineup import Lineup
 
 MOST_CALLS_IN_A_RESPONSE = 32
-_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _UNDELIVERED = "Text written beside a tool call is not delivered: put all that you have to say in your final answer."
+
+
+class _Empty(ModelError):
+    def __init__(self) -> None:
+        super().__init__("the response is empty, or holds only reasoning", Fault.GARBLED)
 
 
 class Run:
@@ -32,7 +36,11 @@ class Run:
         self._lineup: Lineup | None = None
         self._requests = 0
         self._mended = False
-        self._just_ran_tools = False
+        self._ran_tools = False
+        self._aside = ""
+        """The latest text beside tool calls, which is the answer if the model turns out to have nothing to add."""
+        self._aside_is_whole = False
+        """No tool has told the model anything since it wrote that."""
 
     async def events(self) -> AsyncIterator[RunResponse]:
         """An event for each request to the model. The last one has the outcome."""
@@ -69,6 +77,8 @@ class Run:
         try:
             response = await lineup.ask(lambda response: self._usable(lineup, response))
         except ModelError as error:
+            if isinstance(error, _Empty) and self._aside:
+                return Outcome(text=self._aside)
             return self._failed(turn.FAILURE_REASON_MODEL, str(error))
         if response is None:
             return None
@@ -79,7 +89,7 @@ class Run:
         if response.paused:
             lineup.keep(Exchange(""))
             return None
-        return self._answer(lineup, response.text)
+        return self._answer(lineup, response.text) if response.text else Outcome(text=self._aside)
 
     def _usable(self, lineup: Lineup, response: Response) -> Response:
         if response.error:
@@ -88,13 +98,20 @@ class Run:
             raise ModelError(f"the response has more than {REPLY_CHARS} characters")
         if len(response.calls) > MOST_CALLS_IN_A_RESPONSE:
             raise ModelError(f"the response has more than {MOST_CALLS_IN_A_RESPONSE} tool calls")
-        text = clean(response.text).strip()
-        if not (text or response.calls or response.paused or self._request.routing_only):
-            if self._just_ran_tools:
+        if self._request.routing_only:
+            return response
+        try:
+            text = self._toolbox.screen.passed(clean(response.text).strip())
+        except WrittenCall as fault:
+            if response.calls:
+                return response._replace(text="")
+            lineup.tell(str(fault))
+            raise ModelError("the model wrote a tool call as text", Fault.GARBLED) from None
+        if not (text or response.calls or response.paused or (self._aside and self._aside_is_whole)):
+            if self._ran_tools:
                 # A model that thinks it has finished stays silent however often it gets the same request.
                 lineup.tell(f"Write your answer now. {_UNDELIVERED}")
-                self._just_ran_tools = False
-            raise ModelError("the response is empty", Fault.GARBLED)
+            raise _Empty
         return response._replace(text=text)
 
     async def _route(self, response: Response) -> Outcome:
@@ -108,25 +125,36 @@ class Run:
             return Outcome(held=Empty())
         results = await self._toolbox.run(response.calls)
         if isinstance(results, Outcome):
+            if results.HasField("human") and not results.human.farewell and not self._request.output_schema:
+                results.human.farewell = response.text or (self._aside if self._aside_is_whole else "")
             return results
         if (fault := self._toolbox.mismatch) and (failure := self._spend_chance_to_mend(fault)):
             return failure
         if response.text:
             results[-1] = results[-1]._replace(text=f"{results[-1].text}\n\n({_UNDELIVERED})")
         lineup.keep(Exchange(response.text, results))
-        self._just_ran_tools = True
+        self._ran_tools = True
+        self._set_aside(response.text, results)
         return None
+
+    def _set_aside(self, text: str, results: list[ToolResult]) -> None:
+        if (schema := self._request.output_schema) and text:
+            text = "" if text_mismatch(schema, unfenced(text)) else unfenced(text)
+        if text:
+            self._aside, self._aside_is_whole = text, True
+        self._aside_is_whole &= all(self._toolbox.tells_nothing(done.call) for done in results)
+        # The text may say that something was done which was not.
+        if any(done.failed and done.call.name != HAND_TO_HUMAN for done in results):
+            self._aside = ""
 
     def _answer(self, lineup: Lineup, text: str) -> Outcome | None:
         if not (schema := self._request.output_schema):
             return Outcome(text=text)
-        if fenced := _FENCED.fullmatch(text):
-            text = fenced[1].strip()
+        text = unfenced(text)
         if not (fault := text_mismatch(schema, text)):
             return Outcome(text=text)
         told = f"Your answer does not match the JSON Schema: {fault}\nAnswer again, with the JSON alone."
         lineup.keep(Exchange(text, told=clean(told)))
-        self._just_ran_tools = False
         return self._spend_chance_to_mend(fault)
 
     def _spend_chance_to_mend(self, fault: str) -> Outcome | None:

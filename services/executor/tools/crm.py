@@ -1,7 +1,7 @@
 """The CRM tools. They only record changes: the router applies them if the turn commits."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import RunRequest
@@ -10,6 +10,7 @@ from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, Contact
 
 from ...team import limits
 from ...team.folding import canonical, fold
+from ..memo import memo
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
 from .tool import Tool, ToolError, spec, text, text_argument
@@ -34,7 +35,7 @@ def crm_tools(request: RunRequest, changes: list[CrmChange]) -> list[Tool]:
     return [Tool(tool, "crm", partial(record, read)) for tool, read in offered]
 
 
-@lru_cache(maxsize=1024)
+@memo
 def _offered(kinds: tuple[int, ...], stages: tuple[str, ...]) -> list[tuple[ToolSpec, _Change]]:
     offered = [tool for kind, tool in _TOOLS.items() if kind in kinds]
     if pb.CRM_TOOL_MOVE_DEAL in kinds and stages:

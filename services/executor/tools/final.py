@@ -1,17 +1,20 @@
 """The tools that end a run: a transfer, a loop's exit and a call for a person."""
 
-from functools import lru_cache, partial
+from functools import partial
 
 from repasse.internal.v1.executor_pb2 import Handover, HumanCall, Outcome, RunRequest
 
 from ...team import limits
 from ...team.folding import canonical
 from ...team.schemas import text_mismatch
+from ..memo import memo
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
+from .screen import Screen
 from .tool import ResultMismatch, Tool, ToolError, spec, text, text_argument
 
 TRANSFER = "transfer_to_agent"
+HAND_TO_HUMAN = "hand_to_human"
 REPLY_CHARS = 100_000
 
 _EXIT_LOOP = spec(
@@ -20,22 +23,22 @@ _EXIT_LOOP = spec(
     {"result": text("The finished work, whole. It takes the place of your answer.")},
 )
 _HAND_TO_HUMAN = spec(
-    "hand_to_human",
+    HAND_TO_HUMAN,
     "Hands the conversation to a person. No agent answers this contact until that person hands it back.",
     {"reason": text("Why a person is needed. The contact does not see it.")},
     {"farewell": text("Your last message to the contact, in their language.")},
 )
 
 
-def final_tools(request: RunRequest) -> list[Tool]:
+def final_tools(request: RunRequest, screen: Screen) -> list[Tool]:
     tools = []
     if request.targets:
         targets = tuple([(target.name, target.task, target.brief_schema) for target in request.targets])
         tools.append(Tool(_transfer_spec(targets), "transfer", partial(_transfer, targets)))
     if request.exit_loop and not request.routing_only:
-        tools.append(Tool(_EXIT_LOOP, "exit_loop", partial(_exit_loop, request.output_schema)))
+        tools.append(Tool(_EXIT_LOOP, "exit_loop", partial(_exit_loop, screen, request.output_schema)))
     if request.hand_to_human and not request.routing_only:
-        tools.append(Tool(_HAND_TO_HUMAN, "hand_to_human", _hand_to_human))
+        tools.append(Tool(_HAND_TO_HUMAN, "hand_to_human", partial(_hand_to_human, screen)))
     return tools
 
 
@@ -43,7 +46,7 @@ _Targets = tuple[tuple[str, bool, str], ...]
 """The name of each target, whether it is a task, and the schema of its brief."""
 
 
-@lru_cache(maxsize=1024)
+@memo
 def _transfer_spec(targets: _Targets) -> ToolSpec:
     briefs = [
         f"For {name}, it is required, as JSON text that matches this schema: {schema}"
@@ -74,16 +77,17 @@ async def _transfer(targets: _Targets, arguments: Json) -> Outcome:
     return Outcome(transfer=Handover(to=name, brief=brief))
 
 
-async def _exit_loop(schema: str, arguments: Json) -> Outcome:
-    result = _text_or_json(arguments, "result", required=True)
+async def _exit_loop(screen: Screen, schema: str, arguments: Json) -> Outcome:
+    if not (result := screen.passed(_text_or_json(arguments, "result", required=True))):
+        raise ToolError("`result` must hold the finished work, and no reasoning.")
     if schema and (fault := text_mismatch(schema, result)):
         raise ResultMismatch("`result` must be JSON that matches the schema of your answer.", f"But {fault}")
     return Outcome(loop_exit=result)
 
 
-async def _hand_to_human(arguments: Json) -> Outcome:
+async def _hand_to_human(screen: Screen, arguments: Json) -> Outcome:
     reason = text_argument(arguments, "reason", limits.TRAIL_TEXT)
-    farewell = text_argument(arguments, "farewell", REPLY_CHARS, required=False)
+    farewell = screen.passed(text_argument(arguments, "farewell", REPLY_CHARS, required=False))
     return Outcome(human=HumanCall(reason=reason, farewell=farewell))
 
 

@@ -1,7 +1,7 @@
 """HTTP tools: a workspace's templates and a model's arguments become one request."""
 
 import json
-from functools import lru_cache, partial
+from functools import partial
 from urllib.parse import urlencode
 
 import httpx2
@@ -16,23 +16,26 @@ from ..integrations.failures import CallFailed
 from ..integrations.filling import Values, fill_headers, fill_json, fill_url
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
-from .tool import RESULT_CHARS, Tool, ToolError, foreign_spec, within_limit
+from .parameters import Parameters, parameters_of
+from .tool import RESULT_CHARS, Tool, ToolError, within_limit
 
 
 def http_tools(request: RunRequest, integrations: Integrations) -> list[Tool]:
-    return [
-        Tool(_spec(tool.name, tool.description, tool.parameters), "http", partial(_call, request, integrations, tool))
-        for tool in request.http_tools
-    ]
+    tools = []
+    for tool in request.http_tools:
+        parameters = parameters_of(tool.parameters)
+        spec = ToolSpec(tool.name, tool.description or tool.name, parameters.schema)
+        tools.append(Tool(spec, "http", partial(_call, request, integrations, tool, parameters)))
+    return tools
 
 
-@lru_cache(maxsize=1024)
-def _spec(name: str, description: str, parameters: str) -> ToolSpec:
-    return foreign_spec(name, description, json.loads(parameters or "{}"))
-
-
-async def _call(request: RunRequest, integrations: Integrations, tool: HttpTool, arguments: Json) -> str:
-    _check(tool, arguments)
+async def _call(
+    request: RunRequest, integrations: Integrations, tool: HttpTool, parameters: Parameters, given: Json
+) -> str:
+    _check_declared(parameters, given)
+    arguments = parameters.restored(given)
+    if tool.parameters and (fault := mismatch(tool.parameters, arguments)):
+        raise ToolError("The arguments do not match the tool's schema.", f"The fault is {fault}")
     secrets = await integrations.secrets.named_in(request.workspace, _templates(tool))
     values = {**request.tool_values, **{f"args.{name}": value for name, value in arguments.items()}, **secrets.values}
     try:
@@ -52,14 +55,12 @@ async def _call(request: RunRequest, integrations: Integrations, tool: HttpTool,
     return text if text.strip() else f"The server answered {answer.status}, with no text."
 
 
-def _check(tool: HttpTool, arguments: Json) -> None:
-    schema = _spec(tool.name, tool.description, tool.parameters).parameters
-    # An argument that the workspace did not declare would reach its API as a field of the model's choosing.
-    if "additionalProperties" not in schema and (unknown := arguments.keys() - schema["properties"].keys()):
-        declared = ", ".join(schema["properties"]) or "none"
-        raise ToolError(f"The arguments are: {declared}.", f"There is no {min(unknown):.200}.")
-    if tool.parameters and (fault := mismatch(tool.parameters, arguments)):
-        raise ToolError("The arguments do not match the tool's schema.", f"The fault is {fault}")
+def _check_declared(parameters: Parameters, given: Json) -> None:
+    """An argument that the workspace did not declare would reach its API as a field of the model's choosing."""
+    declared = parameters.schema["properties"]
+    unknown = given.keys() - declared.keys() - {parameters.own_names.get(name) for name in declared}
+    if unknown and "additionalProperties" not in parameters.schema:
+        raise ToolError(f"The arguments are: {', '.join(declared) or 'none'}.", f"There is no {min(unknown):.200}.")
 
 
 def _request(tool: HttpTool, arguments: Json, values: Values) -> httpx2.Request:

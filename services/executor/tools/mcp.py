@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 import re
 from collections.abc import Collection
 from functools import partial
@@ -14,11 +15,13 @@ from ...team.folding import fold_text
 from ..integrations.access import Integrations, idempotency_key, seconds_for
 from ..integrations.failures import CallFailed
 from ..integrations.filling import fill_headers, fill_url
-from ..integrations.mcp_types import Address
+from ..integrations.mcp_types import Address, ListedTool
 from ..integrations.secrets import Secrets
 from ..models.dialogue import Json, ToolSpec
 from ..steps import StepRecorder
-from .tool import Tool, ToolError, foreign_spec, within_limit
+from ..text import as_text
+from .parameters import Parameters, parameters_of
+from .tool import Tool, ToolError, within_limit
 
 MOST_TOOLS = 128
 """In one request to a model, which is all that OpenAI takes."""
@@ -31,7 +34,7 @@ class _Offer(NamedTuple):
     server: str
     address: Address
     secrets: Secrets
-    tool: ToolSpec
+    tool: ListedTool
 
     @property
     def name(self) -> str:
@@ -55,8 +58,11 @@ async def mcp_tools(
     for offer in sorted(offers[:room], key=lambda offer: bool(_ILLEGAL.search(offer.name))):
         names.add(name := _legal_name(offer, names))
         description = offer.secrets.hide(offer.tool.description)[:_DESCRIPTION_CHARS]
-        spec = foreign_spec(name, description, offer.secrets.hide_in(offer.tool.parameters))
-        tools.append(Tool(spec, "mcp", partial(_call, request, integrations, offer)))
+        if offer.secrets.hide(schema := offer.tool.schema) != schema:
+            schema = as_text(offer.secrets.hide_in(json.loads(schema)))
+        parameters = parameters_of(schema)
+        spec = ToolSpec(name, description or name, parameters.schema)
+        tools.append(Tool(spec, "mcp", partial(_call, request, integrations, offer, parameters)))
     return tools
 
 
@@ -93,7 +99,10 @@ def _legal_name(offer: _Offer, taken: Collection[str]) -> str:
     return f"{name[: _NAME_CHARS - len(digest) - 1]}_{digest}"
 
 
-async def _call(request: RunRequest, integrations: Integrations, offer: _Offer, arguments: Json) -> str:
+async def _call(
+    request: RunRequest, integrations: Integrations, offer: _Offer, parameters: Parameters, given: Json
+) -> str:
+    arguments = parameters.restored(given)
     key = idempotency_key(request, offer.name, arguments)
     try:
         told = await integrations.mcp.call(offer.address, offer.tool.name, arguments, key)

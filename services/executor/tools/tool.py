@@ -8,7 +8,6 @@ from repasse.internal.v1.executor_pb2 import Outcome
 from ..models.dialogue import Json, ToolSpec
 
 RESULT_CHARS = 20_000
-_REFUSED_AT_THE_TOP = ("allOf", "anyOf", "oneOf", "not", "enum", "$schema")
 
 
 class ToolError(Exception):
@@ -44,12 +43,6 @@ def spec(name: str, description: str, required: Json, optional: Json | None = No
     """A built-in tool, from the schemas of its arguments."""
     properties = required | (optional or {})
     return ToolSpec(name, description, {"type": "object", "properties": properties, "required": list(required)})
-
-
-def foreign_spec(name: str, description: str, schema: Json) -> ToolSpec:
-    """A tool whose schema someone else wrote. Providers take only a plain object at its top."""
-    kept = {keyword: value for keyword, value in schema.items() if keyword not in _REFUSED_AT_THE_TOP}
-    return ToolSpec(name, description or name, {"properties": {}, **kept, "type": "object"})
 
 
 def text(description: str, **keywords: object) -> Json:

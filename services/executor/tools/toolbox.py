@@ -18,6 +18,7 @@ from .final import final_tools
 from .http import http_tools
 from .knowledge import knowledge_tool
 from .mcp import mcp_tools
+from .screen import Screen
 from .skills import skill_listing, skill_tool
 from .tool import ResultMismatch, Tool, ToolError
 
@@ -26,6 +27,7 @@ class Toolbox:
     def __init__(self, request: RunRequest, steps: StepRecorder, integrations: Integrations, library: Library) -> None:
         self._request, self._steps, self._integrations, self._library = request, steps, integrations, library
         self._tools: dict[str, Tool] = {}
+        self.screen = Screen(request, self._tools)
         self.changes: list[CrmChange] = []
         self.faults: list[ToolError] = []
         """Those of the last response's calls."""
@@ -33,7 +35,7 @@ class Toolbox:
     async def open(self) -> Prompt:
         request = self._request
         stable = [request.instruction]
-        self._add(final_tools(request))
+        self._add(final_tools(request, self.screen))
         if not request.routing_only:
             self._add(crm_tools(request, self.changes))
             if request.skills:
@@ -52,6 +54,10 @@ class Toolbox:
 
     def calls_integration(self, calls: Sequence[Call]) -> bool:
         return any(call.name in self._tools and self._tools[call.name].is_integration for call in calls)
+
+    def tells_nothing(self, call: Call) -> bool:
+        """Whether a model can have written its whole answer before it saw this call's result."""
+        return call.name in self._tools and self._tools[call.name].kind in ("crm", "hand_to_human")
 
     async def run(self, calls: Sequence[Call]) -> Outcome | list[ToolResult]:
         """Runs a response's calls in order, but those that end the run last. The first valid one of those wins."""
