@@ -10,9 +10,11 @@ import pytest
 from sqlalchemy import text
 
 from repasse.runtime.database import open_database
+from repasse.runtime.database.postgresql import open_postgresql
 from repasse.runtime.errors import Unavailable
 from repasse.runtime.settings import Settings
 from tests.operations.health import health_of
+from tests.support.pgbouncer import find_pgbouncer, pgbouncer
 from tests.support.ports import free_port
 from tests.support.stack import running
 from tests.support.waiting import eventually
@@ -143,3 +145,19 @@ async def test_readiness_follows_the_database_and_liveness_does_not(operator):
         await eventually(lambda: all_say("NOT_SERVING"))
         await operator.run("ALTER ROLE {} RESET default_transaction_read_only")
         await eventually(lambda: all_say("SERVING"))
+
+
+async def test_a_database_that_answers_nothing_is_not_ready_though_no_statement_has_failed(postgres, need, monkeypatch):
+    need(find_pgbouncer(), "PgBouncer")
+    monkeypatch.setattr("repasse.runtime.database.postgresql._SILENT_SECONDS", 0.5)
+    with pgbouncer(postgres.new_database(), size=1) as url:
+        async with open_postgresql(Settings(database_url=url, lease_seconds=1)) as database:
+
+            async def is_ready(wanted):
+                return database.is_ready() == wanted
+
+            hog = await asyncpg.connect(url)
+            await hog.execute("BEGIN")
+            await eventually(lambda: is_ready(False), 4)
+            await hog.close()
+            await eventually(lambda: is_ready(True))

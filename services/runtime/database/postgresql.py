@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _STATEMENT_SECONDS = 30
 _CHECK_SECONDS = 5
+_SILENT_SECONDS = 15
 _COMPILER = Compiler(PGDialect_asyncpg(paramstyle="numeric_dollar"))  # type: ignore[no-untyped-call]
 _FAULTS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 _READ_ONLY = "25006"
@@ -65,10 +67,11 @@ class _PostgreSQL(Database):
 
     def __init__(self, pool: Any, begin: str) -> None:
         self._pool, self._begin = pool, begin
-        self._trouble = ""
+        self._trouble, self._answered_at = "", time.monotonic()
 
     def is_ready(self) -> bool:
-        return not self._trouble
+        # A server that hangs fails no check for a long while: the check waits in the pool behind the other statements.
+        return not self._trouble and time.monotonic() - self._answered_at < _SILENT_SECONDS
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Queries]:
@@ -83,12 +86,14 @@ class _PostgreSQL(Database):
                 await connection.execute("COMMIT")
         except _FAULTS as error:
             await self._raise(error)
+        self._answered_at = time.monotonic()
 
     async def _fetch(self, sql: str, arguments: list[object], seconds: float | None = None) -> Sequence[Row]:
         try:
             rows: Sequence[Row] = await self._pool.fetch(sql, *arguments, timeout=seconds)
         except _FAULTS as error:
             await self._raise(error)
+        self._answered_at = time.monotonic()
         return rows
 
     async def watch(self, longest_silence: float) -> NoReturn:
@@ -102,6 +107,7 @@ class _PostgreSQL(Database):
             except _FAULTS:
                 # It answered, so it is there. The role may lack the right to end a session.
                 log.exception("cannot end the sessions of frozen replicas")
+                self._answered_at = time.monotonic()
                 self._report("")
             else:
                 self._report("" if writable else "it is read-only")
