@@ -1,16 +1,38 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
 
-from tests.support.commands import command_forker
 from tests.support.environment import isolate_environment
 from tests.support.fake_model import FakeModel
+from tests.support.forker import Forker
 from tests.support.postgres import Postgres, find_postgres
+from tests.support.processes import ServiceProcess
 
 isolate_environment()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+_SLOWEST_FIRST = ("chaos", "load", "replicas", "release", "deploy", "console", "operations", "cli", "router")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Two for each core, since many tests wait for a lease, a deadline or another process."""
+    return min(2 * os.cpu_count(), 8)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Workers take files in this order. With the quick ones last, they all end together."""
+    places = {folder: place for place, folder in enumerate(_SLOWEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+
+
+def pytest_collection_finish():
+    # What is loaded by now lives to the end, and every full collection would walk it again.
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -44,10 +66,10 @@ def new_storage(request, tmp_path_factory):
     return lambda: {"data_dir": tmp_path_factory.mktemp("data"), "database_url": cluster and cluster.new_database()}
 
 
-@pytest.fixture(scope="session")
-async def forker(tmp_path_factory):
-    async with command_forker(tmp_path_factory.mktemp("home")) as forker:
-        yield forker
+@pytest.fixture(scope="session", autouse=True)
+def forker():
+    with Forker() as ServiceProcess.forker:
+        yield ServiceProcess.forker
 
 
 @pytest.fixture(scope="module")

@@ -24,8 +24,8 @@ from repasse.v1.router_pb2 import AUTHOR_OPERATOR, ExportContactRequest, ListCon
 from tests.examples import cloud_api as meta
 from tests.examples.cloud_api import PHONE, USER_ID, CloudApi, message, post, refusal, text, webhook
 from tests.support.commands import CHECKOUT
+from tests.support.environment import environment_in
 from tests.support.ports import free_port
-from tests.support.processes import environment_in
 from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
 

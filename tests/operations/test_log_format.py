@@ -7,8 +7,8 @@ import sys
 
 PROGRAM = """
 import logging, sys
-from repasse.common.logs import configure_logging, turn_id
-from repasse.common.settings import Settings
+from repasse.runtime.telemetry.logs import configure_logging, turn_id
+from repasse.runtime.settings import Settings
 
 configure_logging(Settings())
 log = logging.getLogger("repasse.router")

@@ -72,6 +72,8 @@ async def test_restarting_every_replica_in_turn_under_load_fails_no_message(tmp_
 
 async def test_on_sigterm_a_service_turns_not_serving_finishes_its_turn_and_exits(tmp_path):
     server = ServiceProcess(None, tmp_path, KEY_VARIABLES | {"REPASSE_SHUTDOWN_DELAY_SECONDS": "1"})
+    # A fork leaves without waiting for its threads, and would hide one that keeps the process alive.
+    server.forker = None
 
     async def not_serving():
         return await health_of(server.address) == "NOT_SERVING"

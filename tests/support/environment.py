@@ -12,3 +12,9 @@ def isolate_environment():
             del os.environ[name]
     # The built-in providers would otherwise default to the hosted APIs.
     os.environ.update(OPENAI_BASE_URL="http://127.0.0.1:9/v1", ANTHROPIC_BASE_URL="http://127.0.0.1:9")
+
+
+def environment_in(folder):
+    """This process's environment with no provider keys, and with `folder` as the home."""
+    isolate_environment()
+    return {**os.environ, "HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}

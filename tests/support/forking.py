@@ -1,6 +1,7 @@
 """Runs each `repasse` command in a fork of this process, which has paid once for the slow imports.
 
 It reads a command as a line of JSON, and answers with the process's id. The exit status goes to a file.
+`forker.py` is its other side. It imports nothing from the tests, since the released commit runs it too.
 """
 
 import gc
@@ -9,6 +10,7 @@ import io
 import json
 import os
 import runpy
+import select
 import signal
 import sys
 import traceback
@@ -22,13 +24,12 @@ _SLOW = (
 
 
 def run(command):
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.chdir(command["folder"])
     os.environ.clear()
     os.environ.update(command["env"])
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        os.dup2(os.open(command[name], os.O_WRONLY if descriptor else os.O_RDONLY), descriptor)
+        os.dup2(os.open(command[name], os.O_WRONLY | os.O_APPEND if descriptor else os.O_RDONLY), descriptor)
         # ASCII, as under the C locale, which the command must not depend on.
         setattr(sys, name, io.TextIOWrapper(os.fdopen(descriptor, "wb" if descriptor else "rb"), "ascii"))
     sys.argv = ["repasse", *command["args"]]
@@ -48,15 +49,24 @@ def main():
     for module in _SLOW:
         importlib.import_module(module)
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    for line in sys.stdin:
-        if not (child := os.fork()):
-            try:
-                command = json.loads(line)
-                Path(command["status"]).write_text(str(run(command)))
-            finally:
-                os._exit(0)
-        print(child, flush=True)
+    status_files = {}
+    while True:
+        if select.select([sys.stdin], [], [], 0.01 if status_files else None)[0]:
+            if not (line := sys.stdin.readline()):
+                return
+            command = json.loads(line)
+            if not (child := os.fork()):
+                status = 1
+                try:
+                    status = run(command)
+                finally:
+                    os._exit(status)
+            status_files[child] = Path(command["status"])
+            print(child, flush=True)
+        for child in list(status_files):
+            ended, status = os.waitpid(child, os.WNOHANG)
+            if ended:
+                status_files.pop(child).write_text(str(os.waitstatus_to_exitcode(status)))
 
 
 if __name__ == "__main__":

@@ -19,19 +19,13 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from repasse.client import Client, Unavailable
 from repasse.runtime.rpc.connections import Connection
 from repasse.runtime.settings import Settings
-from tests.support.environment import isolate_environment
+from tests.support.environment import environment_in
 from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY, KEYS, SERVICES
 from tests.support.waiting import eventually
 
 REPASSE = (sys.executable, "-m", "repasse.cli")
 KEY_VARIABLES = {f"REPASSE_{name.upper()}": value for name, value in KEYS.items()}
-
-
-def environment_in(folder):
-    """This process's environment with no provider keys, and with `folder` as the home."""
-    isolate_environment()
-    return {**os.environ, "HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}
 
 
 def provider_variables(**providers):
@@ -48,6 +42,9 @@ class ServiceProcess:
 
     `env` goes on top of a clean environment and may be changed between starts, as may `command`.
     """
+
+    forker = None
+    """With one, as under pytest, the process is a fork of it and not a new interpreter."""
 
     def __init__(self, service, folder, env=None, *, replica=0):
         self.service = service
@@ -92,10 +89,15 @@ class ServiceProcess:
         assert not self.running, f"{self.name} is already running"
         self.folder.mkdir(parents=True, exist_ok=True)
         env = environment_in(self.folder) | self.env
+        program, args = self.command[: len(REPASSE)], self.command[len(REPASSE) :]
         with self.log_file.open("ab") as log:
-            self._process = subprocess.Popen(
-                self.command, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+            if self.forker and tuple(program) == REPASSE:
+                streams = {"stdin": os.devnull, "stdout": self.log_file, "stderr": self.log_file}
+                self._process = self.forker.fork(args, folder=self.folder, env=env, **streams)
+            else:
+                self._process = subprocess.Popen(
+                    self.command, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
 
     async def start(self):
         self.spawn()
