@@ -28,7 +28,7 @@ console: $(READY) ## Open the web console on the example offices
 	@$(BIN)/repasse console --demo
 
 test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQL
-	$(BIN)/pytest --numprocesses logical --maxprocesses 8 --dist loadfile -r fEs $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder -r fEs $(ARGS)
 
 test-live: $(READY) ## Check the three model APIs against the server in REPASSE_LIVE_URL
 	$(BIN)/pytest -m live tests/live
