@@ -37,8 +37,8 @@ def open_office(stack, model):
 
 
 @pytest.fixture(params=PROVIDERS.values(), ids=PROVIDERS)
-def open_office_on_each_api(request, stack, model):
-    return Offices(stack, request.param)
+def open_team_on_each_api(request, sqlite_stack, model):
+    return Offices(sqlite_stack, request.param)
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ from tests.router.office import (
     using,
     workflow,
 )
+from tests.router.rules_alone import FAILS, called, hands_to, walk
 
 NUMBERED = json.dumps({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]})
 
@@ -99,19 +100,15 @@ async def test_retry_repeats_an_attempt_and_keeps_only_the_last_ones_changes(ope
     assert (await office.contact()).tags == ["mantida"]
 
 
-async def test_retry_waits_its_initial_delay(open_team, model):
+async def test_retry_waits_its_initial_delay():
     slow = agent("Ana", retry={"attempts": 2, "initial_delay": seconds(60)})
-    office = await open_team(workflow("sequential", "Equipe", slow, timeout=seconds(2)))
-    model.play(Ana=[BROKEN, "cedo demais"])
-    assert ((await office.job()).error.reason, len(model.calls)) == (FAILURE_REASON_TIMEOUT, 1)
+    turn = await walk(workflow("sequential", "Equipe", slow, timeout=seconds(0.2)), Ana=FAILS)
+    assert (turn.error.reason, called(turn)) == (FAILURE_REASON_TIMEOUT, ["Ana"])
 
 
-async def test_on_error_fallback_runs_the_sibling(open_team, model):
-    office = await open_team(
-        agent("Ana", agent("Bia", on_error="ON_ERROR_FALLBACK", fallback_agent="Clara"), agent("Clara"))
-    )
-    model.play(Ana=transfer("Bia"), Bia=BROKEN)
-    turn = await office.send()
+async def test_on_error_fallback_runs_the_sibling():
+    team = agent("Ana", agent("Bia", on_error="ON_ERROR_FALLBACK", fallback_agent="Clara"), agent("Clara"))
+    turn = await walk(team, Ana=hands_to("Bia"), Bia=FAILS)
     assert (transfers(turn), said(turn)) == ([("Bia", "model"), ("Clara", "fallback")], [("Clara", "ok")])
 
 

@@ -26,6 +26,7 @@ from tests.router.office import (
     using,
     workflow,
 )
+from tests.router.rules_alone import walk
 
 OBJECT = '{"type": "object"}'
 CONTINUE = "ON_ERROR_CONTINUE"
@@ -117,7 +118,7 @@ async def test_a_guess_that_ran_short_of_calls_is_not_the_answer(open_team, mode
 
 
 @pytest.mark.parametrize("repeater", ["retry", "loop"])
-async def test_a_failure_that_no_model_had_a_part_in_is_not_repeated(open_team, repeater):
+async def test_a_failure_that_no_model_had_a_part_in_is_not_repeated(repeater):
     retry = {"attempts": 10, "initial_delay": seconds(0)}
     team = agent("Ana", input_schema=OBJECT)
     for _ in range(3):
@@ -126,7 +127,7 @@ async def test_a_failure_that_no_model_had_a_part_in_is_not_repeated(open_team, 
         else:
             team.on_error = CONTINUE
             team = workflow("loop", "Volta", team, max_iterations=4)
-    turn = await (await open_team(team)).job("solto")
+    turn = await walk(team, "solto")
     assert (turn.error.reason, len(remarks(turn, "failure"))) == (FAILURE_REASON_SCHEMA, 1)
 
 

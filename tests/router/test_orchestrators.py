@@ -15,17 +15,16 @@ from tests.router.office import (
     triage,
     using,
 )
+from tests.router.rules_alone import hands_to, walk
 from tests.support.fake_model import Answer
 
 
-async def test_an_exact_stage_beats_a_prefix_and_a_longer_prefix_a_shorter(open_team):
+async def test_an_exact_stage_beats_a_prefix_and_a_longer_prefix_a_shorter():
     owners = {"Curto": "S*", "Longo": "SDR*", "Exato": "sdr"}
     children = [agent(name, act_when={"stages": [pattern]}) for name, pattern in owners.items()]
-    office = await open_team(triage(*children, funnel="Comercial"))
-    await office.send()
-    for stage, owner in (("SDR", "Exato"), ("SDR - 1o follow up", "Longo")):
-        await office.move(stage)
-        assert transfers(await office.send()) == [(owner, "stage")]
+    team = triage(*children, funnel="Comercial")
+    for stage, owner in (("SDR", "Exato"), ("SDR - 1º Follow Up", "Longo")):
+        assert transfers(await walk(team, "oi", stage)) == [(owner, "stage")]
 
 
 async def test_the_model_is_offered_only_children_with_no_stages_and_reads_their_rules(open_team, model):
@@ -94,10 +93,9 @@ async def test_a_task_returns_to_its_orchestrator_by_rule(open_team, model):
     assert await office.history() == ["bom dia", "Olá.", "quanto é?", "Dá quatro."]
 
 
-async def test_under_routing_only_a_tasks_text_is_the_reply(open_team, model):
-    office = await open_team(triage(agent("Geral"), agent("Cálculo", mode="AGENT_MODE_TASK")))
-    model.play(Triagem=transfer("Cálculo"), Cálculo="4")
-    assert said(await office.send()) == [("Cálculo", "4")]
+async def test_under_routing_only_a_tasks_text_is_the_reply():
+    team = triage(agent("Geral"), agent("Cálculo", mode="AGENT_MODE_TASK"))
+    assert said(await walk(team, Triagem=hands_to("Cálculo"), Cálculo="4")) == [("Cálculo", "4")]
 
 
 async def test_an_endless_round_of_tasks_ends_at_the_budget(open_team, model):

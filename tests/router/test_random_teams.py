@@ -76,6 +76,18 @@ def misbehave(dice, members):
     return answer
 
 
+def behave(members):
+    """Whoever may only route picks a child that it is offered, and everyone else answers."""
+
+    def answer(call):
+        member = members[caller(call)]
+        if not agents.is_routing_only(member):
+            return f"<words of {member.name}>"
+        return transfer(next(child.name for child in member.sub_agents if not child.act_when.stages))
+
+    return answer
+
+
 def test_the_seeds_cover_every_type_and_mode():
     members = [member for seed in SEEDS for member in agents.subtree(random_team(seed))]
     assert (len({member.type for member in members}), len({member.mode for member in members} - {0})) == (4, 3)
@@ -98,8 +110,14 @@ async def test_the_rules_hold(open_team, model, seed):
         for step in turn.trail:
             if step.HasField("transfer"):
                 assert agents.child_named(members[step.agent], step.transfer.to)
-        heard = str(turn) + "".join(str(call.body) for call in model.calls)
+        heard = str(turn) + "".join(str(call.body) for call in model.calls[before:])
         assert not any(words in heard for words in silent)
         assert await office.send(request_id=f"r{number}") == turn
         await office.ResumeConversation(conversation_id=turn.conversation_id)
     assert len(await office.records("turn")) == 3
+
+    # The rules above would also hold for an engine that failed every turn.
+    model.answer = behave(members)
+    turn = await office.send(request_id="well behaved")
+    assert status(turn) == "completed", turn.error
+    assert "<words of" in turn.replies[0].text

@@ -1,4 +1,4 @@
-"""Who speaks, on every model API and both databases."""
+"""Who speaks, on every model API. What a turn changes in the CRM runs on both databases instead."""
 
 import asyncio
 import json
@@ -24,16 +24,16 @@ from tests.support.fake_model import Answer
 
 
 @pytest.fixture
-def open_office(open_office_on_each_api):
-    return open_office_on_each_api
+def open_team(open_team_on_each_api):
+    return open_team_on_each_api
 
 
 def subjects(**fields):
     return triage(agent("Geral"), agent("Assistencial"), agent("Família"), **fields)
 
 
-async def test_an_orchestrator_that_only_talks_is_corrected_once_and_never_heard(open_office, model):
-    office = await open_office(subjects())
+async def test_an_orchestrator_that_only_talks_is_corrected_once_and_never_heard(open_team, model):
+    office = await open_team(subjects())
     model.play(Triagem="Qual sua idade?", Geral="Como posso ajudar?")
     turn = await office.send()
     assert model.callers == ["Triagem", "Triagem", "Geral"]
@@ -44,16 +44,16 @@ async def test_an_orchestrator_that_only_talks_is_corrected_once_and_never_heard
 
 
 @pytest.mark.parametrize("target", ["Fechamento", "Triagem"])
-async def test_an_invalid_target_gets_one_correction_with_the_valid_names(open_office, model, target):
-    office = await open_office(subjects())
+async def test_an_invalid_target_gets_one_correction_with_the_valid_names(open_team, model, target):
+    office = await open_team(subjects())
     model.play(Triagem=transfer(target))
     turn = await office.send()
     assert "Geral, Assistencial, Família" in prompt(model.calls[1])
     assert (len(remarks(turn, "correction")), transfers(turn)) == (1, [("Geral", "fallback")])
 
 
-async def test_a_leaf_cannot_transfer(open_office, model):
-    office = await open_office(subjects())
+async def test_a_leaf_cannot_transfer(open_team, model):
+    office = await open_team(subjects())
     model.play(Triagem=transfer("Família"), Família=using("transfer_to_agent", "Sou eu mesma.", agent_name="Geral"))
     turn = await office.send()
     assert "transfer_to_agent" not in model.calls[1].tools
@@ -61,8 +61,8 @@ async def test_a_leaf_cannot_transfer(open_office, model):
     assert [step.tool_call.failed for step in turn.trail if step.agent == "Família" and step.tool_call.tool] == [True]
 
 
-async def test_every_turn_starts_at_the_root(open_office, model):
-    office = await open_office(subjects())
+async def test_every_turn_starts_at_the_root(open_team, model):
+    office = await open_team(subjects())
     model.play(Triagem=[transfer("Assistencial"), transfer("familia")], Assistencial="Sobre o BPC.")
     first, second = await office.send("quero o BPC"), await office.send("e pensão por morte?")
     assert transfers(first) + transfers(second) == [("Assistencial", "model"), ("Família", "model")]
@@ -75,14 +75,14 @@ async def test_every_turn_starts_at_the_root(open_office, model):
     ]
 
 
-async def test_a_name_is_shown_as_written(open_office, model):
-    office = await open_office(triage(agent("Geral"), agent("Agente de Triagem Processual")))
+async def test_a_name_is_shown_as_written(open_team, model):
+    office = await open_team(triage(agent("Geral"), agent("Agente de Triagem Processual")))
     model.play(Triagem=transfer("Agente de Triagem Processual"))
     assert said(await office.send()) == [("Agente de Triagem Processual", "ok")]
 
 
-async def test_a_tag_beside_a_transfer_is_applied_and_the_text_is_dropped(open_office, model):
-    office = await open_office(agent("Recepção", agent("Vendas")))
+async def test_a_tag_beside_a_transfer_is_applied_and_the_text_is_dropped(open_team, model):
+    office = await open_team(agent("Recepção", agent("Vendas")))
     calls = [("add_tag", {"tag": "quente"}), ("transfer_to_agent", {"agent_name": "Vendas"})]
     model.play(Recepção=Answer("Vou transferir.", calls=calls))
     assert said(await office.send()) == [("Vendas", "ok")]
@@ -100,8 +100,8 @@ async def test_a_move_takes_effect_on_the_next_message_with_no_routing_call(open
     assert (move.stage, move.actor.name, move.actor.turn_id) == ("Closer", "Sofia", first.id)
 
 
-async def test_an_unknown_stage_is_a_tool_error_and_creates_nothing(open_office, model):
-    office = await open_office(sales())
+async def test_an_unknown_stage_is_a_tool_error_and_creates_nothing(open_team, model):
+    office = await open_team(sales())
     model.play(Sofia=using("move_deal", "Certo.", stage="Fechamento"))
     await office.send()
     assert "Closer" in str(model.calls[1].tool_results)
@@ -138,25 +138,25 @@ async def test_a_persons_move_beats_the_models(open_office, model):
     assert await office.stage() == "Desqualificado"
 
 
-async def test_inherited_sampling_defaults_reach_only_models_that_take_them(open_office, model):
-    office = await open_office(agent("Recepção", agent("Vendas")))
+async def test_inherited_sampling_defaults_reach_only_models_that_take_them(open_team, model):
+    office = await open_team(agent("Recepção", agent("Vendas")))
     model.play(Recepção=transfer("Vendas"))
     assert status(await office.send()) == "completed"
     expected = (0.7, 0.95) if model.calls[1].model == "any" else (None, None)
     assert (model.calls[1].body.get("temperature"), model.calls[1].body.get("top_p")) == expected
 
 
-async def test_thinking_stays_within_its_agents_loop(open_office, model):
+async def test_thinking_stays_within_its_agents_loop(open_team, model):
     """The fake model refuses a block that is dropped in its loop, or that shows up outside it."""
-    office = await open_office(agent("Recepção", agent("Vendas")))
+    office = await open_team(agent("Recepção", agent("Vendas")))
     tagging = Answer(calls=[("add_tag", {"tag": "novo"})], thinking=True)
     moving_on = Answer(calls=[("transfer_to_agent", {"agent_name": "Vendas"})], thinking=True)
     model.play(Recepção=[tagging, moving_on], Vendas=Answer("Olá.", thinking=True))
     assert said(await office.send()) + said(await office.send()) == [("Vendas", "Olá.")] * 2
 
 
-async def test_an_empty_answer_after_a_tool_is_asked_again_without_repeating_the_tool(open_office, model):
-    office = await open_office(agent("Ana"))
+async def test_an_empty_answer_after_a_tool_is_asked_again_without_repeating_the_tool(open_team, model):
+    office = await open_team(agent("Ana"))
     model.play(Ana=[calling("add_note", text="ligou"), "", "Anotado."])
     assert said(await office.send()) == [("Ana", "Anotado.")]
     assert [note.text for note in await office.records("note")] == ["ligou"]

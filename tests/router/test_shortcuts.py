@@ -7,6 +7,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from tests.router.office import Hold, Offices, agent, remarks, said, transfer, transfers, triage, using
+from tests.router.rules_alone import called, hands_to, walk
 
 
 def subjects(**shortcuts):
@@ -28,17 +29,15 @@ def subjects(**shortcuts):
         ("minha suspensão", ("Geral", "model")),
     ],
 )
-async def test_keywords_decide_only_when_exactly_one_childs_match_as_whole_words(open_team, model, text, expected):
-    office = await open_team(subjects(keywords=True))
-    model.play(Triagem=transfer("Geral"))
-    assert transfers(await office.send(text)) == [expected]
-    assert ("Triagem" in model.callers) == (expected[1] == "model")
+async def test_keywords_decide_only_when_exactly_one_childs_match_as_whole_words(text, expected):
+    turn = await walk(subjects(keywords=True), text, Triagem=hands_to("Geral"))
+    assert transfers(turn) == [expected]
+    assert ("Triagem" in called(turn)) == (expected[1] == "model")
 
 
-async def test_keywords_are_only_advice_until_switched_on(open_team, model):
-    office = await open_team(triage(agent("Geral"), agent("Assistencial", act_when={"keywords": ["BPC"]})))
-    model.play(Triagem=transfer("Geral"))
-    assert transfers(await office.send("BPC")) == [("Geral", "model")]
+async def test_keywords_are_only_advice_until_switched_on():
+    team = triage(agent("Geral"), agent("Assistencial", act_when={"keywords": ["BPC"]}))
+    assert transfers(await walk(team, "BPC", Triagem=hands_to("Geral"))) == [("Geral", "model")]
 
 
 async def test_a_right_guess_runs_beside_the_decision(open_team, model):

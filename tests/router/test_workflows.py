@@ -19,7 +19,15 @@ from tests.router.office import (
     transfer,
     workflow,
 )
+from tests.router.rules_alone import FAILS, walk
 from tests.support.waiting import eventually
+
+
+def tasks_of_repasse():
+    """Those that run a coroutine from anywhere in the package."""
+    frames = {task: getattr(task.get_coro(), "cr_frame", None) for task in asyncio.all_tasks()}
+    modules = {task: frame.f_globals.get("__name__", "") for task, frame in frames.items() if frame}
+    return {task for task, module in modules.items() if module.startswith("repasse.")}
 
 
 async def test_each_step_reads_the_earlier_ones_and_the_last_is_the_result(open_team, model):
@@ -75,10 +83,13 @@ async def test_a_failing_branch_cancels_its_siblings_and_leaves_no_task(open_tea
         **limit if ending == "whole" else {},
     )
     office = await open_team(team)
+    # Whatever a first turn starts for good is not left over from the second.
+    await office.job()
     model.play(A=(failing := Hold(BROKEN)), B=(others := Hold()), C=others)
-    earlier = asyncio.all_tasks()
+    earlier = tasks_of_repasse()
     running = asyncio.ensure_future(office.job())
     siblings = [await others.reached(), await others.reached()]
+    assert len(tasks_of_repasse() - earlier) >= 3, "the branches' tasks must be in sight for their end to be seen"
     if ending == "failure":
         failing.release()
     turn = await running
@@ -86,17 +97,14 @@ async def test_a_failing_branch_cancels_its_siblings_and_leaves_no_task(open_tea
     await asyncio.gather(*(call.cancelled.wait() for call in siblings))
 
     async def no_branch_is_left():
-        left = str(asyncio.all_tasks() - earlier)
-        return not any(code in left for code in ("router/rules", "router/work", "common/handlers"))
+        return tasks_of_repasse() <= earlier
 
     await eventually(no_branch_is_left, 5)
 
 
 @pytest.mark.parametrize("kind", ["sequential", "parallel"])
-async def test_on_error_continue_skips_the_child(open_team, model, kind):
-    office = await open_team(workflow(kind, "Equipe", agent("A"), agent("B", on_error="ON_ERROR_CONTINUE")))
-    model.play(A="alfa", B=BROKEN)
-    turn = await office.job()
+async def test_on_error_continue_skips_the_child(kind):
+    turn = await walk(workflow(kind, "Equipe", agent("A"), agent("B", on_error="ON_ERROR_CONTINUE")), A="alfa", B=FAILS)
     assert (status(turn), len(remarks(turn, "skipped"))) == ("completed", 1)
     assert turn.replies[0].text.endswith("alfa")
 
@@ -128,8 +136,9 @@ async def test_a_workflow_nests_under_an_llm_agent_and_inherits_its_model(open_t
     assert "add_tag" in model.calls[2].tools
 
 
-async def test_a_parallel_with_a_schema_joins_its_results_as_json(open_team, model):
+async def test_a_parallel_with_a_schema_joins_its_results_as_json():
     schema = json.dumps({"type": "object", "required": ["A", "B"]})
-    office = await open_team(workflow("parallel", "Equipe", agent("A"), agent("B"), output_schema=schema))
-    model.play(A='{"n": 1}', B="texto")
-    assert json.loads((await office.job()).replies[0].text) == {"A": {"n": 1}, "B": "texto"}
+    turn = await walk(
+        workflow("parallel", "Equipe", agent("A"), agent("B"), output_schema=schema), A='{"n": 1}', B="texto"
+    )
+    assert json.loads(turn.replies[0].text) == {"A": {"n": 1}, "B": "texto"}
