@@ -91,7 +91,8 @@ class ServiceProcess:
         env = environment_in(self.folder) | self.env
         program, args = self.command[: len(REPASSE)], self.command[len(REPASSE) :]
         with self.log_file.open("ab") as log:
-            if self.forker and tuple(program) == REPASSE:
+            # A fork has done its imports, so a PYTHONPATH of its own would change nothing.
+            if self.forker and tuple(program) == REPASSE and "PYTHONPATH" not in self.env:
                 streams = {"stdin": os.devnull, "stdout": self.log_file, "stderr": self.log_file}
                 self._process = self.forker.fork(args, folder=self.folder, env=env, **streams)
             else:
