@@ -72,6 +72,13 @@ async def test_a_file_too_deep_to_decode_is_refused(tenant):
     assert "nested too deeply" in caught.value.message
 
 
+async def test_a_file_of_countless_empty_parts_is_refused_before_it_is_decoded(tenant):
+    file = WorkspaceFile.FromString(WorkspaceFile(funnels=[{}]).SerializeToString() * 100_000)
+    with refused("INVALID_ARGUMENT") as caught:
+        await tenant.ValidateFile(file=file)
+    assert "more than 100,000 values" in caught.value.message
+
+
 async def test_any_other_text_comes_back_as_it_was_sent(tenant):
     text = "Joa\u0303o 👩🏽‍⚖️ \u202eשלום\ufeff\uffff\U0010ffff '; -- %s \\x00"
     await tenant.Publish(file=team(llm(text, instruction=f"{text}\r\n\x01")), comment=text)

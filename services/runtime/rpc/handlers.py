@@ -18,6 +18,7 @@ from ..auth import RECHECK_SECONDS, Audience, Gate
 from ..errors import InvalidArgument, RepasseError
 from ..fields import refuse_nul
 from ..telemetry import SECONDS_BUCKETS, tracing
+from .wire import refuse_crowded
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,7 @@ class _Rpc:
 
     async def _answer(self, payload: bytes, authorization: str, context: Context) -> object:
         try:
+            refuse_crowded(payload, self._method.input_type)
             request = self._request_type.FromString(payload)
         except DecodeError as error:
             raise InvalidArgument(f"the request is malformed, nested too deeply or not UTF-8: {error}") from None

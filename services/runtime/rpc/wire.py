@@ -1,0 +1,48 @@
+"""Counts a request's values before it is decoded: two bytes of it can become hundreds in memory, on the event loop."""
+
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.message import DecodeError
+
+from ..errors import InvalidArgument
+
+MOST_VALUES = 100_000
+_VARINT, _SIZED = 0, 2
+_FIXED_BYTES = {1: 8, 5: 4}
+
+
+def refuse_crowded(payload: bytes, kind: Descriptor) -> None:
+    """Reads no further than the limit. Raises DecodeError for what it cannot read."""
+    if len(payload) <= MOST_VALUES:
+        return
+    at, values, within = 0, 0, [(kind, len(payload))]
+    while within:
+        kind, end = within[-1]
+        if at >= end:
+            within.pop()
+            continue
+        tag, at = _varint(payload, at)
+        values += 1
+        if tag & 7 == _VARINT:
+            _, at = _varint(payload, at)
+        elif tag & 7 == _SIZED:
+            size, at = _varint(payload, at)
+            field = kind.fields_by_number.get(tag >> 3 & 0x1FFFFFFF)
+            if field and field.message_type:
+                within.append((field.message_type, at + size))
+            else:
+                at += size
+                values += size if field and field.is_packed else 0
+        else:
+            at += _FIXED_BYTES.get(tag & 7, 0)
+        if values > MOST_VALUES:
+            raise InvalidArgument(f"the request holds more than {MOST_VALUES:,} values, which is the limit")
+
+
+def _varint(payload: bytes, at: int) -> tuple[int, int]:
+    """The number, and where it ends."""
+    number = 0
+    for count, byte in enumerate(payload[at : at + 10]):
+        number |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return number, at + count + 1
+    raise DecodeError("a number in it does not end")
