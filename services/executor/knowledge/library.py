@@ -19,7 +19,7 @@ from ...runtime.workers.pool import OverLimit, Workers
 from .index import Document, Hit, Index, build
 
 MOST_CHARS = 50_000_000
-BUILD_SECONDS = 60.0
+BUILD_SECONDS = 120.0
 HELD_BYTES = 256_000_000
 _ENTRY_BYTES = 250_000
 """What an index costs beside its data: its connection and its key."""
