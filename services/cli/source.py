@@ -94,6 +94,7 @@ class Source:
             raise CommandError(f"--model takes PROVIDER/MODEL, such as anthropic/claude-haiku-5-5, not {model!r}")
         for root in self.file.agents:
             for agent in subtree(root):
+                agent.ClearField("fallback_models")
                 if agent.model:
                     agent.model = model
         # A script that no agent runs would be reported as unused.
