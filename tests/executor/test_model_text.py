@@ -149,6 +149,12 @@ async def test_an_answer_beside_a_change_stands_if_the_model_has_nothing_to_add(
     assert (outcome.text, len(outcome.changes), len(fake.calls)) == (PRICE, 2, 3)
 
 
+async def test_an_echo_of_a_tools_result_is_an_empty_response(run, fake):
+    fake.replay(calling("add_tag", tag="bpc"), "<tool_response>\nDone.\n</tool_response>", PRICE)
+    assert (await run(**AGENT)).outcome.text == PRICE
+    assert "Write your answer now" in fake.calls[-1].messages[-1][1]
+
+
 async def test_text_beside_a_lookup_is_only_the_last_resort(run, fake, site):
     looking = Answer("Vou ver.", [("consulta", {})])
     fake.replay(looking, "", PRICE)

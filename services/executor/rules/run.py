@@ -1,6 +1,7 @@
 """One agent's model-and-tool loop."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 
 from google.protobuf.empty_pb2 import Empty
@@ -21,6 +22,7 @@ from ..tools.toolbox import Toolbox
 from .lineup import Lineup
 
 MOST_CALLS_IN_A_RESPONSE = 32
+_ECHO = re.compile(r"<tool_response>.*</tool_response>", re.DOTALL)
 _UNDELIVERED = "Text written beside a tool call is not delivered: put all that you have to say in your final answer."
 
 
@@ -100,8 +102,12 @@ class Run:
             raise ModelError(f"the response has more than {MOST_CALLS_IN_A_RESPONSE} tool calls")
         if self._request.routing_only:
             return response
+        text = clean(response.text).strip()
+        if self._ran_tools and _ECHO.fullmatch(text):
+            # Asking for a real call here would invite the model to run a finished tool again.
+            text = ""
         try:
-            text = self._toolbox.screen.passed(clean(response.text).strip())
+            text = self._toolbox.screen.passed(text)
         except WrittenCall as fault:
             if response.calls:
                 return response._replace(text="")
@@ -110,7 +116,7 @@ class Run:
         if not (text or response.calls or response.paused or (self._aside and self._aside_is_whole)):
             if self._ran_tools:
                 # A model that thinks it has finished stays silent however often it gets the same request.
-                lineup.tell(f"Write your answer now. {_UNDELIVERED}")
+                lineup.tell(f"Write your answer now, {'as JSON' if self._request.output_schema else 'in plain words'}.")
             raise _Empty
         return response._replace(text=text)
 
