@@ -90,6 +90,8 @@ class Contact(_message.Message):
     MERGED_IDS_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    OPTED_OUT_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. When two contacts prove to be one, both ids go on resolving."""
     name: _builtins.str
@@ -98,6 +100,10 @@ class Contact(_message.Message):
     """Up to 320 characters. It is not an identity."""
     etag: _builtins.str
     """Changes with the name, the email or the fields."""
+    opted_out: _builtins.bool
+    """Whether the business may start nothing with them: no follow-up and no reminder. They are still answered when
+    they write. Only `UpdateContact` clears it, with `opted_out` in its `update_mask`.
+    """
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of its tags."""
@@ -122,6 +128,10 @@ class Contact(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
 
+    @_builtins.property
+    def source(self) -> Global___MessageSource:
+        """The first source that one of their messages had. Output only."""
+
     def __init__(
         self,
         *,
@@ -135,14 +145,50 @@ class Contact(_message.Message):
         merged_ids: _abc.Iterable[_builtins.str] | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         etag: _builtins.str = ...,
+        opted_out: _builtins.bool = ...,
+        source: Global___MessageSource | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "create_time", b"create_time", "deals", b"deals", "email", b"email", "etag", b"etag", "fields", b"fields", "id", b"id", "merged_ids", b"merged_ids", "name", b"name", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "create_time", b"create_time", "deals", b"deals", "email", b"email", "etag", b"etag", "fields", b"fields", "id", b"id", "merged_ids", b"merged_ids", "name", b"name", "opted_out", b"opted_out", "source", b"source", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Contact: _TypeAlias = Contact  # noqa: Y015
+
+@_typing.final
+class MessageSource(_message.Message):
+    """What led a contact to write, such as an ad."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """Such as `ad` or `post`. Up to 200 characters."""
+    id: _builtins.str
+    """Its id at its platform. Up to 200 characters."""
+    title: _builtins.str
+    """Its headline. Up to 2,000 characters."""
+    url: _builtins.str
+    """Its address. Repasse never fetches it. Up to 2,000 characters."""
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        id: _builtins.str = ...,
+        title: _builtins.str = ...,
+        url: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "title", b"title", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MessageSource: _TypeAlias = MessageSource  # noqa: Y015
 
 @_typing.final
 class Deal(_message.Message):
@@ -517,7 +563,9 @@ class UpdateContactRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Which of `name`, `email` and `fields` to replace. Unset: those that are not empty, and `fields` key by key."""
+        """Which of `name`, `email`, `fields` and `opted_out` to replace. `*` is the first three. Unset: those that are not
+        empty, and `fields` key by key.
+        """
 
     def __init__(
         self,

@@ -144,7 +144,7 @@ class CrmServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateContact(self, request, context):
-        """Changes a contact's name, email or fields.
+        """Changes a contact's name, email, fields or opt-out.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -44,7 +44,7 @@ class CrmServiceStub:
     ListContacts: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ListContactsRequest, _crm_pb2.ListContactsResponse]
     """Lists contacts, newest first."""
     UpdateContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.UpdateContactRequest, _crm_pb2.UpdateContactResponse]
-    """Changes a contact's name, email or fields."""
+    """Changes a contact's name, email, fields or opt-out."""
     AddTag: _grpc.UnaryUnaryMultiCallable[_crm_pb2.AddTagRequest, _crm_pb2.AddTagResponse]
     """Tags a contact, creating the tag if need be. Safe to repeat."""
     RemoveTag: _grpc.UnaryUnaryMultiCallable[_crm_pb2.RemoveTagRequest, _crm_pb2.RemoveTagResponse]
@@ -84,7 +84,7 @@ class CrmServiceAsyncStub(CrmServiceStub):
     ListContacts: _aio.UnaryUnaryMultiCallable[_crm_pb2.ListContactsRequest, _crm_pb2.ListContactsResponse]  # type: ignore[assignment]
     """Lists contacts, newest first."""
     UpdateContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.UpdateContactRequest, _crm_pb2.UpdateContactResponse]  # type: ignore[assignment]
-    """Changes a contact's name, email or fields."""
+    """Changes a contact's name, email, fields or opt-out."""
     AddTag: _aio.UnaryUnaryMultiCallable[_crm_pb2.AddTagRequest, _crm_pb2.AddTagResponse]  # type: ignore[assignment]
     """Tags a contact, creating the tag if need be. Safe to repeat."""
     RemoveTag: _aio.UnaryUnaryMultiCallable[_crm_pb2.RemoveTagRequest, _crm_pb2.RemoveTagResponse]  # type: ignore[assignment]
@@ -145,7 +145,7 @@ class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _crm_pb2.UpdateContactRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.UpdateContactResponse, _abc.Awaitable[_crm_pb2.UpdateContactResponse]]:
-        """Changes a contact's name, email or fields."""
+        """Changes a contact's name, email, fields or opt-out."""
 
     @_abc_1.abstractmethod
     def AddTag(

@@ -98,6 +98,8 @@ class _NoticeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NoticeKind
     """A turn whose replies go to the outbox failed."""
     NOTICE_KIND_CHANGES_REFUSED: _NoticeKind.ValueType  # 5
     """The CRM refused a turn's changes for good. The turn's replies went out without them."""
+    NOTICE_KIND_FOLLOW_UP_MISSED: _NoticeKind.ValueType  # 6
+    """A dated follow-up fell due while the AI was paused, and was not written. `detail` has its instruction."""
 
 class NoticeKind(_NoticeKind, metaclass=_NoticeKindEnumTypeWrapper):
     """The kinds of notice. More may be added."""
@@ -114,6 +116,8 @@ NOTICE_KIND_TURN_FAILED: NoticeKind.ValueType  # 4
 """A turn whose replies go to the outbox failed."""
 NOTICE_KIND_CHANGES_REFUSED: NoticeKind.ValueType  # 5
 """The CRM refused a turn's changes for good. The turn's replies went out without them."""
+NOTICE_KIND_FOLLOW_UP_MISSED: NoticeKind.ValueType  # 6
+"""A dated follow-up fell due while the AI was paused, and was not written. `detail` has its instruction."""
 Global___NoticeKind: _TypeAlias = NoticeKind  # noqa: Y015
 
 @_typing.final
@@ -243,6 +247,9 @@ class Conversation(_message.Message):
     FOLLOW_UP_TIME_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
+    HAND_OVER_REASON_FIELD_NUMBER: _builtins.int
+    SCHEDULED_FOLLOW_UPS_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -261,6 +268,10 @@ class Conversation(_message.Message):
     """How many messages wait for an outcome."""
     preview: _builtins.str
     """The first 200 characters of the last message."""
+    hand_over_reason: _builtins.str
+    """While the AI is paused, the reason that an agent gave for calling a person, if one did."""
+    summary: _builtins.str
+    """With the root's `memory`, a model's summary of the messages that have left the history."""
     @_builtins.property
     def last_message_time(self) -> _timestamp_pb2.Timestamp:
         """When the last message, from either side, was stored."""
@@ -276,6 +287,10 @@ class Conversation(_message.Message):
     @_builtins.property
     def outputs(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The results that agents saved, by `output_key`."""
+
+    @_builtins.property
+    def scheduled_follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScheduledFollowUp]:
+        """The dated follow-ups, soonest first."""
 
     def __init__(
         self,
@@ -293,14 +308,53 @@ class Conversation(_message.Message):
         follow_up_time: _timestamp_pb2.Timestamp | None = ...,
         variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         outputs: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        hand_over_reason: _builtins.str = ...,
+        scheduled_follow_ups: _abc.Iterable[Global___ScheduledFollowUp] | None = ...,
+        summary: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "channel", b"channel", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_reason", b"pause_reason", "paused", b"paused", "pending_messages", b"pending_messages", "preview", b"preview", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "channel", b"channel", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_reason", b"pause_reason", "paused", b"paused", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "summary", b"summary", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Conversation: _TypeAlias = Conversation  # noqa: Y015
+
+@_typing.final
+class ScheduledFollowUp(_message.Message):
+    """A message that the team is to write at a set time, such as an appointment's reminder."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    DUE_TIME_FIELD_NUMBER: _builtins.int
+    INSTRUCTION_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Stable."""
+    instruction: _builtins.str
+    """What the agent is asked to write. Empty for the answer that `ResumeConversation` asked for."""
+    agent: _builtins.str
+    """The agent that set it. Empty if a person or a backend did."""
+    @_builtins.property
+    def due_time(self) -> _timestamp_pb2.Timestamp:
+        """When."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        due_time: _timestamp_pb2.Timestamp | None = ...,
+        instruction: _builtins.str = ...,
+        agent: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["due_time", b"due_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "due_time", b"due_time", "id", b"id", "instruction", b"instruction"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScheduledFollowUp: _TypeAlias = ScheduledFollowUp  # noqa: Y015
 
 @_typing.final
 class Message(_message.Message):
@@ -319,6 +373,9 @@ class Message(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     SENT_AT_FIELD_NUMBER: _builtins.int
     WITHDRAWN_FIELD_NUMBER: _builtins.int
+    QUOTED_TEXT_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """For an agent's message, the `Reply.id`."""
     author: Global___Author.ValueType
@@ -335,6 +392,10 @@ class Message(_message.Message):
     """For an agent's message, the turn that wrote it."""
     withdrawn: _builtins.bool
     """Whether a pause took it out of the outbox, so that the contact never got it. No prompt holds it."""
+    quoted_text: _builtins.str
+    """The earlier message that it replies to."""
+    show_prompts: _builtins.bool
+    """Whether its request asked for the prompts."""
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """What came with it."""
@@ -346,6 +407,10 @@ class Message(_message.Message):
     @_builtins.property
     def sent_at(self) -> _timestamp_pb2.Timestamp:
         """When the contact sent it, if the backend said."""
+
+    @_builtins.property
+    def source(self) -> _crm_pb2.MessageSource:
+        """What led the contact to write it."""
 
     def __init__(
         self,
@@ -361,10 +426,13 @@ class Message(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         sent_at: _timestamp_pb2.Timestamp | None = ...,
         withdrawn: _builtins.bool = ...,
+        quoted_text: _builtins.str = ...,
+        source: _crm_pb2.MessageSource | None = ...,
+        show_prompts: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "sent_at", b"sent_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "create_time", b"create_time", "id", b"id", "request_id", b"request_id", "sent_at", b"sent_at", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "create_time", b"create_time", "id", b"id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -495,6 +563,9 @@ class SendMessageRequest(_message.Message):
     CHANNEL_FIELD_NUMBER: _builtins.int
     SENT_AT_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    QUOTED_TEXT_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     agent_id: _builtins.str
@@ -507,6 +578,10 @@ class SendMessageRequest(_message.Message):
     """
     channel: _builtins.str
     """Up to 200 characters, in any case. Default `whatsapp`."""
+    quoted_text: _builtins.str
+    """The earlier message that this one replies to. The model sees it. It counts towards the message's limit."""
+    show_prompts: _builtins.bool
+    """Puts each prompt in the turn's trail, as `ModelCall.prompt`."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """Who wrote. Unset: a one-off job, with no history, CRM, merging or splitting."""
@@ -523,6 +598,10 @@ class SendMessageRequest(_message.Message):
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """Up to 20."""
 
+    @_builtins.property
+    def source(self) -> _crm_pb2.MessageSource:
+        """What led the contact to write. The model sees it, and the first one stays on the contact."""
+
     def __init__(
         self,
         *,
@@ -535,10 +614,13 @@ class SendMessageRequest(_message.Message):
         channel: _builtins.str = ...,
         sent_at: _timestamp_pb2.Timestamp | None = ...,
         attachments: _abc.Iterable[Global___Attachment] | None = ...,
+        quoted_text: _builtins.str = ...,
+        source: _crm_pb2.MessageSource | None = ...,
+        show_prompts: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "sent_at", b"sent_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "contact", b"contact", "request_id", b"request_id", "sent_at", b"sent_at", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "contact", b"contact", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -635,6 +717,9 @@ class EnqueueMessageRequest(_message.Message):
     CHANNEL_FIELD_NUMBER: _builtins.int
     SENT_AT_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    QUOTED_TEXT_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     agent_id: _builtins.str
@@ -645,6 +730,10 @@ class EnqueueMessageRequest(_message.Message):
     """Unique in the workspace: use the channel's own message id. Empty: one is generated."""
     channel: _builtins.str
     """Default `whatsapp`."""
+    quoted_text: _builtins.str
+    """The earlier message that this one replies to. The model sees it. It counts towards the message's limit."""
+    show_prompts: _builtins.bool
+    """Puts each prompt in the turn's trail, as `ModelCall.prompt`."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """Who wrote. Unset: a one-off job, whose result is read with `GetTurn` and never goes to the outbox."""
@@ -661,6 +750,10 @@ class EnqueueMessageRequest(_message.Message):
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """Up to 20."""
 
+    @_builtins.property
+    def source(self) -> _crm_pb2.MessageSource:
+        """What led the contact to write. The model sees it, and the first one stays on the contact."""
+
     def __init__(
         self,
         *,
@@ -673,10 +766,13 @@ class EnqueueMessageRequest(_message.Message):
         channel: _builtins.str = ...,
         sent_at: _timestamp_pb2.Timestamp | None = ...,
         attachments: _abc.Iterable[Global___Attachment] | None = ...,
+        quoted_text: _builtins.str = ...,
+        source: _crm_pb2.MessageSource | None = ...,
+        show_prompts: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "sent_at", b"sent_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "contact", b"contact", "request_id", b"request_id", "sent_at", b"sent_at", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "contact", b"contact", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -965,19 +1061,23 @@ class ResumeConversationRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    ANSWER_WAITING_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
     """The conversation's id. Fails with `CONVERSATION_NOT_FOUND`."""
+    answer_waiting: _builtins.bool
+    """If the contact wrote last, the team answers that now, through the outbox."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         conversation_id: _builtins.str = ...,
+        answer_waiting: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_waiting", b"answer_waiting", "conversation_id", b"conversation_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1006,6 +1106,189 @@ class ResumeConversationResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ResumeConversationResponse: _TypeAlias = ResumeConversationResponse  # noqa: Y015
+
+@_typing.final
+class ScheduleFollowUpRequest(_message.Message):
+    """Request for `ScheduleFollowUp`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    CONTACT_FIELD_NUMBER: _builtins.int
+    AGENT_ID_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    DUE_TIME_FIELD_NUMBER: _builtins.int
+    INSTRUCTION_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    conversation_id: _builtins.str
+    """An existing conversation."""
+    agent_id: _builtins.str
+    """With `contact`, the root agent's id. It may be left out if the workspace has only one."""
+    channel: _builtins.str
+    """With `contact`, the channel. Default `whatsapp`."""
+    instruction: _builtins.str
+    """What the agent is asked to write. It is no template. 1 to 2,000 characters."""
+    request_id: _builtins.str
+    """Makes the call safe to repeat. Unique in the conversation, up to 256 characters. Sent again with another time or
+    instruction, it fails with `REQUEST_ID_REUSED`.
+    """
+    @_builtins.property
+    def contact(self) -> Global___Sender:
+        """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
+
+    @_builtins.property
+    def due_time(self) -> _timestamp_pb2.Timestamp:
+        """When: from five minutes ago to two years ahead. Required."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        contact: Global___Sender | None = ...,
+        agent_id: _builtins.str = ...,
+        channel: _builtins.str = ...,
+        due_time: _timestamp_pb2.Timestamp | None = ...,
+        instruction: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "due_time", b"due_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "channel", b"channel", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "due_time", b"due_time", "instruction", b"instruction", "request_id", b"request_id", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
+    _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_conversation) -> _WhichOneofReturnType_conversation | None: ...
+
+Global___ScheduleFollowUpRequest: _TypeAlias = ScheduleFollowUpRequest  # noqa: Y015
+
+@_typing.final
+class ScheduleFollowUpResponse(_message.Message):
+    """Response of `ScheduleFollowUp`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FOLLOW_UP_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """The conversation that holds it."""
+    @_builtins.property
+    def follow_up(self) -> Global___ScheduledFollowUp:
+        """The follow-up."""
+
+    def __init__(
+        self,
+        *,
+        follow_up: Global___ScheduledFollowUp | None = ...,
+        conversation_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up", b"follow_up"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "follow_up", b"follow_up"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScheduleFollowUpResponse: _TypeAlias = ScheduleFollowUpResponse  # noqa: Y015
+
+@_typing.final
+class CancelFollowUpRequest(_message.Message):
+    """Request for `CancelFollowUp`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    conversation_id: _builtins.str
+    """The conversation's id. Fails with `CONVERSATION_NOT_FOUND`."""
+    id: _builtins.str
+    """The follow-up's id. An unknown one is ignored."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "id", b"id", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelFollowUpRequest: _TypeAlias = CancelFollowUpRequest  # noqa: Y015
+
+@_typing.final
+class CancelFollowUpResponse(_message.Message):
+    """Response of `CancelFollowUp`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelFollowUpResponse: _TypeAlias = CancelFollowUpResponse  # noqa: Y015
+
+@_typing.final
+class WakeConversationsRequest(_message.Message):
+    """Request for `WakeConversations`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    SILENT_FOR_AT_MOST_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    @_builtins.property
+    def silent_for_at_most(self) -> _duration_pb2.Duration:
+        """Only conversations whose last message is at most this old: up to 90 days. Required."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        silent_for_at_most: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["silent_for_at_most", b"silent_for_at_most"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["silent_for_at_most", b"silent_for_at_most", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WakeConversationsRequest: _TypeAlias = WakeConversationsRequest  # noqa: Y015
+
+@_typing.final
+class WakeConversationsResponse(_message.Message):
+    """Response of `WakeConversations`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATIONS_FIELD_NUMBER: _builtins.int
+    conversations: _builtins.int
+    """How many conversations will be looked at. Those that no follow-up applies to get nothing."""
+    def __init__(
+        self,
+        *,
+        conversations: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversations", b"conversations"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WakeConversationsResponse: _TypeAlias = WakeConversationsResponse  # noqa: Y015
 
 @_typing.final
 class GetTurnRequest(_message.Message):
@@ -1163,7 +1446,7 @@ class ListConversationsResponse(_message.Message):
     """Empty on the last page."""
     @_builtins.property
     def conversations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Conversation]:
-        """One page, without `variables` and `outputs`."""
+        """One page, without `variables`, `outputs` and `summary`."""
 
     def __init__(
         self,

@@ -75,6 +75,21 @@ class RouterServiceStub:
                 request_serializer=repasse_dot_v1_dot_router__pb2.ResumeConversationRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.ResumeConversationResponse.FromString,
                 _registered_method=True)
+        self.ScheduleFollowUp = channel.unary_unary(
+                '/repasse.v1.RouterService/ScheduleFollowUp',
+                request_serializer=repasse_dot_v1_dot_router__pb2.ScheduleFollowUpRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.ScheduleFollowUpResponse.FromString,
+                _registered_method=True)
+        self.CancelFollowUp = channel.unary_unary(
+                '/repasse.v1.RouterService/CancelFollowUp',
+                request_serializer=repasse_dot_v1_dot_router__pb2.CancelFollowUpRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.CancelFollowUpResponse.FromString,
+                _registered_method=True)
+        self.WakeConversations = channel.unary_unary(
+                '/repasse.v1.RouterService/WakeConversations',
+                request_serializer=repasse_dot_v1_dot_router__pb2.WakeConversationsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.WakeConversationsResponse.FromString,
+                _registered_method=True)
         self.GetTurn = channel.unary_unary(
                 '/repasse.v1.RouterService/GetTurn',
                 request_serializer=repasse_dot_v1_dot_router__pb2.GetTurnRequest.SerializeToString,
@@ -177,7 +192,29 @@ class RouterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ResumeConversation(self, request, context):
-        """Lets the AI answer new messages again. Safe to repeat.
+        """Lets the AI answer new messages again, and plans follow-ups again. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ScheduleFollowUp(self, request, context):
+        """Sets a dated follow-up, which a contact's message does not cancel. Fails with `TOO_MANY_FOLLOW_UPS` past 20 in
+        a conversation.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelFollowUp(self, request, context):
+        """Removes a dated follow-up. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WakeConversations(self, request, context):
+        """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -282,6 +319,21 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.ResumeConversation,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.ResumeConversationRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.ResumeConversationResponse.SerializeToString,
+            ),
+            'ScheduleFollowUp': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScheduleFollowUp,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.ScheduleFollowUpRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.ScheduleFollowUpResponse.SerializeToString,
+            ),
+            'CancelFollowUp': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelFollowUp,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.CancelFollowUpRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.CancelFollowUpResponse.SerializeToString,
+            ),
+            'WakeConversations': grpc.unary_unary_rpc_method_handler(
+                    servicer.WakeConversations,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.WakeConversationsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.WakeConversationsResponse.SerializeToString,
             ),
             'GetTurn': grpc.unary_unary_rpc_method_handler(
                     servicer.GetTurn,
@@ -541,6 +593,87 @@ class RouterService:
             '/repasse.v1.RouterService/ResumeConversation',
             repasse_dot_v1_dot_router__pb2.ResumeConversationRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.ResumeConversationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScheduleFollowUp(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ScheduleFollowUp',
+            repasse_dot_v1_dot_router__pb2.ScheduleFollowUpRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.ScheduleFollowUpResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelFollowUp(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/CancelFollowUp',
+            repasse_dot_v1_dot_router__pb2.CancelFollowUpRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.CancelFollowUpResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WakeConversations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/WakeConversations',
+            repasse_dot_v1_dot_router__pb2.WakeConversationsRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.WakeConversationsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -58,7 +58,15 @@ class RouterServiceStub:
     follow-ups are cancelled. Safe to repeat.
     """
     ResumeConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.ResumeConversationRequest, _router_pb2.ResumeConversationResponse]
-    """Lets the AI answer new messages again. Safe to repeat."""
+    """Lets the AI answer new messages again, and plans follow-ups again. Safe to repeat."""
+    ScheduleFollowUp: _grpc.UnaryUnaryMultiCallable[_router_pb2.ScheduleFollowUpRequest, _router_pb2.ScheduleFollowUpResponse]
+    """Sets a dated follow-up, which a contact's message does not cancel. Fails with `TOO_MANY_FOLLOW_UPS` past 20 in
+    a conversation.
+    """
+    CancelFollowUp: _grpc.UnaryUnaryMultiCallable[_router_pb2.CancelFollowUpRequest, _router_pb2.CancelFollowUpResponse]
+    """Removes a dated follow-up. Safe to repeat."""
+    WakeConversations: _grpc.UnaryUnaryMultiCallable[_router_pb2.WakeConversationsRequest, _router_pb2.WakeConversationsResponse]
+    """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
     GetTurn: _grpc.UnaryUnaryMultiCallable[_router_pb2.GetTurnRequest, _router_pb2.GetTurnResponse]
     """Returns a turn, or a message's outcome so far. Fails with `TURN_NOT_FOUND`."""
     GetConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.GetConversationRequest, _router_pb2.GetConversationResponse]
@@ -108,7 +116,15 @@ class RouterServiceAsyncStub(RouterServiceStub):
     follow-ups are cancelled. Safe to repeat.
     """
     ResumeConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.ResumeConversationRequest, _router_pb2.ResumeConversationResponse]  # type: ignore[assignment]
-    """Lets the AI answer new messages again. Safe to repeat."""
+    """Lets the AI answer new messages again, and plans follow-ups again. Safe to repeat."""
+    ScheduleFollowUp: _aio.UnaryUnaryMultiCallable[_router_pb2.ScheduleFollowUpRequest, _router_pb2.ScheduleFollowUpResponse]  # type: ignore[assignment]
+    """Sets a dated follow-up, which a contact's message does not cancel. Fails with `TOO_MANY_FOLLOW_UPS` past 20 in
+    a conversation.
+    """
+    CancelFollowUp: _aio.UnaryUnaryMultiCallable[_router_pb2.CancelFollowUpRequest, _router_pb2.CancelFollowUpResponse]  # type: ignore[assignment]
+    """Removes a dated follow-up. Safe to repeat."""
+    WakeConversations: _aio.UnaryUnaryMultiCallable[_router_pb2.WakeConversationsRequest, _router_pb2.WakeConversationsResponse]  # type: ignore[assignment]
+    """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
     GetTurn: _aio.UnaryUnaryMultiCallable[_router_pb2.GetTurnRequest, _router_pb2.GetTurnResponse]  # type: ignore[assignment]
     """Returns a turn, or a message's outcome so far. Fails with `TURN_NOT_FOUND`."""
     GetConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.GetConversationRequest, _router_pb2.GetConversationResponse]  # type: ignore[assignment]
@@ -203,7 +219,33 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _router_pb2.ResumeConversationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.ResumeConversationResponse, _abc.Awaitable[_router_pb2.ResumeConversationResponse]]:
-        """Lets the AI answer new messages again. Safe to repeat."""
+        """Lets the AI answer new messages again, and plans follow-ups again. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def ScheduleFollowUp(
+        self,
+        request: _router_pb2.ScheduleFollowUpRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.ScheduleFollowUpResponse, _abc.Awaitable[_router_pb2.ScheduleFollowUpResponse]]:
+        """Sets a dated follow-up, which a contact's message does not cancel. Fails with `TOO_MANY_FOLLOW_UPS` past 20 in
+        a conversation.
+        """
+
+    @_abc_1.abstractmethod
+    def CancelFollowUp(
+        self,
+        request: _router_pb2.CancelFollowUpRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.CancelFollowUpResponse, _abc.Awaitable[_router_pb2.CancelFollowUpResponse]]:
+        """Removes a dated follow-up. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def WakeConversations(
+        self,
+        request: _router_pb2.WakeConversationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.WakeConversationsResponse, _abc.Awaitable[_router_pb2.WakeConversationsResponse]]:
+        """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
 
     @_abc_1.abstractmethod
     def GetTurn(

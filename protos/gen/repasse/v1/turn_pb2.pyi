@@ -174,7 +174,7 @@ class _RemarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkKind
     REMARK_KIND_GUESS_DROPPED: _RemarkKind.ValueType  # 10
     """The work started on a guess was thrown away."""
     REMARK_KIND_FOLLOW_UP: _RemarkKind.ValueType  # 11
-    """A silence, not a message, started the turn."""
+    """A silence, a date or a hand-back started the turn, and not a message."""
     REMARK_KIND_RESTART: _RemarkKind.ValueType  # 12
     """The turn starts over, because the replica that was running it stopped."""
     REMARK_KIND_TRAIL_FULL: _RemarkKind.ValueType  # 13
@@ -185,6 +185,8 @@ class _RemarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkKind
     """The turn waited for a provider that was down."""
     REMARK_KIND_PROMPT_SHORTENED: _RemarkKind.ValueType  # 16
     """The prompt was too long for the model, so it was shortened and sent again."""
+    REMARK_KIND_OPTED_OUT: _RemarkKind.ValueType  # 17
+    """A dated follow-up was dropped, because the contact has opted out."""
 
 class RemarkKind(_RemarkKind, metaclass=_RemarkKindEnumTypeWrapper):
     """The kinds of remark. More may be added."""
@@ -212,7 +214,7 @@ REMARK_KIND_GUESS_KEPT: RemarkKind.ValueType  # 9
 REMARK_KIND_GUESS_DROPPED: RemarkKind.ValueType  # 10
 """The work started on a guess was thrown away."""
 REMARK_KIND_FOLLOW_UP: RemarkKind.ValueType  # 11
-"""A silence, not a message, started the turn."""
+"""A silence, a date or a hand-back started the turn, and not a message."""
 REMARK_KIND_RESTART: RemarkKind.ValueType  # 12
 """The turn starts over, because the replica that was running it stopped."""
 REMARK_KIND_TRAIL_FULL: RemarkKind.ValueType  # 13
@@ -223,6 +225,8 @@ REMARK_KIND_WAITED: RemarkKind.ValueType  # 15
 """The turn waited for a provider that was down."""
 REMARK_KIND_PROMPT_SHORTENED: RemarkKind.ValueType  # 16
 """The prompt was too long for the model, so it was shortened and sent again."""
+REMARK_KIND_OPTED_OUT: RemarkKind.ValueType  # 17
+"""A dated follow-up was dropped, because the contact has opted out."""
 Global___RemarkKind: _TypeAlias = RemarkKind  # noqa: Y015
 
 @_typing.final
@@ -527,6 +531,7 @@ class ModelCall(_message.Message):
     CACHED_INPUT_TOKENS_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     PASSING_FIELD_NUMBER: _builtins.int
+    PROMPT_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """`PROVIDER/MODEL`."""
     input_tokens: _builtins.int
@@ -539,6 +544,8 @@ class ModelCall(_message.Message):
     """Why the call gave nothing usable. Empty if it did."""
     passing: _builtins.bool
     """Whether that error is of a kind that passes: a lost connection, 408, 429, 5xx or a hang."""
+    prompt: _builtins.str
+    """What the model was sent, if one of the turn's messages had `show_prompts`."""
     def __init__(
         self,
         *,
@@ -548,10 +555,11 @@ class ModelCall(_message.Message):
         cached_input_tokens: _builtins.int = ...,
         error: _builtins.str = ...,
         passing: _builtins.bool = ...,
+        prompt: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "error", b"error", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "passing", b"passing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "error", b"error", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "passing", b"passing", "prompt", b"prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -20,6 +20,86 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _FieldType:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FieldTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FieldType.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FIELD_TYPE_UNSPECIFIED: _FieldType.ValueType  # 0
+    """Same as text."""
+    FIELD_TYPE_TEXT: _FieldType.ValueType  # 1
+    """Any text."""
+    FIELD_TYPE_NUMBER: _FieldType.ValueType  # 2
+    """A decimal number."""
+    FIELD_TYPE_DATE: _FieldType.ValueType  # 3
+    """A day of the calendar."""
+    FIELD_TYPE_EMAIL: _FieldType.ValueType  # 4
+    """An email address."""
+    FIELD_TYPE_PHONE: _FieldType.ValueType  # 5
+    """A phone number."""
+    FIELD_TYPE_CPF: _FieldType.ValueType  # 6
+    """A Brazilian person's tax number."""
+    FIELD_TYPE_CNPJ: _FieldType.ValueType  # 7
+    """A Brazilian company's tax number."""
+    FIELD_TYPE_CEP: _FieldType.ValueType  # 8
+    """A Brazilian postcode."""
+    FIELD_TYPE_CHOICE: _FieldType.ValueType  # 9
+    """One of `choices`."""
+
+class FieldType(_FieldType, metaclass=_FieldTypeEnumTypeWrapper):
+    """What a field holds. Values are taken as people type them, and stored in one spelling."""
+
+FIELD_TYPE_UNSPECIFIED: FieldType.ValueType  # 0
+"""Same as text."""
+FIELD_TYPE_TEXT: FieldType.ValueType  # 1
+"""Any text."""
+FIELD_TYPE_NUMBER: FieldType.ValueType  # 2
+"""A decimal number."""
+FIELD_TYPE_DATE: FieldType.ValueType  # 3
+"""A day of the calendar."""
+FIELD_TYPE_EMAIL: FieldType.ValueType  # 4
+"""An email address."""
+FIELD_TYPE_PHONE: FieldType.ValueType  # 5
+"""A phone number."""
+FIELD_TYPE_CPF: FieldType.ValueType  # 6
+"""A Brazilian person's tax number."""
+FIELD_TYPE_CNPJ: FieldType.ValueType  # 7
+"""A Brazilian company's tax number."""
+FIELD_TYPE_CEP: FieldType.ValueType  # 8
+"""A Brazilian postcode."""
+FIELD_TYPE_CHOICE: FieldType.ValueType  # 9
+"""One of `choices`."""
+Global___FieldType: _TypeAlias = FieldType  # noqa: Y015
+
+class _AgentAccess:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AgentAccessEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AgentAccess.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    AGENT_ACCESS_UNSPECIFIED: _AgentAccess.ValueType  # 0
+    """Same as write."""
+    AGENT_ACCESS_WRITE: _AgentAccess.ValueType  # 1
+    """They see it and may change it."""
+    AGENT_ACCESS_READ: _AgentAccess.ValueType  # 2
+    """They see it."""
+    AGENT_ACCESS_NONE: _AgentAccess.ValueType  # 3
+    """They do not see it."""
+
+class AgentAccess(_AgentAccess, metaclass=_AgentAccessEnumTypeWrapper):
+    """What agents may do with a field. People and backends may always read and write it."""
+
+AGENT_ACCESS_UNSPECIFIED: AgentAccess.ValueType  # 0
+"""Same as write."""
+AGENT_ACCESS_WRITE: AgentAccess.ValueType  # 1
+"""They see it and may change it."""
+AGENT_ACCESS_READ: AgentAccess.ValueType  # 2
+"""They see it."""
+AGENT_ACCESS_NONE: AgentAccess.ValueType  # 3
+"""They do not see it."""
+Global___AgentAccess: _TypeAlias = AgentAccess  # noqa: Y015
+
 class _StageKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -272,10 +352,20 @@ class WorkspaceFile(_message.Message):
     KNOWLEDGE_FIELD_NUMBER: _builtins.int
     SCRIPTS_FIELD_NUMBER: _builtins.int
     TRAIL_RETENTION_FIELD_NUMBER: _builtins.int
+    DEFAULT_REGION_FIELD_NUMBER: _builtins.int
+    EMBEDDING_MODEL_FIELD_NUMBER: _builtins.int
+    CONTACT_FIELDS_FIELD_NUMBER: _builtins.int
+    OPT_OUT_WORDS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name: 1-63 lower-case letters, digits, `-` or `_`. Required."""
     time_zone: _builtins.str
-    """An IANA time zone, for `{{today}}` and `allowed_hours`. Default `America/Sao_Paulo`."""
+    """An IANA time zone, for the agents' clock and `allowed_hours`. Default `America/Sao_Paulo`."""
+    default_region: _builtins.str
+    """A two-letter country code, such as `BR`. An address that is a valid national number there is that phone number.
+    Unset: only an address with its country code is one.
+    """
+    embedding_model: _builtins.str
+    """`PROVIDER/MODEL`, called at `/embeddings`. It adds meaning to knowledge search. Unset: words alone."""
     @_builtins.property
     def funnels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Funnel]:
         """The sales funnels."""
@@ -308,6 +398,16 @@ class WorkspaceFile(_message.Message):
     def trail_retention(self) -> _duration_pb2.Duration:
         """How long the trail of a turn is kept. Unset: until the contact is erased."""
 
+    @_builtins.property
+    def contact_fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___ContactField]:
+        """What is kept about each contact, up to 100. Once any is declared, agents see and write declared fields only."""
+
+    @_builtins.property
+    def opt_out_words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A message that is wholly one of these, once folded, opts its contact out. Up to 100. Unset: `PARE`, `PARAR`,
+        `SAIR`, `STOP` and the like.
+        """
+
     def __init__(
         self,
         *,
@@ -321,14 +421,58 @@ class WorkspaceFile(_message.Message):
         knowledge: _abc.Iterable[Global___KnowledgeBase] | None = ...,
         scripts: _abc.Iterable[Global___Script] | None = ...,
         trail_retention: _duration_pb2.Duration | None = ...,
+        default_region: _builtins.str = ...,
+        embedding_model: _builtins.str = ...,
+        contact_fields: _abc.Iterable[Global___ContactField] | None = ...,
+        opt_out_words: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trail_retention", b"trail_retention"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "funnels", b"funnels", "knowledge", b"knowledge", "mcp_servers", b"mcp_servers", "scripts", b"scripts", "skills", b"skills", "time_zone", b"time_zone", "tools", b"tools", "trail_retention", b"trail_retention", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "contact_fields", b"contact_fields", "default_region", b"default_region", "embedding_model", b"embedding_model", "funnels", b"funnels", "knowledge", b"knowledge", "mcp_servers", b"mcp_servers", "opt_out_words", b"opt_out_words", "scripts", b"scripts", "skills", b"skills", "time_zone", b"time_zone", "tools", b"tools", "trail_retention", b"trail_retention", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WorkspaceFile: _TypeAlias = WorkspaceFile  # noqa: Y015
+
+@_typing.final
+class ContactField(_message.Message):
+    """A checked entry of `Contact.fields`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
+    AGENT_ACCESS_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    """1-64 letters, digits, `-` or `_`. Unique once folded. Required."""
+    type: Global___FieldType.ValueType
+    """Default `text`."""
+    description: _builtins.str
+    """Tells agents what belongs in it."""
+    agent_access: Global___AgentAccess.ValueType
+    """Default `write`."""
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The values of a `choice`. Required there, and only there."""
+
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        type: Global___FieldType.ValueType = ...,
+        description: _builtins.str = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
+        agent_access: Global___AgentAccess.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_access", b"agent_access", "choices", b"choices", "description", b"description", "key", b"key", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ContactField: _TypeAlias = ContactField  # noqa: Y015
 
 @_typing.final
 class Funnel(_message.Message):
@@ -372,19 +516,31 @@ class Stage(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    REQUIRES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in the funnel, once folded. Required."""
     kind: Global___StageKind.ValueType
     """Whether a deal here is still open. Default `open`."""
+    description: _builtins.str
+    """Tells agents when a deal belongs here."""
+    @_builtins.property
+    def requires(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The keys of declared fields, or `name` or `email`, that must be filled before an agent may move a deal here.
+        People and backends may move it anyway.
+        """
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         kind: Global___StageKind.ValueType = ...,
+        description: _builtins.str = ...,
+        requires: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "kind", b"kind", "name", b"name", "requires", b"requires"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -460,6 +616,10 @@ class Agent(_message.Message):
     BOT_CAP_FIELD_NUMBER: _builtins.int
     FALLBACK_MODELS_FIELD_NUMBER: _builtins.int
     ANSWER_WITHIN_FIELD_NUMBER: _builtins.int
+    MEMORY_FIELD_NUMBER: _builtins.int
+    MAY_STAY_SILENT_FIELD_NUMBER: _builtins.int
+    MAY_SCHEDULE_FIELD_NUMBER: _builtins.int
+    READ_STAFF_NOTES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`. Roots only, and required there."""
     name: _builtins.str
@@ -512,6 +672,12 @@ class Agent(_message.Message):
     """The most model calls in a turn, retries included: 1-1000, default 100. Roots only."""
     history_messages: _builtins.int
     """How many earlier messages a prompt holds: 0-500, default 40. Roots only."""
+    may_stay_silent: _builtins.bool
+    """Gives this agent the tool `stay_silent`, which completes the turn with no reply."""
+    may_schedule: _builtins.bool
+    """Gives this agent the tool `schedule_follow_up`, which sets a dated follow-up."""
+    read_staff_notes: _builtins.bool
+    """This agent, and those below it, also read the notes that people and backends wrote on the contact."""
     @_builtins.property
     def act_when(self) -> Global___ActWhen:
         """When the parent, an LLM agent, should choose this sub-agent."""
@@ -588,6 +754,10 @@ class Agent(_message.Message):
         not wait. Roots only.
         """
 
+    @_builtins.property
+    def memory(self) -> Global___Memory:
+        """Keeps a summary of what has left the history, for the team's prompts. Roots only."""
+
     def __init__(
         self,
         *,
@@ -635,10 +805,14 @@ class Agent(_message.Message):
         bot_cap: Global___BotCap | None = ...,
         fallback_models: _abc.Iterable[_builtins.str] | None = ...,
         answer_within: _duration_pb2.Duration | None = ...,
+        memory: Global___Memory | None = ...,
+        may_stay_silent: _builtins.bool = ...,
+        may_schedule: _builtins.bool = ...,
+        read_staff_notes: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "mcp_servers", b"mcp_servers", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__failure_reply: _TypeAlias = _typing.Literal["failure_reply"]  # noqa: Y015
     _WhichOneofArgType__failure_reply: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply"]  # noqa: Y015
@@ -670,6 +844,28 @@ class Agent(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__top_p) -> _WhichOneofReturnType__top_p | None: ...
 
 Global___Agent: _TypeAlias = Agent  # noqa: Y015
+
+@_typing.final
+class Memory(_message.Message):
+    """A summary of a conversation, renewed in the background each time half of `history_messages` has left the history."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """The model that writes it, as `PROVIDER/MODEL`. Unset: the root's, with its fallback models."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Memory: _TypeAlias = Memory  # noqa: Y015
 
 @_typing.final
 class ActWhen(_message.Message):
@@ -939,8 +1135,9 @@ Global___BotCap: _TypeAlias = BotCap  # noqa: Y015
 class HttpTool(_message.Message):
     """A call to an HTTP API that a model can make.
 
-    `url`, `headers` and `body` are templates. They take `{{contact.id}}`, `{{contact.address}}`, the root's
-    variables, `{{secret.NAME}}`, and the model's arguments as `{{args.NAME}}`. Every value goes in as data.
+    `url`, `headers` and `body` are templates. They take `{{contact.id}}`, `{{contact.address}}`, `{{contact.name}}`,
+    `{{contact.fields.KEY}}`, the root's variables, `{{secret.NAME}}`, and the model's arguments as `{{args.NAME}}`.
+    Every value goes in as data.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -1169,7 +1366,7 @@ Global___KnowledgeBase: _TypeAlias = KnowledgeBase  # noqa: Y015
 
 @_typing.final
 class Document(_message.Message):
-    """A Markdown, text or PDF file."""
+    """A Markdown, text, PDF, Word, Excel or CSV file."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1177,7 +1374,9 @@ class Document(_message.Message):
     SHA256_FIELD_NUMBER: _builtins.int
     CONTENT_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """The file's name, cited as the source. It ends in `.md`, `.markdown`, `.txt` or `.pdf`. Required."""
+    """The file's name, cited as the source. It ends in `.md`, `.markdown`, `.txt`, `.pdf`, `.docx`, `.xlsx` or `.csv`.
+    Required.
+    """
     sha256: _builtins.str
     """The hex SHA-256 of the content. Set by the server; enough by itself for content that the workspace holds."""
     content: _builtins.bytes

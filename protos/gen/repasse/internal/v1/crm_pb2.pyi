@@ -55,6 +55,10 @@ class ContactRecord(_message.Message):
     STAGE_FIELD_NUMBER: _builtins.int
     LAST_MOVE_FIELD_NUMBER: _builtins.int
     MOVE_TIME_FIELD_NUMBER: _builtins.int
+    OPTED_OUT_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    USUAL_TAGS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
     contact_id: _builtins.str
     """The contact's current id."""
     name: _builtins.str
@@ -65,6 +69,8 @@ class ContactRecord(_message.Message):
     """The stage of its open deal, or else of its latest closed one. Empty with no funnel."""
     last_move: _builtins.int
     """Identifies the move that put that deal in that stage. Any later move changes it."""
+    opted_out: _builtins.bool
+    """Whether the contact has opted out."""
     @_builtins.property
     def merged_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids of the contacts that were merged into it."""
@@ -81,6 +87,18 @@ class ContactRecord(_message.Message):
     def move_time(self) -> _timestamp_pb2.Timestamp:
         """When that move was made."""
 
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedCompositeFieldContainer[_crm_pb2.Note]:
+        """The last five notes that agents wrote, and the last five that people and backends did, oldest first."""
+
+    @_builtins.property
+    def usual_tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The workspace's 30 most used tags that more than one contact has, by name. They may be a minute old."""
+
+    @_builtins.property
+    def source(self) -> _crm_pb2.MessageSource:
+        """The contact's first source."""
+
     def __init__(
         self,
         *,
@@ -93,10 +111,14 @@ class ContactRecord(_message.Message):
         stage: _builtins.str = ...,
         last_move: _builtins.int = ...,
         move_time: _timestamp_pb2.Timestamp | None = ...,
+        opted_out: _builtins.bool = ...,
+        notes: _abc.Iterable[_crm_pb2.Note] | None = ...,
+        usual_tags: _abc.Iterable[_builtins.str] | None = ...,
+        source: _crm_pb2.MessageSource | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["move_time", b"move_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["move_time", b"move_time", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "email", b"email", "fields", b"fields", "last_move", b"last_move", "merged_ids", b"merged_ids", "move_time", b"move_time", "name", b"name", "stage", b"stage", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "email", b"email", "fields", b"fields", "last_move", b"last_move", "merged_ids", b"merged_ids", "move_time", b"move_time", "name", b"name", "notes", b"notes", "opted_out", b"opted_out", "source", b"source", "stage", b"stage", "tags", b"tags", "usual_tags", b"usual_tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -114,6 +136,7 @@ class CrmChange(_message.Message):
     REMOVE_TAG_FIELD_NUMBER: _builtins.int
     UPDATE_CONTACT_FIELD_NUMBER: _builtins.int
     ADD_NOTE_FIELD_NUMBER: _builtins.int
+    OPT_OUT_FIELD_NUMBER: _builtins.int
     move_deal: _builtins.str
     """The stage to move the deal to."""
     add_tag: _builtins.str
@@ -122,6 +145,8 @@ class CrmChange(_message.Message):
     """A tag to remove."""
     add_note: _builtins.str
     """A note's text."""
+    opt_out: _builtins.bool
+    """Opts the contact out. Always true."""
     @_builtins.property
     def actor(self) -> _crm_pb2.Actor:
         """Who asked. The CRM fills in the turn id."""
@@ -139,12 +164,13 @@ class CrmChange(_message.Message):
         remove_tag: _builtins.str = ...,
         update_contact: _crm_pb2.Contact | None = ...,
         add_note: _builtins.str = ...,
+        opt_out: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "add_note", b"add_note", "add_tag", b"add_tag", "kind", b"kind", "move_deal", b"move_deal", "remove_tag", b"remove_tag", "update_contact", b"update_contact"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "add_note", b"add_note", "add_tag", b"add_tag", "kind", b"kind", "move_deal", b"move_deal", "opt_out", b"opt_out", "remove_tag", b"remove_tag", "update_contact", b"update_contact"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "add_note", b"add_note", "add_tag", b"add_tag", "kind", b"kind", "move_deal", b"move_deal", "remove_tag", b"remove_tag", "update_contact", b"update_contact"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "add_note", b"add_note", "add_tag", b"add_tag", "kind", b"kind", "move_deal", b"move_deal", "opt_out", b"opt_out", "remove_tag", b"remove_tag", "update_contact", b"update_contact"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["move_deal", "add_tag", "remove_tag", "update_contact", "add_note"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["move_deal", "add_tag", "remove_tag", "update_contact", "add_note", "opt_out"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -162,6 +188,8 @@ class ResolveContactRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     FUNNEL_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    OPT_OUT_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     address: _builtins.str
@@ -171,10 +199,16 @@ class ResolveContactRequest(_message.Message):
     funnel: _builtins.str
     """The root's funnel. Empty: no deal."""
     version: _builtins.int
-    """The version that declares the funnel."""
+    """The version that declares the funnel and `default_region`."""
+    opt_out: _builtins.bool
+    """Opts the contact out, as for a stop word."""
     @_builtins.property
     def aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Further addresses of the same person."""
+
+    @_builtins.property
+    def source(self) -> _crm_pb2.MessageSource:
+        """Kept if the contact has no source yet."""
 
     def __init__(
         self,
@@ -185,10 +219,12 @@ class ResolveContactRequest(_message.Message):
         name: _builtins.str = ...,
         funnel: _builtins.str = ...,
         version: _builtins.int = ...,
+        source: _crm_pb2.MessageSource | None = ...,
+        opt_out: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aliases", b"aliases", "funnel", b"funnel", "name", b"name", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aliases", b"aliases", "funnel", b"funnel", "name", b"name", "opt_out", b"opt_out", "source", b"source", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

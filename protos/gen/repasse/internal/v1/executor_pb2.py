@@ -25,11 +25,12 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from repasse.internal.v1 import crm_pb2 as repasse_dot_internal_dot_v1_dot_crm__pb2
+from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 from repasse.v1 import turn_pb2 as repasse_dot_v1_dot_turn__pb2
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/executor.proto\x12\x13repasse.internal.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1drepasse/internal/v1/crm.proto\x1a\x15repasse/v1/turn.proto\x1a\x1arepasse/v1/workspace.proto\"\xd7\x07\n\nRunRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x12\n\nagent_path\x18\x04 \x01(\t\x12\x0e\n\x06rounds\x18\x05 \x03(\x05\x12\r\n\x05model\x18\x06 \x01(\t\x12\x13\n\x0btemperature\x18\x07 \x01(\x01\x12\r\n\x05top_p\x18\x08 \x01(\x01\x12\x12\n\nmax_tokens\x18\t \x01(\x05\x12\x13\n\x0binstruction\x18\n \x01(\t\x12\x11\n\tsituation\x18\x0b \x01(\t\x12\x33\n\x07history\x18\x0c \x03(\x0b\x32\".repasse.internal.v1.PromptMessage\x12\r\n\x05input\x18\r \x01(\t\x12\x11\n\tallowance\x18\x0e \x01(\x05\x12*\n\x07timeout\x18\x0f \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x34\n\x07targets\x18\x10 \x03(\x0b\x32#.repasse.internal.v1.TransferTarget\x12\x14\n\x0crouting_only\x18\x11 \x01(\x08\x12&\n\tcrm_tools\x18\x12 \x03(\x0e\x32\x13.repasse.v1.CrmTool\x12\x0e\n\x06stages\x18\x13 \x03(\t\x12\r\n\x05stage\x18\x14 \x01(\t\x12\x11\n\texit_loop\x18\x15 \x01(\x08\x12\x15\n\rhand_to_human\x18\x16 \x01(\x08\x12(\n\nhttp_tools\x18\x17 \x03(\x0b\x32\x14.repasse.v1.HttpTool\x12\x32\n\x0bmcp_servers\x18\x18 \x03(\x0b\x32\x1d.repasse.internal.v1.McpGrant\x12!\n\x06skills\x18\x19 \x03(\x0b\x32\x11.repasse.v1.Skill\x12,\n\tknowledge\x18\x1a \x03(\x0b\x32\x19.repasse.v1.KnowledgeBase\x12\x44\n\x0btool_values\x18\x1b \x03(\x0b\x32/.repasse.internal.v1.RunRequest.ToolValuesEntry\x12\x15\n\routput_schema\x18\x1c \x01(\t\x12\x11\n\ttentative\x18\x1d \x01(\x08\x12\"\n\x06script\x18\x1e \x01(\x0b\x32\x12.repasse.v1.Script\x12;\n\x0f\x66\x61llback_models\x18\x1f \x03(\x0b\x32\".repasse.internal.v1.FallbackModel\x12\x10\n\x08may_wait\x18  \x01(\x08\x1a\x31\n\x0fToolValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\rFallbackModel\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06script\x18\x02 \x01(\x0b\x32\x12.repasse.v1.Script\"0\n\rPromptMessage\x12\x11\n\tassistant\x18\x01 \x01(\x08\x12\x0c\n\x04text\x18\x02 \x01(\t\"B\n\x0eTransferTarget\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x08\x12\x14\n\x0c\x62rief_schema\x18\x03 \x01(\t\"@\n\x08McpGrant\x12%\n\x06server\x18\x01 \x01(\x0b\x32\x15.repasse.v1.McpServer\x12\r\n\x05\x61llow\x18\x02 \x03(\t\"b\n\x0bRunResponse\x12$\n\x05steps\x18\x01 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12-\n\x07outcome\x18\x02 \x01(\x0b\x32\x1c.repasse.internal.v1.Outcome\"\xb4\x02\n\x07Outcome\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x31\n\x08transfer\x18\x02 \x01(\x0b\x32\x1d.repasse.internal.v1.HandoverH\x00\x12\x15\n\x0bno_transfer\x18\x03 \x01(\tH\x00\x12\x13\n\tloop_exit\x18\x04 \x01(\tH\x00\x12/\n\x05human\x18\x05 \x01(\x0b\x32\x1e.repasse.internal.v1.HumanCallH\x00\x12&\n\x04held\x18\x06 \x01(\x0b\x32\x16.google.protobuf.EmptyH\x00\x12(\n\x07\x66\x61ilure\x18\x07 \x01(\x0b\x32\x15.repasse.v1.TurnErrorH\x00\x12/\n\x07\x63hanges\x18\x08 \x03(\x0b\x32\x1e.repasse.internal.v1.CrmChangeB\x06\n\x04kind\"%\n\x08Handover\x12\n\n\x02to\x18\x01 \x01(\t\x12\r\n\x05\x62rief\x18\x02 \x01(\t\"-\n\tHumanCall\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x10\n\x08\x66\x61rewell\x18\x02 \x01(\t2]\n\x0f\x45xecutorService\x12J\n\x03Run\x12\x1f.repasse.internal.v1.RunRequest\x1a .repasse.internal.v1.RunResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/executor.proto\x12\x13repasse.internal.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1drepasse/internal/v1/crm.proto\x1a\x17repasse/v1/router.proto\x1a\x15repasse/v1/turn.proto\x1a\x1arepasse/v1/workspace.proto\"\x86\n\n\nRunRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x12\n\nagent_path\x18\x04 \x01(\t\x12\x0e\n\x06rounds\x18\x05 \x03(\x05\x12\r\n\x05model\x18\x06 \x01(\t\x12\x13\n\x0btemperature\x18\x07 \x01(\x01\x12\r\n\x05top_p\x18\x08 \x01(\x01\x12\x12\n\nmax_tokens\x18\t \x01(\x05\x12\x13\n\x0binstruction\x18\n \x01(\t\x12\x11\n\tsituation\x18\x0b \x01(\t\x12\x33\n\x07history\x18\x0c \x03(\x0b\x32\".repasse.internal.v1.PromptMessage\x12\r\n\x05input\x18\r \x01(\t\x12\x11\n\tallowance\x18\x0e \x01(\x05\x12*\n\x07timeout\x18\x0f \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x34\n\x07targets\x18\x10 \x03(\x0b\x32#.repasse.internal.v1.TransferTarget\x12\x14\n\x0crouting_only\x18\x11 \x01(\x08\x12&\n\tcrm_tools\x18\x12 \x03(\x0e\x32\x13.repasse.v1.CrmTool\x12\x0e\n\x06stages\x18\x13 \x03(\t\x12\r\n\x05stage\x18\x14 \x01(\t\x12\x11\n\texit_loop\x18\x15 \x01(\x08\x12\x15\n\rhand_to_human\x18\x16 \x01(\x08\x12(\n\nhttp_tools\x18\x17 \x03(\x0b\x32\x14.repasse.v1.HttpTool\x12\x32\n\x0bmcp_servers\x18\x18 \x03(\x0b\x32\x1d.repasse.internal.v1.McpGrant\x12!\n\x06skills\x18\x19 \x03(\x0b\x32\x11.repasse.v1.Skill\x12,\n\tknowledge\x18\x1a \x03(\x0b\x32\x19.repasse.v1.KnowledgeBase\x12\x44\n\x0btool_values\x18\x1b \x03(\x0b\x32/.repasse.internal.v1.RunRequest.ToolValuesEntry\x12\x15\n\routput_schema\x18\x1c \x01(\t\x12\x11\n\ttentative\x18\x1d \x01(\x08\x12\"\n\x06script\x18\x1e \x01(\x0b\x32\x12.repasse.v1.Script\x12;\n\x0f\x66\x61llback_models\x18\x1f \x03(\x0b\x32\".repasse.internal.v1.FallbackModel\x12\x10\n\x08may_wait\x18  \x01(\x08\x12\x15\n\rconfirm_start\x18( \x01(\x08\x12(\n\rstage_details\x18) \x03(\x0b\x32\x11.repasse.v1.Stage\x12\x30\n\x0e\x63ontact_fields\x18* \x03(\x0b\x32\x18.repasse.v1.ContactField\x12\x0e\n\x06\x66illed\x18+ \x03(\t\x12\x16\n\x0e\x64\x65\x66\x61ult_region\x18, \x01(\t\x12\x11\n\ttime_zone\x18- \x01(\t\x12\x0f\n\x07opt_out\x18. \x01(\x08\x12\x13\n\x0bstay_silent\x18/ \x01(\x08\x12\x10\n\x08schedule\x18\x30 \x01(\x08\x12\x18\n\x10room_to_schedule\x18\x31 \x01(\x05\x12\x14\n\x0cshow_prompts\x18\x32 \x01(\x08\x12\x17\n\x0f\x65mbedding_model\x18\x33 \x01(\t\x1a\x31\n\x0fToolValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\rFallbackModel\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06script\x18\x02 \x01(\x0b\x32\x12.repasse.v1.Script\"0\n\rPromptMessage\x12\x11\n\tassistant\x18\x01 \x01(\x08\x12\x0c\n\x04text\x18\x02 \x01(\t\"B\n\x0eTransferTarget\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x08\x12\x14\n\x0c\x62rief_schema\x18\x03 \x01(\t\"@\n\x08McpGrant\x12%\n\x06server\x18\x01 \x01(\x0b\x32\x15.repasse.v1.McpServer\x12\r\n\x05\x61llow\x18\x02 \x03(\t\"b\n\x0bRunResponse\x12$\n\x05steps\x18\x01 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12-\n\x07outcome\x18\x02 \x01(\x0b\x32\x1c.repasse.internal.v1.Outcome\"\x91\x03\n\x07Outcome\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x31\n\x08transfer\x18\x02 \x01(\x0b\x32\x1d.repasse.internal.v1.HandoverH\x00\x12\x15\n\x0bno_transfer\x18\x03 \x01(\tH\x00\x12\x13\n\tloop_exit\x18\x04 \x01(\tH\x00\x12/\n\x05human\x18\x05 \x01(\x0b\x32\x1e.repasse.internal.v1.HumanCallH\x00\x12&\n\x04held\x18\x06 \x01(\x0b\x32\x16.google.protobuf.EmptyH\x00\x12(\n\x07\x66\x61ilure\x18\x07 \x01(\x0b\x32\x15.repasse.v1.TurnErrorH\x00\x12(\n\x06silent\x18\t \x01(\x0b\x32\x16.google.protobuf.EmptyH\x00\x12/\n\x07\x63hanges\x18\x08 \x03(\x0b\x32\x1e.repasse.internal.v1.CrmChange\x12\x31\n\nfollow_ups\x18\n \x03(\x0b\x32\x1d.repasse.v1.ScheduledFollowUpB\x06\n\x04kind\"%\n\x08Handover\x12\n\n\x02to\x18\x01 \x01(\t\x12\r\n\x05\x62rief\x18\x02 \x01(\t\"-\n\tHumanCall\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x10\n\x08\x66\x61rewell\x18\x02 \x01(\t2]\n\x0f\x45xecutorService\x12J\n\x03Run\x12\x1f.repasse.internal.v1.RunRequest\x1a .repasse.internal.v1.RunResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,26 +39,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUNREQUEST_TOOLVALUESENTRY']._loaded_options = None
   _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_options = b'8\001'
-  _globals['_RUNREQUEST']._serialized_start=203
-  _globals['_RUNREQUEST']._serialized_end=1186
-  _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_start=1137
-  _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_end=1186
-  _globals['_FALLBACKMODEL']._serialized_start=1188
-  _globals['_FALLBACKMODEL']._serialized_end=1254
-  _globals['_PROMPTMESSAGE']._serialized_start=1256
-  _globals['_PROMPTMESSAGE']._serialized_end=1304
-  _globals['_TRANSFERTARGET']._serialized_start=1306
-  _globals['_TRANSFERTARGET']._serialized_end=1372
-  _globals['_MCPGRANT']._serialized_start=1374
-  _globals['_MCPGRANT']._serialized_end=1438
-  _globals['_RUNRESPONSE']._serialized_start=1440
-  _globals['_RUNRESPONSE']._serialized_end=1538
-  _globals['_OUTCOME']._serialized_start=1541
-  _globals['_OUTCOME']._serialized_end=1849
-  _globals['_HANDOVER']._serialized_start=1851
-  _globals['_HANDOVER']._serialized_end=1888
-  _globals['_HUMANCALL']._serialized_start=1890
-  _globals['_HUMANCALL']._serialized_end=1935
-  _globals['_EXECUTORSERVICE']._serialized_start=1937
-  _globals['_EXECUTORSERVICE']._serialized_end=2030
+  _globals['_RUNREQUEST']._serialized_start=228
+  _globals['_RUNREQUEST']._serialized_end=1514
+  _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_start=1465
+  _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_end=1514
+  _globals['_FALLBACKMODEL']._serialized_start=1516
+  _globals['_FALLBACKMODEL']._serialized_end=1582
+  _globals['_PROMPTMESSAGE']._serialized_start=1584
+  _globals['_PROMPTMESSAGE']._serialized_end=1632
+  _globals['_TRANSFERTARGET']._serialized_start=1634
+  _globals['_TRANSFERTARGET']._serialized_end=1700
+  _globals['_MCPGRANT']._serialized_start=1702
+  _globals['_MCPGRANT']._serialized_end=1766
+  _globals['_RUNRESPONSE']._serialized_start=1768
+  _globals['_RUNRESPONSE']._serialized_end=1866
+  _globals['_OUTCOME']._serialized_start=1869
+  _globals['_OUTCOME']._serialized_end=2270
+  _globals['_HANDOVER']._serialized_start=2272
+  _globals['_HANDOVER']._serialized_end=2309
+  _globals['_HUMANCALL']._serialized_start=2311
+  _globals['_HUMANCALL']._serialized_end=2356
+  _globals['_EXECUTORSERVICE']._serialized_start=2358
+  _globals['_EXECUTORSERVICE']._serialized_end=2451
 # @@protoc_insertion_point(module_scope)

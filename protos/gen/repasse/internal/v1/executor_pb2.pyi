@@ -10,6 +10,7 @@ from google.protobuf import empty_pb2 as _empty_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from repasse.internal.v1 import crm_pb2 as _crm_pb2
+from repasse.v1 import router_pb2 as _router_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
@@ -81,6 +82,18 @@ class RunRequest(_message.Message):
     SCRIPT_FIELD_NUMBER: _builtins.int
     FALLBACK_MODELS_FIELD_NUMBER: _builtins.int
     MAY_WAIT_FIELD_NUMBER: _builtins.int
+    CONFIRM_START_FIELD_NUMBER: _builtins.int
+    STAGE_DETAILS_FIELD_NUMBER: _builtins.int
+    CONTACT_FIELDS_FIELD_NUMBER: _builtins.int
+    FILLED_FIELD_NUMBER: _builtins.int
+    DEFAULT_REGION_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    OPT_OUT_FIELD_NUMBER: _builtins.int
+    STAY_SILENT_FIELD_NUMBER: _builtins.int
+    SCHEDULE_FIELD_NUMBER: _builtins.int
+    ROOM_TO_SCHEDULE_FIELD_NUMBER: _builtins.int
+    SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
+    EMBEDDING_MODEL_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     turn_id: _builtins.str
@@ -121,6 +134,24 @@ class RunRequest(_message.Message):
     """The turn will wait for the provider if the run fails with a `passing` error. So the run gives up as soon as all its
     models are known to be down, instead of retrying through `timeout`. It still tries the last one once.
     """
+    confirm_start: _builtins.bool
+    """The run starts with an empty event, by which the caller tells an executor that died from one never reached."""
+    default_region: _builtins.str
+    """The workspace's `default_region`."""
+    time_zone: _builtins.str
+    """The workspace's IANA time zone, in which a model writes times."""
+    opt_out: _builtins.bool
+    """Offers `opt_out`."""
+    stay_silent: _builtins.bool
+    """Offers `stay_silent`."""
+    schedule: _builtins.bool
+    """Offers `schedule_follow_up`."""
+    room_to_schedule: _builtins.int
+    """How many more dated follow-ups the conversation has room for."""
+    show_prompts: _builtins.bool
+    """Each `model_call` step gets its `prompt`."""
+    embedding_model: _builtins.str
+    """The workspace's `embedding_model`."""
     @_builtins.property
     def rounds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The round of each enclosing loop, outermost first. Part of the idempotency key."""
@@ -163,7 +194,7 @@ class RunRequest(_message.Message):
 
     @_builtins.property
     def tool_values(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """What the engine fills into HTTP tools: `contact.id`, `contact.address` and the variables."""
+        """What the engine fills into HTTP tools: the `contact.*` keys and the variables."""
 
     @_builtins.property
     def script(self) -> _workspace_pb2.Script:
@@ -172,6 +203,18 @@ class RunRequest(_message.Message):
     @_builtins.property
     def fallback_models(self) -> _containers.RepeatedCompositeFieldContainer[Global___FallbackModel]:
         """The models to go on with while `model` is down, in order."""
+
+    @_builtins.property
+    def stage_details(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.Stage]:
+        """The kind, description and `requires` of each of `stages`."""
+
+    @_builtins.property
+    def contact_fields(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.ContactField]:
+        """Every declared field, whatever its `agent_access`. Empty: `update_contact` takes any key."""
+
+    @_builtins.property
+    def filled(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The keys of the contact's fields that have a value, and `name` and `email` if they have one."""
 
     def __init__(
         self,
@@ -208,10 +251,22 @@ class RunRequest(_message.Message):
         script: _workspace_pb2.Script | None = ...,
         fallback_models: _abc.Iterable[Global___FallbackModel] | None = ...,
         may_wait: _builtins.bool = ...,
+        confirm_start: _builtins.bool = ...,
+        stage_details: _abc.Iterable[_workspace_pb2.Stage] | None = ...,
+        contact_fields: _abc.Iterable[_workspace_pb2.ContactField] | None = ...,
+        filled: _abc.Iterable[_builtins.str] | None = ...,
+        default_region: _builtins.str = ...,
+        time_zone: _builtins.str = ...,
+        opt_out: _builtins.bool = ...,
+        stay_silent: _builtins.bool = ...,
+        schedule: _builtins.bool = ...,
+        room_to_schedule: _builtins.int = ...,
+        show_prompts: _builtins.bool = ...,
+        embedding_model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "crm_tools", b"crm_tools", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "output_schema", b"output_schema", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "situation", b"situation", "skills", b"skills", "stage", b"stage", "stages", b"stages", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -374,7 +429,9 @@ class Outcome(_message.Message):
     HUMAN_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    SILENT_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
+    FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The agent's answer. Never blank."""
     no_transfer: _builtins.str
@@ -398,8 +455,16 @@ class Outcome(_message.Message):
         """The agent failed."""
 
     @_builtins.property
+    def silent(self) -> _empty_pb2.Empty:
+        """The agent called `stay_silent`."""
+
+    @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[_crm_pb2.CrmChange]:
         """The CRM changes that the agent asked for, in order, each within the CRM's limits."""
+
+    @_builtins.property
+    def follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
+        """The dated follow-ups that the agent asked for, with no ids."""
 
     def __init__(
         self,
@@ -411,13 +476,15 @@ class Outcome(_message.Message):
         human: Global___HumanCall | None = ...,
         held: _empty_pb2.Empty | None = ...,
         failure: _turn_pb2.TurnError | None = ...,
+        silent: _empty_pb2.Empty | None = ...,
         changes: _abc.Iterable[_crm_pb2.CrmChange] | None = ...,
+        follow_ups: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "failure", b"failure", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "failure", b"failure", "follow_ups", b"follow_ups", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "transfer", "no_transfer", "loop_exit", "human", "held", "failure"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "transfer", "no_transfer", "loop_exit", "human", "held", "failure", "silent"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -36,6 +36,8 @@ class Ending(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     RECORD_FIELD_NUMBER: _builtins.int
     WITHDRAWN_FIELD_NUMBER: _builtins.int
+    SCHEDULED_ID_FIELD_NUMBER: _builtins.int
+    FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -44,6 +46,8 @@ class Ending(_message.Message):
     """The turn answers the contact's messages whose sequence numbers are above this one."""
     withdrawn: _builtins.bool
     """A person took over after the commit, so the replies must not leave."""
+    scheduled_id: _builtins.str
+    """The dated follow-up that the turn is for, if it is for one."""
     @_builtins.property
     def turn(self) -> _turn_pb2.Turn:
         """The outcome."""
@@ -60,6 +64,10 @@ class Ending(_message.Message):
     def record(self) -> _crm_pb2.ContactRecord:
         """The contact's record as the turn last saw it. Unset in a one-off job, or if the turn failed before it saw one."""
 
+    @_builtins.property
+    def follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
+        """The dated follow-ups that the turn sets."""
+
     def __init__(
         self,
         *,
@@ -71,14 +79,46 @@ class Ending(_message.Message):
         after: _builtins.int = ...,
         record: _crm_pb2.ContactRecord | None = ...,
         withdrawn: _builtins.bool = ...,
+        scheduled_id: _builtins.str = ...,
+        follow_ups: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "changes", b"changes", "notices", b"notices", "record", b"record", "to_outbox", b"to_outbox", "turn", b"turn", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "changes", b"changes", "follow_ups", b"follow_ups", "notices", b"notices", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Ending: _TypeAlias = Ending  # noqa: Y015
+
+@_typing.final
+class Schedule(_message.Message):
+    """A conversation's dated follow-ups."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WAITING_FIELD_NUMBER: _builtins.int
+    DONE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def waiting(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
+        """Those that have not been written, soonest first."""
+
+    @_builtins.property
+    def done(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the last ones that were written or cancelled, so that a repeated request does not set them again."""
+
+    def __init__(
+        self,
+        *,
+        waiting: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
+        done: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "waiting", b"waiting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Schedule: _TypeAlias = Schedule  # noqa: Y015
 
 @_typing.final
 class Progress(_message.Message):
