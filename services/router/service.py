@@ -16,6 +16,7 @@ from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.rpcs import Rpcs
 from .replica.backlog import Backlog
+from .replica.directory import Directory
 from .replica.executor import executor_over
 from .replica.leases import Leases
 from .replica.outages import Outages
@@ -42,9 +43,10 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         worker = Worker(settings, database, peers, leases, waiters, outbox, outages)
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
         backlog = Backlog(database, settings.max_unanswered_messages)
-        intake = Intake(database, peers, backlog, scheduler, worker)
+        directory = Directory(database, peers)
+        intake = Intake(database, peers, directory, backlog, scheduler, worker)
         executor = executor_over(peers, _PREVIEW_RETRY_SECONDS)
-        rpcs = Rpcs(database, peers, executor, intake, scheduler, leases, waiters, outbox)
+        rpcs = Rpcs(database, peers, executor, directory, intake, scheduler, leases, waiters, outbox)
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
 
@@ -65,6 +67,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(peers.recheck, _RENEW_SECONDS)),
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
+            asyncio.create_task(repeat(upkeep.mend_schedules, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),
         ]
         try:

@@ -12,6 +12,7 @@ from ...runtime.paging import LARGEST_NUMBER, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import timestamp
 from ..replica.waiters import outcome_of
+from ..rules import schedule
 from ..rules.state import State
 from ..storage import conversations, messages, turns
 
@@ -32,6 +33,8 @@ def conversation(state: State, *, whole: bool = True) -> pb.Conversation:
         preview=state.preview,
         last_message_time=timestamp(state.last_message_at) if state.last_message_at else None,
         follow_up_time=timestamp(state.follow_up_at) if state.follow_up_at else None,
+        hand_over_reason=(state.paused and state.hand_over_reason) or "",
+        scheduled_follow_ups=schedule.waiting(state),
         variables=json.loads(state.variables or "{}") if whole else None,
         outputs=json.loads(state.outputs or "{}") if whole else None,
     )

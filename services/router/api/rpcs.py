@@ -13,6 +13,7 @@ from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.times import SECOND
+from ..replica.directory import Directory
 from ..replica.leases import Leases
 from ..replica.outbox import Outbox
 from ..replica.scheduler import Scheduler
@@ -21,7 +22,7 @@ from ..rules.context import Executor
 from ..rules.state import State
 from ..storage import conversations, pausing
 from ..turn.intake import Intake
-from . import drafting, personal_data, previews, reading
+from . import drafting, follow_ups, personal_data, previews, reading
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Rpcs:
     database: Database
     peers: Peers
     executor: Executor
+    directory: Directory
     intake: Intake
     scheduler: Scheduler
     leases: Leases
@@ -83,8 +85,22 @@ class Rpcs:
 
     async def ResumeConversation(self, request: pb.ResumeConversationRequest) -> pb.ResumeConversationResponse:
         async with self.database.transaction() as transaction:
-            family = await pausing.resume_family(transaction, request.workspace, request.conversation_id)
+            family = await pausing.resume_family(
+                transaction, request.workspace, request.conversation_id, answer=request.answer_waiting
+            )
+        self._act_on(family)
         return pb.ResumeConversationResponse(conversation=reading.conversation(family[0]))
+
+    async def ScheduleFollowUp(self, request: pb.ScheduleFollowUpRequest) -> pb.ScheduleFollowUpResponse:
+        return await follow_ups.set_one(self.database, self.peers.versions, self.directory, request)
+
+    async def CancelFollowUp(self, request: pb.CancelFollowUpRequest) -> pb.CancelFollowUpResponse:
+        await follow_ups.cancel(self.database, request)
+        return pb.CancelFollowUpResponse()
+
+    async def WakeConversations(self, request: pb.WakeConversationsRequest) -> pb.WakeConversationsResponse:
+        woken = await follow_ups.wake(self.database, self.peers.versions, request)
+        return pb.WakeConversationsResponse(conversations=woken)
 
     async def GetTurn(self, request: pb.GetTurnRequest) -> pb.GetTurnResponse:
         return pb.GetTurnResponse(turn=await reading.get_turn(self.database, request))
@@ -134,7 +150,7 @@ class Rpcs:
         """Does at once what polling would do a moment later."""
         for state in changed:
             self.leases.fence_moved(state.id, state.fence)
-            if state.due_at is not None and (state.turn_id is None or state.due_at <= state.now):
+            if state.due_at is not None and (state.due_at <= state.now or (state.pending and not state.turn_id)):
                 self.scheduler.wake(state.workspace, state.id, (state.due_at - state.now) / SECOND)
 
     async def _contact(self, request: pb.ExportContactRequest | pb.EraseContactRequest) -> Contact:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from repasse.internal.v1.crm_pb2 import ContactRecord, ResolveContactRequest
 from repasse.v1.config_pb2 import Version
+from repasse.v1.crm_pb2 import MessageSource
 from repasse.v1.router_pb2 import Sender
 from repasse.v1.workspace_pb2 import Agent
 
@@ -15,6 +16,7 @@ from ...runtime.cache import Cache
 from ...runtime.database import Database, Queries
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
+from ..rules import schedule
 from ..rules.channels import channel_name
 from ..rules.state import State
 from ..storage import conversations, pausing
@@ -32,6 +34,8 @@ class Envelope(NamedTuple):
     address: str
     name: str
     aliases: tuple[str, ...]
+    source: bytes = b""
+    opt_out: bool = False
 
     @classmethod
     def of(cls, workspace: str, version: Version, root: Agent, channel: str, sender: Sender) -> "Envelope":
@@ -59,11 +63,17 @@ class Directory:
 
     async def find(self, envelope: Envelope) -> tuple[State | None, ContactRecord | None]:
         """The conversation, and the contact's record if the CRM has just given it and no turn can have changed it."""
-        entry = await self._ids.get(envelope)
+        # A stop word counts each time that it is sent, and a source seldom comes twice.
+        entry = await (self._resolve if envelope.opt_out or envelope.source else self._ids.get)(envelope)
         record, entry.record = entry.record, None
         state = await conversations.get(self._database, entry.conversation_id)
         age = int((time.monotonic() - entry.asked_at) * SECOND)
         return state, record if state and age < SECOND and state.lease_until < state.now - age else None
+
+    async def conversation_id(self, envelope: Envelope) -> str:
+        while (state := (await self.find(envelope))[0]) is None or state.continued_in:
+            self.forget(envelope)
+        return state.id
 
     def forget(self, envelope: Envelope) -> None:
         self._ids.forget(envelope)
@@ -77,6 +87,8 @@ class Directory:
             name=envelope.name,
             funnel=envelope.funnel,
             version=envelope.version,
+            source=MessageSource.FromString(envelope.source) if envelope.source else None,
+            opt_out=envelope.opt_out,
         )
         record = (await self._peers.crm_internal.ResolveContact(request)).record
         contact_ids = [record.contact_id, *record.merged_ids]
@@ -108,7 +120,9 @@ async def _join(transaction: Queries, states: list[State]) -> None:
                 await pausing.pause(transaction, first, other.pause_reason)
             oldest.variables = _with_missing(oldest.variables, other.variables)
             oldest.outputs = _with_missing(oldest.outputs, other.outputs)
+            oldest.hand_over_reason = oldest.hand_over_reason or other.hand_over_reason
             oldest.take_over(other)
+            schedule.move(other, oldest)
         for change in (first, *joining):
             if oldest.paused and not change.state.paused:
                 await pausing.pause(transaction, change, oldest.pause_reason)

@@ -35,6 +35,7 @@ def executor_over(peers: Peers, retry_seconds: float) -> Executor:
                     if event.HasField("outcome"):
                         outcome = event.outcome
             except Unavailable as error:
+                request.confirm_start = True
                 if (deaths := deaths + (started and not error.from_a_service)) >= MOST_DEATHS:
                     raise RunKeepsDying(f"{MOST_DEATHS} executors stopped while running {request.agent_path}") from None
                 raise

@@ -9,7 +9,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of
 from .. import metrics
-from ..storage import conversations, deliveries, turns, workspaces
+from ..storage import conversations, deliveries, follow_ups, turns, workspaces
 from ..storage.changes import Change
 
 _IDLE_INTERVAL = 60 * SECOND
@@ -34,6 +34,9 @@ class Upkeep:
                 await workspaces.put_off_upkeep(
                     self._database, workspace, min(retention or _IDLE_INTERVAL, _IDLE_INTERVAL)
                 )
+
+    async def mend_schedules(self) -> None:
+        await follow_ups.make_scheduled_due(self._database)
 
     async def measure(self) -> None:
         metrics.UNANSWERED.set(await conversations.unanswered(self._database))

@@ -13,7 +13,7 @@ from .attempt import Attempt
 from .context import Context
 from .facts import TurnFacts
 from .member import Member
-from .results import Answer
+from .results import Answer, answer_of
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ async def by_speaking_model(attempt: Attempt, member: Member, context: Context) 
     outcome = await attempt.ask(context)
     if not outcome.HasField("transfer"):
         return outcome
-    before = Answer("", member, changes=tuple(outcome.changes))
+    before = answer_of(member, outcome)
     return Choice(member.child(outcome.transfer.to), pb.TRANSFER_REASON_MODEL, "", outcome.transfer.brief, before)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import PromptMessage
-from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...team import agents
@@ -28,6 +28,8 @@ class TurnFacts:
     """None in a one-off job."""
     address: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)
+    scheduled: Sequence[ScheduledFollowUp] = ()
+    """The conversation's dated follow-ups."""
 
     @property
     def stage(self) -> str:

@@ -24,7 +24,7 @@ def next_follow_up(
 ) -> tuple[FollowUp, int] | None:
     """The follow-up for the deal's stage and its time, which is `state.now` if it is due."""
     rule = owner_of(record.stage, ((rule, rule.stages) for rule in root.follow_ups))
-    if rule is None or state.followed_up_move == record.last_move:
+    if rule is None or record.opted_out or state.followed_up_move == record.last_move:
         return None
     silent_since = max(state.last_message_at, record.move_time.ToMicroseconds())
     due = max(silent_since + rule.after.ToMicroseconds(), state.now)

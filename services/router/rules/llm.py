@@ -1,5 +1,6 @@
 """An LLM agent that may speak: it answers by itself, or one of its children does."""
 
+from dataclasses import replace
 from functools import partial
 
 from repasse.internal.v1.executor_pb2 import Outcome
@@ -10,7 +11,7 @@ from .attempt import Attempt
 from .context import Context, RunChild
 from .deciders import Choice, by_speaking_model, decide, noted
 from .member import Member
-from .results import Answer, Held, Result, failure
+from .results import Answer, Held, Result, answer_of, failure
 
 
 async def run(member: Member, context: Context, run_child: RunChild) -> Result:
@@ -34,16 +35,17 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
 
 
 def _own_result(member: Member, context: Context, outcome: Outcome) -> Result:
-    changes = tuple(outcome.changes)
     match outcome.WhichOneof("kind"):
         case "text":
-            return Answer(outcome.text, member, changes=changes)
+            return answer_of(member, outcome, outcome.text)
         case "human":
-            return Answer(outcome.human.farewell, member, changes=changes, human=outcome.human)
+            return replace(answer_of(member, outcome, outcome.human.farewell), human=outcome.human)
+        case "silent":
+            return replace(answer_of(member, outcome), silent=True)
         case "loop_exit":
             # A reviewer with nothing to add lets the work that it was handed stand.
             if text := outcome.loop_exit.strip() or context.handed:
-                return Answer(text, member, changes=changes, exits_loop=True)
+                return replace(answer_of(member, outcome, text), exits_loop=True)
             return failure(member, pb.FAILURE_REASON_MODEL, "the model left the loop with no result")
         case "held":
             return Held()

@@ -46,11 +46,13 @@ def _shares(children: list[Member], calls: int) -> list[int]:
 def _joined(member: Member, answers: dict[str, Answer]) -> Answer:
     if calling := next((answer for answer in answers.values() if answer.human), None):
         return Answer(calling.text, calling.speaker, human=calling.human).following(answers.values())
+    if not (speaking := {name: answer for name, answer in answers.items() if not answer.silent}):
+        return Answer("", member, silent=True).following(answers.values())
     if member.agent.output_schema:
-        members = (f"{_quoted(name)}: {_as_json(answer.text)}" for name, answer in answers.items())
+        members = (f"{_quoted(name)}: {_as_json(answer.text)}" for name, answer in speaking.items())
         text = "{" + ", ".join(members) + "}"
     else:
-        text = "\n\n".join(f"{name}:\n{answer.text}" for name, answer in answers.items())
+        text = "\n\n".join(f"{name}:\n{answer.text}" for name, answer in speaking.items())
     exits_loop = any(answer.exits_loop for answer in answers.values())
     return Answer(text, member, exits_loop=exits_loop).following(answers.values())
 

@@ -17,6 +17,7 @@ from ...team.templates import render
 from .context import Context
 from .facts import TurnFacts
 from .member import Member
+from .schedule import MOST_WAITING
 
 PROMPT_CHARS = 5_000_000
 """For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
@@ -129,7 +130,12 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
         request.tool_values.update({**facts.variables, "contact.id": contact_id, "contact.address": facts.address})
     if facts.record is None:
         return
-    request.hand_to_human = agent.hand_to_human
+    request.hand_to_human, request.stay_silent = agent.hand_to_human, agent.may_stay_silent
+    # A model that is given no tool at all may be one that takes none.
+    request.opt_out = pb.CRM_TOOL_NONE not in agent.crm.tools
+    request.schedule, request.time_zone = agent.may_schedule, file.time_zone or agents.TIME_ZONE
+    # Follow-ups that set follow-ups could write to a silent contact for ever.
+    request.room_to_schedule = MOST_WAITING - len(facts.scheduled) if facts.messages else 0
     granted = [tool for tool in agents.CRM_TOOLS if not agent.crm.tools or tool in agent.crm.tools]
     if pb.CRM_TOOL_MOVE_DEAL in granted:
         patterns = agent.crm.move_to or ["*"]

@@ -1,8 +1,9 @@
 """What a request must satisfy before anything is stored."""
 
+import time
 from collections.abc import Sequence
 
-from repasse.v1.router_pb2 import Attachment, RecordMessageRequest, Sender, SendMessageRequest
+from repasse.v1.router_pb2 import Attachment, RecordMessageRequest, ScheduleFollowUpRequest, Sender, SendMessageRequest
 from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.errors import InvalidArgument
@@ -13,12 +14,18 @@ from ...team.schemas import text_mismatch
 ALIASES = 10
 ATTACHMENTS = 20
 ATTACHMENT_REF = 2_000
+INSTRUCTION_CHARS = 2_000
+_SOURCE_CHARS = {"kind": limits.NAME, "id": limits.NAME, "title": 2_000, "url": 2_000}
 _YEAR_9999 = 253_402_300_799
 
 
 def check_message(request: SendMessageRequest) -> None:
     _check_envelope(request)
     check_content("", request.text, request.attachments)
+    said = request.text, request.quoted_text, *(attachment.text for attachment in request.attachments)
+    check_text("quoted_text", "".join(said) if request.quoted_text else "", limits.TEXT)
+    for name, most in _SOURCE_CHARS.items():
+        check_text(f"source.{name}", getattr(request.source, name), most)
     for name, value in request.variables.items():
         check_text(f"variables[{name[: limits.NAME]!r}]", value, limits.TEXT)
     if not (0 <= request.sent_at.seconds <= _YEAR_9999 and 0 <= request.sent_at.nanos < 1_000_000_000):
@@ -34,12 +41,24 @@ def check_message_for(root: Agent, request: SendMessageRequest) -> None:
         raise InvalidArgument.at("text", f"does not match the agent's input_schema: {fault}")
 
 
-def check_record(request: RecordMessageRequest) -> None:
+def _check_target(request: RecordMessageRequest | ScheduleFollowUpRequest) -> None:
     if request.WhichOneof("conversation") is None:
         raise InvalidArgument.at("conversation_id", "is required, unless `contact` is set")
     if request.conversation_id and (request.agent_id or request.channel):
         raise InvalidArgument.at("conversation_id", "already names the agent and the channel; leave those out")
     _check_envelope(request)
+
+
+def check_follow_up(request: ScheduleFollowUpRequest) -> None:
+    _check_target(request)
+    check_text("instruction", request.instruction, INSTRUCTION_CHARS, required=True)
+    ahead = request.due_time.seconds - time.time()
+    if not (-5 * 60 <= ahead <= 2 * 366 * 86_400 and 0 <= request.due_time.nanos < 1_000_000_000):
+        raise InvalidArgument.at("due_time", "is required, and must be from five minutes ago to two years ahead")
+
+
+def check_record(request: RecordMessageRequest) -> None:
+    _check_target(request)
     check_text("text", request.text, limits.TEXT, required=True)
     check_text("author", request.author, limits.NAME)
 
@@ -55,7 +74,7 @@ def check_content(at: str, text: str, attachments: Sequence[Attachment]) -> None
     check_text(f"{at}text", "".join([text, *(attachment.text for attachment in attachments)]), limits.TEXT)
 
 
-def _check_envelope(request: SendMessageRequest | RecordMessageRequest) -> None:
+def _check_envelope(request: SendMessageRequest | RecordMessageRequest | ScheduleFollowUpRequest) -> None:
     check_text("request_id", request.request_id, limits.REQUEST_ID)
     check_text("channel", request.channel, limits.NAME)
     if request.HasField("contact"):

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from repasse.internal.v1.crm_pb2 import CrmChange
-from repasse.internal.v1.executor_pb2 import HumanCall
+from repasse.internal.v1.executor_pb2 import HumanCall, Outcome
+from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, FailureReason, TurnError
 
 from .member import Member
@@ -18,11 +19,18 @@ class Answer:
     changes: tuple[CrmChange, ...] = ()
     exits_loop: bool = False
     human: HumanCall | None = None
+    silent: bool = False
+    follow_ups: tuple[ScheduledFollowUp, ...] = ()
+
+    @property
+    def ends_turn(self) -> bool:
+        """A call for a person, or a silence. Its text is no result, to check or to save."""
+        return self.silent or self.human is not None
 
     @property
     def interrupts(self) -> bool:
         """Whether the agents around it must stop too."""
-        return self.exits_loop or self.human is not None
+        return self.exits_loop or self.ends_turn
 
     def following(self, earlier: Iterable["Answer"]) -> "Answer":
         """This answer, carrying the effects of the work that came before it."""
@@ -31,7 +39,13 @@ class Answer:
             self,
             outputs={key: value for answer in answers for key, value in answer.outputs.items()},
             changes=tuple(change for answer in answers for change in answer.changes),
+            follow_ups=tuple(follow_up for answer in answers for follow_up in answer.follow_ups),
         )
+
+
+def answer_of(member: Member, outcome: Outcome, text: str = "") -> Answer:
+    """An answer with the effects that a run asked for."""
+    return Answer(text, member, changes=tuple(outcome.changes), follow_ups=tuple(outcome.follow_ups))
 
 
 class Held:

@@ -31,6 +31,7 @@ class State:
     """After a merge of contacts, the older conversation that takes this one's new messages."""
     continues_others: bool
     pause_reason: PauseReason.ValueType
+    hand_over_reason: str | None
 
     clock: int
     last_message_at: int
@@ -61,6 +62,9 @@ class State:
 
     follow_up_at: int | None
     followed_up_move: int
+    schedule: bytes | None
+    """The dated follow-ups, which `schedule.py` reads and writes."""
+    scheduled_at: int | None
     cap_since: int
     cap_turns: int
 
@@ -88,7 +92,9 @@ class State:
         """When a replica must next look at the conversation."""
         if self.turn_id:
             return self.lease_until
-        return self.answer_at if self.pending else self.follow_up_at
+        if self.pending:
+            return self.answer_at
+        return min(filter(None, (self.follow_up_at, self.scheduled_at)), default=None)
 
     def catch_up(self) -> None:
         """Moves `now` on by the time since the row was read, which saves asking the database."""
@@ -199,3 +205,5 @@ class State:
     def resume(self) -> None:
         if self.paused:
             self.pause_reason, self.cap_turns = PAUSE_REASON_UNSPECIFIED, 0
+            self.hand_over_reason = None
+            self.expect_follow_up(self.now)

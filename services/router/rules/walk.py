@@ -97,7 +97,7 @@ def _check_input(member: Member, context: Context) -> pb.TurnError | None:
 def _check_output(member: Member, result: Result) -> Result:
     """The executor checks a model's own text. This also covers a result that came from a child."""
     schema = member.agent.output_schema
-    if schema and isinstance(result, Answer) and not result.human and (fault := text_mismatch(schema, result.text)):
+    if schema and isinstance(result, Answer) and not result.ends_turn and (fault := text_mismatch(schema, result.text)):
         return failure(member, pb.FAILURE_REASON_SCHEMA, f"the result does not match output_schema: {fault}")
     return result
 
@@ -107,7 +107,6 @@ def _bytes_in(answer: Answer) -> int:
 
 
 def _with_output(member: Member, result: Result) -> Result:
-    """A farewell on calling for a person is no result, and must not replace the one that was saved."""
-    if member.agent.output_key and isinstance(result, Answer) and not result.human:
+    if member.agent.output_key and isinstance(result, Answer) and not result.ends_turn:
         return replace(result, outputs={**result.outputs, member.agent.output_key: result.text})
     return result

@@ -3,6 +3,7 @@
 from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PauseReason
 
 from ...runtime.database import Queries
+from ..rules import schedule
 from ..rules.state import State
 from . import conversations, deliveries, messages
 from .changes import Change
@@ -17,8 +18,10 @@ async def pause_family(transaction: Queries, workspace: str, conversation_id: st
     return [change.state for change in family]
 
 
-async def resume_family(transaction: Queries, workspace: str, conversation_id: str) -> list[State]:
+async def resume_family(transaction: Queries, workspace: str, conversation_id: str, *, answer: bool) -> list[State]:
     family = [Change(state) for state in await conversations.named(transaction, workspace, conversation_id, lock=True)]
+    if answer and family[0].state.paused:
+        schedule.ask_for_an_answer(family[0].state)
     for change in family:
         change.state.resume()
         await change.write(transaction)

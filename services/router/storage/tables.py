@@ -42,6 +42,9 @@ conversations = Table(
     Column("progress", LargeBinary),
     Column("follow_up_at", BigInteger),
     *map(_number, ("followed_up_move", "cap_since", "cap_turns")),
+    Column("schedule", LargeBinary),
+    Column("scheduled_at", BigInteger),
+    Column("hand_over_reason", Text),
     Column("due_at", BigInteger),
     Index("router_conversations_contact", "workspace", "contact_id", "agent_id", "channel", unique=True),
     _partial(
@@ -55,6 +58,7 @@ conversations = Table(
     _partial(
         "router_conversations_awaiting", "workspace", "awaited_model", "parked_at", where="awaited_model IS NOT NULL"
     ),
+    _partial("router_conversations_scheduled", "scheduled_at", where="scheduled_at IS NOT NULL"),
     _partial("router_conversations_merged", "continued_in", where="continued_in IS NOT NULL"),
 )
 

@@ -3,15 +3,14 @@
 import asyncio
 import json
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from repasse.internal.v1.crm_pb2 import ContactRecord, CrmChange, GetStandingRequest
+from repasse.internal.v1.crm_pb2 import ContactRecord, GetStandingRequest
 from repasse.internal.v1.router_pb2 import Ending, Progress
 from repasse.v1 import turn_pb2 as pb
-from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor
-from repasse.v1.router_pb2 import NOTICE_KIND_WINDOW_CLOSED, Message, Notice
-from repasse.v1.workspace_pb2 import Agent, FollowUp, WorkspaceFile
+from repasse.v1.router_pb2 import Message
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...runtime.database import Database
 from ...runtime.errors import NotFound, Unavailable
@@ -20,17 +19,16 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.agents import find_root
-from ...team.folding import fold
 from ..replica.executor import RunKeepsDying, executor_over
+from ..rules import schedule
 from ..rules.context import Budget, Context
 from ..rules.facts import TurnFacts
-from ..rules.follow_ups import next_follow_up, window_is_closed
+from ..rules.follow_ups import next_follow_up
 from ..rules.member import Member
 from ..rules.progress import Replay, add_cost, progress_of
-from ..rules.prompts import fill
-from ..rules.results import Answer
 from ..rules.state import State
 from ..rules.trail import Trail
+from ..rules.unprompted import after_silence, at_set_time
 from ..rules.walk import run_team
 from ..storage import conversations, messages
 from .claim import MOST_EXPIRED_LEASES, Claim
@@ -106,28 +104,31 @@ class Answers:
             record=record,
             address=claim.pending[-1].address if claim.pending else state.address,
             variables={**root.variables, **json.loads(state.variables or "{}")},
+            scheduled=schedule.waiting(state),
         )
         replay, until = Replay(self._executor, progress), _last_moment(claim, root)
         budget, outputs = Budget(agents.max_model_calls(root)), json.loads(state.outputs or "{}")
         context = Context(facts, replay, trail, budget, outputs, may_wait=not claim.awaited and state.now < until)
 
-        notices: list[Notice] = []
+        notice = None
         if claim.pending or record is None:
             result = await run_team(context)
+        elif scheduled := claim.scheduled:
+            result, notice = await at_set_time(state, scheduled, record, context)
         else:
             rule, due = next_follow_up(file, root, record, state) or (None, None)
             if rule is None or due != state.now:
                 return NotDue(due)
             if await self._wrote_on_another_channel(state, record):
                 return NotDue(None)
-            result, notices = await _follow_up(state, rule, record, context)
+            result, notice = await after_silence(state, rule, record, context)
 
         if context.may_wait and isinstance(result, pb.TurnError) and result.passing:
             return Outage(trail.model_down or member.model, until, replay.progress().SerializeToString())
         for step in replay.unused_steps():
             trail.add(step)
         ending = ending_of(claim, root, result, trail, record)
-        ending.notices.extend(notices)
+        ending.notices.extend(filter(None, [notice]))
         return ending
 
     async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
@@ -163,25 +164,3 @@ def _last_moment(claim: Claim, root: Agent) -> int:
     """Until when the turn may wait. A sequence number is also the time at which it was given."""
     since = claim.pending[0].sequence if claim.pending else claim.state.turn_through
     return since + int(agents.answer_within(root) * SECOND)
-
-
-async def _follow_up(
-    state: State, rule: FollowUp, record: ContactRecord, context: Context
-) -> tuple[Answer | pb.TurnError, list[Notice]]:
-    """An ordinary turn in the stage that the deal is about to enter, in which a note stands for the message."""
-    facts, trail, member = context.facts, context.trail, Member.of_root(context.facts.root)
-    trail.remark(member, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.stage}")
-    moved = ContactRecord()
-    moved.CopyFrom(record)
-    moved.stage = next((stage for stage in facts.stages if fold(stage) == fold(rule.move_to)), record.stage)
-    move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.stage)
-    silent = Answer("", member, changes=(move,) if rule.move_to else ())
-    if not rule.instruction:
-        return silent, []
-    if window_is_closed(state):
-        detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
-        return silent, [Notice(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=moved.stage)]
-    context = replace(context, facts=replace(facts, record=moved))
-    note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, member, context)}"
-    result = await run_team(context.told("follow_up", note))
-    return result.following([silent]) if isinstance(result, Answer) else result, []

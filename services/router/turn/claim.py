@@ -4,7 +4,13 @@ from dataclasses import dataclass, replace
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.config_pb2 import Version
-from repasse.v1.router_pb2 import NOTICE_KIND_BOT_CAP, PAUSE_REASON_BOT_CAP, Notice
+from repasse.v1.router_pb2 import (
+    NOTICE_KIND_BOT_CAP,
+    NOTICE_KIND_FOLLOW_UP_MISSED,
+    PAUSE_REASON_BOT_CAP,
+    Notice,
+    ScheduledFollowUp,
+)
 from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.database import Database
@@ -12,6 +18,7 @@ from ...runtime.ids import new_id
 from ...runtime.times import SECOND
 from ...team import agents
 from .. import metrics
+from ..rules import schedule
 from ..rules.follow_ups import follows_up
 from ..rules.state import State
 from ..storage import conversations, messages
@@ -33,6 +40,11 @@ class Claim:
     """Whether a call waits for this turn, or for one behind it."""
     record: ContactRecord | None = None
     """The contact's, if it is known already."""
+
+    @property
+    def scheduled(self) -> ScheduledFollowUp | None:
+        """The dated follow-up that the turn is for, if it is for one."""
+        return schedule.due(self.state, self.state.turn_through) if self.state.turn_follows_up else None
 
     def holds(self, state: State) -> bool:
         return state.fence == self.state.fence
@@ -69,7 +81,14 @@ def start_turn(
     state, turn_id = change.state, new_id("turn")
     root = agents.find_root(current.file, state.agent_id)
     turns, seconds = agents.bot_cap(root or Agent())
-    if not state.pending:
+    if not state.pending and (scheduled := schedule.due(state, state.now)):
+        if state.paused:
+            # Written after a hand-back, a reminder could come after what it reminds of.
+            schedule.remove(state, scheduled.id)
+            if scheduled.instruction:
+                change.notify(Notice(kind=NOTICE_KIND_FOLLOW_UP_MISSED, detail=scheduled.instruction))
+            return None
+    elif not state.pending:
         state.follow_up_at = None
         if root is None or not follows_up(root, state):
             return None

@@ -12,6 +12,7 @@ from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED
 from ...runtime.errors import RepasseError, Unauthenticated, Unavailable
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
+from ..rules import schedule
 from ..rules.state import State
 from ..storage.changes import Change
 from .claim import MOST_EXPIRED_LEASES, Claim
@@ -33,7 +34,9 @@ def commit(claim: Claim, ending: Ending, lease: int, change: Change) -> State:
 
 def mark_answered(claim: Claim, ending: Ending, state: State) -> None:
     state.mark_answered(state.turn_through, len(claim.pending))
-    if state.turn_follows_up and ending.HasField("record"):
+    if ending.scheduled_id:
+        schedule.remove(state, ending.scheduled_id)
+    elif state.turn_follows_up and ending.HasField("record"):
         state.followed_up_move = ending.record.last_move
 
 
@@ -46,7 +49,10 @@ async def apply_changes(peers: Peers, claim: Claim, ending: Ending, retry_second
     changes, trail = ending.changes.changes, ending.turn.trail
     for index, why in sorted(applied.skipped.items()):
         trail.add(agent=changes[index].actor.name, remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=why))
-    if ending.changes.only_if_unmoved and _was_overtaken(ending, applied):
+    # An agent that opts the contact out in this very turn may still say so.
+    opted_out = applied.record.opted_out and not any(change.opt_out for change in changes)
+    if (ending.unasked and opted_out) or (ending.changes.only_if_unmoved and _was_overtaken(ending, applied)):
+        ending.ClearField("follow_ups")
         ending.turn.ClearField("replies")
         ending.turn.ClearField("outputs")
         ending.turn.handed_to_human = False

@@ -20,7 +20,7 @@ from .claim import Claim
 def ending_of(
     claim: Claim, root: Agent | None, result: Answer | pb.TurnError, trail: Trail, record: ContactRecord | None
 ) -> Ending:
-    state = claim.state
+    state, scheduled = claim.state, claim.scheduled
     # The last message decides where the replies go. A follow-up has no call to answer.
     last = claim.pending[-1] if claim.pending else None
     ending = Ending(
@@ -29,6 +29,8 @@ def ending_of(
         to_outbox=last.to_outbox if last else True,
         after=state.answered_through,
         record=record,
+        unasked=not last and (scheduled is None or bool(scheduled.instruction)),
+        scheduled_id=scheduled.id if scheduled else "",
     )
     turn = ending.turn
     if isinstance(result, pb.TurnError):
@@ -42,10 +44,12 @@ def ending_of(
     turn.status = pb.TURN_STATUS_COMPLETED
     turn.outputs.update(result.outputs)
     _add_replies(turn, result.text, result.speaker, state)
+    for follow_up in result.follow_ups:
+        ending.follow_ups.add(id=new_id("followup")).MergeFrom(follow_up)
     if result.human is not None:
         turn.handed_to_human = True
         ending.notices.add(kind=NOTICE_KIND_HANDED_TO_HUMAN, detail=result.human.reason)
-    # A follow-up goes to the CRM even with nothing to change, to learn whether the deal has moved meanwhile.
+    # A follow-up goes to the CRM even with nothing to change, to learn of a move or an opt-out meanwhile.
     if root is not None and record is not None and (result.changes or not last):
         ending.changes.CopyFrom(
             ApplyChangesRequest(
@@ -56,7 +60,7 @@ def ending_of(
                 turn_id=claim.turn_id,
                 last_move=record.last_move,
                 changes=result.changes,
-                only_if_unmoved=not last,
+                only_if_unmoved=not (last or scheduled),
             )
         )
     return ending

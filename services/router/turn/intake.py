@@ -27,6 +27,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.times import SECOND
 from ...team import agents
+from ...team.opt_out import is_stop_word
 from ..replica.backlog import Backlog
 from ..replica.directory import Directory, Envelope
 from ..replica.scheduler import Scheduler
@@ -63,11 +64,17 @@ Store = Callable[[State, ContactRecord | None], Awaitable[Stored | None]]
 
 class Intake:
     def __init__(
-        self, database: Database, peers: Peers, backlog: Backlog, scheduler: Scheduler, worker: Worker
+        self,
+        database: Database,
+        peers: Peers,
+        directory: Directory,
+        backlog: Backlog,
+        scheduler: Scheduler,
+        worker: Worker,
     ) -> None:
         self._database, self._versions = database, peers.versions
         self._backlog, self._scheduler, self._worker = backlog, scheduler, worker
-        self._directory = Directory(database, peers)
+        self._directory = directory
         self._shares = Shares("messages", places=32, each=8, most_waiting=10_000)
 
     async def accept(self, request: SendMessageRequest, *, to_outbox: bool) -> Stored:
@@ -111,6 +118,10 @@ class Intake:
             version, root = await current_team(self._versions, request.workspace, request.agent_id, fresh=True)
         requests.check_message_for(root, request)
         envelope = Envelope.of(request.workspace, version, root, request.channel, request.contact)
+        # The CRM hears of a stop word before the message is stored, so it counts whatever becomes of the turn.
+        said = request.text, *(attachment.text for attachment in request.attachments)
+        opt_out = is_stop_word(" ".join(said), version.file)
+        envelope = envelope._replace(source=request.source.SerializeToString(), opt_out=opt_out)
         async with self._backlog.room(request.workspace):
             if request.HasField("contact"):
                 return await self._in_conversation(
@@ -212,6 +223,9 @@ def _receive(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
         attachments=request.attachments,
         request_id=request.request_id,
         sent_at=request.sent_at if request.HasField("sent_at") else None,
+        quoted_text=request.quoted_text,
+        source=request.source if request.source.ByteSize() else None,
+        show_prompts=request.show_prompts,
     )
     sequence = state.receive(
         readable(message),

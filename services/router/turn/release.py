@@ -5,11 +5,19 @@ import json
 from typing import NamedTuple
 
 from repasse.internal.v1.router_pb2 import Ending
-from repasse.v1.router_pb2 import AUTHOR_AGENT, PAUSE_REASON_HANDED_TO_HUMAN, PAUSE_REASON_OPERATOR, Delivery, Message
+from repasse.v1.router_pb2 import (
+    AUTHOR_AGENT,
+    NOTICE_KIND_HANDED_TO_HUMAN,
+    PAUSE_REASON_HANDED_TO_HUMAN,
+    PAUSE_REASON_OPERATOR,
+    Delivery,
+    Message,
+)
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...team.agents import find_root
+from ..rules import schedule
 from ..rules.follow_ups import follows_up, next_follow_up
 from ..rules.state import State
 from ..storage.changes import Change
@@ -39,7 +47,11 @@ def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -
         change.notify(notice, turn.id)
     if turn.outputs:
         state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
+    for follow_up in ending.follow_ups:
+        schedule.add_agents(state, follow_up)
     if turn.handed_to_human and not taken_over:
+        reasons = (notice.detail for notice in ending.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
+        state.hand_over_reason = next(reasons, None)
         change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
     _plan_follow_up(claim, ending, file, state)
     return Released(state, turn)

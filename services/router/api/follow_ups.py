@@ -1,0 +1,57 @@
+"""The follow-ups that people and backends ask for."""
+
+import hashlib
+
+from repasse.v1 import router_pb2 as pb
+
+from ...runtime.database import Database
+from ...runtime.errors import InvalidArgument
+from ...runtime.ids import new_id
+from ...runtime.times import SECOND, seconds_in
+from ...runtime.versions import Versions
+from ..replica.directory import Directory, Envelope
+from ..replica.teams import current_team
+from ..rules import requests, schedule
+from ..storage import conversations, follow_ups
+from ..storage.changes import Change
+
+_LONGEST_SILENCE_DAYS = 90
+
+
+async def set_one(
+    database: Database, versions: Versions, directory: Directory, request: pb.ScheduleFollowUpRequest
+) -> pb.ScheduleFollowUpResponse:
+    requests.check_follow_up(request)
+    workspace, conversation_id = request.workspace, request.conversation_id
+    if request.HasField("contact"):
+        version, root = await current_team(versions, workspace, request.agent_id)
+        envelope = Envelope.of(workspace, version, root, request.channel, request.contact)
+        conversation_id = await directory.conversation_id(envelope)
+    digest = hashlib.sha256(request.request_id.encode()).hexdigest()[:30]
+    id_ = f"followup_{digest}" if request.request_id else new_id("followup")
+    follow_up = pb.ScheduledFollowUp(id=id_, due_time=request.due_time, instruction=request.instruction)
+    async with database.transaction() as transaction:
+        change = Change((await conversations.named(transaction, workspace, conversation_id, lock=True))[0])
+        schedule.add_once(change.state, follow_up)
+        await change.write(transaction)
+    return pb.ScheduleFollowUpResponse(follow_up=follow_up, conversation_id=change.state.id)
+
+
+async def cancel(database: Database, request: pb.CancelFollowUpRequest) -> None:
+    async with database.transaction() as transaction:
+        for read in await conversations.named(transaction, request.workspace, request.conversation_id, lock=True):
+            state = (change := Change(read)).state
+            if (due := schedule.due(state, state.now)) and due.id == request.id:
+                # Its turn may be under way.
+                state.cancel_follow_up()
+                state.expect_follow_up(state.now)
+            schedule.remove(state, request.id)
+            await change.write(transaction)
+
+
+async def wake(database: Database, versions: Versions, request: pb.WakeConversationsRequest) -> int:
+    if not 0 < (seconds := seconds_in(request.silent_for_at_most)) <= _LONGEST_SILENCE_DAYS * 86_400:
+        raise InvalidArgument.at("silent_for_at_most", f"is required, and at most {_LONGEST_SILENCE_DAYS} days")
+    file = (await versions.current(request.workspace, fresh=True)).file
+    agent_ids = [root.id for root in file.agents if root.follow_ups]
+    return await follow_ups.wake_silent(database, request.workspace, agent_ids, int(seconds * SECOND))
