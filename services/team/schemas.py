@@ -22,7 +22,6 @@ from .json_schema import (
     Keyword,
     draft_of,
     keywords_of,
-    mismatch,
     mismatch_by,
     parse_json,
     parse_schema,
@@ -30,7 +29,7 @@ from .json_schema import (
     validator_of,
 )
 
-__all__ = ["mismatch", "mismatch_of", "parse_json", "text_mismatch", "text_mismatch_of"]
+__all__ = ["mismatch_of", "parse_json", "text_mismatch_of"]
 
 MOST_SECONDS = 2.0
 _QUICK_SECONDS = 0.005

@@ -1,9 +1,14 @@
 """One workspace's flood makes only that workspace wait."""
 
 import asyncio
+import json
 
+import pytest
+
+from repasse.runtime.errors import InvalidArgument
 from repasse.v1.config_pb2 import PublishSandboxRequest
-from tests.router.office import Hold, Office, Offices, agent, status, transfer, triage
+from repasse.v1.turn_pb2 import FAILURE_REASON_SCHEMA
+from tests.router.office import Hold, Office, Offices, agent, status, transfer, transfers, triage
 
 
 async def test_slow_workspaces_and_their_sandboxes_leave_a_place(services, model, tmp_path):
@@ -35,3 +40,23 @@ async def test_a_flood_of_route_calls_is_bounded_and_holds_up_nobody(open_team, 
     assert hold.calls.empty()
     hold.release()
     assert {found.agent for found in await calls} == {"A"}
+
+
+async def test_a_message_of_combining_accents_is_routed_and_holds_up_nobody(open_team, model):
+    sofia, aurora = agent("Sofia"), agent("Aurora", act_when={"keywords": ["preço"]})
+    office = await open_team(triage(sofia, aurora, shortcuts={"keywords": True}))
+    turn = await office.send("a" + "\u0301\u0316" * 32_000 + " qual o PRECO?")
+    assert transfers(turn) == [("Aurora", "keyword")]
+
+
+async def test_a_schema_that_would_take_for_ever_is_stopped_while_others_are_answered(open_team, model):
+    schema = json.dumps({"type": "object", "patternProperties": {"^(\\w+ ?)*$": {}}, "additionalProperties": False})
+    text = json.dumps({"a" * 40 + "!": 1})
+    taking, giving = await open_team(agent("A", input_schema=schema)), await open_team(agent("B", output_schema=schema))
+    quiet = await open_team(agent("Sofia"))
+    model.play(B=text)
+    refused, failed = asyncio.ensure_future(taking.job(text)), asyncio.ensure_future(giving.job())
+    assert status(await quiet.send()) == "completed"
+    with pytest.raises(InvalidArgument, match="input_schema"):
+        await refused
+    assert (await failed).error.reason == FAILURE_REASON_SCHEMA

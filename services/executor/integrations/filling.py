@@ -1,7 +1,8 @@
 """Fills the templates of a URL, headers and a JSON body, so that every value stays data."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
 from ...team.templates import PLACEHOLDER, keys_in, render
@@ -11,9 +12,17 @@ from .failures import CallFailed
 Values = Mapping[str, object]
 """By template key."""
 
+MOST_FILLED_CHARS = 4_000_000
 # Escaping does not help with these: servers decode them, and then take them as another path.
 _ANOTHER_PATH = re.compile(r"^$|(^|%2F|%5C)\.\.?($|%2F|%5C|%3B)")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def check_size(templates: Iterable[str], values: Values) -> None:
+    """A template can repeat a key thousands of times."""
+    uses = Counter(key for template in templates for key in PLACEHOLDER.findall(template))
+    if sum(count * len(_text(values, key)) for key, count in uses.items()) > MOST_FILLED_CHARS:
+        raise CallFailed(f"the request would hold more than {MOST_FILLED_CHARS:,} characters")
 
 
 def fill_url(template: str, values: Values) -> str:

@@ -12,11 +12,15 @@ from ...team.folding import fold, fold_text
 from ...team.stages import matches
 from .dialogue import Call, ModelError, Response, ToolResult
 
+_READ_CHARS = 10_000
+"""Of a long input a script reads so much at each end, since folding it all would hold up other runs."""
+
 
 class ScriptedDialogue:
     def __init__(self, request: RunRequest, script: Script) -> None:
         self._request, self._script = request, script
-        said = fold_text(request.input)
+        text = request.input
+        said = fold_text(text if len(text) <= 2 * _READ_CHARS else f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}")
         self._rule = next((rule for rule in script.rules if _applies(rule, request, said)), None)
         self._calls = _calls_of(self._rule) if self._rule else []
         self._faults: list[str] = []

@@ -11,7 +11,7 @@ from repasse.v1 import turn_pb2 as turn
 
 from ...runtime.errors import Unavailable
 from ...runtime.times import seconds_in
-from ...team.schemas import text_mismatch
+from ...team.schemas import text_mismatch_of
 from ..models.dialogue import Exchange, Fault, ModelError, Response, ToolResult
 from ..models.providers import Providers, ProviderUnusable
 from ..steps import StepRecorder
@@ -47,6 +47,8 @@ class Run:
     async def events(self) -> AsyncIterator[RunResponse]:
         """An event for each request to the model. The last one has the outcome."""
         outcome = None
+        if self._request.confirm_start:
+            yield RunResponse()
         while outcome is None:
             try:
                 async with asyncio.timeout_at(self._deadline):
@@ -91,7 +93,7 @@ class Run:
         if response.paused:
             lineup.keep(Exchange(""))
             return None
-        return self._answer(lineup, response.text) if response.text else Outcome(text=self._aside)
+        return await self._answer(lineup, response.text) if response.text else Outcome(text=self._aside)
 
     def _usable(self, lineup: Lineup, response: Response) -> Response:
         if response.error:
@@ -140,12 +142,12 @@ class Run:
             results[-1] = results[-1]._replace(text=f"{results[-1].text}\n\n({_UNDELIVERED})")
         lineup.keep(Exchange(response.text, results))
         self._ran_tools = True
-        self._set_aside(response.text, results)
+        await self._set_aside(response.text, results)
         return None
 
-    def _set_aside(self, text: str, results: list[ToolResult]) -> None:
+    async def _set_aside(self, text: str, results: list[ToolResult]) -> None:
         if (schema := self._request.output_schema) and text:
-            text = "" if text_mismatch(schema, unfenced(text)) else unfenced(text)
+            text = "" if await text_mismatch_of(self._request.workspace, schema, unfenced(text)) else unfenced(text)
         if text:
             self._aside, self._aside_is_whole = text, True
         self._aside_is_whole &= all(self._toolbox.tells_nothing(done.call) for done in results)
@@ -153,11 +155,11 @@ class Run:
         if any(done.failed and done.call.name != HAND_TO_HUMAN for done in results):
             self._aside = ""
 
-    def _answer(self, lineup: Lineup, text: str) -> Outcome | None:
+    async def _answer(self, lineup: Lineup, text: str) -> Outcome | None:
         if not (schema := self._request.output_schema):
             return Outcome(text=text)
         text = unfenced(text)
-        if not (fault := text_mismatch(schema, text)):
+        if not (fault := await text_mismatch_of(self._request.workspace, schema, text)):
             return Outcome(text=text)
         told = f"Your answer does not match the JSON Schema: {fault}\nAnswer again, with the JSON alone."
         lineup.keep(Exchange(text, told=clean(told)))

@@ -6,7 +6,7 @@ from repasse.internal.v1.executor_pb2 import Handover, HumanCall, Outcome, RunRe
 
 from ...team import limits
 from ...team.folding import canonical
-from ...team.schemas import text_mismatch
+from ...team.schemas import text_mismatch_of
 from ..memo import memo
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
@@ -34,9 +34,11 @@ def final_tools(request: RunRequest, screen: Screen) -> list[Tool]:
     tools = []
     if request.targets:
         targets = tuple([(target.name, target.task, target.brief_schema) for target in request.targets])
-        tools.append(Tool(_transfer_spec(targets), "transfer", partial(_transfer, targets)))
+        tools.append(Tool(_transfer_spec(targets), "transfer", partial(_transfer, request.workspace, targets)))
     if request.exit_loop and not request.routing_only:
-        tools.append(Tool(_EXIT_LOOP, "exit_loop", partial(_exit_loop, screen, request.output_schema)))
+        tools.append(
+            Tool(_EXIT_LOOP, "exit_loop", partial(_exit_loop, request.workspace, screen, request.output_schema))
+        )
     if request.hand_to_human and not request.routing_only:
         tools.append(Tool(_HAND_TO_HUMAN, "hand_to_human", partial(_hand_to_human, screen)))
     return tools
@@ -63,7 +65,7 @@ def _transfer_spec(targets: _Targets) -> ToolSpec:
     )
 
 
-async def _transfer(targets: _Targets, arguments: Json) -> Outcome:
+async def _transfer(workspace: str, targets: _Targets, arguments: Json) -> Outcome:
     names = [name for name, _, _ in targets]
     chosen = arguments.get("agent_name")
     if chosen not in names:
@@ -72,15 +74,15 @@ async def _transfer(targets: _Targets, arguments: Json) -> Outcome:
         raise ToolError(f"`agent_name` must be one of: {', '.join(names)}.")
     name, task, schema = targets[names.index(chosen)]
     brief = _text_or_json(arguments, "brief", required=False) if task else ""
-    if task and schema and (fault := text_mismatch(schema, brief)):
+    if task and schema and (fault := await text_mismatch_of(workspace, schema, brief)):
         raise ToolError(f"The `brief` for {name} must be JSON that matches this schema: {schema}", f"But {fault}")
     return Outcome(transfer=Handover(to=name, brief=brief))
 
 
-async def _exit_loop(screen: Screen, schema: str, arguments: Json) -> Outcome:
+async def _exit_loop(workspace: str, screen: Screen, schema: str, arguments: Json) -> Outcome:
     if not (result := screen.passed(_text_or_json(arguments, "result", required=True))):
         raise ToolError("`result` must hold the finished work, and no reasoning.")
-    if schema and (fault := text_mismatch(schema, result)):
+    if schema and (fault := await text_mismatch_of(workspace, schema, result)):
         raise ResultMismatch("`result` must be JSON that matches the schema of your answer.", f"But {fault}")
     return Outcome(loop_exit=result)
 

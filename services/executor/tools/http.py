@@ -9,11 +9,11 @@ import httpx2
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
 
-from ...team.schemas import mismatch
+from ...team.schemas import mismatch_of
 from ...team.templates import keys_in
 from ..integrations.access import Integrations, idempotency_key, seconds_for
 from ..integrations.failures import CallFailed
-from ..integrations.filling import Values, fill_headers, fill_json, fill_url
+from ..integrations.filling import Values, check_size, fill_headers, fill_json, fill_url
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
 from .parameters import Parameters, parameters_of
@@ -34,10 +34,11 @@ async def _call(
 ) -> str:
     _check_declared(parameters, given)
     arguments = parameters.restored(given)
-    if tool.parameters and (fault := mismatch(tool.parameters, arguments)):
+    if tool.parameters and (fault := await mismatch_of(request.workspace, tool.parameters, arguments)):
         raise ToolError("The arguments do not match the tool's schema.", f"The fault is {fault}")
     secrets = await integrations.secrets.named_in(request.workspace, _templates(tool))
     values = {**request.tool_values, **{f"args.{name}": value for name, value in arguments.items()}, **secrets.values}
+    check_size(_templates(tool), values)
     try:
         sent = _request(tool, arguments, values)
     except httpx2.InvalidURL:

@@ -7,7 +7,7 @@ from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.v1 import turn_pb2 as pb
 
 from ...team import agents
-from ...team.folding import words
+from ...team.keywords import keywords_in
 from ...team.stages import owner_of
 from .attempt import Attempt
 from .context import Context
@@ -31,9 +31,10 @@ AskModel = Callable[[Member, Context], Awaitable[Choice | Outcome]]
 
 async def decide(member: Member, context: Context, ask_model: AskModel) -> Choice | Outcome:
     """The child that takes over from an LLM agent, or else how the agent's own run ended."""
-    rules = (_by_stage, _by_keyword, _with_nobody_offered) if agents.is_routing_only(member.agent) else (_by_stage,)
-    by_rule = next(filter(None, (rule(member, context.facts) for rule in rules)), None)
-    return noted(by_rule or await ask_model(member, context), member, context)
+    choice = _by_stage(member, context.facts)
+    if agents.is_routing_only(member.agent):
+        choice = choice or await _by_keyword(member, context.facts) or _with_nobody_offered(member, context.facts)
+    return noted(choice or await ask_model(member, context), member, context)
 
 
 def noted(decision: Choice | Outcome, member: Member, context: Context) -> Choice | Outcome:
@@ -68,15 +69,16 @@ def _by_stage(member: Member, facts: TurnFacts) -> Choice | None:
     return None if owner is None else Choice(member.below(owner), pb.TRANSFER_REASON_STAGE, facts.stage)
 
 
-def _by_keyword(member: Member, facts: TurnFacts) -> Choice | None:
+async def _by_keyword(member: Member, facts: TurnFacts) -> Choice | None:
     """The child whose keywords appear in what the contact said, if there is exactly one."""
     if not member.agent.shortcuts.keywords:
         return None
     said = (text for message in facts.messages for text in (message.text, *(a.text for a in message.attachments)))
-    text = _spaced(" ".join(said))
-    choices = []
-    for child in agents.offered_children(member.agent):
-        if keyword := next((word for word in child.act_when.keywords if words(word) and _spaced(word) in text), None):
+    offered, choices = agents.offered_children(member.agent), []
+    keywords = [word for child in offered for word in child.act_when.keywords]
+    found = await keywords_in(facts.workspace, " ".join(said), keywords)
+    for child in offered:
+        if keyword := next((word for word in child.act_when.keywords if word in found), None):
             choices.append(Choice(member.below(child), pb.TRANSFER_REASON_KEYWORD, keyword))
     return choices[0] if len(choices) == 1 else None
 
@@ -126,7 +128,3 @@ async def _ask_only_to_route(member: Member, context: Context) -> Choice | Outco
 
 def _fallback(member: Member, why: str) -> Choice:
     return Choice(member.child(member.agent.routing_only.fallback), pb.TRANSFER_REASON_FALLBACK, why)
-
-
-def _spaced(text: str) -> str:
-    return f" {' '.join(words(text))} "

@@ -9,7 +9,7 @@ from repasse.v1.workspace_pb2 import Agent
 from ...runtime.errors import InvalidArgument
 from ...runtime.fields import check_text
 from ...team import limits
-from ...team.schemas import text_mismatch
+from ...team.schemas import text_mismatch_of
 
 ALIASES = 10
 ATTACHMENTS = 20
@@ -32,12 +32,12 @@ def check_message(request: SendMessageRequest) -> None:
         raise InvalidArgument.at("sent_at", "is not a time between 1970 and 9999; is it in milliseconds?")
 
 
-def check_message_for(root: Agent, request: SendMessageRequest) -> None:
+async def check_message_for(root: Agent, request: SendMessageRequest) -> None:
     for name in request.variables:
         if name not in root.variables:
             declared = ", ".join(sorted(root.variables)) or "none"
             raise InvalidArgument.at("variables", f"the agent declares no {name[:100]!r}; it declares: {declared}")
-    if root.input_schema and (fault := text_mismatch(root.input_schema, request.text)):
+    if root.input_schema and (fault := await text_mismatch_of(request.workspace, root.input_schema, request.text)):
         raise InvalidArgument.at("text", f"does not match the agent's input_schema: {fault}")
 
 

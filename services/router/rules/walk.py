@@ -10,7 +10,7 @@ from repasse.v1 import workspace_pb2
 from ...runtime.retry import backoff
 from ...runtime.times import seconds_in
 from ...team import agents
-from ...team.schemas import text_mismatch
+from ...team.schemas import text_mismatch_of
 from . import llm, loop, parallel, routing_only, sequential
 from .context import Context
 from .member import Member
@@ -49,14 +49,14 @@ async def _run_child(parent: Member, child: Member, context: Context) -> Result:
 
 
 async def _run_with_retries(member: Member, context: Context) -> Result:
-    if refusal := _check_input(member, context):
+    if refusal := await _check_input(member, context):
         context.trail.remark(member, pb.REMARK_KIND_FAILURE, refusal.message)
         return refusal
     if member.agent.output_schema:
         context = replace(context, result_schema=member.agent.output_schema)
     attempts, calls_before = agents.attempts(member.agent), context.budget.left
     waits = backoff(agents.initial_delay(member.agent), _LONGEST_DELAY_SECONDS, jitter=False)
-    while isinstance(result := _check_output(member, await _attempt(member, context)), pb.TurnError):
+    while isinstance(result := await _check_output(member, context, await _attempt(member, context)), pb.TurnError):
         if result.agent_path == member.path:
             context.trail.remark(member, pb.REMARK_KIND_FAILURE, result.message)
         attempts -= 1
@@ -84,20 +84,25 @@ async def _attempt(member: Member, context: Context) -> Result:
         return failure(member, pb.FAILURE_REASON_TIMEOUT, why, passing=context.trail.model_down is not None)
 
 
-def _check_input(member: Member, context: Context) -> pb.TurnError | None:
+async def _check_input(member: Member, context: Context) -> pb.TurnError | None:
     """Each message of a burst is checked by itself, and a follow-up has none to check."""
     if not (schema := member.agent.input_schema):
         return None
     for text in [message.text for message in context.facts.messages] if context.handed is None else [context.handed]:
-        if fault := text_mismatch(schema, text):
+        if fault := await text_mismatch_of(context.facts.workspace, schema, text):
             return failure(member, pb.FAILURE_REASON_SCHEMA, f"what it was handed does not match input_schema: {fault}")
     return None
 
 
-def _check_output(member: Member, result: Result) -> Result:
+async def _check_output(member: Member, context: Context, result: Result) -> Result:
     """The executor checks a model's own text. This also covers a result that came from a child."""
     schema = member.agent.output_schema
-    if schema and isinstance(result, Answer) and not result.ends_turn and (fault := text_mismatch(schema, result.text)):
+    if (
+        schema
+        and isinstance(result, Answer)
+        and not result.ends_turn
+        and (fault := await text_mismatch_of(context.facts.workspace, schema, result.text))
+    ):
         return failure(member, pb.FAILURE_REASON_SCHEMA, f"the result does not match output_schema: {fault}")
     return result
 

@@ -75,7 +75,7 @@ class Intake:
         self._database, self._versions = database, peers.versions
         self._backlog, self._scheduler, self._worker = backlog, scheduler, worker
         self._directory = directory
-        self._shares = Shares("messages", places=32, each=8, most_waiting=10_000)
+        self._shares = Shares("messages", places=256, each=8, most_waiting=10_000)
 
     async def accept(self, request: SendMessageRequest, *, to_outbox: bool) -> Stored:
         """Stores a contact's message, or a one-off job."""
@@ -116,7 +116,7 @@ class Intake:
         version, root = await current_team(self._versions, request.workspace, request.agent_id)
         if not request.variables.keys() <= root.variables.keys():
             version, root = await current_team(self._versions, request.workspace, request.agent_id, fresh=True)
-        requests.check_message_for(root, request)
+        await requests.check_message_for(root, request)
         envelope = Envelope.of(request.workspace, version, root, request.channel, request.contact)
         # The CRM hears of a stop word before the message is stored, so it counts whatever becomes of the turn.
         said = request.text, *(attachment.text for attachment in request.attachments)
