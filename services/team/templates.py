@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable
 
-BUILT_IN_KEYS = ("message", "contact.name", "contact.tags", "deal.stage", "today")
+BUILT_IN_KEYS = ("message", "contact.name", "contact.tags", "deal.stage", "today", "contact.address")
+YIELDING_KEYS = ("now", "weekday")
+"""Built in too, but a team's own variable or output key of the same name wins."""
+FIELD_PREFIX = "contact.fields."
 PLACEHOLDER = re.compile(r"\{\{ *(\w[\w.-]*) *\}\}")
 
 

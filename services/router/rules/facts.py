@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import PromptMessage
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message, ScheduledFollowUp
-from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, Agent, Stage, WorkspaceFile
 
 from ...team import agents
-from ...team.stages import funnel_named, stage_names
+from ...team.folding import fold
+from ...team.stages import funnel_named
 
 HISTORY_CHARS = 200_000
 
@@ -36,8 +39,30 @@ class TurnFacts:
         return self.record.stage if self.record else ""
 
     @cached_property
-    def stages(self) -> list[str]:
-        return stage_names(funnel_named(self.file, self.root.funnel)) if self.stage else []
+    def stages(self) -> list[Stage]:
+        funnel = funnel_named(self.file, self.root.funnel) if self.stage else None
+        return [*funnel.stages, *funnel.vocabulary] if funnel else []
+
+    @cached_property
+    def now(self) -> datetime:
+        """In the workspace's time zone."""
+        return datetime.now(ZoneInfo(self.file.time_zone or agents.TIME_ZONE))
+
+    @cached_property
+    def fields(self) -> dict[str, str]:
+        """The contact's fields. A declared one has its declared key, however the key was spelt when it was stored."""
+        stored = dict(sorted(self.record.fields.items())) if self.record else {}
+        declared = {fold(field.key): field.key for field in self.file.contact_fields} if stored else {}
+        respelt = {declared[fold(key)]: value for key, value in stored.items() if declared and fold(key) in declared}
+        return respelt | stored
+
+    @cached_property
+    def shown_fields(self) -> dict[str, str]:
+        """Those that agents may see."""
+        if not self.file.contact_fields:
+            return self.fields
+        keys = (field.key for field in self.file.contact_fields if field.agent_access != AGENT_ACCESS_NONE)
+        return {key: self.fields[key] for key in keys if key in self.fields}
 
     @cached_property
     def text(self) -> str:

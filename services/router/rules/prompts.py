@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
+from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
@@ -13,7 +12,7 @@ from ...runtime.settings import SCRIPTED
 from ...team import agents
 from ...team.folding import fold
 from ...team.stages import matches
-from ...team.templates import render
+from ...team.templates import FIELD_PREFIX, YIELDING_KEYS, render
 from .context import Context
 from .facts import TurnFacts
 from .member import Member
@@ -21,6 +20,8 @@ from .schedule import MOST_WAITING
 
 PROMPT_CHARS = 5_000_000
 """For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
+
+WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 
 _MUST_TRANSFER = (
     "You never answer the contact. Your only action is to call transfer_to_agent with the colleague who best suits "
@@ -50,6 +51,7 @@ def run_request(member: Member, context: Context) -> RunRequest:
         stage=facts.stage,
         tentative=context.tentative,
         may_wait=context.may_wait,
+        show_prompts=any(message.show_prompts for message in facts.messages),
     )
     set_models(request, member.model, member.fallback_models, facts.file)
     for child in offered:
@@ -60,7 +62,6 @@ def run_request(member: Member, context: Context) -> RunRequest:
     request.instruction = _paragraphs(
         fill(agent.instruction, member, context),
         _roster(offered, _MUST_TRANSFER if request.routing_only else _MAY_TRANSFER),
-        f"Valid stages for move_deal: {_as_json(list(request.stages))}" if request.stages else "",
     )
     request.situation = _situation(member, facts, offered)
     return request
@@ -101,8 +102,14 @@ def fill(template: str, member: Member, context: Context) -> str:
             case "deal.stage":
                 return facts.stage
             case "today":
-                return datetime.now(ZoneInfo(facts.file.time_zone or agents.TIME_ZONE)).date().isoformat()
+                return facts.now.date().isoformat()
+            case "contact.address":
+                return facts.address
+        if key.startswith(FIELD_PREFIX):
+            return facts.shown_fields.get(key.removeprefix(FIELD_PREFIX), "")
         if key not in context.outputs and key not in facts.variables:
+            if key in YIELDING_KEYS and all(agent.output_key != key for agent in agents.subtree(facts.root)):
+                return f"{facts.now:%H:%M}" if key == "now" else WEEKDAYS[facts.now.weekday()]
             context.trail.remark(member, REMARK_KIND_EMPTY_KEY, key)
         return context.outputs.get(key, facts.variables.get(key, ""))
 
@@ -126,8 +133,8 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
         request.mcp_servers.add(server=next(s for s in file.mcp_servers if s.name == access.name), allow=access.allow)
     if agent.tools:
         request.http_tools.extend(tool for tool in file.tools if tool.name in agent.tools)
-        contact_id = facts.record.contact_id if facts.record else ""
-        request.tool_values.update({**facts.variables, "contact.id": contact_id, "contact.address": facts.address})
+        request.tool_values.update({**facts.variables, **_contact_values(facts)})
+    request.embedding_model = file.embedding_model
     if facts.record is None:
         return
     request.hand_to_human, request.stay_silent = agent.hand_to_human, agent.may_stay_silent
@@ -137,10 +144,23 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     # Follow-ups that set follow-ups could write to a silent contact for ever.
     request.room_to_schedule = MOST_WAITING - len(facts.scheduled) if facts.messages else 0
     granted = [tool for tool in agents.CRM_TOOLS if not agent.crm.tools or tool in agent.crm.tools]
-    if pb.CRM_TOOL_MOVE_DEAL in granted:
+    if pb.CRM_TOOL_MOVE_DEAL in granted and len(facts.stages) > 1:
         patterns = agent.crm.move_to or ["*"]
-        request.stages.extend(stage for stage in facts.stages if any(matches(pattern, stage) for pattern in patterns))
+        request.stage_details.extend(s for s in facts.stages if any(matches(pattern, s.name) for pattern in patterns))
+        request.stages.extend(stage.name for stage in request.stage_details)
+    request.contact_fields.extend(file.contact_fields)
+    request.default_region = file.default_region
+    values = [("name", facts.record.name), ("email", facts.record.email), *facts.fields.items()]
+    request.filled.extend(key for key, value in values if value.strip())
     request.crm_tools.extend(tool for tool in granted if tool != pb.CRM_TOOL_MOVE_DEAL or request.stages)
+
+
+def _contact_values(facts: TurnFacts) -> dict[str, str]:
+    """No model reads these, so they hold the fields that agents may not see too."""
+    record = facts.record or ContactRecord()
+    fields = dict.fromkeys((field.key for field in facts.file.contact_fields), "") | facts.fields
+    named = {"contact.id": record.contact_id, "contact.address": facts.address, "contact.name": record.name}
+    return named | {FIELD_PREFIX + key: value for key, value in fields.items()}
 
 
 def _roster(offered: list[pb.Agent], rule: str) -> str:
@@ -167,7 +187,7 @@ def _situation(member: Member, facts: TurnFacts, offered: list[pb.Agent]) -> str
     about: dict[str, object] = {}
     if record := facts.record:
         about = {"name": record.name, "stage": record.stage, "tags": list(record.tags), "email": record.email}
-        about["fields"] = dict(sorted(record.fields.items()))
+        about["fields"] = facts.shown_fields
     known = {key: value for key, value in about.items() if value}
     speaker = next((child.name for child in offered if member.below(child).holds(facts.last_speaker)), None)
     return _paragraphs(

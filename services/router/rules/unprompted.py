@@ -31,7 +31,7 @@ async def after_silence(state: State, rule: FollowUp, record: ContactRecord, con
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.stage}")
     moved = ContactRecord()
     moved.CopyFrom(record)
-    moved.stage = next((stage for stage in facts.stages if fold(stage) == fold(rule.move_to)), record.stage)
+    moved.stage = next((stage.name for stage in facts.stages if fold(stage.name) == fold(rule.move_to)), record.stage)
     move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.stage)
     moving = Answer("", root, changes=(move,) if rule.move_to else ())
     if not rule.instruction:
