@@ -124,3 +124,23 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: A delivery has waited 12m 0s for a backend.}
+
+  - name: a provider is down
+    interval: 1m
+    input_series:
+      - {series: 'repasse_model_down{model="openai/small", instance="a"}', values: 1x10}
+      - {series: 'repasse_model_down{model="openai/spare", instance="a"}', values: 1 0x9}
+      - {series: 'repasse_turns_waiting{instance="a"}', values: 20x10}
+      - {series: 'repasse_turns_waiting{instance="b"}', values: 20x10}
+    alert_rule_test:
+      - alertname: RepasseModelDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: openai/small}
+            exp_annotations: {summary: openai/small is down.}
+      - {alertname: RepasseTurnsWaiting, eval_time: 4m, exp_alerts: []}
+      - alertname: RepasseTurnsWaiting
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: 20 turns wait for a provider.}

@@ -18,6 +18,7 @@ from tests.chaos.mutants import MUTANTS
 from tests.chaos.plan import Plan
 from tests.chaos.trial import Trial
 from tests.support.environment import isolate_environment
+from tests.support.pgbouncer import find_pgbouncer
 from tests.support.postgres import find_postgres
 
 Safeguard = StrEnum("Safeguard", list(MUTANTS))
@@ -34,6 +35,8 @@ def main(
     database_restarts: Annotated[int, typer.Option(min=0)] = Plan.database_restarts,
     lease: Annotated[float, typer.Option(min=1, help="Seconds. A freeze lasts a little longer.")] = Plan.lease,
     model_failures: Annotated[float, typer.Option(min=0, max=1, help="The share that fail.")] = Plan.model_failures,
+    outage: Annotated[float, typer.Option(min=0, help="Seconds for which the provider is down.")] = Plan.outage,
+    pgbouncer: Annotated[bool, typer.Option("--pgbouncer", help="Goes through it, in transaction mode.")] = False,
     without: Annotated[Safeguard | None, typer.Option(help="Runs a copy of the router that lacks this.")] = None,
     keep_logs: Annotated[bool, typer.Option("--keep-logs", help="Keeps the services' logs of a clean run.")] = False,
 ):
@@ -41,11 +44,16 @@ def main(
     if not find_postgres():
         console.print("This needs PostgreSQL's server programs: install them, or put `initdb` on the PATH.")
         raise typer.Exit(2)
+    if pgbouncer and not find_pgbouncer():
+        console.print("--pgbouncer needs PgBouncer on the PATH.")
+        raise typer.Exit(2)
     isolate_environment()
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # It would otherwise remark on every process that is started.
     folder = Path(tempfile.mkdtemp(prefix="repasse-chaos-"))
     console.print(f"The services log to {folder}", highlight=False)
-    plan = Plan(seed, messages, conversations, seconds, faults, database_restarts, lease, model_failures)
+    plan = Plan(
+        seed, messages, conversations, seconds, faults, database_restarts, lease, model_failures, outage, pgbouncer
+    )
     trial = asyncio.run(_watch(Trial(plan, folder, without)))
     report.show(trial, console)
     if any(trial.violations.values()):
@@ -74,7 +82,7 @@ async def _watch(trial):
 def _status(trial):
     if trial.phase != "sending":
         return trial.phase
-    planned = trial.plan.faults + trial.plan.database_restarts
+    planned = trial.plan.faults + trial.plan.database_restarts + bool(trial.plan.outage)
     return f"faults {trial.faults.struck.total()}/{planned}, down: {', '.join(trial.faults.down) or 'none'}"
 
 

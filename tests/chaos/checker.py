@@ -99,15 +99,31 @@ def crm_changes(log, record):
 
 def unexplained_failures(log, record):
     for turn in record.turns:
-        injected = turn.error.reason == pb.FAILURE_REASON_MODEL and INJECTED in turn.error.message
+        injected = (
+            turn.error.reason == pb.FAILURE_REASON_MODEL or turn.error.passing
+        ) and INJECTED in turn.error.message
         if turn.status != pb.TURN_STATUS_COMPLETED and not injected:
             status, reason = pb.TurnStatus.Name(turn.status), pb.FailureReason.Name(turn.error.reason)
             yield f"{turn.id} ended as {status}, {reason}: {turn.error.message}"
 
 
+def apologies(log, record):
+    failed = {turn.id: turn for turn in record.turns if turn.status == pb.TURN_STATUS_FAILED}
+    for id_ in failed.keys() & {delivery.turn_id for delivery in log.deliveries}:
+        yield f"{id_} apologised through the outbox: {failed[id_].error.message}"
+
+
+APOLOGIES = "Apologies through the outbox"
 LOST, TWICE, DISORDER = "Lost", "Answered twice", "Out of order"
 CRM, FAILURES = "CRM changes lost or doubled", "Failed turns that no model failure explains"
-_CHECKS = {LOST: lost, TWICE: answered_twice, DISORDER: out_of_order, CRM: crm_changes, FAILURES: unexplained_failures}
+_CHECKS = {
+    LOST: lost,
+    TWICE: answered_twice,
+    DISORDER: out_of_order,
+    CRM: crm_changes,
+    FAILURES: unexplained_failures,
+    APOLOGIES: apologies,
+}
 
 
 def check(logs, records):

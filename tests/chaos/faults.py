@@ -1,17 +1,17 @@
-"""Kills and freezes services, restarts PostgreSQL, and brings each back."""
+"""Kills and freezes services, restarts PostgreSQL, takes the provider down, and brings each back."""
 
 import asyncio
 import signal
 from collections import Counter
 
-from tests.chaos.plan import DATABASE
+from tests.chaos.plan import DATABASE, PROVIDER
 
 
 class Faults:
-    def __init__(self, deployment, postgres, tasks):
+    def __init__(self, deployment, postgres, model, tasks):
         self.struck = Counter()
         self._processes = {process.name: process for process in deployment.processes}
-        self._postgres, self._tasks = postgres, tasks
+        self._postgres, self._model, self._tasks = postgres, model, tasks
         self._recoveries = {}
         self._database_up = asyncio.Lock()
 
@@ -26,7 +26,7 @@ class Faults:
         self._recoveries[fault.victim] = self._tasks.start(self._suffer(fault))
 
     async def end(self):
-        for victim in (DATABASE, *self._processes):
+        for victim in (PROVIDER, DATABASE, *self._processes):
             await self._recovered(victim)
 
     async def _recovered(self, victim):
@@ -45,6 +45,10 @@ class Faults:
             process.kill()
             await asyncio.sleep(fault.seconds)
             await self._start(process)
+        elif fault.action == "outage":
+            self._model.is_down = True
+            await asyncio.sleep(fault.seconds)
+            self._model.is_down = False
         else:
             async with self._database_up:
                 await asyncio.to_thread(self._postgres.restart, "immediate" if fault.action == "crash" else "fast")

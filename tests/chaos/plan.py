@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 REPLICAS = {"config": 1, "crm": 1, "router": 2, "executor": 2}
 PROCESSES = tuple(f"{service}-{n}" for service, count in REPLICAS.items() for n in range(count))
-DATABASE = "postgresql"
+DATABASE, PROVIDER = "postgresql", "provider"
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,17 @@ class Plan:
     database_restarts: int = 3
     lease: float = 15
     model_failures: float = 0.1
+    outage: float = 120
+    """Seconds for which the provider answers nothing but 503, in the middle of the run."""
+    pgbouncer: bool = False
     patience: float = 90
     """How long to wait at the end, with no message getting its answer, before calling the rest lost."""
     victims: tuple = PROCESSES
     actions: tuple = ("kill", "freeze")
+
+    @property
+    def outage_start(self):
+        return max(0, (self.seconds - self.outage) / 2)
 
 
 @dataclass(frozen=True)
@@ -62,14 +69,17 @@ def _bursts(plan, chance):
     addresses = itertools.cycle(f"55319888{n:05}" for n in range(plan.conversations))
     numbers = iter(range(plan.messages))
     while burst := list(itertools.islice(numbers, chance.choice((1, 1, 1, 2, 3, 5)))):
-        address = next(addresses)
-        yield Burst(chance.uniform(0, plan.seconds), tuple(_message(plan, chance, n, address) for n in burst))
+        address, at = next(addresses), chance.uniform(0, plan.seconds)
+        # A call ends the wait of the turn before it. So around the outage each conversation keeps to one way.
+        near_outage = plan.outage and -4 * plan.lease < at - plan.outage_start < plan.outage
+        share = int(address) % 2 if near_outage else 0.5
+        yield Burst(at, tuple(_message(plan, chance, n, address, chance.random() < share) for n in burst))
 
 
-def _message(plan, chance, number, address):
+def _message(plan, chance, number, address, enqueued):
     # A duplicate races the original, or comes while its turn runs, or after its answer.
     delays = chance.choices((0, 0.2, plan.lease), k=chance.choices((0, 1, 2), (80, 15, 5))[0])
-    return Message(f"message-{number}", address, chance.random() < 0.5, chance.choice((0.005, 0.2)), tuple(delays))
+    return Message(f"message-{number}", address, enqueued, chance.choice((0.005, 0.2)), tuple(delays))
 
 
 def _faults(plan, chance):
@@ -82,6 +92,8 @@ def _faults(plan, chance):
         yield Fault(at, action, victim, seconds)
     for action, at in zip(itertools.cycle(("crash", "restart")), _spread(plan, chance, plan.database_restarts)):
         yield Fault(at, action, DATABASE)
+    if plan.outage:
+        yield Fault(plan.outage_start, "outage", PROVIDER, plan.outage)
 
 
 def _spread(plan, chance, count):

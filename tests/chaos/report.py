@@ -27,9 +27,11 @@ def figures(trial):
         "PostgreSQL restarts": struck["crash"] + struck["restart"],
         "Model calls": trial.model.calls,
         "Model calls made to fail": trial.model.failures,
+        "Model calls during the outage": trial.model.outage_calls,
+        "Turns that waited for the provider": sum(_has(turn, pb.REMARK_KIND_WAITED) for turn in turns),
         "Turns completed": statuses[pb.TURN_STATUS_COMPLETED],
         "Turns failed": statuses[pb.TURN_STATUS_FAILED],
-        "Turns run again by a new claim": sum(_was_run_again(turn) for turn in turns),
+        "Turns run again by a new claim": sum(_has(turn, pb.REMARK_KIND_RESTART) for turn in turns),
         "Deliveries": len(set(offers)),
         "Deliveries offered again": len(offers) - len(set(offers)),
         "Notes": sum(len(record.notes) for record in records),
@@ -51,5 +53,5 @@ def show(trial, console):
             console.print(f"{kind}: {violation}", markup=False, highlight=False, soft_wrap=True)
 
 
-def _was_run_again(turn):
-    return any(step.remark.kind == pb.REMARK_KIND_RESTART for step in turn.trail)
+def _has(turn, remark):
+    return any(step.remark.kind == remark for step in turn.trail)

@@ -58,8 +58,10 @@ def run_in(text):
 
 
 class Model:
-    def __init__(self, server, plan):
-        self.calls = self.failures = 0
+    def __init__(self, server, plan, enqueued):
+        """`enqueued` has the ids of the messages whose replies go to the outbox."""
+        self.calls = self.failures = self.outage_calls = 0
+        self.is_down, self._enqueued = False, enqueued
         self._server, self._failure_rate = server, plan.model_failures
         self._chance, self._numbers = random.Random(plan.seed), itertools.count(1)
         server.answer = self._answer
@@ -67,12 +69,16 @@ class Model:
     async def _answer(self, call):
         self._server.calls.clear()
         self.calls += 1
+        if self.is_down:
+            self.outage_calls += 1
+            return Answer(status=503)
         fails = self._chance.random() < self._failure_rate
         self.failures += fails
         await asyncio.sleep(self._chance.uniform(0.05, 0.5))
         if fails:
-            # The executor retries all but the 400.
-            return Answer(status=self._chance.choice((400, 429, 500, 503)))
+            # The executor retries all but the 400. A turn for the outbox gets none, so nothing excuses its apology.
+            last = re.findall(r"message-\d+", " ".join(text for role, text in call.messages if role == "user"))[-1]
+            return Answer(status=self._chance.choice((429, 500, 503) + (400,) * (last not in self._enqueued)))
         if call.tool_results:
             asked = next(message["tool_calls"] for message in call.body["messages"] if "tool_calls" in message)
             return json.loads(asked[0]["function"]["arguments"])["text"]

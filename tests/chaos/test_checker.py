@@ -8,7 +8,7 @@ from repasse.v1.crm_pb2 import DealMove, Note
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Delivery, EnqueueMessageResponse, Message
 from tests.chaos import plan
 from tests.chaos.backend import Log, Sent
-from tests.chaos.checker import CRM, DISORDER, FAILURES, LOST, TWICE, check
+from tests.chaos.checker import APOLOGIES, CRM, DISORDER, FAILURES, LOST, TWICE, check
 from tests.chaos.records import Record
 from tests.chaos.team import INJECTED, Run
 
@@ -75,6 +75,7 @@ PLANTED = [
     (CRM, "the move of t0 is missing", lambda _, record: record.moves.pop()),
     (CRM, "t0 has a move too many", lambda _, record: record.moves.append(record.moves[0])),
     (CRM, "deals are in", lambda _, record: record.stages.append("Triagem")),
+    (APOLOGIES, "t1 apologised", lambda _, record: fail(record.turns[1], pb.FAILURE_REASON_MODEL, INJECTED)),
     (FAILURES, "ABANDONED", lambda _, record: fail(record.turns[2], pb.FAILURE_REASON_ABANDONED, "")),
     (FAILURES, "connection failed", lambda _, r: fail(r.turns[2], pb.FAILURE_REASON_MODEL, "the connection failed")),
 ]

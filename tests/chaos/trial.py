@@ -15,6 +15,7 @@ from tests.chaos.plan import REPLICAS, Fault, timeline
 from tests.chaos.records import read_records
 from tests.chaos.team import FILE, WORKSPACE, Model
 from tests.support.fake_model import FakeModel
+from tests.support.pgbouncer import pgbouncer
 from tests.support.postgres import Postgres
 from tests.support.processes import Deployment, provider_variables
 
@@ -42,15 +43,21 @@ class Trial:
             server = await stack.enter_async_context(FakeModel())
             env = provider_variables(chat=server.providers["chat"]) | {"REPASSE_LEASE_SECONDS": str(self.plan.lease)}
             env |= environment_without(self.without, self.folder) if self.without else {}
-            deployment = Deployment(self.folder, postgres.new_database(), replicas=REPLICAS, env=env)
+            url = postgres.new_database()
+            url = stack.enter_context(pgbouncer(url)) if self.plan.pgbouncer else url
+            deployment = Deployment(self.folder, url, replicas=REPLICAS, env=env)
             await stack.enter_async_context(deployment)
             client = await stack.enter_async_context(deployment.client(connect_timeout=self.plan.patience))
             await client.config.CreateWorkspace(CreateWorkspaceRequest(workspace=WORKSPACE))
             await client.config.Publish(PublishRequest(workspace=WORKSPACE, file=FILE))
 
             tasks = await stack.enter_async_context(_Background())
-            self.model = Model(server, self.plan)
-            self.backend, self.faults = Backend(client, tasks, self.plan), Faults(deployment, postgres, tasks)
+            messages = (message for event in timeline(self.plan) for message in getattr(event, "messages", ()))
+            self.model = Model(server, self.plan, {message.id for message in messages if message.enqueued})
+            self.backend, self.faults = (
+                Backend(client, tasks, self.plan),
+                Faults(deployment, postgres, self.model, tasks),
+            )
             for _ in range(_OUTBOX_STREAMS):
                 tasks.start(self.backend.empty_outbox())
             start = time.monotonic()

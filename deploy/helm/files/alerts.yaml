@@ -64,6 +64,20 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of calls to {{ $labels.provider }} fail."
 
+      - alert: RepasseModelDown
+        expr: max by (namespace, model) (repasse_model_down) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} is down."
+
+      - alert: RepasseTurnsWaiting
+        expr: max by (namespace) (repasse_turns_waiting) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} turns wait for a provider."
+
       - alert: RepasseFallingBack
         expr: |
           sum by (namespace) (rate(repasse_transfers_total{reason="fallback"}[30m]))
