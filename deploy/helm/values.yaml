@@ -80,7 +80,10 @@ defaults:
   tolerations: []
   affinity: {}
 
-config: {}
+# The limits of config and the executor leave room for the workers that read documents and build indexes.
+config:
+  resources:
+    limits: {memory: 2Gi}
 crm: {}
 router:
   autoscaling: {enabled: true}
@@ -91,7 +94,7 @@ executor:
   autoscaling: {enabled: true}
   resources:
     requests: {cpu: 500m, memory: 384Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 3Gi}
 
 console:
   enabled: false
