@@ -1,7 +1,7 @@
 """The CRM service: where each contact stands."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
 from repasse.internal.v1 import crm_pb2 as internal_pb2
@@ -16,6 +16,7 @@ from ..runtime.settings import Settings
 from .api.internal_rpcs import InternalRpcs
 from .api.rpcs import Rpcs
 from .storage.funnels import Funnels
+from .storage.usual_tags import UsualTags
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -23,11 +24,14 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     gate = Gate(settings, peers.workspace_of_key)
-    async with open_database(settings, "crm", MIGRATIONS) as database:
+    async with open_database(settings, "crm", MIGRATIONS) as database, aclosing(UsualTags(database)) as usual_tags:
         funnels = Funnels(database, peers.versions)
         public = crm_pb2.DESCRIPTOR.services_by_name["CrmService"]
         internal = internal_pb2.DESCRIPTOR.services_by_name["CrmInternalService"]
         yield Service(
-            [Api(public, Rpcs(database, funnels), gate), Api(internal, InternalRpcs(database, funnels), gate)],
+            [
+                Api(public, Rpcs(database, funnels), gate),
+                Api(internal, InternalRpcs(database, funnels, usual_tags), gate),
+            ],
             is_ready=database.is_ready,
         )

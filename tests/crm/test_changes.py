@@ -95,7 +95,9 @@ async def test_a_change_that_cannot_apply_is_skipped_and_fails_nothing(office):
     record = await office.resolve()
     applied = await office.apply(record, *faulty, {"add_note": "boa"})
     assert sorted(applied.skipped) == list(range(len(faulty)))
-    assert (applied.record, await office.notes()) == (record, ["boa"])
+    assert [note.text for note in applied.record.notes] == await office.notes() == ["boa"]
+    applied.record.ClearField("notes")
+    assert applied.record == record
     assert "no funnel" in (await office.apply(record, {"move_deal": "SDR"}, funnel="")).skipped[0]
 
 

@@ -13,11 +13,12 @@ from ..rules.addresses import by_identity
 from ..storage import records, transactions
 from ..storage.contacts import Who
 from ..storage.funnels import Funnels
+from ..storage.usual_tags import UsualTags
 
 
 class InternalRpcs:
-    def __init__(self, database: Database, funnels: Funnels) -> None:
-        self._database, self._funnels = database, funnels
+    def __init__(self, database: Database, funnels: Funnels, usual_tags: UsualTags) -> None:
+        self._database, self._funnels, self._usual_tags = database, funnels, usual_tags
 
     async def ResolveContact(self, request: pb.ResolveContactRequest) -> pb.ResolveContactResponse:
         check_text("name", request.name, limits.NAME)
@@ -25,8 +26,9 @@ class InternalRpcs:
         if request.funnel:
             await self._funnels.follow(request.workspace, request.version)
         record = await records.by_identities(self._database, request.workspace, addresses, request.funnel)
-        if record is None or (request.name.strip() and not record.name) or (request.funnel and not record.stage):
+        if record is None or _adds_to(record, request):
             record = await transactions.resolve(self._database, request, addresses)
+        record.usual_tags.extend(await self._usual_tags.of(request.workspace))
         return pb.ResolveContactResponse(record=record)
 
     async def GetStanding(self, request: pb.GetStandingRequest) -> pb.GetStandingResponse:
@@ -35,14 +37,26 @@ class InternalRpcs:
         record = await records.by_id(self._database, request.workspace, request.contact_id, request.funnel)
         if request.funnel and not record.stage:
             record = await transactions.open_deal(self._database, request)
+        record.usual_tags.extend(await self._usual_tags.of(request.workspace))
         return pb.GetStandingResponse(record=record)
 
     async def ApplyChanges(self, request: pb.ApplyChangesRequest) -> pb.ApplyChangesResponse:
         if changes.reads_deal(request):
             await self._funnels.follow(request.workspace, request.version)
-        return await transactions.apply(self._database, request)
+        response = await transactions.apply(self._database, request)
+        response.record.usual_tags.extend(await self._usual_tags.of(request.workspace))
+        return response
 
     async def DeleteContact(self, request: pb.DeleteContactRequest) -> pb.DeleteContactResponse:
         with suppress(NotFound):
             await transactions.erase(self._database, Who.by_id(request.workspace, request.contact_id))
         return pb.DeleteContactResponse()
+
+
+def _adds_to(record: pb.ContactRecord, request: pb.ResolveContactRequest) -> bool:
+    return bool(
+        (request.name.strip() and not record.name)
+        or (request.funnel and not record.stage)
+        or (request.opt_out and not record.opted_out)
+        or (request.source.ByteSize() and not record.HasField("source"))
+    )

@@ -38,13 +38,17 @@ class Edit:
     def apply(self, request: ApplyChangesRequest) -> dict[int, str]:
         """Gives the reason for each change that was skipped, by its index."""
         overtaken = self.mover is not None and self.mover.found.move_time.ToMicroseconds() != request.last_move
-        skipped = {}
+        dropped, skipped = "", {}
+        if request.only_if_unmoved and overtaken:
+            dropped = "someone else moved the deal meanwhile, so the follow-up was dropped"
+        elif request.only_if_unmoved and self.contact.opted_out:
+            dropped = "the contact opted out meanwhile, so the follow-up was dropped"
         for index, change in enumerate(request.changes):
             actor = Actor(kind=change.actor.kind, name=change.actor.name, turn_id=request.turn_id)
             try:
                 refuse_nul(change)
-                if overtaken and request.only_if_unmoved:
-                    raise FailedPrecondition("someone else moved the deal meanwhile, so the follow-up was dropped")
+                if dropped and not change.opt_out:
+                    raise FailedPrecondition(dropped)
                 self._make(change, actor, overtaken=overtaken)
             except (InvalidArgument, FailedPrecondition) as refusal:
                 skipped[index] = refusal.message
@@ -63,6 +67,8 @@ class Edit:
             case "add_note":
                 check_note(change.add_note)
                 self.notes.append((change.add_note, actor))
+            case "opt_out":
+                self.contact = details.edit(self.contact, Contact(opted_out=True))
             case None:
                 raise InvalidArgument("this release of the CRM does not know the change")
 

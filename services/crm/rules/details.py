@@ -1,4 +1,4 @@
-"""How a contact's name, email and fields are edited and merged."""
+"""How a contact's name, email, fields and opt-out are edited and merged."""
 
 import hashlib
 from collections.abc import Collection, Sequence
@@ -18,8 +18,10 @@ def etag_of(*stored: str) -> str:
 
 def edit(contact: Contact, new: Contact, paths: Collection[str] = ()) -> Contact:
     """Replaces what `paths` names. With none, takes what is not empty, and `fields` key by key."""
-    if unknown := set(paths) - {*PATHS, "*"}:
-        raise InvalidArgument.at("update_mask", f"{min(unknown)!r} cannot be updated; use name, email or fields")
+    if unknown := set(paths) - {*PATHS, "*", "opted_out"}:
+        raise InvalidArgument.at(
+            "update_mask", f"{min(unknown)!r} cannot be updated; use name, email, fields or opted_out"
+        )
     _check(new)
     replaced = PATHS if "*" in paths else paths
     name, email = new.name.strip(), new.email.strip()
@@ -33,12 +35,14 @@ def edit(contact: Contact, new: Contact, paths: Collection[str] = ()) -> Contact
     # A merge may have left more than the limit, which must not stop the contact from being edited.
     if len(fields) > max(limits.CONTACT_FIELDS, len(contact.fields)):
         raise InvalidArgument.at("contact.fields", f"a contact has at most {limits.CONTACT_FIELDS} fields")
-    return Contact(id=contact.id, name=name, email=email, fields=fields)
+    # `*` leaves it alone, since a program that knows nothing of opt-outs would clear them.
+    opted_out = new.opted_out if "opted_out" in paths else contact.opted_out or (new.opted_out and not paths)
+    return Contact(id=contact.id, name=name, email=email, fields=fields, opted_out=opted_out)
 
 
 def merge(oldest: Contact, others: Sequence[Contact], name: str) -> Contact:
     """The oldest contact keeps what it has. The others fill its gaps, in order, and last the sender's name."""
-    merged = Contact(id=oldest.id)
+    merged = Contact(id=oldest.id, opted_out=any(contact.opted_out for contact in (oldest, *others)))
     for contact in (oldest, *others, Contact(name=name)):
         merged.name, merged.email = merged.name or contact.name, merged.email or contact.email
         merged.fields.update({**contact.fields, **merged.fields})

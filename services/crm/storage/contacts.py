@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol
 
-from sqlalchemy import ClauseElement, Text, and_, bindparam, delete, func, select, update
+from sqlalchemy import ClauseElement, Text, and_, bindparam, delete, func, select, true, update
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from repasse.v1.crm_pb2 import Contact, ListContactsRequest, ListContactsResponse
+from repasse.v1.crm_pb2 import Contact, ListContactsRequest, ListContactsResponse, MessageSource
 
-from ...runtime.database import Queries, Row, among
+from ...runtime.database import NOW, Queries, Row, among
 from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.fields import check_text
 from ...runtime.paging import MOST_SIZE, cut_page, page_size, read_token
@@ -71,6 +71,8 @@ _ADDRESSES = (
 )
 _CURRENT_IDS = select(merged_ids.c.contact_id).where(among(merged_ids.c.id, "ids"))
 _SAVE = update(contacts).where(contacts.c.id == bindparam("contact_id"))
+_OPT_OUT = _SAVE.values(opted_out=true())
+_KEEP_SOURCE = _SAVE.where(contacts.c.source.is_(None)).values(source_time=NOW)
 _DELETE = delete(contacts).where(contacts.c.id == bindparam("id"))
 
 
@@ -136,7 +138,17 @@ async def page(queries: Queries, request: ListContactsRequest) -> ListContactsRe
 
 async def save(transaction: Queries, contact: Contact) -> None:
     fields = json.dumps(dict(contact.fields), ensure_ascii=False, sort_keys=True)
-    await transaction.run(_SAVE, contact_id=contact.id, name=contact.name, email=contact.email, fields=fields)
+    await transaction.run(
+        _SAVE, contact_id=contact.id, name=contact.name, email=contact.email, fields=fields, opted_out=contact.opted_out
+    )
+
+
+async def note_arrival(transaction: Queries, contact_id: str, source: MessageSource, *, opt_out: bool) -> None:
+    """Keeps what a message says of its sender."""
+    if opt_out:
+        await transaction.run(_OPT_OUT, contact_id=contact_id)
+    if source.ByteSize():
+        await transaction.run(_KEEP_SOURCE, contact_id=contact_id, source=source.SerializeToString())
 
 
 async def remove(transaction: Queries, contact_id: str) -> None:
@@ -144,7 +156,17 @@ async def remove(transaction: Queries, contact_id: str) -> None:
 
 
 def details_in(row: Row) -> Contact:
-    return Contact(id=row["id"], name=row["name"], email=row["email"], fields=json.loads(row["fields"]))
+    return Contact(
+        id=row["id"],
+        name=row["name"],
+        email=row["email"],
+        fields=json.loads(row["fields"]),
+        opted_out=bool(row["opted_out"]),
+    )
+
+
+def source_in(row: Row) -> MessageSource | None:
+    return MessageSource.FromString(row["source"]) if row["source"] else None
 
 
 def etag_of(row: Row) -> str:
@@ -184,7 +206,7 @@ async def _complete(queries: Queries, rows: Sequence[Row]) -> list[Contact]:
         contact.tags.extend(tags_in(row))
         contact.merged_ids.extend(merged_ids_in(row))
         contact.create_time.CopyFrom(timestamp(row["create_time"]))
-        contact.etag = etag_of(row)
+        contact.MergeFrom(Contact(etag=etag_of(row), source=source_in(row)))
     for row in await queries.rows(_ADDRESSES, ids=list(found)):
         found[row["contact_id"]].addresses.append(row["address"])
     for deal in await deals.of_contacts(queries, list(found)):

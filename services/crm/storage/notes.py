@@ -1,14 +1,54 @@
 """Notes on a contact."""
 
-from sqlalchemy import BigInteger, bindparam, select, tuple_
+import json
+from typing import Any
 
-from repasse.v1.crm_pb2 import Actor, ListNotesResponse, Note
+from sqlalchemy import BigInteger, Label, LargeBinary, Text, bindparam, func, literal_column, select, tuple_
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, ACTOR_KIND_API, Actor, ListNotesResponse, Note
 
 from ...runtime.database import NOW, Queries, Row, insert
 from ...runtime.ids import new_id
 from ...runtime.paging import cut_page, page_size, read_token
 from ...runtime.times import timestamp
-from .tables import notes
+from .tables import contacts, notes
+
+_LATEST_OF_A_KIND = 5
+
+
+class _as_json(FunctionElement[str]):
+    """Gathers notes into one value."""
+
+    type = Text()
+    inherit_cache = True
+
+
+@compiles(_as_json)
+def _spell_as_json(element: _as_json, compiler: SQLCompiler, **options: Any) -> str:
+    *plain, actor = (compiler.process(column, **options) for column in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"json_group_array(json_array({', '.join(plain)}, hex({actor})))"
+    return f"json_agg(json_build_array({', '.join(plain)}, encode({actor}, 'hex')))::text"
+
+
+def _latest(name: str, actor: Actor) -> Label[str]:
+    kind = func.substr(notes.c.actor, literal_column("1"), literal_column("2"))
+    last = (
+        select(*notes.c["create_time", "id", "text", "actor"])
+        .where(notes.c.contact_id == contacts.c.id, kind == bindparam(name, actor.SerializeToString(), LargeBinary))
+        .order_by(notes.c.create_time.desc(), notes.c.id.desc())
+        .limit(literal_column(str(_LATEST_OF_A_KIND)))
+        .correlate(contacts)
+        .subquery()
+    )
+    return select(_as_json(*last.c)).scalar_subquery().label(name)
+
+
+LATEST = (_latest("agents_notes", Actor(kind=ACTOR_KIND_AGENT)), _latest("staff_notes", Actor(kind=ACTOR_KIND_API)))
+"""Columns for a statement on contacts. Each kind has its own, so that neither crowds out the other."""
 
 _ADD = insert(notes).values(create_time=NOW).returning(notes)
 _PAGE = (
@@ -31,6 +71,14 @@ async def page(queries: Queries, contact_id: str, token: str, size: int) -> List
     rows = await queries.rows(_PAGE, contact_id=contact_id, time=time, id=note_id, size=size + 1)
     rows, token = cut_page(rows, size, lambda row: (row["create_time"], row["id"]))
     return ListNotesResponse(notes=map(_note, rows), next_page_token=token)
+
+
+def latest_in(row: Row) -> list[Note]:
+    found = sorted(note for column in LATEST for note in json.loads(row[column.name] or "[]"))
+    return [
+        Note(id=note_id, text=text, actor=Actor.FromString(bytes.fromhex(actor)), create_time=timestamp(time))
+        for time, note_id, text, actor in found
+    ]
 
 
 def _note(row: Row) -> Note:

@@ -10,7 +10,8 @@ from repasse.internal.v1.crm_pb2 import ContactRecord
 from ...runtime.database import Queries, Row, among
 from ...runtime.times import timestamp
 from ..rules.names import key_of
-from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, tags_in
+from . import notes
+from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, source_in, tags_in
 from .deals import PRECEDENCE
 from .tables import contacts, deals, identities, stages
 
@@ -23,7 +24,7 @@ _current = (
     .scalar_subquery()
 )
 _deal = deals.alias("deal")
-_standing = WHOLE.add_columns(stages.c.name.label("stage"), _deal.c.move_time).select_from(
+_standing = WHOLE.add_columns(stages.c.name.label("stage"), _deal.c.move_time, *notes.LATEST).select_from(
     contacts.outerjoin(_deal, _deal.c.id == _current).outerjoin(stages)
 )
 _BY_ID = _standing.where(HAS_ID)
@@ -56,4 +57,7 @@ def _of_row(row: Row) -> ContactRecord:
         stage=row["stage"],
         last_move=moved,
         move_time=timestamp(moved) if moved else None,
+        opted_out=bool(row["opted_out"]),
+        notes=notes.latest_in(row),
+        source=source_in(row),
     )

@@ -17,6 +17,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -71,6 +72,10 @@ contacts = Table(
     Column("email", Text, nullable=False),
     Column("fields", Text, nullable=False),
     Column("create_time", BigInteger, nullable=False),
+    # A trigger on `merged_ids` gives the contact that is kept either opt-out, and the earlier source.
+    Column("opted_out", Boolean, nullable=False, server_default=false()),
+    Column("source", LargeBinary),
+    Column("source_time", BigInteger),
     Index("crm_contacts_by_workspace", "workspace", "id"),
 )
 
@@ -109,6 +114,7 @@ contact_tags = Table(
     Column("workspace", Text, nullable=False),
     ForeignKeyConstraint(["workspace", "tag"], ["crm_tags.workspace", "crm_tags.key"]),
     Index("crm_contact_tags_by_tag", "workspace", "tag", "contact_id"),
+    Index("crm_contact_tags_by_contact", "workspace", "contact_id", "tag"),
 )
 
 notes = Table(
@@ -120,6 +126,8 @@ notes = Table(
     Column("actor", LargeBinary, nullable=False),
     Column("create_time", BigInteger, nullable=False),
     Index("crm_notes_by_contact", "contact_id", "create_time", "id"),
+    # An encoded actor starts with its kind.
+    Index("crm_notes_by_kind", "contact_id", text("substr(actor, 1, 2)"), "create_time", "id"),
 )
 
 _IS_OPEN = text("kind = 1")

@@ -1,7 +1,6 @@
 """Each change to a contact as one transaction: lock it, read what the rules need, and save what they decide."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 
 from repasse.internal.v1 import crm_pb2 as internal
 from repasse.v1 import crm_pb2 as pb
@@ -27,7 +26,11 @@ async def create(database: Database, workspace: str, addresses: Mapping[str, str
 async def resolve(
     database: Database, request: internal.ResolveContactRequest, addresses: Mapping[str, str]
 ) -> internal.ContactRecord:
-    return await identities.resolve(database, request.workspace, addresses, request.name, partial(_with_deal, request))
+    async def read(transaction: Queries, contact_id: str) -> internal.ContactRecord:
+        await contacts.note_arrival(transaction, contact_id, request.source, opt_out=request.opt_out)
+        return await _with_deal(request, transaction, contact_id)
+
+    return await identities.resolve(database, request.workspace, addresses, request.name, then=read)
 
 
 async def open_deal(database: Database, request: internal.GetStandingRequest) -> internal.ContactRecord:
@@ -41,6 +44,9 @@ async def apply(database: Database, request: internal.ApplyChangesRequest) -> in
     async with database.transaction() as transaction:
         stored = contacts.details_in(await contacts.lock(transaction, Who.by_id(workspace, request.contact_id)))
         if repeated := await receipt.find(transaction, stored.id, internal.ApplyChangesResponse):
+            now = await records.by_id(transaction, workspace, stored.id, request.funnel)
+            repeated.record.notes.extend(now.notes)
+            repeated.record.opted_out = now.opted_out
             return repeated
         edit = changes.Edit(stored, Tags({}), None)
         if changes.reads_tags(request):
@@ -58,7 +64,10 @@ async def apply(database: Database, request: internal.ApplyChangesRequest) -> in
         await tags.save(transaction, workspace, stored.id, edit.tags)
         record = await records.by_id(transaction, workspace, stored.id, request.funnel)
         response = internal.ApplyChangesResponse(record=record, skipped=skipped)
+        # Or every receipt would hold another copy of the notes.
+        response.record.ClearField("notes")
         await receipt.keep(transaction, stored.id, response)
+        response.record.notes.extend(record.notes)
         if edit.mover:
             await deals.log(transaction, edit.mover, made)
         return response
