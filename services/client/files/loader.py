@@ -43,6 +43,7 @@ _NEVER_EMPTY = {
     "repasse.v1.McpAccess.allow": "name a tool; to allow none, take the server out of this agent's list",
     "repasse.v1.AllowedHours.days": "name a day, or remove it to mean every day",
 }
+_NOT_EMPTY = {**_NEVER_EMPTY, "repasse.v1.WorkspaceFile.opt_out_words": "name a word, or remove it for the usual ones"}
 
 
 @dataclass
@@ -117,6 +118,8 @@ class _Reader:
     def _fill_shorthand(self, message: Message, node: Node) -> bool:
         if isinstance(message, pb.McpAccess | pb.Stage):
             message.name = text_of(node)
+        elif isinstance(message, pb.ContactField):
+            message.key = text_of(node)
         elif isinstance(message, pb.Document):
             message.path = text_of(node)
         elif isinstance(message, pb.Skill):
@@ -196,8 +199,8 @@ class _Reader:
         if isinstance(node, ScalarNode) and not node.style and _SEPARATOR.search(node.value):
             raise ValueError("expected a list; write it as [one, two], or put a single item in quotes")
         items = getattr(message, field.name)
-        if not node.value and field.full_name in _NEVER_EMPTY:
-            raise ValueError(f"cannot be empty; {_NEVER_EMPTY[field.full_name]}")
+        if not node.value and field.full_name in _NOT_EMPTY:
+            raise ValueError(f"cannot be empty; {_NOT_EMPTY[field.full_name]}")
         if not node.value and field.full_name == "repasse.v1.CrmAccess.tools":
             items.append(pb.CRM_TOOL_NONE)
             return

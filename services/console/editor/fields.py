@@ -96,6 +96,10 @@ def _models(part: Part, offer: ListProvidersResponse) -> list[str]:
     return [*sorted(used), *(f"{provider}/" for provider in offer.providers)]
 
 
+def _requirable(part: Part, _: object) -> list[str]:
+    return ["name", "email", *(field.key for field in part.file.contact_fields)]
+
+
 @cache
 def _time_zones() -> list[str]:
     return sorted(zoneinfo.available_timezones())
@@ -103,7 +107,19 @@ def _time_zones() -> list[str]:
 
 _SCHEMA = '{"type": "object", "properties": {"cpf": {"type": "string"}}, "required": ["cpf"]}'
 _ICONS = ("💬", "🧭", "👋", "🤝", "💼", "📅", "💳", "⚖️", "🔎", "✍️", "🛠️", "⭐")
-_STAGE = (Field("name", short=True), Field("kind", "select", short=True))
+_STAGE = (
+    Field("name", short=True),
+    Field("kind", "select", short=True),
+    Field("description", "area"),
+    Field("requires", "checks", choices=_requirable),
+)
+_CONTACT_FIELD = (
+    Field("key", example="cpf", short=True),
+    Field("type", "select", short=True),
+    Field("description"),
+    Field("choices", "lines", short=True),
+    Field("agent_access", "select", short=True),
+)
 _FOLLOW_UP = (
     Field("stages", "patterns", choices=_stages),
     Field("after", example="4h", short=True),
@@ -148,11 +164,16 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("max_tokens", applies=_llm, short=True),
             Field("output_key", short=True),
             Field("variables", "pairs", _root),
+            Field("read_staff_notes", "switch"),
+            Field("memory", "switch", _root),
+            Field("memory.model", applies=_root, choices=_models, under="memory"),
         ),
         "tools": (
             Field("crm.tools", "checks", _speaks),
             Field("crm.move_to", "patterns", _both(_speaks, _in_funnel), _stages),
             Field("hand_to_human", "switch", _speaks),
+            Field("may_stay_silent", "switch", _speaks),
+            Field("may_schedule", "switch", _speaks),
             Field("tools", "checks", _speaks, declared_in="tools"),
             Field("skills", "checks", _speaks, declared_in="skills"),
             Field("mcp_servers", "rows", _speaks, rows=_MCP_ACCESS),
@@ -194,7 +215,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("history_messages", applies=_root, example=40, short=True),
         ),
     },
-    "funnels": {"": (Field("name"), Field("stages", "table", rows=_STAGE), Field("vocabulary", "table", rows=_STAGE))},
+    "funnels": {"": (Field("name"), Field("stages", "rows", rows=_STAGE), Field("vocabulary", "rows", rows=_STAGE))},
     "tools": {
         "": (
             Field("name", short=True),
@@ -223,6 +244,10 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
         "": (
             Field("time_zone", choices=lambda *_: _time_zones(), example=agents.TIME_ZONE, short=True),
             Field("trail_retention", short=True),
+            Field("default_region", example="BR", short=True),
+            Field("embedding_model", example="openai/text-embedding-3-small", short=True),
+            Field("opt_out_words", "lines"),
+            Field("contact_fields", "rows", rows=_CONTACT_FIELD),
         )
     },
 }

@@ -21,7 +21,7 @@ from .fields import TABS, Field
 from .parts import Part
 from .paths import dotted, is_within, join
 
-_LISTS = ("rows", "table", "agents", "documents")
+_LISTS = ("rows", "agents", "documents")
 _CHOSEN_BY_NAME = ("select", "checks", "patterns", "colors", "cards")
 
 

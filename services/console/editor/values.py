@@ -51,7 +51,7 @@ def write(message: Any, field: Field, texts: list[str]) -> None:
     value: object
     if field.widget == "mode":
         value = next((mode for mode, switches in _SWITCHES.items() if switches == filled), None)
-    elif field.widget == "routing_only":
+    elif field.widget in ("switch", "routing_only") and kind.message_type:
         value = {} if filled else None
     elif field.widget == "pairs":
         value = _pairs(texts)
@@ -81,7 +81,7 @@ def clear(message: Any, field: Field) -> None:
         message.ClearField(name)
     elif message.HasField(group):
         getattr(message, group).ClearField(name)
-        # An empty `routing_only` is the switch left on. Any other empty group would only be a fault.
+        # An empty group under a switch is the switch left on. Any other empty group would only be a fault.
         if group != field.under and not getattr(message, group).ListFields():
             message.ClearField(group)
 

@@ -11,8 +11,10 @@ from ....team.stages import funnel_named, stage_names
 from ..tree import roots_of
 from .agents import check_agent
 from .checks import DAY, Checks, Operator, Report, TooManyFaults
+from .contacts import check_contacts
 from .funnels import check_follow_ups, check_funnels
 from .library import check_library
+from .models import check_embedding_model
 from .roots import check_root
 from .routing import check_children, check_stage_owners
 from .sizes import check_values, documents_of, measure, oversize
@@ -42,6 +44,8 @@ def _check_file(checks: Checks) -> None:
         checks.refers("time_zone", file.time_zone, _time_zones(), "IANA time zone")
     checks.span("", file, "trail_retention", most=3_650 * DAY)
     check_values(checks)
+    check_embedding_model(checks)
+    check_contacts(checks)
     check_funnels(checks)
     if not roots:
         checks.fault("agents", "is required; add a root agent with an `id`, a `name` and a `model`", "REQUIRED")

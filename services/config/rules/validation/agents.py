@@ -12,8 +12,8 @@ from ....team.folding import fold
 from ....team.profiles import profile_of
 from ..tree import AgentNode
 from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, each, quoted
+from .models import check_model_name
 
-_MODEL = re.compile(r"[a-z0-9_-]+/\S(.*\S)?")
 _COLOR = re.compile(r"#[0-9a-fA-F]{6}")
 _MOST_TOKENS = 1_000_000
 _MOST_FALLBACK_MODELS = 5
@@ -30,8 +30,18 @@ _OF_ROOTS = (
     "follow_ups",
     "bot_cap",
     "answer_within",
+    "memory",
 )
-_OF_SPEAKERS = ("tools", "mcp_servers", "skills", "knowledge", "crm", "hand_to_human")
+_OF_SPEAKERS = (
+    "tools",
+    "mcp_servers",
+    "skills",
+    "knowledge",
+    "crm",
+    "hand_to_human",
+    "may_stay_silent",
+    "may_schedule",
+)
 _OF_LLM_AGENTS = (
     "model",
     "fallback_models",
@@ -117,7 +127,7 @@ def _check_model(checks: Checks, node: AgentNode) -> None:
         why = "is required, as no agent above has one to inherit; write PROVIDER/MODEL"
         checks.fault(f"{at}.model", why, "REQUIRED")
     elif agent.model:
-        _check_model_name(checks, f"{at}.model", agent.model)
+        check_model_name(checks, f"{at}.model", agent.model)
     _check_fallback_models(checks, node)
     checks.number(at, agent, "temperature", 0, 2)
     checks.number(at, agent, "top_p", 0, 1)
@@ -128,25 +138,12 @@ def _check_model(checks: Checks, node: AgentNode) -> None:
             checks.warn(f"{at}.{setting}", why, "NOT_SENT", model=node.model)
 
 
-def _check_model_name(checks: Checks, field: str, model: str) -> None:
-    operator, (provider, _, name) = checks.operator, model.partition("/")
-    if not _MODEL.fullmatch(model):
-        rule = "write PROVIDER/MODEL with the provider in lower case, such as anthropic/claude-haiku-5-5"
-        checks.form(field, model, _MODEL, rule)
-    elif operator and provider not in (known := operator.settings.providers_of(operator.workspace)):
-        mend = f"use one of {', '.join(known)}, or have the operator set REPASSE_PROVIDERS__{provider.upper()}__API"
-        why = f"this workspace has no provider {provider!r}; {mend}"
-        checks.fault(field, why, "UNKNOWN_PROVIDER", value=provider, choices=", ".join(known))
-    elif provider == SCRIPTED:
-        checks.refers(field, name, [script.name for script in checks.file.scripts], "script", fold)
-
-
 def _check_fallback_models(checks: Checks, node: AgentNode) -> None:
     at, models = f"{node.field}.fallback_models", node.agent.fallback_models
     if len(models) > _MOST_FALLBACK_MODELS:
         checks.fault(at, f"has {len(models)}; the limit is {_MOST_FALLBACK_MODELS}")
     for field, model in each(at, models):
-        _check_model_name(checks, field, model)
+        check_model_name(checks, field, model)
     checks.unique([(f"{node.field}.model", node.model), *each(at, models)], _model_key)
 
 

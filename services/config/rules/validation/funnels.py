@@ -16,6 +16,7 @@ _CLOCK = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]")
 
 def check_funnels(checks: Checks) -> None:
     funnels = list(each("funnels", checks.file.funnels))
+    keys = ["name", "email", *(field.key for field in checks.file.contact_fields)]
     checks.unique(((f"{at}.name", funnel.name) for at, funnel in funnels), fold)
     for at, funnel in funnels:
         checks.name(f"{at}.name", funnel.name)
@@ -32,6 +33,10 @@ def check_funnels(checks: Checks) -> None:
             checks.name(field, name)
             if fold(name).endswith("*"):
                 checks.fault(field, "cannot end in '*', which marks a pattern; write the stage's whole name")
+        for field, stage in stages:
+            checks.unique(each(f"{field}.requires", stage.requires))
+            for where, key in each(f"{field}.requires", stage.requires):
+                checks.refers(where, key, keys, "declared field")
 
 
 def check_follow_ups(checks: Checks, root: AgentNode, stages: list[str] | None) -> None:

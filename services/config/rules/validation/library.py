@@ -10,8 +10,7 @@ from ....team.json_schema import parse_json
 from ....team.stages import stage_names
 from ..extraction import SUFFIXES, Unreadable, extract_pages
 from ..tree import AgentNode
-from .checks import HOUR, Checks, each, quoted
-from .tools import NAME, NAME_RULE
+from .checks import HOUR, NAME, NAME_RULE, Checks, each, quoted
 
 _SKILL_NAME = re.compile(r"[a-z0-9-]{1,64}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")

@@ -6,6 +6,7 @@ from ....team import agents
 from ....team.folding import fold
 from ..tree import AgentNode
 from .checks import DAY, MINUTE, Checks, quoted
+from .models import check_model_name
 
 
 def check_root(checks: Checks, root: AgentNode) -> None:
@@ -20,6 +21,8 @@ def check_root(checks: Checks, root: AgentNode) -> None:
     _check_paths(checks, root)
     _check_budget(checks, root)
     _check_debounce(checks, root)
+    if agent.HasField("memory"):
+        _check_memory(checks, root)
 
 
 def _check_paths(checks: Checks, root: AgentNode) -> None:
@@ -52,3 +55,13 @@ def _check_debounce(checks: Checks, root: AgentNode) -> None:
         checks.fault(f"{at}.max_debounce", "has no effect without `debounce`; set that, or remove this")
     elif 0 < agents.max_debounce(agent) < debounce:
         checks.fault(f"{at}.max_debounce", "is shorter than `debounce`; make it at least as long")
+
+
+def _check_memory(checks: Checks, root: AgentNode) -> None:
+    agent, at = root.agent, f"{root.field}.memory"
+    if not agents.history_messages(agent):
+        checks.fault(at, "has no effect with `history_messages: 0`; raise that, or remove this", "NO_EFFECT")
+    if agent.memory.model:
+        check_model_name(checks, f"{at}.model", agent.memory.model)
+    elif not agents.is_llm(agent):
+        checks.fault(f"{at}.model", "is required, as a workflow has no model; write PROVIDER/MODEL", "REQUIRED")

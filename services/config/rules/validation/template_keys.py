@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from repasse.v1.workspace_pb2 import AGENT_TYPE_PARALLEL
+from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, AGENT_TYPE_PARALLEL, ContactField
 
-from ....team.templates import BUILT_IN_KEYS, keys_in
+from ....team.templates import BUILT_IN_KEYS, FIELD_PREFIX, YIELDING_KEYS, keys_in
 from ..tree import AgentNode
 from .checks import NEEDS_FUNNEL, Checks, each, quoted
 
@@ -19,12 +19,17 @@ def check_template_keys(checks: Checks, root: AgentNode) -> None:
         checks.form(field, key, _KEY, "use up to 100 letters, digits, '_', '-' or '.', with no braces")
         if key in BUILT_IN_KEYS or key.startswith(_RESERVED_PREFIXES):
             checks.fault(field, f"{quoted(key)} is kept for a built-in key; choose another name")
-    supplied = dict.fromkeys([*(key for _, key in written), *BUILT_IN_KEYS])
+    supplied = dict.fromkeys([*(key for _, key in written), *BUILT_IN_KEYS, *YIELDING_KEYS])
     follow_ups = each(f"{root.field}.follow_ups", root.agent.follow_ups)
     asked = [(f"{at}.instruction", key) for at, rule in follow_ups for key in keys_in(rule.instruction)]
     for field, key in (*_reads(root), *asked):
         if key.startswith("secret."):
             checks.fault(field, f"{braced(key)} cannot be used: secrets go only in the fields of tools and MCP servers")
+        elif key.startswith(FIELD_PREFIX):
+            if (declared := check_field_key(checks, field, key)) and declared.agent_access == AGENT_ACCESS_NONE:
+                checks.fault(
+                    field, f"{braced(key)} is hidden from agents; give it `agent_access: read`, or remove this"
+                )
         elif key not in supplied:
             why = f"no variable, output_key or built-in supplies {braced(key)}"
             checks.unknown(field, why, key, supplied, "UNKNOWN_KEY")
@@ -35,6 +40,14 @@ def check_template_keys(checks: Checks, root: AgentNode) -> None:
     for node in root.subtree():
         if node.agent.type == AGENT_TYPE_PARALLEL:
             _check_branches(checks, node)
+
+
+def check_field_key(checks: Checks, field: str, key: str) -> ContactField | None:
+    """Gives the declaration of a `contact.fields.KEY`. A file that declares no field may name any."""
+    name, declared = key.removeprefix(FIELD_PREFIX), {each.key: each for each in checks.file.contact_fields}
+    if not name or (declared and name not in declared):
+        checks.unknown(field, f"{braced(key)} is not in `contact_fields`", name, declared, "UNKNOWN_KEY")
+    return declared.get(name)
 
 
 def braced(key: str) -> str:

@@ -8,15 +8,14 @@ from urllib.parse import urlsplit
 from repasse.v1 import workspace_pb2 as pb
 
 from ....team.json_schema import parse_json
-from ....team.templates import PLACEHOLDER, keys_in
+from ....team.templates import FIELD_PREFIX, PLACEHOLDER, keys_in
 from ..tree import AgentNode
-from .checks import MINUTE, Checks, each, quoted
-from .template_keys import braced
+from .checks import MINUTE, NAME, NAME_RULE, Checks, each, quoted
+from .template_keys import braced, check_field_key
 
 SECRET_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
-NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-NAME_RULE = "use 1-64 letters without accents, digits, '-' or '_'"
 
+# Later built-in tools are not here: a file that has their names stays valid, and its own tools win.
 _BUILT_IN_TOOLS = (
     *("transfer_to_agent", "exit_loop", "hand_to_human", "load_skill", "search_knowledge"),
     *("move_deal", "add_tag", "remove_tag", "update_contact", "add_note"),
@@ -56,13 +55,15 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
         elif key.startswith("args."):
             if arguments is not None and (name := key.removeprefix("args.")) not in arguments:
                 checks.unknown(field, f"{braced(key)} is not a property in `parameters`", name, arguments)
-        elif key not in ("contact.id", "contact.address") and (
+        elif key.startswith(FIELD_PREFIX):
+            check_field_key(checks, field, key)
+        elif key not in ("contact.id", "contact.address", "contact.name") and (
             lacking := next((root for root in users if key not in root.agent.variables), None)
         ):
             checks.fault(
                 field,
-                f"nothing supplies {braced(key)}; use contact.id, contact.address, secret.NAME or args.NAME, "
-                f"or add it to {lacking.field}.variables",
+                f"nothing supplies {braced(key)}; use contact.id, contact.address, contact.name, contact.fields.KEY, "
+                f"secret.NAME or args.NAME, or add it to {lacking.field}.variables",
             )
 
 
