@@ -1,6 +1,8 @@
 """From the draft to a version and back: review, publish, compare, roll back and export."""
 
 import asyncio
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple
 
 from starlette.responses import Response
 
@@ -9,11 +11,18 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ..client.files import dump_file
 from ..runtime import errors
+from ..runtime.workers.pool import OverLimit, Workers
 from .editor.changes import changes
 from .editor.findings import review
 from .editor.parts import parts_of
 from .endpoints import RequestContext, download, get, go, post
 from .rendering import url
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
+
+MOST_SECONDS = 20.0
+_WORKERS = Workers("files to compare or export", places=2, megabytes=512, most_waiting=16)
 
 
 async def show_review(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
@@ -27,7 +36,7 @@ async def show_review(context: RequestContext, error: errors.RepasseError | None
         summary=summary,
         findings=findings,
         parts={part.path: part for part in parts_of(draft.file)},
-        changes=await asyncio.to_thread(changes, current.file, draft.file, context.t),
+        changes=await _in_a_worker(context, changes, current.file, draft.file, context.t),
     )
 
 
@@ -67,7 +76,7 @@ async def show_version(context: RequestContext) -> Response:
         current=current,
         version=version,
         base=base,
-        changes=await asyncio.to_thread(changes, old, version.file, context.t),
+        changes=await _in_a_worker(context, changes, old, version.file, context.t),
     )
 
 
@@ -80,13 +89,23 @@ async def roll_back(context: RequestContext) -> Response:
 async def export(context: RequestContext) -> Response:
     number = context.number("version")
     file = (await context.version(number)).file if number else (await context.draft()).file
-    text = await asyncio.to_thread(dump_file, file)
+    text = await _in_a_worker(context, dump_file, file)
     return download(text.encode(), f"{context.workspace}-v{number}.yaml" if number else f"{context.workspace}.yaml")
 
 
 async def document(context: RequestContext) -> Response:
     request = pb.GetDocumentRequest(workspace=context.workspace, sha256=context.text("sha256"))
     return download((await context.api.config.GetDocument(request)).content, context.text("name"))
+
+
+async def _in_a_worker(
+    context: RequestContext, function: Callable[[*Arguments], Result], *arguments: *Arguments
+) -> Result:
+    """A file's author chooses what it costs to compare and to write."""
+    try:
+        return await _WORKERS.run(context.workspace, MOST_SECONDS, function, *arguments)
+    except OverLimit as why:
+        raise errors.FailedPrecondition(f"comparing or exporting the file {why}; make it smaller") from None
 
 
 ROUTES = [

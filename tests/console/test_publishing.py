@@ -1,6 +1,7 @@
 """Review, publishing, versions and export."""
 
 from repasse.client.files import load_text
+from repasse.console import publishing
 from repasse.console.editor.changes import changes
 from repasse.console.languages import LANGUAGES
 from tests.console.office import SOFIA, team
@@ -63,6 +64,13 @@ async def test_the_draft_and_a_version_export_as_files_that_load_back(person, of
     await instruct(person, "Olá: 'sim'\n  # não")
     for path, file in (("/export", await office.draft()), ("/export?version=1", (await office.live()).file)):
         assert load_text((await person.open(path)).body.decode()).file == file
+
+
+async def test_a_file_that_costs_too_much_to_compare_or_export_is_refused_by_its_limit(person, office, monkeypatch):
+    await instruct(person, "\n".join(f"Rule {number}" for number in range(1_500)))
+    monkeypatch.setattr(publishing, "MOST_SECONDS", 0.001)
+    page = await person.open("/export")
+    assert (page.status, "the limit of 0.001 s" in page.text) == (409, True)
 
 
 def test_reordering_is_one_change_of_the_parent():
