@@ -24,6 +24,7 @@ REASONED = [
     f"<think>nada de </think> aqui, e 20%</think>{PRICE}",
     f"<think>talvez <tool_call>{CALL}</tool_call></think>{PRICE}",
     f"<reasoning>20%</reasoning>{PRICE}",
+    f"it's `20%` or\n```python\nx = '20%'\n```\n</think>{PRICE}",
     f"[THINK]20%[/THINK]{PRICE}",
     f"<|channel>thought\n20%<channel|>{PRICE}",
     f"<|channel|>analysis<|message|>20%<|end|><|start|>assistant<|channel|>final<|message|>{PRICE}<|return|>",
@@ -58,6 +59,17 @@ WRITTEN_CALLS = [
     'functions.add_tag({"tag": "bpc"})',
     'add_tag\n```json\n{"tag": "bpc"}\n```',
     "<add_tag>bpc</add_tag>",
+    'brave_search.call(query="preço")',
+    "call:add_tag{tag:bpc}",
+    'add_tag[ARGS]{"tag": "bpc"}',
+    'functions.add_tag:0{"tag": "bpc"}',
+    'add_tag json{"tag": "bpc"}',
+    "Certo. move_deal(SDR)",
+    '**add_tag** (tag="bpc")',
+    "Vou chamar alguém.\n[hand_to_human]",
+    "name: add_tag\narguments:\n  tag: bpc",
+    "Um momento.\n<tool_call",
+    '{"tool_calls": [{"function": {"name": "get_price"}}]}',
     "Action: add_tag\nAction Input: bpc",
     '[TOOL_CALLS]add_tag[ARGS]{"tag": "bpc"}',
     f"<{BAR}tool▁calls▁begin{BAR}><{BAR}tool▁call▁begin{BAR}>function<{BAR}tool▁sep{BAR}>add_tag",
@@ -73,6 +85,11 @@ ORDINARY = [
     "finalmente chegou! https://exemplo.com/?to=ana&a=1",
     "| Plano | Preço |\n|---|---|\n| A | 90 |",
     '{"name": "Ana", "idade": 30}',
+    "Use `texto.split('</think>')`, pois o modelo escreve `<think>...</think>` antes.",
+    'Assim:\n```python\nfim = texto.split("</think>")[-1]\nre.sub(r\'<think>.*?</think>\', "", texto)\n```\nPronto.',
+    '```python\ndef consulta(cpf: str):\n    return banco.consulta("cpf")\n```',
+    "Traduza em https://exemplo.com/?from=java&to=python",
+    "Usei add_tag (a etiqueta) no seu cadastro.",
     'Use assim:\n```python\nprint(total(itens, frete=True), end="")\n```',
 ]
 
@@ -115,6 +132,8 @@ async def test_ordinary_text_is_left_alone(run, fake, text):
         ({"input": "Me dê em JSON"}, '{"name": "plano_a", "parameters": {"preço": 90}}'),
         ({"input": "Me dê em JSON"}, '{"name": "Ana", "email": "ana@example.com"}'),
         ({"instruction": 'Responda assim: { "name": "..." }'}, '{"name": "Ana"}'),
+        ({"input": "Me dê em JSON"}, '{"dica": "corte em </think>"}'),
+        ({"instruction": 'Responda {"name": "hand_to_human"} ou {"name": "nada"}'}, '{"name": "hand_to_human"}'),
         ({"output_schema": "{}"}, '{"tag": "</think> e <tool_call>"}'),
         ({"output_schema": '{"required": ["name", "arguments"]}'}, CALL),
     ],
@@ -127,6 +146,12 @@ async def test_json_that_was_asked_for_goes_through(run, fake, asked, text):
 async def test_asking_for_json_lets_no_call_or_reasoning_through(run, fake):
     fake.replay(CALL, '<think>20%</think>```json\n{"preço": 90}\n```')
     assert (await run(**AGENT, output_schema="{}")).outcome.text == '{"preço": 90}'
+
+
+@pytest.mark.parametrize("text", ['{"add_tag": {"tag": "bpc"}}', '{"name": "hand_to_human", "reason": "desconto"}'])
+async def test_an_instruction_that_only_speaks_of_json_lets_no_call_through(run, fake, text):
+    fake.replay(text, PRICE)
+    assert (await run(**AGENT, instruction="Nunca responda em JSON.")).outcome.text == PRICE
 
 
 async def test_a_farewell_and_a_loops_result_are_screened_too(run, fake):
