@@ -20,6 +20,10 @@ _TOO_LONG = (
     "context length is only",  # vLLM
     "exceeds the available context size",  # llama.cpp
     "context size has been exceeded",  # llama.cpp
+    "larger than the max context size",  # llama.cpp
+    "longer than the model's context length",  # SGLang, Together
+    "range of input length should be",  # Qwen on DashScope
+    "maximum prompt length is",  # xAI
     "reduce the length of the messages",  # Groq
     "maximum allowed input length",  # OpenRouter
     "input is too long",  # Bedrock
