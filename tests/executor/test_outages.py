@@ -170,6 +170,12 @@ async def test_a_turn_that_may_wait_gives_up_once_all_its_models_are_down(run, f
     assert (knowing.failure, knowing.outcome.failure.passing) == ("MODEL", True)
 
 
+async def test_a_turn_that_may_wait_holds_on_to_a_tool_that_it_would_have_to_call_again(run, fake, pair, site):
+    fake.replay(calling("consulta"), DOWN, DOWN, DOWN, "Agendado")
+    ran = await run(model=pair["model"], may_wait=True, **http_tool(site.url))
+    assert (ran.outcome.text, ran.tool_call.failed) == ("Agendado", False)
+
+
 async def test_a_fallback_that_is_barred_or_not_set_up_does_not_end_the_wait_for_the_model(run, fake, pair):
     fake.replay(DOWN, DOWN, Answer(status=401), DOWN, "Voltei")
     pair["fallback_models"].append({"model": "openai/gpt-6-luna"})

@@ -95,6 +95,21 @@ async def test_runs_that_the_outage_did_not_touch_are_paid_for_once(open_team, m
     assert turn.usage.model_calls == len(model.calls)
 
 
+async def test_a_chosen_child_gets_its_timeout_before_the_fallback_speaks(open_team, model):
+    office = await open_team(triage(agent("Sofia"), agent("Aurora", timeout=seconds(3))))
+    model.play(Triagem=transfer("Aurora"), Aurora=[DOWN, DOWN, "Sou a Aurora."])
+    assert said(await office.outcome(await office.enqueue())) == [("Aurora", "Sou a Aurora.")]
+
+
+async def test_the_stages_agent_below_a_chosen_child_is_waited_for(open_team, model):
+    aurora = agent("Aurora", act_when={"stages": ["Triagem"]})
+    inner = agent("Vendas", agent("Bia"), aurora, routing_only={"fallback": "Bia"})
+    office = await open_team(triage(agent("Sofia"), inner, funnel="Comercial"))
+    model.play(Triagem=transfer("Vendas"), Aurora=[DOWN, DOWN, "Voltei."])
+    turn = await office.outcome(await office.enqueue())
+    assert (said(turn), len(remarks(turn, "waited"))) == ([("Aurora", "Voltei.")], 1)
+
+
 async def test_a_recovery_starts_with_one_turn_and_widens(open_office, model):
     office = await open_office(agent("Sofia"))
     model.play(Sofia=DOWN)

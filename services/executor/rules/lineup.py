@@ -144,7 +144,7 @@ class Lineup:
                 self._switch(later, error)
                 self._wait = max(self._asked_wait(), 0)
                 return
-        elif self._request.may_wait and all(map(self._is_down, self._candidates)):
+        elif self._may_start_over() and all(map(self._is_down, self._candidates)):
             raise error
         elif spent and (earlier := next(filter(self._may_be_back, self._candidates[:-1]), None)):
             self._switch([earlier], error)
@@ -154,6 +154,11 @@ class Lineup:
         self._wait = max(min(next(self._waits), near_the_end), self._asked_wait())
         if self._wait >= self._seconds_left():
             raise error
+
+    def _may_start_over(self) -> bool:
+        """A turn that waits runs the agent afresh, so a run that may have called an outside tool holds on instead."""
+        request, used_tools = self._request, any(exchange.results for exchange in self._transcript.exchanges)
+        return request.may_wait and not (used_tools and (request.http_tools or request.mcp_servers))
 
     def _give_up_on_current(self, error: ModelError) -> None:
         """Goes on with a later model, or else goes back to one whose outage may yet pass."""

@@ -64,6 +64,13 @@ def was_reached_by_stage(path: str, member: Member, facts: TurnFacts) -> bool:
     )
 
 
+def may_be_reached_by_stage(child: Member, member: Member, facts: TurnFacts) -> bool:
+    """Whether a member's child, or an agent below that child, owns the deal's stage."""
+    return was_reached_by_stage(child.path, member, facts) or any(
+        may_be_reached_by_stage(below, child, facts) for below in child.children()
+    )
+
+
 def _by_stage(member: Member, facts: TurnFacts) -> Choice | None:
     owner = owner_of(facts.stage, ((child, child.act_when.stages) for child in member.agent.sub_agents))
     return None if owner is None else Choice(member.below(owner), pb.TRANSFER_REASON_STAGE, facts.stage)
