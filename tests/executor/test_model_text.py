@@ -21,6 +21,7 @@ REASONED = [
     f"<think>\n\n</think>\n\n{PRICE}<|im_end|>",
     f"{PRICE}\n<think>posso dar 20%",
     "<THINKING>20%</THINKING>Custa <think>ou 20%?</think>R$ 90.",
+    f"<scratchpad>posso dar 20%</scratchpad>{PRICE}",
     f"<think>nada de </think> aqui, e 20%</think>{PRICE}",
     f"<think>talvez <tool_call>{CALL}</tool_call></think>{PRICE}",
     f"<reasoning>20%</reasoning>{PRICE}",
@@ -37,6 +38,7 @@ REASONED = [
 ONLY_REASONING = [
     "<think>posso dar 20%",
     "Custa <think>posso dar 20%",
+    "analysisÉ melhor dar 20%",
     "posso dar 20%</think>",
     "<|channel|>analysis<|message|>posso dar 20%",
     '<|channel|>commentary<|message|>{"path": "/"}<|end|>',

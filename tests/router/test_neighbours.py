@@ -42,7 +42,7 @@ async def test_a_flood_of_route_calls_is_bounded_and_holds_up_nobody(open_team, 
     assert {found.agent for found in await calls} == {"A"}
 
 
-async def test_a_message_of_combining_accents_is_routed_and_holds_up_nobody(open_team, model):
+async def test_a_message_of_combining_accents_is_still_routed_by_keyword(open_team, model):
     sofia, aurora = agent("Sofia"), agent("Aurora", act_when={"keywords": ["preço"]})
     office = await open_team(triage(sofia, aurora, shortcuts={"keywords": True}))
     turn = await office.send("a" + "\u0301\u0316" * 32_000 + " qual o PRECO?")

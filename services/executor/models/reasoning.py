@@ -2,19 +2,19 @@
 
 import re
 
-_WORDS = "(?:[a-z]{1,8}:)?(?:think|thinking|thoughts?|reasoning)"
-# Qwen and DeepSeek first; then Mistral, Kimi and Gemma. A tag between backticks is one that the text speaks of.
+_WORDS = "(?:[a-z]{1,8}:)?(?:think|thinking|thoughts?|reasoning|scratchpad)"
+# Qwen and DeepSeek first; then Mistral, Kimi and Gemma.
 _THOUGHT = re.compile(
-    rf"`</?\w{{1,16}}>`|(?P<opens><{_WORDS}\s?>|\[THINK\]|◁think▷|<\|channel>|<\|begin_of_thought\|>)"
+    rf"(?P<opens><{_WORDS}\s?>|\[THINK\]|◁think▷|<\|channel>|<\|begin_of_thought\|>)"
     rf"|(?P<closes></{_WORDS}\s?>|\[/THINK\]|◁/think▷|<channel\|>|<\|end_of_thought\|>)",
     re.IGNORECASE,
 )
 # gpt-oss writes in channels, of which only `final` is for the reader. Some servers drop the tokens and keep the words.
 _CHANNEL = re.compile(
-    r"<\|(?:channel|message)\|>|assistant(?:final|analysis|commentary)|\A(?:analysis|commentary|final)(?=[A-Z{])"
+    r"<\|(?:channel|message)\|>|assistant(?:final|analysis|commentary)|\A(?:analysis|commentary|final)(?=[A-ZÀ-Ý¡¿{])"
 )
 _FINAL = re.compile(
-    r"(?:<\|channel\|>\s?|\A)final(?:[^<]{0,20}(?:<\|constrain\|>[^<]{0,20})?<\|message\|>|(?=[A-Z{]))|assistantfinal"
+    r"(?:<\|channel\|>\s?|\A)final(?:[^<]{0,20}(?:<\|constrain\|>[^<]{0,20})?<\|message\|>|(?=[A-ZÀ-Ý¡¿{]))|assistantfinal"
 )
 _TURN_START = re.compile(
     r"(?:<\|im_start\|>assistant|<\|start_header_id\|>assistant<\|end_header_id\|>|assistant\n\n|<\|begin_of_text\|>"
