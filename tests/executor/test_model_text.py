@@ -38,8 +38,8 @@ REASONED = [
 ONLY_REASONING = [
     "<think>posso dar 20%",
     "Custa <think>posso dar 20%",
-    "analysisÉ melhor dar 20%",
     "posso dar 20%</think>",
+    "analysisÉ melhor dar 20%",
     "<|channel|>analysis<|message|>posso dar 20%",
     '<|channel|>commentary<|message|>{"path": "/"}<|end|>',
     "analysisWe could give 20%.",
@@ -217,7 +217,7 @@ async def test_a_response_that_used_all_its_tokens_is_cut_off_whatever_its_statu
 def test_no_mixture_of_these_forms_lets_a_thought_through():
     chance, screen, passed = random.Random(11), Screen(RunRequest(), {}), []
     for _ in range(2_000):
-        text = "\n".join(chance.choices([*REASONED[:11], *ONLY_REASONING[:3], *WRITTEN_CALLS[:6], PRICE], k=3))
+        text = "\n".join(chance.choices([*REASONED[:12], *ONLY_REASONING[:3], *WRITTEN_CALLS[:6], PRICE], k=3))
         try:
             passed.append(screen.passed(text))
         except WrittenCall:
