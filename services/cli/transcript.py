@@ -40,10 +40,11 @@ async def play_turn(
 ) -> pb.Turn:
     """Sends a message, and shows its trail as it happens and then its outcome."""
     start, shown = time.monotonic(), []
+    prompts: dict[str, str] = {}
     async for event in client.stream(workspace, text, **fields):
         if isinstance(event, pb.TrailStep):
             shown.append(event)
-            _show_step(event, verbose)
+            _show_step(event, verbose, prompts)
         else:
             turn = event
             break
@@ -53,16 +54,22 @@ async def play_turn(
     # A turn that ran on another replica, or that gained steps after its commit, has some that were not streamed.
     for step in turn.trail:
         if step not in shown:
-            _show_step(step, verbose)
+            _show_step(step, verbose, prompts)
     _show_outcome(turn, verbose)
     facts = [*await _standing(client, workspace, fields.get("contact")), _cost(turn), f"{seconds:.2f} s"]
     say((f"  {' · '.join(facts)}", "dim"))
     return turn
 
 
-def _show_step(step: pb.TrailStep, verbose: bool) -> None:
+def _show_step(step: pb.TrailStep, verbose: bool, prompts: dict[str, str]) -> None:
+    """`prompts` has each agent's last one. Of a prompt that goes on from it, only the rest is shown."""
     if text := _describe(step, verbose):
         say((f"  {text}", "cyan" if step.HasField("transfer") else "dim"))
+    if verbose and (prompt := step.model_call.prompt):
+        rest = prompt.removeprefix(prompts.get(step.agent_path, ""))
+        prompts[step.agent_path] = prompt
+        for line in (rest if rest == prompt else f"(the same prompt){rest}").splitlines():
+            say((f"  │ {line}".rstrip(), "dim"))
 
 
 def _describe(step: pb.TrailStep, verbose: bool) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self, TypedDict, TypeVar, Unpack, cast
 
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
+from repasse.v1.crm_pb2 import MessageSource
 from repasse.v1.crm_pb2_grpc import CrmServiceStub
 from repasse.v1.router_pb2_grpc import RouterServiceStub
 from repasse.v1.turn_pb2 import TrailStep, Turn
@@ -31,6 +32,9 @@ class MessageFields(TypedDict, total=False):
     channel: str
     sent_at: datetime
     attachments: Iterable[pb.Attachment]
+    quoted_text: str
+    source: MessageSource
+    show_prompts: bool
 
 
 class Client:

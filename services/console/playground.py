@@ -66,7 +66,9 @@ async def _events(context: RequestContext, number: int) -> AsyncIterator[str]:
         )
         badges = Badges(twin.version.file, context.text("agent"))
         sender = pb.Sender(address=context.text("chat"), name=context.session.person)
-        stream = context.api.stream(twin.sandbox, context.text("text"), contact=sender, agent_id=context.text("agent"))
+        stream = context.api.stream(
+            twin.sandbox, context.text("text"), contact=sender, agent_id=context.text("agent"), show_prompts=True
+        )
         async with aclosing(stream) as events:
             async for event in events:
                 if isinstance(event, TrailStep):

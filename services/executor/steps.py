@@ -1,7 +1,7 @@
 """Records what a run does, as trail steps and as metrics."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from prometheus_client import Counter, Histogram
@@ -21,7 +21,8 @@ from repasse.v1.turn_pb2 import (
 from ..runtime.telemetry import SECONDS_BUCKETS
 from ..runtime.times import duration
 from ..team import limits
-from .models.dialogue import Call, Fault, ModelError, Usage
+from .models.dialogue import Call, Exchange, Fault, ModelError, Prompt, Usage
+from .models.showing import shown
 from .text import clean
 
 _MODEL_CALLS = Counter("repasse_model_calls", "Requests to models", ["provider", "outcome"])
@@ -43,6 +44,12 @@ class StepRecorder:
     def __init__(self, request: RunRequest) -> None:
         self._request = request
         self._event = RunResponse()
+        self._prompt = ""
+
+    def asking(self, prompt: Prompt, exchanges: Sequence[Exchange]) -> None:
+        """Notes what the next model call is sent."""
+        if self._request.show_prompts:
+            self._prompt = clean(shown(prompt, exchanges))
 
     def take(self) -> RunResponse:
         """The steps since the last time, as an event."""
@@ -58,6 +65,7 @@ class StepRecorder:
             cached_input_tokens=usage.cached_input,
             error=_cut(str(error)) if error else "",
             passing=error is not None and error.fault is Fault.OUTAGE,
+            prompt=self._prompt,
         )
         self._add(duration=duration(seconds), model_call=call)
         provider = model.partition("/")[0].lower()

@@ -12,6 +12,7 @@ IN_FLIGHT = Gauge("repasse_turns_in_flight", "Turns that this replica is running
 WAITING = Gauge("repasse_turns_waiting", "Turns that wait for a provider that is down, across all replicas")
 UNANSWERED = Gauge("repasse_unanswered_messages", "Messages with no outcome yet, across all replicas")
 OUTBOX_AGE = Gauge("repasse_outbox_age_seconds", "Age of the oldest unacknowledged delivery, across all replicas")
+JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"])
 _CORRECTIONS = Counter("repasse_corrections", "Times that a routing-only agent was asked again")
 _TURNS = Counter("repasse_turns", "Turns that ended", ["status"])
 _TRANSFERS = Counter("repasse_transfers", "Routing decisions", ["reason"])

@@ -15,6 +15,8 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.rpcs import Rpcs
+from .jobs.runner import Runner
+from .jobs.summary import Summaries
 from .replica.backlog import Backlog
 from .replica.directory import Directory
 from .replica.executor import executor_over
@@ -24,6 +26,7 @@ from .replica.outbox import Outbox
 from .replica.scheduler import Scheduler
 from .replica.upkeep import Upkeep
 from .replica.waiters import Waiters
+from .rules.memory import SUMMARY_JOB
 from .turn.intake import Intake
 from .turn.worker import Worker
 
@@ -31,7 +34,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 _POLL_SECONDS = 0.2
 # Well inside the second for which a key, a version and a backlog's count are trusted.
 _RENEW_SECONDS = 0.4
-# Someone is waiting for a preview, and nothing is lost if it fails.
+# Someone is waiting for a preview, and a job is tried again, so nothing is lost if either fails.
 _PREVIEW_RETRY_SECONDS = 2
 
 
@@ -49,6 +52,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         rpcs = Rpcs(database, peers, executor, directory, intake, scheduler, leases, waiters, outbox)
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
+        jobs = Runner(database, {SUMMARY_JOB: Summaries(database, peers.versions, executor).kind})
 
         async def resume_waiting_turns() -> None:
             await outages.resume_some(scheduler.wake)
@@ -64,6 +68,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(scheduler.poll, _POLL_SECONDS)),
             asyncio.create_task(repeat(waiters.poll, _POLL_SECONDS)),
             asyncio.create_task(repeat(resume_waiting_turns, _RENEW_SECONDS)),
+            asyncio.create_task(repeat(jobs.poll, _RENEW_SECONDS)),
             asyncio.create_task(repeat(peers.recheck, _RENEW_SECONDS)),
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
@@ -77,4 +82,5 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             for chore in chores:
                 chore.cancel()
             await asyncio.wait(chores)
+            await jobs.stop()
             await scheduler.drain(0)

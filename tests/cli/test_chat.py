@@ -44,6 +44,7 @@ async def test_a_models_text_cannot_restyle_or_clear_the_terminal(repasse, team,
     assert "Ana: [red]R$ 5[/] :smile: \\u001b[2J\\u202e\n" in result.out
     assert "Ana asks chat/x: " in result.out
     assert "Você atende em Natal=RN." in model.calls[1].system
+    assert "\n".join(f"  │ {line}".rstrip() for line in model.calls[1].system.splitlines()) in result.out
 
 
 async def test_a_failed_turn_shows_its_cause_and_exits_1(repasse, team, workspace, model):

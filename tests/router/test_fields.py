@@ -34,7 +34,7 @@ async def test_only_double_braces_change_and_a_value_is_never_expanded_again(ope
     office = await open_team(team)
     await office.job()
     await office.job(variables={"valor": "{{x}}"})
-    assert [call.system for call in model.calls] == [
+    assert [call.system.splitlines()[0] for call in model.calls] == [
         '[Ana] Responda {"a":{"b":1}} {nome} R$10',
         '[Ana] Responda {"a":{"b":1}} {nome} R${{x}}',
     ]

@@ -35,7 +35,11 @@ async def test_messages_while_paused_join_the_history_and_resuming_answers_only_
     assert status(await office.send("m2", request_id="r2")) == "paused"
     await office.send("m3")
     assert len(model.calls) == 2
-    assert model.calls[1].messages[2:] == [("user", "m2"), ("assistant", "resposta humana"), ("user", "m3")]
+    assert model.calls[1].messages[2:] == [
+        ("user", "m2"),
+        ("assistant", "<staff_message>resposta humana</staff_message>"),
+        ("user", "m3"),
+    ]
 
 
 async def test_a_pause_withdraws_replies_that_no_backend_has_seen(open_office, model):
@@ -66,7 +70,10 @@ async def test_a_conversation_that_the_business_opened_keeps_its_opening_in_the_
     office = await open_office(agent("Ana"))
     await office.RecordMessage(contact=CONTACT, text="Posso ajudar com o BPC?")
     await office.send("pode")
-    assert model.calls[0].messages[1:] == [("assistant", "Posso ajudar com o BPC?"), ("user", "pode")]
+    assert model.calls[0].messages[1:] == [
+        ("assistant", "<staff_message>Posso ajudar com o BPC?</staff_message>"),
+        ("user", "pode"),
+    ]
 
 
 async def test_hand_to_human_pauses_and_tells_the_backend_until_someone_resumes(open_office, model):

@@ -46,7 +46,9 @@ async def chat(
         list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="Override a variable. May be repeated.")
     ] = None,
     model: Model = None,
-    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Also show model calls and tools' results.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Also show model calls, their prompts and tools' results.")
+    ] = False,
 ) -> None:
     """Talk to a team, and see who replies and why."""
     if job and (contact or name):
@@ -71,6 +73,7 @@ async def chat(
                 contact=sender,
                 channel=channel,
                 variables=overrides,
+                show_prompts=verbose,
             )
             failed |= turn.status == TURN_STATUS_FAILED
     if failed and not typing:

@@ -9,6 +9,7 @@ from repasse.v1.workspace_pb2 import Script, ScriptRule
 
 from ...runtime.times import seconds_in
 from ...team.folding import fold, fold_text
+from ...team.marks import without_asides
 from ...team.stages import matches
 from .dialogue import Call, ModelError, Response, ToolResult
 
@@ -19,7 +20,7 @@ _READ_CHARS = 10_000
 class ScriptedDialogue:
     def __init__(self, request: RunRequest, script: Script) -> None:
         self._request, self._script = request, script
-        text = request.input
+        text = without_asides(request.input)
         said = fold_text(text if len(text) <= 2 * _READ_CHARS else f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}")
         self._rule = next((rule for rule in script.rules if _applies(rule, request, said)), None)
         self._calls = _calls_of(self._rule) if self._rule else []

@@ -10,6 +10,7 @@ from repasse.v1 import turn_pb2 as turn
 
 from ...runtime.retry import backoff
 from ...runtime.times import seconds_in
+from ...team.marks import defused
 from ..models.dialogue import Dialogue, Exchange, Fault, ModelError, Prompt, Response, Usage
 from ..models.health import FAULTS
 from ..models.providers import Model, Providers, ProviderUnusable
@@ -55,6 +56,7 @@ class Lineup:
             await asyncio.sleep(self._wait)
             self._wait = 0
         self._dialogue = self._dialogue or self._transcript.told_to(self._current.model)
+        self._steps.asking(self._transcript.prompt, self._transcript.exchanges)
         name, start, usage = self._current.name, time.perf_counter(), Usage()
         try:
             response = await self._within_share(self._dialogue)
@@ -76,6 +78,7 @@ class Lineup:
     def keep(self, exchange: Exchange) -> None:
         """Adds the last response to the dialogue, with what it is answered."""
         assert self._dialogue
+        exchange = exchange._replace(results=[done._replace(text=defused(done.text)) for done in exchange.results])
         self._dialogue.keep(exchange.results)
         if exchange.told:
             self._dialogue.tell(exchange.told)

@@ -6,27 +6,29 @@ from dataclasses import replace
 
 from repasse.internal.v1.executor_pb2 import PromptMessage
 
+from ...team.marks import LEFT_OUT
 from ..models.dialogue import Call, Dialogue, Exchange, Prompt, paragraphs
 from ..models.providers import Model
 from ..text import parseable
 
 _HISTORY_MESSAGE_CHARS = 4_000
 _LEAST_CHARS = 500
+_LEAST_SITUATION_CHARS = 2_000
+"""Enough for the record at its start and the clock at its end."""
 _GAP = "\n[Part of this text was left out, because it was too long.]\n"
-_LEFT_OUT = "Earlier messages of this conversation were left out."
 _COUNT = re.compile(r"(?<![\w-])\d{3,9}(?![\w-])")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class Transcript:
     def __init__(self, prompt: Prompt) -> None:
-        self._prompt = prompt
+        self.prompt = prompt
         self._times_shortened = 0
         self.exchanges: list[Exchange] = []
 
     def told_to(self, model: Model) -> Dialogue:
         """A new dialogue, with no opaque block: a provider takes those only after exactly what they followed."""
-        dialogue, count = model(self._prompt), 0
+        dialogue, count = model(self.prompt), 0
         for text, results, told in self.exchanges:
             if text or results:
                 portable = [done._replace(call=_portable(done.call, n)) for n, done in enumerate(results, count)]
@@ -38,20 +40,21 @@ class Transcript:
 
     def shorten(self, refusal: str) -> str | None:
         """Drops the oldest history, then cuts the longest texts. Says what it did; None if nothing more can go."""
-        prompt, before = self._prompt, self._chars()
+        prompt, before = self.prompt, self._chars()
         target = int(before * min(_share_that_fits(refusal), 0.25 if self._times_shortened else 0.5))
         self._times_shortened += 1
         lengths = self._lengths()
         # The latest messages stay even beside a huge text, which dropping them would not make fit.
         history = _latest(prompt.history, max(target - sum(lengths), target // 8))
         most = _longest_allowed(lengths, target - sum(len(message.text) for message in history))
-        self._prompt = replace(prompt, history=history, input=_cut(prompt.input, most))
+        situation = _cut(prompt.situation, max(most, _LEAST_SITUATION_CHARS))
+        self.prompt = replace(prompt, situation=situation, history=history, input=_cut(prompt.input, most))
         self.exchanges = [
             Exchange(_cut(text, most), [done._replace(text=_cut(done.text, most)) for done in results], told)
             for text, results, told in self.exchanges
         ]
-        if (dropped := len(prompt.history) - len(history)) and not prompt.situation.endswith(_LEFT_OUT):
-            self._prompt.situation = paragraphs(prompt.situation, _LEFT_OUT)
+        if (dropped := len(prompt.history) - len(history)) and LEFT_OUT not in situation:
+            self.prompt.situation = paragraphs(situation, LEFT_OUT)
         if (after := self._chars()) >= before:
             return None
         return f"from {before} to {after} characters, leaving out {dropped} earlier messages"
@@ -59,10 +62,11 @@ class Transcript:
     def _lengths(self) -> list[int]:
         """Of the texts that can be cut but not dropped."""
         results = [len(done.text) for exchange in self.exchanges for done in exchange.results]
-        return [len(self._prompt.input), *(len(exchange.text) for exchange in self.exchanges), *results]
+        texts = self.prompt.input, *(exchange.text for exchange in self.exchanges)
+        return [max(len(self.prompt.situation) - _LEAST_SITUATION_CHARS, 0), *map(len, texts), *results]
 
     def _chars(self) -> int:
-        return sum(self._lengths()) + sum(len(message.text) for message in self._prompt.history)
+        return sum(self._lengths()) + sum(len(message.text) for message in self.prompt.history)
 
 
 def _portable(call: Call, number: int) -> Call:

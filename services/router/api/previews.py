@@ -61,6 +61,7 @@ def _check_messages(request: RouteRequest) -> None:
         if message.author == AUTHOR_UNSPECIFIED:
             raise InvalidArgument.at(f"messages[{index}].author", "is required")
         check_content(f"messages[{index}].", message.text, message.attachments)
+        message.ClearField("create_time")  # Only storing a message gives it one.
     if not request.messages or request.messages[-1].author != AUTHOR_CONTACT:
         raise InvalidArgument.at("messages", "must end on a message whose author is the contact")
 

@@ -12,7 +12,7 @@ from ...runtime.paging import LARGEST_NUMBER, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import timestamp
 from ..replica.waiters import outcome_of
-from ..rules import schedule
+from ..rules import memory, schedule
 from ..rules.state import State
 from ..storage import conversations, messages, turns
 
@@ -20,7 +20,7 @@ from ..storage import conversations, messages, turns
 _PAGE_BYTES = 3_000_000
 
 
-def conversation(state: State, *, whole: bool = True) -> pb.Conversation:
+def conversation(state: State, *merged: State, whole: bool = True) -> pb.Conversation:
     return pb.Conversation(
         id=state.id,
         agent_id=state.agent_id,
@@ -37,6 +37,7 @@ def conversation(state: State, *, whole: bool = True) -> pb.Conversation:
         scheduled_follow_ups=schedule.waiting(state),
         variables=json.loads(state.variables or "{}") if whole else None,
         outputs=json.loads(state.outputs or "{}") if whole else None,
+        summary=memory.summary_of([state, *merged]) if whole else "",
     )
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.v1.turn_pb2 import REMARK_KIND_SKIPPED, TrailStep, TurnError
 from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 
+from ...team.marks import Handed
 from .facts import TurnFacts
 from .member import Member
 from .results import Answer, Result
@@ -38,6 +40,13 @@ class Budget:
             self._whole.fall_short()
 
 
+class Note(NamedTuple):
+    mark: Handed
+    text: str
+    answer: Answer | None = None
+    """The one whose result it tells."""
+
+
 @dataclass(frozen=True)
 class Context:
     facts: TurnFacts
@@ -45,7 +54,7 @@ class Context:
     trail: Trail
     budget: Budget
     outputs: Mapping[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     """What the agent reads after the contact's messages: briefs, earlier results and corrections."""
     handed: str | None = None
     """The brief or the previous step's result, if there is one."""
@@ -58,15 +67,15 @@ class Context:
     may_wait: bool = False
     """If this work fails for an outage, the turn waits for the provider and tries again."""
 
-    def told(self, tag: str, text: str) -> "Context":
-        return replace(self, notes=(*self.notes, f"<{tag}>\n{text}\n</{tag}>"))
+    def told(self, mark: Handed, text: str, answer: Answer | None = None) -> "Context":
+        return replace(self, notes=(*self.notes, Note(mark, text, answer)))
 
     def briefed(self, brief: str) -> "Context":
         return replace(self.told("brief", brief), handed=brief) if brief else self
 
     def after(self, answer: Answer) -> "Context":
         """The context of the work that follows an answer."""
-        told = self.told("result", f"From {answer.speaker.agent.name}:\n{answer.text}")
+        told = self.told("result", f"From {answer.speaker.agent.name}:\n{answer.text}", answer)
         return replace(told, handed=answer.text, outputs={**self.outputs, **answer.outputs})
 
     def for_a_part(self) -> "Context":

@@ -7,15 +7,15 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
-from repasse.internal.v1.executor_pb2 import PromptMessage
-from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message, ScheduledFollowUp
+from repasse.v1.router_pb2 import AUTHOR_AGENT, Message, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, Agent, Stage, WorkspaceFile
 
 from ...team import agents
 from ...team.folding import fold
 from ...team.stages import funnel_named
-
-HISTORY_CHARS = 200_000
+from .channels import DEFAULT_CHANNEL
+from .history import Shown, readable, shown
+from .memory import Memory
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class TurnFacts:
     variables: Mapping[str, str] = field(default_factory=dict)
     scheduled: Sequence[ScheduledFollowUp] = ()
     """The conversation's dated follow-ups."""
+    channel: str = DEFAULT_CHANNEL
+    memory: Memory = field(default_factory=Memory)
 
     @property
     def stage(self) -> str:
@@ -74,27 +76,9 @@ class TurnFacts:
         return next((message.agent_path for message in reversed(self.history) if message.author == AUTHOR_AGENT), "")
 
     @cached_property
-    def prompt_history(self) -> list[PromptMessage]:
-        """The history as a model sees it: bounded, starting on the contact's side, with every reply as its own."""
-        window, room = agents.history_messages(self.root), HISTORY_CHARS
-        kept: list[PromptMessage] = []
-        for message in reversed(self.history):
-            if len(kept) == window or room <= 0:
-                break
-            text = readable(message).strip()[:room]
-            kept.append(PromptMessage(assistant=message.author != AUTHOR_CONTACT, text=text))
-            room -= len(text)
-        if kept and kept[-1].assistant and len(kept) < window and room > 0:
-            # Nothing was cut, so the business opened the conversation, and the contact is answering that.
-            kept.append(PromptMessage(text="(The business wrote first.)"))
-        while kept and kept[-1].assistant:
-            kept.pop()
-        return kept[::-1]
-
-
-def readable(message: Message) -> str:
-    """A message's text, with each attachment as its kind and its transcript."""
-    if not message.attachments:
-        return message.text
-    lines = [f"[{attachment.kind}] {attachment.text}".rstrip() for attachment in message.attachments]
-    return "\n".join([*lines, message.text]).strip()
+    def shown_history(self) -> Shown:
+        memory = self.memory
+        most = max(agents.history_messages(self.root), memory.unsummarised)
+        # With a summary, a reply at the history's start may be one that the summary lacks.
+        droppable = not memory.unsummarised
+        return shown(self.history, most, self.now, whole=not memory.left_out, drop_leading=droppable)

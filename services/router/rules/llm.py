@@ -7,6 +7,7 @@ from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.workspace_pb2 import AGENT_MODE_TASK
 
+from ...team.marks import unmarked
 from .attempt import Attempt
 from .context import Context, RunChild
 from .deciders import Choice, by_speaking_model, decide, noted
@@ -37,17 +38,28 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
 def _own_result(member: Member, context: Context, outcome: Outcome) -> Result:
     match outcome.WhichOneof("kind"):
         case "text":
-            return answer_of(member, outcome, outcome.text)
+            if text := _own_words(outcome.text, member, context):
+                return answer_of(member, outcome, text)
+            return failure(member, pb.FAILURE_REASON_MODEL, "the model wrote nothing but its prompt's marks")
         case "human":
-            return replace(answer_of(member, outcome, outcome.human.farewell), human=outcome.human)
+            farewell = _own_words(outcome.human.farewell, member, context, prose=True)
+            return replace(answer_of(member, outcome, farewell), human=outcome.human)
         case "silent":
             return replace(answer_of(member, outcome), silent=True)
         case "loop_exit":
             # A reviewer with nothing to add lets the work that it was handed stand.
-            if text := outcome.loop_exit.strip() or context.handed:
-                return replace(answer_of(member, outcome, text), exits_loop=True)
+            if result := _own_words(outcome.loop_exit, member, context).strip() or context.handed:
+                return replace(answer_of(member, outcome, result), exits_loop=True)
             return failure(member, pb.FAILURE_REASON_MODEL, "the model left the loop with no result")
         case "held":
             return Held()
         case _:
             return outcome.failure
+
+
+def _own_words(text: str, member: Member, context: Context, *, prose: bool = False) -> str:
+    """Tags in JSON, or in the result of a one-off job, are data."""
+    is_json = not prose and (member.agent.output_schema or context.result_schema)
+    if "<" not in text or is_json or context.facts.record is None:
+        return text
+    return unmarked(text, member.agent.instruction, was_handed=bool(context.notes))

@@ -1,4 +1,4 @@
-"""An agent as a member of its team: with its path, and the model that it inherits."""
+"""An agent as a member of its team: with its path, and what it inherits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,14 +16,16 @@ class Member:
     """Its own, or else its nearest ancestor's."""
     fallback_models: Sequence[str] = ()
     """Its own, or else those that come with the model that it inherits."""
+    reads_staff_notes: bool = False
 
     @classmethod
     def of_root(cls, root: Agent) -> "Member":
-        return cls(root, root.name, root.model, root.fallback_models)
+        return cls(root, root.name, root.model, root.fallback_models, root.read_staff_notes)
 
     def below(self, child: Agent) -> "Member":
         fallback_models = child.fallback_models if child.model or child.fallback_models else self.fallback_models
-        return Member(child, f"{self.path}/{child.name}", child.model or self.model, fallback_models)
+        reads_staff_notes = self.reads_staff_notes or child.read_staff_notes
+        return Member(child, f"{self.path}/{child.name}", child.model or self.model, fallback_models, reads_staff_notes)
 
     def child(self, name: str) -> "Member":
         child = child_named(self.agent, name)

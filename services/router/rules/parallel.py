@@ -54,7 +54,8 @@ def _joined(member: Member, answers: dict[str, Answer]) -> Answer:
     else:
         text = "\n\n".join(f"{name}:\n{answer.text}" for name, answer in speaking.items())
     exits_loop = any(answer.exits_loop for answer in answers.values())
-    return Answer(text, member, exits_loop=exits_loop).following(answers.values())
+    parts = tuple(part for answer in speaking.values() for part in answer.parts or [answer.text])
+    return Answer(text, member, exits_loop=exits_loop, parts=parts).following(answers.values())
 
 
 def _as_json(text: str) -> str:

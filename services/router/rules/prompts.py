@@ -1,6 +1,5 @@
 """What an LLM agent's model is told, and which tools it gets."""
 
-import json
 from collections.abc import Sequence
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
@@ -11,26 +10,25 @@ from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 from ...runtime.settings import SCRIPTED
 from ...team import agents
 from ...team.folding import fold
+from ...team.marks import defused, marked
 from ...team.stages import matches
-from ...team.templates import FIELD_PREFIX, YIELDING_KEYS, render
-from .context import Context
+from ...team.templates import FIELD_PREFIX, YIELDING_KEYS, keys_in, render
+from .context import Context, Note
 from .facts import TurnFacts
+from .history import WEEKDAYS, marks_of, readable
 from .member import Member
 from .schedule import MOST_WAITING
+from .situation import LEGEND, situation
 
 PROMPT_CHARS = 5_000_000
 """For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
-
-WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 
 _MUST_TRANSFER = (
     "You never answer the contact. Your only action is to call transfer_to_agent with the colleague who best suits "
     "the contact's latest message. A message that goes on with the same subject stays with whoever spoke last."
 )
-_MAY_TRANSFER = (
-    "Answer the contact yourself, or call transfer_to_agent if a colleague suits the latest message better. "
-    "A task's result comes back to you inside <result>: use it to answer, as the contact has not seen it."
-)
+_MAY_TRANSFER = "Answer the contact yourself, or call transfer_to_agent if a colleague suits the latest message better."
+_TASKS = " A task's result comes back to you inside <result>: use it to answer, as the contact has not seen it."
 
 
 def run_request(member: Member, context: Context) -> RunRequest:
@@ -45,7 +43,7 @@ def run_request(member: Member, context: Context) -> RunRequest:
         temperature=agent.temperature if agent.HasField("temperature") else agents.TEMPERATURE,
         top_p=agent.top_p if agent.HasField("top_p") else agents.TOP_P,
         max_tokens=agent.max_tokens,
-        history=() if agent.mode == pb.AGENT_MODE_SINGLE_TURN else facts.prompt_history,
+        history=() if agent.mode == pb.AGENT_MODE_SINGLE_TURN else facts.shown_history.messages,
         input=_input(member, context),
         routing_only=agents.is_routing_only(agent),
         stage=facts.stage,
@@ -59,11 +57,13 @@ def run_request(member: Member, context: Context) -> RunRequest:
         request.targets.add(name=child.name, task=task, brief_schema=child.input_schema if task else "")
     if not request.routing_only:
         _grant_tools(request, agent, context)
+    may_transfer = _MAY_TRANSFER + _TASKS * any(target.task for target in request.targets)
     request.instruction = _paragraphs(
         fill(agent.instruction, member, context),
-        _roster(offered, _MUST_TRANSFER if request.routing_only else _MAY_TRANSFER),
+        _roster(offered, _MUST_TRANSFER if request.routing_only else may_transfer),
+        LEGEND if facts.record and not request.routing_only else "",
     )
-    request.situation = _situation(member, facts, offered)
+    request.situation = _paragraphs(*situation(member, facts, offered, as_data=bool(request.output_schema)))
     return request
 
 
@@ -87,7 +87,7 @@ def fill(template: str, member: Member, context: Context) -> str:
 
     def bounded(key: str) -> str:
         nonlocal room
-        value = value_of(key) if room >= 0 else ""
+        value = defused(value_of(key)) if room >= 0 else ""
         room -= len(value)
         return value
 
@@ -117,10 +117,24 @@ def fill(template: str, member: Member, context: Context) -> str:
 
 
 def _input(member: Member, context: Context) -> str:
-    template, said = member.agent.user_message_template, context.facts.text
-    if template and context.facts.messages:
-        said = fill(template, member, context).strip() or said
-    return _paragraphs(said, *context.notes)
+    agent, facts = member.agent, context.facts
+    template = agent.user_message_template if facts.messages else ""
+    marks = marks_of(facts.messages, facts.history, facts.now) if facts.record else [""] * len(facts.messages)
+    if filled := fill(template, member, context).strip():
+        said = "".join(marks) + filled
+    else:
+        said = "\n".join(above + defused(readable(one)) for above, one in zip(marks, facts.messages, strict=True))
+    if not context.notes:
+        return said
+    read = {context.outputs.get(key) for key in (*keys_in(agent.instruction), *keys_in(template))}
+    return _paragraphs(said, *(_told(note, read) for note in context.notes))
+
+
+def _told(note: Note, read: set[str | None]) -> str:
+    """A result that the agent's templates have given it is not given again."""
+    if (answer := note.answer) and read.issuperset(answer.parts or [answer.text]):
+        return marked(note.mark, f"From {answer.speaker.agent.name}: given above.")
+    return marked(note.mark, note.text)
 
 
 def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None:
@@ -180,24 +194,6 @@ def introduce(agent: pb.Agent) -> str:
         "Mode": "does a task from your brief" if agent.mode == pb.AGENT_MODE_TASK else "",
     }
     return "\n".join([f"- {agent.name}", *(f"  {label}: {text.strip()}" for label, text in facts.items() if text)])
-
-
-def _situation(member: Member, facts: TurnFacts, offered: list[pb.Agent]) -> str:
-    """JSON keeps what a contact chose, such as a profile name, from reading as an instruction."""
-    about: dict[str, object] = {}
-    if record := facts.record:
-        about = {"name": record.name, "stage": record.stage, "tags": list(record.tags), "email": record.email}
-        about["fields"] = facts.shown_fields
-    known = {key: value for key, value in about.items() if value}
-    speaker = next((child.name for child in offered if member.below(child).holds(facts.last_speaker)), None)
-    return _paragraphs(
-        f"The contact's record, as data: {_as_json(known)}" if known else "",
-        f"The colleague who spoke last: {speaker}" if speaker else "",
-    )
-
-
-def _as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _paragraphs(*texts: str) -> str:

@@ -21,6 +21,8 @@ class Answer:
     human: HumanCall | None = None
     silent: bool = False
     follow_ups: tuple[ScheduledFollowUp, ...] = ()
+    parts: tuple[str, ...] = ()
+    """The results that `text` joins, if it is a parallel agent's."""
 
     @property
     def ends_turn(self) -> bool:

@@ -25,6 +25,10 @@ class State:
     """None in a one-off job."""
     variables: str
     outputs: str
+    summary: str | None
+    """Of this conversation's messages up to the position that follows. Only `storage/summaries.py` writes them."""
+    summary_place: int
+    summary_sequence: int
 
     address: str
     continued_in: str | None
@@ -65,6 +69,8 @@ class State:
     schedule: bytes | None
     """The dated follow-ups, which `schedule.py` reads and writes."""
     scheduled_at: int | None
+    summary_asked_at: int | None
+    """When a job was last asked to renew the summary, or last made progress. None once it has finished."""
     cap_since: int
     cap_turns: int
 

@@ -17,6 +17,7 @@ from ...team import limits
 from .member import Member
 
 TRAIL_BYTES = 1_000_000
+_KEPT_FROM_PROMPTS = 300_000
 CANCELLED = "cancelled"
 
 
@@ -34,6 +35,8 @@ class Trail:
             self._calls.append(step.model_call)
         if self._room < 0:
             return
+        if step.model_call.prompt and self._room - step.ByteSize() < _KEPT_FROM_PROMPTS:
+            step.model_call.prompt = "(The trail has no room for more prompts.)"
         self._room -= step.ByteSize()
         if self._room < 0:
             step = TrailStep(agent=step.agent, agent_path=step.agent_path, remark=Remark(kind=REMARK_KIND_TRAIL_FULL))

@@ -14,7 +14,7 @@ from .. import metrics
 from ..rules.progress import add_cost, progress_of
 from ..rules.state import State
 from ..rules.trail import Trail
-from . import conversations, deliveries, messages, turns
+from . import conversations, deliveries, jobs, messages, turns
 
 Value = TypeVar("Value")
 
@@ -43,6 +43,10 @@ class Change:
     def add_turn(self, turn: Turn, after: int, through: int) -> None:
         self._rows.append(turns.new_row(self.state, turn, after, through))
         self._turns.append(turn)
+
+    def add_job(self, kind: str) -> None:
+        """One about this conversation, due at once."""
+        self._rows.append(jobs.new_row(self.state.workspace, kind, self.state.id, self.state.now))
 
     def deliver(self, delivery: Delivery, *, from_agent: bool = False) -> None:
         """A sandbox has no backend to read its outbox, so there this does nothing."""

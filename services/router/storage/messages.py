@@ -1,7 +1,9 @@
 """Messages' rows."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import BigInteger, bindparam, delete, select, tuple_, update
 
@@ -24,6 +26,7 @@ _UNANSWERED = (c.author == AUTHOR_CONTACT) & (c.place > bindparam("answered_thro
 _PENDING = _OLDEST_FIRST.add_columns(c.address, c.to_outbox).where(_UNANSWERED, c.place <= bindparam("through"))
 _AWAITED = _OLDEST_FIRST.where(_UNANSWERED, ~c.to_outbox).with_only_columns(c.id)
 _HISTORY = _NEWEST_FIRST.where(~_UNANSWERED, ~c.withdrawn, c.place <= bindparam("through"))
+_SETTLED = _AFTER.where(~c.withdrawn, c.place <= bindparam("through"))
 _REQUEST = (
     select(c.conversation_id, c.sequence, c.author, c.fingerprint, c.body, conversations.c.agent_id)
     .outerjoin(conversations, conversations.c.id == c.conversation_id)
@@ -37,6 +40,12 @@ _BLANK = (
     .where(_IN_CONVERSATIONS)
     .values(conversation_id="", address="", place=0, sequence=0, fingerprint=None, body=None)
 )
+
+
+class Placed(NamedTuple):
+    position: Position
+    conversation_id: str
+    message: Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,16 +121,36 @@ async def any_awaited(queries: Queries, state: State) -> bool:
     return bool(await queries.row(_AWAITED, conversation_id=state.id, answered_through=state.answered_through, most=1))
 
 
-async def history(queries: Queries, family: list[State], through: int, most: int) -> list[Message]:
+async def history(queries: Queries, family: list[State], through: int, most: int) -> list[Placed]:
     """The last messages up to a place that are not waiting for an outcome, oldest first."""
-    rows: list[Row] = []
+    found: list[Placed] = []
     for state in family:
-        rows += await queries.rows(
+        rows = await queries.rows(
             _HISTORY, conversation_id=state.id, answered_through=state.answered_through, through=through, most=most
         )
-    if len(family) > 1:
-        rows = sorted(rows, key=_position, reverse=True)[:most]
-    return [Message.FromString(row["body"]) for row in reversed(rows)]
+        found += _placed(state, rows[::-1])
+    return sorted(found)[-most:] if len(family) > 1 else found
+
+
+async def unsummarised(queries: Queries, family: list[State], most: int) -> list[Placed]:
+    """The oldest messages that no summary holds, and before which no reply can still be placed."""
+    found: list[Placed] = []
+    for state in family:
+        rows = await queries.rows(
+            _SETTLED,
+            conversation_id=state.id,
+            place=state.summary_place,
+            sequence=state.summary_sequence,
+            through=state.answered_through if state.turn_id or state.pending else state.clock,
+            most=most,
+        )
+        found += _placed(state, rows)
+    return sorted(found)[:most]
+
+
+def _placed(state: State, rows: Sequence[Row]) -> list[Placed]:
+    id_ = state.id
+    return [Placed((place, sequence), id_, Message.FromString(body)) for body, place, sequence, _ in rows]
 
 
 async def page(

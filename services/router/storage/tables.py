@@ -45,6 +45,10 @@ conversations = Table(
     Column("schedule", LargeBinary),
     Column("scheduled_at", BigInteger),
     Column("hand_over_reason", Text),
+    # In this row, so that whichever release erases the contact erases the summary.
+    Column("summary", Text),
+    *map(_number, ("summary_place", "summary_sequence")),
+    Column("summary_asked_at", BigInteger),
     Column("due_at", BigInteger),
     Index("router_conversations_contact", "workspace", "contact_id", "agent_id", "channel", unique=True),
     _partial(
@@ -112,4 +116,14 @@ workspaces = Table(
     Column("name", Text, primary_key=True),
     _number("upkeep_at"),
     _text("moves_cursor"),
+)
+
+# While a replica runs a job, `due_at` is the end of its lease. `subject` is an id, and never holds a contact's data.
+jobs = Table(
+    "router_jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_text, ("workspace", "kind", "subject")),
+    *map(_number, ("due_at", "attempts")),
+    Index("router_jobs_due", "due_at"),
 )

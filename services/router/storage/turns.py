@@ -1,8 +1,10 @@
 """Turns' rows. A turn is stored once, when it has ended."""
 
+from collections.abc import Iterator, Sequence
+
 from sqlalchemy import BigInteger, bindparam, delete, select, update
 
-from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
+from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, TrailStep, Turn
 
 from ...runtime.database import NOW, NewRow, Queries, Row, among
 from ..rules.state import State
@@ -11,12 +13,27 @@ from .tables import turns
 
 c = turns.c
 _EXPIRY_BATCH = 1_000
+_SEARCHED_FOR_TRAILS = 100
 
 _TURN = select(c.body, c.trail, c.after, c.through)
 _BY_ID = _TURN.where(c.workspace == bindparam("workspace"), c.id == bindparam("id"))
 _FROM = (
     _TURN.where(c.conversation_id == bindparam("conversation_id"), c.through >= bindparam("sequence"))
     .order_by(c.through)
+    .limit(bindparam("most"))
+)
+# Turns of a pause have no trail, nor have expired ones, and the search must not go through all of those.
+_LATEST = (
+    select(c.ended_at, c.trail, c.through)
+    .where(c.conversation_id == bindparam("conversation_id"))
+    .order_by(c.through.desc())
+    .limit(_SEARCHED_FOR_TRAILS)
+    .subquery()
+)
+_TRAILS = (
+    select(_LATEST.c.ended_at, _LATEST.c.trail)
+    .where(_LATEST.c.trail.is_not(None))
+    .order_by(_LATEST.c.through.desc())
     .limit(bindparam("most"))
 )
 _EXPIRED = (
@@ -73,6 +90,15 @@ async def answering(queries: Queries, conversation_id: str, sequence: int) -> tu
 async def page(queries: Queries, conversation_id: str, after: int, most: int) -> list[tuple[int, Turn]]:
     rows = await queries.rows(_FROM, conversation_id=conversation_id, sequence=after + 1, most=most)
     return [(row["through"], _turn(row)) for row in rows]
+
+
+async def latest_trails(queries: Queries, family: list[State], most: int) -> Iterator[tuple[int, Sequence[TrailStep]]]:
+    """When each turn ended, and its steps, newest first. Each is parsed only when it is asked for."""
+    rows: list[Row] = []
+    for state in family:
+        rows += await queries.rows(_TRAILS, conversation_id=state.id, most=most)
+    latest = sorted(rows, key=lambda row: row["ended_at"], reverse=True)[:most]
+    return ((row["ended_at"], Turn.FromString(row["trail"]).trail) for row in latest)
 
 
 async def expire_trails(queries: Queries, workspace: str, retention: int) -> None:

@@ -24,15 +24,18 @@ from ..rules import schedule
 from ..rules.context import Budget, Context
 from ..rules.facts import TurnFacts
 from ..rules.follow_ups import next_follow_up
+from ..rules.history import readable
 from ..rules.member import Member
+from ..rules.memory import Memory, keeps_summary, ready_for_summary
 from ..rules.progress import Replay, add_cost, progress_of
 from ..rules.state import State
 from ..rules.trail import Trail
 from ..rules.unprompted import after_silence, at_set_time
 from ..rules.walk import run_team
-from ..storage import conversations, messages
+from ..storage import conversations
 from .claim import MOST_EXPIRED_LEASES, Claim
 from .ending import ending_of
+from .recall import recall
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +96,8 @@ class Answers:
         if state.awaited_model:
             detail = f"{state.awaited_model} was down, and {progress.failed_calls} requests to it failed"
             trail.remark(member, pb.REMARK_KIND_WAITED, detail)
-        record, history = await while_unavailable(partial(self._look_up, claim, root), self._retry_seconds)
+        look_up = partial(self._look_up, claim, file, root)
+        record, (history, memory) = await while_unavailable(look_up, self._retry_seconds)
         facts = TurnFacts(
             workspace=state.workspace,
             turn_id=claim.turn_id,
@@ -105,6 +109,8 @@ class Answers:
             address=claim.pending[-1].address if claim.pending else state.address,
             variables={**root.variables, **json.loads(state.variables or "{}")},
             scheduled=schedule.waiting(state),
+            channel=state.channel,
+            memory=memory,
         )
         replay, until = Replay(self._executor, progress), _last_moment(claim, root)
         budget, outputs = Budget(agents.max_model_calls(root)), json.loads(state.outputs or "{}")
@@ -129,6 +135,7 @@ class Answers:
             trail.add(step)
         ending = ending_of(claim, root, result, trail, record)
         ending.notices.extend(filter(None, [notice]))
+        ending.wants_summary = _wants_summary(facts, ending.turn)
         return ending
 
     async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
@@ -139,25 +146,28 @@ class Answers:
             for other in await conversations.of_contacts(self._database, state.workspace, ids)
         )
 
-    async def _look_up(self, claim: Claim, root: Agent) -> tuple[ContactRecord | None, list[Message]]:
+    async def _look_up(
+        self, claim: Claim, file: WorkspaceFile, root: Agent
+    ) -> tuple[ContactRecord | None, tuple[list[Message], Memory]]:
         state = claim.state
         if state.contact_id is None:
-            return None, []
+            return None, ([], Memory())
+        recalling = recall(self._database, state, file, root)
         if claim.record is not None:
-            return claim.record, await self._history(claim, root)
+            return claim.record, await recalling
         request = GetStandingRequest(
             workspace=state.workspace, contact_id=state.contact_id, funnel=root.funnel, version=state.turn_version
         )
-        found, history = await asyncio.gather(self._peers.crm_internal.GetStanding(request), self._history(claim, root))
-        return found.record, history
+        found, past = await asyncio.gather(self._peers.crm_internal.GetStanding(request), recalling)
+        return found.record, past
 
-    async def _history(self, claim: Claim, root: Agent) -> list[Message]:
-        state, family = claim.state, [claim.state]
-        if state.continues_others or state.continued_in:
-            merged = await conversations.family(self._database, state.workspace, state.id)
-            family += [other for other in merged if other.id != state.id]
-        # Even with no history in the prompt, routing needs to know who spoke last.
-        return await messages.history(self._database, family, state.clock, max(agents.history_messages(root), 1))
+
+def _wants_summary(facts: TurnFacts, turn: pb.Turn) -> bool:
+    if facts.record is None or not keeps_summary(facts.root):
+        return False
+    said = [*facts.history[len(facts.history) - facts.memory.unsummarised :], *facts.messages]
+    lengths = [*(len(readable(message)) for message in said), *(len(reply.text) for reply in turn.replies)]
+    return ready_for_summary(lengths, facts.root) > 0
 
 
 def _last_moment(claim: Claim, root: Agent) -> int:

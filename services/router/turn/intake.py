@@ -34,7 +34,7 @@ from ..replica.scheduler import Scheduler
 from ..replica.teams import current_team
 from ..rules import requests
 from ..rules.channels import channel_named
-from ..rules.facts import readable
+from ..rules.history import readable
 from ..rules.splitting import split
 from ..rules.state import State
 from ..storage import changes, conversations, messages, pausing

@@ -17,7 +17,7 @@ from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...team.agents import find_root
-from ..rules import schedule
+from ..rules import memory, schedule
 from ..rules.follow_ups import follows_up, next_follow_up
 from ..rules.state import State
 from ..storage.changes import Change
@@ -53,6 +53,8 @@ def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -
         reasons = (notice.detail for notice in ending.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
         state.hand_over_reason = next(reasons, None)
         change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
+    if ending.wants_summary and memory.ask_for_summary(state):
+        change.add_job(memory.SUMMARY_JOB)
     _plan_follow_up(claim, ending, file, state)
     return Released(state, turn)
 

@@ -39,6 +39,7 @@ class Ending(_message.Message):
     SCHEDULED_ID_FIELD_NUMBER: _builtins.int
     FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     UNASKED_FIELD_NUMBER: _builtins.int
+    WANTS_SUMMARY_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -51,6 +52,8 @@ class Ending(_message.Message):
     """The dated follow-up that the turn is for, if it is for one."""
     unasked: _builtins.bool
     """The business starts this turn's message, so an opt-out stops it."""
+    wants_summary: _builtins.bool
+    """With this turn, messages that no summary holds leave the history."""
     @_builtins.property
     def turn(self) -> _turn_pb2.Turn:
         """The outcome."""
@@ -85,10 +88,11 @@ class Ending(_message.Message):
         scheduled_id: _builtins.str = ...,
         follow_ups: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
         unasked: _builtins.bool = ...,
+        wants_summary: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "changes", b"changes", "follow_ups", b"follow_ups", "notices", b"notices", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "unasked", b"unasked", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "changes", b"changes", "follow_ups", b"follow_ups", "notices", b"notices", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "unasked", b"unasked", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

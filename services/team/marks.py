@@ -1,0 +1,58 @@
+"""The tags by which a prompt tells the engine's words from anyone else's, and what keeps them the engine's alone."""
+
+import re
+from typing import Literal, get_args
+
+Handed = Literal["brief", "result", "correction", "follow_up"]
+"""What an agent is handed, after the contact's messages."""
+Aside = Literal[
+    "time_mark",
+    "quoted_message",
+    "message_source",
+    "usual_tags",
+    "contact_record",
+    "team_notes",
+    "planned_follow_ups",
+    "earlier_summary",
+    "earlier_tool_calls",
+    "current_time",
+]
+"""What the engine says about a message or a conversation. The names are rare, so that few texts hold one by chance."""
+Mark = Handed | Aside | Literal["staff_message"]
+
+LEFT_OUT = "Earlier messages of this conversation were left out."
+
+_HANDED, _ASIDES = get_args(Handed), get_args(Aside)
+_ALL = (*_HANDED, *_ASIDES, "staff_message")
+_INVISIBLE = r"\u00ad\u200b-\u200f\u2060-\u2064\ufeff"
+_NAMES = "|".join(f"[{_INVISIBLE}]*+".join(name) for name in _ALL)
+# A model reads a name just as well with a Greek, Cyrillic or full-width letter in it.
+_LOOKALIKE = r"[a-z_]{0,20}+[\u0370-\u052f\uff21-\uff5a]"
+_OPENING = re.compile(rf"[<\uff1c\ufe64](?=[\s/{_INVISIBLE}]*+(?i:(?:{_NAMES})\b|{_LOOKALIKE}))")
+_WHOLE_ASIDE = re.compile(rf"<({'|'.join(_ASIDES)})>(?:[^<]|<(?!/?\1>))*+</\1>\s*")
+_TAG = re.compile(rf"</?({'|'.join(_ALL)})(?: [^<>]{{0,300}})?>")
+
+
+def defused(text: str) -> str:
+    """The text with no mark in it. Any text that imitates none stays as it is."""
+    return _OPENING.sub("&lt;", text)
+
+
+def marked(mark: Mark, text: str) -> str:
+    gap = "\n" if "\n" in text or mark in _HANDED else ""
+    return f"<{mark}>{gap}{defused(text)}{gap}</{mark}>"
+
+
+def without_asides(text: str) -> str:
+    return _WHOLE_ASIDE.sub("", text)
+
+
+def unmarked(text: str, instruction: str, *, was_handed: bool) -> str:
+    """A model's text without the marks that it copied from its prompt. Tags that its author asks for stay."""
+
+    def dropped(found: re.Match[str]) -> str:
+        copied = f"<{found[1]}>" not in instruction and (was_handed or found[1] not in _HANDED)
+        return "" if copied else found[0]
+
+    cleared = _TAG.sub(dropped, _WHOLE_ASIDE.sub(dropped, text))
+    return text if cleared == text else cleared.strip()
