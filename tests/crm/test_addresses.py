@@ -4,6 +4,11 @@ from hypothesis import strategies as st
 
 from repasse.crm.rules.addresses import identity_of
 
+
+def name_of(address, region=""):
+    return identity_of(address, region).keys[0]
+
+
 SAME = {
     "5531988888888": [
         "+55 (31) 98888-8888",
@@ -28,13 +33,20 @@ SAME = {
     "553133334444": ["+55 (31) 3333-4444", "553133334444@c.us"],
     "14155552671": ["+1 (415) 555-2671", "1 415 555 2671", "14155552671:2@s.whatsapp.net"],
     "442079460958": ["+44 (0)20 7946 0958"],
+    "525512345678": ["+52 55 1234 5678", "5215512345678", "+52 1 55 1234 5678", "52 1 55 1234 5678"],
+    "5491123456789": ["+54 11 2345-6789", "+54 9 11 2345-6789", "+54 011 15 2345-6789", "541123456789"],
+    "2250707123456": ["+225 07 07 12 34 56", "22507123456", "+225 07 12 34 56"],
+    "2250545123456": ["22545123456"],
+    "2290197123456": ["+229 01 97 12 34 56", "22997123456@s.whatsapp.net"],
+    "237677123456": ["+237 6 77 12 34 56", "23777123456"],
+    "24177123456": ["+241 077 12 34 56", "24107123456"],
     "123456789012345@lid": ["123456789012345:7@lid", "123456789012345@LID"],
 }
 
 
 @pytest.mark.parametrize(("plain", "form"), [(plain, form) for plain, forms in SAME.items() for form in forms])
 def test_every_form_of_a_number_is_one_identity(plain, form):
-    assert identity_of(form) == identity_of(plain) == plain
+    assert name_of(form) == name_of(plain) == plain
 
 
 @pytest.mark.parametrize(
@@ -58,13 +70,41 @@ def test_every_form_of_a_number_is_one_identity(plain, form):
         ("1234-5678-901", "12345678901"),
         ("+1 800 FLOWERS", "18003569377"),
         ("+55 31 3333-4444 ramal 2", "553133334444"),
+        ("2250107123456", "2250707123456"),
         ("user_Ab", "user_aB"),
     ],
 )
 def test_different_people_stay_apart(one, other):
-    assert identity_of(one) != identity_of(other)
+    assert set(identity_of(one).keys).isdisjoint(identity_of(other).keys)
 
 
 @given(st.from_regex(r"[+(]?[0-9 ().:+-]{0,20}[0-9](@lid|@c\.us)?", fullmatch=True))
 def test_an_identity_is_its_own_identity(address):
-    assert identity_of(identity_of(address)) == identity_of(address)
+    assert name_of(name_of(address)) == name_of(address)
+
+
+@pytest.mark.parametrize(
+    ("region", "address", "name"),
+    [
+        ("BR", "(31) 98888-8888", "5531988888888"),
+        ("BR", "31 98888-8888", "5531988888888"),
+        ("BR", "031988888888", "5531988888888"),
+        ("BR", "3188888888", "5531988888888"),
+        ("BR", "55999998888", "5555999998888"),
+        ("BR", "553188888888", "5531988888888"),
+        ("BR", "51988888888", "5551988888888"),
+        ("BR", "+51 988 888 888", "51988888888"),
+        ("BR", "51988888888@s.whatsapp.net", "51988888888"),
+        ("BR", "905321234567", "905321234567"),
+        ("BR", "6581234567", "6581234567"),
+        ("BR", "(65) 8123-4567", "5565981234567"),
+        ("BR", "14155552671", "14155552671"),
+        ("BR", "98888-8888", "98888-8888"),
+        ("BR", "119.876.543-21", "119.876.543-21"),
+        ("MX", "55 1234 5678", "525512345678"),
+        ("AR", "011 15-2345-6789", "5491123456789"),
+        ("US", "(415) 555-2671", "14155552671"),
+    ],
+)
+def test_with_a_region_only_a_valid_national_number_gains_its_country_code(region, address, name):
+    assert name_of(address, region) == name

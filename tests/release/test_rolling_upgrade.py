@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from repasse.v1.config_pb2 import CreateApiKeyRequest
+from repasse.v1.crm_pb2 import CreateContactRequest, GetContactRequest, UpdateContactRequest
+from repasse.v1.router_pb2 import RecordMessageRequest
 from tests.release.backend import LID
 from tests.release.offices import CONSULTING, has_read_the_document_and_the_secret, office_at, open_office
 from tests.replicas.pair import frozen
@@ -130,3 +132,24 @@ async def test_released_replicas_start_again_on_the_migrated_database(sides, mod
         await process.wait_until_healthy()
     office = await open_office(new.client, "restarted", erp)
     assert said(await office_at(old.client, office.workspace).send()) == [("Sofia", "ok")]
+
+
+async def test_a_number_in_two_forms_stays_one_contact_and_a_released_merge_keeps_an_opt_out(sides, erp):
+    workspace = (await open_office(sides[0].client, f"w{uuid.uuid4().hex}", erp)).workspace
+    old, new = (side.client.crm for side in sides)
+
+    async def create(crm, address):
+        return (await crm.CreateContact(CreateContactRequest(workspace=workspace, address=address))).contact.id
+
+    mexican = ("+52 55 1234 5678", "5215512345678")
+    kept, gone = [await create(old, form) for form in mexican]
+    assert kept != gone
+    assert {await create(crm, form) for crm in (new, old) for form in mexican} == {kept}
+    assert await create(new, "+54 11 2345-6789") == await create(old, "5491123456789")
+
+    await create(old, LID)
+    await new.UpdateContact(UpdateContactRequest(workspace=workspace, address=LID, contact={"opted_out": True}))
+    # Today's router calls the released CRM.
+    sender = {"address": mexican[0], "aliases": [LID]}
+    await sides[1].client.router.RecordMessage(RecordMessageRequest(workspace=workspace, contact=sender, text="Olá"))
+    assert (await new.GetContact(GetContactRequest(workspace=workspace, contact_id=kept))).contact.opted_out

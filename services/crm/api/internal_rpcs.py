@@ -9,7 +9,7 @@ from ...runtime.errors import NotFound
 from ...runtime.fields import check_text
 from ...team import limits
 from ..rules import changes
-from ..rules.addresses import by_identity
+from ..rules.addresses import identities_of
 from ..storage import records, transactions
 from ..storage.contacts import Who
 from ..storage.funnels import Funnels
@@ -22,12 +22,13 @@ class InternalRpcs:
 
     async def ResolveContact(self, request: pb.ResolveContactRequest) -> pb.ResolveContactResponse:
         check_text("name", request.name, limits.NAME)
-        addresses = by_identity(request.address, request.aliases)
         if request.funnel:
             await self._funnels.follow(request.workspace, request.version)
-        record = await records.by_identities(self._database, request.workspace, addresses, request.funnel)
+        file = await self._funnels.file(request.workspace, request.version)
+        wanted = identities_of(request.address, request.aliases, file.default_region)
+        record = await records.by_identities(self._database, request.workspace, wanted, request.funnel)
         if record is None or _adds_to(record, request):
-            record = await transactions.resolve(self._database, request, addresses)
+            record = await transactions.resolve(self._database, request, wanted)
         record.usual_tags.extend(await self._usual_tags.of(request.workspace))
         return pb.ResolveContactResponse(record=record)
 

@@ -1,18 +1,26 @@
 """The RPCs of `CrmService`."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 from repasse.v1 import crm_pb2 as pb
 
 from ...runtime.database import Database
+from ...runtime.errors import InvalidArgument
 from ...runtime.fields import check_text
 from ...team import limits
-from ..rules.addresses import by_identity
+from ..rules.addresses import identity_of
 from ..rules.funnels import KnownFunnel
 from ..rules.tags import Tags
-from ..storage import contacts, deals, moves, notes, tags, transactions
+from ..storage import contacts, deals, identities, moves, notes, tags, transactions
 from ..storage.contacts import Who
 from ..storage.funnels import Funnels
+
+
+class _NamesContact(Protocol):
+    workspace: str
+    address: str
+    contact_id: str
 
 
 class Rpcs:
@@ -23,23 +31,22 @@ class Rpcs:
 
     async def CreateContact(self, request: pb.CreateContactRequest) -> pb.CreateContactResponse:
         check_text("name", request.name, limits.NAME)
-        addresses = by_identity(request.address)
-        await self._funnels.follow_current(request.workspace)
-        contact = await transactions.create(self._database, request.workspace, addresses, request.name)
+        identity = identity_of(request.address, (await self._funnels.file(request.workspace)).default_region)
+        contact = await transactions.create(self._database, request.workspace, [identity], request.name)
         return pb.CreateContactResponse(contact=contact)
 
     async def GetContact(self, request: pb.GetContactRequest) -> pb.GetContactResponse:
         await self._funnels.follow_current(request.workspace)
-        return pb.GetContactResponse(contact=await contacts.read(self._database, Who.named_in(request)))
+        return pb.GetContactResponse(contact=await contacts.read(self._database, await self._who(request)))
 
     async def ListContacts(self, request: pb.ListContactsRequest) -> pb.ListContactsResponse:
         await self._funnels.follow_current(request.workspace)
         return await contacts.page(self._database, request)
 
     async def UpdateContact(self, request: pb.UpdateContactRequest) -> pb.UpdateContactResponse:
-        who = Who.named_in(request)
-        await self._funnels.follow_current(request.workspace)
-        return pb.UpdateContactResponse(contact=await transactions.update(self._database, who, request))
+        who = await self._who(request)
+        file = await self._funnels.file(request.workspace)
+        return pb.UpdateContactResponse(contact=await transactions.update(self._database, who, request, file))
 
     async def AddTag(self, request: pb.AddTagRequest) -> pb.AddTagResponse:
         return pb.AddTagResponse(contact=await self._retag(request, lambda own: own.add(request.tag)))
@@ -52,10 +59,10 @@ class Rpcs:
         return await tags.page(self._database, request.workspace, request.page_token, request.page_size)
 
     async def AddNote(self, request: pb.AddNoteRequest) -> pb.AddNoteResponse:
-        return await transactions.add_note(self._database, Who.named_in(request), request, _actor(request.author))
+        return await transactions.add_note(self._database, await self._who(request), request, _actor(request.author))
 
     async def ListNotes(self, request: pb.ListNotesRequest) -> pb.ListNotesResponse:
-        contact = await contacts.find(self._database, Who.named_in(request))
+        contact = await contacts.find(self._database, await self._who(request))
         return await notes.page(self._database, contact["id"], request.page_token, request.page_size)
 
     async def GetFunnel(self, request: pb.GetFunnelRequest) -> pb.GetFunnelResponse:
@@ -74,7 +81,7 @@ class Rpcs:
         return await deals.count(self._database, await self._funnel(request.workspace, request.funnel))
 
     async def MoveDeal(self, request: pb.MoveDealRequest) -> pb.MoveDealResponse:
-        who, actor = Who.named_in(request), _actor(request.author)
+        who, actor = await self._who(request), _actor(request.author)
         check_text("from_stage", request.from_stage, limits.NAME)
         funnel = await self._funnel(request.workspace, request.funnel, request.stage)
         return await transactions.move(self._database, who, request, funnel, actor)
@@ -86,13 +93,21 @@ class Rpcs:
             contact_id = (await contacts.find(self._database, Who.by_id(request.workspace, request.contact_id)))["id"]
         return await moves.page(self._database, request.workspace, contact_id, request.cursor, request.page_size)
 
+    async def _who(self, request: _NamesContact) -> Who:
+        if request.contact_id:
+            return Who.by_id(request.workspace, request.contact_id)
+        if not request.address:
+            raise InvalidArgument.at("address", "give the contact's address or contact_id")
+        region = (await self._funnels.file(request.workspace)).default_region
+        return await identities.named(self._database, request.workspace, request.address, region)
+
     async def _funnel(self, workspace: str, name: str, stage: str = "") -> KnownFunnel:
         check_text("funnel", name, limits.NAME, required=True)
         check_text("stage", stage, limits.NAME)
         return await self._funnels.current(workspace, name, stage=stage)
 
     async def _retag(self, request: pb.AddTagRequest | pb.RemoveTagRequest, edit: Callable[[Tags], None]) -> pb.Contact:
-        who = Who.named_in(request)
+        who = await self._who(request)
         await self._funnels.follow_current(request.workspace)
         return await transactions.retag(self._database, who, edit)
 

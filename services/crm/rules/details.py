@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Collection, Sequence
 
 from repasse.v1.crm_pb2 import Contact
+from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.errors import InvalidArgument
 from ...runtime.fields import check_text
 from ...team import limits
+from ...team.fields import spelling_of
 
 PATHS = ("name", "email", "fields")
 
@@ -38,6 +40,16 @@ def edit(contact: Contact, new: Contact, paths: Collection[str] = ()) -> Contact
     # `*` leaves it alone, since a program that knows nothing of opt-outs would clear them.
     opted_out = new.opted_out if "opted_out" in paths else contact.opted_out or (new.opted_out and not paths)
     return Contact(id=contact.id, name=name, email=email, fields=fields, opted_out=opted_out)
+
+
+def respell(edited: Contact, stored: Contact, file: WorkspaceFile) -> None:
+    """Checks the declared fields that changed. A value from before its declaration blocks no other edit."""
+    for field in file.contact_fields:
+        if (value := edited.fields.get(field.key)) and value != stored.fields.get(field.key):
+            try:
+                edited.fields[field.key] = spelling_of(field, value, file.default_region)
+            except ValueError as fault:
+                raise InvalidArgument.at(f"contact.fields[{field.key!r}]", str(fault)) from None
 
 
 def merge(oldest: Contact, others: Sequence[Contact], name: str) -> Contact:

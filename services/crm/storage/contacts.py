@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 from sqlalchemy import ClauseElement, Text, and_, bindparam, delete, func, select, true, update
 from sqlalchemy.ext.compiler import compiles
@@ -20,7 +20,6 @@ from ...runtime.paging import MOST_SIZE, cut_page, page_size, read_token
 from ...runtime.times import timestamp
 from ...team import limits
 from ..rules import details
-from ..rules.addresses import identity_of
 from ..rules.names import key_of
 from ..rules.tags import tag_key
 from . import deals
@@ -76,12 +75,6 @@ _KEEP_SOURCE = _SAVE.where(contacts.c.source.is_(None)).values(source_time=NOW)
 _DELETE = delete(contacts).where(contacts.c.id == bindparam("id"))
 
 
-class NamesContact(Protocol):
-    workspace: str
-    address: str
-    contact_id: str
-
-
 @dataclass(frozen=True)
 class Who:
     """A contact as a request names it: by an identity, or by an id, which may be that of a merged contact."""
@@ -94,14 +87,6 @@ class Who:
     def by_id(cls, workspace: str, contact_id: str) -> "Who":
         check_text("contact_id", contact_id, limits.ADDRESS, required=True)
         return cls(workspace, "contact_id", contact_id)
-
-    @classmethod
-    def named_in(cls, request: NamesContact) -> "Who":
-        if request.contact_id:
-            return cls.by_id(request.workspace, request.contact_id)
-        if not request.address:
-            raise InvalidArgument.at("address", "give the contact's address or contact_id")
-        return cls(request.workspace, "address", identity_of(request.address))
 
 
 async def find(queries: Queries, who: Who) -> Row:
@@ -208,7 +193,9 @@ async def _complete(queries: Queries, rows: Sequence[Row]) -> list[Contact]:
         contact.create_time.CopyFrom(timestamp(row["create_time"]))
         contact.MergeFrom(Contact(etag=etag_of(row), source=source_in(row)))
     for row in await queries.rows(_ADDRESSES, ids=list(found)):
-        found[row["contact_id"]].addresses.append(row["address"])
+        # An identity has a row for each of its keys.
+        if row["address"] not in (addresses := found[row["contact_id"]].addresses):
+            addresses.append(row["address"])
     for deal in await deals.of_contacts(queries, list(found)):
         found[deal.contact_id].deals.append(deal)
     return list(found.values())

@@ -6,6 +6,8 @@ from itertools import groupby
 
 from sqlalchemy import bindparam, or_, select
 
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
 from ...runtime.cache import Cache
 from ...runtime.database import Database, Row, insert
 from ...runtime.errors import FailedPrecondition, InvalidArgument
@@ -60,6 +62,11 @@ class Funnels:
             return 0
         await self.follow(workspace, version.number)
         return version.number
+
+    async def file(self, workspace: str, version: int = 0) -> WorkspaceFile:
+        """A version's file: by default the current one's, which is empty if none is published."""
+        version = version or await self.follow_current(workspace)
+        return (await self._versions.numbered(workspace, version)).file if version else WorkspaceFile()
 
     async def current(self, workspace: str, name: str, *, stage: str = "", fresh: bool = False) -> KnownFunnel:
         """If the funnel or `stage` is unknown, it may have been published an instant ago, so this looks again."""

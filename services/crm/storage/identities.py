@@ -1,6 +1,6 @@
 """Gives a set of addresses one contact: the one that has them, a new one, or the merger of several."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -8,15 +8,16 @@ from sqlalchemy import bindparam, exists, func, select, tuple_, update
 
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN
 
-from ...runtime.database import NOW, Database, Queries, among, insert
+from ...runtime.database import NOW, Database, Queries, Row, among, insert
 from ...runtime.ids import new_id
 from ..rules import details
-from .contacts import details_in, remove, save
+from ..rules.addresses import Identity, identity_of, keys_to_try
+from .contacts import Who, details_in, not_found, remove, save
 from .tables import contact_tags, contacts, deals, identities, merged_ids, moves, notes, receipts
 
 Value = TypeVar("Value")
 
-_KNOWN = select(identities.c.key, identities.c.contact_id).where(
+_KNOWN = select(identities.c.key, identities.c.address, identities.c.contact_id).where(
     identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys")
 )
 _LOCK = select(contacts).where(among(contacts.c.id, "ids")).order_by(contacts.c.id).with_for_update()
@@ -58,7 +59,7 @@ class _Overtaken(Exception):
 async def resolve(
     database: Database,
     workspace: str,
-    addresses: Mapping[str, str],
+    wanted: Sequence[Identity],
     name: str,
     then: Callable[[Queries, str], Awaitable[Value]],
 ) -> Value:
@@ -69,12 +70,31 @@ async def resolve(
     while True:
         with suppress(_Overtaken):
             async with database.transaction() as transaction:
-                return await then(transaction, await _resolve(transaction, workspace, addresses, name.strip()))
+                return await then(transaction, await _resolve(transaction, workspace, wanted, name.strip()))
 
 
-async def _resolve(transaction: Queries, workspace: str, addresses: Mapping[str, str], name: str) -> str:
-    known = {row[0]: row[1] for row in await transaction.rows(_KNOWN, workspace=workspace, keys=list(addresses))}
-    if ids := list(set(known.values())):
+async def named(database: Database, workspace: str, address: str, region: str) -> Who:
+    """The contact with an address. Two that were stored under different forms of it are merged first."""
+
+    async def nothing_more(transaction: Queries, contact_id: str) -> None: ...
+
+    identity = identity_of(address, region)
+    if len(keys_to_try([identity])) == 1:
+        return Who(workspace, "address", identity.keys[0])
+    if not (known := await _known(database, workspace, [identity])):
+        raise not_found("address")
+    if len({row["contact_id"] for row in known}) > 1:
+        await resolve(database, workspace, [identity], "", then=nothing_more)
+    return Who(workspace, "address", known[0]["key"])
+
+
+def owned(rows: Sequence[Row], wanted: Sequence[Identity]) -> list[Row]:
+    return [row for row in rows if any(identity.owns(row["key"], row["address"]) for identity in wanted)]
+
+
+async def _resolve(transaction: Queries, workspace: str, wanted: Sequence[Identity], name: str) -> str:
+    known = await _known(transaction, workspace, wanted)
+    if ids := list({row["contact_id"] for row in known}):
         rows = await transaction.rows(_LOCK, ids=ids)
         if len(rows) < len(ids):
             raise _Overtaken
@@ -83,8 +103,8 @@ async def _resolve(transaction: Queries, workspace: str, addresses: Mapping[str,
         rows, start = [await transaction.one(_CREATE, id=new_id("contact"), workspace=workspace, name=name)], 0
     oldest, *others = map(details_in, sorted(rows, key=lambda row: (row["create_time"], row["id"])))
 
-    for key, position in sorted((key, position) for position, key in enumerate(addresses, start) if key not in known):
-        identity = {"workspace": workspace, "key": key, "address": addresses[key], "position": position}
+    for key, address, position in sorted(_claims(wanted, known, start)):
+        identity = {"workspace": workspace, "key": key, "address": address, "position": position}
         if not await transaction.row(_CLAIM, **identity, contact_id=oldest.id):
             raise _Overtaken
 
@@ -93,6 +113,21 @@ async def _resolve(transaction: Queries, workspace: str, addresses: Mapping[str,
     if (merged := details.merge(oldest, others, name)) != oldest:
         await save(transaction, merged)
     return oldest.id
+
+
+async def _known(queries: Queries, workspace: str, wanted: Sequence[Identity]) -> list[Row]:
+    return owned(await queries.rows(_KNOWN, workspace=workspace, keys=keys_to_try(wanted)), wanted)
+
+
+def _claims(wanted: Sequence[Identity], known: Sequence[Row], start: int) -> Iterator[tuple[str, str, int]]:
+    """The keys that nobody holds. All those of one identity get the address that it was first written as."""
+    addresses = {row["key"]: row["address"] for row in known}
+    for position, identity in enumerate(wanted, start):
+        address = next((addresses[key] for key in identity.keys if key in addresses), identity.address)
+        for key in identity.keys:
+            if key not in addresses:
+                addresses[key] = address
+                yield key, address, position
 
 
 async def _merge(transaction: Queries, kept: str, others: Sequence[str]) -> None:

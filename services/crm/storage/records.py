@@ -1,7 +1,7 @@
 """What a turn needs to know of a contact, read in one statement."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Sequence
 
 from sqlalchemy import bindparam, select
 
@@ -9,10 +9,12 @@ from repasse.internal.v1.crm_pb2 import ContactRecord
 
 from ...runtime.database import Queries, Row, among
 from ...runtime.times import timestamp
+from ..rules.addresses import Identity, keys_to_try
 from ..rules.names import key_of
 from . import notes
 from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, source_in, tags_in
 from .deals import PRECEDENCE
+from .identities import owned
 from .tables import contacts, deals, identities, stages
 
 _current = (
@@ -28,8 +30,10 @@ _standing = WHOLE.add_columns(stages.c.name.label("stage"), _deal.c.move_time, *
     contacts.outerjoin(_deal, _deal.c.id == _current).outerjoin(stages)
 )
 _BY_ID = _standing.where(HAS_ID)
-_BY_IDENTITIES = _standing.join(identities, identities.c.contact_id == contacts.c.id).where(
-    identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys")
+_BY_IDENTITIES = (
+    _standing.add_columns(identities.c.key, identities.c.address)
+    .join(identities, identities.c.contact_id == contacts.c.id)
+    .where(identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys"))
 )
 
 
@@ -39,10 +43,14 @@ async def by_id(queries: Queries, workspace: str, contact_id: str, funnel: str) 
     return _of_row(row)
 
 
-async def by_identities(queries: Queries, workspace: str, keys: Collection[str], funnel: str) -> ContactRecord | None:
+async def by_identities(
+    queries: Queries, workspace: str, wanted: Sequence[Identity], funnel: str
+) -> ContactRecord | None:
     """None unless one contact has them all already."""
-    rows = await queries.rows(_BY_IDENTITIES, workspace=workspace, keys=list(keys), funnel=key_of(funnel))
-    return _of_row(rows[0]) if len(rows) == len(keys) and all(row["id"] == rows[0]["id"] for row in rows) else None
+    rows = await queries.rows(_BY_IDENTITIES, workspace=workspace, keys=keys_to_try(wanted), funnel=key_of(funnel))
+    rows = owned(rows, wanted)
+    has_all = {row["key"] for row in rows} >= {key for identity in wanted for key in identity.keys}
+    return _of_row(rows[0]) if has_all and all(row["id"] == rows[0]["id"] for row in rows) else None
 
 
 def _of_row(row: Row) -> ContactRecord:

@@ -1,13 +1,15 @@
 """Each change to a contact as one transaction: lock it, read what the rules need, and save what they decide."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 
 from repasse.internal.v1 import crm_pb2 as internal
 from repasse.v1 import crm_pb2 as pb
+from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database, Queries
 from ...runtime.errors import Aborted
 from ..rules import changes, details
+from ..rules.addresses import Identity
 from ..rules.funnels import KnownFunnel, funnel_not_found
 from ..rules.names import key_of
 from ..rules.tags import Tags
@@ -16,21 +18,21 @@ from .contacts import Who
 from .receipts import Receipt
 
 
-async def create(database: Database, workspace: str, addresses: Mapping[str, str], name: str) -> pb.Contact:
+async def create(database: Database, workspace: str, wanted: Sequence[Identity], name: str) -> pb.Contact:
     async def read(transaction: Queries, contact_id: str) -> pb.Contact:
         return await contacts.read(transaction, Who.by_id(workspace, contact_id))
 
-    return await identities.resolve(database, workspace, addresses, name, then=read)
+    return await identities.resolve(database, workspace, wanted, name, then=read)
 
 
 async def resolve(
-    database: Database, request: internal.ResolveContactRequest, addresses: Mapping[str, str]
+    database: Database, request: internal.ResolveContactRequest, wanted: Sequence[Identity]
 ) -> internal.ContactRecord:
     async def read(transaction: Queries, contact_id: str) -> internal.ContactRecord:
         await contacts.note_arrival(transaction, contact_id, request.source, opt_out=request.opt_out)
         return await _with_deal(request, transaction, contact_id)
 
-    return await identities.resolve(database, request.workspace, addresses, request.name, then=read)
+    return await identities.resolve(database, request.workspace, wanted, request.name, then=read)
 
 
 async def open_deal(database: Database, request: internal.GetStandingRequest) -> internal.ContactRecord:
@@ -73,12 +75,14 @@ async def apply(database: Database, request: internal.ApplyChangesRequest) -> in
         return response
 
 
-async def update(database: Database, who: Who, request: pb.UpdateContactRequest) -> pb.Contact:
+async def update(database: Database, who: Who, request: pb.UpdateContactRequest, file: WorkspaceFile) -> pb.Contact:
     async with database.transaction() as transaction:
         row = await contacts.lock(transaction, who)
         if request.contact.etag not in ("", contacts.etag_of(row)):
             raise Aborted("the contact changed since it was read; read it again", reason="ETAG_MISMATCH")
-        edited = details.edit(contacts.details_in(row), request.contact, request.update_mask.paths)
+        stored = contacts.details_in(row)
+        edited = details.edit(stored, request.contact, request.update_mask.paths)
+        details.respell(edited, stored, file)
         await contacts.save(transaction, edited)
         return await contacts.read(transaction, who)
 
