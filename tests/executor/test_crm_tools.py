@@ -1,12 +1,15 @@
 """The CRM tools record changes, within the CRM's limits."""
 
+from datetime import date, timedelta
+
 import pytest
 
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.v1.workspace_pb2 import CRM_TOOL_ADD_NOTE, CRM_TOOL_MOVE_DEAL
-from tests.executor.runs import CRM, calling
+from tests.executor.runs import CRM, calling, http_tool
 from tests.support.fake_model import Answer
 
+TOMORROW = date.today() + timedelta(days=1)
 SOFIA = {"kind": "ACTOR_KIND_AGENT", "name": "Sofia"}
 
 
@@ -69,3 +72,31 @@ async def test_a_run_records_at_most_50_changes(run, fake):
     fake.replay(many, many, "Oi")
     ran = await run(**CRM)
     assert (len(ran.outcome.changes), "At most 50" in ran.steps("tool_call")[-1].result) == (50, True)
+
+
+async def test_only_an_opt_out_outlives_a_failed_run(run, fake):
+    fake.replay(Answer(calls=[("add_tag", {"tag": "x"}), ("opt_out", {}), ("opt_out", {})]), Answer(status=400))
+    ran = await run(**CRM, opt_out=True)
+    assert (ran.kind, list(ran.outcome.changes)) == ("failure", [CrmChange(actor=SOFIA, opt_out=True)])
+
+
+async def test_a_workspaces_own_tool_keeps_the_name_of_a_later_built_in_one(run, fake):
+    fake.replay("Oi")
+    await run(**http_tool("http://127.0.0.1/", "lista", name="opt_out"), opt_out=True)
+    assert list(fake.calls[0].tools["opt_out"]["properties"]) == ["lista"]
+
+
+@pytest.mark.parametrize(
+    ("at", "room", "told"),
+    [
+        ("amanhã às 9:00", 1, "YYYY-MM-DD HH:MM"),
+        (f"{TOMORROW}", 1, "YYYY-MM-DD HH:MM"),
+        ("2020-01-01 09:00", 1, "It is now"),
+        ("9999-12-31 23:59", 1, "next two years"),
+        (f"{TOMORROW} 23:00", 0, "No more"),
+    ],
+)
+async def test_a_follow_up_that_cannot_be_set_is_a_tool_error(run, fake, at, room, told):
+    fake.replay(calling("schedule_follow_up", at=at, instruction="Lembre."), "Oi")
+    ran = await run(schedule=True, room_to_schedule=room)
+    assert (told in ran.tool_call.result, list(ran.outcome.follow_ups)) == (True, [])

@@ -63,9 +63,16 @@ class Run:
             event = self._steps.take()
             if outcome is not None:
                 event.outcome.CopyFrom(outcome)
-                if self._toolbox.changes and outcome.WhichOneof("kind") not in ("failure", "held"):
-                    event.outcome.changes.extend(self._toolbox.changes)
+                self._add_what_was_recorded(event.outcome)
             yield event
+
+    def _add_what_was_recorded(self, outcome: Outcome) -> None:
+        if outcome.HasField("failure"):
+            # The contact's wish stands, whatever became of the answer.
+            outcome.changes.extend(change for change in self._toolbox.changes if change.opt_out)
+        elif not outcome.HasField("held"):
+            outcome.changes.extend(self._toolbox.changes)
+            outcome.follow_ups.extend(self._toolbox.follow_ups)
 
     async def _advance(self) -> Outcome | None:
         """Asks the model once and acts on its response. None means that the loop goes on."""

@@ -6,18 +6,26 @@ from functools import partial
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
-from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, Contact
+from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT
 
 from ...team import limits
-from ...team.folding import canonical, fold
-from ..memo import memo
+from ...team.agents import CRM_TOOLS
+from ...team.folding import fold
 from ..models.dialogue import Json, ToolSpec
-from ..text import as_text
+from .contact import update_tool
+from .deal import move, move_spec
 from .tool import Tool, ToolError, spec, text, text_argument
 
 MOST_CHANGES = 50
 
 _Change = Callable[[Json], CrmChange]
+_OPT_OUT = spec(
+    "opt_out",
+    "Stops for good the follow-ups and reminders to this contact. Call it only when they ask to get no more messages, "
+    'as in "pare de me mandar mensagem". Wanting to stop or cancel anything else, as in "quero parar de pagar", is not '
+    "that, and nor is a goodbye or a lack of interest.",
+    {},
+)
 
 
 def crm_tools(request: RunRequest, changes: list[CrmChange]) -> list[Tool]:
@@ -26,30 +34,31 @@ def crm_tools(request: RunRequest, changes: list[CrmChange]) -> list[Tool]:
     async def record(read: _Change, arguments: Json) -> str:
         if len(changes) >= MOST_CHANGES:
             raise ToolError(f"At most {MOST_CHANGES} CRM changes can be made for one answer.")
-        change = read(arguments)
-        change.actor.kind, change.actor.name = ACTOR_KIND_AGENT, request.agent
-        changes.append(change)
+        changes.append(_signed(read(arguments), request))
         return "Done."
 
-    offered = _offered(tuple(request.crm_tools), tuple(request.stages))
-    return [Tool(tool, "crm", partial(record, read)) for tool, read in offered]
+    offered = {**_TOOLS, pb.CRM_TOOL_UPDATE_CONTACT: update_tool(request.contact_fields, request.default_region)}
+    kinds = [kind for kind in CRM_TOOLS if kind in request.crm_tools and kind in offered]
+    tools = [Tool(offered[kind][0], "crm", partial(record, offered[kind][1])) for kind in kinds]
+    if pb.CRM_TOOL_MOVE_DEAL in request.crm_tools and request.stages:
+        moving = partial(record, partial(move, request, changes))
+        waits = any(stage.requires for stage in request.stage_details)
+        tools.insert(0, Tool(move_spec(request.stages, request.stage_details), "crm", moving, runs_late=waits))
+    return tools
 
 
-@memo
-def _offered(kinds: tuple[int, ...], stages: tuple[str, ...]) -> list[tuple[ToolSpec, _Change]]:
-    offered = [tool for kind, tool in _TOOLS.items() if kind in kinds]
-    if pb.CRM_TOOL_MOVE_DEAL in kinds and stages:
-        stage = text("The stage's name.", enum=list(stages))
-        move = spec("move_deal", "Moves this contact's deal to another stage of the funnel.", {"stage": stage})
-        offered.insert(0, (move, partial(_move, stages)))
-    return offered
+def opt_out_tool(request: RunRequest, changes: list[CrmChange]) -> Tool:
+    async def record(_: Json) -> str:
+        if not any(change.opt_out for change in changes):
+            changes.append(_signed(CrmChange(opt_out=True), request))
+        return "Done. They get no more follow-ups or reminders, and are still answered when they write."
+
+    return Tool(_OPT_OUT, "crm", record)
 
 
-def _move(stages: tuple[str, ...], arguments: Json) -> CrmChange:
-    asked = arguments.get("stage")
-    if not isinstance(asked, str) or not (stage := canonical(asked[: 2 * limits.NAME], stages)):
-        raise ToolError(f"`stage` must be one of: {', '.join(stages)}.")
-    return CrmChange(move_deal=stage)
+def _signed(change: CrmChange, request: RunRequest) -> CrmChange:
+    change.actor.kind, change.actor.name = ACTOR_KIND_AGENT, request.agent
+    return change
 
 
 def _tag(arguments: Json) -> str:
@@ -57,26 +66,6 @@ def _tag(arguments: Json) -> str:
     if not fold(tag):
         raise ToolError("`tag` is required.")
     return tag
-
-
-def _update(arguments: Json) -> CrmChange:
-    if unknown := arguments.keys() - {"name", "email", "fields"}:
-        raise ToolError("The arguments are `name`, `email` and `fields`.", f"Put {min(unknown):.200} in `fields`.")
-    contact = Contact(
-        name=text_argument(arguments, "name", limits.NAME, required=False),
-        email=text_argument(arguments, "email", limits.EMAIL, required=False),
-    )
-    fields = arguments.get("fields") or {}
-    if not isinstance(fields, dict) or len(fields) > limits.CONTACT_FIELDS:
-        raise ToolError(f"`fields` must be an object with at most {limits.CONTACT_FIELDS} keys.")
-    for key, value in fields.items():
-        if not 0 < len(key.strip()) <= limits.NAME:
-            raise ToolError(f"A key of `fields` must have 1 to {limits.NAME} characters.")
-        if value is not None and (written := as_text(value).strip()):
-            contact.fields[key.strip()] = text_argument({key: written}, key, limits.CONTACT_FIELD_VALUE)
-    if not contact.ByteSize():
-        raise ToolError("Give at least one of `name`, `email` and `fields`.")
-    return CrmChange(update_contact=contact)
 
 
 _TOOLS: dict[int, tuple[ToolSpec, _Change]] = {
@@ -87,23 +76,6 @@ _TOOLS: dict[int, tuple[ToolSpec, _Change]] = {
     pb.CRM_TOOL_REMOVE_TAG: (
         spec("remove_tag", "Takes a tag off this contact.", {"tag": text("The tag's name.")}),
         lambda arguments: CrmChange(remove_tag=_tag(arguments)),
-    ),
-    pb.CRM_TOOL_UPDATE_CONTACT: (
-        spec(
-            "update_contact",
-            "Saves what you learned about this contact. Send only what changes.",
-            {},
-            {
-                "name": text("Their name."),
-                "email": text("Their email address."),
-                "fields": {
-                    "type": "object",
-                    "description": "Any other facts, each under a short key.",
-                    "additionalProperties": {"type": "string"},
-                },
-            },
-        ),
-        _update,
     ),
     pb.CRM_TOOL_ADD_NOTE: (
         spec("add_note", "Writes a note for the team. The contact does not see it.", {"text": text("The note.")}),

@@ -1,6 +1,8 @@
-"""The tools that end a run: a transfer, a loop's exit and a call for a person."""
+"""The tools that end a run: a transfer, a loop's exit, a call for a person and silence."""
 
 from functools import partial
+
+from google.protobuf.empty_pb2 import Empty
 
 from repasse.internal.v1.executor_pb2 import Handover, HumanCall, Outcome, RunRequest
 
@@ -91,6 +93,22 @@ async def _hand_to_human(screen: Screen, arguments: Json) -> Outcome:
     reason = text_argument(arguments, "reason", limits.TRAIL_TEXT)
     farewell = screen.passed(text_argument(arguments, "farewell", REPLY_CHARS, required=False))
     return Outcome(human=HumanCall(reason=reason, farewell=farewell))
+
+
+async def _stay_silent(_: Json) -> Outcome:
+    return Outcome(silent=Empty())
+
+
+STAY_SILENT = Tool(
+    spec(
+        "stay_silent",
+        'Ends your turn with no reply. Call it when a reply would add nothing, as after a 👍, or an "ok" that closes '
+        "the conversation. Never when the contact asks something, or answers your question.",
+        {},
+    ),
+    "stay_silent",
+    _stay_silent,
+)
 
 
 def _text_or_json(arguments: Json, name: str, *, required: bool) -> str:

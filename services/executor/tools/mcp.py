@@ -42,16 +42,19 @@ class _Offer(NamedTuple):
 
 
 async def mcp_tools(
-    request: RunRequest, integrations: Integrations, steps: StepRecorder, taken: Collection[str]
+    request: RunRequest, integrations: Integrations, steps: StepRecorder, taken: Collection[str], spare: int
 ) -> list[Tool]:
-    """`taken` has the names of the agent's other tools. A server that is down gives none, and a remark."""
+    """`taken` has the names of the agent's other tools, and `spare` more need room.
+
+    A server that is down gives none, and a remark.
+    """
     asked = [_offers(request.workspace, integrations, steps, grant) for grant in request.mcp_servers]
     offers = []
     for found in await asyncio.gather(*asked, return_exceptions=True):
         if isinstance(found, BaseException):
             raise found
         offers += found
-    if len(offers) > (room := max(MOST_TOOLS - len(taken), 0)):
+    if len(offers) > (room := max(MOST_TOOLS - len(taken) - spare, 0)):
         steps.outage(f"an agent has at most {MOST_TOOLS} tools, so {len(offers) - room} were left out; use `allow`")
     tools, names = [], set(taken)
     # A name that is legal as it stands is never displaced by one that had to change.

@@ -29,10 +29,12 @@ class Tool(NamedTuple):
     """The label in metrics."""
     run: Callable[[Json], Awaitable[str | Outcome]]
     """Gives what the model is told, or how the run ends. Raises ToolError."""
+    runs_late: bool = False
+    """It depends on what the response's other calls save."""
 
     @property
     def ends_run(self) -> bool:
-        return self.kind in ("transfer", "exit_loop", "hand_to_human")
+        return self.kind in ("transfer", "exit_loop", "hand_to_human", "stay_silent")
 
     @property
     def is_integration(self) -> bool:

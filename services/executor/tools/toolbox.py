@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
+from repasse.v1.router_pb2 import ScheduledFollowUp
 
 from ..integrations.access import Integrations
 from ..integrations.failures import CallFailed
@@ -13,11 +14,12 @@ from ..knowledge.library import Library
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
 from ..steps import StepRecorder
 from ..text import clean, parse_arguments
-from .crm import crm_tools
-from .final import final_tools
+from .crm import crm_tools, opt_out_tool
+from .final import STAY_SILENT, final_tools
 from .http import http_tools
 from .knowledge import knowledge_tool
 from .mcp import mcp_tools
+from .schedule import schedule_tool
 from .screen import Screen
 from .skills import skill_listing, skill_tool
 from .tool import ResultMismatch, Tool, ToolError
@@ -29,6 +31,7 @@ class Toolbox:
         self._tools: dict[str, Tool] = {}
         self.screen = Screen(request, self._tools)
         self.changes: list[CrmChange] = []
+        self.follow_ups: list[ScheduledFollowUp] = []
         self.faults: list[ToolError] = []
         """Those of the last response's calls."""
 
@@ -45,8 +48,10 @@ class Toolbox:
                 self._add([knowledge_tool(request, self._library, self._steps)])
             if request.http_tools:
                 self._add(http_tools(request, self._integrations))
+            yielding = self._yielding_tools()
             if request.mcp_servers:
-                self._add(await mcp_tools(request, self._integrations, self._steps, taken=self._tools))
+                self._add(await mcp_tools(request, self._integrations, self._steps, self._tools, len(yielding)))
+            self._add(yielding)
             if request.output_schema:
                 stable.append(f"Your answer must be JSON alone, matching this JSON Schema:\n{request.output_schema}")
         specs = [tool.spec for tool in self._tools.values()]
@@ -57,13 +62,13 @@ class Toolbox:
 
     def tells_nothing(self, call: Call) -> bool:
         """Whether a model can have written its whole answer before it saw this call's result."""
-        return call.name in self._tools and self._tools[call.name].kind in ("crm", "hand_to_human")
+        return call.name in self._tools and self._tools[call.name].kind in ("crm", "schedule", "hand_to_human")
 
     async def run(self, calls: Sequence[Call]) -> Outcome | list[ToolResult]:
         """Runs a response's calls in order, but those that end the run last. The first valid one of those wins."""
         self.faults = []
         results = {}
-        for index, call in sorted(enumerate(calls), key=lambda item: self._ends_run(item[1])):
+        for index, call in sorted(enumerate(calls), key=lambda item: self._lateness(item[1])):
             result = await self._run(call)
             if isinstance(result, Outcome):
                 return result
@@ -79,8 +84,18 @@ class Toolbox:
         for tool in tools:
             self._tools.setdefault(tool.spec.name, tool)
 
-    def _ends_run(self, call: Call) -> bool:
-        return call.name in self._tools and self._tools[call.name].ends_run
+    def _yielding_tools(self) -> list[Tool]:
+        """The built-in tools whose names a workspace's own may have, and then keeps."""
+        request = self._request
+        return [
+            *([opt_out_tool(request, self.changes)] if request.opt_out else []),
+            *([schedule_tool(request, self.follow_ups)] if request.schedule else []),
+            *([STAY_SILENT] if request.stay_silent else []),
+        ]
+
+    def _lateness(self, call: Call) -> tuple[bool, bool]:
+        tool = self._tools.get(call.name)
+        return (tool.ends_run, tool.runs_late) if tool else (False, False)
 
     async def _run(self, call: Call) -> Outcome | ToolResult:
         start, tool = time.perf_counter(), self._tools.get(call.name)

@@ -1,0 +1,51 @@
+"""`schedule_follow_up`. It only records the follow-up: the router sets it if the turn commits."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.v1.router_pb2 import ScheduledFollowUp
+
+from ...team import agents
+from ..models.dialogue import Json
+from .tool import Tool, ToolError, spec, text, text_argument
+
+_FURTHEST = timedelta(days=730)
+_INSTRUCTION_CHARS = 2_000
+_SPEC = spec(
+    "schedule_follow_up",
+    "Has a message written to this contact at a set time, such as an appointment's reminder or a return that they "
+    "asked for. It is sent even if they write before then.",
+    {
+        "at": text("When to write, in local time, as YYYY-MM-DD HH:MM."),
+        "instruction": text("What the message must say, with every detail that it needs. The contact does not see it."),
+    },
+)
+
+
+def schedule_tool(request: RunRequest, follow_ups: list[ScheduledFollowUp]) -> Tool:
+    async def schedule(arguments: Json) -> str:
+        due = _due(text_argument(arguments, "at", 100), ZoneInfo(request.time_zone or agents.TIME_ZONE))
+        instruction = text_argument(arguments, "instruction", _INSTRUCTION_CHARS)
+        follow_up = ScheduledFollowUp(instruction=instruction, agent=request.agent)
+        follow_up.due_time.FromDatetime(due)
+        if follow_up not in follow_ups:
+            if len(follow_ups) >= request.room_to_schedule:
+                raise ToolError("No more follow-ups can be scheduled now, so promise none.")
+            follow_ups.append(follow_up)
+        return f"Scheduled for {due:%A %Y-%m-%d %H:%M}."
+
+    return Tool(_SPEC, "schedule", schedule)
+
+
+def _due(written: str, zone: ZoneInfo) -> datetime:
+    try:
+        due = datetime.fromisoformat(written) if ":" in written else None
+    except ValueError:
+        due = None
+    if due is None:
+        raise ToolError("`at` must be a date and a time, as YYYY-MM-DD HH:MM.")
+    due, now = due.replace(tzinfo=due.tzinfo or zone), datetime.now(UTC)
+    if not now < due <= now + _FURTHEST:
+        raise ToolError("`at` must be in the next two years.", f"It is now {now.astimezone(zone):%A %Y-%m-%d %H:%M}.")
+    return due.astimezone(zone)
