@@ -18,12 +18,15 @@ from ..runtime.rpc.connections import Connection
 from ..runtime.settings import Settings
 
 # The server knows a repeat of these by its `request_id`.
-_KEYED = frozenset({"SendMessage", "StreamMessage", "EnqueueMessage", "RecordMessage", "AddNote", "MoveDeal"})
+_KEYED = frozenset(
+    {"SendMessage", "StreamMessage", "EnqueueMessage", "RecordMessage", "AddNote", "MoveDeal", "ScheduleFollowUp"}
+)
 _READS = ("Get", "List", "Count", "Export", "Validate", "Review", "Route", "DraftInstruction")
 _IDEMPOTENT = frozenset(
     {
         "AckDeliveries",
         "AddTag",
+        "CancelFollowUp",
         "CreateContact",
         "DeleteSecret",
         "EraseContact",
@@ -33,6 +36,7 @@ _IDEMPOTENT = frozenset(
         "ResumeConversation",
         "RevokeApiKey",
         "SetSecret",
+        "WakeConversations",
     }
 )
 _SLOW = frozenset({"SendMessage", "StreamMessage", "Route", "DraftInstruction", "ExportContact", "StreamDeliveries"})

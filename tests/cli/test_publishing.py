@@ -43,3 +43,9 @@ async def test_a_version_prints_as_the_file_that_was_published(repasse, publishe
 async def test_an_unknown_version_or_workspace_is_named(repasse, published):
     assert "version 9" in (await repasse("rollback", published, "9", status=1)).err
     assert "'ninguem'" in (await repasse("versions", "ninguem", status=1)).err
+
+
+async def test_apply_wakes_recent_silences_on_request(repasse, published):
+    await repasse("chat", published, "-m", "Oi")
+    assert "checked for a follow-up: " in (await repasse("apply", "team.yaml", "--wake", "24h")).out
+    assert "90d" in (await repasse("apply", "team.yaml", "--wake", "91d", status=2)).err

@@ -1,16 +1,21 @@
 """`repasse apply`: makes a file its workspace's current version."""
 
+from datetime import timedelta
 from typing import Annotated
 
 import typer
 
+from repasse.v1.router_pb2 import WakeConversationsRequest
+
 from ..local import connect
-from ..options import File, Model
+from ..options import File, Model, duration_of
 from ..running import on_event_loop
 from ..source import Source
 from ..terminal import say
 
 app = typer.Typer(add_completion=False)
+
+_LONGEST_SILENCE = timedelta(days=90)
 
 
 @app.command()
@@ -19,15 +24,25 @@ async def apply(
     file: File,
     force: Annotated[bool, typer.Option("--force", help="Replace a console's version, a rollback or a draft.")] = False,
     model: Model = None,
+    wake: Annotated[
+        str, typer.Option(metavar="DURATION", help="Also follow up conversations silent for up to this long, as 24h.")
+    ] = "",
 ) -> None:
     """Publish a workspace file, creating its workspace if need be."""
+    silence = duration_of("--wake", wake) if wake else None
+    if silence is not None and not timedelta() < silence.ToTimedelta() <= _LONGEST_SILENCE:
+        raise typer.BadParameter("use a duration of up to 90d, such as 24h", param_hint="--wake")
     source = Source(file, model)
     source.check()
     async with connect() as client:
         published = await source.publish(client, force=force)
-    source.warn(published.warnings)
-    name, number = source.file.workspace, published.version.number
-    if published.created:
-        say((f"{name}: published version {number}.", "green"), (f" Try it: repasse chat {name}", "dim"))
-    else:
-        say(f"{name}: unchanged, at version {number}.")
+        source.warn(published.warnings)
+        name, number = source.file.workspace, published.version.number
+        if published.created:
+            say((f"{name}: published version {number}.", "green"), (f" Try it: repasse chat {name}", "dim"))
+        else:
+            say(f"{name}: unchanged, at version {number}.")
+        if silence is not None:
+            request = WakeConversationsRequest(workspace=name, silent_for_at_most=silence)
+            woken = await client.router.WakeConversations(request)
+            say(f"Silent conversations that will be checked for a follow-up: {woken.conversations:,}.")
