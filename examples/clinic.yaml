@@ -2,6 +2,12 @@
 #
 #   repasse chat examples/clinic.yaml -m "Vocês abrem aos sábados?" -m "Preciso remarcar minha consulta"
 workspace: clinica
+default_region: BR
+
+contact_fields:
+  - {key: nascimento, type: date, description: Data de nascimento do paciente.}
+  - {key: pagamento, type: choice, choices: [particular, convênio]}
+  - {key: alergias, description: Alergias a remédios ou a anestesia.}
 
 knowledge:
   - name: manual
@@ -20,10 +26,15 @@ agents:
     knowledge: [manual]
     skills: [remarcacao]
     hand_to_human: true
+    may_stay_silent: true
+    may_schedule: true
+    read_staff_notes: true
+    memory: {}
     instruction: |
       Você é Bia, recepcionista da Clínica Ipê Amarelo, um consultório odontológico. Escreva até três frases.
       Sobre horários, preços e convênios, diga só o que está no manual; se não estiver lá, diga que não sabe.
       Não dê diagnóstico nem indique remédio. Em caso de dor forte, sangramento ou trauma, chame a equipe.
+      Quando o paciente confirmar uma consulta, agende um lembrete para a véspera, às 10h.
 
 # What `scripted/clinica` replays in place of a model. The first rule that matches is followed.
 scripts:
@@ -38,4 +49,6 @@ scripts:
         calls:
           - {tool: search_knowledge, arguments: {query: horário aos sábados}}
         say: Atendemos de segunda a sexta, das 8h às 19h, e aos sábados, das 8h ao meio-dia.
+      - contains: [👍]
+        calls: [{tool: stay_silent}]
       - say: Olá! Sou a Bia, da Clínica Ipê Amarelo. Posso informar nossos horários ou remarcar a sua consulta.

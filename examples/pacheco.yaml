@@ -4,6 +4,7 @@
 #   repasse chat examples/pacheco.yaml
 #   repasse eval examples/pacheco.yaml examples/pacheco-cases.csv
 workspace: pacheco
+default_region: BR
 
 funnels:
   - name: Previdenciário
@@ -18,6 +19,7 @@ agents:
     funnel: Previdenciário
     routing_only: {fallback: Acolhimento, corrections: 1}
     shortcuts: {keywords: true, speculate: true}
+    memory: {}
     instruction: |
       Escolha o especialista pelo assunto da última mensagem do contato.
       Se ela só responde a uma pergunta ou acrescenta um detalhe, mantenha quem falou por último.

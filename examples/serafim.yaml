@@ -3,23 +3,30 @@
 #
 #   repasse chat examples/serafim.yaml
 workspace: serafim
+default_region: BR
+
+contact_fields:
+  - {key: data_de_saida, type: date, description: Último dia no emprego.}
+  - {key: salario, type: number, description: "Último salário mensal, em reais."}
+  - {key: cpf, type: cpf, description: CPF de quem assina o contrato.}
+  - {key: link_do_contrato, agent_access: read} # The office's backend writes it.
 
 funnels:
   - name: Comercial
     stages:
       - name: Triagem
-      - name: SDR
+      - {name: SDR, description: Contou o problema e está em triagem.}
       - name: SDR - 1º Follow Up
       - name: SDR - 2º Follow Up
       - name: SDR - 3º Follow Up
-      - name: Closer
+      - {name: Closer, description: O escritório pode assumir o caso.}
       - name: Closer - 1º Follow Up
       - name: Closer - 2º Follow Up
       - name: Closer - 3º Follow Up
       - {name: Gerar Financeiro, kind: won}
-      - {name: Desqualificado, kind: lost}
+      - {name: Desqualificado, kind: lost, description: "O caso não é para o escritório, ou a pessoa desistiu."}
     vocabulary: # Each becomes a stage, ahead of the closed ones, when a deal first moves to it.
-      - name: Contrato Gerado
+      - {name: Contrato Gerado, description: Aceitou a proposta., requires: [name, cpf]}
       - name: Aguardando Assinatura
 
 agents:
@@ -29,6 +36,7 @@ agents:
     model: scripted/serafim # For a real model, change this line: anthropic/claude-haiku-5-5, openai/gpt-6-luna...
     funnel: Comercial
     routing_only: {fallback: Sofia}
+    memory: {}
     variables:
       escritorio: Advocacia Serafim
 
@@ -43,6 +51,7 @@ agents:
         crm:
           move_to: [SDR, Closer, Desqualificado]
         hand_to_human: true
+        may_stay_silent: true
         instruction: |
           Você é Sofia, do primeiro atendimento da {{escritorio}}, que defende trabalhadores em causas trabalhistas.
           A conversa é por WhatsApp: escreva até três frases, em português simples, com uma pergunta por vez.
@@ -53,6 +62,7 @@ agents:
           3. se já tem advogado para esse caso.
 
           Mantenha o CRM em dia:
+          - Salve a data de saída e o salário, se a pessoa os disser.
           - Quando a pessoa contar o problema ou voltar a responder, mova o negócio para SDR e aplique uma tag com o
             assunto: rescisão, horas extras, sem registro, acidente ou assédio.
           - Se o caso é trabalhista, a saída foi há menos de dois anos e não há outro advogado, anote um resumo,
@@ -74,6 +84,9 @@ agents:
         crm: # The office's backend makes the last two moves, when it sends the contract and when it is signed.
           move_to: [Closer, Contrato Gerado, Desqualificado]
         hand_to_human: true
+        may_stay_silent: true
+        may_schedule: true
+        read_staff_notes: true
         instruction: |
           Você é Aurora, que cuida da contratação na {{escritorio}}. A Sofia já ouviu o caso nesta mesma conversa:
           apresente-se uma única vez e não peça de novo o que já foi dito. Escreva até quatro frases por mensagem.
@@ -83,8 +96,8 @@ agents:
 
           Aja conforme a etapa do negócio:
           - Closer ou um dos seus follow-ups: explique a proposta e responda às dúvidas. Quando a pessoa aceitar e
-            der o nome completo, salve o nome, aplique a tag proposta aceita e mova para Contrato Gerado. Se ela
-            desistir, agradeça e mova para Desqualificado.
+            der o nome completo e o CPF, salve os dois, aplique a tag proposta aceita e mova para Contrato Gerado.
+            Se ela pedir para voltar a falar outro dia, agende. Se desistir, agradeça e mova para Desqualificado.
           - Contrato Gerado ou Aguardando Assinatura: ajude com a assinatura. Nunca invente um link.
           - Gerar Financeiro: o contrato está assinado. Dê as boas-vindas e peça fotos da carteira de trabalho e
             dos últimos holerites.
@@ -170,10 +183,14 @@ scripts:
         stages: [Contrato Gerado, Aguardando Assinatura]
         say: O link do contrato chega por aqui, e você assina pelo celular. Se travar em algum passo, me avise.
       - agent: Aurora
-        contains: [aceito, fechado, quero contratar]
+        contains: [cpf]
         calls:
+          - {tool: update_contact, arguments: {name: Marina Duarte Lopes, fields: {cpf: 123 456 789 09}}}
           - {tool: add_tag, arguments: {tag: proposta aceita}}
           - {tool: move_deal, arguments: {stage: Contrato Gerado}}
         say: Que ótimo! Já pedi o seu contrato. O link para assinar chega aqui mesmo.
+      - agent: Aurora
+        contains: [aceito, fechado, quero contratar]
+        say: Que bom! Para o contrato, qual é o seu nome completo e o seu CPF?
       - agent: Aurora
         say: Aqui é a Aurora. Você não paga nada para começar, só 30% do que receber ao final. Quer seguir com a gente?

@@ -11,6 +11,7 @@ from .settings import CHANNEL, Settings
 Json = dict[str, Any]
 
 _MOST_NAME_CHARS = 200
+_MOST_NATIONAL_DIGITS = 11
 _MEDIA = ("audio", "document", "image", "sticker", "video")
 # News about an earlier message or about the account. Answering a thumbs-up would cost a turn and annoy the contact.
 _NOT_SPEECH = ("edit", "reaction", "revoke", "system")
@@ -24,7 +25,9 @@ def is_for_the_team(message: Json) -> bool:
 def incoming(settings: Settings, message: Json, names: dict[str, str]) -> EnqueueMessageRequest:
     """WhatsApp's id is the request's, so a webhook that comes twice is answered once."""
     sender = _sender(message.get("from", ""), message.get("from_user_id", ""))
-    sender.name = next((names[known] for known in (sender.address, *sender.aliases) if known in names), "")
+    sender.name = next(
+        (names[known] for known in (sender.address.removeprefix("+"), *sender.aliases) if known in names), ""
+    )
     text, attachments = _content(message)
     return EnqueueMessageRequest(
         workspace=settings.workspace,
@@ -65,6 +68,8 @@ def profile_names(contacts: list[Json]) -> dict[str, str]:
 
 def _sender(phone: str, user_id: str) -> Sender:
     """Someone with a username may come with no phone number. When both come, Repasse learns that they are one."""
+    # With a `default_region`, so few digits could pass for a national number.
+    phone = f"+{phone}" if 0 < len(phone) <= _MOST_NATIONAL_DIGITS else phone
     return Sender(address=phone or user_id, aliases=[user_id] if phone and user_id else [])
 
 

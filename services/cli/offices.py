@@ -50,7 +50,7 @@ OFFICES = (
                 "Oi! Fui demitida e a empresa não pagou a minha rescisão.",
                 "Saí no mês passado e não tenho advogado.",
                 "Podemos, sim. Quanto custa?",
-                "Aceito! Meu nome completo é Marina Duarte Lopes.",
+                "Aceito! Sou Marina Duarte Lopes, CPF 123 456 789 09.",
             ),
         ),
         (
