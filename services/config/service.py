@@ -1,7 +1,8 @@
 """Puts the config service together."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from repasse.v1 import config_pb2 as pb
 
 from ..runtime.auth import Gate, key_cache
 from ..runtime.database import open_database
+from ..runtime.retry import repeat
 from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
@@ -18,6 +20,7 @@ from .api.internal_rpcs import InternalRpcs
 from .api.rpcs import ConfigRpcs
 from .storage.api_keys import workspace_of_key
 from .storage.secrets import Vault
+from .storage.sweep import SWEEP_SECONDS, sweep
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -25,9 +28,16 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     secret_key = settings.secret("secret_key")
-    async with open_database(settings, "config", MIGRATIONS) as database:
+    async with open_database(settings, "config", MIGRATIONS) as database, AsyncExitStack() as stack:
         gate = Gate(settings, key_cache(partial(workspace_of_key, database)).get)
         vault = Vault(database, secret_key)
+
+        async def sweep_documents() -> None:
+            await sweep(database)
+
+        sweeping = asyncio.create_task(repeat(sweep_documents, SWEEP_SECONDS))
+        stack.push_async_callback(asyncio.wait, [sweeping])
+        stack.callback(sweeping.cancel)
         yield Service(
             [
                 Api(

@@ -12,6 +12,7 @@ from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.rpcs import ExecutorRpcs
 from .integrations.access import Integrations
+from .knowledge.embedding import Embedding
 from .knowledge.library import Library
 from .models.providers import Providers
 
@@ -24,5 +25,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         stack.push_async_callback(providers.close)
         integrations = Integrations(settings, peers)
         stack.push_async_callback(integrations.close)
-        rpcs = ExecutorRpcs(providers, integrations, Library(peers))
-        yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], rpcs, gate)])
+        rpcs = ExecutorRpcs(providers, integrations, Library(peers, providers))
+        embedding = Embedding(peers, providers)
+        stack.push_async_callback(embedding.close)
+        yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], rpcs, gate)], drain=embedding.close)

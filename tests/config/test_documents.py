@@ -6,8 +6,14 @@ import io
 import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
+from sqlalchemy import bindparam, delete
 
 from repasse.config.rules.validation import validate
+from repasse.config.service import MIGRATIONS
+from repasse.config.storage import sweep
+from repasse.config.storage.tables import document_states
+from repasse.runtime.database import open_database
+from tests.config.office_files import workbook
 from tests.config.teams import fields_of, with_documents
 from tests.support.refusals import refused
 
@@ -39,6 +45,10 @@ def hash_of(content):
 READABLE = {
     "manual.md": (MANUAL["content"], ["# Horários\n\nAos sábados."]),
     "from Notepad.TXT": ("\ufeffPreços\r\nR$ 10".encode(), ["Preços\nR$ 10"]),
+    "preços.xlsx": (
+        workbook(Plano=[["Nome", "Valor"], ["A", 1]]),
+        ["# Plano\n\n| Nome | Valor |\n| --- | --- |\n| A | 1 |"],
+    ),
     "contrato.pdf": (pdf("Cláusula primeira", "", "Rescisão"), ["Cláusula primeira", "", "Rescisão"]),
     "locked only against edits.pdf": (pdf("Preço", password=""), ["Preço"]),
 }
@@ -52,6 +62,9 @@ UNREADABLE = {
     "scan.pdf": (pdf(""), "OCR"),
     "locked.pdf": (pdf("a", password="senha"), "needs a password"),
     "cut.pdf": (pdf("a")[:200], "not a readable PDF"),
+    "renamed.docx": (b"Plain text", "not a readable Word document"),
+    "locked.xlsx": (b"\xd0\xcf\x11\xe0", "needs a password"),
+    "quote.csv": (b'a;b\n"c;d\ne;f', "line 2"),
     "renamed.pdf": (b"Plain text", "not a readable PDF"),
 }
 
@@ -79,7 +92,7 @@ async def test_a_document_that_gives_no_text_is_a_fault_offline_too(tenant, path
 
 async def test_another_format_is_refused_by_its_name(tenant):
     with refused("INVALID_FILE", f"{FIELD}.path"):
-        await tenant.Publish(file=with_documents({"path": "manual.docx", "content": b"PK\x03\x04\xff"}))
+        await tenant.Publish(file=with_documents({"path": "manual.odt", "content": b"PK\x03\x04\xff"}))
 
 
 async def test_a_hash_is_enough_only_in_the_workspace_that_holds_the_content(tenant, neighbour):
@@ -110,3 +123,75 @@ async def test_checking_or_refusing_a_file_stores_none_of_its_documents(tenant):
         await tenant.UpdateDraft(file=with_documents(MANUAL), etag="old")
     with refused("DOCUMENT_NOT_FOUND"):
         await tenant.GetDocument(sha256=hash_of(MANUAL["content"]))
+
+
+@pytest.fixture(scope="module")
+async def database(stack):
+    async with open_database(stack.settings, "config", MIGRATIONS) as database:
+        yield database
+
+
+async def forget_states(database, tenant):
+    """Leaves its documents as the first release stores them."""
+    own = delete(document_states).where(document_states.c.workspace == bindparam("workspace"))
+    await database.run(own, workspace=tenant.workspace)
+
+
+async def test_a_part_that_cannot_be_read_is_named_at_every_check(tenant, database):
+    file = with_documents({"path": "contrato.pdf", "content": pdf("Objeto", "", "Multa", "")})
+    reports = [validate(file), await tenant.Publish(file=file), await tenant.Publish(file=file)]
+    reports.append(await tenant.ValidateFile())
+    await forget_states(database, tenant)
+    reports += [await tenant.ValidateFile(), await tenant.ReviewFile()]
+    for report in reports:
+        (warning,) = [each.message for each in report.warnings if each.field == FIELD]
+        assert "is read without pages 2, 4, where there is no text" in warning
+
+
+def note(text):
+    return with_documents({"path": "a.md", "content": text.encode()})
+
+
+async def held(tenant, *texts):
+    file = with_documents(*({"path": f"{text}.md", "sha256": hash_of(text.encode())} for text in texts))
+    faults = fields_of((await tenant.ValidateFile(file=file)).faults)
+    return [text for at, text in enumerate(texts) if f"knowledge[0].documents[{at}]" not in faults]
+
+
+async def test_documents_that_nothing_refers_to_are_deleted(tenant, neighbour, database, monkeypatch):
+    await tenant.Publish(file=note("old"))
+    await tenant.Publish(file=note("current"))
+    await neighbour.Publish(file=note("dropped"))
+    for text in ("tried", "retried"):
+        await tenant.edit(note(text))
+        await tenant.PublishSandbox()
+    await tenant.edit(note("dropped"))
+    await forget_states(database, tenant)
+    await tenant.edit(note("drafted"))
+    texts = ["old", "current", "tried", "retried", "drafted", "dropped"]
+    for seconds, kept in ((3_600, texts), (0, texts[:-1])):
+        monkeypatch.setattr(sweep, "UNUSED_SECONDS", seconds)
+        for _ in range(2):
+            await sweep.sweep(database)
+        assert await held(tenant, *texts) == kept
+    assert await held(neighbour, "dropped")
+
+
+async def test_a_publish_in_the_middle_of_a_sweep_keeps_its_document(tenant, database, monkeypatch):
+    monkeypatch.setattr(sweep, "UNUSED_SECONDS", 0)
+    await tenant.edit(note("back"))
+    await tenant.edit(note("other"))
+    await sweep.sweep(database)
+    look = sweep._published
+
+    async def look_then_publish(database, workspace, hashes):
+        found = await look(database, workspace, hashes)
+        if workspace == tenant.workspace:
+            await tenant.Publish(file=note("back"))
+        return found
+
+    monkeypatch.setattr(sweep, "_published", look_then_publish)
+    await sweep.sweep(database)
+    monkeypatch.setattr(sweep, "_published", look)
+    await sweep.sweep(database)
+    assert await held(tenant, "back")

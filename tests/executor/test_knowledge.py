@@ -12,6 +12,7 @@ from repasse.executor.knowledge.index import Document, Index, build
 from repasse.executor.knowledge.library import Library
 from repasse.executor.knowledge.passages import PASSAGE_CHARS, passages_of
 from repasse.executor.knowledge.terms import terms
+from repasse.executor.models.providers import Providers
 from repasse.v1.config_pb2 import GetVersionRequest
 from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE
 from repasse.v1.workspace_pb2 import WorkspaceFile
@@ -124,6 +125,32 @@ def test_passages_are_bounded_and_lose_no_text(parts):
     assert "".join("".join(found).split()) == "".join(text.split())
 
 
+async def test_a_row_of_a_long_table_comes_with_the_names_of_its_columns(run, fake):
+    rows = "".join(f"| Exame {number} | R$ {number}1,00 | R$ {number}2,00 |\n" for number in range(100))
+    header = "| Serviço | Particular | Convênio |\n|---|--:|--:|\n"
+    fake.replay(calling("search_knowledge", query="exame 70"), "Oi")
+    await run(knowledge=await publish(run, base={"a.md": f"# Preços\n\nEm reais.\n\n{header}{rows}"}))
+    best = fake.calls[1].tool_results[0].split("[Source")[1]
+    assert best.startswith(f": a.md, Preços]\n{header}")
+    assert "| Exame 70 | R$ 701,00 | R$ 702,00 |" in best
+
+
+@given(st.integers(0, 3_000), st.lists(st.integers(0, 280), min_size=1, max_size=30))
+def test_a_table_is_cut_between_rows_and_each_piece_has_its_header_once(before, lengths):
+    header, rows = "a | b\n--- | ---\n", [f"{number} | {'Sim. ' * n}fim" for number, n in enumerate(lengths)]
+    text = "x" * before + "\n\n" + header + "\n".join(rows) + "\n\n" + "Depois. " * 300
+    found = [passage.text for passage in passages_of("a.md", [text])]
+    assert all(piece.count(header) == ("fim" in piece) for piece in found)
+    assert [line for piece in found for line in piece.split("\n") if "fim" in line] == rows
+
+
+def test_in_a_large_index_common_words_still_rank_what_the_rare_ones_find(monkeypatch):
+    monkeypatch.setattr("repasse.executor.knowledge.index._MOST_SCORED", 150)
+    texts = ["prazo geral"] * 120 + ["recurso geral"] * 110 + ["recurso prazo"] + ["outro"] * 300
+    built = Index(build([Document("base", "a.txt", texts)]))
+    assert [hit.text for hit in built.search("prazo do recurso", 2)] == ["recurso prazo", "recurso geral"]
+
+
 @given(st.text() | st.sampled_from(['" OR *', "NEAR(a b)", "text: NOT", "-^", "de a o"]))
 def test_a_query_is_only_ever_words(query):
     index = Index(build([Document("base", "a.txt", [query, "outra coisa"])]))
@@ -181,11 +208,11 @@ async def test_documents_past_a_limit_are_an_outage_and_are_not_indexed_again(
 
 
 async def test_another_workspace_searches_while_an_index_is_being_built(run, stack):
-    shelf, other = Library(stack.peers), await stack.new_workspace()
+    shelf, other = Library(stack.peers, Providers(stack.settings)), await stack.new_workspace()
     slow, quick = await publish(run, base={"a.md": SLOW}), await publish(run, other, base={"a.md": MANUAL})
     held = asyncio.create_task(shelf.search(run.workspace, slow, "d", 5))
     worker = await busy_worker()
-    assert len(await shelf.search(other, quick, "pensão", 5)) == 1
+    assert len((await shelf.search(other, quick, "pensão", 5)).hits) == 1
     assert not held.done() and not is_gone(worker)
     # A build outlives its caller, for the sake of the next search.
     for entry in shelf._indexes._entries.values():
@@ -194,7 +221,11 @@ async def test_another_workspace_searches_while_an_index_is_being_built(run, sta
 
 
 async def test_slow_searches_hold_one_thread_even_when_their_callers_leave(run, stack, monkeypatch):
-    shelf, other, released = Library(stack.peers), await stack.new_workspace(), threading.Event()
+    shelf, other, released = (
+        Library(stack.peers, Providers(stack.settings)),
+        await stack.new_workspace(),
+        threading.Event(),
+    )
     bases = await publish(run, base={"a.md": MANUAL})
     await publish(run, other, base={"a.md": MANUAL})
     await shelf.search(run.workspace, bases, "pensão", 5)
@@ -205,7 +236,7 @@ async def test_slow_searches_hold_one_thread_even_when_their_callers_leave(run, 
         await asyncio.sleep(0)
         held[-1].cancel()
     try:
-        assert len(await shelf.search(other, bases, "pensão", 5)) == 1
+        assert len((await shelf.search(other, bases, "pensão", 5)).hits) == 1
         assert not held[0].done()
     finally:
         released.set()
@@ -214,7 +245,7 @@ async def test_slow_searches_hold_one_thread_even_when_their_callers_leave(run, 
 
 async def test_indexes_are_held_by_their_size(run, stack, monkeypatch):
     monkeypatch.setattr(library, "HELD_BYTES", 1_000_000)
-    shelf = Library(stack.peers)
+    shelf = Library(stack.peers, Providers(stack.settings))
     bases = await publish(run, a={"a.md": "um"}, b={"b.md": "dois"}, large={"c.md": "três " * 120_000})
     held = []
     for base in bases:

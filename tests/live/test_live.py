@@ -1,9 +1,12 @@
-"""A reply, a tool call and a cut-off response on each API, against the server that `REPASSE_LIVE_URL` names."""
+"""A reply, a tool call and a cut-off response on each API, and embeddings, against the server in `REPASSE_LIVE_URL`."""
 
 import os
 
 import pytest
 
+from repasse.executor.knowledge.vectors import Vectors, pack
+from repasse.executor.models.providers import Providers
+from repasse.runtime.settings import Settings
 from repasse.v1.workspace_pb2 import CRM_TOOL_ADD_TAG
 from tests.executor.runs import Executor
 from tests.support.stack import running
@@ -51,3 +54,20 @@ async def test_a_tool_call_and_a_reply_after_its_result(run):
 async def test_a_reply_that_is_cut_off_is_not_sent(run):
     ran = await run(input="Tell a long story about a fox.", **LIMITS | {"max_tokens": 16})
     assert "max_tokens" in ran.outcome.failure.message, ran.outcome
+
+
+async def test_embeddings_put_like_meanings_together():
+    if not (name := os.environ.get("REPASSE_LIVE_EMBEDDING_MODEL")):
+        pytest.skip("set REPASSE_LIVE_EMBEDDING_MODEL")
+    url = os.environ.get("REPASSE_LIVE_EMBEDDING_URL") or setting("URL")
+    provider = {"api": "chat", "base_url": f"{url.rstrip('/').removesuffix('/v1')}/v1", "api_key": setting("KEY")}
+    providers = Providers(Settings(providers={"live": provider}))
+    try:
+        embedder = providers.embedder_for("serafim", f"live/{name}")
+        texts = ["We open at nine.", "Dismissal during pregnancy", "Parking is free."]
+        passages = await embedder.embed(texts, "passages", 120)
+        (query,) = await embedder.embed(["fired while expecting a baby"], "query", 120, len(passages[0]))
+    finally:
+        await providers.close()
+    vectors = Vectors(bytearray(b"".join(pack([vector]) for vector in passages)), len(query))
+    assert next(iter(vectors.nearest(query))) == 1

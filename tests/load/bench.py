@@ -32,6 +32,9 @@ class Sizes:
     contacts: int = 100_000
     calls: int = 300
 
+    passages: int = 50_000
+    searches: int = 200
+
 
 QUICK = Sizes(
     conversations=3,
@@ -48,6 +51,8 @@ QUICK = Sizes(
     steady_seconds=1,
     contacts=100,
     calls=3,
+    passages=40,
+    searches=3,
 )
 
 

@@ -1,13 +1,16 @@
 """A Chat Completions server that takes a set time and counts what it is sent, in a process of its own.
 
-An orchestrator gets a transfer to the specialist that the last question names. Any other agent gets the reply.
+An orchestrator gets a transfer to the specialist that the last question names. Any other agent gets the reply,
+after a search if the question asks for one. A text's embedding is noise that the text seeds.
 """
 
 import asyncio
+import base64
 import json
 import re
 import sys
 import time
+import zlib
 from collections import Counter
 from contextlib import asynccontextmanager, suppress
 
@@ -18,7 +21,9 @@ from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
 _SUBJECT = re.compile(rb"qualify for benefit type (\d)")
+_LOOK_UP = re.compile(r"Look up: ([a-z ]+)")
 _BYTES_PER_TOKEN = 4
+DIMENSIONS = 1_536
 
 
 class MockModel:
@@ -75,8 +80,12 @@ class _Server:
     async def complete(self, request):
         due, raw = time.monotonic() + self._delay, await request.read()
         body, number = json.loads(raw), self._totals["calls"]
-        if routing := ORCHESTRATOR_PROMPT in str(body["messages"][0]["content"]):
+        last, function = body["messages"][-1], None
+        if ORCHESTRATOR_PROMPT in str(body["messages"][0]["content"]):
             function = _transfer(f"specialist_{int(_SUBJECT.findall(raw)[-1])}", body["tools"])
+        elif last["role"] == "user" and (asked := _LOOK_UP.search(str(last["content"]))):
+            function = {"name": "search_knowledge", "arguments": json.dumps({"query": asked[1]})}
+        if function:
             message = {
                 "content": None,
                 "tool_calls": [{"id": f"call_{number}", "type": "function", "function": function}],
@@ -87,7 +96,7 @@ class _Server:
         self._totals.update(calls=1, request_bytes=len(raw), tokens=read + written)
         if self._delay:
             await asyncio.sleep(due - time.monotonic())
-        choice = {"message": {"role": "assistant", **message}, "finish_reason": "tool_calls" if routing else "stop"}
+        choice = {"message": {"role": "assistant", **message}, "finish_reason": "tool_calls" if function else "stop"}
         return web.json_response(
             {
                 "id": f"chatcmpl-{number}",
@@ -98,6 +107,14 @@ class _Server:
                 "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
             }
         )
+
+    async def embed(self, request):
+        import numpy as np
+
+        texts = (await request.json())["input"]
+        vectors = (np.random.default_rng(zlib.crc32(text.encode())).standard_normal(DIMENSIONS, "f") for text in texts)
+        data = [{"index": at, "embedding": base64.b64encode(vector).decode()} for at, vector in enumerate(vectors)]
+        return web.json_response({"data": data})
 
     async def totals(self, request):
         return web.json_response(self._totals)
@@ -117,6 +134,7 @@ def _transfer(specialist, tools):
 if __name__ == "__main__":
     server, app = _Server(), web.Application()
     app.router.add_post("/v1/chat/completions", server.complete)
+    app.router.add_post("/v1/embeddings", server.embed)
     app.router.add_get("/totals", server.totals)
     app.router.add_put("/delay", server.set_delay)
     web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), backlog=1024, access_log=None, print=None)

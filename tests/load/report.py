@@ -16,7 +16,14 @@ _ROUTES = {
 
 
 def sections(results):
-    writers = {"cpu": _cpu, "history": _history, "replies": _replies, "steady": _steady, "stored": _stored}
+    writers = {
+        "cpu": _cpu,
+        "history": _history,
+        "replies": _replies,
+        "steady": _steady,
+        "stored": _stored,
+        "search": _search,
+    }
     return {
         "conditions": _conditions(results["conditions"]),
         **{name: write(results[name]) for name, write in writers.items() if name in results},
@@ -113,3 +120,14 @@ def _stored(rows):
         for call, ms in small["ms"].items()
     )
     return _table(("Call", *sizes, "Ratio"), cells)
+
+
+def _search(run):
+    def cells(row):
+        return row["by"], *(f"{row[figure]:.1f}" for figure in ("p50_ms", "p95_ms")), f"{row['memory_mb']:,.0f}"
+
+    return (
+        _table(("Search by", "p50 (ms)", "p95 (ms)", "The executor's memory (MB)"), map(cells, run["rows"]))
+        + f"\n\n{run['passages']:,} passages of {run['chars']:,} characters in all, with vectors of "
+        + f"{run['dimensions']:,} dimensions. Before the first search, the executor held {run['idle_mb']:,.0f} MB."
+    )

@@ -23,7 +23,14 @@ class Target(NamedTuple):
 
 def targets(results):
     """Those that the scenarios which ran can judge."""
-    judges = {"cpu": _cpu, "history": _history, "replies": _replies, "steady": _steady, "stored": _stored}
+    judges = {
+        "cpu": _cpu,
+        "history": _history,
+        "replies": _replies,
+        "steady": _steady,
+        "stored": _stored,
+        "search": _search,
+    }
     return [
         target for name, judge in judges.items() if name in results for target in judge(results[name], results["sizes"])
     ]
@@ -73,3 +80,8 @@ def _stored(rows, sizes):
     small, large = rows
     ratio, call = max((ms / small["ms"][call], call) for call, ms in large["ms"].items() if call != _NOT_A_LIST)
     yield Target(f"{large['messages']:,} messages stored, against a tenth: the worst call ({call})", 1.3, ratio)
+
+
+def _search(run, sizes):
+    slowest = max(row["p95_ms"] for row in run["rows"])
+    yield Target(f"A search of {run['passages']:,} passages, p95", 50, slowest, " ms")

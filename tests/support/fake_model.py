@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from tests.support.fake_model_apis import APIS, OPAQUE, Refused, require
+from tests.support.fake_model_embeddings import embeddings_answer, texts_in, vectors_of
 
 KEY = "sk-fake-model-key"
 
@@ -45,7 +46,10 @@ class Call:
 
 
 class FakeModel:
-    """Set `answer` to a function, sync or async, from a Call to an Answer or a plain text."""
+    """Set `answer` to a function, sync or async, from a Call to an Answer or a plain text.
+
+    `embed` is its like for `/embeddings`: from a request's texts, which `embedded` keeps, to an Answer or vectors.
+    """
 
     def __init__(self):
         self.calls, self.refusals = [], []
@@ -56,6 +60,8 @@ class FakeModel:
         self.calls.clear()
         self.refusals.clear()
         self.answer = lambda call: "ok"
+        self.embedded = []
+        self.embed = vectors_of
 
     def replay(self, *answers):
         """Gives these answers in order, and the last one from then on."""
@@ -66,6 +72,7 @@ class FakeModel:
         app = web.Application(client_max_size=2**27)
         for api in APIS:
             app.router.add_post(api.path, self._handler(api))
+        app.router.add_post("/v1/embeddings", self._embeddings)
         self._runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -104,6 +111,21 @@ class FakeModel:
             return self._respond(api, request, body, Answer(answer) if isinstance(answer, str) else answer)
 
         return handle
+
+    async def _embeddings(self, request):
+        if request.headers.get("authorization") != f"Bearer {KEY}":
+            return _error(401, "wrong key")
+        body = await request.json()
+        try:
+            self.embedded.append(texts := texts_in(body))
+        except Refused as refusal:
+            self.refusals.append(f"embeddings: {refusal!r}")
+            return _error(400, str(refusal))
+        answer = self.embed(texts)
+        answer = await answer if inspect.isawaitable(answer) else answer
+        if isinstance(answer, Answer):
+            return self._respond(None, request, body, answer)
+        return web.json_response(embeddings_answer(body, answer))
 
     def _respond(self, api, request, body, answer):
         if answer.hang_up:

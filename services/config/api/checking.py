@@ -10,7 +10,7 @@ from ...runtime.database import Database
 from ...runtime.settings import Settings
 from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
-from ..rules.extraction import Unreadable, extract_pages
+from ..rules.extraction import Unreadable, extract, pages_without_text
 from ..rules.review import review
 from ..rules.validation import Operator, Report, documents_of, measure, validate
 from ..storage import documents, secrets
@@ -65,14 +65,18 @@ class Checker:
             return Checked(_too_costly(why), is_oversize=True)
         if faults:
             return Checked(Report(faults), is_oversize=True)
-        held = await documents.held(self._database, workspace, hashes)
+        held = await documents.hold(self._database, workspace, hashes)
         sent = _take_out(file, hashes)
+        unread = {
+            sha256: await self._note_unread(workspace, sha256) if parts is None else parts
+            for sha256, parts in held.items()
+        }
         new, unreadable = await _extract(workspace, {sha256: sent[sha256] for sha256 in sent if sha256 not in held})
         operator = Operator(
             workspace=workspace,
             settings=self._settings,
             secrets=await secrets.names(self._database, workspace),
-            documents=held | new.keys(),
+            documents=unread | {sha256: document.unread for sha256, document in new.items()},
             unreadable=unreadable,
         )
         try:
@@ -80,6 +84,12 @@ class Checker:
         except OverLimit as why:
             report = _too_costly(why)
         return Checked(report, new_documents=new)
+
+    async def _note_unread(self, workspace: str, sha256: str) -> list[str]:
+        """For a document that an earlier release stored. Its text says enough, so it is not read again."""
+        unread = pages_without_text((await documents.pages_of(self._database, workspace, sha256)).pages)
+        await documents.note_unread(self._database, workspace, sha256, unread)
+        return unread
 
 
 def _take_out(file: WorkspaceFile, hashes: list[str]) -> dict[str, tuple[str, bytes]]:
@@ -99,7 +109,7 @@ async def _extract(workspace: str, sent: dict[str, tuple[str, bytes]]) -> tuple[
     for sha256, (path, content) in sent.items():
         try:
             if room >= 0:
-                texts = await _WORKERS.run(workspace, DOCUMENT_SECONDS, extract_pages, path, content)
+                texts, unread = await _WORKERS.run(workspace, DOCUMENT_SECONDS, extract, path, content)
                 pages = ReadDocumentResponse(pages=texts).SerializeToString()
                 room -= len(pages)
             if room < 0:
@@ -109,7 +119,7 @@ async def _extract(workspace: str, sent: dict[str, tuple[str, bytes]]) -> tuple[
         except OverLimit as why:
             unreadable[sha256] = f"{why}; split it, or give its text as a .txt file"
         else:
-            extracted[sha256] = Extracted(content, pages)
+            extracted[sha256] = Extracted(content, pages, unread)
     return extracted, unreadable
 
 

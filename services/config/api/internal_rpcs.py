@@ -4,7 +4,7 @@ from repasse.internal.v1 import config_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.workspaces import home_of
-from ..storage import api_keys, documents, workspaces
+from ..storage import api_keys, documents, embeddings, vectors, workspaces
 from ..storage.secrets import Vault
 
 
@@ -29,3 +29,27 @@ class InternalRpcs:
 
     async def ReadDocument(self, request: pb.ReadDocumentRequest) -> pb.ReadDocumentResponse:
         return await documents.pages_of(self._database, home_of(request.workspace), request.sha256)
+
+    async def ClaimEmbedding(self, request: pb.ClaimEmbeddingRequest) -> pb.ClaimEmbeddingResponse:
+        return pb.ClaimEmbeddingResponse(job=await embeddings.claim(self._database))
+
+    async def ReleaseEmbedding(self, request: pb.ReleaseEmbeddingRequest) -> pb.ReleaseEmbeddingResponse:
+        await embeddings.release(self._database, request)
+        return pb.ReleaseEmbeddingResponse()
+
+    async def CheckEmbeddings(self, request: pb.CheckEmbeddingsRequest) -> pb.CheckEmbeddingsResponse:
+        return await embeddings.check(self._database, home_of(request.workspace), request.model, list(request.sha256s))
+
+    async def FindMissingVectors(self, request: pb.FindMissingVectorsRequest) -> pb.FindMissingVectorsResponse:
+        own = self._database, request.workspace, request.model
+        return pb.FindMissingVectorsResponse(
+            keys=await vectors.missing(*own, list(request.keys)), dimensions=await vectors.dimensions(*own)
+        )
+
+    async def WriteVectors(self, request: pb.WriteVectorsRequest) -> pb.WriteVectorsResponse:
+        await vectors.add(self._database, request.workspace, request.model, request.vectors)
+        return pb.WriteVectorsResponse()
+
+    async def ReadVectors(self, request: pb.ReadVectorsRequest) -> pb.ReadVectorsResponse:
+        found = await vectors.read(self._database, home_of(request.workspace), request.model, list(request.keys))
+        return pb.ReadVectorsResponse(vectors=found)

@@ -10,7 +10,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...runtime.database import Database, Queries
 from ...runtime.errors import FailedPrecondition, InvalidArgument
 from ...runtime.workspaces import sandbox_of
-from ..storage import documents, drafts, versions, workspaces
+from ..storage import documents, drafts, embeddings, versions, workspaces
 from .checking import Checked, Checker
 
 
@@ -118,6 +118,7 @@ async def _succeed(
     comment: str,
 ) -> pb.Version:
     """The version that holds `file`: `current` itself if it does, or else a new one."""
+    await embeddings.plan(queries, workspace, file)
     if file == current.file:
         return current
     version = pb.Version(number=current.number + 1, file=file, source=source, comment=comment)

@@ -1,37 +1,67 @@
 """Documents, stored once in each workspace under the hash of their content."""
 
+import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import Select, bindparam, select, update
 
 from repasse.internal.v1.config_pb2 import ReadDocumentResponse
 
-from ...runtime.database import Queries, among, insert
+from ...runtime.database import Database, Queries, among, insert
 from ...runtime.errors import NotFound
+from .tables import document_states as states
 from .tables import documents
 
 _OWN = documents.c.workspace == bindparam("workspace")
 _ONE = _OWN, documents.c.sha256 == bindparam("sha256")
-_HELD = select(documents.c.sha256).where(_OWN, among(documents.c.sha256, "hashes"))
+_HELD = (
+    select(documents.c.sha256, states.c.unread)
+    .select_from(documents.outerjoin(states))
+    .where(_OWN, among(documents.c.sha256, "hashes"))
+)
+_KEEP = (
+    update(states)
+    .where(states.c.workspace == bindparam("home"), among(states.c.sha256, "hashes"), states.c.unused_since > 0)
+    .values(unused_since=None)
+)
 _CONTENT = select(documents.c.content).where(*_ONE)
 _PAGES = select(documents.c.pages).where(*_ONE)
 _ADD = insert(documents).on_conflict_do_nothing()
+_NEW_STATE = insert(states)
+_NOTE = _NEW_STATE.on_conflict_do_update(
+    index_elements=list(states.primary_key), set_={"unread": _NEW_STATE.excluded.unread}
+)
 
 
 class Extracted(NamedTuple):
     content: bytes
     pages: bytes
     """A serialised `ReadDocumentResponse`."""
+    unread: list[str]
+    """The parts that gave no text."""
 
 
-async def held(queries: Queries, workspace: str, hashes: list[str]) -> set[str]:
-    return {row["sha256"] for row in await queries.rows(_HELD, workspace=workspace, hashes=hashes)}
+async def hold(database: Database, workspace: str, hashes: list[str]) -> dict[str, list[str] | None]:
+    """Those that the workspace has, which no sweep deletes for a while from now.
+
+    Each comes with its unread parts, or None if it was stored by a release that did not note them.
+    """
+    if not hashes:
+        return {}
+    await database.run(_KEEP, home=workspace, hashes=hashes)
+    rows = await database.rows(_HELD, workspace=workspace, hashes=hashes)
+    return {sha256: unread and json.loads(unread) for sha256, unread in rows}
 
 
 async def add(queries: Queries, workspace: str, by_hash: Mapping[str, Extracted]) -> None:
-    for sha256, (content, pages) in by_hash.items():
+    for sha256, (content, pages, unread) in by_hash.items():
         await queries.run(_ADD, workspace=workspace, sha256=sha256, content=content, pages=pages)
+        await note_unread(queries, workspace, sha256, unread)
+
+
+async def note_unread(queries: Queries, workspace: str, sha256: str, unread: list[str]) -> None:
+    await queries.run(_NOTE, workspace=workspace, sha256=sha256, unread=json.dumps(unread))
 
 
 async def content_of(queries: Queries, workspace: str, sha256: str) -> bytes:

@@ -1,6 +1,19 @@
 """The config service's tables."""
 
-from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+)
 
 metadata = MetaData()
 
@@ -73,4 +86,48 @@ documents = Table(
     Column("sha256", Text, primary_key=True),
     Column("pages", LargeBinary, nullable=False),
     Column("content", LargeBinary, nullable=False),
+)
+
+
+def _of_document() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(["workspace", "sha256"], [documents.c.workspace, documents.c.sha256])
+
+
+# Apart from the documents, since SQLite reads through a row's long values to reach the columns after them.
+document_states = Table(
+    "config_document_states",
+    metadata,
+    Column("workspace", _SortedText, primary_key=True),
+    Column("sha256", Text, primary_key=True),
+    Column("unread", Text),
+    Column("is_published", Boolean, nullable=False, server_default=false()),
+    Column("unused_since", BigInteger),
+    _of_document(),
+)
+
+embeddings = Table(
+    "config_embeddings",
+    metadata,
+    Column("workspace", _SortedText, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("sha256", Text, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("is_done", Boolean, nullable=False, server_default=false()),
+    Column("due_time", BigInteger),
+    Column("attempts", Integer, nullable=False, server_default="0"),
+    Column("error", Text),
+    Column("lease", Text),
+    Column("lease_end", BigInteger, nullable=False, server_default="0"),
+    _of_document(),
+    Index("config_embeddings_by_due_time", "due_time"),
+    Index("config_embeddings_by_lease_end", "workspace", "lease_end"),
+)
+
+vectors = Table(
+    "config_vectors",
+    metadata,
+    _workspace(),
+    Column("model", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("vector", LargeBinary, nullable=False),
 )

@@ -28,5 +28,6 @@ async def add_documents(context: RequestContext, base: KnowledgeBase) -> None:
 async def _refuse_unreadable(context: RequestContext, documents: list[Document]) -> None:
     """A draft keeps only the hash of such a document, and so could not say what is wrong with it."""
     _, findings = await review(context, WorkspaceFile(knowledge=[KnowledgeBase(documents=documents)]))
-    if causes := [finding.message for finding in findings if finding.slot and finding.slot.name == "documents"]:
+    faults = (finding for finding in findings if finding.level == "fault")
+    if causes := [fault.message for fault in faults if fault.slot and fault.slot.name == "documents"]:
         raise errors.InvalidArgument(context.t("editor.not_uploaded", causes=" · ".join(causes)), reason="NOT_UPLOADED")

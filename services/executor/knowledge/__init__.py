@@ -1,1 +1,1 @@
-"""Full-text search of a workspace's documents."""
+"""Search of a workspace's documents, by their words and their meaning."""

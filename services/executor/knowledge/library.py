@@ -5,8 +5,9 @@ A workspace builds one index at a time, in a worker, and searches one at a time,
 
 import asyncio
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from repasse.internal.v1.config_pb2 import ReadDocumentRequest
 from repasse.v1.workspace_pb2 import KnowledgeBase
@@ -16,7 +17,11 @@ from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
-from .index import Document, Hit, Index, build
+from ...runtime.workspaces import home_of
+from ..models.providers import Providers
+from .fusion import Scores
+from .index import Document, Hit, Index, Shelf, build
+from .meaning import Meaning, WordsAlone
 
 MOST_CHARS = 50_000_000
 BUILD_SECONDS = 120.0
@@ -29,8 +34,11 @@ _BUILDS, _SEARCHES = 3, 4
 _WORKERS = Workers("indexes", places=_BUILDS, megabytes=768)
 _THREADS = ThreadPoolExecutor(_SEARCHES, "search")
 
-_Key = tuple[str, tuple[tuple[str, str, str], ...]]
-"""A workspace, and the knowledge base, path and hash of each document."""
+
+class Found(NamedTuple):
+    hits: list[Hit]
+    words_alone: str = ""
+    """Why meaning had no part, though the workspace has an embedding model."""
 
 
 class Unsearchable(Exception):
@@ -38,39 +46,53 @@ class Unsearchable(Exception):
 
 
 class Library:
-    def __init__(self, peers: Peers) -> None:
+    def __init__(self, peers: Peers, providers: Providers) -> None:
         self._peers = peers
+        self._meaning = Meaning(peers, providers, self._index_of)
         self._indexes = Cache(self._load, size=HELD_BYTES, weigh=_weight)
         # Turns are limited already, so neither queue needs a limit of its own.
         self._builds = Shares("indexes", places=_BUILDS, each=1, most_waiting=sys.maxsize)
         self._searches = Shares("searches", places=_SEARCHES, each=1, most_waiting=sys.maxsize)
 
-    async def search(self, workspace: str, bases: Sequence[KnowledgeBase], query: str, most: int) -> list[Hit]:
+    async def search(
+        self, workspace: str, bases: Sequence[KnowledgeBase], query: str, most: int, model: str = ""
+    ) -> Found:
         """In one index for all the bases, since scores from separate ones do not compare. Raises Unsearchable."""
         listed = tuple((base.name, document.path, document.sha256) for base in bases for document in base.documents)
-        index = await self._indexes.get((workspace, listed))
-        if isinstance(index, str):
-            raise Unsearchable(index)
-        async with self._searches.place(workspace):
-            found = asyncio.wrap_future(_THREADS.submit(index.search, query, most))
+        shelf = Shelf(home_of(workspace), listed)
+        index = await self._index_of(shelf)
+        by_meaning: Callable[[], Scores] = dict
+        words_alone = ""
+        if model and query.strip():
             try:
-                return await asyncio.shield(found)
+                by_meaning = await self._meaning.ranking(workspace, shelf, model, query)
+            except WordsAlone as why:
+                words_alone = str(why)
+        async with self._searches.place(workspace):
+            found = asyncio.wrap_future(_THREADS.submit(lambda: index.search(query, most, by_meaning())))
+            try:
+                return Found(await asyncio.shield(found), words_alone)
             except asyncio.CancelledError:
                 # A thread cannot be cancelled, and until it ends it counts against its workspace.
                 await asyncio.wait([found])
                 raise
 
-    async def _load(self, key: _Key) -> Index | str:
+    async def _index_of(self, shelf: Shelf) -> Index:
+        if isinstance(index := await self._indexes.get(shelf), str):
+            raise Unsearchable(index)
+        return index
+
+    async def _load(self, shelf: Shelf) -> Index | str:
         """The index, or the limit that it passes. That is kept for a while, so that each search does not try again."""
         try:
-            async with self._builds.place(key[0]):
-                return Index(await _WORKERS.run(key[0], BUILD_SECONDS, build, await self._documents(key)))
+            async with self._builds.place(shelf.workspace):
+                return Index(await _WORKERS.run(shelf.workspace, BUILD_SECONDS, build, await self._documents(shelf)))
         except OverLimit as why:
-            asyncio.get_running_loop().call_later(_REFUSAL_SECONDS, self._indexes.forget, key)
+            asyncio.get_running_loop().call_later(_REFUSAL_SECONDS, self._indexes.forget, shelf)
             return f"indexing the agent's documents {why}; give it fewer"
 
-    async def _documents(self, key: _Key) -> list[Document]:
-        workspace, listed = key
+    async def _documents(self, shelf: Shelf) -> list[Document]:
+        workspace, listed = shelf
         documents, chars = [], 0
         for knowledge, path, sha256 in listed:
             request = ReadDocumentRequest(workspace=workspace, sha256=sha256)

@@ -1,6 +1,8 @@
 """Cuts a document into passages that are short enough to rank and to show to a model."""
 
+import hashlib
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +11,10 @@ _HEADING_CHARS = 200
 # A fenced block is matched too, so that a comment in it is not taken for a heading.
 _HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(#{1,6})[ \t]+(\S.*)|```.*|~~~.*)$", re.MULTILINE)
 _BREAKS = ("\n\n", ". ", ".\n", "\n", " ")
+_TABLE = re.compile(
+    r"^([^|\n]*+\|.*+\n(?=[^|\n]*+\|)[ \t|:]*+-[ \t|:-]*+\n)(?:[^|\n]*+\|.*+\n?)++",  # Header and rule, then rows.
+    re.MULTILINE,
+)
 
 
 class Passage(NamedTuple):
@@ -17,6 +23,18 @@ class Passage(NamedTuple):
     headings: str
     """Every heading that it is under, which it is also found by."""
     text: str
+
+    @property
+    def key(self) -> str:
+        """Names its vector, in whichever document it is."""
+        return hashlib.sha256(f"{self.headings}\0{self.text}".encode()).hexdigest()[:32]
+
+    @property
+    def to_embed(self) -> list[str]:
+        """Its text in context, and its heading apart: that says what it is about, and would be lost in a long text."""
+        headings = self.headings.split("\n")
+        whole = "\n".join([*(heading for heading in headings if heading not in self.text), self.text])
+        return [whole, headings[-1]] if headings[-1].strip() else [whole]
 
 
 def passages_of(path: str, pages: Sequence[str]) -> Iterator[Passage]:
@@ -52,13 +70,33 @@ def _sections(text: str) -> Iterator[Passage]:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Each ends at the strongest break in the second half of the room that it has."""
+    """A piece that starts among a table's rows gets the table's header too."""
+    tables = list(_TABLE.finditer(text)) if "|" in text else []
+
+    def table_at(position: int) -> re.Match[str] | None:
+        before = bisect_right(tables, position, key=re.Match.start)
+        return tables[before - 1] if before and position < tables[before - 1].end() else None
+
     start = 0
     while start < len(text):
         end = start + PASSAGE_CHARS
         if end < len(text):
-            breaks = (text.rfind(mark, start + PASSAGE_CHARS // 2, end) for mark in _BREAKS)
-            end = next((at + 1 for at in breaks if at >= 0), end)
+            end = _cut(text, start, end, table_at(end))
         if piece := text[start:end].strip():
-            yield piece
+            table = table_at(start)
+            yield f"{_header(table)}\n{piece}" if table and start >= table.end(1) else piece
         start = end
+
+
+def _cut(text: str, start: int, end: int, table: re.Match[str] | None) -> int:
+    """Between a table's rows, or else at the strongest break in the second half of the room."""
+    if table and (line := text.rfind("\n", max(start, table.end(1)), end)) >= 0:
+        return line + 1
+    if table and table.start() > start:
+        return table.start()
+    breaks = (text.rfind(mark, start + PASSAGE_CHARS // 2, end) for mark in _BREAKS)
+    return next((at + 1 for at in breaks if at >= 0), end)
+
+
+def _header(table: re.Match[str]) -> str:
+    return table.string[table.start() : min(table.end(1), table.start() + PASSAGE_CHARS)].strip()

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -13,8 +13,10 @@ import httpx2
 from ...runtime.settings import Provider
 from ..streams import limit_body
 from ..text import as_text, clean
-from .dialogue import Fault, Json, ModelError, Response
+from .dialogue import Fault, Json, ModelError
 from .refusals import refusal, status_of
+
+Answer = TypeVar("Answer")
 
 MOST_BYTES = 4_000_000
 _LEAST_SECRET_CHARS = 8
@@ -52,7 +54,7 @@ class Endpoint:
         # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
         self._secrets = [secret for secret in secrets if len(secret) >= _LEAST_SECRET_CHARS]
 
-    async def post(self, path: str, body: Json, read: Callable[[Any], Response]) -> Response:
+    async def post(self, path: str, body: Json, read: Callable[[Any], Answer]) -> Answer:
         """`read` may assume the API's shape: whatever it trips on is a malformed answer."""
         try:
             # The typed methods would walk the request and build models of the response, at twice the cost.

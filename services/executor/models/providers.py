@@ -10,6 +10,7 @@ from ...runtime.settings import SCRIPTED, Provider, Settings
 from ...team.profiles import Profile, api_of, profile_of
 from .chat import ChatDialogue
 from .dialogue import Dialogue, Prompt
+from .embeddings import Embedder
 from .endpoint import Endpoint
 from .health import Health
 from .messages import MessagesDialogue
@@ -44,6 +45,12 @@ class Providers:
 
     def model_for(self, workspace: str, model: str, script: Script) -> Model:
         return self._model(workspace, model) or (lambda prompt: ScriptedDialogue(prompt.request, script))
+
+    def embedder_for(self, workspace: str, model: str) -> Embedder:
+        name = model.partition("/")[0].lower()
+        if self._model(workspace, model) is None or api_of(name, self._settings) == "anthropic":
+            raise ProviderUnusable(f"the provider {name!r} has no embeddings")
+        return Embedder(self._endpoints[name], model)
 
     async def close(self) -> None:
         for endpoint in self._endpoints.values():

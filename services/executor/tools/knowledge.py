@@ -18,10 +18,14 @@ def knowledge_tool(request: RunRequest, library: Library, steps: StepRecorder) -
     async def search(arguments: Json) -> str:
         query = text_argument(arguments, "query", limits.TRAIL_TEXT)
         try:
-            hits = await library.search(request.workspace, request.knowledge, query, MOST_PASSAGES)
+            hits, words_alone = await library.search(
+                request.workspace, request.knowledge, query, MOST_PASSAGES, request.embedding_model
+            )
         except Unsearchable as why:
             steps.outage(str(why))
             raise ToolError("The documents cannot be searched now.") from None
+        if words_alone:
+            steps.outage(f"searched by words alone: {words_alone}")
         steps.search(query, [hit.source for hit in hits])
         return "\n\n".join(map(_cited, hits)) or "No passage matches. Try other words, or say that you do not know."
 

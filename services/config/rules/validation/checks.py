@@ -40,8 +40,8 @@ class Operator:
     """Holds the providers and the stdio MCP commands."""
     secrets: Collection[str] = ()
     """The names of those that are set."""
-    documents: Collection[str] = ()
-    """The hashes of those that the workspace holds."""
+    documents: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    """The unread parts of each one that the workspace holds, by hash."""
     unreadable: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """Why a document that came with the file gave no text, by hash."""
 

@@ -1,6 +1,7 @@
 """Checks skills, knowledge bases and scripts, and that what a file declares is used."""
 
 import re
+from collections.abc import Sequence
 
 from repasse.v1 import workspace_pb2 as pb
 
@@ -8,7 +9,7 @@ from ....runtime.settings import SCRIPTED
 from ....team.folding import fold
 from ....team.json_schema import parse_json
 from ....team.stages import stage_names
-from ..extraction import SUFFIXES, Unreadable, extract_pages
+from ..extraction import SUFFIXES, Unreadable, extract
 from ..tree import AgentNode
 from .checks import HOUR, NAME, NAME_RULE, Checks, each, quoted
 
@@ -29,7 +30,7 @@ def check_library(checks: Checks, roots: list[AgentNode]) -> None:
     for at, base in each("knowledge", file.knowledge):
         checks.form(f"{at}.name", base.name, NAME, NAME_RULE)
         if not base.documents:
-            checks.fault(f"{at}.documents", "is required: at least one Markdown, text or PDF file", "REQUIRED")
+            checks.fault(f"{at}.documents", "is required: at least one document", "REQUIRED")
         checks.unique((field, document.path) for field, document in each(f"{at}.documents", base.documents))
         for field, document in each(f"{at}.documents", base.documents):
             _check_document(checks, field, document)
@@ -47,25 +48,29 @@ def check_library(checks: Checks, roots: list[AgentNode]) -> None:
 def _check_document(checks: Checks, field: str, document: pb.Document) -> None:
     if not document.path.lower().endswith(SUFFIXES):
         checks.fault(f"{field}.path", f"must end in {', '.join(SUFFIXES)}; convert the document to one of those")
-    elif why := _why_unusable(checks, document):
+        return
+    try:
+        for part in _unread_parts(checks, document):
+            checks.warn(field, f"{quoted(document.path)} is read without {part}")
+    except Unreadable as why:
         checks.fault(field, f"{quoted(document.path)} {why}")
 
 
-def _why_unusable(checks: Checks, document: pb.Document) -> str | None:
-    operator = checks.operator
+def _unread_parts(checks: Checks, document: pb.Document) -> Sequence[str]:
     if document.content:
-        try:
-            extract_pages(document.path, document.content)
-        except Unreadable as why:
-            return str(why)
-    elif not document.sha256:
-        return "is empty; give it content, or remove it"
-    elif not _SHA256.fullmatch(document.sha256):
-        return "has a `sha256` that is not 64 lower-case hex digits; remove that, so that the file is read again"
-    elif operator and document.sha256 not in operator.documents:
+        return extract(document.path, document.content).unread
+    if not document.sha256:
+        raise Unreadable("is empty; give it content, or remove it")
+    if not _SHA256.fullmatch(document.sha256):
+        raise Unreadable(
+            "has a `sha256` that is not 64 lower-case hex digits; remove that, so that the file is read again"
+        )
+    if (operator := checks.operator) is None:
+        return ()
+    if document.sha256 not in operator.documents:
         missing = "is not stored in this workspace; upload it again, or remove its `sha256` so that the file is read"
-        return operator.unreadable.get(document.sha256, missing)
-    return None
+        raise Unreadable(operator.unreadable.get(document.sha256, missing))
+    return operator.documents[document.sha256]
 
 
 def _check_script_rule(checks: Checks, at: str, rule: pb.ScriptRule, agents: list[str], stages: list[str]) -> None:

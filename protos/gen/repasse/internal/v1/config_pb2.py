@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/config.proto\x12\x13repasse.internal.v1\"#\n\x0f\x43heckKeyRequest\x12\x10\n\x08key_hash\x18\x01 \x01(\t\">\n\x10\x43heckKeyResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x17\n\x0f\x63urrent_version\x18\x02 \x01(\x05\"8\n\x0eRecheckRequest\x12\x12\n\nkey_hashes\x18\x01 \x03(\t\x12\x12\n\nworkspaces\x18\x02 \x03(\t\"\x89\x02\n\x0fRecheckResponse\x12<\n\x04keys\x18\x01 \x03(\x0b\x32..repasse.internal.v1.RecheckResponse.KeysEntry\x12S\n\x10\x63urrent_versions\x18\x02 \x03(\x0b\x32\x39.repasse.internal.v1.RecheckResponse.CurrentVersionsEntry\x1a+\n\tKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x36\n\x14\x43urrentVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"6\n\x12ReadSecretsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x8d\x01\n\x13ReadSecretsResponse\x12\x46\n\x07secrets\x18\x01 \x03(\x0b\x32\x35.repasse.internal.v1.ReadSecretsResponse.SecretsEntry\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"8\n\x13ReadDocumentRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14ReadDocumentResponse\x12\r\n\x05pages\x18\x01 \x03(\t2\x8d\x03\n\x15\x43onfigInternalService\x12W\n\x08\x43heckKey\x12$.repasse.internal.v1.CheckKeyRequest\x1a%.repasse.internal.v1.CheckKeyResponse\x12T\n\x07Recheck\x12#.repasse.internal.v1.RecheckRequest\x1a$.repasse.internal.v1.RecheckResponse\x12`\n\x0bReadSecrets\x12\'.repasse.internal.v1.ReadSecretsRequest\x1a(.repasse.internal.v1.ReadSecretsResponse\x12\x63\n\x0cReadDocument\x12(.repasse.internal.v1.ReadDocumentRequest\x1a).repasse.internal.v1.ReadDocumentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/config.proto\x12\x13repasse.internal.v1\"#\n\x0f\x43heckKeyRequest\x12\x10\n\x08key_hash\x18\x01 \x01(\t\">\n\x10\x43heckKeyResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x17\n\x0f\x63urrent_version\x18\x02 \x01(\x05\"8\n\x0eRecheckRequest\x12\x12\n\nkey_hashes\x18\x01 \x03(\t\x12\x12\n\nworkspaces\x18\x02 \x03(\t\"\x89\x02\n\x0fRecheckResponse\x12<\n\x04keys\x18\x01 \x03(\x0b\x32..repasse.internal.v1.RecheckResponse.KeysEntry\x12S\n\x10\x63urrent_versions\x18\x02 \x03(\x0b\x32\x39.repasse.internal.v1.RecheckResponse.CurrentVersionsEntry\x1a+\n\tKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x36\n\x14\x43urrentVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"6\n\x12ReadSecretsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x8d\x01\n\x13ReadSecretsResponse\x12\x46\n\x07secrets\x18\x01 \x03(\x0b\x32\x35.repasse.internal.v1.ReadSecretsResponse.SecretsEntry\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"8\n\x13ReadDocumentRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14ReadDocumentResponse\x12\r\n\x05pages\x18\x01 \x03(\t\"]\n\x0c\x45mbeddingJob\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\r\n\x05lease\x18\x05 \x01(\t\"\x17\n\x15\x43laimEmbeddingRequest\"H\n\x16\x43laimEmbeddingResponse\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\"\x95\x01\n\x17ReleaseEmbeddingRequest\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\x12\x10\n\x08\x61\x64vanced\x18\x03 \x01(\x08\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x1b\n\x13retry_after_seconds\x18\x05 \x01(\x01\"\x1a\n\x18ReleaseEmbeddingResponse\"K\n\x16\x43heckEmbeddingsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07sha256s\x18\x03 \x03(\t\"N\n\x17\x43heckEmbeddingsResponse\x12\x12\n\nunfinished\x18\x01 \x01(\x05\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x10\n\x08given_up\x18\x03 \x01(\x08\"K\n\x19\x46indMissingVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\">\n\x1a\x46indMissingVectorsResponse\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12\x12\n\ndimensions\x18\x02 \x01(\x05\"\xaf\x01\n\x13WriteVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x46\n\x07vectors\x18\x03 \x03(\x0b\x32\x35.repasse.internal.v1.WriteVectorsRequest.VectorsEntry\x1a.\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x16\n\x14WriteVectorsResponse\"D\n\x12ReadVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\"&\n\x13ReadVectorsResponse\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\x32\x95\x08\n\x15\x43onfigInternalService\x12W\n\x08\x43heckKey\x12$.repasse.internal.v1.CheckKeyRequest\x1a%.repasse.internal.v1.CheckKeyResponse\x12T\n\x07Recheck\x12#.repasse.internal.v1.RecheckRequest\x1a$.repasse.internal.v1.RecheckResponse\x12`\n\x0bReadSecrets\x12\'.repasse.internal.v1.ReadSecretsRequest\x1a(.repasse.internal.v1.ReadSecretsResponse\x12\x63\n\x0cReadDocument\x12(.repasse.internal.v1.ReadDocumentRequest\x1a).repasse.internal.v1.ReadDocumentResponse\x12i\n\x0e\x43laimEmbedding\x12*.repasse.internal.v1.ClaimEmbeddingRequest\x1a+.repasse.internal.v1.ClaimEmbeddingResponse\x12o\n\x10ReleaseEmbedding\x12,.repasse.internal.v1.ReleaseEmbeddingRequest\x1a-.repasse.internal.v1.ReleaseEmbeddingResponse\x12l\n\x0f\x43heckEmbeddings\x12+.repasse.internal.v1.CheckEmbeddingsRequest\x1a,.repasse.internal.v1.CheckEmbeddingsResponse\x12u\n\x12\x46indMissingVectors\x12..repasse.internal.v1.FindMissingVectorsRequest\x1a/.repasse.internal.v1.FindMissingVectorsResponse\x12\x63\n\x0cWriteVectors\x12(.repasse.internal.v1.WriteVectorsRequest\x1a).repasse.internal.v1.WriteVectorsResponse\x12`\n\x0bReadVectors\x12\'.repasse.internal.v1.ReadVectorsRequest\x1a(.repasse.internal.v1.ReadVectorsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,6 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._serialized_options = b'8\001'
   _globals['_READSECRETSRESPONSE_SECRETSENTRY']._loaded_options = None
   _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_options = b'8\001'
+  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._loaded_options = None
+  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_options = b'8\001'
   _globals['_CHECKKEYREQUEST']._serialized_start=57
   _globals['_CHECKKEYREQUEST']._serialized_end=92
   _globals['_CHECKKEYRESPONSE']._serialized_start=94
@@ -59,6 +61,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READDOCUMENTREQUEST']._serialized_end=740
   _globals['_READDOCUMENTRESPONSE']._serialized_start=742
   _globals['_READDOCUMENTRESPONSE']._serialized_end=779
-  _globals['_CONFIGINTERNALSERVICE']._serialized_start=782
-  _globals['_CONFIGINTERNALSERVICE']._serialized_end=1179
+  _globals['_EMBEDDINGJOB']._serialized_start=781
+  _globals['_EMBEDDINGJOB']._serialized_end=874
+  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_start=876
+  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_end=899
+  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_start=901
+  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_end=973
+  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_start=976
+  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_end=1125
+  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_start=1127
+  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_end=1153
+  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_start=1155
+  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_end=1230
+  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_start=1232
+  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_end=1310
+  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_start=1312
+  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_end=1387
+  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_start=1389
+  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_end=1451
+  _globals['_WRITEVECTORSREQUEST']._serialized_start=1454
+  _globals['_WRITEVECTORSREQUEST']._serialized_end=1629
+  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_start=1583
+  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_end=1629
+  _globals['_WRITEVECTORSRESPONSE']._serialized_start=1631
+  _globals['_WRITEVECTORSRESPONSE']._serialized_end=1653
+  _globals['_READVECTORSREQUEST']._serialized_start=1655
+  _globals['_READVECTORSREQUEST']._serialized_end=1723
+  _globals['_READVECTORSRESPONSE']._serialized_start=1725
+  _globals['_READVECTORSRESPONSE']._serialized_end=1763
+  _globals['_CONFIGINTERNALSERVICE']._serialized_start=1766
+  _globals['_CONFIGINTERNALSERVICE']._serialized_end=2811
 # @@protoc_insertion_point(module_scope)

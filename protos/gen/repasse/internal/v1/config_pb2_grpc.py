@@ -55,6 +55,36 @@ class ConfigInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadDocumentRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadDocumentResponse.FromString,
                 _registered_method=True)
+        self.ClaimEmbedding = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/ClaimEmbedding',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ClaimEmbeddingRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ClaimEmbeddingResponse.FromString,
+                _registered_method=True)
+        self.ReleaseEmbedding = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/ReleaseEmbedding',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReleaseEmbeddingRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReleaseEmbeddingResponse.FromString,
+                _registered_method=True)
+        self.CheckEmbeddings = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/CheckEmbeddings',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.CheckEmbeddingsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.CheckEmbeddingsResponse.FromString,
+                _registered_method=True)
+        self.FindMissingVectors = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/FindMissingVectors',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.FindMissingVectorsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.FindMissingVectorsResponse.FromString,
+                _registered_method=True)
+        self.WriteVectors = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/WriteVectors',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.WriteVectorsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.WriteVectorsResponse.FromString,
+                _registered_method=True)
+        self.ReadVectors = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/ReadVectors',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsResponse.FromString,
+                _registered_method=True)
 
 
 class ConfigInternalServiceServicer:
@@ -89,6 +119,48 @@ class ConfigInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ClaimEmbedding(self, request, context):
+        """Leases a published document that lacks vectors. Workspaces take turns, and each has one lease at a time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReleaseEmbedding(self, request, context):
+        """Ends a lease. One that another claim has replaced changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckEmbeddings(self, request, context):
+        """Says whether documents have all their vectors. A sandbox twin gets its workspace's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindMissingVectors(self, request, context):
+        """Says which passages have no vector.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WriteVectors(self, request, context):
+        """Stores vectors. A passage that has one keeps it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadVectors(self, request, context):
+        """Returns passages' vectors. A sandbox twin gets its workspace's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ConfigInternalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -111,6 +183,36 @@ def add_ConfigInternalServiceServicer_to_server(servicer, server):
                     servicer.ReadDocument,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadDocumentRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadDocumentResponse.SerializeToString,
+            ),
+            'ClaimEmbedding': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClaimEmbedding,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ClaimEmbeddingRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ClaimEmbeddingResponse.SerializeToString,
+            ),
+            'ReleaseEmbedding': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReleaseEmbedding,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReleaseEmbeddingRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReleaseEmbeddingResponse.SerializeToString,
+            ),
+            'CheckEmbeddings': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckEmbeddings,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.CheckEmbeddingsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.CheckEmbeddingsResponse.SerializeToString,
+            ),
+            'FindMissingVectors': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindMissingVectors,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.FindMissingVectorsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.FindMissingVectorsResponse.SerializeToString,
+            ),
+            'WriteVectors': grpc.unary_unary_rpc_method_handler(
+                    servicer.WriteVectors,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.WriteVectorsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.WriteVectorsResponse.SerializeToString,
+            ),
+            'ReadVectors': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadVectors,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -222,6 +324,168 @@ class ConfigInternalService:
             '/repasse.internal.v1.ConfigInternalService/ReadDocument',
             repasse_dot_internal_dot_v1_dot_config__pb2.ReadDocumentRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_config__pb2.ReadDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClaimEmbedding(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/ClaimEmbedding',
+            repasse_dot_internal_dot_v1_dot_config__pb2.ClaimEmbeddingRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.ClaimEmbeddingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReleaseEmbedding(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/ReleaseEmbedding',
+            repasse_dot_internal_dot_v1_dot_config__pb2.ReleaseEmbeddingRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.ReleaseEmbeddingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckEmbeddings(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/CheckEmbeddings',
+            repasse_dot_internal_dot_v1_dot_config__pb2.CheckEmbeddingsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.CheckEmbeddingsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindMissingVectors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/FindMissingVectors',
+            repasse_dot_internal_dot_v1_dot_config__pb2.FindMissingVectorsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.FindMissingVectorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WriteVectors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/WriteVectors',
+            repasse_dot_internal_dot_v1_dot_config__pb2.WriteVectorsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.WriteVectorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadVectors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/ReadVectors',
+            repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -41,6 +41,18 @@ class ConfigInternalServiceStub:
     """Returns secrets in the clear. A sandbox twin gets its workspace's."""
     ReadDocument: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadDocumentRequest, _config_pb2.ReadDocumentResponse]
     """Returns a document's text. A sandbox twin gets its workspace's. Fails with `DOCUMENT_NOT_FOUND`."""
+    ClaimEmbedding: _grpc.UnaryUnaryMultiCallable[_config_pb2.ClaimEmbeddingRequest, _config_pb2.ClaimEmbeddingResponse]
+    """Leases a published document that lacks vectors. Workspaces take turns, and each has one lease at a time."""
+    ReleaseEmbedding: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReleaseEmbeddingRequest, _config_pb2.ReleaseEmbeddingResponse]
+    """Ends a lease. One that another claim has replaced changes nothing."""
+    CheckEmbeddings: _grpc.UnaryUnaryMultiCallable[_config_pb2.CheckEmbeddingsRequest, _config_pb2.CheckEmbeddingsResponse]
+    """Says whether documents have all their vectors. A sandbox twin gets its workspace's."""
+    FindMissingVectors: _grpc.UnaryUnaryMultiCallable[_config_pb2.FindMissingVectorsRequest, _config_pb2.FindMissingVectorsResponse]
+    """Says which passages have no vector."""
+    WriteVectors: _grpc.UnaryUnaryMultiCallable[_config_pb2.WriteVectorsRequest, _config_pb2.WriteVectorsResponse]
+    """Stores vectors. A passage that has one keeps it."""
+    ReadVectors: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadVectorsRequest, _config_pb2.ReadVectorsResponse]
+    """Returns passages' vectors. A sandbox twin gets its workspace's."""
 
 @_typing.type_check_only
 class ConfigInternalServiceAsyncStub(ConfigInternalServiceStub):
@@ -55,6 +67,18 @@ class ConfigInternalServiceAsyncStub(ConfigInternalServiceStub):
     """Returns secrets in the clear. A sandbox twin gets its workspace's."""
     ReadDocument: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadDocumentRequest, _config_pb2.ReadDocumentResponse]  # type: ignore[assignment]
     """Returns a document's text. A sandbox twin gets its workspace's. Fails with `DOCUMENT_NOT_FOUND`."""
+    ClaimEmbedding: _aio.UnaryUnaryMultiCallable[_config_pb2.ClaimEmbeddingRequest, _config_pb2.ClaimEmbeddingResponse]  # type: ignore[assignment]
+    """Leases a published document that lacks vectors. Workspaces take turns, and each has one lease at a time."""
+    ReleaseEmbedding: _aio.UnaryUnaryMultiCallable[_config_pb2.ReleaseEmbeddingRequest, _config_pb2.ReleaseEmbeddingResponse]  # type: ignore[assignment]
+    """Ends a lease. One that another claim has replaced changes nothing."""
+    CheckEmbeddings: _aio.UnaryUnaryMultiCallable[_config_pb2.CheckEmbeddingsRequest, _config_pb2.CheckEmbeddingsResponse]  # type: ignore[assignment]
+    """Says whether documents have all their vectors. A sandbox twin gets its workspace's."""
+    FindMissingVectors: _aio.UnaryUnaryMultiCallable[_config_pb2.FindMissingVectorsRequest, _config_pb2.FindMissingVectorsResponse]  # type: ignore[assignment]
+    """Says which passages have no vector."""
+    WriteVectors: _aio.UnaryUnaryMultiCallable[_config_pb2.WriteVectorsRequest, _config_pb2.WriteVectorsResponse]  # type: ignore[assignment]
+    """Stores vectors. A passage that has one keeps it."""
+    ReadVectors: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadVectorsRequest, _config_pb2.ReadVectorsResponse]  # type: ignore[assignment]
+    """Returns passages' vectors. A sandbox twin gets its workspace's."""
 
 class ConfigInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     """Takes only the service token."""
@@ -90,5 +114,53 @@ class ConfigInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.ReadDocumentResponse, _abc.Awaitable[_config_pb2.ReadDocumentResponse]]:
         """Returns a document's text. A sandbox twin gets its workspace's. Fails with `DOCUMENT_NOT_FOUND`."""
+
+    @_abc_1.abstractmethod
+    def ClaimEmbedding(
+        self,
+        request: _config_pb2.ClaimEmbeddingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.ClaimEmbeddingResponse, _abc.Awaitable[_config_pb2.ClaimEmbeddingResponse]]:
+        """Leases a published document that lacks vectors. Workspaces take turns, and each has one lease at a time."""
+
+    @_abc_1.abstractmethod
+    def ReleaseEmbedding(
+        self,
+        request: _config_pb2.ReleaseEmbeddingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.ReleaseEmbeddingResponse, _abc.Awaitable[_config_pb2.ReleaseEmbeddingResponse]]:
+        """Ends a lease. One that another claim has replaced changes nothing."""
+
+    @_abc_1.abstractmethod
+    def CheckEmbeddings(
+        self,
+        request: _config_pb2.CheckEmbeddingsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.CheckEmbeddingsResponse, _abc.Awaitable[_config_pb2.CheckEmbeddingsResponse]]:
+        """Says whether documents have all their vectors. A sandbox twin gets its workspace's."""
+
+    @_abc_1.abstractmethod
+    def FindMissingVectors(
+        self,
+        request: _config_pb2.FindMissingVectorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.FindMissingVectorsResponse, _abc.Awaitable[_config_pb2.FindMissingVectorsResponse]]:
+        """Says which passages have no vector."""
+
+    @_abc_1.abstractmethod
+    def WriteVectors(
+        self,
+        request: _config_pb2.WriteVectorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.WriteVectorsResponse, _abc.Awaitable[_config_pb2.WriteVectorsResponse]]:
+        """Stores vectors. A passage that has one keeps it."""
+
+    @_abc_1.abstractmethod
+    def ReadVectors(
+        self,
+        request: _config_pb2.ReadVectorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.ReadVectorsResponse, _abc.Awaitable[_config_pb2.ReadVectorsResponse]]:
+        """Returns passages' vectors. A sandbox twin gets its workspace's."""
 
 def add_ConfigInternalServiceServicer_to_server(servicer: ConfigInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

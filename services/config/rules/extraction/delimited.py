@@ -1,0 +1,49 @@
+"""Reads CSV, as spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from bs4.dammit import UnicodeDammit
+
+from .reading import MOST_CHARS, Reading, Unreadable, check_length
+from .tables import Row, markdown
+
+# Of two that fit as well, the first wins: a comma is also the decimal mark.
+_SEPARATORS = "\t;,|"
+_DECLARED = re.compile(r'"?sep=(.)"?[;,\t]*\n', re.IGNORECASE)
+_SAMPLE_CHARS = 100_000
+
+csv.field_size_limit(MOST_CHARS)
+
+
+def read(content: bytes) -> Reading:
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise Unreadable("is not text; save it as CSV UTF-8")
+    check_length(len(text))
+    text = io.StringIO(text, newline=None).read()
+    if declared := _DECLARED.match(text):
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = max(_SEPARATORS, key=lambda each: _fit(text[:_SAMPLE_CHARS], each))
+    return Reading([markdown(_rows(text, separator))], [])
+
+
+def _fit(sample: str, separator: str) -> int:
+    """How many rows it splits alike. `csv.Sniffer` is misled by titles and by decimal commas."""
+    rows = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    line = 0
+    try:
+        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+        for row in rows:
+            yield row
+            line = rows.line_num
+    except (csv.Error, ValueError) as error:
+        raise Unreadable(f"has a misplaced quote in the row on line {line + 1:,} ({error}); mend it") from None

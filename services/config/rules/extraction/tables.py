@@ -1,0 +1,64 @@
+"""Writes a grid of cells as Markdown tables, each under the row that names its columns."""
+
+from collections.abc import Iterable, Iterator
+
+from .reading import check_length
+
+Row = list[str]
+_ROWS_TO_FIND_A_HEADER = 20
+
+
+def markdown(grid: Iterable[Row]) -> str:
+    """A merged cell's text is in each cell that it covers."""
+    rows = [[" ".join(cell.split()) for cell in row] for row in grid]
+    return "\n\n".join(block for table in _tables(rows) for block in _blocks(table))
+
+
+def _tables(rows: list[Row]) -> Iterator[list[Row]]:
+    """An empty row ends a table only if a title and a header follow it, since people also space one table's rows."""
+    table: list[Row] = []
+    for at, row in enumerate(rows):
+        if not any(row):
+            continue
+        if table and not any(rows[at - 1]) and _has_digit(table[-1]) and _opens_table(rows[at : at + 5]):
+            yield table
+            table = []
+        table.append(row)
+    if table:
+        yield table
+
+
+def _opens_table(rows: list[Row]) -> bool:
+    title, header, first, *_ = [row for row in rows if any(row)] + [[], []]
+    return _width(title) == 1 and _width(header) > 1 and not _has_digit(header) and _has_digit(first)
+
+
+def _blocks(rows: list[Row]) -> Iterator[str]:
+    """The titles above the header as paragraphs, then the table."""
+    widest = max(map(_width, rows[:_ROWS_TO_FIND_A_HEADER]))
+    start = next(at for at, row in enumerate(rows) if _width(row) >= min(widest, 2) and 2 * _filled(row) > widest)
+    for title in rows[:start]:
+        yield " ".join(dict.fromkeys(filter(None, title)))
+    used = sorted({column for row in rows[start:] for column, cell in enumerate(row) if cell})
+    check_length(len(used) * (len(rows) - start))
+    header, *body = ([row[column] if column < len(row) else "" for column in used] for row in rows[start:])
+    # A name that spans columns, such as "Price", has theirs under it.
+    if len(body) > 1 and _width(header) < _filled(header) and not _has_digit(body[0]):
+        header = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(header, body.pop(0), strict=True)]
+    yield "\n".join(map(_line, (header, ["---"] * len(used), *body)))
+
+
+def _line(row: Row) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
+
+
+def _width(row: Row) -> int:
+    return len(set(row) - {""})
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _has_digit(row: Row) -> bool:
+    return any(map(str.isdigit, "".join(row)))
