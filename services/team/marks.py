@@ -35,7 +35,8 @@ _TAG = re.compile(rf"</?({'|'.join(_ALL)})(?: [^<>]{{0,300}})?>")
 
 def defused(text: str) -> str:
     """The text with no mark in it. Any text that imitates none stays as it is."""
-    return _OPENING.sub("&lt;", text)
+    # Most texts have no bracket, which this tells many times faster than a pattern does.
+    return _OPENING.sub("&lt;", text) if "<" in text or "\uff1c" in text or "\ufe64" in text else text
 
 
 def marked(mark: Mark, text: str) -> str:

@@ -1,8 +1,8 @@
 """Messages as a model reads them: who wrote each, when, and in reply to what."""
 
 import json
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import PromptMessage
@@ -42,7 +42,7 @@ def shown(history: Sequence[Message], most: int, now: datetime, *, whole: bool, 
             whole = False
             break
         kept.append((message, text := readable(message).strip()[:room]))
-        room -= len(text) + min(len(message.quoted_text), _QUOTE_CHARS)
+        room -= len(text) + len(message.quoted_text[:_QUOTE_CHARS])
     while drop_leading and not whole and kept and kept[-1][0].author != AUTHOR_CONTACT:
         kept.pop()
     lines = transcript(kept[::-1], now)
@@ -53,21 +53,18 @@ def shown(history: Sequence[Message], most: int, now: datetime, *, whole: bool, 
 
 def transcript(said: Sequence[tuple[Message, str]], now: datetime) -> list[PromptMessage]:
     """Each message's text under its marks. The first is dated too, unless it is of the last hour."""
-    lines: list[PromptMessage] = []
-    before = int(now.timestamp())
-    for message, text in said:
-        body = marked("staff_message", text) if message.author == AUTHOR_OPERATOR else defused(text)
-        at = written_at(message)
-        marks = _marks(message, at, before, now, first=not lines)
-        lines.append(PromptMessage(assistant=message.author != AUTHOR_CONTACT, text=marks + body))
-        before = at
+    lines = []
+    marks = _marks([message for message, _ in said], int(now.timestamp()), now)
+    for above, (message, text) in zip(marks, said, strict=True):
+        author = message.author
+        body = marked("staff_message", text) if author == AUTHOR_OPERATOR else defused(text)
+        lines.append(PromptMessage(assistant=author != AUTHOR_CONTACT, text=above + body))
     return lines
 
 
 def marks_of(messages: Sequence[Message], history: Sequence[Message], now: datetime) -> list[str]:
     """What stands above each of a turn's messages. It does not depend on when the turn runs."""
-    times = [written_at(history[-1]) if history else 0, *map(written_at, messages)]
-    return [_marks(message, times[index + 1], times[index], now) for index, message in enumerate(messages)]
+    return list(_marks(messages, written_at(history[-1]) if history else 0, now))
 
 
 def written_at(message: Message) -> int:
@@ -96,25 +93,26 @@ def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _marks(message: Message, at: int, before: int, now: datetime, *, first: bool = False) -> str:
-    marks = ""
-    late, gap = message.create_time.seconds - at, at - before if before else 0
-    # Across midnight even a short gap changes what "tomorrow" means.
-    if at and (
-        late >= LATE_SECONDS or abs(gap) >= _GAP_SECONDS or (abs(gap) >= 60 and _day(at, now) != _day(before, now))
-    ):
-        when = f"Written on {moment(at, now)}"
-        if gap >= _GAP_SECONDS and not first:
-            when += f", {span(gap)} after the previous message"
-        if late >= LATE_SECONDS:
-            when += f". It arrived {span(late)} late"
-        marks += marked("time_mark", when) + "\n"
-    if message.HasField("source"):
-        marks += marked("message_source", as_json(source_as_data(message.source))) + "\n"
-    if quoted := message.quoted_text[:_QUOTE_CHARS].strip():
-        marks += marked("quoted_message", quoted) + "\n"
-    return marks
+def _marks(messages: Sequence[Message], before: int, now: datetime) -> Iterator[str]:
+    offset = int((now.utcoffset() or timedelta()).total_seconds())
+    for message in messages:
+        at = message.create_time.seconds
+        late = at - written_at(message) if message.HasField("sent_at") else 0
+        at -= late
+        gap = at - before if before else 0
+        # Across midnight even a short gap changes what "tomorrow" means.
+        new_day = abs(gap) >= 60 and (at + offset) // _DAY_SECONDS != (before + offset) // _DAY_SECONDS
+        dated = at and (late >= LATE_SECONDS or abs(gap) >= _GAP_SECONDS or new_day)
+        marks = _time_mark(at, gap, late, now) if dated else ""
+        if message.HasField("source"):
+            marks += marked("message_source", as_json(source_as_data(message.source))) + "\n"
+        if quoted := message.quoted_text:
+            marks += marked("quoted_message", quoted[:_QUOTE_CHARS]) + "\n"
+        yield marks
+        before = at
 
 
-def _day(seconds: int, now: datetime) -> int:
-    return datetime.fromtimestamp(seconds, now.tzinfo).toordinal()
+def _time_mark(at: int, gap: int, late: int, now: datetime) -> str:
+    after = f", {span(gap)} after the previous message" if gap >= _GAP_SECONDS else ""
+    arrived = f". It arrived {span(late)} late" if late >= LATE_SECONDS else ""
+    return marked("time_mark", f"Written on {moment(at, now)}{after}{arrived}") + "\n"

@@ -47,7 +47,7 @@ def _channel(name: str, *, as_data: bool) -> str:
     style = "" if as_data or not channel.style else f" {channel.style}"
     return (
         f"This conversation is on {channel.title or f'the channel {as_json(name)}'}.{style} "
-        "Write to the contact in the language that they write in, unless you were told another."
+        "Use the contact's own language with them, unless your instructions set another."
     )
 
 
@@ -105,7 +105,8 @@ def _tool_calls(facts: TurnFacts) -> str:
         lines.append(f"- {when}: {call.tool}({arguments}) {ending}: {result}{cut}")
     about = (
         "Tools that ran in earlier turns, oldest first. The contact did not see this. "
-        "What they did is done, even if no reply said so: do not do it again."
+        "A booking or other change here is done, even if no reply said so: do not repeat it. "
+        "What was looked up may have changed since."
     )
     return marked("earlier_tool_calls", "\n".join([about, *lines])) if lines else ""
 
