@@ -234,7 +234,7 @@ IN_A_FILE = [
     (with_tool(url="https://example.com:99999"), "tools[0].url", "is not a URL"),
     (with_tool(url="https://{{args.cep}}.example.com", parameters=ARGUMENTS), "tools[0].url", "scheme or host"),
     (with_tool(url="https://example.com/{{args.cpe}}", parameters=ARGUMENTS), "tools[0].url", "did you mean 'cep'?"),
-    (with_tool(url="https://example.com/{{contact.name}}"), "tools[0].url", "agents[0].variables"),
+    (with_tool(url="https://example.com/{{contact.tags}}"), "tools[0].url", "agents[0].variables"),
     (with_tool(headers={"X Token": "a"}), "tools[0].headers.X Token", "header's name"),
     (with_tool(headers={"Host": "a"}), "tools[0].headers.Host", "set by Repasse"),
     (with_tool(headers={"X-A": "a", "x-a": "b"}), "tools[0].headers.x-a", "is already at"),

@@ -36,10 +36,13 @@ def _spell_as_json(element: _as_json, compiler: SQLCompiler, **options: Any) -> 
 
 def _latest(name: str, actor: Actor) -> Label[str]:
     kind = func.substr(notes.c.actor, literal_column("1"), literal_column("2"))
+    wanted = bindparam(name, actor.SerializeToString(), LargeBinary)
+    # As a range that is sorted on, the kind can come from its own index alone. Given `=`, PostgreSQL may take the
+    # other index, and read all of a contact's notes to find that none is of this kind.
     last = (
         select(*notes.c["create_time", "id", "text", "actor"])
-        .where(notes.c.contact_id == contacts.c.id, kind == bindparam(name, actor.SerializeToString(), LargeBinary))
-        .order_by(notes.c.create_time.desc(), notes.c.id.desc())
+        .where(notes.c.contact_id == contacts.c.id, kind.between(wanted, wanted))
+        .order_by(kind.desc(), notes.c.create_time.desc(), notes.c.id.desc())
         .limit(literal_column(str(_LATEST_OF_A_KIND)))
         .correlate(contacts)
         .subquery()
