@@ -42,6 +42,15 @@ def test_titles_stay_above_their_tables():
     assert text_of("a.csv", text.encode()) == f"Clínica Sol, matriz\n\n{PRICES}\n\nHorários\n\n{hours}"
 
 
+def test_a_header_of_two_rows_becomes_one():
+    assert text_of("a.csv", "Exame;Preço;\n;Particular;Convênio\nSangue;90;40\nSangue;70;30".encode()) == TWO_TIERS
+
+
+def test_a_dated_line_above_the_header_is_a_title():
+    text = text_of("a.csv", b"Em;03/02/2026;\nExame;Particular;Plano\nSangue;90;40")
+    assert text.startswith("Em 03/02/2026\n\n| Exame | Particular | Plano |\n")
+
+
 @pytest.mark.parametrize(
     ("value", "form", "in_brazil", "elsewhere"),
     [

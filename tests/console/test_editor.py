@@ -196,7 +196,7 @@ async def test_a_document_is_uploaded_and_downloaded(person, office):
     [
         ("a.txt", "preço".encode("cp1252"), "not UTF-8"),
         ("a.pdf", b"text", "not a readable PDF"),
-        ("a.docx", b"x", ".md"),
+        ("a.odt", b"x", ".md"),
     ],
 )
 async def test_an_unreadable_document_is_refused_with_its_cause(person, office, name, content, cause):

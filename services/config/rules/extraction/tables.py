@@ -1,6 +1,7 @@
 """Writes a grid of cells as Markdown tables, each under the row that names its columns."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from .reading import check_length
 
@@ -30,21 +31,33 @@ def _tables(rows: list[Row]) -> Iterator[list[Row]]:
 
 def _opens_table(rows: list[Row]) -> bool:
     title, header, first, *_ = [row for row in rows if any(row)] + [[], []]
-    return _width(title) == 1 and _width(header) > 1 and not _has_digit(header) and _has_digit(first)
+    return _width(title) == 1 and _names_columns([header, first])
+
+
+def _names_columns(pair: list[Row]) -> bool:
+    """Whether the first of two rows reads as the second's header."""
+    return len(pair) == 2 and _width(pair[0]) > 1 and not _has_digit(pair[0]) and _has_digit(pair[1])
 
 
 def _blocks(rows: list[Row]) -> Iterator[str]:
     """The titles above the header as paragraphs, then the table."""
     widest = max(map(_width, rows[:_ROWS_TO_FIND_A_HEADER]))
     start = next(at for at, row in enumerate(rows) if _width(row) >= min(widest, 2) and 2 * _filled(row) > widest)
+    # Lines such as "Updated | 03/02/2026" may come before the header of a table that is wider than they are.
+    plain = next((at for at in range(start, len(rows)) if not _has_digit(rows[at])), start)
+    if _names_columns(rows[plain : plain + 2]) and all(
+        _filled(row) < _filled(rows[plain]) for row in rows[start:plain]
+    ):
+        start = plain
     for title in rows[:start]:
         yield " ".join(dict.fromkeys(filter(None, title)))
     used = sorted({column for row in rows[start:] for column, cell in enumerate(row) if cell})
     check_length(len(used) * (len(rows) - start))
     header, *body = ([row[column] if column < len(row) else "" for column in used] for row in rows[start:])
-    # A name that spans columns, such as "Price", has theirs under it.
-    if len(body) > 1 and _width(header) < _filled(header) and not _has_digit(body[0]):
-        header = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(header, body.pop(0), strict=True)]
+    # A name that spans columns, such as "Price", has theirs under it. In a CSV it is only in the first of them.
+    spread = list(accumulate(header, lambda before, name: name or before))
+    if _names_columns(body[:2]) and _width(spread) < _filled(spread):
+        header = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(spread, body.pop(0), strict=True)]
     yield "\n".join(map(_line, (header, ["---"] * len(used), *body)))
 
 
