@@ -55,7 +55,7 @@ def _blocks(rows: list[Row]) -> Iterator[str]:
     check_length(len(used) * (len(rows) - start))
     header, *body = ([row[column] if column < len(row) else "" for column in used] for row in rows[start:])
     # A name that spans columns, such as "Price", has theirs under it. In a CSV it is only in the first of them.
-    spread = list(accumulate(header, lambda before, name: name or before))
+    spread = list(accumulate(header, lambda before, name: name or before, initial=""))[1:]
     if _names_columns(body[:2]) and _width(spread) < _filled(spread):
         header = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(spread, body.pop(0), strict=True)]
     yield "\n".join(map(_line, (header, ["---"] * len(used), *body)))
