@@ -3,7 +3,7 @@
 import pytest
 
 from repasse.runtime.errors import InvalidArgument
-from tests.router.office import PHONE, agent, calling, using
+from tests.router.office import PHONE, agent, calling, transfer, using, workflow
 from tests.support.fake_model import Answer
 
 CPF = "529 982 247 25"
@@ -103,3 +103,13 @@ async def test_a_backend_is_checked_too_but_an_old_value_blocks_no_other_edit(op
     with pytest.raises(InvalidArgument, match=r"cpf.*not a valid CPF"):
         await office.UpdateContact(address=PHONE, contact={"fields": {"cpf": "222"}})
     assert "cpf" not in (await office.UpdateContact(address=PHONE, contact={"fields": {"cpf": ""}})).contact.fields
+
+
+@pytest.mark.parametrize("in_sequence", [True, False])
+async def test_what_an_earlier_agent_of_the_turn_saved_counts(open_team, model, in_sequence):
+    steps = workflow("sequential", "Passos", agent("Sofia"), agent("Aurora"), funnel="Comercial")
+    office = await open_team(steps if in_sequence else agent("Sofia", agent("Aurora"), funnel="Comercial"), **FILE)
+    saving = using("update_contact", "ok" if in_sequence else transfer("Aurora"), name="Ana", fields={"cpf": CPF})
+    model.play(Sofia=saving, Aurora=using("move_deal", "ok", stage="Closer"))
+    await office.send()
+    assert await office.stage() == "Closer"

@@ -83,3 +83,10 @@ async def test_an_agent_sets_a_reminder_in_local_time(open_team, model):
     await office.send()
     (set_,) = (await office.conversation()).scheduled_follow_ups
     assert (set_.due_time.ToDatetime(UTC), set_.instruction, set_.agent) == (due, "Lembre da consulta.", "Sofia")
+
+
+async def test_an_agents_opt_out_stands_though_its_turn_then_fails(open_team, model):
+    office = await open_team(agent("Sofia"))
+    model.play(Sofia=using("opt_out", BROKEN))
+    assert status(await office.send("chega, me deixa em paz")) == "failed"
+    assert (await office.contact()).opted_out

@@ -8,6 +8,7 @@ from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.v1.turn_pb2 import REMARK_KIND_SKIPPED, TrailStep, TurnError
 from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 
+from ...team.fields import filled_by
 from ...team.marks import Handed
 from .facts import TurnFacts
 from .member import Member
@@ -54,6 +55,8 @@ class Context:
     trail: Trail
     budget: Budget
     outputs: Mapping[str, str] = field(default_factory=dict)
+    filled: frozenset[str] = frozenset()
+    """What earlier agents of the turn saved on the contact, which counts for a stage's `requires`."""
     notes: tuple[Note, ...] = ()
     """What the agent reads after the contact's messages: briefs, earlier results and corrections."""
     handed: str | None = None
@@ -75,8 +78,12 @@ class Context:
 
     def after(self, answer: Answer) -> "Context":
         """The context of the work that follows an answer."""
-        told = self.told("result", f"From {answer.speaker.agent.name}:\n{answer.text}", answer)
+        told = self.counting(answer).told("result", f"From {answer.speaker.agent.name}:\n{answer.text}", answer)
         return replace(told, handed=answer.text, outputs={**self.outputs, **answer.outputs})
+
+    def counting(self, answer: Answer | None) -> "Context":
+        saved = [key for change in (answer.changes if answer else ()) for key in filled_by(change.update_contact)]
+        return replace(self, filled=self.filled.union(saved)) if saved else self
 
     def for_a_part(self) -> "Context":
         """The context of work whose result is only a step towards the parent's."""

@@ -166,6 +166,7 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     request.default_region = file.default_region
     values = [("name", facts.record.name), ("email", facts.record.email), *facts.fields.items()]
     request.filled.extend(key for key, value in values if value.strip())
+    request.filled.extend(sorted(context.filled))
     request.crm_tools.extend(tool for tool in granted if tool != pb.CRM_TOOL_MOVE_DEAL or request.stages)
 
 

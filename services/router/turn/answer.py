@@ -1,12 +1,14 @@
-"""Step 3. What a claimed turn comes to. Nothing here is stored, so any of it may be done twice."""
+"""Step 3. What a claimed turn comes to. Only an opt-out is stored here, so any of it may be done twice."""
 
 import asyncio
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from repasse.internal.v1.crm_pb2 import ContactRecord, GetStandingRequest
+from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetStandingRequest
+from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.internal.v1.router_pb2 import Ending, Progress
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.router_pb2 import Message
@@ -112,7 +114,7 @@ class Answers:
             channel=state.channel,
             memory=memory,
         )
-        replay, until = Replay(self._executor, progress), _last_moment(claim, root)
+        replay, until = Replay(partial(self._run, state), progress), _last_moment(claim, root)
         budget, outputs = Budget(agents.max_model_calls(root)), json.loads(state.outputs or "{}")
         context = Context(facts, replay, trail, budget, outputs, may_wait=not claim.awaited and state.now < until)
 
@@ -137,6 +139,17 @@ class Answers:
         ending.notices.extend(filter(None, [notice]))
         ending.wants_summary = _wants_summary(facts, ending.turn)
         return ending
+
+    async def _run(self, state: State, request: RunRequest, report: Callable[[pb.TrailStep], None]) -> Outcome:
+        """An opt-out is applied at once, so that it stands if the turn then fails, waits or is discarded."""
+        outcome = await self._executor(request, report)
+        if changes := [change for change in outcome.changes if change.opt_out]:
+            turn_id, contact_id = f"{request.turn_id}/opt_out", state.contact_id or ""
+            opt_out = ApplyChangesRequest(
+                workspace=state.workspace, contact_id=contact_id, turn_id=turn_id, changes=changes
+            )
+            await while_unavailable(partial(self._peers.crm_internal.ApplyChanges, opt_out), self._retry_seconds)
+        return outcome
 
     async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
         """The channels share the deal, so the one on which the contact went on has the follow-up."""
