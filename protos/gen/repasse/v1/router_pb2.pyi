@@ -52,6 +52,42 @@ PAUSE_REASON_BOT_CAP: PauseReason.ValueType  # 3
 """The conversation passed its `bot_cap`."""
 Global___PauseReason: _TypeAlias = PauseReason  # noqa: Y015
 
+class _DeliveryState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DeliveryStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DeliveryState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DELIVERY_STATE_UNSPECIFIED: _DeliveryState.ValueType  # 0
+    """It did not go through the outbox."""
+    DELIVERY_STATE_WAITING: _DeliveryState.ValueType  # 1
+    """It is in the outbox."""
+    DELIVERY_STATE_SENT: _DeliveryState.ValueType  # 2
+    """The channel took it, or a backend acknowledged it."""
+    DELIVERY_STATE_DELIVERED: _DeliveryState.ValueType  # 3
+    """It reached the contact's device."""
+    DELIVERY_STATE_READ: _DeliveryState.ValueType  # 4
+    """The contact read it."""
+    DELIVERY_STATE_FAILED: _DeliveryState.ValueType  # 5
+    """It will not arrive."""
+
+class DeliveryState(_DeliveryState, metaclass=_DeliveryStateEnumTypeWrapper):
+    """How far a message has got on its way to the contact. It only moves on, whatever the order of the reports."""
+
+DELIVERY_STATE_UNSPECIFIED: DeliveryState.ValueType  # 0
+"""It did not go through the outbox."""
+DELIVERY_STATE_WAITING: DeliveryState.ValueType  # 1
+"""It is in the outbox."""
+DELIVERY_STATE_SENT: DeliveryState.ValueType  # 2
+"""The channel took it, or a backend acknowledged it."""
+DELIVERY_STATE_DELIVERED: DeliveryState.ValueType  # 3
+"""It reached the contact's device."""
+DELIVERY_STATE_READ: DeliveryState.ValueType  # 4
+"""The contact read it."""
+DELIVERY_STATE_FAILED: DeliveryState.ValueType  # 5
+"""It will not arrive."""
+Global___DeliveryState: _TypeAlias = DeliveryState  # noqa: Y015
+
 class _Author:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -156,7 +192,7 @@ Global___Sender: _TypeAlias = Sender  # noqa: Y015
 
 @_typing.final
 class Attachment(_message.Message):
-    """A file that came with a message. Repasse never fetches it."""
+    """A file that came with a message."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -164,6 +200,8 @@ class Attachment(_message.Message):
     MIME_TYPE_FIELD_NUMBER: _builtins.int
     REF_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
+    MEDIA_ID_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """Such as `audio`, `image` or `document`. The model sees it. Up to 200 characters. Required."""
     mime_type: _builtins.str
@@ -172,6 +210,10 @@ class Attachment(_message.Message):
     """The backend's own reference to the file. The model never sees it. Up to 2,000 characters."""
     text: _builtins.str
     """A transcript or a caption. The model sees it. It counts towards the message's limit."""
+    media_id: _builtins.str
+    """What `UploadMedia` gave. Audio with no `text` is then transcribed, and agents see images and PDFs."""
+    file_name: _builtins.str
+    """Up to 255 characters. Default: the upload's."""
     def __init__(
         self,
         *,
@@ -179,10 +221,12 @@ class Attachment(_message.Message):
         mime_type: _builtins.str = ...,
         ref: _builtins.str = ...,
         text: _builtins.str = ...,
+        media_id: _builtins.str = ...,
+        file_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "mime_type", b"mime_type", "ref", b"ref", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "kind", b"kind", "media_id", b"media_id", "mime_type", b"mime_type", "ref", b"ref", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -190,7 +234,7 @@ Global___Attachment: _TypeAlias = Attachment  # noqa: Y015
 
 @_typing.final
 class Conversation(_message.Message):
-    """One contact, on one channel, with one root agent."""
+    """One contact, on one channel and connection, with one root agent."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -250,6 +294,8 @@ class Conversation(_message.Message):
     HAND_OVER_REASON_FIELD_NUMBER: _builtins.int
     SCHEDULED_FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
+    WINDOW_END_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -272,6 +318,8 @@ class Conversation(_message.Message):
     """While the AI is paused, the reason that an agent gave for calling a person, if one did."""
     summary: _builtins.str
     """With the root's `memory`, a model's summary of the messages that have left the history."""
+    connection: _builtins.str
+    """The connection's name. Empty if a backend of your own carries it."""
     @_builtins.property
     def last_message_time(self) -> _timestamp_pb2.Timestamp:
         """When the last message, from either side, was stored."""
@@ -292,6 +340,10 @@ class Conversation(_message.Message):
     def scheduled_follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScheduledFollowUp]:
         """The dated follow-ups, soonest first."""
 
+    @_builtins.property
+    def window_end_time(self) -> _timestamp_pb2.Timestamp:
+        """Until when the channel takes free text. Unset on a channel with no such window, or if the contact never wrote."""
+
     def __init__(
         self,
         *,
@@ -311,10 +363,12 @@ class Conversation(_message.Message):
         hand_over_reason: _builtins.str = ...,
         scheduled_follow_ups: _abc.Iterable[Global___ScheduledFollowUp] | None = ...,
         summary: _builtins.str = ...,
+        connection: _builtins.str = ...,
+        window_end_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "channel", b"channel", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_reason", b"pause_reason", "paused", b"paused", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "summary", b"summary", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_reason", b"pause_reason", "paused", b"paused", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "summary", b"summary", "variables", b"variables", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -376,6 +430,9 @@ class Message(_message.Message):
     QUOTED_TEXT_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
+    DELIVERY_STATE_FIELD_NUMBER: _builtins.int
+    DELIVERY_DETAIL_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """For an agent's message, the `Reply.id`."""
     author: Global___Author.ValueType
@@ -396,6 +453,10 @@ class Message(_message.Message):
     """The earlier message that it replies to."""
     show_prompts: _builtins.bool
     """Whether its request asked for the prompts."""
+    delivery_state: Global___DeliveryState.ValueType
+    """What became of a message that went through the outbox."""
+    delivery_detail: _builtins.str
+    """Why it failed, in the channel's own words."""
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """What came with it."""
@@ -411,6 +472,10 @@ class Message(_message.Message):
     @_builtins.property
     def source(self) -> _crm_pb2.MessageSource:
         """What led the contact to write it."""
+
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The options that it offered."""
 
     def __init__(
         self,
@@ -429,10 +494,13 @@ class Message(_message.Message):
         quoted_text: _builtins.str = ...,
         source: _crm_pb2.MessageSource | None = ...,
         show_prompts: _builtins.bool = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
+        delivery_state: Global___DeliveryState.ValueType = ...,
+        delivery_detail: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "create_time", b"create_time", "id", b"id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "choices", b"choices", "create_time", b"create_time", "delivery_detail", b"delivery_detail", "delivery_state", b"delivery_state", "id", b"id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -453,6 +521,8 @@ class Delivery(_message.Message):
     NOTICE_FIELD_NUMBER: _builtins.int
     TURN_ID_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
+    WINDOW_END_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable across offers. Acknowledge it by this."""
     conversation_id: _builtins.str
@@ -467,6 +537,8 @@ class Delivery(_message.Message):
     """The turn that caused it, if one did."""
     attempt: _builtins.int
     """How many times it has been offered, this time included."""
+    connection: _builtins.str
+    """The conversation's connection."""
     @_builtins.property
     def reply(self) -> _turn_pb2.Reply:
         """A message to send to the contact."""
@@ -474,6 +546,10 @@ class Delivery(_message.Message):
     @_builtins.property
     def notice(self) -> Global___Notice:
         """News for the backend, not for the contact."""
+
+    @_builtins.property
+    def window_end_time(self) -> _timestamp_pb2.Timestamp:
+        """As in `Conversation`, when the delivery is offered."""
 
     def __init__(
         self,
@@ -487,10 +563,12 @@ class Delivery(_message.Message):
         notice: Global___Notice | None = ...,
         turn_id: _builtins.str = ...,
         attempt: _builtins.int = ...,
+        connection: _builtins.str = ...,
+        window_end_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "notice", b"notice", "reply", b"reply"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "notice", b"notice", "reply", b"reply", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "attempt", b"attempt", "channel", b"channel", "content", b"content", "conversation_id", b"conversation_id", "id", b"id", "notice", b"notice", "reply", b"reply", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "attempt", b"attempt", "channel", b"channel", "connection", b"connection", "content", b"content", "conversation_id", b"conversation_id", "id", b"id", "notice", b"notice", "reply", b"reply", "turn_id", b"turn_id", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["reply", "notice"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
@@ -566,6 +644,7 @@ class SendMessageRequest(_message.Message):
     QUOTED_TEXT_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     agent_id: _builtins.str
@@ -582,6 +661,8 @@ class SendMessageRequest(_message.Message):
     """The earlier message that this one replies to. The model sees it. It counts towards the message's limit."""
     show_prompts: _builtins.bool
     """Puts each prompt in the turn's trail, as `ModelCall.prompt`."""
+    connection: _builtins.str
+    """The connection that it came through. Empty: that of the contact's latest conversation on the channel."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """Who wrote. Unset: a one-off job, with no history, CRM, merging or splitting."""
@@ -617,10 +698,11 @@ class SendMessageRequest(_message.Message):
         quoted_text: _builtins.str = ...,
         source: _crm_pb2.MessageSource | None = ...,
         show_prompts: _builtins.bool = ...,
+        connection: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "contact", b"contact", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "connection", b"connection", "contact", b"contact", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -720,6 +802,7 @@ class EnqueueMessageRequest(_message.Message):
     QUOTED_TEXT_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     agent_id: _builtins.str
@@ -734,6 +817,8 @@ class EnqueueMessageRequest(_message.Message):
     """The earlier message that this one replies to. The model sees it. It counts towards the message's limit."""
     show_prompts: _builtins.bool
     """Puts each prompt in the turn's trail, as `ModelCall.prompt`."""
+    connection: _builtins.str
+    """The connection that it came through. Empty: that of the contact's latest conversation on the channel."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """Who wrote. Unset: a one-off job, whose result is read with `GetTurn` and never goes to the outbox."""
@@ -769,10 +854,11 @@ class EnqueueMessageRequest(_message.Message):
         quoted_text: _builtins.str = ...,
         source: _crm_pb2.MessageSource | None = ...,
         show_prompts: _builtins.bool = ...,
+        connection: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "contact", b"contact", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "connection", b"connection", "contact", b"contact", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -818,12 +904,15 @@ class StreamDeliveriesRequest(_message.Message):
     CHANNEL_FIELD_NUMBER: _builtins.int
     ACK_DEADLINE_FIELD_NUMBER: _builtins.int
     MAX_UNACKNOWLEDGED_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     channel: _builtins.str
     """Only this channel's deliveries. Empty: every channel's."""
     max_unacknowledged: _builtins.int
     """The most deliveries that this stream holds unacknowledged: up to 1,000, default 100."""
+    connection: _builtins.str
+    """Only this connection's deliveries. Empty: only those that have no connection."""
     @_builtins.property
     def ack_deadline(self) -> _duration_pb2.Duration:
         """How long the backend has to acknowledge a delivery: 1s to 10m, default 30s."""
@@ -835,10 +924,11 @@ class StreamDeliveriesRequest(_message.Message):
         channel: _builtins.str = ...,
         ack_deadline: _duration_pb2.Duration | None = ...,
         max_unacknowledged: _builtins.int = ...,
+        connection: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "channel", b"channel", "max_unacknowledged", b"max_unacknowledged", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "channel", b"channel", "connection", b"connection", "max_unacknowledged", b"max_unacknowledged", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -914,6 +1004,197 @@ class AckDeliveriesResponse(_message.Message):
 Global___AckDeliveriesResponse: _TypeAlias = AckDeliveriesResponse  # noqa: Y015
 
 @_typing.final
+class ReportDeliveriesRequest(_message.Message):
+    """Request for `ReportDeliveries`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    REPORTS_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    @_builtins.property
+    def reports(self) -> _containers.RepeatedCompositeFieldContainer[Global___DeliveryReport]:
+        """Up to 1,000. Unknown ids are ignored."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        reports: _abc.Iterable[Global___DeliveryReport] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reports", b"reports", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportDeliveriesRequest: _TypeAlias = ReportDeliveriesRequest  # noqa: Y015
+
+@_typing.final
+class DeliveryReport(_message.Message):
+    """What became of one delivery."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The delivery's id."""
+    state: Global___DeliveryState.ValueType
+    """Any state but `WAITING`. Required."""
+    detail: _builtins.str
+    """Why it failed. Cut to 2,000 characters."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        state: Global___DeliveryState.ValueType = ...,
+        detail: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "id", b"id", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeliveryReport: _TypeAlias = DeliveryReport  # noqa: Y015
+
+@_typing.final
+class ReportDeliveriesResponse(_message.Message):
+    """Response of `ReportDeliveries`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportDeliveriesResponse: _TypeAlias = ReportDeliveriesResponse  # noqa: Y015
+
+@_typing.final
+class UploadMediaRequest(_message.Message):
+    """Request for `UploadMedia` and `UploadMediaStream`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    MIME_TYPE_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    content: _builtins.bytes
+    """The file's bytes, or a piece of them."""
+    mime_type: _builtins.str
+    """Such as `audio/ogg`."""
+    file_name: _builtins.str
+    """Up to 255 characters."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        content: _builtins.bytes = ...,
+        mime_type: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "file_name", b"file_name", "mime_type", b"mime_type", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadMediaRequest: _TypeAlias = UploadMediaRequest  # noqa: Y015
+
+@_typing.final
+class UploadMediaResponse(_message.Message):
+    """Response of `UploadMedia` and `UploadMediaStream`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEDIA_ID_FIELD_NUMBER: _builtins.int
+    media_id: _builtins.str
+    """Names the file in its workspace."""
+    def __init__(
+        self,
+        *,
+        media_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["media_id", b"media_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadMediaResponse: _TypeAlias = UploadMediaResponse  # noqa: Y015
+
+@_typing.final
+class GetMediaRequest(_message.Message):
+    """Request for `GetMedia` and `GetMediaStream`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    MEDIA_ID_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    media_id: _builtins.str
+    """The file's id."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        media_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["media_id", b"media_id", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMediaRequest: _TypeAlias = GetMediaRequest  # noqa: Y015
+
+@_typing.final
+class GetMediaResponse(_message.Message):
+    """Response of `GetMedia` and `GetMediaStream`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENT_FIELD_NUMBER: _builtins.int
+    MIME_TYPE_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    content: _builtins.bytes
+    """The file's bytes, or a piece of them."""
+    mime_type: _builtins.str
+    """What the file is."""
+    file_name: _builtins.str
+    """Its name."""
+    size: _builtins.int
+    """Its size in bytes."""
+    def __init__(
+        self,
+        *,
+        content: _builtins.bytes = ...,
+        mime_type: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+        size: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "file_name", b"file_name", "mime_type", b"mime_type", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMediaResponse: _TypeAlias = GetMediaResponse  # noqa: Y015
+
+@_typing.final
 class RecordMessageRequest(_message.Message):
     """Request for `RecordMessage`."""
 
@@ -929,6 +1210,8 @@ class RecordMessageRequest(_message.Message):
     PAUSE_FIELD_NUMBER: _builtins.int
     DELIVER_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
@@ -938,7 +1221,7 @@ class RecordMessageRequest(_message.Message):
     channel: _builtins.str
     """With `contact`, the channel. Default `whatsapp`."""
     text: _builtins.str
-    """1 to 500,000 characters."""
+    """Up to 500,000 characters. Required, unless there is an attachment."""
     request_id: _builtins.str
     """Makes the call safe to repeat, as in `SendMessageRequest`."""
     pause: _builtins.bool
@@ -947,9 +1230,15 @@ class RecordMessageRequest(_message.Message):
     """Also puts the text in the outbox. Leave it off for a message that the contact already has."""
     author: _builtins.str
     """Who wrote it, for the record. Up to 200 characters."""
+    connection: _builtins.str
+    """With `contact`, the connection. Empty: that of the contact's latest conversation on the channel."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
+
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
+        """Up to 20. With `deliver`, each needs a `media_id`."""
 
     def __init__(
         self,
@@ -964,10 +1253,12 @@ class RecordMessageRequest(_message.Message):
         pause: _builtins.bool = ...,
         deliver: _builtins.bool = ...,
         author: _builtins.str = ...,
+        connection: _builtins.str = ...,
+        attachments: _abc.Iterable[Global___Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "author", b"author", "channel", b"channel", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "deliver", b"deliver", "pause", b"pause", "request_id", b"request_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "author", b"author", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "deliver", b"deliver", "pause", b"pause", "request_id", b"request_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
     _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
@@ -1121,6 +1412,7 @@ class ScheduleFollowUpRequest(_message.Message):
     DUE_TIME_FIELD_NUMBER: _builtins.int
     INSTRUCTION_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
@@ -1135,6 +1427,8 @@ class ScheduleFollowUpRequest(_message.Message):
     """Makes the call safe to repeat. Unique in the conversation, up to 256 characters. Sent again with another time or
     instruction, it fails with `REQUEST_ID_REUSED`.
     """
+    connection: _builtins.str
+    """With `contact`, the connection. Empty: that of the contact's latest conversation on the channel."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
@@ -1154,10 +1448,11 @@ class ScheduleFollowUpRequest(_message.Message):
         due_time: _timestamp_pb2.Timestamp | None = ...,
         instruction: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        connection: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "due_time", b"due_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "channel", b"channel", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "due_time", b"due_time", "instruction", b"instruction", "request_id", b"request_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "due_time", b"due_time", "instruction", b"instruction", "request_id", b"request_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
     _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015

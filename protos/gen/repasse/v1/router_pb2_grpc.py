@@ -60,6 +60,31 @@ class RouterServiceStub:
                 request_serializer=repasse_dot_v1_dot_router__pb2.AckDeliveriesRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.AckDeliveriesResponse.FromString,
                 _registered_method=True)
+        self.ReportDeliveries = channel.unary_unary(
+                '/repasse.v1.RouterService/ReportDeliveries',
+                request_serializer=repasse_dot_v1_dot_router__pb2.ReportDeliveriesRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.ReportDeliveriesResponse.FromString,
+                _registered_method=True)
+        self.UploadMedia = channel.unary_unary(
+                '/repasse.v1.RouterService/UploadMedia',
+                request_serializer=repasse_dot_v1_dot_router__pb2.UploadMediaRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.UploadMediaResponse.FromString,
+                _registered_method=True)
+        self.UploadMediaStream = channel.stream_unary(
+                '/repasse.v1.RouterService/UploadMediaStream',
+                request_serializer=repasse_dot_v1_dot_router__pb2.UploadMediaRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.UploadMediaResponse.FromString,
+                _registered_method=True)
+        self.GetMedia = channel.unary_unary(
+                '/repasse.v1.RouterService/GetMedia',
+                request_serializer=repasse_dot_v1_dot_router__pb2.GetMediaRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.GetMediaResponse.FromString,
+                _registered_method=True)
+        self.GetMediaStream = channel.unary_stream(
+                '/repasse.v1.RouterService/GetMediaStream',
+                request_serializer=repasse_dot_v1_dot_router__pb2.GetMediaRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.GetMediaResponse.FromString,
+                _registered_method=True)
         self.RecordMessage = channel.unary_unary(
                 '/repasse.v1.RouterService/RecordMessage',
                 request_serializer=repasse_dot_v1_dot_router__pb2.RecordMessageRequest.SerializeToString,
@@ -171,6 +196,50 @@ class RouterServiceServicer:
 
     def AckDeliveries(self, request, context):
         """Takes deliveries out of the outbox. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportDeliveries(self, request, context):
+        """Says what became of deliveries, for staff to see, and acknowledges those that are still in the outbox. A failure
+        of a notice, such as a template that could not be sent, is added to the history. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadMedia(self, request, context):
+        """Stores a file, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadMediaStream(self, request_iterator, context):
+        """As `UploadMedia`, in pieces. The first request has the workspace, the type and the name, and each has a piece.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+        buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMedia(self, request, context):
+        """Returns a file. Fails with `MEDIA_NOT_FOUND`, or with `MEDIA_TOO_LARGE` if it needs `GetMediaStream`.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMediaStream(self, request, context):
+        """As `GetMedia`, in pieces. The first response has the type, the name and the size, and each has a piece.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+        buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -304,6 +373,31 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.AckDeliveries,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.AckDeliveriesRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.AckDeliveriesResponse.SerializeToString,
+            ),
+            'ReportDeliveries': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportDeliveries,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.ReportDeliveriesRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.ReportDeliveriesResponse.SerializeToString,
+            ),
+            'UploadMedia': grpc.unary_unary_rpc_method_handler(
+                    servicer.UploadMedia,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.UploadMediaRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.UploadMediaResponse.SerializeToString,
+            ),
+            'UploadMediaStream': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadMediaStream,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.UploadMediaRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.UploadMediaResponse.SerializeToString,
+            ),
+            'GetMedia': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMedia,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.GetMediaRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.GetMediaResponse.SerializeToString,
+            ),
+            'GetMediaStream': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetMediaStream,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.GetMediaRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.GetMediaResponse.SerializeToString,
             ),
             'RecordMessage': grpc.unary_unary_rpc_method_handler(
                     servicer.RecordMessage,
@@ -512,6 +606,141 @@ class RouterService:
             '/repasse.v1.RouterService/AckDeliveries',
             repasse_dot_v1_dot_router__pb2.AckDeliveriesRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.AckDeliveriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportDeliveries(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ReportDeliveries',
+            repasse_dot_v1_dot_router__pb2.ReportDeliveriesRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.ReportDeliveriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadMedia(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/UploadMedia',
+            repasse_dot_v1_dot_router__pb2.UploadMediaRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.UploadMediaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadMediaStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/repasse.v1.RouterService/UploadMediaStream',
+            repasse_dot_v1_dot_router__pb2.UploadMediaRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.UploadMediaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMedia(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/GetMedia',
+            repasse_dot_v1_dot_router__pb2.GetMediaRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.GetMediaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMediaStream(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/repasse.v1.RouterService/GetMediaStream',
+            repasse_dot_v1_dot_router__pb2.GetMediaRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.GetMediaResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,6 +51,30 @@ class RouterServiceStub:
     """
     AckDeliveries: _grpc.UnaryUnaryMultiCallable[_router_pb2.AckDeliveriesRequest, _router_pb2.AckDeliveriesResponse]
     """Takes deliveries out of the outbox. Safe to repeat."""
+    ReportDeliveries: _grpc.UnaryUnaryMultiCallable[_router_pb2.ReportDeliveriesRequest, _router_pb2.ReportDeliveriesResponse]
+    """Says what became of deliveries, for staff to see, and acknowledges those that are still in the outbox. A failure
+    of a notice, such as a template that could not be sent, is added to the history. Safe to repeat.
+    """
+    UploadMedia: _grpc.UnaryUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]
+    """Stores a file, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    """
+    UploadMediaStream: _grpc.StreamUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]
+    """As `UploadMedia`, in pieces. The first request has the workspace, the type and the name, and each has a piece.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+    buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+    """
+    GetMedia: _grpc.UnaryUnaryMultiCallable[_router_pb2.GetMediaRequest, _router_pb2.GetMediaResponse]
+    """Returns a file. Fails with `MEDIA_NOT_FOUND`, or with `MEDIA_TOO_LARGE` if it needs `GetMediaStream`.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    """
+    GetMediaStream: _grpc.UnaryStreamMultiCallable[_router_pb2.GetMediaRequest, _router_pb2.GetMediaResponse]
+    """As `GetMedia`, in pieces. The first response has the type, the name and the size, and each has a piece.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+    buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+    """
     RecordMessage: _grpc.UnaryUnaryMultiCallable[_router_pb2.RecordMessageRequest, _router_pb2.RecordMessageResponse]
     """Adds a person's or a backend's message to a conversation, on the business's side."""
     PauseConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.PauseConversationRequest, _router_pb2.PauseConversationResponse]
@@ -109,6 +133,30 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """
     AckDeliveries: _aio.UnaryUnaryMultiCallable[_router_pb2.AckDeliveriesRequest, _router_pb2.AckDeliveriesResponse]  # type: ignore[assignment]
     """Takes deliveries out of the outbox. Safe to repeat."""
+    ReportDeliveries: _aio.UnaryUnaryMultiCallable[_router_pb2.ReportDeliveriesRequest, _router_pb2.ReportDeliveriesResponse]  # type: ignore[assignment]
+    """Says what became of deliveries, for staff to see, and acknowledges those that are still in the outbox. A failure
+    of a notice, such as a template that could not be sent, is added to the history. Safe to repeat.
+    """
+    UploadMedia: _aio.UnaryUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]  # type: ignore[assignment]
+    """Stores a file, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    """
+    UploadMediaStream: _aio.StreamUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]  # type: ignore[assignment]
+    """As `UploadMedia`, in pieces. The first request has the workspace, the type and the name, and each has a piece.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+    buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+    """
+    GetMedia: _aio.UnaryUnaryMultiCallable[_router_pb2.GetMediaRequest, _router_pb2.GetMediaResponse]  # type: ignore[assignment]
+    """Returns a file. Fails with `MEDIA_NOT_FOUND`, or with `MEDIA_TOO_LARGE` if it needs `GetMediaStream`.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    """
+    GetMediaStream: _aio.UnaryStreamMultiCallable[_router_pb2.GetMediaRequest, _router_pb2.GetMediaResponse]  # type: ignore[assignment]
+    """As `GetMedia`, in pieces. The first response has the type, the name and the size, and each has a piece.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+    buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+    """
     RecordMessage: _aio.UnaryUnaryMultiCallable[_router_pb2.RecordMessageRequest, _router_pb2.RecordMessageResponse]  # type: ignore[assignment]
     """Adds a person's or a backend's message to a conversation, on the business's side."""
     PauseConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.PauseConversationRequest, _router_pb2.PauseConversationResponse]  # type: ignore[assignment]
@@ -194,6 +242,60 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.AckDeliveriesResponse, _abc.Awaitable[_router_pb2.AckDeliveriesResponse]]:
         """Takes deliveries out of the outbox. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def ReportDeliveries(
+        self,
+        request: _router_pb2.ReportDeliveriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.ReportDeliveriesResponse, _abc.Awaitable[_router_pb2.ReportDeliveriesResponse]]:
+        """Says what became of deliveries, for staff to see, and acknowledges those that are still in the outbox. A failure
+        of a notice, such as a template that could not be sent, is added to the history. Safe to repeat.
+        """
+
+    @_abc_1.abstractmethod
+    def UploadMedia(
+        self,
+        request: _router_pb2.UploadMediaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.UploadMediaResponse, _abc.Awaitable[_router_pb2.UploadMediaResponse]]:
+        """Stores a file, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        """
+
+    @_abc_1.abstractmethod
+    def UploadMediaStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[_router_pb2.UploadMediaRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.UploadMediaResponse, _abc.Awaitable[_router_pb2.UploadMediaResponse]]:
+        """As `UploadMedia`, in pieces. The first request has the workspace, the type and the name, and each has a piece.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+        buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+        """
+
+    @_abc_1.abstractmethod
+    def GetMedia(
+        self,
+        request: _router_pb2.GetMediaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.GetMediaResponse, _abc.Awaitable[_router_pb2.GetMediaResponse]]:
+        """Returns a file. Fails with `MEDIA_NOT_FOUND`, or with `MEDIA_TOO_LARGE` if it needs `GetMediaStream`.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        """
+
+    @_abc_1.abstractmethod
+    def GetMediaStream(
+        self,
+        request: _router_pb2.GetMediaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_router_pb2.GetMediaResponse], _abc.AsyncIterator[_router_pb2.GetMediaResponse]]:
+        """As `GetMedia`, in pieces. The first response has the type, the name and the size, and each has a piece.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+        buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+        """
 
     @_abc_1.abstractmethod
     def RecordMessage(

@@ -333,14 +333,27 @@ class Reply(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     AGENT_PATH_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
+    CHANNEL_TEXT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable across retries and redeliveries: de-duplicate by it."""
     text: _builtins.str
-    """Never empty, and within the channel's limit."""
+    """As it was written, and within the channel's limit. For a file that an agent sends with no words, the file's name."""
     agent: _builtins.str
     """The name of the agent that wrote it."""
     agent_path: _builtins.str
     """The names from the root down to that agent, joined by `/`."""
+    channel_text: _builtins.str
+    """The text in the channel's own markup, which is what to send. Empty for a file with no words."""
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReplyAttachment]:
+        """Files to send with it."""
+
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Options to show as buttons or a list, up to 10. `text` and `channel_text` do not hold them."""
+
     def __init__(
         self,
         *,
@@ -348,14 +361,51 @@ class Reply(_message.Message):
         text: _builtins.str = ...,
         agent: _builtins.str = ...,
         agent_path: _builtins.str = ...,
+        attachments: _abc.Iterable[Global___ReplyAttachment] | None = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
+        channel_text: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "id", b"id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "channel_text", b"channel_text", "choices", b"choices", "id", b"id", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Reply: _TypeAlias = Reply  # noqa: Y015
+
+@_typing.final
+class ReplyAttachment(_message.Message):
+    """A file for the contact."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    MIME_TYPE_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    MEDIA_ID_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """`audio`, `image`, `video` or `document`."""
+    mime_type: _builtins.str
+    """Such as `application/pdf`."""
+    file_name: _builtins.str
+    """The name that the contact sees."""
+    media_id: _builtins.str
+    """What `GetMedia` takes."""
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        mime_type: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+        media_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "kind", b"kind", "media_id", b"media_id", "mime_type", b"mime_type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplyAttachment: _TypeAlias = ReplyAttachment  # noqa: Y015
 
 @_typing.final
 class Usage(_message.Message):

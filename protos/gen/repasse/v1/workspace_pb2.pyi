@@ -356,6 +356,9 @@ class WorkspaceFile(_message.Message):
     EMBEDDING_MODEL_FIELD_NUMBER: _builtins.int
     CONTACT_FIELDS_FIELD_NUMBER: _builtins.int
     OPT_OUT_WORDS_FIELD_NUMBER: _builtins.int
+    TRANSCRIPTION_MODEL_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    CONNECTIONS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name: 1-63 lower-case letters, digits, `-` or `_`. Required."""
     time_zone: _builtins.str
@@ -366,6 +369,8 @@ class WorkspaceFile(_message.Message):
     """
     embedding_model: _builtins.str
     """`PROVIDER/MODEL`, called at `/embeddings`. It adds meaning to knowledge search. Unset: words alone."""
+    transcription_model: _builtins.str
+    """`PROVIDER/MODEL`, called at `/audio/transcriptions`. Unset: agents are told that they cannot hear audio."""
     @_builtins.property
     def funnels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Funnel]:
         """The sales funnels."""
@@ -408,6 +413,14 @@ class WorkspaceFile(_message.Message):
         `SAIR`, `STOP` and the like.
         """
 
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___SharedFile]:
+        """Files that agents may list by name, to send to contacts."""
+
+    @_builtins.property
+    def connections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Connection]:
+        """The numbers and inboxes that the channels service answers, up to 100. A rollback keeps the current ones."""
+
     def __init__(
         self,
         *,
@@ -425,14 +438,251 @@ class WorkspaceFile(_message.Message):
         embedding_model: _builtins.str = ...,
         contact_fields: _abc.Iterable[Global___ContactField] | None = ...,
         opt_out_words: _abc.Iterable[_builtins.str] | None = ...,
+        transcription_model: _builtins.str = ...,
+        files: _abc.Iterable[Global___SharedFile] | None = ...,
+        connections: _abc.Iterable[Global___Connection] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trail_retention", b"trail_retention"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "contact_fields", b"contact_fields", "default_region", b"default_region", "embedding_model", b"embedding_model", "funnels", b"funnels", "knowledge", b"knowledge", "mcp_servers", b"mcp_servers", "opt_out_words", b"opt_out_words", "scripts", b"scripts", "skills", b"skills", "time_zone", b"time_zone", "tools", b"tools", "trail_retention", b"trail_retention", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "connections", b"connections", "contact_fields", b"contact_fields", "default_region", b"default_region", "embedding_model", b"embedding_model", "files", b"files", "funnels", b"funnels", "knowledge", b"knowledge", "mcp_servers", b"mcp_servers", "opt_out_words", b"opt_out_words", "scripts", b"scripts", "skills", b"skills", "time_zone", b"time_zone", "tools", b"tools", "trail_retention", b"trail_retention", "transcription_model", b"transcription_model", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WorkspaceFile: _TypeAlias = WorkspaceFile  # noqa: Y015
+
+@_typing.final
+class SharedFile(_message.Message):
+    """A file that an agent can send."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    SHA256_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What `send_file` takes: 1-64 letters, digits, `-` or `_`. Required."""
+    description: _builtins.str
+    """Tells the model what the file is, and when to send it. Required."""
+    path: _builtins.str
+    """The name that the contact sees, whose ending gives the type. In a file, a path relative to that file. Required."""
+    sha256: _builtins.str
+    """The hex SHA-256 of the content. Set by the server; enough by itself for content that the workspace holds."""
+    content: _builtins.bytes
+    """The file's bytes. Input only: `GetDocument` reads them back."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        description: _builtins.str = ...,
+        path: _builtins.str = ...,
+        sha256: _builtins.str = ...,
+        content: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "description", b"description", "name", b"name", "path", b"path", "sha256", b"sha256"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SharedFile: _TypeAlias = SharedFile  # noqa: Y015
+
+@_typing.final
+class Connection(_message.Message):
+    """One number or inbox, whose webhook is `/channels/WORKSPACE/NAME`. Its tokens and secrets take `{{secret.NAME}}`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    WHATSAPP_FIELD_NUMBER: _builtins.int
+    EVOLUTION_FIELD_NUMBER: _builtins.int
+    CHATWOOT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """1-63 lower-case letters, digits, `-` or `_`. Required."""
+    agent: _builtins.str
+    """The id of the root agent that answers. It may be left out if there is only one."""
+    @_builtins.property
+    def whatsapp(self) -> Global___WhatsAppConnection:
+        """A number on WhatsApp's Cloud API."""
+
+    @_builtins.property
+    def evolution(self) -> Global___EvolutionConnection:
+        """An instance of Evolution API."""
+
+    @_builtins.property
+    def chatwoot(self) -> Global___ChatwootConnection:
+        """An agent bot of Chatwoot."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        whatsapp: Global___WhatsAppConnection | None = ...,
+        evolution: Global___EvolutionConnection | None = ...,
+        chatwoot: Global___ChatwootConnection | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chatwoot", b"chatwoot", "evolution", b"evolution", "service", b"service", "whatsapp", b"whatsapp"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "chatwoot", b"chatwoot", "evolution", b"evolution", "name", b"name", "service", b"service", "whatsapp", b"whatsapp"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_service: _TypeAlias = _typing.Literal["whatsapp", "evolution", "chatwoot"]  # noqa: Y015
+    _WhichOneofArgType_service: _TypeAlias = _typing.Literal["service", b"service"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_service) -> _WhichOneofReturnType_service | None: ...
+
+Global___Connection: _TypeAlias = Connection  # noqa: Y015
+
+@_typing.final
+class WhatsAppConnection(_message.Message):
+    """A number on WhatsApp's Cloud API."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PHONE_NUMBER_ID_FIELD_NUMBER: _builtins.int
+    ACCESS_TOKEN_FIELD_NUMBER: _builtins.int
+    APP_SECRET_FIELD_NUMBER: _builtins.int
+    VERIFY_TOKEN_FIELD_NUMBER: _builtins.int
+    API_URL_FIELD_NUMBER: _builtins.int
+    TEMPLATES_FIELD_NUMBER: _builtins.int
+    phone_number_id: _builtins.str
+    """Meta's id of the number. Required."""
+    access_token: _builtins.str
+    """A system user's token. Required."""
+    app_secret: _builtins.str
+    """The app's secret, which signs webhooks. Required."""
+    verify_token: _builtins.str
+    """What Meta must show when it subscribes the webhook. Required."""
+    api_url: _builtins.str
+    """Default `https://graph.facebook.com/v26.0`."""
+    @_builtins.property
+    def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___WhatsAppTemplate]:
+        """What is sent when the 24-hour window is closed. The closest match of the deal's stage applies."""
+
+    def __init__(
+        self,
+        *,
+        phone_number_id: _builtins.str = ...,
+        access_token: _builtins.str = ...,
+        app_secret: _builtins.str = ...,
+        verify_token: _builtins.str = ...,
+        api_url: _builtins.str = ...,
+        templates: _abc.Iterable[Global___WhatsAppTemplate] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access_token", b"access_token", "api_url", b"api_url", "app_secret", b"app_secret", "phone_number_id", b"phone_number_id", "templates", b"templates", "verify_token", b"verify_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WhatsAppConnection: _TypeAlias = WhatsAppConnection  # noqa: Y015
+
+@_typing.final
+class WhatsAppTemplate(_message.Message):
+    """A template that Meta has approved."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    STAGES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name at Meta. Required."""
+    language: _builtins.str
+    """Its language at Meta. Default `pt_BR`."""
+    @_builtins.property
+    def parameters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The values of its body's parameters, in order. They take `{{contact.name}}` and `{{contact.fields.KEY}}`."""
+
+    @_builtins.property
+    def stages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Stage names, or `Prefix*` patterns. Unset: any stage."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        language: _builtins.str = ...,
+        parameters: _abc.Iterable[_builtins.str] | None = ...,
+        stages: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["language", b"language", "name", b"name", "parameters", b"parameters", "stages", b"stages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WhatsAppTemplate: _TypeAlias = WhatsAppTemplate  # noqa: Y015
+
+@_typing.final
+class EvolutionConnection(_message.Message):
+    """An instance of Evolution API."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    INSTANCE_FIELD_NUMBER: _builtins.int
+    API_KEY_FIELD_NUMBER: _builtins.int
+    WEBHOOK_TOKEN_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """The server's address. Required."""
+    instance: _builtins.str
+    """The instance's name. Required."""
+    api_key: _builtins.str
+    """The instance's key. Required."""
+    webhook_token: _builtins.str
+    """What the instance's webhook must send as `Authorization: Bearer TOKEN`. Required."""
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        instance: _builtins.str = ...,
+        api_key: _builtins.str = ...,
+        webhook_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "instance", b"instance", "url", b"url", "webhook_token", b"webhook_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EvolutionConnection: _TypeAlias = EvolutionConnection  # noqa: Y015
+
+@_typing.final
+class ChatwootConnection(_message.Message):
+    """An agent bot of Chatwoot."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    ACCESS_TOKEN_FIELD_NUMBER: _builtins.int
+    WEBHOOK_SECRET_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """The server's address. Required."""
+    account_id: _builtins.str
+    """The account's number. Required."""
+    access_token: _builtins.str
+    """The bot's access token. Required."""
+    webhook_secret: _builtins.str
+    """The bot's secret, which signs webhooks. Required."""
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        account_id: _builtins.str = ...,
+        access_token: _builtins.str = ...,
+        webhook_secret: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access_token", b"access_token", "account_id", b"account_id", "url", b"url", "webhook_secret", b"webhook_secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChatwootConnection: _TypeAlias = ChatwootConnection  # noqa: Y015
 
 @_typing.final
 class ContactField(_message.Message):
@@ -620,6 +870,8 @@ class Agent(_message.Message):
     MAY_STAY_SILENT_FIELD_NUMBER: _builtins.int
     MAY_SCHEDULE_FIELD_NUMBER: _builtins.int
     READ_STAFF_NOTES_FIELD_NUMBER: _builtins.int
+    MAY_OFFER_CHOICES_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`. Roots only, and required there."""
     name: _builtins.str
@@ -678,6 +930,8 @@ class Agent(_message.Message):
     """Gives this agent the tool `schedule_follow_up`, which sets a dated follow-up."""
     read_staff_notes: _builtins.bool
     """This agent, and those below it, also read the notes that people and backends wrote on the contact."""
+    may_offer_choices: _builtins.bool
+    """Gives this agent the tool `offer_choices`, which is its reply and ends its run."""
     @_builtins.property
     def act_when(self) -> Global___ActWhen:
         """When the parent, an LLM agent, should choose this sub-agent."""
@@ -758,6 +1012,10 @@ class Agent(_message.Message):
     def memory(self) -> Global___Memory:
         """Keeps a summary of what has left the history, for the team's prompts. Roots only."""
 
+    @_builtins.property
+    def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Names of the workspace's files that this agent may send, with the tool `send_file`. Never inherited."""
+
     def __init__(
         self,
         *,
@@ -809,10 +1067,12 @@ class Agent(_message.Message):
         may_stay_silent: _builtins.bool = ...,
         may_schedule: _builtins.bool = ...,
         read_staff_notes: _builtins.bool = ...,
+        may_offer_choices: _builtins.bool = ...,
+        files: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__failure_reply: _TypeAlias = _typing.Literal["failure_reply"]  # noqa: Y015
     _WhichOneofArgType__failure_reply: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply"]  # noqa: Y015
