@@ -13,6 +13,8 @@ WAITING = Gauge("repasse_turns_waiting", "Turns that wait for a provider that is
 UNANSWERED = Gauge("repasse_unanswered_messages", "Messages with no outcome yet, across all replicas")
 OUTBOX_AGE = Gauge("repasse_outbox_age_seconds", "Age of the oldest unacknowledged delivery, across all replicas")
 JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"])
+for _outcome in ("done", "failed", "given_up"):
+    JOBS.labels("summary", _outcome)
 _CORRECTIONS = Counter("repasse_corrections", "Times that a routing-only agent was asked again")
 _TURNS = Counter("repasse_turns", "Turns that ended", ["status"])
 _TRANSFERS = Counter("repasse_transfers", "Routing decisions", ["reason"])

@@ -9,7 +9,7 @@ from repasse.v1.crm_pb2 import Contact, GetContactRequest
 from repasse.v1.turn_pb2 import TrailStep, Turn
 
 from ...runtime.database import Database
-from ...runtime.errors import NotFound
+from ...runtime.errors import NotFound, Unimplemented
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.times import SECOND
@@ -71,6 +71,9 @@ class Rpcs:
         await self.outbox.acknowledge(request)
         return pb.AckDeliveriesResponse()
 
+    async def ReportDeliveries(self, request: pb.ReportDeliveriesRequest) -> pb.ReportDeliveriesResponse:
+        raise Unimplemented("ReportDeliveries")
+
     async def RecordMessage(self, request: pb.RecordMessageRequest) -> pb.RecordMessageResponse:
         stored = await self.intake.record(request)
         self._act_on(stored.changed)
@@ -122,6 +125,18 @@ class Rpcs:
     async def DraftInstruction(self, request: pb.DraftInstructionRequest) -> pb.DraftInstructionResponse:
         async with self.trials.place(request.workspace):
             return await drafting.draft_instruction(self.peers, self.executor, request)
+
+    async def UploadMedia(self, request: object) -> object:
+        raise Unimplemented("UploadMedia")
+
+    async def UploadMediaStream(self, request: object) -> object:
+        raise Unimplemented("UploadMediaStream")
+
+    async def GetMedia(self, request: object) -> object:
+        raise Unimplemented("GetMedia")
+
+    async def GetMediaStream(self, request: object) -> object:
+        raise Unimplemented("GetMediaStream")
 
     async def ExportContact(self, request: pb.ExportContactRequest) -> AsyncIterator[pb.ExportContactResponse]:
         async for record in personal_data.export(
