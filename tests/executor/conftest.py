@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from repasse.executor.integrations import guard
+from repasse.runtime.outside import guard
 from tests.executor.runs import MODELS, Executor
 from tests.executor.sites import Site
 from tests.support.fake_model import FakeModel

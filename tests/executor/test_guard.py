@@ -5,7 +5,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from repasse.executor.integrations import guard
+from repasse.runtime.outside import guard
 from tests.executor.runs import Executor, calling, http_tool
 from tests.executor.sites import Site, redirect
 from tests.operations.certificates import issue

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
+from ...runtime.outside.failures import CallFailed
 from ...team.templates import PLACEHOLDER, keys_in, render
 from ..text import as_text
-from .failures import CallFailed
 
 Values = Mapping[str, object]
 """By template key."""

@@ -12,11 +12,11 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
+from ...runtime.outside.failures import CallFailed, first_of
+from ...runtime.outside.guard import GuardedTransport
 from ..models.dialogue import Json
 from ..streams import limit_body
 from ..text import as_text
-from .failures import CallFailed, first_of
-from .guard import GuardedTransport
 from .mcp_types import Address, ListedTool, McpResult
 from .web import USER_AGENT
 

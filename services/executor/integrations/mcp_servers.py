@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ...runtime.cache import Cache
+from ...runtime.outside.failures import CallFailed, failure_of
 from ..models.dialogue import Json
-from .failures import CallFailed, failure_of
 from .mcp_types import Address, ListedTool, McpResult
 
 if TYPE_CHECKING:

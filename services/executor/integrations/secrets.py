@@ -10,10 +10,10 @@ from repasse.internal.v1.config_pb2 import ReadSecretsRequest
 
 from ...runtime.cache import Cache
 from ...runtime.errors import FailedPrecondition
+from ...runtime.outside.failures import CallFailed
 from ...runtime.rpc.peers import Peers
 from ...team.templates import keys_in
 from ..text import clean
-from .failures import CallFailed
 
 _PREFIX = "secret."
 _HIDDEN = "[secret]"

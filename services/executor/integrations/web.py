@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import httpx2
 
-from .failures import CallFailed, failure_of
-from .guard import GuardedTransport
+from ...runtime.outside.failures import CallFailed, failure_of
+from ...runtime.outside.guard import GuardedTransport
 
 USER_AGENT = "Repasse"
 _MOST_REDIRECTS = 5

@@ -9,10 +9,10 @@ import httpx2
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
 
+from ...runtime.outside.failures import CallFailed
 from ...team.schemas import mismatch_of
 from ...team.templates import keys_in
 from ..integrations.access import Integrations, idempotency_key, seconds_for
-from ..integrations.failures import CallFailed
 from ..integrations.filling import Values, check_size, fill_headers, fill_json, fill_url
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text

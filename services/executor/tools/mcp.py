@@ -11,9 +11,9 @@ from typing import NamedTuple
 from repasse.internal.v1.executor_pb2 import McpGrant, RunRequest
 from repasse.v1.workspace_pb2 import McpServer
 
+from ...runtime.outside.failures import CallFailed
 from ...team.folding import fold_text
 from ..integrations.access import Integrations, idempotency_key, seconds_for
-from ..integrations.failures import CallFailed
 from ..integrations.filling import fill_headers, fill_url
 from ..integrations.mcp_types import Address, ListedTool
 from ..integrations.secrets import Secrets

@@ -8,8 +8,8 @@ from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.v1.router_pb2 import ScheduledFollowUp
 
+from ...runtime.outside.failures import CallFailed
 from ..integrations.access import Integrations
-from ..integrations.failures import CallFailed
 from ..knowledge.library import Library
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
 from ..steps import StepRecorder

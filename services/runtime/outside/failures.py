@@ -1,4 +1,4 @@
-"""Why an HTTP API or an MCP server gave no answer, in words with no URL or header, which may hold secrets."""
+"""Why an outside server gave no answer, in words with no URL or header, which may hold secrets."""
 
 import socket
 import ssl
