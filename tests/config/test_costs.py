@@ -1,32 +1,22 @@
 """What one workspace's files cost is stopped at a limit, and makes no other workspace wait."""
 
 import asyncio
-import io
 import json
 
 import pytest
-from pypdf import PdfReader, PdfWriter
-from pypdf.generic import NameObject
 
 from repasse.config.api import checking
 from repasse.runtime.errors import ResourceExhausted
+from tests.config.slow_pdf import slow_pdf
 from tests.config.teams import fields_of, llm, router, team, with_documents
-from tests.config.test_documents import FIELD, MANUAL, pdf
+from tests.config.test_documents import FIELD, MANUAL
 from tests.support.refusals import refused
 from tests.support.workers import busy_worker, is_gone, until
 
 
 @pytest.fixture(scope="module")
 def drawings():
-    """A small PDF whose 200 pages share one long drawing, and take minutes to read."""
-    writer, file = PdfWriter(PdfReader(io.BytesIO(pdf(*["a"] * 200)))), io.BytesIO()
-    drawing = writer.pages[0]["/Contents"]
-    drawing.set_data(b"0 0 m 9 9 l S\n" * 50_000)
-    writer.pages[0].compress_content_streams()
-    for page in writer.pages[1:]:
-        page[NameObject("/Contents")] = writer.pages[0].raw_get("/Contents")
-    writer.write(file)
-    return with_documents({"path": "plantas.pdf", "content": file.getvalue()})
+    return with_documents({"path": "plantas.pdf", "content": slow_pdf()})
 
 
 async def test_a_document_is_stopped_at_the_limit(tenant, drawings, monkeypatch):

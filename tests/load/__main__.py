@@ -14,11 +14,19 @@ from tests.load.bench import QUICK, Bench, Sizes
 from tests.load.conditions import conditions
 from tests.load.mock_model import mock_model
 from tests.load.peers.launching import PEERS
-from tests.load.scenarios import cpu, history, replies, search, steady, stored
+from tests.load.scenarios import cpu, flood, history, replies, search, steady, stored
 from tests.load.workload import ROOT
 from tests.support.postgres import Postgres, find_postgres
 
-SCENARIOS = {"cpu": cpu, "history": history, "replies": replies, "steady": steady, "stored": stored, "search": search}
+SCENARIOS = {
+    "cpu": cpu,
+    "history": history,
+    "replies": replies,
+    "steady": steady,
+    "stored": stored,
+    "search": search,
+    "flood": flood,
+}
 RESULTS = ROOT / ".bench/results.json"
 
 

@@ -35,6 +35,10 @@ class Sizes:
     passages: int = 50_000
     searches: int = 200
 
+    flood_messages: int = 600
+    flood_files: int = 6
+    """Of each hostile kind."""
+
 
 QUICK = Sizes(
     conversations=3,
@@ -53,6 +57,8 @@ QUICK = Sizes(
     calls=3,
     passages=40,
     searches=3,
+    flood_messages=4,
+    flood_files=1,
 )
 
 

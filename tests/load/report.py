@@ -23,6 +23,7 @@ def sections(results):
         "steady": _steady,
         "stored": _stored,
         "search": _search,
+        "flood": _flood,
     }
     return {
         "conditions": _conditions(results["conditions"]),
@@ -130,4 +131,16 @@ def _search(run):
         _table(("Search by", "p50 (ms)", "p95 (ms)", "The executor's memory (MB)"), map(cells, run["rows"]))
         + f"\n\n{run['passages']:,} passages of {run['chars']:,} characters in all, with vectors of "
         + f"{run['dimensions']:,} dimensions. Before the first search, the executor held {run['idle_mb']:,.0f} MB."
+    )
+
+
+def _flood(run):
+    def cells(name, row):
+        return name, f"{row['messages']:,}", *(f"{row[figure]:,.0f}" for figure in ("p50_ms", "p95_ms", "max_ms"))
+
+    rows = cells("Alone", run["alone"]), cells("Beside the flood", run["beside"])
+    ends = ", ".join(f"{count:,} `{code}`" for code, count in sorted(run["flood"].items()))
+    return (
+        _table(("The other workspace", "Messages", "p50 (ms)", "p95 (ms)", "Slowest (ms)"), rows)
+        + f"\n\nThe flood took {run['seconds']:.0f} s, and its calls ended as {ends}."
     )

@@ -6,8 +6,6 @@ from tests.load.engine import TITLE
 from tests.load.peers.launching import PEERS
 
 _AT_DEFAULTS = {peer.title for peer in PEERS if not peer.variant}
-# It counts every deal of a funnel, so its cost has to grow with them.
-_NOT_A_LIST = "`CountDeals`"
 
 
 class Target(NamedTuple):
@@ -30,16 +28,17 @@ def targets(results):
         "steady": _steady,
         "stored": _stored,
         "search": _search,
+        "flood": _flood,
     }
     return [
         target for name, judge in judges.items() if name in results for target in judge(results[name], results["sizes"])
     ]
 
 
-def _against_peers(measure, own, rows):
+def _against_peers(measure, most, own, rows):
     if peers := [row for row in rows if row["engine"] in _AT_DEFAULTS]:
         fastest = min(peers, key=lambda row: row["cpu_ms"])
-        yield Target(f"{measure}, against the fastest peer ({fastest['engine']})", 0.6, _ratio(own, fastest))
+        yield Target(f"{measure}, against the fastest peer ({fastest['engine']})", most, _ratio(own, fastest))
 
 
 def _ratio(row, other):
@@ -48,12 +47,12 @@ def _ratio(row, other):
 
 
 def _cpu(rows, sizes):
-    yield from _against_peers("CPU per turn", rows[0], rows)
+    yield from _against_peers("CPU per turn", 0.5, rows[0], rows)
 
 
 def _history(rows, sizes):
     short, long, longest = (row for row in rows if row["engine"] == TITLE)
-    yield from _against_peers(f"CPU per turn after {long['history']:,} turns", long, rows)
+    yield from _against_peers(f"CPU per turn after {long['history']:,} turns", 0.6, long, rows)
     measure = f"CPU per turn after {longest['history']:,} turns, against its own after {short['history']:,}"
     yield Target(measure, 1.2, _ratio(longest, short))
 
@@ -78,10 +77,14 @@ def _steady(row, sizes):
 
 def _stored(rows, sizes):
     small, large = rows
-    ratio, call = max((ms / small["ms"][call], call) for call, ms in large["ms"].items() if call != _NOT_A_LIST)
+    ratio, call = max((ms / small["ms"][call], call) for call, ms in large["ms"].items())
     yield Target(f"{large['messages']:,} messages stored, against a tenth: the worst call ({call})", 1.3, ratio)
 
 
 def _search(run, sizes):
     slowest = max(row["p95_ms"] for row in run["rows"])
     yield Target(f"A search of {run['passages']:,} passages, p95", 50, slowest, " ms")
+
+
+def _flood(run, sizes):
+    yield Target("Reply time beside another workspace's flood, p95", 1_000, run["beside"]["p95_ms"], " ms")
