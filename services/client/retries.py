@@ -108,6 +108,10 @@ class RetryingConnection:
 
         return call
 
+    def stream_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
+        """Never repeated: its requests can be read only once."""
+        return self._connection.stream_unary(method, **codecs)
+
     def unary_stream(self, method: str, **codecs: Any) -> Callable[..., AsyncIterator[Any]]:
         rpc = method.rpartition("/")[2]
         invoke: Any = self._connection.unary_stream(method, **codecs)

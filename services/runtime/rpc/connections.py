@@ -56,8 +56,12 @@ class Connection:
         return twin
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
-        invoke: Any = self._channel.unary_unary(method, **codecs)
+        return self._with_one_response(self._channel.unary_unary(method, **codecs))
 
+    def stream_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
+        return self._with_one_response(self._channel.stream_unary(method, **codecs))
+
+    def _with_one_response(self, invoke: Any) -> Callable[..., Awaitable[Any]]:
         async def call(request: object, *, timeout: float = self._timeout) -> object:
             try:
                 return await invoke(request, timeout=timeout, metadata=self._metadata())
