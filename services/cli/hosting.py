@@ -26,6 +26,11 @@ class ServiceName(StrEnum):
     CRM = "crm"
     EXECUTOR = "executor"
     ROUTER = "router"
+    CHANNELS = "channels"
+
+
+def turned_on(settings: Settings) -> list[ServiceName]:
+    return [name for name in ServiceName if name is not ServiceName.CHANNELS or settings.channels_port]
 
 
 def module_of(service: ServiceName) -> ModuleType:
@@ -39,7 +44,7 @@ def openers(services: Iterable[ServiceName]) -> list[OpenService]:
 
 @asynccontextmanager
 async def temporary_services() -> AsyncIterator[Settings]:
-    """All four, on loopback, in a folder that is then deleted. Gives the settings with which a client reaches them.
+    """All but channels, on loopback, in a folder that is then deleted. Gives the settings by which to reach them.
 
     Only the settings for models and tools come from the environment: a deployment's database is never touched.
     """
@@ -50,7 +55,7 @@ async def temporary_services() -> AsyncIterator[Settings]:
         settings = Settings.model_construct(data_dir=Path(folder), shutdown_seconds=1, log_level="error", **values)
         # The command itself shows what goes wrong in a turn.
         configure_logging(environment if "log_level" in environment.model_fields_set else settings)
-        async with serving(openers(ServiceName), settings, "127.0.0.1", 0) as address:
+        async with serving(openers(turned_on(settings)), settings, "127.0.0.1", 0) as address:
             yield settings.model_copy(update={"address": address, "api_key": settings.admin_key})
 
 

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 KEY_NAMES = ("admin_key", "service_token", "secret_key")
 _STARTING_SECONDS = 60
+_THIS_MACHINE = ("127.0.0.1", "localhost", "[::1]")
 
 
 def with_generated_keys(settings: Settings) -> Settings:
@@ -33,9 +34,11 @@ def with_generated_keys(settings: Settings) -> Settings:
 
 
 @contextmanager
-def announced(address: str, key_file: Path) -> Iterator[None]:
+def announced(address: str, key_file: Path, channels_port: int | None = None) -> Iterator[None]:
     """Tells this user's other commands, in any folder, where the server and its key are."""
     path, record = _record_path(), {"address": address, "key_file": str(key_file.resolve())}
+    if channels_port:
+        record["channels_url"] = f"http://{address.rpartition(':')[0]}:{channels_port}"
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_text(json.dumps(record))
@@ -60,6 +63,15 @@ def client_settings() -> Settings:
             with suppress(FileNotFoundError):
                 key = key or _read_key(Path(record["key_file"]))
     return settings.model_copy(update={"api_key": key})
+
+
+def local_channels_url() -> str | None:
+    """Where this machine reaches the channels service of the server that the commands call, if it runs here."""
+    settings, record = client_settings(), _read_record()
+    if record and record["address"] == settings.address:
+        return record.get("channels_url")
+    host = settings.address_of("config").rpartition(":")[0]
+    return f"http://{host}:{settings.channels_port}" if settings.channels_port and host in _THIS_MACHINE else None
 
 
 def named_addresses(settings: Settings) -> list[str]:

@@ -25,6 +25,7 @@ _MODULES = {
     "rollback": "rollback",
     "keys": "keys",
     "secrets": "secrets",
+    "connections": "connections",
     "contact": "contact",
     "migrate": "migrate",
 }

@@ -81,6 +81,10 @@ class Settings(BaseSettings):
     metrics_port: Port | None = None
     health_port: Port | None = None
     """A second port with health checks alone, in plaintext, for probes that cannot speak TLS."""
+    channels_port: Port | None = None
+    """Where the channels service takes webhooks, over HTTP. Unset: the service is off."""
+    channels_url: str | None = None
+    """Where the outside reaches that port, for `repasse connections`."""
     connection_age_seconds: float = Field(default=60, ge=0.1, le=86_400)
     """After this long a caller is asked to connect again, which is when it finds new replicas."""
 

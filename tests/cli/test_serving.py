@@ -83,8 +83,13 @@ async def test_a_server_that_is_not_there_is_named(offline, team):
 
 async def test_migrate_needs_no_keys_and_may_be_repeated(offline):
     assert (await offline("migrate", "crm", "--data-dir", "dados")).out == "crm: up to date\n"
-    assert (await offline("migrate", "--data-dir", "dados")).out.count("up to date") == 3
-    assert {path.name.partition(".")[0] for path in (offline.folder / "dados").iterdir()} == {"config", "crm", "router"}
+    assert (await offline("migrate", "--data-dir", "dados")).out.count("up to date") == 4
+    assert {path.name.partition(".")[0] for path in (offline.folder / "dados").iterdir()} == {
+        "channels",
+        "config",
+        "crm",
+        "router",
+    }
 
 
 async def test_the_demo_console_serves_pages_and_leaves_nothing_behind(offline):

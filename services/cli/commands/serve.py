@@ -1,4 +1,4 @@
-"""`repasse serve`: one service, or all four in one process."""
+"""`repasse serve`: one service, or all in one process."""
 
 import gc
 import logging
@@ -12,7 +12,7 @@ import typer
 from ...runtime.rpc.server import serving
 from ...runtime.settings import DEFAULT_PORT, Settings
 from ...runtime.telemetry.logs import configure_logging
-from ..hosting import ServiceName, openers
+from ..hosting import ServiceName, openers, turned_on
 from ..local import announced, with_generated_keys
 from ..running import on_event_loop, stop_signal
 
@@ -23,7 +23,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 @on_event_loop
 async def serve(
-    service: Annotated[ServiceName | None, typer.Argument(help="Default: all four, on one port.")] = None,
+    service: Annotated[ServiceName | None, typer.Argument(help="Default: all, on one port.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
     data_dir: Annotated[
@@ -34,16 +34,20 @@ async def serve(
     stop = stop_signal()
     settings = Settings(data_dir=data_dir) if data_dir else Settings()
     configure_logging(settings)
-    services = [service] if service else list(ServiceName)
+    services = [service] if service else turned_on(settings)
     makes_admin_key = not service and not settings.admin_key
     if not service:
         settings = with_generated_keys(settings)
     key_file = settings.data_dir / "admin_key"
-    announce = partial(announced, key_file=key_file) if makes_admin_key else nullcontext
+    announce = (
+        partial(announced, key_file=key_file, channels_port=settings.channels_port) if makes_admin_key else nullcontext
+    )
     async with serving(openers(services), settings, host, port, while_bound=announce) as address:
         # What start-up made lives for ever, so no collection need stop every turn in flight to walk it again.
         gc.freeze()
         log.info("serving %s at %s", ", ".join(services), address)
+        if ServiceName.CHANNELS in services:
+            log.info("taking webhooks on port %d; `repasse connections WORKSPACE` lists them", settings.channels_port)
         if makes_admin_key:
             log.info("the operator's key is in %s; next, in another terminal: repasse apply FILE", key_file)
         await stop.wait()

@@ -4,8 +4,10 @@ from repasse.internal.v1 import config_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.workspaces import home_of
-from ..storage import api_keys, documents, embeddings, vectors, workspaces
+from ..storage import api_keys, documents, embeddings, vectors, versions, workspaces
 from ..storage.secrets import Vault
+
+_FILES_AT_ONCE = 20
 
 
 class InternalRpcs:
@@ -22,6 +24,17 @@ class InternalRpcs:
             keys={key_hash: key.workspace for key_hash, key in keys.items()},
             current_versions=await workspaces.current_versions(self._database, list(request.workspaces)),
         )
+
+    async def ListConnections(self, request: pb.ListConnectionsRequest) -> pb.ListConnectionsResponse:
+        current = await workspaces.all_current_versions(self._database)
+        changed = [name for name, number in current.items() if number > request.known_versions.get(name, 0)]
+        response = pb.ListConnectionsResponse(more=len(changed) > _FILES_AT_ONCE)
+        for name in changed[:_FILES_AT_ONCE]:
+            file = (await versions.get(self._database, name, current[name])).file
+            response.workspaces.add(
+                workspace=name, version=current[name], connections=file.connections, default_region=file.default_region
+            )
+        return response
 
     async def ReadSecrets(self, request: pb.ReadSecretsRequest) -> pb.ReadSecretsResponse:
         values = await self._vault.read(home_of(request.workspace), request.names)

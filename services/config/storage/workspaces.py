@@ -16,6 +16,9 @@ _CREATE = insert(workspaces).values(create_time=NOW).on_conflict_do_nothing().re
 _GET = select(workspaces).where(workspaces.c.name == bindparam("name"))
 _LOCK = _GET.with_for_update(key_share=True)
 _PUBLISHED = select(workspaces).where(among(workspaces.c.name, "names"), workspaces.c.current_version > 0)
+_ALL_PUBLISHED = select(workspaces.c.name, workspaces.c.current_version).where(
+    ~workspaces.c.is_sandbox, workspaces.c.current_version > 0
+)
 _LIST = (
     select(workspaces)
     .where(~workspaces.c.is_sandbox, workspaces.c.name > bindparam("after"))
@@ -47,6 +50,10 @@ async def get(queries: Queries, name: str, *, lock: bool = False) -> Workspace:
 
 async def current_versions(queries: Queries, names: list[str]) -> dict[str, int]:
     return {row["name"]: row["current_version"] for row in await queries.rows(_PUBLISHED, names=names)}
+
+
+async def all_current_versions(queries: Queries) -> dict[str, int]:
+    return {row["name"]: row["current_version"] for row in await queries.rows(_ALL_PUBLISHED)}
 
 
 async def page(queries: Queries, size: int, token: str) -> tuple[list[Workspace], str]:

@@ -6,7 +6,7 @@ not bring a database back.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
 from grpc_health.v1.health import aio
@@ -17,14 +17,15 @@ _REFRESH_SECONDS = 0.25
 
 
 class Health:
-    def __init__(self, is_ready: Mapping[str, Callable[[], bool]]) -> None:
+    def __init__(self, is_ready: Mapping[str, Callable[[], bool]], of_process: Sequence[Callable[[], bool]]) -> None:
+        """`of_process` has each service's check, since one with no RPCs has no name in `is_ready`."""
         self.for_callers, self.for_probes = aio.HealthServicer(), aio.HealthServicer()
-        self._is_ready = is_ready
+        self._is_ready, self._of_process = is_ready, of_process
         self._said: dict[str, bool] = {}
 
     async def refresh(self) -> None:
         ready = {name: is_ready() for name, is_ready in self._is_ready.items()}
-        ready[READINESS] = all(ready.values())
+        ready[READINESS] = all(is_ready() for is_ready in self._of_process)
         if ready != self._said:
             self._said = ready
             for servicer, overall in ((self.for_callers, ready[READINESS]), (self.for_probes, True)):

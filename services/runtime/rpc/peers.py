@@ -8,6 +8,7 @@ from repasse.internal.v1.crm_pb2_grpc import CrmInternalServiceStub
 from repasse.internal.v1.executor_pb2_grpc import ExecutorServiceStub
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2_grpc import CrmServiceStub
+from repasse.v1.router_pb2_grpc import RouterServiceStub
 
 from ..auth import RECHECK_SECONDS, key_cache
 from ..errors import Unimplemented
@@ -25,14 +26,15 @@ class Peers:
         token = settings.secret("service_token")
         self._connections = [
             Connection(settings.address_of(service), token, settings, timeout=_TIMEOUT_SECONDS)
-            for service in ("config", "crm", "executor")
+            for service in ("config", "crm", "executor", "router")
         ]
-        config, crm, executor = (connection.channel for connection in self._connections)
+        config, crm, executor, router = (connection.channel for connection in self._connections)
         self.config = ConfigServiceStub(config)
         self.config_internal = ConfigInternalServiceStub(config)
         self.crm = CrmServiceStub(crm)
         self.crm_internal = CrmInternalServiceStub(crm)
         self.executor = ExecutorServiceStub(executor)
+        self.router = RouterServiceStub(router)
         self.versions = Versions(self.config)
         self._keys = key_cache(self._check_key)
         self.workspace_of_key = self._keys.get

@@ -44,6 +44,8 @@ class Service:
     drain: Callable[[], Awaitable[None]] | None = None
     """Finishes or gives up the service's own work, while the port still answers."""
     is_ready: Callable[[], bool] = lambda: True
+    listening: Callable[[str], AbstractAsyncContextManager[object]] = nullcontext
+    """Opens a port of the service's own on this host, for the length of a block."""
 
 
 OpenService = Callable[[Settings, Peers], AbstractAsyncContextManager[Service]]
@@ -83,13 +85,17 @@ async def serving(
         server.add_generic_rpc_handlers([api.handler() for api in apis])
 
         readiness = {api.descriptor.full_name: service.is_ready for service in services for api in service.apis}
-        status = Health(readiness)
+        status = Health(readiness, [service.is_ready for service in services])
         await status.refresh()
         stack.callback(asyncio.create_task(status.follow()).cancel)
         health_pb2_grpc.add_HealthServicer_to_server(status.for_callers, server)
         reflection.enable_server_reflection([*readiness, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
         if settings.metrics_port is not None:
             stack.callback(_serve_metrics(host, settings.metrics_port))
+
+        own_ports = await stack.enter_async_context(AsyncExitStack())
+        for service in services:
+            await own_ports.enter_async_context(service.listening(host))
 
         await server.start()
         if settings.health_port is not None:
@@ -100,7 +106,9 @@ async def serving(
             await status.say_stopping()
             log.info("stopping: work in flight has %g s to finish", settings.shutdown_seconds)
             await asyncio.sleep(settings.shutdown_delay_seconds)
-            for service in services:
+            await own_ports.aclose()
+            # A service comes after those that it calls, and needs them to finish.
+            for service in reversed(services):
                 if service.drain:
                     await service.drain()
             await server.stop(settings.shutdown_seconds)

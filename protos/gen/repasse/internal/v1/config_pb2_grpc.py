@@ -45,6 +45,11 @@ class ConfigInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.RecheckRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.RecheckResponse.FromString,
                 _registered_method=True)
+        self.ListConnections = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/ListConnections',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsResponse.FromString,
+                _registered_method=True)
         self.ReadSecrets = channel.unary_unary(
                 '/repasse.internal.v1.ConfigInternalService/ReadSecrets',
                 request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadSecretsRequest.SerializeToString,
@@ -100,6 +105,13 @@ class ConfigInternalServiceServicer:
 
     def Recheck(self, request, context):
         """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListConnections(self, request, context):
+        """Returns the connections of each workspace whose current version the caller does not know. A sandbox twin has none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -173,6 +185,11 @@ def add_ConfigInternalServiceServicer_to_server(servicer, server):
                     servicer.Recheck,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.RecheckRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.RecheckResponse.SerializeToString,
+            ),
+            'ListConnections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListConnections,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsResponse.SerializeToString,
             ),
             'ReadSecrets': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadSecrets,
@@ -270,6 +287,33 @@ class ConfigInternalService:
             '/repasse.internal.v1.ConfigInternalService/Recheck',
             repasse_dot_internal_dot_v1_dot_config__pb2.RecheckRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_config__pb2.RecheckResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListConnections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/ListConnections',
+            repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class ConfigInternalServiceStub:
     """Says which workspace a key reaches."""
     Recheck: _grpc.UnaryUnaryMultiCallable[_config_pb2.RecheckRequest, _config_pb2.RecheckResponse]
     """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
+    ListConnections: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListConnectionsRequest, _config_pb2.ListConnectionsResponse]
+    """Returns the connections of each workspace whose current version the caller does not know. A sandbox twin has none."""
     ReadSecrets: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadSecretsRequest, _config_pb2.ReadSecretsResponse]
     """Returns secrets in the clear. A sandbox twin gets its workspace's."""
     ReadDocument: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadDocumentRequest, _config_pb2.ReadDocumentResponse]
@@ -63,6 +65,8 @@ class ConfigInternalServiceAsyncStub(ConfigInternalServiceStub):
     """Says which workspace a key reaches."""
     Recheck: _aio.UnaryUnaryMultiCallable[_config_pb2.RecheckRequest, _config_pb2.RecheckResponse]  # type: ignore[assignment]
     """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
+    ListConnections: _aio.UnaryUnaryMultiCallable[_config_pb2.ListConnectionsRequest, _config_pb2.ListConnectionsResponse]  # type: ignore[assignment]
+    """Returns the connections of each workspace whose current version the caller does not know. A sandbox twin has none."""
     ReadSecrets: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadSecretsRequest, _config_pb2.ReadSecretsResponse]  # type: ignore[assignment]
     """Returns secrets in the clear. A sandbox twin gets its workspace's."""
     ReadDocument: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadDocumentRequest, _config_pb2.ReadDocumentResponse]  # type: ignore[assignment]
@@ -98,6 +102,14 @@ class ConfigInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.RecheckResponse, _abc.Awaitable[_config_pb2.RecheckResponse]]:
         """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
+
+    @_abc_1.abstractmethod
+    def ListConnections(
+        self,
+        request: _config_pb2.ListConnectionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.ListConnectionsResponse, _abc.Awaitable[_config_pb2.ListConnectionsResponse]]:
+        """Returns the connections of each workspace whose current version the caller does not know. A sandbox twin has none."""
 
     @_abc_1.abstractmethod
     def ReadSecrets(

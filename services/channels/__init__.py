@@ -1,0 +1,1 @@
+"""The channels service: carries messages between WhatsApp, Chatwoot and the router."""

@@ -1,0 +1,107 @@
+"""What the service asks of an adapter."""
+
+import hashlib
+import hmac
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from typing import IO, ClassVar, NamedTuple
+
+from repasse.internal.v1.channels_pb2 import Arrival
+from repasse.v1.router_pb2 import Conversation, Notice
+from repasse.v1.turn_pb2 import Reply
+from repasse.v1.workspace_pb2 import Connection
+
+from ..rules.loose import Loose
+from ..rules.parts import Part, numbered, parts_of
+from .web import Web
+
+MOST_WEBHOOK_BYTES = 4 * 1024 * 1024
+"""Meta sends up to 3 MB."""
+MOST_FILE_BYTES = 100 * 1024 * 1024
+
+
+class Forged(Exception):
+    """The webhook does not prove that it comes from the connection's service."""
+
+
+class Malformed(Exception):
+    """The webhook is not one that the service would send."""
+
+
+class TooLarge(Exception):
+    """The webhook passes a limit of size."""
+
+
+class Pace(NamedTuple):
+    """One message each `seconds`, after a `burst` that is paid back later."""
+
+    seconds: float
+    burst: int
+
+
+class Adapter(ABC):
+    """One connection, with its secrets filled in. A call to its service raises a kind of `Refused`."""
+
+    most_chars: ClassVar[int] = 4_096
+    pace: ClassVar[Pace]
+    pace_for_each_contact: ClassVar[Pace] = Pace(6, 40)
+    has_templates: ClassVar[bool] = False
+    """Whether only a template may be sent once the window has closed."""
+
+    def __init__(self, connection: Connection, region: str, web: Web) -> None:
+        self.connection, self._region, self._web = connection, region, web
+
+    def challenge(self, query: Mapping[str, str]) -> str:
+        """The answer to a GET by which the service checks the webhook's address."""
+        raise Forged
+
+    @abstractmethod
+    async def authentic_body(self, headers: Mapping[str, str], chunks: AsyncIterator[bytes]) -> bytes: ...
+
+    @abstractmethod
+    def arrivals(self, webhook: Loose) -> Iterator[Arrival]: ...
+
+    @abstractmethod
+    def fetch(self, locator: str) -> AsyncIterator[bytes]: ...
+
+    @abstractmethod
+    async def mark(self, arrival: Arrival, conversation: Conversation) -> None:
+        """Shows at the service what is being done about a message: that it was read, and that a reply is coming."""
+
+    def shows_choices(self, text: str, choices: Sequence[str]) -> bool:
+        return False
+
+    def parts_of_reply(self, reply: Reply) -> list[Part]:
+        if self.shows_choices(reply.channel_text, reply.choices):
+            return parts_of(reply.channel_text, reply.attachments, reply.choices, self.most_chars)
+        return parts_of(numbered(reply.channel_text, reply.choices), reply.attachments, (), self.most_chars)
+
+    def parts_of_notice(self, notice: Notice) -> list[Part]:
+        return []
+
+    @abstractmethod
+    async def send(self, address: str, part: Part, content: IO[bytes]) -> str:
+        """Gives the service's id of the message, if it made one. `content` holds the part's file."""
+
+    async def stop_typing(self, address: str) -> None:
+        """For a service at which a message does not end the mark by itself."""
+        return
+
+
+def require_same(given: str, expected: str) -> None:
+    """In constant time. Bytes, because `compare_digest` raises on text that is not ASCII."""
+    if not (expected and hmac.compare_digest(given.encode(errors="replace"), expected.encode())):
+        raise Forged
+
+
+def require_signature(given: str, secret: str, signed: bytes) -> None:
+    require_same(given, secret and f"sha256={hmac.new(secret.encode(), signed, hashlib.sha256).hexdigest()}")
+
+
+async def whole(chunks: AsyncIterator[bytes]) -> bytes:
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > MOST_WEBHOOK_BYTES:
+            raise TooLarge
+    return bytes(body)

@@ -1,0 +1,100 @@
+"""An agent bot of Chatwoot 4.13 or later, the first to sign a bot's webhooks."""
+
+import re
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from typing import IO, Any
+
+from repasse.internal.v1.channels_pb2 import HOLDER_TEAM, Arrival
+from repasse.v1 import router_pb2 as pb
+from repasse.v1.turn_pb2 import Reply
+
+from ..rules.loose import Loose, joined
+from ..rules.parts import Part, numbered, parts_of
+from ..rules.refusals import Refused
+from .adapter import Adapter, Forged, Pace, require_signature, whole
+from .chatwoot_webhooks import arrivals_in
+from .web import FILE_SECONDS, refusal_by_status
+
+_SIGNATURE_SECONDS = 300
+_FOR_A_PERSON = {
+    pb.NOTICE_KIND_HANDED_TO_HUMAN: "The AI handed this conversation over",
+    pb.NOTICE_KIND_BOT_CAP: "The AI stopped, since the other side may be a bot",
+    pb.NOTICE_KIND_TURN_FAILED: "The AI could not answer",
+}
+_LIQUID = re.compile(r"\{(?=[{%])")
+
+
+class Chatwoot(Adapter):
+    most_chars = 150_000
+    pace = Pace(1 / 20, 20)
+    pace_for_each_contact = Pace(1, 60)
+
+    async def authentic_body(self, headers: Mapping[str, str], chunks: AsyncIterator[bytes]) -> bytes:
+        signed_at = Loose(headers.get("X-Chatwoot-Timestamp"))
+        if abs(time.time() - signed_at.number) > _SIGNATURE_SECONDS:
+            raise Forged
+        body, secret = await whole(chunks), self.connection.chatwoot.webhook_secret
+        require_signature(headers.get("X-Chatwoot-Signature", ""), secret, f"{signed_at.text}.".encode() + body)
+        return body
+
+    def arrivals(self, webhook: Loose) -> Iterator[Arrival]:
+        return arrivals_in(webhook, self.connection.chatwoot.account_id, self._prefix)
+
+    def fetch(self, locator: str) -> AsyncIterator[bytes]:
+        # The address is signed, and needs no token.
+        return self._web.download(locator, lambda url: {})
+
+    async def mark(self, arrival: Arrival, conversation: pb.Conversation) -> None:
+        if arrival.holder != HOLDER_TEAM:
+            return
+        if conversation.paused:
+            # Left pending, it would be in nobody's list, and could not be given back.
+            await self._post(arrival.contact.address, "toggle_status", json={"status": "open"})
+        elif conversation.pending_messages:
+            await self._post(arrival.contact.address, "toggle_typing_status", json={"typing_status": "on"})
+
+    async def stop_typing(self, address: str) -> None:
+        await self._post(address, "toggle_typing_status", json={"typing_status": "off"})
+
+    def parts_of_reply(self, reply: Reply) -> list[Part]:
+        # Chatwoot takes Markdown, and puts it in each channel's markup by itself.
+        text = numbered(reply.text if reply.channel_text else "", reply.choices)
+        return parts_of(_as_text(text), reply.attachments, (), self.most_chars)
+
+    def parts_of_notice(self, notice: pb.Notice) -> list[Part]:
+        if notice.kind not in _FOR_A_PERSON:
+            return []
+        note = _as_text(joined(_FOR_A_PERSON[notice.kind], notice.detail, by=": "))
+        return [Part(calls_a_person=True), Part(note, is_note=True)]
+
+    async def send(self, address: str, part: Part, content: IO[bytes]) -> str:
+        if part.calls_a_person:
+            await self._post(address, "toggle_status", json={"status": "open"})
+            return ""
+        message = {"message_type": "outgoing", **({"content": part.text} if part.text else {})}
+        if file := part.file:
+            files = {"attachments[]": (file.file_name or "file", content, file.mime_type)}
+            return (await self._post(address, "messages", data=message, files=files, seconds=FILE_SECONDS))["id"].text
+        return (await self._post(address, "messages", json={**message, "private": part.is_note}))["id"].text
+
+    @property
+    def _prefix(self) -> str:
+        """Starts each address, since Chatwoot's numbers mean something only in one account of one server."""
+        own = self.connection.chatwoot
+        return f"chatwoot:{own.url.partition('://')[2].rpartition('@')[2].rstrip('/').lower()}/{own.account_id}"
+
+    async def _post(self, address: str, action: str, **body: Any) -> Loose:
+        if not (found := re.fullmatch(f"{re.escape(self._prefix)}/(conversations/[0-9]+)", address)):
+            raise Refused("the contact's address is no conversation in this Chatwoot account")
+        own = self.connection.chatwoot
+        url = f"{own.url.rstrip('/')}/api/v1/accounts/{own.account_id}/{found[1]}/{action}"
+        status, answer = await self._web.call("POST", url, headers={"api_access_token": own.access_token}, **body)
+        if status != 200:
+            raise refusal_by_status(status, joined(answer["error"], answer["message"], *answer["errors"]))
+        return answer
+
+
+def _as_text(text: str) -> str:
+    """Chatwoot runs what it sends as a Liquid template. An invisible joiner keeps `{{` and `{%` as text."""
+    return _LIQUID.sub("{\u2060", text)

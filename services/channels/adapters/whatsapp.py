@@ -1,0 +1,146 @@
+"""WhatsApp's Cloud API."""
+
+import os
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from typing import IO, Any
+from urllib.parse import quote
+
+import httpx2
+
+from repasse.internal.v1.channels_pb2 import Arrival
+from repasse.v1.router_pb2 import Conversation
+from repasse.v1.turn_pb2 import ReplyAttachment
+
+from ..rules.loose import Loose
+from ..rules.parts import Part
+from ..rules.phones import digits_of
+from ..rules.refusals import NotNow, OptedOut, Refused, Unanswered
+from .adapter import Adapter, Pace, require_same, require_signature, whole
+from .web import FILE_SECONDS, parsed, refusal_by_status
+from .whatsapp_webhooks import STOPPED_MARKETING, arrivals_in, words_of
+
+DEFAULT_URL = "https://graph.facebook.com/v26.0"
+_METAS_HOSTS = (".facebook.com", ".fbsbx.com")
+_USER_ID = re.compile(r"[A-Z]{2}\.[A-Za-z0-9.]+")
+# Outages and rate limits, which pass, and a token or a permission, which can be mended. Any other code lasts.
+_PASSING_CODES = {1, 2, 4, 17, 80007, 130429, 131000, 131016, 131056, 131057, 133004}
+_MENDABLE_CODES = {0, 3, 10, 190, *range(200, 300), 131005}
+_MB = 1_000_000
+_PLAYED_IN_THE_CHAT = {
+    **dict.fromkeys(("image/jpeg", "image/png"), ("image", 5 * _MB)),
+    **dict.fromkeys(("audio/aac", "audio/amr", "audio/mpeg", "audio/mp4", "audio/ogg"), ("audio", 16 * _MB)),
+    **dict.fromkeys(("video/mp4", "video/3gpp"), ("video", 16 * _MB)),
+}
+_ROW_TITLE_CHARS = 24
+
+
+class WhatsApp(Adapter):
+    # A number's 80 messages a second count both directions.
+    pace = Pace(1 / 40, 20)
+    has_templates = True
+
+    def challenge(self, query: Mapping[str, str]) -> str:
+        subscribes = query.get("hub.mode") == "subscribe"
+        require_same(query.get("hub.verify_token", "") if subscribes else "", self.connection.whatsapp.verify_token)
+        return query.get("hub.challenge", "")
+
+    async def authentic_body(self, headers: Mapping[str, str], chunks: AsyncIterator[bytes]) -> bytes:
+        body = await whole(chunks)
+        require_signature(headers.get("X-Hub-Signature-256", ""), self.connection.whatsapp.app_secret, body)
+        return body
+
+    def arrivals(self, webhook: Loose) -> Iterator[Arrival]:
+        return arrivals_in(webhook, self.connection.whatsapp.phone_number_id)
+
+    async def fetch(self, locator: str) -> AsyncIterator[bytes]:
+        found = await self._call("GET", quote(locator, safe=""))
+        async for chunk in self._web.download(found["url"].text, self._headers_for):
+            yield chunk
+
+    async def mark(self, arrival: Arrival, conversation: Conversation) -> None:
+        if not conversation.paused:
+            typing = {"typing_indicator": {"type": "text"}} if conversation.pending_messages else {}
+            await self._post({"status": "read", "message_id": arrival.id, **typing})
+
+    def shows_choices(self, text: str, choices: Sequence[str]) -> bool:
+        titles = {_row_title(choice) for choice in choices}
+        fit = len(titles) == len(choices) and all(len(choice) <= 72 for choice in choices)
+        return fit and 0 < len(choices) <= 10 and 0 < len(text) <= self.most_chars
+
+    async def send(self, address: str, part: Part, content: IO[bytes]) -> str:
+        # With no plus, Meta may put the business's own country code in front.
+        to = {"recipient": address} if _USER_ID.fullmatch(address) else {"to": f"+{digits_of(address, self._region)}"}
+        kind, body = await self._uploaded(part.file, part.text, content) if part.file else _message(part)
+        return (await self._post({**to, "type": kind, kind: body}))["messages"].first["id"].text
+
+    async def _uploaded(self, file: ReplyAttachment, caption: str, content: IO[bytes]) -> tuple[str, dict[str, Any]]:
+        mime_type = file.mime_type.partition(";")[0].strip()
+        kind, most_bytes = _PLAYED_IN_THE_CHAT.get(mime_type, ("document", 0))
+        kind = kind if content.seek(0, os.SEEK_END) <= most_bytes else "document"
+        content.seek(0)
+        try:
+            stored = await self._call(
+                "POST",
+                f"{self.connection.whatsapp.phone_number_id}/media",
+                data={"messaging_product": "whatsapp", "type": mime_type},
+                files={"file": (file.file_name or "file", content, mime_type)},
+                seconds=FILE_SECONDS,
+            )
+        except Unanswered as error:  # No contact sees an upload, so it is safe to repeat.
+            raise NotNow(str(error)) from None
+        about = {"id": stored["id"].text, "caption": caption, "filename": kind == "document" and file.file_name}
+        return kind, {name: value for name, value in about.items() if value}
+
+    async def _post(self, message: dict[str, Any]) -> Loose:
+        path = f"{self.connection.whatsapp.phone_number_id}/messages"
+        return await self._call("POST", path, json={"messaging_product": "whatsapp", **message})
+
+    async def _call(self, method: str, path: str, **request: Any) -> Loose:
+        url = f"{self._url}/{path}"
+        status, answer = await self._web.call(method, url, headers=self._headers_for(parsed(url)), **request)
+        if status != 200:
+            raise refusal_of(status, answer["error"])
+        return answer
+
+    @property
+    def _url(self) -> str:
+        return self.connection.whatsapp.api_url.rstrip("/") or DEFAULT_URL
+
+    def _headers_for(self, url: httpx2.URL) -> dict[str, str]:
+        api = parsed(self._url)
+        is_api = (url.scheme, url.netloc) == (api.scheme, api.netloc)
+        is_metas = url.scheme == "https" and url.host.endswith(_METAS_HOSTS)
+        return {"authorization": f"Bearer {self.connection.whatsapp.access_token}"} if is_api or is_metas else {}
+
+
+def refusal_of(status: int, error: Loose) -> Refused:
+    if not error["code"].text:
+        return refusal_by_status(status, "")
+    if (code := error["code"].number) == STOPPED_MARKETING:
+        return OptedOut(words_of(error))
+    return (NotNow if code in _PASSING_CODES or code in _MENDABLE_CODES else Refused)(words_of(error))
+
+
+def _message(part: Part) -> tuple[str, dict[str, Any]]:
+    if template := part.template:
+        parameters = [{"type": "text", "text": value} for value in template.parameters]
+        components = {"components": [{"type": "body", "parameters": parameters}]} if parameters else {}
+        return "template", {"name": template.name, "language": {"code": template.language}, **components}
+    if not part.choices:
+        return "text", {"body": part.text}
+    choices = {str(number): choice for number, choice in enumerate(part.choices, 1)}
+    if len(choices) <= 3 and len(part.text) <= 1_024 and all(len(choice) <= 20 for choice in part.choices):
+        buttons = [{"type": "reply", "reply": {"id": number, "title": choice}} for number, choice in choices.items()]
+        return "interactive", {"type": "button", "body": {"text": part.text}, "action": {"buttons": buttons}}
+    rows = [
+        {"id": number, "title": _row_title(choice), **({} if _row_title(choice) == choice else {"description": choice})}
+        for number, choice in choices.items()
+    ]
+    # The one word that is not the agent's. Most languages know it.
+    action = {"button": "Menu", "sections": [{"rows": rows}]}
+    return "interactive", {"type": "list", "body": {"text": part.text}, "action": action}
+
+
+def _row_title(choice: str) -> str:
+    return choice if len(choice) <= _ROW_TITLE_CHARS else f"{choice[: _ROW_TITLE_CHARS - 1]}…"

@@ -1,0 +1,1 @@
+"""The HTTP port: webhooks, and each connection's health."""

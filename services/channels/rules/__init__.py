@@ -1,0 +1,1 @@
+"""What holds for every service, with no SQL, gRPC or HTTP in it."""

@@ -1,0 +1,54 @@
+"""Reads another service's JSON, in which anything may be missing or of another type."""
+
+import json
+import re
+from collections.abc import Iterator
+
+# Protobuf takes no half of a surrogate pair, and PostgreSQL no NUL.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class Loose:
+    """Whatever is not there, or not what was asked for, reads as empty."""
+
+    def __init__(self, value: object = None) -> None:
+        self.value = value
+
+    @classmethod
+    def parse(cls, body: bytes | str) -> "Loose":
+        try:
+            return cls(json.loads(body))
+        except (ValueError, RecursionError):
+            return cls()
+
+    def __getitem__(self, key: str) -> "Loose":
+        return Loose(self.value.get(key) if isinstance(self.value, dict) else None)
+
+    def __iter__(self) -> Iterator["Loose"]:
+        return map(Loose, self.value if isinstance(self.value, list) else ())
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    @property
+    def first(self) -> "Loose":
+        return next(iter(self), Loose())
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.value) if isinstance(self.value, dict) else []
+
+    @property
+    def text(self) -> str:
+        is_scalar = isinstance(self.value, str | int | float) and not isinstance(self.value, bool)
+        return _UNSTORABLE.sub("\ufffd", str(self.value)) if is_scalar else ""
+
+    @property
+    def number(self) -> int:
+        """The whole part of a number that is not negative, which may come as text."""
+        whole = self.text.partition(".")[0]
+        return int(whole) if whole.isascii() and whole.isdigit() and len(whole) < 19 else 0
+
+
+def joined(*parts: Loose | str, by: str = "; ") -> str:
+    return by.join(filter(None, (part if isinstance(part, str) else part.text for part in parts)))

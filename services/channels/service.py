@@ -1,0 +1,65 @@
+"""The channels service: WhatsApp and Chatwoot on one side, the router on the other."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from ..runtime.auth import Gate
+from ..runtime.database import open_database
+from ..runtime.errors import StartupError
+from ..runtime.retry import repeat
+from ..runtime.rpc.peers import Peers
+from ..runtime.rpc.server import Service
+from ..runtime.settings import Settings
+from . import metrics
+from .adapters.web import Web
+from .api.http import Http
+from .replica.handing import Handing
+from .replica.health import Health
+from .replica.inbox import Inbox
+from .replica.lines import Lines
+from .replica.outbox import Outbox
+from .replica.sending import Sending
+from .replica.tasks import Courtesies, Tasks
+from .storage import inbox, leases, paces, sends, signs
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+_POLL_SECONDS = 0.25
+_FOLLOW_SECONDS = 0.5
+
+
+@asynccontextmanager
+async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
+    if settings.channels_port is None:
+        raise StartupError("set REPASSE_CHANNELS_PORT to the port on which the channels service takes webhooks")
+    async with (
+        open_database(settings, "channels", MIGRATIONS) as database,
+        aclosing(Web(settings.allowed_tool_hosts)) as web,
+    ):
+        lines, courtesies, chores = Lines(peers, web), Courtesies(), Tasks()
+        health = Health(database, lines)
+        incoming = Inbox(settings, database, lines, Handing(database, peers, health, courtesies), health)
+        outgoing = Outbox(database, peers, lines, Sending(database, peers, courtesies), health, settings.lease_seconds)
+        http = Http(database, Gate(settings, peers.workspace_of_key), lines, incoming, health)
+
+        async def tidy() -> None:
+            metrics.INBOX_AGE.set(await inbox.oldest_age(database))
+            for table in (inbox, leases, paces, sends, signs):
+                await table.forget_old(database)
+
+        async def drain(seconds: float) -> None:
+            await asyncio.gather(incoming.drain(seconds), outgoing.drain(seconds))
+
+        chores.start(repeat(incoming.poll, _POLL_SECONDS))
+        chores.start(repeat(outgoing.follow_connections, _FOLLOW_SECONDS))
+        chores.start(repeat(health.write, 1))
+        chores.start(repeat(tidy, settings.lease_seconds))
+        try:
+            listening = partial(http.listening, port=settings.channels_port)
+            yield Service([], partial(drain, settings.shutdown_seconds), database.is_ready, listening)
+        finally:
+            await chores.stop()
+            await drain(0)
+            await courtesies.stop()

@@ -1,0 +1,77 @@
+"""What was sent, and which id the service gave it. Receipts, quotes and echoes are traced through this."""
+
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, delete, exists, select, update
+
+from ...runtime.database import NOW, Queries, insert
+from ...runtime.ids import new_id
+from ...runtime.times import SECOND
+from . import leases as leasing
+from .tables import leases, sends
+
+_DAY = 86_400 * SECOND
+
+c = sends.c
+_ONE = c.id == bindparam("send")
+_BEGIN = insert(sends).values(create_time=NOW)
+_RECORD = update(sends).where(_ONE).values(digest=None)
+_DROP = delete(sends).where(_ONE)
+_OF_PART = select(c.key).where(c.part == bindparam("part"))
+_BY_KEY = select(c.delivery_id, c.is_last).where(c.key == bindparam("key"))
+_HELD = exists().where(leases.c.delivery_id == c.delivery_id, leases.c.holder == c.holder, leases.c.until > NOW)
+_UNRECORDED = select(c.id, c.digest, (NOW - c.create_time).label("age"), _HELD.label("in_flight")).where(
+    c.workspace == bindparam("workspace"), c.connection == bindparam("connection"), c.key.is_(None)
+)
+_OLD = select(c.id).where(c.create_time < NOW - 30 * _DAY).limit(5_000).correlate(None)
+_FORGET = delete(sends).where(c.id.in_(_OLD))
+_FORGET_DIGESTS = delete(sends).where(c.key.is_(None), c.create_time < NOW - _DAY // 24)
+
+
+class Sent(NamedTuple):
+    delivery_id: str
+    is_last: bool
+
+
+class Unrecorded(NamedTuple):
+    id: str
+    digest: str
+    age: float
+    in_flight: bool
+    """If not, its answer will never be recorded."""
+
+
+async def begin(queries: Queries, lease: leasing.Lease, **about: object) -> str | None:
+    """The send's id, or None if the lease has passed to another replica."""
+    if not await queries.row(leasing.EXTEND, **lease.terms(lease.seconds)):
+        return None
+    await queries.run(_BEGIN, id=(send := new_id("send")), delivery_id=lease.delivery_id, holder=lease.holder, **about)
+    return send
+
+
+async def record(queries: Queries, send: str, key: str) -> None:
+    await queries.run(_RECORD, send=send, key=key)
+
+
+async def drop(queries: Queries, send: str) -> None:
+    await queries.run(_DROP, send=send)
+
+
+async def outcomes_of(queries: Queries, part: str) -> list[bool]:
+    """For each time that the part's request left, whether it is known to have been taken."""
+    return [row["key"] is not None for row in await queries.rows(_OF_PART, part=part)]
+
+
+async def find(queries: Queries, key: str) -> Sent | None:
+    row = await queries.row(_BY_KEY, key=key)
+    return None if row is None else Sent(row["delivery_id"], bool(row["is_last"]))
+
+
+async def unrecorded(queries: Queries, workspace: str, connection: str) -> list[Unrecorded]:
+    rows = await queries.rows(_UNRECORDED, workspace=workspace, connection=connection)
+    return [Unrecorded(row["id"], row["digest"], row["age"] / SECOND, bool(row["in_flight"])) for row in rows]
+
+
+async def forget_old(queries: Queries) -> None:
+    await queries.run(_FORGET)
+    await queries.run(_FORGET_DIGESTS)

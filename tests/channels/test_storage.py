@@ -1,0 +1,92 @@
+"""The queries, on both databases."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from repasse.channels.service import MIGRATIONS
+from repasse.channels.storage import inbox, leases, paces, sends, signs
+from repasse.channels.storage.tables import metadata
+from repasse.internal.v1.channels_pb2 import Arrival
+from repasse.runtime.database import open_database
+from repasse.runtime.settings import Settings
+from tests.support.storage import schema_differences, sql
+
+ABOUT = {"workspace": "w", "connection": "c", "digest": "d", "is_last": True}
+
+
+@pytest.fixture(scope="module")
+def storage(new_storage):
+    return SimpleNamespace(settings=Settings(**new_storage()))
+
+
+@pytest.fixture(scope="module")
+async def database(storage):
+    async with open_database(storage.settings, "channels", MIGRATIONS) as database:
+        yield database
+
+
+def said(name, address, time):
+    return Arrival(id=name, time=time, contact={"address": address}, from_contact={"text": name})
+
+
+async def test_the_migrations_make_the_tables_that_the_queries_expect(storage, database):
+    assert await schema_differences(storage, "channels", metadata) == []
+
+
+async def test_each_senders_oldest_is_claimed_once_and_again_after_its_lease(database):
+    await inbox.add(
+        database, "order", "c", [said("a2", "a", 2), said("a1", "a", 1), said("a3", "a", 2), said("b", "b", 3)]
+    )
+    claims = await asyncio.gather(*(inbox.claim(database, "order", 60) for _ in range(6)))
+    claimed = {claim.arrival.id: claim for claim in claims if claim}
+    assert (sorted(claimed), claims.count(None)) == (["a1", "b"], 4)
+    await inbox.postpone(database, claimed["a1"], 0)
+    order = []
+    while claim := await inbox.claim(database, "order", 60):
+        order.append((claim.arrival.id, claim.tries))
+        await inbox.finish(database, claim)
+    assert order == [("a1", 2), ("a2", 1), ("a3", 1)]
+    await inbox.add(database, "order", "c", [said("a1", "a", 1)])
+    assert await inbox.waiting(database, "order") == {"c": 1}
+
+
+async def test_a_replica_that_lost_its_lease_begins_no_send(database):
+    first = await leases.take(database, "fenced", 60)
+    assert await leases.take(database, "fenced", 60) is None
+    await sends.begin(database, first, part="1", **ABOUT)
+    assert [send.in_flight for send in await sends.unrecorded(database, "w", "c")] == [True]
+    await leases.rest(database, first, 0, "refused")
+    second = await leases.take(database, "fenced", 60)
+    assert (second.tries, second.failure) == (2, "refused")
+    assert await sends.begin(database, first, part="1", **ABOUT) is None
+    assert [send.in_flight for send in await sends.unrecorded(database, "w", "c")] == [False]
+
+
+async def test_a_burst_is_free_and_the_rest_are_spaced(database):
+    waits = sorted(await asyncio.gather(*(paces.book(database, "number", 1_000, 2) for _ in range(4))))
+    assert [round(wait, -2) for wait in waits] == [0, 0, 1_000, 2_000]
+
+
+async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database):
+    await inbox.add(database, "old", "c", [said("done", "a", 1), said("waits", "a", 2)])
+    await inbox.finish(database, await inbox.claim(database, "old", 60))
+    lease = await leases.take(database, "old", 60)
+    await sends.record(database, await sends.begin(database, lease, part="old", **ABOUT), "key")
+    await signs.note(database, "old", "c", "fault", "words")
+    await paces.book(database, "old", 60, 1)
+    times = {"inbox": "create_time", "sends": "create_time", "leases": "until", "signs": "time", "paces": "paid_at"}
+
+    async def counts_after_tidying():
+        for table in (inbox, sends, leases, signs, paces):
+            await table.forget_old(database)
+        return [(await sql(storage, "channels", f"SELECT count(*) FROM channels_{table}"))[0][0] for table in times]
+
+    assert all(await counts_after_tidying())
+    for table, column in times.items():
+        await sql(storage, "channels", f"UPDATE channels_{table} SET {column} = 1")
+    assert (await counts_after_tidying())[1:] == [0, 0, 0, 0]
+    assert await sql(storage, "channels", "SELECT tries FROM channels_inbox WHERE workspace = 'old'") == [(0,)]
+    assert await inbox.oldest_age(database) > 86_400
+    assert "old" in await inbox.workspaces_with_work(database)
