@@ -23,7 +23,7 @@ def paths_in(descriptor):
         if inner and inner.file == descriptor.file and not inner.GetOptions().map_entry:
             recursive_or_uploaded = inner in (pb.Agent.DESCRIPTOR, pb.Document.DESCRIPTOR)
             yield from [field.name] if recursive_or_uploaded else (f"{field.name}.{path}" for path in paths_in(inner))
-        else:
+        elif field.type != field.TYPE_BYTES:
             yield field.name
 
 
@@ -61,7 +61,9 @@ def filled(descriptor, nested=False):
         inner = field.message_type
         if inner and inner.GetOptions().map_entry:
             fields[field.name] = {"a": "One\ntwo", "b": ""}
-        elif inner != pb.Document.DESCRIPTOR and not (nested and inner == descriptor):
+        elif (
+            inner != pb.Document.DESCRIPTOR and field.type != field.TYPE_BYTES and not (nested and inner == descriptor)
+        ):
             scalars = {field.TYPE_STRING: "Ação <&>", field.TYPE_BOOL: True, field.TYPE_DOUBLE: 0.25}
             value = filled(inner, inner == descriptor) if inner else scalars.get(field.type, 2)
             fields[field.name] = [value] if field.is_repeated else value

@@ -1,4 +1,4 @@
-"""The documents and skills that a workspace file names by path."""
+"""The documents, shared files and skills that a workspace file names by path."""
 
 import hashlib
 import re

@@ -110,7 +110,7 @@ class _Reader:
         elif not (isinstance(node, ScalarNode) and self._fill_shorthand(message, node)):
             names = ", ".join(field.name for field in message.DESCRIPTOR.fields[:3])
             raise ValueError(f"expected a map, with fields such as {names}")
-        if isinstance(message, pb.Document) and message.path and not message.content:
+        if isinstance(message, pb.Document | pb.SharedFile) and message.path and not message.content:
             message.content = self._folder.document(message.path, message.sha256)
         if isinstance(message, pb.AllowedHours):
             message.start, message.end = (_SHORT_HOUR.sub(r"0\g<0>", time) for time in (message.start, message.end))
@@ -147,6 +147,8 @@ class _Reader:
                     refuse_split(node, key, value)
                     raise ValueError(_unknown(name, descriptor))
                 _refuse_repeat(name, key, seen)
+                if (group := field.containing_oneof) and (rival := message.WhichOneof(group.name)):
+                    raise ValueError(f"cannot stand beside `{rival}`; keep one")
                 if is_blank(value):
                     self._check_blank(field, key)
                 self._fill_field(message, field, value, where)

@@ -1,5 +1,6 @@
 """Writes a `WorkspaceFile` as YAML that loads back to the same message."""
 
+import copy
 import hashlib
 import io
 import json
@@ -11,7 +12,7 @@ from google.protobuf.message import Message
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from repasse.v1.workspace_pb2 import Document, WorkspaceFile
+from repasse.v1.workspace_pb2 import Document, SharedFile, WorkspaceFile
 
 from .durations import format_duration
 from .nodes import TAG
@@ -24,7 +25,7 @@ _LAST = "sub_agents"
 
 
 def dump_file(file: WorkspaceFile) -> str:
-    """Documents are written as a path and a hash, without their content."""
+    """Documents and shared files are written as a path and a hash, without their content."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 2**31
@@ -35,8 +36,10 @@ def dump_file(file: WorkspaceFile) -> str:
 def _message(message: Message) -> Node:
     if isinstance(message, Duration):
         return _text(format_duration(message))
-    if isinstance(message, Document) and message.content:
-        message = Document(path=message.path, sha256=hashlib.sha256(message.content).hexdigest())
+    if isinstance(message, Document | SharedFile) and message.content:
+        message = copy.copy(message)
+        message.sha256 = hashlib.sha256(message.content).hexdigest()
+        message.ClearField("content")
     fields = sorted(message.ListFields(), key=lambda pair: pair[0].name == _LAST)
     return _map({field.name: _field(field, value) for field, value in fields})
 

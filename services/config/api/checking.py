@@ -1,5 +1,6 @@
 """Validates and reviews files and reads their documents, in workers: a file's author chooses what those cost."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from repasse.internal.v1.config_pb2 import ReadDocumentResponse
@@ -10,9 +11,10 @@ from ...runtime.database import Database
 from ...runtime.settings import Settings
 from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
+from ...team.files import SIGNATURE_BYTES
 from ..rules.extraction import Unreadable, extract, pages_without_text
 from ..rules.review import review
-from ..rules.validation import Operator, Report, documents_of, measure, validate
+from ..rules.validation import Operator, Report, contents_of, documents_of, measure, validate
 from ..storage import documents, secrets
 from ..storage.documents import Extracted
 
@@ -71,19 +73,50 @@ class Checker:
             sha256: await self._note_unread(workspace, sha256) if parts is None else parts
             for sha256, parts in held.items()
         }
-        new, unreadable = await _extract(workspace, {sha256: sent[sha256] for sha256 in sent if sha256 not in held})
+        to_read = {document.sha256: document.path for document in documents_of(file) if document.sha256 not in held}
+        stored = await documents.samples(self._database, workspace, [*to_read, *(one.sha256 for one in file.files)])
+        new, unreadable = await self._extract(workspace, to_read, sent, stored)
+        bare = {one.sha256: sent[one.sha256] for one in file.files if one.sha256 in sent and one.sha256 not in stored}
         operator = Operator(
             workspace=workspace,
             settings=self._settings,
             secrets=await secrets.names(self._database, workspace),
             documents=unread | {sha256: document.unread for sha256, document in new.items()},
             unreadable=unreadable,
+            files=stored | {sha256: (len(content), content[:SIGNATURE_BYTES]) for sha256, content in bare.items()},
         )
         try:
             report = await _WORKERS.run(workspace, FILE_SECONDS, validate, file, operator)
         except OverLimit as why:
             report = _too_costly(why)
-        return Checked(report, new_documents=new)
+        return Checked(report, new_documents={sha256: Extracted(bare[sha256], b"", []) for sha256 in bare} | new)
+
+    async def _extract(
+        self, workspace: str, paths: dict[str, str], sent: dict[str, bytes], stored: Container[str]
+    ) -> tuple[dict[str, Extracted], dict[str, str]]:
+        """The documents that give text, and why each of the others does not."""
+        extracted, unreadable, room = {}, {}, MOST_TEXT_BYTES
+        for sha256, path in paths.items():
+            if sha256 not in sent and sha256 not in stored:
+                continue
+            # What was stored as a shared file is read when it first becomes a document.
+            content = sent.get(sha256) or await documents.content_of(self._database, workspace, sha256)
+            try:
+                if room >= 0:
+                    texts, unread = await _WORKERS.run(workspace, DOCUMENT_SECONDS, extract, path, content)
+                    pages = ReadDocumentResponse(pages=texts).SerializeToString()
+                    room -= len(pages)
+                if room < 0:
+                    raise Unreadable(
+                        f"is past the limit of {MOST_TEXT_BYTES:,} bytes of new text; add it in a later step"
+                    )
+            except Unreadable as why:
+                unreadable[sha256] = str(why)
+            except OverLimit as why:
+                unreadable[sha256] = f"{why}; split it, or give its text as a .txt file"
+            else:
+                extracted[sha256] = Extracted(content, pages, unread)
+        return extracted, unreadable
 
     async def _note_unread(self, workspace: str, sha256: str) -> list[str]:
         """For a document that an earlier release stored. Its text says enough, so it is not read again."""
@@ -92,35 +125,15 @@ class Checker:
         return unread
 
 
-def _take_out(file: WorkspaceFile, hashes: list[str]) -> dict[str, tuple[str, bytes]]:
-    """Swaps each document's content for its hash. Gives the paths and contents, by hash."""
+def _take_out(file: WorkspaceFile, hashes: list[str]) -> dict[str, bytes]:
+    """Swaps each content for its hash. Gives the contents, by hash."""
     sent = {}
-    for document, sha256 in zip(documents_of(file), hashes, strict=True):
+    for document, sha256 in zip(contents_of(file), hashes, strict=True):
         if content := document.content:
-            sent[sha256] = document.path, content
+            sent[sha256] = content
             document.sha256 = sha256
             document.ClearField("content")
     return sent
-
-
-async def _extract(workspace: str, sent: dict[str, tuple[str, bytes]]) -> tuple[dict[str, Extracted], dict[str, str]]:
-    """The documents that give text, and why each of the others does not."""
-    extracted, unreadable, room = {}, {}, MOST_TEXT_BYTES
-    for sha256, (path, content) in sent.items():
-        try:
-            if room >= 0:
-                texts, unread = await _WORKERS.run(workspace, DOCUMENT_SECONDS, extract, path, content)
-                pages = ReadDocumentResponse(pages=texts).SerializeToString()
-                room -= len(pages)
-            if room < 0:
-                raise Unreadable(f"is past the limit of {MOST_TEXT_BYTES:,} bytes of new text; add it in a later step")
-        except Unreadable as why:
-            unreadable[sha256] = str(why)
-        except OverLimit as why:
-            unreadable[sha256] = f"{why}; split it, or give its text as a .txt file"
-        else:
-            extracted[sha256] = Extracted(content, pages, unread)
-    return extracted, unreadable
 
 
 def _too_costly(why: OverLimit) -> Report:

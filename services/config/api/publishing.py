@@ -8,7 +8,7 @@ from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database, Queries
-from ...runtime.errors import FailedPrecondition, InvalidArgument
+from ...runtime.errors import Aborted, FailedPrecondition, InvalidArgument
 from ...runtime.workspaces import sandbox_of
 from ..storage import documents, drafts, embeddings, versions, workspaces
 from .checking import Checked, Checker
@@ -34,7 +34,7 @@ class Publisher:
     async def publish_file(self, workspace: str, file: WorkspaceFile, comment: str, force: bool) -> pb.PublishResponse:
         checked = await self._accept(workspace, file)
         async with self._database.transaction() as queries:
-            current = await _lock_current(queries, workspace)
+            current = await _current(queries, workspace, lock=True)
             if current.number and current.source != pb.VERSION_SOURCE_FILE and file != current.file and not force:
                 how = "a rollback" if current.source == pb.VERSION_SOURCE_ROLLBACK else "the console or the draft"
                 raise FailedPrecondition(
@@ -51,17 +51,21 @@ class Publisher:
         file = (await drafts.get(self._database, workspace, etag)).file
         checked = await self._accept(workspace, file)
         async with self._database.transaction() as queries:
-            current = await _lock_current(queries, workspace)
+            current = await _current(queries, workspace, lock=True)
             await drafts.get(queries, workspace, etag)
             version = await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_DRAFT, comment)
         return pb.PublishResponse(version=version, created=version is not current, warnings=checked.report.warnings)
 
     async def roll_back(self, workspace: str, number: int) -> pb.Version:
         file = (await versions.get(self._database, workspace, number)).file
+        before = await _current(self._database, workspace)
+        _carry_connections(before.file, file, number)
         # The operator may since have withdrawn a provider or a command that the version uses.
         await self._accept(workspace, file)
         async with self._database.transaction() as queries:
-            current = await _lock_current(queries, workspace)
+            current = await _current(queries, workspace, lock=True)
+            if current.file.connections != before.file.connections:
+                raise Aborted("someone published other connections meanwhile; roll back again", reason="ETAG_MISMATCH")
             await _carry_draft(queries, workspace, current, file, force=False)
             comment = f"Back to version {number}"
             return await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_ROLLBACK, comment)
@@ -71,12 +75,14 @@ class Publisher:
             file, source = (await versions.get(self._database, workspace, number)).file, pb.VERSION_SOURCE_ROLLBACK
         else:
             file, source = (await drafts.get(self._database, workspace)).file, pb.VERSION_SOURCE_DRAFT
+        # A draft's half-written connection need not keep its team from being tried.
+        file.ClearField("connections")
         await self._accept(workspace, file)
         file.workspace = twin = sandbox_of(workspace)
         for root in file.agents:
             root.ClearField("follow_ups")
         async with self._database.transaction() as queries:
-            return await _succeed(queries, twin, await _lock_current(queries, twin), file, source, "")
+            return await _succeed(queries, twin, await _current(queries, twin, lock=True), file, source, "")
 
     async def _accept(self, workspace: str, file: WorkspaceFile) -> Checked:
         checked = await self._checker.check(workspace, file)
@@ -94,9 +100,25 @@ def _refuse(faults: list[pb.Finding]) -> None:
         )
 
 
-async def _lock_current(queries: Queries, workspace: str) -> pb.Version:
+def _carry_connections(current: WorkspaceFile, file: WorkspaceFile, number: int) -> None:
+    """Going back to an earlier team must not disconnect a number, or bring back one that was given up."""
+    file.ClearField("connections")
+    file.connections.extend(current.connections)
+    roots = [root.id for root in file.agents]
+    for connection in file.connections:
+        if not connection.agent and len(roots) > 1:
+            connection.agent = current.agents[0].id
+        if connection.agent and connection.agent not in roots:
+            raise FailedPrecondition(
+                f"a rollback keeps the current connections, and version {number} has no root agent "
+                f"{connection.agent!r} to answer {connection.name!r}; change or remove that connection first",
+                reason="CONNECTION_WITHOUT_AGENT",
+            )
+
+
+async def _current(queries: Queries, workspace: str, *, lock: bool = False) -> pb.Version:
     """The current version. Before the first, that is a version 0 which holds the blank draft."""
-    number = (await workspaces.get(queries, workspace, lock=True)).current_version
+    number = (await workspaces.get(queries, workspace, lock=lock)).current_version
     return await versions.get(queries, workspace, number) if number else pb.Version(file=drafts.blank(workspace))
 
 

@@ -40,12 +40,20 @@ class AgentNode:
         """Whether it has an `output_schema`, or its result can be that of an agent above that has one."""
         if self.agent.output_schema or (parent := self.parent) is None:
             return bool(self.agent.output_schema)
-        is_a_part = (
+        return not self._is_a_part and parent.answers_in_json
+
+    @property
+    def may_have_last_word(self) -> bool:
+        """Whether its result can be the reply, and not only something that another agent works on."""
+        return self.parent is None or (not self._is_a_part and self.parent.may_have_last_word)
+
+    @property
+    def _is_a_part(self) -> bool:
+        return (parent := self.parent) is not None and (
             parent.agent.type == AGENT_TYPE_PARALLEL
             or (parent.agent.type == AGENT_TYPE_SEQUENTIAL and self is not parent.children[-1])
             or (self.agent.mode == AGENT_MODE_TASK and not is_routing_only(parent.agent))
         )
-        return not is_a_part and parent.answers_in_json
 
     @cached_property
     def children(self) -> list["AgentNode"]:

@@ -1,22 +1,23 @@
-"""Documents, stored once in each workspace under the hash of their content."""
+"""Documents, stored once in each workspace under the hash of their content. A shared file is one with no pages."""
 
 import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Select, bindparam, select, update
+from sqlalchemy import Select, bindparam, func, select, update
 
 from repasse.internal.v1.config_pb2 import ReadDocumentResponse
 
 from ...runtime.database import Database, Queries, among, insert
 from ...runtime.errors import NotFound
+from ...team.files import SIGNATURE_BYTES
 from .tables import document_states as states
 from .tables import documents
 
 _OWN = documents.c.workspace == bindparam("workspace")
 _ONE = _OWN, documents.c.sha256 == bindparam("sha256")
 _HELD = (
-    select(documents.c.sha256, states.c.unread)
+    select(documents.c.sha256, states.c.unread, func.length(documents.c.pages))
     .select_from(documents.outerjoin(states))
     .where(_OWN, among(documents.c.sha256, "hashes"))
 )
@@ -27,7 +28,16 @@ _KEEP = (
 )
 _CONTENT = select(documents.c.content).where(*_ONE)
 _PAGES = select(documents.c.pages).where(*_ONE)
-_ADD = insert(documents).on_conflict_do_nothing()
+_SAMPLES = select(
+    documents.c.sha256, func.length(documents.c.content), func.substr(documents.c.content, 1, SIGNATURE_BYTES)
+).where(_OWN, among(documents.c.sha256, "hashes"))
+_ADD_BARE = insert(documents).on_conflict_do_nothing()
+_NEW = insert(documents)
+_ADD = _NEW.on_conflict_do_update(
+    index_elements=list(documents.primary_key),
+    set_={"pages": _NEW.excluded.pages},
+    where=func.length(documents.c.pages) == 0,
+)
 _NEW_STATE = insert(states)
 _NOTE = _NEW_STATE.on_conflict_do_update(
     index_elements=list(states.primary_key), set_={"unread": _NEW_STATE.excluded.unread}
@@ -37,13 +47,13 @@ _NOTE = _NEW_STATE.on_conflict_do_update(
 class Extracted(NamedTuple):
     content: bytes
     pages: bytes
-    """A serialised `ReadDocumentResponse`."""
+    """A serialised `ReadDocumentResponse`. Empty for a shared file, which is not read."""
     unread: list[str]
     """The parts that gave no text."""
 
 
 async def hold(database: Database, workspace: str, hashes: list[str]) -> dict[str, list[str] | None]:
-    """Those that the workspace has, which no sweep deletes for a while from now.
+    """Keeps the sweep from these for a while, and gives those that the workspace has read.
 
     Each comes with its unread parts, or None if it was stored by a release that did not note them.
     """
@@ -51,13 +61,22 @@ async def hold(database: Database, workspace: str, hashes: list[str]) -> dict[st
         return {}
     await database.run(_KEEP, home=workspace, hashes=hashes)
     rows = await database.rows(_HELD, workspace=workspace, hashes=hashes)
-    return {sha256: unread and json.loads(unread) for sha256, unread in rows}
+    return {sha256: unread and json.loads(unread) for sha256, unread, was_read in rows if was_read}
+
+
+async def samples(database: Database, workspace: str, hashes: list[str]) -> dict[str, tuple[int, bytes]]:
+    """The size and the first bytes of those that the workspace has."""
+    rows = await database.rows(_SAMPLES, workspace=workspace, hashes=hashes) if hashes else []
+    return {sha256: (size, bytes(start)) for sha256, size, start in rows}
 
 
 async def add(queries: Queries, workspace: str, by_hash: Mapping[str, Extracted]) -> None:
     for sha256, (content, pages, unread) in by_hash.items():
-        await queries.run(_ADD, workspace=workspace, sha256=sha256, content=content, pages=pages)
-        await note_unread(queries, workspace, sha256, unread)
+        await queries.run(
+            _ADD if pages else _ADD_BARE, workspace=workspace, sha256=sha256, content=content, pages=pages
+        )
+        if pages:
+            await note_unread(queries, workspace, sha256, unread)
 
 
 async def note_unread(queries: Queries, workspace: str, sha256: str, unread: list[str]) -> None:

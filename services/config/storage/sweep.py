@@ -1,4 +1,4 @@
-"""Deletes the documents that no version, sandbox version or draft refers to.
+"""Deletes the documents and shared files that no version, sandbox version or draft refers to.
 
 One is first marked as unused, and deleted only if the mark has stood for an hour. Checking a file takes the mark off
 its documents before it counts on them, so a publish either keeps a document or finds it gone, and needs no lock.
@@ -14,7 +14,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...runtime.database import NOW, Database, insert
 from ...runtime.times import SECOND
 from ...runtime.workspaces import sandbox_of
-from ..rules.validation import documents_of
+from ..rules.validation import contents_of
 from . import drafts, versions, workspaces
 from .tables import document_states as states
 from .tables import documents
@@ -70,4 +70,4 @@ async def _published(database: Database, workspace: str, hashes: set[str]) -> se
 
 
 def _hashes_in(file: WorkspaceFile) -> set[str]:
-    return {document.sha256 for document in documents_of(file)}
+    return {document.sha256 for document in contents_of(file)}

@@ -65,6 +65,8 @@ def lines_of(slot: Slot, t: Language) -> list[str]:
             return [agent.name for agent in slot.items]
         case "documents":
             return [f"{document.path} ({document.sha256[:8]})" for document in slot.items]
+        case "file":
+            return [sha256[:8] for sha256 in slot.saved if sha256]
         case "rows":
             cells = [[(t(cell.key), ", ".join(lines_of(cell, t))) for cell in row] for row in slot.rows]
             return [" · ".join(f"{label}: {text}" for label, text in row if text) for row in cells]

@@ -5,7 +5,7 @@ A field's label and hint are in the catalogues, under its part's kind and its pa
 
 import zoneinfo
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from repasse.v1 import workspace_pb2 as pb
@@ -100,6 +100,19 @@ def _requirable(part: Part, _: object) -> list[str]:
     return ["name", "email", *(field.key for field in part.file.contact_fields)]
 
 
+def _roots(part: Part, _: object) -> list[str]:
+    return [root.id for root in part.file.agents]
+
+
+def _service(name: str, *fields: Field) -> tuple[Field, ...]:
+    """A connection shows every service's tab until one of them is filled in."""
+
+    def applies(part: Part) -> bool:
+        return part.message.WhichOneof("service") in (None, name)
+
+    return tuple(replace(field, path=f"{name}.{field.path}", applies=applies) for field in fields)
+
+
 @cache
 def _time_zones() -> list[str]:
     return sorted(zoneinfo.available_timezones())
@@ -139,6 +152,12 @@ _RULE = (
     Field("delay", short=True),
     Field("calls", "rows", rows=(Field("tool", short=True), Field("arguments", "code", short=True))),
 )
+_TEMPLATE = (
+    Field("name", short=True),
+    Field("language", example="pt_BR", short=True),
+    Field("parameters", "lines", example="{{contact.name}}", short=True),
+    Field("stages", "lines", short=True),
+)
 _TOOL_TIMEOUT = Field("timeout", example=f"{agents.TOOL_TIMEOUT_SECONDS:g}s", short=True)
 
 TABS: dict[str, dict[str, tuple[Field, ...]]] = {
@@ -174,6 +193,8 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("hand_to_human", "switch", _speaks),
             Field("may_stay_silent", "switch", _speaks),
             Field("may_schedule", "switch", _speaks),
+            Field("may_offer_choices", "switch", _speaks),
+            Field("files", "checks", _speaks, declared_in="files"),
             Field("tools", "checks", _speaks, declared_in="tools"),
             Field("skills", "checks", _speaks, declared_in="skills"),
             Field("mcp_servers", "rows", _speaks, rows=_MCP_ACCESS),
@@ -239,6 +260,33 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
     },
     "skills": {"": (Field("name"), Field("description", "area"), Field("body", "long"))},
     "knowledge": {"": (Field("name"), Field("description", "area"), Field("documents", "documents"))},
+    "files": {"": (Field("name"), Field("description", "area"), Field("sha256", "file"), Field("path"))},
+    "connections": {
+        "identity": (Field("name", short=True), Field("agent", "select", choices=_roots, short=True)),
+        "whatsapp": _service(
+            "whatsapp",
+            Field("phone_number_id"),
+            Field("access_token", example="{{secret.WA_TOKEN}}"),
+            Field("app_secret", example="{{secret.WA_APP}}"),
+            Field("verify_token", example="{{secret.WA_VERIFY}}"),
+            Field("api_url"),
+            Field("templates", "rows", rows=_TEMPLATE),
+        ),
+        "evolution": _service(
+            "evolution",
+            Field("url", example="https://evolution.example.com"),
+            Field("instance"),
+            Field("api_key", example="{{secret.EVOLUTION_KEY}}"),
+            Field("webhook_token", example="{{secret.EVOLUTION_WEBHOOK}}"),
+        ),
+        "chatwoot": _service(
+            "chatwoot",
+            Field("url", example="https://chatwoot.example.com"),
+            Field("account_id", example="1"),
+            Field("access_token", example="{{secret.CHATWOOT_TOKEN}}"),
+            Field("webhook_secret", example="{{secret.CHATWOOT_WEBHOOK}}"),
+        ),
+    },
     "scripts": {"": (Field("name"), Field("rules", "rows", rows=_RULE))},
     "settings": {
         "": (
@@ -246,6 +294,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("trail_retention", short=True),
             Field("default_region", example="BR", short=True),
             Field("embedding_model", example="openai/text-embedding-3-small", short=True),
+            Field("transcription_model", example="openai/gpt-transcribe", short=True),
             Field("opt_out_words", "lines"),
             Field("contact_fields", "rows", rows=_CONTACT_FIELD),
         )

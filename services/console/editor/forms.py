@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -53,7 +54,7 @@ class Slot:
 
     @property
     def items(self) -> Any:
-        return getattr(self.message, self.field.path)
+        return attrgetter(self.field.path)(self.message)
 
     @cached_property
     def rows(self) -> list[list["Slot"]]:

@@ -12,13 +12,14 @@ from repasse.v1.config_pb2 import Draft, ListProvidersRequest, ListProvidersResp
 from repasse.v1.router_pb2 import DraftInstructionRequest
 
 from ...runtime import errors
+from ...team.files import TYPES
 from ..endpoints import MOST_BODY_BYTES, RequestContext, get, go, post
 from . import actions, forms
 from .changes import lines_of
 from .fields import can_route, inherited_model
 from .findings import Placed, review
 from .parts import SECTIONS, Part, parts_of, section_of
-from .uploads import add_documents
+from .uploads import add_documents, set_content
 
 # Leaves room for the rest of the form.
 _MOST_UPLOAD_BYTES = MOST_BODY_BYTES - 2 * 1024 * 1024
@@ -48,6 +49,8 @@ async def save(context: RequestContext) -> Response:
             return await _page(context, draft, _part_in(context, draft), edits, error, unreadable=unreadable)
         if part.kind == "knowledge":
             await add_documents(context, part.message)
+        elif part.kind == "files":
+            await set_content(context, part.message)
         target = actions.act(part, context.text("tab"), context.text("action"), context.t)
         if changed != draft:
             request = UpdateDraftRequest(workspace=context.workspace, file=changed.file, etag=draft.etag)
@@ -131,6 +134,7 @@ async def _page(
         "typed": typed,
         "leftovers": [text for name, texts in typed.items() if name not in drawn for text in texts if text],
         "most_upload_bytes": _MOST_UPLOAD_BYTES,
+        "file_endings": ",".join(TYPES),
         "lines_of": lines_of,
         "can_route": can_route,
         "inherited_model": inherited_model,

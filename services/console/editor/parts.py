@@ -10,7 +10,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ..rendering import url
 from .paths import dotted, is_within
 
-SECTIONS = ("agents", "funnels", "tools", "mcp_servers", "skills", "knowledge", "scripts")
+SECTIONS = ("agents", "funnels", "tools", "mcp_servers", "skills", "knowledge", "files", "connections", "scripts")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,10 @@
-"""Adds the files that came with a form to its knowledge base."""
+"""Puts the files that came with a form in its knowledge base, or its shared file."""
 
 from pathlib import PureWindowsPath
 
 from starlette.datastructures import UploadFile
 
-from repasse.v1.workspace_pb2 import Document, KnowledgeBase, WorkspaceFile
+from repasse.v1.workspace_pb2 import Document, KnowledgeBase, SharedFile, WorkspaceFile
 
 from ...runtime import errors
 from ..endpoints import RequestContext
@@ -13,16 +13,24 @@ from .findings import review
 
 async def add_documents(context: RequestContext, base: KnowledgeBase) -> None:
     """A file replaces the document of the same name."""
-    uploaded = [
-        Document(path=PureWindowsPath(upload.filename).name, content=await upload.read())
-        for upload in context.form.getlist("upload")
-        if isinstance(upload, UploadFile) and upload.filename
-    ]
-    if uploaded:
+    if uploaded := await _uploaded(context):
         await _refuse_unreadable(context, uploaded)
     for document in uploaded:
         same = next((held for held in base.documents if held.path == document.path), None)
         (same or base.documents.add()).CopyFrom(document)
+
+
+async def set_content(context: RequestContext, shared: SharedFile) -> None:
+    for document in await _uploaded(context):
+        shared.path, shared.content, shared.sha256 = document.path, document.content, ""
+
+
+async def _uploaded(context: RequestContext) -> list[Document]:
+    return [
+        Document(path=PureWindowsPath(upload.filename).name, content=await upload.read())
+        for upload in context.form.getlist("upload")
+        if isinstance(upload, UploadFile) and upload.filename
+    ]
 
 
 async def _refuse_unreadable(context: RequestContext, documents: list[Document]) -> None:

@@ -1,5 +1,7 @@
 """A file's teams as trees, with how each agent works and what it costs in model calls."""
 
+from collections.abc import Sequence
+
 from repasse.v1.config_pb2 import AgentReview
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
@@ -16,17 +18,22 @@ def review(file: WorkspaceFile, language_code: str = "") -> list[AgentReview]:
     """Works on a faulty draft too. A file that is too large to check has no review."""
     language = language_of(language_code)
     roots = [] if oversize(file) else roots_of(file)
-    return [_review(root, agents.max_model_calls(root.agent), language) for root in roots]
+    return [_review(root, agents.max_model_calls(root.agent), language, _connections_of(root, file)) for root in roots]
 
 
-def _review(node: AgentNode, budget: int, language: Language) -> AgentReview:
+def _connections_of(root: AgentNode, file: WorkspaceFile) -> list[str]:
+    only = file.agents[0].id if len(file.agents) == 1 else None
+    return [connection.name for connection in file.connections if (connection.agent or only) == root.agent.id]
+
+
+def _review(node: AgentNode, budget: int, language: Language, connections: Sequence[str] = ()) -> AgentReview:
     children = [_review(child, budget, language) for child in node.children]
     cost = cost_of(node, [Cost(child.least_model_calls, child.most_model_calls) for child in children])
     least = min(cost.least, _LARGEST_INT32)
     return AgentReview(
         name=node.agent.name,
         field=node.field,
-        summary=summary_of(node, language),
+        summary=summary_of(node, language, connections),
         model=node.model if agents.is_llm(node.agent) else "",
         least_model_calls=least,
         most_model_calls=max(least, min(cost.most, budget)),

@@ -55,6 +55,9 @@ _SENTENCES = {
     "human": ("Can call in a person.", "Pode chamar uma pessoa."),
     "silence": ("Can leave a message unanswered.", "Pode deixar uma mensagem sem resposta."),
     "schedules": ("Can schedule a message for a later date.", "Pode agendar uma mensagem para outra data."),
+    "choices": ("Can offer options to tap.", "Pode oferecer opções para tocar."),
+    "sends": ("Can send {}.", "Pode enviar {}."),
+    "connected": ("Answers whoever writes to {}.", "Atende quem escreve para {}."),
     "staff_notes": (
         "The staff's notes are read by it and by any agent below it.",
         "As notas da equipe são lidas por ele e por qualquer agente abaixo dele.",
@@ -79,7 +82,7 @@ _SENTENCES = {
     "stand_in": ("If it fails, {} takes over.", "Se falhar, {} assume."),
     "follows_up": ("Follows up a silence in {}.", "Faz follow-up após um silêncio em {}."),
 }
-_CHOICES = ("by_stage", "by_model", "may_transfer", "stages", "next_models", "follows_up")
+_CHOICES = ("by_stage", "by_model", "may_transfer", "stages", "next_models", "follows_up", "connected")
 _AND, _OR = (" and ", " e "), (" or ", " ou ")
 
 
@@ -93,11 +96,12 @@ def language_of(code: str) -> Language:
     raise InvalidArgument.at("language_code", "use en or pt-BR")
 
 
-def summary_of(node: AgentNode, language: Language) -> str:
+def summary_of(node: AgentNode, language: Language, connections: Sequence[str] = ()) -> str:
     column = 1 if language == "pt" else 0
+    connected: list[Sentence] = [("connected", connections)] if connections else []
     return " ".join(
         _SENTENCES[key][column].format(_joined(items, (_OR if key in _CHOICES else _AND)[column]))
-        for key, items in (*_work(node), *_details(node))
+        for key, items in (*_work(node), *_details(node), *connected)
     )
 
 
@@ -157,6 +161,8 @@ def _details(node: AgentNode) -> Iterator[Sentence]:
         (agent.hand_to_human, "human", ()),
         (agent.may_stay_silent, "silence", ()),
         (agent.may_schedule, "schedules", ()),
+        (agent.may_offer_choices, "choices", ()),
+        (agent.files, "sends", agent.files),
         (agent.read_staff_notes, "staff_notes", ()),
         (agent.HasField("memory"), "memory", ()),
         (agent.output_schema, "json", ()),

@@ -11,17 +11,18 @@ from ....team.stages import funnel_named, stage_names
 from ..tree import roots_of
 from .agents import check_agent
 from .checks import DAY, Checks, Operator, Report, TooManyFaults
+from .connections import check_connections
 from .contacts import check_contacts
 from .funnels import check_follow_ups, check_funnels
 from .library import check_library
-from .models import check_embedding_model
+from .models import check_embedding_model, check_transcription_model
 from .roots import check_root
 from .routing import check_children, check_stage_owners
-from .sizes import check_values, documents_of, measure, oversize
+from .sizes import check_values, contents_of, documents_of, measure, oversize
 from .template_keys import check_template_keys
 from .tools import SECRET_NAME, check_tools
 
-__all__ = ["SECRET_NAME", "Operator", "Report", "documents_of", "measure", "oversize", "validate"]
+__all__ = ["SECRET_NAME", "Operator", "Report", "contents_of", "documents_of", "measure", "oversize", "validate"]
 
 
 def validate(file: WorkspaceFile, operator: Operator | None = None) -> Report:
@@ -45,6 +46,7 @@ def _check_file(checks: Checks) -> None:
     checks.span("", file, "trail_retention", most=3_650 * DAY)
     check_values(checks)
     check_embedding_model(checks)
+    check_transcription_model(checks)
     check_contacts(checks)
     check_funnels(checks)
     if not roots:
@@ -63,6 +65,7 @@ def _check_file(checks: Checks) -> None:
         check_template_keys(checks, root)
     check_tools(checks, roots)
     check_library(checks, roots)
+    check_connections(checks)
 
 
 @cache

@@ -41,6 +41,8 @@ _OF_SPEAKERS = (
     "hand_to_human",
     "may_stay_silent",
     "may_schedule",
+    "may_offer_choices",
+    "files",
 )
 _OF_LLM_AGENTS = (
     "model",
@@ -103,6 +105,13 @@ def _fields_without_effect(node: AgentNode) -> Iterator[tuple[tuple[str, ...], s
         yield _OF_SPEAKERS, "has no effect on an agent that only routes; move it to a sub-agent"
     else:
         yield ("shortcuts",), "needs `routing_only`; set that, or remove this"
+    if node.answers_in_json:
+        yield (
+            ("may_offer_choices",),
+            "has no effect on an agent whose answer is JSON, for an `output_schema`; remove it",
+        )
+    elif not node.may_have_last_word:
+        yield ("may_offer_choices",), "has no effect here, as another agent writes the reply; move it to that agent"
     if agent.type != pb.AGENT_TYPE_LOOP:
         yield ("max_iterations", "allow_exit"), "is for loops only; remove it, or set `type: loop`"
     if agent.on_error != pb.ON_ERROR_FALLBACK:
@@ -158,6 +167,7 @@ def _check_lists(checks: Checks, node: AgentNode) -> None:
         ("mcp_servers", [access.name for access in agent.mcp_servers], file.mcp_servers, "MCP server"),
         ("skills", agent.skills, file.skills, "skill"),
         ("knowledge", agent.knowledge, file.knowledge, "knowledge base"),
+        ("files", agent.files, file.files, "file"),
     ):
         known = [item.name for item in declared] if names else []
         checks.unique(each(f"{node.field}.{field}", names))

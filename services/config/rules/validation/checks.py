@@ -44,6 +44,8 @@ class Operator:
     """The unread parts of each one that the workspace holds, by hash."""
     unreadable: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """Why a document that came with the file gave no text, by hash."""
+    files: Mapping[str, tuple[int, bytes]] = dataclasses.field(default_factory=dict)
+    """The size and the first bytes of each shared file that the workspace holds, or that came with the file."""
 
 
 @dataclasses.dataclass

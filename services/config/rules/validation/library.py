@@ -1,4 +1,4 @@
-"""Checks skills, knowledge bases and scripts, and that what a file declares is used."""
+"""Checks skills, knowledge bases, shared files and scripts, and that what a file declares is used."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from repasse.v1 import workspace_pb2 as pb
 
 from ....runtime.settings import SCRIPTED
+from ....team import files
 from ....team.folding import fold
 from ....team.json_schema import parse_json
 from ....team.stages import stage_names
@@ -15,6 +16,7 @@ from .checks import HOUR, NAME, NAME_RULE, Checks, each, quoted
 
 _SKILL_NAME = re.compile(r"[a-z0-9-]{1,64}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
+_NOT_STORED = "is not stored in this workspace; upload it again, or remove its `sha256` so that the file is read"
 
 
 def check_library(checks: Checks, roots: list[AgentNode]) -> None:
@@ -34,6 +36,10 @@ def check_library(checks: Checks, roots: list[AgentNode]) -> None:
         checks.unique((field, document.path) for field, document in each(f"{at}.documents", base.documents))
         for field, document in each(f"{at}.documents", base.documents):
             _check_document(checks, field, document)
+
+    checks.unique((f"{at}.name", shared.name) for at, shared in each("files", file.files))
+    for at, shared in each("files", file.files):
+        _check_shared_file(checks, at, shared)
 
     checks.unique(((f"{at}.name", script.name) for at, script in each("scripts", file.scripts)), fold)
     names = [agent.name for agent in agents]
@@ -59,18 +65,52 @@ def _check_document(checks: Checks, field: str, document: pb.Document) -> None:
 def _unread_parts(checks: Checks, document: pb.Document) -> Sequence[str]:
     if document.content:
         return extract(document.path, document.content).unread
-    if not document.sha256:
-        raise Unreadable("is empty; give it content, or remove it")
-    if not _SHA256.fullmatch(document.sha256):
-        raise Unreadable(
-            "has a `sha256` that is not 64 lower-case hex digits; remove that, so that the file is read again"
-        )
+    _check_hash(document.sha256)
     if (operator := checks.operator) is None:
         return ()
     if document.sha256 not in operator.documents:
-        missing = "is not stored in this workspace; upload it again, or remove its `sha256` so that the file is read"
-        raise Unreadable(operator.unreadable.get(document.sha256, missing))
+        raise Unreadable(operator.unreadable.get(document.sha256, _NOT_STORED))
     return operator.documents[document.sha256]
+
+
+def _check_hash(sha256: str) -> None:
+    if not sha256:
+        raise Unreadable("is empty; give it content, or remove it")
+    if not _SHA256.fullmatch(sha256):
+        raise Unreadable(
+            "has a `sha256` that is not 64 lower-case hex digits; remove that, so that the file is read again"
+        )
+
+
+def _check_shared_file(checks: Checks, at: str, shared: pb.SharedFile) -> None:
+    checks.form(f"{at}.name", shared.name, NAME, NAME_RULE)
+    checks.required(f"{at}.description", shared.description, "the model reads it to know when to send the file")
+    if not checks.required(f"{at}.path", shared.path, "the file to send"):
+        return
+    checks.name(f"{at}.path", shared.path)
+    if (expected := files.type_of(shared.path)) is None:
+        checks.fault(f"{at}.path", f"must end in {', '.join(files.TYPES)}; WhatsApp carries no other type")
+        return
+    try:
+        _check_content(checks, shared, expected)
+    except Unreadable as why:
+        checks.fault(f"{at}.path", f"{quoted(shared.path)} {why}")
+
+
+def _check_content(checks: Checks, shared: pb.SharedFile, expected: files.FileType) -> None:
+    size, start = len(shared.content), shared.content[: files.SIGNATURE_BYTES]
+    if not size:
+        _check_hash(shared.sha256)
+        if checks.operator is None:
+            return
+        if shared.sha256 not in checks.operator.files:
+            raise Unreadable(_NOT_STORED)
+        size, start = checks.operator.files[shared.sha256]
+    if size > (most := files.MOST_BYTES[expected.kind]):
+        raise Unreadable(f"has {size:,} bytes; the limit for its type is {most:,}, so make it smaller")
+    if not re.match(expected.signature, start, re.DOTALL):
+        what = "Opus in Ogg" if expected.mime_type == "audio/ogg" else "what its ending says"
+        raise Unreadable(f"is not {what}, so WhatsApp would refuse it; convert it")
 
 
 def _check_script_rule(checks: Checks, at: str, rule: pb.ScriptRule, agents: list[str], stages: list[str]) -> None:
@@ -97,7 +137,7 @@ def _is_json_object(text: str) -> bool:
 
 
 def _check_use(checks: Checks, agents: list[pb.Agent]) -> None:
-    for kind in ("tools", "mcp_servers", "skills", "knowledge"):
+    for kind in ("tools", "mcp_servers", "skills", "knowledge", "files"):
         used = {item if isinstance(item, str) else item.name for agent in agents for item in getattr(agent, kind)}
         for at, declared in each(kind, getattr(checks.file, kind)):
             if declared.name not in used:

@@ -24,14 +24,20 @@ def check_model_name(checks: Checks, field: str, model: str) -> None:
 
 
 def check_embedding_model(checks: Checks) -> None:
-    model, settings = checks.file.embedding_model, checks.operator.settings if checks.operator else None
-    if not model:
+    _check_openai_model(checks, "embedding_model", "embeddings", "openai/text-embedding-3-small")
+    if checks.file.embedding_model and not checks.file.knowledge:
+        checks.warn("embedding_model", "has no effect without `knowledge`; add a knowledge base, or remove this")
+
+
+def check_transcription_model(checks: Checks) -> None:
+    _check_openai_model(checks, "transcription_model", "transcription", "openai/gpt-transcribe")
+
+
+def _check_openai_model(checks: Checks, field: str, work: str, example: str) -> None:
+    if not (model := getattr(checks.file, field)):
         return
     provider = model.partition("/")[0]
-    if provider == SCRIPTED or api_of(provider, settings) == "anthropic":
-        why = f"{provider} has no embeddings; use a provider with OpenAI's API, as in openai/text-embedding-3-small"
-        checks.fault("embedding_model", why)
+    if provider == SCRIPTED or api_of(provider, checks.operator.settings if checks.operator else None) == "anthropic":
+        checks.fault(field, f"{provider} has no {work}; use a provider with OpenAI's API, as in {example}")
     else:
-        check_model_name(checks, "embedding_model", model)
-    if not checks.file.knowledge:
-        checks.warn("embedding_model", "has no effect without `knowledge`; add a knowledge base, or remove this")
+        check_model_name(checks, field, model)

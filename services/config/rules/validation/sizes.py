@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from repasse.v1.config_pb2 import Finding
-from repasse.v1.workspace_pb2 import Agent, Document, WorkspaceFile
+from repasse.v1.workspace_pb2 import Agent, Document, SharedFile, WorkspaceFile
 
 from ....team import limits
 from .checks import Checks, each
@@ -37,6 +37,8 @@ _MOST_CHARS = {
     "failure_reply": _SENTENCES,
     "headers": _SENTENCES,
     "url": _SENTENCES,
+    "api_url": _SENTENCES,
+    "access_token": _SENTENCES,
     "role": 500,
     "intents": 500,
     "path": 500,
@@ -59,7 +61,7 @@ def oversize(file: WorkspaceFile) -> list[Finding]:
         if counts["agents"] > MOST_AGENTS:
             return _too_many("agents", f"{MOST_AGENTS} agents")
         if counts["content"] > limits.DOCUMENTS_BYTES:
-            return _too_many("knowledge", f"{limits.DOCUMENTS_BYTES:,} bytes of documents")
+            return _too_many(path.partition("[")[0], f"{limits.DOCUMENTS_BYTES:,} bytes of documents")
         if isinstance(value, Message) and (crowded := _crowded_field(value)):
             return _too_many(f"{path}.{crowded}", f"{MOST_ITEMS} items")
         if isinstance(value, Agent) and path.count(".sub_agents") >= _MOST_DRAFT_LEVELS:
@@ -74,16 +76,19 @@ def oversize(file: WorkspaceFile) -> list[Finding]:
 
 
 def measure(file: WorkspaceFile) -> tuple[list[Finding], list[str]]:
-    """Why the file is too large, or else the hash of each document."""
+    """Why the file is too large, or else the hash of each of `contents_of` it."""
     if faults := oversize(file):
         return faults, []
-    return [], [
-        hashlib.sha256(each.content).hexdigest() if each.content else each.sha256 for each in documents_of(file)
-    ]
+    return [], [hashlib.sha256(each.content).hexdigest() if each.content else each.sha256 for each in contents_of(file)]
 
 
 def documents_of(file: WorkspaceFile) -> list[Document]:
     return [document for base in file.knowledge for document in base.documents]
+
+
+def contents_of(file: WorkspaceFile) -> list[Document | SharedFile]:
+    """All that is stored by hash."""
+    return [*documents_of(file), *file.files]
 
 
 def check_values(checks: Checks) -> None:

@@ -45,13 +45,13 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
     checks.required(f"{at}.description", tool.description, "the model reads it to know when to call the tool")
     checks.span(at, tool, "timeout", most=_MOST_SECONDS)
     if checks.required(f"{at}.url", tool.url):
-        _check_url(checks, f"{at}.url", tool.url)
+        check_url(checks, f"{at}.url", tool.url)
     _check_headers(checks, at, tool.headers)
     _check_body(checks, f"{at}.body", tool)
     arguments = _arguments(checks, f"{at}.parameters", tool.parameters)
     for field, key in _keys(at, tool.url, tool.headers, tool.body):
         if key.startswith("secret."):
-            _check_secret(checks, field, key)
+            check_secret(checks, field, key)
         elif key.startswith("args."):
             if arguments is not None and (name := key.removeprefix("args.")) not in arguments:
                 checks.unknown(field, f"{braced(key)} is not a property in `parameters`", name, arguments)
@@ -95,7 +95,7 @@ def _check_server(checks: Checks, at: str, server: pb.McpServer) -> None:
     if bool(server.url) == bool(server.stdio):
         checks.fault(at, "needs exactly one of `url` and `stdio`", "URL_OR_STDIO")
     if server.url:
-        _check_url(checks, f"{at}.url", server.url)
+        check_url(checks, f"{at}.url", server.url)
         _check_headers(checks, at, server.headers)
     elif server.headers:
         checks.fault(f"{at}.headers", "has no effect without `url`; remove it")
@@ -108,14 +108,14 @@ def _check_server(checks: Checks, at: str, server: pb.McpServer) -> None:
         )
     for field, key in _keys(at, server.url, server.headers):
         if key.startswith("secret."):
-            _check_secret(checks, field, key)
+            check_secret(checks, field, key)
         else:
             checks.fault(
                 field, f"{braced(key)} cannot be used: contacts share a connection, so only secrets are filled"
             )
 
 
-def _check_url(checks: Checks, field: str, url: str) -> None:
+def check_url(checks: Checks, field: str, url: str) -> None:
     plain = PLACEHOLDER.sub("{}", url)
     try:
         parts = urlsplit(plain)
@@ -140,7 +140,7 @@ def _check_headers(checks: Checks, at: str, headers: Mapping[str, str]) -> None:
             checks.fault(field, "holds a line break or another control character; remove it")
 
 
-def _check_secret(checks: Checks, field: str, key: str) -> None:
+def check_secret(checks: Checks, field: str, key: str) -> None:
     name = key.removeprefix("secret.")
     if not SECRET_NAME.fullmatch(name):
         checks.fault(field, f"{braced(key)} is not valid; a secret's name has 1-64 letters, digits or '_'")

@@ -1,0 +1,124 @@
+"""Checks connections: who answers each, its service's addresses and secrets, and its templates."""
+
+import re
+
+from repasse.v1 import workspace_pb2 as pb
+
+from ....team.folding import fold
+from ....team.stages import funnel_named, stage_names
+from ....team.templates import FIELD_PREFIX, keys_in
+from .checks import Checks, each
+from .template_keys import braced, check_field_key
+from .tools import check_secret, check_url
+
+MOST_CONNECTIONS = 100
+
+_NAME = re.compile(r"[a-z0-9_-]{1,63}")
+_DIGITS = re.compile(r"[0-9]{1,30}")
+_TOKEN = re.compile(r"[ -~]*")
+_TEMPLATE_NAME = re.compile(r"[a-z0-9_]+")
+_LANGUAGE = re.compile(r"[a-z]{2,3}(_[A-Z]{2,3})?")
+_SECRETS = {
+    "whatsapp": ("access_token", "app_secret", "verify_token"),
+    "evolution": ("api_key", "webhook_token"),
+    "chatwoot": ("access_token", "webhook_secret"),
+}
+
+
+def check_connections(checks: Checks) -> None:
+    connections = list(each("connections", checks.file.connections))
+    if len(connections) > MOST_CONNECTIONS:
+        checks.fault("connections", f"has {len(connections)}; the limit is {MOST_CONNECTIONS}")
+    checks.unique((f"{at}.name", connection.name) for at, connection in connections)
+    # Two connections to one number would each answer its messages.
+    checks.unique((f"{at}.whatsapp.phone_number_id", one.whatsapp.phone_number_id) for at, one in connections)
+    checks.unique(
+        (f"{at}.evolution.instance", f"{one.evolution.url.rstrip('/')}/{one.evolution.instance}")
+        for at, one in connections
+        if one.evolution.instance
+    )
+    for at, connection in connections:
+        checks.form(f"{at}.name", connection.name, _NAME, "use 1-63 lower-case letters, digits, '-' or '_'")
+        root = _root_of(checks, f"{at}.agent", connection.agent)
+        if (service := connection.WhichOneof("service")) is None:
+            checks.fault(at, "needs one of `whatsapp`, `evolution` and `chatwoot`")
+            continue
+        _check_service(checks, f"{at}.{service}", connection)
+        for name in _SECRETS[service]:
+            _check_token(checks, f"{at}.{service}.{name}", getattr(getattr(connection, service), name))
+        _check_templates(checks, f"{at}.whatsapp.templates", connection.whatsapp, root)
+
+
+def _root_of(checks: Checks, field: str, agent: str) -> pb.Agent | None:
+    roots = {root.id: root for root in checks.file.agents}
+    if not agent and len(roots) <= 1:
+        return next(iter(roots.values()), None)
+    if checks.required(field, agent, "the id of the root agent that answers, as the file has several"):
+        checks.refers(field, agent, roots, "root agent with the id")
+    return roots.get(agent)
+
+
+def _check_service(checks: Checks, at: str, connection: pb.Connection) -> None:
+    if connection.HasField("whatsapp"):
+        rule = "use the digits of Meta's phone number ID, which is not the phone number"
+        checks.form(f"{at}.phone_number_id", connection.whatsapp.phone_number_id, _DIGITS, rule)
+        if connection.whatsapp.api_url:
+            _check_address(checks, f"{at}.api_url", connection.whatsapp.api_url)
+    elif connection.HasField("evolution"):
+        _check_address(checks, f"{at}.url", connection.evolution.url)
+        checks.name(f"{at}.instance", connection.evolution.instance)
+        _is_plain(checks, f"{at}.instance", connection.evolution.instance)
+    else:
+        _check_address(checks, f"{at}.url", connection.chatwoot.url)
+        rule = "use the number after /accounts/ in Chatwoot's address"
+        checks.form(f"{at}.account_id", connection.chatwoot.account_id, _DIGITS, rule)
+
+
+def _check_address(checks: Checks, field: str, url: str) -> None:
+    if checks.required(field, url, "the server's address") and _is_plain(checks, field, url):
+        check_url(checks, field, url)
+        if "?" in url or "#" in url:
+            checks.fault(field, "cannot have a query or a fragment, as paths are added to it; cut it at the '?' or '#'")
+
+
+def _is_plain(checks: Checks, field: str, text: str) -> bool:
+    if keys := keys_in(text):
+        checks.fault(field, f"{braced(keys[0])} cannot be used: only tokens and secrets are filled; write it out")
+    return not keys
+
+
+def _check_token(checks: Checks, field: str, token: str) -> None:
+    if not checks.required(field, token, "write {{secret.NAME}}, and give that its value with `repasse secrets set`"):
+        return
+    if not _TOKEN.fullmatch(token):
+        checks.fault(field, "holds a line break, or a character that is not ASCII; remove it")
+    for key in (keys := keys_in(token)):
+        if key.startswith("secret."):
+            check_secret(checks, field, key)
+        else:
+            checks.fault(field, f"{braced(key)} cannot be used; write {braced('secret.NAME')}")
+    if not keys:
+        checks.warn(field, "is in the clear, and stays in every version and export; write {{secret.NAME}} instead")
+
+
+def _check_templates(checks: Checks, field: str, whatsapp: pb.WhatsAppConnection, root: pb.Agent | None) -> None:
+    funnel = funnel_named(checks.file, root.funnel) if root and root.funnel else None
+    stages = None if root is None or (root.funnel and funnel is None) else stage_names(funnel)
+    templates = list(each(field, whatsapp.templates))
+    checks.unique((pair for at, template in templates for pair in each(f"{at}.stages", template.stages)), fold)
+    for at in [at for at, template in templates if not template.stages][1:]:
+        checks.fault(at, "is never sent, as an earlier template is for any stage; give it `stages`, or remove it")
+    for at, template in templates:
+        checks.form(
+            f"{at}.name", template.name, _TEMPLATE_NAME, "use its name at Meta: lower-case letters, digits, '_'"
+        )
+        if template.language:
+            checks.form(f"{at}.language", template.language, _LANGUAGE, "use Meta's code, such as pt_BR")
+        checks.patterns(f"{at}.stages", template.stages, stages)
+        for where, parameter in each(f"{at}.parameters", template.parameters):
+            checks.required(where, parameter, "Meta refuses an empty value")
+            for key in keys_in(parameter):
+                if key.startswith(FIELD_PREFIX):
+                    check_field_key(checks, where, key)
+                elif key != "contact.name":
+                    checks.fault(where, f"nothing supplies {braced(key)}; use contact.name or contact.fields.KEY")
