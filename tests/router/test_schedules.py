@@ -6,7 +6,8 @@ import pytest
 
 from repasse.runtime.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, NOTICE_KIND_WINDOW_CLOSED
-from tests.router.office import PHONE, Hold, agent, calling, prompt, sales, seconds, status
+from tests.router.office import BROKEN, PHONE, Hold, agent, calling, prompt, sales, seconds, status
+from tests.support.fake_model import Answer
 from tests.support.storage import sql
 
 RULE = {"stages": ["Triagem"], "after": seconds(1), "instruction": "Retome."}
@@ -122,3 +123,22 @@ async def test_a_new_rule_wakes_recent_silences_only_on_request(open_office, mod
     assert not (await office.conversation("recent")).HasField("follow_up_time")
     assert (await office.WakeConversations(silent_for_at_most=seconds(3_600))).conversations == 1
     assert (await office.take(1))[0].address == "recent"
+
+
+async def test_an_agents_two_reminders_for_one_time_make_one_that_holds_both(open_team, model):
+    office = await open_team(agent("Sofia", may_schedule=True))
+    at = f"{after(7 * 86_400):%Y-%m-%d} 10:00"
+    calls = [("schedule_follow_up", {"at": at, "instruction": f"Consulta de {name}."}) for name in ("Lia", "Rui")]
+    model.play(Sofia=[Answer(calls=calls), "ok", Answer(calls=calls[1:]), "ok"])
+    await office.send()
+    await office.send()
+    (only,) = (await office.conversation()).scheduled_follow_ups
+    assert (only.instruction.count("Lia"), only.instruction.count("Rui")) == (1, 1)
+
+
+async def test_the_notice_of_one_that_failed_says_what_it_was(open_team, model):
+    office = await open_team(agent("Sofia"))
+    await office.send()
+    model.play(Sofia=BROKEN)
+    await remind(office, after(0))
+    assert (await office.take(1))[0].notice.detail.endswith("It was to say: Lembre.")

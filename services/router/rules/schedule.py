@@ -10,6 +10,7 @@ from .state import State
 
 MOST_WAITING = 20
 _MOST_DONE = 20
+_JOINED_CHARS = 10_000
 
 
 def waiting(state: State) -> list[ScheduledFollowUp]:
@@ -38,10 +39,14 @@ def add_once(state: State, follow_up: ScheduledFollowUp) -> None:
 
 
 def add_agents(state: State, follow_up: ScheduledFollowUp) -> None:
-    """An agent that sets a time again means the same follow-up, in new words."""
+    """A time that is set again may mean the same thing or a second one, so one message is written from both."""
     schedule = _read(state)
-    others = [other for other in schedule.waiting if not (other.agent and other.due_time == follow_up.due_time)]
-    _write(state, [*others, follow_up], list(schedule.done))
+    same = next((other for other in schedule.waiting if other.agent and other.due_time == follow_up.due_time), None)
+    if same is None:
+        schedule.waiting.append(follow_up)
+    elif not same.instruction.endswith(follow_up.instruction):
+        same.instruction = f"{same.instruction}\nAdded later: {follow_up.instruction}"[-_JOINED_CHARS:]
+    _write(state, list(schedule.waiting), list(schedule.done))
 
 
 def ask_for_an_answer(state: State) -> None:

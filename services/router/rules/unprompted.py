@@ -19,6 +19,11 @@ from .results import Answer
 from .state import State
 from .walk import run_team
 
+_PLANNED = (
+    "A message to the contact was planned for now. Write it. "
+    "If what it is about has since been changed or cancelled in the conversation, go by the conversation."
+)
+
 
 class Written(NamedTuple):
     result: Answer | pb.TurnError
@@ -50,8 +55,12 @@ async def at_set_time(state: State, scheduled: ScheduledFollowUp, record: Contac
     if record.opted_out:
         context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
         return Written(Answer("", root))
-    note = f"A message to the contact was planned for now. Write it.\n{scheduled.instruction}"
-    return await _within_window(state, context.told("follow_up", note), scheduled.instruction)
+    note = f"{_PLANNED}\n{scheduled.instruction}"
+    written = await _within_window(state, context.told("follow_up", note), scheduled.instruction)
+    if isinstance(written.result, pb.TurnError):
+        # The follow-up ends with its turn, so the backend's notice is all that is left of it.
+        written.result.message += f". It was to say: {scheduled.instruction}"
+    return written
 
 
 async def _answer_waiting(state: State, context: Context) -> Written:
