@@ -10,6 +10,7 @@ from aiohttp.test_utils import TestServer
 from repasse.router.jobs import summary
 from tests.router.office import BROKEN, PHONE, Hold, Offices, agent, caller, calling, prompt, status, triage, using
 from tests.support.fake_model import Answer
+from tests.support.storage import sql
 from tests.support.waiting import eventually
 
 SLOTS = '[{"id": "h-17", "at": "9h"}, {"id": "h-42", "at": "14h"}]'
@@ -208,3 +209,29 @@ async def test_a_prompt_does_not_grow_with_its_conversation(open_team, model):
         call = model.calls_of("Ana")[-1]
         sizes.append(len(call.system + prompt(call)))
     assert sizes[0] == sizes[1]
+
+
+async def test_an_answer_that_is_no_summary_does_not_erase_the_last_one(open_team, model):
+    office = await open_team(remembering(window=2))
+    summarise(model, lambda call: "fato-penicilina: a paciente diz que tem alergia")
+    await tell(office, range(2))
+    await summary_with(office, "fato-penicilina")
+    summarise(model, lambda call: "fato-nada")
+    await tell(office, range(2))
+    assert "fato-penicilina" in await summary_with(office, "fato-nada")
+
+
+async def test_a_message_that_the_provider_always_refuses_does_not_stop_the_summary(open_team, model):
+    office = await open_team(remembering(window=2))
+    summarise(model, lambda call: BROKEN if "fato-proibido" in prompt(call) else faithfully(call))
+    await tell(office, ["proibido", "penicilina"])
+
+    async def has_failed():
+        last_try = f"SET attempts = 7, due_at = 0 WHERE workspace = '{office.workspace}' AND attempts = 1"
+        if summary_calls(model):
+            await sql(office.stack, "router", f"UPDATE router_jobs {last_try}")
+        return (await office.conversation()).summary
+
+    await eventually(has_failed)
+    await office.send()
+    assert facts_in(await summary_with(office, "fato-penicilina")) == ["fato-penicilina"]

@@ -4,7 +4,8 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.executor_pb2 import RunRequest
-from repasse.v1.turn_pb2 import REMARK_KIND_PROMPT_SHORTENED, FailureReason
+from repasse.v1.router_pb2 import Message
+from repasse.v1.turn_pb2 import FAILURE_REASON_MODEL, REMARK_KIND_PROMPT_SHORTENED, FailureReason
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...runtime.database import Database
@@ -26,6 +27,8 @@ PIECE_MESSAGES = 100
 _PIECE_CHARS = 40_000
 _SUMMARY_CHARS = 8_000
 _CALL_SECONDS = 60
+_ATTEMPTS = 8
+_WITHHELD = "[A message that could not be summarised.]"
 _BRIEFING = """\
 You keep the summary of a conversation between a business and a contact. The agents who answer the contact will read \
 it in place of these messages, so what you leave out is forgotten.
@@ -42,7 +45,7 @@ Answer with the summary alone: short lines of plain text, in the conversation's 
 class Summaries:
     def __init__(self, database: Database, versions: Versions, executor: Executor) -> None:
         self._database, self._versions, self._executor = database, versions, executor
-        self.kind = Kind(self._renew, seconds=_CALL_SECONDS + 15, attempts=8)
+        self.kind = Kind(self._renew, seconds=_CALL_SECONDS + 15, attempts=_ATTEMPTS)
 
     async def _renew(self, job: Job) -> bool:
         if not (family := await conversations.family(self._database, job.workspace, job.subject)):
@@ -54,7 +57,8 @@ class Summaries:
             found = await messages.unsummarised(self._database, family, most)
             lengths = [len(readable(placed.message)) for placed in found]
             if ready := memory.ready_for_summary(lengths, root):
-                piece = found[: _fitting(lengths[:ready])]
+                # A provider's filter may refuse one message for ever, so the later attempts close in on it.
+                piece = found[: max(1, _fitting(lengths[:ready]) // 4 ** max(0, job.attempts - _ATTEMPTS // 2))]
                 while (summary := await self._write(job, file, root, memory.summary_of(family), piece)) is None:
                     piece = piece[: len(piece) // 2]
                 await summaries.save(self._database, family, summary, piece)
@@ -81,9 +85,15 @@ class Summaries:
         outcome = await self._executor(run, (trail := Trail()).add)
         if len(piece) > 1 and any(step.remark.kind == REMARK_KIND_PROMPT_SHORTENED for step in trail.steps):
             return None
-        if not (summary := outcome.text.strip()):
-            raise JobFailed(f"{run.model} wrote no summary: {FailureReason.Name(outcome.failure.reason)}")
-        return summary[:_SUMMARY_CHARS]
+        if summary := outcome.text.strip():
+            # An answer such as "Nothing new." must not take the place of all that was known.
+            adds = len(summary) < len(so_far) // 3 and len(so_far) + len(summary) < _SUMMARY_CHARS
+            return f"{so_far}\n{summary}" if adds else summary[:_SUMMARY_CHARS]
+        refused = outcome.failure.reason == FAILURE_REASON_MODEL and not outcome.failure.passing
+        if refused and job.attempts == _ATTEMPTS and (message := piece[0].message).text != _WITHHELD:
+            blank = Message(author=message.author, create_time=message.create_time, text=_WITHHELD)
+            return await self._write(job, file, root, so_far, [piece[0]._replace(message=blank)])
+        raise JobFailed(f"{run.model} wrote no summary: {FailureReason.Name(outcome.failure.reason)}")
 
 
 def _fitting(lengths: list[int]) -> int:
