@@ -195,3 +195,12 @@ async def test_another_workspace_reaches_a_contact_by_neither_id_nor_address(off
     assert not await neighbour.moves()
     assert (await neighbour.resolve()).contact_id not in ids
     assert await office.contact() == before
+
+
+async def test_an_edit_that_was_read_before_an_opt_out_does_not_clear_it(office):
+    await office.resolve()
+    etag = (await office.contact()).etag
+    await office.ResolveContact(address=PHONE, opt_out=True)
+    with refused("ETAG_MISMATCH"):
+        await update(office, "name", "opted_out", name="Maria", etag=etag)
+    assert not (await update(office, "opted_out", etag=(await office.contact()).etag)).opted_out

@@ -155,7 +155,8 @@ def source_in(row: Row) -> MessageSource | None:
 
 
 def etag_of(row: Row) -> str:
-    return details.etag_of(*(row[column] for column in details.PATHS))
+    # With no opt-out it is the first release's, whose replicas may be the ones to check it.
+    return details.etag_of(*(row[column] for column in details.PATHS), *(["opted_out"] if row["opted_out"] else []))
 
 
 def tags_in(row: Row) -> list[str]:
