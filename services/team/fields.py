@@ -19,6 +19,7 @@ _SEPARATORS = re.compile(r"[\s./\-\u2010-\u2015]")
 _AMOUNT = re.compile(r"([-+]?) ?(r\$|us\$|[$€£])? ?(-?)([0-9][0-9., ]*?) ?(reais|real|€|%)?", re.IGNORECASE)
 _DECIMAL = re.compile(r"([0-9]+)(?:[.,]([0-9]+))?")
 _GROUPED = re.compile(r"([1-9][0-9]{0,2}([., ])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]([0-9]+))?")
+_SHORT_OF_A_DIGIT = re.compile(r"\b9[0-9]{4}[ .\-\u2010-\u2015][0-9]{3}$")
 _MONTHS = (
     "janeiro january enero",
     "fevereiro february febrero",
@@ -126,8 +127,11 @@ def _phone(text: str, region: str) -> str:
     if re.fullmatch(r"\(?\+?[0-9 ().\-\u2010-\u2015]+", text):
         # With no region, `(51) 98888-8888` must not pass for a number of Peru.
         may_be_international = "+" in text or re.match(r"[0-9]{11}|55[ (]", text)
-        digits = phones.national(text, region) or (phones.international(text) if may_be_international else None)
-        if digits and phones.is_valid(digits) and ("+" in text or region or len(digits) > 11):
+        national = phones.national(text, region)
+        digits = national or (phones.international(text) if may_be_international else None) or ""
+        # A national number with a digit too many or too few must not pass for someone else's.
+        is_sure = national or "+" in text or len(digits) > 11 or phones.is_of(digits, region)
+        if is_sure and phones.is_valid(digits) and not (digits.startswith("55") and _SHORT_OF_A_DIGIT.search(text)):
             return f"+{digits}"
     needs = "its area code, and with + and the country code if it is foreign" if region else "+ and its country code"
     raise ValueError(f"is not a valid phone number; send it with {needs}")

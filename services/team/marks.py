@@ -24,10 +24,10 @@ LEFT_OUT = "Earlier messages of this conversation were left out."
 
 _HANDED, _ASIDES = get_args(Handed), get_args(Aside)
 _ALL = (*_HANDED, *_ASIDES, "staff_message")
-_INVISIBLE = r"\u00ad\u200b-\u200f\u2060-\u2064\ufeff"
-_NAMES = "|".join(f"[{_INVISIBLE}]*+".join(name) for name in _ALL)
-# A model reads a name just as well with a Greek, Cyrillic or full-width letter in it.
-_LOOKALIKE = r"[a-z_]{0,20}+[\u0370-\u052f\uff21-\uff5a]"
+_INVISIBLE = r"\u00ad\u0300-\u036f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef"
+_NAMES = "|".join(f"[{_INVISIBLE}]*+".join(name).replace("_", "[_ -]") for name in _ALL)
+# A model reads a name just as well with a Greek, Cyrillic, full-width or mathematical letter in it.
+_LOOKALIKE = r"[a-z_]{0,20}+[\u0370-\u052f\uff21-\uff5a\U0001d400-\U0001d7ff]"
 _OPENING = re.compile(rf"[<\uff1c\ufe64](?=[\s/{_INVISIBLE}]*+(?i:(?:{_NAMES})\b|{_LOOKALIKE}))")
 _WHOLE_ASIDE = re.compile(rf"<({'|'.join(_ASIDES)})>(?:[^<]|<(?!/?\1>))*+</\1>\s*")
 _TAG = re.compile(rf"</?({'|'.join(_ALL)})(?: [^<>]{{0,300}})?>")

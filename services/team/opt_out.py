@@ -9,6 +9,8 @@ STOP_WORDS = (
     *("pare", "parar", "sair", "stop", "descadastrar", "descadastre", "unsubscribe", "cancelar inscrição"),
     *("parar de receber", "parar promoções", "não quero mais receber", "não quero mais receber mensagens"),
     *("pare de me mandar mensagem", "pare de me mandar mensagens", "não me mande mais mensagens"),
+    *("pare de mandar mensagem", "pare de mandar mensagens", "para de me mandar mensagem", "para de mandar mensagem"),
+    *("pare por favor", "por favor pare", "parar por favor", "sair da lista"),
 )
 MOST_CHARS = 200
 _FOLDED = [words(phrase) for phrase in STOP_WORDS]

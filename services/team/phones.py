@@ -47,6 +47,10 @@ def is_valid(digits: str) -> bool:
     return number is not None and phonenumbers.is_valid_number(number)
 
 
+def is_of(digits: str, region: str) -> bool:
+    return bool(region) and digits.startswith(str(phonenumbers.country_code_for_region(region)))
+
+
 def international(text: str) -> str | None:
     """The digits of a text that starts with a country code, if they are as many as a number there has."""
     if len(forms := forms_of(_digits_in(text))) > 1:
@@ -72,7 +76,7 @@ def national(text: str, region: str) -> str | None:
 def national_spellings(digits: str, region: str) -> list[str]:
     """The usual ways to write a number of the region without its country code."""
     spellings: list[str] = []
-    if region and digits.startswith(str(phonenumbers.country_code_for_region(region))):
+    if is_of(digits, region):
         for number in filter(None, (_parsed(f"+{form}") for form in forms_of(digits))):
             bare, spaced = _at_home(number)
             spellings += bare, f"0{bare}", _digits_in(spaced)

@@ -34,7 +34,7 @@ REFUSED = {
     "date": ["3/2", "31/2/26", "amanhã", "2/13/2026", "fevereiro de 2026", "3/2/202", "3/x/26"],
     "number": ["1.500", "1,500", "1.50.0", "1,5,0", "mil", "2 mil", "1e5", "NaN", "10 20", "9" * 200],
     "email": ["nao tenho", "ana@", "ana@gmail", "a@b.com, c@d.com"],
-    "phone": ["98888-7777", "123", "+1 800 FLOWERS", "(31) 1111-1111"],
+    "phone": ["98888-7777", "123", "+1 800 FLOWERS", "(31) 1111-1111", "(31) 98888-777", "31333344445"],
     "choice": ["outro"],
 }
 
@@ -65,6 +65,7 @@ def test_an_ambiguous_number_is_refused_with_both_ways_to_send_it():
 
 def test_the_region_decides_the_order_of_a_date_and_the_country_of_a_phone():
     assert (spelt("date", "3/2/26", "US"), spelt("date", "3 Feb 26", "US")) == ("2026-03-02", "2026-02-03")
+    assert spelt("phone", "12025550123", "US") == "+12025550123"
     assert spelt("phone", "5531988887777", "") == "+5531988887777"
     for national in ("(51) 98888-8888", "51988888888", "55 99999-8888"):
         with pytest.raises(ValueError, match="country code"):
