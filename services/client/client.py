@@ -2,10 +2,11 @@
 
 import asyncio
 import copy
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import aclosing
 from datetime import datetime, timedelta
-from typing import Any, Protocol, Self, TypedDict, TypeVar, Unpack, cast
+from io import BytesIO
+from typing import IO, Any, Protocol, Self, TypedDict, TypeVar, Unpack, cast
 
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
@@ -20,6 +21,7 @@ from ..runtime.times import duration
 from .retries import RetryingConnection, pauses
 
 _SERVICES = ("config", "router", "crm")
+_PIECE_BYTES = 1 << 20
 
 
 class MessageFields(TypedDict, total=False):
@@ -137,6 +139,30 @@ class Client:
 
     async def ack(self, workspace: str, *delivery_ids: str) -> None:
         await self.router.AckDeliveries(pb.AckDeliveriesRequest(workspace=workspace, ids=delivery_ids))
+
+    async def upload(
+        self, workspace: str, content: bytes | IO[bytes], *, mime_type: str = "", file_name: str = ""
+    ) -> str:
+        """Stores a file, a piece at a time, and gives the `media_id` for an attachment."""
+        source = BytesIO(content) if isinstance(content, bytes) else content
+
+        async def requests() -> AsyncIterator[pb.UploadMediaRequest]:
+            yield pb.UploadMediaRequest(workspace=workspace, mime_type=mime_type, file_name=file_name)
+            while piece := await asyncio.to_thread(source.read, _PIECE_BYTES):
+                yield pb.UploadMediaRequest(content=piece)
+
+        return (await self.router.UploadMediaStream(requests())).media_id
+
+    async def download(self, workspace: str, media_id: str, into: IO[bytes]) -> pb.GetMediaResponse:
+        """Writes a file, a piece at a time, and gives its type, name and size."""
+        about = pb.GetMediaResponse()
+        request = pb.GetMediaRequest(workspace=workspace, media_id=media_id)
+        async with _closing(self.router.GetMediaStream(request)) as pieces:
+            async for piece in pieces:
+                await asyncio.to_thread(into.write, piece.content)
+                about.MergeFrom(piece)
+        about.ClearField("content")
+        return about
 
 
 class _PageRequest(Protocol):

@@ -33,13 +33,17 @@ _IDEMPOTENT = frozenset(
         "PauseConversation",
         "PublishSandbox",
         "RemoveTag",
+        "ReportDeliveries",
         "ResumeConversation",
         "RevokeApiKey",
         "SetSecret",
+        "UploadMedia",
         "WakeConversations",
     }
 )
-_SLOW = frozenset({"SendMessage", "StreamMessage", "Route", "DraftInstruction", "ExportContact", "StreamDeliveries"})
+_SLOW = frozenset(
+    {"SendMessage", "StreamMessage", "Route", "DraftInstruction", "ExportContact", "StreamDeliveries", "GetMediaStream"}
+)
 _SLOW_SECONDS = 600.0
 _QUICK_SECONDS = 30.0
 _PROBE_SECONDS = 2.0
@@ -108,10 +112,6 @@ class RetryingConnection:
 
         return call
 
-    def stream_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
-        """Never repeated: its requests can be read only once."""
-        return self._connection.stream_unary(method, **codecs)
-
     def unary_stream(self, method: str, **codecs: Any) -> Callable[..., AsyncIterator[Any]]:
         rpc = method.rpartition("/")[2]
         invoke: Any = self._connection.unary_stream(method, **codecs)
@@ -131,6 +131,16 @@ class RetryingConnection:
                     if not self._retry:
                         raise
                     await tries.wait_or_raise(error, safe=safe)
+
+        return call
+
+    def stream_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
+        invoke = self._connection.stream_unary(method, **codecs)
+
+        async def call(requests: Any, *, timeout: float | None = None) -> object:
+            """Tried once, since the requests cannot be read again."""
+            await self.reach(timeout)
+            return await invoke(requests, timeout=_SLOW_SECONDS if timeout is None else timeout)
 
         return call
 

@@ -15,6 +15,8 @@ OUTBOX_AGE = Gauge("repasse_outbox_age_seconds", "Age of the oldest unacknowledg
 JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"])
 for _outcome in ("done", "failed", "given_up"):
     JOBS.labels("summary", _outcome)
+MEDIA_BYTES = Counter("repasse_media_stored_bytes", "Bytes of the files that were uploaded")
+MEDIA_STORE_FAULTS = Counter("repasse_media_store_faults", "Requests that the media store failed")
 _CORRECTIONS = Counter("repasse_corrections", "Times that a routing-only agent was asked again")
 _TURNS = Counter("repasse_turns", "Turns that ended", ["status"])
 _TRANSFERS = Counter("repasse_transfers", "Routing decisions", ["reason"])

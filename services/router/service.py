@@ -17,6 +17,8 @@ from ..runtime.settings import Settings
 from .api.rpcs import Rpcs
 from .jobs.runner import Runner
 from .jobs.summary import Summaries
+from .media.files import Files
+from .media.store import Store
 from .replica.backlog import Backlog
 from .replica.directory import Directory
 from .replica.executor import executor_over
@@ -43,13 +45,14 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
     async with open_database(settings, "router", MIGRATIONS) as database:
         leases, waiters, outbox = Leases(database, settings.lease_seconds), Waiters(database), Outbox(database)
         outages = Outages(database)
+        files = Files(database, peers, Store(settings))
         worker = Worker(settings, database, peers, leases, waiters, outbox, outages)
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
         backlog = Backlog(database, settings.max_unanswered_messages)
         directory = Directory(database, peers)
         intake = Intake(database, peers, directory, backlog, scheduler, worker)
         executor = executor_over(peers, _PREVIEW_RETRY_SECONDS)
-        rpcs = Rpcs(database, peers, executor, directory, intake, scheduler, leases, waiters, outbox)
+        rpcs = Rpcs(database, peers, executor, directory, intake, scheduler, leases, waiters, outbox, files)
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
         jobs = Runner(database, {SUMMARY_JOB: Summaries(database, peers.versions, executor).kind})

@@ -72,6 +72,8 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     database_connections: int = Field(default=10, ge=2)
     data_dir: Path = Path(".repasse")
+    media_url: str | None = Field(default=None, pattern=r"^(s3://[^/]|file:///)")
+    """Where files are kept. Unset: in the data folder on SQLite, and nowhere on PostgreSQL."""
 
     address: str | None = None
     config_address: str | None = None

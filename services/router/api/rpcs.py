@@ -13,6 +13,7 @@ from ...runtime.errors import NotFound, Unimplemented
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.times import SECOND
+from ..media.files import Files
 from ..replica.directory import Directory
 from ..replica.leases import Leases
 from ..replica.outbox import Outbox
@@ -36,6 +37,7 @@ class Rpcs:
     leases: Leases
     waiters: Waiters
     outbox: Outbox
+    files: Files
     trials: Shares = field(
         default_factory=lambda: Shares("calls of Route and DraftInstruction", places=128, each=32, most_waiting=1_000)
     )
@@ -126,17 +128,20 @@ class Rpcs:
         async with self.trials.place(request.workspace):
             return await drafting.draft_instruction(self.peers, self.executor, request)
 
-    async def UploadMedia(self, request: object) -> object:
-        raise Unimplemented("UploadMedia")
+    async def UploadMedia(self, request: pb.UploadMediaRequest) -> pb.UploadMediaResponse:
+        return pb.UploadMediaResponse(media_id=await self.files.upload(request))
 
-    async def UploadMediaStream(self, request: object) -> object:
-        raise Unimplemented("UploadMediaStream")
+    async def UploadMediaStream(
+        self, first: pb.UploadMediaRequest, rest: AsyncIterator[pb.UploadMediaRequest]
+    ) -> pb.UploadMediaResponse:
+        return pb.UploadMediaResponse(media_id=await self.files.upload(first, rest))
 
-    async def GetMedia(self, request: object) -> object:
-        raise Unimplemented("GetMedia")
+    async def GetMedia(self, request: pb.GetMediaRequest) -> pb.GetMediaResponse:
+        (whole,) = [piece async for piece in self.files.download(request, whole=True)]
+        return whole
 
-    async def GetMediaStream(self, request: object) -> object:
-        raise Unimplemented("GetMediaStream")
+    def GetMediaStream(self, request: pb.GetMediaRequest) -> AsyncIterator[pb.GetMediaResponse]:
+        return self.files.download(request, whole=False)
 
     async def ExportContact(self, request: pb.ExportContactRequest) -> AsyncIterator[pb.ExportContactResponse]:
         async for record in personal_data.export(

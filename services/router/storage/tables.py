@@ -127,3 +127,23 @@ jobs = Table(
     *map(_number, ("due_at", "attempts")),
     Index("router_jobs_due", "due_at"),
 )
+
+# At `check_at`, a file that no conversation uses becomes `gone`: nobody gets it, and its bytes are to be deleted.
+media = Table(
+    "router_media",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_text, ("workspace", "mime_type", "file_name")),
+    *map(_number, ("size", "check_at")),
+    _flag("gone"),
+    Index("router_media_check", "check_at"),
+)
+
+media_uses = Table(
+    "router_media_uses",
+    metadata,
+    Column("media_id", Text, primary_key=True),
+    Column("message_id", Text, primary_key=True),
+    _text("conversation_id"),
+    Index("router_media_uses_conversation", "conversation_id"),
+)

@@ -1,8 +1,9 @@
 """The calling side of gRPC: every call gets a key and a deadline, and fails with a `RepasseError`."""
 
+import asyncio
 import copy
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any, Self, cast
 
 import grpc
@@ -56,12 +57,8 @@ class Connection:
         return twin
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
-        return self._with_one_response(self._channel.unary_unary(method, **codecs))
+        invoke: Any = self._channel.unary_unary(method, **codecs)
 
-    def stream_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
-        return self._with_one_response(self._channel.stream_unary(method, **codecs))
-
-    def _with_one_response(self, invoke: Any) -> Callable[..., Awaitable[Any]]:
         async def call(request: object, *, timeout: float = self._timeout) -> object:
             try:
                 return await invoke(request, timeout=timeout, metadata=self._metadata())
@@ -85,12 +82,38 @@ class Connection:
 
         return call
 
+    def stream_unary(self, method: str, **codecs: Any) -> Callable[..., Awaitable[Any]]:
+        invoke: Any = self._channel.stream_unary(method, **codecs)
+
+        async def call(requests: Iterable[object] | AsyncIterable[object], *, timeout: float = self._timeout) -> object:
+            # Given the requests, gRPC would turn an error in making one into a cancellation of the caller's task.
+            stream = invoke(timeout=timeout, metadata=self._metadata())
+            try:
+                async for request in requests if isinstance(requests, AsyncIterable) else _one_by_one(requests):
+                    try:
+                        await stream.write(request)
+                    except asyncio.InvalidStateError:  # The call has ended, and awaiting it says why.
+                        break
+                await stream.done_writing()
+                return await stream
+            except grpc.aio.AioRpcError as error:
+                raise from_rpc_error(error) from None
+            finally:
+                stream.cancel()
+
+        return call
+
     async def close(self) -> None:
         await self._channel.close()
 
     def _metadata(self) -> tuple[tuple[str, str], ...]:
         authorization, parent = ("authorization", f"Bearer {self._key}"), tracing.current_parent()
         return (authorization, (tracing.HEADER, parent)) if parent else (authorization,)
+
+
+async def _one_by_one(requests: Iterable[object]) -> AsyncIterator[object]:
+    for request in requests:
+        yield request
 
 
 def _open_channel(address: str, settings: Settings) -> grpc.aio.Channel:

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -26,11 +26,16 @@ _RPCS = Counter("repasse_rpcs", "RPCs served", ["service", "method", "code"])
 _SECONDS = Histogram("repasse_rpc_seconds", "Time to serve an RPC", ["service", "method"], buckets=SECONDS_BUCKETS)
 
 Context = grpc.aio.ServicerContext[Any, Any]
+Value = TypeVar("Value")
+_FIRST_REQUEST_SECONDS, _HEAR_OUT_SECONDS = 30, 2
 
 
 @dataclass(frozen=True)
 class Api:
-    """One gRPC service. `rpcs` has a method for each RPC, which takes the request and returns or yields responses."""
+    """One gRPC service. `rpcs` has a method for each RPC, which takes the request and returns or yields responses.
+
+    One that takes a stream gets its first request, by which the caller is admitted, and then the rest.
+    """
 
     descriptor: ServiceDescriptor
     rpcs: object
@@ -47,7 +52,7 @@ class _Rpc:
         self._gate = api.gate
         self._method = method
         self._request_type = GetMessageClass(method.input_type)
-        self._run: Callable[[Message], Any] = getattr(api.rpcs, method.name)
+        self._run: Callable[..., Any] = getattr(api.rpcs, method.name)
         self._labels = api.descriptor.name, method.name
         self._span_name = f"{api.descriptor.full_name}/{method.name}"
         self._seconds = _SECONDS.labels(*self._labels)
@@ -58,11 +63,14 @@ class _Rpc:
             self._audience = Audience.OPERATOR if method.name in api.operator_only else Audience.WORKSPACE
 
     def handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
-        streams = self._method.server_streaming
-        build = grpc.unary_stream_rpc_method_handler if streams else grpc.unary_unary_rpc_method_handler
+        build: Callable[..., grpc.RpcMethodHandler[Any, Any]] = grpc.unary_unary_rpc_method_handler
+        if self._method.server_streaming:
+            build = grpc.unary_stream_rpc_method_handler
+        elif self._method.client_streaming:
+            build = grpc.stream_unary_rpc_method_handler
         return build(self._serve, response_serializer=GetMessageClass(self._method.output_type).SerializeToString)
 
-    async def _serve(self, payload: bytes, context: Context) -> object:
+    async def _serve(self, payload: bytes | AsyncIterator[bytes], context: Context) -> object:
         start = time.perf_counter()
         headers: dict[str, Any] = dict(context.invocation_metadata() or ())
         try:
@@ -82,15 +90,20 @@ class _Rpc:
         finally:
             self._seconds.observe(time.perf_counter() - start)
         _RPCS.labels(*self._labels, error.code.name).inc()
+        if not isinstance(payload, bytes):
+            await _hear_out(payload)
         status = error.to_status()
         return await context.abort(status.code, status.details, status.trailing_metadata)
 
-    async def _answer(self, payload: bytes, authorization: str, context: Context) -> object:
+    def _parse(self, payload: bytes) -> Message:
         try:
             refuse_crowded(payload, self._method.input_type)
-            request = self._request_type.FromString(payload)
+            return self._request_type.FromString(payload)
         except DecodeError as error:
             raise InvalidArgument(f"the request is malformed, nested too deeply or not UTF-8: {error}") from None
+
+    async def _answer(self, payload: bytes | AsyncIterator[bytes], authorization: str, context: Context) -> object:
+        request = self._parse(payload if isinstance(payload, bytes) else await _first_of(payload))
 
         def admit() -> Awaitable[None]:
             return self._gate.admit(authorization, self._audience, getattr(request, "workspace", ""))
@@ -98,6 +111,8 @@ class _Rpc:
         await admit()
         if self._audience is not Audience.SERVICES:
             refuse_nul(request)
+        if not isinstance(payload, bytes):
+            return await _while_admitted(admit, self._run(request, (self._parse(more) async for more in payload)))
         if not self._method.server_streaming:
             return await self._run(request)
         if self._audience is Audience.SERVICES:
@@ -107,19 +122,34 @@ class _Rpc:
         return None
 
 
+async def _first_of(payloads: AsyncIterator[bytes]) -> bytes:
+    try:
+        return await asyncio.wait_for(anext(payloads), _FIRST_REQUEST_SECONDS)
+    except (StopAsyncIteration, TimeoutError):
+        raise InvalidArgument(f"the stream ended, or waited {_FIRST_REQUEST_SECONDS} s, with no request") from None
+
+
+async def _hear_out(payloads: AsyncIterator[bytes]) -> None:
+    """A gRPC client that is refused in the middle of a write reports a broken call, and loses the refusal."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_HEAR_OUT_SECONDS):
+            async for _ in payloads:
+                pass
+
+
 async def _write_all(responses: AsyncGenerator[Message, None], context: Context) -> None:
     async with aclosing(responses):
         async for response in responses:
             await context.write(response)
 
 
-async def _while_admitted(admit: Callable[[], Awaitable[None]], work: Awaitable[None]) -> None:
+async def _while_admitted(admit: Callable[[], Awaitable[None]], work: Awaitable[Value]) -> Value:
     """Ends a stream, busy or idle, once its key no longer passes."""
     task = asyncio.ensure_future(work)
     try:
         while not (await asyncio.wait([task], timeout=RECHECK_SECONDS))[0]:
             await admit()
-        task.result()
+        return task.result()
     finally:
         task.cancel()
         await asyncio.wait([task])
