@@ -32,6 +32,7 @@ class MessageFields(TypedDict, total=False):
     request_id: str
     variables: Mapping[str, str]
     channel: str
+    connection: str
     sent_at: datetime
     attachments: Iterable[pb.Attachment]
     quoted_text: str
@@ -116,12 +117,19 @@ class Client:
         return await self.router.EnqueueMessage(request, timeout=timeout)
 
     async def deliveries(
-        self, workspace: str, *, channel: str = "", ack_deadline: timedelta | None = None, max_unacknowledged: int = 0
+        self,
+        workspace: str,
+        *,
+        channel: str = "",
+        connection: str = "",
+        ack_deadline: timedelta | None = None,
+        max_unacknowledged: int = 0,
     ) -> AsyncGenerator[pb.Delivery, None]:
         """Yields the outbox's deliveries for ever, through restarts. Each comes again until it is given to `ack`."""
         request = pb.StreamDeliveriesRequest(
             workspace=workspace,
             channel=channel,
+            connection=connection,
             ack_deadline=None if ack_deadline is None else duration(ack_deadline.total_seconds()),
             max_unacknowledged=max_unacknowledged,
         )

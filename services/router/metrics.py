@@ -12,6 +12,9 @@ IN_FLIGHT = Gauge("repasse_turns_in_flight", "Turns that this replica is running
 WAITING = Gauge("repasse_turns_waiting", "Turns that wait for a provider that is down, across all replicas")
 UNANSWERED = Gauge("repasse_unanswered_messages", "Messages with no outcome yet, across all replicas")
 OUTBOX_AGE = Gauge("repasse_outbox_age_seconds", "Age of the oldest unacknowledged delivery, across all replicas")
+FAILED_DELIVERIES = Counter("repasse_failed_deliveries", "Messages and notices that will not arrive", ["cause"])
+for _cause in ("reported", "expired", "connection_removed"):
+    FAILED_DELIVERIES.labels(_cause)
 JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"])
 for _outcome in ("done", "failed", "given_up"):
     JOBS.labels("summary", _outcome)

@@ -22,6 +22,7 @@ from .media.store import Store
 from .replica.backlog import Backlog
 from .replica.directory import Directory
 from .replica.executor import executor_over
+from .replica.expiry import Expiry
 from .replica.leases import Leases
 from .replica.outages import Outages
 from .replica.outbox import Outbox
@@ -43,7 +44,9 @@ _PREVIEW_RETRY_SECONDS = 2
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     async with open_database(settings, "router", MIGRATIONS) as database:
-        leases, waiters, outbox = Leases(database, settings.lease_seconds), Waiters(database), Outbox(database)
+        leases, waiters = Leases(database, settings.lease_seconds), Waiters(database)
+        outbox = Outbox(database, peers.versions, settings.delivery_expiry_seconds)
+        expiry = Expiry(database, peers.versions, settings.delivery_expiry_seconds)
         outages = Outages(database)
         files = Files(database, peers, Store(settings))
         worker = Worker(settings, database, peers, leases, waiters, outbox, outages)
@@ -76,6 +79,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_schedules, upkeep_seconds)),
+            asyncio.create_task(repeat(expiry.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),
         ]
         try:

@@ -46,7 +46,7 @@ async def test_the_outboxs_poll_and_gauge_are_flat_beside_an_undrained_channel(p
         await connection.execute(_FILL.format(first, last))
         blocks.append([])
         for channel, most in (("whatsapp", 1), ("quiet", 100), ("", 10)):
-            await deliveries.offer(explained, "w", channel, 1, most)
+            await deliveries.offer(explained, deliveries.Terms("w", channel, "", 1, 2**62), most)
             blocks[-1].append(explained.blocks)
         await deliveries.oldest_age(explained)
         blocks[-1].append(explained.blocks)

@@ -24,8 +24,8 @@ async def set_one(
     requests.check_follow_up(request)
     workspace, conversation_id = request.workspace, request.conversation_id
     if request.HasField("contact"):
-        version, root = await current_team(versions, workspace, request.agent_id)
-        envelope = Envelope.of(workspace, version, root, request.channel, request.contact)
+        version, root = await current_team(versions, workspace, request.agent_id, request.connection)
+        envelope = Envelope.of(workspace, version, root, request)
         conversation_id = await directory.conversation_id(envelope)
     digest = hashlib.sha256(request.request_id.encode()).hexdigest()[:30]
     id_ = f"followup_{digest}" if request.request_id else new_id("followup")

@@ -13,6 +13,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import timestamp
 from ..replica.waiters import outcome_of
 from ..rules import memory, schedule
+from ..rules.follow_ups import window_end
 from ..rules.state import State
 from ..storage import conversations, messages, turns
 
@@ -25,6 +26,8 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         id=state.id,
         agent_id=state.agent_id,
         channel=state.channel,
+        connection=state.connection,
+        window_end_time=window_end(state.channel, state.contact_sent_at),
         contact_id=state.contact_id or "",
         address=state.address,
         paused=state.paused,

@@ -74,7 +74,8 @@ class Rpcs:
         return pb.AckDeliveriesResponse()
 
     async def ReportDeliveries(self, request: pb.ReportDeliveriesRequest) -> pb.ReportDeliveriesResponse:
-        raise Unimplemented("ReportDeliveries")
+        await self.outbox.report(request)
+        return pb.ReportDeliveriesResponse()
 
     async def RecordMessage(self, request: pb.RecordMessageRequest) -> pb.RecordMessageResponse:
         stored = await self.intake.record(request)

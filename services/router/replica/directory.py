@@ -9,7 +9,7 @@ from typing import NamedTuple
 from repasse.internal.v1.crm_pb2 import ContactRecord, ResolveContactRequest
 from repasse.v1.config_pb2 import Version
 from repasse.v1.crm_pb2 import MessageSource
-from repasse.v1.router_pb2 import Sender
+from repasse.v1.router_pb2 import RecordMessageRequest, ScheduleFollowUpRequest, SendMessageRequest
 from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.cache import Cache
@@ -19,8 +19,11 @@ from ...runtime.times import SECOND
 from ..rules import schedule
 from ..rules.channels import channel_name
 from ..rules.state import State
-from ..storage import conversations, pausing
+from ..storage import conversations, deliveries, pausing
 from ..storage.changes import Change
+from .teams import find_connection
+
+Request = SendMessageRequest | RecordMessageRequest | ScheduleFollowUpRequest
 
 
 class Envelope(NamedTuple):
@@ -34,13 +37,17 @@ class Envelope(NamedTuple):
     address: str
     name: str
     aliases: tuple[str, ...]
+    connection: str
+    to_latest: bool
+    """It names none of the workspace's connections, so any message on any replica can change where it belongs."""
     source: bytes = b""
     opt_out: bool = False
 
     @classmethod
-    def of(cls, workspace: str, version: Version, root: Agent, channel: str, sender: Sender) -> "Envelope":
-        about = sender.address, sender.name, tuple(sender.aliases)
-        return cls(workspace, version.number, root.id, root.funnel, channel_name(channel), *about)
+    def of(cls, workspace: str, version: Version, root: Agent, request: Request) -> "Envelope":
+        sender, to_latest = request.contact, not request.connection and bool(version.file.connections)
+        about = sender.address, sender.name, tuple(sender.aliases), request.connection, to_latest
+        return cls(workspace, version.number, root.id, root.funnel, channel_name(request.channel), *about)
 
 
 @dataclass(slots=True)
@@ -61,10 +68,19 @@ class Directory:
         """If not, `find` may create the contact."""
         return envelope in self._ids
 
-    async def find(self, envelope: Envelope) -> tuple[State | None, ContactRecord | None]:
+    async def find(
+        self, envelope: Envelope, *, from_contact: bool = False
+    ) -> tuple[State | None, ContactRecord | None]:
         """The conversation, and the contact's record if the CRM has just given it and no turn can have changed it."""
         # A stop word counts each time that it is sent, and a source seldom comes twice.
-        entry = await (self._resolve if envelope.opt_out or envelope.source else self._ids.get)(envelope)
+        if not (envelope.opt_out or envelope.source or envelope.to_latest):
+            state, record = await self._read(await self._ids.get(envelope))
+            if state is None or state.connection == envelope.connection:
+                return state, record
+            self.forget(envelope)
+        return await self._read(await self._resolve(envelope, from_contact=from_contact))
+
+    async def _read(self, entry: _Entry) -> tuple[State | None, ContactRecord | None]:
         record, entry.record = entry.record, None
         state = await conversations.get(self._database, entry.conversation_id)
         age = int((time.monotonic() - entry.asked_at) * SECOND)
@@ -78,7 +94,7 @@ class Directory:
     def forget(self, envelope: Envelope) -> None:
         self._ids.forget(envelope)
 
-    async def _resolve(self, envelope: Envelope) -> _Entry:
+    async def _resolve(self, envelope: Envelope, *, from_contact: bool = False) -> _Entry:
         workspace, asked_at = envelope.workspace, time.monotonic()
         request = ResolveContactRequest(
             workspace=workspace,
@@ -98,19 +114,55 @@ class Directory:
                     await _join(
                         transaction, await conversations.of_contacts(transaction, workspace, contact_ids, lock=True)
                     )
-            for state in await conversations.of_contacts(self._database, workspace, contact_ids):
-                if (state.agent_id, state.channel) == (envelope.agent_id, envelope.channel):
-                    return _Entry(state.continued_in or state.id, record, asked_at)
-            about = workspace, envelope.agent_id, envelope.channel, record.contact_id
-            if created := await conversations.create(self._database, *about):
-                return _Entry(created, record, asked_at)
+            states = _alike(await conversations.of_contacts(self._database, workspace, contact_ids), envelope)
+            if (state := await self._choose(states, envelope, from_contact)) is None:
+                about = workspace, envelope.agent_id, envelope.channel, record.contact_id, envelope.connection
+                if created := await conversations.create(self._database, *about):
+                    return _Entry(created, record, asked_at)
+            elif state.connection == envelope.connection or not await self._changes_hands(
+                state, envelope, from_contact
+            ):
+                return _Entry(state.continued_in or state.id, record, asked_at)
+            else:
+                await self._reconnect(envelope, contact_ids, state.connection)
+
+    async def _choose(self, states: list[State], envelope: Envelope, from_contact: bool) -> State | None:
+        # Of those that were joined, the oldest counts.
+        by_connection = {state.connection: state for state in reversed(states)}
+        if envelope.connection:
+            return by_connection.get(envelope.connection) or by_connection.get("")
+        latest = max(by_connection.values(), key=lambda state: (state.last_message_at, state.id), default=None)
+        if latest and await self._changes_hands(latest, envelope, from_contact):
+            return by_connection.get("", latest)
+        return latest
+
+    async def _changes_hands(self, state: State, envelope: Envelope, from_contact: bool) -> bool:
+        """A connection takes over from a backend, and a backend that hears the contact from a removed connection."""
+        if envelope.connection or not (from_contact and state.connection):
+            return bool(envelope.connection)
+        return await find_connection(self._peers.versions, state.workspace, state.connection) is None
+
+    async def _reconnect(self, envelope: Envelope, contact_ids: list[str], old: str) -> None:
+        """Gives the envelope's connection a conversation, those merged into it, and their waiting deliveries."""
+        async with self._database.transaction() as transaction:
+            locked = await conversations.of_contacts(transaction, envelope.workspace, contact_ids, lock=True)
+            states = _alike(locked, envelope)
+            if any(state.connection == envelope.connection for state in states):
+                return
+            for state in (state for state in states if state.connection == old):
+                await conversations.set_connection(transaction, state, envelope.connection)
+                await deliveries.set_connection(transaction, state, envelope.connection)
+
+
+def _alike(states: list[State], envelope: Envelope) -> list[State]:
+    return [state for state in states if (state.agent_id, state.channel) == (envelope.agent_id, envelope.channel)]
 
 
 async def _join(transaction: Queries, states: list[State]) -> None:
-    """Of one person's conversations with the same agent on the same channel, the oldest continues the others."""
-    groups: dict[tuple[str, str], list[Change]] = defaultdict(list)
+    """Of one person's conversations with the same agent, channel and connection, the oldest continues the others."""
+    groups: dict[tuple[str, str, str], list[Change]] = defaultdict(list)
     for state in states:
-        groups[state.agent_id, state.channel].append(Change(state))
+        groups[state.agent_id, state.channel, state.connection].append(Change(state))
     for first, *others in groups.values():
         oldest = first.state
         if not (joining := [change for change in others if change.state.continued_in != oldest.id]):

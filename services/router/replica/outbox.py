@@ -1,19 +1,24 @@
-"""The streams on which backends take deliveries."""
+"""The streams on which backends take deliveries, and what they say became of them."""
 
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 
-from repasse.v1.router_pb2 import AckDeliveriesRequest, Delivery, StreamDeliveriesRequest
+from repasse.v1.router_pb2 import AckDeliveriesRequest, Delivery, ReportDeliveriesRequest, StreamDeliveriesRequest
 
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, Unavailable
 from ...runtime.fields import check_text
 from ...runtime.times import SECOND, seconds_in
+from ...runtime.versions import Versions
 from ...team import limits
+from .. import metrics
+from ..rules import delivery_states
 from ..rules.channels import channel_name
 from ..rules.requests import check_count
-from ..storage import deliveries
+from ..storage import deliveries, reports
+from .expiry import max_age
+from .teams import connection_named
 
 MOST_UNACKNOWLEDGED = 1_000
 _DEFAULT_UNACKNOWLEDGED = 100
@@ -23,13 +28,17 @@ _POLL_SECONDS = 0.25
 
 
 class Outbox:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, versions: Versions, expiry_seconds: float | None) -> None:
+        self._database, self._versions, self._expiry_seconds = database, versions, expiry_seconds
         self._streams: dict[str, set[asyncio.Event]] = {}
         self._closed = False
 
     async def stream(self, request: StreamDeliveriesRequest) -> AsyncGenerator[Delivery, None]:
         channel, deadline, most = _terms(request)
+        if connection := request.connection:
+            await connection_named(self._versions, request.workspace, connection)
+        age = max_age(self._expiry_seconds, connection)
+        terms = deliveries.Terms(request.workspace, channel, connection, deadline, age)
         nudged = asyncio.Event()
         held: set[str] = set()
         streams = self._streams.setdefault(request.workspace, set())
@@ -39,7 +48,7 @@ class Outbox:
                 nudged.clear()
                 if len(held) >= most:
                     held = await deliveries.still_held(self._database, list(held))
-                offered = await deliveries.offer(self._database, request.workspace, channel, deadline, most - len(held))
+                offered = await deliveries.offer(self._database, terms, most - len(held))
                 for delivery in offered:
                     held.add(delivery.id)
                     yield delivery
@@ -55,6 +64,16 @@ class Outbox:
     async def acknowledge(self, request: AckDeliveriesRequest) -> None:
         check_count("ids", request.ids, MOST_UNACKNOWLEDGED)
         await deliveries.acknowledge(self._database, request.workspace, list(request.ids))
+        self.nudge(request.workspace)
+
+    async def report(self, request: ReportDeliveriesRequest) -> None:
+        check_count("reports", request.reports, MOST_UNACKNOWLEDGED)
+        for index, report in enumerate(request.reports):
+            check_text(f"reports[{index}].id", report.id, limits.REQUEST_ID)
+            if report.state not in delivery_states.REPORTED:
+                raise InvalidArgument.at(f"reports[{index}].state", "must be SENT, DELIVERED, READ or FAILED")
+        failed = await reports.record(self._database, request.workspace, list(request.reports))
+        metrics.FAILED_DELIVERIES.labels("reported").inc(failed)
         self.nudge(request.workspace)
 
     def nudge(self, workspace: str) -> None:

@@ -1,21 +1,41 @@
-"""Finds the team that a request names."""
+"""Finds the team and the connection that a request names."""
 
 from repasse.v1.config_pb2 import ValidateFileRequest, Version
-from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+from repasse.v1.workspace_pb2 import Agent, Connection, WorkspaceFile
 
-from ...runtime.errors import InvalidArgument
+from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.rpc.peers import Peers
 from ...runtime.versions import Versions
 from ...team.agents import find_root, root_of
 
 
 async def current_team(
-    versions: Versions, workspace: str, agent_id: str, *, fresh: bool = False
+    versions: Versions, workspace: str, agent_id: str, connection: str = "", *, fresh: bool = False
 ) -> tuple[Version, Agent]:
+    """With no `agent_id`, it is the connection's root."""
+    if connection:
+        default = (await connection_named(versions, workspace, connection)).agent
+        agent_id = agent_id or default
     version = await versions.current(workspace, fresh=fresh)
     if find_root(version.file, agent_id) is None:
         version = await versions.current(workspace, fresh=True)
     return version, root_of(version.file, agent_id)
+
+
+async def find_connection(versions: Versions, workspace: str, name: str) -> Connection | None:
+    """A cached version is not believed when it lacks the name."""
+    for fresh in (False, True):
+        for connection in (await versions.current(workspace, fresh=fresh)).file.connections:
+            if connection.name == name:
+                return connection
+    return None
+
+
+async def connection_named(versions: Versions, workspace: str, name: str) -> Connection:
+    if found := await find_connection(versions, workspace, name):
+        return found
+    known = ", ".join(each.name for each in (await versions.current(workspace)).file.connections) or "none"
+    raise NotFound(f"no connection is named {name[:100]!r}; the workspace has: {known}", reason="CONNECTION_NOT_FOUND")
 
 
 async def check_file(peers: Peers, workspace: str, file: WorkspaceFile) -> None:

@@ -3,10 +3,12 @@
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.workspace_pb2 import Agent, AllowedHours, FollowUp, WorkspaceFile
 
-from ...runtime.times import SECOND
+from ...runtime.times import SECOND, timestamp
 from ...runtime.workspaces import home_of
 from ...team import agents
 from ...team.stages import owner_of
@@ -46,6 +48,11 @@ def defer(moment: int, hours: AllowedHours, zone: ZoneInfo) -> int:
         for day in days
         if (not hours.days or day.isoweekday() in hours.days) and moment < int((day + closes).timestamp()) * SECOND
     )
+
+
+def window_end(channel: str, contact_sent_at: int) -> Timestamp | None:
+    hours = channel_named(channel).window_hours
+    return timestamp(contact_sent_at + hours * 3600 * SECOND) if hours and contact_sent_at else None
 
 
 def window_is_closed(state: State) -> bool:

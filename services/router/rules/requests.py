@@ -59,7 +59,10 @@ def check_follow_up(request: ScheduleFollowUpRequest) -> None:
 
 def check_record(request: RecordMessageRequest) -> None:
     _check_target(request)
-    check_text("text", request.text, limits.TEXT, required=True)
+    check_content("", request.text, request.attachments)
+    for index, attachment in enumerate(request.attachments):
+        if request.deliver and not attachment.media_id:
+            raise InvalidArgument.at(f"attachments[{index}].media_id", "is required with `deliver`; call UploadMedia")
     check_text("author", request.author, limits.NAME)
 
 
@@ -79,6 +82,8 @@ def _check_envelope(request: SendMessageRequest | RecordMessageRequest | Schedul
     check_text("channel", request.channel, limits.NAME)
     if request.HasField("contact"):
         _check_sender(request.contact)
+    elif request.connection:
+        raise InvalidArgument.at("connection", "only goes with `contact`")
 
 
 def _check_sender(sender: Sender) -> None:

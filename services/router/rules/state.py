@@ -78,6 +78,8 @@ class State:
     """The database's time when the row was read."""
     read_at: float = field(default_factory=time.monotonic)
     """This process's clock at `now`."""
+    connection: str = ""
+    """Empty where a backend carries the conversation."""
 
     @property
     def paused(self) -> bool:

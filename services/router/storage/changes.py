@@ -4,13 +4,22 @@ import copy
 from collections.abc import Callable
 from typing import TypeVar
 
-from repasse.v1.router_pb2 import Delivery, Message, Notice, PauseReason
+from repasse.v1.router_pb2 import (
+    AUTHOR_AGENT,
+    DELIVERY_STATE_WAITING,
+    NOTICE_KIND_WINDOW_CLOSED,
+    Delivery,
+    Message,
+    Notice,
+    PauseReason,
+)
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 
 from ...runtime.database import Database, NewRow, Queries
 from ...runtime.ids import new_id
 from ...runtime.workspaces import home_of
 from .. import metrics
+from ..rules import delivery_states
 from ..rules.progress import add_cost, progress_of
 from ..rules.state import State
 from ..rules.trail import Trail
@@ -36,9 +45,21 @@ class Change:
         to_outbox: bool = False,
         fingerprint: bytes | None = None,
         withdrawn: bool = False,
+        parts: str = "",
     ) -> None:
         """At the conversation's clock. If its request id is taken, `write` raises Duplicate."""
-        self._rows.append(messages.new_row(self.state, message, place, to_outbox, fingerprint, withdrawn))
+        self._rows.append(messages.new_row(self.state, message, place, to_outbox, fingerprint, withdrawn, parts))
+
+    def send(
+        self, message: Message, parts: list[Delivery], *, place: int | None = None, fingerprint: bytes | None = None
+    ) -> None:
+        """Adds a message of the business's, and the deliveries that carry it."""
+        states = delivery_states.all_in(DELIVERY_STATE_WAITING, len(parts) if self._has_outbox else 0)
+        self.add_message(message, place=place, fingerprint=fingerprint, parts=states)
+        for delivery in parts:
+            self._deliver(delivery, from_agent=message.author == AUTHOR_AGENT)
+        if states:
+            message.delivery_state = DELIVERY_STATE_WAITING
 
     def add_turn(self, turn: Turn, after: int, through: int) -> None:
         self._rows.append(turns.new_row(self.state, turn, after, through))
@@ -48,13 +69,21 @@ class Change:
         """One about this conversation, due at once."""
         self._rows.append(jobs.new_row(self.state.workspace, kind, self.state.id, self.state.now))
 
-    def deliver(self, delivery: Delivery, *, from_agent: bool = False) -> None:
-        """A sandbox has no backend to read its outbox, so there this does nothing."""
-        if self.state.workspace == home_of(self.state.workspace):
+    @property
+    def _has_outbox(self) -> bool:
+        """A sandbox has no backend to read one."""
+        return self.state.workspace == home_of(self.state.workspace)
+
+    def _deliver(self, delivery: Delivery, *, from_agent: bool = False) -> None:
+        if self._has_outbox:
             self._rows.append(deliveries.new_row(self.state, delivery, from_agent=from_agent))
 
     def notify(self, notice: Notice, turn_id: str = "") -> None:
-        self.deliver(Delivery(id=new_id("notice"), notice=notice, turn_id=turn_id))
+        id_ = new_id("notice")
+        if notice.kind == NOTICE_KIND_WINDOW_CLOSED:
+            # The template that is sent for it can fail long after it has left the outbox.
+            id_ += f"@{self.state.id}"
+        self._deliver(Delivery(id=id_, notice=notice, turn_id=turn_id))
 
     def pause(self, reason: PauseReason.ValueType) -> None:
         """Stops the AI, and gives every waiting message the outcome `PAUSED`."""

@@ -12,7 +12,7 @@ from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
 from ..rules.state import State
 from . import workspaces
-from .tables import conversations
+from .tables import VIA, conversations, stored_channel
 
 c = conversations.c
 _ZERO = literal_column("0", BigInteger)
@@ -76,13 +76,22 @@ class _Save:
 _SAVE, _SAVE_WITH_MEMORY = _Save(_SMALL), _Save(_WITH_MEMORY)
 
 
+def _state(row: Row) -> State:
+    state = State(*row)
+    state.channel, _, state.connection = state.channel.partition(VIA)
+    return state
+
+
 def _states(rows: Sequence[Row]) -> list[State]:
-    return [State(*row) for row in rows]
+    return [_state(row) for row in rows]
 
 
-async def create(queries: Queries, workspace: str, agent_id: str, channel: str, contact_id: str | None) -> str | None:
+async def create(
+    queries: Queries, workspace: str, agent_id: str, channel: str, contact_id: str | None, connection: str = ""
+) -> str | None:
     """None if the contact already has this conversation."""
     await workspaces.add(queries, workspace)
+    channel = stored_channel(channel, connection)
     about = {"workspace": workspace, "agent_id": agent_id, "channel": channel, "contact_id": contact_id}
     row = await queries.row(_CREATE, id=new_id("conv"), **about)
     return None if row is None else str(row["id"])
@@ -90,7 +99,7 @@ async def create(queries: Queries, workspace: str, agent_id: str, channel: str, 
 
 async def get(queries: Queries, id_: str, *, lock: bool = False) -> State | None:
     row = await queries.row(_LOCK if lock else _BY_ID, id=id_)
-    return None if row is None else State(*row)
+    return None if row is None else _state(row)
 
 
 async def family(queries: Queries, workspace: str, id_: str, *, lock: bool = False) -> list[State]:
@@ -116,6 +125,12 @@ async def save(queries: Queries, read: State, state: State, rows: Sequence[NewRo
     """Writes `state` and adds the rows, unless the conversation is no longer as it was `read`."""
     same_memory = (state.variables, state.outputs) == (read.variables, read.outputs)
     return await (_SAVE if same_memory else _SAVE_WITH_MEMORY).run(queries, read, state, rows)
+
+
+async def set_connection(transaction: Queries, locked: State, connection: str) -> None:
+    """The clock moves too, so that a write that was built on the old connection is built again."""
+    channel = stored_channel(locked.channel, connection)
+    await transaction.run(_SET, id=locked.id, channel=channel, clock=locked.clock + 1)
 
 
 async def renew_lease(queries: Queries, state: State, lease: int) -> bool:

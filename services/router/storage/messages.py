@@ -10,7 +10,9 @@ from sqlalchemy import BigInteger, bindparam, delete, select, tuple_, update
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, Message
 
 from ...runtime.database import NewRow, Queries, Row, among
+from ..rules import delivery_states
 from ..rules.state import State
+from . import deliveries
 from .tables import conversations, messages
 
 c = messages.c
@@ -21,24 +23,42 @@ _FROM = tuple_(bindparam("place", type_=BigInteger), bindparam("sequence", type_
 _OLDEST_FIRST = _OWN.order_by(c.place, c.sequence).limit(bindparam("most"))
 _NEWEST_FIRST = _OWN.order_by(c.place.desc(), c.sequence.desc()).limit(bindparam("most"))
 _AFTER = _OLDEST_FIRST.where(tuple_(c.place, c.sequence) > _FROM)
-_BEFORE = _NEWEST_FIRST.where(tuple_(c.place, c.sequence) < _FROM)
+_PAGE_AFTER = _AFTER.add_columns(c.part_states)
+_PAGE_BEFORE = _NEWEST_FIRST.add_columns(c.part_states).where(tuple_(c.place, c.sequence) < _FROM)
 _UNANSWERED = (c.author == AUTHOR_CONTACT) & (c.place > bindparam("answered_through"))
 _PENDING = _OLDEST_FIRST.add_columns(c.address, c.to_outbox).where(_UNANSWERED, c.place <= bindparam("through"))
 _AWAITED = _OLDEST_FIRST.where(_UNANSWERED, ~c.to_outbox).with_only_columns(c.id)
 _HISTORY = _NEWEST_FIRST.where(~_UNANSWERED, ~c.withdrawn, c.place <= bindparam("through"))
 _SETTLED = _AFTER.where(~c.withdrawn, c.place <= bindparam("through"))
 _REQUEST = (
-    select(c.conversation_id, c.sequence, c.author, c.fingerprint, c.body, conversations.c.agent_id)
+    select(
+        c.conversation_id,
+        c.sequence,
+        c.author,
+        c.fingerprint,
+        c.body,
+        c.withdrawn,
+        c.part_states,
+        conversations.c.agent_id,
+    )
     .outerjoin(conversations, conversations.c.id == c.conversation_id)
     .where(c.request_key == bindparam("request_key"))
 )
-_WITHDRAW = update(messages).where(among(c.id, "ids")).values(withdrawn=True)
+_WITHDRAW = update(messages).where(among(c.id, "ids")).values(withdrawn=True, part_states=None)
+_LOCK_OUTGOING = (
+    select(c.id, c.body, c.withdrawn, c.part_states)
+    .join(conversations, conversations.c.id == c.conversation_id)
+    .where(among(c.id, "ids"), conversations.c.workspace == bindparam("workspace"), c.author != AUTHOR_CONTACT)
+    .order_by(c.id)
+    .with_for_update(of=messages)
+)
+_SET = update(messages).where(c.id == bindparam("id"))
 _IN_CONVERSATIONS = among(c.conversation_id, "ids")
 _DELETE_REPLIES = delete(messages).where(_IN_CONVERSATIONS, c.request_key.is_(None))
 _BLANK = (
     update(messages)
     .where(_IN_CONVERSATIONS)
-    .values(conversation_id="", address="", place=0, sequence=0, fingerprint=None, body=None)
+    .values(conversation_id="", address="", place=0, sequence=0, fingerprint=None, body=None, part_states=None)
 )
 
 
@@ -75,13 +95,30 @@ def _request_key(workspace: str, request_id: str) -> bytes:
 
 def _message(row: Row) -> Message:
     message = Message.FromString(row["body"])
-    if row["withdrawn"]:
+    if row["withdrawn"] and not message.delivery_detail:
         message.withdrawn = True
     return message
 
 
+async def _with_delivery_states(queries: Queries, rows: Sequence[Row]) -> list[Message]:
+    found = [(_message(row), row["part_states"] or "") for row in rows]
+    unreported = [id_ for message, parts in found for id_ in delivery_states.unreported(message.id, parts)]
+    in_outbox = await deliveries.present(queries, unreported) if unreported else set()
+    for message, parts in found:
+        # A replica of the first release leaves the states of a message that it withdraws.
+        if parts and not message.withdrawn:
+            message.delivery_state = delivery_states.overall(message.id, parts, in_outbox)
+    return [message for message, _ in found]
+
+
 def new_row(
-    state: State, message: Message, place: int | None, to_outbox: bool, fingerprint: bytes | None, withdrawn: bool
+    state: State,
+    message: Message,
+    place: int | None,
+    to_outbox: bool,
+    fingerprint: bytes | None,
+    withdrawn: bool,
+    parts: str,
 ) -> NewRow:
     message.create_time.FromMicroseconds(state.clock)
     return messages, {
@@ -93,6 +130,7 @@ def new_row(
         "author": message.author,
         "to_outbox": to_outbox,
         "withdrawn": withdrawn,
+        "part_states": parts or None,
         "request_key": _request_key(state.workspace, message.request_id) if message.request_id else None,
         "fingerprint": fingerprint,
         "body": message.SerializeToString(),
@@ -105,7 +143,7 @@ async def request(queries: Queries, workspace: str, request_id: str) -> Request 
         return None
     if row["body"] is None:
         return Request("", 0)
-    message = Message.FromString(row["body"])
+    (message,) = await _with_delivery_states(queries, [row])
     return Request(row["conversation_id"], row["sequence"], row["agent_id"], row["fingerprint"], message)
 
 
@@ -158,13 +196,26 @@ async def page(
 ) -> list[tuple[Position, Message]]:
     rows: list[Row] = []
     for state in family:
-        statement = _BEFORE if newest_first else _AFTER
+        statement = _PAGE_BEFORE if newest_first else _PAGE_AFTER
         rows += await queries.rows(statement, conversation_id=state.id, place=start[0], sequence=start[1], most=most)
-    return [(_position(row), _message(row)) for row in sorted(rows, key=_position, reverse=newest_first)[:most]]
+    rows = sorted(rows, key=_position, reverse=newest_first)[:most]
+    return list(zip(map(_position, rows), await _with_delivery_states(queries, rows), strict=True))
 
 
 def _position(row: Row) -> Position:
     return row["place"], row["sequence"]
+
+
+async def lock_outgoing(transaction: Queries, workspace: str, ids: list[str]) -> list[tuple[Message, str]]:
+    """The business's messages among these, each with its parts' states."""
+    rows = await transaction.rows(_LOCK_OUTGOING, workspace=workspace, ids=ids)
+    return [(_message(row), row["part_states"] or "") for row in rows]
+
+
+async def save_parts(transaction: Queries, message: Message, parts: str) -> None:
+    """Why it failed is in its body, so that whichever release erases the contact erases that too."""
+    failed, body = delivery_states.has_failed(parts), message.SerializeToString()
+    await transaction.run(_SET, id=message.id, part_states=parts, withdrawn=failed, body=body)
 
 
 async def withdraw(transaction: Queries, ids: list[str]) -> None:

@@ -6,6 +6,14 @@ from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, MetaData
 
 metadata = MetaData()
 
+VIA = " VIA "
+"""Joins a channel, which is in lower case, to a connection."""
+
+
+def stored_channel(channel: str, connection: str) -> str:
+    """What a `channel` column holds. So the first release's indexes, which must stay, tell connections apart too."""
+    return channel + VIA + connection if connection else channel
+
 
 def _number(name: str) -> Column[Any]:
     return Column(name, BigInteger, nullable=False, server_default="0")
@@ -74,7 +82,11 @@ messages = Table(
     Column("id", Text, primary_key=True),
     *map(_text, ("conversation_id", "address")),
     *map(_number, ("place", "sequence", "author")),
-    *map(_flag, ("to_outbox", "withdrawn")),
+    _flag("to_outbox"),
+    # Keeps it out of prompts: it was held back, or its delivery failed.
+    _flag("withdrawn"),
+    # A digit for each of its deliveries, which `rules/delivery_states.py` explains.
+    Column("part_states", Text),
     # A hash of the workspace and the request id. It is all that an erasure leaves, so that a redelivery is known.
     Column("request_key", LargeBinary),
     Column("fingerprint", LargeBinary),
@@ -100,7 +112,7 @@ deliveries = Table(
     "router_deliveries",
     metadata,
     Column("id", Text, primary_key=True),
-    *map(_text, ("workspace", "conversation_id", "channel")),
+    *map(_text, ("workspace", "conversation_id", "channel", "connection")),
     *map(_number, ("sequence", "offer_at", "offers")),
     _flag("from_agent"),
     Column("body", LargeBinary, nullable=False),
@@ -108,6 +120,8 @@ deliveries = Table(
     Index("router_deliveries_offer", "workspace", "offer_at"),
     Index("router_deliveries_channel", "workspace", "channel", "offer_at"),
     Index("router_deliveries_age", "sequence"),
+    Index("router_deliveries_connection", "workspace", "connection", "offer_at"),
+    _partial("router_deliveries_expiry", "workspace", "connection", "sequence", where="connection <> ''"),
 )
 
 workspaces = Table(

@@ -17,7 +17,7 @@ from repasse.v1.router_pb2 import (
     RecordMessageRequest,
     SendMessageRequest,
 )
-from repasse.v1.turn_pb2 import Reply
+from repasse.v1.turn_pb2 import Reply, ReplyAttachment
 from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.database import Database, Duplicate
@@ -34,6 +34,7 @@ from ..replica.scheduler import Scheduler
 from ..replica.teams import current_team
 from ..rules import requests
 from ..rules.channels import channel_named
+from ..rules.delivery_states import part_id
 from ..rules.history import readable
 from ..rules.splitting import split
 from ..rules.state import State
@@ -113,11 +114,13 @@ class Intake:
         return Stored(earlier.conversation_id, earlier.sequence, earlier.message)
 
     async def _accept(self, request: SendMessageRequest, to_outbox: bool) -> Stored:
-        version, root = await current_team(self._versions, request.workspace, request.agent_id)
+        version, root = await current_team(self._versions, request.workspace, request.agent_id, request.connection)
         if not request.variables.keys() <= root.variables.keys():
-            version, root = await current_team(self._versions, request.workspace, request.agent_id, fresh=True)
+            version, root = await current_team(
+                self._versions, request.workspace, request.agent_id, request.connection, fresh=True
+            )
         await requests.check_message_for(root, request)
-        envelope = Envelope.of(request.workspace, version, root, request.channel, request.contact)
+        envelope = Envelope.of(request.workspace, version, root, request)
         # The CRM hears of a stop word before the message is stored, so it counts whatever becomes of the turn.
         said = request.text, *(attachment.text for attachment in request.attachments)
         opt_out = is_stop_word(" ".join(said), version.file)
@@ -199,8 +202,8 @@ class Intake:
 
         if not request.HasField("contact"):
             return await store(request.conversation_id)
-        version, root = await current_team(self._versions, request.workspace, request.agent_id)
-        envelope = Envelope.of(request.workspace, version, root, request.channel, request.contact)
+        version, root = await current_team(self._versions, request.workspace, request.agent_id, request.connection)
+        envelope = Envelope.of(request.workspace, version, root, request)
         return await self._in_conversation(request, envelope, store_unless_erased)
 
     async def _in_conversation(self, request: Request, envelope: Envelope, store: Store) -> Stored:
@@ -208,7 +211,7 @@ class Intake:
             # A redelivery must not bring an erased contact back.
             if not self._directory.knows(envelope) and (earlier := await self._earlier(request)):
                 return earlier
-            state, record = await self._directory.find(envelope)
+            state, record = await self._directory.find(envelope, from_contact=isinstance(request, SendMessageRequest))
             if state and not state.continued_in and (stored := await store(state, record)):
                 return stored
             self._directory.forget(envelope)
@@ -247,16 +250,33 @@ def _receive(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
 def _record(request: RecordMessageRequest, change: Change) -> Stored:
     state = change.state
     state.address = request.contact.address or state.address
-    sequence = state.record(request.text)
     message = Message(
-        id=new_id("msg"), author=AUTHOR_OPERATOR, text=request.text, agent=request.author, request_id=request.request_id
+        id=new_id("msg"),
+        author=AUTHOR_OPERATOR,
+        text=request.text,
+        attachments=request.attachments,
+        agent=request.author,
+        request_id=request.request_id,
     )
-    change.add_message(message, fingerprint=_fingerprint(request))
-    parts = split(request.text, channel_named(state.channel).most_chars) if request.deliver else []
-    for number, part in enumerate(parts):
-        reply = Reply(id=f"{message.id}.{number}" if number else message.id, text=part, agent=request.author)
-        change.deliver(Delivery(id=reply.id, reply=reply))
+    sequence = state.record(readable(message))
+    replies = _replies_of(message, state.channel) if request.deliver else []
+    parts = [Delivery(id=reply.id, reply=reply) for reply in replies]
+    change.send(message, parts, fingerprint=_fingerprint(request))
     return Stored(state.id, sequence, message)
+
+
+def _replies_of(message: Message, channel: str) -> list[Reply]:
+    """Its words, and then each file by itself, so that a send that is tried again repeats nothing else."""
+    texts = split(message.text, channel_named(channel).most_chars) if message.text.strip() else []
+    replies = [Reply(text=text, channel_text=text) for text in texts]
+    for each in message.attachments:
+        file = ReplyAttachment(
+            kind=each.kind, mime_type=each.mime_type, file_name=each.file_name, media_id=each.media_id
+        )
+        replies.append(Reply(text=each.file_name or f"[{each.kind}]", attachments=[file]))
+    for number, reply in enumerate(replies):
+        reply.id, reply.agent = part_id(message.id, number), message.agent
+    return replies
 
 
 def _fingerprint(request: Request) -> bytes:

@@ -10,6 +10,7 @@ from repasse.v1.router_pb2 import (
     NOTICE_KIND_HANDED_TO_HUMAN,
     PAUSE_REASON_HANDED_TO_HUMAN,
     PAUSE_REASON_OPERATOR,
+    Attachment,
     Delivery,
     Message,
 )
@@ -88,10 +89,17 @@ def _add_replies(change: Change, ending: Ending, *, withdrawn: bool) -> None:
             turn_id=turn.id,
             agent=reply.agent,
             agent_path=reply.agent_path,
+            choices=reply.choices,
+            attachments=[
+                Attachment(kind=file.kind, mime_type=file.mime_type, file_name=file.file_name, media_id=file.media_id)
+                for file in reply.attachments
+            ],
         )
-        change.add_message(message, place=state.turn_through, withdrawn=withdrawn)
         if ending.to_outbox and not withdrawn:
-            change.deliver(Delivery(id=reply.id, address=ending.address, reply=reply, turn_id=turn.id), from_agent=True)
+            delivery = Delivery(id=reply.id, address=ending.address, reply=reply, turn_id=turn.id)
+            change.send(message, [delivery], place=state.turn_through)
+        else:
+            change.add_message(message, place=state.turn_through, withdrawn=withdrawn)
 
 
 def _plan_follow_up(claim: Claim, ending: Ending, file: WorkspaceFile, state: State) -> None:

@@ -1,0 +1,93 @@
+"""Records what became of deliveries, on the messages that they carried."""
+
+from collections import defaultdict
+
+from repasse.v1 import router_pb2 as pb
+
+from ...runtime.database import Database, Queries
+from ..rules import delivery_states
+from . import conversations, deliveries, messages
+from .changes import Change
+
+_DETAIL_CHARS = 2_000
+
+
+async def record(
+    database: Database, workspace: str, reports: list[pb.DeliveryReport], *, only_waiting: bool = False
+) -> int:
+    """Takes the deliveries out of the outbox too. Returns how many are newly failed."""
+    async with database.transaction() as transaction:
+        # Conversations, then deliveries, then messages: the order in which a pause and an erasure lock them.
+        notices = await _failed_notices(transaction, workspace, reports)
+        taken_out = await deliveries.take_out(transaction, workspace, [report.id for report in reports])
+        by_message: dict[str, list[pb.DeliveryReport]] = defaultdict(list)
+        for report in reports:
+            if report.id in taken_out or not only_waiting:
+                by_message[delivery_states.part_of(report.id)[0]].append(report)
+        failed = 0
+        for message, parts in await messages.lock_outgoing(transaction, workspace, list(by_message)):
+            failed += await _move_on(transaction, message, parts, by_message.pop(message.id), taken_out)
+        for id_ in notices.keys() & by_message.keys():
+            failed += await _add_to_history(transaction, notices[id_], by_message[id_])
+        return failed
+
+
+async def _failed_notices(
+    transaction: Queries, workspace: str, reports: list[pb.DeliveryReport]
+) -> dict[str, pb.Delivery]:
+    """Locks their conversations."""
+    ids = [each.id for each in reports if each.state == pb.DELIVERY_STATE_FAILED and each.id.startswith("notice_")]
+    if not ids:
+        return {}
+    closed = pb.Notice(kind=pb.NOTICE_KIND_WINDOW_CLOSED)
+    notices = {id_: pb.Delivery(id=id_, conversation_id=id_.partition("@")[2], notice=closed) for id_ in ids}
+    notices |= {delivery.id: delivery for delivery in await deliveries.find(transaction, workspace, ids)}
+    own = set()
+    for id_ in sorted({delivery.conversation_id for delivery in notices.values()}):
+        if (state := await conversations.get(transaction, id_, lock=True)) and state.workspace == workspace:
+            own.add(id_)
+    return {id_: delivery for id_, delivery in notices.items() if delivery.conversation_id in own}
+
+
+async def _move_on(
+    transaction: Queries, message: pb.Message, stored: str, reports: list[pb.DeliveryReport], taken_out: set[str]
+) -> bool:
+    """Whether the message has newly failed."""
+    if message.withdrawn:
+        return False
+    # The first release kept no states, and nor does a message that its caller sends.
+    parts = stored or delivery_states.all_in(pb.DELIVERY_STATE_WAITING, 1)
+    for report in reports:
+        number = delivery_states.part_of(report.id)[1]
+        if report.id in taken_out:
+            parts += delivery_states.all_in(pb.DELIVERY_STATE_WAITING, number + 1 - len(parts))
+        if number < len(parts):
+            parts = delivery_states.moved_on(parts, number, report.state)
+    failed = delivery_states.has_failed(parts)
+    if parts != stored:
+        message.delivery_detail = (message.delivery_detail or _why(reports)) if failed else ""
+        await messages.save_parts(transaction, message, parts)
+    return failed and not delivery_states.has_failed(stored)
+
+
+async def _add_to_history(transaction: Queries, delivery: pb.Delivery, reports: list[pb.DeliveryReport]) -> bool:
+    """It does not count as the conversation's last message, because nobody got it."""
+    state = await conversations.get(transaction, delivery.conversation_id)
+    assert state is not None
+    kind = pb.NoticeKind.Name(delivery.notice.kind).removeprefix("NOTICE_KIND_").replace("_", " ").lower()
+    message = pb.Message(
+        id=delivery.id,
+        author=pb.AUTHOR_OPERATOR,
+        text=f"[{kind}] {delivery.notice.detail}".strip(),
+        turn_id=delivery.turn_id,
+        delivery_detail=_why(reports),
+    )
+    (change := Change(state)).state.tick()
+    change.add_message(message, withdrawn=True, parts=delivery_states.all_in(pb.DELIVERY_STATE_FAILED, 1))
+    return await change.write(transaction)
+
+
+def _why(reports: list[pb.DeliveryReport]) -> str:
+    """Never empty: it is what tells a failed message from a withdrawn one."""
+    details = (report.detail for report in reports if report.state == pb.DELIVERY_STATE_FAILED and report.detail)
+    return next(details, "no reason was given")[:_DETAIL_CHARS]
