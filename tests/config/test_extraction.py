@@ -169,3 +169,10 @@ def test_an_archive_that_unpacks_past_the_limit_is_not_opened(path, monkeypatch)
     monkeypatch.setattr(reading, "MOST_UNPACKED_BYTES", 1_000_000)
     with pytest.raises(Unreadable, match="unpacks to more than 1,000,000 bytes"):
         extract(path, zipped({"a": bytes(600_000), "b": bytes(600_000)}))
+
+
+def test_a_first_row_with_no_digit_is_no_part_of_the_header():
+    from repasse.config.rules.extraction import delimited
+
+    (page,) = delimited.read("Serviço;Preço;\nConsulta;grátis;ligar\nLimpeza;80;\n".encode()).pages
+    assert "| Consulta | grátis | ligar |" in page

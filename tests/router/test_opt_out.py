@@ -90,3 +90,11 @@ async def test_an_agents_opt_out_stands_though_its_turn_then_fails(open_team, mo
     model.play(Sofia=using("opt_out", BROKEN))
     assert status(await office.send("chega, me deixa em paz")) == "failed"
     assert (await office.contact()).opted_out
+
+
+async def test_an_agent_promises_no_reminder_to_a_contact_who_opted_out(open_team, model):
+    office = await open_team(agent("Sofia", may_schedule=True))
+    await office.send("PARE")
+    model.play(Sofia=using("schedule_follow_up", "ok", at=f"{datetime.now(UTC).year + 1}-06-01 09:30", instruction="x"))
+    await office.send("me lembra?")
+    assert "promise none" in model.calls[-1].tool_results[0]

@@ -66,6 +66,7 @@ async def test_past_the_window_or_while_paused_the_backend_is_told_instead(open_
     await remind(office, after(0))
     (missed,) = await office.take(1)
     assert (closed.notice.kind, missed.notice.kind) == (NOTICE_KIND_WINDOW_CLOSED, NOTICE_KIND_FOLLOW_UP_MISSED)
+    assert closed.address == PHONE
     assert ("Lembre." in closed.notice.detail, missed.notice.detail, model.calls) == (True, "Lembre.", [])
 
 

@@ -32,6 +32,7 @@ async def set_one(
     follow_up = pb.ScheduledFollowUp(id=id_, due_time=request.due_time, instruction=request.instruction)
     async with database.transaction() as transaction:
         change = Change((await conversations.named(transaction, workspace, conversation_id, lock=True))[0])
+        change.state.address = change.state.address or request.contact.address
         schedule.add_once(change.state, follow_up)
         await change.write(transaction)
     return pb.ScheduleFollowUpResponse(follow_up=follow_up, conversation_id=change.state.id)

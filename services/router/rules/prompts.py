@@ -156,7 +156,9 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     request.opt_out = pb.CRM_TOOL_NONE not in agent.crm.tools
     request.schedule, request.time_zone = agent.may_schedule, file.time_zone or agents.TIME_ZONE
     # Follow-ups that set follow-ups could write to a silent contact for ever.
-    request.room_to_schedule = MOST_WAITING - len(facts.scheduled) if facts.messages else 0
+    request.room_to_schedule = (
+        MOST_WAITING - len(facts.scheduled) if facts.messages and not facts.record.opted_out else 0
+    )
     granted = [tool for tool in agents.CRM_TOOLS if not agent.crm.tools or tool in agent.crm.tools]
     if pb.CRM_TOOL_MOVE_DEAL in granted and len(facts.stages) > 1:
         patterns = agent.crm.move_to or ["*"]

@@ -109,6 +109,6 @@ def _plan_follow_up(claim: Claim, ending: Ending, file: WorkspaceFile, state: St
     if ending.HasField("record"):
         if planned := next_follow_up(file, root, ending.record, state):
             state.expect_follow_up(planned[1])
-    elif claim.pending:
+    elif claim.pending or ending.scheduled_id:
         # The turn failed without learning the stage, so a follow-up's own turn looks it up.
         state.expect_follow_up(state.now)

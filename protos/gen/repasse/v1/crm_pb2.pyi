@@ -99,7 +99,7 @@ class Contact(_message.Message):
     email: _builtins.str
     """Up to 320 characters. It is not an identity."""
     etag: _builtins.str
-    """Changes with the name, the email or the fields."""
+    """Changes with the name, the email, the fields or the opt-out."""
     opted_out: _builtins.bool
     """Whether the business may start nothing with them: no follow-up and no reminder. They are still answered when
     they write. Only `UpdateContact` clears it, with `opted_out` in its `update_mask`.

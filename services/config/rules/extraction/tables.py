@@ -56,9 +56,14 @@ def _blocks(rows: list[Row]) -> Iterator[str]:
     header, *body = ([row[column] if column < len(row) else "" for column in used] for row in rows[start:])
     # A name that spans columns, such as "Price", has theirs under it. In a CSV it is only in the first of them.
     spread = list(accumulate(header, lambda before, name: name or before, initial=""))[1:]
-    if _names_columns(body[:2]) and _width(spread) < _filled(spread):
+    if _names_columns(body[:2]) and _width(spread) < _filled(spread) and not _is_an_item(body[0], spread):
         header = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(spread, body.pop(0), strict=True)]
     yield "\n".join(map(_line, (header, ["---"] * len(used), *body)))
+
+
+def _is_an_item(row: Row, header: Row) -> bool:
+    """A header's second row has nothing new under a first column that spans no other."""
+    return row[0] not in ("", header[0]) and header[0] not in ("", header[1])
 
 
 def _line(row: Row) -> str:
