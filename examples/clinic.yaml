@@ -1,6 +1,7 @@
 # One agent with a knowledge base, which it searches, and a skill, which it loads only when it needs it.
 #
 #   repasse chat examples/clinic.yaml -m "Vocês abrem aos sábados?" -m "Preciso remarcar minha consulta"
+#   repasse chat examples/clinic.yaml -m "Quero marcar a primeira consulta"
 workspace: clinica
 default_region: BR
 
@@ -13,6 +14,9 @@ knowledge:
   - name: manual
     description: Horários, preços, formas de pagamento e convênios da clínica.
     documents: [clinic/manual.md]
+
+files:
+  - {name: preparo, description: O que levar à primeira consulta. Envie a quem vem pela primeira vez., path: clinic/preparo.txt}
 
 skills:
   - clinic/remarcacao
@@ -28,6 +32,8 @@ agents:
     hand_to_human: true
     may_stay_silent: true
     may_schedule: true
+    may_offer_choices: true
+    files: [preparo]
     read_staff_notes: true
     memory: {}
     instruction: |
@@ -45,6 +51,10 @@ scripts:
           - {tool: load_skill, arguments: {name: remarcacao}}
           - {tool: add_tag, arguments: {tag: remarcação}}
         say: Claro! Para que dia está marcada, e quais dois horários ficam melhores para você?
+      - contains: [primeira consulta]
+        calls:
+          - {tool: send_file, arguments: {name: preparo}}
+          - {tool: offer_choices, arguments: {text: Seguem as orientações. Qual período prefere?, choices: [Manhã, Tarde]}}
       - contains: [sábado, horário, abre]
         calls:
           - {tool: search_knowledge, arguments: {query: horário aos sábados}}

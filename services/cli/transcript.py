@@ -25,7 +25,7 @@ _WHY = {
     pb.TRANSFER_REASON_FALLBACK: "fallback: {}",
 }
 _ROUTINE_REMARKS = (pb.REMARK_KIND_GUESS_KEPT, pb.REMARK_KIND_GUESS_DROPPED)
-_TOLD_BY_ANOTHER_STEP = ("search_knowledge", "exit_loop")
+_TOLD_BY_ANOTHER_STEP = ("search_knowledge", "exit_loop", "offer_choices")
 # A wrong guess, or the sibling of a branch that failed. Nothing went wrong with the call itself.
 _CANCELLED = "cancelled"
 _NO_REPLY = {
@@ -114,6 +114,10 @@ def _show_outcome(turn: pb.Turn, verbose: bool) -> None:
         say((f"  saved as {key}: {value if verbose else shortened(value, _MOST_OUTPUT_CHARS)}", "dim"))
     for reply in turn.replies:
         say((f"{reply.agent}: ", "bold green"), reply.text)
+        for file in reply.attachments:
+            say((f"  [{file.kind}] {file.file_name}", "green"))
+        for number, choice in enumerate(reply.choices, 1):
+            say((f"  {number}. {choice}", "green"))
     if turn.status == pb.TURN_STATUS_FAILED:
         say((f"  failed: {turn.error.message}", "red"))
     elif turn.handed_to_human:

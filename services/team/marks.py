@@ -9,6 +9,7 @@ Aside = Literal[
     "time_mark",
     "quoted_message",
     "message_source",
+    "sent_with_reply",
     "usual_tags",
     "contact_record",
     "team_notes",

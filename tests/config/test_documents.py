@@ -195,3 +195,18 @@ async def test_a_publish_in_the_middle_of_a_sweep_keeps_its_document(tenant, dat
     monkeypatch.setattr(sweep, "_published", look)
     await sweep.sweep(database)
     assert await held(tenant, "back")
+
+
+async def test_a_shared_file_is_kept_while_something_refers_to_it(tenant, database, monkeypatch):
+    monkeypatch.setattr(sweep, "UNUSED_SECONDS", 0)
+    for text, save in (
+        (b"published", lambda file: tenant.Publish(file=file)),
+        (b"dropped", tenant.edit),
+        (b"drafted", tenant.edit),
+    ):
+        file = note("a")
+        file.files.add(name="a", description="A", path="a.txt", content=text)
+        await save(file)
+    for _ in range(2):
+        await sweep.sweep(database)
+    assert await held(tenant, "published", "drafted", "dropped") == ["published", "drafted"]

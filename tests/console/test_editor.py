@@ -209,6 +209,22 @@ async def test_an_unreadable_document_is_refused_with_its_cause(person, office, 
     assert (page.status, page.value("description"), await office.draft()) == (400, ["Typed"], before)
 
 
+async def test_a_file_to_send_is_uploaded_and_outlasts_other_edits(person, office):
+    page = await (await (await person.open(ROOT)).submit("New file")).save(upload=("preços.pdf", b"%PDF-1"))
+    page = await page.save({"description": "Os preços", "path": "Tabela.pdf"})
+    assert (await page.follow("Tabela.pdf")).body == b"%PDF-1"
+    assert "is not what its ending says" in (await page.save(upload=("foto.jpg", b"RIFF"))).text
+
+
+async def test_a_connection_shows_only_the_service_that_was_filled_in(person, office):
+    page = await (await (await person.open(ROOT)).submit("New connection")).follow("WhatsApp Cloud API")
+    assert "Chatwoot" in page.text
+    page = await (await page.save({"whatsapp.phone_number_id": "123"})).submit("Add a template")
+    page = await page.save({"whatsapp.templates[0].name": "retomada"})
+    whatsapp = (await office.draft()).connections[0].whatsapp
+    assert (whatsapp.phone_number_id, whatsapp.templates[0].name, "Chatwoot" in page.text) == ("123", "retomada", False)
+
+
 async def test_a_form_past_the_size_limit_is_refused(person):
     reply = await person.open(ROOT, b"", headers={"content-length": str(MOST_BODY_BYTES + 1)})
     assert reply.status == 413

@@ -35,7 +35,8 @@ class ScriptedDialogue:
             await asyncio.sleep(delay)
         if self._calls:
             return Response(calls=self._calls.pop(0))
-        if not rule.say.strip() and not request.routing_only:
+        sent_a_file = not self._faults and any(call.tool == "send_file" for call in rule.calls)
+        if not rule.say.strip() and not request.routing_only and not sent_a_file:
             cause = f"the rule of the script {self._script.name!r} has no `say` for {request.agent!r} to end with."
             raise ModelError(" ".join([cause, *self._faults]))
         return Response(rule.say)

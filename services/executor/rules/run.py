@@ -73,6 +73,7 @@ class Run:
         elif not outcome.HasField("held"):
             outcome.changes.extend(self._toolbox.changes)
             outcome.follow_ups.extend(self._toolbox.follow_ups)
+            outcome.files.extend(self._toolbox.files)
 
     async def _advance(self) -> Outcome | None:
         """Asks the model once and acts on its response. None means that the loop goes on."""
@@ -122,7 +123,8 @@ class Run:
                 return response._replace(text="")
             lineup.tell(str(fault))
             raise ModelError("the model wrote a tool call as text", Fault.GARBLED) from None
-        if not (text or response.calls or response.paused or (self._aside and self._aside_is_whole)):
+        file_says_all = self._toolbox.files and not self._request.output_schema
+        if not (text or response.calls or response.paused or (self._aside and self._aside_is_whole) or file_says_all):
             if self._ran_tools:
                 # A model that thinks it has finished stays silent however often it gets the same request.
                 lineup.tell(f"Write your answer now, {'as JSON' if self._request.output_schema else 'in plain words'}.")

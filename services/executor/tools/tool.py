@@ -34,7 +34,7 @@ class Tool(NamedTuple):
 
     @property
     def ends_run(self) -> bool:
-        return self.kind in ("transfer", "exit_loop", "hand_to_human", "stay_silent")
+        return self.kind in ("transfer", "exit_loop", "hand_to_human", "stay_silent", "offer_choices")
 
     @property
     def is_integration(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.v1.router_pb2 import ScheduledFollowUp
+from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ...runtime.outside.failures import CallFailed
 from ..integrations.access import Integrations
@@ -19,6 +20,7 @@ from .final import STAY_SILENT, final_tools
 from .http import http_tools
 from .knowledge import knowledge_tool
 from .mcp import mcp_tools
+from .reply import choices_tool, file_tool
 from .schedule import schedule_tool
 from .screen import Screen
 from .skills import skill_listing, skill_tool
@@ -32,6 +34,7 @@ class Toolbox:
         self.screen = Screen(request, self._tools)
         self.changes: list[CrmChange] = []
         self.follow_ups: list[ScheduledFollowUp] = []
+        self.files: list[ReplyAttachment] = []
         self.faults: list[ToolError] = []
         """Those of the last response's calls."""
 
@@ -62,7 +65,7 @@ class Toolbox:
 
     def tells_nothing(self, call: Call) -> bool:
         """Whether a model can have written its whole answer before it saw this call's result."""
-        return call.name in self._tools and self._tools[call.name].kind in ("crm", "schedule", "hand_to_human")
+        return call.name in self._tools and self._tools[call.name].kind in ("crm", "schedule", "file", "hand_to_human")
 
     async def run(self, calls: Sequence[Call]) -> Outcome | list[ToolResult]:
         """Runs a response's calls in order, but those that end the run last. The first valid one of those wins."""
@@ -91,6 +94,8 @@ class Toolbox:
             *([opt_out_tool(request, self.changes)] if request.opt_out else []),
             *([schedule_tool(request, self.follow_ups)] if request.schedule else []),
             *([STAY_SILENT] if request.stay_silent else []),
+            *([choices_tool(self.screen)] if request.offer_choices else []),
+            *([file_tool(request, self.files)] if request.files else []),
         ]
 
     def _lateness(self, call: Call) -> tuple[bool, bool]:
@@ -101,6 +106,9 @@ class Toolbox:
         start, tool = time.perf_counter(), self._tools.get(call.name)
         kind = tool.kind if tool else "unknown"
         try:
+            if kind == "offer_choices" and self.faults:
+                # Its words were written blind, and may say that something was done which was not.
+                raise ToolError("Nothing was delivered, as another call failed. Mend that first, or change your reply.")
             result = await self._call(tool, call.arguments)
         except ToolError as fault:
             self.faults.append(fault)

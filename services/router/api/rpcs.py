@@ -9,7 +9,7 @@ from repasse.v1.crm_pb2 import Contact, GetContactRequest
 from repasse.v1.turn_pb2 import TrailStep, Turn
 
 from ...runtime.database import Database
-from ...runtime.errors import NotFound, Unimplemented
+from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.times import SECOND

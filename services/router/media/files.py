@@ -15,6 +15,7 @@ from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...team import limits
+from ...team.files import MEDIA_PREFIX
 from .. import metrics
 from ..storage import media
 from ..storage.media import UPLOAD_PREFIX, Media
@@ -27,7 +28,6 @@ MOST_WHOLE_BYTES = 32 << 20
 PIECE_BYTES = 1 << 20
 _NAME_CHARS = 255
 _UPLOAD_SECONDS = 600
-_SHARED_PREFIX = "file_"
 _SWEEP_BATCH = 100
 
 
@@ -106,7 +106,7 @@ class Files:
 
     async def _open(self, workspace: str, id_: str) -> tuple[Media, bytes]:
         """One of the workspace's `files` comes with its bytes, and an upload with none."""
-        if id_.startswith(_SHARED_PREFIX):
+        if id_.startswith(MEDIA_PREFIX):
             return await self._shared(workspace, id_)
         if id_.startswith(UPLOAD_PREFIX) and (found := await media.find(self._database, workspace, [id_])):
             return found[id_], b""
@@ -114,7 +114,7 @@ class Files:
 
     async def _shared(self, workspace: str, id_: str) -> tuple[Media, bytes]:
         """A reply may outlive the version that listed its file, which then has no name."""
-        sha256 = id_.removeprefix(_SHARED_PREFIX)
+        sha256 = id_.removeprefix(MEDIA_PREFIX)
         try:
             request = GetDocumentRequest(workspace=workspace, sha256=sha256)
             content = (await self._peers.config.GetDocument(request)).content

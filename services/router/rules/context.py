@@ -78,7 +78,8 @@ class Context:
 
     def after(self, answer: Answer) -> "Context":
         """The context of the work that follows an answer."""
-        told = self.counting(answer).told("result", f"From {answer.speaker.agent.name}:\n{answer.text}", answer)
+        sent = "".join(f"\n(The file {file.file_name} will go to the contact with the reply.)" for file in answer.files)
+        told = self.counting(answer).told("result", f"From {answer.speaker.agent.name}:\n{answer.text}{sent}", answer)
         return replace(told, handed=answer.text, outputs={**self.outputs, **answer.outputs})
 
     def counting(self, answer: Answer | None) -> "Context":

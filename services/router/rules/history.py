@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import PromptMessage
 from repasse.v1.crm_pb2 import MessageSource
-from repasse.v1.router_pb2 import AUTHOR_CONTACT, AUTHOR_OPERATOR, Message
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, AUTHOR_OPERATOR, Message
 
 from ...team.marks import defused, marked
 
@@ -27,7 +27,7 @@ class Shown(NamedTuple):
 
 def readable(message: Message) -> str:
     """A message's text, with each attachment as its kind and its transcript."""
-    if not message.attachments:
+    if not message.attachments or message.author == AUTHOR_AGENT:
         return message.text
     lines = [f"[{attachment.kind}] {attachment.text}".rstrip() for attachment in message.attachments]
     return "\n".join([*lines, message.text]).strip()
@@ -58,7 +58,7 @@ def transcript(said: Sequence[tuple[Message, str]], now: datetime) -> list[Promp
     for above, (message, text) in zip(marks, said, strict=True):
         author = message.author
         body = marked("staff_message", text) if author == AUTHOR_OPERATOR else defused(text)
-        lines.append(PromptMessage(assistant=author != AUTHOR_CONTACT, text=above + body))
+        lines.append(PromptMessage(assistant=author != AUTHOR_CONTACT, text=above + body + _sent_with(message)))
     return lines
 
 
@@ -110,6 +110,16 @@ def _marks(messages: Sequence[Message], before: int, now: datetime) -> Iterator[
             marks += marked("quoted_message", quoted[:_QUOTE_CHARS]) + "\n"
         yield marks
         before = at
+
+
+def _sent_with(message: Message) -> str:
+    """Names the tools, so that a model calls them again instead of copying these words."""
+    if not (message.choices or message.attachments) or message.author != AUTHOR_AGENT:
+        return ""
+    told = [f"Sent by send_file: {file.file_name}" for file in message.attachments]
+    if choices := "; ".join(f"{number}. {choice}" for number, choice in enumerate(message.choices, 1)):
+        told.append(f"Offered by offer_choices: {choices}")
+    return "\n" + marked("sent_with_reply", "\n".join(told))
 
 
 def _time_mark(at: int, gap: int, late: int, now: datetime) -> str:

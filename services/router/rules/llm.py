@@ -39,7 +39,7 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
 def _own_result(member: Member, context: Context, outcome: Outcome) -> Result:
     match outcome.WhichOneof("kind"):
         case "text":
-            if text := _own_words(outcome.text, member, context):
+            if (text := _own_words(outcome.text, member, context)) or (outcome.files and not outcome.choices):
                 return answer_of(member, outcome, text)
             return failure(member, pb.FAILURE_REASON_MODEL, "the model wrote nothing but its prompt's marks")
         case "human":

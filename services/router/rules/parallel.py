@@ -46,7 +46,7 @@ def _shares(children: list[Member], calls: int) -> list[int]:
 def _joined(member: Member, answers: dict[str, Answer]) -> Answer:
     if calling := next((answer for answer in answers.values() if answer.human), None):
         return Answer(calling.text, calling.speaker, human=calling.human).following(answers.values())
-    if not (speaking := {name: answer for name, answer in answers.items() if not answer.silent}):
+    if not (speaking := {name: answer for name, answer in answers.items() if answer.text}):
         return Answer("", member, silent=True).following(answers.values())
     if member.agent.output_schema:
         members = (f"{_quoted(name)}: {_as_json(answer.text)}" for name, answer in speaking.items())

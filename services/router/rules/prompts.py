@@ -152,6 +152,8 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     if facts.record is None:
         return
     request.hand_to_human, request.stay_silent = agent.hand_to_human, agent.may_stay_silent
+    request.offer_choices = agent.may_offer_choices and not request.output_schema
+    request.files.extend(shared for shared in file.files if shared.name in agent.files)
     # A model that is given no tool at all may be one that takes none.
     request.opt_out = pb.CRM_TOOL_NONE not in agent.crm.tools
     request.schedule, request.time_zone = agent.may_schedule, file.time_zone or agents.TIME_ZONE

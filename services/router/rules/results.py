@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import HumanCall, Outcome
 from repasse.v1.router_pb2 import ScheduledFollowUp
-from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, FailureReason, TurnError
+from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, FailureReason, ReplyAttachment, TurnError
 
 from .member import Member
 
@@ -21,6 +21,9 @@ class Answer:
     human: HumanCall | None = None
     silent: bool = False
     follow_ups: tuple[ScheduledFollowUp, ...] = ()
+    files: tuple[ReplyAttachment, ...] = ()
+    choices: tuple[str, ...] = ()
+    """They belong to `text`, so they count only if that is the reply."""
     parts: tuple[str, ...] = ()
     """The results that `text` joins, if it is a parallel agent's."""
 
@@ -42,12 +45,20 @@ class Answer:
             outputs={key: value for answer in answers for key, value in answer.outputs.items()},
             changes=tuple(change for answer in answers for change in answer.changes),
             follow_ups=tuple(follow_up for answer in answers for follow_up in answer.follow_ups),
+            files=tuple({file.media_id: file for answer in answers for file in answer.files}.values()),
         )
 
 
 def answer_of(member: Member, outcome: Outcome, text: str = "") -> Answer:
     """An answer with the effects that a run asked for."""
-    return Answer(text, member, changes=tuple(outcome.changes), follow_ups=tuple(outcome.follow_ups))
+    return Answer(
+        text,
+        member,
+        changes=tuple(outcome.changes),
+        follow_ups=tuple(outcome.follow_ups),
+        files=tuple(outcome.files),
+        choices=tuple(outcome.choices),
+    )
 
 
 class Held:

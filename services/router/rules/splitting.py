@@ -2,39 +2,62 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 
+from .markup import PIX, spans_in
+
+_SENTENCE = re.compile(r"(?:(?<=[.!?…])|(?<=[.!?…][*_~)\"”]))\s|(?<=[。！？])")
+_WORD = re.compile(r"\s")
 # From best to worst: between paragraphs, lines, sentences and words. A URL has no space, so none falls inside one.
-_BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"\n", r"(?<=[.!?…])\s|(?<=[。！？])", r"\s")]
-_PAYMENT_CODE = re.compile(
-    # A Pix code holds the merchant's name and city, spaces included, and ends with a checksum.
-    r"000201[^\n]{20,512}?6304[0-9A-Fa-f]{4}"
-    # A boleto's line, or any other long number written in groups.
-    r"|\d(?:[ .-]?\d){15,47}"
-)
+_BREAKS = (re.compile(r"\n\s*\n"), re.compile(r"\n"), _SENTENCE, _WORD)
+# A boleto's line is a long number written in groups.
+_PAYMENT_CODE = re.compile(rf"{PIX}|\d(?:[ .-]?\d){{15,47}}")
 _LONGEST_CODE = 530
+_ABBREVIATIONS = (
+    "dr|dra|drs|dras|sr|sra|srs|sras|srta|prof|profa|eng|adv|des|min|exmo|exma|ilmo|ilma|sto|sta|pe|mr|mrs|ms|st|"
+    "av|al|rod|trav|pç|jd|ed|ap|apto|bl|cj|conj|nº|núm|tel|cel|ag|art|arts|inc|par|cap|fl|fls|pág|págs|proc|dec|"
+    "ref|obs|ex|cf|vs|aprox|máx|mín"
+)
+# An abbreviation, an initial or a list's number, which belongs with the word after it.
+_LEADS_ON = re.compile(rf"(?:(?<![\w$])(?:{_ABBREVIATIONS}|[^\W\d_])|(?:\n|: )[ *_]*\d{{1,3}})\.[*_]?\Z", re.IGNORECASE)
+_LONGEST_LEAD = 12
+_MOST_TRIED = 50
 
 
-def split(text: str, most: int) -> list[str]:
+def split(text: str, most: int) -> Iterator[str]:
     """`most` counts UTF-16 units, the strictest of the ways in which channels count characters."""
-    parts, start, text = [], 0, text.strip()
+    start, text = 0, text.strip()
     while start < len(text):
         ahead = text[start : start + most + _LONGEST_CODE]
         fits = len(ahead.encode("utf-16-le")[: 2 * most].decode("utf-16-le", errors="ignore"))
         cut = len(ahead) if fits == len(ahead) else _best_cut(ahead, fits)
         if part := ahead[:cut].strip():
-            parts.append(part)
+            yield part
         start += cut
-    return parts
 
 
 def _best_cut(text: str, fits: int) -> int:
     codes = [code.span() for code in _PAYMENT_CODE.finditer(text)]
-    # A better kind of break is worth a shorter part, but not a sliver of one.
-    for least in (fits // 4, 1):
-        for pattern in _BREAKS:
-            for cut in reversed([found.start() for found in pattern.finditer(text, least, fits + 1)]):
-                if cut <= fits and not any(start < cut < end for start, end in codes):
-                    return cut
+    in_code = _inside(codes)
+    # A better kind of break is worth a shorter part, but not a sliver of one. Markup gives way before a code does.
+    for barred, is_choosy in ((in_code | _inside(spans_in(text)), True), (in_code, True), (in_code, False)):
+        for least in (fits // 4, 1):
+            for pattern in _BREAKS:
+                cuts = (found.start() for found in pattern.finditer(text, least, fits + 1))
+                for cut in [cut for cut in cuts if cut <= fits and cut not in barred][::-1][:_MOST_TRIED]:
+                    if not is_choosy or _reads_well(text, cut, pattern):
+                        return cut
     if before_code := next((start for start, end in codes if 0 < start < fits < end), None):
         return before_code
     return next((cut for cut in range(fits, fits // 2, -1) if not unicodedata.combining(text[cut])), fits)
+
+
+def _inside(spans: Iterable[tuple[int, int]]) -> set[int]:
+    return {place for start, end in spans for place in range(start + 1, end)}
+
+
+def _reads_well(text: str, cut: int, kind: re.Pattern[str]) -> bool:
+    if kind not in (_SENTENCE, _WORD):
+        return True
+    before = text[cut - _LONGEST_LEAD : cut] if cut > _LONGEST_LEAD else "\n" + text[:cut].lstrip()
+    return not (_LEADS_ON.search(before) or (kind is _SENTENCE and text[cut + 1 : cut + 2].islower()))

@@ -87,7 +87,7 @@ class Answers:
                     raise
                 log.exception("the turn met a fault")
                 reason, why = pb.FAILURE_REASON_INTERNAL, "Repasse met a fault of its own; the router's log has it"
-        return ending_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
+        return await ending_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
 
     async def _write(
         self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail, progress: Progress
@@ -135,7 +135,7 @@ class Answers:
             return Outage(trail.model_down or member.model, until, replay.progress().SerializeToString())
         for step in replay.unused_steps():
             trail.add(step)
-        ending = ending_of(claim, root, result, trail, record)
+        ending = await ending_of(claim, root, result, trail, record)
         ending.notices.extend(filter(None, [notice]))
         ending.wants_summary = _wants_summary(facts, ending.turn)
         return ending

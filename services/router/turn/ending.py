@@ -8,16 +8,15 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.ids import new_id
 from ...team import agents
-from ..rules.channels import channel_named
 from ..rules.member import Member
+from ..rules.replies import replies_of
 from ..rules.results import Answer
-from ..rules.splitting import split
 from ..rules.state import State
 from ..rules.trail import Trail
 from .claim import Claim
 
 
-def ending_of(
+async def ending_of(
     claim: Claim, root: Agent | None, result: Answer | pb.TurnError, trail: Trail, record: ContactRecord | None
 ) -> Ending:
     state, scheduled = claim.state, claim.scheduled
@@ -36,14 +35,14 @@ def ending_of(
     if isinstance(result, pb.TurnError):
         turn.MergeFrom(pb.Turn(status=pb.TURN_STATUS_FAILED, error=result))
         if root is not None and last:
-            _add_replies(turn, agents.failure_reply(root), Member.of_root(root), state)
+            await _add_replies(turn, Answer(agents.failure_reply(root), Member.of_root(root)), state)
         if ending.to_outbox:
             ending.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=result.message)
         return ending
 
     turn.status = pb.TURN_STATUS_COMPLETED
     turn.outputs.update(result.outputs)
-    _add_replies(turn, result.text, result.speaker, state)
+    await _add_replies(turn, result, state)
     for follow_up in result.follow_ups:
         ending.follow_ups.add(id=new_id("followup")).MergeFrom(follow_up)
     if result.human is not None:
@@ -66,7 +65,11 @@ def ending_of(
     return ending
 
 
-def _add_replies(turn: pb.Turn, text: str, speaker: Member, state: State) -> None:
-    parts = split(text, channel_named(state.channel).most_chars) if state.contact_id else [text]
-    for part in filter(str.strip, parts):
-        turn.replies.add(id=new_id("reply"), text=part, agent=speaker.agent.name, agent_path=speaker.path)
+async def _add_replies(turn: pb.Turn, answer: Answer, state: State) -> None:
+    if state.contact_id:
+        replies = await replies_of(answer.text, state.channel, files=answer.files, choices=answer.choices)
+    else:
+        replies = [pb.Reply(text=answer.text)] if answer.text.strip() else []
+    for reply in replies:
+        reply.id, reply.agent, reply.agent_path = new_id("reply"), answer.speaker.agent.name, answer.speaker.path
+    turn.replies.extend(replies)

@@ -33,10 +33,9 @@ from ..replica.directory import Directory, Envelope
 from ..replica.scheduler import Scheduler
 from ..replica.teams import current_team
 from ..rules import requests
-from ..rules.channels import channel_named
 from ..rules.delivery_states import part_id
 from ..rules.history import readable
-from ..rules.splitting import split
+from ..rules.replies import replies_of
 from ..rules.state import State
 from ..storage import changes, conversations, messages, pausing
 from ..storage.changes import Change
@@ -190,7 +189,7 @@ class Intake:
             async with self._database.transaction() as transaction:
                 find = pausing.pause_family if request.pause else partial(conversations.named, lock=True)
                 first, *others = await find(transaction, request.workspace, conversation_id)
-                stored = _record(request, change := Change(first))
+                stored = await _record(request, change := Change(first))
                 await change.write(transaction)
                 return replace(stored, changed=(change.state, *others))
 
@@ -247,7 +246,7 @@ def _receive(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
     return Stored(state.id, sequence, message, (state,))
 
 
-def _record(request: RecordMessageRequest, change: Change) -> Stored:
+async def _record(request: RecordMessageRequest, change: Change) -> Stored:
     state = change.state
     state.address = request.contact.address or state.address
     message = Message(
@@ -259,21 +258,19 @@ def _record(request: RecordMessageRequest, change: Change) -> Stored:
         request_id=request.request_id,
     )
     sequence = state.record(readable(message))
-    replies = _replies_of(message, state.channel) if request.deliver else []
+    replies = await _replies_of(message, state.channel) if request.deliver else []
     parts = [Delivery(id=reply.id, reply=reply) for reply in replies]
     change.send(message, parts, fingerprint=_fingerprint(request))
     return Stored(state.id, sequence, message)
 
 
-def _replies_of(message: Message, channel: str) -> list[Reply]:
+async def _replies_of(message: Message, channel: str) -> list[Reply]:
     """Its words, and then each file by itself, so that a send that is tried again repeats nothing else."""
-    texts = split(message.text, channel_named(channel).most_chars) if message.text.strip() else []
-    replies = [Reply(text=text, channel_text=text) for text in texts]
-    for each in message.attachments:
-        file = ReplyAttachment(
-            kind=each.kind, mime_type=each.mime_type, file_name=each.file_name, media_id=each.media_id
-        )
-        replies.append(Reply(text=each.file_name or f"[{each.kind}]", attachments=[file]))
+    files = [
+        ReplyAttachment(kind=each.kind, mime_type=each.mime_type, file_name=each.file_name, media_id=each.media_id)
+        for each in message.attachments
+    ]
+    replies = await replies_of(message.text, channel, by_person=True) + await replies_of("", channel, files=files)
     for number, reply in enumerate(replies):
         reply.id, reply.agent = part_id(message.id, number), message.agent
     return replies

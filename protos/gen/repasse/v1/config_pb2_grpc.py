@@ -232,14 +232,15 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Rollback(self, request, context):
-        """Publishes an earlier version's file again, as a new version.
+        """Publishes an earlier version's file again, as a new version, with the current connections.
+        Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def PublishSandbox(self, request, context):
-        """Publishes the draft or a version, without its follow-ups, in the workspace's sandbox twin.
+        """Publishes the draft or a version, without its follow-ups and connections, in the workspace's sandbox twin.
         The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -60,9 +60,11 @@ class ConfigServiceStub:
     Fails with `INVALID_FILE`, whose `google.rpc.BadRequest` holds every fault, and then stores nothing.
     """
     Rollback: _grpc.UnaryUnaryMultiCallable[_config_pb2.RollbackRequest, _config_pb2.RollbackResponse]
-    """Publishes an earlier version's file again, as a new version."""
+    """Publishes an earlier version's file again, as a new version, with the current connections.
+    Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
+    """
     PublishSandbox: _grpc.UnaryUnaryMultiCallable[_config_pb2.PublishSandboxRequest, _config_pb2.PublishSandboxResponse]
-    """Publishes the draft or a version, without its follow-ups, in the workspace's sandbox twin.
+    """Publishes the draft or a version, without its follow-ups and connections, in the workspace's sandbox twin.
     The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
     """
     GetVersion: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetVersionRequest, _config_pb2.GetVersionResponse]
@@ -112,9 +114,11 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
     Fails with `INVALID_FILE`, whose `google.rpc.BadRequest` holds every fault, and then stores nothing.
     """
     Rollback: _aio.UnaryUnaryMultiCallable[_config_pb2.RollbackRequest, _config_pb2.RollbackResponse]  # type: ignore[assignment]
-    """Publishes an earlier version's file again, as a new version."""
+    """Publishes an earlier version's file again, as a new version, with the current connections.
+    Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
+    """
     PublishSandbox: _aio.UnaryUnaryMultiCallable[_config_pb2.PublishSandboxRequest, _config_pb2.PublishSandboxResponse]  # type: ignore[assignment]
-    """Publishes the draft or a version, without its follow-ups, in the workspace's sandbox twin.
+    """Publishes the draft or a version, without its follow-ups and connections, in the workspace's sandbox twin.
     The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
     """
     GetVersion: _aio.UnaryUnaryMultiCallable[_config_pb2.GetVersionRequest, _config_pb2.GetVersionResponse]  # type: ignore[assignment]
@@ -239,7 +243,9 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.RollbackRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.RollbackResponse, _abc.Awaitable[_config_pb2.RollbackResponse]]:
-        """Publishes an earlier version's file again, as a new version."""
+        """Publishes an earlier version's file again, as a new version, with the current connections.
+        Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
+        """
 
     @_abc_1.abstractmethod
     def PublishSandbox(
@@ -247,7 +253,7 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.PublishSandboxRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.PublishSandboxResponse, _abc.Awaitable[_config_pb2.PublishSandboxResponse]]:
-        """Publishes the draft or a version, without its follow-ups, in the workspace's sandbox twin.
+        """Publishes the draft or a version, without its follow-ups and connections, in the workspace's sandbox twin.
         The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
         """
 

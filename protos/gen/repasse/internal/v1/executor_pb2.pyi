@@ -94,6 +94,8 @@ class RunRequest(_message.Message):
     ROOM_TO_SCHEDULE_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     EMBEDDING_MODEL_FIELD_NUMBER: _builtins.int
+    OFFER_CHOICES_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     turn_id: _builtins.str
@@ -152,6 +154,8 @@ class RunRequest(_message.Message):
     """Each `model_call` step gets its `prompt`."""
     embedding_model: _builtins.str
     """The workspace's `embedding_model`."""
+    offer_choices: _builtins.bool
+    """Offers `offer_choices`."""
     @_builtins.property
     def rounds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The round of each enclosing loop, outermost first. Part of the idempotency key."""
@@ -216,6 +220,10 @@ class RunRequest(_message.Message):
     def filled(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The keys of the contact's fields that have a value, and `name` and `email` if they have one."""
 
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.SharedFile]:
+        """What `send_file` can send, by hash. Empty: the tool is not offered."""
+
     def __init__(
         self,
         *,
@@ -263,10 +271,12 @@ class RunRequest(_message.Message):
         room_to_schedule: _builtins.int = ...,
         show_prompts: _builtins.bool = ...,
         embedding_model: _builtins.str = ...,
+        offer_choices: _builtins.bool = ...,
+        files: _abc.Iterable[_workspace_pb2.SharedFile] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "offer_choices", b"offer_choices", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -432,8 +442,10 @@ class Outcome(_message.Message):
     SILENT_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     FOLLOW_UPS_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     text: _builtins.str
-    """The agent's answer. Never blank."""
+    """The agent's answer. Never blank, unless there are `files`."""
     no_transfer: _builtins.str
     """A routing-only run made no valid transfer: what was wrong, with none of the model's text."""
     loop_exit: _builtins.str
@@ -466,6 +478,14 @@ class Outcome(_message.Message):
     def follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
         """The dated follow-ups that the agent asked for, with no ids."""
 
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The options that go with `text`."""
+
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.ReplyAttachment]:
+        """The files that the agent asked to send, each once."""
+
     def __init__(
         self,
         *,
@@ -479,10 +499,12 @@ class Outcome(_message.Message):
         silent: _empty_pb2.Empty | None = ...,
         changes: _abc.Iterable[_crm_pb2.CrmChange] | None = ...,
         follow_ups: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
+        files: _abc.Iterable[_turn_pb2.ReplyAttachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "failure", b"failure", "follow_ups", b"follow_ups", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "choices", b"choices", "failure", b"failure", "files", b"files", "follow_ups", b"follow_ups", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "transfer", "no_transfer", "loop_exit", "human", "held", "failure", "silent"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

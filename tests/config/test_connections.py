@@ -1,0 +1,126 @@
+"""Connections and shared files: their faults, and what publishing does with them."""
+
+import hashlib
+
+import pytest
+
+from repasse.client.files import dump_file, load_text
+from repasse.config.rules.review import review
+from repasse.config.rules.validation import Report, validate
+from repasse.runtime.errors import FailedPrecondition, InvalidArgument
+from repasse.v1 import config_pb2 as pb
+
+TEXT = """
+workspace: loja
+transcription_model: openai/gpt-transcribe
+funnels: [{name: Comercial, stages: [Triagem, Closer]}]
+files:
+  - {name: tabela, description: Preços, path: tabela.txt, content: TGltcGV6YTogOTA=}
+connections:
+  - name: vendas
+    whatsapp:
+      phone_number_id: 01234
+      access_token: "{{secret.TOKEN}}"
+      app_secret: "{{secret.APP}}"
+      verify_token: "{{secret.VERIFY}}"
+      templates: [{name: retomada, parameters: ["{{contact.name}}"], stages: [Closer]}]
+  - name: site
+    agent: sofia
+    chatwoot: {url: "http://127.0.0.1:9", account_id: 7, access_token: "{{secret.B}}", webhook_secret: "{{secret.H}}"}
+agents:
+  - {id: sofia, name: Sofia, model: openai/any, funnel: Comercial, may_offer_choices: true, files: [tabela]}
+"""
+CONTENT = b"Limpeza: 90"
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+WHATSAPP = "connections[0].whatsapp"
+
+
+def file_of(workspace="loja"):
+    return load_text(TEXT.replace("loja", workspace)).file
+
+
+def test_the_file_is_sound_is_reviewed_and_is_written_by_hash():
+    file = file_of()
+    assert (validate(file), file.connections[0].whatsapp.phone_number_id) == (Report(), "01234")
+    assert review(file)[0].summary.endswith("to tap. Can send tabela. Answers whoever writes to vendas or site.")
+    again = load_text(dump_file(file)).file
+    assert (again.files[0].sha256, again.files[0].description, again.connections) == (
+        SHA256,
+        "Preços",
+        file.connections,
+    )
+    assert file.files[0].content == CONTENT
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "field"),
+    [
+        ("openai/gpt", "anthropic/gpt", "transcription_model"),
+        ("name: site", "name: vendas", "connections[1].name"),
+        ("agent: sofia", "agent: bia", "connections[1].agent"),
+        ("agents:\n", "agents:\n  - {id: bia, name: Bia, model: openai/any}\n", "connections[0].agent"),
+        ("    chatwoot:", "    #", "connections[1]"),
+        ("    chatwoot:", "    evolution:\n    chatwoot:", "connections[1].chatwoot"),
+        ("01234", "+55 31 98888-7777", f"{WHATSAPP}.phone_number_id"),
+        ("{{secret.APP}}", "", f"{WHATSAPP}.app_secret"),
+        ("secret.APP", "contact.name", f"{WHATSAPP}.app_secret"),
+        ("contact.name", "secret.APP", f"{WHATSAPP}.templates[0].parameters[0]"),
+        ("stages: [Closer]", "stages: [Fim]", f"{WHATSAPP}.templates[0].stages[0]"),
+        ("[Closer]}]", "[]}, {name: outra}]", f"{WHATSAPP}.templates[1]"),
+        ("http://127.0.0.1:9", "127.0.0.1", "connections[1].chatwoot.url"),
+        (":9", ":9/?a=b", "connections[1].chatwoot.url"),
+        ("tabela.txt", "tabela.exe", "files[0].path"),
+        ("tabela.txt", "tabela.jpg", "files[0].path"),
+        ("files: [tabela]", "files: [outra]", "agents[0].files[0]"),
+        ("files: [tabela]", "output_schema: {type: object}", "agents[0].may_offer_choices"),
+        (
+            "files: [tabela]",
+            "sub_agents: [{name: T, mode: task, may_offer_choices: on}]",
+            "agents[0].sub_agents[0].may_offer_choices",
+        ),
+    ],
+)
+def test_a_fault_is_found_at_its_field(old, new, field):
+    loaded = load_text(TEXT.replace(old, new))
+    assert [fault.field for fault in loaded.faults or validate(loaded.file).faults] == [field]
+
+
+def test_a_number_used_twice_a_large_image_and_a_token_in_the_clear():
+    file = file_of()
+    file.connections[1].whatsapp.CopyFrom(file.connections[0].whatsapp)
+    file.connections[0].whatsapp.access_token = "plain"
+    file.files[0].path, file.files[0].content = "foto.PNG", b"\x89PNG" + bytes(5_000_000)
+    report = validate(file)
+    assert [fault.field for fault in report.faults] == ["files[0].path", "connections[1].whatsapp.phone_number_id"]
+    assert [warning.field for warning in report.warnings] == [f"{WHATSAPP}.access_token"]
+
+
+async def test_a_shared_file_is_stored_unread_and_can_become_a_document(tenant):
+    published = await tenant.Publish(file=file_of(tenant.workspace))
+    assert sum(warning.reason == pb.FINDING_REASON_SECRET_NOT_SET for warning in published.warnings) == 5
+    assert (await tenant.GetDocument(sha256=SHA256)).content == CONTENT
+    file = published.version.file
+    assert (file.files[0].sha256, file.files[0].content) == (SHA256, b"")
+    file.knowledge.add(name="precos", documents=[{"path": "tabela.txt", "sha256": SHA256}])
+    await tenant.Publish(file=file)
+    read = await tenant.ReadDocument(sha256=SHA256)
+    assert read.pages == [CONTENT.decode()]
+    for change, why in (({"path": "tabela.pdf"}, "what its ending says"), ({"sha256": "0" * 64}, "not stored")):
+        file.files[0].MergeFrom(type(file.files[0])(**change))
+        with pytest.raises(InvalidArgument, match=why):
+            await tenant.Publish(file=file)
+
+
+async def test_a_rollback_keeps_the_connections_and_a_sandbox_has_none(tenant):
+    file = file_of(tenant.workspace)
+    await tenant.Publish(file=file)
+    del file.connections[0]
+    file.agents[0].name = "Bia"
+    await tenant.Publish(file=file)
+    back = (await tenant.Rollback(version=1)).version.file
+    assert (back.agents[0].name, back.connections) == ("Sofia", file.connections)
+    assert not (await tenant.PublishSandbox()).version.file.connections
+    file.agents[0].id = file.connections[0].agent = "bia"
+    await tenant.Publish(file=file, force=True)
+    with pytest.raises(FailedPrecondition, match="no root agent 'bia' to answer 'site'"):
+        await tenant.Rollback(version=1)
