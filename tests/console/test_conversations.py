@@ -4,7 +4,7 @@ import json
 
 from repasse.v1 import turn_pb2
 from repasse.v1.crm_pb2 import ListContactsRequest
-from repasse.v1.router_pb2 import RecordMessageRequest, Sender
+from repasse.v1.router_pb2 import RecordMessageRequest, ReportDeliveriesRequest, Sender
 from tests.console.office import PHONE, SOFIA
 from tests.console.person import text_of
 from tests.support.fake_model import Answer
@@ -65,6 +65,16 @@ async def test_replying_takes_over_until_the_conversation_is_handed_back(person,
     assert (await office.receive("Oi, Bia")).status == turn_pb2.TURN_STATUS_PAUSED
     await page.submit("Hand back to the AI")
     assert (await office.receive("Voltei")).status == turn_pb2.TURN_STATUS_COMPLETED
+
+
+async def test_a_reply_shows_what_became_of_it(person, office, stack):
+    turn = await office.receive("Oi")
+    page = await (await person.open(f"/inbox/{turn.conversation_id}")).submit("Send", text="Aqui é a Bia.")
+    assert page.texts("span[@class='delivery']") == ["waiting"]
+    failure = {"id": (await office.next_delivery()).id, "state": "DELIVERY_STATE_FAILED", "detail": "<b>131049"}
+    await stack.router.ReportDeliveries(ReportDeliveriesRequest(workspace=office.workspace, reports=[failure]))
+    page = await person.open(f"/inbox/{turn.conversation_id}")
+    assert page.texts("span[@class='delivery fault']") == ["failed: <b>131049"]
 
 
 async def test_a_refused_reply_stays_in_its_box(person, office):

@@ -12,6 +12,7 @@ MARKUP = "\"'><x-y x-y=1>&amp;{0}"
 SHOWN_ENUMS = (
     config_pb2.VersionSource,
     crm_pb2.ActorKind,
+    router_pb2.DeliveryState,
     router_pb2.PauseReason,
     turn_pb2.RemarkKind,
     turn_pb2.TransferReason,

@@ -8,7 +8,7 @@ import pytest
 
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 from repasse.v1.crm_pb2 import CreateContactRequest, GetContactRequest, UpdateContactRequest
-from repasse.v1.router_pb2 import RecordMessageRequest
+from repasse.v1.router_pb2 import DELIVERY_STATE_FAILED, DELIVERY_STATE_SENT, RecordMessageRequest
 from tests.release.backend import LID
 from tests.release.offices import CONSULTING, has_read_the_document_and_the_secret, office_at, open_office
 from tests.replicas.pair import frozen
@@ -121,6 +121,20 @@ async def test_contacts_merge_and_are_erased_across_the_sides(pair):
     assert (await second.office.EraseContact(address=LID)).erased
     assert not (await first.office.ListConversations()).conversations
     assert not (await first.office.ListContacts()).contacts
+
+
+async def test_a_released_acknowledgement_means_sent_and_a_released_message_takes_a_report(sides, erp):
+    workspace = (await open_office(sides[0].client, f"w{uuid.uuid4().hex}", erp)).workspace
+    old, new = (office_at(side.client, workspace) for side in sides)
+    for office, text in ((new, "Olá"), (old, "palavra " * 700)):
+        await office.RecordMessage(contact={"address": PHONE}, text=text, deliver=True)
+    await old.take(2)
+    (second_part,) = await new.take(1, ack=False)
+    await new.ReportDeliveries(reports=[{"id": second_part.id, "state": DELIVERY_STATE_FAILED}])
+    assert [each.delivery_state for each in await new.records("message")] == [
+        DELIVERY_STATE_SENT,
+        DELIVERY_STATE_FAILED,
+    ]
 
 
 async def test_released_replicas_start_again_on_the_migrated_database(sides, model, erp):

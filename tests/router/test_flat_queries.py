@@ -15,6 +15,12 @@ _FILL = """
     SELECT 'd' || n, 'w', 'c' || n, CASE WHEN n % 5000 = 0 THEN 'whatsapp' ELSE 'undrained' END, n, n, ''
     FROM generate_series({}, {}) n; ANALYZE
 """
+# A connection is undrained in one workspace, and a backend in the other.
+_FILL_CONNECTIONS = """
+    INSERT INTO router_deliveries (id, workspace, conversation_id, connection, channel, sequence, offer_at, body)
+    SELECT w || n, w, w || n, c, concat_ws(' VIA ', 'whatsapp', nullif(c, '')), 9e15 + n, n, ''
+    FROM generate_series({}, {}) n, (VALUES ('x', 'undrained'), ('y', '')) AS sides (w, c); ANALYZE
+"""
 
 
 class Explained(Queries):
@@ -52,3 +58,25 @@ async def test_the_outboxs_poll_and_gauge_are_flat_beside_an_undrained_channel(p
         blocks[-1].append(explained.blocks)
     await connection.close()
     assert [large <= 1.5 * small + 5 for small, large in zip(*blocks, strict=True)] == [True] * 4, blocks
+
+
+@pytest.mark.parametrize("plans", ["force_generic_plan", "force_custom_plan"])
+async def test_the_poll_and_the_sweep_are_flat_beside_an_undrained_connection(postgres, plans):
+    url = postgres.new_database()
+    async with running(["router"], database_url=url):
+        pass
+    connection = await asyncpg.connect(url, server_settings={"plan_cache_mode": plans})
+    explained, blocks = Explained(connection), []
+    for first, last in ((1, 2_000), (2_001, 15_000)):
+        await connection.execute(_FILL_CONNECTIONS.format(first, last))
+        blocks.append([])
+        for workspace, name in (("x", ""), ("x", "quiet"), ("x", "undrained"), ("y", "quiet")):
+            for channel in ("", "whatsapp"):
+                await deliveries.offer(explained, deliveries.Terms(workspace, channel, name, 1, 2**62), 10)
+                blocks[-1].append(explained.blocks)
+        await deliveries.of_connection(explained, "x", "undrained", 1, 10)
+        blocks[-1].append(explained.blocks)
+        await anext(deliveries.connections(explained), None)
+        blocks[-1].append(explained.blocks)
+    await connection.close()
+    assert all(large <= 1.5 * small + 5 for small, large in zip(*blocks, strict=True)), blocks
