@@ -129,7 +129,7 @@ async def test_a_released_acknowledgement_means_sent_and_a_released_message_take
     for office, text in ((new, "Olá"), (old, "palavra " * 700)):
         await office.RecordMessage(contact={"address": PHONE}, text=text, deliver=True)
     await old.take(2)
-    (second_part,) = await new.take(1, ack=False)
+    (second_part,) = await new.records("delivery")
     await new.ReportDeliveries(reports=[{"id": second_part.id, "state": DELIVERY_STATE_FAILED}])
     assert [each.delivery_state for each in await new.records("message")] == [
         DELIVERY_STATE_SENT,

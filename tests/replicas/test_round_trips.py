@@ -10,6 +10,7 @@ import pytest
 from repasse.client import Client
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 from tests.router.office import Offices, agent, status, triage, using
+from tests.router.test_connections import connections
 from tests.support.stack import running
 
 
@@ -49,12 +50,17 @@ async def counted(postgres, model_server):
         team = triage(agent("Sofia"), agent("Aurora"), funnel="Comercial", shortcuts={"keywords": True})
         team.sub_agents[0].act_when.keywords.append("oi")
         workspace = (await Offices(stack)(team)).workspace
-        key = (await stack.config.CreateApiKey(CreateApiKeyRequest(workspace=workspace))).key
+        connected = (await Offices(stack)(team, connections=connections("vendas"))).workspace
+        key, its_key = [
+            (await stack.config.CreateApiKey(CreateApiKeyRequest(workspace=each))).key
+            for each in (workspace, connected)
+        ]
         async with Client(stack.address, key) as client:
 
-            async def trips(address):
+            async def trips(address, connection=""):
+                caller, to = (client.with_key(its_key), connected) if connection else (client, workspace)
                 before = counter.trips
-                turn = await client.send(workspace, "oi", contact=address)
+                turn = await caller.send(to, "oi", contact=address, connection=connection)
                 assert status(turn) == "completed"
                 return counter.trips - before
 
@@ -79,6 +85,11 @@ async def test_a_turn_with_a_crm_change(counted, model):
 
 async def test_a_new_contacts_turn(counted, model):
     assert 10 < await least(counted, [f"new-{number}" for number in range(12)]) <= 26
+
+
+async def test_a_connection_costs_a_turn_nothing(counted, model):
+    assert 0 < min([await counted("warm", "vendas") for _ in range(12)]) <= 10
+    assert 10 < min([await counted(f"new-{number}", "vendas") for number in range(12)]) <= 26
 
 
 async def test_a_turn_after_a_quiet_second_costs_no_more_than_a_warm_one(counted, model):

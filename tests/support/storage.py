@@ -1,5 +1,7 @@
 """A look into a running service's database, for what no RPC shows."""
 
+import asyncio
+
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
@@ -30,9 +32,13 @@ async def schema_differences(stack, service, metadata):
 
 
 async def _in_transaction(settings, service, work):
-    if not settings.database_url:
+    def on_sqlite():
         with create_engine(f"sqlite:///{settings.data_dir / service}.db", poolclass=NullPool).begin() as connection:
             return work(connection)
+
+    if not settings.database_url:
+        # The service may hold the file's lock, and needs this event loop to let go of it.
+        return await asyncio.to_thread(on_sqlite)
     url = settings.database_url.get_secret_value().replace("postgresql://", "postgresql+asyncpg://")
     async with create_async_engine(url, poolclass=NullPool).begin() as connection:
         return await connection.run_sync(work)
