@@ -72,9 +72,11 @@ class Adapter(ABC):
         return False
 
     def parts_of_reply(self, reply: Reply) -> list[Part]:
-        if self.shows_choices(reply.channel_text, reply.choices):
-            return parts_of(reply.channel_text, reply.attachments, reply.choices, self.most_chars)
-        return parts_of(numbered(reply.channel_text, reply.choices), reply.attachments, (), self.most_chars)
+        # A reply that the first release wrote has no `channel_text`.
+        text = reply.channel_text or ("" if reply.attachments else reply.text)
+        if self.shows_choices(text, reply.choices):
+            return parts_of(text, reply.attachments, reply.choices, self.most_chars)
+        return parts_of(numbered(text, reply.choices), reply.attachments, (), self.most_chars)
 
     def parts_of_notice(self, notice: Notice) -> list[Part]:
         return []

@@ -59,7 +59,7 @@ class Chatwoot(Adapter):
 
     def parts_of_reply(self, reply: Reply) -> list[Part]:
         # Chatwoot takes Markdown, and puts it in each channel's markup by itself.
-        text = numbered(reply.text if reply.channel_text else "", reply.choices)
+        text = numbered("" if reply.attachments and not reply.channel_text else reply.text, reply.choices)
         return parts_of(_as_text(text), reply.attachments, (), self.most_chars)
 
     def parts_of_notice(self, notice: pb.Notice) -> list[Part]:
