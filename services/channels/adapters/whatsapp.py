@@ -32,7 +32,6 @@ _PLAYED_IN_THE_CHAT = {
     **dict.fromkeys(("audio/aac", "audio/amr", "audio/mpeg", "audio/mp4", "audio/ogg"), ("audio", 16 * _MB)),
     **dict.fromkeys(("video/mp4", "video/3gpp"), ("video", 16 * _MB)),
 }
-_ROW_TITLE_CHARS = 24
 
 
 class WhatsApp(Adapter):
@@ -64,8 +63,7 @@ class WhatsApp(Adapter):
             await self._post({"status": "read", "message_id": arrival.id, **typing})
 
     def shows_choices(self, text: str, choices: Sequence[str]) -> bool:
-        titles = {_row_title(choice) for choice in choices}
-        fit = len(titles) == len(choices) and all(len(choice) <= 72 for choice in choices)
+        fit = len(set(choices)) == len(choices) and all(len(choice) <= 24 for choice in choices)
         return fit and 0 < len(choices) <= 10 and 0 < len(text) <= self.most_chars
 
     async def send(self, address: str, part: Part, content: IO[bytes]) -> str:
@@ -133,14 +131,7 @@ def _message(part: Part) -> tuple[str, dict[str, Any]]:
     if len(choices) <= 3 and len(part.text) <= 1_024 and all(len(choice) <= 20 for choice in part.choices):
         buttons = [{"type": "reply", "reply": {"id": number, "title": choice}} for number, choice in choices.items()]
         return "interactive", {"type": "button", "body": {"text": part.text}, "action": {"buttons": buttons}}
-    rows = [
-        {"id": number, "title": _row_title(choice), **({} if _row_title(choice) == choice else {"description": choice})}
-        for number, choice in choices.items()
-    ]
+    rows = [{"id": number, "title": choice} for number, choice in choices.items()]
     # The one word that is not the agent's. Most languages know it.
     action = {"button": "Menu", "sections": [{"rows": rows}]}
     return "interactive", {"type": "list", "body": {"text": part.text}, "action": action}
-
-
-def _row_title(choice: str) -> str:
-    return choice if len(choice) <= _ROW_TITLE_CHARS else f"{choice[: _ROW_TITLE_CHARS - 1]}…"

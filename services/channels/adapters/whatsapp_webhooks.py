@@ -89,9 +89,7 @@ def _writing(message: Loose) -> Writing:
     if kind in ("text", "button"):
         writing.text = (body["body"] or body["text"]).text
     elif tap := body["button_reply"] or body["list_reply"]:
-        # A choice that is too long for a row's title is whole in its description.
-        is_cut = tap["title"].text.endswith("…") and tap["description"]
-        writing.text = tap["description" if is_cut else "title"].text
+        writing.text = tap["title"].text
     else:
         writing.enclosures.append(_enclosure(kind, body, message["errors"].first))
     return writing
