@@ -75,7 +75,11 @@ async def _answer_waiting(state: State, context: Context) -> Written:
 
 
 async def _within_window(state: State, context: Context, instruction: str = "") -> Written:
-    if not window_is_closed(state):
+    # Evolution API writes as a phone does, to which no window applies.
+    on_a_phone = any(
+        one.name == state.connection and one.HasField("evolution") for one in context.facts.file.connections
+    )
+    if on_a_phone or not window_is_closed(state):
         return Written(await run_team(context))
     detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
     detail += f". It was to say: {instruction}" if instruction else ""
