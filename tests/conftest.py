@@ -14,7 +14,18 @@ isolate_environment()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-_SLOWEST_FIRST = ("chaos", "load", "replicas", "release", "deploy", "console", "operations", "cli", "router")
+_SLOWEST_FIRST = (
+    "chaos",
+    "load",
+    "replicas",
+    "release",
+    "deploy",
+    "console",
+    "operations",
+    "cli",
+    "router",
+    "channels",
+)
 
 
 @pytest.hookimpl(optionalhook=True)
