@@ -16,7 +16,11 @@ from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
 
 SHOWS = {
-    "clinic": ["Bia searches “horário aos sábados”: clinic/manual.md", "Bia calls load_skill(remarcacao)"],
+    "clinic": [
+        "Bia searches “horário aos sábados”: clinic/manual.md",
+        "Bia calls load_skill(remarcacao)",
+        "prefere?\n  [document] preparo.txt\n  1. Manhã\n  2. Tarde\n",
+    ],
     "contract-analysis": ["saved as clausulas: 1. ", 'saved as riscos: {"riscos"', "\nRedator: Não recomendo"],
     "pacheco": ["\nAcolhimento: Olá! Sou a Ana", "Accuracy: 66.7% (20 of 30)"],
     "research-team": ["saved as custos", "saved as mercado", "saved as regras", "\nEditor: A ideia"],

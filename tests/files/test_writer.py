@@ -55,6 +55,8 @@ def test_an_example_loads_back_with_its_documents_by_hash(path):
     back = reloaded(file)
     for document in (document for base in file.knowledge for document in base.documents):
         document.CopyFrom(Document(path=document.path, sha256=hashlib.sha256(document.content).hexdigest()))
+    for shared in file.files:
+        shared.sha256, shared.content = hashlib.sha256(shared.content).hexdigest(), b""
     assert back.agents
     assert back == file
 
