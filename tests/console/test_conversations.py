@@ -32,6 +32,19 @@ async def test_the_playground_runs_the_draft_or_a_version_away_from_real_contact
     assert "No conversations yet" in (await person.open("/inbox")).text
 
 
+async def test_the_playground_shows_a_replys_file_and_choices(person, office, model):
+    file = await office.draft()
+    file.files.add(name="tabela", description="Preços", path="tabela.txt", content=b"90")
+    file.agents[0].sub_agents[0].files.append("tabela")
+    file.agents[0].sub_agents[0].may_offer_choices = True
+    await office.put_in_draft(file)
+    offer = "offer_choices", {"text": "Qual?", "choices": ["<b>Pix", "Boleto"]}
+    model.replay(Answer(calls=[("send_file", {"name": "tabela"}), offer]))
+    _, page = await chat(await person.open("/playground"), "Oi")
+    shown = page.texts("*[@id='messages']//div[@class='bubble']")[-1]
+    assert [text for text in ("Qual?", "tabela.txt", "1. <b>Pix", "2. Boleto") if text not in shown] == []
+
+
 async def test_the_playground_says_why_a_turn_failed(person, model):
     model.replay(Answer(status=401))
     _, page = await chat(await person.open("/playground"), "Oi")
