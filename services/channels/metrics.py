@@ -1,10 +1,19 @@
-"""The channels service's metrics. `service` is an adapter's name, and each `outcome` is one of a few fixed words."""
+"""The channels service's metrics. `service` is an adapter's name."""
 
 from prometheus_client import Counter, Gauge
 
-_LABELS = ("service", "outcome")
-WEBHOOKS = Counter("repasse_webhooks", "Webhooks: stored, forged, malformed, too_large, too_many or failed", _LABELS)
-ARRIVALS = Counter("repasse_arrivals", "Tries at handing on a webhook's news: handed, postponed or dropped", _LABELS)
-FILES = Counter("repasse_fetched_files", "Files that came with messages: stored or lost", _LABELS)
-SENDS = Counter("repasse_sends", "Tries at a delivery: sent, postponed or failed", _LABELS)
+
+def _counter(name: str, meaning: str, *outcomes: str) -> Counter:
+    """Each series starts at zero, or an alert on its increase would miss its first event."""
+    counter = Counter(name, meaning, ("service", "outcome"))
+    for service in ("whatsapp", "evolution", "chatwoot"):
+        for outcome in outcomes:
+            counter.labels(service, outcome)
+    return counter
+
+
+WEBHOOKS = _counter("repasse_webhooks", "Webhooks", "stored", "forged", "malformed", "too_large", "too_many", "failed")
+ARRIVALS = _counter("repasse_arrivals", "Tries at handing on a webhook's news", "handed", "postponed", "dropped")
+FILES = _counter("repasse_fetched_files", "Files that came with messages", "stored", "lost")
+SENDS = _counter("repasse_sends", "Tries at a delivery", "sent", "postponed", "failed")
 INBOX_AGE = Gauge("repasse_inbox_age_seconds", "Age of the oldest news not yet handed on, across all replicas")

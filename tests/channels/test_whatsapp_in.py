@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
+from tests.channels.desk import Desk
 from tests.channels.stand_ins.server import until
 from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp, id_in, user_id_of
 from tests.router.office import Hold, prompt
@@ -136,3 +137,19 @@ async def test_a_repeat_does_not_bring_back_an_erased_contact(whatsapp, desk):
     await desk.settled()
     assert not (await desk.ListContacts()).contacts
     assert len(whatsapp.downloads) == 1
+
+
+async def test_one_workspaces_hanging_files_leave_places_for_another(whatsapp, stand_in, desk):
+    whatsapp.download_script = [fetched := asyncio.Event()] * 16
+    await whatsapp.tell(
+        *(whatsapp.file("document", b"%PDF", "application/pdf", f"55319000000{n}") for n in range(10, 28))
+    )
+    await until(lambda: len(whatsapp.downloads) >= 16)
+    neighbour = Desk(desk.stack, await desk.stack.new_workspace(), "chat/any")
+    await neighbour.connect(other := await stand_in(WhatsApp()))
+    await other.tell(other.text("Oi"))
+    await other.next_sent()
+    await neighbour.close()
+    assert len(whatsapp.downloads) == 16
+    fetched.set()
+    await until(lambda: len(whatsapp.sent) == 18)
