@@ -31,7 +31,7 @@ test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQ
 	$(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder -r fEs $(ARGS)
 
 test-live: $(READY) ## Check the three model APIs against the server in REPASSE_LIVE_URL
-	$(BIN)/pytest -m live tests/live
+	$(BIN)/pytest -m live tests/live $(ARGS)
 
 chaos: $(READY) ## Send traffic while killing services, and check that nothing is lost; ARGS=--help
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -12,7 +12,7 @@ from starlette.staticfiles import StaticFiles
 
 from ..client import Client
 from ..runtime.settings import Settings
-from . import board, contacts, inbox, playground, publishing, secrets, signing_in
+from . import board, contacts, inbox, media, playground, publishing, secrets, signing_in
 from .editor import pages as editor
 from .endpoints import MOST_BODY_BYTES, refuse
 from .sessions import Sessions
@@ -26,7 +26,7 @@ def create_app(settings: Settings) -> Starlette:
         async with Client(key="", settings=settings) as app.state.keyless_client:
             yield
 
-    sections = (signing_in, editor, secrets, publishing, playground, inbox, board, contacts)
+    sections = (signing_in, editor, secrets, publishing, playground, inbox, media, board, contacts)
     app = Starlette(
         routes=[
             *(route for section in sections for route in section.ROUTES),

@@ -18,7 +18,9 @@ for _cause in ("reported", "expired", "connection_removed"):
 JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"])
 for _outcome in ("done", "failed", "given_up"):
     JOBS.labels("summary", _outcome)
+    JOBS.labels("transcription", _outcome)
 MEDIA_BYTES = Counter("repasse_media_stored_bytes", "Bytes of the files that were uploaded")
+FILES_DECODED = Counter("repasse_files_decoded", "Images and PDFs opened for agents", ["outcome"])
 MEDIA_STORE_FAULTS = Counter("repasse_media_store_faults", "Requests that the media store failed")
 _CORRECTIONS = Counter("repasse_corrections", "Times that a routing-only agent was asked again")
 _TURNS = Counter("repasse_turns", "Turns that ended", ["status"])

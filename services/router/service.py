@@ -17,7 +17,11 @@ from ..runtime.settings import Settings
 from .api.rpcs import Rpcs
 from .jobs.runner import Runner
 from .jobs.summary import Summaries
+from .jobs.transcription import Transcriptions
+from .media.decoding import Decoders
 from .media.files import Files
+from .media.hearing import Hearing
+from .media.seeing import Seeing
 from .media.store import Store
 from .replica.backlog import Backlog
 from .replica.directory import Directory
@@ -30,7 +34,9 @@ from .replica.scheduler import Scheduler
 from .replica.upkeep import Upkeep
 from .replica.waiters import Waiters
 from .rules.memory import SUMMARY_JOB
+from .storage import transcripts
 from .turn.intake import Intake
+from .turn.senses import Senses
 from .turn.worker import Worker
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -49,16 +55,25 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         expiry = Expiry(database, peers.versions, settings.delivery_expiry_seconds)
         outages = Outages(database)
         files = Files(database, peers, Store(settings))
-        worker = Worker(settings, database, peers, leases, waiters, outbox, outages)
+        decoders = Decoders()
+        hearing = Hearing(database, peers, files, decoders, settings.turn_deadline_seconds)
+        senses = Senses(hearing, Seeing(database, files, decoders))
+        worker = Worker(settings, database, peers, leases, waiters, outbox, outages, senses)
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
         backlog = Backlog(database, settings.max_unanswered_messages)
         directory = Directory(database, peers)
-        intake = Intake(database, peers, directory, backlog, scheduler, worker)
+        intake = Intake(database, peers, directory, backlog, scheduler, worker, files)
         executor = executor_over(peers, _PREVIEW_RETRY_SECONDS)
         rpcs = Rpcs(database, peers, executor, directory, intake, scheduler, leases, waiters, outbox, files)
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
-        jobs = Runner(database, {SUMMARY_JOB: Summaries(database, peers.versions, executor).kind})
+        jobs = Runner(
+            database,
+            {
+                SUMMARY_JOB: Summaries(database, peers.versions, executor).kind,
+                transcripts.JOB: Transcriptions(database, peers.versions, hearing).kind,
+            },
+        )
 
         async def resume_waiting_turns() -> None:
             await outages.resume_some(scheduler.wake)
@@ -80,6 +95,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_schedules, upkeep_seconds)),
             asyncio.create_task(repeat(expiry.sweep, upkeep_seconds)),
+            asyncio.create_task(repeat(files.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),
         ]
         try:

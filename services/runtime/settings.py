@@ -55,6 +55,8 @@ class ProfileOverride(BaseModel, extra="forbid"):
     cache_breakpoints: bool | None = None
     reasoning_content: bool | None = None
     tools_without_reasoning: bool | None = None
+    images: bool | None = None
+    documents: bool | None = None
     extra_body: Annotated[dict[str, Any], AfterValidator(_only_extra)] = {}
 
 

@@ -10,6 +10,7 @@ Aside = Literal[
     "quoted_message",
     "message_source",
     "sent_with_reply",
+    "file_notice",
     "usual_tags",
     "contact_record",
     "team_notes",

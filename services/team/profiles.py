@@ -29,6 +29,10 @@ class Profile:
     """Whether Chat Completions needs that field on each of the assistant's messages."""
     tools_without_reasoning: bool = False
     """Whether Chat Completions takes tools only with `reasoning_effort: none`."""
+    images: bool = True
+    """Whether contacts' images are sent."""
+    documents: bool = True
+    """Whether contacts' PDFs are sent."""
     extra_body: dict[str, Any] = field(default_factory=dict)
     """The operator's own fields for each request. None removes one."""
 
@@ -41,6 +45,7 @@ _TABLE: tuple[tuple[str, dict[str, Any]], ...] = (
     ("gpt-5.[6-9]* gpt-5.[1-9][0-9]* gpt-[6-9]*", {"cache_breakpoints": True, "tools_without_reasoning": True}),
     # Groq refuses the two together, and on other servers the format keeps the model from calling any tool.
     ("gpt-oss*", {"structured_output_with_tools": False}),
+    ("gpt-3* gpt-4 gpt-oss* deepseek-chat deepseek-reasoner*", {"images": False, "documents": False}),
     ("deepseek*", {"max_tokens_field": "max_tokens"}),
     ("deepseek-v[4-9]* deepseek-reasoner*", {"reasoning_content": True}),
     ("*claude*", {"sampling": False, "structured_output": True, "max_tokens": 16_000}),

@@ -1,3 +1,4 @@
+import hashlib
 import random
 from io import BytesIO
 
@@ -5,12 +6,22 @@ import pytest
 
 from repasse.client import Client
 from repasse.router.media import files
-from repasse.runtime.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied, Unauthenticated
+from repasse.router.media.store import Store
+from repasse.router.storage import media
+from repasse.runtime.errors import (
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+    Unauthenticated,
+    Unavailable,
+)
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 from repasse.v1.router_pb2 import UploadMediaRequest
-from tests.router.office import Offices, agent
-from tests.support.media import pdf, picture, voice_note
+from tests.router.office import PHONE, Offices, agent
+from tests.support.media import attached, pdf, picture, voice_note
 from tests.support.stack import ADMIN_KEY
+from tests.support.waiting import eventually
 
 LARGE = random.Random(1).randbytes(7 * files.PIECE_BYTES + 5)
 
@@ -18,7 +29,7 @@ LARGE = random.Random(1).randbytes(7 * files.PIECE_BYTES + 5)
 @pytest.fixture(scope="module")
 async def with_folder(services, new_storage, tmp_path_factory):
     folder = tmp_path_factory.mktemp("media")
-    async with services(**new_storage(), media_url=f"file://{folder}") as stack:
+    async with services(**new_storage(), media_url=f"file://{folder}", lease_seconds=1.5) as stack:
         stack.folder = folder
         yield stack
 
@@ -110,3 +121,71 @@ async def test_only_sqlite_has_a_folder_by_default(open_office):
         else:
             id_ = await client.upload(office.workspace, b"abc")
             assert (office.stack.settings.data_dir / "media" / office.workspace / id_).read_bytes() == b"abc"
+
+
+def stored(office):
+    return {path.name for path in (office.stack.folder / office.workspace).glob("*")}
+
+
+async def holds(office, *attachments):
+    return stored(office) == {attachment["media_id"] for attachment in attachments}
+
+
+async def test_a_message_names_only_its_workspaces_files_and_gets_their_true_type(office):
+    other = await Offices(office.stack)(agent("Ana"))
+    id_ = (await office.UploadMedia(content=pdf(), file_name="laudo.pdf")).media_id
+    attachments = [{"kind": "image", "mime_type": "image/png", "media_id": id_}]
+    for call in (other.enqueue, lambda **fields: other.RecordMessage(contact={"address": PHONE}, **fields)):
+        with pytest.raises(NotFound, match=id_):
+            await call(attachments=attachments)
+    assert not (await other.ListConversations()).conversations
+    (kept,) = (await office.RecordMessage(contact={"address": PHONE}, attachments=attachments)).message.attachments
+    assert (kept.mime_type, kept.file_name) == ("application/pdf", "laudo.pdf")
+
+
+async def test_files_are_exported_and_erased_with_their_last_contact(office):
+    own, shared = await attached(office, LARGE), await attached(office, b"brochure")
+    await office.send(attachments=[own, shared, own])
+    await office.RecordMessage(contact={"address": "5531977776666"}, attachments=[shared])
+    pieces = await office.records("media")
+    assert b"".join(one.piece.content for one in pieces if one.media_id == own["media_id"]) == LARGE
+    assert {one.media_id for one in pieces} == stored(office)
+    await office.EraseContact(address=PHONE)
+    assert stored(office) == {shared["media_id"]}
+    assert (await office.GetMedia(media_id=shared["media_id"])).content == b"brochure"
+    await office.EraseContact(address="5531977776666")
+    assert stored(office) == set()
+
+
+async def test_bytes_that_an_erasure_could_not_delete_are_refused_at_once_and_deleted_later(office, monkeypatch):
+    async def failing(store, file):
+        raise Unavailable("down")
+
+    await office.send(attachments=[attachment := await attached(office, b"secret")])
+    monkeypatch.setattr(media, "_RETRY_SECONDS", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "delete", failing)
+        assert (await office.EraseContact(address=PHONE)).erased
+        assert stored(office)
+        with pytest.raises(NotFound):
+            await office.GetMedia(media_id=attachment["media_id"])
+    await eventually(lambda: holds(office))
+
+
+async def test_an_upload_that_no_message_names_is_deleted(office, monkeypatch):
+    await office.send(attachments=[named := await attached(office, b"named")])
+    waiting = await attached(office, b"waiting")
+    monkeypatch.setattr(media, "UNUSED_SECONDS", 1)
+    await attached(office, b"forgotten")
+    await eventually(lambda: holds(office, named, waiting))
+
+
+async def test_a_file_of_the_workspace_needs_no_media_store(open_office):
+    office = await open_office(
+        agent("Ana"), files=[{"name": "t", "description": "d", "path": "a/t.doc", "content": b"x"}]
+    )
+    id_ = f"file_{hashlib.sha256(b'x').hexdigest()}"
+    got = await office.GetMedia(media_id=id_)
+    assert (got.content, got.file_name, got.mime_type) == (b"x", "t.doc", "application/msword")
+    with pytest.raises(NotFound):
+        await (await open_office(agent("Ana"))).GetMedia(media_id=id_)

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from tests.support.fake_model_apis import APIS, OPAQUE, Refused, require
 from tests.support.fake_model_embeddings import embeddings_answer, texts_in, vectors_of
+from tests.support.fake_model_media import audio_in, without_files, words_in
 
 KEY = "sk-fake-model-key"
 
@@ -43,12 +44,16 @@ class Call:
     tools: dict = field(default_factory=dict)
     tool_results: list = field(default_factory=list)
     cancelled: asyncio.Event = field(default_factory=asyncio.Event)
+    files: list = field(default_factory=list)
+
+    without_files = without_files
 
 
 class FakeModel:
     """Set `answer` to a function, sync or async, from a Call to an Answer or a plain text.
 
     `embed` is its like for `/embeddings`: from a request's texts, which `embedded` keeps, to an Answer or vectors.
+    `hear` is for `/audio/transcriptions`: from a file, which `heard` keeps, to an Answer or a text.
     """
 
     def __init__(self):
@@ -62,6 +67,8 @@ class FakeModel:
         self.answer = lambda call: "ok"
         self.embedded = []
         self.embed = vectors_of
+        self.heard = []
+        self.hear = words_in
 
     def replay(self, *answers):
         """Gives these answers in order, and the last one from then on."""
@@ -73,6 +80,7 @@ class FakeModel:
         for api in APIS:
             app.router.add_post(api.path, self._handler(api))
         app.router.add_post("/v1/embeddings", self._embeddings)
+        app.router.add_post("/v1/audio/transcriptions", self._transcriptions)
         self._runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -97,6 +105,7 @@ class FakeModel:
             self.calls.append(call)
             try:
                 require(request.content_type == "application/json", "the body must be JSON")
+                require(len(text) <= 32_000_000 or api.name != "anthropic", "the request exceeds 32 MB")
                 api.read(call)
                 self._check_opaque_blocks(api, body, text)
             except (Refused, LookupError, TypeError) as refusal:
@@ -126,6 +135,20 @@ class FakeModel:
         if isinstance(answer, Answer):
             return self._respond(None, request, body, answer)
         return web.json_response(embeddings_answer(body, answer))
+
+    async def _transcriptions(self, request):
+        if request.headers.get("authorization") != f"Bearer {KEY}":
+            return _error(401, "wrong key")
+        try:
+            self.heard.append(audio := audio_in(await request.post()))
+        except (Refused, LookupError) as refusal:
+            self.refusals.append(f"transcriptions: {refusal!r}")
+            return _error(400, str(refusal))
+        answer = self.hear(audio)
+        answer = await answer if inspect.isawaitable(answer) else answer
+        if isinstance(answer, Answer):
+            return self._respond(None, request, {}, answer)
+        return web.json_response({"text": answer, "usage": {"type": "tokens", "input_tokens": 7, "output_tokens": 3}})
 
     def _respond(self, api, request, body, answer):
         if answer.hang_up:

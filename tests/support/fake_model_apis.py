@@ -90,6 +90,12 @@ def _add_text(call, role, text):
     call.messages.append((role, text))
 
 
+def _add_parts(call, role, parts, kind):
+    for part in call.without_files(role, parts):
+        require(part["type"] == kind, f"unknown part {part['type']!r}")
+        _add_text(call, role, part["text"])
+
+
 def _add_result(call, waiting, call_id, text):
     require(call_id in waiting, "a tool result answers no call")
     require(text.strip(), "a tool result must not be blank")
@@ -140,6 +146,8 @@ class Chat:
             if message["role"] == "system":
                 call.system = _system(call, message["content"], "text")
                 require(index == 0 and call.system.strip(), "one system message, first and not blank")
+            elif isinstance(message.get("content"), list):
+                _add_parts(call, message["role"], message["content"], "text")
             elif not waiting or (message.get("content") or "").strip():
                 _add_text(call, message["role"], message["content"])
         require(not waiting and call.body["messages"][-1]["role"] in ("user", "tool"), "must end on the user's side")
@@ -198,6 +206,8 @@ class Responses:
                 call.system = _system(call, item["content"], "input_text")
             elif isinstance(item["content"], str):
                 _add_text(call, item["role"], item["content"])
+            elif item["role"] == "user":
+                _add_parts(call, "user", item["content"], "input_text")
             elif (text := "".join(part["text"] for part in item["content"])).strip():
                 _add_text(call, item["role"], text)
         last = body["input"][-1]
@@ -247,7 +257,7 @@ class Anthropic:
         for message in body["messages"]:
             blocks = self._blocks(message["content"])
             require(blocks, "a message must not be empty")
-            for block in blocks:
+            for block in call.without_files(message["role"], blocks):
                 if block["type"] == "tool_result":
                     _add_result(call, waiting, block["tool_use_id"], block["content"])
                 else:

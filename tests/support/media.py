@@ -7,6 +7,11 @@ from PIL import Image
 from pypdf import PdfWriter
 
 
+async def attached(office, content, kind="document", **fields):
+    """Uploads a file, and gives the attachment that names it."""
+    return {"kind": kind, "media_id": (await office.UploadMedia(content=content)).media_id, **fields}
+
+
 def picture(size=(64, 48), kind="JPEG", color="red", mode="RGB", **options):
     Image.new(mode, size, color).save(written := BytesIO(), kind, **options)
     return written.getvalue()

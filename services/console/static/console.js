@@ -55,6 +55,8 @@ export async function refresh() {
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
     if (!fresh || fresh.innerHTML === region.innerHTML) continue;
+    // Drawing it again would cut off a voice note.
+    if ([...region.querySelectorAll("audio")].some((audio) => !audio.paused)) continue;
     const focused = region.contains(document.activeElement) && document.activeElement.id;
     region.replaceChildren(...fresh.childNodes);
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });

@@ -18,11 +18,13 @@ from .dialogue import (
     ToolResult,
     Usage,
     add_extras,
+    joined,
     string,
     tokens,
     tool_name,
 )
 from .endpoint import Endpoint
+from .files import CHAT
 from .formats import openai_format
 from .reasoning import final_words
 
@@ -43,7 +45,8 @@ class ChatDialogue:
         self._last: Json = {}
         # The reasoning of earlier turns is not kept, and DeepSeek refuses a message without any.
         self._least: Json = {"reasoning_content": " "} if profile.reasoning_content else {}
-        self._messages = [self._least | said if said["role"] == "assistant" else said for said in prompt.messages()]
+        spoken = prompt.messages(CHAT)
+        self._messages = [self._least | said if said["role"] == "assistant" else said for said in spoken]
         if system := prompt.system:
             content = prompt.cached_system("text") if profile.cache_breakpoints else system
             self._messages.insert(0, {"role": "system", "content": content})
@@ -84,9 +87,8 @@ class ChatDialogue:
 
     def tell(self, text: str) -> None:
         # Some chat templates refuse two messages in a row from one side.
-        if self._messages[-1]["role"] == "user":
-            text = f"{self._messages.pop()['content']}\n\n{text}"
-        self._messages.append({"role": "user", "content": text})
+        content = joined(self._messages.pop()["content"], text, CHAT) if self._messages[-1]["role"] == "user" else text
+        self._messages.append({"role": "user", "content": content})
 
     def _read(self, answer: Any) -> Response:
         choice, usage = answer["choices"][0], answer.get("usage")

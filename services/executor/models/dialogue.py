@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
-from repasse.internal.v1.executor_pb2 import PromptMessage, RunRequest
+from repasse.internal.v1.executor_pb2 import PromptFile, PromptMessage, RunRequest
 
 from ...team.profiles import Profile
+from .files import Form, notice
 
 Json = dict[str, Any]
+Content = str | list[Json]
 
 # With 1,000 calls in a turn, a sum of these still fits the contract's 32 bits.
 _MOST_TOKENS = 2_000_000
@@ -93,25 +95,36 @@ class Prompt:
     tools: Sequence[ToolSpec]
     history: Sequence[PromptMessage]
     input: str
+    withheld: frozenset[str] = frozenset()
+    """The ids of the files that this model does not get."""
 
     @property
     def system(self) -> str:
         return paragraphs(self.instruction, self.situation)
 
-    def messages(self) -> list[Json]:
-        """The history and the input, with the sides taking turns from the user's on."""
+    def messages(self, form: Form | None = None) -> list[Json]:
+        """The history and the input, with the sides taking turns from the user's on. With no form, all is text."""
         messages: list[Json] = []
         side = "assistant"
-        said = [("assistant" if message.assistant else "user", message.text) for message in self.history]
-        for role, text in (*said, ("user", self.input)):
+        said = [("assistant" if one.assistant else "user", one.text, one.files) for one in self.history]
+        for role, text, files in (*said, ("user", self.input, self.request.input_files)):
             if not text or text.isspace():
                 continue
+            content = self._with_files(text, files, form) if files else text
             if role != side:
-                messages.append({"role": role, "content": text})
+                messages.append({"role": role, "content": content})
                 side = role
             elif messages:
-                messages[-1]["content"] += f"\n\n{text}"
+                messages[-1]["content"] = joined(messages[-1]["content"], content, form)
         return messages
+
+    def _with_files(self, text: str, files: Sequence[PromptFile], form: Form | None) -> Content:
+        """Models do best with a file before the words about it."""
+        sent = [file for file in files if file.content and file.media_id not in self.withheld]
+        text = "\n".join([*(notice(file) for file in files if file not in sent), text])
+        if form is None or not sent:
+            return "".join(f"({file.mime_type}, {len(file.content):,} bytes)\n" for file in sent) + text
+        return [*map(form.part, sent), {"type": form.text, "text": text}]
 
     def sampling(self, profile: Profile) -> Json:
         return {"temperature": self.request.temperature, "top_p": self.request.top_p} if profile.sampling else {}
@@ -148,6 +161,15 @@ class Dialogue(Protocol):
 
 def paragraphs(*texts: str) -> str:
     return "\n\n".join([text for text in texts if text and not text.isspace()])
+
+
+def joined(first: Content, second: Content, form: Form | None) -> Content:
+    """Two messages of one side, as one."""
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n\n{second}"
+    assert form
+    parts = ([{"type": form.text, "text": one}] if isinstance(one, str) else one for one in (first, second))
+    return [part for some in parts for part in some]
 
 
 def add_extras(body: Json, extras: Json) -> None:

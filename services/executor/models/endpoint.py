@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any, TypeVar
@@ -56,9 +56,21 @@ class Endpoint:
 
     async def post(self, path: str, body: Json, read: Callable[[Any], Answer]) -> Answer:
         """`read` may assume the API's shape: whatever it trips on is a malformed answer."""
+        # The typed methods would walk the request and build models of the response, at twice the cost.
+        return await self._answer(self._client.post(path, cast_to=bytes, content=_encode(body).encode()), read)
+
+    async def transcribe(self, model: str, file: tuple[str, bytes, str], read: Callable[[Any], Answer]) -> Answer:
+        """`file` is a name, the audio and its type."""
+
+        async def ask() -> bytes:
+            create = self._client.audio.transcriptions.with_raw_response.create
+            return bytes((await create(model=model, file=file, response_format="json")).http_response.content)
+
+        return await self._answer(ask(), read)
+
+    async def _answer(self, request: Awaitable[bytes], read: Callable[[Any], Answer]) -> Answer:
         try:
-            # The typed methods would walk the request and build models of the response, at twice the cost.
-            answer = await self._client.post(path, cast_to=bytes, content=_encode(body).encode())
+            answer = await request
         except self._sdk.APIStatusError as error:
             raise refusal(error.status_code, self._without_key(error.response.text), error.response.headers) from None
         except Exception as error:

@@ -21,6 +21,7 @@ from .dialogue import (
     tokens,
 )
 from .endpoint import Endpoint
+from .files import MESSAGES
 from .formats import anthropic_format
 
 _CUT_SHORT = {
@@ -35,7 +36,7 @@ class MessagesDialogue:
     def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
         self._endpoint = endpoint
         self._last: list[Json] = []
-        self._messages = prompt.messages()
+        self._messages = prompt.messages(MESSAGES)
         limit = prompt.request.max_tokens or profile.max_tokens
         self._body: Json = {"model": model, "messages": self._messages, "max_tokens": limit}
         system = [_text(prompt.instruction) | {"cache_control": {"type": "ephemeral"}}, _text(prompt.situation)]

@@ -35,6 +35,8 @@ class Providers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.health = Health()
+        self.refused_files: dict[tuple[str, str], None] = {}
+        """Pairs of a model and a file's id, oldest first."""
         self._endpoints: dict[str, Endpoint] = {}
         for name in _KEY_VARIABLES.keys() | settings.providers.keys():
             provider = settings.providers.get(name, Provider())
@@ -47,10 +49,17 @@ class Providers:
         return self._model(workspace, model) or (lambda prompt: ScriptedDialogue(prompt.request, script))
 
     def embedder_for(self, workspace: str, model: str) -> Embedder:
+        return Embedder(self.openai_endpoint(workspace, model, "embeddings"), model)
+
+    def openai_endpoint(self, workspace: str, model: str, purpose: str) -> Endpoint:
+        """For what only OpenAI's APIs have."""
         name = model.partition("/")[0].lower()
         if self._model(workspace, model) is None or api_of(name, self._settings) == "anthropic":
-            raise ProviderUnusable(f"the provider {name!r} has no embeddings")
-        return Embedder(self._endpoints[name], model)
+            raise ProviderUnusable(f"the provider {name!r} has no {purpose}")
+        return self._endpoints[name]
+
+    def profile(self, model: str) -> Profile:
+        return profile_of(model, self._settings)
 
     async def close(self) -> None:
         for endpoint in self._endpoints.values():

@@ -38,6 +38,8 @@ _GARBLED = (
     "failed to parse tool call",
     "failed to parse input at pos",
 )
+# llama.cpp and Ollama refuse a file with 500, and OpenRouter with 404.
+_TAKES_NO_FILE = ("image input", "unsupported content[].type", "failed to load image", "failed to process inputs")
 # What an error under status 200 may have for a code or a type, and the status that it stands for.
 _STATUSES = {
     "invalid_request_error": 400,
@@ -63,6 +65,8 @@ def refusal(status: int, body: str, headers: Mapping[str, str], heading: str = "
         return ModelError(f"{heading}: it could not parse what the model wrote", Fault.GARBLED)
     if status == 413 or any(sign in said for sign in _TOO_LONG):
         fault = Fault.TOO_LONG
+    elif any(sign in said for sign in _TAKES_NO_FILE):
+        fault = Fault.LASTING
     elif status in (402, 403, 404) or any(sign in said for sign in _OUT_OF_CREDIT):
         fault = Fault.BARRED
     else:

@@ -23,6 +23,7 @@ from .dialogue import (
     tool_name,
 )
 from .endpoint import Endpoint
+from .files import RESPONSES
 from .formats import openai_format
 
 
@@ -30,7 +31,7 @@ class ResponsesDialogue:
     def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
         self._endpoint = endpoint
         self._last: list[Json] = []
-        self._items = [{"type": "message", **message} for message in prompt.messages()]
+        self._items = [{"type": "message", **message} for message in prompt.messages(RESPONSES)]
         # Unless told otherwise, OpenAI keeps a copy of the conversation.
         self._body: Json = {"model": model, "input": self._items, "store": False, **prompt.sampling(profile)}
         if (system := prompt.system) and profile.cache_breakpoints:

@@ -11,13 +11,15 @@ from repasse.v1 import turn_pb2 as turn
 from ...runtime.retry import backoff
 from ...runtime.times import seconds_in
 from ...team.marks import defused
-from ..models.dialogue import Dialogue, Exchange, Fault, ModelError, Prompt, Response, Usage
+from ..models.dialogue import TOKEN_LIMIT, Dialogue, Exchange, Fault, ModelError, Prompt, Response, Usage
 from ..models.health import FAULTS
 from ..models.providers import Model, Providers, ProviderUnusable
 from ..steps import StepRecorder
 from .transcript import Transcript
+from .withholding import Withholding
 
 _GARBLED_TRIES = 4
+_TRIES_WITH_FILES = 3
 
 
 class _Candidate(NamedTuple):
@@ -32,6 +34,8 @@ class Lineup:
         self._request, self._health, self._steps, self._deadline = request, providers.health, steps, deadline
         self._timeout = seconds_in(request.timeout)
         self._candidates = _candidates(request, providers, steps)
+        has_files = request.input_files or any(message.files for message in request.history)
+        self._withholding = Withholding(request, providers) if has_files else None
         self._dialogue: Dialogue | None = None
         self.errors: list[ModelError] = []
         """Those since the last usable response."""
@@ -55,7 +59,7 @@ class Lineup:
         if self._wait:
             await asyncio.sleep(self._wait)
             self._wait = 0
-        self._dialogue = self._dialogue or self._transcript.told_to(self._current.model)
+        self._dialogue = self._dialogue or self._new_dialogue()
         self._steps.asking(self._transcript.prompt, self._transcript.exchanges)
         name, start, usage = self._current.name, time.perf_counter(), Usage()
         try:
@@ -72,6 +76,8 @@ class Lineup:
             raise
         self._steps.model_call(name, start, usage, "ok")
         self._health.answered(name)
+        if self._withholding:
+            self._withholding.answered(name)
         self.errors, self._faults, self._waits = [], 0, None
         return response
 
@@ -90,6 +96,29 @@ class Lineup:
         if (exchange := Exchange("", told=text)) not in self._transcript.exchanges[-1:]:
             self._dialogue.tell(text)
             self._transcript.exchanges.append(exchange)
+
+    def _new_dialogue(self) -> Dialogue:
+        name, prompt = self._current.name, self._transcript.prompt
+        if self._withholding and (withheld := self._withholding.of(name)) != prompt.withheld:
+            prompt.withheld = withheld
+            if withheld:
+                self._steps.remark(turn.REMARK_KIND_FILE_UNREAD, f"{name} goes on without {len(withheld)} file(s)")
+        return self._transcript.told_to(self._current.model)
+
+    def _withholds_more(self, error: ModelError) -> bool:
+        """Whether a file may be the cause, and there is still one to leave out."""
+        if not self._withholding or str(error) == TOKEN_LIMIT:
+            return False
+        refused = error.fault in (Fault.LASTING, Fault.TOO_LONG)
+        # A provider may also answer a file with 500, each time. A turn that can wait first sees whether that passes.
+        persists = error.fault is Fault.OUTAGE and self._faults + 1 >= _TRIES_WITH_FILES and not self._request.may_wait
+        spare = error.fault is Fault.TOO_LONG and not self._transcript.times_shortened
+        widened = (refused or persists) and self._withholding.widen(
+            self._current.name, spare_latest_images=spare, remember=refused
+        )
+        if widened:
+            self._dialogue = None
+        return bool(widened)
 
     async def _within_share(self, dialogue: Dialogue) -> Response:
         """A request leaves an equal share of the time to each model that could still take over."""
@@ -124,11 +153,16 @@ class Lineup:
 
     def _recover(self, error: ModelError) -> None:
         """Readies the next request, or raises."""
+        if self._withholds_more(error) and error.fault is not Fault.OUTAGE:
+            return
         if error.fault is Fault.LASTING:
             raise error
         if error.fault is Fault.TOO_LONG and (shortened := self._transcript.shorten(str(error))):
             self._steps.remark(turn.REMARK_KIND_PROMPT_SHORTENED, f"for {self._current.name}, {shortened}")
             self._dialogue = None
+            return
+        # With no text to cut, the images that were spared go after all.
+        if error.fault is Fault.TOO_LONG and self._withholds_more(error):
             return
         self._faults += 1
         if error.fault is Fault.OUTAGE:

@@ -23,7 +23,7 @@ _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 class Transcript:
     def __init__(self, prompt: Prompt) -> None:
         self.prompt = prompt
-        self._times_shortened = 0
+        self.times_shortened = 0
         self.exchanges: list[Exchange] = []
 
     def told_to(self, model: Model) -> Dialogue:
@@ -41,8 +41,8 @@ class Transcript:
     def shorten(self, refusal: str) -> str | None:
         """Drops the oldest history, then cuts the longest texts. Says what it did; None if nothing more can go."""
         prompt, before = self.prompt, self._chars()
-        target = int(before * min(_share_that_fits(refusal), 0.25 if self._times_shortened else 0.5))
-        self._times_shortened += 1
+        target = int(before * min(_share_that_fits(refusal), 0.25 if self.times_shortened else 0.5))
+        self.times_shortened += 1
         lengths = self._lengths()
         # The latest messages stay even beside a huge text, which dropping them would not make fit.
         history = _latest(prompt.history, max(target - sum(lengths), target // 8))
@@ -87,7 +87,7 @@ def _latest(history: Sequence[PromptMessage], room: int) -> list[PromptMessage]:
         text = _cut(message.text, _HISTORY_MESSAGE_CHARS)
         if (room := room - len(text)) < 0:
             break
-        kept.append(PromptMessage(assistant=message.assistant, text=text))
+        kept.append(PromptMessage(assistant=message.assistant, text=text, files=message.files))
     return kept[::-1]
 
 

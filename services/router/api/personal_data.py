@@ -1,27 +1,42 @@
 """Exports or erases all that the services hold on a contact."""
 
+import asyncio
 from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
 
 from repasse.internal.v1.crm_pb2 import DeleteContactRequest
 from repasse.v1.crm_pb2 import Contact, ListDealMovesRequest, ListNotesRequest
 from repasse.v1.router_pb2 import ExportContactResponse as Record
+from repasse.v1.router_pb2 import GetMediaRequest, MediaPiece
 
 from ...runtime.database import Database
+from ...runtime.errors import NotFound, Unavailable
 from ...runtime.rpc.peers import Peers
+from ..media.files import Files
 from ..rules.state import State
-from ..storage import conversations, deliveries, erasure, messages, turns
+from ..storage import conversations, deliveries, erasure, media, messages, turns
 from . import reading
 
 _BATCH = 100
+_SWEEP_SECONDS = 10
 
 
-async def export(database: Database, peers: Peers, workspace: str, contact: Contact) -> AsyncIterator[Record]:
+async def export(
+    database: Database, peers: Peers, files: Files, workspace: str, contact: Contact
+) -> AsyncIterator[Record]:
     yield Record(contact=contact)
     async for record in _from_crm(peers, workspace, contact.id):
         yield record
     for state in await conversations.of_contacts(database, workspace, [contact.id, *contact.merged_ids]):
         async for record in _from_conversation(database, state):
             yield record
+        for file in await media.of_conversation(database, state.id):
+            pieces = files.download(GetMediaRequest(workspace=workspace, media_id=file.id), whole=False)
+            # One that the store has lost must not keep the contact from the rest.
+            with suppress(NotFound):
+                async with aclosing(pieces):
+                    async for piece in pieces:
+                        yield Record(media=MediaPiece(media_id=file.id, piece=piece))
 
 
 async def _from_crm(peers: Peers, workspace: str, contact_id: str) -> AsyncIterator[Record]:
@@ -56,10 +71,14 @@ async def _from_conversation(database: Database, state: State) -> AsyncIterator[
         yield Record(delivery=delivery)
 
 
-async def erase(database: Database, peers: Peers, workspace: str, contact: Contact) -> list[str]:
+async def erase(database: Database, peers: Peers, files: Files, workspace: str, contact: Contact) -> list[str]:
     """The CRM goes last because it alone knows whose an address is: until then, a repeat finds the contact again."""
     contact_ids = [contact.id, *contact.merged_ids]
     erased = await erasure.clear(database, workspace, contact_ids)
     await peers.crm_internal.DeleteContact(DeleteContactRequest(workspace=workspace, contact_id=contact.id))
     # A message may have started a conversation in between.
-    return erased + await erasure.clear(database, workspace, contact_ids)
+    erased += await erasure.clear(database, workspace, contact_ids)
+    # Nobody gets the files any more. If their bytes cannot go now, the next sweeps delete them.
+    with suppress(Unavailable, TimeoutError):
+        await asyncio.wait_for(files.sweep(only_erased=True), _SWEEP_SECONDS)
+    return erased

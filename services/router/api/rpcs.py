@@ -146,7 +146,7 @@ class Rpcs:
 
     async def ExportContact(self, request: pb.ExportContactRequest) -> AsyncIterator[pb.ExportContactResponse]:
         async for record in personal_data.export(
-            self.database, self.peers, request.workspace, await self._contact(request)
+            self.database, self.peers, self.files, request.workspace, await self._contact(request)
         ):
             yield record
 
@@ -157,7 +157,9 @@ class Rpcs:
             if error.reason != "CONTACT_NOT_FOUND":
                 raise
             return pb.EraseContactResponse(erased=False)
-        for conversation_id in await personal_data.erase(self.database, self.peers, request.workspace, contact):
+        for conversation_id in await personal_data.erase(
+            self.database, self.peers, self.files, request.workspace, contact
+        ):
             self.leases.fence_moved(conversation_id)
         return pb.EraseContactResponse(erased=True)
 

@@ -1,25 +1,28 @@
 """A workspace's files: takes them in, gives them out, and deletes those that no conversation uses."""
 
 import asyncio
-import mimetypes
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from functools import partial
 from tempfile import SpooledTemporaryFile
 
 from repasse.v1.config_pb2 import GetDocumentRequest
 from repasse.v1.router_pb2 import Attachment, GetMediaRequest, GetMediaResponse, UploadMediaRequest
+from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ...runtime.database import Database
-from ...runtime.errors import DeadlineExceeded, InvalidArgument, NotFound
+from ...runtime.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument, NotFound, Unavailable
 from ...runtime.fields import check_text
 from ...runtime.ids import new_id
+from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...team import limits
-from ...team.files import MEDIA_PREFIX
+from ...team.files import MEDIA_PREFIX, attachment_of
 from .. import metrics
 from ..storage import media
 from ..storage.media import UPLOAD_PREFIX, Media
 from . import kinds
+from .decoding import Unreadable
 from .store import Store, not_found
 
 MOST_BYTES = 128 << 20
@@ -28,6 +31,7 @@ MOST_WHOLE_BYTES = 32 << 20
 PIECE_BYTES = 1 << 20
 _NAME_CHARS = 255
 _UPLOAD_SECONDS = 600
+_READ_RETRY_SECONDS = 5
 _SWEEP_BATCH = 100
 
 
@@ -92,17 +96,20 @@ class Files:
                 attachment.file_name = kinds.plain_name(attachment.file_name) or file.file_name
 
     async def read(self, file: Media) -> bytes:
-        """All of an upload, whose size the caller has checked."""
-        return await self._store.read(file, 0, file.size)
+        """All of an upload, whose size the caller has checked, or nothing if it is lost. Raises Unreadable."""
+        try:
+            return await while_unavailable(partial(self._store.read, file, 0, file.size), _READ_RETRY_SECONDS)
+        except NotFound:
+            return b""
+        except (Unavailable, FailedPrecondition):
+            raise Unreadable("it could not be fetched just now") from None
 
-    async def sweep(self) -> None:
-        while ids := await media.due(self._database, _SWEEP_BATCH):
-            await self.delete_unused(ids)
-
-    async def delete_unused(self, ids: list[str]) -> None:
-        for file in await media.condemn(self._database, ids) if ids else ():
-            await self._store.delete(file)
-            await media.forget(self._database, file.id)
+    async def sweep(self, *, only_erased: bool = False) -> None:
+        """Whatever stops it, what is left comes due again."""
+        while ids := await media.due(self._database, _SWEEP_BATCH, only_erased=only_erased):
+            for file in await media.condemn(self._database, ids):
+                await self._store.delete(file)
+                await media.forget(self._database, file.id)
 
     async def _open(self, workspace: str, id_: str) -> tuple[Media, bytes]:
         """One of the workspace's `files` comes with its bytes, and an upload with none."""
@@ -121,9 +128,9 @@ class Files:
         except (NotFound, InvalidArgument):
             raise not_found(id_) from None
         listed = (await self._peers.versions.current(workspace, fresh=True)).file.files
-        name = next((kinds.plain_name(file.path) for file in listed if file.sha256 == sha256), "")
-        mime_type = kinds.type_of(content[: kinds.HEAD_BYTES], mimetypes.guess_type(name)[0] or "")
-        return Media(id_, workspace, mime_type, name, len(content)), content
+        about = next((attachment_of(file) for file in listed if file.sha256 == sha256), ReplyAttachment())
+        mime_type = about.mime_type or kinds.type_of(content[: kinds.HEAD_BYTES], "")
+        return Media(id_, workspace, mime_type, about.file_name, len(content)), content
 
 
 def _too_large(message: str) -> InvalidArgument:

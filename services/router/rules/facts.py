@@ -7,6 +7,7 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
+from repasse.internal.v1.executor_pb2 import PromptFile
 from repasse.v1.router_pb2 import AUTHOR_AGENT, Message, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, Agent, Stage, WorkspaceFile
 
@@ -35,6 +36,8 @@ class TurnFacts:
     """The conversation's dated follow-ups."""
     channel: str = DEFAULT_CHANNEL
     memory: Memory = field(default_factory=Memory)
+    files: Mapping[str, PromptFile] = field(default_factory=dict)
+    """The contact's, by id."""
 
     @property
     def stage(self) -> str:

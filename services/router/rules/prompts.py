@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
+from repasse.v1.router_pb2 import AUTHOR_CONTACT
 from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 
 from ...runtime.settings import SCRIPTED
@@ -57,6 +58,8 @@ def run_request(member: Member, context: Context) -> RunRequest:
         request.targets.add(name=child.name, task=task, brief_schema=child.input_schema if task else "")
     if not request.routing_only:
         _grant_tools(request, agent, context)
+        if facts.files:
+            _show_files(request, facts)
     may_transfer = _MAY_TRANSFER + _TASKS * any(target.task for target in request.targets)
     request.instruction = _paragraphs(
         fill(agent.instruction, member, context),
@@ -135,6 +138,16 @@ def _told(note: Note, read: set[str | None]) -> str:
     if (answer := note.answer) and read.issuperset(answer.parts or [answer.text]):
         return marked(note.mark, f"From {answer.speaker.agent.name}: given above.")
     return marked(note.mark, note.text)
+
+
+def _show_files(request: RunRequest, facts: TurnFacts) -> None:
+    """Each goes once, with the last message that has it. The prompt's history ends where the turn's does."""
+    left = dict(facts.files)
+    places = [(request.input_files, message) for message in facts.messages]
+    earlier = zip(reversed(request.history), reversed(facts.history), strict=False)
+    places += [(line.files, message) for line, message in earlier if message.author == AUTHOR_CONTACT]
+    for files, message in places:
+        files.extend(left.pop(one.media_id) for one in message.attachments if one.media_id in left)
 
 
 def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None:

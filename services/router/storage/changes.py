@@ -23,7 +23,7 @@ from ..rules import delivery_states
 from ..rules.progress import add_cost, progress_of
 from ..rules.state import State
 from ..rules.trail import Trail
-from . import conversations, deliveries, jobs, messages, turns
+from . import conversations, deliveries, jobs, media, messages, transcripts, turns
 
 Value = TypeVar("Value")
 
@@ -49,6 +49,8 @@ class Change:
     ) -> None:
         """At the conversation's clock. If its request id is taken, `write` raises Duplicate."""
         self._rows.append(messages.new_row(self.state, message, place, to_outbox, fingerprint, withdrawn, parts))
+        if message.attachments:
+            self._rows += [*media.new_uses(self.state.id, message), *transcripts.new_jobs(self.state, message)]
 
     def send(
         self, message: Message, parts: list[Delivery], *, place: int | None = None, fingerprint: bytes | None = None

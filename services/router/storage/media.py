@@ -31,6 +31,7 @@ _OF_CONVERSATION = select(*_COLUMNS).where(c.id.in_(_USED_IN), ~c.gone).order_by
 _IS_USED = exists().where(uses.media_id == c.id, conversations.c.id == uses.conversation_id).correlate(media)
 _IS_DUE = c.check_at <= NOW
 _DUE = select(c.id).where(_IS_DUE).order_by(c.check_at).limit(bindparam("most"))
+_ERASED = _DUE.where(c.check_at == 0)
 _KEEP = update(media).where(among(c.id, "ids"), _IS_DUE, ~c.gone, _IS_USED).values(check_at=_LATER)
 _CONDEMN = (
     update(media)
@@ -38,7 +39,7 @@ _CONDEMN = (
     .values(gone=True, check_at=_LATER)
     .returning(*_COLUMNS)
 )
-_RELEASE = update(media).where(c.id.in_(_USED_IN)).values(check_at=0, gone=or_(c.gone, ~_IS_USED)).returning(c.id)
+_RELEASE = update(media).where(c.id.in_(_USED_IN)).values(check_at=0, gone=or_(c.gone, ~_IS_USED))
 _END_USES = delete(media_uses).where(among(uses.conversation_id, "ids"))
 _DELETE_USES = delete(media_uses).where(uses.media_id == bindparam("id"))
 _DELETE = delete(media).where(c.id == bindparam("id"))
@@ -77,15 +78,14 @@ async def of_conversation(queries: Queries, conversation_id: str) -> list[Media]
     return [Media(*row) for row in await queries.rows(_OF_CONVERSATION, ids=[conversation_id])]
 
 
-async def release(transaction: Queries, conversation_ids: list[str]) -> list[str]:
-    """The files of conversations that were just deleted. All are now due, and those that no other uses are gone."""
-    ids = [row["id"] for row in await transaction.rows(_RELEASE, ids=conversation_ids)]
+async def erase(transaction: Queries, conversation_ids: list[str]) -> None:
+    """After the conversations' own rows. Their files are now due, and those that no other uses are gone."""
+    await transaction.run(_RELEASE, ids=conversation_ids)
     await transaction.run(_END_USES, ids=conversation_ids)
-    return ids
 
 
-async def due(queries: Queries, most: int) -> list[str]:
-    return [row["id"] for row in await queries.rows(_DUE, most=most)]
+async def due(queries: Queries, most: int, *, only_erased: bool) -> list[str]:
+    return [row["id"] for row in await queries.rows(_ERASED if only_erased else _DUE, most=most)]
 
 
 async def condemn(queries: Queries, ids: list[str]) -> list[Media]:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetStandingRequest
@@ -21,6 +21,8 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.agents import find_root
+from ..media.hearing import Unheard, says_stop
+from ..media.seeing import wanted
 from ..replica.executor import RunKeepsDying, executor_over
 from ..rules import schedule
 from ..rules.context import Budget, Context
@@ -38,6 +40,7 @@ from ..storage import conversations
 from .claim import MOST_EXPIRED_LEASES, Claim
 from .ending import ending_of
 from .recall import recall
+from .senses import Senses
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +62,8 @@ class Outage:
 
 
 class Answers:
-    def __init__(self, database: Database, peers: Peers, retry_seconds: float) -> None:
+    def __init__(self, database: Database, peers: Peers, senses: Senses, retry_seconds: float) -> None:
+        self._senses = senses
         self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
         self._executor = executor_over(peers, retry_seconds)
 
@@ -98,6 +102,14 @@ class Answers:
         if state.awaited_model:
             detail = f"{state.awaited_model} was down, and {progress.failed_calls} requests to it failed"
             trail.remark(member, pb.REMARK_KIND_WAITED, detail)
+        unheard: dict[str, Unheard] = {}
+        if any(pending.message.attachments for pending in claim.pending):
+            may_wait = _may_wait(claim, root)
+            unheard = await self._senses.hear(claim, file, member, trail, progress, may_wait=may_wait)
+            if may_wait and any(result.outage for result in unheard.values()):
+                return Outage(file.transcription_model, _last_moment(claim, root), progress.SerializeToString())
+            if any(says_stop(pending.message, file) for pending in claim.pending):
+                claim = replace(claim, record=None)
         look_up = partial(self._look_up, claim, file, root)
         record, (history, memory) = await while_unavailable(look_up, self._retry_seconds)
         facts = TurnFacts(
@@ -114,9 +126,16 @@ class Answers:
             channel=state.channel,
             memory=memory,
         )
+        if not wanted(facts.messages, history):
+            return await self._play(claim, facts, trail, progress)
+        async with self._senses.see(claim, history, unheard, member, trail) as files:
+            return await self._play(claim, replace(facts, files=files), trail, progress)
+
+    async def _play(self, claim: Claim, facts: TurnFacts, trail: Trail, progress: Progress) -> Ending | NotDue | Outage:
+        state, file, root, record = claim.state, facts.file, facts.root, facts.record
         replay, until = Replay(partial(self._run, state), progress), _last_moment(claim, root)
         budget, outputs = Budget(agents.max_model_calls(root)), json.loads(state.outputs or "{}")
-        context = Context(facts, replay, trail, budget, outputs, may_wait=not claim.awaited and state.now < until)
+        context = Context(facts, replay, trail, budget, outputs, may_wait=_may_wait(claim, root))
 
         notice = None
         if claim.pending or record is None:
@@ -132,7 +151,7 @@ class Answers:
             result, notice = await after_silence(state, rule, record, context)
 
         if context.may_wait and isinstance(result, pb.TurnError) and result.passing:
-            return Outage(trail.model_down or member.model, until, replay.progress().SerializeToString())
+            return Outage(trail.model_down or Member.of_root(root).model, until, replay.progress().SerializeToString())
         for step in replay.unused_steps():
             trail.add(step)
         ending = await ending_of(claim, root, result, trail, record)
@@ -181,6 +200,10 @@ def _wants_summary(facts: TurnFacts, turn: pb.Turn) -> bool:
     said = [*facts.history[len(facts.history) - facts.memory.unsummarised :], *facts.messages]
     lengths = [*(len(readable(message)) for message in said), *(len(reply.text) for reply in turn.replies)]
     return ready_for_summary(lengths, facts.root) > 0
+
+
+def _may_wait(claim: Claim, root: Agent) -> bool:
+    return not claim.awaited and claim.state.now < _last_moment(claim, root)
 
 
 def _last_moment(claim: Claim, root: Agent) -> int:

@@ -28,6 +28,7 @@ from ...runtime.shares import Shares
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.opt_out import is_stop_word
+from ..media.files import Files
 from ..replica.backlog import Backlog
 from ..replica.directory import Directory, Envelope
 from ..replica.scheduler import Scheduler
@@ -71,10 +72,11 @@ class Intake:
         backlog: Backlog,
         scheduler: Scheduler,
         worker: Worker,
+        files: Files,
     ) -> None:
         self._database, self._versions = database, peers.versions
         self._backlog, self._scheduler, self._worker = backlog, scheduler, worker
-        self._directory = directory
+        self._directory, self._files = directory, files
         self._shares = Shares("messages", places=256, each=8, most_waiting=10_000)
 
     async def accept(self, request: SendMessageRequest, *, to_outbox: bool) -> Stored:
@@ -113,6 +115,7 @@ class Intake:
         return Stored(earlier.conversation_id, earlier.sequence, earlier.message)
 
     async def _accept(self, request: SendMessageRequest, to_outbox: bool) -> Stored:
+        await self._files.attach(request.workspace, request.attachments)
         version, root = await current_team(self._versions, request.workspace, request.agent_id, request.connection)
         if not request.variables.keys() <= root.variables.keys():
             version, root = await current_team(
@@ -185,6 +188,8 @@ class Intake:
         return await changes.make(self._database, read, receive)
 
     async def _record(self, request: RecordMessageRequest) -> Stored:
+        await self._files.attach(request.workspace, request.attachments)
+
         async def store(conversation_id: str) -> Stored:
             async with self._database.transaction() as transaction:
                 find = pausing.pause_family if request.pause else partial(conversations.named, lock=True)

@@ -28,6 +28,7 @@ from .answer import Answers, NotDue, Outage
 from .claim import Claim, claim_due
 from .commit import apply_changes, commit
 from .release import Released, park, put_off, release
+from .senses import Senses
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +43,12 @@ class Worker:
         waiters: Waiters,
         outbox: Outbox,
         outages: Outages,
+        senses: Senses,
     ) -> None:
         self._database, self._peers = database, peers
         self._leases, self._waiters, self._outbox, self._outages = leases, waiters, outbox, outages
         self._retry_seconds = settings.turn_deadline_seconds
-        self._answers = Answers(database, peers, self._retry_seconds)
+        self._answers = Answers(database, peers, senses, self._retry_seconds)
         self.lease = leases.microseconds
 
     async def take_turn(self, workspace: str, conversation_id: str) -> float | None:

@@ -2034,6 +2034,7 @@ class ExportContactResponse(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
     DELIVERY_FIELD_NUMBER: _builtins.int
+    MEDIA_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def contact(self) -> _crm_pb2.Contact:
         """The contact, with its addresses, tags and deals."""
@@ -2062,6 +2063,10 @@ class ExportContactResponse(_message.Message):
     def delivery(self) -> Global___Delivery:
         """A delivery that is still in the outbox."""
 
+    @_builtins.property
+    def media(self) -> Global___MediaPiece:
+        """A piece of a file that one of the conversation's messages names."""
+
     def __init__(
         self,
         *,
@@ -2072,16 +2077,45 @@ class ExportContactResponse(_message.Message):
         message: Global___Message | None = ...,
         turn: _turn_pb2.Turn | None = ...,
         delivery: Global___Delivery | None = ...,
+        media: Global___MediaPiece | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 
 Global___ExportContactResponse: _TypeAlias = ExportContactResponse  # noqa: Y015
+
+@_typing.final
+class MediaPiece(_message.Message):
+    """A piece of an exported file. A file's pieces come together, in order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEDIA_ID_FIELD_NUMBER: _builtins.int
+    PIECE_FIELD_NUMBER: _builtins.int
+    media_id: _builtins.str
+    """The file's id."""
+    @_builtins.property
+    def piece(self) -> Global___GetMediaResponse:
+        """As in `GetMediaStream`."""
+
+    def __init__(
+        self,
+        *,
+        media_id: _builtins.str = ...,
+        piece: Global___GetMediaResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["piece", b"piece"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["media_id", b"media_id", "piece", b"piece"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MediaPiece: _TypeAlias = MediaPiece  # noqa: Y015
 
 @_typing.final
 class EraseContactRequest(_message.Message):

@@ -187,6 +187,8 @@ class _RemarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkKind
     """The prompt was too long for the model, so it was shortened and sent again."""
     REMARK_KIND_OPTED_OUT: _RemarkKind.ValueType  # 17
     """A dated follow-up was dropped, because the contact has opted out."""
+    REMARK_KIND_FILE_UNREAD: _RemarkKind.ValueType  # 18
+    """A file could not be heard or shown, and the agent was told so."""
 
 class RemarkKind(_RemarkKind, metaclass=_RemarkKindEnumTypeWrapper):
     """The kinds of remark. More may be added."""
@@ -227,6 +229,8 @@ REMARK_KIND_PROMPT_SHORTENED: RemarkKind.ValueType  # 16
 """The prompt was too long for the model, so it was shortened and sent again."""
 REMARK_KIND_OPTED_OUT: RemarkKind.ValueType  # 17
 """A dated follow-up was dropped, because the contact has opted out."""
+REMARK_KIND_FILE_UNREAD: RemarkKind.ValueType  # 18
+"""A file could not be heard or shown, and the agent was told so."""
 Global___RemarkKind: _TypeAlias = RemarkKind  # noqa: Y015
 
 @_typing.final

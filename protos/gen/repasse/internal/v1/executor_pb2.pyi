@@ -94,6 +94,7 @@ class RunRequest(_message.Message):
     ROOM_TO_SCHEDULE_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     EMBEDDING_MODEL_FIELD_NUMBER: _builtins.int
+    INPUT_FILES_FIELD_NUMBER: _builtins.int
     OFFER_CHOICES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
@@ -221,6 +222,10 @@ class RunRequest(_message.Message):
         """The keys of the contact's fields that have a value, and `name` and `email` if they have one."""
 
     @_builtins.property
+    def input_files(self) -> _containers.RepeatedCompositeFieldContainer[Global___PromptFile]:
+        """The files that came with `input`."""
+
+    @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.SharedFile]:
         """What `send_file` can send, by hash. Empty: the tool is not offered."""
 
@@ -271,12 +276,13 @@ class RunRequest(_message.Message):
         room_to_schedule: _builtins.int = ...,
         show_prompts: _builtins.bool = ...,
         embedding_model: _builtins.str = ...,
+        input_files: _abc.Iterable[Global___PromptFile] | None = ...,
         offer_choices: _builtins.bool = ...,
         files: _abc.Iterable[_workspace_pb2.SharedFile] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "offer_choices", b"offer_choices", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "offer_choices", b"offer_choices", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -318,23 +324,145 @@ class PromptMessage(_message.Message):
 
     ASSISTANT_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     assistant: _builtins.bool
     """True for the business's side, false for the contact's."""
     text: _builtins.str
     """Never blank."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___PromptFile]:
+        """The files that came with a message of the contact's."""
+
     def __init__(
         self,
         *,
         assistant: _builtins.bool = ...,
         text: _builtins.str = ...,
+        files: _abc.Iterable[Global___PromptFile] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assistant", b"assistant", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assistant", b"assistant", "files", b"files", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PromptMessage: _TypeAlias = PromptMessage  # noqa: Y015
+
+@_typing.final
+class PromptFile(_message.Message):
+    """A file as a model gets it, or why it does not."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEDIA_ID_FIELD_NUMBER: _builtins.int
+    MIME_TYPE_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    UNREAD_FIELD_NUMBER: _builtins.int
+    media_id: _builtins.str
+    """Its id."""
+    mime_type: _builtins.str
+    """With `content`, `image/jpeg` or `application/pdf`."""
+    file_name: _builtins.str
+    """The sender's name for it. It may be empty."""
+    content: _builtins.bytes
+    """Decoded once already, and within what the providers take."""
+    unread: _builtins.str
+    """With no `content`, why not, as what follows "because"."""
+    def __init__(
+        self,
+        *,
+        media_id: _builtins.str = ...,
+        mime_type: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+        content: _builtins.bytes = ...,
+        unread: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "file_name", b"file_name", "media_id", b"media_id", "mime_type", b"mime_type", "unread", b"unread"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PromptFile: _TypeAlias = PromptFile  # noqa: Y015
+
+@_typing.final
+class TranscribeRequest(_message.Message):
+    """Request for `Transcribe`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    MIME_TYPE_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
+    MAY_WAIT_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    model: _builtins.str
+    """`PROVIDER/MODEL`."""
+    content: _builtins.bytes
+    """The audio."""
+    mime_type: _builtins.str
+    """What the audio is."""
+    may_wait: _builtins.bool
+    """The caller will try again after a `passing` failure, so this call gives up sooner."""
+    @_builtins.property
+    def timeout(self) -> _duration_pb2.Duration:
+        """Bounds all the tries."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        model: _builtins.str = ...,
+        content: _builtins.bytes = ...,
+        mime_type: _builtins.str = ...,
+        timeout: _duration_pb2.Duration | None = ...,
+        may_wait: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "may_wait", b"may_wait", "mime_type", b"mime_type", "model", b"model", "timeout", b"timeout", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TranscribeRequest: _TypeAlias = TranscribeRequest  # noqa: Y015
+
+@_typing.final
+class TranscribeResponse(_message.Message):
+    """Response of `Transcribe`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """The words. Empty if there are none, or on a failure."""
+    @_builtins.property
+    def failure(self) -> _turn_pb2.TurnError:
+        """Why there is no transcript."""
+
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.TrailStep]:
+        """One `model_call` for each request, with no agent."""
+
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        failure: _turn_pb2.TurnError | None = ...,
+        steps: _abc.Iterable[_turn_pb2.TrailStep] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "steps", b"steps", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TranscribeResponse: _TypeAlias = TranscribeResponse  # noqa: Y015
 
 @_typing.final
 class TransferTarget(_message.Message):

@@ -40,6 +40,11 @@ class ExecutorServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.FromString,
                 _registered_method=True)
+        self.Transcribe = channel.unary_unary(
+                '/repasse.internal.v1.ExecutorService/Transcribe',
+                request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeResponse.FromString,
+                _registered_method=True)
 
 
 class ExecutorServiceServicer:
@@ -54,6 +59,13 @@ class ExecutorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Transcribe(self, request, context):
+        """Turns speech into text, trying again as `Run` does. A model's failure is in the response.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ExecutorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -61,6 +73,11 @@ def add_ExecutorServiceServicer_to_server(servicer, server):
                     servicer.Run,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.SerializeToString,
+            ),
+            'Transcribe': grpc.unary_unary_rpc_method_handler(
+                    servicer.Transcribe,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -91,6 +108,33 @@ class ExecutorService:
             '/repasse.internal.v1.ExecutorService/Run',
             repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Transcribe(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ExecutorService/Transcribe',
+            repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class ExecutorServiceStub:
     """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
     outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
     """
+    Transcribe: _grpc.UnaryUnaryMultiCallable[_executor_pb2.TranscribeRequest, _executor_pb2.TranscribeResponse]
+    """Turns speech into text, trying again as `Run` does. A model's failure is in the response."""
 
 @_typing.type_check_only
 class ExecutorServiceAsyncStub(ExecutorServiceStub):
@@ -47,6 +49,8 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
     outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
     """
+    Transcribe: _aio.UnaryUnaryMultiCallable[_executor_pb2.TranscribeRequest, _executor_pb2.TranscribeResponse]  # type: ignore[assignment]
+    """Turns speech into text, trying again as `Run` does. A model's failure is in the response."""
 
 class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs one agent's model-and-tool loop. It keeps no state, and takes only the service token."""
@@ -60,5 +64,13 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
         outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
         """
+
+    @_abc_1.abstractmethod
+    def Transcribe(
+        self,
+        request: _executor_pb2.TranscribeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.TranscribeResponse, _abc.Awaitable[_executor_pb2.TranscribeResponse]]:
+        """Turns speech into text, trying again as `Run` does. A model's failure is in the response."""
 
 def add_ExecutorServiceServicer_to_server(servicer: ExecutorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
