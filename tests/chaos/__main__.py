@@ -37,6 +37,7 @@ def main(
     model_failures: Annotated[float, typer.Option(min=0, max=1, help="The share that fail.")] = Plan.model_failures,
     outage: Annotated[float, typer.Option(min=0, help="Seconds for which the provider is down.")] = Plan.outage,
     pgbouncer: Annotated[bool, typer.Option("--pgbouncer", help="Goes through it, in transaction mode.")] = False,
+    channels: Annotated[bool, typer.Option("--channels", help="From WhatsApp's webhook to its send endpoint.")] = False,
     without: Annotated[Safeguard | None, typer.Option(help="Runs a copy of the router that lacks this.")] = None,
     keep_logs: Annotated[bool, typer.Option("--keep-logs", help="Keeps the services' logs of a clean run.")] = False,
 ):
@@ -51,9 +52,8 @@ def main(
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # It would otherwise remark on every process that is started.
     folder = Path(tempfile.mkdtemp(prefix="repasse-chaos-"))
     console.print(f"The services log to {folder}", highlight=False)
-    plan = Plan(
-        seed, messages, conversations, seconds, faults, database_restarts, lease, model_failures, outage, pgbouncer
-    )
+    sizes = (messages, conversations, seconds, faults, database_restarts, lease, model_failures, outage)
+    plan = Plan(seed, *sizes, pgbouncer, channels)
     trial = asyncio.run(_watch(Trial(plan, folder, without)))
     report.show(trial, console)
     if any(trial.violations.values()):

@@ -36,6 +36,8 @@ class Log:
     sent: list = field(default_factory=list)
     deliveries: list = field(default_factory=list)
     """Every offer, in the order in which they came."""
+    sends: list = field(default_factory=list)
+    """In place of offers, through the channels service: each `Send` that WhatsApp took."""
 
 
 class Backend:
@@ -74,12 +76,8 @@ class Backend:
 
     async def _call(self, sent, delay):
         await asyncio.sleep(delay)
-        message = sent.message
-        call = self._client.enqueue if message.enqueued else self._client.send
         try:
-            result = await call(
-                WORKSPACE, message.id, contact=message.address, request_id=message.id, timeout=_NO_DEADLINE
-            )
+            result = await self._hand_in(sent.message)
         except RepasseError as error:
             sent.results.append(error)
             return
@@ -87,3 +85,7 @@ class Backend:
         if sent.accepted_at == math.inf:
             sent.accepted_at = time.monotonic()
             self.accepted += 1
+
+    async def _hand_in(self, message):
+        call = self._client.enqueue if message.enqueued else self._client.send
+        return await call(WORKSPACE, message.id, contact=message.address, request_id=message.id, timeout=_NO_DEADLINE)

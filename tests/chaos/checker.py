@@ -5,8 +5,11 @@ from collections import Counter
 from itertools import pairwise
 
 from repasse.v1 import turn_pb2 as pb
-from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, NOTICE_KIND_TURN_FAILED
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, DELIVERY_STATE_SENT, NOTICE_KIND_TURN_FAILED
 from tests.chaos.team import INJECTED, STAGES, run_in
+
+# On a busy machine: from WhatsApp's taking a message to its record, and from a request's start to that taking.
+_RECORDING_SECONDS, _LEAVING_SECONDS = 1.5, 1
 
 
 def lost(log, record):
@@ -24,7 +27,7 @@ def lost(log, record):
             yield f"a call with {id_} never returned"
         elif turns[outcome.id].status != pb.TURN_STATUS_FAILED and id_ not in _answered_by(turns[outcome.id].replies):
             yield f"the turn of {id_} did not answer it"
-    received = {reply.id for reply in (*_returned(log), *_delivered(log))}
+    received = {reply.id for reply in (*_returned(log), *_delivered(log, record))}
     told = {delivery.turn_id for delivery in log.deliveries if delivery.notice.kind == NOTICE_KIND_TURN_FAILED}
     by_outbox = {delivery.turn_id for delivery in log.deliveries}
     for turn in record.turns:
@@ -32,12 +35,18 @@ def lost(log, record):
             yield f"the reply of {turn.id} never reached the backend"
         elif turn.status == pb.TURN_STATUS_FAILED and turn.id in by_outbox - told:
             yield f"the backend was not told that {turn.id} failed"
+    taken = {send.text for send in log.sends}
+    for reply in _replies(record):
+        if reply.text in taken and reply.delivery_state != DELIVERY_STATE_SENT:
+            yield f"WhatsApp took {reply.id}, which staff do not see as sent"
 
 
 def answered_twice(log, record):
     stored = Counter(message.request_id for message in record.messages if message.author == AUTHOR_CONTACT)
     # A reply may come again under its own id, by which the backend knows it.
-    replies = {(reply.id, reply.text): reply for reply in (*_replies(record), *_returned(log), *_delivered(log))}
+    replies = {
+        (reply.id, reply.text): reply for reply in (*_replies(record), *_returned(log), *_delivered(log, record))
+    }
     answers = Counter(_answered_by(replies.values()))
     for sent in log.sent:
         id_ = sent.message.id
@@ -50,7 +59,7 @@ def answered_twice(log, record):
             yield f"{id_} was given different outcomes"
     holders = Counter(outcome.id for outcome in record.outcomes.values() if outcome.replies)
     yield from (f"{count} messages were given the reply of {id_}" for id_, count in holders.items() if count > 1)
-    for id_ in {reply.id for reply in _returned(log)} & {reply.id for reply in _delivered(log)}:
+    for id_ in {reply.id for reply in _returned(log)} & {reply.id for reply in _delivered(log, record)}:
         yield f"{id_} went both to a call and to the outbox"
 
 
@@ -76,7 +85,7 @@ def out_of_order(log, record):
         unanswered, last = [], run and run.number
 
     places = {message.id: place for place, message in enumerate(record.messages)}
-    for earlier, later in pairwise(dict.fromkeys(reply.id for reply in _delivered(log) if reply.id in places)):
+    for earlier, later in pairwise(dict.fromkeys(reply.id for reply in _delivered(log, record) if reply.id in places)):
         if places[earlier] > places[later]:
             yield f"{earlier} left the outbox before {later}"
 
@@ -109,11 +118,22 @@ def unexplained_failures(log, record):
 
 def apologies(log, record):
     failed = {turn.id: turn for turn in record.turns if turn.status == pb.TURN_STATUS_FAILED}
-    for id_ in failed.keys() & {delivery.turn_id for delivery in log.deliveries}:
+    for id_ in failed.keys() if log.sends else failed.keys() & {delivery.turn_id for delivery in log.deliveries}:
         yield f"{id_} apologised through the outbox: {failed[id_].error.message}"
 
 
-APOLOGIES = "Apologies through the outbox"
+def unexplained_repeats(log, cuts):
+    """Of a reply's copies, all but one must have been taken just as a fault struck."""
+
+    def is_near_a_cut(send):
+        return any(start - _RECORDING_SECONDS <= send.at <= end + _LEAVING_SECONDS for start, end in cuts)
+
+    for text, count in Counter(send.text for send in log.sends if not is_near_a_cut(send)).items():
+        if count > 1:
+            yield f"{text} was sent {count} times with no crash near"
+
+
+APOLOGIES, REPEATS = "Apologies through the outbox", "Repeated sends that no crash explains"
 LOST, TWICE, DISORDER = "Lost", "Answered twice", "Out of order"
 CRM, FAILURES = "CRM changes lost or doubled", "Failed turns that no model failure explains"
 _CHECKS = {
@@ -126,11 +146,12 @@ _CHECKS = {
 }
 
 
-def check(logs, records):
-    """What is wrong, in words, under each kind of violation."""
+def check(logs, records, cuts=None):
+    """What is wrong, in words, under each kind of violation. Only a run through the channels service has `cuts`."""
+    checks = _CHECKS if cuts is None else {**_CHECKS, REPEATS: lambda log, _: unexplained_repeats(log, cuts)}
     return {
         kind: [f"{address}: {what}" for address, log in logs.items() for what in find(log, records[address])]
-        for kind, find in _CHECKS.items()
+        for kind, find in checks.items()
     }
 
 
@@ -142,8 +163,11 @@ def _returned(log):
     return [reply for sent in log.sent for turn in sent.results if isinstance(turn, pb.Turn) for reply in turn.replies]
 
 
-def _delivered(log):
-    return [delivery.reply for delivery in log.deliveries if delivery.HasField("reply")]
+def _delivered(log, record):
+    """WhatsApp gets no reply's id, but no two runs write the same text."""
+    ids = {reply.text: reply.id for reply in _replies(record)}
+    sent = [pb.Reply(id=ids.get(send.text, ""), text=send.text) for send in log.sends]
+    return sent + [delivery.reply for delivery in log.deliveries if delivery.HasField("reply")]
 
 
 def _answered_by(replies):

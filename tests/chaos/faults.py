@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 from collections import Counter
 
 from tests.chaos.plan import DATABASE, PROVIDER
@@ -10,6 +11,8 @@ from tests.chaos.plan import DATABASE, PROVIDER
 class Faults:
     def __init__(self, deployment, postgres, model, tasks):
         self.struck = Counter()
+        self.cuts = []
+        """The spans of time in which a channels replica could have been parted from the record of a send."""
         self._processes = {process.name: process for process in deployment.processes}
         self._postgres, self._model, self._tasks = postgres, model, tasks
         self._recoveries = {}
@@ -36,11 +39,15 @@ class Faults:
             assert process.running, f"{victim} ended by itself:\n{process.log()[-4000:]}"
 
     async def _suffer(self, fault):
-        process = self._processes.get(fault.victim)
+        process, start = self._processes.get(fault.victim), time.monotonic()
+        sends = fault.victim.startswith("channels")
+        self.cuts += [(start, start)] * sends
         if fault.action == "freeze":
             process.signal(signal.SIGSTOP)
             await asyncio.sleep(fault.seconds)
             process.signal(signal.SIGCONT)
+            # A request that was about to leave when it froze leaves now.
+            self.cuts += [(time.monotonic(), time.monotonic())] * sends
         elif fault.action == "kill":
             process.kill()
             await asyncio.sleep(fault.seconds)
@@ -52,6 +59,7 @@ class Faults:
         else:
             async with self._database_up:
                 await asyncio.to_thread(self._postgres.restart, "immediate" if fault.action == "crash" else "fast")
+            self.cuts.append((start, time.monotonic()))
 
     async def _start(self, process):
         """A service that finds no database as it starts exits, and is started again, as a supervisor would."""

@@ -5,7 +5,6 @@ import random
 from dataclasses import dataclass
 
 REPLICAS = {"config": 1, "crm": 1, "router": 2, "executor": 2}
-PROCESSES = tuple(f"{service}-{n}" for service, count in REPLICAS.items() for n in range(count))
 DATABASE, PROVIDER = "postgresql", "provider"
 
 
@@ -22,14 +21,24 @@ class Plan:
     outage: float = 120
     """Seconds for which the provider answers nothing but 503, in the middle of the run."""
     pgbouncer: bool = False
+    channels: bool = False
+    """Whether the messages come as WhatsApp's webhooks, and the replies go to its send endpoint."""
     patience: float = 90
     """How long to wait at the end, with no message getting its answer, before calling the rest lost."""
-    victims: tuple = PROCESSES
+    victims: tuple = ()
+    """The processes that suffer. With none named, all do."""
     actions: tuple = ("kill", "freeze")
+
+    @property
+    def replicas(self):
+        return REPLICAS | ({"channels": 2} if self.channels else {})
 
     @property
     def outage_start(self):
         return max(0, (self.seconds - self.outage) / 2)
+
+
+SHORT = Plan(messages=400, conversations=20, seconds=12, faults=12, database_restarts=2, lease=2, outage=2)
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ def _bursts(plan, chance):
         address, at = next(addresses), chance.uniform(0, plan.seconds)
         # A call ends the wait of the turn before it. So around the outage each conversation keeps to one way.
         near_outage = plan.outage and -4 * plan.lease < at - plan.outage_start < plan.outage
-        share = int(address) % 2 if near_outage else 0.5
+        share = 1 if plan.channels else int(address) % 2 if near_outage else 0.5
         yield Burst(at, tuple(_message(plan, chance, n, address, chance.random() < share) for n in burst))
 
 
@@ -84,7 +93,8 @@ def _message(plan, chance, number, address, enqueued):
 
 def _faults(plan, chance):
     # Dealt from shuffled decks, so that every victim suffers every action before any suffers one again.
-    deck, dealt = list(itertools.product(plan.actions, plan.victims)), []
+    everyone = [f"{service}-{n}" for service, count in plan.replicas.items() for n in range(count)]
+    deck, dealt = list(itertools.product(plan.actions, plan.victims or everyone)), []
     while len(dealt) < plan.faults:
         dealt += chance.sample(deck, len(deck))
     for (action, victim), at in zip(dealt, _spread(plan, chance, plan.faults), strict=False):

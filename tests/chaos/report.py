@@ -15,7 +15,6 @@ def figures(trial):
     turns = [turn for record in records for turn in record.turns]
     statuses = Counter(turn.status for turn in turns)
     outcomes = Counter(turn.status for record in records for turn in record.outcomes.values())
-    offers = [delivery.id for log in logs for delivery in log.deliveries]
     return {
         "Conversations": len(logs),
         "Messages": len(messages),
@@ -32,10 +31,24 @@ def figures(trial):
         "Turns completed": statuses[pb.TURN_STATUS_COMPLETED],
         "Turns failed": statuses[pb.TURN_STATUS_FAILED],
         "Turns run again by a new claim": sum(_has(turn, pb.REMARK_KIND_RESTART) for turn in turns),
-        "Deliveries": len(set(offers)),
-        "Deliveries offered again": len(offers) - len(set(offers)),
+        **(_of_whatsapp if trial.plan.channels else _of_the_outbox)(trial.backend),
         "Notes": sum(len(record.notes) for record in records),
         "Deal moves": sum(bool(move.from_stage) for record in records for move in record.moves),
+    }
+
+
+def _of_the_outbox(backend):
+    offers = [delivery.id for log in backend.logs.values() for delivery in log.deliveries]
+    return {"Deliveries": len(set(offers)), "Deliveries offered again": len(offers) - len(set(offers))}
+
+
+def _of_whatsapp(meta):
+    texts = [send.text for log in meta.logs.values() for send in log.sends]
+    return {
+        "Webhooks retried": meta.retries,
+        "Replies sent": len(set(texts)),
+        "Sends repeated": len(texts) - len(set(texts)),
+        "Requests that WhatsApp refused": len(meta.number.violations),
     }
 
 

@@ -5,10 +5,18 @@ import pytest
 from repasse.client import AlreadyExists
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.crm_pb2 import DealMove, Note
-from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Delivery, EnqueueMessageResponse, Message
+from repasse.v1.router_pb2 import (
+    AUTHOR_AGENT,
+    AUTHOR_CONTACT,
+    DELIVERY_STATE_SENT,
+    Delivery,
+    EnqueueMessageResponse,
+    Message,
+)
 from tests.chaos import plan
 from tests.chaos.backend import Log, Sent
-from tests.chaos.checker import APOLOGIES, CRM, DISORDER, FAILURES, LOST, TWICE, check
+from tests.chaos.checker import APOLOGIES, CRM, DISORDER, FAILURES, LOST, REPEATS, TWICE, check
+from tests.chaos.meta import Send
 from tests.chaos.records import Record
 from tests.chaos.team import INJECTED, Run
 
@@ -37,8 +45,8 @@ def conversation(runs=RUNS):
     return log, record
 
 
-def found(log, record):
-    return {kind: " ".join(what) for kind, what in check({"ana": log}, {"ana": record}).items() if what}
+def found(log, record, cuts=None):
+    return {kind: " ".join(what) for kind, what in check({"ana": log}, {"ana": record}, cuts).items() if what}
 
 
 def fail(turn, reason, message):
@@ -94,3 +102,41 @@ def test_a_planted_violation_is_found(kind, words, plant):
 )
 def test_a_turn_that_did_not_wait_for_the_one_before_it_is_found(kind, words, saw):
     assert words in found(*conversation((*RUNS[:2], RUNS[2]._replace(**saw))))[kind]
+
+
+CUTS = [(10.2, 10.2), (50, 55)]
+
+
+def through_whatsapp():
+    """The replies are taken at 0, 10 and 20 s. A replica dies just after the second."""
+    log, record = conversation()
+    log.deliveries, log.sends = [], [Send(run.text, 10 * n) for n, run in enumerate(RUNS)]
+    for sent in log.sent:
+        sent.results = [200]
+    for reply in record.messages[1::2]:
+        reply.delivery_state = DELIVERY_STATE_SENT
+    return log, record
+
+
+def test_a_send_may_be_repeated_once_for_each_crash_that_cut_it():
+    log, record = through_whatsapp()
+    log.sends += [Send(RUNS[1].text, 52), Send(RUNS[1].text, 70)]
+    assert found(log, record, CUTS) == {}
+
+
+PLANTED_SENDS = [
+    (LOST, "t1 never reached", lambda log, _: log.sends.pop(1)),
+    (LOST, "r0, which staff do not see as sent", lambda _, record: record.messages[1].ClearField("delivery_state")),
+    (TWICE, "m0 has 2 replies", lambda log, _: log.sends.append(Send(RUNS[0]._replace(number=9).text, 10))),
+    (DISORDER, "r2 left the outbox before r1", lambda log, _: log.sends.reverse()),
+    (REPEATS, "was sent 2 times", lambda log, _: log.sends.append(Send(RUNS[0].text, 15))),
+    (REPEATS, "2 times with no crash", lambda log, _: log.sends.extend(Send(RUNS[1].text, at) for at in (15, 16))),
+    (APOLOGIES, "t2 apologised", lambda _, record: fail(record.turns[2], pb.FAILURE_REASON_MODEL, INJECTED)),
+]
+
+
+@pytest.mark.parametrize(("kind", "words", "plant"), PLANTED_SENDS, ids=[words for _, words, _ in PLANTED_SENDS])
+def test_a_planted_violation_is_found_among_whatsapps_sends(kind, words, plant):
+    log, record = through_whatsapp()
+    plant(log, record)
+    assert words in found(log, record, CUTS)[kind]

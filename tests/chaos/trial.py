@@ -10,8 +10,9 @@ from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
 from tests.chaos import checker
 from tests.chaos.backend import Backend
 from tests.chaos.faults import Faults
+from tests.chaos.meta import CONNECTION, Meta, Number
 from tests.chaos.mutants import environment_without
-from tests.chaos.plan import REPLICAS, Fault, timeline
+from tests.chaos.plan import Fault, timeline
 from tests.chaos.records import read_records
 from tests.chaos.team import FILE, WORKSPACE, Model
 from tests.support.fake_model import FakeModel
@@ -45,26 +46,36 @@ class Trial:
             env |= environment_without(self.without, self.folder) if self.without else {}
             url = postgres.new_database()
             url = stack.enter_context(pgbouncer(url)) if self.plan.pgbouncer else url
-            deployment = Deployment(self.folder, url, replicas=REPLICAS, env=env)
+            env["REPASSE_ALLOWED_TOOL_HOSTS"] = "127.0.0.1"
+            replicas = self.plan.replicas
+            deployment = Deployment(self.folder, url, replicas=replicas, env=env, services=list(replicas))
             await stack.enter_async_context(deployment)
             client = await stack.enter_async_context(deployment.client(connect_timeout=self.plan.patience))
             await client.config.CreateWorkspace(CreateWorkspaceRequest(workspace=WORKSPACE))
-            await client.config.Publish(PublishRequest(workspace=WORKSPACE, file=FILE))
+            publishing = PublishRequest(workspace=WORKSPACE, file=FILE)
+            if self.plan.channels:
+                number = await stack.enter_async_context(Number())
+                publishing.file.connections.add(name=CONNECTION, **number.connection)
+            await client.config.Publish(publishing)
 
             tasks = await stack.enter_async_context(_Background())
             messages = (message for event in timeline(self.plan) for message in getattr(event, "messages", ()))
             self.model = Model(server, self.plan, {message.id for message in messages if message.enqueued})
-            self.backend, self.faults = (
-                Backend(client, tasks, self.plan),
-                Faults(deployment, postgres, self.model, tasks),
-            )
-            for _ in range(_OUTBOX_STREAMS):
-                tasks.start(self.backend.empty_outbox())
+            self.faults = Faults(deployment, postgres, self.model, tasks)
+            if self.plan.channels:
+                self.backend = Meta(number, deployment["channels"], tasks, self.plan)
+            else:
+                self.backend = Backend(client, tasks, self.plan)
+                for _ in range(_OUTBOX_STREAMS):
+                    tasks.start(self.backend.empty_outbox())
             start = time.monotonic()
             await self._play()
             await self._check(client)
             self.seconds = time.monotonic() - start
         return self
+
+    def logs(self):
+        return "".join(log.read_text() for log in self.folder.glob("*.log"))
 
     async def _play(self):
         self.phase = "sending"
@@ -88,8 +99,8 @@ class Trial:
             # The log is copied first, so that the record holds whatever the calls in it have done.
             copies = {address: copy.deepcopy(self.backend.logs[address]) for address in unsettled}
             logs |= copies
-            self.records |= await read_records(client, copies)
-            self.violations = checker.check(logs, self.records)
+            self.records |= await read_records(client, copies, self.plan.channels)
+            self.violations = checker.check(logs, self.records, self.faults.cuts if self.plan.channels else None)
             unsettled = [address for address in unsettled if any(checker.lost(logs[address], self.records[address]))]
             missing = len(self.violations[checker.LOST])
             if fewest is None or missing < fewest:

@@ -54,6 +54,8 @@ class ServiceProcess:
         self.address = f"127.0.0.1:{self.port}"
         self.log_file = self.folder / f"{self.name}.log"
         self.env = {"REPASSE_METRICS_PORT": str(self.metrics_port), **(env or {})}
+        if service == "channels":
+            self.env.setdefault("REPASSE_CHANNELS_PORT", str(free_port()))
         self.command = [*REPASSE, "serve", *filter(None, [service]), "--port", str(self.port)]
         self._process = None
 
@@ -153,7 +155,8 @@ class Deployment:
             for service in services
         }
         self.processes = [process for group in self._replicas.values() for process in group]
-        addresses = {f"REPASSE_{service.upper()}_ADDRESS": self.address_of(service) for service in services}
+        self._called = [service for service in services if service != "channels"]
+        addresses = {f"REPASSE_{service.upper()}_ADDRESS": self.address_of(service) for service in self._called}
         self.client_env = {**addresses, "REPASSE_API_KEY": ADMIN_KEY}
         """What a command needs to reach it as the operator."""
         for process in self.processes:
@@ -183,5 +186,5 @@ class Deployment:
         return "ipv4:" + ",".join(process.address for process in self[service])
 
     def client(self, key=ADMIN_KEY, **options):
-        settings = Settings(**{f"{service}_address": self.address_of(service) for service in self._replicas})
+        settings = Settings(**{f"{service}_address": self.address_of(service) for service in self._called})
         return Client(key=key, settings=settings, **options)

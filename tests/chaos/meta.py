@@ -1,0 +1,55 @@
+"""Meta, in the backend's place: it posts signed webhooks to the channels service, and logs what it is sent."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import aiohttp
+
+from repasse.runtime.retry import backoff
+from tests.channels.stand_ins.whatsapp import WhatsApp
+from tests.chaos.backend import Backend
+from tests.chaos.team import WORKSPACE
+
+CONNECTION = "vendas"
+_WEBHOOK_SECONDS = 5
+
+
+class Send(NamedTuple):
+    text: str
+    at: float
+
+
+class Number(WhatsApp):
+    """It is slow to answer a message that it has taken, so that crashes do fall between a send and its record."""
+
+    logs = None
+
+    async def take(self, request, message, answer):
+        self.logs[message["to"].removeprefix("+")].sends.append(Send(message["text"]["body"], time.monotonic()))
+        await asyncio.sleep(random.uniform(0.05, 0.3))
+        return answer
+
+
+class Meta(Backend):
+    def __init__(self, number, replicas, tasks, plan):
+        super().__init__(None, tasks, plan)
+        self.retries = 0
+        self.number, self._webhooks = number, {}
+        number.logs = self.logs
+        ports = [replica.env["REPASSE_CHANNELS_PORT"] for replica in replicas]
+        self._urls = [f"http://127.0.0.1:{port}/channels/{WORKSPACE}/{CONNECTION}" for port in ports]
+
+    async def _hand_in(self, message):
+        """Posts the same webhook until it gets a 200, each time to any replica, as through a load balancer."""
+        webhook = self._webhooks.setdefault(message.id, self.number.text(message.id, message.address))
+        waits = backoff(0.1, 2)
+        while True:
+            with suppress(aiohttp.ClientError, TimeoutError):
+                async with asyncio.timeout(_WEBHOOK_SECONDS):
+                    if (status := await self.number.post(webhook, url=self._chance.choice(self._urls))) == 200:
+                        return status
+            self.retries += 1
+            await asyncio.sleep(next(waits))
