@@ -1,4 +1,4 @@
-# The four services on one host, with PostgreSQL and Prometheus. docs/deployment.md has the steps.
+# The services on one host, with PostgreSQL and Prometheus. docs/deployment.md has the steps.
 name: repasse
 
 x-addresses: &addresses
@@ -52,6 +52,9 @@ services:
     command: [serve, router, --host, 0.0.0.0, --port, "50051"]
     environment:
       <<: [*settings, *database]
+      REPASSE_MEDIA_URL: ${REPASSE_MEDIA_URL:-file:///data/media}
+    env_file: [{path: settings.env, required: false}, {path: s3.env, required: false}]
+    volumes: ["media:/data"]
     ports: ["127.0.0.1:50051:50051"]
 
   config:
@@ -74,6 +77,15 @@ services:
     command: [serve, executor, --host, 0.0.0.0, --port, "50051"]
     environment: *settings
     env_file: [{path: settings.env, required: false}, {path: model-keys.env, required: false}]
+
+  channels:
+    <<: *repasse
+    profiles: [channels]
+    command: [serve, channels, --host, 0.0.0.0, --port, "50051"]
+    environment:
+      <<: [*settings, *database]
+      REPASSE_CHANNELS_PORT: "8081"
+    ports: ["127.0.0.1:8081:8081"]
 
   console:
     <<: *repasse
@@ -109,5 +121,6 @@ services:
       - prometheus:/prometheus
 
 volumes:
+  media:
   postgres:
   prometheus:

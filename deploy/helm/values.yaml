@@ -28,8 +28,19 @@ providers: {}
 mcpCommands: {}
 #  calendar: {command: calendar-mcp --read-only, workspaces: [serafim]}
 
-# Private hosts that workspaces' tools may call.
+# Private hosts that workspaces' tools and connections may call.
 allowedToolHosts: []
+
+# The bucket that holds voice notes, photos and documents. With none, uploads are refused. Only the router reaches it.
+media:
+  # s3://BUCKET/PREFIX
+  url: ""
+  region: ""
+  # For a server other than AWS, such as http://seaweedfs.storage.svc:8333.
+  endpoint: ""
+  # Entries of a Secret. Without them, the router's `serviceAccountName` must give it a role.
+  # accessKeyId: {name: repasse, key: s3-access-key-id}
+  # secretAccessKey: {name: repasse, key: s3-secret-access-key}
 
 # Further environment variables for every pod, as in a container's `env`.
 env: []
@@ -39,6 +50,7 @@ ports:
   health: 50052
   metrics: 9464
   console: 8080
+  channels: 8081
 
 tls:
   # A Secret with tls.crt, tls.key and ca.crt. It turns on TLS for every gRPC port.
@@ -96,6 +108,10 @@ executor:
     requests: {cpu: 500m, memory: 384Mi}
     limits: {memory: 3Gi}
 
+# Takes the webhooks of WhatsApp, Evolution and Chatwoot, and sends the replies.
+channels:
+  enabled: false
+
 console:
   enabled: false
 
@@ -105,8 +121,8 @@ migration:
 
 networkPolicy:
   enabled: true
-  # Who may call config, crm, the router and the console, as NetworkPolicy peers. Default: this namespace's pods.
-  # Add your gateway's namespace here. Only the router may ever call the executor.
+  # Who may call config, crm, the router, channels and the console, as NetworkPolicy peers.
+  # Default: this namespace's pods. Add your gateway's namespace here. Only the router may ever call the executor.
   clients:
     - podSelector: {}
   # Who may scrape metrics. Default: pods of any namespace.
@@ -119,9 +135,11 @@ monitoring:
   alerts: {enabled: false, labels: {}}
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
 
-# Gateway API routes: one address for the three public services, and one for the console.
+# Gateway API routes: one address for the three public services, one for webhooks, and one for the console.
 gateway:
   enabled: false
   parentRefs: []
   hostnames: []
+  # Each HTTP route exists only with names of its own, since a gateway may refuse one that shares the GRPCRoute's.
+  channelsHostnames: []
   consoleHostnames: []

@@ -26,6 +26,16 @@ tests:
       - {series: 'repasse_unanswered_messages{instance="b"}', values: 600x60}
       - {series: 'repasse_outbox_age_seconds{instance="a"}', values: 200x60}
       - {series: 'repasse_outbox_age_seconds{instance="b"}', values: 200x60}
+      - {series: repasse_inbox_age_seconds, values: 20x60}
+      - {series: 'repasse_webhooks_total{service="whatsapp", outcome="stored"}', values: 0+100x60}
+      - {series: 'repasse_webhooks_total{service="whatsapp", outcome="forged"}', values: 0+5x60}
+      - {series: 'repasse_arrivals_total{service="whatsapp", outcome="postponed"}', values: 0+5x60}
+      - {series: 'repasse_arrivals_total{service="whatsapp", outcome="dropped"}', values: 0x60}
+      - {series: 'repasse_sends_total{service="whatsapp", outcome="sent"}', values: 0+100x60}
+      - {series: 'repasse_sends_total{service="whatsapp", outcome="failed"}', values: 0+5x60}
+      - {series: 'repasse_fetched_files_total{service="whatsapp", outcome="stored"}', values: 0+20x60}
+      - {series: 'repasse_fetched_files_total{service="whatsapp", outcome="lost"}', values: 0+1x60}
+      - {series: repasse_media_store_faults_total, values: 0x40 3x20}
     promql_expr_test:
       - expr: max_over_time(ALERTS{alertstate="firing"}[1h])
         eval_time: 60m
@@ -123,7 +133,7 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: A delivery has waited 12m 0s for a backend.}
+            exp_annotations: {summary: A delivery has waited 12m 0s for a backend or a connection.}
 
   - name: a provider is down
     interval: 1m
@@ -144,3 +154,57 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: 20 turns wait for a provider.}
+
+  - name: a connection's secrets are wrong, and the media store is down
+    interval: 1m
+    input_series:
+      - {series: repasse_inbox_age_seconds, values: 0+60x20}
+      - {series: 'repasse_webhooks_total{service="whatsapp", outcome="stored"}', values: 0+10x20}
+      - {series: 'repasse_webhooks_total{service="whatsapp", outcome="forged"}', values: 0+10x20}
+      - {series: 'repasse_webhooks_total{service="chatwoot", outcome="stored"}', values: 0+900x20}
+      - {series: 'repasse_sends_total{service="whatsapp", outcome="postponed"}', values: 0+10x20}
+      - {series: 'repasse_fetched_files_total{service="whatsapp", outcome="lost"}', values: 0+1x20}
+      - {series: repasse_media_store_faults_total, values: 0+3x20}
+    alert_rule_test:
+      - alertname: RepasseInboxStuck
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: A webhook has waited 12m 0s for the router.}
+      - alertname: RepasseWebhooksRefused
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, service: whatsapp}
+            exp_annotations: {summary: 50% of whatsapp webhooks are refused.}
+      - alertname: RepasseSendsFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, service: whatsapp}
+            exp_annotations: {summary: 100% of sends to whatsapp fail.}
+      - alertname: RepasseFilesLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, service: whatsapp}
+            exp_annotations: {summary: 100% of files from whatsapp are lost.}
+      - alertname: RepasseMediaStoreFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: The router cannot read or write the media store.}
+
+  - name: a replica drops its first message, and later another
+    interval: 1m
+    input_series:
+      - {series: 'repasse_arrivals_total{service="evolution", outcome="dropped"}', values: _x5 1x30 2x10}
+    alert_rule_test:
+      - alertname: RepasseArrivalsDropped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, service: evolution}
+            exp_annotations: {summary: A message that came through evolution was dropped.}
+      - {alertname: RepasseArrivalsDropped, eval_time: 30m, exp_alerts: []}
+      - alertname: RepasseArrivalsDropped
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: critical, service: evolution}
+            exp_annotations: {summary: A message that came through evolution was dropped.}

@@ -28,9 +28,20 @@ EVERYTHING = {
         "tolerations": [{"operator": "Exists"}],
         "serviceAccountName": "repasse",
     },
+    "media": {
+        "url": "s3://files/repasse",
+        "accessKeyId": {"name": "bucket", "key": "id"},
+        "secretAccessKey": {"name": "bucket", "key": "secret"},
+    },
+    "channels": {"enabled": True},
     "console": {"enabled": True, "disruptionBudget": {"maxUnavailable": "50%"}},
     "monitoring": {name: {"enabled": True} for name in ("serviceMonitor", "alerts", "dashboard")},
-    "gateway": {"enabled": True, "parentRefs": [{"name": "edge"}], "consoleHostnames": ["console.test"]},
+    "gateway": {
+        "enabled": True,
+        "parentRefs": [{"name": "edge"}],
+        "consoleHostnames": ["console.test"],
+        "channelsHostnames": ["hooks.test"],
+    },
 }
 CUSTOM_KINDS = {
     "monitoring.coreos.com": ["ServiceMonitor", "PrometheusRule"],
@@ -98,7 +109,7 @@ def test_that_server_refuses_a_faulty_pod(render, dry_run, fault, complaint):
         dry_run([router])
 
 
-def test_by_default_it_runs_the_four_services_of_this_release_and_no_console(program, render):
+def test_by_default_it_runs_the_four_services_of_this_release_and_neither_channels_nor_the_console(program, render):
     program("helm", "lint", "--strict", "helm")
     images = {name: container_of(item)["image"] for name, item in of_kind(render(), "Deployment").items()}
     assert images == dict.fromkeys(["config", "crm", "executor", "router"], f"repasse:{version('repasse')}")
@@ -120,11 +131,15 @@ def test_every_service_and_route_leads_to_a_port_that_exists(everything):
         (backend,) = rule["backendRefs"]
         name = backend["name"].removeprefix("repasse-")
         assert backend["port"] == services[name]["spec"]["ports"][0]["port"]
-        routed[name] = [match["method"]["service"] for match in rule.get("matches", [])]
+        routed[name] = [
+            match["path"]["value"] if "path" in match else match["method"]["service"]
+            for match in rule.get("matches", [])
+        ]
     assert routed == {
         "config-gateway": ["repasse.v1.ConfigService"],
         "crm-gateway": ["repasse.v1.CrmService"],
         "router-gateway": ["repasse.v1.RouterService"],
+        "channels": ["/channels/"],
         "console": [],
     }
 
@@ -136,9 +151,11 @@ def test_each_secret_reaches_only_the_pods_that_need_it(everything):
             if "valueFrom" in variable:
                 holders.setdefault(variable["name"].removeprefix("REPASSE_"), set()).add(name)
     assert holders == {
-        "ADMIN_KEY": {"config", "crm", "executor", "router"},
-        "SERVICE_TOKEN": {"config", "crm", "executor", "router"},
-        "DATABASE_URL": {"config", "crm", "router", "migration"},
+        "ADMIN_KEY": {"channels", "config", "crm", "executor", "router"},
+        "SERVICE_TOKEN": {"channels", "config", "crm", "executor", "router"},
+        "DATABASE_URL": {"channels", "config", "crm", "router", "migration"},
+        "AWS_ACCESS_KEY_ID": {"router"},
+        "AWS_SECRET_ACCESS_KEY": {"router"},
         "SECRET_KEY": {"config"},
         "PROVIDERS__ANTHROPIC__API_KEY": {"executor"},
         "CONSOLE_SECRET": {"console"},
@@ -157,14 +174,28 @@ def test_only_the_router_may_call_the_executor(everything):
 
 
 def test_with_no_clients_named_the_services_still_reach_each_other_and_nothing_is_open(render):
-    manifests = render(console={"enabled": True}, networkPolicy={"clients": [], "monitoring": []})
+    manifests = render(
+        channels={"enabled": True}, console={"enabled": True}, networkPolicy={"clients": [], "monitoring": []}
+    )
     assert {name: callers_of(manifests, name) for name in of_kind(manifests, "Deployment")} == {
-        "config": {"console", "crm", "executor", "router"},
-        "crm": {"console", "router"},
+        "config": {"channels", "console", "crm", "executor", "router"},
+        "crm": {"channels", "console", "router"},
         "executor": {"router"},
-        "router": {"console"},
+        "router": {"channels", "console"},
+        "channels": set(),
         "console": set(),
     }
+
+
+def test_every_policy_opens_ports_that_its_pods_have(everything):
+    for name, deployment in of_kind(everything, "Deployment").items():
+        rules = of_kind(everything, "NetworkPolicy")[name]["spec"]["ingress"]
+        opened = {port["port"] for rule in rules for port in rule["ports"]}
+        assert opened == {port["name"] for port in container_of(deployment)["ports"]} - {"health"}
+
+
+def test_values_reused_from_a_release_with_no_channels_or_media_give_the_same(render):
+    assert render(channels=None, media=None) == render()
 
 
 def test_a_service_overrides_the_defaults_even_with_false_and_zero(render):
@@ -185,6 +216,8 @@ def test_a_service_overrides_the_defaults_even_with_false_and_zero(render):
         ({"providers": {"local": {"api": "chat"}}}, "baseUrl"),
         ({"providers": {"openai": {"apiKey": "in the clear"}}}, "apiKey"),
         ({"gateway": {"enabled": True}}, "parentRefs"),
+        ({"media": {"url": "file:///tmp"}}, "url"),
+        ({"media": {"url": "s3://files", "accessKeyId": {"name": "bucket", "key": "id"}}}, "secretAccessKey"),
         ({"tls": {"mutual": True}}, "tls.secretName"),
     ],
 )

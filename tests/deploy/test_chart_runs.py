@@ -1,16 +1,20 @@
 """The services, started with the commands, environment and ports of the rendered chart."""
 
+import asyncio
 import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import asyncpg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from repasse.client import Client
 from repasse.runtime.settings import Settings
 from repasse.v1.config_pb2 import ListProvidersRequest
+from tests.channels.stand_ins.whatsapp import WhatsApp
+from tests.deploy.bucket import bucket
 from tests.deploy.containers import Container, fetch, new_host, started
 from tests.deploy.queries import alert_queries, dashboard_queries
 from tests.operations import office
@@ -19,6 +23,7 @@ from tests.operations.health import health_of
 from tests.support.fake_model import KEY, FakeModel
 from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY
+from tests.support.waiting import eventually
 
 TRUST = {"tls_server_name": "repasse.test"}
 
@@ -88,26 +93,45 @@ async def model():
 
 
 @pytest.fixture(scope="module")
-async def installed(need, render, postgres, model, tmp_path_factory):
-    """The chart with mutual TLS, the console and a provider, after one conversation."""
+async def outside(tmp_path_factory):
+    async with WhatsApp() as whatsapp, bucket(tmp_path_factory.mktemp("bucket")) as s3:
+        yield SimpleNamespace(whatsapp=whatsapp, s3=s3)
+
+
+@pytest.fixture(scope="module")
+async def installed(need, render, postgres, model, outside, tmp_path_factory):
+    """The chart with mutual TLS, channels, a bucket, the console and a provider, after one conversation."""
     need(sys.platform == "linux", "Linux, with its many loopback addresses,")
     folder = tmp_path_factory.mktemp("cluster")
     identity = issue(folder / "certificate", TRUST["tls_server_name"])
-    ports = {name: free_port() for name in ("grpc", "health", "metrics", "console")}
+    ports = {name: free_port() for name in ("grpc", "health", "metrics", "console", "channels")}
     provider = {"api": "chat", "baseUrl": f"{model.url}/v1", "apiKey": {"name": "repasse", "key": "model-key"}}
     manifests = render(
         ports=ports,
         tls={"secretName": "certificate", "mutual": True, "serverName": TRUST["tls_server_name"]},
         console={"enabled": True},
+        channels={"enabled": True},
+        allowedToolHosts=["127.0.0.1"],
+        media={
+            "url": "s3://files/repasse",
+            "region": "sa-east-1",
+            "endpoint": outside.s3.url,
+            "accessKeyId": {"name": "repasse", "key": "s3-id"},
+            "secretAccessKey": {"name": "repasse", "key": "s3-secret"},
+        },
         providers={"local": provider | {"workspaces": ["another", "office"]}},
         mcpCommands={"calendar": {"command": "calendar-mcp"}},
     )
-    secret = {name: f"{name}-for-tests" for name in ("admin-key", "service-token", "secret-key", "console-secret")}
-    cluster = Cluster(manifests, folder, secret | {"database-url": postgres.new_database(), "model-key": KEY})
+    keys = ("admin-key", "service-token", "secret-key", "console-secret", "s3-id", "s3-secret")
+    secret, database = {name: f"{name}-for-tests" for name in keys}, postgres.new_database()
+    cluster = Cluster(manifests, folder, secret | {"database-url": database, "model-key": KEY})
 
     migration = cluster.container("migration")
     migration.spawn()
     assert await migration.wait() == 0, migration.log()
+    connection = await asyncpg.connect(database)
+    assert await connection.fetchval("SELECT count(*) FROM channels_inbox") == 0
+    await connection.close()
 
     containers = [cluster.container(name) for name in cluster.pods if name != "migration"]
     addresses = {
@@ -120,9 +144,15 @@ async def installed(need, render, postgres, model, tmp_path_factory):
     ):
         file = office.read_file()
         file.agents[0].sub_agents[1].model = "local/any"
+        file.connections.add(name="vendas", agent=file.agents[0].id, **outside.whatsapp.connection)
         await office.publish(client, file)
+        webhooks = cluster.addresses[f"dns:///repasse-channels.sales.svc:{ports['channels']}"]
+        outside.whatsapp.webhook_url = f"http://{webhooks}/channels/{office.WORKSPACE}/vendas"
         turns = await office.hold_a_conversation(client)
-        yield SimpleNamespace(cluster=cluster, client=client, turns=turns, identity=identity, **addresses)
+        samples = await asyncio.to_thread(scrape, cluster)
+        yield SimpleNamespace(
+            cluster=cluster, samples=samples, client=client, turns=turns, identity=identity, **addresses
+        )
 
 
 async def test_the_services_converse_and_config_knows_the_operators_names(installed):
@@ -137,10 +167,28 @@ async def test_a_caller_needs_a_certificate(installed):
     assert await health_of(installed.router_address, tls_ca_file=authority, **TRUST) == "UNREACHABLE"
 
 
-@pytest.fixture(scope="module")
-def samples(installed):
-    scrapes = [text_string_to_metric_families(fetch(url)) for url in installed.cluster.scrapes]
+def scrape(cluster):
+    scrapes = [text_string_to_metric_families(fetch(url)) for url in cluster.scrapes]
     return [sample for families in scrapes for family in families for sample in family.samples]
+
+
+@pytest.fixture(scope="module")
+async def samples(installed, outside):
+    """After a contact has also sent a file on WhatsApp, and been answered."""
+    await outside.whatsapp.tell(outside.whatsapp.file("document", b"Meu pedido", "text/plain", caption="Oi"))
+
+    async def once_sent():
+        samples = await asyncio.to_thread(scrape, installed.cluster)
+        return any(sample.name == "repasse_sends_total" for sample in samples) and samples
+
+    return await eventually(once_sent)
+
+
+def test_a_webhook_is_answered_and_its_file_is_in_the_bucket(samples, outside):
+    assert [sent["type"] for sent in outside.whatsapp.sent] == ["text"]
+    ((path, authorization),) = outside.s3.writes.items()
+    assert path.startswith(f"/files/repasse/{office.WORKSPACE}/")
+    assert re.search(r"Credential=s3-id-for-tests/\d+/sa-east-1/", authorization)
 
 
 def test_every_metric_and_label_that_the_dashboard_or_an_alert_names_is_in_a_scrape(samples):
@@ -154,7 +202,9 @@ def test_every_metric_and_label_that_the_dashboard_or_an_alert_names_is_in_a_scr
         assert {*grouped, *matched} - {"job", "namespace"} <= scraped, query
 
 
-def test_the_metrics_count_the_conversation_under_the_label_values_that_the_alerts_use(samples):
+def test_the_metrics_count_the_conversation_under_the_label_values_that_the_alerts_use(installed):
+    samples = installed.samples
+
     def total(name, **labels):
         values = [item.value for item in samples if item.name == name and labels.items() <= item.labels.items()]
         return sum(values) if values else None

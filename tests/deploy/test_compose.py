@@ -6,12 +6,14 @@ import shutil
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import Request
 
 import pytest
 from ruamel.yaml import YAML
 
 from repasse.client import Client
 from repasse.runtime.settings import Settings
+from repasse.v1.router_pb2 import UploadMediaRequest
 from tests.deploy.containers import Container, fetch, new_host, started
 from tests.operations import office
 from tests.support.processes import KEY_VARIABLES
@@ -42,7 +44,7 @@ def test_it_refuses_to_start_without_keys(read):
         read({})
 
 
-def test_the_console_is_off_by_default_and_the_mounted_files_exist(read):
+def test_channels_and_the_console_are_off_by_default_and_the_mounted_files_exist(read):
     services = read(VARIABLES)
     assert set(services) == {*SERVICES, "postgres", "prometheus"}
     mounted = [Path(item["source"]) for item in services["prometheus"]["volumes"] if item["type"] == "bind"]
@@ -50,16 +52,16 @@ def test_the_console_is_off_by_default_and_the_mounted_files_exist(read):
 
 
 def test_one_entry_builds_the_image_that_all_run(read):
-    services = read(VARIABLES | {"COMPOSE_PROFILES": "console"})
+    services = read(VARIABLES | {"COMPOSE_PROFILES": "channels,console"})
     assert [name for name, service in services.items() if "build" in service] == ["router"]
-    images = {(services[name]["image"], services[name]["pull_policy"]) for name in (*SERVICES, "console")}
+    images = {(services[name]["image"], services[name]["pull_policy"]) for name in (*SERVICES, "channels", "console")}
     assert images == {(services["router"]["image"], "never")}
 
 
 async def test_its_services_converse_and_prometheus_finds_them(need, read, postgres, folder):
     need(sys.platform == "linux", "Linux, with its many loopback addresses,")
-    services = read(VARIABLES)
-    hosts, database = {name: new_host() for name in SERVICES}, postgres.new_database()
+    services, names = read(VARIABLES | {"COMPOSE_PROFILES": "channels"}), (*SERVICES, "channels")
+    hosts, database = {name: new_host() for name in names}, postgres.new_database()
 
     def resolve(address):
         name, port = address.split(":")
@@ -73,17 +75,27 @@ async def test_its_services_converse_and_prometheus_finds_them(need, read, postg
                 **services["postgres"]["environment"]
             )
             env["REPASSE_DATABASE_URL"] = database
-        probe = env[f"REPASSE_{name.upper()}_ADDRESS"]
+        for volume in services[name].get("volumes", []):
+            env["REPASSE_MEDIA_URL"] = env["REPASSE_MEDIA_URL"].replace(
+                volume["target"], str(folder / volume["source"])
+            )
+        probe = f"{hosts[name]}:{env['REPASSE_HEALTH_PORT']}"
         return Container(name, folder, hosts[name], services[name]["command"], env, probe)
 
     public = {name: services[name]["ports"][0]["target"] for name in ("config", "crm", "router")}
     settings = Settings(**{f"{name}_address": f"{hosts[name]}:{port}" for name, port in public.items()})
     (job,) = YAML(typ="safe").load(folder / "prometheus/prometheus.yaml")["scrape_configs"]
-    async with started([container(name) for name in SERVICES]), Client(key=ADMIN_KEY, settings=settings) as client:
+    async with started([container(name) for name in names]), Client(key=ADMIN_KEY, settings=settings) as client:
         await office.publish(client)
         await office.hold_a_conversation(client)
         _, _, *check = services["crm"]["healthcheck"]["test"]
         check = [sys.executable, *(part.replace("127.0.0.1", hosts["crm"]) for part in check)]
         assert await (await asyncio.create_subprocess_exec(*check)).wait() == 0
         scrapes = [fetch(f"http://{resolve(target)}/metrics") for target in job["static_configs"][0]["targets"]]
+        (by_name,) = job["dns_sd_configs"]
+        assert "repasse_inbox_age_seconds" in fetch(f"http://{hosts[by_name['names'][0]]}:{by_name['port']}/metrics")
+        health = f"http://{hosts['channels']}:{services['channels']['ports'][0]['target']}/channels/{office.WORKSPACE}"
+        assert fetch(Request(health, headers={"Authorization": f"Bearer {ADMIN_KEY}"})) == "{}"
+        await client.router.UploadMedia(UploadMediaRequest(workspace=office.WORKSPACE, content=b"Meu pedido"))
+    assert [file.read_bytes() for file in (folder / "media").rglob("*") if file.is_file()] == [b"Meu pedido"]
     assert ["repasse_rpcs_total" in scrape for scrape in scrapes] == [True] * 4

@@ -100,4 +100,56 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "A delivery has waited {{ $value | humanizeDuration }} for a backend."
+          summary: "A delivery has waited {{ $value | humanizeDuration }} for a backend or a connection."
+
+      - alert: RepasseInboxStuck
+        expr: max by (namespace) (repasse_inbox_age_seconds) > 300
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A webhook has waited {{ $value | humanizeDuration }} for the router."
+
+      # A series that starts at 1 shows no increase, hence the second half.
+      - alert: RepasseArrivalsDropped
+        expr: |
+          sum by (namespace, service) (
+            increase(repasse_arrivals_total{outcome="dropped"}[15m]) > 0
+              or (repasse_arrivals_total{outcome="dropped"} > 0 unless repasse_arrivals_total offset 15m)
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: "A message that came through {{ $labels.service }} was dropped."
+
+      - alert: RepasseWebhooksRefused
+        expr: |
+          sum by (namespace, service) (rate(repasse_webhooks_total{outcome!="stored"}[10m]))
+            / sum by (namespace, service) (rate(repasse_webhooks_total[10m])) > 0.2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of {{ $labels.service }} webhooks are refused."
+
+      - alert: RepasseSendsFailing
+        expr: |
+          sum by (namespace, service) (rate(repasse_sends_total{outcome!="sent"}[10m]))
+            / sum by (namespace, service) (rate(repasse_sends_total[10m])) > 0.2
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of sends to {{ $labels.service }} fail."
+
+      - alert: RepasseFilesLost
+        expr: |
+          sum by (namespace, service) (rate(repasse_fetched_files_total{outcome="lost"}[30m]))
+            / sum by (namespace, service) (rate(repasse_fetched_files_total[30m])) > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of files from {{ $labels.service }} are lost."
+
+      - alert: RepasseMediaStoreFailing
+        expr: sum by (namespace) (rate(repasse_media_store_faults_total[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The router cannot read or write the media store.

@@ -4,11 +4,13 @@
 {{- $plain := dict "LOG_FORMAT" $values.log.format "LOG_LEVEL" $values.log.level -}}
 {{- $secret := dict -}}
 
-{{- if has .component (list "config" "crm" "router" "migration") -}}
+{{- if has .component (list "config" "crm" "router" "channels" "migration") -}}
   {{- $_ := set $secret "DATABASE_URL" $values.secrets.databaseUrl -}}
 {{- end -}}
 {{- if eq .component "config" -}}
   {{- $_ := set $secret "SECRET_KEY" $values.secrets.secretKey -}}
+{{- else if eq .component "channels" -}}
+  {{- $_ := set $plain "CHANNELS_PORT" $values.ports.channels -}}
 {{- else if eq .component "console" -}}
   {{- $_ := set $secret "CONSOLE_SECRET" $values.secrets.consoleSecret -}}
 {{- end -}}
@@ -30,7 +32,7 @@
   {{- end -}}
 {{- end -}}
 
-{{- if has .component (list "config" "crm" "executor" "router") -}}
+{{- if has .component (list "config" "crm" "executor" "router" "channels") -}}
   {{- $_ := set $secret "ADMIN_KEY" $values.secrets.adminKey -}}
   {{- $_ := set $secret "SERVICE_TOKEN" $values.secrets.serviceToken -}}
   {{- $_ := set $plain "HEALTH_PORT" $values.ports.health -}}
@@ -40,9 +42,12 @@
   {{- $_ := set $plain "SHUTDOWN_SECONDS" $values.shutdown.seconds -}}
 {{- end -}}
 
+{{- if has .component (list "config" "executor" "channels") -}}
+  {{- $_ := set $plain "ALLOWED_TOOL_HOSTS" (join "," $values.allowedToolHosts) -}}
+{{- end -}}
+
 {{/* Config validates files against these names, and the executor uses them. */}}
 {{- if has .component (list "config" "executor") -}}
-  {{- $_ := set $plain "ALLOWED_TOOL_HOSTS" (join "," $values.allowedToolHosts) -}}
   {{- range $name, $provider := $values.providers -}}
     {{- $prefix := printf "PROVIDERS__%s__" (upper $name) -}}
     {{- $_ := set $plain (print $prefix "API") (default "" $provider.api) -}}
@@ -60,6 +65,21 @@
 {{- end -}}
 
 {{- $env := concat $values.env (include "repasse.values" . | fromYaml).env -}}
+{{- if and (eq .component "router") ($values.media).url -}}
+  {{- $media := $values.media -}}
+  {{- $_ := set $plain "MEDIA_URL" $media.url -}}
+  {{- $allowsHttp := ternary "true" "" (hasPrefix "http://" (default "" $media.endpoint)) -}}
+  {{- range $name, $value := dict "REGION" $media.region "ENDPOINT_URL" $media.endpoint "ALLOW_HTTP" $allowsHttp -}}
+    {{- if $value -}}
+      {{- $env = append $env (dict "name" (print "AWS_" $name) "value" $value) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- range $name, $entry := dict "ACCESS_KEY_ID" $media.accessKeyId "SECRET_ACCESS_KEY" $media.secretAccessKey -}}
+    {{- if $entry -}}
+      {{- $env = append $env (dict "name" (print "AWS_" $name) "valueFrom" (dict "secretKeyRef" $entry)) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
 {{- range $name, $entry := $secret -}}
   {{- $env = append $env (dict "name" (print "REPASSE_" $name) "valueFrom" (dict "secretKeyRef" $entry)) -}}
 {{- end -}}

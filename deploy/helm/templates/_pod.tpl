@@ -58,7 +58,11 @@ spec:
       {{- else }}
       args: [serve, {{ .component }}, --host, 0.0.0.0, --port, "{{ $values.ports.grpc }}"]
       ports:
+        {{- if eq .component "channels" }}
+        - {name: http, containerPort: {{ $values.ports.channels }}}
+        {{- else }}
         - {name: grpc, containerPort: {{ $values.ports.grpc }}}
+        {{- end }}
         - {name: health, containerPort: {{ $values.ports.health }}}
         - {name: metrics, containerPort: {{ $values.ports.metrics }}}
       startupProbe:
@@ -67,8 +71,9 @@ spec:
         failureThreshold: 90
       {{- /* A service's name follows its database. The empty one does not: a restart would not bring that back. */}}
       {{- $apis := dict "config" "v1.Config" "crm" "v1.Crm" "router" "v1.Router" "executor" "internal.v1.Executor" }}
+      {{- $checked := ternary "readiness" (printf "repasse.%sService" (get $apis .component)) (eq .component "channels") }}
       readinessProbe:
-        grpc: {port: {{ $values.ports.health }}, service: repasse.{{ get $apis .component }}Service}
+        grpc: {port: {{ $values.ports.health }}, service: {{ $checked }}}
         periodSeconds: 5
         timeoutSeconds: 3
       livenessProbe:

@@ -29,6 +29,18 @@ spec:
     - matches: [{method: {service: repasse.v1.{{ $service }}}}]
       backendRefs: [{name: {{ include "repasse.name" $ }}-{{ $component }}-gateway, port: {{ $.Values.ports.grpc }}}]
     {{- end }}
+{{- if and (.Values.channels).enabled .Values.gateway.channelsHostnames }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {{- include "repasse.metadata" (dict "root" $ "component" "channels") | nindent 2 }}
+spec:
+  parentRefs: {{ toJson .Values.gateway.parentRefs }}
+  hostnames: {{ toJson .Values.gateway.channelsHostnames }}
+  rules:
+    - matches: [{path: {type: PathPrefix, value: /channels/}}]
+      backendRefs: [{name: {{ include "repasse.name" $ }}-channels, port: {{ .Values.ports.channels }}}]
+{{- end }}
 {{- if and .Values.console.enabled .Values.gateway.consoleHostnames }}
 ---
 apiVersion: gateway.networking.k8s.io/v1

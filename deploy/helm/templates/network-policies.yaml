@@ -5,6 +5,11 @@
   "executor" (list "router")
   "router" (list "console")
 }}
+{{- if (.Values.channels).enabled }}
+{{- range list "config" "crm" "router" }}
+{{- $_ := set $callers . (append (index $callers .) "channels") }}
+{{- end }}
+{{- end }}
 {{- range $component := include "repasse.components" (dict "root" $) | splitList " " }}
 {{- $it := dict "root" $ "component" $component }}
 {{- $peers := ternary (list) $.Values.networkPolicy.clients (eq $component "executor") }}
@@ -23,7 +28,7 @@ spec:
   {{- /* A rule with an empty `from` would admit everyone, so it is left out. */}}
   ingress:
     {{- with $peers }}
-    - ports: [{port: {{ ternary "http" "grpc" (eq $component "console") }}}]
+    - ports: [{port: {{ ternary "http" "grpc" (has $component (list "channels" "console")) }}}]
       from: {{- toYaml . | nindent 8 }}
     {{- end }}
     {{- if and $.Values.networkPolicy.monitoring (ne $component "console") }}

@@ -9,6 +9,10 @@ spec:
   {{- if eq . "console" }}
   ports:
     - {name: http, port: {{ $.Values.ports.console }}, targetPort: http}
+  {{- else if eq . "channels" }}
+  ports:
+    - {name: http, port: {{ $.Values.ports.channels }}, targetPort: http}
+    - {name: metrics, port: {{ $.Values.ports.metrics }}, targetPort: metrics}
   {{- else }}
   {{- /* Headless: behind one virtual address, all of a caller's calls would share one connection to one pod. */}}
   clusterIP: None
