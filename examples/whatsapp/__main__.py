@@ -4,12 +4,13 @@ import asyncio
 import logging
 import signal
 import sys
-from contextlib import suppress
+from contextlib import aclosing, suppress
+from urllib.parse import urlsplit
 
-import aiohttp
 from aiohttp import web
 from pydantic import ValidationError
 
+from repasse.channels.adapters.web import Web
 from repasse.client import Client, RepasseError
 
 from .outbox import Outbox
@@ -20,14 +21,16 @@ log = logging.getLogger("whatsapp")
 
 
 async def bridge(settings: Settings) -> None:
-    async with Client() as client, aiohttp.ClientSession() as http:
+    async with Client() as client, aclosing(Web([urlsplit(settings.api_url).hostname or ""])) as http:
+        whatsapp = settings.adapter(http)
+        outbox = Outbox(settings, client, whatsapp)
         # An access log would hold the verify token, which comes in a URL.
-        server = web.AppRunner(Webhook(settings, client).app, access_log=None)
+        server = web.AppRunner(Webhook(settings, client, whatsapp, outbox).app, access_log=None)
         await server.setup()
         try:
             await web.TCPSite(server, settings.host, settings.port).start()
             log.info("listening at http://%s:%d/webhook", *server.addresses[0][:2])
-            await Outbox(settings, client, http).run()
+            await outbox.run()
         finally:
             await server.cleanup()
 
@@ -42,6 +45,7 @@ async def until_stopped(settings: Settings) -> None:
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("httpx2").setLevel(logging.WARNING)
     try:
         settings = Settings()  # type: ignore[call-arg]
     except ValidationError as error:

@@ -3,7 +3,9 @@
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-CHANNEL = "whatsapp"
+from repasse.channels.adapters.web import Web
+from repasse.channels.adapters.whatsapp import DEFAULT_URL, WhatsApp
+from repasse.v1.workspace_pb2 import Connection
 
 
 class Settings(BaseSettings):
@@ -16,7 +18,7 @@ class Settings(BaseSettings):
     access_token: SecretStr
     app_secret: SecretStr
     verify_token: SecretStr
-    api_url: str = Field(default="https://graph.facebook.com/v26.0", pattern=r"^https?://")
+    api_url: str = Field(default=DEFAULT_URL, pattern=r"^https?://")
 
     template: str = ""
     """An approved template with no parameters, for follow-ups past the 24-hour window."""
@@ -24,3 +26,13 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65_535)
+
+    def adapter(self, web: Web) -> WhatsApp:
+        """The channels service's own knowledge of the Cloud API: its webhooks, its messages and its errors."""
+        connection = Connection()
+        number = connection.whatsapp
+        number.phone_number_id, number.api_url = self.phone_number_id, self.api_url
+        number.access_token = self.access_token.get_secret_value()
+        number.app_secret = self.app_secret.get_secret_value()
+        number.verify_token = self.verify_token.get_secret_value()
+        return WhatsApp(connection, "", web)

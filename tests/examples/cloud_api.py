@@ -50,7 +50,7 @@ class CloudApi:
     """`script` holds what to do with the next sends: a response, or an event to wait for before accepting."""
 
     def __init__(self):
-        self.script, self.tries, self._accepted = [], [], asyncio.Queue()
+        self.script, self.tries, self.ids, self._accepted = [], [], [], asyncio.Queue()
 
     async def __aenter__(self):
         app = web.Application()
@@ -85,4 +85,5 @@ class CloudApi:
         if step:
             await step.wait()
         self._accepted.put_nowait(sent)
-        return web.json_response({"messaging_product": "whatsapp", "messages": [{"id": f"wamid.{uuid.uuid4().hex}"}]})
+        self.ids.append(f"wamid.{uuid.uuid4().hex}")
+        return web.json_response({"messaging_product": "whatsapp", "messages": [{"id": self.ids[-1]}]})

@@ -4,7 +4,7 @@ import asyncio
 import re
 import sys
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -16,8 +16,10 @@ from aiohttp.test_utils import TestServer
 from examples.whatsapp.outbox import Outbox
 from examples.whatsapp.settings import Settings
 from examples.whatsapp.webhook import Webhook
+from repasse.channels.adapters.web import Web
 from repasse.client import Client, Unavailable
 from repasse.client.files import load_text
+from repasse.v1 import router_pb2 as pb
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 from repasse.v1.crm_pb2 import GetContactRequest
 from repasse.v1.router_pb2 import AUTHOR_OPERATOR, ExportContactRequest, ListConversationsRequest, ListMessagesRequest
@@ -45,6 +47,7 @@ scripts:
       - {{contains: [tchau], say: Até logo!}}
       - {{contains: [pessoa], calls: [{{tool: hand_to_human, arguments: {{reason: pediu, farewell: Já chamei.}}}}]}}
       - {{contains: [pensar], calls: [{{tool: move_deal, arguments: {{stage: Pensando}}}}], say: Sem pressa.}}
+      - {{contains: [quanto], say: "Custa **R$ 90**."}}
       - {{say: Olá!}}
 """
 
@@ -69,8 +72,10 @@ async def values(stack, cloud):
 
 @asynccontextmanager
 async def endpoint(settings, client):
-    async with TestServer(Webhook(settings, client).app, host="127.0.0.1") as server:
-        yield str(server.make_url("/webhook"))
+    async with aclosing(Web(["127.0.0.1"])) as http:
+        outbox = Outbox(settings, client, whatsapp := settings.adapter(http))
+        async with TestServer(Webhook(settings, client, whatsapp, outbox).app, host="127.0.0.1") as server:
+            yield str(server.make_url("/webhook")), outbox
 
 
 @pytest.fixture
@@ -78,10 +83,9 @@ async def bridge(stack, values):
     settings = Settings(**values, template="retomada")
     async with (
         Client(stack.address, ADMIN_KEY) as client,
-        aiohttp.ClientSession() as http,
-        endpoint(settings, client) as url,
+        endpoint(settings, client) as (url, outbox),
     ):
-        sending = asyncio.create_task(Outbox(settings, client, http).run(ack_deadline=timedelta(seconds=1)))
+        sending = asyncio.create_task(outbox.run(ack_deadline=timedelta(seconds=1)))
         yield SimpleNamespace(url=url, client=client, workspace=settings.workspace)
         sending.cancel()
         with suppress(asyncio.CancelledError):
@@ -93,18 +97,29 @@ async def conversations(bridge):
     return (await bridge.client.router.ListConversations(request)).conversations
 
 
-async def received(bridge):
-    """What the bridge stored, in the only conversation."""
+async def history(bridge):
+    """Of the only conversation."""
     [conversation] = await conversations(bridge)
     request = ListMessagesRequest(workspace=bridge.workspace, conversation_id=conversation.id)
-    return [stored for stored in (await bridge.client.router.ListMessages(request)).messages if stored.request_id]
+    return (await bridge.client.router.ListMessages(request)).messages
+
+
+async def received(bridge):
+    return [stored for stored in await history(bridge) if stored.request_id]
+
+
+async def reply_in_state(bridge, state):
+    async def found():
+        return next((stored for stored in await history(bridge) if stored.delivery_state == state), None)
+
+    return await eventually(found)
 
 
 async def test_a_message_is_answered_once_however_often_its_webhook_comes(bridge, cloud):
     contacts = [{"wa_id": PHONE, "user_id": USER_ID, "profile": {"name": "Conceição"}}]
     sent = text("Oi", from_user_id=USER_ID)
     assert await asyncio.gather(*(post(bridge.url, webhook(sent, contacts=contacts)) for _ in "123")) == [200] * 3
-    reply = {"messaging_product": "whatsapp", "to": PHONE, "type": "text", "text": {"body": "Olá!"}}
+    reply = {"messaging_product": "whatsapp", "to": f"+{PHONE}", "type": "text", "text": {"body": "Olá!"}}
     assert await cloud.next_sent() == reply
     await post(bridge.url, webhook(sent, text("tchau")))
     assert await cloud.next_text() == "Até logo!"
@@ -151,13 +166,14 @@ async def test_every_kind_of_message_reaches_the_team_as_text_or_an_attachment(b
     assert await post(bridge.url, webhook(*kinds)) == 200
     assert [m.text or [(a.kind, a.ref, a.text) for a in m.attachments] for m in await received(bridge)] == [
         [("audio", "m1", "")],
-        [("document", "m2", "laudo.pdf; Segue")],
+        [("document", "m2", "Segue")],
         "Sim",
         "BPC",
         [("location", "", "Fórum; -19.9, -43.9")],
         [("contacts", "", "Zé; +55 31 3333-4444")],
         [("unsupported", "", "")],
     ]
+    assert (await received(bridge))[1].attachments[0].file_name == "laudo.pdf"
 
 
 async def test_what_is_not_a_message_to_this_number_is_passed_over(bridge, caplog):
@@ -169,13 +185,13 @@ async def test_what_is_not_a_message_to_this_number_is_passed_over(bridge, caplo
     ):
         assert await post(bridge.url, payload) == 200
     assert not await conversations(bridge)
-    assert "'wamid.2' and then could not deliver it: error [131026]" in caplog.text
+    assert "'wamid.2' and then could not deliver it: 'WhatsApp error 131026" in caplog.text
 
 
 async def test_a_message_that_can_never_be_stored_does_not_hold_back_the_others(bridge, caplog):
-    assert await post(bridge.url, webhook(text(" "), message("text"), text("Oi"))) == 200
-    assert [stored.text for stored in await received(bridge)] == ["Oi"]
-    assert caplog.text.count("skipped the message") == 2
+    assert await post(bridge.url, webhook(text("Oi", id="w" * 1000), text("tchau"))) == 200
+    assert [stored.text for stored in await received(bridge)] == ["tchau"]
+    assert caplog.text.count("skipped the message") == 1
     assert [await post(bridge.url, body) for body in (b"{", b"[]", b"[" * 100_000)] == [400] * 3
 
 
@@ -187,7 +203,7 @@ async def test_meta_is_asked_to_repeat_what_repasse_did_not_store(stack, values)
     ):
         async with (
             Client(address, ADMIN_KEY, connect_timeout=0.1) as client,
-            endpoint(Settings(**values | changes), client) as url,
+            endpoint(Settings(**values | changes), client) as (url, _),
         ):
             assert await post(url, webhook(text("Oi"))) == 503
 
@@ -207,11 +223,25 @@ async def test_the_parts_of_a_long_reply_keep_their_order_through_failures(bridg
     assert len(cloud.tries) == 4
 
 
-async def test_a_reply_that_whatsapp_will_never_take_does_not_block_the_next(bridge, cloud, caplog):
-    cloud.script = [refusal(131026)]
+@pytest.mark.parametrize("code", [100, 131026, 131049, 131050, 131062])
+async def test_a_reply_that_whatsapp_will_never_take_is_shown_as_failed_and_blocks_nothing(bridge, cloud, code):
+    cloud.script = [refusal(code)]
     await post(bridge.url, webhook(text("Resposta longa")))
     assert await cloud.next_text() == "b" * 3000
-    assert "is dropped: '(#131026) refused'" in caplog.text
+    failed = await reply_in_state(bridge, pb.DELIVERY_STATE_FAILED)
+    assert failed.delivery_detail == f"WhatsApp error {code}: (#{code}) refused"
+    found = await bridge.client.crm.GetContact(GetContactRequest(workspace=bridge.workspace, address=PHONE))
+    assert found.contact.opted_out == (code == 131050)
+
+
+async def test_a_reply_goes_in_whatsapps_markup_and_its_late_failure_is_shown(bridge, cloud):
+    await post(bridge.url, webhook(text("Quanto custa?")))
+    assert await cloud.next_text() == "Custa *R$ 90*."
+    await reply_in_state(bridge, pb.DELIVERY_STATE_SENT)
+    errors = [{"code": 131049, "title": "Not delivered", "error_data": {"details": "a cap"}}]
+    await post(bridge.url, webhook(statuses=[{"id": cloud.ids[-1], "status": "failed", "errors": errors}]))
+    failed = await reply_in_state(bridge, pb.DELIVERY_STATE_FAILED)
+    assert failed.delivery_detail == "WhatsApp error 131049: Not delivered: a cap"
 
 
 async def test_a_slow_send_holds_back_no_other_conversation(bridge, cloud):
@@ -224,12 +254,12 @@ async def test_a_slow_send_holds_back_no_other_conversation(bridge, cloud):
     assert await cloud.next_text() == "Olá!"
 
 
-async def test_a_lost_acknowledgement_does_not_send_the_reply_twice(bridge, cloud, monkeypatch):
-    async def lost(*ids):
+async def test_a_lost_report_does_not_send_the_reply_twice(bridge, cloud, monkeypatch):
+    async def lost(request):
         monkeypatch.undo()
         raise Unavailable("restarting")
 
-    monkeypatch.setattr(bridge.client, "ack", lost)
+    monkeypatch.setattr(bridge.client.router, "ReportDeliveries", lost)
     await post(bridge.url, webhook(text("Resposta longa")))
     assert [await cloud.next_text(), await cloud.next_text()] == ["a" * 3000, "b" * 3000]
 
@@ -243,8 +273,9 @@ async def test_a_notice_is_logged_and_never_sent_to_the_contact(bridge, cloud, c
 
 async def test_a_follow_up_past_the_window_goes_out_as_the_template(bridge, cloud):
     await post(bridge.url, webhook(text("Vou pensar", timestamp=str(int(time.time()) - 25 * 3600))))
-    assert await cloud.next_text() == "Sem pressa."
     assert (await cloud.next_sent())["template"] == {"name": "retomada", "language": {"code": "pt_BR"}}
+    late = await reply_in_state(bridge, pb.DELIVERY_STATE_FAILED)
+    assert (late.text, late.delivery_detail) == ("Sem pressa.", "the 24-hour window is closed")
 
 
 async def start_program(folder, env):
