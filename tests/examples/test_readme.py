@@ -1,22 +1,28 @@
-"""The README's team and code run as written, and the manual's links lead somewhere."""
+"""The README's steps and code run as written, and the manual's links lead somewhere."""
 
 import ast
 import re
+import shlex
 from pathlib import Path
+from textwrap import dedent
 
+import aiohttp
 import pytest
 
 from repasse.client.files import load_file
 from repasse.v1.config_pb2 import CreateWorkspaceRequest
-from tests.support.fake_model import FakeModel
+from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp
+from tests.support.fake_model import KEY, FakeModel
+from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY, running
+from tests.support.waiting import eventually
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
 
 def block(language):
-    return re.search(rf"```{language}\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1]
+    return dedent(re.search(rf"```{language}\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1])
 
 
 def anchors(page):
@@ -25,7 +31,7 @@ def anchors(page):
 
 
 async def test_the_first_team_answers_the_first_call(tmp_path, capsys):
-    (tmp_path / "loja.yaml").write_text(block("yaml"))
+    (tmp_path / "loja.yaml").write_text(block("yaml").partition("connections:")[0])
     loaded = load_file(tmp_path / "loja.yaml")
     assert loaded.faults == []
     async with (
@@ -39,6 +45,37 @@ async def test_the_first_team_answers_the_first_call(tmp_path, capsys):
         )
         await eval(code, {"key": ADMIN_KEY, "webhook_id": "w1"})
     assert capsys.readouterr().out == "Sofia ok\n"
+
+
+async def test_its_steps_lead_to_a_number_that_answers(repasse):
+    """Only the addresses differ from what a reader types: Meta's, the model's and the ports."""
+    steps = re.search(r"^## From nothing.*?^## ", PAGES[0].read_text(), re.DOTALL | re.MULTILINE)[0]
+    assert len(re.findall(r"^\d+\. ", steps, re.MULTILINE)) < 10
+    async with FakeModel() as fake, WhatsApp() as meta:
+        port, secrets = free_port(), iter([meta.access_token, meta.app_secret, meta.verify_token])
+        steps = steps.replace("8081", str(port)).replace("https://YOUR_HOST", f"http://127.0.0.1:{port}")
+        lines = re.findall(r"^ +((?:\w+=\S+ )*)repasse (.*)", steps.replace("=...", f"={KEY}"), re.MULTILINE)
+        (variables, serve), *commands = [(before, shlex.split(after, comments=True)) for before, after in lines]
+        env = dict(variable.split("=") for variable in variables.split())
+        env |= {"ANTHROPIC_BASE_URL": fake.url, "REPASSE_ALLOWED_TOOL_HOSTS": "127.0.0.1"}
+        api_url = meta.connection["whatsapp"]["api_url"]
+        repasse.write("loja.yaml", block("yaml").replace('"1234"', f'"{meta.number_id}"\n      api_url: {api_url}'))
+
+        async with repasse.started(*serve, "--port", "0", env=env, until="repasse apply FILE"):
+            for _, command in commands:
+                done = await repasse(*command, stdin=next(secrets) if "secrets" in command else "")
+            meta.webhook_url = re.search(r"Webhook: (\S+)", done.out)[1]
+
+            async def is_verified():
+                query = {"hub.mode": "subscribe", "hub.verify_token": meta.verify_token, "hub.challenge": "1158"}
+                async with aiohttp.request("GET", meta.webhook_url, params=query) as response:
+                    return await response.text() == "1158"
+
+            await eventually(is_verified)
+            await meta.tell(meta.text("Oi, quero comprar."))
+            sent = await meta.next_sent()
+    assert (sent["to"], sent["text"]["body"], meta.violations) == (f"+{PHONE}", "ok", [])
+    assert "Descubra o que Ana procura" in fake.calls[-1].system
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
