@@ -9,6 +9,7 @@ from tests.channels.desk import Desk
 from tests.channels.stand_ins.server import until
 from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp, id_in, user_id_of
 from tests.router.office import Hold, prompt
+from tests.support.media import pdf, picture, voice_note
 
 PDF = b"%PDF-1.4\n" + bytes(range(256)) * 4_000
 OTHER = "5531977776666"
@@ -153,3 +154,16 @@ async def test_one_workspaces_hanging_files_leave_places_for_another(whatsapp, s
     assert len(whatsapp.downloads) == 16
     fetched.set()
     await until(lambda: len(whatsapp.sent) == 18)
+
+
+async def test_a_voice_note_is_heard_and_a_photo_and_a_pdf_are_seen(stand_in, desk, model):
+    await desk.connect(whatsapp := await stand_in(WhatsApp()), file={"transcription_model": "chat/gpt-transcribe"})
+    for kind, content, mime_type in (
+        ("audio", voice_note("quero me aposentar"), "audio/ogg; codecs=opus"),
+        ("image", picture(), "image/jpeg"),
+        ("document", pdf(), "application/pdf"),
+    ):
+        await whatsapp.tell(whatsapp.file(kind, content, mime_type))
+        await whatsapp.next_sent()
+    assert "quero me aposentar" in prompt(model.calls[0])
+    assert {file.mime_type for call in model.calls for file in call.files} == {"image/jpeg", "application/pdf"}
