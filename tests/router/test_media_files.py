@@ -18,7 +18,7 @@ from repasse.runtime.errors import (
 )
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 from repasse.v1.router_pb2 import UploadMediaRequest
-from tests.router.office import PHONE, Offices, agent
+from tests.router.office import PHONE, Offices, agent, remarks, status
 from tests.support.media import attached, pdf, picture, voice_note
 from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
@@ -189,3 +189,24 @@ async def test_a_file_of_the_workspace_needs_no_media_store(open_office):
     assert (got.content, got.file_name, got.mime_type) == (b"x", "t.doc", "application/msword")
     with pytest.raises(NotFound):
         await (await open_office(agent("Ana"))).GetMedia(media_id=id_)
+
+
+async def test_a_store_that_fails_refuses_uploads_and_stops_no_turn(services, model, tmp_path, monkeypatch):
+    for name, value in {"ENDPOINT_URL": model.url, "ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy"}.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
+    monkeypatch.setattr(files, "_READ_RETRY_SECONDS", 0)
+    # The model's server answers 404, as S3 does for a bucket that is not there.
+    async with services(data_dir=tmp_path, media_url="s3://missing") as stack:
+        with pytest.raises(Unavailable, match="the media store failed"):
+            await attached(await Offices(stack)(agent("Ana")), picture())
+    async with services(data_dir=tmp_path) as stack:
+        office = await Offices(stack)(agent("Ana"))
+        lost, blocked = await attached(office, picture()), await attached(office, picture())
+        folder = tmp_path / "media" / office.workspace
+        for attachment in (lost, blocked):
+            (folder / attachment["media_id"]).unlink()
+        (folder / blocked["media_id"]).symlink_to(blocked["media_id"])
+        turn = await office.send(attachments=[lost, blocked])
+    reasons = [remark.partition(": ")[2] for remark in remarks(turn, "file_unread")]
+    assert (status(turn), reasons) == ("completed", ["it is not stored", "it could not be fetched just now"])
