@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import aiohttp
+from aiohttp import web
 
 from repasse.runtime.retry import backoff
 from tests.channels.stand_ins.whatsapp import WhatsApp
@@ -26,6 +27,12 @@ class Number(WhatsApp):
     """It is slow to answer a message that it has taken, so that crashes do fall between a send and its record."""
 
     logs = None
+
+    async def _messages(self, request):
+        try:
+            return await super()._messages(request)
+        except ConnectionResetError:  # Its sender was killed halfway through the request.
+            return web.Response(status=400)
 
     async def take(self, request, message, answer):
         self.logs[message["to"].removeprefix("+")].sends.append(Send(message["text"]["body"], time.monotonic()))
