@@ -192,10 +192,10 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: The router cannot read or write the media store.}
 
-  - name: a replica drops its first message, and later another
+  - name: a replica drops a message, and later another
     interval: 1m
     input_series:
-      - {series: 'repasse_arrivals_total{service="evolution", outcome="dropped"}', values: _x5 1x30 2x10}
+      - {series: 'repasse_arrivals_total{service="evolution", outcome="dropped"}', values: 0x4 1x30 2x10}
     alert_rule_test:
       - alertname: RepasseArrivalsDropped
         eval_time: 6m

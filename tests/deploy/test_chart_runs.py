@@ -20,7 +20,7 @@ from tests.deploy.queries import alert_queries, dashboard_queries
 from tests.operations import office
 from tests.operations.certificates import issue
 from tests.operations.health import health_of
-from tests.support.fake_model import KEY, FakeModel
+from tests.support.fake_model import KEY, Answer, FakeModel
 from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
@@ -88,7 +88,8 @@ class Cluster:
 @pytest.fixture(scope="module")
 async def model():
     async with FakeModel() as model:
-        model.replay("Vamos assinar?")
+        # A model has a series of its own only after a fault.
+        model.replay(Answer(status=503), "Vamos assinar?")
         yield model
 
 
@@ -167,9 +168,12 @@ async def test_a_caller_needs_a_certificate(installed):
     assert await health_of(installed.router_address, tls_ca_file=authority, **TRUST) == "UNREACHABLE"
 
 
+def families(cluster):
+    return [family for url in cluster.scrapes for family in text_string_to_metric_families(fetch(url))]
+
+
 def scrape(cluster):
-    scrapes = [text_string_to_metric_families(fetch(url)) for url in cluster.scrapes]
-    return [sample for families in scrapes for family in families for sample in family.samples]
+    return [sample for family in families(cluster) for sample in family.samples]
 
 
 @pytest.fixture(scope="module")
@@ -179,7 +183,7 @@ async def samples(installed, outside):
 
     async def once_sent():
         samples = await asyncio.to_thread(scrape, installed.cluster)
-        return any(sample.name == "repasse_sends_total" for sample in samples) and samples
+        return any(sample.name == "repasse_sends_total" and sample.value for sample in samples) and samples
 
     return await eventually(once_sent)
 
@@ -215,8 +219,8 @@ def test_the_metrics_count_the_conversation_under_the_label_values_that_the_aler
     assert [total("repasse_model_calls_total", provider=name, outcome="ok") for name in ("scripted", "local")] == [3, 1]
 
 
-def test_the_docs_list_exactly_the_metrics_of_a_scrape(samples):
+def test_the_docs_list_exactly_the_metrics_of_a_scrape(installed):
     page = (Path(__file__).parents[2] / "docs/observability.md").read_text("utf-8")
-    names = {sample.name for sample in samples if sample.name.startswith("repasse_")}
-    scraped = {re.sub(r"_(bucket|count|sum)$", "", name) for name in names if not name.endswith("_created")}
+    names = {family.name + "_total" * (family.type == "counter") for family in families(installed.cluster)}
+    scraped = {name for name in names if name.startswith("repasse_") and not name.endswith("_created")}
     assert set(re.findall(r"^\| `(repasse_\w+)`", page, re.M)) == scraped

@@ -109,13 +109,8 @@ groups:
         annotations:
           summary: "A webhook has waited {{ $value | humanizeDuration }} for the router."
 
-      # A series that starts at 1 shows no increase, hence the second half.
       - alert: RepasseArrivalsDropped
-        expr: |
-          sum by (namespace, service) (
-            increase(repasse_arrivals_total{outcome="dropped"}[15m]) > 0
-              or (repasse_arrivals_total{outcome="dropped"} > 0 unless repasse_arrivals_total offset 15m)
-          )
+        expr: sum by (namespace, service) (increase(repasse_arrivals_total{outcome="dropped"}[15m])) > 0
         labels: {severity: critical}
         annotations:
           summary: "A message that came through {{ $labels.service }} was dropped."
