@@ -105,3 +105,12 @@ async def test_a_recorded_message_is_delivered_with_only_sure_markdown_rewritten
     await office.RecordMessage(contact={"address": "5531988887777"}, text="# 12: **pago**", deliver=True)
     (delivery,) = await office.take(1)
     assert (delivery.reply.text, delivery.reply.channel_text) == ("# 12: **pago**", "# 12: *pago*")
+
+
+async def test_a_huge_reply_is_not_carried_twice(open_office, model):
+    names = ["Ana", "Bia"]
+    office = await open_office(workflow("parallel", "Todas", *map(agent, names)))
+    model.play(**dict.fromkeys(names, "😀" * 99_000))
+    replies = (await office.send()).replies
+    assert sum(reply.text.count("😀") for reply in replies) == 198_000
+    assert 490_000 < sum(len(reply.channel_text.encode()) for reply in replies) <= 500_000

@@ -15,6 +15,9 @@ from ..rules.state import State
 from ..rules.trail import Trail
 from .claim import Claim
 
+# With the largest reply and the largest trail, this keeps a turn under the 4 MB that a gRPC client accepts by default.
+_CHANNEL_TEXT_BYTES = 500_000
+
 
 async def ending_of(
     claim: Claim, root: Agent | None, result: Answer | pb.TurnError, trail: Trail, record: ContactRecord | None
@@ -70,6 +73,10 @@ async def _add_replies(turn: pb.Turn, answer: Answer, state: State) -> None:
         replies = await replies_of(answer.text, state.channel, files=answer.files, choices=answer.choices)
     else:
         replies = [pb.Reply(text=answer.text)] if answer.text.strip() else []
+    room = _CHANNEL_TEXT_BYTES
     for reply in replies:
+        # Beside a file, an empty one would mean that there are no words.
+        if (room := room - len(reply.channel_text.encode())) < 0 and not reply.attachments:
+            reply.ClearField("channel_text")
         reply.id, reply.agent, reply.agent_path = new_id("reply"), answer.speaker.agent.name, answer.speaker.path
     turn.replies.extend(replies)

@@ -349,7 +349,9 @@ class Reply(_message.Message):
     agent_path: _builtins.str
     """The names from the root down to that agent, joined by `/`."""
     channel_text: _builtins.str
-    """The text in the channel's own markup, which is what to send. Empty for a file with no words, and in a one-off job."""
+    """The text in the channel's own markup, which is what to send. Empty for a file with no words, and in a one-off job.
+    Also empty past the first 500,000 bytes of a turn's replies: send `text` then.
+    """
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReplyAttachment]:
         """Files to send with it."""
