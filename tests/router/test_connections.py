@@ -131,3 +131,11 @@ async def test_the_windows_end_is_as_it_stands_when_a_delivery_is_offered(open_o
     await office.enqueue(channel="sms")
     await office.RecordMessage(contact={"address": "outro"}, text="Olá", deliver=True)
     assert [each.HasField("window_end_time") for each in await office.take(2)] == [False, False]
+
+
+async def test_evolution_api_has_no_window(open_office):
+    office = await open_office(agent("Ana"), connections=connections("loja"))
+    await office.outcome(accepted := await office.enqueue(connection="loja"))
+    one = (await office.GetConversation(conversation_id=accepted.conversation_id)).conversation
+    shown = [one, *(await office.ListConversations()).conversations, *await office.take(1, connection="loja")]
+    assert [each.HasField("window_end_time") for each in shown] == [False] * 3

@@ -11,6 +11,7 @@ from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.paging import LARGEST_NUMBER, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import timestamp
+from ..replica.teams import clear_false_windows
 from ..replica.waiters import outcome_of
 from ..rules import memory, schedule
 from ..rules.follow_ups import window_end
@@ -44,6 +45,12 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
     )
 
 
+async def one_conversation(peers: Peers, family: list[State]) -> pb.Conversation:
+    shown = conversation(*family)
+    await clear_false_windows(peers.versions, family[0].workspace, [shown])
+    return shown
+
+
 async def list_conversations(
     database: Database, peers: Peers, request: pb.ListConversationsRequest
 ) -> pb.ListConversationsResponse:
@@ -57,9 +64,9 @@ async def list_conversations(
     else:
         states = await conversations.recent(database, request.workspace, before, size + 1, paused=request.paused_only)
     page, token = cut_page(states, size, _recency)
-    return pb.ListConversationsResponse(
-        conversations=[conversation(state, whole=False) for state in page], next_page_token=token
-    )
+    shown = [conversation(state, whole=False) for state in page]
+    await clear_false_windows(peers.versions, request.workspace, shown)
+    return pb.ListConversationsResponse(conversations=shown, next_page_token=token)
 
 
 async def list_messages(database: Database, request: pb.ListMessagesRequest) -> pb.ListMessagesResponse:

@@ -87,7 +87,7 @@ class Rpcs:
         async with self.database.transaction() as transaction:
             family = await pausing.pause_family(transaction, request.workspace, request.conversation_id)
         self._act_on(family)
-        return pb.PauseConversationResponse(conversation=reading.conversation(*family))
+        return pb.PauseConversationResponse(conversation=await reading.one_conversation(self.peers, family))
 
     async def ResumeConversation(self, request: pb.ResumeConversationRequest) -> pb.ResumeConversationResponse:
         async with self.database.transaction() as transaction:
@@ -95,7 +95,7 @@ class Rpcs:
                 transaction, request.workspace, request.conversation_id, answer=request.answer_waiting
             )
         self._act_on(family)
-        return pb.ResumeConversationResponse(conversation=reading.conversation(*family))
+        return pb.ResumeConversationResponse(conversation=await reading.one_conversation(self.peers, family))
 
     async def ScheduleFollowUp(self, request: pb.ScheduleFollowUpRequest) -> pb.ScheduleFollowUpResponse:
         return await follow_ups.set_one(self.database, self.peers.versions, self.directory, request)
@@ -113,7 +113,7 @@ class Rpcs:
 
     async def GetConversation(self, request: pb.GetConversationRequest) -> pb.GetConversationResponse:
         family = await conversations.named(self.database, request.workspace, request.conversation_id)
-        return pb.GetConversationResponse(conversation=reading.conversation(*family))
+        return pb.GetConversationResponse(conversation=await reading.one_conversation(self.peers, family))
 
     async def ListConversations(self, request: pb.ListConversationsRequest) -> pb.ListConversationsResponse:
         return await reading.list_conversations(self.database, self.peers, request)

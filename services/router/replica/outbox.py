@@ -18,7 +18,7 @@ from ..rules.channels import channel_name
 from ..rules.requests import check_count
 from ..storage import deliveries, reports
 from .expiry import max_age
-from .teams import connection_named
+from .teams import clear_false_windows, connection_named
 
 MOST_UNACKNOWLEDGED = 1_000
 _DEFAULT_UNACKNOWLEDGED = 100
@@ -49,6 +49,7 @@ class Outbox:
                 if len(held) >= most:
                     held = await deliveries.still_held(self._database, list(held))
                 offered = await deliveries.offer(self._database, terms, most - len(held))
+                await clear_false_windows(self._versions, request.workspace, offered)
                 for delivery in offered:
                     held.add(delivery.id)
                     yield delivery

@@ -1,12 +1,17 @@
 """Finds the team and the connection that a request names."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from repasse.v1.config_pb2 import ValidateFileRequest, Version
+from repasse.v1.router_pb2 import Conversation, Delivery
 from repasse.v1.workspace_pb2 import Agent, Connection, WorkspaceFile
 
-from ...runtime.errors import InvalidArgument, NotFound
+from ...runtime.errors import InvalidArgument, NotFound, Unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.versions import Versions
 from ...team.agents import find_root, root_of
+from ..rules.follow_ups import has_no_window
 
 
 async def current_team(
@@ -36,6 +41,16 @@ async def connection_named(versions: Versions, workspace: str, name: str) -> Con
         return found
     known = ", ".join(each.name for each in (await versions.current(workspace)).file.connections) or "none"
     raise NotFound(f"no connection is named {name[:100]!r}; the workspace has: {known}", reason="CONNECTION_NOT_FOUND")
+
+
+async def clear_false_windows(versions: Versions, workspace: str, shown: Iterable[Conversation | Delivery]) -> None:
+    """The channel alone does not say whether there is a window. Nothing fails for want of config's answer."""
+    if connected := [each for each in shown if each.connection and each.HasField("window_end_time")]:
+        with suppress(Unavailable):
+            file = (await versions.current(workspace)).file
+            for each in connected:
+                if has_no_window(file, each.connection):
+                    each.ClearField("window_end_time")
 
 
 async def check_file(peers: Peers, workspace: str, file: WorkspaceFile) -> None:

@@ -50,6 +50,11 @@ def defer(moment: int, hours: AllowedHours, zone: ZoneInfo) -> int:
     )
 
 
+def has_no_window(file: WorkspaceFile, connection: str) -> bool:
+    """Evolution API writes as a phone does, to which no window applies."""
+    return any(one.name == connection and one.HasField("evolution") for one in file.connections)
+
+
 def window_end(channel: str, contact_sent_at: int) -> Timestamp | None:
     hours = channel_named(channel).window_hours
     return timestamp(contact_sent_at + hours * 3600 * SECOND) if hours and contact_sent_at else None

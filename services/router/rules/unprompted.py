@@ -12,7 +12,7 @@ from repasse.v1.workspace_pb2 import FollowUp
 
 from ...team.folding import fold
 from .context import Context
-from .follow_ups import window_is_closed
+from .follow_ups import has_no_window, window_is_closed
 from .member import Member
 from .prompts import fill
 from .results import Answer
@@ -75,11 +75,7 @@ async def _answer_waiting(state: State, context: Context) -> Written:
 
 
 async def _within_window(state: State, context: Context, instruction: str = "") -> Written:
-    # Evolution API writes as a phone does, to which no window applies.
-    on_a_phone = any(
-        one.name == state.connection and one.HasField("evolution") for one in context.facts.file.connections
-    )
-    if on_a_phone or not window_is_closed(state):
+    if has_no_window(context.facts.file, state.connection) or not window_is_closed(state):
         return Written(await run_team(context))
     detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
     detail += f". It was to say: {instruction}" if instruction else ""
