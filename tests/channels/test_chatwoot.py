@@ -3,7 +3,7 @@
 import pytest
 
 from repasse.v1.router_pb2 import PAUSE_REASON_HANDED_TO_HUMAN
-from tests.channels.stand_ins.chatwoot import BOT, STAFF, Chatwoot
+from tests.channels.stand_ins.chatwoot import BOT, STAFF, Chatwoot, refusal
 from tests.channels.stand_ins.server import until
 from tests.router.office import calling
 
@@ -33,6 +33,15 @@ async def test_a_hand_over_opens_the_conversation_and_giving_it_back_answers_wha
     assert (await desk.conversation(chatwoot.address())).pause_reason == PAUSE_REASON_HANDED_TO_HUMAN
     await chatwoot.tell(chatwoot.change("pending"))
     assert (await chatwoot.next_sent())["content"] == "Voltei"
+
+
+async def test_a_hand_over_whose_answer_is_lost_is_tried_again(stand_in, desk, model):
+    await desk.connect(chatwoot := await stand_in(Chatwoot()), root={"hand_to_human": True})
+    model.play(Sofia=calling("hand_to_human", farewell="Um momento", reason="Quer um advogado"))
+    chatwoot.status_script = [refusal("Gateway Timeout", 504) for _ in range(2)]
+    await chatwoot.tell(chatwoot.text("Quero uma pessoa"))
+    assert {(await chatwoot.next_sent())["private"] for _ in range(2)} == {False, True}
+    assert chatwoot.statuses[1] == "open"
 
 
 async def test_only_a_persons_public_message_pauses(chatwoot, desk):

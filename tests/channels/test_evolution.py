@@ -77,11 +77,12 @@ async def test_an_inline_file_is_read_wherever_the_pieces_are_cut(content, size)
     assert b"".join([piece async for _, piece in inline_files.sorted_out(pieces())]) == body
 
 
-async def test_a_file_goes_out(evolution, desk):
+@pytest.mark.parametrize("kind", ["document", "boleto"])
+async def test_a_file_goes_out(kind, evolution, desk):
     await evolution.tell(evolution.text("Oi"))
     await evolution.next_sent()
     content = b"%PDF-1.4" + bytes(500_000)
-    await desk.write(attachments=[await desk.upload(content, "document", "application/pdf", 'a "b".pdf')])
+    await desk.write(attachments=[await desk.upload(content, kind, "application/pdf", 'a "b".pdf')])
     sent = await evolution.next_sent()
     assert (sent["fileName"], sent["content"]) == ('a "b".pdf', content)
 
@@ -95,6 +96,16 @@ async def test_choices_are_numbered_and_a_number_stands_for_its_choice(stand_in,
     await evolution.next_sent()
     await evolution.tell(evolution.text("2"))
     assert [message.text for message in await desk.heard()] == ["Oi", "2. Tarde", "2"]
+
+
+async def test_a_number_does_not_stand_for_a_choice_that_never_arrived(stand_in, desk, model):
+    await desk.connect(evolution := await stand_in(Evolution()), root={"may_offer_choices": True})
+    model.play(Sofia=[calling("offer_choices", text="Quando?", choices=["Manhã", "Tarde"]), "ok"])
+    evolution.script = [refusal("Bad Request")]
+    await evolution.tell(evolution.text("Oi"))
+    await desk.reaches("failed")
+    await evolution.tell(evolution.text("2"))
+    assert (await desk.heard())[-1].text == "2"
 
 
 async def test_our_echo_never_pauses_even_ahead_of_the_answer_and_staffs_does(evolution, desk):

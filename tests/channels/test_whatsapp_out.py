@@ -9,10 +9,11 @@ from repasse.channels.rules.phones import digits_of
 from repasse.channels.rules.refusals import Refused
 from repasse.channels.rules.templates import template_for
 from repasse.v1.crm_pb2 import Contact
+from repasse.v1.router_pb2 import DELIVERY_STATE_READ
 from repasse.v1.workspace_pb2 import WhatsAppTemplate
 from tests.channels.stand_ins.server import CUT, Hold, until
 from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp, refusal
-from tests.router.office import calling
+from tests.router.office import calling, prompt
 from tests.support.waiting import eventually
 
 DAYS_3 = 3 * 86_400
@@ -81,6 +82,23 @@ async def test_a_send_whose_answer_is_lost_is_not_repeated(whatsapp, desk):
     assert len(whatsapp.sent) == 1
 
 
+async def test_a_send_that_a_proxy_tired_of_is_not_repeated(whatsapp, desk):
+    whatsapp.script = [web.Response(status=504)]
+    await whatsapp.tell(whatsapp.text("Oi"))
+    assert "may have arrived" in (await desk.reaches("failed")).delivery_detail
+    assert whatsapp.tries == 1
+
+
+async def test_a_reply_that_waits_for_another_try_does_not_talk_over_a_person(whatsapp, desk):
+    whatsapp.script = [refusal(130429) for _ in range(20)]
+    await whatsapp.tell(whatsapp.text("Oi"))
+    await until(lambda: whatsapp.tries)
+    await desk.write("Aqui é a Bia", pause=True)
+    whatsapp.script.clear()
+    assert (await whatsapp.next_sent())["text"]["body"] == "Aqui é a Bia"
+    assert "a person took over" in (await desk.messages())[1].delivery_detail
+
+
 async def test_a_file_goes_as_what_whatsapp_can_show(whatsapp, desk):
     await whatsapp.tell(whatsapp.text("Oi"))
     await whatsapp.next_sent()
@@ -132,11 +150,16 @@ async def test_someone_who_opted_out_gets_no_template(with_template, desk):
     assert with_template.tries == 0
 
 
-async def test_a_reminder_past_the_window_is_the_template(with_template, desk):
+async def test_a_reminder_past_the_window_is_the_template(with_template, desk, model):
     about = {"contact": {"address": "+55 (31) 98888-7777", "name": "Ana"}, "connection": "vendas"}
     await desk.ScheduleFollowUp(**about, due_time={"seconds": int(time.time())}, instruction="Lembre da consulta")
     sent = await with_template.next_sent()
     assert (sent["to"], sent["template"]["name"]) == (f"+{PHONE}", "retomar")
+    assert (await desk.reaches("sent")).text == "[template] retomar; Ana"
+    await with_template.tell(with_template.status(sent, "read"), with_template.text("Sim"))
+    await with_template.next_sent()
+    assert "[template] retomar" in prompt(model.calls[-1])
+    assert (await desk.messages())[0].delivery_state == DELIVERY_STATE_READ
 
 
 def test_the_stage_chooses_the_template_and_no_parameter_goes_empty():

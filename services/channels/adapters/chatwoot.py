@@ -11,7 +11,7 @@ from repasse.v1.turn_pb2 import Reply
 
 from ..rules.loose import Loose, joined
 from ..rules.parts import Part, numbered, parts_of
-from ..rules.refusals import Refused
+from ..rules.refusals import NotNow, Refused, Unanswered
 from .adapter import Adapter, Forged, Pace, require_signature, whole
 from .chatwoot_webhooks import arrivals_in
 from .web import FILE_SECONDS, refusal_by_status
@@ -70,7 +70,10 @@ class Chatwoot(Adapter):
 
     async def send(self, address: str, part: Part, content: IO[bytes]) -> str:
         if part.calls_a_person:
-            await self._post(address, "toggle_status", json={"status": "open"})
+            try:
+                await self._post(address, "toggle_status", json={"status": "open"})
+            except Unanswered as error:  # Opening it twice does no harm, and a contact is waiting for a person.
+                raise NotNow(str(error)) from None
             return ""
         message = {"message_type": "outgoing", **({"content": part.text} if part.text else {})}
         if file := part.file:

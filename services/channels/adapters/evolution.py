@@ -54,7 +54,8 @@ class Evolution(Adapter):
         if file.kind == "audio":
             path, body = "message/sendWhatsAppAudio", inline_files.encoded({"number": number}, "audio", content)
         else:
-            about = {"mediatype": file.kind, "mimetype": file.mime_type, "fileName": file.file_name or "file"}
+            kind = file.kind if file.kind in ("image", "video") else "document"
+            about = {"mediatype": kind, "mimetype": file.mime_type, "fileName": file.file_name or "file"}
             fields = {"number": number, **about, **({"caption": part.text} if part.text else {})}
             path, body = "message/sendMedia", inline_files.encoded(fields, "media", content)
         return (await self._post(path, content=body, seconds=FILE_SECONDS))["key"]["id"].text

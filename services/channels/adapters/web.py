@@ -18,6 +18,8 @@ FILE_SECONDS = 180
 _CONNECT_SECONDS = 10
 _MOST_ANSWER_BYTES = 4_000_000
 _MOST_REDIRECTS = 5
+# A proxy passed the request on, and tired of waiting. The second is Cloudflare's.
+_PROXY_TIMEOUTS = 504, 524
 
 
 class Web:
@@ -91,4 +93,5 @@ async def json_of(response: httpx2.Response) -> Loose:
 def refusal_by_status(status: int, words: str) -> Refused:
     """A wrong key can be mended while the message waits."""
     kind = NotNow if status in (401, 408, 429) or status >= 500 else Refused
-    return kind(f"HTTP {status}: {words}" if words else f"HTTP {status}")
+    text = f"HTTP {status}: {words}" if words else f"HTTP {status}"
+    return Unanswered(text) if status in _PROXY_TIMEOUTS else kind(text)

@@ -157,7 +157,7 @@ class Handing:
         offer = quoted
         if number and not writing.quoted_id:
             recent = await records.last_messages(self._peers, line, arrival, 10)
-            offer = next((said for said in recent if said.author != pb.AUTHOR_CONTACT and not said.withdrawn), None)
+            offer = next(filter(_went_to_the_contact, recent), None)
         text = writing.text
         if offer and 0 < number <= len(offer.choices) and not line.adapter.shows_choices(offer.text, offer.choices):
             text = f"{number}. {offer.choices[number - 1]}"
@@ -184,6 +184,11 @@ def _address(
     request.workspace, request.connection, request.agent_id = line.workspace, line.name, line.adapter.connection.agent
     request.channel, request.request_id = arrival.channel, line.key(name)
     request.contact.CopyFrom(arrival.contact)
+
+
+def _went_to_the_contact(message: pb.Message) -> bool:
+    is_lost = message.withdrawn or message.delivery_state == pb.DELIVERY_STATE_FAILED
+    return message.author != pb.AUTHOR_CONTACT and not is_lost
 
 
 def _spelt_out(message: pb.Message) -> str:

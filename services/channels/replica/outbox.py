@@ -13,13 +13,14 @@ from ...runtime.retry import backoff, while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import duration
 from .. import metrics
+from ..rules.loose import joined
 from ..rules.refusals import NotNow, OptedOut, Refused, Unanswered
 from ..storage import leases
 from ..storage.leases import Lease
 from . import records
 from .health import Health
 from .lines import Line, Lines
-from .sending import LeaseLost, Replaced, Sending
+from .sending import LeaseLost, Replaced, Sending, Unwanted
 from .tasks import Tasks, renewing
 
 log = logging.getLogger(__name__)
@@ -88,31 +89,32 @@ class Outbox:
 
     async def _settle(self, line: Line, delivery: pb.Delivery, lease: Lease) -> None:
         try:
-            failure = lease.failure or await self._try(line, delivery, lease)
+            report = _failed(lease.failure) if lease.failure else await self._try(line, delivery, lease)
         except NotNow as error:
             metrics.SENDS.labels(line.service, "postponed").inc()
             self._health.fault(line, "a message waits to be sent again", error)
             await leases.rest(self._database, lease, min(4 ** (lease.tries - 1), _LONGEST_WAIT_SECONDS))
             return
-        if failure:
-            await while_unavailable(partial(leases.rest, self._database, lease, lease.seconds, failure), lease.seconds)
-        state = pb.DELIVERY_STATE_FAILED if failure else pb.DELIVERY_STATE_SENT
-        report = pb.DeliveryReport(id=delivery.id, state=state, detail=failure)
+        if report.state == pb.DELIVERY_STATE_FAILED:
+            rest = partial(leases.rest, self._database, lease, lease.seconds, report.detail)
+            await while_unavailable(rest, lease.seconds)
+        report.id = delivery.id
         await self._peers.router.ReportDeliveries(
             pb.ReportDeliveriesRequest(workspace=line.workspace, reports=[report])
         )
 
-    async def _try(self, line: Line, delivery: pb.Delivery, lease: Lease) -> str:
-        """Why the delivery is given up, or nothing if it was sent."""
+    async def _try(self, line: Line, delivery: pb.Delivery, lease: Lease) -> pb.DeliveryReport:
         try:
             async with renewing(partial(leases.renew, self._database, lease), lease.seconds):
-                if await self._sending.send(line, delivery, lease):
+                if parts := await self._sending.send(line, delivery, lease):
                     metrics.SENDS.labels(line.service, "sent").inc()
                     self._health.note(line, "sent")
         except Replaced as replaced:
             metrics.SENDS.labels(line.service, "sent").inc()
             self._health.note(line, "sent")
-            return str(replaced)
+            return _failed(str(replaced))
+        except Unwanted as unwanted:
+            return _failed(str(unwanted))
         except Refused as error:
             if isinstance(error, NotNow) and lease.tries < _MOST_TRIES:
                 raise
@@ -121,7 +123,7 @@ class Outbox:
             metrics.SENDS.labels(line.service, "failed").inc()
             self._health.fault(line, "a message was not sent", error)
             doubt = "; it may have arrived, so it was not sent again" if isinstance(error, Unanswered) else ""
-            return line.fit_to_show(error) + doubt
+            return _failed(line.fit_to_show(error) + doubt)
         except (LeaseLost, Unavailable):
             raise
         except Exception:
@@ -129,5 +131,10 @@ class Outbox:
                 raise
             log.exception("the delivery %s is given up", delivery.id)
             metrics.SENDS.labels(line.service, "failed").inc()
-            return "Repasse met a fault of its own; the channels service's log has the details"
-        return ""
+            return _failed("Repasse met a fault of its own; the channels service's log has the details")
+        templates = (joined(part.template.name, *part.template.parameters) for part in parts if part.template)
+        return pb.DeliveryReport(state=pb.DELIVERY_STATE_SENT, detail=next(templates, ""))
+
+
+def _failed(why: str) -> pb.DeliveryReport:
+    return pb.DeliveryReport(state=pb.DELIVERY_STATE_FAILED, detail=why)

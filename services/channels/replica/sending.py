@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from repasse.v1.crm_pb2 import GetContactRequest
-from repasse.v1.router_pb2 import NOTICE_KIND_WINDOW_CLOSED, Delivery
+from repasse.v1.router_pb2 import NOTICE_KIND_WINDOW_CLOSED, PAUSE_REASON_OPERATOR, Delivery, GetConversationRequest
 
 from ...runtime.database import Database
 from ...runtime.errors import NotFound
@@ -31,12 +31,16 @@ class Replaced(Exception):
     """The contact got a template, and not the reply."""
 
 
+class Unwanted(Exception):
+    """The AI's reply would talk over a person."""
+
+
 class Sending:
     def __init__(self, database: Database, peers: Peers, courtesies: Courtesies) -> None:
         self._database, self._peers, self._courtesies = database, peers, courtesies
 
-    async def send(self, line: Line, delivery: Delivery, lease: Lease) -> bool:
-        """False for a notice that means nothing to the service."""
+    async def send(self, line: Line, delivery: Delivery, lease: Lease) -> list[Part]:
+        """What it went as, which is nothing for a notice that means nothing to the service."""
         adapter, is_reply = line.adapter, delivery.HasField("reply")
         if delivery.notice.kind == NOTICE_KIND_WINDOW_CLOSED:
             parts = [await self._template(line, delivery)]
@@ -46,12 +50,24 @@ class Sending:
             name = f"{delivery.id}/{number}"
             if await self._was_sent(name, lease):
                 continue
+            if is_reply and delivery.turn_id and lease.tries > 1:
+                await self._check_still_wanted(line, delivery)
             if is_reply and adapter.has_templates and not window_is_open(delivery):
                 await self._replace(line, delivery, lease)
             await self._send_part(line, delivery, lease, part, name, is_last=number == len(parts))
         if is_reply:
             self._courtesies.offer(partial(adapter.stop_typing, delivery.address))
-        return bool(parts)
+        return parts
+
+    async def _check_still_wanted(self, line: Line, delivery: Delivery) -> None:
+        """A pause withdraws only the replies that the router has not offered yet."""
+        request = GetConversationRequest(workspace=line.workspace, conversation_id=delivery.conversation_id)
+        try:
+            conversation = (await self._peers.router.GetConversation(request)).conversation
+        except NotFound:
+            raise Refused("the contact was erased") from None
+        if conversation.pause_reason == PAUSE_REASON_OPERATOR:
+            raise Unwanted("a person took over while it waited to be sent again")
 
     async def _replace(self, line: Line, delivery: Delivery, lease: Lease) -> None:
         """All the replies of one turn, or the pieces of one person's message, share one template."""

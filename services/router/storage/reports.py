@@ -18,7 +18,7 @@ async def record(
     """Takes the deliveries out of the outbox too. Returns how many are newly failed."""
     async with database.transaction() as transaction:
         # Conversations, then deliveries, then messages: the order in which a pause and an erasure lock them.
-        notices = await _failed_notices(transaction, workspace, reports)
+        notices = await _noteworthy_notices(transaction, workspace, reports)
         taken_out = await deliveries.take_out(transaction, workspace, [report.id for report in reports])
         by_message: dict[str, list[pb.DeliveryReport]] = defaultdict(list)
         for report in reports:
@@ -32,11 +32,15 @@ async def record(
         return failed
 
 
-async def _failed_notices(
+async def _noteworthy_notices(
     transaction: Queries, workspace: str, reports: list[pb.DeliveryReport]
 ) -> dict[str, pb.Delivery]:
-    """Locks their conversations."""
-    ids = [each.id for each in reports if each.state == pb.DELIVERY_STATE_FAILED and each.id.startswith("notice_")]
+    """Those that failed, or for which a template was sent. Locks their conversations."""
+    ids = [
+        each.id
+        for each in reports
+        if each.id.startswith("notice_") and (each.state == pb.DELIVERY_STATE_FAILED or _names_a_template(each))
+    ]
     if not ids:
         return {}
     closed = pb.Notice(kind=pb.NOTICE_KIND_WINDOW_CLOSED)
@@ -71,20 +75,28 @@ async def _move_on(
 
 
 async def _add_to_history(transaction: Queries, delivery: pb.Delivery, reports: list[pb.DeliveryReport]) -> bool:
-    """It does not count as the conversation's last message, because nobody got it."""
+    """Whether it failed. It does not count as the conversation's last message, so it moves no follow-up."""
     state = await conversations.get(transaction, delivery.conversation_id)
     assert state is not None
-    kind = pb.NoticeKind.Name(delivery.notice.kind).removeprefix("NOTICE_KIND_").replace("_", " ").lower()
-    message = pb.Message(
-        id=delivery.id,
-        author=pb.AUTHOR_OPERATOR,
-        text=f"[{kind}] {delivery.notice.detail}".strip(),
-        turn_id=delivery.turn_id,
-        delivery_detail=_why(reports),
-    )
+    message = pb.Message(id=delivery.id, author=pb.AUTHOR_OPERATOR, turn_id=delivery.turn_id)
+    parts = delivery_states.all_in(pb.DELIVERY_STATE_WAITING, 1)
+    for report in reports:
+        parts = delivery_states.moved_on(parts, 0, report.state)
+    if template := next(filter(_names_a_template, reports), None):
+        message.text = f"[template] {template.detail[:_DETAIL_CHARS]}"
+    else:
+        kind = pb.NoticeKind.Name(delivery.notice.kind).removeprefix("NOTICE_KIND_").replace("_", " ").lower()
+        message.text = f"[{kind}] {delivery.notice.detail}".strip()
+    if failed := delivery_states.has_failed(parts):
+        message.delivery_detail = _why(reports)
     (change := Change(state)).state.tick()
-    change.add_message(message, withdrawn=True, parts=delivery_states.all_in(pb.DELIVERY_STATE_FAILED, 1))
-    return await change.write(transaction)
+    change.add_message(message, withdrawn=failed, parts=parts)
+    return await change.write(transaction) and failed
+
+
+def _names_a_template(report: pb.DeliveryReport) -> bool:
+    """Only a closed window's notice has its conversation in its id."""
+    return report.state == pb.DELIVERY_STATE_SENT and bool(report.detail) and "@" in report.id
 
 
 def _why(reports: list[pb.DeliveryReport]) -> str:

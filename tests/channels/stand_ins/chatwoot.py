@@ -28,6 +28,7 @@ class Chatwoot(StandIn):
         super().__init__()
         self.channel, self.statuses, self.contacts = channel, defaultdict(lambda: "pending"), {}
         self.media, self.download_headers, self._ids = {}, [], itertools.count(100)
+        self.status_script = []
 
     @property
     def connection(self):
@@ -92,6 +93,8 @@ class Chatwoot(StandIn):
         body = await request.json() if request.content_type == "application/json" else dict(await request.post())
         if action == "toggle_typing_status" and body["typing_status"] in ("on", "off"):
             self.marks.append(body["typing_status"])
+        elif action == "toggle_status" and self.status_script:
+            return self.status_script.pop(0)
         elif action == "toggle_status" and body["status"] in ("open", "pending", "resolved", "snoozed"):
             self.statuses[number] = body["status"]
         elif action == "messages":

@@ -1045,7 +1045,9 @@ class DeliveryReport(_message.Message):
     state: Global___DeliveryState.ValueType
     """Any state but `WAITING`. Required."""
     detail: _builtins.str
-    """Why it failed. Cut to 2,000 characters."""
+    """Why it failed. With `SENT`, for a `WINDOW_CLOSED` notice: the template that was sent, which joins the history.
+    Cut to 2,000 characters.
+    """
     def __init__(
         self,
         *,
