@@ -13,6 +13,7 @@ from tests.channels.stand_ins.evolution import JID, Evolution, refusal
 from tests.channels.stand_ins.server import CUT, Hold, until
 from tests.router import office
 from tests.router.office import calling
+from tests.support.storage import sql
 
 LID = "123456789012345@lid"
 
@@ -128,6 +129,22 @@ async def test_the_echo_of_a_send_whose_answer_was_lost_does_not_pause(evolution
     await evolution.tell(evolution.text("Oi"))
     await evolution.tell(evolution.echo(await evolution.next_sent()))
     assert not await desk.paused()
+
+
+async def test_a_persons_words_are_no_echo_of_a_lost_send_long_before(evolution, desk):
+    evolution.script = [CUT]
+    await evolution.tell(evolution.text("Oi"))
+    await desk.reaches("failed")
+    earlier = f"create_time = create_time - 600000000 WHERE workspace = '{desk.workspace}'"
+    await sql(desk.stack, "channels", f"UPDATE channels_sends SET {earlier}")
+    await evolution.tell(evolution.text("ok", key={"fromMe": True}))
+    assert await desk.paused()
+
+
+async def test_the_caption_of_audio_is_not_taken_for_its_transcript(evolution, desk):
+    await evolution.tell(evolution.file("document", b"OggS" + bytes(100), "audio/ogg", caption="Ouve isto"))
+    (message,) = await desk.heard()
+    assert (message.text, message.attachments[0].text) == ("Ouve isto", "")
 
 
 async def test_a_phone_that_is_off_line_passes_and_a_number_without_whatsapp_lasts(evolution, desk):

@@ -1,5 +1,6 @@
 """Tells the router and the CRM what a webhook said. Each step is safe to repeat."""
 
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -23,6 +24,8 @@ from .tasks import Courtesies
 # The sender's later messages wait meanwhile.
 _FILE_TRIES = 3
 _STORE_SECONDS = 300
+# A send whose answer was lost went out within this long, if at all. The same words later are a person's.
+_ECHO_SECONDS = 300
 _QUOTABLE_MESSAGES = 500
 _QUOTE_CHARS = 4_096
 
@@ -100,8 +103,9 @@ class Handing:
         possible = [send for send in unrecorded if send.age >= claimed.age and digest in (None, send.digest)]
         if any(send.in_flight for send in possible):
             raise TooSoon
-        if possible and digest:
-            await sends.record(self._database, possible[0].id, key)
+        written_ago = time.time() - claimed.arrival.time
+        if digest and (lost := [send for send in possible if send.age - written_ago < _ECHO_SECONDS]):
+            await sends.record(self._database, lost[0].id, key)
             return await sends.find(self._database, key)
         return None
 

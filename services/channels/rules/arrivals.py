@@ -9,6 +9,7 @@ from repasse.internal.v1.channels_pb2 import Arrival, Enclosure, Writing
 from repasse.v1.router_pb2 import Attachment
 
 from ...team import limits
+from .loose import joined
 
 _MOST_ENCLOSURES = 20
 # With the text at half of the router's limit, these fit in the rest.
@@ -49,6 +50,10 @@ def fitted(arrival: Arrival) -> Arrival:
     aliases = [alias for alias in arrival.contact.aliases if 0 < len(alias.strip()) <= limits.ADDRESS]
     arrival.contact.aliases[:] = aliases
     if (writing := writing_of(arrival)) is not None:
+        for file in (enclosure.attachment for enclosure in writing.enclosures):
+            # The router takes the text of audio for its transcript, so a caption would keep it from being heard.
+            if file.text and file.mime_type.startswith("audio/"):
+                writing.text, file.text = joined(writing.text, file.text, by="\n"), ""
         _cut(writing, text=limits.TEXT // 2, quoted_text=_ASIDE_CHARS, author=limits.NAME)
         _cut(writing.source, kind=limits.NAME, id=limits.NAME, title=2_000, url=2_000)
         del writing.enclosures[_MOST_ENCLOSURES:]
