@@ -18,6 +18,7 @@ from ..auth import RECHECK_SECONDS, Audience, Gate
 from ..errors import InvalidArgument, RepasseError
 from ..fields import refuse_nul
 from ..telemetry import SECONDS_BUCKETS, tracing
+from .door import Door
 from .wire import refuse_crowded
 
 log = logging.getLogger(__name__)
@@ -43,13 +44,14 @@ class Api:
     operator_only: Collection[str] = ()
 
     def handler(self) -> grpc.GenericRpcHandler:
-        handlers = {method.name: _Rpc(self, method).handler() for method in self.descriptor.methods}
+        door = Door()
+        handlers = {method.name: _Rpc(self, method, door).handler() for method in self.descriptor.methods}
         return grpc.method_handlers_generic_handler(self.descriptor.full_name, handlers)
 
 
 class _Rpc:
-    def __init__(self, api: Api, method: MethodDescriptor) -> None:
-        self._gate = api.gate
+    def __init__(self, api: Api, method: MethodDescriptor, door: Door) -> None:
+        self._gate, self._door = api.gate, door
         self._method = method
         self._request_type = GetMessageClass(method.input_type)
         self._run: Callable[..., Any] = getattr(api.rpcs, method.name)
@@ -114,7 +116,9 @@ class _Rpc:
         if not isinstance(payload, bytes):
             return await _while_admitted(admit, self._run(request, (self._parse(more) async for more in payload)))
         if not self._method.server_streaming:
-            return await self._run(request)
+            if self._audience is Audience.SERVICES:
+                return await self._run(request)
+            return await self._door.let_in(getattr(request, "workspace", ""), lambda: self._run(request))
         if self._audience is Audience.SERVICES:
             await _write_all(self._run(request), context)
         else:

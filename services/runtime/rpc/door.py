@@ -1,0 +1,53 @@
+"""Lets a flood of calls all come in before any of it is worked on.
+
+gRPC hands a server its calls one at a time, in order, and one for every few rounds of the event loop. Work on a flood's
+first calls makes those rounds long, so another workspace's call would wait, unseen, behind the whole flood. Once every
+call is in, fair shares decide.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from ..workspaces import home_of
+
+Value = TypeVar("Value")
+
+CROWD = 16
+"""So many open calls of one workspace may be the start of a flood."""
+_LOOK_SECONDS = 0.002
+_QUIET_LOOKS = 4
+_LONGEST_HOLD_SECONDS = 1.0
+_SECONDS_BETWEEN_HOLDS = 0.2
+
+
+class Door:
+    def __init__(self) -> None:
+        self._open: Counter[str] = Counter()
+        self._arrivals = 0
+        self._hold: asyncio.Future[None] | None = None
+        self._next_hold = 0.0
+
+    async def let_in(self, workspace: str, serve: Callable[[], Awaitable[Value]]) -> Value:
+        home = home_of(workspace)
+        self._arrivals += 1
+        self._open[home] += 1
+        try:
+            if self._open[home] > CROWD and time.monotonic() >= self._next_hold:
+                self._hold = self._hold or asyncio.ensure_future(self._until_quiet())
+                await asyncio.shield(self._hold)
+            return await serve()
+        finally:
+            self._open[home] -= 1
+            if not self._open[home]:
+                del self._open[home]
+
+    async def _until_quiet(self) -> None:
+        deadline, quiet = time.monotonic() + _LONGEST_HOLD_SECONDS, 0
+        while quiet < _QUIET_LOOKS and time.monotonic() < deadline:
+            before = self._arrivals
+            await asyncio.sleep(_LOOK_SECONDS)
+            quiet = quiet + 1 if self._arrivals == before else 0
+        self._hold, self._next_hold = None, time.monotonic() + _SECONDS_BETWEEN_HOLDS
