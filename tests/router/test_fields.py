@@ -140,7 +140,7 @@ async def test_crm_narrows_the_tools_and_the_stages(open_team, model):
     office = await open_team(agent("Ana", crm=crm, funnel="Comercial"))
     model.play(Ana=using("move_deal", "ok", stage="Closer"))
     await office.send()
-    assert set(model.calls[0].tools) == {"move_deal", "add_note"}
+    assert set(model.calls[0].tools) == {"move_deal", "add_note", "opt_out"}
     assert await office.stage() == "Triagem"
 
 
@@ -164,7 +164,7 @@ async def test_tools_servers_skills_and_knowledge_are_never_inherited(open_team,
     turn = await office.send()
     own, child = set(model.calls[0].tools), set(model.calls[-1].tools)
     assert own - child == {"consultar", "load_skill", "search_knowledge", "hand_to_human", "transfer_to_agent"}
-    assert child == {"add_tag", "remove_tag", "update_contact", "add_note"}
+    assert child == {"add_tag", "remove_tag", "update_contact", "add_note", "opt_out"}
     assert {source.document for step in turn.trail for source in step.knowledge_search.sources} == {"m.md"}
     assert {step.agent for step in turn.trail if "agenda" in step.remark.detail} == {"Ana"}
 

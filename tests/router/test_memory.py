@@ -198,15 +198,22 @@ async def test_a_summary_that_is_being_written_does_not_outlive_an_erasure(open_
 
 async def test_a_prompt_does_not_grow_with_its_conversation(open_team, model):
     office = await open_team(remembering(window=4))
-    summarise(model, lambda call: facts_in(prompt(call))[-1])
+    summarise(model, lambda call: "O resumo.")
     sizes = []
+
+    async def no_job_is_left():
+        return not await sql(
+            office.stack, "router", f"SELECT id FROM router_jobs WHERE workspace = '{office.workspace}'"
+        )
+
     for start in (100, 200):
         contact = {"address": PHONE}
         await asyncio.gather(*(office.RecordMessage(contact=contact, text="antes") for _ in range(40)))
         await tell(office, [start, start + 1, start + 2])
-        await summary_with(office, f"fato-{start + 1}")
+        await eventually(no_job_is_left)
         await office.send()
         call = model.calls_of("Ana")[-1]
+        assert "O resumo." in call.system
         sizes.append(len(call.system + prompt(call)))
     assert sizes[0] == sizes[1]
 

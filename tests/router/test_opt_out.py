@@ -52,9 +52,11 @@ async def test_a_stop_word_counts_though_its_turn_fails_is_paused_or_is_merged(o
     await office.RecordMessage(contact={"address": "paused"}, text="Olá", pause=True)
     assert status(await office.send("PARE", "paused")) == "paused"
     model.play(Sofia=[hold := Hold(), "ok"])
-    await office.enqueue("PARE", "merged")
+    await office.enqueue("oi", "merged")
     await hold.reached()
-    await office.send("obrigada", "merged")
+    stop, _ = await office.enqueue("PARE", "merged"), await office.enqueue("obrigada", "merged")
+    hold.release()
+    assert status(await office.outcome(stop)) == "merged"
     assert [(await office.contact(address)).opted_out for address in ("fails", "paused", "merged")] == [True] * 3
 
 
