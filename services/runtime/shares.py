@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from .door import give_way
 from .errors import ResourceExhausted
 from .workspaces import home_of
 
@@ -44,6 +45,7 @@ class Shares:
         self._waiting.setdefault(home, deque()).append(given)
         try:
             await asyncio.shield(given)
+            await give_way()
         except asyncio.CancelledError:
             if given.done():
                 self._give_back(home)

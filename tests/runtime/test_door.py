@@ -2,8 +2,8 @@
 
 import asyncio
 
-from repasse.runtime.rpc import door
-from repasse.runtime.rpc.door import CROWD, Door
+from repasse.runtime import door
+from repasse.runtime.door import CROWD, Door
 
 
 async def test_past_a_crowd_calls_wait_until_no_more_arrive_and_others_pass(monkeypatch):

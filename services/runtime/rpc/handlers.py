@@ -15,10 +15,10 @@ from google.protobuf.message_factory import GetMessageClass
 from prometheus_client import Counter, Histogram
 
 from ..auth import RECHECK_SECONDS, Audience, Gate
+from ..door import Door
 from ..errors import InvalidArgument, RepasseError
 from ..fields import refuse_nul
 from ..telemetry import SECONDS_BUCKETS, tracing
-from .door import Door
 from .wire import refuse_crowded
 
 log = logging.getLogger(__name__)

@@ -9,35 +9,39 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import TypeVar
 
-from ..workspaces import home_of
+from .workspaces import home_of
 
 Value = TypeVar("Value")
 
 CROWD = 16
 """So many open calls of one workspace may be the start of a flood."""
 _LOOK_SECONDS = 0.002
-_QUIET_LOOKS = 4
+_QUIET_LOOKS = 6
 _LONGEST_HOLD_SECONDS = 1.0
 _SECONDS_BETWEEN_HOLDS = 0.2
+
+_ENTERED: ContextVar["Door | None"] = ContextVar("door", default=None)
 
 
 class Door:
     def __init__(self) -> None:
         self._open: Counter[str] = Counter()
         self._arrivals = 0
-        self._hold: asyncio.Future[None] | None = None
+        self.hold: asyncio.Future[None] | None = None
         self._next_hold = 0.0
 
     async def let_in(self, workspace: str, serve: Callable[[], Awaitable[Value]]) -> Value:
         home = home_of(workspace)
+        _ENTERED.set(self)
         self._arrivals += 1
         self._open[home] += 1
         try:
             if self._open[home] > CROWD and time.monotonic() >= self._next_hold:
-                self._hold = self._hold or asyncio.ensure_future(self._until_quiet())
-                await asyncio.shield(self._hold)
+                self.hold = self.hold or asyncio.ensure_future(self._until_quiet())
+                await asyncio.shield(self.hold)
             return await serve()
         finally:
             self._open[home] -= 1
@@ -50,4 +54,10 @@ class Door:
             before = self._arrivals
             await asyncio.sleep(_LOOK_SECONDS)
             quiet = quiet + 1 if self._arrivals == before else 0
-        self._hold, self._next_hold = None, time.monotonic() + _SECONDS_BETWEEN_HOLDS
+        self.hold, self._next_hold = None, time.monotonic() + _SECONDS_BETWEEN_HOLDS
+
+
+async def give_way() -> None:
+    """For a call that came in earlier and has queued since: it waits too while its server is holding a flood."""
+    if (door := _ENTERED.get()) and door.hold:
+        await asyncio.shield(door.hold)
