@@ -50,6 +50,8 @@ class Endpoint:
                 default_headers={"Accept-Encoding": "identity"} | headers,
                 http_client=http,
             )
+        # A whole URL saves the SDK joining the two, which parses each again.
+        self._base_url = str(self._client.base_url).rstrip("/")
         secrets = (key, *headers.values(), *(value for field, value in query.items() if field != "api-version"))
         # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
         self._secrets = [secret for secret in secrets if len(secret) >= _LEAST_SECRET_CHARS]
@@ -57,7 +59,9 @@ class Endpoint:
     async def post(self, path: str, body: Json, read: Callable[[Any], Answer]) -> Answer:
         """`read` may assume the API's shape: whatever it trips on is a malformed answer."""
         # The typed methods would walk the request and build models of the response, at twice the cost.
-        return await self._answer(self._client.post(path, cast_to=bytes, content=_encode(body).encode()), read)
+        return await self._answer(
+            self._client.post(self._base_url + path, cast_to=bytes, content=_encode(body).encode()), read
+        )
 
     async def transcribe(self, model: str, file: tuple[str, bytes, str], read: Callable[[Any], Answer]) -> Answer:
         """`file` is a name, the audio and its type."""
