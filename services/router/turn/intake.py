@@ -1,23 +1,16 @@
 """Step 1. Stores messages, each once. Nothing here waits for a model."""
 
 import asyncio
-import hashlib
-import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import (
-    AUTHOR_CONTACT,
-    AUTHOR_OPERATOR,
-    Delivery,
-    Message,
     RecordMessageRequest,
     SendMessageRequest,
 )
-from repasse.v1.turn_pb2 import Reply, ReplyAttachment
 from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.database import Database, Duplicate
@@ -25,8 +18,6 @@ from ...runtime.errors import AlreadyExists, NotFound, RepasseError, Unavailable
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
-from ...runtime.times import SECOND
-from ...team import agents
 from ...team.opt_out import is_stop_word
 from ..media.files import Files
 from ..replica.backlog import Backlog
@@ -34,30 +25,13 @@ from ..replica.directory import Directory, Envelope
 from ..replica.scheduler import Scheduler
 from ..replica.teams import current_team
 from ..rules import requests
-from ..rules.delivery_states import part_id
-from ..rules.history import readable
-from ..rules.replies import replies_of
 from ..rules.state import State
 from ..storage import changes, conversations, messages, pausing
 from ..storage.changes import Change
 from ..storage.messages import Pending
-from .claim import Claim, start_turn
+from .claim import start_turn
+from .entries import Request, Stored, fingerprint_of, received, recorded
 from .worker import Worker
-
-Request = SendMessageRequest | RecordMessageRequest
-
-
-@dataclass(frozen=True)
-class Stored:
-    conversation_id: str
-    sequence: int
-    message: Message | None
-    """None if the request is a repeat whose contact was erased."""
-    changed: tuple[State, ...] = ()
-    """The conversations as this request left them. Empty if it is a repeat."""
-    claim: Claim | None = None
-    """The message's turn, if the same write claimed it."""
-
 
 Store = Callable[[State, ContactRecord | None], Awaitable[Stored | None]]
 """Stores a request in a conversation, or gives None if that one has since been merged or erased."""
@@ -106,7 +80,7 @@ class Intake:
         earlier = await messages.request(self._database, request.workspace, request.request_id)
         if earlier is None:
             return None
-        same = earlier.fingerprint == _fingerprint(request) and request.agent_id in ("", earlier.agent_id)
+        same = earlier.fingerprint == fingerprint_of(request) and request.agent_id in ("", earlier.agent_id)
         if earlier.message is not None and not same:
             raise AlreadyExists(
                 "request_id: was already used with another agent, address or text; give each message its own",
@@ -135,7 +109,7 @@ class Intake:
             async with self._database.transaction() as transaction:
                 job = await conversations.create(transaction, request.workspace, root.id, envelope.channel, None)
                 (state,) = await conversations.family(transaction, request.workspace, job or "")
-                stored = _receive(request, root, False, change := Change(state))
+                stored = received(request, root, False, change := Change(state))
                 await change.write(transaction)
                 return stored
 
@@ -157,7 +131,7 @@ class Intake:
             may_start = has_place and state.is_idle
             # A turn that came and went since the conversation was read may have changed the record.
             known = record if state.fence == read.fence else None
-            stored = _receive(request, root, to_outbox, change)
+            stored = received(request, root, to_outbox, change)
             if not (may_start and stored.message):
                 return stored
             pending = [Pending(stored.message, stored.sequence, state.address, to_outbox)]
@@ -194,7 +168,7 @@ class Intake:
             async with self._database.transaction() as transaction:
                 find = pausing.pause_family if request.pause else partial(conversations.named, lock=True)
                 first, *others = await find(transaction, request.workspace, conversation_id)
-                stored = await _record(request, change := Change(first))
+                stored = await recorded(request, change := Change(first))
                 await change.write(transaction)
                 return replace(stored, changed=(change.state, *others))
 
@@ -219,69 +193,3 @@ class Intake:
             if state and not state.continued_in and (stored := await store(state, record)):
                 return stored
             self._directory.forget(envelope)
-
-
-def _receive(request: SendMessageRequest, root: Agent, to_outbox: bool, change: Change) -> Stored:
-    state = change.state
-    message = Message(
-        id=new_id("msg"),
-        author=AUTHOR_CONTACT,
-        text=request.text,
-        attachments=request.attachments,
-        request_id=request.request_id,
-        sent_at=request.sent_at if request.HasField("sent_at") else None,
-        quoted_text=request.quoted_text,
-        source=request.source if request.source.ByteSize() else None,
-        show_prompts=request.show_prompts,
-    )
-    sequence = state.receive(
-        readable(message),
-        request.contact.address,
-        request.sent_at.ToMicroseconds() or None,
-        debounce=root.debounce.ToMicroseconds() if state.contact_id else 0,
-        longest_wait=int(agents.max_debounce(root) * SECOND),
-    )
-    change.add_message(message, to_outbox=to_outbox, fingerprint=_fingerprint(request))
-    if request.variables:
-        state.variables = json.dumps({**json.loads(state.variables or "{}"), **request.variables})
-    if not to_outbox:
-        state.end_wait()
-    if state.paused:
-        change.pause(state.pause_reason)
-    return Stored(state.id, sequence, message, (state,))
-
-
-async def _record(request: RecordMessageRequest, change: Change) -> Stored:
-    state = change.state
-    state.address = request.contact.address or state.address
-    message = Message(
-        id=new_id("msg"),
-        author=AUTHOR_OPERATOR,
-        text=request.text,
-        attachments=request.attachments,
-        agent=request.author,
-        request_id=request.request_id,
-    )
-    sequence = state.record(readable(message))
-    replies = await _replies_of(message, state.channel) if request.deliver else []
-    parts = [Delivery(id=reply.id, reply=reply) for reply in replies]
-    change.send(message, parts, fingerprint=_fingerprint(request))
-    return Stored(state.id, sequence, message)
-
-
-async def _replies_of(message: Message, channel: str) -> list[Reply]:
-    """Its words, and then each file by itself, so that a send that is tried again repeats nothing else."""
-    files = [
-        ReplyAttachment(kind=each.kind, mime_type=each.mime_type, file_name=each.file_name, media_id=each.media_id)
-        for each in message.attachments
-    ]
-    replies = await replies_of(message.text, channel, by_person=True) + await replies_of("", channel, files=files)
-    for number, reply in enumerate(replies):
-        reply.id, reply.agent = part_id(message.id, number), message.agent
-    return replies
-
-
-def _fingerprint(request: Request) -> bytes:
-    """Stored, so it must never change for a request."""
-    side = request.conversation_id or "operator" if isinstance(request, RecordMessageRequest) else "contact"
-    return hashlib.sha256("\0".join((side, request.contact.address, request.text)).encode()).digest()
