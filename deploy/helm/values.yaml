@@ -92,7 +92,7 @@ defaults:
   tolerations: []
   affinity: {}
 
-# The limits of config and the executor leave room for the workers that read documents and build indexes.
+# The memory limits leave room for the workers that read documents and media, and build indexes.
 config:
   resources:
     limits: {memory: 2Gi}
@@ -101,7 +101,7 @@ router:
   autoscaling: {enabled: true}
   resources:
     requests: {cpu: 500m}
-    limits: {memory: 1Gi}
+    limits: {memory: 3Gi}
 executor:
   autoscaling: {enabled: true}
   resources:
