@@ -20,6 +20,7 @@ _MOST_OUTPUT_CHARS = 80
 _WHY = {
     pb.TRANSFER_REASON_STAGE: "owns the stage {}; no model call",
     pb.TRANSFER_REASON_KEYWORD: "keyword “{}”; no model call",
+    pb.TRANSFER_REASON_LEARNED: "learned; no model call",
     pb.TRANSFER_REASON_MODEL: "chosen by the model",
     pb.TRANSFER_REASON_CORRECTION: "chosen by the model, after a correction",
     pb.TRANSFER_REASON_FALLBACK: "fallback: {}",

@@ -50,6 +50,15 @@ def corrections(agent: pb.Agent) -> int:
     return agent.routing_only.corrections if agent.routing_only.HasField("corrections") else 1
 
 
+def learn_agreement(agent: pb.Agent) -> float:
+    return agent.shortcuts.learn_agreement if agent.shortcuts.HasField("learn_agreement") else 0.98
+
+
+def is_learnable(child: pb.Agent, parent: pb.Agent) -> bool:
+    """Whether a learned decision may choose this child. A task needs a brief, which only the model can write."""
+    return parent.shortcuts.learn and not child.act_when.stages and child.mode != pb.AGENT_MODE_TASK
+
+
 def attempts(agent: pb.Agent) -> int:
     if not agent.HasField("retry"):
         return 1

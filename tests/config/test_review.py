@@ -29,6 +29,7 @@ COSTS = {
     "by subject, with a correction and the fallback": (router(A, B), 2, 4),
     "by subject, with no correction": (router(A, corrections=0), 2, 2),
     "by keyword": (router(llm(act_when={"keywords": ["bpc"]}), shortcuts={"keywords": True}), 1, 3),
+    "learned": (router(A, B, shortcuts={"learn": True}), 1, 4),
     "a wrong guess": (router(A, B, shortcuts={"speculate": True}), 2, 5),
     "steps and branches": (sequential(A, parallel(A, B)), 3, 3),
     "a stand-in": (sequential(falls_to("A", "B"), B), 2, 3),

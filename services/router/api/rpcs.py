@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import Contact, GetContactRequest
+from repasse.v1.routing_pb2 import GetRoutingReportRequest, GetRoutingReportResponse
 from repasse.v1.turn_pb2 import TrailStep, Turn
 
 from ...runtime.database import Database
@@ -23,7 +24,7 @@ from ..rules.context import Executor
 from ..rules.state import State
 from ..storage import conversations, pausing
 from ..turn.intake import Intake
-from . import drafting, follow_ups, personal_data, previews, reading
+from . import drafting, follow_ups, personal_data, previews, reading, routing_report
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,9 @@ class Rpcs:
     async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
         async with self.trials.place(request.workspace):
             return await previews.route(self.peers, self.executor, request)
+
+    async def GetRoutingReport(self, request: GetRoutingReportRequest) -> GetRoutingReportResponse:
+        return await routing_report.report(self.peers, request)
 
     async def DraftInstruction(self, request: pb.DraftInstructionRequest) -> pb.DraftInstructionResponse:
         async with self.trials.place(request.workspace):

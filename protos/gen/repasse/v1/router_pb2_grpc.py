@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
+from repasse.v1 import routing_pb2 as repasse_dot_v1_dot_routing__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -139,6 +140,11 @@ class RouterServiceStub:
                 '/repasse.v1.RouterService/Route',
                 request_serializer=repasse_dot_v1_dot_router__pb2.RouteRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.RouteResponse.FromString,
+                _registered_method=True)
+        self.GetRoutingReport = channel.unary_unary(
+                '/repasse.v1.RouterService/GetRoutingReport',
+                request_serializer=repasse_dot_v1_dot_routing__pb2.GetRoutingReportRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_routing__pb2.GetRoutingReportResponse.FromString,
                 _registered_method=True)
         self.DraftInstruction = channel.unary_unary(
                 '/repasse.v1.RouterService/DraftInstruction',
@@ -324,6 +330,13 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetRoutingReport(self, request, context):
+        """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DraftInstruction(self, request, context):
         """Has a model write an instruction for an agent, from its name, its role and its place in the team.
         Fails with `MODEL_FAILED`.
@@ -453,6 +466,11 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.Route,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.RouteRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.RouteResponse.SerializeToString,
+            ),
+            'GetRoutingReport': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRoutingReport,
+                    request_deserializer=repasse_dot_v1_dot_routing__pb2.GetRoutingReportRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_routing__pb2.GetRoutingReportResponse.SerializeToString,
             ),
             'DraftInstruction': grpc.unary_unary_rpc_method_handler(
                     servicer.DraftInstruction,
@@ -1038,6 +1056,33 @@ class RouterService:
             '/repasse.v1.RouterService/Route',
             repasse_dot_v1_dot_router__pb2.RouteRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.RouteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetRoutingReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/GetRoutingReport',
+            repasse_dot_v1_dot_routing__pb2.GetRoutingReportRequest.SerializeToString,
+            repasse_dot_v1_dot_routing__pb2.GetRoutingReportResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,6 +6,7 @@ Who speaks next: messages in, replies out, and the conversations between."""
 from collections import abc as _abc
 from grpc import aio as _aio
 from repasse.v1 import router_pb2 as _router_pb2
+from repasse.v1 import routing_pb2 as _routing_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -101,6 +102,8 @@ class RouterServiceStub:
     """Lists a conversation's messages, ordered by turn."""
     Route: _grpc.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]
     """Says which agent would answer. It stores nothing and runs no outside tool."""
+    GetRoutingReport: _grpc.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]
+    """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
     DraftInstruction: _grpc.UnaryUnaryMultiCallable[_router_pb2.DraftInstructionRequest, _router_pb2.DraftInstructionResponse]
     """Has a model write an instruction for an agent, from its name, its role and its place in the team.
     Fails with `MODEL_FAILED`.
@@ -183,6 +186,8 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Lists a conversation's messages, ordered by turn."""
     Route: _aio.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]  # type: ignore[assignment]
     """Says which agent would answer. It stores nothing and runs no outside tool."""
+    GetRoutingReport: _aio.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]  # type: ignore[assignment]
+    """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
     DraftInstruction: _aio.UnaryUnaryMultiCallable[_router_pb2.DraftInstructionRequest, _router_pb2.DraftInstructionResponse]  # type: ignore[assignment]
     """Has a model write an instruction for an agent, from its name, its role and its place in the team.
     Fails with `MODEL_FAILED`.
@@ -388,6 +393,14 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.RouteResponse, _abc.Awaitable[_router_pb2.RouteResponse]]:
         """Says which agent would answer. It stores nothing and runs no outside tool."""
+
+    @_abc_1.abstractmethod
+    def GetRoutingReport(
+        self,
+        request: _routing_pb2.GetRoutingReportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_routing_pb2.GetRoutingReportResponse, _abc.Awaitable[_routing_pb2.GetRoutingReportResponse]]:
+        """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
 
     @_abc_1.abstractmethod
     def DraftInstruction(

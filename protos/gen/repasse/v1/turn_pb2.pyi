@@ -127,6 +127,8 @@ class _TransferReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Transf
     """The orchestrator's model chose it after being corrected."""
     TRANSFER_REASON_FALLBACK: _TransferReason.ValueType  # 5
     """It is `routing_only.fallback`, or a failed sibling's `fallback_agent`."""
+    TRANSFER_REASON_LEARNED: _TransferReason.ValueType  # 6
+    """A classifier that learned from the orchestrator's model was sure of it. No model was called."""
 
 class TransferReason(_TransferReason, metaclass=_TransferReasonEnumTypeWrapper):
     """What decided a transfer."""
@@ -143,6 +145,8 @@ TRANSFER_REASON_CORRECTION: TransferReason.ValueType  # 4
 """The orchestrator's model chose it after being corrected."""
 TRANSFER_REASON_FALLBACK: TransferReason.ValueType  # 5
 """It is `routing_only.fallback`, or a failed sibling's `fallback_agent`."""
+TRANSFER_REASON_LEARNED: TransferReason.ValueType  # 6
+"""A classifier that learned from the orchestrator's model was sure of it. No model was called."""
 Global___TransferReason: _TypeAlias = TransferReason  # noqa: Y015
 
 class _RemarkKind:
@@ -559,7 +563,7 @@ class Transfer(_message.Message):
     reason: Global___TransferReason.ValueType
     """What decided."""
     detail: _builtins.str
-    """The stage, the keyword, or why the fallback was needed."""
+    """The stage, the keyword, why the fallback was needed, or what a learned decision would have been in an audit."""
     def __init__(
         self,
         *,

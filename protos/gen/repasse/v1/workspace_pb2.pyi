@@ -1207,21 +1207,31 @@ class Shortcuts(_message.Message):
 
     KEYWORDS_FIELD_NUMBER: _builtins.int
     SPECULATE_FIELD_NUMBER: _builtins.int
+    LEARN_FIELD_NUMBER: _builtins.int
+    LEARN_AGREEMENT_FIELD_NUMBER: _builtins.int
     keywords: _builtins.bool
     """If the keywords of exactly one sub-agent match, it is chosen with no model call."""
     speculate: _builtins.bool
     """The sub-agent that spoke last starts beside the orchestrator. A wrong guess costs only its tokens."""
+    learn: _builtins.bool
+    """A classifier learns from the orchestrator's model, and decides with no model call where it has shown that it agrees."""
+    learn_agreement: _builtins.float
+    """How often it must agree with the model to decide: 0.8-0.995, default 0.98. Needs `learn`."""
     def __init__(
         self,
         *,
         keywords: _builtins.bool = ...,
         speculate: _builtins.bool = ...,
+        learn: _builtins.bool = ...,
+        learn_agreement: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_learn_agreement", b"_learn_agreement", "learn_agreement", b"learn_agreement"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["keywords", b"keywords", "speculate", b"speculate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_learn_agreement", b"_learn_agreement", "keywords", b"keywords", "learn", b"learn", "learn_agreement", b"learn_agreement", "speculate", b"speculate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__learn_agreement: _TypeAlias = _typing.Literal["learn_agreement"]  # noqa: Y015
+    _WhichOneofArgType__learn_agreement: _TypeAlias = _typing.Literal["_learn_agreement", b"_learn_agreement"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learn_agreement) -> _WhichOneofReturnType__learn_agreement | None: ...
 
 Global___Shortcuts: _TypeAlias = Shortcuts  # noqa: Y015
 

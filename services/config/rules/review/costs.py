@@ -56,7 +56,8 @@ def _of_routing_only(agent: pb.Agent, children: Children) -> Cost:
     rescue = next((cost.most for child, cost in children if fold(child.name) == fallback), 0)
     routes = []
     for child, cost in children:
-        by_rule = child.act_when.stages or (agent.shortcuts.keywords and child.act_when.keywords)
+        by_keyword = agent.shortcuts.keywords and child.act_when.keywords
+        by_rule = child.act_when.stages or by_keyword or agents.is_learnable(child, agent)
         if fold(child.name) == fallback:
             most = deciding + cost.most
         else:

@@ -1,5 +1,6 @@
 """How an agent works, in plain English or Brazilian Portuguese."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -32,6 +33,10 @@ _SENTENCES = {
     "by_keyword": ("A keyword can decide with no model call.", "Uma palavra-chave pode decidir sem chamar o modelo."),
     "by_model": ("Its model chooses {}.", "Seu modelo escolhe {}."),
     "may_transfer": ("Answers the contact, or transfers to {}.", "Responde ao contato ou transfere para {}."),
+    "learns": (
+        "It learns from its model, and decides with no model call where they agree {}% of the time.",
+        "Aprende com o modelo, e decide sem chamá-lo onde os dois concordam em {}% das vezes.",
+    ),
     "speculates": (
         "Whoever spoke last starts working while it decides.",
         "Quem falou por último já começa a trabalhar enquanto ele decide.",
@@ -131,6 +136,8 @@ def _llm_work(node: AgentNode) -> Iterator[Sentence]:
         return
     if agent.shortcuts.keywords:
         yield "by_keyword", ()
+    if agent.shortcuts.learn:
+        yield "learns", [math.floor(round(agents.learn_agreement(agent) * 100, 6))]
     if offered:
         yield "by_model", offered
     if agent.shortcuts.speculate:

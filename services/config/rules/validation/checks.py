@@ -121,7 +121,7 @@ class Checks:
                 mend = f"did you mean {quoted(nearest)}?"
         self.fault(field, f"{why}; {mend}", reason if name else "REQUIRED", value=name, nearest=nearest)
 
-    def number(self, path: str, message: Message, name: str, least: int, most: int) -> None:
+    def number(self, path: str, message: Message, name: str, least: float, most: float) -> None:
         if message.HasField(name) and not least <= (value := getattr(message, name)) <= most:
             why = f"is {value}; use a number from {least} to {most:,}"
             self.fault(f"{path}.{name}", why, "OUT_OF_RANGE", least=least, most=most)

@@ -150,3 +150,12 @@ def _check_routing_only(checks: Checks, node: AgentNode) -> None:
         checks.fault(f"{node.field}.shortcuts.keywords", "has no effect until a sub-agent has `act_when.keywords`")
     if agent.shortcuts.speculate and not offered:
         checks.fault(f"{node.field}.shortcuts.speculate", "has no effect, as the model has no sub-agent to choose")
+    if agent.shortcuts.learn and len(offered) < 2:
+        checks.fault(f"{node.field}.shortcuts.learn", "has no effect until the model has two sub-agents to choose from")
+    elif agent.shortcuts.learn and not any(agents.is_learnable(child, agent) for child in offered):
+        checks.fault(f"{node.field}.shortcuts.learn", "has no effect, as only the model can write a task's brief")
+    if agent.shortcuts.HasField("learn_agreement") and not agent.shortcuts.learn:
+        checks.fault(
+            f"{node.field}.shortcuts.learn_agreement", "has no effect without `learn`; set that, or remove this"
+        )
+    checks.number(f"{node.field}.shortcuts", agent.shortcuts, "learn_agreement", 0.8, 0.995)
