@@ -10,7 +10,7 @@ from google.protobuf import descriptor_pb2 as pb
 
 PROTOS = Path(__file__).resolve().parent
 PACKAGE = ".repasse.v1."
-FILES = ("router", "turn", "routing", "crm", "config", "workspace")
+FILES = ("router", "turn", "routing", "events", "usage", "crm", "sales", "config", "roles", "workspace")
 INTRODUCTION = """\
 # API reference
 

@@ -50,6 +50,21 @@ class ConfigServiceStub:
                 request_serializer=repasse_dot_v1_dot_config__pb2.ListWorkspacesRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_config__pb2.ListWorkspacesResponse.FromString,
                 _registered_method=True)
+        self.SetWorkspaceLimits = channel.unary_unary(
+                '/repasse.v1.ConfigService/SetWorkspaceLimits',
+                request_serializer=repasse_dot_v1_dot_config__pb2.SetWorkspaceLimitsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_config__pb2.SetWorkspaceLimitsResponse.FromString,
+                _registered_method=True)
+        self.GetCaller = channel.unary_unary(
+                '/repasse.v1.ConfigService/GetCaller',
+                request_serializer=repasse_dot_v1_dot_config__pb2.GetCallerRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_config__pb2.GetCallerResponse.FromString,
+                _registered_method=True)
+        self.ListPeople = channel.unary_unary(
+                '/repasse.v1.ConfigService/ListPeople',
+                request_serializer=repasse_dot_v1_dot_config__pb2.ListPeopleRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_config__pb2.ListPeopleResponse.FromString,
+                _registered_method=True)
         self.CreateApiKey = channel.unary_unary(
                 '/repasse.v1.ConfigService/CreateApiKey',
                 request_serializer=repasse_dot_v1_dot_config__pb2.CreateApiKeyRequest.SerializeToString,
@@ -147,7 +162,7 @@ class ConfigServiceServicer:
     """
 
     def CreateWorkspace(self, request, context):
-        """Creates an empty workspace. Operator only. Fails with `WORKSPACE_EXISTS`.
+        """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -161,7 +176,28 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListWorkspaces(self, request, context):
-        """Lists workspaces by name. Operator only.
+        """Lists workspaces by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetWorkspaceLimits(self, request, context):
+        """Replaces a workspace's limits. New work obeys them within a second.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCaller(self, request, context):
+        """Says whose key this is, and what it may do.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPeople(self, request, context):
+        """Lists the names of the keys that work, for assigning conversations.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -182,7 +218,7 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RotateApiKey(self, request, context):
-        """Replaces a key with a new one of the same name.
+        """Replaces a key with a new one of the same name and role.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -313,6 +349,21 @@ def add_ConfigServiceServicer_to_server(servicer, server):
                     servicer.ListWorkspaces,
                     request_deserializer=repasse_dot_v1_dot_config__pb2.ListWorkspacesRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_config__pb2.ListWorkspacesResponse.SerializeToString,
+            ),
+            'SetWorkspaceLimits': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetWorkspaceLimits,
+                    request_deserializer=repasse_dot_v1_dot_config__pb2.SetWorkspaceLimitsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_config__pb2.SetWorkspaceLimitsResponse.SerializeToString,
+            ),
+            'GetCaller': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCaller,
+                    request_deserializer=repasse_dot_v1_dot_config__pb2.GetCallerRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_config__pb2.GetCallerResponse.SerializeToString,
+            ),
+            'ListPeople': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPeople,
+                    request_deserializer=repasse_dot_v1_dot_config__pb2.ListPeopleRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_config__pb2.ListPeopleResponse.SerializeToString,
             ),
             'CreateApiKey': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateApiKey,
@@ -487,6 +538,87 @@ class ConfigService:
             '/repasse.v1.ConfigService/ListWorkspaces',
             repasse_dot_v1_dot_config__pb2.ListWorkspacesRequest.SerializeToString,
             repasse_dot_v1_dot_config__pb2.ListWorkspacesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetWorkspaceLimits(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.ConfigService/SetWorkspaceLimits',
+            repasse_dot_v1_dot_config__pb2.SetWorkspaceLimitsRequest.SerializeToString,
+            repasse_dot_v1_dot_config__pb2.SetWorkspaceLimitsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCaller(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.ConfigService/GetCaller',
+            repasse_dot_v1_dot_config__pb2.GetCallerRequest.SerializeToString,
+            repasse_dot_v1_dot_config__pb2.GetCallerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPeople(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.ConfigService/ListPeople',
+            repasse_dot_v1_dot_config__pb2.ListPeopleRequest.SerializeToString,
+            repasse_dot_v1_dot_config__pb2.ListPeopleResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -34,17 +34,23 @@ class ConfigServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ConfigServiceAsyncStub: ...
     CreateWorkspace: _grpc.UnaryUnaryMultiCallable[_config_pb2.CreateWorkspaceRequest, _config_pb2.CreateWorkspaceResponse]
-    """Creates an empty workspace. Operator only. Fails with `WORKSPACE_EXISTS`."""
+    """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`."""
     GetWorkspace: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetWorkspaceRequest, _config_pb2.GetWorkspaceResponse]
     """Returns a workspace."""
     ListWorkspaces: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListWorkspacesRequest, _config_pb2.ListWorkspacesResponse]
-    """Lists workspaces by name. Operator only."""
+    """Lists workspaces by name."""
+    SetWorkspaceLimits: _grpc.UnaryUnaryMultiCallable[_config_pb2.SetWorkspaceLimitsRequest, _config_pb2.SetWorkspaceLimitsResponse]
+    """Replaces a workspace's limits. New work obeys them within a second."""
+    GetCaller: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetCallerRequest, _config_pb2.GetCallerResponse]
+    """Says whose key this is, and what it may do."""
+    ListPeople: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListPeopleRequest, _config_pb2.ListPeopleResponse]
+    """Lists the names of the keys that work, for assigning conversations."""
     CreateApiKey: _grpc.UnaryUnaryMultiCallable[_config_pb2.CreateApiKeyRequest, _config_pb2.CreateApiKeyResponse]
     """Creates a key for one workspace. The response is the only place where the key is ever shown."""
     ListApiKeys: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListApiKeysRequest, _config_pb2.ListApiKeysResponse]
     """Lists a workspace's keys, oldest first, revoked ones included."""
     RotateApiKey: _grpc.UnaryUnaryMultiCallable[_config_pb2.RotateApiKeyRequest, _config_pb2.RotateApiKeyResponse]
-    """Replaces a key with a new one of the same name."""
+    """Replaces a key with a new one of the same name and role."""
     RevokeApiKey: _grpc.UnaryUnaryMultiCallable[_config_pb2.RevokeApiKeyRequest, _config_pb2.RevokeApiKeyResponse]
     """Revokes a key. Every service refuses it within a second. Safe to repeat."""
     GetDraft: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetDraftRequest, _config_pb2.GetDraftResponse]
@@ -88,17 +94,23 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateWorkspace: _aio.UnaryUnaryMultiCallable[_config_pb2.CreateWorkspaceRequest, _config_pb2.CreateWorkspaceResponse]  # type: ignore[assignment]
-    """Creates an empty workspace. Operator only. Fails with `WORKSPACE_EXISTS`."""
+    """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`."""
     GetWorkspace: _aio.UnaryUnaryMultiCallable[_config_pb2.GetWorkspaceRequest, _config_pb2.GetWorkspaceResponse]  # type: ignore[assignment]
     """Returns a workspace."""
     ListWorkspaces: _aio.UnaryUnaryMultiCallable[_config_pb2.ListWorkspacesRequest, _config_pb2.ListWorkspacesResponse]  # type: ignore[assignment]
-    """Lists workspaces by name. Operator only."""
+    """Lists workspaces by name."""
+    SetWorkspaceLimits: _aio.UnaryUnaryMultiCallable[_config_pb2.SetWorkspaceLimitsRequest, _config_pb2.SetWorkspaceLimitsResponse]  # type: ignore[assignment]
+    """Replaces a workspace's limits. New work obeys them within a second."""
+    GetCaller: _aio.UnaryUnaryMultiCallable[_config_pb2.GetCallerRequest, _config_pb2.GetCallerResponse]  # type: ignore[assignment]
+    """Says whose key this is, and what it may do."""
+    ListPeople: _aio.UnaryUnaryMultiCallable[_config_pb2.ListPeopleRequest, _config_pb2.ListPeopleResponse]  # type: ignore[assignment]
+    """Lists the names of the keys that work, for assigning conversations."""
     CreateApiKey: _aio.UnaryUnaryMultiCallable[_config_pb2.CreateApiKeyRequest, _config_pb2.CreateApiKeyResponse]  # type: ignore[assignment]
     """Creates a key for one workspace. The response is the only place where the key is ever shown."""
     ListApiKeys: _aio.UnaryUnaryMultiCallable[_config_pb2.ListApiKeysRequest, _config_pb2.ListApiKeysResponse]  # type: ignore[assignment]
     """Lists a workspace's keys, oldest first, revoked ones included."""
     RotateApiKey: _aio.UnaryUnaryMultiCallable[_config_pb2.RotateApiKeyRequest, _config_pb2.RotateApiKeyResponse]  # type: ignore[assignment]
-    """Replaces a key with a new one of the same name."""
+    """Replaces a key with a new one of the same name and role."""
     RevokeApiKey: _aio.UnaryUnaryMultiCallable[_config_pb2.RevokeApiKeyRequest, _config_pb2.RevokeApiKeyResponse]  # type: ignore[assignment]
     """Revokes a key. Every service refuses it within a second. Safe to repeat."""
     GetDraft: _aio.UnaryUnaryMultiCallable[_config_pb2.GetDraftRequest, _config_pb2.GetDraftResponse]  # type: ignore[assignment]
@@ -145,7 +157,7 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.CreateWorkspaceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.CreateWorkspaceResponse, _abc.Awaitable[_config_pb2.CreateWorkspaceResponse]]:
-        """Creates an empty workspace. Operator only. Fails with `WORKSPACE_EXISTS`."""
+        """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`."""
 
     @_abc_1.abstractmethod
     def GetWorkspace(
@@ -161,7 +173,31 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.ListWorkspacesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.ListWorkspacesResponse, _abc.Awaitable[_config_pb2.ListWorkspacesResponse]]:
-        """Lists workspaces by name. Operator only."""
+        """Lists workspaces by name."""
+
+    @_abc_1.abstractmethod
+    def SetWorkspaceLimits(
+        self,
+        request: _config_pb2.SetWorkspaceLimitsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.SetWorkspaceLimitsResponse, _abc.Awaitable[_config_pb2.SetWorkspaceLimitsResponse]]:
+        """Replaces a workspace's limits. New work obeys them within a second."""
+
+    @_abc_1.abstractmethod
+    def GetCaller(
+        self,
+        request: _config_pb2.GetCallerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.GetCallerResponse, _abc.Awaitable[_config_pb2.GetCallerResponse]]:
+        """Says whose key this is, and what it may do."""
+
+    @_abc_1.abstractmethod
+    def ListPeople(
+        self,
+        request: _config_pb2.ListPeopleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.ListPeopleResponse, _abc.Awaitable[_config_pb2.ListPeopleResponse]]:
+        """Lists the names of the keys that work, for assigning conversations."""
 
     @_abc_1.abstractmethod
     def CreateApiKey(
@@ -185,7 +221,7 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.RotateApiKeyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.RotateApiKeyResponse, _abc.Awaitable[_config_pb2.RotateApiKeyResponse]]:
-        """Replaces a key with a new one of the same name."""
+        """Replaces a key with a new one of the same name and role."""
 
     @_abc_1.abstractmethod
     def RevokeApiKey(

@@ -303,22 +303,26 @@ class Actor(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     TURN_ID_FIELD_NUMBER: _builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
     kind: Global___ActorKind.ValueType
     """What sort of actor."""
     name: _builtins.str
     """The agent's name, or the `author` that an API call gave."""
     turn_id: _builtins.str
     """The turn that asked for the change, if one did."""
+    key_id: _builtins.str
+    """The id of the key that made the API call. Empty for the operator's key."""
     def __init__(
         self,
         *,
         kind: Global___ActorKind.ValueType = ...,
         name: _builtins.str = ...,
         turn_id: _builtins.str = ...,
+        key_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_id", b"key_id", "kind", b"kind", "name", b"name", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -483,6 +487,7 @@ class ListContactsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     TAG_FIELD_NUMBER: _builtins.int
     CONTACT_IDS_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     page_size: _builtins.int
@@ -491,6 +496,8 @@ class ListContactsRequest(_message.Message):
     """The previous response's `next_page_token`."""
     tag: _builtins.str
     """Only contacts with this tag."""
+    query: _builtins.str
+    """Only contacts with this in their name, once folded, or in one of their numbers. Up to 200 characters."""
     @_builtins.property
     def contact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only the contacts with these ids, up to 500. Unknown ids are left out."""
@@ -503,10 +510,11 @@ class ListContactsRequest(_message.Message):
         page_token: _builtins.str = ...,
         tag: _builtins.str = ...,
         contact_ids: _abc.Iterable[_builtins.str] | None = ...,
+        query: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_ids", b"contact_ids", "page_size", b"page_size", "page_token", b"page_token", "tag", b"tag", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_ids", b"contact_ids", "page_size", b"page_size", "page_token", b"page_token", "query", b"query", "tag", b"tag", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1031,6 +1039,7 @@ class ListDealsRequest(_message.Message):
     STAGE_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TAG_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     funnel: _builtins.str
@@ -1041,6 +1050,8 @@ class ListDealsRequest(_message.Message):
     """The most items to return. Default 50, at most 500."""
     page_token: _builtins.str
     """The previous response's `next_page_token`."""
+    tag: _builtins.str
+    """Only the deals of contacts with this tag."""
     def __init__(
         self,
         *,
@@ -1049,10 +1060,11 @@ class ListDealsRequest(_message.Message):
         stage: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        tag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["funnel", b"funnel", "page_size", b"page_size", "page_token", b"page_token", "stage", b"stage", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["funnel", b"funnel", "page_size", b"page_size", "page_token", b"page_token", "stage", b"stage", "tag", b"tag", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1094,19 +1106,23 @@ class CountDealsRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     FUNNEL_FIELD_NUMBER: _builtins.int
+    TAG_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     funnel: _builtins.str
     """The funnel's name. Required."""
+    tag: _builtins.str
+    """Only the deals of contacts with this tag."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         funnel: _builtins.str = ...,
+        tag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["funnel", b"funnel", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["funnel", b"funnel", "tag", b"tag", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1170,6 +1186,7 @@ class MoveDealRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     FROM_STAGE_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
+    DEAL_ID_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     address: _builtins.str
@@ -1186,6 +1203,10 @@ class MoveDealRequest(_message.Message):
     """If set, the deal moves only from this stage. Otherwise the call fails with `STAGE_CHANGED`."""
     author: _builtins.str
     """Who moved it, for the record. Up to 200 characters."""
+    deal_id: _builtins.str
+    """Moves this very deal, so that the contact and `funnel` may be left out. A closed one is reopened, unless the
+    contact has an open one in the funnel, which fails with `OPEN_DEAL_EXISTS`. Fails with `DEAL_NOT_FOUND`.
+    """
     def __init__(
         self,
         *,
@@ -1197,10 +1218,11 @@ class MoveDealRequest(_message.Message):
         request_id: _builtins.str = ...,
         from_stage: _builtins.str = ...,
         author: _builtins.str = ...,
+        deal_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "who", b"who"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "author", b"author", "contact_id", b"contact_id", "from_stage", b"from_stage", "funnel", b"funnel", "request_id", b"request_id", "stage", b"stage", "who", b"who", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "author", b"author", "contact_id", b"contact_id", "deal_id", b"deal_id", "from_stage", b"from_stage", "funnel", b"funnel", "request_id", b"request_id", "stage", b"stage", "who", b"who", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_who: _TypeAlias = _typing.Literal["address", "contact_id"]  # noqa: Y015
     _WhichOneofArgType_who: _TypeAlias = _typing.Literal["who", b"who"]  # noqa: Y015
@@ -1293,3 +1315,53 @@ class ListDealMovesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListDealMovesResponse: _TypeAlias = ListDealMovesResponse  # noqa: Y015
+
+@_typing.final
+class ExportContactsRequest(_message.Message):
+    """Request for `ExportContacts`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    TAG_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    tag: _builtins.str
+    """Only contacts with this tag."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        tag: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tag", b"tag", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportContactsRequest: _TypeAlias = ExportContactsRequest  # noqa: Y015
+
+@_typing.final
+class ExportContactsResponse(_message.Message):
+    """One batch of `ExportContacts`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTACTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def contacts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contact]:
+        """Newest first."""
+
+    def __init__(
+        self,
+        *,
+        contacts: _abc.Iterable[Global___Contact] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contacts", b"contacts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportContactsResponse: _TypeAlias = ExportContactsResponse  # noqa: Y015

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from repasse.v1 import crm_pb2 as repasse_dot_v1_dot_crm__pb2
+from repasse.v1 import sales_pb2 as repasse_dot_v1_dot_sales__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -112,6 +113,26 @@ class CrmServiceStub:
                 '/repasse.v1.CrmService/ListDealMoves',
                 request_serializer=repasse_dot_v1_dot_crm__pb2.ListDealMovesRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_crm__pb2.ListDealMovesResponse.FromString,
+                _registered_method=True)
+        self.MoveStageDeals = channel.unary_unary(
+                '/repasse.v1.CrmService/MoveStageDeals',
+                request_serializer=repasse_dot_v1_dot_sales__pb2.MoveStageDealsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_sales__pb2.MoveStageDealsResponse.FromString,
+                _registered_method=True)
+        self.GetFunnelReport = channel.unary_unary(
+                '/repasse.v1.CrmService/GetFunnelReport',
+                request_serializer=repasse_dot_v1_dot_sales__pb2.GetFunnelReportRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_sales__pb2.GetFunnelReportResponse.FromString,
+                _registered_method=True)
+        self.ImportContacts = channel.unary_unary(
+                '/repasse.v1.CrmService/ImportContacts',
+                request_serializer=repasse_dot_v1_dot_sales__pb2.ImportContactsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_sales__pb2.ImportContactsResponse.FromString,
+                _registered_method=True)
+        self.ExportContacts = channel.unary_stream(
+                '/repasse.v1.CrmService/ExportContacts',
+                request_serializer=repasse_dot_v1_dot_crm__pb2.ExportContactsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_crm__pb2.ExportContactsResponse.FromString,
                 _registered_method=True)
 
 
@@ -227,6 +248,34 @@ class CrmServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MoveStageDeals(self, request, context):
+        """Moves all of one stage's deals to another. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFunnelReport(self, request, context):
+        """Reports on a funnel over a period.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportContacts(self, request, context):
+        """Creates or fills in contacts, and says what became of each row. It sends nobody a message. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportContacts(self, request, context):
+        """Sends every contact, with its tags and deals.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CrmServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -304,6 +353,26 @@ def add_CrmServiceServicer_to_server(servicer, server):
                     servicer.ListDealMoves,
                     request_deserializer=repasse_dot_v1_dot_crm__pb2.ListDealMovesRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_crm__pb2.ListDealMovesResponse.SerializeToString,
+            ),
+            'MoveStageDeals': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveStageDeals,
+                    request_deserializer=repasse_dot_v1_dot_sales__pb2.MoveStageDealsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_sales__pb2.MoveStageDealsResponse.SerializeToString,
+            ),
+            'GetFunnelReport': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFunnelReport,
+                    request_deserializer=repasse_dot_v1_dot_sales__pb2.GetFunnelReportRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_sales__pb2.GetFunnelReportResponse.SerializeToString,
+            ),
+            'ImportContacts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportContacts,
+                    request_deserializer=repasse_dot_v1_dot_sales__pb2.ImportContactsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_sales__pb2.ImportContactsResponse.SerializeToString,
+            ),
+            'ExportContacts': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportContacts,
+                    request_deserializer=repasse_dot_v1_dot_crm__pb2.ExportContactsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_crm__pb2.ExportContactsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -715,6 +784,114 @@ class CrmService:
             '/repasse.v1.CrmService/ListDealMoves',
             repasse_dot_v1_dot_crm__pb2.ListDealMovesRequest.SerializeToString,
             repasse_dot_v1_dot_crm__pb2.ListDealMovesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveStageDeals(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.CrmService/MoveStageDeals',
+            repasse_dot_v1_dot_sales__pb2.MoveStageDealsRequest.SerializeToString,
+            repasse_dot_v1_dot_sales__pb2.MoveStageDealsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFunnelReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.CrmService/GetFunnelReport',
+            repasse_dot_v1_dot_sales__pb2.GetFunnelReportRequest.SerializeToString,
+            repasse_dot_v1_dot_sales__pb2.GetFunnelReportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportContacts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.CrmService/ImportContacts',
+            repasse_dot_v1_dot_sales__pb2.ImportContactsRequest.SerializeToString,
+            repasse_dot_v1_dot_sales__pb2.ImportContactsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportContacts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/repasse.v1.CrmService/ExportContacts',
+            repasse_dot_v1_dot_crm__pb2.ExportContactsRequest.SerializeToString,
+            repasse_dot_v1_dot_crm__pb2.ExportContactsResponse.FromString,
             options,
             channel_credentials,
             insecure,

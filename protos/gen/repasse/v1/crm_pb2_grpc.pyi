@@ -6,6 +6,7 @@ Where the contact stands: contacts, funnels, deals, tags and notes."""
 from collections import abc as _abc
 from grpc import aio as _aio
 from repasse.v1 import crm_pb2 as _crm_pb2
+from repasse.v1 import sales_pb2 as _sales_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -67,6 +68,14 @@ class CrmServiceStub:
     """Moves a contact's deal. It opens one if there is none, or if a closed one moves to an open stage."""
     ListDealMoves: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ListDealMovesRequest, _crm_pb2.ListDealMovesResponse]
     """Lists moves in the order of their commits, with a cursor that misses none."""
+    MoveStageDeals: _grpc.UnaryUnaryMultiCallable[_sales_pb2.MoveStageDealsRequest, _sales_pb2.MoveStageDealsResponse]
+    """Moves all of one stage's deals to another. Safe to repeat."""
+    GetFunnelReport: _grpc.UnaryUnaryMultiCallable[_sales_pb2.GetFunnelReportRequest, _sales_pb2.GetFunnelReportResponse]
+    """Reports on a funnel over a period."""
+    ImportContacts: _grpc.UnaryUnaryMultiCallable[_sales_pb2.ImportContactsRequest, _sales_pb2.ImportContactsResponse]
+    """Creates or fills in contacts, and says what became of each row. It sends nobody a message. Safe to repeat."""
+    ExportContacts: _grpc.UnaryStreamMultiCallable[_crm_pb2.ExportContactsRequest, _crm_pb2.ExportContactsResponse]
+    """Sends every contact, with its tags and deals."""
 
 @_typing.type_check_only
 class CrmServiceAsyncStub(CrmServiceStub):
@@ -107,6 +116,14 @@ class CrmServiceAsyncStub(CrmServiceStub):
     """Moves a contact's deal. It opens one if there is none, or if a closed one moves to an open stage."""
     ListDealMoves: _aio.UnaryUnaryMultiCallable[_crm_pb2.ListDealMovesRequest, _crm_pb2.ListDealMovesResponse]  # type: ignore[assignment]
     """Lists moves in the order of their commits, with a cursor that misses none."""
+    MoveStageDeals: _aio.UnaryUnaryMultiCallable[_sales_pb2.MoveStageDealsRequest, _sales_pb2.MoveStageDealsResponse]  # type: ignore[assignment]
+    """Moves all of one stage's deals to another. Safe to repeat."""
+    GetFunnelReport: _aio.UnaryUnaryMultiCallable[_sales_pb2.GetFunnelReportRequest, _sales_pb2.GetFunnelReportResponse]  # type: ignore[assignment]
+    """Reports on a funnel over a period."""
+    ImportContacts: _aio.UnaryUnaryMultiCallable[_sales_pb2.ImportContactsRequest, _sales_pb2.ImportContactsResponse]  # type: ignore[assignment]
+    """Creates or fills in contacts, and says what became of each row. It sends nobody a message. Safe to repeat."""
+    ExportContacts: _aio.UnaryStreamMultiCallable[_crm_pb2.ExportContactsRequest, _crm_pb2.ExportContactsResponse]  # type: ignore[assignment]
+    """Sends every contact, with its tags and deals."""
 
 class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps each workspace's contacts and their deals.
@@ -234,5 +251,37 @@ class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.ListDealMovesResponse, _abc.Awaitable[_crm_pb2.ListDealMovesResponse]]:
         """Lists moves in the order of their commits, with a cursor that misses none."""
+
+    @_abc_1.abstractmethod
+    def MoveStageDeals(
+        self,
+        request: _sales_pb2.MoveStageDealsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_sales_pb2.MoveStageDealsResponse, _abc.Awaitable[_sales_pb2.MoveStageDealsResponse]]:
+        """Moves all of one stage's deals to another. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def GetFunnelReport(
+        self,
+        request: _sales_pb2.GetFunnelReportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_sales_pb2.GetFunnelReportResponse, _abc.Awaitable[_sales_pb2.GetFunnelReportResponse]]:
+        """Reports on a funnel over a period."""
+
+    @_abc_1.abstractmethod
+    def ImportContacts(
+        self,
+        request: _sales_pb2.ImportContactsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_sales_pb2.ImportContactsResponse, _abc.Awaitable[_sales_pb2.ImportContactsResponse]]:
+        """Creates or fills in contacts, and says what became of each row. It sends nobody a message. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def ExportContacts(
+        self,
+        request: _crm_pb2.ExportContactsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_crm_pb2.ExportContactsResponse], _abc.AsyncIterator[_crm_pb2.ExportContactsResponse]]:
+        """Sends every contact, with its tags and deals."""
 
 def add_CrmServiceServicer_to_server(servicer: CrmServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -24,6 +24,42 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _WaitingReason:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _WaitingReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WaitingReason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    WAITING_REASON_UNSPECIFIED: _WaitingReason.ValueType  # 0
+    """It does not."""
+    WAITING_REASON_HANDED_OVER: _WaitingReason.ValueType  # 1
+    """An agent called `hand_to_human`."""
+    WAITING_REASON_FAILED: _WaitingReason.ValueType  # 2
+    """A turn failed."""
+    WAITING_REASON_CAPPED: _WaitingReason.ValueType  # 3
+    """The workspace reached its monthly cap, or the conversation its `bot_cap`."""
+    WAITING_REASON_UNDELIVERABLE: _WaitingReason.ValueType  # 4
+    """A message could not be delivered."""
+    WAITING_REASON_WRITTEN_WHILE_PAUSED: _WaitingReason.ValueType  # 5
+    """The contact wrote while the AI was paused."""
+
+class WaitingReason(_WaitingReason, metaclass=_WaitingReasonEnumTypeWrapper):
+    """Why a conversation needs a person. More may be added."""
+
+WAITING_REASON_UNSPECIFIED: WaitingReason.ValueType  # 0
+"""It does not."""
+WAITING_REASON_HANDED_OVER: WaitingReason.ValueType  # 1
+"""An agent called `hand_to_human`."""
+WAITING_REASON_FAILED: WaitingReason.ValueType  # 2
+"""A turn failed."""
+WAITING_REASON_CAPPED: WaitingReason.ValueType  # 3
+"""The workspace reached its monthly cap, or the conversation its `bot_cap`."""
+WAITING_REASON_UNDELIVERABLE: WaitingReason.ValueType  # 4
+"""A message could not be delivered."""
+WAITING_REASON_WRITTEN_WHILE_PAUSED: WaitingReason.ValueType  # 5
+"""The contact wrote while the AI was paused."""
+Global___WaitingReason: _TypeAlias = WaitingReason  # noqa: Y015
+
 class _PauseReason:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -296,6 +332,10 @@ class Conversation(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     CONNECTION_FIELD_NUMBER: _builtins.int
     WINDOW_END_TIME_FIELD_NUMBER: _builtins.int
+    ASSIGNEE_FIELD_NUMBER: _builtins.int
+    WAITING_SINCE_FIELD_NUMBER: _builtins.int
+    WAITING_REASON_FIELD_NUMBER: _builtins.int
+    UNREAD_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -320,6 +360,12 @@ class Conversation(_message.Message):
     """With the root's `memory`, a model's summary of the messages that have left the history."""
     connection: _builtins.str
     """The connection's name. Empty if a backend of your own carries it."""
+    assignee: _builtins.str
+    """The name of the person who has it. Empty if nobody does."""
+    waiting_reason: Global___WaitingReason.ValueType
+    """Why it does."""
+    unread: _builtins.bool
+    """Whether it has something for staff that nobody has read."""
     @_builtins.property
     def last_message_time(self) -> _timestamp_pb2.Timestamp:
         """When the last message, from either side, was stored."""
@@ -344,6 +390,10 @@ class Conversation(_message.Message):
     def window_end_time(self) -> _timestamp_pb2.Timestamp:
         """Until when the channel takes free text. Unset on a channel with no such window, or if the contact never wrote."""
 
+    @_builtins.property
+    def waiting_since(self) -> _timestamp_pb2.Timestamp:
+        """Since when it needs a person. Unset if it does not."""
+
     def __init__(
         self,
         *,
@@ -365,10 +415,14 @@ class Conversation(_message.Message):
         summary: _builtins.str = ...,
         connection: _builtins.str = ...,
         window_end_time: _timestamp_pb2.Timestamp | None = ...,
+        assignee: _builtins.str = ...,
+        waiting_since: _timestamp_pb2.Timestamp | None = ...,
+        waiting_reason: Global___WaitingReason.ValueType = ...,
+        unread: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_reason", b"pause_reason", "paused", b"paused", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "summary", b"summary", "variables", b"variables", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_reason", b"pause_reason", "paused", b"paused", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "summary", b"summary", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -433,6 +487,7 @@ class Message(_message.Message):
     CHOICES_FIELD_NUMBER: _builtins.int
     DELIVERY_STATE_FIELD_NUMBER: _builtins.int
     DELIVERY_DETAIL_FIELD_NUMBER: _builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """For an agent's message, the `Reply.id`."""
     author: Global___Author.ValueType
@@ -457,6 +512,8 @@ class Message(_message.Message):
     """What became of a message that went through the outbox."""
     delivery_detail: _builtins.str
     """Why it failed, in the channel's own words."""
+    key_id: _builtins.str
+    """For an operator's message, the id of the key that recorded it. Empty for the operator's key."""
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """What came with it."""
@@ -497,10 +554,11 @@ class Message(_message.Message):
         choices: _abc.Iterable[_builtins.str] | None = ...,
         delivery_state: Global___DeliveryState.ValueType = ...,
         delivery_detail: _builtins.str = ...,
+        key_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "choices", b"choices", "create_time", b"create_time", "delivery_detail", b"delivery_detail", "delivery_state", b"delivery_state", "id", b"id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "choices", b"choices", "create_time", b"create_time", "delivery_detail", b"delivery_detail", "delivery_state", b"delivery_state", "id", b"id", "key_id", b"key_id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1704,6 +1762,11 @@ class ListConversationsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
     PAUSED_ONLY_FIELD_NUMBER: _builtins.int
+    WAITING_ONLY_FIELD_NUMBER: _builtins.int
+    ASSIGNEE_FIELD_NUMBER: _builtins.int
+    UNASSIGNED_ONLY_FIELD_NUMBER: _builtins.int
+    UNREAD_ONLY_FIELD_NUMBER: _builtins.int
+    CONTACT_IDS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     page_size: _builtins.int
@@ -1714,6 +1777,18 @@ class ListConversationsRequest(_message.Message):
     """Only the conversations of the contact with this address."""
     paused_only: _builtins.bool
     """Only those in which the AI is paused."""
+    waiting_only: _builtins.bool
+    """Only those that need a person, longest wait first."""
+    assignee: _builtins.str
+    """Only this person's."""
+    unassigned_only: _builtins.bool
+    """Only those that nobody has."""
+    unread_only: _builtins.bool
+    """Only those that are unread."""
+    @_builtins.property
+    def contact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only the conversations of these contacts, up to 500."""
+
     def __init__(
         self,
         *,
@@ -1722,10 +1797,15 @@ class ListConversationsRequest(_message.Message):
         page_token: _builtins.str = ...,
         address: _builtins.str = ...,
         paused_only: _builtins.bool = ...,
+        waiting_only: _builtins.bool = ...,
+        assignee: _builtins.str = ...,
+        unassigned_only: _builtins.bool = ...,
+        unread_only: _builtins.bool = ...,
+        contact_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "page_size", b"page_size", "page_token", b"page_token", "paused_only", b"paused_only", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "assignee", b"assignee", "contact_ids", b"contact_ids", "page_size", b"page_size", "page_token", b"page_token", "paused_only", b"paused_only", "unassigned_only", b"unassigned_only", "unread_only", b"unread_only", "waiting_only", b"waiting_only", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1758,6 +1838,208 @@ class ListConversationsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListConversationsResponse: _TypeAlias = ListConversationsResponse  # noqa: Y015
+
+@_typing.final
+class CountQueueRequest(_message.Message):
+    """Request for `CountQueue`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CountQueueRequest: _TypeAlias = CountQueueRequest  # noqa: Y015
+
+@_typing.final
+class CountQueueResponse(_message.Message):
+    """Response of `CountQueue`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class AssignedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    WAITING_FIELD_NUMBER: _builtins.int
+    UNASSIGNED_FIELD_NUMBER: _builtins.int
+    ASSIGNED_FIELD_NUMBER: _builtins.int
+    UNREAD_FIELD_NUMBER: _builtins.int
+    WAITING_SINCE_FIELD_NUMBER: _builtins.int
+    waiting: _builtins.int
+    """Conversations that need a person."""
+    unassigned: _builtins.int
+    """Those of them that nobody has."""
+    unread: _builtins.int
+    """Conversations that are unread."""
+    @_builtins.property
+    def assigned(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The others, by assignee."""
+
+    @_builtins.property
+    def waiting_since(self) -> _timestamp_pb2.Timestamp:
+        """When the longest wait began."""
+
+    def __init__(
+        self,
+        *,
+        waiting: _builtins.int = ...,
+        unassigned: _builtins.int = ...,
+        assigned: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        unread: _builtins.int = ...,
+        waiting_since: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["waiting_since", b"waiting_since"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assigned", b"assigned", "unassigned", b"unassigned", "unread", b"unread", "waiting", b"waiting", "waiting_since", b"waiting_since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CountQueueResponse: _TypeAlias = CountQueueResponse  # noqa: Y015
+
+@_typing.final
+class AssignConversationRequest(_message.Message):
+    """Request for `AssignConversation`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    ASSIGNEE_FIELD_NUMBER: _builtins.int
+    ONLY_IF_UNASSIGNED_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    conversation_id: _builtins.str
+    """The conversation's id. Fails with `CONVERSATION_NOT_FOUND`."""
+    assignee: _builtins.str
+    """A person's name, up to 200 characters. Empty: nobody."""
+    only_if_unassigned: _builtins.bool
+    """Fails with `ALREADY_ASSIGNED` if someone else has it, so that two people cannot both claim it."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        assignee: _builtins.str = ...,
+        only_if_unassigned: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "conversation_id", b"conversation_id", "only_if_unassigned", b"only_if_unassigned", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AssignConversationRequest: _TypeAlias = AssignConversationRequest  # noqa: Y015
+
+@_typing.final
+class AssignConversationResponse(_message.Message):
+    """Response of `AssignConversation`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def conversation(self) -> Global___Conversation:
+        """The conversation, assigned."""
+
+    def __init__(
+        self,
+        *,
+        conversation: Global___Conversation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AssignConversationResponse: _TypeAlias = AssignConversationResponse  # noqa: Y015
+
+@_typing.final
+class MarkConversationRequest(_message.Message):
+    """Request for `MarkConversation`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    UNREAD_FIELD_NUMBER: _builtins.int
+    DONE_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    conversation_id: _builtins.str
+    """The conversation's id. Fails with `CONVERSATION_NOT_FOUND`."""
+    unread: _builtins.bool
+    """Unset: as it is."""
+    done: _builtins.bool
+    """Takes it out of the queue, with no reply."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        unread: _builtins.bool | None = ...,
+        done: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_unread", b"_unread", "unread", b"unread"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unread", b"_unread", "conversation_id", b"conversation_id", "done", b"done", "unread", b"unread", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__unread: _TypeAlias = _typing.Literal["unread"]  # noqa: Y015
+    _WhichOneofArgType__unread: _TypeAlias = _typing.Literal["_unread", b"_unread"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unread) -> _WhichOneofReturnType__unread | None: ...
+
+Global___MarkConversationRequest: _TypeAlias = MarkConversationRequest  # noqa: Y015
+
+@_typing.final
+class MarkConversationResponse(_message.Message):
+    """Response of `MarkConversation`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def conversation(self) -> Global___Conversation:
+        """The conversation, marked."""
+
+    def __init__(
+        self,
+        *,
+        conversation: Global___Conversation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkConversationResponse: _TypeAlias = MarkConversationResponse  # noqa: Y015
 
 @_typing.final
 class ListMessagesRequest(_message.Message):

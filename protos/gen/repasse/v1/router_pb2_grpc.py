@@ -3,8 +3,10 @@
 import grpc
 import warnings
 
+from repasse.v1 import events_pb2 as repasse_dot_v1_dot_events__pb2
 from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 from repasse.v1 import routing_pb2 as repasse_dot_v1_dot_routing__pb2
+from repasse.v1 import usage_pb2 as repasse_dot_v1_dot_usage__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -131,20 +133,35 @@ class RouterServiceStub:
                 request_serializer=repasse_dot_v1_dot_router__pb2.ListConversationsRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.ListConversationsResponse.FromString,
                 _registered_method=True)
+        self.CountQueue = channel.unary_unary(
+                '/repasse.v1.RouterService/CountQueue',
+                request_serializer=repasse_dot_v1_dot_router__pb2.CountQueueRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.CountQueueResponse.FromString,
+                _registered_method=True)
+        self.AssignConversation = channel.unary_unary(
+                '/repasse.v1.RouterService/AssignConversation',
+                request_serializer=repasse_dot_v1_dot_router__pb2.AssignConversationRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.AssignConversationResponse.FromString,
+                _registered_method=True)
+        self.MarkConversation = channel.unary_unary(
+                '/repasse.v1.RouterService/MarkConversation',
+                request_serializer=repasse_dot_v1_dot_router__pb2.MarkConversationRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.MarkConversationResponse.FromString,
+                _registered_method=True)
         self.ListMessages = channel.unary_unary(
                 '/repasse.v1.RouterService/ListMessages',
                 request_serializer=repasse_dot_v1_dot_router__pb2.ListMessagesRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.ListMessagesResponse.FromString,
                 _registered_method=True)
-        self.Route = channel.unary_unary(
-                '/repasse.v1.RouterService/Route',
-                request_serializer=repasse_dot_v1_dot_router__pb2.RouteRequest.SerializeToString,
-                response_deserializer=repasse_dot_v1_dot_router__pb2.RouteResponse.FromString,
-                _registered_method=True)
         self.GetRoutingReport = channel.unary_unary(
                 '/repasse.v1.RouterService/GetRoutingReport',
                 request_serializer=repasse_dot_v1_dot_routing__pb2.GetRoutingReportRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_routing__pb2.GetRoutingReportResponse.FromString,
+                _registered_method=True)
+        self.Route = channel.unary_unary(
+                '/repasse.v1.RouterService/Route',
+                request_serializer=repasse_dot_v1_dot_router__pb2.RouteRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.RouteResponse.FromString,
                 _registered_method=True)
         self.DraftInstruction = channel.unary_unary(
                 '/repasse.v1.RouterService/DraftInstruction',
@@ -160,6 +177,31 @@ class RouterServiceStub:
                 '/repasse.v1.RouterService/EraseContact',
                 request_serializer=repasse_dot_v1_dot_router__pb2.EraseContactRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.EraseContactResponse.FromString,
+                _registered_method=True)
+        self.GetUsage = channel.unary_unary(
+                '/repasse.v1.RouterService/GetUsage',
+                request_serializer=repasse_dot_v1_dot_usage__pb2.GetUsageRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_usage__pb2.GetUsageResponse.FromString,
+                _registered_method=True)
+        self.ListEvents = channel.unary_unary(
+                '/repasse.v1.RouterService/ListEvents',
+                request_serializer=repasse_dot_v1_dot_events__pb2.ListEventsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_events__pb2.ListEventsResponse.FromString,
+                _registered_method=True)
+        self.StreamEvents = channel.unary_stream(
+                '/repasse.v1.RouterService/StreamEvents',
+                request_serializer=repasse_dot_v1_dot_events__pb2.StreamEventsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_events__pb2.StreamEventsResponse.FromString,
+                _registered_method=True)
+        self.ListWebhooks = channel.unary_unary(
+                '/repasse.v1.RouterService/ListWebhooks',
+                request_serializer=repasse_dot_v1_dot_events__pb2.ListWebhooksRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_events__pb2.ListWebhooksResponse.FromString,
+                _registered_method=True)
+        self.ResumeWebhook = channel.unary_unary(
+                '/repasse.v1.RouterService/ResumeWebhook',
+                request_serializer=repasse_dot_v1_dot_events__pb2.ResumeWebhookRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_events__pb2.ResumeWebhookResponse.FromString,
                 _registered_method=True)
 
 
@@ -316,6 +358,27 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CountQueue(self, request, context):
+        """Counts the conversations that need a person.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AssignConversation(self, request, context):
+        """Gives a conversation to a person, or to nobody. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MarkConversation(self, request, context):
+        """Marks a conversation as read, as unread or as needing nobody. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListMessages(self, request, context):
         """Lists a conversation's messages, ordered by turn.
         """
@@ -323,15 +386,15 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Route(self, request, context):
-        """Says which agent would answer. It stores nothing and runs no outside tool.
+    def GetRoutingReport(self, request, context):
+        """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def GetRoutingReport(self, request, context):
-        """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
+    def Route(self, request, context):
+        """Says which agent would answer. It stores nothing and runs no outside tool.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -354,6 +417,42 @@ class RouterServiceServicer:
 
     def EraseContact(self, request, context):
         """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetUsage(self, request, context):
+        """Returns what a workspace and its sandbox twin spent on models in a period.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEvents(self, request, context):
+        """Lists the router's and the CRM's events, with a cursor that misses none. Fails with `CURSOR_EXPIRED` if events
+        after it were deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamEvents(self, request, context):
+        """As `ListEvents`, but goes on sending events as they happen.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListWebhooks(self, request, context):
+        """Says how posting to each webhook goes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResumeWebhook(self, request, context):
+        """Switches a webhook on again, and posts from where it stopped. Safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -457,20 +556,35 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     request_deserializer=repasse_dot_v1_dot_router__pb2.ListConversationsRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.ListConversationsResponse.SerializeToString,
             ),
+            'CountQueue': grpc.unary_unary_rpc_method_handler(
+                    servicer.CountQueue,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.CountQueueRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.CountQueueResponse.SerializeToString,
+            ),
+            'AssignConversation': grpc.unary_unary_rpc_method_handler(
+                    servicer.AssignConversation,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.AssignConversationRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.AssignConversationResponse.SerializeToString,
+            ),
+            'MarkConversation': grpc.unary_unary_rpc_method_handler(
+                    servicer.MarkConversation,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.MarkConversationRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.MarkConversationResponse.SerializeToString,
+            ),
             'ListMessages': grpc.unary_unary_rpc_method_handler(
                     servicer.ListMessages,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.ListMessagesRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.ListMessagesResponse.SerializeToString,
             ),
-            'Route': grpc.unary_unary_rpc_method_handler(
-                    servicer.Route,
-                    request_deserializer=repasse_dot_v1_dot_router__pb2.RouteRequest.FromString,
-                    response_serializer=repasse_dot_v1_dot_router__pb2.RouteResponse.SerializeToString,
-            ),
             'GetRoutingReport': grpc.unary_unary_rpc_method_handler(
                     servicer.GetRoutingReport,
                     request_deserializer=repasse_dot_v1_dot_routing__pb2.GetRoutingReportRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_routing__pb2.GetRoutingReportResponse.SerializeToString,
+            ),
+            'Route': grpc.unary_unary_rpc_method_handler(
+                    servicer.Route,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.RouteRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.RouteResponse.SerializeToString,
             ),
             'DraftInstruction': grpc.unary_unary_rpc_method_handler(
                     servicer.DraftInstruction,
@@ -486,6 +600,31 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.EraseContact,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.EraseContactRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.EraseContactResponse.SerializeToString,
+            ),
+            'GetUsage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUsage,
+                    request_deserializer=repasse_dot_v1_dot_usage__pb2.GetUsageRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_usage__pb2.GetUsageResponse.SerializeToString,
+            ),
+            'ListEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEvents,
+                    request_deserializer=repasse_dot_v1_dot_events__pb2.ListEventsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_events__pb2.ListEventsResponse.SerializeToString,
+            ),
+            'StreamEvents': grpc.unary_stream_rpc_method_handler(
+                    servicer.StreamEvents,
+                    request_deserializer=repasse_dot_v1_dot_events__pb2.StreamEventsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_events__pb2.StreamEventsResponse.SerializeToString,
+            ),
+            'ListWebhooks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListWebhooks,
+                    request_deserializer=repasse_dot_v1_dot_events__pb2.ListWebhooksRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_events__pb2.ListWebhooksResponse.SerializeToString,
+            ),
+            'ResumeWebhook': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResumeWebhook,
+                    request_deserializer=repasse_dot_v1_dot_events__pb2.ResumeWebhookRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_events__pb2.ResumeWebhookResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1013,6 +1152,87 @@ class RouterService:
             _registered_method=True)
 
     @staticmethod
+    def CountQueue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/CountQueue',
+            repasse_dot_v1_dot_router__pb2.CountQueueRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.CountQueueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AssignConversation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/AssignConversation',
+            repasse_dot_v1_dot_router__pb2.AssignConversationRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.AssignConversationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MarkConversation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/MarkConversation',
+            repasse_dot_v1_dot_router__pb2.MarkConversationRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.MarkConversationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListMessages(request,
             target,
             options=(),
@@ -1040,33 +1260,6 @@ class RouterService:
             _registered_method=True)
 
     @staticmethod
-    def Route(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/repasse.v1.RouterService/Route',
-            repasse_dot_v1_dot_router__pb2.RouteRequest.SerializeToString,
-            repasse_dot_v1_dot_router__pb2.RouteResponse.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
     def GetRoutingReport(request,
             target,
             options=(),
@@ -1083,6 +1276,33 @@ class RouterService:
             '/repasse.v1.RouterService/GetRoutingReport',
             repasse_dot_v1_dot_routing__pb2.GetRoutingReportRequest.SerializeToString,
             repasse_dot_v1_dot_routing__pb2.GetRoutingReportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Route(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/Route',
+            repasse_dot_v1_dot_router__pb2.RouteRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.RouteResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1164,6 +1384,141 @@ class RouterService:
             '/repasse.v1.RouterService/EraseContact',
             repasse_dot_v1_dot_router__pb2.EraseContactRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.EraseContactResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUsage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/GetUsage',
+            repasse_dot_v1_dot_usage__pb2.GetUsageRequest.SerializeToString,
+            repasse_dot_v1_dot_usage__pb2.GetUsageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ListEvents',
+            repasse_dot_v1_dot_events__pb2.ListEventsRequest.SerializeToString,
+            repasse_dot_v1_dot_events__pb2.ListEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/repasse.v1.RouterService/StreamEvents',
+            repasse_dot_v1_dot_events__pb2.StreamEventsRequest.SerializeToString,
+            repasse_dot_v1_dot_events__pb2.StreamEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListWebhooks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ListWebhooks',
+            repasse_dot_v1_dot_events__pb2.ListWebhooksRequest.SerializeToString,
+            repasse_dot_v1_dot_events__pb2.ListWebhooksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResumeWebhook(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ResumeWebhook',
+            repasse_dot_v1_dot_events__pb2.ResumeWebhookRequest.SerializeToString,
+            repasse_dot_v1_dot_events__pb2.ResumeWebhookResponse.FromString,
             options,
             channel_credentials,
             insecure,

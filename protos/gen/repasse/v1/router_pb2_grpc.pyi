@@ -5,8 +5,10 @@ Who speaks next: messages in, replies out, and the conversations between."""
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from repasse.v1 import events_pb2 as _events_pb2
 from repasse.v1 import router_pb2 as _router_pb2
 from repasse.v1 import routing_pb2 as _routing_pb2
+from repasse.v1 import usage_pb2 as _usage_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -98,12 +100,18 @@ class RouterServiceStub:
     """Returns a conversation. Fails with `CONVERSATION_NOT_FOUND`."""
     ListConversations: _grpc.UnaryUnaryMultiCallable[_router_pb2.ListConversationsRequest, _router_pb2.ListConversationsResponse]
     """Lists conversations, the last active first."""
+    CountQueue: _grpc.UnaryUnaryMultiCallable[_router_pb2.CountQueueRequest, _router_pb2.CountQueueResponse]
+    """Counts the conversations that need a person."""
+    AssignConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.AssignConversationRequest, _router_pb2.AssignConversationResponse]
+    """Gives a conversation to a person, or to nobody. Safe to repeat."""
+    MarkConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.MarkConversationRequest, _router_pb2.MarkConversationResponse]
+    """Marks a conversation as read, as unread or as needing nobody. Safe to repeat."""
     ListMessages: _grpc.UnaryUnaryMultiCallable[_router_pb2.ListMessagesRequest, _router_pb2.ListMessagesResponse]
     """Lists a conversation's messages, ordered by turn."""
-    Route: _grpc.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]
-    """Says which agent would answer. It stores nothing and runs no outside tool."""
     GetRoutingReport: _grpc.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]
     """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
+    Route: _grpc.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]
+    """Says which agent would answer. It stores nothing and runs no outside tool."""
     DraftInstruction: _grpc.UnaryUnaryMultiCallable[_router_pb2.DraftInstructionRequest, _router_pb2.DraftInstructionResponse]
     """Has a model write an instruction for an agent, from its name, its role and its place in the team.
     Fails with `MODEL_FAILED`.
@@ -112,6 +120,18 @@ class RouterServiceStub:
     """Sends all that the services hold on a contact. Fails with `CONTACT_NOT_FOUND`."""
     EraseContact: _grpc.UnaryUnaryMultiCallable[_router_pb2.EraseContactRequest, _router_pb2.EraseContactResponse]
     """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back."""
+    GetUsage: _grpc.UnaryUnaryMultiCallable[_usage_pb2.GetUsageRequest, _usage_pb2.GetUsageResponse]
+    """Returns what a workspace and its sandbox twin spent on models in a period."""
+    ListEvents: _grpc.UnaryUnaryMultiCallable[_events_pb2.ListEventsRequest, _events_pb2.ListEventsResponse]
+    """Lists the router's and the CRM's events, with a cursor that misses none. Fails with `CURSOR_EXPIRED` if events
+    after it were deleted.
+    """
+    StreamEvents: _grpc.UnaryStreamMultiCallable[_events_pb2.StreamEventsRequest, _events_pb2.StreamEventsResponse]
+    """As `ListEvents`, but goes on sending events as they happen."""
+    ListWebhooks: _grpc.UnaryUnaryMultiCallable[_events_pb2.ListWebhooksRequest, _events_pb2.ListWebhooksResponse]
+    """Says how posting to each webhook goes."""
+    ResumeWebhook: _grpc.UnaryUnaryMultiCallable[_events_pb2.ResumeWebhookRequest, _events_pb2.ResumeWebhookResponse]
+    """Switches a webhook on again, and posts from where it stopped. Safe to repeat."""
 
 @_typing.type_check_only
 class RouterServiceAsyncStub(RouterServiceStub):
@@ -182,12 +202,18 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Returns a conversation. Fails with `CONVERSATION_NOT_FOUND`."""
     ListConversations: _aio.UnaryUnaryMultiCallable[_router_pb2.ListConversationsRequest, _router_pb2.ListConversationsResponse]  # type: ignore[assignment]
     """Lists conversations, the last active first."""
+    CountQueue: _aio.UnaryUnaryMultiCallable[_router_pb2.CountQueueRequest, _router_pb2.CountQueueResponse]  # type: ignore[assignment]
+    """Counts the conversations that need a person."""
+    AssignConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.AssignConversationRequest, _router_pb2.AssignConversationResponse]  # type: ignore[assignment]
+    """Gives a conversation to a person, or to nobody. Safe to repeat."""
+    MarkConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.MarkConversationRequest, _router_pb2.MarkConversationResponse]  # type: ignore[assignment]
+    """Marks a conversation as read, as unread or as needing nobody. Safe to repeat."""
     ListMessages: _aio.UnaryUnaryMultiCallable[_router_pb2.ListMessagesRequest, _router_pb2.ListMessagesResponse]  # type: ignore[assignment]
     """Lists a conversation's messages, ordered by turn."""
-    Route: _aio.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]  # type: ignore[assignment]
-    """Says which agent would answer. It stores nothing and runs no outside tool."""
     GetRoutingReport: _aio.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]  # type: ignore[assignment]
     """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
+    Route: _aio.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]  # type: ignore[assignment]
+    """Says which agent would answer. It stores nothing and runs no outside tool."""
     DraftInstruction: _aio.UnaryUnaryMultiCallable[_router_pb2.DraftInstructionRequest, _router_pb2.DraftInstructionResponse]  # type: ignore[assignment]
     """Has a model write an instruction for an agent, from its name, its role and its place in the team.
     Fails with `MODEL_FAILED`.
@@ -196,6 +222,18 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Sends all that the services hold on a contact. Fails with `CONTACT_NOT_FOUND`."""
     EraseContact: _aio.UnaryUnaryMultiCallable[_router_pb2.EraseContactRequest, _router_pb2.EraseContactResponse]  # type: ignore[assignment]
     """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back."""
+    GetUsage: _aio.UnaryUnaryMultiCallable[_usage_pb2.GetUsageRequest, _usage_pb2.GetUsageResponse]  # type: ignore[assignment]
+    """Returns what a workspace and its sandbox twin spent on models in a period."""
+    ListEvents: _aio.UnaryUnaryMultiCallable[_events_pb2.ListEventsRequest, _events_pb2.ListEventsResponse]  # type: ignore[assignment]
+    """Lists the router's and the CRM's events, with a cursor that misses none. Fails with `CURSOR_EXPIRED` if events
+    after it were deleted.
+    """
+    StreamEvents: _aio.UnaryStreamMultiCallable[_events_pb2.StreamEventsRequest, _events_pb2.StreamEventsResponse]  # type: ignore[assignment]
+    """As `ListEvents`, but goes on sending events as they happen."""
+    ListWebhooks: _aio.UnaryUnaryMultiCallable[_events_pb2.ListWebhooksRequest, _events_pb2.ListWebhooksResponse]  # type: ignore[assignment]
+    """Says how posting to each webhook goes."""
+    ResumeWebhook: _aio.UnaryUnaryMultiCallable[_events_pb2.ResumeWebhookRequest, _events_pb2.ResumeWebhookResponse]  # type: ignore[assignment]
+    """Switches a webhook on again, and posts from where it stopped. Safe to repeat."""
 
 class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
     """Takes contacts' messages and gives each exactly one outcome."""
@@ -379,6 +417,30 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists conversations, the last active first."""
 
     @_abc_1.abstractmethod
+    def CountQueue(
+        self,
+        request: _router_pb2.CountQueueRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.CountQueueResponse, _abc.Awaitable[_router_pb2.CountQueueResponse]]:
+        """Counts the conversations that need a person."""
+
+    @_abc_1.abstractmethod
+    def AssignConversation(
+        self,
+        request: _router_pb2.AssignConversationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.AssignConversationResponse, _abc.Awaitable[_router_pb2.AssignConversationResponse]]:
+        """Gives a conversation to a person, or to nobody. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def MarkConversation(
+        self,
+        request: _router_pb2.MarkConversationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.MarkConversationResponse, _abc.Awaitable[_router_pb2.MarkConversationResponse]]:
+        """Marks a conversation as read, as unread or as needing nobody. Safe to repeat."""
+
+    @_abc_1.abstractmethod
     def ListMessages(
         self,
         request: _router_pb2.ListMessagesRequest,
@@ -387,20 +449,20 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists a conversation's messages, ordered by turn."""
 
     @_abc_1.abstractmethod
-    def Route(
-        self,
-        request: _router_pb2.RouteRequest,
-        context: _ServicerContext,
-    ) -> _typing.Union[_router_pb2.RouteResponse, _abc.Awaitable[_router_pb2.RouteResponse]]:
-        """Says which agent would answer. It stores nothing and runs no outside tool."""
-
-    @_abc_1.abstractmethod
     def GetRoutingReport(
         self,
         request: _routing_pb2.GetRoutingReportRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_routing_pb2.GetRoutingReportResponse, _abc.Awaitable[_routing_pb2.GetRoutingReportResponse]]:
         """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
+
+    @_abc_1.abstractmethod
+    def Route(
+        self,
+        request: _router_pb2.RouteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.RouteResponse, _abc.Awaitable[_router_pb2.RouteResponse]]:
+        """Says which agent would answer. It stores nothing and runs no outside tool."""
 
     @_abc_1.abstractmethod
     def DraftInstruction(
@@ -427,5 +489,47 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.EraseContactResponse, _abc.Awaitable[_router_pb2.EraseContactResponse]]:
         """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back."""
+
+    @_abc_1.abstractmethod
+    def GetUsage(
+        self,
+        request: _usage_pb2.GetUsageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_usage_pb2.GetUsageResponse, _abc.Awaitable[_usage_pb2.GetUsageResponse]]:
+        """Returns what a workspace and its sandbox twin spent on models in a period."""
+
+    @_abc_1.abstractmethod
+    def ListEvents(
+        self,
+        request: _events_pb2.ListEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_events_pb2.ListEventsResponse, _abc.Awaitable[_events_pb2.ListEventsResponse]]:
+        """Lists the router's and the CRM's events, with a cursor that misses none. Fails with `CURSOR_EXPIRED` if events
+        after it were deleted.
+        """
+
+    @_abc_1.abstractmethod
+    def StreamEvents(
+        self,
+        request: _events_pb2.StreamEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_events_pb2.StreamEventsResponse], _abc.AsyncIterator[_events_pb2.StreamEventsResponse]]:
+        """As `ListEvents`, but goes on sending events as they happen."""
+
+    @_abc_1.abstractmethod
+    def ListWebhooks(
+        self,
+        request: _events_pb2.ListWebhooksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_events_pb2.ListWebhooksResponse, _abc.Awaitable[_events_pb2.ListWebhooksResponse]]:
+        """Says how posting to each webhook goes."""
+
+    @_abc_1.abstractmethod
+    def ResumeWebhook(
+        self,
+        request: _events_pb2.ResumeWebhookRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_events_pb2.ResumeWebhookResponse, _abc.Awaitable[_events_pb2.ResumeWebhookResponse]]:
+        """Switches a webhook on again, and posts from where it stopped. Safe to repeat."""
 
 def add_RouterServiceServicer_to_server(servicer: RouterServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

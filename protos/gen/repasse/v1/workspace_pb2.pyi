@@ -359,6 +359,9 @@ class WorkspaceFile(_message.Message):
     TRANSCRIPTION_MODEL_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     CONNECTIONS_FIELD_NUMBER: _builtins.int
+    WEBHOOKS_FIELD_NUMBER: _builtins.int
+    RETENTION_FIELD_NUMBER: _builtins.int
+    CURRENCY_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name: 1-63 lower-case letters, digits, `-` or `_`. Required."""
     time_zone: _builtins.str
@@ -421,6 +424,18 @@ class WorkspaceFile(_message.Message):
     def connections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Connection]:
         """The numbers and inboxes that the channels service answers, up to 100. A rollback keeps the current ones."""
 
+    @_builtins.property
+    def webhooks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Webhook]:
+        """Where events are posted, up to 20. A rollback keeps the current ones."""
+
+    @_builtins.property
+    def retention(self) -> Global___Retention:
+        """How long things are kept."""
+
+    @_builtins.property
+    def currency(self) -> Global___Currency:
+        """The currency in which costs are shown. Unset: US dollars."""
+
     def __init__(
         self,
         *,
@@ -441,14 +456,121 @@ class WorkspaceFile(_message.Message):
         transcription_model: _builtins.str = ...,
         files: _abc.Iterable[Global___SharedFile] | None = ...,
         connections: _abc.Iterable[Global___Connection] | None = ...,
+        webhooks: _abc.Iterable[Global___Webhook] | None = ...,
+        retention: Global___Retention | None = ...,
+        currency: Global___Currency | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["trail_retention", b"trail_retention"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "retention", b"retention", "trail_retention", b"trail_retention"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "connections", b"connections", "contact_fields", b"contact_fields", "default_region", b"default_region", "embedding_model", b"embedding_model", "files", b"files", "funnels", b"funnels", "knowledge", b"knowledge", "mcp_servers", b"mcp_servers", "opt_out_words", b"opt_out_words", "scripts", b"scripts", "skills", b"skills", "time_zone", b"time_zone", "tools", b"tools", "trail_retention", b"trail_retention", "transcription_model", b"transcription_model", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "connections", b"connections", "contact_fields", b"contact_fields", "currency", b"currency", "default_region", b"default_region", "embedding_model", b"embedding_model", "files", b"files", "funnels", b"funnels", "knowledge", b"knowledge", "mcp_servers", b"mcp_servers", "opt_out_words", b"opt_out_words", "retention", b"retention", "scripts", b"scripts", "skills", b"skills", "time_zone", b"time_zone", "tools", b"tools", "trail_retention", b"trail_retention", "transcription_model", b"transcription_model", "webhooks", b"webhooks", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WorkspaceFile: _TypeAlias = WorkspaceFile  # noqa: Y015
+
+@_typing.final
+class Webhook(_message.Message):
+    """An address that gets the workspace's events, signed as Standard Webhooks, at least once."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    EVENTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """1-63 lower-case letters, digits, `-` or `_`. Required."""
+    url: _builtins.str
+    """Where to post. Required."""
+    secret: _builtins.str
+    """What signs each post, as `{{secret.NAME}}`. Required."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The types of event to post. Unset: all."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        url: _builtins.str = ...,
+        secret: _builtins.str = ...,
+        events: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "name", b"name", "secret", b"secret", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Webhook: _TypeAlias = Webhook  # noqa: Y015
+
+@_typing.final
+class Retention(_message.Message):
+    """The ages past which things are deleted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    MEDIA_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    EVENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def messages(self) -> _duration_pb2.Duration:
+        """Messages, with their turns and files. Unset: until the contact is erased."""
+
+    @_builtins.property
+    def media(self) -> _duration_pb2.Duration:
+        """The files of messages. Unset: as long as their messages."""
+
+    @_builtins.property
+    def jobs(self) -> _duration_pb2.Duration:
+        """One-off jobs, with their results and files. Unset: as long as messages."""
+
+    @_builtins.property
+    def events(self) -> _duration_pb2.Duration:
+        """Events. Default 30 days."""
+
+    def __init__(
+        self,
+        *,
+        messages: _duration_pb2.Duration | None = ...,
+        media: _duration_pb2.Duration | None = ...,
+        jobs: _duration_pb2.Duration | None = ...,
+        events: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "jobs", b"jobs", "media", b"media", "messages", b"messages"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "jobs", b"jobs", "media", b"media", "messages", b"messages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Retention: _TypeAlias = Retention  # noqa: Y015
+
+@_typing.final
+class Currency(_message.Message):
+    """A currency for showing costs. The ledger and the cap stay in US dollars."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    PER_DOLLAR_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    """An ISO 4217 code, such as `BRL`. Required."""
+    per_dollar: _builtins.float
+    """How much of it one US dollar buys. Required."""
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        per_dollar: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "per_dollar", b"per_dollar"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Currency: _TypeAlias = Currency  # noqa: Y015
 
 @_typing.final
 class SharedFile(_message.Message):
