@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The tests start many processes, and each would compile Repasse again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo console test test-live chaos bench lint format protos baseline lock
+.PHONY: help install demo console test test-live chaos bench lint format messages protos baseline lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -48,6 +48,9 @@ lint: $(READY) ## Check style, types and imports
 format: $(READY) ## Mend what `make lint` can mend by itself
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+messages: $(READY) ## Bring the Portuguese catalogues in line with the source, and list what is left to translate
+	@$(BIN)/python -m tests.translation.messages
 
 protos: $(READY) ## Generate protos/gen and docs/api.md from the contracts
 	mkdir -p protos/gen

@@ -12,8 +12,9 @@ from starlette.staticfiles import StaticFiles
 
 from ..client import Client
 from ..runtime.settings import Settings
-from . import board, contacts, inbox, media, playground, publishing, secrets, signing_in
+from . import board, contacts, inbox, media, playground, secrets, signing_in
 from .editor import pages as editor
+from .editor import publishing
 from .endpoints import MOST_BODY_BYTES, refuse
 from .sessions import Sessions
 

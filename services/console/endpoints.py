@@ -19,7 +19,9 @@ from repasse.v1.config_pb2 import Draft, GetDraftRequest, GetVersionRequest, Ver
 
 from ..client import Client
 from ..runtime import errors
-from .languages import Language, language_for
+from ..translation import speaking
+from .languages import language_for
+from .problems import explain, explain_status
 from .rendering import TEMPLATES, url
 from .sessions import Session
 
@@ -48,11 +50,11 @@ _STATUSES = {
 
 @dataclass
 class RequestContext:
-    """What a handler and its templates know of one HTTP request. `t` translates, and `api` calls as who signed in."""
+    """What a handler and its templates know of one HTTP request. `api` calls as who signed in."""
 
     request: Request
     session: Session
-    t: Language
+    language: str
     form: FormData = field(default_factory=FormData)
     closing: AsyncExitStack = field(default_factory=AsyncExitStack)
 
@@ -102,18 +104,17 @@ class RequestContext:
                 raise
             return Version()
 
-    def explain(self, error: errors.RepasseError) -> str:
-        return self.t.get(f"error.{error.reason}", error.message)
-
     def render(self, template: str, **values: object) -> str:
-        return TEMPLATES.get_template(template).render({"context": self, "t": self.t, "problem": ""} | values)
+        return TEMPLATES.get_template(template).render(
+            {"context": self, "language": self.language, "problem": ""} | values
+        )
 
     def page(self, template: str, error: errors.RepasseError | None = None, **values: object) -> Response:
         """A page, with what went wrong at its top."""
         if error is None:
             return HTMLResponse(self.render(template, **values))
         status = _STATUSES.get(type(error), HTTPStatus.SERVICE_UNAVAILABLE)
-        return HTMLResponse(self.render(template, problem=self.explain(error), **values), status)
+        return HTMLResponse(self.render(template, problem=explain(error), **values), status)
 
     def go_back(self, default: str = "/") -> Response:
         """Goes to the form's `next`, which must be a path of the console."""
@@ -132,8 +133,9 @@ def download(content: bytes, name: str) -> Response:
 async def refuse(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     context = RequestContext.of(request)
-    problem = context.t.get(f"error.{error.status_code}", error.detail)
-    return HTMLResponse(context.render("error.html", problem=problem), error.status_code, _HEADERS)
+    with speaking(context.language):
+        problem = explain_status(error.status_code, error.detail)
+        return HTMLResponse(context.render("error.html", problem=problem), error.status_code, _HEADERS)
 
 
 Handler = Callable[[RequestContext], Awaitable[Response]]
@@ -149,6 +151,7 @@ class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         context = RequestContext.of(Request(scope, receive))
         async with context.closing:
+            context.closing.enter_context(speaking(context.language))
             response = await self._answer(context)
             response.headers.update(_HEADERS)
             await response(scope, receive, send)

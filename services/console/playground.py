@@ -22,6 +22,7 @@ from ..runtime.workspaces import sandbox_of
 from .badges import Badges
 from .editor.findings import review
 from .endpoints import RequestContext, get, go, post
+from .problems import explain
 from .rendering import url
 
 _MESSAGES = 200
@@ -75,7 +76,7 @@ async def _events(context: RequestContext, number: int) -> AsyncIterator[str]:
                     yield json.dumps({"step": context.render("step.html", step=event, badges=badges)}) + "\n"
         yield json.dumps({"done": True}) + "\n"
     except errors.RepasseError as error:
-        yield json.dumps({"problem": context.explain(error)}) + "\n"
+        yield json.dumps({"problem": explain(error)}) + "\n"
 
 
 async def _chat(context: RequestContext) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from ..runtime import errors
 from ..runtime.auth import workspace_of
 from ..runtime.workspaces import SLUG
 from ..team import limits
+from ..translation import _
 from .endpoints import LANGUAGE_COOKIE, RequestContext, get, go, post
 from .languages import language_for
 from .sessions import COOKIE, Session, set_cookie
@@ -33,10 +34,15 @@ async def sign_in(context: RequestContext) -> Response:
         if not re.fullmatch("[ -~]{1,1000}", key):
             raise errors.Unauthenticated("")
         if not SLUG.fullmatch(workspace):
-            raise errors.InvalidArgument(context.t("sign_in.needs_workspace"), reason="NO_WORKSPACE")
+            raise errors.InvalidArgument(
+                _("This is not a workspace's key. If it is the operator's, also give the workspace's name."),
+                reason="NO_WORKSPACE",
+            )
         await context.client_with(key).config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))
     except errors.Unauthenticated:
-        return await show(context, errors.Unauthenticated(context.t("sign_in.refused")))
+        return await show(
+            context, errors.Unauthenticated(_("This key is unknown or was revoked. Copy it again, whole."))
+        )
     except errors.RepasseError as error:
         return await show(context, error)
     response = context.go_back()
@@ -61,9 +67,7 @@ async def sign_out(context: RequestContext) -> Response:
 
 async def choose_language(context: RequestContext) -> Response:
     response = context.go_back()
-    set_cookie(
-        context.request, response, LANGUAGE_COOKIE, language_for(context.text("language"), "").code, _YEAR_SECONDS
-    )
+    set_cookie(context.request, response, LANGUAGE_COOKIE, language_for(context.text("language"), ""), _YEAR_SECONDS)
     return response
 
 

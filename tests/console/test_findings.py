@@ -1,7 +1,7 @@
 """Faults and warnings in the editor's own words."""
 
 from repasse.client.files import load_text
-from repasse.console.languages import LANGUAGES
+from repasse.console.editor.wording import LABELS
 from repasse.v1.config_pb2 import FindingReason, ReviewFileRequest
 
 # Has every reason, and one fault with none: the schema that is not JSON.
@@ -42,8 +42,7 @@ async def test_every_reason_is_told_in_portuguese_and_other_findings_in_english(
     review = await stack.config.ReviewFile(ReviewFileRequest(workspace=office.workspace))
     findings = [*review.faults, *review.warnings]
     assert {finding.reason for finding in findings} == set(FindingReason.values())
-    for language in LANGUAGES.values():
-        assert all(language.get(f"enum.{name}") for name in FindingReason.keys()[1:])
+    assert all(f"enum.{name}" in LABELS for name in FindingReason.keys()[1:])
 
     page = await (await person.open("/review")).submit("Português")
     [in_english] = page.texts("li/span[@lang='en']")

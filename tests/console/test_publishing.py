@@ -1,9 +1,8 @@
 """Review, publishing, versions and export."""
 
 from repasse.client.files import load_text
-from repasse.console import publishing
+from repasse.console.editor import publishing
 from repasse.console.editor.changes import changes
-from repasse.console.languages import LANGUAGES
 from tests.console.office import SOFIA, team
 
 
@@ -14,7 +13,7 @@ async def instruct(person, text):
 def differences(new):
     return [
         (change.verb, change.part.names[-1], label, [line for line in lines if line.verb != "kept"])
-        for change in changes(team(), new, LANGUAGES["en"])
+        for change in changes(team(), new, "en")
         for label, lines in change.fields
     ]
 

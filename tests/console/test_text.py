@@ -1,44 +1,33 @@
 """What pages say: their own words in both languages, and other people's words as text."""
 
 import json
-from string import Formatter
 
-from repasse.console.languages import LANGUAGES, language_for
-from repasse.v1 import config_pb2, crm_pb2, router_pb2, turn_pb2, workspace_pb2
+from repasse.console.enums import LABELS
+from repasse.console.languages import language_for
+from repasse.v1 import crm_pb2, router_pb2, turn_pb2, workspace_pb2
 from tests.console.office import ROOT, SOFIA, team
 from tests.support.fake_model import Answer
 
 MARKUP = "\"'><x-y x-y=1>&amp;{0}"
 SHOWN_ENUMS = (
-    config_pb2.VersionSource,
     crm_pb2.ActorKind,
     router_pb2.DeliveryState,
     router_pb2.PauseReason,
     turn_pb2.RemarkKind,
     turn_pb2.TransferReason,
     turn_pb2.TurnStatus,
-    workspace_pb2.AgentType,
     workspace_pb2.StageKind,
 )
 
 
-def test_both_languages_have_the_same_texts_with_the_same_blanks():
-    def blanks(language):
-        return {key: {part[1] for part in Formatter().parse(text)} - {None} for key, text in language.texts.items()}
-
-    assert blanks(LANGUAGES["en"]) == blanks(LANGUAGES["pt-BR"])
-
-
 def test_every_enum_value_that_a_page_can_show_has_a_text():
-    assert {f"enum.{value.name}" for enum in SHOWN_ENUMS for value in enum.DESCRIPTOR.values} <= set(
-        LANGUAGES["en"].texts
-    )
+    assert {value.name for enum in SHOWN_ENUMS for value in enum.DESCRIPTOR.values} <= set(LABELS)
 
 
 def test_the_language_is_the_chosen_one_or_else_the_browsers():
-    assert language_for("", "de, en-US;q=0.8, pt;q=0.5").code == "en"
-    assert language_for("", "pt-BR,pt;q=0.9,en;q=0.8").code == "pt-BR"
-    assert language_for("pt-BR", "en").code == language_for("xx", "").code == "pt-BR"
+    assert language_for("", "de, en-US;q=0.8, pt;q=0.5") == "en"
+    assert language_for("", "pt-BR,pt;q=0.9,en;q=0.8") == "pt-BR"
+    assert language_for("pt-BR", "en") == language_for("xx", "") == "pt-BR"
 
 
 async def test_changing_the_language_stays_on_the_page(person):

@@ -11,13 +11,13 @@ from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_WON
 from ...team.agents import subtree
 from ...team.folding import fold
 from ..badges import PALETTE
-from ..languages import Language
 from . import values
 from .forms import Slot, slots_of, with_rows
 from .parts import SECTIONS, Part, section_of
+from .wording import label
 
 
-def act(part: Part, tab: str, action: str, t: Language) -> str:
+def act(part: Part, tab: str, action: str) -> str:
     """Does an action such as `up stages 2`. Returns the page to go to, down to the control that gets the focus."""
     lists = {slot.name: slot for slot in with_rows(slots_of(part)) if slot.is_list}
     match action.split():
@@ -28,10 +28,10 @@ def act(part: Part, tab: str, action: str, t: Language) -> str:
                 values.clear(slot.message, slot.field)
             return part.url(tab, done="saved")
         case ["new", kind] if kind in SECTIONS:
-            _add_part(part, kind, getattr(part.file, kind), t)
+            _add_part(part, kind, getattr(part.file, kind))
             return section_of(part.file, kind)[-1].url() + "#field.name"
         case ["add", "sub_agents"] if "sub_agents" in lists:
-            _add_part(part, "sub_agents", part.message.sub_agents, t)
+            _add_part(part, "sub_agents", part.message.sub_agents)
             return part.children[-1].url() + "#field.name"
         case ["add", name] if name in lists and lists[name].field.rows:
             slot = lists[name]
@@ -46,16 +46,16 @@ def act(part: Part, tab: str, action: str, t: Language) -> str:
     raise HTTPException(HTTPStatus.BAD_REQUEST)
 
 
-def _add_part(part: Part, kind: str, items: Any, t: Language) -> None:
-    item = items.add(name=_unused(t(f"new.{kind}"), [item.name for item in items]))
+def _add_part(part: Part, kind: str, items: Any) -> None:
+    item = items.add(name=_unused(label(f"new.{kind}"), [item.name for item in items]))
     if kind in ("agents", "sub_agents"):
         item.color = PALETTE[(sum(1 for root in part.file.agents for _ in subtree(root)) - 1) % len(PALETTE)]
     if kind == "agents":
-        item.id = _unused(t("new.id"), [root.id for root in items])
+        item.id = _unused(label("new.id"), [root.id for root in items])
     if kind == "funnels":
-        item.stages.add(name=t("new.open_stage"))
-        item.stages.add(name=t("new.won_stage"), kind=STAGE_KIND_WON)
-        item.stages.add(name=t("new.lost_stage"), kind=STAGE_KIND_LOST)
+        item.stages.add(name=label("new.open_stage"))
+        item.stages.add(name=label("new.won_stage"), kind=STAGE_KIND_WON)
+        item.stages.add(name=label("new.lost_stage"), kind=STAGE_KIND_LOST)
 
 
 def _unused(name: str, taken: list[str]) -> str:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..languages import Language
+from ...translation import _, speaking
 from .forms import Slot, slots_of
 from .parts import Part, parts_of
+from .wording import label
 
 _CONTEXT_LINES = 2
 _MOST_COMPARED_LINES = 2_000
@@ -28,7 +29,12 @@ class Change(NamedTuple):
     fields: list[tuple[str, list[Line]]]
 
 
-def changes(old: WorkspaceFile, new: WorkspaceFile, t: Language) -> list[Change]:
+def changes(old: WorkspaceFile, new: WorkspaceFile, language: str) -> list[Change]:
+    with speaking(language):
+        return _changes(old, new)
+
+
+def _changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Change]:
     found = []
     for before, after in _pairs(parts_of(old), parts_of(new)):
         part = after or before
@@ -38,8 +44,8 @@ def changes(old: WorkspaceFile, new: WorkspaceFile, t: Language) -> list[Change]
             continue
         fields = []
         for was, now in zip(slots_of(before or blank), slots_of(after or blank), strict=True):
-            if (first := lines_of(was, t)) != (second := lines_of(now, t)):
-                fields.append((t(now.key), list(_diff(first if before else [], second if after else []))))
+            if (first := lines_of(was)) != (second := lines_of(now)):
+                fields.append((label(now.key), list(_diff(first if before else [], second if after else []))))
         if fields:
             found.append(Change("removed" if not after else "changed" if before else "added", part, fields))
     return found
@@ -58,7 +64,7 @@ def _pairs(old: list[Part], new: list[Part]) -> Iterator[tuple[Part | None, Part
     yield from ((part, None) for part in old if part in left)
 
 
-def lines_of(slot: Slot, t: Language) -> list[str]:
+def lines_of(slot: Slot) -> list[str]:
     """The field's saved value, as a person would say it."""
     match slot.field.widget:
         case "agents":
@@ -68,15 +74,15 @@ def lines_of(slot: Slot, t: Language) -> list[str]:
         case "file":
             return [sha256[:8] for sha256 in slot.saved if sha256]
         case "rows":
-            cells = [[(t(cell.key), ", ".join(lines_of(cell, t))) for cell in row] for row in slot.rows]
-            return [" · ".join(f"{label}: {text}" for label, text in row if text) for row in cells]
+            cells = [[(label(cell.key), ", ".join(lines_of(cell))) for cell in row] for row in slot.rows]
+            return [" · ".join(f"{name}: {text}" for name, text in row if text) for row in cells]
         case "switch" | "routing_only":
-            return [t("changes.on" if slot.saved else "changes.off")]
+            return [_("On") if slot.saved else _("Off")]
         case "mode":
-            return [t(f"mode.{switch}") for switch in slot.saved]
+            return [label(f"mode.{switch}") for switch in slot.saved]
         case "pairs":
             return [f"{name}: {value}" for name, value in sorted(slot.items.items())]
-    return [t(f"enum.{text}") if slot.is_enum else line for text in slot.shown(t) for line in text.splitlines()]
+    return [label(f"enum.{text}") if slot.is_enum else line for text in slot.shown() for line in text.splitlines()]
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[Line]:

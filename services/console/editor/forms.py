@@ -11,12 +11,13 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
+from babel.numbers import get_decimal_symbol
 from google.protobuf.descriptor import FieldDescriptor
 from starlette.datastructures import FormData
 
 from repasse.v1.config_pb2 import ListProvidersResponse
 
-from ..languages import Language
+from ...translation import locale
 from . import values
 from .fields import TABS, Field
 from .parts import Part
@@ -37,7 +38,7 @@ class Slot:
     name: str
     """The path from the part, such as `stages[2].kind`."""
     key: str
-    """Where the catalogues have its label."""
+    """Where `wording` has its label."""
     offer: ListProvidersResponse
 
     @property
@@ -81,10 +82,10 @@ class Slot:
         shown = values.show(self.message, self.field)
         return [name for name in self.options if name in shown] if self.field.widget in _CHOSEN_BY_NAME else shown
 
-    def shown(self, t: Language) -> list[str]:
+    def shown(self) -> list[str]:
         """As `saved`, with the language's decimal mark."""
         if values.descriptor_of(self.message, self.field).type == FieldDescriptor.TYPE_DOUBLE:
-            return [t.decimal(text) for text in self.saved]
+            return [text.replace(".", get_decimal_symbol(locale())) for text in self.saved]
         return self.saved
 
     @property
@@ -133,8 +134,8 @@ def fingerprint(texts: Iterable[str]) -> str:
     return hashlib.blake2s(repr([_plain(text) for text in texts if text]).encode(), digest_size=8).hexdigest()
 
 
-def fingerprints(slots: Iterable[Slot], t: Language) -> str:
-    return " ".join(f"{slot.name}={fingerprint(slot.shown(t))}" for slot in with_rows(slots) if not slot.is_list)
+def fingerprints(slots: Iterable[Slot]) -> str:
+    return " ".join(f"{slot.name}={fingerprint(slot.shown())}" for slot in with_rows(slots) if not slot.is_list)
 
 
 def seen_in(form: FormData) -> dict[str, str]:
@@ -152,7 +153,7 @@ def edits_in(form: FormData) -> dict[str, list[str]]:
 
 
 def apply(part: Part, edits: dict[str, list[str]]) -> dict[str, str]:
-    """Writes the edits into the part. Returns, for each that cannot be read, the catalogue's key for why."""
+    """Writes the edits into the part. Returns, for each that cannot be read, `wording`'s key for why."""
     unreadable = {}
     for slot in with_rows(slots_of(part)):
         switch = slot.field.under

@@ -13,6 +13,7 @@ from repasse.v1.router_pb2 import DraftInstructionRequest
 
 from ...runtime import errors
 from ...team.files import TYPES
+from ...translation import _
 from ..endpoints import MOST_BODY_BYTES, RequestContext, get, go, post
 from . import actions, forms
 from .changes import lines_of
@@ -45,13 +46,13 @@ async def save(context: RequestContext) -> Response:
     part = _part_in(context, changed)
     try:
         if unreadable := forms.apply(part, edits):
-            error = errors.InvalidArgument(context.t("editor.unreadable"), reason="UNREADABLE")
+            error = errors.InvalidArgument(_("Nothing was saved: mend the marked fields."), reason="UNREADABLE")
             return await _page(context, draft, _part_in(context, draft), edits, error, unreadable=unreadable)
         if part.kind == "knowledge":
             await add_documents(context, part.message)
         elif part.kind == "files":
             await set_content(context, part.message)
-        target = actions.act(part, context.text("tab"), context.text("action"), context.t)
+        target = actions.act(part, context.text("tab"), context.text("action"))
         if changed != draft:
             request = UpdateDraftRequest(workspace=context.workspace, file=changed.file, etag=draft.etag)
             draft = (await context.api.config.UpdateDraft(request)).draft
@@ -76,7 +77,10 @@ async def _propose(context: RequestContext, draft: Draft, part: Part) -> Respons
     try:
         written = await context.api.router.DraftInstruction(request)
     except errors.RepasseError as error:
-        failure = type(error)(context.t("editor.write_failed", cause=error.message), reason="NOT_WRITTEN")
+        failure = type(error)(
+            _("Your changes are saved, but no instruction was written: %(cause)s", cause=error.message),
+            reason="NOT_WRITTEN",
+        )
         return await _page(context, draft, part, error=failure)
     return await _page(context, draft, part, {"instruction": [written.instruction]}, proposed=True)
 
@@ -88,8 +92,16 @@ async def _conflict(context: RequestContext, draft: Draft, edits: dict[str, list
     seen = forms.seen_in(context.form)
     slots = forms.with_rows(forms.slots_of(part, await _offer(context))) if part else ()
     edited = (slot for slot in slots if slot.name in edits)
-    contested = {slot.name for slot in edited if forms.fingerprint(slot.shown(context.t)) != seen[slot.name]}
-    error = errors.Aborted(context.t("editor.conflict" if part else "editor.conflict_gone"), reason="CONFLICT")
+    contested = {slot.name for slot in edited if forms.fingerprint(slot.shown()) != seen[slot.name]}
+    error = errors.Aborted(
+        _(
+            "Someone else changed the draft meanwhile, so nothing was saved. Your edits are below, "
+            "over their version: check them and try again."
+        )
+        if part
+        else _("Someone else removed or renamed what you were editing, so nothing was saved."),
+        reason="CONFLICT",
+    )
     return await _page(context, draft, part, edits, error, contested=contested)
 
 
@@ -101,7 +113,7 @@ async def _page(
     error: errors.RepasseError | None = None,
     **values: object,
 ) -> Response:
-    (_, findings), offer, current = await asyncio.gather(
+    (_summary, findings), offer, current = await asyncio.gather(
         review(context, draft.file), _offer(context), context.version()
     )
     findings_by_path: dict[str, list[Placed]] = {}
@@ -130,7 +142,7 @@ async def _page(
         "tab": tab,
         "slots": slots,
         "stranded": [slot for slot in every if slot.is_stranded],
-        "seen": forms.fingerprints(slots, context.t),
+        "seen": forms.fingerprints(slots),
         "typed": typed,
         "leftovers": [text for name, texts in typed.items() if name not in drawn for text in texts if text],
         "most_upload_bytes": _MOST_UPLOAD_BYTES,
@@ -142,7 +154,7 @@ async def _page(
         "contested": (),
         "proposed": False,
     }
-    return context.page("editor.html", error, **page | values)
+    return context.page("editor/editor.html", error, **page | values)
 
 
 async def _offer(context: RequestContext) -> ListProvidersResponse:

@@ -7,6 +7,7 @@ from starlette.datastructures import UploadFile
 from repasse.v1.workspace_pb2 import Document, KnowledgeBase, SharedFile, WorkspaceFile
 
 from ...runtime import errors
+from ...translation import _
 from ..endpoints import RequestContext
 from .findings import review
 
@@ -35,7 +36,13 @@ async def _uploaded(context: RequestContext) -> list[Document]:
 
 async def _refuse_unreadable(context: RequestContext, documents: list[Document]) -> None:
     """A draft keeps only the hash of such a document, and so could not say what is wrong with it."""
-    _, findings = await review(context, WorkspaceFile(knowledge=[KnowledgeBase(documents=documents)]))
+    _summary, findings = await review(context, WorkspaceFile(knowledge=[KnowledgeBase(documents=documents)]))
     faults = (finding for finding in findings if finding.level == "fault")
     if causes := [fault.message for fault in faults if fault.slot and fault.slot.name == "documents"]:
-        raise errors.InvalidArgument(context.t("editor.not_uploaded", causes=" · ".join(causes)), reason="NOT_UPLOADED")
+        raise errors.InvalidArgument(
+            _(
+                "Nothing was saved. Choose the documents again, without those that cannot be read: %(causes)s",
+                causes=" · ".join(causes),
+            ),
+            reason="NOT_UPLOADED",
+        )

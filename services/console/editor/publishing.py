@@ -9,14 +9,14 @@ from starlette.responses import Response
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..client.files import dump_file
-from ..runtime import errors
-from ..runtime.workers.pool import OverLimit, Workers
-from .editor.changes import changes
-from .editor.findings import review
-from .editor.parts import parts_of
-from .endpoints import RequestContext, download, get, go, post
-from .rendering import url
+from ...client.files import dump_file
+from ...runtime import errors
+from ...runtime.workers.pool import OverLimit, Workers
+from ..endpoints import RequestContext, download, get, go, post
+from ..rendering import url
+from .changes import changes
+from .findings import review
+from .parts import parts_of
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -29,14 +29,14 @@ async def show_review(context: RequestContext, error: errors.RepasseError | None
     draft, current = await asyncio.gather(context.draft(), context.version())
     summary, findings = await review(context, draft.file)
     return context.page(
-        "review.html",
+        "editor/review.html",
         error,
         draft=draft,
         current=current,
         summary=summary,
         findings=findings,
         parts={part.path: part for part in parts_of(draft.file)},
-        changes=await _in_a_worker(context, changes, current.file, draft.file, context.t),
+        changes=await _in_a_worker(context, changes, current.file, draft.file, context.language),
     )
 
 
@@ -71,12 +71,12 @@ async def show_version(context: RequestContext) -> Response:
     base = context.number("base") or max(version.number - 1, 0)
     old = (await context.version(base)).file if base else WorkspaceFile()
     return context.page(
-        "versions.html",
+        "editor/versions.html",
         listing=listing,
         current=current,
         version=version,
         base=base,
-        changes=await _in_a_worker(context, changes, old, version.file, context.t),
+        changes=await _in_a_worker(context, changes, old, version.file, context.language),
     )
 
 
