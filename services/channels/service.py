@@ -42,7 +42,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         health = Health(database, lines)
         incoming = Inbox(settings, database, lines, Handing(database, peers, health, courtesies), health)
         outgoing = Outbox(database, peers, lines, Sending(database, peers, courtesies), health, settings.lease_seconds)
-        http = Http(database, Gate(settings, peers.workspace_of_key), lines, incoming, health)
+        http = Http(database, Gate(settings, peers.caller_of_key), lines, incoming, health)
 
         async def tidy() -> None:
             metrics.INBOX_AGE.set(await inbox.oldest_age(database))

@@ -18,7 +18,7 @@ from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.internal_rpcs import InternalRpcs
 from .api.rpcs import ConfigRpcs
-from .storage.api_keys import workspace_of_key
+from .storage.api_keys import caller_of_key
 from .storage.secrets import Vault
 from .storage.sweep import SWEEP_SECONDS, sweep
 
@@ -29,7 +29,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     secret_key = settings.secret("secret_key")
     async with open_database(settings, "config", MIGRATIONS) as database, AsyncExitStack() as stack:
-        gate = Gate(settings, key_cache(partial(workspace_of_key, database)).get)
+        gate = Gate(settings, key_cache(partial(caller_of_key, database)).get)
         vault = Vault(database, secret_key)
 
         async def sweep_documents() -> None:
@@ -40,12 +40,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         stack.callback(sweeping.cancel)
         yield Service(
             [
-                Api(
-                    pb.DESCRIPTOR.services_by_name["ConfigService"],
-                    ConfigRpcs(database, vault, settings),
-                    gate,
-                    operator_only=("CreateWorkspace", "ListWorkspaces"),
-                ),
+                Api(pb.DESCRIPTOR.services_by_name["ConfigService"], ConfigRpcs(database, vault, settings), gate),
                 Api(
                     internal_pb.DESCRIPTOR.services_by_name["ConfigInternalService"],
                     InternalRpcs(database, vault),

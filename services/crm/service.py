@@ -23,7 +23,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
-    gate = Gate(settings, peers.workspace_of_key)
+    gate = Gate(settings, peers.caller_of_key)
     async with open_database(settings, "crm", MIGRATIONS) as database, aclosing(UsualTags(database)) as usual_tags:
         funnels = Funnels(database, peers.versions)
         public = crm_pb2.DESCRIPTOR.services_by_name["CrmService"]

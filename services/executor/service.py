@@ -19,7 +19,7 @@ from .models.providers import Providers
 
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
-    gate = Gate(settings, peers.workspace_of_key)
+    gate = Gate(settings, peers.caller_of_key)
     async with AsyncExitStack() as stack:
         providers = Providers(settings)
         stack.push_async_callback(providers.close)

@@ -100,7 +100,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         ]
         try:
             descriptor = router_pb2.DESCRIPTOR.services_by_name["RouterService"]
-            yield Service([Api(descriptor, rpcs, Gate(settings, peers.workspace_of_key))], drain, database.is_ready)
+            yield Service([Api(descriptor, rpcs, Gate(settings, peers.caller_of_key))], drain, database.is_ready)
         finally:
             for chore in chores:
                 chore.cancel()

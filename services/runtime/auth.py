@@ -1,10 +1,14 @@
-"""Who may call what, and the form of a workspace key: `rpk.WORKSPACE.RANDOM`."""
+"""Who may call what, who is calling, and the form of a workspace key: `rpk.WORKSPACE.RANDOM`."""
 
 import hashlib
 import hmac
 import secrets
 from collections.abc import Awaitable, Callable
-from enum import Enum, auto
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from repasse.internal.v1.config_pb2 import CheckKeyResponse
+from repasse.v1.roles_pb2 import ROLE_BUILDER, ROLE_OPERATOR, ROLE_OWNER, ROLE_UNSPECIFIED, Role
 
 from .cache import Cache
 from .errors import InvalidArgument, PermissionDenied, Unauthenticated
@@ -15,47 +19,91 @@ RECHECK_SECONDS = 0.75
 _PREFIX = "rpk"
 
 
-class Audience(Enum):
-    WORKSPACE = auto()
-    """A key of the workspace that the request names, the operator's key, or the service token."""
-    OPERATOR = auto()
-    SERVICES = auto()
+@dataclass(frozen=True, slots=True)
+class Caller:
+    role: Role.ValueType
+    workspace: str = ""
+    """Empty, like the key's id and name, for the operator's key and the service token."""
+    key_id: str = ""
+    name: str = ""
+
+    def signature(self, author: str = "") -> str:
+        """The name that goes on record. Only an owner may give another's, as a backend does for its users."""
+        return author if author and self.role >= ROLE_OWNER else self.name
+
+    def require(self, least: Role.ValueType, what: str) -> None:
+        if least == ROLE_UNSPECIFIED:
+            raise PermissionDenied(f"{what} declares no role, so no key may call it", reason="ROLE_UNDECLARED")
+        if self.role >= least:
+            return
+        if least == ROLE_OPERATOR:
+            raise PermissionDenied(f"{what} takes only the operator's key", reason="OPERATOR_ONLY")
+        raise PermissionDenied(
+            f"{what} needs the role {role_name(least)}, and this key's is {role_name(self.role)}", reason="ROLE_TOO_LOW"
+        )
 
 
-def key_cache(workspace_of_key: Callable[[str], Awaitable[str]]) -> Cache[str, str]:
+_SERVICE, _OPERATOR = Caller(ROLE_OWNER), Caller(ROLE_OPERATOR)
+CALLER: ContextVar[Caller] = ContextVar("caller", default=_SERVICE)
+"""Whose RPC is being served. Work that outlives the RPC, such as a turn, must not read it."""
+
+CallerOfKey = Callable[[str], Awaitable[Caller | None]]
+"""Takes a key's hash, and gives None for one that is unknown or revoked."""
+
+
+def role_name(role: Role.ValueType) -> str:
+    return Role.Name(role).removeprefix("ROLE_").lower()
+
+
+def caller_in(found: CheckKeyResponse) -> Caller | None:
+    """A config replica from before roles gives none, and finds only owners' keys."""
+    return Caller(found.role or ROLE_OWNER, found.workspace, found.key_id, found.name) if found.workspace else None
+
+
+def key_cache(caller_of_key: CallerOfKey) -> Cache[str, Caller | None]:
     """Short-lived enough for a revoked key to be refused within a second."""
-    return Cache(workspace_of_key, size=10_000, seconds=RECHECK_SECONDS)
+    return Cache(caller_of_key, size=10_000, seconds=RECHECK_SECONDS)
 
 
 class Gate:
-    def __init__(self, settings: Settings, workspace_of_key: Callable[[str], Awaitable[str]]) -> None:
-        """`workspace_of_key` takes a key's hash, and gives "" for one that is unknown or revoked."""
+    def __init__(self, settings: Settings, caller_of_key: CallerOfKey) -> None:
         self._admin_key = settings.secret("admin_key").encode()
         self._service_token = settings.secret("service_token").encode()
-        self._workspace_of_key = workspace_of_key
+        self._caller_of_key = caller_of_key
 
-    async def admit(self, authorization: str, audience: Audience, workspace: str) -> None:
-        scheme, _, key = authorization.partition(" ")
-        if scheme.lower() != "bearer" or not (key := key.strip()):
-            raise Unauthenticated("send a key as `authorization: Bearer KEY`", reason="KEY_MISSING")
-        is_service = hmac.compare_digest(key.encode(), self._service_token)
-        is_operator = hmac.compare_digest(key.encode(), self._admin_key)
-        if audience is Audience.SERVICES:
-            if not is_service:
-                raise Unauthenticated("this RPC takes only the service token", reason="KEY_INVALID")
-            return
-        own = ""
-        if not (is_service or is_operator):
-            own = workspace_of(key) and await self._workspace_of_key(hash_key(key))
-            if not own:
-                raise Unauthenticated("the key is unknown or was revoked", reason="KEY_INVALID")
-        if audience is Audience.OPERATOR:
-            if not is_operator:
-                raise PermissionDenied("this RPC takes only the operator's key", reason="OPERATOR_ONLY")
-        elif not SLUG.fullmatch(home_of(workspace)):
-            raise InvalidArgument.at("workspace", SLUG_RULE if workspace else "is required")
-        elif own and own != home_of(workspace):
-            raise PermissionDenied(f"the key reaches only the workspace {own!r}", reason="WRONG_WORKSPACE")
+    def admit_service(self, authorization: str) -> None:
+        if not hmac.compare_digest(_key_in(authorization).encode(), self._service_token):
+            raise Unauthenticated("this RPC takes only the service token", reason="KEY_INVALID")
+
+    async def admit(self, authorization: str, least: Role.ValueType, workspace: str) -> Caller:
+        caller = await self._identify(_key_in(authorization))
+        if least != ROLE_OPERATOR:
+            if not SLUG.fullmatch(home_of(workspace)):
+                raise InvalidArgument.at("workspace", SLUG_RULE if workspace else "is required")
+            if caller.workspace and caller.workspace != home_of(workspace):
+                raise PermissionDenied(
+                    f"the key reaches only the workspace {caller.workspace!r}", reason="WRONG_WORKSPACE"
+                )
+        caller.require(least, "this call")
+        if workspace != home_of(workspace):
+            caller.require(ROLE_BUILDER, "the sandbox")
+        return caller
+
+    async def _identify(self, key: str) -> Caller:
+        if hmac.compare_digest(key.encode(), self._admin_key):
+            return _OPERATOR
+        if hmac.compare_digest(key.encode(), self._service_token):
+            return _SERVICE
+        if workspace_of(key) and (caller := await self._caller_of_key(hash_key(key))):
+            return caller
+        raise Unauthenticated("the key is unknown or was revoked", reason="KEY_INVALID")
+
+
+def _key_in(authorization: str) -> str:
+    scheme, _, key = authorization.partition(" ")
+    if scheme.lower() != "bearer" or not key.strip():
+        raise Unauthenticated("send a key as `authorization: Bearer KEY`", reason="KEY_MISSING")
+    return key.strip()
 
 
 def new_key(workspace: str) -> str:

@@ -8,7 +8,9 @@ from itertools import islice
 
 from aiohttp import web
 
-from ...runtime.auth import Audience, Gate
+from repasse.v1.roles_pb2 import ROLE_BUILDER
+
+from ...runtime.auth import Gate
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, PermissionDenied, StartupError, Unauthenticated, Unavailable
 from .. import metrics
@@ -125,7 +127,7 @@ class Http:
     async def _show_health(self, request: web.Request) -> web.Response:
         workspace, key = request.match_info["workspace"], Loose(request.headers.get("Authorization")).text
         try:
-            await self._gate.admit(key, Audience.WORKSPACE, workspace)
+            await self._gate.admit(key, ROLE_BUILDER, workspace)
             return web.json_response(await self._health.of(workspace))
         except (Unauthenticated, PermissionDenied, InvalidArgument) as error:
             return web.Response(status=403, text=error.message)

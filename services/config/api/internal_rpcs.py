@@ -16,14 +16,16 @@ class InternalRpcs:
         self._vault = vault
 
     async def CheckKey(self, request: pb.CheckKeyRequest) -> pb.CheckKeyResponse:
-        return (await api_keys.working(self._database, [request.key_hash])).get(request.key_hash, pb.CheckKeyResponse())
+        keys = await api_keys.working(self._database, [request.key_hash], any_role=request.knows_roles)
+        return keys.get(request.key_hash, pb.CheckKeyResponse())
 
     async def Recheck(self, request: pb.RecheckRequest) -> pb.RecheckResponse:
-        keys = await api_keys.working(self._database, request.key_hashes)
-        return pb.RecheckResponse(
-            keys={key_hash: key.workspace for key_hash, key in keys.items()},
-            current_versions=await workspaces.current_versions(self._database, list(request.workspaces)),
-        )
+        keys = await api_keys.working(self._database, request.key_hashes, any_role=request.knows_roles)
+        current = await workspaces.current_versions(self._database, list(request.workspaces))
+        if request.knows_roles:
+            return pb.RecheckResponse(callers=keys, current_versions=current)
+        homes = {key_hash: key.workspace for key_hash, key in keys.items()}
+        return pb.RecheckResponse(keys=homes, current_versions=current)
 
     async def ListConnections(self, request: pb.ListConnectionsRequest) -> pb.ListConnectionsResponse:
         current = await workspaces.all_current_versions(self._database)

@@ -7,6 +7,7 @@ Files are compared as messages, never as bytes, because maps are serialised in n
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ...runtime.auth import CALLER
 from ...runtime.database import Database, Queries
 from ...runtime.errors import Aborted, FailedPrecondition, InvalidArgument
 from ...runtime.workspaces import sandbox_of
@@ -144,4 +145,5 @@ async def _succeed(
     if file == current.file:
         return current
     version = pb.Version(number=current.number + 1, file=file, source=source, comment=comment)
+    version.author, version.key_id = CALLER.get().name, CALLER.get().key_id
     return await versions.add(queries, workspace, version)

@@ -1,8 +1,11 @@
 """The config service's RPCs: each checks its request and hands it on."""
 
 from repasse.v1 import config_pb2 as pb
+from repasse.v1.roles_pb2 import ROLE_ATTENDANT, ROLE_BUILDER, ROLE_OWNER
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ...runtime.auth import CALLER
+from ...runtime.cache import Cache
 from ...runtime.database import Database
 from ...runtime.errors import FailedPrecondition, InvalidArgument
 from ...runtime.fields import check_text
@@ -11,6 +14,7 @@ from ...runtime.settings import Settings
 from ...runtime.times import seconds_in
 from ...runtime.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
 from ...team import limits
+from ..rules.outline import outline_of
 from ..rules.validation import SECRET_NAME
 from ..storage import api_keys, documents, drafts, secrets, versions, workspaces
 from ..storage.secrets import Vault
@@ -29,6 +33,7 @@ class ConfigRpcs:
         self._settings = settings
         self._checker = Checker(database, settings)
         self._publisher = Publisher(database, self._checker)
+        self._outlines = Cache(self._outline, size=1_000)
 
     async def CreateWorkspace(self, request: pb.CreateWorkspaceRequest) -> pb.CreateWorkspaceResponse:
         if not SLUG.fullmatch(request.workspace):
@@ -36,15 +41,29 @@ class ConfigRpcs:
         return pb.CreateWorkspaceResponse(workspace=await workspaces.create(self._database, request.workspace))
 
     async def GetWorkspace(self, request: pb.GetWorkspaceRequest) -> pb.GetWorkspaceResponse:
-        return pb.GetWorkspaceResponse(workspace=await workspaces.get(self._database, request.workspace))
+        workspace = await workspaces.get(self._database, request.workspace)
+        outline = (
+            await self._outlines.get((workspace.name, workspace.current_version)) if workspace.current_version else None
+        )
+        return pb.GetWorkspaceResponse(workspace=workspace, outline=outline)
 
     async def ListWorkspaces(self, request: pb.ListWorkspacesRequest) -> pb.ListWorkspacesResponse:
         page, token = await workspaces.page(self._database, page_size(request.page_size), request.page_token)
         return pb.ListWorkspacesResponse(workspaces=page, next_page_token=token)
 
+    async def GetCaller(self, request: pb.GetCallerRequest) -> pb.GetCallerResponse:
+        caller = CALLER.get()
+        return pb.GetCallerResponse(key_id=caller.key_id, name=caller.name, role=caller.role)
+
+    async def ListPeople(self, request: pb.ListPeopleRequest) -> pb.ListPeopleResponse:
+        return pb.ListPeopleResponse(names=await api_keys.people(self._database, await self._home(request.workspace)))
+
     async def CreateApiKey(self, request: pb.CreateApiKeyRequest) -> pb.CreateApiKeyResponse:
         check_text("name", request.name, limits.NAME)
-        record, key = await api_keys.create(self._database, await self._real(request.workspace), request.name)
+        role = request.role or ROLE_OWNER
+        if role not in (ROLE_ATTENDANT, ROLE_BUILDER, ROLE_OWNER):
+            raise InvalidArgument.at("role", "must be attendant, builder or owner")
+        record, key = await api_keys.create(self._database, await self._real(request.workspace), request.name, role)
         return pb.CreateApiKeyResponse(api_key=record, key=key)
 
     async def ListApiKeys(self, request: pb.ListApiKeysRequest) -> pb.ListApiKeysResponse:
@@ -136,6 +155,9 @@ class ConfigRpcs:
         return pb.ListProvidersResponse(
             providers=self._settings.providers_of(home), mcp_commands=self._settings.mcp_commands_of(home)
         )
+
+    async def _outline(self, version: tuple[str, int]) -> WorkspaceFile:
+        return outline_of((await versions.get(self._database, *version)).file)
 
     async def _home(self, workspace: str) -> str:
         """The workspace, which must exist, whose keys, secrets and documents serve the one named."""

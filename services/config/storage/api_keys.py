@@ -1,19 +1,25 @@
 """Workspace keys, stored as hashes."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from sqlalchemy import BigInteger, bindparam, case, or_, select, update
 
 from repasse.internal.v1.config_pb2 import CheckKeyResponse
 from repasse.v1.config_pb2 import ApiKey
+from repasse.v1.roles_pb2 import ROLE_OWNER, Role
 
-from ...runtime.auth import hash_key, new_key
+from ...runtime.auth import Caller, caller_in, hash_key, new_key
 from ...runtime.database import NOW, Database, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
 from ...runtime.paging import cut_page, read_token
 from ...runtime.times import SECOND, timestamp
+from ...team.folding import fold
 from .tables import api_keys, workspaces
+
+# Goes before the hash of a key that is less than an owner's. Code from before roles would give such a key every
+# right, and so must not find it.
+_LESSER = "lesser:"
 
 _WORKS = or_(api_keys.c.revoke_time.is_(None), api_keys.c.revoke_time > NOW)
 _OWN = api_keys.c.workspace == bindparam("owner")
@@ -21,35 +27,50 @@ _CHANGE = update(api_keys).where(_OWN, api_keys.c.id == bindparam("key_id")).ret
 
 _CREATE = insert(api_keys).values(create_time=NOW).returning(api_keys)
 _CHECK = (
-    select(api_keys.c.hash, api_keys.c.workspace, workspaces.c.current_version)
+    select(api_keys, workspaces.c.current_version)
     .join_from(api_keys, workspaces)
     .where(among(api_keys.c.hash, "hashes"), _WORKS)
 )
 _LIST = (
     select(api_keys).where(_OWN, api_keys.c.id > bindparam("after")).order_by(api_keys.c.id).limit(bindparam("most"))
 )
+_PEOPLE = select(api_keys.c.name).where(_OWN, _WORKS, api_keys.c.name != "").distinct()
 _RETIRE = _CHANGE.where(api_keys.c.revoke_time.is_(None)).values(revoke_time=NOW + bindparam("grace", type_=BigInteger))
 _REVOKE = _CHANGE.values(revoke_time=case((_WORKS, NOW), else_=api_keys.c.revoke_time))
 
 
-async def create(queries: Queries, workspace: str, name: str) -> tuple[ApiKey, str]:
+async def create(queries: Queries, workspace: str, name: str, role: Role.ValueType) -> tuple[ApiKey, str]:
     key = new_key(workspace)
+    stored = hash_key(key) if role == ROLE_OWNER else _LESSER + hash_key(key)
     row = await queries.one(
-        _CREATE, id=new_id("key"), workspace=workspace, name=name, hash=hash_key(key), hint=key[-4:]
+        _CREATE, id=new_id("key"), workspace=workspace, name=name, role=role, hash=stored, hint=key[-4:]
     )
     return _api_key(row), key
 
 
-async def working(queries: Queries, hashes: Iterable[str]) -> dict[str, CheckKeyResponse]:
-    """What each of these keys reaches, if it works."""
+async def working(queries: Queries, hashes: Sequence[str], *, any_role: bool) -> dict[str, CheckKeyResponse]:
+    """What each of these keys reaches and whose it is, if it works. Without `any_role`, only owners' keys do."""
+    lesser = [_LESSER + key_hash for key_hash in hashes] if any_role else []
     return {
-        row["hash"]: CheckKeyResponse(workspace=row["workspace"], current_version=row["current_version"])
-        for row in await queries.rows(_CHECK, hashes=list(hashes))
+        row["hash"].removeprefix(_LESSER): CheckKeyResponse(
+            workspace=row["workspace"],
+            current_version=row["current_version"],
+            key_id=row["id"],
+            name=row["name"],
+            role=row["role"],
+        )
+        for row in await queries.rows(_CHECK, hashes=[*hashes, *lesser])
     }
 
 
-async def workspace_of_key(queries: Queries, key_hash: str) -> str:
-    return (await working(queries, [key_hash])).get(key_hash, CheckKeyResponse()).workspace
+async def caller_of_key(queries: Queries, key_hash: str) -> Caller | None:
+    return caller_in((await working(queries, [key_hash], any_role=True)).get(key_hash, CheckKeyResponse()))
+
+
+async def people(queries: Queries, workspace: str) -> list[str]:
+    return sorted(
+        (row["name"] for row in await queries.rows(_PEOPLE, owner=workspace)), key=lambda name: (fold(name), name)
+    )
 
 
 async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[ApiKey], str]:
@@ -64,7 +85,7 @@ async def rotate(database: Database, workspace: str, key_id: str, grace_seconds:
         old = await queries.row(_RETIRE, owner=workspace, key_id=key_id, grace=int(grace_seconds * SECOND))
         if old is None:
             raise NotFound(f"the key {key_id!r} is unknown, revoked or already rotated", reason="KEY_NOT_FOUND")
-        return await create(queries, workspace, old["name"])
+        return await create(queries, workspace, old["name"], old["role"])
 
 
 async def revoke(queries: Queries, workspace: str, key_id: str) -> ApiKey:
@@ -80,6 +101,7 @@ def _api_key(row: Row) -> ApiKey:
         id=row["id"],
         name=row["name"],
         hint=row["hint"],
+        role=row["role"],
         create_time=timestamp(row["create_time"]),
         revoke_time=None if row["revoke_time"] is None else timestamp(row["revoke_time"]),
     )

@@ -13,7 +13,10 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    text,
 )
+
+from repasse.v1.roles_pb2 import ROLE_OWNER
 
 metadata = MetaData()
 
@@ -54,6 +57,8 @@ versions = Table(
     Column("comment", Text, nullable=False),
     Column("create_time", BigInteger, nullable=False),
     Column("file", LargeBinary, nullable=False),
+    Column("author", Text, nullable=False, server_default=text("''")),
+    Column("key_id", Text, nullable=False, server_default=text("''")),
 )
 
 api_keys = Table(
@@ -66,6 +71,7 @@ api_keys = Table(
     Column("hint", Text, nullable=False),
     Column("create_time", BigInteger, nullable=False),
     Column("revoke_time", BigInteger),
+    Column("role", Integer, nullable=False, server_default=str(ROLE_OWNER)),
     Index("config_api_keys_by_hash", "hash", unique=True),
     Index("config_api_keys_by_workspace", "workspace", "id"),
 )

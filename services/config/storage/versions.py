@@ -13,7 +13,14 @@ from .tables import versions, workspaces
 _OWN = versions.c.workspace == bindparam("workspace")
 _GET = select(versions).where(_OWN, versions.c.number == bindparam("number"))
 _LIST = (
-    select(versions.c.number, versions.c.source, versions.c.comment, versions.c.create_time)
+    select(
+        versions.c.number,
+        versions.c.source,
+        versions.c.comment,
+        versions.c.create_time,
+        versions.c.author,
+        versions.c.key_id,
+    )
     .where(_OWN, versions.c.number < bindparam("before"))
     .order_by(versions.c.number.desc())
     .limit(bindparam("most"))
@@ -46,6 +53,8 @@ async def add(queries: Queries, workspace: str, version: Version) -> Version:
         number=version.number,
         source=version.source,
         comment=version.comment,
+        author=version.author,
+        key_id=version.key_id,
         file=version.file.SerializeToString(),
     )
     await queries.run(_MAKE_CURRENT, workspace=workspace, current_version=version.number)
@@ -55,5 +64,10 @@ async def add(queries: Queries, workspace: str, version: Version) -> Version:
 
 def _version(row: Row) -> Version:
     return Version(
-        number=row["number"], source=row["source"], comment=row["comment"], create_time=timestamp(row["create_time"])
+        number=row["number"],
+        source=row["source"],
+        comment=row["comment"],
+        create_time=timestamp(row["create_time"]),
+        author=row["author"],
+        key_id=row["key_id"],
     )

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from repasse.v1 import crm_pb2 as pb
 
+from ...runtime.auth import CALLER
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument
 from ...runtime.fields import check_text
@@ -114,4 +115,5 @@ class Rpcs:
 
 def _actor(author: str) -> pb.Actor:
     check_text("author", author, limits.NAME)
-    return pb.Actor(kind=pb.ACTOR_KIND_API, name=author)
+    caller = CALLER.get()
+    return pb.Actor(kind=pb.ACTOR_KIND_API, name=caller.signature(author), key_id=caller.key_id)

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import grpc
@@ -14,7 +15,9 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 from prometheus_client import Counter, Histogram
 
-from ..auth import RECHECK_SECONDS, Audience, Gate
+from repasse.v1.roles_pb2 import least_role
+
+from ..auth import CALLER, RECHECK_SECONDS, Gate
 from ..door import Door
 from ..errors import InvalidArgument, RepasseError
 from ..fields import refuse_nul
@@ -36,12 +39,12 @@ class Api:
     """One gRPC service. `rpcs` has a method for each RPC, which takes the request and returns or yields responses.
 
     One that takes a stream gets its first request, by which the caller is admitted, and then the rest.
+    The contract's `least_role` option says who may call a public RPC, and `CALLER` who did.
     """
 
     descriptor: ServiceDescriptor
     rpcs: object
     gate: Gate
-    operator_only: Collection[str] = ()
 
     def handler(self) -> grpc.GenericRpcHandler:
         door = Door()
@@ -60,10 +63,8 @@ class _Rpc:
         self._span_name = f"{api.descriptor.full_name}/{method.name}"
         self._seconds = _SECONDS.labels(*self._labels)
         self._successes = _RPCS.labels(*self._labels, "OK")
-        if ".internal." in method.full_name:
-            self._audience = Audience.SERVICES
-        else:
-            self._audience = Audience.OPERATOR if method.name in api.operator_only else Audience.WORKSPACE
+        self._is_internal = ".internal." in method.full_name
+        self._least_role = method.GetOptions().Extensions[least_role]
 
     def handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
         build: Callable[..., grpc.RpcMethodHandler[Any, Any]] = grpc.unary_unary_rpc_method_handler
@@ -107,24 +108,22 @@ class _Rpc:
 
     async def _answer(self, payload: bytes | AsyncIterator[bytes], authorization: str, context: Context) -> object:
         request = self._parse(payload if isinstance(payload, bytes) else await _first_of(payload))
-
-        def admit() -> Awaitable[None]:
-            return self._gate.admit(authorization, self._audience, getattr(request, "workspace", ""))
-
-        await admit()
-        if self._audience is not Audience.SERVICES:
-            refuse_nul(request)
+        if self._is_internal:
+            self._gate.admit_service(authorization)
+            if self._method.server_streaming:
+                await _write_all(self._run(request), context)
+                return None
+            return await self._run(request)
+        workspace = getattr(request, "workspace", "")
+        admit = partial(self._gate.admit, authorization, self._least_role, workspace)
+        CALLER.set(await admit())
+        refuse_nul(request)
         if not isinstance(payload, bytes):
             return await _while_admitted(admit, self._run(request, (self._parse(more) async for more in payload)))
-        if not self._method.server_streaming:
-            if self._audience is Audience.SERVICES:
-                return await self._run(request)
-            return await self._door.let_in(getattr(request, "workspace", ""), lambda: self._run(request))
-        if self._audience is Audience.SERVICES:
-            await _write_all(self._run(request), context)
-        else:
+        if self._method.server_streaming:
             await _while_admitted(admit, _write_all(self._run(request), context))
-        return None
+            return None
+        return await self._door.let_in(workspace, lambda: self._run(request))
 
 
 async def _first_of(payloads: AsyncIterator[bytes]) -> bytes:
@@ -148,7 +147,7 @@ async def _write_all(responses: AsyncGenerator[Message, None], context: Context)
             await context.write(response)
 
 
-async def _while_admitted(admit: Callable[[], Awaitable[None]], work: Awaitable[Value]) -> Value:
+async def _while_admitted(admit: Callable[[], Awaitable[object]], work: Awaitable[Value]) -> Value:
     """Ends a stream, busy or idle, once its key no longer passes."""
     task = asyncio.ensure_future(work)
     try:

@@ -2,7 +2,7 @@
 
 import time
 
-from repasse.internal.v1.config_pb2 import CheckKeyRequest, RecheckRequest
+from repasse.internal.v1.config_pb2 import CheckKeyRequest, CheckKeyResponse, RecheckRequest
 from repasse.internal.v1.config_pb2_grpc import ConfigInternalServiceStub
 from repasse.internal.v1.crm_pb2_grpc import CrmInternalServiceStub
 from repasse.internal.v1.executor_pb2_grpc import ExecutorServiceStub
@@ -10,7 +10,7 @@ from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2_grpc import CrmServiceStub
 from repasse.v1.router_pb2_grpc import RouterServiceStub
 
-from ..auth import RECHECK_SECONDS, key_cache
+from ..auth import RECHECK_SECONDS, Caller, caller_in, key_cache
 from ..errors import Unimplemented
 from ..settings import Settings
 from ..versions import Versions
@@ -37,12 +37,12 @@ class Peers:
         self.router = RouterServiceStub(router)
         self.versions = Versions(self.config)
         self._keys = key_cache(self._check_key)
-        self.workspace_of_key = self._keys.get
+        self.caller_of_key = self._keys.get
 
     async def recheck(self) -> None:
         """Renews what is cached of the keys and versions in use, so that no request waits for config."""
-        request = RecheckRequest(key_hashes=self._keys.in_use(), workspaces=self.versions.in_use())
-        if not request.ByteSize():
+        request = RecheckRequest(key_hashes=self._keys.in_use(), workspaces=self.versions.in_use(), knows_roles=True)
+        if not (request.key_hashes or request.workspaces):
             return
         asked_at = time.monotonic()
         try:
@@ -50,7 +50,8 @@ class Peers:
         except Unimplemented:  # An older config, during an upgrade. Requests then ask for themselves.
             return
         for key_hash in request.key_hashes:
-            self._keys.put(key_hash, known.keys.get(key_hash, ""), asked_at)
+            found = known.callers.get(key_hash) or CheckKeyResponse(workspace=known.keys.get(key_hash, ""))
+            self._keys.put(key_hash, caller_in(found), asked_at)
         for workspace, number in known.current_versions.items():
             self.versions.note_current(workspace, number, asked_at)
 
@@ -58,9 +59,9 @@ class Peers:
         for connection in self._connections:
             await connection.close()
 
-    async def _check_key(self, key_hash: str) -> str:
+    async def _check_key(self, key_hash: str) -> Caller | None:
         asked_at = time.monotonic()
-        found = await self.config_internal.CheckKey(CheckKeyRequest(key_hash=key_hash))
+        found = await self.config_internal.CheckKey(CheckKeyRequest(key_hash=key_hash, knows_roles=True))
         if found.current_version:
             self.versions.note_current(found.workspace, found.current_version, asked_at)
-        return found.workspace
+        return caller_in(found)

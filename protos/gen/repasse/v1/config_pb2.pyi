@@ -285,12 +285,18 @@ class Version(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Counts from 1 in each workspace."""
     source: Global___VersionSource.ValueType
     """How it came to be published."""
     comment: _builtins.str
     """What its publisher said of it."""
+    author: _builtins.str
+    """The name of the key that published it."""
+    key_id: _builtins.str
+    """That key's id. Empty for the operator's key."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """The whole file, with documents by hash."""
@@ -307,10 +313,12 @@ class Version(_message.Message):
         source: Global___VersionSource.ValueType = ...,
         comment: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        author: _builtins.str = ...,
+        key_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "create_time", b"create_time", "file", b"file", "number", b"number", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "comment", b"comment", "create_time", b"create_time", "file", b"file", "key_id", b"key_id", "number", b"number", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

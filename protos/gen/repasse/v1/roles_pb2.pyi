@@ -52,4 +52,6 @@ Global___Role: _TypeAlias = Role  # noqa: Y015
 
 LEAST_ROLE_FIELD_NUMBER: _builtins.int
 least_role: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___Role.ValueType]
-"""The least role that may call an RPC. A lesser one fails with `ROLE_TOO_LOW`, or with `OPERATOR_ONLY`."""
+"""The least role that may call an RPC. A lesser one fails with `ROLE_TOO_LOW`, or with `OPERATOR_ONLY`.
+A sandbox twin takes at least a builder.
+"""

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from repasse.v1 import roles_pb2 as _roles_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
 import sys
@@ -26,16 +27,20 @@ class CheckKeyRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     KEY_HASH_FIELD_NUMBER: _builtins.int
+    KNOWS_ROLES_FIELD_NUMBER: _builtins.int
     key_hash: _builtins.str
     """The hex SHA-256 of the key."""
+    knows_roles: _builtins.bool
+    """A replica that does not enforce roles is told only of owners' keys."""
     def __init__(
         self,
         *,
         key_hash: _builtins.str = ...,
+        knows_roles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_hash", b"key_hash"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_hash", b"key_hash", "knows_roles", b"knows_roles"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -49,19 +54,31 @@ class CheckKeyResponse(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     CURRENT_VERSION_FIELD_NUMBER: _builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """Empty if the key is unknown or revoked."""
     current_version: _builtins.int
     """That workspace's current version. 0 if it has none."""
+    key_id: _builtins.str
+    """The key's id."""
+    name: _builtins.str
+    """Its name."""
+    role: _roles_pb2.Role.ValueType
+    """What it may do. Unset: `OWNER`."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         current_version: _builtins.int = ...,
+        key_id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        role: _roles_pb2.Role.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["current_version", b"current_version", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["current_version", b"current_version", "key_id", b"key_id", "name", b"name", "role", b"role", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -75,6 +92,9 @@ class RecheckRequest(_message.Message):
 
     KEY_HASHES_FIELD_NUMBER: _builtins.int
     WORKSPACES_FIELD_NUMBER: _builtins.int
+    KNOWS_ROLES_FIELD_NUMBER: _builtins.int
+    knows_roles: _builtins.bool
+    """As in `CheckKeyRequest`. The answer then has `callers` in place of `keys`."""
     @_builtins.property
     def key_hashes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The hex SHA-256 of each key."""
@@ -88,10 +108,11 @@ class RecheckRequest(_message.Message):
         *,
         key_hashes: _abc.Iterable[_builtins.str] | None = ...,
         workspaces: _abc.Iterable[_builtins.str] | None = ...,
+        knows_roles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_hashes", b"key_hashes", "workspaces", b"workspaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_hashes", b"key_hashes", "knows_roles", b"knows_roles", "workspaces", b"workspaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -143,8 +164,30 @@ class RecheckResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class CallersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___CheckKeyResponse: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___CheckKeyResponse | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     KEYS_FIELD_NUMBER: _builtins.int
     CURRENT_VERSIONS_FIELD_NUMBER: _builtins.int
+    CALLERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def keys(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The workspace of each key that works, by its hash."""
@@ -153,15 +196,20 @@ class RecheckResponse(_message.Message):
     def current_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The current version of each workspace that has one, by its name."""
 
+    @_builtins.property
+    def callers(self) -> _containers.MessageMap[_builtins.str, Global___CheckKeyResponse]:
+        """Each key that works, by its hash."""
+
     def __init__(
         self,
         *,
         keys: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         current_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        callers: _abc.Mapping[_builtins.str, Global___CheckKeyResponse] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["current_versions", b"current_versions", "keys", b"keys"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["callers", b"callers", "current_versions", b"current_versions", "keys", b"keys"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

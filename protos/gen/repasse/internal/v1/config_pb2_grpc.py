@@ -97,7 +97,7 @@ class ConfigInternalServiceServicer:
     """
 
     def CheckKey(self, request, context):
-        """Says which workspace a key reaches.
+        """Says which workspace a key reaches, and whose it is.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -34,7 +34,7 @@ class ConfigInternalServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ConfigInternalServiceAsyncStub: ...
     CheckKey: _grpc.UnaryUnaryMultiCallable[_config_pb2.CheckKeyRequest, _config_pb2.CheckKeyResponse]
-    """Says which workspace a key reaches."""
+    """Says which workspace a key reaches, and whose it is."""
     Recheck: _grpc.UnaryUnaryMultiCallable[_config_pb2.RecheckRequest, _config_pb2.RecheckResponse]
     """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
     ListConnections: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListConnectionsRequest, _config_pb2.ListConnectionsResponse]
@@ -62,7 +62,7 @@ class ConfigInternalServiceAsyncStub(ConfigInternalServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CheckKey: _aio.UnaryUnaryMultiCallable[_config_pb2.CheckKeyRequest, _config_pb2.CheckKeyResponse]  # type: ignore[assignment]
-    """Says which workspace a key reaches."""
+    """Says which workspace a key reaches, and whose it is."""
     Recheck: _aio.UnaryUnaryMultiCallable[_config_pb2.RecheckRequest, _config_pb2.RecheckResponse]  # type: ignore[assignment]
     """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
     ListConnections: _aio.UnaryUnaryMultiCallable[_config_pb2.ListConnectionsRequest, _config_pb2.ListConnectionsResponse]  # type: ignore[assignment]
@@ -93,7 +93,7 @@ class ConfigInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.CheckKeyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.CheckKeyResponse, _abc.Awaitable[_config_pb2.CheckKeyResponse]]:
-        """Says which workspace a key reaches."""
+        """Says which workspace a key reaches, and whose it is."""
 
     @_abc_1.abstractmethod
     def Recheck(
