@@ -2,8 +2,8 @@
 
 import pytest
 
-from repasse.runtime.database.queries import Compiler
 from tests.crm.office import LID, PHONE
+from tests.support.statements import watch_statements
 
 BEGIN_AND_COMMIT = 2
 
@@ -11,15 +11,13 @@ BEGIN_AND_COMMIT = 2
 @pytest.fixture
 def statements(monkeypatch):
     """The verb of each statement on the CRM's tables, from now on."""
-    verbs, bind = [], Compiler.bind
+    verbs = []
 
-    def watch(*arguments):
-        sql, values = bind(*arguments)
+    def note(sql, _):
         if "crm_" in sql:
             verbs.append("LOCK" if "FOR UPDATE" in sql else sql.split()[0])
-        return sql, values
 
-    monkeypatch.setattr(Compiler, "bind", watch)
+    watch_statements(monkeypatch, note)
     return verbs
 
 

@@ -12,11 +12,11 @@ import pytest
 
 from repasse.crm.service import MIGRATIONS
 from repasse.runtime.database import migrate
-from repasse.runtime.database.queries import Compiler
 from repasse.runtime.settings import Settings
 from repasse.v1.config_pb2 import CreateWorkspaceRequest
 from tests.crm.office import Office, file_with
 from tests.support.stack import running
+from tests.support.statements import watch_statements
 from tests.support.storage import sql
 
 STAGES = ("Triagem", "SDR", "Closer", "Desqualificado", "Gerar Financeiro")
@@ -93,8 +93,8 @@ async def test_a_writer_does_not_wait_for_another_that_holds_the_same_stages(off
 
 async def test_a_hundred_times_the_deals_are_counted_from_as_many_blocks(office, url, monkeypatch):
     await office.resolve()
-    statements, bind = [], Compiler.bind
-    monkeypatch.setattr(Compiler, "bind", lambda *arguments: statements.append(bind(*arguments)) or statements[-1])
+    statements = []
+    watch_statements(monkeypatch, lambda *statement: statements.append(statement))
     connection, blocks = await asyncpg.connect(url), []
     for first, last in ((2, 50), (51, 5000)):
         for statement in deals_in_sql(office.workspace, first, last):

@@ -73,16 +73,15 @@ class Lines:
         return {(name, connection.name) for name, known in self._workspaces.items() for connection in known.connections}
 
     async def names_in(self, workspace: str) -> list[str]:
+        """As of this call, since any listing that is cached after the wait began after it. A flood shares one."""
+        await asyncio.sleep(_LISTING_SECONDS)
         await self.refresh()
         return [connection.name for connection in self._workspaces.get(workspace, WorkspaceConnections()).connections]
 
     async def find(self, workspace: str, name: str) -> Line | None:
         """Asks config before it says that there is none, since a service does not repeat a webhook that got a 404."""
-        if self._connection(workspace, name) is None:
-            # Any listing that is then still cached began after this call. A flood of wrong names shares one.
-            await asyncio.sleep(_LISTING_SECONDS)
-            if name not in await self.names_in(workspace):
-                return None
+        if self._connection(workspace, name) is None and name not in await self.names_in(workspace):
+            return None
         return await self._lines.get((workspace, name, self._workspaces[workspace].version))
 
     def _connection(self, workspace: str, name: str) -> Connection | None:

@@ -46,7 +46,8 @@ class Courtesies(Tasks):
     def offer(self, courtesy: Callable[[], Awaitable[None]]) -> None:
         async def attempt() -> None:
             with suppress(Refused, TimeoutError):
-                await asyncio.wait_for(courtesy(), _COURTESY_SECONDS)
+                async with asyncio.timeout(_COURTESY_SECONDS):
+                    await courtesy()
 
         if len(self) < _MOST_COURTESIES:
             self.start(attempt())

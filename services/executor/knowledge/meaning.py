@@ -43,7 +43,8 @@ class Meaning:
         """A function that ranks the passages, and blocks. Raises WordsAlone."""
         try:
             embedder = self._providers.embedder_for(workspace, model)
-            vectors = await asyncio.wait_for(self._vectors.get((shelf, model)), LOAD_SECONDS)
+            async with asyncio.timeout(LOAD_SECONDS):
+                vectors = await self._vectors.get((shelf, model))
         except ProviderUnusable as why:
             raise WordsAlone(str(why)) from None
         except TimeoutError:

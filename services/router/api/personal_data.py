@@ -80,5 +80,6 @@ async def erase(database: Database, peers: Peers, files: Files, workspace: str, 
     erased += await erasure.clear(database, workspace, contact_ids)
     # Nobody gets the files any more. If their bytes cannot go now, the next sweeps delete them.
     with suppress(Unavailable, TimeoutError):
-        await asyncio.wait_for(files.sweep(only_erased=True), _SWEEP_SECONDS)
+        async with asyncio.timeout(_SWEEP_SECONDS):
+            await files.sweep(only_erased=True)
     return erased

@@ -48,7 +48,8 @@ class Runner:
         """Fills the free places. While jobs wait for one, it stays, and fills each as it is freed."""
         while await self._start_due():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._freed.wait(), 0.5)
+                async with asyncio.timeout(0.5):
+                    await self._freed.wait()
 
     async def stop(self) -> None:
         for task in self._running:
@@ -81,7 +82,8 @@ class Runner:
             except asyncio.CancelledError:
                 # The replica is stopping, which is no fault of the job's.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(jobs.put_off(self._database, job, 0, job.attempts - 1), 1)
+                    async with asyncio.timeout(1):
+                        await jobs.put_off(self._database, job, 0, job.attempts - 1)
                 raise
 
     async def _attempt(self, job: Job, kind: Kind) -> None:

@@ -35,7 +35,8 @@ class Leases:
             log.info("the turn was taken from this replica")
         except (asyncio.CancelledError, Unavailable):
             with suppress(Unavailable, TimeoutError):
-                await asyncio.wait_for(conversations.give_up_lease(self._database, state), _GIVE_UP_SECONDS)
+                async with asyncio.timeout(_GIVE_UP_SECONDS):
+                    await conversations.give_up_lease(self._database, state)
             raise
         finally:
             self._held.pop(state.id, None)

@@ -55,7 +55,8 @@ class Outbox:
                     yield delivery
                 if not offered:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(nudged.wait(), _POLL_SECONDS)
+                        async with asyncio.timeout(_POLL_SECONDS):
+                            await nudged.wait()
         finally:
             streams.remove(nudged)
             if not streams:

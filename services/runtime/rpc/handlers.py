@@ -128,7 +128,8 @@ class _Rpc:
 
 async def _first_of(payloads: AsyncIterator[bytes]) -> bytes:
     try:
-        return await asyncio.wait_for(anext(payloads), _FIRST_REQUEST_SECONDS)
+        async with asyncio.timeout(_FIRST_REQUEST_SECONDS):
+            return await anext(payloads)
     except (StopAsyncIteration, TimeoutError):
         raise InvalidArgument(f"the stream ended, or waited {_FIRST_REQUEST_SECONDS} s, with no request") from None
 

@@ -83,7 +83,8 @@ class Workers:
     async def _ask(self, worker: "_Worker", job: bytes, clock_seconds: float) -> tuple[Any, Exception | None] | None:
         asked = self._threads.submit(worker.ask, job)
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(asked), clock_seconds)
+            async with asyncio.timeout(clock_seconds):
+                return await asyncio.wrap_future(asked)
         except BaseException:
             worker.kill()
             asked.add_done_callback(lambda _: worker.close())

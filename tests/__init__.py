@@ -1,0 +1,1 @@
+"""The tests, the chaos run and the benchmark."""
