@@ -497,7 +497,9 @@ class ListContactsRequest(_message.Message):
     tag: _builtins.str
     """Only contacts with this tag."""
     query: _builtins.str
-    """Only contacts with this in their name, once folded, or in one of their numbers. Up to 200 characters."""
+    """Only contacts with each of these words in their name, once folded, or these digits in one of their numbers.
+    Up to 200 characters.
+    """
     @_builtins.property
     def contact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only the contacts with these ids, up to 500. Unknown ids are left out."""

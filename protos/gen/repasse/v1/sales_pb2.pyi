@@ -22,6 +22,62 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _ImportReason:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ImportReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ImportReason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    IMPORT_REASON_UNSPECIFIED: _ImportReason.ValueType  # 0
+    """It was not."""
+    IMPORT_REASON_NO_PHONE: _ImportReason.ValueType  # 1
+    """The phone is empty."""
+    IMPORT_REASON_NOT_A_PHONE: _ImportReason.ValueType  # 2
+    """The phone is no valid number, such as `sem telefone`, or one with a digit missing."""
+    IMPORT_REASON_ROUNDED_NUMBER: _ImportReason.ValueType  # 3
+    """A spreadsheet rounded the number, as in `5,53198E+12`, and its last digits are gone."""
+    IMPORT_REASON_NEEDS_REGION: _ImportReason.ValueType  # 4
+    """The phone has no country code, and neither the workspace nor the request has a region."""
+    IMPORT_REASON_SEVERAL_PHONES: _ImportReason.ValueType  # 5
+    """The cell holds more than one number."""
+    IMPORT_REASON_UNKNOWN_STAGE: _ImportReason.ValueType  # 6
+    """The funnel has no such stage, or no funnel is published."""
+    IMPORT_REASON_INVALID_VALUE: _ImportReason.ValueType  # 7
+    """The value is not of its column's type."""
+    IMPORT_REASON_AMBIGUOUS_DATE: _ImportReason.ValueType  # 8
+    """The date can be read with the day or with the month first, and nothing tells which."""
+    IMPORT_REASON_PAST_LIMIT: _ImportReason.ValueType  # 9
+    """The value is too long, or the contact would have too many tags or fields."""
+    IMPORT_REASON_EXTRA_CELLS: _ImportReason.ValueType  # 10
+    """The row has more cells than the header, as when a separator stands unquoted in a value."""
+
+class ImportReason(_ImportReason, metaclass=_ImportReasonEnumTypeWrapper):
+    """Why a row was skipped."""
+
+IMPORT_REASON_UNSPECIFIED: ImportReason.ValueType  # 0
+"""It was not."""
+IMPORT_REASON_NO_PHONE: ImportReason.ValueType  # 1
+"""The phone is empty."""
+IMPORT_REASON_NOT_A_PHONE: ImportReason.ValueType  # 2
+"""The phone is no valid number, such as `sem telefone`, or one with a digit missing."""
+IMPORT_REASON_ROUNDED_NUMBER: ImportReason.ValueType  # 3
+"""A spreadsheet rounded the number, as in `5,53198E+12`, and its last digits are gone."""
+IMPORT_REASON_NEEDS_REGION: ImportReason.ValueType  # 4
+"""The phone has no country code, and neither the workspace nor the request has a region."""
+IMPORT_REASON_SEVERAL_PHONES: ImportReason.ValueType  # 5
+"""The cell holds more than one number."""
+IMPORT_REASON_UNKNOWN_STAGE: ImportReason.ValueType  # 6
+"""The funnel has no such stage, or no funnel is published."""
+IMPORT_REASON_INVALID_VALUE: ImportReason.ValueType  # 7
+"""The value is not of its column's type."""
+IMPORT_REASON_AMBIGUOUS_DATE: ImportReason.ValueType  # 8
+"""The date can be read with the day or with the month first, and nothing tells which."""
+IMPORT_REASON_PAST_LIMIT: ImportReason.ValueType  # 9
+"""The value is too long, or the contact would have too many tags or fields."""
+IMPORT_REASON_EXTRA_CELLS: ImportReason.ValueType  # 10
+"""The row has more cells than the header, as when a separator stands unquoted in a value."""
+Global___ImportReason: _TypeAlias = ImportReason  # noqa: Y015
+
 class _ImportOutcome:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -35,7 +91,7 @@ class _ImportOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ImportO
     IMPORT_OUTCOME_UPDATED: _ImportOutcome.ValueType  # 2
     """It changed a contact."""
     IMPORT_OUTCOME_UNCHANGED: _ImportOutcome.ValueType  # 3
-    """The contact already had all of it."""
+    """It changed nothing."""
     IMPORT_OUTCOME_SKIPPED: _ImportOutcome.ValueType  # 4
     """Nothing of it was stored."""
 
@@ -49,7 +105,7 @@ IMPORT_OUTCOME_CREATED: ImportOutcome.ValueType  # 1
 IMPORT_OUTCOME_UPDATED: ImportOutcome.ValueType  # 2
 """It changed a contact."""
 IMPORT_OUTCOME_UNCHANGED: ImportOutcome.ValueType  # 3
-"""The contact already had all of it."""
+"""It changed nothing."""
 IMPORT_OUTCOME_SKIPPED: ImportOutcome.ValueType  # 4
 """Nothing of it was stored."""
 Global___ImportOutcome: _TypeAlias = ImportOutcome  # noqa: Y015
@@ -104,6 +160,8 @@ class GetFunnelReportResponse(_message.Message):
     OPENED_FIELD_NUMBER: _builtins.int
     WON_FIELD_NUMBER: _builtins.int
     LOST_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
     funnel: _builtins.str
     """The funnel's name."""
     opened: _builtins.int
@@ -120,6 +178,14 @@ class GetFunnelReportResponse(_message.Message):
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceReport]:
         """Where contacts came from, most wins first."""
 
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """The period's start, as asked or by default."""
+
+    @_builtins.property
+    def end_time(self) -> _timestamp_pb2.Timestamp:
+        """The period's end, as asked or by default."""
+
     def __init__(
         self,
         *,
@@ -129,10 +195,12 @@ class GetFunnelReportResponse(_message.Message):
         opened: _builtins.int = ...,
         won: _builtins.int = ...,
         lost: _builtins.int = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["funnel", b"funnel", "lost", b"lost", "opened", b"opened", "sources", b"sources", "stages", b"stages", "won", b"won"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "funnel", b"funnel", "lost", b"lost", "opened", b"opened", "sources", b"sources", "stages", b"stages", "start_time", b"start_time", "won", b"won"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -156,7 +224,7 @@ class StageReport(_message.Message):
     arrivals: _builtins.int
     """Deals that entered it, each counted once."""
     conversion: _builtins.float
-    """The share of those that have since reached a later open stage or a won one, from 0 to 1."""
+    """The share of those that have since reached a later open stage, or stand won, from 0 to 1."""
     @_builtins.property
     def time_in_stage(self) -> _duration_pb2.Duration:
         """The mean stay of those that have left it. Unset if none has."""
@@ -265,16 +333,20 @@ class MoveStageDealsResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MOVED_FIELD_NUMBER: _builtins.int
+    LEFT_FIELD_NUMBER: _builtins.int
     moved: _builtins.int
     """How many deals moved."""
+    left: _builtins.int
+    """How many stayed, because their contact would then have two open deals in one funnel."""
     def __init__(
         self,
         *,
         moved: _builtins.int = ...,
+        left: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["moved", b"moved"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["left", b"left", "moved", b"moved"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -312,21 +384,29 @@ class ImportRow(_message.Message):
     TAGS_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
+    CHANNEL_IDS_FIELD_NUMBER: _builtins.int
+    OPTED_OUT_FIELD_NUMBER: _builtins.int
     address: _builtins.str
-    """A phone number or any other id. Required."""
+    """A phone number, in any usual spelling. Required, unless the row has `channel_ids`."""
     name: _builtins.str
     """The contact's name."""
     email: _builtins.str
     """The contact's email."""
     stage: _builtins.str
     """The stage for its deal."""
+    opted_out: _builtins.bool
+    """Opts the contact out. No import clears an opt-out."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tags to add."""
 
     @_builtins.property
     def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Its fields, by key."""
+        """Its fields, by key. Declared ones are checked."""
+
+    @_builtins.property
+    def channel_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Further addresses, which are taken as they are and need not be phone numbers. Up to 20."""
 
     def __init__(
         self,
@@ -337,10 +417,12 @@ class ImportRow(_message.Message):
         tags: _abc.Iterable[_builtins.str] | None = ...,
         stage: _builtins.str = ...,
         fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        channel_ids: _abc.Iterable[_builtins.str] | None = ...,
+        opted_out: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "email", b"email", "fields", b"fields", "name", b"name", "stage", b"stage", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "channel_ids", b"channel_ids", "email", b"email", "fields", b"fields", "name", b"name", "opted_out", b"opted_out", "stage", b"stage", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -355,22 +437,44 @@ class ImportResult(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     CONTACT_ID_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    COLUMN_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    REPEATED_FIELD_NUMBER: _builtins.int
     outcome: Global___ImportOutcome.ValueType
     """What was done, or would be in a dry run."""
     contact_id: _builtins.str
     """The contact's id. Empty if the row was skipped, or is new in a dry run."""
     problem: _builtins.str
     """Why it was skipped, in English."""
+    reason: Global___ImportReason.ValueType
+    """Why it was skipped, for a program to word."""
+    column: _builtins.str
+    """What is at fault: `phone`, `channel_ids`, `name`, `email`, `tags`, `stage`, `opted_out`, or a field's key."""
+    value: _builtins.str
+    """The value at fault, cut to 100 characters."""
+    repeated: _builtins.bool
+    """Whether an earlier row of the request has the same contact. If so, this one only filled its gaps."""
+    @_builtins.property
+    def kept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The columns in which the contact has something else, which it kept."""
+
     def __init__(
         self,
         *,
         outcome: Global___ImportOutcome.ValueType = ...,
         contact_id: _builtins.str = ...,
         problem: _builtins.str = ...,
+        reason: Global___ImportReason.ValueType = ...,
+        column: _builtins.str = ...,
+        value: _builtins.str = ...,
+        kept: _abc.Iterable[_builtins.str] | None = ...,
+        repeated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "outcome", b"outcome", "problem", b"problem"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "contact_id", b"contact_id", "kept", b"kept", "outcome", b"outcome", "problem", b"problem", "reason", b"reason", "repeated", b"repeated", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -386,12 +490,23 @@ class ImportContactsRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     FUNNEL_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    OVERWRITE_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     funnel: _builtins.str
     """The funnel of the rows' stages. It may be left out if there is only one."""
     dry_run: _builtins.bool
     """Says what would happen, and stores nothing."""
+    region: _builtins.str
+    """The country of numbers that have no country code, such as `BR`. Default: the workspace's `default_region`."""
+    overwrite: _builtins.bool
+    """Replaces the names, emails, fields and stages that contacts have. Otherwise a row fills gaps, and changes only what
+    an earlier import wrote.
+    """
+    author: _builtins.str
+    """Who imported them, for the record. Up to 200 characters."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportRow]:
         """Up to 1,000."""
@@ -403,10 +518,13 @@ class ImportContactsRequest(_message.Message):
         rows: _abc.Iterable[Global___ImportRow] | None = ...,
         funnel: _builtins.str = ...,
         dry_run: _builtins.bool = ...,
+        region: _builtins.str = ...,
+        overwrite: _builtins.bool = ...,
+        author: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "funnel", b"funnel", "rows", b"rows", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "dry_run", b"dry_run", "funnel", b"funnel", "overwrite", b"overwrite", "region", b"region", "rows", b"rows", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
