@@ -22,7 +22,7 @@ from ...team import limits
 from ..rules import details
 from ..rules.names import key_of
 from ..rules.tags import tag_key
-from . import deals
+from . import deals, events
 from .tables import contact_tags, contacts, identities, merged_ids, tags
 
 
@@ -70,8 +70,8 @@ _ADDRESSES = (
 )
 _CURRENT_IDS = select(merged_ids.c.contact_id).where(among(merged_ids.c.id, "ids"))
 _SAVE = update(contacts).where(contacts.c.id == bindparam("contact_id"))
-_OPT_OUT = _SAVE.values(opted_out=true())
-_KEEP_SOURCE = _SAVE.where(contacts.c.source.is_(None)).values(source_time=NOW)
+_OPT_OUT = _SAVE.where(~contacts.c.opted_out).values(opted_out=true()).returning(contacts.c.id)
+_KEEP_SOURCE = _SAVE.where(contacts.c.source.is_(None)).values(source_time=NOW).returning(contacts.c.id)
 _DELETE = delete(contacts).where(contacts.c.id == bindparam("id"))
 
 
@@ -121,19 +121,30 @@ async def page(queries: Queries, request: ListContactsRequest) -> ListContactsRe
     return ListContactsResponse(contacts=await _complete(queries, rows), next_page_token=token)
 
 
-async def save(transaction: Queries, contact: Contact) -> None:
+async def save(transaction: Queries, workspace: str, stored: Contact, contact: Contact) -> None:
+    """Writes a contact's details, if they are no longer as `stored`."""
+    changed = [name for name in (*details.PATHS, "opted_out") if getattr(contact, name) != getattr(stored, name)]
+    if not changed:
+        return
+    events.updated(transaction, workspace, contact.id, *changed)
+    if contact.opted_out and not stored.opted_out:
+        events.opted_out(transaction, workspace, contact.id)
     fields = json.dumps(dict(contact.fields), ensure_ascii=False, sort_keys=True)
     await transaction.run(
         _SAVE, contact_id=contact.id, name=contact.name, email=contact.email, fields=fields, opted_out=contact.opted_out
     )
 
 
-async def note_arrival(transaction: Queries, contact_id: str, source: MessageSource, *, opt_out: bool) -> None:
+async def note_arrival(
+    transaction: Queries, workspace: str, contact_id: str, source: MessageSource, *, opt_out: bool
+) -> None:
     """Keeps what a message says of its sender."""
-    if opt_out:
-        await transaction.run(_OPT_OUT, contact_id=contact_id)
-    if source.ByteSize():
-        await transaction.run(_KEEP_SOURCE, contact_id=contact_id, source=source.SerializeToString())
+    if opt_out and await transaction.row(_OPT_OUT, contact_id=contact_id):
+        events.opted_out(transaction, workspace, contact_id)
+    if source.ByteSize() and await transaction.row(
+        _KEEP_SOURCE, contact_id=contact_id, source=source.SerializeToString()
+    ):
+        events.updated(transaction, workspace, contact_id, "source")
 
 
 async def remove(transaction: Queries, contact_id: str) -> None:

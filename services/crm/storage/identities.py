@@ -12,6 +12,7 @@ from ...runtime.database import NOW, Database, Queries, Row, among, insert
 from ...runtime.ids import new_id
 from ..rules import details
 from ..rules.addresses import Identity, identity_of, keys_to_try
+from . import events
 from .contacts import Who, details_in, not_found, remove, save
 from .tables import contact_tags, contacts, deals, identities, merged_ids, moves, notes, receipts
 
@@ -101,17 +102,21 @@ async def _resolve(transaction: Queries, workspace: str, wanted: Sequence[Identi
         start = (await transaction.one(_NEXT_POSITION, ids=ids))[0]
     else:
         rows, start = [await transaction.one(_CREATE, id=new_id("contact"), workspace=workspace, name=name)], 0
+        events.add(transaction, workspace, rows[0]["id"], "contact.created")
     oldest, *others = map(details_in, sorted(rows, key=lambda row: (row["create_time"], row["id"])))
 
     for key, address, position in sorted(_claims(wanted, known, start)):
         identity = {"workspace": workspace, "key": key, "address": address, "position": position}
         if not await transaction.row(_CLAIM, **identity, contact_id=oldest.id):
             raise _Overtaken
+        events.updated(transaction, workspace, oldest.id, "addresses")
 
     if others:
         await _merge(transaction, oldest.id, [other.id for other in others])
-    if (merged := details.merge(oldest, others, name)) != oldest:
-        await save(transaction, merged)
+    for other in others:
+        events.add(transaction, workspace, oldest.id, "contact.merged", merged_id=other.id)
+        events.updated(transaction, workspace, oldest.id, "addresses", "merged_ids")
+    await save(transaction, workspace, oldest, details.merge(oldest, others, name))
     return oldest.id
 
 

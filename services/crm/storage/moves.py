@@ -15,6 +15,7 @@ from ...runtime.database import Queries, insert
 from ...runtime.errors import InvalidArgument
 from ...runtime.paging import page_size, read_token, write_token
 from ...runtime.times import timestamp
+from . import events
 from .tables import moves, workspaces
 
 _workspace = insert(workspaces)
@@ -34,6 +35,7 @@ async def lock_workspace(transaction: Queries, workspace: str) -> None:
 async def append(transaction: Queries, workspace: str, made: Sequence[DealMove]) -> None:
     last = (await transaction.one(_ADVANCE, workspace=workspace, last_position=len(made)))[0]
     for position, move in enumerate(made, last - len(made) + 1):
+        events.moved(transaction, workspace, move)
         await transaction.run(
             _INSERT,
             workspace=workspace,

@@ -14,6 +14,7 @@ from ...runtime.database import NOW, Queries, Row, insert
 from ...runtime.ids import new_id
 from ...runtime.paging import cut_page, page_size, read_token
 from ...runtime.times import timestamp
+from . import events
 from .tables import contacts, notes
 
 _LATEST_OF_A_KIND = 5
@@ -63,7 +64,8 @@ _PAGE = (
 )
 
 
-async def add(transaction: Queries, contact_id: str, text: str, actor: Actor) -> Note:
+async def add(transaction: Queries, workspace: str, contact_id: str, text: str, actor: Actor) -> Note:
+    events.updated(transaction, workspace, contact_id, "notes")
     author = actor.SerializeToString()
     return _note(await transaction.one(_ADD, id=new_id("note"), contact_id=contact_id, text=text, actor=author))
 

@@ -21,7 +21,10 @@ from sqlalchemy import (
     text,
 )
 
+from ...runtime.events.tables import event_tables
+
 metadata = MetaData()
+events = event_tables(metadata, "crm")
 
 
 def _owner(*, primary_key: bool = False) -> Column[str]:

@@ -7,6 +7,7 @@ from repasse.v1.crm_pb2 import ListTagsResponse
 from ...runtime.database import Queries, insert
 from ...runtime.paging import cut_page, page_size, read_token
 from ..rules.tags import Tags
+from . import events
 from .tables import contact_tags, tags
 
 _OF_CONTACT = (
@@ -40,6 +41,7 @@ async def load(transaction: Queries, contact_id: str) -> Tags:
 async def save(transaction: Queries, workspace: str, contact_id: str, edited: Tags) -> None:
     """Locks the tags that changed in the order of their keys."""
     for key in sorted(edited.stored.keys() ^ edited.wanted.keys()):
+        events.updated(transaction, workspace, contact_id, "tags")
         await transaction.run(_HOLD, workspace=workspace, key=key, name=edited.wanted.get(key) or edited.stored[key])
         if key in edited.wanted:
             await transaction.run(_GIVE, workspace=workspace, contact_id=contact_id, tag=key)

@@ -13,7 +13,7 @@ from ..rules.addresses import Identity
 from ..rules.funnels import KnownFunnel, funnel_not_found
 from ..rules.names import key_of
 from ..rules.tags import Tags
-from . import contacts, deals, identities, notes, records, tags
+from . import contacts, deals, events, identities, notes, records, tags
 from .contacts import Who
 from .receipts import Receipt
 
@@ -29,7 +29,7 @@ async def resolve(
     database: Database, request: internal.ResolveContactRequest, wanted: Sequence[Identity]
 ) -> internal.ContactRecord:
     async def read(transaction: Queries, contact_id: str) -> internal.ContactRecord:
-        await contacts.note_arrival(transaction, contact_id, request.source, opt_out=request.opt_out)
+        await contacts.note_arrival(transaction, request.workspace, contact_id, request.source, opt_out=request.opt_out)
         return await _with_deal(request, transaction, contact_id)
 
     return await identities.resolve(database, request.workspace, wanted, request.name, then=read)
@@ -60,9 +60,8 @@ async def apply(database: Database, request: internal.ApplyChangesRequest) -> in
 
         _, made = await deals.save(transaction, stored.id, edit.mover) if edit.mover else (None, [])
         for text, actor in edit.notes:
-            await notes.add(transaction, stored.id, text, actor)
-        if edit.contact != stored:
-            await contacts.save(transaction, edit.contact)
+            await notes.add(transaction, workspace, stored.id, text, actor)
+        await contacts.save(transaction, workspace, stored, edit.contact)
         await tags.save(transaction, workspace, stored.id, edit.tags)
         record = await records.by_id(transaction, workspace, stored.id, request.funnel)
         response = internal.ApplyChangesResponse(record=record, skipped=skipped)
@@ -83,7 +82,7 @@ async def update(database: Database, who: Who, request: pb.UpdateContactRequest,
         stored = contacts.details_in(row)
         edited = details.edit(stored, request.contact, request.update_mask.paths)
         details.respell(edited, stored, file)
-        await contacts.save(transaction, edited)
+        await contacts.save(transaction, who.workspace, stored, edited)
         return await contacts.read(transaction, who)
 
 
@@ -100,7 +99,7 @@ async def add_note(database: Database, who: Who, request: pb.AddNoteRequest, act
         if repeated := await receipt.find(transaction, contact_id, pb.AddNoteResponse):
             return repeated
         changes.check_note(request.text)
-        response = pb.AddNoteResponse(note=await notes.add(transaction, contact_id, request.text, actor))
+        response = pb.AddNoteResponse(note=await notes.add(transaction, who.workspace, contact_id, request.text, actor))
         await receipt.keep(transaction, contact_id, response)
         return response
 
@@ -127,7 +126,10 @@ async def move(
 
 async def erase(database: Database, who: Who) -> None:
     async with database.transaction() as transaction:
-        await contacts.remove(transaction, await _retag(transaction, who, Tags.clear))
+        contact_id = await _retag(transaction, who, Tags.clear)
+        merged_ids = contacts.merged_ids_in(await contacts.find(transaction, who))
+        await contacts.remove(transaction, contact_id)
+        await events.erase(transaction, who.workspace, contact_id, merged_ids)
 
 
 async def _retag(transaction: Queries, who: Who, edit: Callable[[Tags], None]) -> str:

@@ -4,8 +4,10 @@ import copy
 from collections.abc import Callable
 from typing import TypeVar
 
+from repasse.v1.events_pb2 import Event
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
+    AUTHOR_CONTACT,
     DELIVERY_STATE_WAITING,
     NOTICE_KIND_WINDOW_CLOSED,
     Delivery,
@@ -16,14 +18,15 @@ from repasse.v1.router_pb2 import (
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 
 from ...runtime.database import Database, NewRow, Queries
+from ...runtime.events.writing import new_event
 from ...runtime.ids import new_id
 from ...runtime.workspaces import home_of
 from .. import metrics
-from ..rules import delivery_states
+from ..rules import delivery_states, happenings
 from ..rules.progress import add_cost, progress_of
 from ..rules.state import State
 from ..rules.trail import Trail
-from . import conversations, deliveries, jobs, media, messages, transcripts, turns
+from . import conversations, deliveries, events, jobs, media, messages, transcripts, turns
 
 Value = TypeVar("Value")
 
@@ -36,6 +39,11 @@ class Change:
         self.state.catch_up()
         self._rows: list[NewRow] = []
         self._turns: list[Turn] = []
+        self._events: list[Event] = []
+
+    def emit(self, type_: str, **data: str) -> None:
+        """An event of this conversation. `write` adds `conversation.updated` by itself: see `rules/happenings.py`."""
+        self._events.append(new_event(type_, self.state.id if self.state.contact_id else "", **data))
 
     def add_message(
         self,
@@ -49,6 +57,11 @@ class Change:
     ) -> None:
         """At the conversation's clock. If its request id is taken, `write` raises Duplicate."""
         self._rows.append(messages.new_row(self.state, message, place, to_outbox, fingerprint, withdrawn, parts))
+        # An agent's replies come with their turn's event, and a one-off job has only that one.
+        if message.author != AUTHOR_AGENT and self.state.contact_id:
+            self.emit(
+                "message.received" if message.author == AUTHOR_CONTACT else "message.recorded", message_id=message.id
+            )
         if message.attachments:
             self._rows += [*media.new_uses(self.state.id, message), *transcripts.new_jobs(self.state, message)]
 
@@ -66,6 +79,7 @@ class Change:
     def add_turn(self, turn: Turn, after: int, through: int) -> None:
         self._rows.append(turns.new_row(self.state, turn, after, through))
         self._turns.append(turn)
+        self.emit("turn.ended", **happenings.of_turn(turn))
 
     def add_job(self, kind: str) -> None:
         """One about this conversation, due at once."""
@@ -101,7 +115,14 @@ class Change:
 
     async def write(self, queries: Queries) -> bool:
         """False, with nothing stored, if the conversation has changed since it was read, as a locked one cannot."""
-        written = await conversations.save(queries, self._read, self.state, self._rows)
+        state, rows = self.state, self._rows
+        if update := happenings.of_update(self._read, state):
+            self.emit("conversation.updated", **update)
+        if self._events:
+            rows = [*rows, events.WRITER.new_row(state.workspace, state.contact_id or "", self._events)]
+        written = await conversations.save(queries, self._read, state, rows)
+        if written and self._events:
+            queries.announce(state.workspace)
         for turn in self._turns if written else ():
             metrics.count(turn)
         return written

@@ -1,7 +1,7 @@
 """Deletes all that the router holds on a contact."""
 
 from ...runtime.database import Database
-from . import conversations, deliveries, media, messages, turns
+from . import conversations, deliveries, events, media, messages, turns
 
 
 async def clear(database: Database, workspace: str, contact_ids: list[str]) -> list[str]:
@@ -10,4 +10,6 @@ async def clear(database: Database, workspace: str, contact_ids: list[str]) -> l
         ids = [state.id for state in await conversations.of_contacts(transaction, workspace, contact_ids, lock=True)]
         for table in (deliveries, messages, turns, conversations, media) if ids else ():
             await table.erase(transaction, ids)
+        if ids:
+            await events.WRITER.erase(transaction, contact_ids)
     return ids

@@ -4,7 +4,10 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, MetaData, Table, Text, false, text
 
+from ...runtime.events.tables import event_tables
+
 metadata = MetaData()
+events = event_tables(metadata, "router")
 
 VIA = " VIA "
 """Joins a channel, which is in lower case, to a connection."""

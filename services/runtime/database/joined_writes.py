@@ -1,8 +1,8 @@
-"""An update and the inserts that depend on it, as one PostgreSQL statement."""
+"""Inserts that share a round trip to PostgreSQL: with the update that they depend on, or with a commit."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import asyncpg
@@ -11,7 +11,7 @@ from sqlalchemy import Select, Table, Update, bindparam, insert, select
 from .queries import Database, Duplicate, NewRow, Queries, insert_into
 
 # Each number of rows is another statement to prepare and to keep.
-_MOST_ROWS = 12
+_MOST_ROWS = 13
 
 
 async def update_and_insert(
@@ -44,3 +44,19 @@ def _statement(update: Update, rows: tuple[tuple[Table, tuple[str, ...]], ...]) 
         statement = statement.add_cte(inserted.cte(f"row{number}"))
         names += [value.key for value in values]
     return statement, names
+
+
+def commit_with(rows: Sequence[NewRow]) -> str:
+    """Only a query with no parameters can hold several statements, so the values are spelled out."""
+    statements = []
+    for (table, columns), alike in groupby(rows, lambda row: (row[0], ", ".join(row[1]))):
+        values = ", ".join(f"({', '.join(map(_spell, row.values()))})" for _, row in alike)
+        statements.append(f"INSERT INTO {table.name} ({columns}) VALUES {values}")
+    return "; ".join([*statements, "COMMIT"])
+
+
+def _spell(value: object) -> str:
+    """In digits alone, so that no text can end its quotes."""
+    if isinstance(value, str):
+        return f"convert_from({_spell(value.encode())}, 'UTF8')"
+    return f"decode('{value.hex()}', 'hex')" if isinstance(value, bytes) else f"{value:d}"

@@ -13,8 +13,8 @@ from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 
 from ..errors import StartupError, Unavailable
 from ..settings import Settings
-from .joined_writes import update_and_insert
-from .queries import Compiler, Database, Queries, Row
+from .joined_writes import commit_with, update_and_insert
+from .queries import Compiler, Database, Queries, Row, Transaction
 from .urls import DatabaseUrl
 
 log = logging.getLogger(__name__)
@@ -49,11 +49,12 @@ _CHECK = """
 """
 
 
-class _Transaction(Queries):
+class _Transaction(Transaction):
     compiler = _COMPILER
     update_and_insert = update_and_insert
 
     def __init__(self, connection: Any) -> None:
+        super().__init__()
         self._connection = connection
 
     async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
@@ -66,6 +67,7 @@ class _PostgreSQL(Database):
     update_and_insert = update_and_insert
 
     def __init__(self, pool: Any, begin: str) -> None:
+        super().__init__()
         self._pool, self._begin = pool, begin
         self._trouble, self._answered_at = "", time.monotonic()
 
@@ -79,14 +81,16 @@ class _PostgreSQL(Database):
             async with self._pool.acquire() as connection:
                 try:
                     await connection.execute(self._begin)
-                    yield _Transaction(connection)
+                    yield (transaction := _Transaction(connection))
+                    await connection.execute(commit_with(transaction.last_rows()))
                 except BaseException:
                     await _roll_back(connection)
                     raise
-                await connection.execute("COMMIT")
         except _FAULTS as error:
             await self._raise(error)
         self._answered_at = time.monotonic()
+        for news in transaction.news:
+            self.announce(news)
 
     async def _fetch(self, sql: str, arguments: list[object], seconds: float | None = None) -> Sequence[Row]:
         try:

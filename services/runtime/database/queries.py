@@ -5,10 +5,10 @@ drivers pass as it is (text, integers, bytes and booleans), and their defaults l
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cache
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import BindParameter, ClauseElement, Dialect, Insert, Table, Update, insert
@@ -23,6 +23,16 @@ class Row(Protocol):
 
 
 NewRow = tuple[Table, Mapping[str, object]]
+
+
+class Postscript(Protocol):
+    """What a transaction gathers as it goes, and inserts as it commits."""
+
+    def rows(self) -> Iterable[NewRow]:
+        """Their values are text, bytes or integers."""
+
+
+Kind = TypeVar("Kind", bound=Postscript)
 
 
 class Duplicate(Exception):
@@ -56,12 +66,45 @@ class Queries(ABC):
         The update must have `returning`, and a `bindparam` for each value.
         """
 
+    def postscript(self, kind: type[Kind]) -> Kind:
+        """The transaction's one of this kind. Its rows share the commit's round trip."""
+        raise TypeError("only a transaction has postscripts")
+
+    @abstractmethod
+    def announce(self, news: str) -> None:
+        """Tells the database's `listeners`, once what has been written is committed."""
+
     @abstractmethod
     async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]: ...
 
 
+class Transaction(Queries):
+    def __init__(self) -> None:
+        self._postscripts: dict[type, Any] = {}
+        self.news: set[str] = set()
+
+    def postscript(self, kind: type[Kind]) -> Kind:
+        if kind not in self._postscripts:
+            self._postscripts[kind] = kind()
+        return cast(Kind, self._postscripts[kind])
+
+    def announce(self, news: str) -> None:
+        self.news.add(news)
+
+    def last_rows(self) -> list[NewRow]:
+        return [row for postscript in self._postscripts.values() for row in postscript.rows()]
+
+
 class Database(Queries):
     """Each statement run here commits by itself. A fault that may pass raises `Unavailable`."""
+
+    def __init__(self) -> None:
+        self.listeners: set[Callable[[str], None]] = set()
+        """They hear only of this process's writes."""
+
+    def announce(self, news: str) -> None:
+        for listener in self.listeners:
+            listener(news)
 
     def is_ready(self) -> bool:
         """Whether it took writes when it was last checked. A file on this machine is not checked."""

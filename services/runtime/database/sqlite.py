@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 from sqlalchemy import Update
@@ -15,7 +16,7 @@ from sqlalchemy.dialects import sqlite
 
 from ..errors import Unavailable
 from ..settings import Settings
-from .queries import Compiler, Database, Duplicate, NewRow, Queries, Row, insert_into
+from .queries import Compiler, Database, Duplicate, NewRow, Queries, Row, Transaction, insert_into
 
 _COMPILER = Compiler(sqlite.dialect())
 # These blame the file, the disk or another process, and not the statement.
@@ -30,9 +31,7 @@ _PASSING_FAULTS = (
 )
 
 
-class _Connection(Queries):
-    compiler = _COMPILER
-
+class _Connection:
     def __init__(self, path: Path) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
         self._sqlite = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=512)
@@ -65,6 +64,10 @@ class _Connection(Queries):
             raise
         return found
 
+    async def commit_with(self, rows: Sequence[NewRow]) -> None:
+        statements = [*(_COMPILER.bind(insert_into(table), values) for table, values in rows), ("COMMIT", [])]
+        await asyncio.get_running_loop().run_in_executor(self._thread, list, starmap(self._execute, statements))
+
     def _execute(self, sql: str, arguments: list[object]) -> Sequence[Row]:
         values = [json.dumps(value) if isinstance(value, list) else value for value in arguments]
         try:
@@ -83,10 +86,25 @@ class _Connection(Queries):
         self._thread.shutdown()
 
 
+class _Transaction(Transaction):
+    compiler = _COMPILER
+
+    def __init__(self, connection: _Connection) -> None:
+        super().__init__()
+        self._connection = connection
+
+    async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
+        return await self._connection._fetch(sql, arguments)
+
+    async def update_and_insert(self, update: Update, parameters: Mapping[str, object], rows: Sequence[NewRow]) -> bool:
+        return await self._connection.update_and_insert(update, parameters, rows)
+
+
 class _SQLite(Database):
     compiler = _COMPILER
 
     def __init__(self, connection: _Connection) -> None:
+        super().__init__()
         self._connection = connection
         self._lock = asyncio.Lock()
 
@@ -95,11 +113,13 @@ class _SQLite(Database):
         async with self._lock:
             try:
                 await self._connection._fetch("BEGIN IMMEDIATE", [])
-                yield self._connection
-                await self._connection._fetch("COMMIT", [])
+                yield (transaction := _Transaction(self._connection))
+                await self._connection.commit_with(transaction.last_rows())
             except BaseException:
                 self._connection.roll_back()
                 raise
+        for news in transaction.news:
+            self.announce(news)
 
     async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
         async with self._lock:

@@ -55,6 +55,16 @@ class CrmInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.FromString,
                 _registered_method=True)
+        self.ReadEvents = channel.unary_unary(
+                '/repasse.internal.v1.CrmInternalService/ReadEvents',
+                request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReadEventsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReadEventsResponse.FromString,
+                _registered_method=True)
+        self.AwaitEvents = channel.unary_unary(
+                '/repasse.internal.v1.CrmInternalService/AwaitEvents',
+                request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.AwaitEventsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.AwaitEventsResponse.FromString,
+                _registered_method=True)
 
 
 class CrmInternalServiceServicer:
@@ -91,6 +101,20 @@ class CrmInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadEvents(self, request, context):
+        """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AwaitEvents(self, request, context):
+        """Says which workspaces have events after a position. If none has, it waits a few seconds for one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CrmInternalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -113,6 +137,16 @@ def add_CrmInternalServiceServicer_to_server(servicer, server):
                     servicer.DeleteContact,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.SerializeToString,
+            ),
+            'ReadEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadEvents,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReadEventsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReadEventsResponse.SerializeToString,
+            ),
+            'AwaitEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.AwaitEvents,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.AwaitEventsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.AwaitEventsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -224,6 +258,60 @@ class CrmInternalService:
             '/repasse.internal.v1.CrmInternalService/DeleteContact',
             repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.CrmInternalService/ReadEvents',
+            repasse_dot_internal_dot_v1_dot_crm__pb2.ReadEventsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_crm__pb2.ReadEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AwaitEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.CrmInternalService/AwaitEvents',
+            repasse_dot_internal_dot_v1_dot_crm__pb2.AwaitEventsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_crm__pb2.AwaitEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -45,6 +45,10 @@ class CrmInternalServiceStub:
     """
     DeleteContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.DeleteContactRequest, _crm_pb2.DeleteContactResponse]
     """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+    ReadEvents: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ReadEventsRequest, _crm_pb2.ReadEventsResponse]
+    """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age."""
+    AwaitEvents: _grpc.UnaryUnaryMultiCallable[_crm_pb2.AwaitEventsRequest, _crm_pb2.AwaitEventsResponse]
+    """Says which workspaces have events after a position. If none has, it waits a few seconds for one."""
 
 @_typing.type_check_only
 class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
@@ -63,6 +67,10 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     """
     DeleteContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.DeleteContactRequest, _crm_pb2.DeleteContactResponse]  # type: ignore[assignment]
     """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+    ReadEvents: _aio.UnaryUnaryMultiCallable[_crm_pb2.ReadEventsRequest, _crm_pb2.ReadEventsResponse]  # type: ignore[assignment]
+    """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age."""
+    AwaitEvents: _aio.UnaryUnaryMultiCallable[_crm_pb2.AwaitEventsRequest, _crm_pb2.AwaitEventsResponse]  # type: ignore[assignment]
+    """Says which workspaces have events after a position. If none has, it waits a few seconds for one."""
 
 class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     """Takes only the service token. An erased contact fails with `CONTACT_NOT_FOUND`."""
@@ -102,5 +110,21 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.DeleteContactResponse, _abc.Awaitable[_crm_pb2.DeleteContactResponse]]:
         """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def ReadEvents(
+        self,
+        request: _crm_pb2.ReadEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.ReadEventsResponse, _abc.Awaitable[_crm_pb2.ReadEventsResponse]]:
+        """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age."""
+
+    @_abc_1.abstractmethod
+    def AwaitEvents(
+        self,
+        request: _crm_pb2.AwaitEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.AwaitEventsResponse, _abc.Awaitable[_crm_pb2.AwaitEventsResponse]]:
+        """Says which workspaces have events after a position. If none has, it waits a few seconds for one."""
 
 def add_CrmInternalServiceServicer_to_server(servicer: CrmInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,0 +1,33 @@
+"""What events say of a turn and of a conversation's new state."""
+
+from operator import attrgetter
+
+from repasse.v1.router_pb2 import PauseReason
+from repasse.v1.turn_pb2 import Turn, TurnStatus
+
+from .state import State
+
+_SHOWN = {"pause_reason": "paused", "schedule": "follow_ups", "continued_in": "merged", "continues_others": "merged"}
+"""The columns whose change is a `conversation.updated`, and what its `changed` calls each."""
+_shown = attrgetter(*_SHOWN)
+
+
+def of_turn(turn: Turn) -> dict[str, str]:
+    return {
+        "turn_id": turn.id,
+        "status": TurnStatus.Name(turn.status).removeprefix("TURN_STATUS_").lower(),
+        "agent": turn.replies[-1].agent if turn.replies else "",
+        "replies": str(len(turn.replies)),
+    }
+
+
+def of_update(old: State, new: State) -> dict[str, str] | None:
+    """None if nothing changed that a person sees, beyond messages and turns."""
+    if (before := _shown(old)) == (after := _shown(new)) or not new.contact_id:
+        return None
+    changed = {word for word, one, other in zip(_SHOWN.values(), before, after, strict=True) if one != other}
+    return {
+        "changed": ",".join(sorted(changed)),
+        "pause_reason": PauseReason.Name(new.pause_reason).removeprefix("PAUSE_REASON_").lower() if new.paused else "",
+        "continued_in": new.continued_in or "",
+    }
