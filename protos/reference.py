@@ -8,6 +8,8 @@ from pathlib import Path
 
 from google.protobuf import descriptor_pb2 as pb
 
+from repasse.v1.roles_pb2 import Role, least_role
+
 PROTOS = Path(__file__).resolve().parent
 PACKAGE = ".repasse.v1."
 FILES = ("router", "turn", "routing", "events", "usage", "crm", "sales", "config", "roles", "workspace")
@@ -16,7 +18,8 @@ INTRODUCTION = """\
 
 <!-- `make protos` writes this page from the comments in protos/repasse/v1. Edit those. -->
 
-The package is `repasse.v1`. [backends.md](backends.md) covers keys, errors, retries and paging.
+The package is `repasse.v1`. [backends.md](backends.md) covers keys, errors, retries and paging, and
+[roles.md](roles.md) covers roles.
 """
 # A comment's place is a path of field numbers in `FileDescriptorProto`, each followed by an index.
 SYNTAX, MESSAGES, ENUMS, SERVICES, MEMBERS = 12, 4, 5, 6, 2
@@ -49,6 +52,10 @@ def type_of(field: pb.FieldDescriptorProto, message: pb.DescriptorProto) -> str:
     return f"{name}, in oneof `{message.oneof_decl[field.oneof_index].name}`" if field.HasField("oneof_index") else name
 
 
+def role_of(rpc: pb.MethodDescriptorProto) -> str:
+    return str(Role.Name(rpc.options.Extensions[least_role])).removeprefix("ROLE_").lower()
+
+
 def describe(file: pb.FileDescriptorProto) -> Iterator[str]:
     comments = {tuple(place.path): place.leading_comments for place in file.source_code_info.location}
 
@@ -64,10 +71,15 @@ def describe(file: pb.FileDescriptorProto) -> Iterator[str]:
     yield f"## {Path(file.name).name}\n\n{comment(SYNTAX)}\n"
     for index, service in enumerate(file.service):
         methods = [
-            (f"`{rpc.name}`", link(rpc.input_type), "stream of " * rpc.server_streaming + link(rpc.output_type))
+            (
+                f"`{rpc.name}`",
+                link(rpc.input_type),
+                "stream of " * rpc.server_streaming + link(rpc.output_type),
+                role_of(rpc),
+            )
             for rpc in service.method
         ]
-        yield section(service.name, (SERVICES, index), ("RPC", "Request", "Response"), methods)
+        yield section(service.name, (SERVICES, index), ("RPC", "Request", "Response", "Least role"), methods)
     for index, message in enumerate(file.message_type):
         fields = [(f"`{field.name}`", type_of(field, message)) for field in message.field]
         yield section(message.name, (MESSAGES, index), ("Field", "Type"), fields)

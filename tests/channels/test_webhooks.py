@@ -113,13 +113,14 @@ async def test_two_numbers_of_one_app_each_answer_their_own(stand_in, desk):
     assert len(first.sent) == len(second.sent) == 1
 
 
-async def test_health_takes_a_key_of_the_workspace(whatsapp, desk):
-    async def status(workspace):
-        made = await desk.stack.config.CreateApiKey(CreateApiKeyRequest(workspace=workspace, name="k"))
+async def test_health_takes_a_builders_key_of_the_workspace(whatsapp, desk):
+    async def status(workspace, role="ROLE_BUILDER"):
+        made = await desk.stack.config.CreateApiKey(CreateApiKeyRequest(workspace=workspace, role=role))
         async with aiohttp.request("GET", desk.url, headers={"Authorization": f"Bearer {made.key}"}) as response:
             return response.status
 
     assert await status(desk.workspace) == 200
+    assert await status(desk.workspace, "ROLE_ATTENDANT") == 403
     assert await status(await desk.stack.new_workspace()) == 403
     async with aiohttp.request("GET", desk.url) as response:
         assert response.status == 403

@@ -52,3 +52,10 @@ async def test_a_secret_comes_from_a_pipe_and_is_never_shown(repasse, stack, pub
 async def test_a_bad_secret_is_refused_with_the_cause(repasse, published):
     assert (await repasse("secrets", "set", published, "ERP", status=1)).err.startswith("error: value: ")
     assert "UTF-8" in (await repasse("secrets", "set", published, "ERP", stdin=b"\xe7", status=1)).err
+
+
+async def test_a_key_is_made_with_a_role_and_its_holder_is_told_what_it_lacks(repasse, published):
+    key = (await repasse("keys", "create", published, "--name", "Ana", "--role", "attendant")).out.strip()
+    assert (await repasse("keys", "list", published)).out.split()[-1] == "attendant"
+    refusal = (await repasse("versions", published, env={"REPASSE_API_KEY": key}, status=1)).err
+    assert "needs the role builder, and this key's is attendant" in refusal

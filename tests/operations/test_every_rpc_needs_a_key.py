@@ -11,11 +11,32 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
+from repasse.runtime.auth import Gate
 from repasse.v1.config_pb2 import CreateApiKeyRequest, RevokeApiKeyRequest
+from repasse.v1.roles_pb2 import ROLE_UNSPECIFIED, least_role
 from tests.operations import office
+from tests.support.refusals import refused
 from tests.support.stack import ADMIN_KEY, running
 
-OPERATOR_ONLY = {"CreateWorkspace", "ListWorkspaces"}
+# Apart from the contract's own option on purpose: a new RPC, or a changed role, has to be decided twice.
+ADDED_BY_ROLE = {
+    "attendant": """
+        GetWorkspace GetCaller ListPeople
+        SendMessage StreamMessage EnqueueMessage RecordMessage StreamDeliveries AckDeliveries ReportDeliveries
+        UploadMedia UploadMediaStream GetMedia GetMediaStream ScheduleFollowUp CancelFollowUp
+        GetTurn GetConversation ListConversations ListMessages PauseConversation ResumeConversation
+        CountQueue AssignConversation MarkConversation ListEvents StreamEvents
+        CreateContact GetContact ListContacts UpdateContact ImportContacts AddTag RemoveTag ListTags AddNote ListNotes
+        GetFunnel ListFunnels ListDeals CountDeals MoveDeal ListDealMoves MoveStageDeals GetFunnelReport
+    """,
+    "builder": """
+        GetDraft UpdateDraft ValidateFile ReviewFile Publish Rollback PublishSandbox GetVersion ListVersions
+        GetDocument SetSecret ListSecrets DeleteSecret ListProviders
+        Route DraftInstruction WakeConversations GetRoutingReport GetUsage ListWebhooks ResumeWebhook
+    """,
+    "owner": "CreateApiKey ListApiKeys RotateApiKey RevokeApiKey ExportContact ExportContacts EraseContact",
+    "operator": "CreateWorkspace ListWorkspaces SetWorkspaceLimits",
+}
 REFUSALS = {"UNAUTHENTICATED", "PERMISSION_DENIED"}
 
 
@@ -51,7 +72,7 @@ async def workspace(stack):
 async def walk(stack, methods, workspace):
     """Calls each RPC on the workspace with a key, and gives its status code."""
 
-    async def call(channel, method, key):
+    async def call(channel, method, key, workspace):
         request = GetMessageClass(method.input_type)()
         if "workspace" in method.input_type.fields_by_name:
             request.workspace = workspace
@@ -64,12 +85,14 @@ async def walk(stack, methods, workspace):
         responses = invoke(request.SerializeToString(), metadata=metadata, timeout=30)
         with suppress(grpc.RpcError):
             async for _ in responses:
-                pass
+                if method.name == "StreamEvents":
+                    responses.cancel()
+                    return "OK"
         return (await responses.code()).name
 
-    async def walk(key):
+    async def walk(key, workspace=workspace):
         async with grpc.aio.insecure_channel(stack.address) as channel:
-            return {method: await call(channel, method, key) for method in methods}
+            return {method: await call(channel, method, key, workspace) for method in methods}
 
     return walk
 
@@ -97,10 +120,29 @@ async def test_every_rpc_refuses_another_workspaces_key(stack, walk):
         assert code == ("UNAUTHENTICATED" if is_internal(method) else "PERMISSION_DENIED"), method.name
 
 
-@pytest.mark.parametrize("holder", ["workspace", "operator"])
-async def test_a_good_key_passes_at_exactly_the_rpcs_meant_for_it(stack, workspace, walk, holder):
-    own = await stack.config.CreateApiKey(CreateApiKeyRequest(workspace=workspace))
-    for method, code in (await walk(own.key if holder == "workspace" else ADMIN_KEY)).items():
-        barred = is_internal(method) or (holder == "workspace" and method.name in OPERATOR_ONLY)
-        assert (code in REFUSALS) == barred, method.name
-        assert code not in ("INTERNAL", "UNIMPLEMENTED", "DEADLINE_EXCEEDED"), method.name
+def test_every_public_rpc_declares_its_role(methods):
+    assert [each.name for each in methods if not (is_internal(each) or each.GetOptions().Extensions[least_role])] == []
+
+
+@pytest.mark.parametrize("role", ADDED_BY_ROLE)
+async def test_each_role_passes_at_exactly_the_rpcs_meant_for_it(stack, workspace, walk, role):
+    roles = list(ADDED_BY_ROLE)
+    allowed = {name for each in roles[: roles.index(role) + 1] for name in ADDED_BY_ROLE[each].split()}
+    codes = await walk(ADMIN_KEY if role == "operator" else await key_of(stack, workspace, role))
+    assert {method.name for method, code in codes.items() if code not in REFUSALS} == allowed
+    broken = "INTERNAL", "UNIMPLEMENTED", "DEADLINE_EXCEEDED"
+    assert [method.name for method, code in codes.items() if code in broken] == []
+
+
+async def test_an_attendant_reaches_nothing_of_the_sandbox(stack, workspace, walk):
+    codes = await walk(await key_of(stack, workspace, "attendant"), f"{workspace}~sandbox")
+    assert [method.name for method, code in codes.items() if code not in REFUSALS] == []
+
+
+async def test_no_key_passes_at_an_rpc_that_declares_no_role(stack, workspace):
+    with refused("ROLE_UNDECLARED"):
+        await Gate(stack.settings, stack.peers.caller_of_key).admit(f"Bearer {ADMIN_KEY}", ROLE_UNSPECIFIED, workspace)
+
+
+async def key_of(stack, workspace, role):
+    return (await stack.config.CreateApiKey(CreateApiKeyRequest(workspace=workspace, role=f"ROLE_{role.upper()}"))).key

@@ -15,6 +15,7 @@ from tests.replicas.pair import frozen
 from tests.router.office import PHONE, Hold, calling, prompt, remarks, said, status
 from tests.support.fake_model import Answer
 from tests.support.processes import Deployment
+from tests.support.refusals import refused
 from tests.support.stack import SERVICES
 
 CLOSING = Answer(calls=[("move_deal", {"stage": "Closer"}), ("add_note", {"text": "Quer fechar."})])
@@ -167,3 +168,15 @@ async def test_a_number_in_two_forms_stays_one_contact_and_a_released_merge_keep
     sender = {"address": mexican[0], "aliases": [LID]}
     await sides[1].client.router.RecordMessage(RecordMessageRequest(workspace=workspace, contact=sender, text="Olá"))
     assert (await new.GetContact(GetContactRequest(workspace=workspace, contact_id=kept))).contact.opted_out
+
+
+async def test_a_released_replica_never_takes_a_lesser_key_for_an_owners(sides, erp):
+    released, today = sides
+    workspace = (await open_office(today.client, f"w{uuid.uuid4().hex}", erp)).workspace
+    key = (await today.client.config.CreateApiKey(CreateApiKeyRequest(workspace=workspace, role="ROLE_ATTENDANT"))).key
+    with refused("KEY_INVALID"):
+        await released.client.with_key(key).config.CreateApiKey(CreateApiKeyRequest(workspace=workspace))
+    # Each side's router asks the other side's config.
+    for side in sides:
+        with refused("KEY_INVALID"):
+            await office_at(side.client.with_key(key), workspace).EraseContact(address=PHONE)

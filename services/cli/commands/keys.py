@@ -1,13 +1,16 @@
 """`repasse keys`: the keys with which backends and people reach one workspace."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from repasse.v1 import config_pb2 as pb
+from repasse.v1.roles_pb2 import ROLE_OWNER, Role
 
 from ...client import pages
+from ...runtime.auth import role_name
+from ..failures import CommandError
 from ..local import connect
 from ..options import Workspace, duration_of
 from ..running import on_event_loop
@@ -21,11 +24,24 @@ KeyId = Annotated[str, typer.Argument(metavar="ID", help="The key's id, from `re
 @app.command()
 @on_event_loop
 async def create(
-    workspace: Workspace, name: Annotated[str, typer.Option(show_default=False, help="What the key is for.")] = ""
+    workspace: Workspace,
+    name: Annotated[
+        str, typer.Option(show_default=False, help="Whose key it is, or what it is for. It signs what the key does.")
+    ] = "",
+    role: Annotated[
+        Literal["owner", "builder", "attendant"],
+        typer.Option(help="An attendant has conversations and the CRM, a builder the team too, and an owner all."),
+    ] = "owner",
 ) -> None:
     """Print a new key. It is shown only once."""
+    request = pb.CreateApiKeyRequest(workspace=workspace, name=name, role=Role.Value(f"ROLE_{role.upper()}"))
     async with connect() as client:
-        _show_new(await client.config.CreateApiKey(pb.CreateApiKeyRequest(workspace=workspace, name=name)))
+        created = await client.config.CreateApiKey(request)
+        # A server from before roles ignores the field.
+        if (created.api_key.role or ROLE_OWNER) != request.role:
+            await client.config.RevokeApiKey(pb.RevokeApiKeyRequest(workspace=workspace, id=created.api_key.id))
+            raise CommandError("this server has no roles, so no key was kept; finish its upgrade first")
+    _show_new(created)
 
 
 @app.command("list")
@@ -34,12 +50,19 @@ async def list_keys(workspace: Workspace) -> None:
     """List a workspace's keys, oldest first."""
     async with connect() as client:
         rows = [
-            (key.id, shortened(key.name, 200), f"…{key.hint}", local_time(key.create_time), _status(key))
+            (
+                key.id,
+                shortened(key.name, 200),
+                f"…{key.hint}",
+                local_time(key.create_time),
+                _status(key),
+                role_name(key.role or ROLE_OWNER),
+            )
             async for page in pages(client.config.ListApiKeys, pb.ListApiKeysRequest(workspace=workspace))
             for key in page.api_keys
         ]
     if rows:
-        show_table(("Id", "Name", "Key", "Created", "Status"), rows)
+        show_table(("Id", "Name", "Key", "Created", "Status", "Role"), rows)
     else:
         say(f"{workspace} has no keys.")
 

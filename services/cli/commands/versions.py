@@ -35,11 +35,17 @@ async def versions(
             return
         listing = pages(client.config.ListVersions, pb.ListVersionsRequest(workspace=workspace))
         rows = [
-            (str(v.number), local_time(v.create_time), _SOURCES.get(v.source, ""), shortened(v.comment, 200))
+            (
+                str(v.number),
+                local_time(v.create_time),
+                _SOURCES.get(v.source, ""),
+                shortened(v.comment, 200),
+                shortened(v.author, 200),
+            )
             async for page in listing
             for v in page.versions
         ]
     if rows:
-        show_table(("Version", "Published", "From", "Comment"), rows)
+        show_table(("Version", "Published", "From", "Comment", "By"), rows)
     else:
         say(f"{workspace} has no versions; publish one with `repasse apply FILE`.")

@@ -52,6 +52,7 @@ class ConfigRpcs:
         return pb.ListWorkspacesResponse(workspaces=page, next_page_token=token)
 
     async def GetCaller(self, request: pb.GetCallerRequest) -> pb.GetCallerResponse:
+        await self._home(request.workspace)
         caller = CALLER.get()
         return pb.GetCallerResponse(key_id=caller.key_id, name=caller.name, role=caller.role)
 

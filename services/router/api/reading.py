@@ -17,6 +17,7 @@ from ..rules import memory, schedule
 from ..rules.follow_ups import window_end
 from ..rules.state import State
 from ..storage import conversations, messages, turns
+from . import roles
 
 # Under the 4 MB that a gRPC client accepts by default.
 _PAGE_BYTES = 3_000_000
@@ -39,7 +40,7 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         follow_up_time=timestamp(state.follow_up_at) if state.follow_up_at else None,
         hand_over_reason=(state.paused and state.hand_over_reason) or "",
         scheduled_follow_ups=schedule.waiting(state),
-        variables=json.loads(state.variables or "{}") if whole else None,
+        variables=json.loads(state.variables or "{}") if whole and roles.sees_the_team() else None,
         outputs=json.loads(state.outputs or "{}") if whole else None,
         summary=memory.summary_of([state, *merged]) if whole else "",
     )

@@ -9,6 +9,7 @@ from repasse.v1.crm_pb2 import Contact, GetContactRequest
 from repasse.v1.routing_pb2 import GetRoutingReportRequest, GetRoutingReportResponse
 from repasse.v1.turn_pb2 import TrailStep, Turn
 
+from ...runtime.auth import CALLER
 from ...runtime.database import Database
 from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
@@ -24,7 +25,7 @@ from ..rules.context import Executor
 from ..rules.state import State
 from ..storage import conversations, pausing
 from ..turn.intake import Intake
-from . import drafting, follow_ups, personal_data, previews, reading, routing_report
+from . import drafting, follow_ups, personal_data, previews, reading, roles, routing_report
 
 
 @dataclass(frozen=True)
@@ -46,19 +47,20 @@ class Rpcs:
     async def SendMessage(self, request: pb.SendMessageRequest) -> pb.SendMessageResponse:
         (turn,) = [event async for event in await self._send(request, steps=False)]
         assert isinstance(turn, Turn)
-        return pb.SendMessageResponse(turn=turn)
+        return pb.SendMessageResponse(turn=roles.shown_turn(turn))
 
     async def StreamMessage(self, request: pb.SendMessageRequest) -> AsyncIterator[pb.StreamMessageResponse]:
         async with aclosing(await self._send(request, steps=True)) as events:
             async for event in events:
                 if isinstance(event, Turn):
-                    yield pb.StreamMessageResponse(turn=event)
+                    yield pb.StreamMessageResponse(turn=roles.shown_turn(event))
                 else:
-                    yield pb.StreamMessageResponse(step=event)
+                    yield pb.StreamMessageResponse(step=roles.shown_step(event))
 
     async def EnqueueMessage(self, request: pb.EnqueueMessageRequest) -> pb.EnqueueMessageResponse:
         # The two requests have the same fields under the same numbers.
         message = pb.SendMessageRequest.FromString(request.SerializeToString())
+        roles.check_message(message)
         stored = await self.intake.accept(message, to_outbox=True)
         self._act_on(stored.changed)
         return pb.EnqueueMessageResponse(
@@ -79,7 +81,7 @@ class Rpcs:
         return pb.ReportDeliveriesResponse()
 
     async def RecordMessage(self, request: pb.RecordMessageRequest) -> pb.RecordMessageResponse:
-        stored = await self.intake.record(request)
+        stored = await self.intake.record(request, CALLER.get())
         self._act_on(stored.changed)
         self.outbox.nudge(request.workspace)
         return pb.RecordMessageResponse(message=stored.message, conversation_id=stored.conversation_id)
@@ -110,7 +112,7 @@ class Rpcs:
         return pb.WakeConversationsResponse(conversations=woken)
 
     async def GetTurn(self, request: pb.GetTurnRequest) -> pb.GetTurnResponse:
-        return pb.GetTurnResponse(turn=await reading.get_turn(self.database, request))
+        return pb.GetTurnResponse(turn=roles.shown_turn(await reading.get_turn(self.database, request)))
 
     async def GetConversation(self, request: pb.GetConversationRequest) -> pb.GetConversationResponse:
         family = await conversations.named(self.database, request.workspace, request.conversation_id)
@@ -168,6 +170,7 @@ class Rpcs:
         return pb.EraseContactResponse(erased=True)
 
     async def _send(self, request: pb.SendMessageRequest, *, steps: bool) -> AsyncGenerator[TrailStep | Turn, None]:
+        roles.check_message(request)
         stored = await self.intake.accept(request, to_outbox=False)
         self._act_on(stored.changed)
         answered = not any(state.pending for state in stored.changed)

@@ -15,6 +15,7 @@ from repasse.v1.router_pb2 import (
 from repasse.v1.turn_pb2 import Reply, ReplyAttachment
 from repasse.v1.workspace_pb2 import Agent
 
+from ...runtime.auth import Caller
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND
 from ...team import agents
@@ -70,7 +71,7 @@ def received(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
     return Stored(state.id, sequence, message, (state,))
 
 
-async def recorded(request: RecordMessageRequest, change: Change) -> Stored:
+async def recorded(request: RecordMessageRequest, caller: Caller, change: Change) -> Stored:
     state = change.state
     state.address = request.contact.address or state.address
     message = Message(
@@ -78,7 +79,8 @@ async def recorded(request: RecordMessageRequest, change: Change) -> Stored:
         author=AUTHOR_OPERATOR,
         text=request.text,
         attachments=request.attachments,
-        agent=request.author,
+        agent=caller.signature(request.author),
+        key_id=caller.key_id,
         request_id=request.request_id,
     )
     sequence = state.record(readable(message))

@@ -13,6 +13,7 @@ from repasse.v1.router_pb2 import (
 )
 from repasse.v1.workspace_pb2 import Agent
 
+from ...runtime.auth import Caller
 from ...runtime.database import Database, Duplicate
 from ...runtime.errors import AlreadyExists, NotFound, RepasseError, Unavailable
 from ...runtime.ids import new_id
@@ -58,10 +59,10 @@ class Intake:
         requests.check_message(request)
         return await self._once(request, partial(self._accept, request, to_outbox))
 
-    async def record(self, request: RecordMessageRequest) -> Stored:
+    async def record(self, request: RecordMessageRequest, caller: Caller) -> Stored:
         """Stores a message on the business's side."""
         requests.check_record(request)
-        return await self._once(request, partial(self._record, request))
+        return await self._once(request, partial(self._record, request, caller))
 
     async def _once(self, request: Request, store: Callable[[], Awaitable[Stored]]) -> Stored:
         """A repeat gets the first request's result, even where a new request would now be refused."""
@@ -161,14 +162,14 @@ class Intake:
             return await result
         return await changes.make(self._database, read, receive)
 
-    async def _record(self, request: RecordMessageRequest) -> Stored:
+    async def _record(self, request: RecordMessageRequest, caller: Caller) -> Stored:
         await self._files.attach(request.workspace, request.attachments)
 
         async def store(conversation_id: str) -> Stored:
             async with self._database.transaction() as transaction:
                 find = pausing.pause_family if request.pause else partial(conversations.named, lock=True)
                 first, *others = await find(transaction, request.workspace, conversation_id)
-                stored = await recorded(request, change := Change(first))
+                stored = await recorded(request, caller, change := Change(first))
                 await change.write(transaction)
                 return replace(stored, changed=(change.state, *others))
 

@@ -821,7 +821,7 @@ class AddNoteRequest(_message.Message):
     request_id: _builtins.str
     """Makes the call safe to repeat. Reused for another change, it fails with `REQUEST_ID_REUSED`. Up to 256 characters."""
     author: _builtins.str
-    """Who wrote it, for the record. Up to 200 characters."""
+    """Who wrote it, for the record. Up to 200 characters. Default, and always for less than an owner: the key's name."""
     def __init__(
         self,
         *,
@@ -1204,7 +1204,7 @@ class MoveDealRequest(_message.Message):
     from_stage: _builtins.str
     """If set, the deal moves only from this stage. Otherwise the call fails with `STAGE_CHANGED`."""
     author: _builtins.str
-    """Who moved it, for the record. Up to 200 characters."""
+    """Who moved it, for the record. Up to 200 characters. Default, and always for less than an owner: the key's name."""
     deal_id: _builtins.str
     """Moves this very deal, so that the contact and `funnel` may be left out. A closed one is reopened, unless the
     contact has an open one in the funnel, which fails with `OPEN_DEAL_EXISTS`. Fails with `DEAL_NOT_FOUND`.

@@ -376,7 +376,7 @@ class Conversation(_message.Message):
 
     @_builtins.property
     def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The variables that requests overrode."""
+        """The variables that requests overrode. An attendant is not shown them."""
 
     @_builtins.property
     def outputs(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -718,7 +718,7 @@ class SendMessageRequest(_message.Message):
     quoted_text: _builtins.str
     """The earlier message that this one replies to. The model sees it. It counts towards the message's limit."""
     show_prompts: _builtins.bool
-    """Puts each prompt in the turn's trail, as `ModelCall.prompt`."""
+    """Puts each prompt in the turn's trail, as `ModelCall.prompt`. Takes a builder."""
     connection: _builtins.str
     """The connection that it came through. Empty: that of the contact's latest conversation on the channel."""
     @_builtins.property
@@ -727,7 +727,9 @@ class SendMessageRequest(_message.Message):
 
     @_builtins.property
     def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Overrides of the root's `variables`, which last for the conversation. An undeclared name is refused."""
+        """Overrides of the root's `variables`, which last for the conversation. An undeclared name is refused.
+        Takes a builder.
+        """
 
     @_builtins.property
     def sent_at(self) -> _timestamp_pb2.Timestamp:
@@ -874,7 +876,7 @@ class EnqueueMessageRequest(_message.Message):
     quoted_text: _builtins.str
     """The earlier message that this one replies to. The model sees it. It counts towards the message's limit."""
     show_prompts: _builtins.bool
-    """Puts each prompt in the turn's trail, as `ModelCall.prompt`."""
+    """Puts each prompt in the turn's trail, as `ModelCall.prompt`. Takes a builder."""
     connection: _builtins.str
     """The connection that it came through. Empty: that of the contact's latest conversation on the channel."""
     @_builtins.property
@@ -1289,7 +1291,7 @@ class RecordMessageRequest(_message.Message):
     deliver: _builtins.bool
     """Also puts the text in the outbox. Leave it off for a message that the contact already has."""
     author: _builtins.str
-    """Who wrote it, for the record. Up to 200 characters."""
+    """Who wrote it, for the record. Up to 200 characters. Default, and always for less than an owner: the key's name."""
     connection: _builtins.str
     """With `contact`, the connection. Empty: that of the contact's latest conversation on the channel."""
     @_builtins.property

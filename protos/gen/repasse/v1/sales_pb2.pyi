@@ -307,7 +307,7 @@ class MoveStageDealsRequest(_message.Message):
     to_funnel: _builtins.str
     """The funnel that `stage` is in, as after a rename. Default: `funnel`."""
     author: _builtins.str
-    """Who moved them, for the record. Up to 200 characters."""
+    """Who moved them, for the record. Up to 200 characters. Default, and always for less than an owner: the key's name."""
     def __init__(
         self,
         *,
@@ -506,7 +506,7 @@ class ImportContactsRequest(_message.Message):
     an earlier import wrote.
     """
     author: _builtins.str
-    """Who imported them, for the record. Up to 200 characters."""
+    """Who imported them, for the record. Up to 200 characters. Default, and always for less than an owner: the key's name."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportRow]:
         """Up to 1,000."""

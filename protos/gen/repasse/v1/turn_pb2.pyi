@@ -605,7 +605,7 @@ class ModelCall(_message.Message):
     passing: _builtins.bool
     """Whether that error is of a kind that passes: a lost connection, 408, 429, 5xx or a hang."""
     prompt: _builtins.str
-    """What the model was sent, if one of the turn's messages had `show_prompts`."""
+    """What the model was sent, if one of the turn's messages had `show_prompts`. An attendant is not shown it."""
     def __init__(
         self,
         *,
@@ -642,7 +642,7 @@ class ToolCall(_message.Message):
     arguments hold a reply.
     """
     result: _builtins.str
-    """What the model was told, cut to 2,000 characters."""
+    """What the model was told, cut to 2,000 characters. An attendant is not shown it."""
     failed: _builtins.bool
     """Whether that was an error."""
     def __init__(
