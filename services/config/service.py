@@ -1,6 +1,5 @@
 """Puts the config service together."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -11,7 +10,7 @@ from repasse.v1 import config_pb2 as pb
 
 from ..runtime.auth import Gate, key_cache
 from ..runtime.database import open_database
-from ..runtime.retry import repeat
+from ..runtime.retry import repeating
 from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
@@ -35,9 +34,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         async def sweep_documents() -> None:
             await sweep(database)
 
-        sweeping = asyncio.create_task(repeat(sweep_documents, SWEEP_SECONDS))
-        stack.push_async_callback(asyncio.wait, [sweeping])
-        stack.callback(sweeping.cancel)
+        await stack.enter_async_context(repeating(sweep_documents, SWEEP_SECONDS))
         yield Service(
             [
                 Api(pb.DESCRIPTOR.services_by_name["ConfigService"], ConfigRpcs(database, vault, settings), gate),

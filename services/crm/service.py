@@ -9,12 +9,14 @@ from repasse.v1 import crm_pb2
 
 from ..runtime.auth import Gate
 from ..runtime.database import open_database
+from ..runtime.retry import repeating
 from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.internal_rpcs import InternalRpcs
 from .api.rpcs import Rpcs
+from .storage import receipts
 from .storage.funnels import Funnels
 from .storage.usual_tags import UsualTags
 
@@ -28,10 +30,13 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         funnels = Funnels(database, peers.versions)
         public = crm_pb2.DESCRIPTOR.services_by_name["CrmService"]
         internal = internal_pb2.DESCRIPTOR.services_by_name["CrmInternalService"]
-        yield Service(
-            [
-                Api(public, Rpcs(database, funnels), gate),
-                Api(internal, InternalRpcs(database, funnels, usual_tags), gate),
-            ],
-            is_ready=database.is_ready,
-        )
+        apis = [
+            Api(public, Rpcs(database, funnels), gate),
+            Api(internal, InternalRpcs(database, funnels, usual_tags), gate),
+        ]
+
+        async def expire_receipts() -> None:
+            await receipts.expire(database)
+
+        async with repeating(expire_receipts, receipts.SWEEP_SECONDS):
+            yield Service(apis, is_ready=database.is_ready)

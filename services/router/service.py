@@ -15,6 +15,7 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.rpcs import Rpcs
+from .jobs import retention
 from .jobs.runner import Runner
 from .jobs.summary import Summaries
 from .jobs.transcription import Transcriptions
@@ -71,6 +72,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             database,
             {
                 SUMMARY_JOB: Summaries(database, peers.versions, executor).kind,
+                retention.JOB: retention.kind(database, peers.versions),
                 transcripts.JOB: Transcriptions(database, peers.versions, hearing).kind,
             },
         )

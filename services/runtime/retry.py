@@ -4,7 +4,8 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
 from typing import NoReturn, TypeVar
 
 from .errors import Unavailable
@@ -47,3 +48,13 @@ async def repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> NoRetu
             log.debug("%s must wait: %s", chore.__qualname__, error.message)
         except Exception:
             log.exception("%s failed", chore.__qualname__)
+
+
+@asynccontextmanager
+async def repeating(chore: Callable[[], Awaitable[None]], seconds: float) -> AsyncIterator[None]:
+    task = asyncio.create_task(repeat(chore, seconds))
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from repasse.v1.config_pb2 import GetVersionRequest, GetWorkspaceRequest, Version
 
 from .cache import Cache
-from .errors import FailedPrecondition
+from .errors import FailedPrecondition, NotFound
 from .workspaces import home_of
 
 if TYPE_CHECKING:
@@ -46,4 +46,11 @@ class Versions:
         return found.workspace.current_version
 
     async def _load_version(self, key: tuple[str, int]) -> Version:
-        return (await self._config.GetVersion(GetVersionRequest(workspace=key[0], version=key[1]))).version
+        workspace, number = key
+        try:
+            return (await self._config.GetVersion(GetVersionRequest(workspace=workspace, version=number))).version
+        except NotFound:
+            if workspace == home_of(workspace):
+                raise
+            # A sandbox keeps only its latest versions, and a turn that has outlived its own must still end.
+            return (await self._config.GetVersion(GetVersionRequest(workspace=workspace))).version

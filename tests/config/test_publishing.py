@@ -149,6 +149,16 @@ async def test_versions_are_listed_newest_first_without_their_files(tenant, neig
     assert not any(version.HasField("file") for page in pages for version in page)
 
 
+async def test_a_sandbox_keeps_only_its_latest_versions_and_a_turn_on_an_older_one_goes_on(tenant, monkeypatch):
+    monkeypatch.setattr("repasse.config.api.publishing.SANDBOX_VERSIONS", 2)
+    for number in range(4):
+        await tenant.Publish(file=team(llm(instruction=f"v{number}")))
+        await tenant.PublishSandbox()
+    assert [version.number for version in (await tenant.sandbox.ListVersions()).versions] == [4, 3]
+    assert len((await tenant.ListVersions()).versions) == 4
+    assert said(await tenant.stack.peers.versions.numbered(tenant.sandbox.workspace, 1)) == "v3"
+
+
 async def test_the_sandbox_gets_the_draft_or_a_version_without_follow_ups(tenant):
     await tenant.Publish(file=ONE)
     rule = {"stages": ["SDR"], "after": seconds(60), "instruction": "Oi"}

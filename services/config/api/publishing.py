@@ -14,6 +14,8 @@ from ...runtime.workspaces import sandbox_of
 from ..storage import documents, drafts, embeddings, versions, workspaces
 from .checking import Checked, Checker
 
+SANDBOX_VERSIONS = 20
+
 
 class Publisher:
     def __init__(self, database: Database, checker: Checker) -> None:
@@ -83,7 +85,9 @@ class Publisher:
         for root in file.agents:
             root.ClearField("follow_ups")
         async with self._database.transaction() as queries:
-            return await _succeed(queries, twin, await _current(queries, twin, lock=True), file, source, "")
+            version = await _succeed(queries, twin, await _current(queries, twin, lock=True), file, source, "")
+            await versions.delete_through(queries, twin, version.number - SANDBOX_VERSIONS)
+        return version
 
     async def _accept(self, workspace: str, file: WorkspaceFile) -> Checked:
         checked = await self._checker.check(workspace, file)

@@ -2,16 +2,18 @@
 
 One is first marked as unused, and deleted only if the mark has stood for an hour. Checking a file takes the mark off
 its documents before it counts on them, so a publish either keeps a document or finds it gone, and needs no lock.
-Only published documents are embedded and versions stay for good, so a deleted document leaves no vector behind.
+One that has been found in a version stays for good, and so do its vectors.
 """
 
 from collections import defaultdict
+from contextlib import suppress
 
 from sqlalchemy import bindparam, delete, func, select, true, update
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import NOW, Database, insert
+from ...runtime.errors import NotFound
 from ...runtime.times import SECOND
 from ...runtime.workspaces import sandbox_of
 from ..rules.validation import contents_of
@@ -63,9 +65,10 @@ async def _published(database: Database, workspace: str, hashes: set[str]) -> se
     unseen = set(hashes)
     for name in (workspace, sandbox_of(workspace)):
         number = (await workspaces.get(database, name)).current_version
-        while unseen and number:
-            unseen -= _hashes_in((await versions.get(database, name, number)).file)
-            number -= 1
+        with suppress(NotFound):  # A sandbox keeps only its latest.
+            while unseen and number:
+                unseen -= _hashes_in((await versions.get(database, name, number)).file)
+                number -= 1
     return hashes - unseen
 
 

@@ -1,6 +1,6 @@
 """Published versions, which never change."""
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, delete, select, update
 
 from repasse.v1.config_pb2 import Version
 
@@ -26,6 +26,7 @@ _LIST = (
     .limit(bindparam("most"))
 )
 _ADD = insert(versions).values(create_time=NOW).returning(versions.c.create_time)
+_DELETE_THROUGH = delete(versions).where(_OWN, versions.c.number <= bindparam("through"))
 _MAKE_CURRENT = update(workspaces).where(workspaces.c.name == bindparam("workspace"))
 
 
@@ -60,6 +61,10 @@ async def add(queries: Queries, workspace: str, version: Version) -> Version:
     await queries.run(_MAKE_CURRENT, workspace=workspace, current_version=version.number)
     version.create_time.CopyFrom(timestamp(row["create_time"]))
     return version
+
+
+async def delete_through(queries: Queries, workspace: str, number: int) -> None:
+    await queries.run(_DELETE_THROUGH, workspace=workspace, through=number)
 
 
 def _version(row: Row) -> Version:

@@ -6,18 +6,33 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from google.protobuf.message import Message
-from sqlalchemy import bindparam, select
+from sqlalchemy import BigInteger, ColumnElement, bindparam, delete, select, tuple_, update
 
-from ...runtime.database import Queries, insert
+from ...runtime.database import NOW, Queries, insert
 from ...runtime.errors import AlreadyExists
 from ...runtime.fields import check_text
+from ...runtime.times import SECOND
 from ...team import limits
 from .tables import receipts
 
 Response = TypeVar("Response", bound=Message)
 
+SWEEP_SECONDS = 600
+_KEPT_FOR = 30 * 86_400 * SECOND
+_BATCH = 500
+
+
+def _batch(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    key = receipts.c.workspace, receipts.c.key
+    return tuple_(*key).in_(select(*key).where(*conditions).limit(_BATCH).with_for_update(skip_locked=True))
+
+
 _FIND = select(receipts).where(receipts.c.workspace == bindparam("workspace"), receipts.c.key == bindparam("key"))
-_KEEP = insert(receipts).on_conflict_do_nothing().returning(receipts.c.key)
+_KEEP = insert(receipts).values(kept_since=NOW).on_conflict_do_nothing().returning(receipts.c.key)
+# The first release's receipts have no age, so theirs starts when they are found.
+_DATE = update(receipts).where(_batch(receipts.c.kept_since == 0)).values(kept_since=NOW).returning(receipts.c.key)
+_OLD = receipts.c.kept_since.between(1, NOW - bindparam("age", type_=BigInteger))
+_EXPIRE = delete(receipts).where(_batch(_OLD)).returning(receipts.c.key)
 
 
 @dataclass(frozen=True)
@@ -52,6 +67,13 @@ class Receipt:
         values = {"workspace": self.workspace, "key": self.key, "contact_id": contact_id, "digest": self.digest}
         if self.key and not await transaction.row(_KEEP, **values, response=response.SerializeToString()):
             raise _reused()
+
+
+async def expire(queries: Queries) -> None:
+    while await queries.rows(_DATE):
+        pass
+    while await queries.rows(_EXPIRE, age=_KEPT_FOR):
+        pass
 
 
 def _reused() -> AlreadyExists:

@@ -192,5 +192,7 @@ receipts = Table(
     _owner(),
     Column("digest", LargeBinary, nullable=False),
     Column("response", LargeBinary, nullable=False),
+    Column("kept_since", BigInteger, nullable=False, server_default="0"),
     Index("crm_receipts_by_contact", "contact_id"),
+    Index("crm_receipts_by_age", "kept_since"),
 )

@@ -15,6 +15,7 @@ from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.times import SECOND
+from ...runtime.workspaces import sandbox_of
 from ..media.files import Files
 from ..replica.directory import Directory
 from ..replica.leases import Leases
@@ -157,17 +158,26 @@ class Rpcs:
             yield record
 
     async def EraseContact(self, request: pb.EraseContactRequest) -> pb.EraseContactResponse:
+        contact = await self._contact_if_any(request)
+        # The twin goes first, because only the real contact has all the addresses.
+        twin = sandbox_of(request.workspace)
+        addresses = [*(contact.addresses if contact else ()), request.address] if twin != request.workspace else []
+        erased = [await self._erase(pb.EraseContactRequest(workspace=twin, address=each)) for each in addresses if each]
+        return pb.EraseContactResponse(erased=await self._erase(request) or any(erased))
+
+    async def _erase(self, request: pb.EraseContactRequest) -> bool:
+        if contact := await self._contact_if_any(request):
+            for id_ in await personal_data.erase(self.database, self.peers, self.files, request.workspace, contact):
+                self.leases.fence_moved(id_)
+        return contact is not None
+
+    async def _contact_if_any(self, request: pb.EraseContactRequest) -> Contact | None:
         try:
-            contact = await self._contact(request)
+            return await self._contact(request)
         except NotFound as error:
             if error.reason != "CONTACT_NOT_FOUND":
                 raise
-            return pb.EraseContactResponse(erased=False)
-        for conversation_id in await personal_data.erase(
-            self.database, self.peers, self.files, request.workspace, contact
-        ):
-            self.leases.fence_moved(conversation_id)
-        return pb.EraseContactResponse(erased=True)
+            return None
 
     async def _send(self, request: pb.SendMessageRequest, *, steps: bool) -> AsyncGenerator[TrailStep | Turn, None]:
         roles.check_message(request)

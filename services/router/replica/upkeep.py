@@ -1,4 +1,4 @@
-"""What no message asks for: noticing deals that people moved, expiring trails, and measuring the queues."""
+"""What no message asks for: noticing deals that people moved, retention, and measuring the queues."""
 
 from repasse.v1.config_pb2 import Version
 from repasse.v1.crm_pb2 import ACTOR_KIND_API, ListContactsRequest, ListDealMovesRequest
@@ -9,6 +9,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of
 from .. import metrics
+from ..jobs import retention
 from ..storage import conversations, deliveries, follow_ups, turns, workspaces
 from ..storage.changes import Change
 
@@ -25,15 +26,15 @@ class Upkeep:
         while taken := await workspaces.take_for_upkeep(self._database, self._interval):
             workspace, cursor = taken
             version = await self._peers.versions.current(workspace)
-            retention = version.file.trail_retention.ToMicroseconds()
-            if retention:
-                await turns.expire_trails(self._database, workspace, retention)
+            trails_age = version.file.trail_retention.ToMicroseconds()
+            if trails_age:
+                await turns.expire_trails(self._database, workspace, trails_age)
+            rest = await retention.plan(self._database, workspace, version.file)
             if workspace == home_of(workspace) and any(root.follow_ups for root in version.file.agents):
                 await self._read_moves(workspace, version, cursor)
             else:
-                await workspaces.put_off_upkeep(
-                    self._database, workspace, min(retention or _IDLE_INTERVAL, _IDLE_INTERVAL)
-                )
+                interval = min(filter(None, (trails_age, rest, _IDLE_INTERVAL)))
+                await workspaces.put_off_upkeep(self._database, workspace, max(interval, self._interval))
 
     async def mend_schedules(self) -> None:
         await follow_ups.make_scheduled_due(self._database)

@@ -107,8 +107,11 @@ async def outcome_of(database: Database, conversation_id: str, sequence: int) ->
     """What has come of a stored message so far."""
     if found := await turns.answering(database, conversation_id, sequence):
         return _seen_from(sequence, *found)
-    if await conversations.progress(database, [conversation_id]):
+    if sequence > (await conversations.progress(database, [conversation_id])).get(conversation_id, sequence):
         return pb.Turn(status=pb.TURN_STATUS_PENDING, conversation_id=conversation_id)
+    # Its turn has either ended since the first look, or been deleted.
+    if found := await turns.answering(database, conversation_id, sequence):
+        return _seen_from(sequence, *found)
     return pb.Turn(status=pb.TURN_STATUS_ERASED)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import BigInteger, bindparam, delete, func, select, update
 
-from ...runtime.database import NOW, NewRow, Queries, among
+from ...runtime.database import NOW, NewRow, Queries, among, insert
 from ...runtime.ids import new_id
 from .tables import jobs
 
@@ -26,6 +26,7 @@ _TAKE = (
 )
 _HELD = c.id == bindparam("id"), c.due_at == bindparam("lease_until")
 _PUT_OFF = update(jobs).where(*_HELD).values(due_at=_LATER, attempts=bindparam("spent"))
+_ADD_ONCE = insert(jobs).values(due_at=_LATER).on_conflict_do_nothing()
 _END = delete(jobs).where(*_HELD)
 
 
@@ -42,6 +43,11 @@ class Job(NamedTuple):
 
 def new_row(workspace: str, kind: str, subject: str, due_at: int) -> NewRow:
     return jobs, {"id": new_id("job"), "workspace": workspace, "kind": kind, "subject": subject, "due_at": due_at}
+
+
+async def add_once(queries: Queries, workspace: str, kind: str, wait: int) -> None:
+    """A job about a whole workspace, unless it has one of the kind."""
+    await queries.run(_ADD_ONCE, id=f"job_{kind}_{workspace}", workspace=workspace, kind=kind, wait=wait)
 
 
 async def due(queries: Queries, kinds: list[str], most: int) -> list[tuple[str, str, str]]:

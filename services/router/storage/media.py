@@ -40,6 +40,7 @@ _CONDEMN = (
     .returning(*_COLUMNS)
 )
 _RELEASE = update(media).where(c.id.in_(_USED_IN)).values(check_at=0, gone=or_(c.gone, ~_IS_USED))
+_CHECK_NOW = update(media).where(among(c.id, "ids")).values(check_at=NOW)
 _END_USES = delete(media_uses).where(among(uses.conversation_id, "ids"))
 _DELETE_USES = delete(media_uses).where(uses.media_id == bindparam("id"))
 _DELETE = delete(media).where(c.id == bindparam("id"))
@@ -82,6 +83,10 @@ async def erase(transaction: Queries, conversation_ids: list[str]) -> None:
     """After the conversations' own rows. Their files are now due, and those that no other uses are gone."""
     await transaction.run(_RELEASE, ids=conversation_ids)
     await transaction.run(_END_USES, ids=conversation_ids)
+
+
+async def check_soon(transaction: Queries, ids: list[str]) -> None:
+    await transaction.run(_CHECK_NOW, ids=ids)
 
 
 async def due(queries: Queries, most: int, *, only_erased: bool) -> list[str]:

@@ -55,11 +55,9 @@ _LOCK_OUTGOING = (
 _SET = update(messages).where(c.id == bindparam("id"))
 _IN_CONVERSATIONS = among(c.conversation_id, "ids")
 _DELETE_REPLIES = delete(messages).where(_IN_CONVERSATIONS, c.request_key.is_(None))
-_BLANK = (
-    update(messages)
-    .where(_IN_CONVERSATIONS)
-    .values(conversation_id="", address="", place=0, sequence=0, fingerprint=None, body=None, part_states=None)
-)
+BLANK = {"conversation_id": "", "address": "", "sequence": 0, "fingerprint": None, "body": None, "part_states": None}
+"""What is left of a deleted message that a request stored."""
+_BLANK = update(messages).where(_IN_CONVERSATIONS).values({**BLANK, "place": 0})
 
 
 class Placed(NamedTuple):

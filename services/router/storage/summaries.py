@@ -33,6 +33,10 @@ async def save(database: Database, family: list[State], summary: str, held: Sequ
     return True
 
 
+async def clear(transaction: Queries, conversation_id: str) -> None:
+    await transaction.run(_SET, id=conversation_id, summary=None)
+
+
 async def note_up_to_date(queries: Queries, family: list[State]) -> None:
     for state in family:
         await queries.run(_SET, id=state.id, summary_asked_at=None)

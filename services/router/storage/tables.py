@@ -74,6 +74,7 @@ conversations = Table(
         "router_conversations_awaiting", "workspace", "awaited_model", "parked_at", where="awaited_model IS NOT NULL"
     ),
     _partial("router_conversations_scheduled", "scheduled_at", where="scheduled_at IS NOT NULL"),
+    _partial("router_conversations_one_off", "workspace", "last_message_at", where="contact_id IS NULL"),
     _partial("router_conversations_merged", "continued_in", where="continued_in IS NOT NULL"),
 )
 
@@ -133,6 +134,7 @@ workspaces = Table(
     Column("name", Text, primary_key=True),
     _number("upkeep_at"),
     _text("moves_cursor"),
+    Column("retention_cursor", Text),
 )
 
 # While a replica runs a job, `due_at` is the end of its lease. `subject` is an id, and never holds a contact's data.
