@@ -36,7 +36,8 @@ def paths_of(fields):
 def test_every_field_of_the_contract_can_be_edited():
     top = pb.WorkspaceFile.DESCRIPTOR.fields_by_name
     wanted = {kind: set(paths_in(top[kind].message_type)) for kind in SECTIONS}
-    wanted["settings"] = set(top) - {"workspace", *SECTIONS}
+    outside = ("workspace", *SECTIONS)
+    wanted["settings"] = {path for path in paths_in(pb.WorkspaceFile.DESCRIPTOR) if path.split(".")[0] not in outside}
     for kind, paths in wanted.items():
         assert paths <= {path for fields in TABS[kind].values() for path in paths_of(fields)}
 

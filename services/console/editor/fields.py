@@ -15,6 +15,7 @@ from ...team import agents
 from ...team.stages import funnel_named, stage_names
 from ..badges import PALETTE
 from .parts import Part
+from .wording import EVENTS
 
 Test = Callable[[Part], bool]
 Choices = Callable[[Part, ListProvidersResponse], Iterable[str]]
@@ -31,6 +32,8 @@ class Field:
     example: object = ""
     """Shown while the field is empty."""
     short: bool = False
+    rare: bool = False
+    """Folded away until it has a value or a finding."""
     rows: tuple["Field", ...] = ()
     """For a list of messages, the fields of each."""
     under: str = ""
@@ -123,24 +126,24 @@ _ICONS = ("💬", "🧭", "👋", "🤝", "💼", "📅", "💳", "⚖️", "�
 _STAGE = (
     Field("name", short=True),
     Field("kind", "select", short=True),
-    Field("description", "area"),
-    Field("requires", "checks", choices=_requirable),
+    Field("description", "area", rare=True),
+    Field("requires", "checks", choices=_requirable, rare=True),
 )
 _CONTACT_FIELD = (
     Field("key", example="cpf", short=True),
     Field("type", "select", short=True),
     Field("description"),
-    Field("choices", "lines", short=True),
-    Field("agent_access", "select", short=True),
+    Field("choices", "lines", short=True, rare=True),
+    Field("agent_access", "select", short=True, rare=True),
 )
 _FOLLOW_UP = (
     Field("stages", "patterns", choices=_stages),
     Field("after", example="4h", short=True),
     Field("move_to", "select", choices=_stages, short=True),
     Field("instruction", "area"),
-    Field("allowed_hours.start", example="08:00", short=True),
-    Field("allowed_hours.end", example="20:00", short=True),
-    Field("allowed_hours.days", "checks"),
+    Field("allowed_hours.start", example="08:00", short=True, rare=True),
+    Field("allowed_hours.end", example="20:00", short=True, rare=True),
+    Field("allowed_hours.days", "checks", rare=True),
 )
 _MCP_ACCESS = (Field("name", "select", declared_in="mcp_servers", short=True), Field("allow", "lines", short=True))
 _RULE = (
@@ -149,8 +152,8 @@ _RULE = (
     Field("contains", "lines", short=True),
     Field("stages", "lines", short=True),
     Field("say", "area"),
-    Field("delay", short=True),
-    Field("calls", "rows", rows=(Field("tool", short=True), Field("arguments", "code", short=True))),
+    Field("delay", short=True, rare=True),
+    Field("calls", "rows", rows=(Field("tool", short=True), Field("arguments", "code", short=True)), rare=True),
 )
 _TEMPLATE = (
     Field("name", short=True),
@@ -158,7 +161,7 @@ _TEMPLATE = (
     Field("parameters", "lines", example="{{contact.name}}", short=True),
     Field("stages", "lines", short=True),
 )
-_TOOL_TIMEOUT = Field("timeout", example=f"{agents.TOOL_TIMEOUT_SECONDS:g}s", short=True)
+_TOOL_TIMEOUT = Field("timeout", example=f"{agents.TOOL_TIMEOUT_SECONDS:g}s", short=True, rare=True)
 
 TABS: dict[str, dict[str, tuple[Field, ...]]] = {
     "agents": {
@@ -175,17 +178,17 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
         ),
         "behaviour": (
             Field("model", "model", _llm, _models),
-            Field("fallback_models", "lines", _llm),
             Field("instruction", "prompt", _llm),
-            Field("user_message_template", "area", _llm, example="{{message}}"),
-            Field("temperature", applies=_llm, example=agents.TEMPERATURE, short=True),
-            Field("top_p", applies=_llm, example=agents.TOP_P, short=True),
-            Field("max_tokens", applies=_llm, short=True),
-            Field("output_key", short=True),
-            Field("variables", "pairs", _root),
-            Field("read_staff_notes", "switch"),
+            Field("fallback_models", "lines", _llm),
             Field("memory", "switch", _root),
             Field("memory.model", applies=_root, choices=_models, under="memory"),
+            Field("read_staff_notes", "switch"),
+            Field("temperature", applies=_llm, example=agents.TEMPERATURE, short=True, rare=True),
+            Field("top_p", applies=_llm, example=agents.TOP_P, short=True, rare=True),
+            Field("max_tokens", applies=_llm, short=True, rare=True),
+            Field("output_key", short=True, rare=True),
+            Field("user_message_template", "area", _llm, example="{{message}}", rare=True),
+            Field("variables", "pairs", _root, rare=True),
         ),
         "tools": (
             Field("crm.tools", "checks", _speaks),
@@ -197,7 +200,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("files", "checks", _speaks, declared_in="files"),
             Field("tools", "checks", _speaks, declared_in="tools"),
             Field("skills", "checks", _speaks, declared_in="skills"),
-            Field("mcp_servers", "rows", _speaks, rows=_MCP_ACCESS),
+            Field("mcp_servers", "rows", _speaks, rows=_MCP_ACCESS, rare=True),
         ),
         "knowledge": (Field("knowledge", "checks", _speaks, declared_in="knowledge"),),
         "routing": (
@@ -206,37 +209,41 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("act_when.stages", "patterns", _both(_chosen, _in_funnel), _stages),
             Field("act_when.intents", "lines", _chosen, short=True),
             Field("act_when.keywords", "lines", _chosen, short=True),
-            Field("act_when.always", "switch", _chosen),
-            Field("mode", "mode", _child),
+            Field("act_when.always", "switch", _chosen, rare=True),
+            Field("mode", "mode", _child, rare=True),
         ),
         "sub_agents": (
             Field("sub_agents", "agents"),
             Field("routing_only", "routing_only", _llm),
             Field("routing_only.fallback", "select", _llm, _children, short=True, under="routing_only"),
-            Field("routing_only.corrections", applies=_llm, example=1, short=True, under="routing_only"),
             Field("shortcuts.keywords", "switch", _llm, under="routing_only"),
-            Field("shortcuts.speculate", "switch", _llm, under="routing_only"),
+            Field("shortcuts.learn", "switch", _llm, under="routing_only"),
+            Field("routing_only.corrections", applies=_llm, example=1, short=True, rare=True, under="routing_only"),
+            Field("shortcuts.learn_agreement", applies=_llm, example=0.98, short=True, rare=True, under="routing_only"),
+            Field("shortcuts.speculate", "switch", _llm, rare=True, under="routing_only"),
         ),
         "follow_ups": (Field("follow_ups", "rows", _root, rows=_FOLLOW_UP),),
         "advanced": (
+            Field("debounce", applies=_root, short=True),
+            Field("answer_within", applies=_root, example="15m", short=True),
+            Field("failure_reply", "area", _both(_root, _llm)),
             Field("timeout", short=True),
-            Field("max_model_calls", applies=_root, example=100, short=True),
             Field("retry.attempts", short=True),
-            Field("retry.initial_delay", example="1s", short=True),
             Field("on_error", "select", _child, short=True),
             Field("fallback_agent", "select", _child, _siblings, short=True),
-            Field("input_schema", "code", example=_SCHEMA),
-            Field("output_schema", "code", example=_SCHEMA),
-            Field("failure_reply", "area", _both(_root, _llm)),
-            Field("answer_within", applies=_root, example="15m", short=True),
-            Field("debounce", applies=_root, short=True),
-            Field("max_debounce", applies=_root, short=True),
-            Field("bot_cap.turns", applies=_root, example=60, short=True),
-            Field("bot_cap.per", applies=_root, example="10m", short=True),
-            Field("history_messages", applies=_root, example=40, short=True),
+            Field("retry.initial_delay", example="1s", short=True, rare=True),
+            Field("max_debounce", applies=_root, short=True, rare=True),
+            Field("history_messages", applies=_root, example=40, short=True, rare=True),
+            Field("max_model_calls", applies=_root, example=100, short=True, rare=True),
+            Field("bot_cap.turns", applies=_root, example=60, short=True, rare=True),
+            Field("bot_cap.per", applies=_root, example="10m", short=True, rare=True),
+            Field("input_schema", "code", example=_SCHEMA, rare=True),
+            Field("output_schema", "code", example=_SCHEMA, rare=True),
         ),
     },
-    "funnels": {"": (Field("name"), Field("stages", "rows", rows=_STAGE), Field("vocabulary", "rows", rows=_STAGE))},
+    "funnels": {
+        "": (Field("name"), Field("stages", "rows", rows=_STAGE), Field("vocabulary", "rows", rows=_STAGE, rare=True))
+    },
     "tools": {
         "": (
             Field("name", short=True),
@@ -245,7 +252,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("url", example="https://api.example.com/orders/{{args.cpf}}"),
             Field("headers", "pairs"),
             Field("parameters", "code", example=_SCHEMA),
-            Field("body", "code", example='{"phone": "{{contact.address}}"}'),
+            Field("body", "code", example='{"phone": "{{contact.address}}"}', rare=True),
             _TOOL_TIMEOUT,
         )
     },
@@ -254,7 +261,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("name"),
             Field("url", example="https://mcp.example.com/mcp"),
             Field("headers", "pairs"),
-            Field("stdio", "select", choices=lambda _, offer: offer.mcp_commands, short=True),
+            Field("stdio", "select", choices=lambda _, offer: offer.mcp_commands, short=True, rare=True),
             _TOOL_TIMEOUT,
         )
     },
@@ -269,7 +276,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("access_token", example="{{secret.WA_TOKEN}}"),
             Field("app_secret", example="{{secret.WA_APP}}"),
             Field("verify_token", example="{{secret.WA_VERIFY}}"),
-            Field("api_url"),
+            Field("api_url", rare=True),
             Field("templates", "rows", rows=_TEMPLATE),
         ),
         "evolution": _service(
@@ -287,16 +294,33 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("webhook_secret", example="{{secret.CHATWOOT_WEBHOOK}}"),
         ),
     },
+    "webhooks": {
+        "": (
+            Field("name"),
+            Field("url", example="https://erp.example.com/repasse"),
+            Field("secret", example="{{secret.WEBHOOK}}"),
+            Field("events", "checks", choices=lambda *_: EVENTS),
+        )
+    },
     "scripts": {"": (Field("name"), Field("rules", "rows", rows=_RULE))},
     "settings": {
-        "": (
+        "region": (
             Field("time_zone", choices=lambda *_: _time_zones(), example=agents.TIME_ZONE, short=True),
-            Field("trail_retention", short=True),
             Field("default_region", example="BR", short=True),
-            Field("embedding_model", example="openai/text-embedding-3-small", short=True),
-            Field("transcription_model", example="openai/gpt-transcribe", short=True),
-            Field("opt_out_words", "lines"),
-            Field("contact_fields", "rows", rows=_CONTACT_FIELD),
-        )
+            Field("currency.code", example="BRL", short=True),
+            Field("currency.per_dollar", example=5.4, short=True),
+        ),
+        "contacts": (Field("contact_fields", "rows", rows=_CONTACT_FIELD), Field("opt_out_words", "lines")),
+        "models": (
+            Field("transcription_model", example="openai/gpt-transcribe"),
+            Field("embedding_model", example="openai/text-embedding-3-small"),
+        ),
+        "retention": (
+            Field("retention.messages", short=True),
+            Field("retention.media", short=True),
+            Field("trail_retention", short=True),
+            Field("retention.events", example="30d", short=True, rare=True),
+            Field("retention.jobs", short=True, rare=True),
+        ),
     },
 }

@@ -10,7 +10,18 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ..rendering import url
 from .paths import dotted, is_within
 
-SECTIONS = ("agents", "funnels", "tools", "mcp_servers", "skills", "knowledge", "files", "connections", "scripts")
+SECTIONS = (
+    "agents",
+    "funnels",
+    "tools",
+    "mcp_servers",
+    "skills",
+    "knowledge",
+    "files",
+    "connections",
+    "webhooks",
+    "scripts",
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ def show(message: Any, field: Field) -> list[str]:
         return [_text(kind, item) for item in value]
     if kind.has_presence and not holder.HasField(name):
         return [agents.FAILURE_REPLY if field.path == "failure_reply" else ""]
-    return [_text(kind, value)]
+    return [_text(kind, value) if value or kind.has_presence or kind.enum_type else ""]
 
 
 def write(message: Any, field: Field, texts: list[str]) -> None:
