@@ -44,6 +44,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 _POLL_SECONDS = 0.2
 # Well inside the second for which a key, a version and a backlog's count are trusted.
 _RENEW_SECONDS = 0.4
+_QUEUE_SECONDS = 1
 # Someone is waiting for a preview, and a job is tried again, so nothing is lost if either fails.
 _PREVIEW_RETRY_SECONDS = 2
 
@@ -96,6 +97,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_schedules, upkeep_seconds)),
+            asyncio.create_task(repeat(upkeep.mend_queue, _QUEUE_SECONDS)),
             asyncio.create_task(repeat(expiry.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(files.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),

@@ -3,20 +3,23 @@
 import json
 
 from repasse.v1 import router_pb2 as pb
-from repasse.v1.crm_pb2 import GetContactRequest
+from repasse.v1.crm_pb2 import GetContactRequest, ListContactsRequest
 from repasse.v1.turn_pb2 import TURN_STATUS_ERASED, Turn
 
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, NotFound
-from ...runtime.paging import LARGEST_NUMBER, cut_page, page_size, read_token
+from ...runtime.fields import check_text
+from ...runtime.paging import LARGEST_NUMBER, MOST_SIZE, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import timestamp
+from ...team import limits
 from ..replica.teams import clear_false_windows
 from ..replica.waiters import outcome_of
 from ..rules import memory, schedule
 from ..rules.follow_ups import window_end
+from ..rules.requests import check_count
 from ..rules.state import State
-from ..storage import conversations, messages, turns
+from ..storage import conversations, listing, messages, turns
 from . import roles
 
 # Under the 4 MB that a gRPC client accepts by default.
@@ -39,6 +42,12 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         last_message_time=timestamp(state.last_message_at) if state.last_message_at else None,
         follow_up_time=timestamp(state.follow_up_at) if state.follow_up_at else None,
         hand_over_reason=(state.paused and state.hand_over_reason) or "",
+        paused_by=state.paused_by if state.paused else "",
+        pause_key_id=state.pause_key_id if state.paused else "",
+        assignee=state.assignee,
+        waiting_since=timestamp(state.queued_at) if state.queued_at else None,
+        waiting_reason=state.queue_reason,
+        unread=state.unread,
         scheduled_follow_ups=schedule.waiting(state),
         variables=json.loads(state.variables or "{}") if whole and roles.sees_the_team() else None,
         outputs=json.loads(state.outputs or "{}") if whole else None,
@@ -55,16 +64,20 @@ async def one_conversation(peers: Peers, family: list[State]) -> pb.Conversation
 async def list_conversations(
     database: Database, peers: Peers, request: pb.ListConversationsRequest
 ) -> pb.ListConversationsResponse:
-    size, before = page_size(request.page_size), read_token(request.page_token, (LARGEST_NUMBER, ""))
-    if request.address:
-        states = [
-            state
-            for state in sorted(await _of_address(database, peers, request), key=_recency, reverse=True)
-            if _recency(state) < before and not state.continued_in and (state.paused or not request.paused_only)
-        ]
+    check_text("assignee", request.assignee, limits.NAME)
+    check_count("contact_ids", request.contact_ids, MOST_SIZE)
+    if request.assignee and request.unassigned_only:
+        raise InvalidArgument.at("unassigned_only", "cannot go with `assignee`")
+    only, size = listing.Filter.of(request), page_size(request.page_size)
+    order, first = (_longest_wait, 0) if only.waiting else (_recency, LARGEST_NUMBER)
+    start = read_token(request.page_token, (first, ""))
+    if request.address or request.contact_ids:
+        found = await conversations.of_contacts(database, request.workspace, await _contact_ids(peers, request))
+        states = sorted(filter(only.admits, found), key=order, reverse=not only.waiting)
+        states = [state for state in states if (order(state) > start if only.waiting else order(state) < start)]
     else:
-        states = await conversations.recent(database, request.workspace, before, size + 1, paused=request.paused_only)
-    page, token = cut_page(states, size, _recency)
+        states = await listing.page(database, request.workspace, only, start, size + 1)
+    page, token = cut_page(states, size, order)
     shown = [conversation(state, whole=False) for state in page]
     await clear_false_windows(peers.versions, request.workspace, shown)
     return pb.ListConversationsResponse(conversations=shown, next_page_token=token)
@@ -99,14 +112,24 @@ async def get_turn(database: Database, request: pb.GetTurnRequest) -> Turn:
     return await outcome_of(database, stored.conversation_id, stored.sequence)
 
 
-async def _of_address(database: Database, peers: Peers, request: pb.ListConversationsRequest) -> list[State]:
+async def _contact_ids(peers: Peers, request: pb.ListConversationsRequest) -> list[str]:
+    """With those of the contacts that were merged into them, which their conversations may still have."""
+    workspace, named = request.workspace, set(request.contact_ids)
+    if not request.address:
+        asked = ListContactsRequest(workspace=workspace, contact_ids=named, page_size=MOST_SIZE)
+        return [id_ for each in (await peers.crm.ListContacts(asked)).contacts for id_ in (each.id, *each.merged_ids)]
     try:
-        found = await peers.crm.GetContact(GetContactRequest(workspace=request.workspace, address=request.address))
+        contact = (await peers.crm.GetContact(GetContactRequest(workspace=workspace, address=request.address))).contact
     except NotFound as error:
         if error.reason == "CONTACT_NOT_FOUND":
             return []
         raise
-    return await conversations.of_contacts(database, request.workspace, [found.contact.id, *found.contact.merged_ids])
+    ids = [contact.id, *contact.merged_ids]
+    return ids if not named or named.intersection(ids) else []
+
+
+def _longest_wait(state: State) -> tuple[int, str]:
+    return state.queued_at or 0, state.id
 
 
 def _recency(state: State) -> tuple[int, str]:

@@ -12,10 +12,12 @@ from repasse.v1.turn_pb2 import TrailStep, Turn
 from ...runtime.auth import CALLER
 from ...runtime.database import Database
 from ...runtime.errors import NotFound
+from ...runtime.fields import check_text
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.times import SECOND
 from ...runtime.workspaces import sandbox_of
+from ...team import limits
 from ..media.files import Files
 from ..replica.directory import Directory
 from ..replica.leases import Leases
@@ -24,7 +26,7 @@ from ..replica.scheduler import Scheduler
 from ..replica.waiters import Waiters
 from ..rules.context import Executor
 from ..rules.state import State
-from ..storage import conversations, pausing
+from ..storage import attending, conversations, listing, pausing
 from ..turn.intake import Intake
 from . import drafting, follow_ups, personal_data, previews, reading, roles, routing_report
 
@@ -88,18 +90,28 @@ class Rpcs:
         return pb.RecordMessageResponse(message=stored.message, conversation_id=stored.conversation_id)
 
     async def PauseConversation(self, request: pb.PauseConversationRequest) -> pb.PauseConversationResponse:
-        async with self.database.transaction() as transaction:
-            family = await pausing.pause_family(transaction, request.workspace, request.conversation_id)
-        self._act_on(family)
-        return pb.PauseConversationResponse(conversation=await reading.one_conversation(self.peers, family))
+        async with attending.changing(self.database, request.workspace, request.conversation_id) as (locked, family):
+            await pausing.take_over(locked, family, CALLER.get())
+        self._act_on(states := [change.state for change in family])
+        return pb.PauseConversationResponse(conversation=await reading.one_conversation(self.peers, states))
 
     async def ResumeConversation(self, request: pb.ResumeConversationRequest) -> pb.ResumeConversationResponse:
-        async with self.database.transaction() as transaction:
-            family = await pausing.resume_family(
-                transaction, request.workspace, request.conversation_id, answer=request.answer_waiting
-            )
-        self._act_on(family)
-        return pb.ResumeConversationResponse(conversation=await reading.one_conversation(self.peers, family))
+        async with attending.changing(self.database, request.workspace, request.conversation_id) as (_, family):
+            pausing.hand_back(family, answer=request.answer_waiting)
+        self._act_on(states := [change.state for change in family])
+        return pb.ResumeConversationResponse(conversation=await reading.one_conversation(self.peers, states))
+
+    async def CountQueue(self, request: pb.CountQueueRequest) -> pb.CountQueueResponse:
+        return await listing.count(self.database, request.workspace)
+
+    async def AssignConversation(self, request: pb.AssignConversationRequest) -> pb.AssignConversationResponse:
+        check_text("assignee", request.assignee, limits.NAME)
+        family = await attending.assign(self.database, request)
+        return pb.AssignConversationResponse(conversation=await reading.one_conversation(self.peers, family))
+
+    async def MarkConversation(self, request: pb.MarkConversationRequest) -> pb.MarkConversationResponse:
+        family = await attending.mark(self.database, request)
+        return pb.MarkConversationResponse(conversation=await reading.one_conversation(self.peers, family))
 
     async def ScheduleFollowUp(self, request: pb.ScheduleFollowUpRequest) -> pb.ScheduleFollowUpResponse:
         return await follow_ups.set_one(self.database, self.peers.versions, self.directory, request)

@@ -16,7 +16,7 @@ from ...runtime.cache import Cache
 from ...runtime.database import Database, Queries
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
-from ..rules import schedule
+from ..rules import queue, schedule
 from ..rules.channels import channel_name
 from ..rules.state import State
 from ..storage import conversations, deliveries, pausing
@@ -170,11 +170,13 @@ async def _join(transaction: Queries, states: list[State]) -> None:
         for other in (change.state for change in joining):
             if other.paused and not oldest.paused:
                 await pausing.pause(transaction, first, other.pause_reason)
+                oldest.paused_by, oldest.pause_key_id = other.paused_by, other.pause_key_id
             oldest.variables = _with_missing(oldest.variables, other.variables)
             oldest.outputs = _with_missing(oldest.outputs, other.outputs)
             oldest.hand_over_reason = oldest.hand_over_reason or other.hand_over_reason
             oldest.take_over(other)
             schedule.move(other, oldest)
+            queue.move(other, oldest)
         for change in (first, *joining):
             if oldest.paused and not change.state.paused:
                 await pausing.pause(transaction, change, oldest.pause_reason)

@@ -10,7 +10,7 @@ from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of
 from .. import metrics
 from ..jobs import retention
-from ..storage import conversations, deliveries, follow_ups, turns, workspaces
+from ..storage import attending, conversations, deliveries, follow_ups, turns, workspaces
 from ..storage.changes import Change
 
 _IDLE_INTERVAL = 60 * SECOND
@@ -38,6 +38,9 @@ class Upkeep:
 
     async def mend_schedules(self) -> None:
         await follow_ups.make_scheduled_due(self._database)
+
+    async def mend_queue(self) -> None:
+        await attending.catch_up(self._database)
 
     async def measure(self) -> None:
         metrics.UNANSWERED.set(await conversations.unanswered(self._database))

@@ -2,12 +2,20 @@
 
 from operator import attrgetter
 
-from repasse.v1.router_pb2 import PauseReason
+from repasse.v1.router_pb2 import PauseReason, WaitingReason
 from repasse.v1.turn_pb2 import Turn, TurnStatus
 
 from .state import State
 
-_SHOWN = {"pause_reason": "paused", "schedule": "follow_ups", "continued_in": "merged", "continues_others": "merged"}
+_SHOWN = {
+    "pause_reason": "paused",
+    "schedule": "follow_ups",
+    "continued_in": "merged",
+    "continues_others": "merged",
+    "assignee": "assignee",
+    "unread": "unread",
+    "queued_at": "waiting",
+}
 """The columns whose change is a `conversation.updated`, and what its `changed` calls each."""
 _shown = attrgetter(*_SHOWN)
 
@@ -21,6 +29,13 @@ def of_turn(turn: Turn) -> dict[str, str]:
     }
 
 
+def of_need(old: State, new: State) -> dict[str, str] | None:
+    """None unless a wait has begun, or has a new reason. One that was merged passes its wait on."""
+    if not new.queue_reason or new.queue_reason == old.queue_reason or new.continued_in:
+        return None
+    return {"reason": _waiting_reason(new), "assignee": new.assignee}
+
+
 def of_update(old: State, new: State) -> dict[str, str] | None:
     """None if nothing changed that a person sees, beyond messages and turns."""
     if (before := _shown(old)) == (after := _shown(new)) or not new.contact_id:
@@ -30,4 +45,10 @@ def of_update(old: State, new: State) -> dict[str, str] | None:
         "changed": ",".join(sorted(changed)),
         "pause_reason": PauseReason.Name(new.pause_reason).removeprefix("PAUSE_REASON_").lower() if new.paused else "",
         "continued_in": new.continued_in or "",
+        "assignee": new.assignee,
+        "waiting_reason": _waiting_reason(new),
     }
+
+
+def _waiting_reason(state: State) -> str:
+    return WaitingReason.Name(state.queue_reason).removeprefix("WAITING_REASON_").lower() if state.queue_reason else ""

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 
 from repasse.internal.v1.router_pb2 import Ending
-from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PAUSE_REASON_UNSPECIFIED, PauseReason
+from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PAUSE_REASON_UNSPECIFIED, PauseReason, WaitingReason
 
 from ...runtime.times import SECOND
 
@@ -30,6 +30,17 @@ class State:
     summary_place: int
     summary_sequence: int
 
+    queued_at: int | None
+    """Since when it needs a person. `queue.py` has the rules."""
+    queue_reason: WaitingReason.ValueType
+    unread: bool
+    assignee: str
+    paused_by: str
+    pause_key_id: str
+    seen_pause: PauseReason.ValueType
+    """The pause and the last message that the queue has taken into account."""
+    seen_message_at: int
+
     address: str
     continued_in: str | None
     """After a merge of contacts, the older conversation that takes this one's new messages."""
@@ -45,6 +56,7 @@ class State:
     pending: int
     answered_through: int
     waiting_since: int | None
+    """When the oldest message that no turn has taken came. It has nothing to do with the queue."""
     answer_at: int
 
     fence: int
@@ -213,5 +225,5 @@ class State:
     def resume(self) -> None:
         if self.paused:
             self.pause_reason, self.cap_turns = PAUSE_REASON_UNSPECIFIED, 0
-            self.hand_over_reason = None
+            self.hand_over_reason, self.paused_by, self.pause_key_id = None, "", ""
             self.expect_follow_up(self.now)

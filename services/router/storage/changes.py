@@ -10,6 +10,7 @@ from repasse.v1.router_pb2 import (
     AUTHOR_CONTACT,
     DELIVERY_STATE_WAITING,
     NOTICE_KIND_WINDOW_CLOSED,
+    WAITING_REASON_WRITTEN_WHILE_PAUSED,
     Delivery,
     Message,
     Notice,
@@ -22,7 +23,7 @@ from ...runtime.events.writing import new_event
 from ...runtime.ids import new_id
 from ...runtime.workspaces import home_of
 from .. import metrics
-from ..rules import delivery_states, happenings
+from ..rules import delivery_states, happenings, queue
 from ..rules.progress import add_cost, progress_of
 from ..rules.state import State
 from ..rules.trail import Trail
@@ -112,10 +113,13 @@ class Change:
         if state.pending:
             self.add_turn(turn, state.answered_through, state.clock)
             state.mark_answered(state.clock, state.pending)
+            queue.join(state, WAITING_REASON_WRITTEN_WHILE_PAUSED)
 
     async def write(self, queries: Queries) -> bool:
         """False, with nothing stored, if the conversation has changed since it was read, as a locked one cannot."""
         state, rows = self.state, self._rows
+        if need := happenings.of_need(self._read, state):
+            self.emit("conversation.needs_person", **need)
         if update := happenings.of_update(self._read, state):
             self.emit("conversation.updated", **update)
         if self._events:

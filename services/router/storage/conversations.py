@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import cache
 from operator import attrgetter
 
-from sqlalchemy import BigInteger, Text, bindparam, cast, delete, func, literal_column, or_, select, tuple_, update
+from sqlalchemy import BigInteger, bindparam, cast, delete, func, literal_column, or_, select, update
 
 from ...runtime.database import NOW, NewRow, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
+from ..rules import queue
 from ..rules.state import State
 from . import workspaces
 from .tables import VIA, conversations, stored_channel
@@ -17,18 +19,20 @@ from .tables import VIA, conversations, stored_channel
 c = conversations.c
 _ZERO = literal_column("0", BigInteger)
 _NAMES = [field.name for field in fields(State) if field.name in c]
-# `variables` and `outputs` can be large and seldom change, so they are saved only when they do.
 _SMALL = tuple(_NAMES[_NAMES.index("address") :])
-_WITH_MEMORY = ("variables", "outputs", *_SMALL)
+# An ordinary turn changes neither of these groups, so each is saved only when it changes.
+_MEMORY, _QUEUE = ("variables", "outputs"), tuple(_NAMES[_NAMES.index("queued_at") : _NAMES.index("address")])
+_memory, _queue = attrgetter(*_MEMORY), attrgetter(*_QUEUE)
 
-_STATE = select(*(c[name] for name in _NAMES), NOW)
+STATE = select(*(c[name] for name in _NAMES), NOW)
 _OWN = c.workspace == bindparam("workspace")
-_BY_ID = _STATE.where(c.id == bindparam("id"))
+_BY_ID = STATE.where(c.id == bindparam("id"))
 _LOCK = _BY_ID.with_for_update()
-_FAMILY = _STATE.where(_OWN, or_(c.id == bindparam("id"), c.continued_in == bindparam("id"))).order_by(c.id)
+_FAMILY = STATE.where(_OWN, or_(c.id == bindparam("id"), c.continued_in == bindparam("id"))).order_by(c.id)
 _LOCK_FAMILY = _FAMILY.with_for_update()
-_OF_CONTACTS = _STATE.where(_OWN, among(c.contact_id, "contact_ids")).order_by(c.id)
+_OF_CONTACTS = STATE.where(_OWN, among(c.contact_id, "contact_ids")).order_by(c.id)
 _LOCK_OF_CONTACTS = _OF_CONTACTS.with_for_update()
+_LOCK_OWN = select(c.id).where(_OWN, among(c.id, "ids")).order_by(c.id).with_for_update()
 _CREATE = insert(conversations).on_conflict_do_nothing().returning(c.id)
 _SET = update(conversations).where(c.id == bindparam("id"))
 _HELD = _SET.where(c.fence == bindparam("fence"))
@@ -43,14 +47,6 @@ _UNANSWERED_IN = _UNANSWERED.add_columns(c.workspace).where(among(c.workspace, "
 _RANK = func.row_number().over(partition_by=c.workspace, order_by=c.due_at).label("rank")
 _RANKED = select(c.id, c.workspace, _RANK).where(c.due_at <= NOW - bindparam("grace", type_=BigInteger)).subquery()
 _DUE = select(_RANKED.c.id, _RANKED.c.workspace).order_by(_RANKED.c.rank).limit(bindparam("most"))
-
-_BEFORE = tuple_(bindparam("before", type_=BigInteger), bindparam("before_id", type_=Text))
-_RECENT = (
-    _STATE.where(_OWN, c.contact_id.is_not(None), c.continued_in.is_(None), tuple_(c.last_message_at, c.id) < _BEFORE)
-    .order_by(c.last_message_at.desc(), c.id.desc())
-    .limit(bindparam("most"))
-)
-_RECENT_PAUSED = _RECENT.where(c.pause_reason > _ZERO)
 
 
 class _Save:
@@ -73,7 +69,9 @@ class _Save:
         return await queries.update_and_insert(self._update, parameters, rows)
 
 
-_SAVE, _SAVE_WITH_MEMORY = _Save(_SMALL), _Save(_WITH_MEMORY)
+@cache
+def _saving(*, memory: bool, queued: bool) -> _Save:
+    return _Save(_MEMORY * memory + _QUEUE * queued + _SMALL)
 
 
 def _state(row: Row) -> State:
@@ -82,7 +80,7 @@ def _state(row: Row) -> State:
     return state
 
 
-def _states(rows: Sequence[Row]) -> list[State]:
+def states_in(rows: Sequence[Row]) -> list[State]:
     return [_state(row) for row in rows]
 
 
@@ -104,7 +102,7 @@ async def get(queries: Queries, id_: str, *, lock: bool = False) -> State | None
 
 async def family(queries: Queries, workspace: str, id_: str, *, lock: bool = False) -> list[State]:
     """The conversation that an id stands for, then any that were merged into it. Empty if there is none."""
-    states = _states(await queries.rows(_LOCK_FAMILY if lock else _FAMILY, workspace=workspace, id=id_))
+    states = states_in(await queries.rows(_LOCK_FAMILY if lock else _FAMILY, workspace=workspace, id=id_))
     if states and states[0].continued_in:
         return await family(queries, workspace, states[0].continued_in, lock=lock)
     return states
@@ -113,18 +111,21 @@ async def family(queries: Queries, workspace: str, id_: str, *, lock: bool = Fal
 async def of_contacts(queries: Queries, workspace: str, contact_ids: list[str], *, lock: bool = False) -> list[State]:
     """Oldest first."""
     statement = _LOCK_OF_CONTACTS if lock else _OF_CONTACTS
-    return _states(await queries.rows(statement, workspace=workspace, contact_ids=contact_ids))
+    return states_in(await queries.rows(statement, workspace=workspace, contact_ids=contact_ids))
 
 
-async def recent(queries: Queries, workspace: str, before: tuple[int, str], most: int, *, paused: bool) -> list[State]:
-    statement = _RECENT_PAUSED if paused else _RECENT
-    return _states(await queries.rows(statement, workspace=workspace, before=before[0], before_id=before[1], most=most))
+async def lock_own(transaction: Queries, workspace: str, ids: list[str]) -> set[str]:
+    """Locks those of these that are the workspace's, and says which they are."""
+    return {row["id"] for row in await transaction.rows(_LOCK_OWN, workspace=workspace, ids=ids)}
 
 
 async def save(queries: Queries, read: State, state: State, rows: Sequence[NewRow]) -> bool:
     """Writes `state` and adds the rows, unless the conversation is no longer as it was `read`."""
-    same_memory = (state.variables, state.outputs) == (read.variables, read.outputs)
-    return await (_SAVE if same_memory else _SAVE_WITH_MEMORY).run(queries, read, state, rows)
+    queue.keep_up(read, state)
+    if (queued := _queue(state) != _queue(read)) and state.clock == read.clock:
+        # Other writes do not compare the queue's columns, but must be built again if those have changed.
+        state.tick()
+    return await _saving(memory=_memory(state) != _memory(read), queued=queued).run(queries, read, state, rows)
 
 
 async def set_connection(transaction: Queries, locked: State, connection: str) -> None:

@@ -52,6 +52,7 @@ _LOCK_OUTGOING = (
     .order_by(c.id)
     .with_for_update(of=messages)
 )
+_CONVERSATIONS_OF = select(c.id, c.conversation_id).where(among(c.id, "ids"))
 _SET = update(messages).where(c.id == bindparam("id"))
 _IN_CONVERSATIONS = among(c.conversation_id, "ids")
 _DELETE_REPLIES = delete(messages).where(_IN_CONVERSATIONS, c.request_key.is_(None))
@@ -202,6 +203,10 @@ async def page(
 
 def _position(row: Row) -> Position:
     return row["place"], row["sequence"]
+
+
+async def conversations_of(queries: Queries, ids: list[str]) -> dict[str, str]:
+    return {row["id"]: row["conversation_id"] for row in await queries.rows(_CONVERSATIONS_OF, ids=ids)}
 
 
 async def lock_outgoing(transaction: Queries, workspace: str, ids: list[str]) -> list[tuple[Message, str]]:

@@ -2,30 +2,31 @@
 
 from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PauseReason
 
+from ...runtime.auth import Caller
 from ...runtime.database import Queries
-from ..rules import schedule
-from ..rules.state import State
-from . import conversations, deliveries, messages
+from ..rules import queue, schedule
+from . import deliveries, messages
 from .changes import Change
 
 
-async def pause_family(transaction: Queries, workspace: str, conversation_id: str) -> list[State]:
-    """Pauses a conversation, and those merged into it."""
-    family = [Change(state) for state in await conversations.named(transaction, workspace, conversation_id, lock=True)]
+async def take_over(transaction: Queries, family: list[Change], caller: Caller, author: str = "") -> None:
+    """Pauses a conversation, and those merged into it. Whoever did so first stays on record."""
+    state = family[0].state
+    if state.pause_reason != PAUSE_REASON_OPERATOR:
+        state.paused_by, state.pause_key_id = caller.signature(author), caller.key_id
     for change in family:
         await pause(transaction, change, PAUSE_REASON_OPERATOR)
-        await change.write(transaction)
-    return [change.state for change in family]
+    for change in family[1:]:
+        queue.move(change.state, state)
 
 
-async def resume_family(transaction: Queries, workspace: str, conversation_id: str, *, answer: bool) -> list[State]:
-    family = [Change(state) for state in await conversations.named(transaction, workspace, conversation_id, lock=True)]
-    if answer and family[0].state.paused:
-        schedule.ask_for_an_answer(family[0].state)
+def hand_back(family: list[Change], *, answer: bool) -> None:
+    if (state := family[0].state).paused:
+        queue.leave(state)
+        if answer:
+            schedule.ask_for_an_answer(state)
     for change in family:
         change.state.resume()
-        await change.write(transaction)
-    return [change.state for change in family]
 
 
 async def pause(transaction: Queries, change: Change, reason: PauseReason.ValueType) -> None:

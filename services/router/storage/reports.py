@@ -5,7 +5,7 @@ from collections import defaultdict
 from repasse.v1 import router_pb2 as pb
 
 from ...runtime.database import Database, Queries
-from ..rules import delivery_states
+from ..rules import delivery_states, queue
 from . import conversations, deliveries, messages
 from .changes import Change
 
@@ -19,6 +19,11 @@ async def record(
     async with database.transaction() as transaction:
         # Conversations, then deliveries, then messages: the order in which a pause and an erasure lock them.
         notices = await _noteworthy_notices(transaction, workspace, reports)
+        failing = [delivery_states.part_of(each.id)[0] for each in reports if each.state == pb.DELIVERY_STATE_FAILED]
+        homes = await messages.conversations_of(transaction, failing) if failing else {}
+        homes |= {id_: notice.conversation_id for id_, notice in notices.items()}
+        own = await conversations.lock_own(transaction, workspace, list(homes.values())) if homes else set()
+        notices = {id_: notice for id_, notice in notices.items() if notice.conversation_id in own}
         taken_out = await deliveries.take_out(transaction, workspace, [report.id for report in reports])
         by_message: dict[str, list[pb.DeliveryReport]] = defaultdict(list)
         for report in reports:
@@ -26,7 +31,9 @@ async def record(
                 by_message[delivery_states.part_of(report.id)[0]].append(report)
         failed = 0
         for message, parts in await messages.lock_outgoing(transaction, workspace, list(by_message)):
-            failed += await _move_on(transaction, message, parts, by_message.pop(message.id), taken_out)
+            if await _move_on(transaction, message, parts, by_message.pop(message.id), taken_out):
+                failed += 1
+                await _call_a_person(transaction, homes[message.id])
         for id_ in notices.keys() & by_message.keys():
             failed += await _add_to_history(transaction, notices[id_], by_message[id_])
         return failed
@@ -35,7 +42,7 @@ async def record(
 async def _noteworthy_notices(
     transaction: Queries, workspace: str, reports: list[pb.DeliveryReport]
 ) -> dict[str, pb.Delivery]:
-    """Those that failed, or for which a template was sent. Locks their conversations."""
+    """Those that failed, or for which a template was sent."""
     ids = [
         each.id
         for each in reports
@@ -45,12 +52,7 @@ async def _noteworthy_notices(
         return {}
     closed = pb.Notice(kind=pb.NOTICE_KIND_WINDOW_CLOSED)
     notices = {id_: pb.Delivery(id=id_, conversation_id=id_.partition("@")[2], notice=closed) for id_ in ids}
-    notices |= {delivery.id: delivery for delivery in await deliveries.find(transaction, workspace, ids)}
-    own = set()
-    for id_ in sorted({delivery.conversation_id for delivery in notices.values()}):
-        if (state := await conversations.get(transaction, id_, lock=True)) and state.workspace == workspace:
-            own.add(id_)
-    return {id_: delivery for id_, delivery in notices.items() if delivery.conversation_id in own}
+    return notices | {delivery.id: delivery for delivery in await deliveries.find(transaction, workspace, ids)}
 
 
 async def _move_on(
@@ -74,6 +76,13 @@ async def _move_on(
     return failed and not delivery_states.has_failed(stored)
 
 
+async def _call_a_person(transaction: Queries, conversation_id: str) -> None:
+    state = await conversations.get(transaction, conversation_id)
+    assert state is not None
+    queue.join((change := Change(state)).state, pb.WAITING_REASON_UNDELIVERABLE)
+    await change.write(transaction)
+
+
 async def _add_to_history(transaction: Queries, delivery: pb.Delivery, reports: list[pb.DeliveryReport]) -> bool:
     """Whether it failed. It does not count as the conversation's last message, so it moves no follow-up."""
     state = await conversations.get(transaction, delivery.conversation_id)
@@ -91,6 +100,9 @@ async def _add_to_history(transaction: Queries, delivery: pb.Delivery, reports: 
         message.delivery_detail = _why(reports)
     (change := Change(state)).state.tick()
     change.add_message(message, withdrawn=failed, parts=parts)
+    # Other notices were not meant for the contact.
+    if failed and delivery.notice.kind == pb.NOTICE_KIND_WINDOW_CLOSED:
+        queue.join(change.state, pb.WAITING_REASON_UNDELIVERABLE)
     return await change.write(transaction) and failed
 
 

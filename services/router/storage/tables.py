@@ -34,6 +34,16 @@ def _partial(name: str, *columns: str, where: str) -> Index:
     return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
 
 
+# SQLite uses a partial index only for a query that spells its condition alike.
+QUEUED = "queued_at IS NOT NULL AND continued_in IS NULL"
+UNREAD = "unread AND continued_in IS NULL"
+ASSIGNED = "assignee <> '' AND continued_in IS NULL"
+QUEUE_IS_BEHIND = (
+    "(seen_pause <> pause_reason"
+    " OR (pause_reason > 0 OR queued_at IS NOT NULL) AND seen_message_at <> last_message_at"
+    " OR continued_in IS NOT NULL AND (queued_at IS NOT NULL OR unread OR assignee <> ''))"
+)
+
 conversations = Table(
     "router_conversations",
     metadata,
@@ -60,6 +70,10 @@ conversations = Table(
     Column("summary", Text),
     *map(_number, ("summary_place", "summary_sequence")),
     Column("summary_asked_at", BigInteger),
+    Column("queued_at", BigInteger),
+    *map(_number, ("queue_reason", "seen_pause", "seen_message_at")),
+    _flag("unread"),
+    *map(_text, ("assignee", "paused_by", "pause_key_id")),
     Column("due_at", BigInteger),
     Index("router_conversations_contact", "workspace", "contact_id", "agent_id", "channel", unique=True),
     _partial(
@@ -76,6 +90,11 @@ conversations = Table(
     _partial("router_conversations_scheduled", "scheduled_at", where="scheduled_at IS NOT NULL"),
     _partial("router_conversations_one_off", "workspace", "last_message_at", where="contact_id IS NULL"),
     _partial("router_conversations_merged", "continued_in", where="continued_in IS NOT NULL"),
+    _partial("router_conversations_queue", "workspace", "queued_at", "id", where=QUEUED),
+    _partial("router_conversations_queue_of", "workspace", "assignee", "queued_at", "id", where=QUEUED),
+    _partial("router_conversations_unread", "workspace", "last_message_at", "id", where=UNREAD),
+    _partial("router_conversations_assigned", "workspace", "assignee", "last_message_at", "id", where=ASSIGNED),
+    _partial("router_conversations_behind", "last_message_at", where=QUEUE_IS_BEHIND),
 )
 
 # History is ordered by (place, sequence). A message's place is its own sequence number, and a reply's is that of the

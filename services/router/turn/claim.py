@@ -8,6 +8,7 @@ from repasse.v1.router_pb2 import (
     NOTICE_KIND_BOT_CAP,
     NOTICE_KIND_FOLLOW_UP_MISSED,
     PAUSE_REASON_BOT_CAP,
+    WAITING_REASON_CAPPED,
     Notice,
     ScheduledFollowUp,
 )
@@ -18,7 +19,7 @@ from ...runtime.ids import new_id
 from ...runtime.times import SECOND
 from ...team import agents
 from .. import metrics
-from ..rules import schedule
+from ..rules import queue, schedule
 from ..rules.follow_ups import follows_up
 from ..rules.state import State
 from ..storage import conversations, messages
@@ -94,6 +95,7 @@ def start_turn(
             return None
     elif state.passes_cap(turns, int(seconds * SECOND)):
         change.pause(PAUSE_REASON_BOT_CAP)
+        queue.join(state, WAITING_REASON_CAPPED)
         change.notify(Notice(kind=NOTICE_KIND_BOT_CAP, detail=f"more than {turns} turns in {seconds:g}s"))
         return None
     state.start_turn(turn_id, current.number, [message.sequence for message in pending])

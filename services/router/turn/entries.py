@@ -19,6 +19,7 @@ from ...runtime.auth import Caller
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND
 from ...team import agents
+from ..rules import queue
 from ..rules.delivery_states import part_id
 from ..rules.history import readable
 from ..rules.replies import replies_of
@@ -66,6 +67,7 @@ def received(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
         state.variables = json.dumps({**json.loads(state.variables or "{}"), **request.variables})
     if not to_outbox:
         state.end_wait()
+    queue.after_message(state)
     if state.paused:
         change.pause(state.pause_reason)
     return Stored(state.id, sequence, message, (state,))
@@ -84,6 +86,7 @@ async def recorded(request: RecordMessageRequest, caller: Caller, change: Change
         request_id=request.request_id,
     )
     sequence = state.record(readable(message))
+    queue.leave(state)
     replies = await _replies_of(message, state.channel) if request.deliver else []
     parts = [Delivery(id=reply.id, reply=reply) for reply in replies]
     change.send(message, parts, fingerprint=fingerprint_of(request))

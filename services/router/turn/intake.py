@@ -27,7 +27,7 @@ from ..replica.scheduler import Scheduler
 from ..replica.teams import current_team
 from ..rules import requests
 from ..rules.state import State
-from ..storage import changes, conversations, messages, pausing
+from ..storage import attending, changes, conversations, messages, pausing
 from ..storage.changes import Change
 from ..storage.messages import Pending
 from .claim import start_turn
@@ -166,12 +166,11 @@ class Intake:
         await self._files.attach(request.workspace, request.attachments)
 
         async def store(conversation_id: str) -> Stored:
-            async with self._database.transaction() as transaction:
-                find = pausing.pause_family if request.pause else partial(conversations.named, lock=True)
-                first, *others = await find(transaction, request.workspace, conversation_id)
-                stored = await recorded(request, caller, change := Change(first))
-                await change.write(transaction)
-                return replace(stored, changed=(change.state, *others))
+            async with attending.changing(self._database, request.workspace, conversation_id) as (transaction, family):
+                if request.pause:
+                    await pausing.take_over(transaction, family, caller, request.author)
+                stored = await recorded(request, caller, family[0])
+            return replace(stored, changed=tuple(change.state for change in family))
 
         async def store_unless_erased(read: State, record: object) -> Stored | None:
             try:

@@ -10,6 +10,7 @@ from repasse.v1.router_pb2 import (
     NOTICE_KIND_HANDED_TO_HUMAN,
     PAUSE_REASON_HANDED_TO_HUMAN,
     PAUSE_REASON_OPERATOR,
+    WAITING_REASON_HANDED_OVER,
     Attachment,
     Delivery,
     Message,
@@ -18,7 +19,7 @@ from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...team.agents import find_root
-from ..rules import memory, schedule
+from ..rules import memory, queue, schedule
 from ..rules.follow_ups import follows_up, next_follow_up
 from ..rules.state import State
 from ..storage.changes import Change
@@ -50,10 +51,12 @@ def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -
         state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
     for follow_up in ending.follow_ups:
         schedule.add_agents(state, follow_up)
+    queue.after_turn(state, turn, answers_contact=not claim.state.turn_follows_up)
     if turn.handed_to_human and not taken_over:
         reasons = (notice.detail for notice in ending.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
         state.hand_over_reason = next(reasons, None)
         change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
+        queue.join(state, WAITING_REASON_HANDED_OVER)
     if ending.wants_summary and memory.ask_for_summary(state):
         change.add_job(memory.SUMMARY_JOB)
     _plan_follow_up(claim, ending, file, state)

@@ -41,7 +41,7 @@ class _WaitingReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Waiting
     WAITING_REASON_UNDELIVERABLE: _WaitingReason.ValueType  # 4
     """A message could not be delivered."""
     WAITING_REASON_WRITTEN_WHILE_PAUSED: _WaitingReason.ValueType  # 5
-    """The contact wrote while the AI was paused."""
+    """The contact wrote while the AI was paused, or a pause left their message unanswered."""
 
 class WaitingReason(_WaitingReason, metaclass=_WaitingReasonEnumTypeWrapper):
     """Why a conversation needs a person. More may be added."""
@@ -57,7 +57,7 @@ WAITING_REASON_CAPPED: WaitingReason.ValueType  # 3
 WAITING_REASON_UNDELIVERABLE: WaitingReason.ValueType  # 4
 """A message could not be delivered."""
 WAITING_REASON_WRITTEN_WHILE_PAUSED: WaitingReason.ValueType  # 5
-"""The contact wrote while the AI was paused."""
+"""The contact wrote while the AI was paused, or a pause left their message unanswered."""
 Global___WaitingReason: _TypeAlias = WaitingReason  # noqa: Y015
 
 class _PauseReason:
@@ -336,6 +336,8 @@ class Conversation(_message.Message):
     WAITING_SINCE_FIELD_NUMBER: _builtins.int
     WAITING_REASON_FIELD_NUMBER: _builtins.int
     UNREAD_FIELD_NUMBER: _builtins.int
+    PAUSED_BY_FIELD_NUMBER: _builtins.int
+    PAUSE_KEY_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -365,7 +367,13 @@ class Conversation(_message.Message):
     waiting_reason: Global___WaitingReason.ValueType
     """Why it does."""
     unread: _builtins.bool
-    """Whether it has something for staff that nobody has read."""
+    """Whether it has something for staff that nobody has read: a cause to wait, or a message from the contact while it
+    waits or someone has it.
+    """
+    paused_by: _builtins.str
+    """While a person or a backend has the AI paused, the name that signed the pause."""
+    pause_key_id: _builtins.str
+    """The id of the key that did. Empty for the operator's key."""
     @_builtins.property
     def last_message_time(self) -> _timestamp_pb2.Timestamp:
         """When the last message, from either side, was stored."""
@@ -392,7 +400,7 @@ class Conversation(_message.Message):
 
     @_builtins.property
     def waiting_since(self) -> _timestamp_pb2.Timestamp:
-        """Since when it needs a person. Unset if it does not."""
+        """Since when it needs a person. Unset if it does not. `RecordMessage`, a hand-back and `done` end the wait."""
 
     def __init__(
         self,
@@ -419,10 +427,12 @@ class Conversation(_message.Message):
         waiting_since: _timestamp_pb2.Timestamp | None = ...,
         waiting_reason: Global___WaitingReason.ValueType = ...,
         unread: _builtins.bool = ...,
+        paused_by: _builtins.str = ...,
+        pause_key_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_reason", b"pause_reason", "paused", b"paused", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "summary", b"summary", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "summary", b"summary", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2000,7 +2010,7 @@ class MarkConversationRequest(_message.Message):
     unread: _builtins.bool
     """Unset: as it is."""
     done: _builtins.bool
-    """Takes it out of the queue, with no reply."""
+    """Takes it out of the queue with no reply, and marks it as read unless `unread` is set. A pause stays."""
     def __init__(
         self,
         *,
