@@ -3,11 +3,15 @@
 A text names its blanks, as in `_("Hello, %(name)s", name=name)`, so a per cent sign is written `%%`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import TypeVar, TypeVarTuple
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
 ENGLISH, PORTUGUESE = "en", "pt-BR"
 LANGUAGES = {PORTUGUESE: "Português", ENGLISH: "English"}
@@ -33,6 +37,12 @@ def speaking(code: str) -> Iterator[None]:
         yield
     finally:
         _language.reset(token)
+
+
+def spoken(code: str, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    """Takes a language along to a worker process."""
+    with speaking(code):
+        return function(*arguments)
 
 
 def N_(text: str) -> str:

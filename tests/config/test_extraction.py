@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 import pytest
 from openpyxl.chart import BarChart
 
-from repasse.config.rules.extraction import Unreadable, extract, reading
+from repasse.config.rules.extraction import Unreadable, extract, reading, unread_sentence
 from repasse.config.rules.extraction.cell_formats import displayed
 from tests.config.office_files import paragraph, replacing, run, table, word, workbook, zipped
 
@@ -110,6 +110,7 @@ def test_a_workbook_gives_saved_results_and_names_what_it_leaves_out():
     content = workbook(finish, Preços=rows, Custos=[["segredo"]])
     (text,), unread = extract("a.xlsx", replacing(content, b"<f>2*3</f>", b"<f>2*3</f><v>6</v>"))
     assert text == "# Preços\n\n| Item | Total |\n| --- | --- |\n| A | 6 |\n| B |  |\n| C |  |"
+    assert unread_sentence("") not in map(unread_sentence, unread)
     assert [part.partition(";")[0] for part in unread] == [
         "cell B3 of the sheet 'Preços', where a formula has no saved value",
         "cell B4 of the sheet 'Preços', where there is an error",
@@ -157,6 +158,7 @@ def test_images_and_charts_are_named():
     image = paragraph('<w:r><w:pict><v:shape><v:imagedata r:id="photo"/></v:shape></w:pict></w:r>')
     content = word(paragraph("Mapa", '<w:pStyle w:val="Ttulo1"/>'), image, **{"word/charts/chart1.xml": ""})
     unread = extract("a.docx", content).unread + extract("a.md", b"Mapa\n![](a.png)").unread
+    assert unread_sentence("") not in map(unread_sentence, unread)
     assert [part.partition(";")[0] for part in unread] == [
         "its charts",
         "the images in section 'Mapa'",

@@ -1,10 +1,12 @@
 """Faults and warnings in the editor's own words."""
 
+import re
+
 from repasse.client.files import load_text
 from repasse.console.editor.wording import LABELS
-from repasse.v1.config_pb2 import FindingReason, ReviewFileRequest
+from repasse.translation import speaking, translated
+from tests.translation.messages import in_source
 
-# Has every reason, and one fault with none: the schema that is not JSON.
 FAULTY = """
 workspace: office
 funnels: [{name: Sales, stages: [{name: Triage}, {name: Closer}]}]
@@ -35,18 +37,20 @@ agents:
 """
 
 
-async def test_every_reason_is_told_in_portuguese_and_other_findings_in_english(person, office, stack):
-    file = load_text(FAULTY).file
-    file.agents[1].name = "x" * 201
-    await office.put_in_draft(file)
-    review = await stack.config.ReviewFile(ReviewFileRequest(workspace=office.workspace))
-    findings = [*review.faults, *review.warnings]
-    assert {finding.reason for finding in findings} == set(FindingReason.values())
-    assert all(f"enum.{name}" in LABELS for name in FindingReason.keys()[1:])
+def test_a_finding_names_other_controls_by_their_labels():
+    sentences = [text for _, text in in_source()["config"] if isinstance(text, str)]
+    for language in ("en", "pt-BR"):
+        with speaking(language):
+            labels = set(map(translated, [*LABELS.values(), "Secrets"]))
+            named = {name for sentence in sentences for name in re.findall("“([^%”]+)”", translated(sentence))}
+            assert named
+            assert named <= labels
+            assert [sentence for sentence in sentences if "`" in translated(sentence)] == []
 
+
+async def test_findings_are_told_in_portuguese_at_their_controls(person, office):
+    await office.put_in_draft(load_text(FAULTY).file)
     page = await (await person.open("/review")).submit("Português")
-    [in_english] = page.texts("li/span[@lang='en']")
-    assert [in_english.lower()] == [finding.message.lower() for finding in findings if not finding.reason]
     for told in (
         "Desk › Sub-agente de fallback Este campo é obrigatório.",
         "Desk › Temperatura Use um valor de 0 a 2.",
@@ -54,6 +58,8 @@ async def test_every_reason_is_told_in_portuguese_and_other_findings_in_english(
         "Desk › sofia › Sub-agentes Adicione um sub-agente: este tipo exige pelo menos 2.",
         "se chama “contact.nome”. Você quis dizer “contact.name”?",
         "“Closr” não existe, ou mudou de nome. Você quis dizer “Closer”?",
+        "Desk › Contrato de entrada Isto não é um JSON válido. Confira aspas, vírgulas e chaves perto da linha 1.",
+        "Desk › Identificador “Front Desk” não serve: use de 1 a 63 minúsculas",
         "O segredo TOKEN não foi definido.",
     ):
         assert told in page.text

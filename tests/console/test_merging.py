@@ -42,9 +42,8 @@ def lists_in(file):
 
 
 def mark_of(row):
-    for name in ("icon", "requires", "contains", "stages"):
-        if hasattr(row, name):
-            return type(row).__name__ + str(getattr(row, name))
+    name = next(name for name in ("icon", "requires", "contains", "stages") if hasattr(row, name))
+    return type(row).__name__ + str(getattr(row, name))
 
 
 def texts_in(file):

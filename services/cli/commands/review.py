@@ -10,6 +10,7 @@ from rich.tree import Tree
 from repasse.v1.config_pb2 import AgentReview
 
 from ...config.rules.review import review as review_file
+from ...translation import spoken
 from ..options import File
 from ..source import Source
 from ..terminal import count, out, styled
@@ -30,7 +31,7 @@ def review(
     """Describe how a file's agents work, and what a message costs in model calls."""
     source = Source(file)
     warnings = source.check()
-    for root in review_file(source.file, language.value):
+    for root in spoken(language.value, review_file, source.file):
         out.print(_tree(root))
     source.warn(warnings)
 

@@ -12,6 +12,7 @@ from ...runtime.settings import Settings
 from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team.files import SIGNATURE_BYTES
+from ...translation import _, language, spoken
 from ..rules.extraction import Unreadable, extract, pages_without_text
 from ..rules.review import review
 from ..rules.validation import Operator, Report, contents_of, documents_of, measure, validate
@@ -49,11 +50,11 @@ class Checker:
         async with self._shares.place(workspace):
             return await self._check(workspace, file)
 
-    async def review(self, workspace: str, file: WorkspaceFile, language_code: str) -> ReviewFileResponse:
+    async def review(self, workspace: str, file: WorkspaceFile) -> ReviewFileResponse:
         agents: list[AgentReview] = []
         async with self._shares.place(workspace):
             try:
-                agents = await _WORKERS.run(workspace, FILE_SECONDS, review, file, language_code)
+                agents = await _WORKERS.run(workspace, FILE_SECONDS, spoken, language(), review, file)
             except OverLimit as why:
                 report = _too_costly(why)
             else:
@@ -62,7 +63,7 @@ class Checker:
 
     async def _check(self, workspace: str, file: WorkspaceFile) -> Checked:
         try:
-            faults, hashes = await _WORKERS.run(workspace, FILE_SECONDS, measure, file)
+            faults, hashes = await _WORKERS.run(workspace, FILE_SECONDS, spoken, language(), measure, file)
         except OverLimit as why:
             return Checked(_too_costly(why), is_oversize=True)
         if faults:
@@ -86,14 +87,14 @@ class Checker:
             files=stored | {sha256: (len(content), content[:SIGNATURE_BYTES]) for sha256, content in bare.items()},
         )
         try:
-            report = await _WORKERS.run(workspace, FILE_SECONDS, validate, file, operator)
+            report = await _WORKERS.run(workspace, FILE_SECONDS, spoken, language(), validate, file, operator)
         except OverLimit as why:
             report = _too_costly(why)
         return Checked(report, new_documents={sha256: Extracted(bare[sha256], b"", []) for sha256 in bare} | new)
 
     async def _extract(
         self, workspace: str, paths: dict[str, str], sent: dict[str, bytes], stored: Container[str]
-    ) -> tuple[dict[str, Extracted], dict[str, str]]:
+    ) -> tuple[dict[str, Extracted], dict[str, Unreadable]]:
         """The documents that give text, and why each of the others does not."""
         extracted, unreadable, room = {}, {}, MOST_TEXT_BYTES
         for sha256, path in paths.items():
@@ -103,17 +104,22 @@ class Checker:
             content = sent.get(sha256) or await documents.content_of(self._database, workspace, sha256)
             try:
                 if room >= 0:
-                    texts, unread = await _WORKERS.run(workspace, DOCUMENT_SECONDS, extract, path, content)
+                    texts, unread = await _WORKERS.run(
+                        workspace, DOCUMENT_SECONDS, spoken, language(), extract, path, content
+                    )
                     pages = ReadDocumentResponse(pages=texts).SerializeToString()
                     room -= len(pages)
                 if room < 0:
                     raise Unreadable(
-                        f"is past the limit of {MOST_TEXT_BYTES:,} bytes of new text; add it in a later step"
+                        f"is past the limit of {MOST_TEXT_BYTES:,} bytes of new text; add it in a later step",
+                        sentence=_("There is too much new text at once. Add this one after saving the others."),
                     )
             except Unreadable as why:
-                unreadable[sha256] = str(why)
+                unreadable[sha256] = why
             except OverLimit as why:
-                unreadable[sha256] = f"{why}; split it, or give its text as a .txt file"
+                unreadable[sha256] = Unreadable(
+                    f"{why}; split it, or give its text as a .txt file", sentence=_("It is too long to read. Split it.")
+                )
             else:
                 extracted[sha256] = Extracted(content, pages, unread)
         return extracted, unreadable
@@ -137,4 +143,5 @@ def _take_out(file: WorkspaceFile, hashes: list[str]) -> dict[str, bytes]:
 
 
 def _too_costly(why: OverLimit) -> Report:
-    return Report([Finding(message=f"checking the file {why}; make it or its schemas smaller")])
+    sentence = _("The team is too large to check. Make it, or its schemas, smaller.")
+    return Report([Finding(message=f"checking the file {why}; make it or its schemas smaller", sentence=sentence)])

@@ -1,5 +1,7 @@
 """The config service's RPCs: each checks its request and hands it on."""
 
+from contextlib import AbstractContextManager
+
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.roles_pb2 import ROLE_ATTENDANT, ROLE_BUILDER, ROLE_OWNER
 from repasse.v1.workspace_pb2 import WorkspaceFile
@@ -14,6 +16,7 @@ from ...runtime.settings import Settings
 from ...runtime.times import seconds_in
 from ...runtime.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
 from ...team import limits
+from ...translation import ENGLISH, PORTUGUESE, speaking
 from ..rules.outline import outline_of
 from ..rules.validation import SECRET_NAME
 from ..storage import api_keys, documents, drafts, secrets, versions, workspaces
@@ -90,23 +93,27 @@ class ConfigRpcs:
         check_text("etag", request.etag, limits.NAME, required=True)
         if not request.HasField("file"):
             raise InvalidArgument.at("file", "is required")
-        return await self._publisher.update_draft(await self._real(request.workspace), request.file, request.etag)
+        with _speaking(request.language_code):
+            return await self._publisher.update_draft(await self._real(request.workspace), request.file, request.etag)
 
     async def ValidateFile(self, request: pb.ValidateFileRequest) -> pb.ValidateFileResponse:
-        report = (await self._checker.check(request.workspace, await self._file_or_draft(request))).report
+        with _speaking(request.language_code):
+            report = (await self._checker.check(request.workspace, await self._file_or_draft(request))).report
         return pb.ValidateFileResponse(faults=report.faults, warnings=report.warnings)
 
     async def ReviewFile(self, request: pb.ReviewFileRequest) -> pb.ReviewFileResponse:
-        return await self._checker.review(request.workspace, await self._file_or_draft(request), request.language_code)
+        with _speaking(request.language_code):
+            return await self._checker.review(request.workspace, await self._file_or_draft(request))
 
     async def Publish(self, request: pb.PublishRequest) -> pb.PublishResponse:
         check_text("comment", request.comment, _MOST_COMMENT_CHARS)
         workspace = await self._real(request.workspace)
-        if request.HasField("file"):
-            return await self._publisher.publish_file(workspace, request.file, request.comment, request.force)
-        if not request.draft_etag:
+        if not (request.HasField("file") or request.draft_etag):
             raise InvalidArgument.at("file", "is required, unless `draft_etag` is given to publish the draft")
-        return await self._publisher.publish_draft(workspace, request.draft_etag, request.comment)
+        with _speaking(request.language_code):
+            if request.HasField("file"):
+                return await self._publisher.publish_file(workspace, request.file, request.comment, request.force)
+            return await self._publisher.publish_draft(workspace, request.draft_etag, request.comment)
 
     async def Rollback(self, request: pb.RollbackRequest) -> pb.RollbackResponse:
         workspace = await self._real(request.workspace)
@@ -179,3 +186,13 @@ class ConfigRpcs:
         if request.HasField("file") and request.workspace == home_of(request.workspace):
             return request.file
         return (await drafts.get(self._database, await self._real(request.workspace))).file
+
+
+def _speaking(code: str) -> AbstractContextManager[None]:
+    """Takes a BCP 47 tag, whose region makes no difference."""
+    match code.lower().replace("_", "-").partition("-")[0]:
+        case "" | "en":
+            return speaking(ENGLISH)
+        case "pt":
+            return speaking(PORTUGUESE)
+    raise InvalidArgument.at("language_code", "use en or pt-BR")

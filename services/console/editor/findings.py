@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-from repasse.v1.config_pb2 import Finding, ReviewFileRequest, ReviewFileResponse
+from repasse.v1.config_pb2 import ReviewFileRequest, ReviewFileResponse
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...translation import _, language
 from ..endpoints import RequestContext
-from ..enums import enum_name
 from .forms import Slot, slot_for
 from .parts import Part, part_holding, parts_of
-from .wording import LABELS, label
 
 
 @dataclass(frozen=True)
@@ -18,7 +15,6 @@ class Placed:
     level: str
     """`fault` or `warning`."""
     message: str
-    language: str
     part: Part
     slot: Slot | None
 
@@ -34,14 +30,6 @@ async def review(context: RequestContext, file: WorkspaceFile) -> tuple[ReviewFi
     for level, findings in (("fault", response.faults), ("warning", response.warnings)):
         for finding in findings:
             part = part_holding(parts, finding.field)
-            placed.append(Placed(level, *_worded(finding), part, slot_for(part, finding.field)))
+            # A service of an earlier release has only the message.
+            placed.append(Placed(level, finding.sentence or finding.message, part, slot_for(part, finding.field)))
     return response, placed
-
-
-def _worded(finding: Finding) -> tuple[str, str]:
-    """The catalogue's words for its reason, or else the service's own. Comes with their language."""
-    key = f"enum.{enum_name(finding, 'reason')}"
-    if key not in LABELS:
-        return finding.message[:1].upper() + finding.message[1:], "en"
-    nearest = " " + _("Did you mean “%(nearest)s”?", **finding.details) if finding.details.get("nearest") else ""
-    return label(key, **finding.details) + nearest, language()

@@ -229,39 +229,6 @@ LABELS = {
     "settings.contact_fields.description": N_("What belongs in it"),
     "settings.contact_fields.choices": N_("Choices"),
     "settings.contact_fields.agent_access": N_("The agents"),
-    "enum.FINDING_REASON_REQUIRED": N_("This is required."),
-    "enum.FINDING_REASON_MALFORMED": N_("“%(value)s” is not in the form that this field takes."),
-    "enum.FINDING_REASON_DUPLICATE": N_("“%(value)s” is already in use. Change or remove one of the two."),
-    "enum.FINDING_REASON_UNKNOWN_NAME": N_("“%(value)s” does not exist, or was renamed."),
-    "enum.FINDING_REASON_UNKNOWN_KEY": N_("No variable or output key is called “%(value)s”."),
-    "enum.FINDING_REASON_UNKNOWN_PROVIDER": N_("This workspace has no provider “%(value)s”. It has: %(choices)s."),
-    "enum.FINDING_REASON_TOO_LONG": N_("Use at most %(most)s characters."),
-    "enum.FINDING_REASON_OUT_OF_RANGE": N_("Use a value from %(least)s to %(most)s."),
-    "enum.FINDING_REASON_TOO_FEW_SUB_AGENTS": N_("Add a sub-agent: this type needs at least %(least)s."),
-    "enum.FINDING_REASON_TOO_MANY_SUB_AGENTS": N_(
-        "Too many sub-agents: this type takes at most %(most)s. Remove some, or group them under another agent."
-    ),
-    "enum.FINDING_REASON_NEEDS_FUNNEL": N_("This needs a funnel. Choose one on the main agent's Routing tab."),
-    "enum.FINDING_REASON_NO_EFFECT": N_("This has no effect on the agent as it is now. Clear it."),
-    "enum.FINDING_REASON_HINT_BESIDE_STAGES": N_(
-        "An agent that owns stages is not chosen by subject. Clear this, or untick its stages."
-    ),
-    "enum.FINDING_REASON_IDLE_FOLLOW_UP": N_(
-        "This follow-up does nothing. Say what to write, where to move the deal, or both."
-    ),
-    "enum.FINDING_REASON_URL_OR_STDIO": N_("Give either a URL or a local command."),
-    "enum.FINDING_REASON_UNOWNED_STAGES": N_(
-        "No sub-agent owns these stages, so the model or the fallback decides there: %(stages)s"
-    ),
-    "enum.FINDING_REASON_UNDESCRIBED": N_("With no description, the orchestrator has only the name to go by."),
-    "enum.FINDING_REASON_NEVER_SPEAKS": N_(
-        "This agent never speaks to a contact: others own every stage that could lead to it."
-    ),
-    "enum.FINDING_REASON_UNUSED": N_("No agent uses this yet."),
-    "enum.FINDING_REASON_NOT_SENT": N_("This is not sent, because %(model)s refuses it."),
-    "enum.FINDING_REASON_SECRET_NOT_SET": N_(
-        "The secret %(value)s is not set. These calls fail until you add it under Secrets."
-    ),
     "enum.AGENT_TYPE_UNSPECIFIED": N_("LLM"),
     "enum.AGENT_TYPE_LLM": N_("LLM"),
     "enum.AGENT_TYPE_SEQUENTIAL": N_("Sequential"),

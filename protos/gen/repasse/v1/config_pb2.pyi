@@ -354,6 +354,7 @@ class Finding(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
+    SENTENCE_FIELD_NUMBER: _builtins.int
     field: _builtins.str
     """The field's path from the top of the file, such as `agents[0].sub_agents[1].model`."""
     message: _builtins.str
@@ -361,6 +362,10 @@ class Finding(_message.Message):
     reason: Global___FindingReason.ValueType
     """The kind of finding, for a client that words it itself. Only the common kinds have one, and more may be added:
     show `message` for any that you do not know.
+    """
+    sentence: _builtins.str
+    """The same for someone who fills in a form, in the request's `language_code`. It stands beside the field's control,
+    and names other fields as the console does.
     """
     @_builtins.property
     def details(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -373,10 +378,11 @@ class Finding(_message.Message):
         message: _builtins.str = ...,
         reason: Global___FindingReason.ValueType = ...,
         details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        sentence: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "field", b"field", "message", b"message", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "field", b"field", "message", b"message", "reason", b"reason", "sentence", b"sentence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1043,10 +1049,13 @@ class UpdateDraftRequest(_message.Message):
     WORKSPACE_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    LANGUAGE_CODE_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     etag: _builtins.str
     """The etag of the draft that was edited. Required."""
+    language_code: _builtins.str
+    """The language of each finding's `sentence`: `en` (default) or `pt-BR`."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """The whole new draft."""
@@ -1057,10 +1066,11 @@ class UpdateDraftRequest(_message.Message):
         workspace: _builtins.str = ...,
         file: _workspace_pb2.WorkspaceFile | None = ...,
         etag: _builtins.str = ...,
+        language_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "file", b"file", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "file", b"file", "language_code", b"language_code", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1110,8 +1120,11 @@ class ValidateFileRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
+    LANGUAGE_CODE_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
+    language_code: _builtins.str
+    """The language of each finding's `sentence`: `en` (default) or `pt-BR`."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """The file to check. Unset: the draft."""
@@ -1121,10 +1134,11 @@ class ValidateFileRequest(_message.Message):
         *,
         workspace: _builtins.str = ...,
         file: _workspace_pb2.WorkspaceFile | None = ...,
+        language_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "language_code", b"language_code", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1172,7 +1186,7 @@ class ReviewFileRequest(_message.Message):
     workspace: _builtins.str
     """The workspace's name."""
     language_code: _builtins.str
-    """The language of the summaries: `en` (default) or `pt-BR`."""
+    """The language of the summaries and of each finding's `sentence`: `en` (default) or `pt-BR`."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """The file to review. Unset: the draft."""
@@ -1239,6 +1253,7 @@ class PublishRequest(_message.Message):
     DRAFT_ETAG_FIELD_NUMBER: _builtins.int
     FORCE_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
+    LANGUAGE_CODE_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     draft_etag: _builtins.str
@@ -1249,6 +1264,8 @@ class PublishRequest(_message.Message):
     """
     comment: _builtins.str
     """Kept with the version. Up to 1,000 characters."""
+    language_code: _builtins.str
+    """The language of each finding's `sentence`: `en` (default) or `pt-BR`."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """This file. It also replaces the draft, unless the draft has unpublished edits."""
@@ -1261,10 +1278,11 @@ class PublishRequest(_message.Message):
         draft_etag: _builtins.str = ...,
         force: _builtins.bool = ...,
         comment: _builtins.str = ...,
+        language_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "draft_etag", b"draft_etag", "file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "content", b"content", "draft_etag", b"draft_etag", "file", b"file", "force", b"force", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "content", b"content", "draft_etag", b"draft_etag", "file", b"file", "force", b"force", "language_code", b"language_code", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["file", "draft_etag"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015

@@ -2,9 +2,11 @@
 
 from importlib import import_module
 
+from ....translation import _
 from .reading import Reading, Unreadable, check_length, pages_without_text
+from .unread import unread_sentence
 
-__all__ = ["SUFFIXES", "Unreadable", "extract", "pages_without_text"]
+__all__ = ["SUFFIXES", "Unreadable", "extract", "pages_without_text", "unread_sentence"]
 
 MOST_BYTES = 20_000_000
 # Each is imported when it is first needed, because their libraries would slow the start of every command.
@@ -24,7 +26,10 @@ _MOST_UNREAD = 20
 def extract(path: str, content: bytes) -> Reading:
     """Raises Unreadable. Its cost has no bound, so services use a worker."""
     if len(content) > MOST_BYTES:
-        raise Unreadable(f"has {len(content):,} bytes; the limit is {MOST_BYTES:,}, so split it")
+        raise Unreadable(
+            f"has {len(content):,} bytes; the limit is {MOST_BYTES:,}, so split it",
+            sentence=_("It is larger than %(most)s MB. Make it smaller, or split it.", most=MOST_BYTES // 10**6),
+        )
     reader = _READERS.get("." + path.lower().rpartition(".")[2], "plain")
     pages, unread = import_module(f".{reader}", __name__).read(content)
     check_length(sum(map(len, pages)))
@@ -32,7 +37,10 @@ def extract(path: str, content: bytes) -> Reading:
         without = (
             f" without {unread[0]}" if unread and reader != "pdf" else "; if it is a scan, run it through OCR first"
         )
-        raise Unreadable(f"holds no text{without}")
+        raise Unreadable(
+            f"holds no text{without}",
+            sentence=_("It holds no text that can be read. If it is a scan, run it through OCR first."),
+        )
     if len(unread) > _MOST_UNREAD:
         unread[_MOST_UNREAD:] = [f"{len(unread) - _MOST_UNREAD:,} more parts"]
     return Reading(pages, unread)

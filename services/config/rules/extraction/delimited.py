@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from bs4.dammit import UnicodeDammit
 
+from ....translation import _
 from .reading import MOST_CHARS, Reading, Unreadable, check_length
 from .tables import Row, markdown
 
@@ -22,7 +23,9 @@ csv.field_size_limit(MOST_CHARS)
 def read(content: bytes) -> Reading:
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
-        raise Unreadable("is not text; save it as CSV UTF-8")
+        raise Unreadable(
+            "is not text; save it as CSV UTF-8", sentence=_("It is not text in UTF-8. Save it again as UTF-8.")
+        )
     check_length(len(text))
     text = io.StringIO(text, newline=None).read()
     if declared := _DECLARED.match(text):
@@ -46,4 +49,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
             yield row
             line = rows.line_num
     except (csv.Error, ValueError) as error:
-        raise Unreadable(f"has a misplaced quote in the row on line {line + 1:,} ({error}); mend it") from None
+        raise Unreadable(
+            f"has a misplaced quote in the row on line {line + 1:,} ({error}); mend it",
+            sentence=_("It has a misplaced quote on line %(line)s.", line=line + 1),
+        ) from None

@@ -6,6 +6,7 @@ import logging
 from pypdf import PageObject, PdfReader
 from pypdf.errors import FileNotDecryptedError
 
+from ....translation import _
 from .reading import WRITE_IT_OUT, Reading, Unreadable, check_length, listed, pages_without_text, reading_as
 
 MOST_PAGES = 2_000
@@ -21,9 +22,14 @@ def read(content: bytes) -> Reading:
         try:
             reader = PdfReader(io.BytesIO(content))
             if len(reader.pages) > MOST_PAGES:
-                raise Unreadable(f"has {len(reader.pages):,} pages; the limit is {MOST_PAGES:,}, so split it")
+                raise Unreadable(
+                    f"has {len(reader.pages):,} pages; the limit is {MOST_PAGES:,}, so split it",
+                    sentence=_("It is too long to read. Split it."),
+                )
         except FileNotDecryptedError:
-            raise Unreadable("needs a password; save a copy without one") from None
+            raise Unreadable(
+                "needs a password; save a copy without one", sentence=_("It has a password. Save a copy without one.")
+            ) from None
         for number, page in enumerate(reader.pages, 1):
             # A broken font map gives NULs and lone surrogates, which cannot travel as text.
             pages.append(page.extract_text().replace("\0", "").encode(errors="ignore").decode())

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from zipfile import ZipFile
 
+from ....translation import _
+
 MOST_CHARS = 5_000_000
 MOST_UNPACKED_BYTES = 100_000_000
 WRITE_IT_OUT = "write out in text whatever agents should know from there"
@@ -21,12 +23,19 @@ class Reading(NamedTuple):
 
 
 class Unreadable(Exception):
-    """Says why a document gives no text, and the mend."""
+    """Says why a document gives no text, and the mend. `sentence` says it in the reader's language."""
+
+    # The default lets it be unpickled, which sets the sentence afterwards.
+    def __init__(self, message: str, *, sentence: str = "") -> None:
+        super().__init__(message)
+        self.sentence = sentence
 
 
 def check_length(chars: int) -> None:
     if chars > MOST_CHARS:
-        raise Unreadable(f"holds more than {MOST_CHARS:,} characters; split it")
+        raise Unreadable(
+            f"holds more than {MOST_CHARS:,} characters; split it", sentence=_("It is too long to read. Split it.")
+        )
 
 
 @contextmanager
@@ -36,18 +45,25 @@ def reading_as(kind: str) -> Iterator[None]:
     except (Unreadable, MemoryError):
         raise
     except Exception as error:  # The libraries let errors of many built-in kinds escape from a damaged file.
-        raise Unreadable(f"is not a readable {kind} ({str(error)[:100]}); export it again") from None
+        raise Unreadable(
+            f"is not a readable {kind} ({str(error)[:100]}); export it again",
+            sentence=_("It is damaged, or is not what its ending says. Export it again."),
+        ) from None
 
 
 def office_archive(content: bytes) -> ZipFile:
     if content.startswith(_OLE_SIGNATURE):
         raise Unreadable(
-            "needs a password or is in the format of Office 2003; save a copy as .docx or .xlsx without one"
+            "needs a password or is in the format of Office 2003; save a copy as .docx or .xlsx without one",
+            sentence=_("It has a password, or is from Office 2003. Save a copy as .docx or .xlsx, without one."),
         )
     archive = ZipFile(io.BytesIO(content))
     # `zipfile` gives no more of a member than the size that it declares.
     if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
-        raise Unreadable(f"unpacks to more than {MOST_UNPACKED_BYTES:,} bytes; split it")
+        raise Unreadable(
+            f"unpacks to more than {MOST_UNPACKED_BYTES:,} bytes; split it",
+            sentence=_("It is too long to read. Split it."),
+        )
     return archive
 
 

@@ -9,16 +9,15 @@ from ....team import agents
 from ..tree import AgentNode, roots_of
 from ..validation import oversize
 from .costs import Cost, cost_of
-from .summaries import Language, language_of, summary_of
+from .summaries import summary_of
 
 _LARGEST_INT32 = 2**31 - 1
 
 
-def review(file: WorkspaceFile, language_code: str = "") -> list[AgentReview]:
+def review(file: WorkspaceFile) -> list[AgentReview]:
     """Works on a faulty draft too. A file that is too large to check has no review."""
-    language = language_of(language_code)
     roots = [] if oversize(file) else roots_of(file)
-    return [_review(root, agents.max_model_calls(root.agent), language, _connections_of(root, file)) for root in roots]
+    return [_review(root, agents.max_model_calls(root.agent), _connections_of(root, file)) for root in roots]
 
 
 def _connections_of(root: AgentNode, file: WorkspaceFile) -> list[str]:
@@ -26,14 +25,14 @@ def _connections_of(root: AgentNode, file: WorkspaceFile) -> list[str]:
     return [connection.name for connection in file.connections if (connection.agent or only) == root.agent.id]
 
 
-def _review(node: AgentNode, budget: int, language: Language, connections: Sequence[str] = ()) -> AgentReview:
-    children = [_review(child, budget, language) for child in node.children]
+def _review(node: AgentNode, budget: int, connections: Sequence[str] = ()) -> AgentReview:
+    children = [_review(child, budget) for child in node.children]
     cost = cost_of(node, [Cost(child.least_model_calls, child.most_model_calls) for child in children])
     least = min(cost.least, _LARGEST_INT32)
     return AgentReview(
         name=node.agent.name,
         field=node.field,
-        summary=summary_of(node, language, connections),
+        summary=summary_of(node, connections),
         model=node.model if agents.is_llm(node.agent) else "",
         least_model_calls=least,
         most_model_calls=max(least, min(cost.most, budget)),

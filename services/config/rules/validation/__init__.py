@@ -6,11 +6,12 @@ from zoneinfo import available_timezones
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ....runtime.workspaces import SLUG, SLUG_RULE
+from ....runtime.workspaces import SLUG
 from ....team.stages import funnel_named, stage_names
+from ....translation import _
 from ..tree import roots_of
 from .agents import check_agent
-from .checks import DAY, Checks, Operator, Report, TooManyFaults
+from .checks import DAY, ID_RULE, Checks, Operator, Report, TooManyFaults
 from .connections import check_connections
 from .contacts import check_contacts
 from .funnels import check_follow_ups, check_funnels
@@ -38,9 +39,13 @@ def validate(file: WorkspaceFile, operator: Operator | None = None) -> Report:
 def _check_file(checks: Checks) -> None:
     file, roots = checks.file, roots_of(checks.file)
     if checks.operator and file.workspace and file.workspace != checks.operator.workspace:
-        checks.fault("workspace", f"is {file.workspace!r}, but the request is for {checks.operator.workspace!r}")
+        checks.fault(
+            "workspace",
+            f"is {file.workspace!r}, but the request is for {checks.operator.workspace!r}",
+            sentence=_("The draft names another workspace. Discard its changes, or publish the right file."),
+        )
     else:
-        checks.form("workspace", file.workspace, SLUG, SLUG_RULE)
+        checks.form("workspace", file.workspace, SLUG, ID_RULE)
     if file.time_zone:
         checks.refers("time_zone", file.time_zone, _time_zones(), "IANA time zone")
     checks.span("", file, "trail_retention", most=3_650 * DAY)
@@ -52,7 +57,12 @@ def _check_file(checks: Checks) -> None:
     check_contacts(checks)
     check_funnels(checks)
     if not roots:
-        checks.fault("agents", "is required; add a root agent with an `id`, a `name` and a `model`", "REQUIRED")
+        checks.fault(
+            "agents",
+            "is required; add a root agent with an `id`, a `name` and a `model`",
+            "REQUIRED",
+            sentence=_("Create an agent first."),
+        )
     checks.unique((f"{root.field}.id", root.agent.id) for root in roots)
     for root in roots:
         # None where the root names a funnel that is missing, so that this one fault is not repeated at each stage.

@@ -10,8 +10,9 @@ from ....runtime.times import seconds_in
 from ....team import agents, limits
 from ....team.folding import fold
 from ....team.profiles import profile_of
+from ....translation import N_, _
 from ..tree import AgentNode
-from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, each, quoted
+from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, does_nothing, each, needs_funnel, quoted, too_many
 from .models import check_model_name
 
 _COLOR = re.compile(r"#[0-9a-fA-F]{6}")
@@ -63,9 +64,13 @@ def check_agent(checks: Checks, node: AgentNode, stages: list[str] | None) -> No
     agent, at = node.agent, node.field
     checks.name(f"{at}.name", agent.name)
     if node.level == limits.LEVELS + 1:
-        checks.fault(at, f"is at level {node.level}; a team has at most {limits.LEVELS}, counting the root")
+        checks.fault(
+            at,
+            f"is at level {node.level}; a team has at most {limits.LEVELS}, counting the root",
+            sentence=_("A team has at most %(most)s levels. Move this agent up.", most=limits.LEVELS),
+        )
     if agent.color:
-        checks.form(f"{at}.color", agent.color, _COLOR, "use #rrggbb, such as #1a73e8")
+        checks.form(f"{at}.color", agent.color, _COLOR, N_("use #rrggbb, such as #1a73e8"))
     _check_placement(checks, node)
     _check_mode(checks, node)
     checks.span(at, agent, "timeout", most=HOUR)
@@ -86,7 +91,7 @@ def _check_placement(checks: Checks, node: AgentNode) -> None:
         for name in names:
             if name in unreported:
                 unreported.remove(name)
-                checks.fault(f"{node.field}.{name}", why, "NO_EFFECT")
+                checks.fault(f"{node.field}.{name}", why, "NO_EFFECT", sentence=_why_no_effect(node, name))
 
 
 def _fields_without_effect(node: AgentNode) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -118,23 +123,43 @@ def _fields_without_effect(node: AgentNode) -> Iterator[tuple[tuple[str, ...], s
         yield ("fallback_agent",), "needs `on_error: fallback`; set that, or remove this"
 
 
+def _why_no_effect(node: AgentNode, name: str) -> str:
+    if name == "fallback_agent":
+        return _("This has no effect until “If it fails” is “Run the stand-in”.")
+    if name == "may_offer_choices" and agents.is_llm(node.agent) and not agents.is_routing_only(node.agent):
+        return _("Only an agent whose own text goes to the contact can offer options. Turn this off.")
+    return does_nothing()
+
+
 def _check_mode(checks: Checks, node: AgentNode) -> None:
     agent, field = node.agent, f"{node.field}.mode"
     if node.parent is None or agent.mode not in (pb.AGENT_MODE_TASK, pb.AGENT_MODE_SINGLE_TURN):
         return
     if not agents.is_llm(agent):
-        checks.fault(field, "must be chat on a workflow; remove it")
+        checks.fault(
+            field,
+            "must be chat on a workflow; remove it",
+            sentence=_("This type of agent needs “Can call on other agents” on."),
+        )
     elif agent.sub_agents:
-        checks.fault(field, "must be chat on an agent with sub-agents; remove it, or remove them")
+        checks.fault(
+            field,
+            "must be chat on an agent with sub-agents; remove it, or remove them",
+            sentence=_("An agent with sub-agents needs “Can call on other agents” on."),
+        )
     elif agent.mode == pb.AGENT_MODE_TASK and not agents.is_llm(node.parent.agent):
-        checks.fault(field, "cannot be task under a workflow, which has no model to return to; use chat or single_turn")
+        checks.fault(
+            field,
+            "cannot be task under a workflow, which has no model to return to; use chat or single_turn",
+            sentence=_("The agent above has no model to hand a result back to. Turn both switches on, or both off."),
+        )
 
 
 def _check_model(checks: Checks, node: AgentNode) -> None:
     agent, at, operator = node.agent, node.field, checks.operator
     if not node.model:
         why = "is required, as no agent above has one to inherit; write PROVIDER/MODEL"
-        checks.fault(f"{at}.model", why, "REQUIRED")
+        checks.fault(f"{at}.model", why, "REQUIRED", sentence=_("Choose a model: no agent above has one to inherit."))
     elif agent.model:
         check_model_name(checks, f"{at}.model", agent.model)
     _check_fallback_models(checks, node)
@@ -144,13 +169,21 @@ def _check_model(checks: Checks, node: AgentNode) -> None:
     for setting in ("temperature", "top_p"):
         if agent.HasField(setting) and not profile_of(node.model, operator.settings if operator else None).sampling:
             why = f"is not sent, because {node.model} refuses it; remove it"
-            checks.warn(f"{at}.{setting}", why, "NOT_SENT", model=node.model)
+            checks.warn(
+                f"{at}.{setting}",
+                why,
+                "NOT_SENT",
+                model=node.model,
+                sentence=_("This is not sent, because %(model)s refuses it.", model=node.model),
+            )
 
 
 def _check_fallback_models(checks: Checks, node: AgentNode) -> None:
     at, models = f"{node.field}.fallback_models", node.agent.fallback_models
     if len(models) > _MOST_FALLBACK_MODELS:
-        checks.fault(at, f"has {len(models)}; the limit is {_MOST_FALLBACK_MODELS}")
+        checks.fault(
+            at, f"has {len(models)}; the limit is {_MOST_FALLBACK_MODELS}", sentence=too_many(_MOST_FALLBACK_MODELS)
+        )
     for field, model in each(at, models):
         check_model_name(checks, field, model)
     checks.unique([(f"{node.field}.model", node.model), *each(at, models)], _model_key)
@@ -186,14 +219,26 @@ def _check_tool_timeouts(checks: Checks, node: AgentNode) -> None:
         for item in declared if names else ():
             if seconds_in(item.timeout) > seconds and item.name in names:
                 why = f"is {seconds:g}s, which ends a call to {quoted(item.name)} before its own timeout; raise it"
-                checks.warn(f"{node.field}.timeout", why)
+                checks.warn(
+                    f"{node.field}.timeout",
+                    why,
+                    sentence=_("This ends a call to “%(name)s” before its own time is up. Raise it.", name=item.name),
+                )
 
 
 def _check_crm(checks: Checks, at: str, crm: pb.CrmAccess, stages: list[str] | None) -> None:
     if pb.CRM_TOOL_NONE in crm.tools and len(crm.tools) > 1:
-        checks.fault(f"{at}.tools", "`none` stands alone; remove it, or remove the others")
+        checks.fault(
+            f"{at}.tools",
+            "`none` stands alone; remove it, or remove the others",
+            sentence=_("Tick again what the agent can do, and save."),
+        )
     if pb.CRM_TOOL_MOVE_DEAL in crm.tools and stages == []:
-        checks.fault(f"{at}.tools", f"move_deal {NEEDS_FUNNEL}", "NEEDS_FUNNEL")
+        checks.fault(f"{at}.tools", f"move_deal {NEEDS_FUNNEL}", "NEEDS_FUNNEL", sentence=needs_funnel())
     if crm.move_to and crm.tools and pb.CRM_TOOL_MOVE_DEAL not in crm.tools:
-        checks.fault(f"{at}.move_to", "has no effect without move_deal; add that to `crm.tools`, or remove this")
+        checks.fault(
+            f"{at}.move_to",
+            "has no effect without move_deal; add that to `crm.tools`, or remove this",
+            sentence=_("This has no effect until “Move the deal” is ticked."),
+        )
     checks.patterns(f"{at}.move_to", crm.move_to, stages)

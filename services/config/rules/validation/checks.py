@@ -17,6 +17,8 @@ from ....runtime.times import seconds_in
 from ....team.folding import fold
 from ....team.json_schema import schema_fault
 from ....team.stages import matches
+from ....translation import N_, _, number
+from ..extraction import Unreadable
 
 Item = TypeVar("Item")
 
@@ -24,7 +26,8 @@ MINUTE, HOUR, DAY = 60, 3_600, 86_400
 MOST_FINDINGS = 1_000
 NEEDS_FUNNEL = "needs a funnel; set `funnel` on the root agent"
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-NAME_RULE = "use 1-64 letters without accents, digits, '-' or '_'"
+NAME_RULE = N_("use 1-64 letters without accents, digits, '-' or '_'")
+ID_RULE = N_("use 1-63 lower-case letters, digits, '-' or '_', starting with a letter or a digit")
 _MOST_MESSAGE_CHARS = 600
 _MOST_LISTED = 15
 _MOST_SUGGESTIONS = 50
@@ -42,7 +45,7 @@ class Operator:
     """The names of those that are set."""
     documents: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     """The unread parts of each one that the workspace holds, by hash."""
-    unreadable: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    unreadable: Mapping[str, Unreadable] = dataclasses.field(default_factory=dict)
     """Why a document that came with the file gave no text, by hash."""
     files: Mapping[str, tuple[int, bytes]] = dataclasses.field(default_factory=dict)
     """The size and the first bytes of each shared file that the workspace holds, or that came with the file."""
@@ -64,37 +67,50 @@ class Checks:
         self.operator = operator
         self.report = Report()
 
-    def fault(self, field: str, message: str, reason: str = "UNSPECIFIED", **details: object) -> None:
-        """`reason` names a `FindingReason`, without the prefix."""
+    def fault(
+        self, field: str, message: str, reason: str = "UNSPECIFIED", *, sentence: str = "", **details: object
+    ) -> None:
+        """`message` is for a file's author, and `sentence` for a form's. `reason` is a `FindingReason`, unprefixed."""
         if len(self.report.faults) == MOST_FINDINGS:
-            self.report.faults.append(
-                Finding(message=f"there are more than {MOST_FINDINGS:,} faults; mend these first")
-            )
+            why = f"there are more than {MOST_FINDINGS:,} faults; mend these first"
+            self.report.faults.append(Finding(message=why, sentence=_("There are more faults. Mend these first.")))
             raise TooManyFaults
-        self.report.faults.append(_finding(field, message, reason, details))
+        self.report.faults.append(_finding(field, message, sentence, reason, details))
 
-    def warn(self, field: str, message: str, reason: str = "UNSPECIFIED", **details: object) -> None:
+    def warn(
+        self, field: str, message: str, reason: str = "UNSPECIFIED", *, sentence: str = "", **details: object
+    ) -> None:
         if len(self.report.warnings) < MOST_FINDINGS:
-            self.report.warnings.append(_finding(field, message, reason, details))
+            self.report.warnings.append(_finding(field, message, sentence, reason, details))
 
     def required(self, field: str, text: str, what: str = "") -> bool:
         if not text.strip():
-            self.fault(field, f"is required: {what}" if what else "is required", "REQUIRED")
+            self.fault(
+                field, f"is required: {what}" if what else "is required", "REQUIRED", sentence=_("This is required.")
+            )
         return bool(text.strip())
 
     def form(self, field: str, text: str, pattern: re.Pattern[str], rule: str) -> None:
-        """A required text of a fixed form."""
+        """A required text of a fixed form. `rule` is marked for translation."""
         if not text:
-            self.fault(field, f"is required; {rule}", "REQUIRED")
+            self.fault(field, f"is required; {rule}", "REQUIRED", sentence=_("This is required."))
         elif not pattern.fullmatch(text):
-            self.fault(field, f"{quoted(text)} is not valid; {rule}", "MALFORMED", value=text)
+            self.fault(
+                field,
+                f"{quoted(text)} is not valid; {rule}",
+                "MALFORMED",
+                value=text,
+                sentence=_("“%(value)s” will not do: %(rule)s.", value=cut(text), rule=_(rule)),
+            )
 
     def name(self, field: str, name: str) -> None:
         """A name for people, in any script."""
         if not fold(name):
-            self.fault(field, "is required", "REQUIRED")
+            self.fault(field, "is required", "REQUIRED", sentence=_("This is required."))
         elif any(unicodedata.category(character) == "Cc" for character in name):
-            self.fault(field, "holds a line break or another control character; remove it")
+            self.fault(
+                field, "holds a line break or another control character; remove it", sentence=has_control_character()
+            )
 
     def unique(self, names: Iterable[tuple[str, str]], key: Callable[[str], str] = str) -> None:
         """Takes each name with its field."""
@@ -104,7 +120,13 @@ class Checks:
             if first_field != field and key(name):
                 alike = "" if first == name else f" as {quoted(first)} (case, accents and spaces do not count)"
                 why = f"{quoted(name)} is already at {first_field}{alike}; change or remove one"
-                self.fault(field, why, "DUPLICATE", value=name)
+                self.fault(
+                    field,
+                    why,
+                    "DUPLICATE",
+                    value=name,
+                    sentence=_("“%(value)s” is already in use. Change or remove one of the two.", value=cut(name)),
+                )
 
     def refers(self, field: str, name: str, names: Collection[str], what: str, key: Callable[[str], str] = str) -> None:
         if not key(name) or key(name) not in map(key, names):
@@ -119,12 +141,26 @@ class Checks:
             if close := difflib.get_close_matches(fold(name[:40]), by_key, n=1):
                 nearest = by_key[close[0]]
                 mend = f"did you mean {quoted(nearest)}?"
-        self.fault(field, f"{why}; {mend}", reason if name else "REQUIRED", value=name, nearest=nearest)
+        self.fault(
+            field,
+            f"{why}; {mend}",
+            reason if name else "REQUIRED",
+            value=name,
+            nearest=nearest,
+            sentence=_unknown(name, nearest, reason == "UNKNOWN_KEY"),
+        )
 
     def number(self, path: str, message: Message, name: str, least: float, most: float) -> None:
         if message.HasField(name) and not least <= (value := getattr(message, name)) <= most:
             why = f"is {value}; use a number from {least} to {most:,}"
-            self.fault(f"{path}.{name}", why, "OUT_OF_RANGE", least=least, most=most)
+            self.fault(
+                f"{path}.{name}",
+                why,
+                "OUT_OF_RANGE",
+                least=least,
+                most=most,
+                sentence=_("Use a value from %(least)s to %(most)s.", least=number(least), most=number(most)),
+            )
 
     def span(self, path: str, message: Message, name: str, *, most: int, zero: bool = False) -> None:
         """A duration of up to `most` seconds, and of at least a millisecond unless it may be `zero`."""
@@ -134,19 +170,26 @@ class Checks:
             size, unit = next(pair for pair in ((DAY, "d"), (HOUR, "h"), (MINUTE, "m")) if most % pair[0] == 0)
             shortest, longest = "0s" if zero else "1ms", f"{most // size}{unit}"
             why = f"is out of range; use a duration from {shortest} to {longest}"
-            self.fault(f"{path}.{name}".lstrip("."), why, "OUT_OF_RANGE", least=shortest, most=longest)
+            self.fault(
+                f"{path}.{name}".lstrip("."),
+                why,
+                "OUT_OF_RANGE",
+                least=shortest,
+                most=longest,
+                sentence=_("Use a value from %(least)s to %(most)s.", least=shortest, most=longest),
+            )
 
     def schema(self, field: str, text: str) -> bool:
         """Whether a schema is set and sound."""
         if text and (fault := schema_fault(text)):
-            self.fault(field, fault)
+            self.fault(field, fault, sentence=_schema_fault(fault))
             return False
         return bool(text)
 
     def patterns(self, field: str, patterns: Sequence[str], stages: list[str] | None) -> None:
         """Stage names and `Prefix*` patterns. `stages` is empty with no funnel, and None if they are unknown."""
         if patterns and stages == []:
-            self.fault(field, NEEDS_FUNNEL, "NEEDS_FUNNEL")
+            self.fault(field, NEEDS_FUNNEL, "NEEDS_FUNNEL", sentence=needs_funnel())
         for at, pattern in each(field, patterns) if stages else ():
             if not any(matches(pattern, stage) for stage in stages or ()):
                 self.unknown(at, f"{quoted(pattern)} matches no stage", pattern, stages or ())
@@ -158,7 +201,28 @@ def each(field: str, items: Iterable[Item]) -> Iterator[tuple[str, Item]]:
 
 
 def quoted(text: str) -> str:
-    return repr(_cut(text))
+    return repr(cut(text))
+
+
+def needs_funnel() -> str:
+    return _("This needs a funnel. Choose one on the main agent's “Routing” tab.")
+
+
+def does_nothing() -> str:
+    return _("This has no effect on the agent as it is now. Clear it.")
+
+
+def has_control_character() -> str:
+    return _("This holds a line break or an invisible character. Remove it.")
+
+
+def too_many(most: int) -> str:
+    return _("There are too many. Keep at most %(most)s.", most=number(most))
+
+
+def named(names: Collection[str]) -> str:
+    """As `listed`, for a sentence in any language."""
+    return ", ".join(list(names)[:_MOST_LISTED]) + ("…" if len(names) > _MOST_LISTED else "")
 
 
 def listed(names: Collection[str]) -> str:
@@ -166,19 +230,39 @@ def listed(names: Collection[str]) -> str:
     return ", ".join(list(names)[:_MOST_LISTED]) + more
 
 
-def _finding(field: str, message: str, reason: str, details: Mapping[str, object]) -> Finding:
+def _finding(field: str, message: str, sentence: str, reason: str, details: Mapping[str, object]) -> Finding:
     return Finding(
         field=field,
         message=_encodable(message[:_MOST_MESSAGE_CHARS]),
+        sentence=_encodable(sentence[:_MOST_MESSAGE_CHARS]),
         reason=FindingReason.Value(f"FINDING_REASON_{reason}"),
-        details={name: _encodable(_cut(str(value))) for name, value in details.items()},
+        details={name: _encodable(cut(str(value))) for name, value in details.items()},
     )
 
 
-def _cut(text: str) -> str:
+def cut(text: str) -> str:
     return text if len(text) <= 80 else text[:80] + "…"
 
 
 def _encodable(text: str) -> str:
     """A finding may quote from JSON text, whose escapes can spell half of a surrogate pair."""
     return text.encode(errors="replace").decode()
+
+
+def _unknown(name: str, nearest: str, is_key: bool) -> str:
+    if not name:
+        return _("This is required.")
+    if is_key:
+        sentence = _("No variable, output key or contact field is called “%(value)s”.", value=cut(name))
+    else:
+        sentence = _("“%(value)s” does not exist, or was renamed.", value=cut(name))
+    return sentence + " " + _("Did you mean “%(nearest)s”?", nearest=nearest) if nearest else sentence
+
+
+def _schema_fault(fault: str) -> str:
+    """Of the library's English, only the place can be told in any language."""
+    if line := re.search(r"^is not a JSON object: .*line (\d+)", fault):
+        return _("This is not valid JSON. Check the quotes, commas and braces near line %(line)s.", line=line[1])
+    if place := re.match(r"is not a valid JSON Schema at (\$\.\S+):", fault):
+        return _("This is not a valid JSON Schema. Check %(place)s.", place=place[1])
+    return _("This is not a valid JSON Schema. Check its keywords, patterns and references.")

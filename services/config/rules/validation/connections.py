@@ -7,7 +7,8 @@ from repasse.v1 import workspace_pb2 as pb
 from ....team.folding import fold
 from ....team.stages import funnel_named, stage_names
 from ....team.templates import FIELD_PREFIX, keys_in
-from .checks import Checks, each
+from ....translation import N_, _
+from .checks import Checks, each, too_many
 from .template_keys import braced, check_field_key
 from .tools import check_secret, check_url
 
@@ -28,7 +29,11 @@ _SECRETS = {
 def check_connections(checks: Checks) -> None:
     connections = list(each("connections", checks.file.connections))
     if len(connections) > MOST_CONNECTIONS:
-        checks.fault("connections", f"has {len(connections)}; the limit is {MOST_CONNECTIONS}")
+        checks.fault(
+            "connections",
+            f"has {len(connections)}; the limit is {MOST_CONNECTIONS}",
+            sentence=too_many(MOST_CONNECTIONS),
+        )
     checks.unique((f"{at}.name", connection.name) for at, connection in connections)
     # Two connections to one number would each answer its messages.
     checks.unique((f"{at}.whatsapp.phone_number_id", one.whatsapp.phone_number_id) for at, one in connections)
@@ -38,10 +43,14 @@ def check_connections(checks: Checks) -> None:
         if one.evolution.instance
     )
     for at, connection in connections:
-        checks.form(f"{at}.name", connection.name, _NAME, "use 1-63 lower-case letters, digits, '-' or '_'")
+        checks.form(f"{at}.name", connection.name, _NAME, N_("use 1-63 lower-case letters, digits, '-' or '_'"))
         root = _root_of(checks, f"{at}.agent", connection.agent)
         if (service := connection.WhichOneof("service")) is None:
-            checks.fault(at, "needs one of `whatsapp`, `evolution` and `chatwoot`")
+            checks.fault(
+                at,
+                "needs one of `whatsapp`, `evolution` and `chatwoot`",
+                sentence=_("Fill in the tab of one service: WhatsApp, Evolution or Chatwoot."),
+            )
             continue
         _check_service(checks, f"{at}.{service}", connection)
         for name in _SECRETS[service]:
@@ -60,7 +69,7 @@ def _root_of(checks: Checks, field: str, agent: str) -> pb.Agent | None:
 
 def _check_service(checks: Checks, at: str, connection: pb.Connection) -> None:
     if connection.HasField("whatsapp"):
-        rule = "use the digits of Meta's phone number ID, which is not the phone number"
+        rule = N_("use the digits of Meta's phone number ID, which is not the phone number")
         checks.form(f"{at}.phone_number_id", connection.whatsapp.phone_number_id, _DIGITS, rule)
         if connection.whatsapp.api_url:
             _check_address(checks, f"{at}.api_url", connection.whatsapp.api_url)
@@ -70,7 +79,7 @@ def _check_service(checks: Checks, at: str, connection: pb.Connection) -> None:
         _is_plain(checks, f"{at}.instance", connection.evolution.instance)
     else:
         _check_address(checks, f"{at}.url", connection.chatwoot.url)
-        rule = "use the number after /accounts/ in Chatwoot's address"
+        rule = N_("use the number after /accounts/ in Chatwoot's address")
         checks.form(f"{at}.account_id", connection.chatwoot.account_id, _DIGITS, rule)
 
 
@@ -78,12 +87,20 @@ def _check_address(checks: Checks, field: str, url: str) -> None:
     if checks.required(field, url, "the server's address") and _is_plain(checks, field, url):
         check_url(checks, field, url)
         if "?" in url or "#" in url:
-            checks.fault(field, "cannot have a query or a fragment, as paths are added to it; cut it at the '?' or '#'")
+            checks.fault(
+                field,
+                "cannot have a query or a fragment, as paths are added to it; cut it at the '?' or '#'",
+                sentence=_("Cut the address at the ? or the #."),
+            )
 
 
 def _is_plain(checks: Checks, field: str, text: str) -> bool:
     if keys := keys_in(text):
-        checks.fault(field, f"{braced(keys[0])} cannot be used: only tokens and secrets are filled; write it out")
+        checks.fault(
+            field,
+            f"{braced(keys[0])} cannot be used: only tokens and secrets are filled; write it out",
+            sentence=_("%(key)s cannot be used here. Write the value out.", key=braced(keys[0])),
+        )
     return not keys
 
 
@@ -91,14 +108,29 @@ def _check_token(checks: Checks, field: str, token: str) -> None:
     if not checks.required(field, token, "write {{secret.NAME}}, and give that its value with `repasse secrets set`"):
         return
     if not _TOKEN.fullmatch(token):
-        checks.fault(field, "holds a line break, or a character that is not ASCII; remove it")
+        checks.fault(
+            field,
+            "holds a line break, or a character that is not ASCII; remove it",
+            sentence=_("This cannot hold accents, symbols or line breaks. Copy it again."),
+        )
     for key in (keys := keys_in(token)):
         if key.startswith("secret."):
             check_secret(checks, field, key)
         else:
-            checks.fault(field, f"{braced(key)} cannot be used; write {braced('secret.NAME')}")
+            checks.fault(
+                field,
+                f"{braced(key)} cannot be used; write {braced('secret.NAME')}",
+                sentence=_("%(key)s cannot be used here. Only secrets can, as {{secret.NAME}}.", key=braced(key)),
+            )
     if not keys:
-        checks.warn(field, "is in the clear, and stays in every version and export; write {{secret.NAME}} instead")
+        checks.warn(
+            field,
+            "is in the clear, and stays in every version and export; write {{secret.NAME}} instead",
+            sentence=_(
+                "Written here, this stays readable in every version. Keep it under “Secrets”, and write "
+                "{{secret.NAME}}."
+            ),
+        )
 
 
 def _check_templates(checks: Checks, field: str, whatsapp: pb.WhatsAppConnection, root: pb.Agent | None) -> None:
@@ -107,13 +139,20 @@ def _check_templates(checks: Checks, field: str, whatsapp: pb.WhatsAppConnection
     templates = list(each(field, whatsapp.templates))
     checks.unique((pair for at, template in templates for pair in each(f"{at}.stages", template.stages)), fold)
     for at in [at for at, template in templates if not template.stages][1:]:
-        checks.fault(at, "is never sent, as an earlier template is for any stage; give it `stages`, or remove it")
+        checks.fault(
+            at,
+            "is never sent, as an earlier template is for any stage; give it `stages`, or remove it",
+            sentence=_(
+                "This template is never sent, as an earlier one is for any stage. Fill in “In the stages”, or "
+                "remove it."
+            ),
+        )
     for at, template in templates:
         checks.form(
-            f"{at}.name", template.name, _TEMPLATE_NAME, "use its name at Meta: lower-case letters, digits, '_'"
+            f"{at}.name", template.name, _TEMPLATE_NAME, N_("use its name at Meta: lower-case letters, digits, '_'")
         )
         if template.language:
-            checks.form(f"{at}.language", template.language, _LANGUAGE, "use Meta's code, such as pt_BR")
+            checks.form(f"{at}.language", template.language, _LANGUAGE, N_("use Meta's code, such as pt_BR"))
         checks.patterns(f"{at}.stages", template.stages, stages)
         for where, parameter in each(f"{at}.parameters", template.parameters):
             checks.required(where, parameter, "Meta refuses an empty value")
@@ -121,4 +160,11 @@ def _check_templates(checks: Checks, field: str, whatsapp: pb.WhatsAppConnection
                 if key.startswith(FIELD_PREFIX):
                     check_field_key(checks, where, key)
                 elif key != "contact.name":
-                    checks.fault(where, f"nothing supplies {braced(key)}; use contact.name or contact.fields.KEY")
+                    checks.fault(
+                        where,
+                        f"nothing supplies {braced(key)}; use contact.name or contact.fields.KEY",
+                        sentence=_(
+                            "%(key)s cannot be used here. Use {{contact.name}} or {{contact.fields.KEY}}.",
+                            key=braced(key),
+                        ),
+                    )

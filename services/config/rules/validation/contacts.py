@@ -6,7 +6,8 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ....team import limits
 from ....team.folding import fold, words
-from .checks import NAME, NAME_RULE, Checks, each
+from ....translation import _
+from .checks import NAME, NAME_RULE, Checks, each, too_many
 
 _MOST_STOP_WORDS = 100
 
@@ -25,14 +26,28 @@ def check_contacts(checks: Checks) -> None:
     _check_count(checks, "opt_out_words", file.opt_out_words, _MOST_STOP_WORDS)
     for at, phrase in each("opt_out_words", file.opt_out_words):
         if not words(phrase):
-            checks.fault(at, "needs a letter or a digit, because punctuation and emoji do not count")
+            checks.fault(
+                at,
+                "needs a letter or a digit, because punctuation and emoji do not count",
+                sentence=_("Each line needs a letter or a digit. Punctuation and emoji do not count."),
+            )
 
 
 def _check_choices(checks: Checks, at: str, field: pb.ContactField) -> None:
     if field.type == pb.FIELD_TYPE_CHOICE and not field.choices:
-        checks.fault(at, "is required: the values that the field may have", "REQUIRED")
+        checks.fault(
+            at,
+            "is required: the values that the field may have",
+            "REQUIRED",
+            sentence=_("List the values that the field may have."),
+        )
     elif field.type != pb.FIELD_TYPE_CHOICE and field.choices:
-        checks.fault(at, "needs `type: choice`; set that, or remove this", "NO_EFFECT")
+        checks.fault(
+            at,
+            "needs `type: choice`; set that, or remove this",
+            "NO_EFFECT",
+            sentence=_("This is only for the type “Choice”. Change the type, or clear this."),
+        )
     checks.unique(each(at, field.choices), fold)
     for where, choice in each(at, field.choices):
         checks.name(where, choice)
@@ -40,4 +55,4 @@ def _check_choices(checks: Checks, at: str, field: pb.ContactField) -> None:
 
 def _check_count(checks: Checks, at: str, items: Sized, most: int) -> None:
     if len(items) > most:
-        checks.fault(at, f"has {len(items)}; the limit is {most}")
+        checks.fault(at, f"has {len(items)}; the limit is {most}", sentence=too_many(most))

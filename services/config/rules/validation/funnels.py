@@ -7,8 +7,9 @@ from repasse.v1.workspace_pb2 import FollowUp
 
 from ....team.folding import canonical, fold
 from ....team.stages import owner_of
+from ....translation import N_, _
 from ..tree import AgentNode
-from .checks import DAY, NEEDS_FUNNEL, Checks, each
+from .checks import DAY, NEEDS_FUNNEL, Checks, each, needs_funnel
 from .routing import cycles
 
 _CLOCK = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]")
@@ -21,10 +22,17 @@ def check_funnels(checks: Checks) -> None:
     for at, funnel in funnels:
         checks.name(f"{at}.name", funnel.name)
         if not funnel.stages:
-            checks.fault(f"{at}.stages", "is required: a new deal starts in the first stage", "REQUIRED")
+            checks.fault(
+                f"{at}.stages",
+                "is required: a new deal starts in the first stage",
+                "REQUIRED",
+                sentence=_("Add a stage: a new deal starts in the first."),
+            )
         elif funnel.stages[0].kind in (pb.STAGE_KIND_WON, pb.STAGE_KIND_LOST):
             checks.fault(
-                f"{at}.stages[0].kind", "must be open, because a new deal starts here; put an open stage first"
+                f"{at}.stages[0].kind",
+                "must be open, because a new deal starts here; put an open stage first",
+                sentence=_("The first stage must be “Open”, as a new deal starts in it."),
             )
         stages = [*each(f"{at}.stages", funnel.stages), *each(f"{at}.vocabulary", funnel.vocabulary)]
         names = [(f"{field}.name", stage.name) for field, stage in stages]
@@ -32,7 +40,11 @@ def check_funnels(checks: Checks) -> None:
         for field, name in names:
             checks.name(field, name)
             if fold(name).endswith("*"):
-                checks.fault(field, "cannot end in '*', which marks a pattern; write the stage's whole name")
+                checks.fault(
+                    field,
+                    "cannot end in '*', which marks a pattern; write the stage's whole name",
+                    sentence=_("A stage's name cannot end in *."),
+                )
         for field, stage in stages:
             checks.unique(each(f"{field}.requires", stage.requires))
             for where, key in each(f"{field}.requires", stage.requires):
@@ -44,7 +56,7 @@ def check_follow_ups(checks: Checks, root: AgentNode, stages: list[str] | None) 
     if not rules:
         return
     if stages == []:
-        checks.fault(f"{root.field}.follow_ups", NEEDS_FUNNEL, "NEEDS_FUNNEL")
+        checks.fault(f"{root.field}.follow_ups", NEEDS_FUNNEL, "NEEDS_FUNNEL", sentence=needs_funnel())
     for at, rule in rules:
         _check_rule(checks, at, rule, stages or None)
     checks.unique((pattern for at, rule in rules for pattern in each(f"{at}.stages", rule.stages)), fold)
@@ -53,18 +65,33 @@ def check_follow_ups(checks: Checks, root: AgentNode, stages: list[str] | None) 
 
 def _check_rule(checks: Checks, at: str, rule: FollowUp, stages: list[str] | None) -> None:
     if not rule.stages:
-        checks.fault(f"{at}.stages", "is required: the stages in which the silence counts", "REQUIRED")
+        checks.fault(
+            f"{at}.stages",
+            "is required: the stages in which the silence counts",
+            "REQUIRED",
+            sentence=_("Tick the stages in which the silence counts."),
+        )
     checks.patterns(f"{at}.stages", rule.stages, stages)
     if not rule.HasField("after"):
-        checks.fault(f"{at}.after", "is required: the length of the silence, such as 4h", "REQUIRED")
+        checks.fault(
+            f"{at}.after",
+            "is required: the length of the silence, such as 4h",
+            "REQUIRED",
+            sentence=_("Say how long the silence is, such as 4h."),
+        )
     checks.span(at, rule, "after", most=365 * DAY)
     if not rule.move_to and not rule.instruction.strip():
-        checks.fault(at, "does nothing; give it `move_to`, `instruction` or both", "IDLE_FOLLOW_UP")
+        checks.fault(
+            at,
+            "does nothing; give it `move_to`, `instruction` or both",
+            "IDLE_FOLLOW_UP",
+            sentence=_("This follow-up does nothing. Say what to write, where to move the deal, or both."),
+        )
     if rule.move_to and stages:
         checks.refers(f"{at}.move_to", rule.move_to, stages, "stage", fold)
     for edge in ("start", "end") if rule.HasField("allowed_hours") else ():
         clock = getattr(rule.allowed_hours, edge)
-        checks.form(f"{at}.allowed_hours.{edge}", clock, _CLOCK, "use HH:MM, from 00:00 to 23:59")
+        checks.form(f"{at}.allowed_hours.{edge}", clock, _CLOCK, N_("use HH:MM, from 00:00 to 23:59"))
 
 
 def _check_cycles(checks: Checks, rules: list[tuple[str, FollowUp]], stages: list[str]) -> None:
@@ -78,4 +105,5 @@ def _check_cycles(checks: Checks, rules: list[tuple[str, FollowUp]], stages: lis
         checks.fault(
             f"{owners[ring[-1]]}.move_to",
             f"makes the follow-ups go round for ever; move to a stage that no earlier follow-up matches: {route}",
+            sentence=_("The follow-ups would go round for ever: %(route)s. Choose another stage.", route=route),
         )

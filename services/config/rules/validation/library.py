@@ -10,13 +10,13 @@ from ....team import files
 from ....team.folding import fold
 from ....team.json_schema import parse_json
 from ....team.stages import stage_names
-from ..extraction import SUFFIXES, Unreadable, extract
+from ....translation import N_, _
+from ..extraction import SUFFIXES, Unreadable, extract, unread_sentence
 from ..tree import AgentNode
-from .checks import HOUR, NAME, NAME_RULE, Checks, each, quoted
+from .checks import HOUR, NAME, NAME_RULE, Checks, cut, each, quoted
 
 _SKILL_NAME = re.compile(r"[a-z0-9-]{1,64}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
-_NOT_STORED = "is not stored in this workspace; upload it again, or remove its `sha256` so that the file is read"
 
 
 def check_library(checks: Checks, roots: list[AgentNode]) -> None:
@@ -24,7 +24,7 @@ def check_library(checks: Checks, roots: list[AgentNode]) -> None:
     agents = [node.agent for root in roots for node in root.subtree()]
     checks.unique((f"{at}.name", skill.name) for at, skill in each("skills", file.skills))
     for at, skill in each("skills", file.skills):
-        checks.form(f"{at}.name", skill.name, _SKILL_NAME, "use 1-64 lower-case letters, digits or '-'")
+        checks.form(f"{at}.name", skill.name, _SKILL_NAME, N_("use 1-64 lower-case letters, digits or '-'"))
         checks.required(f"{at}.description", skill.description, "the model reads it to know when to load the skill")
         checks.required(f"{at}.body", skill.body, "the skill's instructions")
 
@@ -32,7 +32,12 @@ def check_library(checks: Checks, roots: list[AgentNode]) -> None:
     for at, base in each("knowledge", file.knowledge):
         checks.form(f"{at}.name", base.name, NAME, NAME_RULE)
         if not base.documents:
-            checks.fault(f"{at}.documents", "is required: at least one document", "REQUIRED")
+            checks.fault(
+                f"{at}.documents",
+                "is required: at least one document",
+                "REQUIRED",
+                sentence=_("Add at least one document."),
+            )
         checks.unique((field, document.path) for field, document in each(f"{at}.documents", base.documents))
         for field, document in each(f"{at}.documents", base.documents):
             _check_document(checks, field, document)
@@ -53,13 +58,25 @@ def check_library(checks: Checks, roots: list[AgentNode]) -> None:
 
 def _check_document(checks: Checks, field: str, document: pb.Document) -> None:
     if not document.path.lower().endswith(SUFFIXES):
-        checks.fault(f"{field}.path", f"must end in {', '.join(SUFFIXES)}; convert the document to one of those")
+        checks.fault(
+            f"{field}.path",
+            f"must end in {', '.join(SUFFIXES)}; convert the document to one of those",
+            sentence=_(
+                "%(name)s: this kind of document cannot be read. Use one of: %(endings)s.",
+                name=cut(document.path),
+                endings=", ".join(SUFFIXES),
+            ),
+        )
         return
     try:
         for part in _unread_parts(checks, document):
-            checks.warn(field, f"{quoted(document.path)} is read without {part}")
+            checks.warn(
+                field,
+                f"{quoted(document.path)} is read without {part}",
+                sentence=f"{cut(document.path)}: {unread_sentence(part)}",
+            )
     except Unreadable as why:
-        checks.fault(field, f"{quoted(document.path)} {why}")
+        checks.fault(field, f"{quoted(document.path)} {why}", sentence=f"{cut(document.path)}: {why.sentence}")
 
 
 def _unread_parts(checks: Checks, document: pb.Document) -> Sequence[str]:
@@ -69,16 +86,24 @@ def _unread_parts(checks: Checks, document: pb.Document) -> Sequence[str]:
     if (operator := checks.operator) is None:
         return ()
     if document.sha256 not in operator.documents:
-        raise Unreadable(operator.unreadable.get(document.sha256, _NOT_STORED))
+        raise operator.unreadable.get(document.sha256) or _not_stored()
     return operator.documents[document.sha256]
+
+
+def _not_stored() -> Unreadable:
+    return Unreadable(
+        "is not stored in this workspace; upload it again, or remove its `sha256` so that the file is read",
+        sentence=_("It is not stored here. Choose it again."),
+    )
 
 
 def _check_hash(sha256: str) -> None:
     if not sha256:
-        raise Unreadable("is empty; give it content, or remove it")
+        raise Unreadable("is empty; give it content, or remove it", sentence=_("It is empty. Choose another."))
     if not _SHA256.fullmatch(sha256):
         raise Unreadable(
-            "has a `sha256` that is not 64 lower-case hex digits; remove that, so that the file is read again"
+            "has a `sha256` that is not 64 lower-case hex digits; remove that, so that the file is read again",
+            sentence=_("It is not stored here. Choose it again."),
         )
 
 
@@ -89,12 +114,18 @@ def _check_shared_file(checks: Checks, at: str, shared: pb.SharedFile) -> None:
         return
     checks.name(f"{at}.path", shared.path)
     if (expected := files.type_of(shared.path)) is None:
-        checks.fault(f"{at}.path", f"must end in {', '.join(files.TYPES)}; WhatsApp carries no other type")
+        checks.fault(
+            f"{at}.path",
+            f"must end in {', '.join(files.TYPES)}; WhatsApp carries no other type",
+            sentence=_(
+                "WhatsApp does not carry this kind of file. Use one of: %(endings)s.", endings=", ".join(files.TYPES)
+            ),
+        )
         return
     try:
         _check_content(checks, shared, expected)
     except Unreadable as why:
-        checks.fault(f"{at}.path", f"{quoted(shared.path)} {why}")
+        checks.fault(f"{at}.path", f"{quoted(shared.path)} {why}", sentence=f"{cut(shared.path)}: {why.sentence}")
 
 
 def _check_content(checks: Checks, shared: pb.SharedFile, expected: files.FileType) -> None:
@@ -104,13 +135,19 @@ def _check_content(checks: Checks, shared: pb.SharedFile, expected: files.FileTy
         if checks.operator is None:
             return
         if shared.sha256 not in checks.operator.files:
-            raise Unreadable(_NOT_STORED)
+            raise _not_stored()
         size, start = checks.operator.files[shared.sha256]
     if size > (most := files.MOST_BYTES[expected.kind]):
-        raise Unreadable(f"has {size:,} bytes; the limit for its type is {most:,}, so make it smaller")
+        raise Unreadable(
+            f"has {size:,} bytes; the limit for its type is {most:,}, so make it smaller",
+            sentence=_("It is larger than %(most)s MB. Make it smaller, or split it.", most=most // 10**6),
+        )
     if not re.match(expected.signature, start, re.DOTALL):
         what = "Opus in Ogg" if expected.mime_type == "audio/ogg" else "what its ending says"
-        raise Unreadable(f"is not {what}, so WhatsApp would refuse it; convert it")
+        raise Unreadable(
+            f"is not {what}, so WhatsApp would refuse it; convert it",
+            sentence=_("It is not what its ending says, so WhatsApp would refuse it. Convert it."),
+        )
 
 
 def _check_script_rule(checks: Checks, at: str, rule: pb.ScriptRule, agents: list[str], stages: list[str]) -> None:
@@ -119,14 +156,26 @@ def _check_script_rule(checks: Checks, at: str, rule: pb.ScriptRule, agents: lis
     checks.patterns(f"{at}.stages", rule.stages, stages)
     checks.span(at, rule, "delay", most=HOUR, zero=True)
     if rule.transfer_to and rule.say:
-        checks.fault(f"{at}.say", "is dropped beside `transfer_to`; remove one of them")
+        checks.fault(
+            f"{at}.say",
+            "is dropped beside `transfer_to`; remove one of them",
+            sentence=_("Fill in “Say” or “Transfer to”, not both."),
+        )
     # Only a warning, because a script may err on purpose, to try out corrections.
     if rule.transfer_to and fold(rule.transfer_to) not in map(fold, agents):
-        checks.warn(f"{at}.transfer_to", f"there is no agent {quoted(rule.transfer_to)}, so this transfer is refused")
+        checks.warn(
+            f"{at}.transfer_to",
+            f"there is no agent {quoted(rule.transfer_to)}, so this transfer is refused",
+            sentence=_("“%(value)s” does not exist, or was renamed.", value=rule.transfer_to),
+        )
     for field, call in each(f"{at}.calls", rule.calls):
         checks.required(f"{field}.tool", call.tool, "the name of the tool to call")
         if call.arguments and not _is_json_object(call.arguments):
-            checks.fault(f"{field}.arguments", "must be a JSON object, or a map such as {stage: Closer}")
+            checks.fault(
+                f"{field}.arguments",
+                "must be a JSON object, or a map such as {stage: Closer}",
+                sentence=_('Write a JSON object, such as {"stage": "Closer"}.'),
+            )
 
 
 def _is_json_object(text: str) -> bool:
@@ -142,9 +191,9 @@ def _check_use(checks: Checks, agents: list[pb.Agent]) -> None:
         for at, declared in each(kind, getattr(checks.file, kind)):
             if declared.name not in used:
                 why = f"no agent lists {quoted(declared.name)}; add it to an agent's `{kind}`, or remove it"
-                checks.warn(at, why, "UNUSED")
+                checks.warn(at, why, "UNUSED", sentence=_("No agent uses this yet."))
     models = {fold(model) for agent in agents for model in (agent.model, *agent.fallback_models)}
     for at, script in each("scripts", checks.file.scripts):
         if fold(f"{SCRIPTED}/{script.name}") not in models:
             why = f"no agent has the model {quoted(f'{SCRIPTED}/{script.name}')}, so this script never runs"
-            checks.warn(at, why, "UNUSED")
+            checks.warn(at, why, "UNUSED", sentence=_("No agent uses this yet."))

@@ -5,20 +5,32 @@ import re
 from ....runtime.settings import SCRIPTED
 from ....team.folding import fold
 from ....team.profiles import api_of
-from .checks import Checks
+from ....translation import N_, _
+from .checks import Checks, cut, named
 
 _MODEL = re.compile(r"[a-z0-9_-]+/\S(.*\S)?")
 
 
 def check_model_name(checks: Checks, field: str, model: str) -> None:
-    operator, (provider, _, name) = checks.operator, model.partition("/")
+    operator, (provider, name) = checks.operator, model.partition("/")[::2]
     if not _MODEL.fullmatch(model):
-        rule = "write PROVIDER/MODEL with the provider in lower case, such as anthropic/claude-haiku-5-5"
+        rule = N_("write PROVIDER/MODEL with the provider in lower case, such as anthropic/claude-haiku-5-5")
         checks.form(field, model, _MODEL, rule)
     elif operator and provider not in (known := operator.settings.providers_of(operator.workspace)):
         mend = f"use one of {', '.join(known)}, or have the operator set REPASSE_PROVIDERS__{provider.upper()}__API"
         why = f"this workspace has no provider {provider!r}; {mend}"
-        checks.fault(field, why, "UNKNOWN_PROVIDER", value=provider, choices=", ".join(known))
+        checks.fault(
+            field,
+            why,
+            "UNKNOWN_PROVIDER",
+            value=provider,
+            choices=", ".join(known),
+            sentence=_(
+                "This workspace has no provider “%(value)s”. It has: %(choices)s.",
+                value=cut(provider),
+                choices=named(known),
+            ),
+        )
     elif provider == SCRIPTED:
         checks.refers(field, name, [script.name for script in checks.file.scripts], "script", fold)
 
@@ -26,7 +38,11 @@ def check_model_name(checks: Checks, field: str, model: str) -> None:
 def check_embedding_model(checks: Checks) -> None:
     _check_openai_model(checks, "embedding_model", "embeddings", "openai/text-embedding-3-small")
     if checks.file.embedding_model and not checks.file.knowledge:
-        checks.warn("embedding_model", "has no effect without `knowledge`; add a knowledge base, or remove this")
+        checks.warn(
+            "embedding_model",
+            "has no effect without `knowledge`; add a knowledge base, or remove this",
+            sentence=_("This has no effect until there is a knowledge base."),
+        )
 
 
 def check_transcription_model(checks: Checks) -> None:
@@ -38,6 +54,12 @@ def _check_openai_model(checks: Checks, field: str, work: str, example: str) -> 
         return
     provider = model.partition("/")[0]
     if provider == SCRIPTED or api_of(provider, checks.operator.settings if checks.operator else None) == "anthropic":
-        checks.fault(field, f"{provider} has no {work}; use a provider with OpenAI's API, as in {example}")
+        checks.fault(
+            field,
+            f"{provider} has no {work}; use a provider with OpenAI's API, as in {example}",
+            sentence=_(
+                "%(provider)s cannot do this. Use a model such as %(example)s.", provider=provider, example=example
+            ),
+        )
     else:
         check_model_name(checks, field, model)

@@ -1,17 +1,18 @@
 """Checks the fields that only a root agent has."""
 
 from ....runtime.times import seconds_in
-from ....runtime.workspaces import SLUG, SLUG_RULE
+from ....runtime.workspaces import SLUG
 from ....team import agents
 from ....team.folding import fold
+from ....translation import _, number
 from ..tree import AgentNode
-from .checks import DAY, MINUTE, Checks, quoted
+from .checks import DAY, ID_RULE, MINUTE, Checks, cut, quoted
 from .models import check_model_name
 
 
 def check_root(checks: Checks, root: AgentNode) -> None:
     agent, at = root.agent, root.field
-    checks.form(f"{at}.id", agent.id, SLUG, SLUG_RULE)
+    checks.form(f"{at}.id", agent.id, SLUG, ID_RULE)
     if agent.funnel:
         checks.refers(f"{at}.funnel", agent.funnel, [funnel.name for funnel in checks.file.funnels], "funnel", fold)
     checks.number(at, agent, "history_messages", 0, 500)
@@ -33,7 +34,14 @@ def _check_paths(checks: Checks, root: AgentNode) -> None:
         # Equal names have been refused already, at the siblings where they start.
         if first.agent.name != node.agent.name:
             why = f"gives it the path {quoted(node.path)}, which {first.field} has too; rename one of them"
-            checks.fault(f"{node.field}.name", why)
+            checks.fault(
+                f"{node.field}.name",
+                why,
+                sentence=_(
+                    "With this name, it cannot be told from another agent: %(path)s. Rename one of them.",
+                    path=cut(node.path),
+                ),
+            )
 
 
 def _check_budget(checks: Checks, root: AgentNode) -> None:
@@ -43,6 +51,10 @@ def _check_budget(checks: Checks, root: AgentNode) -> None:
         checks.fault(
             f"{root.field}.max_model_calls",
             f"is {budget}, but the team needs {needed:,} model calls to finish; raise it, or cut rounds or steps",
+            sentence=_(
+                "The team needs %(needed)s model calls to finish. Raise this, or cut rounds or steps.",
+                needed=number(needed),
+            ),
         )
 
 
@@ -52,16 +64,34 @@ def _check_debounce(checks: Checks, root: AgentNode) -> None:
     checks.span(at, agent, "max_debounce", most=20 * MINUTE)
     debounce = seconds_in(agent.debounce)
     if agent.HasField("max_debounce") and not debounce:
-        checks.fault(f"{at}.max_debounce", "has no effect without `debounce`; set that, or remove this")
+        checks.fault(
+            f"{at}.max_debounce",
+            "has no effect without `debounce`; set that, or remove this",
+            sentence=_("This has no effect until “Wait for more messages” is filled in."),
+        )
     elif 0 < agents.max_debounce(agent) < debounce:
-        checks.fault(f"{at}.max_debounce", "is shorter than `debounce`; make it at least as long")
+        checks.fault(
+            f"{at}.max_debounce",
+            "is shorter than `debounce`; make it at least as long",
+            sentence=_("This cannot be shorter than “Wait for more messages”."),
+        )
 
 
 def _check_memory(checks: Checks, root: AgentNode) -> None:
     agent, at = root.agent, f"{root.field}.memory"
     if not agents.history_messages(agent):
-        checks.fault(at, "has no effect with `history_messages: 0`; raise that, or remove this", "NO_EFFECT")
+        checks.fault(
+            at,
+            "has no effect with `history_messages: 0`; raise that, or remove this",
+            "NO_EFFECT",
+            sentence=_("This has no effect while “Messages of history” is 0."),
+        )
     if agent.memory.model:
         check_model_name(checks, f"{at}.model", agent.memory.model)
     elif not agents.is_llm(agent):
-        checks.fault(f"{at}.model", "is required, as a workflow has no model; write PROVIDER/MODEL", "REQUIRED")
+        checks.fault(
+            f"{at}.model",
+            "is required, as a workflow has no model; write PROVIDER/MODEL",
+            "REQUIRED",
+            sentence=_("Choose a model: this type of agent has none of its own."),
+        )

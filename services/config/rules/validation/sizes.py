@@ -12,6 +12,7 @@ from repasse.v1.config_pb2 import Finding
 from repasse.v1.workspace_pb2 import Agent, Document, SharedFile, WorkspaceFile
 
 from ....team import limits
+from ....translation import _, number
 from .checks import Checks, each
 
 MOST_BYTES = 4_000_000
@@ -67,7 +68,8 @@ def oversize(file: WorkspaceFile) -> list[Finding]:
         if isinstance(value, Agent) and path.count(".sub_agents") >= _MOST_DRAFT_LEVELS:
             return _too_many(path.partition(".")[0], f"{limits.LEVELS} levels of agents")
         if isinstance(value, str) and field.name not in _MOST_CHARS and len(value) > limits.DRAFT_NAME:
-            return [Finding(field=path, message=_too_long(value, limits.NAME))]
+            sentence = _("Use at most %(most)s characters.", most=limits.NAME)
+            return [Finding(field=path, message=_too_long(value, limits.NAME), sentence=sentence)]
     if sum(len(funnel.stages) + len(funnel.vocabulary) for funnel in file.funnels) > MOST_STAGES:
         return _too_many("funnels", f"{MOST_STAGES} stages")
     if file.ByteSize() - counts["content"] > MOST_BYTES:
@@ -95,18 +97,28 @@ def check_values(checks: Checks) -> None:
     _check_known(checks, "", checks.file)
     for path, field, value in _values(checks.file, ""):
         if isinstance(value, str) and len(value) > (most := _MOST_CHARS.get(field.name, limits.NAME)):
-            checks.fault(path, _too_long(value, most), "TOO_LONG", most=most)
+            checks.fault(
+                path,
+                _too_long(value, most),
+                "TOO_LONG",
+                most=most,
+                sentence=_("Use at most %(most)s characters.", most=number(most)),
+            )
         elif isinstance(value, Message):
             _check_known(checks, path, value)
         elif field.enum_type and (value not in field.enum_type.values_by_number or not value):
             prefix = field.enum_type.values[0].name.removesuffix("UNSPECIFIED")
             choices = ", ".join(choice.name.removeprefix(prefix).lower() for choice in field.enum_type.values[1:])
-            checks.fault(path, f"is not one of: {choices}")
+            checks.fault(path, f"is not one of: {choices}", sentence=_("Choose one of the options."))
 
 
 def _check_known(checks: Checks, path: str, message: Message) -> None:
     if len(UnknownFieldSet(message)):
-        checks.fault(path, "holds a field from a newer release of Repasse; remove it, or upgrade the server")
+        checks.fault(
+            path,
+            "holds a field from a newer release of Repasse; remove it, or upgrade the server",
+            sentence=_("This holds a setting from a newer release of Repasse. Ask for the server to be upgraded."),
+        )
 
 
 def _values(message: Message, prefix: str) -> Iterator[tuple[str, FieldDescriptor, Any]]:
@@ -134,7 +146,10 @@ def _is_map(field: FieldDescriptor) -> bool:
 
 
 def _too_many(field: str, limit: str) -> list[Finding]:
-    return [Finding(field=field, message=f"{'' if field else 'the file '}holds more than {limit}; make it smaller")]
+    message = f"{'' if field else 'the file '}holds more than {limit}; make it smaller"
+    return [
+        Finding(field=field, message=message, sentence=_("This is more than a workspace can hold. Remove something."))
+    ]
 
 
 def _too_long(text: str, most: int) -> str:

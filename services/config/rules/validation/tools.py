@@ -9,8 +9,9 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ....team.json_schema import parse_json
 from ....team.templates import FIELD_PREFIX, PLACEHOLDER, keys_in
+from ....translation import N_, _
 from ..tree import AgentNode
-from .checks import MINUTE, NAME, NAME_RULE, Checks, each, quoted
+from .checks import MINUTE, NAME, NAME_RULE, Checks, each, has_control_character, quoted
 from .template_keys import braced, check_field_key
 
 SECRET_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
@@ -41,7 +42,11 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
     """`users` are the roots in whose teams the tool is listed."""
     checks.form(f"{at}.name", tool.name, NAME, NAME_RULE)
     if tool.name in _BUILT_IN_TOOLS:
-        checks.fault(f"{at}.name", f"{tool.name!r} is a built-in tool; choose another name")
+        checks.fault(
+            f"{at}.name",
+            f"{tool.name!r} is a built-in tool; choose another name",
+            sentence=_("Repasse already uses the name “%(name)s”. Choose another.", name=tool.name),
+        )
     checks.required(f"{at}.description", tool.description, "the model reads it to know when to call the tool")
     checks.span(at, tool, "timeout", most=_MOST_SECONDS)
     if checks.required(f"{at}.url", tool.url):
@@ -64,6 +69,11 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
                 field,
                 f"nothing supplies {braced(key)}; use contact.id, contact.address, contact.name, contact.fields.KEY, "
                 f"secret.NAME or args.NAME, or add it to {lacking.field}.variables",
+                sentence=_(
+                    "Nothing gives %(key)s a value. Add it to the “Variables” of %(agent)s, or remove it.",
+                    key=braced(key),
+                    agent=lacking.agent.name,
+                ),
             )
 
 
@@ -71,11 +81,19 @@ def _check_body(checks: Checks, field: str, tool: pb.HttpTool) -> None:
     if not tool.body:
         return
     if tool.method in (pb.HTTP_METHOD_UNSPECIFIED, pb.HTTP_METHOD_GET):
-        checks.fault(field, "is not sent with get; set `method: post`, or remove it")
+        checks.fault(
+            field,
+            "is not sent with get; set `method: post`, or remove it",
+            sentence=_("A GET has no body. Change the “Method”, or clear this."),
+        )
     try:
         parse_json(tool.body)
     except ValueError as error:
-        checks.fault(field, f"is not JSON: {error}; keep each template key inside a quoted string")
+        checks.fault(
+            field,
+            f"is not JSON: {error}; keep each template key inside a quoted string",
+            sentence=_("This is not valid JSON. Check its quotes and commas, and keep each {{key}} inside quotes."),
+        )
 
 
 def _arguments(checks: Checks, field: str, parameters: str) -> Collection[str] | None:
@@ -84,7 +102,11 @@ def _arguments(checks: Checks, field: str, parameters: str) -> Collection[str] |
         return None if parameters else ()
     schema = json.loads(parameters)
     if schema.get("type") != "object":
-        checks.fault(field, "must have `type: object`, with each argument under `properties`")
+        checks.fault(
+            field,
+            "must have `type: object`, with each argument under `properties`",
+            sentence=_('This needs "type": "object", with each argument under "properties".'),
+        )
         return None
     return list(schema.get("properties", ()))
 
@@ -93,25 +115,37 @@ def _check_server(checks: Checks, at: str, server: pb.McpServer) -> None:
     checks.form(f"{at}.name", server.name, NAME, NAME_RULE)
     checks.span(at, server, "timeout", most=_MOST_SECONDS)
     if bool(server.url) == bool(server.stdio):
-        checks.fault(at, "needs exactly one of `url` and `stdio`", "URL_OR_STDIO")
+        checks.fault(
+            at,
+            "needs exactly one of `url` and `stdio`",
+            "URL_OR_STDIO",
+            sentence=_("Give either a URL or a local command."),
+        )
     if server.url:
         check_url(checks, f"{at}.url", server.url)
         _check_headers(checks, at, server.headers)
     elif server.headers:
-        checks.fault(f"{at}.headers", "has no effect without `url`; remove it")
+        checks.fault(
+            f"{at}.headers",
+            "has no effect without `url`; remove it",
+            sentence=_("This has no effect without a “URL”. Clear it."),
+        )
     operator = checks.operator
     if operator and server.stdio and server.stdio not in operator.settings.mcp_commands_of(operator.workspace):
         checks.fault(
             f"{at}.stdio",
             f"this workspace has no command {quoted(server.stdio)}; write the lower-case NAME of one that the "
             "operator has set in REPASSE_MCP_COMMANDS__<NAME>__COMMAND",
+            sentence=_("“%(value)s” does not exist, or was renamed.", value=server.stdio),
         )
     for field, key in _keys(at, server.url, server.headers):
         if key.startswith("secret."):
             check_secret(checks, field, key)
         else:
             checks.fault(
-                field, f"{braced(key)} cannot be used: contacts share a connection, so only secrets are filled"
+                field,
+                f"{braced(key)} cannot be used: contacts share a connection, so only secrets are filled",
+                sentence=_("%(key)s cannot be used here. Only secrets can, as {{secret.NAME}}.", key=braced(key)),
             )
 
 
@@ -124,29 +158,53 @@ def check_url(checks: Checks, field: str, url: str) -> None:
     except ValueError:
         templated = sound = False
     if templated:
-        checks.fault(field, "cannot have a template key in its scheme or host; write those out")
+        checks.fault(
+            field,
+            "cannot have a template key in its scheme or host; write those out",
+            sentence=_("Write the server's name out. A {{key}} can only come after it."),
+        )
     elif not sound or re.search(r"\s", plain) or _CONTROL.search(plain):
-        checks.fault(field, "is not a URL; write it as https://host/path, with %20 for a space", "MALFORMED", value=url)
+        checks.fault(
+            field,
+            "is not a URL; write it as https://host/path, with %20 for a space",
+            "MALFORMED",
+            value=url,
+            sentence=_("Write a whole address with no spaces, such as https://example.com/path."),
+        )
 
 
 def _check_headers(checks: Checks, at: str, headers: Mapping[str, str]) -> None:
     names = [(f"{at}.headers.{name[:100]}", name) for name in sorted(headers)]
     checks.unique(names, str.lower)
     for field, name in names:
-        checks.form(field, name, _HEADER, "use letters, digits and '-' in a header's name")
+        checks.form(field, name, _HEADER, N_("use letters, digits and '-' in a header's name"))
         if name.lower() in _ENGINE_HEADERS:
-            checks.fault(field, "is set by Repasse; remove it")
+            checks.fault(
+                field,
+                "is set by Repasse; remove it",
+                sentence=_("Repasse sets the header %(name)s itself. Remove it.", name=name),
+            )
         if _CONTROL.search(headers[name]):
-            checks.fault(field, "holds a line break or another control character; remove it")
+            checks.fault(
+                field, "holds a line break or another control character; remove it", sentence=has_control_character()
+            )
 
 
 def check_secret(checks: Checks, field: str, key: str) -> None:
     name = key.removeprefix("secret.")
     if not SECRET_NAME.fullmatch(name):
-        checks.fault(field, f"{braced(key)} is not valid; a secret's name has 1-64 letters, digits or '_'")
+        checks.fault(
+            field,
+            f"{braced(key)} is not valid; a secret's name has 1-64 letters, digits or '_'",
+            sentence=_("A secret's name has up to 64 letters without accents, digits or underscores."),
+        )
     elif checks.operator and name not in checks.operator.secrets:
         checks.warn(
-            field, f"the secret {name} is not set, so these calls fail until it is", "SECRET_NOT_SET", value=name
+            field,
+            f"the secret {name} is not set, so these calls fail until it is",
+            "SECRET_NOT_SET",
+            value=name,
+            sentence=_("The secret %(value)s is not set. This fails until you add it under “Secrets”.", value=name),
         )
 
 
