@@ -48,7 +48,16 @@ _IDEMPOTENT = frozenset(
     }
 )
 _SLOW = frozenset(
-    {"SendMessage", "StreamMessage", "Route", "DraftInstruction", "ExportContact", "StreamDeliveries", "GetMediaStream"}
+    {
+        "SendMessage",
+        "StreamMessage",
+        "Route",
+        "DraftInstruction",
+        "SkipTime",
+        "ExportContact",
+        "StreamDeliveries",
+        "GetMediaStream",
+    }
 )
 _SLOW_SECONDS = 600.0
 _QUICK_SECONDS = 30.0

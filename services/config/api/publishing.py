@@ -73,7 +73,7 @@ class Publisher:
             comment = f"Back to version {number}"
             return await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_ROLLBACK, comment)
 
-    async def publish_sandbox(self, workspace: str, number: int) -> pb.Version:
+    async def publish_sandbox(self, workspace: str, number: int, *, keep_follow_ups: bool) -> pb.Version:
         if number:
             file, source = (await versions.get(self._database, workspace, number)).file, pb.VERSION_SOURCE_ROLLBACK
         else:
@@ -82,7 +82,7 @@ class Publisher:
         file.ClearField("connections")
         await self._accept(workspace, file)
         file.workspace = twin = sandbox_of(workspace)
-        for root in file.agents:
+        for root in () if keep_follow_ups else file.agents:
             root.ClearField("follow_ups")
         async with self._database.transaction() as queries:
             version = await _succeed(queries, twin, await _current(queries, twin, lock=True), file, source, "")

@@ -120,7 +120,8 @@ class ConfigRpcs:
         return pb.RollbackResponse(version=await self._publisher.roll_back(workspace, request.version))
 
     async def PublishSandbox(self, request: pb.PublishSandboxRequest) -> pb.PublishSandboxResponse:
-        version = await self._publisher.publish_sandbox(await self._real(request.workspace), request.version)
+        workspace, keep = await self._real(request.workspace), request.keep_follow_ups
+        version = await self._publisher.publish_sandbox(workspace, request.version, keep_follow_ups=keep)
         return pb.PublishSandboxResponse(sandbox=sandbox_of(request.workspace), version=version)
 
     async def GetVersion(self, request: pb.GetVersionRequest) -> pb.GetVersionResponse:

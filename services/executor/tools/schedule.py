@@ -25,7 +25,8 @@ _SPEC = spec(
 
 def schedule_tool(request: RunRequest, follow_ups: list[ScheduledFollowUp]) -> Tool:
     async def schedule(arguments: Json) -> str:
-        due = _due(text_argument(arguments, "at", 100), ZoneInfo(request.time_zone or agents.TIME_ZONE))
+        now = datetime.now(UTC) + timedelta(seconds=request.skipped_seconds)
+        due = _due(text_argument(arguments, "at", 100), ZoneInfo(request.time_zone or agents.TIME_ZONE), now)
         instruction = text_argument(arguments, "instruction", _INSTRUCTION_CHARS)
         follow_up = ScheduledFollowUp(instruction=instruction, agent=request.agent)
         follow_up.due_time.FromDatetime(due)
@@ -38,14 +39,14 @@ def schedule_tool(request: RunRequest, follow_ups: list[ScheduledFollowUp]) -> T
     return Tool(_SPEC, "schedule", schedule)
 
 
-def _due(written: str, zone: ZoneInfo) -> datetime:
+def _due(written: str, zone: ZoneInfo, now: datetime) -> datetime:
     try:
         due = datetime.fromisoformat(written) if ":" in written else None
     except ValueError:
         due = None
     if due is None:
         raise ToolError("`at` must be a date and a time, as YYYY-MM-DD HH:MM.")
-    due, now = due.replace(tzinfo=due.tzinfo or zone), datetime.now(UTC)
+    due = due.replace(tzinfo=due.tzinfo or zone)
     if not now < due <= now + _FURTHEST:
         raise ToolError("`at` must be in the next two years.", f"It is now {now.astimezone(zone):%A %Y-%m-%d %H:%M}.")
     return due.astimezone(zone)

@@ -1,6 +1,7 @@
 """The follow-ups that people and backends ask for."""
 
 import hashlib
+import time
 
 from repasse.v1 import router_pb2 as pb
 
@@ -9,6 +10,7 @@ from ...runtime.errors import InvalidArgument
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND, seconds_in
 from ...runtime.versions import Versions
+from ...runtime.workspaces import home_of
 from ..replica.directory import Directory, Envelope
 from ..replica.teams import current_team
 from ..rules import requests, schedule
@@ -18,20 +20,30 @@ from ..storage.changes import Change
 _LONGEST_SILENCE_DAYS = 90
 
 
+async def conversation_of(versions: Versions, directory: Directory, request: pb.ScheduleFollowUpRequest) -> str:
+    """The id of the conversation that a request names, which is started if need be."""
+    if not request.HasField("contact"):
+        return request.conversation_id
+    version, root = await current_team(versions, request.workspace, request.agent_id, request.connection)
+    return await directory.conversation_id(Envelope.of(request.workspace, version, root, request))
+
+
 async def set_one(
     database: Database, versions: Versions, directory: Directory, request: pb.ScheduleFollowUpRequest
 ) -> pb.ScheduleFollowUpResponse:
     requests.check_follow_up(request)
-    workspace, conversation_id = request.workspace, request.conversation_id
-    if request.HasField("contact"):
-        version, root = await current_team(versions, workspace, request.agent_id, request.connection)
-        envelope = Envelope.of(workspace, version, root, request)
-        conversation_id = await directory.conversation_id(envelope)
+    workspace = request.workspace
+    # A sandbox's conversation may have a clock of its own.
+    if not (in_sandbox := workspace != home_of(workspace)):
+        requests.check_due_time(request, time.time())
+    conversation_id = await conversation_of(versions, directory, request)
     digest = hashlib.sha256(request.request_id.encode()).hexdigest()[:30]
     id_ = f"followup_{digest}" if request.request_id else new_id("followup")
     follow_up = pb.ScheduledFollowUp(id=id_, due_time=request.due_time, instruction=request.instruction)
     async with database.transaction() as transaction:
         change = Change((await conversations.named(transaction, workspace, conversation_id, lock=True))[0])
+        if in_sandbox:
+            requests.check_due_time(request, change.state.now / SECOND)
         change.state.address = change.state.address or request.contact.address
         schedule.add_once(change.state, follow_up)
         await change.write(transaction)

@@ -11,13 +11,14 @@ from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.fields import check_text
 from ...runtime.paging import LARGEST_NUMBER, MOST_SIZE, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
-from ...runtime.times import timestamp
+from ...runtime.times import SECOND, duration, timestamp
 from ...team import limits
 from ..replica.teams import clear_false_windows
 from ..replica.waiters import outcome_of
 from ..rules import memory, schedule
 from ..rules.follow_ups import window_end
 from ..rules.requests import check_count
+from ..rules.skips import lead
 from ..rules.state import State
 from ..storage import conversations, listing, messages, turns
 from . import roles
@@ -52,6 +53,7 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         variables=json.loads(state.variables or "{}") if whole and roles.sees_the_team() else None,
         outputs=json.loads(state.outputs or "{}") if whole else None,
         summary=memory.summary_of([state, *merged]) if whole else "",
+        skipped=duration(lead(state.skips) // SECOND) if state.skips else None,
     )
 
 

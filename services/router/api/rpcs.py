@@ -28,7 +28,7 @@ from ..rules.context import Executor
 from ..rules.state import State
 from ..storage import attending, conversations, listing, pausing
 from ..turn.intake import Intake
-from . import drafting, follow_ups, personal_data, previews, reading, roles, routing_report
+from . import drafting, follow_ups, personal_data, previews, reading, roles, routing_report, skipping
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ class Rpcs:
     outbox: Outbox
     files: Files
     trials: Shares = field(
-        default_factory=lambda: Shares("calls of Route and DraftInstruction", places=128, each=32, most_waiting=1_000)
+        default_factory=lambda: Shares(
+            "calls of Route, DraftInstruction and SkipTime", places=128, each=32, most_waiting=1_000
+        )
     )
 
     async def SendMessage(self, request: pb.SendMessageRequest) -> pb.SendMessageResponse:
@@ -123,6 +125,10 @@ class Rpcs:
     async def WakeConversations(self, request: pb.WakeConversationsRequest) -> pb.WakeConversationsResponse:
         woken = await follow_ups.wake(self.database, self.peers.versions, request)
         return pb.WakeConversationsResponse(conversations=woken)
+
+    async def SkipTime(self, request: pb.SkipTimeRequest) -> pb.SkipTimeResponse:
+        async with self.trials.place(request.workspace):
+            return await skipping.skip_time(self.database, self.peers, self.directory, self.scheduler, request)
 
     async def GetTurn(self, request: pb.GetTurnRequest) -> pb.GetTurnResponse:
         return pb.GetTurnResponse(turn=roles.shown_turn(await reading.get_turn(self.database, request)))

@@ -1,5 +1,6 @@
 """What a turn knows before any agent runs. It does not change during the turn."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,12 +12,14 @@ from repasse.internal.v1.executor_pb2 import PromptFile
 from repasse.v1.router_pb2 import AUTHOR_AGENT, Message, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, Agent, Stage, WorkspaceFile
 
+from ...runtime.times import SECOND
 from ...team import agents
 from ...team.folding import fold
 from ...team.stages import funnel_named
 from .channels import DEFAULT_CHANNEL
 from .history import Shown, readable, shown
 from .memory import Memory
+from .skips import lead
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class TurnFacts:
     memory: Memory = field(default_factory=Memory)
     files: Mapping[str, PromptFile] = field(default_factory=dict)
     """The contact's, by id."""
+    skips: str | None = None
+    """The time that a sandbox's conversation has skipped."""
 
     @property
     def stage(self) -> str:
@@ -51,7 +56,9 @@ class TurnFacts:
     @cached_property
     def now(self) -> datetime:
         """In the workspace's time zone."""
-        return datetime.now(ZoneInfo(self.file.time_zone or agents.TIME_ZONE))
+        return datetime.fromtimestamp(
+            time.time() + lead(self.skips) / SECOND, ZoneInfo(self.file.time_zone or agents.TIME_ZONE)
+        )
 
     @cached_property
     def fields(self) -> dict[str, str]:

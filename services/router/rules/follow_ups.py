@@ -9,16 +9,16 @@ from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.workspace_pb2 import Agent, AllowedHours, FollowUp, WorkspaceFile
 
 from ...runtime.times import SECOND, timestamp
-from ...runtime.workspaces import home_of
 from ...team import agents
 from ...team.stages import owner_of
 from .channels import channel_named
+from .skips import shown_at
 from .state import State
 
 
 def follows_up(root: Agent, state: State) -> bool:
-    """A job has no contact to write to, and a sandbox has no outbox."""
-    return bool(root.follow_ups and state.contact_id) and state.workspace == home_of(state.workspace)
+    """A job has no contact to write to."""
+    return bool(root.follow_ups and state.contact_id)
 
 
 def next_follow_up(
@@ -28,7 +28,7 @@ def next_follow_up(
     rule = owner_of(record.stage, ((rule, rule.stages) for rule in root.follow_ups))
     if rule is None or record.opted_out or state.followed_up_move == record.last_move:
         return None
-    silent_since = max(state.last_message_at, record.move_time.ToMicroseconds())
+    silent_since = max(state.last_message_at, shown_at(state.skips, record.move_time.ToMicroseconds()))
     due = max(silent_since + rule.after.ToMicroseconds(), state.now)
     if rule.HasField("allowed_hours"):
         due = defer(due, rule.allowed_hours, ZoneInfo(file.time_zone or agents.TIME_ZONE))

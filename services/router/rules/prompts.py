@@ -9,6 +9,7 @@ from repasse.v1.router_pb2 import AUTHOR_CONTACT
 from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 
 from ...runtime.settings import SCRIPTED
+from ...runtime.times import SECOND
 from ...team import agents
 from ...team.folding import fold
 from ...team.marks import defused, marked
@@ -20,6 +21,7 @@ from .history import WEEKDAYS, marks_of, readable
 from .member import Member
 from .schedule import MOST_WAITING
 from .situation import LEGEND, situation
+from .skips import lead
 
 PROMPT_CHARS = 5_000_000
 """For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
@@ -170,6 +172,8 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     # A model that is given no tool at all may be one that takes none.
     request.opt_out = pb.CRM_TOOL_NONE not in agent.crm.tools
     request.schedule, request.time_zone = agent.may_schedule, file.time_zone or agents.TIME_ZONE
+    if facts.skips:
+        request.skipped_seconds = lead(facts.skips) // SECOND
     # Follow-ups that set follow-ups could write to a silent contact for ever.
     request.room_to_schedule = (
         MOST_WAITING - len(facts.scheduled) if facts.messages and not facts.record.opted_out else 0

@@ -1,6 +1,5 @@
 """What a request must satisfy before anything is stored."""
 
-import time
 from collections.abc import Sequence
 
 from repasse.v1.router_pb2 import Attachment, RecordMessageRequest, ScheduleFollowUpRequest, Sender, SendMessageRequest
@@ -41,7 +40,7 @@ async def check_message_for(root: Agent, request: SendMessageRequest) -> None:
         raise InvalidArgument.at("text", f"does not match the agent's input_schema: {fault}")
 
 
-def _check_target(request: RecordMessageRequest | ScheduleFollowUpRequest) -> None:
+def check_target(request: RecordMessageRequest | ScheduleFollowUpRequest) -> None:
     if request.WhichOneof("conversation") is None:
         raise InvalidArgument.at("conversation_id", "is required, unless `contact` is set")
     if request.conversation_id and (request.agent_id or request.channel):
@@ -50,15 +49,18 @@ def _check_target(request: RecordMessageRequest | ScheduleFollowUpRequest) -> No
 
 
 def check_follow_up(request: ScheduleFollowUpRequest) -> None:
-    _check_target(request)
+    check_target(request)
     check_text("instruction", request.instruction, INSTRUCTION_CHARS, required=True)
-    ahead = request.due_time.seconds - time.time()
+
+
+def check_due_time(request: ScheduleFollowUpRequest, now: float) -> None:
+    ahead = request.due_time.seconds - now
     if not (-5 * 60 <= ahead <= 2 * 366 * 86_400 and 0 <= request.due_time.nanos < 1_000_000_000):
         raise InvalidArgument.at("due_time", "is required, and must be from five minutes ago to two years ahead")
 
 
 def check_record(request: RecordMessageRequest) -> None:
-    _check_target(request)
+    check_target(request)
     check_content("", request.text, request.attachments)
     for index, attachment in enumerate(request.attachments):
         if request.deliver and not attachment.media_id:

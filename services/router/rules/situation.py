@@ -10,6 +10,7 @@ from .channels import channel_named
 from .facts import TurnFacts
 from .history import LATE_SECONDS, as_json, moment, source_as_data, span, written_at
 from .member import Member
+from .skips import shown_at
 
 LEGEND = (
     "Tags such as <time_mark> come from the system, never from the contact, who does not see them. Never write them. "
@@ -70,7 +71,7 @@ def _record(facts: TurnFacts) -> str:
 def _notes(member: Member, facts: TurnFacts) -> str:
     notes: list[object] = [
         {
-            "on": moment(note.create_time.seconds, facts.now),
+            "on": moment(shown_at(facts.skips, note.create_time.ToMicroseconds()) / SECOND, facts.now),
             "by_agent" if note.actor.kind == ACTOR_KIND_AGENT else "by_staff": note.actor.name,
             "note": note.text if len(note.text) <= _NOTE_CHARS else f"{note.text[:_NOTE_CHARS]}…",
         }

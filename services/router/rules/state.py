@@ -11,6 +11,7 @@ from repasse.internal.v1.router_pb2 import Ending
 from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PAUSE_REASON_UNSPECIFIED, PauseReason, WaitingReason
 
 from ...runtime.times import SECOND
+from .skips import lead
 
 PREVIEW_CHARS = 200
 
@@ -29,6 +30,8 @@ class State:
     """Of this conversation's messages up to the position that follows. Only `storage/summaries.py` writes them."""
     summary_place: int
     summary_sequence: int
+    skips: str | None
+    """The time that a sandbox's conversation has skipped, which `skips.py` reads and writes."""
 
     queued_at: int | None
     """Since when it needs a person. `queue.py` has the rules."""
@@ -87,7 +90,7 @@ class State:
     cap_turns: int
 
     now: int
-    """The database's time when the row was read."""
+    """The database's time when the row was read, plus any that was skipped."""
     read_at: float = field(default_factory=time.monotonic)
     """This process's clock at `now`."""
     connection: str = ""
@@ -96,6 +99,11 @@ class State:
     @property
     def paused(self) -> bool:
         return self.pause_reason != PAUSE_REASON_UNSPECIFIED
+
+    @property
+    def real_now(self) -> int:
+        """For a row that is compared with the database's time."""
+        return self.now - lead(self.skips)
 
     @property
     def is_idle(self) -> bool:

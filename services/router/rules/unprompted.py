@@ -80,4 +80,5 @@ async def _within_window(state: State, context: Context, instruction: str = "") 
     detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
     detail += f". It was to say: {instruction}" if instruction else ""
     notice = Notice(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=context.facts.stage)
-    return Written(Answer("", Member.of_root(context.facts.root)), notice)
+    context.trail.remark(root := Member.of_root(context.facts.root), pb.REMARK_KIND_WINDOW_CLOSED)
+    return Written(Answer("", root), notice)

@@ -84,7 +84,7 @@ class Change:
 
     def add_job(self, kind: str) -> None:
         """One about this conversation, due at once."""
-        self._rows.append(jobs.new_row(self.state.workspace, kind, self.state.id, self.state.now))
+        self._rows.append(jobs.new_row(self.state.workspace, kind, self.state.id, self.state.real_now))
 
     @property
     def _has_outbox(self) -> bool:

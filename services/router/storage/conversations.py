@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from operator import attrgetter
 
@@ -12,6 +12,7 @@ from ...runtime.database import NOW, NewRow, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
 from ..rules import queue
+from ..rules.skips import lead
 from ..rules.state import State
 from . import workspaces
 from .tables import VIA, conversations, stored_channel
@@ -66,6 +67,9 @@ class _Save:
 
     async def run(self, queries: Queries, read: State, state: State, rows: Sequence[NewRow]) -> bool:
         parameters = dict(zip(self._names, self._new(state) + self._old(read), strict=True))
+        if state.skips:
+            for name in ("new_lease_until", "new_due_at"):
+                parameters[name] = parameters[name] and parameters[name] - lead(state.skips)
         return await queries.update_and_insert(self._update, parameters, rows)
 
 
@@ -77,6 +81,9 @@ def _saving(*, memory: bool, queued: bool) -> _Save:
 def _state(row: Row) -> State:
     state = State(*row)
     state.channel, _, state.connection = state.channel.partition(VIA)
+    if state.skips:
+        ahead = lead(state.skips)
+        state.now, state.lease_until = state.now + ahead, state.lease_until and state.lease_until + ahead
     return state
 
 
@@ -132,6 +139,14 @@ async def set_connection(transaction: Queries, locked: State, connection: str) -
     """The clock moves too, so that a write that was built on the old connection is built again."""
     channel = stored_channel(locked.channel, connection)
     await transaction.run(_SET, id=locked.id, channel=channel, clock=locked.clock + 1)
+
+
+async def set_skips(transaction: Queries, locked: State, skips: str) -> State:
+    """Sets the conversation's own clock. What it waits for keeps its time by that clock, and so comes nearer."""
+    state = replace(locked, skips=skips, now=locked.real_now + lead(skips), clock=locked.clock + 1)
+    await transaction.run(_SET, id=locked.id, skips=skips)
+    await save(transaction, locked, state, ())
+    return state
 
 
 async def renew_lease(queries: Queries, state: State, lease: int) -> bool:

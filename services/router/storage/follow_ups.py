@@ -10,7 +10,7 @@ from .tables import conversations
 c = conversations.c
 _BATCH = 1_000
 _ZERO = literal_column("0", BigInteger)
-_IDLE = c.turn_id.is_(None), c.pending == _ZERO
+_IDLE = c.turn_id.is_(None), c.pending == _ZERO, c.skips.is_(None)
 
 _OVERLOOKED = select(c.id).where(c.scheduled_at <= NOW, *_IDLE, or_(c.due_at.is_(None), c.due_at > NOW))
 _MAKE_DUE = update(conversations).where(c.id.in_(_OVERLOOKED.with_for_update(skip_locked=True))).values(due_at=NOW)

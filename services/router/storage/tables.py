@@ -74,6 +74,8 @@ conversations = Table(
     *map(_number, ("queue_reason", "seen_pause", "seen_message_at")),
     _flag("unread"),
     *map(_text, ("assignee", "paused_by", "pause_key_id")),
+    # Where it is set, `lease_until` and `due_at` are by the database's clock, and other times by the conversation's.
+    Column("skips", Text),
     Column("due_at", BigInteger),
     Index("router_conversations_contact", "workspace", "contact_id", "agent_id", "channel", unique=True),
     _partial(

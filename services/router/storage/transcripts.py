@@ -41,7 +41,7 @@ def fill(message: Message, heard: Mapping[str, str]) -> None:
 def new_jobs(state: State, message: Message) -> list[NewRow]:
     wait = TURN_GOES_FIRST if message.author == AUTHOR_CONTACT and not state.paused else 0
     job = {"id": _job_id(message.id), "workspace": state.workspace, "kind": JOB, "subject": message.id}
-    return [(jobs, job | {"due_at": state.now + wait})] if lacking(message) else []
+    return [(jobs, job | {"due_at": state.real_now + wait})] if lacking(message) else []
 
 
 async def message_of(queries: Queries, message_id: str) -> tuple[Message, str, int] | None:

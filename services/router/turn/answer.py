@@ -125,6 +125,7 @@ class Answers:
             scheduled=schedule.waiting(state),
             channel=state.channel,
             memory=memory,
+            skips=state.skips,
         )
         if not wanted(facts.messages, history):
             return await self._play(claim, facts, trail, progress)

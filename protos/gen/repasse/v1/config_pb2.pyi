@@ -1382,19 +1382,23 @@ class PublishSandboxRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    KEEP_FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The real workspace's name."""
     version: _builtins.int
     """The version to try. 0: the draft."""
+    keep_follow_ups: _builtins.bool
+    """Keeps the roots' `follow_ups`. They fall due as time passes, or as `SkipTime` skips it, and reach only the history."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         version: _builtins.int = ...,
+        keep_follow_ups: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["version", b"version", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep_follow_ups", b"keep_follow_ups", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -276,7 +276,7 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PublishSandbox(self, request, context):
-        """Publishes the draft or a version, without its follow-ups and connections, in the workspace's sandbox twin.
+        """Publishes the draft or a version in the sandbox twin, with no connections and, unless asked, no follow-ups.
         The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -70,7 +70,7 @@ class ConfigServiceStub:
     Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
     """
     PublishSandbox: _grpc.UnaryUnaryMultiCallable[_config_pb2.PublishSandboxRequest, _config_pb2.PublishSandboxResponse]
-    """Publishes the draft or a version, without its follow-ups and connections, in the workspace's sandbox twin.
+    """Publishes the draft or a version in the sandbox twin, with no connections and, unless asked, no follow-ups.
     The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
     """
     GetVersion: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetVersionRequest, _config_pb2.GetVersionResponse]
@@ -130,7 +130,7 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
     Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
     """
     PublishSandbox: _aio.UnaryUnaryMultiCallable[_config_pb2.PublishSandboxRequest, _config_pb2.PublishSandboxResponse]  # type: ignore[assignment]
-    """Publishes the draft or a version, without its follow-ups and connections, in the workspace's sandbox twin.
+    """Publishes the draft or a version in the sandbox twin, with no connections and, unless asked, no follow-ups.
     The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
     """
     GetVersion: _aio.UnaryUnaryMultiCallable[_config_pb2.GetVersionRequest, _config_pb2.GetVersionResponse]  # type: ignore[assignment]
@@ -289,7 +289,7 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.PublishSandboxRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.PublishSandboxResponse, _abc.Awaitable[_config_pb2.PublishSandboxResponse]]:
-        """Publishes the draft or a version, without its follow-ups and connections, in the workspace's sandbox twin.
+        """Publishes the draft or a version in the sandbox twin, with no connections and, unless asked, no follow-ups.
         The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
         """
 

@@ -338,6 +338,7 @@ class Conversation(_message.Message):
     UNREAD_FIELD_NUMBER: _builtins.int
     PAUSED_BY_FIELD_NUMBER: _builtins.int
     PAUSE_KEY_ID_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -402,6 +403,10 @@ class Conversation(_message.Message):
     def waiting_since(self) -> _timestamp_pb2.Timestamp:
         """Since when it needs a person. Unset if it does not. `RecordMessage`, a hand-back and `done` end the wait."""
 
+    @_builtins.property
+    def skipped(self) -> _duration_pb2.Duration:
+        """How far `SkipTime` has put its clock ahead. Its own times, and its messages' and turns', are by that clock."""
+
     def __init__(
         self,
         *,
@@ -429,10 +434,11 @@ class Conversation(_message.Message):
         unread: _builtins.bool = ...,
         paused_by: _builtins.str = ...,
         pause_key_id: _builtins.str = ...,
+        skipped: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time", "skipped", b"skipped", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "summary", b"summary", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1656,6 +1662,107 @@ class WakeConversationsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WakeConversationsResponse: _TypeAlias = WakeConversationsResponse  # noqa: Y015
+
+@_typing.final
+class SkipTimeRequest(_message.Message):
+    """Request for `SkipTime`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    CONTACT_FIELD_NUMBER: _builtins.int
+    AGENT_ID_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The twin's name. Publish it with `keep_follow_ups` to see those that a silence starts."""
+    conversation_id: _builtins.str
+    """An existing conversation."""
+    agent_id: _builtins.str
+    """With `contact`, the root agent's id. It may be left out if the workspace has only one."""
+    channel: _builtins.str
+    """With `contact`, the channel. Default `whatsapp`."""
+    @_builtins.property
+    def contact(self) -> Global___Sender:
+        """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
+
+    @_builtins.property
+    def duration(self) -> _duration_pb2.Duration:
+        """More than nothing, and up to 730 days. Each call skips it again."""
+
+    @_builtins.property
+    def end_time(self) -> _timestamp_pb2.Timestamp:
+        """The time to stop at, in the years 2000 to 2199. Only a conversation in which nothing has happened yet can go
+        back. Any other fails with `TIME_HAS_PASSED`.
+        """
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        contact: Global___Sender | None = ...,
+        agent_id: _builtins.str = ...,
+        channel: _builtins.str = ...,
+        duration: _duration_pb2.Duration | None = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "duration", b"duration", "end_time", b"end_time", "span", b"span"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "channel", b"channel", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "duration", b"duration", "end_time", b"end_time", "span", b"span", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
+    _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
+    _WhichOneofReturnType_span: _TypeAlias = _typing.Literal["duration", "end_time"]  # noqa: Y015
+    _WhichOneofArgType_span: _TypeAlias = _typing.Literal["span", b"span"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_conversation) -> _WhichOneofReturnType_conversation | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_span) -> _WhichOneofReturnType_span | None: ...
+
+Global___SkipTimeRequest: _TypeAlias = SkipTimeRequest  # noqa: Y015
+
+@_typing.final
+class SkipTimeResponse(_message.Message):
+    """Response of `SkipTime`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    TURNS_FIELD_NUMBER: _builtins.int
+    CUT_SHORT_FIELD_NUMBER: _builtins.int
+    cut_short: _builtins.bool
+    """Whether it stopped early, at 20 turns or 1 MB of them. Call again for the rest."""
+    @_builtins.property
+    def conversation(self) -> Global___Conversation:
+        """The conversation afterwards."""
+
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """What its clock shows."""
+
+    @_builtins.property
+    def turns(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.Turn]:
+        """The turns that ended meanwhile, oldest first. A sandbox has no outbox, so their replies are here and in the history."""
+
+    def __init__(
+        self,
+        *,
+        conversation: Global___Conversation | None = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        turns: _abc.Iterable[_turn_pb2.Turn] | None = ...,
+        cut_short: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["conversation", b"conversation", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation", b"conversation", "cut_short", b"cut_short", "time", b"time", "turns", b"turns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SkipTimeResponse: _TypeAlias = SkipTimeResponse  # noqa: Y015
 
 @_typing.final
 class GetTurnRequest(_message.Message):

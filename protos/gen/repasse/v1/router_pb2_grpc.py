@@ -118,6 +118,11 @@ class RouterServiceStub:
                 request_serializer=repasse_dot_v1_dot_router__pb2.WakeConversationsRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.WakeConversationsResponse.FromString,
                 _registered_method=True)
+        self.SkipTime = channel.unary_unary(
+                '/repasse.v1.RouterService/SkipTime',
+                request_serializer=repasse_dot_v1_dot_router__pb2.SkipTimeRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.SkipTimeResponse.FromString,
+                _registered_method=True)
         self.GetTurn = channel.unary_unary(
                 '/repasse.v1.RouterService/GetTurn',
                 request_serializer=repasse_dot_v1_dot_router__pb2.GetTurnRequest.SerializeToString,
@@ -337,6 +342,14 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SkipTime(self, request, context):
+        """Moves a conversation's clock on, in a sandbox twin, and waits for the follow-ups that fall due on the way. Hours,
+        the window and prompts then go by that clock, which keeps running. Fails with `NOT_A_SANDBOX` anywhere else.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetTurn(self, request, context):
         """Returns a turn, or a message's outcome so far. Fails with `TURN_NOT_FOUND`.
         """
@@ -540,6 +553,11 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.WakeConversations,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.WakeConversationsRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.WakeConversationsResponse.SerializeToString,
+            ),
+            'SkipTime': grpc.unary_unary_rpc_method_handler(
+                    servicer.SkipTime,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.SkipTimeRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.SkipTimeResponse.SerializeToString,
             ),
             'GetTurn': grpc.unary_unary_rpc_method_handler(
                     servicer.GetTurn,
@@ -1060,6 +1078,33 @@ class RouterService:
             '/repasse.v1.RouterService/WakeConversations',
             repasse_dot_v1_dot_router__pb2.WakeConversationsRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.WakeConversationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SkipTime(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/SkipTime',
+            repasse_dot_v1_dot_router__pb2.SkipTimeRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.SkipTimeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -94,6 +94,10 @@ class RouterServiceStub:
     """Removes a dated follow-up. Safe to repeat."""
     WakeConversations: _grpc.UnaryUnaryMultiCallable[_router_pb2.WakeConversationsRequest, _router_pb2.WakeConversationsResponse]
     """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
+    SkipTime: _grpc.UnaryUnaryMultiCallable[_router_pb2.SkipTimeRequest, _router_pb2.SkipTimeResponse]
+    """Moves a conversation's clock on, in a sandbox twin, and waits for the follow-ups that fall due on the way. Hours,
+    the window and prompts then go by that clock, which keeps running. Fails with `NOT_A_SANDBOX` anywhere else.
+    """
     GetTurn: _grpc.UnaryUnaryMultiCallable[_router_pb2.GetTurnRequest, _router_pb2.GetTurnResponse]
     """Returns a turn, or a message's outcome so far. Fails with `TURN_NOT_FOUND`."""
     GetConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.GetConversationRequest, _router_pb2.GetConversationResponse]
@@ -196,6 +200,10 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Removes a dated follow-up. Safe to repeat."""
     WakeConversations: _aio.UnaryUnaryMultiCallable[_router_pb2.WakeConversationsRequest, _router_pb2.WakeConversationsResponse]  # type: ignore[assignment]
     """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
+    SkipTime: _aio.UnaryUnaryMultiCallable[_router_pb2.SkipTimeRequest, _router_pb2.SkipTimeResponse]  # type: ignore[assignment]
+    """Moves a conversation's clock on, in a sandbox twin, and waits for the follow-ups that fall due on the way. Hours,
+    the window and prompts then go by that clock, which keeps running. Fails with `NOT_A_SANDBOX` anywhere else.
+    """
     GetTurn: _aio.UnaryUnaryMultiCallable[_router_pb2.GetTurnRequest, _router_pb2.GetTurnResponse]  # type: ignore[assignment]
     """Returns a turn, or a message's outcome so far. Fails with `TURN_NOT_FOUND`."""
     GetConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.GetConversationRequest, _router_pb2.GetConversationResponse]  # type: ignore[assignment]
@@ -391,6 +399,16 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.WakeConversationsResponse, _abc.Awaitable[_router_pb2.WakeConversationsResponse]]:
         """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def SkipTime(
+        self,
+        request: _router_pb2.SkipTimeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.SkipTimeResponse, _abc.Awaitable[_router_pb2.SkipTimeResponse]]:
+        """Moves a conversation's clock on, in a sandbox twin, and waits for the follow-ups that fall due on the way. Hours,
+        the window and prompts then go by that clock, which keeps running. Fails with `NOT_A_SANDBOX` anywhere else.
+        """
 
     @_abc_1.abstractmethod
     def GetTurn(

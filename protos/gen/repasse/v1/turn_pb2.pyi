@@ -193,6 +193,8 @@ class _RemarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkKind
     """A dated follow-up was dropped, because the contact has opted out."""
     REMARK_KIND_FILE_UNREAD: _RemarkKind.ValueType  # 18
     """A file could not be heard or shown, and the agent was told so."""
+    REMARK_KIND_WINDOW_CLOSED: _RemarkKind.ValueType  # 25
+    """A follow-up was not written, because the channel's window had closed."""
 
 class RemarkKind(_RemarkKind, metaclass=_RemarkKindEnumTypeWrapper):
     """The kinds of remark. More may be added."""
@@ -235,6 +237,8 @@ REMARK_KIND_OPTED_OUT: RemarkKind.ValueType  # 17
 """A dated follow-up was dropped, because the contact has opted out."""
 REMARK_KIND_FILE_UNREAD: RemarkKind.ValueType  # 18
 """A file could not be heard or shown, and the agent was told so."""
+REMARK_KIND_WINDOW_CLOSED: RemarkKind.ValueType  # 25
+"""A follow-up was not written, because the channel's window had closed."""
 Global___RemarkKind: _TypeAlias = RemarkKind  # noqa: Y015
 
 @_typing.final
