@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from io import BytesIO
 from typing import IO, Any, Protocol, Self, TypedDict, TypeVar, Unpack, cast
 
+from repasse.v1 import events_pb2
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2 import MessageSource
@@ -147,6 +148,26 @@ class Client:
 
     async def ack(self, workspace: str, *delivery_ids: str) -> None:
         await self.router.AckDeliveries(pb.AckDeliveriesRequest(workspace=workspace, ids=delivery_ids))
+
+    async def events(self, workspace: str, cursor: str = "") -> AsyncGenerator[events_pb2.StreamEventsResponse, None]:
+        """Yields batches of events for ever, through restarts, each with the cursor after it.
+
+        The first comes at once, even if it is empty. No `cursor` starts from the oldest, and `now` from the next.
+        """
+        await self._router_connection.reach()
+        waits, first = pauses(), True
+        while True:
+            request = events_pb2.StreamEventsRequest(workspace=workspace, cursor=cursor)
+            try:
+                async with _closing(self.router.StreamEvents(request)) as batches:
+                    async for batch in batches:
+                        waits, cursor = pauses(), batch.cursor
+                        if first or batch.events:
+                            first = False
+                            yield batch
+            except Unavailable:
+                pass
+            await asyncio.sleep(next(waits))
 
     async def upload(
         self, workspace: str, content: bytes | IO[bytes], *, mime_type: str = "", file_name: str = ""

@@ -56,6 +56,7 @@ _SLOW = frozenset(
         "SkipTime",
         "ExportContact",
         "StreamDeliveries",
+        "StreamEvents",
         "GetMediaStream",
     }
 )

@@ -19,6 +19,7 @@ JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"
 for _outcome in ("done", "failed", "given_up"):
     JOBS.labels("summary", _outcome)
     JOBS.labels("transcription", _outcome)
+EVENT_STREAMS = Gauge("repasse_event_streams", "Calls of StreamEvents that this replica is serving")
 MEDIA_BYTES = Counter("repasse_media_stored_bytes", "Bytes of the files that were uploaded")
 FILES_DECODED = Counter("repasse_files_decoded", "Images and PDFs opened for agents", ["outcome"])
 MEDIA_STORE_FAULTS = Counter("repasse_media_store_faults", "Requests that the media store failed")

@@ -9,6 +9,7 @@ from repasse.v1 import router_pb2
 
 from ..runtime.auth import Gate
 from ..runtime.database import open_database
+from ..runtime.events.retention import Retention
 from ..runtime.retry import repeat
 from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
@@ -28,6 +29,7 @@ from .replica.backlog import Backlog
 from .replica.directory import Directory
 from .replica.executor import executor_over
 from .replica.expiry import Expiry
+from .replica.feed import GATHER_SECONDS, Feed
 from .replica.leases import Leases
 from .replica.outages import Outages
 from .replica.outbox import Outbox
@@ -35,7 +37,7 @@ from .replica.scheduler import Scheduler
 from .replica.upkeep import Upkeep
 from .replica.waiters import Waiters
 from .rules.memory import SUMMARY_JOB
-from .storage import transcripts
+from .storage import events, transcripts
 from .turn.intake import Intake
 from .turn.senses import Senses
 from .turn.worker import Worker
@@ -66,7 +68,9 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         directory = Directory(database, peers)
         intake = Intake(database, peers, directory, backlog, scheduler, worker, files)
         executor = executor_over(peers, _PREVIEW_RETRY_SECONDS)
-        rpcs = Rpcs(database, peers, executor, directory, intake, scheduler, leases, waiters, outbox, files)
+        feed = Feed(database, peers)
+        old_events = Retention(database, events.WRITER, feed.numbering, peers.versions)
+        rpcs = Rpcs(database, peers, executor, directory, intake, scheduler, leases, waiters, outbox, files, feed)
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
         jobs = Runner(
@@ -84,6 +88,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         async def drain() -> None:
             await scheduler.drain(settings.shutdown_seconds)
             outbox.close()
+            feed.close()
             # On PostgreSQL another replica answers the calls that still wait. SQLite has no other.
             if not settings.database_url:
                 waiters.close()
@@ -100,6 +105,9 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(upkeep.mend_queue, _QUEUE_SECONDS)),
             asyncio.create_task(repeat(expiry.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(files.sweep, upkeep_seconds)),
+            asyncio.create_task(repeat(feed.watch_router, GATHER_SECONDS)),
+            asyncio.create_task(repeat(feed.watch_crm, GATHER_SECONDS)),
+            asyncio.create_task(repeat(old_events.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),
         ]
         try:

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import math
 import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
+from itertools import count
 from typing import NoReturn, TypeVar
 
 from .errors import Unavailable
@@ -15,12 +17,16 @@ log = logging.getLogger(__name__)
 Value = TypeVar("Value")
 
 
+def wait_after(failures: int, first: float, longest: float = math.inf) -> float:
+    """The wait after so many failures in a row. It doubles with each."""
+    return min(first * 2.0 ** min(max(failures - 1, 0), 64), longest)
+
+
 def backoff(first: float, longest: float, *, jitter: bool = True) -> Iterator[float]:
     """Waits that double. Jitter takes up to half off each, so that callers cut off together do not return together."""
-    ceiling = first
-    while True:
+    for failures in count(1):
+        ceiling = wait_after(failures, first, longest)
         yield random.uniform(ceiling / 2, ceiling) if jitter else ceiling
-        ceiling = min(2 * ceiling, longest)
 
 
 async def while_unavailable(call: Callable[[], Awaitable[Value]], seconds: float) -> Value:

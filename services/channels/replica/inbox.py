@@ -6,6 +6,7 @@ from collections import Counter
 from ...runtime.cache import Cache
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, RepasseError, ResourceExhausted, Unavailable, Unimplemented
+from ...runtime.retry import wait_after
 from ...runtime.settings import Settings
 from ...runtime.shares import Shares
 from .. import metrics
@@ -79,7 +80,7 @@ class Inbox:
             outcome, wait, counts = "postponed", min(0.1 + claimed.age / 10, 5), False
         except Exception as error:
             lasts = type(error) is Refused or isinstance(error, InvalidArgument) or claimed.tries >= _MOST_TRIES
-            outcome, wait = "dropped" if lasts else "postponed", min(2 ** (claimed.tries - 1), _LONGEST_WAIT_SECONDS)
+            outcome, wait = "dropped" if lasts else "postponed", wait_after(claimed.tries, 1, _LONGEST_WAIT_SECONDS)
             self._complain(claimed, line, outcome, error)
         metrics.ARRIVALS.labels(line.service if line else "removed", outcome).inc()
         if outcome == "postponed":

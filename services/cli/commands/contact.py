@@ -25,7 +25,9 @@ ById = Annotated[bool, typer.Option("--id", help="ADDRESS is the contact's id.")
 async def export(workspace: Workspace, who: Who, by_id: ById = False) -> None:
     """Print the contact, its notes, moves, conversations, messages and turns, as JSON."""
     async with connect() as client:
-        records = client.router.ExportContact(ExportContactRequest(workspace=workspace, **_named(who, by_id)))
+        records = client.router.ExportContact(
+            ExportContactRequest(include_events=True, workspace=workspace, **_named(who, by_id))
+        )
         # Nothing is printed until all has come, so that a cut export cannot pass for a whole one.
         print_json([MessageToDict(record, preserving_proto_field_name=True) async for record in records])
 

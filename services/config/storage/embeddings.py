@@ -7,6 +7,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import NOW, Database, Queries, among, insert
 from ...runtime.ids import new_id
+from ...runtime.retry import wait_after
 from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of, sandbox_of
 from ..rules.validation import documents_of
@@ -95,7 +96,7 @@ async def release(database: Database, outcome: ReleaseEmbeddingRequest) -> None:
             return
         attempts, seconds = 0 if outcome.advanced else row["attempts"], 0.0
         if outcome.error:
-            seconds = max(FIRST_WAIT_SECONDS * 2 ** max(attempts - 1, 0), outcome.retry_after_seconds)
+            seconds = max(wait_after(attempts, FIRST_WAIT_SECONDS), outcome.retry_after_seconds)
         wait = int(min(seconds, _LONGEST_WAIT_SECONDS) * SECOND)
         await queries.run(
             _SET,

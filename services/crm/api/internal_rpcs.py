@@ -6,6 +6,7 @@ from repasse.internal.v1 import crm_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.errors import NotFound
+from ...runtime.events.reading import Reader
 from ...runtime.fields import check_text
 from ...team import limits
 from ..rules import changes
@@ -15,9 +16,12 @@ from ..storage.contacts import Who
 from ..storage.funnels import Funnels
 from ..storage.usual_tags import UsualTags
 
+_AWAIT_SECONDS = 5
+
 
 class InternalRpcs:
-    def __init__(self, database: Database, funnels: Funnels, usual_tags: UsualTags) -> None:
+    def __init__(self, database: Database, funnels: Funnels, usual_tags: UsualTags, events: Reader) -> None:
+        self._events = events
         self._database, self._funnels, self._usual_tags = database, funnels, usual_tags
 
     async def ResolveContact(self, request: pb.ResolveContactRequest) -> pb.ResolveContactResponse:
@@ -52,6 +56,13 @@ class InternalRpcs:
         with suppress(NotFound):
             await transactions.erase(self._database, Who.by_id(request.workspace, request.contact_id))
         return pb.DeleteContactResponse()
+
+    async def ReadEvents(self, request: pb.ReadEventsRequest) -> pb.ReadEventsResponse:
+        page = await self._events.read(request.workspace, request.after, request.most, request.contact_ids)
+        return pb.ReadEventsResponse(page=page)
+
+    async def AwaitEvents(self, request: pb.AwaitEventsRequest) -> pb.AwaitEventsResponse:
+        return pb.AwaitEventsResponse(heads=await self._events.numbering.heads_after(request.after, _AWAIT_SECONDS))
 
 
 def _adds_to(record: pb.ContactRecord, request: pb.ResolveContactRequest) -> bool:

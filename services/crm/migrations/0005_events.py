@@ -32,4 +32,5 @@ def upgrade() -> None:
         sa.Column("workspace", sa.Text, primary_key=True),
         sa.Column("head", sa.BigInteger, nullable=False, server_default="0"),
         sa.Column("deleted_through", sa.BigInteger, nullable=False, server_default="0"),
+        sa.Column("sweep_at", sa.BigInteger, nullable=False, server_default="0"),
     )

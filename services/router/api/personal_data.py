@@ -11,8 +11,10 @@ from repasse.v1.router_pb2 import GetMediaRequest, MediaPiece
 
 from ...runtime.database import Database
 from ...runtime.errors import NotFound, Unavailable
+from ...runtime.events.reading import OLDEST
 from ...runtime.rpc.peers import Peers
 from ..media.files import Files
+from ..replica.feed import CRM, ROUTER, Feed
 from ..rules.state import State
 from ..storage import conversations, deliveries, erasure, media, messages, turns
 from . import reading
@@ -37,6 +39,15 @@ async def export(
                 async with aclosing(pieces):
                     async for piece in pieces:
                         yield Record(media=MediaPiece(media_id=file.id, piece=piece))
+
+
+async def export_events(feed: Feed, workspace: str, contact: Contact) -> AsyncIterator[Record]:
+    for service in (CRM, ROUTER):
+        after = OLDEST
+        while (page := await feed.page(service, workspace, after, _BATCH, [contact.id, *contact.merged_ids])).events:
+            after = page.end
+            for event in page.events:
+                yield Record(event=event)
 
 
 async def _from_crm(peers: Peers, workspace: str, contact_id: str) -> AsyncIterator[Record]:

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
+from repasse.v1 import events_pb2
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import Contact, GetContactRequest
 from repasse.v1.routing_pb2 import GetRoutingReportRequest, GetRoutingReportResponse
@@ -20,6 +21,7 @@ from ...runtime.workspaces import sandbox_of
 from ...team import limits
 from ..media.files import Files
 from ..replica.directory import Directory
+from ..replica.feed import Feed
 from ..replica.leases import Leases
 from ..replica.outbox import Outbox
 from ..replica.scheduler import Scheduler
@@ -43,6 +45,7 @@ class Rpcs:
     waiters: Waiters
     outbox: Outbox
     files: Files
+    feed: Feed
     trials: Shares = field(
         default_factory=lambda: Shares(
             "calls of Route, DraftInstruction and SkipTime", places=128, each=32, most_waiting=1_000
@@ -143,6 +146,12 @@ class Rpcs:
     async def ListMessages(self, request: pb.ListMessagesRequest) -> pb.ListMessagesResponse:
         return await reading.list_messages(self.database, request)
 
+    async def ListEvents(self, request: events_pb2.ListEventsRequest) -> events_pb2.ListEventsResponse:
+        return await self.feed.list(request)
+
+    def StreamEvents(self, request: events_pb2.StreamEventsRequest) -> AsyncIterator[events_pb2.StreamEventsResponse]:
+        return self.feed.stream(request)
+
     async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
         async with self.trials.place(request.workspace):
             return await previews.route(self.peers, self.executor, request)
@@ -170,10 +179,12 @@ class Rpcs:
         return self.files.download(request, whole=False)
 
     async def ExportContact(self, request: pb.ExportContactRequest) -> AsyncIterator[pb.ExportContactResponse]:
-        async for record in personal_data.export(
-            self.database, self.peers, self.files, request.workspace, await self._contact(request)
-        ):
+        contact = await self._contact(request)
+        async for record in personal_data.export(self.database, self.peers, self.files, request.workspace, contact):
             yield record
+        if request.include_events:
+            async for record in personal_data.export_events(self.feed, request.workspace, contact):
+                yield record
 
     async def EraseContact(self, request: pb.EraseContactRequest) -> pb.EraseContactResponse:
         contact = await self._contact_if_any(request)

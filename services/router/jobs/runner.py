@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...runtime.database import Database
 from ...runtime.errors import RepasseError, Unavailable
+from ...runtime.retry import wait_after
 from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of
 from .. import metrics
@@ -96,7 +97,7 @@ class Runner:
             last, foreseen = job.attempts >= kind.attempts, isinstance(error, JobFailed | RepasseError | TimeoutError)
             log.warning("attempt %d at %s %s failed: %r", job.attempts, job.kind, job.id, error, exc_info=not foreseen)
             metrics.JOBS.labels(job.kind, "given_up" if last else "failed").inc()
-            wait = int(kind.first_wait * 2 ** (job.attempts - 1) * SECOND)
+            wait = int(wait_after(job.attempts, kind.first_wait) * SECOND)
             await (jobs.end(self._database, job) if last else jobs.put_off(self._database, job, wait, job.attempts))
         else:
             metrics.JOBS.labels(job.kind, "done").inc()

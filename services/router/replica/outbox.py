@@ -65,7 +65,7 @@ class Outbox:
 
     async def acknowledge(self, request: AckDeliveriesRequest) -> None:
         check_count("ids", request.ids, MOST_UNACKNOWLEDGED)
-        await deliveries.acknowledge(self._database, request.workspace, list(request.ids))
+        await reports.acknowledge(self._database, request.workspace, list(request.ids))
         self.nudge(request.workspace)
 
     async def report(self, request: ReportDeliveriesRequest) -> None:

@@ -38,6 +38,16 @@ def moved_on(parts: str, number: int, state: DeliveryState.ValueType) -> str:
     return f"{parts[:number]}{furthest}{parts[number + 1 :]}"
 
 
+def advances(before: str, after: str, waited: Container[int]) -> list[tuple[int, DeliveryState.ValueType]]:
+    """Each part that has got further, and how far. `waited` has the numbers of those that were in the outbox."""
+    found = []
+    for number, digit in enumerate(after):
+        old = WAITING if number in waited else max(SENT, _BY_DIGIT[before[number : number + 1] or str(SENT)])
+        if _ORDER.index(_BY_DIGIT[digit]) > _ORDER.index(old):
+            found.append((number, _BY_DIGIT[digit]))
+    return found
+
+
 def has_failed(parts: str) -> bool:
     return str(FAILED) in parts
 

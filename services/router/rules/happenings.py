@@ -1,10 +1,11 @@
-"""What events say of a turn and of a conversation's new state."""
+"""What events say of a turn, a delivery and a conversation's new state."""
 
 from operator import attrgetter
 
-from repasse.v1.router_pb2 import PauseReason, WaitingReason
+from repasse.v1.router_pb2 import DeliveryState, PauseReason, WaitingReason
 from repasse.v1.turn_pb2 import Turn, TurnStatus
 
+from .delivery_states import part_of
 from .state import State
 
 _SHOWN = {
@@ -34,6 +35,12 @@ def of_need(old: State, new: State) -> dict[str, str] | None:
     if not new.queue_reason or new.queue_reason == old.queue_reason or new.continued_in:
         return None
     return {"reason": _waiting_reason(new), "assignee": new.assignee}
+
+
+def of_delivery(delivery_id: str, state: DeliveryState.ValueType | None) -> dict[str, str]:
+    """With no state, it was withdrawn."""
+    word = "withdrawn" if state is None else DeliveryState.Name(state).removeprefix("DELIVERY_STATE_").lower()
+    return {"message_id": part_of(delivery_id)[0], "delivery_id": delivery_id, "state": word}
 
 
 def of_update(old: State, new: State) -> dict[str, str] | None:

@@ -22,6 +22,7 @@ from repasse.v1.router_pb2 import Delivery
 from ...runtime.database import NOW, NewRow, Queries, Row, among
 from ..rules.follow_ups import window_end
 from ..rules.state import State
+from .events import Owner
 from .tables import deliveries, stored_channel
 
 c = deliveries.c
@@ -68,8 +69,12 @@ def _offer(*conditions: ColumnElement[bool]) -> Update:
 
 _OFFER_ANY, _OFFER_OF_CHANNEL = _offer(_OF_CONNECTION), _offer(c.channel == bindparam("on_channel"))
 _HELD = select(c.id).where(among(c.id, "ids"), c.offer_at > NOW)
-_ACKNOWLEDGE = delete(deliveries).where(_OWN, among(c.id, "ids"))
-_TAKE_OUT = _ACKNOWLEDGE.returning(c.id)
+_CONTACT_ID = literal_column(
+    "(SELECT own.contact_id FROM router_conversations own WHERE own.id = router_deliveries.conversation_id)", Text
+).label("contact_id")
+_TAKE_OUT = (
+    delete(deliveries).where(_OWN, among(c.id, "ids")).returning(c.id, c.conversation_id, c.sequence, _CONTACT_ID)
+)
 _FIND = select(c.body, c.connection).where(_OWN, among(c.id, "ids"))
 _PRESENT = select(c.id).where(among(c.id, "ids"))
 _CONNECTED = c.connection != literal_column("''")
@@ -135,13 +140,10 @@ async def still_held(queries: Queries, ids: list[str]) -> set[str]:
     return {row["id"] for row in await queries.rows(_HELD, ids=ids)}
 
 
-async def acknowledge(queries: Queries, workspace: str, ids: list[str]) -> None:
-    await queries.run(_ACKNOWLEDGE, workspace=workspace, ids=ids)
-
-
-async def take_out(transaction: Queries, workspace: str, ids: list[str]) -> set[str]:
-    """As `acknowledge`, and says which were still there."""
-    return {row["id"] for row in await transaction.rows(_TAKE_OUT, workspace=workspace, ids=ids)}
+async def take_out(transaction: Queries, workspace: str, ids: list[str]) -> dict[str, Owner]:
+    """Those that were still there, oldest first."""
+    rows = sorted(await transaction.rows(_TAKE_OUT, workspace=workspace, ids=ids), key=lambda row: row["sequence"])
+    return {row["id"]: Owner(workspace, row["contact_id"] or "", row["conversation_id"]) for row in rows}
 
 
 async def find(queries: Queries, workspace: str, ids: list[str]) -> list[Delivery]:

@@ -13,6 +13,7 @@ from ...runtime.database import NewRow, Queries, Row, among
 from ..rules import delivery_states
 from ..rules.state import State
 from . import deliveries
+from .events import Owner
 from .tables import conversations, messages
 
 c = messages.c
@@ -46,7 +47,7 @@ _REQUEST = (
 )
 _WITHDRAW = update(messages).where(among(c.id, "ids")).values(withdrawn=True, part_states=None)
 _LOCK_OUTGOING = (
-    select(c.id, c.body, c.withdrawn, c.part_states)
+    select(c.id, c.body, c.withdrawn, c.part_states, c.conversation_id, conversations.c.contact_id)
     .join(conversations, conversations.c.id == c.conversation_id)
     .where(among(c.id, "ids"), conversations.c.workspace == bindparam("workspace"), c.author != AUTHOR_CONTACT)
     .order_by(c.id)
@@ -209,10 +210,13 @@ async def conversations_of(queries: Queries, ids: list[str]) -> dict[str, str]:
     return {row["id"]: row["conversation_id"] for row in await queries.rows(_CONVERSATIONS_OF, ids=ids)}
 
 
-async def lock_outgoing(transaction: Queries, workspace: str, ids: list[str]) -> list[tuple[Message, str]]:
+async def lock_outgoing(transaction: Queries, workspace: str, ids: list[str]) -> list[tuple[Message, str, Owner]]:
     """The business's messages among these, each with its parts' states."""
     rows = await transaction.rows(_LOCK_OUTGOING, workspace=workspace, ids=ids)
-    return [(_message(row), row["part_states"] or "") for row in rows]
+    return [
+        (_message(row), row["part_states"] or "", Owner(workspace, row["contact_id"] or "", row["conversation_id"]))
+        for row in rows
+    ]
 
 
 async def save_parts(transaction: Queries, message: Message, parts: str) -> None:

@@ -4,7 +4,7 @@ from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PauseReason
 
 from ...runtime.auth import Caller
 from ...runtime.database import Queries
-from ..rules import queue, schedule
+from ..rules import happenings, queue, schedule
 from . import deliveries, messages
 from .changes import Change
 
@@ -34,3 +34,5 @@ async def pause(transaction: Queries, change: Change, reason: PauseReason.ValueT
     # Only a person taking over makes earlier replies unwanted. An agent's farewell must still go out.
     if reason == PAUSE_REASON_OPERATOR and (withdrawn := await deliveries.withdraw(transaction, change.state.id)):
         await messages.withdraw(transaction, withdrawn)
+        for id_ in sorted(withdrawn):
+            change.emit("delivery.updated", **happenings.of_delivery(id_, None))

@@ -1,15 +1,24 @@
 """Records what became of deliveries, on the messages that they carried."""
 
 from collections import defaultdict
+from collections.abc import Container
 
 from repasse.v1 import router_pb2 as pb
 
 from ...runtime.database import Database, Queries
-from ..rules import delivery_states, queue
+from ..rules import delivery_states, happenings, queue
 from . import conversations, deliveries, messages
 from .changes import Change
+from .events import Owner
 
 _DETAIL_CHARS = 2_000
+
+
+async def acknowledge(database: Database, workspace: str, ids: list[str]) -> None:
+    async with database.transaction() as transaction:
+        for id_, owner in (await deliveries.take_out(transaction, workspace, ids)).items():
+            if not id_.startswith("notice_"):
+                owner.emit(transaction, "delivery.updated", **happenings.of_delivery(id_, pb.DELIVERY_STATE_SENT))
 
 
 async def record(
@@ -30,8 +39,8 @@ async def record(
             if report.id in taken_out or not only_waiting:
                 by_message[delivery_states.part_of(report.id)[0]].append(report)
         failed = 0
-        for message, parts in await messages.lock_outgoing(transaction, workspace, list(by_message)):
-            if await _move_on(transaction, message, parts, by_message.pop(message.id), taken_out):
+        for message, parts, owner in await messages.lock_outgoing(transaction, workspace, list(by_message)):
+            if await _move_on(transaction, owner, message, parts, by_message.pop(message.id), taken_out):
                 failed += 1
                 await _call_a_person(transaction, homes[message.id])
         for id_ in notices.keys() & by_message.keys():
@@ -56,7 +65,12 @@ async def _noteworthy_notices(
 
 
 async def _move_on(
-    transaction: Queries, message: pb.Message, stored: str, reports: list[pb.DeliveryReport], taken_out: set[str]
+    transaction: Queries,
+    owner: Owner,
+    message: pb.Message,
+    stored: str,
+    reports: list[pb.DeliveryReport],
+    taken_out: Container[str],
 ) -> bool:
     """Whether the message has newly failed."""
     if message.withdrawn:
@@ -73,7 +87,16 @@ async def _move_on(
     if parts != stored:
         message.delivery_detail = (message.delivery_detail or _why(reports)) if failed else ""
         await messages.save_parts(transaction, message, parts)
-    return failed and not delivery_states.has_failed(stored)
+    waited = [delivery_states.part_of(report.id)[1] for report in reports if report.id in taken_out]
+    for number, state in delivery_states.advances(stored, parts, waited):
+        owner.emit(
+            transaction,
+            "delivery.updated",
+            **happenings.of_delivery(delivery_states.part_id(message.id, number), state),
+        )
+    if newly_failed := failed and not delivery_states.has_failed(stored):
+        owner.emit(transaction, "delivery.failed", message_id=message.id)
+    return newly_failed
 
 
 async def _call_a_person(transaction: Queries, conversation_id: str) -> None:
@@ -100,6 +123,8 @@ async def _add_to_history(transaction: Queries, delivery: pb.Delivery, reports: 
         message.delivery_detail = _why(reports)
     (change := Change(state)).state.tick()
     change.add_message(message, withdrawn=failed, parts=parts)
+    if failed:
+        change.emit("delivery.failed", message_id=message.id)
     # Other notices were not meant for the contact.
     if failed and delivery.notice.kind == pb.NOTICE_KIND_WINDOW_CLOSED:
         queue.join(change.state, pb.WAITING_REASON_UNDELIVERABLE)

@@ -9,8 +9,9 @@ from repasse.v1.router_pb2 import AUTHOR_CONTACT, Attachment, Message
 from ...runtime.database import Database, NewRow, Queries
 from ...runtime.times import SECOND
 from ..rules.state import State
+from .events import Owner
 from .media import UPLOAD_PREFIX
-from .tables import jobs, messages
+from .tables import conversations, jobs, messages
 
 JOB = "transcription"
 TURN_GOES_FIRST = 5 * SECOND
@@ -18,7 +19,11 @@ TURN_GOES_FIRST = 5 * SECOND
 c = messages.c
 _ONE = c.id == bindparam("id"), c.body.is_not(None)
 _GET = select(c.body, c.conversation_id, c.sequence).where(*_ONE)
-_LOCK = _GET.with_for_update()
+_LOCK = (
+    _GET.add_columns(conversations.c.workspace, conversations.c.contact_id)
+    .join(conversations, conversations.c.id == c.conversation_id)
+    .with_for_update(of=messages)
+)
 _SAVE = update(messages).where(*_ONE)
 _END_JOB = delete(jobs).where(jobs.c.id == bindparam("id"))
 
@@ -53,7 +58,11 @@ async def message_of(queries: Queries, message_id: str) -> tuple[Message, str, i
 async def save(database: Database, message_id: str, heard: Mapping[str, str], done: bool) -> None:
     async with database.transaction() as transaction:
         if heard and (row := await transaction.row(_LOCK, id=message_id)):
-            fill(message := Message.FromString(row["body"]), heard)
+            unheard = len(lacking(message := Message.FromString(row["body"])))
+            fill(message, heard)
+            if row["contact_id"] and len(lacking(message)) < unheard:
+                owner = Owner(row["workspace"], row["contact_id"], row["conversation_id"])
+                owner.emit(transaction, "message.updated", message_id=message_id)
             await transaction.run(_SAVE, id=message_id, body=message.SerializeToString())
         if done:
             await transaction.run(_END_JOB, id=_job_id(message_id))

@@ -37,5 +37,6 @@ def event_tables(metadata: MetaData, service: str) -> EventTables:
         Column("workspace", Text, primary_key=True),
         Column("head", BigInteger, nullable=False, server_default="0"),
         Column("deleted_through", BigInteger, nullable=False, server_default="0"),
+        Column("sweep_at", BigInteger, nullable=False, server_default="0"),
     )
     return EventTables(events, heads)

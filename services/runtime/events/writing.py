@@ -8,7 +8,7 @@ from sqlalchemy import Table, delete
 from repasse.internal.v1.events_pb2 import StoredEvents
 from repasse.v1.events_pb2 import Event
 
-from ..database import NewRow, Queries, among, insert
+from ..database import NOW, NewRow, Queries, among, greatest, insert
 from ..ids import new_id
 from .tables import EventTables
 
@@ -35,8 +35,9 @@ class _Gathered:
 class Writer:
     def __init__(self, tables: EventTables) -> None:
         self.tables = events, heads = tables
-        self._lock = insert(heads).values(workspace="")
-        self._lock = self._lock.on_conflict_do_update(index_elements=["workspace"], set_={"head": heads.c.head})
+        whole = insert(heads).values(workspace="")
+        held = whole.on_conflict_do_update(index_elements=["workspace"], set_={"head": heads.c.head})
+        self._lock = held.returning(greatest(heads.c.head, NOW))
         self._erase = delete(events).where(among(events.c.contact_id, "ids"))
 
     def add(self, transaction: Queries, workspace: str, event: Event, contact_id: str = "") -> None:
@@ -52,9 +53,9 @@ class Writer:
         """For `update_and_insert`. Whoever writes it announces the workspace."""
         return _row(self.tables.events, workspace, contact_id, events)
 
-    async def lock(self, transaction: Queries) -> None:
-        """Whoever numbers or deletes events holds this, and takes no other lock after it."""
-        await transaction.run(self._lock)
+    async def lock(self, transaction: Queries) -> int:
+        """Whoever numbers or deletes events holds this, and no later lock. Gives a position that no event is past."""
+        return int((await transaction.one(self._lock))[0])
 
     async def erase(self, transaction: Queries, contact_ids: list[str]) -> None:
         """Must be the transaction's last statement."""

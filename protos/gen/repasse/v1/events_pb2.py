@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17repasse/v1/events.proto\x12\nrepasse.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x01\n\x05\x45vent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tworkspace\x18\x04 \x01(\t\x12\x12\n\ncontact_id\x18\x05 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x06 \x01(\t\x12)\n\x04\x64\x61ta\x18\x07 \x03(\x0b\x32\x1b.repasse.v1.Event.DataEntry\x1a+\n\tDataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xda\x01\n\rWebhookStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64isabled\x18\x02 \x01(\x08\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\x12\x31\n\rfailing_since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x35\n\x11last_success_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nretry_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"I\n\x11ListEventsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\"G\n\x12ListEventsResponse\x12!\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x11.repasse.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"8\n\x13StreamEventsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"I\n\x14StreamEventsResponse\x12!\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x11.repasse.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"(\n\x13ListWebhooksRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"C\n\x14ListWebhooksResponse\x12+\n\x08webhooks\x18\x01 \x03(\x0b\x32\x19.repasse.v1.WebhookStatus\"L\n\x14ResumeWebhookRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x13\n\x0bskip_missed\x18\x03 \x01(\x08\"C\n\x15ResumeWebhookResponse\x12*\n\x07webhook\x18\x01 \x01(\x0b\x32\x19.repasse.v1.WebhookStatusb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17repasse/v1/events.proto\x12\nrepasse.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x01\n\x05\x45vent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tworkspace\x18\x04 \x01(\t\x12\x12\n\ncontact_id\x18\x05 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x06 \x01(\t\x12)\n\x04\x64\x61ta\x18\x07 \x03(\x0b\x32\x1b.repasse.v1.Event.DataEntry\x1a+\n\tDataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xda\x01\n\rWebhookStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64isabled\x18\x02 \x01(\x08\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\x12\x31\n\rfailing_since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x35\n\x11last_success_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nretry_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"I\n\x11ListEventsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\"[\n\x12ListEventsResponse\x12!\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x11.repasse.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x12\n\nincomplete\x18\x03 \x01(\x08\"8\n\x13StreamEventsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"I\n\x14StreamEventsResponse\x12!\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x11.repasse.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"(\n\x13ListWebhooksRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"C\n\x14ListWebhooksResponse\x12+\n\x08webhooks\x18\x01 \x03(\x0b\x32\x19.repasse.v1.WebhookStatus\"L\n\x14ResumeWebhookRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x13\n\x0bskip_missed\x18\x03 \x01(\x08\"C\n\x15ResumeWebhookResponse\x12*\n\x07webhook\x18\x01 \x01(\x0b\x32\x19.repasse.v1.WebhookStatusb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,17 +43,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTEVENTSREQUEST']._serialized_start=530
   _globals['_LISTEVENTSREQUEST']._serialized_end=603
   _globals['_LISTEVENTSRESPONSE']._serialized_start=605
-  _globals['_LISTEVENTSRESPONSE']._serialized_end=676
-  _globals['_STREAMEVENTSREQUEST']._serialized_start=678
-  _globals['_STREAMEVENTSREQUEST']._serialized_end=734
-  _globals['_STREAMEVENTSRESPONSE']._serialized_start=736
-  _globals['_STREAMEVENTSRESPONSE']._serialized_end=809
-  _globals['_LISTWEBHOOKSREQUEST']._serialized_start=811
-  _globals['_LISTWEBHOOKSREQUEST']._serialized_end=851
-  _globals['_LISTWEBHOOKSRESPONSE']._serialized_start=853
-  _globals['_LISTWEBHOOKSRESPONSE']._serialized_end=920
-  _globals['_RESUMEWEBHOOKREQUEST']._serialized_start=922
-  _globals['_RESUMEWEBHOOKREQUEST']._serialized_end=998
-  _globals['_RESUMEWEBHOOKRESPONSE']._serialized_start=1000
-  _globals['_RESUMEWEBHOOKRESPONSE']._serialized_end=1067
+  _globals['_LISTEVENTSRESPONSE']._serialized_end=696
+  _globals['_STREAMEVENTSREQUEST']._serialized_start=698
+  _globals['_STREAMEVENTSREQUEST']._serialized_end=754
+  _globals['_STREAMEVENTSRESPONSE']._serialized_start=756
+  _globals['_STREAMEVENTSRESPONSE']._serialized_end=829
+  _globals['_LISTWEBHOOKSREQUEST']._serialized_start=831
+  _globals['_LISTWEBHOOKSREQUEST']._serialized_end=871
+  _globals['_LISTWEBHOOKSRESPONSE']._serialized_start=873
+  _globals['_LISTWEBHOOKSRESPONSE']._serialized_end=940
+  _globals['_RESUMEWEBHOOKREQUEST']._serialized_start=942
+  _globals['_RESUMEWEBHOOKREQUEST']._serialized_end=1018
+  _globals['_RESUMEWEBHOOKRESPONSE']._serialized_start=1020
+  _globals['_RESUMEWEBHOOKRESPONSE']._serialized_end=1087
 # @@protoc_insertion_point(module_scope)

@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from repasse.v1 import crm_pb2 as _crm_pb2
+from repasse.v1 import events_pb2 as _events_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
@@ -2401,22 +2402,26 @@ class ExportContactRequest(_message.Message):
     WORKSPACE_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
     CONTACT_ID_FIELD_NUMBER: _builtins.int
+    INCLUDE_EVENTS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     address: _builtins.str
     """Any of its addresses."""
     contact_id: _builtins.str
     """Its id."""
+    include_events: _builtins.bool
+    """Adds the events that are kept. A program that was written before there were any gets no record that it cannot read."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         address: _builtins.str = ...,
         contact_id: _builtins.str = ...,
+        include_events: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "who", b"who"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "who", b"who", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "include_events", b"include_events", "who", b"who", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_who: _TypeAlias = _typing.Literal["address", "contact_id"]  # noqa: Y015
     _WhichOneofArgType_who: _TypeAlias = _typing.Literal["who", b"who"]  # noqa: Y015
@@ -2438,6 +2443,7 @@ class ExportContactResponse(_message.Message):
     TURN_FIELD_NUMBER: _builtins.int
     DELIVERY_FIELD_NUMBER: _builtins.int
     MEDIA_FIELD_NUMBER: _builtins.int
+    EVENT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def contact(self) -> _crm_pb2.Contact:
         """The contact, with its addresses, tags and deals."""
@@ -2470,6 +2476,10 @@ class ExportContactResponse(_message.Message):
     def media(self) -> Global___MediaPiece:
         """A piece of a file that one of the conversation's messages names."""
 
+    @_builtins.property
+    def event(self) -> _events_pb2.Event:
+        """An event of the contact's that is still kept. These come last."""
+
     def __init__(
         self,
         *,
@@ -2481,12 +2491,13 @@ class ExportContactResponse(_message.Message):
         turn: _turn_pb2.Turn | None = ...,
         delivery: Global___Delivery | None = ...,
         media: Global___MediaPiece | None = ...,
+        event: _events_pb2.Event | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media", "event"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 

@@ -49,7 +49,7 @@ def _check_file(checks: Checks) -> None:
     if file.time_zone:
         checks.refers("time_zone", file.time_zone, _time_zones(), "IANA time zone")
     checks.span("", file, "trail_retention", most=3_650 * DAY)
-    for kept in ("messages", "media", "jobs"):
+    for kept in ("messages", "media", "jobs", "events"):
         checks.span("retention", file.retention, kept, most=3_650 * DAY)
     check_values(checks)
     check_embedding_model(checks)
