@@ -107,7 +107,9 @@ async def outcome_of(database: Database, conversation_id: str, sequence: int) ->
     """What has come of a stored message so far."""
     if found := await turns.answering(database, conversation_id, sequence):
         return _seen_from(sequence, *found)
-    if sequence > (await conversations.progress(database, [conversation_id])).get(conversation_id, sequence):
+    state = await conversations.get(database, conversation_id)
+    # From a turn's commit until its release, its messages count as answered, and it is not stored yet.
+    if state and (sequence > state.answered_through or state.ending is not None):
         return pb.Turn(status=pb.TURN_STATUS_PENDING, conversation_id=conversation_id)
     # Its turn has either ended since the first look, or been deleted.
     if found := await turns.answering(database, conversation_id, sequence):
