@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import AsyncExitStack
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,7 @@ from tests.support.fake_model import Answer
 from tests.support.processes import Deployment
 from tests.support.refusals import refused
 from tests.support.stack import SERVICES
+from tests.support.waiting import eventually
 
 CLOSING = Answer(calls=[("move_deal", {"stage": "Closer"}), ("add_note", {"text": "Quer fechar."})])
 
@@ -180,3 +182,25 @@ async def test_a_released_replica_never_takes_a_lesser_key_for_an_owners(sides, 
     for side in sides:
         with refused("KEY_INVALID"):
             await office_at(side.client.with_key(key), workspace).EraseContact(address=PHONE)
+
+
+async def test_the_queue_follows_what_a_released_replica_does(sides, model, erp):
+    workspace = (await open_office(sides[1].client, f"w{uuid.uuid4().hex}", erp)).workspace
+    released, today = (office_at(side.client, workspace) for side in sides)
+    await today.PauseConversation(conversation_id=(own := (await today.send()).conversation_id))
+    await today.AssignConversation(conversation_id=own, assignee="Bia")
+
+    async def comes_to(waiting):
+        async def counted():
+            return (await today.CountQueue()).assigned.get("Bia", 0) == waiting
+
+        await eventually(counted)
+
+    for end in (partial(released.RecordMessage, text="Oi"), released.ResumeConversation):
+        await released.send()
+        await comes_to(1)
+        await end(conversation_id=own)
+        await comes_to(0)
+    await released.PauseConversation(conversation_id=own)
+    await released.send()
+    await comes_to(1)

@@ -73,7 +73,9 @@ async def test_a_keys_name_signs_what_it_does_and_only_an_owner_gives_another(op
     await ana.MoveDeal(address=PHONE, funnel="Comercial", stage="SDR", author=author)
 
     (message,), (note,), moves = [await office.records(kind) for kind in ("message", "note", "move")]
-    assert (message.agent, message.key_id) == (signed, ana.id)
+    paused = (await office.PauseConversation(conversation_id=(await office.conversation()).id)).conversation
+    assert (message.agent, message.key_id) == (paused.paused_by, paused.pause_key_id) == (signed, ana.id)
+    assert (await office.ResumeConversation(conversation_id=paused.id)).conversation.paused_by == ""
     assert {(actor.name, actor.key_id) for actor in (note.actor, moves[-1].actor)} == {(signed, ana.id)}
 
 

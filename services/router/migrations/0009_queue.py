@@ -8,11 +8,15 @@ down_revision = "0008"
 
 _TABLE = "router_conversations"
 _QUEUED = "queued_at IS NOT NULL AND continued_in IS NULL"
+_FILTERED = "unread", "pause_reason"
 _INDEXES = {
-    "queue": (["workspace", "queued_at", "id"], _QUEUED),
-    "queue_of": (["workspace", "assignee", "queued_at", "id"], _QUEUED),
-    "unread": (["workspace", "last_message_at", "id"], "unread AND continued_in IS NULL"),
-    "assigned": (["workspace", "assignee", "last_message_at", "id"], "assignee <> '' AND continued_in IS NULL"),
+    "queue": (["workspace", "queued_at", "id", *_FILTERED], _QUEUED),
+    "queue_of": (["workspace", "assignee", "queued_at", "id", *_FILTERED], _QUEUED),
+    "unread": (["workspace", "last_message_at", "id", "assignee", "pause_reason"], "unread AND continued_in IS NULL"),
+    "assigned": (
+        ["workspace", "assignee", "last_message_at", "id", *_FILTERED],
+        "assignee <> '' AND continued_in IS NULL",
+    ),
     "behind": (
         ["last_message_at"],
         "(seen_pause <> pause_reason"

@@ -43,6 +43,8 @@ QUEUE_IS_BEHIND = (
     " OR (pause_reason > 0 OR queued_at IS NOT NULL) AND seen_message_at <> last_message_at"
     " OR continued_in IS NOT NULL AND (queued_at IS NOT NULL OR unread OR assignee <> ''))"
 )
+# At the end of an index, these let a list with several filters pass over a conversation without reading its row.
+_FILTERED = "unread", "pause_reason"
 
 conversations = Table(
     "router_conversations",
@@ -92,10 +94,14 @@ conversations = Table(
     _partial("router_conversations_scheduled", "scheduled_at", where="scheduled_at IS NOT NULL"),
     _partial("router_conversations_one_off", "workspace", "last_message_at", where="contact_id IS NULL"),
     _partial("router_conversations_merged", "continued_in", where="continued_in IS NOT NULL"),
-    _partial("router_conversations_queue", "workspace", "queued_at", "id", where=QUEUED),
-    _partial("router_conversations_queue_of", "workspace", "assignee", "queued_at", "id", where=QUEUED),
-    _partial("router_conversations_unread", "workspace", "last_message_at", "id", where=UNREAD),
-    _partial("router_conversations_assigned", "workspace", "assignee", "last_message_at", "id", where=ASSIGNED),
+    _partial("router_conversations_queue", "workspace", "queued_at", "id", *_FILTERED, where=QUEUED),
+    _partial("router_conversations_queue_of", "workspace", "assignee", "queued_at", "id", *_FILTERED, where=QUEUED),
+    _partial(
+        "router_conversations_unread", "workspace", "last_message_at", "id", "assignee", "pause_reason", where=UNREAD
+    ),
+    _partial(
+        "router_conversations_assigned", "workspace", "assignee", "last_message_at", "id", *_FILTERED, where=ASSIGNED
+    ),
     _partial("router_conversations_behind", "last_message_at", where=QUEUE_IS_BEHIND),
 )
 
