@@ -32,7 +32,7 @@ ADDED_BY_ROLE = {
     "builder": """
         GetDraft UpdateDraft ValidateFile ReviewFile Publish Rollback PublishSandbox GetVersion ListVersions
         GetDocument SetSecret ListSecrets DeleteSecret ListProviders
-        Route DraftInstruction WakeConversations GetRoutingReport GetUsage ListWebhooks ResumeWebhook
+        Route DraftInstruction WakeConversations GetRoutingReport GetUsage ListWebhooks ResumeWebhook SkipTime
     """,
     "owner": "CreateApiKey ListApiKeys RotateApiKey RevokeApiKey ExportContact ExportContacts EraseContact",
     "operator": "CreateWorkspace ListWorkspaces SetWorkspaceLimits",

@@ -26,7 +26,7 @@ _FILL_CONNECTIONS = """
 class Explained(Queries):
     """Counts the blocks that a statement reads, under the plan that a prepared statement settles on."""
 
-    compiler, update_and_insert = _COMPILER, None
+    compiler, update_and_insert, announce = _COMPILER, None, None
 
     def __init__(self, connection):
         self.blocks, self._connection = 0, connection

@@ -1,8 +1,12 @@
 """Who needs a person and why, what ends a wait, and how staff find and claim them."""
 
 import asyncio
+import re
 from itertools import product
 
+import pytest
+
+from repasse.router.storage import tables
 from repasse.v1 import router_pb2 as pb
 from tests.router.office import BROKEN, PHONE, Hold, agent, calling, seconds, status
 from tests.support.refusals import refused
@@ -42,6 +46,13 @@ async def test_a_hand_over_waits_from_its_first_moment_until_a_person_replies(op
         await office.send("e agora?")
         assert standing(await office.conversation()) == ("written_while_paused", True)
         assert standing((await end()).conversation) == NOBODY
+
+    events = [event for event in (await office.ListEvents()).events if event.type.startswith("conversation.")]
+    assert [event.data.get("reason") or event.data["changed"] for event in events] == [
+        *("handed_over", "paused,unread,waiting", "unread", "paused", "unread", "unread,waiting"),
+        *("written_while_paused", "unread,waiting", "unread,waiting"),
+        *("written_while_paused", "unread,waiting", "paused,unread,waiting"),
+    ]
 
 
 async def test_a_later_answer_ends_a_failures_wait_and_not_a_failed_deliverys(open_office, model):
@@ -95,6 +106,8 @@ async def test_of_those_who_claim_a_conversation_at_once_one_gets_it(open_office
     assert not isinstance(results["ABCDEF".index(winner)], Exception)
     await office.AssignConversation(**own, assignee=winner, only_if_unassigned=True)
     assert (await office.AssignConversation(**own)).conversation.assignee == ""
+    updates = [event.data for event in (await office.ListEvents()).events if event.type == "conversation.updated"]
+    assert [(data["changed"], data.get("assignee", "")) for data in updates] == [("assignee", winner), ("assignee", "")]
     with refused("INVALID_ARGUMENT", "assignee"):
         await office.AssignConversation(**own, assignee="x" * 201)
     for rpc in (other.AssignConversation, other.MarkConversation):
@@ -182,3 +195,12 @@ async def test_what_was_paused_before_the_upgrade_gets_its_place(open_office, mo
         ("wrote", "handed_over"),
         ("asked again", "written_while_paused"),
     ]
+
+
+@pytest.mark.parametrize("condition", [tables.QUEUED, tables.UNREAD, tables.ASSIGNED, tables.QUEUE_IS_BEHIND])
+async def test_each_condition_is_spelled_as_its_index_was(sqlite_stack, condition):
+    query = f"SELECT id FROM router_conversations WHERE {condition} ORDER BY last_message_at"
+    if condition != tables.QUEUE_IS_BEHIND:
+        query = f"SELECT count(*) FROM router_conversations WHERE workspace = 'w' AND {condition}"
+    plan = str(await sql(sqlite_stack, "router", f"EXPLAIN QUERY PLAN {query}"))
+    assert re.search("INDEX router_conversations_(queue|unread|assigned|behind)", plan), plan
