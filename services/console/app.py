@@ -6,17 +6,30 @@ from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
 from ..client import Client
 from ..runtime.settings import Settings
-from . import board, contacts, inbox, media, playground, secrets, signing_in
-from .editor import pages as editor
-from .editor import publishing
+from . import board, contacts, inbox, live, playground, reports, settings, shell, signing_in
+from .editor import area as editor
 from .endpoints import MOST_BODY_BYTES, refuse
+from .feeds import Feeds
+from .roles import caller_cache
 from .sessions import Sessions
+
+# In the top bar's order.
+AREAS = (inbox.AREA, contacts.AREA, board.AREA, reports.AREA, editor.AREA, playground.AREA, settings.AREA)
+
+
+class _Files(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        """A browser must ask each time, or after an upgrade it would run old scripts beside new ones."""
+        response = await super().get_response(path, scope)
+        response.headers["cache-control"] = "no-cache"
+        return response
 
 
 def create_app(settings: Settings) -> Starlette:
@@ -24,19 +37,24 @@ def create_app(settings: Settings) -> Starlette:
 
     @asynccontextmanager
     async def connected(app: Starlette) -> AsyncIterator[None]:
-        async with Client(key="", settings=settings) as app.state.keyless_client:
+        # A person is told of a failure at once, and decides whether to try again.
+        async with Client(key="", settings=settings, retry=False) as client:
+            app.state.keyless_client, app.state.callers = client, caller_cache(client)
             yield
 
-    sections = (signing_in, editor, secrets, publishing, playground, inbox, media, board, contacts)
     app = Starlette(
         routes=[
-            *(route for section in sections for route in section.ROUTES),
+            *shell.ROUTES,
+            *signing_in.ROUTES,
+            *live.ROUTES,
+            *(route for area in AREAS for route in area.routes),
             Route("/healthz", PlainTextResponse("ok"), methods=["GET"]),
-            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+            Mount("/static", _Files(directory=Path(__file__).with_name("static"))),
         ],
         exception_handlers={HTTPException: refuse},
         lifespan=connected,
         max_body_size=MOST_BODY_BYTES,
     )
-    app.state.sessions = Sessions(settings.console_secret)
+    app.state.sessions, app.state.feeds, app.state.areas = Sessions(settings.console_secret), Feeds(), AREAS
+    app.state.area_of = {route.endpoint: area for area in AREAS for route in area.routes}
     return app

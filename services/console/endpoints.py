@@ -1,34 +1,49 @@
 """A request's way to its handler: the session, the CSRF check, the client of the API, and the page that answers."""
 
+import asyncio
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from http import HTTPStatus
+from typing import NamedTuple
 from urllib.parse import quote
 
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from repasse.v1.config_pb2 import Draft, GetDraftRequest, GetVersionRequest, Version
+from repasse.v1.config_pb2 import (
+    Draft,
+    GetCallerResponse,
+    GetDraftRequest,
+    GetVersionRequest,
+    GetWorkspaceRequest,
+    Version,
+)
+from repasse.v1.roles_pb2 import ROLE_OWNER
+from repasse.v1.router_pb2 import CountQueueRequest, CountQueueResponse
+from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ..client import Client
 from ..runtime import errors
 from ..translation import speaking
+from .areas import Area
 from .languages import language_for
 from .problems import explain, explain_status
 from .rendering import TEMPLATES, url
+from .roles import may_call
 from .sessions import Session
 
 LANGUAGE_COOKIE = "repasse_language"
 MOST_BODY_BYTES = 32 * 1024 * 1024
 _MOST_FIELDS = 20_000
 _MOST_FILES = 100
+_COUNT_SECONDS = 2.0
 _HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -48,6 +63,13 @@ _STATUSES = {
 }
 
 
+class Undo(NamedTuple):
+    """The form that a toast's button posts."""
+
+    path: str
+    fields: Mapping[str, object]
+
+
 @dataclass
 class RequestContext:
     """What a handler and its templates know of one HTTP request. `api` calls as who signed in."""
@@ -57,6 +79,10 @@ class RequestContext:
     language: str
     form: FormData = field(default_factory=FormData)
     closing: AsyncExitStack = field(default_factory=AsyncExitStack)
+    caller: GetCallerResponse = field(default_factory=GetCallerResponse)
+    outline: WorkspaceFile = field(default_factory=WorkspaceFile)
+    """What every role may know of the current version, such as its time zone and its funnels."""
+    queue: CountQueueResponse = field(default_factory=CountQueueResponse)
 
     @classmethod
     def of(cls, request: Request) -> "RequestContext":
@@ -66,6 +92,21 @@ class RequestContext:
     @property
     def workspace(self) -> str:
         return self.session.workspace
+
+    @property
+    def person(self) -> str:
+        """The name that signs what they do. An owner's key may be shared, so its user can give their own."""
+        return (self.session.person if self.caller.role >= ROLE_OWNER else "") or self.caller.name
+
+    @property
+    def area(self) -> Area | None:
+        found: Area | None = self.request.app.state.area_of.get(self.request.scope.get("endpoint"))
+        return found
+
+    @property
+    def in_place(self) -> bool:
+        """Whether an open page asks, which stays as it is if the answer is a refusal."""
+        return "hx-request" in self.request.headers
 
     @property
     def here(self) -> str:
@@ -80,6 +121,14 @@ class RequestContext:
         keyless: Client = self.request.app.state.keyless_client
         return keyless.with_key(key)
 
+    def can(self, rpc: str) -> bool:
+        return may_call(self.caller.role, rpc)
+
+    def wants(self, *regions: str) -> bool:
+        """False if only other live regions than these are asked for, so that a handler can spare its calls."""
+        asked = self.request.headers.get("x-regions", "").split()
+        return not asked or any(region in asked for region in regions)
+
     def text(self, name: str) -> str:
         """A value from the path, the form or the query."""
         value = self.request.path_params.get(name, self.form.get(name, self.request.query_params.get(name)))
@@ -89,6 +138,19 @@ class RequestContext:
         if not re.fullmatch("[0-9]{0,9}", self.text(name)):
             raise HTTPException(HTTPStatus.NOT_FOUND)
         return int(self.text(name) or 0)
+
+    async def identify(self) -> None:
+        self.caller = await self.request.app.state.callers.get((self.session.key, self.workspace))
+
+    async def read_outline(self) -> None:
+        self.outline = (await self.api.config.GetWorkspace(GetWorkspaceRequest(workspace=self.workspace))).outline
+
+    async def count_queue(self, seconds: float | None = None) -> None:
+        self.queue = await self.api.router.CountQueue(CountQueueRequest(workspace=self.workspace), timeout=seconds)
+
+    async def team(self) -> WorkspaceFile:
+        """The current version's file, or its outline for a role that may not read it."""
+        return (await self.version()).file if self.can("GetVersion") else self.outline
 
     async def draft(self) -> Draft:
         return (await self.api.config.GetDraft(GetDraftRequest(workspace=self.workspace))).draft
@@ -105,20 +167,24 @@ class RequestContext:
             return Version()
 
     def render(self, template: str, **values: object) -> str:
-        return TEMPLATES.get_template(template).render(
-            {"context": self, "language": self.language, "problem": ""} | values
-        )
+        always = {"context": self, "can": self.can, "language": self.language, "problem": ""}
+        return TEMPLATES.get_template(template).render(always | values)
 
     def page(self, template: str, error: errors.RepasseError | None = None, **values: object) -> Response:
         """A page, with what went wrong at its top."""
         if error is None:
             return HTMLResponse(self.render(template, **values))
-        status = _STATUSES.get(type(error), HTTPStatus.SERVICE_UNAVAILABLE)
-        return HTMLResponse(self.render(template, problem=explain(error), **values), status)
+        return HTMLResponse(self.render(template, problem=explain(error), **values), _status_of(error))
 
     def go_back(self, default: str = "/") -> Response:
         """Goes to the form's `next`, which must be a path of the console."""
         return go(self.text("next") if re.fullmatch(r"/(?![/\\])[!-~]*", self.text("next")) else default)
+
+    def done(self, toast: str, default: str = "/", undo: Undo | None = None) -> Response:
+        """As `go_back`, and an open page shows the toast."""
+        location = self.go_back(default).headers["location"]
+        body = self.render("toast.html", toast=toast, undo=undo)
+        return HTMLResponse(body, HTTPStatus.SEE_OTHER, {"location": location})
 
 
 def go(path: str) -> Response:
@@ -134,19 +200,36 @@ async def refuse(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     context = RequestContext.of(request)
     with speaking(context.language):
-        problem = explain_status(error.status_code, error.detail)
-        return HTMLResponse(context.render("error.html", problem=problem), error.status_code, _HEADERS)
+        if context.session.key and not context.in_place:
+            with suppress(errors.RepasseError):
+                await context.identify()
+        response = _refusal(context, explain_status(error.status_code), error.status_code)
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _refusal(context: RequestContext, problem: str, status: int) -> Response:
+    if context.in_place:
+        # The header tells it from a proxy's own words.
+        return PlainTextResponse(problem, status, {"x-problem": "true"})
+    return HTMLResponse(context.render("error.html", problem=problem), status)
+
+
+def _status_of(error: errors.RepasseError) -> HTTPStatus:
+    return _STATUSES.get(type(error), HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 Handler = Callable[[RequestContext], Awaitable[Response]]
+Redraw = Callable[[RequestContext, errors.RepasseError], Awaitable[Response]]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Endpoint:
     """An ASGI application, so that the form's uploads stay open while a response streams."""
 
     handler: Handler
     public: bool
+    redraw: Redraw | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         context = RequestContext.of(Request(scope, receive))
@@ -154,11 +237,16 @@ class _Endpoint:
             context.closing.enter_context(speaking(context.language))
             response = await self._answer(context)
             response.headers.update(_HEADERS)
+            if context.in_place and context.request.method == "POST" and "location" in response.headers:
+                # The script follows it, and so knows that the action was done even if the next page fails.
+                response.status_code = HTTPStatus.OK
             await response(scope, receive, send)
 
     async def _answer(self, context: RequestContext) -> Response:
         request = context.request
-        if not (self.public or context.session.key):
+        # Another tab may have signed in to another workspace.
+        same_workspace = request.headers.get("x-workspace", context.workspace) == context.workspace
+        if not (self.public or (context.session.key and same_workspace)):
             return _to_sign_in(context)
         if request.method == "POST":
             files = 0 if self.public else _MOST_FILES
@@ -167,14 +255,33 @@ class _Endpoint:
             if not context.session.accepts(str(context.form.get("csrf"))):
                 raise HTTPException(HTTPStatus.FORBIDDEN)
         try:
-            return await self.handler(context)
+            return await self._handle(context)
         except errors.Unauthenticated:
             return _to_sign_in(context)
         except errors.RepasseError as error:
-            return context.page("error.html", error)
+            return _refusal(context, explain(error), _status_of(error))
+
+    async def _handle(self, context: RequestContext) -> Response:
+        if not self.public:
+            await asyncio.gather(context.identify(), context.read_outline(), _count_for_the_top_bar(context))
+        try:
+            return await self.handler(context)
+        except errors.RepasseError as error:
+            if self.redraw is None or context.in_place:
+                raise
+            return await self.redraw(context, error)
+
+
+async def _count_for_the_top_bar(context: RequestContext) -> None:
+    """The editor works without the router, so a page does without the count."""
+    if context.request.method == "GET" and context.wants():
+        with suppress(errors.RepasseError):
+            await context.count_queue(_COUNT_SECONDS)
 
 
 def _to_sign_in(context: RequestContext) -> Response:
+    if context.in_place:
+        return Response(status_code=HTTPStatus.UNAUTHORIZED)
     return go(url("sign-in", next=context.request.method == "GET" and context.here != "/" and context.here))
 
 
@@ -182,5 +289,6 @@ def get(path: str, handler: Handler, *, public: bool = False) -> Route:
     return Route(path, _Endpoint(handler, public), methods=["GET"], name=handler.__name__)
 
 
-def post(path: str, handler: Handler, *, public: bool = False) -> Route:
-    return Route(path, _Endpoint(handler, public), methods=["POST"], name=handler.__name__)
+def post(path: str, handler: Handler, *, public: bool = False, redraw: Redraw | None = None) -> Route:
+    """`redraw` draws the form again, with the error, if a post that loads a whole page is refused."""
+    return Route(path, _Endpoint(handler, public, redraw), methods=["POST"], name=handler.__name__)

@@ -5,6 +5,11 @@ from google.protobuf.message import Message
 from ..translation import N_, _
 
 LABELS = {
+    "ROLE_UNSPECIFIED": N_("Unknown"),
+    "ROLE_ATTENDANT": N_("Attendant"),
+    "ROLE_BUILDER": N_("Builder"),
+    "ROLE_OWNER": N_("Owner"),
+    "ROLE_OPERATOR": N_("Operator"),
     "STAGE_KIND_UNSPECIFIED": N_("Open"),
     "STAGE_KIND_OPEN": N_("Open"),
     "STAGE_KIND_WON": N_("Won"),
@@ -56,6 +61,7 @@ LABELS = {
     "REMARK_KIND_PROMPT_SHORTENED": N_("the prompt was shortened to fit the model"),
     "REMARK_KIND_OPTED_OUT": N_("the contact has opted out"),
     "REMARK_KIND_FILE_UNREAD": N_("a file could not be read"),
+    "REMARK_KIND_WINDOW_CLOSED": N_("no follow-up was written, because the window had closed"),
     "REMARK_KIND_TRAIL_FULL": N_("the trail is full; later steps are left out"),
 }
 

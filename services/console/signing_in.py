@@ -1,6 +1,7 @@
 """Signing in and out, and choosing a language."""
 
 import re
+from http import HTTPStatus
 
 from starlette.responses import PlainTextResponse, Response
 
@@ -19,7 +20,7 @@ _YEAR_SECONDS = 365 * 24 * 3600
 
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
-    response = context.page("sign_in.html", error)
+    response = context.page("sign_in.html", error, reason=error and error.reason)
     # Writing a signed-in session again would put off its expiry.
     if not context.session.key:
         context.request.app.state.sessions.write(context.session, context.request, response)
@@ -40,12 +41,15 @@ async def sign_in(context: RequestContext) -> Response:
             )
         await context.client_with(key).config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))
     except errors.Unauthenticated:
-        return await show(
-            context, errors.Unauthenticated(_("This key is unknown or was revoked. Copy it again, whole."))
-        )
+        return await show(context, errors.Unauthenticated("", reason="KEY_INVALID"))
     except errors.RepasseError as error:
         return await show(context, error)
-    response = context.go_back()
+    if not context.text("again"):
+        response = context.go_back()
+    else:
+        # The form is in a dialog, over a page that goes on as it was if it is of this workspace.
+        same = context.text("again") == workspace
+        response = Response(None, HTTPStatus.NO_CONTENT, {"hx-trigger": "signed-in"} if same else {"hx-redirect": "/"})
     session = Session(key, workspace, context.text("person").strip()[: limits.NAME])
     context.request.app.state.sessions.write(session, context.request, response)
     return response
@@ -60,7 +64,7 @@ async def token(context: RequestContext) -> Response:
 
 
 async def sign_out(context: RequestContext) -> Response:
-    response = go("/sign-in")
+    response = go("/sign-in?signed_out=1")
     response.delete_cookie(COOKIE)
     return response
 
@@ -75,6 +79,6 @@ ROUTES = [
     get("/sign-in", show, public=True),
     post("/sign-in", sign_in, public=True),
     get("/token", token),
-    post("/sign-out", sign_out),
+    post("/sign-out", sign_out, public=True),
     post("/language", choose_language, public=True),
 ]

@@ -32,6 +32,7 @@ def serve(stack):
                 yield f"http://127.0.0.1:{listener.getsockname()[1]}"
             finally:
                 server.should_exit = True
+                app.state.feeds.close()
                 await serving
 
     return console

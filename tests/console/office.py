@@ -40,6 +40,15 @@ class Office:
     async def publish(self, file):
         await self.stack.publish(file, self.workspace)
 
+    async def key_of(self, name, role):
+        """`role` is "attendant", "builder" or "owner"."""
+        request = config_pb2.CreateApiKeyRequest(workspace=self.workspace, name=name, role=f"ROLE_{role.upper()}")
+        return await self.stack.config.CreateApiKey(request)
+
+    async def messages(self, conversation_id):
+        request = router_pb2.ListMessagesRequest(workspace=self.workspace, conversation_id=conversation_id)
+        return [message.text for message in (await self.stack.router.ListMessages(request)).messages]
+
     async def draft(self):
         return (await self.stack.config.GetDraft(config_pb2.GetDraftRequest(workspace=self.workspace))).draft.file
 

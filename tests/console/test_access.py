@@ -15,7 +15,7 @@ from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
 
-PUBLIC = {"/sign-in", "/language", "/healthz", "/static"}
+PUBLIC = {"/sign-in", "/language", "/sign-out", "/events", "/healthz", "/static"}
 
 
 def routes(stack, method):

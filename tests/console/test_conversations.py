@@ -25,7 +25,7 @@ async def test_the_playground_runs_the_draft_or_a_version_away_from_real_contact
     draft, version = await person.open("/playground"), await person.open("/playground?version=1")
     for page, reply in ((draft, "drafted"), (version, "published"), (draft, "drafted")):
         _, after = await chat(page, "Oi")
-        assert after.texts("*[@id='messages']//p[@class='text']")[-1] == reply
+        assert after.texts("div[@class='messages']//p[@class='text']")[-1] == reply
     assert "Owns the stage Triage" in after.text
     assert "The exact prompt" in after.text and "<current_time>It is now" in after.text
     assert not (await stack.crm.ListContacts(ListContactsRequest(workspace=office.workspace))).contacts
@@ -41,7 +41,7 @@ async def test_the_playground_shows_a_replys_file_and_choices(person, office, mo
     offer = "offer_choices", {"text": "Qual?", "choices": ["<b>Pix", "Boleto"]}
     model.replay(Answer(calls=[("send_file", {"name": "tabela"}), offer]))
     _, page = await chat(await person.open("/playground"), "Oi")
-    shown = page.texts("*[@id='messages']//div[@class='bubble']")[-1]
+    shown = page.texts("div[@class='messages']//div[@class='bubble']")[-1]
     assert [text for text in ("Qual?", "tabela.txt", "1. <b>Pix", "2. Boleto") if text not in shown] == []
 
 
@@ -73,7 +73,7 @@ async def test_replying_takes_over_until_the_conversation_is_handed_back(person,
     form = await person.open(f"/inbox/{turn.conversation_id}")
     await form.submit("Send", text="Aqui é a Bia.")
     page = await form.submit("Send", text="Aqui é a Bia.")
-    assert page.texts("*[@id='messages']//p[@class='text']") == ["Oi", "ok", "Aqui é a Bia."]
+    assert page.texts("div[@class='messages']//p[@class='text']") == ["Oi", "ok", "Aqui é a Bia."]
     assert (await office.next_delivery()).reply.text == "Aqui é a Bia."
     assert (await office.receive("Oi, Bia")).status == turn_pb2.TURN_STATUS_PAUSED
     await page.submit("Hand back to the AI")

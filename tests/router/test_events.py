@@ -80,7 +80,11 @@ async def test_each_cause_gives_its_events_once(open_office, model):
 
     other = (await office.CreateContact(address="joana@example.com")).contact
     await office.send(contact={"address": PHONE, "aliases": ["joana@example.com"]})
-    assert await follower.news("contact") == ["contact.created", "contact.merged", "contact.updated addresses,merged_ids"]
+    assert await follower.news("contact") == [
+        "contact.created",
+        "contact.merged",
+        "contact.updated addresses,merged_ids",
+    ]
     assert {"merged_id": other.id} in [event.data for event in follower.events]
 
     for word in ("pergunta", "resposta", "segredo", "diab", "Joana", "Ipatinga", PHONE):

@@ -62,6 +62,7 @@ async def console(
         )
         await stop.wait()
         server.should_exit = True
+        web.state.feeds.close()
         await serving
 
 

@@ -1,66 +1,39 @@
-// Sends a message, shows its trail as it happens, and then lets the server draw the outcome.
+// Shows a message at once, and its trail as it happens. The server then draws the outcome.
 
-import { canSend, refresh, report } from "./console.js";
+let steps, shown;
 
-const UNREACHABLE = { id: "unreachable" };
-const form = document.getElementById("composer");
+/** The lines of the answer so far. The last may be cut short. */
+const eventsIn = (xhr) => (xhr.status === 200 ? xhr.responseText.split("\n").slice(0, -1).map((line) => JSON.parse(line)) : []);
 
-async function* eventsIn(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop();
-    yield* lines.map((line) => JSON.parse(line));
-  }
-}
+const onComposer = (type, listener) => addEventListener(type, (event) => event.target.id === "composer" && listener(event.detail));
 
-/** Shows the message at once. Returns the list that takes its steps. */
-function begin(text) {
+onComposer("action:sent", ({ values }) => {
   const [sent, running] = ["sent", "running"].map((id) => document.getElementById(id).content.cloneNode(true));
-  const steps = running.querySelector("ol");
-  sent.querySelector(".text").textContent = running.querySelector("h3").textContent = text;
+  [steps, shown] = [running.querySelector("ol"), 0];
+  sent.querySelector(".text").textContent = running.querySelector("h3").textContent = values.get("text");
   document.querySelectorAll("#messages .empty, #turns > div > p").forEach((hint) => hint.remove());
   document.querySelector("#messages ol").append(sent);
   document.querySelector("#turns > div").append(running);
   for (const id of ["messages", "turns"]) document.getElementById(id).scrollTop = 0;
-  return steps;
-}
-
-/** Resolves to what went wrong, if anything did, as `report` takes it. */
-async function send(body, steps) {
-  const response = await fetch(form.action, { method: "POST", body });
-  for await (const event of eventsIn(response)) {
-    if (!event.step) return event.problem && { text: event.problem };
-    // The server's templates escaped it.
-    steps.insertAdjacentHTML("beforeend", event.step);
-  }
-  return UNREACHABLE;
-}
-
-// Another version or team starts a new chat. The fragment brings the focus back to the list.
-document.getElementById("choice").addEventListener("change", ({ target }) => {
-  target.form.action = `/playground#${target.id}`;
-  target.form.submit();
 });
 
-form?.addEventListener("submit", async (event) => {
-  if (event.defaultPrevented) return;
-  event.preventDefault();
-  const box = form.elements.text;
-  const text = box.value;
-  box.value = "";
-  if (!(await canSend(form))) {
-    box.value = text + box.value;
-    return (form.ariaBusy = null);
-  }
-  const body = new FormData(form);
-  body.set("text", text);
-  const failure = await send(body, begin(text)).catch(() => UNREACHABLE);
-  report(failure);
-  if (failure) box.value ||= text;
-  await refresh().catch(() => {});
+onComposer("action:progress", ({ xhr }) => {
+  const events = eventsIn(xhr);
+  // The server's templates escaped it.
+  for (const { step } of events.slice(shown)) steps.insertAdjacentHTML("beforeend", step ?? "");
+  shown = events.length;
+});
+
+onComposer("action:answered", (answer) => {
+  answer.problem = eventsIn(answer.xhr).at(-1)?.problem;
   document.querySelector(".typing")?.remove();
-  form.ariaBusy = null;
-  document.getElementById("spoken").textContent = document.querySelector("#messages li:last-child")?.innerText ?? "";
+  if (answer.xhr.status !== 200) document.querySelector("#messages li:last-child")?.remove();
 });
+
+addEventListener("page:shown", () => {
+  const spoken = document.getElementById("spoken");
+  if (spoken) spoken.textContent = document.querySelector("#messages li:last-child")?.innerText ?? "";
+});
+
+// Another version or team starts a new chat.
+addEventListener("change", ({ target }) => target.form?.id === "choice" && target.form.requestSubmit());

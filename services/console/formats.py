@@ -1,0 +1,74 @@
+"""Times, phone numbers and money, as the reader's language writes them."""
+
+import re
+from datetime import date, datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import phonenumbers
+from babel.dates import format_date, format_time, format_timedelta
+from babel.numbers import format_currency, format_percent
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ..runtime.times import seconds_in
+from ..team import agents, phones
+from ..translation import ENGLISH, PORTUGUESE, language, locale, number
+
+# Without the year, and with it.
+_DAYS = {ENGLISH: ("MMM d", "MMM d, y"), PORTUGUESE: ("dd/MM", "dd/MM/y")}
+_PHONE = re.compile(r"(\+)?([0-9]{8,15})((?::[0-9]+)?@(?:s\.whatsapp\.net|c\.us))?")
+
+
+def now_in(workspace: WorkspaceFile) -> datetime:
+    return datetime.now(ZoneInfo(workspace.time_zone or agents.TIME_ZONE))
+
+
+def day(when: Timestamp | date, now: datetime) -> str:
+    """With the year, unless it is this one."""
+    local = when.ToDatetime(now.tzinfo).date() if isinstance(when, Timestamp) else when
+    return format_date(local, _DAYS[language()][local.year != now.year], locale())
+
+
+def moment(time: Timestamp, now: datetime, style: str = "") -> str:
+    """The day and the hour. The `brief` style leaves the day out if it is today."""
+    local = time.ToDatetime(now.tzinfo)
+    hour = format_time(local.time(), "short", locale=locale())
+    return hour if style == "brief" and local.date() == now.date() else f"{day(time, now)}, {hour}"
+
+
+def ago(time: Timestamp, now: datetime) -> str:
+    return format_timedelta(time.ToDatetime(now.tzinfo) - now, threshold=1, add_direction=True, locale=locale())
+
+
+def span(length: Duration) -> str:
+    seconds = seconds_in(length)
+    if seconds >= 120:
+        return format_timedelta(length.ToTimedelta(), threshold=2, locale=locale())
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{number(round(seconds, 1))} s"
+
+
+def percent(share: float) -> str:
+    return format_percent(share, locale=locale())
+
+
+def money(micros: int, workspace: WorkspaceFile) -> str:
+    """Millionths of a US dollar, in the workspace's currency. Less than a cent keeps its digits."""
+    amount = Decimal(micros) * Decimal(str(workspace.currency.per_dollar or 1)) / 1_000_000
+    tiny = 0 < abs(amount) < Decimal("0.01")
+    code = workspace.currency.code or "USD"
+    return format_currency(round(amount, 6), code, locale=locale(), decimal_quantization=not tiny)
+
+
+def phone(address: str, workspace: WorkspaceFile) -> str:
+    """With no country code if it is of the workspace's country. An address that is no phone number stays as it is."""
+    if not (found := _PHONE.fullmatch(address)):
+        return address
+    plus, digits, whatsapp = found.groups()
+    if not phones.is_valid(digits):
+        return f"+{digits}" if plus or whatsapp else address
+    region = workspace.default_region or ("BR" if language() == PORTUGUESE else "")
+    parsed, forms = phonenumbers.parse(f"+{phones.forms_of(digits)[0]}"), phonenumbers.PhoneNumberFormat
+    return phonenumbers.format_number(parsed, forms.NATIONAL if phones.is_of(digits, region) else forms.INTERNATIONAL)

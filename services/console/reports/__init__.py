@@ -1,0 +1,5 @@
+"""Reports over a period."""
+
+from ..areas import Area
+
+AREA = Area("reports", [])

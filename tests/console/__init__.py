@@ -1,0 +1,1 @@
+"""A package, so that its services stop with its last test."""

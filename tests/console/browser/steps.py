@@ -1,0 +1,63 @@
+"""What someone does in a browser, and the delays that a test puts in their way."""
+
+import asyncio
+import re
+from contextlib import asynccontextmanager
+
+import pytest
+from playwright.async_api import expect
+
+
+async def press(page, key):
+    async with page.expect_navigation():
+        await page.keyboard.press(key)
+
+
+async def click(page, name, role="button"):
+    async with page.expect_navigation():
+        await page.get_by_role(role, name=re.compile(rf"^{name}( Has a \w+)?$")).first.click()
+
+
+async def tab_to(page, target):
+    for _ in range(60):
+        await page.keyboard.press("Tab")
+        if await target.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail(f"Tab never reaches {target}")
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+async def live(page):
+    """Waits until the page has its stream of events."""
+    await expect(page.locator("body.live")).to_be_attached()
+
+
+async def idle(page):
+    """Waits until every action and visit has been answered and drawn."""
+    await expect(page.locator("[aria-busy], body.loading")).to_have_count(0)
+
+
+@asynccontextmanager
+async def holding(page, method, path="", *, lose=False):
+    """The server does what is asked, but its answers wait until the block ends. With `lose`, they never come.
+
+    Gives an event that is set once the server has answered.
+    """
+    answered, released = asyncio.Event(), asyncio.Event()
+
+    async def hold(route):
+        if released.is_set() or route.request.method != method:
+            return await route.fallback()
+        response = await route.fetch(max_redirects=0)
+        answered.set()
+        await released.wait()
+        return await (route.abort() if lose else route.fulfill(response=response))
+
+    await page.route(re.compile(f"^http://[^/]+(?!.*/(events|static)){re.escape(path)}"), hold)
+    try:
+        yield answered
+    finally:
+        released.set()
