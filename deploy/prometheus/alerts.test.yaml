@@ -57,6 +57,20 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No router is running, so no message is accepted or answered."}
 
+  - name: a webhook fails, and is then switched off
+    interval: 1m
+    input_series:
+      - {series: 'repasse_troubled_webhooks{state="failing", instance="a"}', values: 1x30 0x39}
+      - {series: 'repasse_troubled_webhooks{state="disabled", instance="a"}', values: 0x30 1x39}
+      - {series: 'repasse_troubled_webhooks{state="disabled", instance="b"}', values: 0x30 1x39}
+    alert_rule_test:
+      - {alertname: RepasseWebhookDown, eval_time: 55m, exp_alerts: []}
+      - alertname: RepasseWebhookDown
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Webhooks that take no events: 1."}
+
   - name: a provider is down
     interval: 1m
     input_series:
@@ -134,6 +148,20 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: A delivery has waited 12m 0s for a backend or a connection.}
+
+  - name: a webhook fails, and is then switched off
+    interval: 1m
+    input_series:
+      - {series: 'repasse_troubled_webhooks{state="failing", instance="a"}', values: 1x30 0x39}
+      - {series: 'repasse_troubled_webhooks{state="disabled", instance="a"}', values: 0x30 1x39}
+      - {series: 'repasse_troubled_webhooks{state="disabled", instance="b"}', values: 0x30 1x39}
+    alert_rule_test:
+      - {alertname: RepasseWebhookDown, eval_time: 55m, exp_alerts: []}
+      - alertname: RepasseWebhookDown
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Webhooks that take no events: 1."}
 
   - name: a provider is down
     interval: 1m

@@ -26,6 +26,8 @@ _MODULES = {
     "keys": "keys",
     "secrets": "secrets",
     "connections": "connections",
+    "events": "events",
+    "webhooks": "webhooks",
     "contact": "contact",
     "migrate": "migrate",
 }

@@ -19,6 +19,12 @@ JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"
 for _outcome in ("done", "failed", "given_up"):
     JOBS.labels("summary", _outcome)
     JOBS.labels("transcription", _outcome)
+WEBHOOK_POSTS = Counter("repasse_webhook_posts", "Posts of events to workspaces' webhooks", ["outcome"])
+for _outcome in ("accepted", "failed"):
+    WEBHOOK_POSTS.labels(_outcome)
+WEBHOOKS = Gauge("repasse_troubled_webhooks", "Webhooks that take no events, across all replicas", ["state"])
+for _state in ("failing", "disabled"):
+    WEBHOOKS.labels(_state)
 EVENT_STREAMS = Gauge("repasse_event_streams", "Calls of StreamEvents that this replica is serving")
 MEDIA_BYTES = Counter("repasse_media_stored_bytes", "Bytes of the files that were uploaded")
 FILES_DECODED = Counter("repasse_files_decoded", "Images and PDFs opened for agents", ["outcome"])

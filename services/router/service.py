@@ -20,6 +20,7 @@ from .jobs import retention
 from .jobs.runner import Runner
 from .jobs.summary import Summaries
 from .jobs.transcription import Transcriptions
+from .jobs.webhooks import REFRESH_SECONDS, Webhooks
 from .media.decoding import Decoders
 from .media.files import Files
 from .media.hearing import Hearing
@@ -69,8 +70,11 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         intake = Intake(database, peers, directory, backlog, scheduler, worker, files)
         executor = executor_over(peers, _PREVIEW_RETRY_SECONDS)
         feed = Feed(database, peers)
+        webhooks = Webhooks(database, peers, settings, feed)
         old_events = Retention(database, events.WRITER, feed.numbering, peers.versions)
-        rpcs = Rpcs(database, peers, executor, directory, intake, scheduler, leases, waiters, outbox, files, feed)
+        rpcs = Rpcs(
+            database, peers, executor, directory, intake, scheduler, leases, waiters, outbox, files, feed, webhooks
+        )
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
         jobs = Runner(
@@ -107,6 +111,9 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(files.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(feed.watch_router, GATHER_SECONDS)),
             asyncio.create_task(repeat(feed.watch_crm, GATHER_SECONDS)),
+            asyncio.create_task(repeat(webhooks.refresh, REFRESH_SECONDS)),
+            asyncio.create_task(repeat(webhooks.dispatch, GATHER_SECONDS)),
+            asyncio.create_task(repeat(webhooks.measure, upkeep_seconds)),
             asyncio.create_task(repeat(old_events.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),
         ]
@@ -118,4 +125,5 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
                 chore.cancel()
             await asyncio.wait(chores)
             await jobs.stop()
+            await webhooks.stop()
             await scheduler.drain(0)

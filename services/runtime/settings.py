@@ -123,6 +123,8 @@ class Settings(BaseSettings):
     max_unanswered_messages: int = Field(default=10_000, ge=1)
     delivery_expiry_seconds: float | None = Field(default=None, ge=1, le=10 * 366 * 86_400)
     """The age at which an unacknowledged delivery fails. Unset: a day for a connection's, and never for others."""
+    webhook_retry_seconds: float = Field(default=3 * 86_400, ge=1, le=366 * 86_400)
+    """How long a webhook's posts may fail before it is switched off."""
     shutdown_delay_seconds: float = Field(default=0, ge=0)
     """How long a service works on as usual after SIGTERM, while load balancers learn that it is not serving."""
     shutdown_seconds: float = Field(default=20, ge=0)

@@ -102,6 +102,13 @@ groups:
         annotations:
           summary: "A delivery has waited {{ $value | humanizeDuration }} for a backend or a connection."
 
+      - alert: RepasseWebhookDown
+        expr: sum by (namespace) (max by (namespace, state) (repasse_troubled_webhooks)) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Webhooks that take no events: {{ $value }}."
+
       - alert: RepasseInboxStuck
         expr: max by (namespace) (repasse_inbox_age_seconds) > 300
         for: 5m

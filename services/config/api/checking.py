@@ -1,6 +1,7 @@
 """Validates and reviews files and reads their documents, in workers: a file's author chooses what those cost."""
 
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from repasse.internal.v1.config_pb2 import ReadDocumentResponse
@@ -8,16 +9,20 @@ from repasse.v1.config_pb2 import AgentReview, Finding, ReviewFileResponse
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database
+from ...runtime.errors import FailedPrecondition
 from ...runtime.settings import Settings
 from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
+from ...team.events import MOST_WEBHOOKS, SECRET_PREFIX, secrets_in, signing_keys
 from ...team.files import SIGNATURE_BYTES
+from ...team.templates import render
 from ...translation import _, language, spoken
 from ..rules.extraction import Unreadable, extract, pages_without_text
 from ..rules.review import review
 from ..rules.validation import Operator, Report, contents_of, documents_of, measure, validate
 from ..storage import documents, secrets
 from ..storage.documents import Extracted
+from ..storage.secrets import Vault
 
 FILE_SECONDS = 10.0
 DOCUMENT_SECONDS = 20.0
@@ -38,8 +43,8 @@ class Checked:
 
 
 class Checker:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
+    def __init__(self, database: Database, vault: Vault, settings: Settings) -> None:
+        self._database, self._vault = database, vault
         self._settings = settings
         # A file is admitted whole, so that none is refused halfway. It has more places than the workers do, so that
         # files take turns at them between documents.
@@ -82,6 +87,11 @@ class Checker:
             workspace=workspace,
             settings=self._settings,
             secrets=await secrets.names(self._database, workspace),
+            signing_faults={
+                webhook.secret: fault
+                for webhook in file.webhooks[:MOST_WEBHOOKS]
+                if (fault := await self._signing_fault(workspace, webhook.secret))
+            },
             documents=unread | {sha256: document.unread for sha256, document in new.items()},
             unreadable=unreadable,
             files=stored | {sha256: (len(content), content[:SIGNATURE_BYTES]) for sha256, content in bare.items()},
@@ -91,6 +101,16 @@ class Checker:
         except OverLimit as why:
             report = _too_costly(why)
         return Checked(report, new_documents={sha256: Extracted(bare[sha256], b"", []) for sha256 in bare} | new)
+
+    async def _signing_fault(self, workspace: str, template: str) -> str:
+        """Secrets' values stay here, and do not go to the workers. One that is not set has its own warning."""
+        with suppress(FailedPrecondition, KeyError):
+            if values := await self._vault.read(workspace, secrets_in(template)):
+                try:
+                    signing_keys(render(template, lambda key: values[key.removeprefix(SECRET_PREFIX)]))
+                except ValueError as fault:
+                    return str(fault)
+        return ""
 
     async def _extract(
         self, workspace: str, paths: dict[str, str], sent: dict[str, bytes], stored: Container[str]

@@ -4,7 +4,7 @@ from repasse.internal.v1 import config_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.workspaces import home_of
-from ..storage import api_keys, documents, embeddings, vectors, versions, workspaces
+from ..storage import api_keys, documents, embeddings, vectors, versions, webhooks, workspaces
 from ..storage.secrets import Vault
 
 _FILES_AT_ONCE = 20
@@ -37,6 +37,9 @@ class InternalRpcs:
                 workspace=name, version=current[name], connections=file.connections, default_region=file.default_region
             )
         return response
+
+    async def ListPublishedWebhooks(self, request: pb.ListPublishedWebhooksRequest) -> pb.ListPublishedWebhooksResponse:
+        return pb.ListPublishedWebhooksResponse(webhooks=await webhooks.published(self._database))
 
     async def ReadSecrets(self, request: pb.ReadSecretsRequest) -> pb.ReadSecretsResponse:
         values = await self._vault.read(home_of(request.workspace), request.names)

@@ -11,7 +11,7 @@ from ...runtime.auth import CALLER
 from ...runtime.database import Database, Queries
 from ...runtime.errors import Aborted, FailedPrecondition, InvalidArgument
 from ...runtime.workspaces import sandbox_of
-from ..storage import documents, drafts, embeddings, versions, workspaces
+from ..storage import documents, drafts, embeddings, versions, webhooks, workspaces
 from .checking import Checked, Checker
 
 SANDBOX_VERSIONS = 20
@@ -63,12 +63,16 @@ class Publisher:
         file = (await versions.get(self._database, workspace, number)).file
         before = await _current(self._database, workspace)
         _carry_connections(before.file, file, number)
+        file.ClearField("webhooks")
+        file.webhooks.extend(before.file.webhooks)
         # The operator may since have withdrawn a provider or a command that the version uses.
         await self._accept(workspace, file)
         async with self._database.transaction() as queries:
             current = await _current(queries, workspace, lock=True)
-            if current.file.connections != before.file.connections:
-                raise Aborted("someone published other connections meanwhile; roll back again", reason="ETAG_MISMATCH")
+            if (current.file.connections, current.file.webhooks) != (before.file.connections, before.file.webhooks):
+                raise Aborted(
+                    "someone published other connections or webhooks meanwhile; roll back again", reason="ETAG_MISMATCH"
+                )
             await _carry_draft(queries, workspace, current, file, force=False)
             comment = f"Back to version {number}"
             return await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_ROLLBACK, comment)
@@ -78,8 +82,9 @@ class Publisher:
             file, source = (await versions.get(self._database, workspace, number)).file, pb.VERSION_SOURCE_ROLLBACK
         else:
             file, source = (await drafts.get(self._database, workspace)).file, pb.VERSION_SOURCE_DRAFT
-        # A draft's half-written connection need not keep its team from being tried.
+        # A draft's half-written connection or webhook need not keep its team from being tried.
         file.ClearField("connections")
+        file.ClearField("webhooks")
         await self._accept(workspace, file)
         file.workspace = twin = sandbox_of(workspace)
         for root in () if keep_follow_ups else file.agents:
@@ -146,6 +151,7 @@ async def _succeed(
 ) -> pb.Version:
     """The version that holds `file`: `current` itself if it does, or else a new one."""
     await embeddings.plan(queries, workspace, file)
+    await webhooks.publish(queries, workspace, file.webhooks)
     if file == current.file:
         return current
     version = pb.Version(number=current.number + 1, file=file, source=source, comment=comment)

@@ -34,7 +34,7 @@ class ConfigRpcs:
         self._database = database
         self._vault = vault
         self._settings = settings
-        self._checker = Checker(database, settings)
+        self._checker = Checker(database, vault, settings)
         self._publisher = Publisher(database, self._checker)
         self._outlines = Cache(self._outline, size=1_000)
 

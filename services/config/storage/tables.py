@@ -137,3 +137,14 @@ vectors = Table(
     Column("key", Text, primary_key=True),
     Column("vector", LargeBinary, nullable=False),
 )
+
+# Those of the current versions, so that routers find them without reading any file.
+webhooks = Table(
+    "config_webhooks",
+    metadata,
+    _workspace(),
+    Column("name", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("edited_at", BigInteger, nullable=False),
+)

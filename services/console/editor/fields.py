@@ -300,6 +300,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("url", example="https://erp.example.com/repasse"),
             Field("secret", example="{{secret.WEBHOOK}}"),
             Field("events", "checks", choices=lambda *_: EVENTS),
+            Field("batch_size"),
         )
     },
     "scripts": {"": (Field("name"), Field("rules", "rows", rows=_RULE))},

@@ -19,6 +19,7 @@ from ...runtime.shares import Shares
 from ...runtime.times import SECOND
 from ...runtime.workspaces import sandbox_of
 from ...team import limits
+from ..jobs.webhooks import Webhooks
 from ..media.files import Files
 from ..replica.directory import Directory
 from ..replica.feed import Feed
@@ -46,6 +47,7 @@ class Rpcs:
     outbox: Outbox
     files: Files
     feed: Feed
+    webhooks: Webhooks
     trials: Shares = field(
         default_factory=lambda: Shares(
             "calls of Route, DraftInstruction and SkipTime", places=128, each=32, most_waiting=1_000
@@ -151,6 +153,12 @@ class Rpcs:
 
     def StreamEvents(self, request: events_pb2.StreamEventsRequest) -> AsyncIterator[events_pb2.StreamEventsResponse]:
         return self.feed.stream(request)
+
+    async def ListWebhooks(self, request: events_pb2.ListWebhooksRequest) -> events_pb2.ListWebhooksResponse:
+        return await self.webhooks.statuses(request)
+
+    async def ResumeWebhook(self, request: events_pb2.ResumeWebhookRequest) -> events_pb2.ResumeWebhookResponse:
+        return await self.webhooks.resume(request)
 
     async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
         async with self.trials.place(request.workspace):

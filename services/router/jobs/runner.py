@@ -40,14 +40,17 @@ class Kind(NamedTuple):
 
 
 class Runner:
-    def __init__(self, database: Database, kinds: Mapping[str, Kind]) -> None:
+    def __init__(
+        self, database: Database, kinds: Mapping[str, Kind], *, places: int = PLACES, places_each: int = PLACES_EACH
+    ) -> None:
         self._database, self._kinds = database, kinds
+        self._places, self._places_each = places, places_each
         self._running: dict[asyncio.Task[None], str] = {}
         self._freed = asyncio.Event()
 
     async def poll(self) -> None:
         """Fills the free places. While jobs wait for one, it stays, and fills each as it is freed."""
-        while await self._start_due():
+        while await self.start_due():
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.5):
                     await self._freed.wait()
@@ -57,14 +60,14 @@ class Runner:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
 
-    async def _start_due(self) -> bool:
+    async def start_due(self) -> bool:
         """Whether any was due. A kind that this release does not know is left for one that does."""
         self._freed.clear()
-        due = await jobs.due(self._database, list(self._kinds), 4 * PLACES)
+        due = await jobs.due(self._database, list(self._kinds), 4 * self._places)
         held = Counter(self._running.values())
         for id_, workspace, kind in sorted(due, key=lambda job: held[home_of(job[1])]):
             home, lease = home_of(workspace), int((self._kinds[kind].seconds + _LEASE_MARGIN_SECONDS) * SECOND)
-            has_place = len(self._running) < PLACES and held[home] < PLACES_EACH
+            has_place = len(self._running) < self._places and held[home] < self._places_each
             if has_place and (job := await jobs.take(self._database, id_, lease)):
                 held[home] += 1
                 self._running[task := asyncio.create_task(self._run(job))] = home

@@ -9,7 +9,7 @@ from repasse.internal.v1.events_pb2 import EventPage
 from repasse.v1 import events_pb2 as pb
 
 from ...runtime.database import Database
-from ...runtime.errors import Unavailable, Unimplemented
+from ...runtime.errors import Unauthenticated, Unavailable, Unimplemented
 from ...runtime.events.reading import NEXT, OLDEST, Reader
 from ...runtime.paging import MOST_SIZE, page_size
 from ...runtime.rpc.peers import Peers
@@ -20,8 +20,8 @@ from ..storage import events
 ROUTER, CRM = range(2)
 GATHER_SECONDS = 0.03
 """Between two looks at a service, so that a busy workspace's events come in batches."""
-CRM_AWAY = Unavailable, Unimplemented
-"""The second is from a replica of the first release, during an upgrade."""
+CRM_AWAY = Unavailable, Unimplemented, Unauthenticated
+"""The last two pass as well: with an upgrade from the first release, and with a change of the service token."""
 _CRM_SECONDS = 3
 _AWAIT_SECONDS = 5
 _RETRY_SECONDS = 0.5
@@ -104,9 +104,9 @@ class Feed:
     async def watch_crm(self) -> None:
         await self._watched.wait()
         try:
-            # Asked from the start, a CRM that is back answers at once.
             heads = (await self._crm.AwaitEvents(AwaitEventsRequest(after=self._seen[CRM]))).heads
         except CRM_AWAY:
+            # Asked from the start, a CRM that is back answers at once.
             self.crm_is_away, self._seen[CRM] = True, 0
             await asyncio.sleep(_RETRY_SECONDS)
         else:

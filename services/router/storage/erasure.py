@@ -10,6 +10,5 @@ async def clear(database: Database, workspace: str, contact_ids: list[str]) -> l
         ids = [state.id for state in await conversations.of_contacts(transaction, workspace, contact_ids, lock=True)]
         for table in (deliveries, messages, turns, conversations, media) if ids else ():
             await table.erase(transaction, ids)
-        if ids:
-            await events.WRITER.erase(transaction, contact_ids)
+        await events.WRITER.erase(transaction, contact_ids)
     return ids

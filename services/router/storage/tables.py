@@ -193,3 +193,14 @@ media_uses = Table(
     _text("conversation_id"),
     Index("router_media_uses_conversation", "conversation_id"),
 )
+
+# How far each webhook has got. A name that is removed and published again has another id.
+webhooks = Table(
+    "router_webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_number, ("since", "edited_at", "revision", "router_position", "crm_position")),
+    *map(_number, ("failures", "failing_since", "retry_at", "succeeded_at")),
+    _text("failure"),
+    _flag("disabled"),
+)

@@ -27,16 +27,12 @@ class Reader:
             func.coalesce(func.max(heads.c.head), 0),
             exists().where(own, events.c.position.is_(None)),
         ).where(heads.c.workspace == bindparam("workspace"))
-        self._rows = (
-            select(events)
-            .where(own, events.c.position > bindparam("after"), events.c.position <= bindparam("head"))
-            .order_by(events.c.position)
-            .limit(bindparam("most"))
-        )
-        self._of_contacts = self._rows.where(among(events.c.contact_id, "ids"))
+        between = events.c.position > bindparam("after"), events.c.position <= bindparam("head")
+        rows = select(events).where(*between).order_by(events.c.position).limit(bindparam("most"))
+        self._of_workspace, self._of_contacts = rows.where(own), rows.where(among(events.c.contact_id, "ids"))
 
     async def read(self, workspace: str, after: int, most: int, contact_ids: Sequence[str] = ()) -> EventPage:
-        """Whatever was committed before the call is in this page or a later one."""
+        """Whatever was committed before the call is in this page or a later one. The contacts are the workspace's."""
         deleted_through, head, unnumbered = await self._database.one(self._bounds, workspace=workspace)
         if unnumbered:
             await self.numbering.catch_up()
@@ -45,8 +41,9 @@ class Reader:
         page = EventPage(start=start, end=max(start, head))
         if start >= head:
             return page
-        statement, ids = (self._of_contacts, {"ids": list(contact_ids)}) if contact_ids else (self._rows, {})
-        rows = await self._database.rows(statement, workspace=workspace, after=start, head=head, most=most, **ids)
+        whose: dict[str, object] = {"ids": list(contact_ids)} if contact_ids else {"workspace": workspace}
+        statement = self._of_contacts if contact_ids else self._of_workspace
+        rows = await self._database.rows(statement, after=start, head=head, most=most, **whose)
         # Asked after the rows were read, so that a deletion in between is seen.
         if (
             after != OLDEST

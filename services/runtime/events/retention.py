@@ -24,8 +24,8 @@ class Retention:
         )
         self._mark = update(heads).where(heads.c.workspace == bindparam("name"))
         self._put_off = self._mark.values(sweep_at=NOW + bindparam("wait", type_=BigInteger))
-        self._take = self._put_off.where(heads.c.sweep_at <= NOW).returning(heads.c.workspace)
-        old = events.c.workspace == bindparam("name"), events.c.position < NOW - bindparam("age", type_=BigInteger)
+        self._take = self._put_off.where(heads.c.sweep_at <= NOW).returning(NOW)
+        old = events.c.workspace == bindparam("name"), events.c.position < bindparam("before")
         self._any_old = select(exists().where(*old))
         oldest = select(events.c.serial).where(*old).order_by(events.c.position).limit(_BATCH)
         self._delete = delete(events).where(events.c.serial.in_(oldest)).returning(events.c.position)
@@ -35,10 +35,10 @@ class Retention:
         # Readers number what they need. This keeps the first of them from finding days of work.
         await self._numbering.catch_up()
         for (name,) in await self._database.rows(self._due):
-            if await self._database.row(self._take, name=name, wait=_INTERVAL):
+            if now := await self._database.row(self._take, name=name, wait=_INTERVAL):
                 age = await self._age(name)
-                while (await self._database.one(self._any_old, name=name, age=age))[0]:
-                    await self._delete_batch(name, age)
+                while (await self._database.one(self._any_old, name=name, before=now[0] - age))[0]:
+                    await self._delete_batch(name, now[0] - age)
                 if age < _INTERVAL:
                     await self._database.run(self._put_off, name=name, wait=age)
 
@@ -48,8 +48,8 @@ class Retention:
         except (FailedPrecondition, NotFound):
             return _DEFAULT_AGE
 
-    async def _delete_batch(self, name: str, age: int) -> None:
+    async def _delete_batch(self, name: str, before: int) -> None:
         async with self._database.transaction() as transaction:
             await self._writer.lock(transaction)
-            if rows := await transaction.rows(self._delete, name=name, age=age):
+            if rows := await transaction.rows(self._delete, name=name, before=before):
                 await transaction.run(self._mark, name=name, deleted_through=max(row[0] for row in rows))

@@ -55,9 +55,9 @@ class Event(_message.Message):
     id: _builtins.str
     """Stable, and unique in the installation."""
     type: _builtins.str
-    """Such as `contact.created`, `contact.updated`, `contact.opted_out`, `contact.erased`, `deal.moved`,
-    `message.received`, `message.recorded`, `turn.ended`, `conversation.needs_person`, `conversation.updated`,
-    `delivery.updated`, `delivery.failed`, `limit.near` or `limit.reached`. More may be added.
+    """`contact.created`, `contact.updated`, `contact.opted_out`, `contact.merged`, `contact.erased`, `deal.moved`,
+    `message.received`, `message.recorded`, `message.updated`, `turn.ended`, `conversation.needs_person`,
+    `conversation.updated`, `delivery.updated`, `delivery.failed`, `limit.near` or `limit.reached`. More may be added.
     """
     workspace: _builtins.str
     """The workspace's name."""

@@ -478,12 +478,15 @@ class Webhook(_message.Message):
     URL_FIELD_NUMBER: _builtins.int
     SECRET_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
+    BATCH_SIZE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """1-63 lower-case letters, digits, `-` or `_`. Required."""
     url: _builtins.str
-    """Where to post. Required."""
+    """Where to post. After its host it may hold `{{secret.NAME}}`. Required."""
     secret: _builtins.str
-    """What signs each post, as `{{secret.NAME}}`. Required."""
+    """What signs each post, as `{{secret.NAME}}`. Its value is `whsec_` and 16 to 64 bytes in base64. Required."""
+    batch_size: _builtins.int
+    """Above 1, every post is a `batch` of up to so many events. Default 1, at most 500."""
     @_builtins.property
     def events(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The types of event to post. Unset: all."""
@@ -495,12 +498,15 @@ class Webhook(_message.Message):
         url: _builtins.str = ...,
         secret: _builtins.str = ...,
         events: _abc.Iterable[_builtins.str] | None = ...,
+        batch_size: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "batch_size", b"batch_size"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "name", b"name", "secret", b"secret", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "batch_size", b"batch_size", "events", b"events", "name", b"name", "secret", b"secret", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__batch_size: _TypeAlias = _typing.Literal["batch_size"]  # noqa: Y015
+    _WhichOneofArgType__batch_size: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__batch_size) -> _WhichOneofReturnType__batch_size | None: ...
 
 Global___Webhook: _TypeAlias = Webhook  # noqa: Y015
 

@@ -11,12 +11,14 @@ from ....translation import N_, _, number
 from ..tree import AgentNode
 
 
-def summary_of(node: AgentNode, connections: Sequence[str] = ()) -> str:
+def summary_of(node: AgentNode, connections: Sequence[str] = (), webhooks: Sequence[str] = ()) -> str:
     sentences = [*_work(node), *_place(node), *_abilities(node.agent), *_failures(node)]
     if stages := [stage for rule in node.agent.follow_ups for stage in rule.stages]:
         sentences.append(_("Follows up a silence in %(stages)s.", stages=_any(stages)))
     if connections:
         sentences.append(_("Answers whoever writes to %(connections)s.", connections=_any(connections)))
+    if webhooks:
+        sentences.append(_("Events are posted to %(webhooks)s.", webhooks=_all(webhooks)))
     return " ".join(sentences)
 
 

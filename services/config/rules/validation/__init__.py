@@ -22,6 +22,7 @@ from .routing import check_children, check_stage_owners
 from .sizes import check_values, contents_of, documents_of, measure, oversize
 from .template_keys import check_template_keys
 from .tools import SECRET_NAME, check_tools
+from .webhooks import check_webhooks
 
 __all__ = ["SECRET_NAME", "Operator", "Report", "contents_of", "documents_of", "measure", "oversize", "validate"]
 
@@ -78,6 +79,7 @@ def _check_file(checks: Checks) -> None:
     check_tools(checks, roots)
     check_library(checks, roots)
     check_connections(checks)
+    check_webhooks(checks)
 
 
 @cache

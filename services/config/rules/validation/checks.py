@@ -43,6 +43,8 @@ class Operator:
     """Holds the providers and the stdio MCP commands."""
     secrets: Collection[str] = ()
     """The names of those that are set."""
+    signing_faults: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Why a webhook's `secret` cannot sign once it is filled in, by that text."""
     documents: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     """The unread parts of each one that the workspace holds, by hash."""
     unreadable: Mapping[str, Unreadable] = dataclasses.field(default_factory=dict)

@@ -54,7 +54,7 @@ def check_connections(checks: Checks) -> None:
             continue
         _check_service(checks, f"{at}.{service}", connection)
         for name in _SECRETS[service]:
-            _check_token(checks, f"{at}.{service}.{name}", getattr(getattr(connection, service), name))
+            check_token(checks, f"{at}.{service}.{name}", getattr(getattr(connection, service), name))
         _check_templates(checks, f"{at}.whatsapp.templates", connection.whatsapp, root)
 
 
@@ -104,7 +104,7 @@ def _is_plain(checks: Checks, field: str, text: str) -> bool:
     return not keys
 
 
-def _check_token(checks: Checks, field: str, token: str) -> None:
+def check_token(checks: Checks, field: str, token: str) -> None:
     if not checks.required(field, token, "write {{secret.NAME}}, and give that its value with `repasse secrets set`"):
         return
     if not _TOKEN.fullmatch(token):

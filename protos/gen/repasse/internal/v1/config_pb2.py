@@ -26,7 +26,7 @@ from repasse.v1 import roles_pb2 as repasse_dot_v1_dot_roles__pb2
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/config.proto\x12\x13repasse.internal.v1\x1a\x16repasse/v1/roles.proto\x1a\x1arepasse/v1/workspace.proto\"8\n\x0f\x43heckKeyRequest\x12\x10\n\x08key_hash\x18\x01 \x01(\t\x12\x13\n\x0bknows_roles\x18\x02 \x01(\x08\"|\n\x10\x43heckKeyResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x17\n\x0f\x63urrent_version\x18\x02 \x01(\x05\x12\x0e\n\x06key_id\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x1e\n\x04role\x18\x05 \x01(\x0e\x32\x10.repasse.v1.Role\"M\n\x0eRecheckRequest\x12\x12\n\nkey_hashes\x18\x01 \x03(\t\x12\x12\n\nworkspaces\x18\x02 \x03(\t\x12\x13\n\x0bknows_roles\x18\x03 \x01(\x08\"\xa4\x03\n\x0fRecheckResponse\x12<\n\x04keys\x18\x01 \x03(\x0b\x32..repasse.internal.v1.RecheckResponse.KeysEntry\x12S\n\x10\x63urrent_versions\x18\x02 \x03(\x0b\x32\x39.repasse.internal.v1.RecheckResponse.CurrentVersionsEntry\x12\x42\n\x07\x63\x61llers\x18\x03 \x03(\x0b\x32\x31.repasse.internal.v1.RecheckResponse.CallersEntry\x1a+\n\tKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x36\n\x14\x43urrentVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1aU\n\x0c\x43\x61llersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x34\n\x05value\x18\x02 \x01(\x0b\x32%.repasse.internal.v1.CheckKeyResponse:\x02\x38\x01\"\xa6\x01\n\x16ListConnectionsRequest\x12V\n\x0eknown_versions\x18\x01 \x03(\x0b\x32>.repasse.internal.v1.ListConnectionsRequest.KnownVersionsEntry\x1a\x34\n\x12KnownVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"f\n\x17ListConnectionsResponse\x12=\n\nworkspaces\x18\x01 \x03(\x0b\x32).repasse.internal.v1.WorkspaceConnections\x12\x0c\n\x04more\x18\x02 \x01(\x08\"\x7f\n\x14WorkspaceConnections\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12+\n\x0b\x63onnections\x18\x03 \x03(\x0b\x32\x16.repasse.v1.Connection\x12\x16\n\x0e\x64\x65\x66\x61ult_region\x18\x04 \x01(\t\"6\n\x12ReadSecretsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x8d\x01\n\x13ReadSecretsResponse\x12\x46\n\x07secrets\x18\x01 \x03(\x0b\x32\x35.repasse.internal.v1.ReadSecretsResponse.SecretsEntry\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"8\n\x13ReadDocumentRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14ReadDocumentResponse\x12\r\n\x05pages\x18\x01 \x03(\t\"]\n\x0c\x45mbeddingJob\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\r\n\x05lease\x18\x05 \x01(\t\"\x17\n\x15\x43laimEmbeddingRequest\"H\n\x16\x43laimEmbeddingResponse\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\"\x95\x01\n\x17ReleaseEmbeddingRequest\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\x12\x10\n\x08\x61\x64vanced\x18\x03 \x01(\x08\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x1b\n\x13retry_after_seconds\x18\x05 \x01(\x01\"\x1a\n\x18ReleaseEmbeddingResponse\"K\n\x16\x43heckEmbeddingsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07sha256s\x18\x03 \x03(\t\"N\n\x17\x43heckEmbeddingsResponse\x12\x12\n\nunfinished\x18\x01 \x01(\x05\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x10\n\x08given_up\x18\x03 \x01(\x08\"K\n\x19\x46indMissingVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\">\n\x1a\x46indMissingVectorsResponse\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12\x12\n\ndimensions\x18\x02 \x01(\x05\"\xaf\x01\n\x13WriteVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x46\n\x07vectors\x18\x03 \x03(\x0b\x32\x35.repasse.internal.v1.WriteVectorsRequest.VectorsEntry\x1a.\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x16\n\x14WriteVectorsResponse\"D\n\x12ReadVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\"&\n\x13ReadVectorsResponse\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\x32\x83\t\n\x15\x43onfigInternalService\x12W\n\x08\x43heckKey\x12$.repasse.internal.v1.CheckKeyRequest\x1a%.repasse.internal.v1.CheckKeyResponse\x12T\n\x07Recheck\x12#.repasse.internal.v1.RecheckRequest\x1a$.repasse.internal.v1.RecheckResponse\x12l\n\x0fListConnections\x12+.repasse.internal.v1.ListConnectionsRequest\x1a,.repasse.internal.v1.ListConnectionsResponse\x12`\n\x0bReadSecrets\x12\'.repasse.internal.v1.ReadSecretsRequest\x1a(.repasse.internal.v1.ReadSecretsResponse\x12\x63\n\x0cReadDocument\x12(.repasse.internal.v1.ReadDocumentRequest\x1a).repasse.internal.v1.ReadDocumentResponse\x12i\n\x0e\x43laimEmbedding\x12*.repasse.internal.v1.ClaimEmbeddingRequest\x1a+.repasse.internal.v1.ClaimEmbeddingResponse\x12o\n\x10ReleaseEmbedding\x12,.repasse.internal.v1.ReleaseEmbeddingRequest\x1a-.repasse.internal.v1.ReleaseEmbeddingResponse\x12l\n\x0f\x43heckEmbeddings\x12+.repasse.internal.v1.CheckEmbeddingsRequest\x1a,.repasse.internal.v1.CheckEmbeddingsResponse\x12u\n\x12\x46indMissingVectors\x12..repasse.internal.v1.FindMissingVectorsRequest\x1a/.repasse.internal.v1.FindMissingVectorsResponse\x12\x63\n\x0cWriteVectors\x12(.repasse.internal.v1.WriteVectorsRequest\x1a).repasse.internal.v1.WriteVectorsResponse\x12`\n\x0bReadVectors\x12\'.repasse.internal.v1.ReadVectorsRequest\x1a(.repasse.internal.v1.ReadVectorsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/config.proto\x12\x13repasse.internal.v1\x1a\x16repasse/v1/roles.proto\x1a\x1arepasse/v1/workspace.proto\"8\n\x0f\x43heckKeyRequest\x12\x10\n\x08key_hash\x18\x01 \x01(\t\x12\x13\n\x0bknows_roles\x18\x02 \x01(\x08\"|\n\x10\x43heckKeyResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x17\n\x0f\x63urrent_version\x18\x02 \x01(\x05\x12\x0e\n\x06key_id\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x1e\n\x04role\x18\x05 \x01(\x0e\x32\x10.repasse.v1.Role\"M\n\x0eRecheckRequest\x12\x12\n\nkey_hashes\x18\x01 \x03(\t\x12\x12\n\nworkspaces\x18\x02 \x03(\t\x12\x13\n\x0bknows_roles\x18\x03 \x01(\x08\"\xa4\x03\n\x0fRecheckResponse\x12<\n\x04keys\x18\x01 \x03(\x0b\x32..repasse.internal.v1.RecheckResponse.KeysEntry\x12S\n\x10\x63urrent_versions\x18\x02 \x03(\x0b\x32\x39.repasse.internal.v1.RecheckResponse.CurrentVersionsEntry\x12\x42\n\x07\x63\x61llers\x18\x03 \x03(\x0b\x32\x31.repasse.internal.v1.RecheckResponse.CallersEntry\x1a+\n\tKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x36\n\x14\x43urrentVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1aU\n\x0c\x43\x61llersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x34\n\x05value\x18\x02 \x01(\x0b\x32%.repasse.internal.v1.CheckKeyResponse:\x02\x38\x01\"\xa6\x01\n\x16ListConnectionsRequest\x12V\n\x0eknown_versions\x18\x01 \x03(\x0b\x32>.repasse.internal.v1.ListConnectionsRequest.KnownVersionsEntry\x1a\x34\n\x12KnownVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"f\n\x17ListConnectionsResponse\x12=\n\nworkspaces\x18\x01 \x03(\x0b\x32).repasse.internal.v1.WorkspaceConnections\x12\x0c\n\x04more\x18\x02 \x01(\x08\"\x7f\n\x14WorkspaceConnections\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12+\n\x0b\x63onnections\x18\x03 \x03(\x0b\x32\x16.repasse.v1.Connection\x12\x16\n\x0e\x64\x65\x66\x61ult_region\x18\x04 \x01(\t\"\x1e\n\x1cListPublishedWebhooksRequest\"X\n\x1dListPublishedWebhooksResponse\x12\x37\n\x08webhooks\x18\x01 \x03(\x0b\x32%.repasse.internal.v1.PublishedWebhook\"m\n\x10PublishedWebhook\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12$\n\x07webhook\x18\x02 \x01(\x0b\x32\x13.repasse.v1.Webhook\x12\r\n\x05since\x18\x03 \x01(\x03\x12\x11\n\tedited_at\x18\x04 \x01(\x03\"6\n\x12ReadSecretsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x8d\x01\n\x13ReadSecretsResponse\x12\x46\n\x07secrets\x18\x01 \x03(\x0b\x32\x35.repasse.internal.v1.ReadSecretsResponse.SecretsEntry\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"8\n\x13ReadDocumentRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14ReadDocumentResponse\x12\r\n\x05pages\x18\x01 \x03(\t\"]\n\x0c\x45mbeddingJob\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\r\n\x05lease\x18\x05 \x01(\t\"\x17\n\x15\x43laimEmbeddingRequest\"H\n\x16\x43laimEmbeddingResponse\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\"\x95\x01\n\x17ReleaseEmbeddingRequest\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\x12\x10\n\x08\x61\x64vanced\x18\x03 \x01(\x08\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x1b\n\x13retry_after_seconds\x18\x05 \x01(\x01\"\x1a\n\x18ReleaseEmbeddingResponse\"K\n\x16\x43heckEmbeddingsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07sha256s\x18\x03 \x03(\t\"N\n\x17\x43heckEmbeddingsResponse\x12\x12\n\nunfinished\x18\x01 \x01(\x05\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x10\n\x08given_up\x18\x03 \x01(\x08\"K\n\x19\x46indMissingVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\">\n\x1a\x46indMissingVectorsResponse\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12\x12\n\ndimensions\x18\x02 \x01(\x05\"\xaf\x01\n\x13WriteVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x46\n\x07vectors\x18\x03 \x03(\x0b\x32\x35.repasse.internal.v1.WriteVectorsRequest.VectorsEntry\x1a.\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x16\n\x14WriteVectorsResponse\"D\n\x12ReadVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\"&\n\x13ReadVectorsResponse\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\x32\x83\n\n\x15\x43onfigInternalService\x12W\n\x08\x43heckKey\x12$.repasse.internal.v1.CheckKeyRequest\x1a%.repasse.internal.v1.CheckKeyResponse\x12T\n\x07Recheck\x12#.repasse.internal.v1.RecheckRequest\x1a$.repasse.internal.v1.RecheckResponse\x12l\n\x0fListConnections\x12+.repasse.internal.v1.ListConnectionsRequest\x1a,.repasse.internal.v1.ListConnectionsResponse\x12~\n\x15ListPublishedWebhooks\x12\x31.repasse.internal.v1.ListPublishedWebhooksRequest\x1a\x32.repasse.internal.v1.ListPublishedWebhooksResponse\x12`\n\x0bReadSecrets\x12\'.repasse.internal.v1.ReadSecretsRequest\x1a(.repasse.internal.v1.ReadSecretsResponse\x12\x63\n\x0cReadDocument\x12(.repasse.internal.v1.ReadDocumentRequest\x1a).repasse.internal.v1.ReadDocumentResponse\x12i\n\x0e\x43laimEmbedding\x12*.repasse.internal.v1.ClaimEmbeddingRequest\x1a+.repasse.internal.v1.ClaimEmbeddingResponse\x12o\n\x10ReleaseEmbedding\x12,.repasse.internal.v1.ReleaseEmbeddingRequest\x1a-.repasse.internal.v1.ReleaseEmbeddingResponse\x12l\n\x0f\x43heckEmbeddings\x12+.repasse.internal.v1.CheckEmbeddingsRequest\x1a,.repasse.internal.v1.CheckEmbeddingsResponse\x12u\n\x12\x46indMissingVectors\x12..repasse.internal.v1.FindMissingVectorsRequest\x1a/.repasse.internal.v1.FindMissingVectorsResponse\x12\x63\n\x0cWriteVectors\x12(.repasse.internal.v1.WriteVectorsRequest\x1a).repasse.internal.v1.WriteVectorsResponse\x12`\n\x0bReadVectors\x12\'.repasse.internal.v1.ReadVectorsRequest\x1a(.repasse.internal.v1.ReadVectorsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -67,44 +67,50 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTCONNECTIONSRESPONSE']._serialized_end=1066
   _globals['_WORKSPACECONNECTIONS']._serialized_start=1068
   _globals['_WORKSPACECONNECTIONS']._serialized_end=1195
-  _globals['_READSECRETSREQUEST']._serialized_start=1197
-  _globals['_READSECRETSREQUEST']._serialized_end=1251
-  _globals['_READSECRETSRESPONSE']._serialized_start=1254
-  _globals['_READSECRETSRESPONSE']._serialized_end=1395
-  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_start=1349
-  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_end=1395
-  _globals['_READDOCUMENTREQUEST']._serialized_start=1397
-  _globals['_READDOCUMENTREQUEST']._serialized_end=1453
-  _globals['_READDOCUMENTRESPONSE']._serialized_start=1455
-  _globals['_READDOCUMENTRESPONSE']._serialized_end=1492
-  _globals['_EMBEDDINGJOB']._serialized_start=1494
-  _globals['_EMBEDDINGJOB']._serialized_end=1587
-  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_start=1589
-  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_end=1612
-  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_start=1614
-  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_end=1686
-  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_start=1689
-  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_end=1838
-  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_start=1840
-  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_end=1866
-  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_start=1868
-  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_end=1943
-  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_start=1945
-  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_end=2023
-  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_start=2025
-  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_end=2100
-  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_start=2102
-  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_end=2164
-  _globals['_WRITEVECTORSREQUEST']._serialized_start=2167
-  _globals['_WRITEVECTORSREQUEST']._serialized_end=2342
-  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_start=2296
-  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_end=2342
-  _globals['_WRITEVECTORSRESPONSE']._serialized_start=2344
-  _globals['_WRITEVECTORSRESPONSE']._serialized_end=2366
-  _globals['_READVECTORSREQUEST']._serialized_start=2368
-  _globals['_READVECTORSREQUEST']._serialized_end=2436
-  _globals['_READVECTORSRESPONSE']._serialized_start=2438
-  _globals['_READVECTORSRESPONSE']._serialized_end=2476
-  _globals['_CONFIGINTERNALSERVICE']._serialized_start=2479
-  _globals['_CONFIGINTERNALSERVICE']._serialized_end=3634
+  _globals['_LISTPUBLISHEDWEBHOOKSREQUEST']._serialized_start=1197
+  _globals['_LISTPUBLISHEDWEBHOOKSREQUEST']._serialized_end=1227
+  _globals['_LISTPUBLISHEDWEBHOOKSRESPONSE']._serialized_start=1229
+  _globals['_LISTPUBLISHEDWEBHOOKSRESPONSE']._serialized_end=1317
+  _globals['_PUBLISHEDWEBHOOK']._serialized_start=1319
+  _globals['_PUBLISHEDWEBHOOK']._serialized_end=1428
+  _globals['_READSECRETSREQUEST']._serialized_start=1430
+  _globals['_READSECRETSREQUEST']._serialized_end=1484
+  _globals['_READSECRETSRESPONSE']._serialized_start=1487
+  _globals['_READSECRETSRESPONSE']._serialized_end=1628
+  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_start=1582
+  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_end=1628
+  _globals['_READDOCUMENTREQUEST']._serialized_start=1630
+  _globals['_READDOCUMENTREQUEST']._serialized_end=1686
+  _globals['_READDOCUMENTRESPONSE']._serialized_start=1688
+  _globals['_READDOCUMENTRESPONSE']._serialized_end=1725
+  _globals['_EMBEDDINGJOB']._serialized_start=1727
+  _globals['_EMBEDDINGJOB']._serialized_end=1820
+  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_start=1822
+  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_end=1845
+  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_start=1847
+  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_end=1919
+  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_start=1922
+  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_end=2071
+  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_start=2073
+  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_end=2099
+  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_start=2101
+  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_end=2176
+  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_start=2178
+  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_end=2256
+  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_start=2258
+  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_end=2333
+  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_start=2335
+  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_end=2397
+  _globals['_WRITEVECTORSREQUEST']._serialized_start=2400
+  _globals['_WRITEVECTORSREQUEST']._serialized_end=2575
+  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_start=2529
+  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_end=2575
+  _globals['_WRITEVECTORSRESPONSE']._serialized_start=2577
+  _globals['_WRITEVECTORSRESPONSE']._serialized_end=2599
+  _globals['_READVECTORSREQUEST']._serialized_start=2601
+  _globals['_READVECTORSREQUEST']._serialized_end=2669
+  _globals['_READVECTORSRESPONSE']._serialized_start=2671
+  _globals['_READVECTORSRESPONSE']._serialized_end=2709
+  _globals['_CONFIGINTERNALSERVICE']._serialized_start=2712
+  _globals['_CONFIGINTERNALSERVICE']._serialized_end=3995
 # @@protoc_insertion_point(module_scope)

@@ -324,6 +324,83 @@ class WorkspaceConnections(_message.Message):
 Global___WorkspaceConnections: _TypeAlias = WorkspaceConnections  # noqa: Y015
 
 @_typing.final
+class ListPublishedWebhooksRequest(_message.Message):
+    """Request for `ListPublishedWebhooks`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPublishedWebhooksRequest: _TypeAlias = ListPublishedWebhooksRequest  # noqa: Y015
+
+@_typing.final
+class ListPublishedWebhooksResponse(_message.Message):
+    """Response of `ListPublishedWebhooks`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WEBHOOKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def webhooks(self) -> _containers.RepeatedCompositeFieldContainer[Global___PublishedWebhook]:
+        """In no order."""
+
+    def __init__(
+        self,
+        *,
+        webhooks: _abc.Iterable[Global___PublishedWebhook] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["webhooks", b"webhooks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPublishedWebhooksResponse: _TypeAlias = ListPublishedWebhooksResponse  # noqa: Y015
+
+@_typing.final
+class PublishedWebhook(_message.Message):
+    """A webhook of a current version."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    WEBHOOK_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    EDITED_AT_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    since: _builtins.int
+    """Since when every version has had this name, in microseconds."""
+    edited_at: _builtins.int
+    """When it was last changed."""
+    @_builtins.property
+    def webhook(self) -> _workspace_pb2.Webhook:
+        """As published, with its secrets still to be filled in."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        webhook: _workspace_pb2.Webhook | None = ...,
+        since: _builtins.int = ...,
+        edited_at: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["webhook", b"webhook"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edited_at", b"edited_at", "since", b"since", "webhook", b"webhook", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PublishedWebhook: _TypeAlias = PublishedWebhook  # noqa: Y015
+
+@_typing.final
 class ReadSecretsRequest(_message.Message):
     """Request for `ReadSecrets`."""
 

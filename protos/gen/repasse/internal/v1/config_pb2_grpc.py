@@ -50,6 +50,11 @@ class ConfigInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsResponse.FromString,
                 _registered_method=True)
+        self.ListPublishedWebhooks = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/ListPublishedWebhooks',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListPublishedWebhooksRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListPublishedWebhooksResponse.FromString,
+                _registered_method=True)
         self.ReadSecrets = channel.unary_unary(
                 '/repasse.internal.v1.ConfigInternalService/ReadSecrets',
                 request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadSecretsRequest.SerializeToString,
@@ -112,6 +117,13 @@ class ConfigInternalServiceServicer:
 
     def ListConnections(self, request, context):
         """Returns the connections of each workspace whose current version the caller does not know. A sandbox twin has none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPublishedWebhooks(self, request, context):
+        """Returns every workspace's current webhooks. A sandbox twin has none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -190,6 +202,11 @@ def add_ConfigInternalServiceServicer_to_server(servicer, server):
                     servicer.ListConnections,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsResponse.SerializeToString,
+            ),
+            'ListPublishedWebhooks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPublishedWebhooks,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListPublishedWebhooksRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ListPublishedWebhooksResponse.SerializeToString,
             ),
             'ReadSecrets': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadSecrets,
@@ -314,6 +331,33 @@ class ConfigInternalService:
             '/repasse.internal.v1.ConfigInternalService/ListConnections',
             repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_config__pb2.ListConnectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPublishedWebhooks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/ListPublishedWebhooks',
+            repasse_dot_internal_dot_v1_dot_config__pb2.ListPublishedWebhooksRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.ListPublishedWebhooksResponse.FromString,
             options,
             channel_credentials,
             insecure,

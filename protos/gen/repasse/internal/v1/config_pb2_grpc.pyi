@@ -39,6 +39,8 @@ class ConfigInternalServiceStub:
     """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
     ListConnections: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListConnectionsRequest, _config_pb2.ListConnectionsResponse]
     """Returns the connections of each workspace whose current version the caller does not know. A sandbox twin has none."""
+    ListPublishedWebhooks: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListPublishedWebhooksRequest, _config_pb2.ListPublishedWebhooksResponse]
+    """Returns every workspace's current webhooks. A sandbox twin has none."""
     ReadSecrets: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadSecretsRequest, _config_pb2.ReadSecretsResponse]
     """Returns secrets in the clear. A sandbox twin gets its workspace's."""
     ReadDocument: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadDocumentRequest, _config_pb2.ReadDocumentResponse]
@@ -67,6 +69,8 @@ class ConfigInternalServiceAsyncStub(ConfigInternalServiceStub):
     """Answers at once for all the keys and workspaces that a replica has in use, so that no turn has to ask."""
     ListConnections: _aio.UnaryUnaryMultiCallable[_config_pb2.ListConnectionsRequest, _config_pb2.ListConnectionsResponse]  # type: ignore[assignment]
     """Returns the connections of each workspace whose current version the caller does not know. A sandbox twin has none."""
+    ListPublishedWebhooks: _aio.UnaryUnaryMultiCallable[_config_pb2.ListPublishedWebhooksRequest, _config_pb2.ListPublishedWebhooksResponse]  # type: ignore[assignment]
+    """Returns every workspace's current webhooks. A sandbox twin has none."""
     ReadSecrets: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadSecretsRequest, _config_pb2.ReadSecretsResponse]  # type: ignore[assignment]
     """Returns secrets in the clear. A sandbox twin gets its workspace's."""
     ReadDocument: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadDocumentRequest, _config_pb2.ReadDocumentResponse]  # type: ignore[assignment]
@@ -110,6 +114,14 @@ class ConfigInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.ListConnectionsResponse, _abc.Awaitable[_config_pb2.ListConnectionsResponse]]:
         """Returns the connections of each workspace whose current version the caller does not know. A sandbox twin has none."""
+
+    @_abc_1.abstractmethod
+    def ListPublishedWebhooks(
+        self,
+        request: _config_pb2.ListPublishedWebhooksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.ListPublishedWebhooksResponse, _abc.Awaitable[_config_pb2.ListPublishedWebhooksResponse]]:
+        """Returns every workspace's current webhooks. A sandbox twin has none."""
 
     @_abc_1.abstractmethod
     def ReadSecrets(
