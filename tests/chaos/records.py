@@ -15,6 +15,7 @@ _READERS = 8
 class Record:
     """Each list is oldest first."""
 
+    contact_id: str = ""
     outcomes: dict = field(default_factory=dict)
     """What `GetTurn` gives for each request id that it knows."""
     messages: list = field(default_factory=list)
@@ -60,6 +61,7 @@ async def _read_record(client, address, request_ids):
         async for exported in client.router.ExportContact(ExportContactRequest(workspace=WORKSPACE, address=address)):
             if (kind := exported.WhichOneof("record")) in lists:
                 lists[kind].append(getattr(exported, kind))
+            record.contact_id = record.contact_id or exported.contact.id
             record.stages += [deal.stage for deal in exported.contact.deals]
     record.notes.sort(key=lambda note: note.create_time.ToMicroseconds())
     return record

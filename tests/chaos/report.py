@@ -32,6 +32,7 @@ def figures(trial):
         "Turns failed": statuses[pb.TURN_STATUS_FAILED],
         "Turns run again by a new claim": sum(_has(turn, pb.REMARK_KIND_RESTART) for turn in turns),
         **(_of_whatsapp if trial.plan.channels else _of_the_outbox)(trial.backend),
+        "Events": len(trial.follower.events),
         "Notes": sum(len(record.notes) for record in records),
         "Deal moves": sum(bool(move.from_stage) for record in records for move in record.moves),
     }

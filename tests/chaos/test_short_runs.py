@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.chaos.events import mismatches
 from tests.chaos.plan import SHORT
 from tests.chaos.report import figures
 
@@ -21,3 +22,9 @@ async def test_killing_and_freezing_every_service_loses_doubles_and_reorders_not
         for name in ("Model calls made to fail", "Model calls during the outage", "Deliveries", "Notes", "Deal moves")
     )
     assert not re.search(r"ERROR +repasse\.router", trial.logs())
+
+    events = trial.follower.events
+    turn = next(event for event in events if event.type == "turn.ended")
+    others = [event for event in events if event is not turn]
+    for spoiled in (others, [*events, turn], [turn, *others]):
+        assert any(mismatches(spoiled, trial.records))

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
-from tests.chaos import checker
+from tests.chaos import checker, events
 from tests.chaos.backend import Backend
 from tests.chaos.faults import Faults
 from tests.chaos.meta import CONNECTION, Meta, Number
@@ -34,6 +34,7 @@ class Trial:
     backend: Backend | None = None
     faults: Faults | None = None
     model: Model | None = None
+    follower: events.Follower | None = None
     records: dict | None = None
     violations: dict | None = None
     seconds: float = 0
@@ -68,9 +69,14 @@ class Trial:
                 self.backend = Backend(client, tasks, self.plan)
                 for _ in range(_OUTBOX_STREAMS):
                     tasks.start(self.backend.empty_outbox())
+            self.follower = events.Follower(client)
+            tasks.start(self.follower.follow())
             start = time.monotonic()
             await self._play()
             await self._check(client)
+            # A run that lacks a safeguard is meant to fail another check, and need not wait for this one.
+            patience = 0 if self.without else self.plan.patience
+            self.violations[events.MISMATCH] = await self.follower.mismatches(self.records, patience)
             self.seconds = time.monotonic() - start
         return self
 

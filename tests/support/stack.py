@@ -52,10 +52,10 @@ class Stack:
 
 
 @asynccontextmanager
-async def running(services=SERVICES, **settings):
+async def running(services=SERVICES, *, port=0, **settings):
     settings = Settings(**{**KEYS, "shutdown_seconds": 0, **settings})
     openers = [importlib.import_module(f"repasse.{name}.service").open_service for name in services]
-    async with serving(openers, settings, "127.0.0.1", 0) as address:
+    async with serving(openers, settings, "127.0.0.1", port) as address:
         stack = Stack(address, settings)
         try:
             yield stack

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
@@ -34,11 +35,17 @@ _POSTS_EACH = 25
 
 class Posting:
     def __init__(
-        self, database: Database, peers: Peers, settings: Settings, feed: Feed, published: PublishedWebhook
+        self,
+        database: Database,
+        peers: Peers,
+        settings: Settings,
+        feed: Feed,
+        published: PublishedWebhook,
+        is_current: Callable[[], bool],
     ) -> None:
         self._database, self._peers, self._settings, self._feed = database, peers, settings, feed
         self._published, self._batch_size = published, published.webhook.batch_size or 1
-        self._deadline = time.monotonic() + SECONDS
+        self._deadline, self._is_current = time.monotonic() + SECONDS, is_current
         self._closing = AsyncExitStack()
         self._endpoint: Endpoint | None = None
 
@@ -47,7 +54,7 @@ class Posting:
         (progress,) = await webhooks.progress(self._database, [self._published])
         async with self._closing:
             while progress.may_post:
-                if time.monotonic() > self._deadline:
+                if self._must_pause():
                     return True
                 before = progress.cursor
                 try:
@@ -56,17 +63,20 @@ class Posting:
                     self._note(progress, failed)
                 else:
                     if progress.cursor == before:
-                        return time.monotonic() > self._deadline
+                        return self._must_pause()
                 if not await webhooks.save(self._database, progress):
                     break
         return False
+
+    def _must_pause(self) -> bool:
+        return time.monotonic() > self._deadline or not self._is_current()
 
     async def _round(self, progress: Progress) -> None:
         pages = [await self._page(progress, service) for service in (ROUTER, CRM)]
         found, _ = interleave(pages, sum(len(page.events) for page in pages))
         wanted, posted = [index for index, event in enumerate(found) if takes(self._published, event)], 0
         try:
-            while posted < len(wanted) and time.monotonic() <= self._deadline:
+            while posted < len(wanted) and not self._must_pause():
                 batch = [found[index] for index in wanted[posted : posted + self._batch_size]]
                 await (await self._open()).post(*post_of(batch, as_batch=self._batch_size > 1))
                 metrics.WEBHOOK_POSTS.labels("accepted").inc()

@@ -126,4 +126,10 @@ class Webhooks:
             await self.refresh()
         if (published := self._published.get(job.subject)) is None:
             return False
-        return await posting.Posting(self._database, self._peers, self._settings, self._feed, published).run()
+
+        def is_current() -> bool:
+            return self._published.get(job.subject) == published
+
+        return await posting.Posting(
+            self._database, self._peers, self._settings, self._feed, published, is_current
+        ).run()

@@ -1,0 +1,67 @@
+"""Webhooks in a file: their faults, and what publishing does with them."""
+
+import pytest
+
+from repasse.client.files import load_text
+from repasse.config.rules.review import review
+from repasse.config.rules.validation import Report, validate
+from repasse.console.editor.wording import EVENTS
+from repasse.internal.v1.config_pb2 import ListPublishedWebhooksRequest
+from repasse.team.events import TYPES
+from repasse.v1 import config_pb2 as pb
+
+WEBHOOK = """
+  - {name: erp, url: "https://erp.example.com/{{secret.PATH}}", secret: "{{secret.SIGN}}", events: [deal.moved]}
+"""
+TEXT = f"workspace: loja\nagents: [{{id: sofia, name: Sofia, model: openai/any}}]\nwebhooks:{WEBHOOK}"
+
+
+def test_a_sound_one_is_reviewed_and_the_editor_offers_every_type():
+    file = load_text(TEXT).file
+    assert validate(file) == Report()
+    assert review(file)[0].summary.endswith("Events are posted to erp.")
+    assert tuple(EVENTS) == TYPES
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "field", "words"),
+    [
+        (WEBHOOK, WEBHOOK * 2, "[1].name", "already at"),
+        (WEBHOOK, "".join(WEBHOOK.replace("erp,", f"erp{n},") for n in range(21)), "", "limit is 20"),
+        ("name: erp", "name: a/b", "[0].name", "not valid"),
+        ("https://", "ftp://", "[0].url", "not a URL"),
+        ("erp.example.com", "{{secret.HOST}}", "[0].url", "host"),
+        ("secret.PATH", "contact.id", "[0].url", "only secrets"),
+        ("{{secret.SIGN}}", "", "[0].secret", "required"),
+        ("{{secret.SIGN}}", "hunter2", "[0].secret", "does not start with whsec_"),
+        ("{{secret.SIGN}}", "whsec_hunter2!", "[0].secret", "base64"),
+        ("{{secret.SIGN}}", "whsec_hunter2=", "[0].secret", "holds 5 bytes"),
+        ("deal.moved", "deal.move", "[0].events[0]", "did you mean 'deal.moved'"),
+        ("events:", "batch_size: 501, events:", "[0].batch_size", "1 to 500"),
+    ],
+    ids=range(12),
+)
+def test_faults(old, new, field, words):
+    (fault,) = validate(load_text(TEXT.replace(old, new)).file).faults
+    assert (fault.field, words in fault.message, "hunter2" in str(fault)) == (f"webhooks{field}", True, False)
+
+
+async def test_a_rollback_keeps_them_and_their_start_and_a_sandbox_has_none(stack):
+    workspace = await stack.publish(load_text(TEXT.partition("webhooks")[0].replace("Sofia", "Bia")).file)
+    file = load_text(TEXT.replace("loja", workspace)).file
+
+    async def published():
+        listed = await stack.peers.config_internal.ListPublishedWebhooks(ListPublishedWebhooksRequest())
+        return [each for each in listed.webhooks if each.workspace.startswith(workspace)]
+
+    await stack.config.SetSecret(pb.SetSecretRequest(workspace=workspace, name="SIGN", value="hunter2"))
+    warnings = (await stack.config.Publish(pb.PublishRequest(workspace=workspace, file=file))).warnings
+    (warning,) = (each.message for each in warnings if each.field == "webhooks[0].secret")
+    assert ("does not start with whsec_" in warning, "hunter2" in warning) == (True, False)
+    first = await published()
+    assert [each.webhook for each in first] == list(file.webhooks)
+
+    back = (await stack.config.Rollback(pb.RollbackRequest(workspace=workspace, version=1))).version.file
+    assert (back.agents[0].name, back.webhooks) == ("Bia", file.webhooks)
+    assert not (await stack.config.PublishSandbox(pb.PublishSandboxRequest(workspace=workspace))).version.file.webhooks
+    assert await published() == first
