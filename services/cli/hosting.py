@@ -43,14 +43,14 @@ def openers(services: Iterable[ServiceName]) -> list[OpenService]:
 
 
 @asynccontextmanager
-async def temporary_services() -> AsyncIterator[Settings]:
+async def temporary_services(**overrides: Any) -> AsyncIterator[Settings]:
     """All but channels, on loopback, in a folder that is then deleted. Gives the settings by which to reach them.
 
     Only the settings for models and tools come from the environment: a deployment's database is never touched.
     """
     environment = Settings()
     values: dict[str, Any] = {name: getattr(environment, name) for name in _MODEL_AND_TOOL_SETTINGS}
-    values |= {name: SecretStr(secrets.token_urlsafe(32)) for name in KEY_NAMES}
+    values |= {name: SecretStr(secrets.token_urlsafe(32)) for name in KEY_NAMES} | overrides
     with tempfile.TemporaryDirectory(prefix="repasse-") as folder:
         settings = Settings.model_construct(data_dir=Path(folder), shutdown_seconds=1, log_level="error", **values)
         # The command itself shows what goes wrong in a turn.

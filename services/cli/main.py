@@ -18,6 +18,7 @@ _MODULES = {
     "apply": "apply",
     "chat": "chat",
     "console": "console",
+    "test": "testing",
     "eval": "evaluate",
     "load": "load",
     "draft-prompt": "draft_prompt",

@@ -25,3 +25,14 @@ def duration_of(option: str, text: str) -> Duration:
         return parse_duration(f"{text}s" if text[-1:].isdigit() and not any(map(str.isalpha, text)) else text)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint=option) from None
+
+
+def share_of(text: str) -> float:
+    try:
+        number = float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = -1
+    share = number / 100 if "%" in text or number > 1 else number
+    if not 0 <= share <= 1:
+        raise typer.BadParameter("write a share, such as 0.9 or 90%")
+    return round(share, 10)

@@ -64,7 +64,7 @@ async def play_turn(
 
 def _show_step(step: pb.TrailStep, verbose: bool, prompts: dict[str, str]) -> None:
     """`prompts` has each agent's last one. Of a prompt that goes on from it, only the rest is shown."""
-    if text := _describe(step, verbose):
+    if text := describe(step, verbose):
         say((f"  {text}", "cyan" if step.HasField("transfer") else "dim"))
     if verbose and (prompt := step.model_call.prompt):
         rest = prompt.removeprefix(prompts.get(step.agent_path, ""))
@@ -73,7 +73,7 @@ def _show_step(step: pb.TrailStep, verbose: bool, prompts: dict[str, str]) -> No
             say((f"  │ {line}".rstrip(), "dim"))
 
 
-def _describe(step: pb.TrailStep, verbose: bool) -> str:
+def describe(step: pb.TrailStep, verbose: bool) -> str:
     match step.WhichOneof("kind"):
         case "transfer":
             why = _WHY.get(step.transfer.reason, "{}").format(step.transfer.detail)

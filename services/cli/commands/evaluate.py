@@ -15,7 +15,7 @@ from ...team.stages import funnel_named, stage_names
 from ..cases import Case, read_cases
 from ..failures import CommandError
 from ..hosting import any_server
-from ..options import AgentId, AsJson, File, Model
+from ..options import AgentId, AsJson, File, Model, share_of
 from ..running import on_event_loop
 from ..scores import Scores, score
 from ..source import Source
@@ -24,24 +24,13 @@ from ..terminal import Part, complain, count, note, print_json, progress, say, s
 app = typer.Typer(add_completion=False)
 
 
-def _share(text: str) -> float:
-    try:
-        number = float(text.strip().removesuffix("%").replace(",", "."))
-    except ValueError:
-        number = -1
-    share = number / 100 if "%" in text or number > 1 else number
-    if not 0 <= share <= 1:
-        raise typer.BadParameter("write a share, such as 0.9 or 90%")
-    return round(share, 10)
-
-
 @app.command()
 @on_event_loop
 async def evaluate(
     file: File,
     cases_file: Annotated[Path, typer.Argument(metavar="CASES", help="Labelled messages, in CSV or JSON Lines.")],
     min_accuracy: Annotated[
-        float | None, typer.Option(parser=_share, metavar="SHARE", help="Exit 1 below this, such as 0.9 or 90%.")
+        float | None, typer.Option(parser=share_of, metavar="SHARE", help="Exit 1 below this, such as 0.9 or 90%.")
     ] = None,
     agent_id: AgentId = "",
     model: Model = None,

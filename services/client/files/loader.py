@@ -13,6 +13,7 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from repasse.internal.v1.scenario_pb2 import ExpectedCall
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import Finding
 
@@ -71,16 +72,28 @@ def load_file(path: Path) -> LoadedFile:
 
 def load_text(text: str, folder: Path | None = None) -> LoadedFile:
     """With no `folder`, nothing is read from the disk, and the path of a document or a skill is a fault."""
+    return _load(text, Folder(folder), None, "`workspace:` and `agents:`")
+
+
+def load_into(message: Message, path: Path, keys: str) -> LoadedFile:
+    """Fills another kind of message by the same rules, and gives its faults and lines. `keys` are its usual ones."""
+    try:
+        return _load(read_text(path), Folder(None), message, keys)
+    except ValueError as error:
+        return LoadedFile(faults=[Finding(message=str(error))])
+
+
+def _load(text: str, folder: Folder, message: Message | None, keys: str) -> LoadedFile:
     text = text.removeprefix("\ufeff")
     try:
         root = compose(text)
     except Malformed as fault:
         return LoadedFile(faults=[Finding(message=f"the file {fault}")], lines={"": fault.line})
     if not isinstance(root, MappingNode):
-        return LoadedFile(faults=[Finding(message="the file must be a map with `workspace:` and `agents:` in it")])
-    reader = _Reader(text, Folder(folder))
+        return LoadedFile(faults=[Finding(message=f"the file must be a map with {keys} in it")])
+    reader = _Reader(text, folder)
     with reader.at("", root):
-        reader.fill(reader.loaded.file, root, "")
+        reader.fill(reader.loaded.file if message is None else message, root, "")
     return reader.loaded
 
 
@@ -118,6 +131,8 @@ class _Reader:
     def _fill_shorthand(self, message: Message, node: Node) -> bool:
         if isinstance(message, pb.McpAccess | pb.Stage):
             message.name = text_of(node)
+        elif isinstance(message, ExpectedCall):
+            message.tool = text_of(node)
         elif isinstance(message, pb.ContactField):
             message.key = text_of(node)
         elif isinstance(message, pb.Document):

@@ -20,6 +20,15 @@ JSON_FIELDS = frozenset(
         "HttpTool.body",
         "ScriptCall.arguments",
     )
+) | frozenset(
+    f"repasse.internal.v1.{name}"
+    for name in (
+        "StandIn.arguments",
+        "StandIn.returns",
+        "StandIn.fails",
+        "StandIn.parameters",
+        "ExpectedCall.arguments",
+    )
 )
 """Text in the contract, because `Struct` would reorder keys and turn 10 into 10.0."""
 

@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from repasse.internal.v1.scenario_pb2 import Scenario
 from repasse.v1.workspace_pb2 import Document, SharedFile, WorkspaceFile
 
 from .durations import format_duration
@@ -24,7 +25,7 @@ _MOST_JSON_DEPTH = 32
 _LAST = "sub_agents"
 
 
-def dump_file(file: WorkspaceFile) -> str:
+def dump_file(file: WorkspaceFile | Scenario) -> str:
     """Documents and shared files are written as a path and a hash, without their content."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.indent(mapping=2, sequence=4, offset=2)

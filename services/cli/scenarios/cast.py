@@ -1,0 +1,112 @@
+"""What a scenario can name in one team: its agents, stages, fields and tools."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from repasse.v1 import workspace_pb2 as pb
+
+from ...team import agents
+from ...team.fields import email_of, spelling_of
+from ...team.folding import canonical, fold_text
+from ...team.stages import funnel_named, stage_names
+from ..names import agent_paths
+
+OWN_FIELDS = ("name", "email")
+_ARGUMENTS = {
+    "add_note": ("text",),
+    "add_tag": ("tag",),
+    "load_skill": ("name",),
+    "move_deal": ("stage",),
+    "offer_choices": ("text", "choices"),
+    "opt_out": (),
+    "remove_tag": ("tag",),
+    "schedule_follow_up": ("at", "instruction"),
+    "search_knowledge": ("query",),
+    "send_file": ("name",),
+    "stay_silent": (),
+    "update_contact": ("name", "email", "fields"),
+}
+_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def mcp_name(server: str, tool: str) -> str:
+    """As a model calls it."""
+    return _ILLEGAL.sub(lambda illegal: _ILLEGAL.sub("_", fold_text(illegal[0])) or "_", f"{server}__{tool}")[:64]
+
+
+@dataclass(frozen=True)
+class Cast:
+    file: pb.WorkspaceFile
+    root: pb.Agent
+
+    @cached_property
+    def speakers(self) -> list[tuple[str, ...]]:
+        """The paths of the agents that can answer."""
+        members = zip(agent_paths(self.root), agents.subtree(self.root), strict=True)
+        return [path for path, agent in members if not agents.is_routing_only(agent)]
+
+    @cached_property
+    def stages(self) -> list[str]:
+        return stage_names(funnel_named(self.file, self.root.funnel))
+
+    @cached_property
+    def grants(self) -> list[pb.McpAccess]:
+        return [access for agent in agents.subtree(self.root) for access in agent.mcp_servers]
+
+    @cached_property
+    def http_tools(self) -> list[str]:
+        return sorted({name for agent in agents.subtree(self.root) for name in agent.tools})
+
+    @cached_property
+    def outside_tools(self) -> list[str]:
+        """Those that the workspace file names. A server with no `allow` may have any other."""
+        return [*self.http_tools, *(mcp_name(access.name, tool) for access in self.grants for tool in access.allow)]
+
+    @cached_property
+    def built_in_tools(self) -> list[str]:
+        return sorted({name for agent in agents.subtree(self.root) for name in self._built_into(agent)})
+
+    def is_outside(self, tool: str) -> bool:
+        is_open = any(not access.allow and tool.startswith(f"{access.name}__") for access in self.grants)
+        return tool in self.outside_tools or (is_open and len(tool) <= 64 and not _ILLEGAL.search(tool))
+
+    def arguments_of(self, tool: str) -> tuple[str, ...] | None:
+        """None if they cannot be told."""
+        if tool not in self.http_tools:
+            return _ARGUMENTS.get(tool)
+        schema = json.loads(next(one.parameters for one in self.file.tools if one.name == tool) or "{}")
+        is_open = any(schema.get(word) for word in ("additionalProperties", "oneOf", "anyOf", "allOf", "$ref"))
+        return None if is_open else tuple(schema.get("properties", ()))
+
+    def field_key(self, key: str) -> str | None:
+        """As it is declared. Where none is declared, agents may write any."""
+        keys = [field.key for field in self.file.contact_fields]
+        return canonical(key, [*keys, *OWN_FIELDS]) or (None if keys else key)
+
+    def spelling(self, key: str, value: str) -> str:
+        """As the CRM stores it. Raises ValueError."""
+        field = next((field for field in self.file.contact_fields if field.key == key), None)
+        if field is not None and value.strip():
+            return spelling_of(field, value, self.file.default_region)
+        return email_of(value.strip()) if key == "email" and value.strip() else value.strip()
+
+    def _built_into(self, agent: pb.Agent) -> list[str]:
+        offered = {"exit_loop": agent.allow_exit}
+        if agents.is_llm(agent) and not agents.is_routing_only(agent):
+            for tool in agents.CRM_TOOLS:
+                name = pb.CrmTool.Name(tool).removeprefix("CRM_TOOL_").lower()
+                offered[name] = not agent.crm.tools or tool in agent.crm.tools
+            offered |= {
+                "move_deal": offered["move_deal"] and len(self.stages) > 1,
+                "opt_out": pb.CRM_TOOL_NONE not in agent.crm.tools,
+                "hand_to_human": agent.hand_to_human,
+                "stay_silent": agent.may_stay_silent,
+                "schedule_follow_up": agent.may_schedule,
+                "offer_choices": agent.may_offer_choices,
+                "send_file": bool(agent.files),
+                "load_skill": bool(agent.skills),
+                "search_knowledge": bool(agent.knowledge),
+            }
+        return [name for name, has in offered.items() if has]

@@ -1,0 +1,83 @@
+"""The services that scenarios are played on, which last as long as the command."""
+
+import copy
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from repasse.v1 import config_pb2 as pb
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...client import Client
+from ...team.agents import subtree
+from ..failures import CommandError
+from ..hosting import temporary_services
+from ..source import Source
+from .judge import judge_file
+from .reading import Case
+from .stand_ins import HOST, StandIns
+
+
+@dataclass
+class Engine:
+    client: Client
+    stand_ins: StandIns
+    sandboxes: dict[Path, str] = field(default_factory=dict)
+    """Where each case is played."""
+    judges: dict[str, str] = field(default_factory=dict)
+    """The workspace of each model that judges."""
+
+
+@asynccontextmanager
+async def engine_for(source: Source, cases: Sequence[Case], judge_seconds: float) -> AsyncIterator[Engine]:
+    stand_ins = StandIns()
+    async with (
+        stand_ins.serving(),
+        temporary_services(allowed_tool_hosts=[HOST], mcp_commands={}) as settings,
+        Client(settings=settings) as client,
+    ):
+        engine, team = Engine(client, stand_ins), _isolated(source.file)
+        # Cases share a workspace, and what it has embedded, unless they give it different MCP tools.
+        published: dict[bytes, str] = {}
+        for case in cases:
+            stand_ins.replace_tools(file := copy.deepcopy(team), case.scenario)
+            if (key := file.SerializeToString(deterministic=True)) not in published:
+                faults = await _publish(client, file, f"team-{len(published)}")
+                if added := [fault for fault in faults if fault.field.startswith("tools[")]:
+                    raise CommandError(f"{case.place('tools')}: an MCP stand-in's `parameters` {added[0].message}")
+                source.refuse(faults)
+                request = pb.PublishSandboxRequest(workspace=file.workspace, keep_follow_ups=True)
+                published[key] = (await client.config.PublishSandbox(request)).sandbox
+            engine.sandboxes[case.path] = published[key]
+            model = case.scenario.judge_model
+            if model not in engine.judges and any(step.expect.judge for step in case.scenario.steps):
+                engine.judges[model] = f"judge-{len(engine.judges)}"
+                if faults := await _publish(client, judge_file(model, judge_seconds, team), engine.judges[model]):
+                    raise CommandError(f"{case.place('judge_model')}: the judge's model: {faults[0].message}")
+        yield engine
+
+
+def _isolated(team: WorkspaceFile) -> WorkspaceFile:
+    """A copy that reaches nothing, learns and forgets nothing, and waits for no real time to pass."""
+    file = copy.deepcopy(team)
+    for name in ("connections", "webhooks", "retention", "trail_retention"):
+        file.ClearField(name)
+    for root in file.agents:
+        root.ClearField("debounce")
+        root.ClearField("max_debounce")
+        root.answer_within.FromSeconds(0)
+        for agent in subtree(root):
+            if agent.shortcuts.learn:
+                agent.shortcuts.ClearField("learn")
+                agent.shortcuts.ClearField("learn_agreement")
+    return file
+
+
+async def _publish(client: Client, file: WorkspaceFile, name: str) -> Sequence[pb.Finding]:
+    """Gives the faults that kept it from being published."""
+    file.workspace = name
+    await client.config.CreateWorkspace(pb.CreateWorkspaceRequest(workspace=name))
+    if not (faults := (await client.config.ValidateFile(pb.ValidateFileRequest(workspace=name, file=file))).faults):
+        await client.config.Publish(pb.PublishRequest(workspace=name, file=file))
+    return faults

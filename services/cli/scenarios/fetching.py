@@ -1,0 +1,95 @@
+"""Reads a real conversation through the API, with its turns and its deal's moves."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+from repasse.v1 import config_pb2 as config
+from repasse.v1 import router_pb2 as router
+from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Contact, DealMove, GetContactRequest, ListDealMovesRequest
+from repasse.v1.turn_pb2 import Turn
+
+from ...client import Client, NotFound, PermissionDenied
+from ...client.client import pages
+from ...runtime.workspaces import sandbox_of
+from ...team.agents import find_root
+from ...team.folding import fold
+from ..failures import CommandError
+from .cast import Cast
+
+MOST_MESSAGES = 200
+_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Past:
+    cast: Cast
+    """Today's team."""
+    conversation: router.Conversation
+    contact: Contact
+    messages: list[router.Message]
+    """The latest, oldest first."""
+    whole: bool
+    outcomes: dict[str, Turn]
+    """By the request id of a contact's message."""
+    unprompted: list[Turn]
+    moves: list[DealMove]
+
+
+async def fetch(client: Client, id_: str, workspace: str) -> Past:
+    workspace, conversation = await _find(client, id_, workspace)
+    file = (await client.config.GetVersion(config.GetVersionRequest(workspace=workspace))).version.file
+    if (root := find_root(file, conversation.agent_id)) is None:
+        raise CommandError(f"the conversation's root agent, {conversation.agent_id!r}, is no longer in the workspace")
+    found = await client.crm.GetContact(GetContactRequest(workspace=workspace, contact_id=conversation.contact_id))
+
+    messages: list[router.Message] = []
+    listing = router.ListMessagesRequest(
+        workspace=workspace, conversation_id=id_, newest_first=True, page_size=MOST_MESSAGES + 1
+    )
+    async for page in pages(client.router.ListMessages, listing):
+        messages += page.messages
+        if len(messages) > MOST_MESSAGES:
+            break
+    whole, messages = len(messages) <= MOST_MESSAGES, messages[:MOST_MESSAGES][::-1]
+
+    moves: list[DealMove] = []
+    asked = ListDealMovesRequest(workspace=workspace, contact_id=found.contact.id, page_size=500)
+    while (listed := await client.crm.ListDealMoves(asked)).moves:
+        moves += (move for move in listed.moves if fold(move.funnel) == fold(root.funnel))
+        asked.cursor = listed.cursor
+
+    places = asyncio.Semaphore(_AT_ONCE)
+
+    async def turn(**which: str) -> Turn:
+        async with places:
+            with suppress(NotFound):
+                return (await client.router.GetTurn(router.GetTurnRequest(workspace=workspace, **which))).turn
+        return Turn()
+
+    request_ids = [message.request_id for message in messages if message.author == router.AUTHOR_CONTACT]
+    outcomes = dict(zip(request_ids, await asyncio.gather(*(turn(request_id=one) for one in request_ids)), strict=True))
+    # A follow-up that wrote nothing is known only by its move.
+    others = {message.turn_id for message in messages}
+    others |= {move.actor.turn_id for move in moves if move.actor.kind == ACTOR_KIND_FOLLOW_UP}
+    others -= {"", *(outcome.id for outcome in outcomes.values())}
+    unprompted = [
+        one for one in await asyncio.gather(*(turn(id=one) for one in others)) if one.conversation_id == conversation.id
+    ]
+    return Past(Cast(file, root), conversation, found.contact, messages, whole, outcomes, unprompted, moves)
+
+
+async def _find(client: Client, id_: str, workspace: str) -> tuple[str, router.Conversation]:
+    """An id is unique, so it is looked for wherever the key reaches, the playground's sandbox included."""
+    names = [workspace]
+    if not workspace:
+        try:
+            listed = pages(client.config.ListWorkspaces, config.ListWorkspacesRequest())
+            names = [one.name async for page in listed for one in page.workspaces]
+        except PermissionDenied:
+            raise CommandError("add --workspace NAME; only the operator's key can look through them all") from None
+    for name in dict.fromkeys([*names, *map(sandbox_of, names)]):
+        with suppress(NotFound):
+            request = router.GetConversationRequest(workspace=name, conversation_id=id_)
+            return name, (await client.router.GetConversation(request)).conversation
+    raise CommandError(f"no conversation has the id {id_[:100]!r}{f' in {workspace!r}' if workspace else ''}")

@@ -1,0 +1,194 @@
+"""Plays a scenario once, with a contact of its own, up to the first step that goes wrong."""
+
+import secrets
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from repasse.internal.v1.scenario_pb2 import AI_SWITCH_PAUSED, Step
+from repasse.v1 import crm_pb2 as crm
+from repasse.v1 import router_pb2 as router
+from repasse.v1.turn_pb2 import TURN_STATUS_FAILED, TURN_STATUS_PAUSED, Turn, Usage
+
+from ...client.files import format_duration
+from ...runtime.errors import RepasseError
+from ...runtime.times import timestamp
+from ..transcript import describe
+from .checks import Outcome, as_seen, misses
+from .engine import Engine
+from .judge import Entry, NoVerdict, evidence, verdict_of
+from .reading import Case
+from .stand_ins import stand_ins_of
+
+
+@dataclass
+class Run:
+    failures: list[str] = field(default_factory=list)
+    """The expectations that did not hold."""
+    errors: list[str] = field(default_factory=list)
+    """What kept the run from showing anything about the team."""
+    transcript: list[str] = field(default_factory=list)
+    usage: list[Usage] = field(default_factory=list)
+    judge_usage: list[Usage] = field(default_factory=list)
+    seconds: float = 0
+
+    @property
+    def passed(self) -> bool:
+        return not (self.failures or self.errors)
+
+
+async def play(engine: Engine, case: Case) -> Run:
+    player, start, at = _Player(engine, case), time.monotonic(), "contact"
+    run = player.run
+    try:
+        await player.set_up()
+        for index, step in enumerate(case.scenario.steps):
+            await player.take(at := f"steps[{index}]", step)
+            if not run.passed:
+                break
+    except RepasseError as error:
+        run.errors.append(f"{case.place(at)}: {error.message}")
+    run.seconds = time.monotonic() - start
+    return run
+
+
+class _Player:
+    def __init__(self, engine: Engine, case: Case) -> None:
+        self.run = Run()
+        self._engine, self._client, self._case, self._scenario = engine, engine.client, case, case.scenario
+        self._workspace, self._address = engine.sandboxes[case.path], f"scenario-{secrets.token_hex(8)}"
+        self._conversation_id = ""
+        self._said: list[Entry] = []
+
+    async def set_up(self) -> None:
+        workspace, address, contact = self._workspace, self._address, self._scenario.contact
+        request = router.SkipTimeRequest(
+            workspace=workspace,
+            contact=router.Sender(address=address),
+            agent_id=self._case.cast.root.id,
+            channel=self._scenario.channel,
+            end_time=timestamp(int((self._case.start or datetime.now(UTC)).timestamp() * 1e6)),
+        )
+        self._conversation_id = (await self._client.router.SkipTime(request)).conversation.id
+        if (known := crm.Contact(name=contact.name, email=contact.email, fields=contact.fields)).ListFields():
+            update = crm.UpdateContactRequest(workspace=workspace, address=address, contact=known)
+            await self._client.crm.UpdateContact(update)
+        for tag in contact.tags:
+            await self._client.crm.AddTag(crm.AddTagRequest(workspace=workspace, address=address, tag=tag))
+        if contact.stage:
+            await self._move(contact.stage)
+
+    async def take(self, at: str, step: Step) -> None:
+        run, place = self.run, self._case.place
+        with self._engine.stand_ins.answering(self._address, step.tools, self._scenario.tools) as answers:
+            turns = await self._act(step)
+        found = await self._client.crm.GetContact(
+            crm.GetContactRequest(workspace=self._workspace, address=self._address)
+        )
+        outcome, earlier = Outcome(turns, found.contact), len(self._said)
+        for turn in turns:
+            self._note(turn)
+        run.errors += [f"{place(at)}: no stand-in answers {call}; add one under `tools`" for call in answers.unanswered]
+        offered = {*self._case.cast.outside_tools, *(one.tool for one in stand_ins_of(self._scenario))}
+        for call in outcome.calls:
+            # The model was not offered it, so the call never got as far as a stand-in.
+            if self._case.cast.is_outside(call.tool) and call.tool not in offered:
+                run.errors.append(
+                    f"{place(at)}: no stand-in answers {call.tool}({call.arguments}); add one under `tools`"
+                )
+        failed = (turn for turn in turns if turn.status == TURN_STATUS_FAILED)
+        run.errors += [f"{place(at)}: the turn failed: {turn.error.message}" for turn in failed]
+        if run.errors:
+            return
+        run.failures += [f"{place(f'{at}.expect.{key}')}: {why}" for key, why in misses(step.expect, outcome)]
+        if step.expect.judge and not run.failures:
+            await self._judge(place(f"{at}.expect.judge"), step.expect.judge, earlier)
+
+    async def _act(self, step: Step) -> list[Turn]:
+        client, workspace, id_ = self._client, self._workspace, self._conversation_id
+        match step.WhichOneof("action"):
+            case "say":
+                self._tell("contact", step.say, f"> {step.say}")
+                turn = await client.send(
+                    workspace,
+                    step.say,
+                    contact=self._address,
+                    agent_id=self._case.cast.root.id,
+                    channel=self._scenario.channel,
+                    variables=self._scenario.variables,
+                    quoted_text=step.quoting,
+                )
+                return [turn]
+            case "wait":
+                self._tell("time_passed", span := format_duration(step.wait), f"({span} pass)")
+                return await self._wait(step)
+            case "staff":
+                self._tell("staff", step.staff, f"Staff: {step.staff}")
+                message = router.RecordMessageRequest(workspace=workspace, conversation_id=id_, text=step.staff)
+                await client.router.RecordMessage(message)
+            case "move":
+                self.run.transcript.append(f"(a person moves the deal to {step.move})")
+                await self._move(step.move)
+            case "ai" if step.ai == AI_SWITCH_PAUSED:
+                self.run.transcript.append("(a person takes over)")
+                await client.router.PauseConversation(
+                    router.PauseConversationRequest(workspace=workspace, conversation_id=id_)
+                )
+            case "ai":
+                self.run.transcript.append("(a person hands back)")
+                await client.router.ResumeConversation(
+                    router.ResumeConversationRequest(workspace=workspace, conversation_id=id_)
+                )
+        return []
+
+    async def _wait(self, step: Step) -> list[Turn]:
+        workspace, id_ = self._workspace, self._conversation_id
+        turns: list[Turn] = []
+        before = await self._client.router.GetConversation(
+            router.GetConversationRequest(workspace=workspace, conversation_id=id_)
+        )
+        request = router.SkipTimeRequest(workspace=workspace, conversation_id=id_, duration=step.wait)
+        while True:
+            skipped = await self._client.router.SkipTime(request)
+            turns += skipped.turns
+            if not skipped.cut_short:
+                return turns
+            done = skipped.conversation.skipped.ToMicroseconds() - before.conversation.skipped.ToMicroseconds()
+            request.duration.FromMicroseconds(max(step.wait.ToMicroseconds() - done, 1))
+
+    async def _move(self, stage: str) -> None:
+        funnel = self._case.cast.root.funnel
+        await self._client.crm.MoveDeal(
+            crm.MoveDealRequest(workspace=self._workspace, address=self._address, funnel=funnel, stage=stage)
+        )
+
+    async def _judge(self, place: str, criterion: str, earlier: int) -> None:
+        workspace, text = (
+            self._engine.judges[self._scenario.judge_model],
+            evidence(self._said[:earlier], self._said[earlier:]),
+        )
+        turn = await self._client.send(workspace, text, variables={"criterion": criterion})
+        self.run.judge_usage.append(turn.usage)
+        try:
+            verdict = verdict_of(turn)
+        except NoVerdict as error:
+            self.run.errors.append(f"{place}: the judge gave no verdict: {error}")
+            return
+        if not verdict.passed:
+            self.run.failures.append(f"{place}: the judge finds that the reply fails “{criterion}”: {verdict.reason}")
+
+    def _note(self, turn: Turn) -> None:
+        self.run.usage.append(turn.usage)
+        for step in turn.trail:
+            if line := describe(step, verbose=step.HasField("tool_call")):
+                self.run.transcript.append(f"  {line}")
+            if (call := step.tool_call).tool:
+                self._said.append({"tool_called": call.tool, "arguments": call.arguments, "result": call.result})
+        for reply in turn.replies:
+            self._tell("reply", as_seen(reply), f"{reply.agent}: {as_seen(reply)}")
+        if turn.status == TURN_STATUS_PAUSED:
+            self.run.transcript.append("  no reply: the AI is paused in this conversation")
+
+    def _tell(self, kind: str, text: str, line: str) -> None:
+        self._said.append({kind: text})
+        self.run.transcript.append(line)

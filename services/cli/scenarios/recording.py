@@ -1,0 +1,198 @@
+"""Turns a real conversation into a scenario that expects what happened. What today's team cannot name is left out."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from google.protobuf.duration_pb2 import Duration
+
+from repasse.internal.v1.scenario_pb2 import AI_SWITCH_PAUSED, AI_SWITCH_RESUMED, Expectation, Scenario, Step
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.crm_pb2 import ACTOR_KIND_API, DealMove
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
+
+from ...router.rules.history import readable
+from ...runtime.times import SECOND
+from ...team import agents
+from ...team.folding import canonical, fold, fold_text
+from ..failures import CommandError
+from ..names import is_named
+from .cast import OWN_FIELDS
+from .checks import Outcome, arguments_of, as_seen
+from .fetching import Past
+
+_MINUTE = 60 * SECOND
+_LONGEST_WAIT = 730 * 1_440 * _MINUTE
+_FAILURE = re.compile(r"Error: (?:The server answered \d+\.|The tool failed\.|The call failed:) ?")
+
+
+def scenario_of(past: Past) -> Scenario:
+    said = [(one.create_time.ToMicroseconds(), one) for one in past.messages if one.author != AUTHOR_AGENT]
+    if not any(message.author == AUTHOR_CONTACT for _, message in said):
+        raise CommandError("the contact has written nothing in this conversation, so there is nothing to test")
+    start = said[0][0]
+    moves = [(move.move_time.ToMicroseconds(), move) for move in past.moves if move.actor.kind == ACTOR_KIND_API]
+    ended = [(turn.end_time.ToMicroseconds(), turn) for turn in past.unprompted]
+    events: list[tuple[int, Message | DealMove | pb.Turn]] = [*said, *moves, *ended]
+    recorder = _Recorder(past, start)
+    for at, event in sorted((pair for pair in events if pair[0] >= start), key=lambda pair: pair[0]):
+        if isinstance(event, Message):
+            recorder.message(at, event)
+        elif isinstance(event, DealMove):
+            recorder.move(at, event)
+        else:
+            recorder.unprompted(at, event)
+    return recorder.finished()
+
+
+class _Recorder:
+    def __init__(self, past: Past, start: int) -> None:
+        self._past, self._cast, conversation = past, past.cast, past.conversation
+        self._clock, self._last = start - start % _MINUTE, start
+        """What the scenario's clock shows, and when the last thing really ended."""
+        zone = ZoneInfo(self._cast.file.time_zone or agents.TIME_ZONE)
+        self._scenario = Scenario(
+            name=f"Conversation {conversation.id}",
+            root=conversation.agent_id,
+            start=f"{datetime.fromtimestamp(self._clock // SECOND, zone):%Y-%m-%d %H:%M}",
+            channel=conversation.channel,
+            variables={key: one for key, one in conversation.variables.items() if key in self._cast.root.variables},
+        )
+        turn_ids = {
+            turn.id for turn in (*past.outcomes.values(), *past.unprompted) if turn.end_time.ToMicroseconds() >= start
+        }
+        before = [
+            move
+            for move in past.moves
+            if move.move_time.ToMicroseconds() < start and move.actor.turn_id not in turn_ids - {""}
+        ]
+        self._stage = before[-1].stage if before else next(iter(self._cast.stages), "")
+        self._first_stage, self._paused, self._scheduled = self._stage, False, False
+        self._burst: list[Message] = []
+        self._written: set[str] = set()
+        """The fields that agents filled, folded. They were not known at the start."""
+        self._tagged: set[str] = set()
+
+    def message(self, at: int, message: Message) -> None:
+        if message.author != AUTHOR_CONTACT:
+            if not message.withdrawn and fold_text(text := readable(message)):
+                self._add(at, Step(staff=text))
+            return
+        self._burst.append(message)
+        if (turn := self._past.outcomes[message.request_id]).status == pb.TURN_STATUS_MERGED:
+            return
+        burst, self._burst = self._burst, []
+        if self._paused != (paused := turn.status == pb.TURN_STATUS_PAUSED):
+            self._paused = paused
+            # A pause stops follow-ups, so it comes before the gap, and a hand-back after it.
+            self._add(self._clock if paused else at, Step(ai=AI_SWITCH_PAUSED if paused else AI_SWITCH_RESUMED))
+        quoted = next((one.quoted_text for one in burst if fold_text(one.quoted_text)), "")
+        text = "\n".join(map(readable, burst))
+        self._expect(self._add(at, Step(say=text if fold_text(text) else "…", quoting=quoted)), turn)
+
+    def move(self, at: int, move: DealMove) -> None:
+        if stage := canonical(move.stage, self._cast.stages):
+            self._add(at, Step(move=stage))
+            self._stage = stage
+
+    def unprompted(self, at: int, turn: pb.Turn) -> None:
+        why = next(
+            (step.remark.detail for step in turn.trail if step.remark.kind == pb.REMARK_KIND_FOLLOW_UP), "silence"
+        )
+        if why.startswith("silence") or (self._scheduled and why.startswith("at the time")):
+            if self._paused:
+                self._paused = False
+                self._scenario.steps.add(ai=AI_SWITCH_RESUMED)
+            # Rounded up, or the wait could end just before the follow-up is due.
+            span = max(-(-(at - min(self._clock, self._last)) // _MINUTE), 1) * _MINUTE
+            self._expect(self._wait(span), turn)
+        elif turn.replies:
+            text = "\n".join(reply.text for reply in turn.replies)
+            self._add(at, Step(staff=text, note="An agent wrote this, when a person or a backend asked for it."))
+
+    def finished(self) -> Scenario:
+        scenario, contact = self._scenario, self._past.contact
+        while scenario.steps and not scenario.steps[-1].HasField("expect"):
+            del scenario.steps[-1]
+        if (stage := canonical(self._first_stage, self._cast.stages)) is not None:
+            scenario.contact.stage = stage
+        if tags := [tag for tag in contact.tags if fold(tag) not in self._tagged]:
+            scenario.contact.tags.extend(tags)
+        for key, value in self._fields({**contact.fields, "name": contact.name, "email": contact.email}).items():
+            if fold(key) in self._written:
+                continue
+            if key in OWN_FIELDS:
+                setattr(scenario.contact, key, value)
+            else:
+                scenario.contact.fields[key] = value
+        return scenario
+
+    def _add(self, at: int, step: Step) -> Step:
+        if span := max(at - self._clock, 0) // _MINUTE * _MINUTE:
+            self._wait(span)
+        self._last = max(self._last, at)
+        self._scenario.steps.append(step)
+        return self._scenario.steps[-1]
+
+    def _wait(self, span: int) -> Step:
+        self._clock += span
+        return self._scenario.steps.add(wait=Duration(seconds=min(span, _LONGEST_WAIT) // SECOND))
+
+    def _expect(self, step: Step, turn: pb.Turn) -> None:
+        expect, outcome, cast = step.expect, Outcome([turn], self._past.contact), self._cast
+        self._last = max(self._last, turn.end_time.ToMicroseconds())
+        for call in outcome.calls:
+            if cast.is_outside(call.tool) and not call.failed:
+                step.tools.add(tool=call.tool, returns=call.result)
+            elif cast.is_outside(call.tool) and (failure := _FAILURE.match(call.result)):
+                step.tools.add(tool=call.tool, fails=call.result[failure.end() :])
+        if turn.status not in (pb.TURN_STATUS_COMPLETED, pb.TURN_STATUS_PAUSED):
+            step.note, expect.silent = f"It was not answered. {turn.error.message}".strip(), False
+            return
+        if turn.replies:
+            step.note = "\n".join(f"{reply.agent} answered: {as_seen(reply)}" for reply in turn.replies)
+        if speaker := next((path for path in cast.speakers if "/".join(path) == outcome.speaker), None):
+            shared = sum(is_named(path, speaker[-1]) for path in cast.speakers) > 1
+            expect.agent = outcome.speaker if shared else speaker[-1]
+        self._stage = next(
+            (move.stage for move in reversed(self._past.moves) if move.actor.turn_id == turn.id), self._stage
+        )
+        expect.stage = canonical(self._stage, cast.stages) or ""
+        if not turn.replies or not expect.agent:
+            expect.silent = not turn.replies
+        if turn.handed_to_human:
+            expect.handed_over = self._paused = True
+        if outcome.window_closed:
+            expect.window_closed = True
+        if turn.status == pb.TURN_STATUS_COMPLETED:
+            self._expect_calls(expect, outcome)
+
+    def _expect_calls(self, expect: Expectation, outcome: Outcome) -> None:
+        """What the CRM's tools did is expected of the contact, however it comes about."""
+        tags: dict[str, str] = {}
+        for call in (call for call in outcome.calls if not call.failed):
+            arguments = arguments_of(call)
+            is_known = self._cast.is_outside(call.tool) or call.tool in self._cast.built_in_tools
+            self._scheduled |= call.tool == "schedule_follow_up"
+            if call.tool == "add_tag" and isinstance(tag := arguments.get("tag"), str):
+                tags[fold(tag)] = tag
+            elif call.tool == "remove_tag":
+                tags.pop(fold(str(arguments.get("tag"))), None)
+            elif call.tool == "update_contact":
+                nested = arguments.get("fields")
+                values = {key: arguments.get(key) for key in OWN_FIELDS} | (nested if isinstance(nested, dict) else {})
+                expect.fields.update(fields := self._fields(values))
+                self._written.update(map(fold, fields))
+            elif is_known and call.tool not in ("move_deal", *(other.tool for other in expect.calls)):
+                expect.calls.add(tool=call.tool)
+        expect.tags.extend(tags.values())
+        self._tagged.update(tags)
+
+    def _fields(self, values: dict[str, object]) -> dict[str, str]:
+        fields = {}
+        for name, value in values.items():
+            if value not in (None, "") and (key := self._cast.field_key(name)):
+                with suppress(ValueError):
+                    fields[key] = self._cast.spelling(key, str(value))
+        return fields
