@@ -55,6 +55,8 @@ _SLOW = frozenset(
         "DraftInstruction",
         "SkipTime",
         "ExportContact",
+        "ExportContacts",
+        "MoveStageDeals",
         "StreamDeliveries",
         "StreamEvents",
         "GetMediaStream",

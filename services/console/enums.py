@@ -19,6 +19,8 @@ LABELS = {
     "ACTOR_KIND_API": N_("A person or a backend"),
     "ACTOR_KIND_FOLLOW_UP": N_("Follow-up"),
     "ACTOR_KIND_ENGINE": N_("First message"),
+    "ACTOR_KIND_IMPORT": N_("An import"),
+    "ACTOR_KIND_STAGE_MOVE": N_("A move of the whole stage"),
     "DELIVERY_STATE_UNSPECIFIED": N_("unknown"),
     "DELIVERY_STATE_WAITING": N_("waiting"),
     "DELIVERY_STATE_SENT": N_("sent"),

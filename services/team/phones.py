@@ -47,6 +47,10 @@ def is_valid(digits: str) -> bool:
     return number is not None and phonenumbers.is_valid_number(number)
 
 
+def is_region(code: str) -> bool:
+    return code in phonenumbers.SUPPORTED_REGIONS
+
+
 def is_of(digits: str, region: str) -> bool:
     return bool(region) and digits.startswith(str(phonenumbers.country_code_for_region(region)))
 

@@ -3,7 +3,7 @@
 import uuid
 
 from repasse.internal.v1 import crm_pb2 as internal
-from repasse.v1 import crm_pb2
+from repasse.v1 import crm_pb2, sales_pb2
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 PHONE = "5531988888888"
@@ -33,9 +33,9 @@ class Office:
         self.stack, self.workspace, self.version = stack, workspace, 1
 
     def __getattr__(self, rpc):
-        public = hasattr(crm_pb2, f"{rpc}Request")
-        request = getattr(crm_pb2 if public else internal, f"{rpc}Request")
-        method = getattr(self.stack.crm if public else self.stack.peers.crm_internal, rpc)
+        module = next(module for module in (crm_pb2, sales_pb2, internal) if hasattr(module, f"{rpc}Request"))
+        request = getattr(module, f"{rpc}Request")
+        method = getattr(self.stack.peers.crm_internal if module is internal else self.stack.crm, rpc)
         return lambda **fields: method(request(workspace=self.workspace, **fields))
 
     async def publish(self, *funnels):
@@ -75,6 +75,12 @@ class Office:
 
     async def notes(self, address=PHONE):
         return [note.text for note in (await self.ListNotes(address=address)).notes]
+
+    async def imported(self, *rows, **options):
+        return list((await self.ImportContacts(rows=rows, **options)).results)
+
+    async def events(self):
+        return [event.type for event in (await self.ReadEvents(after=-1, most=500)).page.events]
 
     async def pages(self, rpc, items, **fields):
         found, token = [], ""

@@ -5,8 +5,6 @@ from typing import Protocol
 
 from repasse.v1 import crm_pb2 as pb
 
-from ...runtime.auth import CALLER
-from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument
 from ...runtime.fields import check_text
 from ...team import limits
@@ -15,7 +13,8 @@ from ..rules.funnels import KnownFunnel
 from ..rules.tags import Tags
 from ..storage import contacts, deals, identities, moves, notes, tags, transactions
 from ..storage.contacts import Who
-from ..storage.funnels import Funnels
+from .actors import actor_of
+from .sales import SalesRpcs
 
 
 class _NamesContact(Protocol):
@@ -24,11 +23,8 @@ class _NamesContact(Protocol):
     contact_id: str
 
 
-class Rpcs:
+class Rpcs(SalesRpcs):
     """Most first follow the current version, which decides how stages are spelt, and refuses an unknown workspace."""
-
-    def __init__(self, database: Database, funnels: Funnels) -> None:
-        self._database, self._funnels = database, funnels
 
     async def CreateContact(self, request: pb.CreateContactRequest) -> pb.CreateContactResponse:
         check_text("name", request.name, limits.NAME)
@@ -41,8 +37,10 @@ class Rpcs:
         return pb.GetContactResponse(contact=await contacts.read(self._database, await self._who(request)))
 
     async def ListContacts(self, request: pb.ListContactsRequest) -> pb.ListContactsResponse:
-        await self._funnels.follow_current(request.workspace)
-        return await contacts.page(self._database, request)
+        check_text("query", request.query, limits.NAME)
+        return await contacts.page(
+            self._database, request, (await self._funnels.file(request.workspace)).default_region
+        )
 
     async def UpdateContact(self, request: pb.UpdateContactRequest) -> pb.UpdateContactResponse:
         who = await self._who(request)
@@ -60,7 +58,7 @@ class Rpcs:
         return await tags.page(self._database, request.workspace, request.page_token, request.page_size)
 
     async def AddNote(self, request: pb.AddNoteRequest) -> pb.AddNoteResponse:
-        return await transactions.add_note(self._database, await self._who(request), request, _actor(request.author))
+        return await transactions.add_note(self._database, await self._who(request), request, actor_of(request.author))
 
     async def ListNotes(self, request: pb.ListNotesRequest) -> pb.ListNotesResponse:
         contact = await contacts.find(self._database, await self._who(request))
@@ -76,15 +74,22 @@ class Rpcs:
 
     async def ListDeals(self, request: pb.ListDealsRequest) -> pb.ListDealsResponse:
         funnel = await self._funnel(request.workspace, request.funnel, request.stage)
-        return await deals.page(self._database, funnel, request.stage, request.page_token, request.page_size)
+        return await deals.page(self._database, funnel, request)
 
     async def CountDeals(self, request: pb.CountDealsRequest) -> pb.CountDealsResponse:
-        return await deals.count(self._database, await self._funnel(request.workspace, request.funnel))
+        return await deals.count(self._database, await self._funnel(request.workspace, request.funnel), request.tag)
 
     async def MoveDeal(self, request: pb.MoveDealRequest) -> pb.MoveDealResponse:
-        who, actor = await self._who(request), _actor(request.author)
+        actor, name = actor_of(request.author), request.funnel
+        if request.deal_id:
+            check_text("deal_id", request.deal_id, limits.ADDRESS)
+            deal = await deals.find(self._database, request.workspace, request.deal_id)
+            name = name or deal.funnel
+            if not (request.address or request.contact_id):
+                request.contact_id = deal.contact_id
+        who = await self._who(request)
         check_text("from_stage", request.from_stage, limits.NAME)
-        funnel = await self._funnel(request.workspace, request.funnel, request.stage)
+        funnel = await self._funnel(request.workspace, name, request.stage)
         return await transactions.move(self._database, who, request, funnel, actor)
 
     async def ListDealMoves(self, request: pb.ListDealMovesRequest) -> pb.ListDealMovesResponse:
@@ -102,18 +107,7 @@ class Rpcs:
         region = (await self._funnels.file(request.workspace)).default_region
         return await identities.named(self._database, request.workspace, request.address, region)
 
-    async def _funnel(self, workspace: str, name: str, stage: str = "") -> KnownFunnel:
-        check_text("funnel", name, limits.NAME, required=True)
-        check_text("stage", stage, limits.NAME)
-        return await self._funnels.current(workspace, name, stage=stage)
-
     async def _retag(self, request: pb.AddTagRequest | pb.RemoveTagRequest, edit: Callable[[Tags], None]) -> pb.Contact:
         who = await self._who(request)
         await self._funnels.follow_current(request.workspace)
         return await transactions.retag(self._database, who, edit)
-
-
-def _actor(author: str) -> pb.Actor:
-    check_text("author", author, limits.NAME)
-    caller = CALLER.get()
-    return pb.Actor(kind=pb.ACTOR_KIND_API, name=caller.signature(author), key_id=caller.key_id)

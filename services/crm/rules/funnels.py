@@ -21,7 +21,7 @@ class KnownStage:
     """The latest that names it."""
     in_vocabulary: bool
     created: bool
-    """False for a name of the vocabulary that no deal has moved to."""
+    """False for a name of the vocabulary that no deal has moved to, and for a dropped stage that was emptied."""
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,18 @@ class KnownFunnel:
     name: str
     stages: Sequence[KnownStage]
     vocabulary: Sequence[KnownStage]
+    retired: Sequence[KnownStage] = ()
+    """Those that are no longer published and hold no deal."""
 
     def find(self, name: str) -> KnownStage | None:
         key = key_of(name)
         return next((stage for stage in (*self.stages, *self.vocabulary) if stage.key == key), None)
 
-    def stage(self, name: str) -> KnownStage:
-        check_text("stage", name, limits.NAME, required=True)
+    def stage(self, name: str, field: str = "stage") -> KnownStage:
+        check_text(field, name, limits.NAME, required=True)
         if (stage := self.find(name)) is None:
             valid = ", ".join(stage.name for stage in (*self.stages, *self.vocabulary))
-            raise InvalidArgument.at("stage", f"{name!r} is not in the funnel {self.name!r}; use one of: {valid}")
+            raise InvalidArgument.at(field, f"{name!r} is not in the funnel {self.name!r}; use one of: {valid}")
         return stage
 
     def to_message(self) -> pb.Funnel:
@@ -59,13 +61,13 @@ def declared_stages(funnel: pb.Funnel, version: int) -> Iterator[KnownStage]:
             yield KnownStage(key_of(stage.name), stage.name, kind, version, in_vocabulary=waits, created=not waits)
 
 
-def arrange(stages: Sequence[KnownStage], version: int) -> tuple[list[KnownStage], list[KnownStage]]:
-    """A funnel's stages in order, and the vocabulary that is left to a caller at `version`.
+def arrange(stages: Sequence[KnownStage], version: int) -> tuple[list[KnownStage], list[KnownStage], list[KnownStage]]:
+    """A funnel's stages in order, the vocabulary that is left to a caller at `version`, and the rest.
 
     Declared stages keep the file's order. Of the others, open ones follow the last open one, and closed ones end.
     """
     latest = max(stage.version for stage in stages)
-    declared, opening, closing, vocabulary = [], [], [], []
+    declared, opening, closing, vocabulary, retired = [], [], [], [], []
     for stage in stages:
         if stage.version == latest and not stage.in_vocabulary:
             declared.append(stage)
@@ -75,8 +77,10 @@ def arrange(stages: Sequence[KnownStage], version: int) -> tuple[list[KnownStage
             closing.append(stage)
         elif stage.version >= min(version, latest):
             vocabulary.append(stage)
+        else:
+            retired.append(stage)
     cut = max(index for index, stage in enumerate(declared, 1) if stage.kind == STAGE_KIND_OPEN)
-    return [*declared[:cut], *opening, *declared[cut:], *closing], vocabulary
+    return [*declared[:cut], *opening, *declared[cut:], *closing], vocabulary, retired
 
 
 def funnel_not_found(name: str, known: Sequence[str] = ()) -> NotFound:

@@ -13,7 +13,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from repasse.v1.crm_pb2 import Contact, ListContactsRequest, ListContactsResponse, MessageSource
 
-from ...runtime.database import NOW, Queries, Row, among
+from ...runtime.database import NOW, Database, Queries, Row, among
 from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.fields import check_text
 from ...runtime.paging import MOST_SIZE, cut_page, page_size, read_token
@@ -21,8 +21,9 @@ from ...runtime.times import timestamp
 from ...team import limits
 from ..rules import details
 from ..rules.names import key_of
+from ..rules.search import folded, name_patterns
 from ..rules.tags import tag_key
-from . import deals, events
+from . import deals, events, search
 from .tables import contact_tags, contacts, identities, merged_ids, tags
 
 
@@ -63,6 +64,7 @@ _LOCK = {
     "contact_id": select(contacts).where(HAS_ID).with_for_update(),
     "address": select(contacts).where(_HAS_ADDRESS).with_for_update(),
 }
+_LOCK_ALL = select(contacts).where(among(contacts.c.id, "ids")).order_by(contacts.c.id).with_for_update()
 _ADDRESSES = (
     select(identities.c.contact_id, identities.c.address)
     .where(among(identities.c.contact_id, "ids"))
@@ -102,11 +104,16 @@ async def lock(transaction: Queries, who: Who) -> Row:
     return row
 
 
+async def lock_all(transaction: Queries, ids: list[str]) -> Sequence[Row]:
+    """Those that still exist."""
+    return await transaction.rows(_LOCK_ALL, ids=ids)
+
+
 async def read(queries: Queries, who: Who) -> Contact:
     return (await _complete(queries, [await find(queries, who)]))[0]
 
 
-async def page(queries: Queries, request: ListContactsRequest) -> ListContactsResponse:
+async def page(queries: Database, request: ListContactsRequest, region: str) -> ListContactsResponse:
     size = page_size(request.page_size)
     # Ids sort by age, and all of them before "z" in any collation.
     (before,) = read_token(request.page_token, ("z",))
@@ -115,6 +122,9 @@ async def page(queries: Queries, request: ListContactsRequest) -> ListContactsRe
         raise InvalidArgument.at("contact_ids", f"has {len(request.contact_ids):,} ids; the limit is {MOST_SIZE}")
     if ids := list(request.contact_ids):
         filters["ids"] = ids + [row[0] for row in await queries.rows(_CURRENT_IDS, ids=ids)]
+    if name_patterns(request.query):
+        where = {"workspace": request.workspace, "before": before, "size": size + 1, **filters}
+        filters = {"ids": await search.ids(queries, request.query, region, **where)}
     statement = _page_statement(by_tag="tag" in filters, by_ids="ids" in filters)
     rows = await queries.rows(statement, workspace=request.workspace, before=before, size=size + 1, **filters)
     rows, token = cut_page(rows, size, lambda row: (row["id"],))
@@ -123,16 +133,17 @@ async def page(queries: Queries, request: ListContactsRequest) -> ListContactsRe
 
 async def save(transaction: Queries, workspace: str, stored: Contact, contact: Contact) -> None:
     """Writes a contact's details, if they are no longer as `stored`."""
-    changed = [name for name in (*details.PATHS, "opted_out") if getattr(contact, name) != getattr(stored, name)]
-    if not changed:
-        return
-    events.updated(transaction, workspace, contact.id, *changed)
+    if announce(transaction, workspace, stored, contact):
+        await transaction.run(_SAVE, contact_id=contact.id, **columns_of(contact))
+
+
+def announce(transaction: Queries, workspace: str, stored: Contact, contact: Contact) -> bool:
+    """Adds the events of a change of details, and says whether there is one."""
+    if changed := [name for name in (*details.PATHS, "opted_out") if getattr(contact, name) != getattr(stored, name)]:
+        events.updated(transaction, workspace, contact.id, *changed)
     if contact.opted_out and not stored.opted_out:
         events.opted_out(transaction, workspace, contact.id)
-    fields = json.dumps(dict(contact.fields), ensure_ascii=False, sort_keys=True)
-    await transaction.run(
-        _SAVE, contact_id=contact.id, name=contact.name, email=contact.email, fields=fields, opted_out=contact.opted_out
-    )
+    return bool(changed)
 
 
 async def note_arrival(
@@ -149,6 +160,17 @@ async def note_arrival(
 
 async def remove(transaction: Queries, contact_id: str) -> None:
     await transaction.run(_DELETE, id=contact_id)
+
+
+def columns_of(contact: Contact) -> dict[str, object]:
+    return {
+        "name": contact.name,
+        "folded_name": folded(contact.name),
+        "folded_from": contact.name,
+        "email": contact.email,
+        "fields": json.dumps(dict(contact.fields), ensure_ascii=False, sort_keys=True),
+        "opted_out": contact.opted_out,
+    }
 
 
 def details_in(row: Row) -> Contact:

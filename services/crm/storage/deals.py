@@ -1,22 +1,25 @@
 """Reads deals, and saves their moves."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from sqlalchemy import BigInteger, and_, bindparam, cast, func, select, true, tuple_, update
+from sqlalchemy import BigInteger, ClauseElement, bindparam, cast, exists, func, select, true, tuple_, update
 
-from repasse.v1.crm_pb2 import CountDealsResponse, Deal, DealMove, ListDealsResponse
+from repasse.v1.crm_pb2 import CountDealsResponse, Deal, DealMove, ListDealsRequest, ListDealsResponse
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
 
 from ...runtime.database import NOW, Queries, Row, among, greatest, insert
+from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
 from ...runtime.paging import LARGEST_NUMBER, cut_page, page_size, read_token
 from ...runtime.times import timestamp
 from ..rules.deals import Mover
-from ..rules.funnels import KnownFunnel
+from ..rules.funnels import KnownFunnel, KnownStage
 from ..rules.names import key_of
+from ..rules.tags import tag_key
 from . import moves
 from .funnels import ONE, funnel_in
-from .tables import deal_counts, deals, funnels, stages
+from .tables import contact_tags, deal_counts, deals, funnels, stages
 
 PRECEDENCE = (deals.c.kind != STAGE_KIND_OPEN, deals.c.move_time.desc(), deals.c.id.desc())
 """Among a contact's deals in a funnel, the first in this order is the one that routing reads and that moves."""
@@ -25,6 +28,7 @@ _named = select(deals, stages.c.name.label("stage_name"), funnels.c.name.label("
     deals.join(stages).join(funnels)
 )
 _OF_CONTACTS = _named.where(among(deals.c.contact_id, "contact_ids")).order_by(*PRECEDENCE)
+_BY_ID = _named.where(deals.c.id == bindparam("id"), deals.c.workspace == bindparam("workspace"))
 _CURRENT = (
     _named.where(deals.c.contact_id == bindparam("contact_id"), deals.c.funnel == bindparam("funnel"))
     .order_by(*PRECEDENCE)
@@ -34,15 +38,16 @@ _current = _CURRENT.subquery()
 _IN_ITS_FUNNEL = ONE.add_columns(
     *_current.c["id", "contact_id", "kind", "create_time", "move_time", "stage_name"]
 ).outerjoin_from(funnels, _current, true())
-_in_funnel = and_(deals.c.workspace == bindparam("workspace"), deals.c.funnel == bindparam("funnel"))
-_IN_FUNNEL = (
-    _named.where(
-        _in_funnel, tuple_(deals.c.move_time, deals.c.id) < tuple_(bindparam("time", type_=BigInteger), bindparam("id"))
-    )
-    .order_by(deals.c.move_time.desc(), deals.c.id.desc())
-    .limit(bindparam("size"))
+_RARE_TAG = 2_000
+_tagged = select(contact_tags.c.contact_id).where(
+    contact_tags.c.workspace == bindparam("workspace"), contact_tags.c.tag == bindparam("tag")
 )
-_IN_STAGE = _IN_FUNNEL.where(deals.c.stage == bindparam("stage"))
+_SOME_TAGGED = _tagged.limit(_RARE_TAG)
+_COUNT_TAGGED = (
+    select(deals.c.stage, func.count())
+    .where(deals.c.contact_id.in_(_tagged), deals.c.funnel == bindparam("funnel"))
+    .group_by(deals.c.stage)
+)
 _COUNT = (
     select(deal_counts.c.stage, cast(func.sum(deal_counts.c.deals), BigInteger))
     .where(deal_counts.c.workspace == bindparam("workspace"), deal_counts.c.funnel == bindparam("funnel"))
@@ -59,6 +64,16 @@ _CREATE_STAGES = (
     .where(among(stages.c.key, "keys"))
     .values(created=True)
 )
+
+
+async def find(queries: Queries, workspace: str, deal_id: str) -> Deal:
+    if (row := await queries.row(_BY_ID, workspace=workspace, id=deal_id)) is None:
+        raise not_found()
+    return _named_deal(row)
+
+
+def not_found() -> NotFound:
+    return NotFound("no deal has that deal_id, in this workspace and as the request names it", reason="DEAL_NOT_FOUND")
 
 
 async def mover(transaction: Queries, contact_id: str, funnel: KnownFunnel) -> Mover:
@@ -101,10 +116,14 @@ async def save(transaction: Queries, contact_id: str, mover: Mover) -> tuple[Dea
 
 async def log(transaction: Queries, mover: Mover, made: Sequence[DealMove]) -> None:
     """Takes the workspace's lock, and so must be the transaction's last step."""
-    funnel = mover.funnel
     if made:
-        await moves.append(transaction, funnel.workspace, made)
-    if new_stages := [move.to.key for move in mover.moves if not move.to.created]:
+        await moves.append(transaction, mover.funnel.workspace, made)
+    await create_stages(transaction, mover.funnel, [move.to for move in mover.moves])
+
+
+async def create_stages(transaction: Queries, funnel: KnownFunnel, entered: Sequence[KnownStage]) -> None:
+    """A name of the vocabulary becomes a stage with its first deal."""
+    if new_stages := list({stage.key for stage in entered if not stage.created}):
         await transaction.run(_CREATE_STAGES, in_workspace=funnel.workspace, in_funnel=funnel.key, keys=new_stages)
 
 
@@ -112,22 +131,45 @@ async def of_contacts(queries: Queries, contact_ids: Sequence[str]) -> list[Deal
     return [_named_deal(row) for row in await queries.rows(_OF_CONTACTS, contact_ids=list(contact_ids))]
 
 
-async def page(queries: Queries, funnel: KnownFunnel, stage: str, token: str, size: int) -> ListDealsResponse:
-    size = page_size(size)
-    time, deal_id = read_token(token, (LARGEST_NUMBER, ""))
-    where = {"workspace": funnel.workspace, "funnel": funnel.key, "time": time, "id": deal_id, "size": size + 1}
-    if stage:
-        rows = await queries.rows(_IN_STAGE, **where, stage=funnel.stage(stage).key)
-    else:
-        rows = await queries.rows(_IN_FUNNEL, **where)
+async def page(queries: Queries, funnel: KnownFunnel, request: ListDealsRequest) -> ListDealsResponse:
+    """A rare tag's deals are found from its contacts, and a common one's by walking the funnel."""
+    size = page_size(request.page_size)
+    time, deal_id = read_token(request.page_token, (LARGEST_NUMBER, ""))
+    filters: dict[str, object] = {"workspace": funnel.workspace}
+    if request.tag:
+        filters["tag"] = tag_key(request.tag)
+        if len(tagged := await queries.rows(_SOME_TAGGED, **filters)) < _RARE_TAG:
+            filters = {"contact_ids": [row[0] for row in tagged]}
+    if request.stage:
+        filters["stage"] = funnel.stage(request.stage).key
+    statement = _page_statement(frozenset(filters))
+    rows = await queries.rows(statement, funnel=funnel.key, time=time, id=deal_id, size=size + 1, **filters)
     rows, token = cut_page(rows, size, lambda row: (row["move_time"], row["id"]))
     return ListDealsResponse(deals=map(_named_deal, rows), next_page_token=token)
 
 
-async def count(queries: Queries, funnel: KnownFunnel) -> CountDealsResponse:
-    counts = {row[0]: row[1] for row in await queries.rows(_COUNT, workspace=funnel.workspace, funnel=funnel.key)}
+async def count(queries: Queries, funnel: KnownFunnel, tag: str = "") -> CountDealsResponse:
+    where = {"workspace": funnel.workspace, "funnel": funnel.key}
+    rows = await (queries.rows(_COUNT_TAGGED, **where, tag=tag_key(tag)) if tag else queries.rows(_COUNT, **where))
+    counts = {row[0]: row[1] for row in rows}
     every = (*funnel.stages, *funnel.vocabulary)
     return CountDealsResponse(deals={stage.name: counts[stage.key] for stage in every if counts.get(stage.key)})
+
+
+@cache
+def _page_statement(filters: frozenset[str]) -> ClauseElement:
+    conditions = {
+        "workspace": deals.c.workspace == bindparam("workspace"),
+        "stage": deals.c.stage == bindparam("stage"),
+        "tag": exists().where(contact_tags.c.contact_id == deals.c.contact_id, contact_tags.c.tag == bindparam("tag")),
+        "contact_ids": among(deals.c.contact_id, "contact_ids"),
+    }
+    before = tuple_(deals.c.move_time, deals.c.id) < tuple_(bindparam("time", type_=BigInteger), bindparam("id"))
+    return (
+        _named.where(deals.c.funnel == bindparam("funnel"), before, *(conditions[name] for name in sorted(filters)))
+        .order_by(deals.c.move_time.desc(), deals.c.id.desc())
+        .limit(bindparam("size"))
+    )
 
 
 def _named_deal(row: Row) -> Deal:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from sqlalchemy import bindparam, exists, func, select, tuple_, update
 
+from repasse.v1.crm_pb2 import Contact
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN
 
 from ...runtime.database import NOW, Database, Queries, Row, among, insert
@@ -13,16 +14,15 @@ from ...runtime.ids import new_id
 from ..rules import details
 from ..rules.addresses import Identity, identity_of, keys_to_try
 from . import events
-from .contacts import Who, details_in, not_found, remove, save
+from .contacts import Who, columns_of, details_in, lock_all, not_found, remove, save
 from .tables import contact_tags, contacts, deals, identities, merged_ids, moves, notes, receipts
 
 Value = TypeVar("Value")
 
-_KNOWN = select(identities.c.key, identities.c.address, identities.c.contact_id).where(
+KNOWN = select(identities.c.key, identities.c.address, identities.c.contact_id).where(
     identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys")
 )
-_LOCK = select(contacts).where(among(contacts.c.id, "ids")).order_by(contacts.c.id).with_for_update()
-_CREATE = insert(contacts).values(email="", fields="{}", create_time=NOW).returning(contacts)
+_CREATE = insert(contacts).values(create_time=NOW).returning(contacts)
 _NEXT_POSITION = select(func.max(identities.c.position) + 1).where(among(identities.c.contact_id, "ids"))
 _CLAIM = insert(identities).on_conflict_do_nothing().returning(identities.c.key)
 
@@ -53,7 +53,7 @@ _HAND_OVER = [
 ]
 
 
-class _Overtaken(Exception):
+class Overtaken(Exception):
     """Another transaction claimed an address, or merged or erased a contact, after this one looked."""
 
 
@@ -69,7 +69,7 @@ async def resolve(
     Starting over lets go of every lock, and happens only when another caller has got further.
     """
     while True:
-        with suppress(_Overtaken):
+        with suppress(Overtaken):
             async with database.transaction() as transaction:
                 return await then(transaction, await _resolve(transaction, workspace, wanted, name.strip()))
 
@@ -96,19 +96,20 @@ def owned(rows: Sequence[Row], wanted: Sequence[Identity]) -> list[Row]:
 async def _resolve(transaction: Queries, workspace: str, wanted: Sequence[Identity], name: str) -> str:
     known = await _known(transaction, workspace, wanted)
     if ids := list({row["contact_id"] for row in known}):
-        rows = await transaction.rows(_LOCK, ids=ids)
+        rows = await lock_all(transaction, ids)
         if len(rows) < len(ids):
-            raise _Overtaken
+            raise Overtaken
         start = (await transaction.one(_NEXT_POSITION, ids=ids))[0]
     else:
-        rows, start = [await transaction.one(_CREATE, id=new_id("contact"), workspace=workspace, name=name)], 0
+        new = columns_of(Contact(name=name))
+        rows, start = [await transaction.one(_CREATE, id=new_id("contact"), workspace=workspace, **new)], 0
         events.add(transaction, workspace, rows[0]["id"], "contact.created")
     oldest, *others = map(details_in, sorted(rows, key=lambda row: (row["create_time"], row["id"])))
 
     for key, address, position in sorted(_claims(wanted, known, start)):
         identity = {"workspace": workspace, "key": key, "address": address, "position": position}
         if not await transaction.row(_CLAIM, **identity, contact_id=oldest.id):
-            raise _Overtaken
+            raise Overtaken
         events.updated(transaction, workspace, oldest.id, "addresses")
 
     if others:
@@ -121,7 +122,7 @@ async def _resolve(transaction: Queries, workspace: str, wanted: Sequence[Identi
 
 
 async def _known(queries: Queries, workspace: str, wanted: Sequence[Identity]) -> list[Row]:
-    return owned(await queries.rows(_KNOWN, workspace=workspace, keys=keys_to_try(wanted)), wanted)
+    return owned(await queries.rows(KNOWN, workspace=workspace, keys=keys_to_try(wanted)), wanted)
 
 
 def _claims(wanted: Sequence[Identity], known: Sequence[Row], start: int) -> Iterator[tuple[str, str, int]]:

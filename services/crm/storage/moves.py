@@ -6,12 +6,14 @@ could commit after a reader had passed it.
 """
 
 from collections.abc import Sequence
+from itertools import groupby
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Boolean, LargeBinary, Text, bindparam, select
 
 from repasse.v1.crm_pb2 import Actor, DealMove, ListDealMovesResponse
 
 from ...runtime.database import Queries, insert
+from ...runtime.database.batches import batch, insert_batch
 from ...runtime.errors import InvalidArgument
 from ...runtime.paging import page_size, read_token, write_token
 from ...runtime.times import timestamp
@@ -22,7 +24,12 @@ _workspace = insert(workspaces)
 _ADVANCE = _workspace.on_conflict_do_update(
     index_elements=["workspace"], set_={"last_position": workspaces.c.last_position + _workspace.excluded.last_position}
 ).returning(workspaces.c.last_position)
-_INSERT = insert(moves)
+_INSERT = insert_batch(
+    moves, "position", "contact_id", "deal_id", "funnel", "from_stage", "stage", "move_time",
+    workspace=bindparam("workspace", type_=Text),
+    actor=bindparam("actor", type_=LargeBinary),
+    renamed=bindparam("renamed", type_=Boolean),
+)  # fmt: skip
 _after = select(moves).where(moves.c.position > bindparam("after")).order_by(moves.c.position).limit(bindparam("size"))
 _OF_WORKSPACE = _after.where(moves.c.workspace == bindparam("owner"))
 _OF_CONTACT = _after.where(moves.c.contact_id == bindparam("owner"))
@@ -32,22 +39,25 @@ async def lock_workspace(transaction: Queries, workspace: str) -> None:
     await transaction.run(_ADVANCE, workspace=workspace, last_position=0)
 
 
-async def append(transaction: Queries, workspace: str, made: Sequence[DealMove]) -> None:
+async def append(transaction: Queries, workspace: str, made: Sequence[DealMove], *, renamed: bool = False) -> None:
     last = (await transaction.one(_ADVANCE, workspace=workspace, last_position=len(made)))[0]
-    for position, move in enumerate(made, last - len(made) + 1):
+    for move in made:
         events.moved(transaction, workspace, move)
-        await transaction.run(
-            _INSERT,
-            workspace=workspace,
-            position=position,
-            contact_id=move.contact_id,
-            deal_id=move.deal_id,
-            funnel=move.funnel,
-            from_stage=move.from_stage,
-            stage=move.stage,
-            actor=move.actor.SerializeToString(),
-            move_time=move.move_time.ToMicroseconds(),
+    # A batch cannot hold bytes, and its moves nearly always have one actor.
+    for actor, own in groupby(enumerate(made, last - len(made) + 1), lambda entry: entry[1].actor.SerializeToString()):
+        rows = batch(
+            (
+                position,
+                move.contact_id,
+                move.deal_id,
+                move.funnel,
+                move.from_stage,
+                move.stage,
+                move.move_time.ToMicroseconds(),
+            )
+            for position, move in own
         )
+        await transaction.run(_INSERT, workspace=workspace, actor=actor, renamed=renamed, batch=rows)
 
 
 async def page(queries: Queries, workspace: str, contact_id: str, cursor: str, size: int) -> ListDealMovesResponse:

@@ -24,6 +24,8 @@ from sqlalchemy import (
 from ...runtime.events.tables import event_tables
 
 metadata = MetaData()
+
+IS_UNFOLDED = text("(folded_from IS NULL OR folded_from <> name)")
 events = event_tables(metadata, "crm")
 
 
@@ -61,8 +63,11 @@ stages = Table(
     Column("position", Integer, nullable=False),
     Column("version", Integer, nullable=False),
     Column("in_vocabulary", Boolean, nullable=False),
-    # False for a name of the vocabulary that no deal has moved to.
+    # False for a name of the vocabulary that no deal has moved to, and for a dropped stage that was emptied.
     Column("created", Boolean, nullable=False),
+    # The keys of the stage that took its place, if it was renamed.
+    Column("successor_funnel", Text),
+    Column("successor", Text),
     ForeignKeyConstraint(["workspace", "funnel"], ["crm_funnels.workspace", "crm_funnels.key"]),
 )
 
@@ -79,7 +84,12 @@ contacts = Table(
     Column("opted_out", Boolean, nullable=False, server_default=false()),
     Column("source", LargeBinary),
     Column("source_time", BigInteger),
+    # For search. The first release changes `name` alone, which `folded_from` gives away.
+    Column("folded_name", Text),
+    Column("folded_from", Text),
     Index("crm_contacts_by_workspace", "workspace", "id"),
+    Index("crm_contacts_names", "workspace", "id", "folded_name"),
+    Index("crm_contacts_unfolded", "workspace", "id", postgresql_where=IS_UNFOLDED, sqlite_where=IS_UNFOLDED),
 )
 
 identities = Table(
@@ -91,7 +101,11 @@ identities = Table(
     Column("address", Text, nullable=False),
     Column("position", Integer, nullable=False),
     Index("crm_identities_by_contact", "contact_id"),
+    Index("crm_identities_numbers", "workspace", "contact_id", "key"),
 )
+
+# Hashes of what imports have said of a contact, so that a repeat undoes nothing.
+imported = Table("crm_imported", metadata, _owner(primary_key=True), Column("marks", Text, nullable=False))
 
 merged_ids = Table(
     "crm_merged_ids",
@@ -152,6 +166,7 @@ deals = Table(
     Index("crm_deals_one_open", "contact_id", "funnel", unique=True, postgresql_where=_IS_OPEN, sqlite_where=_IS_OPEN),
     Index("crm_deals_by_contact", "contact_id", "funnel"),
     Index("crm_deals_by_funnel", "workspace", "funnel", "move_time", "id"),
+    Index("crm_deals_by_age", "workspace", "funnel", "create_time", "contact_id"),
     Index("crm_deals_by_stage", "workspace", "funnel", "stage", "move_time", "id"),
 )
 
@@ -181,7 +196,10 @@ moves = Table(
     Column("stage", Text, nullable=False),
     Column("actor", LargeBinary, nullable=False),
     Column("move_time", BigInteger, nullable=False),
+    # The deal only followed its stage to a new name, so reports leave the move out.
+    Column("renamed", Boolean, nullable=False, server_default=false()),
     Index("crm_moves_by_contact", "contact_id", "position"),
+    Index("crm_moves_by_time", "workspace", "move_time", "deal_id", "funnel", "stage", "renamed"),
 )
 
 receipts = Table(

@@ -10,6 +10,7 @@ from ...runtime.database import Database, Queries
 from ...runtime.errors import Aborted
 from ..rules import changes, details
 from ..rules.addresses import Identity
+from ..rules.deals import Mover
 from ..rules.funnels import KnownFunnel, funnel_not_found
 from ..rules.names import key_of
 from ..rules.tags import Tags
@@ -109,14 +110,21 @@ async def move(
 ) -> pb.MoveDealResponse:
     stage = funnel.stage(request.stage)
     change = ("move", funnel.key, stage.key, key_of(request.from_stage), request.author)
-    receipt = Receipt.of_request(request.workspace, request.request_id, *change)
+    receipt = Receipt.of_request(request.workspace, request.request_id, *change, *filter(None, [request.deal_id]))
     async with database.transaction() as transaction:
         contact_id = (await contacts.lock(transaction, who))["id"]
         if repeated := await receipt.find(transaction, contact_id, pb.MoveDealResponse):
             return repeated
         mover = await deals.mover(transaction, contact_id, funnel)
-        mover.expect(request.from_stage)
-        mover.move(stage, actor)
+        if request.deal_id:
+            current, mover = mover.found, Mover(funnel, await deals.find(transaction, who.workspace, request.deal_id))
+            if (mover.found.contact_id, key_of(mover.found.funnel)) != (contact_id, funnel.key):
+                raise deals.not_found()
+            mover.expect(request.from_stage)
+            mover.move_itself(stage, actor, current)
+        else:
+            mover.expect(request.from_stage)
+            mover.move(stage, actor)
         deal, made = await deals.save(transaction, contact_id, mover)
         response = pb.MoveDealResponse(deal=deal)
         await receipt.keep(transaction, contact_id, response)

@@ -38,6 +38,10 @@ class _ActorKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ActorKind.V
     """A follow-up's `move_to`."""
     ACTOR_KIND_ENGINE: _ActorKind.ValueType  # 4
     """The engine, opening a deal on a contact's first message."""
+    ACTOR_KIND_IMPORT: _ActorKind.ValueType  # 5
+    """A backend or a person, through `ImportContacts`. Its moves start no follow-up."""
+    ACTOR_KIND_STAGE_MOVE: _ActorKind.ValueType  # 6
+    """A backend or a person, through `MoveStageDeals`. Its moves start no follow-up."""
 
 class ActorKind(_ActorKind, metaclass=_ActorKindEnumTypeWrapper):
     """The sorts of actor."""
@@ -52,6 +56,10 @@ ACTOR_KIND_FOLLOW_UP: ActorKind.ValueType  # 3
 """A follow-up's `move_to`."""
 ACTOR_KIND_ENGINE: ActorKind.ValueType  # 4
 """The engine, opening a deal on a contact's first message."""
+ACTOR_KIND_IMPORT: ActorKind.ValueType  # 5
+"""A backend or a person, through `ImportContacts`. Its moves start no follow-up."""
+ACTOR_KIND_STAGE_MOVE: ActorKind.ValueType  # 6
+"""A backend or a person, through `MoveStageDeals`. Its moves start no follow-up."""
 Global___ActorKind: _TypeAlias = ActorKind  # noqa: Y015
 
 @_typing.final

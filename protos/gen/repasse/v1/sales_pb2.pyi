@@ -378,6 +378,26 @@ class ImportRow(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class OtherStagesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ADDRESS_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     EMAIL_FIELD_NUMBER: _builtins.int
@@ -386,6 +406,7 @@ class ImportRow(_message.Message):
     FIELDS_FIELD_NUMBER: _builtins.int
     CHANNEL_IDS_FIELD_NUMBER: _builtins.int
     OPTED_OUT_FIELD_NUMBER: _builtins.int
+    OTHER_STAGES_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """A phone number, in any usual spelling. Required, unless the row has `channel_ids`."""
     name: _builtins.str
@@ -408,6 +429,10 @@ class ImportRow(_message.Message):
     def channel_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Further addresses, which are taken as they are and need not be phone numbers. Up to 20."""
 
+    @_builtins.property
+    def other_stages(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Its stages in further funnels, by the funnel's name."""
+
     def __init__(
         self,
         *,
@@ -419,10 +444,11 @@ class ImportRow(_message.Message):
         fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         channel_ids: _abc.Iterable[_builtins.str] | None = ...,
         opted_out: _builtins.bool = ...,
+        other_stages: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "channel_ids", b"channel_ids", "email", b"email", "fields", b"fields", "name", b"name", "opted_out", b"opted_out", "stage", b"stage", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "channel_ids", b"channel_ids", "email", b"email", "fields", b"fields", "name", b"name", "opted_out", b"opted_out", "other_stages", b"other_stages", "stage", b"stage", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,39 @@
+"""What a funnel's report counts as one stage, and over which period."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from repasse.v1.sales_pb2 import GetFunnelReportRequest
+
+from ...runtime.errors import InvalidArgument
+from ...team import agents
+
+Place = tuple[str, str]
+"""The keys of a funnel and of a stage in it."""
+
+
+def period_of(request: GetFunnelReportRequest, time_zone: str, now: int) -> tuple[int, int]:
+    local = datetime.fromtimestamp(now / 1e6, ZoneInfo(time_zone or agents.TIME_ZONE))
+    month = Timestamp(seconds=int(local.replace(day=1, hour=0, minute=0, second=0).astimezone(UTC).timestamp()))
+    start = _microseconds("start_time", request.start_time if request.HasField("start_time") else month)
+    end = _microseconds("end_time", request.end_time) if request.HasField("end_time") else max(now + 1, start)
+    if end < start:
+        raise InvalidArgument.at("end_time", "is before the start of the period")
+    return start, end
+
+
+def renamed_to(place: Place, successors: Mapping[Place, Place]) -> Place:
+    """Follows a stage through each of its renames."""
+    for _ in successors:
+        place = successors.get(place, place)
+    return place
+
+
+def _microseconds(field: str, moment: Timestamp) -> int:
+    try:
+        return moment.ToMicroseconds()
+    except ValueError:
+        raise InvalidArgument.at(field, "must be in the years 1 to 9999") from None
