@@ -4,15 +4,20 @@ from xml.etree import ElementTree
 
 import pytest
 
+from repasse.cli.scenarios.cast import Cast
 from repasse.cli.scenarios.checks import Outcome, misses
+from repasse.cli.scenarios.fetching import Past
 from repasse.cli.scenarios.playing import Run
 from repasse.cli.scenarios.reading import Case, files_in, read_case
+from repasse.cli.scenarios.recording import scenario_of
 from repasse.cli.scenarios.report import Result, junit
 from repasse.cli.scenarios.stand_ins import Answers
-from repasse.client.files import load_file
+from repasse.client.files import dump_file, load_file
 from repasse.internal.v1.scenario_pb2 import StandIn
 from repasse.v1.crm_pb2 import Contact
+from repasse.v1.router_pb2 import Conversation, Message
 from repasse.v1.turn_pb2 import Turn
+from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.support.commands import EXAMPLES
 
 SERAFIM = load_file(EXAMPLES / "serafim.yaml").file
@@ -140,3 +145,37 @@ def test_a_folder_gives_its_scenarios_once_and_not_the_workspace_file(tmp_path):
         "a.yaml",
         "b.yml",
     ]
+
+
+def test_a_recorded_conversation_loads_with_its_stand_ins_bursts_gaps_and_pauses(tmp_path):
+    root = {"id": "loja", "name": "Ana", "tools": ["pedido"], "mcp_servers": [{"name": "erp"}]}
+    file = WorkspaceFile(agents=[root], tools=[{"name": "pedido"}])
+    calls = [
+        {"tool": "pedido", "result": "Error: The server answered 503. ocupado", "failed": True},
+        {"tool": "pedido", "result": '{"estado":"a caminho","n":1.10}'},
+        {"tool": "erp__stock", "result": "null"},
+        {"tool": "removed_since", "result": "ok"},
+    ]
+    reply = {"text": "Chega: amanhã", "agent": "Ana", "agent_path": "Ana"}
+    turns = {
+        "- oi": Turn(status="TURN_STATUS_MERGED"),
+        "#7": Turn(status="TURN_STATUS_COMPLETED", replies=[reply], trail=[{"tool_call": call} for call in calls]),
+        "true": Turn(status="TURN_STATUS_PAUSED"),
+    }
+    messages = [
+        Message(author="AUTHOR_CONTACT", text=text, request_id=text, create_time={"seconds": 1_800_000_000 + later})
+        for text, later in zip(turns, (0, 5, 7_230), strict=True)
+    ]
+    conversation = Conversation(id="conv_1", agent_id="loja", channel="whatsapp")
+    past = Past(Cast(file, file.agents[0]), conversation, Contact(name="Rui"), messages, True, turns, [], [])
+    (path := tmp_path / "real.yaml").write_text(dump_file(scenario := scenario_of(past)))
+    assert read_case(path, file, None).scenario == scenario
+    assert [step.WhichOneof("action") for step in scenario.steps] == ["say", "ai", "wait", "say"]
+    first, _, gap, last = scenario.steps
+    assert (first.say, gap.wait.seconds, last.expect.silent, scenario.contact.name) == ("- oi\n#7", 7_200, True, "Rui")
+    assert [(one.fails, one.returns) for one in first.tools] == [
+        ("ocupado", ""),
+        ("", calls[1]["result"]),
+        ("", "null"),
+    ]
+    assert [call.tool for call in first.expect.calls] == ["pedido", "erp__stock"]

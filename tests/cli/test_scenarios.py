@@ -22,6 +22,7 @@ agents:
     instruction: "{{tom}}"
     variables: {tom: Seja gentil.}
     tools: [pedido]
+    knowledge: [manual]
     mcp_servers: [erp]
 tools:
   - name: pedido
@@ -30,6 +31,8 @@ tools:
     headers: {Authorization: "Bearer {{secret.TOKEN}}"}
     parameters: {type: object, properties: {id: {type: string}}}
 mcp_servers: [{name: erp, url: URL/mcp}]
+embedding_model: chat/vectors
+knowledge: [{name: manual, documents: [{path: manual.md, content: QWJyaW1vcyBjZWRvLg==}]}]
 """
 POLITE = "judge_model: claude/judge\nsteps: [{say: '%s', expect: {judge: The reply is polite.}}]\n"
 ORDER = "steps: [{say: pedido, expect: {has: [a caminho, 12 unidades], calls: [{tool: pedido, arguments: {id: 7}}]}}]\n"
@@ -66,7 +69,7 @@ async def test_the_example_offices_pass_their_scenarios(offline, office):
 
 
 async def test_an_insult_fails_and_a_broken_judge_or_a_missing_stand_in_is_an_error(offline, model):
-    model.answer = answer
+    model.answer = lambda call: answer(call) if model.embedded else Answer(status=400)
     scenarios = {
         "polite": POLITE % "oi",
         "insulting": "variables: {tom: Insulte o cliente.}\n" + POLITE % ORDERS,

@@ -1,15 +1,19 @@
 """The services that scenarios are played on, which last as long as the command."""
 
+import asyncio
 import copy
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from repasse.internal.v1.config_pb2 import CheckEmbeddingsRequest
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...client import Client
+from ...runtime.rpc.peers import Peers
+from ...runtime.settings import Settings
 from ...team.agents import subtree
 from ..failures import CommandError
 from ..hosting import temporary_services
@@ -17,6 +21,8 @@ from ..source import Source
 from .judge import judge_file
 from .reading import Case
 from .stand_ins import HOST, StandIns
+
+_POLL_SECONDS = 0.2
 
 
 @dataclass
@@ -48,7 +54,13 @@ async def engine_for(source: Source, cases: Sequence[Case], judge_seconds: float
                     raise CommandError(f"{case.place('tools')}: an MCP stand-in's `parameters` {added[0].message}")
                 source.refuse(faults)
                 request = pb.PublishSandboxRequest(workspace=file.workspace, keep_follow_ups=True)
-                published[key] = (await client.config.PublishSandbox(request)).sandbox
+                twin = await client.config.PublishSandbox(request)
+                published[key] = twin.sandbox
+                if team.embedding_model and team.knowledge:
+                    await _await_vectors(
+                        settings,
+                        (await client.config.GetVersion(pb.GetVersionRequest(workspace=twin.sandbox))).version.file,
+                    )
             engine.sandboxes[case.path] = published[key]
             model = case.scenario.judge_model
             if model not in engine.judges and any(step.expect.judge for step in case.scenario.steps):
@@ -81,3 +93,17 @@ async def _publish(client: Client, file: WorkspaceFile, name: str) -> Sequence[p
     if not (faults := (await client.config.ValidateFile(pb.ValidateFileRequest(workspace=name, file=file))).faults):
         await client.config.Publish(pb.PublishRequest(workspace=name, file=file))
     return faults
+
+
+async def _await_vectors(settings: Settings, file: WorkspaceFile) -> None:
+    """Until then a search goes by words alone, so the first runs would differ from the rest."""
+    hashes = {document.sha256 for base in file.knowledge for document in base.documents}
+    request = CheckEmbeddingsRequest(workspace=file.workspace, model=file.embedding_model, sha256s=hashes)
+    peers = Peers(settings)
+    try:
+        while (state := await peers.config_internal.CheckEmbeddings(request)).unfinished:
+            if state.error:
+                raise CommandError(f"{file.embedding_model} did not embed the documents: {state.error}")
+            await asyncio.sleep(_POLL_SECONDS)
+    finally:
+        await peers.close()
