@@ -60,6 +60,8 @@ _STATUSES = {
     errors.AlreadyExists: HTTPStatus.CONFLICT,
     errors.FailedPrecondition: HTTPStatus.CONFLICT,
     errors.ResourceExhausted: HTTPStatus.TOO_MANY_REQUESTS,
+    errors.Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
+    errors.DeadlineExceeded: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 
 
@@ -216,7 +218,7 @@ def _refusal(context: RequestContext, problem: str, status: int) -> Response:
 
 
 def _status_of(error: errors.RepasseError) -> HTTPStatus:
-    return _STATUSES.get(type(error), HTTPStatus.SERVICE_UNAVAILABLE)
+    return _STATUSES.get(type(error), HTTPStatus.INTERNAL_SERVER_ERROR)
 
 
 Handler = Callable[[RequestContext], Awaitable[Response]]

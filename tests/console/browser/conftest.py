@@ -23,14 +23,15 @@ async def browser(need):
 
 @pytest.fixture(scope="package")
 def axe(need):
-    """`await axe(page)` lists what axe-core finds serious or critical."""
+    """`await axe(page)` lists what axe-core finds serious or critical, by all its rules or by those named."""
     script = Path(__file__).with_name("node_modules") / "axe-core" / "axe.min.js"
     need(script.exists(), "axe-core")
 
-    async def check(page):
+    async def check(page, *only):
         if not await page.evaluate("'axe' in window"):
             await page.evaluate(script.read_text())
-        found = await page.evaluate("axe.run({resultTypes: ['violations']}).then((result) => result.violations)")
+        options = {"resultTypes": ["violations"], **({"runOnly": only} if only else {})}
+        found = await page.evaluate("async (options) => (await axe.run(options)).violations", options)
         serious = (each for each in found if each["impact"] in ("serious", "critical"))
         return [(each["id"], node["html"][:200]) for each in serious for node in each["nodes"]]
 

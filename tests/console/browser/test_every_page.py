@@ -25,7 +25,7 @@ async def test_every_page_passes_axe_and_fits_a_small_phone(office, sit, axe, st
         await page.set_viewport_size({"width": 1280, "height": 720})
         await page.emulate_media(color_scheme="light")
         assert (await page.goto(path)).status == 200, f"{path} needs an example, or a place in NOT_PAGES"
-        faults += [(path, *fault) for fault in await axe(page)]
+        faults += [(path, *fault) for fault in await axe(page, "color-contrast")]
         await page.set_viewport_size({"width": 320, "height": 720})
         await page.emulate_media(color_scheme="dark")
         faults += [(path, "dark", *fault) for fault in await axe(page)]

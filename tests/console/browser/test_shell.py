@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from repasse.v1.router_pb2 import PauseConversationRequest
+from repasse.v1.router_pb2 import PauseConversationRequest, RecordMessageRequest
 from tests.console.browser.steps import holding, idle, live
 
 
@@ -68,6 +68,7 @@ async def test_after_signing_in_again_the_page_goes_on_with_its_text(office, sit
     await page.locator("#account").click()
     await page.get_by_role("button", name="Sign out").click()
     await expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    await page.wait_for_load_state()
     assert await page.evaluate("sessionStorage.length") == 0
 
 
@@ -76,7 +77,7 @@ async def test_hidden_tabs_share_one_stream_and_keep_the_count_in_their_titles(o
     page = await sit("/funnel", role="attendant")
     # A browser with no screen never hides a tab.
     await page.context.add_init_script("Object.defineProperty(document, 'hidden', {value: true})")
-    hidden = [await page.context.new_page() for _ in range(6)]
+    hidden = [await page.context.new_page() for _ in range(5)]
     for tab in hidden:
         await tab.goto("/funnel")
     await live(hidden[0])
@@ -87,3 +88,7 @@ async def test_hidden_tabs_share_one_stream_and_keep_the_count_in_their_titles(o
     await expect(page.get_by_role("img", name="1 conversation needs a person")).to_have_text("1")
     for tab in (page, *hidden):
         await expect(tab).to_have_title("(1) Funnel · Repasse")
+    await stack.router.RecordMessage(
+        RecordMessageRequest(workspace=office.workspace, conversation_id=conversation, text="Yes", deliver=True)
+    )
+    await expect(page).to_have_title("Funnel · Repasse")

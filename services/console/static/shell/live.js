@@ -4,7 +4,7 @@
 // they keep only their `data-always` regions current, such as the count in their title.
 
 import { lose, report, reportFailure } from "./notices.js";
-import { morph, page, parse, request } from "./pages.js";
+import { morph, page, parse, redraw, request } from "./pages.js";
 
 const RETRY_MILLISECONDS = 2000;
 // The server speaks every 15 seconds.
@@ -45,6 +45,8 @@ async function refreshStale() {
     due.forEach((region) => stale.delete(region.id));
     const bySource = Map.groupBy(due, (region) => region.dataset.source ?? location.pathname + location.search);
     await Promise.all([...bySource].map(([source, group]) => refresh(source, group.map((region) => region.id))));
+    // A stream can be open while a service that the page needs is down, so the banner goes only now.
+    if (document.body.classList.contains("live")) lose(null);
   } finally {
     setTimeout(() => ((refreshing = false), refreshStale()), PAUSE_MILLISECONDS);
   }
@@ -67,12 +69,11 @@ async function refresh(source, ids) {
 }
 
 function receive(message) {
-  if (message.kind === "lost") return lose(message.what), retry();
+  if (message.kind === "lost") return lose(message.what);
   if (message.kind === "ready") {
     document.querySelectorAll("[name=csrf]").forEach((input) => (input.value = message.csrf));
-    lose(null);
-    refreshAll();
     document.body.classList.add("live");
+    refreshAll();
   } else {
     recent = [...recent, ...message.changes.map((change) => ({ ...change, at: performance.now() }))].slice(-MOST_RECENT);
     mark((region) => message.changes.some((change) => follows(region, change)));
@@ -93,7 +94,7 @@ function retry() {
 function connect() {
   disconnect();
   if (document.hidden && !hasLock) return;
-  const fail = () => (lose("network"), retry());
+  const fail = () => lose("network");
   timer = setTimeout(fail, SILENCE_MILLISECONDS);
   stream = new EventSource(`/events?${new URLSearchParams({ workspace: page.dataset.workspace })}`);
   stream.onerror = fail;
@@ -135,6 +136,8 @@ if (page.dataset.workspace) {
     document.getElementById("signing-in").close();
     report();
     connect();
+    // It may be someone else, with another role.
+    if (!page.matches("[data-whole]")) redraw();
   });
   // What happened while the page was on its way may not be in it.
   addEventListener("page:shown", ({ detail: { askedAt } }) => {

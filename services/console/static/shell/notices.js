@@ -16,10 +16,10 @@ const words = (id) => document.getElementById(id).content.cloneNode(true);
 
 /** `what` is "network", "services" or "sign-in". Null takes the banner away. */
 export function lose(what) {
+  if (what) dispatchEvent(new CustomEvent("connection:lost"));
   if (what === lost || (what === "network" && performance.now() < leftAt + LEAVING_MILLISECONDS)) return;
   lost = what;
   drawBanner();
-  if (what) dispatchEvent(new CustomEvent("connection:lost"));
 }
 
 export function drawBanner() {

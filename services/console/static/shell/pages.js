@@ -2,7 +2,7 @@
 
 import { forgetFleetingDrafts, restoreDrafts } from "./drafts.js";
 import { drawBanner, report, reportFailure, showToast } from "./notices.js";
-import { arrive, restorePlace, savePlace } from "./places.js";
+import { arrive, hasLeft, restorePlace, savePlace } from "./places.js";
 
 export const page = document.getElementById("page");
 const toggled = new WeakSet();
@@ -122,7 +122,7 @@ addEventListener("click", (event) => {
   if (event.detail < 2) visit(link.href, { leaving: true });
 });
 
-addEventListener("popstate", () => page.matches("[data-whole]") || visit(location, { history: "back", leaving: true }));
+addEventListener("popstate", () => (hasLeft() || isVisiting()) && visit(location, { history: "back", leaving: true }));
 
 addEventListener("htmx:configRequest", ({ detail }) => (detail.headers["X-Workspace"] = page.dataset.workspace));
 

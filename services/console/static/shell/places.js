@@ -24,6 +24,9 @@ export function savePlace() {
   if (places.size > MOST_PLACES) places.delete(places.keys().next().value);
 }
 
+/** False when the browser only jumped to a part of the page. */
+export const hasLeft = () => address !== location.pathname + location.search;
+
 export function arrive() {
   address = location.pathname + location.search;
 }
