@@ -30,6 +30,8 @@ _MODULES = {
     "events": "events",
     "webhooks": "webhooks",
     "contact": "contact",
+    "deals": "deals",
+    "report": "report",
     "migrate": "migrate",
 }
 

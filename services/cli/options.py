@@ -1,7 +1,8 @@
 """Arguments and options that several commands take."""
 
+from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from google.protobuf.duration_pb2 import Duration
@@ -15,6 +16,23 @@ AgentId = Annotated[
     str, typer.Option("--agent", metavar="ID", show_default=False, help="The root agent, if there are several.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")]
+Separator = Annotated[Literal[",", ";"], typer.Option(help="For CSV. With `;`, numbers have a decimal comma.")]
+Month = Annotated[datetime | None, typer.Option(formats=["%Y-%m"], metavar="YYYY-MM", help="Default: this month.")]
+FirstDay = Annotated[datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The first day.")]
+LastDay = Annotated[datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day.")]
+
+
+def days_of(month: datetime | None, first: datetime | None, last: datetime | None) -> tuple[date | None, date | None]:
+    if month and (first or last):
+        raise typer.BadParameter("give a month, or --from and --to, but not both", param_hint="--month")
+    if any(given and not 1971 <= given.year < 9998 for given in (month, first, last)):
+        raise typer.BadParameter("the year must be from 1971 to 9997")
+    if month:
+        first, last = month, (month + timedelta(days=31)).replace(day=1) - timedelta(days=1)
+    if first and last and last < first:
+        raise typer.BadParameter("is before --from", param_hint="--to")
+    return first.date() if first else None, last.date() if last else None
 
 
 def duration_of(option: str, text: str) -> Duration:

@@ -17,6 +17,7 @@ from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.internal_rpcs import InternalRpcs
 from .api.rpcs import ConfigRpcs
+from .api.stranding import Stranding
 from .storage.api_keys import caller_of_key
 from .storage.secrets import Vault
 from .storage.sweep import SWEEP_SECONDS, sweep
@@ -37,7 +38,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         await stack.enter_async_context(repeating(sweep_documents, SWEEP_SECONDS))
         yield Service(
             [
-                Api(pb.DESCRIPTOR.services_by_name["ConfigService"], ConfigRpcs(database, vault, settings), gate),
+                Api(pb.DESCRIPTOR.services_by_name["ConfigService"], ConfigRpcs(database, vault, settings, Stranding(database, peers.crm)), gate),
                 Api(
                     internal_pb.DESCRIPTOR.services_by_name["ConfigInternalService"],
                     InternalRpcs(database, vault),

@@ -1,7 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $callers := dict
   "config" (list "crm" "executor" "router" "console")
-  "crm" (list "router" "console")
+  "crm" (list "config" "router" "console")
   "executor" (list "router")
   "router" (list "console")
 }}

@@ -7,11 +7,13 @@ import typer
 from rich.text import Text
 from rich.tree import Tree
 
-from repasse.v1.config_pb2 import AgentReview
+from repasse.v1.config_pb2 import AgentReview, ReviewFileRequest
 
 from ...config.rules.review import review as review_file
 from ...translation import spoken
+from ..local import connect
 from ..options import File
+from ..running import on_event_loop
 from ..source import Source
 from ..terminal import count, out, styled
 
@@ -27,13 +29,25 @@ class Language(StrEnum):
 def review(
     file: File,
     language: Annotated[Language, typer.Option(case_sensitive=False, help="Of the summaries.")] = Language.ENGLISH,
+    live: Annotated[bool, typer.Option("--live", help="Ask the server too, which knows the deals in each stage.")] = False,
 ) -> None:
     """Describe how a file's agents work, and what a message costs in model calls."""
     source = Source(file)
     warnings = source.check()
     for root in spoken(language.value, review_file, source.file):
         out.print(_tree(root))
-    source.warn(warnings)
+    if live:
+        _ask_server(source)
+    else:
+        source.warn(warnings)
+
+
+@on_event_loop
+async def _ask_server(source: Source) -> None:
+    async with connect() as client:
+        found = await client.config.ReviewFile(ReviewFileRequest(workspace=source.file.workspace, file=source.file))
+    source.refuse(found.faults)
+    source.warn(found.warnings)
 
 
 def _tree(agent: AgentReview) -> Tree:

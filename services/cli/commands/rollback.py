@@ -9,7 +9,7 @@ from repasse.v1.config_pb2 import RollbackRequest
 from ..local import connect
 from ..options import Workspace
 from ..running import on_event_loop
-from ..terminal import say
+from ..terminal import note, say
 
 app = typer.Typer(add_completion=False)
 
@@ -22,5 +22,7 @@ async def rollback(
 ) -> None:
     """Go back to an earlier version, as a new one."""
     async with connect() as client:
-        current = (await client.config.Rollback(RollbackRequest(workspace=workspace, version=version))).version
-    say(f"{workspace}: the current version is {current.number}, with the file of version {version}.")
+        done = await client.config.Rollback(RollbackRequest(workspace=workspace, version=version))
+    for warning in done.warnings:
+        note(("warning: ", "yellow"), warning.message)
+    say(f"{workspace}: the current version is {done.version.number}, with the file of version {version}.")

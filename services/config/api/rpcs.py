@@ -23,6 +23,7 @@ from ..storage import api_keys, documents, drafts, secrets, versions, workspaces
 from ..storage.secrets import Vault
 from .checking import Checker
 from .publishing import Publisher
+from .stranding import Stranding
 
 _MOST_COMMENT_CHARS = 1_000
 _MOST_SECRET_CHARS = 16_384
@@ -30,7 +31,8 @@ _MOST_GRACE_DAYS = 30
 
 
 class ConfigRpcs:
-    def __init__(self, database: Database, vault: Vault, settings: Settings) -> None:
+    def __init__(self, database: Database, vault: Vault, settings: Settings, stranding: Stranding) -> None:
+        self._stranding = stranding
         self._database = database
         self._vault = vault
         self._settings = settings
@@ -103,7 +105,12 @@ class ConfigRpcs:
 
     async def ReviewFile(self, request: pb.ReviewFileRequest) -> pb.ReviewFileResponse:
         with _speaking(request.language_code):
-            return await self._checker.review(request.workspace, await self._file_or_draft(request))
+            workspace, file = request.workspace, await self._file_or_draft(request)
+            review = await self._checker.review(workspace, file)
+            # A file that has no review is past the limits of size.
+            if review.agents:
+                review.warnings.extend(await self._stranding.warnings(workspace, await self._stranding.current(workspace), file))
+            return review
 
     async def Publish(self, request: pb.PublishRequest) -> pb.PublishResponse:
         check_text("comment", request.comment, _MOST_COMMENT_CHARS)
@@ -111,13 +118,19 @@ class ConfigRpcs:
         if not (request.HasField("file") or request.draft_etag):
             raise InvalidArgument.at("file", "is required, unless `draft_etag` is given to publish the draft")
         with _speaking(request.language_code):
+            before = await self._stranding.current(workspace)
             if request.HasField("file"):
-                return await self._publisher.publish_file(workspace, request.file, request.comment, request.force)
-            return await self._publisher.publish_draft(workspace, request.draft_etag, request.comment)
+                done = await self._publisher.publish_file(workspace, request.file, request.comment, request.force)
+            else:
+                done = await self._publisher.publish_draft(workspace, request.draft_etag, request.comment)
+            done.warnings.extend(await self._stranding.warnings(workspace, before, done.version.file))
+            return done
 
     async def Rollback(self, request: pb.RollbackRequest) -> pb.RollbackResponse:
         workspace = await self._real(request.workspace)
-        return pb.RollbackResponse(version=await self._publisher.roll_back(workspace, request.version))
+        before = await self._stranding.current(workspace)
+        version = await self._publisher.roll_back(workspace, request.version)
+        return pb.RollbackResponse(version=version, warnings=await self._stranding.warnings(workspace, before, version.file))
 
     async def PublishSandbox(self, request: pb.PublishSandboxRequest) -> pb.PublishSandboxResponse:
         workspace, keep = await self._real(request.workspace), request.keep_follow_ups

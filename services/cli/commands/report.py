@@ -1,0 +1,102 @@
+"""`repasse report`: how a funnel did over a period."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+
+from repasse.v1.config_pb2 import GetWorkspaceRequest
+from repasse.v1.sales_pb2 import GetFunnelReportRequest, GetFunnelReportResponse, SourceReport, StageReport
+from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
+
+from ...client.sheets import Cell, write_csv
+from ...team.agents import TIME_ZONE
+from ..local import connect
+from ..options import AsCsv, FirstDay, LastDay, Month, Separator, Workspace, days_of
+from ..running import on_event_loop
+from ..terminal import say, shortened, show_table
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@on_event_loop
+async def report(
+    workspace: Workspace,
+    funnel: Annotated[str, typer.Option(metavar="NAME", show_default=False, help="Default: each funnel.")] = "",
+    month: Month = None,
+    first: FirstDay = None,
+    last: LastDay = None,
+    as_csv: AsCsv = False,
+    separator: Separator = ",",
+) -> None:
+    """Show arrivals, conversion and time in each stage, and wins by source. Days are the workspace's own."""
+    days = days_of(month, first, last)
+    async with connect() as client:
+        file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
+        zone = ZoneInfo(file.time_zone or TIME_ZONE)
+        start, end = _period(*days, zone)
+        funnels = [
+            await client.crm.GetFunnelReport(
+                GetFunnelReportRequest(workspace=workspace, funnel=name, start_time=start, end_time=end)
+            )
+            for name in ([funnel] if funnel else [one.name for one in file.funnels])
+        ]
+    if as_csv:
+        sys.stdout.buffer.write(write_csv(_sheet(funnels), separator=separator))
+        return
+    say((workspace, "bold"), f", from {start.date()} to {(end - timedelta(seconds=1)).date()}")
+    for found in funnels:
+        _show_funnel(found)
+    if not funnels:
+        say("It has no funnel; declare one under `funnels`.")
+
+
+def _period(first: date | None, last: date | None, zone: ZoneInfo) -> tuple[datetime, datetime]:
+    """By default it ends today, and starts with the month in which it ends."""
+    last = last or max(datetime.now(zone).date(), first or date.min)
+    return datetime.combine(first or last.replace(day=1), time(), zone), datetime.combine(last + timedelta(days=1), time(), zone)
+
+
+def _show_funnel(found: GetFunnelReportResponse) -> None:
+    say("\n", (found.funnel, "bold"), f": {found.opened:,} opened, {found.won:,} won, {found.lost:,} lost\n")
+    show_table(
+        ("Stage", "Arrivals", "Conversion", "Time in stage"),
+        (
+            (stage.stage, f"{stage.arrivals:,}", f"{stage.conversion:.0%}" if _converts(stage) else "", _stay(stage))
+            for stage in found.stages
+        ),
+    )
+    if found.sources:
+        say()
+        show_table(("Source", "Opened", "Won"), ((_name(one), f"{one.opened:,}", f"{one.won:,}") for one in found.sources))
+
+
+def _sheet(funnels: Sequence[GetFunnelReportResponse]) -> Iterator[Sequence[Cell]]:
+    yield "funnel", "row", "name", "arrivals", "conversion", "hours_in_stage", "opened", "won", "lost"
+    for found in funnels:
+        yield found.funnel, "total", None, None, None, None, found.opened, found.won, found.lost
+        for stage in found.stages:
+            conversion = round(stage.conversion, 4) if _converts(stage) else None
+            hours = round(stage.time_in_stage.ToSeconds() / 3_600, 2) if stage.HasField("time_in_stage") else None
+            yield found.funnel, "stage", stage.stage, stage.arrivals, conversion, hours, None, None, None
+        for source in found.sources:
+            yield found.funnel, "source", _name(source), None, None, None, source.opened, source.won, None
+
+
+def _converts(stage: StageReport) -> bool:
+    return stage.kind == STAGE_KIND_OPEN and stage.arrivals > 0
+
+
+def _stay(stage: StageReport) -> str:
+    if not stage.HasField("time_in_stage"):
+        return ""
+    hours, minutes = divmod(stage.time_in_stage.ToSeconds() // 60, 60)
+    return f"{hours // 24}d {hours % 24}h" if hours >= 24 else f"{hours}h {minutes}m" if hours else f"{minutes}m"
+
+
+def _name(source: SourceReport) -> str:
+    return " ".join(filter(None, (source.kind, source.id, shortened(source.title, 80)))) or "(none)"
