@@ -19,8 +19,12 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")]
 Separator = Annotated[Literal[",", ";"], typer.Option(help="For CSV. With `;`, numbers have a decimal comma.")]
 Month = Annotated[datetime | None, typer.Option(formats=["%Y-%m"], metavar="YYYY-MM", help="Default: this month.")]
-FirstDay = Annotated[datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The first day.")]
-LastDay = Annotated[datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day.")]
+FirstDay = Annotated[
+    datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The first day.")
+]
+LastDay = Annotated[
+    datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day.")
+]
 
 
 def days_of(month: datetime | None, first: datetime | None, last: datetime | None) -> tuple[date | None, date | None]:

@@ -38,7 +38,11 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         await stack.enter_async_context(repeating(sweep_documents, SWEEP_SECONDS))
         yield Service(
             [
-                Api(pb.DESCRIPTOR.services_by_name["ConfigService"], ConfigRpcs(database, vault, settings, Stranding(database, peers.crm)), gate),
+                Api(
+                    pb.DESCRIPTOR.services_by_name["ConfigService"],
+                    ConfigRpcs(database, vault, settings, Stranding(database, peers.crm)),
+                    gate,
+                ),
                 Api(
                     internal_pb.DESCRIPTOR.services_by_name["ConfigInternalService"],
                     InternalRpcs(database, vault),

@@ -29,7 +29,9 @@ async def move(
     to_funnel: Annotated[str, typer.Option(metavar="NAME", show_default=False, help="If TO is in another.")] = "",
 ) -> None:
     """Move all of one stage's deals to another, as after a rename. It starts no follow-up."""
-    request = MoveStageDealsRequest(workspace=workspace, funnel=funnel, from_stage=from_stage, stage=stage, to_funnel=to_funnel)
+    request = MoveStageDealsRequest(
+        workspace=workspace, funnel=funnel, from_stage=from_stage, stage=stage, to_funnel=to_funnel
+    )
     async with connect() as client:
         done = await client.crm.MoveStageDeals(request)
     say(f"Moved {count(done.moved, 'deal')} to {stage!r}.")

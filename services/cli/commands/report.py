@@ -58,7 +58,9 @@ async def report(
 def _period(first: date | None, last: date | None, zone: ZoneInfo) -> tuple[datetime, datetime]:
     """By default it ends today, and starts with the month in which it ends."""
     last = last or max(datetime.now(zone).date(), first or date.min)
-    return datetime.combine(first or last.replace(day=1), time(), zone), datetime.combine(last + timedelta(days=1), time(), zone)
+    return datetime.combine(first or last.replace(day=1), time(), zone), datetime.combine(
+        last + timedelta(days=1), time(), zone
+    )
 
 
 def _show_funnel(found: GetFunnelReportResponse) -> None:
@@ -72,7 +74,9 @@ def _show_funnel(found: GetFunnelReportResponse) -> None:
     )
     if found.sources:
         say()
-        show_table(("Source", "Opened", "Won"), ((_name(one), f"{one.opened:,}", f"{one.won:,}") for one in found.sources))
+        show_table(
+            ("Source", "Opened", "Won"), ((_name(one), f"{one.opened:,}", f"{one.won:,}") for one in found.sources)
+        )
 
 
 def _sheet(funnels: Sequence[GetFunnelReportResponse]) -> Iterator[Sequence[Cell]]:

@@ -29,7 +29,9 @@ class Language(StrEnum):
 def review(
     file: File,
     language: Annotated[Language, typer.Option(case_sensitive=False, help="Of the summaries.")] = Language.ENGLISH,
-    live: Annotated[bool, typer.Option("--live", help="Ask the server too, which knows the deals in each stage.")] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Ask the server too, which knows the deals in each stage.")
+    ] = False,
 ) -> None:
     """Describe how a file's agents work, and what a message costs in model calls."""
     source = Source(file)

@@ -14,10 +14,10 @@ from ...runtime.settings import Settings
 from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team.events import MOST_WEBHOOKS, SECRET_PREFIX, secrets_in, signing_keys
+from ...team.extraction import Unreadable, extract, pages_without_text
 from ...team.files import SIGNATURE_BYTES
 from ...team.templates import render
 from ...translation import _, language, spoken
-from ..rules.extraction import Unreadable, extract, pages_without_text
 from ..rules.review import review
 from ..rules.validation import Operator, Report, contents_of, documents_of, measure, validate
 from ..storage import documents, secrets

@@ -109,7 +109,9 @@ class ConfigRpcs:
             review = await self._checker.review(workspace, file)
             # A file that has no review is past the limits of size.
             if review.agents:
-                review.warnings.extend(await self._stranding.warnings(workspace, await self._stranding.current(workspace), file))
+                review.warnings.extend(
+                    await self._stranding.warnings(workspace, await self._stranding.current(workspace), file)
+                )
             return review
 
     async def Publish(self, request: pb.PublishRequest) -> pb.PublishResponse:
@@ -130,7 +132,9 @@ class ConfigRpcs:
         workspace = await self._real(request.workspace)
         before = await self._stranding.current(workspace)
         version = await self._publisher.roll_back(workspace, request.version)
-        return pb.RollbackResponse(version=version, warnings=await self._stranding.warnings(workspace, before, version.file))
+        return pb.RollbackResponse(
+            version=version, warnings=await self._stranding.warnings(workspace, before, version.file)
+        )
 
     async def PublishSandbox(self, request: pb.PublishSandboxRequest) -> pb.PublishSandboxResponse:
         workspace, keep = await self._real(request.workspace), request.keep_follow_ups

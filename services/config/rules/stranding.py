@@ -21,7 +21,9 @@ def dropped_stages(current: WorkspaceFile, file: WorkspaceFile) -> dict[str, lis
     return dropped
 
 
-def warnings(workspace: str, file: WorkspaceFile, funnel: str, gone: list[str], deals: Mapping[str, int]) -> Iterator[Finding]:
+def warnings(
+    workspace: str, file: WorkspaceFile, funnel: str, gone: list[str], deals: Mapping[str, int]
+) -> Iterator[Finding]:
     """`deals` has the funnel's counts, by stage."""
     place = next((at for at, one in enumerate(file.funnels) if fold(one.name) == fold(funnel)), None)
     target = "NEW_STAGE" if place is not None else "NEW_STAGE --to-funnel NEW_FUNNEL"

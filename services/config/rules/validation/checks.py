@@ -14,11 +14,11 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ....runtime.settings import Settings
 from ....runtime.times import seconds_in
+from ....team.extraction import Unreadable
 from ....team.folding import fold
 from ....team.json_schema import schema_fault
 from ....team.stages import matches
 from ....translation import N_, _, number
-from ..extraction import Unreadable
 
 Item = TypeVar("Item")
 

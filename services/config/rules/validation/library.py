@@ -7,11 +7,11 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ....runtime.settings import SCRIPTED
 from ....team import files
+from ....team.extraction import SUFFIXES, Unreadable, extract, unread_sentence
 from ....team.folding import fold
 from ....team.json_schema import parse_json
 from ....team.stages import stage_names
 from ....translation import N_, _
-from ..extraction import SUFFIXES, Unreadable, extract, unread_sentence
 from ..tree import AgentNode
 from .checks import HOUR, NAME, NAME_RULE, Checks, cut, each, quoted
 

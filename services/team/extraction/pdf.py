@@ -6,7 +6,7 @@ import logging
 from pypdf import PageObject, PdfReader
 from pypdf.errors import FileNotDecryptedError
 
-from ....translation import _
+from ...translation import _
 from .reading import WRITE_IT_OUT, Reading, Unreadable, check_length, listed, pages_without_text, reading_as
 
 MOST_PAGES = 2_000

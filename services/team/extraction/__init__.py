@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from ....translation import _
+from ...translation import _
 from .reading import Reading, Unreadable, check_length, pages_without_text
 from .unread import unread_sentence
 

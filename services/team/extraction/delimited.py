@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from bs4.dammit import UnicodeDammit
 
-from ....translation import _
+from ...translation import _
 from .reading import MOST_CHARS, Reading, Unreadable, check_length
 from .tables import Row, markdown
 

@@ -3,7 +3,7 @@
 import io
 import re
 
-from ....translation import _
+from ...translation import _
 from .reading import WRITE_IT_OUT, Reading, Unreadable, listed
 
 _IMAGE = re.compile(r"!\[[^\[\]]*\]\(")

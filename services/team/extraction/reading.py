@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from zipfile import ZipFile
 
-from ....translation import _
+from ...translation import _
 
 MOST_CHARS = 5_000_000
 MOST_UNPACKED_BYTES = 100_000_000

@@ -5,7 +5,7 @@ Those parts are stored with the document, in English, so each is known again by 
 
 import re
 
-from ....translation import N_, _
+from ...translation import N_, _
 
 _SENTENCES = {
     r"pages? (?P<places>.+), where there is no text;": N_(
