@@ -16,7 +16,7 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from .api.rpcs import Rpcs
-from .jobs import retention
+from .jobs.retention import expiring
 from .jobs.runner import Runner
 from .jobs.summary import Summaries
 from .jobs.transcription import Transcriptions
@@ -38,7 +38,7 @@ from .replica.scheduler import Scheduler
 from .replica.upkeep import Upkeep
 from .replica.waiters import Waiters
 from .rules.memory import SUMMARY_JOB
-from .storage import events, transcripts
+from .storage import events, retention, transcripts
 from .turn.intake import Intake
 from .turn.senses import Senses
 from .turn.worker import Worker
@@ -81,7 +81,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             database,
             {
                 SUMMARY_JOB: Summaries(database, peers.versions, executor).kind,
-                retention.JOB: retention.kind(database, peers.versions),
+                retention.JOB: expiring(database, peers.versions),
                 transcripts.JOB: Transcriptions(database, peers.versions, hearing).kind,
             },
         )

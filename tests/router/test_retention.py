@@ -24,7 +24,7 @@ async def stack(services, new_storage, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr("repasse.router.jobs.retention._LONGEST_REST", 1)
+    monkeypatch.setattr(retention, "_LONGEST_REST", 1)
     monkeypatch.setattr(retention, "_END_OF_BATCH", retention._END_OF_BATCH.offset(1))
     monkeypatch.setattr(retention, "_LAST_OF_NEXT", retention._last_of_next(2))
 

@@ -9,8 +9,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of
 from .. import metrics
-from ..jobs import retention
-from ..storage import attending, conversations, deliveries, follow_ups, turns, workspaces
+from ..storage import attending, conversations, deliveries, follow_ups, retention, turns, workspaces
 from ..storage.changes import Change
 
 _IDLE_INTERVAL = 60 * SECOND

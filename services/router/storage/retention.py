@@ -8,12 +8,16 @@ from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Select, bindparam, delete, exists, func, or_, select, update
 
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
 from ...runtime.database import NOW, Database, Queries, among
 from ...runtime.times import SECOND
-from . import conversations, deliveries, media, summaries, tables
+from . import conversations, deliveries, jobs, media, summaries, tables
 from .changes import Change
 from .messages import BLANK
 
+JOB = "retention"
+_LONGEST_REST = 3_600 * SECOND
 _CONTACTS = 1_000
 _CONVERSATIONS = 50
 _MESSAGES = 500
@@ -70,6 +74,20 @@ class Ages(NamedTuple):
     messages: int
     media: int
     jobs: int
+
+
+def ages_in(file: WorkspaceFile) -> Ages:
+    messages, media, one_off = (getattr(file.retention, name).ToMicroseconds() for name in Ages._fields)
+    return Ages(messages, media, one_off or messages)
+
+
+async def plan(database: Database, workspace: str, file: WorkspaceFile) -> int | None:
+    """Sees that a pass is on its way, and gives the rest between passes. None if everything is kept."""
+    if not any(ages := ages_in(file)):
+        return None
+    rest = min(_LONGEST_REST, *(age // 10 for age in ages if age))
+    await jobs.add_once(database, workspace, JOB, rest)
+    return rest
 
 
 async def expire_some(database: Database, workspace: str, ages: Ages) -> bool:
