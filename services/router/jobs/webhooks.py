@@ -18,6 +18,7 @@ from ...runtime.settings import Settings
 from ...team.events import MOST_WEBHOOKS
 from .. import metrics
 from ..replica.feed import Feed
+from ..replica.teams import check_workspace
 from ..rules.cursors import Cursor
 from ..rules.webhooks import POST_SECONDS, id_of
 from ..storage import webhooks
@@ -103,6 +104,7 @@ class Webhooks:
         return pb.ResumeWebhookResponse(webhook=progress.status(request.name))
 
     async def _of(self, workspace: str) -> dict[str, PublishedWebhook]:
+        await check_workspace(self._peers, workspace)
         await self.refresh()
         return dict(
             sorted((each.webhook.name, each) for each in self._published.values() if each.workspace == workspace)

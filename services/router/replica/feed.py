@@ -16,9 +16,10 @@ from ...runtime.rpc.peers import Peers
 from .. import metrics
 from ..rules.cursors import Cursor, interleave, read_cursor, write_cursor
 from ..storage import events
+from .teams import check_workspace
 
 ROUTER, CRM = range(2)
-GATHER_SECONDS = 0.03
+GATHER_SECONDS = 0.1
 """Between two looks at a service, so that a busy workspace's events come in batches."""
 CRM_AWAY = Unavailable, Unimplemented, Unauthenticated
 """The last two pass as well: with an upgrade from the first release, and with a change of the service token."""
@@ -29,7 +30,7 @@ _RETRY_SECONDS = 0.5
 
 class Feed:
     def __init__(self, database: Database, peers: Peers) -> None:
-        self._database, self._crm = database, peers.crm_internal
+        self._database, self._peers, self._crm = database, peers, peers.crm_internal
         self._reader = Reader(database, events.WRITER)
         self.numbering = self._reader.numbering
         self._heads: tuple[dict[str, int], dict[str, int]] = {}, {}
@@ -42,12 +43,12 @@ class Feed:
 
     async def list(self, request: pb.ListEventsRequest) -> pb.ListEventsResponse:
         workspace, most = request.workspace, page_size(request.page_size)
-        found, cursor, whole = await self._read(workspace, _cursor_of(request), most)
+        found, cursor, whole = await self._read(workspace, await self._start_of(request), most)
         return pb.ListEventsResponse(events=found, cursor=write_cursor(workspace, cursor), incomplete=not whole)
 
     async def stream(self, request: pb.StreamEventsRequest) -> AsyncGenerator[pb.StreamEventsResponse, None]:
         """It reads the next batch only when the last has been taken, so a slow reader holds just one."""
-        workspace, cursor, first = request.workspace, _cursor_of(request), True
+        workspace, cursor, first = request.workspace, await self._start_of(request), True
         with self.watching(workspace, woken := asyncio.Event()), metrics.EVENT_STREAMS.track_inprogress():
             while not self._closed:
                 woken.clear()
@@ -119,6 +120,11 @@ class Feed:
             for woken in watchers:
                 woken.set()
 
+    async def _start_of(self, request: pb.ListEventsRequest | pb.StreamEventsRequest) -> Cursor:
+        if request.cursor in ("", "now"):
+            await check_workspace(self._peers, request.workspace)
+        return Cursor(NEXT, NEXT) if request.cursor == "now" else read_cursor(request.cursor, request.workspace, OLDEST)
+
     def _note(self, service: int, heads: dict[str, int]) -> None:
         self._heads[service].update(heads)
         self._seen[service] = max(heads.values(), default=self._seen[service])
@@ -139,7 +145,3 @@ class Feed:
         # Positions are times, so the database's clock can stand in for the CRM's head.
         stay = await events.clock(self._database) if cursor.crm == NEXT else cursor.crm
         return *interleave([own, EventPage(start=stay, end=stay)], most), False
-
-
-def _cursor_of(request: pb.ListEventsRequest | pb.StreamEventsRequest) -> Cursor:
-    return Cursor(NEXT, NEXT) if request.cursor == "now" else read_cursor(request.cursor, request.workspace, OLDEST)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from repasse.v1.config_pb2 import ValidateFileRequest, Version
+from repasse.v1.config_pb2 import GetWorkspaceRequest, ValidateFileRequest, Version
 from repasse.v1.router_pb2 import Conversation, Delivery
 from repasse.v1.workspace_pb2 import Agent, Connection, WorkspaceFile
 
@@ -25,6 +25,12 @@ async def current_team(
     if find_root(version.file, agent_id) is None:
         version = await versions.current(workspace, fresh=True)
     return version, root_of(version.file, agent_id)
+
+
+async def check_workspace(peers: Peers, workspace: str) -> None:
+    """The operator's key reaches any name, and a misspelt one must not pass for a workspace where nothing happens."""
+    with suppress(Unavailable):
+        await peers.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace), timeout=2)
 
 
 async def find_connection(versions: Versions, workspace: str, name: str) -> Connection | None:
