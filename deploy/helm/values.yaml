@@ -24,6 +24,10 @@ providers: {}
 #    baseUrl: http://vllm.models.svc:8000/v1
 #    workspaces: [serafim]    # default: all
 
+# Prices in US dollars, in place of the listed ones: for a million tokens, or a minute of audio. Each is a profile, by name.
+prices: {}
+#  qwen: {models: ["local/qwen*"], input: 0.2, output: 0.6}    # also cacheRead, cacheWrite and minute
+
 # Stdio MCP servers, by name. The program must be in the image.
 mcpCommands: {}
 #  calendar: {command: calendar-mcp --read-only, workspaces: [serafim]}

@@ -236,3 +236,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, service: evolution}
             exp_annotations: {summary: A message that came through evolution was dropped.}
+
+  - name: a workspace spends its cap, while an executor cannot reach the ledger
+    interval: 1m
+    input_series:
+      - {series: 'repasse_cap_used{workspace="serafim"}', values: 0.5x9 0.9x9 1.01x9}
+      - {series: repasse_ledger_behind_seconds, values: 0x9 0+60x19}
+    alert_rule_test:
+      - {alertname: RepasseCapNear, eval_time: 9m, exp_alerts: []}
+      - alertname: RepasseCapNear
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, workspace: serafim}
+            exp_annotations: {summary: serafim has spent 90% of its monthly cap.}
+      - {alertname: RepasseCapReached, eval_time: 17m, exp_alerts: []}
+      - {alertname: RepasseCapNear, eval_time: 22m, exp_alerts: []}
+      - alertname: RepasseCapReached
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: critical, workspace: serafim}
+            exp_annotations: {summary: "serafim has reached its monthly cap, and its contacts get no answer."}
+      - {alertname: RepasseLedgerBehind, eval_time: 12m, exp_alerts: []}
+      - alertname: RepasseLedgerBehind
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: An executor cannot report what it spends.}

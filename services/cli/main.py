@@ -24,6 +24,8 @@ _MODULES = {
     "draft-prompt": "draft_prompt",
     "versions": "versions",
     "rollback": "rollback",
+    "workspaces": "workspaces",
+    "usage": "usage",
     "keys": "keys",
     "secrets": "secrets",
     "connections": "connections",

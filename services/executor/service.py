@@ -14,6 +14,7 @@ from .api.rpcs import ExecutorRpcs
 from .integrations.access import Integrations
 from .knowledge.embedding import Embedding
 from .knowledge.library import Library
+from .models.meter import Meter
 from .models.providers import Providers
 
 
@@ -21,11 +22,19 @@ from .models.providers import Providers
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     gate = Gate(settings, peers.caller_of_key)
     async with AsyncExitStack() as stack:
+        meter = Meter(peers)
+        await stack.enter_async_context(meter.tally.kept())
         providers = Providers(settings)
         stack.push_async_callback(providers.close)
         integrations = Integrations(settings, peers)
         stack.push_async_callback(integrations.close)
-        rpcs = ExecutorRpcs(providers, integrations, Library(peers, providers))
-        embedding = Embedding(peers, providers)
+        rpcs = ExecutorRpcs(providers, meter, integrations, Library(peers, providers))
+        embedding = Embedding(peers, providers, meter)
         stack.push_async_callback(embedding.close)
-        yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], rpcs, gate)], drain=embedding.close)
+
+        async def drain() -> None:
+            await embedding.close()
+            # A router in this process answers no more once the port is closed.
+            await meter.tally.flush_last()
+
+        yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], rpcs, gate)], drain)

@@ -21,7 +21,8 @@ from repasse.v1.turn_pb2 import (
 from ..runtime.telemetry import SECONDS_BUCKETS
 from ..runtime.times import duration
 from ..team import limits
-from .models.dialogue import Call, Exchange, Fault, ModelError, Prompt, Usage
+from ..team.prices import Usage
+from .models.dialogue import Call, Exchange, Fault, ModelError, Prompt
 from .models.showing import shown
 from .text import clean
 

@@ -1,4 +1,4 @@
-"""The router's metrics. Every label takes its values from an enum."""
+"""The router's metrics. Every label takes its values from an enum, or from what the operator has set up."""
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -29,6 +29,8 @@ EVENT_STREAMS = Gauge("repasse_event_streams", "Calls of StreamEvents that this 
 MEDIA_BYTES = Counter("repasse_media_stored_bytes", "Bytes of the files that were uploaded")
 FILES_DECODED = Counter("repasse_files_decoded", "Images and PDFs opened for agents", ["outcome"])
 MEDIA_STORE_FAULTS = Counter("repasse_media_store_faults", "Requests that the media store failed")
+CAP_USED = Gauge("repasse_cap_used", "The share of its monthly cap that a workspace in use has spent", ["workspace"])
+CAPPED_TURNS = Counter("repasse_capped_turns", "Turns that a monthly cap stopped")
 _CORRECTIONS = Counter("repasse_corrections", "Times that a routing-only agent was asked again")
 _TURNS = Counter("repasse_turns", "Turns that ended", ["status"])
 _TRANSFERS = Counter("repasse_transfers", "Routing decisions", ["reason"])

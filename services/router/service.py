@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from repasse.internal.v1 import ledger_pb2
 from repasse.v1 import router_pb2
 
 from ..runtime.auth import Gate
@@ -15,12 +16,14 @@ from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
+from ..runtime.tally import FLUSH_SECONDS
 from .api.rpcs import Rpcs
 from .jobs.retention import expiring
 from .jobs.runner import Runner
 from .jobs.summary import Summaries
 from .jobs.transcription import Transcriptions
 from .jobs.webhooks import REFRESH_SECONDS, Webhooks
+from .ledger.ledger import Ledger
 from .media.decoding import Decoders
 from .media.files import Files
 from .media.hearing import Hearing
@@ -55,25 +58,38 @@ _PREVIEW_RETRY_SECONDS = 2
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     async with open_database(settings, "router", MIGRATIONS) as database:
+        ledger = Ledger(database, peers.versions)
         leases, waiters = Leases(database, settings.lease_seconds), Waiters(database)
         outbox = Outbox(database, peers.versions, settings.delivery_expiry_seconds)
         expiry = Expiry(database, peers.versions, settings.delivery_expiry_seconds)
         outages = Outages(database)
         files = Files(database, peers, Store(settings))
         decoders = Decoders()
-        hearing = Hearing(database, peers, files, decoders, settings.turn_deadline_seconds)
+        hearing = Hearing(database, peers, ledger, files, decoders, settings.turn_deadline_seconds)
         senses = Senses(hearing, Seeing(database, files, decoders))
-        worker = Worker(settings, database, peers, leases, waiters, outbox, outages, senses)
+        worker = Worker(settings, database, peers, leases, waiters, outbox, outages, senses, ledger)
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
         backlog = Backlog(database, settings.max_unanswered_messages)
         directory = Directory(database, peers)
         intake = Intake(database, peers, directory, backlog, scheduler, worker, files)
-        executor = executor_over(peers, _PREVIEW_RETRY_SECONDS)
+        executor = executor_over(peers, ledger, _PREVIEW_RETRY_SECONDS)
         feed = Feed(database, peers)
         webhooks = Webhooks(database, peers, settings, feed)
         old_events = Retention(database, events.WRITER, feed.numbering, peers.versions)
         rpcs = Rpcs(
-            database, peers, executor, directory, intake, scheduler, leases, waiters, outbox, files, feed, webhooks
+            database,
+            peers,
+            executor,
+            directory,
+            intake,
+            scheduler,
+            leases,
+            waiters,
+            outbox,
+            files,
+            feed,
+            webhooks,
+            ledger,
         )
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
@@ -103,6 +119,8 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(resume_waiting_turns, _RENEW_SECONDS)),
             asyncio.create_task(repeat(jobs.poll, _RENEW_SECONDS)),
             asyncio.create_task(repeat(peers.recheck, _RENEW_SECONDS)),
+            asyncio.create_task(repeat(ledger.watch_caps, _RENEW_SECONDS)),
+            asyncio.create_task(repeat(ledger.tally.flush, FLUSH_SECONDS)),
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_schedules, upkeep_seconds)),
@@ -119,7 +137,9 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         ]
         try:
             descriptor = router_pb2.DESCRIPTOR.services_by_name["RouterService"]
-            yield Service([Api(descriptor, rpcs, Gate(settings, peers.caller_of_key))], drain, database.is_ready)
+            gate = Gate(settings, peers.caller_of_key)
+            reports = Api(ledger_pb2.DESCRIPTOR.services_by_name["LedgerService"], ledger, gate)
+            yield Service([Api(descriptor, rpcs, gate), reports], drain, database.is_ready)
         finally:
             for chore in chores:
                 chore.cancel()
@@ -127,3 +147,4 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             await jobs.stop()
             await webhooks.stop()
             await scheduler.drain(0)
+            await ledger.tally.flush_last()

@@ -29,6 +29,8 @@ def _only_extra(body: dict[str, Any]) -> dict[str, Any]:
 
 
 Port = Annotated[int, Field(ge=1, le=65_535)]
+Price = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
+"""In US dollars, for a million tokens or a minute of audio."""
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
@@ -42,7 +44,7 @@ class Provider(BaseModel, extra="forbid"):
 
 
 class ProfileOverride(BaseModel, extra="forbid"):
-    """Changes what `profiles.py` says of some models. A field left unset keeps its value."""
+    """Changes what `profiles.py` and `prices.py` say of some models. A field left unset keeps its value."""
 
     models: Names
     """Patterns over `PROVIDER/MODEL`, in which `*` stands for any text."""
@@ -57,6 +59,11 @@ class ProfileOverride(BaseModel, extra="forbid"):
     tools_without_reasoning: bool | None = None
     images: bool | None = None
     documents: bool | None = None
+    input_price: Price | None = None
+    output_price: Price | None = None
+    cache_read_price: Price | None = None
+    cache_write_price: Price | None = None
+    minute_price: Price | None = None
     extra_body: Annotated[dict[str, Any], AfterValidator(_only_extra)] = {}
 
 

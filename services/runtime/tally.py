@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from operator import add
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ FLUSH_SECONDS = 0.5
 """A crash loses what was counted since the last flush."""
 _BATCH = 500
 _IDLE_SECONDS = 86_400
-_LAST_FLUSH_SECONDS = 3
+_LAST_FLUSH_SECONDS = 2
 
 Key = tuple[str | int, ...]
 
@@ -78,17 +78,25 @@ class Tally:
     @asynccontextmanager
     async def kept(self) -> AsyncIterator["Tally"]:
         """Flushes in the background for the length of the block, and once more at its end."""
-        flushing = asyncio.create_task(repeat(self.flush, FLUSH_SECONDS))
+        flushing = asyncio.create_task(repeat(self._try_to_flush, FLUSH_SECONDS))
         try:
             yield self
         finally:
             flushing.cancel()
             await asyncio.wait([flushing])
-            try:
-                async with asyncio.timeout(_LAST_FLUSH_SECONDS):
-                    await while_unavailable(self.flush, _LAST_FLUSH_SECONDS)
-            except (RepasseError, TimeoutError) as error:
-                log.error("stopping with the latest counts of %d line(s) unwritten: %r", len(self._unwritten), error)
+            await self.flush_last()
+
+    async def flush_last(self) -> None:
+        """For a process that is stopping: it tries for a moment, and then says what is lost."""
+        try:
+            async with asyncio.timeout(_LAST_FLUSH_SECONDS):
+                await while_unavailable(self.flush, _LAST_FLUSH_SECONDS)
+        except (RepasseError, TimeoutError) as error:
+            log.error("stopping with the latest counts of %d line(s) unwritten: %r", len(self._unwritten), error)
+
+    async def _try_to_flush(self) -> None:
+        with suppress(RepasseError):
+            await self.flush()
 
     def _forget_idle(self) -> None:
         """A key that comes back starts a new line."""

@@ -1,8 +1,9 @@
-"""Published versions, as the services that only read them see them."""
+"""Published versions and limits, as the services that only read them see them."""
 
 from typing import TYPE_CHECKING
 
-from repasse.v1.config_pb2 import GetVersionRequest, GetWorkspaceRequest, Version
+from repasse.v1.config_pb2 import GetVersionRequest, GetWorkspaceRequest, Version, Workspace
+from repasse.v1.usage_pb2 import WorkspaceLimits
 
 from .cache import Cache
 from .errors import FailedPrecondition, NotFound
@@ -18,7 +19,7 @@ _MOST_BYTES = 64_000_000
 class Versions:
     def __init__(self, config: "ConfigServiceAsyncStub") -> None:
         self._config = config
-        self._current = Cache(self._load_number, size=10_000, seconds=_FRESH_SECONDS)
+        self._current = Cache(self._load_workspace, size=10_000, seconds=_FRESH_SECONDS)
         self._versions = Cache(self._load_version, size=_MOST_BYTES, weigh=Version.ByteSize)
 
     async def current(self, workspace: str, *, fresh: bool = False) -> Version:
@@ -26,7 +27,26 @@ class Versions:
         # In a sandbox, someone is waiting to try what they published an instant ago.
         if fresh or workspace != home_of(workspace):
             self._current.forget(workspace)
-        return await self.numbered(workspace, await self._current.get(workspace))
+        number = (await self._current.get(workspace)).current_version
+        if not (number := number or (await self.workspace(workspace, fresh=True)).current_version):
+            raise FailedPrecondition(
+                f"workspace {workspace!r} has no published version; run `repasse apply FILE`", reason="NOT_PUBLISHED"
+            )
+        return await self.numbered(workspace, number)
+
+    async def workspace(self, name: str, *, fresh: bool = False) -> Workspace:
+        """Its current version's number, which may be 0, and its limits."""
+        if fresh:
+            self._current.forget(name)
+        return await self._current.get(name)
+
+    def knows(self, workspace: str) -> bool:
+        return workspace in self._current
+
+    async def time_zone(self, workspace: str) -> str:
+        """That of the workspace itself, even for its sandbox twin. Empty if it has set none."""
+        number = (await self._current.get(home := home_of(workspace))).current_version
+        return (await self.numbered(home, number)).file.time_zone if number else ""
 
     async def numbered(self, workspace: str, number: int) -> Version:
         return await self._versions.get((workspace, number))
@@ -34,16 +54,11 @@ class Versions:
     def in_use(self) -> list[str]:
         return [workspace for workspace in self._current.in_use() if workspace == home_of(workspace)]
 
-    def note_current(self, workspace: str, number: int, asked_at: float) -> None:
-        self._current.put(workspace, number, asked_at)
+    def note_current(self, workspace: str, number: int, limits: WorkspaceLimits | None, asked_at: float) -> None:
+        self._current.put(workspace, Workspace(current_version=number, limits=limits), asked_at)
 
-    async def _load_number(self, workspace: str) -> int:
-        found = await self._config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))
-        if not found.workspace.current_version:
-            raise FailedPrecondition(
-                f"workspace {workspace!r} has no published version; run `repasse apply FILE`", reason="NOT_PUBLISHED"
-            )
-        return found.workspace.current_version
+    async def _load_workspace(self, name: str) -> Workspace:
+        return (await self._config.GetWorkspace(GetWorkspaceRequest(workspace=name))).workspace
 
     async def _load_version(self, key: tuple[str, int]) -> Version:
         workspace, number = key

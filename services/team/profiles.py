@@ -70,7 +70,7 @@ def profile_of(model: str, settings: Settings | None) -> Profile:
             profile = replace(profile, **changes)
     for _, override in sorted(settings.profiles.items()) if settings else ():
         if any(fnmatchcase(model, pattern) for pattern in override.models):
-            changes = override.model_dump(exclude={"models", "extra_body"}, exclude_none=True)
+            changes = override.model_dump(include=set(vars(profile)) - {"extra_body"}, exclude_none=True)
             profile = replace(profile, **changes, extra_body=profile.extra_body | override.extra_body)
     if api_of(model.partition("/")[0], settings) == "anthropic":
         # This API has no sampling, and requires a limit.

@@ -169,6 +169,17 @@ def callers_of(manifests, name):
     return {pod for peer in peers for pod in selected(manifests, peer["podSelector"].get("matchLabels", {}))}
 
 
+def test_prices_reach_config_and_the_executor_even_if_they_are_zero(render):
+    manifests = render(prices={"qwen": {"models": ["local/a*", "local/b"], "input": 0.2, "cacheRead": 0}})
+    for name in ("config", "executor"):
+        variables = container_of(of_kind(manifests, "Deployment")[name])["env"]
+        assert {one["name"]: one["value"] for one in variables if "PROFILES" in one["name"]} == {
+            "REPASSE_PROFILES__QWEN__MODELS": "local/a*,local/b",
+            "REPASSE_PROFILES__QWEN__INPUT_PRICE": "0.2",
+            "REPASSE_PROFILES__QWEN__CACHE_READ_PRICE": "0",
+        }
+
+
 def test_only_the_router_may_call_the_executor(everything):
     assert callers_of(everything, "executor") == {"router"}
 
@@ -181,7 +192,7 @@ def test_with_no_clients_named_the_services_still_reach_each_other_and_nothing_i
         "config": {"channels", "console", "crm", "executor", "router"},
         "crm": {"channels", "console", "router"},
         "executor": {"router"},
-        "router": {"channels", "console"},
+        "router": {"channels", "console", "executor"},
         "channels": set(),
         "console": set(),
     }

@@ -5,7 +5,9 @@ import os
 import pytest
 
 from repasse.executor.knowledge.vectors import Vectors, pack
+from repasse.executor.models.meter import Meter, Tab
 from repasse.executor.models.providers import Providers
+from repasse.internal.v1.ledger_pb2 import Terms
 from repasse.runtime.settings import Settings
 from repasse.v1.workspace_pb2 import CRM_TOOL_ADD_TAG
 from tests.executor.runs import Executor
@@ -63,7 +65,7 @@ async def test_embeddings_put_like_meanings_together():
     provider = {"api": "chat", "base_url": f"{url.rstrip('/').removesuffix('/v1')}/v1", "api_key": setting("KEY")}
     providers = Providers(Settings(providers={"live": provider}))
     try:
-        embedder = providers.embedder_for("serafim", f"live/{name}")
+        embedder = providers.embedder_for(Tab(Meter(peers=None), "serafim", "", Terms()), f"live/{name}")
         texts = ["We open at nine.", "Dismissal during pregnancy", "Parking is free."]
         passages = await embedder.embed(texts, "passages", 120)
         (query,) = await embedder.embed(["fired while expecting a baby"], "query", 120, len(passages[0]))

@@ -155,3 +155,22 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The router cannot read or write the media store.
+
+      - alert: RepasseCapNear
+        expr: max by (namespace, workspace) (repasse_cap_used) >= 0.8 < 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workspace }} has spent {{ $value | humanizePercentage }} of its monthly cap."
+
+      - alert: RepasseCapReached
+        expr: max by (namespace, workspace) (repasse_cap_used) >= 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.workspace }} has reached its monthly cap, and its contacts get no answer."
+
+      - alert: RepasseLedgerBehind
+        expr: max by (namespace) (repasse_ledger_behind_seconds) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: An executor cannot report what it spends.

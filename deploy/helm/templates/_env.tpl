@@ -57,6 +57,13 @@
       {{- $_ := set $secret (print $prefix "API_KEY") $provider.apiKey -}}
     {{- end -}}
   {{- end -}}
+  {{- range $name, $price := $values.prices -}}
+    {{- $prefix := printf "PROFILES__%s__" (upper $name) -}}
+    {{- $_ := set $plain (print $prefix "MODELS") (join "," $price.models) -}}
+    {{- range $kind, $dollars := omit $price "models" -}}
+      {{- $_ := set $plain (print $prefix (upper (snakecase $kind)) "_PRICE") $dollars -}}
+    {{- end -}}
+  {{- end -}}
   {{- range $name, $server := $values.mcpCommands -}}
     {{- $prefix := printf "MCP_COMMANDS__%s__" (upper $name) -}}
     {{- $_ := set $plain (print $prefix "COMMAND") $server.command -}}

@@ -20,7 +20,7 @@ from ...team.templates import render
 from ...translation import _, language, spoken
 from ..rules.review import review
 from ..rules.validation import Operator, Report, contents_of, documents_of, measure, validate
-from ..storage import documents, secrets
+from ..storage import documents, secrets, workspaces
 from ..storage.documents import Extracted
 from ..storage.secrets import Vault
 
@@ -94,6 +94,7 @@ class Checker:
             },
             documents=unread | {sha256: document.unread for sha256, document in new.items()},
             unreadable=unreadable,
+            has_cap=await workspaces.has_cap(self._database, workspace),
             files=stored | {sha256: (len(content), content[:SIGNATURE_BYTES]) for sha256, content in bare.items()},
         )
         try:

@@ -21,9 +21,11 @@ class InternalRpcs:
 
     async def Recheck(self, request: pb.RecheckRequest) -> pb.RecheckResponse:
         keys = await api_keys.working(self._database, request.key_hashes, any_role=request.knows_roles)
-        current = await workspaces.current_versions(self._database, list(request.workspaces))
+        found = await workspaces.published(self._database, list(request.workspaces))
+        current = {workspace.name: workspace.current_version for workspace in found}
+        limits = {workspace.name: workspace.limits for workspace in found if workspace.HasField("limits")}
         if request.knows_roles:
-            return pb.RecheckResponse(callers=keys, current_versions=current)
+            return pb.RecheckResponse(callers=keys, current_versions=current, limits=limits)
         homes = {key_hash: key.workspace for key_hash, key in keys.items()}
         return pb.RecheckResponse(keys=homes, current_versions=current)
 

@@ -19,6 +19,7 @@ from ...team import limits
 from ...translation import ENGLISH, PORTUGUESE, speaking
 from ..rules.outline import outline_of
 from ..rules.validation import SECRET_NAME
+from ..rules.validation.spending import check_limits
 from ..storage import api_keys, documents, drafts, secrets, versions, workspaces
 from ..storage.secrets import Vault
 from .checking import Checker
@@ -55,6 +56,11 @@ class ConfigRpcs:
     async def ListWorkspaces(self, request: pb.ListWorkspacesRequest) -> pb.ListWorkspacesResponse:
         page, token = await workspaces.page(self._database, page_size(request.page_size), request.page_token)
         return pb.ListWorkspacesResponse(workspaces=page, next_page_token=token)
+
+    async def SetWorkspaceLimits(self, request: pb.SetWorkspaceLimitsRequest) -> pb.SetWorkspaceLimitsResponse:
+        check_limits(request.limits)
+        workspace = await workspaces.set_limits(self._database, await self._real(request.workspace), request.limits)
+        return pb.SetWorkspaceLimitsResponse(workspace=workspace)
 
     async def GetCaller(self, request: pb.GetCallerRequest) -> pb.GetCallerResponse:
         await self._home(request.workspace)

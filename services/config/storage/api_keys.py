@@ -16,6 +16,7 @@ from ...runtime.paging import cut_page, read_token
 from ...runtime.times import SECOND, timestamp
 from ...team.folding import fold
 from .tables import api_keys, workspaces
+from .workspaces import limits_in
 
 # Goes before the hash of a key that is less than an owner's. Code from before roles would give such a key every
 # right, and so must not find it.
@@ -27,7 +28,7 @@ _CHANGE = update(api_keys).where(_OWN, api_keys.c.id == bindparam("key_id")).ret
 
 _CREATE = insert(api_keys).values(create_time=NOW).returning(api_keys)
 _CHECK = (
-    select(api_keys, workspaces.c.current_version)
+    select(api_keys, workspaces.c.current_version, workspaces.c.limits)
     .join_from(api_keys, workspaces)
     .where(among(api_keys.c.hash, "hashes"), _WORKS)
 )
@@ -55,6 +56,7 @@ async def working(queries: Queries, hashes: Sequence[str], *, any_role: bool) ->
         row["hash"].removeprefix(_LESSER): CheckKeyResponse(
             workspace=row["workspace"],
             current_version=row["current_version"],
+            limits=limits_in(row),
             key_id=row["id"],
             name=row["name"],
             role=row["role"],

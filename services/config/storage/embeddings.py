@@ -17,6 +17,7 @@ from .tables import embeddings as jobs
 LEASE_SECONDS = 120
 MOST_ATTEMPTS = 20
 FIRST_WAIT_SECONDS = 2.0
+CAPPED_SECONDS = 30.0
 _LONGEST_WAIT_SECONDS = 3_600
 _LONGEST_REST_SECONDS = 60
 
@@ -95,7 +96,9 @@ async def release(database: Database, outcome: ReleaseEmbeddingRequest) -> None:
         if (row := await queries.row(_LEASED, **_of(job), of_lease=job.lease)) is None:
             return
         attempts, seconds = 0 if outcome.advanced else row["attempts"], 0.0
-        if outcome.error:
+        if outcome.capped:
+            attempts, seconds = max(attempts - 1, 0), CAPPED_SECONDS
+        elif outcome.error:
             seconds = max(wait_after(attempts, FIRST_WAIT_SECONDS), outcome.retry_after_seconds)
         wait = int(min(seconds, _LONGEST_WAIT_SECONDS) * SECOND)
         await queries.run(

@@ -37,6 +37,7 @@ workspaces = Table(
     Column("is_sandbox", Boolean, nullable=False),
     Column("current_version", BigInteger, nullable=False, server_default="0"),
     Column("create_time", BigInteger, nullable=False),
+    Column("limits", LargeBinary),
 )
 
 drafts = Table(

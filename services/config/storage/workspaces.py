@@ -1,8 +1,9 @@
 """Workspaces, each with its sandbox twin."""
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 
 from repasse.v1.config_pb2 import Workspace
+from repasse.v1.usage_pb2 import WorkspaceLimits
 
 from ...runtime.database import NOW, Database, Queries, Row, among, insert
 from ...runtime.errors import AlreadyExists, NotFound
@@ -15,6 +16,7 @@ from .tables import workspaces
 _CREATE = insert(workspaces).values(create_time=NOW).on_conflict_do_nothing().returning(workspaces)
 _GET = select(workspaces).where(workspaces.c.name == bindparam("name"))
 _LOCK = _GET.with_for_update(key_share=True)
+_SET_LIMITS = update(workspaces).where(among(workspaces.c.name, "names"))
 _PUBLISHED = select(workspaces).where(among(workspaces.c.name, "names"), workspaces.c.current_version > 0)
 _ALL_PUBLISHED = select(workspaces.c.name, workspaces.c.current_version).where(
     ~workspaces.c.is_sandbox, workspaces.c.current_version > 0
@@ -48,8 +50,22 @@ async def get(queries: Queries, name: str, *, lock: bool = False) -> Workspace:
     return _workspace(row)
 
 
-async def current_versions(queries: Queries, names: list[str]) -> dict[str, int]:
-    return {row["name"]: row["current_version"] for row in await queries.rows(_PUBLISHED, names=names)}
+async def set_limits(queries: Queries, name: str, limits: WorkspaceLimits) -> Workspace:
+    await queries.run(_SET_LIMITS, names=[name, sandbox_of(name)], limits=limits.SerializeToString())
+    return await get(queries, name)
+
+
+async def has_cap(queries: Queries, name: str) -> bool:
+    limits = limits_in(row) if (row := await queries.row(_GET, name=name)) else None
+    return bool(limits and limits.monthly_cost_micros)
+
+
+def limits_in(row: Row) -> WorkspaceLimits | None:
+    return WorkspaceLimits.FromString(row["limits"]) if row["limits"] else None
+
+
+async def published(queries: Queries, names: list[str]) -> list[Workspace]:
+    return [_workspace(row) for row in await queries.rows(_PUBLISHED, names=names)]
 
 
 async def all_current_versions(queries: Queries) -> dict[str, int]:
@@ -64,5 +80,8 @@ async def page(queries: Queries, size: int, token: str) -> tuple[list[Workspace]
 
 def _workspace(row: Row) -> Workspace:
     return Workspace(
-        name=row["name"], current_version=row["current_version"], create_time=timestamp(row["create_time"])
+        name=row["name"],
+        current_version=row["current_version"],
+        create_time=timestamp(row["create_time"]),
+        limits=limits_in(row),
     )

@@ -12,8 +12,10 @@ from ...runtime.errors import RepasseError, Unimplemented
 from ...runtime.retry import repeat, while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.workers.pool import OverLimit, Workers
+from ...team.spending import CapReached
 from ..models.dialogue import Fault, ModelError
 from ..models.embeddings import MOST_TEXTS, Embedder, Vector
+from ..models.meter import Meter, Tab
 from ..models.providers import Providers, ProviderUnusable
 from .passages import passages_of
 
@@ -34,8 +36,8 @@ _WORKERS = Workers("documents to embed", places=1, megabytes=768)
 
 
 class Embedding:
-    def __init__(self, peers: Peers, providers: Providers) -> None:
-        self._peers, self._providers = peers, providers
+    def __init__(self, peers: Peers, providers: Providers, meter: Meter) -> None:
+        self._peers, self._providers, self._meter = peers, providers, meter
         self._polling = asyncio.create_task(repeat(self._poll, POLL_SECONDS))
         self._working: set[asyncio.Task[None]] = set()
 
@@ -67,7 +69,11 @@ class Embedding:
         outcome = pb.ReleaseEmbeddingRequest(job=job)
         try:
             async with asyncio.timeout(_CLAIM_SECONDS):
-                await _Claim(self._peers, self._providers.embedder_for(job.workspace, job.model), outcome).work()
+                tab = Tab(self._meter, job.workspace, "", await self._meter.terms_of(job.workspace))
+                tab.check()
+                await _Claim(self._peers, self._providers.embedder_for(tab, job.model), outcome).work()
+        except CapReached as why:
+            outcome.error, outcome.capped = why.message, True
         except ModelError as error:
             outcome.error, outcome.retry_after_seconds = str(error), error.retry_after
         except (ProviderUnusable, RepasseError) as error:
@@ -81,7 +87,7 @@ class Embedding:
             outcome.error = "Repasse met a fault of its own; the executor's log has the details"
         finally:
             await self._peers.config_internal.ReleaseEmbedding(outcome, timeout=2)
-        if outcome.error:
+        if outcome.error and not outcome.capped:
             # The cause may quote the document, so it goes to the trail and not here.
             log.warning("a document of %s could not be embedded with %s", job.workspace, job.model)
 

@@ -18,6 +18,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
 from ...runtime.workspaces import home_of
+from ..models.meter import Tab
 from ..models.providers import Providers
 from .fusion import Scores
 from .index import Document, Hit, Index, Shelf, build
@@ -33,6 +34,12 @@ _BUILDS, _SEARCHES = 3, 4
 
 _WORKERS = Workers("indexes", places=_BUILDS, megabytes=768)
 _THREADS = ThreadPoolExecutor(_SEARCHES, "search")
+
+
+class ByMeaning(NamedTuple):
+    model: str
+    """The workspace's embedding model, if it has one."""
+    tab: Tab
 
 
 class Found(NamedTuple):
@@ -55,7 +62,7 @@ class Library:
         self._searches = Shares("searches", places=_SEARCHES, each=1, most_waiting=sys.maxsize)
 
     async def search(
-        self, workspace: str, bases: Sequence[KnowledgeBase], query: str, most: int, model: str = ""
+        self, workspace: str, bases: Sequence[KnowledgeBase], query: str, most: int, meaning: ByMeaning | None = None
     ) -> Found:
         """In one index for all the bases, since scores from separate ones do not compare. Raises Unsearchable."""
         listed = tuple((base.name, document.path, document.sha256) for base in bases for document in base.documents)
@@ -63,9 +70,9 @@ class Library:
         index = await self._index_of(shelf)
         by_meaning: Callable[[], Scores] = dict
         words_alone = ""
-        if model and query.strip():
+        if meaning and meaning.model and query.strip():
             try:
-                by_meaning = await self._meaning.ranking(workspace, shelf, model, query)
+                by_meaning = await self._meaning.ranking(meaning.tab, shelf, meaning.model, query)
             except WordsAlone as why:
                 words_alone = str(why)
         async with self._searches.place(workspace):

@@ -12,7 +12,9 @@ from ...runtime.cache import Cache
 from ...runtime.errors import RepasseError
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
+from ...team.spending import CapReached
 from ..models.dialogue import Fault, ModelError
+from ..models.meter import Tab
 from ..models.providers import Providers, ProviderUnusable
 from .fusion import Scores
 from .index import Index, Shelf
@@ -39,10 +41,10 @@ class Meaning:
         self._vectors = Cache(self._load, size=HELD_BYTES, weigh=_weight)
         self._loads = Shares("loads of vectors", places=2, each=1, most_waiting=sys.maxsize)
 
-    async def ranking(self, workspace: str, shelf: Shelf, model: str, query: str) -> Callable[[], Scores]:
+    async def ranking(self, tab: Tab, shelf: Shelf, model: str, query: str) -> Callable[[], Scores]:
         """A function that ranks the passages, and blocks. Raises WordsAlone."""
         try:
-            embedder = self._providers.embedder_for(workspace, model)
+            embedder = self._providers.embedder_for(tab, model)
             async with asyncio.timeout(LOAD_SECONDS):
                 vectors = await self._vectors.get((shelf, model))
         except ProviderUnusable as why:
@@ -51,11 +53,13 @@ class Meaning:
             raise WordsAlone("the vectors are being loaded") from None
         if isinstance(vectors, str):
             raise WordsAlone(vectors)
-        health = self._providers.health
+        health, workspace = self._providers.health, tab.workspace
         if not health.admits(model, workspace):
             raise WordsAlone(f"{model} is down")
         try:
             (wanted,) = await embedder.embed([query], "query", QUERY_SECONDS, vectors.dimensions)
+        except CapReached:
+            raise WordsAlone("the workspace has reached its monthly cap") from None
         except ModelError as error:
             if error.fault is Fault.OUTAGE:
                 health.failed(model, workspace)

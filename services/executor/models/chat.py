@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...team.prices import Usage
 from ...team.profiles import Profile
 from ..text import as_text, parseable
 from .dialogue import (
@@ -16,16 +17,15 @@ from .dialogue import (
     Prompt,
     Response,
     ToolResult,
-    Usage,
     add_extras,
     joined,
     string,
-    tokens,
     tool_name,
 )
 from .endpoint import Endpoint
 from .files import CHAT
 from .formats import openai_format
+from .meter import Account
 from .reasoning import final_words
 
 _CUT_SHORT = {
@@ -40,8 +40,8 @@ _CUT_SHORT = {
 
 
 class ChatDialogue:
-    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, account: Account, prompt: Prompt) -> None:
+        self._endpoint, self._account = endpoint, account
         self._last: Json = {}
         # The reasoning of earlier turns is not kept, and DeepSeek refuses a message without any.
         self._least: Json = {"reasoning_content": " "} if profile.reasoning_content else {}
@@ -51,7 +51,7 @@ class ChatDialogue:
             content = prompt.cached_system("text") if profile.cache_breakpoints else system
             self._messages.insert(0, {"role": "system", "content": content})
         self._body: Json = {"model": model, "messages": self._messages, **prompt.sampling(profile)}
-        if limit := prompt.request.max_tokens or profile.max_tokens:
+        if limit := prompt.max_tokens(profile):
             self._body[profile.max_tokens_field] = limit
         if prompt.tools:
             self._body["tools"] = [{"type": "function", "function": tool._asdict()} for tool in prompt.tools]
@@ -64,7 +64,7 @@ class ChatDialogue:
         add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
-        return await self._endpoint.post("/chat/completions", self._body, self._read)
+        return await self._endpoint.post(self._account, "/chat/completions", self._body, self._read)
 
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         for call in self._last.get("tool_calls") or ():
@@ -90,8 +90,8 @@ class ChatDialogue:
         content = joined(self._messages.pop()["content"], text, CHAT) if self._messages[-1]["role"] == "user" else text
         self._messages.append({"role": "user", "content": content})
 
-    def _read(self, answer: Any) -> Response:
-        choice, usage = answer["choices"][0], answer.get("usage")
+    def _read(self, answer: Any, usage: Usage) -> Response:
+        choice = answer["choices"][0]
         if choice.get("error"):
             raise self._endpoint.error_in(choice["error"])
         self._last = message = choice["message"]
@@ -110,10 +110,6 @@ class ChatDialogue:
         return Response(
             string(content),
             calls,
-            Usage(
-                tokens(usage, "prompt_tokens"),
-                tokens(usage, "completion_tokens"),
-                tokens(usage, "prompt_tokens_details", "cached_tokens"),
-            ),
+            usage,
             ModelError(*cut_short) if cut_short else None,
         )

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple, Protocol
 
 from repasse.internal.v1.executor_pb2 import PromptFile, PromptMessage, RunRequest
 
+from ...team.prices import Usage
 from ...team.profiles import Profile
 from .files import Form, notice
 
 Json = dict[str, Any]
 Content = str | list[Json]
 
-# With 1,000 calls in a turn, a sum of these still fits the contract's 32 bits.
-_MOST_TOKENS = 2_000_000
 TOKEN_LIMIT = "the response reached its token limit; raise the agent's max_tokens"
 BROKE_OFF = "the provider failed before the response was finished"
 REFUSED = "the model refused to answer"
@@ -37,12 +36,6 @@ class ToolResult(NamedTuple):
     call: Call
     text: str
     failed: bool
-
-
-class Usage(NamedTuple):
-    input: int = 0
-    output: int = 0
-    cached_input: int = 0
 
 
 class Exchange(NamedTuple):
@@ -129,6 +122,11 @@ class Prompt:
     def sampling(self, profile: Profile) -> Json:
         return {"temperature": self.request.temperature, "top_p": self.request.top_p} if profile.sampling else {}
 
+    def max_tokens(self, profile: Profile) -> int | None:
+        """The operator's limit for the workspace bounds the agent's, or the profile's."""
+        wanted = self.request.max_tokens or profile.max_tokens
+        return min(filter(None, (wanted, self.request.terms.max_tokens)), default=None)
+
     def schema_for(self, profile: Profile) -> str:
         """The `output_schema`, if it goes to the provider."""
         takes_it = profile.structured_output and (profile.structured_output_with_tools or not self.tools)
@@ -184,13 +182,6 @@ def add_extras(body: Json, extras: Json) -> None:
 def tool_name(written: object) -> str:
     """Servers leave the header of gpt-oss's call around the name."""
     return string(written).partition("<|")[0].removeprefix("functions.")
-
-
-def tokens(usage: object, *path: str) -> int:
-    """A count from a provider's report of usage. A faulty report is no reason to lose the answer."""
-    for key in path:
-        usage = usage.get(key) if isinstance(usage, dict) else None
-    return min(max(usage, 0), _MOST_TOKENS) if type(usage) is int else 0
 
 
 def string(value: object) -> str:

@@ -9,8 +9,11 @@ from typing import Any, TypeAlias
 
 from prometheus_client import Counter
 
-from .dialogue import Fault, ModelError, tokens
+from ...team.prices import Usage
+from ...team.spending import CapReached
+from .dialogue import Fault, ModelError
 from .endpoint import Endpoint
+from .meter import Account
 
 Vector: TypeAlias = "array[float]"
 
@@ -23,9 +26,9 @@ _TOKENS = Counter("repasse_embedding_tokens", "Tokens that providers reported fo
 
 
 class Embedder:
-    def __init__(self, endpoint: Endpoint, model: str) -> None:
-        provider, _, self._model = model.partition("/")
-        self._endpoint, self._provider = endpoint, provider.lower()
+    def __init__(self, endpoint: Endpoint, account: Account) -> None:
+        self._endpoint, self._account = endpoint, account
+        self._provider, self._model = account.provider, account.model.partition("/")[2]
 
     async def embed(self, texts: Sequence[str], purpose: str, seconds: float, dimensions: int = 0) -> list[Vector]:
         """A vector for each text, all of one size, which is `dimensions` if that is given. Raises ModelError."""
@@ -33,12 +36,15 @@ class Embedder:
         outcome = "cancelled"
         try:
             async with asyncio.timeout(seconds):
-                vectors, used = await self._endpoint.post("/embeddings", body, _read)
+                vectors, used = await self._endpoint.post(self._account, "/embeddings", body, _read)
             _TOKENS.labels(self._provider, purpose).inc(used)
             _check(vectors, len(texts), dimensions)
         except TimeoutError:
             outcome = "timeout"
             raise ModelError(f"the provider gave no answer within {seconds:g} s", Fault.OUTAGE) from None
+        except CapReached:
+            outcome = ""
+            raise
         except ModelError as error:
             outcome = "error"
             # llama.cpp refuses a text longer than its batch with 500.
@@ -49,13 +55,14 @@ class Embedder:
             outcome = "ok"
             return vectors
         finally:
-            _CALLS.labels(self._provider, purpose, outcome).inc()
+            if outcome:
+                _CALLS.labels(self._provider, purpose, outcome).inc()
 
 
-def _read(answer: Any) -> tuple[list[Vector], int]:
+def _read(answer: Any, usage: Usage) -> tuple[list[Vector], int]:
     # Gemini leaves out an index of 0.
     by_index = {item.get("index") or 0: item["embedding"] for item in answer["data"]}
-    return [_vector(by_index[at]) for at in range(len(answer["data"]))], tokens(answer.get("usage"), "prompt_tokens")
+    return [_vector(by_index[at]) for at in range(len(answer["data"]))], usage.input
 
 
 def _vector(given: str | list[float]) -> Vector:

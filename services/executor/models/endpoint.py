@@ -1,20 +1,27 @@
-"""Sends requests through a provider's official SDK, and turns every way of failing into a ModelError."""
+"""Sends requests through a provider's official SDK, and turns every way of failing into a ModelError.
+
+Every request to a provider leaves from here, so here it is counted, or stopped with CapReached.
+"""
 
 import json
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from io import BytesIO
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
 from ...runtime.settings import Provider
+from ...team.prices import Usage
 from ..streams import limit_body
 from ..text import as_text, clean
 from .dialogue import Fault, Json, ModelError
+from .meter import Account, Charge
 from .refusals import refusal, status_of
+from .usage import seconds_in_usage, usage_in
 
 Answer = TypeVar("Answer")
 
@@ -56,23 +63,36 @@ class Endpoint:
         # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
         self._secrets = [secret for secret in secrets if len(secret) >= _LEAST_SECRET_CHARS]
 
-    async def post(self, path: str, body: Json, read: Callable[[Any], Answer]) -> Answer:
+    async def post(self, account: Account, path: str, body: Json, read: Callable[[Any, Usage], Answer]) -> Answer:
         """`read` may assume the API's shape: whatever it trips on is a malformed answer."""
+        charge, content = account.charge(), _encode(body).encode()
+        options = {"headers": {"Content-Length": str(len(content))}}
         # The typed methods would walk the request and build models of the response, at twice the cost.
-        return await self._answer(
-            self._client.post(self._base_url + path, cast_to=bytes, content=_encode(body).encode()), read
+        request = self._client.post(
+            self._base_url + path, cast_to=bytes, content=_Body(content, charge), options=options
         )
+        return await self._answer(request, charge, read)
 
-    async def transcribe(self, model: str, file: tuple[str, bytes, str], read: Callable[[Any], Answer]) -> Answer:
-        """`file` is a name, the audio and its type."""
+    async def transcribe(
+        self, account: Account, file: tuple[str, bytes, str], seconds: float, read: Callable[[Any, Usage], Answer]
+    ) -> Answer:
+        """`file` is a name, the audio and its type. `seconds` is its length, if that is known."""
+        charge, model, (name, audio, kind) = account.charge(), account.model.partition("/")[2], file
 
         async def ask() -> bytes:
             create = self._client.audio.transcriptions.with_raw_response.create
-            return bytes((await create(model=model, file=file, response_format="json")).http_response.content)
+            answer = await create(model=model, file=(name, _Audio(audio, charge), kind), response_format="json")
+            return bytes(answer.http_response.content)
 
-        return await self._answer(ask(), read)
+        return await self._answer(ask(), charge, read, seconds)
 
-    async def _answer(self, request: Awaitable[bytes], read: Callable[[Any], Answer]) -> Answer:
+    async def _answer(
+        self,
+        request: Awaitable[bytes],
+        charge: Charge,
+        read: Callable[[Any, Usage], Answer],
+        seconds: float | None = None,
+    ) -> Answer:
         try:
             answer = await request
         except self._sdk.APIStatusError as error:
@@ -84,9 +104,12 @@ class Endpoint:
             raise ModelError(f"the connection to the provider failed ({type(cause).__name__})", Fault.OUTAGE) from None
         try:
             parsed = json.loads(answer)
-            if parsed.get("error"):
-                raise self.error_in(parsed["error"])
-            return read(parsed)
+            usage, failed = usage_in(report := parsed.get("usage")), parsed.get("error")
+            # A response that is of no use to us is billed all the same.
+            charge.used(usage, None if seconds is None or failed else seconds_in_usage(report) or seconds)
+            if failed:
+                raise self.error_in(failed)
+            return read(parsed, usage)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             raise ModelError("the provider's answer is malformed", Fault.GARBLED) from None
 
@@ -102,6 +125,29 @@ class Endpoint:
         for secret in self._secrets:
             text = text.replace(secret, "[key]")
         return text
+
+
+class _Body:
+    """It is read once there is a connection, so a request that is refused or cancelled before that is not counted."""
+
+    def __init__(self, content: bytes, charge: Charge) -> None:
+        self._content, self._charge = content, charge
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        self._charge.sent()
+        yield self._content
+
+
+class _Audio(BytesIO):
+    """As `_Body`, for a form's file."""
+
+    def __init__(self, content: bytes, charge: Charge) -> None:
+        super().__init__(content)
+        self._charge = charge
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._charge.sent()
+        return super().read(size)
 
 
 async def _limit(response: httpx2.Response) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from ...team.prices import Usage
 from ...team.profiles import Profile
 from .dialogue import (
     REFUSED,
@@ -15,14 +16,13 @@ from .dialogue import (
     Prompt,
     Response,
     ToolResult,
-    Usage,
     add_extras,
     string,
-    tokens,
 )
 from .endpoint import Endpoint
 from .files import MESSAGES
 from .formats import anthropic_format
+from .meter import Account
 
 _CUT_SHORT = {
     "max_tokens": (TOKEN_LIMIT, Fault.LASTING),
@@ -33,11 +33,11 @@ _CUT_SHORT = {
 
 
 class MessagesDialogue:
-    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, account: Account, prompt: Prompt) -> None:
+        self._endpoint, self._account = endpoint, account
         self._last: list[Json] = []
         self._messages = prompt.messages(MESSAGES)
-        limit = prompt.request.max_tokens or profile.max_tokens
+        limit = prompt.max_tokens(profile)
         self._body: Json = {"model": model, "messages": self._messages, "max_tokens": limit}
         system = [_text(prompt.instruction) | {"cache_control": {"type": "ephemeral"}}, _text(prompt.situation)]
         if system := _without_blanks(system):
@@ -54,7 +54,7 @@ class MessagesDialogue:
         add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
-        return await self._endpoint.post("/v1/messages", self._body, self._read)
+        return await self._endpoint.post(self._account, "/v1/messages", self._body, self._read)
 
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         if blocks := _without_blanks(self._last):
@@ -76,10 +76,8 @@ class MessagesDialogue:
     def tell(self, text: str) -> None:
         self._messages.append({"role": "user", "content": text})
 
-    def _read(self, answer: Any) -> Response:
-        self._last, usage, stop = answer["content"], answer.get("usage"), answer.get("stop_reason")
-        cached = tokens(usage, "cache_read_input_tokens")
-        uncached = tokens(usage, "input_tokens") + tokens(usage, "cache_creation_input_tokens")
+    def _read(self, answer: Any, usage: Usage) -> Response:
+        self._last, stop = answer["content"], answer.get("stop_reason")
         return Response(
             "".join(block["text"] for block in self._last if block["type"] == "text"),
             [
@@ -87,7 +85,7 @@ class MessagesDialogue:
                 for block in self._last
                 if block["type"] == "tool_use"
             ],
-            Usage(cached + uncached, tokens(usage, "output_tokens"), cached),
+            usage,
             ModelError(*_CUT_SHORT[stop]) if stop in _CUT_SHORT else None,
             paused=stop == "pause_turn",
         )

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from repasse.v1.workspace_pb2 import Script
 
 from ...runtime.settings import SCRIPTED, Provider, Settings
+from ...team.prices import Work, how_to_price, price_list, price_of
 from ...team.profiles import Profile, api_of, profile_of
 from .chat import ChatDialogue
 from .dialogue import Dialogue, Prompt
@@ -14,12 +15,13 @@ from .embeddings import Embedder
 from .endpoint import Endpoint
 from .health import Health
 from .messages import MessagesDialogue
+from .meter import Account, Tab
 from .responses import ResponsesDialogue
 from .scripted import ScriptedDialogue
 
 Model = Callable[[Prompt], Dialogue]
 
-_DIALOGUES: dict[str, Callable[[Endpoint, str, Profile, Prompt], Dialogue]] = {
+_DIALOGUES: dict[str, Callable[[Endpoint, str, Profile, Account, Prompt], Dialogue]] = {
     "chat": ChatDialogue,
     "responses": ResponsesDialogue,
     "anthropic": MessagesDialogue,
@@ -44,12 +46,18 @@ class Providers:
             if (api := api_of(name, settings)) and (key := (key or "").strip()) and self._has_url(name):
                 self._endpoints[name] = Endpoint(name, api, provider, key)
         self._model = lru_cache(maxsize=4096)(self._find)
+        self._price = lru_cache(maxsize=4096)(partial(price_of, settings=settings))
+        if self._endpoints:
+            price_list()  # Now, and not within a turn's timeout.
 
-    def model_for(self, workspace: str, model: str, script: Script) -> Model:
-        return self._model(workspace, model) or (lambda prompt: ScriptedDialogue(prompt.request, script))
+    def model_for(self, tab: Tab, model: str, script: Script) -> Model:
+        dialogue, account = self._model(tab.workspace, model), self.account(tab, model, "chat")
+        if dialogue is None:
+            return lambda prompt: ScriptedDialogue(prompt.request, script, account)
+        return partial(dialogue, account)
 
-    def embedder_for(self, workspace: str, model: str) -> Embedder:
-        return Embedder(self.openai_endpoint(workspace, model, "embeddings"), model)
+    def embedder_for(self, tab: Tab, model: str) -> Embedder:
+        return Embedder(self.openai_endpoint(tab.workspace, model, "embeddings"), self.account(tab, model, "embedding"))
 
     def openai_endpoint(self, workspace: str, model: str, purpose: str) -> Endpoint:
         """For what only OpenAI's APIs have."""
@@ -57,6 +65,13 @@ class Providers:
         if self._model(workspace, model) is None or api_of(name, self._settings) == "anthropic":
             raise ProviderUnusable(f"the provider {name!r} has no {purpose}")
         return self._endpoints[name]
+
+    def account(self, tab: Tab, model: str, work: Work) -> Account:
+        if (price := self._price(model, work)) is None and tab.has_cap:
+            raise ProviderUnusable(
+                f"a workspace with a monthly cap cannot use {model}, which has no price; {how_to_price(work)}"
+            )
+        return Account(tab, model, price)
 
     def profile(self, model: str) -> Profile:
         return profile_of(model, self._settings)
@@ -69,7 +84,7 @@ class Providers:
         """With none, the SDK would send another server's key and the contacts' messages to its maker's API."""
         return name in _KEY_VARIABLES or bool(self._settings.providers[name].base_url)
 
-    def _find(self, workspace: str, model: str) -> Model | None:
+    def _find(self, workspace: str, model: str) -> Callable[[Account, Prompt], Dialogue] | None:
         """None for a script."""
         name = model.partition("/")[0].lower()
         if name not in (allowed := self._settings.providers_of(workspace)):

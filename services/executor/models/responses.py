@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ...team.prices import Usage
 from ...team.profiles import Profile
 from .dialogue import (
     BROKE_OFF,
@@ -16,20 +17,19 @@ from .dialogue import (
     Prompt,
     Response,
     ToolResult,
-    Usage,
     add_extras,
     string,
-    tokens,
     tool_name,
 )
 from .endpoint import Endpoint
 from .files import RESPONSES
 from .formats import openai_format
+from .meter import Account
 
 
 class ResponsesDialogue:
-    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, prompt: Prompt) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, account: Account, prompt: Prompt) -> None:
+        self._endpoint, self._account = endpoint, account
         self._last: list[Json] = []
         self._items = [{"type": "message", **message} for message in prompt.messages(RESPONSES)]
         # Unless told otherwise, OpenAI keeps a copy of the conversation.
@@ -41,7 +41,7 @@ class ResponsesDialogue:
             )
         elif system:
             self._body["instructions"] = system
-        if limit := prompt.request.max_tokens or profile.max_tokens:
+        if limit := prompt.max_tokens(profile):
             self._body["max_output_tokens"] = limit
         if prompt.tools:
             self._body["tools"] = [{"type": "function", "strict": False, **tool._asdict()} for tool in prompt.tools]
@@ -52,7 +52,7 @@ class ResponsesDialogue:
         add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
-        return await self._endpoint.post("/responses", self._body, self._read)
+        return await self._endpoint.post(self._account, "/responses", self._body, self._read)
 
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         self._items += self._last
@@ -71,8 +71,8 @@ class ResponsesDialogue:
     def tell(self, text: str) -> None:
         self._items.append({"type": "message", "role": "user", "content": text})
 
-    def _read(self, answer: Any) -> Response:
-        self._last, usage = answer["output"], answer.get("usage")
+    def _read(self, answer: Any, usage: Usage) -> Response:
+        self._last = answer["output"]
         if answer.get("status") in ("failed", "cancelled", "in_progress", "queued"):
             raise ModelError(BROKE_OFF, Fault.OUTAGE)
         calls = [
@@ -91,7 +91,7 @@ class ResponsesDialogue:
         if answer.get("status") == "incomplete":
             reason = (answer.get("incomplete_details") or {}).get("reason")
             cut_short = TOKEN_LIMIT if reason == "max_output_tokens" else f"the response is incomplete: {reason!r:.100}"
-        elif tokens(usage, "output_tokens") >= self._body.get("max_output_tokens", math.inf):
+        elif usage.output >= self._body.get("max_output_tokens", math.inf):
             # llama.cpp calls such a response completed.
             cut_short = TOKEN_LIMIT
         elif any(item.get("status") == "incomplete" for item in self._last):
@@ -99,10 +99,6 @@ class ResponsesDialogue:
         return Response(
             "".join(part["text"] for part in parts if part["type"] == "output_text"),
             calls,
-            Usage(
-                tokens(usage, "input_tokens"),
-                tokens(usage, "output_tokens"),
-                tokens(usage, "input_tokens_details", "cached_tokens"),
-            ),
+            usage,
             ModelError(cut_short) if cut_short else None,
         )

@@ -11,8 +11,10 @@ from repasse.v1 import turn_pb2 as turn
 from ...runtime.retry import backoff
 from ...runtime.times import seconds_in
 from ...team.marks import defused
-from ..models.dialogue import TOKEN_LIMIT, Dialogue, Exchange, Fault, ModelError, Prompt, Response, Usage
+from ...team.prices import Usage
+from ..models.dialogue import TOKEN_LIMIT, Dialogue, Exchange, Fault, ModelError, Prompt, Response
 from ..models.health import FAULTS
+from ..models.meter import Tab
 from ..models.providers import Model, Providers, ProviderUnusable
 from ..steps import StepRecorder
 from .transcript import Transcript
@@ -30,10 +32,12 @@ class _Candidate(NamedTuple):
 class Lineup:
     """Raises ProviderUnusable if the operator has set up none of the models."""
 
-    def __init__(self, request: RunRequest, providers: Providers, steps: StepRecorder, deadline: float) -> None:
+    def __init__(
+        self, request: RunRequest, providers: Providers, tab: Tab, steps: StepRecorder, deadline: float
+    ) -> None:
         self._request, self._health, self._steps, self._deadline = request, providers.health, steps, deadline
         self._timeout = seconds_in(request.timeout)
-        self._candidates = _candidates(request, providers, steps)
+        self._candidates = _candidates(request, providers, tab, steps)
         has_files = request.input_files or any(message.files for message in request.history)
         self._withholding = Withholding(request, providers) if has_files else None
         self._dialogue: Dialogue | None = None
@@ -241,12 +245,12 @@ class _Hang(ModelError):
         self.seconds, self.telling = seconds, telling
 
 
-def _candidates(request: RunRequest, providers: Providers, steps: StepRecorder) -> list[_Candidate]:
+def _candidates(request: RunRequest, providers: Providers, tab: Tab, steps: StepRecorder) -> list[_Candidate]:
     scripts = {request.model: request.script} | {other.model: other.script for other in request.fallback_models}
     candidates, unusable = [], {}
     for name, script in scripts.items():
         try:
-            candidates.append(_Candidate(name, providers.model_for(request.workspace, name, script)))
+            candidates.append(_Candidate(name, providers.model_for(tab, name, script)))
         except ProviderUnusable as error:
             unusable[name] = error
     if not candidates:

@@ -12,7 +12,9 @@ from repasse.v1 import turn_pb2 as turn
 from ...runtime.errors import Unavailable
 from ...runtime.times import seconds_in
 from ...team.schemas import text_mismatch_of
+from ...team.spending import CapReached
 from ..models.dialogue import Exchange, Fault, ModelError, Response, ToolResult
+from ..models.meter import Tab
 from ..models.providers import Providers, ProviderUnusable
 from ..steps import StepRecorder
 from ..text import clean, unfenced
@@ -32,8 +34,11 @@ class _Empty(ModelError):
 
 
 class Run:
-    def __init__(self, request: RunRequest, providers: Providers, toolbox: Toolbox, steps: StepRecorder) -> None:
+    def __init__(
+        self, request: RunRequest, providers: Providers, tab: Tab, toolbox: Toolbox, steps: StepRecorder
+    ) -> None:
         self._request, self._providers, self._toolbox, self._steps = request, providers, toolbox, steps
+        self._tab = tab
         self._deadline = asyncio.get_running_loop().time() + seconds_in(request.timeout)
         self._lineup: Lineup | None = None
         self._requests = 0
@@ -56,15 +61,23 @@ class Run:
             except TimeoutError:
                 seconds = seconds_in(self._request.timeout)
                 outcome = self._failure(turn.FAILURE_REASON_TIMEOUT, f"no answer within {seconds:g}s")
+            except CapReached as why:
+                error = turn.TurnError(reason=turn.FAILURE_REASON_BUDGET, message=why.message)
+                outcome = Outcome(failure=error, capped=True)
             except Unavailable:
                 # The router runs the agent again, and must still count the calls that were spent.
-                yield self._steps.take()
+                yield self._event()
                 raise
-            event = self._steps.take()
+            event = self._event()
             if outcome is not None:
                 event.outcome.CopyFrom(outcome)
                 self._add_what_was_recorded(event.outcome)
             yield event
+
+    def _event(self) -> RunResponse:
+        event = self._steps.take()
+        event.lines.extend(self._tab.take())
+        return event
 
     def _add_what_was_recorded(self, outcome: Outcome) -> None:
         if outcome.HasField("failure"):
@@ -81,7 +94,7 @@ class Run:
             return self._failure(turn.FAILURE_REASON_BUDGET, "the turn's max_model_calls is spent")
         if (lineup := self._lineup) is None:
             try:
-                lineup = self._lineup = Lineup(self._request, self._providers, self._steps, self._deadline)
+                lineup = self._lineup = Lineup(self._request, self._providers, self._tab, self._steps, self._deadline)
             except ProviderUnusable as error:
                 return self._failure(turn.FAILURE_REASON_CONFIGURATION, str(error))
             lineup.open(await self._toolbox.open())

@@ -4,8 +4,9 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 
 from ...team import limits
 from ..knowledge.index import Hit
-from ..knowledge.library import Library, Unsearchable
+from ..knowledge.library import ByMeaning, Library, Unsearchable
 from ..models.dialogue import Json
+from ..models.meter import Tab
 from ..steps import StepRecorder
 from .tool import Tool, ToolError, spec, text, text_argument
 
@@ -14,12 +15,12 @@ _PURPOSE = "Searches the business's documents, and returns the passages that mat
 _QUERY = text("The words that the passage would hold, in the documents' language. Synonyms help.")
 
 
-def knowledge_tool(request: RunRequest, library: Library, steps: StepRecorder) -> Tool:
+def knowledge_tool(request: RunRequest, library: Library, tab: Tab, steps: StepRecorder) -> Tool:
     async def search(arguments: Json) -> str:
         query = text_argument(arguments, "query", limits.TRAIL_TEXT)
         try:
             hits, words_alone = await library.search(
-                request.workspace, request.knowledge, query, MOST_PASSAGES, request.embedding_model
+                request.workspace, request.knowledge, query, MOST_PASSAGES, ByMeaning(request.embedding_model, tab)
             )
         except Unsearchable as why:
             steps.outage(str(why))

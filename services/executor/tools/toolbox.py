@@ -13,6 +13,7 @@ from ...runtime.outside.failures import CallFailed
 from ..integrations.access import Integrations
 from ..knowledge.library import Library
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
+from ..models.meter import Tab
 from ..steps import StepRecorder
 from ..text import clean, parse_arguments
 from .crm import crm_tools, opt_out_tool
@@ -28,8 +29,11 @@ from .tool import ResultMismatch, Tool, ToolError
 
 
 class Toolbox:
-    def __init__(self, request: RunRequest, steps: StepRecorder, integrations: Integrations, library: Library) -> None:
+    def __init__(
+        self, request: RunRequest, steps: StepRecorder, integrations: Integrations, library: Library, tab: Tab
+    ) -> None:
         self._request, self._steps, self._integrations, self._library = request, steps, integrations, library
+        self._tab = tab
         self._tools: dict[str, Tool] = {}
         self.screen = Screen(request, self._tools)
         self.changes: list[CrmChange] = []
@@ -48,7 +52,7 @@ class Toolbox:
                 self._add([skill_tool(request.skills)])
                 stable.append(skill_listing(request.skills))
             if request.knowledge:
-                self._add([knowledge_tool(request, self._library, self._steps)])
+                self._add([knowledge_tool(request, self._library, self._tab, self._steps)])
             if request.http_tools:
                 self._add(http_tools(request, self._integrations))
             yielding = self._yielding_tools()

@@ -2,7 +2,7 @@
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, AUTHOR_UNSPECIFIED, Message, RouteRequest, RouteResponse
-from repasse.v1.turn_pb2 import TurnError
+from repasse.v1.turn_pb2 import FAILURE_REASON_BUDGET, TurnError
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...runtime.errors import InvalidArgument
@@ -12,7 +12,9 @@ from ...runtime.rpc.peers import Peers
 from ...team import agents, limits
 from ...team.agents import root_of
 from ...team.folding import fold
+from ...team.spending import CapReached
 from ...team.stages import funnel_named, stage_names
+from ..ledger.ledger import Ledger
 from ..replica.teams import check_file, current_team
 from ..rules.context import Budget, Context, Executor
 from ..rules.deciders import who_would_answer
@@ -24,7 +26,7 @@ from ..rules.trail import Trail
 MOST_MESSAGES = 500
 
 
-async def route(peers: Peers, executor: Executor, request: RouteRequest) -> RouteResponse:
+async def route(peers: Peers, executor: Executor, ledger: Ledger, request: RouteRequest) -> RouteResponse:
     _check_messages(request)
     if request.HasField("file"):
         await check_file(peers, request.workspace, request.file)
@@ -44,8 +46,11 @@ async def route(peers: Peers, executor: Executor, request: RouteRequest) -> Rout
         record=ContactRecord(stage=_stage(file, root, request.stage)),
         variables=root.variables,
     )
-    trail = Trail()
-    choice = await who_would_answer(Context(facts, executor, trail, Budget(agents.max_model_calls(root))))
+    trail, budget = Trail(), Budget(await ledger.most_calls(request.workspace, agents.max_model_calls(root)))
+    try:
+        choice = await who_would_answer(Context(facts, executor, trail, budget))
+    except CapReached as why:
+        choice = TurnError(reason=FAILURE_REASON_BUDGET, message=why.message)
     if isinstance(choice, TurnError):
         return RouteResponse(error=choice, trail=trail.steps, usage=trail.usage())
     chosen = choice.child

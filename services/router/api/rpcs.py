@@ -9,6 +9,7 @@ from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import Contact, GetContactRequest
 from repasse.v1.routing_pb2 import GetRoutingReportRequest, GetRoutingReportResponse
 from repasse.v1.turn_pb2 import TrailStep, Turn
+from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse
 
 from ...runtime.auth import CALLER
 from ...runtime.database import Database
@@ -20,6 +21,8 @@ from ...runtime.times import SECOND
 from ...runtime.workspaces import sandbox_of
 from ...team import limits
 from ..jobs.webhooks import Webhooks
+from ..ledger.ledger import Ledger
+from ..ledger.usage import get_usage
 from ..media.files import Files
 from ..replica.directory import Directory
 from ..replica.feed import Feed
@@ -48,6 +51,7 @@ class Rpcs:
     files: Files
     feed: Feed
     webhooks: Webhooks
+    ledger: Ledger
     trials: Shares = field(
         default_factory=lambda: Shares(
             "calls of Route, DraftInstruction and SkipTime", places=128, each=32, most_waiting=1_000
@@ -162,10 +166,13 @@ class Rpcs:
 
     async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
         async with self.trials.place(request.workspace):
-            return await previews.route(self.peers, self.executor, request)
+            return await previews.route(self.peers, self.executor, self.ledger, request)
 
     async def GetRoutingReport(self, request: GetRoutingReportRequest) -> GetRoutingReportResponse:
         return await routing_report.report(self.peers, request)
+
+    async def GetUsage(self, request: GetUsageRequest) -> GetUsageResponse:
+        return await get_usage(self.database, self.peers, self.ledger, request)
 
     async def DraftInstruction(self, request: pb.DraftInstructionRequest) -> pb.DraftInstructionResponse:
         async with self.trials.place(request.workspace):

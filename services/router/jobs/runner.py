@@ -12,6 +12,7 @@ from ...runtime.errors import RepasseError, Unavailable
 from ...runtime.retry import wait_after
 from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of
+from ...team.spending import CapReached
 from .. import metrics
 from ..storage import jobs
 from ..storage.jobs import Job
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 PLACES = 16
 PLACES_EACH = 8
 """For one workspace and its sandbox."""
+CAPPED_SECONDS = 300
+"""How often a job that needs a model looks whether its workspace is still at its cap. That spends no attempt."""
 _LEASE_MARGIN_SECONDS = 10
 
 
@@ -96,6 +99,8 @@ class Runner:
                 raise JobFailed("its last lease expired")
             async with asyncio.timeout(kind.seconds):
                 more = await kind.work(job)
+        except CapReached:
+            await jobs.put_off(self._database, job, CAPPED_SECONDS * SECOND, job.attempts - 1)
         except Exception as error:
             last, foreseen = job.attempts >= kind.attempts, isinstance(error, JobFailed | RepasseError | TimeoutError)
             log.warning("attempt %d at %s %s failed: %r", job.attempts, job.kind, job.id, error, exc_info=not foreseen)

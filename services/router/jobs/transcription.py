@@ -4,6 +4,7 @@ from repasse.v1.router_pb2 import AUTHOR_CONTACT
 
 from ...runtime.database import Database
 from ...runtime.versions import Versions
+from ...team.spending import CapReached
 from ..media import hearing
 from ..media.hearing import Hearing
 from ..storage import conversations, jobs, transcripts
@@ -28,6 +29,8 @@ class Transcriptions:
             await jobs.put_off(self._database, job, transcripts.TURN_GOES_FIRST, 0)
             return False
         unheard = await self._hearing.hear(state, file, message, lambda step: None, may_wait=True)
+        if hearing.CAPPED in unheard.values():
+            raise CapReached
         if any(result.may_pass for result in unheard.values()):
             raise JobFailed(f"{file.transcription_model} gave no transcript")
         return False

@@ -9,7 +9,7 @@ from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, CrmChange
 from repasse.internal.v1.executor_pb2 import TranscribeRequest
 from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, Actor
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, Attachment, Message
-from repasse.v1.turn_pb2 import TrailStep
+from repasse.v1.turn_pb2 import FAILURE_REASON_BUDGET, TrailStep
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database
@@ -19,6 +19,8 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
 from ...runtime.times import duration
 from ...team.opt_out import is_stop_word
+from ...team.spending import is_spent
+from ..ledger.ledger import Ledger
 from ..rules.state import State
 from ..storage import media, transcripts
 from .decoding import Decoders, Unreadable, seconds_of
@@ -41,12 +43,15 @@ class Unheard(NamedTuple):
     may_pass: bool = False
 
 
+CAPPED = Unheard("the workspace has reached its monthly cap", may_pass=True)
+
+
 class Hearing:
     def __init__(
-        self, database: Database, peers: Peers, files: Files, decoders: Decoders, retry_seconds: float
+        self, database: Database, peers: Peers, ledger: Ledger, files: Files, decoders: Decoders, retry_seconds: float
     ) -> None:
         self._database, self._peers, self._files, self._decoders = database, peers, files, decoders
-        self._retry_seconds = retry_seconds
+        self._ledger, self._retry_seconds = ledger, retry_seconds
         self._shares = Shares("transcriptions", places=32, each=16, most_waiting=1_000_000)
 
     async def hear(
@@ -92,6 +97,8 @@ class Hearing:
         if stored and stored.size > MOST_BYTES:
             return Unheard(f"it has more than {MOST_BYTES // 1_000_000} MB")
         async with self._shares.place(workspace):
+            if is_spent(terms := await while_unavailable(partial(self._ledger.terms, workspace), self._retry_seconds)):
+                return CAPPED
             try:
                 content = await self._files.read(stored) if stored else b""
             except Unreadable as error:
@@ -105,9 +112,11 @@ class Hearing:
                 mime_type=audio.mime_type,
                 timeout=duration(SECONDS),
                 may_wait=may_wait,
+                terms=terms,
             )
             try:
-                if await self._decoders.run(workspace, seconds_of, content) > MOST_MINUTES * 60:
+                request.seconds = await self._decoders.run(workspace, seconds_of, content)
+                if request.seconds > MOST_MINUTES * 60:
                     return Unheard(f"it is longer than {MOST_MINUTES} minutes")
                 call = partial(self._peers.executor.Transcribe, request, timeout=SECONDS + 10)
                 response = await while_unavailable(call, self._retry_seconds)
@@ -115,8 +124,11 @@ class Hearing:
                 return Unheard(str(error))
             except Unimplemented:
                 return Unheard(_FAILED, "the executor is of an older release", may_pass=True)
+        self._ledger.take(response.lines)
         for step in response.steps:
             record(step)
+        if response.failure.reason == FAILURE_REASON_BUDGET:
+            return CAPPED
         if response.HasField("failure"):
             failure = response.failure
             return Unheard(_FAILED, failure.message, outage=failure.passing, may_pass=failure.passing)

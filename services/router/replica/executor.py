@@ -9,6 +9,8 @@ from ...runtime.errors import Unavailable
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import seconds_in
+from ...team.spending import CapReached, is_spent
+from ..ledger.ledger import Ledger
 from ..rules.context import Executor
 
 # The executor enforces the run's timeout. Silence beyond it means that the executor itself is stuck.
@@ -20,16 +22,28 @@ class RunKeepsDying(Exception):
     """The run itself is the likely cause, so trying it on would take down one executor after another."""
 
 
-def executor_over(peers: Peers, retry_seconds: float) -> Executor:
+class Capped(CapReached):
+    """It ends the whole turn, since no retry, fallback or other agent may call a model either."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__()
+        self.outcome = outcome
+
+
+def executor_over(peers: Peers, ledger: Ledger, retry_seconds: float) -> Executor:
     async def run(request: RunRequest, record: Callable[[TrailStep], None]) -> Outcome:
         deaths = 0
 
         async def once() -> Outcome:
             nonlocal deaths
             outcome, started = None, False
+            request.terms.CopyFrom(await ledger.terms(request.workspace))
+            if is_spent(request.terms):
+                raise Capped(Outcome())
             try:
                 async for event in peers.executor.Run(request, timeout=seconds_in(request.timeout) + _MARGIN_SECONDS):
                     started = True
+                    ledger.take(event.lines)
                     for step in event.steps:
                         record(step)
                     if event.HasField("outcome"):
@@ -41,6 +55,8 @@ def executor_over(peers: Peers, retry_seconds: float) -> Executor:
                 raise
             if outcome is None:
                 raise Unavailable("the executor stopped in the middle of a run")
+            if outcome.capped:
+                raise Capped(outcome)
             return outcome
 
         return await while_unavailable(once, retry_seconds)

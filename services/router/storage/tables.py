@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, MetaData, Table, Text, false, text
 
 from ...runtime.events.tables import event_tables
+from ...team.spending import Counts
 
 metadata = MetaData()
 events = event_tables(metadata, "router")
@@ -203,4 +204,21 @@ webhooks = Table(
     *map(_number, ("failures", "failing_since", "retry_at", "succeeded_at")),
     _text("failure"),
     _flag("disabled"),
+)
+
+# A tally. `period` is a day, or else a month, whose lines have no agent or model and hold what counts against the cap.
+ledger = Table(
+    "router_ledger",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("workspace", "period")),
+    *map(_text, ("agent", "model")),
+    Column("line", Text, primary_key=True),
+    *map(_number, Counts._fields),
+)
+
+cap_marks = Table(
+    "router_cap_marks",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("workspace", "month", "type")),
+    Column("cap_micros", BigInteger, primary_key=True, autoincrement=False),
 )

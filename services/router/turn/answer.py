@@ -21,9 +21,11 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.agents import find_root
+from .. import metrics
+from ..ledger.ledger import Ledger
 from ..media.hearing import Unheard, says_stop
 from ..media.seeing import wanted
-from ..replica.executor import RunKeepsDying, executor_over
+from ..replica.executor import Capped, RunKeepsDying, executor_over
 from ..rules import schedule
 from ..rules.context import Budget, Context
 from ..rules.facts import TurnFacts
@@ -38,7 +40,7 @@ from ..rules.unprompted import after_silence, at_set_time
 from ..rules.walk import run_team
 from ..storage import conversations
 from .claim import MOST_EXPIRED_LEASES, Claim
-from .ending import ending_of
+from .ending import capped_ending, ending_of
 from .recall import recall
 from .senses import Senses
 
@@ -62,10 +64,10 @@ class Outage:
 
 
 class Answers:
-    def __init__(self, database: Database, peers: Peers, senses: Senses, retry_seconds: float) -> None:
-        self._senses = senses
+    def __init__(self, database: Database, peers: Peers, ledger: Ledger, senses: Senses, retry_seconds: float) -> None:
+        self._senses, self._ledger = senses, ledger
         self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
-        self._executor = executor_over(peers, retry_seconds)
+        self._executor = executor_over(peers, ledger, retry_seconds)
 
     async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Ending | NotDue | Outage:
         state = claim.state
@@ -79,6 +81,9 @@ class Answers:
         else:
             try:
                 return await self._write(claim, file, root, trail, progress)
+            except Capped as error:
+                metrics.CAPPED_TURNS.inc()
+                return await capped_ending(claim, error.message, trail)
             except RunKeepsDying as error:
                 reason, why = pb.FAILURE_REASON_ABANDONED, str(error)
             except Unavailable as error:
@@ -135,7 +140,11 @@ class Answers:
     async def _play(self, claim: Claim, facts: TurnFacts, trail: Trail, progress: Progress) -> Ending | NotDue | Outage:
         state, file, root, record = claim.state, facts.file, facts.root, facts.record
         replay, until = Replay(partial(self._run, state), progress), _last_moment(claim, root)
-        budget, outputs = Budget(agents.max_model_calls(root)), json.loads(state.outputs or "{}")
+        most_calls = partial(self._ledger.most_calls, state.workspace, agents.max_model_calls(root))
+        budget, outputs = (
+            Budget(await while_unavailable(most_calls, self._retry_seconds)),
+            json.loads(state.outputs or "{}"),
+        )
         context = Context(facts, replay, trail, budget, outputs, may_wait=_may_wait(claim, root))
 
         notice = None
@@ -162,14 +171,21 @@ class Answers:
 
     async def _run(self, state: State, request: RunRequest, report: Callable[[pb.TrailStep], None]) -> Outcome:
         """An opt-out is applied at once, so that it stands if the turn then fails, waits or is discarded."""
-        outcome = await self._executor(request, report)
+        try:
+            outcome = await self._executor(request, report)
+        except Capped as capped:
+            await self._apply_opt_out(state, request, capped.outcome)
+            raise
+        await self._apply_opt_out(state, request, outcome)
+        return outcome
+
+    async def _apply_opt_out(self, state: State, request: RunRequest, outcome: Outcome) -> None:
         if changes := [change for change in outcome.changes if change.opt_out]:
             turn_id, contact_id = f"{request.turn_id}/opt_out", state.contact_id or ""
             opt_out = ApplyChangesRequest(
                 workspace=state.workspace, contact_id=contact_id, turn_id=turn_id, changes=changes
             )
             await while_unavailable(partial(self._peers.crm_internal.ApplyChanges, opt_out), self._retry_seconds)
-        return outcome
 
     async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
         """The channels share the deal, so the one on which the contact went on has the follow-up."""

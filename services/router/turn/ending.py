@@ -68,6 +68,15 @@ async def ending_of(
     return ending
 
 
+async def capped_ending(claim: Claim, why: str, trail: Trail) -> Ending:
+    """The contact gets no apology, which would ask them to try again in vain. Staff are told instead."""
+    ending = await ending_of(claim, None, pb.TurnError(reason=pb.FAILURE_REASON_BUDGET, message=why), trail, None)
+    ending.capped = True
+    if claim.state.contact_id and not ending.notices:
+        ending.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=why)
+    return ending
+
+
 async def _add_replies(turn: pb.Turn, answer: Answer, state: State) -> None:
     if state.contact_id:
         replies = await replies_of(answer.text, state.channel, files=answer.files, choices=answer.choices)

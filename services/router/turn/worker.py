@@ -16,6 +16,7 @@ from ...runtime.settings import Settings
 from ...runtime.telemetry import logs, tracing
 from ...runtime.times import SECOND
 from .. import metrics
+from ..ledger.ledger import Ledger
 from ..replica.leases import Leases
 from ..replica.outages import Outages
 from ..replica.outbox import Outbox
@@ -44,11 +45,12 @@ class Worker:
         outbox: Outbox,
         outages: Outages,
         senses: Senses,
+        ledger: Ledger,
     ) -> None:
         self._database, self._peers = database, peers
         self._leases, self._waiters, self._outbox, self._outages = leases, waiters, outbox, outages
         self._retry_seconds = settings.turn_deadline_seconds
-        self._answers = Answers(database, peers, senses, self._retry_seconds)
+        self._answers = Answers(database, peers, ledger, senses, self._retry_seconds)
         self.lease = leases.microseconds
 
     async def take_turn(self, workspace: str, conversation_id: str) -> float | None:

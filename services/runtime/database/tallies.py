@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, partial
 
-from sqlalchemy import Insert, Table, bindparam
+from sqlalchemy import Insert, Integer, Table, bindparam
 
 from ..tally import Line, Tally
 from .expressions import greatest, insert
@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 25
 
 
 def tally_in(queries: Queries, table: Table) -> Tally:
-    """The table's columns are a key's parts, a text for the line's id, and the totals. All before the totals is its
+    """The table's columns are a key's parts, a text for the line's id, and the totals. The line's id is part of its
     primary key.
 
         async with tally_in(database, visits).kept() as tally:  # visits: workspace, day, line; people, pages
@@ -41,5 +41,7 @@ def _named(table: Table, row: Sequence[object]) -> list[tuple[str, object]]:
 def _upsert(table: Table, rows: int) -> Insert:
     values = [{c.name: bindparam(f"{c.name}_{at}", type_=c.type) for c in table.c} for at in range(rows)]
     new = insert(table).values(values)
-    totals = {c.name: greatest(c, new.excluded[c.name]) for c in table.c if not c.primary_key}
+    totals = {
+        c.name: greatest(c, new.excluded[c.name]) for c in table.c if isinstance(c.type, Integer) and not c.primary_key
+    }
     return new.on_conflict_do_update(index_elements=table.primary_key.columns, set_=totals)

@@ -6,6 +6,7 @@ from repasse.internal.v1.config_pb2 import CheckKeyRequest, CheckKeyResponse, Re
 from repasse.internal.v1.config_pb2_grpc import ConfigInternalServiceStub
 from repasse.internal.v1.crm_pb2_grpc import CrmInternalServiceStub
 from repasse.internal.v1.executor_pb2_grpc import ExecutorServiceStub
+from repasse.internal.v1.ledger_pb2_grpc import LedgerServiceStub
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2_grpc import CrmServiceStub
 from repasse.v1.router_pb2_grpc import RouterServiceStub
@@ -35,12 +36,13 @@ class Peers:
         self.crm_internal = CrmInternalServiceStub(crm)
         self.executor = ExecutorServiceStub(executor)
         self.router = RouterServiceStub(router)
+        self.ledger = LedgerServiceStub(router)
         self.versions = Versions(self.config)
         self._keys = key_cache(self._check_key)
         self.caller_of_key = self._keys.get
 
     async def recheck(self) -> None:
-        """Renews what is cached of the keys and versions in use, so that no request waits for config."""
+        """Renews what is cached of the keys, versions and limits in use, so that no request waits for config."""
         request = RecheckRequest(key_hashes=self._keys.in_use(), workspaces=self.versions.in_use(), knows_roles=True)
         if not (request.key_hashes or request.workspaces):
             return
@@ -53,7 +55,7 @@ class Peers:
             found = known.callers.get(key_hash) or CheckKeyResponse(workspace=known.keys.get(key_hash, ""))
             self._keys.put(key_hash, caller_in(found), asked_at)
         for workspace, number in known.current_versions.items():
-            self.versions.note_current(workspace, number, asked_at)
+            self.versions.note_current(workspace, number, known.limits.get(workspace), asked_at)
 
     async def close(self) -> None:
         for connection in self._connections:
@@ -63,5 +65,5 @@ class Peers:
         asked_at = time.monotonic()
         found = await self.config_internal.CheckKey(CheckKeyRequest(key_hash=key_hash, knows_roles=True))
         if found.current_version:
-            self.versions.note_current(found.workspace, found.current_version, asked_at)
+            self.versions.note_current(found.workspace, found.current_version, found.limits, asked_at)
         return caller_in(found)

@@ -104,6 +104,8 @@ class _FindingReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Finding
     """A text has more characters than `most`."""
     FINDING_REASON_STRANDS_DEALS: _FindingReason.ValueType  # 22
     """A warning: `count` deals are in the `stage` of `funnel`, which this file lacks."""
+    FINDING_REASON_UNPRICED_MODEL: _FindingReason.ValueType  # 23
+    """A warning: the model `value` has no price, and the workspace has a monthly cap."""
 
 class FindingReason(_FindingReason, metaclass=_FindingReasonEnumTypeWrapper):
     """The common kinds of fault and warning. `nearest` is a similar name that exists, or empty."""
@@ -154,6 +156,8 @@ FINDING_REASON_TOO_LONG: FindingReason.ValueType  # 21
 """A text has more characters than `most`."""
 FINDING_REASON_STRANDS_DEALS: FindingReason.ValueType  # 22
 """A warning: `count` deals are in the `stage` of `funnel`, which this file lacks."""
+FINDING_REASON_UNPRICED_MODEL: FindingReason.ValueType  # 23
+"""A warning: the model `value` has no price, and the workspace has a monthly cap."""
 Global___FindingReason: _TypeAlias = FindingReason  # noqa: Y015
 
 @_typing.final

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16repasse/v1/usage.proto\x12\nrepasse.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arepasse/v1/workspace.proto\"[\n\x0fWorkspaceLimits\x12\x1b\n\x13monthly_cost_micros\x18\x01 \x01(\x03\x12\x17\n\x0fmax_model_calls\x18\x02 \x01(\x05\x12\x12\n\nmax_tokens\x18\x03 \x01(\x05\"\xb4\x01\n\nUsageTotal\x12\x13\n\x0bmodel_calls\x18\x01 \x01(\x03\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x03\x12\x15\n\routput_tokens\x18\x03 \x01(\x03\x12\x13\n\x0b\x63ost_micros\x18\x04 \x01(\x03\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x05 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x06 \x01(\x03\x12\x16\n\x0eunpriced_calls\x18\x07 \x01(\x03\"\xee\x01\n\x08UsageRow\x12\x0b\n\x03\x64\x61y\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\x13\n\x0bmodel_calls\x18\x04 \x01(\x03\x12\x14\n\x0cinput_tokens\x18\x05 \x01(\x03\x12\x15\n\routput_tokens\x18\x06 \x01(\x03\x12\x13\n\x0b\x63ost_micros\x18\x07 \x01(\x03\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x08 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\t \x01(\x03\x12\x16\n\x0eunpriced_calls\x18\n \x01(\x03\x12\x0f\n\x07sandbox\x18\x0b \x01(\x08\"\x82\x01\n\x0fGetUsageRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xcd\x01\n\x10GetUsageResponse\x12\"\n\x04rows\x18\x01 \x03(\x0b\x32\x14.repasse.v1.UsageRow\x12%\n\x05total\x18\x02 \x01(\x0b\x32\x16.repasse.v1.UsageTotal\x12+\n\x06limits\x18\x03 \x01(\x0b\x32\x1b.repasse.v1.WorkspaceLimits\x12\x19\n\x11month_cost_micros\x18\x04 \x01(\x03\x12&\n\x08\x63urrency\x18\x05 \x01(\x0b\x32\x14.repasse.v1.Currencyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16repasse/v1/usage.proto\x12\nrepasse.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arepasse/v1/workspace.proto\"[\n\x0fWorkspaceLimits\x12\x1b\n\x13monthly_cost_micros\x18\x01 \x01(\x03\x12\x17\n\x0fmax_model_calls\x18\x02 \x01(\x05\x12\x12\n\nmax_tokens\x18\x03 \x01(\x05\"\xce\x01\n\nUsageTotal\x12\x13\n\x0bmodel_calls\x18\x01 \x01(\x03\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x03\x12\x15\n\routput_tokens\x18\x03 \x01(\x03\x12\x13\n\x0b\x63ost_micros\x18\x04 \x01(\x03\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x05 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x06 \x01(\x03\x12\x16\n\x0eunpriced_calls\x18\x07 \x01(\x03\x12\x18\n\x10unreported_calls\x18\x08 \x01(\x03\"\x88\x02\n\x08UsageRow\x12\x0b\n\x03\x64\x61y\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\x13\n\x0bmodel_calls\x18\x04 \x01(\x03\x12\x14\n\x0cinput_tokens\x18\x05 \x01(\x03\x12\x15\n\routput_tokens\x18\x06 \x01(\x03\x12\x13\n\x0b\x63ost_micros\x18\x07 \x01(\x03\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x08 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\t \x01(\x03\x12\x16\n\x0eunpriced_calls\x18\n \x01(\x03\x12\x0f\n\x07sandbox\x18\x0b \x01(\x08\x12\x18\n\x10unreported_calls\x18\x0c \x01(\x03\"\x82\x01\n\x0fGetUsageRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xf2\x01\n\x10GetUsageResponse\x12\"\n\x04rows\x18\x01 \x03(\x0b\x32\x14.repasse.v1.UsageRow\x12%\n\x05total\x18\x02 \x01(\x0b\x32\x16.repasse.v1.UsageTotal\x12+\n\x06limits\x18\x03 \x01(\x0b\x32\x1b.repasse.v1.WorkspaceLimits\x12\x19\n\x11month_cost_micros\x18\x04 \x01(\x03\x12&\n\x08\x63urrency\x18\x05 \x01(\x0b\x32\x14.repasse.v1.Currency\x12\x11\n\tfirst_day\x18\x06 \x01(\t\x12\x10\n\x08last_day\x18\x07 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,11 +36,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORKSPACELIMITS']._serialized_start=99
   _globals['_WORKSPACELIMITS']._serialized_end=190
   _globals['_USAGETOTAL']._serialized_start=193
-  _globals['_USAGETOTAL']._serialized_end=373
-  _globals['_USAGEROW']._serialized_start=376
-  _globals['_USAGEROW']._serialized_end=614
-  _globals['_GETUSAGEREQUEST']._serialized_start=617
-  _globals['_GETUSAGEREQUEST']._serialized_end=747
-  _globals['_GETUSAGERESPONSE']._serialized_start=750
-  _globals['_GETUSAGERESPONSE']._serialized_end=955
+  _globals['_USAGETOTAL']._serialized_end=399
+  _globals['_USAGEROW']._serialized_start=402
+  _globals['_USAGEROW']._serialized_end=666
+  _globals['_GETUSAGEREQUEST']._serialized_start=669
+  _globals['_GETUSAGEREQUEST']._serialized_end=799
+  _globals['_GETUSAGERESPONSE']._serialized_start=802
+  _globals['_GETUSAGERESPONSE']._serialized_end=1044
 # @@protoc_insertion_point(module_scope)

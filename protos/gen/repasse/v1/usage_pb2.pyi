@@ -30,7 +30,7 @@ class WorkspaceLimits(_message.Message):
     MAX_MODEL_CALLS_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
     monthly_cost_micros: _builtins.int
-    """The cap for a calendar month, in millionths of a US dollar."""
+    """The cap for a calendar month, in millionths of a US dollar: at most 10^15."""
     max_model_calls: _builtins.int
     """The most model calls in a turn, whatever a root's `max_model_calls` says."""
     max_tokens: _builtins.int
@@ -63,6 +63,7 @@ class UsageTotal(_message.Message):
     CACHED_INPUT_TOKENS_FIELD_NUMBER: _builtins.int
     CACHE_WRITE_TOKENS_FIELD_NUMBER: _builtins.int
     UNPRICED_CALLS_FIELD_NUMBER: _builtins.int
+    UNREPORTED_CALLS_FIELD_NUMBER: _builtins.int
     model_calls: _builtins.int
     """Requests, retries and discarded work included."""
     input_tokens: _builtins.int
@@ -77,6 +78,10 @@ class UsageTotal(_message.Message):
     """The part of `input_tokens` that was written to the provider's cache."""
     unpriced_calls: _builtins.int
     """The part of `model_calls` that has no price, and so is not in `cost_micros`."""
+    unreported_calls: _builtins.int
+    """The part of `model_calls` whose usage the provider did not report: failed, cut off or still under way. Their
+    tokens and cost are unknown, and are in no total.
+    """
     def __init__(
         self,
         *,
@@ -87,10 +92,11 @@ class UsageTotal(_message.Message):
         cached_input_tokens: _builtins.int = ...,
         cache_write_tokens: _builtins.int = ...,
         unpriced_calls: _builtins.int = ...,
+        unreported_calls: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "input_tokens", b"input_tokens", "model_calls", b"model_calls", "output_tokens", b"output_tokens", "unpriced_calls", b"unpriced_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "input_tokens", b"input_tokens", "model_calls", b"model_calls", "output_tokens", b"output_tokens", "unpriced_calls", b"unpriced_calls", "unreported_calls", b"unreported_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -113,10 +119,13 @@ class UsageRow(_message.Message):
     CACHE_WRITE_TOKENS_FIELD_NUMBER: _builtins.int
     UNPRICED_CALLS_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    UNREPORTED_CALLS_FIELD_NUMBER: _builtins.int
     day: _builtins.str
     """The day in the workspace's time zone, as `YYYY-MM-DD`."""
     agent: _builtins.str
-    """The names from the root down to the agent, joined by `/`. Empty for work that no agent does."""
+    """The names from the root down to the agent, joined by `/`. `ROOT/memory` for summaries. Empty for
+    transcriptions and for embedding documents.
+    """
     model: _builtins.str
     """`PROVIDER/MODEL`."""
     model_calls: _builtins.int
@@ -135,6 +144,8 @@ class UsageRow(_message.Message):
     """As in `UsageTotal`."""
     sandbox: _builtins.bool
     """Whether the calls were made in the sandbox twin."""
+    unreported_calls: _builtins.int
+    """As in `UsageTotal`."""
     def __init__(
         self,
         *,
@@ -149,10 +160,11 @@ class UsageRow(_message.Message):
         cache_write_tokens: _builtins.int = ...,
         unpriced_calls: _builtins.int = ...,
         sandbox: _builtins.bool = ...,
+        unreported_calls: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "day", b"day", "input_tokens", b"input_tokens", "model", b"model", "model_calls", b"model_calls", "output_tokens", b"output_tokens", "sandbox", b"sandbox", "unpriced_calls", b"unpriced_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "day", b"day", "input_tokens", b"input_tokens", "model", b"model", "model_calls", b"model_calls", "output_tokens", b"output_tokens", "sandbox", b"sandbox", "unpriced_calls", b"unpriced_calls", "unreported_calls", b"unreported_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -168,14 +180,18 @@ class GetUsageRequest(_message.Message):
     START_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
-    """The workspace's name."""
+    """The workspace's name. A sandbox twin's gives only its own rows."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
-        """Every day that the period touches counts whole. Default: the start of this month, in the workspace's time zone."""
+        """Every day that the period touches counts whole. Default: the start of the month in which the period ends, in the
+        workspace's time zone.
+        """
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
-        """The period's end, which is not part of it. Default: now."""
+        """The period's end, which is not part of it. Default: the end of today. A period of more than 20,000 rows fails with
+        `PERIOD_TOO_LONG`.
+        """
 
     def __init__(
         self,
@@ -203,8 +219,14 @@ class GetUsageResponse(_message.Message):
     LIMITS_FIELD_NUMBER: _builtins.int
     MONTH_COST_MICROS_FIELD_NUMBER: _builtins.int
     CURRENCY_FIELD_NUMBER: _builtins.int
+    FIRST_DAY_FIELD_NUMBER: _builtins.int
+    LAST_DAY_FIELD_NUMBER: _builtins.int
     month_cost_micros: _builtins.int
     """What this month has cost so far, whatever the period: the figure that is held against the cap."""
+    first_day: _builtins.str
+    """The period's first day, as `YYYY-MM-DD`."""
+    last_day: _builtins.str
+    """Its last day."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___UsageRow]:
         """By day, agent and model."""
@@ -229,10 +251,12 @@ class GetUsageResponse(_message.Message):
         limits: Global___WorkspaceLimits | None = ...,
         month_cost_micros: _builtins.int = ...,
         currency: _workspace_pb2.Currency | None = ...,
+        first_day: _builtins.str = ...,
+        last_day: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "limits", b"limits", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "limits", b"limits", "month_cost_micros", b"month_cost_micros", "rows", b"rows", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "first_day", b"first_day", "last_day", b"last_day", "limits", b"limits", "month_cost_micros", b"month_cost_micros", "rows", b"rows", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

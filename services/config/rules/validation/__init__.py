@@ -20,6 +20,7 @@ from .models import check_embedding_model, check_transcription_model
 from .roots import check_root
 from .routing import check_children, check_stage_owners
 from .sizes import check_values, contents_of, documents_of, measure, oversize
+from .spending import check_currency
 from .template_keys import check_template_keys
 from .tools import SECRET_NAME, check_tools
 from .webhooks import check_webhooks
@@ -56,6 +57,7 @@ def _check_file(checks: Checks) -> None:
     check_embedding_model(checks)
     check_transcription_model(checks)
     check_contacts(checks)
+    check_currency(checks)
     check_funnels(checks)
     if not roots:
         checks.fault(

@@ -51,6 +51,7 @@ class Operator:
     """Why a document that came with the file gave no text, by hash."""
     files: Mapping[str, tuple[int, bytes]] = dataclasses.field(default_factory=dict)
     """The size and the first bytes of each shared file that the workspace holds, or that came with the file."""
+    has_cap: bool = False
 
 
 @dataclasses.dataclass

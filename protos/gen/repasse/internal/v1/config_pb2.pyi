@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from repasse.v1 import roles_pb2 as _roles_pb2
+from repasse.v1 import usage_pb2 as _usage_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
 import sys
@@ -57,6 +58,7 @@ class CheckKeyResponse(_message.Message):
     KEY_ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """Empty if the key is unknown or revoked."""
     current_version: _builtins.int
@@ -67,6 +69,10 @@ class CheckKeyResponse(_message.Message):
     """Its name."""
     role: _roles_pb2.Role.ValueType
     """What it may do. Unset: `OWNER`."""
+    @_builtins.property
+    def limits(self) -> _usage_pb2.WorkspaceLimits:
+        """The workspace's limits. Unset if it has none."""
+
     def __init__(
         self,
         *,
@@ -75,10 +81,11 @@ class CheckKeyResponse(_message.Message):
         key_id: _builtins.str = ...,
         name: _builtins.str = ...,
         role: _roles_pb2.Role.ValueType = ...,
+        limits: _usage_pb2.WorkspaceLimits | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["current_version", b"current_version", "key_id", b"key_id", "name", b"name", "role", b"role", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["current_version", b"current_version", "key_id", b"key_id", "limits", b"limits", "name", b"name", "role", b"role", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -185,9 +192,31 @@ class RecheckResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LimitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _usage_pb2.WorkspaceLimits: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _usage_pb2.WorkspaceLimits | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     KEYS_FIELD_NUMBER: _builtins.int
     CURRENT_VERSIONS_FIELD_NUMBER: _builtins.int
     CALLERS_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def keys(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The workspace of each key that works, by its hash."""
@@ -200,16 +229,21 @@ class RecheckResponse(_message.Message):
     def callers(self) -> _containers.MessageMap[_builtins.str, Global___CheckKeyResponse]:
         """Each key that works, by its hash."""
 
+    @_builtins.property
+    def limits(self) -> _containers.MessageMap[_builtins.str, _usage_pb2.WorkspaceLimits]:
+        """The limits of each of `current_versions` that has any."""
+
     def __init__(
         self,
         *,
         keys: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         current_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         callers: _abc.Mapping[_builtins.str, Global___CheckKeyResponse] | None = ...,
+        limits: _abc.Mapping[_builtins.str, _usage_pb2.WorkspaceLimits] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["callers", b"callers", "current_versions", b"current_versions", "keys", b"keys"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["callers", b"callers", "current_versions", b"current_versions", "keys", b"keys", "limits", b"limits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -612,6 +646,7 @@ class ReleaseEmbeddingRequest(_message.Message):
     ADVANCED_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     RETRY_AFTER_SECONDS_FIELD_NUMBER: _builtins.int
+    CAPPED_FIELD_NUMBER: _builtins.int
     done: _builtins.bool
     """Whether every passage has its vector."""
     advanced: _builtins.bool
@@ -620,6 +655,8 @@ class ReleaseEmbeddingRequest(_message.Message):
     """Why the work failed. If unset, what is left is due at once."""
     retry_after_seconds: _builtins.float
     """How long the provider asked to be left alone."""
+    capped: _builtins.bool
+    """With `error`: the cause is the workspace's cap, so the attempt does not count."""
     @_builtins.property
     def job(self) -> Global___EmbeddingJob:
         """As it was claimed."""
@@ -632,10 +669,11 @@ class ReleaseEmbeddingRequest(_message.Message):
         advanced: _builtins.bool = ...,
         error: _builtins.str = ...,
         retry_after_seconds: _builtins.float = ...,
+        capped: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["advanced", b"advanced", "done", b"done", "error", b"error", "job", b"job", "retry_after_seconds", b"retry_after_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advanced", b"advanced", "capped", b"capped", "done", b"done", "error", b"error", "job", b"job", "retry_after_seconds", b"retry_after_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

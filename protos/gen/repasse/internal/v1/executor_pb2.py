@@ -25,12 +25,13 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from repasse.internal.v1 import crm_pb2 as repasse_dot_internal_dot_v1_dot_crm__pb2
+from repasse.internal.v1 import ledger_pb2 as repasse_dot_internal_dot_v1_dot_ledger__pb2
 from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 from repasse.v1 import turn_pb2 as repasse_dot_v1_dot_turn__pb2
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/executor.proto\x12\x13repasse.internal.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1drepasse/internal/v1/crm.proto\x1a\x17repasse/v1/router.proto\x1a\x15repasse/v1/turn.proto\x1a\x1arepasse/v1/workspace.proto\"\x93\x0b\n\nRunRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x12\n\nagent_path\x18\x04 \x01(\t\x12\x0e\n\x06rounds\x18\x05 \x03(\x05\x12\r\n\x05model\x18\x06 \x01(\t\x12\x13\n\x0btemperature\x18\x07 \x01(\x01\x12\r\n\x05top_p\x18\x08 \x01(\x01\x12\x12\n\nmax_tokens\x18\t \x01(\x05\x12\x13\n\x0binstruction\x18\n \x01(\t\x12\x11\n\tsituation\x18\x0b \x01(\t\x12\x33\n\x07history\x18\x0c \x03(\x0b\x32\".repasse.internal.v1.PromptMessage\x12\r\n\x05input\x18\r \x01(\t\x12\x11\n\tallowance\x18\x0e \x01(\x05\x12*\n\x07timeout\x18\x0f \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x34\n\x07targets\x18\x10 \x03(\x0b\x32#.repasse.internal.v1.TransferTarget\x12\x14\n\x0crouting_only\x18\x11 \x01(\x08\x12&\n\tcrm_tools\x18\x12 \x03(\x0e\x32\x13.repasse.v1.CrmTool\x12\x0e\n\x06stages\x18\x13 \x03(\t\x12\r\n\x05stage\x18\x14 \x01(\t\x12\x11\n\texit_loop\x18\x15 \x01(\x08\x12\x15\n\rhand_to_human\x18\x16 \x01(\x08\x12(\n\nhttp_tools\x18\x17 \x03(\x0b\x32\x14.repasse.v1.HttpTool\x12\x32\n\x0bmcp_servers\x18\x18 \x03(\x0b\x32\x1d.repasse.internal.v1.McpGrant\x12!\n\x06skills\x18\x19 \x03(\x0b\x32\x11.repasse.v1.Skill\x12,\n\tknowledge\x18\x1a \x03(\x0b\x32\x19.repasse.v1.KnowledgeBase\x12\x44\n\x0btool_values\x18\x1b \x03(\x0b\x32/.repasse.internal.v1.RunRequest.ToolValuesEntry\x12\x15\n\routput_schema\x18\x1c \x01(\t\x12\x11\n\ttentative\x18\x1d \x01(\x08\x12\"\n\x06script\x18\x1e \x01(\x0b\x32\x12.repasse.v1.Script\x12;\n\x0f\x66\x61llback_models\x18\x1f \x03(\x0b\x32\".repasse.internal.v1.FallbackModel\x12\x10\n\x08may_wait\x18  \x01(\x08\x12\x15\n\rconfirm_start\x18( \x01(\x08\x12(\n\rstage_details\x18) \x03(\x0b\x32\x11.repasse.v1.Stage\x12\x30\n\x0e\x63ontact_fields\x18* \x03(\x0b\x32\x18.repasse.v1.ContactField\x12\x0e\n\x06\x66illed\x18+ \x03(\t\x12\x16\n\x0e\x64\x65\x66\x61ult_region\x18, \x01(\t\x12\x11\n\ttime_zone\x18- \x01(\t\x12\x0f\n\x07opt_out\x18. \x01(\x08\x12\x13\n\x0bstay_silent\x18/ \x01(\x08\x12\x10\n\x08schedule\x18\x30 \x01(\x08\x12\x18\n\x10room_to_schedule\x18\x31 \x01(\x05\x12\x17\n\x0fskipped_seconds\x18\x46 \x01(\x03\x12\x14\n\x0cshow_prompts\x18\x32 \x01(\x08\x12\x17\n\x0f\x65mbedding_model\x18\x33 \x01(\t\x12\x34\n\x0binput_files\x18\x34 \x03(\x0b\x32\x1f.repasse.internal.v1.PromptFile\x12\x15\n\roffer_choices\x18< \x01(\x08\x12%\n\x05\x66iles\x18= \x03(\x0b\x32\x16.repasse.v1.SharedFile\x1a\x31\n\x0fToolValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\rFallbackModel\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06script\x18\x02 \x01(\x0b\x32\x12.repasse.v1.Script\"`\n\rPromptMessage\x12\x11\n\tassistant\x18\x01 \x01(\x08\x12\x0c\n\x04text\x18\x02 \x01(\t\x12.\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x1f.repasse.internal.v1.PromptFile\"e\n\nPromptFile\x12\x10\n\x08media_id\x18\x01 \x01(\t\x12\x11\n\tmime_type\x18\x02 \x01(\t\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\x0c\x12\x0e\n\x06unread\x18\x05 \x01(\t\"\x97\x01\n\x11TranscribeRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\x0c\x12\x11\n\tmime_type\x18\x04 \x01(\t\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08may_wait\x18\x06 \x01(\x08\"p\n\x12TranscribeResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12&\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x15.repasse.v1.TurnError\x12$\n\x05steps\x18\x03 \x03(\x0b\x32\x15.repasse.v1.TrailStep\"B\n\x0eTransferTarget\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x08\x12\x14\n\x0c\x62rief_schema\x18\x03 \x01(\t\"@\n\x08McpGrant\x12%\n\x06server\x18\x01 \x01(\x0b\x32\x15.repasse.v1.McpServer\x12\r\n\x05\x61llow\x18\x02 \x03(\t\"b\n\x0bRunResponse\x12$\n\x05steps\x18\x01 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12-\n\x07outcome\x18\x02 \x01(\x0b\x32\x1c.repasse.internal.v1.Outcome\"\xce\x03\n\x07Outcome\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x31\n\x08transfer\x18\x02 \x01(\x0b\x32\x1d.repasse.internal.v1.HandoverH\x00\x12\x15\n\x0bno_transfer\x18\x03 \x01(\tH\x00\x12\x13\n\tloop_exit\x18\x04 \x01(\tH\x00\x12/\n\x05human\x18\x05 \x01(\x0b\x32\x1e.repasse.internal.v1.HumanCallH\x00\x12&\n\x04held\x18\x06 \x01(\x0b\x32\x16.google.protobuf.EmptyH\x00\x12(\n\x07\x66\x61ilure\x18\x07 \x01(\x0b\x32\x15.repasse.v1.TurnErrorH\x00\x12(\n\x06silent\x18\t \x01(\x0b\x32\x16.google.protobuf.EmptyH\x00\x12/\n\x07\x63hanges\x18\x08 \x03(\x0b\x32\x1e.repasse.internal.v1.CrmChange\x12\x31\n\nfollow_ups\x18\n \x03(\x0b\x32\x1d.repasse.v1.ScheduledFollowUp\x12\x0f\n\x07\x63hoices\x18\x0b \x03(\t\x12*\n\x05\x66iles\x18\x0c \x03(\x0b\x32\x1b.repasse.v1.ReplyAttachmentB\x06\n\x04kind\"%\n\x08Handover\x12\n\n\x02to\x18\x01 \x01(\t\x12\r\n\x05\x62rief\x18\x02 \x01(\t\"-\n\tHumanCall\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x10\n\x08\x66\x61rewell\x18\x02 \x01(\t2\xbc\x01\n\x0f\x45xecutorService\x12J\n\x03Run\x12\x1f.repasse.internal.v1.RunRequest\x1a .repasse.internal.v1.RunResponse0\x01\x12]\n\nTranscribe\x12&.repasse.internal.v1.TranscribeRequest\x1a\'.repasse.internal.v1.TranscribeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/executor.proto\x12\x13repasse.internal.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1drepasse/internal/v1/crm.proto\x1a repasse/internal/v1/ledger.proto\x1a\x17repasse/v1/router.proto\x1a\x15repasse/v1/turn.proto\x1a\x1arepasse/v1/workspace.proto\"\xbe\x0b\n\nRunRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x12\n\nagent_path\x18\x04 \x01(\t\x12\x0e\n\x06rounds\x18\x05 \x03(\x05\x12\r\n\x05model\x18\x06 \x01(\t\x12\x13\n\x0btemperature\x18\x07 \x01(\x01\x12\r\n\x05top_p\x18\x08 \x01(\x01\x12\x12\n\nmax_tokens\x18\t \x01(\x05\x12\x13\n\x0binstruction\x18\n \x01(\t\x12\x11\n\tsituation\x18\x0b \x01(\t\x12\x33\n\x07history\x18\x0c \x03(\x0b\x32\".repasse.internal.v1.PromptMessage\x12\r\n\x05input\x18\r \x01(\t\x12\x11\n\tallowance\x18\x0e \x01(\x05\x12*\n\x07timeout\x18\x0f \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x34\n\x07targets\x18\x10 \x03(\x0b\x32#.repasse.internal.v1.TransferTarget\x12\x14\n\x0crouting_only\x18\x11 \x01(\x08\x12&\n\tcrm_tools\x18\x12 \x03(\x0e\x32\x13.repasse.v1.CrmTool\x12\x0e\n\x06stages\x18\x13 \x03(\t\x12\r\n\x05stage\x18\x14 \x01(\t\x12\x11\n\texit_loop\x18\x15 \x01(\x08\x12\x15\n\rhand_to_human\x18\x16 \x01(\x08\x12(\n\nhttp_tools\x18\x17 \x03(\x0b\x32\x14.repasse.v1.HttpTool\x12\x32\n\x0bmcp_servers\x18\x18 \x03(\x0b\x32\x1d.repasse.internal.v1.McpGrant\x12!\n\x06skills\x18\x19 \x03(\x0b\x32\x11.repasse.v1.Skill\x12,\n\tknowledge\x18\x1a \x03(\x0b\x32\x19.repasse.v1.KnowledgeBase\x12\x44\n\x0btool_values\x18\x1b \x03(\x0b\x32/.repasse.internal.v1.RunRequest.ToolValuesEntry\x12\x15\n\routput_schema\x18\x1c \x01(\t\x12\x11\n\ttentative\x18\x1d \x01(\x08\x12\"\n\x06script\x18\x1e \x01(\x0b\x32\x12.repasse.v1.Script\x12;\n\x0f\x66\x61llback_models\x18\x1f \x03(\x0b\x32\".repasse.internal.v1.FallbackModel\x12\x10\n\x08may_wait\x18  \x01(\x08\x12\x15\n\rconfirm_start\x18( \x01(\x08\x12(\n\rstage_details\x18) \x03(\x0b\x32\x11.repasse.v1.Stage\x12\x30\n\x0e\x63ontact_fields\x18* \x03(\x0b\x32\x18.repasse.v1.ContactField\x12\x0e\n\x06\x66illed\x18+ \x03(\t\x12\x16\n\x0e\x64\x65\x66\x61ult_region\x18, \x01(\t\x12\x11\n\ttime_zone\x18- \x01(\t\x12\x0f\n\x07opt_out\x18. \x01(\x08\x12\x13\n\x0bstay_silent\x18/ \x01(\x08\x12\x10\n\x08schedule\x18\x30 \x01(\x08\x12\x18\n\x10room_to_schedule\x18\x31 \x01(\x05\x12\x17\n\x0fskipped_seconds\x18\x46 \x01(\x03\x12\x14\n\x0cshow_prompts\x18\x32 \x01(\x08\x12\x17\n\x0f\x65mbedding_model\x18\x33 \x01(\t\x12\x34\n\x0binput_files\x18\x34 \x03(\x0b\x32\x1f.repasse.internal.v1.PromptFile\x12\x15\n\roffer_choices\x18< \x01(\x08\x12%\n\x05\x66iles\x18= \x03(\x0b\x32\x16.repasse.v1.SharedFile\x12)\n\x05terms\x18P \x01(\x0b\x32\x1a.repasse.internal.v1.Terms\x1a\x31\n\x0fToolValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\rFallbackModel\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06script\x18\x02 \x01(\x0b\x32\x12.repasse.v1.Script\"`\n\rPromptMessage\x12\x11\n\tassistant\x18\x01 \x01(\x08\x12\x0c\n\x04text\x18\x02 \x01(\t\x12.\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x1f.repasse.internal.v1.PromptFile\"e\n\nPromptFile\x12\x10\n\x08media_id\x18\x01 \x01(\t\x12\x11\n\tmime_type\x18\x02 \x01(\t\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\x0c\x12\x0e\n\x06unread\x18\x05 \x01(\t\"\xd3\x01\n\x11TranscribeRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\x0c\x12\x11\n\tmime_type\x18\x04 \x01(\t\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08may_wait\x18\x06 \x01(\x08\x12)\n\x05terms\x18\x07 \x01(\x0b\x32\x1a.repasse.internal.v1.Terms\x12\x0f\n\x07seconds\x18\x08 \x01(\x01\"\xa0\x01\n\x12TranscribeResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12&\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x15.repasse.v1.TurnError\x12$\n\x05steps\x18\x03 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12.\n\x05lines\x18\x04 \x03(\x0b\x32\x1f.repasse.internal.v1.LedgerLine\"%\n\x10ReadMeterRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"C\n\x11ReadMeterResponse\x12.\n\x05lines\x18\x01 \x03(\x0b\x32\x1f.repasse.internal.v1.LedgerLine\"B\n\x0eTransferTarget\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x08\x12\x14\n\x0c\x62rief_schema\x18\x03 \x01(\t\"@\n\x08McpGrant\x12%\n\x06server\x18\x01 \x01(\x0b\x32\x15.repasse.v1.McpServer\x12\r\n\x05\x61llow\x18\x02 \x03(\t\"\x92\x01\n\x0bRunResponse\x12$\n\x05steps\x18\x01 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12-\n\x07outcome\x18\x02 \x01(\x0b\x32\x1c.repasse.internal.v1.Outcome\x12.\n\x05lines\x18\x03 \x03(\x0b\x32\x1f.repasse.internal.v1.LedgerLine\"\xde\x03\n\x07Outcome\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x31\n\x08transfer\x18\x02 \x01(\x0b\x32\x1d.repasse.internal.v1.HandoverH\x00\x12\x15\n\x0bno_transfer\x18\x03 \x01(\tH\x00\x12\x13\n\tloop_exit\x18\x04 \x01(\tH\x00\x12/\n\x05human\x18\x05 \x01(\x0b\x32\x1e.repasse.internal.v1.HumanCallH\x00\x12&\n\x04held\x18\x06 \x01(\x0b\x32\x16.google.protobuf.EmptyH\x00\x12(\n\x07\x66\x61ilure\x18\x07 \x01(\x0b\x32\x15.repasse.v1.TurnErrorH\x00\x12(\n\x06silent\x18\t \x01(\x0b\x32\x16.google.protobuf.EmptyH\x00\x12/\n\x07\x63hanges\x18\x08 \x03(\x0b\x32\x1e.repasse.internal.v1.CrmChange\x12\x31\n\nfollow_ups\x18\n \x03(\x0b\x32\x1d.repasse.v1.ScheduledFollowUp\x12\x0f\n\x07\x63hoices\x18\x0b \x03(\t\x12*\n\x05\x66iles\x18\x0c \x03(\x0b\x32\x1b.repasse.v1.ReplyAttachment\x12\x0e\n\x06\x63\x61pped\x18\x14 \x01(\x08\x42\x06\n\x04kind\"%\n\x08Handover\x12\n\n\x02to\x18\x01 \x01(\t\x12\r\n\x05\x62rief\x18\x02 \x01(\t\"-\n\tHumanCall\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x10\n\x08\x66\x61rewell\x18\x02 \x01(\t2\x98\x02\n\x0f\x45xecutorService\x12J\n\x03Run\x12\x1f.repasse.internal.v1.RunRequest\x1a .repasse.internal.v1.RunResponse0\x01\x12]\n\nTranscribe\x12&.repasse.internal.v1.TranscribeRequest\x1a\'.repasse.internal.v1.TranscribeResponse\x12Z\n\tReadMeter\x12%.repasse.internal.v1.ReadMeterRequest\x1a&.repasse.internal.v1.ReadMeterResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,32 +40,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUNREQUEST_TOOLVALUESENTRY']._loaded_options = None
   _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_options = b'8\001'
-  _globals['_RUNREQUEST']._serialized_start=228
-  _globals['_RUNREQUEST']._serialized_end=1655
-  _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_start=1606
-  _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_end=1655
-  _globals['_FALLBACKMODEL']._serialized_start=1657
-  _globals['_FALLBACKMODEL']._serialized_end=1723
-  _globals['_PROMPTMESSAGE']._serialized_start=1725
-  _globals['_PROMPTMESSAGE']._serialized_end=1821
-  _globals['_PROMPTFILE']._serialized_start=1823
-  _globals['_PROMPTFILE']._serialized_end=1924
-  _globals['_TRANSCRIBEREQUEST']._serialized_start=1927
-  _globals['_TRANSCRIBEREQUEST']._serialized_end=2078
-  _globals['_TRANSCRIBERESPONSE']._serialized_start=2080
-  _globals['_TRANSCRIBERESPONSE']._serialized_end=2192
-  _globals['_TRANSFERTARGET']._serialized_start=2194
-  _globals['_TRANSFERTARGET']._serialized_end=2260
-  _globals['_MCPGRANT']._serialized_start=2262
-  _globals['_MCPGRANT']._serialized_end=2326
-  _globals['_RUNRESPONSE']._serialized_start=2328
-  _globals['_RUNRESPONSE']._serialized_end=2426
-  _globals['_OUTCOME']._serialized_start=2429
-  _globals['_OUTCOME']._serialized_end=2891
-  _globals['_HANDOVER']._serialized_start=2893
-  _globals['_HANDOVER']._serialized_end=2930
-  _globals['_HUMANCALL']._serialized_start=2932
-  _globals['_HUMANCALL']._serialized_end=2977
-  _globals['_EXECUTORSERVICE']._serialized_start=2980
-  _globals['_EXECUTORSERVICE']._serialized_end=3168
+  _globals['_RUNREQUEST']._serialized_start=262
+  _globals['_RUNREQUEST']._serialized_end=1732
+  _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_start=1683
+  _globals['_RUNREQUEST_TOOLVALUESENTRY']._serialized_end=1732
+  _globals['_FALLBACKMODEL']._serialized_start=1734
+  _globals['_FALLBACKMODEL']._serialized_end=1800
+  _globals['_PROMPTMESSAGE']._serialized_start=1802
+  _globals['_PROMPTMESSAGE']._serialized_end=1898
+  _globals['_PROMPTFILE']._serialized_start=1900
+  _globals['_PROMPTFILE']._serialized_end=2001
+  _globals['_TRANSCRIBEREQUEST']._serialized_start=2004
+  _globals['_TRANSCRIBEREQUEST']._serialized_end=2215
+  _globals['_TRANSCRIBERESPONSE']._serialized_start=2218
+  _globals['_TRANSCRIBERESPONSE']._serialized_end=2378
+  _globals['_READMETERREQUEST']._serialized_start=2380
+  _globals['_READMETERREQUEST']._serialized_end=2417
+  _globals['_READMETERRESPONSE']._serialized_start=2419
+  _globals['_READMETERRESPONSE']._serialized_end=2486
+  _globals['_TRANSFERTARGET']._serialized_start=2488
+  _globals['_TRANSFERTARGET']._serialized_end=2554
+  _globals['_MCPGRANT']._serialized_start=2556
+  _globals['_MCPGRANT']._serialized_end=2620
+  _globals['_RUNRESPONSE']._serialized_start=2623
+  _globals['_RUNRESPONSE']._serialized_end=2769
+  _globals['_OUTCOME']._serialized_start=2772
+  _globals['_OUTCOME']._serialized_end=3250
+  _globals['_HANDOVER']._serialized_start=3252
+  _globals['_HANDOVER']._serialized_end=3289
+  _globals['_HUMANCALL']._serialized_start=3291
+  _globals['_HUMANCALL']._serialized_end=3336
+  _globals['_EXECUTORSERVICE']._serialized_start=3339
+  _globals['_EXECUTORSERVICE']._serialized_end=3619
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import empty_pb2 as _empty_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from repasse.internal.v1 import crm_pb2 as _crm_pb2
+from repasse.internal.v1 import ledger_pb2 as _ledger_pb2
 from repasse.v1 import router_pb2 as _router_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
@@ -98,6 +99,7 @@ class RunRequest(_message.Message):
     INPUT_FILES_FIELD_NUMBER: _builtins.int
     OFFER_CHOICES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     turn_id: _builtins.str
@@ -232,6 +234,10 @@ class RunRequest(_message.Message):
     def files(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.SharedFile]:
         """What `send_file` can send, by hash. Empty: the tool is not offered."""
 
+    @_builtins.property
+    def terms(self) -> _ledger_pb2.Terms:
+        """What the run is counted under, and what bounds it."""
+
     def __init__(
         self,
         *,
@@ -283,10 +289,11 @@ class RunRequest(_message.Message):
         input_files: _abc.Iterable[Global___PromptFile] | None = ...,
         offer_choices: _builtins.bool = ...,
         files: _abc.Iterable[_workspace_pb2.SharedFile] | None = ...,
+        terms: _ledger_pb2.Terms | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "terms", b"terms", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "offer_choices", b"offer_choices", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "offer_choices", b"offer_choices", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "terms", b"terms", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -402,6 +409,8 @@ class TranscribeRequest(_message.Message):
     MIME_TYPE_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     MAY_WAIT_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     model: _builtins.str
@@ -412,9 +421,15 @@ class TranscribeRequest(_message.Message):
     """What the audio is."""
     may_wait: _builtins.bool
     """The caller will try again after a `passing` failure, so this call gives up sooner."""
+    seconds: _builtins.float
+    """The audio's length, for a provider that bills by it and does not say it. 0: unknown."""
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
         """Bounds all the tries."""
+
+    @_builtins.property
+    def terms(self) -> _ledger_pb2.Terms:
+        """As in `RunRequest`."""
 
     def __init__(
         self,
@@ -425,10 +440,12 @@ class TranscribeRequest(_message.Message):
         mime_type: _builtins.str = ...,
         timeout: _duration_pb2.Duration | None = ...,
         may_wait: _builtins.bool = ...,
+        terms: _ledger_pb2.Terms | None = ...,
+        seconds: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "may_wait", b"may_wait", "mime_type", b"mime_type", "model", b"model", "timeout", b"timeout", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "may_wait", b"may_wait", "mime_type", b"mime_type", "model", b"model", "seconds", b"seconds", "terms", b"terms", "timeout", b"timeout", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -443,6 +460,7 @@ class TranscribeResponse(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    LINES_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The words. Empty if there are none, or on a failure."""
     @_builtins.property
@@ -453,20 +471,71 @@ class TranscribeResponse(_message.Message):
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.TrailStep]:
         """One `model_call` for each request, with no agent."""
 
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[_ledger_pb2.LedgerLine]:
+        """The lines that the requests added to."""
+
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         failure: _turn_pb2.TurnError | None = ...,
         steps: _abc.Iterable[_turn_pb2.TrailStep] | None = ...,
+        lines: _abc.Iterable[_ledger_pb2.LedgerLine] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "steps", b"steps", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "lines", b"lines", "steps", b"steps", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TranscribeResponse: _TypeAlias = TranscribeResponse  # noqa: Y015
+
+@_typing.final
+class ReadMeterRequest(_message.Message):
+    """Request for `ReadMeter`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadMeterRequest: _TypeAlias = ReadMeterRequest  # noqa: Y015
+
+@_typing.final
+class ReadMeterResponse(_message.Message):
+    """Response of `ReadMeter`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[_ledger_pb2.LedgerLine]:
+        """The lines."""
+
+    def __init__(
+        self,
+        *,
+        lines: _abc.Iterable[_ledger_pb2.LedgerLine] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lines", b"lines"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadMeterResponse: _TypeAlias = ReadMeterResponse  # noqa: Y015
 
 @_typing.final
 class TransferTarget(_message.Message):
@@ -536,6 +605,7 @@ class RunResponse(_message.Message):
 
     STEPS_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
+    LINES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.TrailStep]:
         """The steps since the previous event. Each request to a model is one `model_call` step."""
@@ -544,15 +614,20 @@ class RunResponse(_message.Message):
     def outcome(self) -> Global___Outcome:
         """Set in the last event only."""
 
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[_ledger_pb2.LedgerLine]:
+        """The lines that the run has added to since the previous event."""
+
     def __init__(
         self,
         *,
         steps: _abc.Iterable[_turn_pb2.TrailStep] | None = ...,
         outcome: Global___Outcome | None = ...,
+        lines: _abc.Iterable[_ledger_pb2.LedgerLine] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lines", b"lines", "outcome", b"outcome", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -576,12 +651,15 @@ class Outcome(_message.Message):
     FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     CHOICES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    CAPPED_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The agent's answer. Never blank, unless there are `files`."""
     no_transfer: _builtins.str
     """A routing-only run made no valid transfer: what was wrong, with none of the model's text."""
     loop_exit: _builtins.str
     """The agent called `exit_loop` with this result."""
+    capped: _builtins.bool
+    """With `failure`: the workspace is at its monthly cap, so no other agent can do better."""
     @_builtins.property
     def transfer(self) -> Global___Handover:
         """A valid transfer. Text sent beside it is dropped."""
@@ -633,10 +711,11 @@ class Outcome(_message.Message):
         follow_ups: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
         choices: _abc.Iterable[_builtins.str] | None = ...,
         files: _abc.Iterable[_turn_pb2.ReplyAttachment] | None = ...,
+        capped: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "choices", b"choices", "failure", b"failure", "files", b"files", "follow_ups", b"follow_ups", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capped", b"capped", "changes", b"changes", "choices", b"choices", "failure", b"failure", "files", b"files", "follow_ups", b"follow_ups", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "transfer", "no_transfer", "loop_exit", "human", "held", "failure", "silent"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

@@ -45,6 +45,11 @@ class ExecutorServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeResponse.FromString,
                 _registered_method=True)
+        self.ReadMeter = channel.unary_unary(
+                '/repasse.internal.v1.ExecutorService/ReadMeter',
+                request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.ReadMeterRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.ReadMeterResponse.FromString,
+                _registered_method=True)
 
 
 class ExecutorServiceServicer:
@@ -66,6 +71,13 @@ class ExecutorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadMeter(self, request, context):
+        """Returns the lines of a workspace and its sandbox twin that this replica has yet to report.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ExecutorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -78,6 +90,11 @@ def add_ExecutorServiceServicer_to_server(servicer, server):
                     servicer.Transcribe,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeResponse.SerializeToString,
+            ),
+            'ReadMeter': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadMeter,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.ReadMeterRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.ReadMeterResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -135,6 +152,33 @@ class ExecutorService:
             '/repasse.internal.v1.ExecutorService/Transcribe',
             repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadMeter(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ExecutorService/ReadMeter',
+            repasse_dot_internal_dot_v1_dot_executor__pb2.ReadMeterRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_executor__pb2.ReadMeterResponse.FromString,
             options,
             channel_credentials,
             insecure,

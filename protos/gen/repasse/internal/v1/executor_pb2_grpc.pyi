@@ -39,6 +39,8 @@ class ExecutorServiceStub:
     """
     Transcribe: _grpc.UnaryUnaryMultiCallable[_executor_pb2.TranscribeRequest, _executor_pb2.TranscribeResponse]
     """Turns speech into text, trying again as `Run` does. A model's failure is in the response."""
+    ReadMeter: _grpc.UnaryUnaryMultiCallable[_executor_pb2.ReadMeterRequest, _executor_pb2.ReadMeterResponse]
+    """Returns the lines of a workspace and its sandbox twin that this replica has yet to report."""
 
 @_typing.type_check_only
 class ExecutorServiceAsyncStub(ExecutorServiceStub):
@@ -51,6 +53,8 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     """
     Transcribe: _aio.UnaryUnaryMultiCallable[_executor_pb2.TranscribeRequest, _executor_pb2.TranscribeResponse]  # type: ignore[assignment]
     """Turns speech into text, trying again as `Run` does. A model's failure is in the response."""
+    ReadMeter: _aio.UnaryUnaryMultiCallable[_executor_pb2.ReadMeterRequest, _executor_pb2.ReadMeterResponse]  # type: ignore[assignment]
+    """Returns the lines of a workspace and its sandbox twin that this replica has yet to report."""
 
 class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs one agent's model-and-tool loop. It keeps no state, and takes only the service token."""
@@ -72,5 +76,13 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_executor_pb2.TranscribeResponse, _abc.Awaitable[_executor_pb2.TranscribeResponse]]:
         """Turns speech into text, trying again as `Run` does. A model's failure is in the response."""
+
+    @_abc_1.abstractmethod
+    def ReadMeter(
+        self,
+        request: _executor_pb2.ReadMeterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.ReadMeterResponse, _abc.Awaitable[_executor_pb2.ReadMeterResponse]]:
+        """Returns the lines of a workspace and its sandbox twin that this replica has yet to report."""
 
 def add_ExecutorServiceServicer_to_server(servicer: ExecutorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

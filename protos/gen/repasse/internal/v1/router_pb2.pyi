@@ -40,6 +40,7 @@ class Ending(_message.Message):
     FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     UNASKED_FIELD_NUMBER: _builtins.int
     WANTS_SUMMARY_FIELD_NUMBER: _builtins.int
+    CAPPED_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -54,6 +55,8 @@ class Ending(_message.Message):
     """The business starts this turn's message, so an opt-out stops it."""
     wants_summary: _builtins.bool
     """With this turn, messages that no summary holds leave the history."""
+    capped: _builtins.bool
+    """The turn failed because the workspace is at its monthly cap."""
     @_builtins.property
     def turn(self) -> _turn_pb2.Turn:
         """The outcome."""
@@ -89,10 +92,11 @@ class Ending(_message.Message):
         follow_ups: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
         unasked: _builtins.bool = ...,
         wants_summary: _builtins.bool = ...,
+        capped: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "changes", b"changes", "follow_ups", b"follow_ups", "notices", b"notices", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "unasked", b"unasked", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "capped", b"capped", "changes", b"changes", "follow_ups", b"follow_ups", "notices", b"notices", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "unasked", b"unasked", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

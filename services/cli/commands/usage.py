@@ -1,0 +1,197 @@
+"""`repasse usage`: what workspaces have spent on models."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+import typer
+
+from repasse.v1.config_pb2 import GetWorkspaceRequest, ListWorkspacesRequest
+from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse, UsageTotal
+
+from ...client import Client, pages
+from ...client.sheets import Cell, write_csv
+from ...runtime.errors import PermissionDenied
+from ...runtime.workspaces import home_of
+from ...team.agents import TIME_ZONE
+from ..failures import CommandError
+from ..local import connect
+from ..money import amount, written
+from ..running import on_event_loop
+from ..terminal import count, note, say, shortened, show_table
+
+app = typer.Typer(add_completion=False)
+
+_PARTS = ("day", "agent", "model")
+_COUNTS = (
+    "model_calls",
+    "input_tokens",
+    "cached_input_tokens",
+    "cache_write_tokens",
+    "output_tokens",
+    "unpriced_calls",
+    "unreported_calls",
+)
+_HEADERS = ("Calls", "Input", "Cached", "Output", "Cost")
+
+
+@app.command()
+@on_event_loop
+async def usage(
+    workspace: Annotated[
+        str, typer.Argument(metavar="[WORKSPACE]", show_default=False, help="Default: all, with the operator's key.")
+    ] = "",
+    month: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m"], metavar="YYYY-MM", help="Default: this month.")
+    ] = None,
+    first: Annotated[
+        datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The first day.")
+    ] = None,
+    last: Annotated[
+        datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PARTS", help="Any of day,agent,model. Default: all three, or one row for each workspace."
+        ),
+    ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
+    separator: Annotated[
+        Literal[",", ";"], typer.Option(help="For --csv. With `;`, numbers have a decimal comma.")
+    ] = ",",
+) -> None:
+    """Show what a workspace, or each one, has spent on models. Days are the workspace's own."""
+    parts, days = _parts_of(by, default=_PARTS if workspace else ()), _days_of(month, first, last)
+    async with connect() as client:
+        names = [workspace] if workspace else await _all_workspaces(client)
+        found = {name: await _usage_of(client, name, *days) for name in names}
+    if as_csv:
+        sys.stdout.buffer.write(write_csv(_sheet(found, parts), separator=separator))
+    elif workspace:
+        _show_one(workspace, found[workspace], parts)
+    else:
+        _show_all(found, parts)
+    if unpriced := sorted({row.model for one in found.values() for row in one.rows if row.unpriced_calls}):
+        mend = "REPASSE_PROFILES__<NAME>__INPUT_PRICE and __OUTPUT_PRICE give later calls a price"
+        note((f"Unpriced, and so in no cost: {shortened(', '.join(unpriced), 500)}. {mend}.", "yellow"))
+
+
+def _parts_of(by: str | None, default: Sequence[str]) -> Sequence[str]:
+    if by is None:
+        return default
+    if not (named := {part.strip().lower() for part in by.split(",")}) <= set(_PARTS):
+        raise typer.BadParameter("name any of day, agent and model, with commas between", param_hint="--by")
+    return [part for part in _PARTS if part in named]
+
+
+def _days_of(month: datetime | None, first: datetime | None, last: datetime | None) -> tuple[date | None, date | None]:
+    if month and (first or last):
+        raise typer.BadParameter("give a month, or --from and --to, but not both", param_hint="--month")
+    if any(given and not 1971 <= given.year < 9998 for given in (month, first, last)):
+        raise typer.BadParameter("the year must be from 1971 to 9997")
+    if month:
+        first, last = month, (month + timedelta(days=31)).replace(day=1) - timedelta(days=1)
+    if first and last and last < first:
+        raise typer.BadParameter("is before --from", param_hint="--to")
+    return first.date() if first else None, last.date() if last else None
+
+
+async def _all_workspaces(client: Client) -> list[str]:
+    try:
+        listing = pages(client.config.ListWorkspaces, ListWorkspacesRequest())
+        return [workspace.name async for page in listing for workspace in page.workspaces]
+    except PermissionDenied:
+        raise CommandError("only the operator's key sees all workspaces; name yours: repasse usage WORKSPACE") from None
+
+
+async def _usage_of(client: Client, workspace: str, first: date | None, last: date | None) -> GetUsageResponse:
+    request = GetUsageRequest(workspace=workspace)
+    if first or last:
+        found = await client.config.GetWorkspace(GetWorkspaceRequest(workspace=home_of(workspace)))
+        zone = ZoneInfo(found.outline.time_zone or TIME_ZONE)
+        # A day that the period touches counts whole, and no clock is changed around noon.
+        if first:
+            request.start_time.FromDatetime(datetime.combine(first, time(11), zone))
+        if last:
+            request.end_time.FromDatetime(datetime.combine(last, time(13), zone))
+    return await client.router.GetUsage(request)
+
+
+def _grouped(found: GetUsageResponse, parts: Sequence[str]) -> list[tuple[tuple[str, ...], bool, UsageTotal]]:
+    """Each group's parts, whether it is the sandbox's, and its sums. Only agents keep the sandbox apart."""
+    if not parts:
+        return [((), False, found.total)]
+    groups: dict[tuple[tuple[str, ...], bool], UsageTotal] = {}
+    for row in found.rows:
+        key = tuple(getattr(row, part) for part in parts), row.sandbox and "agent" in parts
+        total = groups.setdefault(key, UsageTotal())
+        for name in (*_COUNTS, "cost_micros"):
+            setattr(total, name, getattr(total, name) + getattr(row, name))
+    return [(*key, groups[key]) for key in sorted(groups)]
+
+
+def _sheet(found: dict[str, GetUsageResponse], parts: Sequence[str]) -> Iterator[Sequence[Cell]]:
+    apart = ["sandbox"] if "agent" in parts else []
+    yield "workspace", *parts, *apart, *_COUNTS, "cost_usd", "cost", "currency"
+    for name, one in found.items():
+        currency = one.currency if one.HasField("currency") else None
+        for key, sandbox, total in _grouped(one, parts):
+            costs = [None if _is_unpriced(total) else amount(total.cost_micros, each) for each in (None, currency)]
+            flag = ["yes" if sandbox else "no" for _ in apart]
+            yield name, *key, *flag, *(getattr(total, field) for field in _COUNTS), *costs, one.currency.code or "USD"
+
+
+def _show_one(name: str, found: GetUsageResponse, parts: Sequence[str]) -> None:
+    say((name, "bold"), f", from {found.first_day} to {found.last_day}")
+    if found.rows:
+        total = ("Total", *[""] * (len(parts) - 1), *_figures(found.total, found))
+        show_table((*map(str.capitalize, parts), *_HEADERS), [*_rows(found, parts), total])
+    else:
+        say("No model was called.")
+    if unreported := found.total.unreported_calls:
+        say(f"The provider reported no usage for {count(unreported, 'call')}, as when one fails or is cut off.")
+    if found.limits.monthly_cost_micros:
+        say(f"This month: {_against_cap(found)}.")
+
+
+def _show_all(found: dict[str, GetUsageResponse], parts: Sequence[str]) -> None:
+    if not found:
+        say("There are no workspaces; create one with `repasse workspaces create NAME`.")
+        return
+    rows = [(name, *row, _against_cap(one)) for name, one in found.items() for row in _rows(one, parts)]
+    sums = {field: sum(getattr(one.total, field) for one in found.values()) for field in (*_COUNTS, "cost_micros")}
+    rows.append(("Total", *[""] * len(parts), *_figures(UsageTotal(**sums), GetUsageResponse()), ""))
+    show_table(("Workspace", *map(str.capitalize, parts), *_HEADERS, "This month's cap"), rows)
+
+
+def _rows(found: GetUsageResponse, parts: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    for key, sandbox, total in _grouped(found, parts):
+        names = (
+            f"{shortened(text, 200) or '-'}{' (sandbox)' * (sandbox and part == 'agent')}"
+            for part, text in zip(parts, key, strict=True)
+        )
+        yield *names, *_figures(total, found)
+
+
+def _figures(total: UsageTotal, found: GetUsageResponse) -> tuple[str, ...]:
+    cost = written(total.cost_micros)
+    if found.HasField("currency"):
+        cost += f" ({written(total.cost_micros, found.currency)})"
+    if total.unpriced_calls:
+        cost = "unpriced" if _is_unpriced(total) else f"{cost} + {total.unpriced_calls:,} unpriced"
+    numbers = total.model_calls, total.input_tokens, total.cached_input_tokens, total.output_tokens
+    return *(f"{number:,}" for number in numbers), cost
+
+
+def _is_unpriced(total: UsageTotal) -> bool:
+    return 0 < total.unpriced_calls == total.model_calls
+
+
+def _against_cap(found: GetUsageResponse) -> str:
+    if not (cap := found.limits.monthly_cost_micros):
+        return ""
+    share = "reached" if found.month_cost_micros >= cap else f"{100 * found.month_cost_micros // cap}%"
+    return f"{written(found.month_cost_micros)} of {written(cap)} ({share})"

@@ -1,0 +1,151 @@
+"""Counts and prices this replica's requests to providers, and reports them to the router's ledger.
+
+A run's events carry its lines, so that its router knows them at once. Every line is also reported in the background,
+which covers the events that nobody read, and the work that no run does.
+"""
+
+import logging
+import time
+from collections import Counter as Sums
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+from zoneinfo import ZoneInfo
+
+from prometheus_client import Counter, Gauge
+
+from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, Terms
+
+from ...runtime.errors import RepasseError, Unavailable
+from ...runtime.rpc.peers import Peers
+from ...runtime.tally import Key, Line, Tally
+from ...runtime.workspaces import home_of
+from ...team import agents
+from ...team.prices import FREE, Price, Usage
+from ...team.spending import CapReached, Counts, is_spent, to_wire
+
+log = logging.getLogger(__name__)
+
+_NAME_CHARS = 200
+"""Above any workspace's name. A longer one, of a workspace that does not exist, would not fit the ledger's index."""
+_REPORT_SECONDS = 3
+_WARN_SECONDS = 60
+
+_DOLLARS = Counter("repasse_model_cost_dollars", "What priced requests cost, in US dollars", ["provider"])
+_UNPRICED = Counter("repasse_unpriced_calls", "Requests to models that have no price", ["provider"])
+_BEHIND = Gauge("repasse_ledger_behind_seconds", "How long this executor has failed to report to the ledger")
+_dollars = cache(_DOLLARS.labels)
+
+
+class Meter:
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+        self.tally = Tally(self._report)
+        self.spent: Sums[str] = Sums()
+        """By each workspace and its sandbox, since this process began."""
+        self.capped_at: dict[str, float] = {}
+        """When the router last said that a workspace was at its cap."""
+        self._failing_since: float | None = None
+        self._warned_at = -float("inf")
+        _BEHIND.set_function(lambda: time.monotonic() - self._failing_since if self._failing_since else 0)
+
+    async def terms_of(self, workspace: str) -> Terms:
+        """For work that no router asked for. Only a cap makes it wait for one."""
+        versions = self._peers.versions
+        if not (await versions.workspace(home_of(workspace))).limits.monthly_cost_micros:
+            return Terms(time_zone=await versions.time_zone(workspace))
+        await self.tally.flush()
+        terms = (await self._peers.ledger.Report(ReportRequest(workspaces=[workspace]))).terms
+        if workspace not in terms:
+            raise Unavailable("the router could not learn the workspace's limits")
+        return terms[workspace]
+
+    async def _report(self, lines: Sequence[Line]) -> None:
+        asked_at, homes = time.monotonic(), {home_of(str(line.key[0])) for line in lines}
+        try:
+            answer = await self._peers.ledger.Report(
+                ReportRequest(lines=map(to_wire, lines), workspaces=homes), timeout=_REPORT_SECONDS
+            )
+        except RepasseError as error:
+            self._failing_since = self._failing_since or asked_at
+            if asked_at > max(self._failing_since, self._warned_at) + _WARN_SECONDS:
+                self._warned_at = asked_at
+                log.warning("cannot report to the ledger; check REPASSE_ROUTER_ADDRESS: %s", error.message)
+            raise
+        self._failing_since = None
+        self.capped_at |= {home: asked_at for home, terms in answer.terms.items() if is_spent(terms)}
+
+
+class Tab:
+    """What one run, transcription or batch of embeddings spends."""
+
+    def __init__(self, meter: Meter, workspace: str, agent: str, terms: Terms) -> None:
+        self.meter, self.agent = meter, agent
+        self.workspace, self.home = workspace[:_NAME_CHARS], home_of(workspace)[:_NAME_CHARS]
+        self.zone = ZoneInfo(terms.time_zone or agents.TIME_ZONE)
+        self.has_cap = terms.HasField("left_nanos")
+        # The workspace's other work on this replica uses the same allowance up.
+        self._ceiling, self._opened_at = meter.spent[self.home] + terms.left_nanos, time.monotonic()
+        self._grown: dict[str, Line] = {}
+
+    def check(self) -> None:
+        meter = self.meter
+        if self.has_cap and meter.spent[self.home] >= self._ceiling:
+            raise CapReached
+        if meter.capped_at.get(self.home, -1) > self._opened_at:
+            raise CapReached
+
+    def add(self, key: Key, counts: Counts) -> None:
+        line = self.meter.tally.add(key, *counts)
+        self._grown[line.id] = line
+
+    def take(self) -> list[LedgerLine]:
+        """The lines that have grown since the last time."""
+        lines, self._grown = self._grown, {}
+        return [to_wire(line) for line in lines.values()]
+
+
+class Account:
+    """A tab's dealings with one model."""
+
+    def __init__(self, tab: Tab, model: str, price: Price | None) -> None:
+        self.tab, self.price = tab, price
+        self.model, self.provider = model, model.partition("/")[0].lower()
+
+    def charge(self) -> "Charge":
+        """Comes before each request. Raises CapReached."""
+        self.tab.check()
+        return Charge(self)
+
+
+class Charge:
+    """One request."""
+
+    def __init__(self, account: Account) -> None:
+        self._account, self._now = account, datetime.now(account.tab.zone)
+        self._day = self._now.date().isoformat()
+        self._key = account.tab.workspace, self._day, account.tab.agent, account.model
+        self._is_sent = False
+
+    def sent(self) -> None:
+        """From here it counts, whatever becomes of it."""
+        account, was_sent, self._is_sent = self._account, self._is_sent, True
+        if not was_sent:
+            account.tab.add(self._key, Counts(model_calls=1, unpriced_calls=int(account.price is None)))
+            if account.price is None:
+                _UNPRICED.labels(account.provider).inc()
+
+    def used(self, usage: Usage, seconds: float | None = None) -> None:
+        """`seconds` is the length of a transcription's audio."""
+        self.sent()
+        tab, price, cost = self._account.tab, self._account.price, None
+        if price and seconds is not None:
+            cost = price.of_audio(usage, seconds, self._now)
+        elif price and (any(usage) or price is FREE):
+            cost = price.of_text(usage, self._now)
+        reported = int(cost is not None if price else any(usage) or bool(seconds))
+        tab.add(self._key, Counts(cost or 0, 0, 0, reported, *usage[:4]))
+        if cost:
+            tab.add((tab.home, self._day[:7], "", ""), Counts(cost))
+            tab.meter.spent[tab.home] += cost
+            _dollars(self._account.provider).inc(cost / 1e9)

@@ -1,0 +1,36 @@
+"""Reads what a provider says that a request used, in any of the APIs' words."""
+
+from ...team.prices import Usage
+
+# With 1,000 calls in a turn, a sum of these still fits the contract's 32 bits.
+_MOST_TOKENS = 2_000_000
+_MOST_SECONDS = 86_400
+
+
+def usage_in(report: object) -> Usage:
+    """`report` is an answer's `usage`. A faulty one is no reason to lose the answer."""
+    if not isinstance(report, dict):
+        return Usage()
+    if "prompt_tokens" in report:
+        given, details = _tokens(report, "prompt_tokens"), report.get("prompt_tokens_details")
+        # Gemini and xAI bill reasoning as output, and count it only in the total.
+        output = max(_tokens(report, "completion_tokens"), _tokens(report, "total_tokens") - given if given else 0)
+    else:
+        given, output = _tokens(report, "input_tokens"), _tokens(report, "output_tokens")
+        details = report.get("input_tokens_details") or report.get("input_token_details")
+        if details is None:
+            # Anthropic's `input_tokens` leaves out what the cache had, and what it got.
+            read, written = _tokens(report, "cache_read_input_tokens"), _tokens(report, "cache_creation_input_tokens")
+            return Usage(given + read + written, output or _tokens(report, "completion_tokens"), read, written)
+    read, written = _tokens(details, "cached_tokens"), _tokens(details, "cache_write_tokens")
+    return Usage(given, output, read, written, _tokens(details, "audio_tokens"))
+
+
+def seconds_in_usage(report: object) -> float:
+    seconds = report.get("seconds") if isinstance(report, dict) else None
+    return seconds if isinstance(seconds, int | float) and 0 < seconds <= _MOST_SECONDS else 0
+
+
+def _tokens(report: object, key: str) -> int:
+    count = report.get(key) if isinstance(report, dict) else None
+    return min(max(count, 0), _MOST_TOKENS) if type(count) is int else 0
