@@ -1,6 +1,7 @@
 """The team editor's forms."""
 
 import re
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,14 @@ import pytest
 from repasse.client.files import load_file
 from repasse.console.editor.fields import TABS
 from repasse.console.editor.parts import SECTIONS, parts_of
+from repasse.console.editor.quantities import read_duration, read_number, read_whole_number
+from repasse.console.editor.wording import EVENTS
 from repasse.console.endpoints import MOST_BODY_BYTES
+from repasse.team import events
+from repasse.translation import speaking
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import GetDraftRequest
-from tests.console.office import AURORA, ROOT, SOFIA
+from tests.console.office import ROOT, SOFIA
 from tests.support.fake_model import Answer
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -40,6 +45,7 @@ def test_every_field_of_the_contract_can_be_edited():
     wanted["settings"] = {path for path in paths_in(pb.WorkspaceFile.DESCRIPTOR) if path.split(".")[0] not in outside}
     for kind, paths in wanted.items():
         assert paths <= {path for fields in TABS[kind].values() for path in paths_of(fields)}
+    assert set(EVENTS) == set(events.TYPES)
 
 
 @pytest.mark.parametrize("example", ["serafim", "clinic", "revision-loop"])
@@ -49,7 +55,7 @@ async def test_saving_any_untouched_form_changes_nothing(person, office, stack, 
     draft = (await stack.config.GetDraft(request)).draft
     for part in parts_of(file)[:4] + [part for part in parts_of(file)[4:] if part.kind != "agents"]:
         for tab in TABS[part.kind]:
-            assert "Saved in the draft" in (await (await person.open(part.url(tab))).save()).text
+            assert (await (await person.open(part.url(tab))).save()).status == 200
     assert (await stack.config.GetDraft(request)).draft == draft
 
 
@@ -79,7 +85,7 @@ async def test_every_field_comes_back_from_its_control_as_it_was(person, office)
             page = await person.open(part.url(tab))
             # With other fingerprints, every value counts as typed.
             seen = re.sub(r"=\w+", "=other", page.find("input[@name='seen']")[0].get("value"))
-            assert "Saved in the draft" in (await page.save(seen=seen)).text
+            assert (await page.save(seen=seen)).status == 200
             assert await office.draft() == before, part.url(tab)
 
 
@@ -99,7 +105,7 @@ async def test_in_portuguese_a_number_has_a_comma_which_is_no_edit(person, new_p
     mine = await (await person.open(f"{SOFIA}?tab=behaviour")).submit("Português")
     assert mine.value("temperature") == ["0,7"]
     await (await (await new_person(office.key)).open(f"{SOFIA}?tab=behaviour")).save({"temperature": "1"})
-    await (await mine.save({"instruction": "Minha"}, "Salvar")).save(button="Salvar")
+    await mine.save({"instruction": "Minha"}, "Salvar")
     assert ((await office.agent(0)).temperature, (await office.agent(0)).instruction) == (1, "Minha")
 
 
@@ -197,8 +203,8 @@ async def test_a_document_is_uploaded_and_downloaded(person, office):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.txt", "preço".encode("cp1252"), "not UTF-8"),
-        ("a.pdf", b"text", "not a readable PDF"),
+        ("a.txt", "preço".encode("cp1252"), "not text in UTF-8"),
+        ("a.pdf", b"text", "damaged"),
         ("a.odt", b"x", ".md"),
     ],
 )
@@ -255,41 +261,51 @@ async def test_a_model_that_fails_to_draft_loses_no_edit(person, office, model):
     assert (await office.agent(0)).temperature == 1
 
 
-async def test_of_two_people_on_one_field_the_second_sees_both_texts_and_decides(person, new_person, office):
-    mine, theirs = await person.open(SOFIA), await (await new_person(office.key)).open(SOFIA)
-    await theirs.save({"role": "Theirs", "description": "Also theirs"})
-    page = await mine.save({"role": "Mine"})
-    assert (page.status, page.value("role"), (await office.agent(0)).role) == (409, ["Mine"], "Theirs")
-    assert "Theirs" in page.notes("role")
-    await page.save()
-    assert ((await office.agent(0)).role, (await office.agent(0)).description) == ("Mine", "Also theirs")
+async def test_a_section_with_nothing_in_it_offers_to_start_one(person, office):
+    page = await (await person.open("/team?section=webhooks")).submit("New webhook")
+    await page.save({"events": ["deal.moved"]})
+    assert (await office.draft()).webhooks[0].events == ["deal.moved"]
+    assert (await person.open("/team?section=webhooks")).url.path == "/team/webhooks.0"
 
 
-async def test_an_edit_follows_its_agent_when_someone_else_reorders_the_team(person, new_person, office):
-    mine = await person.open(SOFIA)
-    await (await (await new_person(office.key)).open(f"{ROOT}?tab=sub_agents")).submit("Move Aurora up")
-    await (await mine.save({"role": "Mine"})).save()
-    agents = (await office.draft()).agents[0].sub_agents
-    assert [(agent.name, agent.role) for agent in agents] == [("Aurora", "Closer"), ("Sofia", "Mine")]
+@pytest.mark.parametrize(
+    ("language", "text", "number"),
+    [
+        ("pt-BR", "1.000", 1000),
+        ("pt-BR", "1.234,5", 1234.5),
+        ("pt-BR", "5,432", 5.432),
+        ("pt-BR", "0.995", 0.995),
+        ("pt-BR", "1.5", 1.5),
+        ("en", "1,000", 1000),
+        ("en", "5.432", 5.432),
+        ("en", "0,7", 0.7),
+    ],
+)
+def test_a_number_is_read_in_the_language_spoken(language, text, number):
+    with speaking(language):
+        assert float(read_number(text)) == number
+        assert read_duration(f"{text} dias").ToTimedelta() == timedelta(days=number)
+        assert read_whole_number("1.000") == read_whole_number("1,000") == 1000
 
 
-async def test_text_typed_for_an_agent_that_someone_else_deleted_can_be_copied(person, new_person, office):
-    mine = await person.open(f"{AURORA}?tab=behaviour")
-    await (await (await new_person(office.key)).open(AURORA)).submit("Delete")
-    page = await mine.save({"instruction": "An hour's work"})
-    assert (page.status, "An hour's work" in page.text) == (409, True)
+async def test_a_new_name_is_followed_unless_it_is_blank_or_taken(person, office):
+    before = await office.draft()
+    for name, advice in ((" ", "required"), ("aurora", "already has this name")):
+        page = await (await person.open(SOFIA)).save({"name": name})
+        assert (advice in page.notes("name"), await office.draft()) == (True, before)
+    await page.save({"name": "Sonia"})
+    assert (await office.draft()).agents[0].routing_only.fallback == "Sonia"
 
 
-async def test_a_stale_delete_removes_nobody(person, new_person, office):
-    mine = await person.open(SOFIA)
-    await (await (await new_person(office.key)).open(SOFIA)).submit("Delete")
-    assert (await mine.submit("Delete")).status == 409
-    assert (await office.agent(0)).name == "Aurora"
-
-
-async def test_a_secret_is_set_and_deleted_but_never_shown(person):
+async def test_a_secret_is_never_shown_and_one_in_use_is_deleted_only_knowingly(person, office):
     page = await (await person.open("/secrets")).submit("Save", name="ERP", value="s3cr3t-value")
     assert (page.texts("code"), b"s3cr3t-value" in page.body) == (["{{secret.ERP}}"], False)
     refused = await page.submit("Save", name="not a name", value="s3cr3t-value")
     assert (refused.status, b"s3cr3t-value" in refused.body) == (400, False)
-    assert (await page.submit("Delete")).texts("code") == []
+
+    file = await office.draft()
+    file.tools.add(name="orders", headers={"Authorization": "Bearer {{secret.ERP}}"})
+    await office.put_in_draft(file)
+    page = await page.submit("Delete")
+    assert (page.status, "Used by HTTP tools › orders" in page.text) == (409, True)
+    assert "Not set. What uses it fails" in (await page.submit("Delete")).text

@@ -119,7 +119,7 @@ def test_a_stage_that_has_only_a_name_is_known_by_its_neighbours_once_renamed():
     a, b, c, new = ({"name": name} for name in ("A", "B", "C", "New"))
     base, mine = funnel(a, b, c), funnel(a, b | {"description": "Mine"}, c)
     assert merge(base, mine, funnel(a, new, c)).file == funnel(a, new | {"description": "Mine"}, c)
-    assert [conflict.row for conflict in merge(base, mine, funnel(a, c, new)).conflicts] == ["B"]
+    assert [each.at for each in merge(base, mine, funnel(a, c, new)).conflicts] == [("funnels[0].stages[1]", None)]
 
 
 def test_a_choice_does_not_overrule_a_value_that_the_person_has_not_seen():

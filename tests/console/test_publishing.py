@@ -1,7 +1,9 @@
 """Review, publishing, versions and export."""
 
+import pytest
+
 from repasse.client.files import load_text
-from repasse.console.editor import publishing
+from repasse.console.editor import workers
 from repasse.console.editor.changes import changes
 from tests.console.office import SOFIA, team
 
@@ -13,7 +15,7 @@ async def instruct(person, text):
 def differences(new):
     return [
         (change.verb, change.part.names[-1], label, [line for line in lines if line.verb != "kept"])
-        for change in changes(team(), new, "en")
+        for change in changes(team(), new)
         for label, lines in change.fields
     ]
 
@@ -54,9 +56,25 @@ async def test_an_earlier_version_is_compared_and_rolled_back_to(person, office)
     page = await (await (await person.open("/review")).submit("Publish")).follow("Version 1")
     compared = await page.follow("Compare with the live version")
     assert (compared.texts("del"), compared.texts("ins")) == (["Second"], ["Qualify."])
-    await page.submit("Roll back to this")
+    await (await page.follow("Roll back to this")).submit("Roll back")
     live = await office.live()
     assert (live.number, live.file) == (3, first.file)
+
+
+@pytest.mark.parametrize(("edits", "role"), [("keep", "Unpublished"), ("discard", "SDR")])
+async def test_a_rollback_takes_the_bad_text_out_of_an_edited_draft(person, office, edits, role):
+    await instruct(person, "Bad")
+    await (await person.open("/review")).submit("Publish")
+    unwarned = await person.open("/versions/1/rollback")
+    await instruct(person, "Bad, and edited")
+    await (await person.open(SOFIA)).save({"role": "Unpublished"})
+    page = await unwarned.submit("Roll back")
+    assert (page.status, (await office.live()).number) == (409, 2)
+    assert "which go back: Desk › Sofia › Instruction" in page.text
+    for _ in range(2):
+        await page.submit("Roll back", edits=edits)
+        sofia = await office.agent(0)
+        assert ((await office.live()).number, sofia.instruction, sofia.role) == (3, "Qualify.", role)
 
 
 async def test_the_draft_and_a_version_export_as_files_that_load_back(person, office):
@@ -67,9 +85,9 @@ async def test_the_draft_and_a_version_export_as_files_that_load_back(person, of
 
 async def test_a_file_that_costs_too_much_to_compare_or_export_is_refused_by_its_limit(person, office, monkeypatch):
     await instruct(person, "\n".join(f"Rule {number}" for number in range(1_500)))
-    monkeypatch.setattr(publishing, "MOST_SECONDS", 0.001)
+    monkeypatch.setattr(workers, "MOST_SECONDS", 0.001)
     page = await person.open("/export")
-    assert (page.status, "the limit of 0.001 s" in page.text) == (409, True)
+    assert (page.status, "too large to compare" in page.text) == (409, True)
 
 
 def test_reordering_is_one_change_of_the_parent():

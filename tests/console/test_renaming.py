@@ -103,6 +103,8 @@ def owners(stages, renamed, *claims):
     for stage, name in zip(new.funnels[0].stages, renamed, strict=True):
         stage.name = name
     follow_renames(old, new, zip)
+    # As after a merge.
+    follow_renames(old, new, paired)
     return [list(child.act_when.stages) for child in new.agents[0].sub_agents]
 
 

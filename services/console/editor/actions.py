@@ -22,11 +22,11 @@ def act(part: Part, tab: str, action: str) -> str:
     lists = {slot.name: slot for slot in with_rows(slots_of(part)) if slot.is_list}
     match action.split():
         case [] | ["write"]:
-            return part.url(tab, done="saved")
+            return part.url(tab)
         case ["tidy"]:
             for slot in [slot for slot in slots_of(part) if slot.is_stranded]:
                 values.clear(slot.message, slot.field)
-            return part.url(tab, done="saved")
+            return part.url(tab)
         case ["new", kind] if kind in SECTIONS:
             _add_part(part, kind, getattr(part.file, kind))
             return section_of(part.file, kind)[-1].url() + "#field.name"
@@ -39,7 +39,7 @@ def act(part: Part, tab: str, action: str) -> str:
             return f"{part.url(tab)}#{slot.id}.{len(slot.items) - 1}.{slot.field.rows[0].path}"
         case ["delete"] if part.path:
             del part.siblings[part.index]
-            return part.parent.url("sub_agents", done="removed") if part.parent else "/team?done=removed"
+            return part.parent.url("sub_agents") if part.parent else "/team"
         case ["up" | "down" | "remove" as verb, name, number] if name in lists:
             if number in map(str, range(len(lists[name].items))):
                 return f"{part.url(tab)}#{_rearrange(lists[name], verb, int(number))}"

@@ -2,8 +2,17 @@
 
 from ...translation import N_
 from ..areas import Area, Entry
-from . import pages, publishing
+from ..endpoints import get, post
+from . import pages, publishing, saving, versions
 
 AREA = Area(
-    "editor", [*pages.ROUTES, *publishing.ROUTES], Entry(N_("Team"), "/team", "team", "GetDraft"), in_place=False
+    "editor",
+    [
+        get("/team", pages.start),
+        get("/team/{slug}", pages.show),
+        post("/team/{slug}", saving.save),
+        *publishing.ROUTES,
+        *versions.ROUTES,
+    ],
+    Entry(N_("Team"), "/team", "team", "GetDraft"),
 )

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...translation import _, speaking
+from ...translation import _
 from .forms import Slot, slots_of
-from .parts import Part, parts_of
+from .parts import SECTIONS, Part, section_of, settings_of
+from .rows import partners
 from .wording import label
 
 _CONTEXT_LINES = 2
@@ -29,14 +30,10 @@ class Change(NamedTuple):
     fields: list[tuple[str, list[Line]]]
 
 
-def changes(old: WorkspaceFile, new: WorkspaceFile, language: str) -> list[Change]:
-    with speaking(language):
-        return _changes(old, new)
-
-
-def _changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Change]:
+def changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Change]:
     found = []
-    for before, after in _pairs(parts_of(old), parts_of(new)):
+    sections = (pair for kind in SECTIONS for pair in _pairs(section_of(old, kind), section_of(new, kind)))
+    for before, after in ((settings_of(old), settings_of(new)), *sections):
         part = after or before
         assert part is not None
         blank = dataclasses.replace(part, message=type(part.message)())
@@ -52,16 +49,15 @@ def _changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Change]:
 
 
 def _pairs(old: list[Part], new: list[Part]) -> Iterator[tuple[Part | None, Part | None]]:
-    """A part is the same if its names are, or else, as after a renaming, if its place is."""
-    left, partners = set(old), {}
-    for key in ("subject", "path"):
-        free = {getattr(part, key): part for part in reversed(old) if part in left}
-        for part in new:
-            if part not in partners and (partner := free.pop(getattr(part, key), None)):
-                partners[part] = partner
-                left.remove(partner)
-    yield from ((partners.get(part), part) for part in new)
-    yield from ((part, None) for part in old if part in left)
+    """Each part of two lists, and of their sub-agents, with what it was. None where it is new, or gone."""
+    found = partners([part.message for part in old], [part.message for part in new])
+    for index, part in enumerate(new):
+        was = old[found[index]] if index in found else None
+        yield was, part
+        yield from _pairs(was.children if was else [], part.children)
+    for index in sorted(set(range(len(old))) - set(found.values())):
+        yield old[index], None
+        yield from _pairs(old[index].children, [])
 
 
 def lines_of(slot: Slot) -> list[str]:
@@ -72,7 +68,7 @@ def lines_of(slot: Slot) -> list[str]:
         case "documents":
             return [f"{document.path} ({document.sha256[:8]})" for document in slot.items]
         case "file":
-            return [sha256[:8] for sha256 in slot.saved if sha256]
+            return [f"{slot.message.path} ({sha256[:8]})" for sha256 in slot.saved if sha256]
         case "rows":
             cells = [[(label(cell.key), ", ".join(lines_of(cell))) for cell in row] for row in slot.rows]
             return [" · ".join(f"{name}: {text}" for name, text in row if text) for row in cells]
@@ -82,7 +78,7 @@ def lines_of(slot: Slot) -> list[str]:
             return [label(f"mode.{switch}") for switch in slot.saved]
         case "pairs":
             return [f"{name}: {value}" for name, value in sorted(slot.items.items())]
-    return [label(f"enum.{text}") if slot.is_enum else line for text in slot.shown() for line in text.splitlines()]
+    return [line for text in slot.shown() for line in slot.label_of(text).splitlines()]
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[Line]:

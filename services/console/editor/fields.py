@@ -11,11 +11,10 @@ from functools import cache
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import ListProvidersResponse
 
-from ...team import agents
+from ...team import agents, events
 from ...team.stages import funnel_named, stage_names
 from ..badges import PALETTE
 from .parts import Part
-from .wording import EVENTS
 
 Test = Callable[[Part], bool]
 Choices = Callable[[Part, ListProvidersResponse], Iterable[str]]
@@ -299,8 +298,8 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("name"),
             Field("url", example="https://erp.example.com/repasse"),
             Field("secret", example="{{secret.WEBHOOK}}"),
-            Field("events", "checks", choices=lambda *_: EVENTS),
-            Field("batch_size"),
+            Field("events", "checks", choices=lambda *_: events.TYPES),
+            Field("batch_size", example=1, short=True, rare=True),
         )
     },
     "scripts": {"": (Field("name"), Field("rules", "rows", rows=_RULE))},

@@ -1,27 +1,34 @@
 """The table of fields laid over one part of a draft: what a form shows, and what was changed in it.
 
 A form carries a fingerprint of each value that it was drawn with. Only the values that differ from theirs are written,
-so saving touches nothing else, and after a conflict the person's changes can be told from the other person's.
+so saving touches nothing else, and the person's changes can be told from anyone else's.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
-from babel.numbers import get_decimal_symbol
 from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.duration_pb2 import Duration
 from starlette.datastructures import FormData
 
 from repasse.v1.config_pb2 import ListProvidersResponse
 
-from ...translation import locale
+from ...team.folding import fold
+from ...team.stages import stage_names
+from ...translation import _
 from . import values
 from .fields import TABS, Field
 from .parts import Part
 from .paths import dotted, is_within, join
+from .quantities import written
+from .wording import EVENTS, label
+
+Edits = Mapping[str, list[str]]
+"""What each control that was changed now holds, by its slot's name."""
 
 _LISTS = ("rows", "agents", "documents")
 _CHOSEN_BY_NAME = ("select", "checks", "patterns", "colors", "cards")
@@ -84,18 +91,25 @@ class Slot:
 
     def shown(self) -> list[str]:
         """As `saved`, with the language's decimal mark."""
-        if values.descriptor_of(self.message, self.field).type == FieldDescriptor.TYPE_DOUBLE:
-            return [text.replace(".", get_decimal_symbol(locale())) for text in self.saved]
-        return self.saved
+        kind = values.descriptor_of(self.message, self.field)
+        is_quantity = kind.type == FieldDescriptor.TYPE_DOUBLE or kind.message_type is Duration.DESCRIPTOR
+        return list(map(written, self.saved)) if is_quantity else self.saved
+
+    def label_of(self, option: str) -> str:
+        if self.key == "webhooks.events" and option in EVENTS:
+            return _(EVENTS[option])
+        return label(f"enum.{option}") if self.is_enum and option else option
+
+    @property
+    def is_set(self) -> bool:
+        if self.is_list:
+            return bool(self.items)
+        return values.show(self.message, self.field) != values.show(type(self.message)(), self.field)
 
     @property
     def is_stranded(self) -> bool:
         """Whether it holds a value that the agent's type or place no longer allows."""
-        if self.field.applies(self.part):
-            return False
-        if self.is_list:
-            return bool(self.items)
-        return values.show(self.message, self.field) != values.show(type(self.message)(), self.field)
+        return not self.field.applies(self.part) and self.is_set
 
 
 def _slots(
@@ -138,12 +152,12 @@ def fingerprints(slots: Iterable[Slot]) -> str:
     return " ".join(f"{slot.name}={fingerprint(slot.shown())}" for slot in with_rows(slots) if not slot.is_list)
 
 
-def seen_in(form: FormData) -> dict[str, str]:
-    return {name: seen for name, _, seen in (entry.partition("=") for entry in str(form.get("seen", "")).split())}
+def _seen_in(form: FormData) -> dict[str, str]:
+    return dict(entry.partition("=")[::2] for entry in str(form.get("seen", "")).split())
 
 
-def edits_in(form: FormData) -> dict[str, list[str]]:
-    seen = seen_in(form)
+def edits_in(form: FormData) -> Edits:
+    seen = _seen_in(form)
     typed: dict[str, list[str]] = {name: [] for name in seen}
     for control, text in form.multi_items():
         # Controls carry a prefix, or a field called `id` or `method` would hide the form's own from scripts.
@@ -152,20 +166,37 @@ def edits_in(form: FormData) -> dict[str, list[str]]:
     return {name: texts for name, texts in typed.items() if fingerprint(texts) != seen[name]}
 
 
-def apply(part: Part, edits: dict[str, list[str]]) -> dict[str, str]:
-    """Writes the edits into the part. Returns, for each that cannot be read, `wording`'s key for why."""
-    unreadable = {}
+def apply(part: Part, edits: Edits) -> dict[str, str]:
+    """Writes the edits into the part. Gives, for each that will not do, what to type instead."""
+    unreadable, renamed = {}, []
     for slot in with_rows(slots_of(part)):
         switch = slot.field.under
         if switch and not slot.message.HasField(switch):
             if switch in edits or slot.name in edits:
                 values.clear(slot.message, slot.field)
         elif slot.name in edits and not slot.is_list:
+            if _names_beside(slot) and slot.is_set and edits[slot.name] != slot.saved:
+                renamed.append(slot)
             try:
                 values.write(slot.message, slot.field, edits[slot.name])
             except values.Unreadable as error:
-                unreadable[slot.name] = str(error)
+                unreadable[slot.name] = label(str(error))
+    # A draft may hold faults, but not these two: what refers to the old name could not follow it there and back.
+    for slot in renamed:
+        if not (name := fold(getattr(slot.message, slot.field.path))):
+            unreadable[slot.name] = _("This is required.")
+        elif list(map(fold, _names_beside(slot))).count(name) > 1:
+            unreadable[slot.name] = _("Another already has this name. Choose a different one.")
     return unreadable
+
+
+def _names_beside(slot: Slot) -> list[str]:
+    """If the slot holds a name that others refer to, all the names of its list."""
+    if slot.name in ("name", "id"):
+        return [getattr(row, slot.name) for row in slot.part.siblings]
+    if slot.key in ("funnels.stages.name", "funnels.vocabulary.name"):
+        return stage_names(slot.part.message)
+    return [field.key for field in slot.part.file.contact_fields] if slot.key == "settings.contact_fields.key" else []
 
 
 def _plain(text: str) -> str:

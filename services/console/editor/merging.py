@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from .paths import is_map, join
-from .rows import name_of, partners
+from .renaming import follow_renames
+from .rows import name_of, paired, partners
 
 MINE, THEIRS = "mine", "theirs"
+Choices = Mapping[str, str] | str
+"""The side that wins each conflict, by its key, or the side that wins them all. Empty chooses none."""
 
 _SWITCHES = ("routing_only", "memory")
 """Groups of fields that mean something by being there."""
@@ -34,8 +37,8 @@ class Conflict:
     key: str
     """Changes with their value, so that a choice never overrules a value that the person has not seen."""
     at: Paths
-    row: str = ""
-    """The name of the row that one side removed and the other changed."""
+    chosen: str
+    """`MINE`, `THEIRS`, or empty."""
 
 
 @dataclass
@@ -43,25 +46,32 @@ class Merged:
     file: WorkspaceFile = field(default_factory=WorkspaceFile)
     conflicts: list[Conflict] = field(default_factory=list)
     """Chosen or not. Until one is chosen, the file has their value, and keeps a row that either side changed."""
-    moves: dict[str, str] = field(default_factory=dict)
-    """Where each row of my file stands now, by its path. A row inside a list that needed no merging is left out."""
+    moves: dict[str, str | None] = field(default_factory=dict)
+    """Where each row of my file stands now, by its path. None if it is gone; left out if its list is mine."""
 
-    def path_of(self, mine: str) -> str:
-        """Where what stood at a path of my file stands now."""
+    def path_of(self, mine: str) -> str | None:
+        """Where what stood at a path of my file stands now, if anywhere."""
         rows = (mine[: end + 1] for end in reversed(range(len(mine))) if mine[end] == "]")
         row = next((row for row in rows if row in self.moves), "")
-        return self.moves.get(row, "") + mine.removeprefix(row)
+        now = self.moves.get(row, "")
+        return None if now is None else now + mine.removeprefix(row)
 
 
-def merge(base: WorkspaceFile, mine: WorkspaceFile, theirs: WorkspaceFile, choices: Mapping[str, str] = {}) -> Merged:
-    """`choices` gives `MINE` or `THEIRS` for the keys of the conflicts that a person has settled."""
+def merge(base: WorkspaceFile, mine: WorkspaceFile, theirs: WorkspaceFile, choices: Choices = "") -> Merged:
     merger = _Merger(choices)
     merger.message(merger.merged.file, base, mine, theirs, Paths("", ""), "")
     return merger.merged
 
 
+def merge_with_renames(base: WorkspaceFile, mine: WorkspaceFile, theirs: WorkspaceFile, choices: Choices) -> Merged:
+    """One side may have referred to something by the name that the other side changed."""
+    merged = merge(base, mine, theirs, choices)
+    follow_renames(base, merged.file, paired)
+    return merged
+
+
 class _Merger:
-    def __init__(self, choices: Mapping[str, str]) -> None:
+    def __init__(self, choices: Choices) -> None:
         self.merged = Merged()
         self._choices = choices
 
@@ -104,25 +114,26 @@ class _Merger:
             where = Paths(
                 None if my is None else f"{at.mine}[{my}]", None if their is None else f"{at.theirs}[{their}]"
             )
-            here = f"{path}[{len(into)}]"
+            place = f"{path}[{len(into)}]"
+            here: str | None = place
             if my is not None and their is not None:
                 was = base[row] if row < len(base) else type(mine[my])()
-                self.message(into.add(), was, mine[my], theirs[their], where, here)
+                self.message(into.add(), was, mine[my], theirs[their], where, place)
             else:
                 left, remover = (theirs[their_places[row]], MINE) if my is None else (mine[my], THEIRS)
-                if row < len(base) and (left == base[row] or self._row_choice(where, left, remover) == remover):
-                    continue
-                into.append(left)
+                seen = left if remover == MINE else None
+                if row < len(base) and (left == base[row] or self._choice(where, seen) == remover):
+                    here = None
+                else:
+                    into.append(left)
             if where.mine:
                 self.merged.moves[where.mine] = here
 
-    def _row_choice(self, at: Paths, changed: Any, remover: str) -> str | None:
-        return self._choice(at, changed if remover == MINE else None, name_of(changed))
-
-    def _choice(self, at: Paths, theirs: object, row: str = "") -> str | None:
+    def _choice(self, at: Paths, theirs: object) -> str:
         key = hashlib.blake2s(f"{at.mine} {theirs}".encode(), digest_size=8).hexdigest()
-        self.merged.conflicts.append(Conflict(key, at, row))
-        return self._choices.get(key)
+        chosen = self._choices if isinstance(self._choices, str) else self._choices.get(key, "")
+        self.merged.conflicts.append(Conflict(key, at, chosen))
+        return chosen
 
 
 def _units(base: Any, mine: Any, theirs: Any) -> Iterator[tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """The parts of a file that have a page of their own: each agent, funnel, tool and so on, and the file's settings."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -48,11 +47,6 @@ class Part:
         return [part.message.name for part in self.lineage if part.path]
 
     @property
-    def subject(self) -> str:
-        """Names the part in a way that outlasts reordering."""
-        return json.dumps([self.kind, *self.names])
-
-    @property
     def siblings(self) -> Any:
         """The list that holds this part."""
         return self.parent.message.sub_agents if self.parent else getattr(self.file, self.kind)
@@ -69,6 +63,10 @@ class Part:
         return url("team", self.slug, tab=tab, **query)
 
 
+def settings_of(file: WorkspaceFile) -> Part:
+    return Part(file, "settings", "", file)
+
+
 def section_of(file: WorkspaceFile, kind: str) -> list[Part]:
     return [Part(file, kind, f"{kind}[{index}]", item, index=index) for index, item in enumerate(getattr(file, kind))]
 
@@ -81,7 +79,7 @@ def parts_of(file: WorkspaceFile) -> list[Part]:
             yield part
             yield from walk(part.children)
 
-    return [Part(file, "settings", "", file), *(part for kind in SECTIONS for part in walk(section_of(file, kind)))]
+    return [settings_of(file), *(part for kind in SECTIONS for part in walk(section_of(file, kind)))]
 
 
 def part_holding(parts: list[Part], path: str) -> Part:

@@ -1,5 +1,6 @@
 """Field paths, such as `agents[0].sub_agents[1].model`, as findings write them."""
 
+import re
 from collections.abc import Container, Iterator
 from typing import Any
 
@@ -25,6 +26,10 @@ def holder_of(message: Message, path: str) -> tuple[Any, str]:
 def dotted(path: str) -> str:
     """The path as it stands in a URL or an element's id."""
     return path.replace("[", ".").replace("]", "")
+
+
+def undotted(text: str) -> str:
+    return re.sub(r"\.([0-9]+)", r"[\1]", text)
 
 
 def is_map(field: Any) -> bool:

@@ -1,8 +1,6 @@
-"""From the draft to a version and back: review, publish, compare, roll back and export."""
+"""From the draft to a version: review, publish, discard and export."""
 
 import asyncio
-from collections.abc import Callable
-from typing import TypeVar, TypeVarTuple
 
 from starlette.responses import Response
 
@@ -11,18 +9,14 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...client.files import dump_file
 from ...runtime import errors
-from ...runtime.workers.pool import OverLimit, Workers
-from ..endpoints import RequestContext, download, get, go, post
+from ...translation import _
+from ..endpoints import RequestContext, download, get, post
 from ..rendering import url
+from . import deals
 from .changes import changes
 from .findings import review
 from .parts import parts_of
-
-Arguments = TypeVarTuple("Arguments")
-Result = TypeVar("Result")
-
-MOST_SECONDS = 20.0
-_WORKERS = Workers("files to compare or export", places=2, megabytes=512, most_waiting=16)
+from .workers import in_a_worker
 
 
 async def show_review(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
@@ -36,60 +30,50 @@ async def show_review(context: RequestContext, error: errors.RepasseError | None
         summary=summary,
         findings=findings,
         parts={part.path: part for part in parts_of(draft.file)},
-        changes=await _in_a_worker(context, changes, current.file, draft.file, context.language),
+        stranded=await deals.stranded_in(context, summary, current.file, draft.file),
+        changes=await in_a_worker(context.workspace, changes, current.file, draft.file),
     )
 
 
 async def publish(context: RequestContext) -> Response:
     """The etag makes sure that what goes live is what the person reviewed."""
+    moves = deals.moves_in(context)
     request = pb.PublishRequest(
         workspace=context.workspace, draft_etag=context.text("etag"), comment=context.text("comment")
     )
     try:
         version = (await context.api.config.Publish(request)).version
-    except (errors.Aborted, errors.InvalidArgument) as error:
+    except errors.InvalidArgument as error:
+        return await show_review(context, in_words(error))
+    except errors.Aborted as error:
         return await show_review(context, error)
-    return go(url("versions", version.number, done="published"))
+    told = await deals.move(context, moves)
+    return context.done(" ".join([_("The version is published."), *told]), url("versions", version.number))
+
+
+def in_words(error: errors.InvalidArgument) -> errors.InvalidArgument:
+    """A file's faults are told in English, by their paths. The page lists them in the person's words."""
+    if error.reason != "INVALID_FILE":
+        return error
+    return errors.InvalidArgument(_("Nothing was published, because of the faults below."), reason="NOT_PUBLISHABLE")
 
 
 async def discard(context: RequestContext) -> Response:
-    current = await context.version()
+    current, draft = await asyncio.gather(context.version(), context.draft())
     file = current.file if current.number else WorkspaceFile(workspace=context.workspace)
     try:
-        await context.api.config.UpdateDraft(
-            pb.UpdateDraftRequest(workspace=context.workspace, file=file, etag=context.text("etag"))
-        )
+        if draft.file != file:
+            request = pb.UpdateDraftRequest(workspace=context.workspace, file=file, etag=context.text("etag"))
+            await context.api.config.UpdateDraft(request)
     except errors.Aborted as error:
         return await show_review(context, error)
-    return go(url("team", done="discarded"))
-
-
-async def show_version(context: RequestContext) -> Response:
-    request = pb.ListVersionsRequest(workspace=context.workspace, page_token=context.text("page"))
-    listing, current = await asyncio.gather(context.api.config.ListVersions(request), context.version())
-    version = await context.version(number) if (number := context.number("number")) else current
-    base = context.number("base") or max(version.number - 1, 0)
-    old = (await context.version(base)).file if base else WorkspaceFile()
-    return context.page(
-        "editor/versions.html",
-        listing=listing,
-        current=current,
-        version=version,
-        base=base,
-        changes=await _in_a_worker(context, changes, old, version.file, context.language),
-    )
-
-
-async def roll_back(context: RequestContext) -> Response:
-    request = pb.RollbackRequest(workspace=context.workspace, version=context.number("number"))
-    version = (await context.api.config.Rollback(request)).version
-    return go(url("versions", version.number, done="rolled_back"))
+    return context.done(_("The draft's changes were discarded"), "/team")
 
 
 async def export(context: RequestContext) -> Response:
     number = context.number("version")
     file = (await context.version(number)).file if number else (await context.draft()).file
-    text = await _in_a_worker(context, dump_file, file)
+    text = await in_a_worker(context.workspace, dump_file, file)
     return download(text.encode(), f"{context.workspace}-v{number}.yaml" if number else f"{context.workspace}.yaml")
 
 
@@ -98,23 +82,10 @@ async def document(context: RequestContext) -> Response:
     return download((await context.api.config.GetDocument(request)).content, context.text("name"))
 
 
-async def _in_a_worker(
-    context: RequestContext, function: Callable[[*Arguments], Result], *arguments: *Arguments
-) -> Result:
-    """A file's author chooses what it costs to compare and to write."""
-    try:
-        return await _WORKERS.run(context.workspace, MOST_SECONDS, function, *arguments)
-    except OverLimit as why:
-        raise errors.FailedPrecondition(f"comparing or exporting the file {why}; make it smaller") from None
-
-
 ROUTES = [
     get("/review", show_review),
     post("/review", publish),
     post("/discard", discard),
-    get("/versions", show_version),
-    get("/versions/{number}", show_version),
-    post("/versions/{number}", roll_back),
     get("/export", export),
     get("/documents/{sha256}", document),
 ]

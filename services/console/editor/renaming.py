@@ -12,7 +12,10 @@ from ...team.agents import subtree
 from ...team.folding import fold
 from ...team.stages import matches, owner_of, stage_names
 from ...team.templates import FIELD_PREFIX, PLACEHOLDER
+from .rows import paired
 
+Stage = tuple[str, str]
+"""A funnel's name and a stage's."""
 Pair = Callable[[Sequence[Any], Sequence[Any]], Iterable[tuple[Any, Any]]]
 """Gives each row of an old list with the row of a new list that it has become."""
 
@@ -45,6 +48,24 @@ def follow_renames(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair) -> 
     _follow_library(old, new, pair)
     _follow_scripts(old, new, pair)
     _follow_contact_fields(old, new, pair)
+
+
+def renamed_stages(
+    old: pb.WorkspaceFile, new: pb.WorkspaceFile, stages: list[Stage]
+) -> list[tuple[Stage, Stage | None]]:
+    """Each stage, with its whole names, and the one in `new` that it seems to have become, for a person to confirm."""
+    known: dict[Stage, Stage | None] = {(each.name, name): None for each in old.funnels for name in stage_names(each)}
+    for was, funnel in paired(old.funnels, new.funnels, guess=True):
+        for before, after in paired([*was.stages, *was.vocabulary], [*funnel.stages, *funnel.vocabulary], guess=True):
+            known[was.name, before.name] = funnel.name, after.name
+    by_key = {(_shortened(funnel), _shortened(stage)): (funnel, stage) for funnel, stage in known}
+    whole = [by_key.get((_shortened(funnel), _shortened(stage)), (funnel, stage)) for funnel, stage in stages]
+    return [(stage, known.get(stage)) for stage in whole]
+
+
+def _shortened(name: str) -> str:
+    """A finding's details are cut at 80 characters."""
+    return fold(name[:80])
 
 
 def _renames(pairs: Iterable[tuple[Any, Any]], field: str = "name", key: Callable[[str], str] = str) -> Renames:
@@ -110,7 +131,8 @@ def _follow_patterns(rivals: Sequence[Any], names: Renames, stages: list[str]) -
         if kept != list(patterns):
             patterns[:] = kept
     for stage, owner in owners.items():
-        if owner is not None and owner_of(stage, enumerate(rivals)) != owner:
+        is_named = any(fold(pattern) == fold(stage) for patterns in rivals for pattern in patterns)
+        if owner is not None and not is_named and owner_of(stage, enumerate(rivals)) != owner:
             rivals[owner].append(stage)
 
 

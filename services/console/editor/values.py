@@ -8,16 +8,17 @@ from google.protobuf.message import Message
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...client.files import format_duration, parse_duration
+from ...client.files import format_duration
 from ...team import agents
 from .fields import Field
 from .paths import holder_of
+from .quantities import read_duration, read_number, read_whole_number
 
 _SWITCHES = {pb.AGENT_MODE_TASK: ["returns"], pb.AGENT_MODE_SINGLE_TURN: []}
 
 
 class Unreadable(Exception):
-    """Holds the catalogue's key for what to type instead."""
+    """Holds `wording`'s key for what to type instead."""
 
 
 def descriptor_of(message: Message, field: Field) -> Any:
@@ -97,11 +98,11 @@ def _value(kind: Any, text: str) -> object:
         if kind.enum_type:
             return kind.enum_type.values_by_name[text].number
         if kind.message_type:
-            return parse_duration(text.replace(",", "."))
+            return read_duration(text)
         if kind.type == FieldDescriptor.TYPE_INT32:
-            return _within(int(text), 2**31)
+            return _within(read_whole_number(text), 2**31)
         if kind.type == FieldDescriptor.TYPE_DOUBLE:
-            return _within(float(text.replace(",", ".")), math.inf)
+            return _within(float(read_number(text)), math.inf)
     except KeyError:
         raise Unreadable("unreadable.choice") from None
     except ValueError:

@@ -1,52 +1,107 @@
-// Nothing typed in the editor is lost: following a link saves first, and leaving any other way asks.
+// Nothing typed in the editor is lost: going anywhere in the console saves first, and leaving it asks.
 
-import { canSend } from "./console.js";
+const editor = () => document.querySelector("form.editor");
+/** The id of the form that has unsaved edits, which a redrawn page does not know of. */
+let edited = null;
+let editedSinceSent = false;
+/** Whether the action on its way changes the page, so that a key pressed now would have no field to stay in. */
+let leaving = false;
+/** What waits for the edits to be saved. */
+let afterSaving = null;
 
-const form = document.getElementById("editor");
-const edited = () => "edited" in form.dataset && !form.ariaBusy;
+const isEdited = () => editor()?.matches("[data-edited]");
 
-form.addEventListener("input", ({ target }) => {
-  if (target.name !== "guidance") form.dataset.edited = "";
-  // The server would refuse the whole form unread, and the edits in it with it.
-  if (target.files) {
-    const bytes = [...target.files].reduce((sum, file) => sum + file.size, 0);
-    target.setCustomValidity(bytes > target.dataset.mostBytes ? target.dataset.tooLarge : "");
-    target.reportValidity();
-  }
-  // An agent that may call on others may also hand back.
-  if (target.name === "field.mode") {
-    const [returns, handsOn] = form.elements["field.mode"];
-    if (target === handsOn) returns.checked ||= handsOn.checked;
-    else handsOn.checked &&= returns.checked;
-  }
+/** Saves, and goes to `next` if that works. */
+function save(next = "") {
+  const form = editor();
+  form.elements.next.value = next;
+  form.requestSubmit();
+  form.elements.next.value = "";
+}
+
+addEventListener("input", ({ target }) => {
+  if (!editor() || target.form !== editor() || target.name === "guidance") return;
+  [edited, editedSinceSent] = [editor().id, true];
+  editor().dataset.edited = "";
+  if (target.files) refuseIfTooLarge(target);
+  if (target.name === "field.mode") keepModeWhole(target);
 });
+
+// The server would refuse the whole form unread.
+function refuseIfTooLarge(input) {
+  const bytes = [...input.files].reduce((sum, file) => sum + file.size, 0);
+  input.setCustomValidity(bytes > input.dataset.mostBytes ? input.dataset.tooLarge : "");
+  input.reportValidity();
+}
+
+// An agent that may call on others may also hand back.
+function keepModeWhole(changed) {
+  const [returns, handsOn] = editor().elements["field.mode"];
+  if (handsOn.checked && !returns.checked) (changed === handsOn ? returns : handsOn).click();
+}
 
 addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='/']:not([download], [target])");
-  if (!link || !edited() || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  if ("discard" in link.dataset) return delete form.dataset.edited;
+  if (!link || !isEdited() || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  if ("discard" in link.dataset) return discard();
   event.preventDefault();
-  form.elements.next.value = link.getAttribute("href");
-  form.requestSubmit();
-  form.elements.next.value = "";
+  if (event.detail > 1) return;
+  if (editor().ariaBusy) afterSaving = () => link.click();
+  else save(link.getAttribute("href"));
+}, { capture: true });
+
+function discard() {
+  edited = null;
+  delete editor().dataset.edited;
+  editor().querySelectorAll("[type=file]").forEach((input) => ((input.value = ""), input.setCustomValidity("")));
+}
+
+// Another form, such as the language's, would draw the page again from a newer draft.
+addEventListener("submit", (event) => {
+  if (!isEdited() || event.target === editor() || !event.target.closest("#page")) return;
+  event.preventDefault();
+  afterSaving = () => event.target.requestSubmit(event.submitter);
+  save();
+}, { capture: true });
+
+addEventListener("popstate", () => isEdited() && save(location.pathname + location.search));
+
+addEventListener("beforeunload", (event) => isEdited() && event.preventDefault());
+
+addEventListener("action:sent", ({ target, detail: { values } }) => {
+  if (target !== editor()) return;
+  editedSinceSent = false;
+  leaving = Boolean(values.get("next")) || ![null, "write"].includes(values.get("action"));
 });
 
-form.addEventListener("submit", async (event) => {
-  if (event.defaultPrevented || !("edited" in form.dataset)) return;
-  event.preventDefault();
-  const next = form.elements.next.value;
-  if (!(await canSend(form))) return (form.ariaBusy = null);
-  // `submit()` fires no second event, but nor does it send the button that was pressed.
-  const pressed = { type: "hidden", name: "action", value: event.submitter?.value ?? "" };
-  form.append(Object.assign(document.createElement("input"), pressed));
-  form.elements.next.value = next;
-  form.submit();
+addEventListener("action:answered", ({ target, detail: { xhr } }) => {
+  if (!target.matches(".editor")) return;
+  if (xhr.status !== 200) afterSaving = null;
+  else if (!editedSinceSent) discard();
 });
 
-addEventListener("beforeunload", (event) => edited() && event.preventDefault());
+for (const type of ["beforeinput", "click"]) {
+  addEventListener(type, (event) => {
+    if (leaving && event.target.form?.matches(".editor[aria-busy]")) event.preventDefault();
+  });
+}
+
+addEventListener("page:shown", () => {
+  if (editor()?.id === edited) editor().dataset.edited = "";
+  else edited = null;
+  document.querySelector(".questions:not(:has(:checked))")?.focus();
+  showPlace();
+  // By then the form is no longer busy.
+  setTimeout(afterSaving ?? showPlace);
+  afterSaving = null;
+});
 
 // On a phone, the tabs and the tree scroll.
-for (const list of document.querySelectorAll(".tabs, .tree")) {
-  const current = list.querySelector("[aria-current]");
-  if (current) list.scrollTo(current.offsetLeft - list.clientWidth / 2, current.offsetTop - list.clientHeight / 2);
+function showPlace() {
+  for (const list of document.querySelectorAll(".tabs, .tree")) {
+    const current = list.querySelector("[aria-current]");
+    if (current) list.scrollTo(current.offsetLeft - list.clientWidth / 2, current.offsetTop - list.clientHeight / 2);
+  }
 }
+
+showPlace();

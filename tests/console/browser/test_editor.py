@@ -1,12 +1,23 @@
 """The editor in a browser."""
 
 import asyncio
+import re
 
 import pytest
 from playwright.async_api import expect
 
-from tests.console.browser.steps import click, field, press, tab_to
+from tests.console.browser.steps import field, holding, idle, tab_to
 from tests.console.office import ROOT, SOFIA
+
+
+async def click(page, name, role="button"):
+    await page.get_by_role(role, name=re.compile(rf"^{name}( Has a \w+)?$")).first.click()
+    await idle(page)
+
+
+async def press(page, key):
+    await page.keyboard.press(key)
+    await idle(page)
 
 
 @pytest.mark.timeout(300)
@@ -52,6 +63,8 @@ async def test_editing_needs_only_the_keyboard(office, page):
     await tab_to(page, page.get_by_role("button", name="Move Sofia down"))
     await press(page, "Enter")
     await expect(page.get_by_role("button", name="Move Sofia down")).to_be_focused()
+    await tab_to(page, page.get_by_text("More options"))
+    await press(page, "Enter")
     await tab_to(page, field(page, "Corrections before the fallback"))
     await page.keyboard.type("2")
     await press(page, "Enter")
@@ -76,25 +89,126 @@ async def test_undoing_and_a_declined_question_change_nothing(office, page):
 async def test_the_back_button_brings_no_old_text_over_a_newer_draft(office, page, person):
     await page.goto(SOFIA)
     await field(page, "Description").fill("Mine")
-    await click(page, "Behaviour", "link")
+    await click(page, "Aurora", "link")
     await (await person.open(SOFIA)).save({"description": "Theirs, later"})
     await page.go_back()
+    await expect(field(page, "Description")).to_have_value("Theirs, later")
     await click(page, "Save")
     assert (await office.agent(0)).description == "Theirs, later"
 
 
-async def test_an_edit_outlasts_the_end_of_a_sign_in(office, page):
-    await page.goto(f"{ROOT}?tab=sub_agents")
-    await field(page, "Corrections before the fallback").fill("2")
+async def test_going_back_or_changing_the_language_saves_first(office, page):
+    await click(page, "Behaviour", "link")
+    await field(page, "Instruction").fill("Before going back")
+    await page.go_back()
+    await field(page, "Speciality").wait_for()
+    await idle(page)
+    await field(page, "Speciality").fill("Before Portuguese")
+    await page.get_by_text("Português").dispatch_event("click")
+    await expect(page.locator("html")).to_have_attribute("lang", "pt-BR")
+    root = (await office.draft()).agents[0]
+    assert (root.instruction, root.role) == ("Before going back", "Before Portuguese")
+
+
+async def test_an_edit_outlasts_the_end_of_a_sign_in_and_a_lost_answer(office, page, person):
+    await page.goto(SOFIA)
+    await field(page, "Speciality").fill("Mine")
     await page.context.clear_cookies()
-    await page.get_by_role("button", name="Move Sofia down").click()
+    await click(page, "Behaviour", "link")
+    await (await person.open(SOFIA)).save({"role": "Theirs"})
     await page.get_by_role("button", name="Sign in again").click()
     await page.get_by_label("Workspace key").fill(office.key)
     await page.keyboard.press("Enter")
     await expect(page.locator("#banner")).to_be_hidden()
-    await click(page, "Move Sofia down")
-    root = (await office.draft()).agents[0]
-    assert (root.routing_only.corrections, root.sub_agents[1].name) == (2, "Sofia")
+    await click(page, "Save")
+    await page.get_by_role("radio", name="Yours").check()
+    async with holding(page, "POST", lose=True) as answered:
+        await page.get_by_role("button", name="Save with these choices").click()
+        await answered.wait()
+    await expect(page.locator("#problem")).to_contain_text("not confirmed")
+    await click(page, "Save")
+    await expect(page.locator(".questions, [data-edited]")).to_have_count(0)
+    assert (await office.agent(0)).role == "Mine"
+
+
+async def test_a_double_click_on_a_tab_loses_no_edit(office, sit, person):
+    page = await sit(f"{SOFIA}?tab=behaviour", language="pt-BR")
+    await field(page, "Instrução").fill("Minha")
+    await page.get_by_text("Mais opções").click()
+    await field(page, "Máximo de tokens").fill("mil")
+    await (await person.open(SOFIA)).save({"role": "Theirs"})
+    await page.get_by_role("link", name="Identidade").dblclick()
+    await expect(field(page, "Máximo de tokens")).to_have_attribute("aria-invalid", "true")
+    await idle(page)
+    await field(page, "Máximo de tokens").fill("1.000")
+    async with holding(page, "POST") as answered:
+        await page.get_by_role("link", name="Identidade").dblclick()
+        await answered.wait()
+    await expect(field(page, "Especialidade")).to_have_value("Theirs")
+    sofia = await office.agent(0)
+    assert (sofia.instruction, sofia.max_tokens) == ("Minha", 1000)
+
+
+async def test_what_is_typed_during_a_save_stays_and_is_saved_next(office, page):
+    await field(page, "Speciality").fill("First")
+    async with holding(page, "POST") as answered:
+        await page.keyboard.press("Enter")
+        await answered.wait()
+        await page.keyboard.type(", then more")
+    await idle(page)
+    await expect(field(page, "Speciality")).to_be_focused()
+    await click(page, "Behaviour", "link")
+    assert (await office.draft()).agents[0].role == "First, then more"
+
+
+async def test_an_edit_lands_on_its_row_after_someone_reorders_the_rows(office, sit, person):
+    file = await office.draft()
+    for stage in ("Triage", "Closer"):
+        file.agents[0].follow_ups.add(stages=[stage], after={"seconds": 60}, instruction="Hello")
+    await office.put_in_draft(file)
+    page = await sit(f"{ROOT}?tab=follow_ups")
+    await field(page, "What to write").first.fill("Mine")
+    await (await person.open(f"{ROOT}?tab=follow_ups")).submit("Move 1 down")
+    for _ in range(2):
+        await click(page, "Save")
+    await expect(field(page, "What to write").last).to_have_value("Mine")
+    rules = (await office.draft()).agents[0].follow_ups
+    assert [(*rule.stages, rule.instruction) for rule in rules] == [("Closer", "Hello"), ("Triage", "Mine")]
+
+
+async def test_a_chosen_document_outlasts_a_conflict(office, page, person, axe):
+    await click(page, "New knowledge base")
+    await field(page, "Description").fill("Mine")
+    await field(page, "Add documents").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"Text"})
+    await (await person.open("/team/knowledge.0")).save({"description": "Theirs"})
+    await click(page, "Save")
+    assert await axe(page) == []
+    await page.get_by_role("radio", name="The other person's").check()
+    await click(page, "Save with these choices")
+    await expect(field(page, "Description")).to_have_value("Theirs")
+    assert [document.path for document in (await office.draft()).knowledge[0].documents] == ["a.txt"]
+
+
+async def test_a_rollback_and_a_secret_in_use_warn_first(office, page, person):
+    file = await office.draft()
+    file.agents[0].sub_agents[0].instruction = "Bad"
+    await office.publish(file)
+    file.tools.add(name="orders", url="https://erp.example/{{secret.ERP}}")
+    await office.put_in_draft(file)
+    await (await person.open("/secrets")).submit("Save", name="ERP", value="token")
+    await page.goto("/versions/1")
+    await click(page, "Roll back to this", "link")
+    await expect(page.get_by_text("The draft has unpublished changes.")).to_be_visible()
+    await click(page, "Roll back")
+    assert ((await office.agent(0)).instruction, len((await office.draft()).tools)) == ("Qualify.", 1)
+
+    await page.goto("/secrets")
+    async with page.expect_event("dialog") as asked:
+        clicking = asyncio.create_task(page.get_by_role("button", name="Delete").click())
+    assert "HTTP tools › orders will fail without ERP" in (await asked.value).message
+    await (await asked.value).accept()
+    await clicking
+    await expect(page.get_by_text("Not set.")).to_be_visible()
 
 
 async def test_documents_too_large_to_send_are_refused_with_the_form_kept(page, tmp_path):

@@ -17,6 +17,7 @@ async def test_every_page_passes_axe_and_fits_a_small_phone(office, sit, axe, st
         "/team": [ROOT],
         "/team/{slug}": [f"{SOFIA}?tab=routing", "/team/funnels.0"],
         "/versions/{number}": ["/versions/1"],
+        "/versions/{number}/rollback": ["/versions/1/rollback"],
     }
     routes = [route.path for route in create_app(stack.settings).routes if "GET" in getattr(route, "methods", ())]
     paths = [path for route in routes if route not in NOT_PAGES for path in examples.get(route, [route])]

@@ -70,9 +70,7 @@ class Checks:
         self.operator = operator
         self.report = Report()
 
-    def fault(
-        self, field: str, message: str, reason: str = "UNSPECIFIED", *, sentence: str = "", **details: object
-    ) -> None:
+    def fault(self, field: str, message: str, reason: str = "UNSPECIFIED", *, sentence: str, **details: object) -> None:
         """`message` is for a file's author, and `sentence` for a form's. `reason` is a `FindingReason`, unprefixed."""
         if len(self.report.faults) == MOST_FINDINGS:
             why = f"there are more than {MOST_FINDINGS:,} faults; mend these first"
@@ -80,9 +78,7 @@ class Checks:
             raise TooManyFaults
         self.report.faults.append(_finding(field, message, sentence, reason, details))
 
-    def warn(
-        self, field: str, message: str, reason: str = "UNSPECIFIED", *, sentence: str = "", **details: object
-    ) -> None:
+    def warn(self, field: str, message: str, reason: str = "UNSPECIFIED", *, sentence: str, **details: object) -> None:
         if len(self.report.warnings) < MOST_FINDINGS:
             self.report.warnings.append(_finding(field, message, sentence, reason, details))
 

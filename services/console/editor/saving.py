@@ -1,0 +1,107 @@
+"""The one handler that saves any of the editor's forms.
+
+Whatever stops a save, the answer is the same page, drawn from the same draft, with all that was typed in it.
+"""
+
+import copy
+
+from starlette.datastructures import URL
+from starlette.responses import Response
+
+from repasse.v1.config_pb2 import Draft
+from repasse.v1.router_pb2 import DraftInstructionRequest
+
+from ...runtime import errors
+from ...translation import _
+from ..endpoints import RequestContext
+from . import actions, drafts, forms
+from .merging import MINE, THEIRS, Merged
+from .pages import Refusal, draw, part_in
+from .parts import Part, part_holding, parts_of
+from .paths import dotted, is_within, join, undotted
+from .questions import questions
+from .renaming import follow_renames
+from .uploads import add_uploads, uploads_in
+
+
+async def save(context: RequestContext) -> Response:
+    typed = forms.edits_in(context.form)
+    if context.text("base"):
+        base = Draft(file=drafts.unpacked(context.text("base")), etag=context.text("etag"))
+    elif (base := await context.draft()).etag != context.text("etag"):
+        # A page of an earlier release carries no draft, so its edits cannot be placed.
+        stale = errors.Aborted(_("Someone else changed the draft, so nothing was saved."), reason="CONFLICT")
+        return await draw(context, base, None, typed, Refusal(stale))
+    if isinstance(outcome := await _save(context, base, typed), Response):
+        return outcome
+    outcome.awaits_upload = bool(uploads_in(context))
+    return await draw(context, base, part_in(context, base.file), typed, outcome)
+
+
+async def _save(context: RequestContext, base: Draft, typed: forms.Edits) -> Response | Refusal:
+    part, action = part_in(context, mine := copy.deepcopy(base.file)), context.text("action")
+    if unreadable := forms.apply(part, typed):
+        error = errors.InvalidArgument(_("Nothing was saved: mend the marked fields."), reason="UNREADABLE")
+        return Refusal(error, unreadable=unreadable)
+    if context.text("awaits_upload") and not uploads_in(context):
+        why = _("Nothing was saved, because the file that you chose is no longer selected. Choose it again.")
+        return Refusal(errors.InvalidArgument(why, reason="NOT_UPLOADED"))
+    # No row has moved yet, so each stands where it stood.
+    follow_renames(base.file, mine, zip)
+    try:
+        contents = await add_uploads(context, part)
+        address = actions.act(part, context.text("tab"), action)
+        draft, merged = await drafts.save(context, base.file, mine, _choices_in(context), contents)
+    except drafts.Contested as contested:
+        why = _("Someone else changed the same thing meanwhile. Nothing is saved until you choose.")
+        asked = questions(contested.conflicts, mine, contested.theirs)
+        return Refusal(errors.Aborted(why, reason="CONFLICT"), questions=asked)
+    except errors.Unauthenticated:
+        raise
+    except errors.RepasseError as error:
+        return Refusal(error)
+    if action == "write" and part.kind == "agents" and (path := merged.path_of(part.path)):
+        return await _propose(context, draft, part_holding(parts_of(draft.file), path))
+    response = context.done(_("Removed from the draft") if action == "delete" else _("Saved in the draft"), address)
+    has_moved = any(now != was for was, now in merged.moves.items() if is_within(was, part.path))
+    rows = draft.etag if has_moved else context.text("rows")
+    response.headers["location"] = _after_merging(response.headers["location"], merged, rows)
+    return response
+
+
+def _after_merging(address: str, merged: Merged, rows: str) -> str:
+    """A part's address holds its position, which someone else may have changed. `rows` changes when rows move."""
+    url = URL(address)
+    if not url.path.startswith("/team/"):
+        return address
+    was = undotted(url.path.removeprefix("/team/").removeprefix("settings"))
+    if (now := merged.path_of(was)) is None:
+        return "/team"
+    url = url.replace(path=f"/team/{dotted(now) or 'settings'}")
+    if url.fragment and (control := merged.path_of(join(was, undotted(url.fragment.removeprefix("field."))))):
+        url = url.replace(fragment=f"field.{dotted(control.removeprefix(now).lstrip('.'))}")
+    return str(url.include_query_params(rows=rows) if rows else url)
+
+
+def _choices_in(context: RequestContext) -> dict[str, str]:
+    chosen = ((name, side) for name, side in context.form.items() if name.startswith("choice."))
+    return {name.removeprefix("choice."): str(side) for name, side in chosen if side in (MINE, THEIRS)}
+
+
+async def _propose(context: RequestContext, draft: Draft, part: Part) -> Response:
+    """The model's instruction stands in the form as if it had been typed, and the person saves or discards it."""
+    request = DraftInstructionRequest(
+        workspace=context.workspace,
+        file=draft.file,
+        agent_id=part.lineage[0].message.id,
+        sub_agents=part.names[1:],
+        guidance=context.text("guidance"),
+    )
+    try:
+        written = await context.api.router.DraftInstruction(request)
+    except errors.RepasseError as error:
+        why = _("Your changes are saved, but no instruction was written. Check the agent's model, and try again.")
+        return await draw(
+            context, draft, part, {}, Refusal(type(error)(why, reason="NOT_WRITTEN"), cause=error.message)
+        )
+    return await draw(context, draft, part, {"instruction": [written.instruction]}, proposed=True)

@@ -1,0 +1,114 @@
+"""The published versions: what each changed, and going back to one."""
+
+import asyncio
+import copy
+
+from starlette.responses import Response
+
+from repasse.v1 import config_pb2 as pb
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...runtime import errors
+from ...translation import _
+from ..endpoints import RequestContext, get, post
+from ..rendering import url
+from . import deals, drafts
+from .changes import changes
+from .findings import review
+from .merging import MINE, merge
+from .publishing import in_words
+from .questions import questions
+from .workers import in_a_worker
+
+
+async def show(context: RequestContext) -> Response:
+    request = pb.ListVersionsRequest(workspace=context.workspace, page_token=context.text("page"))
+    listing, current = await asyncio.gather(context.api.config.ListVersions(request), context.version())
+    version = await context.version(number) if (number := context.number("number")) else current
+    base = context.number("base") or max(version.number - 1, 0)
+    old = (await context.version(base)).file if base else WorkspaceFile()
+    stranded = []
+    if version.number and version.number == current.number:
+        summary, _findings = await review(context, version.file)
+        stranded = await deals.stranded_in(context, summary, old, version.file)
+    return context.page(
+        "editor/versions.html",
+        listing=listing,
+        current=current,
+        version=version,
+        base=base,
+        stranded=stranded,
+        changes=await in_a_worker(context.workspace, changes, old, version.file),
+    )
+
+
+async def move_deals(context: RequestContext) -> Response:
+    told = await deals.move(context, deals.moves_in(context))
+    return context.done(" ".join(told) or _("No deal was moved."), "/versions")
+
+
+async def show_rollback(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
+    """What going back would do to the live team, to the draft and to deals."""
+    version, current, draft = await asyncio.gather(
+        context.version(context.number("number")), context.version(), context.draft()
+    )
+    file = _as_restored(version.file, current.file)
+    summary, findings = await review(context, file)
+    merged = await in_a_worker(context.workspace, merge, current.file, file, draft.file)
+    return context.page(
+        "editor/rollback.html",
+        error,
+        version=version,
+        current=current,
+        draft=draft,
+        file=file,
+        faults=[finding for finding in findings if finding.level == "fault"],
+        stranded=await deals.stranded_in(context, summary, current.file, file),
+        changes=await in_a_worker(context.workspace, changes, current.file, file),
+        edits=await in_a_worker(context.workspace, changes, current.file, draft.file),
+        overruled=questions(merged.conflicts, file, draft.file),
+    )
+
+
+async def roll_back(context: RequestContext) -> Response:
+    """The draft goes back too, or the next publishing would bring back what was undone."""
+    moves, (current, draft) = deals.moves_in(context), await asyncio.gather(context.version(), context.draft())
+    seen = await context.version(context.number("current"))
+    is_repeated = (current.number, current.source) == (seen.number + 1, pb.VERSION_SOURCE_ROLLBACK)
+    if not is_repeated and (current.number != seen.number or _has_unseen_edits(context, draft, current)):
+        why = _("The draft or the live version has changes that you have not seen. Read them, then confirm.")
+        return await show_rollback(context, errors.Aborted(why, reason="CONFLICT"))
+    try:
+        request = pb.RollbackRequest(workspace=context.workspace, version=context.number("number"))
+        version = (await context.api.config.Rollback(request)).version
+    except errors.InvalidArgument as error:
+        return await show_rollback(context, in_words(error))
+    discards = context.text("edits") == "discard" and draft.etag == context.text("etag")
+    await drafts.save(context, draft.file if discards else seen.file, version.file, MINE)
+    told = await deals.move(context, moves)
+    return context.done(" ".join([_("The earlier version is live again."), *told]), url("versions", version.number))
+
+
+def _has_unseen_edits(context: RequestContext, draft: pb.Draft, current: pb.Version) -> bool:
+    return draft.file != current.file and draft.etag != context.text("etag")
+
+
+def _as_restored(earlier: WorkspaceFile, live: WorkspaceFile) -> WorkspaceFile:
+    """A rollback keeps the live connections and webhooks."""
+    file = copy.deepcopy(earlier)
+    for kept in ("connections", "webhooks"):
+        del getattr(file, kept)[:]
+        getattr(file, kept).extend(getattr(live, kept))
+    for connection in file.connections:
+        if not connection.agent and len(file.agents) > 1:
+            connection.agent = live.agents[0].id
+    return file
+
+
+ROUTES = [
+    get("/versions", show),
+    get("/versions/{number}", show),
+    get("/versions/{number}/rollback", show_rollback),
+    post("/versions/{number}", roll_back),
+    post("/stranded-deals", move_deals),
+]

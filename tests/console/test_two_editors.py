@@ -1,0 +1,80 @@
+"""Two people in one draft."""
+
+import pytest
+
+from tests.console.office import AURORA, ROOT, SOFIA
+
+
+@pytest.fixture
+async def other(new_person, office):
+    return await new_person(office.key)
+
+
+async def choose(page, side, **typed):
+    choices = {radio.get("name"): side for radio in page.find("section[@class='card stack questions']//input")}
+    return await page.submit("Save with these choices", **choices, **typed)
+
+
+async def test_only_a_field_that_both_changed_is_asked_about(person, other, office):
+    mine = await person.open(SOFIA)
+    await (await other.open(SOFIA)).save({"role": "Their role", "description": "Theirs"})
+    page = await mine.save({"role": "My role", "icon": "M"})
+    assert (page.status, page.value("role"), page.value("icon")) == (409, ["My role"], ["M"])
+    assert page.texts("section//fieldset") == ["Desk › Sofia › Speciality YoursMy role The other person'sTheir role"]
+    assert (await page.save()).status == 409
+    await choose(page, "theirs")
+    sofia = await office.agent(0)
+    assert (sofia.role, sofia.description, sofia.icon) == ("Their role", "Theirs", "M")
+
+
+async def test_an_edit_and_the_next_page_follow_an_agent_that_was_moved_and_renamed(person, other, office):
+    mine = await person.open(SOFIA)
+    await (await other.open(SOFIA)).save({"name": "Sonia"})
+    await (await other.open(f"{ROOT}?tab=sub_agents")).submit("Move Aurora up")
+    page = await mine.save({"role": "Mine"}, next=f"{SOFIA}?tab=behaviour")
+    agents = (await office.draft()).agents[0].sub_agents
+    assert [(agent.name, agent.role) for agent in agents] == [("Aurora", "Closer"), ("Sonia", "Mine")]
+    assert (page.texts("h1"), page.value("instruction")) == (["Sonia"], ["Qualify."])
+
+
+async def test_a_reference_follows_a_name_that_changed_meanwhile(person, other, office):
+    mine = await person.open(f"{SOFIA}?tab=tools")
+    await (await other.open("/team/funnels.0")).save({"stages[2].name": "Signed"})
+    await mine.save({"crm.move_to": ["Won"]})
+    assert (await office.agent(0)).crm.move_to == ["Signed"]
+
+
+async def test_an_agent_that_someone_deleted_can_be_brought_back_with_the_edit(person, other, office):
+    mine = await person.open(f"{AURORA}?tab=behaviour")
+    await (await other.open(AURORA)).submit("Delete")
+    page = await mine.save({"instruction": "An hour's work"})
+    assert (page.status, page.value("instruction")) == (409, ["An hour's work"])
+    await choose(page, "mine")
+    assert ((await office.agent(1)).role, (await office.agent(1)).instruction) == ("Closer", "An hour's work")
+
+
+async def test_a_delete_asks_about_unseen_changes_and_sent_again_removes_nobody_else(person, other, office):
+    mine = await person.open(SOFIA)
+    await (await other.open(SOFIA)).save({"role": "Theirs"})
+    page = await mine.submit("Delete")
+    assert (page.status, (await office.agent(0)).name) == (409, "Sofia")
+    for _ in range(2):
+        await choose(page, "mine")
+        assert [agent.name for agent in (await office.draft()).agents[0].sub_agents] == ["Aurora"]
+
+
+async def test_a_save_that_has_lost_its_document_is_refused(person, other, office):
+    mine = await (await person.open(ROOT)).submit("New knowledge base")
+    await (await other.open("/team/knowledge.0")).save(upload=("a.txt", b"Theirs"))
+    page = await choose(await mine.save(upload=("a.txt", b"Mine")), "mine")
+    assert (page.status, "Choose it again" in page.text) == (400, True)
+    page = await choose(await page.save(upload=("a.txt", b"Mine")), "mine", upload=("a.txt", b"Mine"))
+    assert (await page.follow("a.txt")).body == b"Mine"
+
+
+async def test_a_form_that_carries_no_draft_saves_or_gives_its_text_back(person, office):
+    page = await person.open(SOFIA)
+    await page.save({"role": "First"}, base="")
+    refused = await page.save({"role": "Second"}, base="")
+    assert (refused.status, "Second" in refused.text, (await office.agent(0)).role) == (409, True, "First")
+    assert (await page.save({"role": "Third"}, base="AAAA")).status == 400
