@@ -19,6 +19,7 @@ JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"
 for _outcome in ("done", "failed", "given_up"):
     JOBS.labels("summary", _outcome)
     JOBS.labels("transcription", _outcome)
+    JOBS.labels("training", _outcome)
 WEBHOOK_POSTS = Counter("repasse_webhook_posts", "Posts of events to workspaces' webhooks", ["outcome"])
 for _outcome in ("accepted", "failed"):
     WEBHOOK_POSTS.labels(_outcome)

@@ -21,8 +21,11 @@ from .api.rpcs import Rpcs
 from .jobs.retention import expiring
 from .jobs.runner import Runner
 from .jobs.summary import Summaries
+from .jobs.training import Trainings
 from .jobs.transcription import Transcriptions
 from .jobs.webhooks import REFRESH_SECONDS, Webhooks
+from .learning.advisers import Advisers
+from .learning.decisions import Decisions
 from .ledger.ledger import Ledger
 from .media.decoding import Decoders
 from .media.files import Files
@@ -40,6 +43,7 @@ from .replica.outbox import Outbox
 from .replica.scheduler import Scheduler
 from .replica.upkeep import Upkeep
 from .replica.waiters import Waiters
+from .rules.learning import TRAINING_JOB
 from .rules.memory import SUMMARY_JOB
 from .storage import events, retention, transcripts
 from .turn.intake import Intake
@@ -67,7 +71,11 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         decoders = Decoders()
         hearing = Hearing(database, peers, ledger, files, decoders, settings.turn_deadline_seconds)
         senses = Senses(hearing, Seeing(database, files, decoders))
-        worker = Worker(settings, database, peers, leases, waiters, outbox, outages, senses, ledger)
+        advisers, decisions = Advisers(database, settings.learn_every), Decisions(database)
+        trainings = Trainings(database, peers.versions, settings.learn_every)
+        worker = Worker(
+            settings, database, peers, leases, waiters, outbox, outages, senses, ledger, advisers, decisions
+        )
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
         backlog = Backlog(database, settings.max_unanswered_messages)
         directory = Directory(database, peers)
@@ -90,6 +98,8 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             feed,
             webhooks,
             ledger,
+            advisers,
+            decisions,
         )
         upkeep_seconds = settings.lease_seconds / 3
         upkeep = Upkeep(database, peers, upkeep_seconds)
@@ -97,6 +107,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             database,
             {
                 SUMMARY_JOB: Summaries(database, peers.versions, executor).kind,
+                TRAINING_JOB: trainings.kind,
                 retention.JOB: expiring(database, peers.versions),
                 transcripts.JOB: Transcriptions(database, peers.versions, hearing).kind,
             },
@@ -121,7 +132,10 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(peers.recheck, _RENEW_SECONDS)),
             asyncio.create_task(repeat(ledger.watch_caps, _RENEW_SECONDS)),
             asyncio.create_task(repeat(ledger.tally.flush, FLUSH_SECONDS)),
+            asyncio.create_task(repeat(decisions.tally.flush, FLUSH_SECONDS)),
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
+            asyncio.create_task(repeat(advisers.renew, _RENEW_SECONDS)),
+            asyncio.create_task(repeat(trainings.ask_for_due_checks, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_schedules, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_queue, _QUEUE_SECONDS)),
@@ -147,4 +161,4 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             await jobs.stop()
             await webhooks.stop()
             await scheduler.drain(0)
-            await ledger.tally.flush_last()
+            await asyncio.gather(ledger.tally.flush_last(), decisions.tally.flush_last())

@@ -128,6 +128,8 @@ class Settings(BaseSettings):
     """How long a turn goes on retrying one of our own services."""
     max_turns_in_flight: int = Field(default=512, ge=1)
     max_unanswered_messages: int = Field(default=10_000, ge=1)
+    learn_every: int = Field(default=200, ge=1, le=5_000)
+    """The new examples that start a training."""
     delivery_expiry_seconds: float | None = Field(default=None, ge=1, le=10 * 366 * 86_400)
     """The age at which an unacknowledged delivery fails. Unset: a day for a connection's, and never for others."""
     webhook_retry_seconds: float = Field(default=3 * 86_400, ge=1, le=366 * 86_400)

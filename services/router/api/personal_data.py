@@ -16,7 +16,7 @@ from ...runtime.rpc.peers import Peers
 from ..media.files import Files
 from ..replica.feed import CRM, ROUTER, Feed
 from ..rules.state import State
-from ..storage import conversations, deliveries, erasure, media, messages, turns
+from ..storage import conversations, deliveries, erasure, examples, media, messages, turns
 from . import reading
 
 _BATCH = 100
@@ -78,6 +78,8 @@ async def _from_conversation(database: Database, state: State) -> AsyncIterator[
         through = ended[-1][0]
         for _, turn in ended:
             yield Record(turn=turn)
+    for example in await examples.of_conversation(database, state.id):
+        yield Record(routing_example=example)
     for delivery in await deliveries.waiting(database, state.id):
         yield Record(delivery=delivery)
 

@@ -19,6 +19,7 @@ from ..replica.teams import check_file, current_team
 from ..rules.context import Budget, Context, Executor
 from ..rules.deciders import who_would_answer
 from ..rules.facts import TurnFacts
+from ..rules.learning import Adviser
 from ..rules.member import Member
 from ..rules.requests import check_content, check_count
 from ..rules.trail import Trail
@@ -26,7 +27,9 @@ from ..rules.trail import Trail
 MOST_MESSAGES = 500
 
 
-async def route(peers: Peers, executor: Executor, ledger: Ledger, request: RouteRequest) -> RouteResponse:
+async def route(
+    peers: Peers, executor: Executor, ledger: Ledger, adviser: Adviser, request: RouteRequest
+) -> RouteResponse:
     _check_messages(request)
     if request.HasField("file"):
         await check_file(peers, request.workspace, request.file)
@@ -48,7 +51,7 @@ async def route(peers: Peers, executor: Executor, ledger: Ledger, request: Route
     )
     trail, budget = Trail(), Budget(await ledger.most_calls(request.workspace, agents.max_model_calls(root)))
     try:
-        choice = await who_would_answer(Context(facts, executor, trail, budget))
+        choice = await who_would_answer(Context(facts, executor, trail, budget, adviser=adviser))
     except CapReached as why:
         choice = TurnError(reason=FAILURE_REASON_BUDGET, message=why.message)
     if isinstance(choice, TurnError):

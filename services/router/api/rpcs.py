@@ -21,6 +21,7 @@ from ...runtime.times import SECOND
 from ...runtime.workspaces import sandbox_of
 from ...team import limits
 from ..jobs.webhooks import Webhooks
+from ..learning.decisions import Decisions
 from ..ledger.ledger import Ledger
 from ..ledger.usage import get_usage
 from ..media.files import Files
@@ -31,6 +32,7 @@ from ..replica.outbox import Outbox
 from ..replica.scheduler import Scheduler
 from ..replica.waiters import Waiters
 from ..rules.context import Executor
+from ..rules.learning import Adviser
 from ..rules.state import State
 from ..storage import attending, conversations, listing, pausing
 from ..turn.intake import Intake
@@ -52,6 +54,8 @@ class Rpcs:
     feed: Feed
     webhooks: Webhooks
     ledger: Ledger
+    adviser: Adviser
+    decisions: Decisions
     trials: Shares = field(
         default_factory=lambda: Shares(
             "calls of Route, DraftInstruction and SkipTime", places=128, each=32, most_waiting=1_000
@@ -166,10 +170,10 @@ class Rpcs:
 
     async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
         async with self.trials.place(request.workspace):
-            return await previews.route(self.peers, self.executor, self.ledger, request)
+            return await previews.route(self.peers, self.executor, self.ledger, self.adviser, request)
 
     async def GetRoutingReport(self, request: GetRoutingReportRequest) -> GetRoutingReportResponse:
-        return await routing_report.report(self.peers, request)
+        return await routing_report.report(self.database, self.peers.versions, self.decisions, request)
 
     async def GetUsage(self, request: GetUsageRequest) -> GetUsageResponse:
         return await get_usage(self.database, self.peers, self.ledger, request)

@@ -11,6 +11,7 @@ from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 from ...team.fields import filled_by
 from ...team.marks import Handed
 from .facts import TurnFacts
+from .learning import Adviser
 from .member import Member
 from .results import Answer, Result
 from .trail import Trail
@@ -69,6 +70,10 @@ class Context:
     """The work may be thrown away, so it must not call an outside tool."""
     may_wait: bool = False
     """If this work fails for an outage, the turn waits for the provider and tries again."""
+    adviser: Adviser | None = None
+    """Asked by the orchestrators that learn."""
+    expected: str = ""
+    """In an audit, the child that the classifier predicts, which is the one to start on a guess."""
 
     def told(self, mark: Handed, text: str, answer: Answer | None = None) -> "Context":
         return replace(self, notes=(*self.notes, Note(mark, text, answer)))

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.v1 import turn_pb2 as pb
 
+from ...runtime.workspaces import home_of
 from ...team import agents
 from ...team.keywords import keywords_in
 from ...team.stages import owner_of
 from .attempt import Attempt
 from .context import Context
 from .facts import TurnFacts
+from .learning import example_of, lesson_of
 from .member import Member
 from .results import Answer, answer_of
 
@@ -29,11 +31,13 @@ class Choice:
 AskModel = Callable[[Member, Context], Awaitable[Choice | Outcome]]
 
 
-async def decide(member: Member, context: Context, ask_model: AskModel) -> Choice | Outcome:
+async def decide(member: Member, context: Context, ask_model: AskModel, *, teaches: bool = True) -> Choice | Outcome:
     """The child that takes over from an LLM agent, or else how the agent's own run ended."""
     choice = _by_stage(member, context.facts)
     if agents.is_routing_only(member.agent):
         choice = choice or await _by_keyword(member, context.facts) or _with_nobody_offered(member, context.facts)
+    if choice is None and member.agent.shortcuts.learn:
+        return noted(await _by_learning(member, context, ask_model, teaches=teaches), member, context)
     return noted(choice or await ask_model(member, context), member, context)
 
 
@@ -48,7 +52,7 @@ async def who_would_answer(context: Context) -> Choice | pb.TurnError:
     context = replace(context, tentative=True)
     choice = Choice(Member.of_root(context.facts.root), pb.TRANSFER_REASON_UNSPECIFIED)
     while agents.is_llm(choice.child.agent):
-        decision = await decide(choice.child, context, _ask_only_to_route)
+        decision = await decide(choice.child, context, _ask_only_to_route, teaches=False)
         if isinstance(decision, Outcome):
             return decision.failure if decision.HasField("failure") else choice
         choice = decision
@@ -94,6 +98,26 @@ def _with_nobody_offered(member: Member, facts: TurnFacts) -> Choice | None:
     if agents.offered_children(member.agent):
         return None
     return _fallback(member, f"no sub-agent owns the stage {facts.stage!r}")
+
+
+async def _by_learning(member: Member, context: Context, ask_model: AskModel, *, teaches: bool) -> Choice | Outcome:
+    """The classifier's choice if it has the right, and else the model's, which it learns from."""
+    facts = context.facts
+    # A follow-up has no message to go by.
+    if context.adviser is None or not facts.messages or facts.workspace != home_of(facts.workspace):
+        return await ask_model(member, context)
+    example = example_of(member, facts, context.handed)
+    advice = await context.adviser.advise(member, facts, example, teaches=teaches)
+    if advice.decides:
+        return Choice(member.child(advice.child), pb.TRANSFER_REASON_LEARNED)
+    choice = await ask_model(member, replace(context, expected=advice.child) if advice.audits else context)
+    if not (teaches and isinstance(choice, Choice)) or choice.reason == pb.TRANSFER_REASON_FALLBACK:
+        return choice
+    # One of the `fallback_models` may choose by other lights.
+    if member.fallback_models and context.trail.last_model_of(member) != member.model:
+        return choice
+    context.trail.lessons.setdefault(member.path, lesson_of(member, facts, example, advice, choice.child.agent.name))
+    return replace(choice, detail=advice.child) if advice.audits else choice
 
 
 async def by_routing_model(member: Member, context: Context) -> Choice:

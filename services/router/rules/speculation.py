@@ -1,4 +1,4 @@
-"""Starts the child that spoke last while the orchestrator is still deciding."""
+"""Starts the likeliest child while the orchestrator is still deciding."""
 
 import asyncio
 import math
@@ -30,7 +30,7 @@ class Guess:
 
     async def while_the_model_decides(self, member: Member, context: Context) -> Choice:
         if child := _likely_child(member, context):
-            tentative = replace(context, budget=self._budget, trail=self._trail, tentative=True)
+            tentative = replace(context, budget=self._budget, trail=self._trail, tentative=True, expected="")
             self._work = child, asyncio.ensure_future(self._run_child(child, tentative))
             context = context.limited_to(context.budget.left - self._budget.left)
         return await by_routing_model(member, context)
@@ -47,6 +47,7 @@ class Guess:
         self._context.trail.remark(chosen, pb.REMARK_KIND_GUESS_KEPT)
         for step in self._trail.steps:
             self._context.trail.add(step)
+        self._context.trail.lessons = self._trail.lessons | self._context.trail.lessons
         return result
 
     async def drop(self) -> None:
@@ -74,8 +75,9 @@ def _likely_child(member: Member, context: Context) -> Member | None:
     if not member.agent.shortcuts.speculate or context.budget.left < _LEAST_BUDGET:
         return None
     for child in map(member.below, agents.offered_children(member.agent)):
+        likely = child.agent.name == context.expected if context.expected else child.holds(context.facts.last_speaker)
         # A task cannot start before its brief is written.
-        if child.holds(context.facts.last_speaker) and child.agent.mode != AGENT_MODE_TASK:
+        if likely and child.agent.mode != AGENT_MODE_TASK:
             affordable = agents.calls_to_finish(member.agent) <= context.budget.left // _BUDGET_SHARE
             return child if affordable else None
     return None

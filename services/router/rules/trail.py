@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from repasse.internal.v1.router_pb2 import Lesson
 from repasse.v1.turn_pb2 import (
     REMARK_KIND_TRAIL_FULL,
     ModelCall,
@@ -27,6 +28,8 @@ class Trail:
         self._calls: list[ModelCall] = []
         self.unlisted_calls = 0
         """Requests that failed while the turn waited for a provider, which count and have no step."""
+        self.lessons: dict[str, Lesson] = {}
+        """What the orchestrators that learn are to keep, by path."""
         self._watch, self._room = watch, room
 
     def add(self, step: TrailStep) -> None:
@@ -51,6 +54,10 @@ class Trail:
     def remark(self, member: Member, kind: RemarkKind.ValueType, detail: str = "") -> None:
         remark = Remark(kind=kind, detail=detail[: limits.TRAIL_TEXT])
         self.add(TrailStep(agent=member.agent.name, agent_path=member.path, remark=remark))
+
+    def last_model_of(self, member: Member) -> str:
+        calls = (step for step in reversed(self.steps) if step.HasField("model_call"))
+        return next((step.model_call.model for step in calls if step.agent_path == member.path), "")
 
     @property
     def model_down(self) -> str | None:

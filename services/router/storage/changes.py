@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import TypeVar
 
+from repasse.internal.v1.router_pb2 import Lesson
 from repasse.v1.events_pb2 import Event
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
@@ -27,7 +28,7 @@ from ..rules import delivery_states, happenings, queue
 from ..rules.progress import add_cost, progress_of
 from ..rules.state import State
 from ..rules.trail import Trail
-from . import conversations, deliveries, events, jobs, media, messages, transcripts, turns
+from . import conversations, deliveries, events, examples, jobs, media, messages, transcripts, turns
 
 Value = TypeVar("Value")
 
@@ -81,6 +82,9 @@ class Change:
         self._rows.append(turns.new_row(self.state, turn, after, through))
         self._turns.append(turn)
         self.emit("turn.ended", **happenings.of_turn(turn))
+
+    def add_example(self, lesson: Lesson) -> None:
+        self._rows.append(examples.new_row(self.state, lesson))
 
     def add_job(self, kind: str) -> None:
         """One about this conversation, due at once."""

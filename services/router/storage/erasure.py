@@ -1,14 +1,14 @@
 """Deletes all that the router holds on a contact."""
 
 from ...runtime.database import Database
-from . import conversations, deliveries, events, media, messages, turns
+from . import conversations, deliveries, events, examples, media, messages, turns
 
 
 async def clear(database: Database, workspace: str, contact_ids: list[str]) -> list[str]:
     """Deletes the contacts' conversations and returns their ids. With its row gone, no turn of one can commit."""
     async with database.transaction() as transaction:
         ids = [state.id for state in await conversations.of_contacts(transaction, workspace, contact_ids, lock=True)]
-        for table in (deliveries, messages, turns, conversations, media) if ids else ():
+        for table in (deliveries, messages, turns, conversations, media, examples) if ids else ():
             await table.erase(transaction, ids)
         await events.WRITER.erase(transaction, contact_ids)
     return ids

@@ -12,7 +12,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import NOW, Database, Queries, among
 from ...runtime.times import SECOND
-from . import conversations, deliveries, jobs, media, summaries, tables
+from . import conversations, deliveries, examples, jobs, media, summaries, tables
 from .changes import Change
 from .messages import BLANK
 
@@ -154,6 +154,7 @@ async def _delete_before(transaction: Queries, conversation_id: str, before: int
         await media.check_soon(transaction, [id_ for (id_,) in unused])
     for statement in (_DELETE_REPLIES, _BLANK, _DELETE_TURNS):
         await transaction.run(statement, own_id=conversation_id, before=before)
+    await examples.follow_messages(transaction, conversation_id)
 
 
 async def _forget_requests(queries: Queries, now: int) -> None:

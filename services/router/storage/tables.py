@@ -222,3 +222,38 @@ cap_marks = Table(
     *(Column(name, Text, primary_key=True) for name in ("workspace", "month", "type")),
     Column("cap_micros", BigInteger, primary_key=True, autoincrement=False),
 )
+
+# `id` is a hash of the next three. At `check_at`, a job looks whether examples have gone, or the orchestrator has.
+learners = Table(
+    "router_learners",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_text, ("workspace", "agent_id", "agent_path")),
+    *map(_number, ("trained_at", "through", "check_at")),
+    Column("rights", LargeBinary),
+    Column("classifier", LargeBinary),
+    Index("router_learners_check", "check_at"),
+)
+
+# `rules/learning.py` explains the columns, as a `Check`. `body` is a `RoutingExample`.
+examples = Table(
+    "router_examples",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(_text, ("learner_id", "conversation_id", "message_id", "setup", "choice", "predicted")),
+    *map(_number, ("sequence", "confidence", "weight")),
+    _flag("stays"),
+    Column("body", LargeBinary, nullable=False),
+    Index("router_examples_order", "learner_id", "sequence"),
+    Index("router_examples_conversation", "conversation_id"),
+)
+
+# A tally of transfers.
+decisions = Table(
+    "router_decisions",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("workspace", "day", "agent_id", "agent_path")),
+    Column("reason", BigInteger, primary_key=True),
+    Column("line", Text, primary_key=True),
+    *map(_number, ("times", "audited", "agreed")),
+)

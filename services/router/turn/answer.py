@@ -31,6 +31,7 @@ from ..rules.context import Budget, Context
 from ..rules.facts import TurnFacts
 from ..rules.follow_ups import next_follow_up
 from ..rules.history import readable
+from ..rules.learning import Adviser
 from ..rules.member import Member
 from ..rules.memory import Memory, keeps_summary, ready_for_summary
 from ..rules.progress import Replay, add_cost, progress_of
@@ -64,8 +65,10 @@ class Outage:
 
 
 class Answers:
-    def __init__(self, database: Database, peers: Peers, ledger: Ledger, senses: Senses, retry_seconds: float) -> None:
-        self._senses, self._ledger = senses, ledger
+    def __init__(
+        self, database: Database, peers: Peers, ledger: Ledger, senses: Senses, adviser: Adviser, retry_seconds: float
+    ) -> None:
+        self._senses, self._ledger, self._adviser = senses, ledger, adviser
         self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
         self._executor = executor_over(peers, ledger, retry_seconds)
 
@@ -145,7 +148,7 @@ class Answers:
             Budget(await while_unavailable(most_calls, self._retry_seconds)),
             json.loads(state.outputs or "{}"),
         )
-        context = Context(facts, replay, trail, budget, outputs, may_wait=_may_wait(claim, root))
+        context = Context(facts, replay, trail, budget, outputs, may_wait=_may_wait(claim, root), adviser=self._adviser)
 
         notice = None
         if claim.pending or record is None:

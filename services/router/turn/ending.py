@@ -31,6 +31,7 @@ async def ending_of(
         to_outbox=last.to_outbox if last else True,
         after=state.answered_through,
         record=record,
+        lessons=trail.lessons.values(),
         unasked=not last and (scheduled is None or bool(scheduled.instruction)),
         scheduled_id=scheduled.id if scheduled else "",
     )

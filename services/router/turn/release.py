@@ -57,6 +57,8 @@ def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -
         state.hand_over_reason = next(reasons, None)
         change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
         queue.join(state, WAITING_REASON_HANDED_OVER)
+    for lesson in ending.lessons:
+        change.add_example(lesson)
     if ending.wants_summary and memory.ask_for_summary(state):
         change.add_job(memory.SUMMARY_JOB)
     _plan_follow_up(claim, ending, file, state)

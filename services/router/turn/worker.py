@@ -16,11 +16,13 @@ from ...runtime.settings import Settings
 from ...runtime.telemetry import logs, tracing
 from ...runtime.times import SECOND
 from .. import metrics
+from ..learning.decisions import Decisions
 from ..ledger.ledger import Ledger
 from ..replica.leases import Leases
 from ..replica.outages import Outages
 from ..replica.outbox import Outbox
 from ..replica.waiters import Waiters
+from ..rules.learning import Adviser
 from ..rules.state import State
 from ..rules.trail import Trail
 from ..storage import changes, erasure, turns
@@ -46,11 +48,14 @@ class Worker:
         outages: Outages,
         senses: Senses,
         ledger: Ledger,
+        adviser: Adviser,
+        decisions: Decisions,
     ) -> None:
         self._database, self._peers = database, peers
         self._leases, self._waiters, self._outbox, self._outages = leases, waiters, outbox, outages
         self._retry_seconds = settings.turn_deadline_seconds
-        self._answers = Answers(database, peers, ledger, senses, self._retry_seconds)
+        self._answers = Answers(database, peers, ledger, senses, adviser, self._retry_seconds)
+        self._decisions = decisions
         self.lease = leases.microseconds
 
     async def take_turn(self, workspace: str, conversation_id: str) -> float | None:
@@ -103,6 +108,7 @@ class Worker:
 
         if (released := await self._fenced(claim, state, partial(release, claim, ending, file))) is None:
             return None
+        self._decisions.count(state, file, ending)
         self._announce(ending, released, time.perf_counter() - start)
         return released.state
 

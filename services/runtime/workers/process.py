@@ -13,7 +13,7 @@ _PR_SET_PDEATHSIG = 1
 
 def _confine(megabytes: int) -> None:
     # On import, numpy would reserve memory for a thread on each core, and that counts against the limit.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     if sys.platform == "linux":
         import ctypes
         import resource

@@ -12,6 +12,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from repasse.v1 import crm_pb2 as _crm_pb2
 from repasse.v1 import events_pb2 as _events_pb2
+from repasse.v1 import routing_pb2 as _routing_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
@@ -2443,6 +2444,7 @@ class ExportContactResponse(_message.Message):
     TURN_FIELD_NUMBER: _builtins.int
     DELIVERY_FIELD_NUMBER: _builtins.int
     MEDIA_FIELD_NUMBER: _builtins.int
+    ROUTING_EXAMPLE_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def contact(self) -> _crm_pb2.Contact:
@@ -2477,6 +2479,10 @@ class ExportContactResponse(_message.Message):
         """A piece of a file that one of the conversation's messages names."""
 
     @_builtins.property
+    def routing_example(self) -> _routing_pb2.RoutingExample:
+        """A decision of the conversation that an orchestrator keeps to learn from."""
+
+    @_builtins.property
     def event(self) -> _events_pb2.Event:
         """An event of the contact's that is still kept. These come last."""
 
@@ -2491,13 +2497,14 @@ class ExportContactResponse(_message.Message):
         turn: _turn_pb2.Turn | None = ...,
         delivery: Global___Delivery | None = ...,
         media: Global___MediaPiece | None = ...,
+        routing_example: _routing_pb2.RoutingExample | None = ...,
         event: _events_pb2.Event | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media", "event"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media", "routing_example", "event"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 

@@ -78,7 +78,7 @@ class GetRoutingReportRequest(_message.Message):
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
-        """The period ends with the last day that starts before this. Default: the end of this month."""
+        """The period ends with the last day that starts before this. Default: now."""
 
     def __init__(
         self,
@@ -328,3 +328,45 @@ class ChildLearning(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__agreement) -> _WhichOneofReturnType__agreement | None: ...
 
 Global___ChildLearning: _TypeAlias = ChildLearning  # noqa: Y015
+
+@_typing.final
+class RoutingExample(_message.Message):
+    """A decision of an orchestrator's model, as it is kept to learn from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_PATH_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    PREVIOUS_TEXT_FIELD_NUMBER: _builtins.int
+    LAST_SPEAKER_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
+    CHOICE_FIELD_NUMBER: _builtins.int
+    agent_path: _builtins.str
+    """The orchestrator's path."""
+    text: _builtins.str
+    """What the contact said. Of more than 500 characters, the start and the end."""
+    previous_text: _builtins.str
+    """The last 200 characters of what it followed: the business's last message, or an earlier step's result."""
+    last_speaker: _builtins.str
+    """The child that spoke last, if one did."""
+    stage: _builtins.str
+    """The deal's stage."""
+    choice: _builtins.str
+    """The child that the model chose."""
+    def __init__(
+        self,
+        *,
+        agent_path: _builtins.str = ...,
+        text: _builtins.str = ...,
+        previous_text: _builtins.str = ...,
+        last_speaker: _builtins.str = ...,
+        stage: _builtins.str = ...,
+        choice: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_path", b"agent_path", "choice", b"choice", "last_speaker", b"last_speaker", "previous_text", b"previous_text", "stage", b"stage", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RoutingExample: _TypeAlias = RoutingExample  # noqa: Y015

@@ -567,7 +567,7 @@ class Transfer(_message.Message):
     reason: Global___TransferReason.ValueType
     """What decided."""
     detail: _builtins.str
-    """The stage, the keyword, why the fallback was needed, or what a learned decision would have been in an audit."""
+    """The stage, the keyword, why the fallback was needed, or in an audit, the child that the classifier predicted."""
     def __init__(
         self,
         *,

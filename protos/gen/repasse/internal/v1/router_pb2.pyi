@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from repasse.internal.v1 import crm_pb2 as _crm_pb2
 from repasse.internal.v1 import executor_pb2 as _executor_pb2
 from repasse.v1 import router_pb2 as _router_pb2
+from repasse.v1 import routing_pb2 as _routing_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
 import sys
@@ -41,6 +42,7 @@ class Ending(_message.Message):
     UNASKED_FIELD_NUMBER: _builtins.int
     WANTS_SUMMARY_FIELD_NUMBER: _builtins.int
     CAPPED_FIELD_NUMBER: _builtins.int
+    LESSONS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -77,6 +79,10 @@ class Ending(_message.Message):
     def follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
         """The dated follow-ups that the turn sets."""
 
+    @_builtins.property
+    def lessons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Lesson]:
+        """What the orchestrators that learn are to keep of the turn."""
+
     def __init__(
         self,
         *,
@@ -93,14 +99,59 @@ class Ending(_message.Message):
         unasked: _builtins.bool = ...,
         wants_summary: _builtins.bool = ...,
         capped: _builtins.bool = ...,
+        lessons: _abc.Iterable[Global___Lesson] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "capped", b"capped", "changes", b"changes", "follow_ups", b"follow_ups", "notices", b"notices", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "unasked", b"unasked", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "capped", b"capped", "changes", b"changes", "follow_ups", b"follow_ups", "lessons", b"lessons", "notices", b"notices", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "unasked", b"unasked", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Ending: _TypeAlias = Ending  # noqa: Y015
+
+@_typing.final
+class Lesson(_message.Message):
+    """A decision of an orchestrator's model, and what the classifier had predicted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXAMPLE_FIELD_NUMBER: _builtins.int
+    SETUP_FIELD_NUMBER: _builtins.int
+    PREDICTED_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    AUDITS_FIELD_NUMBER: _builtins.int
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    setup: _builtins.str
+    """A hash of what the model was told."""
+    predicted: _builtins.str
+    """The child that the classifier predicted, if there was one."""
+    confidence: _builtins.float
+    """That child's lead over the next."""
+    audits: _builtins.int
+    """In an audit, how many confident predictions it stands for."""
+    message_id: _builtins.str
+    """The oldest message that the example quotes. When that goes, so does the example."""
+    @_builtins.property
+    def example(self) -> _routing_pb2.RoutingExample:
+        """The decision."""
+
+    def __init__(
+        self,
+        *,
+        example: _routing_pb2.RoutingExample | None = ...,
+        setup: _builtins.str = ...,
+        predicted: _builtins.str = ...,
+        confidence: _builtins.float = ...,
+        audits: _builtins.int = ...,
+        message_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["example", b"example"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audits", b"audits", "confidence", b"confidence", "example", b"example", "message_id", b"message_id", "predicted", b"predicted", "setup", b"setup"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lesson: _TypeAlias = Lesson  # noqa: Y015
 
 @_typing.final
 class Schedule(_message.Message):

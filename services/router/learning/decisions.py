@@ -1,0 +1,56 @@
+"""Counts every workspace's routing decisions by day, in a tally."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import BigInteger, bindparam, cast, func, select
+
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1.turn_pb2 import TransferReason
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...runtime.database import Database, Row
+from ...runtime.database.tallies import tally_in
+from ...runtime.workspaces import home_of
+from ...team import agents
+from ..rules.state import State
+from ..storage.tables import decisions
+
+c = decisions.c
+_KEY = c.agent_id, c.agent_path, c.reason
+_SUMS = (
+    select(*_KEY, *(cast(func.sum(total), BigInteger) for total in (c.times, c.audited, c.agreed)))
+    .where(c.workspace == bindparam("workspace"), c.day.between(bindparam("first"), bindparam("last")))
+    .group_by(*_KEY)
+    .order_by(*_KEY)
+)
+AUDIT = TransferReason.Value("TRANSFER_REASON_UNSPECIFIED")
+"""Stands in the place of a reason. An audit is also counted as the model's decision that it is."""
+
+
+class Decisions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.tally = tally_in(database, decisions)
+
+    def count(self, state: State, file: WorkspaceFile, ending: Ending) -> None:
+        if state.workspace != home_of(state.workspace):
+            return
+        key = state.workspace, now_in(file).date().isoformat(), state.agent_id
+        for step in ending.turn.trail:
+            if step.HasField("transfer"):
+                self.tally.add((*key, step.agent_path, step.transfer.reason), 1, 0, 0)
+        for lesson in ending.lessons:
+            if lesson.audits:
+                agreed = lesson.audits * (lesson.predicted == lesson.example.choice)
+                self.tally.add((*key, lesson.example.agent_path, AUDIT), 1, lesson.audits, agreed)
+
+    async def between(self, workspace: str, first: date, last: date) -> Sequence[Row]:
+        """A root, a path, a reason and its count. For audits, also the predictions that they stand for and bear out."""
+        await self.tally.flush()
+        return await self._database.rows(_SUMS, workspace=workspace, first=str(first), last=str(last))
+
+
+def now_in(file: WorkspaceFile) -> datetime:
+    return datetime.now(ZoneInfo(file.time_zone or agents.TIME_ZONE))

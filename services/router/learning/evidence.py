@@ -1,0 +1,171 @@
+"""What a classifier has earned, from how its predictions compared with the model's decisions."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from repasse.internal.v1.learning_pb2 import Rights
+from repasse.v1 import routing_pb2 as pb
+
+from ..rules.learning import Check
+
+AUDIT_RATE = 0.1
+
+_RECENT_CHECKS = 3_000
+_BAND = 25
+_SURE = 1.2816
+"""Standard deviations, for a one-sided bound of 90%."""
+_LEAST_OF_A_CHILD, _RECENT_OF_A_CHILD = 10, 50
+_ALWAYS_AUDITED = -math.log(AUDIT_RATE)
+_MISS, _HIT, _HIT_BY_STAYING, _MOST_SUSPICION = 2.5, 0.7, 0.15, 8.0
+_ALARM = 8.0
+"""A run of checks must be e^8, about 3,000, times likelier under a change than by chance."""
+
+
+class Drift(NamedTuple):
+    """Places among the checks."""
+
+    began: int
+    """The child's examples before this one teach what the model no longer does."""
+    ended: int
+    """The predictions of it before this one say nothing of today's classifier."""
+
+
+def judge(checks: Sequence[Check], setup: str, children: Sequence[str], agreement: float) -> tuple[Rights, list[int]]:
+    """The rights that the checks, oldest first, give under this setup, and the places of those to train on."""
+    drifts = _drifts(checks, agreement)
+    never = Drift(0, 0)
+    teaching = [at for at, c in enumerate(checks) if c.choice in children and at >= drifts.get(c.choice, never).began]
+    start = max((at + 1 for at, check in enumerate(checks) if check.setup != setup), default=0)
+    recent = [
+        check
+        for at, check in enumerate(checks)
+        if check.predicted and at >= max(start, drifts.get(check.predicted, never).ended)
+    ][-_RECENT_CHECKS:]
+    threshold = _threshold(recent, agreement)
+    if threshold is not None and (changed := _worsened_at(recent, threshold, agreement)):
+        threshold = _threshold(recent := recent[changed:], agreement)
+
+    rights = Rights(setup=setup, threshold=threshold, agreement=agreement, examples=len(teaching))
+    examples, suspicions = Counter(checks[at].choice for at in teaching), suspicions_after(recent, threshold, {})
+    predictions = defaultdict(list)
+    for check in recent:
+        predictions[check.predicted].append(check)
+    for child in children:
+        shown = _standing(predictions[child], threshold, agreement, enough=len(recent) >= 6 / (1 - agreement))
+        if shown.state != pb.LEARNING_STATE_DECIDING and child in drifts and shown.checks < _RECENT_OF_A_CHILD:
+            shown.state = pb.LEARNING_STATE_DRIFTED
+        if not examples[child]:
+            shown.state = pb.LEARNING_STATE_DRIFTED if child in drifts else pb.LEARNING_STATE_FEW_EXAMPLES
+        shown.name, shown.examples = child, examples[child]
+        rights.children[child].shown.CopyFrom(shown)
+        rights.children[child].suspicion = suspicions.get(child, 0)
+    return rights, teaching
+
+
+def suspicions_after(checks: Iterable[Check], threshold: float | None, before: Mapping[str, float]) -> dict[str, float]:
+    """A confident prediction that missed puts both children in doubt, and those that hit clear them again."""
+    found = defaultdict(float, before)
+    for check in checks if threshold is not None else ():
+        child = check.predicted
+        if child == check.choice:
+            # Staying with the child that the model has just chosen would be right even if the children had changed.
+            found[child] = max(0, found[child] - (_HIT_BY_STAYING if check.stays else _HIT))
+        elif child and threshold is not None and check.confidence >= threshold:
+            found[child] = min(_MOST_SUSPICION, found[child] + _MISS)
+            found[check.choice] = max(found[check.choice], _ALWAYS_AUDITED)
+    return found
+
+
+def audit_rate(suspicion: float) -> float:
+    return 1.0 if suspicion >= _ALWAYS_AUDITED else AUDIT_RATE * math.exp(suspicion)
+
+
+def _threshold(checks: Sequence[Check], agreement: float) -> float | None:
+    """The least confidence above which the agreement is shown, and not merely seen.
+
+    Checks of a like confidence share their weight evenly. Otherwise one audit's miss would outweigh ten checks' hits.
+    """
+    found, total, missed, variance, squares = None, 0.0, 0.0, 0.0, 0.0
+    ordered = sorted(checks, key=lambda check: -check.confidence)
+    for at in range(0, len(ordered), _BAND):
+        band, below = ordered[at : at + _BAND], ordered[at + _BAND : at + _BAND + 1]
+        weight = sum(check.weight for check in band) / len(band)
+        misses = sum(check.predicted != check.choice for check in band)
+        total, squares = total + len(band) * weight, squares + len(band) * weight**2
+        missed, variance = missed + misses * weight, variance + misses * weight**2
+        splits_equals = below and below[0].confidence == band[-1].confidence
+        if not splits_equals and _most_misses(missed, variance, squares / total) <= (1 - agreement) * total:
+            found = band[-1].confidence
+    return found
+
+
+def _most_misses(missed: float, variance: float, weight: float) -> float:
+    """An upper bound on a weighted count: the gamma interval, which allows for one more miss of this weight."""
+    mean, variance = missed + weight, variance + weight**2
+    # Wilson and Hilferty's approximation of the gamma's quantile.
+    spread = variance / mean**2 / 9
+    return mean * (1 - spread + _SURE * math.sqrt(spread)) ** 3
+
+
+def _standing(checks: list[Check], threshold: float | None, agreement: float, *, enough: bool) -> pb.ChildLearning:
+    """The threshold holds for all the children together. One that is new, or plainly worse, does not share in it."""
+    confident = [check for check in checks if threshold is not None and check.confidence >= threshold]
+    last = confident[-_RECENT_OF_A_CHILD:]
+    if threshold is None:
+        state = pb.LEARNING_STATE_LOW_AGREEMENT if enough and checks else pb.LEARNING_STATE_FEW_CHECKS
+    elif len(last) < _LEAST_OF_A_CHILD:
+        state = pb.LEARNING_STATE_FEW_CHECKS
+    elif sum(check.predicted != check.choice for check in last) > min(5 * (1 - agreement), 0.4) * len(last):
+        state = pb.LEARNING_STATE_LOW_AGREEMENT
+    else:
+        state, checks = pb.LEARNING_STATE_DECIDING, confident
+    agreed, total = sum(c.weight for c in checks if c.predicted == c.choice), sum(c.weight for c in checks)
+    return pb.ChildLearning(state=state, checks=len(checks), agreement=agreed / total if total else None)
+
+
+def _worsened_at(checks: Sequence[Check], threshold: float, agreement: float) -> int:
+    """Where confident predictions last began to miss far more than they may, or 0. A good past must not hide that."""
+    allowed = 1 - agreement
+    worse = min(3 * allowed, 0.5)
+    found, began, score = 0, 0, 0.0
+    for at, check in enumerate(checks):
+        if check.confidence >= threshold:
+            began = began if score else at
+            score = max(0, score + _surprise(check, allowed, worse))
+            found = began if score >= _ALARM / 2 else found
+    return found
+
+
+def _drifts(checks: Sequence[Check], agreement: float) -> dict[str, Drift]:
+    """The children whose messages the model began to send elsewhere, and those that it sends them to.
+
+    A CUSUM test for each child. A contact's misses count once in each run, so that no one contact causes a drift.
+    """
+    drifts: dict[str, Drift] = {}
+    scores: dict[str, float] = defaultdict(float)
+    runs: dict[str, dict[str, int]] = defaultdict(dict)
+    for at, check in enumerate(checks):
+        child, missed = check.predicted, check.predicted != check.choice
+        if not child or check.stays or (missed and check.source in runs[child]):
+            continue
+        # A prediction with no lead misses half the time, and that is no sign of anything.
+        usual = min(0.9, max(0.03, 1 - agreement) + 0.55 * math.exp(-2.5 * check.confidence))
+        scores[child] = min(1.5 * _ALARM, max(0, scores[child] + _surprise(check, usual, (1 + usual) / 2)))
+        if not scores[child]:
+            runs[child].clear()
+        elif missed:
+            runs[child][check.source] = at
+            if scores[child] >= _ALARM:
+                ((heir, times),) = Counter(checks[miss].choice for miss in runs[child].values()).most_common(1)
+                # Misses that scatter over many children are a weak classifier, which needs its examples.
+                for each in (child, heir) if 2 * times > len(runs[child]) else ():
+                    began = next(miss for miss in runs[child].values() if checks[miss].choice == heir)
+                    drifts[each] = Drift(max(began, drifts.get(each, Drift(0, 0)).began), at + 1)
+    return drifts
+
+
+def _surprise(check: Check, usual: float, changed: float) -> float:
+    """The logarithm of how much likelier a check's result is at the changed rate of misses than at the usual one."""
+    return math.log(changed / usual if check.predicted != check.choice else (1 - changed) / (1 - usual))
