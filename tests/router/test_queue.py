@@ -8,6 +8,7 @@ import pytest
 
 from repasse.router.storage import tables
 from repasse.v1 import router_pb2 as pb
+from repasse.v1.turn_pb2 import FAILURE_REASON_BUDGET
 from tests.router.office import BROKEN, PHONE, Hold, agent, calling, seconds, status
 from tests.support.refusals import refused
 from tests.support.storage import sql
@@ -204,3 +205,10 @@ async def test_each_condition_is_spelled_as_its_index_was(sqlite_stack, conditio
         query = f"SELECT count(*) FROM router_conversations WHERE workspace = 'w' AND {condition}"
     plan = str(await sql(sqlite_stack, "router", f"EXPLAIN QUERY PLAN {query}"))
     assert re.search("INDEX router_conversations_(queue|unread|assigned|behind)", plan), plan
+
+
+async def test_a_turn_that_spends_its_own_calls_has_failed_and_is_not_capped(open_team, model):
+    office = await open_team(agent("Ana", funnel="Comercial", max_model_calls=1))
+    model.play(Ana=calling("add_tag", tag="x"))
+    assert (await office.send()).error.reason == FAILURE_REASON_BUDGET
+    assert standing(await office.conversation()) == ("failed", True)

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from repasse.v1 import router_pb2 as pb
-from repasse.v1.turn_pb2 import FAILURE_REASON_BUDGET, TURN_STATUS_COMPLETED, TURN_STATUS_FAILED, Turn
+from repasse.v1.turn_pb2 import TURN_STATUS_COMPLETED, TURN_STATUS_FAILED, Turn
 
 from .state import State
 
@@ -47,11 +47,9 @@ def after_message(state: State) -> None:
         state.unread = True
 
 
-def after_turn(state: State, turn: Turn, *, answers_contact: bool) -> None:
+def after_turn(state: State, turn: Turn, *, capped: bool, answers_contact: bool) -> None:
     if turn.status == TURN_STATUS_FAILED:
-        join(
-            state, pb.WAITING_REASON_CAPPED if turn.error.reason == FAILURE_REASON_BUDGET else pb.WAITING_REASON_FAILED
-        )
+        join(state, pb.WAITING_REASON_CAPPED if capped else pb.WAITING_REASON_FAILED)
     elif turn.status == TURN_STATUS_COMPLETED and answers_contact and state.queue_reason in _ENDED_BY_AN_ANSWER:
         unread = state.unread and bool(state.assignee)
         leave(state)

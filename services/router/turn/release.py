@@ -51,7 +51,7 @@ def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -
         state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
     for follow_up in ending.follow_ups:
         schedule.add_agents(state, follow_up)
-    queue.after_turn(state, turn, answers_contact=not claim.state.turn_follows_up)
+    queue.after_turn(state, turn, capped=ending.capped, answers_contact=not claim.state.turn_follows_up)
     if turn.handed_to_human and not taken_over:
         reasons = (notice.detail for notice in ending.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
         state.hand_over_reason = next(reasons, None)
