@@ -21,7 +21,7 @@ class Follower:
         while True:
             page = await self.office.ListEvents(cursor=self.cursor, page_size=page_size)
             self.cursor = page.cursor
-            if not page.events:
+            if not (page.events or page.incomplete):
                 self.events += found
                 return found
             found += page.events

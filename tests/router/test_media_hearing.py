@@ -27,6 +27,7 @@ async def test_a_voice_note_is_heard_once_before_routing_and_stays_in_the_histor
     assert [prompt(call).count("[audio] quero o BPC") for call in model.calls] == [1, 1]
     assert [audio.name for audio in model.heard] == ["audio.ogg"]
     assert await transcripts(office) == ["quero o BPC"]
+    assert [event.type for event in (await office.ListEvents()).events].count("message.updated") == 1
 
 
 async def test_a_backends_own_transcript_is_left_alone(open_team, model):

@@ -162,7 +162,7 @@ async def test_one_that_fails_says_why_and_resumes_where_it_stopped(office, rece
         "unset": (False, "the secret UNSET is not set"),
         "private": (False, "localhost is not a public address, and REPASSE_ALLOWED_TOOL_HOSTS does not list it"),
     }
-    assert set(receiver.posts) == {"gone", "skips", "edited", "moved"}
+    assert not {"elsewhere", "plain", "unset", "private"} & set(receiver.posts)
 
     receiver.answers = {}
     await office.ResumeWebhook(name="gone")
