@@ -13,8 +13,14 @@ from ..local import connect
 from ..options import Workspace
 from ..running import on_event_loop
 from ..terminal import print_json, say
+from . import contact_lists
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, help="Export or erase all that is held on a contact.")
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    help="Import and list contacts, or export or erase all that is held on one.",
+)
+app.add_typer(contact_lists.app)
 
 Who = Annotated[str, typer.Argument(metavar="ADDRESS", help="Any of the contact's addresses, such as a phone number.")]
 ById = Annotated[bool, typer.Option("--id", help="ADDRESS is the contact's id.")]

@@ -6,7 +6,7 @@ from ...translation import _
 from .reading import Reading, Unreadable, check_length, pages_without_text
 from .unread import unread_sentence
 
-__all__ = ["SUFFIXES", "Unreadable", "extract", "pages_without_text", "unread_sentence"]
+__all__ = ["SUFFIXES", "Unreadable", "check_size", "extract", "pages_without_text", "unread_sentence"]
 
 MOST_BYTES = 20_000_000
 # Each is imported when it is first needed, because their libraries would slow the start of every command.
@@ -23,13 +23,17 @@ SUFFIXES = tuple(_READERS)
 _MOST_UNREAD = 20
 
 
-def extract(path: str, content: bytes) -> Reading:
-    """Raises Unreadable. Its cost has no bound, so services use a worker."""
+def check_size(content: bytes) -> None:
     if len(content) > MOST_BYTES:
         raise Unreadable(
             f"has {len(content):,} bytes; the limit is {MOST_BYTES:,}, so split it",
             sentence=_("It is larger than %(most)s MB. Make it smaller, or split it.", most=MOST_BYTES // 10**6),
         )
+
+
+def extract(path: str, content: bytes) -> Reading:
+    """Raises Unreadable. Its cost has no bound, so services use a worker."""
+    check_size(content)
     reader = _READERS.get("." + path.lower().rpartition(".")[2], "plain")
     pages, unread = import_module(f".{reader}", __name__).read(content)
     check_length(sum(map(len, pages)))

@@ -21,18 +21,21 @@ csv.field_size_limit(MOST_CHARS)
 
 
 def read(content: bytes) -> Reading:
+    text, separators = decoded(content)
+    check_length(len(text))
+    return Reading([markdown(rows_of(text, max(separators, key=lambda each: _fit(text[:_SAMPLE_CHARS], each))))], [])
+
+
+def decoded(content: bytes) -> tuple[str, str]:
+    """The text, and the separators that it may have."""
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise Unreadable(
             "is not text; save it as CSV UTF-8", sentence=_("It is not text in UTF-8. Save it again as UTF-8.")
         )
-    check_length(len(text))
     text = io.StringIO(text, newline=None).read()
-    if declared := _DECLARED.match(text):
-        separator, text = declared[1], text[declared.end() :]
-    else:
-        separator = max(_SEPARATORS, key=lambda each: _fit(text[:_SAMPLE_CHARS], each))
-    return Reading([markdown(_rows(text, separator))], [])
+    declared = _DECLARED.match(text)
+    return (text[declared.end() :], declared[1]) if declared else (text, _SEPARATORS)
 
 
 def _fit(sample: str, separator: str) -> int:
@@ -41,7 +44,7 @@ def _fit(sample: str, separator: str) -> int:
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
+def rows_of(text: str, separator: str) -> Iterator[Row]:
     line = 0
     try:
         rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)

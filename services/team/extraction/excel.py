@@ -4,13 +4,15 @@ import io
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from openpyxl import load_workbook
 from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
 
 from .cell_formats import BRAZILIAN, displayed
-from .reading import WRITE_IT_OUT, Reading, check_length, listed, office_archive, reading_as
+from .reading import WRITE_IT_OUT, Number, Reading, check_length, listed, office_archive, reading_as
 from .tables import Row, markdown
 
 
@@ -33,6 +35,39 @@ def read(content: bytes) -> Reading:
                 check_length(chars := chars + len(text))
         unread += [f"the chart {sheet.title!r}; {WRITE_IT_OUT}" for sheet in book.chartsheets]
     return Reading(["\n\n".join(parts)], unread)
+
+
+def grids(content: bytes) -> Iterator[tuple[str, Iterator[Row]]]:
+    """Each visible sheet's name and rows, from its first row on. Dates are in ISO form, whatever their format."""
+    with reading_as("Excel workbook"), office_archive(content), warnings.catch_warnings(action="ignore"):
+        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+    return ((sheet.title, _streamed(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible")
+
+
+def _streamed(sheet: Any) -> Iterator[Row]:
+    # Some programs declare a wrong size, and the library would cut the sheet to it.
+    sheet.reset_dimensions()
+    cells = 0
+    with reading_as("Excel workbook"), warnings.catch_warnings(action="ignore"):
+        for row in sheet.rows:
+            check_length(cells := cells + len(row) + 1)
+            yield [_text_of(cell) for cell in row]
+
+
+def _text_of(cell: Any) -> str:
+    value = cell.value
+    if value is None or cell.data_type == "e":
+        return ""
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "minutes").removesuffix(" 00:00")
+    if isinstance(value, str):
+        return unescape(value)
+    shown = displayed(value, cell.number_format, brazilian=bool(BRAZILIAN.search(cell.number_format)))
+    if cell.data_type != "n":
+        return shown
+    number = Number(shown)
+    number.exact = displayed(value, "General", brazilian=False)
+    return number
 
 
 def _cells(sheet: Any) -> list[Any]:

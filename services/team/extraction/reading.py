@@ -22,6 +22,12 @@ class Reading(NamedTuple):
     """Each part that gave no text, and the mend. It follows the words "is read without"."""
 
 
+class Number(str):
+    """A number as its cell shows it, which may be rounded."""
+
+    exact: str
+
+
 class Unreadable(Exception):
     """Says why a document gives no text, and the mend. `sentence` says it in the reader's language."""
 
@@ -49,6 +55,10 @@ def reading_as(kind: str) -> Iterator[None]:
             f"is not a readable {kind} ({str(error)[:100]}); export it again",
             sentence=_("It is damaged, or is not what its ending says. Export it again."),
         ) from None
+
+
+def is_office_file(content: bytes) -> bool:
+    return content.startswith((b"PK\x03\x04", _OLE_SIGNATURE))
 
 
 def office_archive(content: bytes) -> ZipFile:

@@ -1,0 +1,8 @@
+"""Contact lists as people keep them in spreadsheets: reading one, importing it, and writing one."""
+
+from ...team.extraction import Unreadable
+from .exporting import contacts_csv
+from .importing import import_lines
+from .reading import ContactList, Line, Options, read_contacts
+
+__all__ = ["ContactList", "Line", "Options", "Unreadable", "contacts_csv", "import_lines", "read_contacts"]
