@@ -51,6 +51,14 @@ async def test_a_sheet_is_imported_exported_imported_back_and_reported_on(repass
 async def everyone(stack, workspace):
     contacts = (await stack.crm.ListContacts(ListContactsRequest(workspace=workspace))).contacts
     return [
-        (one.name, one.addresses, one.email, one.tags, dict(one.fields), one.opted_out, [deal.stage for deal in one.deals])
+        (
+            one.name,
+            one.addresses,
+            one.email,
+            one.tags,
+            dict(one.fields),
+            one.opted_out,
+            [deal.stage for deal in one.deals],
+        )
         for one in contacts
     ]

@@ -14,7 +14,7 @@ from tests.load.bench import QUICK, Bench, Sizes
 from tests.load.conditions import conditions
 from tests.load.mock_model import mock_model
 from tests.load.peers.launching import PEERS
-from tests.load.scenarios import cpu, flood, history, replies, search, steady, stored
+from tests.load.scenarios import business, cpu, flood, history, replies, search, steady, stored
 from tests.load.workload import ROOT
 from tests.support.postgres import Postgres, find_postgres
 
@@ -24,6 +24,7 @@ SCENARIOS = {
     "replies": replies,
     "steady": steady,
     "stored": stored,
+    "business": business,
     "search": search,
     "flood": flood,
 }

@@ -31,6 +31,8 @@ class Sizes:
 
     contacts: int = 100_000
     calls: int = 300
+    business_calls: int = 30
+    imported_rows: int = 10_000
 
     passages: int = 50_000
     searches: int = 200
@@ -55,6 +57,8 @@ QUICK = Sizes(
     steady_seconds=1,
     contacts=100,
     calls=3,
+    business_calls=1,
+    imported_rows=20,
     passages=40,
     searches=3,
     flood_messages=4,

@@ -22,6 +22,7 @@ def sections(results):
         "replies": _replies,
         "steady": _steady,
         "stored": _stored,
+        "business": _business,
         "search": _search,
         "flood": _flood,
     }
@@ -121,6 +122,16 @@ def _stored(rows):
         for call, ms in small["ms"].items()
     )
     return _table(("Call", *sizes, "Ratio"), cells)
+
+
+def _business(run):
+    rows, done = ((call, f"{ms['p50']:.1f}", f"{ms['most']:.1f}") for call, ms in run["ms"].items()), run["import"]
+    return _table(("Call", "Median (ms)", "Slowest (ms)"), rows) + (
+        f"\n\n{run['contacts']:,} contacts, {run['messages']:,} messages, {run['moves']:,} moves and "
+        f"{run['waiting']:,} conversations in the queue. The import of {done['rows']:,} more took "
+        f"{done['seconds']:.1f} s. Meanwhile a turn took {done['turn_p50_ms']:.0f} ms at the median, "
+        f"and {done['turn_most_ms']:.0f} ms at most."
+    )
 
 
 def _search(run):

@@ -27,6 +27,7 @@ def targets(results):
         "replies": _replies,
         "steady": _steady,
         "stored": _stored,
+        "business": _business,
         "search": _search,
         "flood": _flood,
     }
@@ -79,6 +80,14 @@ def _stored(rows, sizes):
     small, large = rows
     ratio, call = max((ms / small["ms"][call], call) for call, ms in large["ms"].items())
     yield Target(f"{large['messages']:,} messages stored, against a tenth: the worst call ({call})", 1.3, ratio)
+
+
+def _business(run, sizes):
+    yield Target(f"An import of {run['import']['rows']:,} rows", 30, run["import"]["seconds"], " s")
+    ms, call = max((row["p50"], call) for call, row in run["ms"].items())
+    yield Target(
+        f"Search, the queue, usage and reports with {run['contacts']:,} contacts: the worst ({call})", 200, ms, " ms"
+    )
 
 
 def _search(run, sizes):

@@ -39,6 +39,7 @@ def test_each_scenario_does_the_work_that_it_says(results):
     assert (calls["stage"], calls["keyword"], calls["model"]) == (1, 1, 2)
     assert [results["steady"][count] for count in ("sent", "completed", "model_calls")] == [20, 20, 40]
     assert [(row["contacts"], row["messages"]) for row in results["stored"]] == [(10, 100), (100, 1_000)]
+    assert [results["business"][count] for count in ("contacts", "messages", "moves")] == [100, 1_000, 188]
     assert results["flood"]["flood"]["OK"] >= 4 + 1 + 2
     assert results["flood"]["flood"]["INVALID_ARGUMENT"] == 1
     assert [row["found"] for row in results["search"]["rows"]] == [1, 1]

@@ -39,12 +39,13 @@ async def report(
         file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
         zone = ZoneInfo(file.time_zone or TIME_ZONE)
         start, end = _period(*days, zone)
-        funnels = [
-            await client.crm.GetFunnelReport(
-                GetFunnelReportRequest(workspace=workspace, funnel=name, start_time=start, end_time=end)
-            )
-            for name in ([funnel] if funnel else [one.name for one in file.funnels])
-        ]
+        request = GetFunnelReportRequest(workspace=workspace)
+        request.start_time.FromDatetime(start)
+        request.end_time.FromDatetime(end)
+        funnels = []
+        for name in [funnel] if funnel else [one.name for one in file.funnels]:
+            request.funnel = name
+            funnels.append(await client.crm.GetFunnelReport(request))
     if as_csv:
         sys.stdout.buffer.write(write_csv(_sheet(funnels), separator=separator))
         return
@@ -58,9 +59,8 @@ async def report(
 def _period(first: date | None, last: date | None, zone: ZoneInfo) -> tuple[datetime, datetime]:
     """By default it ends today, and starts with the month in which it ends."""
     last = last or max(datetime.now(zone).date(), first or date.min)
-    return datetime.combine(first or last.replace(day=1), time(), zone), datetime.combine(
-        last + timedelta(days=1), time(), zone
-    )
+    start, end = first or last.replace(day=1), last + timedelta(days=1)
+    return datetime.combine(start, time(), zone), datetime.combine(end, time(), zone)
 
 
 def _show_funnel(found: GetFunnelReportResponse) -> None:

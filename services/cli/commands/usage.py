@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, time, timedelta
-from typing import Annotated, Literal
+from datetime import date, datetime, time
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 import typer
@@ -19,6 +19,7 @@ from ...team.agents import TIME_ZONE
 from ..failures import CommandError
 from ..local import connect
 from ..money import amount, written
+from ..options import AsCsv, FirstDay, LastDay, Month, Separator, days_of
 from ..running import on_event_loop
 from ..terminal import count, note, say, shortened, show_table
 
@@ -43,28 +44,20 @@ async def usage(
     workspace: Annotated[
         str, typer.Argument(metavar="[WORKSPACE]", show_default=False, help="Default: all, with the operator's key.")
     ] = "",
-    month: Annotated[
-        datetime | None, typer.Option(formats=["%Y-%m"], metavar="YYYY-MM", help="Default: this month.")
-    ] = None,
-    first: Annotated[
-        datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The first day.")
-    ] = None,
-    last: Annotated[
-        datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day.")
-    ] = None,
+    month: Month = None,
+    first: FirstDay = None,
+    last: LastDay = None,
     by: Annotated[
         str | None,
         typer.Option(
             metavar="PARTS", help="Any of day,agent,model. Default: all three, or one row for each workspace."
         ),
     ] = None,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
-    separator: Annotated[
-        Literal[",", ";"], typer.Option(help="For --csv. With `;`, numbers have a decimal comma.")
-    ] = ",",
+    as_csv: AsCsv = False,
+    separator: Separator = ",",
 ) -> None:
     """Show what a workspace, or each one, has spent on models. Days are the workspace's own."""
-    parts, days = _parts_of(by, default=_PARTS if workspace else ()), _days_of(month, first, last)
+    parts, days = _parts_of(by, default=_PARTS if workspace else ()), days_of(month, first, last)
     async with connect() as client:
         names = [workspace] if workspace else await _all_workspaces(client)
         found = {name: await _usage_of(client, name, *days) for name in names}
@@ -85,18 +78,6 @@ def _parts_of(by: str | None, default: Sequence[str]) -> Sequence[str]:
     if not (named := {part.strip().lower() for part in by.split(",")}) <= set(_PARTS):
         raise typer.BadParameter("name any of day, agent and model, with commas between", param_hint="--by")
     return [part for part in _PARTS if part in named]
-
-
-def _days_of(month: datetime | None, first: datetime | None, last: datetime | None) -> tuple[date | None, date | None]:
-    if month and (first or last):
-        raise typer.BadParameter("give a month, or --from and --to, but not both", param_hint="--month")
-    if any(given and not 1971 <= given.year < 9998 for given in (month, first, last)):
-        raise typer.BadParameter("the year must be from 1971 to 9997")
-    if month:
-        first, last = month, (month + timedelta(days=31)).replace(day=1) - timedelta(days=1)
-    if first and last and last < first:
-        raise typer.BadParameter("is before --from", param_hint="--to")
-    return first.date() if first else None, last.date() if last else None
 
 
 async def _all_workspaces(client: Client) -> list[str]:
