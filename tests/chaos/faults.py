@@ -13,6 +13,8 @@ class Faults:
         self.struck = Counter()
         self.cuts = []
         """The spans of time in which a channels replica could have been parted from the record of a send."""
+        self.spans = []
+        """Each fault that is over, with its start and its end."""
         self._processes = {process.name: process for process in deployment.processes}
         self._postgres, self._model, self._tasks = postgres, model, tasks
         self._recoveries = {}
@@ -60,6 +62,7 @@ class Faults:
             async with self._database_up:
                 await asyncio.to_thread(self._postgres.restart, "immediate" if fault.action == "crash" else "fast")
             self.cuts.append((start, time.monotonic()))
+        self.spans.append((fault, start, time.monotonic()))
 
     async def _start(self, process):
         """A service that finds no database as it starts exits, and is started again, as a supervisor would."""

@@ -25,6 +25,7 @@ def figures(trial):
         "Services frozen": struck["freeze"],
         "PostgreSQL restarts": struck["crash"] + struck["restart"],
         "Model calls": trial.model.calls,
+        "Model calls in the ledger": trial.spent.model_calls,
         "Model calls made to fail": trial.model.failures,
         "Model calls during the outage": trial.model.outage_calls,
         "Turns that waited for the provider": sum(_has(turn, pb.REMARK_KIND_WAITED) for turn in turns),

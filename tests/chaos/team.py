@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import re
+import time
 from typing import NamedTuple
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
@@ -61,6 +62,7 @@ class Model:
     def __init__(self, server, plan, enqueued):
         """`enqueued` has the ids of the messages whose replies go to the outbox."""
         self.calls = self.failures = self.outage_calls = 0
+        self.arrivals = []
         self.is_down, self._enqueued = False, enqueued
         self._server, self._failure_rate = server, plan.model_failures
         self._chance, self._numbers = random.Random(plan.seed), itertools.count(1)
@@ -69,6 +71,7 @@ class Model:
     async def _answer(self, call):
         self._server.calls.clear()
         self.calls += 1
+        self.arrivals.append(time.monotonic())
         if self.is_down:
             self.outage_calls += 1
             return Answer(status=503)

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from repasse.v1.usage_pb2 import UsageTotal
+from tests.chaos import ledger
 from tests.chaos.events import mismatches
 from tests.chaos.plan import SHORT
 from tests.chaos.report import figures
@@ -22,6 +24,10 @@ async def test_killing_and_freezing_every_service_loses_doubles_and_reorders_not
         for name in ("Model calls made to fail", "Model calls during the outage", "Deliveries", "Notes", "Deal moves")
     )
     assert not re.search(r"ERROR +repasse\.router", trial.logs())
+
+    doubled = UsageTotal(**{field.name: 2 * value for field, value in trial.spent.ListFields()})
+    assert any(ledger.mismatches(doubled, trial.model, [], SHORT.conversations))
+    assert any(ledger.mismatches(UsageTotal(), trial.model, [], SHORT.conversations))
 
     events = trial.follower.events
     turn = next(event for event in events if event.type == "turn.ended")

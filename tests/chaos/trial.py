@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
-from tests.chaos import checker, events
+from tests.chaos import checker, events, ledger
 from tests.chaos.backend import Backend
 from tests.chaos.faults import Faults
 from tests.chaos.meta import CONNECTION, Meta, Number
@@ -36,6 +36,8 @@ class Trial:
     model: Model | None = None
     follower: events.Follower | None = None
     records: dict | None = None
+    spent: object = None
+    """The ledger's total."""
     violations: dict | None = None
     seconds: float = 0
 
@@ -48,6 +50,7 @@ class Trial:
             url = postgres.new_database()
             url = stack.enter_context(pgbouncer(url)) if self.plan.pgbouncer else url
             env["REPASSE_ALLOWED_TOOL_HOSTS"] = "127.0.0.1"
+            env |= ledger.PRICES
             replicas = self.plan.replicas
             deployment = Deployment(self.folder, url, replicas=replicas, env=env, services=list(replicas))
             await stack.enter_async_context(deployment)
@@ -77,6 +80,7 @@ class Trial:
             # A run that lacks a safeguard is meant to fail another check, and need not wait for this one.
             patience = 0 if self.without else self.plan.patience
             self.violations[events.MISMATCH] = await self.follower.mismatches(self.records, patience)
+            self.spent, self.violations[ledger.MISMATCH] = await ledger.check(client, self, patience)
             self.seconds = time.monotonic() - start
         return self
 

@@ -250,6 +250,16 @@ async def test_an_opt_out_stands_though_the_cap_stops_its_turn(open_team, model)
     assert (await office.contact(PHONE)).opted_out
 
 
+async def test_a_currency_needs_a_code_and_a_rate(open_team):
+    office = await open_team(agent("Ana"))
+    for rate in (0, -1, float("nan"), float("inf")):
+        file = office.file(agent("Ana"), currency={"code": "R$", "per_dollar": rate})
+        found = await office.stack.config.ValidateFile(
+            config.ValidateFileRequest(workspace=office.workspace, file=file)
+        )
+        assert [fault.field for fault in found.faults] == ["currency.code", "currency.per_dollar"]
+
+
 async def test_last_months_spending_does_not_count(open_team, model):
     office = await open_team(agent("Ana"), limits={"monthly_cost_micros": CALL})
     values = f"'{office.workspace}', '2020-01', 'line', {10**12}"
@@ -308,7 +318,8 @@ async def test_replicas_share_one_cap_announce_it_once_and_keep_their_counts_as_
                 assert [status(await each.job()) for each in (office, office.on(other))] == ["completed"] * 2
             assert await eventually(lambda: limit_events(office)) == [("limit.near", "600")]
 
-            # A run in flight stops too, once another replica has spent the rest.
+            # Each in turn stores what it holds, and reads what is stored. Then both begin with one call's worth left.
+            assert [(await each.GetUsage()).month_cost_micros for each in (office.on(other), office)][-1] == 4 * CALL
             model.play(Ana=[held := Hold(calling("add_tag", tag="a")), "ok"])
             sending = office.start()
             await held.reached()
