@@ -77,6 +77,16 @@ async def test_a_rollback_takes_the_bad_text_out_of_an_edited_draft(person, offi
         assert ((await office.live()).number, sofia.instruction, sofia.role) == (3, "Qualify.", role)
 
 
+async def test_deals_left_in_a_dropped_stage_can_be_moved_later_and_back_with_a_rollback(person, office):
+    await office.move("Triage")
+    await (await person.open("/team/funnels.0")).save({"stages[0].name": "Intake"})
+    page = await (await person.open("/review")).submit("Publish", move="")
+    page = await page.submit("Move the deals")
+    assert ((await office.contact()).deals[0].stage, page.find("select[@name='move']")) == ("Intake", [])
+    await (await person.open("/versions/1/rollback")).submit("Roll back")
+    assert (await office.contact()).deals[0].stage == "Triage"
+
+
 async def test_the_draft_and_a_version_export_as_files_that_load_back(person, office):
     await instruct(person, "Olá: 'sim'\n  # não")
     for path, file in (("/export", await office.draft()), ("/export?version=1", (await office.live()).file)):

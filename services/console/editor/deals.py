@@ -1,18 +1,20 @@
 """Deals in stages that a file no longer has, and moving them to stages that it has."""
 
 import json
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 
-from repasse.v1.config_pb2 import FINDING_REASON_STRANDS_DEALS, ReviewFileResponse
+from repasse.v1.crm_pb2 import CountDealsRequest
 from repasse.v1.sales_pb2 import MoveStageDealsRequest
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ...runtime import errors
 from ...translation import ngettext
 from ..endpoints import RequestContext
-from .renaming import renamed_stages
+from .renaming import dropped_stages
 from .workers import in_a_worker
 
 
@@ -28,17 +30,23 @@ class Stranded(NamedTuple):
         return json.dumps([self.funnel, self.stage, funnel, stage])
 
 
-async def stranded_in(
-    context: RequestContext, review: ReviewFileResponse, old: WorkspaceFile, new: WorkspaceFile
-) -> list[Stranded]:
-    """`review` is of `new`, and `old` is the file under which the deals came to their stages."""
-    found = [warning.details for warning in review.warnings if warning.reason == FINDING_REASON_STRANDS_DEALS]
-    places = [(details["funnel"], details["stage"]) for details in found]
-    renamed = await in_a_worker(context.workspace, renamed_stages, old, new, places) if found else []
+async def stranded_in(context: RequestContext, old: WorkspaceFile, new: WorkspaceFile) -> list[Stranded]:
+    """`old` is the file under which the deals came to their stages."""
+    dropped = await in_a_worker(context.workspace, dropped_stages, old, new) if old.funnels != new.funnels else {}
+    counts = {funnel: await _count(context, funnel) for funnel in {funnel for funnel, _stage in dropped}}
     return [
-        Stranded(*place, int(details["count"]), successor)
-        for details, (place, successor) in zip(found, renamed, strict=True)
+        Stranded(funnel, stage, counts[funnel][stage], successor)
+        for (funnel, stage), successor in dropped.items()
+        if counts[funnel].get(stage)
     ]
+
+
+async def _count(context: RequestContext, funnel: str) -> Mapping[str, int]:
+    """The CRM learns of a funnel with its first deal. If it is away, a team can still be published."""
+    try:
+        return (await context.api.crm.CountDeals(CountDealsRequest(workspace=context.workspace, funnel=funnel))).deals
+    except (errors.NotFound, errors.Unavailable):
+        return {}
 
 
 def moves_in(context: RequestContext) -> list[MoveStageDealsRequest]:

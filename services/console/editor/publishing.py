@@ -30,7 +30,7 @@ async def show_review(context: RequestContext, error: errors.RepasseError | None
         summary=summary,
         findings=findings,
         parts={part.path: part for part in parts_of(draft.file)},
-        stranded=await deals.stranded_in(context, summary, current.file, draft.file),
+        stranded=await deals.stranded_in(context, current.file, draft.file),
         changes=await in_a_worker(context.workspace, changes, current.file, draft.file),
     )
 

@@ -50,22 +50,16 @@ def follow_renames(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair) -> 
     _follow_contact_fields(old, new, pair)
 
 
-def renamed_stages(
-    old: pb.WorkspaceFile, new: pb.WorkspaceFile, stages: list[Stage]
-) -> list[tuple[Stage, Stage | None]]:
-    """Each stage, with its whole names, and the one in `new` that it seems to have become, for a person to confirm."""
-    known: dict[Stage, Stage | None] = {(each.name, name): None for each in old.funnels for name in stage_names(each)}
-    for was, funnel in paired(old.funnels, new.funnels, guess=True):
-        for before, after in paired([*was.stages, *was.vocabulary], [*funnel.stages, *funnel.vocabulary], guess=True):
-            known[was.name, before.name] = funnel.name, after.name
-    by_key = {(_shortened(funnel), _shortened(stage)): (funnel, stage) for funnel, stage in known}
-    whole = [by_key.get((_shortened(funnel), _shortened(stage)), (funnel, stage)) for funnel, stage in stages]
-    return [(stage, known.get(stage)) for stage in whole]
-
-
-def _shortened(name: str) -> str:
-    """A finding's details are cut at 80 characters."""
-    return fold(name[:80])
+def dropped_stages(old: pb.WorkspaceFile, new: pb.WorkspaceFile) -> dict[Stage, Stage | None]:
+    """Each stage that `new` lacks, with the one that it seems to have become, for a person to confirm."""
+    successors = {
+        (was.name, before.name): (funnel.name, after.name)
+        for was, funnel in paired(old.funnels, new.funnels, guess=True)
+        for before, after in paired([*was.stages, *was.vocabulary], [*funnel.stages, *funnel.vocabulary], guess=True)
+    }
+    kept = {(fold(funnel.name), fold(name)) for funnel in new.funnels for name in stage_names(funnel)}
+    stages = ((funnel.name, name) for funnel in old.funnels for name in stage_names(funnel))
+    return {stage: successors.get(stage) for stage in stages if (fold(stage[0]), fold(stage[1])) not in kept}
 
 
 def _renames(pairs: Iterable[tuple[Any, Any]], field: str = "name", key: Callable[[str], str] = str) -> Renames:

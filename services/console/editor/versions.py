@@ -27,10 +27,7 @@ async def show(context: RequestContext) -> Response:
     version = await context.version(number) if (number := context.number("number")) else current
     base = context.number("base") or max(version.number - 1, 0)
     old = (await context.version(base)).file if base else WorkspaceFile()
-    stranded = []
-    if version.number and version.number == current.number:
-        summary, _findings = await review(context, version.file)
-        stranded = await deals.stranded_in(context, summary, old, version.file)
+    stranded = await deals.stranded_in(context, old, version.file) if version.number == current.number else []
     return context.page(
         "editor/versions.html",
         listing=listing,
@@ -53,7 +50,7 @@ async def show_rollback(context: RequestContext, error: errors.RepasseError | No
         context.version(context.number("number")), context.version(), context.draft()
     )
     file = _as_restored(version.file, current.file)
-    summary, findings = await review(context, file)
+    _summary, findings = await review(context, file)
     merged = await in_a_worker(context.workspace, merge, current.file, file, draft.file)
     return context.page(
         "editor/rollback.html",
@@ -63,7 +60,7 @@ async def show_rollback(context: RequestContext, error: errors.RepasseError | No
         draft=draft,
         file=file,
         faults=[finding for finding in findings if finding.level == "fault"],
-        stranded=await deals.stranded_in(context, summary, current.file, file),
+        stranded=await deals.stranded_in(context, current.file, file),
         changes=await in_a_worker(context.workspace, changes, current.file, file),
         edits=await in_a_worker(context.workspace, changes, current.file, draft.file),
         overruled=questions(merged.conflicts, file, draft.file),

@@ -189,6 +189,19 @@ async def test_a_chosen_document_outlasts_a_conflict(office, page, person, axe):
     assert [document.path for document in (await office.draft()).knowledge[0].documents] == ["a.txt"]
 
 
+async def test_a_renamed_stage_takes_its_deals_along_with_one_click(office, sit):
+    await office.move("Closer")
+    page = await sit("/team/funnels.0")
+    await field(page, "Name").fill("Vendas")
+    await field(page, "Stage").nth(1).fill("Fechamento")
+    await click(page, "Review and publish", "link")
+    await expect(page.get_by_text("1 deal is in Sales › Closer")).to_be_visible()
+    await click(page, "Publish")
+    await expect(page.locator(".toast")).to_contain_text("1 deal was moved.")
+    assert [(deal.funnel, deal.stage) for deal in (await office.contact()).deals] == [("Vendas", "Fechamento")]
+    assert (await office.live()).file.agents[0].sub_agents[1].act_when.stages == ["Contract", "Fechamento"]
+
+
 async def test_a_rollback_and_a_secret_in_use_warn_first(office, page, person):
     file = await office.draft()
     file.agents[0].sub_agents[0].instruction = "Bad"
