@@ -25,7 +25,7 @@ from .fields import TABS, Field
 from .parts import Part
 from .paths import dotted, is_within, join
 from .quantities import written
-from .wording import EVENTS, label
+from .wording import CONTACT_DETAILS, EVENTS, label
 
 Edits = Mapping[str, list[str]]
 """What each control that was changed now holds, by its slot's name."""
@@ -96,8 +96,8 @@ class Slot:
         return list(map(written, self.saved)) if is_quantity else self.saved
 
     def label_of(self, option: str) -> str:
-        if self.key == "webhooks.events" and option in EVENTS:
-            return _(EVENTS[option])
+        if option in (built_in := {"events": EVENTS, "requires": CONTACT_DETAILS}.get(self.field.path, {})):
+            return _(built_in[option])
         return label(f"enum.{option}") if self.is_enum and option else option
 
     @property

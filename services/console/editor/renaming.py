@@ -14,6 +14,7 @@ from ...team.stages import matches, owner_of, stage_names
 from ...team.templates import FIELD_PREFIX, PLACEHOLDER
 from .rows import paired
 
+NAMING_FIELDS = ("name", "id", "key", "output_key")
 Stage = tuple[str, str]
 """A funnel's name and a stage's."""
 Pair = Callable[[Sequence[Any], Sequence[Any]], Iterable[tuple[Any, Any]]]
@@ -48,6 +49,12 @@ def follow_renames(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair) -> 
     _follow_library(old, new, pair)
     _follow_scripts(old, new, pair)
     _follow_contact_fields(old, new, pair)
+
+
+def with_renames_followed(old: pb.WorkspaceFile, edited: pb.WorkspaceFile) -> pb.WorkspaceFile:
+    """For a worker. No row of `edited` has moved, so each is known for sure."""
+    follow_renames(old, edited, zip)
+    return edited
 
 
 def dropped_stages(old: pb.WorkspaceFile, new: pb.WorkspaceFile) -> dict[Stage, Stage | None]:

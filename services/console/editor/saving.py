@@ -20,8 +20,9 @@ from .pages import Refusal, draw, part_in
 from .parts import Part, part_holding, parts_of
 from .paths import dotted, is_within, join, undotted
 from .questions import questions
-from .renaming import follow_renames
+from .renaming import NAMING_FIELDS, with_renames_followed
 from .uploads import add_uploads, uploads_in
+from .workers import in_a_worker
 
 
 async def save(context: RequestContext) -> Response:
@@ -46,9 +47,10 @@ async def _save(context: RequestContext, base: Draft, typed: forms.Edits) -> Res
     if context.text("awaits_upload") and not uploads_in(context):
         why = _("Nothing was saved, because the file that you chose is no longer selected. Choose it again.")
         return Refusal(errors.InvalidArgument(why, reason="NOT_UPLOADED"))
-    # No row has moved yet, so each stands where it stood.
-    follow_renames(base.file, mine, zip)
     try:
+        if any(name.rpartition(".")[2] in NAMING_FIELDS for name in typed):
+            mine = await in_a_worker(context.workspace, with_renames_followed, base.file, mine)
+            part = part_in(context, mine)
         contents = await add_uploads(context, part)
         address = actions.act(part, context.text("tab"), action)
         draft, merged = await drafts.save(context, base.file, mine, _choices_in(context), contents)

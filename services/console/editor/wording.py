@@ -13,7 +13,7 @@ LABELS = {
     "section.connections": N_("Connections"),
     "section.webhooks": N_("Webhooks"),
     "section.scripts": N_("Test scripts"),
-    "section.settings": N_("Settings"),
+    "section.settings": N_("General"),
     "tab.identity": N_("Identity"),
     "tab.behaviour": N_("Behaviour"),
     "tab.tools": N_("Tools"),
@@ -424,7 +424,7 @@ HINTS = {
     "connections.chatwoot.webhook_secret": N_("Keep the value in Secrets, and write its name here, as in the example."),
     "webhooks.name": N_("Lower-case letters, digits, hyphens and underscores."),
     "webhooks.url": N_("Starts with https:// and has no spaces."),
-    "webhooks.secret": N_("Keep the value in Secrets, and write its name here, as in the example."),
+    "webhooks.secret": N_("Keep it in Secrets, and write its name here. Its value starts with whsec_."),
     "webhooks.events": N_("With none ticked, every event."),
     "webhooks.batch_size": N_("Above 1, events come in batches, which a busy workspace may need."),
     "scripts.name": N_("An agent whose model is scripted/NAME follows it."),
@@ -453,6 +453,7 @@ HINTS = {
     "enum.AGENT_TYPE_PARALLEL": N_("Runs its sub-agents at once."),
     "enum.AGENT_TYPE_LOOP": N_("Repeats one sub-agent."),
 }
+CONTACT_DETAILS = {"name": N_("Name"), "email": N_("Email")}
 EVENTS = {
     "contact.created": N_("A contact is created"),
     "contact.updated": N_("A contact changes"),

@@ -1,5 +1,7 @@
 // Nothing typed in the editor is lost: going anywhere in the console saves first, and leaving it asks.
 
+import { isPage, parse } from "./shell/pages.js";
+
 const editor = () => document.querySelector("form.editor");
 /** The id of the form that has unsaved edits, which a redrawn page does not know of. */
 let edited = null;
@@ -74,7 +76,10 @@ addEventListener("action:sent", ({ target, detail: { values } }) => {
   leaving = Boolean(values.get("next")) || ![null, "write"].includes(values.get("action"));
 });
 
-addEventListener("action:answered", ({ target, detail: { xhr } }) => {
+addEventListener("action:answered", ({ target, detail }) => {
+  const { xhr } = detail;
+  // A refusal comes as a page, whose reason stands outside the part that is morphed.
+  if (isPage(xhr)) detail.problem = parse(xhr).getElementById("problem").textContent;
   if (!target.matches(".editor")) return;
   if (xhr.status !== 200) afterSaving = null;
   else if (!editedSinceSent) discard();
@@ -92,7 +97,7 @@ addEventListener("page:shown", () => {
   document.querySelector(".questions:not(:has(:checked))")?.focus();
   showPlace();
   // By then the form is no longer busy.
-  setTimeout(afterSaving ?? showPlace);
+  if (afterSaving) setTimeout(afterSaving);
   afterSaving = null;
 });
 

@@ -182,6 +182,7 @@ async def test_a_chosen_document_outlasts_a_conflict(office, page, person, axe):
     await field(page, "Add documents").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"Text"})
     await (await person.open("/team/knowledge.0")).save({"description": "Theirs"})
     await click(page, "Save")
+    await expect(page.locator("#problem")).to_contain_text("Nothing is saved until you choose.")
     assert await axe(page) == []
     await page.get_by_role("radio", name="The other person's").check()
     await click(page, "Save with these choices")
@@ -192,7 +193,7 @@ async def test_a_chosen_document_outlasts_a_conflict(office, page, person, axe):
 async def test_a_renamed_stage_takes_its_deals_along_with_one_click(office, sit):
     await office.move("Closer")
     page = await sit("/team/funnels.0")
-    await field(page, "Name").fill("Vendas")
+    await field(page, "Name").first.fill("Vendas")
     await field(page, "Stage").nth(1).fill("Fechamento")
     await click(page, "Review and publish", "link")
     await expect(page.get_by_text("1 deal is in Sales › Closer")).to_be_visible()
