@@ -29,8 +29,6 @@ class Office:
     title: str
     lesson: str
     lead: Visitor
-    others: tuple[Visitor, ...]
-    """These only fill the console's inbox and board."""
 
     def source(self, model: str | None) -> Source:
         source = Source(_FOLDER / f"{self.workspace}.yaml", model)
@@ -53,12 +51,6 @@ OFFICES = (
                 "Aceito! Sou Marina Duarte Lopes, CPF 123 456 789 09.",
             ),
         ),
-        (
-            Visitor("Caio", "5531900000002", ("Bom dia, vi o anúncio de vocês.",)),
-            Visitor("Jussara", "5531900000003", ("Me demitiram e não recebi o acerto.",)),
-            Visitor("Wesley", "5531900000004", ("Fui demitido sem receber nada.", "Semana passada. Sem advogado.")),
-            Visitor("Otávio", "5531900000005", ("Preciso de ajuda com o meu divórcio.",)),
-        ),
     ),
     Office(
         "pacheco",
@@ -73,10 +65,6 @@ OFFICES = (
                 "A renda lá é de uns 600 reais, para três pessoas.",
                 "Outra coisa: meu marido faleceu em março. Eu tenho algum direito?",
             ),
-        ),
-        (
-            Visitor("Benedito", "5531900000007", ("Meu auxílio-doença foi negado.",)),
-            Visitor("Célia", "5531900000008", ("Me aposentei em 2019 e acho que o valor veio baixo.",)),
         ),
     ),
 )

@@ -32,7 +32,7 @@ class _Files(StaticFiles):
         return response
 
 
-def create_app(settings: Settings) -> Starlette:
+def create_app(settings: Settings, *, made_up: bool = False) -> Starlette:
     """It holds no key of its own: each request reaches the services with the key of whoever signed in."""
 
     @asynccontextmanager
@@ -57,4 +57,5 @@ def create_app(settings: Settings) -> Starlette:
     )
     app.state.sessions, app.state.feeds, app.state.areas = Sessions(settings.console_secret), Feeds(), AREAS
     app.state.area_of = {route.endpoint: area for area in AREAS for route in area.routes}
+    app.state.made_up = made_up
     return app

@@ -8,15 +8,11 @@ from typing import Annotated
 import typer
 import uvicorn
 
-from repasse.v1.config_pb2 import CreateApiKeyRequest
-
-from ...client import Client
 from ...runtime.settings import Settings
 from ...runtime.telemetry.logs import configure_logging
 from ..failures import CommandError
 from ..hosting import temporary_services
 from ..local import client_settings
-from ..offices import OFFICES
 from ..options import Model
 from ..running import on_event_loop, stop_signal
 from ..terminal import say
@@ -35,7 +31,7 @@ class _Server(uvicorn.Server):
 async def console(
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8080,
     host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
-    demo: Annotated[bool, typer.Option("--demo", help="Also run the services, with the example offices.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Also run the services, with a made-up month.")] = False,
     model: Model = None,
 ) -> None:
     """Serve the web console, until SIGTERM or Ctrl-C."""
@@ -53,7 +49,7 @@ async def console(
             settings = client_settings()
             configure_logging(settings)
         # The console acts only with the key of whoever signs in.
-        web = create_app(settings.model_copy(update={"api_key": None, "admin_key": None}))
+        web = create_app(settings.model_copy(update={"api_key": None, "admin_key": None}), made_up=demo)
         server = _Server(uvicorn.Config(web, log_config=None, access_log=False, timeout_graceful_shutdown=10))
         serving = asyncio.create_task(server.serve([listener]))
         serving.add_done_callback(lambda _: stop.set())
@@ -74,13 +70,13 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 async def _fill(settings: Settings, model: str | None) -> None:
-    say(f"The agents run on {model}." if model else ("The models are scripted; --model uses a real one.", "yellow"))
-    async with Client(settings=settings) as client:
-        for office in OFFICES:
-            await office.source(model).publish(client)
-            for visitor in (*office.others, office.lead):
-                for text in visitor.messages:
-                    await client.send(office.workspace, text, contact=visitor.sender)
-            created = await client.config.CreateApiKey(CreateApiKeyRequest(workspace=office.workspace, name="demo"))
-            say(f"Sign in to {office.workspace} with: ", (created.key, "bold"))
+    from ..month.playing import OWNER, play_month
+
+    say("Playing a made-up month in the example offices…")
+    offices = await play_month(settings, model)
+    say(f"The agents now run on {model}." if model else ("The models are scripted; --model uses a real one.", "yellow"))
+    for workspace, keys in offices.items():
+        say(f"Sign in to {workspace} with: ", (keys[OWNER], "bold"))
+    say("The operator's key is: ", (settings.secret("admin_key"), "bold"))
+    say(("To see what another role sees, add a person under Settings.", "dim"))
     say(("All of it is deleted when the console stops.", "dim"))

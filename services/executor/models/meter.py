@@ -8,7 +8,6 @@ import logging
 import time
 from collections import Counter as Sums
 from collections.abc import Sequence
-from datetime import datetime
 from functools import cache
 from zoneinfo import ZoneInfo
 
@@ -19,6 +18,7 @@ from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, Terms
 from ...runtime.errors import RepasseError, Unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.tally import Key, Line, Tally
+from ...runtime.times import now_at
 from ...runtime.workspaces import home_of
 from ...team import agents
 from ...team.prices import FREE, Price, Usage
@@ -122,7 +122,7 @@ class Charge:
     """One request."""
 
     def __init__(self, account: Account) -> None:
-        self._account, self._now = account, datetime.now(account.tab.zone)
+        self._account, self._now = account, now_at(account.tab.zone)
         self._day = self._now.date().isoformat()
         self._key = account.tab.workspace, self._day, account.tab.agent, account.model
         self._is_sent = False

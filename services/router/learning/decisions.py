@@ -12,6 +12,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database, Row
 from ...runtime.database.tallies import tally_in
+from ...runtime.times import now_at
 from ...runtime.workspaces import home_of
 from ...team import agents
 from ..rules.state import State
@@ -53,4 +54,4 @@ class Decisions:
 
 
 def now_in(file: WorkspaceFile) -> datetime:
-    return datetime.now(ZoneInfo(file.time_zone or agents.TIME_ZONE))
+    return now_at(ZoneInfo(file.time_zone or agents.TIME_ZONE))

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import sqlite3
-import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -16,6 +15,7 @@ from sqlalchemy.dialects import sqlite
 
 from ..errors import Unavailable
 from ..settings import Settings
+from ..times import now_microseconds
 from .queries import Compiler, Database, Duplicate, NewRow, Queries, Row, Transaction, insert_into
 
 _COMPILER = Compiler(sqlite.dialect())
@@ -36,7 +36,7 @@ class _Connection:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
         self._sqlite = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=512)
         self._sqlite.row_factory = sqlite3.Row
-        self._sqlite.create_function("now_microseconds", 0, lambda: time.time_ns() // 1000)
+        self._sqlite.create_function("now_microseconds", 0, now_microseconds)
         # `secure_delete` overwrites what an erasure deletes.
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
             self._sqlite.execute(f"PRAGMA {pragma}")

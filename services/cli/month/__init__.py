@@ -1,0 +1,1 @@
+"""A made-up month in the example offices, which `repasse console --demo` opens on."""

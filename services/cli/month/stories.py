@@ -1,0 +1,267 @@
+"""What is said in the month, and how often. All of it is invented."""
+
+from repasse.v1.crm_pb2 import MessageSource
+from repasse.v1.router_pb2 import DELIVERY_STATE_DELIVERED, DELIVERY_STATE_FAILED, DELIVERY_STATE_SENT
+
+from .steps import Claims, HandsBack, Moves, Notes, Registers, Replies, Step, Subject, Writes
+
+Story = tuple[Step, ...]
+
+_HOUR, _DAY = 60, 24 * 60
+
+FIRST_NAMES = [
+    "Adriana",
+    "Alceu",
+    "Amanda",
+    "Benedito",
+    "Bruna",
+    "Caio",
+    "Camila",
+    "Célia",
+    "Cícero",
+    "Daiane",
+    "Davi",
+    "Edson",
+    "Elaine",
+    "Fábio",
+    "Fernanda",
+    "Geraldo",
+    "Gisele",
+    "Heitor",
+    "Iara",
+    "Igor",
+    "Ivone",
+    "Jonas",
+    "Joana",
+    "Jussara",
+    "Kléber",
+    "Larissa",
+    "Leandro",
+    "Lúcia",
+    "Márcio",
+    "Marlene",
+    "Nádia",
+    "Nélson",
+    "Odete",
+    "Otávio",
+    "Patrícia",
+    "Paulo",
+    "Quitéria",
+    "Raimundo",
+    "Renata",
+    "Sandra",
+    "Sérgio",
+    "Tainá",
+    "Tiago",
+    "Úrsula",
+    "Valdir",
+    "Vera",
+    "Wesley",
+    "Yasmin",
+    "Zélia",
+    "Zeca",
+]
+SURNAMES = "Exemplo", "Amostra", "Modelo", "de Tal", "Faz de Conta"
+SOURCES = (
+    MessageSource(kind="ad", id="1001", title="Foi demitido? Confira o seu acerto"),
+    MessageSource(kind="ad", id="1002", title="Hora extra não paga tem solução"),
+    MessageSource(kind="post", id="2001", title="Cinco direitos de quem trabalha sem registro"),
+    None,
+)
+SOURCE_WEIGHTS = 5, 3, 2, 3
+
+_ASK = "Quando você saiu da empresa, e já tem advogado para o caso?"
+SUBJECTS = (
+    Subject(
+        "rescisão",
+        "Oi! Me mandaram embora e até hoje não pagaram a minha rescisão.",
+        f"Sinto muito por isso. Sou a Sofia, da Advocacia Serafim. {_ASK}",
+        "A empresa não pagou a rescisão. Saiu há dois meses e não tem advogado. Já ouviu a proposta de 30% ao final.",
+    ),
+    Subject(
+        "horas extras",
+        "Olá, eu fazia umas dez horas extras por semana e nunca recebi por elas.",
+        f"Olá! Sou a Sofia, da Advocacia Serafim. Hora trabalhada tem de ser paga. {_ASK}",
+        "Fazia cerca de dez horas extras por semana, sem receber. Saiu há dois meses, não tem advogado e conhece a "
+        "proposta.",
+    ),
+    Subject(
+        "sem registro",
+        "Trabalhei três anos numa padaria sem carteira assinada. Tenho algum direito?",
+        f"Pode ter, sim. Sou a Sofia, da Advocacia Serafim. {_ASK}",
+        "Trabalhou três anos numa padaria, sem registro. Saiu há dois meses, não tem advogado e conhece a proposta.",
+    ),
+    Subject(
+        "acidente",
+        "Machuquei a mão numa máquina e me dispensaram assim que voltei do afastamento.",
+        f"Espero que a mão esteja melhor. Sou a Sofia, da Advocacia Serafim. {_ASK}",
+        "Sofreu um acidente numa máquina, e a dispensa veio logo após o afastamento. Não tem advogado e conhece a "
+        "proposta.",
+    ),
+)
+
+
+def _to(stage: str) -> dict[str, dict[str, object]]:
+    return {"move_deal": {"stage": stage}}
+
+
+def _calling(reason: str, reply: str) -> dict[str, dict[str, object]]:
+    return {"hand_to_human": {"reason": reason, "farewell": reply}}
+
+
+def opening(subject: Subject) -> Writes:
+    return Writes(subject.opening, subject.reply, {"add_tag": {"tag": subject.tag}, **_to("SDR")})
+
+
+_QUALIFIES = Writes(
+    "Saí faz dois meses. Ainda não procurei advogado.",
+    "Então podemos cuidar do seu caso. A Aurora continua com você aqui mesmo. Podemos seguir?",
+    {"add_tag": {"tag": "qualificado"}, "add_note": {"text": "Saiu há dois meses e não tem advogado."}} | _to("Closer"),
+    minutes=25,
+)
+_PRICE = Writes(
+    "Podemos. Quanto vocês cobram?",
+    "Aqui é a Aurora. Você não paga nada para começar: são 30% do que receber ao final. Quer seguir com a gente?",
+)
+_RISK = Writes(
+    "E se eu perder a causa, fico devendo alguma coisa para vocês?",
+    "Para nós, nada: os honorários só existem se você receber. Posso preparar o contrato?",
+    file="audio",
+    minutes=40,
+)
+_PAYSLIP = Writes("Esse é o meu último holerite.", "Recebi, obrigada! Já deixei junto do seu caso.", file="image")
+_ACCEPTS = (
+    Registers(),
+    Writes(
+        "Fechado, pode mandar o contrato.",
+        "Que ótimo! Já pedi o seu contrato. O link para assinar chega aqui mesmo.",
+        {"add_tag": {"tag": "proposta aceita"}, **_to("Contrato Gerado")},
+        minutes=5 * _HOUR,
+    ),
+)
+_SENT = Moves("Aguardando Assinatura", minutes=2 * _HOUR)
+_SIGNED = Moves("Gerar Financeiro", minutes=_DAY)
+_DISCOUNT = Writes(
+    "Achei 30% muito. Consigo falar com um advogado sobre isso?",
+    "",
+    _calling("Quer negociar os honorários com um advogado.", "Claro. Já chamei a equipe, que responde por aqui."),
+)
+
+# Each follows a subject's opening, so many times in the month.
+SERAFIM: tuple[tuple[int, Story], ...] = (
+    (7, (_QUALIFIES, _PRICE, *_ACCEPTS, _SENT, _SIGNED)),
+    (
+        3,
+        (
+            _QUALIFIES,
+            _PRICE,
+            _DISCOUNT,
+            Claims(minutes=12),
+            Replies("Olá! Conversei com a doutora Helena, e no seu caso conseguimos fazer por 25%."),
+            Notes("Honorários de 25%, autorizados pela Helena."),
+            HandsBack(),
+            *_ACCEPTS,
+            _SENT,
+            _SIGNED,
+        ),
+    ),
+    (3, (_QUALIFIES, _PRICE, *_ACCEPTS, _SENT, Notes("Reenviei o link do contrato.", minutes=_DAY))),
+    (
+        6,
+        (
+            Writes(
+                "Já faz uns quatro anos que eu saí de lá.",
+                "Obrigada por contar. O prazo costuma ser de dois anos, então não podemos assumir esse caso.",
+                _to("Desqualificado"),
+            ),
+        ),
+    ),
+    (
+        3,
+        (
+            _QUALIFIES,
+            _PRICE,
+            Writes(
+                "Pensei melhor e vou tentar um acordo direto com a empresa.",
+                "Entendo, e torço para dar certo. Se mudar de ideia, é só escrever.",
+                _to("Desqualificado"),
+                minutes=_DAY,
+            ),
+        ),
+    ),
+    (3, (Moves("SDR - 1º Follow Up", minutes=2 * _HOUR), Moves("Desqualificado", minutes=7 * _DAY))),
+    (2, (Moves("SDR - 1º Follow Up", minutes=2 * _HOUR), Moves("SDR - 2º Follow Up", minutes=6 * _HOUR))),
+    (2, (_QUALIFIES, _PRICE, Moves("Closer - 1º Follow Up", minutes=2 * _HOUR))),
+    (2, (Writes("PARE", "Tudo bem, não escreveremos mais.", _to("Desqualificado"), minutes=_HOUR),)),
+)
+
+BOT_TURNS = 7
+"""More than any person here writes in ten minutes."""
+_ROBOT = Writes(
+    "Mensagem automática: no momento não posso responder.", "Sem pressa! Quando puder, me escreva.", minutes=0.1
+)
+
+# Each follows a subject's opening, and ends so many minutes before the console opens.
+SERAFIM_TODAY: tuple[tuple[int, Story], ...] = (
+    (310, (_QUALIFIES, _PRICE, *_ACCEPTS)),
+    (200, (_ROBOT,) * BOT_TURNS),
+    (
+        140,
+        (
+            _QUALIFIES,
+            Claims(),
+            Replies("Olá! Pode me mandar uma foto da carteira de trabalho?", DELIVERY_STATE_FAILED),
+        ),
+    ),
+    (95, (_QUALIFIES, Writes("Vocês atendem aos sábados?", "", gets=DELIVERY_STATE_DELIVERED))),
+    (
+        70,
+        (
+            _QUALIFIES,
+            _PRICE,
+            _DISCOUNT,
+            Claims(),
+            Replies("Olá! Vou ver com a doutora Helena e já te retorno.", DELIVERY_STATE_DELIVERED),
+        ),
+    ),
+    (
+        38,
+        (
+            _QUALIFIES,
+            Claims(),
+            Replies("Olá! Sou da equipe do escritório. Qual é o melhor horário para conversarmos?"),
+            Writes("Pode ser hoje depois das cinco?", minutes=20),
+        ),
+    ),
+    (
+        21,
+        (
+            Writes(
+                "Prefiro falar com uma pessoa, pode ser?",
+                "",
+                _calling("Pediu para falar com uma pessoa.", "Pode, sim. Já chamei alguém da equipe."),
+            ),
+        ),
+    ),
+    (12, (_QUALIFIES, _PRICE, _RISK, _PAYSLIP, _DISCOUNT)),
+    (6, (_QUALIFIES, Writes(_PRICE.text, _PRICE.reply, gets=DELIVERY_STATE_SENT))),
+    (3, ()),
+)
+GREETINGS = (
+    Writes("Bom dia, vi o anúncio de vocês."),
+    Writes("Oi, vocês são advogados trabalhistas?"),
+)
+
+PACHECO: tuple[tuple[int, Story], ...] = (
+    (3, (Writes("Meu auxílio-doença foi negado."), Writes("Fiz a cirurgia em março e tenho o laudo."))),
+    (2, (Writes("Me aposentei em 2019 e acho que o valor veio baixo."),)),
+    (2, (Writes("Olá! Vocês podem me ajudar?"), Writes("Tenho 63 anos e quero me aposentar por idade."))),
+    (
+        3,
+        (
+            Writes("Minha mãe tem 68 anos e nunca contribuiu. Ela pode pedir o BPC?"),
+            Writes("A renda lá é de uns 600 reais, para três pessoas."),
+            Writes("Outra coisa: meu pai faleceu em março. Ela tem algum direito?"),
+        ),
+    ),
+)
