@@ -14,7 +14,7 @@ from tests.load.bench import QUICK, Bench, Sizes
 from tests.load.conditions import conditions
 from tests.load.mock_model import mock_model
 from tests.load.peers.launching import PEERS
-from tests.load.scenarios import business, cpu, flood, history, replies, search, steady, stored
+from tests.load.scenarios import business, cpu, flood, history, learning, replies, search, steady, stored
 from tests.load.workload import ROOT
 from tests.support.postgres import Postgres, find_postgres
 
@@ -22,6 +22,7 @@ SCENARIOS = {
     "cpu": cpu,
     "history": history,
     "replies": replies,
+    "learning": learning,
     "steady": steady,
     "stored": stored,
     "business": business,
@@ -42,21 +43,26 @@ def read_options():
     parser.add_argument("--no-peers", action="store_true", help="measure Repasse alone, and install nothing")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the benchmark itself")
     parser.add_argument("--publish", action="store_true", help="write the figures and the chart into docs/")
+    parser.add_argument(
+        "--labelled", action="append", default=[], type=Path, metavar="FILE", help="conversations for `learning`"
+    )
     options = parser.parse_args()
+    if "learning" in options.scenarios and not options.labelled:
+        parser.error("`learning` needs --labelled FILE; docs/performance.md has the format")
     if unknown := set(options.scenarios) - SCENARIOS.keys():
         parser.error(f"no scenario is called {min(unknown)!r}; choose from {', '.join(SCENARIOS)}")
-    if options.publish and (options.scenarios or options.no_peers or options.quick):
-        parser.error("--publish takes a whole run: every scenario, at full size, with the peers")
+    if options.publish and (options.scenarios not in ([], ["learning"]) or options.no_peers or options.quick):
+        parser.error("--publish takes a whole run: every scenario, at full size, with the peers; or `learning` alone")
     if not find_postgres():
         parser.error("install PostgreSQL's server programs; the benchmark starts a cluster of its own")
     return options
 
 
-async def measure(names, sizes, peers):
+async def measure(names, sizes, peers, labelled):
     with Postgres(durable=True) as postgres, tempfile.TemporaryDirectory(prefix="repasse-bench-") as folder:
         results = {"conditions": conditions(postgres, peers), "sizes": asdict(sizes)}
         async with mock_model() as model:
-            bench = Bench(sizes, postgres, model, Path(folder), peers)
+            bench = Bench(sizes, postgres, model, Path(folder), peers, labelled)
             for name in names:
                 print(f"{name}: {SCENARIOS[name].__doc__}", file=sys.stderr)
                 start = time.monotonic()
@@ -68,15 +74,15 @@ async def measure(names, sizes, peers):
 
 def main():
     options = read_options()
-    names = options.scenarios or list(SCENARIOS)
+    names = options.scenarios or [name for name in SCENARIOS if name != "learning" or options.labelled]
     peers = PEERS if {"cpu", "history"} & set(names) and not options.no_peers else ()
     RESULTS.parent.mkdir(exist_ok=True)
     for peer in peers:
         peer.install()
-    results = asyncio.run(measure(names, QUICK if options.quick else Sizes(), peers))
+    results = asyncio.run(measure(names, QUICK if options.quick else Sizes(), peers, options.labelled))
     print(*report.sections(results).values(), f"Every figure is in {RESULTS}", sep="\n\n")
     if options.publish:
-        report.publish(results, ROOT / "docs")
+        report.publish(results, ROOT / "docs", *options.scenarios)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ class Sizes:
 
     model_seconds: float = 0.5
     replies: int = 50
+    lessons: int = 3_000
+    """The messages that come before a learning orchestrator is measured."""
 
     steady_conversations: int = 2_000
     steady_model_seconds: float = 2
@@ -51,6 +53,7 @@ QUICK = Sizes(
     longest_history=25,
     model_seconds=0.02,
     replies=8,
+    lessons=4,
     steady_conversations=10,
     steady_model_seconds=0.02,
     steady_rate=20,
@@ -73,6 +76,8 @@ class Bench:
     model: MockModel
     folder: Path
     peers: tuple = ()
+    labelled: tuple = ()
+    """Files of labelled conversations."""
 
     def deployment(self):
         """Four new processes on an empty database."""

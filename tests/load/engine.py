@@ -45,10 +45,10 @@ async def deployed(folder, database_url, model_url):
 
 
 @asynccontextmanager
-async def published(deployment, database_url, *, routed_by="model"):
-    """A new workspace whose team is routed by "model", "stage", "keyword" or "speculation"."""
+async def published(deployment, database_url, *, routed_by="model", root=None):
+    """A new workspace with this root, or one routed by "model", "stage", "keyword", "speculation" or "learning"."""
     workspace = f"bench-{uuid.uuid4().hex[:8]}"
-    loaded = load_text(json.dumps(_team(workspace, routed_by)))
+    loaded = load_text(json.dumps({"workspace": workspace, "agents": [root]} if root else _team(workspace, routed_by)))
     assert not loaded.faults, loaded.faults
     async with deployment.client() as operator:
         await operator.config.CreateWorkspace(CreateWorkspaceRequest(workspace=workspace))
@@ -75,7 +75,11 @@ def _team(workspace, routed_by):
         "instruction": workload.ORCHESTRATOR_PROMPT,
         "funnel": FUNNEL,
         "routing_only": {"fallback": specialists[0]["name"]},
-        "shortcuts": {"keywords": routed_by == "keyword", "speculate": routed_by == "speculation"},
+        "shortcuts": {
+            "keywords": routed_by == "keyword",
+            "speculate": routed_by in ("speculation", "learning"),
+            "learn": routed_by == "learning",
+        },
         # The default would take the benchmark for a bot, and pause its conversations.
         "bot_cap": {"turns": 10_000},
         "sub_agents": specialists,

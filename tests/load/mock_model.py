@@ -1,7 +1,8 @@
 """A Chat Completions server that takes a set time and counts what it is sent, in a process of its own.
 
 An orchestrator gets a transfer to the specialist that the last question names. Any other agent gets the reply,
-after a search if the question asks for one. A text's embedding is noise that the text seeds.
+after a search if the question asks for one. An instruction can dictate either.
+A text's embedding is noise that the text seeds.
 """
 
 import asyncio
@@ -22,6 +23,7 @@ from tests.support.waiting import eventually
 
 _SUBJECT = re.compile(rb"qualify for benefit type (\d)")
 _LOOK_UP = re.compile(r"Look up: ([a-z ]+)")
+_DICTATED = re.compile(r"(Choose|Say) <<(.*?)>>", re.DOTALL)
 _BYTES_PER_TOKEN = 4
 DIMENSIONS = 1_536
 
@@ -81,7 +83,10 @@ class _Server:
         due, raw = time.monotonic() + self._delay, await request.read()
         body, number = json.loads(raw), self._totals["calls"]
         last, function = body["messages"][-1], None
-        if ORCHESTRATOR_PROMPT in str(body["messages"][0]["content"]):
+        instruction = str(body["messages"][0]["content"])
+        if dictated := _DICTATED.search(instruction):
+            function = _transfer(dictated[2], body["tools"]) if dictated[1] == "Choose" else None
+        elif ORCHESTRATOR_PROMPT in instruction:
             function = _transfer(f"specialist_{int(_SUBJECT.findall(raw)[-1])}", body["tools"])
         elif last["role"] == "user" and (asked := _LOOK_UP.search(str(last["content"]))):
             function = {"name": "search_knowledge", "arguments": json.dumps({"query": asked[1]})}
@@ -91,7 +96,7 @@ class _Server:
                 "tool_calls": [{"id": f"call_{number}", "type": "function", "function": function}],
             }
         else:
-            message = {"content": REPLY}
+            message = {"content": dictated[2] if dictated else REPLY}
         read, written = len(raw) // _BYTES_PER_TOKEN, len(json.dumps(message)) // _BYTES_PER_TOKEN
         self._totals.update(calls=1, request_bytes=len(raw), tokens=read + written)
         if self._delay:

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.load.chart import chart
+from tests.load.chart import chart, learning_curves
 from tests.load.engine import TITLE
 from tests.load.targets import targets
 from tests.support.stack import SERVICES
@@ -10,6 +10,7 @@ from tests.support.stack import SERVICES
 _ROUTES = {
     "stage": "Stage",
     "keyword": "Keyword",
+    "learning": "Learning, with speculation",
     "speculation": "The model, with speculation",
     "model": "The model",
 }
@@ -20,6 +21,7 @@ def sections(results):
         "cpu": _cpu,
         "history": _history,
         "replies": _replies,
+        "learning": _learning,
         "steady": _steady,
         "stored": _stored,
         "business": _business,
@@ -33,14 +35,20 @@ def sections(results):
     }
 
 
-def publish(results, docs):
+def publish(results, docs, only=None):
+    """With `only`, that section alone changes."""
     page = docs / "performance.md"
     text = page.read_text()
     for name, section in sections(results).items():
+        if only not in (None, name):
+            continue
         before, _, after = re.split(rf"(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", text, flags=re.DOTALL)
         text = f"{before}\n{section}\n{after}"
     page.write_text(text)
-    (docs / "images/performance.svg").write_text(chart(results))
+    if only is None:
+        (docs / "images/performance.svg").write_text(chart(results))
+    if "learning" in results:
+        (docs / "images/learning.svg").write_text(learning_curves(results["learning"]))
 
 
 def _table(header, rows):
@@ -102,6 +110,24 @@ def _replies(rows):
     extra = rows["speculation"]["tokens"] / rows["model"]["tokens"] - 1
     header = "Routed by", "p50 (ms)", "Mean (ms)", "Model calls", "Tokens"
     return _table(header, map(cells, rows, rows.values())) + f"\n\nSpeculation costs {extra:.1%} more tokens."
+
+
+def _learning(runs):
+    def percent(share):
+        return "none" if share is None else f"{share:.1%}"
+
+    def cells(run):
+        figures = map(percent, (run["share"], run["agreement"], run["worst_stretch"]))
+        return f"`{run['file']}`", f"{run['messages']:,}", str(run["children"]), *figures, f"{run['cpu_ms']:.2f}"
+
+    def swap_cells(run):
+        swap = run["swap"]
+        shares = map(percent, (swap["last_share"], swap["last_agreement"]))
+        return f"`{run['file']}`", " and ".join(swap["labels"]), str(swap["wrong"]), str(swap["last_wrong"]), *shares
+
+    header = "File", "Messages", "Children", "No model call", "Agreement", "Worst 500 in a row", "CPU (ms)"
+    after_swap = "File", "Swapped", "Decided the old way", "The last, after (messages)", "No model call", "Agreement"
+    return f"{_table(header, map(cells, runs))}\n\n{_table(after_swap, map(swap_cells, runs))}"
 
 
 def _steady(row):

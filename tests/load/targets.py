@@ -64,9 +64,11 @@ def _replies(rows, sizes):
         ("keyword", "by keyword", "p50", 1.05),
         ("speculation", "with speculation", "p50", 1.1),
         ("speculation", "with speculation", "mean", 1.25),
+        ("learning", "with learning and speculation", "mean", 1.15),
     ):
         calls = rows[routed_by][f"{figure}_ms"] / 1000 / sizes["model_seconds"]
         yield Target(f"Reply time {words}, {figure}, against one model call", most, calls)
+    yield Target("Model calls for a message, with learning and speculation", 1.4, rows["learning"]["calls"])
 
 
 def _steady(row, sizes):

@@ -1,5 +1,6 @@
 """The benchmark still runs against Repasse. What it measures at these sizes means nothing, so no time is checked."""
 
+import json
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -20,8 +21,11 @@ PAGE = Path(__file__).parents[2] / "docs/performance.md"
 
 @pytest.fixture(scope="module")
 async def results(postgres, tmp_path_factory):
+    labelled = tmp_path_factory.mktemp("data") / "shop.jsonl"
+    turns = [{"text": "boleto", "agent": "Billing", "reply": "Qual?"}, {"text": "e o prazo?", "agent": "Shipping"}]
+    labelled.write_text(json.dumps(turns))
     async with mock_model() as model:
-        parts = QUICK, postgres, model, tmp_path_factory.mktemp("bench")
+        parts = QUICK, postgres, model, tmp_path_factory.mktemp("bench"), (), [labelled]
         async with Bench(*parts).deployment() as shared:
 
             class OneDeployment(Bench):
@@ -40,6 +44,7 @@ def test_each_scenario_does_the_work_that_it_says(results):
     assert [results["steady"][count] for count in ("sent", "completed", "model_calls")] == [20, 20, 40]
     assert [(row["contacts"], row["messages"]) for row in results["stored"]] == [(10, 100), (100, 1_000)]
     assert [results["business"][count] for count in ("contacts", "messages", "moves")] == [100, 1_000, 188]
+    assert [(run["messages"], run["curve"]) for run in results["learning"]] == [(2, [(2, 0, None)])]
     assert results["flood"]["flood"]["OK"] >= 4 + 1 + 2
     assert results["flood"]["flood"]["INVALID_ARGUMENT"] == 1
     assert [row["found"] for row in results["search"]["rows"]] == [1, 1]
@@ -51,6 +56,7 @@ def test_the_page_has_a_place_for_every_figure(results, tmp_path):
     report.publish(results, tmp_path)
     assert all(section in page.read_text() for section in report.sections(results).values())
     assert "Repasse" in ElementTree.parse(tmp_path / "images/performance.svg").getroot().itertext()
+    assert "shop.jsonl" in ElementTree.parse(tmp_path / "images/learning.svg").getroot().itertext()
 
 
 def test_the_target_is_set_by_the_fastest_peer_at_its_defaults():
