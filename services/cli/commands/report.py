@@ -1,7 +1,8 @@
-"""`repasse report`: how a funnel did over a period."""
+"""`repasse report`: how the funnels and the routing did over a period."""
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -9,13 +10,16 @@ from zoneinfo import ZoneInfo
 import typer
 
 from repasse.v1.config_pb2 import GetWorkspaceRequest
+from repasse.v1.routing_pb2 import GetRoutingReportRequest, GetRoutingReportResponse
 from repasse.v1.sales_pb2 import GetFunnelReportRequest, GetFunnelReportResponse, SourceReport, StageReport
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
 
 from ...client.sheets import Cell, write_csv
+from ...runtime.errors import PermissionDenied
 from ...team.agents import TIME_ZONE
 from ..local import connect
 from ..options import AsCsv, FirstDay, LastDay, Month, Separator, Workspace, days_of
+from ..routing import show_routing
 from ..running import on_event_loop
 from ..terminal import say, shortened, show_table
 
@@ -33,7 +37,7 @@ async def report(
     as_csv: AsCsv = False,
     separator: Separator = ",",
 ) -> None:
-    """Show arrivals, conversion and time in each stage, and wins by source. Days are the workspace's own."""
+    """Show arrivals, conversion and time in each stage, wins by source, and routing. Days are the workspace's own."""
     days = days_of(month, first, last)
     async with connect() as client:
         file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
@@ -46,6 +50,15 @@ async def report(
         for name in [funnel] if funnel else [one.name for one in file.funnels]:
             request.funnel = name
             funnels.append(await client.crm.GetFunnelReport(request))
+        routing = GetRoutingReportResponse()
+        # An attendant may read the funnels, and not how the team routes.
+        with suppress(PermissionDenied):
+            if file.agents and not (funnel or as_csv):
+                routing = await client.router.GetRoutingReport(
+                    GetRoutingReportRequest(
+                        workspace=workspace, start_time=request.start_time, end_time=request.end_time
+                    )
+                )
     if as_csv:
         sys.stdout.buffer.write(write_csv(_sheet(funnels), separator=separator))
         return
@@ -54,6 +67,7 @@ async def report(
         _show_funnel(found)
     if not funnels:
         say("It has no funnel; declare one under `funnels`.")
+    show_routing(routing)
 
 
 def _period(first: date | None, last: date | None, zone: ZoneInfo) -> tuple[datetime, datetime]:
