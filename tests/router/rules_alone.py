@@ -23,7 +23,7 @@ def called(turn):
     return [step.agent for step in turn.trail if step.HasField("model_call")]
 
 
-async def walk(root, text="oi", stage="", /, **by_agent):
+async def walk(root, text="oi", stage="", /, *, adviser=None, workspace="office", **by_agent):
     """Gives the result as a turn. An agent's run ends as its text or `Outcome` says, and by default with "ok"."""
 
     async def executor(request, record):
@@ -32,8 +32,8 @@ async def walk(root, text="oi", stage="", /, **by_agent):
         return Outcome(text=ending) if isinstance(ending, str) else Outcome.FromString(ending.SerializeToString())
 
     file, messages = WorkspaceFile(funnels=[FUNNEL]), [Message(author=AUTHOR_CONTACT, text=text)]
-    facts = TurnFacts("office", "turn", file, root, messages, record=ContactRecord(stage=stage))
-    result = await run_team(Context(facts, executor, trail := Trail(), Budget(100)))
+    facts = TurnFacts(workspace, "turn", file, root, messages, record=ContactRecord(stage=stage))
+    result = await run_team(Context(facts, executor, trail := Trail(), Budget(100), adviser=adviser))
     if isinstance(result, pb.TurnError):
         return pb.Turn(status=pb.TURN_STATUS_FAILED, error=result, trail=trail.steps)
     reply = pb.Reply(agent=result.speaker.agent.name, text=result.text)

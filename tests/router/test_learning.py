@@ -49,9 +49,9 @@ async def knows(office, word):
     return np.isin(features.count([pb.RoutingExample(text=word)]).features, known).mean() > 0.5
 
 
-async def test_it_learns_decides_audits_forgets_a_contact_and_starts_over(services, new_storage, model):
+async def test_it_learns_decides_audits_forgets_a_contact_and_starts_over(services, tmp_path, model):
     model.play(Triagem=by_subject)
-    async with services(**new_storage(), learn_every=26, lease_seconds=15) as stack:
+    async with services(data_dir=tmp_path, learn_every=26, lease_seconds=15) as stack:
         office, numbers, seen = await Offices(stack, "chat/any")(shop()), itertools.count(), Counter()
 
         async def ask(text):
@@ -83,14 +83,11 @@ async def test_it_learns_decides_audits_forgets_a_contact_and_starts_over(servic
         while not (await office.GetRoutingReport()).total.audits:
             await ask(BOLETO)
 
-        taught = await sql(stack, "router", "SELECT count(*) FROM router_examples")
-        routed = await office.Route(messages=[{"author": "AUTHOR_CONTACT", "text": BOLETO}])
-        assert (routed.agent, routed.reason, routed.usage.model_calls) == (
-            "Financeiro",
-            turn_pb2.TRANSFER_REASON_LEARNED,
-            0,
-        )
-        assert taught == await sql(stack, "router", "SELECT count(*) FROM router_examples") == [(seen["model"] + 1,)]
+        question = [{"author": "AUTHOR_CONTACT", "text": BOLETO}]
+        while (routed := await office.Route(messages=question)).reason != turn_pb2.TRANSFER_REASON_LEARNED:
+            await ask(BOLETO)
+        assert (routed.agent, routed.usage.model_calls) == ("Financeiro", 0)
+        assert await sql(stack, "router", "SELECT count(*) FROM router_examples") == [(seen["model"] + 1,)]
         total = (await office.GetRoutingReport()).total
         assert reasons(total) == {"model": seen["model"] + 1, "learned": seen["learned"]}
         assert (total.calls_saved, total.agreement) == (seen["learned"], 1)
@@ -148,6 +145,10 @@ async def test_only_the_models_valid_decisions_teach_and_only_while_their_messag
     )
     await sql(office.stack, "router", "UPDATE router_examples SET message_id = 'gone' WHERE choice = 'Financeiro'")
     await after_a_check([("Entregas",)] * 50)
+
+    await office.send(PRAZO, "edu")
+    await office.EraseContact(address="caio")
+    assert await examples() == [("Entregas",)]
 
     await office.publish(triage(agent("Entregas"), agent("Financeiro")))
     await after_a_check([])

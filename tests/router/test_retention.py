@@ -7,7 +7,7 @@ import pytest
 from repasse.router.storage import retention
 from repasse.runtime.errors import NotFound
 from repasse.v1.config_pb2 import PublishSandboxRequest
-from tests.router.office import PHONE, Office, Offices, agent, seconds, status
+from tests.router.office import PHONE, Office, Offices, agent, seconds, status, transfer, triage
 from tests.support.media import attached, picture
 from tests.support.storage import sql
 from tests.support.waiting import eventually
@@ -148,3 +148,18 @@ async def test_erasure_reaches_the_sandbox_by_any_of_the_contacts_addresses(open
     assert [(await office.EraseContact(address="only-there")).erased for _ in range(2)] == [True, False]
     assert [each.address for each in (await twin.ListConversations()).conversations] == ["other"]
     assert [each.addresses for each in (await twin.ListContacts()).contacts] == [["other"]]
+
+
+async def test_an_example_goes_with_the_oldest_message_that_it_quotes(stack, model):
+    model.play(Triagem=transfer("Ana"))
+    office = await Offices(stack)(triage(agent("Ana"), agent("Bia"), shortcuts={"learn": True}))
+    await office.send("um")
+    await age(office, 10)
+    for text in "dois", "três":
+        await office.send(text)
+    await keep_for(office, messages=5)
+
+    async def keeps_only_the_last():
+        return [example.text for example in await office.records("routing_example")] == ["três"]
+
+    await eventually(keeps_only_the_last)
