@@ -127,7 +127,8 @@ def _learning(runs):
 
     header = "File", "Messages", "Children", "No model call", "Agreement", "Worst 500 in a row", "CPU (ms)"
     after_swap = "File", "Swapped", "Decided the old way", "The last, after (messages)", "No model call", "Agreement"
-    return f"{_table(header, map(cells, runs))}\n\n{_table(after_swap, map(swap_cells, runs))}"
+    curves = "![The share of messages decided with no model call, as they come](images/learning.svg)"
+    return "\n\n".join([_table(header, map(cells, runs)), _table(after_swap, map(swap_cells, runs)), curves])
 
 
 def _steady(row):
