@@ -1,6 +1,6 @@
 // Nothing typed in the editor is lost: going anywhere in the console saves first, and leaving it asks.
 
-import { isPage, parse } from "./shell/pages.js";
+import { isPage, morph, parse } from "./shell/pages.js";
 
 const editor = () => document.querySelector("form.editor");
 /** The id of the form that has unsaved edits, which a redrawn page does not know of. */
@@ -8,6 +8,8 @@ let edited = null;
 let editedSinceSent = false;
 /** Whether the action on its way changes the page, so that a key pressed now would have no field to stay in. */
 let leaving = false;
+/** The form as it was last drawn. Null from when a save is answered until its page is shown. */
+let drawn = editor()?.cloneNode(true);
 /** What waits for the edits to be saved. */
 let afterSaving = null;
 
@@ -81,6 +83,7 @@ addEventListener("action:answered", ({ target, detail }) => {
   // A refusal comes as a page, whose reason stands outside the part that is morphed.
   if (isPage(xhr)) detail.problem = parse(xhr).getElementById("problem").textContent;
   if (!target.matches(".editor")) return;
+  if (xhr.status === 200 || isPage(xhr)) drawn = null;
   if (xhr.status !== 200) afterSaving = null;
   else if (!editedSinceSent) discard();
 });
@@ -92,14 +95,25 @@ for (const type of ["beforeinput", "click"]) {
 }
 
 addEventListener("page:shown", () => {
-  if (editor()?.id === edited) editor().dataset.edited = "";
+  if (editor()?.id === edited) keepEditing();
   else edited = null;
+  drawn = editor()?.cloneNode(true);
   document.querySelector(".questions:not(:has(:checked))")?.focus();
   showPlace();
   // By then the form is no longer busy.
   if (afterSaving) setTimeout(afterSaving);
   afterSaving = null;
 });
+
+// Edits belong to the draft that they were typed over. Over a newer one, as after signing in again, they would meet
+// no conflict, and could stand in another row.
+function keepEditing() {
+  if (drawn) {
+    drawn.elements.csrf.value = editor().elements.csrf.value;
+    morph(editor(), drawn);
+  }
+  editor().dataset.edited = "";
+}
 
 // On a phone, the tabs and the tree scroll.
 function showPlace() {

@@ -120,6 +120,7 @@ async def test_an_edit_outlasts_the_end_of_a_sign_in_and_a_lost_answer(office, p
     await page.get_by_label("Workspace key").fill(office.key)
     await page.keyboard.press("Enter")
     await expect(page.locator("#banner")).to_be_hidden()
+    await idle(page)
     await click(page, "Save")
     await page.get_by_role("radio", name="Yours").check()
     async with holding(page, "POST", lose=True) as answered:
