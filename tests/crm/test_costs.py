@@ -14,7 +14,8 @@ def statements(monkeypatch):
     verbs = []
 
     def note(sql, _):
-        if "crm_" in sql:
+        # Events are stored with the commit.
+        if "crm_" in sql and "INTO crm_events" not in sql:
             verbs.append("LOCK" if "FOR UPDATE" in sql else sql.split()[0])
 
     watch_statements(monkeypatch, note)
