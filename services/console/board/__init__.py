@@ -2,6 +2,6 @@
 
 from ...translation import N_
 from ..areas import Area, Entry
-from . import pages
+from . import moves, pages
 
-AREA = Area("board", pages.ROUTES, Entry(N_("Funnel"), "/funnel", "funnel", "ListDeals"))
+AREA = Area("board", [*pages.ROUTES, *moves.ROUTES], Entry(N_("Funnel"), "/funnel", "funnel", "ListDeals"))

@@ -1,4 +1,4 @@
-"""The funnel board: deals by stage, who answers in each stage, and moving a deal."""
+"""The funnel board: deals by stage, and who answers in each stage."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,75 +7,100 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from repasse.v1 import crm_pb2 as pb
-from repasse.v1.workspace_pb2 import Agent, Funnel, Stage, WorkspaceFile
+from repasse.v1.workspace_pb2 import Agent, Funnel, Stage
 
 from ...runtime import errors
 from ...team import agents
-from ...team.folding import fold
-from ...team.stages import owner_of
-from ...translation import _
-from ..endpoints import RequestContext, get, post
+from ...team.folding import canonical, fold
+from ...team.stages import funnel_named, owner_of, stage_names
+from ..endpoints import RequestContext, get
 from ..people import contacts_by_id
+from ..sales import funnels_in_use, tags_in_use
 
-_DEALS_IN_A_COLUMN = 20
+_DEALS_AT_FIRST = 20
+_DEALS_MORE = 40
 _DEALS_ON_A_PAGE = 100
+_MOST_FOUND = 500
 
 
 class Column(NamedTuple):
     stage: Stage
     owners: list[Agent]
+    is_stranded: bool
+    """Whether the current version lacks the stage."""
     total: int
     deals: Sequence[pb.Deal]
     next_page: str
 
+    @property
+    def longer(self) -> int:
+        """How many to show on demand. 0 once the column is so long that it goes on in pages of its own."""
+        return len(self.deals) + _DEALS_MORE if len(self.deals) < _DEALS_ON_A_PAGE else 0
+
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
     """Every stage with its latest deals, or with `only`, one stage page by page."""
-    request = pb.ListFunnelsRequest(workspace=context.workspace)
-    team = await context.team()
-    funnels = (await context.api.crm.ListFunnels(request)).funnels if team.funnels else ()
+    team, funnels, tags, found = await asyncio.gather(
+        context.team(), funnels_in_use(context), tags_in_use(context), _search(context)
+    )
     funnel = min(funnels, key=lambda funnel: fold(funnel.name) != fold(context.text("funnel")), default=None)
     only = next((stage for stage in funnel.stages if stage.name == context.text("only")), None) if funnel else None
-    columns = await _columns(context, team, funnel, only) if funnel else []
+    columns = await _columns(context, team.agents, funnel, only, found) if funnel else []
     people = await contacts_by_id(context, (deal.contact_id for column in columns for deal in column.deals))
     return context.page(
-        "board/board.html", error, funnels=funnels, funnel=funnel, only=only, columns=columns, people=people
+        "board/board.html",
+        error,
+        funnels=funnels,
+        funnel=funnel,
+        only=only,
+        columns=columns,
+        people=people,
+        tags=tags,
+        cut_at=_MOST_FOUND if found and found.next_page_token else 0,
     )
 
 
-async def move(context: RequestContext) -> Response:
-    request = pb.MoveDealRequest(
-        workspace=context.workspace,
-        contact_id=context.text("contact"),
-        funnel=context.text("funnel"),
-        stage=context.text("stage"),
-        from_stage=context.text("from_stage"),
-        request_id=context.text("request_id"),
-        author=context.person,
+async def _search(context: RequestContext) -> pb.ListContactsResponse | None:
+    if not (query := context.text("q").strip()):
+        return None
+    request = pb.ListContactsRequest(
+        workspace=context.workspace, query=query, tag=context.text("tag"), page_size=_MOST_FOUND
     )
-    await context.api.crm.MoveDeal(request)
-    return context.done(_("Deal moved"), "/funnel")
+    return await context.api.crm.ListContacts(request)
 
 
-async def _columns(context: RequestContext, file: WorkspaceFile, funnel: Funnel, only: Stage | None) -> list[Column]:
+async def _columns(
+    context: RequestContext,
+    roots: Sequence[Agent],
+    funnel: Funnel,
+    only: Stage | None,
+    found: pb.ListContactsResponse | None,
+) -> list[Column]:
+    workspace, tag = context.workspace, context.text("tag")
+    published = stage_names(funnel_named(context.outline, funnel.name))
+    matches = [deal for each in (found.contacts if found else ()) for deal in each.deals if deal.funnel == funnel.name]
+    matches.sort(key=lambda deal: deal.move_time.ToMicroseconds(), reverse=True)
     totals = (
-        await context.api.crm.CountDeals(pb.CountDealsRequest(workspace=context.workspace, funnel=funnel.name))
+        await context.api.crm.CountDeals(pb.CountDealsRequest(workspace=workspace, funnel=funnel.name, tag=tag))
     ).deals
-    roots = [root for root in file.agents if fold(root.funnel) == fold(funnel.name)]
 
     async def column(stage: Stage) -> Column:
+        owners = [_owner(root, stage.name) for root in roots if fold(root.funnel) == fold(funnel.name)]
+        is_stranded = canonical(stage.name, published) is None
+        size = min(context.number(f"show.{stage.name}") or _DEALS_AT_FIRST, _DEALS_ON_A_PAGE)
+        if found is not None:
+            deals = [deal for deal in matches if deal.stage == stage.name]
+            return Column(stage, owners, is_stranded, len(deals), deals if only else deals[:size], "")
         request = pb.ListDealsRequest(
-            workspace=context.workspace,
-            funnel=funnel.name,
-            stage=stage.name,
-            page_size=_DEALS_ON_A_PAGE if only else _DEALS_IN_A_COLUMN,
-            page_token=context.text("page") if only else "",
+            workspace=workspace, funnel=funnel.name, stage=stage.name, tag=tag, page_size=size
         )
+        if only:
+            request.page_size, request.page_token = _DEALS_ON_A_PAGE, context.text("page")
         page = await context.api.crm.ListDeals(request) if totals[stage.name] else pb.ListDealsResponse()
-        owners = [_owner(root, stage.name) for root in roots]
-        return Column(stage, owners, totals[stage.name], page.deals, page.next_page_token)
+        return Column(stage, owners, is_stranded, totals[stage.name], page.deals, page.next_page_token)
 
-    return await asyncio.gather(*map(column, [only] if only else funnel.stages))
+    columns = await asyncio.gather(*map(column, [only] if only else funnel.stages))
+    return [column for column in columns if column.total or not column.is_stranded]
 
 
 def _owner(agent: Agent, stage: str) -> Agent:
@@ -88,4 +113,4 @@ def _owner(agent: Agent, stage: str) -> Agent:
     return _owner(child, stage) if child else agent
 
 
-ROUTES = [get("/funnel", show), post("/funnel", move, redraw=show)]
+ROUTES = [get("/funnel", show)]

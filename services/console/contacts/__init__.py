@@ -1,6 +1,9 @@
 """Contacts, and what is known of each."""
 
-from ..areas import Area
-from . import pages
+from ...translation import N_
+from ..areas import Area, Entry
+from . import actions, exports, imports, pages
 
-AREA = Area("contacts", pages.ROUTES)
+# Those with a fixed path come before a contact's own.
+_ROUTES = [*imports.ROUTES, *exports.ROUTES, *pages.ROUTES, *actions.ROUTES]
+AREA = Area("contacts", _ROUTES, Entry(N_("Contacts"), "/contacts", "person", "ListContacts"))

@@ -1,6 +1,7 @@
-"""A contact's page: deals, stage history, tags, notes and conversations."""
+"""The list of contacts, and a contact's page: details, deals, stage history, tags, notes and conversations."""
 
 import asyncio
+from collections.abc import Mapping
 
 from starlette.responses import Response
 
@@ -9,15 +10,33 @@ from repasse.v1.router_pb2 import Conversation, ListConversationsRequest
 
 from ...client import pages
 from ..endpoints import RequestContext, get
+from ..sales import funnels_in_use, tags_in_use
+from .details import details_of
 
 _PAGE_SIZE = 500
 
 
-async def show(context: RequestContext) -> Response:
-    request = pb.GetContactRequest(workspace=context.workspace, contact_id=context.text("contact"))
-    contact = (await context.api.crm.GetContact(request)).contact
-    funnels, moves, notes, conversations = await asyncio.gather(
-        context.api.crm.ListFunnels(pb.ListFunnelsRequest(workspace=context.workspace)),
+async def show_all(context: RequestContext) -> Response:
+    request = pb.ListContactsRequest(
+        workspace=context.workspace,
+        query=context.text("q").strip(),
+        tag=context.text("tag"),
+        page_token=context.text("page"),
+    )
+    found, tags = await asyncio.gather(context.api.crm.ListContacts(request), tags_in_use(context))
+    return context.page("contacts/list.html", found=found, tags=tags)
+
+
+async def show_new(context: RequestContext) -> Response:
+    return context.page("contacts/new.html", fault="")
+
+
+async def show(context: RequestContext, faults: Mapping[str, str] | None = None) -> Response:
+    """`faults` are those of a save that was refused, by control."""
+    contact = await contact_of(context)
+    funnels, tags, moves, notes, conversations = await asyncio.gather(
+        funnels_in_use(context),
+        tags_in_use(context),
         _moves(context, contact),
         _notes(context, contact),
         _conversations(context, contact),
@@ -25,11 +44,19 @@ async def show(context: RequestContext) -> Response:
     return context.page(
         "contacts/contact.html",
         contact=contact,
-        funnels={funnel.name: funnel for funnel in funnels.funnels},
+        details=details_of(contact, context.outline),
+        faults=faults or {},
+        funnels=funnels,
+        tags=tags,
         moves=moves,
         notes=notes,
         conversations=conversations,
     )
+
+
+async def contact_of(context: RequestContext) -> pb.Contact:
+    request = pb.GetContactRequest(workspace=context.workspace, contact_id=context.text("contact"))
+    return (await context.api.crm.GetContact(request)).contact
 
 
 async def _moves(context: RequestContext, contact: pb.Contact) -> list[pb.DealMove]:
@@ -51,4 +78,4 @@ async def _conversations(context: RequestContext, contact: pb.Contact) -> list[C
     return list((await context.api.router.ListConversations(request)).conversations)
 
 
-ROUTES = [get("/contacts/{contact}", show)]
+ROUTES = [get("/contacts", show_all), get("/contacts/new", show_new), get("/contacts/{contact}", show)]

@@ -1,34 +1,66 @@
-// Moving about the board, and moving a deal. Dragging a card and its button's dialog fill the same form.
+// Moving about the board, and moving a deal: by dragging its card, or from its button's list of stages.
 
-let dragged;
+/** The moves that have no answer yet, in order. Their cards already stand where they are going. */
+const pending = [];
+/** The card in hand, as it was when picked up: the board may change under it. */
+let held;
 
-/** Fills the form, and returns it. */
-function choose(card, stage) {
-  const form = document.querySelector("#move form");
-  const link = card.querySelector("a");
-  form.querySelector("h2").textContent = link.textContent;
-  form.elements.contact.value = card.dataset.contact;
-  form.elements.from_stage.value = card.closest("[data-stage]").dataset.stage;
-  form.elements.stage.value = stage;
-  form.elements.next.value = `${form.elements.next.value.split("#")[0]}#${link.id}`;
-  return form;
+const byId = (id) => document.getElementById(id);
+const columnOf = (element) => element.closest?.("[data-stage]");
+
+function pickUp(card) {
+  held = { deal: card.dataset.deal, from: columnOf(card).dataset.stage, name: card.querySelector("a").textContent };
 }
 
-function highlight(column) {
-  document.querySelector(".over")?.classList.remove("over");
-  column?.classList.add("over");
+function place(deal, stage, isPending) {
+  const [card, focused] = [byId(`card.${deal}`), document.activeElement];
+  const column = document.querySelector(`[data-stage="${CSS.escape(stage)}"]`);
+  if (!card) return;
+  card.classList.toggle("pending", isPending);
+  if (column && !column.contains(card)) column.querySelector(".deals").prepend(card);
+  if (card.contains(focused)) focused.focus({ preventScroll: true });
 }
 
-/** The column under a drag, unless the card is already in it. */
-function destination(event) {
-  const column = event.target.closest("[data-stage]");
-  return dragged && column && !column.contains(dragged) ? column : null;
+function moveHeld(stage) {
+  const form = byId("move");
+  for (const [name, value] of Object.entries({ deal: held.deal, from_stage: held.from, stage })) form.elements[name].value = value;
+  pending.push({ ...held, stage });
+  place(held.deal, stage, true);
+  form.requestSubmit();
+}
+
+addEventListener("action:answered", ({ target, detail: { xhr } }) => {
+  if (target.id !== "move") return;
+  const { deal, from } = pending.shift();
+  if (xhr.status === 200) return;
+  // Later moves of this card started from where it never got to, so they will be refused too.
+  for (const later of pending) if (later.deal === deal) later.from = from;
+  place(deal, from, false);
+});
+
+function drawDestinations() {
+  byId("moving").textContent = held.name;
+  for (const button of document.querySelectorAll("[data-to]")) button.disabled = button.dataset.to === held.from;
+}
+
+for (const type of ["page:shown", "regions:shown"]) {
+  addEventListener(type, () => {
+    for (const { deal, stage } of pending) place(deal, stage, true);
+    if (byId("destinations")?.open) drawDestinations();
+  });
 }
 
 addEventListener("click", ({ target }) => {
-  if (!target.closest(".deal button")) return;
-  choose(target.closest(".deal"), target.closest("[data-stage]").dataset.stage);
-  document.getElementById("move").showModal();
+  const destination = target.closest("[data-to]");
+  if (target.closest(".deal button")) {
+    pickUp(target.closest(".deal"));
+    drawDestinations();
+    byId("destinations").showModal();
+  } else if (destination) {
+    byId("destinations").close();
+    moveHeld(destination.dataset.to);
+    byId(held.deal)?.focus();
+  }
 });
 
 // Arrow keys go from card to card, which Tab would take hundreds of presses to do.
@@ -43,17 +75,32 @@ addEventListener("keydown", (event) => {
   cards[Math.min(columns[across].indexOf(card) + step[1], cards.length - 1)]?.querySelector("a").focus();
 });
 
-addEventListener("dragstart", (event) => (dragged = event.target.closest?.(".deal")));
+function highlight(column) {
+  document.querySelector(".over")?.classList.remove("over");
+  column?.classList.add("over");
+}
 
-addEventListener("dragend", () => highlight((dragged = null)));
+/** The column under a card's drag, if it can take the card. */
+function destinationOf({ target, dataTransfer }) {
+  const column = dataTransfer.types.includes("text/x-deal") && held && columnOf(target);
+  return column && column.dataset.stage !== held.from && !column.matches(".stranded") ? column : null;
+}
+
+addEventListener("dragstart", ({ target, dataTransfer }) => {
+  if (!target.matches?.(".deal")) return;
+  pickUp(target);
+  dataTransfer.setData("text/x-deal", held.deal);
+});
+
+addEventListener("dragend", () => highlight(null));
 
 addEventListener("dragover", (event) => {
-  highlight(destination(event));
-  if (destination(event)) event.preventDefault();
+  highlight(destinationOf(event));
+  if (destinationOf(event)) event.preventDefault();
 });
 
 addEventListener("drop", (event) => {
-  if (!destination(event)) return;
+  if (!destinationOf(event)) return;
   event.preventDefault();
-  choose(dragged, destination(event).dataset.stage).requestSubmit();
+  moveHeld(destinationOf(event).dataset.stage);
 });

@@ -6,6 +6,7 @@ from repasse.console.app import create_app
 from tests.console.office import ROOT, SOFIA
 
 NOT_PAGES = {"/", "/events", "/queue", "/token", "/healthz", "/export", "/documents/{sha256}", "/media/{media}"}
+NOT_PAGES |= {"/contacts/export", "/contacts/{contact}/export"}
 
 
 @pytest.mark.timeout(300)
@@ -14,6 +15,7 @@ async def test_every_page_passes_axe_and_fits_a_small_phone(office, sit, axe, st
     examples = {
         "/inbox/{conversation}": [f"/inbox/{turn.conversation_id}?turn={turn.id}"],
         "/contacts/{contact}": [f"/contacts/{(await office.contact()).id}"],
+        "/contacts/{contact}/erase": [f"/contacts/{(await office.contact()).id}/erase"],
         "/team": [ROOT],
         "/team/{slug}": [f"{SOFIA}?tab=routing", "/team/funnels.0"],
         "/versions/{number}": ["/versions/1"],

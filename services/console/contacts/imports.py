@@ -1,0 +1,153 @@
+"""Importing a list of contacts. The console stores nothing, so the browser sends the file for each preview too."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import NamedTuple
+
+import phonenumbers
+from babel import Locale
+from starlette.datastructures import UploadFile
+from starlette.responses import HTMLResponse, Response, StreamingResponse
+
+from repasse.v1 import sales_pb2 as pb
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...client.contacts import ContactList, Line, Options, Unreadable, import_lines
+from ...client.contacts.dates import Order
+from ...runtime import errors
+from ...team import limits
+from ...team.extraction import MOST_BYTES
+from ...team.folding import fold
+from ...translation import _, locale
+from ..endpoints import RequestContext, get, post
+from ..problems import explain
+from . import sheets
+from .skips import KINDS, column_label, why_skipped
+
+_AS_FOUND = "found"
+_ORDERS: dict[str, Order] = {"day-first": "day-first", "month-first": "month-first"}
+
+
+class Reading(NamedTuple):
+    """A column of the file, and the choices of what to read it as: each a value, a label and whether it holds."""
+
+    header: str
+    is_used: bool
+    choices: list[tuple[str, str, bool]]
+
+
+@dataclass
+class Run:
+    """A preview or an import, as far as it got."""
+
+    found: ContactList
+    digest: str
+    readings: list[Reading]
+    is_preview: bool
+    lines: defaultdict[str, list[Line]] = field(default_factory=lambda: defaultdict(list))
+    """By outcome: `created`, `updated`, `unchanged` or `skipped`."""
+    kept: set[str] = field(default_factory=set)
+    repeated: int = 0
+    stopped: str = ""
+
+    @property
+    def done(self) -> int:
+        return sum(map(len, self.lines.values()))
+
+    def add(self, line: Line) -> None:
+        assert line.result is not None
+        self.lines[pb.ImportOutcome.Name(line.result.outcome).removeprefix("IMPORT_OUTCOME_").lower()].append(line)
+        self.repeated += line.result.repeated
+        if not line.result.repeated:
+            self.kept.update(line.result.kept)
+
+
+async def show(context: RequestContext) -> Response:
+    return HTMLResponse(_page(context))
+
+
+async def send(context: RequestContext) -> Response:
+    """A preview, unless `store` is set."""
+    with suppress(errors.RepasseError):
+        await context.count_queue()
+    upload = context.form.get("file")
+    content = await upload.read(MOST_BYTES + 1) if isinstance(upload, UploadFile) else b""
+    digest = hashlib.sha256(content).hexdigest()
+    # What was chosen and seen for one file says nothing of the next.
+    is_previewed = digest == context.text("digest")
+    columns = {
+        name.removeprefix("column."): context.text(name)
+        for name in context.form
+        if is_previewed and name.startswith("column.") and context.text(name) != _AS_FOUND
+    }
+    region, funnel, sheet, dates = map(context.text, ("region", "funnel", "sheet", "dates"))
+    options = Options(region, funnel, sheet, _ORDERS.get(dates), columns)
+    try:
+        found = await sheets.read(context, content, options)
+    except Unreadable as why:
+        return HTMLResponse(_page(context, unreadable=why.sentence), HTTPStatus.BAD_REQUEST)
+    is_preview = not (is_previewed and context.text("store"))
+    run = Run(found, digest, _readings(found, columns, context.outline), is_preview)
+    parts = await context.closing.enter_async_context(aclosing(_progress_then_page(context, run)))
+    return StreamingResponse(parts, media_type="text/html", headers={"x-accel-buffering": "no"})
+
+
+async def _progress_then_page(context: RequestContext, run: Run) -> AsyncGenerator[str, None]:
+    """A comment after each batch, which `contacts.js` reads as it comes, and then the page."""
+    request = pb.ImportContactsRequest(
+        workspace=context.workspace,
+        funnel=context.text("funnel"),
+        region=context.text("region"),
+        overwrite=bool(context.text("overwrite")),
+        dry_run=run.is_preview,
+        author=context.person,
+    )
+    if tag := context.text("tag").strip():
+        for line in run.found.lines:
+            line.row.tags.append(tag)
+    try:
+        async for batch in import_lines(context.api, request, run.found.lines):
+            for line in batch:
+                run.add(line)
+            yield f"<!--progress {run.done} {len(run.found.lines)}-->\n"
+    except errors.RepasseError as error:
+        run.stopped = explain(error)
+    yield _page(context, run)
+
+
+def _readings(found: ContactList, chosen: Mapping[str, str], file: WorkspaceFile) -> list[Reading]:
+    known = [*KINDS, *(f"field:{each.key}" for each in file.contact_fields)]
+    readings = []
+    for header, read_as in [*found.columns, *((header, "") for header in found.unused)]:
+        # A column with no header cannot be named, so it cannot be read as anything.
+        others = [*known, f"field:{header[: limits.NAME]}"] if read_as or not header.startswith("#") else []
+        labels = {"": _("Leave out")} | {column: column_label(column) for column in (*others, read_as) if column}
+        if not read_as and others:
+            labels[others[-1]] = _("A field of this name")
+        kept = chosen.get(header, _AS_FOUND)
+        choices = [(kept if each == read_as else each, label, each == read_as) for each, label in labels.items()]
+        readings.append(Reading(header, bool(read_as), choices))
+    return readings
+
+
+def _page(context: RequestContext, run: Run | None = None, unreadable: str | None = None) -> str:
+    names = Locale.parse(locale()).territories
+    regions = [(code, str(names.get(code, code))) for code in phonenumbers.SUPPORTED_REGIONS]
+    return context.render(
+        "contacts/import.html",
+        run=run,
+        unreadable=unreadable,
+        regions=sorted(regions, key=lambda region: fold(region[1])),
+        region=context.text("region") if context.form else sheets.region_of(context),
+        most_rows=sheets.MOST_ROWS,
+        most_bytes=MOST_BYTES,
+        column_label=column_label,
+        why_skipped=lambda result: why_skipped(result, context.outline),
+    )
+
+
+ROUTES = [get("/contacts/import", show), post("/contacts/import", send)]

@@ -1,0 +1,35 @@
+"""The board's filters, long columns and stranded stages."""
+
+from repasse.v1.crm_pb2 import AddTagRequest
+from repasse.v1.sales_pb2 import ImportContactsRequest
+from tests.console.office import PHONE, team
+
+
+def cards(page):
+    return page.texts("li[@data-deal]/a")
+
+
+async def test_filters_narrow_the_cards_and_the_counts_and_a_long_column_grows(person, office):
+    rows = [{"channel_ids": [f"lead-{n}"], "name": f"Lead {n}", "stage": "Triage"} for n in range(25)]
+    await office.stack.crm.ImportContacts(ImportContactsRequest(workspace=office.workspace, rows=rows))
+    await office.move("Closer")
+    await office.stack.crm.AddTag(AddTagRequest(workspace=office.workspace, address=PHONE, tag="vip"))
+    page = await person.open("/funnel?q=lead")
+    assert (len(cards(page)), page.texts("span[@id='total']")) == (20, ["25 deals"])
+    assert len(cards(await page.follow("Show more"))) == 25
+    assert len(cards(await (await person.open("/funnel")).follow("Show more"))) == 26
+    page = await person.open("/funnel?tag=vip")
+    assert (cards(page), page.texts("span[@id='total']")) == (["+55 31 99999-0001"], ["1 deal"])
+    assert cards(await person.open("/funnel?tag=vip&q=lead")) == []
+
+
+async def test_the_deals_of_a_dropped_funnel_are_emptied_into_another(person, office):
+    await office.move("Closer")
+    file = team()
+    file.funnels[0].name = file.agents[0].funnel = "New/Sales"
+    await office.publish(file)
+    page = await person.open("/funnel?funnel=Sales")
+    assert [column.get("data-stage") for column in page.find("section")] == ["Closer"]
+    page = await page.submit("Move", to=page.find("optgroup/option")[1].get("value"))
+    assert (page.texts("h1"), page.find("nav[@aria-label='Funnels']")) == (["New/Sales"], [])
+    assert [(deal.funnel, deal.stage) for deal in (await office.contact()).deals] == [("New/Sales", "Closer")]

@@ -1,0 +1,129 @@
+"""Finding, editing, importing, exporting and erasing contacts."""
+
+import json
+import re
+
+import pytest
+
+from repasse.client.files import load_text
+from repasse.console.contacts.details import details_of, edited
+from repasse.console.contacts.skips import REASONS
+from repasse.translation import PORTUGUESE, speaking
+from repasse.v1 import crm_pb2 as pb
+from repasse.v1.sales_pb2 import ImportReason
+from tests.console.office import PHONE, team
+
+DECLARED = load_text("""
+workspace: office
+default_region: BR
+contact_fields:
+  - {key: cpf, type: cpf}
+  - {key: renda, type: number}
+  - {key: nascimento, type: date}
+  - {key: recado, type: phone}
+  - {key: origem, type: choice, choices: [anúncio, indicação]}
+""").file
+SHEET = """Nome;Celular;CPF;Cidade;Etapa
+Ana;(31) 98888-0001;529.982.247-25;Betim;Closer
+Bruno;5,53198E+12;;;
+Carla;(31) 98888-0003;111;;
+;(31) 99999-0001;;Contagem;
+""".encode("cp1252")
+
+
+@pytest.fixture
+async def office(empty_office):
+    file = team()
+    file.MergeFrom(DECLARED)
+    await empty_office.publish(file)
+    await empty_office.move("Triage")
+    return empty_office
+
+
+def form_of(contact, **typed):
+    shown = {detail.name: detail.shown for detail in details_of(contact, DECLARED)}
+    return shown | {f"was.{name}": value for name, value in shown.items()} | typed
+
+
+@pytest.mark.parametrize("language", ["en", PORTUGUESE])
+def test_a_form_that_is_saved_untouched_changes_nothing(language):
+    fields = {"cpf": "52998224725", "renda": "1.234", "nascimento": "em maio", "origem": "feira", "obs": " a\r\nb"}
+    contact = pb.Contact(name="Ana\nMaria", email="nao tenho", fields=fields | {"recado": "+5531988887777"})
+    with speaking(language):
+        edit = edited(contact, DECLARED, form_of(contact))
+        controls = [detail.control for detail in details_of(contact, DECLARED)]
+    assert (edit.contact, edit.faults) == (contact, {})
+    assert controls == ["textarea", "text", "text", "text", "text", "text", "select", "textarea"]
+
+
+def test_an_edit_keeps_others_changes_and_asks_only_where_both_changed_a_field():
+    read = pb.Contact(name="Ana", fields={"gone": "1", "renda": "10"})
+    now = pb.Contact(name="Ana Lima", fields={"cpf": "52998224725", "renda": "20"})
+    edit = edited(now, DECLARED, form_of(read, email="Ana@Example.com", **{"field.renda": "20,00"}))
+    assert (edit.contact.name, edit.contact.email, edit.faults) == ("Ana Lima", "ana@example.com", {})
+    assert (edit.contact.fields["cpf"], "gone" in edit.contact.fields) == ("52998224725", False)
+    edit = edited(now, DECLARED, form_of(read, name="Aninha", **{"field.gone": "2"}))
+    assert (edit.has_conflict, list(edit.faults)) == (True, ["name", "field.gone"])
+
+
+def test_every_reason_to_skip_a_row_has_words():
+    assert set(REASONS) == set(ImportReason.values())
+
+
+async def test_a_contact_is_created_found_and_edited_in_portuguese(person, office):
+    page = await (await person.open("/contacts/new")).submit("Português")
+    assert "Telefone inválido" in (await page.submit("Criar contato", name="Zé", phone="(31) 9888")).text
+    page = await page.submit("Criar contato", name="José Lima", phone="(31) 98888-7777")
+    refused = await page.submit("Salvar", email="nao tenho", **{"field.cpf": "111", "field.renda": "1.500"})
+    faults = [text.split()[0] for text in refused.texts("small[@class='fault']")]
+    assert (refused.status, faults) == (400, ["E-mail", "CPF", "Número"])
+    typed = {"field.cpf": "52998224725", "field.renda": "1,2340", "new_key": "plano", "new_value": "ouro"}
+    page = await page.submit("Salvar", **typed)
+    assert [page.value(key) for key in ("cpf", "renda", "plano")] == [["529.982.247-25"], ["1,234"], ["ouro"]]
+    page = await page.submit("Adicionar", tag="vip")
+    for _ in range(2):
+        await page.submit("Adicionar nota", text="Ligar amanhã")
+        latest = await page.submit("Parar follow-ups e lembretes")
+    assert (latest.texts("p[@class='text']"), "Descadastrado" in latest.text) == (["Ligar amanhã"], True)
+    for query in ("q=jose", "q=8888-77", "tag=vip"):
+        assert (await person.open(f"/contacts?{query}")).texts("td/a") == ["José Lima"]
+    await latest.submit("Remover a etiqueta vip")
+    assert "Nenhum contato encontrado" in (await person.open("/contacts?tag=vip")).text
+
+
+async def test_an_import_is_previewed_and_safe_to_repeat_and_its_export_changes_nothing(person, office):
+    page = await (await person.open("/contacts/import")).submit("Português")
+    assert "Não foi possível importar" in (await page.submit("Prévia", file=("a.csv", b"a;b\n1;2"))).text
+    file = ("lista.csv", SHEET)
+    page = await page.submit("Prévia", file=file)
+    assert page.texts("dd") == ["1", "0", "1", "2"]
+    rounded, cpf = page.texts("table[@id='skipped']/tr")
+    assert re.match(r"35,53198E\+12.*arredondou", rounded)
+    assert re.match("4111.*CPF inválido", cpf)
+    page = await page.submit("Prévia", file=file, **{"column.Cidade": "field:Cidade"})
+    other = await page.submit("Importar 2 linhas", file=("other.csv", b"fone\n31988880009"))
+    assert "nada foi gravado" in other.text
+    assert len((await person.open("/contacts")).find("td/a")) == 1
+
+    done = await page.submit("Importar 2 linhas", file=file)
+    assert (done.texts("dd"), b"<!--progress 4 4-->" in done.body) == (["1", "1", "0", "2"], True)
+    assert dict((await office.contact()).fields) == {"Cidade": "Contagem"}
+    assert (await page.submit("Importar 2 linhas", file=file)).texts("dd") == ["0", "0", "2", "2"]
+    exported = (await person.open("/contacts/export")).body
+    assert b"Ana;'+5531988880001;" in exported
+    assert (await page.submit("Prévia", file=("all.csv", exported))).texts("dd") == ["0", "0", "2", "0"]
+
+
+async def test_only_an_owner_exports_and_erases(person, new_person, office):
+    await office.receive("Oi")
+    path = f"/contacts/{(await office.contact()).id}"
+    attendant = await new_person((await office.key_of("Rui", "attendant")).key)
+    assert not re.search("Export|Erase", (await attendant.open(path)).text + (await attendant.open("/contacts")).text)
+    for refused in ("/contacts/export", f"{path}/export", f"{path}/erase"):
+        assert (await attendant.open(refused)).status == 403
+    records = json.loads((await person.open(f"{path}/export")).body)
+    assert records[0]["contact"]["addresses"] == [PHONE]
+    assert "Oi" in [record["message"]["text"] for record in records if "message" in record]
+    page = await (await person.open(path)).follow("Erase the contact")
+    assert (await page.submit("Erase for good")).status == 400
+    assert "No contacts yet" in (await page.submit("Erase for good", confirmed="true")).text

@@ -1,0 +1,64 @@
+"""The reports, their periods and their CSV."""
+
+from datetime import date
+
+import pytest
+
+from repasse.console.reports.cost import cost_of, ticks_up_to
+from repasse.console.reports.periods import period_of
+from repasse.console.reports.routing import REASONS, STATES
+from repasse.translation import PORTUGUESE, speaking
+from repasse.v1.routing_pb2 import LearningState
+from repasse.v1.turn_pb2 import TransferReason
+from repasse.v1.usage_pb2 import UsageTotal
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        (("", "", ""), "2026-02-04 2026-03-05 False"),
+        (("last-month", "", ""), "2026-02-01 2026-02-28 False"),
+        (("", "2026-01-31", "2026-01-02"), "2026-01-02 2026-01-31 False"),
+        (("", "2020-01-01", ""), "2026-02-04 2026-03-05 True"),
+        (("", "9999-12-31", "9999-12-31"), "2026-02-04 2026-03-05 True"),
+        (("", "ontem", ""), "2026-02-04 2026-03-05 True"),
+    ],
+)
+def test_a_period_is_whole_days_or_says_why_it_is_not_the_one_asked_for(asked, expected):
+    period = period_of(*asked, date(2026, 3, 5))
+    assert f"{period.first} {period.last} {bool(period.fault)}" == expected
+
+
+def test_costs_are_in_the_workspaces_currency_and_never_free_for_want_of_a_price():
+    file = WorkspaceFile(currency={"code": "BRL", "per_dollar": 5})
+    with speaking(PORTUGUESE):
+        assert cost_of(UsageTotal(model_calls=2, cost_micros=300_000), file) == ("R$\xa01,50", 1.5)
+        assert cost_of(UsageTotal(model_calls=2, cost_micros=300_000, unpriced_calls=1), file).shown == "≥ R$\xa01,50"
+        assert cost_of(UsageTotal(model_calls=2, unpriced_calls=2), file) == ("Sem preço", None)
+    assert ticks_up_to(1_100_000, 5) == [0, 400_000, 800_000, 1_200_000]
+    assert ticks_up_to(0, 1) == [0, 10_000, 20_000]
+
+
+def test_every_reason_and_state_has_words():
+    assert (set(REASONS), set(STATES)) == (set(TransferReason.values()) - {0}, set(LearningState.values()))
+
+
+async def test_each_report_gives_its_figures_and_its_csv_and_an_attendant_only_the_funnel(person, new_person, office):
+    await office.receive("Oi", source={"kind": "ad", "title": "=Promo"})
+    await office.move("Won")
+    await office.move("Triage", "other")
+    page = await person.open("/reports")
+    assert page.texts("dd/b") == ["2", "1", "0", "100%"]
+    stages, sources = [(await person.open(link.get("href"))).body for link in page.find("a[@download]")]
+    assert stages.decode("utf-8-sig").startswith("Stage,Arrivals,Went on (%),Mean stay (h)\r\nTriage,2,50.0,")
+    assert b"'=Promo,1,1" in sources
+    assert "No deal moved" in (await person.open("/reports?from=2020-01-01&to=2020-01-02")).text
+
+    page = await page.follow("Cost")
+    assert (page.texts("dd/b")[0], page.texts("section[@id='models']//tbody//th")) == ("No price", ["chat/small"])
+    assert (await page.follow("Routing")).texts("section[@id='reasons']//tbody/tr") == ["The deal's stage 1 100%"]
+
+    attendant = await new_person((await office.key_of("Rui", "attendant")).key)
+    assert "Cost" not in (await attendant.open("/reports")).text
+    assert [(await attendant.open(f"/reports/{name}")).status for name in ("cost", "routing")] == [403, 403]
