@@ -87,7 +87,7 @@ async def test_a_contact_is_created_found_and_edited_in_portuguese(person, offic
     assert (latest.texts("p[@class='text']"), "Descadastrado" in latest.text) == (["Ligar amanhã"], True)
     for query in ("q=jose", "q=8888-77", "tag=vip"):
         assert (await person.open(f"/contacts?{query}")).texts("td/a") == ["José Lima"]
-    await latest.submit("Remover a etiqueta vip")
+    await latest.submit("Remover a tag vip")
     assert "Nenhum contato encontrado" in (await person.open("/contacts?tag=vip")).text
 
 

@@ -8,10 +8,12 @@ from repasse.console.reports.cost import cost_of, ticks_up_to
 from repasse.console.reports.periods import period_of
 from repasse.console.reports.routing import REASONS, STATES
 from repasse.translation import PORTUGUESE, speaking
+from repasse.v1.config_pb2 import SetWorkspaceLimitsRequest
 from repasse.v1.routing_pb2 import LearningState
 from repasse.v1.turn_pb2 import TransferReason
 from repasse.v1.usage_pb2 import UsageTotal
 from repasse.v1.workspace_pb2 import WorkspaceFile
+from tests.console.office import team
 
 
 @pytest.mark.parametrize(
@@ -62,3 +64,23 @@ async def test_each_report_gives_its_figures_and_its_csv_and_an_attendant_only_t
     attendant = await new_person((await office.key_of("Rui", "attendant")).key)
     assert "Cost" not in (await attendant.open("/reports")).text
     assert [(await attendant.open(f"/reports/{name}")).status for name in ("cost", "routing")] == [403, 403]
+
+
+async def test_a_workspace_with_no_data_has_every_page_and_then_its_cap_and_its_learning(new_person, empty_office):
+    person = await new_person(empty_office.key)
+    for path in ("/reports", "/reports/cost", "/reports/routing", "/contacts"):
+        assert len((await person.open(path)).find("div[@class='empty']")) == 1, path
+    file = team()
+    file.currency.code, file.currency.per_dollar, file.agents[0].shortcuts.learn = "BRL", 5, True
+    for child in file.agents[0].sub_agents:
+        child.description = child.role
+        child.ClearField("act_when")
+    await empty_office.publish(file)
+    limits = SetWorkspaceLimitsRequest(workspace=empty_office.workspace, limits={"monthly_cost_micros": 10_000_000})
+    await empty_office.stack.config.SetWorkspaceLimits(limits)
+    # The router may hold the old limits for a moment.
+    while not (cap := (await person.open("/reports/cost")).texts("section[@id='cap']//b")):
+        continue
+    assert cap == ["R$0.00 of R$50.00"]
+    assert "What Desk has learned" in (page := await person.open("/reports/routing")).text
+    assert page.texts("tbody/tr")[0] == "Sofia 0 0 — 100% Gathering examples"

@@ -4,7 +4,7 @@ from contextlib import suppress
 from http import HTTPStatus
 
 from google.protobuf.field_mask_pb2 import FieldMask
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, Response
 
 from repasse.v1 import crm_pb2 as pb
 
@@ -14,7 +14,7 @@ from ...translation import _
 from ..endpoints import RequestContext, Undo, post
 from ..rendering import url
 from .details import edited
-from .pages import contact_of, show
+from .pages import contact_of, count_for_a_form, show
 from .sheets import region_of
 from .skips import why
 
@@ -25,7 +25,8 @@ async def create(context: RequestContext) -> Response:
     try:
         address = phone_in(context.text("phone"), region_of(context))
     except NoPhone as fault:
-        return await _refused(context, HTTPStatus.BAD_REQUEST, fault=why(fault.reason))
+        await count_for_a_form(context)
+        return HTMLResponse(context.render("contacts/new.html", fault=why(fault.reason)), HTTPStatus.BAD_REQUEST)
     said = _("Contact created")
     with suppress(errors.NotFound):
         await context.api.crm.GetContact(pb.GetContactRequest(workspace=context.workspace, address=address))
@@ -41,8 +42,10 @@ async def save(context: RequestContext) -> Response:
         contact = await contact_of(context)
         edit = edited(contact, context.outline, form)
         if edit.faults:
-            status = HTTPStatus.CONFLICT if edit.has_conflict else HTTPStatus.BAD_REQUEST
-            return await _refused(context, status, faults=edit.faults)
+            await count_for_a_form(context)
+            page = await show(context, edit.faults)
+            page.status_code = HTTPStatus.CONFLICT if edit.has_conflict else HTTPStatus.BAD_REQUEST
+            return page
         request = pb.UpdateContactRequest(workspace=context.workspace, contact_id=contact.id, contact=edit.contact)
         request.update_mask.paths.extend(["name", "email", "fields"])
         try:
@@ -91,17 +94,6 @@ async def set_opt_out(context: RequestContext) -> Response:
 
 def _page_of(context: RequestContext) -> str:
     return url("contacts", context.text("contact"))
-
-
-async def _refused(
-    context: RequestContext, status: int, fault: str = "", faults: dict[str, str] | None = None
-) -> Response:
-    """The form's page again, with each fault at its control."""
-    with suppress(errors.RepasseError):
-        await context.count_queue()
-    response = await show(context, faults) if faults else context.page("contacts/new.html", fault=fault)
-    response.status_code = status
-    return response
 
 
 ROUTES = [

@@ -3,9 +3,8 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, field
-from http import HTTPStatus
 from typing import NamedTuple
 
 import phonenumbers
@@ -26,6 +25,7 @@ from ...translation import _, locale
 from ..endpoints import RequestContext, get, post
 from ..problems import explain
 from . import sheets
+from .pages import count_for_a_form
 from .skips import KINDS, column_label, why_skipped
 
 _AS_FOUND = "found"
@@ -72,8 +72,7 @@ async def show(context: RequestContext) -> Response:
 
 async def send(context: RequestContext) -> Response:
     """A preview, unless `store` is set."""
-    with suppress(errors.RepasseError):
-        await context.count_queue()
+    await count_for_a_form(context)
     upload = context.form.get("file")
     content = await upload.read(MOST_BYTES + 1) if isinstance(upload, UploadFile) else b""
     digest = hashlib.sha256(content).hexdigest()
@@ -89,7 +88,7 @@ async def send(context: RequestContext) -> Response:
     try:
         found = await sheets.read(context, content, options)
     except Unreadable as why:
-        return HTMLResponse(_page(context, unreadable=why.sentence), HTTPStatus.BAD_REQUEST)
+        return HTMLResponse(_page(context, unreadable=why.sentence))
     is_preview = not (is_previewed and context.text("store"))
     run = Run(found, digest, _readings(found, columns, context.outline), is_preview)
     parts = await context.closing.enter_async_context(aclosing(_progress_then_page(context, run)))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 
 from starlette.responses import Response
 
@@ -9,11 +10,13 @@ from repasse.v1 import crm_pb2 as pb
 from repasse.v1.router_pb2 import Conversation, ListConversationsRequest
 
 from ...client import pages
+from ...runtime import errors
 from ..endpoints import RequestContext, get
 from ..sales import funnels_in_use, tags_in_use
 from .details import details_of
 
 _PAGE_SIZE = 500
+_COUNT_SECONDS = 2.0
 
 
 async def show_all(context: RequestContext) -> Response:
@@ -59,9 +62,17 @@ async def contact_of(context: RequestContext) -> pb.Contact:
     return (await context.api.crm.GetContact(request)).contact
 
 
+async def count_for_a_form(context: RequestContext) -> None:
+    """The top bar's count, for a page that answers a POST."""
+    with suppress(errors.RepasseError):
+        await context.count_queue(_COUNT_SECONDS)
+
+
 async def _moves(context: RequestContext, contact: pb.Contact) -> list[pb.DealMove]:
     request = pb.ListDealMovesRequest(workspace=context.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
     moves: list[pb.DealMove] = []
+    if not context.wants(f"history.{contact.id}"):
+        return moves
     while (page := await context.api.crm.ListDealMoves(request)).moves:
         moves += page.moves
         request.cursor = page.cursor
@@ -69,11 +80,15 @@ async def _moves(context: RequestContext, contact: pb.Contact) -> list[pb.DealMo
 
 
 async def _notes(context: RequestContext, contact: pb.Contact) -> list[pb.Note]:
+    if not context.wants(f"notes.{contact.id}"):
+        return []
     request = pb.ListNotesRequest(workspace=context.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
     return [note async for page in pages(context.api.crm.ListNotes, request) for note in page.notes]
 
 
 async def _conversations(context: RequestContext, contact: pb.Contact) -> list[Conversation]:
+    if not context.wants(f"conversations.{contact.id}"):
+        return []
     request = ListConversationsRequest(workspace=context.workspace, address=contact.addresses[0])
     return list((await context.api.router.ListConversations(request)).conversations)
 

@@ -9,6 +9,7 @@ from ...team.folding import fold
 from ...translation import _
 from .. import formats
 from ..endpoints import RequestContext
+from ..enums import enum_name
 from ..sales import funnels_in_use
 from .periods import asked_period
 from .tables import NOTHING, Cell, Heading, Table, answer, count, share, text
@@ -31,11 +32,13 @@ async def show(context: RequestContext) -> Response:
 def _stages(report: pb.GetFunnelReportResponse) -> Table:
     def row(stage: pb.StageReport) -> list[Cell]:
         went_on = share(stage.conversion) if stage.arrivals and stage.kind <= STAGE_KIND_OPEN else NOTHING
-        stay = Cell(formats.span(stage.time_in_stage), round(stage.time_in_stage.seconds / 3600, 2))
+        seconds = stage.time_in_stage.seconds
+        stay = Cell(formats.span(stage.time_in_stage) if seconds >= 120 else "< 2 min", round(seconds / 3600, 2))
         return [text(stage.stage), count(stage.arrivals), went_on, stay if stage.HasField("time_in_stage") else NOTHING]
 
     headings = [Heading(_("Stage")), Heading(_("Arrivals")), Heading(_("Went on"), "%"), Heading(_("Mean stay"), "h")]
-    return Table(_("Deals by stage"), headings, [row(stage) for stage in report.stages])
+    arrivals, kinds = [each.arrivals for each in report.stages], [enum_name(each, "kind") for each in report.stages]
+    return Table(_("Deals by stage"), headings, [row(stage) for stage in report.stages], arrivals, kinds)
 
 
 def _sources(report: pb.GetFunnelReportResponse) -> Table:

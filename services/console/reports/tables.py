@@ -33,6 +33,8 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Cell]]
     bars: Sequence[float] = ()
     """The size of each row's bar, if it has one."""
+    tones: Sequence[str] = ()
+    """Each bar's class, if they differ."""
 
 
 NOTHING = Cell("—", None)

@@ -15,30 +15,30 @@ async def deals(office):
 
 
 async def test_no_quick_drag_is_lost_and_the_keyboard_moves_a_deal_too(office, sit):
-    await office.move("Triage", "first")
-    await office.move("Triage", "second")
+    await office.move("Triage", "Rui")
+    await office.move("Triage", "Eva")
     page = await sit("/funnel", role="attendant")
     triage, closer, won = columns(page)
     async with holding(page, "POST"):
-        for name, column in (("first", won), ("second", closer), ("first", closer)):
+        for name, column in (("Rui", won), ("Eva", closer), ("Rui", closer)):
             await page.locator(".deal", has_text=name).drag_to(column)
     await idle(page)
-    await expect(closer.locator(".deal:not(.pending) a")).to_have_text(["first", "second"])
-    await expect(page.get_by_role("status")).to_contain_text("first is now in Closer")
+    await expect(closer.locator(".deal:not(.pending) a")).to_have_text(["Rui", "Eva"])
+    await expect(page.get_by_role("status")).to_contain_text("Rui is now in Closer")
 
     await page.locator("main").focus()
-    await tab_to(page, page.get_by_role("link", name="first"))
+    await tab_to(page, page.get_by_role("link", name="Rui"))
     for key in ("ArrowDown", "Tab", "Enter"):
         await page.keyboard.press(key)
     await expect(page.get_by_role("dialog").get_by_role("button", name="Closer")).to_be_disabled()
     await page.keyboard.press("Enter")
     await idle(page)
-    await expect(triage.get_by_role("link", name="second")).to_be_focused()
+    await expect(triage.get_by_role("link", name="Eva")).to_be_focused()
 
     await live(page)
-    await office.move("Triage", "first")
-    await expect(triage.get_by_role("link")).to_have_text(["first", "second"])
-    await expect(triage.get_by_role("link", name="second")).to_be_focused()
+    await office.move("Triage", "Rui")
+    await expect(triage.get_by_role("link")).to_have_text(["Rui", "Eva"])
+    await expect(triage.get_by_role("link", name="Eva")).to_be_focused()
 
 
 async def test_a_move_is_of_its_very_deal_can_be_undone_and_is_never_lost_in_silence(office, sit, network):
