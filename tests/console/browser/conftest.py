@@ -11,6 +11,13 @@ from tests.support.stack import ADMIN_KEY
 expect.set_options(timeout=30_000)
 # Tests make requests fail on purpose.
 _FAILED_REQUEST = ("Failed to load", "htmx:afterRequest", "htmx:sendError")
+# A toast fades unless it is hovered, and no test may depend on being quicker than that.
+_TOASTS_STAY = """{
+  const { matches } = Element.prototype;
+  Element.prototype.matches = function (selector) {
+    return matches.call(this, selector.startsWith(":hover") ? `.toast, ${selector}` : selector);
+  };
+}"""
 
 
 @pytest.fixture(scope="package")
@@ -62,6 +69,7 @@ async def sit(browser, console, empty_office):
             viewport = {"width": width, "height": 720}
             context = await browser.new_context(base_url=url, locale=language, viewport=viewport, **options)
             await people.enter_async_context(context)
+            await context.add_init_script(_TOASTS_STAY)
             context.on("page", lambda page: watch(page, url))
             key = ADMIN_KEY if role == "operator" else (await empty_office.key_of(name, role)).key
             token = (await (await context.request.get("/sign-in")).text()).split('name="csrf" value="')[1].split('"')[0]

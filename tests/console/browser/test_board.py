@@ -60,6 +60,7 @@ async def test_a_move_is_of_its_very_deal_can_be_undone_and_is_never_lost_in_sil
         await expect(triage.locator(".deal")).to_have_count(1)
     await live(page)
     await triage.locator(".deal").drag_to(won)
+    await expect(won.locator(".deal:not(.pending)")).to_have_count(1)
     await idle(page)
 
     await office.move("Triage")
