@@ -94,6 +94,7 @@ services:
     environment:
       <<: *addresses
       REPASSE_CONSOLE_SECRET: ${REPASSE_CONSOLE_SECRET:-}
+      REPASSE_CHANNELS_URL: ${REPASSE_CHANNELS_URL:-}
     healthcheck:
       test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8080/healthz', timeout=3)"]
     ports: ["127.0.0.1:8080:8080"]

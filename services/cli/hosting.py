@@ -44,7 +44,7 @@ def openers(services: Iterable[ServiceName]) -> list[OpenService]:
 
 @asynccontextmanager
 async def temporary_services(**overrides: Any) -> AsyncIterator[Settings]:
-    """All but channels, on loopback, in a folder that is then deleted. Gives the settings by which to reach them.
+    """On loopback, in a folder that is then deleted. Gives the settings by which to reach them.
 
     Only the settings for models and tools come from the environment: a deployment's database is never touched.
     """

@@ -1,15 +1,11 @@
 """The two example offices, and the conversations that the demo plays in them."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from repasse.v1.router_pb2 import Sender
 
+from ..client.files.examples import example_path
 from .source import Source
-
-# A wheel carries the two files. In a checkout they are in `examples/`.
-_PACKAGED = Path(__file__).with_name("examples")
-_FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).resolve().parents[2] / "examples"
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ class Office:
     lead: Visitor
 
     def source(self, model: str | None) -> Source:
-        source = Source(_FOLDER / f"{self.workspace}.yaml", model)
+        source = Source(example_path(self.workspace), model)
         source.check()
         return source
 

@@ -13,12 +13,13 @@ from starlette.types import Scope
 
 from ..client import Client
 from ..runtime.settings import Settings
-from . import board, contacts, inbox, live, playground, reports, settings, shell, signing_in
+from . import board, contacts, inbox, live, playground, reports, settings, shell, signing_in, workspaces
 from .editor import area as editor
 from .endpoints import MOST_BODY_BYTES, refuse
 from .feeds import Feeds
 from .roles import caller_cache
 from .sessions import Sessions
+from .settings.connections import Channels
 
 # In the top bar's order.
 AREAS = (inbox.AREA, contacts.AREA, board.AREA, reports.AREA, editor.AREA, playground.AREA, settings.AREA)
@@ -32,8 +33,11 @@ class _Files(StaticFiles):
         return response
 
 
-def create_app(settings: Settings, *, made_up: bool = False) -> Starlette:
-    """It holds no key of its own: each request reaches the services with the key of whoever signed in."""
+def create_app(settings: Settings, *, made_up: bool = False, local_channels: str | None = None) -> Starlette:
+    """It holds no key of its own: each request reaches the services with the key of whoever signed in.
+
+    `local_channels` is a nearer way to the channels service than the one that the outside takes.
+    """
 
     @asynccontextmanager
     async def connected(app: Starlette) -> AsyncIterator[None]:
@@ -46,6 +50,7 @@ def create_app(settings: Settings, *, made_up: bool = False) -> Starlette:
         routes=[
             *shell.ROUTES,
             *signing_in.ROUTES,
+            *workspaces.ROUTES,
             *live.ROUTES,
             *(route for area in AREAS for route in area.routes),
             Route("/healthz", PlainTextResponse("ok"), methods=["GET"]),
@@ -58,4 +63,5 @@ def create_app(settings: Settings, *, made_up: bool = False) -> Starlette:
     app.state.sessions, app.state.feeds, app.state.areas = Sessions(settings.console_secret), Feeds(), AREAS
     app.state.area_of = {route.endpoint: area for area in AREAS for route in area.routes}
     app.state.made_up = made_up
+    app.state.channels = Channels(settings.channels_url or local_channels, local_channels or settings.channels_url)
     return app

@@ -232,6 +232,8 @@ class _Endpoint:
     handler: Handler
     public: bool
     redraw: Redraw | None = None
+    of_workspace: bool = True
+    """False for the operator's pages, which need a key but work before there is any workspace."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         context = RequestContext.of(Request(scope, receive))
@@ -250,6 +252,8 @@ class _Endpoint:
         same_workspace = request.headers.get("x-workspace", context.workspace) == context.workspace
         if not (self.public or (context.session.key and same_workspace)):
             return _to_sign_in(context)
+        if self.of_workspace and not (self.public or context.workspace):
+            return go("/workspaces")
         if request.method == "POST":
             files = 0 if self.public else _MOST_FILES
             form = request.form(max_files=files, max_fields=_MOST_FIELDS, max_part_size=MOST_BODY_BYTES)
@@ -264,7 +268,7 @@ class _Endpoint:
             return _refusal(context, explain(error), _status_of(error))
 
     async def _handle(self, context: RequestContext) -> Response:
-        if not self.public:
+        if self.of_workspace and not self.public:
             await asyncio.gather(context.identify(), context.read_outline(), _count_for_the_top_bar(context))
         try:
             return await self.handler(context)
@@ -287,10 +291,12 @@ def _to_sign_in(context: RequestContext) -> Response:
     return go(url("sign-in", next=context.request.method == "GET" and context.here != "/" and context.here))
 
 
-def get(path: str, handler: Handler, *, public: bool = False) -> Route:
-    return Route(path, _Endpoint(handler, public), methods=["GET"], name=handler.__name__)
+def get(path: str, handler: Handler, *, public: bool = False, of_workspace: bool = True) -> Route:
+    return Route(path, _Endpoint(handler, public, None, of_workspace), methods=["GET"], name=handler.__name__)
 
 
-def post(path: str, handler: Handler, *, public: bool = False, redraw: Redraw | None = None) -> Route:
+def post(
+    path: str, handler: Handler, *, public: bool = False, redraw: Redraw | None = None, of_workspace: bool = True
+) -> Route:
     """`redraw` draws the form again, with the error, if a post that loads a whole page is refused."""
-    return Route(path, _Endpoint(handler, public, redraw), methods=["POST"], name=handler.__name__)
+    return Route(path, _Endpoint(handler, public, redraw, of_workspace), methods=["POST"], name=handler.__name__)

@@ -5,13 +5,11 @@ from http import HTTPStatus
 
 from starlette.responses import PlainTextResponse, Response
 
-from repasse.v1.config_pb2 import GetWorkspaceRequest
+from repasse.v1.config_pb2 import GetWorkspaceRequest, ListWorkspacesRequest
 
 from ..runtime import errors
 from ..runtime.auth import workspace_of
-from ..runtime.workspaces import SLUG
 from ..team import limits
-from ..translation import _
 from .endpoints import LANGUAGE_COOKIE, RequestContext, get, go, post
 from .languages import language_for
 from .sessions import COOKIE, Session, set_cookie
@@ -20,7 +18,7 @@ _YEAR_SECONDS = 365 * 24 * 3600
 
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
-    response = context.page("sign_in.html", error, reason=error and error.reason)
+    response = context.page("sign_in.html", error)
     # Writing a signed-in session again would put off its expiry.
     if not context.session.key:
         context.request.app.state.sessions.write(context.session, context.request, response)
@@ -29,17 +27,17 @@ async def show(context: RequestContext, error: errors.RepasseError | None = None
 
 async def sign_in(context: RequestContext) -> Response:
     key = context.text("key").strip()
-    workspace = workspace_of(key) or context.text("workspace").strip().lower()
+    workspace = workspace_of(key) or context.text("workspace").strip().lower() or context.text("again")
     try:
         # The key travels in a header and in the cookie.
         if not re.fullmatch("[ -~]{1,1000}", key):
             raise errors.Unauthenticated("")
-        if not SLUG.fullmatch(workspace):
-            raise errors.InvalidArgument(
-                _("This is not a workspace's key. If it is the operator's, also give the workspace's name."),
-                reason="NO_WORKSPACE",
-            )
-        await context.client_with(key).config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))
+        config = context.client_with(key).config
+        if workspace:
+            await config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))
+        else:
+            # Only the operator's key names no workspace, and there may be none yet.
+            await config.ListWorkspaces(ListWorkspacesRequest(page_size=1))
     except errors.Unauthenticated:
         return await show(context, errors.Unauthenticated("", reason="KEY_INVALID"))
     except errors.RepasseError as error:

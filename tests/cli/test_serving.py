@@ -9,10 +9,10 @@ import subprocess
 import zlib
 from importlib.metadata import version
 
-import aiohttp
 import asyncpg
 import pytest
 
+from tests.console.person import Person
 from tests.support.commands import CHECKOUT
 from tests.support.ports import free_port
 from tests.support.processes import REPASSE, environment_in
@@ -92,12 +92,19 @@ async def test_migrate_needs_no_keys_and_may_be_repeated(offline):
     }
 
 
-async def test_the_demo_console_serves_pages_and_leaves_nothing_behind(offline):
+@pytest.mark.timeout(300)
+async def test_the_demo_console_opens_on_a_made_up_month_and_leaves_nothing_behind(offline):
     offline.env = {"TMPDIR": str(offline.folder)}
-    async with offline.started("console", "--demo", "--port", "0", until="The console is at") as console:
-        assert re.findall(r"Sign in to (\w+) with: rpk\.\1\.", console.out) == ["serafim", "pacheco"]
-        async with aiohttp.request("GET", re.search(r"http://\S+", console.out)[0]) as page:
-            assert page.status == 200 and "<form" in await page.text()
+    async with offline.started("console", "--demo", "--port", "0", until="Playing") as console:
+        await console.wait("The console is at", 240)
+        keys = dict(re.findall(r"Sign in to (\w+) with: (rpk\.\1\.\S+)", console.out))
+        assert list(keys) == ["serafim", "pacheco"]
+        async with Person(re.search(r"http://\S+", console.out)[0]) as owner:
+            await (await owner.open("/sign-in")).submit("Sign in", key=keys["serafim"])
+            page = await owner.open("/settings/limits")
+            assert "are made up" in page.text and "of the cap" in page.text
+            assert page.find("*[@id='queue']")[0].get("data-count") == "6"
+            assert "Waiting for its first message" in (await owner.open("/settings/connections")).text
         assert list(offline.folder.glob("repasse-*"))
         assert await console.stop() == 0
     assert not list(offline.folder.glob("repasse-*"))

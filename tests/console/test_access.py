@@ -47,9 +47,8 @@ async def test_a_wrong_key_is_refused_and_not_shown_again(new_person, office):
     assert (await person.open("/team")).url.path == "/sign-in"
 
 
-async def test_the_operators_key_needs_a_workspace(new_person, office):
-    page = await (await (await new_person()).open("/sign-in")).submit("Sign in", key=ADMIN_KEY)
-    assert "also give the workspace's name" in page.text
+async def test_the_operators_key_may_name_a_workspace(new_person, office):
+    page = await (await new_person()).open("/sign-in")
     page = await page.submit("Sign in", key=ADMIN_KEY, workspace="nowhere")
     assert "no workspace of that name" in page.text
     assert (await page.submit("Sign in", key=ADMIN_KEY, workspace=office.workspace)).url.path == ROOT

@@ -19,7 +19,7 @@ class Command:
         self.process, self._files = process, files
         self.out, self.err, self.status = "", "", None
 
-    async def wait(self, until=None):
+    async def wait(self, until=None, seconds=90):
         """For its end, or for a text in its output."""
 
         async def is_there():
@@ -27,7 +27,7 @@ class Command:
             self.out, self.err = (self._files[name].read_text(errors="replace") for name in ("stdout", "stderr"))
             return self.status is not None or (until and until in self.out + self.err)
 
-        await eventually(is_there, 90)
+        await eventually(is_there, seconds)
         assert "Traceback" not in self.err, self.err
         return self.status
 

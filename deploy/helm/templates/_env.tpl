@@ -13,6 +13,9 @@
   {{- $_ := set $plain "CHANNELS_PORT" $values.ports.channels -}}
 {{- else if eq .component "console" -}}
   {{- $_ := set $secret "CONSOLE_SECRET" $values.secrets.consoleSecret -}}
+  {{- if and ($values.channels).enabled $values.gateway.channelsHostnames -}}
+    {{- $_ := set $plain "CHANNELS_URL" (printf "https://%s" (first $values.gateway.channelsHostnames)) -}}
+  {{- end -}}
 {{- end -}}
 
 {{- if ne .component "migration" -}}

@@ -1,14 +1,15 @@
 """`repasse connections`: each connection's webhook address and health, and what to paste where."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
-import httpx2
 import typer
 
 from repasse.v1.config_pb2 import GetVersionRequest
 from repasse.v1.workspace_pb2 import Connection
 
+from ...client import Unavailable
+from ...client.connections import Health, health_of, webhook_address
 from ..failures import CommandError
 from ..local import client_settings, connect, local_channels_url
 from ..options import Workspace
@@ -33,6 +34,12 @@ _STEPS = {
         "The bot's access token and secret are the connection's access_token and webhook_secret.",
         "In each inbox's Bot Configuration, choose the bot.",
     ),
+}
+_VERDICTS = {
+    "forged": ("its last webhook was refused; check its secret", "red"),
+    "fault": ("nothing has been sent since its last fault", "red"),
+    "working": ("working", "green"),
+    "unused": ("waiting for its first webhook", "yellow"),
 }
 _SIGNS = {
     "verified": "Address verified",
@@ -67,48 +74,32 @@ async def connections(
     try:
         # The local key goes to the local server, and not out through a tunnel.
         key = settings.api_key.get_secret_value() if settings.api_key else ""
-        health = await _health(f"{local or public}/channels/{workspace}", key)
+        health = await health_of(local or public, workspace, key, 20)
+    except Unavailable as error:
+        raise CommandError(error.message) from None
     finally:
         for connection in file.connections:
-            _show(connection, f"{public}/channels/{workspace}/{connection.name}", health.get(connection.name))
+            _show(connection, webhook_address(public, workspace, connection.name), health.get(connection.name))
     if not public.startswith("https://"):
         say("Meta calls only HTTPS addresses. Put a proxy or a tunnel in front, and give its address as --url.")
 
 
-async def _health(url: str, key: str) -> dict[str, Any]:
-    try:
-        async with httpx2.AsyncClient(timeout=20) as http:
-            response = await http.get(url, headers={"authorization": f"Bearer {key}"})
-        if response.status_code != 200:
-            raise CommandError(f"{url} answered {response.status_code}: {response.text[:200]}")
-        return dict(response.json())
-    except (httpx2.HTTPError, httpx2.InvalidURL, TypeError, ValueError) as error:
-        raise CommandError(f"no channels service answers at {url} ({type(error).__name__})") from None
-
-
-def _show(connection: Connection, webhook: str, health: dict[str, Any] | None) -> None:
+def _show(connection: Connection, webhook: str, health: Health | None) -> None:
     service = connection.WhichOneof("service") or ""
     say((connection.name, "bold"), f" ({service}): ", _verdict(health))
     say(f"  Webhook: {webhook}")
-    if health and health["waiting"]:
-        say(f"  Waiting: {count(health['waiting'], 'message')}")
+    if health and health.waiting:
+        say(f"  Waiting: {count(health.waiting, 'message')}")
     for sign, label in _SIGNS.items():
-        if last := health and health["last"].get(sign):
-            detail = f", {last['detail']}" if last["detail"] else ""
-            say(f"  {label}: {datetime.fromtimestamp(last['time']):%Y-%m-%d %H:%M:%S}{detail}")
+        if last := health and health.last.get(sign):
+            detail = f", {last.detail}" if last.detail else ""
+            say(f"  {label}: {datetime.fromtimestamp(last.time):%Y-%m-%d %H:%M:%S}{detail}")
     for number, step in enumerate(_STEPS.get(service, ()), 1):
         say((f"  {number}. {step}", "dim"))
     say()
 
 
-def _verdict(health: dict[str, Any] | None) -> tuple[str, str]:
+def _verdict(health: Health | None) -> tuple[str, str]:
     if health is None:
         return "unknown", "yellow"
-    times = {sign: health["last"].get(sign, {}).get("time", 0) for sign in _SIGNS}
-    if health["trouble"]:
-        return health["trouble"], "red"
-    if times["forged"] > max(times["received"], times["verified"]):
-        return "its last webhook was refused; check its secret", "red"
-    if times["fault"] > times["sent"]:
-        return "nothing has been sent since its last fault", "red"
-    return ("working", "green") if times["received"] else ("waiting for its first webhook", "yellow")
+    return (health.trouble, "red") if health.trouble else _VERDICTS[health.verdict]

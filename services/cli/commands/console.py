@@ -12,7 +12,7 @@ from ...runtime.settings import Settings
 from ...runtime.telemetry.logs import configure_logging
 from ..failures import CommandError
 from ..hosting import temporary_services
-from ..local import client_settings
+from ..local import client_settings, local_channels_url
 from ..options import Model
 from ..running import on_event_loop, stop_signal
 from ..terminal import say
@@ -43,13 +43,17 @@ async def console(
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         if demo:
-            settings = await stack.enter_async_context(temporary_services())
+            with _listen("127.0.0.1", 0) as spare:
+                free = spare.getsockname()[1]
+            services = temporary_services(channels_port=free, channels_url=f"http://127.0.0.1:{free}")
+            settings = await stack.enter_async_context(services)
             await _fill(settings, model)
         else:
             settings = client_settings()
             configure_logging(settings)
         # The console acts only with the key of whoever signs in.
-        web = create_app(settings.model_copy(update={"api_key": None, "admin_key": None}), made_up=demo)
+        keyless = settings.model_copy(update={"api_key": None, "admin_key": None})
+        web = create_app(keyless, made_up=demo, local_channels=None if demo else local_channels_url())
         server = _Server(uvicorn.Config(web, log_config=None, access_log=False, timeout_graceful_shutdown=10))
         serving = asyncio.create_task(server.serve([listener]))
         serving.add_done_callback(lambda _: stop.set())

@@ -1,7 +1,9 @@
 """Plays the month through the public API, as contacts, a backend and the offices' people would."""
 
+import base64
 import copy
 import json
+import secrets
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -9,7 +11,7 @@ from zoneinfo import ZoneInfo
 from repasse.v1 import config_pb2, crm_pb2
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.roles_pb2 import ROLE_ATTENDANT, ROLE_BUILDER, ROLE_OWNER
-from repasse.v1.workspace_pb2 import Script, ScriptCall, ScriptRule, WorkspaceFile
+from repasse.v1.workspace_pb2 import Script, ScriptCall, ScriptRule, WhatsAppConnection, WorkspaceFile
 
 from ...client import Client
 from ...runtime.ids import new_id
@@ -23,6 +25,7 @@ from .steps import Claims, HandsBack, Moves, Notes, Registers, Replies, Step, Wr
 OWNER, BUILDER = "Helena", "Rafael"
 _PEOPLE = {OWNER: ROLE_OWNER, BUILDER: ROLE_BUILDER} | dict.fromkeys(ATTENDANTS, ROLE_ATTENDANT)
 _FILES = {"audio": (files.voice_note, "audio/wav", "audio.wav"), "image": (files.payslip, "image/png", "holerite.png")}
+_SECRETS = "WHATSAPP_TOKEN", "WHATSAPP_SEGREDO", "WHATSAPP_VERIFICACAO", "ASSINATURA_DO_WEBHOOK"
 _FUNNEL = "Comercial"
 _HISTORY_MESSAGES = 8
 """So few that a conversation of the month's can have a summary."""
@@ -47,7 +50,7 @@ async def play_month(settings: Settings, model: str | None) -> dict[str, Keys]:
                 past.go_to(happening.time)
                 await offices[happening.lead.workspace].play(happening.lead, happening.step, happening.time)
         for office in OFFICES:
-            await offices[office.workspace].publish(office.source(model).file, "Versão do exemplo")
+            await offices[office.workspace].finish(office.source(model).file)
             await past.invent_costs(settings, operator, office.workspace, start)
     return {name: office.keys for name, office in offices.items()}
 
@@ -87,9 +90,29 @@ class _Office:
         for name, role in _PEOPLE.items():
             request = config_pb2.CreateApiKeyRequest(workspace=self._workspace, name=name, role=role)
             self.keys[name] = (await config.CreateApiKey(request)).key
-        await self.publish(file, "Primeira versão")
+        await self._publish(file, "Primeira versão")
 
-    async def publish(self, file: WorkspaceFile, comment: str) -> None:
+    async def finish(self, file: WorkspaceFile) -> None:
+        """Publishes the example itself, with a connection and a webhook whose hosts cannot exist."""
+        for name in _SECRETS:
+            value = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
+            request = config_pb2.SetSecretRequest(workspace=self._workspace, name=name, value=value)
+            await self._operator.config.SetSecret(request)
+        token, app_secret, verify_token, signing = (f"{{{{secret.{name}}}}}" for name in _SECRETS)
+        number = WhatsAppConnection(
+            phone_number_id="100000000000001",
+            api_url="https://whatsapp.invalid",
+            access_token=token,
+            app_secret=app_secret,
+            verify_token=verify_token,
+        )
+        file.connections.add(name="whatsapp", whatsapp=number)
+        file.webhooks.add(
+            name="financeiro", url="https://erp.invalid/repasse", secret=signing, events=["limit.reached"]
+        )
+        await self._publish(file, "Conecta o WhatsApp")
+
+    async def _publish(self, file: WorkspaceFile, comment: str) -> None:
         file.currency.code, file.currency.per_dollar = "BRL", 5.4
         request = config_pb2.PublishRequest(workspace=self._workspace, file=file, comment=comment)
         await self._operator.with_key(self.keys[BUILDER]).config.Publish(request)

@@ -1,0 +1,142 @@
+"""People, limits, webhooks and connections, as each role finds them."""
+
+import base64
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from repasse.console.settings.webhooks import reason_of
+from repasse.v1.config_pb2 import GetWorkspaceRequest, ListApiKeysRequest, SetSecretRequest
+from repasse.v1.workspace_pb2 import EvolutionConnection
+from tests.console.office import team
+from tests.support.ports import free_port
+from tests.support.stack import ADMIN_KEY, SERVICES, running
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+async def stack(model_server, tmp_path_factory):
+    port = free_port()
+    async with running(
+        (*SERVICES, "channels"),
+        data_dir=tmp_path_factory.mktemp("data"),
+        providers=model_server.providers,
+        allowed_tool_hosts=["127.0.0.1"],
+        channels_port=port,
+        channels_url=f"http://127.0.0.1:{port}",
+    ) as services:
+        yield services
+
+
+def shown_key(page):
+    [key] = page.texts("*[@id='made']//code")
+    return key
+
+
+async def keys(office):
+    return (await office.stack.config.ListApiKeys(ListApiKeysRequest(workspace=office.workspace))).api_keys
+
+
+async def test_a_key_is_shown_once_and_works_with_its_role_until_it_is_revoked(person, new_person, office):
+    form = await person.open("/settings")
+    key = shown_key(await form.submit("Create the key", name="Téo <b>", role="builder"))
+    assert "already has a key" in (await form.submit("Create the key", name="teo <b>", role="builder")).text
+    page = await person.open("/settings")
+    assert key not in page.text
+    builder = await new_person(key)
+    assert (await builder.open("/settings")).texts("nav[@class='tabs']/a") == [
+        *("Connections", "Webhooks", "Secrets", "Limits")
+    ]
+    assert (await builder.open("/settings/people")).status == 403
+
+    page = await page.submit("Replace", key=(await keys(office))[1].id, days="1")
+    assert shown_key(page) != key and "Replaced. Works until" in page.text
+    assert (await builder.open("/settings")).status == 200
+    assert "1 key that no longer works" in (await page.submit("Revoke the key of Téo <b>")).text
+
+    async def is_out():
+        return (await builder.open("/settings")).url.path == "/sign-in"
+
+    await eventually(is_out)
+
+
+async def test_an_owner_does_not_lock_themselves_out_unawares(person, office):
+    page = await person.open("/settings/people")
+    [question] = [button.get("data-confirm") for button in page.find("button[@data-confirm]")]
+    assert "your own key" in question and "No other owner is left" in question
+    assert (await page.submit("Revoke the key of console", own="")).status == 409
+
+    page = await page.submit("Replace")
+    old, new = await keys(office)
+    assert old.revoke_time.seconds - new.create_time.seconds >= 590
+    assert page.find(f"li[@id='{new.id}']//span[@class='pill added']")
+    assert (await page.submit("Revoke the key of console", key=old.id, own="")).url.path == "/settings/people"
+    page = await person.open("/settings/people")
+    assert (await page.submit("Revoke the key of console")).url.path == "/sign-in"
+
+
+async def test_the_operator_sets_limits_in_their_language_and_an_owner_only_sees_them(person, new_person, office):
+    operator = await new_person()
+    await (await operator.open("/sign-in")).submit("Sign in", key=ADMIN_KEY, workspace=office.workspace)
+    operator.http.headers["accept-language"] = "pt-BR"
+    page = await (await operator.open("/settings/limits")).submit("Salvar", dollars="1.000,5", tokens="4.000")
+    assert page.find("input[@name='dollars']")[0].get("value") == "1000,5"
+    for wrong in ("0", "-1", "muito", "NaN", "1e999999999", "2,5"):
+        assert "Tokens por resposta: informe um número" in (await page.submit("Salvar", tokens=wrong)).text, wrong
+    limits = (await office.stack.config.GetWorkspace(GetWorkspaceRequest(workspace=office.workspace))).workspace.limits
+    assert (limits.monthly_cost_micros, limits.max_model_calls, limits.max_tokens) == (1_000_500_000, 0, 4_000)
+    page = await person.open("/settings/limits")
+    assert (page.texts("dd"), page.find("main//form")) == (["$1,000.50", "No limit", "4,000"], [])
+
+
+async def set_secret(office, name, value):
+    await office.stack.config.SetSecret(SetSecretRequest(workspace=office.workspace, name=name, value=value))
+
+
+def showing(person, path, text):
+    async def look():
+        page = await person.open(path)
+        return page if text in page.text else None
+
+    return eventually(look)
+
+
+async def test_a_webhook_that_was_switched_off_says_why_and_is_resumed(person, office):
+    statuses = [410]
+
+    async def receive(request):
+        return web.Response(status=statuses[-1])
+
+    app = web.Application()
+    app.router.add_post("/", receive)
+    async with TestServer(app, host="127.0.0.1") as erp:
+        await set_secret(office, "SIGNING", "whsec_" + base64.b64encode(b"k" * 24).decode())
+        file = team()
+        file.webhooks.add(name="erp", url=str(erp.make_url("/")), secret="{{secret.SIGNING}}")
+        await office.publish(file)
+        await office.move("Closer")
+        page = await showing(person, "/settings/webhooks", "Switched off")
+        assert "The address answered with the error 410." in page.text
+        statuses.append(204)
+        await page.submit("Resume")
+        await showing(person, "/settings/webhooks", "Working")
+    assert reason_of("the secret ERP is not set") == "The secret ERP is not set."
+
+
+async def test_a_connection_shows_its_address_and_what_it_lacks(person, new_person, office, stack, serve):
+    assert "No connections yet" in (await person.open("/settings/connections")).text
+    file, address = team(), f"{stack.settings.channels_url}/channels/{office.workspace}/loja"
+    file.connections.add(name="loja").evolution.MergeFrom(
+        EvolutionConnection(
+            url="http://127.0.0.1:1", instance="loja", api_key="{{secret.EVO}}", webhook_token="{{secret.EVO}}"
+        )
+    )
+    await office.publish(file)
+    page = await showing(person, "/settings/connections", "The secret EVO is not set.")
+    assert page.texts("main//code") == [address]
+    await set_secret(office, "EVO", "a-long-enough-token")
+    await showing(person, "/settings/connections", "Waiting for its first message")
+    async with serve(channels_url=f"http://127.0.0.1:{free_port()}") as url:
+        page = await (await new_person(office.key, url)).open("/settings/connections")
+        assert (page.status, "their health is unknown" in page.text) == (200, True)
