@@ -121,13 +121,16 @@ async def test_erasure_leaves_nothing_of_the_contact_in_any_table(office):
         await office.AddNote(address=address, text="Zuleide ligou", request_id=f"note-{address}")
         await office.move("SDR", address, request_id=f"move-{address}", author="Zuleide")
     await office.resolve("zuleide@example.com", "zuleide-2")
-    impersonal = {"crm_workspaces", "crm_funnels", "crm_stages", "crm_deal_counts"}
+    await office.imported({"channel_ids": ["zuleide-2"], "name": "Zuleide"})
+    impersonal = {"crm_workspaces", "crm_funnels", "crm_stages", "crm_deal_counts", "crm_event_heads"}
     assert await traces("zuleide", *ids) == set(metadata.tables) - impersonal
 
     for _ in range(2):
         await office.DeleteContact(contact_id=ids[1])
 
-    assert await traces("zuleide", *ids) == set()
+    assert await traces("zuleide") == set()
+    # The event that tells backends to erase the contact too.
+    assert await traces(*ids) == {"crm_events"}
     assert (await office.contact("bystander"), await office.notes("bystander")) == (bystander, ["fica"])
     with refused("CONTACT_NOT_FOUND"):
         await office.record(ids[0])

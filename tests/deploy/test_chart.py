@@ -190,7 +190,7 @@ def test_with_no_clients_named_the_services_still_reach_each_other_and_nothing_i
     )
     assert {name: callers_of(manifests, name) for name in of_kind(manifests, "Deployment")} == {
         "config": {"channels", "console", "crm", "executor", "router"},
-        "crm": {"channels", "console", "router"},
+        "crm": {"channels", "config", "console", "router"},
         "executor": {"router"},
         "router": {"channels", "console", "executor"},
         "channels": set(),
