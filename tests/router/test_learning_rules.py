@@ -76,7 +76,8 @@ def test_a_classifier_is_bounded_and_needs_something_to_tell_apart(monkeypatch):
 
 def test_agreement_must_be_shown_and_not_merely_seen():
     assert states(GOOD[:100]) == ["FEW_CHECKS"] * 2
-    assert states(GOOD) == ["DECIDING"] * 2
+    assert states(GOOD[:150]) == ["DECIDING"] * 2
+    assert states([check._replace(stays=True) for check in GOOD[:150]]) == ["FEW_CHECKS"] * 2
     assert states([*checks(200), *checks(5, "B")]) == ["DECIDING", "FEW_CHECKS"]
     assert states(GOOD, "changed") == ["FEW_CHECKS"] * 2
     barely = [check._replace(choice="C") if at % 50 == 0 else check for at, check in enumerate(GOOD)]

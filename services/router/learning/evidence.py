@@ -88,6 +88,9 @@ def _threshold(checks: Sequence[Check], agreement: float) -> float | None:
     Checks of a like confidence share their weight evenly. Otherwise one audit's miss would outweigh ten checks' hits.
     """
     found, total, missed, variance, squares = None, 0.0, 0.0, 0.0, 0.0
+    # A wrong decision is repeated by the messages that stay with it. A check never shows that, as the model mends it.
+    repeats = sum(check.weight for check in checks if check.stays) / (sum(check.weight for check in checks) or 1)
+    allowed = (1 - agreement) / (1 + repeats)
     ordered = sorted(checks, key=lambda check: -check.confidence)
     for at in range(0, len(ordered), _BAND):
         band, below = ordered[at : at + _BAND], ordered[at + _BAND : at + _BAND + 1]
@@ -96,7 +99,7 @@ def _threshold(checks: Sequence[Check], agreement: float) -> float | None:
         total, squares = total + len(band) * weight, squares + len(band) * weight**2
         missed, variance = missed + misses * weight, variance + misses * weight**2
         splits_equals = below and below[0].confidence == band[-1].confidence
-        if not splits_equals and _most_misses(missed, variance, squares / total) <= (1 - agreement) * total:
+        if not splits_equals and _most_misses(missed, variance, squares / total) <= allowed * total:
             found = band[-1].confidence
     return found
 
