@@ -1,6 +1,7 @@
 """The workspace's people. Each is a key with a name and a role, and the key is shown only as it is made."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from starlette.exceptions import HTTPException
@@ -19,6 +20,7 @@ from ..signing_in import sign_out
 
 _PATH = "/settings/people"
 _ROLES = {"attendant": ROLE_ATTENDANT, "builder": ROLE_BUILDER, "owner": ROLE_OWNER}
+_COUNT_SECONDS = 1
 _OWN_GRACE_SECONDS = 600
 """If the answer with one's own new key were lost, nothing else would let them in to make another."""
 
@@ -27,6 +29,10 @@ async def show(
     context: RequestContext, made: pb.CreateApiKeyResponse | pb.RotateApiKeyResponse | None = None
 ) -> Response:
     keys, now = await _keys(context), time.time()
+    if made:
+        # A page that answers a form comes without the top bar's count, and must not fail for want of it.
+        with suppress(errors.RepasseError):
+            await context.count_queue(_COUNT_SECONDS)
     ended = {key.id for key in keys if key.HasField("revoke_time") and key.revoke_time.seconds <= now}
     working = sorted((key for key in keys if key.id not in ended), key=lambda key: (-key.role, fold(key.name)))
     return context.page(
