@@ -23,7 +23,10 @@ class Relay:
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)
         self._writers |= {writer, far_writer}
         if self._is_cut:
+            # The reader may already hold a request, which must not get through.
             writer.transport.abort()
+            far_writer.transport.abort()
+            return
         await asyncio.gather(self._copy(reader, far_writer), self._copy(far_reader, writer))
 
     async def _copy(self, reader, writer):
