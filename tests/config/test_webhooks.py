@@ -1,4 +1,4 @@
-"""Webhooks in a file: their faults, and what publishing does with them."""
+"""Webhooks and retention in a file: their faults, and what publishing does with them."""
 
 import pytest
 
@@ -65,3 +65,18 @@ async def test_a_rollback_keeps_them_and_their_start_and_a_sandbox_has_none(stac
     assert (back.agents[0].name, back.webhooks) == ("Bia", file.webhooks)
     assert not (await stack.config.PublishSandbox(pb.PublishSandboxRequest(workspace=workspace))).version.file.webhooks
     assert await published() == first
+
+
+async def test_a_retention_in_minutes_draws_a_warning_and_no_rollback_brings_it_back(stack):
+    plain = TEXT.partition("webhooks")[0]
+    hasty = load_text(plain + "retention: {messages: 6m, media: 1d}").file
+    assert [each.field for each in validate(hasty).warnings] == ["retention.messages"]
+    workspace = await stack.publish(hasty)
+    for retention in ("retention: {messages: 180d}", ""):
+        await stack.publish(file := load_text(plain + retention).file, workspace)
+        back = (await stack.config.Rollback(pb.RollbackRequest(workspace=workspace, version=1))).version
+        assert (back.number > 1, back.file.retention, back.file.HasField("retention")) == (
+            True,
+            file.retention,
+            bool(retention),
+        )

@@ -1,6 +1,7 @@
 """What `retention` deletes, and what it leaves."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -114,6 +115,46 @@ async def test_files_and_one_off_jobs_have_ages_of_their_own(stack, model):
     assert (await office.GetTurn(id=job.id)).turn == job
     assert (await texts(office))[0] == "foto"
     assert status(await office.send("e a foto?")) == "completed"
+
+
+async def test_words_and_turns_that_outlast_their_conversations_messages_go_too(stack, model):
+    office = await Offices(stack)(agent("Ana"))
+    merged_into, followed_up = [await office.send("segredo", address) for address in "ab"]
+    await age(office, 10)
+    both = merged_into.conversation_id, followed_up.conversation_id
+    for statement in (
+        f"DELETE FROM router_messages WHERE conversation_id IN {both}",
+        f"DELETE FROM router_turns WHERE id = '{merged_into.id}'",
+        f"UPDATE router_conversations SET summary = 's' WHERE id = '{merged_into.conversation_id}'",
+        f"UPDATE router_conversations SET preview = '' WHERE id = '{followed_up.conversation_id}'",
+    ):
+        await sql(stack, "router", statement)
+    await keep_for(office, messages=7)
+
+    async def is_blank():
+        (left,) = await office.records("conversation", "a")
+        return not (left.preview or left.summary)
+
+    await eventually(is_blank)
+    await until_gone(lambda: office.GetTurn(id=followed_up.id))
+
+
+async def test_a_sandbox_conversation_ages_by_its_own_clock(stack, model):
+    office = await Offices(stack)(agent("Ana"))
+    await office.publish(agent("Ana"), retention={"messages": seconds(7 * DAY)})
+    published = await stack.config.PublishSandbox(PublishSandboxRequest(workspace=office.workspace))
+    twin = Office(stack, published.sandbox, "")
+    await twin.SkipTime(contact={"address": "past"}, end_time=datetime(2021, 3, 5, tzinfo=UTC))
+    for address in ("past", "ahead"):
+        await twin.send("oi", address)
+    await twin.SkipTime(contact={"address": "ahead"}, duration=timedelta(days=10))
+
+    async def only_the_skipped_is_gone():
+        await sql(stack, "router", "UPDATE router_workspaces SET upkeep_at = 0")
+        return not await texts(twin, "ahead")
+
+    await eventually(only_the_skipped_is_gone)
+    assert (await texts(twin, "past"))[0] == "oi"
 
 
 async def test_a_message_that_waits_for_its_outcome_is_kept(stack, model):

@@ -4,6 +4,8 @@ Checking can be slow, so it comes first. Then one transaction, under the workspa
 Files are compared as messages, never as bytes, because maps are serialised in no fixed order.
 """
 
+from google.protobuf.field_mask_pb2 import FieldMask
+
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
@@ -15,6 +17,7 @@ from ..storage import documents, drafts, embeddings, versions, webhooks, workspa
 from .checking import Checked, Checker
 
 SANDBOX_VERSIONS = 20
+_OPERATIONS = FieldMask(paths=["webhooks", "retention"])
 
 
 class Publisher:
@@ -63,16 +66,15 @@ class Publisher:
         file = (await versions.get(self._database, workspace, number)).file
         before = await _current(self._database, workspace)
         _carry_connections(before.file, file, number)
-        file.ClearField("webhooks")
-        file.webhooks.extend(before.file.webhooks)
+        # Going back for a prompt's sake must not bring back a shorter retention, and delete what cannot be restored.
+        _OPERATIONS.MergeMessage(before.file, file, replace_message_field=True, replace_repeated_field=True)
         # The operator may since have withdrawn a provider or a command that the version uses.
         await self._accept(workspace, file)
         async with self._database.transaction() as queries:
             current = await _current(queries, workspace, lock=True)
-            if (current.file.connections, current.file.webhooks) != (before.file.connections, before.file.webhooks):
-                raise Aborted(
-                    "someone published other connections or webhooks meanwhile; roll back again", reason="ETAG_MISMATCH"
-                )
+            kept = "connections", *_OPERATIONS.paths
+            if changed := [name for name in kept if getattr(current.file, name) != getattr(before.file, name)]:
+                raise Aborted(f"someone changed `{changed[0]}` meanwhile; roll back again", reason="ETAG_MISMATCH")
             await _carry_draft(queries, workspace, current, file, force=False)
             comment = f"Back to version {number}"
             return await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_ROLLBACK, comment)

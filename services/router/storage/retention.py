@@ -6,12 +6,14 @@ looks at the start of each one's history.
 
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Select, bindparam, delete, exists, func, or_, select, update
+from sqlalchemy import BigInteger, Select, and_, bindparam, delete, exists, func, or_, select, update
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import NOW, Database, Queries, among
 from ...runtime.times import SECOND
+from ...runtime.workspaces import home_of
+from ..rules.skips import lead
 from . import conversations, deliveries, examples, jobs, media, summaries, tables
 from .changes import Change
 from .messages import BLANK
@@ -45,10 +47,15 @@ _HAS_OLD_MESSAGES = exists().where(m.conversation_id == c.id, m.place < _BEFORE,
 _HAS_OLD_FILES = exists().where(
     uses.conversation_id == c.id, m.id == uses.message_id, m.place < _MEDIA_BEFORE, _SETTLED
 )
-_SOME = select(c.id).where(_OWN).limit(_CONVERSATIONS)
-_OF_CONTACTS = _SOME.where(
-    c.contact_id > bindparam("after"), c.contact_id <= bindparam("through"), or_(_HAS_OLD_MESSAGES, _HAS_OLD_FILES)
+# These can outlast a conversation's own messages: by a silent follow-up, a merge, or a summary that was being written.
+_HAS_OLD_TURNS = exists().where(t.conversation_id == c.id, t.through < _BEFORE)
+_HAS_OLD_WORDS = and_(
+    c.last_message_at < _BEFORE, c.pending == 0, or_(c.preview != "", c.outputs != "", c.summary.is_not(None))
 )
+_SPAN = c.contact_id > bindparam("after"), c.contact_id <= bindparam("through")
+_SOME = select(c.id).where(_OWN, c.skips.is_(None)).limit(_CONVERSATIONS)
+_OF_CONTACTS = _SOME.where(*_SPAN, or_(_HAS_OLD_MESSAGES, _HAS_OLD_FILES, _HAS_OLD_TURNS, _HAS_OLD_WORDS))
+_WITH_OWN_CLOCKS = select(c.id).where(_OWN, *_SPAN, c.skips.is_not(None))
 _ENDED_JOBS = _SOME.where(c.contact_id.is_(None), c.pending == 0, c.turn_id.is_(None))
 _OLD_JOBS = _ENDED_JOBS.where(c.last_message_at < _BEFORE)
 _JOBS_WITH_OLD_FILES = _ENDED_JOBS.where(c.last_message_at < _MEDIA_BEFORE, _HAS_OLD_FILES)
@@ -95,27 +102,32 @@ async def expire_some(database: Database, workspace: str, ages: Ages) -> bool:
     now, after = await database.one(_START, workspace=workspace)
     before, media_before, jobs_before = (age and now - age for age in ages)
 
-    if old_jobs := await database.rows(_OLD_JOBS, workspace=workspace, before=jobs_before):
-        for (id_,) in old_jobs:
-            await _delete_job(database, id_)
+    if not after and await _expire_jobs(database, workspace, jobs_before, media_before):
         return True
-
-    found = await database.rows(_JOBS_WITH_OLD_FILES, workspace=workspace, media_before=media_before)
     (through,) = await database.one(_LAST_OF_NEXT, workspace=workspace, after=after)
-    for (id_,) in found:
-        await _trim(database, id_, 0, media_before)
     if through:
-        span = {"after": after, "through": through, "before": before, "media_before": media_before}
-        found = [*found, *(theirs := await database.rows(_OF_CONTACTS, workspace=workspace, **span))]
-        for (id_,) in theirs:
+        span = {"workspace": workspace, "after": after, "through": through}
+        found = await database.rows(_OF_CONTACTS, **span, before=before, media_before=media_before)
+        for (id_,) in found:
             await _trim(database, id_, before, media_before)
-    # In a busy workspace something has always just expired, and must not hold the pass back.
-    if len(found) >= _CONVERSATIONS:
-        return True
+        # In a busy workspace something has always just expired, so only a full batch holds the pass back.
+        if len(found) == _CONVERSATIONS:
+            return True
+        for (id_,) in await database.rows(_WITH_OWN_CLOCKS, **span) if workspace != home_of(workspace) else ():
+            await _trim(database, id_, before, media_before)
     await database.run(_SAVE_CURSOR, workspace=workspace, retention_cursor=through)
     if not through:
         await _forget_requests(database, now)
     return bool(through)
+
+
+async def _expire_jobs(database: Database, workspace: str, before: int, media_before: int) -> bool:
+    """Whether a batch was full."""
+    for (id_,) in (old := await database.rows(_OLD_JOBS, workspace=workspace, before=before)):
+        await _delete_job(database, id_)
+    for (id_,) in (found := await database.rows(_JOBS_WITH_OLD_FILES, workspace=workspace, media_before=media_before)):
+        await _trim(database, id_, 0, media_before)
+    return _CONVERSATIONS in (len(old), len(found))
 
 
 async def _trim(database: Database, conversation_id: str, before: int, media_before: int) -> None:
@@ -127,6 +139,7 @@ async def _trim_batch(database: Database, conversation_id: str, before: int, med
     async with database.transaction() as transaction:
         if (state := await conversations.get(transaction, conversation_id, lock=True)) is None:
             return False
+        before, media_before = (time and time + lead(state.skips) for time in (before, media_before))
         if state.pending:
             before, media_before = (min(time, state.answered_through + 1) for time in (before, media_before))
         if end := await transaction.row(_END_OF_BATCH, own_id=state.id, before=before):

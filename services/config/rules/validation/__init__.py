@@ -51,8 +51,7 @@ def _check_file(checks: Checks) -> None:
     if file.time_zone:
         checks.refers("time_zone", file.time_zone, _time_zones(), "IANA time zone")
     checks.span("", file, "trail_retention", most=3_650 * DAY)
-    for kept in ("messages", "media", "jobs", "events"):
-        checks.span("retention", file.retention, kept, most=3_650 * DAY)
+    _check_retention(checks)
     check_values(checks)
     check_embedding_model(checks)
     check_transcription_model(checks)
@@ -82,6 +81,19 @@ def _check_file(checks: Checks) -> None:
     check_library(checks, roots)
     check_connections(checks)
     check_webhooks(checks)
+
+
+def _check_retention(checks: Checks) -> None:
+    retention = checks.file.retention
+    for kept in ("messages", "media", "jobs", "events"):
+        checks.span("retention", retention, kept, most=3_650 * DAY)
+    for kept in ("messages", "media"):
+        if 0 < getattr(retention, kept).seconds < DAY:
+            checks.warn(
+                f"retention.{kept}",
+                "deletes for good after less than a day; `m` is minutes, so write six months as 180d",
+                sentence=_("This deletes for good after less than a day."),
+            )
 
 
 @cache
