@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from repasse.router.replica.waiters import Waiters
 from repasse.router.turn import commit
 from repasse.runtime.errors import InvalidArgument
 from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED
@@ -44,6 +45,27 @@ async def test_a_pause_withdraws_a_committed_reply_and_keeps_its_usage(open_offi
         ("Resposta.", True),
     ]
     assert (await office.records("delivery"), list((await office.contact()).tags)) == ([], ["VIP"])
+    assert (await office.CountQueue()).waiting == (not hands_back)
+
+
+async def test_a_message_is_pending_and_not_erased_while_the_crm_applies_its_turn(
+    open_team, model, slow_crm, monkeypatch
+):
+    office, looks, look = await open_team(agent("Sofia")), asyncio.Queue(), Waiters._next
+
+    async def watched(*arguments):
+        looks.put_nowait(news := await look(*arguments))
+        return news
+
+    monkeypatch.setattr(Waiters, "_next", watched)
+    model.play(Sofia=using("add_tag", "Resposta.", tag="VIP"))
+    sending = office.start(request_id="r")
+    await slow_crm.reached()
+    # The poll finds the message answered, and has the waiting call look for its outcome.
+    assert await looks.get() is None
+    assert status((await office.GetTurn(request_id="r")).turn) == "pending"
+    slow_crm.release()
+    assert said(await sending) == [("Sofia", "Resposta.")]
 
 
 async def test_a_turn_that_a_pause_cuts_short_keeps_its_trail_and_usage(open_office, model):

@@ -1,6 +1,6 @@
 """A person takes a conversation over, or hands it back."""
 
-from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PauseReason
+from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, WAITING_REASON_WRITTEN_WHILE_PAUSED, PauseReason
 
 from ...runtime.auth import Caller
 from ...runtime.database import Queries
@@ -30,9 +30,13 @@ def hand_back(family: list[Change], *, answer: bool) -> None:
 
 
 async def pause(transaction: Queries, change: Change, reason: PauseReason.ValueType) -> None:
+    state = change.state
+    answering = state.ending is not None and not (state.turn_follows_up or state.replies_are_withdrawn)
     change.pause(reason)
+    if answering and state.replies_are_withdrawn:
+        queue.join(state, WAITING_REASON_WRITTEN_WHILE_PAUSED)
     # Only a person taking over makes earlier replies unwanted. An agent's farewell must still go out.
-    if reason == PAUSE_REASON_OPERATOR and (withdrawn := await deliveries.withdraw(transaction, change.state.id)):
+    if reason == PAUSE_REASON_OPERATOR and (withdrawn := await deliveries.withdraw(transaction, state.id)):
         await messages.withdraw(transaction, withdrawn)
         for id_ in sorted(withdrawn):
             change.emit("delivery.updated", **happenings.of_delivery(id_, None))
