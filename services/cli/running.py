@@ -37,3 +37,9 @@ def stop_signal() -> asyncio.Event:
         loop.add_signal_handler(signal.SIGTERM, stop.set)
         loop.add_signal_handler(signal.SIGINT, interrupt)
     return stop
+
+
+def interrupt_on_sigterm() -> None:
+    """A CI job is cancelled with SIGTERM, after which nothing may be left, as after Ctrl-C."""
+    if sys.platform != "win32":
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)

@@ -1,8 +1,6 @@
 """`repasse test`: plays scenarios through the real engine, or writes one from a real conversation."""
 
 import asyncio
-import signal
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +8,13 @@ from typing import Annotated
 import typer
 
 from ...client.files import dump_file
+from ...runtime.auth import workspace_of
 from ...runtime.settings import SCRIPTED
 from ...runtime.times import seconds_in
 from ...team.agents import subtree
-from ..local import connect
+from ..local import client_settings, connect
 from ..options import Model, duration_of, share_of
-from ..running import on_event_loop
+from ..running import interrupt_on_sigterm, on_event_loop
 from ..scenarios.engine import Engine, engine_for
 from ..scenarios.fetching import MOST_MESSAGES, fetch
 from ..scenarios.playing import play
@@ -52,7 +51,7 @@ async def run_scenarios(
         str | None, typer.Option(metavar="ID", help="Print a conversation on your server as a scenario, and exit.")
     ] = None,
     workspace: Annotated[
-        str, typer.Option(show_default=False, help="Where that conversation is. The operator's key needs none.")
+        str, typer.Option(show_default=False, help="Where that conversation is. Default: wherever the key reaches.")
     ] = "",
 ) -> None:
     """Play scenarios against a file's team, and check what it answers. Nothing is stored."""
@@ -75,9 +74,7 @@ async def run_scenarios(
     if junit_file:
         # Shows a wrong path before any call is paid for, and keeps an older report from passing for this run's.
         _write(junit_file, b"")
-    if sys.platform != "win32":
-        # A CI job is cancelled with SIGTERM, after which nothing may be left either.
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+    interrupt_on_sigterm()
     async with engine_for(source, [result.case for result in results], judge_seconds) as engine:
         await _play_all(engine, results, repeat, concurrency)
     show(results)
@@ -124,6 +121,8 @@ async def _play_all(engine: Engine, results: Sequence[Result], repeat: int, at_o
 
 
 async def _print_conversation(id_: str, workspace: str) -> None:
+    if not workspace and (key := client_settings().api_key):
+        workspace = workspace_of(key.get_secret_value().strip())
     async with connect() as client:
         past = await fetch(client, id_, workspace)
     print_data(dump_file(scenario_of(past)))

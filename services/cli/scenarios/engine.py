@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -49,7 +50,7 @@ async def engine_for(source: Source, cases: Sequence[Case], judge_seconds: float
         for case in cases:
             stand_ins.replace_tools(file := copy.deepcopy(team), case.scenario)
             if (key := file.SerializeToString(deterministic=True)) not in published:
-                faults = await _publish(client, file, f"team-{len(published)}")
+                faults = await _publish(client, file, _new_name("team"))
                 if added := [fault for fault in faults if fault.field.startswith("tools[")]:
                     raise CommandError(f"{case.place('tools')}: an MCP stand-in's `parameters` {added[0].message}")
                 source.refuse(faults)
@@ -64,10 +65,14 @@ async def engine_for(source: Source, cases: Sequence[Case], judge_seconds: float
             engine.sandboxes[case.path] = published[key]
             model = case.scenario.judge_model
             if model not in engine.judges and any(step.expect.judge for step in case.scenario.steps):
-                engine.judges[model] = f"judge-{len(engine.judges)}"
+                engine.judges[model] = _new_name("judge")
                 if faults := await _publish(client, judge_file(model, judge_seconds, team), engine.judges[model]):
                     raise CommandError(f"{case.place('judge_model')}: the judge's model: {faults[0].message}")
         yield engine
+
+
+def _new_name(kind: str) -> str:
+    return f"{kind}-{secrets.token_hex(8)}"
 
 
 def _isolated(team: WorkspaceFile) -> WorkspaceFile:

@@ -9,7 +9,7 @@ from repasse.v1 import router_pb2 as router
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Contact, DealMove, GetContactRequest, ListDealMovesRequest
 from repasse.v1.turn_pb2 import Turn
 
-from ...client import Client, NotFound, PermissionDenied
+from ...client import Client, NotFound
 from ...client.client import pages
 from ...runtime.workspaces import sandbox_of
 from ...team.agents import find_root
@@ -80,14 +80,11 @@ async def fetch(client: Client, id_: str, workspace: str) -> Past:
 
 
 async def _find(client: Client, id_: str, workspace: str) -> tuple[str, router.Conversation]:
-    """An id is unique, so it is looked for wherever the key reaches, the playground's sandbox included."""
+    """An id is unique, so with no workspace it is looked for in all. The playground's sandbox is included."""
     names = [workspace]
     if not workspace:
-        try:
-            listed = pages(client.config.ListWorkspaces, config.ListWorkspacesRequest())
-            names = [one.name async for page in listed for one in page.workspaces]
-        except PermissionDenied:
-            raise CommandError("add --workspace NAME; only the operator's key can look through them all") from None
+        listed = pages(client.config.ListWorkspaces, config.ListWorkspacesRequest())
+        names = [one.name async for page in listed for one in page.workspaces]
     for name in dict.fromkeys([*names, *map(sandbox_of, names)]):
         with suppress(NotFound):
             request = router.GetConversationRequest(workspace=name, conversation_id=id_)
