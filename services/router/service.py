@@ -23,7 +23,7 @@ from .jobs.runner import Runner
 from .jobs.summary import Summaries
 from .jobs.training import Trainings
 from .jobs.transcription import Transcriptions
-from .jobs.webhooks import REFRESH_SECONDS, Webhooks
+from .jobs.webhooks import Webhooks
 from .learning.advisers import Advisers
 from .learning.decisions import Decisions
 from .ledger.ledger import Ledger
@@ -54,7 +54,6 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 _POLL_SECONDS = 0.2
 # Well inside the second for which a key, a version and a backlog's count are trusted.
 _RENEW_SECONDS = 0.4
-_QUEUE_SECONDS = 1
 # Someone is waiting for a preview, and a job is tried again, so nothing is lost if either fails.
 _PREVIEW_RETRY_SECONDS = 2
 
@@ -138,12 +137,11 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(trainings.ask_for_due_checks, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_schedules, upkeep_seconds)),
-            asyncio.create_task(repeat(upkeep.mend_queue, _QUEUE_SECONDS)),
+            asyncio.create_task(repeat(upkeep.mend_queue, upkeep_seconds)),
             asyncio.create_task(repeat(expiry.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(files.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(feed.watch_router, GATHER_SECONDS)),
             asyncio.create_task(repeat(feed.watch_crm, GATHER_SECONDS)),
-            asyncio.create_task(repeat(webhooks.refresh, REFRESH_SECONDS)),
             asyncio.create_task(repeat(webhooks.dispatch, GATHER_SECONDS)),
             asyncio.create_task(repeat(webhooks.measure, upkeep_seconds)),
             asyncio.create_task(repeat(old_events.sweep, upkeep_seconds)),

@@ -1,5 +1,6 @@
 """Published versions and limits, as the services that only read them see them."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from repasse.v1.config_pb2 import GetVersionRequest, GetWorkspaceRequest, Version, Workspace
@@ -21,6 +22,8 @@ class Versions:
         self._config = config
         self._current = Cache(self._load_workspace, size=10_000, seconds=_FRESH_SECONDS)
         self._versions = Cache(self._load_version, size=_MOST_BYTES, weigh=Version.ByteSize)
+        self.listeners: list[Callable[[Version], None]] = []
+        """Each is told of a version when this process first reads it."""
 
     async def current(self, workspace: str, *, fresh: bool = False) -> Version:
         """The version that new turns use. `fresh` skips the cache, as is worth doing before refusing a request."""
@@ -63,9 +66,12 @@ class Versions:
     async def _load_version(self, key: tuple[str, int]) -> Version:
         workspace, number = key
         try:
-            return (await self._config.GetVersion(GetVersionRequest(workspace=workspace, version=number))).version
+            found = await self._config.GetVersion(GetVersionRequest(workspace=workspace, version=number))
         except NotFound:
             if workspace == home_of(workspace):
                 raise
             # A sandbox keeps only its latest versions, and a turn that has outlived its own must still end.
-            return (await self._config.GetVersion(GetVersionRequest(workspace=workspace))).version
+            found = await self._config.GetVersion(GetVersionRequest(workspace=workspace))
+        for listener in self.listeners:
+            listener(found.version)
+        return found.version

@@ -171,6 +171,7 @@ async def test_one_that_fails_says_why_and_resumes_where_it_stopped(office, rece
     await office.ResumeWebhook(name="skips", skip_missed=True)
     webhooks[2]["url"] += "2"
     await office.publish(agent("Sofia"), webhooks=webhooks[:3])
+    await office.ListWebhooks()
     assert [each["contact_id"] for each in await receiver.payloads("gone", 3)] == [first, first, second]
     assert [each["contact_id"] for each in await receiver.payloads("skips", 2)] == [first, second]
     assert [each["contact_id"] for each in await receiver.payloads("edited2", 2)] == [first, second]

@@ -5,16 +5,20 @@ its stored cursor and the services' heads, so no crash or missed signal leaves o
 """
 
 import asyncio
+import math
+import time
 from contextlib import ExitStack, suppress
 
 from repasse.internal.v1.config_pb2 import ListPublishedWebhooksRequest, PublishedWebhook
 from repasse.v1 import events_pb2 as pb
+from repasse.v1.config_pb2 import Version
 
 from ...runtime.database import Database
 from ...runtime.errors import NotFound, Unavailable, Unimplemented
 from ...runtime.events.reading import OLDEST
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
+from ...runtime.times import SECOND
 from ...team.events import MOST_WEBHOOKS
 from .. import metrics
 from ..replica.feed import Feed
@@ -26,7 +30,10 @@ from ..storage.jobs import Job
 from . import posting
 from .runner import Kind, Runner
 
-REFRESH_SECONDS = 1
+_FRESH_SECONDS = 1
+"""The oldest that the list of webhooks is when a post is made."""
+_IDLE_SECONDS = 5
+"""Between two rounds that nothing asks for. A new webhook loses nothing by it: it starts from its publication."""
 _POLL_SECONDS = 0.25
 # A job that waits for an endpoint costs only a socket. So there are places for all, apart from other jobs' places.
 _PLACES = 1_000
@@ -41,36 +48,22 @@ class Webhooks:
         self._published: dict[str, PublishedWebhook] = {}
         self._cursors: dict[str, Cursor] = {}
         """As last read. They spare the database a question about a webhook that has caught up."""
-        self._refreshing = asyncio.Lock()
+        self._refreshing, self._refreshed_at = asyncio.Lock(), -math.inf
         self._woken, self._watches = asyncio.Event(), ExitStack()
-
-    async def refresh(self) -> None:
-        """While config is away, the last that was known stands."""
-        async with self._refreshing:
-            try:
-                listed = await self._peers.config_internal.ListPublishedWebhooks(ListPublishedWebhooksRequest())
-            except Unimplemented:  # An older config, during an upgrade.
-                return
-            if (published := {id_of(each): each for each in listed.webhooks}) == self._published:
-                return
-            self._published, self._cursors = published, {}
-            self._watches.close()
-            for workspace in {each.workspace for each in listed.webhooks}:
-                self._watches.enter_context(self._feed.watching(workspace, self._woken))
-            self._woken.set()
-            await webhooks.keep_only(self._database, published)
-            # The job of one that was removed ends as soon as it is taken.
-            await self._runner.start_due()
+        peers.versions.listeners.append(self._notice)
 
     async def dispatch(self) -> None:
         """One round, and the wait for the next."""
         self._woken.clear()
-        behind = [each for id_, each in self._published.items() if self._is_behind(id_, each)]
-        if behind:
+        if time.monotonic() - self._refreshed_at > _FRESH_SECONDS:
             with suppress(Unavailable):
-                await self._start(behind)
+                await self._refresh()
+        wait = float(_FRESH_SECONDS)
+        with suppress(Unavailable):
+            behind = [each for id_, each in self._published.items() if self._is_behind(id_, each)]
+            wait = await self._start(behind) if behind else _IDLE_SECONDS
         with suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_SECONDS if behind else None):
+            async with asyncio.timeout(wait):
                 await self._woken.wait()
 
     async def measure(self) -> None:
@@ -101,11 +94,36 @@ class Webhooks:
                 progress.move_to(await self._feed.now(request.workspace))
             if await webhooks.save(self._database, progress):
                 break
+        self._woken.set()
         return pb.ResumeWebhookResponse(webhook=progress.status(request.name))
+
+    async def _refresh(self) -> None:
+        """While config is away, the last that was known stands."""
+        async with self._refreshing:
+            self._refreshed_at = time.monotonic()
+            try:
+                listed = await self._peers.config_internal.ListPublishedWebhooks(ListPublishedWebhooksRequest())
+            except Unimplemented:  # An older config, during an upgrade.
+                return
+            if (published := {id_of(each): each for each in listed.webhooks}) == self._published:
+                return
+            self._published, self._cursors = published, {}
+            self._watches.close()
+            for workspace in {each.workspace for each in listed.webhooks}:
+                self._watches.enter_context(self._feed.watching(workspace, self._woken))
+            self._woken.set()
+            await webhooks.keep_only(self._database, published)
+            # The job of one that was removed ends as soon as it is taken.
+            await self._runner.start_due()
+
+    def _notice(self, version: Version) -> None:
+        if version.file.webhooks:
+            self._refreshed_at = -math.inf
+            self._woken.set()
 
     async def _of(self, workspace: str) -> dict[str, PublishedWebhook]:
         await check_workspace(self._peers, workspace)
-        await self.refresh()
+        await self._refresh()
         return dict(
             sorted((each.webhook.name, each) for each in self._published.values() if each.workspace == workspace)
         )
@@ -113,19 +131,23 @@ class Webhooks:
     def _is_behind(self, id_: str, published: PublishedWebhook) -> bool:
         return self._cursors.get(id_, _START).is_behind(self._feed.heads(published.workspace))
 
-    async def _start(self, behind: list[PublishedWebhook]) -> None:
-        due = []
+    async def _start(self, behind: list[PublishedWebhook]) -> float:
+        """Gives the seconds until one may need a job again."""
+        due, wait = [], float(_IDLE_SECONDS)
         for published, progress in zip(behind, await webhooks.progress(self._database, behind), strict=True):
             self._cursors[progress.id] = progress.cursor
             if progress.may_post and self._is_behind(progress.id, published):
                 due.append(published)
+            elif not (progress.may_post or progress.disabled):
+                wait = min(wait, (progress.retry_at - progress.now) / SECOND)
         if due:
             await webhooks.add_jobs(self._database, due)
             await self._runner.start_due()
+        return _POLL_SECONDS if due else wait
 
     async def _work(self, job: Job) -> bool:
         if job.subject not in self._published:
-            await self.refresh()
+            await self._refresh()
         if (published := self._published.get(job.subject)) is None:
             return False
 

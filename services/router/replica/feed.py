@@ -55,10 +55,12 @@ class Feed:
                 if not (first or cursor.is_behind(self.heads(workspace))):
                     await woken.wait()
                     continue
-                found, cursor, whole = await self._read(workspace, cursor, MOST_SIZE, ask_crm=not self.crm_is_away)
+                before = cursor
+                found, cursor, _ = await self._read(workspace, cursor, MOST_SIZE, ask_crm=not self.crm_is_away)
                 if found or first:
                     yield pb.StreamEventsResponse(events=found, cursor=write_cursor(workspace, cursor))
-                elif not whole:
+                elif cursor == before:
+                    # The CRM did not answer, or a restored database is behind the heads that were seen.
                     await asyncio.sleep(_RETRY_SECONDS)
                 first = False
         raise Unavailable("this replica is stopping; open the stream again with the last cursor")

@@ -1,5 +1,7 @@
 """What no message asks for: noticing deals that people moved, retention, and measuring the queues."""
 
+import asyncio
+
 from repasse.v1.config_pb2 import Version
 from repasse.v1.crm_pb2 import ACTOR_KIND_API, ListContactsRequest, ListDealMovesRequest
 
@@ -13,6 +15,7 @@ from ..storage import attending, conversations, deliveries, follow_ups, retentio
 from ..storage.changes import Change
 
 _IDLE_INTERVAL = 60 * SECOND
+_MENDING_SECONDS = 1
 
 
 class Upkeep:
@@ -39,7 +42,9 @@ class Upkeep:
         await follow_ups.make_scheduled_due(self._database)
 
     async def mend_queue(self) -> None:
-        await attending.catch_up(self._database)
+        """It keeps a faster pace for as long as it finds work, as it does during an upgrade."""
+        while await attending.catch_up(self._database):  # noqa: ASYNC110
+            await asyncio.sleep(_MENDING_SECONDS)
 
     async def measure(self) -> None:
         metrics.UNANSWERED.set(await conversations.unanswered(self._database))

@@ -61,11 +61,12 @@ async def mark(database: Database, request: MarkConversationRequest) -> list[Sta
     return [change.state for change in family]
 
 
-async def catch_up(database: Database) -> None:
-    """Finds what the first release has changed, and what befell a conversation after it was merged into another."""
-    for workspace, id_ in await database.rows(_BEHIND, most=_AT_ONCE):
+async def catch_up(database: Database) -> bool:
+    """Finds what the first release has changed, and what befell a conversation after a merge. False if nothing."""
+    for workspace, id_ in (behind := await database.rows(_BEHIND, most=_AT_ONCE)):
         async with database.transaction() as transaction:
             await _caught_up(transaction, await conversations.family(transaction, workspace, id_, lock=True))
+    return bool(behind)
 
 
 async def _caught_up(transaction: Queries, locked: list[State]) -> list[State]:
