@@ -1,11 +1,14 @@
-"""Kills and freezes services, restarts PostgreSQL, takes the provider down, and brings each back."""
+"""Kills and freezes services, restarts PostgreSQL, takes the provider down, and brings each back. Upgrades too."""
 
 import asyncio
 import signal
+import subprocess
 import time
 from collections import Counter
 
 from tests.chaos.plan import DATABASE, PROVIDER
+from tests.support.environment import environment_in
+from tests.support.processes import REPASSE
 
 
 class Faults:
@@ -54,6 +57,14 @@ class Faults:
             process.kill()
             await asyncio.sleep(fault.seconds)
             await self._start(process)
+        elif fault.action == "migrate":
+            async with self._database_up:
+                await asyncio.to_thread(_migrate, self._processes["router-0"])
+        elif fault.action == "replace":
+            await self._recovered(DATABASE)
+            assert await process.stop() == 0, process.log()[-4000:]
+            process.forker = None
+            await self._start(process)
         elif fault.action == "outage":
             self._model.is_down = True
             await asyncio.sleep(fault.seconds)
@@ -71,3 +82,8 @@ class Faults:
         except AssertionError:
             async with self._database_up:
                 await process.start()
+
+
+def _migrate(process):
+    env = environment_in(process.folder) | process.env
+    subprocess.run([*REPASSE, "migrate"], cwd=process.folder, env=env, check=True, stdout=subprocess.DEVNULL)

@@ -25,7 +25,6 @@ def figures(trial):
         "Services frozen": struck["freeze"],
         "PostgreSQL restarts": struck["crash"] + struck["restart"],
         "Model calls": trial.model.calls,
-        "Model calls in the ledger": trial.spent.model_calls,
         "Model calls made to fail": trial.model.failures,
         "Model calls during the outage": trial.model.outage_calls,
         "Turns that waited for the provider": sum(_has(turn, pb.REMARK_KIND_WAITED) for turn in turns),
@@ -33,7 +32,11 @@ def figures(trial):
         "Turns failed": statuses[pb.TURN_STATUS_FAILED],
         "Turns run again by a new claim": sum(_has(turn, pb.REMARK_KIND_RESTART) for turn in turns),
         **(_of_whatsapp if trial.plan.channels else _of_the_outbox)(trial.backend),
-        "Events": len(trial.follower.events),
+        **(
+            {"Replicas replaced": struck["replace"]}
+            if trial.plan.upgrade
+            else {"Model calls in the ledger": trial.spent.model_calls, "Events": len(trial.follower.events)}
+        ),
         "Notes": sum(len(record.notes) for record in records),
         "Deal moves": sum(bool(move.from_stage) for record in records for move in record.moves),
     }

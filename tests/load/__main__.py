@@ -14,16 +14,18 @@ from tests.load.bench import QUICK, Bench, Sizes
 from tests.load.conditions import conditions
 from tests.load.mock_model import mock_model
 from tests.load.peers.launching import PEERS
-from tests.load.scenarios import business, cpu, flood, history, learning, replies, search, steady, stored
+from tests.load.scenarios import business, cpu, flood, history, learning, ramp, replies, search, sqlite, steady, stored
 from tests.load.workload import ROOT
 from tests.support.postgres import Postgres, find_postgres
 
 SCENARIOS = {
     "cpu": cpu,
+    "sqlite": sqlite,
     "history": history,
     "replies": replies,
     "learning": learning,
     "steady": steady,
+    "ramp": ramp,
     "stored": stored,
     "business": business,
     "search": search,
@@ -75,7 +77,7 @@ async def measure(names, sizes, peers, labelled):
 def main():
     options = read_options()
     names = options.scenarios or [name for name in SCENARIOS if name != "learning" or options.labelled]
-    peers = PEERS if {"cpu", "history"} & set(names) and not options.no_peers else ()
+    peers = PEERS if {"cpu", "sqlite", "history"} & set(names) and not options.no_peers else ()
     RESULTS.parent.mkdir(exist_ok=True)
     for peer in peers:
         peer.install()

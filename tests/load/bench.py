@@ -31,6 +31,12 @@ class Sizes:
     steady_rate: int = 50
     steady_seconds: float = 300
 
+    quiet_seconds: float = 60
+    quiet_replies: int = 3
+    ramp_rates: tuple = tuple(range(50, 1_001, 15))
+    ramp_seconds: float = 30
+    ramp_conversations: int = 500
+    ramp_model_seconds: float = 0.5
     contacts: int = 100_000
     calls: int = 300
     business_calls: int = 30
@@ -58,6 +64,12 @@ QUICK = Sizes(
     steady_model_seconds=0.02,
     steady_rate=20,
     steady_seconds=1,
+    quiet_seconds=0,
+    quiet_replies=1,
+    ramp_rates=(10,),
+    ramp_seconds=0.5,
+    ramp_conversations=5,
+    ramp_model_seconds=0.02,
     contacts=100,
     calls=3,
     business_calls=1,
@@ -79,6 +91,14 @@ class Bench:
     labelled: tuple = ()
     """Files of labelled conversations."""
 
+    @property
+    def postgres_peers(self):
+        return [peer for peer in self.peers if not peer.on_sqlite]
+
+    @property
+    def sqlite_peers(self):
+        return [peer for peer in self.peers if peer.on_sqlite]
+
     def deployment(self):
         """Four new processes on an empty database."""
         return deployed(tempfile.mkdtemp(dir=self.folder), self.postgres.new_database(), self.model.url)
@@ -88,5 +108,12 @@ class Bench:
         async with self.deployment() as deployment, published(*deployment) as engine:
             yield engine
 
+    @asynccontextmanager
+    async def repasse_on_sqlite(self):
+        together = deployed(tempfile.mkdtemp(dir=self.folder), None, self.model.url, together=True)
+        async with together as deployment, published(*deployment) as engine:
+            yield engine
+
     def peer(self, peer, window=None):
-        return peer.running(self.model.url, self.postgres.new_database(), self.folder, window)
+        database = f"{tempfile.mkdtemp(dir=self.folder)}/db" if peer.on_sqlite else self.postgres.new_database()
+        return peer.running(self.model.url, database, self.folder, window)

@@ -19,7 +19,7 @@ class Repasse:
 
     def __init__(self, deployment, database_url, workspace, key, client):
         self.title, self.database_url, self.workspace, self.client = TITLE, database_url, workspace, client
-        self.pids = {process.service: process.pid for process in deployment.processes}
+        self.pids = {process.service or "all": process.pid for process in deployment.processes}
         self.client_env = {**deployment.client_env, "REPASSE_API_KEY": key}
 
     async def send(self, address, text):
@@ -38,9 +38,9 @@ class Repasse:
 
 
 @asynccontextmanager
-async def deployed(folder, database_url, model_url):
+async def deployed(folder, database_url, model_url, *, together=False):
     env = provider_variables(mock={"api": "chat", "base_url": model_url, "api_key": "dummy"})
-    async with Deployment(folder, database_url, env=env) as deployment:
+    async with Deployment(folder, database_url, env=env, together=together) as deployment:
         yield deployment, database_url
 
 

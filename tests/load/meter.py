@@ -36,15 +36,15 @@ async def in_rounds(bench, contestants):
 
 async def _per_turn(bench, engine, conversations):
     turns = len(conversations) * bench.sizes.turns
-    before = await _totals(bench, engine)
+    before = await totals(bench, engine)
     await engine.converse(conversations, bench.sizes.turns)
-    after = await _totals(bench, engine)
+    after = await totals(bench, engine)
     used = {name: (after[name] - before[name]) / turns for name in after}
     assert used.pop("calls") == 2, f"{engine.title} must call the model twice a turn"
     return used
 
 
-async def _totals(bench, engine):
+async def totals(bench, engine):
     model = await bench.model.totals()
     own = {f"{name}_cpu_ms": _cpu_ms(psutil.Process(pid)) for name, pid in engine.pids.items()}
     postmaster = psutil.Process(bench.postgres.pid)

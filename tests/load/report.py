@@ -9,6 +9,7 @@ from tests.support.stack import SERVICES
 
 _ROUTES = {
     "stage": "Stage",
+    "quiet": "Stage, after a quiet minute",
     "keyword": "Keyword",
     "learning": "Learning, with speculation",
     "speculation": "The model, with speculation",
@@ -19,10 +20,12 @@ _ROUTES = {
 def sections(results):
     writers = {
         "cpu": _cpu,
+        "sqlite": _sqlite,
         "history": _history,
         "replies": _replies,
         "learning": _learning,
         "steady": _steady,
+        "ramp": _ramp,
         "stored": _stored,
         "business": _business,
         "search": _search,
@@ -98,6 +101,14 @@ def _cpu(rows):
     )
 
 
+def _sqlite(rows):
+    def cells(row):
+        cpu, spread, _, memory, _ = _costs(row)
+        return row["engine"], cpu, spread, memory
+
+    return _table(("Engine", "CPU (ms)", "Range of the rounds", "Memory (MB)"), map(cells, rows))
+
+
 def _history(rows):
     return _table(("Engine", "Turns", *_COSTS), ((row["engine"], f"{row['history']:,}", *_costs(row)) for row in rows))
 
@@ -139,6 +150,18 @@ def _steady(row):
         *((f"First {kind}", cause) for kind, cause in row["causes"].items()),
     ]
     return _table(("Measure", "Result"), rows)
+
+
+def _ramp(rows):
+    def cells(row):
+        own = (f"{row['own_ms'].get(rank, float('inf')):,.0f}" for rank in ("p50", "p99"))
+        costs = (f"{row[f'{part}_cpu_ms']:.1f}" for part in ("router", "executor", "crm", "database"))
+        written = (f"{row[figure]:.1f}" for figure in ("log_kb", "stored_kb"))
+        return str(row["rate"]), "yes" if row["holds"] else "**no**", *own, *costs, *written
+
+    costs = (f"{part} (ms)" for part in ("Router", "Executor", "CRM", "PostgreSQL"))
+    header = "Messages a second", "Holds", "p50 (ms)", "p99 (ms)", *costs, "WAL (kB)", "Stored (kB)"
+    return _table(header, map(cells, rows))
 
 
 def _stored(rows):

@@ -6,6 +6,7 @@ from tests.load.engine import TITLE
 from tests.load.peers.launching import PEERS
 
 _AT_DEFAULTS = {peer.title for peer in PEERS if not peer.variant}
+_TUNED = {peer.title for peer in PEERS if peer.variant == "tuned"}
 
 
 class Target(NamedTuple):
@@ -23,6 +24,7 @@ def targets(results):
     """Those that the scenarios which ran can judge."""
     judges = {
         "cpu": _cpu,
+        "sqlite": _sqlite,
         "history": _history,
         "replies": _replies,
         "steady": _steady,
@@ -49,6 +51,14 @@ def _ratio(row, other):
 
 def _cpu(rows, sizes):
     yield from _against_peers("CPU per turn", 0.5, rows[0], rows)
+    for tuned in (row for row in rows if row["engine"] in _TUNED):
+        yield Target("CPU per turn, against the tuned LangGraph", 0.9, _ratio(rows[0], tuned))
+    yield Target("Memory of the four services", 420, rows[0]["memory_mb"], " MB")
+
+
+def _sqlite(rows, sizes):
+    for peer in rows[1:]:
+        yield Target(f"CPU per turn on SQLite, against {peer['engine']}", 0.6, _ratio(rows[0], peer))
 
 
 def _history(rows, sizes):
@@ -60,7 +70,8 @@ def _history(rows, sizes):
 
 def _replies(rows, sizes):
     for routed_by, words, figure, most in (
-        ("stage", "by stage", "p50", 1.05),
+        ("stage", "by stage", "p50", 1.04),
+        ("quiet", "by stage after a quiet minute", "p50", 1.04),
         ("keyword", "by keyword", "p50", 1.05),
         ("speculation", "with speculation", "p50", 1.1),
         ("speculation", "with speculation", "mean", 1.25),
@@ -75,7 +86,7 @@ def _steady(row, sizes):
     _, second, *_, last = row["memory_mb"]
     yield Target("Steady load: messages not answered", 0, row["sent"] - row["completed"], "")
     yield Target("Steady load: memory in the last fifth of the run, against the second", 1.05, last / second)
-    yield Target("Steady load: the engine's own time, p99", 150, row["own_ms"].get("p99", float("inf")), " ms")
+    yield Target("Steady load: the engine's own time, p99", 100, row["own_ms"].get("p99", float("inf")), " ms")
 
 
 def _stored(rows, sizes):

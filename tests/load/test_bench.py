@@ -45,6 +45,7 @@ def test_each_scenario_does_the_work_that_it_says(results):
     assert [(row["contacts"], row["messages"]) for row in results["stored"]] == [(10, 100), (100, 1_000)]
     assert [results["business"][count] for count in ("contacts", "messages", "moves")] == [100, 1_000, 188]
     assert [(run["messages"], run["curve"]) for run in results["learning"]] == [(2, [(2, 0, None)])]
+    assert [(row["rate"], row["calls"]) for row in results["ramp"]] == [(10, 2)]
     assert results["flood"]["flood"]["OK"] >= 4 + 1 + 2
     assert results["flood"]["flood"]["INVALID_ARGUMENT"] == 1
     assert [row["found"] for row in results["search"]["rows"]] == [1, 1]
@@ -61,5 +62,6 @@ def test_the_page_has_a_place_for_every_figure(results, tmp_path):
 
 def test_the_target_is_set_by_the_fastest_peer_at_its_defaults():
     cpu_ms = {"Repasse": 7, "Google ADK": 40, "LangGraph": 10, "LangGraph, tuned": 5}
-    (target,) = targets({"sizes": {}, "cpu": [{"engine": name, "cpu_ms": ms} for name, ms in cpu_ms.items()]})
-    assert (target.result, target.met) == (0.7, False)
+    rows = [{"engine": name, "cpu_ms": ms, "memory_mb": 400} for name, ms in cpu_ms.items()]
+    judged = [(target.result, target.met) for target in targets({"sizes": {}, "cpu": rows})]
+    assert judged == [(0.7, False), (1.4, False), (400, True)]

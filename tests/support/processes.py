@@ -146,15 +146,18 @@ class ServiceProcess:
 class Deployment:
     """Each service in processes of its own, which know each other's addresses. With no URL they use SQLite.
 
+    With `together`, one process serves them all.
     Change a process's `env` or `command` before entering the block to make it differ from the rest.
     """
 
-    def __init__(self, folder, database_url=None, *, replicas=None, env=None, services=SERVICES):
+    def __init__(self, folder, database_url=None, *, replicas=None, env=None, services=SERVICES, together=False):
         self._replicas = {
             service: [ServiceProcess(service, folder, replica=n) for n in range((replicas or {}).get(service, 1))]
             for service in services
         }
-        self.processes = [process for group in self._replicas.values() for process in group]
+        if together:
+            self._replicas = dict.fromkeys(services, (ServiceProcess(None, folder),))
+        self.processes = list(dict.fromkeys(process for group in self._replicas.values() for process in group))
         self._called = [service for service in services if service != "channels"]
         addresses = {f"REPASSE_{service.upper()}_ADDRESS": self.address_of(service) for service in self._called}
         self.client_env = {**addresses, "REPASSE_API_KEY": ADMIN_KEY}

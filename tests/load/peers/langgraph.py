@@ -1,4 +1,4 @@
-"""LangGraph: a router node, six specialist nodes and the PostgreSQL checkpointer. Routing stays out of the history.
+"""LangGraph: a router node, six specialist nodes and a checkpointer. Routing stays out of the history.
 
 The variant `exit` saves one checkpoint a turn instead of one a step. `tuned` also takes what Repasse runs on (uvloop,
 aiohttp and a calmer garbage collector), and drops from its state the messages that have left the window.
@@ -12,6 +12,7 @@ import uvloop
 from langchain_core.messages import HumanMessage, RemoveMessage, SystemMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command
 from openai import DefaultAioHttpClient
@@ -47,7 +48,9 @@ class LangGraph:
         for name in workload.SPECIALISTS:
             graph.add_node(name, self._answer)
             graph.add_edge(name, END)
-        saver = await self._stack.enter_async_context(AsyncPostgresSaver.from_conn_string(self._options.database_url))
+        database = self._options.database_url
+        kind = AsyncPostgresSaver if database.startswith("postgresql://") else AsyncSqliteSaver
+        saver = await self._stack.enter_async_context(kind.from_conn_string(database))
         await saver.setup()
         self._graph = graph.compile(checkpointer=saver)
         if self._tuned:

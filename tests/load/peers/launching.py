@@ -20,6 +20,7 @@ class Peer:
     package: str
     variant: str = ""
     """Empty at its defaults."""
+    on_sqlite: bool = False
 
     @property
     def _pins(self):
@@ -83,4 +84,5 @@ PEERS = (
     Peer("LangGraph", "langgraph", "langgraph"),
     Peer('LangGraph, durability="exit"', "langgraph", "langgraph", "exit"),
     Peer("LangGraph, tuned", "langgraph", "langgraph", "tuned"),
+    Peer("LangGraph", "langgraph", "langgraph", on_sqlite=True),
 )

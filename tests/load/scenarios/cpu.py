@@ -6,11 +6,15 @@ from tests.load.meter import in_rounds
 
 
 async def run(bench):
+    return await compare(bench, bench.repasse(), bench.postgres_peers)
+
+
+async def compare(bench, repasse, peers):
     def conversations(name):
         return [f"contact-{name}-{number}" for number in range(bench.sizes.conversations)]
 
     async with AsyncExitStack() as stack:
-        engines = [await stack.enter_async_context(start) for start in (bench.repasse(), *map(bench.peer, bench.peers))]
+        engines = [await stack.enter_async_context(start) for start in (repasse, *map(bench.peer, peers))]
         for engine in engines:
             await engine.converse(["first"], 1)
             await engine.converse(conversations("warm"), 3)

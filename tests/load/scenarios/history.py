@@ -12,7 +12,7 @@ async def run(bench):
     sizes = bench.sizes
     # Each length has a database of its own, so that a query that scans a whole table would show.
     starts = [(bench.repasse(), turns) for turns in (sizes.short_history, sizes.long_history, sizes.longest_history)]
-    starts += [(bench.peer(peer, WINDOW), sizes.long_history) for peer in bench.peers]
+    starts += [(bench.peer(peer, WINDOW), sizes.long_history) for peer in bench.postgres_peers]
 
     def conversations(name):
         return [f"contact-{name}-{number}" for number in range(sizes.conversations)]

@@ -30,11 +30,14 @@ _MESSAGES_OF_A_CONTACT, _CONTACTS_AT_ONCE = 15, 16
 
 async def run(bench):
     async with bench.deployment() as deployment:
-        return {routed_by: await _measure(bench, deployment, routed_by) for routed_by in _REASONS}
+        sizes = bench.sizes
+        rows = {routed_by: await _measure(bench, deployment, routed_by, sizes.replies) for routed_by in _REASONS}
+        quiet = await _measure(bench, deployment, "stage", sizes.quiet_replies, sizes.quiet_seconds)
+    return {"stage": rows["stage"], "quiet": quiet} | rows
 
 
-async def _measure(bench, deployment, routed_by):
-    subjects, seconds = _subjects(bench.sizes.replies), []
+async def _measure(bench, deployment, routed_by, count, pause=0):
+    subjects, seconds = _subjects(count), []
     async with published(*deployment, routed_by=routed_by) as engine:
         if routed_by == "learning":
             await _teach(engine, bench.sizes.lessons)
@@ -43,6 +46,7 @@ async def _measure(bench, deployment, routed_by):
         before = await bench.model.totals()
         async with bench.model.taking(bench.sizes.model_seconds):
             for subject in subjects:
+                await asyncio.sleep(pause)
                 start = time.perf_counter()
                 turn = await engine.send("contact", question(subject))
                 seconds.append(time.perf_counter() - start)

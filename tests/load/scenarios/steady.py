@@ -19,7 +19,8 @@ async def run(bench):
         await engine.converse(["first"], 1)
         before = await bench.model.totals()
         async with bench.model.taking(sizes.steady_model_seconds):
-            summary, memory = await asyncio.gather(_load(bench, engine), _memory(engine, sizes.steady_seconds))
+            sending = load(bench, engine, sizes.steady_rate, sizes.steady_seconds, sizes.steady_conversations)
+            summary, memory = await asyncio.gather(sending, _memory(engine, sizes.steady_seconds))
         calls = (await bench.model.totals() - before)["calls"]
     # A turn is two model calls in a row. All the rest counts as the engine's, even the mock's own lateness.
     model_ms = 2 * sizes.steady_model_seconds * 1000
@@ -33,11 +34,10 @@ async def run(bench):
     }
 
 
-async def _load(bench, engine):
-    sizes = bench.sizes
+async def load(bench, engine, rate, seconds, conversations):
     process = await asyncio.create_subprocess_exec(
-        *(*REPASSE, "load", engine.workspace, "--json", "--rate", str(sizes.steady_rate)),
-        *("--conversations", str(sizes.steady_conversations), "--duration", f"{sizes.steady_seconds:g}s"),
+        *(*REPASSE, "load", engine.workspace, "--json", "--rate", str(rate)),
+        *("--conversations", str(conversations), "--duration", f"{seconds:g}s"),
         *(f"--message={question(subject)}" for subject in range(len(SPECIALISTS))),
         cwd=bench.folder,
         env=environment_in(bench.folder) | engine.client_env,

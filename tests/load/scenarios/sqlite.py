@@ -1,0 +1,7 @@
+"""CPU per turn on SQLite, with Repasse's services in one process."""
+
+from tests.load.scenarios.cpu import compare
+
+
+async def run(bench):
+    return await compare(bench, bench.repasse_on_sqlite(), bench.sqlite_peers)
