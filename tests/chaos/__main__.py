@@ -87,6 +87,7 @@ def _status(trial):
     if trial.phase != "sending":
         return trial.phase
     planned = trial.plan.faults + trial.plan.database_restarts + bool(trial.plan.outage)
+    planned += trial.plan.upgrade * (1 + sum(trial.plan.replicas.values()))
     return f"faults {trial.faults.struck.total()}/{planned}, down: {', '.join(trial.faults.down) or 'none'}"
 
 

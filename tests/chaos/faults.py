@@ -2,13 +2,10 @@
 
 import asyncio
 import signal
-import subprocess
 import time
 from collections import Counter
 
 from tests.chaos.plan import DATABASE, PROVIDER
-from tests.support.environment import environment_in
-from tests.support.processes import REPASSE
 
 
 class Faults:
@@ -20,6 +17,7 @@ class Faults:
         """Each fault that is over, with its start and its end."""
         self._processes = {process.name: process for process in deployment.processes}
         self._postgres, self._model, self._tasks = postgres, model, tasks
+        self._migrate = deployment.migrate
         self._recoveries = {}
         self._database_up = asyncio.Lock()
 
@@ -59,7 +57,7 @@ class Faults:
             await self._start(process)
         elif fault.action == "migrate":
             async with self._database_up:
-                await asyncio.to_thread(_migrate, self._processes["router-0"])
+                await self._migrate()
         elif fault.action == "replace":
             await self._recovered(DATABASE)
             assert await process.stop() == 0, process.log()[-4000:]
@@ -82,8 +80,3 @@ class Faults:
         except AssertionError:
             async with self._database_up:
                 await process.start()
-
-
-def _migrate(process):
-    env = environment_in(process.folder) | process.env
-    subprocess.run([*REPASSE, "migrate"], cwd=process.folder, env=env, check=True, stdout=subprocess.DEVNULL)

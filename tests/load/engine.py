@@ -40,7 +40,9 @@ class Repasse:
 @asynccontextmanager
 async def deployed(folder, database_url, model_url, *, together=False):
     env = provider_variables(mock={"api": "chat", "base_url": model_url, "api_key": "dummy"})
-    async with Deployment(folder, database_url, env=env, together=together) as deployment:
+    deployment = Deployment(folder, database_url, env=env, together=together)
+    await deployment.migrate()
+    async with deployment:
         yield deployment, database_url
 
 

@@ -20,6 +20,7 @@ from pathlib import Path
 _SLOW = (
     *(f"repasse.{service}.service" for service in ("config", "crm", "executor", "router")),
     *("repasse.client.files", "anthropic", "openai", "rich.table", "typer", "uvloop"),
+    *("alembic.command", "alembic.config", "sqlalchemy.ext.asyncio"),
 )
 
 

@@ -180,6 +180,13 @@ class Deployment:
         for process in self.processes:
             process.kill()
 
+    async def migrate(self):
+        """Runs today's `repasse migrate`, as the chart's Job does."""
+        command = ServiceProcess(None, self.processes[0].folder, self.processes[0].env, replica="migrate")
+        command.command = [*REPASSE, "migrate"]
+        command.spawn()
+        assert await command.wait(180) == 0, command.log()
+
     def __getitem__(self, service):
         """The service's replicas."""
         return self._replicas[service]

@@ -40,18 +40,24 @@ def defer_indexes(connection: Connection) -> None:
         return statement, many, parameters
 
 
+async def pending_indexes(connection: Any) -> list[Any]:
+    """The name and the statement of each."""
+    if not await connection.fetchval("SELECT to_regclass($1)::text", _pending.name):
+        return []
+    return list(await connection.fetch(f"SELECT name, statement FROM {_pending.name}"))
+
+
 async def build_pending_indexes(url: DatabaseUrl) -> None:
     async with AsyncExitStack() as stack:
         builder = await url.connect()
         stack.push_async_callback(builder.close)
-        noted = f"SELECT name, statement FROM {_pending.name}"
-        if not (await builder.fetchval("SELECT to_regclass($1)::text", _pending.name) and await builder.fetch(noted)):
+        if not await pending_indexes(builder):
             return
         # Through a pooler only a transaction can hold a lock, so a second connection holds it.
         guard = await url.connect()
         stack.push_async_callback(guard.close)
         await _take_turn(guard)
-        for name, statement in await builder.fetch(noted):
+        for name, statement in await pending_indexes(builder):
             if not await builder.fetchval("SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass($1)", name):
                 # A build that was cut short leaves an index that is not valid.
                 await builder.execute(f'DROP INDEX CONCURRENTLY IF EXISTS "{name}"')
