@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 from ..runtime.ids import new_id
 from ..team.stages import stage_names
 from ..translation import LANGUAGES, N_, number, translated, translated_plural
-from . import formats
+from . import formats, messages
 from .badges import badge_of
 from .editor import wording
 from .enums import enum_label, enum_name
@@ -83,3 +83,6 @@ TEMPLATES.globals.update(gettext=partial(_pgettext, None), pgettext=_pgettext, n
 TEMPLATES.globals.update(done=_DONE, wording=wording.label, hint=wording.hint)
 TEMPLATES.filters.update(enum=enum_name, label=enum_label, number=number, percent=formats.percent, span=formats.span)
 TEMPLATES.filters.update(moment=_moment, day=_day, ago=_ago, phone=_phone, money=_money)
+TEMPLATES.filters.update(
+    kind=messages.kind, untagged=messages.untagged, notice=messages.notice, failure=messages.failure
+)

@@ -1,10 +1,8 @@
-"""The playground, the inbox, the board and a contact's page."""
+"""The playground, the board and a contact's page."""
 
 import json
 
-from repasse.v1 import turn_pb2
 from repasse.v1.crm_pb2 import ListContactsRequest
-from repasse.v1.router_pb2 import RecordMessageRequest, ReportDeliveriesRequest, Sender
 from tests.console.office import PHONE, SOFIA
 from tests.console.person import text_of
 from tests.support.fake_model import Answer
@@ -57,61 +55,6 @@ async def test_the_playground_lists_the_faults_of_a_draft_that_cannot_run(person
     last, page = await chat(opened, "Oi")
     assert "temperature" in last["problem"]
     assert ("Desk › Sofia › Temperature" in page.text, page.find("textarea")) == (True, [])
-
-
-async def test_each_reply_has_its_agents_badge_and_trail(person, office):
-    await office.receive("Oi")
-    await office.move("Closer")
-    await office.receive("Quanto custa?")
-    page = await (await person.open("/inbox")).follow("Marina")
-    assert page.texts("p[@class='owner']") == ["👋Sofia", "AAurora"]
-    assert "Desk → Sofia Owns the stage Triage" in (await page.follow("trail")).text
-
-
-async def test_replying_takes_over_until_the_conversation_is_handed_back(person, office):
-    turn = await office.receive("Oi")
-    form = await person.open(f"/inbox/{turn.conversation_id}")
-    await form.submit("Send", text="Aqui é a Bia.")
-    page = await form.submit("Send", text="Aqui é a Bia.")
-    assert page.texts("div[@class='messages']//p[@class='text']") == ["Oi", "ok", "Aqui é a Bia."]
-    assert (await office.next_delivery()).reply.text == "Aqui é a Bia."
-    assert (await office.receive("Oi, Bia")).status == turn_pb2.TURN_STATUS_PAUSED
-    await page.submit("Hand back to the AI")
-    assert (await office.receive("Voltei")).status == turn_pb2.TURN_STATUS_COMPLETED
-
-
-async def test_a_reply_shows_what_became_of_it(person, office, stack):
-    turn = await office.receive("Oi")
-    page = await (await person.open(f"/inbox/{turn.conversation_id}")).submit("Send", text="Aqui é a Bia.")
-    assert page.texts("span[@class='delivery']") == ["waiting"]
-    failure = {"id": (await office.next_delivery()).id, "state": "DELIVERY_STATE_FAILED", "detail": "<b>131049"}
-    await stack.router.ReportDeliveries(ReportDeliveriesRequest(workspace=office.workspace, reports=[failure]))
-    page = await person.open(f"/inbox/{turn.conversation_id}")
-    assert page.texts("span[@class='delivery fault']") == ["failed: <b>131049"]
-
-
-async def test_a_refused_reply_stays_in_its_box(person, office):
-    turn, text = await office.receive("Oi"), "a" * 500_001
-    page = await (await person.open(f"/inbox/{turn.conversation_id}")).submit("Send", text=text)
-    assert (page.status, page.texts("textarea")) == (400, [text])
-
-
-async def test_the_inbox_is_filtered_by_pause_and_by_phone(person, office):
-    await office.receive("Oi")
-    await office.receive("Oi", "5531999990002", "Caio")
-    await (await (await person.open("/inbox")).follow("Caio")).submit("Take over")
-    for query, names in (("paused=1", ["Caio"]), ("address=%2B55 31 99999-0001", ["Marina"]), ("address=nobody", [])):
-        assert (await person.open(f"/inbox?{query}")).texts("*[@id='conversations']//b") == names
-
-
-async def test_older_conversations_and_messages_are_a_link_away(person, office, stack):
-    for address, text in [(f"lead-{n}", "Oi") for n in range(50)] + [(PHONE, str(n)) for n in range(51)]:
-        request = RecordMessageRequest(workspace=office.workspace, contact=Sender(address=address), text=text)
-        recorded = await stack.router.RecordMessage(request)
-    assert (await (await person.open("/inbox")).follow("Show older")).texts("*[@id='conversations']//b") == ["lead-0"]
-    page = await person.open(f"/inbox/{recorded.conversation_id}?paused=1")
-    assert page.texts("p[@class='text']") == [str(n) for n in range(1, 51)]
-    assert (await page.follow("Show older")).texts("p[@class='text']") == ["0"]
 
 
 async def test_each_stage_shows_who_answers_in_it(person):

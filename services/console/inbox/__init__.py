@@ -2,6 +2,7 @@
 
 from ...translation import N_
 from ..areas import Area, Entry
-from . import media, pages
+from . import actions, media, pages
 
-AREA = Area("inbox", [*media.ROUTES, *pages.ROUTES], Entry(N_("Inbox"), "/inbox", "inbox", "ListConversations"))
+_ROUTES = [*pages.ROUTES, *actions.ROUTES, *media.ROUTES]
+AREA = Area("inbox", _ROUTES, Entry(N_("Inbox"), "/inbox", "inbox", "ListConversations"))

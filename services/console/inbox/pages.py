@@ -1,92 +1,118 @@
-"""The inbox: conversations, who wrote each reply and why, and a person taking over and handing back."""
+"""The inbox's one page. An event asks for some of its live regions, and only their calls are made."""
 
 import asyncio
 
 from starlette.responses import Response
 
 from repasse.v1 import router_pb2 as pb
+from repasse.v1.config_pb2 import ListPeopleRequest
+from repasse.v1.crm_pb2 import Contact, ListNotesRequest, Note
+from repasse.v1.turn_pb2 import Turn
 
+from ...client import pages
 from ...runtime import errors
 from ..badges import Badges
-from ..endpoints import RequestContext, get, post
+from ..endpoints import RequestContext, get
+from ..formats import now_in
 from ..people import contacts_by_id
+from . import media
+from .history import History, history_for
+from .lists import PARAMETERS, Listing, listing_for
+
+_NOTES = 3
 
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
-    team, listing, opened = await asyncio.gather(context.team(), _listing(context), _opened(context))
-    conversation, history = opened or (None, None)
-    turn = None
-    if context.text("turn"):
-        turn = (
-            await context.api.router.GetTurn(pb.GetTurnRequest(workspace=context.workspace, id=context.text("turn")))
-        ).turn
-    shown = [*listing.conversations, *([conversation] if conversation else [])]
+    listing, conversation, history, turn, colleagues, _ = await asyncio.gather(
+        _listing(context),
+        _conversation(context),
+        _history(context),
+        _turn(context),
+        _colleagues(context),
+        _count(context),
+    )
+    named = [conversation] if conversation and context.wants("state", "standing") else []
+    people, notes, badges = await asyncio.gather(
+        contacts_by_id(context, (each.contact_id for each in listing.conversations + named)),
+        _notes(context, conversation),
+        _badges(context, conversation),
+    )
     return context.page(
         "inbox/inbox.html",
         error,
+        view={name: context.text(name) for name in PARAMETERS},
         listing=listing,
+        people=people,
         conversation=conversation,
+        contact=conversation and people.get(conversation.contact_id, Contact(id=conversation.contact_id)),
         history=history,
         turn=turn,
-        people=await contacts_by_id(context, (each.contact_id for each in shown)),
-        badges=Badges(team, conversation.agent_id if conversation else ""),
+        notes=notes,
+        colleagues=colleagues,
+        badges=badges,
+        now=now_in(context.outline),
+        most_files=media.MOST_FILES,
+        most_megabytes=media.MOST_MEGABYTES,
     )
 
 
-async def act(context: RequestContext) -> Response:
-    router, workspace, conversation = context.api.router, context.workspace, context.text("conversation")
-    match context.text("action"):
-        case "take_over":
-            await router.PauseConversation(
-                pb.PauseConversationRequest(workspace=workspace, conversation_id=conversation)
-            )
-        case "hand_back":
-            await router.ResumeConversation(
-                pb.ResumeConversationRequest(workspace=workspace, conversation_id=conversation)
-            )
-        case _:
-            # Replying takes over too, or the person and the AI would both answer.
-            request = pb.RecordMessageRequest(
-                workspace=workspace,
-                conversation_id=conversation,
-                text=context.text("text"),
-                request_id=context.text("request_id"),
-                author=context.person,
-                pause=True,
-                deliver=True,
-            )
-            await router.RecordMessage(request)
-    return context.go_back("/inbox")
+def _shows(context: RequestContext, *regions: str) -> bool:
+    """Whether a conversation is open, and one of these regions of it is asked for."""
+    return bool(context.text("conversation")) and context.wants(*regions)
 
 
-async def _listing(context: RequestContext) -> pb.ListConversationsResponse:
-    if not context.wants("conversations"):
-        return pb.ListConversationsResponse()
-    request = pb.ListConversationsRequest(
-        workspace=context.workspace,
-        page_token=context.text("page"),
-        address=context.text("address").strip(),
-        paused_only=bool(context.text("paused")),
-    )
-    try:
-        return await context.api.router.ListConversations(request)
-    except errors.NotFound:
-        return pb.ListConversationsResponse()
+async def _count(context: RequestContext) -> None:
+    """A whole page has the count already, for its top bar."""
+    if context.wants("views") and not context.wants():
+        await context.count_queue()
 
 
-async def _opened(context: RequestContext) -> tuple[pb.Conversation, pb.ListMessagesResponse] | None:
-    if not (conversation := context.text("conversation")):
+async def _listing(context: RequestContext) -> Listing:
+    return await listing_for(context) if context.wants("conversations") else Listing()
+
+
+async def _conversation(context: RequestContext) -> pb.Conversation | None:
+    if not _shows(context, "state", "messages", "window", "standing", "summary", "care"):
         return None
-    request = pb.ListMessagesRequest(
-        workspace=context.workspace, conversation_id=conversation, newest_first=True, page_token=context.text("before")
-    )
-    found, history = await asyncio.gather(
-        context.api.router.GetConversation(
-            pb.GetConversationRequest(workspace=context.workspace, conversation_id=conversation)
-        ),
-        context.api.router.ListMessages(request),
-    )
-    return found.conversation, history
+    request = pb.GetConversationRequest(workspace=context.workspace, conversation_id=context.text("conversation"))
+    return (await context.api.router.GetConversation(request)).conversation
 
 
-ROUTES = [get("/inbox", show), get("/inbox/{conversation}", show), post("/inbox/{conversation}", act, redraw=show)]
+async def _history(context: RequestContext) -> History:
+    return await history_for(context) if _shows(context, "messages") else History()
+
+
+async def _turn(context: RequestContext) -> Turn | None:
+    if not (context.text("turn") and context.wants()):
+        return None
+    request = pb.GetTurnRequest(workspace=context.workspace, id=context.text("turn"))
+    return (await context.api.router.GetTurn(request)).turn
+
+
+async def _colleagues(context: RequestContext) -> list[str]:
+    if not _shows(context, "care"):
+        return []
+    try:
+        return list((await context.api.config.ListPeople(ListPeopleRequest(workspace=context.workspace))).names)
+    except errors.Unimplemented:
+        # During an upgrade, a replica from before roles may answer.
+        return []
+
+
+async def _notes(context: RequestContext, conversation: pb.Conversation | None) -> list[Note]:
+    """The latest first."""
+    if not (conversation and context.wants("standing")):
+        return []
+    request = ListNotesRequest(workspace=context.workspace, contact_id=conversation.contact_id, page_size=500)
+    try:
+        notes = [note async for page in pages(context.api.crm.ListNotes, request) for note in page.notes]
+    except errors.NotFound:
+        return []
+    return notes[::-1][:_NOTES]
+
+
+async def _badges(context: RequestContext, conversation: pb.Conversation | None) -> Badges | None:
+    return Badges(await context.team(), conversation.agent_id) if conversation and context.wants("messages") else None
+
+
+ROUTES = [get("/inbox", show), get("/inbox/{conversation}", show)]

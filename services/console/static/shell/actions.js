@@ -25,9 +25,25 @@ function enqueue(form, submitter) {
   values.set("request_id", unconfirmed.get(name)?.content === content ? unconfirmed.get(name).id : newId());
   const box = form.querySelector("[data-message]");
   const action = { form, name, address, values, content, departures: departureCount(), focused: document.activeElement };
-  Object.assign(action, { giveBack: box && takeText(box), forget: sending(form) });
+  Object.assign(action, { giveBack: box && takeMessage(box), forget: sending(form) });
   if (queues.has(name)) queues.get(name).push(action);
   else drain(name, [action]);
+}
+
+export function chooseFiles(input, files) {
+  const chosen = new DataTransfer();
+  files.forEach((file) => chosen.items.add(file));
+  input.files = chosen.files;
+  input.dispatchEvent(new CustomEvent("files:chosen", { bubbles: true }));
+}
+
+/** A message's files leave with its text, or the next message would carry them too. The result puts both back. */
+function takeMessage(box) {
+  const [giveText, input] = [takeText(box), box.form.querySelector("[type=file]")];
+  if (!input) return giveText;
+  const files = [...input.files];
+  chooseFiles(input, []);
+  return () => (giveText(), chooseFiles(input, [...files, ...input.files]));
 }
 
 async function drain(name, queue) {
@@ -72,9 +88,9 @@ async function perform(action) {
   return done;
 }
 
-function forget({ form, forget }) {
+function forget({ form, forget, giveBack }) {
   forget();
-  form.querySelectorAll("[type=file]").forEach((input) => (input.value = ""));
+  if (!giveBack) form.querySelectorAll("[type=file]").forEach((input) => (input.value = ""));
   form.closest("dialog")?.close();
   form.closest(".toast")?.remove();
 }

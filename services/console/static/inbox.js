@@ -1,0 +1,5 @@
+// What the inbox adds to the shell.
+
+import "./inbox/files.js";
+import "./inbox/keys.js";
+import "./inbox/reading.js";
