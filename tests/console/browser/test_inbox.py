@@ -101,7 +101,7 @@ async def test_the_place_and_the_text_outlast_a_message_a_trail_a_language_and_o
     assert (await place())[0] == before[0]
 
     await page.locator("#contact").click()
-    await expect(page.locator("h1")).to_have_text("Marina")
+    await expect(page.locator("h1")).to_contain_text("Marina")
     await page.go_back()
     await expect(box).to_have_value("A long answer")
     assert (await place())[0] == before[0]

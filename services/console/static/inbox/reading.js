@@ -1,4 +1,4 @@
-// Reading a conversation: marking it as read, telling of messages below, and keeping times current.
+// Reading a conversation: keeping the place, marking it as read, telling of messages below, and keeping times current.
 
 import { request } from "../shell/pages.js";
 
@@ -11,6 +11,16 @@ const scroller = () => document.querySelector(".messages");
 const isAtTheEnd = () => scroller().scrollTop > -NEAR_THE_END_PIXELS;
 const lastMessage = () => [...document.querySelectorAll(".message")].at(-1)?.id;
 let lastSeen;
+
+/** A browser's own anchoring loses its hold when rows move, and not every browser has it. */
+function keepThePlace() {
+  const box = scroller();
+  if (!box || isAtTheEnd()) return;
+  const topOf = (element) => element.getBoundingClientRect().top;
+  const anchor = [...box.querySelectorAll(".message")].findLast((each, index) => !index || topOf(each) <= topOf(box));
+  const top = topOf(anchor);
+  queueMicrotask(() => anchor.isConnected && box.scrollBy(0, topOf(anchor) - top));
+}
 
 function markRead() {
   const form = document.getElementById("read");
@@ -46,6 +56,7 @@ function catchUp() {
   tick();
 }
 
+addEventListener("morphing", keepThePlace);
 addEventListener("page:shown", catchUp);
 addEventListener("regions:shown", catchUp);
 addEventListener("scroll", tellOfNewMessages, { capture: true, passive: true });

@@ -41,6 +41,7 @@ function isTheServers(attribute, element) {
 /** Makes an element like its fresh copy, but for what the person has typed, opened or is waiting for. */
 export function morph(element, fresh) {
   const focused = document.activeElement;
+  dispatchEvent(new CustomEvent("morphing"));
   restoreDrafts(fresh);
   Idiomorph.morph(element, fresh, { callbacks: { beforeAttributeUpdated: isTheServers } });
   restoreDrafts(element);
