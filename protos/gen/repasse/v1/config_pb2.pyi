@@ -708,7 +708,7 @@ class GetCallerResponse(_message.Message):
     key_id: _builtins.str
     """The key's id. Empty for the operator's key."""
     name: _builtins.str
-    """The key's name, which signs what it does."""
+    """The key's name, which signs what it does. Empty for the operator's key."""
     role: _roles_pb2.Role.ValueType
     """What it may do."""
     def __init__(
@@ -757,7 +757,7 @@ class ListPeopleResponse(_message.Message):
     NAMES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Each name once, in order."""
+        """Each name once, in alphabetical order."""
 
     def __init__(
         self,
@@ -1368,7 +1368,7 @@ class RollbackResponse(_message.Message):
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
-        """One for each stage that holds deals and that the version lacks."""
+        """One for each stage that holds deals and that the version lacks. If the CRM does not answer, one that says so."""
 
     def __init__(
         self,

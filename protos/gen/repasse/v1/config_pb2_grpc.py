@@ -268,7 +268,7 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Rollback(self, request, context):
-        """Publishes an earlier version's file again, as a new version, with the current connections.
+        """Publishes an earlier version's file again, as a new version, with the current connections and webhooks.
         Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -276,8 +276,8 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PublishSandbox(self, request, context):
-        """Publishes the draft or a version in the sandbox twin, with no connections and, unless asked, no follow-ups.
-        The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
+        """Publishes the draft or a version in the sandbox twin, with no connections or webhooks and, unless asked, no
+        follow-ups. The twin shares the workspace's keys, secrets, documents and limits, and has its own contacts.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -66,12 +66,12 @@ class ConfigServiceStub:
     Fails with `INVALID_FILE`, whose `google.rpc.BadRequest` holds every fault, and then stores nothing.
     """
     Rollback: _grpc.UnaryUnaryMultiCallable[_config_pb2.RollbackRequest, _config_pb2.RollbackResponse]
-    """Publishes an earlier version's file again, as a new version, with the current connections.
+    """Publishes an earlier version's file again, as a new version, with the current connections and webhooks.
     Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
     """
     PublishSandbox: _grpc.UnaryUnaryMultiCallable[_config_pb2.PublishSandboxRequest, _config_pb2.PublishSandboxResponse]
-    """Publishes the draft or a version in the sandbox twin, with no connections and, unless asked, no follow-ups.
-    The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
+    """Publishes the draft or a version in the sandbox twin, with no connections or webhooks and, unless asked, no
+    follow-ups. The twin shares the workspace's keys, secrets, documents and limits, and has its own contacts.
     """
     GetVersion: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetVersionRequest, _config_pb2.GetVersionResponse]
     """Returns a version with its file. Fails with `NOT_PUBLISHED` or `VERSION_NOT_FOUND`."""
@@ -126,12 +126,12 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
     Fails with `INVALID_FILE`, whose `google.rpc.BadRequest` holds every fault, and then stores nothing.
     """
     Rollback: _aio.UnaryUnaryMultiCallable[_config_pb2.RollbackRequest, _config_pb2.RollbackResponse]  # type: ignore[assignment]
-    """Publishes an earlier version's file again, as a new version, with the current connections.
+    """Publishes an earlier version's file again, as a new version, with the current connections and webhooks.
     Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
     """
     PublishSandbox: _aio.UnaryUnaryMultiCallable[_config_pb2.PublishSandboxRequest, _config_pb2.PublishSandboxResponse]  # type: ignore[assignment]
-    """Publishes the draft or a version in the sandbox twin, with no connections and, unless asked, no follow-ups.
-    The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
+    """Publishes the draft or a version in the sandbox twin, with no connections or webhooks and, unless asked, no
+    follow-ups. The twin shares the workspace's keys, secrets, documents and limits, and has its own contacts.
     """
     GetVersion: _aio.UnaryUnaryMultiCallable[_config_pb2.GetVersionRequest, _config_pb2.GetVersionResponse]  # type: ignore[assignment]
     """Returns a version with its file. Fails with `NOT_PUBLISHED` or `VERSION_NOT_FOUND`."""
@@ -279,7 +279,7 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.RollbackRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.RollbackResponse, _abc.Awaitable[_config_pb2.RollbackResponse]]:
-        """Publishes an earlier version's file again, as a new version, with the current connections.
+        """Publishes an earlier version's file again, as a new version, with the current connections and webhooks.
         Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
         """
 
@@ -289,8 +289,8 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.PublishSandboxRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.PublishSandboxResponse, _abc.Awaitable[_config_pb2.PublishSandboxResponse]]:
-        """Publishes the draft or a version in the sandbox twin, with no connections and, unless asked, no follow-ups.
-        The twin shares the workspace's keys, secrets and documents, and has its own contacts and outbox.
+        """Publishes the draft or a version in the sandbox twin, with no connections or webhooks and, unless asked, no
+        follow-ups. The twin shares the workspace's keys, secrets, documents and limits, and has its own contacts.
         """
 
     @_abc_1.abstractmethod

@@ -506,7 +506,7 @@ class ListContactsRequest(_message.Message):
     """Only contacts with this tag."""
     query: _builtins.str
     """Only contacts with each of these words in their name, once folded, or these digits in one of their numbers.
-    Up to 200 characters.
+    Up to 200 characters. From the sixth on, the words are one phrase. A number takes at least 3 digits.
     """
     @_builtins.property
     def contact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

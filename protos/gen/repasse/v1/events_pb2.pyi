@@ -107,16 +107,16 @@ class WebhookStatus(_message.Message):
     name: _builtins.str
     """Its name in the workspace file."""
     disabled: _builtins.bool
-    """Whether it was switched off, after failing for too long."""
+    """Whether it was switched off: it failed for too long, it answered 410, or its events were deleted unposted."""
     failure: _builtins.str
     """Why the last post failed. Empty if it did not."""
     @_builtins.property
     def failing_since(self) -> _timestamp_pb2.Timestamp:
-        """Since when posts have failed."""
+        """Since when posts have failed. Unset if the last one did not."""
 
     @_builtins.property
     def last_success_time(self) -> _timestamp_pb2.Timestamp:
-        """When a post was last accepted."""
+        """When a post was last accepted. Unset if none was."""
 
     @_builtins.property
     def retry_time(self) -> _timestamp_pb2.Timestamp:
@@ -152,7 +152,9 @@ class ListEventsRequest(_message.Message):
     workspace: _builtins.str
     """The workspace's name."""
     cursor: _builtins.str
-    """Lists the events after this. Empty: from the oldest that is kept. `now`: from the next to happen."""
+    """Lists the events after this. Empty: from the oldest that is kept. `now`: from the next to happen.
+    A malformed one, or another workspace's, is refused.
+    """
     page_size: _builtins.int
     """The most items to return. Default 50, at most 500."""
     def __init__(

@@ -403,7 +403,9 @@ class Conversation(_message.Message):
 
     @_builtins.property
     def waiting_since(self) -> _timestamp_pb2.Timestamp:
-        """Since when it needs a person. Unset if it does not. `RecordMessage`, a hand-back and `done` end the wait."""
+        """Since when it needs a person. Unset if it does not. `RecordMessage`, `ResumeConversation` on a paused
+        conversation and `MarkConversation` with `done` end any wait. An answered message ends `FAILED` and `CAPPED`.
+        """
 
     @_builtins.property
     def skipped(self) -> _duration_pb2.Duration:
@@ -1692,7 +1694,7 @@ class SkipTimeRequest(_message.Message):
 
     @_builtins.property
     def duration(self) -> _duration_pb2.Duration:
-        """More than nothing, and up to 730 days. Each call skips it again."""
+        """More than 0, and up to 730 days. Each call skips it again."""
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
@@ -1903,7 +1905,7 @@ class ListConversationsRequest(_message.Message):
     assignee: _builtins.str
     """Only this person's."""
     unassigned_only: _builtins.bool
-    """Only those that nobody has."""
+    """Only those that nobody has. It cannot go with `assignee`."""
     unread_only: _builtins.bool
     """Only those that are unread."""
     @_builtins.property
@@ -2025,7 +2027,7 @@ class CountQueueResponse(_message.Message):
 
     @_builtins.property
     def waiting_since(self) -> _timestamp_pb2.Timestamp:
-        """When the longest wait began."""
+        """When the longest wait began. Unset if nobody waits."""
 
     def __init__(
         self,
@@ -2411,7 +2413,7 @@ class ExportContactRequest(_message.Message):
     contact_id: _builtins.str
     """Its id."""
     include_events: _builtins.bool
-    """Adds the events that are kept. A program that was written before there were any gets no record that it cannot read."""
+    """Adds the contact's events that are still kept."""
     def __init__(
         self,
         *,

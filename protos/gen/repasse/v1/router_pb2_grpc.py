@@ -263,7 +263,7 @@ class RouterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UploadMedia(self, request, context):
-        """Stores a file, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+        """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -271,7 +271,8 @@ class RouterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UploadMediaStream(self, request_iterator, context):
-        """As `UploadMedia`, in pieces. The first request has the workspace, the type and the name, and each has a piece.
+        """As `UploadMedia`, in pieces, for up to 128 MiB. The first request has the workspace, the type and the name, and
+        each has a piece.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         buf:lint:ignore RPC_REQUEST_STANDARD_NAME
         buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
@@ -281,7 +282,7 @@ class RouterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetMedia(self, request, context):
-        """Returns a file. Fails with `MEDIA_NOT_FOUND`, or with `MEDIA_TOO_LARGE` if it needs `GetMediaStream`.
+        """Returns a file. Fails with `MEDIA_NOT_FOUND`, or past 32 MiB with `MEDIA_TOO_LARGE`: use `GetMediaStream`.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -365,7 +366,7 @@ class RouterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListConversations(self, request, context):
-        """Lists conversations, the last active first.
+        """Lists conversations, the last active first, or with `waiting_only` the longest wait first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -379,7 +380,7 @@ class RouterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AssignConversation(self, request, context):
-        """Gives a conversation to a person, or to nobody. Safe to repeat.
+        """Gives a conversation to a person, or to nobody. It does not pause the AI. Safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -401,6 +402,7 @@ class RouterServiceServicer:
 
     def GetRoutingReport(self, request, context):
         """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
+        Fails with `NOT_PUBLISHED`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -415,7 +417,7 @@ class RouterServiceServicer:
 
     def DraftInstruction(self, request, context):
         """Has a model write an instruction for an agent, from its name, its role and its place in the team.
-        Fails with `MODEL_FAILED`.
+        Fails with `MODEL_FAILED` or `CAP_REACHED`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

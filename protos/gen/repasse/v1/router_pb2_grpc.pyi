@@ -59,17 +59,18 @@ class RouterServiceStub:
     of a notice, such as a template that could not be sent, is added to the history. Safe to repeat.
     """
     UploadMedia: _grpc.UnaryUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]
-    """Stores a file, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+    """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
     buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     """
     UploadMediaStream: _grpc.StreamUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]
-    """As `UploadMedia`, in pieces. The first request has the workspace, the type and the name, and each has a piece.
+    """As `UploadMedia`, in pieces, for up to 128 MiB. The first request has the workspace, the type and the name, and
+    each has a piece.
     buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     buf:lint:ignore RPC_REQUEST_STANDARD_NAME
     buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
     """
     GetMedia: _grpc.UnaryUnaryMultiCallable[_router_pb2.GetMediaRequest, _router_pb2.GetMediaResponse]
-    """Returns a file. Fails with `MEDIA_NOT_FOUND`, or with `MEDIA_TOO_LARGE` if it needs `GetMediaStream`.
+    """Returns a file. Fails with `MEDIA_NOT_FOUND`, or past 32 MiB with `MEDIA_TOO_LARGE`: use `GetMediaStream`.
     buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     """
     GetMediaStream: _grpc.UnaryStreamMultiCallable[_router_pb2.GetMediaRequest, _router_pb2.GetMediaResponse]
@@ -103,22 +104,24 @@ class RouterServiceStub:
     GetConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.GetConversationRequest, _router_pb2.GetConversationResponse]
     """Returns a conversation. Fails with `CONVERSATION_NOT_FOUND`."""
     ListConversations: _grpc.UnaryUnaryMultiCallable[_router_pb2.ListConversationsRequest, _router_pb2.ListConversationsResponse]
-    """Lists conversations, the last active first."""
+    """Lists conversations, the last active first, or with `waiting_only` the longest wait first."""
     CountQueue: _grpc.UnaryUnaryMultiCallable[_router_pb2.CountQueueRequest, _router_pb2.CountQueueResponse]
     """Counts the conversations that need a person."""
     AssignConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.AssignConversationRequest, _router_pb2.AssignConversationResponse]
-    """Gives a conversation to a person, or to nobody. Safe to repeat."""
+    """Gives a conversation to a person, or to nobody. It does not pause the AI. Safe to repeat."""
     MarkConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.MarkConversationRequest, _router_pb2.MarkConversationResponse]
     """Marks a conversation as read, as unread or as needing nobody. Safe to repeat."""
     ListMessages: _grpc.UnaryUnaryMultiCallable[_router_pb2.ListMessagesRequest, _router_pb2.ListMessagesResponse]
     """Lists a conversation's messages, ordered by turn."""
     GetRoutingReport: _grpc.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]
-    """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
+    """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
+    Fails with `NOT_PUBLISHED`.
+    """
     Route: _grpc.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]
     """Says which agent would answer. It stores nothing and runs no outside tool."""
     DraftInstruction: _grpc.UnaryUnaryMultiCallable[_router_pb2.DraftInstructionRequest, _router_pb2.DraftInstructionResponse]
     """Has a model write an instruction for an agent, from its name, its role and its place in the team.
-    Fails with `MODEL_FAILED`.
+    Fails with `MODEL_FAILED` or `CAP_REACHED`.
     """
     ExportContact: _grpc.UnaryStreamMultiCallable[_router_pb2.ExportContactRequest, _router_pb2.ExportContactResponse]
     """Sends all that the services hold on a contact. Fails with `CONTACT_NOT_FOUND`."""
@@ -165,17 +168,18 @@ class RouterServiceAsyncStub(RouterServiceStub):
     of a notice, such as a template that could not be sent, is added to the history. Safe to repeat.
     """
     UploadMedia: _aio.UnaryUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]  # type: ignore[assignment]
-    """Stores a file, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+    """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
     buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     """
     UploadMediaStream: _aio.StreamUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]  # type: ignore[assignment]
-    """As `UploadMedia`, in pieces. The first request has the workspace, the type and the name, and each has a piece.
+    """As `UploadMedia`, in pieces, for up to 128 MiB. The first request has the workspace, the type and the name, and
+    each has a piece.
     buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     buf:lint:ignore RPC_REQUEST_STANDARD_NAME
     buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
     """
     GetMedia: _aio.UnaryUnaryMultiCallable[_router_pb2.GetMediaRequest, _router_pb2.GetMediaResponse]  # type: ignore[assignment]
-    """Returns a file. Fails with `MEDIA_NOT_FOUND`, or with `MEDIA_TOO_LARGE` if it needs `GetMediaStream`.
+    """Returns a file. Fails with `MEDIA_NOT_FOUND`, or past 32 MiB with `MEDIA_TOO_LARGE`: use `GetMediaStream`.
     buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     """
     GetMediaStream: _aio.UnaryStreamMultiCallable[_router_pb2.GetMediaRequest, _router_pb2.GetMediaResponse]  # type: ignore[assignment]
@@ -209,22 +213,24 @@ class RouterServiceAsyncStub(RouterServiceStub):
     GetConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.GetConversationRequest, _router_pb2.GetConversationResponse]  # type: ignore[assignment]
     """Returns a conversation. Fails with `CONVERSATION_NOT_FOUND`."""
     ListConversations: _aio.UnaryUnaryMultiCallable[_router_pb2.ListConversationsRequest, _router_pb2.ListConversationsResponse]  # type: ignore[assignment]
-    """Lists conversations, the last active first."""
+    """Lists conversations, the last active first, or with `waiting_only` the longest wait first."""
     CountQueue: _aio.UnaryUnaryMultiCallable[_router_pb2.CountQueueRequest, _router_pb2.CountQueueResponse]  # type: ignore[assignment]
     """Counts the conversations that need a person."""
     AssignConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.AssignConversationRequest, _router_pb2.AssignConversationResponse]  # type: ignore[assignment]
-    """Gives a conversation to a person, or to nobody. Safe to repeat."""
+    """Gives a conversation to a person, or to nobody. It does not pause the AI. Safe to repeat."""
     MarkConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.MarkConversationRequest, _router_pb2.MarkConversationResponse]  # type: ignore[assignment]
     """Marks a conversation as read, as unread or as needing nobody. Safe to repeat."""
     ListMessages: _aio.UnaryUnaryMultiCallable[_router_pb2.ListMessagesRequest, _router_pb2.ListMessagesResponse]  # type: ignore[assignment]
     """Lists a conversation's messages, ordered by turn."""
     GetRoutingReport: _aio.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]  # type: ignore[assignment]
-    """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
+    """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
+    Fails with `NOT_PUBLISHED`.
+    """
     Route: _aio.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]  # type: ignore[assignment]
     """Says which agent would answer. It stores nothing and runs no outside tool."""
     DraftInstruction: _aio.UnaryUnaryMultiCallable[_router_pb2.DraftInstructionRequest, _router_pb2.DraftInstructionResponse]  # type: ignore[assignment]
     """Has a model write an instruction for an agent, from its name, its role and its place in the team.
-    Fails with `MODEL_FAILED`.
+    Fails with `MODEL_FAILED` or `CAP_REACHED`.
     """
     ExportContact: _aio.UnaryStreamMultiCallable[_router_pb2.ExportContactRequest, _router_pb2.ExportContactResponse]  # type: ignore[assignment]
     """Sends all that the services hold on a contact. Fails with `CONTACT_NOT_FOUND`."""
@@ -310,7 +316,7 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _router_pb2.UploadMediaRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.UploadMediaResponse, _abc.Awaitable[_router_pb2.UploadMediaResponse]]:
-        """Stores a file, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+        """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         """
 
@@ -320,7 +326,8 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_router_pb2.UploadMediaRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.UploadMediaResponse, _abc.Awaitable[_router_pb2.UploadMediaResponse]]:
-        """As `UploadMedia`, in pieces. The first request has the workspace, the type and the name, and each has a piece.
+        """As `UploadMedia`, in pieces, for up to 128 MiB. The first request has the workspace, the type and the name, and
+        each has a piece.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         buf:lint:ignore RPC_REQUEST_STANDARD_NAME
         buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
@@ -332,7 +339,7 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _router_pb2.GetMediaRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.GetMediaResponse, _abc.Awaitable[_router_pb2.GetMediaResponse]]:
-        """Returns a file. Fails with `MEDIA_NOT_FOUND`, or with `MEDIA_TOO_LARGE` if it needs `GetMediaStream`.
+        """Returns a file. Fails with `MEDIA_NOT_FOUND`, or past 32 MiB with `MEDIA_TOO_LARGE`: use `GetMediaStream`.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         """
 
@@ -432,7 +439,7 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _router_pb2.ListConversationsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.ListConversationsResponse, _abc.Awaitable[_router_pb2.ListConversationsResponse]]:
-        """Lists conversations, the last active first."""
+        """Lists conversations, the last active first, or with `waiting_only` the longest wait first."""
 
     @_abc_1.abstractmethod
     def CountQueue(
@@ -448,7 +455,7 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _router_pb2.AssignConversationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.AssignConversationResponse, _abc.Awaitable[_router_pb2.AssignConversationResponse]]:
-        """Gives a conversation to a person, or to nobody. Safe to repeat."""
+        """Gives a conversation to a person, or to nobody. It does not pause the AI. Safe to repeat."""
 
     @_abc_1.abstractmethod
     def MarkConversation(
@@ -472,7 +479,9 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _routing_pb2.GetRoutingReportRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_routing_pb2.GetRoutingReportResponse, _abc.Awaitable[_routing_pb2.GetRoutingReportResponse]]:
-        """Gives a period's decisions by reason, the model calls that they saved, and where learning stands."""
+        """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
+        Fails with `NOT_PUBLISHED`.
+        """
 
     @_abc_1.abstractmethod
     def Route(
@@ -489,7 +498,7 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.DraftInstructionResponse, _abc.Awaitable[_router_pb2.DraftInstructionResponse]]:
         """Has a model write an instruction for an agent, from its name, its role and its place in the team.
-        Fails with `MODEL_FAILED`.
+        Fails with `MODEL_FAILED` or `CAP_REACHED`.
         """
 
     @_abc_1.abstractmethod

@@ -63,7 +63,7 @@ Global___LearningState: _TypeAlias = LearningState  # noqa: Y015
 
 @_typing.final
 class GetRoutingReportRequest(_message.Message):
-    """Asks for the routing of a period. Decisions are counted by day, in the workspace's time zone."""
+    """Request for `GetRoutingReport`. Decisions are counted by day, in the workspace's time zone."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -71,14 +71,14 @@ class GetRoutingReportRequest(_message.Message):
     START_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
-    """Required."""
+    """The workspace's name."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
-        """A moment in the period's first day. Default: the start of the month of `end_time`."""
+        """A moment in the period's first day. Default: the start of the month in which the period ends."""
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
-        """The period ends with the last day that starts before this. Default: now."""
+        """The period ends with the last day that starts before this, which must be after `start_time`. Default: now."""
 
     def __init__(
         self,
@@ -97,7 +97,7 @@ Global___GetRoutingReportRequest: _TypeAlias = GetRoutingReportRequest  # noqa: 
 
 @_typing.final
 class GetRoutingReportResponse(_message.Message):
-    """The routing of a period. The sandbox and `Route` are not in it."""
+    """Response of `GetRoutingReport`. The sandbox and `Route` are not in it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -32,9 +32,9 @@ class WorkspaceLimits(_message.Message):
     monthly_cost_micros: _builtins.int
     """The cap for a calendar month, in millionths of a US dollar: at most 10^15."""
     max_model_calls: _builtins.int
-    """The most model calls in a turn, whatever a root's `max_model_calls` says."""
+    """The most model calls in a turn or a `Route`, whatever a root's `max_model_calls` says: at most 1,000."""
     max_tokens: _builtins.int
-    """The most tokens in one model response, whatever an agent's `max_tokens` says."""
+    """The most tokens in one model response, whatever an agent's `max_tokens` says: at most 2,000,000."""
     def __init__(
         self,
         *,
@@ -189,8 +189,8 @@ class GetUsageRequest(_message.Message):
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
-        """The period's end, which is not part of it. Default: the end of today. A period of more than 20,000 rows fails with
-        `PERIOD_TOO_LONG`.
+        """The period's end, which is not part of it. It must be after `start_time`. Default: the end of today. A period of
+        more than 20,000 rows fails with `PERIOD_TOO_LONG`.
         """
 
     def __init__(

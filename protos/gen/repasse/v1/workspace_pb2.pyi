@@ -484,12 +484,14 @@ class Webhook(_message.Message):
     url: _builtins.str
     """Where to post. After its host it may hold `{{secret.NAME}}`. Required."""
     secret: _builtins.str
-    """What signs each post, as `{{secret.NAME}}`. Its value is `whsec_` and 16 to 64 bytes in base64. Required."""
+    """What signs each post, as `{{secret.NAME}}`. Its value is `whsec_` and 16 to 64 bytes in base64. With several
+    values, apart by spaces, each signs. Required.
+    """
     batch_size: _builtins.int
     """Above 1, every post is a `batch` of up to so many events. Default 1, at most 500."""
     @_builtins.property
     def events(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The types of event to post. Unset: all."""
+        """The types of event to post, as in `Event.type`. Unset: all."""
 
     def __init__(
         self,
@@ -512,7 +514,7 @@ Global___Webhook: _TypeAlias = Webhook  # noqa: Y015
 
 @_typing.final
 class Retention(_message.Message):
-    """The ages past which things are deleted."""
+    """The ages past which things are deleted, each at most 3,650 days."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -563,7 +565,7 @@ class Currency(_message.Message):
     code: _builtins.str
     """An ISO 4217 code, such as `BRL`. Required."""
     per_dollar: _builtins.float
-    """How much of it one US dollar buys. Required."""
+    """How much of it one US dollar buys: 0.001 to 1,000,000,000. Required."""
     def __init__(
         self,
         *,
