@@ -9,58 +9,13 @@ Story = tuple[Step, ...]
 
 _HOUR, _DAY = 60, 24 * 60
 
-FIRST_NAMES = [
-    "Adriana",
-    "Alceu",
-    "Amanda",
-    "Benedito",
-    "Bruna",
-    "Caio",
-    "Camila",
-    "Célia",
-    "Cícero",
-    "Daiane",
-    "Davi",
-    "Edson",
-    "Elaine",
-    "Fábio",
-    "Fernanda",
-    "Geraldo",
-    "Gisele",
-    "Heitor",
-    "Iara",
-    "Igor",
-    "Ivone",
-    "Jonas",
-    "Joana",
-    "Jussara",
-    "Kléber",
-    "Larissa",
-    "Leandro",
-    "Lúcia",
-    "Márcio",
-    "Marlene",
-    "Nádia",
-    "Nélson",
-    "Odete",
-    "Otávio",
-    "Patrícia",
-    "Paulo",
-    "Quitéria",
-    "Raimundo",
-    "Renata",
-    "Sandra",
-    "Sérgio",
-    "Tainá",
-    "Tiago",
-    "Úrsula",
-    "Valdir",
-    "Vera",
-    "Wesley",
-    "Yasmin",
-    "Zélia",
-    "Zeca",
-]
+_FIRST_NAMES = """
+Abigail Adriana Alceu Amanda Benedito Breno Bruna Caio Camila Cleide Célia Cícero Daiane Davi Dirceu Edson Elaine
+Eunice Fernanda Flávia Fábio Geraldo Gisele Heitor Iara Igor Ivone Joana Jonas Jussara Kléber Larissa Leandro Lúcia
+Marlene Márcio Nádia Nélson Odete Otávio Patrícia Paulo Quitéria Raimundo Renata Sandra Sérgio Tainá Tiago Valdir Vera
+Wesley Yasmin Zeca Zélia Úrsula
+"""
+FIRST_NAMES = _FIRST_NAMES.split()
 SURNAMES = "Exemplo", "Amostra", "Modelo", "de Tal", "Faz de Conta"
 SOURCES = (
     MessageSource(kind="ad", id="1001", title="Foi demitido? Confira o seu acerto"),

@@ -2,6 +2,10 @@
 
 from ...translation import N_
 from ..areas import Area, Entry
-from . import pages
+from . import contact, pages, turns
 
-AREA = Area("playground", pages.ROUTES, Entry(N_("Playground"), "/playground", "playground", "PublishSandbox"))
+AREA = Area(
+    "playground",
+    [*pages.ROUTES, *turns.ROUTES, *contact.ROUTES],
+    Entry(N_("Playground"), "/playground", "playground", "PublishSandbox"),
+)

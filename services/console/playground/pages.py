@@ -1,108 +1,78 @@
-"""The playground: a chat with the draft or a version, in the sandbox twin, beside the live trail.
-
-A chat is a contact in the sandbox, whose address stands in the page's URL. The console keeps nothing of it.
-"""
+"""The playground's page: a chat with the draft or a version, beside its contact, its clock and its trails."""
 
 import asyncio
-import json
-from collections.abc import AsyncIterator
-from contextlib import aclosing
-from typing import Any
+import time
 
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
-from repasse.v1 import router_pb2 as pb
-from repasse.v1.config_pb2 import ListVersionsRequest, PublishSandboxRequest
-from repasse.v1.crm_pb2 import GetContactRequest
-from repasse.v1.turn_pb2 import TrailStep
+from repasse.v1.config_pb2 import ListVersionsRequest
 
-from ...runtime import errors
 from ...runtime.ids import new_id
-from ...runtime.workspaces import sandbox_of
+from ...runtime.times import SECOND, timestamp
 from ..badges import Badges
+from ..contacts.details import details_of
 from ..editor.findings import review
-from ..endpoints import RequestContext, get, go, post
-from ..problems import explain
+from ..endpoints import RequestContext, get, go
+from ..inbox import media
 from ..rendering import url
-
-_MESSAGES = 200
-_TRAILS = 10
+from .chats import Chat, history_of, in_twin, remember, remembered
+from .contact import funnel_of, stage_of
 
 
 async def show(context: RequestContext) -> Response:
-    number = context.number("version")
-    if not context.text("chat"):
-        return go(url("playground", version=number, agent=context.text("agent"), chat=new_id("chat")))
-    file = (await context.version(number)).file if number else (await context.draft()).file
-    root = min(file.agents, key=lambda root: root.id != context.text("agent"), default=None)
-    (_, findings), current, versions, chat = await asyncio.gather(
+    chat, last = Chat.of(context), remembered(context)
+    if not chat.address:
+        return _go_on(context, chat, last)
+    file = (await context.version(chat.version)).file if chat.version else (await context.draft()).file
+    root = min(file.agents, key=lambda root: root.id != chat.agent, default=None)
+    chat = chat._replace(agent=root.id if root else "")
+    (_, findings), current, versions, history = await asyncio.gather(
         review(context, file),
         context.version(),
         context.api.config.ListVersions(ListVersionsRequest(workspace=context.workspace)),
-        _chat(context),
+        history_of(context, chat),
     )
-    return context.page(
+    funnel = funnel_of(file, chat)
+    response = context.page(
         "playground/playground.html",
+        here=chat,
+        history=history,
         current=current,
-        number=number,
-        numbers=sorted({version.number for version in versions.versions} | {number} - {0}, reverse=True),
+        numbers=sorted({version.number for version in versions.versions} | {chat.version} - {0}, reverse=True),
         file=file,
         root=root,
+        funnel=funnel,
+        stage=stage_of(history.contact, funnel),
+        details=details_of(history.contact, file),
+        clock=timestamp(int(time.time() * SECOND) + history.conversation.skipped.ToMicroseconds()),
         faults=[finding for finding in findings if finding.level == "fault"],
-        badges=Badges(file, root.id if root else ""),
-        **chat,
+        badges=Badges(file, chat.agent),
+        most_files=media.MOST_FILES,
+        most_megabytes=media.MOST_MEGABYTES,
+        url=_url,
     )
+    # A colleague's chat, opened by its address, does not take the place of one's own.
+    if last and last.address == chat.address:
+        remember(context, chat, response)
+    return response
 
 
-async def send(context: RequestContext) -> Response:
-    return StreamingResponse(_events(context, context.number("version")), media_type="application/x-ndjson")
+def _go_on(context: RequestContext, asked: Chat, last: Chat | None) -> Response:
+    """With the last chat, unless a new one or another team is asked for."""
+    if last and not context.text("new") and asked.agent in ("", last.agent):
+        return go((last._replace(version=asked.version) if context.request.query_params else last).url())
+    chat = asked._replace(address=new_id("chat"))
+    remember(context, chat, response := go(chat.url()))
+    return response
 
 
-async def _events(context: RequestContext, number: int) -> AsyncIterator[str]:
-    """A line of JSON for each step, with its HTML, and then one that says `done` or has the `problem`."""
-    try:
-        # Before every message, as the twin is shared: someone else may have tried another version in it.
-        twin = await context.api.config.PublishSandbox(
-            PublishSandboxRequest(workspace=context.workspace, version=number)
-        )
-        badges = Badges(twin.version.file, context.text("agent"))
-        sender = pb.Sender(address=context.text("chat"), name=context.person)
-        stream = context.api.stream(
-            twin.sandbox, context.text("text"), contact=sender, agent_id=context.text("agent"), show_prompts=True
-        )
-        async with aclosing(stream) as events:
-            async for event in events:
-                if isinstance(event, TrailStep):
-                    yield json.dumps({"step": context.render("step.html", step=event, badges=badges)}) + "\n"
-        yield json.dumps({"done": True}) + "\n"
-    except errors.RepasseError as error:
-        yield json.dumps({"problem": explain(error)}) + "\n"
+async def show_file(context: RequestContext) -> Response:
+    return await media.show(in_twin(context))
 
 
-async def _chat(context: RequestContext) -> dict[str, Any]:
-    router, sandbox, address = context.api.router, sandbox_of(context.workspace), context.text("chat")
-    chat: dict[str, Any] = {"contact": None, "paused": False, "messages": [], "turns": []}
-    try:
-        listing = await router.ListConversations(pb.ListConversationsRequest(workspace=sandbox, address=address))
-    except errors.NotFound:
-        return chat
-    if not listing.conversations:
-        return chat
-    conversation = listing.conversations[0]
-    request = pb.ListMessagesRequest(
-        workspace=sandbox, conversation_id=conversation.id, newest_first=True, page_size=_MESSAGES
-    )
-    messages = (await router.ListMessages(request)).messages[::-1]
-    asked = [message for message in messages if message.author == pb.AUTHOR_CONTACT][-_TRAILS:]
-    answers = await asyncio.gather(
-        *(router.GetTurn(pb.GetTurnRequest(workspace=sandbox, request_id=message.request_id)) for message in asked)
-    )
-    return {
-        "contact": (await context.api.crm.GetContact(GetContactRequest(workspace=sandbox, address=address))).contact,
-        "paused": conversation.paused,
-        "messages": messages,
-        "turns": [(message, answer.turn) for message, answer in zip(asked, answers, strict=True)],
-    }
+def _url(*segments: object, **query: object) -> str:
+    """For the messages' macros. The twin has files of its own."""
+    return url("playground", *segments, **query) if segments[0] == "media" else url(*segments, **query)
 
 
-ROUTES = [get("/playground", show), post("/playground", send)]
+ROUTES = [get("/playground", show), get("/playground/media/{media}", show_file)]

@@ -1,39 +1,55 @@
-// Shows a message at once, and its trail as it happens. The server then draws the outcome.
+// Shows a running turn's trail as it happens. The server draws all the rest, so a reload changes nothing.
 
-let steps, shown;
+import "./inbox/files.js";
+import { redraw } from "./shell/pages.js";
 
-/** The lines of the answer so far. The last may be cut short. */
-const eventsIn = (xhr) => (xhr.status === 200 ? xhr.responseText.split("\n").slice(0, -1).map((line) => JSON.parse(line)) : []);
+const RETRY_MILLISECONDS = 2000;
+const LONGEST_WAIT_SECONDS = 86_400;
 
-const onComposer = (type, listener) => addEventListener(type, (event) => event.target.id === "composer" && listener(event.detail));
+let address, stream, steps, timer;
 
-onComposer("action:sent", ({ values }) => {
-  const [sent, running] = ["sent", "running"].map((id) => document.getElementById(id).content.cloneNode(true));
-  [steps, shown] = [running.querySelector("ol"), 0];
-  sent.querySelector(".text").textContent = running.querySelector("h3").textContent = values.get("text");
-  document.querySelectorAll("#messages .empty, #turns > div > p").forEach((hint) => hint.remove());
-  document.querySelector("#messages ol").append(sent);
-  document.querySelector("#turns > div").append(running);
-  for (const id of ["messages", "turns"]) document.getElementById(id).scrollTop = 0;
-});
+const running = () => document.getElementById("running");
 
-onComposer("action:progress", ({ xhr }) => {
-  const events = eventsIn(xhr);
-  // The server's templates escaped it.
-  for (const { step } of events.slice(shown)) steps.insertAdjacentHTML("beforeend", step ?? "");
-  shown = events.length;
-});
+function follow() {
+  stream?.close();
+  [address, steps] = [running()?.dataset.steps, []];
+  if (!address) return;
+  stream = new EventSource(address);
+  stream.onmessage = ({ data }) => {
+    steps.push(JSON.parse(data));
+    // The server's templates escaped it.
+    running()?.insertAdjacentHTML("beforeend", steps.at(-1));
+  };
+  stream.addEventListener("done", () => catchUp(0));
+  stream.onerror = () => catchUp(RETRY_MILLISECONDS);
+}
 
-onComposer("action:answered", (answer) => {
-  answer.problem = eventsIn(answer.xhr).at(-1)?.problem;
-  document.querySelector(".typing")?.remove();
-  if (answer.xhr.status !== 200) document.querySelector("#messages li:last-child")?.remove();
-});
+/** Draws the page again after a while, and goes on trying until one is shown. */
+function catchUp(milliseconds) {
+  stream?.close();
+  address = null;
+  clearTimeout(timer);
+  timer = setTimeout(() => (catchUp(RETRY_MILLISECONDS * 5), redraw()), milliseconds);
+}
+
+function settle() {
+  clearTimeout(timer);
+  if (address && running()?.dataset.steps === address) running().innerHTML = steps.join("");
+  else follow();
+  // A follow-up also falls due as real time passes.
+  const due = Number(document.getElementById("clock")?.dataset.dueSeconds);
+  if (due < LONGEST_WAIT_SECONDS) catchUp(Math.max(due * 1000, RETRY_MILLISECONDS));
+}
+
+settle();
 
 addEventListener("page:shown", () => {
+  settle();
   const spoken = document.getElementById("spoken");
-  if (spoken) spoken.textContent = document.querySelector("#messages li:last-child")?.innerText ?? "";
+  if (spoken) spoken.textContent = document.querySelector("#messages ol > li:last-child")?.innerText ?? "";
 });
 
-// Another version or team starts a new chat.
+// Both panes are reversed, so 0 is their end.
+addEventListener("action:sent", () => document.querySelectorAll("#messages, #turns").forEach((pane) => (pane.scrollTop = 0)));
+
 addEventListener("change", ({ target }) => target.form?.id === "choice" && target.form.requestSubmit());

@@ -5,10 +5,11 @@ import re
 
 from playwright.async_api import expect
 
-from tests.console.browser.steps import field, idle
+from repasse.cli.month.files import payslip
+from tests.console.browser.steps import field, holding, idle
 
 
-async def test_the_trail_fills_as_the_turn_runs_and_a_message_sent_meanwhile_waits_its_turn(office, sit, model):
+async def test_a_chat_survives_a_second_message_a_reload_and_the_editor_during_a_turn(office, sit, model):
     may_answer = asyncio.Event()
 
     async def answer(call):
@@ -17,13 +18,27 @@ async def test_the_trail_fills_as_the_turn_runs_and_a_message_sent_meanwhile_wai
 
     model.answer = answer
     page = await sit("/playground", role="builder")
-    await field(page, "Write as the contact").fill("How much?")
-    await page.keyboard.press("Enter")
-    trail = page.get_by_role("complementary", name="Trail")
+    texts, trail = page.locator("#messages .text"), page.get_by_role("complementary", name="Trail")
+    async with holding(page, "POST") as stored:
+        await field(page, "Write as the contact").fill("How much?")
+        await page.keyboard.press("Enter")
+        await stored.wait()
+        await page.keyboard.type("Really?\nAnd th")
+    await expect(texts).to_have_text(["How much?", "Really?"])
     await expect(trail).to_contain_text("Desk → Sofia Owns the stage Triage")
-    await page.keyboard.type("Really?\n")
-    may_answer.set()
     await idle(page)
+
+    await page.reload()
+    await expect(field(page, "Write as the contact")).to_have_value("And th")
+    await page.get_by_role("link", name="Team").click()
+    await page.get_by_role("link", name="Try it").click()
+    await expect(trail).to_contain_text("Desk → Sofia Owns the stage Triage")
+    may_answer.set()
     reply = "It is <b>R$ 100</b>."
-    await expect(page.locator("#messages .text")).to_have_text(["How much?", reply, "Really?", reply])
+    await expect(texts).to_have_text(["How much?", reply, "Really?", reply])
     await expect(trail).to_contain_text(re.compile(r"1 model call · \d+ tokens"))
+    assert len(model.calls) == 2
+
+    await field(page, "Attach files").set_input_files({"name": "a.png", "mimeType": "image/png", "buffer": payslip()})
+    await page.get_by_role("button", name="Send").click()
+    await expect(page.locator("#messages img")).to_have_js_property("naturalWidth", 480)

@@ -1,0 +1,46 @@
+"""The playground's contact, its clock, and whose chat is whose."""
+
+from repasse.v1.workspace_pb2 import FIELD_TYPE_CPF
+from tests.console.office import team
+
+
+def said(page):
+    return page.texts("div[@class='messages']//p[@class='text']")
+
+
+async def chat(page, text):
+    await page.submit("Send", text=text)
+    return await page.person.open("/playground")
+
+
+async def test_a_chat_starts_at_any_stage_and_a_skip_shows_its_follow_ups_once(person, office, model):
+    file = team()
+    file.contact_fields.add(key="cpf", type=FIELD_TYPE_CPF)
+    file.agents[0].follow_ups.add(stages=["Closer"], after={"seconds": 7_200}, move_to="Contract", instruction="Nudge.")
+    file.agents[0].follow_ups.add(stages=["Contract"], after={"seconds": 3 * 86_400}, move_to="Won")
+    await office.put_in_draft(file)
+    page = await person.open("/playground")
+    assert "CPF: This is not a valid CPF" in (await page.submit("Apply", **{"field.cpf": "123"})).text
+    page = await page.submit("Apply", stage="Closer", tags="vip, antigo", **{"field.cpf": "123.456.789-09"})
+    page = await chat(await page.submit("Apply", tags="vip"), "Oi")
+    assert "Desk → Aurora Owns the stage Closer" in page.text
+    assert "vip" in page.text and "antigo" not in page.text and "12345678909" in page.text
+
+    assert said(await page.submit("+1 hour")) == ["Oi", "ok"]
+    [to_the_follow_up] = page.texts("button[@id='skip.due']")
+    for _ in range(2):
+        skipped = await page.submit(to_the_follow_up)
+        assert said(skipped) == ["Oi", "ok", "ok"]
+    assert "Follow-up of" in skipped.text and "In this chat it is" in skipped.text
+    page = await skipped.submit("+1 week")
+    assert (len(page.find("section[@class='turn unprompted']")), page.texts("summary/span")) == (2, ["Won", "vip"])
+
+
+async def test_each_sign_in_keeps_its_own_chat(person, new_person, office):
+    own = await chat(await person.open("/playground"), "Mine")
+    colleague = await new_person(office.key)
+    assert said(await chat(await colleague.open("/playground"), "Theirs")) == ["Theirs", "ok"]
+    assert said(await colleague.open(own.url.path_qs)) == ["Mine", "ok"]
+    assert said(await colleague.open("/playground")) == ["Theirs", "ok"]
+    assert said(await person.open("/playground?version=1")) == ["Mine", "ok"]
+    assert said(await own.follow("New chat")) == said(await person.open("/playground")) == []
