@@ -101,7 +101,7 @@ async def outside(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 async def installed(need, render, postgres, model, outside, tmp_path_factory):
-    """The chart with mutual TLS, channels, a bucket, the console and a provider, after one conversation."""
+    """The chart with mutual TLS, channels, a bucket, the console and a priced provider, after one conversation."""
     need(sys.platform == "linux", "Linux, with its many loopback addresses,")
     folder = tmp_path_factory.mktemp("cluster")
     identity = issue(folder / "certificate", TRUST["tls_server_name"])
@@ -121,6 +121,7 @@ async def installed(need, render, postgres, model, outside, tmp_path_factory):
             "secretAccessKey": {"name": "repasse", "key": "s3-secret"},
         },
         providers={"local": provider | {"workspaces": ["another", "office"]}},
+        prices={"local": {"models": ["local/*"], "input": 1, "output": 2}},
         mcpCommands={"calendar": {"command": "calendar-mcp"}},
     )
     keys = ("admin-key", "service-token", "secret-key", "console-secret", "s3-id", "s3-secret")
@@ -146,7 +147,7 @@ async def installed(need, render, postgres, model, outside, tmp_path_factory):
         file = office.read_file()
         file.agents[0].sub_agents[1].model = "local/any"
         file.connections.add(name="vendas", agent=file.agents[0].id, **outside.whatsapp.connection)
-        await office.publish(client, file)
+        await office.publish(client, file, limits={"monthly_cost_micros": 50_000_000})
         webhooks = cluster.addresses[f"dns:///repasse-channels.sales.svc:{ports['channels']}"]
         outside.whatsapp.webhook_url = f"http://{webhooks}/channels/{office.WORKSPACE}/vendas"
         turns = await office.hold_a_conversation(client)
@@ -178,12 +179,12 @@ def scrape(cluster):
 
 @pytest.fixture(scope="module")
 async def samples(installed, outside):
-    """After a contact has also sent a file on WhatsApp, and been answered."""
+    """After a contact has also sent a file on WhatsApp, and been answered, and the router has looked at the cap."""
     await outside.whatsapp.tell(outside.whatsapp.file("document", b"Meu pedido", "text/plain", caption="Oi"))
 
     async def once_sent():
         samples = await asyncio.to_thread(scrape, installed.cluster)
-        return any(sample.name == "repasse_sends_total" and sample.value for sample in samples) and samples
+        return {"repasse_sends_total", "repasse_cap_used"} <= {one.name for one in samples if one.value} and samples
 
     return await eventually(once_sent)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from repasse.client.files import load_file
-from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
+from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest, SetWorkspaceLimitsRequest
 
 WORKSPACE = "office"
 TEAM = Path(__file__).with_name("team.yaml")
@@ -15,9 +15,11 @@ def read_file(path=TEAM):
     return loaded.file
 
 
-async def publish(client, file=None):
+async def publish(client, file=None, limits=None):
     file = file or read_file()
     await client.config.CreateWorkspace(CreateWorkspaceRequest(workspace=file.workspace))
+    if limits:
+        await client.config.SetWorkspaceLimits(SetWorkspaceLimitsRequest(workspace=file.workspace, limits=limits))
     await client.config.Publish(PublishRequest(workspace=file.workspace, file=file))
 
 
