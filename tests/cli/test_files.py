@@ -55,7 +55,7 @@ async def test_review_draws_the_team_with_its_costs_in_either_language(offline, 
     assert english.startswith("Loja  scripted/loja · 1 to ")
     assert "├── José  scripted/loja · 1 model call\n" in english and "never speaks" in english
     portuguese = (await offline("review", team, "--language", "PT-br")).out
-    assert "├── José" in portuguese and "never speaks" not in portuguese
+    assert "├── José  scripted/loja · 1 chamada ao modelo\n" in portuguese and "never speaks" not in portuguese
 
 
 async def test_review_refuses_a_file_with_faults(offline):

@@ -10,12 +10,12 @@ from rich.tree import Tree
 from repasse.v1.config_pb2 import AgentReview, ReviewFileRequest
 
 from ...config.rules.review import review as review_file
-from ...translation import spoken
+from ...translation import _, ngettext, number, spoken
 from ..local import connect
 from ..options import File
 from ..running import on_event_loop
 from ..source import Source
-from ..terminal import count, out, styled
+from ..terminal import out, styled
 
 app = typer.Typer(add_completion=False)
 
@@ -37,7 +37,7 @@ def review(
     source = Source(file)
     warnings = source.check()
     for root in spoken(language.value, review_file, source.file):
-        out.print(_tree(root))
+        out.print(spoken(language.value, _tree, root))
     if live:
         _ask_server(source)
     else:
@@ -60,6 +60,8 @@ def _tree(agent: AgentReview) -> Tree:
 
 def _label(agent: AgentReview) -> Text:
     least, most = agent.least_model_calls, agent.most_model_calls
-    calls = f"{'' if least == most else f'{least:,} to '}{count(most, 'model call')}"
+    calls = ngettext("%(num)s model call", "%(num)s model calls", most)
+    if least != most:
+        calls = _("%(least)s to %(calls)s", least=number(least), calls=calls)
     facts = " · ".join(filter(None, (agent.model, calls)))
     return styled((agent.name, "bold"), (f"  {facts}", "dim"), f"\n{agent.summary}")
