@@ -1,5 +1,7 @@
 """The funnel's report, and the moves that could mislead it: of one very deal, and of a whole stage."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from repasse.crm.rules.reports import period_of
@@ -119,3 +121,9 @@ async def test_a_stages_deals_really_move_to_an_older_stage_and_never_make_a_sec
     assert (await summary(sales))[1]["Novo"] == (2, 0)
     with refused("INVALID_ARGUMENT", "stage"):
         await sales.MoveStageDeals(funnel="Vendas", from_stage="Novo", stage="novo")
+
+
+def test_a_period_with_only_an_end_starts_with_the_month_in_which_it_ends():
+    february, march = (int(datetime(2026, month, 1, 3, tzinfo=UTC).timestamp()) for month in (2, 3))
+    request = GetFunnelReportRequest(end_time={"seconds": march})
+    assert period_of(request, "America/Sao_Paulo", 10**16) == (february * 10**6, march * 10**6)

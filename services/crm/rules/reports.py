@@ -15,11 +15,17 @@ Place = tuple[str, str]
 """The keys of a funnel and of a stage in it."""
 
 
+_LATEST = datetime(9999, 12, 1, tzinfo=UTC).timestamp()
+
+
 def period_of(request: GetFunnelReportRequest, time_zone: str, now: int) -> tuple[int, int]:
-    local = datetime.fromtimestamp(now / 1e6, ZoneInfo(time_zone or agents.TIME_ZONE))
-    month = Timestamp(seconds=int(local.replace(day=1, hour=0, minute=0, second=0).astimezone(UTC).timestamp()))
-    start = _microseconds("start_time", request.start_time if request.HasField("start_time") else month)
-    end = _microseconds("end_time", request.end_time) if request.HasField("end_time") else max(now + 1, start)
+    end = _microseconds("end_time", request.end_time) if request.HasField("end_time") else now + 1
+    if request.HasField("start_time"):
+        start = _microseconds("start_time", request.start_time)
+        end = end if request.HasField("end_time") else max(end, start)
+    else:
+        local = datetime.fromtimestamp(min(max(end - 1, 0) // 10**6, _LATEST), ZoneInfo(time_zone or agents.TIME_ZONE))
+        start = int(local.replace(day=1, hour=0, minute=0, second=0).timestamp()) * 10**6
     if end < start:
         raise InvalidArgument.at("end_time", "is before the start of the period")
     return start, end

@@ -48,8 +48,7 @@ class Api:
 
     def handler(self) -> grpc.GenericRpcHandler:
         door = Door()
-        methods = [method for method in self.descriptor.methods if hasattr(self.rpcs, method.name)]
-        handlers = {method.name: _Rpc(self, method, door).handler() for method in methods}
+        handlers = {method.name: _Rpc(self, method, door).handler() for method in self.descriptor.methods}
         return grpc.method_handlers_generic_handler(self.descriptor.full_name, handlers)
 
 

@@ -268,7 +268,7 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Rollback(self, request, context):
-        """Publishes an earlier version's file again, as a new version, with the current connections and webhooks.
+        """Publishes an earlier version's file again, as a new version, with the current connections, webhooks and retention.
         Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -66,7 +66,7 @@ class ConfigServiceStub:
     Fails with `INVALID_FILE`, whose `google.rpc.BadRequest` holds every fault, and then stores nothing.
     """
     Rollback: _grpc.UnaryUnaryMultiCallable[_config_pb2.RollbackRequest, _config_pb2.RollbackResponse]
-    """Publishes an earlier version's file again, as a new version, with the current connections and webhooks.
+    """Publishes an earlier version's file again, as a new version, with the current connections, webhooks and retention.
     Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
     """
     PublishSandbox: _grpc.UnaryUnaryMultiCallable[_config_pb2.PublishSandboxRequest, _config_pb2.PublishSandboxResponse]
@@ -126,7 +126,7 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
     Fails with `INVALID_FILE`, whose `google.rpc.BadRequest` holds every fault, and then stores nothing.
     """
     Rollback: _aio.UnaryUnaryMultiCallable[_config_pb2.RollbackRequest, _config_pb2.RollbackResponse]  # type: ignore[assignment]
-    """Publishes an earlier version's file again, as a new version, with the current connections and webhooks.
+    """Publishes an earlier version's file again, as a new version, with the current connections, webhooks and retention.
     Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
     """
     PublishSandbox: _aio.UnaryUnaryMultiCallable[_config_pb2.PublishSandboxRequest, _config_pb2.PublishSandboxResponse]  # type: ignore[assignment]
@@ -279,7 +279,7 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.RollbackRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.RollbackResponse, _abc.Awaitable[_config_pb2.RollbackResponse]]:
-        """Publishes an earlier version's file again, as a new version, with the current connections and webhooks.
+        """Publishes an earlier version's file again, as a new version, with the current connections, webhooks and retention.
         Fails with `CONNECTION_WITHOUT_AGENT` if that file lacks the root agent that answers one.
         """
 

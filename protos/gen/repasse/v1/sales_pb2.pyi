@@ -126,7 +126,7 @@ class GetFunnelReportRequest(_message.Message):
     """The funnel's name. It may be left out if there is only one. Fails with `FUNNEL_NOT_FOUND`."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
-        """The period's start. Default: the start of this month, in the workspace's time zone."""
+        """The period's start. Default: the start of the month in which it ends, in the workspace's time zone."""
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:

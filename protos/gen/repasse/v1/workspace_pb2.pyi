@@ -430,7 +430,7 @@ class WorkspaceFile(_message.Message):
 
     @_builtins.property
     def retention(self) -> Global___Retention:
-        """How long things are kept."""
+        """How long things are kept. A rollback keeps the current ages."""
 
     @_builtins.property
     def currency(self) -> Global___Currency:
