@@ -1,7 +1,8 @@
 """Counts and prices this replica's requests to providers, and reports them to the router's ledger.
 
 A run's events carry its lines, so that its router knows them at once. Every line is also reported in the background,
-which covers the events that nobody read, and the work that no run does.
+which covers the events that nobody read, and the work that no run does. An executor that has no router's address sends
+those with the next run's events instead.
 """
 
 import logging
@@ -13,10 +14,11 @@ from zoneinfo import ZoneInfo
 
 from prometheus_client import Counter, Gauge
 
-from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, Terms
+from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, ReportResponse, Terms
 
-from ...runtime.errors import RepasseError, Unavailable
+from ...runtime.errors import RepasseError, Unavailable, Unimplemented
 from ...runtime.rpc.peers import Peers
+from ...runtime.settings import Settings
 from ...runtime.tally import Key, Line, Tally
 from ...runtime.times import now_at
 from ...runtime.workspaces import home_of
@@ -38,8 +40,12 @@ _dollars = cache(_DOLLARS.labels)
 
 
 class Meter:
-    def __init__(self, peers: Peers) -> None:
+    def __init__(self, peers: Peers, settings: Settings) -> None:
         self._peers = peers
+        self._has_address = bool(settings.router_address or settings.address)
+        self._is_alone = False
+        self.to_carry: dict[str, Line] = {}
+        """The lines that wait for a run's event, for want of a router to report to."""
         self.tally = Tally(self._report)
         self.spent: Sums[str] = Sums()
         """By each workspace and its sandbox, since this process began."""
@@ -55,7 +61,9 @@ class Meter:
         if not (await versions.workspace(home_of(workspace))).limits.monthly_cost_micros:
             return Terms(time_zone=await versions.time_zone(workspace))
         await self.tally.flush()
-        terms = (await self._peers.ledger.Report(ReportRequest(workspaces=[workspace]))).terms
+        terms = (await self._ask(ReportRequest(workspaces=[workspace]))).terms
+        if self._is_alone:
+            raise Unavailable("the workspace has a monthly cap, so the executor needs REPASSE_ROUTER_ADDRESS")
         if workspace not in terms:
             raise Unavailable("the router could not learn the workspace's limits")
         return terms[workspace]
@@ -63,9 +71,7 @@ class Meter:
     async def _report(self, lines: Sequence[Line]) -> None:
         asked_at, homes = time.monotonic(), {home_of(str(line.key[0])) for line in lines}
         try:
-            answer = await self._peers.ledger.Report(
-                ReportRequest(lines=map(to_wire, lines), workspaces=homes), timeout=_REPORT_SECONDS
-            )
+            answer = await self._ask(ReportRequest(lines=map(to_wire, lines), workspaces=homes))
         except RepasseError as error:
             self._failing_since = self._failing_since or asked_at
             if asked_at > max(self._failing_since, self._warned_at) + _WARN_SECONDS:
@@ -74,6 +80,24 @@ class Meter:
             raise
         self._failing_since = None
         self.capped_at |= {home: asked_at for home, terms in answer.terms.items() if is_spent(terms)}
+        if self._is_alone:
+            self.to_carry |= {line.id: line for line in lines}
+
+    async def _ask(self, request: ReportRequest) -> ReportResponse:
+        """With no address, the call comes back to this process, which may have a router of its own."""
+        if self._is_alone:
+            return ReportResponse()
+        try:
+            return await self._peers.ledger.Report(request, timeout=_REPORT_SECONDS)
+        except Unimplemented:
+            if self._has_address:  # An older router, during an upgrade.
+                raise
+        self._is_alone = True
+        log.warning(
+            "REPASSE_ROUTER_ADDRESS is not set, so usage can miss calls that were cut off, "
+            "and a workspace with a monthly cap gets no documents embedded"
+        )
+        return ReportResponse()
 
 
 class Tab:
@@ -101,7 +125,7 @@ class Tab:
 
     def take(self) -> list[LedgerLine]:
         """The lines that have grown since the last time."""
-        lines, self._grown = self._grown, {}
+        lines, self._grown, self.meter.to_carry = self.meter.to_carry | self._grown, {}, {}
         return [to_wire(line) for line in lines.values()]
 
 
