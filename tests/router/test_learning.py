@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 from repasse.internal.v1.learning_pb2 import Classifier
+from repasse.router.jobs import runner
 from repasse.router.learning import features
 from repasse.runtime.errors import InvalidArgument
+from repasse.runtime.workers.pool import OverLimit, Workers
 from repasse.v1 import routing_pb2 as pb
 from repasse.v1 import turn_pb2
 from tests.router.office import BROKEN, Offices, agent, transfer, transfers, triage
@@ -49,7 +51,7 @@ async def knows(office, word):
     return np.isin(features.count([pb.RoutingExample(text=word)]).features, known).mean() > 0.5
 
 
-async def test_it_learns_decides_audits_forgets_a_contact_and_starts_over(services, tmp_path, model):
+async def test_it_learns_decides_audits_forgets_a_contact_and_starts_over(services, tmp_path, model, monkeypatch):
     model.play(Triagem=by_subject)
     async with services(data_dir=tmp_path, learn_every=26, lease_seconds=15) as stack:
         office, numbers, seen = await Offices(stack, "chat/any")(shop()), itertools.count(), Counter()
@@ -108,6 +110,18 @@ async def test_it_learns_decides_audits_forgets_a_contact_and_starts_over(servic
         assert (await learning(office)).state == pb.LEARNING_STATE_FEW_CHECKS
         assert {await ask(BOLETO) for _ in range(3)} == {"model"}
 
+        async def fail(*_):
+            raise OverLimit("takes too long")
+
+        async def has_no_classifier():
+            return await sql(stack, "router", "SELECT 1 FROM router_learners WHERE classifier IS NULL")
+
+        # An erased contact's words go even if no training succeeds.
+        monkeypatch.setattr(Workers, "run", fail)
+        monkeypatch.setattr(runner, "wait_after", lambda *_: 0)
+        await office.EraseContact(address="contact-0")
+        await eventually(has_no_classifier, 90)
+
 
 async def test_only_the_models_valid_decisions_teach_and_only_while_their_messages_last(open_office, model):
     office = await open_office(shop())
@@ -120,9 +134,12 @@ async def test_only_the_models_valid_decisions_teach_and_only_while_their_messag
         await sql(office.stack, "router", f"UPDATE router_learners SET check_at = 0 WHERE id = {learner}")
 
         async def read():
-            return await examples() == expected
+            due = f"SELECT 1 FROM router_learners WHERE id = {learner} AND check_at = 0"
+            busy = f"{due} UNION SELECT 1 FROM router_jobs WHERE workspace = '{office.workspace}' AND kind = 'training'"
+            return await examples() == expected and not await sql(office.stack, "router", busy)
 
-        await eventually(read)
+        await eventually(read, 90)
+        return await sql(office.stack, "router", f"SELECT trained_at FROM router_learners WHERE id = {learner}")
 
     model.play(Triagem=BROKEN)
     assert transfers(await office.send(BOLETO, "ana")) == [("Entregas", "fallback")]
@@ -135,8 +152,8 @@ async def test_only_the_models_valid_decisions_teach_and_only_while_their_messag
     await office.send(PRAZO, "caio")
     await office.send(PRAZO, "dora")
     await office.SendMessage(text=PRAZO, contact={"address": "caio", "aliases": ["dora"]})
-    columns = "learner_id, conversation_id, message_id, choice, body"
-    copies = " UNION ALL ".join(f"SELECT '{number}' AS n" for number in range(20))
+    columns = "learner_id, conversation_id, message_id, sequence, choice, body"
+    copies = " UNION ALL ".join(f"SELECT '{number}' AS n" for number in range(70))
     await sql(
         office.stack,
         "router",
@@ -144,7 +161,10 @@ async def test_only_the_models_valid_decisions_teach_and_only_while_their_messag
         f"WHERE learner_id = {learner} AND choice = 'Entregas'",
     )
     await sql(office.stack, "router", "UPDATE router_examples SET message_id = 'gone' WHERE choice = 'Financeiro'")
-    await after_a_check([("Entregas",)] * 50)
+    trained_at = await after_a_check([("Entregas",)] * 50)
+    # One more must start no training, or a busy orchestrator would never stop.
+    await office.send(PRAZO, "caio")
+    assert await after_a_check([("Entregas",)] * 51) == trained_at
 
     await office.send(PRAZO, "edu")
     await office.EraseContact(address="caio")

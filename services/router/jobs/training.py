@@ -42,14 +42,21 @@ class Trainings:
                 await learners.remove(database, id_)
             return False
 
-        await examples.trim(database, id_)
+        await examples.delete_orphans(database, id_)
         rows, (root, member), before = await examples.all_of(database, id_), found, learner.rights
         setup, agreement = setup_of(member, root), agents.learn_agreement(member.agent)
         seen = [row for row in rows if row["sequence"] <= learner.through]
-        outdated = before.setup and (before.setup, before.agreement, before.digest) != (setup, agreement, _digest(seen))
-        if len(rows) - len(seen) < self._every and not outdated:
+        has_changed, has_lost = (before.setup, before.agreement) != (setup, agreement), before.digest != _digest(seen)
+        if len(rows) - len(seen) < self._every and not (before.setup and (has_changed or has_lost)):
             return False
+        if has_lost and before.has_classifier and job.attempts >= self.kind.attempts:
+            # Training keeps failing, and the classifier must not outlive the words that it was taught.
+            await learners.save(database, id_, learner, 0, Rights(), None)
+            return True
 
+        # Only now: trimmed between trainings, a full set would lose an example to each new one, and so train for ever.
+        await examples.trim(database, id_)
+        rows = await examples.all_of(database, id_)
         children = [child.name for child in agents.offered_children(member.agent)]
         material = [tuple(row)[2:] for row in rows]
         try:

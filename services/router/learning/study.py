@@ -21,6 +21,5 @@ def study(
     rights, teaching = judge([check_of(*row[1:]) for row in rows], setup, children, agreement)
     stored = {at: RoutingExample.FromString(row[0]) for at, row in enumerate(rows)}
     examples = [stored.pop(at) for at in teaching]
-    return rights.SerializeToString(), train(examples, list(stored.values())) if len(
-        examples
-    ) >= LEAST_EXAMPLES else None
+    classifier = train(examples, list(stored.values())) if len(examples) >= LEAST_EXAMPLES else None
+    return rights.SerializeToString(), classifier
