@@ -28,6 +28,8 @@ _SUMS = (
 )
 AUDIT = TransferReason.Value("TRANSFER_REASON_UNSPECIFIED")
 """Stands in the place of a reason. An audit is also counted as the model's decision that it is."""
+_PATH_CHARS = 500
+"""A longer one may not fit PostgreSQL's index, and its line would then hold up every workspace's counts."""
 
 
 class Decisions:
@@ -41,11 +43,11 @@ class Decisions:
         key = state.workspace, now_in(file).date().isoformat(), state.agent_id
         for step in ending.turn.trail:
             if step.HasField("transfer"):
-                self.tally.add((*key, step.agent_path, step.transfer.reason), 1, 0, 0)
+                self.tally.add((*key, step.agent_path[:_PATH_CHARS], step.transfer.reason), 1, 0, 0)
         for lesson in ending.lessons:
             if lesson.audits:
                 agreed = lesson.audits * (lesson.predicted == lesson.example.choice)
-                self.tally.add((*key, lesson.example.agent_path, AUDIT), 1, lesson.audits, agreed)
+                self.tally.add((*key, lesson.example.agent_path[:_PATH_CHARS], AUDIT), 1, lesson.audits, agreed)
 
     async def between(self, workspace: str, first: date, last: date) -> Sequence[Row]:
         """A root, a path, a reason and its count. For audits, also the predictions that they stand for and bear out."""
