@@ -1,12 +1,15 @@
 """Phone numbers as digits from the country code on, and the other forms under which WhatsApp knows them."""
 
 import re
+from functools import lru_cache
 
 import phonenumbers
 from phonenumbers import PhoneNumber, PhoneNumberFormat
 
 _PUNCTUATED = re.compile(r"[0-9\s().\-\u2010-\u2015]+")
 _CPF = re.compile(r"[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}")
+_RECENT = 16
+"""Reading one address asks about the same few numbers again and again, and parsing is slow."""
 
 # An account keeps the id that it had when its country renumbered. Each row has what stands before the digits that
 # differ, those digits as the number is dialled today and in its other form, and what stands after them.
@@ -42,9 +45,16 @@ def forms_of(digits: str) -> list[str]:
     return [digits]
 
 
+@lru_cache(_RECENT)
 def is_valid(digits: str) -> bool:
     number = _parsed(f"+{forms_of(digits)[0]}")
     return number is not None and phonenumbers.is_valid_number(number)
+
+
+def possible(digits: str) -> PhoneNumber | None:
+    """The number, if as many digits follow its country code as a number there has."""
+    number = _parsed(f"+{digits}")
+    return number if number and phonenumbers.is_possible_number(number) else None
 
 
 def is_region(code: str) -> bool:
@@ -94,6 +104,7 @@ def _at_home(number: PhoneNumber) -> tuple[str, str]:
     return phonenumbers.national_significant_number(number), spaced
 
 
+@lru_cache(_RECENT)
 def _parsed(text: str, region: str | None = None) -> PhoneNumber | None:
     try:
         return phonenumbers.parse(re.sub(r"\s", " ", text), region)

@@ -16,6 +16,7 @@ _WITH_PLUS = re.compile(r"(?:tel:|whatsapp:)?(\(?\+[0-9\s().\-\u2010-\u2015]+)",
 # With no plus sign, only a country code that stands apart tells a number from a date, a CPF or an order's id.
 _WITH_COUNTRY = re.compile(r"([1-9][0-9]{0,2})[\s(][0-9\s()\-\u2010-\u2015]+")
 _SHORT_MOBILE = re.compile(r"(55[1-9]{2})([6-9][0-9]{7})")
+_LONGEST_NUMBER = 250
 # A number copied from a phone's screen comes wrapped in these.
 _DIRECTION_MARKS = "\u200e\u200f\u202a\u202c\u202d\u2066\u2069"
 
@@ -85,11 +86,9 @@ def _digits_of_phone(address: str) -> str | None:
     plus, country = _WITH_PLUS.fullmatch(address), _WITH_COUNTRY.fullmatch(address)
     if not (plus or country):
         return None
-    try:
-        number = phonenumbers.parse(re.sub(r"\s", " ", plus[1] if plus else f"+{address}"))
-    except phonenumbers.NumberParseException:
-        return None
-    if not phonenumbers.is_possible_number(number) or (country and int(country[1]) != number.country_code):
+    text = plus[1] if plus else f"+{address}"
+    number = phones.possible(re.sub("[^0-9]", "", text)) if len(text) <= _LONGEST_NUMBER else None
+    if number is None or (country and int(country[1]) != number.country_code):
         return None
     return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164).removeprefix("+")
 
