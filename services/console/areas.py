@@ -24,5 +24,3 @@ class Area:
     name: str
     routes: Sequence[Route]
     entry: Entry | None = None
-    in_place: bool = True
-    """If not, its links and forms load whole pages."""

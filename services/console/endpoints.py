@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from http import HTTPStatus
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit, urlunsplit
 
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
@@ -113,7 +113,14 @@ class RequestContext:
     @property
     def here(self) -> str:
         """This page's address, to come back to."""
-        return url(*self.request.url.path[1:].split("/"), **{**self.request.query_params, "done": ""})
+        return url(*self.request.url.path[1:].split("/"), **self.request.query_params)
+
+    @property
+    def on_show(self) -> str:
+        """As `here`, but the answer to a form stands in for the page that held the form."""
+        if self.request.method != "POST":
+            return self.here
+        return urlunsplit(("", "", *urlsplit(self.request.headers.get("referer", "/"))[2:]))
 
     @cached_property
     def api(self) -> Client:

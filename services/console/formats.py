@@ -13,7 +13,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ..runtime.times import seconds_in
+from ..runtime.times import now_at, seconds_in
 from ..team import agents, phones
 from ..translation import ENGLISH, PORTUGUESE, language, locale, number
 
@@ -23,7 +23,7 @@ _PHONE = re.compile(r"(\+)?([0-9]{8,15})((?::[0-9]+)?@(?:s\.whatsapp\.net|c\.us)
 
 
 def now_in(workspace: WorkspaceFile) -> datetime:
-    return datetime.now(ZoneInfo(workspace.time_zone or agents.TIME_ZONE))
+    return now_at(ZoneInfo(workspace.time_zone or agents.TIME_ZONE))
 
 
 def day(when: Timestamp | date, now: datetime) -> str:

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from ..runtime.ids import new_id
 from ..team.stages import stage_names
-from ..translation import LANGUAGES, N_, number, translated, translated_plural
+from ..translation import LANGUAGES, number, translated, translated_plural
 from . import formats, messages
 from .badges import badge_of
 from .editor import wording
@@ -50,16 +50,6 @@ def _money(page: Context, micros: int) -> str:
     return formats.money(micros, page["context"].outline)
 
 
-# The toasts of pages that load whole, by their address's `done`.
-_DONE = {
-    "saved": N_("Saved in the draft"),
-    "removed": N_("Removed from the draft"),
-    "discarded": N_("The draft's changes were discarded"),
-    "published": N_("The version is published"),
-    "rolled_back": N_("The earlier version is live again"),
-}
-
-
 def _ngettext(singular: str, plural: str, count: int, /, **values: object) -> Markup:
     return escape(translated_plural(singular, plural, count)) % {"num": number(count), **values}
 
@@ -80,7 +70,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.globals.update(url=url, badge_of=badge_of, new_id=new_id, stage_names=stage_names, languages=LANGUAGES)
 TEMPLATES.globals.update(gettext=partial(_pgettext, None), pgettext=_pgettext, ngettext=_ngettext)
-TEMPLATES.globals.update(done=_DONE, wording=wording.label, hint=wording.hint)
+TEMPLATES.globals.update(wording=wording.label, hint=wording.hint)
 TEMPLATES.filters.update(enum=enum_name, label=enum_label, number=number, percent=formats.percent, span=formats.span)
 TEMPLATES.filters.update(moment=_moment, day=_day, ago=_ago, phone=_phone, money=_money)
 TEMPLATES.filters.update(

@@ -62,5 +62,6 @@ def _enter(context: RequestContext, workspace: str, path: str) -> Response:
 ROUTES = [
     get("/workspaces", show, of_workspace=False),
     post("/workspaces", switch, of_workspace=False),
+    get("/workspaces/new", show, of_workspace=False),
     post("/workspaces/new", create, of_workspace=False, redraw=show),
 ]

@@ -14,6 +14,7 @@ from repasse.v1.turn_pb2 import TransferReason
 from repasse.v1.usage_pb2 import UsageTotal
 from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.console.office import team
+from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,8 @@ async def test_each_report_gives_its_figures_and_its_csv_and_an_attendant_only_t
 async def test_a_workspace_with_no_data_has_every_page_and_then_its_cap_and_its_learning(new_person, empty_office):
     person = await new_person(empty_office.key)
     for path in ("/reports", "/reports/cost", "/reports/routing", "/contacts"):
-        assert len((await person.open(path)).find("div[@class='empty']")) == 1, path
+        page = await person.open(path)
+        assert (page.status, len(page.find("div[@class='empty']"))) == (200, 1), path
     file = team()
     file.currency.code, file.currency.per_dollar, file.agents[0].shortcuts.learn = "BRL", 5, True
     for child in file.agents[0].sub_agents:
@@ -78,9 +80,11 @@ async def test_a_workspace_with_no_data_has_every_page_and_then_its_cap_and_its_
     await empty_office.publish(file)
     limits = SetWorkspaceLimitsRequest(workspace=empty_office.workspace, limits={"monthly_cost_micros": 10_000_000})
     await empty_office.stack.config.SetWorkspaceLimits(limits)
+
+    async def cap():
+        return (await person.open("/reports/cost")).texts("section[@id='cap']//b")
+
     # The router may hold the old limits for a moment.
-    while not (cap := (await person.open("/reports/cost")).texts("section[@id='cap']//b")):
-        continue
-    assert cap == ["R$0.00 of R$50.00"]
+    assert await eventually(cap) == ["R$0.00 of R$50.00"]
     assert "What Desk has learned" in (page := await person.open("/reports/routing")).text
     assert page.texts("tbody/tr")[0] == "Sofia 0 0 — 100% Gathering examples"

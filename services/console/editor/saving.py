@@ -4,6 +4,7 @@ Whatever stops a save, the answer is the same page, drawn from the same draft, w
 """
 
 import copy
+import json
 
 from starlette.datastructures import URL
 from starlette.responses import Response
@@ -68,7 +69,17 @@ async def _save(context: RequestContext, base: Draft, typed: forms.Edits) -> Res
     has_moved = any(now != was for was, now in merged.moves.items() if is_within(was, part.path))
     rows = draft.etag if has_moved else context.text("rows")
     response.headers["location"] = _after_merging(response.headers["location"], merged, rows)
+    if has_moved and not (action or context.text("next")):
+        response.headers["x-moves"] = json.dumps(_moved_rows(context, part, merged), separators=(",", ":"))
     return response
+
+
+def _moved_rows(context: RequestContext, part: Part, merged: Merged) -> dict[str, str]:
+    """Where the form's rows stand now, for the page to carry over what was typed in them during the save."""
+    rows = {name.removeprefix("field.").rpartition("].")[0] + "]" for name in context.form if "]." in name}
+    places = {row: merged.path_of(join(part.path, row)) for row in rows}
+    home = merged.path_of(part.path) or ""
+    return {row: now.removeprefix(home).lstrip(".") for row, now in places.items() if now}
 
 
 def _after_merging(address: str, merged: Merged, rows: str) -> str:

@@ -11,7 +11,7 @@ from repasse.v1.usage_pb2 import GetUsageResponse
 from ...translation import N_, _
 from ..endpoints import RequestContext
 from .cost import totals_by, usage_in
-from .periods import asked_period
+from .periods import Period, asked_period
 from .tables import NOTHING, Heading, Table, answer, count, share, text
 
 # Those that need no model come first.
@@ -36,9 +36,7 @@ STATES = {
 
 async def show(context: RequestContext) -> Response:
     period = asked_period(context)
-    start, end = period.times(context)
-    request = pb.GetRoutingReportRequest(workspace=context.workspace, start_time=start, end_time=end)
-    report, usage = await asyncio.gather(context.api.router.GetRoutingReport(request), usage_in(context, period))
+    report, usage = await asyncio.gather(_report_of(context, period), usage_in(context, period))
     counts = {each.reason: each.count for each in report.total.decisions}
     slices = [(place, _(REASONS[reason]), counts[reason]) for place, reason in enumerate(REASONS) if counts.get(reason)]
     decisions = _decisions(report.total)
@@ -62,6 +60,14 @@ async def show(context: RequestContext) -> Response:
         state_of=_state_of,
         saved_micros=_saved_micros(report, usage),
     )
+
+
+async def _report_of(context: RequestContext, period: Period) -> pb.GetRoutingReportResponse:
+    if not context.outline.agents:
+        return pb.GetRoutingReportResponse()
+    start, end = period.times(context)
+    request = pb.GetRoutingReportRequest(workspace=context.workspace, start_time=start, end_time=end)
+    return await context.api.router.GetRoutingReport(request)
 
 
 def _decisions(counts: pb.RoutingCounts) -> int:

@@ -7,6 +7,7 @@ from starlette.responses import Response
 from repasse.v1.events_pb2 import ListWebhooksRequest, ResumeWebhookRequest, WebhookStatus
 
 from ...translation import N_, _
+from ..editor.wording import EVENTS
 from ..endpoints import RequestContext, get, post
 
 _PATH = "/settings/webhooks"
@@ -29,7 +30,7 @@ async def show(context: RequestContext) -> Response:
         listing = await context.api.router.ListWebhooks(ListWebhooksRequest(workspace=context.workspace))
         statuses = {status.name: status for status in listing.webhooks}
     webhooks = [(webhook, statuses.get(webhook.name, WebhookStatus())) for webhook in file.webhooks]
-    return context.page("settings/webhooks.html", webhooks=webhooks, reason_of=reason_of)
+    return context.page("settings/webhooks.html", webhooks=webhooks, reason_of=reason_of, label_of=_label_of)
 
 
 async def resume(context: RequestContext) -> Response:
@@ -38,6 +39,11 @@ async def resume(context: RequestContext) -> Response:
     )
     await context.api.router.ResumeWebhook(request)
     return context.done(_("Webhook resumed"), _PATH)
+
+
+def _label_of(event: str) -> str:
+    """A pattern such as `deal.*` has no words of its own."""
+    return _(EVENTS[event]) if event in EVENTS else event
 
 
 def reason_of(failure: str) -> str:

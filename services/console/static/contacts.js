@@ -39,6 +39,13 @@ addEventListener("change", async ({ target }) => {
   if (byId("file").files.length) target.form.requestSubmit(byId("preview"));
 });
 
+// Only the browser has the file, so the preview in another language is asked for as the first one was.
+addEventListener("action:answered", ({ target, detail }) => {
+  if (target.id !== "languages" || detail.xhr.status !== 200 || !byId("file")?.files.length) return;
+  detail.drawn = true;
+  byId("import").requestSubmit(byId("preview"));
+});
+
 addEventListener("action:sent", () => byId("progress")?.removeAttribute("value"));
 
 addEventListener("action:progress", ({ detail: { xhr } }) => {

@@ -1,6 +1,7 @@
 // Nothing typed in the editor is lost: going anywhere in the console saves first, and leaving it asks.
 
-import { isPage, morph, parse } from "./shell/pages.js";
+import "./editor/moved.js";
+import { isPage, morph } from "./shell/pages.js";
 
 const editor = () => document.querySelector("form.editor");
 /** The id of the form that has unsaved edits, which a redrawn page does not know of. */
@@ -78,10 +79,7 @@ addEventListener("action:sent", ({ target, detail: { values } }) => {
   leaving = Boolean(values.get("next")) || ![null, "write"].includes(values.get("action"));
 });
 
-addEventListener("action:answered", ({ target, detail }) => {
-  const { xhr } = detail;
-  // A refusal comes as a page, whose reason stands outside the part that is morphed.
-  if (isPage(xhr)) detail.problem = parse(xhr).getElementById("problem").textContent;
+addEventListener("action:answered", ({ target, detail: { xhr } }) => {
   if (!target.matches(".editor")) return;
   if (xhr.status === 200 || isPage(xhr)) drawn = null;
   if (xhr.status !== 200) afterSaving = null;

@@ -8,14 +8,14 @@ import pytest
 from playwright.async_api import expect
 
 
-async def press(page, key):
-    async with page.expect_navigation():
-        await page.keyboard.press(key)
-
-
 async def click(page, name, role="button"):
-    async with page.expect_navigation():
-        await page.get_by_role(role, name=re.compile(rf"^{name}( Has a \w+)?$")).first.click()
+    await page.get_by_role(role, name=re.compile(rf"^{name}( Has a \w+)?$")).first.click()
+    await idle(page)
+
+
+async def press(page, key):
+    await page.keyboard.press(key)
+    await idle(page)
 
 
 async def tab_to(page, target):

@@ -43,6 +43,11 @@ async def test_a_file_is_chosen_once_for_its_previews_and_for_an_import_whose_an
     await page.locator("[name='column.cidade']").select_option("field:cidade")
     await expect(page.locator("#created")).to_contain_text("Betim")
     await idle(page)
+    for language, heading in (("en", "Preview"), ("pt-BR", "Prévia")):
+        await page.locator(f"#language[value={language}]").dispatch_event("click")
+        await expect(page.locator("#outcome h2")).to_contain_text(heading)
+        await idle(page)
+    await expect(page.locator("#created")).to_contain_text("Betim")
     async with holding(page, "POST", lose=True) as answered:
         await page.get_by_role("button", name="Importar 1 linha").click()
         await expect(page.get_by_role("progressbar")).to_be_visible()

@@ -1,23 +1,12 @@
 """The editor in a browser."""
 
 import asyncio
-import re
 
 import pytest
 from playwright.async_api import expect
 
-from tests.console.browser.steps import field, holding, idle, tab_to
+from tests.console.browser.steps import click, field, holding, idle, press, tab_to
 from tests.console.office import ROOT, SOFIA
-
-
-async def click(page, name, role="button"):
-    await page.get_by_role(role, name=re.compile(rf"^{name}( Has a \w+)?$")).first.click()
-    await idle(page)
-
-
-async def press(page, key):
-    await page.keyboard.press(key)
-    await idle(page)
 
 
 @pytest.mark.timeout(300)
@@ -170,11 +159,17 @@ async def test_an_edit_lands_on_its_row_after_someone_reorders_the_rows(office, 
     page = await sit(f"{ROOT}?tab=follow_ups")
     await field(page, "What to write").first.fill("Mine")
     await (await person.open(f"{ROOT}?tab=follow_ups")).submit("Move 1 down")
+    async with holding(page, "POST") as answered:
+        await page.evaluate("document.activeElement.form.requestSubmit()")
+        await answered.wait()
+        await page.keyboard.type(", and")
+    await idle(page)
+    await page.keyboard.type(" more")
+    await expect(field(page, "What to write").last).to_have_value("Mine, and more")
     for _ in range(2):
         await click(page, "Save")
-    await expect(field(page, "What to write").last).to_have_value("Mine")
     rules = (await office.draft()).agents[0].follow_ups
-    assert [(*rule.stages, rule.instruction) for rule in rules] == [("Closer", "Hello"), ("Triage", "Mine")]
+    assert [(*rule.stages, rule.instruction) for rule in rules] == [("Closer", "Hello"), ("Triage", "Mine, and more")]
 
 
 async def test_a_chosen_document_outlasts_a_conflict(office, page, person, axe):

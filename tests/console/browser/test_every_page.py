@@ -6,8 +6,8 @@ from repasse.console.app import create_app
 from tests.console.office import ROOT, SOFIA
 
 NOT_PAGES = {"/", "/events", "/queue", "/token", "/healthz", "/export", "/documents/{sha256}", "/media/{media}"}
-NOT_PAGES |= {"/contacts/export", "/contacts/{contact}/export"}
-NOT_PAGES |= {"/playground/steps", "/playground/media/{media}"}
+NOT_PAGES |= {"/workspaces/new", "/contacts/export", "/contacts/{contact}/export"}
+NOT_PAGES |= {"/workspaces/new", "/playground/steps", "/playground/media/{media}"}
 
 
 @pytest.mark.timeout(300)

@@ -1,13 +1,17 @@
 """The inbox in a browser."""
 
+import re
 import wave
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
+from zoneinfo import ZoneInfo
 
 from playwright.async_api import expect
 
+from repasse.runtime import times
 from repasse.v1.router_pb2 import GetConversationRequest, ListMessagesRequest, RecordMessageRequest, UploadMediaRequest
 from tests.console.browser.steps import field, holding, idle, live
+from tests.console.office import PHONE
 from tests.support.fake_model import Answer
 
 REPLY = "Reply (this pauses the AI)"
@@ -186,3 +190,18 @@ async def test_a_playing_voice_note_and_a_chosen_file_outlast_updates_and_the_fi
     request = ListMessagesRequest(workspace=office.workspace, conversation_id=turn.conversation_id)
     sent = [each for each in (await stack.router.ListMessages(request)).messages if each.key_id]
     assert [(each.text, len(each.attachments)) for each in sent] == [("Here", 1), ("Anything else?", 0)]
+
+
+async def test_older_messages_have_their_day_and_hour_and_a_jid_is_a_phone_number(office, sit):
+    now = datetime(2025, 1, 1, 15, tzinfo=ZoneInfo("America/Sao_Paulo"))
+    try:
+        for days in (3, 1, 0):
+            times.set_back(datetime.now(UTC) - now + timedelta(days=days))
+            turn = await office.receive("Oi", f"{PHONE}@s.whatsapp.net", name="")
+        page = await sit(f"/inbox/{turn.conversation_id}", language="pt-BR")
+        await expect(page.locator(".day")).to_have_text(["29/12/2024", "Ontem", "Hoje"])
+        written = [re.compile(rf"^\s*{day}15:\d\d\s") for day in ("29/12/2024, ", "31/12/2024, ", "")]
+        await expect(page.locator(".AUTHOR_CONTACT > small")).to_have_text(written)
+        await expect(page.locator(".who h2")).to_have_text("(31) 99999-0001")
+    finally:
+        times.set_back(timedelta())

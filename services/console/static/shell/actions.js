@@ -4,7 +4,7 @@ import { nameOf, sending, takeText } from "./drafts.js";
 import { refreshAll } from "./live.js";
 import { remembered } from "./memory.js";
 import { report, reportFailure, showToast, toastNext } from "./notices.js";
-import { isPage, redraw, request, show, visit, departureCount } from "./pages.js";
+import { departureCount, isPage, parse, redraw, request, show, visit } from "./pages.js";
 
 /** By form, the actions that have no answer yet. The first is on its way. */
 const queues = new Map();
@@ -60,7 +60,7 @@ async function drain(name, queue) {
   form.ariaBusy = null;
 }
 
-/** Resolves to whether it was done. A listener to `action:answered` may say otherwise, by setting `problem`. */
+/** Resolves to whether it was done. A listener to `action:answered` that draws what comes next sets `drawn`. */
 async function perform(action) {
   const { form, name, address, values, content } = action;
   const tell = (type, detail) => (form.dispatchEvent(new CustomEvent(type, { detail, bubbles: true })), detail);
@@ -70,19 +70,22 @@ async function perform(action) {
   const multipart = form.enctype === "multipart/form-data";
   const xhr = await request("POST", address, { values, multipart, onProgress: (xhr) => tell("action:progress", { xhr }) });
   action.answered = true;
-  const { problem } = tell("action:answered", { xhr });
-  const done = xhr.status >= 200 && xhr.status < 300 && !problem;
+  const { drawn } = tell("action:answered", { xhr });
+  const done = xhr.status >= 200 && xhr.status < 300;
   if (!xhr.status || xhr.status >= 500) unconfirmed.set(name, { content, id: values.get("request_id") });
   else unconfirmed.delete(name);
   if (done) forget(action);
   const [next, stayed] = [xhr.getResponseHeader("location"), action.departures === departureCount()];
   if (next && xhr.responseText) toastNext(xhr.responseText);
+  if (drawn) return done;
 
+  // A refusal may come as a page, whose reason stands outside the part that is morphed.
+  const reason = isPage(xhr) && parse(xhr).getElementById("problem").textContent;
   if (isPage(xhr) && stayed) show(xhr, location, { history: "replace", askedAt, focus: false });
   else if (next && stayed) await follow(next, action);
   else if (xhr.status === 200) showToast(), await redraw();
-  else reportFailure(xhr, { action: true });
-  if (problem) report(problem);
+  else if (!reason) reportFailure(xhr, { action: true });
+  if (reason) report(reason);
   // The refusal may come of a change that the page has not shown yet.
   if (xhr.status === 409) refreshAll();
   return done;

@@ -54,5 +54,3 @@ export function showToast() {
 function fade(toast) {
   setTimeout(() => (toast.matches(":hover, :focus-within") ? fade(toast) : toast.remove()), TOAST_MILLISECONDS);
 }
-
-if (toasts.firstElementChild) fade(toasts.firstElementChild);

@@ -60,6 +60,7 @@ export function show(xhr, address, { history: how, askedAt, focus = true }) {
   const alike = assetsOf(fresh) === assetsOf(document) && next.dataset.workspace === page.dataset.workspace;
   if (!alike) return how === "back" ? location.reload() : load(url);
   const moved = url.pathname !== location.pathname;
+  dispatchEvent(new CustomEvent("page:leaving", { detail: { url } }));
   savePlace();
   history[how === "push" && url.href !== location.href ? "pushState" : "replaceState"](null, "", url);
   document.documentElement.lang = fresh.documentElement.lang;
@@ -79,15 +80,10 @@ function load(url) {
 }
 
 function settle({ back, focus }) {
-  const url = new URL(location);
-  if (url.searchParams.has("done")) {
-    url.searchParams.delete("done");
-    history.replaceState(null, "", url);
-  }
   arrive();
   showToast();
   if ((back && restorePlace()) || !focus) return;
-  const target = document.getElementById(url.hash.slice(1)) ?? document.querySelector("[data-edited] [aria-invalid]");
+  const target = document.getElementById(location.hash.slice(1)) ?? document.querySelector("[data-edited] [aria-invalid]");
   target?.focus();
   if (target?.id === "field.name" && !target.ariaInvalid) target.select();
 }
