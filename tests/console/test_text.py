@@ -36,6 +36,14 @@ async def test_changing_the_language_stays_on_the_page(person):
     assert "Apenas encaminha" in page.text
 
 
+async def test_changing_the_language_after_a_refusal_goes_back_to_the_form(person, console):
+    token = (await person.open("/contacts/new")).find("input[@name='csrf']")[0].get("value")
+    form, headers = {"csrf": token, "phone": "1"}, {"referer": f"{console}/contacts/new?from=here"}
+    refused = await person.open("/contacts/new", form, headers=headers)
+    assert refused.status == 400
+    assert (await refused.submit("Português")).url.path_qs == "/contacts/new?from=here"
+
+
 async def test_an_empty_workspace_has_every_page(new_person, empty_office):
     person = await new_person(empty_office.key)
     for path in ("/team", "/team/settings", "/review", "/versions", "/secrets", "/playground", "/inbox", "/funnel"):

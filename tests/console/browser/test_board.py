@@ -71,6 +71,7 @@ async def test_a_move_is_of_its_very_deal_can_be_undone_and_is_never_lost_in_sil
     assert (await deals(office), await wins()) == (["Triage", "Won"], 1)
 
     await triage.get_by_role("link").click()
+    await page.wait_for_url("**/contacts/*")
     await page.get_by_role("button", name="Move", exact=True).click()
     await expect(page.get_by_role("status")).to_contain_text("Nothing was moved")
 

@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.console.browser.steps import field, holding
+from tests.console.browser.steps import field, holding, live
 from tests.support.stack import ADMIN_KEY
 
 
@@ -17,8 +17,11 @@ async def test_the_operator_starts_on_an_empty_server(browser, console, axe):
         await page.keyboard.press("Enter")
         await expect(page.locator(".notice")).to_contain_text("sem espaços")
         await expect(name).to_have_value("Minha Loja")
+        await page.wait_for_load_state()
         await name.fill("loja")
         await page.get_by_role("button", name="Criar o workspace").dblclick()
+        # Enter sends only once the page's scripts have run.
+        await live(page)
         await page.locator("#text").fill("Oi")
         await page.keyboard.press("Enter")
         await expect(page.locator("#messages")).to_contain_text("Sou a Sofia")
