@@ -28,6 +28,7 @@ REASONS = {
     "NOT_PUBLISHED": N_("Nothing is published yet. Publish the team first."),
     "OPEN_DEAL_EXISTS": N_("The deal was not reopened: the contact has an open one in this funnel."),
     "OPERATOR_ONLY": N_("Only whoever runs Repasse can do this."),
+    "PERIOD_TOO_LONG": N_("This period holds too much to show at once. Choose a shorter one."),
     "REQUEST_ID_REUSED": N_("This form was already sent. Reload the page and try again."),
     "ROLE_TOO_LOW": N_("Your role does not allow this. Ask an owner of the workspace."),
     "SECRET_UNREADABLE": N_("A secret can no longer be read. Set it again."),

@@ -258,7 +258,7 @@ async def test_a_model_that_fails_to_draft_loses_no_edit(person, office, model):
     model.replay(Answer(status=401))
     page = await (await person.open(f"{SOFIA}?tab=behaviour")).save({"temperature": "1"}, "Draft with AI")
     assert "no instruction was written" in page.text
-    assert page.texts("details[small/@lang='en']/summary") == ["Technical details"]
+    assert page.texts("details[@class='notice fault']/summary") == ["Technical details"]
     assert (await office.agent(0)).temperature == 1
 
 
