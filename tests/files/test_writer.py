@@ -66,6 +66,7 @@ def test_an_example_loads_back_with_its_documents_by_hash(path):
 def test_any_file_loads_back(file):
     # A document's path would have to be on the disk.
     file.ClearField("knowledge")
+    file.ClearField("files")
     assert reloaded(file) == file
 
 

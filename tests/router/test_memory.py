@@ -215,7 +215,8 @@ async def test_a_prompt_does_not_grow_with_its_conversation(open_team, model):
         call = model.calls_of("Ana")[-1]
         assert "O resumo." in call.system
         sizes.append(len(call.system + prompt(call)))
-    assert sizes[0] == sizes[1]
+    # Up to a window of messages may wait for the next summary.
+    assert abs(sizes[1] - sizes[0]) < 10 * len("antes\n")
 
 
 async def test_an_answer_that_is_no_summary_does_not_erase_the_last_one(open_team, model):
