@@ -207,6 +207,7 @@ async def test_fractions_of_a_micro_add_up_and_cache_writes_are_kept_apart(open_
         ("2026-01-01T03:00Z", "2026-02-01T03:00Z", ("2026-01-01", "2026-01-31")),
         ("2026-01-01T02:59Z", "2026-02-01T03:00:00.001Z", ("2025-12-31", "2026-02-01")),
         (None, "2026-01-10T12:00Z", ("2026-01-01", "2026-01-10")),
+        ("2026-04-05T12:00Z", None, ("2026-04-05", "2026-04-05")),
     ],
 )
 def test_a_period_is_the_days_that_it_touches_in_the_workspaces_zone(start, end, days):

@@ -78,7 +78,8 @@ def days_of(request: GetUsageRequest, now: datetime) -> tuple[date, date]:
     if start is not None and end is not None and end <= start:
         raise InvalidArgument.at("end_time", "must be after start_time")
     last = (now if end is None else datetime.fromtimestamp((end - 1) // 10**9, now.tzinfo)).date()
-    return last.replace(day=1) if start is None else datetime.fromtimestamp(start // 10**9, now.tzinfo).date(), last
+    first = last.replace(day=1) if start is None else datetime.fromtimestamp(start // 10**9, now.tzinfo).date()
+    return first, max(first, last)
 
 
 def _nanoseconds(request: GetUsageRequest, field: str) -> int | None:
