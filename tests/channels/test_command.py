@@ -24,6 +24,8 @@ async def test_from_one_process_to_a_number_that_answers(forker, tmp_path, stand
         shown = (await repasse("connections", "loja", "--url", public := f"https://127.0.0.1:{free_port()}")).out
         assert f"vendas (whatsapp): waiting for its first webhook\n  Webhook: {public}/channels/loja/vendas\n" in shown
         assert "Callback URL" in shown and whatsapp.verify_token not in shown
+        assert (await repasse("connections", "loja", "--url", f"{public}/channels/loja/vendas")).out == shown
+        assert "give the whole address" in (await repasse("connections", "loja", "--url", "127.0.0.1", status=2)).err
 
         whatsapp.webhook_url = f"http://127.0.0.1:{port}/channels/loja/vendas"
         await whatsapp.tell(whatsapp.text("Oi"))

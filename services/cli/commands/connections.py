@@ -60,6 +60,11 @@ async def connections(
     ] = None,
 ) -> None:
     """Show each connection's webhook address and health, and what to paste where."""
+    if url:
+        if not url.startswith(("https://", "http://")):
+            raise typer.BadParameter("give the whole address, as in https://bot.example.com", param_hint="--url")
+        # A webhook that this command printed may be pasted back.
+        url = url.partition(f"/channels/{workspace}/")[0]
     async with connect() as client:
         file = (await client.config.GetVersion(GetVersionRequest(workspace=workspace))).version.file
     if not file.connections:
