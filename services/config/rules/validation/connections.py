@@ -10,7 +10,7 @@ from ....team.templates import FIELD_PREFIX, keys_in
 from ....translation import N_, _
 from .checks import Checks, each, too_many
 from .template_keys import braced, check_field_key
-from .tools import check_secret, check_url
+from .tools import check_only_secret, check_url
 
 MOST_CONNECTIONS = 100
 
@@ -43,7 +43,7 @@ def check_connections(checks: Checks) -> None:
         if one.evolution.instance
     )
     for at, connection in connections:
-        checks.form(f"{at}.name", connection.name, _NAME, N_("use 1-63 lower-case letters, digits, '-' or '_'"))
+        check_name(checks, f"{at}.name", connection.name)
         root = _root_of(checks, f"{at}.agent", connection.agent)
         if (service := connection.WhichOneof("service")) is None:
             checks.fault(
@@ -56,6 +56,10 @@ def check_connections(checks: Checks) -> None:
         for name in _SECRETS[service]:
             check_token(checks, f"{at}.{service}.{name}", getattr(getattr(connection, service), name))
         _check_templates(checks, f"{at}.whatsapp.templates", connection.whatsapp, root)
+
+
+def check_name(checks: Checks, field: str, name: str) -> None:
+    checks.form(field, name, _NAME, N_("use 1-63 lower-case letters, digits, '-' or '_'"))
 
 
 def _root_of(checks: Checks, field: str, agent: str) -> pb.Agent | None:
@@ -114,14 +118,7 @@ def check_token(checks: Checks, field: str, token: str) -> None:
             sentence=_("This cannot hold accents, symbols or line breaks. Copy it again."),
         )
     for key in (keys := keys_in(token)):
-        if key.startswith("secret."):
-            check_secret(checks, field, key)
-        else:
-            checks.fault(
-                field,
-                f"{braced(key)} cannot be used; write {braced('secret.NAME')}",
-                sentence=_("%(key)s cannot be used here. Only secrets can, as {{secret.NAME}}.", key=braced(key)),
-            )
+        check_only_secret(checks, field, key, "write {{secret.NAME}}")
     if not keys:
         checks.warn(
             field,

@@ -139,14 +139,19 @@ def _check_server(checks: Checks, at: str, server: pb.McpServer) -> None:
             sentence=_("“%(value)s” does not exist, or was renamed.", value=server.stdio),
         )
     for field, key in _keys(at, server.url, server.headers):
-        if key.startswith("secret."):
-            check_secret(checks, field, key)
-        else:
-            checks.fault(
-                field,
-                f"{braced(key)} cannot be used: contacts share a connection, so only secrets are filled",
-                sentence=_("%(key)s cannot be used here. Only secrets can, as {{secret.NAME}}.", key=braced(key)),
-            )
+        check_only_secret(checks, field, key, "contacts share a connection, so only secrets are filled")
+
+
+def check_only_secret(checks: Checks, field: str, key: str, why: str) -> None:
+    """For a template that takes secrets, and nothing else."""
+    if key.startswith("secret."):
+        check_secret(checks, field, key)
+    else:
+        checks.fault(
+            field,
+            f"{braced(key)} cannot be used: {why}",
+            sentence=_("%(key)s cannot be used here. Only secrets can, as {{secret.NAME}}.", key=braced(key)),
+        )
 
 
 def check_url(checks: Checks, field: str, url: str) -> None:

@@ -1,19 +1,14 @@
 """Checks webhooks: where each posts, what signs it, and which events it takes."""
 
-import re
-
 from repasse.v1.workspace_pb2 import Webhook
 
 from ....runtime.paging import MOST_SIZE
-from ....team.events import MOST_WEBHOOKS, SECRET_PREFIX, TYPES, signing_keys
+from ....team.events import MOST_WEBHOOKS, TYPES, signing_keys
 from ....team.templates import keys_in
-from ....translation import N_, _
+from ....translation import _
 from .checks import Checks, each, too_many
-from .connections import check_token
-from .template_keys import braced
-from .tools import check_secret, check_url
-
-_NAME = re.compile(r"[a-z0-9_-]{1,63}")
+from .connections import check_name, check_token
+from .tools import check_only_secret, check_url
 
 
 def check_webhooks(checks: Checks) -> None:
@@ -22,7 +17,7 @@ def check_webhooks(checks: Checks) -> None:
         checks.fault("webhooks", f"has {len(webhooks)}; the limit is {MOST_WEBHOOKS}", sentence=too_many(MOST_WEBHOOKS))
     checks.unique((f"{at}.name", webhook.name) for at, webhook in webhooks)
     for at, webhook in webhooks:
-        checks.form(f"{at}.name", webhook.name, _NAME, N_("use 1-63 lower-case letters, digits, '-' or '_'"))
+        check_name(checks, f"{at}.name", webhook.name)
         if checks.required(f"{at}.url", webhook.url, "where to post"):
             _check_url(checks, f"{at}.url", webhook.url)
         check_token(checks, f"{at}.secret", webhook.secret)
@@ -36,14 +31,7 @@ def check_webhooks(checks: Checks) -> None:
 def _check_url(checks: Checks, field: str, url: str) -> None:
     check_url(checks, field, url)
     for key in keys_in(url):
-        if key.startswith(SECRET_PREFIX):
-            check_secret(checks, field, key)
-        else:
-            checks.fault(
-                field,
-                f"{braced(key)} cannot be used: only secrets are filled",
-                sentence=_("%(key)s cannot be used here. Only secrets can, as {{secret.NAME}}.", key=braced(key)),
-            )
+        check_only_secret(checks, field, key, "only secrets are filled")
 
 
 def _check_signing(checks: Checks, field: str, webhook: Webhook) -> None:
