@@ -298,7 +298,7 @@ class Version(_message.Message):
     comment: _builtins.str
     """What its publisher said of it."""
     author: _builtins.str
-    """The name of the key that published it."""
+    """The name of the key that published it. Empty for the operator's key."""
     key_id: _builtins.str
     """That key's id. Empty for the operator's key."""
     @_builtins.property
@@ -757,7 +757,7 @@ class ListPeopleResponse(_message.Message):
     NAMES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Each name once, in alphabetical order."""
+        """Each name once, in alphabetical order. A key with no name is left out."""
 
     def __init__(
         self,
@@ -784,7 +784,7 @@ class CreateApiKeyRequest(_message.Message):
     workspace: _builtins.str
     """The workspace that the key will reach."""
     name: _builtins.str
-    """What the key is for. Up to 200 characters."""
+    """Whose it is, or what it is for. The name signs what the key does. Up to 200 characters."""
     role: _roles_pb2.Role.ValueType
     """What it may do: `ATTENDANT`, `BUILDER` or `OWNER`. Default `OWNER`."""
     def __init__(

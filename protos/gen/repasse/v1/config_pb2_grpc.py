@@ -183,7 +183,8 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SetWorkspaceLimits(self, request, context):
-        """Replaces a workspace's limits. New work obeys them within a second.
+        """Replaces a workspace's limits. New work obeys them within a second. A sandbox twin has its workspace's, and fails
+        with `SANDBOX_READ_ONLY`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -40,7 +40,9 @@ class ConfigServiceStub:
     ListWorkspaces: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListWorkspacesRequest, _config_pb2.ListWorkspacesResponse]
     """Lists workspaces by name."""
     SetWorkspaceLimits: _grpc.UnaryUnaryMultiCallable[_config_pb2.SetWorkspaceLimitsRequest, _config_pb2.SetWorkspaceLimitsResponse]
-    """Replaces a workspace's limits. New work obeys them within a second."""
+    """Replaces a workspace's limits. New work obeys them within a second. A sandbox twin has its workspace's, and fails
+    with `SANDBOX_READ_ONLY`.
+    """
     GetCaller: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetCallerRequest, _config_pb2.GetCallerResponse]
     """Says whose key this is, and what it may do."""
     ListPeople: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListPeopleRequest, _config_pb2.ListPeopleResponse]
@@ -100,7 +102,9 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
     ListWorkspaces: _aio.UnaryUnaryMultiCallable[_config_pb2.ListWorkspacesRequest, _config_pb2.ListWorkspacesResponse]  # type: ignore[assignment]
     """Lists workspaces by name."""
     SetWorkspaceLimits: _aio.UnaryUnaryMultiCallable[_config_pb2.SetWorkspaceLimitsRequest, _config_pb2.SetWorkspaceLimitsResponse]  # type: ignore[assignment]
-    """Replaces a workspace's limits. New work obeys them within a second."""
+    """Replaces a workspace's limits. New work obeys them within a second. A sandbox twin has its workspace's, and fails
+    with `SANDBOX_READ_ONLY`.
+    """
     GetCaller: _aio.UnaryUnaryMultiCallable[_config_pb2.GetCallerRequest, _config_pb2.GetCallerResponse]  # type: ignore[assignment]
     """Says whose key this is, and what it may do."""
     ListPeople: _aio.UnaryUnaryMultiCallable[_config_pb2.ListPeopleRequest, _config_pb2.ListPeopleResponse]  # type: ignore[assignment]
@@ -181,7 +185,9 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.SetWorkspaceLimitsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.SetWorkspaceLimitsResponse, _abc.Awaitable[_config_pb2.SetWorkspaceLimitsResponse]]:
-        """Replaces a workspace's limits. New work obeys them within a second."""
+        """Replaces a workspace's limits. New work obeys them within a second. A sandbox twin has its workspace's, and fails
+        with `SANDBOX_READ_ONLY`.
+        """
 
     @_abc_1.abstractmethod
     def GetCaller(

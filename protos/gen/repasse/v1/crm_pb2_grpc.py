@@ -249,7 +249,7 @@ class CrmServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def MoveStageDeals(self, request, context):
-        """Moves all of one stage's deals to another. Safe to repeat.
+        """Moves all of one stage's deals to another. Safe to repeat. Fails with `FUNNEL_NOT_FOUND`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

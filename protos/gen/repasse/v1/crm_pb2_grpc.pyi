@@ -69,7 +69,7 @@ class CrmServiceStub:
     ListDealMoves: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ListDealMovesRequest, _crm_pb2.ListDealMovesResponse]
     """Lists moves in the order of their commits, with a cursor that misses none."""
     MoveStageDeals: _grpc.UnaryUnaryMultiCallable[_sales_pb2.MoveStageDealsRequest, _sales_pb2.MoveStageDealsResponse]
-    """Moves all of one stage's deals to another. Safe to repeat."""
+    """Moves all of one stage's deals to another. Safe to repeat. Fails with `FUNNEL_NOT_FOUND`."""
     GetFunnelReport: _grpc.UnaryUnaryMultiCallable[_sales_pb2.GetFunnelReportRequest, _sales_pb2.GetFunnelReportResponse]
     """Reports on a funnel over a period."""
     ImportContacts: _grpc.UnaryUnaryMultiCallable[_sales_pb2.ImportContactsRequest, _sales_pb2.ImportContactsResponse]
@@ -117,7 +117,7 @@ class CrmServiceAsyncStub(CrmServiceStub):
     ListDealMoves: _aio.UnaryUnaryMultiCallable[_crm_pb2.ListDealMovesRequest, _crm_pb2.ListDealMovesResponse]  # type: ignore[assignment]
     """Lists moves in the order of their commits, with a cursor that misses none."""
     MoveStageDeals: _aio.UnaryUnaryMultiCallable[_sales_pb2.MoveStageDealsRequest, _sales_pb2.MoveStageDealsResponse]  # type: ignore[assignment]
-    """Moves all of one stage's deals to another. Safe to repeat."""
+    """Moves all of one stage's deals to another. Safe to repeat. Fails with `FUNNEL_NOT_FOUND`."""
     GetFunnelReport: _aio.UnaryUnaryMultiCallable[_sales_pb2.GetFunnelReportRequest, _sales_pb2.GetFunnelReportResponse]  # type: ignore[assignment]
     """Reports on a funnel over a period."""
     ImportContacts: _aio.UnaryUnaryMultiCallable[_sales_pb2.ImportContactsRequest, _sales_pb2.ImportContactsResponse]  # type: ignore[assignment]
@@ -258,7 +258,7 @@ class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _sales_pb2.MoveStageDealsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_sales_pb2.MoveStageDealsResponse, _abc.Awaitable[_sales_pb2.MoveStageDealsResponse]]:
-        """Moves all of one stage's deals to another. Safe to repeat."""
+        """Moves all of one stage's deals to another. Safe to repeat. Fails with `FUNNEL_NOT_FOUND`."""
 
     @_abc_1.abstractmethod
     def GetFunnelReport(

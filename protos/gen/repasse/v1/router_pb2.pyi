@@ -249,7 +249,9 @@ class Attachment(_message.Message):
     text: _builtins.str
     """A transcript or a caption. The model sees it. It counts towards the message's limit."""
     media_id: _builtins.str
-    """What `UploadMedia` gave. Audio with no `text` is then transcribed, and agents see images and PDFs."""
+    """What `UploadMedia` gave. Audio with no `text` is then transcribed, and agents see images and PDFs.
+    Fails with `MEDIA_NOT_FOUND`.
+    """
     file_name: _builtins.str
     """Up to 255 characters. Default: the upload's."""
     def __init__(
@@ -533,7 +535,7 @@ class Message(_message.Message):
     delivery_detail: _builtins.str
     """Why it failed, in the channel's own words."""
     key_id: _builtins.str
-    """For an operator's message, the id of the key that recorded it. Empty for the operator's key."""
+    """For a message from `RecordMessage`, the id of the key that recorded it. Empty for the operator's key."""
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """What came with it."""
@@ -740,7 +742,9 @@ class SendMessageRequest(_message.Message):
     show_prompts: _builtins.bool
     """Puts each prompt in the turn's trail, as `ModelCall.prompt`. Takes a builder."""
     connection: _builtins.str
-    """The connection that it came through. Empty: that of the contact's latest conversation on the channel."""
+    """With `contact`, the connection that it came through, whose agent is then the default `agent_id`. Empty: that of
+    the contact's latest conversation on the channel. Fails with `CONNECTION_NOT_FOUND`.
+    """
     @_builtins.property
     def contact(self) -> Global___Sender:
         """Who wrote. Unset: a one-off job, with no history, CRM, merging or splitting."""
@@ -898,7 +902,9 @@ class EnqueueMessageRequest(_message.Message):
     show_prompts: _builtins.bool
     """Puts each prompt in the turn's trail, as `ModelCall.prompt`. Takes a builder."""
     connection: _builtins.str
-    """The connection that it came through. Empty: that of the contact's latest conversation on the channel."""
+    """With `contact`, the connection that it came through, whose agent is then the default `agent_id`. Empty: that of
+    the contact's latest conversation on the channel. Fails with `CONNECTION_NOT_FOUND`.
+    """
     @_builtins.property
     def contact(self) -> Global___Sender:
         """Who wrote. Unset: a one-off job, whose result is read with `GetTurn` and never goes to the outbox."""
@@ -1173,11 +1179,13 @@ class UploadMediaRequest(_message.Message):
     workspace: _builtins.str
     """The workspace's name."""
     content: _builtins.bytes
-    """The file's bytes, or a piece of them."""
+    """The file's bytes, or a piece of them. An empty file is refused."""
     mime_type: _builtins.str
-    """Such as `audio/ogg`."""
+    """Such as `audio/ogg`, in up to 200 characters. The file's first bytes decide its type, and this counts only where
+    they leave it open, as for text. A type that neither tells is `application/octet-stream`.
+    """
     file_name: _builtins.str
-    """Up to 255 characters."""
+    """Up to 255 characters. Any folder in it is dropped."""
     def __init__(
         self,
         *,
@@ -1255,7 +1263,7 @@ class GetMediaResponse(_message.Message):
     content: _builtins.bytes
     """The file's bytes, or a piece of them."""
     mime_type: _builtins.str
-    """What the file is."""
+    """Its type, as `UploadMedia` found it."""
     file_name: _builtins.str
     """Its name."""
     size: _builtins.int
@@ -1313,7 +1321,7 @@ class RecordMessageRequest(_message.Message):
     author: _builtins.str
     """Who wrote it, for the record. Up to 200 characters. Default, and always for less than an owner: the key's name."""
     connection: _builtins.str
-    """With `contact`, the connection. Empty: that of the contact's latest conversation on the channel."""
+    """With `contact`, the connection, as in `SendMessageRequest`."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
@@ -1498,7 +1506,7 @@ class ScheduleFollowUpRequest(_message.Message):
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
-    """An existing conversation."""
+    """An existing conversation. Fails with `CONVERSATION_NOT_FOUND`."""
     agent_id: _builtins.str
     """With `contact`, the root agent's id. It may be left out if the workspace has only one."""
     channel: _builtins.str
@@ -1510,7 +1518,7 @@ class ScheduleFollowUpRequest(_message.Message):
     instruction, it fails with `REQUEST_ID_REUSED`.
     """
     connection: _builtins.str
-    """With `contact`, the connection. Empty: that of the contact's latest conversation on the channel."""
+    """With `contact`, the connection, as in `SendMessageRequest`."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
@@ -1683,7 +1691,7 @@ class SkipTimeRequest(_message.Message):
     workspace: _builtins.str
     """The twin's name. Publish it with `keep_follow_ups` to see those that a silence starts."""
     conversation_id: _builtins.str
-    """An existing conversation."""
+    """An existing conversation. Fails with `CONVERSATION_NOT_FOUND`."""
     agent_id: _builtins.str
     """With `contact`, the root agent's id. It may be left out if the workspace has only one."""
     channel: _builtins.str
@@ -2061,7 +2069,7 @@ class AssignConversationRequest(_message.Message):
     conversation_id: _builtins.str
     """The conversation's id. Fails with `CONVERSATION_NOT_FOUND`."""
     assignee: _builtins.str
-    """A person's name, up to 200 characters. Empty: nobody."""
+    """A person's name, up to 200 characters. It need not be one that `ListPeople` gives. Empty: nobody."""
     only_if_unassigned: _builtins.bool
     """Fails with `ALREADY_ASSIGNED` if someone else has it, so that two people cannot both claim it."""
     def __init__(
@@ -2486,7 +2494,7 @@ class ExportContactResponse(_message.Message):
 
     @_builtins.property
     def event(self) -> _events_pb2.Event:
-        """An event of the contact's that is still kept. These come last."""
+        """With `include_events`, an event of the contact's that is still kept. These come last."""
 
     def __init__(
         self,

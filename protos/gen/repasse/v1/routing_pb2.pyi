@@ -78,7 +78,9 @@ class GetRoutingReportRequest(_message.Message):
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
-        """The period ends with the last day that starts before this, which must be after `start_time`. Default: now."""
+        """The period ends with the last day that starts before this, which must be after `start_time`. Default: the end of
+        today, or of the first day if that is later.
+        """
 
     def __init__(
         self,

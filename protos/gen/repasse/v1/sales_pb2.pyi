@@ -130,7 +130,9 @@ class GetFunnelReportRequest(_message.Message):
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
-        """The period's end, which is not part of it. It cannot be before the start. Default: now."""
+        """The period's end, which is not part of it. It cannot be before the start. Default: now, or the start if that is
+        later.
+        """
 
     def __init__(
         self,
@@ -414,7 +416,7 @@ class ImportRow(_message.Message):
     email: _builtins.str
     """The contact's email."""
     stage: _builtins.str
-    """The stage for its deal."""
+    """The stage for its deal, in the request's `funnel`."""
     opted_out: _builtins.bool
     """Opts the contact out. No import clears an opt-out."""
     @_builtins.property
@@ -522,7 +524,7 @@ class ImportContactsRequest(_message.Message):
     workspace: _builtins.str
     """The workspace's name."""
     funnel: _builtins.str
-    """The funnel of the rows' stages. It may be left out if there is only one."""
+    """The funnel of the rows' stages. It may be left out if there is only one. Fails with `FUNNEL_NOT_FOUND`."""
     dry_run: _builtins.bool
     """Says what would happen, and stores nothing."""
     region: _builtins.str

@@ -189,8 +189,8 @@ class GetUsageRequest(_message.Message):
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
-        """The period's end, which is not part of it. It must be after `start_time`. Default: the end of today. A period of
-        more than 20,000 rows fails with `PERIOD_TOO_LONG`.
+        """The period's end, which is not part of it. It must be after `start_time`. Default: the end of today, or of the
+        first day if that is later. A period of more than 20,000 rows fails with `PERIOD_TOO_LONG`.
         """
 
     def __init__(

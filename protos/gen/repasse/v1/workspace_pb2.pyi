@@ -480,7 +480,7 @@ class Webhook(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     BATCH_SIZE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1-63 lower-case letters, digits, `-` or `_`. Required."""
+    """1-63 lower-case letters, digits, `-` or `_`. Unique. Required."""
     url: _builtins.str
     """Where to post. After its host it may hold `{{secret.NAME}}`. Required."""
     secret: _builtins.str
@@ -514,7 +514,7 @@ Global___Webhook: _TypeAlias = Webhook  # noqa: Y015
 
 @_typing.final
 class Retention(_message.Message):
-    """The ages past which things are deleted, each at most 3,650 days."""
+    """The ages past which things are deleted, each more than 0 and at most 3,650 days."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -630,7 +630,7 @@ class Connection(_message.Message):
     EVOLUTION_FIELD_NUMBER: _builtins.int
     CHATWOOT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1-63 lower-case letters, digits, `-` or `_`. Required."""
+    """1-63 lower-case letters, digits, `-` or `_`. Unique. Required."""
     agent: _builtins.str
     """The id of the root agent that answers. It may be left out if there is only one."""
     @_builtins.property
@@ -677,7 +677,7 @@ class WhatsAppConnection(_message.Message):
     API_URL_FIELD_NUMBER: _builtins.int
     TEMPLATES_FIELD_NUMBER: _builtins.int
     phone_number_id: _builtins.str
-    """Meta's id of the number. Required."""
+    """Meta's id of the number, in digits, which is not the phone number. No two connections share one. Required."""
     access_token: _builtins.str
     """A system user's token. Required."""
     app_secret: _builtins.str
@@ -719,7 +719,7 @@ class WhatsAppTemplate(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     STAGES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Its name at Meta. Required."""
+    """Its name at Meta: lower-case letters, digits or `_`. Required."""
     language: _builtins.str
     """Its language at Meta. Default `pt_BR`."""
     @_builtins.property
@@ -728,7 +728,7 @@ class WhatsAppTemplate(_message.Message):
 
     @_builtins.property
     def stages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Stage names, or `Prefix*` patterns. Unset: any stage."""
+        """Stage names, or `Prefix*` patterns. Unset: any stage, which only one of a connection's templates may be for."""
 
     def __init__(
         self,
@@ -757,9 +757,9 @@ class EvolutionConnection(_message.Message):
     API_KEY_FIELD_NUMBER: _builtins.int
     WEBHOOK_TOKEN_FIELD_NUMBER: _builtins.int
     url: _builtins.str
-    """The server's address. Required."""
+    """The server's address, with no query or fragment. Required."""
     instance: _builtins.str
-    """The instance's name. Required."""
+    """The instance's name. No two connections share an instance. Required."""
     api_key: _builtins.str
     """The instance's key. Required."""
     webhook_token: _builtins.str
@@ -791,7 +791,7 @@ class ChatwootConnection(_message.Message):
     ACCESS_TOKEN_FIELD_NUMBER: _builtins.int
     WEBHOOK_SECRET_FIELD_NUMBER: _builtins.int
     url: _builtins.str
-    """The server's address. Required."""
+    """The server's address, with no query or fragment. Required."""
     account_id: _builtins.str
     """The account's number. Required."""
     access_token: _builtins.str
