@@ -110,6 +110,14 @@ async def test_the_demo_console_opens_on_a_made_up_month_and_leaves_nothing_behi
     assert not list(offline.folder.glob("repasse-*"))
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+async def test_the_demo_console_can_be_stopped_while_it_plays_its_month(offline, number):
+    offline.env = {"TMPDIR": str(offline.folder)}
+    async with offline.started("console", "--demo", "--port", "0", until="Playing") as console:
+        assert await console.stop(number) == 130
+    assert "Sign in" not in console.out and not list(offline.folder.glob("repasse-*"))
+
+
 def test_the_command_lists_every_subcommand_and_its_version(tmp_path):
     def run(*args):
         return subprocess.check_output([*REPASSE, *args], env=environment_in(tmp_path), text=True)

@@ -14,7 +14,7 @@ from ..failures import CommandError
 from ..hosting import temporary_services
 from ..local import client_settings, local_channels_url
 from ..options import Model
-from ..running import on_event_loop, stop_signal
+from ..running import interrupt_on_sigterm, on_event_loop, stop_signal
 from ..terminal import say
 
 app = typer.Typer(add_completion=False)
@@ -39,7 +39,8 @@ async def console(
 
     if model and not demo:
         raise CommandError("--model goes with --demo")
-    stop = stop_signal()
+    # The demo's month takes a while, and there is nothing to finish until the console serves.
+    interrupt_on_sigterm()
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         if demo:
@@ -55,6 +56,7 @@ async def console(
         keyless = settings.model_copy(update={"api_key": None, "admin_key": None})
         web = create_app(keyless, made_up=demo, local_channels=None if demo else local_channels_url())
         server = _Server(uvicorn.Config(web, log_config=None, access_log=False, timeout_graceful_shutdown=10))
+        stop = stop_signal()
         serving = asyncio.create_task(server.serve([listener]))
         serving.add_done_callback(lambda _: stop.set())
         say(
