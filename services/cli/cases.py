@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
 from repasse.v1.workspace_pb2 import Agent
 
+from ..team.extraction.delimited import text_in
 from ..team.folding import canonical, words
 from .names import agent_paths, is_named
 from .terminal import shortened
@@ -75,8 +74,7 @@ def read_cases(path: Path, root: Agent, stages: Sequence[str]) -> Cases:
 
 
 def _text_of(path: Path) -> str:
-    """Excel's plain "CSV" is Windows-1252 in Brazil."""
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = text_in(path.read_bytes())
     if "\0" in text:
         raise _Unreadable(1, 'the file is not text; in a spreadsheet, save it as "CSV UTF-8"')
     return text

@@ -7,6 +7,7 @@ from openpyxl.chart import BarChart
 
 from repasse.team.extraction import Unreadable, extract, reading, unread_sentence
 from repasse.team.extraction.cell_formats import displayed
+from repasse.team.extraction.delimited import text_in
 from tests.config.office_files import paragraph, replacing, run, table, word, workbook, zipped
 
 PRICES = "| Serviço | Preço |\n| --- | --- |\n| Avaliação | 1.500,00 |\n| Raio X | 80,50 |"
@@ -178,3 +179,7 @@ def test_a_first_row_with_no_digit_is_no_part_of_the_header():
 
     (page,) = delimited.read("Serviço;Preço;\nConsulta;grátis;ligar\nLimpeza;80;\n".encode()).pages
     assert "| Consulta | grátis | ligar |" in page
+
+
+def test_an_empty_sheet_is_not_said_to_be_misencoded(caplog):
+    assert (text_in(b""), caplog.records) == ("", [])

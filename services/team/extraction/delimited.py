@@ -28,7 +28,7 @@ def read(content: bytes) -> Reading:
 
 def decoded(content: bytes) -> tuple[str, str]:
     """The text, and the separators that it may have."""
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = text_in(content)
     if "\0" in text:
         raise Unreadable(
             "is not text; save it as CSV UTF-8", sentence=_("It is not text in UTF-8. Save it again as UTF-8.")
@@ -36,6 +36,12 @@ def decoded(content: bytes) -> tuple[str, str]:
     text = io.StringIO(text, newline=None).read()
     declared = _DECLARED.match(text)
     return (text[declared.end() :], declared[1]) if declared else (text, _SEPARATORS)
+
+
+def text_in(content: bytes) -> str:
+    """Excel's plain "CSV" is Windows-1252 in Brazil."""
+    # Given nothing, the decoder logs that it has replaced characters.
+    return (UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "") if content else ""
 
 
 def _fit(sample: str, separator: str) -> int:
