@@ -20,6 +20,17 @@ async def test_route_decides_without_letting_the_agent_speak(open_team, model):
     assert not (await office.ListContacts()).contacts
 
 
+async def test_route_reads_a_quote_and_a_source_as_a_turn_does(open_team, model):
+    office = await open_team(triage(agent("Geral"), agent("Família")))
+    model.play(Triagem=transfer("Família"))
+    extras = {"quoted_text": "Pensão por morte", "source": {"title": "Anúncio do BPC"}, "show_prompts": True}
+    decision = await office.Route(messages=[HELLO[0] | extras])
+    [prompt] = [step.model_call.prompt for step in decision.trail if step.HasField("model_call")]
+    assert "Pensão por morte" in prompt and "Anúncio do BPC" in prompt
+    with pytest.raises(InvalidArgument, match=r"messages\[0\].source.title"):
+        await office.Route(messages=[HELLO[0] | {"source": {"title": "x" * 2_001}}])
+
+
 async def test_route_takes_a_stage_and_a_file_that_no_workspace_holds(sqlite_stack, model):
     office = Office(sqlite_stack, "inexistente", "chat/x")
     decision = await office.Route(file=office.file(sales()), messages=HELLO, stage="closer")

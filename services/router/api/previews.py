@@ -21,7 +21,7 @@ from ..rules.deciders import who_would_answer
 from ..rules.facts import TurnFacts
 from ..rules.learning import Adviser
 from ..rules.member import Member
-from ..rules.requests import check_content, check_count
+from ..rules.requests import check_content, check_count, check_quote_and_source
 from ..rules.trail import Trail
 
 MOST_MESSAGES = 500
@@ -69,6 +69,7 @@ def _check_messages(request: RouteRequest) -> None:
         if message.author == AUTHOR_UNSPECIFIED:
             raise InvalidArgument.at(f"messages[{index}].author", "is required")
         check_content(f"messages[{index}].", message.text, message.attachments)
+        check_quote_and_source(f"messages[{index}].", message)
         message.ClearField("create_time")  # Only storing a message gives it one.
     if not request.messages or request.messages[-1].author != AUTHOR_CONTACT:
         raise InvalidArgument.at("messages", "must end on a message whose author is the contact")

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from repasse.v1.router_pb2 import Attachment, RecordMessageRequest, ScheduleFollowUpRequest, Sender, SendMessageRequest
+from repasse.v1.router_pb2 import (
+    Attachment,
+    Message,
+    RecordMessageRequest,
+    ScheduleFollowUpRequest,
+    Sender,
+    SendMessageRequest,
+)
 from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.errors import InvalidArgument
@@ -21,10 +28,7 @@ _YEAR_9999 = 253_402_300_799
 def check_message(request: SendMessageRequest) -> None:
     _check_envelope(request)
     check_content("", request.text, request.attachments)
-    said = request.text, request.quoted_text, *(attachment.text for attachment in request.attachments)
-    check_text("quoted_text", "".join(said) if request.quoted_text else "", limits.TEXT)
-    for name, most in _SOURCE_CHARS.items():
-        check_text(f"source.{name}", getattr(request.source, name), most)
+    check_quote_and_source("", request)
     for name, value in request.variables.items():
         check_text(f"variables[{name[: limits.NAME]!r}]", value, limits.TEXT)
     if not (0 <= request.sent_at.seconds <= _YEAR_9999 and 0 <= request.sent_at.nanos < 1_000_000_000):
@@ -77,6 +81,13 @@ def check_content(at: str, text: str, attachments: Sequence[Attachment]) -> None
         check_text(f"{at}attachments[{index}].mime_type", attachment.mime_type, limits.NAME)
         check_text(f"{at}attachments[{index}].ref", attachment.ref, ATTACHMENT_REF)
     check_text(f"{at}text", "".join([text, *(attachment.text for attachment in attachments)]), limits.TEXT)
+
+
+def check_quote_and_source(at: str, message: SendMessageRequest | Message) -> None:
+    said = message.text, message.quoted_text, *(attachment.text for attachment in message.attachments)
+    check_text(f"{at}quoted_text", "".join(said) if message.quoted_text else "", limits.TEXT)
+    for name, most in _SOURCE_CHARS.items():
+        check_text(f"{at}source.{name}", getattr(message.source, name), most)
 
 
 def _check_envelope(request: SendMessageRequest | RecordMessageRequest | ScheduleFollowUpRequest) -> None:

@@ -2261,8 +2261,8 @@ class RouteRequest(_message.Message):
 
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Message]:
-        """The conversation so far, up to 500 messages, ending on the contact's. Only `author`, `text`, `agent` and
-        `attachments` count.
+        """The conversation so far, up to 500 messages, ending on the contact's. Only `author`, `text`, `agent`,
+        `attachments`, `choices`, `quoted_text`, `source` and `show_prompts` count, with `SendMessage`'s limits.
         """
 
     def __init__(
