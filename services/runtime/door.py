@@ -6,7 +6,6 @@ call is in, fair shares decide.
 """
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
@@ -18,8 +17,8 @@ Value = TypeVar("Value")
 
 CROWD = 16
 """So many open calls of one workspace may be the start of a flood."""
-_LOOK_SECONDS = 0.002
-_QUIET_LOOKS = 6
+# The pause that ends a hold. It is shorter than the gaps in any traffic that a router can keep up with.
+_QUIET_SECONDS, _QUIET_ROUNDS = 0.003, 12
 _LONGEST_HOLD_SECONDS = 1.0
 _SECONDS_BETWEEN_HOLDS = 0.2
 
@@ -39,7 +38,7 @@ class Door:
         self._arrivals += 1
         self._open[home] += 1
         try:
-            if self._open[home] > CROWD and time.monotonic() >= self._next_hold:
+            if self._open[home] > CROWD and _now() >= self._next_hold:
                 self.hold = self.hold or asyncio.ensure_future(self._until_quiet())
                 await asyncio.shield(self.hold)
             return await serve()
@@ -49,15 +48,21 @@ class Door:
                 del self._open[home]
 
     async def _until_quiet(self) -> None:
-        deadline, quiet = time.monotonic() + _LONGEST_HOLD_SECONDS, 0
-        while quiet < _QUIET_LOOKS and time.monotonic() < deadline:
-            before = self._arrivals
-            await asyncio.sleep(_LOOK_SECONDS)
-            quiet = quiet + 1 if self._arrivals == before else 0
-        self.hold, self._next_hold = None, time.monotonic() + _SECONDS_BETWEEN_HOLDS
+        deadline, seen = _now() + _LONGEST_HOLD_SECONDS, None
+        while seen != self._arrivals and _now() < deadline:
+            seen = self._arrivals
+            await asyncio.sleep(_QUIET_SECONDS)
+            # On a busy loop that time can pass in one round, which is too few for a call to come in.
+            for _ in range(_QUIET_ROUNDS):
+                await asyncio.sleep(0)
+        self.hold, self._next_hold = None, _now() + _SECONDS_BETWEEN_HOLDS
 
 
 async def give_way() -> None:
     """For a call that came in earlier and has queued since: it waits too while its server is holding a flood."""
     if (door := _ENTERED.get()) and door.hold:
         await asyncio.shield(door.hold)
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
