@@ -87,7 +87,7 @@ async def test_a_certificate_is_checked_against_the_name_and_not_the_address(run
     trusting.load_verify_locations(files["tls_ca_file"])
     async with Site(served) as site:
         stranger = await run(**http_tool(f"https://allowed.test:{site.port}"), workspace="pacheco")
-        monkeypatch.setattr(guard, "_ssl_context", lambda: trusting)
+        monkeypatch.setattr(guard, "ssl_context", lambda: trusting)
         named = await run(**http_tool(f"https://allowed.test:{site.port}"))
         misnamed = await run(**http_tool(f"https://other.test:{site.port}"))
     untrusted = "Error: The call failed: the server's certificate is not trusted."

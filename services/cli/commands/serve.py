@@ -19,6 +19,9 @@ from ..running import on_event_loop, stop_signal
 log = logging.getLogger(__name__)
 app = typer.Typer(add_completion=False)
 
+# About 200 turns in flight hold so many, so that their coming and going alone seldom starts a collection.
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+
 
 @app.command()
 @on_event_loop
@@ -43,11 +46,16 @@ async def serve(
         partial(announced, key_file=key_file, channels_port=settings.channels_port) if makes_admin_key else nullcontext
     )
     async with serving(openers(services), settings, host, port, while_bound=announce) as address:
-        # What start-up made lives for ever, so no collection need stop every turn in flight to walk it again.
-        gc.freeze()
+        _calm_garbage_collector()
         log.info("serving %s at %s", ", ".join(services), address)
         if ServiceName.CHANNELS in services:
             log.info("taking webhooks on port %d; `repasse connections WORKSPACE` lists them", settings.channels_port)
         if makes_admin_key:
             log.info("the operator's key is in %s; next, in another terminal: repasse apply FILE", key_file)
         await stop.wait()
+
+
+def _calm_garbage_collector() -> None:
+    """A collection stops every turn in flight to walk its objects, and finds little: a turn leaves few cycles."""
+    gc.freeze()  # What start-up made lives for ever.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

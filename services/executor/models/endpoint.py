@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
+from ...runtime.outside.guard import ssl_context
 from ...runtime.settings import Provider
 from ...team.prices import Usage
 from ..streams import limit_body
@@ -39,7 +40,11 @@ class Endpoint:
         limits = httpx2.Limits(max_connections=0, keepalive_expiry=30)
         kind = self._sdk.AsyncAnthropic if api == "anthropic" else self._sdk.AsyncOpenAI
         http = self._sdk.DefaultAioHttpClient(
-            limits=limits, timeout=None, follow_redirects=False, event_hooks={"response": [_limit]}
+            verify=ssl_context(),
+            limits=limits,
+            timeout=None,
+            follow_redirects=False,
+            event_hooks={"response": [_limit]},
         )
         headers = {header: value.get_secret_value() for header, value in provider.extra_headers.items()}
         # The SDKs would add a request's path to the end of the URL's query.

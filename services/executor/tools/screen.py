@@ -124,14 +124,14 @@ class Screen:
 
 def _without_reasoning(text: str) -> str:
     """A tag in inline code, or in a string in a block of code, is one that the text speaks of."""
-
-    def hide(found: re.Match[str]) -> str:
-        # No clean text holds a NUL.
-        return _LITERAL.sub(hide, found[0]) if found.lastgroup == "block" else found[0].replace("<", "\0")
-
     if "<" in text and "`" in text:
-        return without_reasoning(_CODE.sub(hide, text)).replace("\0", "<")
+        return without_reasoning(_CODE.sub(_hide_tags, text)).replace("\0", "<")
     return without_reasoning(text)
+
+
+def _hide_tags(found: re.Match[str]) -> str:
+    # No clean text holds a NUL.
+    return _LITERAL.sub(_hide_tags, found[0]) if found.lastgroup == "block" else found[0].replace("<", "\0")
 
 
 def _is_code(call: re.Match[str]) -> bool:

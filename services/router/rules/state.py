@@ -5,7 +5,8 @@ to `answered_through` have an outcome. A turn takes those from there up to `turn
 """
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 
 from repasse.internal.v1.router_pb2 import Ending
 from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PAUSE_REASON_UNSPECIFIED, PauseReason, WaitingReason
@@ -95,6 +96,10 @@ class State:
     """This process's clock at `now`."""
     connection: str = ""
     """Empty where a backend carries the conversation."""
+
+    def __copy__(self) -> "State":
+        """Every step makes one, and the general way takes four times as long."""
+        return State(*_ALL_FIELDS(self))
 
     @property
     def paused(self) -> bool:
@@ -235,3 +240,6 @@ class State:
             self.pause_reason, self.cap_turns = PAUSE_REASON_UNSPECIFIED, 0
             self.hand_over_reason, self.paused_by, self.pause_key_id = None, "", ""
             self.expect_follow_up(self.now)
+
+
+_ALL_FIELDS = attrgetter(*(each.name for each in fields(State)))

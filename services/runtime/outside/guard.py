@@ -46,7 +46,7 @@ class GuardedTransport(httpx2.AsyncHTTPTransport):
     def __init__(self, allowed_hosts: Collection[str]) -> None:
         # The base class only builds this pool, and has no parameter for its backend.
         self._pool = httpcore2.AsyncConnectionPool(
-            ssl_context=_ssl_context(),
+            ssl_context=ssl_context(),
             max_connections=None,
             max_keepalive_connections=_IDLE_CONNECTIONS,
             keepalive_expiry=4,
@@ -83,5 +83,6 @@ class _GuardedBackend(httpcore2.AsyncNetworkBackend):
 
 
 @cache
-def _ssl_context() -> ssl.SSLContext:
+def ssl_context() -> ssl.SSLContext:
+    """One for the process, since each would read and keep all the authorities' certificates."""
     return httpx2.create_ssl_context()

@@ -156,4 +156,5 @@ async def _while_admitted(admit: Callable[[], Awaitable[object]], work: Awaitabl
         return task.result()
     finally:
         task.cancel()
-        await asyncio.wait([task])
+        # A write to a caller who has gone fails, which is no news.
+        await asyncio.gather(task, return_exceptions=True)
