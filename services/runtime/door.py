@@ -17,8 +17,8 @@ Value = TypeVar("Value")
 
 CROWD = 16
 """So many open calls of one workspace may be the start of a flood."""
-# The pause that ends a hold. It is shorter than the gaps in any traffic that a router can keep up with.
-_QUIET_SECONDS, _QUIET_ROUNDS = 0.003, 12
+_LOOK_SECONDS, _LOOK_ROUNDS = 0.003, 12
+_MOST_QUIET_LOOKS = 10
 _LONGEST_HOLD_SECONDS = 1.0
 _SECONDS_BETWEEN_HOLDS = 0.2
 
@@ -48,13 +48,15 @@ class Door:
                 del self._open[home]
 
     async def _until_quiet(self) -> None:
-        deadline, seen = _now() + _LONGEST_HOLD_SECONDS, None
-        while seen != self._arrivals and _now() < deadline:
-            seen = self._arrivals
-            await asyncio.sleep(_QUIET_SECONDS)
+        """Steady traffic soon leaves one look quiet. The more calls have come with no such gap, the more it takes."""
+        deadline, first, quiet = _now() + _LONGEST_HOLD_SECONDS, self._arrivals, 0
+        while quiet < min(1 + (self._arrivals - first) // CROWD, _MOST_QUIET_LOOKS) and _now() < deadline:
+            before = self._arrivals
+            await asyncio.sleep(_LOOK_SECONDS)
             # On a busy loop that time can pass in one round, which is too few for a call to come in.
-            for _ in range(_QUIET_ROUNDS):
+            for _ in range(_LOOK_ROUNDS):
                 await asyncio.sleep(0)
+            quiet = quiet + 1 if self._arrivals == before else 0
         self.hold, self._next_hold = None, _now() + _SECONDS_BETWEEN_HOLDS
 
 
