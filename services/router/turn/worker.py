@@ -127,7 +127,10 @@ class Worker:
             self._outbox.nudge(state.workspace)
         metrics.TURN_SECONDS.observe(seconds)
         if turn.HasField("error"):
-            log.warning("the turn failed: %s at %s", FailureReason.Name(turn.error.reason), turn.error.agent_path)
+            error = turn.error
+            # Other reasons' messages may quote a contact, whose text is never logged.
+            cause = f": {error.message}" if error.reason == FailureReason.FAILURE_REASON_CONFIGURATION else ""
+            log.warning("the turn failed: %s at %s%s", FailureReason.Name(error.reason), error.agent_path, cause)
         else:
             log.debug("the turn ended: %s", TurnStatus.Name(turn.status))
 
