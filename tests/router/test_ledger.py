@@ -274,7 +274,7 @@ async def test_last_months_spending_does_not_count(open_team, model):
     assert [status(await office.send()) for _ in range(2)] == ["completed", "failed"]
 
 
-async def test_a_capped_workspace_cannot_use_an_unpriced_model(open_team, model):
+async def test_a_capped_workspace_cannot_use_an_unpriced_model(open_team, model, caplog):
     roots = [
         agent("Ana", id="alone", model="responses/mine"),
         agent("Bia", id="backed", model="responses/mine", fallback_models=["chat/any"]),
@@ -282,6 +282,7 @@ async def test_a_capped_workspace_cannot_use_an_unpriced_model(open_team, model)
     office = await open_team(*roots, limits={"monthly_cost_micros": 10**6})
     error = (await office.job(agent_id="alone")).error
     assert (error.reason, "INPUT_PRICE" in error.message) == (FAILURE_REASON_CONFIGURATION, True)
+    assert error.message in caplog.text
     assert status(await office.job(agent_id="backed")) == "completed"
     assert [call.model for call in model.calls] == ["any"]
 
