@@ -1,6 +1,7 @@
 # `make` lists the targets. Each one builds the virtual environment that it needs.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder -r fEs
 READY := .venv/.ready
 PROTOS := $(shell find protos/repasse -name '*.proto' | sort)
 # Where `bash .ci/tools` puts buf, helm and the like. Without them, the tests that need them are skipped.
@@ -8,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The tests start many processes, and each would compile Repasse again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo console test test-live chaos bench lint format messages protos baseline lock
+.PHONY: help install demo console test test-slow test-live chaos bench lint format messages protos baseline lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -28,7 +29,10 @@ console: $(READY) ## Open the web console on the example offices
 	@$(BIN)/repasse console --demo
 
 test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQL
-	$(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder -r fEs $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-slow: $(READY) ## Run the slowest tests, which `make test` leaves out: short chaos runs, the benchmark's, and axe
+	$(PYTEST) -m slow tests/chaos tests/load tests/console/browser $(ARGS)
 
 test-live: $(READY) ## Check the three model APIs against the server in REPASSE_LIVE_URL
 	$(BIN)/pytest -m live tests/live $(ARGS)

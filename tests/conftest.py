@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support import migrated
 from tests.support.environment import isolate_environment
 from tests.support.fake_model import FakeModel
 from tests.support.forker import Forker
@@ -11,6 +12,8 @@ from tests.support.postgres import Postgres, find_postgres
 from tests.support.processes import ServiceProcess
 
 isolate_environment()
+# Importing and collecting make millions of objects that stay, and the default would walk them over and over.
+gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -72,9 +75,14 @@ def postgres(need):
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def new_storage(request, tmp_path_factory):
-    """Runs a test on both databases. Each call gives the settings of an empty one."""
+    """Runs a test on both databases. Each call gives the settings of one with no rows, or with no tables either."""
     cluster = request.getfixturevalue("postgres") if request.param == "postgresql" else None
-    return lambda: {"data_dir": tmp_path_factory.mktemp("data"), "database_url": cluster and cluster.new_database()}
+
+    def new(*, tables=True):
+        url = cluster and (migrated.new_database(cluster) if tables else cluster.new_database())
+        return {"data_dir": tmp_path_factory.mktemp("data"), "database_url": url}
+
+    return new
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,7 +7,7 @@ import pytest
 from tests.chaos.plan import SHORT
 from tests.chaos.report import figures
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 async def test_killing_and_freezing_the_channels_service_loses_nothing_and_repeats_only_a_send_that_was_cut(run):

@@ -8,7 +8,7 @@ import pytest
 from tests.chaos import checker
 from tests.chaos.plan import SHORT
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 async def test_without_fencing_a_router_that_wakes_does_harm_and_is_caught(run):

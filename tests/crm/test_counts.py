@@ -61,7 +61,7 @@ async def test_counts_follow_moves_merges_and_erasures_made_at_once(office):
 
 
 async def test_deals_from_before_the_counts_are_counted(new_storage, tmp_path):
-    storage = new_storage()
+    storage = new_storage(tables=False)
     shutil.copy(MIGRATIONS / "0001_initial.py", tmp_path)
     await migrate(Settings(**storage), "crm", tmp_path)
     for statement in (

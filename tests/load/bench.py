@@ -33,7 +33,7 @@ class Sizes:
 
     quiet_seconds: float = 60
     quiet_replies: int = 3
-    ramp_rates: tuple = tuple(range(50, 1_001, 15))
+    ramp_rates: tuple = tuple(range(30, 1_001, 10))
     ramp_seconds: float = 30
     ramp_conversations: int = 500
     ramp_model_seconds: float = 0.5

@@ -16,7 +16,7 @@ from tests.load.conditions import conditions
 from tests.load.mock_model import mock_model
 from tests.load.targets import targets
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 PAGE = Path(__file__).parents[2] / "docs/performance.md"
 

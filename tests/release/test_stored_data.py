@@ -17,7 +17,7 @@ from tests.support.stack import ADMIN_KEY
 @pytest.fixture(scope="module")
 async def upgrade(release, new_storage, variables, model_server, erp):
     """`settled` is a workspace at rest, and `busy` one with work left to do. The data folder holds the secrets' key."""
-    storage = new_storage()
+    storage = new_storage(tables=False)
     env = variables | {f"REPASSE_{name.upper()}": str(value or "") for name, value in storage.items()}
     old, new = (ServiceProcess(None, storage["data_dir"], env, replica=name) for name in ("released", "today"))
     old.forker = release.forker

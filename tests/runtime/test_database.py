@@ -14,7 +14,7 @@ things = Table("things", MetaData(), Column("id", Text, primary_key=True), Colum
 
 @pytest.fixture
 def settings(new_storage):
-    return Settings(**new_storage())
+    return Settings(**new_storage(tables=False))
 
 
 @pytest.fixture

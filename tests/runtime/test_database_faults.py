@@ -109,7 +109,7 @@ async def test_a_locked_or_read_only_sqlite_file_is_unavailable(tmp_path):
 
 async def test_a_faulty_statement_or_a_refused_value_is_not_waited_for(new_storage):
     lasting = (sqlite3.Error, OverflowError, asyncpg.PostgresError)
-    async with open_database(Settings(**new_storage()), "test", REVISIONS) as database:
+    async with open_database(Settings(**new_storage(tables=False)), "test", REVISIONS) as database:
         await database.run(WRITE)
         for statement, parameters in (
             (WRITE, {}),

@@ -45,7 +45,7 @@ def later(tmp_path):
 
 @pytest.fixture
 def settings(new_storage):
-    return Settings(**new_storage())
+    return Settings(**new_storage(tables=False))
 
 
 @pytest.fixture

@@ -37,7 +37,9 @@ class Unsure:
 
 
 async def test_every_count_is_stored_once_through_lost_answers_other_replicas_and_a_shutdown(new_storage):
-    async with open_database(Settings(**new_storage()), "test", Path(__file__).with_name("revisions")) as database:
+    async with open_database(
+        Settings(**new_storage(tables=False)), "test", Path(__file__).with_name("revisions")
+    ) as database:
         await database._fetch(str(CreateTable(visits)), [])
         one, other = tally_in(Unsure(database, faults=2), visits), tally_in(database, visits)
         early = [one.add((f"p{page}",), 1, 2**40) for page in range(60)]

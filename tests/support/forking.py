@@ -47,9 +47,11 @@ def run(command):
 
 
 def main():
+    gc.disable()
     for module in _SLOW:
         importlib.import_module(module)
     gc.freeze()
+    gc.enable()
     status_files = {}
     while True:
         if select.select([sys.stdin], [], [], 0.01 if status_files else None)[0]:

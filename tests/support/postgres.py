@@ -47,10 +47,10 @@ class Postgres:
     def restart(self, mode="fast"):
         self._control("restart", "-m", mode)
 
-    def new_database(self):
-        """The URL of an empty database."""
+    def new_database(self, template="template1"):
+        """The URL of an empty database, or of a copy of the one named."""
         name = f"db_{uuid.uuid4().hex}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "repasse", name)
+        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "repasse", "-T", template, name)
         return f"postgresql://repasse@127.0.0.1:{self.port}/{name}"
 
     def _control(self, *arguments):

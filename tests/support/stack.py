@@ -13,6 +13,7 @@ from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2_grpc import CrmServiceStub
 from repasse.v1.router_pb2_grpc import RouterServiceStub
+from tests.support import migrated
 
 SERVICES = ("config", "crm", "executor", "router")
 ADMIN_KEY = "admin-key-for-tests"
@@ -54,6 +55,8 @@ class Stack:
 @asynccontextmanager
 async def running(services=SERVICES, *, port=0, **settings):
     settings = Settings(**{**KEYS, "shutdown_seconds": 0, **settings})
+    if not settings.database_url:
+        migrated.copy_files(settings, services)
     openers = [importlib.import_module(f"repasse.{name}.service").open_service for name in services]
     async with serving(openers, settings, "127.0.0.1", port) as address:
         stack = Stack(address, settings)

@@ -7,9 +7,10 @@ from tests.console.office import ROOT, SOFIA
 
 NOT_PAGES = {"/", "/events", "/queue", "/token", "/healthz", "/export", "/documents/{sha256}", "/media/{media}"}
 NOT_PAGES |= {"/workspaces/new", "/contacts/export", "/contacts/{contact}/export"}
-NOT_PAGES |= {"/workspaces/new", "/playground/steps", "/playground/media/{media}"}
+NOT_PAGES |= {"/playground/steps", "/playground/media/{media}"}
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(300)
 async def test_every_page_passes_axe_and_fits_a_small_phone(office, sit, axe, stack):
     turn = await office.receive("x" * 300, name="N" * 200)
