@@ -14,7 +14,20 @@ from tests.load.bench import QUICK, Bench, Sizes
 from tests.load.conditions import conditions
 from tests.load.mock_model import mock_model
 from tests.load.peers.launching import PEERS
-from tests.load.scenarios import business, cpu, flood, history, learning, ramp, replies, search, sqlite, steady, stored
+from tests.load.scenarios import (
+    business,
+    cpu,
+    flood,
+    history,
+    learning,
+    ramp,
+    replies,
+    search,
+    soak,
+    sqlite,
+    steady,
+    stored,
+)
 from tests.load.workload import ROOT
 from tests.support.postgres import Postgres, find_postgres
 
@@ -25,6 +38,7 @@ SCENARIOS = {
     "replies": replies,
     "learning": learning,
     "steady": steady,
+    "soak": soak,
     "ramp": ramp,
     "stored": stored,
     "business": business,

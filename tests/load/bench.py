@@ -30,6 +30,7 @@ class Sizes:
     steady_model_seconds: float = 2
     steady_rate: int = 50
     steady_seconds: float = 300
+    soak_seconds: float = 1_500
 
     quiet_seconds: float = 60
     quiet_replies: int = 3
@@ -64,6 +65,7 @@ QUICK = Sizes(
     steady_model_seconds=0.02,
     steady_rate=20,
     steady_seconds=1,
+    soak_seconds=0.5,
     quiet_seconds=0,
     quiet_replies=1,
     ramp_rates=(10,),

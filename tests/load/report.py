@@ -25,6 +25,7 @@ def sections(results):
         "replies": _replies,
         "learning": _learning,
         "steady": _steady,
+        "soak": _steady,
         "ramp": _ramp,
         "stored": _stored,
         "business": _business,

@@ -44,6 +44,7 @@ def test_each_scenario_does_the_work_that_it_says(results):
     calls = {routed_by: row["calls"] for routed_by, row in results["replies"].items()}
     assert (calls["stage"], calls["keyword"], calls["model"]) == (1, 1, 2)
     assert [results["steady"][count] for count in ("sent", "completed", "model_calls")] == [20, 20, 40]
+    assert results["soak"]["completed"] == 10
     assert [(row["contacts"], row["messages"]) for row in results["stored"]] == [(10, 100), (100, 1_000)]
     assert [results["business"][count] for count in ("contacts", "messages", "moves")] == [100, 1_000, 188]
     assert [(run["messages"], run["curve"]) for run in results["learning"]] == [(2, [(2, 0, None)])]
