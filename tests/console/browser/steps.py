@@ -31,8 +31,9 @@ def field(page, label):
 
 
 async def live(page):
-    """Waits until the page has its stream of events."""
+    """Waits until the page has its stream of events, and no banner, whose going would move what a pointer aims at."""
     await expect(page.locator("body.live")).to_be_attached()
+    await expect(page.locator("#banner")).to_be_hidden()
 
 
 async def idle(page):

@@ -55,6 +55,7 @@ async def test_a_move_is_of_its_very_deal_can_be_undone_and_is_never_lost_in_sil
 
     await live(page)
     with network.cut():
+        await expect(page.locator("#banner")).to_be_visible()
         await triage.locator(".deal").drag_to(won)
         await expect(page.locator("#problem")).to_contain_text("not confirmed")
         await expect(triage.locator(".deal")).to_have_count(1)
