@@ -93,9 +93,13 @@ async def test_the_draft_and_a_version_export_as_files_that_load_back(person, of
         assert load_text((await person.open(path)).body.decode()).file == file
 
 
-async def test_a_file_that_costs_too_much_to_compare_or_export_is_refused_by_its_limit(person, office, monkeypatch):
-    await instruct(person, "\n".join(f"Rule {number}" for number in range(1_500)))
-    monkeypatch.setattr(workers, "MOST_SECONDS", 0.001)
+async def test_a_file_that_costs_too_much_to_export_is_refused_by_its_limit(person, office, monkeypatch):
+    # Seconds of work: the kernel checks the limit only at its ticks, and a short job can end between two.
+    file = team()
+    for number in range(20):
+        file.agents.add(name=f"Agent {number}", instruction="A rule.\n" * 10_000)
+    await office.put_in_draft(file)
+    monkeypatch.setattr(workers, "MOST_SECONDS", 0.01)
     page = await person.open("/export")
     assert (page.status, "too large to compare" in page.text) == (409, True)
 

@@ -49,7 +49,7 @@ def test_each_scenario_does_the_work_that_it_says(results):
     assert [results["business"][count] for count in ("contacts", "messages", "moves")] == [100, 1_000, 188]
     assert [(run["messages"], run["curve"]) for run in results["learning"]] == [(2, [(2, 0, None)])]
     assert [(row["rate"], row["calls"]) for row in results["ramp"]] == [(10, 2)]
-    assert results["flood"]["flood"]["OK"] >= 4 + 1 + 2
+    assert results["flood"]["flood"]["OK"] == 4 + 1 + 2, "the slow PDF must outlast its caller"
     assert results["flood"]["flood"]["INVALID_ARGUMENT"] == 1
     assert [row["found"] for row in results["search"]["rows"]] == [1, 1]
 
