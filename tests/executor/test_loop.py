@@ -175,7 +175,7 @@ async def test_the_allowance_bounds_retries_and_tool_rounds_and_a_failure_keeps_
 
 async def test_the_timeout_cuts_the_model_call_which_is_still_a_step(run_on_each_api, fake):
     fake.answer = never
-    ran = await run_on_each_api(seconds=0.2)
+    ran = await run_on_each_api(seconds=1)
     assert ran.failure == "TIMEOUT"
     assert ["timeout" in call.error for call in ran.steps("model_call")] == [True]
 

@@ -91,7 +91,7 @@ async def test_a_run_that_times_out_in_a_call_leaves_the_connection_usable(run, 
     once(fake, "office__search", query="a")
     await run(**server)
     once(fake, "office__hang")
-    assert (await run(**server, seconds=0.3)).failure == "TIMEOUT"
+    assert (await run(**server, seconds=1)).failure == "TIMEOUT"
     once(fake, "office__search", query="b")
     assert (await run(**server)).tool_call.result == "found b"
 

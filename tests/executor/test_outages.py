@@ -65,7 +65,7 @@ async def test_an_outage_is_outlasted_at_our_own_pace(run, fake, waits):
     [
         (Answer(status=529), {"allowance": 3}, "BUDGET"),
         (Answer(status=429, headers={"retry-after": "3600"}), {}, "MODEL"),
-        (never, {"seconds": 0.2}, "TIMEOUT"),
+        (never, {"seconds": 1}, "TIMEOUT"),
     ],
 )
 async def test_a_run_that_an_outage_ends_says_so(run, fake, answer, limits, reason):
@@ -78,7 +78,7 @@ async def test_a_run_that_an_outage_ends_says_so(run, fake, answer, limits, reas
 async def test_a_timeout_that_a_tool_spent_is_no_outage(run, fake, site):
     site.answer = never
     fake.replay(DOWN, calling("consulta"))
-    ran = await run(seconds=0.3, **http_tool(site.url))
+    ran = await run(seconds=2, **http_tool(site.url))
     assert (ran.failure, ran.outcome.failure.passing) == ("TIMEOUT", False)
 
 
@@ -159,7 +159,7 @@ async def test_it_takes_two_workspaces_to_mark_a_model_down_for_a_third(run, fak
 
 async def test_short_timeouts_mark_no_model_down_for_the_others(run, fake, pair):
     by_model(fake, never)
-    firsts = [asked(await run(workspace=name, seconds=0.3, **pair))[0] for name in ("a", "a", "b", "c")]
+    firsts = [asked(await run(workspace=name, seconds=1, **pair))[0] for name in ("a", "a", "b", "c")]
     assert (firsts, gauge(pair)) == (["first", "second", "first", "first"], 0)
 
 

@@ -102,7 +102,7 @@ async def test_retry_repeats_an_attempt_and_keeps_only_the_last_ones_changes(ope
 
 async def test_retry_waits_its_initial_delay():
     slow = agent("Ana", retry={"attempts": 2, "initial_delay": seconds(60)})
-    turn = await walk(workflow("sequential", "Equipe", slow, timeout=seconds(0.2)), Ana=FAILS)
+    turn = await walk(workflow("sequential", "Equipe", slow, timeout=seconds(1)), Ana=FAILS)
     assert (turn.error.reason, called(turn)) == (FAILURE_REASON_TIMEOUT, ["Ana"])
 
 
