@@ -41,6 +41,21 @@ async def test_no_quick_drag_is_lost_and_the_keyboard_moves_a_deal_too(office, s
     await expect(triage.get_by_role("link", name="Eva")).to_be_focused()
 
 
+async def test_an_update_leaves_in_place_the_card_that_was_just_dropped_in_an_empty_column(office, sit):
+    await office.move("Triage", "Rui")
+    page = await sit("/funnel")
+    triage, _, won = columns(page)
+    await live(page)
+    card = await triage.locator(".deal").element_handle()
+    async with holding(page, "POST"):
+        async with holding(page, "GET"):
+            await triage.locator(".deal").drag_to(won)
+            await page.locator("main").focus()
+        await expect(won.locator(".pill")).to_have_text("1")
+        assert await card.evaluate("card => card.isConnected")
+    await idle(page)
+
+
 async def test_a_move_is_of_its_very_deal_can_be_undone_and_is_never_lost_in_silence(office, sit, network):
     async def wins():
         return (await office.stack.crm.GetFunnelReport(GetFunnelReportRequest(workspace=office.workspace))).won
