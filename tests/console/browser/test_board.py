@@ -50,6 +50,7 @@ async def test_an_update_leaves_in_place_the_card_that_was_just_dropped_in_an_em
     async with holding(page, "POST"):
         async with holding(page, "GET"):
             await triage.locator(".deal").drag_to(won)
+            # A morph spares a card that has the focus, whatever stands beside it.
             await page.locator("main").focus()
         await expect(won.locator(".pill")).to_have_text("1")
         assert await card.evaluate("card => card.isConnected")
