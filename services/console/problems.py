@@ -51,7 +51,6 @@ _CODES = {
     "ABORTED": N_("Someone else changed it meanwhile. Check it and try again."),
     "RESOURCE_EXHAUSTED": N_("This is over a limit. Try with less, or in a moment."),
     "PERMISSION_DENIED": N_("This key may not do this."),
-    "UNIMPLEMENTED": N_("Repasse is being updated. Try again in a moment."),
     "INTERNAL": N_("Something went wrong in Repasse. Try again."),
 }
 _STATUSES = {

@@ -2,10 +2,9 @@
 
 from repasse.v1 import config_pb2, crm_pb2, router_pb2
 from repasse.v1.config_pb2 import GetCallerRequest, GetCallerResponse
-from repasse.v1.roles_pb2 import ROLE_OWNER, least_role
+from repasse.v1.roles_pb2 import least_role
 
 from ..client import Client
-from ..runtime import errors
 from ..runtime.auth import RECHECK_SECONDS
 from ..runtime.cache import Cache
 
@@ -26,12 +25,6 @@ def caller_cache(client: Client) -> Cache[tuple[str, str], GetCallerResponse]:
 
     async def load(sign_in: tuple[str, str]) -> GetCallerResponse:
         key, workspace = sign_in
-        config = client.with_key(key).config
-        try:
-            return await config.GetCaller(GetCallerRequest(workspace=workspace))
-        except errors.Unimplemented:
-            # During an upgrade, a replica from before roles may answer.
-            await config.GetWorkspace(config_pb2.GetWorkspaceRequest(workspace=workspace))
-            return GetCallerResponse(role=ROLE_OWNER)
+        return await client.with_key(key).config.GetCaller(GetCallerRequest(workspace=workspace))
 
     return Cache(load, size=10_000, seconds=RECHECK_SECONDS)

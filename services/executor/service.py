@@ -22,7 +22,7 @@ from .models.providers import Providers
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     gate = Gate(settings, peers.caller_of_key)
     async with AsyncExitStack() as stack:
-        meter = Meter(peers, settings)
+        meter = Meter(peers)
         await stack.enter_async_context(meter.tally.kept())
         providers = Providers(settings)
         stack.push_async_callback(providers.close)

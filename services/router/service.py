@@ -136,7 +136,6 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(advisers.renew, _RENEW_SECONDS)),
             asyncio.create_task(repeat(trainings.ask_for_due_checks, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
-            asyncio.create_task(repeat(upkeep.mend_schedules, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_queue, upkeep_seconds)),
             asyncio.create_task(repeat(expiry.sweep, upkeep_seconds)),
             asyncio.create_task(repeat(files.sweep, upkeep_seconds)),

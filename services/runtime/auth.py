@@ -56,8 +56,7 @@ def role_name(role: Role.ValueType) -> str:
 
 
 def caller_in(found: CheckKeyResponse) -> Caller | None:
-    """A config replica from before roles gives none, and finds only owners' keys."""
-    return Caller(found.role or ROLE_OWNER, found.workspace, found.key_id, found.name) if found.workspace else None
+    return Caller(found.role, found.workspace, found.key_id, found.name) if found.workspace else None
 
 
 def key_cache(caller_of_key: CallerOfKey) -> Cache[str, Caller | None]:

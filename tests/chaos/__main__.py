@@ -38,7 +38,6 @@ def main(
     outage: Annotated[float, typer.Option(min=0, help="Seconds for which the provider is down.")] = Plan.outage,
     pgbouncer: Annotated[bool, typer.Option("--pgbouncer", help="Goes through it, in transaction mode.")] = False,
     channels: Annotated[bool, typer.Option("--channels", help="From WhatsApp's webhook to its send endpoint.")] = False,
-    upgrade: Annotated[bool, typer.Option("--upgrade", help="Starts on the released commit, and upgrades.")] = False,
     without: Annotated[Safeguard | None, typer.Option(help="Runs a copy of the router that lacks this.")] = None,
     keep_logs: Annotated[bool, typer.Option("--keep-logs", help="Keeps the services' logs of a clean run.")] = False,
 ):
@@ -49,15 +48,12 @@ def main(
     if pgbouncer and not find_pgbouncer():
         console.print("--pgbouncer needs PgBouncer on the PATH.")
         raise typer.Exit(2)
-    if upgrade and (outage or channels or without):
-        console.print("--upgrade needs --outage 0, and no --channels or --without: the release has none of these.")
-        raise typer.Exit(2)
     isolate_environment()
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # It would otherwise remark on every process that is started.
     folder = Path(tempfile.mkdtemp(prefix="repasse-chaos-"))
     console.print(f"The services log to {folder}", highlight=False)
     sizes = (messages, conversations, seconds, faults, database_restarts, lease, model_failures, outage)
-    plan = Plan(seed, *sizes, pgbouncer, channels, upgrade)
+    plan = Plan(seed, *sizes, pgbouncer, channels)
     trial = asyncio.run(_watch(Trial(plan, folder, without)))
     report.show(trial, console)
     if any(trial.violations.values()):
@@ -87,7 +83,6 @@ def _status(trial):
     if trial.phase != "sending":
         return trial.phase
     planned = trial.plan.faults + trial.plan.database_restarts + bool(trial.plan.outage)
-    planned += trial.plan.upgrade * (1 + sum(trial.plan.replicas.values()))
     return f"faults {trial.faults.struck.total()}/{planned}, down: {', '.join(trial.faults.down) or 'none'}"
 
 

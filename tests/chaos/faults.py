@@ -1,4 +1,4 @@
-"""Kills and freezes services, restarts PostgreSQL, takes the provider down, and brings each back. Upgrades too."""
+"""Kills and freezes services, restarts PostgreSQL, takes the provider down, and brings each back."""
 
 import asyncio
 import signal
@@ -17,7 +17,6 @@ class Faults:
         """Each fault that is over, with its start and its end."""
         self._processes = {process.name: process for process in deployment.processes}
         self._postgres, self._model, self._tasks = postgres, model, tasks
-        self._migrate = deployment.migrate
         self._recoveries = {}
         self._database_up = asyncio.Lock()
 
@@ -54,14 +53,6 @@ class Faults:
         elif fault.action == "kill":
             process.kill()
             await asyncio.sleep(fault.seconds)
-            await self._start(process)
-        elif fault.action == "migrate":
-            async with self._database_up:
-                await self._migrate()
-        elif fault.action == "replace":
-            await self._recovered(DATABASE)
-            assert await process.stop() == 0, process.log()[-4000:]
-            process.forker = None
             await self._start(process)
         elif fault.action == "outage":
             self._model.is_down = True

@@ -23,8 +23,6 @@ class Plan:
     pgbouncer: bool = False
     channels: bool = False
     """Whether the messages come as WhatsApp's webhooks, and the replies go to its send endpoint."""
-    upgrade: bool = False
-    """Whether the released commit serves at first, and is replaced in the middle third of the run."""
     patience: float = 90
     """How long to wait at the end, with no message getting its answer, before calling the rest lost."""
     victims: tuple = ()
@@ -104,10 +102,6 @@ def _faults(plan, chance):
         yield Fault(at, action, victim, seconds)
     for action, at in zip(itertools.cycle(("crash", "restart")), _spread(plan, chance, plan.database_restarts)):
         yield Fault(at, action, DATABASE)
-    if plan.upgrade:
-        yield Fault(plan.seconds / 3, "migrate", DATABASE)
-        for place, victim in enumerate(chance.sample(everyone, len(everyone)), 1):
-            yield Fault(plan.seconds / 3 * (1 + place / len(everyone)), "replace", victim)
     if plan.outage:
         yield Fault(plan.outage_start, "outage", PROVIDER, plan.outage)
 

@@ -32,11 +32,8 @@ def figures(trial):
         "Turns failed": statuses[pb.TURN_STATUS_FAILED],
         "Turns run again by a new claim": sum(_has(turn, pb.REMARK_KIND_RESTART) for turn in turns),
         **(_of_whatsapp if trial.plan.channels else _of_the_outbox)(trial.backend),
-        **(
-            {"Replicas replaced": struck["replace"]}
-            if trial.plan.upgrade
-            else {"Model calls in the ledger": trial.spent.model_calls, "Events": len(trial.follower.events)}
-        ),
+        "Model calls in the ledger": trial.spent.model_calls,
+        "Events": len(trial.follower.events),
         "Notes": sum(len(record.notes) for record in records),
         "Deal moves": sum(bool(move.from_stage) for record in records for move in record.moves),
     }

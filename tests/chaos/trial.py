@@ -15,7 +15,6 @@ from tests.chaos.mutants import environment_without
 from tests.chaos.plan import Fault, timeline
 from tests.chaos.records import read_records
 from tests.chaos.team import FILE, WORKSPACE, Model
-from tests.release.released import COMMIT, Release, git
 from tests.support.fake_model import FakeModel
 from tests.support.pgbouncer import pgbouncer
 from tests.support.postgres import Postgres
@@ -51,14 +50,9 @@ class Trial:
             url = postgres.new_database()
             url = stack.enter_context(pgbouncer(url)) if self.plan.pgbouncer else url
             env["REPASSE_ALLOWED_TOOL_HOSTS"] = "127.0.0.1"
-            env |= {} if self.plan.upgrade else ledger.PRICES
+            env |= ledger.PRICES
             replicas = self.plan.replicas
             deployment = Deployment(self.folder, url, replicas=replicas, env=env, services=list(replicas))
-            if self.plan.upgrade:
-                (tree := self.folder / "release").mkdir()
-                released = stack.enter_context(Release(git("archive", COMMIT), tree).forker)
-                for process in deployment.processes:
-                    process.forker = released
             await stack.enter_async_context(deployment)
             client = await stack.enter_async_context(deployment.client(connect_timeout=self.plan.patience))
             await client.config.CreateWorkspace(CreateWorkspaceRequest(workspace=WORKSPACE))
@@ -79,14 +73,11 @@ class Trial:
                 for _ in range(_OUTBOX_STREAMS):
                     tasks.start(self.backend.empty_outbox())
             self.follower = events.Follower(client)
-            if not self.plan.upgrade:
-                tasks.start(self.follower.follow())
+            tasks.start(self.follower.follow())
             start = time.monotonic()
             await self._play()
             await self._check(client)
             self.seconds = time.monotonic() - start
-            if self.plan.upgrade:  # Released replicas keep neither events nor a ledger.
-                return self
             # A run that lacks a safeguard is meant to fail another check, and need not wait for this one.
             patience = 0 if self.without else self.plan.patience
             self.violations[events.MISMATCH] = await self.follower.mismatches(self.records, patience)

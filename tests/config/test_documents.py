@@ -6,12 +6,10 @@ import io
 import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
-from sqlalchemy import bindparam, delete
 
 from repasse.config.rules.validation import validate
 from repasse.config.service import MIGRATIONS
 from repasse.config.storage import sweep
-from repasse.config.storage.tables import document_states
 from repasse.runtime.database import open_database
 from tests.config.office_files import workbook
 from tests.config.teams import fields_of, with_documents
@@ -131,17 +129,9 @@ async def database(stack):
         yield database
 
 
-async def forget_states(database, tenant):
-    """Leaves its documents as the first release stores them."""
-    own = delete(document_states).where(document_states.c.workspace == bindparam("workspace"))
-    await database.run(own, workspace=tenant.workspace)
-
-
-async def test_a_part_that_cannot_be_read_is_named_at_every_check(tenant, database):
+async def test_a_part_that_cannot_be_read_is_named_at_every_check(tenant):
     file = with_documents({"path": "contrato.pdf", "content": pdf("Objeto", "", "Multa", "")})
     reports = [validate(file), await tenant.Publish(file=file), await tenant.Publish(file=file)]
-    reports.append(await tenant.ValidateFile())
-    await forget_states(database, tenant)
     reports += [await tenant.ValidateFile(), await tenant.ReviewFile()]
     for report in reports:
         (warning,) = [each.message for each in report.warnings if each.field == FIELD]
@@ -166,7 +156,6 @@ async def test_documents_that_nothing_refers_to_are_deleted(tenant, neighbour, d
         await tenant.edit(note(text))
         await tenant.PublishSandbox()
     await tenant.edit(note("dropped"))
-    await forget_states(database, tenant)
     await tenant.edit(note("drafted"))
     texts = ["old", "current", "tried", "retried", "drafted", "dropped"]
     for seconds, kept in ((3_600, texts), (0, texts[:-1])):

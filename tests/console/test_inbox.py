@@ -30,7 +30,6 @@ async def waiting(person, office, address, name):
     """A conversation in which the contact wrote while the AI was paused."""
     conversation = (await office.receive("Oi", address, name)).conversation_id
     page = await person.open(f"/inbox/{conversation}")
-    # As the first release's button did, which gives it to nobody.
     await page.submit("Take over", action="take_over")
     await office.receive("Alguém?", address, name)
     return conversation

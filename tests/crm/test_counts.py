@@ -70,14 +70,9 @@ async def test_deals_from_before_the_counts_are_counted(new_storage, tmp_path):
         *deals_in_sql("old", 1, 5),
     ):
         await sql(SimpleNamespace(settings=Settings(**storage)), "crm", statement)
-    # A replica of the first release goes on writing between the two revisions.
-    shutil.copy(MIGRATIONS / "0002_deal_counts.py", tmp_path)
-    await migrate(Settings(**storage), "crm", tmp_path)
-    for statement in (*deals_in_sql("old", 6, 8), "DELETE FROM crm_deals WHERE id = 'old1'"):
-        await sql(SimpleNamespace(settings=Settings(**storage)), "crm", statement)
     async with running(["config", "crm"], **storage) as stack:
         await stack.config.CreateWorkspace(CreateWorkspaceRequest(workspace="old"))
-        assert await counts(Office(stack, await stack.publish(file_with(), "old"))) == {"Triagem": 7}
+        assert await counts(Office(stack, await stack.publish(file_with(), "old"))) == {"Triagem": 5}
 
 
 async def test_a_writer_does_not_wait_for_another_that_holds_the_same_stages(office, url):

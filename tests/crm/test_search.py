@@ -1,8 +1,7 @@
 """Finding contacts by part of a name or number, and deals by tag."""
 
 from repasse.crm.storage import deals
-from tests.crm.office import LID, PHONE
-from tests.support.storage import sql
+from tests.crm.office import LID
 
 
 async def found(office, query, **fields):
@@ -36,17 +35,6 @@ async def test_names_and_numbers_are_found_as_people_type_them(office, neighbour
     await office.AddTag(address=LID, tag="VIP")
     assert await found(office, "ana", tag="vip") == [ana]
     assert await found(office, "7777", tag="vip") == []
-
-
-async def test_names_that_the_first_release_wrote_or_changed_are_found(office, stack):
-    contact = (await office.CreateContact(address=PHONE, name="Maria")).contact
-    await sql(stack, "crm", f"UPDATE crm_contacts SET name = 'Márcia' WHERE id = '{contact.id}'")
-    values = f"'contact_0{office.workspace}', '{office.workspace}', 'MARCIANO', '', '{{}}', 1"
-    await sql(
-        stack, "crm", f"INSERT INTO crm_contacts (id, workspace, name, email, fields, create_time) VALUES ({values})"
-    )
-    assert sorted(await found(office, "marci")) == ["MARCIANO", "Márcia"]
-    assert await found(office, "maria") == []
 
 
 async def test_deals_are_listed_and_counted_by_a_tag_whether_rare_or_common(office, monkeypatch):

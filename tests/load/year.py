@@ -25,7 +25,7 @@ _NUMBER = f"""
     FROM crm_contacts WHERE workspace = $1
 """
 _NAME = """
-    UPDATE crm_contacts c SET name = named.name, folded_name = named.name, folded_from = named.name, create_time = born,
+    UPDATE crm_contacts c SET name = named.name, folded_name = named.name, create_time = born,
         source = CASE WHEN n % 3 = 0 THEN ($4::bytea[])[1 + n % cardinality($4)] END
     FROM numbered, LATERAL (
         SELECT CASE WHEN n = 0 THEN $3 ELSE ($1::text[])[1 + n % cardinality($1)] END

@@ -13,8 +13,9 @@ import repasse.client
 import repasse.client.files
 import repasse.v1
 from repasse.cli.main import app
-from repasse.common.settings import Settings
 from repasse.console.app import create_app
+
+Settings = inspect.getmodule(repasse.client.Client).Settings
 
 
 def python_names():

@@ -148,7 +148,7 @@ async def test_only_the_models_valid_decisions_teach_and_only_while_their_messag
     await office.Route(messages=[{"author": "AUTHOR_CONTACT", "text": BOLETO}])
     assert await examples() == [("Financeiro",)]
 
-    # What a merged contact taught, far past a share; and an example whose message an older replica has erased.
+    # What a merged contact taught, far past a share; and an example that has gone, as by retention.
     await office.send(PRAZO, "caio")
     await office.send(PRAZO, "dora")
     await office.SendMessage(text=PRAZO, contact={"address": "caio", "aliases": ["dora"]})
@@ -160,7 +160,7 @@ async def test_only_the_models_valid_decisions_teach_and_only_while_their_messag
         f"INSERT INTO router_examples (id, {columns}) SELECT id || n, {columns} FROM router_examples, ({copies}) c "
         f"WHERE learner_id = {learner} AND choice = 'Entregas'",
     )
-    await sql(office.stack, "router", "UPDATE router_examples SET message_id = 'gone' WHERE choice = 'Financeiro'")
+    await sql(office.stack, "router", "DELETE FROM router_examples WHERE choice = 'Financeiro'")
     trained_at = await after_a_check([("Entregas",)] * 50)
     # One more must start no training, or a busy orchestrator would never stop.
     await office.send(PRAZO, "caio")

@@ -9,11 +9,8 @@ import pytest
 
 from repasse.config.storage import embeddings
 from repasse.executor.knowledge import embedding, meaning
-from repasse.executor.models.meter import Account, Meter, Tab
-from repasse.internal.v1.ledger_pb2 import Terms
 from repasse.router.jobs import runner
 from repasse.router.ledger.usage import days_of
-from repasse.runtime.settings import Settings
 from repasse.runtime.workspaces import sandbox_of
 from repasse.v1 import config_pb2 as config
 from repasse.v1 import router_pb2 as pb
@@ -38,7 +35,6 @@ from tests.router.office import (
 from tests.support.fake_model import Answer
 from tests.support.media import attached, voice_note
 from tests.support.refusals import refused
-from tests.support.stack import running
 from tests.support.storage import sql
 from tests.support.waiting import eventually
 
@@ -310,19 +306,6 @@ async def test_the_operators_limits_bound_whatever_the_file_says(open_team, mode
     assert [call.body[field] for call in model.calls for field in fields if field in call.body] == [50, 50, 20, 50]
     with refused("INVALID_ARGUMENT", "limits.monthly_cost_micros"):
         await limit(office, monthly_cost_micros=-1)
-
-
-async def test_an_executor_with_no_routers_address_sends_its_counts_with_the_next_run(caplog):
-    async with running(["executor"]) as stack:
-        meter = Meter(stack.peers, Settings())
-        Account(Tab(meter, "serafim", "", Terms()), "chat/embedder", None).charge().sent()
-        await meter.tally.flush()
-        await meter.tally.flush_last()
-        next_run = Tab(meter, "pacheco", "Ana", Terms())
-        assert [(line.workspace, line.totals[1]) for line in next_run.take()] == [("serafim", 1)]
-        assert not (next_run.take() or meter.tally.unwritten())
-    (warning,) = [record.message for record in caplog.records if record.name.endswith(".meter")]
-    assert "REPASSE_ROUTER_ADDRESS is not set" in warning
 
 
 async def test_replicas_share_one_cap_announce_it_once_and_keep_their_counts_as_they_stop(

@@ -175,36 +175,11 @@ async def test_a_merge_keeps_the_earlier_wait_and_the_assignee_and_erasure_ends_
     assert await office.CountQueue() == pb.CountQueueResponse()
 
 
-async def test_what_was_paused_before_the_upgrade_gets_its_place(open_office, model):
-    office = await open_office(agent("Ana", hand_to_human=True))
-    model.play(Ana=HANDS_OVER)
-    for address, later in {"handed": "", "wrote": "c", "answered": "cp", "asked again": "pc"}.items():
-        await office.send(address=address)
-        for side in later:
-            await (office.SendMessage if side == "c" else office.RecordMessage)(contact={"address": address}, text="…")
-    blank = "queued_at = NULL, unread = false, queue_reason = 0, seen_pause = 0, seen_message_at = 0"
-    await sql(office.stack, "router", f"UPDATE router_conversations SET {blank} WHERE workspace = '{office.workspace}'")
-
-    async def caught_up():
-        behind = f"SELECT id FROM router_conversations WHERE workspace = '{office.workspace}' AND seen_pause = 0"
-        return not await sql(office.stack, "router", behind)
-
-    await eventually(caught_up)
-    waiting = (await office.ListConversations(waiting_only=True)).conversations
-    assert [(each.address, standing(each)[0]) for each in waiting] == [
-        ("handed", "handed_over"),
-        ("wrote", "handed_over"),
-        ("asked again", "written_while_paused"),
-    ]
-
-
-@pytest.mark.parametrize("condition", [tables.QUEUED, tables.UNREAD, tables.ASSIGNED, tables.QUEUE_IS_BEHIND])
+@pytest.mark.parametrize("condition", [tables.QUEUED, tables.UNREAD, tables.ASSIGNED, tables.STRANDED])
 async def test_each_condition_is_spelled_as_its_index_was(sqlite_stack, condition):
-    query = f"SELECT id FROM router_conversations WHERE {condition} ORDER BY last_message_at"
-    if condition != tables.QUEUE_IS_BEHIND:
-        query = f"SELECT count(*) FROM router_conversations WHERE workspace = 'w' AND {condition}"
+    query = f"SELECT count(*) FROM router_conversations WHERE workspace = 'w' AND {condition}"
     plan = str(await sql(sqlite_stack, "router", f"EXPLAIN QUERY PLAN {query}"))
-    assert re.search("INDEX router_conversations_(queue|unread|assigned|behind)", plan), plan
+    assert re.search("INDEX router_conversations_(queue|unread|assigned|stranded)", plan), plan
 
 
 async def test_a_turn_that_spends_its_own_calls_has_failed_and_is_not_capped(open_team, model):

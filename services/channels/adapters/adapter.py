@@ -72,7 +72,7 @@ class Adapter(ABC):
         return False
 
     def parts_of_reply(self, reply: Reply) -> list[Part]:
-        # A reply that the first release wrote has no `channel_text`, and nor has the end of a huge one.
+        # The end of a huge reply has no `channel_text`.
         text = reply.channel_text or ("" if reply.attachments else reply.text)
         if self.shows_choices(text, reply.choices):
             return parts_of(text, reply.attachments, reply.choices, self.most_chars)

@@ -5,7 +5,7 @@ from collections import Counter
 
 from ...runtime.cache import Cache
 from ...runtime.database import Database
-from ...runtime.errors import InvalidArgument, RepasseError, ResourceExhausted, Unavailable, Unimplemented
+from ...runtime.errors import InvalidArgument, RepasseError, ResourceExhausted, Unavailable
 from ...runtime.retry import wait_after
 from ...runtime.settings import Settings
 from ...runtime.shares import Shares
@@ -76,7 +76,7 @@ class Inbox:
                 if claimed.tries > _MOST_TRIES or claimed.age > inbox.KEPT_SECONDS:
                     raise Refused("it could not be handed on in time")
                 await self._handing.hand(line, claimed)
-        except (TooSoon, Unavailable, ResourceExhausted, Unimplemented):
+        except (TooSoon, Unavailable, ResourceExhausted):
             outcome, wait, counts = "postponed", min(0.1 + claimed.age / 10, 5), False
         except Exception as error:
             lasts = type(error) is Refused or isinstance(error, InvalidArgument) or claimed.tries >= _MOST_TRIES

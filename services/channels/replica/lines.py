@@ -9,7 +9,7 @@ from repasse.internal.v1.config_pb2 import ListConnectionsRequest, ReadSecretsRe
 from repasse.v1.workspace_pb2 import Connection
 
 from ...runtime.cache import Cache
-from ...runtime.errors import FailedPrecondition, Unavailable, Unimplemented
+from ...runtime.errors import FailedPrecondition, Unavailable
 from ...runtime.rpc.peers import Peers
 from ...team.templates import keys_in, render
 from ..adapters.adapter import Adapter
@@ -92,10 +92,7 @@ class Lines:
         more = True
         while more:
             versions = {name: known.version for name, known in self._workspaces.items()}
-            try:
-                listed = await self._config.ListConnections(ListConnectionsRequest(known_versions=versions))
-            except Unimplemented:
-                raise Unavailable("config is of an older release, which has no connections") from None
+            listed = await self._config.ListConnections(ListConnectionsRequest(known_versions=versions))
             self._workspaces |= {changed.workspace: changed for changed in listed.workspaces}
             more = listed.more
 

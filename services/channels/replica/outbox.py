@@ -66,9 +66,6 @@ class Outbox:
             try:
                 async for event in self._peers.router.StreamDeliveries(request, timeout=_STREAM_SECONDS):
                     delivery = event.delivery
-                    # A router of the first release knows no connections, and offers everything.
-                    if delivery.connection != name:
-                        break
                     if delivery.id not in in_flight and len(in_flight) < 2 * _IN_FLIGHT_EACH:
                         in_flight.add(delivery.id)
                         self._settling.start(self._take(workspace, delivery))

@@ -10,7 +10,6 @@ from repasse.v1.roles_pb2 import ROLE_OWNER, Role
 
 from ...client import pages
 from ...runtime.auth import role_name
-from ..failures import CommandError
 from ..local import connect
 from ..options import Workspace, duration_of
 from ..running import on_event_loop
@@ -37,10 +36,6 @@ async def create(
     request = pb.CreateApiKeyRequest(workspace=workspace, name=name, role=Role.Value(f"ROLE_{role.upper()}"))
     async with connect() as client:
         created = await client.config.CreateApiKey(request)
-        # A server from before roles ignores the field.
-        if (created.api_key.role or ROLE_OWNER) != request.role:
-            await client.config.RevokeApiKey(pb.RevokeApiKeyRequest(workspace=workspace, id=created.api_key.id))
-            raise CommandError("this server has no roles, so no key was kept; finish its upgrade first")
     _show_new(created)
 
 

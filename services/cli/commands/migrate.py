@@ -11,6 +11,7 @@ from ..running import on_event_loop
 from ..terminal import say
 
 app = typer.Typer(add_completion=False)
+_BEHIND = 3
 
 
 @app.command()
@@ -18,14 +19,23 @@ app = typer.Typer(add_completion=False)
 async def migrate(
     service: Annotated[ServiceName | None, typer.Argument(help="Default: every service.")] = None,
     data_dir: Annotated[Path | None, typer.Option(file_okay=False, help="For SQLite files. Default: .repasse")] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help=f"Change nothing, and exit with {_BEHIND} if any table needs migrating.")
+    ] = False,
 ) -> None:
-    """Bring the database's tables up to date. Needs no keys."""
+    """Bring the database's tables up to date. Stop the services first. Needs no keys."""
     from ...runtime import database
 
     settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    behind = False
     for name in [service] if service else ServiceName:
         if name is ServiceName.EXECUTOR:
             say(f"{name}: has no tables")
+        elif check and not await database.is_current(settings, name.value, module_of(name).MIGRATIONS):
+            behind = True
+            say(f"{name}: needs migrating")
         else:
             await database.migrate(settings, name.value, module_of(name).MIGRATIONS)
             say(f"{name}: up to date")
+    if behind:
+        raise typer.Exit(_BEHIND)

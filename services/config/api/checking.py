@@ -14,7 +14,7 @@ from ...runtime.settings import Settings
 from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team.events import MOST_WEBHOOKS, SECRET_PREFIX, secrets_in, signing_keys
-from ...team.extraction import Unreadable, extract, pages_without_text
+from ...team.extraction import Unreadable, extract
 from ...team.files import SIGNATURE_BYTES
 from ...team.templates import render
 from ...translation import _, language, spoken
@@ -75,10 +75,6 @@ class Checker:
             return Checked(Report(faults), is_oversize=True)
         held = await documents.hold(self._database, workspace, hashes)
         sent = _take_out(file, hashes)
-        unread = {
-            sha256: await self._note_unread(workspace, sha256) if parts is None else parts
-            for sha256, parts in held.items()
-        }
         to_read = {document.sha256: document.path for document in documents_of(file) if document.sha256 not in held}
         stored = await documents.samples(self._database, workspace, [*to_read, *(one.sha256 for one in file.files)])
         new, unreadable = await self._extract(workspace, to_read, sent, stored)
@@ -92,7 +88,7 @@ class Checker:
                 for webhook in file.webhooks[:MOST_WEBHOOKS]
                 if (fault := await self._signing_fault(workspace, webhook.secret))
             },
-            documents=unread | {sha256: document.unread for sha256, document in new.items()},
+            documents=held | {sha256: document.unread for sha256, document in new.items()},
             unreadable=unreadable,
             has_cap=await workspaces.has_cap(self._database, workspace),
             files=stored | {sha256: (len(content), content[:SIGNATURE_BYTES]) for sha256, content in bare.items()},
@@ -144,12 +140,6 @@ class Checker:
             else:
                 extracted[sha256] = Extracted(content, pages, unread)
         return extracted, unreadable
-
-    async def _note_unread(self, workspace: str, sha256: str) -> list[str]:
-        """For a document that an earlier release stored. Its text says enough, so it is not read again."""
-        unread = pages_without_text((await documents.pages_of(self._database, workspace, sha256)).pages)
-        await documents.note_unread(self._database, workspace, sha256, unread)
-        return unread
 
 
 def _take_out(file: WorkspaceFile, hashes: list[str]) -> dict[str, bytes]:

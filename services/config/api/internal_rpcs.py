@@ -16,18 +16,15 @@ class InternalRpcs:
         self._vault = vault
 
     async def CheckKey(self, request: pb.CheckKeyRequest) -> pb.CheckKeyResponse:
-        keys = await api_keys.working(self._database, [request.key_hash], any_role=request.knows_roles)
+        keys = await api_keys.working(self._database, [request.key_hash])
         return keys.get(request.key_hash, pb.CheckKeyResponse())
 
     async def Recheck(self, request: pb.RecheckRequest) -> pb.RecheckResponse:
-        keys = await api_keys.working(self._database, request.key_hashes, any_role=request.knows_roles)
+        keys = await api_keys.working(self._database, request.key_hashes)
         found = await workspaces.published(self._database, list(request.workspaces))
         current = {workspace.name: workspace.current_version for workspace in found}
         limits = {workspace.name: workspace.limits for workspace in found if workspace.HasField("limits")}
-        if request.knows_roles:
-            return pb.RecheckResponse(callers=keys, current_versions=current, limits=limits)
-        homes = {key_hash: key.workspace for key_hash, key in keys.items()}
-        return pb.RecheckResponse(keys=homes, current_versions=current)
+        return pb.RecheckResponse(callers=keys, current_versions=current, limits=limits)
 
     async def ListConnections(self, request: pb.ListConnectionsRequest) -> pb.ListConnectionsResponse:
         current = await workspaces.all_current_versions(self._database)

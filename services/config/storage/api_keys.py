@@ -6,7 +6,7 @@ from sqlalchemy import BigInteger, bindparam, case, or_, select, update
 
 from repasse.internal.v1.config_pb2 import CheckKeyResponse
 from repasse.v1.config_pb2 import ApiKey
-from repasse.v1.roles_pb2 import ROLE_OWNER, Role
+from repasse.v1.roles_pb2 import Role
 
 from ...runtime.auth import Caller, caller_in, hash_key, new_key
 from ...runtime.database import NOW, Database, Queries, Row, among, insert
@@ -17,10 +17,6 @@ from ...runtime.times import SECOND, timestamp
 from ...team.folding import fold
 from .tables import api_keys, workspaces
 from .workspaces import limits_in
-
-# Goes before the hash of a key that is less than an owner's. Code from before roles would give such a key every
-# right, and so must not find it.
-_LESSER = "lesser:"
 
 _WORKS = or_(api_keys.c.revoke_time.is_(None), api_keys.c.revoke_time > NOW)
 _OWN = api_keys.c.workspace == bindparam("owner")
@@ -42,18 +38,16 @@ _REVOKE = _CHANGE.values(revoke_time=case((_WORKS, NOW), else_=api_keys.c.revoke
 
 async def create(queries: Queries, workspace: str, name: str, role: Role.ValueType) -> tuple[ApiKey, str]:
     key = new_key(workspace)
-    stored = hash_key(key) if role == ROLE_OWNER else _LESSER + hash_key(key)
     row = await queries.one(
-        _CREATE, id=new_id("key"), workspace=workspace, name=name, role=role, hash=stored, hint=key[-4:]
+        _CREATE, id=new_id("key"), workspace=workspace, name=name, role=role, hash=hash_key(key), hint=key[-4:]
     )
     return _api_key(row), key
 
 
-async def working(queries: Queries, hashes: Sequence[str], *, any_role: bool) -> dict[str, CheckKeyResponse]:
-    """What each of these keys reaches and whose it is, if it works. Without `any_role`, only owners' keys do."""
-    lesser = [_LESSER + key_hash for key_hash in hashes] if any_role else []
+async def working(queries: Queries, hashes: Sequence[str]) -> dict[str, CheckKeyResponse]:
+    """What each of these keys reaches and whose it is, if it works."""
     return {
-        row["hash"].removeprefix(_LESSER): CheckKeyResponse(
+        row["hash"]: CheckKeyResponse(
             workspace=row["workspace"],
             current_version=row["current_version"],
             limits=limits_in(row),
@@ -61,12 +55,12 @@ async def working(queries: Queries, hashes: Sequence[str], *, any_role: bool) ->
             name=row["name"],
             role=row["role"],
         )
-        for row in await queries.rows(_CHECK, hashes=[*hashes, *lesser])
+        for row in await queries.rows(_CHECK, hashes=list(hashes))
     }
 
 
 async def caller_of_key(queries: Queries, key_hash: str) -> Caller | None:
-    return caller_in((await working(queries, [key_hash], any_role=True)).get(key_hash, CheckKeyResponse()))
+    return caller_in((await working(queries, [key_hash])).get(key_hash, CheckKeyResponse()))
 
 
 async def people(queries: Queries, workspace: str) -> list[str]:

@@ -52,16 +52,13 @@ class Extracted(NamedTuple):
     """The parts that gave no text."""
 
 
-async def hold(database: Database, workspace: str, hashes: list[str]) -> dict[str, list[str] | None]:
-    """Keeps the sweep from these for a while, and gives those that the workspace has read.
-
-    Each comes with its unread parts, or None if it was stored by a release that did not note them.
-    """
+async def hold(database: Database, workspace: str, hashes: list[str]) -> dict[str, list[str]]:
+    """Keeps the sweep from these for a while. Gives those that the workspace has read, with their unread parts."""
     if not hashes:
         return {}
     await database.run(_KEEP, home=workspace, hashes=hashes)
     rows = await database.rows(_HELD, workspace=workspace, hashes=hashes)
-    return {sha256: unread and json.loads(unread) for sha256, unread, was_read in rows if was_read}
+    return {sha256: json.loads(unread) for sha256, unread, was_read in rows if was_read}
 
 
 async def samples(database: Database, workspace: str, hashes: list[str]) -> dict[str, tuple[int, bytes]]:
@@ -76,11 +73,7 @@ async def add(queries: Queries, workspace: str, by_hash: Mapping[str, Extracted]
             _ADD if pages else _ADD_BARE, workspace=workspace, sha256=sha256, content=content, pages=pages
         )
         if pages:
-            await note_unread(queries, workspace, sha256, unread)
-
-
-async def note_unread(queries: Queries, workspace: str, sha256: str, unread: list[str]) -> None:
-    await queries.run(_NOTE, workspace=workspace, sha256=sha256, unread=json.dumps(unread))
+            await queries.run(_NOTE, workspace=workspace, sha256=sha256, unread=json.dumps(unread))
 
 
 async def content_of(queries: Queries, workspace: str, sha256: str) -> bytes:

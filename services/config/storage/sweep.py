@@ -61,7 +61,6 @@ async def sweep(database: Database) -> None:
 
 
 async def _published(database: Database, workspace: str, hashes: set[str]) -> set[str]:
-    """Read from the versions themselves, because replicas of an earlier release keep no other record."""
     unseen = set(hashes)
     for name in (workspace, sandbox_of(workspace)):
         number = (await workspaces.get(database, name)).current_version

@@ -26,6 +26,5 @@ async def review(context: RequestContext, file: WorkspaceFile) -> tuple[ReviewFi
         for finding in findings:
             if finding.reason != FINDING_REASON_STRANDS_DEALS:
                 place = Place.of(parts, finding.field)
-                # A service of an earlier release has only the message.
                 placed.append(Placed(place.part, place.slot, level, finding.sentence or finding.message))
     return response, placed

@@ -28,12 +28,7 @@ from .workers import in_a_worker
 
 async def save(context: RequestContext) -> Response:
     typed = forms.edits_in(context.form)
-    if context.text("base"):
-        base = Draft(file=drafts.unpacked(context.text("base")), etag=context.text("etag"))
-    elif (base := await context.draft()).etag != context.text("etag"):
-        # A page of an earlier release carries no draft, so its edits cannot be placed.
-        stale = errors.Aborted(_("Someone else changed the draft, so nothing was saved."), reason="CONFLICT")
-        return await draw(context, base, None, typed, Refusal(stale))
+    base = Draft(file=drafts.unpacked(context.text("base")), etag=context.text("etag"))
     if isinstance(outcome := await _save(context, base, typed), Response):
         return outcome
     outcome.awaits_upload = bool(uploads_in(context))

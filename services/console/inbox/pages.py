@@ -92,11 +92,7 @@ async def _turn(context: RequestContext) -> Turn | None:
 async def _colleagues(context: RequestContext) -> list[str]:
     if not _shows(context, "care"):
         return []
-    try:
-        return list((await context.api.config.ListPeople(ListPeopleRequest(workspace=context.workspace))).names)
-    except errors.Unimplemented:
-        # During an upgrade, a replica from before roles may answer.
-        return []
+    return list((await context.api.config.ListPeople(ListPeopleRequest(workspace=context.workspace))).names)
 
 
 async def _notes(context: RequestContext, conversation: pb.Conversation | None) -> list[Note]:

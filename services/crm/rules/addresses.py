@@ -26,7 +26,7 @@ class Identity:
     address: str
     """As it was written."""
     keys: tuple[str, ...]
-    """Its contact holds them all, so that a replica of the first release finds it too. The first names the identity."""
+    """Its contact holds them all, so that any form of the number finds it. The first names the identity."""
     spellings: tuple[str, ...] = ()
     """Further keys under which it may have been stored before the workspace had a `default_region`."""
     region: str = ""
@@ -40,18 +40,18 @@ def identity_of(address: str, region: str = "", field: str = "address") -> Ident
     check_text(field, address, limits.ADDRESS)
     if not (text := address.strip().strip(_DIRECTION_MARKS).strip()):
         raise InvalidArgument.at(field, "is required")
-    first_key = _first_releases_key(text)
+    plain_key = _plain_key(text)
     national = phones.national(text, region)
-    digits = national or _renumbered(text) or first_key
+    digits = national or _renumbered(text) or plain_key
     if not (digits.isascii() and digits.isdigit()):
-        return Identity(address, (first_key,))
+        return Identity(address, (plain_key,))
     forms = phones.forms_of(digits)
     keys = [*map(_with_ninth_digit, forms)]
-    spellings = [*map(_first_releases_key, phones.national_spellings(digits, region))]
+    spellings = [*map(_plain_key, phones.national_spellings(digits, region))]
     if len(keys) > 1 and keys[0] != keys[1]:
         spellings += (f"+{form}" for form in forms)
     # A national number must not take the key of a foreign one.
-    (spellings if national and first_key.isdigit() and phones.is_valid(first_key) else keys).append(first_key)
+    (spellings if national and plain_key.isdigit() and phones.is_valid(plain_key) else keys).append(plain_key)
     return Identity(address, tuple(dict.fromkeys(keys)), tuple(dict.fromkeys(spellings)), region)
 
 
@@ -73,7 +73,7 @@ def _renumbered(text: str) -> str | None:
     return forms[0]
 
 
-def _first_releases_key(address: str) -> str:
+def _plain_key(address: str) -> str:
     """A phone number's digits, or else the address. Stored keys were made by this, so its results must never change."""
     if jid := _JID.fullmatch(address):
         if jid[2].lower() == "lid":

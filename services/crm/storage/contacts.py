@@ -166,7 +166,6 @@ def columns_of(contact: Contact) -> dict[str, object]:
     return {
         "name": contact.name,
         "folded_name": folded(contact.name),
-        "folded_from": contact.name,
         "email": contact.email,
         "fields": json.dumps(dict(contact.fields), ensure_ascii=False, sort_keys=True),
         "opted_out": contact.opted_out,
@@ -188,7 +187,6 @@ def source_in(row: Row) -> MessageSource | None:
 
 
 def etag_of(row: Row) -> str:
-    # With no opt-out it is the first release's, whose replicas may be the ones to check it.
     return details.etag_of(*(row[column] for column in details.PATHS), *(["opted_out"] if row["opted_out"] else []))
 
 

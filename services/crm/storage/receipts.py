@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from google.protobuf.message import Message
-from sqlalchemy import BigInteger, ColumnElement, bindparam, delete, select, tuple_, update
+from sqlalchemy import BigInteger, bindparam, delete, select, tuple_
 
 from ...runtime.database import NOW, Queries, insert
 from ...runtime.errors import AlreadyExists
@@ -22,17 +22,12 @@ _KEPT_FOR = 30 * 86_400 * SECOND
 _BATCH = 500
 
 
-def _batch(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    key = receipts.c.workspace, receipts.c.key
-    return tuple_(*key).in_(select(*key).where(*conditions).limit(_BATCH).with_for_update(skip_locked=True))
-
-
 _FIND = select(receipts).where(receipts.c.workspace == bindparam("workspace"), receipts.c.key == bindparam("key"))
 _KEEP = insert(receipts).values(kept_since=NOW).on_conflict_do_nothing().returning(receipts.c.key)
-# The first release's receipts have no age, so theirs starts when they are found.
-_DATE = update(receipts).where(_batch(receipts.c.kept_since == 0)).values(kept_since=NOW).returning(receipts.c.key)
-_OLD = receipts.c.kept_since.between(1, NOW - bindparam("age", type_=BigInteger))
-_EXPIRE = delete(receipts).where(_batch(_OLD)).returning(receipts.c.key)
+_OLD = receipts.c.kept_since < NOW - bindparam("age", type_=BigInteger)
+_KEY = receipts.c.workspace, receipts.c.key
+_SOME_OLD = select(*_KEY).where(_OLD).limit(_BATCH).with_for_update(skip_locked=True)
+_EXPIRE = delete(receipts).where(tuple_(*_KEY).in_(_SOME_OLD)).returning(receipts.c.key)
 
 
 @dataclass(frozen=True)
@@ -70,8 +65,6 @@ class Receipt:
 
 
 async def expire(queries: Queries) -> None:
-    while await queries.rows(_DATE):
-        pass
     while await queries.rows(_EXPIRE, age=_KEPT_FOR):
         pass
 

@@ -3,31 +3,15 @@
 from functools import cache
 from os.path import commonprefix
 
-from sqlalchemy import ClauseElement, ColumnElement, Select, Table, Text, bindparam, exists, func, or_, select, update
+from sqlalchemy import ClauseElement, ColumnElement, Select, Table, Text, bindparam, exists, func, or_, select
 
 from ...runtime.database import Database, among
-from ...runtime.database.batches import batch, batch_of
-from ..rules.search import ESCAPE, folded, name_patterns, number_forms
-from .tables import IS_UNFOLDED, contact_tags, contacts, identities
-
-_FOLDED_AT_ONCE = 500
-
-_unfolded = select(contacts.c.id).where(contacts.c.workspace == bindparam("workspace"), IS_UNFOLDED)
-_UNFOLDED = _unfolded.order_by(contacts.c.id).limit(_FOLDED_AT_ONCE)
-_LOCK = (
-    select(contacts.c.id, contacts.c.name).where(among(contacts.c.id, "ids")).order_by(contacts.c.id).with_for_update()
-)
-_names = batch_of(contacts, "id", "folded_name")
-_FOLD = (
-    update(contacts)
-    .where(contacts.c.id == _names.c.id)
-    .values(folded_name=_names.c.folded_name, folded_from=contacts.c.name)
-)
+from ..rules.search import ESCAPE, name_patterns, number_forms
+from .tables import contact_tags, contacts, identities
 
 
 async def ids(database: Database, query: str, region: str, **page: object) -> list[str]:
     """The newest `size` that match by name, and as many by number. `page` is as for a page of contacts."""
-    await _fold_names(database, str(page["workspace"]))
     filters = "tag" in page, "ids" in page
     words = {f"word{place}": pattern for place, pattern in enumerate(name_patterns(query))}
     rows = [*await database.rows(_by_name(len(words), *filters), **page, **words)]
@@ -36,14 +20,6 @@ async def ids(database: Database, query: str, region: str, **page: object) -> li
         ending = commonprefix([form[::-1] for form in forms])[::-1]  # noqa: RUF071
         rows += await database.rows(_by_number(len(runs), *filters), **page, **runs, sieve=f"%{'%'.join(ending)}%")
     return [row[0] for row in rows]
-
-
-async def _fold_names(database: Database, workspace: str) -> None:
-    """Those that the first release wrote, which knows nothing of folded names."""
-    while unfolded := await database.rows(_UNFOLDED, workspace=workspace):
-        async with database.transaction() as transaction:
-            rows = await transaction.rows(_LOCK, ids=[row["id"] for row in unfolded])
-            await transaction.run(_FOLD, batch=batch((row["id"], folded(row["name"])) for row in rows))
 
 
 @cache

@@ -25,7 +25,6 @@ from ...runtime.events.tables import event_tables
 
 metadata = MetaData()
 
-IS_UNFOLDED = text("(folded_from IS NULL OR folded_from <> name)")
 events = event_tables(metadata, "crm")
 
 
@@ -84,12 +83,10 @@ contacts = Table(
     Column("opted_out", Boolean, nullable=False, server_default=false()),
     Column("source", LargeBinary),
     Column("source_time", BigInteger),
-    # For search. The first release changes `name` alone, which `folded_from` gives away.
+    # For search.
     Column("folded_name", Text),
-    Column("folded_from", Text),
     Index("crm_contacts_by_workspace", "workspace", "id"),
     Index("crm_contacts_names", "workspace", "id", "folded_name"),
-    Index("crm_contacts_unfolded", "workspace", "id", postgresql_where=IS_UNFOLDED, sqlite_where=IS_UNFOLDED),
 )
 
 identities = Table(
@@ -170,7 +167,7 @@ deals = Table(
     Index("crm_deals_by_stage", "workspace", "funnel", "stage", "move_time", "id"),
 )
 
-# Triggers on the deals keep these, whichever release writes. A stage's count is the sum of its rows: a writer that
+# Triggers on the deals keep these. A stage's count is the sum of its rows: a writer that
 # finds them all locked adds another, so it never waits here, and cannot deadlock.
 deal_counts = Table(
     "crm_deal_counts",

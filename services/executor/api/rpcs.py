@@ -39,5 +39,5 @@ class ExecutorRpcs:
         return await transcribe(request, self._providers, Tab(self._meter, request.workspace, "", request.terms))
 
     async def ReadMeter(self, request: ReadMeterRequest) -> ReadMeterResponse:
-        home, lines = home_of(request.workspace), [*self._meter.to_carry.values(), *self._meter.tally.unwritten()]
+        home, lines = home_of(request.workspace), self._meter.tally.unwritten()
         return ReadMeterResponse(lines=[to_wire(line) for line in lines if home_of(str(line.key[0])) == home])

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from repasse.internal.v1 import config_pb2 as pb
 
-from ...runtime.errors import RepasseError, Unimplemented
+from ...runtime.errors import RepasseError
 from ...runtime.retry import repeat, while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.workers.pool import OverLimit, Workers
@@ -53,10 +53,8 @@ class Embedding:
             task.add_done_callback(self._working.discard)
 
     async def _claim(self) -> pb.EmbeddingJob | None:
-        with suppress(Unimplemented):  # An older config, during an upgrade.
-            claimed = await self._peers.config_internal.ClaimEmbedding(pb.ClaimEmbeddingRequest())
-            return claimed.job if claimed.HasField("job") else None
-        return None
+        claimed = await self._peers.config_internal.ClaimEmbedding(pb.ClaimEmbeddingRequest())
+        return claimed.job if claimed.HasField("job") else None
 
     async def _work_from(self, job: pb.EmbeddingJob | None) -> None:
         # If config is away, the lease ends by itself.

@@ -1,8 +1,7 @@
 """Counts and prices this replica's requests to providers, and reports them to the router's ledger.
 
 A run's events carry its lines, so that its router knows them at once. Every line is also reported in the background,
-which covers the events that nobody read, and the work that no run does. An executor that has no router's address sends
-those with the next run's events instead.
+which covers the events that nobody read, and the work that no run does.
 """
 
 import logging
@@ -16,9 +15,8 @@ from prometheus_client import Counter, Gauge
 
 from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, ReportResponse, Terms
 
-from ...runtime.errors import RepasseError, Unavailable, Unimplemented
+from ...runtime.errors import RepasseError, Unavailable
 from ...runtime.rpc.peers import Peers
-from ...runtime.settings import Settings
 from ...runtime.tally import Key, Line, Tally
 from ...runtime.times import now_at
 from ...runtime.workspaces import home_of
@@ -40,12 +38,8 @@ _dollars = cache(_DOLLARS.labels)
 
 
 class Meter:
-    def __init__(self, peers: Peers, settings: Settings) -> None:
+    def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._has_address = bool(settings.router_address or settings.address)
-        self._is_alone = False
-        self.to_carry: dict[str, Line] = {}
-        """The lines that wait for a run's event, for want of a router to report to."""
         self.tally = Tally(self._report)
         self.spent: Sums[str] = Sums()
         """By each workspace and its sandbox, since this process began."""
@@ -62,8 +56,6 @@ class Meter:
             return Terms(time_zone=await versions.time_zone(workspace))
         await self.tally.flush()
         terms = (await self._ask(ReportRequest(workspaces=[workspace]))).terms
-        if self._is_alone:
-            raise Unavailable("the workspace has a monthly cap, so the executor needs REPASSE_ROUTER_ADDRESS")
         if workspace not in terms:
             raise Unavailable("the router could not learn the workspace's limits")
         return terms[workspace]
@@ -80,24 +72,9 @@ class Meter:
             raise
         self._failing_since = None
         self.capped_at |= {home: asked_at for home, terms in answer.terms.items() if is_spent(terms)}
-        if self._is_alone:
-            self.to_carry |= {line.id: line for line in lines}
 
     async def _ask(self, request: ReportRequest) -> ReportResponse:
-        """With no address, the call comes back to this process, which may have a router of its own."""
-        if self._is_alone:
-            return ReportResponse()
-        try:
-            return await self._peers.ledger.Report(request, timeout=_REPORT_SECONDS)
-        except Unimplemented:
-            if self._has_address:  # An older router, during an upgrade.
-                raise
-        self._is_alone = True
-        log.warning(
-            "REPASSE_ROUTER_ADDRESS is not set, so usage can miss calls that were cut off, "
-            "and a workspace with a monthly cap gets no documents embedded"
-        )
-        return ReportResponse()
+        return await self._peers.ledger.Report(request, timeout=_REPORT_SECONDS)
 
 
 class Tab:
@@ -125,7 +102,7 @@ class Tab:
 
     def take(self) -> list[LedgerLine]:
         """The lines that have grown since the last time."""
-        lines, self._grown, self.meter.to_carry = self.meter.to_carry | self._grown, {}, {}
+        lines, self._grown = self._grown, {}
         return [to_wire(line) for line in lines.values()]
 
 

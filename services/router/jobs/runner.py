@@ -64,7 +64,7 @@ class Runner:
         await asyncio.gather(*self._running, return_exceptions=True)
 
     async def start_due(self) -> bool:
-        """Whether any was due. A kind that this release does not know is left for one that does."""
+        """Whether any was due."""
         self._freed.clear()
         due = await jobs.due(self._database, list(self._kinds), 4 * self._places)
         held = Counter(self._running.values())

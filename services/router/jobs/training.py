@@ -42,7 +42,6 @@ class Trainings:
                 await learners.remove(database, id_)
             return False
 
-        await examples.delete_orphans(database, id_)
         rows, (root, member), before = await examples.all_of(database, id_), found, learner.rights
         setup, agreement = setup_of(member, root), agents.learn_agreement(member.agent)
         seen = [row for row in rows if row["sequence"] <= learner.through]

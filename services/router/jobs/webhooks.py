@@ -14,7 +14,7 @@ from repasse.v1 import events_pb2 as pb
 from repasse.v1.config_pb2 import Version
 
 from ...runtime.database import Database
-from ...runtime.errors import NotFound, Unavailable, Unimplemented
+from ...runtime.errors import NotFound, Unavailable
 from ...runtime.events.reading import OLDEST
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
@@ -101,10 +101,7 @@ class Webhooks:
         """While config is away, the last that was known stands."""
         async with self._refreshing:
             self._refreshed_at = time.monotonic()
-            try:
-                listed = await self._peers.config_internal.ListPublishedWebhooks(ListPublishedWebhooksRequest())
-            except Unimplemented:  # An older config, during an upgrade.
-                return
+            listed = await self._peers.config_internal.ListPublishedWebhooks(ListPublishedWebhooksRequest())
             if (published := {id_of(each): each for each in listed.webhooks}) == self._published:
                 return
             self._published, self._cursors = published, {}

@@ -13,7 +13,6 @@ from repasse.v1.turn_pb2 import FAILURE_REASON_BUDGET, TrailStep
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database
-from ...runtime.errors import Unimplemented
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.shares import Shares
@@ -122,8 +121,6 @@ class Hearing:
                 response = await while_unavailable(call, self._retry_seconds)
             except Unreadable as error:
                 return Unheard(str(error))
-            except Unimplemented:
-                return Unheard(_FAILED, "the executor is of an older release", may_pass=True)
         self._ledger.take(response.lines)
         for step in response.steps:
             record(step)

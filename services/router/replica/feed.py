@@ -9,7 +9,7 @@ from repasse.internal.v1.events_pb2 import EventPage
 from repasse.v1 import events_pb2 as pb
 
 from ...runtime.database import Database
-from ...runtime.errors import Unauthenticated, Unavailable, Unimplemented
+from ...runtime.errors import Unauthenticated, Unavailable
 from ...runtime.events.reading import NEXT, OLDEST, Reader
 from ...runtime.paging import MOST_SIZE, page_size
 from ...runtime.rpc.peers import Peers
@@ -21,8 +21,8 @@ from .teams import check_workspace
 ROUTER, CRM = range(2)
 GATHER_SECONDS = 0.1
 """Between two looks at a service, so that a busy workspace's events come in batches."""
-CRM_AWAY = Unavailable, Unimplemented, Unauthenticated
-"""The last two pass as well: with an upgrade from the first release, and with a change of the service token."""
+CRM_AWAY = Unavailable, Unauthenticated
+"""The second passes too, once a change of the service token has reached every replica."""
 _CRM_SECONDS = 3
 _AWAIT_SECONDS = 5
 _RETRY_SECONDS = 0.5

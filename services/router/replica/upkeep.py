@@ -1,7 +1,5 @@
 """What no message asks for: noticing deals that people moved, retention, and measuring the queues."""
 
-import asyncio
-
 from repasse.v1.config_pb2 import Version
 from repasse.v1.crm_pb2 import ACTOR_KIND_API, ListContactsRequest, ListDealMovesRequest
 
@@ -11,11 +9,10 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...runtime.workspaces import home_of
 from .. import metrics
-from ..storage import attending, conversations, deliveries, follow_ups, retention, turns, workspaces
+from ..storage import attending, conversations, deliveries, retention, turns, workspaces
 from ..storage.changes import Change
 
 _IDLE_INTERVAL = 60 * SECOND
-_MENDING_SECONDS = 1
 
 
 class Upkeep:
@@ -38,13 +35,8 @@ class Upkeep:
                 interval = min(filter(None, (trails_age, rest, _IDLE_INTERVAL)))
                 await workspaces.put_off_upkeep(self._database, workspace, max(interval, self._interval))
 
-    async def mend_schedules(self) -> None:
-        await follow_ups.make_scheduled_due(self._database)
-
     async def mend_queue(self) -> None:
-        """It keeps a faster pace for as long as it finds work, as it does during an upgrade."""
-        while await attending.catch_up(self._database):  # noqa: ASYNC110
-            await asyncio.sleep(_MENDING_SECONDS)
+        await attending.gather_stranded(self._database)
 
     async def measure(self) -> None:
         metrics.UNANSWERED.set(await conversations.unanswered(self._database))

@@ -1,7 +1,7 @@
 """How far a message has got, from the states of the deliveries that it was split into.
 
-A message keeps those as digits. An acknowledgement writes nothing there, whichever release takes it: a part that is
-`WAITING` and no longer in the outbox was sent.
+A message keeps those as digits. An acknowledgement writes nothing there: a part that is `WAITING` and no longer in
+the outbox was sent.
 """
 
 from collections.abc import Container

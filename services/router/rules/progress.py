@@ -47,7 +47,7 @@ class Replay:
 
     def progress(self) -> Progress:
         earlier, room = self._earlier, _MOST_BYTES
-        progress = Progress(turn_id=earlier.turn_id, failed_calls=earlier.failed_calls, runs=self._unused)
+        progress = Progress(failed_calls=earlier.failed_calls, runs=self._unused)
         spent = list(earlier.steps)
         for request, steps, outcome in self._runs:
             run = FinishedRun(key=_key(request), steps=steps, outcome=outcome)
@@ -65,10 +65,8 @@ class Replay:
         return None if index is None else self._unused.pop(index)
 
 
-def progress_of(turn_id: str, stored: bytes | None) -> Progress:
-    """A replica of an older release can leave another turn's behind."""
-    progress = Progress.FromString(stored or b"")
-    return progress if progress.turn_id == turn_id else Progress(turn_id=turn_id)
+def progress_of(stored: bytes | None) -> Progress:
+    return Progress.FromString(stored or b"")
 
 
 def add_cost(progress: Progress, trail: Trail, *, with_runs: bool = False) -> None:

@@ -23,6 +23,8 @@ class State:
     workspace: str
     agent_id: str
     channel: str
+    connection: str
+    """Empty where a backend carries the conversation."""
     contact_id: str | None
     """None in a one-off job."""
     variables: str
@@ -41,10 +43,6 @@ class State:
     assignee: str
     paused_by: str
     pause_key_id: str
-    seen_pause: PauseReason.ValueType
-    """The pause and the last message that the queue has taken into account."""
-    seen_message_at: int
-
     address: str
     continued_in: str | None
     """After a merge of contacts, the older conversation that takes this one's new messages."""
@@ -94,8 +92,6 @@ class State:
     """The database's time when the row was read, plus any that was skipped."""
     read_at: float = field(default_factory=time.monotonic)
     """This process's clock at `now`."""
-    connection: str = ""
-    """Empty where a backend carries the conversation."""
 
     def __copy__(self) -> "State":
         """Every step makes one, and the general way takes four times as long."""

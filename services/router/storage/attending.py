@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from sqlalchemy import bindparam, select, text
+from sqlalchemy import select, text
 
 from repasse.v1.router_pb2 import AssignConversationRequest, MarkConversationRequest
 
@@ -14,20 +14,8 @@ from ..rules.state import State
 from . import conversations, tables
 from .changes import Change
 
-c, m = tables.conversations.c, tables.messages.c
-_AT_ONCE, _MESSAGES = 500, 200
-_BEHIND = (
-    select(c.workspace, c.id)
-    .where(text(tables.QUEUE_IS_BEHIND))
-    .order_by(c.last_message_at.desc())
-    .limit(bindparam("most"))
-)
-_LATEST = (
-    select(m.id, m.author, m.place, m.sequence, m.withdrawn)
-    .where(m.conversation_id == bindparam("id"))
-    .order_by(m.place.desc(), m.sequence.desc())
-    .limit(bindparam("most"))
-)
+c = tables.conversations.c
+_STRANDED = select(c.workspace, c.id).where(text(tables.STRANDED)).limit(500)
 
 
 @asynccontextmanager
@@ -37,7 +25,7 @@ async def changing(
     """Locks a conversation and then those merged into it, with the queue up to date, and writes them afterwards."""
     async with database.transaction() as transaction:
         locked = await conversations.named(transaction, workspace, conversation_id, lock=True)
-        family = [Change(state) for state in await _caught_up(transaction, locked)]
+        family = [Change(state) for state in await _gathered(transaction, locked)]
         yield transaction, family
         for change in family:
             await change.write(transaction)
@@ -61,33 +49,19 @@ async def mark(database: Database, request: MarkConversationRequest) -> list[Sta
     return [change.state for change in family]
 
 
-async def catch_up(database: Database) -> bool:
-    """Finds what the first release has changed, and what befell a conversation after a merge. False if nothing."""
-    for workspace, id_ in (behind := await database.rows(_BEHIND, most=_AT_ONCE)):
+async def gather_stranded(database: Database) -> None:
+    """A turn or a delivery can fail after its conversation was merged, and staff see only the one that continues it."""
+    for workspace, id_ in await database.rows(_STRANDED):
         async with database.transaction() as transaction:
-            await _caught_up(transaction, await conversations.family(transaction, workspace, id_, lock=True))
-    return bool(behind)
+            await _gathered(transaction, await conversations.family(transaction, workspace, id_, lock=True))
 
 
-async def _caught_up(transaction: Queries, locked: list[State]) -> list[State]:
-    if not any(queue.is_behind(state) or queue.is_stranded(state) for state in locked):
+async def _gathered(transaction: Queries, locked: list[State]) -> list[State]:
+    if not any(queue.is_stranded(state) for state in locked):
         return locked
     first, *merged = family = [Change(state) for state in locked]
     for change in merged:
         queue.move(change.state, first.state)
-        queue.note_seen(change.state)
-    if queue.is_behind(locked[0]):
-        queue.catch_up(first.state, await _latest(transaction, locked))
     for change in family:
         await change.write(transaction)
     return [change.state for change in family]
-
-
-async def _latest(queries: Queries, family: list[State]) -> list[queue.Said]:
-    rows = [row for state in family for row in await queries.rows(_LATEST, id=state.id, most=_MESSAGES)]
-    return [
-        queue.Said(row["author"], row["sequence"])
-        for row in sorted(rows, key=lambda row: (row["place"], row["sequence"]), reverse=True)
-        # A notice in the history is on the business's side, but no person wrote it.
-        if not (row["withdrawn"] or row["id"].startswith("notice_"))
-    ]

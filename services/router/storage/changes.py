@@ -111,7 +111,7 @@ class Change:
         state, turn = self.state, Turn(id=new_id("turn"), status=TURN_STATUS_PAUSED)
         if state.turn_id and state.ending is None:
             # The turn under way ends as this one. Whichever replica is running it adds what it has cost.
-            add_cost(progress_of(state.turn_id, state.progress), trail := Trail(), with_runs=True)
+            add_cost(progress_of(state.progress), trail := Trail(), with_runs=True)
             turn.MergeFrom(Turn(id=state.turn_id, trail=trail.steps, usage=trail.usage() if state.progress else None))
         state.pause(reason)
         if state.pending:

@@ -11,11 +11,10 @@ from sqlalchemy import BigInteger, bindparam, cast, delete, func, literal_column
 from ...runtime.database import NOW, NewRow, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
-from ..rules import queue
 from ..rules.skips import lead
 from ..rules.state import State
 from . import workspaces
-from .tables import VIA, conversations, stored_channel
+from .tables import conversations
 
 c = conversations.c
 _ZERO = literal_column("0", BigInteger)
@@ -80,7 +79,6 @@ def _saving(*, memory: bool, queued: bool) -> _Save:
 
 def _state(row: Row) -> State:
     state = State(*row)
-    state.channel, _, state.connection = state.channel.partition(VIA)
     if state.skips:
         ahead = lead(state.skips)
         state.now, state.lease_until = state.now + ahead, state.lease_until and state.lease_until + ahead
@@ -96,9 +94,8 @@ async def create(
 ) -> str | None:
     """None if the contact already has this conversation."""
     await workspaces.add(queries, workspace)
-    channel = stored_channel(channel, connection)
     about = {"workspace": workspace, "agent_id": agent_id, "channel": channel, "contact_id": contact_id}
-    row = await queries.row(_CREATE, id=new_id("conv"), **about)
+    row = await queries.row(_CREATE, id=new_id("conv"), connection=connection, **about)
     return None if row is None else str(row["id"])
 
 
@@ -128,7 +125,6 @@ async def lock_own(transaction: Queries, workspace: str, ids: list[str]) -> set[
 
 async def save(queries: Queries, read: State, state: State, rows: Sequence[NewRow]) -> bool:
     """Writes `state` and adds the rows, unless the conversation is no longer as it was `read`."""
-    queue.keep_up(read, state)
     if (queued := _queue(state) != _queue(read)) and state.clock == read.clock:
         # Other writes do not compare the queue's columns, but must be built again if those have changed.
         state.tick()
@@ -137,8 +133,7 @@ async def save(queries: Queries, read: State, state: State, rows: Sequence[NewRo
 
 async def set_connection(transaction: Queries, locked: State, connection: str) -> None:
     """The clock moves too, so that a write that was built on the old connection is built again."""
-    channel = stored_channel(locked.channel, connection)
-    await transaction.run(_SET, id=locked.id, channel=channel, clock=locked.clock + 1)
+    await transaction.run(_SET, id=locked.id, connection=connection, clock=locked.clock + 1)
 
 
 async def set_skips(transaction: Queries, locked: State, skips: str) -> State:

@@ -23,7 +23,7 @@ from ...runtime.database import NOW, NewRow, Queries, Row, among
 from ..rules.follow_ups import window_end
 from ..rules.state import State
 from .events import Owner
-from .tables import deliveries, stored_channel
+from .tables import deliveries
 
 c = deliveries.c
 _older = deliveries.alias("older").c
@@ -67,7 +67,7 @@ def _offer(*conditions: ColumnElement[bool]) -> Update:
     )
 
 
-_OFFER_ANY, _OFFER_OF_CHANNEL = _offer(_OF_CONNECTION), _offer(c.channel == bindparam("on_channel"))
+_OFFER_ANY, _OFFER_OF_CHANNEL = _offer(_OF_CONNECTION), _offer(_OF_CONNECTION, c.channel == bindparam("on_channel"))
 _HELD = select(c.id).where(among(c.id, "ids"), c.offer_at > NOW)
 _CONTACT_ID = literal_column(
     "(SELECT own.contact_id FROM router_conversations own WHERE own.id = router_deliveries.conversation_id)", Text
@@ -105,7 +105,7 @@ def new_row(state: State, delivery: Delivery, *, from_agent: bool) -> NewRow:
         "id": delivery.id,
         "workspace": state.workspace,
         "conversation_id": state.id,
-        "channel": stored_channel(state.channel, state.connection),
+        "channel": state.channel,
         "connection": state.connection,
         "sequence": state.tick(),
         "offer_at": state.now,
@@ -124,7 +124,7 @@ async def offer(queries: Queries, terms: Terms, most: int) -> list[Delivery]:
     """Takes conversations' oldest deliveries off offer until the deadline."""
     statement, which = _OFFER_ANY, {"of_connection": terms.connection}
     if terms.channel:
-        statement, which = _OFFER_OF_CHANNEL, {"on_channel": stored_channel(terms.channel, terms.connection)}
+        statement, which["on_channel"] = _OFFER_OF_CHANNEL, terms.channel
     rows = await queries.rows(
         statement, workspace=terms.workspace, deadline=terms.deadline, max_age=terms.max_age, most=most, **which
     )
@@ -155,8 +155,7 @@ async def present(queries: Queries, ids: list[str]) -> set[str]:
 
 
 async def set_connection(transaction: Queries, state: State, connection: str) -> None:
-    channel = stored_channel(state.channel, connection)
-    await transaction.run(_MOVE, conversation_id=state.id, channel=channel, connection=connection)
+    await transaction.run(_MOVE, conversation_id=state.id, connection=connection)
 
 
 async def connections(queries: Queries) -> AsyncIterator[tuple[str, str]]:

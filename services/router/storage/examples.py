@@ -36,7 +36,6 @@ _RANKED = select(c.id, _RANK).select_from(_JOINED).where(_OWN).subquery()
 _PAST_A_SHARE = c.id.in_(select(_RANKED.c.id).where(_RANKED.c.rank > MOST_OF_A_CONTACT))
 _OLDEST_KEPT = select(c.sequence).where(_OWN).order_by(*_NEWEST_FIRST).limit(1).offset(MOST_EXAMPLES - 1)
 _DELETE_ORPHANS = delete(examples).where(~exists().where(messages.c.id == c.message_id, messages.c.body.is_not(None)))
-_DELETE_OWN_ORPHANS = _DELETE_ORPHANS.where(_OWN)
 _TRIM = (
     delete(examples).where(_PAST_A_SHARE),
     delete(examples).where(_OWN, c.sequence < _OLDEST_KEPT.correlate(None).scalar_subquery()),
@@ -82,11 +81,6 @@ async def by_choice(queries: Queries, id_: str) -> dict[str, int]:
 async def of_conversation(queries: Queries, conversation_id: str) -> list[RoutingExample]:
     rows = await queries.rows(_OF_CONVERSATION, conversation_id=conversation_id)
     return [RoutingExample.FromString(body) for (body,) in rows]
-
-
-async def delete_orphans(queries: Queries, id_: str) -> None:
-    """A replica of the first release erases a contact without knowing of examples."""
-    await queries.run(_DELETE_OWN_ORPHANS, learner_id=id_)
 
 
 async def trim(queries: Queries, id_: str) -> None:

@@ -1,6 +1,6 @@
 """Has many conversations' follow-ups looked at, a statement at a time."""
 
-from sqlalchemy import BigInteger, Text, bindparam, literal_column, or_, select, tuple_, update
+from sqlalchemy import BigInteger, Text, bindparam, literal_column, select, tuple_, update
 
 from ...runtime.database import NOW, Queries, among
 from ...runtime.paging import LARGEST_NUMBER
@@ -12,8 +12,6 @@ _BATCH = 1_000
 _ZERO = literal_column("0", BigInteger)
 _IDLE = c.turn_id.is_(None), c.pending == _ZERO, c.skips.is_(None)
 
-_OVERLOOKED = select(c.id).where(c.scheduled_at <= NOW, *_IDLE, or_(c.due_at.is_(None), c.due_at > NOW))
-_MAKE_DUE = update(conversations).where(c.id.in_(_OVERLOOKED.with_for_update(skip_locked=True))).values(due_at=NOW)
 
 _RECENT = (
     select(c.last_message_at, c.id)
@@ -32,11 +30,6 @@ _WAKE = (
     .values(follow_up_at=_SOON, due_at=_SOON)
     .returning(c.id)
 )
-
-
-async def make_scheduled_due(queries: Queries) -> None:
-    """A replica of the first release knows no dated follow-up, and drops its time from `due_at`."""
-    await queries.run(_MAKE_DUE)
 
 
 async def wake_silent(queries: Queries, workspace: str, agent_ids: list[str], within: int) -> int:

@@ -16,7 +16,7 @@ UNUSED_SECONDS = 86_400
 """How long an upload waits for a message to name it."""
 _HOLD_SECONDS = 3_600
 _RETRY_SECONDS = 60
-# A replica of an older release erases a conversation and knows nothing of its files.
+# A sweep that runs as retention ends a file's last use can miss that.
 _RECHECK_SECONDS = 7 * 86_400
 
 c, uses = media.c, media_uses.c

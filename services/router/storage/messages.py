@@ -105,7 +105,6 @@ async def _with_delivery_states(queries: Queries, rows: Sequence[Row]) -> list[M
     unreported = [id_ for message, parts in found for id_ in delivery_states.unreported(message.id, parts)]
     in_outbox = await deliveries.present(queries, unreported) if unreported else set()
     for message, parts in found:
-        # A replica of the first release leaves the states of a message that it withdraws.
         if parts and not message.withdrawn:
             message.delivery_state = delivery_states.overall(message.id, parts, in_outbox)
     return [message for message, _ in found]
@@ -220,7 +219,6 @@ async def lock_outgoing(transaction: Queries, workspace: str, ids: list[str]) ->
 
 
 async def save_parts(transaction: Queries, message: Message, parts: str) -> None:
-    """Why it failed is in its body, so that whichever release erases the contact erases that too."""
     failed, body = delivery_states.has_failed(parts), message.SerializeToString()
     await transaction.run(_SET, id=message.id, part_states=parts, withdrawn=failed, body=body)
 

@@ -75,7 +75,7 @@ async def _move_on(
     """Whether the message has newly failed."""
     if message.withdrawn:
         return False
-    # The first release kept no states, and nor does a message that its caller sends.
+    # A message that its caller sends has no states until it is reported.
     parts = stored or delivery_states.all_in(pb.DELIVERY_STATE_WAITING, 1)
     for report in reports:
         number = delivery_states.part_of(report.id)[1]

@@ -10,14 +10,6 @@ from ...team.spending import Counts
 metadata = MetaData()
 events = event_tables(metadata, "router")
 
-VIA = " VIA "
-"""Joins a channel, which is in lower case, to a connection."""
-
-
-def stored_channel(channel: str, connection: str) -> str:
-    """What a `channel` column holds. So the first release's indexes, which must stay, tell connections apart too."""
-    return channel + VIA + connection if connection else channel
-
 
 def _number(name: str) -> Column[Any]:
     return Column(name, BigInteger, nullable=False, server_default="0")
@@ -39,11 +31,7 @@ def _partial(name: str, *columns: str, where: str) -> Index:
 QUEUED = "queued_at IS NOT NULL AND continued_in IS NULL"
 UNREAD = "unread AND continued_in IS NULL"
 ASSIGNED = "assignee <> '' AND continued_in IS NULL"
-QUEUE_IS_BEHIND = (
-    "(seen_pause <> pause_reason"
-    " OR (pause_reason > 0 OR queued_at IS NOT NULL) AND seen_message_at <> last_message_at"
-    " OR continued_in IS NOT NULL AND (queued_at IS NOT NULL OR unread OR assignee <> ''))"
-)
+STRANDED = "continued_in IS NOT NULL AND (queued_at IS NOT NULL OR unread OR assignee <> '')"
 # At the end of an index, these let a list with several filters pass over a conversation without reading its row.
 _FILTERED = "unread", "pause_reason"
 
@@ -51,7 +39,7 @@ conversations = Table(
     "router_conversations",
     metadata,
     Column("id", Text, primary_key=True),
-    *map(_text, ("workspace", "agent_id", "channel", "address", "preview", "variables", "outputs")),
+    *map(_text, ("workspace", "agent_id", "channel", "connection", "address", "preview", "variables", "outputs")),
     Column("contact_id", Text),
     Column("continued_in", Text),
     _flag("continues_others"),
@@ -69,18 +57,17 @@ conversations = Table(
     Column("schedule", LargeBinary),
     Column("scheduled_at", BigInteger),
     Column("hand_over_reason", Text),
-    # In this row, so that whichever release erases the contact erases the summary.
     Column("summary", Text),
     *map(_number, ("summary_place", "summary_sequence")),
     Column("summary_asked_at", BigInteger),
     Column("queued_at", BigInteger),
-    *map(_number, ("queue_reason", "seen_pause", "seen_message_at")),
+    _number("queue_reason"),
     _flag("unread"),
     *map(_text, ("assignee", "paused_by", "pause_key_id")),
     # Where it is set, `lease_until` and `due_at` are by the database's clock, and other times by the conversation's.
     Column("skips", Text),
     Column("due_at", BigInteger),
-    Index("router_conversations_contact", "workspace", "contact_id", "agent_id", "channel", unique=True),
+    Index("router_conversations_contact", "workspace", "contact_id", "agent_id", "channel", "connection", unique=True),
     _partial(
         "router_conversations_recent",
         *("workspace", "last_message_at", "id"),
@@ -92,7 +79,6 @@ conversations = Table(
     _partial(
         "router_conversations_awaiting", "workspace", "awaited_model", "parked_at", where="awaited_model IS NOT NULL"
     ),
-    _partial("router_conversations_scheduled", "scheduled_at", where="scheduled_at IS NOT NULL"),
     _partial("router_conversations_one_off", "workspace", "last_message_at", where="contact_id IS NULL"),
     _partial("router_conversations_merged", "continued_in", where="continued_in IS NOT NULL"),
     _partial("router_conversations_queue", "workspace", "queued_at", "id", *_FILTERED, where=QUEUED),
@@ -103,7 +89,7 @@ conversations = Table(
     _partial(
         "router_conversations_assigned", "workspace", "assignee", "last_message_at", "id", *_FILTERED, where=ASSIGNED
     ),
-    _partial("router_conversations_behind", "last_message_at", where=QUEUE_IS_BEHIND),
+    _partial("router_conversations_stranded", "workspace", where=STRANDED),
 )
 
 # History is ordered by (place, sequence). A message's place is its own sequence number, and a reply's is that of the
@@ -150,7 +136,7 @@ deliveries = Table(
     Column("body", LargeBinary, nullable=False),
     Index("router_deliveries_order", "conversation_id", "sequence", unique=True),
     Index("router_deliveries_offer", "workspace", "offer_at"),
-    Index("router_deliveries_channel", "workspace", "channel", "offer_at"),
+    Index("router_deliveries_channel", "workspace", "channel", "connection", "offer_at"),
     Index("router_deliveries_age", "sequence"),
     Index("router_deliveries_connection", "workspace", "connection", "offer_at"),
     _partial("router_deliveries_expiry", "workspace", "connection", "sequence", where="connection <> ''"),

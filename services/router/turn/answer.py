@@ -75,7 +75,7 @@ class Answers:
     async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Ending | NotDue | Outage:
         state = claim.state
         root = find_root(file, state.agent_id)
-        progress = progress_of(claim.turn_id, state.progress)
+        progress = progress_of(state.progress)
         add_cost(progress, trail)
         if root is None:
             reason, why = pb.FAILURE_REASON_CONFIGURATION, f"the root agent {state.agent_id!r} has been removed"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..settings import Settings
 from .expressions import NOW, among, greatest, insert
-from .migrations import migrate
+from .migrations import is_current, migrate
 from .postgresql import open_postgresql
 from .queries import Database, Duplicate, NewRow, Queries, Row
 from .sqlite import open_sqlite
@@ -21,6 +21,7 @@ __all__ = [
     "among",
     "greatest",
     "insert",
+    "is_current",
     "migrate",
     "open_database",
 ]

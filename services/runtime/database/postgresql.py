@@ -199,9 +199,6 @@ async def _keep_session(connection: object) -> None:
 
 
 def _is_passing(error: Exception) -> bool:
-    if isinstance(error, asyncpg.InvalidCachedStatementError):
-        # A migration changed a table under a prepared statement, which the driver has now dropped.
-        return True
     if isinstance(error, asyncpg.PostgresError):
         return str(error.sqlstate).startswith(_PASSING)
     # The driver's own errors are about the connection, but for a value that it cannot send.

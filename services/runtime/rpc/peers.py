@@ -12,7 +12,6 @@ from repasse.v1.crm_pb2_grpc import CrmServiceStub
 from repasse.v1.router_pb2_grpc import RouterServiceStub
 
 from ..auth import RECHECK_SECONDS, Caller, caller_in, key_cache
-from ..errors import Unimplemented
 from ..settings import Settings
 from ..versions import Versions
 from .connections import Connection
@@ -43,17 +42,13 @@ class Peers:
 
     async def recheck(self) -> None:
         """Renews what is cached of the keys, versions and limits in use, so that no request waits for config."""
-        request = RecheckRequest(key_hashes=self._keys.in_use(), workspaces=self.versions.in_use(), knows_roles=True)
+        request = RecheckRequest(key_hashes=self._keys.in_use(), workspaces=self.versions.in_use())
         if not (request.key_hashes or request.workspaces):
             return
         asked_at = time.monotonic()
-        try:
-            known = await self.config_internal.Recheck(request, timeout=RECHECK_SECONDS)
-        except Unimplemented:  # An older config, during an upgrade. Requests then ask for themselves.
-            return
+        known = await self.config_internal.Recheck(request, timeout=RECHECK_SECONDS)
         for key_hash in request.key_hashes:
-            found = known.callers.get(key_hash) or CheckKeyResponse(workspace=known.keys.get(key_hash, ""))
-            self._keys.put(key_hash, caller_in(found), asked_at)
+            self._keys.put(key_hash, caller_in(known.callers.get(key_hash, CheckKeyResponse())), asked_at)
         for workspace, number in known.current_versions.items():
             self.versions.note_current(workspace, number, known.limits.get(workspace), asked_at)
 
@@ -63,7 +58,7 @@ class Peers:
 
     async def _check_key(self, key_hash: str) -> Caller | None:
         asked_at = time.monotonic()
-        found = await self.config_internal.CheckKey(CheckKeyRequest(key_hash=key_hash, knows_roles=True))
+        found = await self.config_internal.CheckKey(CheckKeyRequest(key_hash=key_hash))
         if found.current_version:
             self.versions.note_current(found.workspace, found.current_version, found.limits, asked_at)
         return caller_in(found)

@@ -1,4 +1,4 @@
-"""Alembic's entry point for every service. `migrations.py` hands it an open transaction."""
+"""Alembic's entry point for every service. `revisions.py` hands it an open transaction."""
 
 from alembic import context
 

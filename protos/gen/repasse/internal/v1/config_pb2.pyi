@@ -28,20 +28,16 @@ class CheckKeyRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     KEY_HASH_FIELD_NUMBER: _builtins.int
-    KNOWS_ROLES_FIELD_NUMBER: _builtins.int
     key_hash: _builtins.str
     """The hex SHA-256 of the key."""
-    knows_roles: _builtins.bool
-    """A replica that does not enforce roles is told only of owners' keys."""
     def __init__(
         self,
         *,
         key_hash: _builtins.str = ...,
-        knows_roles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_hash", b"key_hash", "knows_roles", b"knows_roles"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_hash", b"key_hash"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -68,7 +64,7 @@ class CheckKeyResponse(_message.Message):
     name: _builtins.str
     """Its name."""
     role: _roles_pb2.Role.ValueType
-    """What it may do. Unset: `OWNER`."""
+    """What it may do."""
     @_builtins.property
     def limits(self) -> _usage_pb2.WorkspaceLimits:
         """The workspace's limits. Unset if it has none."""
@@ -99,9 +95,6 @@ class RecheckRequest(_message.Message):
 
     KEY_HASHES_FIELD_NUMBER: _builtins.int
     WORKSPACES_FIELD_NUMBER: _builtins.int
-    KNOWS_ROLES_FIELD_NUMBER: _builtins.int
-    knows_roles: _builtins.bool
-    """As in `CheckKeyRequest`. The answer then has `callers` in place of `keys`."""
     @_builtins.property
     def key_hashes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The hex SHA-256 of each key."""
@@ -115,11 +108,10 @@ class RecheckRequest(_message.Message):
         *,
         key_hashes: _abc.Iterable[_builtins.str] | None = ...,
         workspaces: _abc.Iterable[_builtins.str] | None = ...,
-        knows_roles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_hashes", b"key_hashes", "knows_roles", b"knows_roles", "workspaces", b"workspaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_hashes", b"key_hashes", "workspaces", b"workspaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -130,26 +122,6 @@ class RecheckResponse(_message.Message):
     """Response of `Recheck`."""
 
     DESCRIPTOR: _descriptor.Descriptor
-
-    @_typing.final
-    class KeysEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.str
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.str = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
     class CurrentVersionsEntry(_message.Message):
@@ -213,14 +185,9 @@ class RecheckResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    KEYS_FIELD_NUMBER: _builtins.int
     CURRENT_VERSIONS_FIELD_NUMBER: _builtins.int
     CALLERS_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def keys(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The workspace of each key that works, by its hash."""
-
     @_builtins.property
     def current_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The current version of each workspace that has one, by its name."""
@@ -236,14 +203,13 @@ class RecheckResponse(_message.Message):
     def __init__(
         self,
         *,
-        keys: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         current_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         callers: _abc.Mapping[_builtins.str, Global___CheckKeyResponse] | None = ...,
         limits: _abc.Mapping[_builtins.str, _usage_pb2.WorkspaceLimits] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["callers", b"callers", "current_versions", b"current_versions", "keys", b"keys", "limits", b"limits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["callers", b"callers", "current_versions", b"current_versions", "limits", b"limits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -79,8 +79,7 @@ class CrmInternalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetStanding(self, request, context):
-        """Returns a contact's record, and opens its first deal if the funnel has none of theirs. Released routers call it
-        by this name.
+        """Returns a contact's record, and opens its first deal if the funnel has none of theirs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,9 +36,7 @@ class CrmInternalServiceStub:
     ResolveContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ResolveContactRequest, _crm_pb2.ResolveContactResponse]
     """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
     GetStanding: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetStandingRequest, _crm_pb2.GetStandingResponse]
-    """Returns a contact's record, and opens its first deal if the funnel has none of theirs. Released routers call it
-    by this name.
-    """
+    """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
     ApplyChanges: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]
     """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
     A change that cannot be applied is skipped, and never fails the call.
@@ -58,9 +56,7 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     ResolveContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.ResolveContactRequest, _crm_pb2.ResolveContactResponse]  # type: ignore[assignment]
     """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
     GetStanding: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetStandingRequest, _crm_pb2.GetStandingResponse]  # type: ignore[assignment]
-    """Returns a contact's record, and opens its first deal if the funnel has none of theirs. Released routers call it
-    by this name.
-    """
+    """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
     ApplyChanges: _aio.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]  # type: ignore[assignment]
     """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
     A change that cannot be applied is skipped, and never fails the call.
@@ -89,9 +85,7 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _crm_pb2.GetStandingRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.GetStandingResponse, _abc.Awaitable[_crm_pb2.GetStandingResponse]]:
-        """Returns a contact's record, and opens its first deal if the funnel has none of theirs. Released routers call it
-        by this name.
-        """
+        """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
 
     @_abc_1.abstractmethod
     def ApplyChanges(

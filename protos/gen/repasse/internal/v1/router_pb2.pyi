@@ -189,12 +189,9 @@ class Progress(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    TURN_ID_FIELD_NUMBER: _builtins.int
     RUNS_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
     FAILED_CALLS_FIELD_NUMBER: _builtins.int
-    turn_id: _builtins.str
-    """The turn."""
     failed_calls: _builtins.int
     """How many requests met the outage."""
     @_builtins.property
@@ -208,14 +205,13 @@ class Progress(_message.Message):
     def __init__(
         self,
         *,
-        turn_id: _builtins.str = ...,
         runs: _abc.Iterable[Global___FinishedRun] | None = ...,
         steps: _abc.Iterable[_turn_pb2.TrailStep] | None = ...,
         failed_calls: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_calls", b"failed_calls", "runs", b"runs", "steps", b"steps", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_calls", b"failed_calls", "runs", b"runs", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,1 +1,0 @@
-"""A backend that joins one WhatsApp Cloud API number to one team. Its manual is docs/whatsapp.md."""

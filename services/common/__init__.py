@@ -1,1 +1,0 @@
-"""Keeps a released import working. Nothing in Repasse uses it."""
