@@ -41,7 +41,7 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(items):
     """Workers take files in this order. With the quick ones last, they all end together."""
     places = {folder: place for place, folder in enumerate(_SLOWEST_FIRST)}
-    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+    items.sort(key=lambda item: places.get(item.nodeid.split("/")[1], len(places)))
 
 
 def pytest_collection_finish():

@@ -14,16 +14,18 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from . import metrics
-from .adapters.web import Web
-from .api.http import Http
-from .replica.handing import Handing
-from .replica.health import Health
-from .replica.inbox import Inbox
-from .replica.lines import Lines
-from .replica.outbox import Outbox
-from .replica.sending import Sending
-from .replica.tasks import Courtesies, Tasks
-from .storage import inbox, leases, paces, sends, signs
+from .adapters.http_client import Web
+from .connections import storage
+from .connections.health import Health
+from .connections.presence import Courtesies, Tasks
+from .connections.registry import Lines
+from .inbound import storage as inbox
+from .inbound.dispatch import Handing
+from .inbound.inbox import Inbox
+from .inbound.server import Http
+from .outbound import leases, rate_limits, sends
+from .outbound.outbox import Outbox
+from .outbound.sender import Sending
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _POLL_SECONDS = 0.25
@@ -46,7 +48,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
 
         async def tidy() -> None:
             metrics.INBOX_AGE.set(await inbox.oldest_age(database))
-            for table in (inbox, leases, paces, sends, signs):
+            for table in (inbox, leases, rate_limits, sends, storage):
                 await table.forget_old(database)
 
         async def drain(seconds: float) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
 from repasse.v1.workspace_pb2 import Agent
 
-from ..team.extraction.delimited import text_in
+from ..extraction.delimited import text_in
 from ..team.folding import canonical, words
 from .names import agent_paths, is_named
 from .terminal import shortened

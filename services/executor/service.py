@@ -10,12 +10,12 @@ from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
-from .api.rpcs import ExecutorRpcs
-from .integrations.access import Integrations
 from .knowledge.embedding import Embedding
 from .knowledge.library import Library
 from .models.meter import Meter
 from .models.providers import Providers
+from .rpcs import ExecutorRpcs
+from .tools.integrations.access import Integrations
 
 
 @asynccontextmanager

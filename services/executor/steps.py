@@ -23,7 +23,7 @@ from ..runtime.times import duration
 from ..team import limits
 from ..team.prices import Usage
 from .models.dialogue import Call, Exchange, Fault, ModelError, Prompt
-from .models.showing import shown
+from .models.prompt_text import shown
 from .text import clean
 
 _MODEL_CALLS = Counter("repasse_model_calls", "Requests to models", ["provider", "outcome"])

@@ -17,38 +17,40 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from ..runtime.tally import FLUSH_SECONDS
-from .api.rpcs import Rpcs
-from .jobs.retention import expiring
-from .jobs.runner import Runner
-from .jobs.summary import Summaries
-from .jobs.training import Trainings
-from .jobs.transcription import Transcriptions
-from .jobs.webhooks import Webhooks
-from .learning.advisers import Advisers
+from .conversations.resolver import Directory
+from .deliveries.expiry import Expiry
+from .deliveries.outbox import Outbox
+from .events import storage as events
+from .events.feed import GATHER_SECONDS, Feed
+from .follow_ups.deal_moves import Upkeep
 from .learning.decisions import Decisions
-from .ledger.ledger import Ledger
+from .learning.job import Trainings
+from .learning.predictors import Advisers
+from .learning.rules import TRAINING_JOB
+from .media import transcripts
 from .media.decoding import Decoders
 from .media.files import Files
-from .media.hearing import Hearing
-from .media.seeing import Seeing
-from .media.store import Store
-from .replica.backlog import Backlog
-from .replica.directory import Directory
-from .replica.executor import executor_over
-from .replica.expiry import Expiry
-from .replica.feed import GATHER_SECONDS, Feed
-from .replica.leases import Leases
-from .replica.outages import Outages
-from .replica.outbox import Outbox
-from .replica.scheduler import Scheduler
-from .replica.upkeep import Upkeep
-from .replica.waiters import Waiters
-from .rules.learning import TRAINING_JOB
-from .rules.memory import SUMMARY_JOB
-from .storage import events, retention, transcripts
-from .turn.intake import Intake
-from .turn.senses import Senses
-from .turn.worker import Worker
+from .media.object_store import Store
+from .media.transcription import Hearing
+from .media.transcription_job import Transcriptions
+from .media.vision import Seeing
+from .privacy import retention
+from .privacy.maintenance import expiring
+from .rpcs import Rpcs
+from .runner import Runner
+from .summaries.job import Summaries
+from .summaries.rules import SUMMARY_JOB
+from .turns.attachments import Senses
+from .turns.backlog import Backlog
+from .turns.executor import executor_over
+from .turns.intake import Intake
+from .turns.leases import Leases
+from .turns.outages import Outages
+from .turns.scheduler import Scheduler
+from .turns.waiters import Waiters
+from .turns.worker import Worker
+from .usage.ledger import Ledger
+from .webhooks.dispatcher import Webhooks
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _POLL_SECONDS = 0.2

@@ -5,9 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from repasse.channels.connections import storage as health
+from repasse.channels.inbound import storage as inbox
+from repasse.channels.outbound import leases, rate_limits, sends
 from repasse.channels.service import MIGRATIONS
-from repasse.channels.storage import inbox, leases, paces, sends, signs
-from repasse.channels.storage.tables import metadata
+from repasse.channels.tables import metadata
 from repasse.internal.v1.channels_pb2 import Arrival
 from repasse.runtime.database import open_database
 from repasse.runtime.settings import Settings
@@ -65,7 +67,7 @@ async def test_a_replica_that_lost_its_lease_begins_no_send(database):
 
 
 async def test_a_burst_is_free_and_the_rest_are_spaced(database):
-    waits = sorted(await asyncio.gather(*(paces.book(database, "number", 1_000, 2) for _ in range(4))))
+    waits = sorted(await asyncio.gather(*(rate_limits.book(database, "number", 1_000, 2) for _ in range(4))))
     assert [round(wait, -2) for wait in waits] == [0, 0, 1_000, 2_000]
 
 
@@ -74,12 +76,12 @@ async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database)
     await inbox.finish(database, await inbox.claim(database, "old", 60))
     lease = await leases.take(database, "old", 60)
     await sends.record(database, await sends.begin(database, lease, part="old", **ABOUT), "key")
-    await signs.note(database, "old", "c", "fault", "words")
-    await paces.book(database, "old", 60, 1)
+    await health.note(database, "old", "c", "fault", "words")
+    await rate_limits.book(database, "old", 60, 1)
     times = {"inbox": "create_time", "sends": "create_time", "leases": "until", "signs": "time", "paces": "paid_at"}
 
     async def counts_after_tidying():
-        for table in (inbox, sends, leases, signs, paces):
+        for table in (inbox, sends, leases, health, rate_limits):
             await table.forget_old(database)
         return [(await sql(storage, "channels", f"SELECT count(*) FROM channels_{table}"))[0][0] for table in times]
 

@@ -8,7 +8,7 @@ import repasse.router
 
 # The file, the text that is the safeguard, and what takes its place.
 MUTANTS = {
-    "fencing": ("rules/state.py", "self.fence += 1", "pass"),
+    "fencing": ("conversations/state.py", "self.fence += 1", "pass"),
     "deduplication": ("migrations/0001_initial.py", '"request_key", unique=True', '"request_key"'),
 }
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from repasse.cli.month.plan import DAYS, plan
+from repasse.cli.demo_month.plan import DAYS, plan
 
 
 @pytest.mark.parametrize("time", ["2027-01-01 00:05", "2027-03-14 12:00", "2028-02-29 23:59"])

@@ -4,7 +4,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from repasse.cli.scenarios.cast import Cast
 from repasse.cli.scenarios.checks import Outcome, misses
 from repasse.cli.scenarios.fetching import Past
 from repasse.cli.scenarios.playing import Run
@@ -12,6 +11,7 @@ from repasse.cli.scenarios.reading import Case, files_in, read_case
 from repasse.cli.scenarios.recording import scenario_of
 from repasse.cli.scenarios.report import Result, junit
 from repasse.cli.scenarios.stand_ins import Answers
+from repasse.cli.scenarios.team_names import Cast
 from repasse.client.files import dump_file, load_file
 from repasse.internal.v1.scenario_pb2 import StandIn
 from repasse.v1.crm_pb2 import Contact

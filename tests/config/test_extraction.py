@@ -5,9 +5,9 @@ from datetime import date, datetime, time, timedelta
 import pytest
 from openpyxl.chart import BarChart
 
-from repasse.team.extraction import Unreadable, extract, reading, unread_sentence
-from repasse.team.extraction.cell_formats import displayed
-from repasse.team.extraction.delimited import text_in
+from repasse.extraction import Unreadable, extract, reading, unread_sentence
+from repasse.extraction.cell_formats import displayed
+from repasse.extraction.delimited import text_in
 from tests.config.office_files import paragraph, replacing, run, table, word, workbook, zipped
 
 PRICES = "| Serviço | Preço |\n| --- | --- |\n| Avaliação | 1.500,00 |\n| Raio X | 80,50 |"
@@ -175,7 +175,7 @@ def test_an_archive_that_unpacks_past_the_limit_is_not_opened(path, monkeypatch)
 
 
 def test_a_first_row_with_no_digit_is_no_part_of_the_header():
-    from repasse.team.extraction import delimited
+    from repasse.extraction import delimited
 
     (page,) = delimited.read("Serviço;Preço;\nConsulta;grátis;ligar\nLimpeza;80;\n".encode()).pages
     assert "| Consulta | grátis | ligar |" in page

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import pytest
 
-from repasse.team.extraction import unread_sentence
+from repasse.extraction import unread_sentence
 from repasse.translation import speaking
 from repasse.v1 import config_pb2 as pb
 from tests.translation.messages import SERVICES, in_source

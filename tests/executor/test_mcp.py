@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 from mcp import types
 
-from repasse.executor.integrations import mcp_client, mcp_servers
+from repasse.executor.tools.integrations import mcp_client, mcp_servers
 from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE
 from tests.executor.mcp_servers import listing, office, over_http
 from tests.executor.runs import CRM, Executor, calling, http_tool, never

@@ -12,7 +12,8 @@ import pytest
 from prometheus_client import REGISTRY
 
 from repasse.config.storage import embeddings
-from repasse.executor.knowledge import embedding, meaning
+from repasse.executor.knowledge import embedding
+from repasse.executor.knowledge import semantic as meaning
 from repasse.executor.knowledge.fusion import CANDIDATES, fuse
 from repasse.executor.knowledge.vectors import SHORTLIST, Vectors, pack
 from repasse.internal.v1.config_pb2 import CheckEmbeddingsRequest

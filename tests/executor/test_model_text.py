@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from repasse.executor.tools.screen import Screen, WrittenCall
+from repasse.executor.tools.output_filter import Screen, WrittenCall
 from repasse.internal.v1.executor_pb2 import RunRequest
 from tests.executor.runs import CRM, calling, http_tool
 from tests.support.fake_model import Answer

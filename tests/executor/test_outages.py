@@ -7,8 +7,8 @@ import uuid
 import pytest
 from prometheus_client import REGISTRY
 
+from repasse.executor.agent import model_fallback
 from repasse.executor.models import health
-from repasse.executor.rules import lineup
 from repasse.v1.turn_pb2 import REMARK_KIND_MODEL_DOWN
 from tests.executor.runs import CRM, MODELS, calling, http_tool, never
 from tests.support.fake_model import Answer
@@ -20,14 +20,14 @@ DOWN = Answer(status=503)
 @pytest.fixture(autouse=True)
 def waits(monkeypatch):
     """The waits that runs chose. They take a hundredth of their time."""
-    chosen, real = [], lineup.backoff
+    chosen, real = [], model_fallback.backoff
 
     def backoff(first, longest):
         for wait in real(first, longest):
             chosen.append(wait)
             yield wait / 100
 
-    monkeypatch.setattr(lineup, "backoff", backoff)
+    monkeypatch.setattr(model_fallback, "backoff", backoff)
     return chosen
 
 

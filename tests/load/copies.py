@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 import asyncpg
 
 from repasse.crm.storage import tables as crm
-from repasse.router.storage import tables as router
+from repasse.router.conversations.tables import conversations, messages
+from repasse.router.turns.tables import turns
 
 
 def _own(column):
@@ -32,9 +33,9 @@ _CRM = (
     (crm.moves, "contact_id", {**_CONTACT, "deal_id": _own("deal_id"), "position": _NEXT_MOVE}),
 )
 _ROUTER = (
-    (router.conversations, "id", {**_ID, **_CONTACT, **_ADDRESS, "last_message_at": _later("last_message_at")}),
-    (router.messages, "conversation_id", {**_IN_CONVERSATION, **_ADDRESS, **_REQUEST}),
-    (router.turns, "conversation_id", _IN_CONVERSATION),
+    (conversations, "id", {**_ID, **_CONTACT, **_ADDRESS, "last_message_at": _later("last_message_at")}),
+    (messages, "conversation_id", {**_IN_CONVERSATION, **_ADDRESS, **_REQUEST}),
+    (turns, "conversation_id", _IN_CONVERSATION),
 )
 _COUNT_MOVES = (
     "UPDATE crm_workspaces w SET last_position = (SELECT max(position) FROM crm_moves WHERE workspace = w.workspace)"

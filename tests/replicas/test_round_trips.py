@@ -15,14 +15,15 @@ from repasse.client import Client
 from repasse.crm.storage import usual_tags
 from repasse.executor.knowledge import embedding
 from repasse.router import service as router
-from repasse.router.ledger import ledger
-from repasse.router.replica import backlog, directory
+from repasse.router.conversations import resolver as directory
+from repasse.router.turns import backlog
+from repasse.router.usage import ledger
 from repasse.runtime import cache, retry, tally
 from repasse.runtime.database import postgresql
 from repasse.runtime.rpc import peers
 from repasse.v1.config_pb2 import CreateApiKeyRequest
+from tests.router.conversations.test_connections import connections
 from tests.router.office import Offices, agent, status, triage, using
-from tests.router.test_connections import connections
 from tests.support.stack import running
 
 HOUR = 3_600

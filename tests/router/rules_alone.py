@@ -2,10 +2,10 @@
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import Outcome
-from repasse.router.rules.context import Budget, Context
-from repasse.router.rules.facts import TurnFacts
-from repasse.router.rules.trail import Trail
-from repasse.router.rules.walk import run_team
+from repasse.router.agents.context import Budget, Context
+from repasse.router.agents.inputs import TurnFacts
+from repasse.router.agents.trail import Trail
+from repasse.router.agents.walk import run_team
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, Message
 from repasse.v1.workspace_pb2 import WorkspaceFile

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from repasse.router.jobs.runner import PLACES_EACH, JobFailed, Kind, Runner
+from repasse.router import jobs, tables
+from repasse.router.runner import PLACES_EACH, JobFailed, Kind, Runner
 from repasse.router.service import MIGRATIONS
-from repasse.router.storage import jobs, tables
 from repasse.runtime.database import open_database
 from repasse.runtime.database.queries import insert_into
 from repasse.runtime.settings import Settings

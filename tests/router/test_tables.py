@@ -1,4 +1,4 @@
-from repasse.router.storage.tables import metadata
+from repasse.router.tables import metadata
 from tests.support.storage import schema_differences
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from repasse.team.marks import defused
 from repasse.team.opt_out import is_stop_word
+from repasse.team.prompt_tags import defused
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 

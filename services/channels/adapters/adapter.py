@@ -11,9 +11,9 @@ from repasse.v1.router_pb2 import Conversation, Notice
 from repasse.v1.turn_pb2 import Reply
 from repasse.v1.workspace_pb2 import Connection
 
-from ..rules.loose import Loose
-from ..rules.parts import Part, numbered, parts_of
-from .web import Web
+from ..outbound.parts import Part, numbered, parts_of
+from .http_client import Web
+from .loose_json import Loose
 
 MOST_WEBHOOK_BYTES = 4 * 1024 * 1024
 """Meta sends up to 3 MB."""
@@ -107,3 +107,6 @@ async def whole(chunks: AsyncIterator[bytes]) -> bytes:
         if len(body) > MOST_WEBHOOK_BYTES:
             raise TooLarge
     return bytes(body)
+
+
+PIECE_BYTES = 256 * 1024

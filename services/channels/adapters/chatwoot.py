@@ -9,12 +9,12 @@ from repasse.internal.v1.channels_pb2 import HOLDER_TEAM, Arrival
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.turn_pb2 import Reply
 
-from ..rules.loose import Loose, joined
-from ..rules.parts import Part, numbered, parts_of
-from ..rules.refusals import NotNow, Refused, Unanswered
+from ..outbound.parts import Part, numbered, parts_of
 from .adapter import Adapter, Forged, Pace, require_signature, whole
 from .chatwoot_webhooks import arrivals_in
-from .web import FILE_SECONDS, refusal_by_status
+from .errors import NotNow, Refused, Unanswered
+from .http_client import FILE_SECONDS, refusal_by_status
+from .loose_json import Loose, joined
 
 _SIGNATURE_SECONDS = 300
 _FOR_A_PERSON = {

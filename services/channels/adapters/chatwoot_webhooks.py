@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from repasse.internal.v1.channels_pb2 import HOLDER_NOBODY, HOLDER_PERSON, HOLDER_TEAM, Arrival, Enclosure, Writing
 from repasse.v1 import router_pb2 as pb
 
-from ..rules.arrivals import described
-from ..rules.loose import Loose, joined
+from ..inbound.arrivals import described
 from .adapter import Malformed
+from .loose_json import Loose, joined
 
 _CHANNELS = {
     "Channel::Email": "email",

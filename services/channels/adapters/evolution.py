@@ -8,14 +8,14 @@ from urllib.parse import quote
 from repasse.internal.v1.channels_pb2 import Arrival
 from repasse.v1.router_pb2 import Conversation
 
-from ..rules.loose import Loose
-from ..rules.parts import Part
-from ..rules.phones import digits_of
-from ..rules.refusals import NotNow, Refused
+from ..outbound.parts import Part
 from . import inline_files
 from .adapter import MOST_FILE_BYTES, MOST_WEBHOOK_BYTES, Adapter, Pace, TooLarge, require_same, whole
+from .errors import NotNow, Refused
 from .evolution_webhooks import arrivals_in
-from .web import FILE_SECONDS, json_of, refusal_by_status
+from .http_client import FILE_SECONDS, json_of, refusal_by_status
+from .loose_json import Loose
+from .phones import digits_of
 
 _TYPING_MILLISECONDS = 3_000
 

@@ -7,12 +7,12 @@ from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Mapping
 from typing import IO
 
-from ..rules.refusals import Refused
+from .errors import Refused
 
 # Inside a JSON string these quotes would be escaped, so no contact's text can pass for the field.
 _OPENING = re.compile(rb'"base64" ?: ?"')
 _OPENING_BYTES = 12
-_PIECE_BYTES = 3 * 64 * 1024
+PIECE_BYTES = 3 * 64 * 1024
 
 
 async def sorted_out(chunks: AsyncIterator[bytes]) -> AsyncIterator[tuple[bool, bytes]]:
@@ -52,6 +52,6 @@ async def decoded(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 async def encoded(fields: Mapping[str, str], name: str, content: IO[bytes]) -> AsyncIterator[bytes]:
     """A JSON object with the fields, and with the file under `name`."""
     yield json.dumps({**fields, name: ""}).removesuffix('"}').encode()
-    while piece := content.read(_PIECE_BYTES):
+    while piece := content.read(PIECE_BYTES):
         yield b64encode(piece)
     yield b'"}'

@@ -12,12 +12,12 @@ from repasse.internal.v1.channels_pb2 import Arrival
 from repasse.v1.router_pb2 import Conversation
 from repasse.v1.turn_pb2 import ReplyAttachment
 
-from ..rules.loose import Loose
-from ..rules.parts import Part
-from ..rules.phones import digits_of
-from ..rules.refusals import NotNow, OptedOut, Refused, Unanswered
+from ..outbound.parts import Part
 from .adapter import Adapter, Pace, require_same, require_signature, whole
-from .web import FILE_SECONDS, parsed, refusal_by_status
+from .errors import NotNow, OptedOut, Refused, Unanswered
+from .http_client import FILE_SECONDS, parsed, refusal_by_status
+from .loose_json import Loose
+from .phones import digits_of
 from .whatsapp_webhooks import STOPPED_MARKETING, arrivals_in, words_of
 
 DEFAULT_URL = "https://graph.facebook.com/v26.0"

@@ -6,9 +6,9 @@ from repasse.internal.v1.channels_pb2 import Arrival, Enclosure, Writing
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import MessageSource
 
-from ..rules.arrivals import described
-from ..rules.loose import Loose, joined
+from ..inbound.arrivals import described
 from .adapter import Malformed
+from .loose_json import Loose, joined
 
 CHANNEL = "whatsapp"
 STOPPED_MARKETING = 131050

@@ -76,7 +76,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 async def _fill(settings: Settings, model: str | None) -> None:
-    from ..month.playing import OWNER, play_month
+    from ..demo_month.playing import OWNER, play_month
 
     say("Playing a made-up month in the example offices…")
     offices = await play_month(settings, model)

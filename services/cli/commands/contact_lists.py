@@ -14,7 +14,7 @@ from repasse.v1.crm_pb2 import ExportContactsRequest
 
 from ...client.contacts import ContactList, Line, Options, Unreadable, contacts_csv, import_lines, read_contacts
 from ...client.contacts.dates import Order
-from ...team.extraction import MOST_BYTES
+from ...extraction import MOST_BYTES
 from ..failures import CommandError
 from ..local import connect
 from ..options import Separator, Workspace

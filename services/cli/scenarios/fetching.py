@@ -15,7 +15,7 @@ from ...runtime.workspaces import sandbox_of
 from ...team.agents import find_root
 from ...team.folding import fold
 from ..failures import CommandError
-from .cast import Cast
+from .team_names import Cast
 
 MOST_MESSAGES = 200
 _AT_ONCE = 8

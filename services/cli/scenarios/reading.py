@@ -21,8 +21,8 @@ from ...team.folding import canonical, fold, fold_text
 from ...team.stages import matches
 from ..failures import CommandError
 from ..names import is_named
-from .cast import OWN_FIELDS, Cast, mcp_name
 from .stand_ins import stand_ins_of
+from .team_names import OWN_FIELDS, Cast, mcp_name
 
 MOST_STEPS = 1_000
 _ENDINGS = (".yaml", ".yml", ".json")

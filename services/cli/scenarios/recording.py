@@ -12,15 +12,15 @@ from repasse.v1 import turn_pb2 as pb
 from repasse.v1.crm_pb2 import ACTOR_KIND_API, DealMove
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
 
-from ...router.rules.history import readable
+from ...router.prompts.history import readable
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.folding import canonical, fold, fold_text
 from ..failures import CommandError
 from ..names import is_named
-from .cast import OWN_FIELDS
 from .checks import Outcome, arguments_of, as_seen
 from .fetching import Past
+from .team_names import OWN_FIELDS
 
 _MINUTE = 60 * SECOND
 _LONGEST_WAIT = 730 * 1_440 * _MINUTE

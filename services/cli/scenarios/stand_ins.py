@@ -14,7 +14,7 @@ from repasse.v1.workspace_pb2 import HTTP_METHOD_POST, HttpTool, WorkspaceFile
 from ...executor.text import as_text
 from ...team.agents import subtree
 from ...team.folding import fold_text
-from .cast import mcp_name
+from .team_names import mcp_name
 
 HOST = "127.0.0.1"
 _CONTACT = "X-Contact"

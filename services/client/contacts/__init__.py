@@ -1,6 +1,6 @@
 """Contact lists as people keep them in spreadsheets: reading one, importing it, and writing one."""
 
-from ...team.extraction import Unreadable
+from ...extraction import Unreadable
 from .exporting import contacts_csv
 from .importing import import_lines
 from .reading import ContactList, Line, Options, read_contacts

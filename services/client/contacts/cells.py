@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from repasse.v1 import sales_pb2 as pb
 from repasse.v1 import workspace_pb2 as workspace
 
+from ...extraction.reading import Number
 from ...team import limits
-from ...team.extraction.reading import Number
 from ...team.folding import fold
 from ...team.imports import Skip
 from ...translation import _

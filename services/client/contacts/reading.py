@@ -8,9 +8,9 @@ from itertools import islice
 from repasse.v1 import sales_pb2 as pb
 from repasse.v1 import workspace_pb2 as workspace
 
+from ...extraction import Unreadable, check_size
+from ...extraction.reading import is_office_file
 from ...team import limits
-from ...team.extraction import Unreadable, check_size
-from ...team.extraction.reading import is_office_file
 from ...team.folding import fold
 from ...team.imports import Skip
 from ...translation import _, number
@@ -103,7 +103,7 @@ def _line(at: int, row: Sequence[str], cells: Cells) -> Line:
 
 def _delimited(content: bytes, file: workspace.WorkspaceFile, options: Options) -> Grid:
     """The separator is the one under which the header makes most sense."""
-    from ...team.extraction.delimited import decoded, rows_of
+    from ...extraction.delimited import decoded, rows_of
 
     text, separators = decoded(content)
     best = max(separators, key=lambda each: len(_header_in(_top(rows_of(text, each)), file, options)[1]))
@@ -111,7 +111,7 @@ def _delimited(content: bytes, file: workspace.WorkspaceFile, options: Options) 
 
 
 def _sheet(content: bytes, file: workspace.WorkspaceFile, options: Options, found: ContactList) -> Grid:
-    from ...team.extraction.excel import grids
+    from ...extraction.excel import grids
 
     tops = {name: top for name, grid in grids(content) if (top := _top(grid))}
     if options.sheet:

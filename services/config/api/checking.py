@@ -8,13 +8,13 @@ from repasse.internal.v1.config_pb2 import ReadDocumentResponse
 from repasse.v1.config_pb2 import AgentReview, Finding, ReviewFileResponse
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ...extraction import Unreadable, extract
 from ...runtime.database import Database
 from ...runtime.errors import FailedPrecondition
+from ...runtime.fair_limiter import Shares
 from ...runtime.settings import Settings
-from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team.events import MOST_WEBHOOKS, SECRET_PREFIX, secrets_in, signing_keys
-from ...team.extraction import Unreadable, extract
 from ...team.files import SIGNATURE_BYTES
 from ...team.templates import render
 from ...translation import _, language, spoken

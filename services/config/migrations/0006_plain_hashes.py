@@ -5,8 +5,8 @@ import json
 import sqlalchemy as sa
 from alembic import op
 
+from repasse.extraction.reading import pages_without_text
 from repasse.internal.v1.config_pb2 import ReadDocumentResponse
-from repasse.team.extraction.reading import pages_without_text
 
 revision = "0006"
 down_revision = "0005"

@@ -17,9 +17,9 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...client.contacts import ContactList, Line, Options, Unreadable, import_lines
 from ...client.contacts.dates import Order
+from ...extraction import MOST_BYTES
 from ...runtime import errors
 from ...team import limits
-from ...team.extraction import MOST_BYTES
 from ...team.folding import fold
 from ...translation import _, locale
 from ..endpoints import RequestContext, get, post

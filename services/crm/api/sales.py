@@ -8,8 +8,8 @@ from repasse.v1 import sales_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, NotFound
+from ...runtime.fair_limiter import Shares
 from ...runtime.fields import check_text
-from ...runtime.shares import Shares
 from ...team import limits, phones
 from ...team.imports import MOST_ROWS, Skip, in_batches
 from ...team.stages import funnel_named, stage_names

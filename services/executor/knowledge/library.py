@@ -14,15 +14,15 @@ from repasse.v1.workspace_pb2 import KnowledgeBase
 
 from ...runtime.cache import Cache
 from ...runtime.errors import NotFound
+from ...runtime.fair_limiter import Shares
 from ...runtime.rpc.peers import Peers
-from ...runtime.shares import Shares
 from ...runtime.workers.pool import OverLimit, Workers
 from ...runtime.workspaces import home_of
 from ..models.meter import Tab
 from ..models.providers import Providers
 from .fusion import Scores
 from .index import Document, Hit, Index, Shelf, build
-from .meaning import Meaning, WordsAlone
+from .semantic import Meaning, WordsAlone
 
 MOST_CHARS = 50_000_000
 BUILD_SECONDS = 120.0

@@ -21,7 +21,7 @@ from ..streams import limit_body
 from ..text import as_text, clean
 from .dialogue import Fault, Json, ModelError
 from .meter import Account, Charge
-from .refusals import refusal, status_of
+from .provider_errors import refusal, status_of
 from .usage import seconds_in_usage, usage_in
 
 Answer = TypeVar("Answer")

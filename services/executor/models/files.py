@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from repasse.internal.v1.executor_pb2 import PromptFile
 
-from ...team.marks import marked
+from ...team.prompt_tags import marked
 
 PDF = "application/pdf"
 

@@ -9,8 +9,8 @@ from repasse.v1.workspace_pb2 import Script, ScriptRule
 
 from ...runtime.times import seconds_in
 from ...team.folding import fold, fold_text
-from ...team.marks import without_asides
 from ...team.prices import Usage
+from ...team.prompt_tags import without_asides
 from ...team.stages import matches
 from .dialogue import Call, ModelError, Response, ToolResult
 from .meter import Account

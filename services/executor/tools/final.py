@@ -12,7 +12,7 @@ from ...team.schemas import text_mismatch_of
 from ..memo import memo
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
-from .screen import Screen
+from .output_filter import Screen
 from .tool import ResultMismatch, Tool, ToolError, spec, text, text_argument
 
 TRANSFER = "transfer_to_agent"

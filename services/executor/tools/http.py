@@ -12,10 +12,10 @@ from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
 from ...runtime.outside.failures import CallFailed
 from ...team.schemas import mismatch_of
 from ...team.templates import keys_in
-from ..integrations.access import Integrations, idempotency_key, seconds_for
-from ..integrations.filling import Values, check_size, fill_headers, fill_json, fill_url
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
+from .integrations.access import Integrations, idempotency_key, seconds_for
+from .integrations.templating import Values, check_size, fill_headers, fill_json, fill_url
 from .parameters import Parameters, parameters_of
 from .tool import RESULT_CHARS, Tool, ToolError, within_limit
 

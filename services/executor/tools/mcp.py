@@ -13,13 +13,13 @@ from repasse.v1.workspace_pb2 import McpServer
 
 from ...runtime.outside.failures import CallFailed
 from ...team.folding import fold_text
-from ..integrations.access import Integrations, idempotency_key, seconds_for
-from ..integrations.filling import fill_headers, fill_url
-from ..integrations.mcp_types import Address, ListedTool
-from ..integrations.secrets import Secrets
 from ..models.dialogue import Json, ToolSpec
 from ..steps import StepRecorder
 from ..text import as_text
+from .integrations.access import Integrations, idempotency_key, seconds_for
+from .integrations.mcp_types import Address, ListedTool
+from .integrations.secrets import Secrets
+from .integrations.templating import fill_headers, fill_url
 from .parameters import Parameters, parameters_of
 from .tool import Tool, ToolError, within_limit
 

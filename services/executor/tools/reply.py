@@ -7,7 +7,7 @@ from ...team.files import attachment_of
 from ...team.folding import canonical
 from ..models.dialogue import Json
 from .final import REPLY_CHARS
-from .screen import Screen
+from .output_filter import Screen
 from .tool import Tool, ToolError, spec, text, text_argument
 
 # What WhatsApp shows: up to three choices as buttons, and more as a list.

@@ -10,7 +10,6 @@ from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ...runtime.outside.failures import CallFailed
-from ..integrations.access import Integrations
 from ..knowledge.library import Library
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
 from ..models.meter import Tab
@@ -19,11 +18,12 @@ from ..text import clean, parse_arguments
 from .crm import crm_tools, opt_out_tool
 from .final import STAY_SILENT, final_tools
 from .http import http_tools
+from .integrations.access import Integrations
 from .knowledge import knowledge_tool
 from .mcp import mcp_tools
+from .output_filter import Screen
 from .reply import choices_tool, file_tool
 from .schedule import schedule_tool
-from .screen import Screen
 from .skills import skill_listing, skill_tool
 from .tool import ResultMismatch, Tool, ToolError
 

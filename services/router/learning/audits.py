@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from repasse.internal.v1.learning_pb2 import Rights
 from repasse.v1.routing_pb2 import LEARNING_STATE_DECIDING
 
-from ..rules.learning import Advice, Check
 from .evidence import audit_rate, suspicions_after
+from .rules import Advice, Check
 
 _LONGEST_UNAUDITED = 300
 """In the orchestrator's predictions. At one in ten alone, a change to a rare child would go unseen for long."""

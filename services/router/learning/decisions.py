@@ -15,8 +15,8 @@ from ...runtime.database.tallies import tally_in
 from ...runtime.times import now_at
 from ...runtime.workspaces import home_of
 from ...team import agents
-from ..rules.state import State
-from ..storage.tables import decisions
+from ..conversations.state import State
+from .tables import decisions
 
 c = decisions.c
 _KEY = c.agent_id, c.agent_path, c.reason

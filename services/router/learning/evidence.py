@@ -8,7 +8,7 @@ from typing import NamedTuple
 from repasse.internal.v1.learning_pb2 import Rights
 from repasse.v1 import routing_pb2 as pb
 
-from ..rules.learning import Check
+from .rules import Check
 
 AUDIT_RATE = 0.1
 

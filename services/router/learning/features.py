@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from repasse.v1.routing_pb2 import RoutingExample
 
 from ...team.folding import fold_text
-from ..rules.learning import PREVIOUS_CHARS, TEXT_CHARS
+from .rules import PREVIOUS_CHARS, TEXT_CHARS
 
 # A feature's top two bits say which group it is of. Each group is scaled to a length of its own.
 _LETTERS, _WORDS, _STAGE, PREVIOUS = range(4)

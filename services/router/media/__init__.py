@@ -1,1 +1,1 @@
-"""Files that come with messages: where their bytes are, and how they are heard and seen."""
+"""Files that come with messages: their storage, their transcription, and what models see of them."""

@@ -11,19 +11,19 @@ from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ...runtime.database import Database
 from ...runtime.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument, NotFound, Unavailable
+from ...runtime.fair_limiter import Shares
 from ...runtime.fields import check_text
 from ...runtime.ids import new_id
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
-from ...runtime.shares import Shares
 from ...team import limits
 from ...team.files import MEDIA_PREFIX, attachment_of
 from .. import metrics
-from ..storage import media
-from ..storage.media import UPLOAD_PREFIX, Media
-from . import kinds
+from . import mime_types
+from . import storage as media
 from .decoding import Unreadable
-from .store import Store, not_found
+from .object_store import Store, not_found
+from .storage import UPLOAD_PREFIX, Media
 
 MOST_BYTES = 128 << 20
 MOST_WHOLE_BYTES = 32 << 20
@@ -62,8 +62,8 @@ class Files:
                 if not (size := content.tell()):
                     raise InvalidArgument.at("content", "is required")
                 content.seek(0)
-                mime_type = kinds.type_of(content.read(kinds.HEAD_BYTES), first.mime_type)
-                file = Media(new_id("media"), first.workspace, mime_type, kinds.plain_name(first.file_name), size)
+                mime_type = mime_types.type_of(content.read(mime_types.HEAD_BYTES), first.mime_type)
+                file = Media(new_id("media"), first.workspace, mime_type, mime_types.plain_name(first.file_name), size)
                 content.seek(0)
                 await media.add(self._database, file)
                 await self._store.put(file, content)
@@ -93,7 +93,7 @@ class Files:
             if id_ := attachment.media_id:
                 file = held.get(id_) or (await self._open(workspace, id_))[0]
                 attachment.mime_type = file.mime_type
-                attachment.file_name = kinds.plain_name(attachment.file_name) or file.file_name
+                attachment.file_name = mime_types.plain_name(attachment.file_name) or file.file_name
 
     async def read(self, file: Media) -> bytes:
         """All of an upload, whose size the caller has checked, or nothing if it is lost. Raises Unreadable."""
@@ -129,7 +129,7 @@ class Files:
             raise not_found(id_) from None
         listed = (await self._peers.versions.current(workspace, fresh=True)).file.files
         about = next((attachment_of(file) for file in listed if file.sha256 == sha256), ReplyAttachment())
-        mime_type = about.mime_type or kinds.type_of(content[: kinds.HEAD_BYTES], "")
+        mime_type = about.mime_type or mime_types.type_of(content[: mime_types.HEAD_BYTES], "")
         return Media(id_, workspace, mime_type, about.file_name, len(content)), content
 
 

@@ -17,8 +17,8 @@ from prometheus_client import Counter, Histogram
 
 from repasse.v1.roles_pb2 import least_role
 
+from ..admission import Door
 from ..auth import CALLER, RECHECK_SECONDS, Gate
-from ..door import Door
 from ..errors import InvalidArgument, RepasseError
 from ..fields import refuse_nul
 from ..telemetry import SECONDS_BUCKETS, tracing

@@ -14,7 +14,7 @@ from contextlib import suppress
 from subprocess import PIPE, Popen
 from typing import Any, TypeVar, TypeVarTuple
 
-from ..shares import Shares
+from ..fair_limiter import Shares
 from . import process
 
 Arguments = TypeVarTuple("Arguments")

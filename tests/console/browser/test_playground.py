@@ -5,7 +5,7 @@ import re
 
 from playwright.async_api import expect
 
-from repasse.cli.month.files import payslip
+from repasse.cli.demo_month.files import payslip
 from tests.console.browser.steps import field, holding, idle
 
 

@@ -7,9 +7,9 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
+from repasse.router.agents.inputs import TurnFacts
 from repasse.router.learning.classifier import Classifier
-from repasse.router.rules.facts import TurnFacts
-from repasse.router.rules.learning import example_of, learners_in, setup_of
+from repasse.router.learning.rules import example_of, learners_in, setup_of
 from repasse.v1.config_pb2 import GetVersionRequest
 from repasse.v1.router_pb2 import Message
 from repasse.v1.routing_pb2 import GetRoutingReportRequest

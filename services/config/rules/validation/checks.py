@@ -12,9 +12,9 @@ from google.protobuf.message import Message
 from repasse.v1.config_pb2 import Finding, FindingReason
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ....extraction import Unreadable
 from ....runtime.settings import Settings
 from ....runtime.times import seconds_in
-from ....team.extraction import Unreadable
 from ....team.folding import fold
 from ....team.json_schema import schema_fault
 from ....team.stages import matches

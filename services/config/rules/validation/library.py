@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from repasse.v1 import workspace_pb2 as pb
 
+from ....extraction import SUFFIXES, Unreadable, extract, unread_sentence
 from ....runtime.settings import SCRIPTED
 from ....team import files
-from ....team.extraction import SUFFIXES, Unreadable, extract, unread_sentence
 from ....team.folding import fold
 from ....team.json_schema import parse_json
 from ....team.stages import stage_names

@@ -1,0 +1,97 @@
+"""Calls to a connection's service, through the guard. No error that leaves here holds a URL or a header."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from contextlib import aclosing, asynccontextmanager
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
+
+import httpx2
+
+from ...runtime.outside.failures import failure_of
+from ...runtime.outside.guard import Forbidden, GuardedTransport
+from .errors import NotNow, Refused, Unanswered
+from .loose_json import Loose
+
+CALL_SECONDS = 60
+FILE_SECONDS = 180
+_CONNECT_SECONDS = 10
+_MOST_ANSWER_BYTES = 4_000_000
+_MOST_REDIRECTS = 5
+# A proxy passed the request on, and tired of waiting. The second is Cloudflare's.
+_PROXY_TIMEOUTS = 504, 524
+
+
+class Web:
+    def __init__(self, allowed_hosts: Collection[str]) -> None:
+        self._client = httpx2.AsyncClient(
+            transport=GuardedTransport(allowed_hosts),
+            # A cookie would carry one workspace's session into another's call.
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            headers={"user-agent": "Repasse"},
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+        )
+
+    async def call(self, method: str, url: str, *, seconds: float = CALL_SECONDS, **request: Any) -> tuple[int, Loose]:
+        """The status and the JSON. A redirect is not followed, so the token goes nowhere else."""
+        async with self.open(method, url, seconds=seconds, **request) as response:
+            return response.status_code, await json_of(response)
+
+    async def download(self, url: str, headers_for: Callable[[httpx2.URL], Mapping[str, str]]) -> AsyncIterator[bytes]:
+        """Follows redirects, and asks which headers each address may have."""
+        for _ in range(1 + _MOST_REDIRECTS):
+            async with self.open("GET", url, seconds=FILE_SECONDS, headers=headers_for(parsed(url))) as response:
+                if response.next_request is not None:
+                    url = str(response.next_request.url)
+                    continue
+                if response.status_code != 200:
+                    # Even a 404 passes: Meta's addresses expire, and Chatwoot may announce a file before it is stored.
+                    raise NotNow(f"the file's server answered {response.status_code}")
+                async for chunk in response.aiter_bytes():
+                    yield chunk
+                return
+        raise Refused("the file's server redirects too often")
+
+    @asynccontextmanager
+    async def open(self, method: str, url: str, *, seconds: float, **request: Any) -> AsyncIterator[httpx2.Response]:
+        try:
+            built = self._client.build_request(method, parsed(url), **request)
+            async with asyncio.timeout(seconds), aclosing(await self._client.send(built, stream=True)) as response:
+                yield response
+        except Forbidden as error:
+            raise Refused(str(error)) from None
+        except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
+            raise Refused("the request cannot be written; has a token a line break or an accent in it?") from None
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise NotNow(str(failure_of(error, seconds))) from None
+        except (httpx2.HTTPError, OSError) as error:
+            raise Unanswered(str(failure_of(error, seconds))) from None
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+
+def parsed(url: str) -> httpx2.URL:
+    try:
+        found = httpx2.URL(url)
+        if found.scheme in ("http", "https") and found.host:
+            return found
+    except (httpx2.InvalidURL, ValueError):
+        pass
+    raise Refused("the address is not an HTTP or HTTPS URL")
+
+
+async def json_of(response: httpx2.Response) -> Loose:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > _MOST_ANSWER_BYTES:
+            return Loose()
+    return Loose.parse(bytes(body))
+
+
+def refusal_by_status(status: int, words: str) -> Refused:
+    """A wrong key can be mended while the message waits."""
+    kind = NotNow if status in (401, 408, 429) or status >= 500 else Refused
+    text = f"HTTP {status}: {words}" if words else f"HTTP {status}"
+    return Unanswered(text) if status in _PROXY_TIMEOUTS else kind(text)

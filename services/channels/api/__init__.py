@@ -1,1 +1,0 @@
-"""The HTTP port: webhooks, and each connection's health."""

@@ -1,0 +1,146 @@
+"""Sends one delivery, part by part. A part that is recorded as sent is never sent again."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from repasse.v1.crm_pb2 import GetContactRequest
+from repasse.v1.router_pb2 import (
+    NOTICE_KIND_WINDOW_CLOSED,
+    PAUSE_REASON_OPERATOR,
+    Delivery,
+    GetConversationRequest,
+    GetMediaRequest,
+)
+
+from ...runtime.database import Database
+from ...runtime.errors import FailedPrecondition, NotFound
+from ...runtime.retry import while_unavailable
+from ...runtime.rpc.peers import Peers
+from ..adapters.adapter import PIECE_BYTES
+from ..adapters.errors import Refused, Unanswered
+from ..adapters.http_client import FILE_SECONDS
+from ..connections.presence import Courtesies
+from ..connections.registry import Line
+from . import rate_limits, sends
+from .leases import Lease
+from .parts import Part
+from .templates import CLOSED, template_for, window_is_open
+
+_RECORDING_SECONDS = 600
+_LATE_RECORD_SECONDS = 2
+
+
+class LeaseLost(Exception):
+    """Another replica has the delivery now."""
+
+
+class Replaced(Exception):
+    """The contact got a template, and not the reply."""
+
+
+class Unwanted(Exception):
+    """The AI's reply would talk over a person."""
+
+
+class Sending:
+    def __init__(self, database: Database, peers: Peers, courtesies: Courtesies) -> None:
+        self._database, self._peers, self._courtesies = database, peers, courtesies
+
+    async def send(self, line: Line, delivery: Delivery, lease: Lease) -> list[Part]:
+        """What it went as, which is nothing for a notice that means nothing to the service."""
+        adapter, is_reply = line.adapter, delivery.HasField("reply")
+        if delivery.notice.kind == NOTICE_KIND_WINDOW_CLOSED:
+            parts = [await self._template(line, delivery)]
+        else:
+            parts = adapter.parts_of_reply(delivery.reply) if is_reply else adapter.parts_of_notice(delivery.notice)
+        for number, part in enumerate(parts, 1):
+            name = f"{delivery.id}/{number}"
+            if await self._was_sent(name, lease):
+                continue
+            if is_reply and delivery.turn_id and lease.tries > 1:
+                await self._check_still_wanted(line, delivery)
+            if is_reply and adapter.has_templates and not window_is_open(delivery):
+                await self._replace(line, delivery, lease)
+            await self._send_part(line, delivery, lease, part, name, is_last=number == len(parts))
+        if is_reply:
+            self._courtesies.offer(partial(adapter.stop_typing, delivery.address))
+        return parts
+
+    async def _check_still_wanted(self, line: Line, delivery: Delivery) -> None:
+        """A pause withdraws only the replies that the router has not offered yet."""
+        request = GetConversationRequest(workspace=line.workspace, conversation_id=delivery.conversation_id)
+        try:
+            conversation = (await self._peers.router.GetConversation(request)).conversation
+        except NotFound:
+            raise Refused("the contact was erased") from None
+        if conversation.pause_reason == PAUSE_REASON_OPERATOR:
+            raise Unwanted("a person took over while it waited to be sent again")
+
+    async def _replace(self, line: Line, delivery: Delivery, lease: Lease) -> None:
+        """All the replies of one turn, or the pieces of one person's message, share one template."""
+        part, name = (
+            await self._template(line, delivery),
+            f"{delivery.turn_id or delivery.id.partition('.')[0]}/template",
+        )
+        if not any(await sends.outcomes_of(self._database, name)):
+            await self._send_part(line, delivery, lease, part, name, is_last=False)
+        raise Replaced(f"{CLOSED}, so the template {part.template and part.template.name!r} was sent in its place")
+
+    async def _template(self, line: Line, delivery: Delivery) -> Part:
+        request = GetContactRequest(workspace=line.workspace, address=delivery.address)
+        try:
+            contact = (await self._peers.crm.GetContact(request)).contact
+        except NotFound:
+            raise Refused("the contact was erased") from None
+        stage = delivery.notice.stage or next((deal.stage for deal in contact.deals), "")
+        return Part(template=template_for(line.adapter.connection.whatsapp.templates, contact, stage))
+
+    async def _was_sent(self, name: str, lease: Lease) -> bool:
+        outcomes = await sends.outcomes_of(self._database, name)
+        if outcomes and not any(outcomes):
+            # Its sender may only have lost the database for a while, or its echo may be waiting in the inbox.
+            await asyncio.sleep(min(_LATE_RECORD_SECONDS, lease.seconds))
+            outcomes = await sends.outcomes_of(self._database, name)
+        return any(outcomes)
+
+    async def _send_part(
+        self, line: Line, delivery: Delivery, lease: Lease, part: Part, name: str, *, is_last: bool
+    ) -> None:
+        line.check()
+        async with content_of(self._peers, line.workspace, part) as content:
+            await asyncio.sleep(
+                await rate_limits.book(self._database, delivery.conversation_id, *line.adapter.pace_for_each_contact)
+            )
+            await asyncio.sleep(
+                await rate_limits.book(self._database, f"{line.workspace}/{line.name}", *line.adapter.pace)
+            )
+            about = {"workspace": line.workspace, "connection": line.name, "digest": line.key(part.text.strip())}
+            if not (send := await sends.begin(self._database, lease, part=name, is_last=is_last, **about)):
+                raise LeaseLost
+            try:
+                service_id = await line.adapter.send(delivery.address, part, content)
+            except Refused as error:
+                if not isinstance(error, Unanswered):
+                    await sends.drop(self._database, send)
+                raise
+        key = line.key(service_id or send)
+        await while_unavailable(partial(sends.record, self._database, send, key), _RECORDING_SECONDS)
+
+
+@asynccontextmanager
+async def content_of(peers: Peers, workspace: str, part: Part) -> AsyncIterator[IO[bytes]]:
+    """The part's file, which is empty if it has none."""
+    with SpooledTemporaryFile(PIECE_BYTES) as content:
+        if part.file:
+            request = GetMediaRequest(workspace=workspace, media_id=part.file.media_id)
+            try:
+                async for piece in peers.router.GetMediaStream(request, timeout=FILE_SECONDS):
+                    content.write(piece.content)
+            except (NotFound, FailedPrecondition) as error:
+                raise Refused(error.message) from None
+            content.seek(0)
+        yield content

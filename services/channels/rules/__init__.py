@@ -1,1 +1,0 @@
-"""What holds for every service, with no SQL, gRPC or HTTP in it."""

@@ -1,1 +1,0 @@
-"""The RPC of `ExecutorService`."""

@@ -1,0 +1,72 @@
+"""Fills the templates of a URL, headers and a JSON body, so that every value stays data."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote
+
+from ....runtime.outside.failures import CallFailed
+from ....team.templates import PLACEHOLDER, keys_in, render
+from ...text import as_text
+
+Values = Mapping[str, object]
+"""By template key."""
+
+MOST_FILLED_CHARS = 4_000_000
+# Escaping does not help with these: servers decode them, and then take them as another path.
+_ANOTHER_PATH = re.compile(r"^$|(^|%2F|%5C)\.\.?($|%2F|%5C|%3B)")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def check_size(templates: Iterable[str], values: Values) -> None:
+    """A template can repeat a key thousands of times."""
+    uses = Counter(key for template in templates for key in PLACEHOLDER.findall(template))
+    if sum(count * len(_text(values, key)) for key, count in uses.items()) > MOST_FILLED_CHARS:
+        raise CallFailed(f"the request would hold more than {MOST_FILLED_CHARS:,} characters")
+
+
+def fill_url(template: str, values: Values) -> str:
+    def fill(part: str) -> str:
+        return render(part, lambda key: quote(_text(values, key), safe=""))
+
+    for segment in re.split("[?#]", template)[0].split("/"):
+        if (keys := keys_in(segment)) and _ANOTHER_PATH.search(fill(segment)):
+            raise CallFailed(f"{keys[0]} goes in the URL's path, so it cannot be empty or hold a '.' or '..' step")
+    return fill(template)
+
+
+def fill_headers(templates: Mapping[str, str], values: Values) -> dict[bytes, bytes]:
+    headers = {}
+    for name, template in sorted(templates.items()):
+        value = render(template, lambda key: _text(values, key)).strip()
+        if _CONTROL.search(value):
+            raise CallFailed(f"{' or '.join(keys_in(template))} goes in a header, so it cannot hold a line break")
+        headers[name.lower().encode()] = value.encode()
+    return headers
+
+
+def fill_json(template: object, values: Values) -> object:
+    """A string that is one key and nothing else takes the value with its type. With no value, its field is left out."""
+    if isinstance(template, dict):
+        filled = {}
+        for name, item in template.items():
+            key, field = _sole_key(item), render(name, lambda key: _text(values, key))
+            # A name that a value makes cannot displace one that the template spells out.
+            if (key is None or key in values) and (field == name or field not in template):
+                filled[field] = fill_json(item, values)
+        return filled
+    if isinstance(template, list):
+        return [fill_json(item, values) for item in template]
+    if key := _sole_key(template):
+        return values.get(key)
+    return render(template, lambda key: _text(values, key)) if isinstance(template, str) else template
+
+
+def _sole_key(template: object) -> str | None:
+    match = PLACEHOLDER.fullmatch(template) if isinstance(template, str) else None
+    return match[1] if match else None
+
+
+def _text(values: Values, key: str) -> str:
+    value = values.get(key)
+    return "" if value is None else as_text(value)

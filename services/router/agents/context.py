@@ -1,0 +1,110 @@
+"""What an agent is given to work with. Each agent passes a changed copy down to its children."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
+from repasse.v1.turn_pb2 import REMARK_KIND_SKIPPED, TrailStep, TurnError
+from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
+
+from ...team.fields import filled_by
+from ...team.prompt_tags import Handed
+from ..learning.rules import Adviser
+from .inputs import TurnFacts
+from .member import Member
+from .results import Answer, Result
+from .trail import Trail
+
+Executor = Callable[[RunRequest, Callable[[TrailStep], None]], Awaitable[Outcome]]
+"""Runs one agent's model-and-tool loop, reporting each step as it happens."""
+
+
+class Budget:
+    def __init__(self, calls: int, whole: "Budget | None" = None) -> None:
+        self.left = calls
+        self.fell_short = False
+        """Whether some work under it failed for want of a call."""
+        self._whole = whole
+
+    def part(self, calls: int) -> "Budget":
+        """A budget of at most `calls`, whose spending also comes out of this one."""
+        return Budget(min(calls, self.left), self)
+
+    def spend(self) -> None:
+        self.left -= 1
+        if self._whole:
+            self._whole.spend()
+
+    def fall_short(self) -> None:
+        self.fell_short = True
+        if self._whole:
+            self._whole.fall_short()
+
+
+class Note(NamedTuple):
+    mark: Handed
+    text: str
+    answer: Answer | None = None
+    """The one whose result it tells."""
+
+
+@dataclass(frozen=True)
+class Context:
+    facts: TurnFacts
+    executor: Executor
+    trail: Trail
+    budget: Budget
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    filled: frozenset[str] = frozenset()
+    """What earlier agents of the turn saved on the contact, which counts for a stage's `requires`."""
+    notes: tuple[Note, ...] = ()
+    """What the agent reads after the contact's messages: briefs, earlier results and corrections."""
+    handed: str | None = None
+    """The brief or the previous step's result, if there is one."""
+    result_schema: str = ""
+    """The `output_schema` of the nearest agent above whose result this work's result will be."""
+    rounds: tuple[int, ...] = ()
+    may_exit_loop: bool = False
+    tentative: bool = False
+    """The work may be thrown away, so it must not call an outside tool."""
+    may_wait: bool = False
+    """If this work fails for an outage, the turn waits for the provider and tries again."""
+    adviser: Adviser | None = None
+    """Asked by the orchestrators that learn."""
+    expected: str = ""
+    """In an audit, the child that the classifier predicts, which is the one to start on a guess."""
+
+    def told(self, mark: Handed, text: str, answer: Answer | None = None) -> "Context":
+        return replace(self, notes=(*self.notes, Note(mark, text, answer)))
+
+    def briefed(self, brief: str) -> "Context":
+        return replace(self.told("brief", brief), handed=brief) if brief else self
+
+    def after(self, answer: Answer) -> "Context":
+        """The context of the work that follows an answer."""
+        sent = "".join(f"\n(The file {file.file_name} will go to the contact with the reply.)" for file in answer.files)
+        told = self.counting(answer).told("result", f"From {answer.speaker.agent.name}:\n{answer.text}{sent}", answer)
+        return replace(told, handed=answer.text, outputs={**self.outputs, **answer.outputs})
+
+    def counting(self, answer: Answer | None) -> "Context":
+        saved = [key for change in (answer.changes if answer else ()) for key in filled_by(change.update_contact)]
+        return replace(self, filled=self.filled.union(saved)) if saved else self
+
+    def for_a_part(self) -> "Context":
+        """The context of work whose result is only a step towards the parent's."""
+        return replace(self, result_schema="")
+
+    def skips(self, child: Member, result: Result) -> bool:
+        """Whether a workflow goes on without this child, by its `on_error`. If so, the trail says it."""
+        if isinstance(result, TurnError) and child.agent.on_error == ON_ERROR_CONTINUE:
+            self.trail.remark(child, REMARK_KIND_SKIPPED, result.message)
+            return True
+        return False
+
+    def limited_to(self, calls: int) -> "Context":
+        return replace(self, budget=self.budget.part(calls))
+
+
+RunChild = Callable[[Member, Context], Awaitable[Result]]
+"""Runs one of an agent's children, with the child's own `retry` and fallback."""

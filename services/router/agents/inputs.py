@@ -1,0 +1,94 @@
+"""What a turn knows before any agent runs. It does not change during the turn."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from repasse.internal.v1.crm_pb2 import ContactRecord
+from repasse.internal.v1.executor_pb2 import PromptFile
+from repasse.v1.router_pb2 import AUTHOR_AGENT, Message, ScheduledFollowUp
+from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, Agent, Stage, WorkspaceFile
+
+from ...runtime.times import SECOND
+from ...team import agents
+from ...team.folding import fold
+from ...team.stages import funnel_named
+from ..prompts.history import Shown, readable, shown
+from ..prompts.memory import Memory
+from ..replies.channels import DEFAULT_CHANNEL
+from ..sandbox.clock import lead
+
+
+@dataclass(frozen=True)
+class TurnFacts:
+    workspace: str
+    turn_id: str
+    file: WorkspaceFile
+    root: Agent
+    messages: Sequence[Message]
+    """The contact's messages that the turn answers. A follow-up has none."""
+    history: Sequence[Message] = ()
+    record: ContactRecord | None = None
+    """None in a one-off job."""
+    address: str = ""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    scheduled: Sequence[ScheduledFollowUp] = ()
+    """The conversation's dated follow-ups."""
+    channel: str = DEFAULT_CHANNEL
+    memory: Memory = field(default_factory=Memory)
+    files: Mapping[str, PromptFile] = field(default_factory=dict)
+    """The contact's, by id."""
+    skips: str | None = None
+    """The time that a sandbox's conversation has skipped."""
+
+    @property
+    def stage(self) -> str:
+        return self.record.stage if self.record else ""
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        funnel = funnel_named(self.file, self.root.funnel) if self.stage else None
+        return [*funnel.stages, *funnel.vocabulary] if funnel else []
+
+    @cached_property
+    def now(self) -> datetime:
+        """In the workspace's time zone."""
+        return datetime.fromtimestamp(
+            time.time() + lead(self.skips) / SECOND, ZoneInfo(self.file.time_zone or agents.TIME_ZONE)
+        )
+
+    @cached_property
+    def fields(self) -> dict[str, str]:
+        """The contact's fields. A declared one has its declared key, however the key was spelt when it was stored."""
+        stored = dict(sorted(self.record.fields.items())) if self.record else {}
+        declared = {fold(field.key): field.key for field in self.file.contact_fields} if stored else {}
+        respelt = {declared[fold(key)]: value for key, value in stored.items() if declared and fold(key) in declared}
+        return respelt | stored
+
+    @cached_property
+    def shown_fields(self) -> dict[str, str]:
+        """Those that agents may see."""
+        if not self.file.contact_fields:
+            return self.fields
+        keys = (field.key for field in self.file.contact_fields if field.agent_access != AGENT_ACCESS_NONE)
+        return {key: self.fields[key] for key in keys if key in self.fields}
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(map(readable, self.messages))
+
+    @cached_property
+    def last_speaker(self) -> str:
+        """The path of the agent that wrote the last reply."""
+        return next((message.agent_path for message in reversed(self.history) if message.author == AUTHOR_AGENT), "")
+
+    @cached_property
+    def shown_history(self) -> Shown:
+        memory = self.memory
+        most = max(agents.history_messages(self.root), memory.unsummarised)
+        # With a summary, a reply at the history's start may be one that the summary lacks.
+        droppable = not memory.unsummarised
+        return shown(self.history, most, self.now, whole=not memory.left_out, drop_leading=droppable)

@@ -1,1 +1,0 @@
-"""The RPCs of `RouterService`: each checks its request and hands it on."""

@@ -1,0 +1,160 @@
+"""One step in a conversation's life: its new state and the rows that it adds, written together or not at all."""
+
+import copy
+from collections.abc import Callable
+from typing import TypeVar
+
+from repasse.internal.v1.router_pb2 import Lesson
+from repasse.v1.events_pb2 import Event
+from repasse.v1.router_pb2 import (
+    AUTHOR_AGENT,
+    AUTHOR_CONTACT,
+    DELIVERY_STATE_WAITING,
+    NOTICE_KIND_WINDOW_CLOSED,
+    WAITING_REASON_WRITTEN_WHILE_PAUSED,
+    Delivery,
+    Message,
+    Notice,
+    PauseReason,
+)
+from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
+
+from ...runtime.database import Database, NewRow, Queries
+from ...runtime.events.writing import new_event
+from ...runtime.ids import new_id
+from ...runtime.workspaces import home_of
+from .. import jobs, metrics
+from ..agents.trail import Trail
+from ..deliveries import states as delivery_states
+from ..deliveries import storage as deliveries
+from ..events import payloads
+from ..events import storage as events
+from ..learning import examples
+from ..media import storage as media
+from ..media import transcripts
+from ..queue import rules as queue
+from ..turns import storage as turns
+from ..turns.checkpoint import add_cost, progress_of
+from . import messages
+from . import storage as conversations
+from .state import State
+
+Value = TypeVar("Value")
+
+
+class Change:
+    """Built in memory, on a copy of the state. Nothing is stored before `write`."""
+
+    def __init__(self, read: State) -> None:
+        self._read, self.state = read, copy.copy(read)
+        self.state.catch_up()
+        self._rows: list[NewRow] = []
+        self._turns: list[Turn] = []
+        self._events: list[Event] = []
+
+    def emit(self, type_: str, **data: str) -> None:
+        """An event of this conversation. `write` adds `conversation.updated` by itself: see `rules/happenings.py`."""
+        self._events.append(new_event(type_, self.state.id if self.state.contact_id else "", **data))
+
+    def add_message(
+        self,
+        message: Message,
+        *,
+        place: int | None = None,
+        to_outbox: bool = False,
+        fingerprint: bytes | None = None,
+        withdrawn: bool = False,
+        parts: str = "",
+    ) -> None:
+        """At the conversation's clock. If its request id is taken, `write` raises Duplicate."""
+        self._rows.append(messages.new_row(self.state, message, place, to_outbox, fingerprint, withdrawn, parts))
+        # An agent's replies come with their turn's event, and a one-off job has only that one.
+        if message.author != AUTHOR_AGENT and self.state.contact_id:
+            self.emit(
+                "message.received" if message.author == AUTHOR_CONTACT else "message.recorded", message_id=message.id
+            )
+        if message.attachments:
+            self._rows += [*media.new_uses(self.state.id, message), *transcripts.new_jobs(self.state, message)]
+
+    def send(
+        self, message: Message, parts: list[Delivery], *, place: int | None = None, fingerprint: bytes | None = None
+    ) -> None:
+        """Adds a message of the business's, and the deliveries that carry it."""
+        states = delivery_states.all_in(DELIVERY_STATE_WAITING, len(parts) if self._has_outbox else 0)
+        self.add_message(message, place=place, fingerprint=fingerprint, parts=states)
+        for delivery in parts:
+            self._deliver(delivery, from_agent=message.author == AUTHOR_AGENT)
+        if states:
+            message.delivery_state = DELIVERY_STATE_WAITING
+
+    def add_turn(self, turn: Turn, after: int, through: int) -> None:
+        self._rows.append(turns.new_row(self.state, turn, after, through))
+        self._turns.append(turn)
+        self.emit("turn.ended", **payloads.of_turn(turn))
+
+    def add_example(self, lesson: Lesson) -> None:
+        self._rows.append(examples.new_row(self.state, lesson))
+
+    def add_job(self, kind: str) -> None:
+        """One about this conversation, due at once."""
+        self._rows.append(jobs.new_row(self.state.workspace, kind, self.state.id, self.state.real_now))
+
+    @property
+    def _has_outbox(self) -> bool:
+        """A sandbox has no backend to read one."""
+        return self.state.workspace == home_of(self.state.workspace)
+
+    def _deliver(self, delivery: Delivery, *, from_agent: bool = False) -> None:
+        if self._has_outbox:
+            self._rows.append(deliveries.new_row(self.state, delivery, from_agent=from_agent))
+
+    def notify(self, notice: Notice, turn_id: str = "") -> None:
+        id_ = new_id("notice")
+        if notice.kind == NOTICE_KIND_WINDOW_CLOSED:
+            # The template that is sent for it can fail long after it has left the outbox.
+            id_ += f"@{self.state.id}"
+        self._deliver(Delivery(id=id_, notice=notice, turn_id=turn_id))
+
+    def pause(self, reason: PauseReason.ValueType) -> None:
+        """Stops the AI, and gives every waiting message the outcome `PAUSED`."""
+        state, turn = self.state, Turn(id=new_id("turn"), status=TURN_STATUS_PAUSED)
+        if state.turn_id and state.ending is None:
+            # The turn under way ends as this one. Whichever replica is running it adds what it has cost.
+            add_cost(progress_of(state.progress), trail := Trail(), with_runs=True)
+            turn.MergeFrom(Turn(id=state.turn_id, trail=trail.steps, usage=trail.usage() if state.progress else None))
+        state.pause(reason)
+        if state.pending:
+            self.add_turn(turn, state.answered_through, state.clock)
+            state.mark_answered(state.clock, state.pending)
+            queue.join(state, WAITING_REASON_WRITTEN_WHILE_PAUSED)
+
+    async def write(self, queries: Queries) -> bool:
+        """False, with nothing stored, if the conversation has changed since it was read, as a locked one cannot."""
+        state, rows = self.state, self._rows
+        if need := payloads.of_need(self._read, state):
+            self.emit("conversation.needs_person", **need)
+        if update := payloads.of_update(self._read, state):
+            self.emit("conversation.updated", **update)
+        if self._events:
+            rows = [*rows, events.WRITER.new_row(state.workspace, state.contact_id or "", self._events)]
+        written = await conversations.save(queries, self._read, state, rows)
+        if written and self._events:
+            queries.announce(state.workspace)
+        for turn in self._turns if written else ():
+            metrics.count(turn)
+        return written
+
+
+async def make(database: Database, read: State, edit: Callable[[Change], Value | None]) -> Value | None:
+    """Edits a conversation in one round trip. If it has changed since it was read, edits it again under its lock.
+
+    None, with nothing stored, if the conversation is gone or `edit` gives None.
+    """
+    if (result := edit(change := Change(read))) is None or await change.write(database):
+        return result
+    async with database.transaction() as transaction:
+        locked = await conversations.get(transaction, read.id, lock=True)
+        if locked is None or (result := edit(change := Change(locked))) is None:
+            return None
+        await change.write(transaction)
+        return result

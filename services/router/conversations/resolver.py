@@ -1,0 +1,156 @@
+"""Finds the conversation that a sender's message belongs to, starting or joining conversations as need be."""
+
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from repasse.internal.v1.crm_pb2 import ContactRecord, ResolveContactRequest
+from repasse.v1.config_pb2 import Version
+from repasse.v1.crm_pb2 import MessageSource
+from repasse.v1.router_pb2 import RecordMessageRequest, ScheduleFollowUpRequest, SendMessageRequest
+from repasse.v1.workspace_pb2 import Agent
+
+from ...runtime.cache import Cache
+from ...runtime.database import Database
+from ...runtime.rpc.peers import Peers
+from ...runtime.times import SECOND
+from ..deliveries import storage as deliveries
+from ..replies.channels import channel_name
+from ..teams import find_connection
+from . import storage as conversations
+from .merging import merge
+from .state import State
+
+Request = SendMessageRequest | RecordMessageRequest | ScheduleFollowUpRequest
+
+
+class Envelope(NamedTuple):
+    """All that decides which conversation a message belongs to, and all that it tells the CRM."""
+
+    workspace: str
+    version: int
+    agent_id: str
+    funnel: str
+    channel: str
+    address: str
+    name: str
+    aliases: tuple[str, ...]
+    connection: str
+    to_latest: bool
+    """It names none of the workspace's connections, so any message on any replica can change where it belongs."""
+    source: bytes = b""
+    opt_out: bool = False
+
+    @classmethod
+    def of(cls, workspace: str, version: Version, root: Agent, request: Request) -> "Envelope":
+        sender, to_latest = request.contact, not request.connection and bool(version.file.connections)
+        about = sender.address, sender.name, tuple(sender.aliases), request.connection, to_latest
+        return cls(workspace, version.number, root.id, root.funnel, channel_name(request.channel), *about)
+
+
+@dataclass(slots=True)
+class _Entry:
+    conversation_id: str
+    record: ContactRecord | None
+    asked_at: float
+
+
+class Directory:
+    """An answer can go stale through a merge or an erasure. Whoever then reads the row sees that, and says `forget`."""
+
+    def __init__(self, database: Database, peers: Peers) -> None:
+        self._database, self._peers = database, peers
+        self._ids = Cache(self._resolve, size=20_000, seconds=3_600)
+
+    def knows(self, envelope: Envelope) -> bool:
+        """If not, `find` may create the contact."""
+        return envelope in self._ids
+
+    async def find(
+        self, envelope: Envelope, *, from_contact: bool = False
+    ) -> tuple[State | None, ContactRecord | None]:
+        """The conversation, and the contact's record if the CRM has just given it and no turn can have changed it."""
+        # A stop word counts each time that it is sent, and a source seldom comes twice.
+        if not (envelope.opt_out or envelope.source or envelope.to_latest):
+            state, record = await self._read(await self._ids.get(envelope))
+            if state is None or state.connection == envelope.connection:
+                return state, record
+            self.forget(envelope)
+        return await self._read(await self._resolve(envelope, from_contact=from_contact))
+
+    async def _read(self, entry: _Entry) -> tuple[State | None, ContactRecord | None]:
+        record, entry.record = entry.record, None
+        state = await conversations.get(self._database, entry.conversation_id)
+        age = int((time.monotonic() - entry.asked_at) * SECOND)
+        return state, record if state and age < SECOND and state.lease_until < state.now - age else None
+
+    async def conversation_id(self, envelope: Envelope) -> str:
+        while (state := (await self.find(envelope))[0]) is None or state.continued_in:
+            self.forget(envelope)
+        return state.id
+
+    def forget(self, envelope: Envelope) -> None:
+        self._ids.forget(envelope)
+
+    async def _resolve(self, envelope: Envelope, *, from_contact: bool = False) -> _Entry:
+        workspace, asked_at = envelope.workspace, time.monotonic()
+        request = ResolveContactRequest(
+            workspace=workspace,
+            address=envelope.address,
+            aliases=envelope.aliases,
+            name=envelope.name,
+            funnel=envelope.funnel,
+            version=envelope.version,
+            source=MessageSource.FromString(envelope.source) if envelope.source else None,
+            opt_out=envelope.opt_out,
+        )
+        record = (await self._peers.crm_internal.ResolveContact(request)).record
+        contact_ids = [record.contact_id, *record.merged_ids]
+        while True:
+            if record.merged_ids:
+                async with self._database.transaction() as transaction:
+                    await merge(
+                        transaction, await conversations.of_contacts(transaction, workspace, contact_ids, lock=True)
+                    )
+            states = _alike(await conversations.of_contacts(self._database, workspace, contact_ids), envelope)
+            if (state := await self._choose(states, envelope, from_contact)) is None:
+                about = workspace, envelope.agent_id, envelope.channel, record.contact_id, envelope.connection
+                if created := await conversations.create(self._database, *about):
+                    return _Entry(created, record, asked_at)
+            elif state.connection == envelope.connection or not await self._changes_hands(
+                state, envelope, from_contact
+            ):
+                return _Entry(state.continued_in or state.id, record, asked_at)
+            else:
+                await self._reconnect(envelope, contact_ids, state.connection)
+
+    async def _choose(self, states: list[State], envelope: Envelope, from_contact: bool) -> State | None:
+        # Of those that were joined, the oldest counts.
+        by_connection = {state.connection: state for state in reversed(states)}
+        if envelope.connection:
+            return by_connection.get(envelope.connection) or by_connection.get("")
+        latest = max(by_connection.values(), key=lambda state: (state.last_message_at, state.id), default=None)
+        if latest and await self._changes_hands(latest, envelope, from_contact):
+            return by_connection.get("", latest)
+        return latest
+
+    async def _changes_hands(self, state: State, envelope: Envelope, from_contact: bool) -> bool:
+        """A connection takes over from a backend, and a backend that hears the contact from a removed connection."""
+        if envelope.connection or not (from_contact and state.connection):
+            return bool(envelope.connection)
+        return await find_connection(self._peers.versions, state.workspace, state.connection) is None
+
+    async def _reconnect(self, envelope: Envelope, contact_ids: list[str], old: str) -> None:
+        """Gives the envelope's connection a conversation, those merged into it, and their waiting deliveries."""
+        async with self._database.transaction() as transaction:
+            locked = await conversations.of_contacts(transaction, envelope.workspace, contact_ids, lock=True)
+            states = _alike(locked, envelope)
+            if any(state.connection == envelope.connection for state in states):
+                return
+            for state in (state for state in states if state.connection == old):
+                await conversations.set_connection(transaction, state, envelope.connection)
+                await deliveries.set_connection(transaction, state, envelope.connection)
+
+
+def _alike(states: list[State], envelope: Envelope) -> list[State]:
+    return [state for state in states if (state.agent_id, state.channel) == (envelope.agent_id, envelope.channel)]

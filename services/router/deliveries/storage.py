@@ -1,0 +1,196 @@
+"""The outbox's rows. A delivery stays until it is acknowledged, withdrawn or given up."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Text,
+    Update,
+    bindparam,
+    delete,
+    func,
+    literal_column,
+    select,
+    tuple_,
+    update,
+)
+
+from repasse.v1.router_pb2 import Delivery
+
+from ...runtime.database import NOW, NewRow, Queries, Row, among
+from ..conversations.state import State
+from ..events.storage import Owner
+from ..replies.channels import window_end
+from .tables import deliveries
+
+c = deliveries.c
+_older = deliveries.alias("older").c
+_OWN = c.workspace == bindparam("workspace")
+_OLDEST = select(func.min(_older.sequence)).where(_older.conversation_id == c.conversation_id).scalar_subquery()
+_OF_CONNECTION = c.connection == bindparam("of_connection")
+_MAX_AGE = bindparam("max_age", type_=BigInteger)
+# As text, because SQLAlchemy leaves tables' names out of SQLite's RETURNING.
+_CONTACT_SENT_AT = literal_column(
+    "(SELECT coalesce(merged.contact_sent_at, own.contact_sent_at) FROM router_conversations own "
+    "LEFT JOIN router_conversations merged ON merged.id = own.continued_in "
+    "WHERE own.id = router_deliveries.conversation_id)",
+    BigInteger,
+).label("contact_sent_at")
+
+
+class Terms(NamedTuple):
+    """What a stream takes. Times are in microseconds."""
+
+    workspace: str
+    channel: str
+    connection: str
+    deadline: int
+    max_age: int
+
+
+def _offer(*conditions: ColumnElement[bool]) -> Update:
+    on_offer = (
+        select(c.id)
+        .where(_OWN, c.offer_at <= NOW, c.sequence == _OLDEST, NOW - c.sequence < _MAX_AGE, *conditions)
+        .order_by(c.offer_at)
+        .limit(bindparam("most"))
+        .with_for_update(skip_locked=True)
+        .cte("on_offer")
+    )
+    return (
+        update(deliveries)
+        .where(c.id.in_(select(on_offer.c.id)))
+        .values(offer_at=NOW + bindparam("deadline", type_=BigInteger), offers=c.offers + 1)
+        .returning(c.body, c.connection, c.offers, _CONTACT_SENT_AT)
+    )
+
+
+_OFFER_ANY, _OFFER_OF_CHANNEL = _offer(_OF_CONNECTION), _offer(_OF_CONNECTION, c.channel == bindparam("on_channel"))
+_HELD = select(c.id).where(among(c.id, "ids"), c.offer_at > NOW)
+_CONTACT_ID = literal_column(
+    "(SELECT own.contact_id FROM router_conversations own WHERE own.id = router_deliveries.conversation_id)", Text
+).label("contact_id")
+_TAKE_OUT = (
+    delete(deliveries).where(_OWN, among(c.id, "ids")).returning(c.id, c.conversation_id, c.sequence, _CONTACT_ID)
+)
+_FIND = select(c.body, c.connection).where(_OWN, among(c.id, "ids"))
+_PRESENT = select(c.id).where(among(c.id, "ids"))
+_CONNECTED = c.connection != literal_column("''")
+_PAIR = tuple_(bindparam("workspace", type_=Text), bindparam("of_connection", type_=Text))
+_NEXT_CONNECTION = (
+    select(c.workspace, c.connection)
+    .where(_CONNECTED, tuple_(c.workspace, c.connection) > _PAIR)
+    .order_by(c.workspace, c.connection)
+    .limit(1)
+)
+_FIRST = select(c.workspace, c.id).order_by(c.sequence).limit(bindparam("most"))
+# A stream that holds one may be sending it.
+_EXPIRED = _FIRST.where(c.sequence <= NOW - _MAX_AGE, c.offer_at <= NOW)
+_ALL_OF_CONNECTION = _FIRST.where(_CONNECTED, _OWN, _OF_CONNECTION)
+_EXPIRED_OF_CONNECTION = _EXPIRED.where(_CONNECTED, _OWN, _OF_CONNECTION)
+_IN_CONVERSATION = c.conversation_id == bindparam("conversation_id")
+_WITHDRAW = delete(deliveries).where(_IN_CONVERSATION, c.from_agent, c.offers == 0).returning(c.id)
+_MOVE = update(deliveries).where(_IN_CONVERSATION)
+_WAITING = select(c.body, c.connection).where(_IN_CONVERSATION).order_by(c.sequence)
+_AGE = select(NOW - func.min(c.sequence))
+_DELETE = delete(deliveries).where(among(c.conversation_id, "ids"))
+
+
+def new_row(state: State, delivery: Delivery, *, from_agent: bool) -> NewRow:
+    delivery.MergeFrom(Delivery(conversation_id=state.id, agent_id=state.agent_id, channel=state.channel))
+    delivery.address = delivery.address or state.address
+    return deliveries, {
+        "id": delivery.id,
+        "workspace": state.workspace,
+        "conversation_id": state.id,
+        "channel": state.channel,
+        "connection": state.connection,
+        "sequence": state.tick(),
+        "offer_at": state.now,
+        "from_agent": from_agent,
+        "body": delivery.SerializeToString(),
+    }
+
+
+def _delivery(row: Row) -> Delivery:
+    delivery = Delivery.FromString(row["body"])
+    delivery.connection = row["connection"]
+    return delivery
+
+
+async def offer(queries: Queries, terms: Terms, most: int) -> list[Delivery]:
+    """Takes conversations' oldest deliveries off offer until the deadline."""
+    statement, which = _OFFER_ANY, {"of_connection": terms.connection}
+    if terms.channel:
+        statement, which["on_channel"] = _OFFER_OF_CHANNEL, terms.channel
+    rows = await queries.rows(
+        statement, workspace=terms.workspace, deadline=terms.deadline, max_age=terms.max_age, most=most, **which
+    )
+    offered = [_delivery(row) for row in rows]
+    for delivery, row in zip(offered, rows, strict=True):
+        end = window_end(delivery.channel, row["contact_sent_at"] or 0)
+        delivery.MergeFrom(Delivery(attempt=row["offers"], window_end_time=end))
+    return offered
+
+
+async def still_held(queries: Queries, ids: list[str]) -> set[str]:
+    """Those that are neither acknowledged nor past their deadline."""
+    return {row["id"] for row in await queries.rows(_HELD, ids=ids)}
+
+
+async def take_out(transaction: Queries, workspace: str, ids: list[str]) -> dict[str, Owner]:
+    """Those that were still there, oldest first."""
+    rows = sorted(await transaction.rows(_TAKE_OUT, workspace=workspace, ids=ids), key=lambda row: row["sequence"])
+    return {row["id"]: Owner(workspace, row["contact_id"] or "", row["conversation_id"]) for row in rows}
+
+
+async def find(queries: Queries, workspace: str, ids: list[str]) -> list[Delivery]:
+    return [_delivery(row) for row in await queries.rows(_FIND, workspace=workspace, ids=ids)]
+
+
+async def present(queries: Queries, ids: list[str]) -> set[str]:
+    return {row["id"] for row in await queries.rows(_PRESENT, ids=ids)}
+
+
+async def set_connection(transaction: Queries, state: State, connection: str) -> None:
+    await transaction.run(_MOVE, conversation_id=state.id, connection=connection)
+
+
+async def connections(queries: Queries) -> AsyncIterator[tuple[str, str]]:
+    """The workspace and name of each connection that has deliveries, at one step through an index for each."""
+    workspace = connection = ""
+    while row := await queries.row(_NEXT_CONNECTION, workspace=workspace, of_connection=connection):
+        workspace, connection = row
+        yield workspace, connection
+
+
+async def expired(queries: Queries, max_age: int, most: int) -> Sequence[Row]:
+    """The workspace and id of the oldest."""
+    return await queries.rows(_EXPIRED, max_age=max_age, most=most)
+
+
+async def of_connection(
+    queries: Queries, workspace: str, connection: str, max_age: int | None, most: int
+) -> Sequence[Row]:
+    """As `expired`. With no age, any."""
+    statement, age = (_EXPIRED_OF_CONNECTION, {"max_age": max_age}) if max_age else (_ALL_OF_CONNECTION, {})
+    return await queries.rows(statement, workspace=workspace, of_connection=connection, most=most, **age)
+
+
+async def withdraw(transaction: Queries, conversation_id: str) -> list[str]:
+    """Removes the agents' replies that no backend has seen, and returns their ids."""
+    return [row["id"] for row in await transaction.rows(_WITHDRAW, conversation_id=conversation_id)]
+
+
+async def waiting(queries: Queries, conversation_id: str) -> list[Delivery]:
+    return [_delivery(row) for row in await queries.rows(_WAITING, conversation_id=conversation_id)]
+
+
+async def oldest_age(queries: Queries) -> int:
+    return max(0, int((await queries.one(_AGE))[0] or 0))
+
+
+async def erase(transaction: Queries, conversation_ids: list[str]) -> None:
+    await transaction.run(_DELETE, ids=conversation_ids)

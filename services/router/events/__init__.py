@@ -1,0 +1,1 @@
+"""The router's events, and the feed that joins them with the CRM's."""

@@ -1,0 +1,84 @@
+"""The turns that no new message starts: after a silence, at a set time, and on a hand-back."""
+
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from repasse.internal.v1.crm_pb2 import ContactRecord, CrmChange
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor
+from repasse.v1.router_pb2 import AUTHOR_CONTACT, NOTICE_KIND_WINDOW_CLOSED, Notice, ScheduledFollowUp
+from repasse.v1.workspace_pb2 import FollowUp
+
+from ...team.folding import fold
+from ..agents.context import Context
+from ..agents.member import Member
+from ..agents.results import Answer
+from ..agents.walk import run_team
+from ..conversations.state import State
+from ..prompts.run_request import fill
+from ..replies.channels import has_no_window, window_is_closed
+
+_PLANNED = (
+    "A message to the contact was planned for now. Write it. "
+    "If what it is about has since been changed or cancelled in the conversation, go by the conversation."
+)
+
+
+class Written(NamedTuple):
+    result: Answer | pb.TurnError
+    notice: Notice | None = None
+
+
+async def after_silence(state: State, rule: FollowUp, record: ContactRecord, context: Context) -> Written:
+    """An ordinary turn in the stage that the deal is about to enter, in which a note stands for the message."""
+    facts, root = context.facts, Member.of_root(context.facts.root)
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.stage}")
+    moved = ContactRecord()
+    moved.CopyFrom(record)
+    moved.stage = next((stage.name for stage in facts.stages if fold(stage.name) == fold(rule.move_to)), record.stage)
+    move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.stage)
+    moving = Answer("", root, changes=(move,) if rule.move_to else ())
+    if not rule.instruction:
+        return Written(moving)
+    context = replace(context, facts=replace(facts, record=moved))
+    note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, root, context)}"
+    result, notice = await _within_window(state, context.told("follow_up", note))
+    return Written(result.following([moving]) if isinstance(result, Answer) else result, notice)
+
+
+async def at_set_time(state: State, scheduled: ScheduledFollowUp, record: ContactRecord, context: Context) -> Written:
+    root = Member.of_root(context.facts.root)
+    if not scheduled.instruction:
+        return await _answer_waiting(state, context)
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "at the time that was set")
+    if record.opted_out:
+        context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
+        return Written(Answer("", root))
+    note = f"{_PLANNED}\n{scheduled.instruction}"
+    written = await _within_window(state, context.told("follow_up", note), scheduled.instruction)
+    if isinstance(written.result, pb.TurnError):
+        # The follow-up ends with its turn, so the backend's notice is all that is left of it.
+        written.result.message += f". It was to say: {scheduled.instruction}"
+    return written
+
+
+async def _answer_waiting(state: State, context: Context) -> Written:
+    """What the contact wrote since the business last did stands for the turn's messages."""
+    facts, root = context.facts, Member.of_root(context.facts.root)
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "on a hand-back")
+    count = sum(1 for _ in takewhile(lambda message: message.author == AUTHOR_CONTACT, reversed(facts.history)))
+    if not count:
+        return Written(Answer("", root))
+    facts = replace(facts, messages=facts.history[-count:], history=facts.history[:-count])
+    return await _within_window(state, replace(context, facts=facts))
+
+
+async def _within_window(state: State, context: Context, instruction: str = "") -> Written:
+    if has_no_window(context.facts.file, state.connection) or not window_is_closed(state):
+        return Written(await run_team(context))
+    detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
+    detail += f". It was to say: {instruction}" if instruction else ""
+    notice = Notice(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=context.facts.stage)
+    context.trail.remark(root := Member.of_root(context.facts.root), pb.REMARK_KIND_WINDOW_CLOSED)
+    return Written(Answer("", root), notice)

@@ -1,1 +1,0 @@
-"""Durable background work, which no reply waits for."""

@@ -1,0 +1,101 @@
+"""`GetRoutingReport`: decisions by reason, and where each orchestrator's learning stands."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime, time, timedelta
+
+from repasse.v1 import routing_pb2 as pb
+from repasse.v1.turn_pb2 import TRANSFER_REASON_KEYWORD, TRANSFER_REASON_LEARNED, TRANSFER_REASON_STAGE
+from repasse.v1.usage_pb2 import GetUsageRequest
+from repasse.v1.workspace_pb2 import Agent
+
+from ...runtime.database import Database, Row
+from ...runtime.versions import Versions
+from ...runtime.workspaces import home_of
+from ...team import agents
+from ..agents.member import Member
+from ..usage.rpcs import days_of
+from . import examples, learners
+from .audits import Audits
+from .decisions import AUDIT, Decisions, now_in
+from .rules import learner_id, learners_in, setup_of
+
+_SAVE_A_CALL = TRANSFER_REASON_STAGE, TRANSFER_REASON_KEYWORD, TRANSFER_REASON_LEARNED
+# An orchestrator is in the first of these that any of its children is in.
+_STATES = (
+    pb.LEARNING_STATE_DECIDING,
+    pb.LEARNING_STATE_DRIFTED,
+    pb.LEARNING_STATE_LOW_AGREEMENT,
+    pb.LEARNING_STATE_FEW_CHECKS,
+    pb.LEARNING_STATE_FEW_EXAMPLES,
+    pb.LEARNING_STATE_NEEDS_BRIEF,
+)
+
+
+async def report(
+    database: Database, versions: Versions, decisions: Decisions, request: pb.GetRoutingReportRequest
+) -> pb.GetRoutingReportResponse:
+    workspace, file = request.workspace, (await versions.current(request.workspace, fresh=True)).file
+    period = GetUsageRequest(**{field.name: value for field, value in request.ListFields()})
+    first, last = days_of(period, now := now_in(file))
+    rows = await decisions.between(workspace, first, last)
+    response = pb.GetRoutingReportResponse(total=_counts(rows))
+    response.start_time.FromDatetime(datetime.combine(first, time(), now.tzinfo))
+    response.end_time.FromDatetime(datetime.combine(last + timedelta(days=1), time(), now.tzinfo))
+
+    learning = learners_in(file) if workspace == home_of(workspace) else {}
+    own_rows = defaultdict(list)
+    for row in rows:
+        own_rows[row["agent_id"], row["agent_path"]].append(row)
+    for key in sorted({*own_rows, *learning}):
+        response.orchestrators.add(
+            agent_id=key[0],
+            agent_path=key[1],
+            counts=_counts(own_rows[key]),
+            learning=await _learning(database, learner_id(workspace, *key), *learning[key])
+            if key in learning
+            else None,
+        )
+    return response
+
+
+def _counts(rows: Iterable[Row]) -> pb.RoutingCounts:
+    times: Counter[int] = Counter()
+    all_audited = all_agreed = 0
+    for _, _, reason, count, audited, agreed in rows:
+        times[reason] += count
+        all_audited, all_agreed = all_audited + audited, all_agreed + agreed
+    counts = pb.RoutingCounts(
+        calls_saved=sum(times[reason] for reason in _SAVE_A_CALL),
+        audits=times.pop(AUDIT, 0),
+        agreement=all_agreed / all_audited if all_audited else None,
+    )
+    for reason, count in sorted(times.items()):
+        counts.decisions.add(reason=reason, count=count)
+    return counts
+
+
+async def _learning(database: Database, id_: str, root: Agent, member: Member) -> pb.Learning:
+    learning, audits = pb.Learning(required_agreement=agents.learn_agreement(member.agent)), Audits(random.Random())
+    learner = await learners.get(database, id_)
+    if learner and learner.rights.has_classifier:
+        learning.train_time.FromMicroseconds(learner.trained_at)
+        taught = {name: child.shown.examples for name, child in learner.rights.children.items()}
+        audits.follow(learner.rights, (await examples.since(database, id_, learner.through))[1])
+    else:
+        taught = await examples.by_choice(database, id_)
+    holds = audits.holds_for(setup_of(member, root), learning.required_agreement)
+    for child in agents.offered_children(member.agent):
+        shown = learning.children.add(name=child.name, examples=taught.get(child.name, 0), audit_rate=1)
+        if not agents.is_learnable(child, member.agent):
+            shown.state = pb.LEARNING_STATE_NEEDS_BRIEF
+        elif holds:
+            shown.MergeFrom(audits.rights.children[child.name].shown)
+            shown.audit_rate = audits.rate_of(child.name)
+        else:
+            trained = shown.examples and learning.HasField("train_time")
+            shown.state = pb.LEARNING_STATE_FEW_CHECKS if trained else pb.LEARNING_STATE_FEW_EXAMPLES
+    learning.examples = sum(child.examples for child in learning.children)
+    learning.state = min((child.state for child in learning.children), key=_STATES.index)
+    return learning

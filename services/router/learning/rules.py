@@ -1,0 +1,114 @@
+"""What the deciders need of learned routing: an example, the advice on it, and the lesson that the model gives."""
+
+import hashlib
+import json
+from typing import NamedTuple, Protocol
+
+from repasse.internal.v1.router_pb2 import Lesson
+from repasse.v1.router_pb2 import AUTHOR_CONTACT
+from repasse.v1.routing_pb2 import RoutingExample
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+
+from ...team import agents
+from ...team.templates import keys_in
+from ..agents.inputs import TurnFacts
+from ..agents.member import Member
+from ..prompts.history import readable
+
+TRAINING_JOB = "training"
+TEXT_CHARS, PREVIOUS_CHARS = 500, 200
+MOST_EXAMPLES, MOST_OF_A_CONTACT = 5_000, 50
+CONFIDENCE_UNIT = 1_000_000
+"""A confidence is stored in millionths."""
+
+
+class Check(NamedTuple):
+    """A decision of the model's, beside what the classifier had predicted."""
+
+    source: str
+    """The contact, or the one-off job."""
+    setup: str
+    choice: str
+    predicted: str
+    """Empty with no classifier."""
+    confidence: float
+    weight: int
+    """How many predictions it stands for."""
+    stays: bool
+    """Whether the predicted child is the one that spoke last."""
+
+
+def check_of(source: str, setup: str, choice: str, predicted: str, confidence: int, weight: int, stays: int) -> Check:
+    """From its stored columns."""
+    return Check(source, setup, choice, predicted, confidence / CONFIDENCE_UNIT, weight, bool(stays))
+
+
+class Advice(NamedTuple):
+    child: str = ""
+    confidence: float = 0
+    decides: bool = False
+    audits: int = 0
+    """In an audit, the confident predictions since the last one, with this one."""
+
+
+class Adviser(Protocol):
+    async def advise(self, member: Member, facts: TurnFacts, example: RoutingExample, *, teaches: bool) -> Advice:
+        """Without `teaches`, nothing is audited."""
+
+
+def learner_id(workspace: str, agent_id: str, path: str) -> str:
+    return _hash(workspace, agent_id, path)
+
+
+def learners_in(file: WorkspaceFile) -> dict[tuple[str, str], tuple[Agent, Member]]:
+    """Each orchestrator that learns, with its root, by the root's id and its own path."""
+    found = {}
+    for root in file.agents:
+        members = [Member.of_root(root)]
+        for member in members:
+            members += member.children()
+            if member.agent.shortcuts.learn:
+                found[root.id, member.path] = root, member
+    return found
+
+
+def setup_of(member: Member, root: Agent) -> str:
+    """A hash of what the model chooses by, apart from the conversation."""
+    agent = member.agent
+    texts = [agent.instruction, agent.user_message_template]
+    variables = [root.variables.get(key) for text in texts if root.variables for key in keys_in(text)]
+    children = [
+        (child.name, child.role, child.description, child.mode, child.act_when.SerializeToString().hex())
+        for child in agents.offered_children(agent)
+    ]
+    return _hash(member.model, texts, variables, sorted(children))
+
+
+def example_of(member: Member, facts: TurnFacts, handed: str | None) -> RoutingExample:
+    text, half = facts.text, TEXT_CHARS // 2
+    before = facts.history[-1] if facts.history and facts.history[-1].author != AUTHOR_CONTACT else None
+    offered = map(member.below, agents.offered_children(member.agent))
+    return RoutingExample(
+        agent_path=member.path,
+        text=text if len(text) <= TEXT_CHARS else f"{text[:half]} {text[1 - half :]}",
+        previous_text=(handed or (readable(before) if before else ""))[-PREVIOUS_CHARS:],
+        last_speaker=next((child.agent.name for child in offered if child.holds(facts.last_speaker)), ""),
+        stage=facts.stage,
+    )
+
+
+def lesson_of(member: Member, facts: TurnFacts, example: RoutingExample, advice: Advice, choice: str) -> Lesson:
+    lesson = Lesson(
+        example=example,
+        setup=setup_of(member, facts.root),
+        predicted=advice.child,
+        confidence=advice.confidence,
+        audits=advice.audits,
+        message_id=(facts.history[-1] if example.previous_text and facts.history else facts.messages[0]).id,
+    )
+    lesson.example.choice = choice
+    return lesson
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]

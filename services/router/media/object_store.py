@@ -1,0 +1,104 @@
+"""The bytes of files, in a folder or in a bucket."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from ...runtime.errors import FailedPrecondition, NotFound, Unavailable
+from ...runtime.settings import Settings
+from ...runtime.workspaces import home_of
+from .. import metrics
+from .storage import Media
+
+if TYPE_CHECKING:
+    from obstore.store import ObjectStore
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self._url = settings.media_url or ""
+        self._folder: Path | None = None
+        if self._url.startswith("file://"):
+            self._folder = Path(self._url.removeprefix("file://"))
+        elif not (self._url or settings.database_url):
+            self._folder = settings.data_dir / "media"
+
+    def check_configured(self) -> None:
+        if not (self._url or self._folder):
+            raise FailedPrecondition(
+                "this deployment has nowhere to keep files, since its replicas share no folder; "
+                "on the router, set REPASSE_MEDIA_URL to s3://BUCKET",
+                reason="MEDIA_NOT_CONFIGURED",
+            )
+
+    async def put(self, media: Media, content: IO[bytes]) -> None:
+        with _reaching(media):
+            try:
+                await self._objects.put_async(_key(media), content, max_concurrency=2)
+            except FileNotFoundError as error:
+                raise OSError(f"there is no such bucket: {error}") from None
+            if self._folder:
+                await asyncio.to_thread(_flush, self._folder / _key(media))
+
+    async def read(self, media: Media, start: int, end: int) -> bytes:
+        with _reaching(media):
+            return bytes(await self._objects.get_range_async(_key(media), start=start, end=end))
+
+    async def delete(self, media: Media) -> None:
+        with suppress(NotFound), _reaching(media):
+            if self._folder:
+                # The library writes under this name first, and a crash leaves it there.
+                (self._folder / f"{_key(media)}#1").unlink(missing_ok=True)
+            await self._objects.delete_async(_key(media))
+
+    @cached_property
+    def _objects(self) -> "ObjectStore":
+        # Only a deployment that has files pays for the import.
+        from obstore.store import LocalStore, S3Store
+
+        self.check_configured()
+        if self._folder:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return LocalStore(self._folder)
+        return S3Store.from_url(self._url, retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)})
+
+
+def not_found(media_id: str) -> NotFound:
+    return NotFound(f"the workspace has no file {media_id[:100]!r}", reason="MEDIA_NOT_FOUND")
+
+
+def _key(media: Media) -> str:
+    return f"{home_of(media.workspace)}/{media.id}"
+
+
+def _flush(path: Path) -> None:
+    """The library leaves a file in the kernel's cache, where a power cut would lose it."""
+    for written in (path, path.parent) if os.name == "posix" else ():
+        descriptor = os.open(written, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _reaching(media: Media) -> Iterator[None]:
+    from obstore.exceptions import BaseError
+
+    try:
+        yield
+    except FileNotFoundError:
+        raise not_found(media.id) from None
+    except (BaseError, OSError) as error:
+        # The text names the operator's bucket or folder, so no caller gets it.
+        log.warning("the media store failed: %s", str(error).partition("\n")[0])
+        metrics.MEDIA_STORE_FAULTS.inc()
+        raise Unavailable("the media store failed; the router's log has the details") from None

@@ -1,0 +1,24 @@
+"""The tables of files, and of the messages that use them."""
+
+from sqlalchemy import Column, Index, Table, Text
+
+from ..tables import flag_column, metadata, number_column, text_column
+
+# At `check_at`, a file that no conversation uses becomes `gone`: nobody gets it, and its bytes are to be deleted.
+media = Table(
+    "router_media",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(text_column, ("workspace", "mime_type", "file_name")),
+    *map(number_column, ("size", "check_at")),
+    flag_column("gone"),
+    Index("router_media_check", "check_at"),
+)
+media_uses = Table(
+    "router_media_uses",
+    metadata,
+    Column("media_id", Text, primary_key=True),
+    Column("message_id", Text, primary_key=True),
+    text_column("conversation_id"),
+    Index("router_media_uses_conversation", "conversation_id"),
+)

@@ -1,0 +1,1 @@
+"""Calls for builders that use a model and store nothing."""

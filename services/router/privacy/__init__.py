@@ -1,0 +1,1 @@
+"""Export, erasure and retention of what is held on a contact."""

@@ -1,0 +1,15 @@
+"""The job that deletes what is past a workspace's `retention`."""
+
+from ...runtime.database import Database
+from ...runtime.versions import Versions
+from ..jobs import Job
+from ..runner import Kind
+from . import retention
+
+
+def expiring(database: Database, versions: Versions) -> Kind:
+    async def work(job: Job) -> bool:
+        ages = retention.ages_in((await versions.current(job.workspace)).file)
+        return any(ages) and await retention.expire_some(database, job.workspace, ages)
+
+    return Kind(work, seconds=120, attempts=3)

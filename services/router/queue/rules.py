@@ -1,0 +1,61 @@
+"""When a conversation needs a person, and what ends its wait."""
+
+from repasse.v1 import router_pb2 as pb
+from repasse.v1.turn_pb2 import TURN_STATUS_COMPLETED, TURN_STATUS_FAILED, Turn
+
+from ..conversations.state import State
+
+# A reason gives way to a later one of these, so that none that only a person can end is hidden by a failure's.
+_BY_WEIGHT = (
+    pb.WAITING_REASON_UNSPECIFIED,
+    pb.WAITING_REASON_WRITTEN_WHILE_PAUSED,
+    pb.WAITING_REASON_FAILED,
+    pb.WAITING_REASON_CAPPED,
+    pb.WAITING_REASON_UNDELIVERABLE,
+    pb.WAITING_REASON_HANDED_OVER,
+)
+_ENDED_BY_AN_ANSWER = pb.WAITING_REASON_FAILED, pb.WAITING_REASON_CAPPED
+
+
+def join(state: State, reason: pb.WaitingReason.ValueType, since: int | None = None) -> None:
+    """One that is waiting already keeps its place. A one-off job has nobody to wait for."""
+    if state.contact_id:
+        since = since or state.now
+        state.queued_at = min(since, state.queued_at or since)
+        state.queue_reason = max(state.queue_reason, reason, key=_BY_WEIGHT.index)
+        state.unread = True
+
+
+def leave(state: State) -> None:
+    """A person has dealt with it."""
+    state.queued_at, state.queue_reason, state.unread = None, pb.WAITING_REASON_UNSPECIFIED, False
+
+
+def after_message(state: State) -> None:
+    """What the AI answers by itself is nobody's to read."""
+    if state.queued_at or state.assignee:
+        state.unread = True
+
+
+def after_turn(state: State, turn: Turn, *, capped: bool, answers_contact: bool) -> None:
+    if turn.status == TURN_STATUS_FAILED:
+        join(state, pb.WAITING_REASON_CAPPED if capped else pb.WAITING_REASON_FAILED)
+    elif turn.status == TURN_STATUS_COMPLETED and answers_contact and state.queue_reason in _ENDED_BY_AN_ANSWER:
+        unread = state.unread and bool(state.assignee)
+        leave(state)
+        state.unread = unread
+
+
+def move(source: State, target: State) -> None:
+    """For conversations that are merged."""
+    unread = target.unread or source.unread
+    if source.queued_at:
+        join(target, source.queue_reason, source.queued_at)
+    target.unread, target.assignee = unread, target.assignee or source.assignee
+    leave(source)
+    source.assignee = ""
+
+
+def is_stranded(state: State) -> bool:
+    """Whether it was merged into another, and still has something that staff should see there."""
+    return bool(state.continued_in and (state.queued_at or state.unread or state.assignee))

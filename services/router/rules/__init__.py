@@ -1,1 +1,0 @@
-"""The product's rules as plain code, with no SQL or gRPC. Start at `walk.py`."""

@@ -1,0 +1,1 @@
+"""Skipping time in a sandbox's conversation."""

@@ -1,1 +1,0 @@
-"""The router's tables and the statements on them."""

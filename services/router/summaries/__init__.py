@@ -1,0 +1,1 @@
+"""The summary of the messages that have left a conversation's history."""

@@ -1,0 +1,224 @@
+"""Step 3. What a claimed turn comes to. Only an opt-out is stored here, so any of it may be done twice."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetStandingRequest
+from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
+from repasse.internal.v1.router_pb2 import Ending, Progress
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.router_pb2 import Message
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+
+from ...runtime.database import Database
+from ...runtime.errors import NotFound, Unavailable
+from ...runtime.retry import while_unavailable
+from ...runtime.rpc.peers import Peers
+from ...runtime.times import SECOND
+from ...team import agents
+from ...team.agents import find_root
+from .. import metrics
+from ..agents.context import Budget, Context
+from ..agents.inputs import TurnFacts
+from ..agents.member import Member
+from ..agents.trail import Trail
+from ..agents.walk import run_team
+from ..conversations import storage as conversations
+from ..conversations.state import State
+from ..follow_ups import schedule
+from ..follow_ups.proactive_turns import after_silence, at_set_time
+from ..follow_ups.rules import next_follow_up
+from ..learning.rules import Adviser
+from ..media.transcription import Unheard, says_stop
+from ..media.vision import wanted
+from ..prompts.memory import Memory
+from ..summaries.rules import wants_summary
+from ..usage.ledger import Ledger
+from .attachments import Senses
+from .checkpoint import Replay, add_cost, progress_of
+from .claim import MOST_EXPIRED_LEASES, Claim
+from .executor import Capped, RunKeepsDying, executor_over
+from .load_history import recall
+from .result import capped_ending, ending_of
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class NotDue:
+    """The follow-up that the turn was claimed for is due later, or never."""
+
+    until: int | None
+
+
+@dataclass(frozen=True)
+class Outage:
+    """The turn met only a provider's outage, and waits for it to pass."""
+
+    model: str
+    until: int
+    progress: bytes
+
+
+class Answers:
+    def __init__(
+        self, database: Database, peers: Peers, ledger: Ledger, senses: Senses, adviser: Adviser, retry_seconds: float
+    ) -> None:
+        self._senses, self._ledger, self._adviser = senses, ledger, adviser
+        self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
+        self._executor = executor_over(peers, ledger, retry_seconds)
+
+    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Ending | NotDue | Outage:
+        state = claim.state
+        root = find_root(file, state.agent_id)
+        progress = progress_of(state.progress)
+        add_cost(progress, trail)
+        if root is None:
+            reason, why = pb.FAILURE_REASON_CONFIGURATION, f"the root agent {state.agent_id!r} has been removed"
+        elif state.turn_claims > MOST_EXPIRED_LEASES:
+            reason, why = pb.FAILURE_REASON_ABANDONED, f"{MOST_EXPIRED_LEASES} leases expired on this turn"
+        else:
+            try:
+                return await self._write(claim, file, root, trail, progress)
+            except Capped as error:
+                metrics.CAPPED_TURNS.inc()
+                return await capped_ending(claim, error.message, trail)
+            except RunKeepsDying as error:
+                reason, why = pb.FAILURE_REASON_ABANDONED, str(error)
+            except Unavailable as error:
+                if state.turn_follows_up and state.now < _last_moment(claim, root):
+                    raise  # Nobody is waiting for it, so it is tried again.
+                reason = pb.FAILURE_REASON_UNAVAILABLE
+                why = f"unreachable for {self._retry_seconds:g}s: {error.message}"
+            except Exception as error:
+                if isinstance(error, NotFound) and error.reason == "CONTACT_NOT_FOUND":
+                    raise
+                log.exception("the turn met a fault")
+                reason, why = pb.FAILURE_REASON_INTERNAL, "Repasse met a fault of its own; the router's log has it"
+        return await ending_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
+
+    async def _write(
+        self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail, progress: Progress
+    ) -> Ending | NotDue | Outage:
+        state, member = claim.state, Member.of_root(root)
+        if claim.restarted:
+            trail.remark(member, pb.REMARK_KIND_RESTART)
+        if state.awaited_model:
+            detail = f"{state.awaited_model} was down, and {progress.failed_calls} requests to it failed"
+            trail.remark(member, pb.REMARK_KIND_WAITED, detail)
+        unheard: dict[str, Unheard] = {}
+        if any(pending.message.attachments for pending in claim.pending):
+            may_wait = _may_wait(claim, root)
+            unheard = await self._senses.hear(claim, file, member, trail, progress, may_wait=may_wait)
+            if may_wait and any(result.outage for result in unheard.values()):
+                return Outage(file.transcription_model, _last_moment(claim, root), progress.SerializeToString())
+            if any(says_stop(pending.message, file) for pending in claim.pending):
+                claim = replace(claim, record=None)
+        look_up = partial(self._look_up, claim, file, root)
+        record, (history, memory) = await while_unavailable(look_up, self._retry_seconds)
+        facts = TurnFacts(
+            workspace=state.workspace,
+            turn_id=claim.turn_id,
+            file=file,
+            root=root,
+            messages=[pending.message for pending in claim.pending],
+            history=history,
+            record=record,
+            address=claim.pending[-1].address if claim.pending else state.address,
+            variables={**root.variables, **json.loads(state.variables or "{}")},
+            scheduled=schedule.waiting(state),
+            channel=state.channel,
+            memory=memory,
+            skips=state.skips,
+        )
+        if not wanted(facts.messages, history):
+            return await self._play(claim, facts, trail, progress)
+        async with self._senses.see(claim, history, unheard, member, trail) as files:
+            return await self._play(claim, replace(facts, files=files), trail, progress)
+
+    async def _play(self, claim: Claim, facts: TurnFacts, trail: Trail, progress: Progress) -> Ending | NotDue | Outage:
+        state, file, root, record = claim.state, facts.file, facts.root, facts.record
+        replay, until = Replay(partial(self._run, state), progress), _last_moment(claim, root)
+        most_calls = partial(self._ledger.most_calls, state.workspace, agents.max_model_calls(root))
+        budget, outputs = (
+            Budget(await while_unavailable(most_calls, self._retry_seconds)),
+            json.loads(state.outputs or "{}"),
+        )
+        context = Context(facts, replay, trail, budget, outputs, may_wait=_may_wait(claim, root), adviser=self._adviser)
+
+        notice = None
+        if claim.pending or record is None:
+            result = await run_team(context)
+        elif scheduled := claim.scheduled:
+            result, notice = await at_set_time(state, scheduled, record, context)
+        else:
+            rule, due = next_follow_up(file, root, record, state) or (None, None)
+            if rule is None or due != state.now:
+                return NotDue(due)
+            if await self._wrote_on_another_channel(state, record):
+                return NotDue(None)
+            result, notice = await after_silence(state, rule, record, context)
+
+        if context.may_wait and isinstance(result, pb.TurnError) and result.passing:
+            return Outage(trail.model_down or Member.of_root(root).model, until, replay.progress().SerializeToString())
+        for step in replay.unused_steps():
+            trail.add(step)
+        ending = await ending_of(claim, root, result, trail, record)
+        ending.notices.extend(filter(None, [notice]))
+        ending.wants_summary = wants_summary(facts, ending.turn)
+        return ending
+
+    async def _run(self, state: State, request: RunRequest, report: Callable[[pb.TrailStep], None]) -> Outcome:
+        """An opt-out is applied at once, so that it stands if the turn then fails, waits or is discarded."""
+        try:
+            outcome = await self._executor(request, report)
+        except Capped as capped:
+            await self._apply_opt_out(state, request, capped.outcome)
+            raise
+        await self._apply_opt_out(state, request, outcome)
+        return outcome
+
+    async def _apply_opt_out(self, state: State, request: RunRequest, outcome: Outcome) -> None:
+        if changes := [change for change in outcome.changes if change.opt_out]:
+            turn_id, contact_id = f"{request.turn_id}/opt_out", state.contact_id or ""
+            opt_out = ApplyChangesRequest(
+                workspace=state.workspace, contact_id=contact_id, turn_id=turn_id, changes=changes
+            )
+            await while_unavailable(partial(self._peers.crm_internal.ApplyChanges, opt_out), self._retry_seconds)
+
+    async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
+        """The channels share the deal, so the one on which the contact went on has the follow-up."""
+        ids = [record.contact_id, *record.merged_ids]
+        return any(
+            other.agent_id == state.agent_id and other.contact_sent_at > state.last_message_at
+            for other in await conversations.of_contacts(self._database, state.workspace, ids)
+        )
+
+    async def _look_up(
+        self, claim: Claim, file: WorkspaceFile, root: Agent
+    ) -> tuple[ContactRecord | None, tuple[list[Message], Memory]]:
+        state = claim.state
+        if state.contact_id is None:
+            return None, ([], Memory())
+        recalling = recall(self._database, state, file, root)
+        if claim.record is not None:
+            return claim.record, await recalling
+        request = GetStandingRequest(
+            workspace=state.workspace, contact_id=state.contact_id, funnel=root.funnel, version=state.turn_version
+        )
+        found, past = await asyncio.gather(self._peers.crm_internal.GetStanding(request), recalling)
+        return found.record, past
+
+
+def _may_wait(claim: Claim, root: Agent) -> bool:
+    return not claim.awaited and claim.state.now < _last_moment(claim, root)
+
+
+def _last_moment(claim: Claim, root: Agent) -> int:
+    """Until when the turn may wait. A sequence number is also the time at which it was given."""
+    since = claim.pending[0].sequence if claim.pending else claim.state.turn_through
+    return since + int(agents.answer_within(root) * SECOND)

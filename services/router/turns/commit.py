@@ -1,0 +1,89 @@
+"""Step 4, for a turn with CRM changes. Fixes its outcome, and has the CRM apply them. Both are safe to repeat."""
+
+import asyncio
+import logging
+from functools import partial
+
+from repasse.internal.v1.crm_pb2 import ApplyChangesResponse
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED
+
+from ...runtime.errors import RepasseError, Unauthenticated, Unavailable
+from ...runtime.retry import while_unavailable
+from ...runtime.rpc.peers import Peers
+from ..conversations.changes import Change
+from ..conversations.state import State
+from ..follow_ups import schedule
+from .claim import MOST_EXPIRED_LEASES, Claim
+
+log = logging.getLogger(__name__)
+
+_WAITS_BEFORE_EACH_TRY = 0, 0.5, 1.5
+
+
+def commit(claim: Claim, ending: Ending, lease: int, change: Change) -> State:
+    """From here on, whichever replica holds the lease finishes the turn with this ending."""
+    state = change.state
+    if state.ending is None:
+        mark_answered(claim, ending, state)
+        state.ending = ending.SerializeToString()
+    state.lease_until = state.now + lease
+    return state
+
+
+def mark_answered(claim: Claim, ending: Ending, state: State) -> None:
+    state.mark_answered(state.turn_through, len(claim.pending))
+    if ending.scheduled_id:
+        schedule.remove(state, ending.scheduled_id)
+    elif state.turn_follows_up and ending.HasField("record"):
+        state.followed_up_move = ending.record.last_move
+
+
+async def apply_changes(peers: Peers, claim: Claim, ending: Ending, retry_seconds: float) -> None:
+    """Brings the ending up to date with what the CRM made of its changes. An unreachable CRM is waited for."""
+    if isinstance(applied := await _ask_crm(peers, claim, ending, retry_seconds), str):
+        _go_on_without_changes(ending, applied)
+        return
+    ending.record.CopyFrom(applied.record)
+    changes, trail = ending.changes.changes, ending.turn.trail
+    for index, why in sorted(applied.skipped.items()):
+        trail.add(agent=changes[index].actor.name, remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=why))
+    # An agent that opts the contact out in this very turn may still say so.
+    opted_out = applied.record.opted_out and not any(change.opt_out for change in changes)
+    if (ending.unasked and opted_out) or (ending.changes.only_if_unmoved and _was_overtaken(ending, applied)):
+        ending.ClearField("follow_ups")
+        ending.turn.ClearField("replies")
+        ending.turn.ClearField("outputs")
+        ending.turn.handed_to_human = False
+        ending.ClearField("notices")
+
+
+async def _ask_crm(peers: Peers, claim: Claim, ending: Ending, retry_seconds: float) -> ApplyChangesResponse | str:
+    """The CRM's response, or why it will give none."""
+    if claim.state.turn_claims > MOST_EXPIRED_LEASES:
+        return f"{MOST_EXPIRED_LEASES} leases expired on them"
+    for wait in _WAITS_BEFORE_EACH_TRY:
+        if wait:
+            await asyncio.sleep(wait)
+        try:
+            return await while_unavailable(partial(peers.crm_internal.ApplyChanges, ending.changes), retry_seconds)
+        except RepasseError as error:
+            # A token that is being changed will be taken again, so that refusal gets all of the turn's leases.
+            if isinstance(error, Unavailable | Unauthenticated) or error.reason == "CONTACT_NOT_FOUND":
+                raise
+            refusal = error.message
+    return refusal
+
+
+def _go_on_without_changes(ending: Ending, why: str) -> None:
+    log.error("the CRM did not take the turn's changes")
+    kinds = ", ".join(dict.fromkeys(change.WhichOneof("kind") or "" for change in ending.changes.changes))
+    detail = f"the CRM did not take the turn's changes ({kinds}): {why}"
+    ending.turn.trail.add(remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=detail))
+    ending.notices.add(kind=NOTICE_KIND_CHANGES_REFUSED, detail=detail)
+
+
+def _was_overtaken(ending: Ending, applied: ApplyChangesResponse) -> bool:
+    moves = [index for index, change in enumerate(ending.changes.changes) if change.HasField("move_deal")]
+    return moves[0] in applied.skipped if moves else applied.record.last_move != ending.changes.last_move

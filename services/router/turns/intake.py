@@ -1,0 +1,197 @@
+"""Step 1. Stores messages, each once. Nothing here waits for a model."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+
+from repasse.internal.v1.crm_pb2 import ContactRecord
+from repasse.v1.config_pb2 import Version
+from repasse.v1.router_pb2 import (
+    RecordMessageRequest,
+    SendMessageRequest,
+)
+from repasse.v1.workspace_pb2 import Agent
+
+from ...runtime.auth import Caller
+from ...runtime.database import Database, Duplicate
+from ...runtime.errors import AlreadyExists, NotFound, RepasseError, Unavailable
+from ...runtime.fair_limiter import Shares
+from ...runtime.ids import new_id
+from ...runtime.rpc.peers import Peers
+from ...team.opt_out import is_stop_word
+from .. import validation
+from ..conversations import changes, messages
+from ..conversations import storage as conversations
+from ..conversations.changes import Change
+from ..conversations.messages import Pending
+from ..conversations.resolver import Directory, Envelope
+from ..conversations.state import State
+from ..media.files import Files
+from ..queue import assignment, pausing
+from ..teams import current_team
+from .backlog import Backlog
+from .claim import start_turn
+from .new_messages import Request, Stored, fingerprint_of, received, recorded
+from .scheduler import Scheduler
+from .worker import Worker
+
+Store = Callable[[State, ContactRecord | None], Awaitable[Stored | None]]
+"""Stores a request in a conversation, or gives None if that one has since been merged or erased."""
+
+
+class Intake:
+    def __init__(
+        self,
+        database: Database,
+        peers: Peers,
+        directory: Directory,
+        backlog: Backlog,
+        scheduler: Scheduler,
+        worker: Worker,
+        files: Files,
+    ) -> None:
+        self._database, self._versions = database, peers.versions
+        self._backlog, self._scheduler, self._worker = backlog, scheduler, worker
+        self._directory, self._files = directory, files
+        self._shares = Shares("messages", places=256, each=8, most_waiting=10_000)
+
+    async def accept(self, request: SendMessageRequest, *, to_outbox: bool) -> Stored:
+        """Stores a contact's message, or a one-off job."""
+        validation.check_message(request)
+        return await self._once(request, partial(self._accept, request, to_outbox))
+
+    async def record(self, request: RecordMessageRequest, caller: Caller) -> Stored:
+        """Stores a message on the business's side."""
+        validation.check_record(request)
+        return await self._once(request, partial(self._record, request, caller))
+
+    async def _once(self, request: Request, store: Callable[[], Awaitable[Stored]]) -> Stored:
+        """A repeat gets the first request's result, even where a new request would now be refused."""
+        request.request_id = request.request_id or new_id("req")
+        async with self._shares.place(request.workspace):
+            try:
+                return await store()
+            except Unavailable:
+                raise
+            except (RepasseError, Duplicate):
+                if earlier := await self._earlier(request):
+                    return earlier
+                raise
+
+    async def _earlier(self, request: Request) -> Stored | None:
+        earlier = await messages.request(self._database, request.workspace, request.request_id)
+        if earlier is None:
+            return None
+        same = earlier.fingerprint == fingerprint_of(request) and request.agent_id in ("", earlier.agent_id)
+        if earlier.message is not None and not same:
+            raise AlreadyExists(
+                "request_id: was already used with another agent, address or text; give each message its own",
+                reason="REQUEST_ID_REUSED",
+            )
+        return Stored(earlier.conversation_id, earlier.sequence, earlier.message)
+
+    async def _accept(self, request: SendMessageRequest, to_outbox: bool) -> Stored:
+        await self._files.attach(request.workspace, request.attachments)
+        version, root = await current_team(self._versions, request.workspace, request.agent_id, request.connection)
+        if not request.variables.keys() <= root.variables.keys():
+            version, root = await current_team(
+                self._versions, request.workspace, request.agent_id, request.connection, fresh=True
+            )
+        await validation.check_message_for(root, request)
+        envelope = Envelope.of(request.workspace, version, root, request)
+        # The CRM hears of a stop word before the message is stored, so it counts whatever becomes of the turn.
+        said = request.text, *(attachment.text for attachment in request.attachments)
+        opt_out = is_stop_word(" ".join(said), version.file)
+        envelope = envelope._replace(source=request.source.SerializeToString(), opt_out=opt_out)
+        async with self._backlog.room(request.workspace):
+            if request.HasField("contact"):
+                return await self._in_conversation(
+                    request, envelope, partial(self._store, request, version, root, to_outbox)
+                )
+            async with self._database.transaction() as transaction:
+                job = await conversations.create(transaction, request.workspace, root.id, envelope.channel, None)
+                (state,) = await conversations.family(transaction, request.workspace, job or "")
+                stored = received(request, root, False, change := Change(state))
+                await change.write(transaction)
+                return stored
+
+    async def _store(
+        self,
+        request: SendMessageRequest,
+        version: Version,
+        root: Agent,
+        to_outbox: bool,
+        read: State,
+        record: ContactRecord | None,
+    ) -> Stored | None:
+        """If the conversation is idle and a place is free, the write that stores the message claims its turn too."""
+
+        def receive(change: Change, *, has_place: bool = False) -> Stored | None:
+            state = change.state
+            if state.continued_in:
+                return None
+            may_start = has_place and state.is_idle
+            # A turn that came and went since the conversation was read may have changed the record.
+            known = record if state.fence == read.fence else None
+            stored = received(request, root, to_outbox, change)
+            if not (may_start and stored.message):
+                return stored
+            pending = [Pending(stored.message, stored.sequence, state.address, to_outbox)]
+            return replace(stored, claim=start_turn(change, version, pending, self._worker.lease, known))
+
+        result: asyncio.Future[Stored | None] = asyncio.Future()
+
+        async def store_and_answer() -> float | None:
+            # It runs apart from the call, so that a caller who hangs up cannot leave a claim with nobody on it.
+            try:
+                stored = await changes.make(self._database, read, partial(receive, has_place=True))
+            except BaseException as error:
+                if not result.done():
+                    result.set_exception(
+                        error if isinstance(error, Exception) else Unavailable("the router is stopping")
+                    )
+                return None
+            if not result.done():
+                result.set_result(stored)
+            return await self._worker.run(stored.claim) if stored and stored.claim else None
+
+        if (
+            read.is_idle
+            and not root.debounce.ToMicroseconds()
+            and self._scheduler.start_now(read.workspace, read.id, store_and_answer)
+        ):
+            return await result
+        return await changes.make(self._database, read, receive)
+
+    async def _record(self, request: RecordMessageRequest, caller: Caller) -> Stored:
+        await self._files.attach(request.workspace, request.attachments)
+
+        async def store(conversation_id: str) -> Stored:
+            async with assignment.changing(self._database, request.workspace, conversation_id) as (transaction, family):
+                if request.pause:
+                    await pausing.take_over(transaction, family, caller, request.author)
+                stored = await recorded(request, caller, family[0])
+            return replace(stored, changed=tuple(change.state for change in family))
+
+        async def store_unless_erased(read: State, record: object) -> Stored | None:
+            try:
+                return await store(read.id)
+            except NotFound:
+                return None
+
+        if not request.HasField("contact"):
+            return await store(request.conversation_id)
+        version, root = await current_team(self._versions, request.workspace, request.agent_id, request.connection)
+        envelope = Envelope.of(request.workspace, version, root, request)
+        return await self._in_conversation(request, envelope, store_unless_erased)
+
+    async def _in_conversation(self, request: Request, envelope: Envelope, store: Store) -> Stored:
+        while True:
+            # A redelivery must not bring an erased contact back.
+            if not self._directory.knows(envelope) and (earlier := await self._earlier(request)):
+                return earlier
+            state, record = await self._directory.find(envelope, from_contact=isinstance(request, SendMessageRequest))
+            if state and not state.continued_in and (stored := await store(state, record)):
+                return stored
+            self._directory.forget(envelope)

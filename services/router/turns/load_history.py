@@ -1,0 +1,44 @@
+"""Part of step 3. Reads what a turn knows of its conversation's past."""
+
+from repasse.v1.router_pb2 import Message
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+
+from ...runtime.database import Database
+from ...team import agents
+from ..conversations import messages
+from ..conversations import storage as conversations
+from ..conversations.messages import Placed
+from ..conversations.state import State
+from ..prompts import memory
+from ..prompts.memory import Memory
+from ..summaries import rules as summary_rules
+from . import storage as turns
+
+
+async def recall(database: Database, state: State, file: WorkspaceFile, root: Agent) -> tuple[list[Message], Memory]:
+    family = [state]
+    if state.continues_others or state.continued_in:
+        # Its own row is read anew too, because a job moves the summaries between the rows.
+        family = await conversations.family(database, state.workspace, state.id)
+    # Even with no history in the prompt, routing needs to know who spoke last.
+    most, summary, unsummarised = max(agents.history_messages(root), 1), "", 0
+    # One more than is shown tells whether any was left out.
+    found = await messages.history(database, family, state.clock, most + 1)
+    if summary_rules.keeps_summary(root):
+        summary, unsummarised = summary_rules.summary_of(family), _unsummarised(found, family)
+        if unsummarised > most or (len(family) > 1 and len(found) > most):
+            longest = most + summary_rules.MOST_AWAITING_SUMMARY
+            found = await messages.history(database, family, state.clock, longest + 1)
+            unsummarised = min(_unsummarised(found, family), longest)
+            most = max(most, unsummarised)
+    calls = []
+    if memory.recalls_tools(file, root):
+        calls = memory.outside_calls(await turns.latest_trails(database, family, memory.RECENT_TURNS), file)
+    return [placed.message for placed in found[-most:]], Memory(len(found) > most, summary, unsummarised, calls)
+
+
+def _unsummarised(found: list[Placed], family: list[State]) -> int:
+    """How many there are from the first that no summary holds."""
+    reach = {state.id: (state.summary_place, state.summary_sequence) for state in family}
+    lacking = (index for index, placed in enumerate(found) if placed.position > reach[placed.conversation_id])
+    return len(found) - next(lacking, len(found))

@@ -1,0 +1,121 @@
+"""Step 5. Makes a turn's outcome visible, and frees the conversation. With no CRM changes, this is the commit too."""
+
+import copy
+import json
+from typing import NamedTuple
+
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1.router_pb2 import (
+    AUTHOR_AGENT,
+    NOTICE_KIND_HANDED_TO_HUMAN,
+    PAUSE_REASON_HANDED_TO_HUMAN,
+    PAUSE_REASON_OPERATOR,
+    WAITING_REASON_HANDED_OVER,
+    Attachment,
+    Delivery,
+    Message,
+)
+from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...team.agents import find_root
+from ..conversations.changes import Change
+from ..conversations.state import State
+from ..follow_ups import schedule
+from ..follow_ups.rules import follows_up, next_follow_up
+from ..queue import rules as queue
+from ..summaries import rules as summary_rules
+from .answer import Outage
+from .claim import Claim
+from .commit import mark_answered
+
+
+class Released(NamedTuple):
+    state: State
+    turn: Turn
+
+
+def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -> Released:
+    state, turn = change.state, ending.turn
+    taken_over = state.pause_reason == PAUSE_REASON_OPERATOR
+    if withdrawn := taken_over or state.replies_are_withdrawn:
+        turn = copy.deepcopy(turn)
+        turn.status = TURN_STATUS_PAUSED
+        turn.ClearField("replies")
+    if state.ending is None:
+        mark_answered(claim, ending, state)
+    state.end_turn()
+    change.add_turn(turn, ending.after, state.turn_through)
+    _add_replies(change, ending, withdrawn=withdrawn)
+    for notice in ending.notices:
+        change.notify(notice, turn.id)
+    if turn.outputs:
+        state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
+    for follow_up in ending.follow_ups:
+        schedule.add_agents(state, follow_up)
+    queue.after_turn(state, turn, capped=ending.capped, answers_contact=not claim.state.turn_follows_up)
+    if turn.handed_to_human and not taken_over:
+        reasons = (notice.detail for notice in ending.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
+        state.hand_over_reason = next(reasons, None)
+        change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
+        queue.join(state, WAITING_REASON_HANDED_OVER)
+    for lesson in ending.lessons:
+        change.add_example(lesson)
+    if ending.wants_summary and summary_rules.ask_for_summary(state):
+        change.add_job(summary_rules.SUMMARY_JOB)
+    _plan_follow_up(claim, ending, file, state)
+    return Released(state, turn)
+
+
+def park(claim: Claim, outage: Outage, change: Change) -> State:
+    """Frees the turn's place while it waits for a model."""
+    state = change.state
+    state.park(outage.model, outage.until, outage.progress)
+    if state.pending > claim.state.pending:
+        # A call may be waiting for a message that came meanwhile, which the next claim finds out.
+        state.end_wait()
+    return state
+
+
+def put_off(until: int | None, change: Change) -> State:
+    """Ends a follow-up's turn that turned out not to be due, leaving no record."""
+    change.state.end_turn()
+    if until is not None:
+        change.state.expect_follow_up(until)
+    return change.state
+
+
+def _add_replies(change: Change, ending: Ending, *, withdrawn: bool) -> None:
+    state, turn = change.state, ending.turn
+    for reply in turn.replies:
+        state.add_message(reply.text)
+        message = Message(
+            id=reply.id,
+            author=AUTHOR_AGENT,
+            text=reply.text,
+            turn_id=turn.id,
+            agent=reply.agent,
+            agent_path=reply.agent_path,
+            choices=reply.choices,
+            attachments=[
+                Attachment(kind=file.kind, mime_type=file.mime_type, file_name=file.file_name, media_id=file.media_id)
+                for file in reply.attachments
+            ],
+        )
+        if ending.to_outbox and not withdrawn:
+            delivery = Delivery(id=reply.id, address=ending.address, reply=reply, turn_id=turn.id)
+            change.send(message, [delivery], place=state.turn_through)
+        else:
+            change.add_message(message, place=state.turn_through, withdrawn=withdrawn)
+
+
+def _plan_follow_up(claim: Claim, ending: Ending, file: WorkspaceFile, state: State) -> None:
+    root = find_root(file, state.agent_id)
+    if root is None or not follows_up(root, state):
+        return
+    if ending.HasField("record"):
+        if planned := next_follow_up(file, root, ending.record, state):
+            state.expect_follow_up(planned[1])
+    elif claim.pending or ending.scheduled_id:
+        # The turn failed without learning the stage, so a follow-up's own turn looks it up.
+        state.expect_follow_up(state.now)

@@ -1,0 +1,92 @@
+"""Turns a team's result into an `Ending`: the outcome, the CRM changes, and what the backend is told."""
+
+from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1 import turn_pb2 as pb
+from repasse.v1.router_pb2 import NOTICE_KIND_HANDED_TO_HUMAN, NOTICE_KIND_TURN_FAILED
+from repasse.v1.workspace_pb2 import Agent
+
+from ...runtime.ids import new_id
+from ...team import agents
+from ..agents.member import Member
+from ..agents.results import Answer
+from ..agents.trail import Trail
+from ..conversations.state import State
+from ..replies.parts import replies_of
+from .claim import Claim
+
+# With the largest reply and the largest trail, this keeps a turn under the 4 MB that a gRPC client accepts by default.
+_CHANNEL_TEXT_BYTES = 500_000
+
+
+async def ending_of(
+    claim: Claim, root: Agent | None, result: Answer | pb.TurnError, trail: Trail, record: ContactRecord | None
+) -> Ending:
+    state, scheduled = claim.state, claim.scheduled
+    # The last message decides where the replies go. A follow-up has no call to answer.
+    last = claim.pending[-1] if claim.pending else None
+    ending = Ending(
+        turn=pb.Turn(id=claim.turn_id, version=state.turn_version, trail=trail.steps, usage=trail.usage()),
+        address=last.address if last else state.address,
+        to_outbox=last.to_outbox if last else True,
+        after=state.answered_through,
+        record=record,
+        lessons=trail.lessons.values(),
+        unasked=not last and (scheduled is None or bool(scheduled.instruction)),
+        scheduled_id=scheduled.id if scheduled else "",
+    )
+    turn = ending.turn
+    if isinstance(result, pb.TurnError):
+        turn.MergeFrom(pb.Turn(status=pb.TURN_STATUS_FAILED, error=result))
+        if root is not None and last:
+            await _add_replies(turn, Answer(agents.failure_reply(root), Member.of_root(root)), state)
+        if ending.to_outbox:
+            ending.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=result.message)
+        return ending
+
+    turn.status = pb.TURN_STATUS_COMPLETED
+    turn.outputs.update(result.outputs)
+    await _add_replies(turn, result, state)
+    for follow_up in result.follow_ups:
+        ending.follow_ups.add(id=new_id("followup")).MergeFrom(follow_up)
+    if result.human is not None:
+        turn.handed_to_human = True
+        ending.notices.add(kind=NOTICE_KIND_HANDED_TO_HUMAN, detail=result.human.reason)
+    # A follow-up goes to the CRM even with nothing to change, to learn of a move or an opt-out meanwhile.
+    if root is not None and record is not None and (result.changes or not last):
+        ending.changes.CopyFrom(
+            ApplyChangesRequest(
+                workspace=state.workspace,
+                contact_id=record.contact_id,
+                funnel=root.funnel,
+                version=state.turn_version,
+                turn_id=claim.turn_id,
+                last_move=record.last_move,
+                changes=result.changes,
+                only_if_unmoved=not (last or scheduled),
+            )
+        )
+    return ending
+
+
+async def capped_ending(claim: Claim, why: str, trail: Trail) -> Ending:
+    """The contact gets no apology, which would ask them to try again in vain. Staff are told instead."""
+    ending = await ending_of(claim, None, pb.TurnError(reason=pb.FAILURE_REASON_BUDGET, message=why), trail, None)
+    ending.capped = True
+    if claim.state.contact_id and not ending.notices:
+        ending.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=why)
+    return ending
+
+
+async def _add_replies(turn: pb.Turn, answer: Answer, state: State) -> None:
+    if state.contact_id:
+        replies = await replies_of(answer.text, state.channel, files=answer.files, choices=answer.choices)
+    else:
+        replies = [pb.Reply(text=answer.text)] if answer.text.strip() else []
+    room = _CHANNEL_TEXT_BYTES
+    for reply in replies:
+        # Beside a file, an empty one would mean that there are no words.
+        if (room := room - len(reply.channel_text.encode())) < 0 and not reply.attachments:
+            reply.ClearField("channel_text")
+        reply.id, reply.agent, reply.agent_path = new_id("reply"), answer.speaker.agent.name, answer.speaker.path
+    turn.replies.extend(replies)

@@ -1,0 +1,143 @@
+"""Takes a turn from its claim to its release."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+
+from repasse.internal.v1.router_pb2 import Ending
+from repasse.v1.turn_pb2 import FailureReason, TurnStatus
+
+from ...runtime.database import Database
+from ...runtime.errors import NotFound
+from ...runtime.retry import while_unavailable
+from ...runtime.rpc.peers import Peers
+from ...runtime.settings import Settings
+from ...runtime.telemetry import logs, tracing
+from ...runtime.times import SECOND
+from .. import metrics
+from ..agents.trail import Trail
+from ..conversations import changes
+from ..conversations.changes import Change, Value
+from ..conversations.state import State
+from ..deliveries.outbox import Outbox
+from ..learning.decisions import Decisions
+from ..learning.rules import Adviser
+from ..privacy import erasure
+from ..usage.ledger import Ledger
+from . import storage as turns
+from .answer import Answers, NotDue, Outage
+from .attachments import Senses
+from .claim import Claim, claim_due
+from .commit import apply_changes, commit
+from .leases import Leases
+from .outages import Outages
+from .release import Released, park, put_off, release
+from .waiters import Waiters
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        peers: Peers,
+        leases: Leases,
+        waiters: Waiters,
+        outbox: Outbox,
+        outages: Outages,
+        senses: Senses,
+        ledger: Ledger,
+        adviser: Adviser,
+        decisions: Decisions,
+    ) -> None:
+        self._database, self._peers = database, peers
+        self._leases, self._waiters, self._outbox, self._outages = leases, waiters, outbox, outages
+        self._retry_seconds = settings.turn_deadline_seconds
+        self._answers = Answers(database, peers, ledger, senses, adviser, self._retry_seconds)
+        self._decisions = decisions
+        self.lease = leases.microseconds
+
+    async def take_turn(self, workspace: str, conversation_id: str) -> float | None:
+        """Claims and runs the conversation's turn, if one is due."""
+        version = await self._peers.versions.current(workspace)
+        found = await claim_due(self._database, conversation_id, version, self.lease)
+        return await self.run(found) if isinstance(found, Claim) else _seconds_to_next_turn(found)
+
+    async def run(self, claim: Claim) -> float | None:
+        """Ends quietly if the turn is lost to a pause, an erasure or another replica."""
+        logs.turn_id.set(claim.turn_id)
+        state, left = claim.state, None
+        with (
+            tracing.span("turn", turn_id=claim.turn_id),
+            metrics.IN_FLIGHT.track_inprogress(),
+            self._waiters.showing(state.id, state.turn_through) as show,
+        ):
+            trail = Trail(show)
+            async with self._leases.holding(state):
+                try:
+                    left = await self._steps(claim, trail)
+                except NotFound as error:
+                    if error.reason != "CONTACT_NOT_FOUND":
+                        raise
+                    # The message slipped in while its contact was being erased.
+                    await erasure.clear(self._database, state.workspace, [state.contact_id or ""])
+        if left is None and trail.steps:
+            await turns.note_cost(self._database, state.workspace, claim.turn_id, trail)
+        return _seconds_to_next_turn(left)
+
+    async def _steps(self, claim: Claim, trail: Trail) -> State | None:
+        """The conversation as the turn left it, or None if the turn was lost."""
+        start, state = time.perf_counter(), claim.state
+        numbered = partial(self._peers.versions.numbered, state.workspace, state.turn_version)
+        file = (await while_unavailable(numbered, self._retry_seconds)).file
+
+        ending = Ending.FromString(state.ending) if state.ending else await self._answers.write(claim, file, trail)
+        if isinstance(ending, NotDue):
+            return await self._fenced(claim, state, partial(put_off, ending.until))
+        if state.awaited_model:
+            self._outages.note_try(state.workspace, state.awaited_model, answered=trail.model_down is None)
+        if isinstance(ending, Outage):
+            return await self._fenced(claim, state, partial(park, claim, ending))
+
+        if ending.HasField("changes"):
+            if (committed := await self._fenced(claim, state, partial(commit, claim, ending, self.lease))) is None:
+                return None
+            state = committed
+            await apply_changes(self._peers, claim, ending, self._retry_seconds)
+
+        if (released := await self._fenced(claim, state, partial(release, claim, ending, file))) is None:
+            return None
+        self._decisions.count(state, file, ending)
+        self._announce(ending, released, time.perf_counter() - start)
+        return released.state
+
+    async def _fenced(self, claim: Claim, last_seen: State, edit: Callable[[Change], Value]) -> Value | None:
+        """Writes the edit, unless the turn has changed hands."""
+
+        def if_held(change: Change) -> Value | None:
+            return edit(change) if claim.holds(change.state) else None
+
+        return await while_unavailable(partial(changes.make, self._database, last_seen, if_held), self._retry_seconds)
+
+    def _announce(self, ending: Ending, released: Released, seconds: float) -> None:
+        state, turn = released
+        self._waiters.answer(state.id, ending.after, state.turn_through, turn)
+        if ending.to_outbox or ending.notices:
+            self._outbox.nudge(state.workspace)
+        metrics.TURN_SECONDS.observe(seconds)
+        if turn.HasField("error"):
+            error = turn.error
+            # Other reasons' messages may quote a contact, whose text is never logged.
+            cause = f": {error.message}" if error.reason == FailureReason.FAILURE_REASON_CONFIGURATION else ""
+            log.warning("the turn failed: %s at %s%s", FailureReason.Name(error.reason), error.agent_path, cause)
+        else:
+            log.debug("the turn ended: %s", TurnStatus.Name(turn.status))
+
+
+def _seconds_to_next_turn(state: State | None) -> float | None:
+    if state is None or state.turn_id or not state.pending:
+        return None
+    return max(0, state.answer_at - state.now) / SECOND

@@ -1,0 +1,77 @@
+"""Posts to one webhook's URL, through the guard, in bounded time. It is imported only once there is a post to make."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import httpx2
+
+from repasse.v1.workspace_pb2 import Webhook
+
+from ...runtime.outside.failures import failure_of
+from ...runtime.outside.guard import GuardedTransport
+from ...team.events import SECRET_PREFIX, signing_keys
+from ...team.templates import render
+from .rules import POST_SECONDS, PostFailed, signed
+
+_HEADERS = {"user-agent": "Repasse", "content-type": "application/json", "accept-encoding": "identity"}
+_MOST_ANSWER_BYTES = 65_536
+_ANSWER_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    _client: httpx2.AsyncClient
+    _url: str
+    _keys: list[bytes]
+
+    async def post(self, id_: str, body: bytes) -> None:
+        """Raises PostFailed."""
+        headers = signed(id_, body, self._keys, int(time.time()))
+        try:
+            request = self._client.build_request("POST", self._url, content=body, headers=headers)
+            async with asyncio.timeout(POST_SECONDS):
+                response = await self._client.send(request, stream=True)
+        except (httpx2.InvalidURL, ValueError):
+            raise PostFailed("the URL, or the address in the endpoint's answer, is not valid") from None
+        except (httpx2.HTTPError, OSError) as error:
+            raise PostFailed(str(failure_of(error, POST_SECONDS))) from None
+        await _discard(response)
+        if not response.is_success:
+            raise _failure(response)
+
+
+@asynccontextmanager
+async def open_endpoint(
+    webhook: Webhook, secrets: Mapping[str, str], allowed_hosts: Collection[str]
+) -> AsyncIterator[Endpoint]:
+    def value_of(key: str) -> str:
+        if (name := key.removeprefix(SECRET_PREFIX)) not in secrets:
+            raise PostFailed(f"the secret {name} is not set")
+        return secrets[name]
+
+    url = render(webhook.url, lambda key: quote(value_of(key), safe=""))
+    try:
+        keys = signing_keys(render(webhook.secret, value_of))
+    except ValueError as fault:
+        raise PostFailed(f"the signing secret {fault}") from None
+    async with httpx2.AsyncClient(transport=GuardedTransport(allowed_hosts), headers=_HEADERS, timeout=None) as client:
+        yield Endpoint(client, url, keys)
+
+
+async def _discard(response: httpx2.Response) -> None:
+    """The status has said all. A short answer is read only so that its connection can take the next post."""
+    with suppress(httpx2.HTTPError, OSError):
+        async with aclosing(response), asyncio.timeout(_ANSWER_SECONDS):
+            async for _ in response.aiter_raw():
+                if response.num_bytes_downloaded > _MOST_ANSWER_BYTES:
+                    break
+
+
+def _failure(response: httpx2.Response) -> PostFailed:
+    status, asked = response.status_code, response.headers.get("retry-after", "")
+    why = f"the endpoint answered {status}" + (", and redirects are not followed" if response.is_redirect else "")
+    return PostFailed(why, retry_after=float(asked) if asked.isdecimal() else 0, for_good=status == 410)

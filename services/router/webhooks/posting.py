@@ -1,0 +1,129 @@
+"""A webhook's job: posts its events in order, for a while, and notes how far it got."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+from repasse.internal.v1.config_pb2 import PublishedWebhook, ReadSecretsRequest
+from repasse.internal.v1.events_pb2 import EventPage
+
+from ...runtime.database import Database
+from ...runtime.errors import FailedPrecondition
+from ...runtime.events.reading import OLDEST
+from ...runtime.paging import MOST_SIZE
+from ...runtime.rpc.peers import Peers
+from ...runtime.settings import Settings
+from ...team.events import secrets_in
+from .. import metrics
+from ..events.cursors import Cursor, interleave
+from ..events.feed import CRM, CRM_AWAY, ROUTER, Feed
+from . import storage as webhooks
+from .rules import PostFailed, Progress, post_of, takes
+
+if TYPE_CHECKING:
+    from .endpoint import Endpoint
+
+log = logging.getLogger(__name__)
+
+SECONDS = 10
+"""After this it starts no post."""
+_POSTS_EACH = 25
+"""Of one service in a round. So the backlog of an import does not hold up the router's events."""
+
+
+class Posting:
+    def __init__(
+        self,
+        database: Database,
+        peers: Peers,
+        settings: Settings,
+        feed: Feed,
+        published: PublishedWebhook,
+        is_current: Callable[[], bool],
+    ) -> None:
+        self._database, self._peers, self._settings, self._feed = database, peers, settings, feed
+        self._published, self._batch_size = published, published.webhook.batch_size or 1
+        self._deadline, self._is_current = time.monotonic() + SECONDS, is_current
+        self._closing = AsyncExitStack()
+        self._endpoint: Endpoint | None = None
+
+    async def run(self) -> bool:
+        """Whether more is left."""
+        (progress,) = await webhooks.progress(self._database, [self._published])
+        async with self._closing:
+            while progress.may_post:
+                if self._must_pause():
+                    return True
+                before = progress.cursor
+                try:
+                    await self._round(progress)
+                except PostFailed as failed:
+                    self._note(progress, failed)
+                else:
+                    if progress.cursor == before:
+                        return self._must_pause()
+                if not await webhooks.save(self._database, progress):
+                    break
+        return False
+
+    def _must_pause(self) -> bool:
+        return time.monotonic() > self._deadline or not self._is_current()
+
+    async def _round(self, progress: Progress) -> None:
+        pages = [await self._page(progress, service) for service in (ROUTER, CRM)]
+        found, _ = interleave(pages, sum(len(page.events) for page in pages))
+        wanted, posted = [index for index, event in enumerate(found) if takes(self._published, event)], 0
+        try:
+            while posted < len(wanted) and not self._must_pause():
+                batch = [found[index] for index in wanted[posted : posted + self._batch_size]]
+                await (await self._open()).post(*post_of(batch, as_batch=self._batch_size > 1))
+                metrics.WEBHOOK_POSTS.labels("accepted").inc()
+                posted += len(batch)
+        finally:
+            progress.move_to(interleave(pages, wanted[posted] if posted < len(wanted) else len(found))[1])
+            progress.catch_up()
+            if posted:
+                progress.succeed()
+
+    async def _page(self, progress: Progress, service: int) -> EventPage:
+        after = progress.cursor[service]
+        if service == CRM and self._feed.crm_is_away:
+            return EventPage(start=after, end=after)
+        try:
+            most = min(_POSTS_EACH * self._batch_size, MOST_SIZE)
+            return await self._feed.page(service, self._published.workspace, after, most)
+        except CRM_AWAY:
+            if service == ROUTER:
+                raise
+            return EventPage(start=after, end=after)
+        except FailedPrecondition:
+            progress.move_to(Cursor(*(OLDEST if each == service else at for each, at in enumerate(progress.cursor))))
+            why = "events passed `retention.events` before they were posted; resume it from the oldest that is kept"
+            raise PostFailed(why, for_good=True) from None
+
+    async def _open(self) -> "Endpoint":
+        if self._endpoint is None:
+            from .endpoint import open_endpoint
+
+            webhook = self._published.webhook
+            request = ReadSecretsRequest(
+                workspace=self._published.workspace, names=secrets_in(webhook.url) + secrets_in(webhook.secret)
+            )
+            try:
+                secrets = (await self._peers.config_internal.ReadSecrets(request)).secrets
+            except FailedPrecondition as error:
+                raise PostFailed(error.message) from None
+            opening = open_endpoint(webhook, secrets, self._settings.allowed_tool_hosts)
+            self._endpoint = await self._closing.enter_async_context(opening)
+        return self._endpoint
+
+    def _note(self, progress: Progress, failed: PostFailed) -> None:
+        progress.fail(failed, self._settings.webhook_retry_seconds)
+        metrics.WEBHOOK_POSTS.labels("failed").inc()
+        if progress.disabled or progress.failures == 1:
+            what = "is switched off" if progress.disabled else "is failing"
+            log.warning(
+                "the webhook %s of %s %s: %s", self._published.webhook.name, self._published.workspace, what, failed
+            )

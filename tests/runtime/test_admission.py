@@ -1,0 +1,67 @@
+"""A flood's calls wait at the door while more are coming in."""
+
+import asyncio
+import random
+import selectors
+
+import pytest
+
+from repasse.runtime import admission
+from repasse.runtime.admission import CROWD, Door
+
+
+async def test_past_a_crowd_calls_wait_until_no_more_arrive_and_others_pass(monkeypatch):
+    monkeypatch.setattr(admission, "_LONGEST_HOLD_SECONDS", 600)
+    entrance, served, done, calls = Door(), [], asyncio.Event(), []
+
+    async def call(workspace, number):
+        async def serve():
+            served.append(number)
+            await done.wait()
+
+        await entrance.let_in(workspace, serve)
+
+    for number, workspace in enumerate(["flood", "flood~sandbox"] * 100 + ["quiet"]):
+        calls.append(asyncio.create_task(call(workspace, number)))
+        await asyncio.sleep(0)
+    assert served == [*range(CROWD), 200]
+    done.set()
+    await asyncio.gather(*calls)
+    assert served[CROWD + 1 :] == list(range(CROWD, 200))
+
+
+class _Clockwork(selectors.DefaultSelector):
+    """Its loop's clock jumps to the next timer, so no test waits, or depends on the machine's speed."""
+
+    now = 0.0
+
+    def select(self, timeout=None):
+        self.now += timeout
+        return []
+
+    def loop(self):
+        loop = asyncio.SelectorEventLoop(self)
+        loop.time = lambda: self.now
+        return loop
+
+
+@pytest.mark.parametrize("rate", [50, 100, 200])
+def test_a_busy_workspaces_steady_calls_are_not_taken_for_a_flood(rate):
+    clock, entrance, chance, waits = _Clockwork(), Door(), random.Random(1), []
+
+    async def call(arrived):
+        async def serve():
+            waits.append(clock.now - arrived)
+            await asyncio.sleep(4)
+
+        await entrance.let_in("busy", serve)
+
+    async def traffic():
+        async with asyncio.TaskGroup() as calls:
+            for _ in range(10 * rate):
+                await asyncio.sleep(chance.expovariate(rate))
+                calls.create_task(call(clock.now))
+
+    with asyncio.Runner(loop_factory=clock.loop) as runner:
+        runner.run(traffic())
+    assert max(waits) < 0.03
