@@ -13,7 +13,7 @@ def _counter(name: str, meaning: str, *outcomes: str) -> Counter:
 
 
 WEBHOOKS = _counter("repasse_webhooks", "Webhooks", "stored", "forged", "malformed", "too_large", "too_many", "failed")
-ARRIVALS = _counter("repasse_arrivals", "Tries at handing on a webhook's news", "handed", "postponed", "dropped")
+ARRIVALS = _counter("repasse_arrivals", "Tries at handing on a webhook's events", "handed", "postponed", "dropped")
 FILES = _counter("repasse_fetched_files", "Files that came with messages", "stored", "lost")
 SENDS = _counter("repasse_sends", "Tries at a delivery", "sent", "postponed", "failed")
-INBOX_AGE = Gauge("repasse_inbox_age_seconds", "Age of the oldest news not yet handed on, across all replicas")
+INBOX_AGE = Gauge("repasse_inbox_age_seconds", "Age of the oldest event not yet handed on, across all replicas")

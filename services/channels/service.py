@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from ..runtime.auth import Gate
+from ..runtime.auth import Authorizer
 from ..runtime.database import open_database
 from ..runtime.errors import StartupError
 from ..runtime.retry import repeat
@@ -14,18 +14,18 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from . import metrics
-from .adapters.http_client import Web
+from .adapters.http_client import HttpClient
 from .connections import storage
-from .connections.health import Health
-from .connections.presence import Courtesies, Tasks
-from .connections.registry import Lines
+from .connections.health import ConnectionHealth
+from .connections.presence import Presence, Tasks
+from .connections.registry import ConnectionRegistry
 from .inbound import storage as inbox
-from .inbound.dispatch import Handing
+from .inbound.dispatch import Dispatcher
 from .inbound.inbox import Inbox
-from .inbound.server import Http
+from .inbound.server import WebhookServer
 from .outbound import leases, rate_limits, sends
 from .outbound.outbox import Outbox
-from .outbound.sender import Sending
+from .outbound.sender import DeliverySender
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _POLL_SECONDS = 0.25
@@ -38,13 +38,15 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         raise StartupError("set REPASSE_CHANNELS_PORT to the port on which the channels service takes webhooks")
     async with (
         open_database(settings, "channels", MIGRATIONS) as database,
-        aclosing(Web(settings.allowed_tool_hosts)) as web,
+        aclosing(HttpClient(settings.allowed_tool_hosts)) as web,
     ):
-        lines, courtesies, chores = Lines(peers, web), Courtesies(), Tasks()
-        health = Health(database, lines)
-        incoming = Inbox(settings, database, lines, Handing(database, peers, health, courtesies), health)
-        outgoing = Outbox(database, peers, lines, Sending(database, peers, courtesies), health, settings.lease_seconds)
-        http = Http(database, Gate(settings, peers.caller_of_key), lines, incoming, health)
+        registry, presence, chores = ConnectionRegistry(peers, web), Presence(), Tasks()
+        health = ConnectionHealth(database, registry)
+        incoming = Inbox(settings, database, registry, Dispatcher(database, peers, health, presence), health)
+        outgoing = Outbox(
+            database, peers, registry, DeliverySender(database, peers, presence), health, settings.lease_seconds
+        )
+        http = WebhookServer(database, Authorizer(settings, peers.caller_of_key), registry, incoming, health)
 
         async def tidy() -> None:
             metrics.INBOX_AGE.set(await inbox.oldest_age(database))
@@ -64,4 +66,4 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         finally:
             await chores.stop()
             await drain(0)
-            await courtesies.stop()
+            await presence.stop()

@@ -27,8 +27,8 @@ _COLUMNS = {name: column for column, names in _NAMES.items() for name in names}
 _CONTACT = ("contact", "contato", "cliente", "lead", "user")
 _ANY_AGENT = ("agent", "agente", "assistant", "assistente")
 _SEPARATORS = ";,\t|"
-_MOST_TITLE_ROWS = 20
-_MOST_HISTORY = 499
+_MAX_TITLE_ROWS = 20
+_MAX_HISTORY = 499
 
 Record = dict[str, object]
 
@@ -113,7 +113,7 @@ def _csv_rows(text: str) -> Iterator[tuple[int, list[tuple[str, object]]]]:
 
 def _find_header(lines: Sequence[str]) -> tuple[str, int]:
     """The separator, and the index of the first line that names the two required columns."""
-    for index, line in enumerate(islice(lines, _MOST_TITLE_ROWS)):
+    for index, line in enumerate(islice(lines, _MAX_TITLE_ROWS)):
         for separator in _SEPARATORS:
             if {"message", "expected"} <= {_column(cell) for cell in line.split(separator)}:
                 return separator, index
@@ -177,8 +177,8 @@ def _history(value: object, agents: Sequence[str]) -> list[Message]:
             history.append(Message(author=AUTHOR_CONTACT, text=text))
         else:
             raise ValueError(f"history: write {shortened(line, 40)!r} as `contact: TEXT` or `AGENT'S NAME: TEXT`")
-    if len(history) > _MOST_HISTORY:
-        raise ValueError(f"history: has {len(history):,} messages; the limit is {_MOST_HISTORY}")
+    if len(history) > _MAX_HISTORY:
+        raise ValueError(f"history: has {len(history):,} messages; the limit is {_MAX_HISTORY}")
     return history
 
 

@@ -15,8 +15,8 @@ from ..runtime.settings import SCRIPTED
 from ..runtime.times import seconds_in
 from .terminal import count, say, shortened
 
-_MOST_DETAIL_CHARS = 200
-_MOST_OUTPUT_CHARS = 80
+_MAX_DETAIL_CHARS = 200
+_MAX_OUTPUT_CHARS = 80
 _WHY = {
     pb.TRANSFER_REASON_STAGE: "owns the stage {}; no model call",
     pb.TRANSFER_REASON_KEYWORD: "keyword “{}”; no model call",
@@ -81,7 +81,7 @@ def describe(step: pb.TrailStep, verbose: bool) -> str:
         case "tool_call" if verbose or step.tool_call.failed or step.tool_call.tool not in _TOLD_BY_ANOTHER_STEP:
             call = step.tool_call
             result = f" {'failed: ' if call.failed else '= '}{call.result}" if call.failed or verbose else ""
-            return shortened(f"{step.agent} calls {call.tool}({_arguments(call)}){result}", _MOST_DETAIL_CHARS)
+            return shortened(f"{step.agent} calls {call.tool}({_arguments(call)}){result}", _MAX_DETAIL_CHARS)
         case "knowledge_search":
             sources = dict.fromkeys(source.document for source in step.knowledge_search.sources)
             query = shortened(step.knowledge_search.query, 60)
@@ -96,7 +96,7 @@ def describe(step: pb.TrailStep, verbose: bool) -> str:
         case "remark" if verbose or step.remark.kind not in _ROUTINE_REMARKS:
             known = step.remark.kind in pb.RemarkKind.values()
             kind = pb.RemarkKind.Name(step.remark.kind).removeprefix("REMARK_KIND_") if known else "remark"
-            parts = (step.agent, kind.lower().replace("_", " "), shortened(step.remark.detail, _MOST_DETAIL_CHARS))
+            parts = (step.agent, kind.lower().replace("_", " "), shortened(step.remark.detail, _MAX_DETAIL_CHARS))
             return ": ".join(filter(None, parts))
     return ""
 
@@ -112,7 +112,7 @@ def _arguments(call: pb.ToolCall) -> str:
 
 def _show_outcome(turn: pb.Turn, verbose: bool) -> None:
     for key, value in sorted(turn.outputs.items()):
-        say((f"  saved as {key}: {value if verbose else shortened(value, _MOST_OUTPUT_CHARS)}", "dim"))
+        say((f"  saved as {key}: {value if verbose else shortened(value, _MAX_OUTPUT_CHARS)}", "dim"))
     for reply in turn.replies:
         say((f"{reply.agent}: ", "bold green"), reply.text)
         for file in reply.attachments:

@@ -10,16 +10,16 @@ from ..runtime.errors import Unavailable
 Verdict = Literal["trouble", "forged", "fault", "working", "unused"]
 
 
-class Sign(BaseModel):
+class HealthEvent(BaseModel):
     time: float
     detail: str = ""
 
 
-class Health(BaseModel):
+class ConnectionStatus(BaseModel):
     trouble: str
     """Why its secrets cannot be read, if they cannot."""
     waiting: int
-    last: dict[str, Sign]
+    last: dict[str, HealthEvent]
     """By kind: `verified`, `received`, `sent`, `forged` or `fault`."""
 
     @property
@@ -40,7 +40,7 @@ def webhook_address(channels_url: str, workspace: str, connection: str) -> str:
     return f"{channels_url.rstrip('/')}/channels/{workspace}/{connection}"
 
 
-async def health_of(channels_url: str, workspace: str, key: str, seconds: float) -> dict[str, Health]:
+async def health_of(channels_url: str, workspace: str, key: str, seconds: float) -> dict[str, ConnectionStatus]:
     """By the connection's name. Raises Unavailable."""
     url = f"{channels_url.rstrip('/')}/channels/{workspace}"
     try:
@@ -48,6 +48,6 @@ async def health_of(channels_url: str, workspace: str, key: str, seconds: float)
             response = await http.get(url, headers={"authorization": f"Bearer {key}"})
         if response.status_code != 200:
             raise Unavailable(f"{url} answered {response.status_code}: {response.text[:200]}")
-        return TypeAdapter(dict[str, Health]).validate_json(response.content)
+        return TypeAdapter(dict[str, ConnectionStatus]).validate_json(response.content)
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise Unavailable(f"no channels service answers at {url} ({type(error).__name__})") from None

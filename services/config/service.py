@@ -8,7 +8,7 @@ from pathlib import Path
 from repasse.internal.v1 import config_pb2 as internal_pb
 from repasse.v1 import config_pb2 as pb
 
-from ..runtime.auth import Gate, key_cache
+from ..runtime.auth import Authorizer, key_cache
 from ..runtime.database import open_database
 from ..runtime.retry import repeating
 from ..runtime.rpc.handlers import Api
@@ -29,7 +29,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     secret_key = settings.secret("secret_key")
     async with open_database(settings, "config", MIGRATIONS) as database, AsyncExitStack() as stack:
-        gate = Gate(settings, key_cache(partial(caller_of_key, database)).get)
+        authorizer = Authorizer(settings, key_cache(partial(caller_of_key, database)).get)
         vault = Vault(database, secret_key)
 
         async def sweep_documents() -> None:
@@ -41,12 +41,12 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
                 Api(
                     pb.DESCRIPTOR.services_by_name["ConfigService"],
                     ConfigRpcs(database, vault, settings, Stranding(database, peers.crm)),
-                    gate,
+                    authorizer,
                 ),
                 Api(
                     internal_pb.DESCRIPTOR.services_by_name["ConfigInternalService"],
                     InternalRpcs(database, vault),
-                    gate,
+                    authorizer,
                 ),
             ],
             is_ready=database.is_ready,

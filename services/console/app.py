@@ -15,7 +15,7 @@ from ..client import Client
 from ..runtime.settings import Settings
 from . import board, contacts, inbox, live, playground, reports, settings, shell, signing_in, workspaces
 from .editor import area as editor
-from .endpoints import MOST_BODY_BYTES, refuse
+from .endpoints import MAX_BODY_BYTES, refuse
 from .feeds import Feeds
 from .roles import caller_cache
 from .sessions import Sessions
@@ -58,7 +58,7 @@ def create_app(settings: Settings, *, made_up: bool = False, local_channels: str
         ],
         exception_handlers={HTTPException: refuse},
         lifespan=connected,
-        max_body_size=MOST_BODY_BYTES,
+        max_body_size=MAX_BODY_BYTES,
     )
     app.state.sessions, app.state.feeds, app.state.areas = Sessions(settings.console_secret), Feeds(), AREAS
     app.state.area_of = {route.endpoint: area for area in AREAS for route in area.routes}

@@ -40,9 +40,9 @@ from .roles import may_call
 from .sessions import Session
 
 LANGUAGE_COOKIE = "repasse_language"
-MOST_BODY_BYTES = 32 * 1024 * 1024
-_MOST_FIELDS = 20_000
-_MOST_FILES = 100
+MAX_BODY_BYTES = 32 * 1024 * 1024
+_MAX_FIELDS = 20_000
+_MAX_FILES = 100
 _COUNT_SECONDS = 2.0
 _HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -262,8 +262,8 @@ class _Endpoint:
         if self.of_workspace and not (self.public or context.workspace):
             return go("/workspaces")
         if request.method == "POST":
-            files = 0 if self.public else _MOST_FILES
-            form = request.form(max_files=files, max_fields=_MOST_FIELDS, max_part_size=MOST_BODY_BYTES)
+            files = 0 if self.public else _MAX_FILES
+            form = request.form(max_files=files, max_fields=_MAX_FIELDS, max_part_size=MAX_BODY_BYTES)
             context.form = await context.closing.enter_async_context(form)
             if not context.session.accepts(str(context.form.get("csrf"))):
                 raise HTTPException(HTTPStatus.FORBIDDEN)

@@ -16,10 +16,10 @@ log = logging.getLogger(__name__)
 
 _CALL_SECONDS = 3600.0
 _PAUSE_SECONDS = 0.1
-MOST_CHANGES = 500
+MAX_CHANGES = 500
 
 
-class Change(NamedTuple):
+class Update(NamedTuple):
     """As much of an event as tells a page what to draw again."""
 
     type: str
@@ -31,14 +31,14 @@ class Change(NamedTuple):
 class Viewer:
     api: Client
     woken: asyncio.Event = field(default_factory=asyncio.Event)
-    changes: set[Change] = field(default_factory=set)
+    changes: set[Update] = field(default_factory=set)
     missed: bool = False
     """Whether anything at all may have changed: true when the feed starts, and after too many changes to keep."""
     ended: bool = False
 
     def tell(self, events: Iterable[Event] = (), *, missed: bool = False) -> None:
-        self.changes.update(Change(event.type, event.conversation_id, event.contact_id) for event in events)
-        if missed or len(self.changes) > MOST_CHANGES:
+        self.changes.update(Update(event.type, event.conversation_id, event.contact_id) for event in events)
+        if missed or len(self.changes) > MAX_CHANGES:
             self.changes, self.missed = set(), True
         self.woken.set()
 

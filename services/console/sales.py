@@ -7,7 +7,7 @@ from ..team.stages import funnel_named
 from ..translation import PORTUGUESE, language
 from .endpoints import RequestContext
 
-_MOST_TAGS = 500
+_MAX_TAGS = 500
 
 
 async def funnels_in_use(context: RequestContext) -> list[Funnel]:
@@ -27,7 +27,7 @@ async def funnels_in_use(context: RequestContext) -> list[Funnel]:
 
 async def tags_in_use(context: RequestContext) -> list[str]:
     """The first by name, and the one that the page is filtered by."""
-    request = ListTagsRequest(workspace=context.workspace, page_size=_MOST_TAGS)
+    request = ListTagsRequest(workspace=context.workspace, page_size=_MAX_TAGS)
     tags = (await context.api.crm.ListTags(request)).tags
     return [tag for tag in dict.fromkeys([*tags, context.text("tag")]) if tag]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from repasse.internal.v1 import crm_pb2 as internal_pb2
 from repasse.v1 import crm_pb2
 
-from ..runtime.auth import Gate
+from ..runtime.auth import Authorizer
 from ..runtime.database import open_database
 from ..runtime.events.reading import Reader
 from ..runtime.events.retention import Retention
@@ -27,7 +27,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
-    gate = Gate(settings, peers.caller_of_key)
+    authorizer = Authorizer(settings, peers.caller_of_key)
     async with open_database(settings, "crm", MIGRATIONS) as database, aclosing(UsualTags(database)) as usual_tags:
         funnels = Funnels(database, peers.versions)
         reader = Reader(database, events.WRITER)
@@ -35,8 +35,8 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         public = crm_pb2.DESCRIPTOR.services_by_name["CrmService"]
         internal = internal_pb2.DESCRIPTOR.services_by_name["CrmInternalService"]
         apis = [
-            Api(public, Rpcs(database, funnels), gate),
-            Api(internal, InternalRpcs(database, funnels, usual_tags, reader), gate),
+            Api(public, Rpcs(database, funnels), authorizer),
+            Api(internal, InternalRpcs(database, funnels, usual_tags, reader), authorizer),
         ]
 
         async def expire_receipts() -> None:

@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-MOST_CHARS = 4_000_000
+MAX_CHARS = 4_000_000
 _ENTRY_CHARS = 200
 
 
@@ -22,7 +22,7 @@ def memo(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         if (entry := kept.get(arguments)) is None:
             entry = kept[arguments] = function(*arguments, **keywords), _ENTRY_CHARS + len(repr(arguments))
             chars += entry[1]
-            while chars > MOST_CHARS:
+            while chars > MAX_CHARS:
                 chars -= kept.pop(next(iter(kept)))[1]
         return entry[0]
 

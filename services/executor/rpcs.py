@@ -12,11 +12,11 @@ from repasse.internal.v1.executor_pb2 import (
 )
 
 from ..runtime.telemetry import logs
-from ..runtime.workspaces import home_of
+from ..runtime.workspaces import owning_workspace
 from ..team.spending import to_wire
 from .agent.run import Run
-from .knowledge.library import Library
-from .models.meter import Meter, Tab
+from .knowledge.search import KnowledgeSearcher
+from .models.meter import Meter, RunUsage
 from .models.providers import Providers
 from .steps import StepRecorder
 from .tools.integrations.access import Integrations
@@ -25,19 +25,26 @@ from .transcription import transcribe
 
 
 class ExecutorRpcs:
-    def __init__(self, providers: Providers, meter: Meter, integrations: Integrations, library: Library) -> None:
-        self._providers, self._integrations, self._library = providers, integrations, library
+    def __init__(
+        self, providers: Providers, meter: Meter, integrations: Integrations, searcher: KnowledgeSearcher
+    ) -> None:
+        self._providers, self._integrations, self._searcher = providers, integrations, searcher
         self._meter = meter
 
     def Run(self, request: RunRequest) -> AsyncIterator[RunResponse]:
         logs.turn_id.set(request.turn_id)
-        steps, tab = StepRecorder(request), Tab(self._meter, request.workspace, request.agent_path, request.terms)
-        toolbox = Toolbox(request, steps, self._integrations, self._library, tab)
-        return Run(request, self._providers, tab, toolbox, steps).events()
+        steps, run_usage = (
+            StepRecorder(request),
+            RunUsage(self._meter, request.workspace, request.agent_path, request.spend_limits),
+        )
+        toolbox = Toolbox(request, steps, self._integrations, self._searcher, run_usage)
+        return Run(request, self._providers, run_usage, toolbox, steps).events()
 
     async def Transcribe(self, request: TranscribeRequest) -> TranscribeResponse:
-        return await transcribe(request, self._providers, Tab(self._meter, request.workspace, "", request.terms))
+        return await transcribe(
+            request, self._providers, RunUsage(self._meter, request.workspace, "", request.spend_limits)
+        )
 
     async def ReadMeter(self, request: ReadMeterRequest) -> ReadMeterResponse:
-        home, lines = home_of(request.workspace), self._meter.tally.unwritten()
-        return ReadMeterResponse(lines=[to_wire(line) for line in lines if home_of(str(line.key[0])) == home])
+        home, lines = owning_workspace(request.workspace), self._meter.tally.unwritten()
+        return ReadMeterResponse(lines=[to_wire(line) for line in lines if owning_workspace(str(line.key[0])) == home])

@@ -9,7 +9,7 @@ from ..team.schemas import parse_json
 # PostgreSQL refuses NUL, and UTF-8 cannot encode half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
-_MOST_LEVELS = 64
+_MAX_LEVELS = 64
 
 
 def clean(text: str) -> str:
@@ -30,7 +30,7 @@ def parse_arguments(text: str) -> dict[str, Any]:
     arguments = parse_json(text) if text.strip() else {}
     if not isinstance(arguments, dict):
         raise ValueError("found another kind of value")
-    cleaned: dict[str, Any] = _cleaned(arguments, _MOST_LEVELS)
+    cleaned: dict[str, Any] = _cleaned(arguments, _MAX_LEVELS)
     return cleaned
 
 
@@ -45,7 +45,7 @@ def parseable(arguments: str) -> str:
 
 def _cleaned(value: object, levels: int) -> Any:
     if levels < 0:
-        raise ValueError(f"it is nested more than {_MOST_LEVELS} levels deep")
+        raise ValueError(f"it is nested more than {_MAX_LEVELS} levels deep")
     if isinstance(value, dict):
         return {clean(key): _cleaned(item, levels - 1) for key, item in value.items()}
     if isinstance(value, list):

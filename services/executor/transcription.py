@@ -16,23 +16,23 @@ from ..team.prices import Usage
 from ..team.spending import CapReached
 from .models.dialogue import Fault, ModelError, string
 from .models.health import FAULTS
-from .models.meter import Tab
+from .models.meter import RunUsage
 from .models.providers import Providers, ProviderUnusable
 from .steps import StepRecorder
 from .text import clean
 
 _TRIES = 4
-_MOST_CHARS = 100_000
+_MAX_CHARS = 100_000
 # Providers go by the name's ending, and refuse Ogg/Opus as `.opus` or `.oga`. Other types end as they are called.
 _ENDINGS = {"mpeg": "mp3", "mp4": "m4a"}
 
 _TRANSCRIPTIONS = Counter("repasse_transcriptions", "Audio files sent to be transcribed", ["outcome"])
 
 
-async def transcribe(request: TranscribeRequest, providers: Providers, tab: Tab) -> TranscribeResponse:
+async def transcribe(request: TranscribeRequest, providers: Providers, run_usage: RunUsage) -> TranscribeResponse:
     response, steps = TranscribeResponse(), StepRecorder(RunRequest())
     try:
-        response.text = await _with_retries(request, providers, tab, steps)
+        response.text = await _with_retries(request, providers, run_usage, steps)
     except ProviderUnusable as error:
         response.failure.CopyFrom(TurnError(reason=FAILURE_REASON_CONFIGURATION, message=str(error)))
     except CapReached as why:
@@ -42,21 +42,23 @@ async def transcribe(request: TranscribeRequest, providers: Providers, tab: Tab)
         response.failure.CopyFrom(TurnError(reason=FAILURE_REASON_MODEL, message=clean(str(error)), passing=passing))
     _TRANSCRIPTIONS.labels("failed" if response.HasField("failure") else "heard" if response.text else "silent").inc()
     response.steps.extend(steps.take().steps)
-    response.lines.extend(tab.take())
+    response.lines.extend(run_usage.take())
     return response
 
 
-async def _with_retries(request: TranscribeRequest, providers: Providers, tab: Tab, steps: StepRecorder) -> str:
+async def _with_retries(
+    request: TranscribeRequest, providers: Providers, run_usage: RunUsage, steps: StepRecorder
+) -> str:
     model, subtype = request.model, request.mime_type.partition("/")[2]
     endpoint = providers.openai_endpoint(request.workspace, model, "transcription")
-    account = providers.account(tab, model, "transcription")
+    model_usage = providers.model_usage(run_usage, model, "transcription")
     file = f"audio.{_ENDINGS.get(subtype, subtype)}", request.content, request.mime_type
     deadline, waits, tries = time.perf_counter() + seconds_in(request.timeout), backoff(0.25, 10), count(1)
     while True:
         start = time.perf_counter()
         try:
             async with asyncio.timeout(deadline - start):
-                text, usage = await endpoint.transcribe(account, file, request.seconds, _read)
+                text, usage = await endpoint.transcribe(model_usage, file, request.seconds, _read)
         except (TimeoutError, ModelError) as raised:
             timed_out = not isinstance(raised, ModelError)
             error = raised if isinstance(raised, ModelError) else ModelError("no transcript came in time", Fault.OUTAGE)
@@ -76,4 +78,4 @@ async def _with_retries(request: TranscribeRequest, providers: Providers, tab: T
 
 
 def _read(answer: Any, usage: Usage) -> tuple[str, Usage]:
-    return clean(string(answer["text"])[:_MOST_CHARS]).strip(), usage
+    return clean(string(answer["text"])[:_MAX_CHARS]).strip(), usage

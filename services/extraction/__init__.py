@@ -8,7 +8,7 @@ from .unread import unread_sentence
 
 __all__ = ["SUFFIXES", "Unreadable", "check_size", "extract", "pages_without_text", "unread_sentence"]
 
-MOST_BYTES = 20_000_000
+MAX_BYTES = 20_000_000
 # Each is imported when it is first needed, because their libraries would slow the start of every command.
 _READERS = {
     ".md": "plain",
@@ -20,14 +20,14 @@ _READERS = {
     ".csv": "delimited",
 }
 SUFFIXES = tuple(_READERS)
-_MOST_UNREAD = 20
+_MAX_UNREAD = 20
 
 
 def check_size(content: bytes) -> None:
-    if len(content) > MOST_BYTES:
+    if len(content) > MAX_BYTES:
         raise Unreadable(
-            f"has {len(content):,} bytes; the limit is {MOST_BYTES:,}, so split it",
-            sentence=_("It is larger than %(most)s MB. Make it smaller, or split it.", most=MOST_BYTES // 10**6),
+            f"has {len(content):,} bytes; the limit is {MAX_BYTES:,}, so split it",
+            sentence=_("It is larger than %(most)s MB. Make it smaller, or split it.", most=MAX_BYTES // 10**6),
         )
 
 
@@ -45,6 +45,6 @@ def extract(path: str, content: bytes) -> Reading:
             f"holds no text{without}",
             sentence=_("It holds no text that can be read. If it is a scan, run it through OCR first."),
         )
-    if len(unread) > _MOST_UNREAD:
-        unread[_MOST_UNREAD:] = [f"{len(unread) - _MOST_UNREAD:,} more parts"]
+    if len(unread) > _MAX_UNREAD:
+        unread[_MAX_UNREAD:] = [f"{len(unread) - _MAX_UNREAD:,} more parts"]
     return Reading(pages, unread)

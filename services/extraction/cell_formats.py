@@ -11,7 +11,7 @@ from functools import lru_cache
 
 BRAZILIAN = re.compile(r'R"?\\?"?\$|\[\$[^\]]*-0*416\]|pt-BR')
 _TOKEN = re.compile(r'"([^"]*)"|\\(.)|\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|[_*].|(general|.)', re.IGNORECASE)
-_PLACES = ("0", "#", "?")
+_SLOTS = ("0", "#", "?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _WIDE = Context(prec=400, rounding=ROUND_HALF_UP)
 
@@ -65,7 +65,7 @@ def _number(value: float, form: str, brazilian: bool) -> str:
     tokens = sections[1] if is_signed else sections[0]
     exact = Decimal(f"{abs(value):.15g}")
     sign = "-" if value < 0 and not (is_signed and any(text in ("-", "(") for text, _ in tokens)) else ""
-    places = [at for at, (text, is_code) in enumerate(tokens) if is_code and text in (*_PLACES, "general")]
+    places = [at for at, (text, is_code) in enumerate(tokens) if is_code and text in (*_SLOTS, "general")]
     first, end = (places[0], places[-1] + 1) if places else (0, 0)
     before, after = ("".join(text for text, _ in part) for part in (tokens[:first], tokens[end:]))
     pattern = "".join(text for text, is_code in tokens[first:end] if is_code)
@@ -91,7 +91,7 @@ def _masked(digits: str, tokens: list[_Token]) -> str:
     """As in a CPF or a postcode: the digits fill the places from the right."""
     left, filled = list(digits), []
     for text, is_code in reversed(tokens):
-        if is_code and text in _PLACES:
+        if is_code and text in _SLOTS:
             filled.append(left.pop() if left else "0" * (text == "0"))
         else:
             filled.append(text)

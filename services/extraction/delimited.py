@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from bs4.dammit import UnicodeDammit
 
 from ..translation import _
-from .reading import MOST_CHARS, Reading, Unreadable, check_length
+from .reading import MAX_CHARS, Reading, Unreadable, check_length
 from .tables import Row, markdown
 
 # Of two that fit as well, the first wins: a comma is also the decimal mark.
@@ -17,7 +17,7 @@ _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=(.)"?[;,\t]*\n', re.IGNORECASE)
 _SAMPLE_CHARS = 100_000
 
-csv.field_size_limit(MOST_CHARS)
+csv.field_size_limit(MAX_CHARS)
 
 
 def read(content: bytes) -> Reading:

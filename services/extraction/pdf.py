@@ -9,7 +9,7 @@ from pypdf.errors import FileNotDecryptedError
 from ..translation import _
 from .reading import WRITE_IT_OUT, Reading, Unreadable, check_length, listed, pages_without_text, reading_as
 
-MOST_PAGES = 2_000
+MAX_PAGES = 2_000
 _LOGO_PIXELS = 250_000
 
 # pypdf logs each flaw that it reads past. One that it cannot read past is reported as a fault.
@@ -21,9 +21,9 @@ def read(content: bytes) -> Reading:
     with reading_as("PDF"):
         try:
             reader = PdfReader(io.BytesIO(content))
-            if len(reader.pages) > MOST_PAGES:
+            if len(reader.pages) > MAX_PAGES:
                 raise Unreadable(
-                    f"has {len(reader.pages):,} pages; the limit is {MOST_PAGES:,}, so split it",
+                    f"has {len(reader.pages):,} pages; the limit is {MAX_PAGES:,}, so split it",
                     sentence=_("It is too long to read. Split it."),
                 )
         except FileNotDecryptedError:

@@ -8,10 +8,10 @@ from zipfile import ZipFile
 
 from ..translation import _
 
-MOST_CHARS = 5_000_000
-MOST_UNPACKED_BYTES = 100_000_000
+MAX_CHARS = 5_000_000
+MAX_UNPACKED_BYTES = 100_000_000
 WRITE_IT_OUT = "write out in text whatever agents should know from there"
-_MOST_LISTED = 10
+_MAX_LISTED = 10
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 
@@ -38,9 +38,9 @@ class Unreadable(Exception):
 
 
 def check_length(chars: int) -> None:
-    if chars > MOST_CHARS:
+    if chars > MAX_CHARS:
         raise Unreadable(
-            f"holds more than {MOST_CHARS:,} characters; split it", sentence=_("It is too long to read. Split it.")
+            f"holds more than {MAX_CHARS:,} characters; split it", sentence=_("It is too long to read. Split it.")
         )
 
 
@@ -69,9 +69,9 @@ def office_archive(content: bytes) -> ZipFile:
         )
     archive = ZipFile(io.BytesIO(content))
     # `zipfile` gives no more of a member than the size that it declares.
-    if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise Unreadable(
-            f"unpacks to more than {MOST_UNPACKED_BYTES:,} bytes; split it",
+            f"unpacks to more than {MAX_UNPACKED_BYTES:,} bytes; split it",
             sentence=_("It is too long to read. Split it."),
         )
     return archive
@@ -80,8 +80,8 @@ def office_archive(content: bytes) -> ZipFile:
 def listed(noun: str, names: Iterable[object]) -> str:
     """`page 2`, or `pages 2, 5`."""
     every = [str(name) for name in names]
-    more = f" and {len(every) - _MOST_LISTED:,} more" if len(every) > _MOST_LISTED else ""
-    return f"{noun}{'s' * (len(every) > 1)} {', '.join(every[:_MOST_LISTED])}{more}"
+    more = f" and {len(every) - _MAX_LISTED:,} more" if len(every) > _MAX_LISTED else ""
+    return f"{noun}{'s' * (len(every) > 1)} {', '.join(every[:_MAX_LISTED])}{more}"
 
 
 def pages_without_text(pages: Sequence[str]) -> list[str]:

@@ -16,7 +16,7 @@ _RANKED = select(c.id, c.workspace, c.kind, c.due_at, _RANK).where(c.due_at <= N
 _DUE = (
     select(_RANKED.c.id, _RANKED.c.workspace, _RANKED.c.kind)
     .order_by(_RANKED.c.rank, _RANKED.c.due_at)
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
 )
 _TAKE = (
     update(jobs)
@@ -50,9 +50,9 @@ async def add_once(queries: Queries, workspace: str, kind: str, wait: int) -> No
     await queries.run(_ADD_ONCE, id=f"job_{kind}_{workspace}", workspace=workspace, kind=kind, wait=wait)
 
 
-async def due(queries: Queries, kinds: list[str], most: int) -> list[tuple[str, str, str]]:
+async def due(queries: Queries, kinds: list[str], limit: int) -> list[tuple[str, str, str]]:
     """The id, workspace and kind of each, with the workspaces taking turns."""
-    return [(row["id"], row["workspace"], row["kind"]) for row in await queries.rows(_DUE, kinds=kinds, most=most)]
+    return [(row["id"], row["workspace"], row["kind"]) for row in await queries.rows(_DUE, kinds=kinds, limit=limit)]
 
 
 async def take(queries: Queries, id_: str, lease: int) -> Job | None:

@@ -14,7 +14,7 @@ from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse
 from ..runtime.auth import CALLER
 from ..runtime.database import Database
 from ..runtime.errors import NotFound
-from ..runtime.fair_limiter import Shares
+from ..runtime.fair_limiter import FairLimiter
 from ..runtime.fields import check_text
 from ..runtime.rpc.peers import Peers
 from ..runtime.times import SECOND
@@ -24,14 +24,14 @@ from . import roles
 from .agents.context import Executor
 from .conversations import rpcs as reading
 from .conversations import storage as conversations
-from .conversations.resolver import Directory
+from .conversations.resolver import ConversationResolver
 from .conversations.state import State
 from .deliveries.outbox import Outbox
 from .events.feed import Feed
 from .follow_ups import rpcs as follow_ups
 from .learning import rpcs as routing_report
 from .learning.decisions import Decisions
-from .learning.rules import Adviser
+from .learning.rules import RoutePredictor
 from .media.files import Files
 from .previews import draft_instruction as drafting
 from .previews import route as previews
@@ -54,7 +54,7 @@ class Rpcs:
     database: Database
     peers: Peers
     executor: Executor
-    directory: Directory
+    resolver: ConversationResolver
     intake: Intake
     scheduler: Scheduler
     leases: Leases
@@ -64,11 +64,11 @@ class Rpcs:
     feed: Feed
     webhooks: Webhooks
     ledger: Ledger
-    adviser: Adviser
+    predictor: RoutePredictor
     decisions: Decisions
-    trials: Shares = field(
-        default_factory=lambda: Shares(
-            "calls of Route, DraftInstruction and SkipTime", places=128, each=32, most_waiting=1_000
+    trials: FairLimiter = field(
+        default_factory=lambda: FairLimiter(
+            "calls of Route, DraftInstruction and SkipTime", slots=128, each=32, max_waiting=1_000
         )
     )
 
@@ -111,7 +111,7 @@ class Rpcs:
     async def RecordMessage(self, request: pb.RecordMessageRequest) -> pb.RecordMessageResponse:
         stored = await self.intake.record(request, CALLER.get())
         self._act_on(stored.changed)
-        self.outbox.nudge(request.workspace)
+        self.outbox.wake(request.workspace)
         return pb.RecordMessageResponse(message=stored.message, conversation_id=stored.conversation_id)
 
     async def PauseConversation(self, request: pb.PauseConversationRequest) -> pb.PauseConversationResponse:
@@ -139,7 +139,7 @@ class Rpcs:
         return pb.MarkConversationResponse(conversation=await reading.one_conversation(self.peers, family))
 
     async def ScheduleFollowUp(self, request: pb.ScheduleFollowUpRequest) -> pb.ScheduleFollowUpResponse:
-        return await follow_ups.set_one(self.database, self.peers.versions, self.directory, request)
+        return await follow_ups.set_one(self.database, self.peers.versions, self.resolver, request)
 
     async def CancelFollowUp(self, request: pb.CancelFollowUpRequest) -> pb.CancelFollowUpResponse:
         await follow_ups.cancel(self.database, request)
@@ -150,8 +150,8 @@ class Rpcs:
         return pb.WakeConversationsResponse(conversations=woken)
 
     async def SkipTime(self, request: pb.SkipTimeRequest) -> pb.SkipTimeResponse:
-        async with self.trials.place(request.workspace):
-            return await skipping.skip_time(self.database, self.peers, self.directory, self.scheduler, request)
+        async with self.trials.slot(request.workspace):
+            return await skipping.skip_time(self.database, self.peers, self.resolver, self.scheduler, request)
 
     async def GetTurn(self, request: pb.GetTurnRequest) -> pb.GetTurnResponse:
         return pb.GetTurnResponse(turn=roles.shown_turn(await reading.get_turn(self.database, request)))
@@ -179,8 +179,8 @@ class Rpcs:
         return await self.webhooks.resume(request)
 
     async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
-        async with self.trials.place(request.workspace):
-            return await previews.route(self.peers, self.executor, self.ledger, self.adviser, request)
+        async with self.trials.slot(request.workspace):
+            return await previews.route(self.peers, self.executor, self.ledger, self.predictor, request)
 
     async def GetRoutingReport(self, request: GetRoutingReportRequest) -> GetRoutingReportResponse:
         return await routing_report.report(self.database, self.peers.versions, self.decisions, request)
@@ -189,7 +189,7 @@ class Rpcs:
         return await get_usage(self.database, self.peers, self.ledger, request)
 
     async def DraftInstruction(self, request: pb.DraftInstructionRequest) -> pb.DraftInstructionResponse:
-        async with self.trials.place(request.workspace):
+        async with self.trials.slot(request.workspace):
             return await drafting.draft_instruction(self.peers, self.executor, request)
 
     async def UploadMedia(self, request: pb.UploadMediaRequest) -> pb.UploadMediaResponse:

@@ -11,15 +11,15 @@ from ..runtime.database import Database
 from ..runtime.errors import RepasseError, Unavailable
 from ..runtime.retry import wait_after
 from ..runtime.times import SECOND
-from ..runtime.workspaces import home_of
+from ..runtime.workspaces import owning_workspace
 from ..team.spending import CapReached
 from . import jobs, metrics
 from .jobs import Job
 
 log = logging.getLogger(__name__)
 
-PLACES = 16
-PLACES_EACH = 8
+SLOTS = 16
+SLOTS_EACH = 8
 """For one workspace and its sandbox."""
 CAPPED_SECONDS = 300
 """How often a job that needs a model looks whether its workspace is still at its cap. That spends no attempt."""
@@ -30,7 +30,7 @@ class JobFailed(Exception):
     """An attempt failed, and a later one may not. The message is logged, so it holds nothing of a contact's."""
 
 
-class Kind(NamedTuple):
+class JobKind(NamedTuple):
     work: Callable[[Job], Awaitable[bool]]
     """Does one bounded piece, and says whether more is left. Work that needs much CPU goes to `runtime/workers`."""
     seconds: float
@@ -43,15 +43,15 @@ class Kind(NamedTuple):
 
 class Runner:
     def __init__(
-        self, database: Database, kinds: Mapping[str, Kind], *, places: int = PLACES, places_each: int = PLACES_EACH
+        self, database: Database, kinds: Mapping[str, JobKind], *, slots: int = SLOTS, slots_each: int = SLOTS_EACH
     ) -> None:
         self._database, self._kinds = database, kinds
-        self._places, self._places_each = places, places_each
+        self._slots, self._slots_each = slots, slots_each
         self._running: dict[asyncio.Task[None], str] = {}
         self._freed = asyncio.Event()
 
     async def poll(self) -> None:
-        """Fills the free places. While jobs wait for one, it stays, and fills each as it is freed."""
+        """Fills the free slots. While jobs wait for one, it stays, and fills each as it is freed."""
         while await self.start_due():
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.5):
@@ -65,12 +65,12 @@ class Runner:
     async def start_due(self) -> bool:
         """Whether any was due."""
         self._freed.clear()
-        due = await jobs.due(self._database, list(self._kinds), 4 * self._places)
+        due = await jobs.due(self._database, list(self._kinds), 4 * self._slots)
         held = Counter(self._running.values())
-        for id_, workspace, kind in sorted(due, key=lambda job: held[home_of(job[1])]):
-            home, lease = home_of(workspace), int((self._kinds[kind].seconds + _LEASE_MARGIN_SECONDS) * SECOND)
-            has_place = len(self._running) < self._places and held[home] < self._places_each
-            if has_place and (job := await jobs.take(self._database, id_, lease)):
+        for id_, workspace, kind in sorted(due, key=lambda job: held[owning_workspace(job[1])]):
+            home, lease = owning_workspace(workspace), int((self._kinds[kind].seconds + _LEASE_MARGIN_SECONDS) * SECOND)
+            has_slot = len(self._running) < self._slots and held[home] < self._slots_each
+            if has_slot and (job := await jobs.take(self._database, id_, lease)):
                 held[home] += 1
                 self._running[task := asyncio.create_task(self._run(job))] = home
                 task.add_done_callback(self._free)
@@ -92,7 +92,7 @@ class Runner:
                         await jobs.put_off(self._database, job, 0, job.attempts - 1)
                 raise
 
-    async def _attempt(self, job: Job, kind: Kind) -> None:
+    async def _attempt(self, job: Job, kind: JobKind) -> None:
         try:
             if job.attempts > kind.attempts:
                 raise JobFailed("its last lease expired")

@@ -8,7 +8,7 @@ from pathlib import Path
 from repasse.internal.v1 import ledger_pb2
 from repasse.v1 import router_pb2
 
-from ..runtime.auth import Gate
+from ..runtime.auth import Authorizer
 from ..runtime.database import open_database
 from ..runtime.events.retention import Retention
 from ..runtime.retry import repeat
@@ -17,7 +17,7 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from ..runtime.tally import FLUSH_SECONDS
-from .conversations.resolver import Directory
+from .conversations.resolver import ConversationResolver
 from .deliveries.expiry import Expiry
 from .deliveries.outbox import Outbox
 from .events import storage as events
@@ -25,22 +25,22 @@ from .events.feed import GATHER_SECONDS, Feed
 from .follow_ups.deal_moves import Upkeep
 from .learning.decisions import Decisions
 from .learning.job import Trainings
-from .learning.predictors import Advisers
+from .learning.predictors import Predictors
 from .learning.rules import TRAINING_JOB
 from .media import transcripts
 from .media.decoding import Decoders
 from .media.files import Files
-from .media.object_store import Store
-from .media.transcription import Hearing
+from .media.object_store import MediaStore
+from .media.transcription import Transcriber
 from .media.transcription_job import Transcriptions
-from .media.vision import Seeing
+from .media.vision import Vision
 from .privacy import retention
 from .privacy.maintenance import expiring
 from .rpcs import Rpcs
 from .runner import Runner
 from .summaries.job import Summaries
 from .summaries.rules import SUMMARY_JOB
-from .turns.attachments import Senses
+from .turns.attachments import Attachments
 from .turns.backlog import Backlog
 from .turns.executor import executor_over
 from .turns.intake import Intake
@@ -48,7 +48,7 @@ from .turns.leases import Leases
 from .turns.outages import Outages
 from .turns.scheduler import Scheduler
 from .turns.waiters import Waiters
-from .turns.worker import Worker
+from .turns.worker import TurnWorker
 from .usage.ledger import Ledger
 from .webhooks.dispatcher import Webhooks
 
@@ -68,19 +68,19 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         outbox = Outbox(database, peers.versions, settings.delivery_expiry_seconds)
         expiry = Expiry(database, peers.versions, settings.delivery_expiry_seconds)
         outages = Outages(database)
-        files = Files(database, peers, Store(settings))
+        files = Files(database, peers, MediaStore(settings))
         decoders = Decoders()
-        hearing = Hearing(database, peers, ledger, files, decoders, settings.turn_deadline_seconds)
-        senses = Senses(hearing, Seeing(database, files, decoders))
-        advisers, decisions = Advisers(database, settings.learn_every), Decisions(database)
+        transcriber = Transcriber(database, peers, ledger, files, decoders, settings.turn_deadline_seconds)
+        attachments = Attachments(transcriber, Vision(database, files, decoders))
+        predictors, decisions = Predictors(database, settings.learn_every), Decisions(database)
         trainings = Trainings(database, peers.versions, settings.learn_every)
-        worker = Worker(
-            settings, database, peers, leases, waiters, outbox, outages, senses, ledger, advisers, decisions
+        worker = TurnWorker(
+            settings, database, peers, leases, waiters, outbox, outages, attachments, ledger, predictors, decisions
         )
         scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
         backlog = Backlog(database, settings.max_unanswered_messages)
-        directory = Directory(database, peers)
-        intake = Intake(database, peers, directory, backlog, scheduler, worker, files)
+        resolver = ConversationResolver(database, peers)
+        intake = Intake(database, peers, resolver, backlog, scheduler, worker, files)
         executor = executor_over(peers, ledger, _PREVIEW_RETRY_SECONDS)
         feed = Feed(database, peers)
         webhooks = Webhooks(database, peers, settings, feed)
@@ -89,7 +89,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             database,
             peers,
             executor,
-            directory,
+            resolver,
             intake,
             scheduler,
             leases,
@@ -99,7 +99,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             feed,
             webhooks,
             ledger,
-            advisers,
+            predictors,
             decisions,
         )
         upkeep_seconds = settings.lease_seconds / 3
@@ -110,7 +110,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
                 SUMMARY_JOB: Summaries(database, peers.versions, executor).kind,
                 TRAINING_JOB: trainings.kind,
                 retention.JOB: expiring(database, peers.versions),
-                transcripts.JOB: Transcriptions(database, peers.versions, hearing).kind,
+                transcripts.JOB: Transcriptions(database, peers.versions, transcriber).kind,
             },
         )
 
@@ -135,7 +135,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             asyncio.create_task(repeat(ledger.tally.flush, FLUSH_SECONDS)),
             asyncio.create_task(repeat(decisions.tally.flush, FLUSH_SECONDS)),
             asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
-            asyncio.create_task(repeat(advisers.renew, _RENEW_SECONDS)),
+            asyncio.create_task(repeat(predictors.renew, _RENEW_SECONDS)),
             asyncio.create_task(repeat(trainings.ask_for_due_checks, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
             asyncio.create_task(repeat(upkeep.mend_queue, upkeep_seconds)),
@@ -150,9 +150,9 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         ]
         try:
             descriptor = router_pb2.DESCRIPTOR.services_by_name["RouterService"]
-            gate = Gate(settings, peers.caller_of_key)
-            reports = Api(ledger_pb2.DESCRIPTOR.services_by_name["LedgerService"], ledger, gate)
-            yield Service([Api(descriptor, rpcs, gate), reports], drain, database.is_ready)
+            authorizer = Authorizer(settings, peers.caller_of_key)
+            reports = Api(ledger_pb2.DESCRIPTOR.services_by_name["LedgerService"], ledger, authorizer)
+            yield Service([Api(descriptor, rpcs, authorizer), reports], drain, database.is_ready)
         finally:
             for chore in chores:
                 chore.cancel()

@@ -86,8 +86,8 @@ def check_content(at: str, text: str, attachments: Sequence[Attachment]) -> None
 def check_quote_and_source(at: str, message: SendMessageRequest | Message) -> None:
     said = message.text, message.quoted_text, *(attachment.text for attachment in message.attachments)
     check_text(f"{at}quoted_text", "".join(said) if message.quoted_text else "", limits.TEXT)
-    for name, most in _SOURCE_CHARS.items():
-        check_text(f"{at}source.{name}", getattr(message.source, name), most)
+    for name, limit in _SOURCE_CHARS.items():
+        check_text(f"{at}source.{name}", getattr(message.source, name), limit)
 
 
 def _check_envelope(request: SendMessageRequest | RecordMessageRequest | ScheduleFollowUpRequest) -> None:
@@ -107,6 +107,6 @@ def _check_sender(sender: Sender) -> None:
         check_text(f"contact.aliases[{index}]", alias, limits.ADDRESS, required=True)
 
 
-def check_count(field: str, items: Sequence[object], most: int) -> None:
-    if len(items) > most:
-        raise InvalidArgument.at(field, f"has {len(items):,} items; the limit is {most}")
+def check_count(field: str, items: Sequence[object], limit: int) -> None:
+    if len(items) > limit:
+        raise InvalidArgument.at(field, f"has {len(items):,} items; the limit is {limit}")

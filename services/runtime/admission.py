@@ -11,34 +11,34 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
-from .workspaces import home_of
+from .workspaces import owning_workspace
 
 Value = TypeVar("Value")
 
-CROWD = 16
+FLOOD_CALLS = 16
 """So many open calls of one workspace may be the start of a flood."""
 _LOOK_SECONDS, _LOOK_ROUNDS = 0.003, 12
-_MOST_QUIET_LOOKS = 10
+_MAX_QUIET_LOOKS = 10
 _LONGEST_HOLD_SECONDS = 1.0
 _SECONDS_BETWEEN_HOLDS = 0.2
 
-_ENTERED: ContextVar["Door | None"] = ContextVar("door", default=None)
+_ENTERED: ContextVar["AdmissionControl | None"] = ContextVar("admission", default=None)
 
 
-class Door:
+class AdmissionControl:
     def __init__(self) -> None:
         self._open: Counter[str] = Counter()
         self._arrivals = 0
         self.hold: asyncio.Future[None] | None = None
         self._next_hold = 0.0
 
-    async def let_in(self, workspace: str, serve: Callable[[], Awaitable[Value]]) -> Value:
-        home = home_of(workspace)
+    async def admit(self, workspace: str, serve: Callable[[], Awaitable[Value]]) -> Value:
+        home = owning_workspace(workspace)
         _ENTERED.set(self)
         self._arrivals += 1
         self._open[home] += 1
         try:
-            if self._open[home] > CROWD and _now() >= self._next_hold:
+            if self._open[home] > FLOOD_CALLS and _now() >= self._next_hold:
                 self.hold = self.hold or asyncio.ensure_future(self._until_quiet())
                 await asyncio.shield(self.hold)
             return await serve()
@@ -50,7 +50,7 @@ class Door:
     async def _until_quiet(self) -> None:
         """Steady traffic soon leaves one look quiet. The more calls have come with no such gap, the more it takes."""
         deadline, first, quiet = _now() + _LONGEST_HOLD_SECONDS, self._arrivals, 0
-        while quiet < min(1 + (self._arrivals - first) // CROWD, _MOST_QUIET_LOOKS) and _now() < deadline:
+        while quiet < min(1 + (self._arrivals - first) // FLOOD_CALLS, _MAX_QUIET_LOOKS) and _now() < deadline:
             before = self._arrivals
             await asyncio.sleep(_LOOK_SECONDS)
             # On a busy loop that time can pass in one round, which is too few for a call to come in.
@@ -60,10 +60,10 @@ class Door:
         self.hold, self._next_hold = None, _now() + _SECONDS_BETWEEN_HOLDS
 
 
-async def give_way() -> None:
+async def wait_while_flooded() -> None:
     """For a call that came in earlier and has queued since: it waits too while its server is holding a flood."""
-    if (door := _ENTERED.get()) and door.hold:
-        await asyncio.shield(door.hold)
+    if (admission := _ENTERED.get()) and admission.hold:
+        await asyncio.shield(admission.hold)
 
 
 def _now() -> float:

@@ -13,7 +13,7 @@ from repasse.v1.roles_pb2 import ROLE_BUILDER, ROLE_OPERATOR, ROLE_OWNER, ROLE_U
 from .cache import Cache
 from .errors import InvalidArgument, PermissionDenied, Unauthenticated
 from .settings import Settings
-from .workspaces import SLUG, SLUG_RULE, home_of
+from .workspaces import SLUG, SLUG_RULE, owning_workspace
 
 RECHECK_SECONDS = 0.75
 _PREFIX = "rpk"
@@ -64,7 +64,7 @@ def key_cache(caller_of_key: CallerOfKey) -> Cache[str, Caller | None]:
     return Cache(caller_of_key, size=10_000, seconds=RECHECK_SECONDS)
 
 
-class Gate:
+class Authorizer:
     def __init__(self, settings: Settings, caller_of_key: CallerOfKey) -> None:
         self._admin_key = settings.secret("admin_key").encode()
         self._service_token = settings.secret("service_token").encode()
@@ -77,14 +77,14 @@ class Gate:
     async def admit(self, authorization: str, least: Role.ValueType, workspace: str) -> Caller:
         caller = await self._identify(_key_in(authorization))
         if least != ROLE_OPERATOR:
-            if not SLUG.fullmatch(home_of(workspace)):
+            if not SLUG.fullmatch(owning_workspace(workspace)):
                 raise InvalidArgument.at("workspace", SLUG_RULE if workspace else "is required")
-            if caller.workspace and caller.workspace != home_of(workspace):
+            if caller.workspace and caller.workspace != owning_workspace(workspace):
                 raise PermissionDenied(
                     f"the key reaches only the workspace {caller.workspace!r}", reason="WRONG_WORKSPACE"
                 )
         caller.require(least, "this call")
-        if workspace != home_of(workspace):
+        if workspace != owning_workspace(workspace):
             caller.require(ROLE_BUILDER, "the sandbox")
         return caller
 

@@ -12,7 +12,7 @@ Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 _IN_USE_SECONDS = 3_600
-_MOST_IN_USE = 1_000
+_MAX_IN_USE = 1_000
 
 
 @dataclass(slots=True)
@@ -64,7 +64,7 @@ class Cache(Generic[Key, Value]):
 
     def in_use(self) -> list[Key]:
         """The keys that are worth keeping fresh: the last ones that were asked for, if that was recently."""
-        since, last = time.monotonic() - _IN_USE_SECONDS, islice(reversed(self._entries.items()), _MOST_IN_USE)
+        since, last = time.monotonic() - _IN_USE_SECONDS, islice(reversed(self._entries.items()), _MAX_IN_USE)
         return [key for key, entry in last if entry.used >= since]
 
     def put(self, key: Key, value: Value, asked_at: float) -> None:

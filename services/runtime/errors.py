@@ -11,8 +11,8 @@ from grpc_status import rpc_status
 DOMAIN = "repasse"
 _STATUS_KEY = "grpc-status-details-bin"
 # A status travels in a header, whose size the receiver limits.
-_MOST_MESSAGE_CHARS = 600
-_MOST_VIOLATION_BYTES = 200_000
+_MAX_MESSAGE_CHARS = 600
+_MAX_VIOLATION_BYTES = 200_000
 
 
 class RepasseError(Exception):
@@ -39,11 +39,11 @@ class RepasseError(Exception):
         """False for what the transport reports, such as a lost connection or a deadline."""
 
     def to_status(self) -> grpc.Status:
-        message = self.message[:_MOST_MESSAGE_CHARS]
+        message = self.message[:_MAX_MESSAGE_CHARS]
         status = status_pb2.Status(code=self.code.value[0], message=message)
         status.details.add().Pack(error_details_pb2.ErrorInfo(reason=self.reason, domain=DOMAIN))
         if self.violations:
-            faults, room = error_details_pb2.BadRequest(), _MOST_VIOLATION_BYTES
+            faults, room = error_details_pb2.BadRequest(), _MAX_VIOLATION_BYTES
             for field, description in self.violations:
                 room -= faults.field_violations.add(field=field, description=description).ByteSize()
                 if room < 0:

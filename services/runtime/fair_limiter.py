@@ -5,26 +5,26 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from .admission import give_way
+from .admission import wait_while_flooded
 from .errors import ResourceExhausted
-from .workspaces import home_of
+from .workspaces import owning_workspace
 
 
-class Shares:
-    """So many places, of which one workspace and its sandbox hold at most `each`.
+class FairLimiter:
+    """So many slots, of which one workspace and its sandbox hold at most `each`.
 
-    A free place goes to the waiting workspace that holds the fewest. `what` names the work, in the plural.
+    A free slot goes to the waiting workspace that holds the fewest. `what` names the work, in the plural.
     """
 
-    def __init__(self, what: str, *, places: int, each: int, most_waiting: int) -> None:
-        self._what, self._free, self._each, self._most_waiting = what, places, each, most_waiting
+    def __init__(self, what: str, *, slots: int, each: int, max_waiting: int) -> None:
+        self._what, self._free, self._each, self._max_waiting = what, slots, each, max_waiting
         self._held: Counter[str] = Counter()
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
 
     @asynccontextmanager
-    async def place(self, workspace: str) -> AsyncIterator[None]:
-        """Waits for a place, and holds it for the block. Raises ResourceExhausted if the workspace's queue is full."""
-        home = home_of(workspace)
+    async def slot(self, workspace: str) -> AsyncIterator[None]:
+        """Waits for a slot, and holds it for the block. Raises ResourceExhausted if the workspace's queue is full."""
+        home = owning_workspace(workspace)
         if self._free and self._held[home] < self._each:
             self._take(home)
         else:
@@ -35,9 +35,9 @@ class Shares:
             self._give_back(home)
 
     async def _wait(self, home: str) -> None:
-        if len(self._waiting.get(home, ())) >= self._most_waiting:
+        if len(self._waiting.get(home, ())) >= self._max_waiting:
             raise ResourceExhausted(
-                f"the workspace has {self._most_waiting:,} {self._what} waiting, which is the limit; try again shortly",
+                f"the workspace has {self._max_waiting:,} {self._what} waiting, which is the limit; try again shortly",
                 reason="TOO_MANY_AT_ONCE",
                 retry_after=1,
             )
@@ -45,7 +45,7 @@ class Shares:
         self._waiting.setdefault(home, deque()).append(given)
         try:
             await asyncio.shield(given)
-            await give_way()
+            await wait_while_flooded()
         except asyncio.CancelledError:
             if given.done():
                 self._give_back(home)

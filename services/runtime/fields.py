@@ -7,9 +7,9 @@ from google.protobuf.message import Message
 from .errors import InvalidArgument
 
 
-def check_text(field: str, text: str, most: int, *, required: bool = False) -> None:
-    if len(text) > most:
-        raise InvalidArgument.at(field, f"has {len(text):,} characters; the limit is {most:,}")
+def check_text(field: str, text: str, limit: int, *, required: bool = False) -> None:
+    if len(text) > limit:
+        raise InvalidArgument.at(field, f"has {len(text):,} characters; the limit is {limit:,}")
     if required and not text.strip():
         raise InvalidArgument.at(field, "is required")
 

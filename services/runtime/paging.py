@@ -11,14 +11,14 @@ Item = TypeVar("Item")
 SortKey = tuple[int | str, ...]
 
 DEFAULT_SIZE = 50
-MOST_SIZE = 500
+MAX_SIZE = 500
 LARGEST_NUMBER = 2**63 - 1
 
 
 def page_size(requested: int) -> int:
     if requested < 0:
         raise InvalidArgument.at("page_size", "cannot be negative")
-    return min(requested or DEFAULT_SIZE, MOST_SIZE)
+    return min(requested or DEFAULT_SIZE, MAX_SIZE)
 
 
 def read_token(token: str, start: SortKey, field: str = "page_token") -> tuple[Any, ...]:

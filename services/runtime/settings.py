@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretSt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from .errors import StartupError
-from .workspaces import home_of
+from .workspaces import owning_workspace
 
 DEFAULT_PORT = 50051
 SCRIPTED = "scripted"
@@ -158,4 +158,4 @@ class Settings(BaseSettings):
 
 
 def _admits(workspaces: list[str], workspace: str) -> bool:
-    return not workspaces or home_of(workspace) in workspaces
+    return not workspaces or owning_workspace(workspace) in workspaces

@@ -27,40 +27,40 @@ _LAST_FLUSH_SECONDS = 2
 Key = tuple[str | int, ...]
 
 
-class Line(NamedTuple):
+class TallyLine(NamedTuple):
     key: Key
     id: str
     totals: tuple[int, ...]
 
 
 class Tally:
-    def __init__(self, write: Callable[[Sequence[Line]], Awaitable[None]]) -> None:
+    def __init__(self, write: Callable[[Sequence[TallyLine]], Awaitable[None]]) -> None:
         self._write = write
-        self._own: dict[Key, Line] = {}
+        self._own: dict[Key, TallyLine] = {}
         self._idle: set[Key] = set()
         self._swept_at = time.monotonic()
-        self._unwritten: dict[str, Line] = {}
+        self._unwritten: dict[str, TallyLine] = {}
         self._flushing = asyncio.Lock()
 
-    def add(self, key: Key, *amounts: int) -> Line:
+    def add(self, key: Key, *amounts: int) -> TallyLine:
         """Takes one amount for each total, and none below 0."""
         if before := self._own.get(key):
-            line = Line(key, before.id, tuple(map(add, before.totals, amounts)))
+            line = TallyLine(key, before.id, tuple(map(add, before.totals, amounts)))
         else:
-            line = Line(key, new_id("line"), amounts)
+            line = TallyLine(key, new_id("line"), amounts)
         self._own[key] = self._unwritten[line.id] = line
         self._idle.discard(key)
         return line
 
-    def relay(self, line: Line) -> None:
+    def relay(self, line: TallyLine) -> None:
         """Takes a line that another process counts, to be written with this one's."""
         if (known := self._unwritten.get(line.id)) is None or known.totals < line.totals:
             self._unwritten[line.id] = line
 
-    def get(self, key: Key) -> Line | None:
+    def get(self, key: Key) -> TallyLine | None:
         return self._own.get(key)
 
-    def unwritten(self) -> list[Line]:
+    def unwritten(self) -> list[TallyLine]:
         return list(self._unwritten.values())
 
     async def flush(self) -> None:

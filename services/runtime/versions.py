@@ -8,27 +8,27 @@ from repasse.v1.usage_pb2 import WorkspaceLimits
 
 from .cache import Cache
 from .errors import FailedPrecondition, NotFound
-from .workspaces import home_of
+from .workspaces import owning_workspace
 
 if TYPE_CHECKING:
     from repasse.v1.config_pb2_grpc import ConfigServiceAsyncStub
 
 _FRESH_SECONDS = 0.75
-_MOST_BYTES = 64_000_000
+_MAX_BYTES = 64_000_000
 
 
 class Versions:
     def __init__(self, config: "ConfigServiceAsyncStub") -> None:
         self._config = config
         self._current = Cache(self._load_workspace, size=10_000, seconds=_FRESH_SECONDS)
-        self._versions = Cache(self._load_version, size=_MOST_BYTES, weigh=Version.ByteSize)
+        self._versions = Cache(self._load_version, size=_MAX_BYTES, weigh=Version.ByteSize)
         self.listeners: list[Callable[[Version], None]] = []
         """Each is told of a version when this process first reads it."""
 
     async def current(self, workspace: str, *, fresh: bool = False) -> Version:
         """The version that new turns use. `fresh` skips the cache, as is worth doing before refusing a request."""
         # In a sandbox, someone is waiting to try what they published an instant ago.
-        if fresh or workspace != home_of(workspace):
+        if fresh or workspace != owning_workspace(workspace):
             self._current.forget(workspace)
         number = (await self._current.get(workspace)).current_version
         if not (number := number or (await self.workspace(workspace, fresh=True)).current_version):
@@ -48,14 +48,14 @@ class Versions:
 
     async def time_zone(self, workspace: str) -> str:
         """That of the workspace itself, even for its sandbox twin. Empty if it has set none."""
-        number = (await self._current.get(home := home_of(workspace))).current_version
+        number = (await self._current.get(home := owning_workspace(workspace))).current_version
         return (await self.numbered(home, number)).file.time_zone if number else ""
 
     async def numbered(self, workspace: str, number: int) -> Version:
         return await self._versions.get((workspace, number))
 
     def in_use(self) -> list[str]:
-        return [workspace for workspace in self._current.in_use() if workspace == home_of(workspace)]
+        return [workspace for workspace in self._current.in_use() if workspace == owning_workspace(workspace)]
 
     def note_current(self, workspace: str, number: int, limits: WorkspaceLimits | None, asked_at: float) -> None:
         self._current.put(workspace, Workspace(current_version=number, limits=limits), asked_at)
@@ -68,7 +68,7 @@ class Versions:
         try:
             found = await self._config.GetVersion(GetVersionRequest(workspace=workspace, version=number))
         except NotFound:
-            if workspace == home_of(workspace):
+            if workspace == owning_workspace(workspace):
                 raise
             # A sandbox keeps only its latest versions, and a turn that has outlived its own must still end.
             found = await self._config.GetVersion(GetVersionRequest(workspace=workspace))

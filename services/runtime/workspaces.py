@@ -8,9 +8,9 @@ _SANDBOX = "~sandbox"
 
 
 def sandbox_of(workspace: str) -> str:
-    return home_of(workspace) + _SANDBOX
+    return owning_workspace(workspace) + _SANDBOX
 
 
-def home_of(workspace: str) -> str:
+def owning_workspace(workspace: str) -> str:
     """The workspace whose keys, secrets and documents serve this one."""
     return workspace.removesuffix(_SANDBOX)

@@ -22,10 +22,10 @@ TYPES = (
     "limit.near",
     "limit.reached",
 )
-MOST_WEBHOOKS = 20
+MAX_WEBHOOKS = 20
 SECRET_PREFIX = "secret."
 _KEY_PREFIX = "whsec_"
-_LEAST_BYTES, _MOST_BYTES = 16, 64
+_MIN_BYTES, _MAX_BYTES = 16, 64
 
 
 def secrets_in(template: str) -> list[str]:
@@ -47,6 +47,6 @@ def _key_in(word: str) -> bytes:
         key = base64.b64decode(word.removeprefix(_KEY_PREFIX), validate=True)
     except ValueError:
         raise ValueError(f"is not padded, standard base64 after {_KEY_PREFIX}") from None
-    if not _LEAST_BYTES <= len(key) <= _MOST_BYTES:
-        raise ValueError(f"holds {len(key)} bytes, and needs {_LEAST_BYTES} to {_MOST_BYTES}")
+    if not _MIN_BYTES <= len(key) <= _MAX_BYTES:
+        raise ValueError(f"holds {len(key)} bytes, and needs {_MIN_BYTES} to {_MAX_BYTES}")
     return key

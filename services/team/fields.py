@@ -14,7 +14,7 @@ from repasse.v1.crm_pb2 import Contact
 from . import limits
 from .folding import canonical, words
 
-_MOST_TYPED_CHARS = 100
+_MAX_TYPED_CHARS = 100
 _SEPARATORS = re.compile(r"[\s./\-\u2010-\u2015]")
 _AMOUNT = re.compile(r"([-+]?) ?(r\$|us\$|[$€£])? ?(-?)([0-9][0-9., ]*?) ?(reais|real|€|%)?", re.IGNORECASE)
 _DECIMAL = re.compile(r"([0-9]+)(?:[.,]([0-9]+))?")
@@ -79,7 +79,7 @@ def email_of(value: str) -> str:
 
 def _typed(value: str) -> str:
     """Without the odd spaces, wide digits and invisible marks that come with a paste."""
-    if len(value) > _MOST_TYPED_CHARS:
+    if len(value) > _MAX_TYPED_CHARS:
         raise ValueError("is too long; send the value alone")
     shown = (char for char in unicodedata.normalize("NFKC", value) if unicodedata.category(char) != "Cf")
     return " ".join("".join(shown).split())

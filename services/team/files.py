@@ -5,7 +5,7 @@ from typing import NamedTuple
 from repasse.v1.turn_pb2 import ReplyAttachment
 from repasse.v1.workspace_pb2 import SharedFile
 
-MOST_BYTES = {"image": 5_000_000, "audio": 16_000_000, "video": 16_000_000, "document": 20_000_000}
+MAX_BYTES = {"image": 5_000_000, "audio": 16_000_000, "video": 16_000_000, "document": 20_000_000}
 """By kind."""
 MEDIA_PREFIX = "file_"
 SIGNATURE_BYTES = 1_024

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from repasse.v1.sales_pb2 import IMPORT_OUTCOME_SKIPPED, ImportReason, ImportResult
 
-MOST_ROWS = 1_000
+MAX_ROWS = 1_000
 """In one request."""
 _SHOWN_CHARS = 100
 

@@ -21,10 +21,10 @@ Keyword = Callable[..., Iterable[ValidationError] | None]
 
 TOO_DEEP = "it is nested too deeply"
 _HEADROOM = 20
-_MOST_FAULT_CHARS = 500
+_MAX_FAULT_CHARS = 500
 _PATTERN_SECONDS = 0.25
-_MOST_UNROLLED = 100_000
-_LEAST_REPEATS = re.compile(r"([)\s]?)\{(\d{1,20})")
+_MAX_UNROLLED = 100_000
+_MIN_REPEATS = re.compile(r"([)\s]?)\{(\d{1,20})")
 _FORMATS = FormatChecker(formats=())
 
 
@@ -43,13 +43,13 @@ def schema_fault(schema: str) -> str | None:
         draft_of(parsed).check_schema(parsed, format_checker=_FORMATS)  # type: ignore[call-arg]
         _check_parts(parsed)
     except Unresolvable as missing:
-        return f"refers to {missing.ref}, which it does not hold; put that part under `$defs`"[:_MOST_FAULT_CHARS]
+        return f"refers to {missing.ref}, which it does not hold; put that part under `$defs`"[:_MAX_FAULT_CHARS]
     except (TypeError, AttributeError):  # From a pointer that runs into a number, say.
         return "has a `$ref` that cannot be followed; point it at a schema under `$defs`"
     except re.error as error:
         return f"has a key of `patternProperties` that cannot be used: {error}"
     except SchemaError as error:
-        return f"is not a valid JSON Schema at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS]
+        return f"is not a valid JSON Schema at {error.json_path}: {error.message}"[:_MAX_FAULT_CHARS]
     except (ValueError, RecursionError) as error:
         return f"is not a JSON object: {error}"
     return None
@@ -73,7 +73,7 @@ def mismatch_by(validator: Validator, value: object) -> str | None:
     if error is None:
         return None
     # The path holds the value's own keys, whose escapes can spell half of a surrogate pair.
-    return f"at {error.json_path}: {error.message}"[:_MOST_FAULT_CHARS].encode(errors="replace").decode()
+    return f"at {error.json_path}: {error.message}"[:_MAX_FAULT_CHARS].encode(errors="replace").decode()
 
 
 def text_mismatch(schema: str, text: str) -> str | None:
@@ -135,10 +135,10 @@ def _is_pattern(pattern: object) -> bool:
     """JSON Schema's patterns take `\\p{L}`, which only `regex` knows. It unrolls repeats, which can fill memory."""
     if not isinstance(pattern, str):
         return True
-    repeats = [(of_group, max(int(count), 1)) for of_group, count in _LEAST_REPEATS.findall(pattern)]
+    repeats = [(of_group, max(int(count), 1)) for of_group, count in _MIN_REPEATS.findall(pattern)]
     once = sum(count for of_group, count in repeats if not of_group) + 1
-    if once * math.prod(count for of_group, count in repeats if of_group) > _MOST_UNROLLED:
-        raise SchemaError(f"a `pattern` asks for more than {_MOST_UNROLLED:,} repeats; use `minLength`")
+    if once * math.prod(count for of_group, count in repeats if of_group) > _MAX_UNROLLED:
+        raise SchemaError(f"a `pattern` asks for more than {_MAX_UNROLLED:,} repeats; use `minLength`")
     return bool(regex.compile(pattern))
 
 

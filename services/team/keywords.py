@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from ..runtime.workers.pool import OverLimit, Workers
 from .folding import phrases_in
 
-MOST_SECONDS = 2.0
+MAX_SECONDS = 2.0
 _QUICK_CHARS = 5_000
 _QUICK_PRODUCT = 500_000
 
-_WORKERS = Workers("keyword searches", places=4, megabytes=256)
+_WORKERS = Workers("keyword searches", slots=4, megabytes=256)
 
 
 async def keywords_in(workspace: str, text: str, keywords: Sequence[str]) -> set[str]:
@@ -17,6 +17,6 @@ async def keywords_in(workspace: str, text: str, keywords: Sequence[str]) -> set
     if len(text) + sum(map(len, keywords)) <= _QUICK_CHARS and len(text) * len(keywords) <= _QUICK_PRODUCT:
         return phrases_in(text, keywords)
     try:
-        return await _WORKERS.run(workspace, MOST_SECONDS, phrases_in, text, list(keywords))
+        return await _WORKERS.run(workspace, MAX_SECONDS, phrases_in, text, list(keywords))
     except OverLimit:
         return set()

@@ -12,11 +12,11 @@ STOP_WORDS = (
     *("pare de mandar mensagem", "pare de mandar mensagens", "para de me mandar mensagem", "para de mandar mensagem"),
     *("pare por favor", "por favor pare", "parar por favor", "sair da lista"),
 )
-MOST_CHARS = 200
+MAX_CHARS = 200
 _FOLDED = [words(phrase) for phrase in STOP_WORDS]
 
 
 def is_stop_word(text: str, file: WorkspaceFile) -> bool:
     """Whether a whole message is one, but for case, accents, punctuation and emoji."""
-    said = words(text) if len(text.strip()) <= MOST_CHARS else []
+    said = words(text) if len(text.strip()) <= MAX_CHARS else []
     return bool(said) and said in (map(words, file.opt_out_words) if file.opt_out_words else _FOLDED)

@@ -31,7 +31,7 @@ from .json_schema import (
 
 __all__ = ["mismatch_of", "parse_json", "text_mismatch_of"]
 
-MOST_SECONDS = 2.0
+MAX_SECONDS = 2.0
 _QUICK_SECONDS = 0.005
 _QUICK_CHARS = 10_000
 _QUICK_ITEMS = 1_000
@@ -43,7 +43,7 @@ _UNTIMED = ("patternProperties", "unevaluatedItems", "unevaluatedProperties")
 _UNTIMED_TEXTS = ("pattern", "$schema", "$id", "id", "$dynamicRef", "$recursiveRef")
 
 # The queue has no limit of its own, since a refusal would lose a turn, and turns are limited already.
-_WORKERS = Workers("schema checks", places=4, megabytes=256)
+_WORKERS = Workers("schema checks", slots=4, megabytes=256)
 _DEADLINE: ContextVar[float] = ContextVar("deadline")
 
 
@@ -65,7 +65,7 @@ async def text_mismatch_of(workspace: str, schema: str, text: str) -> str | None
     with suppress(_NotQuick, RecursionError):
         return _quick_mismatch(schema, text)
     try:
-        return await _WORKERS.run(workspace, MOST_SECONDS, text_mismatch, schema, text)
+        return await _WORKERS.run(workspace, MAX_SECONDS, text_mismatch, schema, text)
     except OverLimit as why:
         return f"checking it against the schema {why}"
 

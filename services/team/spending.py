@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from repasse.internal.v1.ledger_pb2 import LedgerLine, Terms
+from repasse.internal.v1.ledger_pb2 import LedgerLine, SpendLimits
 
 from ..runtime.errors import FailedPrecondition
-from ..runtime.tally import Line
+from ..runtime.tally import TallyLine
 
 NANOS_IN_A_MICRO = 1_000
 
@@ -30,15 +30,15 @@ class CapReached(FailedPrecondition):
         super().__init__(why, reason="CAP_REACHED")
 
 
-def is_spent(terms: Terms) -> bool:
-    return terms.HasField("left_nanos") and terms.left_nanos <= 0
+def is_spent(spend_limits: SpendLimits) -> bool:
+    return spend_limits.HasField("left_nanos") and spend_limits.left_nanos <= 0
 
 
-def to_wire(line: Line) -> LedgerLine:
+def to_wire(line: TallyLine) -> LedgerLine:
     workspace, period, agent, model = map(str, line.key)
     return LedgerLine(id=line.id, workspace=workspace, period=period, agent=agent, model=model, totals=line.totals)
 
 
-def from_wire(line: LedgerLine) -> Line:
+def from_wire(line: LedgerLine) -> TallyLine:
     totals = Counts(*line.totals[: len(Counts._fields)])
-    return Line((line.workspace, line.period, line.agent, line.model), line.id, totals)
+    return TallyLine((line.workspace, line.period, line.agent, line.model), line.id, totals)

@@ -16,7 +16,7 @@ _WHATSAPP = re.compile(
 _WRAPPED = re.compile(r"""(?:tel:|whatsapp:|p:|'|=")?(.*?)(?:"|(?<=[0-9]{8})[.,]00?)?""", re.IGNORECASE | re.DOTALL)
 _SCIENTIFIC = re.compile(r"([0-9])(?:[.,]([0-9]+))?e\+?([0-9]{1,3})", re.IGNORECASE)
 _BETWEEN_NUMBERS = re.compile(r"[/,;|\n]| (?:e|ou|and|or) ", re.IGNORECASE)
-_FEWEST_DIGITS, _MOST_NATIONAL_DIGITS = 8, 12
+_FEWEST_DIGITS, _MAX_NATIONAL_DIGITS = 8, 12
 
 
 class NoPhone(ValueError):
@@ -59,7 +59,7 @@ def _why_not(text: str, region: str) -> NoPhone:
         return NoPhone(pb.IMPORT_REASON_SEVERAL_PHONES, "holds more than one number; keep one")
     if sum(lengths) < _FEWEST_DIGITS or any(map(str.isalpha, text)):
         return NoPhone(pb.IMPORT_REASON_NOT_A_PHONE, "is not a phone number")
-    if not region and "+" not in text and sum(lengths) <= _MOST_NATIONAL_DIGITS:
+    if not region and "+" not in text and sum(lengths) <= _MAX_NATIONAL_DIGITS:
         return NoPhone(
             pb.IMPORT_REASON_NEEDS_REGION,
             "has no country code; set default_region in the workspace file, or give a region, as in --region BR",

@@ -78,7 +78,13 @@ async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database)
     await sends.record(database, await sends.begin(database, lease, part="old", **ABOUT), "key")
     await health.note(database, "old", "c", "fault", "words")
     await rate_limits.book(database, "old", 60, 1)
-    times = {"inbox": "create_time", "sends": "create_time", "leases": "until", "signs": "time", "paces": "paid_at"}
+    times = {
+        "inbox": "create_time",
+        "sends": "create_time",
+        "leases": "until",
+        "health": "time",
+        "rate_limits": "paid_at",
+    }
 
     async def counts_after_tidying():
         for table in (inbox, sends, leases, health, rate_limits):

@@ -11,7 +11,7 @@ from repasse.cli.scenarios.reading import Case, files_in, read_case
 from repasse.cli.scenarios.recording import scenario_of
 from repasse.cli.scenarios.report import Result, junit
 from repasse.cli.scenarios.stand_ins import Answers
-from repasse.cli.scenarios.team_names import Cast
+from repasse.cli.scenarios.team_names import TeamNames
 from repasse.client.files import dump_file, load_file
 from repasse.internal.v1.scenario_pb2 import StandIn
 from repasse.v1.crm_pb2 import Contact
@@ -167,7 +167,7 @@ def test_a_recorded_conversation_loads_with_its_stand_ins_bursts_gaps_and_pauses
         for text, later in zip(turns, (0, 5, 7_230), strict=True)
     ]
     conversation = Conversation(id="conv_1", agent_id="loja", channel="whatsapp")
-    past = Past(Cast(file, file.agents[0]), conversation, Contact(name="Rui"), messages, True, turns, [], [])
+    past = Past(TeamNames(file, file.agents[0]), conversation, Contact(name="Rui"), messages, True, turns, [], [])
     (path := tmp_path / "real.yaml").write_text(dump_file(scenario := scenario_of(past)))
     assert read_case(path, file, None).scenario == scenario
     assert [step.WhichOneof("action") for step in scenario.steps] == ["say", "ai", "wait", "say"]

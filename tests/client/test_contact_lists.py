@@ -126,7 +126,7 @@ def test_columns_are_joined_chosen_and_renamed_and_rows_keep_their_numbers():
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(content, cause, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_LINES", 3)
+    monkeypatch.setattr(reading, "MAX_LINES", 3)
     with pytest.raises(Unreadable, match=cause):
         read(content)
 

@@ -59,7 +59,7 @@ async def test_a_file_that_is_too_slow_to_check_stays_a_draft(tenant, monkeypatc
 
 
 async def test_the_text_of_one_requests_new_documents_is_limited(tenant, monkeypatch):
-    monkeypatch.setattr(checking, "MOST_TEXT_BYTES", 150)
+    monkeypatch.setattr(checking, "MAX_TEXT_BYTES", 150)
     file = with_documents(*({"path": f"{letter}.md", "content": letter.encode() * 100} for letter in "abc"))
     for left in (2, 1, 0):
         saved = await tenant.UpdateDraft(file=file, etag=(await tenant.draft()).etag)

@@ -48,7 +48,7 @@ async def test_workspaces_take_turns_with_one_lease_each(tenant, neighbour, clai
 
 async def test_a_lease_that_ends_passes_on_until_the_attempts_are_used_up(tenant, claim, release, monkeypatch):
     monkeypatch.setattr(embeddings, "LEASE_SECONDS", 0)
-    monkeypatch.setattr(embeddings, "MOST_ATTEMPTS", 2)
+    monkeypatch.setattr(embeddings, "MAX_ATTEMPTS", 2)
     await tenant.Publish(file=library("a"))
     first, second, third = [await claim() for _ in range(3)]
     assert (first.path, second.path, third.path) == ("a.md", "a.md", "")

@@ -169,7 +169,7 @@ def test_images_and_charts_are_named():
 
 @pytest.mark.parametrize("path", ["a.docx", "a.xlsx"])
 def test_an_archive_that_unpacks_past_the_limit_is_not_opened(path, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_UNPACKED_BYTES", 1_000_000)
+    monkeypatch.setattr(reading, "MAX_UNPACKED_BYTES", 1_000_000)
     with pytest.raises(Unreadable, match="unpacks to more than 1,000,000 bytes"):
         extract(path, zipped({"a": bytes(600_000), "b": bytes(600_000)}))
 

@@ -11,7 +11,7 @@ from repasse.console.editor.fields import TABS
 from repasse.console.editor.parts import SECTIONS, parts_of
 from repasse.console.editor.quantities import read_duration, read_number, read_whole_number
 from repasse.console.editor.wording import EVENTS
-from repasse.console.endpoints import MOST_BODY_BYTES
+from repasse.console.endpoints import MAX_BODY_BYTES
 from repasse.team import events
 from repasse.translation import speaking
 from repasse.v1 import workspace_pb2 as pb
@@ -233,7 +233,7 @@ async def test_a_connection_shows_only_the_service_that_was_filled_in(person, of
 
 
 async def test_a_form_past_the_size_limit_is_refused(person):
-    reply = await person.open(ROOT, b"", headers={"content-length": str(MOST_BODY_BYTES + 1)})
+    reply = await person.open(ROOT, b"", headers={"content-length": str(MAX_BODY_BYTES + 1)})
     assert reply.status == 413
 
 

@@ -103,7 +103,7 @@ async def test_a_replys_file_is_sent_once_and_within_the_limits(person, office, 
     (sent,) = (await office.next_delivery()).reply.attachments
     assert (sent.kind, sent.mime_type, sent.file_name) == ("image", "image/png", "planta.png")
     assert [image.get("alt") for image in after.find("div[@class='bubble']//img")] == ["planta.png"]
-    monkeypatch.setattr(media, "MOST_MEGABYTES", 1)
+    monkeypatch.setattr(media, "MAX_MEGABYTES", 1)
     assert (await after.submit("Send", files=("a.txt", b"a" * (2**20 + 1)))).status == 400
 
 
@@ -207,7 +207,7 @@ async def test_older_conversations_and_messages_are_a_link_away(person, office, 
     updated = await person.open(page.find("ol[@id='messages']")[0].get("data-source"))
     assert updated.texts("p[@class='text']") == [*map(str, range(1, 51)), "New"]
 
-    monkeypatch.setattr(history, "_MOST", 50)
+    monkeypatch.setattr(history, "_MAX_TAGS", 50)
     earlier = await (await person.open(f"/inbox/{recorded.conversation_id}")).follow("Show older")
     assert earlier.texts("p[@class='text']") == ["0", "1"]
     assert (await earlier.follow("Show the latest")).texts("p[@class='text']")[-1] == "New"

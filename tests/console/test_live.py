@@ -5,7 +5,7 @@ import json
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from repasse.client.retries import RetryingConnection
-from repasse.console.feeds import MOST_CHANGES, Viewer
+from repasse.console.feeds import MAX_CHANGES, Viewer
 from repasse.v1.config_pb2 import RevokeApiKeyRequest
 from repasse.v1.events_pb2 import Event
 from tests.support.waiting import eventually
@@ -68,5 +68,5 @@ def test_a_slow_tab_keeps_a_bounded_number_of_changes():
     viewer = Viewer(api=None)
     viewer.tell([Event(type="turn.ended", conversation_id="c")] * 1000)
     assert (len(viewer.changes), viewer.missed) == (1, False)
-    viewer.tell(Event(type="turn.ended", conversation_id=str(number)) for number in range(MOST_CHANGES))
+    viewer.tell(Event(type="turn.ended", conversation_id=str(number)) for number in range(MAX_CHANGES))
     assert (viewer.changes, viewer.missed) == (set(), True)

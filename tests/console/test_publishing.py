@@ -99,7 +99,7 @@ async def test_a_file_that_costs_too_much_to_export_is_refused_by_its_limit(pers
     for number in range(20):
         file.agents.add(name=f"Agent {number}", instruction="A rule.\n" * 10_000)
     await office.put_in_draft(file)
-    monkeypatch.setattr(workers, "MOST_SECONDS", 0.01)
+    monkeypatch.setattr(workers, "MAX_SECONDS", 0.01)
     page = await person.open("/export")
     assert (page.status, "too large to compare" in page.text) == (409, True)
 

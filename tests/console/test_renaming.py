@@ -63,7 +63,7 @@ scripts:
           - {tool: send_file, arguments: '{"name": "_file"}'}
           - {tool: update_contact, arguments: '{"fields": {"_field": "1"}}'}
 """
-_PLACES = {
+_SLOTS = {
     "_field": "contact_fields[0].key",
     "_funnel": "funnels[0].name",
     "_stage": "funnels[0].stages[0].name",
@@ -81,10 +81,10 @@ _PLACES = {
 OLD = load_text(_FILE).file
 
 
-@pytest.mark.parametrize("name", _PLACES)
+@pytest.mark.parametrize("name", _SLOTS)
 def test_all_that_referred_to_a_name_follows_it(name):
     new = copy.deepcopy(OLD)
-    *steps, field = re.findall(r"\w+", _PLACES[name])
+    *steps, field = re.findall(r"\w+", _SLOTS[name])
     holder = new
     for step in steps:
         holder = holder[int(step)] if step.isdigit() else getattr(holder, step)

@@ -70,11 +70,3 @@ async def test_a_save_that_has_lost_its_document_is_refused(person, other, offic
     assert (page.status, "Choose it again" in page.text) == (400, True)
     page = await choose(await page.save(upload=("a.txt", b"Mine")), "mine", upload=("a.txt", b"Mine"))
     assert (await page.follow("a.txt")).body == b"Mine"
-
-
-async def test_a_form_that_carries_no_draft_saves_or_gives_its_text_back(person, office):
-    page = await person.open(SOFIA)
-    await page.save({"role": "First"}, base="")
-    refused = await page.save({"role": "Second"}, base="")
-    assert (refused.status, "Second" in refused.text, (await office.agent(0)).role) == (409, True, "First")
-    assert (await page.save({"role": "Third"}, base="AAAA")).status == 400

@@ -49,7 +49,7 @@ class Office:
         return found.record
 
     async def record(self, contact_id, funnel="Comercial"):
-        return (await self.GetStanding(contact_id=contact_id, funnel=funnel, version=self.version)).record
+        return (await self.GetContactRecord(contact_id=contact_id, funnel=funnel, version=self.version)).record
 
     async def apply(self, record, *changes, turn_id=None, funnel="Comercial"):
         return await self.ApplyChanges(
@@ -80,7 +80,7 @@ class Office:
         return list((await self.ImportContacts(rows=rows, **options)).results)
 
     async def events(self):
-        return [event.type for event in (await self.ReadEvents(after=-1, most=500)).page.events]
+        return [event.type for event in (await self.ReadEvents(after=-1, limit=500)).page.events]
 
     async def pages(self, rpc, items, **fields):
         found, token = [], ""

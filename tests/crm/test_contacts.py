@@ -179,7 +179,7 @@ async def test_another_workspace_reaches_a_contact_by_neither_id_nor_address(off
         "ListNotes": {},
         "MoveDeal": {"funnel": "Comercial", "stage": "SDR"},
     }
-    by_id = {**public, "ListDealMoves": {}, "GetStanding": {}, "ApplyChanges": {"turn_id": "t"}}
+    by_id = {**public, "ListDealMoves": {}, "GetContactRecord": {}, "ApplyChanges": {"turn_id": "t"}}
     calls = [(rpc, {"address": PHONE, **fields}) for rpc, fields in public.items()]
     calls += [(rpc, {"contact_id": contact_id, **fields}) for rpc, fields in by_id.items() for contact_id in ids]
     for rpc, fields in calls:

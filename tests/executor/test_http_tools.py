@@ -280,7 +280,7 @@ async def test_redirects_end(run, fake, site):
 async def test_a_tentative_run_is_held_before_an_outside_tool_and_keeps_nothing(run_on_each_api, fake, site):
     fake.replay(calling("add_tag", tag="a"), Answer("Vou ver.", [("add_tag", {"tag": "b"}), ("consulta", {})]))
     ran = await run_on_each_api(**http_tool(site.url), **CRM, tentative=True)
-    assert (ran.kind, list(ran.outcome.changes), site.requests) == ("held", [], [])
+    assert (ran.kind, list(ran.outcome.changes), site.requests) == ("needs_real_run", [], [])
     assert "Vou ver" not in str(ran.events)
 
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repasse.executor.knowledge import library
+from repasse.executor.knowledge import search as searcher
 from repasse.executor.knowledge.index import Document, Index, build
-from repasse.executor.knowledge.library import Library
 from repasse.executor.knowledge.passages import PASSAGE_CHARS, passages_of
+from repasse.executor.knowledge.search import KnowledgeSearcher
 from repasse.executor.knowledge.terms import terms
 from repasse.executor.models.providers import Providers
 from repasse.v1.config_pb2 import GetVersionRequest
@@ -145,7 +145,7 @@ def test_a_table_is_cut_between_rows_and_each_piece_has_its_header_once(before, 
 
 
 def test_in_a_large_index_common_words_still_rank_what_the_rare_ones_find(monkeypatch):
-    monkeypatch.setattr("repasse.executor.knowledge.index._MOST_SCORED", 150)
+    monkeypatch.setattr("repasse.executor.knowledge.index._MAX_SCORED", 150)
     texts = ["prazo geral"] * 120 + ["recurso geral"] * 110 + ["recurso prazo"] + ["outro"] * 300
     built = Index(build([Document("base", "a.txt", texts)]))
     assert [hit.text for hit in built.search("prazo do recurso", 2)] == ["recurso prazo", "recurso geral"]
@@ -193,50 +193,50 @@ async def test_another_workspace_cannot_search_a_document_by_its_hash(run, fake,
 
 
 @pytest.mark.parametrize(
-    ("limit", "value", "words"), [("BUILD_SECONDS", 0.05, "the limit of 0.05 s"), ("MOST_CHARS", 9, "9 characters")]
+    ("limit", "value", "words"), [("BUILD_SECONDS", 0.05, "the limit of 0.05 s"), ("MAX_CHARS", 9, "9 characters")]
 )
 async def test_documents_past_a_limit_are_an_outage_and_are_not_indexed_again(
     run, fake, monkeypatch, limit, value, words
 ):
-    monkeypatch.setattr(library, limit, value)
+    monkeypatch.setattr(searcher, limit, value)
     fake.answer = lambda call: "Oi" if call.tool_results else calling("search_knowledge", query="d")
     bases = await publish(run, base={"a.md": SLOW[:200_000]})
     for _ in range(2):
         ran = await run(knowledge=bases)
         assert (words in str(ran.steps("remark")[0]), ran.tool_call.failed, ran.outcome.text) == (True, True, "Oi")
-        monkeypatch.setattr(library, "_WORKERS", None)
+        monkeypatch.setattr(searcher, "_WORKERS", None)
 
 
 async def test_another_workspace_searches_while_an_index_is_being_built(run, stack):
-    shelf, other = Library(stack.peers, Providers(stack.settings)), await stack.new_workspace()
+    index_key, other = KnowledgeSearcher(stack.peers, Providers(stack.settings)), await stack.new_workspace()
     slow, quick = await publish(run, base={"a.md": SLOW}), await publish(run, other, base={"a.md": MANUAL})
-    held = asyncio.create_task(shelf.search(run.workspace, slow, "d", 5))
+    held = asyncio.create_task(index_key.search(run.workspace, slow, "d", 5))
     worker = await busy_worker()
-    assert len((await shelf.search(other, quick, "pensão", 5)).hits) == 1
+    assert len((await index_key.search(other, quick, "pensão", 5)).hits) == 1
     assert not held.done() and not is_gone(worker)
     # A build outlives its caller, for the sake of the next search.
-    for entry in shelf._indexes._entries.values():
+    for entry in index_key._indexes._entries.values():
         entry.load.cancel()
     await asyncio.wait([held])
 
 
 async def test_slow_searches_hold_one_thread_even_when_their_callers_leave(run, stack, monkeypatch):
-    shelf, other, released = (
-        Library(stack.peers, Providers(stack.settings)),
+    index_key, other, released = (
+        KnowledgeSearcher(stack.peers, Providers(stack.settings)),
         await stack.new_workspace(),
         threading.Event(),
     )
     bases = await publish(run, base={"a.md": MANUAL})
     await publish(run, other, base={"a.md": MANUAL})
-    await shelf.search(run.workspace, bases, "pensão", 5)
+    await index_key.search(run.workspace, bases, "pensão", 5)
     search, held = Index.search, []
     monkeypatch.setattr(Index, "search", lambda *given: released.wait(60) if given[1] == "slow" else search(*given))
     for _ in range(40):
-        held.append(asyncio.create_task(shelf.search(run.workspace, bases, "slow", 5)))
+        held.append(asyncio.create_task(index_key.search(run.workspace, bases, "slow", 5)))
         await asyncio.sleep(0)
         held[-1].cancel()
     try:
-        assert len((await shelf.search(other, bases, "pensão", 5)).hits) == 1
+        assert len((await index_key.search(other, bases, "pensão", 5)).hits) == 1
         assert not held[0].done()
     finally:
         released.set()
@@ -244,11 +244,11 @@ async def test_slow_searches_hold_one_thread_even_when_their_callers_leave(run, 
 
 
 async def test_indexes_are_held_by_their_size(run, stack, monkeypatch):
-    monkeypatch.setattr(library, "HELD_BYTES", 1_000_000)
-    shelf = Library(stack.peers, Providers(stack.settings))
+    monkeypatch.setattr(searcher, "HELD_BYTES", 1_000_000)
+    index_key = KnowledgeSearcher(stack.peers, Providers(stack.settings))
     bases = await publish(run, a={"a.md": "um"}, b={"b.md": "dois"}, large={"c.md": "três " * 120_000})
     held = []
     for base in bases:
-        await shelf.search(run.workspace, [base], "dois", 5)
-        held.append(len(shelf._indexes._entries))
+        await index_key.search(run.workspace, [base], "dois", 5)
+        held.append(len(index_key._indexes._entries))
     assert held == [1, 2, 1]

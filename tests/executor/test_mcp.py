@@ -121,7 +121,7 @@ async def test_a_tentative_run_is_held_before_a_call(run, fake, served):
     once(fake, "office__about")
     served.requests.clear()
     ran = await run(**granting(url=served.url), tentative=True)
-    assert (ran.kind, served.count("tools/call")) == ("held", 0)
+    assert (ran.kind, served.count("tools/call")) == ("needs_real_run", 0)
 
 
 async def test_every_page_is_offered_under_distinct_legal_names(run_on_each_api, fake, site):
@@ -184,7 +184,7 @@ async def test_a_tool_gets_its_own_names_back(run_on_each_api, fake):
 
 
 async def test_an_answer_past_the_limit_is_not_read(run, fake, monkeypatch):
-    monkeypatch.setattr(mcp_client, "MOST_BYTES", 50_000)
+    monkeypatch.setattr(mcp_client, "MAX_BYTES", 50_000)
     once(fake, "office__search", query="1234", times=20_000)
     async with over_http(office(), json_response=True) as served:
         assert "more than 50000 bytes" in (await run(**granting(url=served.url))).tool_call.result

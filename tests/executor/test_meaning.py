@@ -156,7 +156,7 @@ NONSENSE = {
 
 @pytest.mark.parametrize("words", NONSENSE)
 async def test_nonsense_from_the_provider_spoils_nothing(office, fake, monkeypatch, words):
-    monkeypatch.setattr(embeddings, "MOST_ATTEMPTS", 2)
+    monkeypatch.setattr(embeddings, "MAX_ATTEMPTS", 2)
     fake.embed = lambda texts: vectors_of(texts) if texts == ["size"] else NONSENSE[words](texts)
     await office.publish()
     await office.until(lambda state: state.given_up)

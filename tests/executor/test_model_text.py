@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from repasse.executor.tools.output_filter import Screen, WrittenCall
+from repasse.executor.tools.output_filter import OutputFilter, WrittenCall
 from repasse.internal.v1.executor_pb2 import RunRequest
 from tests.executor.runs import CRM, calling, http_tool
 from tests.support.fake_model import Answer
@@ -215,11 +215,11 @@ async def test_a_response_that_used_all_its_tokens_is_cut_off_whatever_its_statu
 
 
 def test_no_mixture_of_these_forms_lets_a_thought_through():
-    chance, screen, passed = random.Random(11), Screen(RunRequest(), {}), []
+    chance, output_filter, passed = random.Random(11), OutputFilter(RunRequest(), {}), []
     for _ in range(2_000):
         text = "\n".join(chance.choices([*REASONED[:12], *ONLY_REASONING[:3], *WRITTEN_CALLS[:6], PRICE], k=3))
         try:
-            passed.append(screen.passed(text))
+            passed.append(output_filter.apply(text))
         except WrittenCall:
             continue
     assert PRICE in passed

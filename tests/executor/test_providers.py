@@ -172,6 +172,6 @@ async def test_a_makers_variables_go_to_that_maker_alone(fake, monkeypatch):
 
 @pytest.mark.parametrize("status", [200, 500])
 async def test_an_answer_past_the_limit_is_not_read(run_on_each_api, fake, monkeypatch, status):
-    monkeypatch.setattr(endpoint, "MOST_BYTES", 50_000)
+    monkeypatch.setattr(endpoint, "MAX_BYTES", 50_000)
     fake.replay(Answer(status=status, raw=" " * 60_000))
     assert "more than 50000 bytes" in (await run_on_each_api()).outcome.failure.message

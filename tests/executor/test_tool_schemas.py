@@ -116,7 +116,7 @@ def test_whatever_a_server_lists_becomes_a_schema_that_providers_take():
 
 
 def test_what_is_remembered_is_bounded_by_size(monkeypatch):
-    monkeypatch.setattr(memo, "MOST_CHARS", 3_000)
+    monkeypatch.setattr(memo, "MAX_CHARS", 3_000)
     worked_out = []
     remembered = memo.memo(lambda text: worked_out.append(text[0]))
     for letter in "abacab":

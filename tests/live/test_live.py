@@ -5,9 +5,9 @@ import os
 import pytest
 
 from repasse.executor.knowledge.vectors import Vectors, pack
-from repasse.executor.models.meter import Meter, Tab
+from repasse.executor.models.meter import Meter, RunUsage
 from repasse.executor.models.providers import Providers
-from repasse.internal.v1.ledger_pb2 import Terms
+from repasse.internal.v1.ledger_pb2 import SpendLimits
 from repasse.runtime.settings import Settings
 from repasse.v1.workspace_pb2 import CRM_TOOL_ADD_TAG
 from tests.executor.runs import Executor
@@ -66,7 +66,7 @@ async def test_embeddings_put_like_meanings_together():
     providers = Providers(Settings(providers={"live": provider}))
     try:
         embedder = providers.embedder_for(
-            Tab(Meter(peers=None, settings=Settings()), "serafim", "", Terms()), f"live/{name}"
+            RunUsage(Meter(peers=None, settings=Settings()), "serafim", "", SpendLimits()), f"live/{name}"
         )
         texts = ["We open at nine.", "Dismissal during pregnancy", "Parking is free."]
         passages = await embedder.embed(texts, "passages", 120)

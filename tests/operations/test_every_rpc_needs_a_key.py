@@ -11,7 +11,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from repasse.runtime.auth import Gate
+from repasse.runtime.auth import Authorizer
 from repasse.v1.config_pb2 import CreateApiKeyRequest, RevokeApiKeyRequest
 from repasse.v1.roles_pb2 import ROLE_UNSPECIFIED, least_role
 from tests.operations import office
@@ -141,7 +141,9 @@ async def test_an_attendant_reaches_nothing_of_the_sandbox(stack, workspace, wal
 
 async def test_no_key_passes_at_an_rpc_that_declares_no_role(stack, workspace):
     with refused("ROLE_UNDECLARED"):
-        await Gate(stack.settings, stack.peers.caller_of_key).admit(f"Bearer {ADMIN_KEY}", ROLE_UNSPECIFIED, workspace)
+        await Authorizer(stack.settings, stack.peers.caller_of_key).admit(
+            f"Bearer {ADMIN_KEY}", ROLE_UNSPECIFIED, workspace
+        )
 
 
 async def key_of(stack, workspace, role):

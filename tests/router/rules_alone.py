@@ -3,7 +3,7 @@
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.router.agents.context import Budget, Context
-from repasse.router.agents.inputs import TurnFacts
+from repasse.router.agents.inputs import TurnInputs
 from repasse.router.agents.trail import Trail
 from repasse.router.agents.walk import run_team
 from repasse.v1 import turn_pb2 as pb
@@ -23,7 +23,7 @@ def called(turn):
     return [step.agent for step in turn.trail if step.HasField("model_call")]
 
 
-async def walk(root, text="oi", stage="", /, *, adviser=None, workspace="office", **by_agent):
+async def walk(root, text="oi", stage="", /, *, predictor=None, workspace="office", **by_agent):
     """Gives the result as a turn. An agent's run ends as its text or `Outcome` says, and by default with "ok"."""
 
     async def executor(request, record):
@@ -32,8 +32,8 @@ async def walk(root, text="oi", stage="", /, *, adviser=None, workspace="office"
         return Outcome(text=ending) if isinstance(ending, str) else Outcome.FromString(ending.SerializeToString())
 
     file, messages = WorkspaceFile(funnels=[FUNNEL]), [Message(author=AUTHOR_CONTACT, text=text)]
-    facts = TurnFacts(workspace, "turn", file, root, messages, record=ContactRecord(stage=stage))
-    result = await run_team(Context(facts, executor, trail := Trail(), Budget(100), adviser=adviser))
+    inputs = TurnInputs(workspace, "turn", file, root, messages, record=ContactRecord(stage=stage))
+    result = await run_team(Context(inputs, executor, trail := Trail(), Budget(100), predictor=predictor))
     if isinstance(result, pb.TurnError):
         return pb.Turn(status=pb.TURN_STATUS_FAILED, error=result, trail=trail.steps)
     reply = pb.Reply(agent=result.speaker.agent.name, text=result.text)

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from repasse.router import jobs, tables
-from repasse.router.runner import PLACES_EACH, JobFailed, Kind, Runner
+from repasse.router.runner import SLOTS_EACH, JobFailed, JobKind, Runner
 from repasse.router.service import MIGRATIONS
 from repasse.runtime.database import open_database
 from repasse.runtime.database.queries import insert_into
@@ -27,7 +27,7 @@ async def add(database, workspace="w", kind="test"):
 
 
 async def run_until_none_is_left(database, work, attempts):
-    runner = Runner(database, {"test": Kind(work, seconds=30, attempts=attempts, first_wait=0)})
+    runner = Runner(database, {"test": JobKind(work, seconds=30, attempts=attempts, first_wait=0)})
 
     async def none_is_left():
         await runner.poll()
@@ -71,11 +71,11 @@ async def test_a_flood_leaves_places_for_others_and_a_stop_gives_the_jobs_back(d
 
     for workspace in ["flood"] * 80 + ["quiet"]:
         await add(database, workspace)
-    runner = Runner(database, {"test": Kind(work, seconds=30, attempts=1)})
+    runner = Runner(database, {"test": JobKind(work, seconds=30, attempts=1)})
     polling = asyncio.create_task(runner.poll())
 
     async def all_started():
-        return started == {"flood": PLACES_EACH, "quiet": 1}
+        return started == {"flood": SLOTS_EACH, "quiet": 1}
 
     await eventually(all_started)
     polling.cancel()

@@ -51,9 +51,9 @@ async def test_an_attendant_learns_nothing_of_the_teams_prompts(open_team, model
     assert not reveals(seen, outline, await ana.send(request_id="1"), await ana.conversation())
 
     for rpc in (ana.SendMessage, ana.EnqueueMessage, lambda **fields: anext(ana.StreamMessage(**fields))):
-        for door in ({"show_prompts": True}, {"variables": {"tom": "x"}}):
+        for admission in ({"show_prompts": True}, {"variables": {"tom": "x"}}):
             with refused("ROLE_TOO_LOW"):
-                await rpc(**asked, **door)
+                await rpc(**asked, **admission)
 
 
 @pytest.mark.parametrize(

@@ -7,27 +7,27 @@ import selectors
 import pytest
 
 from repasse.runtime import admission
-from repasse.runtime.admission import CROWD, Door
+from repasse.runtime.admission import FLOOD_CALLS, AdmissionControl
 
 
 async def test_past_a_crowd_calls_wait_until_no_more_arrive_and_others_pass(monkeypatch):
     monkeypatch.setattr(admission, "_LONGEST_HOLD_SECONDS", 600)
-    entrance, served, done, calls = Door(), [], asyncio.Event(), []
+    entrance, served, done, calls = AdmissionControl(), [], asyncio.Event(), []
 
     async def call(workspace, number):
         async def serve():
             served.append(number)
             await done.wait()
 
-        await entrance.let_in(workspace, serve)
+        await entrance.admit(workspace, serve)
 
     for number, workspace in enumerate(["flood", "flood~sandbox"] * 100 + ["quiet"]):
         calls.append(asyncio.create_task(call(workspace, number)))
         await asyncio.sleep(0)
-    assert served == [*range(CROWD), 200]
+    assert served == [*range(FLOOD_CALLS), 200]
     done.set()
     await asyncio.gather(*calls)
-    assert served[CROWD + 1 :] == list(range(CROWD, 200))
+    assert served[FLOOD_CALLS + 1 :] == list(range(FLOOD_CALLS, 200))
 
 
 class _Clockwork(selectors.DefaultSelector):
@@ -47,14 +47,14 @@ class _Clockwork(selectors.DefaultSelector):
 
 @pytest.mark.parametrize("rate", [50, 100, 200])
 def test_a_busy_workspaces_steady_calls_are_not_taken_for_a_flood(rate):
-    clock, entrance, chance, waits = _Clockwork(), Door(), random.Random(1), []
+    clock, entrance, chance, waits = _Clockwork(), AdmissionControl(), random.Random(1), []
 
     async def call(arrived):
         async def serve():
             waits.append(clock.now - arrived)
             await asyncio.sleep(4)
 
-        await entrance.let_in("busy", serve)
+        await entrance.admit("busy", serve)
 
     async def traffic():
         async with asyncio.TaskGroup() as calls:

@@ -6,14 +6,14 @@ import pytest
 
 from repasse.runtime.cache import Cache
 from repasse.runtime.errors import ResourceExhausted
-from repasse.runtime.fair_limiter import Shares
+from repasse.runtime.fair_limiter import FairLimiter
 
 
 async def test_a_free_place_goes_to_the_workspace_that_holds_fewest_and_a_full_queue_is_refused():
-    shares, order, done = Shares("jobs", places=2, each=2, most_waiting=3), [], asyncio.Semaphore(0)
+    shares, order, done = FairLimiter("jobs", slots=2, each=2, max_waiting=3), [], asyncio.Semaphore(0)
 
     async def work(workspace):
-        async with shares.place(workspace):
+        async with shares.slot(workspace):
             order.append(workspace)
             await done.acquire()
 

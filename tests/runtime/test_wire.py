@@ -25,19 +25,19 @@ KIND = WorkspaceFile.DESCRIPTOR
 )
 def test_every_value_counts_at_any_depth_and_a_text_counts_once(agent, values, monkeypatch):
     payload = WorkspaceFile(agents=[agent, agent]).SerializeToString()
-    monkeypatch.setattr(wire, "MOST_VALUES", 2 * (1 + values))
-    wire.refuse_crowded(payload, KIND)
-    monkeypatch.setattr(wire, "MOST_VALUES", 2 * (1 + values) - 1)
+    monkeypatch.setattr(wire, "MAX_VALUES", 2 * (1 + values))
+    wire.refuse_too_many_values(payload, KIND)
+    monkeypatch.setattr(wire, "MAX_VALUES", 2 * (1 + values) - 1)
     with pytest.raises(InvalidArgument, match="values, which is the limit"):
-        wire.refuse_crowded(payload, KIND)
+        wire.refuse_too_many_values(payload, KIND)
 
 
 @settings(max_examples=200)
 @given(st.binary(min_size=11))
 def test_bytes_that_it_cannot_read_are_no_request(payload):
-    with patch.object(wire, "MOST_VALUES", 10), suppress(InvalidArgument):
+    with patch.object(wire, "MAX_VALUES", 10), suppress(InvalidArgument):
         try:
-            wire.refuse_crowded(payload, KIND)
+            wire.refuse_too_many_values(payload, KIND)
         except DecodeError:
             with pytest.raises(DecodeError):
                 WorkspaceFile.FromString(payload)

@@ -20,7 +20,7 @@ ENDLESS = re.search, r"^(\w+ ?)*$", "a" * 60 + "!"
 @pytest.fixture
 def jobs(monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 5)
-    return Workers("jobs", places=2, megabytes=128, most_waiting=1)
+    return Workers("jobs", slots=2, megabytes=128, max_waiting=1)
 
 
 async def worker_of(jobs):
@@ -89,7 +89,7 @@ async def test_a_busy_worker_dies_with_a_parent_that_is_killed():
     job = "import os, re; print(os.getpid(), flush=True); re.search('^(a+)*$', 'a' * 60 + '!')"
     program = (
         "import asyncio; from repasse.runtime.workers.pool import Workers; "
-        f"asyncio.run(Workers('jobs', places=1, megabytes=128).run('a', 100, exec, {job!r}))"
+        f"asyncio.run(Workers('jobs', slots=1, megabytes=128).run('a', 100, exec, {job!r}))"
     )
     parent = await asyncio.create_subprocess_exec(sys.executable, "-c", program, stderr=asyncio.subprocess.PIPE)
     worker = psutil.Process(int(await parent.stderr.readline()))

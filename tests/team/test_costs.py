@@ -18,7 +18,7 @@ from repasse.team.schemas import mismatch_of, text_mismatch_of
 from repasse.team.templates import keys_in
 from tests.support.workers import busy_worker, is_gone
 
-CAPPED = Workers("tests", places=1, megabytes=512)
+CAPPED = Workers("tests", slots=1, megabytes=512)
 # Marks of several classes, ones that fold to a letter or block sorting, and characters that decompose into many.
 AWKWARD = "\u0301\u0316\u0345\u034f\u0344\u05b0\u05bc\u0f73\u3099\uff9e\ufdfa\u1fb7İßº°가ﬃ aZ\u200b"
 TEXTS = st.text(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=8)
@@ -67,7 +67,7 @@ async def test_keywords_are_found_past_a_flood_of_accents_without_folding_it_her
 
 
 async def test_a_search_for_keywords_that_passes_its_limit_finds_none(monkeypatch):
-    monkeypatch.setattr(keywords, "MOST_SECONDS", 0.02)
+    monkeypatch.setattr(keywords, "MAX_SECONDS", 0.02)
     assert await keywords_in("a", "bpc " + "\ufdfa" * 2 * limits.TEXT, ["bpc"]) == set()
 
 
@@ -100,7 +100,7 @@ async def test_an_ordinary_schema_needs_no_worker(monkeypatch):
     ids=["a key's pattern", "chained references", "an escaped keyword", "a nested dialect"],
 )
 async def test_a_check_that_would_never_end_is_a_mismatch_that_names_the_limit(schema, monkeypatch):
-    monkeypatch.setattr(schemas, "MOST_SECONDS", 0.05)
+    monkeypatch.setattr(schemas, "MAX_SECONDS", 0.05)
     assert schema_fault(schema) is None
     assert "the limit of 0.05 s of processor time" in await mismatch_of("a", schema, LONG_KEY)
 
@@ -117,7 +117,7 @@ def test_a_schema_that_is_its_own_part_is_a_mismatch_wherever_the_stack_ends(fra
 
 
 async def test_others_are_checked_while_one_workspaces_checks_are_held(monkeypatch):
-    monkeypatch.setattr(schemas, "MOST_SECONDS", 100)
+    monkeypatch.setattr(schemas, "MAX_SECONDS", 100)
     held = [asyncio.create_task(mismatch_of("a", schema, LONG_KEY)) for schema in (KEY_PATTERN, CHAIN) * 5]
     worker = await busy_worker()
     assert "does not match" in await mismatch_of("b", '{"pattern": "^a"}', "b")

@@ -12,12 +12,12 @@ from repasse.v1.turn_pb2 import Reply
 from repasse.v1.workspace_pb2 import Connection
 
 from ..outbound.parts import Part, numbered, parts_of
-from .http_client import Web
-from .loose_json import Loose
+from .http_client import HttpClient
+from .loose_json import LooseJson
 
-MOST_WEBHOOK_BYTES = 4 * 1024 * 1024
+MAX_WEBHOOK_BYTES = 4 * 1024 * 1024
 """Meta sends up to 3 MB."""
-MOST_FILE_BYTES = 100 * 1024 * 1024
+MAX_FILE_BYTES = 100 * 1024 * 1024
 
 
 class Forged(Exception):
@@ -32,7 +32,7 @@ class TooLarge(Exception):
     """The webhook passes a limit of size."""
 
 
-class Pace(NamedTuple):
+class RateLimit(NamedTuple):
     """One message each `seconds`, after a `burst` that is paid back later."""
 
     seconds: float
@@ -42,14 +42,14 @@ class Pace(NamedTuple):
 class Adapter(ABC):
     """One connection, with its secrets filled in. A call to its service raises a kind of `Refused`."""
 
-    most_chars: ClassVar[int] = 4_096
-    pace: ClassVar[Pace]
-    pace_for_each_contact: ClassVar[Pace] = Pace(6, 40)
+    max_chars: ClassVar[int] = 4_096
+    rate_limit: ClassVar[RateLimit]
+    contact_rate_limit: ClassVar[RateLimit] = RateLimit(6, 40)
     has_templates: ClassVar[bool] = False
     """Whether only a template may be sent once the window has closed."""
 
-    def __init__(self, connection: Connection, region: str, web: Web) -> None:
-        self.connection, self._region, self._web = connection, region, web
+    def __init__(self, connection: Connection, region: str, http: HttpClient) -> None:
+        self.connection, self._region, self._http = connection, region, http
 
     def challenge(self, query: Mapping[str, str]) -> str:
         """The answer to a GET by which the service checks the webhook's address."""
@@ -59,7 +59,7 @@ class Adapter(ABC):
     async def authentic_body(self, headers: Mapping[str, str], chunks: AsyncIterator[bytes]) -> bytes: ...
 
     @abstractmethod
-    def arrivals(self, webhook: Loose) -> Iterator[Arrival]: ...
+    def arrivals(self, webhook: LooseJson) -> Iterator[Arrival]: ...
 
     @abstractmethod
     def fetch(self, locator: str) -> AsyncIterator[bytes]: ...
@@ -75,8 +75,8 @@ class Adapter(ABC):
         # The end of a huge reply has no `channel_text`.
         text = reply.channel_text or ("" if reply.attachments else reply.text)
         if self.shows_choices(text, reply.choices):
-            return parts_of(text, reply.attachments, reply.choices, self.most_chars)
-        return parts_of(numbered(text, reply.choices), reply.attachments, (), self.most_chars)
+            return parts_of(text, reply.attachments, reply.choices, self.max_chars)
+        return parts_of(numbered(text, reply.choices), reply.attachments, (), self.max_chars)
 
     def parts_of_notice(self, notice: Notice) -> list[Part]:
         return []
@@ -104,7 +104,7 @@ async def whole(chunks: AsyncIterator[bytes]) -> bytes:
     body = bytearray()
     async for chunk in chunks:
         body += chunk
-        if len(body) > MOST_WEBHOOK_BYTES:
+        if len(body) > MAX_WEBHOOK_BYTES:
             raise TooLarge
     return bytes(body)
 

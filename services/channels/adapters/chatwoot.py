@@ -10,11 +10,11 @@ from repasse.v1 import router_pb2 as pb
 from repasse.v1.turn_pb2 import Reply
 
 from ..outbound.parts import Part, numbered, parts_of
-from .adapter import Adapter, Forged, Pace, require_signature, whole
+from .adapter import Adapter, Forged, RateLimit, require_signature, whole
 from .chatwoot_webhooks import arrivals_in
 from .errors import NotNow, Refused, Unanswered
 from .http_client import FILE_SECONDS, refusal_by_status
-from .loose_json import Loose, joined
+from .loose_json import LooseJson, joined
 
 _SIGNATURE_SECONDS = 300
 _FOR_A_PERSON = {
@@ -26,24 +26,24 @@ _LIQUID = re.compile(r"\{(?=[{%])")
 
 
 class Chatwoot(Adapter):
-    most_chars = 150_000
-    pace = Pace(1 / 20, 20)
-    pace_for_each_contact = Pace(1, 60)
+    max_chars = 150_000
+    rate_limit = RateLimit(1 / 20, 20)
+    contact_rate_limit = RateLimit(1, 60)
 
     async def authentic_body(self, headers: Mapping[str, str], chunks: AsyncIterator[bytes]) -> bytes:
-        signed_at = Loose(headers.get("X-Chatwoot-Timestamp"))
+        signed_at = LooseJson(headers.get("X-Chatwoot-Timestamp"))
         if abs(time.time() - signed_at.number) > _SIGNATURE_SECONDS:
             raise Forged
         body, secret = await whole(chunks), self.connection.chatwoot.webhook_secret
         require_signature(headers.get("X-Chatwoot-Signature", ""), secret, f"{signed_at.text}.".encode() + body)
         return body
 
-    def arrivals(self, webhook: Loose) -> Iterator[Arrival]:
+    def arrivals(self, webhook: LooseJson) -> Iterator[Arrival]:
         return arrivals_in(webhook, self.connection.chatwoot.account_id, self._prefix)
 
     def fetch(self, locator: str) -> AsyncIterator[bytes]:
         # The address is signed, and needs no token.
-        return self._web.download(locator, lambda url: {})
+        return self._http.download(locator, lambda url: {})
 
     async def mark(self, arrival: Arrival, conversation: pb.Conversation) -> None:
         if arrival.holder != HOLDER_TEAM:
@@ -60,7 +60,7 @@ class Chatwoot(Adapter):
     def parts_of_reply(self, reply: Reply) -> list[Part]:
         # Chatwoot takes Markdown, and puts it in each channel's markup by itself.
         text = numbered("" if reply.attachments and not reply.channel_text else reply.text, reply.choices)
-        return parts_of(_as_text(text), reply.attachments, (), self.most_chars)
+        return parts_of(_as_text(text), reply.attachments, (), self.max_chars)
 
     def parts_of_notice(self, notice: pb.Notice) -> list[Part]:
         if notice.kind not in _FOR_A_PERSON:
@@ -87,12 +87,12 @@ class Chatwoot(Adapter):
         own = self.connection.chatwoot
         return f"chatwoot:{own.url.partition('://')[2].rpartition('@')[2].rstrip('/').lower()}/{own.account_id}"
 
-    async def _post(self, address: str, action: str, **body: Any) -> Loose:
+    async def _post(self, address: str, action: str, **body: Any) -> LooseJson:
         if not (found := re.fullmatch(f"{re.escape(self._prefix)}/(conversations/[0-9]+)", address)):
             raise Refused("the contact's address is no conversation in this Chatwoot account")
         own = self.connection.chatwoot
         url = f"{own.url.rstrip('/')}/api/v1/accounts/{own.account_id}/{found[1]}/{action}"
-        status, answer = await self._web.call("POST", url, headers={"api_access_token": own.access_token}, **body)
+        status, answer = await self._http.call("POST", url, headers={"api_access_token": own.access_token}, **body)
         if status != 200:
             raise refusal_by_status(status, joined(answer["error"], answer["message"], *answer["errors"]))
         return answer

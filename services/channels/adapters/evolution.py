@@ -10,29 +10,29 @@ from repasse.v1.router_pb2 import Conversation
 
 from ..outbound.parts import Part
 from . import inline_files
-from .adapter import MOST_FILE_BYTES, MOST_WEBHOOK_BYTES, Adapter, Pace, TooLarge, require_same, whole
+from .adapter import MAX_FILE_BYTES, MAX_WEBHOOK_BYTES, Adapter, RateLimit, TooLarge, require_same, whole
 from .errors import NotNow, Refused
 from .evolution_webhooks import arrivals_in
 from .http_client import FILE_SECONDS, json_of, refusal_by_status
-from .loose_json import Loose
+from .loose_json import LooseJson
 from .phones import digits_of
 
 _TYPING_MILLISECONDS = 3_000
 
 
 class Evolution(Adapter):
-    pace = Pace(1 / 10, 20)
+    rate_limit = RateLimit(1 / 10, 20)
 
     async def authentic_body(self, headers: Mapping[str, str], chunks: AsyncIterator[bytes]) -> bytes:
         scheme, _, token = headers.get("Authorization", "").partition(" ")
         require_same(token if scheme.lower() == "bearer" else "", self.connection.evolution.webhook_token)
         return await whole(_without_large_files(chunks))
 
-    def arrivals(self, webhook: Loose) -> Iterator[Arrival]:
+    def arrivals(self, webhook: LooseJson) -> Iterator[Arrival]:
         return arrivals_in(webhook, self.connection.evolution.instance)
 
     async def fetch(self, locator: str) -> AsyncIterator[bytes]:
-        message = Loose.parse(locator)
+        message = LooseJson.parse(locator)
         async for chunk in inline_files.decoded(self._json_with_file(message)):
             yield chunk
 
@@ -60,20 +60,20 @@ class Evolution(Adapter):
             path, body = "message/sendMedia", inline_files.encoded(fields, "media", content)
         return (await self._post(path, content=body, seconds=FILE_SECONDS))["key"]["id"].text
 
-    async def _json_with_file(self, message: Loose) -> AsyncIterator[bytes]:
+    async def _json_with_file(self, message: LooseJson) -> AsyncIterator[bytes]:
         if inline := message["message"]["base64"].text:
             yield json.dumps({"base64": inline}).encode()
             return
         request = self._request("chat/getBase64FromMediaMessage")
-        async with self._web.open(**request, json={"message": message.value}, seconds=FILE_SECONDS) as response:
+        async with self._http.open(**request, json={"message": message.value}, seconds=FILE_SECONDS) as response:
             if not response.is_success:
                 # A download from WhatsApp that fails for a moment is a 400 too.
                 raise NotNow(str(_refusal_of(response.status_code, await json_of(response))))
             async for chunk in response.aiter_bytes():
                 yield chunk
 
-    async def _post(self, path: str, **body: Any) -> Loose:
-        status, answer = await self._web.call(**self._request(path), **body)
+    async def _post(self, path: str, **body: Any) -> LooseJson:
+        status, answer = await self._http.call(**self._request(path), **body)
         if status not in (200, 201):
             raise _refusal_of(status, answer)
         return answer
@@ -84,7 +84,7 @@ class Evolution(Adapter):
         return {"method": "POST", "url": url, "headers": {"apikey": own.api_key, "content-type": "application/json"}}
 
 
-def _refusal_of(status: int, answer: Loose) -> Refused:
+def _refusal_of(status: int, answer: LooseJson) -> Refused:
     said = answer["response"]["message"]
     if said.first["exists"].value is False:
         return Refused("the number is not on WhatsApp")
@@ -98,12 +98,12 @@ async def _without_large_files(chunks: AsyncIterator[bytes]) -> AsyncIterator[by
     file, size = bytearray(), 0
     async for inside, piece in inline_files.sorted_out(chunks):
         size += len(piece)
-        if size > 2 * MOST_FILE_BYTES:
+        if size > 2 * MAX_FILE_BYTES:
             raise TooLarge
         if not inside:
             yield bytes(file) + piece
             file.clear()
-        elif size <= MOST_WEBHOOK_BYTES // 2:
+        elif size <= MAX_WEBHOOK_BYTES // 2:
             file += piece
         else:
             file.clear()

@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import Iterator
 
-from repasse.internal.v1.channels_pb2 import Arrival, Enclosure, Writing
+from repasse.internal.v1.channels_pb2 import Arrival, InboundFile, MessageContent
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import MessageSource
 
 from ..inbound.arrivals import described
 from .adapter import Malformed
-from .loose_json import Loose, joined
+from .loose_json import LooseJson, joined
 
 _FILES = {
     "audio": "audio",
@@ -32,7 +32,7 @@ _STATES = {
 _VCARD_PHONE = re.compile(r"^(?:\w{1,20}\.)?TEL[^:\n]{0,200}:(.+)", re.MULTILINE)
 
 
-def arrivals_in(webhook: Loose, instance: str) -> Iterator[Arrival]:
+def arrivals_in(webhook: LooseJson, instance: str) -> Iterator[Arrival]:
     if not (event := webhook["event"].text):
         raise Malformed
     if webhook["instance"].text != instance:
@@ -47,7 +47,7 @@ def arrivals_in(webhook: Loose, instance: str) -> Iterator[Arrival]:
             yield Arrival(fault="the instance lost its connection to WhatsApp")
 
 
-def _message(data: Loose) -> Iterator[Arrival]:
+def _message(data: LooseJson) -> Iterator[Arrival]:
     key = data["key"]
     kind, body = _content(data["message"])
     # Groups, channels and status updates have other endings.
@@ -67,40 +67,40 @@ def _message(data: Loose) -> Iterator[Arrival]:
     yield arrival
 
 
-def _content(message: Loose) -> tuple[str, Loose]:
+def _content(message: LooseJson) -> tuple[str, LooseJson]:
     """The kind, without the `Message` that ends its name, and what it holds."""
     while True:
         name = next((name for name in message.names if name not in _BESIDE_THE_CONTENT and message[name]), "")
-        kind = Loose(name).text.removesuffix("Message")
+        kind = LooseJson(name).text.removesuffix("Message")
         if kind not in _WRAPPERS:
             return kind, message[name]
         message = message[name]["message"]
 
 
-def _words(body: Loose) -> str:
+def _words(body: LooseJson) -> str:
     tapped = body["selectedDisplayText"] or (body["singleSelectReply"] and body["title"])
     return body.text or (body["text"] or tapped).text
 
 
-def _writing(data: Loose, kind: str, body: Loose) -> Writing:
+def _writing(data: LooseJson, kind: str, body: LooseJson) -> MessageContent:
     context = data["contextInfo"] or body["contextInfo"]
     _, quoted = _content(context["quotedMessage"])
     quoted_text = _words(quoted) or quoted["caption"].text
-    writing = Writing(text=_words(body), quoted_id=context["stanzaId"].text, quoted_text=quoted_text)
+    content = MessageContent(text=_words(body), quoted_id=context["stanzaId"].text, quoted_text=quoted_text)
     if ad := context["externalAdReply"]:
         about = {"id": ad["sourceId"].text, "title": (ad["title"] or ad["body"]).text, "url": ad["sourceUrl"].text}
-        writing.source.CopyFrom(MessageSource(kind=ad["sourceType"].text or "ad", **about))
-    if not writing.text:
-        writing.enclosures.append(_enclosure(data, kind, body))
-    return writing
+        content.source.CopyFrom(MessageSource(kind=ad["sourceType"].text or "ad", **about))
+    if not content.text:
+        content.files.append(_enclosure(data, kind, body))
+    return content
 
 
-def _enclosure(data: Loose, kind: str, body: Loose) -> Enclosure:
+def _enclosure(data: LooseJson, kind: str, body: LooseJson) -> InboundFile:
     if kind in _FILES:
         about = {"mime_type": body["mimetype"].text, "file_name": body["fileName"].text, "text": body["caption"].text}
         # With the whole message, Evolution can fetch the file even if it stores no messages.
         locator = json.dumps({"key": data["key"].value, "message": data["message"].value})
-        return Enclosure(attachment=pb.Attachment(kind=_FILES[kind], **about), locator=locator)
+        return InboundFile(attachment=pb.Attachment(kind=_FILES[kind], **about), locator=locator)
     if kind in ("location", "liveLocation"):
         point = joined(body["degreesLatitude"], body["degreesLongitude"], by=", ")
         return described("location", joined(body["name"], body["address"], point))
@@ -109,5 +109,5 @@ def _enclosure(data: Loose, kind: str, body: Loose) -> Enclosure:
     return described(kind, joined(body["name"], body["title"], body["caption"]))
 
 
-def _card(card: Loose) -> str:
+def _card(card: LooseJson) -> str:
     return joined(card["displayName"], *(phone.strip() for phone in _VCARD_PHONE.findall(card["vcard"].text)))

@@ -11,18 +11,18 @@ import httpx2
 from ...runtime.outside.failures import failure_of
 from ...runtime.outside.guard import Forbidden, GuardedTransport
 from .errors import NotNow, Refused, Unanswered
-from .loose_json import Loose
+from .loose_json import LooseJson
 
 CALL_SECONDS = 60
 FILE_SECONDS = 180
 _CONNECT_SECONDS = 10
-_MOST_ANSWER_BYTES = 4_000_000
-_MOST_REDIRECTS = 5
+_MAX_ANSWER_BYTES = 4_000_000
+_MAX_REDIRECTS = 5
 # A proxy passed the request on, and tired of waiting. The second is Cloudflare's.
 _PROXY_TIMEOUTS = 504, 524
 
 
-class Web:
+class HttpClient:
     def __init__(self, allowed_hosts: Collection[str]) -> None:
         self._client = httpx2.AsyncClient(
             transport=GuardedTransport(allowed_hosts),
@@ -32,14 +32,16 @@ class Web:
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         )
 
-    async def call(self, method: str, url: str, *, seconds: float = CALL_SECONDS, **request: Any) -> tuple[int, Loose]:
+    async def call(
+        self, method: str, url: str, *, seconds: float = CALL_SECONDS, **request: Any
+    ) -> tuple[int, LooseJson]:
         """The status and the JSON. A redirect is not followed, so the token goes nowhere else."""
         async with self.open(method, url, seconds=seconds, **request) as response:
             return response.status_code, await json_of(response)
 
     async def download(self, url: str, headers_for: Callable[[httpx2.URL], Mapping[str, str]]) -> AsyncIterator[bytes]:
         """Follows redirects, and asks which headers each address may have."""
-        for _ in range(1 + _MOST_REDIRECTS):
+        for _ in range(1 + _MAX_REDIRECTS):
             async with self.open("GET", url, seconds=FILE_SECONDS, headers=headers_for(parsed(url))) as response:
                 if response.next_request is not None:
                     url = str(response.next_request.url)
@@ -81,13 +83,13 @@ def parsed(url: str) -> httpx2.URL:
     raise Refused("the address is not an HTTP or HTTPS URL")
 
 
-async def json_of(response: httpx2.Response) -> Loose:
+async def json_of(response: httpx2.Response) -> LooseJson:
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
-        if len(body) > _MOST_ANSWER_BYTES:
-            return Loose()
-    return Loose.parse(bytes(body))
+        if len(body) > _MAX_ANSWER_BYTES:
+            return LooseJson()
+    return LooseJson.parse(bytes(body))
 
 
 def refusal_by_status(status: int, words: str) -> Refused:

@@ -8,31 +8,31 @@ from collections.abc import Iterator
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
-class Loose:
+class LooseJson:
     """Whatever is not there, or not what was asked for, reads as empty."""
 
     def __init__(self, value: object = None) -> None:
         self.value = value
 
     @classmethod
-    def parse(cls, body: bytes | str) -> "Loose":
+    def parse(cls, body: bytes | str) -> "LooseJson":
         try:
             return cls(json.loads(body))
         except (ValueError, RecursionError):
             return cls()
 
-    def __getitem__(self, key: str) -> "Loose":
-        return Loose(self.value.get(key) if isinstance(self.value, dict) else None)
+    def __getitem__(self, key: str) -> "LooseJson":
+        return LooseJson(self.value.get(key) if isinstance(self.value, dict) else None)
 
-    def __iter__(self) -> Iterator["Loose"]:
-        return map(Loose, self.value if isinstance(self.value, list) else ())
+    def __iter__(self) -> Iterator["LooseJson"]:
+        return map(LooseJson, self.value if isinstance(self.value, list) else ())
 
     def __bool__(self) -> bool:
         return bool(self.value)
 
     @property
-    def first(self) -> "Loose":
-        return next(iter(self), Loose())
+    def first(self) -> "LooseJson":
+        return next(iter(self), LooseJson())
 
     @property
     def names(self) -> list[str]:
@@ -50,5 +50,5 @@ class Loose:
         return int(whole) if whole.isascii() and whole.isdigit() and len(whole) < 19 else 0
 
 
-def joined(*parts: Loose | str, by: str = "; ") -> str:
+def joined(*parts: LooseJson | str, by: str = "; ") -> str:
     return by.join(filter(None, (part if isinstance(part, str) else part.text for part in parts)))

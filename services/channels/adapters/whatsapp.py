@@ -13,10 +13,10 @@ from repasse.v1.router_pb2 import Conversation
 from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ..outbound.parts import Part
-from .adapter import Adapter, Pace, require_same, require_signature, whole
+from .adapter import Adapter, RateLimit, require_same, require_signature, whole
 from .errors import NotNow, OptedOut, Refused, Unanswered
 from .http_client import FILE_SECONDS, parsed, refusal_by_status
-from .loose_json import Loose
+from .loose_json import LooseJson
 from .phones import digits_of
 from .whatsapp_webhooks import STOPPED_MARKETING, arrivals_in, words_of
 
@@ -36,7 +36,7 @@ _PLAYED_IN_THE_CHAT = {
 
 class WhatsApp(Adapter):
     # A number's 80 messages a second count both directions.
-    pace = Pace(1 / 40, 20)
+    rate_limit = RateLimit(1 / 40, 20)
     has_templates = True
 
     def challenge(self, query: Mapping[str, str]) -> str:
@@ -49,12 +49,12 @@ class WhatsApp(Adapter):
         require_signature(headers.get("X-Hub-Signature-256", ""), self.connection.whatsapp.app_secret, body)
         return body
 
-    def arrivals(self, webhook: Loose) -> Iterator[Arrival]:
+    def arrivals(self, webhook: LooseJson) -> Iterator[Arrival]:
         return arrivals_in(webhook, self.connection.whatsapp.phone_number_id)
 
     async def fetch(self, locator: str) -> AsyncIterator[bytes]:
         found = await self._call("GET", quote(locator, safe=""))
-        async for chunk in self._web.download(found["url"].text, self._headers_for):
+        async for chunk in self._http.download(found["url"].text, self._headers_for):
             yield chunk
 
     async def mark(self, arrival: Arrival, conversation: Conversation) -> None:
@@ -64,7 +64,7 @@ class WhatsApp(Adapter):
 
     def shows_choices(self, text: str, choices: Sequence[str]) -> bool:
         fit = len(set(choices)) == len(choices) and all(len(choice) <= 24 for choice in choices)
-        return fit and 0 < len(choices) <= 10 and 0 < len(text) <= self.most_chars
+        return fit and 0 < len(choices) <= 10 and 0 < len(text) <= self.max_chars
 
     async def send(self, address: str, part: Part, content: IO[bytes]) -> str:
         # With no plus, Meta may put the business's own country code in front.
@@ -74,8 +74,8 @@ class WhatsApp(Adapter):
 
     async def _uploaded(self, file: ReplyAttachment, caption: str, content: IO[bytes]) -> tuple[str, dict[str, Any]]:
         mime_type = file.mime_type.partition(";")[0].strip()
-        kind, most_bytes = _PLAYED_IN_THE_CHAT.get(mime_type, ("document", 0))
-        kind = kind if content.seek(0, os.SEEK_END) <= most_bytes else "document"
+        kind, max_bytes = _PLAYED_IN_THE_CHAT.get(mime_type, ("document", 0))
+        kind = kind if content.seek(0, os.SEEK_END) <= max_bytes else "document"
         content.seek(0)
         try:
             stored = await self._call(
@@ -90,13 +90,13 @@ class WhatsApp(Adapter):
         about = {"id": stored["id"].text, "caption": caption, "filename": kind == "document" and file.file_name}
         return kind, {name: value for name, value in about.items() if value}
 
-    async def _post(self, message: dict[str, Any]) -> Loose:
+    async def _post(self, message: dict[str, Any]) -> LooseJson:
         path = f"{self.connection.whatsapp.phone_number_id}/messages"
         return await self._call("POST", path, json={"messaging_product": "whatsapp", **message})
 
-    async def _call(self, method: str, path: str, **request: Any) -> Loose:
+    async def _call(self, method: str, path: str, **request: Any) -> LooseJson:
         url = f"{self._url}/{path}"
-        status, answer = await self._web.call(method, url, headers=self._headers_for(parsed(url)), **request)
+        status, answer = await self._http.call(method, url, headers=self._headers_for(parsed(url)), **request)
         if status != 200:
             raise refusal_of(status, answer["error"])
         return answer
@@ -112,7 +112,7 @@ class WhatsApp(Adapter):
         return {"authorization": f"Bearer {self.connection.whatsapp.access_token}"} if is_api or is_metas else {}
 
 
-def refusal_of(status: int, error: Loose) -> Refused:
+def refusal_of(status: int, error: LooseJson) -> Refused:
     if not error["code"].text:
         return refusal_by_status(status, "")
     if (code := error["code"].number) == STOPPED_MARKETING:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from repasse.internal.v1.channels_pb2 import Arrival, Enclosure, Writing
+from repasse.internal.v1.channels_pb2 import Arrival, InboundFile, MessageContent
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import MessageSource
 
 from ..inbound.arrivals import described
 from .adapter import Malformed
-from .loose_json import Loose, joined
+from .loose_json import LooseJson, joined
 
 CHANNEL = "whatsapp"
 STOPPED_MARKETING = 131050
@@ -23,7 +23,7 @@ _STATES = {
 }
 
 
-def arrivals_in(webhook: Loose, phone_number_id: str) -> Iterator[Arrival]:
+def arrivals_in(webhook: LooseJson, phone_number_id: str) -> Iterator[Arrival]:
     """One app's webhook carries the news of all its numbers."""
     if not isinstance(webhook["entry"].value, list):
         raise Malformed
@@ -34,12 +34,12 @@ def arrivals_in(webhook: Loose, phone_number_id: str) -> Iterator[Arrival]:
                 yield from _in_change(change["value"])
 
 
-def words_of(error: Loose) -> str:
+def words_of(error: LooseJson) -> str:
     words = joined(error["title"] or error["message"], error["error_data"]["details"], by=": ")
     return f"WhatsApp error {error['code'].text}: {words}"
 
 
-def _in_change(value: Loose) -> Iterator[Arrival]:
+def _in_change(value: LooseJson) -> Iterator[Arrival]:
     names = {card[key].text: card["profile"]["name"].text for card in value["contacts"] for key in ("wa_id", "user_id")}
     for message in filter(_is_for_the_team, value["messages"]):
         arrival = _about(message, message["from"], message["from_user_id"])
@@ -66,39 +66,39 @@ def _in_change(value: Loose) -> Iterator[Arrival]:
         yield Arrival(fault=words_of(error))
 
 
-def _is_for_the_team(message: Loose) -> bool:
+def _is_for_the_team(message: LooseJson) -> bool:
     """A reply goes to one person, so it would answer a group's message in private."""
     return message["type"].text not in _NOT_SPEECH and not message["group_id"]
 
 
-def _about(news: Loose, phone: Loose, user_id: Loose) -> Arrival:
+def _about(usable: LooseJson, phone: LooseJson, user_id: LooseJson) -> Arrival:
     """Someone with a username may come with no number. The plus keeps a number from being read as a national one."""
     address, *aliases = [*filter(None, (phone.text and f"+{phone.text.removeprefix('+')}", user_id.text))] or [""]
     contact = pb.Sender(address=address, aliases=aliases)
-    return Arrival(id=news["id"].text, time=news["timestamp"].number, contact=contact, channel=CHANNEL)
+    return Arrival(id=usable["id"].text, time=usable["timestamp"].number, contact=contact, channel=CHANNEL)
 
 
-def _writing(message: Loose) -> Writing:
+def _writing(message: LooseJson) -> MessageContent:
     kind, ad = message["type"].text, message["referral"]
-    body, writing = message[kind], Writing(quoted_id=message["context"]["id"].text)
+    body, content = message[kind], MessageContent(quoted_id=message["context"]["id"].text)
     if ad:
         title, url = (ad["headline"] or ad["body"]).text, ad["source_url"].text
-        writing.source.CopyFrom(
+        content.source.CopyFrom(
             MessageSource(kind=ad["source_type"].text, id=ad["source_id"].text, title=title, url=url)
         )
     if kind in ("text", "button"):
-        writing.text = (body["body"] or body["text"]).text
+        content.text = (body["body"] or body["text"]).text
     elif tap := body["button_reply"] or body["list_reply"]:
-        writing.text = tap["title"].text
+        content.text = tap["title"].text
     else:
-        writing.enclosures.append(_enclosure(kind, body, message["errors"].first))
-    return writing
+        content.files.append(_enclosure(kind, body, message["errors"].first))
+    return content
 
 
-def _enclosure(kind: str, body: Loose, error: Loose) -> Enclosure:
+def _enclosure(kind: str, body: LooseJson, error: LooseJson) -> InboundFile:
     if kind in _FILES and body["id"]:
         about = {"mime_type": body["mime_type"].text, "file_name": body["filename"].text, "text": body["caption"].text}
-        return Enclosure(attachment=pb.Attachment(kind=kind, **about), locator=body["id"].text)
+        return InboundFile(attachment=pb.Attachment(kind=kind, **about), locator=body["id"].text)
     if kind == "location":
         point = joined(body["latitude"], body["longitude"], by=", ")
         return described(kind, joined(body["name"], body["address"], point))

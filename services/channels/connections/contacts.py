@@ -9,24 +9,26 @@ from repasse.v1.crm_pb2 import Contact, UpdateContactRequest
 
 from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
-from .registry import Line
+from .registry import LiveConnection
 
 
-async def conversation_of(peers: Peers, line: Line, arrival: Arrival) -> pb.Conversation | None:
-    request = pb.ListConversationsRequest(workspace=line.workspace, address=arrival.contact.address, page_size=500)
+async def conversation_of(peers: Peers, connection: LiveConnection, arrival: Arrival) -> pb.Conversation | None:
+    request = pb.ListConversationsRequest(
+        workspace=connection.workspace, address=arrival.contact.address, page_size=500
+    )
     with suppress(NotFound):
         for found in (await peers.router.ListConversations(request)).conversations:
-            is_its_agents = line.adapter.connection.agent in ("", found.agent_id)
-            if (found.connection, found.channel) == (line.name, arrival.channel) and is_its_agents:
+            is_its_agents = connection.adapter.connection.agent in ("", found.agent_id)
+            if (found.connection, found.channel) == (connection.name, arrival.channel) and is_its_agents:
                 return found
     return None
 
 
-async def last_messages(peers: Peers, line: Line, arrival: Arrival, most: int) -> Sequence[pb.Message]:
+async def last_messages(peers: Peers, connection: LiveConnection, arrival: Arrival, limit: int) -> Sequence[pb.Message]:
     """Newest first."""
-    if found := await conversation_of(peers, line, arrival):
+    if found := await conversation_of(peers, connection, arrival):
         request = pb.ListMessagesRequest(
-            workspace=line.workspace, conversation_id=found.id, page_size=most, newest_first=True
+            workspace=connection.workspace, conversation_id=found.id, page_size=limit, newest_first=True
         )
         with suppress(NotFound):
             return (await peers.router.ListMessages(request)).messages

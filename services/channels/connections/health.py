@@ -7,39 +7,45 @@ from ...runtime.database import Database
 from ...runtime.times import SECOND
 from ..inbound import storage as inbox
 from . import storage
-from .registry import Line, Lines
+from .registry import ConnectionRegistry, LiveConnection
 
 log = logging.getLogger(__name__)
 
-Sign = Literal["verified", "received", "forged", "sent", "fault"]
+HealthEvent = Literal["verified", "received", "forged", "sent", "fault"]
 
 
-class Health:
-    def __init__(self, database: Database, lines: Lines) -> None:
-        self._database, self._lines = database, lines
-        self._unwritten: dict[tuple[str, str, Sign], str] = {}
+class ConnectionHealth:
+    def __init__(self, database: Database, registry: ConnectionRegistry) -> None:
+        self._database, self._registry = database, registry
+        self._unwritten: dict[tuple[str, str, HealthEvent], str] = {}
 
-    def note(self, line: Line, sign: Sign, detail: str = "") -> None:
+    def note(self, connection: LiveConnection, kind: HealthEvent, detail: str = "") -> None:
         """Written later, so that a flood of webhooks costs one write a second."""
-        self._unwritten[line.workspace, line.name, sign] = detail
+        self._unwritten[connection.workspace, connection.name, kind] = detail
 
-    def fault(self, line: Line, what: str, why: object) -> None:
+    def fault(self, connection: LiveConnection, what: str, why: object) -> None:
         """The service's words may name a contact, so the log has none of them."""
-        log.warning("%s/%s: %s; `repasse connections %s` says why", line.workspace, line.name, what, line.workspace)
-        self.note(line, "fault", f"{what}: {line.fit_to_show(why)}")
+        log.warning(
+            "%s/%s: %s; `repasse connections %s` says why",
+            connection.workspace,
+            connection.name,
+            what,
+            connection.workspace,
+        )
+        self.note(connection, "fault", f"{what}: {connection.redacted(why)}")
 
     async def write(self) -> None:
         unwritten, self._unwritten = self._unwritten, {}
-        for (workspace, connection, sign), detail in unwritten.items():
-            await storage.note(self._database, workspace, connection, sign, detail)
+        for (workspace, connection, kind), detail in unwritten.items():
+            await storage.note(self._database, workspace, connection, kind, detail)
 
     async def of(self, workspace: str) -> dict[str, dict[str, Any]]:
         await self.write()
         waiting, found = await inbox.waiting(self._database, workspace), {}
         rows = await storage.of(self._database, workspace)
-        for name in await self._lines.names_in(workspace):
-            if line := await self._lines.find(workspace, name):
+        for name in await self._registry.names_in(workspace):
+            if connection := await self._registry.find(workspace, name):
                 own = (row for row in rows if row["connection"] == name)
                 last = {row["kind"]: {"time": row["time"] / SECOND, "detail": row["detail"]} for row in own}
-                found[name] = {"trouble": line.trouble, "waiting": waiting.get(name, 0), "last": last}
+                found[name] = {"trouble": connection.trouble, "waiting": waiting.get(name, 0), "last": last}
         return found

@@ -12,8 +12,8 @@ from ..adapters.errors import Refused
 
 log = logging.getLogger(__name__)
 
-_COURTESY_SECONDS = 10
-_MOST_COURTESIES = 500
+_SECONDS = 10
+_MAX_IN_FLIGHT = 500
 
 
 class Tasks(set[asyncio.Task[None]]):
@@ -40,16 +40,16 @@ class Tasks(set[asyncio.Task[None]]):
             log.error("some work failed, and will be tried again", exc_info=error)
 
 
-class Courtesies(Tasks):
+class Presence(Tasks):
     """Read and typing marks. Nothing waits for one, and none is tried twice."""
 
-    def offer(self, courtesy: Callable[[], Awaitable[None]]) -> None:
+    def offer(self, update: Callable[[], Awaitable[None]]) -> None:
         async def attempt() -> None:
             with suppress(Refused, TimeoutError):
-                async with asyncio.timeout(_COURTESY_SECONDS):
-                    await courtesy()
+                async with asyncio.timeout(_SECONDS):
+                    await update()
 
-        if len(self) < _MOST_COURTESIES:
+        if len(self) < _MAX_IN_FLIGHT:
             self.start(attempt())
 
 

@@ -16,7 +16,7 @@ from ..adapters.adapter import Adapter
 from ..adapters.chatwoot import Chatwoot
 from ..adapters.errors import NotNow
 from ..adapters.evolution import Evolution
-from ..adapters.http_client import Web
+from ..adapters.http_client import HttpClient
 from ..adapters.whatsapp import WhatsApp
 from ..inbound.arrivals import key_of
 
@@ -31,7 +31,7 @@ _LISTING_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Line:
+class LiveConnection:
     """A connection that is ready for use."""
 
     workspace: str
@@ -48,7 +48,7 @@ class Line:
         if self.trouble:
             raise NotNow(self.trouble)
 
-    def fit_to_show(self, words: object) -> str:
+    def redacted(self, words: object) -> str:
         """Services echo what they were sent, above all in their errors."""
         text = str(words)
         for field, value in _fields(self.adapter.connection):
@@ -57,12 +57,12 @@ class Line:
         return _URL.sub("[address]", text)[:_DETAIL_CHARS]
 
 
-class Lines:
-    def __init__(self, peers: Peers, web: Web) -> None:
-        self._config, self._web = peers.config_internal, web
+class ConnectionRegistry:
+    def __init__(self, peers: Peers, http: HttpClient) -> None:
+        self._config, self._http = peers.config_internal, http
         self._workspaces: dict[str, WorkspaceConnections] = {}
         self._listing = Cache(self._list, size=1, seconds=_LISTING_SECONDS)
-        self._lines = Cache(self._open, size=10_000, seconds=1)
+        self._live = Cache(self._open, size=10_000, seconds=1)
         self._secrets: dict[tuple[str, str], dict[str, str]] = {}
 
     async def refresh(self) -> None:
@@ -78,11 +78,11 @@ class Lines:
         await self.refresh()
         return [connection.name for connection in self._workspaces.get(workspace, WorkspaceConnections()).connections]
 
-    async def find(self, workspace: str, name: str) -> Line | None:
+    async def find(self, workspace: str, name: str) -> LiveConnection | None:
         """Asks config before it says that there is none, since a service does not repeat a webhook that got a 404."""
         if self._connection(workspace, name) is None and name not in await self.names_in(workspace):
             return None
-        return await self._lines.get((workspace, name, self._workspaces[workspace].version))
+        return await self._live.get((workspace, name, self._workspaces[workspace].version))
 
     def _connection(self, workspace: str, name: str) -> Connection | None:
         known = self._workspaces.get(workspace, WorkspaceConnections())
@@ -96,7 +96,7 @@ class Lines:
             self._workspaces |= {changed.workspace: changed for changed in listed.workspaces}
             more = listed.more
 
-    async def _open(self, which: tuple[str, str, int]) -> Line | None:
+    async def _open(self, which: tuple[str, str, int]) -> LiveConnection | None:
         workspace, name, _ = which
         written = self._connection(workspace, name)
         if written is None or not (service := written.WhichOneof("service")):
@@ -113,8 +113,8 @@ class Lines:
         for field, value in _fields(written):
             is_whole = all(key in values for key in keys_in(value))
             setattr(getattr(filled, service), field, render(value, values.__getitem__).strip() if is_whole else "")
-        adapter = _ADAPTERS[service](filled, self._workspaces[workspace].default_region, self._web)
-        return Line(workspace, name, service, adapter, trouble)
+        adapter = _ADAPTERS[service](filled, self._workspaces[workspace].default_region, self._http)
+        return LiveConnection(workspace, name, service, adapter, trouble)
 
     async def _read_secrets(self, workspace: str, name: str, keys: set[str]) -> dict[str, str]:
         request = ReadSecretsRequest(workspace=workspace, names=[key.removeprefix(_SECRET) for key in keys])

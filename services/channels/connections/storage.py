@@ -16,8 +16,8 @@ from ...runtime.database import NOW, Queries, Row, insert
 from ...runtime.times import SECOND
 from ..tables import metadata
 
-signs = Table(
-    "channels_signs",
+health_events = Table(
+    "channels_health",
     metadata,
     Column("workspace", Text, primary_key=True),
     Column("connection", Text, primary_key=True),
@@ -26,13 +26,13 @@ signs = Table(
     Column("detail", Text, nullable=False),
 )
 
-_NEW = insert(signs).values(time=NOW)
+_NEW = insert(health_events).values(time=NOW)
 _NOTE = _NEW.on_conflict_do_update(
-    index_elements=list(signs.primary_key), set_={"time": NOW, "detail": _NEW.excluded.detail}
+    index_elements=list(health_events.primary_key), set_={"time": NOW, "detail": _NEW.excluded.detail}
 )
-_OF = select(signs).where(signs.c.workspace == bindparam("workspace"))
+_OF = select(health_events).where(health_events.c.workspace == bindparam("workspace"))
 # A service's words might name someone.
-_FORGET = delete(signs).where(signs.c.detail != "", signs.c.time < NOW - 86_400 * SECOND)
+_FORGET = delete(health_events).where(health_events.c.detail != "", health_events.c.time < NOW - 86_400 * SECOND)
 
 
 async def note(queries: Queries, workspace: str, connection: str, kind: str, detail: str) -> None:

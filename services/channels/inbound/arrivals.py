@@ -1,17 +1,17 @@
-"""What holds for news from any service: how it is named, and what it may hold."""
+"""What holds for an event from any service: how it is named, and what it may hold."""
 
 import hashlib
 import time
 
 from google.protobuf.message import Message
 
-from repasse.internal.v1.channels_pb2 import Arrival, Enclosure, Writing
+from repasse.internal.v1.channels_pb2 import Arrival, InboundFile, MessageContent
 from repasse.v1.router_pb2 import Attachment
 
 from ...team import limits
 from ..adapters.loose_json import joined
 
-_MOST_ENCLOSURES = 20
+_MAX_FILES = 20
 # With the text at half of the router's limit, these fit in the rest.
 _ASIDE_CHARS = 10_000
 
@@ -22,16 +22,16 @@ def key_of(*parts: str) -> str:
 
 
 def name_of(arrival: Arrival) -> str:
-    """The same for each repeat of a piece of news."""
+    """The same for each repeat of a event."""
     return f"{arrival.id}/{arrival.receipt.state}" if arrival.HasField("receipt") else arrival.id
 
 
-def described(kind: str, text: str = "") -> Enclosure:
+def described(kind: str, text: str = "") -> InboundFile:
     """Something that is no file. Even with no words, the agent learns that it came, and can ask."""
-    return Enclosure(attachment=Attachment(kind=kind.strip() or "unknown", text=text))
+    return InboundFile(attachment=Attachment(kind=kind.strip() or "unknown", text=text))
 
 
-def writing_of(arrival: Arrival) -> Writing | None:
+def content_in(arrival: Arrival) -> MessageContent | None:
     if arrival.HasField("from_contact"):
         return arrival.from_contact
     return arrival.from_business if arrival.HasField("from_business") else None
@@ -49,22 +49,22 @@ def fitted(arrival: Arrival) -> Arrival:
     _cut(arrival.contact, name=limits.NAME)
     aliases = [alias for alias in arrival.contact.aliases if 0 < len(alias.strip()) <= limits.ADDRESS]
     arrival.contact.aliases[:] = aliases
-    if (writing := writing_of(arrival)) is not None:
-        for file in (enclosure.attachment for enclosure in writing.enclosures):
+    if (content := content_in(arrival)) is not None:
+        for attachment in (file.attachment for file in content.files):
             # The router takes the text of audio for its transcript, so a caption would keep it from being heard.
-            if file.text and file.mime_type.startswith("audio/"):
-                writing.text, file.text = joined(writing.text, file.text, by="\n"), ""
-        _cut(writing, text=limits.TEXT // 2, quoted_text=_ASIDE_CHARS, author=limits.NAME)
-        _cut(writing.source, kind=limits.NAME, id=limits.NAME, title=2_000, url=2_000)
-        del writing.enclosures[_MOST_ENCLOSURES:]
-        if not (writing.text.strip() or writing.enclosures):
-            writing.enclosures.append(described("empty message"))
-        for enclosure in writing.enclosures:
-            _cut(enclosure.attachment, kind=limits.NAME, mime_type=limits.NAME, file_name=255, text=_ASIDE_CHARS)
+            if attachment.text and attachment.mime_type.startswith("audio/"):
+                content.text, attachment.text = joined(content.text, attachment.text, by="\n"), ""
+        _cut(content, text=limits.TEXT // 2, quoted_text=_ASIDE_CHARS, author=limits.NAME)
+        _cut(content.source, kind=limits.NAME, id=limits.NAME, title=2_000, url=2_000)
+        del content.files[_MAX_FILES:]
+        if not (content.text.strip() or content.files):
+            content.files.append(described("empty message"))
+        for file in content.files:
+            _cut(file.attachment, kind=limits.NAME, mime_type=limits.NAME, file_name=255, text=_ASIDE_CHARS)
     return arrival
 
 
-def _cut(message: Message, **most: int) -> None:
-    for field, chars in most.items():
+def _cut(message: Message, **limit: int) -> None:
+    for field, chars in limit.items():
         if len(value := getattr(message, field)) > chars:
             setattr(message, field, value[:chars])

@@ -5,27 +5,27 @@ from contextlib import aclosing
 from tempfile import SpooledTemporaryFile
 from typing import Any, cast
 
-from repasse.internal.v1.channels_pb2 import Enclosure
+from repasse.internal.v1.channels_pb2 import InboundFile
 from repasse.v1.router_pb2 import UploadMediaRequest
 
 from ...runtime.errors import FailedPrecondition, InvalidArgument, RepasseError
 from ...runtime.rpc.peers import Peers
-from ..adapters.adapter import MOST_FILE_BYTES, PIECE_BYTES
+from ..adapters.adapter import MAX_FILE_BYTES, PIECE_BYTES
 from ..adapters.errors import Refused
 from ..adapters.http_client import FILE_SECONDS
-from ..connections.registry import Line
+from ..connections.registry import LiveConnection
 
 
-async def bring_in(peers: Peers, line: Line, enclosure: Enclosure, *, may_wait: bool) -> str:
+async def download(peers: Peers, connection: LiveConnection, file: InboundFile, *, may_wait: bool) -> str:
     """Fetches the file and gives the router's id for it. Without `may_wait`, a store that is down loses the file."""
-    line.check()
-    about = enclosure.attachment
+    connection.check()
+    about = file.attachment
     with SpooledTemporaryFile(PIECE_BYTES) as content:
-        async with aclosing(cast(Any, line.adapter.fetch(enclosure.locator))) as chunks:
+        async with aclosing(cast(Any, connection.adapter.fetch(file.locator))) as chunks:
             async for chunk in chunks:
                 content.write(chunk)
-                if content.tell() > MOST_FILE_BYTES:
-                    raise Refused(f"the file is larger than {MOST_FILE_BYTES >> 20} MB")
+                if content.tell() > MAX_FILE_BYTES:
+                    raise Refused(f"the file is larger than {MAX_FILE_BYTES >> 20} MB")
         if not content.tell():
             raise Refused("the file is empty")
         content.seek(0)
@@ -34,7 +34,7 @@ async def bring_in(peers: Peers, line: Line, enclosure: Enclosure, *, may_wait: 
             mime_type = about.mime_type or "application/octet-stream"
             first = content.read(PIECE_BYTES)
             yield UploadMediaRequest(
-                workspace=line.workspace, mime_type=mime_type, file_name=about.file_name, content=first
+                workspace=connection.workspace, mime_type=mime_type, file_name=about.file_name, content=first
             )
             while piece := content.read(PIECE_BYTES):
                 yield UploadMediaRequest(content=piece)

@@ -10,21 +10,21 @@ from aiohttp import web
 
 from repasse.v1.roles_pb2 import ROLE_BUILDER
 
-from ...runtime.auth import Gate
+from ...runtime.auth import Authorizer
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, PermissionDenied, StartupError, Unauthenticated, Unavailable
 from .. import metrics
 from ..adapters.adapter import Forged, Malformed, TooLarge
-from ..adapters.loose_json import Loose
-from ..connections.health import Health
-from ..connections.registry import Line, Lines
+from ..adapters.loose_json import LooseJson
+from ..connections.health import ConnectionHealth
+from ..connections.registry import ConnectionRegistry, LiveConnection
 from . import storage as inbox
 from .arrivals import fitted, is_usable
 from .inbox import Inbox
 
 # Meta puts up to 1,000 updates in a webhook, and a number at its top speed makes 4,000 a second.
-_MOST_ARRIVALS = 2_000
-_MOST_IN_A_SECOND = 5_000
+_MAX_ARRIVALS = 2_000
+_MAX_IN_A_SECOND = 5_000
 _READING_SECONDS = 60
 _CLOSING_SECONDS = 5
 
@@ -46,17 +46,30 @@ _REFUSALS: dict[type[Exception], tuple[int, str, str]] = {
 }
 
 
-class Http:
-    def __init__(self, database: Database, gate: Gate, lines: Lines, work: Inbox, health: Health) -> None:
-        self._database, self._gate, self._lines, self._inbox, self._health = database, gate, lines, work, health
+class WebhookServer:
+    def __init__(
+        self,
+        database: Database,
+        authorizer: Authorizer,
+        registry: ConnectionRegistry,
+        work: Inbox,
+        health: ConnectionHealth,
+    ) -> None:
+        self._database, self._authorizer, self._registry, self._inbox, self._health = (
+            database,
+            authorizer,
+            registry,
+            work,
+            health,
+        )
         self._second, self._counts = 0, dict[tuple[str, str], int]()
 
     @asynccontextmanager
     async def listening(self, host: str, port: int) -> AsyncIterator[None]:
         app, webhook = web.Application(), "/channels/{workspace}/{connection}"
         app.router.add_get("/channels/{workspace}", self._show_health)
-        app.router.add_get(webhook, self._for_a_line(self._verify))
-        app.router.add_post(webhook, self._for_a_line(self._receive))
+        app.router.add_get(webhook, self._for_a_connection(self._verify))
+        app.router.add_post(webhook, self._for_a_connection(self._receive))
         # An access log would hold the verify token, which comes in a URL.
         runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=_CLOSING_SECONDS)
         await runner.setup()
@@ -71,63 +84,69 @@ class Http:
         finally:
             await runner.cleanup()
 
-    def _for_a_line(
-        self, answer: Callable[[Line, web.Request], Awaitable[str]]
+    def _for_a_connection(
+        self, answer: Callable[[LiveConnection, web.Request], Awaitable[str]]
     ) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def handle(request: web.Request) -> web.Response:
-            line = None
+            connection = None
             try:
-                line = await self._lines.find(request.match_info["workspace"], request.match_info["connection"])
-                if line is None:
+                connection = await self._registry.find(
+                    request.match_info["workspace"], request.match_info["connection"]
+                )
+                if connection is None:
                     return web.Response(status=404, text="there is no such connection")
-                return web.Response(text=await answer(line, request), headers={"X-Content-Type-Options": "nosniff"})
+                return web.Response(
+                    text=await answer(connection, request), headers={"X-Content-Type-Options": "nosniff"}
+                )
             except tuple(_REFUSALS) as error:
                 status, outcome, words = next(found for kind, found in _REFUSALS.items() if isinstance(error, kind))
-                metrics.WEBHOOKS.labels(line.service if line else "unknown", outcome).inc()
-                if line and isinstance(error, Forged):
-                    self._health.note(line, "forged")
+                metrics.WEBHOOKS.labels(connection.service if connection else "unknown", outcome).inc()
+                if connection and isinstance(error, Forged):
+                    self._health.note(connection, "forged")
                 return web.Response(status=status, text=words)
 
         return handle
 
-    async def _verify(self, line: Line, request: web.Request) -> str:
-        answer = line.adapter.challenge(request.query)
-        self._health.note(line, "verified")
-        return Loose(answer).text
+    async def _verify(self, connection: LiveConnection, request: web.Request) -> str:
+        answer = connection.adapter.challenge(request.query)
+        self._health.note(connection, "verified")
+        return LooseJson(answer).text
 
-    async def _receive(self, line: Line, request: web.Request) -> str:
+    async def _receive(self, connection: LiveConnection, request: web.Request) -> str:
         async with asyncio.timeout(_READING_SECONDS):
-            body = await line.adapter.authentic_body(request.headers, request.content.iter_any())
-        if line.trouble:
+            body = await connection.adapter.authentic_body(request.headers, request.content.iter_any())
+        if connection.trouble:
             raise Forged
         # Only authentic webhooks count, or a stranger could use up a connection's allowance.
-        if self._count(line) > _MOST_IN_A_SECOND or not await self._inbox.has_room(line.workspace):
+        if self._count(connection) > _MAX_IN_A_SECOND or not await self._inbox.has_room(connection.workspace):
             raise TooMany
         try:
-            arrivals = list(islice(line.adapter.arrivals(Loose.parse(body)), _MOST_ARRIVALS + 1))
+            arrivals = list(islice(connection.adapter.arrivals(LooseJson.parse(body)), _MAX_ARRIVALS + 1))
         except RecursionError:
             raise Malformed from None
-        if len(arrivals) > _MOST_ARRIVALS:
+        if len(arrivals) > _MAX_ARRIVALS:
             raise TooLarge
         if faults := [arrival.fault for arrival in arrivals if arrival.fault]:
-            self._health.fault(line, "the service reports a fault", faults[0])
-        if news := [fitted(arrival) for arrival in arrivals if is_usable(arrival)]:
-            await inbox.add(self._database, line.workspace, line.name, news)
-            self._inbox.wake(line.workspace)
-        metrics.WEBHOOKS.labels(line.service, "stored").inc()
-        self._health.note(line, "received")
+            self._health.fault(connection, "the service reports a fault", faults[0])
+        if usable := [fitted(arrival) for arrival in arrivals if is_usable(arrival)]:
+            await inbox.add(self._database, connection.workspace, connection.name, usable)
+            self._inbox.wake(connection.workspace)
+        metrics.WEBHOOKS.labels(connection.service, "stored").inc()
+        self._health.note(connection, "received")
         return ""
 
-    def _count(self, line: Line) -> int:
+    def _count(self, connection: LiveConnection) -> int:
         if self._second != (second := int(time.monotonic())):
             self._second, self._counts = second, {}
-        count = self._counts[line.workspace, line.name] = self._counts.get((line.workspace, line.name), 0) + 1
+        count = self._counts[connection.workspace, connection.name] = (
+            self._counts.get((connection.workspace, connection.name), 0) + 1
+        )
         return count
 
     async def _show_health(self, request: web.Request) -> web.Response:
-        workspace, key = request.match_info["workspace"], Loose(request.headers.get("Authorization")).text
+        workspace, key = request.match_info["workspace"], LooseJson(request.headers.get("Authorization")).text
         try:
-            await self._gate.admit(key, ROLE_BUILDER, workspace)
+            await self._authorizer.admit(key, ROLE_BUILDER, workspace)
             return web.json_response(await self._health.of(workspace))
         except (Unauthenticated, PermissionDenied, InvalidArgument) as error:
             return web.Response(status=403, text=error.message)

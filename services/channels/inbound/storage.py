@@ -1,4 +1,4 @@
-"""News that is stored and waits to be handed on. Only a sender's oldest can be claimed."""
+"""Events that are stored and wait to be handed on. Only a sender's oldest can be claimed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _NEXT = (
     select(c.id)
     .where(c.workspace == bindparam("of"), _WAITS, c.due_at <= NOW, ~_BEHIND_ANOTHER)
     .order_by(c.due_at)
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
     .with_for_update(skip_locked=True)
     .cte("next")
 )
@@ -68,7 +68,7 @@ async def add(database: Database, workspace: str, connection: str, arrivals: Ite
 
 
 async def claim(queries: Queries, workspace: str, seconds: float) -> Claimed | None:
-    row = await queries.row(_CLAIM, of=workspace, most=1, span=int(seconds * SECOND))
+    row = await queries.row(_CLAIM, of=workspace, limit=1, span=int(seconds * SECOND))
     if row is None:
         return None
     arrival = Arrival.FromString(row["body"])

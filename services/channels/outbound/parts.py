@@ -25,11 +25,11 @@ class Part:
     calls_a_person: bool = False
 
 
-def parts_of(text: str, files: Sequence[ReplyAttachment], choices: Sequence[str], most_chars: int) -> list[Part]:
+def parts_of(text: str, files: Sequence[ReplyAttachment], choices: Sequence[str], max_chars: int) -> list[Part]:
     """For a service that can show these choices. They come last, so that they are what the contact answers."""
     if len(files) == 1 and not choices and len(text) <= _CAPTION_CHARS and files[0].kind != "audio":
         return [Part(text, files[0])]
-    words = [Part(text, choices=choices)] if choices else [Part(piece) for piece in _pieces(text, most_chars)]
+    words = [Part(text, choices=choices)] if choices else [Part(piece) for piece in _pieces(text, max_chars)]
     return [*(Part(file=file) for file in files), *words]
 
 
@@ -44,10 +44,10 @@ def number_in(text: str) -> int:
     return int(found[1]) if found else 0
 
 
-def _pieces(text: str, most_chars: int) -> Iterator[str]:
+def _pieces(text: str, max_chars: int) -> Iterator[str]:
     """The router has split the reply already. Only numbered choices can take it past the limit again."""
-    while len(text) > most_chars:
-        cut = next((at for gap in ("\n\n", "\n", " ") if (at := text.rfind(gap, 0, most_chars)) > 0), most_chars)
+    while len(text) > max_chars:
+        cut = next((at for gap in ("\n\n", "\n", " ") if (at := text.rfind(gap, 0, max_chars)) > 0), max_chars)
         yield text[:cut]
         text = text[cut:].lstrip()
     if text.strip():

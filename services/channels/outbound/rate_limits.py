@@ -4,16 +4,18 @@ from sqlalchemy import BigInteger, bindparam, delete
 
 from ...runtime.database import NOW, Queries, greatest, insert
 from ...runtime.times import SECOND
-from .tables import paces
+from .tables import rate_limits
 
 _COST = bindparam("cost", type_=BigInteger)
 _BOOK = (
-    insert(paces)
+    insert(rate_limits)
     .values(paid_at=NOW + _COST)
-    .on_conflict_do_update(index_elements=[paces.c.name], set_={"paid_at": greatest(paces.c.paid_at, NOW) + _COST})
-    .returning(paces.c.paid_at - NOW)
+    .on_conflict_do_update(
+        index_elements=[rate_limits.c.name], set_={"paid_at": greatest(rate_limits.c.paid_at, NOW) + _COST}
+    )
+    .returning(rate_limits.c.paid_at - NOW)
 )
-_FORGET = delete(paces).where(paces.c.paid_at < NOW)
+_FORGET = delete(rate_limits).where(rate_limits.c.paid_at < NOW)
 
 
 async def book(queries: Queries, name: str, seconds: float, burst: int) -> float:

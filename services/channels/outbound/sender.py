@@ -23,8 +23,8 @@ from ...runtime.rpc.peers import Peers
 from ..adapters.adapter import PIECE_BYTES
 from ..adapters.errors import Refused, Unanswered
 from ..adapters.http_client import FILE_SECONDS
-from ..connections.presence import Courtesies
-from ..connections.registry import Line
+from ..connections.presence import Presence
+from ..connections.registry import LiveConnection
 from . import rate_limits, sends
 from .leases import Lease
 from .parts import Part
@@ -46,15 +46,15 @@ class Unwanted(Exception):
     """The AI's reply would talk over a person."""
 
 
-class Sending:
-    def __init__(self, database: Database, peers: Peers, courtesies: Courtesies) -> None:
-        self._database, self._peers, self._courtesies = database, peers, courtesies
+class DeliverySender:
+    def __init__(self, database: Database, peers: Peers, presence: Presence) -> None:
+        self._database, self._peers, self._presence = database, peers, presence
 
-    async def send(self, line: Line, delivery: Delivery, lease: Lease) -> list[Part]:
+    async def send(self, connection: LiveConnection, delivery: Delivery, lease: Lease) -> list[Part]:
         """What it went as, which is nothing for a notice that means nothing to the service."""
-        adapter, is_reply = line.adapter, delivery.HasField("reply")
+        adapter, is_reply = connection.adapter, delivery.HasField("reply")
         if delivery.notice.kind == NOTICE_KIND_WINDOW_CLOSED:
-            parts = [await self._template(line, delivery)]
+            parts = [await self._template(connection, delivery)]
         else:
             parts = adapter.parts_of_reply(delivery.reply) if is_reply else adapter.parts_of_notice(delivery.notice)
         for number, part in enumerate(parts, 1):
@@ -62,17 +62,17 @@ class Sending:
             if await self._was_sent(name, lease):
                 continue
             if is_reply and delivery.turn_id and lease.tries > 1:
-                await self._check_still_wanted(line, delivery)
+                await self._check_still_wanted(connection, delivery)
             if is_reply and adapter.has_templates and not window_is_open(delivery):
-                await self._replace(line, delivery, lease)
-            await self._send_part(line, delivery, lease, part, name, is_last=number == len(parts))
+                await self._replace(connection, delivery, lease)
+            await self._send_part(connection, delivery, lease, part, name, is_last=number == len(parts))
         if is_reply:
-            self._courtesies.offer(partial(adapter.stop_typing, delivery.address))
+            self._presence.offer(partial(adapter.stop_typing, delivery.address))
         return parts
 
-    async def _check_still_wanted(self, line: Line, delivery: Delivery) -> None:
+    async def _check_still_wanted(self, connection: LiveConnection, delivery: Delivery) -> None:
         """A pause withdraws only the replies that the router has not offered yet."""
-        request = GetConversationRequest(workspace=line.workspace, conversation_id=delivery.conversation_id)
+        request = GetConversationRequest(workspace=connection.workspace, conversation_id=delivery.conversation_id)
         try:
             conversation = (await self._peers.router.GetConversation(request)).conversation
         except NotFound:
@@ -80,24 +80,24 @@ class Sending:
         if conversation.pause_reason == PAUSE_REASON_OPERATOR:
             raise Unwanted("a person took over while it waited to be sent again")
 
-    async def _replace(self, line: Line, delivery: Delivery, lease: Lease) -> None:
+    async def _replace(self, connection: LiveConnection, delivery: Delivery, lease: Lease) -> None:
         """All the replies of one turn, or the pieces of one person's message, share one template."""
         part, name = (
-            await self._template(line, delivery),
+            await self._template(connection, delivery),
             f"{delivery.turn_id or delivery.id.partition('.')[0]}/template",
         )
         if not any(await sends.outcomes_of(self._database, name)):
-            await self._send_part(line, delivery, lease, part, name, is_last=False)
+            await self._send_part(connection, delivery, lease, part, name, is_last=False)
         raise Replaced(f"{CLOSED}, so the template {part.template and part.template.name!r} was sent in its place")
 
-    async def _template(self, line: Line, delivery: Delivery) -> Part:
-        request = GetContactRequest(workspace=line.workspace, address=delivery.address)
+    async def _template(self, connection: LiveConnection, delivery: Delivery) -> Part:
+        request = GetContactRequest(workspace=connection.workspace, address=delivery.address)
         try:
             contact = (await self._peers.crm.GetContact(request)).contact
         except NotFound:
             raise Refused("the contact was erased") from None
         stage = delivery.notice.stage or next((deal.stage for deal in contact.deals), "")
-        return Part(template=template_for(line.adapter.connection.whatsapp.templates, contact, stage))
+        return Part(template=template_for(connection.adapter.connection.whatsapp.templates, contact, stage))
 
     async def _was_sent(self, name: str, lease: Lease) -> bool:
         outcomes = await sends.outcomes_of(self._database, name)
@@ -108,26 +108,32 @@ class Sending:
         return any(outcomes)
 
     async def _send_part(
-        self, line: Line, delivery: Delivery, lease: Lease, part: Part, name: str, *, is_last: bool
+        self, connection: LiveConnection, delivery: Delivery, lease: Lease, part: Part, name: str, *, is_last: bool
     ) -> None:
-        line.check()
-        async with content_of(self._peers, line.workspace, part) as content:
+        connection.check()
+        async with content_of(self._peers, connection.workspace, part) as content:
             await asyncio.sleep(
-                await rate_limits.book(self._database, delivery.conversation_id, *line.adapter.pace_for_each_contact)
+                await rate_limits.book(self._database, delivery.conversation_id, *connection.adapter.contact_rate_limit)
             )
             await asyncio.sleep(
-                await rate_limits.book(self._database, f"{line.workspace}/{line.name}", *line.adapter.pace)
+                await rate_limits.book(
+                    self._database, f"{connection.workspace}/{connection.name}", *connection.adapter.rate_limit
+                )
             )
-            about = {"workspace": line.workspace, "connection": line.name, "digest": line.key(part.text.strip())}
+            about = {
+                "workspace": connection.workspace,
+                "connection": connection.name,
+                "digest": connection.key(part.text.strip()),
+            }
             if not (send := await sends.begin(self._database, lease, part=name, is_last=is_last, **about)):
                 raise LeaseLost
             try:
-                service_id = await line.adapter.send(delivery.address, part, content)
+                service_id = await connection.adapter.send(delivery.address, part, content)
             except Refused as error:
                 if not isinstance(error, Unanswered):
                     await sends.drop(self._database, send)
                 raise
-        key = line.key(service_id or send)
+        key = connection.key(service_id or send)
         await while_unavailable(partial(sends.record, self._database, send, key), _RECORDING_SECONDS)
 
 

@@ -36,8 +36,8 @@ sends = Table(
     Index("channels_sends_by_age", "create_time"),
     Index("channels_sends_unrecorded", "workspace", "connection", **_UNRECORDED),
 )
-paces = Table(
-    "channels_paces",
+rate_limits = Table(
+    "channels_rate_limits",
     metadata,
     Column("name", Text, primary_key=True),
     Column("paid_at", BigInteger, nullable=False),

@@ -9,7 +9,7 @@ from repasse.v1.config_pb2 import GetVersionRequest
 from repasse.v1.workspace_pb2 import Connection
 
 from ...client import Unavailable
-from ...client.connections import Health, health_of, webhook_address
+from ...client.connections import ConnectionStatus, health_of, webhook_address
 from ..failures import CommandError
 from ..local import client_settings, connect, local_channels_url
 from ..options import Workspace
@@ -89,7 +89,7 @@ async def connections(
         say("Meta calls only HTTPS addresses. Put a proxy or a tunnel in front, and give its address as --url.")
 
 
-def _show(connection: Connection, webhook: str, health: Health | None) -> None:
+def _show(connection: Connection, webhook: str, health: ConnectionStatus | None) -> None:
     service = connection.WhichOneof("service") or ""
     say((connection.name, "bold"), f" ({service}): ", _verdict(health))
     say(f"  Webhook: {webhook}")
@@ -104,7 +104,7 @@ def _show(connection: Connection, webhook: str, health: Health | None) -> None:
     say()
 
 
-def _verdict(health: Health | None) -> tuple[str, str]:
+def _verdict(health: ConnectionStatus | None) -> tuple[str, str]:
     if health is None:
         return "unknown", "yellow"
     return (health.trouble, "red") if health.trouble else _VERDICTS[health.verdict]

@@ -14,7 +14,7 @@ from repasse.v1.crm_pb2 import ExportContactsRequest
 
 from ...client.contacts import ContactList, Line, Options, Unreadable, contacts_csv, import_lines, read_contacts
 from ...client.contacts.dates import Order
-from ...extraction import MOST_BYTES
+from ...extraction import MAX_BYTES
 from ..failures import CommandError
 from ..local import connect
 from ..options import Separator, Workspace
@@ -92,8 +92,8 @@ async def list_(
 
 def _content_of(file: Path) -> bytes:
     with file.open("rb") as stream:
-        if len(content := stream.read(MOST_BYTES + 1)) > MOST_BYTES:
-            raise CommandError(f"{file} has more than {MOST_BYTES:,} bytes; split it")
+        if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise CommandError(f"{file} has more than {MAX_BYTES:,} bytes; split it")
     return content
 
 

@@ -12,7 +12,7 @@ from google.protobuf.json_format import MessageToDict
 from repasse.v1 import events_pb2 as pb
 
 from ...client import Client
-from ...runtime.paging import MOST_SIZE
+from ...runtime.paging import MAX_SIZE
 from ...team.events import TYPES
 from ..failures import CommandError
 from ..local import connect
@@ -55,10 +55,10 @@ async def events(
 async def _pages(client: Client, workspace: str, cursor: str) -> AsyncGenerator[pb.StreamEventsResponse, None]:
     while True:
         page = await client.router.ListEvents(
-            pb.ListEventsRequest(workspace=workspace, cursor=cursor, page_size=MOST_SIZE)
+            pb.ListEventsRequest(workspace=workspace, cursor=cursor, page_size=MAX_SIZE)
         )
         yield pb.StreamEventsResponse(events=page.events, cursor=(cursor := page.cursor))
-        if len(page.events) < MOST_SIZE:
+        if len(page.events) < MAX_SIZE:
             break
     if page.incomplete:
         raise CommandError("the CRM did not answer, so its events are still to come; go on from the cursor")

@@ -18,8 +18,8 @@ from ..traffic import Measurement, measure
 app = typer.Typer(add_completion=False)
 
 _TEXT = "Olá, gostaria de mais informações."
-_MOST_RATE = 10_000
-_MOST_MESSAGES = 10_000_000
+_MAX_RATE = 10_000
+_MAX_MESSAGES = 10_000_000
 _NOTABLE_LAG_SECONDS = 0.1
 
 
@@ -39,11 +39,11 @@ async def load(
     as_json: AsJson = False,
 ) -> None:
     """Send messages at a steady rate and report reply times. They are real: use a workspace meant for it."""
-    if not 0 < rate <= _MOST_RATE:
-        raise typer.BadParameter(f"must be above 0 and at most {_MOST_RATE:,}", param_hint="--rate")
+    if not 0 < rate <= _MAX_RATE:
+        raise typer.BadParameter(f"must be above 0 and at most {_MAX_RATE:,}", param_hint="--rate")
     total = round(rate * seconds_in(duration_of("--duration", duration)))
-    if not 1 <= total <= _MOST_MESSAGES:
-        raise typer.BadParameter(f"makes {total:,} messages; send 1 to {_MOST_MESSAGES:,}", param_hint="--duration")
+    if not 1 <= total <= _MAX_MESSAGES:
+        raise typer.BadParameter(f"makes {total:,} messages; send 1 to {_MAX_MESSAGES:,}", param_hint="--duration")
     if not (patience := seconds_in(duration_of("--timeout", timeout))):
         raise typer.BadParameter("must be above 0", param_hint="--timeout")
     script, run = texts or [_TEXT], secrets.token_hex(4)

@@ -16,7 +16,7 @@ from ..local import client_settings, connect
 from ..options import Model, duration_of, share_of
 from ..running import interrupt_on_sigterm, on_event_loop
 from ..scenarios.engine import Engine, engine_for
-from ..scenarios.fetching import MOST_MESSAGES, fetch
+from ..scenarios.fetching import MAX_MESSAGES, fetch
 from ..scenarios.playing import play
 from ..scenarios.reading import Case, files_in, read_case
 from ..scenarios.recording import scenario_of
@@ -127,5 +127,5 @@ async def _print_conversation(id_: str, workspace: str) -> None:
         past = await fetch(client, id_, workspace)
     print_data(dump_file(scenario_of(past)))
     if not past.whole:
-        note((f"Only the last {MOST_MESSAGES} messages are in it.", "yellow"))
+        note((f"Only the last {MAX_MESSAGES} messages are in it.", "yellow"))
     note("It expects what happened: change that to what should have. It holds the contact's words and data.")

@@ -14,7 +14,7 @@ from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse, UsageTotal
 from ...client import Client, pages
 from ...client.sheets import Cell, write_csv
 from ...runtime.errors import PermissionDenied
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from ...team.agents import TIME_ZONE
 from ..failures import CommandError
 from ..local import connect
@@ -91,7 +91,7 @@ async def _all_workspaces(client: Client) -> list[str]:
 async def _usage_of(client: Client, workspace: str, first: date | None, last: date | None) -> GetUsageResponse:
     request = GetUsageRequest(workspace=workspace)
     if first or last:
-        found = await client.config.GetWorkspace(GetWorkspaceRequest(workspace=home_of(workspace)))
+        found = await client.config.GetWorkspace(GetWorkspaceRequest(workspace=owning_workspace(workspace)))
         zone = ZoneInfo(found.outline.time_zone or TIME_ZONE)
         # A day that the period touches counts whole, and no clock is changed around noon.
         if first:

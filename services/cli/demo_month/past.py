@@ -16,7 +16,7 @@ from ...runtime import times
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
-from ...runtime.tally import Line
+from ...runtime.tally import TallyLine
 from ...team.spending import Counts, to_wire
 
 _NANOS_IN_A_DOLLAR = 10**9
@@ -42,13 +42,13 @@ async def invent_costs(settings: Settings, client: Client, workspace: str, since
     """A script reads no tokens and costs nothing. This reports some for each call that it made, and sets a cap."""
     request = GetUsageRequest(workspace=workspace)
     request.start_time.FromDatetime(since)
-    chance, lines, months = random.Random(workspace), list[Line](), Counter[str]()
+    chance, lines, months = random.Random(workspace), list[TallyLine](), Counter[str]()
     for row in (await client.router.GetUsage(request)).rows:
         read, written = (row.model_calls * chance.randrange(*tokens) for tokens in ((2_200, 3_400), (60, 140)))
         counts = Counts(read * _INPUT_NANOS + written * _OUTPUT_NANOS, input_tokens=read, output_tokens=written)
-        lines.append(Line((workspace, row.day, row.agent, row.model), new_id("line"), counts))
+        lines.append(TallyLine((workspace, row.day, row.agent, row.model), new_id("line"), counts))
         months[row.day[:7]] += counts.cost_nanos
-    lines += [Line((workspace, month, "", ""), new_id("line"), Counts(cost)) for month, cost in months.items()]
+    lines += [TallyLine((workspace, month, "", ""), new_id("line"), Counts(cost)) for month, cost in months.items()]
     peers = Peers(settings)
     try:
         await peers.ledger.Report(ReportRequest(lines=map(to_wire, lines)))

@@ -34,17 +34,17 @@ class Lead:
 
 
 @dataclass(frozen=True)
-class Happening:
+class PlannedStep:
     time: datetime
     lead: Lead
     step: Step
 
 
-def plan(now: datetime) -> list[Happening]:
+def plan(now: datetime) -> list[PlannedStep]:
     """Oldest first. A story that would end after `now` is left where it stands."""
     chance = random.Random(_SEED)
     first_names = cycle(chance.sample(stories.FIRST_NAMES, len(stories.FIRST_NAMES)))
-    subjects, happenings = cycle(stories.SUBJECTS), list[Happening]()
+    subjects, happenings = cycle(stories.SUBJECTS), list[PlannedStep]()
 
     def opened(story: Story) -> Story:
         return stories.opening(next(subjects)), *story
@@ -62,7 +62,7 @@ def plan(now: datetime) -> list[Happening]:
         name = f"{next(first_names)} {chance.choice(stories.SURNAMES)}"
         [source] = chance.choices(stories.SOURCES, stories.SOURCE_WEIGHTS)
         lead = Lead(workspace, number, name, source if workspace == "serafim" else None, ATTENDANTS[number % 2])
-        happenings += [Happening(start + at, lead, step) for at, step in zip(_offsets(story), story, strict=True)]
+        happenings += [PlannedStep(start + at, lead, step) for at, step in zip(_offsets(story), story, strict=True)]
     return sorted((each for each in happenings if each.time < now), key=lambda each: each.time)
 
 

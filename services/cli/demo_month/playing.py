@@ -19,7 +19,7 @@ from ...runtime.settings import Settings
 from ...team.agents import TIME_ZONE
 from ..offices import OFFICES
 from . import files, past, stories
-from .plan import ATTENDANTS, DAYS, Happening, Lead, plan
+from .plan import ATTENDANTS, DAYS, Lead, PlannedStep, plan
 from .steps import Claims, HandsBack, Moves, Notes, Registers, Replies, Step, Writes
 
 OWNER, BUILDER = "Helena", "Rafael"
@@ -55,7 +55,7 @@ async def play_month(settings: Settings, model: str | None) -> dict[str, Keys]:
     return {name: office.keys for name, office in offices.items()}
 
 
-def _first_version(example: WorkspaceFile, happenings: Sequence[Happening]) -> WorkspaceFile:
+def _first_version(example: WorkspaceFile, happenings: Sequence[PlannedStep]) -> WorkspaceFile:
     """The example with the month's lines in its script. Follow-ups would fall due at random as the clock jumps."""
     file = copy.deepcopy(example)
     [root], [script] = file.agents, file.scripts

@@ -15,15 +15,15 @@ from ...runtime.workspaces import sandbox_of
 from ...team.agents import find_root
 from ...team.folding import fold
 from ..failures import CommandError
-from .team_names import Cast
+from .team_names import TeamNames
 
-MOST_MESSAGES = 200
+MAX_MESSAGES = 200
 _AT_ONCE = 8
 
 
 @dataclass(frozen=True)
 class Past:
-    cast: Cast
+    team_names: TeamNames
     """Today's team."""
     conversation: router.Conversation
     contact: Contact
@@ -45,13 +45,13 @@ async def fetch(client: Client, id_: str, workspace: str) -> Past:
 
     messages: list[router.Message] = []
     listing = router.ListMessagesRequest(
-        workspace=workspace, conversation_id=id_, newest_first=True, page_size=MOST_MESSAGES + 1
+        workspace=workspace, conversation_id=id_, newest_first=True, page_size=MAX_MESSAGES + 1
     )
     async for page in pages(client.router.ListMessages, listing):
         messages += page.messages
-        if len(messages) > MOST_MESSAGES:
+        if len(messages) > MAX_MESSAGES:
             break
-    whole, messages = len(messages) <= MOST_MESSAGES, messages[:MOST_MESSAGES][::-1]
+    whole, messages = len(messages) <= MAX_MESSAGES, messages[:MAX_MESSAGES][::-1]
 
     moves: list[DealMove] = []
     asked = ListDealMovesRequest(workspace=workspace, contact_id=found.contact.id, page_size=500)
@@ -76,7 +76,7 @@ async def fetch(client: Client, id_: str, workspace: str) -> Past:
     unprompted = [
         one for one in await asyncio.gather(*(turn(id=one) for one in others)) if one.conversation_id == conversation.id
     ]
-    return Past(Cast(file, root), conversation, found.contact, messages, whole, outcomes, unprompted, moves)
+    return Past(TeamNames(file, root), conversation, found.contact, messages, whole, outcomes, unprompted, moves)
 
 
 async def _find(client: Client, id_: str, workspace: str) -> tuple[str, router.Conversation]:

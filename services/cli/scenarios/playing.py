@@ -65,7 +65,7 @@ class _Player:
         request = router.SkipTimeRequest(
             workspace=workspace,
             contact=router.Sender(address=address),
-            agent_id=self._case.cast.root.id,
+            agent_id=self._case.team_names.root.id,
             channel=self._scenario.channel,
             end_time=timestamp(int((self._case.start or datetime.now(UTC)).timestamp() * 1e6)),
         )
@@ -89,10 +89,10 @@ class _Player:
         for turn in turns:
             self._note(turn)
         run.errors += [f"{place(at)}: no stand-in answers {call}; add one under `tools`" for call in answers.unanswered]
-        offered = {*self._case.cast.outside_tools, *(one.tool for one in stand_ins_of(self._scenario))}
+        offered = {*self._case.team_names.outside_tools, *(one.tool for one in stand_ins_of(self._scenario))}
         for call in outcome.calls:
             # The model was not offered it, so the call never got as far as a stand-in.
-            if self._case.cast.is_outside(call.tool) and call.tool not in offered:
+            if self._case.team_names.is_outside(call.tool) and call.tool not in offered:
                 run.errors.append(
                     f"{place(at)}: no stand-in answers {call.tool}({call.arguments}); add one under `tools`"
                 )
@@ -113,7 +113,7 @@ class _Player:
                     workspace,
                     step.say,
                     contact=self._address,
-                    agent_id=self._case.cast.root.id,
+                    agent_id=self._case.team_names.root.id,
                     channel=self._scenario.channel,
                     variables=self._scenario.variables,
                     quoted_text=step.quoting,
@@ -157,7 +157,7 @@ class _Player:
             request.duration.FromMicroseconds(max(step.wait.ToMicroseconds() - done, 1))
 
     async def _move(self, stage: str) -> None:
-        funnel = self._case.cast.root.funnel
+        funnel = self._case.team_names.root.funnel
         await self._client.crm.MoveDeal(
             crm.MoveDealRequest(workspace=self._workspace, address=self._address, funnel=funnel, stage=stage)
         )

@@ -22,9 +22,9 @@ from ...team.stages import matches
 from ..failures import CommandError
 from ..names import is_named
 from .stand_ins import stand_ins_of
-from .team_names import OWN_FIELDS, Cast, mcp_name
+from .team_names import OWN_FIELDS, TeamNames, mcp_name
 
-MOST_STEPS = 1_000
+MAX_STEPS = 1_000
 _ENDINGS = (".yaml", ".yml", ".json")
 _LONGEST_WAIT_DAYS = 730
 _CRITERION_CHARS = 2_000
@@ -39,7 +39,7 @@ class Case:
 
     path: Path
     scenario: Scenario
-    cast: Cast
+    team_names: TeamNames
     start: datetime | None
     loaded: LoadedFile
 
@@ -77,7 +77,7 @@ def read_case(path: Path, file: WorkspaceFile, judge_model: str | None) -> Case 
 
 
 class _Reader:
-    cast: Cast
+    team_names: TeamNames
 
     def __init__(self, scenario: Scenario, loaded: LoadedFile) -> None:
         self._scenario, self._loaded = scenario, loaded
@@ -94,20 +94,20 @@ class _Reader:
             self._unknown("root", scenario.root, "a root agent's id", ids)
         if self._loaded.faults or root is None:
             return None
-        self.cast, scenario.name = Cast(file, root), scenario.name or path.stem
+        self.team_names, scenario.name = TeamNames(file, root), scenario.name or path.stem
         for name in scenario.variables.keys() - root.variables.keys():
             self._unknown(f"variables.{name}", name, "one of the root's variables", root.variables)
         if scenario.judge_model and not all(scenario.judge_model.partition("/")):
             self._fault("judge_model", "takes PROVIDER/MODEL, such as anthropic/claude-haiku-5-5")
         self._contact()
         self._stand_ins("tools", scenario.tools)
-        for index, step in enumerate(scenario.steps[:MOST_STEPS]):
+        for index, step in enumerate(scenario.steps[:MAX_STEPS]):
             self._step(f"steps[{index}]", step)
-        if not 0 < len(scenario.steps) <= MOST_STEPS:
-            self._fault("steps", f"must list from 1 to {MOST_STEPS:,} steps")
+        if not 0 < len(scenario.steps) <= MAX_STEPS:
+            self._fault("steps", f"must list from 1 to {MAX_STEPS:,} steps")
         elif not scenario.steps[-1].HasField("expect"):
             self._fault(f"steps[{len(scenario.steps) - 1}]", "is the last step and checks nothing; give it an `expect`")
-        return Case(path, scenario, self.cast, self._start(), self._loaded)
+        return Case(path, scenario, self.team_names, self._start(), self._loaded)
 
     def _start(self) -> datetime | None:
         if not (written := self._scenario.start.strip()):
@@ -116,7 +116,9 @@ class _Reader:
             day, _, time = written.replace("T", " ").partition(" ")
             start = datetime.fromisoformat(f"{day} {time.strip().zfill(5)}")
             if ":" in time and 2000 < start.year < 2199:
-                return start.replace(tzinfo=start.tzinfo or ZoneInfo(self.cast.file.time_zone or agents.TIME_ZONE))
+                return start.replace(
+                    tzinfo=start.tzinfo or ZoneInfo(self.team_names.file.time_zone or agents.TIME_ZONE)
+                )
         self._fault(
             "start", f"expected a date and a time from 2001 to 2198, such as 2026-03-02 09:00, not {written[:40]!r}"
         )
@@ -157,18 +159,20 @@ class _Reader:
         self._expectation(f"{at}.expect", step.expect)
 
     def _expectation(self, at: str, expect: Expectation) -> None:
-        cast = self.cast
-        if expect.agent and not any(is_named(path, expect.agent) for path in cast.speakers):
-            self._unknown(f"{at}.agent", expect.agent, "an agent that answers", [path[-1] for path in cast.speakers])
+        team_names = self.team_names
+        if expect.agent and not any(is_named(path, expect.agent) for path in team_names.speakers):
+            self._unknown(
+                f"{at}.agent", expect.agent, "an agent that answers", [path[-1] for path in team_names.speakers]
+            )
         if fold(expect.stage) == "*":
             self._fault(f"{at}.stage", "fits every stage, so it checks nothing")
-        elif expect.stage and not any(matches(expect.stage, stage) for stage in cast.stages):
+        elif expect.stage and not any(matches(expect.stage, stage) for stage in team_names.stages):
             self._stage(f"{at}.stage", expect.stage)
         if expect.fields:
             fields = self._fields(f"{at}.fields", dict(expect.fields))
             expect.fields.clear()
             expect.fields.update(fields)
-        known = [*cast.built_in_tools, *cast.outside_tools, *filter(cast.is_outside, self._stood_in)]
+        known = [*team_names.built_in_tools, *team_names.outside_tools, *filter(team_names.is_outside, self._stood_in)]
         for name, calls in (("calls", expect.calls), ("no_calls", expect.no_calls)):
             for index, call in enumerate(calls):
                 if call.tool not in known:
@@ -182,13 +186,17 @@ class _Reader:
     def _stand_ins(self, field: str, stand_ins: Sequence[StandIn]) -> None:
         for index, stand_in in enumerate(stand_ins):
             at, tool = f"{field}[{index}]", stand_in.tool
-            if not self.cast.is_outside(tool):
-                others = [f"{access.name}__TOOL" for access in self.cast.grants if not access.allow]
-                known = [*self.cast.outside_tools, *others, *filter(self.cast.is_outside, [_as_called(tool)])]
+            if not self.team_names.is_outside(tool):
+                others = [f"{access.name}__TOOL" for access in self.team_names.grants if not access.allow]
+                known = [
+                    *self.team_names.outside_tools,
+                    *others,
+                    *filter(self.team_names.is_outside, [_as_called(tool)]),
+                ]
                 self._unknown(f"{at}.tool", tool, "an HTTP or MCP tool of this team", known)
             if stand_in.WhichOneof("answer") is None:
                 self._fault(at, "needs `returns` or `fails`")
-            if (stand_in.description or stand_in.parameters) and tool in self.cast.http_tools:
+            if (stand_in.description or stand_in.parameters) and tool in self.team_names.http_tools:
                 self._fault(at, "an HTTP tool's `description` and `parameters` are the workspace file's; remove these")
             elif stand_in.parameters and self._object(f"{at}.parameters", stand_in.parameters).get("type") != "object":
                 self._fault(f"{at}.parameters", "must be a JSON Schema with `type: object`")
@@ -199,7 +207,7 @@ class _Reader:
             return
         if tool in _WITHOUT_ARGUMENTS:
             self._fault(at, f"cannot be checked, as the trail does not keep those of {tool}")
-        declared = self.cast.arguments_of(tool)
+        declared = self.team_names.arguments_of(tool)
         for name in self._object(at, text):
             if declared is not None and name not in declared:
                 self._unknown(at, name, f"an argument of {tool}", declared)
@@ -212,19 +220,19 @@ class _Reader:
         return {}
 
     def _stage(self, at: str, name: str) -> str:
-        if (found := canonical(name, self.cast.stages)) is None:
-            self._unknown(at, name, "a stage of the root's funnel", self.cast.stages)
+        if (found := canonical(name, self.team_names.stages)) is None:
+            self._unknown(at, name, "a stage of the root's funnel", self.team_names.stages)
         return found or name
 
     def _fields(self, at: str, written: dict[str, str]) -> dict[str, str]:
         fields = {}
         for name, value in written.items():
-            if (key := self.cast.field_key(name)) is None:
-                known = [*(field.key for field in self.cast.file.contact_fields), *OWN_FIELDS]
+            if (key := self.team_names.field_key(name)) is None:
+                known = [*(field.key for field in self.team_names.file.contact_fields), *OWN_FIELDS]
                 self._unknown(f"{at}.{name}", name, "a contact's field", known)
                 continue
             try:
-                fields[key] = self.cast.spelling(key, value)
+                fields[key] = self.team_names.spelling(key, value)
             except ValueError as error:
                 self._fault(f"{at}.{name}", str(error))
         return fields

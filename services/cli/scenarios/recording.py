@@ -48,16 +48,18 @@ def scenario_of(past: Past) -> Scenario:
 
 class _Recorder:
     def __init__(self, past: Past, start: int) -> None:
-        self._past, self._cast, conversation = past, past.cast, past.conversation
+        self._past, self._team_names, conversation = past, past.team_names, past.conversation
         self._clock, self._last = start - start % _MINUTE, start
         """What the scenario's clock shows, and when the last thing really ended."""
-        zone = ZoneInfo(self._cast.file.time_zone or agents.TIME_ZONE)
+        zone = ZoneInfo(self._team_names.file.time_zone or agents.TIME_ZONE)
         self._scenario = Scenario(
             name=f"Conversation {conversation.id}",
             root=conversation.agent_id,
             start=f"{datetime.fromtimestamp(self._clock // SECOND, zone):%Y-%m-%d %H:%M}",
             channel=conversation.channel,
-            variables={key: one for key, one in conversation.variables.items() if key in self._cast.root.variables},
+            variables={
+                key: one for key, one in conversation.variables.items() if key in self._team_names.root.variables
+            },
         )
         turn_ids = {
             turn.id for turn in (*past.outcomes.values(), *past.unprompted) if turn.end_time.ToMicroseconds() >= start
@@ -67,7 +69,7 @@ class _Recorder:
             for move in past.moves
             if move.move_time.ToMicroseconds() < start and move.actor.turn_id not in turn_ids - {""}
         ]
-        self._stage = before[-1].stage if before else next(iter(self._cast.stages), "")
+        self._stage = before[-1].stage if before else next(iter(self._team_names.stages), "")
         self._first_stage, self._paused, self._scheduled = self._stage, False, False
         self._burst: list[Message] = []
         self._written: set[str] = set()
@@ -92,7 +94,7 @@ class _Recorder:
         self._expect(self._add(at, Step(say=text if fold_text(text) else "…", quoting=quoted)), turn)
 
     def move(self, at: int, move: DealMove) -> None:
-        if stage := canonical(move.stage, self._cast.stages):
+        if stage := canonical(move.stage, self._team_names.stages):
             self._add(at, Step(move=stage))
             self._stage = stage
 
@@ -115,7 +117,7 @@ class _Recorder:
         scenario, contact = self._scenario, self._past.contact
         while scenario.steps and not scenario.steps[-1].HasField("expect"):
             del scenario.steps[-1]
-        if (stage := canonical(self._first_stage, self._cast.stages)) is not None:
+        if (stage := canonical(self._first_stage, self._team_names.stages)) is not None:
             scenario.contact.stage = stage
         if tags := [tag for tag in contact.tags if fold(tag) not in self._tagged]:
             scenario.contact.tags.extend(tags)
@@ -140,25 +142,25 @@ class _Recorder:
         return self._scenario.steps.add(wait=Duration(seconds=min(span, _LONGEST_WAIT) // SECOND))
 
     def _expect(self, step: Step, turn: pb.Turn) -> None:
-        expect, outcome, cast = step.expect, Outcome([turn], self._past.contact), self._cast
+        expect, outcome, team_names = step.expect, Outcome([turn], self._past.contact), self._team_names
         self._last = max(self._last, turn.end_time.ToMicroseconds())
         for call in outcome.calls:
-            if cast.is_outside(call.tool) and not call.failed:
+            if team_names.is_outside(call.tool) and not call.failed:
                 step.tools.add(tool=call.tool, returns=call.result)
-            elif cast.is_outside(call.tool) and (failure := _FAILURE.match(call.result)):
+            elif team_names.is_outside(call.tool) and (failure := _FAILURE.match(call.result)):
                 step.tools.add(tool=call.tool, fails=call.result[failure.end() :])
         if turn.status not in (pb.TURN_STATUS_COMPLETED, pb.TURN_STATUS_PAUSED):
             step.note, expect.silent = f"It was not answered. {turn.error.message}".strip(), False
             return
         if turn.replies:
             step.note = "\n".join(f"{reply.agent} answered: {as_seen(reply)}" for reply in turn.replies)
-        if speaker := next((path for path in cast.speakers if "/".join(path) == outcome.speaker), None):
-            shared = sum(is_named(path, speaker[-1]) for path in cast.speakers) > 1
+        if speaker := next((path for path in team_names.speakers if "/".join(path) == outcome.speaker), None):
+            shared = sum(is_named(path, speaker[-1]) for path in team_names.speakers) > 1
             expect.agent = outcome.speaker if shared else speaker[-1]
         self._stage = next(
             (move.stage for move in reversed(self._past.moves) if move.actor.turn_id == turn.id), self._stage
         )
-        expect.stage = canonical(self._stage, cast.stages) or ""
+        expect.stage = canonical(self._stage, team_names.stages) or ""
         if not turn.replies or not expect.agent:
             expect.silent = not turn.replies
         if turn.handed_to_human:
@@ -173,7 +175,7 @@ class _Recorder:
         tags: dict[str, str] = {}
         for call in (call for call in outcome.calls if not call.failed):
             arguments = arguments_of(call)
-            is_known = self._cast.is_outside(call.tool) or call.tool in self._cast.built_in_tools
+            is_known = self._team_names.is_outside(call.tool) or call.tool in self._team_names.built_in_tools
             self._scheduled |= call.tool == "schedule_follow_up"
             if call.tool == "add_tag" and isinstance(tag := arguments.get("tag"), str):
                 tags[fold(tag)] = tag
@@ -192,7 +194,7 @@ class _Recorder:
     def _fields(self, values: dict[str, object]) -> dict[str, str]:
         fields = {}
         for name, value in values.items():
-            if value not in (None, "") and (key := self._cast.field_key(name)):
+            if value not in (None, "") and (key := self._team_names.field_key(name)):
                 with suppress(ValueError):
-                    fields[key] = self._cast.spelling(key, str(value))
+                    fields[key] = self._team_names.spelling(key, str(value))
         return fields

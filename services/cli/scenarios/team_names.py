@@ -37,7 +37,7 @@ def mcp_name(server: str, tool: str) -> str:
 
 
 @dataclass(frozen=True)
-class Cast:
+class TeamNames:
     file: pb.WorkspaceFile
     root: pb.Agent
 

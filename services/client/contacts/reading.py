@@ -19,8 +19,8 @@ from . import dates
 from .cells import Cells
 from .columns import PHONE, Column, columns_of
 
-MOST_LINES = 200_000
-_MOST_COLUMNS = 500
+MAX_LINES = 200_000
+_MAX_COLUMNS = 500
 _ROWS_TO_FIND_THE_HEADER = 30
 
 Grid = Iterator[list[str]]
@@ -70,11 +70,11 @@ def read_contacts(content: bytes, file: workspace.WorkspaceFile, options: Option
     start, columns = _header_in([row for _at, row in top], file, options)
     if not columns:
         raise _no_header([row for _at, row in top])
-    header, body = top[start][1], [*top[start + 1 :], *islice(rows, MOST_LINES + 1)]
-    if len(body) > MOST_LINES:
+    header, body = top[start][1], [*top[start + 1 :], *islice(rows, MAX_LINES + 1)]
+    if len(body) > MAX_LINES:
         raise Unreadable(
-            f"has more than {MOST_LINES:,} rows; split it",
-            sentence=_("It has more than %(most)s rows. Split it.", most=number(MOST_LINES)),
+            f"has more than {MAX_LINES:,} rows; split it",
+            sentence=_("It has more than %(most)s rows. Split it.", most=number(MAX_LINES)),
         )
     if absent := [written for written in options.columns if fold(written) not in map(fold, header)]:
         raise Unreadable(f"has no column {absent[0]!r}", sentence=_("It has no column “%(name)s”.", name=absent[0]))
@@ -84,7 +84,7 @@ def read_contacts(content: bytes, file: workspace.WorkspaceFile, options: Option
     found.columns = [(header[place].strip(), str(column)) for place, column in sorted(columns.items())]
     found.unused = [
         "".join(header[place : place + 1]).strip()[: limits.NAME] or f"#{place + 1}"
-        for place in sorted(filled - columns.keys())[:_MOST_COLUMNS]
+        for place in sorted(filled - columns.keys())[:_MAX_COLUMNS]
         if place < width
     ]
     cells = Cells(file, options.region, columns, width)
@@ -145,7 +145,7 @@ def _header_in(
     """The first of the rows that name most columns, a phone's among them. Those above it are titles."""
     best: tuple[int, dict[int, Column]] = 0, {}
     for at, row in enumerate(rows):
-        columns = columns_of(row[:_MOST_COLUMNS], file.contact_fields, options.columns)
+        columns = columns_of(row[:_MAX_COLUMNS], file.contact_fields, options.columns)
         if len(columns) > len(best[1]) and {PHONE, Column("channel_ids")} & set(columns.values()):
             best = at, columns
     if options.funnel:

@@ -9,7 +9,7 @@ _SECOND = 10**9
 _NANOS = {"d": 86_400 * _SECOND, "h": 3_600 * _SECOND, "m": 60 * _SECOND, "s": _SECOND, "ms": 10**6}
 _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?) *(ms|min|[dhms]) *")
 _WHOLE = re.compile(f"(?:{_PART.pattern}){{1,5}}|0")
-_MOST_YEARS = 1_000
+_MAX_YEARS = 1_000
 
 
 def parse_duration(text: str) -> Duration:
@@ -20,8 +20,8 @@ def parse_duration(text: str) -> Duration:
             f"{text[:40]!r} is not a duration; write a number and a unit, such as 500ms, 30s, 5m, 2h or 3d"
         )
     nanos = sum(Fraction(number) * _NANOS[unit.removesuffix("in")] for number, unit in _PART.findall(written))
-    if nanos > _MOST_YEARS * 365 * _NANOS["d"]:
-        raise ValueError(f"{text[:40]!r} is too long; the limit is {_MOST_YEARS:,} years")
+    if nanos > _MAX_YEARS * 365 * _NANOS["d"]:
+        raise ValueError(f"{text[:40]!r} is too long; the limit is {_MAX_YEARS:,} years")
     seconds, rest = divmod(round(nanos), _SECOND)
     return Duration(seconds=seconds, nanos=rest)
 

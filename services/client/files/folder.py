@@ -9,7 +9,7 @@ from ruamel.yaml.nodes import MappingNode
 from repasse.v1.workspace_pb2 import Skill
 
 from ...team import limits
-from .nodes import MOST_CHARS, Malformed, compose, pairs_of, text_of
+from .nodes import MAX_CHARS, Malformed, compose, pairs_of, text_of
 
 _FRONT_MATTER = re.compile(r"\s*(---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 _SKILL_KEYS = ("name", "description")
@@ -19,7 +19,7 @@ def read_text(path: Path) -> str:
     """Reads just past the limit on a file's size, for `compose` to refuse. Raises ValueError with the mend."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            return file.read(MOST_CHARS + 1)
+            return file.read(MAX_CHARS + 1)
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

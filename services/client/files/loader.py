@@ -33,7 +33,7 @@ from .nodes import (
 )
 from .values import read_value
 
-_MOST_FAULTS = 1_000
+_MAX_FAULTS = 1_000
 _HOURS = re.compile(r" *([0-9:]+) *[-–] *([0-9:]+) *")
 _SEPARATOR = re.compile("[,;]")
 _SHORT_HOUR = re.compile(r"^[0-9]:")
@@ -111,7 +111,7 @@ class _Reader:
         try:
             yield
         except ValueError as error:
-            if len(self.loaded.faults) < _MOST_FAULTS:
+            if len(self.loaded.faults) < _MAX_FAULTS:
                 self.loaded.faults.append(Finding(field=path, message=str(error)))
 
     def fill(self, message: Message, node: Node, path: str) -> None:
@@ -151,7 +151,7 @@ class _Reader:
         descriptor = cast(Descriptor, message.DESCRIPTOR)
         seen: dict[str, int] = {}
         for key, value in pairs_of(node):
-            if len(self.loaded.faults) >= _MOST_FAULTS:
+            if len(self.loaded.faults) >= _MAX_FAULTS:
                 return
             name = text_of(key)
             field = descriptor.fields_by_name.get(name) or descriptor.fields_by_camelcase_name.get(name)

@@ -8,14 +8,14 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-MOST_CHARS = 4_000_000
-MOST_NODES = 60_000
-MOST_DEPTH = 64
+MAX_CHARS = 4_000_000
+MAX_NODES = 60_000
+MAX_DEPTH = 64
 TAG = "tag:yaml.org,2002:"
 
-_TOO_DEEP = f"is nested more than {MOST_DEPTH} levels deep; flatten it"
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep; flatten it"
 _TOO_LARGE = (
-    f"holds more than {MOST_NODES:,} keys and values or {MOST_CHARS:,} characters once its aliases are expanded; "
+    f"holds more than {MAX_NODES:,} keys and values or {MAX_CHARS:,} characters once its aliases are expanded; "
     "make it smaller"
 )
 NO_BREAK_SPACE = "\u00a0"
@@ -40,16 +40,16 @@ class _Composer(Composer):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._nodes += 1
-        if self._nodes > MOST_NODES:
+        if self._nodes > MAX_NODES:
             raise Malformed(_TOO_LARGE)
         return super().compose_node(parent, index)
 
 
 def compose(text: str) -> Node | None:
-    if len(text) > MOST_CHARS:
-        raise Malformed(f"has more than {MOST_CHARS:,} characters; move long texts to knowledge documents")
+    if len(text) > MAX_CHARS:
+        raise Malformed(f"has more than {MAX_CHARS:,} characters; move long texts to knowledge documents")
     yaml = YAML(typ="safe", pure=True)
-    yaml.max_depth = MOST_DEPTH
+    yaml.max_depth = MAX_DEPTH
     yaml.Composer = _Composer  # type: ignore[assignment]
     try:
         root: Node | None = yaml.compose(text)
@@ -146,7 +146,7 @@ def _check_expansion(root: Node) -> None:
     waiting, nodes, chars = [(root, 1)], 1, 0
     while waiting:
         node, depth = waiting.pop()
-        if depth > MOST_DEPTH:
+        if depth > MAX_DEPTH:
             raise Malformed(_TOO_DEEP, line_of(node))
         if isinstance(node, ScalarNode):
             chars += len(node.value)
@@ -154,5 +154,5 @@ def _check_expansion(root: Node) -> None:
             children = [part for pair in node.value for part in pair] if isinstance(node, MappingNode) else node.value
             nodes += len(children)
             waiting += [(child, depth + 1) for child in children]
-        if nodes > MOST_NODES or chars > MOST_CHARS:
+        if nodes > MAX_NODES or chars > MAX_CHARS:
             raise Malformed(_TOO_LARGE)

@@ -19,8 +19,8 @@ from .durations import format_duration
 from .nodes import TAG
 from .values import JSON_FIELDS, json_text, short_names
 
-_MOST_INLINE_CHARS = 80
-_MOST_JSON_DEPTH = 32
+_MAX_INLINE_CHARS = 80
+_MAX_JSON_DEPTH = 32
 # An agent reads best with its own settings first.
 _LAST = "sub_agents"
 
@@ -73,7 +73,7 @@ def _json_field(text: str) -> Node:
 
 
 def _plain(value: object, depth: int = 0) -> Node:
-    if depth > _MOST_JSON_DEPTH:
+    if depth > _MAX_JSON_DEPTH:
         raise ValueError("too deep to load back as a map")
     if isinstance(value, dict):
         return _map({key: _plain(item, depth + 1) for key, item in value.items()})
@@ -96,5 +96,5 @@ def _map(entries: dict[str, Node]) -> Node:
 
 def _list(items: list[Node]) -> Node:
     words = all(isinstance(item, ScalarNode) and item.style is None and item.value[:1].isalnum() for item in items)
-    inline = words and sum(len(item.value) + 2 for item in items) <= _MOST_INLINE_CHARS
+    inline = words and sum(len(item.value) + 2 for item in items) <= _MAX_INLINE_CHARS
     return SequenceNode(TAG + "seq", items, flow_style=inline)

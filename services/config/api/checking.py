@@ -11,10 +11,10 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...extraction import Unreadable, extract
 from ...runtime.database import Database
 from ...runtime.errors import FailedPrecondition
-from ...runtime.fair_limiter import Shares
+from ...runtime.fair_limiter import FairLimiter
 from ...runtime.settings import Settings
 from ...runtime.workers.pool import OverLimit, Workers
-from ...team.events import MOST_WEBHOOKS, SECRET_PREFIX, secrets_in, signing_keys
+from ...team.events import MAX_WEBHOOKS, SECRET_PREFIX, secrets_in, signing_keys
 from ...team.files import SIGNATURE_BYTES
 from ...team.templates import render
 from ...translation import _, language, spoken
@@ -26,11 +26,11 @@ from ..storage.secrets import Vault
 
 FILE_SECONDS = 10.0
 DOCUMENT_SECONDS = 20.0
-MOST_TEXT_BYTES = 64_000_000
+MAX_TEXT_BYTES = 64_000_000
 """Of the new documents in one request. A small PDF can unpack to a long text."""
 
-_PLACES = 3
-_WORKERS = Workers("files to check", places=_PLACES, megabytes=512)
+_SLOTS = 3
+_WORKERS = Workers("files to check", slots=_SLOTS, megabytes=512)
 
 
 @dataclass
@@ -48,16 +48,16 @@ class Checker:
         self._settings = settings
         # A file is admitted whole, so that none is refused halfway. It has more places than the workers do, so that
         # files take turns at them between documents.
-        self._shares = Shares("files to check", places=4 * _PLACES, each=1, most_waiting=64)
+        self._limiter = FairLimiter("files to check", slots=4 * _SLOTS, each=1, max_waiting=64)
 
     async def check(self, workspace: str, file: WorkspaceFile) -> Checked:
         """Validates a file, and leaves it as it would be stored: with its documents by hash."""
-        async with self._shares.place(workspace):
+        async with self._limiter.slot(workspace):
             return await self._check(workspace, file)
 
     async def review(self, workspace: str, file: WorkspaceFile) -> ReviewFileResponse:
         agents: list[AgentReview] = []
-        async with self._shares.place(workspace):
+        async with self._limiter.slot(workspace):
             try:
                 agents = await _WORKERS.run(workspace, FILE_SECONDS, spoken, language(), review, file)
             except OverLimit as why:
@@ -85,7 +85,7 @@ class Checker:
             secrets=await secrets.names(self._database, workspace),
             signing_faults={
                 webhook.secret: fault
-                for webhook in file.webhooks[:MOST_WEBHOOKS]
+                for webhook in file.webhooks[:MAX_WEBHOOKS]
                 if (fault := await self._signing_fault(workspace, webhook.secret))
             },
             documents=held | {sha256: document.unread for sha256, document in new.items()},
@@ -113,7 +113,7 @@ class Checker:
         self, workspace: str, paths: dict[str, str], sent: dict[str, bytes], stored: Container[str]
     ) -> tuple[dict[str, Extracted], dict[str, Unreadable]]:
         """The documents that give text, and why each of the others does not."""
-        extracted, unreadable, room = {}, {}, MOST_TEXT_BYTES
+        extracted, unreadable, room = {}, {}, MAX_TEXT_BYTES
         for sha256, path in paths.items():
             if sha256 not in sent and sha256 not in stored:
                 continue
@@ -128,7 +128,7 @@ class Checker:
                     room -= len(pages)
                 if room < 0:
                     raise Unreadable(
-                        f"is past the limit of {MOST_TEXT_BYTES:,} bytes of new text; add it in a later step",
+                        f"is past the limit of {MAX_TEXT_BYTES:,} bytes of new text; add it in a later step",
                         sentence=_("There is too much new text at once. Add this one after saving the others."),
                     )
             except Unreadable as why:

@@ -3,7 +3,7 @@
 from repasse.internal.v1 import config_pb2 as pb
 
 from ...runtime.database import Database
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from ..storage import api_keys, documents, embeddings, vectors, versions, webhooks, workspaces
 from ..storage.secrets import Vault
 
@@ -41,11 +41,11 @@ class InternalRpcs:
         return pb.ListPublishedWebhooksResponse(webhooks=await webhooks.published(self._database))
 
     async def ReadSecrets(self, request: pb.ReadSecretsRequest) -> pb.ReadSecretsResponse:
-        values = await self._vault.read(home_of(request.workspace), request.names)
+        values = await self._vault.read(owning_workspace(request.workspace), request.names)
         return pb.ReadSecretsResponse(secrets=values)
 
     async def ReadDocument(self, request: pb.ReadDocumentRequest) -> pb.ReadDocumentResponse:
-        return await documents.pages_of(self._database, home_of(request.workspace), request.sha256)
+        return await documents.pages_of(self._database, owning_workspace(request.workspace), request.sha256)
 
     async def ClaimEmbedding(self, request: pb.ClaimEmbeddingRequest) -> pb.ClaimEmbeddingResponse:
         return pb.ClaimEmbeddingResponse(job=await embeddings.claim(self._database))
@@ -55,7 +55,9 @@ class InternalRpcs:
         return pb.ReleaseEmbeddingResponse()
 
     async def CheckEmbeddings(self, request: pb.CheckEmbeddingsRequest) -> pb.CheckEmbeddingsResponse:
-        return await embeddings.check(self._database, home_of(request.workspace), request.model, list(request.sha256s))
+        return await embeddings.check(
+            self._database, owning_workspace(request.workspace), request.model, list(request.sha256s)
+        )
 
     async def FindMissingVectors(self, request: pb.FindMissingVectorsRequest) -> pb.FindMissingVectorsResponse:
         own = self._database, request.workspace, request.model
@@ -68,5 +70,7 @@ class InternalRpcs:
         return pb.WriteVectorsResponse()
 
     async def ReadVectors(self, request: pb.ReadVectorsRequest) -> pb.ReadVectorsResponse:
-        found = await vectors.read(self._database, home_of(request.workspace), request.model, list(request.keys))
+        found = await vectors.read(
+            self._database, owning_workspace(request.workspace), request.model, list(request.keys)
+        )
         return pb.ReadVectorsResponse(vectors=found)

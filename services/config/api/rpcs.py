@@ -14,7 +14,7 @@ from ...runtime.fields import check_text
 from ...runtime.paging import page_size
 from ...runtime.settings import Settings
 from ...runtime.times import seconds_in
-from ...runtime.workspaces import SLUG, SLUG_RULE, home_of, sandbox_of
+from ...runtime.workspaces import SLUG, SLUG_RULE, owning_workspace, sandbox_of
 from ...team import limits
 from ...translation import ENGLISH, PORTUGUESE, speaking
 from ..rules.outline import outline_of
@@ -26,9 +26,9 @@ from .checking import Checker
 from .publishing import Publisher
 from .stranding import Stranding
 
-_MOST_COMMENT_CHARS = 1_000
-_MOST_SECRET_CHARS = 16_384
-_MOST_GRACE_DAYS = 30
+_MAX_COMMENT_CHARS = 1_000
+_MAX_SECRET_CHARS = 16_384
+_MAX_GRACE_DAYS = 30
 
 
 class ConfigRpcs:
@@ -85,8 +85,8 @@ class ConfigRpcs:
 
     async def RotateApiKey(self, request: pb.RotateApiKeyRequest) -> pb.RotateApiKeyResponse:
         grace = seconds_in(request.grace)
-        if not 0 <= grace <= _MOST_GRACE_DAYS * 86_400:
-            raise InvalidArgument.at("grace", f"must be from 0 to {_MOST_GRACE_DAYS} days")
+        if not 0 <= grace <= _MAX_GRACE_DAYS * 86_400:
+            raise InvalidArgument.at("grace", f"must be from 0 to {_MAX_GRACE_DAYS} days")
         record, key = await api_keys.rotate(self._database, await self._real(request.workspace), request.id, grace)
         return pb.RotateApiKeyResponse(api_key=record, key=key)
 
@@ -121,7 +121,7 @@ class ConfigRpcs:
             return review
 
     async def Publish(self, request: pb.PublishRequest) -> pb.PublishResponse:
-        check_text("comment", request.comment, _MOST_COMMENT_CHARS)
+        check_text("comment", request.comment, _MAX_COMMENT_CHARS)
         workspace = await self._real(request.workspace)
         if not (request.HasField("file") or request.draft_etag):
             raise InvalidArgument.at("file", "is required, unless `draft_etag` is given to publish the draft")
@@ -169,7 +169,7 @@ class ConfigRpcs:
     async def SetSecret(self, request: pb.SetSecretRequest) -> pb.SetSecretResponse:
         if not SECRET_NAME.fullmatch(request.name):
             raise InvalidArgument.at("name", "use 1-64 letters, digits or '_'")
-        check_text("value", request.value, _MOST_SECRET_CHARS, required=True)
+        check_text("value", request.value, _MAX_SECRET_CHARS, required=True)
         workspace = await self._real(request.workspace)
         return pb.SetSecretResponse(secret=await self._vault.write(workspace, request.name, request.value))
 
@@ -193,7 +193,7 @@ class ConfigRpcs:
 
     async def _home(self, workspace: str) -> str:
         """The workspace, which must exist, whose keys, secrets and documents serve the one named."""
-        return (await workspaces.get(self._database, home_of(workspace))).name
+        return (await workspaces.get(self._database, owning_workspace(workspace))).name
 
     async def _real(self, workspace: str) -> str:
         """The workspace named, which must exist and be no sandbox twin."""
@@ -207,7 +207,7 @@ class ConfigRpcs:
 
     async def _file_or_draft(self, request: pb.ValidateFileRequest | pb.ReviewFileRequest) -> WorkspaceFile:
         """A file can be checked before its workspace exists, so that a faulty one leaves nothing behind."""
-        if request.HasField("file") and request.workspace == home_of(request.workspace):
+        if request.HasField("file") and request.workspace == owning_workspace(request.workspace):
             return request.file
         return (await drafts.get(self._database, await self._real(request.workspace))).file
 

@@ -29,7 +29,7 @@ _CHECK = (
     .where(among(api_keys.c.hash, "hashes"), _WORKS)
 )
 _LIST = (
-    select(api_keys).where(_OWN, api_keys.c.id > bindparam("after")).order_by(api_keys.c.id).limit(bindparam("most"))
+    select(api_keys).where(_OWN, api_keys.c.id > bindparam("after")).order_by(api_keys.c.id).limit(bindparam("limit"))
 )
 _PEOPLE = select(api_keys.c.name).where(_OWN, _WORKS, api_keys.c.name != "").distinct()
 _RETIRE = _CHANGE.where(api_keys.c.revoke_time.is_(None)).values(revoke_time=NOW + bindparam("grace", type_=BigInteger))
@@ -71,7 +71,7 @@ async def people(queries: Queries, workspace: str) -> list[str]:
 
 async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[ApiKey], str]:
     (after,) = read_token(token, ("",))
-    found = await queries.rows(_LIST, owner=workspace, after=after, most=size + 1)
+    found = await queries.rows(_LIST, owner=workspace, after=after, limit=size + 1)
     rows, token = cut_page(found, size, lambda row: (row["id"],))
     return [_api_key(row) for row in rows], token
 

@@ -9,13 +9,13 @@ from ...runtime.database import NOW, Database, Queries, among, insert
 from ...runtime.ids import new_id
 from ...runtime.retry import wait_after
 from ...runtime.times import SECOND
-from ...runtime.workspaces import home_of, sandbox_of
+from ...runtime.workspaces import owning_workspace, sandbox_of
 from ..rules.validation import documents_of
 from . import versions, workspaces
 from .tables import embeddings as jobs
 
 LEASE_SECONDS = 120
-MOST_ATTEMPTS = 20
+MAX_ATTEMPTS = 20
 FIRST_WAIT_SECONDS = 2.0
 CAPPED_SECONDS = 30.0
 _LONGEST_WAIT_SECONDS = 3_600
@@ -57,7 +57,7 @@ _Job = tuple[str, str, str]
 
 async def plan(queries: Queries, workspace: str, file: WorkspaceFile) -> None:
     """Makes due what a file that is being published lacks, and drops unfinished work that nothing current needs."""
-    home = home_of(workspace)
+    home = owning_workspace(workspace)
     await workspaces.get(queries, home, lock=True)
     is_done = {(model, sha256, path): done for model, sha256, path, done in await queries.rows(_ALL, home=home)}
     needed = _needed_by(file)
@@ -84,7 +84,7 @@ async def claim(database: Database) -> EmbeddingJob | None:
         )
         # The attempt is counted now, so that one which ends its executor counts too.
         attempts = row["attempts"] + 1
-        wait = 0 if attempts < MOST_ATTEMPTS else None
+        wait = 0 if attempts < MAX_ATTEMPTS else None
         await queries.run(_SET, **_of(job), lease=job.lease, attempts=attempts, wait=wait, busy=LEASE_SECONDS * SECOND)
     return job
 
@@ -108,7 +108,7 @@ async def release(database: Database, outcome: ReleaseEmbeddingRequest) -> None:
             is_done=outcome.done,
             attempts=attempts,
             error=outcome.error,
-            wait=None if outcome.done or attempts >= MOST_ATTEMPTS else wait,
+            wait=None if outcome.done or attempts >= MAX_ATTEMPTS else wait,
             # The workspace's other documents would meet the same provider, so they rest too.
             busy=min(wait, _LONGEST_REST_SECONDS * SECOND),
         )

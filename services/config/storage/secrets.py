@@ -26,7 +26,7 @@ _SET = _NEW.on_conflict_do_update(
 ).returning(secrets.c.update_time)
 _READ = select(secrets.c.name, secrets.c.sealed).where(_OWN, among(secrets.c.name, "names"))
 _NAMES = select(secrets.c.name, secrets.c.update_time).where(_OWN)
-_LIST = _NAMES.where(secrets.c.name > bindparam("after")).order_by(secrets.c.name).limit(bindparam("most"))
+_LIST = _NAMES.where(secrets.c.name > bindparam("after")).order_by(secrets.c.name).limit(bindparam("limit"))
 _DELETE = delete(secrets).where(_OWN, secrets.c.name == bindparam("name"))
 
 
@@ -66,7 +66,7 @@ async def names(queries: Queries, workspace: str) -> set[str]:
 
 async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[Secret], str]:
     (after,) = read_token(token, ("",))
-    found = await queries.rows(_LIST, workspace=workspace, after=after, most=size + 1)
+    found = await queries.rows(_LIST, workspace=workspace, after=after, limit=size + 1)
     rows, token = cut_page(found, size, lambda row: (row["name"],))
     return [Secret(name=row["name"], update_time=timestamp(row["update_time"])) for row in rows], token
 

@@ -23,7 +23,7 @@ _LIST = (
     )
     .where(_OWN, versions.c.number < bindparam("before"))
     .order_by(versions.c.number.desc())
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
 )
 _ADD = insert(versions).values(create_time=NOW).returning(versions.c.create_time)
 _DELETE_THROUGH = delete(versions).where(_OWN, versions.c.number <= bindparam("through"))
@@ -41,7 +41,7 @@ async def get(queries: Queries, workspace: str, number: int) -> Version:
 
 async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[Version], str]:
     (before,) = read_token(token, (LARGEST_NUMBER,))
-    found = await queries.rows(_LIST, workspace=workspace, before=before, most=size + 1)
+    found = await queries.rows(_LIST, workspace=workspace, before=before, limit=size + 1)
     rows, token = cut_page(found, size, lambda row: (row["number"],))
     return [_version(row) for row in rows], token
 

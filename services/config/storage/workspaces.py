@@ -9,7 +9,7 @@ from ...runtime.database import NOW, Database, Queries, Row, among, insert
 from ...runtime.errors import AlreadyExists, NotFound
 from ...runtime.paging import cut_page, read_token
 from ...runtime.times import timestamp
-from ...runtime.workspaces import home_of, sandbox_of
+from ...runtime.workspaces import owning_workspace, sandbox_of
 from . import drafts
 from .tables import workspaces
 
@@ -25,7 +25,7 @@ _LIST = (
     select(workspaces)
     .where(~workspaces.c.is_sandbox, workspaces.c.name > bindparam("after"))
     .order_by(workspaces.c.name)
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
 )
 
 
@@ -44,7 +44,8 @@ async def get(queries: Queries, name: str, *, lock: bool = False) -> Workspace:
     row = await queries.row(_LOCK if lock else _GET, name=name)
     if row is None:
         raise NotFound(
-            f"there is no workspace {home_of(name)!r}; the operator's key creates it with `repasse apply FILE`",
+            f"there is no workspace {owning_workspace(name)!r}; "
+            "the operator's key creates it with `repasse apply FILE`",
             reason="WORKSPACE_NOT_FOUND",
         )
     return _workspace(row)
@@ -74,7 +75,7 @@ async def all_current_versions(queries: Queries) -> dict[str, int]:
 
 async def page(queries: Queries, size: int, token: str) -> tuple[list[Workspace], str]:
     (after,) = read_token(token, ("",))
-    rows, token = cut_page(await queries.rows(_LIST, after=after, most=size + 1), size, lambda row: (row["name"],))
+    rows, token = cut_page(await queries.rows(_LIST, after=after, limit=size + 1), size, lambda row: (row["name"],))
     return [_workspace(row) for row in rows], token
 
 

@@ -20,7 +20,7 @@ from ..sales import funnels_in_use, tags_in_use
 _DEALS_AT_FIRST = 20
 _DEALS_MORE = 40
 _DEALS_ON_A_PAGE = 100
-_MOST_FOUND = 500
+_MAX_FOUND = 500
 
 
 class Column(NamedTuple):
@@ -56,7 +56,7 @@ async def show(context: RequestContext, error: errors.RepasseError | None = None
         columns=columns,
         people=people,
         tags=tags,
-        cut_at=_MOST_FOUND if found and found.next_page_token else 0,
+        cut_at=_MAX_FOUND if found and found.next_page_token else 0,
     )
 
 
@@ -64,7 +64,7 @@ async def _search(context: RequestContext) -> pb.ListContactsResponse | None:
     if not (query := context.text("q").strip()):
         return None
     request = pb.ListContactsRequest(
-        workspace=context.workspace, query=query, tag=context.text("tag"), page_size=_MOST_FOUND
+        workspace=context.workspace, query=query, tag=context.text("tag"), page_size=_MAX_FOUND
     )
     return await context.api.crm.ListContacts(request)
 

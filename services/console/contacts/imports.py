@@ -17,7 +17,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...client.contacts import ContactList, Line, Options, Unreadable, import_lines
 from ...client.contacts.dates import Order
-from ...extraction import MOST_BYTES
+from ...extraction import MAX_BYTES
 from ...runtime import errors
 from ...team import limits
 from ...team.folding import fold
@@ -74,7 +74,7 @@ async def send(context: RequestContext) -> Response:
     """A preview, unless `store` is set."""
     await count_for_a_form(context)
     upload = context.form.get("file")
-    content = await upload.read(MOST_BYTES + 1) if isinstance(upload, UploadFile) else b""
+    content = await upload.read(MAX_BYTES + 1) if isinstance(upload, UploadFile) else b""
     digest = hashlib.sha256(content).hexdigest()
     # What was chosen and seen for one file says nothing of the next.
     is_previewed = digest == context.text("digest")
@@ -142,8 +142,8 @@ def _page(context: RequestContext, run: Run | None = None, unreadable: str | Non
         unreadable=unreadable,
         regions=sorted(regions, key=lambda region: fold(region[1])),
         region=context.text("region") if context.form else sheets.region_of(context),
-        most_rows=sheets.MOST_ROWS,
-        most_bytes=MOST_BYTES,
+        max_rows=sheets.MAX_ROWS,
+        max_bytes=MAX_BYTES,
         column_label=column_label,
         why_skipped=lambda result: why_skipped(result, context.outline),
     )

@@ -12,9 +12,9 @@ from ...translation import PORTUGUESE, _, language, number, spoken
 from ..endpoints import RequestContext
 from ..sales import csv_separator
 
-MOST_ROWS = 50_000
-MOST_SECONDS = 60.0
-_WORKERS = Workers("lists of contacts to read or write", places=2, megabytes=1024, most_waiting=8)
+MAX_ROWS = 50_000
+MAX_SECONDS = 60.0
+_WORKERS = Workers("lists of contacts to read or write", slots=2, megabytes=1024, max_waiting=8)
 
 
 def region_of(context: RequestContext) -> str:
@@ -26,7 +26,7 @@ async def read(context: RequestContext, content: bytes, options: Options) -> Con
     """Raises Unreadable."""
     try:
         return await _WORKERS.run(
-            context.workspace, MOST_SECONDS, spoken, language(), _read, content, context.outline, options
+            context.workspace, MAX_SECONDS, spoken, language(), _read, content, context.outline, options
         )
     except OverLimit as why:
         raise Unreadable(str(why), sentence=_("It is too long to read. Split it.")) from None
@@ -35,14 +35,14 @@ async def read(context: RequestContext, content: bytes, options: Options) -> Con
 async def write(context: RequestContext, batches: Sequence[bytes]) -> bytes:
     """`batches` are the responses of `ExportContacts`, serialized."""
     try:
-        return await _WORKERS.run(context.workspace, MOST_SECONDS, _write, batches, context.outline, csv_separator())
+        return await _WORKERS.run(context.workspace, MAX_SECONDS, _write, batches, context.outline, csv_separator())
     except OverLimit as why:
         raise errors.ResourceExhausted(f"writing the list {why}; export one tag at a time") from None
 
 
 def _read(content: bytes, file: WorkspaceFile, options: Options) -> ContactList:
-    if len((found := read_contacts(content, file, options)).lines) > MOST_ROWS:
-        sentence = _("It has more than %(most)s rows. Split it.", most=number(MOST_ROWS))
+    if len((found := read_contacts(content, file, options)).lines) > MAX_ROWS:
+        sentence = _("It has more than %(most)s rows. Split it.", most=number(MAX_ROWS))
         raise Unreadable("has too many rows", sentence=sentence)
     return found
 

@@ -14,23 +14,23 @@ from .rows import partners
 from .wording import label
 
 _CONTEXT_LINES = 2
-_MOST_COMPARED_LINES = 2_000
+_MAX_COMPARED_LINES = 2_000
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     verb: str
     """`added`, `removed`, `kept`, or `skipped` for a run of kept lines."""
     text: str = ""
 
 
-class Change(NamedTuple):
+class Difference(NamedTuple):
     verb: str
     """`added`, `removed` or `changed`."""
     part: Part
-    fields: list[tuple[str, list[Line]]]
+    fields: list[tuple[str, list[DiffLine]]]
 
 
-def changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Change]:
+def changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Difference]:
     found = []
     sections = (pair for kind in SECTIONS for pair in _pairs(section_of(old, kind), section_of(new, kind)))
     for before, after in ((settings_of(old), settings_of(new)), *sections):
@@ -44,7 +44,7 @@ def changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Change]:
             if (first := lines_of(was)) != (second := lines_of(now)):
                 fields.append((label(now.key), list(_diff(first if before else [], second if after else []))))
         if fields:
-            found.append(Change("removed" if not after else "changed" if before else "added", part, fields))
+            found.append(Difference("removed" if not after else "changed" if before else "added", part, fields))
     return found
 
 
@@ -81,14 +81,14 @@ def lines_of(slot: Slot) -> list[str]:
     return [line for text in slot.shown() for line in slot.label_of(text).splitlines()]
 
 
-def _diff(old: list[str], new: list[str]) -> Iterator[Line]:
+def _diff(old: list[str], new: list[str]) -> Iterator[DiffLine]:
     # Matching takes quadratic time, so a text longer than any prompt is shown as replaced whole.
-    if len(old) + len(new) > _MOST_COMPARED_LINES:
-        yield from (*(Line("removed", text) for text in old), *(Line("added", text) for text in new))
+    if len(old) + len(new) > _MAX_COMPARED_LINES:
+        yield from (*(DiffLine("removed", text) for text in old), *(DiffLine("added", text) for text in new))
         return
     for index, group in enumerate(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES)):
         if index:
-            yield Line("skipped")
+            yield DiffLine("skipped")
         for verb, old_start, old_end, new_start, new_end in group:
-            yield from (Line("kept" if verb == "equal" else "removed", text) for text in old[old_start:old_end])
-            yield from (Line("added", text) for text in new[new_start:new_end] if verb != "equal")
+            yield from (DiffLine("kept" if verb == "equal" else "removed", text) for text in old[old_start:old_end])
+            yield from (DiffLine("added", text) for text in new[new_start:new_end] if verb != "equal")

@@ -23,9 +23,9 @@ from .uploads import with_contents
 from .workers import in_a_worker
 
 # Above what the config service keeps as a draft.
-_MOST_BYTES = 5_000_000
-_MOST_VALUES = 25_000
-_MOST_ATTEMPTS = 5
+_MAX_BYTES = 5_000_000
+_MAX_VALUES = 25_000
+_MAX_ATTEMPTS = 5
 
 
 class Contested(Exception):
@@ -42,10 +42,10 @@ def packed(file: WorkspaceFile) -> str:
 def unpacked(text: str) -> WorkspaceFile:
     try:
         inflater = zlib.decompressobj()
-        file = WorkspaceFile.FromString(inflater.decompress(base64.b64decode(text), _MOST_BYTES))
+        file = WorkspaceFile.FromString(inflater.decompress(base64.b64decode(text), _MAX_BYTES))
     except (ValueError, zlib.error, DecodeError):
         raise HTTPException(HTTPStatus.BAD_REQUEST) from None
-    if not inflater.eof or next(itertools.islice(values_in(file), _MOST_VALUES, None), None):
+    if not inflater.eof or next(itertools.islice(values_in(file), _MAX_VALUES, None), None):
         raise HTTPException(HTTPStatus.BAD_REQUEST)
     return file
 
@@ -73,6 +73,6 @@ async def save(
             request = UpdateDraftRequest(workspace=context.workspace, file=file, etag=draft.etag)
             return (await context.api.config.UpdateDraft(request)).draft, merged
         except errors.Aborted:
-            if attempt == _MOST_ATTEMPTS:
+            if attempt == _MAX_ATTEMPTS:
                 raise
     return draft, merged

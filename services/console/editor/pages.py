@@ -14,7 +14,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime import errors
 from ...team.files import TYPES
-from ..endpoints import MOST_BODY_BYTES, RequestContext, go
+from ..endpoints import MAX_BODY_BYTES, RequestContext, go
 from . import forms
 from .drafts import packed
 from .fields import can_route, inherited_model
@@ -24,7 +24,7 @@ from .paths import join
 from .questions import Question
 
 # Leaves room for the rest of the form.
-_MOST_UPLOAD_BYTES = MOST_BODY_BYTES - 2 * 1024 * 1024
+_MAX_UPLOAD_BYTES = MAX_BODY_BYTES - 2 * 1024 * 1024
 
 
 @dataclass
@@ -100,7 +100,7 @@ async def draw(
         typed=typed,
         leftovers=[text for name, texts in typed.items() if name not in drawn for text in texts if text],
         proposed=proposed,
-        most_upload_bytes=_MOST_UPLOAD_BYTES,
+        max_upload_bytes=_MAX_UPLOAD_BYTES,
         file_endings=",".join(TYPES),
         can_route=can_route,
         inherited_model=inherited_model,

@@ -10,13 +10,13 @@ from ...translation import _, language, spoken
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
-MOST_SECONDS = 20.0
-_WORKERS = Workers("files to compare or export", places=2, megabytes=512, most_waiting=16)
+MAX_SECONDS = 20.0
+_WORKERS = Workers("files to compare or export", slots=2, megabytes=512, max_waiting=16)
 
 
 async def in_a_worker(workspace: str, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
     try:
-        return await _WORKERS.run(workspace, MOST_SECONDS, spoken, language(), function, *arguments)
+        return await _WORKERS.run(workspace, MAX_SECONDS, spoken, language(), function, *arguments)
     except OverLimit:
         why = _("The team is too large to compare or export. Make it smaller.")
         raise errors.FailedPrecondition(why, reason="TOO_LARGE_TO_COMPARE") from None

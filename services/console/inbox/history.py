@@ -6,7 +6,7 @@ from repasse.v1.router_pb2 import ListMessagesRequest, Message
 
 from ..endpoints import RequestContext
 
-_STEP, _MOST = 50, 500
+_STEP, _MAX_TAGS = 50, 500
 
 
 @dataclass
@@ -21,7 +21,7 @@ class History:
 
 async def history_for(context: RequestContext) -> History:
     before, oldest = context.text("before"), context.text("oldest")
-    size = min(max(context.number("shown"), _STEP) + (_STEP if oldest else 0), _MOST)
+    size = min(max(context.number("shown"), _STEP) + (_STEP if oldest else 0), _MAX_TAGS)
     request = ListMessagesRequest(
         workspace=context.workspace,
         conversation_id=context.text("conversation"),
@@ -37,6 +37,6 @@ async def history_for(context: RequestContext) -> History:
         history.same |= {"shown": count, "oldest": ids[count - 1]}
     if page.next_page_token or count < len(ids):
         # A page of long messages holds fewer than were asked for.
-        is_full = count == len(ids) and (count == _MOST or count < size)
+        is_full = count == len(ids) and (count == _MAX_TAGS or count < size)
         history.older = {"before": page.next_page_token} if is_full else {"before": before, "shown": count + _STEP}
     return history

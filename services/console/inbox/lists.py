@@ -11,7 +11,7 @@ from ..endpoints import RequestContext
 
 PARAMETERS = "view", "q", "page", "paused", "unread", "address"
 """They say which list it is, and go along with every link."""
-_MOST_MATCHES = 500
+_MAX_MATCHES = 500
 
 
 @dataclass
@@ -56,7 +56,7 @@ async def _mine(context: RequestContext, request: pb.ListConversationsRequest) -
 
 
 async def _search(context: RequestContext, request: pb.ListConversationsRequest, words: str) -> Listing:
-    asked = ListContactsRequest(workspace=context.workspace, query=words, page_size=_MOST_MATCHES)
+    asked = ListContactsRequest(workspace=context.workspace, query=words, page_size=_MAX_MATCHES)
     found = await context.api.crm.ListContacts(asked)
     if found.contacts:
         request.contact_ids.extend(contact.id for contact in found.contacts)

@@ -14,7 +14,7 @@ from ...team.files import type_of
 from ...translation import _
 from ..endpoints import RequestContext, get
 
-MOST_FILES, MOST_MEGABYTES = 20, 30
+MAX_FILES, MAX_MEGABYTES = 20, 30
 """For one reply. The console takes a request of up to 32 MiB."""
 _SHOWN = "image/jpeg", "image/png", "image/webp", "image/gif", "audio/", "video/"
 
@@ -22,8 +22,8 @@ _SHOWN = "image/jpeg", "image/png", "image/webp", "image/gif", "audio/", "video/
 async def uploaded(context: RequestContext) -> list[Attachment]:
     """Stores the form's files, a piece at a time. The router tells each one's type from its bytes."""
     files = [each for each in context.form.getlist("files") if isinstance(each, UploadFile) and each.filename]
-    if len(files) > MOST_FILES or sum(file.size or 0 for file in files) > MOST_MEGABYTES << 20:
-        limits = {"files": MOST_FILES, "megabytes": MOST_MEGABYTES}
+    if len(files) > MAX_FILES or sum(file.size or 0 for file in files) > MAX_MEGABYTES << 20:
+        limits = {"files": MAX_FILES, "megabytes": MAX_MEGABYTES}
         problem = _("A reply takes up to %(files)s files, of %(megabytes)s MB in all.", **limits)
         raise errors.InvalidArgument(problem, reason="TOO_MANY_FILES")
     attachments = []

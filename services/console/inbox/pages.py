@@ -51,8 +51,8 @@ async def show(context: RequestContext, error: errors.RepasseError | None = None
         colleagues=colleagues,
         badges=badges,
         now=now_in(context.outline),
-        most_files=media.MOST_FILES,
-        most_megabytes=media.MOST_MEGABYTES,
+        max_files=media.MAX_FILES,
+        max_megabytes=media.MAX_MEGABYTES,
     )
 
 

@@ -47,8 +47,8 @@ async def show(context: RequestContext) -> Response:
         clock=timestamp(int(time.time() * SECOND) + history.conversation.skipped.ToMicroseconds()),
         faults=[finding for finding in findings if finding.level == "fault"],
         badges=Badges(file, chat.agent),
-        most_files=media.MOST_FILES,
-        most_megabytes=media.MOST_MEGABYTES,
+        max_files=media.MAX_FILES,
+        max_megabytes=media.MAX_MEGABYTES,
         url=_url,
     )
     # A colleague's chat, opened by its address, does not take the place of one's own.

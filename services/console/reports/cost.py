@@ -107,9 +107,9 @@ def cost_of(total: pb.UsageTotal, file: WorkspaceFile) -> Cell:
     return Cell(f"≥ {shown}" if total.unpriced_calls else shown, round(amount, 6))
 
 
-def ticks_up_to(most_micros: int, per_dollar: float) -> list[float]:
+def ticks_up_to(max_micros: int, per_dollar: float) -> list[float]:
     """Up to five marks from 0, in millionths of a dollar, that are round in the workspace's currency."""
-    most = max(most_micros * per_dollar / _MICROS, 0.02)
+    most = max(max_micros * per_dollar / _MICROS, 0.02)
     power = 10 ** math.floor(math.log10(most / 4))
     step = next(size * power for size in (1, 2, 5, 10) if size * power * 4 >= most and size * power >= 0.01)
     return [mark * step * _MICROS / per_dollar for mark in range(math.ceil(most / step) + 1)]

@@ -9,7 +9,7 @@ from ...translation import N_, _
 from .. import formats
 from ..endpoints import RequestContext
 
-MOST_DAYS = 366
+MAX_DAYS = 366
 PRESETS = {"7": N_("7 days"), "30": N_("30 days"), "month": N_("This month"), "last-month": N_("Last month")}
 _DAY = timedelta(days=1)
 _YEARS = range(2000, 3000)
@@ -45,7 +45,7 @@ def period_of(preset: str, first: str, last: str, today: date) -> Period:
         period = Period(min(ends), max(ends))
     except ValueError:
         period = Period(date.min, date.max)
-    if period.first.year in _YEARS and period.last.year in _YEARS and (period.last - period.first).days < MOST_DAYS:
+    if period.first.year in _YEARS and period.last.year in _YEARS and (period.last - period.first).days < MAX_DAYS:
         return period
     fault = _("Choose two dates at most a year apart. These are the last 30 days.")
     return _preset("30", today)._replace(fault=fault)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from google.protobuf.timestamp_pb2 import Timestamp
 from starlette.responses import Response
 
-from ...client.connections import Health, health_of, webhook_address
+from ...client.connections import ConnectionStatus, health_of, webhook_address
 from ...runtime import errors
 from ..endpoints import RequestContext, get
 
@@ -23,7 +23,7 @@ class Channels(NamedTuple):
 
 async def show(context: RequestContext) -> Response:
     channels: Channels = context.request.app.state.channels
-    connections, health = (await context.version()).file.connections, dict[str, Health]()
+    connections, health = (await context.version()).file.connections, dict[str, ConnectionStatus]()
     if connections and channels.from_here:
         with suppress(errors.Unavailable):
             health = await health_of(channels.from_here, context.workspace, context.session.key, _HEALTH_SECONDS)

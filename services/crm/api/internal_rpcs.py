@@ -36,14 +36,14 @@ class InternalRpcs:
         record.usual_tags.extend(await self._usual_tags.of(request.workspace))
         return pb.ResolveContactResponse(record=record)
 
-    async def GetStanding(self, request: pb.GetStandingRequest) -> pb.GetStandingResponse:
+    async def GetContactRecord(self, request: pb.GetContactRecordRequest) -> pb.GetContactRecordResponse:
         if request.funnel:
             await self._funnels.follow(request.workspace, request.version)
         record = await records.by_id(self._database, request.workspace, request.contact_id, request.funnel)
         if request.funnel and not record.stage:
             record = await transactions.open_deal(self._database, request)
         record.usual_tags.extend(await self._usual_tags.of(request.workspace))
-        return pb.GetStandingResponse(record=record)
+        return pb.GetContactRecordResponse(record=record)
 
     async def ApplyChanges(self, request: pb.ApplyChangesRequest) -> pb.ApplyChangesResponse:
         if changes.reads_deal(request):
@@ -58,7 +58,7 @@ class InternalRpcs:
         return pb.DeleteContactResponse()
 
     async def ReadEvents(self, request: pb.ReadEventsRequest) -> pb.ReadEventsResponse:
-        page = await self._events.read(request.workspace, request.after, request.most, request.contact_ids)
+        page = await self._events.read(request.workspace, request.after, request.limit, request.contact_ids)
         return pb.ReadEventsResponse(page=page)
 
     async def AwaitEvents(self, request: pb.AwaitEventsRequest) -> pb.AwaitEventsResponse:

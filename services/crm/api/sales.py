@@ -8,10 +8,10 @@ from repasse.v1 import sales_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, NotFound
-from ...runtime.fair_limiter import Shares
+from ...runtime.fair_limiter import FairLimiter
 from ...runtime.fields import check_text
 from ...team import limits, phones
-from ...team.imports import MOST_ROWS, Skip, in_batches
+from ...team.imports import MAX_ROWS, Skip, in_batches
 from ...team.stages import funnel_named, stage_names
 from ..rules.deals import StageMove
 from ..rules.funnels import KnownFunnel, KnownStage
@@ -30,8 +30,8 @@ class SalesRpcs:
     def __init__(self, database: Database, funnels: Funnels) -> None:
         self._database, self._funnels = database, funnels
         # These must leave connections for live turns.
-        self._reports = Shares("reports", places=2, each=1, most_waiting=32)
-        self._writes = Shares("imports and moves of whole stages", places=3, each=2, most_waiting=16)
+        self._reports = FairLimiter("reports", slots=2, each=1, max_waiting=32)
+        self._writes = FairLimiter("imports and moves of whole stages", slots=3, each=2, max_waiting=16)
 
     async def GetFunnelReport(self, request: pb.GetFunnelReportRequest) -> pb.GetFunnelReportResponse:
         workspace = request.workspace
@@ -40,7 +40,7 @@ class SalesRpcs:
         funnel = await self._funnel(workspace, name)
         version = await self._funnels.follow_current(workspace)
         time_zone = (await self._funnels.file(workspace, version)).time_zone
-        async with self._reports.place(workspace):
+        async with self._reports.slot(workspace):
             return await reports.report(self._database, funnel, request, version, time_zone)
 
     async def MoveStageDeals(self, request: pb.MoveStageDealsRequest) -> pb.MoveStageDealsResponse:
@@ -55,17 +55,17 @@ class SalesRpcs:
             raise InvalidArgument.at("stage", "is the stage that the deals are in")
         is_dropped = source.version < version
         is_rename = is_dropped and source.kind == to.kind and await self._is_newer(to_funnel, to, source)
-        async with self._writes.place(workspace):
+        async with self._writes.slot(workspace):
             move = StageMove(funnel, source, to_funnel, to, is_dropped, is_rename)
             return await bulk_moves.empty_stage(self._database, move, actor)
 
     async def ImportContacts(self, request: pb.ImportContactsRequest) -> pb.ImportContactsResponse:
-        if len(request.rows) > MOST_ROWS:
-            raise InvalidArgument.at("rows", f"has {len(request.rows):,} rows; the limit is {MOST_ROWS:,}")
+        if len(request.rows) > MAX_ROWS:
+            raise InvalidArgument.at("rows", f"has {len(request.rows):,} rows; the limit is {MAX_ROWS:,}")
         actor, reader = actor_of(request.author, crm_pb2.ACTOR_KIND_IMPORT), await self._reader(request)
         results: dict[int, pb.ImportResult] = {}
         wanted: list[tuple[int, Wanted]] = []
-        async with self._writes.place(request.workspace):
+        async with self._writes.slot(request.workspace):
             for place, row in enumerate(request.rows):
                 try:
                     wanted.append((place, reader.read(row)))

@@ -23,8 +23,8 @@ from .funnels import KnownFunnel, KnownStage
 from .names import key_of
 from .tags import Tags
 
-_MOST_CHANNEL_IDS = 20
-_MOST_MARKS = 1_000
+_MAX_CHANNEL_IDS = 20
+_MAX_MARKS = 1_000
 _EMAIL = ContactField(type=FIELD_TYPE_EMAIL)
 
 
@@ -75,7 +75,7 @@ class Reader:
         return Wanted(identities, given, [tag for tag in tags if key_of(tag)], list(stages.values()), row.opted_out)
 
     def _identities(self, row: pb.ImportRow) -> Iterator[Identity]:
-        _check_count("channel_ids", len(row.channel_ids), _MOST_CHANNEL_IDS)
+        _check_count("channel_ids", len(row.channel_ids), _MAX_CHANNEL_IDS)
         if (typed := row.address.strip()) or not row.channel_ids:
             try:
                 identity = identity_of(phone_in(typed, self._region), self._region)
@@ -89,8 +89,8 @@ class Reader:
             except InvalidArgument:
                 raise Skip(pb.IMPORT_REASON_INVALID_VALUE, "channel_ids", address, "is empty") from None
 
-    def _value(self, column: str, typed: str, most: int, rule: ContactField | None, *, is_field: bool) -> Value:
-        typed = _short(column, typed, most)
+    def _value(self, column: str, typed: str, limit: int, rule: ContactField | None, *, is_field: bool) -> Value:
+        typed = _short(column, typed, limit)
         try:
             return Value(column, is_field, typed, spelling_of(rule, typed, self._region) if rule and typed else typed)
         except ValueError as fault:
@@ -121,7 +121,7 @@ class Entry:
         self.contact.CopyFrom(self.stored)
 
 
-class Change:
+class RowEffect:
     """One row's effect on a contact. It is worked out whole first, so that a row that is skipped leaves nothing."""
 
     def __init__(self, entry: Entry, *, overwrite: bool, only_gaps: bool) -> None:
@@ -155,7 +155,7 @@ class Change:
         ]
 
         changed = bool(contact != entry.contact or tags or moves)
-        entry.contact, entry.marks = contact, list(dict.fromkeys(entry.marks + self._marks))[-_MOST_MARKS:]
+        entry.contact, entry.marks = contact, list(dict.fromkeys(entry.marks + self._marks))[-_MAX_MARKS:]
         for tag in tags:
             entry.tags.add(tag)
         for mover, stage in moves:
@@ -191,12 +191,12 @@ def _mark(*parts: str) -> str:
     return hashlib.blake2b("\0".join(parts).encode(), digest_size=6).hexdigest()
 
 
-def _short(column: str, text: str, most: int) -> str:
-    if len(text := text.strip()) > most:
-        raise Skip(pb.IMPORT_REASON_PAST_LIMIT, column, text, f"has {len(text):,} characters; the limit is {most:,}")
+def _short(column: str, text: str, limit: int) -> str:
+    if len(text := text.strip()) > limit:
+        raise Skip(pb.IMPORT_REASON_PAST_LIMIT, column, text, f"has {len(text):,} characters; the limit is {limit:,}")
     return text
 
 
-def _check_count(column: str, count: int, most: int) -> None:
-    if count > most:
-        raise Skip(pb.IMPORT_REASON_PAST_LIMIT, column, "", f"would be {count:,}; the limit is {most:,}")
+def _check_count(column: str, count: int, limit: int) -> None:
+    if count > limit:
+        raise Skip(pb.IMPORT_REASON_PAST_LIMIT, column, "", f"would be {count:,}; the limit is {limit:,}")

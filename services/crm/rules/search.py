@@ -6,7 +6,7 @@ from ...team import phones
 from ...team.folding import fold_text
 
 ESCAPE = "/"
-_MOST_WORDS = 6
+_MAX_WORDS = 6
 # PostgreSQL limits an index entry, and folding can make a name many times longer.
 _LONGEST_FOLDED = 600
 _NUMBER = re.compile(r"[0-9\s()+.\-\u2010-\u2015]+")
@@ -22,7 +22,7 @@ def folded(name: str) -> str:
 
 def name_patterns(query: str) -> list[str]:
     """A name must match them all."""
-    words = fold_text(query).split(maxsplit=_MOST_WORDS - 1)
+    words = fold_text(query).split(maxsplit=_MAX_WORDS - 1)
     return ["%" + re.sub(f"[%_{ESCAPE}]", rf"{ESCAPE}\g<0>", word) + "%" for word in words]
 
 

@@ -16,7 +16,7 @@ from repasse.v1.crm_pb2 import Contact, ListContactsRequest, ListContactsRespons
 from ...runtime.database import NOW, Database, Queries, Row, among
 from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.fields import check_text
-from ...runtime.paging import MOST_SIZE, cut_page, page_size, read_token
+from ...runtime.paging import MAX_SIZE, cut_page, page_size, read_token
 from ...runtime.times import timestamp
 from ...team import limits
 from ..rules import details
@@ -118,8 +118,8 @@ async def page(queries: Database, request: ListContactsRequest, region: str) -> 
     # Ids sort by age, and all of them before "z" in any collation.
     (before,) = read_token(request.page_token, ("z",))
     filters: dict[str, object] = {"tag": tag_key(request.tag)} if request.tag else {}
-    if len(request.contact_ids) > MOST_SIZE:
-        raise InvalidArgument.at("contact_ids", f"has {len(request.contact_ids):,} ids; the limit is {MOST_SIZE}")
+    if len(request.contact_ids) > MAX_SIZE:
+        raise InvalidArgument.at("contact_ids", f"has {len(request.contact_ids):,} ids; the limit is {MAX_SIZE}")
     if ids := list(request.contact_ids):
         filters["ids"] = ids + [row[0] for row in await queries.rows(_CURRENT_IDS, ids=ids)]
     if name_patterns(request.query):

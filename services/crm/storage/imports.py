@@ -15,7 +15,7 @@ from ...runtime.ids import new_id
 from ...team.imports import Skip
 from ..rules.addresses import Identity, keys_to_try
 from ..rules.deals import Mover
-from ..rules.imports import Change, Entry, Wanted
+from ..rules.imports import Entry, RowEffect, Wanted
 from ..rules.tags import Tags
 from . import bulk_moves, deals, events, tables
 from .contacts import announce, columns_of, details_in, lock_all
@@ -98,7 +98,7 @@ class _Import:
             self._planned.get(known) or self._stored.get(known) or Entry(Contact(id=new_id("contact")), Tags({}), [])
         )
         contact_id, repeated = entry.stored.id, known in self._planned
-        change = Change(entry, overwrite=self._request.overwrite, only_gaps=repeated)
+        change = RowEffect(entry, overwrite=self._request.overwrite, only_gaps=repeated)
         try:
             changed = change.make(row, self._actor)
         except Skip as skip:

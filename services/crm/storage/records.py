@@ -26,12 +26,12 @@ _current = (
     .scalar_subquery()
 )
 _deal = deals.alias("deal")
-_standing = WHOLE.add_columns(stages.c.name.label("stage"), _deal.c.move_time, *notes.LATEST).select_from(
+_record = WHOLE.add_columns(stages.c.name.label("stage"), _deal.c.move_time, *notes.LATEST).select_from(
     contacts.outerjoin(_deal, _deal.c.id == _current).outerjoin(stages)
 )
-_BY_ID = _standing.where(HAS_ID)
+_BY_ID = _record.where(HAS_ID)
 _BY_IDENTITIES = (
-    _standing.add_columns(identities.c.key, identities.c.address)
+    _record.add_columns(identities.c.key, identities.c.address)
     .join(identities, identities.c.contact_id == contacts.c.id)
     .where(identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys"))
 )

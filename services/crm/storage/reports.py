@@ -15,7 +15,7 @@ from ..rules.names import key_of
 from ..rules.reports import period_of, renamed_to
 from .tables import contacts, deals, moves, stages
 
-_MOST_SOURCES = 1_000
+_MAX_SOURCES = 1_000
 
 _start, _end = bindparam("start", type_=BigInteger), bindparam("end", type_=BigInteger)
 _NOW = select(NOW)
@@ -139,5 +139,5 @@ def _sources(opened: Sequence[Row], won: Sequence[Row]) -> Iterator[pb.SourceRep
             line.title = max(line.title, source.title)
             setattr(line, total, getattr(line, total) + deals_count)
     yield from sorted(found.values(), key=lambda line: (-line.won, -line.opened, line.kind, line.id, line.title))[
-        :_MOST_SOURCES
+        :_MAX_SOURCES
     ]

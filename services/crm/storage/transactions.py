@@ -36,7 +36,7 @@ async def resolve(
     return await identities.resolve(database, request.workspace, wanted, request.name, then=read)
 
 
-async def open_deal(database: Database, request: internal.GetStandingRequest) -> internal.ContactRecord:
+async def open_deal(database: Database, request: internal.GetContactRecordRequest) -> internal.ContactRecord:
     async with database.transaction() as transaction:
         contact = await contacts.lock(transaction, Who.by_id(request.workspace, request.contact_id))
         return await _with_deal(request, transaction, contact["id"])
@@ -148,7 +148,7 @@ async def _retag(transaction: Queries, who: Who, edit: Callable[[Tags], None]) -
 
 
 async def _with_deal(
-    request: internal.ResolveContactRequest | internal.GetStandingRequest, transaction: Queries, contact_id: str
+    request: internal.ResolveContactRequest | internal.GetContactRecordRequest, transaction: Queries, contact_id: str
 ) -> internal.ContactRecord:
     """A locked contact's record, once it has a deal in the request's funnel, if that names one."""
     if not request.funnel:

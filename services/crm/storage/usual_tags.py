@@ -13,7 +13,7 @@ from ...runtime.errors import Unavailable
 from .tables import contact_tags, tags
 
 FRESH_SECONDS = 60.0
-_MOST = 30
+_MAX_TAGS = 30
 _SAMPLE = 5_000
 
 # Only the newest contacts' tags are counted, so the cost does not grow with the workspace.
@@ -27,7 +27,7 @@ _given = (
 # A tag that one contact has may name that person.
 _top = (
     select(_given.c.tag).group_by(_given.c.tag).having(func.count() > 1).order_by(func.count().desc(), _given.c.tag)
-).limit(_MOST)
+).limit(_MAX_TAGS)
 _USUAL = (
     select(tags.c.name).where(tags.c.workspace == bindparam("workspace"), tags.c.key.in_(_top)).order_by(tags.c.key)
 )

@@ -5,10 +5,10 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 from ..models.files import PDF
 from ..models.providers import Providers
 
-_MOST_REMEMBERED = 10_000
+_MAX_REMEMBERED = 10_000
 
 
-class Withholding:
+class AttachmentFallback:
     """A refusal does not say which file it is about, so they go in groups: the earlier ones, then PDFs, then images."""
 
     def __init__(self, request: RunRequest, providers: Providers) -> None:
@@ -49,5 +49,5 @@ class Withholding:
         refused = self._providers.refused_files
         for id_ in self._suspects.pop(model, ()):
             refused[model, id_] = None
-            if len(refused) > _MOST_REMEMBERED:
+            if len(refused) > _MAX_REMEMBERED:
                 del refused[next(iter(refused))]

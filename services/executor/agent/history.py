@@ -12,15 +12,15 @@ from ..models.providers import Model
 from ..text import parseable
 
 _HISTORY_MESSAGE_CHARS = 4_000
-_LEAST_CHARS = 500
-_LEAST_SITUATION_CHARS = 2_000
+_MIN_CHARS = 500
+_MIN_SITUATION_CHARS = 2_000
 """Enough for the record at its start and the clock at its end."""
 _GAP = "\n[Part of this text was left out, because it was too long.]\n"
 _COUNT = re.compile(r"(?<![\w-])\d{3,9}(?![\w-])")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
-class Transcript:
+class RunHistory:
     def __init__(self, prompt: Prompt) -> None:
         self.prompt = prompt
         self.times_shortened = 0
@@ -47,7 +47,7 @@ class Transcript:
         # The latest messages stay even beside a huge text, which dropping them would not make fit.
         history = _latest(prompt.history, max(target - sum(lengths), target // 8))
         most = _longest_allowed(lengths, target - sum(len(message.text) for message in history))
-        situation = _cut(prompt.situation, max(most, _LEAST_SITUATION_CHARS))
+        situation = _cut(prompt.situation, max(most, _MIN_SITUATION_CHARS))
         self.prompt = replace(prompt, situation=situation, history=history, input=_cut(prompt.input, most))
         self.exchanges = [
             Exchange(_cut(text, most), [done._replace(text=_cut(done.text, most)) for done in results], told)
@@ -63,7 +63,7 @@ class Transcript:
         """Of the texts that can be cut but not dropped."""
         results = [len(done.text) for exchange in self.exchanges for done in exchange.results]
         texts = self.prompt.input, *(exchange.text for exchange in self.exchanges)
-        return [max(len(self.prompt.situation) - _LEAST_SITUATION_CHARS, 0), *map(len, texts), *results]
+        return [max(len(self.prompt.situation) - _MIN_SITUATION_CHARS, 0), *map(len, texts), *results]
 
     def _chars(self) -> int:
         return sum(self._lengths()) + sum(len(message.text) for message in self.prompt.history)
@@ -95,7 +95,7 @@ def _longest_allowed(lengths: list[int], room: int) -> int:
     """The length to cut the longest texts to, for all to fit."""
     for index, length in enumerate(sorted(lengths)):
         if length > (share := room // (len(lengths) - index)):
-            return max(share, _LEAST_CHARS)
+            return max(share, _MIN_CHARS)
         room -= length
     return max(lengths)
 

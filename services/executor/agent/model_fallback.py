@@ -14,11 +14,11 @@ from ...team.prices import Usage
 from ...team.prompt_tags import defused
 from ..models.dialogue import TOKEN_LIMIT, Dialogue, Exchange, Fault, ModelError, Prompt, Response
 from ..models.health import FAULTS
-from ..models.meter import Tab
+from ..models.meter import RunUsage
 from ..models.providers import Model, Providers, ProviderUnusable
 from ..steps import StepRecorder
-from .attachment_fallback import Withholding
-from .history import Transcript
+from .attachment_fallback import AttachmentFallback
+from .history import RunHistory
 
 _GARBLED_TRIES = 4
 _TRIES_WITH_FILES = 3
@@ -29,17 +29,17 @@ class _Candidate(NamedTuple):
     model: Model
 
 
-class Lineup:
+class ModelFallback:
     """Raises ProviderUnusable if the operator has set up none of the models."""
 
     def __init__(
-        self, request: RunRequest, providers: Providers, tab: Tab, steps: StepRecorder, deadline: float
+        self, request: RunRequest, providers: Providers, run_usage: RunUsage, steps: StepRecorder, deadline: float
     ) -> None:
         self._request, self._health, self._steps, self._deadline = request, providers.health, steps, deadline
         self._timeout = seconds_in(request.timeout)
-        self._candidates = _candidates(request, providers, tab, steps)
+        self._candidates = _candidates(request, providers, run_usage, steps)
         has_files = request.input_files or any(message.files for message in request.history)
-        self._withholding = Withholding(request, providers) if has_files else None
+        self._attachment_fallback = AttachmentFallback(request, providers) if has_files else None
         self._dialogue: Dialogue | None = None
         self.errors: list[ModelError] = []
         """Those since the last usable response."""
@@ -51,7 +51,7 @@ class Lineup:
         """What each model's `retry-after` asked for."""
 
     def open(self, prompt: Prompt) -> None:
-        self._transcript = Transcript(prompt)
+        self._history = RunHistory(prompt)
         self._current = self._first_admitted(self._candidates)
 
     @property
@@ -64,7 +64,7 @@ class Lineup:
             await asyncio.sleep(self._wait)
             self._wait = 0
         self._dialogue = self._dialogue or self._new_dialogue()
-        self._steps.asking(self._transcript.prompt, self._transcript.exchanges)
+        self._steps.asking(self._history.prompt, self._history.exchanges)
         name, start, usage = self._current.name, time.perf_counter(), Usage()
         try:
             response = await self._within_share(self._dialogue)
@@ -80,8 +80,8 @@ class Lineup:
             raise
         self._steps.model_call(name, start, usage, "ok")
         self._health.answered(name)
-        if self._withholding:
-            self._withholding.answered(name)
+        if self._attachment_fallback:
+            self._attachment_fallback.answered(name)
         self.errors, self._faults, self._waits = [], 0, None
         return response
 
@@ -92,32 +92,32 @@ class Lineup:
         self._dialogue.keep(exchange.results)
         if exchange.told:
             self._dialogue.tell(exchange.told)
-        self._transcript.exchanges.append(exchange)
+        self._history.exchanges.append(exchange)
 
     def tell(self, text: str) -> None:
         """Adds text on the user's side, and nothing of the last response. It is not said twice in a row."""
         assert self._dialogue
-        if (exchange := Exchange("", told=text)) not in self._transcript.exchanges[-1:]:
+        if (exchange := Exchange("", told=text)) not in self._history.exchanges[-1:]:
             self._dialogue.tell(text)
-            self._transcript.exchanges.append(exchange)
+            self._history.exchanges.append(exchange)
 
     def _new_dialogue(self) -> Dialogue:
-        name, prompt = self._current.name, self._transcript.prompt
-        if self._withholding and (withheld := self._withholding.of(name)) != prompt.withheld:
+        name, prompt = self._current.name, self._history.prompt
+        if self._attachment_fallback and (withheld := self._attachment_fallback.of(name)) != prompt.withheld:
             prompt.withheld = withheld
             if withheld:
                 self._steps.remark(turn.REMARK_KIND_FILE_UNREAD, f"{name} goes on without {len(withheld)} file(s)")
-        return self._transcript.told_to(self._current.model)
+        return self._history.told_to(self._current.model)
 
     def _withholds_more(self, error: ModelError) -> bool:
         """Whether a file may be the cause, and there is still one to leave out."""
-        if not self._withholding or str(error) == TOKEN_LIMIT:
+        if not self._attachment_fallback or str(error) == TOKEN_LIMIT:
             return False
         refused = error.fault in (Fault.LASTING, Fault.TOO_LONG)
         # A provider may also answer a file with 500, each time. A turn that can wait first sees whether that passes.
         persists = error.fault is Fault.OUTAGE and self._faults + 1 >= _TRIES_WITH_FILES and not self._request.may_wait
-        spare = error.fault is Fault.TOO_LONG and not self._transcript.times_shortened
-        widened = (refused or persists) and self._withholding.widen(
+        spare = error.fault is Fault.TOO_LONG and not self._history.times_shortened
+        widened = (refused or persists) and self._attachment_fallback.widen(
             self._current.name, spare_latest_images=spare, remember=refused
         )
         if widened:
@@ -161,7 +161,7 @@ class Lineup:
             return
         if error.fault is Fault.LASTING:
             raise error
-        if error.fault is Fault.TOO_LONG and (shortened := self._transcript.shorten(str(error))):
+        if error.fault is Fault.TOO_LONG and (shortened := self._history.shorten(str(error))):
             self._steps.remark(turn.REMARK_KIND_PROMPT_SHORTENED, f"for {self._current.name}, {shortened}")
             self._dialogue = None
             return
@@ -198,7 +198,7 @@ class Lineup:
 
     def _may_start_over(self) -> bool:
         """A turn that waits runs the agent afresh, so a run that may have called an outside tool holds on instead."""
-        request, used_tools = self._request, any(exchange.results for exchange in self._transcript.exchanges)
+        request, used_tools = self._request, any(exchange.results for exchange in self._history.exchanges)
         return request.may_wait and not (used_tools and (request.http_tools or request.mcp_servers))
 
     def _give_up_on_current(self, error: ModelError) -> None:
@@ -245,12 +245,14 @@ class _Hang(ModelError):
         self.seconds, self.telling = seconds, telling
 
 
-def _candidates(request: RunRequest, providers: Providers, tab: Tab, steps: StepRecorder) -> list[_Candidate]:
+def _candidates(
+    request: RunRequest, providers: Providers, run_usage: RunUsage, steps: StepRecorder
+) -> list[_Candidate]:
     scripts = {request.model: request.script} | {other.model: other.script for other in request.fallback_models}
     candidates, unusable = [], {}
     for name, script in scripts.items():
         try:
-            candidates.append(_Candidate(name, providers.model_for(tab, name, script)))
+            candidates.append(_Candidate(name, providers.model_for(run_usage, name, script)))
         except ProviderUnusable as error:
             unusable[name] = error
     if not candidates:

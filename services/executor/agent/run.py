@@ -14,16 +14,16 @@ from ...runtime.times import seconds_in
 from ...team.schemas import text_mismatch_of
 from ...team.spending import CapReached
 from ..models.dialogue import Exchange, Fault, ModelError, Response, ToolResult
-from ..models.meter import Tab
+from ..models.meter import RunUsage
 from ..models.providers import Providers, ProviderUnusable
 from ..steps import StepRecorder
 from ..text import clean, unfenced
 from ..tools.final import HAND_TO_HUMAN, REPLY_CHARS, TRANSFER
 from ..tools.output_filter import WrittenCall
 from ..tools.toolbox import Toolbox
-from .model_fallback import Lineup
+from .model_fallback import ModelFallback
 
-MOST_CALLS_IN_A_RESPONSE = 32
+MAX_CALLS_IN_A_RESPONSE = 32
 _ECHO = re.compile(r"<tool_response>.*</tool_response>", re.DOTALL)
 _UNDELIVERED = "Text written beside a tool call is not delivered: put all that you have to say in your final answer."
 
@@ -35,12 +35,12 @@ class _Empty(ModelError):
 
 class Run:
     def __init__(
-        self, request: RunRequest, providers: Providers, tab: Tab, toolbox: Toolbox, steps: StepRecorder
+        self, request: RunRequest, providers: Providers, run_usage: RunUsage, toolbox: Toolbox, steps: StepRecorder
     ) -> None:
         self._request, self._providers, self._toolbox, self._steps = request, providers, toolbox, steps
-        self._tab = tab
+        self._run_usage = run_usage
         self._deadline = asyncio.get_running_loop().time() + seconds_in(request.timeout)
-        self._lineup: Lineup | None = None
+        self._models: ModelFallback | None = None
         self._requests = 0
         self._mended = False
         self._ran_tools = False
@@ -76,14 +76,14 @@ class Run:
 
     def _event(self) -> RunResponse:
         event = self._steps.take()
-        event.lines.extend(self._tab.take())
+        event.lines.extend(self._run_usage.take())
         return event
 
     def _add_what_was_recorded(self, outcome: Outcome) -> None:
         if outcome.HasField("failure"):
             # The contact's wish stands, whatever became of the answer.
             outcome.changes.extend(change for change in self._toolbox.changes if change.opt_out)
-        elif not outcome.HasField("held"):
+        elif not outcome.HasField("needs_real_run"):
             outcome.changes.extend(self._toolbox.changes)
             outcome.follow_ups.extend(self._toolbox.follow_ups)
             outcome.files.extend(self._toolbox.files)
@@ -92,15 +92,17 @@ class Run:
         """Asks the model once and acts on its response. None means that the loop goes on."""
         if self._requests >= self._request.allowance:
             return self._failure(turn.FAILURE_REASON_BUDGET, "the turn's max_model_calls is spent")
-        if (lineup := self._lineup) is None:
+        if (models := self._models) is None:
             try:
-                lineup = self._lineup = Lineup(self._request, self._providers, self._tab, self._steps, self._deadline)
+                models = self._models = ModelFallback(
+                    self._request, self._providers, self._run_usage, self._steps, self._deadline
+                )
             except ProviderUnusable as error:
                 return self._failure(turn.FAILURE_REASON_CONFIGURATION, str(error))
-            lineup.open(await self._toolbox.open())
+            models.open(await self._toolbox.open())
         self._requests += 1
         try:
-            response = await lineup.ask(lambda response: self._usable(lineup, response))
+            response = await models.ask(lambda response: self._usable(models, response))
         except ModelError as error:
             if isinstance(error, _Empty) and self._aside:
                 return Outcome(text=self._aside)
@@ -110,19 +112,19 @@ class Run:
         if self._request.routing_only:
             return await self._route(response)
         if response.calls:
-            return await self._use_tools(lineup, response)
+            return await self._use_tools(models, response)
         if response.paused:
-            lineup.keep(Exchange(""))
+            models.keep(Exchange(""))
             return None
-        return await self._answer(lineup, response.text) if response.text else Outcome(text=self._aside)
+        return await self._answer(models, response.text) if response.text else Outcome(text=self._aside)
 
-    def _usable(self, lineup: Lineup, response: Response) -> Response:
+    def _usable(self, models: ModelFallback, response: Response) -> Response:
         if response.error:
             raise response.error
         if len(response.text) > REPLY_CHARS:
             raise ModelError(f"the response has more than {REPLY_CHARS} characters")
-        if len(response.calls) > MOST_CALLS_IN_A_RESPONSE:
-            raise ModelError(f"the response has more than {MOST_CALLS_IN_A_RESPONSE} tool calls")
+        if len(response.calls) > MAX_CALLS_IN_A_RESPONSE:
+            raise ModelError(f"the response has more than {MAX_CALLS_IN_A_RESPONSE} tool calls")
         if self._request.routing_only:
             return response
         text = clean(response.text).strip()
@@ -130,17 +132,17 @@ class Run:
             # Asking for a real call here would invite the model to run a finished tool again.
             text = ""
         try:
-            text = self._toolbox.screen.passed(text)
+            text = self._toolbox.output_filter.apply(text)
         except WrittenCall as fault:
             if response.calls:
                 return response._replace(text="")
-            lineup.tell(str(fault))
+            models.tell(str(fault))
             raise ModelError("the model wrote a tool call as text", Fault.GARBLED) from None
         file_says_all = self._toolbox.files and not self._request.output_schema
         if not (text or response.calls or response.paused or (self._aside and self._aside_is_whole) or file_says_all):
             if self._ran_tools:
                 # A model that thinks it has finished stays silent however often it gets the same request.
-                lineup.tell(f"Write your answer now, {'as JSON' if self._request.output_schema else 'in plain words'}.")
+                models.tell(f"Write your answer now, {'as JSON' if self._request.output_schema else 'in plain words'}.")
             raise _Empty
         return response._replace(text=text)
 
@@ -150,9 +152,9 @@ class Run:
         faults = self._toolbox.faults
         return Outcome(no_transfer=faults[-1].message if faults else f"The response did not call {TRANSFER}.")
 
-    async def _use_tools(self, lineup: Lineup, response: Response) -> Outcome | None:
+    async def _use_tools(self, models: ModelFallback, response: Response) -> Outcome | None:
         if self._request.tentative and self._toolbox.calls_integration(response.calls):
-            return Outcome(held=Empty())
+            return Outcome(needs_real_run=Empty())
         results = await self._toolbox.run(response.calls)
         if isinstance(results, Outcome):
             if results.HasField("human") and not results.human.farewell and not self._request.output_schema:
@@ -162,7 +164,7 @@ class Run:
             return failure
         if response.text:
             results[-1] = results[-1]._replace(text=f"{results[-1].text}\n\n({_UNDELIVERED})")
-        lineup.keep(Exchange(response.text, results))
+        models.keep(Exchange(response.text, results))
         self._ran_tools = True
         await self._set_aside(response.text, results)
         return None
@@ -177,14 +179,14 @@ class Run:
         if any(done.failed and done.call.name != HAND_TO_HUMAN for done in results):
             self._aside = ""
 
-    async def _answer(self, lineup: Lineup, text: str) -> Outcome | None:
+    async def _answer(self, models: ModelFallback, text: str) -> Outcome | None:
         if not (schema := self._request.output_schema):
             return Outcome(text=text)
         text = unfenced(text)
         if not (fault := await text_mismatch_of(self._request.workspace, schema, text)):
             return Outcome(text=text)
         told = f"Your answer does not match the JSON Schema: {fault}\nAnswer again, with the JSON alone."
-        lineup.keep(Exchange(text, told=clean(told)))
+        models.keep(Exchange(text, told=clean(told)))
         return self._spend_chance_to_mend(fault)
 
     def _spend_chance_to_mend(self, fault: str) -> Outcome | None:
@@ -195,10 +197,10 @@ class Run:
 
     def _failure(self, reason: "turn.FailureReason.ValueType", message: str) -> Outcome:
         """A failure, with the model's error that led to it, if one did."""
-        errors = self._lineup.errors if self._lineup else []
+        errors = self._models.errors if self._models else []
         return self._failed(reason, f"{message}; before that, {errors[-1]}" if errors else message)
 
     def _failed(self, reason: "turn.FailureReason.ValueType", message: str) -> Outcome:
-        passing = self._lineup is not None and self._lineup.in_outage
+        passing = self._models is not None and self._models.in_outage
         path = self._request.agent_path
         return Outcome(failure=turn.TurnError(reason=reason, message=clean(message), agent_path=path, passing=passing))

@@ -14,8 +14,8 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team.spending import CapReached
 from ..models.dialogue import Fault, ModelError
-from ..models.embeddings import MOST_TEXTS, Embedder, Vector
-from ..models.meter import Meter, Tab
+from ..models.embeddings import MAX_TEXTS, Embedder, Vector
+from ..models.meter import Meter, RunUsage
 from ..models.providers import Providers, ProviderUnusable
 from .passages import passages_of
 
@@ -28,11 +28,11 @@ _REQUEST_SECONDS = 60.0
 _CLAIM_SECONDS = 110.0
 """Less than a lease."""
 _CUT_SECONDS = 20.0
-_PLACES = 4
+_SLOTS = 4
 _KEYS_AT_ONCE = 2_000
 _SHORTEST_CHARS = 100
 
-_WORKERS = Workers("documents to embed", places=1, megabytes=768)
+_WORKERS = Workers("documents to embed", slots=1, megabytes=768)
 
 
 class Embedding:
@@ -48,7 +48,7 @@ class Embedding:
         await asyncio.wait(tasks)
 
     async def _poll(self) -> None:
-        while len(self._working) < _PLACES and (job := await self._claim()):
+        while len(self._working) < _SLOTS and (job := await self._claim()):
             self._working.add(task := asyncio.create_task(self._work_from(job)))
             task.add_done_callback(self._working.discard)
 
@@ -67,9 +67,9 @@ class Embedding:
         outcome = pb.ReleaseEmbeddingRequest(job=job)
         try:
             async with asyncio.timeout(_CLAIM_SECONDS):
-                tab = Tab(self._meter, job.workspace, "", await self._meter.terms_of(job.workspace))
-                tab.check()
-                await _Claim(self._peers, self._providers.embedder_for(tab, job.model), outcome).work()
+                run_usage = RunUsage(self._meter, job.workspace, "", await self._meter.spend_limits_of(job.workspace))
+                run_usage.check()
+                await _Claim(self._peers, self._providers.embedder_for(run_usage, job.model), outcome).work()
         except CapReached as why:
             outcome.error, outcome.capped = why.message, True
         except ModelError as error:
@@ -101,7 +101,7 @@ class _Claim:
         job, end = self._job, time.monotonic() + TURN_SECONDS
         document = await self._config.ReadDocument(pb.ReadDocumentRequest(workspace=job.workspace, sha256=job.sha256))
         texts = await _WORKERS.run(job.workspace, _CUT_SECONDS, _texts_by_key, job.path, list(document.pages))
-        keys, size = list(texts), MOST_TEXTS // 2
+        keys, size = list(texts), MAX_TEXTS // 2
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             some = keys[start : start + _KEYS_AT_ONCE]
             request = pb.FindMissingVectorsRequest(workspace=job.workspace, model=job.model, keys=some)

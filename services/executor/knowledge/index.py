@@ -13,8 +13,8 @@ from .fusion import CANDIDATES, Scores, fuse
 from .passages import passages_of
 from .terms import terms
 
-_MOST_TERMS = 64
-_MOST_SCORED = 5_000
+_MAX_TERMS = 64
+_MAX_SCORED = 5_000
 _CREATE = """
     CREATE TABLE passages (id INTEGER PRIMARY KEY, key, knowledge, document, section, text);
     CREATE VIRTUAL TABLE terms USING fts5(headings, text, content='', tokenize='ascii');
@@ -37,7 +37,7 @@ _PASSAGE = "SELECT knowledge, document, section, text FROM passages WHERE id = ?
 _KEYS = "SELECT key FROM passages WHERE id >= ? ORDER BY id LIMIT ?"
 
 
-class Shelf(NamedTuple):
+class IndexKey(NamedTuple):
     """What one index holds."""
 
     workspace: str
@@ -91,7 +91,7 @@ class Index:
             return [key for (key,) in self._database.execute(_KEYS, (start, most))]
 
     def _by_words(self, query: str) -> Scores:
-        wanted = list(dict.fromkeys(terms(query)))[:_MOST_TERMS]
+        wanted = list(dict.fromkeys(terms(query)))[:_MAX_TERMS]
         counts = {term: count for term in wanted for (count,) in self._database.execute(_COUNT, (term,))}
         if not counts:
             return {}
@@ -101,7 +101,7 @@ class Index:
         needed = [
             term
             for at, term in enumerate(rarest)
-            if totals[at] < CANDIDATES or min(totals[at + 1], self.passages) <= _MOST_SCORED
+            if totals[at] < CANDIDATES or min(totals[at + 1], self.passages) <= _MAX_SCORED
         ]
         return dict(self._database.execute(_SEARCH, (_any_of(counts), _any_of(needed), CANDIDATES)))
 

@@ -25,7 +25,7 @@ from .dialogue import (
 from .endpoint import Endpoint
 from .files import CHAT
 from .formats import openai_format
-from .meter import Account
+from .meter import ModelUsage
 from .reasoning import final_words
 
 _CUT_SHORT = {
@@ -40,8 +40,10 @@ _CUT_SHORT = {
 
 
 class ChatDialogue:
-    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, account: Account, prompt: Prompt) -> None:
-        self._endpoint, self._account = endpoint, account
+    def __init__(
+        self, endpoint: Endpoint, model: str, profile: Profile, model_usage: ModelUsage, prompt: Prompt
+    ) -> None:
+        self._endpoint, self._model_usage = endpoint, model_usage
         self._last: Json = {}
         # The reasoning of earlier turns is not kept, and DeepSeek refuses a message without any.
         self._least: Json = {"reasoning_content": " "} if profile.reasoning_content else {}
@@ -64,7 +66,7 @@ class ChatDialogue:
         add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
-        return await self._endpoint.post(self._account, "/chat/completions", self._body, self._read)
+        return await self._endpoint.post(self._model_usage, "/chat/completions", self._body, self._read)
 
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         for call in self._last.get("tool_calls") or ():

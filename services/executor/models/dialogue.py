@@ -125,7 +125,7 @@ class Prompt:
     def max_tokens(self, profile: Profile) -> int | None:
         """The operator's limit for the workspace bounds the agent's, or the profile's."""
         wanted = self.request.max_tokens or profile.max_tokens
-        return min(filter(None, (wanted, self.request.terms.max_tokens)), default=None)
+        return min(filter(None, (wanted, self.request.spend_limits.max_tokens)), default=None)
 
     def schema_for(self, profile: Profile) -> str:
         """The `output_schema`, if it goes to the provider."""

@@ -13,22 +13,22 @@ from ...team.prices import Usage
 from ...team.spending import CapReached
 from .dialogue import Fault, ModelError
 from .endpoint import Endpoint
-from .meter import Account
+from .meter import ModelUsage
 
 Vector: TypeAlias = "array[float]"
 
-MOST_TEXTS = 32
+MAX_TEXTS = 32
 """In a request. OpenAI takes 2,048 and 300,000 tokens, but Text Embeddings Inference takes 32 by default."""
-MOST_DIMENSIONS = 8_192
+MAX_DIMENSIONS = 8_192
 
 _CALLS = Counter("repasse_embedding_calls", "Requests to embedding models", ["provider", "purpose", "outcome"])
 _TOKENS = Counter("repasse_embedding_tokens", "Tokens that providers reported for embeddings", ["provider", "purpose"])
 
 
 class Embedder:
-    def __init__(self, endpoint: Endpoint, account: Account) -> None:
-        self._endpoint, self._account = endpoint, account
-        self._provider, self._model = account.provider, account.model.partition("/")[2]
+    def __init__(self, endpoint: Endpoint, model_usage: ModelUsage) -> None:
+        self._endpoint, self._model_usage = endpoint, model_usage
+        self._provider, self._model = model_usage.provider, model_usage.model.partition("/")[2]
 
     async def embed(self, texts: Sequence[str], purpose: str, seconds: float, dimensions: int = 0) -> list[Vector]:
         """A vector for each text, all of one size, which is `dimensions` if that is given. Raises ModelError."""
@@ -36,7 +36,7 @@ class Embedder:
         outcome = "cancelled"
         try:
             async with asyncio.timeout(seconds):
-                vectors, used = await self._endpoint.post(self._account, "/embeddings", body, _read)
+                vectors, used = await self._endpoint.post(self._model_usage, "/embeddings", body, _read)
             _TOKENS.labels(self._provider, purpose).inc(used)
             _check(vectors, len(texts), dimensions)
         except TimeoutError:
@@ -76,7 +76,7 @@ def _vector(given: str | list[float]) -> Vector:
 def _check(vectors: list[Vector], count: int, dimensions: int) -> None:
     if len(vectors) != count:
         raise ModelError(f"the provider gave {len(vectors)} vectors for {count} texts", Fault.GARBLED)
-    expected = dimensions or min(len(vectors[0]), MOST_DIMENSIONS)
+    expected = dimensions or min(len(vectors[0]), MAX_DIMENSIONS)
     for vector in vectors:
         if len(vector) != expected:
             raise ModelError(f"the provider gave a vector of {len(vector)} dimensions, not {expected}", Fault.GARBLED)

@@ -20,14 +20,14 @@ from ...team.prices import Usage
 from ..streams import limit_body
 from ..text import as_text, clean
 from .dialogue import Fault, Json, ModelError
-from .meter import Account, Charge
+from .meter import ModelUsage, RequestUsage
 from .provider_errors import refusal, status_of
 from .usage import seconds_in_usage, usage_in
 
 Answer = TypeVar("Answer")
 
-MOST_BYTES = 4_000_000
-_LEAST_SECRET_CHARS = 8
+MAX_BYTES = 4_000_000
+_MIN_SECRET_CHARS = 8
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -66,11 +66,13 @@ class Endpoint:
         self._base_url = str(self._client.base_url).rstrip("/")
         secrets = (key, *headers.values(), *(value for field, value in query.items() if field != "api-version"))
         # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
-        self._secrets = [secret for secret in secrets if len(secret) >= _LEAST_SECRET_CHARS]
+        self._secrets = [secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS]
 
-    async def post(self, account: Account, path: str, body: Json, read: Callable[[Any, Usage], Answer]) -> Answer:
+    async def post(
+        self, model_usage: ModelUsage, path: str, body: Json, read: Callable[[Any, Usage], Answer]
+    ) -> Answer:
         """`read` may assume the API's shape: whatever it trips on is a malformed answer."""
-        charge, content = account.charge(), _encode(body).encode()
+        charge, content = model_usage.charge(), _encode(body).encode()
         options = {"headers": {"Content-Length": str(len(content))}}
         # The typed methods would walk the request and build models of the response, at twice the cost.
         request = self._client.post(
@@ -79,10 +81,14 @@ class Endpoint:
         return await self._answer(request, charge, read)
 
     async def transcribe(
-        self, account: Account, file: tuple[str, bytes, str], seconds: float, read: Callable[[Any, Usage], Answer]
+        self,
+        model_usage: ModelUsage,
+        file: tuple[str, bytes, str],
+        seconds: float,
+        read: Callable[[Any, Usage], Answer],
     ) -> Answer:
         """`file` is a name, the audio and its type. `seconds` is its length, if that is known."""
-        charge, model, (name, audio, kind) = account.charge(), account.model.partition("/")[2], file
+        charge, model, (name, audio, kind) = model_usage.charge(), model_usage.model.partition("/")[2], file
 
         async def ask() -> bytes:
             create = self._client.audio.transcriptions.with_raw_response.create
@@ -94,7 +100,7 @@ class Endpoint:
     async def _answer(
         self,
         request: Awaitable[bytes],
-        charge: Charge,
+        charge: RequestUsage,
         read: Callable[[Any, Usage], Answer],
         seconds: float | None = None,
     ) -> Answer:
@@ -135,7 +141,7 @@ class Endpoint:
 class _Body:
     """It is read once there is a connection, so a request that is refused or cancelled before that is not counted."""
 
-    def __init__(self, content: bytes, charge: Charge) -> None:
+    def __init__(self, content: bytes, charge: RequestUsage) -> None:
         self._content, self._charge = content, charge
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -146,7 +152,7 @@ class _Body:
 class _Audio(BytesIO):
     """As `_Body`, for a form's file."""
 
-    def __init__(self, content: bytes, charge: Charge) -> None:
+    def __init__(self, content: bytes, charge: RequestUsage) -> None:
         super().__init__(content)
         self._charge = charge
 
@@ -157,7 +163,7 @@ class _Audio(BytesIO):
 
 async def _limit(response: httpx2.Response) -> None:
     # An answer that is compressed, though asked not to be, may grow a thousandfold.
-    most = MOST_BYTES if response.headers.get("content-encoding", "identity") == "identity" else MOST_BYTES // 50
+    most = MAX_BYTES if response.headers.get("content-encoding", "identity") == "identity" else MAX_BYTES // 50
     limit_body(response, most, lambda: ModelError(f"the provider's answer has more than {most} bytes"))
 
 

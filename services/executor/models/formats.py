@@ -9,7 +9,7 @@ from .dialogue import Json
 
 # Anthropic closes every object and refuses recursion, so it would narrow or refuse a schema with any of these.
 _BEYOND_ANTHROPIC = {"$ref", "$defs", "allOf", "anyOf", "oneOf", "if", "patternProperties", "prefixItems"}
-_MOST_LOOSE_PROPERTIES = 16
+_MAX_LOOSE_PROPERTIES = 16
 REFUSED_AT_THE_TOP = {"allOf", "anyOf", "oneOf", "not", "enum"}
 
 
@@ -35,7 +35,7 @@ def anthropic_format(schema: str) -> Json | None:
         loose += len(node.get("properties", {}).keys() - node.get("required", ()))
         loose += isinstance(node["type"], list)
     # Optional properties and unions multiply the grammar that the provider compiles, and it limits both.
-    if loose > _MOST_LOOSE_PROPERTIES:
+    if loose > _MAX_LOOSE_PROPERTIES:
         return None
     return {"type": "json_schema", "schema": transform_schema(parsed)}
 

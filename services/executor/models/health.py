@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from prometheus_client import Gauge
 
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 
 FAULTS = 2
 """So many in a row, and a model is down."""
 PROBE_SECONDS = 10.0
 _FORGET_SECONDS = 120.0
 _PLAIN_HANG_SECONDS = 10.0
-_MOST_MODELS = 200
+_MAX_MODELS = 200
 
 _DOWN = Gauge("repasse_model_down", "1 while requests to a model meet only passing faults", ["model"])
 
@@ -33,7 +33,7 @@ class _Outage:
         return time.monotonic() < self.last_fault + _FORGET_SECONDS
 
 
-class Health:
+class ModelHealth:
     """One workspace's faults may come of its own prompt or timeout, so it takes two to mark a model down for all."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Health:
     def is_down(self, model: str, workspace: str) -> bool:
         if (outage := self._outages.get(model)) is None or not outage.is_recent:
             return False
-        return len(outage.witnesses) > 1 or outage.faults.get(home_of(workspace), 0) >= FAULTS
+        return len(outage.witnesses) > 1 or outage.faults.get(owning_workspace(workspace), 0) >= FAULTS
 
     def admits(self, model: str, workspace: str) -> bool:
         """Whether to try a model. One that is down admits a single run now and then, as a probe."""
@@ -58,7 +58,7 @@ class Health:
             self._outages[model] = _Outage()
 
     def failed(self, model: str, workspace: str, *, hung_for: float | None = None) -> None:
-        outage, home = self._outage_of(model), home_of(workspace)
+        outage, home = self._outage_of(model), owning_workspace(workspace)
         outage.faults[home] = outage.faults.get(home, 0) + (1 if hung_for is None else FAULTS)
         if outage.faults[home] >= FAULTS and (hung_for is None or hung_for >= _PLAIN_HANG_SECONDS):
             outage.witnesses.add(home)
@@ -70,7 +70,7 @@ class Health:
             _DOWN.labels(model).set_function(lambda: self._is_witnessed(model))
         self._outages[model] = outage = outage if outage and outage.is_recent else _Outage()
         # Workspaces choose the names of models, and each name is a series.
-        if len(self._outages) > _MOST_MODELS:
+        if len(self._outages) > _MAX_MODELS:
             del self._outages[oldest := next(iter(self._outages))]
             _DOWN.remove(oldest)
         return outage

@@ -22,7 +22,7 @@ from .dialogue import (
 from .endpoint import Endpoint
 from .files import MESSAGES
 from .formats import anthropic_format
-from .meter import Account
+from .meter import ModelUsage
 
 _CUT_SHORT = {
     "max_tokens": (TOKEN_LIMIT, Fault.LASTING),
@@ -33,8 +33,10 @@ _CUT_SHORT = {
 
 
 class MessagesDialogue:
-    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, account: Account, prompt: Prompt) -> None:
-        self._endpoint, self._account = endpoint, account
+    def __init__(
+        self, endpoint: Endpoint, model: str, profile: Profile, model_usage: ModelUsage, prompt: Prompt
+    ) -> None:
+        self._endpoint, self._model_usage = endpoint, model_usage
         self._last: list[Json] = []
         self._messages = prompt.messages(MESSAGES)
         limit = prompt.max_tokens(profile)
@@ -54,7 +56,7 @@ class MessagesDialogue:
         add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
-        return await self._endpoint.post(self._account, "/v1/messages", self._body, self._read)
+        return await self._endpoint.post(self._model_usage, "/v1/messages", self._body, self._read)
 
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         if blocks := _without_blanks(self._last):

@@ -13,13 +13,13 @@ from zoneinfo import ZoneInfo
 
 from prometheus_client import Counter, Gauge
 
-from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, ReportResponse, Terms
+from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, ReportResponse, SpendLimits
 
 from ...runtime.errors import RepasseError, Unavailable
 from ...runtime.rpc.peers import Peers
-from ...runtime.tally import Key, Line, Tally
+from ...runtime.tally import Key, Tally, TallyLine
 from ...runtime.times import now_at
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ...team.prices import FREE, Price, Usage
 from ...team.spending import CapReached, Counts, is_spent, to_wire
@@ -49,19 +49,19 @@ class Meter:
         self._warned_at = -float("inf")
         _BEHIND.set_function(lambda: time.monotonic() - self._failing_since if self._failing_since else 0)
 
-    async def terms_of(self, workspace: str) -> Terms:
+    async def spend_limits_of(self, workspace: str) -> SpendLimits:
         """For work that no router asked for. Only a cap makes it wait for one."""
         versions = self._peers.versions
-        if not (await versions.workspace(home_of(workspace))).limits.monthly_cost_micros:
-            return Terms(time_zone=await versions.time_zone(workspace))
+        if not (await versions.workspace(owning_workspace(workspace))).limits.monthly_cost_micros:
+            return SpendLimits(time_zone=await versions.time_zone(workspace))
         await self.tally.flush()
-        terms = (await self._ask(ReportRequest(workspaces=[workspace]))).terms
-        if workspace not in terms:
+        spend_limits = (await self._ask(ReportRequest(workspaces=[workspace]))).spend_limits
+        if workspace not in spend_limits:
             raise Unavailable("the router could not learn the workspace's limits")
-        return terms[workspace]
+        return spend_limits[workspace]
 
-    async def _report(self, lines: Sequence[Line]) -> None:
-        asked_at, homes = time.monotonic(), {home_of(str(line.key[0])) for line in lines}
+    async def _report(self, lines: Sequence[TallyLine]) -> None:
+        asked_at, homes = time.monotonic(), {owning_workspace(str(line.key[0])) for line in lines}
         try:
             answer = await self._ask(ReportRequest(lines=map(to_wire, lines), workspaces=homes))
         except RepasseError as error:
@@ -71,23 +71,25 @@ class Meter:
                 log.warning("cannot report to the ledger; check REPASSE_ROUTER_ADDRESS: %s", error.message)
             raise
         self._failing_since = None
-        self.capped_at |= {home: asked_at for home, terms in answer.terms.items() if is_spent(terms)}
+        self.capped_at |= {
+            home: asked_at for home, spend_limits in answer.spend_limits.items() if is_spent(spend_limits)
+        }
 
     async def _ask(self, request: ReportRequest) -> ReportResponse:
         return await self._peers.ledger.Report(request, timeout=_REPORT_SECONDS)
 
 
-class Tab:
+class RunUsage:
     """What one run, transcription or batch of embeddings spends."""
 
-    def __init__(self, meter: Meter, workspace: str, agent: str, terms: Terms) -> None:
+    def __init__(self, meter: Meter, workspace: str, agent: str, spend_limits: SpendLimits) -> None:
         self.meter, self.agent = meter, agent
-        self.workspace, self.home = workspace[:_NAME_CHARS], home_of(workspace)[:_NAME_CHARS]
-        self.zone = ZoneInfo(terms.time_zone or agents.TIME_ZONE)
-        self.has_cap = terms.HasField("left_nanos")
+        self.workspace, self.home = workspace[:_NAME_CHARS], owning_workspace(workspace)[:_NAME_CHARS]
+        self.zone = ZoneInfo(spend_limits.time_zone or agents.TIME_ZONE)
+        self.has_cap = spend_limits.HasField("left_nanos")
         # The workspace's other work on this replica uses the same allowance up.
-        self._ceiling, self._opened_at = meter.spent[self.home] + terms.left_nanos, time.monotonic()
-        self._grown: dict[str, Line] = {}
+        self._ceiling, self._opened_at = meter.spent[self.home] + spend_limits.left_nanos, time.monotonic()
+        self._grown: dict[str, TallyLine] = {}
 
     def check(self) -> None:
         meter = self.meter
@@ -106,47 +108,47 @@ class Tab:
         return [to_wire(line) for line in lines.values()]
 
 
-class Account:
-    """A tab's dealings with one model."""
+class ModelUsage:
+    """What one run spends on one model."""
 
-    def __init__(self, tab: Tab, model: str, price: Price | None) -> None:
-        self.tab, self.price = tab, price
+    def __init__(self, run_usage: RunUsage, model: str, price: Price | None) -> None:
+        self.run_usage, self.price = run_usage, price
         self.model, self.provider = model, model.partition("/")[0].lower()
 
-    def charge(self) -> "Charge":
+    def charge(self) -> "RequestUsage":
         """Comes before each request. Raises CapReached."""
-        self.tab.check()
-        return Charge(self)
+        self.run_usage.check()
+        return RequestUsage(self)
 
 
-class Charge:
+class RequestUsage:
     """One request."""
 
-    def __init__(self, account: Account) -> None:
-        self._account, self._now = account, now_at(account.tab.zone)
+    def __init__(self, model_usage: ModelUsage) -> None:
+        self._model_usage, self._now = model_usage, now_at(model_usage.run_usage.zone)
         self._day = self._now.date().isoformat()
-        self._key = account.tab.workspace, self._day, account.tab.agent, account.model
+        self._key = model_usage.run_usage.workspace, self._day, model_usage.run_usage.agent, model_usage.model
         self._is_sent = False
 
     def sent(self) -> None:
         """From here it counts, whatever becomes of it."""
-        account, was_sent, self._is_sent = self._account, self._is_sent, True
+        model_usage, was_sent, self._is_sent = self._model_usage, self._is_sent, True
         if not was_sent:
-            account.tab.add(self._key, Counts(model_calls=1, unpriced_calls=int(account.price is None)))
-            if account.price is None:
-                _UNPRICED.labels(account.provider).inc()
+            model_usage.run_usage.add(self._key, Counts(model_calls=1, unpriced_calls=int(model_usage.price is None)))
+            if model_usage.price is None:
+                _UNPRICED.labels(model_usage.provider).inc()
 
     def used(self, usage: Usage, seconds: float | None = None) -> None:
         """`seconds` is the length of a transcription's audio."""
         self.sent()
-        tab, price, cost = self._account.tab, self._account.price, None
+        run_usage, price, cost = self._model_usage.run_usage, self._model_usage.price, None
         if price and seconds is not None:
             cost = price.of_audio(usage, seconds, self._now)
         elif price and (any(usage) or price is FREE):
             cost = price.of_text(usage, self._now)
         reported = int(cost is not None if price else any(usage) or bool(seconds))
-        tab.add(self._key, Counts(cost or 0, 0, 0, reported, *usage[:4]))
+        run_usage.add(self._key, Counts(cost or 0, 0, 0, reported, *usage[:4]))
         if cost:
-            tab.add((tab.home, self._day[:7], "", ""), Counts(cost))
-            tab.meter.spent[tab.home] += cost
-            _dollars(self._account.provider).inc(cost / 1e9)
+            run_usage.add((run_usage.home, self._day[:7], "", ""), Counts(cost))
+            run_usage.meter.spent[run_usage.home] += cost
+            _dollars(self._model_usage.provider).inc(cost / 1e9)

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from .dialogue import Exchange, Prompt
 
-_MOST_CHARS = 100_000
+_MAX_CHARS = 100_000
 
 
 def shown(prompt: Prompt, exchanges: Sequence[Exchange]) -> str:
     text = "\n\n".join(f"── {title} ──\n{body}" for title, body in _sections(prompt, exchanges) if body)
-    if len(text) <= _MOST_CHARS:
+    if len(text) <= _MAX_CHARS:
         return text
-    half = _MOST_CHARS // 2
-    return f"{text[:half]}\n\n── {len(text) - _MOST_CHARS:,} characters are not shown ──\n\n{text[-half:]}"
+    half = _MAX_CHARS // 2
+    return f"{text[:half]}\n\n── {len(text) - _MAX_CHARS:,} characters are not shown ──\n\n{text[-half:]}"
 
 
 def _sections(prompt: Prompt, exchanges: Sequence[Exchange]) -> Iterator[tuple[str, str]]:

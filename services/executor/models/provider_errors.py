@@ -50,8 +50,8 @@ _STATUSES = {
     "not_found_error": 404,
     "model_not_found": 404,
 }
-_MOST_CHARS_READ = 10_000
-_MOST_CHARS_SHOWN = 500
+_MAX_CHARS_READ = 10_000
+_MAX_CHARS_SHOWN = 500
 
 
 def refusal(status: int, body: str, headers: Mapping[str, str], heading: str = "") -> ModelError:
@@ -59,7 +59,7 @@ def refusal(status: int, body: str, headers: Mapping[str, str], heading: str = "
     if status == 401:
         # Providers quote part of a wrong key.
         return ModelError(f"{heading}: it does not accept the operator's API key", Fault.BARRED)
-    said = body[:_MOST_CHARS_READ].lower()
+    said = body[:_MAX_CHARS_READ].lower()
     if "failed_generation" in said or any(sign in said for sign in _GARBLED):
         # The body quotes the model, whose text is not an error's.
         return ModelError(f"{heading}: it could not parse what the model wrote", Fault.GARBLED)
@@ -72,7 +72,7 @@ def refusal(status: int, body: str, headers: Mapping[str, str], heading: str = "
     else:
         # Groq's 498 means that it has no capacity.
         fault = Fault.OUTAGE if status in (408, 409, 429, 498) or status >= 500 else Fault.LASTING
-    return ModelError(f"{heading}: {' '.join(body[:_MOST_CHARS_SHOWN].split())}", fault, _retry_after(headers))
+    return ModelError(f"{heading}: {' '.join(body[:_MAX_CHARS_SHOWN].split())}", fault, _retry_after(headers))
 
 
 def status_of(error: object) -> int:

@@ -13,15 +13,15 @@ from .chat import ChatDialogue
 from .dialogue import Dialogue, Prompt
 from .embeddings import Embedder
 from .endpoint import Endpoint
-from .health import Health
+from .health import ModelHealth
 from .messages import MessagesDialogue
-from .meter import Account, Tab
+from .meter import ModelUsage, RunUsage
 from .responses import ResponsesDialogue
 from .scripted import ScriptedDialogue
 
 Model = Callable[[Prompt], Dialogue]
 
-_DIALOGUES: dict[str, Callable[[Endpoint, str, Profile, Account, Prompt], Dialogue]] = {
+_DIALOGUES: dict[str, Callable[[Endpoint, str, Profile, ModelUsage, Prompt], Dialogue]] = {
     "chat": ChatDialogue,
     "responses": ResponsesDialogue,
     "anthropic": MessagesDialogue,
@@ -36,7 +36,7 @@ class ProviderUnusable(Exception):
 class Providers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.health = Health()
+        self.health = ModelHealth()
         self.refused_files: dict[tuple[str, str], None] = {}
         """Pairs of a model and a file's id, oldest first."""
         self._endpoints: dict[str, Endpoint] = {}
@@ -50,14 +50,17 @@ class Providers:
         if self._endpoints:
             price_list()  # Now, and not within a turn's timeout.
 
-    def model_for(self, tab: Tab, model: str, script: Script) -> Model:
-        dialogue, account = self._model(tab.workspace, model), self.account(tab, model, "chat")
+    def model_for(self, run_usage: RunUsage, model: str, script: Script) -> Model:
+        dialogue, model_usage = self._model(run_usage.workspace, model), self.model_usage(run_usage, model, "chat")
         if dialogue is None:
-            return lambda prompt: ScriptedDialogue(prompt.request, script, account)
-        return partial(dialogue, account)
+            return lambda prompt: ScriptedDialogue(prompt.request, script, model_usage)
+        return partial(dialogue, model_usage)
 
-    def embedder_for(self, tab: Tab, model: str) -> Embedder:
-        return Embedder(self.openai_endpoint(tab.workspace, model, "embeddings"), self.account(tab, model, "embedding"))
+    def embedder_for(self, run_usage: RunUsage, model: str) -> Embedder:
+        return Embedder(
+            self.openai_endpoint(run_usage.workspace, model, "embeddings"),
+            self.model_usage(run_usage, model, "embedding"),
+        )
 
     def openai_endpoint(self, workspace: str, model: str, purpose: str) -> Endpoint:
         """For what only OpenAI's APIs have."""
@@ -66,12 +69,12 @@ class Providers:
             raise ProviderUnusable(f"the provider {name!r} has no {purpose}")
         return self._endpoints[name]
 
-    def account(self, tab: Tab, model: str, work: Work) -> Account:
-        if (price := self._price(model, work)) is None and tab.has_cap:
+    def model_usage(self, run_usage: RunUsage, model: str, work: Work) -> ModelUsage:
+        if (price := self._price(model, work)) is None and run_usage.has_cap:
             raise ProviderUnusable(
                 f"a workspace with a monthly cap cannot use {model}, which has no price; {how_to_price(work)}"
             )
-        return Account(tab, model, price)
+        return ModelUsage(run_usage, model, price)
 
     def profile(self, model: str) -> Profile:
         return profile_of(model, self._settings)
@@ -84,7 +87,7 @@ class Providers:
         """With none, the SDK would send another server's key and the contacts' messages to its maker's API."""
         return name in _KEY_VARIABLES or bool(self._settings.providers[name].base_url)
 
-    def _find(self, workspace: str, model: str) -> Callable[[Account, Prompt], Dialogue] | None:
+    def _find(self, workspace: str, model: str) -> Callable[[ModelUsage, Prompt], Dialogue] | None:
         """None for a script."""
         name = model.partition("/")[0].lower()
         if name not in (allowed := self._settings.providers_of(workspace)):

@@ -24,12 +24,14 @@ from .dialogue import (
 from .endpoint import Endpoint
 from .files import RESPONSES
 from .formats import openai_format
-from .meter import Account
+from .meter import ModelUsage
 
 
 class ResponsesDialogue:
-    def __init__(self, endpoint: Endpoint, model: str, profile: Profile, account: Account, prompt: Prompt) -> None:
-        self._endpoint, self._account = endpoint, account
+    def __init__(
+        self, endpoint: Endpoint, model: str, profile: Profile, model_usage: ModelUsage, prompt: Prompt
+    ) -> None:
+        self._endpoint, self._model_usage = endpoint, model_usage
         self._last: list[Json] = []
         self._items = [{"type": "message", **message} for message in prompt.messages(RESPONSES)]
         # Unless told otherwise, OpenAI keeps a copy of the conversation.
@@ -52,7 +54,7 @@ class ResponsesDialogue:
         add_extras(self._body, profile.extra_body)
 
     async def ask(self) -> Response:
-        return await self._endpoint.post(self._account, "/responses", self._body, self._read)
+        return await self._endpoint.post(self._model_usage, "/responses", self._body, self._read)
 
     def keep(self, results: Sequence[ToolResult] = ()) -> None:
         self._items += self._last

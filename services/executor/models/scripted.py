@@ -13,15 +13,15 @@ from ...team.prices import Usage
 from ...team.prompt_tags import without_asides
 from ...team.stages import matches
 from .dialogue import Call, ModelError, Response, ToolResult
-from .meter import Account
+from .meter import ModelUsage
 
 _READ_CHARS = 10_000
 """Of a long input a script reads so much at each end, since folding it all would hold up other runs."""
 
 
 class ScriptedDialogue:
-    def __init__(self, request: RunRequest, script: Script, account: Account) -> None:
-        self._request, self._script, self._account = request, script, account
+    def __init__(self, request: RunRequest, script: Script, model_usage: ModelUsage) -> None:
+        self._request, self._script, self._model_usage = request, script, model_usage
         text = without_asides(request.input)
         said = fold_text(text if len(text) <= 2 * _READ_CHARS else f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}")
         self._rule = next((rule for rule in script.rules if _applies(rule, request, said)), None)
@@ -30,7 +30,7 @@ class ScriptedDialogue:
 
     async def ask(self) -> Response:
         request, rule = self._request, self._rule
-        self._account.charge().used(Usage())
+        self._model_usage.charge().used(Usage())
         if rule is None:
             where = f" in the stage {request.stage!r}" if request.stage else ""
             raise ModelError(f"no rule of the script {self._script.name!r} matches {request.agent!r}{where}")

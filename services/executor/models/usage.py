@@ -3,8 +3,8 @@
 from ...team.prices import Usage
 
 # With 1,000 calls in a turn, a sum of these still fits the contract's 32 bits.
-_MOST_TOKENS = 2_000_000
-_MOST_SECONDS = 86_400
+_MAX_TOKENS = 2_000_000
+_MAX_SECONDS = 86_400
 
 
 def usage_in(report: object) -> Usage:
@@ -28,9 +28,9 @@ def usage_in(report: object) -> Usage:
 
 def seconds_in_usage(report: object) -> float:
     seconds = report.get("seconds") if isinstance(report, dict) else None
-    return seconds if isinstance(seconds, int | float) and 0 < seconds <= _MOST_SECONDS else 0
+    return seconds if isinstance(seconds, int | float) and 0 < seconds <= _MAX_SECONDS else 0
 
 
 def _tokens(report: object, key: str) -> int:
     count = report.get(key) if isinstance(report, dict) else None
-    return min(max(count, 0), _MOST_TOKENS) if type(count) is int else 0
+    return min(max(count, 0), _MAX_TOKENS) if type(count) is int else 0

@@ -16,7 +16,7 @@ from .contact import update_tool
 from .deal import move, move_spec
 from .tool import Tool, ToolError, spec, text, text_argument
 
-MOST_CHANGES = 50
+MAX_CHANGES = 50
 
 _Change = Callable[[Json], CrmChange]
 _OPT_OUT = spec(
@@ -32,8 +32,8 @@ def crm_tools(request: RunRequest, changes: list[CrmChange]) -> list[Tool]:
     """The agent's CRM tools, which append to `changes`."""
 
     async def record(read: _Change, arguments: Json) -> str:
-        if len(changes) >= MOST_CHANGES:
-            raise ToolError(f"At most {MOST_CHANGES} CRM changes can be made for one answer.")
+        if len(changes) >= MAX_CHANGES:
+            raise ToolError(f"At most {MAX_CHANGES} CRM changes can be made for one answer.")
         changes.append(_signed(read(arguments), request))
         return "Done."
 

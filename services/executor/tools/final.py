@@ -4,7 +4,7 @@ from functools import partial
 
 from google.protobuf.empty_pb2 import Empty
 
-from repasse.internal.v1.executor_pb2 import Handover, HumanCall, Outcome, RunRequest
+from repasse.internal.v1.executor_pb2 import AgentTransfer, HumanCall, Outcome, RunRequest
 
 from ...team import limits
 from ...team.folding import canonical
@@ -12,7 +12,7 @@ from ...team.schemas import text_mismatch_of
 from ..memo import memo
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
-from .output_filter import Screen
+from .output_filter import OutputFilter
 from .tool import ResultMismatch, Tool, ToolError, spec, text, text_argument
 
 TRANSFER = "transfer_to_agent"
@@ -32,17 +32,17 @@ _HAND_TO_HUMAN = spec(
 )
 
 
-def final_tools(request: RunRequest, screen: Screen) -> list[Tool]:
+def final_tools(request: RunRequest, output_filter: OutputFilter) -> list[Tool]:
     tools = []
     if request.targets:
         targets = tuple([(target.name, target.task, target.brief_schema) for target in request.targets])
         tools.append(Tool(_transfer_spec(targets), "transfer", partial(_transfer, request.workspace, targets)))
     if request.exit_loop and not request.routing_only:
         tools.append(
-            Tool(_EXIT_LOOP, "exit_loop", partial(_exit_loop, request.workspace, screen, request.output_schema))
+            Tool(_EXIT_LOOP, "exit_loop", partial(_exit_loop, request.workspace, output_filter, request.output_schema))
         )
     if request.hand_to_human and not request.routing_only:
-        tools.append(Tool(_HAND_TO_HUMAN, "hand_to_human", partial(_hand_to_human, screen)))
+        tools.append(Tool(_HAND_TO_HUMAN, "hand_to_human", partial(_hand_to_human, output_filter)))
     return tools
 
 
@@ -78,20 +78,20 @@ async def _transfer(workspace: str, targets: _Targets, arguments: Json) -> Outco
     brief = _text_or_json(arguments, "brief", required=False) if task else ""
     if task and schema and (fault := await text_mismatch_of(workspace, schema, brief)):
         raise ToolError(f"The `brief` for {name} must be JSON that matches this schema: {schema}", f"But {fault}")
-    return Outcome(transfer=Handover(to=name, brief=brief))
+    return Outcome(transfer=AgentTransfer(to=name, brief=brief))
 
 
-async def _exit_loop(workspace: str, screen: Screen, schema: str, arguments: Json) -> Outcome:
-    if not (result := screen.passed(_text_or_json(arguments, "result", required=True))):
+async def _exit_loop(workspace: str, output_filter: OutputFilter, schema: str, arguments: Json) -> Outcome:
+    if not (result := output_filter.apply(_text_or_json(arguments, "result", required=True))):
         raise ToolError("`result` must hold the finished work, and no reasoning.")
     if schema and (fault := await text_mismatch_of(workspace, schema, result)):
         raise ResultMismatch("`result` must be JSON that matches the schema of your answer.", f"But {fault}")
     return Outcome(loop_exit=result)
 
 
-async def _hand_to_human(screen: Screen, arguments: Json) -> Outcome:
+async def _hand_to_human(output_filter: OutputFilter, arguments: Json) -> Outcome:
     reason = text_argument(arguments, "reason", limits.TRAIL_TEXT)
-    farewell = screen.passed(text_argument(arguments, "farewell", REPLY_CHARS, required=False))
+    farewell = output_filter.apply(text_argument(arguments, "farewell", REPLY_CHARS, required=False))
     return Outcome(human=HumanCall(reason=reason, farewell=farewell))
 
 

@@ -45,7 +45,7 @@ async def _call(
         raise CallFailed("the URL is too long or not valid") from None
     sent.headers.setdefault("idempotency-key", idempotency_key(request, tool.name, arguments))
     seconds, chars = seconds_for(tool.timeout), RESULT_CHARS + secrets.longest
-    answer = await integrations.web.send(request.workspace, sent, seconds=seconds, chars=chars)
+    answer = await integrations.http.send(request.workspace, sent, seconds=seconds, chars=chars)
     text = secrets.hide(answer.text)
     if not answer.whole and secrets.longest:
         # The reading may have stopped in the middle of a secret.

@@ -4,23 +4,27 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 
 from ...team import limits
 from ..knowledge.index import Hit
-from ..knowledge.library import ByMeaning, Library, Unsearchable
+from ..knowledge.search import KnowledgeSearcher, SemanticOptions, Unsearchable
 from ..models.dialogue import Json
-from ..models.meter import Tab
+from ..models.meter import RunUsage
 from ..steps import StepRecorder
 from .tool import Tool, ToolError, spec, text, text_argument
 
-MOST_PASSAGES = 5
+MAX_PASSAGES = 5
 _PURPOSE = "Searches the business's documents, and returns the passages that match best. They cover:"
 _QUERY = text("The words that the passage would hold, in the documents' language. Synonyms help.")
 
 
-def knowledge_tool(request: RunRequest, library: Library, tab: Tab, steps: StepRecorder) -> Tool:
+def knowledge_tool(request: RunRequest, searcher: KnowledgeSearcher, run_usage: RunUsage, steps: StepRecorder) -> Tool:
     async def search(arguments: Json) -> str:
         query = text_argument(arguments, "query", limits.TRAIL_TEXT)
         try:
-            hits, words_alone = await library.search(
-                request.workspace, request.knowledge, query, MOST_PASSAGES, ByMeaning(request.embedding_model, tab)
+            hits, words_alone = await searcher.search(
+                request.workspace,
+                request.knowledge,
+                query,
+                MAX_PASSAGES,
+                SemanticOptions(request.embedding_model, run_usage),
             )
         except Unsearchable as why:
             steps.outage(str(why))

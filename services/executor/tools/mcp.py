@@ -23,7 +23,7 @@ from .integrations.templating import fill_headers, fill_url
 from .parameters import Parameters, parameters_of
 from .tool import Tool, ToolError, within_limit
 
-MOST_TOOLS = 128
+MAX_TOOLS = 128
 """In one request to a model, which is all that OpenAI takes."""
 _NAME_CHARS = 64
 _DESCRIPTION_CHARS = 4_000
@@ -54,8 +54,8 @@ async def mcp_tools(
         if isinstance(found, BaseException):
             raise found
         offers += found
-    if len(offers) > (room := max(MOST_TOOLS - len(taken) - spare, 0)):
-        steps.outage(f"an agent has at most {MOST_TOOLS} tools, so {len(offers) - room} were left out; use `allow`")
+    if len(offers) > (room := max(MAX_TOOLS - len(taken) - spare, 0)):
+        steps.outage(f"an agent has at most {MAX_TOOLS} tools, so {len(offers) - room} were left out; use `allow`")
     tools, names = [], set(taken)
     # A name that is legal as it stands is never displaced by one that had to change.
     for offer in sorted(offers[:room], key=lambda offer: bool(_ILLEGAL.search(offer.name))):

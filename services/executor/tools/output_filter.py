@@ -54,11 +54,11 @@ class WrittenCall(ToolError):
         )
 
 
-class Screen:
+class OutputFilter:
     def __init__(self, request: RunRequest, tools: Mapping[str, Tool]) -> None:
         self._request, self._tools = request, tools
 
-    def passed(self, text: str) -> str:
+    def apply(self, text: str) -> str:
         """The text that is meant for its reader, which may be none. Raises WrittenCall."""
         if self._is_data(text):
             # Tags in its strings are data.

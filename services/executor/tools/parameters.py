@@ -16,7 +16,7 @@ from ..memo import memo
 from ..models.dialogue import Json
 from ..models.formats import REFUSED_AT_THE_TOP
 
-_MOST_LEVELS = 32
+_MAX_LEVELS = 32
 _LEGAL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_.-]+")
 # OpenAI refuses Unicode classes and lookarounds, and llama.cpp a pattern that is not anchored.
@@ -125,7 +125,7 @@ class _Adapter:
                 parts += [(inner, False) for inner in others]
 
     def _node(self, given: object, level: int) -> Json:
-        if not isinstance(given, dict) or level > _MOST_LEVELS:
+        if not isinstance(given, dict) or level > _MAX_LEVELS:
             return {}
         node = {key: value for key, value in given.items() if _is_plain(key, value)}
         if types := [kind for kind in _TYPES if kind == given.get("type") or kind in _listed(given.get("type"))]:

@@ -7,13 +7,13 @@ from ...team.files import attachment_of
 from ...team.folding import canonical
 from ..models.dialogue import Json
 from .final import REPLY_CHARS
-from .output_filter import Screen
+from .output_filter import OutputFilter
 from .tool import Tool, ToolError, spec, text, text_argument
 
 # What WhatsApp shows: up to three choices as buttons, and more as a list.
-_MOST_BUTTONS, _BUTTON_CHARS = 3, 20
-_MOST_CHOICES, _ROW_CHARS = 10, 24
-_MOST_NAME_CHARS = 200
+_MAX_BUTTONS, _BUTTON_CHARS = 3, 20
+_MAX_CHOICES, _ROW_CHARS = 10, 24
+_MAX_NAME_CHARS = 200
 
 _OFFER_CHOICES = spec(
     "offer_choices",
@@ -24,31 +24,31 @@ _OFFER_CHOICES = spec(
         "choices": {
             "type": "array",
             "items": {"type": "string"},
-            "description": f"2 to {_MOST_CHOICES} different options, in plain text, up to {_BUTTON_CHARS} characters.",
+            "description": f"2 to {_MAX_CHOICES} different options, in plain text, up to {_BUTTON_CHARS} characters.",
         },
     },
 )
 
 
-def choices_tool(screen: Screen) -> Tool:
+def choices_tool(output_filter: OutputFilter) -> Tool:
     async def offer(arguments: Json) -> Outcome:
-        if not (words := screen.passed(text_argument(arguments, "text", REPLY_CHARS))):
+        if not (words := output_filter.apply(text_argument(arguments, "text", REPLY_CHARS))):
             raise ToolError("`text` must hold your reply, and no reasoning.")
-        return Outcome(text=words, choices=_choices(arguments.get("choices"), screen))
+        return Outcome(text=words, choices=_choices(arguments.get("choices"), output_filter))
 
     return Tool(_OFFER_CHOICES, "offer_choices", offer)
 
 
-def _choices(given: object, screen: Screen) -> list[str]:
+def _choices(given: object, output_filter: OutputFilter) -> list[str]:
     if not isinstance(given, list) or not all(type(choice) in (str, int) for choice in given):
         raise ToolError("`choices` must be a list of strings.")
-    if not 2 <= len(given) <= _MOST_CHOICES:
-        raise ToolError(f"`choices` must have 2 to {_MOST_CHOICES} options. Otherwise answer in plain words.")
-    most = _BUTTON_CHARS if len(given) <= _MOST_BUTTONS else _ROW_CHARS
+    if not 2 <= len(given) <= _MAX_CHOICES:
+        raise ToolError(f"`choices` must have 2 to {_MAX_CHOICES} options. Otherwise answer in plain words.")
+    most = _BUTTON_CHARS if len(given) <= _MAX_BUTTONS else _ROW_CHARS
     choices = [" ".join(str(choice).split()) for choice in given]
     if long := [choice[: 2 * most] for choice in choices if len(choice) > most]:
         raise ToolError(f"Each option must have at most {most} characters.", f"Shorten: {'; '.join(long)}")
-    if not all(choice and screen.passed(choice) == choice for choice in choices):
+    if not all(choice and output_filter.apply(choice) == choice for choice in choices):
         raise ToolError("Each option must hold words for the contact, and nothing else.")
     if len({choice.casefold() for choice in choices}) < len(choices):
         raise ToolError("The options must all differ.")
@@ -59,7 +59,7 @@ def file_tool(request: RunRequest, sent: list[ReplyAttachment]) -> Tool:
     files = {file.name: file for file in request.files}
 
     async def send(arguments: Json) -> str:
-        name = text_argument(arguments, "name", _MOST_NAME_CHARS)
+        name = text_argument(arguments, "name", _MAX_NAME_CHARS)
         if (file := files.get(name) or files.get(canonical(name, files) or "")) is None:
             raise ToolError(f"`name` must be one of: {', '.join(files)}.")
         attachment = attachment_of(file)

@@ -10,9 +10,9 @@ from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ...runtime.outside.failures import CallFailed
-from ..knowledge.library import Library
+from ..knowledge.search import KnowledgeSearcher
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
-from ..models.meter import Tab
+from ..models.meter import RunUsage
 from ..steps import StepRecorder
 from ..text import clean, parse_arguments
 from .crm import crm_tools, opt_out_tool
@@ -21,7 +21,7 @@ from .http import http_tools
 from .integrations.access import Integrations
 from .knowledge import knowledge_tool
 from .mcp import mcp_tools
-from .output_filter import Screen
+from .output_filter import OutputFilter
 from .reply import choices_tool, file_tool
 from .schedule import schedule_tool
 from .skills import skill_listing, skill_tool
@@ -30,12 +30,17 @@ from .tool import ResultMismatch, Tool, ToolError
 
 class Toolbox:
     def __init__(
-        self, request: RunRequest, steps: StepRecorder, integrations: Integrations, library: Library, tab: Tab
+        self,
+        request: RunRequest,
+        steps: StepRecorder,
+        integrations: Integrations,
+        searcher: KnowledgeSearcher,
+        run_usage: RunUsage,
     ) -> None:
-        self._request, self._steps, self._integrations, self._library = request, steps, integrations, library
-        self._tab = tab
+        self._request, self._steps, self._integrations, self._searcher = request, steps, integrations, searcher
+        self._run_usage = run_usage
         self._tools: dict[str, Tool] = {}
-        self.screen = Screen(request, self._tools)
+        self.output_filter = OutputFilter(request, self._tools)
         self.changes: list[CrmChange] = []
         self.follow_ups: list[ScheduledFollowUp] = []
         self.files: list[ReplyAttachment] = []
@@ -45,14 +50,14 @@ class Toolbox:
     async def open(self) -> Prompt:
         request = self._request
         stable = [request.instruction]
-        self._add(final_tools(request, self.screen))
+        self._add(final_tools(request, self.output_filter))
         if not request.routing_only:
             self._add(crm_tools(request, self.changes))
             if request.skills:
                 self._add([skill_tool(request.skills)])
                 stable.append(skill_listing(request.skills))
             if request.knowledge:
-                self._add([knowledge_tool(request, self._library, self._tab, self._steps)])
+                self._add([knowledge_tool(request, self._searcher, self._run_usage, self._steps)])
             if request.http_tools:
                 self._add(http_tools(request, self._integrations))
             yielding = self._yielding_tools()
@@ -98,7 +103,7 @@ class Toolbox:
             *([opt_out_tool(request, self.changes)] if request.opt_out else []),
             *([schedule_tool(request, self.follow_ups)] if request.schedule else []),
             *([STAY_SILENT] if request.stay_silent else []),
-            *([choices_tool(self.screen)] if request.offer_choices else []),
+            *([choices_tool(self.output_filter)] if request.offer_choices else []),
             *([file_tool(request, self.files)] if request.files else []),
         ]
 

@@ -10,8 +10,8 @@ from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 
 from ...team.fields import filled_by
 from ...team.prompt_tags import Handed
-from ..learning.rules import Adviser
-from .inputs import TurnFacts
+from ..learning.rules import RoutePredictor
+from .inputs import TurnInputs
 from .member import Member
 from .results import Answer, Result
 from .trail import Trail
@@ -51,7 +51,7 @@ class Note(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
-    facts: TurnFacts
+    inputs: TurnInputs
     executor: Executor
     trail: Trail
     budget: Budget
@@ -70,7 +70,7 @@ class Context:
     """The work may be thrown away, so it must not call an outside tool."""
     may_wait: bool = False
     """If this work fails for an outage, the turn waits for the provider and tries again."""
-    adviser: Adviser | None = None
+    predictor: RoutePredictor | None = None
     """Asked by the orchestrators that learn."""
     expected: str = ""
     """In an audit, the child that the classifier predicts, which is the one to start on a guess."""

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.v1 import turn_pb2 as pb
 
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ...team.keywords import keywords_in
 from ...team.stages import owner_of
-from ..learning.rules import example_of, lesson_of
+from ..learning.rules import example_of, training_example
 from .attempt import Attempt
 from .context import Context
-from .inputs import TurnFacts
+from .inputs import TurnInputs
 from .member import Member
 from .results import Answer, answer_of
 
@@ -33,9 +33,9 @@ AskModel = Callable[[Member, Context], Awaitable[Choice | Outcome]]
 
 async def decide(member: Member, context: Context, ask_model: AskModel, *, teaches: bool = True) -> Choice | Outcome:
     """The child that takes over from an LLM agent, or else how the agent's own run ended."""
-    choice = _by_stage(member, context.facts)
+    choice = _by_stage(member, context.inputs)
     if agents.is_routing_only(member.agent):
-        choice = choice or await _by_keyword(member, context.facts) or _with_nobody_offered(member, context.facts)
+        choice = choice or await _by_keyword(member, context.inputs) or _with_nobody_offered(member, context.inputs)
     if choice is None and member.agent.shortcuts.learn:
         return noted(await _by_learning(member, context, ask_model, teaches=teaches), member, context)
     return noted(choice or await ask_model(member, context), member, context)
@@ -50,7 +50,7 @@ def noted(decision: Choice | Outcome, member: Member, context: Context) -> Choic
 async def who_would_answer(context: Context) -> Choice | pb.TurnError:
     """Follows the decisions down from the root, and stops where an agent would speak."""
     context = replace(context, tentative=True)
-    choice = Choice(Member.of_root(context.facts.root), pb.TRANSFER_REASON_UNSPECIFIED)
+    choice = Choice(Member.of_root(context.inputs.root), pb.TRANSFER_REASON_UNSPECIFIED)
     while agents.is_llm(choice.child.agent):
         decision = await decide(choice.child, context, _ask_only_to_route, teaches=False)
         if isinstance(decision, Outcome):
@@ -59,65 +59,67 @@ async def who_would_answer(context: Context) -> Choice | pb.TurnError:
     return choice
 
 
-def was_reached_by_stage(path: str, member: Member, facts: TurnFacts) -> bool:
+def was_reached_by_stage(path: str, member: Member, inputs: TurnInputs) -> bool:
     """Whether the way from a member down to a path goes through an agent that owns the deal's stage."""
-    owner = _by_stage(member, facts)
+    owner = _by_stage(member, inputs)
     on_the_way = [child for child in member.children() if child.holds(path)]
     return any(
-        (owner and owner.child.path == child.path) or was_reached_by_stage(path, child, facts) for child in on_the_way
+        (owner and owner.child.path == child.path) or was_reached_by_stage(path, child, inputs) for child in on_the_way
     )
 
 
-def may_be_reached_by_stage(child: Member, member: Member, facts: TurnFacts) -> bool:
+def may_be_reached_by_stage(child: Member, member: Member, inputs: TurnInputs) -> bool:
     """Whether a member's child, or an agent below that child, owns the deal's stage."""
-    return was_reached_by_stage(child.path, member, facts) or any(
-        may_be_reached_by_stage(below, child, facts) for below in child.children()
+    return was_reached_by_stage(child.path, member, inputs) or any(
+        may_be_reached_by_stage(below, child, inputs) for below in child.children()
     )
 
 
-def _by_stage(member: Member, facts: TurnFacts) -> Choice | None:
-    owner = owner_of(facts.stage, ((child, child.act_when.stages) for child in member.agent.sub_agents))
-    return None if owner is None else Choice(member.below(owner), pb.TRANSFER_REASON_STAGE, facts.stage)
+def _by_stage(member: Member, inputs: TurnInputs) -> Choice | None:
+    owner = owner_of(inputs.stage, ((child, child.act_when.stages) for child in member.agent.sub_agents))
+    return None if owner is None else Choice(member.below(owner), pb.TRANSFER_REASON_STAGE, inputs.stage)
 
 
-async def _by_keyword(member: Member, facts: TurnFacts) -> Choice | None:
+async def _by_keyword(member: Member, inputs: TurnInputs) -> Choice | None:
     """The child whose keywords appear in what the contact said, if there is exactly one."""
     if not member.agent.shortcuts.keywords:
         return None
-    said = (text for message in facts.messages for text in (message.text, *(a.text for a in message.attachments)))
+    said = (text for message in inputs.messages for text in (message.text, *(a.text for a in message.attachments)))
     offered, choices = agents.offered_children(member.agent), []
     keywords = [word for child in offered for word in child.act_when.keywords]
-    found = await keywords_in(facts.workspace, " ".join(said), keywords)
+    found = await keywords_in(inputs.workspace, " ".join(said), keywords)
     for child in offered:
         if keyword := next((word for word in child.act_when.keywords if word in found), None):
             choices.append(Choice(member.below(child), pb.TRANSFER_REASON_KEYWORD, keyword))
     return choices[0] if len(choices) == 1 else None
 
 
-def _with_nobody_offered(member: Member, facts: TurnFacts) -> Choice | None:
+def _with_nobody_offered(member: Member, inputs: TurnInputs) -> Choice | None:
     if agents.offered_children(member.agent):
         return None
-    return _fallback(member, f"no sub-agent owns the stage {facts.stage!r}")
+    return _fallback(member, f"no sub-agent owns the stage {inputs.stage!r}")
 
 
 async def _by_learning(member: Member, context: Context, ask_model: AskModel, *, teaches: bool) -> Choice | Outcome:
-    """The classifier's choice if it has the right, and else the model's, which it learns from."""
-    facts = context.facts
+    """The classifier's choice if it may decide, and else the model's, which it learns from."""
+    inputs = context.inputs
     # A follow-up has no message to go by.
-    if context.adviser is None or not facts.messages or facts.workspace != home_of(facts.workspace):
+    if context.predictor is None or not inputs.messages or inputs.workspace != owning_workspace(inputs.workspace):
         return await ask_model(member, context)
-    example = example_of(member, facts, context.handed)
-    advice = await context.adviser.advise(member, facts, example, teaches=teaches)
-    if advice.decides:
-        return Choice(member.child(advice.child), pb.TRANSFER_REASON_LEARNED)
-    choice = await ask_model(member, replace(context, expected=advice.child) if advice.audits else context)
+    example = example_of(member, inputs, context.handed)
+    prediction = await context.predictor.predict(member, inputs, example, teaches=teaches)
+    if prediction.decides:
+        return Choice(member.child(prediction.child), pb.TRANSFER_REASON_LEARNED)
+    choice = await ask_model(member, replace(context, expected=prediction.child) if prediction.audits else context)
     if not (teaches and isinstance(choice, Choice)) or choice.reason == pb.TRANSFER_REASON_FALLBACK:
         return choice
     # One of the `fallback_models` may choose by other lights.
     if member.fallback_models and context.trail.last_model_of(member) != member.model:
         return choice
-    context.trail.lessons.setdefault(member.path, lesson_of(member, facts, example, advice, choice.child.agent.name))
-    return replace(choice, detail=advice.child) if advice.audits else choice
+    context.trail.examples.setdefault(
+        member.path, training_example(member, inputs, example, prediction, choice.child.agent.name)
+    )
+    return replace(choice, detail=prediction.child) if prediction.audits else choice
 
 
 async def by_routing_model(member: Member, context: Context) -> Choice:

@@ -19,11 +19,11 @@ from ...team.stages import funnel_named
 from ..prompts.history import Shown, readable, shown
 from ..prompts.memory import Memory
 from ..replies.channels import DEFAULT_CHANNEL
-from ..sandbox.clock import lead
+from ..sandbox.clock import offset
 
 
 @dataclass(frozen=True)
-class TurnFacts:
+class TurnInputs:
     workspace: str
     turn_id: str
     file: WorkspaceFile
@@ -57,7 +57,7 @@ class TurnFacts:
     def now(self) -> datetime:
         """In the workspace's time zone."""
         return datetime.fromtimestamp(
-            time.time() + lead(self.skips) / SECOND, ZoneInfo(self.file.time_zone or agents.TIME_ZONE)
+            time.time() + offset(self.skips) / SECOND, ZoneInfo(self.file.time_zone or agents.TIME_ZONE)
         )
 
     @cached_property
@@ -88,7 +88,7 @@ class TurnFacts:
     @cached_property
     def shown_history(self) -> Shown:
         memory = self.memory
-        most = max(agents.history_messages(self.root), memory.unsummarised)
+        limit = max(agents.history_messages(self.root), memory.unsummarised)
         # With a summary, a reply at the history's start may be one that the summary lacks.
         droppable = not memory.unsummarised
-        return shown(self.history, most, self.now, whole=not memory.left_out, drop_leading=droppable)
+        return shown(self.history, limit, self.now, whole=not memory.left_out, drop_leading=droppable)

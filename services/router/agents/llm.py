@@ -12,7 +12,7 @@ from .attempt import Attempt
 from .context import Context, RunChild
 from .deciders import Choice, by_speaking_model, decide, noted
 from .member import Member
-from .results import Answer, Held, Result, answer_of, failure
+from .results import Answer, NeedsRealRun, Result, answer_of, failure
 
 
 async def run(member: Member, context: Context, run_child: RunChild) -> Result:
@@ -52,8 +52,8 @@ def _own_result(member: Member, context: Context, outcome: Outcome) -> Result:
             if result := _own_words(outcome.loop_exit, member, context).strip() or context.handed:
                 return replace(answer_of(member, outcome, result), exits_loop=True)
             return failure(member, pb.FAILURE_REASON_MODEL, "the model left the loop with no result")
-        case "held":
-            return Held()
+        case "needs_real_run":
+            return NeedsRealRun()
         case _:
             return outcome.failure
 
@@ -61,6 +61,6 @@ def _own_result(member: Member, context: Context, outcome: Outcome) -> Result:
 def _own_words(text: str, member: Member, context: Context, *, prose: bool = False) -> str:
     """Tags in JSON, or in the result of a one-off job, are data."""
     is_json = not prose and (member.agent.output_schema or context.result_schema)
-    if "<" not in text or is_json or context.facts.record is None:
+    if "<" not in text or is_json or context.inputs.record is None:
         return text
     return unmarked(text, member.agent.instruction, was_handed=bool(context.notes))

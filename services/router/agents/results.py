@@ -61,11 +61,11 @@ def answer_of(member: Member, outcome: Outcome, text: str = "") -> Answer:
     )
 
 
-class Held:
+class NeedsRealRun:
     """Tentative work stopped before an outside tool."""
 
 
-Result = Answer | TurnError | Held
+Result = Answer | TurnError | NeedsRealRun
 
 
 def would_recur(result: Result, calls_made: int) -> bool:

@@ -18,7 +18,7 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
     async def run_chosen(child: Member, context: Context) -> Result:
         # Nothing waits for a child that the fallback would replace, so it gets its whole timeout to outlast a fault.
         if context.may_wait and child.path != fallback.path:
-            context = replace(context, may_wait=may_be_reached_by_stage(child, member, context.facts))
+            context = replace(context, may_wait=may_be_reached_by_stage(child, member, context.inputs))
         return await run_child(child, context)
 
     async with guessing(context, run_chosen) as guess:
@@ -33,7 +33,7 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
     if not isinstance(result, pb.TurnError) or fallback.holds(result.agent_path) or choice.child.path == fallback.path:
         return result
     # An outage changes no persona: the contact waits for the agent whose stage it is.
-    if result.passing and context.may_wait and was_reached_by_stage(result.agent_path, member, context.facts):
+    if result.passing and context.may_wait and was_reached_by_stage(result.agent_path, member, context.inputs):
         return result
     context.trail.transfer(member, fallback, pb.TRANSFER_REASON_FALLBACK, f"{choice.child.agent.name} failed")
     return await run_child(fallback, context)

@@ -13,15 +13,15 @@ from ...team import agents
 from .context import Context, RunChild
 from .deciders import Choice, by_routing_model
 from .member import Member
-from .results import Held, Result
+from .results import NeedsRealRun, Result
 from .trail import Trail
 
 # A guess must never take calls that the decision, its retries or the right child could need.
 _BUDGET_SHARE = 4
-_LEAST_BUDGET = 20
+_MIN_BUDGET = 20
 
 
-class Guess:
+class Speculation:
     def __init__(self, context: Context, run_child: RunChild) -> None:
         self._context, self._run_child = context, run_child
         self._trail = Trail(room=math.inf)
@@ -41,13 +41,13 @@ class Guess:
             return None
         result = await self._work[1]
         # Short of calls, it may still have answered, but through a skip or a fallback that the real run would not need.
-        if isinstance(result, Held) or self._budget.fell_short:
+        if isinstance(result, NeedsRealRun) or self._budget.fell_short:
             return None
         self._work = None
         self._context.trail.remark(chosen, pb.REMARK_KIND_GUESS_KEPT)
         for step in self._trail.steps:
             self._context.trail.add(step)
-        self._context.trail.lessons = self._trail.lessons | self._context.trail.lessons
+        self._context.trail.examples = self._trail.examples | self._context.trail.examples
         return result
 
     async def drop(self) -> None:
@@ -63,8 +63,8 @@ class Guess:
 
 
 @asynccontextmanager
-async def guessing(context: Context, run_child: RunChild) -> AsyncIterator[Guess]:
-    guess = Guess(context, run_child)
+async def guessing(context: Context, run_child: RunChild) -> AsyncIterator[Speculation]:
+    guess = Speculation(context, run_child)
     try:
         yield guess
     finally:
@@ -72,10 +72,10 @@ async def guessing(context: Context, run_child: RunChild) -> AsyncIterator[Guess
 
 
 def _likely_child(member: Member, context: Context) -> Member | None:
-    if not member.agent.shortcuts.speculate or context.budget.left < _LEAST_BUDGET:
+    if not member.agent.shortcuts.speculate or context.budget.left < _MIN_BUDGET:
         return None
     for child in map(member.below, agents.offered_children(member.agent)):
-        likely = child.agent.name == context.expected if context.expected else child.holds(context.facts.last_speaker)
+        likely = child.agent.name == context.expected if context.expected else child.holds(context.inputs.last_speaker)
         # A task cannot start before its brief is written.
         if likely and child.agent.mode != AGENT_MODE_TASK:
             affordable = agents.calls_to_finish(member.agent) <= context.budget.left // _BUDGET_SHARE

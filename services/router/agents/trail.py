@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from repasse.internal.v1.router_pb2 import Lesson
+from repasse.internal.v1.router_pb2 import TrainingExample
 from repasse.v1.turn_pb2 import (
     REMARK_KIND_TRAIL_FULL,
     ModelCall,
@@ -28,7 +28,7 @@ class Trail:
         self._calls: list[ModelCall] = []
         self.unlisted_calls = 0
         """Requests that failed while the turn waited for a provider, which count and have no step."""
-        self.lessons: dict[str, Lesson] = {}
+        self.examples: dict[str, TrainingExample] = {}
         """What the orchestrators that learn are to keep, by path."""
         self._watch, self._room = watch, room
 

@@ -28,7 +28,7 @@ RESULT_BYTES = 2_000_000
 
 async def run_team(context: Context) -> Answer | pb.TurnError:
     """Every turn starts at the root."""
-    root = Member.of_root(context.facts.root)
+    root = Member.of_root(context.inputs.root)
     result = _with_output(root, await _run_with_retries(root, context))
     assert isinstance(result, Answer | pb.TurnError), "only tentative work is held"
     if isinstance(result, Answer) and _bytes_in(result) > RESULT_BYTES:
@@ -88,8 +88,8 @@ async def _check_input(member: Member, context: Context) -> pb.TurnError | None:
     """Each message of a burst is checked by itself, and a follow-up has none to check."""
     if not (schema := member.agent.input_schema):
         return None
-    for text in [message.text for message in context.facts.messages] if context.handed is None else [context.handed]:
-        if fault := await text_mismatch_of(context.facts.workspace, schema, text):
+    for text in [message.text for message in context.inputs.messages] if context.handed is None else [context.handed]:
+        if fault := await text_mismatch_of(context.inputs.workspace, schema, text):
             return failure(member, pb.FAILURE_REASON_SCHEMA, f"what it was handed does not match input_schema: {fault}")
     return None
 
@@ -101,7 +101,7 @@ async def _check_output(member: Member, context: Context, result: Result) -> Res
         schema
         and isinstance(result, Answer)
         and not result.ends_turn
-        and (fault := await text_mismatch_of(context.facts.workspace, schema, result.text))
+        and (fault := await text_mismatch_of(context.inputs.workspace, schema, result.text))
     ):
         return failure(member, pb.FAILURE_REASON_SCHEMA, f"the result does not match output_schema: {fault}")
     return result

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import TypeVar
 
-from repasse.internal.v1.router_pb2 import Lesson
+from repasse.internal.v1.router_pb2 import TrainingExample
 from repasse.v1.events_pb2 import Event
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
@@ -22,7 +22,7 @@ from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 from ...runtime.database import Database, NewRow, Queries
 from ...runtime.events.writing import new_event
 from ...runtime.ids import new_id
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from .. import jobs, metrics
 from ..agents.trail import Trail
 from ..deliveries import states as delivery_states
@@ -34,7 +34,7 @@ from ..media import storage as media
 from ..media import transcripts
 from ..queue import rules as queue
 from ..turns import storage as turns
-from ..turns.checkpoint import add_cost, progress_of
+from ..turns.checkpoint import add_cost, checkpoint_of
 from . import messages
 from . import storage as conversations
 from .state import State
@@ -92,8 +92,8 @@ class Change:
         self._turns.append(turn)
         self.emit("turn.ended", **payloads.of_turn(turn))
 
-    def add_example(self, lesson: Lesson) -> None:
-        self._rows.append(examples.new_row(self.state, lesson))
+    def add_example(self, labelled: TrainingExample) -> None:
+        self._rows.append(examples.new_row(self.state, labelled))
 
     def add_job(self, kind: str) -> None:
         """One about this conversation, due at once."""
@@ -102,7 +102,7 @@ class Change:
     @property
     def _has_outbox(self) -> bool:
         """A sandbox has no backend to read one."""
-        return self.state.workspace == home_of(self.state.workspace)
+        return self.state.workspace == owning_workspace(self.state.workspace)
 
     def _deliver(self, delivery: Delivery, *, from_agent: bool = False) -> None:
         if self._has_outbox:
@@ -118,10 +118,10 @@ class Change:
     def pause(self, reason: PauseReason.ValueType) -> None:
         """Stops the AI, and gives every waiting message the outcome `PAUSED`."""
         state, turn = self.state, Turn(id=new_id("turn"), status=TURN_STATUS_PAUSED)
-        if state.turn_id and state.ending is None:
+        if state.turn_id and state.turn_result is None:
             # The turn under way ends as this one. Whichever replica is running it adds what it has cost.
-            add_cost(progress_of(state.progress), trail := Trail(), with_runs=True)
-            turn.MergeFrom(Turn(id=state.turn_id, trail=trail.steps, usage=trail.usage() if state.progress else None))
+            add_cost(checkpoint_of(state.checkpoint), trail := Trail(), with_runs=True)
+            turn.MergeFrom(Turn(id=state.turn_id, trail=trail.steps, usage=trail.usage() if state.checkpoint else None))
         state.pause(reason)
         if state.pending:
             self.add_turn(turn, state.answered_through, state.clock)

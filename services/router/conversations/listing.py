@@ -41,7 +41,7 @@ class Filter(NamedTuple):
 
 @cache
 def _listing(paused: bool, waiting: bool, unread: bool, assigned: bool | None) -> Select[Any]:
-    statement = STATE.where(_OWN).limit(bindparam("most"))
+    statement = STATE.where(_OWN).limit(bindparam("limit"))
     if waiting:
         statement = statement.where(text(QUEUED), tuple_(c.queued_at, c.id) > _START).order_by(c.queued_at, c.id)
     else:
@@ -59,8 +59,10 @@ def _listing(paused: bool, waiting: bool, unread: bool, assigned: bool | None) -
     return statement if waiting or assigned or unread or paused else statement.where(c.contact_id.is_not(None))
 
 
-async def page(queries: Queries, workspace: str, only: Filter, start: tuple[int, str], most: int) -> list[State]:
+async def page(queries: Queries, workspace: str, only: Filter, start: tuple[int, str], limit: int) -> list[State]:
     """Those that wait come longest wait first, and any others the last active first."""
     statement = _listing(only.paused, only.waiting, only.unread, None if only.assignee is None else bool(only.assignee))
     whose = {} if only.assignee is None else {"assignee": only.assignee}
-    return states_in(await queries.rows(statement, workspace=workspace, time=start[0], id=start[1], most=most, **whose))
+    return states_in(
+        await queries.rows(statement, workspace=workspace, time=start[0], id=start[1], limit=limit, **whose)
+    )

@@ -21,8 +21,8 @@ Position = tuple[int, int]
 
 _OWN = select(c.body, c.place, c.sequence, c.withdrawn).where(c.conversation_id == bindparam("conversation_id"))
 _FROM = tuple_(bindparam("place", type_=BigInteger), bindparam("sequence", type_=BigInteger))
-_OLDEST_FIRST = _OWN.order_by(c.place, c.sequence).limit(bindparam("most"))
-_NEWEST_FIRST = _OWN.order_by(c.place.desc(), c.sequence.desc()).limit(bindparam("most"))
+_OLDEST_FIRST = _OWN.order_by(c.place, c.sequence).limit(bindparam("limit"))
+_NEWEST_FIRST = _OWN.order_by(c.place.desc(), c.sequence.desc()).limit(bindparam("limit"))
 _AFTER = _OLDEST_FIRST.where(tuple_(c.place, c.sequence) > _FROM)
 _PAGE_AFTER = _AFTER.add_columns(c.part_states)
 _PAGE_BEFORE = _NEWEST_FIRST.add_columns(c.part_states).where(tuple_(c.place, c.sequence) < _FROM)
@@ -146,30 +146,30 @@ async def request(queries: Queries, workspace: str, request_id: str) -> Request 
     return Request(row["conversation_id"], row["sequence"], row["agent_id"], row["fingerprint"], message)
 
 
-async def pending(queries: Queries, state: State, through: int, most: int) -> list[Pending]:
+async def pending(queries: Queries, state: State, through: int, limit: int) -> list[Pending]:
     rows = await queries.rows(
-        _PENDING, conversation_id=state.id, answered_through=state.answered_through, through=through, most=most
+        _PENDING, conversation_id=state.id, answered_through=state.answered_through, through=through, limit=limit
     )
     return [Pending(_message(row), row["sequence"], row["address"], bool(row["to_outbox"])) for row in rows]
 
 
 async def any_awaited(queries: Queries, state: State) -> bool:
     """Whether a call waits for the outcome of one of the conversation's messages."""
-    return bool(await queries.row(_AWAITED, conversation_id=state.id, answered_through=state.answered_through, most=1))
+    return bool(await queries.row(_AWAITED, conversation_id=state.id, answered_through=state.answered_through, limit=1))
 
 
-async def history(queries: Queries, family: list[State], through: int, most: int) -> list[Placed]:
+async def history(queries: Queries, family: list[State], through: int, limit: int) -> list[Placed]:
     """The last messages up to a place that are not waiting for an outcome, oldest first."""
     found: list[Placed] = []
     for state in family:
         rows = await queries.rows(
-            _HISTORY, conversation_id=state.id, answered_through=state.answered_through, through=through, most=most
+            _HISTORY, conversation_id=state.id, answered_through=state.answered_through, through=through, limit=limit
         )
         found += _placed(state, rows[::-1])
-    return sorted(found)[-most:] if len(family) > 1 else found
+    return sorted(found)[-limit:] if len(family) > 1 else found
 
 
-async def unsummarised(queries: Queries, family: list[State], most: int) -> list[Placed]:
+async def unsummarised(queries: Queries, family: list[State], limit: int) -> list[Placed]:
     """The oldest messages that no summary holds, and before which no reply can still be placed."""
     found: list[Placed] = []
     for state in family:
@@ -179,10 +179,10 @@ async def unsummarised(queries: Queries, family: list[State], most: int) -> list
             place=state.summary_place,
             sequence=state.summary_sequence,
             through=state.answered_through if state.turn_id or state.pending else state.clock,
-            most=most,
+            limit=limit,
         )
         found += _placed(state, rows)
-    return sorted(found)[:most]
+    return sorted(found)[:limit]
 
 
 def _placed(state: State, rows: Sequence[Row]) -> list[Placed]:
@@ -191,13 +191,13 @@ def _placed(state: State, rows: Sequence[Row]) -> list[Placed]:
 
 
 async def page(
-    queries: Queries, family: list[State], start: Position, most: int, *, newest_first: bool
+    queries: Queries, family: list[State], start: Position, limit: int, *, newest_first: bool
 ) -> list[tuple[Position, Message]]:
     rows: list[Row] = []
     for state in family:
         statement = _PAGE_BEFORE if newest_first else _PAGE_AFTER
-        rows += await queries.rows(statement, conversation_id=state.id, place=start[0], sequence=start[1], most=most)
-    rows = sorted(rows, key=_position, reverse=newest_first)[:most]
+        rows += await queries.rows(statement, conversation_id=state.id, place=start[0], sequence=start[1], limit=limit)
+    rows = sorted(rows, key=_position, reverse=newest_first)[:limit]
     return list(zip(map(_position, rows), await _with_delivery_states(queries, rows), strict=True))
 
 

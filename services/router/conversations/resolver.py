@@ -55,7 +55,7 @@ class _Entry:
     asked_at: float
 
 
-class Directory:
+class ConversationResolver:
     """An answer can go stale through a merge or an erasure. Whoever then reads the row sees that, and says `forget`."""
 
     def __init__(self, database: Database, peers: Peers) -> None:

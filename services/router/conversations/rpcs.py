@@ -9,14 +9,14 @@ from repasse.v1.turn_pb2 import TURN_STATUS_ERASED, Turn
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.fields import check_text
-from ...runtime.paging import LARGEST_NUMBER, MOST_SIZE, cut_page, page_size, read_token
+from ...runtime.paging import LARGEST_NUMBER, MAX_SIZE, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, duration, timestamp
 from ...team import limits
 from .. import roles
 from ..follow_ups import schedule
 from ..replies.channels import window_end
-from ..sandbox.clock import lead
+from ..sandbox.clock import offset
 from ..summaries import rules as summary_rules
 from ..teams import clear_false_windows
 from ..turns import storage as turns
@@ -56,7 +56,7 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         variables=json.loads(state.variables or "{}") if whole and roles.sees_the_team() else None,
         outputs=json.loads(state.outputs or "{}") if whole else None,
         summary=summary_rules.summary_of([state, *merged]) if whole else "",
-        skipped=duration(lead(state.skips) // SECOND) if state.skips else None,
+        skipped=duration(offset(state.skips) // SECOND) if state.skips else None,
     )
 
 
@@ -70,7 +70,7 @@ async def list_conversations(
     database: Database, peers: Peers, request: pb.ListConversationsRequest
 ) -> pb.ListConversationsResponse:
     check_text("assignee", request.assignee, limits.NAME)
-    check_count("contact_ids", request.contact_ids, MOST_SIZE)
+    check_count("contact_ids", request.contact_ids, MAX_SIZE)
     if request.assignee and request.unassigned_only:
         raise InvalidArgument.at("unassigned_only", "cannot go with `assignee`")
     only, size = listing.Filter.of(request), page_size(request.page_size)
@@ -121,7 +121,7 @@ async def _contact_ids(peers: Peers, request: pb.ListConversationsRequest) -> li
     """With those of the contacts that were merged into them, which their conversations may still have."""
     workspace, named = request.workspace, set(request.contact_ids)
     if not request.address:
-        asked = ListContactsRequest(workspace=workspace, contact_ids=named, page_size=MOST_SIZE)
+        asked = ListContactsRequest(workspace=workspace, contact_ids=named, page_size=MAX_SIZE)
         return [id_ for each in (await peers.crm.ListContacts(asked)).contacts for id_ in (each.id, *each.merged_ids)]
     try:
         contact = (await peers.crm.GetContact(GetContactRequest(workspace=workspace, address=request.address))).contact

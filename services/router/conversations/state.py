@@ -8,11 +8,11 @@ import time
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 
-from repasse.internal.v1.router_pb2 import Ending
+from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PAUSE_REASON_UNSPECIFIED, PauseReason, WaitingReason
 
 from ...runtime.times import SECOND
-from ..sandbox.clock import lead
+from ..sandbox.clock import offset
 
 PREVIEW_CHARS = 200
 
@@ -69,13 +69,13 @@ class State:
     turn_version: int
     turn_follows_up: bool
     turn_claims: int
-    ending: bytes | None
+    turn_result: bytes | None
     """The turn's outcome, from its commit until its CRM changes are applied."""
     awaited_model: str | None
     """The model that the turn found to be down."""
     parked_at: int | None
     """Since when no replica holds the turn, because it waits for that model."""
-    progress: bytes | None
+    checkpoint: bytes | None
     """What the turn did before it waited."""
 
     follow_up_at: int | None
@@ -104,7 +104,7 @@ class State:
     @property
     def real_now(self) -> int:
         """For a row that is compared with the database's time."""
-        return self.now - lead(self.skips)
+        return self.now - offset(self.skips)
 
     @property
     def is_idle(self) -> bool:
@@ -114,7 +114,7 @@ class State:
     @property
     def replies_are_withdrawn(self) -> bool:
         """Whether a person has taken over since the turn's commit, even if they have handed back."""
-        return self.ending is not None and Ending.FromString(self.ending).withdrawn
+        return self.turn_result is not None and TurnResult.FromString(self.turn_result).withdrawn
 
     @property
     def due_at(self) -> int | None:
@@ -185,7 +185,7 @@ class State:
     def start_turn(self, turn_id: str, version: int, sequences: list[int]) -> None:
         """Fixes a turn's id, version and messages. With no messages, it is a follow-up."""
         self.turn_id, self.turn_version, self.turn_claims = turn_id, version, 0
-        self.awaited_model = self.parked_at = self.progress = None
+        self.awaited_model = self.parked_at = self.checkpoint = None
         self.turn_follows_up = not sequences
         self.turn_through = sequences[-1] if sequences else self.tick()
         self.follow_up_at = None
@@ -197,10 +197,10 @@ class State:
         self.turn_claims += 1
         self.lease_until, self.parked_at = self.now + lease, None
 
-    def park(self, model: str, until: int, progress: bytes) -> None:
+    def park(self, model: str, until: int, checkpoint: bytes) -> None:
         """Lets go of the turn, which waits for a model. Waiting uses up none of its leases."""
         self.fence += 1
-        self.awaited_model, self.progress, self.turn_claims = model, progress, 0
+        self.awaited_model, self.checkpoint, self.turn_claims = model, checkpoint, 0
         self.parked_at, self.lease_until = self.now, until
 
     def end_wait(self) -> None:
@@ -215,21 +215,21 @@ class State:
 
     def end_turn(self) -> None:
         self.fence += 1
-        self.turn_id, self.ending, self.turn_follows_up = None, None, False
-        self.awaited_model = self.parked_at = self.progress = None
+        self.turn_id, self.turn_result, self.turn_follows_up = None, None, False
+        self.awaited_model = self.parked_at = self.checkpoint = None
 
     def discard_uncommitted_turn(self) -> None:
         """A committed turn goes on: its CRM changes must still be applied."""
-        if self.turn_id and self.ending is None:
+        if self.turn_id and self.turn_result is None:
             self.end_turn()
 
     def pause(self, reason: PauseReason.ValueType) -> None:
         self.pause_reason = reason
         self.follow_up_at = None
         self.discard_uncommitted_turn()
-        if reason == PAUSE_REASON_OPERATOR and self.ending is not None and not self.replies_are_withdrawn:
+        if reason == PAUSE_REASON_OPERATOR and self.turn_result is not None and not self.replies_are_withdrawn:
             # Serialised messages merge when they are joined.
-            self.ending += Ending(withdrawn=True).SerializeToString()
+            self.turn_result += TurnResult(withdrawn=True).SerializeToString()
 
     def resume(self) -> None:
         if self.paused:

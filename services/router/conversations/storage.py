@@ -12,7 +12,7 @@ from ...runtime.database import NOW, NewRow, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
 from ..follow_ups import cursors as workspaces
-from ..sandbox.clock import lead
+from ..sandbox.clock import offset
 from .state import State
 from .tables import conversations
 
@@ -40,13 +40,13 @@ _LEASE = NOW + bindparam("lease", type_=BigInteger)
 _RENEW = _HELD.values(lease_until=_LEASE, due_at=_LEASE).returning(c.id)
 _GIVE_UP = _HELD.values(lease_until=NOW, due_at=NOW, fence=c.fence + 1, turn_claims=c.turn_claims - 1)
 _DELETE = delete(conversations).where(among(c.id, "ids"))
-_PROGRESS = select(c.id, c.answered_through).where(among(c.id, "ids"))
+_ANSWERED = select(c.id, c.answered_through).where(among(c.id, "ids"))
 _UNANSWERED = select(cast(func.coalesce(func.sum(c.pending), _ZERO), BigInteger)).where(c.pending > _ZERO)
 _UNANSWERED_IN = _UNANSWERED.add_columns(c.workspace).where(among(c.workspace, "workspaces")).group_by(c.workspace)
 
 _RANK = func.row_number().over(partition_by=c.workspace, order_by=c.due_at).label("rank")
 _RANKED = select(c.id, c.workspace, _RANK).where(c.due_at <= NOW - bindparam("grace", type_=BigInteger)).subquery()
-_DUE = select(_RANKED.c.id, _RANKED.c.workspace).order_by(_RANKED.c.rank).limit(bindparam("most"))
+_DUE = select(_RANKED.c.id, _RANKED.c.workspace).order_by(_RANKED.c.rank).limit(bindparam("limit"))
 
 
 class _Save:
@@ -68,7 +68,7 @@ class _Save:
         parameters = dict(zip(self._names, self._new(state) + self._old(read), strict=True))
         if state.skips:
             for name in ("new_lease_until", "new_due_at"):
-                parameters[name] = parameters[name] and parameters[name] - lead(state.skips)
+                parameters[name] = parameters[name] and parameters[name] - offset(state.skips)
         return await queries.update_and_insert(self._update, parameters, rows)
 
 
@@ -80,7 +80,7 @@ def _saving(*, memory: bool, queued: bool) -> _Save:
 def _state(row: Row) -> State:
     state = State(*row)
     if state.skips:
-        ahead = lead(state.skips)
+        ahead = offset(state.skips)
         state.now, state.lease_until = state.now + ahead, state.lease_until and state.lease_until + ahead
     return state
 
@@ -138,7 +138,7 @@ async def set_connection(transaction: Queries, locked: State, connection: str) -
 
 async def set_skips(transaction: Queries, locked: State, skips: str) -> State:
     """Sets the conversation's own clock. What it waits for keeps its time by that clock, and so comes nearer."""
-    state = replace(locked, skips=skips, now=locked.real_now + lead(skips), clock=locked.clock + 1)
+    state = replace(locked, skips=skips, now=locked.real_now + offset(skips), clock=locked.clock + 1)
     await transaction.run(_SET, id=locked.id, skips=skips)
     await save(transaction, locked, state, ())
     return state
@@ -154,13 +154,13 @@ async def give_up_lease(queries: Queries, state: State) -> None:
     await queries.run(_GIVE_UP, id=state.id, fence=state.fence)
 
 
-async def due(queries: Queries, grace: int, most: int) -> list[tuple[str, str]]:
+async def due(queries: Queries, grace: int, limit: int) -> list[tuple[str, str]]:
     """The workspace and id of conversations that have been due for `grace`, with the workspaces taking turns."""
-    return [(row["workspace"], row["id"]) for row in await queries.rows(_DUE, grace=grace, most=most)]
+    return [(row["workspace"], row["id"]) for row in await queries.rows(_DUE, grace=grace, limit=limit)]
 
 
-async def progress(queries: Queries, ids: list[str]) -> dict[str, int]:
-    return {row["id"]: row["answered_through"] for row in await queries.rows(_PROGRESS, ids=ids)}
+async def answered_through(queries: Queries, ids: list[str]) -> dict[str, int]:
+    return {row["id"]: row["answered_through"] for row in await queries.rows(_ANSWERED, ids=ids)}
 
 
 async def unanswered(queries: Queries) -> int:

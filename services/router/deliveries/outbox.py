@@ -21,7 +21,7 @@ from . import states as delivery_states
 from . import storage as deliveries
 from .expiry import max_age
 
-MOST_UNACKNOWLEDGED = 1_000
+MAX_UNACKNOWLEDGED = 1_000
 _DEFAULT_UNACKNOWLEDGED = 100
 _DEFAULT_DEADLINE_SECONDS = 30
 _LONGEST_DEADLINE_SECONDS = 600
@@ -35,21 +35,21 @@ class Outbox:
         self._closed = False
 
     async def stream(self, request: StreamDeliveriesRequest) -> AsyncGenerator[Delivery, None]:
-        channel, deadline, most = _terms(request)
+        channel, deadline, limit = _stream_options(request)
         if connection := request.connection:
             await connection_named(self._versions, request.workspace, connection)
         age = max_age(self._expiry_seconds, connection)
-        terms = deliveries.Terms(request.workspace, channel, connection, deadline, age)
-        nudged = asyncio.Event()
+        options = deliveries.StreamOptions(request.workspace, channel, connection, deadline, age)
+        woken = asyncio.Event()
         held: set[str] = set()
         streams = self._streams.setdefault(request.workspace, set())
-        streams.add(nudged)
+        streams.add(woken)
         try:
             while not self._closed:
-                nudged.clear()
-                if len(held) >= most:
+                woken.clear()
+                if len(held) >= limit:
                     held = await deliveries.still_held(self._database, list(held))
-                offered = await deliveries.offer(self._database, terms, most - len(held))
+                offered = await deliveries.offer(self._database, options, limit - len(held))
                 await clear_false_windows(self._versions, request.workspace, offered)
                 for delivery in offered:
                     held.add(delivery.id)
@@ -57,45 +57,45 @@ class Outbox:
                 if not offered:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(_POLL_SECONDS):
-                            await nudged.wait()
+                            await woken.wait()
         finally:
-            streams.remove(nudged)
+            streams.remove(woken)
             if not streams:
                 del self._streams[request.workspace]
         raise Unavailable("this replica is stopping; open the stream again")
 
     async def acknowledge(self, request: AckDeliveriesRequest) -> None:
-        check_count("ids", request.ids, MOST_UNACKNOWLEDGED)
+        check_count("ids", request.ids, MAX_UNACKNOWLEDGED)
         await reports.acknowledge(self._database, request.workspace, list(request.ids))
-        self.nudge(request.workspace)
+        self.wake(request.workspace)
 
     async def report(self, request: ReportDeliveriesRequest) -> None:
-        check_count("reports", request.reports, MOST_UNACKNOWLEDGED)
+        check_count("reports", request.reports, MAX_UNACKNOWLEDGED)
         for index, report in enumerate(request.reports):
             check_text(f"reports[{index}].id", report.id, limits.REQUEST_ID)
             if report.state not in delivery_states.REPORTED:
                 raise InvalidArgument.at(f"reports[{index}].state", "must be SENT, DELIVERED, READ or FAILED")
         failed = await reports.record(self._database, request.workspace, list(request.reports))
         metrics.FAILED_DELIVERIES.labels("reported").inc(failed)
-        self.nudge(request.workspace)
+        self.wake(request.workspace)
 
-    def nudge(self, workspace: str) -> None:
+    def wake(self, workspace: str) -> None:
         """Has this replica's streams look at once, and not at their next poll."""
-        for nudged in self._streams.get(workspace, ()):
-            nudged.set()
+        for woken in self._streams.get(workspace, ()):
+            woken.set()
 
     def close(self) -> None:
         self._closed = True
         for workspace in self._streams:
-            self.nudge(workspace)
+            self.wake(workspace)
 
 
-def _terms(request: StreamDeliveriesRequest) -> tuple[str, int, int]:
+def _stream_options(request: StreamDeliveriesRequest) -> tuple[str, int, int]:
     check_text("channel", request.channel, limits.NAME)
     seconds = seconds_in(request.ack_deadline) or _DEFAULT_DEADLINE_SECONDS
     if not 1 <= seconds <= _LONGEST_DEADLINE_SECONDS:
         raise InvalidArgument.at("ack_deadline", "must be from 1s to 10m")
-    if not 0 <= request.max_unacknowledged <= MOST_UNACKNOWLEDGED:
-        raise InvalidArgument.at("max_unacknowledged", f"must be from 1 to {MOST_UNACKNOWLEDGED:,}")
+    if not 0 <= request.max_unacknowledged <= MAX_UNACKNOWLEDGED:
+        raise InvalidArgument.at("max_unacknowledged", f"must be from 1 to {MAX_UNACKNOWLEDGED:,}")
     channel = channel_name(request.channel) if request.channel.strip() else ""
     return channel, int(seconds * SECOND), request.max_unacknowledged or _DEFAULT_UNACKNOWLEDGED

@@ -40,7 +40,7 @@ _CONTACT_SENT_AT = literal_column(
 ).label("contact_sent_at")
 
 
-class Terms(NamedTuple):
+class StreamOptions(NamedTuple):
     """What a stream takes. Times are in microseconds."""
 
     workspace: str
@@ -55,7 +55,7 @@ def _offer(*conditions: ColumnElement[bool]) -> Update:
         select(c.id)
         .where(_OWN, c.offer_at <= NOW, c.sequence == _OLDEST, NOW - c.sequence < _MAX_AGE, *conditions)
         .order_by(c.offer_at)
-        .limit(bindparam("most"))
+        .limit(bindparam("limit"))
         .with_for_update(skip_locked=True)
         .cte("on_offer")
     )
@@ -85,7 +85,7 @@ _NEXT_CONNECTION = (
     .order_by(c.workspace, c.connection)
     .limit(1)
 )
-_FIRST = select(c.workspace, c.id).order_by(c.sequence).limit(bindparam("most"))
+_FIRST = select(c.workspace, c.id).order_by(c.sequence).limit(bindparam("limit"))
 # A stream that holds one may be sending it.
 _EXPIRED = _FIRST.where(c.sequence <= NOW - _MAX_AGE, c.offer_at <= NOW)
 _ALL_OF_CONNECTION = _FIRST.where(_CONNECTED, _OWN, _OF_CONNECTION)
@@ -120,13 +120,13 @@ def _delivery(row: Row) -> Delivery:
     return delivery
 
 
-async def offer(queries: Queries, terms: Terms, most: int) -> list[Delivery]:
+async def offer(queries: Queries, options: StreamOptions, limit: int) -> list[Delivery]:
     """Takes conversations' oldest deliveries off offer until the deadline."""
-    statement, which = _OFFER_ANY, {"of_connection": terms.connection}
-    if terms.channel:
-        statement, which["on_channel"] = _OFFER_OF_CHANNEL, terms.channel
+    statement, which = _OFFER_ANY, {"of_connection": options.connection}
+    if options.channel:
+        statement, which["on_channel"] = _OFFER_OF_CHANNEL, options.channel
     rows = await queries.rows(
-        statement, workspace=terms.workspace, deadline=terms.deadline, max_age=terms.max_age, most=most, **which
+        statement, workspace=options.workspace, deadline=options.deadline, max_age=options.max_age, limit=limit, **which
     )
     offered = [_delivery(row) for row in rows]
     for delivery, row in zip(offered, rows, strict=True):
@@ -166,17 +166,17 @@ async def connections(queries: Queries) -> AsyncIterator[tuple[str, str]]:
         yield workspace, connection
 
 
-async def expired(queries: Queries, max_age: int, most: int) -> Sequence[Row]:
+async def expired(queries: Queries, max_age: int, limit: int) -> Sequence[Row]:
     """The workspace and id of the oldest."""
-    return await queries.rows(_EXPIRED, max_age=max_age, most=most)
+    return await queries.rows(_EXPIRED, max_age=max_age, limit=limit)
 
 
 async def of_connection(
-    queries: Queries, workspace: str, connection: str, max_age: int | None, most: int
+    queries: Queries, workspace: str, connection: str, max_age: int | None, limit: int
 ) -> Sequence[Row]:
     """As `expired`. With no age, any."""
     statement, age = (_EXPIRED_OF_CONNECTION, {"max_age": max_age}) if max_age else (_ALL_OF_CONNECTION, {})
-    return await queries.rows(statement, workspace=workspace, of_connection=connection, most=most, **age)
+    return await queries.rows(statement, workspace=workspace, of_connection=connection, limit=limit, **age)
 
 
 async def withdraw(transaction: Queries, conversation_id: str) -> list[str]:

@@ -35,11 +35,11 @@ def write_cursor(workspace: str, cursor: Cursor) -> str:
     return write_token((workspace, *cursor))
 
 
-def interleave(pages: Sequence[EventPage], most: int) -> tuple[list[Event], Cursor]:
+def interleave(pages: Sequence[EventPage], limit: int) -> tuple[list[Event], Cursor]:
     """The pages' first events by time, each service's in its own order, and the cursor after them."""
     tagged = [zip(repeat(service), page.events) for service, page in enumerate(pages)]
     events, taken = [], [0] * len(pages)
-    for service, event in islice(heapq.merge(*tagged, key=lambda pair: pair[1].create_time.ToMicroseconds()), most):
+    for service, event in islice(heapq.merge(*tagged, key=lambda pair: pair[1].create_time.ToMicroseconds()), limit):
         events.append(event)
         taken[service] += 1
     return events, Cursor(*map(_after, pages, taken))

@@ -11,7 +11,7 @@ from repasse.v1 import events_pb2 as pb
 from ...runtime.database import Database
 from ...runtime.errors import Unauthenticated, Unavailable
 from ...runtime.events.reading import NEXT, OLDEST, Reader
-from ...runtime.paging import MOST_SIZE, page_size
+from ...runtime.paging import MAX_SIZE, page_size
 from ...runtime.rpc.peers import Peers
 from .. import metrics
 from ..teams import check_workspace
@@ -42,8 +42,8 @@ class Feed:
         """As the watch last found it. It spares each follower a wait for a CRM that hangs."""
 
     async def list(self, request: pb.ListEventsRequest) -> pb.ListEventsResponse:
-        workspace, most = request.workspace, page_size(request.page_size)
-        found, cursor, whole = await self._read(workspace, await self._start_of(request), most)
+        workspace, limit = request.workspace, page_size(request.page_size)
+        found, cursor, whole = await self._read(workspace, await self._start_of(request), limit)
         return pb.ListEventsResponse(events=found, cursor=write_cursor(workspace, cursor), incomplete=not whole)
 
     async def stream(self, request: pb.StreamEventsRequest) -> AsyncGenerator[pb.StreamEventsResponse, None]:
@@ -56,7 +56,7 @@ class Feed:
                     await woken.wait()
                     continue
                 before = cursor
-                found, cursor, _ = await self._read(workspace, cursor, MOST_SIZE, ask_crm=not self.crm_is_away)
+                found, cursor, _ = await self._read(workspace, cursor, MAX_SIZE, ask_crm=not self.crm_is_away)
                 if found or first:
                     yield pb.StreamEventsResponse(events=found, cursor=write_cursor(workspace, cursor))
                 elif cursor == before:
@@ -65,11 +65,11 @@ class Feed:
                 first = False
         raise Unavailable("this replica is stopping; open the stream again with the last cursor")
 
-    async def page(self, service: int, workspace: str, after: int, most: int, of: Sequence[str] = ()) -> EventPage:
+    async def page(self, service: int, workspace: str, after: int, limit: int, of: Sequence[str] = ()) -> EventPage:
         """One service's events, or only those `of` some contacts."""
         if service == ROUTER:
-            return await self._reader.read(workspace, after, most, of)
-        request = ReadEventsRequest(workspace=workspace, after=after, most=most, contact_ids=of)
+            return await self._reader.read(workspace, after, limit, of)
+        request = ReadEventsRequest(workspace=workspace, after=after, limit=limit, contact_ids=of)
         return (await self._crm.ReadEvents(request, timeout=_CRM_SECONDS)).page
 
     async def now(self, workspace: str) -> Cursor:
@@ -135,15 +135,15 @@ class Feed:
                 woken.set()
 
     async def _read(
-        self, workspace: str, cursor: Cursor, most: int, *, ask_crm: bool = True
+        self, workspace: str, cursor: Cursor, limit: int, *, ask_crm: bool = True
     ) -> tuple[Sequence[pb.Event], Cursor, bool]:
         """Also says whether the CRM answered. It is asked last, so a contact is heard of before their first message."""
-        own, crms = await self.page(ROUTER, workspace, cursor.router, most), None
+        own, crms = await self.page(ROUTER, workspace, cursor.router, limit), None
         if ask_crm:
             with suppress(*CRM_AWAY):
-                crms = await self.page(CRM, workspace, cursor.crm, most)
+                crms = await self.page(CRM, workspace, cursor.crm, limit)
         if crms is not None:
-            return *interleave([own, crms], most), True
+            return *interleave([own, crms], limit), True
         # Positions are times, so the database's clock can stand in for the CRM's head.
         stay = await events.clock(self._database) if cursor.crm == NEXT else cursor.crm
-        return *interleave([own, EventPage(start=stay, end=stay)], most), False
+        return *interleave([own, EventPage(start=stay, end=stay)], limit), False

@@ -1,4 +1,4 @@
-"""The workspaces that have conversations, and how far the upkeep of each has got."""
+"""The workspaces that have conversations, and how far the maintenance of each has got."""
 
 from sqlalchemy import BigInteger, bindparam, select, update
 
@@ -25,7 +25,6 @@ async def add(queries: Queries, name: str) -> None:
 
 
 async def take_for_upkeep(queries: Queries, interval: int) -> tuple[str, str] | None:
-    """A workspace whose upkeep is due, and its cursor in the deal moves. No replica takes it again for `interval`."""
     row = await queries.row(_TAKE, interval=interval)
     return None if row is None else (row["name"], row["moves_cursor"])
 

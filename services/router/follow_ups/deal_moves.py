@@ -4,10 +4,10 @@ from repasse.v1.config_pb2 import Version
 from repasse.v1.crm_pb2 import ACTOR_KIND_API, ListContactsRequest, ListDealMovesRequest
 
 from ...runtime.database import Database
-from ...runtime.paging import MOST_SIZE
+from ...runtime.paging import MAX_SIZE
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from .. import metrics
 from ..conversations import storage as conversations
 from ..conversations.changes import Change
@@ -34,7 +34,7 @@ class Upkeep:
             if trails_age:
                 await turns.expire_trails(self._database, workspace, trails_age)
             rest = await retention.plan(self._database, workspace, version.file)
-            if workspace == home_of(workspace) and any(root.follow_ups for root in version.file.agents):
+            if workspace == owning_workspace(workspace) and any(root.follow_ups for root in version.file.agents):
                 await self._read_moves(workspace, version, cursor)
             else:
                 interval = min(filter(None, (trails_age, rest, _IDLE_INTERVAL)))
@@ -51,7 +51,7 @@ class Upkeep:
         """The CRM calls nobody, so this is how a move made through its API starts the new stage's follow-up."""
         # Turning follow-ups on must not write to everyone whose deal was ever moved.
         since = version.create_time.ToMicroseconds() - _IDLE_INTERVAL
-        request = ListDealMovesRequest(workspace=workspace, cursor=cursor, page_size=MOST_SIZE)
+        request = ListDealMovesRequest(workspace=workspace, cursor=cursor, page_size=MAX_SIZE)
         while (page := await self._peers.crm.ListDealMoves(request)).moves:
             moves = (move for move in page.moves if move.move_time.ToMicroseconds() >= since)
             if contact_ids := {move.contact_id for move in moves if move.actor.kind == ACTOR_KIND_API}:
@@ -60,7 +60,7 @@ class Upkeep:
             request.cursor = page.cursor
 
     async def _expect_follow_ups(self, workspace: str, contact_ids: set[str]) -> None:
-        request = ListContactsRequest(workspace=workspace, contact_ids=contact_ids, page_size=MOST_SIZE)
+        request = ListContactsRequest(workspace=workspace, contact_ids=contact_ids, page_size=MAX_SIZE)
         for contact in (await self._peers.crm.ListContacts(request)).contacts:
             async with self._database.transaction() as transaction:
                 ids = [contact.id, *contact.merged_ids]

@@ -25,36 +25,38 @@ _PLANNED = (
 )
 
 
-class Written(NamedTuple):
+class ProactiveResult(NamedTuple):
     result: Answer | pb.TurnError
     notice: Notice | None = None
 
 
-async def after_silence(state: State, rule: FollowUp, record: ContactRecord, context: Context) -> Written:
+async def after_silence(state: State, rule: FollowUp, record: ContactRecord, context: Context) -> ProactiveResult:
     """An ordinary turn in the stage that the deal is about to enter, in which a note stands for the message."""
-    facts, root = context.facts, Member.of_root(context.facts.root)
+    inputs, root = context.inputs, Member.of_root(context.inputs.root)
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.stage}")
     moved = ContactRecord()
     moved.CopyFrom(record)
-    moved.stage = next((stage.name for stage in facts.stages if fold(stage.name) == fold(rule.move_to)), record.stage)
+    moved.stage = next((stage.name for stage in inputs.stages if fold(stage.name) == fold(rule.move_to)), record.stage)
     move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.stage)
     moving = Answer("", root, changes=(move,) if rule.move_to else ())
     if not rule.instruction:
-        return Written(moving)
-    context = replace(context, facts=replace(facts, record=moved))
+        return ProactiveResult(moving)
+    context = replace(context, inputs=replace(inputs, record=moved))
     note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, root, context)}"
     result, notice = await _within_window(state, context.told("follow_up", note))
-    return Written(result.following([moving]) if isinstance(result, Answer) else result, notice)
+    return ProactiveResult(result.following([moving]) if isinstance(result, Answer) else result, notice)
 
 
-async def at_set_time(state: State, scheduled: ScheduledFollowUp, record: ContactRecord, context: Context) -> Written:
-    root = Member.of_root(context.facts.root)
+async def at_set_time(
+    state: State, scheduled: ScheduledFollowUp, record: ContactRecord, context: Context
+) -> ProactiveResult:
+    root = Member.of_root(context.inputs.root)
     if not scheduled.instruction:
         return await _answer_waiting(state, context)
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "at the time that was set")
     if record.opted_out:
         context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
-        return Written(Answer("", root))
+        return ProactiveResult(Answer("", root))
     note = f"{_PLANNED}\n{scheduled.instruction}"
     written = await _within_window(state, context.told("follow_up", note), scheduled.instruction)
     if isinstance(written.result, pb.TurnError):
@@ -63,22 +65,22 @@ async def at_set_time(state: State, scheduled: ScheduledFollowUp, record: Contac
     return written
 
 
-async def _answer_waiting(state: State, context: Context) -> Written:
+async def _answer_waiting(state: State, context: Context) -> ProactiveResult:
     """What the contact wrote since the business last did stands for the turn's messages."""
-    facts, root = context.facts, Member.of_root(context.facts.root)
+    inputs, root = context.inputs, Member.of_root(context.inputs.root)
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "on a hand-back")
-    count = sum(1 for _ in takewhile(lambda message: message.author == AUTHOR_CONTACT, reversed(facts.history)))
+    count = sum(1 for _ in takewhile(lambda message: message.author == AUTHOR_CONTACT, reversed(inputs.history)))
     if not count:
-        return Written(Answer("", root))
-    facts = replace(facts, messages=facts.history[-count:], history=facts.history[:-count])
-    return await _within_window(state, replace(context, facts=facts))
+        return ProactiveResult(Answer("", root))
+    inputs = replace(inputs, messages=inputs.history[-count:], history=inputs.history[:-count])
+    return await _within_window(state, replace(context, inputs=inputs))
 
 
-async def _within_window(state: State, context: Context, instruction: str = "") -> Written:
-    if has_no_window(context.facts.file, state.connection) or not window_is_closed(state):
-        return Written(await run_team(context))
+async def _within_window(state: State, context: Context, instruction: str = "") -> ProactiveResult:
+    if has_no_window(context.inputs.file, state.connection) or not window_is_closed(state):
+        return ProactiveResult(await run_team(context))
     detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
     detail += f". It was to say: {instruction}" if instruction else ""
-    notice = Notice(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=context.facts.stage)
-    context.trail.remark(root := Member.of_root(context.facts.root), pb.REMARK_KIND_WINDOW_CLOSED)
-    return Written(Answer("", root), notice)
+    notice = Notice(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=context.inputs.stage)
+    context.trail.remark(root := Member.of_root(context.inputs.root), pb.REMARK_KIND_WINDOW_CLOSED)
+    return ProactiveResult(Answer("", root), notice)

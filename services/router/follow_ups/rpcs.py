@@ -10,11 +10,11 @@ from ...runtime.errors import InvalidArgument
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND, seconds_in
 from ...runtime.versions import Versions
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from .. import validation
 from ..conversations import storage as conversations
 from ..conversations.changes import Change
-from ..conversations.resolver import Directory, Envelope
+from ..conversations.resolver import ConversationResolver, Envelope
 from ..teams import current_team
 from . import schedule
 from . import storage as follow_ups
@@ -22,23 +22,25 @@ from . import storage as follow_ups
 _LONGEST_SILENCE_DAYS = 90
 
 
-async def conversation_of(versions: Versions, directory: Directory, request: pb.ScheduleFollowUpRequest) -> str:
+async def conversation_of(
+    versions: Versions, resolver: ConversationResolver, request: pb.ScheduleFollowUpRequest
+) -> str:
     """The id of the conversation that a request names, which is started if need be."""
     if not request.HasField("contact"):
         return request.conversation_id
     version, root = await current_team(versions, request.workspace, request.agent_id, request.connection)
-    return await directory.conversation_id(Envelope.of(request.workspace, version, root, request))
+    return await resolver.conversation_id(Envelope.of(request.workspace, version, root, request))
 
 
 async def set_one(
-    database: Database, versions: Versions, directory: Directory, request: pb.ScheduleFollowUpRequest
+    database: Database, versions: Versions, resolver: ConversationResolver, request: pb.ScheduleFollowUpRequest
 ) -> pb.ScheduleFollowUpResponse:
     validation.check_follow_up(request)
     workspace = request.workspace
     # A sandbox's conversation may have a clock of its own.
-    if not (in_sandbox := workspace != home_of(workspace)):
+    if not (in_sandbox := workspace != owning_workspace(workspace)):
         validation.check_due_time(request, time.time())
-    conversation_id = await conversation_of(versions, directory, request)
+    conversation_id = await conversation_of(versions, resolver, request)
     digest = hashlib.sha256(request.request_id.encode()).hexdigest()[:30]
     id_ = f"followup_{digest}" if request.request_id else new_id("followup")
     follow_up = pb.ScheduledFollowUp(id=id_, due_time=request.due_time, instruction=request.instruction)

@@ -8,8 +8,8 @@ from ...runtime.ids import new_id
 from ...runtime.times import timestamp
 from ..conversations.state import State
 
-MOST_WAITING = 20
-_MOST_DONE = 20
+MAX_WAITING = 20
+_MAX_DONE = 20
 _JOINED_CHARS = 10_000
 
 
@@ -30,9 +30,9 @@ def add_once(state: State, follow_up: ScheduledFollowUp) -> None:
         raise AlreadyExists("request_id: was used for another follow-up; give each its own", reason="REQUEST_ID_REUSED")
     if earlier is not None or follow_up.id in schedule.done:
         return
-    if len(schedule.waiting) >= MOST_WAITING:
+    if len(schedule.waiting) >= MAX_WAITING:
         raise FailedPrecondition(
-            f"a conversation has at most {MOST_WAITING} dated follow-ups; cancel one first",
+            f"a conversation has at most {MAX_WAITING} dated follow-ups; cancel one first",
             reason="TOO_MANY_FOLLOW_UPS",
         )
     _write(state, [*schedule.waiting, follow_up], list(schedule.done))
@@ -74,5 +74,5 @@ def _read(state: State) -> Schedule:
 
 def _write(state: State, follow_ups: list[ScheduledFollowUp], done: list[str]) -> None:
     follow_ups.sort(key=lambda follow_up: follow_up.due_time.ToMicroseconds())
-    state.schedule = Schedule(waiting=follow_ups, done=done[-_MOST_DONE:]).SerializeToString()
+    state.schedule = Schedule(waiting=follow_ups, done=done[-_MAX_DONE:]).SerializeToString()
     state.scheduled_at = follow_ups[0].due_time.ToMicroseconds() if follow_ups else None

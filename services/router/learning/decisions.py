@@ -6,14 +6,14 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import BigInteger, bindparam, cast, func, select
 
-from repasse.internal.v1.router_pb2 import Ending
+from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1.turn_pb2 import TransferReason
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database, Row
 from ...runtime.database.tallies import tally_in
 from ...runtime.times import now_at
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ..conversations.state import State
 from .tables import decisions
@@ -37,17 +37,17 @@ class Decisions:
         self._database = database
         self.tally = tally_in(database, decisions)
 
-    def count(self, state: State, file: WorkspaceFile, ending: Ending) -> None:
-        if state.workspace != home_of(state.workspace):
+    def count(self, state: State, file: WorkspaceFile, turn_result: TurnResult) -> None:
+        if state.workspace != owning_workspace(state.workspace):
             return
         key = state.workspace, now_in(file).date().isoformat(), state.agent_id
-        for step in ending.turn.trail:
+        for step in turn_result.turn.trail:
             if step.HasField("transfer"):
                 self.tally.add((*key, step.agent_path[:_PATH_CHARS], step.transfer.reason), 1, 0, 0)
-        for lesson in ending.lessons:
-            if lesson.audits:
-                agreed = lesson.audits * (lesson.predicted == lesson.example.choice)
-                self.tally.add((*key, lesson.example.agent_path[:_PATH_CHARS], AUDIT), 1, lesson.audits, agreed)
+        for labelled in turn_result.examples:
+            if labelled.audits:
+                agreed = labelled.audits * (labelled.predicted == labelled.example.choice)
+                self.tally.add((*key, labelled.example.agent_path[:_PATH_CHARS], AUDIT), 1, labelled.audits, agreed)
 
     async def between(self, workspace: str, first: date, last: date) -> Sequence[Row]:
         """A root, a path, a reason and its count. For audits, also the predictions that they stand for and bear out."""

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from repasse.internal.v1.learning_pb2 import Rights
+from repasse.internal.v1.learning_pb2 import Thresholds
 from repasse.v1 import routing_pb2 as pb
 
-from .rules import Check
+from .rules import Comparison
 
 AUDIT_RATE = 0.1
 
@@ -16,9 +16,9 @@ _RECENT_CHECKS = 3_000
 _BAND = 25
 _SURE = 1.2816
 """Standard deviations, for a one-sided bound of 90%."""
-_LEAST_OF_A_CHILD, _RECENT_OF_A_CHILD = 10, 50
+_MIN_OF_A_CHILD, _RECENT_OF_A_CHILD = 10, 50
 _ALWAYS_AUDITED = -math.log(AUDIT_RATE)
-_MISS, _HIT, _HIT_BY_STAYING, _MOST_SUSPICION = 2.5, 0.7, 0.15, 8.0
+_MISS, _HIT, _HIT_BY_STAYING, _MAX_SUSPICION = 2.5, 0.7, 0.15, 8.0
 _ALARM = 8.0
 """A run of checks must be e^8, about 3,000, times likelier under a change than by chance."""
 
@@ -32,8 +32,10 @@ class Drift(NamedTuple):
     """The predictions of it before this one say nothing of today's classifier."""
 
 
-def judge(checks: Sequence[Check], setup: str, children: Sequence[str], agreement: float) -> tuple[Rights, list[int]]:
-    """The rights that the checks, oldest first, give under this setup, and the places of those to train on."""
+def calibrate(
+    checks: Sequence[Comparison], setup: str, children: Sequence[str], agreement: float
+) -> tuple[Thresholds, list[int]]:
+    """The thresholds that the checks, oldest first, give under this setup, and the places of those to train on."""
     drifts = _drifts(checks, agreement)
     never = Drift(0, 0)
     teaching = [at for at, c in enumerate(checks) if c.choice in children and at >= drifts.get(c.choice, never).began]
@@ -47,24 +49,26 @@ def judge(checks: Sequence[Check], setup: str, children: Sequence[str], agreemen
     if threshold is not None and (changed := _worsened_at(recent, threshold, agreement)):
         threshold = _threshold(recent := recent[changed:], agreement)
 
-    rights = Rights(setup=setup, threshold=threshold, agreement=agreement, examples=len(teaching))
+    thresholds = Thresholds(setup=setup, threshold=threshold, agreement=agreement, examples=len(teaching))
     examples, suspicions = Counter(checks[at].choice for at in teaching), suspicions_after(recent, threshold, {})
     predictions = defaultdict(list)
     for check in recent:
         predictions[check.predicted].append(check)
     for child in children:
-        shown = _standing(predictions[child], threshold, agreement, enough=len(recent) >= 6 / (1 - agreement))
+        shown = _child_state(predictions[child], threshold, agreement, enough=len(recent) >= 6 / (1 - agreement))
         if shown.state != pb.LEARNING_STATE_DECIDING and child in drifts and shown.checks < _RECENT_OF_A_CHILD:
             shown.state = pb.LEARNING_STATE_DRIFTED
         if not examples[child]:
             shown.state = pb.LEARNING_STATE_DRIFTED if child in drifts else pb.LEARNING_STATE_FEW_EXAMPLES
         shown.name, shown.examples = child, examples[child]
-        rights.children[child].shown.CopyFrom(shown)
-        rights.children[child].suspicion = suspicions.get(child, 0)
-    return rights, teaching
+        thresholds.children[child].shown.CopyFrom(shown)
+        thresholds.children[child].suspicion = suspicions.get(child, 0)
+    return thresholds, teaching
 
 
-def suspicions_after(checks: Iterable[Check], threshold: float | None, before: Mapping[str, float]) -> dict[str, float]:
+def suspicions_after(
+    checks: Iterable[Comparison], threshold: float | None, before: Mapping[str, float]
+) -> dict[str, float]:
     """A confident prediction that missed puts both children in doubt, and those that hit clear them again."""
     found = defaultdict(float, before)
     for check in checks if threshold is not None else ():
@@ -73,7 +77,7 @@ def suspicions_after(checks: Iterable[Check], threshold: float | None, before: M
             # Staying with the child that the model has just chosen would be right even if the children had changed.
             found[child] = max(0, found[child] - (_HIT_BY_STAYING if check.stays else _HIT))
         elif child and threshold is not None and check.confidence >= threshold:
-            found[child] = min(_MOST_SUSPICION, found[child] + _MISS)
+            found[child] = min(_MAX_SUSPICION, found[child] + _MISS)
             found[check.choice] = max(found[check.choice], _ALWAYS_AUDITED)
     return found
 
@@ -82,7 +86,7 @@ def audit_rate(suspicion: float) -> float:
     return 1.0 if suspicion >= _ALWAYS_AUDITED else AUDIT_RATE * math.exp(suspicion)
 
 
-def _threshold(checks: Sequence[Check], agreement: float) -> float | None:
+def _threshold(checks: Sequence[Comparison], agreement: float) -> float | None:
     """The least confidence above which the agreement is shown, and not merely seen.
 
     Checks of a like confidence share their weight evenly. Otherwise one audit's miss would outweigh ten checks' hits.
@@ -99,12 +103,12 @@ def _threshold(checks: Sequence[Check], agreement: float) -> float | None:
         total, squares = total + len(band) * weight, squares + len(band) * weight**2
         missed, variance = missed + misses * weight, variance + misses * weight**2
         splits_equals = below and below[0].confidence == band[-1].confidence
-        if not splits_equals and _most_misses(missed, variance, squares / total) <= allowed * total:
+        if not splits_equals and _max_misses(missed, variance, squares / total) <= allowed * total:
             found = band[-1].confidence
     return found
 
 
-def _most_misses(missed: float, variance: float, weight: float) -> float:
+def _max_misses(missed: float, variance: float, weight: float) -> float:
     """An upper bound on a weighted count: the gamma interval, which allows for one more miss of this weight."""
     mean, variance = missed + weight, variance + weight**2
     # Wilson and Hilferty's approximation of the gamma's quantile.
@@ -112,13 +116,15 @@ def _most_misses(missed: float, variance: float, weight: float) -> float:
     return mean * (1 - spread + _SURE * math.sqrt(spread)) ** 3
 
 
-def _standing(checks: list[Check], threshold: float | None, agreement: float, *, enough: bool) -> pb.ChildLearning:
+def _child_state(
+    checks: list[Comparison], threshold: float | None, agreement: float, *, enough: bool
+) -> pb.ChildLearning:
     """The threshold holds for all the children together. One that is new, or plainly worse, does not share in it."""
     confident = [check for check in checks if threshold is not None and check.confidence >= threshold]
     last = confident[-_RECENT_OF_A_CHILD:]
     if threshold is None:
         state = pb.LEARNING_STATE_LOW_AGREEMENT if enough and checks else pb.LEARNING_STATE_FEW_CHECKS
-    elif len(last) < _LEAST_OF_A_CHILD:
+    elif len(last) < _MIN_OF_A_CHILD:
         state = pb.LEARNING_STATE_FEW_CHECKS
     elif sum(check.predicted != check.choice for check in last) > min(5 * (1 - agreement), 0.4) * len(last):
         state = pb.LEARNING_STATE_LOW_AGREEMENT
@@ -128,7 +134,7 @@ def _standing(checks: list[Check], threshold: float | None, agreement: float, *,
     return pb.ChildLearning(state=state, checks=len(checks), agreement=agreed / total if total else None)
 
 
-def _worsened_at(checks: Sequence[Check], threshold: float, agreement: float) -> int:
+def _worsened_at(checks: Sequence[Comparison], threshold: float, agreement: float) -> int:
     """Where confident predictions last began to miss far more than they may, or 0. A good past must not hide that."""
     allowed = 1 - agreement
     worse = min(3 * allowed, 0.5)
@@ -141,7 +147,7 @@ def _worsened_at(checks: Sequence[Check], threshold: float, agreement: float) ->
     return found
 
 
-def _drifts(checks: Sequence[Check], agreement: float) -> dict[str, Drift]:
+def _drifts(checks: Sequence[Comparison], agreement: float) -> dict[str, Drift]:
     """The children whose messages the model began to send elsewhere, and those that it sends them to.
 
     A CUSUM test for each child. A contact's misses count once in each run, so that no one contact causes a drift.
@@ -169,6 +175,6 @@ def _drifts(checks: Sequence[Check], agreement: float) -> dict[str, Drift]:
     return drifts
 
 
-def _surprise(check: Check, usual: float, changed: float) -> float:
+def _surprise(check: Comparison, usual: float, changed: float) -> float:
     """The logarithm of how much likelier a check's result is at the changed rate of misses than at the usual one."""
     return math.log(changed / usual if check.predicted != check.choice else (1 - changed) / (1 - usual))

@@ -51,10 +51,10 @@ def values(counts: Counts, rarities: NDArray[np.float32]) -> NDArray[np.float64]
     return scaled
 
 
-def _tokens(text: str, most_chars: int) -> list[bytes]:
+def _tokens(text: str, max_chars: int) -> list[bytes]:
     # Folding can make a text many times longer, and a letter can take four bytes.
-    kept = " ".join(_TOKEN.findall(fold_text(text)[: most_chars + 50])).encode()
-    return kept[: 2 * most_chars].split()
+    kept = " ".join(_TOKEN.findall(fold_text(text)[: max_chars + 50])).encode()
+    return kept[: 2 * max_chars].split()
 
 
 def _letters(words: list[bytes]) -> list[bytes]:

@@ -3,17 +3,17 @@
 import hashlib
 from collections.abc import Iterable
 
-from repasse.internal.v1.learning_pb2 import Rights
+from repasse.internal.v1.learning_pb2 import Thresholds
 
 from ...runtime.database import Database, Row
 from ...runtime.versions import Versions
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team import agents
 from ..jobs import Job
-from ..runner import JobFailed, Kind
+from ..runner import JobFailed, JobKind
 from . import examples, learners
 from .rules import learners_in, setup_of
-from .worker import study
+from .worker import train_and_calibrate
 
 _PROCESSOR_SECONDS = 60
 
@@ -21,8 +21,8 @@ _PROCESSOR_SECONDS = 60
 class Trainings:
     def __init__(self, database: Database, versions: Versions, every: int) -> None:
         self._database, self._versions, self._every = database, versions, every
-        self._workers = Workers("trainings", places=1, megabytes=1_500)
-        self.kind = Kind(self._work, seconds=180, attempts=4)
+        self._workers = Workers("trainings", slots=1, megabytes=1_500)
+        self.kind = JobKind(self._work, seconds=180, attempts=4)
 
     async def ask_for_due_checks(self) -> None:
         """What no new example brings on: noticing that examples have gone, or that the orchestrator has."""
@@ -37,12 +37,12 @@ class Trainings:
         if (found := learners_in(file).get((learner.agent_id, learner.agent_path))) is None:
             # A turn on the old version may still add an example, so the row stays until a check finds none.
             if await examples.delete_all(database, id_):
-                await learners.save(database, id_, learner, 0, Rights(), None)
+                await learners.save(database, id_, learner, 0, Thresholds(), None)
             else:
                 await learners.remove(database, id_)
             return False
 
-        rows, (root, member), before = await examples.all_of(database, id_), found, learner.rights
+        rows, (root, member), before = await examples.all_of(database, id_), found, learner.thresholds
         setup, agreement = setup_of(member, root), agents.learn_agreement(member.agent)
         seen = [row for row in rows if row["sequence"] <= learner.through]
         has_changed, has_lost = (before.setup, before.agreement) != (setup, agreement), before.digest != _digest(seen)
@@ -50,7 +50,7 @@ class Trainings:
             return False
         if has_lost and before.has_classifier and job.attempts >= self.kind.attempts:
             # Training keeps failing, and the classifier must not outlive the words that it was taught.
-            await learners.save(database, id_, learner, 0, Rights(), None)
+            await learners.save(database, id_, learner, 0, Thresholds(), None)
             return True
 
         # Only now: trimmed between trainings, a full set would lose an example to each new one, and so train for ever.
@@ -60,13 +60,13 @@ class Trainings:
         material = [tuple(row)[2:] for row in rows]
         try:
             judged, classifier = await self._workers.run(
-                job.workspace, _PROCESSOR_SECONDS, study, material, setup, children, agreement
+                job.workspace, _PROCESSOR_SECONDS, train_and_calibrate, material, setup, children, agreement
             )
         except OverLimit as error:
             raise JobFailed(f"the training {error}") from None
-        rights = Rights.FromString(judged)
-        rights.digest, rights.has_classifier = _digest(rows), classifier is not None
-        await learners.save(database, id_, learner, rows[-1]["sequence"] if rows else 0, rights, classifier)
+        thresholds = Thresholds.FromString(judged)
+        thresholds.digest, thresholds.has_classifier = _digest(rows), classifier is not None
+        await learners.save(database, id_, learner, rows[-1]["sequence"] if rows else 0, thresholds, classifier)
         # Examples may have come, or been erased, meanwhile.
         return True
 

@@ -1,11 +1,11 @@
-"""A row for each orchestrator that learns: its classifier, its rights, and when to look at it again."""
+"""A row for each orchestrator that learns: its classifier, its thresholds, and when to look at it again."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import BigInteger, bindparam, delete, func, select, update
 
-from repasse.internal.v1.learning_pb2 import Rights
+from repasse.internal.v1.learning_pb2 import Thresholds
 
 from ...runtime.database import NOW, Queries, Row, among, insert
 from ...runtime.times import SECOND
@@ -17,7 +17,7 @@ _CHECK_EVERY = 3_600 * SECOND
 
 c = learners.c
 _OWN = c.id == bindparam("own_id")
-_LEARNER = select(c.agent_id, c.agent_path, c.trained_at, c.through, c.rights).where(_OWN)
+_LEARNER = select(c.agent_id, c.agent_path, c.trained_at, c.through, c.thresholds).where(_OWN)
 _CLASSIFIER = select(c.classifier).where(_OWN)
 _LATEST = select(func.max(examples.c.sequence)).where(examples.c.learner_id == c.id).scalar_subquery()
 _NEWS = select(c.id, c.trained_at, _LATEST).where(among(c.id, "ids"))
@@ -37,7 +37,7 @@ class Learner(NamedTuple):
     """0 before the first training. It also tells one classifier from the next."""
     through: int
     """The time of the last example that the training saw."""
-    rights: Rights
+    thresholds: Thresholds
 
 
 async def add(queries: Queries, id_: str, workspace: str, agent_id: str, agent_path: str) -> None:
@@ -46,7 +46,7 @@ async def add(queries: Queries, id_: str, workspace: str, agent_id: str, agent_p
 
 async def get(queries: Queries, id_: str) -> Learner | None:
     row = await queries.row(_LEARNER, own_id=id_)
-    return None if row is None else Learner(row[0], row[1], row[2], row[3], Rights.FromString(row[4] or b""))
+    return None if row is None else Learner(row[0], row[1], row[2], row[3], Thresholds.FromString(row[4] or b""))
 
 
 async def classifier(queries: Queries, id_: str) -> bytes | None:
@@ -54,15 +54,17 @@ async def classifier(queries: Queries, id_: str) -> bytes | None:
     return None if row is None else row[0]
 
 
-async def news(queries: Queries, ids: list[str]) -> Sequence[Row]:
+async def latest(queries: Queries, ids: list[str]) -> Sequence[Row]:
     """Each one's id, and the times of its last training and its last example."""
     return await queries.rows(_NEWS, ids=ids)
 
 
-async def save(queries: Queries, id_: str, read: Learner, through: int, rights: Rights, trained: bytes | None) -> None:
+async def save(
+    queries: Queries, id_: str, read: Learner, through: int, thresholds: Thresholds, trained: bytes | None
+) -> None:
     """Does nothing if another training was stored since `read`."""
-    stored = rights.SerializeToString()
-    await queries.run(_SAVE, own_id=id_, read=read.trained_at, through=through, rights=stored, classifier=trained)
+    stored = thresholds.SerializeToString()
+    await queries.run(_SAVE, own_id=id_, read=read.trained_at, through=through, thresholds=stored, classifier=trained)
 
 
 async def ask_for_training(queries: Queries, workspace: str, id_: str) -> None:

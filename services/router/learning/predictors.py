@@ -13,16 +13,16 @@ from ...runtime.cache import Cache
 from ...runtime.database import Database
 from ...runtime.errors import Unavailable
 from ...team import agents
-from ..agents.inputs import TurnFacts
+from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from . import examples, learners
 from .audits import Audits
-from .rules import Advice, learner_id, setup_of
+from .rules import Prediction, learner_id, setup_of
 
 if TYPE_CHECKING:
     from .classifier import Classifier
 
-_MOST_BYTES = 128_000_000
+_MAX_BYTES = 128_000_000
 _IN_USE_SECONDS = 3_600
 
 
@@ -32,37 +32,45 @@ class _InUse:
     used: float = 0
     audits: Audits = field(default_factory=lambda: Audits(random.Random()))
     learner: learners.Learner | None = None
-    news: tuple[int, int | None] | None = None
+    latest: tuple[int, int | None] | None = None
     """The times of the last training and the last example, when they were last read."""
     asked_for: tuple[str, float] | None = None
     reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Advisers:
+class Predictors:
     def __init__(self, database: Database, every: int) -> None:
         self._database, self._every = database, every
         self._in_use: dict[str, _InUse] = {}
-        self._classifiers = Cache(self._load, size=_MOST_BYTES, weigh=lambda found: found.size if found else 1)
+        self._classifiers = Cache(self._load, size=_MAX_BYTES, weigh=lambda found: found.size if found else 1)
 
-    async def advise(self, member: Member, facts: TurnFacts, example: RoutingExample, *, teaches: bool) -> Advice:
-        id_ = learner_id(facts.workspace, facts.root.id, member.path)
-        terms = setup_of(member, facts.root), agents.learn_agreement(member.agent)
+    async def predict(
+        self, member: Member, inputs: TurnInputs, example: RoutingExample, *, teaches: bool
+    ) -> Prediction:
+        id_ = learner_id(inputs.workspace, inputs.root.id, member.path)
+        criteria = setup_of(member, inputs.root), agents.learn_agreement(member.agent)
         try:
-            if (own := await self._open(id_, member, facts, teaches=teaches)) is None or own.learner is None:
-                return Advice()
-            rights = own.learner.rights
-            if teaches and rights.setup and terms not in (own.asked_for, (rights.setup, rights.agreement)):
-                own.asked_for = terms
-                await learners.ask_for_training(self._database, facts.workspace, id_)
-            classifier = await self._classifiers.get((id_, own.learner.trained_at)) if rights.has_classifier else None
+            if (own := await self._open(id_, member, inputs, teaches=teaches)) is None or own.learner is None:
+                return Prediction()
+            thresholds = own.learner.thresholds
+            if (
+                teaches
+                and thresholds.setup
+                and criteria not in (own.asked_for, (thresholds.setup, thresholds.agreement))
+            ):
+                own.asked_for = criteria
+                await learners.ask_for_training(self._database, inputs.workspace, id_)
+            classifier = (
+                await self._classifiers.get((id_, own.learner.trained_at)) if thresholds.has_classifier else None
+            )
         except Unavailable:
-            return Advice()
+            return Prediction()
         offered = {child.name: child for child in agents.offered_children(member.agent)}
         if classifier is None or (predicted := classifier.predict(example, offered)) is None:
-            return Advice()
-        if not (own.audits.holds_for(*terms) and agents.is_learnable(offered[predicted[0]], member.agent)):
-            return Advice(*predicted)
-        return own.audits.advise(*predicted) if teaches else Advice(*predicted, own.audits.is_trusted(*predicted))
+            return Prediction()
+        if not (own.audits.holds_for(*criteria) and agents.is_learnable(offered[predicted[0]], member.agent)):
+            return Prediction(*predicted)
+        return own.audits.predict(*predicted) if teaches else Prediction(*predicted, own.audits.is_trusted(*predicted))
 
     async def renew(self) -> None:
         """One statement, and more only for the orchestrators that have news."""
@@ -71,22 +79,22 @@ class Advisers:
             self._drop(id_)
         if not (in_use := dict(self._in_use)):
             return
-        news = {row[0]: (row[1], row[2]) for row in await learners.news(self._database, list(in_use))}
+        latest = {row[0]: (row[1], row[2]) for row in await learners.latest(self._database, list(in_use))}
         for id_, own in in_use.items():
-            if id_ not in news:
+            if id_ not in latest:
                 self._drop(id_)
-            elif own.news != news[id_]:
+            elif own.latest != latest[id_]:
                 async with own.reading:
-                    await self._read(id_, own, trained=own.learner is None or own.learner.trained_at != news[id_][0])
-                own.news = news[id_]
+                    await self._read(id_, own, trained=own.learner is None or own.learner.trained_at != latest[id_][0])
+                own.latest = latest[id_]
 
-    async def _open(self, id_: str, member: Member, facts: TurnFacts, *, teaches: bool) -> _InUse | None:
+    async def _open(self, id_: str, member: Member, inputs: TurnInputs, *, teaches: bool) -> _InUse | None:
         if id_ not in self._in_use:
             if teaches:
-                await learners.add(self._database, id_, facts.workspace, facts.root.id, member.path)
+                await learners.add(self._database, id_, inputs.workspace, inputs.root.id, member.path)
             elif await learners.get(self._database, id_) is None:
                 return None
-        own = self._in_use.get(id_) or self._in_use.setdefault(id_, _InUse(facts.workspace))
+        own = self._in_use.get(id_) or self._in_use.setdefault(id_, _InUse(inputs.workspace))
         own.used = time.monotonic()
         if own.learner is None:
             async with own.reading:
@@ -98,11 +106,11 @@ class Advisers:
         before = own.learner
         if (learner := await learners.get(self._database, id_) if trained else before) is None:
             return
-        if trained and learner.rights.has_classifier:
+        if trained and learner.thresholds.has_classifier:
             await self._classifiers.get((id_, learner.trained_at))
         new, checks = await examples.since(self._database, id_, learner.through)
         own.learner = learner
-        own.audits.follow(learner.rights, checks)
+        own.audits.follow(learner.thresholds, checks)
         if before and before.trained_at != learner.trained_at:
             self._classifiers.forget((id_, before.trained_at))
             own.asked_for = None

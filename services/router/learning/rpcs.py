@@ -12,7 +12,7 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.database import Database, Row
 from ...runtime.versions import Versions
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ..agents.member import Member
 from ..usage.rpcs import days_of
@@ -44,7 +44,7 @@ async def report(
     response.start_time.FromDatetime(datetime.combine(first, time(), now.tzinfo))
     response.end_time.FromDatetime(datetime.combine(last + timedelta(days=1), time(), now.tzinfo))
 
-    learning = learners_in(file) if workspace == home_of(workspace) else {}
+    learning = learners_in(file) if workspace == owning_workspace(workspace) else {}
     own_rows = defaultdict(list)
     for row in rows:
         own_rows[row["agent_id"], row["agent_path"]].append(row)
@@ -79,10 +79,10 @@ def _counts(rows: Iterable[Row]) -> pb.RoutingCounts:
 async def _learning(database: Database, id_: str, root: Agent, member: Member) -> pb.Learning:
     learning, audits = pb.Learning(required_agreement=agents.learn_agreement(member.agent)), Audits(random.Random())
     learner = await learners.get(database, id_)
-    if learner and learner.rights.has_classifier:
+    if learner and learner.thresholds.has_classifier:
         learning.train_time.FromMicroseconds(learner.trained_at)
-        taught = {name: child.shown.examples for name, child in learner.rights.children.items()}
-        audits.follow(learner.rights, (await examples.since(database, id_, learner.through))[1])
+        taught = {name: child.shown.examples for name, child in learner.thresholds.children.items()}
+        audits.follow(learner.thresholds, (await examples.since(database, id_, learner.through))[1])
     else:
         taught = await examples.by_choice(database, id_)
     holds = audits.holds_for(setup_of(member, root), learning.required_agreement)
@@ -91,7 +91,7 @@ async def _learning(database: Database, id_: str, root: Agent, member: Member) -
         if not agents.is_learnable(child, member.agent):
             shown.state = pb.LEARNING_STATE_NEEDS_BRIEF
         elif holds:
-            shown.MergeFrom(audits.rights.children[child.name].shown)
+            shown.MergeFrom(audits.thresholds.children[child.name].shown)
             shown.audit_rate = audits.rate_of(child.name)
         else:
             trained = shown.examples and learning.HasField("train_time")

@@ -1,28 +1,28 @@
-"""What the deciders need of learned routing: an example, the advice on it, and the lesson that the model gives."""
+"""What the deciders need of learned routing: an example, the prediction for it, and the label that the model gives."""
 
 import hashlib
 import json
 from typing import NamedTuple, Protocol
 
-from repasse.internal.v1.router_pb2 import Lesson
+from repasse.internal.v1.router_pb2 import TrainingExample
 from repasse.v1.router_pb2 import AUTHOR_CONTACT
 from repasse.v1.routing_pb2 import RoutingExample
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...team import agents
 from ...team.templates import keys_in
-from ..agents.inputs import TurnFacts
+from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..prompts.history import readable
 
 TRAINING_JOB = "training"
 TEXT_CHARS, PREVIOUS_CHARS = 500, 200
-MOST_EXAMPLES, MOST_OF_A_CONTACT = 5_000, 50
+MAX_EXAMPLES, MAX_OF_A_CONTACT = 5_000, 50
 CONFIDENCE_UNIT = 1_000_000
 """A confidence is stored in millionths."""
 
 
-class Check(NamedTuple):
+class Comparison(NamedTuple):
     """A decision of the model's, beside what the classifier had predicted."""
 
     source: str
@@ -38,12 +38,14 @@ class Check(NamedTuple):
     """Whether the predicted child is the one that spoke last."""
 
 
-def check_of(source: str, setup: str, choice: str, predicted: str, confidence: int, weight: int, stays: int) -> Check:
+def comparison_of(
+    source: str, setup: str, choice: str, predicted: str, confidence: int, weight: int, stays: int
+) -> Comparison:
     """From its stored columns."""
-    return Check(source, setup, choice, predicted, confidence / CONFIDENCE_UNIT, weight, bool(stays))
+    return Comparison(source, setup, choice, predicted, confidence / CONFIDENCE_UNIT, weight, bool(stays))
 
 
-class Advice(NamedTuple):
+class Prediction(NamedTuple):
     child: str = ""
     confidence: float = 0
     decides: bool = False
@@ -51,8 +53,10 @@ class Advice(NamedTuple):
     """In an audit, the confident predictions since the last one, with this one."""
 
 
-class Adviser(Protocol):
-    async def advise(self, member: Member, facts: TurnFacts, example: RoutingExample, *, teaches: bool) -> Advice:
+class RoutePredictor(Protocol):
+    async def predict(
+        self, member: Member, inputs: TurnInputs, example: RoutingExample, *, teaches: bool
+    ) -> Prediction:
         """Without `teaches`, nothing is audited."""
 
 
@@ -84,30 +88,32 @@ def setup_of(member: Member, root: Agent) -> str:
     return _hash(member.model, texts, variables, sorted(children))
 
 
-def example_of(member: Member, facts: TurnFacts, handed: str | None) -> RoutingExample:
-    text, half = facts.text, TEXT_CHARS // 2
-    before = facts.history[-1] if facts.history and facts.history[-1].author != AUTHOR_CONTACT else None
+def example_of(member: Member, inputs: TurnInputs, handed: str | None) -> RoutingExample:
+    text, half = inputs.text, TEXT_CHARS // 2
+    before = inputs.history[-1] if inputs.history and inputs.history[-1].author != AUTHOR_CONTACT else None
     offered = map(member.below, agents.offered_children(member.agent))
     return RoutingExample(
         agent_path=member.path,
         text=text if len(text) <= TEXT_CHARS else f"{text[:half]} {text[1 - half :]}",
         previous_text=(handed or (readable(before) if before else ""))[-PREVIOUS_CHARS:],
-        last_speaker=next((child.agent.name for child in offered if child.holds(facts.last_speaker)), ""),
-        stage=facts.stage,
+        last_speaker=next((child.agent.name for child in offered if child.holds(inputs.last_speaker)), ""),
+        stage=inputs.stage,
     )
 
 
-def lesson_of(member: Member, facts: TurnFacts, example: RoutingExample, advice: Advice, choice: str) -> Lesson:
-    lesson = Lesson(
+def training_example(
+    member: Member, inputs: TurnInputs, example: RoutingExample, prediction: Prediction, choice: str
+) -> TrainingExample:
+    labelled = TrainingExample(
         example=example,
-        setup=setup_of(member, facts.root),
-        predicted=advice.child,
-        confidence=advice.confidence,
-        audits=advice.audits,
-        message_id=(facts.history[-1] if example.previous_text and facts.history else facts.messages[0]).id,
+        setup=setup_of(member, inputs.root),
+        predicted=prediction.child,
+        confidence=prediction.confidence,
+        audits=prediction.audits,
+        message_id=(inputs.history[-1] if example.previous_text and inputs.history else inputs.messages[0]).id,
     )
-    lesson.example.choice = choice
-    return lesson
+    labelled.example.choice = choice
+    return labelled
 
 
 def _hash(*parts: object) -> str:

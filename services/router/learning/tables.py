@@ -11,11 +11,11 @@ learners = Table(
     Column("id", Text, primary_key=True),
     *map(text_column, ("workspace", "agent_id", "agent_path")),
     *map(number_column, ("trained_at", "through", "check_at")),
-    Column("rights", LargeBinary),
+    Column("thresholds", LargeBinary),
     Column("classifier", LargeBinary),
     Index("router_learners_check", "check_at"),
 )
-# `rules/learning.py` explains the columns, as a `Check`. `body` is a `RoutingExample`.
+# `rules/learning.py` explains the columns, as a `Comparison`. `body` is a `RoutingExample`.
 examples = Table(
     "router_examples",
     metadata,

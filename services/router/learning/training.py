@@ -20,10 +20,10 @@ from repasse.v1.routing_pb2 import RoutingExample
 
 from . import features
 
-MOST_WEIGHTS = 2_000_000
-_MOST_FEATURES = 100_000
+MAX_WEIGHTS = 2_000_000
+_MAX_FEATURES = 100_000
 _FOLDS = 3
-_LEAST_OF_EACH = 10
+_MIN_OF_EACH = 10
 """Of messages that stayed, and of those that did not, to learn the difference from."""
 
 Array = NDArray[Any]
@@ -35,8 +35,8 @@ def train(examples: Sequence[RoutingExample], outdated: Sequence[RoutingExample]
     counts = features.count([*examples, *outdated])
     if len(children) < 2 or not (counts.features >> features.GROUP_SHIFT != features.PREVIOUS).any():
         return None
-    most = min(_MOST_FEATURES, MOST_WEIGHTS // (len(children) + 2))
-    kept, rarities, matrix = _matrix(counts, len(examples) + len(outdated), most)
+    limit = min(_MAX_FEATURES, MAX_WEIGHTS // (len(children) + 2))
+    kept, rarities, matrix = _matrix(counts, len(examples) + len(outdated), limit)
     number, relearning = {child: at for at, child in enumerate(children)}, {example.choice for example in outdated}
     chosen = np.array([number[example.choice] for example in examples])
     last = np.array([number.get(example.last_speaker, -1) for example in examples])
@@ -63,12 +63,12 @@ def train(examples: Sequence[RoutingExample], outdated: Sequence[RoutingExample]
     ).SerializeToString()
 
 
-def _matrix(counts: features.Counts, examples: int, most: int) -> tuple[Array, Array, csr_matrix]:
+def _matrix(counts: features.Counts, examples: int, limit: int) -> tuple[Array, Array, csr_matrix]:
     """The commonest features, their rarities, and a row for each example."""
     found, columns, seen_in = np.unique(counts.features, return_inverse=True, return_counts=True)
     rarities = (1 + np.log((1 + examples) / (1 + seen_in))).astype(np.float32)
     matrix = csr_matrix((features.values(counts, rarities[columns]), (counts.rows, columns)), (examples, len(found)))
-    kept = np.sort(np.argsort(-seen_in, kind="stable")[:most])
+    kept = np.sort(np.argsort(-seen_in, kind="stable")[:limit])
     return found[kept], rarities[kept], matrix[:, kept]
 
 
@@ -90,7 +90,7 @@ def _staying(matrix: csr_matrix, own: csr_matrix, chosen: Array, last: Array, ch
     """What to add to the last speaker's score. Examples that a model has not seen show how far to trust each."""
     follows, stayed = last >= 0, (chosen == last).astype(int)
     stays, leaves = stayed.sum(), follows.sum() - stayed.sum()
-    if min(stays, leaves) < _LEAST_OF_EACH:
+    if min(stays, leaves) < _MIN_OF_EACH:
         return np.zeros(matrix.shape[1]), 1.0 if stays > leaves else 0.0
     fold, opinions = np.arange(len(chosen)) * _FOLDS // len(chosen), np.zeros((len(chosen), 2))
     for held in (fold == number for number in range(_FOLDS)):

@@ -8,10 +8,10 @@ from ...runtime.workers.pool import OverLimit, Workers
 
 Result = TypeVar("Result")
 
-MOST_PIXELS = 210_000_000
+MAX_PIXELS = 210_000_000
 LONGEST_SIDE = 2_000
 """What Anthropic takes in a request with many images. Providers shrink larger ones anyway."""
-MOST_PAGES = 100
+MAX_PAGES = 100
 _SECONDS = 10
 
 
@@ -21,7 +21,7 @@ class Unreadable(Exception):
 
 class Decoders:
     def __init__(self) -> None:
-        self._workers = Workers("files to decode", places=2, megabytes=1_024)
+        self._workers = Workers("files to decode", slots=2, megabytes=1_024)
 
     async def run(self, workspace: str, decode: Callable[[bytes], Result], content: bytes) -> Result:
         try:
@@ -45,8 +45,8 @@ def as_jpeg(content: bytes) -> bytes:
 
     Image.MAX_IMAGE_PIXELS = None
     image: Image.Image = Image.open(BytesIO(content), formats=("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"))
-    if image.width * image.height > MOST_PIXELS:
-        raise Unreadable(f"it has more than {MOST_PIXELS // 1_000_000} megapixels")
+    if image.width * image.height > MAX_PIXELS:
+        raise Unreadable(f"it has more than {MAX_PIXELS // 1_000_000} megapixels")
     if image.mode not in ("RGB", "L", "CMYK") or image.has_transparency_data:
         image = image.convert("RGBA")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
@@ -64,8 +64,8 @@ def open_pdf(content: bytes) -> tuple[int, bytes | None]:
     reader = PdfReader(BytesIO(content))
     if reader.is_encrypted and not reader.decrypt(""):
         raise Unreadable("it needs a password")
-    if not 0 < (pages := len(reader.pages)) <= MOST_PAGES:
-        raise Unreadable(f"it has {pages:,} pages, and the limit is {MOST_PAGES}" if pages else "it has no pages")
+    if not 0 < (pages := len(reader.pages)) <= MAX_PAGES:
+        raise Unreadable(f"it has {pages:,} pages, and the limit is {MAX_PAGES}" if pages else "it has no pages")
     if not reader.is_encrypted:
         return pages, None
     PdfWriter(clone_from=reader).write(written := BytesIO())

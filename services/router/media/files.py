@@ -11,7 +11,7 @@ from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ...runtime.database import Database
 from ...runtime.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument, NotFound, Unavailable
-from ...runtime.fair_limiter import Shares
+from ...runtime.fair_limiter import FairLimiter
 from ...runtime.fields import check_text
 from ...runtime.ids import new_id
 from ...runtime.retry import while_unavailable
@@ -22,11 +22,11 @@ from .. import metrics
 from . import mime_types
 from . import storage as media
 from .decoding import Unreadable
-from .object_store import Store, not_found
+from .object_store import MediaStore, not_found
 from .storage import UPLOAD_PREFIX, Media
 
-MOST_BYTES = 128 << 20
-MOST_WHOLE_BYTES = 32 << 20
+MAX_BYTES = 128 << 20
+MAX_WHOLE_BYTES = 32 << 20
 """In one response."""
 PIECE_BYTES = 1 << 20
 _NAME_CHARS = 255
@@ -36,10 +36,10 @@ _SWEEP_BATCH = 100
 
 
 class Files:
-    def __init__(self, database: Database, peers: Peers, store: Store) -> None:
+    def __init__(self, database: Database, peers: Peers, store: MediaStore) -> None:
         self._database, self._peers, self._store = database, peers, store
-        self._uploads = Shares("uploads", places=32, each=8, most_waiting=1_000)
-        self._downloads = Shares("downloads", places=128, each=16, most_waiting=1_000)
+        self._uploads = FairLimiter("uploads", slots=32, each=8, max_waiting=1_000)
+        self._downloads = FairLimiter("downloads", slots=128, each=16, max_waiting=1_000)
 
     async def upload(self, first: UploadMediaRequest, rest: AsyncIterator[UploadMediaRequest] | None = None) -> str:
         """It goes through a temporary file, so that a slow or a failed sender costs the store nothing."""
@@ -47,14 +47,14 @@ class Files:
         check_text("file_name", first.file_name, _NAME_CHARS)
         self._store.check_configured()
         await self._peers.versions.current(first.workspace)
-        async with self._uploads.place(first.workspace):
+        async with self._uploads.slot(first.workspace):
             with SpooledTemporaryFile(PIECE_BYTES) as content:
                 piece: UploadMediaRequest | None = first
                 try:
                     async with asyncio.timeout(_UPLOAD_SECONDS):
                         while piece is not None:
-                            if content.tell() + len(data := piece.content) > MOST_BYTES:
-                                raise _too_large(f"the file has more than {MOST_BYTES >> 20} MiB, which is the limit")
+                            if content.tell() + len(data := piece.content) > MAX_BYTES:
+                                raise _too_large(f"the file has more than {MAX_BYTES >> 20} MiB, which is the limit")
                             await asyncio.to_thread(content.write, data)
                             piece = await anext(rest, None) if rest else None
                 except TimeoutError:
@@ -71,12 +71,12 @@ class Files:
         return file.id
 
     async def download(self, request: GetMediaRequest, *, whole: bool) -> AsyncGenerator[GetMediaResponse, None]:
-        async with self._downloads.place(request.workspace):
+        async with self._downloads.slot(request.workspace):
             file, content = await self._open(request.workspace, request.media_id)
-            if whole and file.size > MOST_WHOLE_BYTES:
-                raise _too_large(f"the file has more than {MOST_WHOLE_BYTES >> 20} MiB; call GetMediaStream")
+            if whole and file.size > MAX_WHOLE_BYTES:
+                raise _too_large(f"the file has more than {MAX_WHOLE_BYTES >> 20} MiB; call GetMediaStream")
             response = GetMediaResponse(mime_type=file.mime_type, file_name=file.file_name, size=file.size)
-            step = MOST_WHOLE_BYTES if whole else PIECE_BYTES
+            step = MAX_WHOLE_BYTES if whole else PIECE_BYTES
             for start in range(0, file.size, step):
                 end = min(start + step, file.size)
                 response.content = content[start:end] if content else await self._store.read(file, start, end)

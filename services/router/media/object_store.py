@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING
 
 from ...runtime.errors import FailedPrecondition, NotFound, Unavailable
 from ...runtime.settings import Settings
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from .. import metrics
 from .storage import Media
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Store:
+class MediaStore:
     def __init__(self, settings: Settings) -> None:
         self._url = settings.media_url or ""
         self._folder: Path | None = None
@@ -76,7 +76,7 @@ def not_found(media_id: str) -> NotFound:
 
 
 def _key(media: Media) -> str:
-    return f"{home_of(media.workspace)}/{media.id}"
+    return f"{owning_workspace(media.workspace)}/{media.id}"
 
 
 def _flush(path: Path) -> None:

@@ -31,7 +31,7 @@ _USED_IN = select(uses.media_id).where(among(uses.conversation_id, "ids"))
 _OF_CONVERSATION = select(*_COLUMNS).where(c.id.in_(_USED_IN), ~c.gone).order_by(c.id)
 _IS_USED = exists().where(uses.media_id == c.id, conversations.c.id == uses.conversation_id).correlate(media)
 _IS_DUE = c.check_at <= NOW
-_DUE = select(c.id).where(_IS_DUE).order_by(c.check_at).limit(bindparam("most"))
+_DUE = select(c.id).where(_IS_DUE).order_by(c.check_at).limit(bindparam("limit"))
 _ERASED = _DUE.where(c.check_at == 0)
 _KEEP = update(media).where(among(c.id, "ids"), _IS_DUE, ~c.gone, _IS_USED).values(check_at=_LATER)
 _CONDEMN = (
@@ -90,8 +90,8 @@ async def check_soon(transaction: Queries, ids: list[str]) -> None:
     await transaction.run(_CHECK_NOW, ids=ids)
 
 
-async def due(queries: Queries, most: int, *, only_erased: bool) -> list[str]:
-    return [row["id"] for row in await queries.rows(_ERASED if only_erased else _DUE, most=most)]
+async def due(queries: Queries, limit: int, *, only_erased: bool) -> list[str]:
+    return [row["id"] for row in await queries.rows(_ERASED if only_erased else _DUE, limit=limit)]
 
 
 async def condemn(queries: Queries, ids: list[str]) -> list[Media]:

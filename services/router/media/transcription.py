@@ -13,7 +13,7 @@ from repasse.v1.turn_pb2 import FAILURE_REASON_BUDGET, TrailStep
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database
-from ...runtime.fair_limiter import Shares
+from ...runtime.fair_limiter import FairLimiter
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import duration
@@ -26,14 +26,14 @@ from . import transcripts
 from .decoding import Decoders, Unreadable, seconds_of
 from .files import Files
 
-MOST_BYTES = 25_000_000
-MOST_MINUTES = 60
+MAX_BYTES = 25_000_000
+MAX_MINUTES = 60
 SECONDS = 120
 """For all the tries at one file."""
 _FAILED = "it could not be transcribed"
 
 
-class Unheard(NamedTuple):
+class TranscriptionFailure(NamedTuple):
     why: str
     """For the agent, as what follows "because"."""
     detail: str = ""
@@ -43,18 +43,18 @@ class Unheard(NamedTuple):
     may_pass: bool = False
 
 
-CAPPED = Unheard("the workspace has reached its monthly cap", may_pass=True)
+CAPPED = TranscriptionFailure("the workspace has reached its monthly cap", may_pass=True)
 
 
-class Hearing:
+class Transcriber:
     def __init__(
         self, database: Database, peers: Peers, ledger: Ledger, files: Files, decoders: Decoders, retry_seconds: float
     ) -> None:
         self._database, self._peers, self._files, self._decoders = database, peers, files, decoders
         self._ledger, self._retry_seconds = ledger, retry_seconds
-        self._shares = Shares("transcriptions", places=32, each=16, most_waiting=1_000_000)
+        self._limiter = FairLimiter("transcriptions", slots=32, each=16, max_waiting=1_000_000)
 
-    async def hear(
+    async def transcribe_message(
         self,
         state: State,
         file: WorkspaceFile,
@@ -62,18 +62,20 @@ class Hearing:
         record: Callable[[TrailStep], None],
         *,
         may_wait: bool,
-    ) -> dict[str, Unheard]:
+    ) -> dict[str, TranscriptionFailure]:
         """Changes the message in place too. Gives what is left with no words, by id."""
         audio = {attachment.media_id: attachment for attachment in transcripts.lacking(message)}
         if not file.transcription_model:
-            return dict.fromkeys(audio, Unheard("you have no way to hear audio", "set transcription_model"))
+            return dict.fromkeys(
+                audio, TranscriptionFailure("you have no way to hear audio", "set transcription_model")
+            )
         transcribe = partial(self._transcribe, state.workspace, file.transcription_model, record, may_wait)
         results = dict(zip(audio, await asyncio.gather(*map(transcribe, audio.values())), strict=True))
-        heard = {id_: text for id_, text in results.items() if isinstance(text, str)}
-        unheard = {id_: result for id_, result in results.items() if isinstance(result, Unheard)}
-        transcripts.fill(message, heard)
+        transcribed = {id_: text for id_, text in results.items() if isinstance(text, str)}
+        untranscribed = {id_: result for id_, result in results.items() if isinstance(result, TranscriptionFailure)}
+        transcripts.fill(message, transcribed)
         # Before the words are stored, after which nothing looks at them again.
-        if heard and state.contact_id and says_stop(message, file):
+        if transcribed and state.contact_id and says_stop(message, file):
             change = CrmChange(actor=Actor(kind=ACTOR_KIND_AGENT, name=state.agent_id), opt_out=True)
             opt_out = ApplyChangesRequest(
                 workspace=state.workspace,
@@ -82,29 +84,33 @@ class Hearing:
                 changes=[change],
             )
             await while_unavailable(partial(self._peers.crm_internal.ApplyChanges, opt_out), self._retry_seconds)
-        done = not any(result.may_pass for result in unheard.values())
-        if heard or done:
+        done = not any(result.may_pass for result in untranscribed.values())
+        if transcribed or done:
             await while_unavailable(
-                partial(transcripts.save, self._database, message.id, heard, done), self._retry_seconds
+                partial(transcripts.save, self._database, message.id, transcribed, done), self._retry_seconds
             )
-        return unheard
+        return untranscribed
 
     async def _transcribe(
         self, workspace: str, model: str, record: Callable[[TrailStep], None], may_wait: bool, audio: Attachment
-    ) -> str | Unheard:
+    ) -> str | TranscriptionFailure:
         find = partial(media.find, self._database, workspace, [audio.media_id])
         stored = (await while_unavailable(find, self._retry_seconds)).get(audio.media_id)
-        if stored and stored.size > MOST_BYTES:
-            return Unheard(f"it has more than {MOST_BYTES // 1_000_000} MB")
-        async with self._shares.place(workspace):
-            if is_spent(terms := await while_unavailable(partial(self._ledger.terms, workspace), self._retry_seconds)):
+        if stored and stored.size > MAX_BYTES:
+            return TranscriptionFailure(f"it has more than {MAX_BYTES // 1_000_000} MB")
+        async with self._limiter.slot(workspace):
+            if is_spent(
+                spend_limits := await while_unavailable(
+                    partial(self._ledger.spend_limits, workspace), self._retry_seconds
+                )
+            ):
                 return CAPPED
             try:
                 content = await self._files.read(stored) if stored else b""
             except Unreadable as error:
-                return Unheard(str(error), may_pass=True)
+                return TranscriptionFailure(str(error), may_pass=True)
             if not content:
-                return Unheard("it is not stored")
+                return TranscriptionFailure("it is not stored")
             request = TranscribeRequest(
                 workspace=workspace,
                 model=model,
@@ -112,16 +118,16 @@ class Hearing:
                 mime_type=audio.mime_type,
                 timeout=duration(SECONDS),
                 may_wait=may_wait,
-                terms=terms,
+                spend_limits=spend_limits,
             )
             try:
                 request.seconds = await self._decoders.run(workspace, seconds_of, content)
-                if request.seconds > MOST_MINUTES * 60:
-                    return Unheard(f"it is longer than {MOST_MINUTES} minutes")
+                if request.seconds > MAX_MINUTES * 60:
+                    return TranscriptionFailure(f"it is longer than {MAX_MINUTES} minutes")
                 call = partial(self._peers.executor.Transcribe, request, timeout=SECONDS + 10)
                 response = await while_unavailable(call, self._retry_seconds)
             except Unreadable as error:
-                return Unheard(str(error))
+                return TranscriptionFailure(str(error))
         self._ledger.take(response.lines)
         for step in response.steps:
             record(step)
@@ -129,8 +135,8 @@ class Hearing:
             return CAPPED
         if response.HasField("failure"):
             failure = response.failure
-            return Unheard(_FAILED, failure.message, outage=failure.passing, may_pass=failure.passing)
-        return response.text or Unheard("no words could be made out in it")
+            return TranscriptionFailure(_FAILED, failure.message, outage=failure.passing, may_pass=failure.passing)
+        return response.text or TranscriptionFailure("no words could be made out in it")
 
 
 def says_stop(message: Message, file: WorkspaceFile) -> bool:

@@ -8,15 +8,15 @@ from ...team.spending import CapReached
 from .. import jobs
 from ..conversations import storage as conversations
 from ..jobs import Job
-from ..runner import JobFailed, Kind
+from ..runner import JobFailed, JobKind
 from . import transcription, transcripts
-from .transcription import Hearing
+from .transcription import Transcriber
 
 
 class Transcriptions:
-    def __init__(self, database: Database, versions: Versions, ears: Hearing) -> None:
-        self._database, self._versions, self._hearing = database, versions, ears
-        self.kind = Kind(self._transcribe, seconds=transcription.SECONDS + 30, attempts=12)
+    def __init__(self, database: Database, versions: Versions, transcriber: Transcriber) -> None:
+        self._database, self._versions, self._transcriber = database, versions, transcriber
+        self.kind = JobKind(self._transcribe, seconds=transcription.SECONDS + 30, attempts=12)
 
     async def _transcribe(self, job: Job) -> bool:
         if (found := await transcripts.message_of(self._database, job.subject)) is None:
@@ -29,9 +29,11 @@ class Transcriptions:
             # Its turn is still to come, or under way. Putting the job off also ends this attempt's hold on it.
             await jobs.put_off(self._database, job, transcripts.TURN_GOES_FIRST, 0)
             return False
-        unheard = await self._hearing.hear(state, file, message, lambda step: None, may_wait=True)
-        if transcription.CAPPED in unheard.values():
+        untranscribed = await self._transcriber.transcribe_message(
+            state, file, message, lambda step: None, may_wait=True
+        )
+        if transcription.CAPPED in untranscribed.values():
             raise CapReached
-        if any(result.may_pass for result in unheard.values()):
+        if any(result.may_pass for result in untranscribed.values()):
             raise JobFailed(f"{file.transcription_model} gave no transcript")
         return False

@@ -1,4 +1,4 @@
-"""Transcripts, which are kept on their messages. A message that lacks one has a job, in case no turn hears it."""
+"""Transcripts, which are kept on their messages. A message that lacks one has a job, in case no turn transcribes it."""
 
 from collections.abc import Mapping
 
@@ -39,9 +39,9 @@ def lacking(message: Message) -> list[Attachment]:
     ]
 
 
-def fill(message: Message, heard: Mapping[str, str]) -> None:
+def fill(message: Message, transcribed: Mapping[str, str]) -> None:
     for attachment in lacking(message):
-        attachment.text = heard.get(attachment.media_id, "")
+        attachment.text = transcribed.get(attachment.media_id, "")
 
 
 def new_jobs(state: State, message: Message) -> list[NewRow]:
@@ -56,12 +56,12 @@ async def message_of(queries: Queries, message_id: str) -> tuple[Message, str, i
     return None if row is None else (Message.FromString(row["body"]), row["conversation_id"], row["sequence"])
 
 
-async def save(database: Database, message_id: str, heard: Mapping[str, str], done: bool) -> None:
+async def save(database: Database, message_id: str, transcribed: Mapping[str, str], done: bool) -> None:
     async with database.transaction() as transaction:
-        if heard and (row := await transaction.row(_LOCK, id=message_id)):
-            unheard = len(lacking(message := Message.FromString(row["body"])))
-            fill(message, heard)
-            if row["contact_id"] and len(lacking(message)) < unheard:
+        if transcribed and (row := await transaction.row(_LOCK, id=message_id)):
+            untranscribed = len(lacking(message := Message.FromString(row["body"])))
+            fill(message, transcribed)
+            if row["contact_id"] and len(lacking(message)) < untranscribed:
                 owner = Owner(row["workspace"], row["contact_id"], row["conversation_id"])
                 owner.emit(transaction, "message.updated", message_id=message_id)
             await transaction.run(_SAVE, id=message_id, body=message.SerializeToString())

@@ -9,19 +9,19 @@ from repasse.v1.router_pb2 import AUTHOR_CONTACT, Attachment, Message
 
 from ...runtime.cache import Cache
 from ...runtime.database import Database
-from ...runtime.fair_limiter import Shares
+from ...runtime.fair_limiter import FairLimiter
 from ...runtime.retry import while_unavailable
 from .. import metrics
 from . import storage as media
-from .decoding import MOST_PAGES, Decoders, Unreadable, as_jpeg, open_pdf
+from .decoding import MAX_PAGES, Decoders, Unreadable, as_jpeg, open_pdf
 from .files import Files
 from .storage import Media
 
 MESSAGES_BACK = 10
-MOST_FILES = 30
-MOST_BYTES = 20 << 20
+MAX_FILES = 30
+MAX_BYTES = 20 << 20
 """In a prompt. In base64 it is still within the 32 MB of a request to Anthropic."""
-_MOST_IMAGE_BYTES = 50 << 20
+_MAX_IMAGE_BYTES = 50 << 20
 _LIGHT_BYTES = 2 << 20
 _PDF = "application/pdf"
 _IMAGES = tuple(f"image/{kind}" for kind in ("jpeg", "png", "webp", "gif", "bmp", "tiff", "avif"))
@@ -46,24 +46,24 @@ def wanted(messages: Sequence[Message], history: Sequence[Message]) -> list[Atta
     ]
 
 
-class Seeing:
+class Vision:
     def __init__(self, database: Database, files: Files, decoders: Decoders) -> None:
         self._database, self._files, self._decoders = database, files, decoders
         self._ready = Cache(self._prepare, size=64 << 20, seconds=600, weigh=lambda ready: len(ready.content) + 1_000)
-        self._loading = Shares("files to show", places=4, each=2, most_waiting=100_000)
+        self._loading = FairLimiter("files to show", slots=4, each=2, max_waiting=100_000)
         # A turn holds its files, several times over, for as long as its models take.
-        self._heavy = Shares("turns with large files", places=8, each=4, most_waiting=100_000)
+        self._heavy = FairLimiter("turns with large files", slots=8, each=4, max_waiting=100_000)
 
     @asynccontextmanager
     async def shown(
-        self, workspace: str, messages: Sequence[Message], history: Sequence[Message], unheard: Mapping[str, str]
+        self, workspace: str, messages: Sequence[Message], history: Sequence[Message], untranscribed: Mapping[str, str]
     ) -> AsyncIterator[dict[str, PromptFile]]:
-        """By id. `unheard` says why some audio has no transcript."""
+        """By id. `untranscribed` says why some audio has no transcript."""
         recent = {attachment.media_id: attachment for attachment in wanted(messages, history[-MESSAGES_BACK:])}
-        ids = [id_ for id_, attachment in recent.items() if attachment.mime_type in (_PDF, *_IMAGES)][:MOST_FILES]
+        ids = [id_ for id_, attachment in recent.items() if attachment.mime_type in (_PDF, *_IMAGES)][:MAX_FILES]
         found = await while_unavailable(lambda: media.find(self._database, workspace, ids), _LOOK_UP_SECONDS)
         is_heavy = sum(file.size for file in found.values()) > _LIGHT_BYTES
-        async with self._heavy.place(workspace) if is_heavy else nullcontext():
+        async with self._heavy.slot(workspace) if is_heavy else nullcontext():
             ready = await self._within_limits([found[id_] for id_ in ids if id_ in found])
             shown = {}
             for attachment in wanted(messages, history):
@@ -71,7 +71,7 @@ class Seeing:
                 if id_ in ready:
                     content, _, unread = ready[id_]
                 elif type_.startswith("audio/"):
-                    content, unread = b"", unheard.get(id_, "it was not transcribed")
+                    content, unread = b"", untranscribed.get(id_, "it was not transcribed")
                 elif type_ not in (_PDF, *_IMAGES):
                     content, unread = b"", "only images and PDFs can be shown"
                 elif id_ not in recent:
@@ -85,7 +85,7 @@ class Seeing:
 
     async def _within_limits(self, files: list[Media]) -> dict[str, _Ready]:
         ready: dict[str, _Ready] = {}
-        room, pages, failure = MOST_BYTES, MOST_PAGES, ""
+        room, pages, failure = MAX_BYTES, MAX_PAGES, ""
         for file in files:
             try:
                 one = _Ready(unread=failure) if failure else await self._ready.get(file)
@@ -98,11 +98,11 @@ class Seeing:
 
     async def _prepare(self, file: Media) -> _Ready:
         """Raises Unreadable only for what may pass, which is then not cached."""
-        most = MOST_BYTES if file.mime_type == _PDF else _MOST_IMAGE_BYTES
-        if file.size > most:
-            ready = _Ready(unread=f"it has more than {most >> 20} MiB")
+        limit = MAX_BYTES if file.mime_type == _PDF else _MAX_IMAGE_BYTES
+        if file.size > limit:
+            ready = _Ready(unread=f"it has more than {limit >> 20} MiB")
         else:
-            async with self._loading.place(file.workspace):
+            async with self._loading.slot(file.workspace):
                 content = await self._files.read(file)
                 ready = await self._decode(file, content) if content else _Ready(unread="it is not stored")
         metrics.FILES_DECODED.labels("unreadable" if ready.unread else "ready").inc()

@@ -10,6 +10,11 @@ revision = "0014"
 down_revision = "0013"
 
 _TABLE = "router_conversations"
+_RENAMED = (
+    (_TABLE, "ending", "turn_result"),
+    (_TABLE, "progress", "checkpoint"),
+    ("router_learners", "rights", "thresholds"),
+)
 _CONTACT, _OPERATOR = 1, 3
 _WRITTEN_WHILE_PAUSED = 5
 _REASON_OF_PAUSE = {2: 1, 3: 3}
@@ -30,6 +35,8 @@ _JOIN = sa.text(f"UPDATE {_TABLE} SET queued_at = :since, queue_reason = :reason
 
 def upgrade() -> None:
     _split_channels()
+    for table, old, new in _RENAMED:
+        op.execute(f"ALTER TABLE {table} RENAME COLUMN {old} TO {new}")
     database = op.get_bind()
     for paused in database.execute(_NOT_IN_QUEUE).mappings().all():
         if wait := _wait_of(paused, database.execute(_LATEST, dict(paused)).all()):

@@ -51,7 +51,7 @@ async def draft_instruction(
         temperature=agents.TEMPERATURE,
         top_p=agents.TOP_P,
         instruction=_BRIEFING,
-        input=_facts(file, lineage, request.guidance)[: limits.TEXT],
+        input=_briefing_of(file, lineage, request.guidance)[: limits.TEXT],
         allowance=_MODEL_CALLS,
         timeout=duration(_TIMEOUT_SECONDS),
     )
@@ -74,7 +74,7 @@ def _lineage(root: Agent, names: list[str]) -> list[Member]:
     return members
 
 
-def _facts(file: WorkspaceFile, lineage: list[Member], guidance: str) -> str:
+def _briefing_of(file: WorkspaceFile, lineage: list[Member], guidance: str) -> str:
     root, agent = lineage[0].agent, lineage[-1].agent
     parent = lineage[-2].agent if len(lineage) > 1 else None
     facts = {

@@ -16,19 +16,19 @@ from ...team.spending import CapReached
 from ...team.stages import funnel_named, stage_names
 from ..agents.context import Budget, Context, Executor
 from ..agents.deciders import who_would_answer
-from ..agents.inputs import TurnFacts
+from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..agents.trail import Trail
-from ..learning.rules import Adviser
+from ..learning.rules import RoutePredictor
 from ..teams import check_file, current_team
 from ..usage.ledger import Ledger
 from ..validation import check_content, check_count, check_quote_and_source
 
-MOST_MESSAGES = 500
+MAX_MESSAGES = 500
 
 
 async def route(
-    peers: Peers, executor: Executor, ledger: Ledger, adviser: Adviser, request: RouteRequest
+    peers: Peers, executor: Executor, ledger: Ledger, predictor: RoutePredictor, request: RouteRequest
 ) -> RouteResponse:
     _check_messages(request)
     if request.HasField("file"):
@@ -39,7 +39,7 @@ async def route(
         file = version.file
     said = list(request.messages)
     turn_starts = max((index + 1 for index, message in enumerate(said) if message.author != AUTHOR_CONTACT), default=0)
-    facts = TurnFacts(
+    inputs = TurnInputs(
         workspace=request.workspace,
         turn_id=new_id("route"),
         file=file,
@@ -49,9 +49,9 @@ async def route(
         record=ContactRecord(stage=_stage(file, root, request.stage)),
         variables=root.variables,
     )
-    trail, budget = Trail(), Budget(await ledger.most_calls(request.workspace, agents.max_model_calls(root)))
+    trail, budget = Trail(), Budget(await ledger.max_calls(request.workspace, agents.max_model_calls(root)))
     try:
-        choice = await who_would_answer(Context(facts, executor, trail, budget, adviser=adviser))
+        choice = await who_would_answer(Context(inputs, executor, trail, budget, predictor=predictor))
     except CapReached as why:
         choice = TurnError(reason=FAILURE_REASON_BUDGET, message=why.message)
     if isinstance(choice, TurnError):
@@ -64,7 +64,7 @@ async def route(
 
 def _check_messages(request: RouteRequest) -> None:
     check_text("stage", request.stage, limits.NAME)
-    check_count("messages", request.messages, MOST_MESSAGES)
+    check_count("messages", request.messages, MAX_MESSAGES)
     for index, message in enumerate(request.messages):
         if message.author == AUTHOR_UNSPECIFIED:
             raise InvalidArgument.at(f"messages[{index}].author", "is required")

@@ -12,7 +12,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import NOW, Database, Queries, among
 from ...runtime.times import SECOND
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from .. import jobs
 from ..conversations import storage as conversations
 from ..conversations import tables as conversation_tables
@@ -23,7 +23,7 @@ from ..follow_ups import tables as follow_up_tables
 from ..learning import examples
 from ..media import storage as media
 from ..media import tables as media_tables
-from ..sandbox.clock import lead
+from ..sandbox.clock import offset
 from ..summaries import storage as summaries
 from ..turns import tables as turn_tables
 
@@ -49,8 +49,8 @@ _START = select(NOW, func.coalesce(follow_up_tables.workspaces.c.retention_curso
 _SAVE_CURSOR = update(follow_up_tables.workspaces).where(_WORKSPACE)
 
 
-def _last_of_next(most: int) -> Select[tuple[str]]:
-    following = select(c.contact_id).where(_OWN, c.contact_id > bindparam("after")).order_by(c.contact_id).limit(most)
+def _last_of_next(limit: int) -> Select[tuple[str]]:
+    following = select(c.contact_id).where(_OWN, c.contact_id > bindparam("after")).order_by(c.contact_id).limit(limit)
     return select(func.max(following.subquery().c.contact_id))
 
 
@@ -127,7 +127,7 @@ async def expire_some(database: Database, workspace: str, ages: Ages) -> bool:
         # In a busy workspace something has always just expired, so only a full batch holds the pass back.
         if len(found) == _CONVERSATIONS:
             return True
-        for (id_,) in await database.rows(_WITH_OWN_CLOCKS, **span) if workspace != home_of(workspace) else ():
+        for (id_,) in await database.rows(_WITH_OWN_CLOCKS, **span) if workspace != owning_workspace(workspace) else ():
             await _trim(database, id_, before, media_before)
     await database.run(_SAVE_CURSOR, workspace=workspace, retention_cursor=through)
     if not through:
@@ -153,7 +153,7 @@ async def _trim_batch(database: Database, conversation_id: str, before: int, med
     async with database.transaction() as transaction:
         if (state := await conversations.get(transaction, conversation_id, lock=True)) is None:
             return False
-        before, media_before = (time and time + lead(state.skips) for time in (before, media_before))
+        before, media_before = (time and time + offset(state.skips) for time in (before, media_before))
         if state.pending:
             before, media_before = (min(time, state.answered_through + 1) for time in (before, media_before))
         if end := await transaction.row(_END_OF_BATCH, own_id=state.id, before=before):

@@ -33,12 +33,12 @@ def readable(message: Message) -> str:
     return "\n".join([*lines, message.text]).strip()
 
 
-def shown(history: Sequence[Message], most: int, now: datetime, *, whole: bool, drop_leading: bool) -> Shown:
+def shown(history: Sequence[Message], limit: int, now: datetime, *, whole: bool, drop_leading: bool) -> Shown:
     """The latest messages, bounded, starting on the contact's side, and with every agent's reply as the model's own."""
     kept: list[tuple[Message, str]] = []
     room = HISTORY_CHARS
     for message in reversed(history):
-        if len(kept) == most or room <= 0:
+        if len(kept) == limit or room <= 0:
             whole = False
             break
         kept.append((message, text := readable(message).strip()[:room]))

@@ -10,7 +10,7 @@ from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 from ...team import agents
 
 RECENT_TURNS = 20
-_MOST_CALLS = 12
+_MAX_CALLS = 12
 _CALLS_CHARS = 10_000
 
 
@@ -43,7 +43,7 @@ def outside_calls(trails: Iterable[tuple[int, Sequence[TrailStep]]], file: Works
         for call in (step.tool_call for step in reversed(steps) if step.HasField("tool_call")):
             # An MCP tool is named SERVER__TOOL, and no built-in tool is.
             if (call.tool in http or "__" in call.tool) and (key := call.SerializeToString()) not in found:
-                if len(found) == _MOST_CALLS or (room := room - len(call.arguments) - len(call.result)) < 0:
+                if len(found) == _MAX_CALLS or (room := room - len(call.arguments) - len(call.result)) < 0:
                     return list(reversed(found.values()))
                 found[key] = OutsideCall(ended_at, call)
     return list(reversed(found.values()))

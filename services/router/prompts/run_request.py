@@ -16,10 +16,10 @@ from ...team.prompt_tags import defused, marked
 from ...team.stages import matches
 from ...team.templates import FIELD_PREFIX, YIELDING_KEYS, keys_in, render
 from ..agents.context import Context, Note
-from ..agents.inputs import TurnFacts
+from ..agents.inputs import TurnInputs
 from ..agents.member import Member
-from ..follow_ups.schedule import MOST_WAITING
-from ..sandbox.clock import lead
+from ..follow_ups.schedule import MAX_WAITING
+from ..sandbox.clock import offset
 from .history import WEEKDAYS, marks_of, readable
 from .situation import LEGEND, situation
 
@@ -35,40 +35,40 @@ _TASKS = " A task's result comes back to you inside <result>: use it to answer, 
 
 
 def run_request(member: Member, context: Context) -> RunRequest:
-    agent, facts = member.agent, context.facts
+    agent, inputs = member.agent, context.inputs
     offered = agents.offered_children(agent)
     request = RunRequest(
-        workspace=facts.workspace,
-        turn_id=facts.turn_id,
+        workspace=inputs.workspace,
+        turn_id=inputs.turn_id,
         agent=agent.name,
         agent_path=member.path,
         rounds=context.rounds,
         temperature=agent.temperature if agent.HasField("temperature") else agents.TEMPERATURE,
         top_p=agent.top_p if agent.HasField("top_p") else agents.TOP_P,
         max_tokens=agent.max_tokens,
-        history=() if agent.mode == pb.AGENT_MODE_SINGLE_TURN else facts.shown_history.messages,
+        history=() if agent.mode == pb.AGENT_MODE_SINGLE_TURN else inputs.shown_history.messages,
         input=_input(member, context),
         routing_only=agents.is_routing_only(agent),
-        stage=facts.stage,
+        stage=inputs.stage,
         tentative=context.tentative,
         may_wait=context.may_wait,
-        show_prompts=any(message.show_prompts for message in facts.messages),
+        show_prompts=any(message.show_prompts for message in inputs.messages),
     )
-    set_models(request, member.model, member.fallback_models, facts.file)
+    set_models(request, member.model, member.fallback_models, inputs.file)
     for child in offered:
         task = child.mode == pb.AGENT_MODE_TASK
         request.targets.add(name=child.name, task=task, brief_schema=child.input_schema if task else "")
     if not request.routing_only:
         _grant_tools(request, agent, context)
-        if facts.files:
-            _show_files(request, facts)
+        if inputs.files:
+            _show_files(request, inputs)
     may_transfer = _MAY_TRANSFER + _TASKS * any(target.task for target in request.targets)
     request.instruction = _paragraphs(
         fill(agent.instruction, member, context),
         _roster(offered, _MUST_TRANSFER if request.routing_only else may_transfer),
-        LEGEND if facts.record and not request.routing_only else "",
+        LEGEND if inputs.record and not request.routing_only else "",
     )
-    request.situation = _paragraphs(*situation(member, facts, offered, as_data=bool(request.output_schema)))
+    request.situation = _paragraphs(*situation(member, inputs, offered, as_data=bool(request.output_schema)))
     return request
 
 
@@ -88,7 +88,7 @@ def _script_of(model: str, file: pb.WorkspaceFile) -> pb.Script | None:
 
 def fill(template: str, member: Member, context: Context) -> str:
     """A text that passes `PROMPT_CHARS` will be refused, so it grows no further."""
-    facts, room = context.facts, PROMPT_CHARS
+    inputs, room = context.inputs, PROMPT_CHARS
 
     def bounded(key: str) -> str:
         nonlocal room
@@ -99,36 +99,36 @@ def fill(template: str, member: Member, context: Context) -> str:
     def value_of(key: str) -> str:
         match key:
             case "message":
-                return facts.text
+                return inputs.text
             case "contact.name":
-                return facts.record.name if facts.record else ""
+                return inputs.record.name if inputs.record else ""
             case "contact.tags":
-                return ", ".join(facts.record.tags) if facts.record else ""
+                return ", ".join(inputs.record.tags) if inputs.record else ""
             case "deal.stage":
-                return facts.stage
+                return inputs.stage
             case "today":
-                return facts.now.date().isoformat()
+                return inputs.now.date().isoformat()
             case "contact.address":
-                return facts.address
+                return inputs.address
         if key.startswith(FIELD_PREFIX):
-            return facts.shown_fields.get(key.removeprefix(FIELD_PREFIX), "")
-        if key not in context.outputs and key not in facts.variables:
-            if key in YIELDING_KEYS and all(agent.output_key != key for agent in agents.subtree(facts.root)):
-                return f"{facts.now:%H:%M}" if key == "now" else WEEKDAYS[facts.now.weekday()]
+            return inputs.shown_fields.get(key.removeprefix(FIELD_PREFIX), "")
+        if key not in context.outputs and key not in inputs.variables:
+            if key in YIELDING_KEYS and all(agent.output_key != key for agent in agents.subtree(inputs.root)):
+                return f"{inputs.now:%H:%M}" if key == "now" else WEEKDAYS[inputs.now.weekday()]
             context.trail.remark(member, REMARK_KIND_EMPTY_KEY, key)
-        return context.outputs.get(key, facts.variables.get(key, ""))
+        return context.outputs.get(key, inputs.variables.get(key, ""))
 
     return render(template, bounded)
 
 
 def _input(member: Member, context: Context) -> str:
-    agent, facts = member.agent, context.facts
-    template = agent.user_message_template if facts.messages else ""
-    marks = marks_of(facts.messages, facts.history, facts.now) if facts.record else [""] * len(facts.messages)
+    agent, inputs = member.agent, context.inputs
+    template = agent.user_message_template if inputs.messages else ""
+    marks = marks_of(inputs.messages, inputs.history, inputs.now) if inputs.record else [""] * len(inputs.messages)
     if filled := fill(template, member, context).strip():
         said = "".join(marks) + filled
     else:
-        said = "\n".join(above + defused(readable(one)) for above, one in zip(marks, facts.messages, strict=True))
+        said = "\n".join(above + defused(readable(one)) for above, one in zip(marks, inputs.messages, strict=True))
     if not context.notes:
         return said
     read = {context.outputs.get(key) for key in (*keys_in(agent.instruction), *keys_in(template))}
@@ -142,18 +142,18 @@ def _told(note: Note, read: set[str | None]) -> str:
     return marked(note.mark, note.text)
 
 
-def _show_files(request: RunRequest, facts: TurnFacts) -> None:
+def _show_files(request: RunRequest, inputs: TurnInputs) -> None:
     """Each goes once, with the last message that has it. The prompt's history ends where the turn's does."""
-    left = dict(facts.files)
-    places = [(request.input_files, message) for message in facts.messages]
-    earlier = zip(reversed(request.history), reversed(facts.history), strict=False)
+    left = dict(inputs.files)
+    places = [(request.input_files, message) for message in inputs.messages]
+    earlier = zip(reversed(request.history), reversed(inputs.history), strict=False)
     places += [(line.files, message) for line, message in earlier if message.author == AUTHOR_CONTACT]
     for files, message in places:
         files.extend(left.pop(one.media_id) for one in message.attachments if one.media_id in left)
 
 
 def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None:
-    facts, file = context.facts, context.facts.file
+    inputs, file = context.inputs, context.inputs.file
     request.output_schema = agent.output_schema or context.result_schema
     request.exit_loop = context.may_exit_loop
     request.skills.extend(skill for skill in file.skills if skill.name in agent.skills)
@@ -162,9 +162,9 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
         request.mcp_servers.add(server=next(s for s in file.mcp_servers if s.name == access.name), allow=access.allow)
     if agent.tools:
         request.http_tools.extend(tool for tool in file.tools if tool.name in agent.tools)
-        request.tool_values.update({**facts.variables, **_contact_values(facts)})
+        request.tool_values.update({**inputs.variables, **_contact_values(inputs)})
     request.embedding_model = file.embedding_model
-    if facts.record is None:
+    if inputs.record is None:
         return
     request.hand_to_human, request.stay_silent = agent.hand_to_human, agent.may_stay_silent
     request.offer_choices = agent.may_offer_choices and not request.output_schema
@@ -172,30 +172,30 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     # A model that is given no tool at all may be one that takes none.
     request.opt_out = pb.CRM_TOOL_NONE not in agent.crm.tools
     request.schedule, request.time_zone = agent.may_schedule, file.time_zone or agents.TIME_ZONE
-    if facts.skips:
-        request.skipped_seconds = lead(facts.skips) // SECOND
+    if inputs.skips:
+        request.skipped_seconds = offset(inputs.skips) // SECOND
     # Follow-ups that set follow-ups could write to a silent contact for ever.
     request.room_to_schedule = (
-        MOST_WAITING - len(facts.scheduled) if facts.messages and not facts.record.opted_out else 0
+        MAX_WAITING - len(inputs.scheduled) if inputs.messages and not inputs.record.opted_out else 0
     )
     granted = [tool for tool in agents.CRM_TOOLS if not agent.crm.tools or tool in agent.crm.tools]
-    if pb.CRM_TOOL_MOVE_DEAL in granted and len(facts.stages) > 1:
+    if pb.CRM_TOOL_MOVE_DEAL in granted and len(inputs.stages) > 1:
         patterns = agent.crm.move_to or ["*"]
-        request.stage_details.extend(s for s in facts.stages if any(matches(pattern, s.name) for pattern in patterns))
+        request.stage_details.extend(s for s in inputs.stages if any(matches(pattern, s.name) for pattern in patterns))
         request.stages.extend(stage.name for stage in request.stage_details)
     request.contact_fields.extend(file.contact_fields)
     request.default_region = file.default_region
-    values = [("name", facts.record.name), ("email", facts.record.email), *facts.fields.items()]
+    values = [("name", inputs.record.name), ("email", inputs.record.email), *inputs.fields.items()]
     request.filled.extend(key for key, value in values if value.strip())
     request.filled.extend(sorted(context.filled))
     request.crm_tools.extend(tool for tool in granted if tool != pb.CRM_TOOL_MOVE_DEAL or request.stages)
 
 
-def _contact_values(facts: TurnFacts) -> dict[str, str]:
+def _contact_values(inputs: TurnInputs) -> dict[str, str]:
     """No model reads these, so they hold the fields that agents may not see too."""
-    record = facts.record or ContactRecord()
-    fields = dict.fromkeys((field.key for field in facts.file.contact_fields), "") | facts.fields
-    named = {"contact.id": record.contact_id, "contact.address": facts.address, "contact.name": record.name}
+    record = inputs.record or ContactRecord()
+    fields = dict.fromkeys((field.key for field in inputs.file.contact_fields), "") | inputs.fields
+    named = {"contact.id": record.contact_id, "contact.address": inputs.address, "contact.name": record.name}
     return named | {FIELD_PREFIX + key: value for key, value in fields.items()}
 
 
@@ -205,7 +205,7 @@ def _roster(offered: list[pb.Agent], rule: str) -> str:
 
 def introduce(agent: pb.Agent) -> str:
     when = agent.act_when
-    facts = {
+    inputs = {
         "Role": agent.role,
         "Description": agent.description,
         "Choose when": when.description,
@@ -215,7 +215,7 @@ def introduce(agent: pb.Agent) -> str:
         "Keywords": "; ".join(when.keywords),
         "Mode": "does a task from your brief" if agent.mode == pb.AGENT_MODE_TASK else "",
     }
-    return "\n".join([f"- {agent.name}", *(f"  {label}: {text.strip()}" for label, text in facts.items() if text)])
+    return "\n".join([f"- {agent.name}", *(f"  {label}: {text.strip()}" for label, text in inputs.items() if text)])
 
 
 def _paragraphs(*texts: str) -> str:

@@ -6,7 +6,7 @@ from repasse.v1.workspace_pb2 import AGENT_MODE_SINGLE_TURN, Agent
 from ...runtime.times import SECOND
 from ...team import agents, limits
 from ...team.prompt_tags import LEFT_OUT, Mark, marked
-from ..agents.inputs import TurnFacts
+from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..replies.channels import channel_named
 from ..sandbox.clock import shown_at
@@ -21,25 +21,25 @@ LEGEND = (
 _NOTE_CHARS = 1_000
 
 
-def situation(member: Member, facts: TurnFacts, offered: list[Agent], *, as_data: bool) -> list[str]:
+def situation(member: Member, inputs: TurnInputs, offered: list[Agent], *, as_data: bool) -> list[str]:
     """Its paragraphs, of which some may be empty. `as_data`: the agent's answer is JSON."""
     agent = member.agent
     if agents.is_routing_only(agent):
-        return [_record(facts), _last_speaker(member, facts, offered)]
-    if facts.record is None:
-        return [_clock(facts)]
-    remembers = agent.mode != AGENT_MODE_SINGLE_TURN and agents.history_messages(facts.root) > 0
-    tags = list(facts.record.usual_tags)
+        return [_record(inputs), _last_speaker(member, inputs, offered)]
+    if inputs.record is None:
+        return [_clock(inputs)]
+    remembers = agent.mode != AGENT_MODE_SINGLE_TURN and agents.history_messages(inputs.root) > 0
+    tags = list(inputs.record.usual_tags)
     return [
-        _channel(facts.channel, as_data=as_data),
+        _channel(inputs.channel, as_data=as_data),
         _listed("usual_tags", "Tags in use at this business. Prefer them to new ones.", [tags] if tags else []),
-        _record(facts),
-        _notes(member, facts),
-        _planned(facts) if agent.may_schedule else "",
-        _earlier(facts) if remembers else "",
-        _tool_calls(facts) if remembers else "",
-        _last_speaker(member, facts, offered),
-        _clock(facts),
+        _record(inputs),
+        _notes(member, inputs),
+        _planned(inputs) if agent.may_schedule else "",
+        _earlier(inputs) if remembers else "",
+        _tool_calls(inputs) if remembers else "",
+        _last_speaker(member, inputs, offered),
+        _clock(inputs),
     ]
 
 
@@ -52,15 +52,15 @@ def _channel(name: str, *, as_data: bool) -> str:
     )
 
 
-def _record(facts: TurnFacts) -> str:
-    if not (record := facts.record):
+def _record(inputs: TurnInputs) -> str:
+    if not (record := inputs.record):
         return ""
     about = {
         "name": record.name,
         "stage": record.stage,
         "tags": list(record.tags),
         "email": record.email,
-        "fields": facts.shown_fields,
+        "fields": inputs.shown_fields,
         "came_from": source_as_data(record.source),
         "opted_out_of_follow_ups": record.opted_out,
     }
@@ -68,41 +68,41 @@ def _record(facts: TurnFacts) -> str:
     return marked("contact_record", as_json(known)) if known else ""
 
 
-def _notes(member: Member, facts: TurnFacts) -> str:
+def _notes(member: Member, inputs: TurnInputs) -> str:
     notes: list[object] = [
         {
-            "on": moment(shown_at(facts.skips, note.create_time.ToMicroseconds()) / SECOND, facts.now),
+            "on": moment(shown_at(inputs.skips, note.create_time.ToMicroseconds()) / SECOND, inputs.now),
             "by_agent" if note.actor.kind == ACTOR_KIND_AGENT else "by_staff": note.actor.name,
             "note": note.text if len(note.text) <= _NOTE_CHARS else f"{note.text[:_NOTE_CHARS]}…",
         }
-        for note in (facts.record.notes if facts.record else ())
+        for note in (inputs.record.notes if inputs.record else ())
         if note.actor.kind == ACTOR_KIND_AGENT or member.reads_staff_notes
     ]
     return _listed("team_notes", "The team's private notes on this contact, oldest first.", notes)
 
 
-def _planned(facts: TurnFacts) -> str:
+def _planned(inputs: TurnInputs) -> str:
     planned: list[object] = [
-        {"at": moment(follow_up.due_time.seconds, facts.now), "instruction": follow_up.instruction[:_NOTE_CHARS]}
-        for follow_up in facts.scheduled
-        if follow_up.instruction and follow_up.due_time.seconds > facts.now.timestamp()
+        {"at": moment(follow_up.due_time.seconds, inputs.now), "instruction": follow_up.instruction[:_NOTE_CHARS]}
+        for follow_up in inputs.scheduled
+        if follow_up.instruction and follow_up.due_time.seconds > inputs.now.timestamp()
     ]
     return _listed("planned_follow_ups", "These are set already. Do not set them again.", planned)
 
 
-def _earlier(facts: TurnFacts) -> str:
-    if summary := facts.memory.summary:
+def _earlier(inputs: TurnInputs) -> str:
+    if summary := inputs.memory.summary:
         return marked("earlier_summary", f"{LEFT_OUT} This is a summary of the older part.\n{summary}")
-    return "" if facts.shown_history.whole else f"{LEFT_OUT} Do not guess what they said."
+    return "" if inputs.shown_history.whole else f"{LEFT_OUT} Do not guess what they said."
 
 
-def _tool_calls(facts: TurnFacts) -> str:
+def _tool_calls(inputs: TurnInputs) -> str:
     """Arguments and results are mostly JSON, which a small model reads better as it is than quoted once more."""
     lines = []
-    for ended_at, call in facts.memory.calls:
+    for ended_at, call in inputs.memory.calls:
         cut = " [The rest was not kept.]" if len(call.result) >= limits.TRAIL_TEXT else ""
         arguments, result = (" ".join(text.splitlines()) for text in (call.arguments, call.result))
-        when, ending = moment(ended_at / SECOND, facts.now), "failed" if call.failed else "returned"
+        when, ending = moment(ended_at / SECOND, inputs.now), "failed" if call.failed else "returned"
         lines.append(f"- {when}: {call.tool}({arguments}) {ending}: {result}{cut}")
     about = (
         "Tools that ran in earlier turns, oldest first. The contact did not see this. "
@@ -112,15 +112,15 @@ def _tool_calls(facts: TurnFacts) -> str:
     return marked("earlier_tool_calls", "\n".join([about, *lines])) if lines else ""
 
 
-def _last_speaker(member: Member, facts: TurnFacts, offered: list[Agent]) -> str:
-    speaker = next((child.name for child in offered if member.below(child).holds(facts.last_speaker)), None)
+def _last_speaker(member: Member, inputs: TurnInputs, offered: list[Agent]) -> str:
+    speaker = next((child.name for child in offered if member.below(child).holds(inputs.last_speaker)), None)
     return f"The colleague who spoke last: {speaker}" if speaker else ""
 
 
-def _clock(facts: TurnFacts) -> str:
-    now = facts.now.timestamp()
-    said = f"It is now {moment(now, facts.now)} ({facts.now.tzinfo})."
-    last = next(reversed(facts.messages or facts.history), None) if facts.record else None
+def _clock(inputs: TurnInputs) -> str:
+    now = inputs.now.timestamp()
+    said = f"It is now {moment(now, inputs.now)} ({inputs.now.tzinfo})."
+    last = next(reversed(inputs.messages or inputs.history), None) if inputs.record else None
     if last and (at := written_at(last)) and now - at >= LATE_SECONDS:
         said += f" The last message was written {span(now - at)} ago."
     return marked("current_time", said)

@@ -34,7 +34,7 @@ def hand_back(family: list[Change], *, answer: bool) -> None:
 
 async def pause(transaction: Queries, change: Change, reason: PauseReason.ValueType) -> None:
     state = change.state
-    answering = state.ending is not None and not (state.turn_follows_up or state.replies_are_withdrawn)
+    answering = state.turn_result is not None and not (state.turn_follows_up or state.replies_are_withdrawn)
     change.pause(reason)
     if answering and state.replies_are_withdrawn:
         queue.join(state, WAITING_REASON_WRITTEN_WHILE_PAUSED)

@@ -15,7 +15,7 @@ DEFAULT_CHANNEL = "whatsapp"
 
 @dataclass(frozen=True)
 class Channel:
-    most_chars: int = 4096
+    max_chars: int = 4096
     window_hours: int | None = None
     """How long after the contact's last message the business may still send free text."""
     title: str = ""

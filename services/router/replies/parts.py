@@ -22,7 +22,7 @@ async def replies_of(
     channel = channel_named(channel_name)
     rewriter = Rewriter(channel.markup, by_person=by_person) if channel.markup else None
     replies: list[Reply] = []
-    for part in split(text, channel.most_chars - (MENDING_CHARS if rewriter and FENCE in text else 0)):
+    for part in split(text, channel.max_chars - (MENDING_CHARS if rewriter and FENCE in text else 0)):
         if replies:
             # Other turns run between the parts of a very long reply.
             await asyncio.sleep(0)

@@ -21,15 +21,15 @@ _ABBREVIATIONS = (
 # An abbreviation, an initial or a list's number, which belongs with the word after it.
 _LEADS_ON = re.compile(rf"(?:(?<![\w$])(?:{_ABBREVIATIONS}|[^\W\d_])|(?:\n|: )[ *_]*\d{{1,3}})\.[*_]?\Z", re.IGNORECASE)
 _LONGEST_LEAD = 12
-_MOST_TRIED = 50
+_MAX_TRIED = 50
 
 
-def split(text: str, most: int) -> Iterator[str]:
-    """`most` counts UTF-16 units, the strictest of the ways in which channels count characters."""
+def split(text: str, limit: int) -> Iterator[str]:
+    """`limit` counts UTF-16 units, the strictest of the ways in which channels count characters."""
     start, text = 0, text.strip()
     while start < len(text):
-        ahead = text[start : start + most + _LONGEST_CODE]
-        fits = len(ahead.encode("utf-16-le")[: 2 * most].decode("utf-16-le", errors="ignore"))
+        ahead = text[start : start + limit + _LONGEST_CODE]
+        fits = len(ahead.encode("utf-16-le")[: 2 * limit].decode("utf-16-le", errors="ignore"))
         cut = len(ahead) if fits == len(ahead) else _best_cut(ahead, fits)
         if part := ahead[:cut].strip():
             yield part
@@ -44,7 +44,7 @@ def _best_cut(text: str, fits: int) -> int:
         for least in (fits // 4, 1):
             for pattern in _BREAKS:
                 cuts = (found.start() for found in pattern.finditer(text, least, fits + 1))
-                for cut in [cut for cut in cuts if cut <= fits and cut not in barred][::-1][:_MOST_TRIED]:
+                for cut in [cut for cut in cuts if cut <= fits and cut not in barred][::-1][:_MAX_TRIED]:
                     if not is_choosy or _reads_well(text, cut, pattern):
                         return cut
     if before_code := next((start for start, end in codes if 0 < start < fits < end), None):

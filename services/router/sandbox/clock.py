@@ -1,14 +1,14 @@
 """A sandbox conversation's own clock: the database's, plus the time that it has skipped.
 
-The CRM dates moves and notes by the real clock. So each skip is kept, as its real time and the lead that it left.
+The CRM dates moves and notes by the real clock. So each skip is kept, as its real time and the offset that it left.
 """
 
 import json
 
-_MOST_KEPT = 200
+_MAX_KEPT = 200
 
 
-def lead(skips: str | None) -> int:
+def offset(skips: str | None) -> int:
     """How far ahead the clock is. A conversation that started in the past has less than none."""
     return int(json.loads(skips)[-1][1]) if skips else 0
 
@@ -28,4 +28,4 @@ def starting(ahead: int) -> str:
 
 def adding(skips: str | None, real: int, span: int) -> str:
     kept = json.loads(skips or starting(0))
-    return json.dumps([*kept, [real, lead(skips) + span]][-_MOST_KEPT:])
+    return json.dumps([*kept, [real, offset(skips) + span]][-_MAX_KEPT:])

@@ -8,12 +8,12 @@ from ...runtime.database import Database, Queries
 from ...runtime.errors import FailedPrecondition, InvalidArgument
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, seconds_in, timestamp
-from ...runtime.workspaces import home_of, sandbox_of
+from ...runtime.workspaces import owning_workspace, sandbox_of
 from .. import validation
 from ..conversations import rpcs as reading
 from ..conversations import storage as conversations
 from ..conversations.changes import Change
-from ..conversations.resolver import Directory
+from ..conversations.resolver import ConversationResolver
 from ..conversations.state import State
 from ..follow_ups import rpcs as follow_ups
 from ..turns import storage as turns
@@ -23,39 +23,39 @@ from . import clock
 _LONGEST_DAYS = 730
 _EARLIEST, _LATEST = 946_684_800, 7_258_118_400
 """The starts of the years 2000 and 2200."""
-_MOST_TURNS = 20
+_MAX_TURNS = 20
 # With the last turn, this keeps a response under the 4 MB that a gRPC client accepts by default.
-_MOST_BYTES = 1_000_000
+_MAX_BYTES = 1_000_000
 _POLL_SECONDS = 0.03
 
 
 async def skip_time(
-    database: Database, peers: Peers, directory: Directory, scheduler: Scheduler, request: pb.SkipTimeRequest
+    database: Database, peers: Peers, resolver: ConversationResolver, scheduler: Scheduler, request: pb.SkipTimeRequest
 ) -> pb.SkipTimeResponse:
     workspace, response = request.workspace, pb.SkipTimeResponse()
-    conversation_id = await follow_ups.conversation_of(peers.versions, directory, _checked(request))
+    conversation_id = await follow_ups.conversation_of(peers.versions, resolver, _checked(request))
     async with database.transaction() as transaction:
         state = (await conversations.named(transaction, workspace, conversation_id, lock=True))[0]
-        seen, first_lead = state.answered_through, clock.lead(state.skips)
+        seen, first_offset = state.answered_through, clock.offset(state.skips)
         state = await _begin(transaction, state, request)
 
     def left() -> int:
         """The real time that the turns take is no part of a duration, so a slow model changes nothing."""
         if request.HasField("duration"):
-            return request.duration.ToMicroseconds() - (clock.lead(state.skips) - first_lead)
+            return request.duration.ToMicroseconds() - (clock.offset(state.skips) - first_offset)
         return request.end_time.ToMicroseconds() - state.now
 
     while True:
         async with database.transaction() as transaction:
             state = (await conversations.named(transaction, workspace, conversation_id, lock=True))[0]
             if not _is_running(state):
-                for through, turn in await turns.page(transaction, state.id, seen, _MOST_TURNS):
+                for through, turn in await turns.page(transaction, state.id, seen, _MAX_TURNS):
                     seen = through
                     response.turns.append(turn)
                 ahead = None if state.due_at is None else state.due_at - state.now
                 if left() <= 0 and (ahead is None or ahead > 0):
                     break
-                if len(response.turns) >= _MOST_TURNS or response.ByteSize() > _MOST_BYTES:
+                if len(response.turns) >= _MAX_TURNS or response.ByteSize() > _MAX_BYTES:
                     response.cut_short = True
                     break
                 if (span := left() if ahead is None else min(left(), ahead)) > 0:
@@ -72,7 +72,7 @@ async def skip_time(
 def _checked(request: pb.SkipTimeRequest) -> pb.ScheduleFollowUpRequest:
     """The part that names the conversation, as it is named for a dated follow-up."""
     workspace = request.workspace
-    if workspace == home_of(workspace):
+    if workspace == owning_workspace(workspace):
         why = f"time is skipped only in a sandbox; use the workspace {sandbox_of(workspace)!r}"
         raise FailedPrecondition(why, reason="NOT_A_SANDBOX")
     if not request.HasField("end_time"):

@@ -21,7 +21,7 @@ from ..conversations.messages import Placed
 from ..jobs import Job
 from ..prompts.history import moment, readable, transcript, written_at
 from ..prompts.run_request import set_models
-from ..runner import JobFailed, Kind
+from ..runner import JobFailed, JobKind
 from . import rules as summary_rules
 from . import storage as summaries
 
@@ -47,7 +47,7 @@ Answer with the summary alone: short lines of plain text, in the conversation's 
 class Summaries:
     def __init__(self, database: Database, versions: Versions, executor: Executor) -> None:
         self._database, self._versions, self._executor = database, versions, executor
-        self.kind = Kind(self._renew, seconds=_CALL_SECONDS + 15, attempts=_ATTEMPTS)
+        self.kind = JobKind(self._renew, seconds=_CALL_SECONDS + 15, attempts=_ATTEMPTS)
 
     async def _renew(self, job: Job) -> bool:
         if not (family := await conversations.family(self._database, job.workspace, job.subject)):
@@ -55,8 +55,8 @@ class Summaries:
         file = (await self._versions.current(job.workspace, fresh=True)).file
         root = agents.find_root(file, family[0].agent_id)
         if root is not None and summary_rules.keeps_summary(root):
-            most = agents.history_messages(root) + PIECE_MESSAGES
-            found = await messages.unsummarised(self._database, family, most)
+            limit = agents.history_messages(root) + PIECE_MESSAGES
+            found = await messages.unsummarised(self._database, family, limit)
             lengths = [len(readable(placed.message)) for placed in found]
             if ready := summary_rules.ready_for_summary(lengths, root):
                 # A provider's filter may refuse one message for ever, so the later attempts close in on it.

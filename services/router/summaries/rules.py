@@ -7,12 +7,12 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.times import SECOND
 from ...team import agents
-from ..agents.inputs import TurnFacts
+from ..agents.inputs import TurnInputs
 from ..conversations.state import State
 from ..prompts.history import HISTORY_CHARS, readable
 
 SUMMARY_JOB = "summary"
-MOST_AWAITING_SUMMARY = 200
+MAX_AWAITING_SUMMARY = 200
 """So many messages stay in the prompt past `history_messages`, for as long as no summary holds them."""
 # Longer than a job's attempts take.
 _ASK_AGAIN_AFTER = 900 * SECOND
@@ -49,9 +49,9 @@ def ask_for_summary(state: State) -> bool:
     return True
 
 
-def wants_summary(facts: TurnFacts, turn: pb.Turn) -> bool:
-    if facts.record is None or not keeps_summary(facts.root):
+def wants_summary(inputs: TurnInputs, turn: pb.Turn) -> bool:
+    if inputs.record is None or not keeps_summary(inputs.root):
         return False
-    said = [*facts.history[len(facts.history) - facts.memory.unsummarised :], *facts.messages]
+    said = [*inputs.history[len(inputs.history) - inputs.memory.unsummarised :], *inputs.messages]
     lengths = [*(len(readable(message)) for message in said), *(len(reply.text) for reply in turn.replies)]
-    return ready_for_summary(lengths, facts.root) > 0
+    return ready_for_summary(lengths, inputs.root) > 0

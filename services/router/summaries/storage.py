@@ -19,7 +19,7 @@ async def save(database: Database, family: list[State], summary: str, held: Sequ
     head, reach = family[0], {placed.conversation_id: placed.position for placed in held}
     async with database.transaction() as transaction:
         locked = await conversations.family(transaction, head.workspace, head.id, lock=True)
-        if _standing(locked) != _standing(family):
+        if _positions(locked) != _positions(family):
             return False
         for state in locked:
             place, sequence = reach.get(state.id, (state.summary_place, state.summary_sequence))
@@ -43,5 +43,5 @@ async def note_up_to_date(queries: Queries, family: list[State]) -> None:
         await queries.run(_SET, id=state.id, summary_asked_at=None)
 
 
-def _standing(family: list[State]) -> list[tuple[str, int, int]]:
+def _positions(family: list[State]) -> list[tuple[str, int, int]]:
     return [(state.id, state.summary_place, state.summary_sequence) for state in family]

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetStandingRequest
+from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetContactRecordRequest
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
-from repasse.internal.v1.router_pb2 import Ending, Progress
+from repasse.internal.v1.router_pb2 import Checkpoint, TurnResult
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.router_pb2 import Message
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
@@ -23,7 +23,7 @@ from ...team import agents
 from ...team.agents import find_root
 from .. import metrics
 from ..agents.context import Budget, Context
-from ..agents.inputs import TurnFacts
+from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..agents.trail import Trail
 from ..agents.walk import run_team
@@ -32,18 +32,18 @@ from ..conversations.state import State
 from ..follow_ups import schedule
 from ..follow_ups.proactive_turns import after_silence, at_set_time
 from ..follow_ups.rules import next_follow_up
-from ..learning.rules import Adviser
-from ..media.transcription import Unheard, says_stop
+from ..learning.rules import RoutePredictor
+from ..media.transcription import TranscriptionFailure, says_stop
 from ..media.vision import wanted
 from ..prompts.memory import Memory
 from ..summaries.rules import wants_summary
 from ..usage.ledger import Ledger
-from .attachments import Senses
-from .checkpoint import Replay, add_cost, progress_of
-from .claim import MOST_EXPIRED_LEASES, Claim
+from .attachments import Attachments
+from .checkpoint import CheckpointedExecutor, add_cost, checkpoint_of
+from .claim import MAX_EXPIRED_LEASES, Claim
 from .executor import Capped, RunKeepsDying, executor_over
-from .load_history import recall
-from .result import capped_ending, ending_of
+from .load_history import load_history
+from .result import capped_result, result_of
 
 log = logging.getLogger(__name__)
 
@@ -61,32 +61,38 @@ class Outage:
 
     model: str
     until: int
-    progress: bytes
+    checkpoint: bytes
 
 
-class Answers:
+class Answerer:
     def __init__(
-        self, database: Database, peers: Peers, ledger: Ledger, senses: Senses, adviser: Adviser, retry_seconds: float
+        self,
+        database: Database,
+        peers: Peers,
+        ledger: Ledger,
+        attachments: Attachments,
+        predictor: RoutePredictor,
+        retry_seconds: float,
     ) -> None:
-        self._senses, self._ledger, self._adviser = senses, ledger, adviser
+        self._attachments, self._ledger, self._predictor = attachments, ledger, predictor
         self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
         self._executor = executor_over(peers, ledger, retry_seconds)
 
-    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> Ending | NotDue | Outage:
+    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> TurnResult | NotDue | Outage:
         state = claim.state
         root = find_root(file, state.agent_id)
-        progress = progress_of(state.progress)
-        add_cost(progress, trail)
+        checkpoint = checkpoint_of(state.checkpoint)
+        add_cost(checkpoint, trail)
         if root is None:
             reason, why = pb.FAILURE_REASON_CONFIGURATION, f"the root agent {state.agent_id!r} has been removed"
-        elif state.turn_claims > MOST_EXPIRED_LEASES:
-            reason, why = pb.FAILURE_REASON_ABANDONED, f"{MOST_EXPIRED_LEASES} leases expired on this turn"
+        elif state.turn_claims > MAX_EXPIRED_LEASES:
+            reason, why = pb.FAILURE_REASON_ABANDONED, f"{MAX_EXPIRED_LEASES} leases expired on this turn"
         else:
             try:
-                return await self._write(claim, file, root, trail, progress)
+                return await self._write(claim, file, root, trail, checkpoint)
             except Capped as error:
                 metrics.CAPPED_TURNS.inc()
-                return await capped_ending(claim, error.message, trail)
+                return await capped_result(claim, error.message, trail)
             except RunKeepsDying as error:
                 reason, why = pb.FAILURE_REASON_ABANDONED, str(error)
             except Unavailable as error:
@@ -99,28 +105,30 @@ class Answers:
                     raise
                 log.exception("the turn met a fault")
                 reason, why = pb.FAILURE_REASON_INTERNAL, "Repasse met a fault of its own; the router's log has it"
-        return await ending_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
+        return await result_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
 
     async def _write(
-        self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail, progress: Progress
-    ) -> Ending | NotDue | Outage:
+        self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail, checkpoint: Checkpoint
+    ) -> TurnResult | NotDue | Outage:
         state, member = claim.state, Member.of_root(root)
         if claim.restarted:
             trail.remark(member, pb.REMARK_KIND_RESTART)
         if state.awaited_model:
-            detail = f"{state.awaited_model} was down, and {progress.failed_calls} requests to it failed"
+            detail = f"{state.awaited_model} was down, and {checkpoint.failed_calls} requests to it failed"
             trail.remark(member, pb.REMARK_KIND_WAITED, detail)
-        unheard: dict[str, Unheard] = {}
+        untranscribed: dict[str, TranscriptionFailure] = {}
         if any(pending.message.attachments for pending in claim.pending):
             may_wait = _may_wait(claim, root)
-            unheard = await self._senses.hear(claim, file, member, trail, progress, may_wait=may_wait)
-            if may_wait and any(result.outage for result in unheard.values()):
-                return Outage(file.transcription_model, _last_moment(claim, root), progress.SerializeToString())
+            untranscribed = await self._attachments.transcribe_message(
+                claim, file, member, trail, checkpoint, may_wait=may_wait
+            )
+            if may_wait and any(result.outage for result in untranscribed.values()):
+                return Outage(file.transcription_model, _last_moment(claim, root), checkpoint.SerializeToString())
             if any(says_stop(pending.message, file) for pending in claim.pending):
                 claim = replace(claim, record=None)
         look_up = partial(self._look_up, claim, file, root)
         record, (history, memory) = await while_unavailable(look_up, self._retry_seconds)
-        facts = TurnFacts(
+        inputs = TurnInputs(
             workspace=state.workspace,
             turn_id=claim.turn_id,
             file=file,
@@ -135,20 +143,24 @@ class Answers:
             memory=memory,
             skips=state.skips,
         )
-        if not wanted(facts.messages, history):
-            return await self._play(claim, facts, trail, progress)
-        async with self._senses.see(claim, history, unheard, member, trail) as files:
-            return await self._play(claim, replace(facts, files=files), trail, progress)
+        if not wanted(inputs.messages, history):
+            return await self._play(claim, inputs, trail, checkpoint)
+        async with self._attachments.files_for_agents(claim, history, untranscribed, member, trail) as files:
+            return await self._play(claim, replace(inputs, files=files), trail, checkpoint)
 
-    async def _play(self, claim: Claim, facts: TurnFacts, trail: Trail, progress: Progress) -> Ending | NotDue | Outage:
-        state, file, root, record = claim.state, facts.file, facts.root, facts.record
-        replay, until = Replay(partial(self._run, state), progress), _last_moment(claim, root)
-        most_calls = partial(self._ledger.most_calls, state.workspace, agents.max_model_calls(root))
+    async def _play(
+        self, claim: Claim, inputs: TurnInputs, trail: Trail, checkpoint: Checkpoint
+    ) -> TurnResult | NotDue | Outage:
+        state, file, root, record = claim.state, inputs.file, inputs.root, inputs.record
+        executor, until = CheckpointedExecutor(partial(self._run, state), checkpoint), _last_moment(claim, root)
+        max_calls = partial(self._ledger.max_calls, state.workspace, agents.max_model_calls(root))
         budget, outputs = (
-            Budget(await while_unavailable(most_calls, self._retry_seconds)),
+            Budget(await while_unavailable(max_calls, self._retry_seconds)),
             json.loads(state.outputs or "{}"),
         )
-        context = Context(facts, replay, trail, budget, outputs, may_wait=_may_wait(claim, root), adviser=self._adviser)
+        context = Context(
+            inputs, executor, trail, budget, outputs, may_wait=_may_wait(claim, root), predictor=self._predictor
+        )
 
         notice = None
         if claim.pending or record is None:
@@ -164,13 +176,15 @@ class Answers:
             result, notice = await after_silence(state, rule, record, context)
 
         if context.may_wait and isinstance(result, pb.TurnError) and result.passing:
-            return Outage(trail.model_down or Member.of_root(root).model, until, replay.progress().SerializeToString())
-        for step in replay.unused_steps():
+            return Outage(
+                trail.model_down or Member.of_root(root).model, until, executor.checkpoint().SerializeToString()
+            )
+        for step in executor.unused_steps():
             trail.add(step)
-        ending = await ending_of(claim, root, result, trail, record)
-        ending.notices.extend(filter(None, [notice]))
-        ending.wants_summary = wants_summary(facts, ending.turn)
-        return ending
+        turn_result = await result_of(claim, root, result, trail, record)
+        turn_result.notices.extend(filter(None, [notice]))
+        turn_result.wants_summary = wants_summary(inputs, turn_result.turn)
+        return turn_result
 
     async def _run(self, state: State, request: RunRequest, report: Callable[[pb.TrailStep], None]) -> Outcome:
         """An opt-out is applied at once, so that it stands if the turn then fails, waits or is discarded."""
@@ -204,13 +218,13 @@ class Answers:
         state = claim.state
         if state.contact_id is None:
             return None, ([], Memory())
-        recalling = recall(self._database, state, file, root)
+        loading = load_history(self._database, state, file, root)
         if claim.record is not None:
-            return claim.record, await recalling
-        request = GetStandingRequest(
+            return claim.record, await loading
+        request = GetContactRecordRequest(
             workspace=state.workspace, contact_id=state.contact_id, funnel=root.funnel, version=state.turn_version
         )
-        found, past = await asyncio.gather(self._peers.crm_internal.GetStanding(request), recalling)
+        found, past = await asyncio.gather(self._peers.crm_internal.GetContactRecord(request), loading)
         return found.record, past
 
 

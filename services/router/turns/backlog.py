@@ -24,8 +24,8 @@ class _Tally:
 class Backlog:
     """Exact for one replica. Others' messages are seen within a second, so together they can overshoot by that much."""
 
-    def __init__(self, database: Database, most: int) -> None:
-        self._database, self._most = database, most
+    def __init__(self, database: Database, limit: int) -> None:
+        self._database, self._most = database, limit
         self._tallies = Cache(self._count, size=10_000, seconds=_RECOUNT_SECONDS)
         self._admitted: Counter[str] = Counter()
         self._stored: Counter[str] = Counter()

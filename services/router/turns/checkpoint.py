@@ -4,20 +4,20 @@ import hashlib
 from collections.abc import Callable, Iterable
 
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
-from repasse.internal.v1.router_pb2 import FinishedRun, Progress
+from repasse.internal.v1.router_pb2 import Checkpoint, FinishedRun
 from repasse.v1.turn_pb2 import FAILURE_REASON_BUDGET, REMARK_KIND_MODEL_DOWN, TrailStep
 
 from ..agents.context import Executor
 from ..agents.trail import Trail
 
-_MOST_BYTES = 4_000_000
-_MOST_STEPS = 500
+_MAX_BYTES = 4_000_000
+_MAX_STEPS = 500
 
 
-class Replay:
+class CheckpointedExecutor:
     """An `Executor` that answers from the earlier tries of a turn where it can, and notes what happens in this one."""
 
-    def __init__(self, executor: Executor, earlier: Progress) -> None:
+    def __init__(self, executor: Executor, earlier: Checkpoint) -> None:
         self._executor, self._earlier = executor, earlier
         self._unused = list(earlier.runs)
         self._runs: list[tuple[RunRequest, list[TrailStep], Outcome | None]] = []
@@ -45,19 +45,19 @@ class Replay:
         """Those of the earlier runs that this try had no use for, as when the deal has moved meanwhile."""
         return (step for run in self._unused for step in run.steps)
 
-    def progress(self) -> Progress:
-        earlier, room = self._earlier, _MOST_BYTES
-        progress = Progress(failed_calls=earlier.failed_calls, runs=self._unused)
+    def checkpoint(self) -> Checkpoint:
+        earlier, room = self._earlier, _MAX_BYTES
+        checkpoint = Checkpoint(failed_calls=earlier.failed_calls, runs=self._unused)
         spent = list(earlier.steps)
         for request, steps, outcome in self._runs:
             run = FinishedRun(key=_key(request), steps=steps, outcome=outcome)
             if outcome is not None and _is_final(outcome) and (room := room - run.ByteSize()) > 0:
-                progress.runs.append(run)
+                checkpoint.runs.append(run)
             else:
-                progress.failed_calls += sum(step.model_call.passing for step in steps)
+                checkpoint.failed_calls += sum(step.model_call.passing for step in steps)
                 spent += (s for s in steps if not s.model_call.passing and s.remark.kind != REMARK_KIND_MODEL_DOWN)
-        progress.steps.extend(spent[-_MOST_STEPS:])
-        return progress
+        checkpoint.steps.extend(spent[-_MAX_STEPS:])
+        return checkpoint
 
     def _take(self, request: RunRequest) -> FinishedRun | None:
         key = _key(request) if self._unused else b""
@@ -65,18 +65,20 @@ class Replay:
         return None if index is None else self._unused.pop(index)
 
 
-def progress_of(stored: bytes | None) -> Progress:
-    return Progress.FromString(stored or b"")
+def checkpoint_of(stored: bytes | None) -> Checkpoint:
+    return Checkpoint.FromString(stored or b"")
 
 
-def add_cost(progress: Progress, trail: Trail, *, with_runs: bool = False) -> None:
-    trail.unlisted_calls = progress.failed_calls
-    for step in (*progress.steps, *(step for run in progress.runs if with_runs for step in run.steps)):
+def add_cost(checkpoint: Checkpoint, trail: Trail, *, with_runs: bool = False) -> None:
+    trail.unlisted_calls = checkpoint.failed_calls
+    for step in (*checkpoint.steps, *(step for run in checkpoint.runs if with_runs for step in run.steps)):
         trail.add(step)
 
 
 def _is_final(outcome: Outcome) -> bool:
-    return not (outcome.HasField("held") or outcome.failure.passing or outcome.failure.reason == FAILURE_REASON_BUDGET)
+    return not (
+        outcome.HasField("needs_real_run") or outcome.failure.passing or outcome.failure.reason == FAILURE_REASON_BUDGET
+    )
 
 
 def _key(request: RunRequest) -> bytes:

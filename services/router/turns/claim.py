@@ -29,7 +29,7 @@ from ..follow_ups.rules import follows_up
 from ..queue import rules as queue
 
 MESSAGES_PER_TURN = 40
-MOST_EXPIRED_LEASES = 10
+MAX_EXPIRED_LEASES = 10
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import logging
 from functools import partial
 
 from repasse.internal.v1.crm_pb2 import ApplyChangesResponse
-from repasse.internal.v1.router_pb2 import Ending
+from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED
 
@@ -15,59 +15,63 @@ from ...runtime.rpc.peers import Peers
 from ..conversations.changes import Change
 from ..conversations.state import State
 from ..follow_ups import schedule
-from .claim import MOST_EXPIRED_LEASES, Claim
+from .claim import MAX_EXPIRED_LEASES, Claim
 
 log = logging.getLogger(__name__)
 
 _WAITS_BEFORE_EACH_TRY = 0, 0.5, 1.5
 
 
-def commit(claim: Claim, ending: Ending, lease: int, change: Change) -> State:
+def commit(claim: Claim, turn_result: TurnResult, lease: int, change: Change) -> State:
     """From here on, whichever replica holds the lease finishes the turn with this ending."""
     state = change.state
-    if state.ending is None:
-        mark_answered(claim, ending, state)
-        state.ending = ending.SerializeToString()
+    if state.turn_result is None:
+        mark_answered(claim, turn_result, state)
+        state.turn_result = turn_result.SerializeToString()
     state.lease_until = state.now + lease
     return state
 
 
-def mark_answered(claim: Claim, ending: Ending, state: State) -> None:
+def mark_answered(claim: Claim, turn_result: TurnResult, state: State) -> None:
     state.mark_answered(state.turn_through, len(claim.pending))
-    if ending.scheduled_id:
-        schedule.remove(state, ending.scheduled_id)
-    elif state.turn_follows_up and ending.HasField("record"):
-        state.followed_up_move = ending.record.last_move
+    if turn_result.scheduled_id:
+        schedule.remove(state, turn_result.scheduled_id)
+    elif state.turn_follows_up and turn_result.HasField("record"):
+        state.followed_up_move = turn_result.record.last_move
 
 
-async def apply_changes(peers: Peers, claim: Claim, ending: Ending, retry_seconds: float) -> None:
+async def apply_changes(peers: Peers, claim: Claim, turn_result: TurnResult, retry_seconds: float) -> None:
     """Brings the ending up to date with what the CRM made of its changes. An unreachable CRM is waited for."""
-    if isinstance(applied := await _ask_crm(peers, claim, ending, retry_seconds), str):
-        _go_on_without_changes(ending, applied)
+    if isinstance(applied := await _ask_crm(peers, claim, turn_result, retry_seconds), str):
+        _go_on_without_changes(turn_result, applied)
         return
-    ending.record.CopyFrom(applied.record)
-    changes, trail = ending.changes.changes, ending.turn.trail
+    turn_result.record.CopyFrom(applied.record)
+    changes, trail = turn_result.changes.changes, turn_result.turn.trail
     for index, why in sorted(applied.skipped.items()):
         trail.add(agent=changes[index].actor.name, remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=why))
     # An agent that opts the contact out in this very turn may still say so.
     opted_out = applied.record.opted_out and not any(change.opt_out for change in changes)
-    if (ending.unasked and opted_out) or (ending.changes.only_if_unmoved and _was_overtaken(ending, applied)):
-        ending.ClearField("follow_ups")
-        ending.turn.ClearField("replies")
-        ending.turn.ClearField("outputs")
-        ending.turn.handed_to_human = False
-        ending.ClearField("notices")
+    if (turn_result.proactive and opted_out) or (
+        turn_result.changes.only_if_unmoved and _was_overtaken(turn_result, applied)
+    ):
+        turn_result.ClearField("follow_ups")
+        turn_result.turn.ClearField("replies")
+        turn_result.turn.ClearField("outputs")
+        turn_result.turn.handed_to_human = False
+        turn_result.ClearField("notices")
 
 
-async def _ask_crm(peers: Peers, claim: Claim, ending: Ending, retry_seconds: float) -> ApplyChangesResponse | str:
+async def _ask_crm(
+    peers: Peers, claim: Claim, turn_result: TurnResult, retry_seconds: float
+) -> ApplyChangesResponse | str:
     """The CRM's response, or why it will give none."""
-    if claim.state.turn_claims > MOST_EXPIRED_LEASES:
-        return f"{MOST_EXPIRED_LEASES} leases expired on them"
+    if claim.state.turn_claims > MAX_EXPIRED_LEASES:
+        return f"{MAX_EXPIRED_LEASES} leases expired on them"
     for wait in _WAITS_BEFORE_EACH_TRY:
         if wait:
             await asyncio.sleep(wait)
         try:
-            return await while_unavailable(partial(peers.crm_internal.ApplyChanges, ending.changes), retry_seconds)
+            return await while_unavailable(partial(peers.crm_internal.ApplyChanges, turn_result.changes), retry_seconds)
         except RepasseError as error:
             # A token that is being changed will be taken again, so that refusal gets all of the turn's leases.
             if isinstance(error, Unavailable | Unauthenticated) or error.reason == "CONTACT_NOT_FOUND":
@@ -76,14 +80,14 @@ async def _ask_crm(peers: Peers, claim: Claim, ending: Ending, retry_seconds: fl
     return refusal
 
 
-def _go_on_without_changes(ending: Ending, why: str) -> None:
+def _go_on_without_changes(turn_result: TurnResult, why: str) -> None:
     log.error("the CRM did not take the turn's changes")
-    kinds = ", ".join(dict.fromkeys(change.WhichOneof("kind") or "" for change in ending.changes.changes))
+    kinds = ", ".join(dict.fromkeys(change.WhichOneof("kind") or "" for change in turn_result.changes.changes))
     detail = f"the CRM did not take the turn's changes ({kinds}): {why}"
-    ending.turn.trail.add(remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=detail))
-    ending.notices.add(kind=NOTICE_KIND_CHANGES_REFUSED, detail=detail)
+    turn_result.turn.trail.add(remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=detail))
+    turn_result.notices.add(kind=NOTICE_KIND_CHANGES_REFUSED, detail=detail)
 
 
-def _was_overtaken(ending: Ending, applied: ApplyChangesResponse) -> bool:
-    moves = [index for index, change in enumerate(ending.changes.changes) if change.HasField("move_deal")]
-    return moves[0] in applied.skipped if moves else applied.record.last_move != ending.changes.last_move
+def _was_overtaken(turn_result: TurnResult, applied: ApplyChangesResponse) -> bool:
+    moves = [index for index, change in enumerate(turn_result.changes.changes) if change.HasField("move_deal")]
+    return moves[0] in applied.skipped if moves else applied.record.last_move != turn_result.changes.last_move

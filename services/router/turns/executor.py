@@ -15,7 +15,7 @@ from ..usage.ledger import Ledger
 
 # The executor enforces the run's timeout. Silence beyond it means that the executor itself is stuck.
 _MARGIN_SECONDS = 10
-MOST_DEATHS = 5
+MAX_DEATHS = 5
 
 
 class RunKeepsDying(Exception):
@@ -37,8 +37,8 @@ def executor_over(peers: Peers, ledger: Ledger, retry_seconds: float) -> Executo
         async def once() -> Outcome:
             nonlocal deaths
             outcome, started = None, False
-            request.terms.CopyFrom(await ledger.terms(request.workspace))
-            if is_spent(request.terms):
+            request.spend_limits.CopyFrom(await ledger.spend_limits(request.workspace))
+            if is_spent(request.spend_limits):
                 raise Capped(Outcome())
             try:
                 async for event in peers.executor.Run(request, timeout=seconds_in(request.timeout) + _MARGIN_SECONDS):
@@ -50,8 +50,8 @@ def executor_over(peers: Peers, ledger: Ledger, retry_seconds: float) -> Executo
                         outcome = event.outcome
             except Unavailable as error:
                 request.confirm_start = True
-                if (deaths := deaths + (started and not error.from_a_service)) >= MOST_DEATHS:
-                    raise RunKeepsDying(f"{MOST_DEATHS} executors stopped while running {request.agent_path}") from None
+                if (deaths := deaths + (started and not error.from_a_service)) >= MAX_DEATHS:
+                    raise RunKeepsDying(f"{MAX_DEATHS} executors stopped while running {request.agent_path}") from None
                 raise
             if outcome is None:
                 raise Unavailable("the executor stopped in the middle of a run")

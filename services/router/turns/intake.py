@@ -16,7 +16,7 @@ from repasse.v1.workspace_pb2 import Agent
 from ...runtime.auth import Caller
 from ...runtime.database import Database, Duplicate
 from ...runtime.errors import AlreadyExists, NotFound, RepasseError, Unavailable
-from ...runtime.fair_limiter import Shares
+from ...runtime.fair_limiter import FairLimiter
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
 from ...team.opt_out import is_stop_word
@@ -25,18 +25,18 @@ from ..conversations import changes, messages
 from ..conversations import storage as conversations
 from ..conversations.changes import Change
 from ..conversations.messages import Pending
-from ..conversations.resolver import Directory, Envelope
+from ..conversations.resolver import ConversationResolver, Envelope
 from ..conversations.state import State
 from ..media.files import Files
 from ..queue import assignment, pausing
 from ..teams import current_team
 from .backlog import Backlog
 from .claim import start_turn
-from .new_messages import Request, Stored, fingerprint_of, received, recorded
+from .new_messages import Request, StoredMessage, fingerprint_of, received, recorded
 from .scheduler import Scheduler
-from .worker import Worker
+from .worker import TurnWorker
 
-Store = Callable[[State, ContactRecord | None], Awaitable[Stored | None]]
+Store = Callable[[State, ContactRecord | None], Awaitable[StoredMessage | None]]
 """Stores a request in a conversation, or gives None if that one has since been merged or erased."""
 
 
@@ -45,31 +45,31 @@ class Intake:
         self,
         database: Database,
         peers: Peers,
-        directory: Directory,
+        resolver: ConversationResolver,
         backlog: Backlog,
         scheduler: Scheduler,
-        worker: Worker,
+        worker: TurnWorker,
         files: Files,
     ) -> None:
         self._database, self._versions = database, peers.versions
         self._backlog, self._scheduler, self._worker = backlog, scheduler, worker
-        self._directory, self._files = directory, files
-        self._shares = Shares("messages", places=256, each=8, most_waiting=10_000)
+        self._resolver, self._files = resolver, files
+        self._limiter = FairLimiter("messages", slots=256, each=8, max_waiting=10_000)
 
-    async def accept(self, request: SendMessageRequest, *, to_outbox: bool) -> Stored:
+    async def accept(self, request: SendMessageRequest, *, to_outbox: bool) -> StoredMessage:
         """Stores a contact's message, or a one-off job."""
         validation.check_message(request)
         return await self._once(request, partial(self._accept, request, to_outbox))
 
-    async def record(self, request: RecordMessageRequest, caller: Caller) -> Stored:
+    async def record(self, request: RecordMessageRequest, caller: Caller) -> StoredMessage:
         """Stores a message on the business's side."""
         validation.check_record(request)
         return await self._once(request, partial(self._record, request, caller))
 
-    async def _once(self, request: Request, store: Callable[[], Awaitable[Stored]]) -> Stored:
+    async def _once(self, request: Request, store: Callable[[], Awaitable[StoredMessage]]) -> StoredMessage:
         """A repeat gets the first request's result, even where a new request would now be refused."""
         request.request_id = request.request_id or new_id("req")
-        async with self._shares.place(request.workspace):
+        async with self._limiter.slot(request.workspace):
             try:
                 return await store()
             except Unavailable:
@@ -79,7 +79,7 @@ class Intake:
                     return earlier
                 raise
 
-    async def _earlier(self, request: Request) -> Stored | None:
+    async def _earlier(self, request: Request) -> StoredMessage | None:
         earlier = await messages.request(self._database, request.workspace, request.request_id)
         if earlier is None:
             return None
@@ -89,9 +89,9 @@ class Intake:
                 "request_id: was already used with another agent, address or text; give each message its own",
                 reason="REQUEST_ID_REUSED",
             )
-        return Stored(earlier.conversation_id, earlier.sequence, earlier.message)
+        return StoredMessage(earlier.conversation_id, earlier.sequence, earlier.message)
 
-    async def _accept(self, request: SendMessageRequest, to_outbox: bool) -> Stored:
+    async def _accept(self, request: SendMessageRequest, to_outbox: bool) -> StoredMessage:
         await self._files.attach(request.workspace, request.attachments)
         version, root = await current_team(self._versions, request.workspace, request.agent_id, request.connection)
         if not request.variables.keys() <= root.variables.keys():
@@ -124,14 +124,14 @@ class Intake:
         to_outbox: bool,
         read: State,
         record: ContactRecord | None,
-    ) -> Stored | None:
-        """If the conversation is idle and a place is free, the write that stores the message claims its turn too."""
+    ) -> StoredMessage | None:
+        """If the conversation is idle and a slot is free, the write that stores the message claims its turn too."""
 
-        def receive(change: Change, *, has_place: bool = False) -> Stored | None:
+        def receive(change: Change, *, has_slot: bool = False) -> StoredMessage | None:
             state = change.state
             if state.continued_in:
                 return None
-            may_start = has_place and state.is_idle
+            may_start = has_slot and state.is_idle
             # A turn that came and went since the conversation was read may have changed the record.
             known = record if state.fence == read.fence else None
             stored = received(request, root, to_outbox, change)
@@ -140,12 +140,12 @@ class Intake:
             pending = [Pending(stored.message, stored.sequence, state.address, to_outbox)]
             return replace(stored, claim=start_turn(change, version, pending, self._worker.lease, known))
 
-        result: asyncio.Future[Stored | None] = asyncio.Future()
+        result: asyncio.Future[StoredMessage | None] = asyncio.Future()
 
         async def store_and_answer() -> float | None:
             # It runs apart from the call, so that a caller who hangs up cannot leave a claim with nobody on it.
             try:
-                stored = await changes.make(self._database, read, partial(receive, has_place=True))
+                stored = await changes.make(self._database, read, partial(receive, has_slot=True))
             except BaseException as error:
                 if not result.done():
                     result.set_exception(
@@ -164,17 +164,17 @@ class Intake:
             return await result
         return await changes.make(self._database, read, receive)
 
-    async def _record(self, request: RecordMessageRequest, caller: Caller) -> Stored:
+    async def _record(self, request: RecordMessageRequest, caller: Caller) -> StoredMessage:
         await self._files.attach(request.workspace, request.attachments)
 
-        async def store(conversation_id: str) -> Stored:
+        async def store(conversation_id: str) -> StoredMessage:
             async with assignment.changing(self._database, request.workspace, conversation_id) as (transaction, family):
                 if request.pause:
                     await pausing.take_over(transaction, family, caller, request.author)
                 stored = await recorded(request, caller, family[0])
             return replace(stored, changed=tuple(change.state for change in family))
 
-        async def store_unless_erased(read: State, record: object) -> Stored | None:
+        async def store_unless_erased(read: State, record: object) -> StoredMessage | None:
             try:
                 return await store(read.id)
             except NotFound:
@@ -186,12 +186,12 @@ class Intake:
         envelope = Envelope.of(request.workspace, version, root, request)
         return await self._in_conversation(request, envelope, store_unless_erased)
 
-    async def _in_conversation(self, request: Request, envelope: Envelope, store: Store) -> Stored:
+    async def _in_conversation(self, request: Request, envelope: Envelope, store: Store) -> StoredMessage:
         while True:
             # A redelivery must not bring an erased contact back.
-            if not self._directory.knows(envelope) and (earlier := await self._earlier(request)):
+            if not self._resolver.knows(envelope) and (earlier := await self._earlier(request)):
                 return earlier
-            state, record = await self._directory.find(envelope, from_contact=isinstance(request, SendMessageRequest))
+            state, record = await self._resolver.find(envelope, from_contact=isinstance(request, SendMessageRequest))
             if state and not state.continued_in and (stored := await store(state, record)):
                 return stored
-            self._directory.forget(envelope)
+            self._resolver.forget(envelope)

@@ -15,26 +15,28 @@ from ..summaries import rules as summary_rules
 from . import storage as turns
 
 
-async def recall(database: Database, state: State, file: WorkspaceFile, root: Agent) -> tuple[list[Message], Memory]:
+async def load_history(
+    database: Database, state: State, file: WorkspaceFile, root: Agent
+) -> tuple[list[Message], Memory]:
     family = [state]
     if state.continues_others or state.continued_in:
         # Its own row is read anew too, because a job moves the summaries between the rows.
         family = await conversations.family(database, state.workspace, state.id)
     # Even with no history in the prompt, routing needs to know who spoke last.
-    most, summary, unsummarised = max(agents.history_messages(root), 1), "", 0
+    limit, summary, unsummarised = max(agents.history_messages(root), 1), "", 0
     # One more than is shown tells whether any was left out.
-    found = await messages.history(database, family, state.clock, most + 1)
+    found = await messages.history(database, family, state.clock, limit + 1)
     if summary_rules.keeps_summary(root):
         summary, unsummarised = summary_rules.summary_of(family), _unsummarised(found, family)
-        if unsummarised > most or (len(family) > 1 and len(found) > most):
-            longest = most + summary_rules.MOST_AWAITING_SUMMARY
+        if unsummarised > limit or (len(family) > 1 and len(found) > limit):
+            longest = limit + summary_rules.MAX_AWAITING_SUMMARY
             found = await messages.history(database, family, state.clock, longest + 1)
             unsummarised = min(_unsummarised(found, family), longest)
-            most = max(most, unsummarised)
+            limit = max(limit, unsummarised)
     calls = []
     if memory.recalls_tools(file, root):
         calls = memory.outside_calls(await turns.latest_trails(database, family, memory.RECENT_TURNS), file)
-    return [placed.message for placed in found[-most:]], Memory(len(found) > most, summary, unsummarised, calls)
+    return [placed.message for placed in found[-limit:]], Memory(len(found) > limit, summary, unsummarised, calls)
 
 
 def _unsummarised(found: list[Placed], family: list[State]) -> int:

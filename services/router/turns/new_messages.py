@@ -31,7 +31,7 @@ Request = SendMessageRequest | RecordMessageRequest
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredMessage:
     conversation_id: str
     sequence: int
     message: Message | None
@@ -42,7 +42,7 @@ class Stored:
     """The message's turn, if the same write claimed it."""
 
 
-def received(request: SendMessageRequest, root: Agent, to_outbox: bool, change: Change) -> Stored:
+def received(request: SendMessageRequest, root: Agent, to_outbox: bool, change: Change) -> StoredMessage:
     state = change.state
     message = Message(
         id=new_id("msg"),
@@ -70,10 +70,10 @@ def received(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
     queue.after_message(state)
     if state.paused:
         change.pause(state.pause_reason)
-    return Stored(state.id, sequence, message, (state,))
+    return StoredMessage(state.id, sequence, message, (state,))
 
 
-async def recorded(request: RecordMessageRequest, caller: Caller, change: Change) -> Stored:
+async def recorded(request: RecordMessageRequest, caller: Caller, change: Change) -> StoredMessage:
     state = change.state
     state.address = request.contact.address or state.address
     message = Message(
@@ -90,7 +90,7 @@ async def recorded(request: RecordMessageRequest, caller: Caller, change: Change
     replies = await _replies_of(message, state.channel) if request.deliver else []
     parts = [Delivery(id=reply.id, reply=reply) for reply in replies]
     change.send(message, parts, fingerprint=fingerprint_of(request))
-    return Stored(state.id, sequence, message)
+    return StoredMessage(state.id, sequence, message)
 
 
 async def _replies_of(message: Message, channel: str) -> list[Reply]:

@@ -19,7 +19,7 @@ _LONGEST_PARKED = (
     .where(*_WAITING, c.workspace == bindparam("owner"), c.awaited_model == bindparam("model"))
     .where(c.parked_at.is_not(None))
     .order_by(c.parked_at)
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
     .with_for_update(skip_locked=True)
     .cte("longest_parked")
 )
@@ -43,6 +43,6 @@ async def count(queries: Queries) -> list[Waiting]:
     return [Waiting(*row) for row in await queries.rows(_COUNT)]
 
 
-async def resume(queries: Queries, workspace: str, model: str, most: int) -> list[str]:
+async def resume(queries: Queries, workspace: str, model: str, limit: int) -> list[str]:
     """Makes due the turns that were last tried longest ago, and gives their conversations' ids."""
-    return [row["id"] for row in await queries.rows(_RESUME, owner=workspace, model=model, most=most)]
+    return [row["id"] for row in await queries.rows(_RESUME, owner=workspace, model=model, limit=limit)]

@@ -4,7 +4,7 @@ import copy
 import json
 from typing import NamedTuple
 
-from repasse.internal.v1.router_pb2 import Ending
+from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
     NOTICE_KIND_HANDED_TO_HUMAN,
@@ -35,42 +35,42 @@ class Released(NamedTuple):
     turn: Turn
 
 
-def release(claim: Claim, ending: Ending, file: WorkspaceFile, change: Change) -> Released:
-    state, turn = change.state, ending.turn
+def release(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, change: Change) -> Released:
+    state, turn = change.state, turn_result.turn
     taken_over = state.pause_reason == PAUSE_REASON_OPERATOR
     if withdrawn := taken_over or state.replies_are_withdrawn:
         turn = copy.deepcopy(turn)
         turn.status = TURN_STATUS_PAUSED
         turn.ClearField("replies")
-    if state.ending is None:
-        mark_answered(claim, ending, state)
+    if state.turn_result is None:
+        mark_answered(claim, turn_result, state)
     state.end_turn()
-    change.add_turn(turn, ending.after, state.turn_through)
-    _add_replies(change, ending, withdrawn=withdrawn)
-    for notice in ending.notices:
+    change.add_turn(turn, turn_result.after, state.turn_through)
+    _add_replies(change, turn_result, withdrawn=withdrawn)
+    for notice in turn_result.notices:
         change.notify(notice, turn.id)
     if turn.outputs:
         state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
-    for follow_up in ending.follow_ups:
+    for follow_up in turn_result.follow_ups:
         schedule.add_agents(state, follow_up)
-    queue.after_turn(state, turn, capped=ending.capped, answers_contact=not claim.state.turn_follows_up)
+    queue.after_turn(state, turn, capped=turn_result.capped, answers_contact=not claim.state.turn_follows_up)
     if turn.handed_to_human and not taken_over:
-        reasons = (notice.detail for notice in ending.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
+        reasons = (notice.detail for notice in turn_result.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
         state.hand_over_reason = next(reasons, None)
         change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
         queue.join(state, WAITING_REASON_HANDED_OVER)
-    for lesson in ending.lessons:
-        change.add_example(lesson)
-    if ending.wants_summary and summary_rules.ask_for_summary(state):
+    for labelled in turn_result.examples:
+        change.add_example(labelled)
+    if turn_result.wants_summary and summary_rules.ask_for_summary(state):
         change.add_job(summary_rules.SUMMARY_JOB)
-    _plan_follow_up(claim, ending, file, state)
+    _plan_follow_up(claim, turn_result, file, state)
     return Released(state, turn)
 
 
 def park(claim: Claim, outage: Outage, change: Change) -> State:
-    """Frees the turn's place while it waits for a model."""
+    """Frees the turn's slot while it waits for a model."""
     state = change.state
-    state.park(outage.model, outage.until, outage.progress)
+    state.park(outage.model, outage.until, outage.checkpoint)
     if state.pending > claim.state.pending:
         # A call may be waiting for a message that came meanwhile, which the next claim finds out.
         state.end_wait()
@@ -85,8 +85,8 @@ def put_off(until: int | None, change: Change) -> State:
     return change.state
 
 
-def _add_replies(change: Change, ending: Ending, *, withdrawn: bool) -> None:
-    state, turn = change.state, ending.turn
+def _add_replies(change: Change, turn_result: TurnResult, *, withdrawn: bool) -> None:
+    state, turn = change.state, turn_result.turn
     for reply in turn.replies:
         state.add_message(reply.text)
         message = Message(
@@ -102,20 +102,20 @@ def _add_replies(change: Change, ending: Ending, *, withdrawn: bool) -> None:
                 for file in reply.attachments
             ],
         )
-        if ending.to_outbox and not withdrawn:
-            delivery = Delivery(id=reply.id, address=ending.address, reply=reply, turn_id=turn.id)
+        if turn_result.to_outbox and not withdrawn:
+            delivery = Delivery(id=reply.id, address=turn_result.address, reply=reply, turn_id=turn.id)
             change.send(message, [delivery], place=state.turn_through)
         else:
             change.add_message(message, place=state.turn_through, withdrawn=withdrawn)
 
 
-def _plan_follow_up(claim: Claim, ending: Ending, file: WorkspaceFile, state: State) -> None:
+def _plan_follow_up(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, state: State) -> None:
     root = find_root(file, state.agent_id)
     if root is None or not follows_up(root, state):
         return
-    if ending.HasField("record"):
-        if planned := next_follow_up(file, root, ending.record, state):
+    if turn_result.HasField("record"):
+        if planned := next_follow_up(file, root, turn_result.record, state):
             state.expect_follow_up(planned[1])
-    elif claim.pending or ending.scheduled_id:
+    elif claim.pending or turn_result.scheduled_id:
         # The turn failed without learning the stage, so a follow-up's own turn looks it up.
         state.expect_follow_up(state.now)

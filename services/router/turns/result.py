@@ -1,7 +1,7 @@
-"""Turns a team's result into an `Ending`: the outcome, the CRM changes, and what the backend is told."""
+"""Turns a team's result into an `TurnResult`: the outcome, the CRM changes, and what the backend is told."""
 
 from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord
-from repasse.internal.v1.router_pb2 import Ending
+from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.router_pb2 import NOTICE_KIND_HANDED_TO_HUMAN, NOTICE_KIND_TURN_FAILED
 from repasse.v1.workspace_pb2 import Agent
@@ -19,42 +19,42 @@ from .claim import Claim
 _CHANNEL_TEXT_BYTES = 500_000
 
 
-async def ending_of(
+async def result_of(
     claim: Claim, root: Agent | None, result: Answer | pb.TurnError, trail: Trail, record: ContactRecord | None
-) -> Ending:
+) -> TurnResult:
     state, scheduled = claim.state, claim.scheduled
     # The last message decides where the replies go. A follow-up has no call to answer.
     last = claim.pending[-1] if claim.pending else None
-    ending = Ending(
+    turn_result = TurnResult(
         turn=pb.Turn(id=claim.turn_id, version=state.turn_version, trail=trail.steps, usage=trail.usage()),
         address=last.address if last else state.address,
         to_outbox=last.to_outbox if last else True,
         after=state.answered_through,
         record=record,
-        lessons=trail.lessons.values(),
-        unasked=not last and (scheduled is None or bool(scheduled.instruction)),
+        examples=trail.examples.values(),
+        proactive=not last and (scheduled is None or bool(scheduled.instruction)),
         scheduled_id=scheduled.id if scheduled else "",
     )
-    turn = ending.turn
+    turn = turn_result.turn
     if isinstance(result, pb.TurnError):
         turn.MergeFrom(pb.Turn(status=pb.TURN_STATUS_FAILED, error=result))
         if root is not None and last:
             await _add_replies(turn, Answer(agents.failure_reply(root), Member.of_root(root)), state)
-        if ending.to_outbox:
-            ending.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=result.message)
-        return ending
+        if turn_result.to_outbox:
+            turn_result.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=result.message)
+        return turn_result
 
     turn.status = pb.TURN_STATUS_COMPLETED
     turn.outputs.update(result.outputs)
     await _add_replies(turn, result, state)
     for follow_up in result.follow_ups:
-        ending.follow_ups.add(id=new_id("followup")).MergeFrom(follow_up)
+        turn_result.follow_ups.add(id=new_id("followup")).MergeFrom(follow_up)
     if result.human is not None:
         turn.handed_to_human = True
-        ending.notices.add(kind=NOTICE_KIND_HANDED_TO_HUMAN, detail=result.human.reason)
+        turn_result.notices.add(kind=NOTICE_KIND_HANDED_TO_HUMAN, detail=result.human.reason)
     # A follow-up goes to the CRM even with nothing to change, to learn of a move or an opt-out meanwhile.
     if root is not None and record is not None and (result.changes or not last):
-        ending.changes.CopyFrom(
+        turn_result.changes.CopyFrom(
             ApplyChangesRequest(
                 workspace=state.workspace,
                 contact_id=record.contact_id,
@@ -66,16 +66,16 @@ async def ending_of(
                 only_if_unmoved=not (last or scheduled),
             )
         )
-    return ending
+    return turn_result
 
 
-async def capped_ending(claim: Claim, why: str, trail: Trail) -> Ending:
+async def capped_result(claim: Claim, why: str, trail: Trail) -> TurnResult:
     """The contact gets no apology, which would ask them to try again in vain. Staff are told instead."""
-    ending = await ending_of(claim, None, pb.TurnError(reason=pb.FAILURE_REASON_BUDGET, message=why), trail, None)
-    ending.capped = True
-    if claim.state.contact_id and not ending.notices:
-        ending.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=why)
-    return ending
+    turn_result = await result_of(claim, None, pb.TurnError(reason=pb.FAILURE_REASON_BUDGET, message=why), trail, None)
+    turn_result.capped = True
+    if claim.state.contact_id and not turn_result.notices:
+        turn_result.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=why)
+    return turn_result
 
 
 async def _add_replies(turn: pb.Turn, answer: Answer, state: State) -> None:

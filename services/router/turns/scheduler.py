@@ -9,33 +9,35 @@ from functools import partial
 
 from ...runtime.database import Database
 from ...runtime.errors import Unavailable
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from ..conversations import storage as conversations
 
 log = logging.getLogger(__name__)
 
 # The replica that stored a message gets this long to start its turn before the others try.
 _GRACE_MICROSECONDS = 100_000
-_MOST_PER_POLL = 256
+_MAX_PER_POLL = 256
 
 Work = Callable[[], Awaitable[float | None]]
 """Works on a conversation, and returns the seconds after which to look at it again, if at all."""
 
 
 class Scheduler:
-    def __init__(self, database: Database, take_turn: Callable[[str, str], Awaitable[float | None]], most: int) -> None:
+    def __init__(
+        self, database: Database, take_turn: Callable[[str, str], Awaitable[float | None]], limit: int
+    ) -> None:
         """`take_turn` is the usual work, given a workspace and a conversation's id."""
-        self._database, self._take_turn, self._most = database, take_turn, most
+        self._database, self._take_turn, self._most = database, take_turn, limit
         self._queues: dict[str, dict[str, tuple[str, Context]]] = {}
-        """For each workspace with its sandbox, the conversations that wait for a place."""
+        """For each workspace with its sandbox, the conversations that wait for a slot."""
         self._running: dict[str, asyncio.Task[None]] = {}
         self._running_in: Counter[str] = Counter()
         self._woken_meanwhile: dict[str, Context] = {}
         self._stopping = False
 
     def start_now(self, workspace: str, conversation_id: str, work: Work) -> bool:
-        """Runs other work in the conversation's place, unless it would have to wait."""
-        if conversation_id in self._running or not self._has_place_for(home_of(workspace)):
+        """Runs other work in the conversation's slot, unless it would have to wait."""
+        if conversation_id in self._running or not self._has_slot_for(owning_workspace(workspace)):
             return False
         self._start(workspace, conversation_id, work, copy_context())
         return True
@@ -50,7 +52,7 @@ class Scheduler:
             self._enqueue(workspace, conversation_id, copy_context())
 
     async def poll(self) -> None:
-        for workspace, id_ in await conversations.due(self._database, _GRACE_MICROSECONDS, _MOST_PER_POLL):
+        for workspace, id_ in await conversations.due(self._database, _GRACE_MICROSECONDS, _MAX_PER_POLL):
             if id_ not in self._running:
                 self._enqueue(workspace, id_, Context())
 
@@ -65,16 +67,16 @@ class Scheduler:
 
     def _enqueue(self, workspace: str, conversation_id: str, context: Context) -> None:
         """`context` is that of the call that woke the conversation, so that its turn joins that call's trace."""
-        self._queues.setdefault(home_of(workspace), {}).setdefault(conversation_id, (workspace, context))
+        self._queues.setdefault(owning_workspace(workspace), {}).setdefault(conversation_id, (workspace, context))
         self._start_what_fits()
 
-    def _has_place_for(self, home: str) -> bool:
+    def _has_slot_for(self, home: str) -> bool:
         """A workspace gets three quarters of what the others leave, so that slow turns leave room for the next one."""
         held, free = self._running_in[home], self._most - len(self._running)
         return not self._stopping and free > 0 and held < max(1, (held + free) * 3 // 4)
 
     def _start_what_fits(self) -> None:
-        while self._queues and self._has_place_for(home := min(self._queues, key=self._running_in.__getitem__)):
+        while self._queues and self._has_slot_for(home := min(self._queues, key=self._running_in.__getitem__)):
             queue = self._queues.pop(home)
             conversation_id = next(iter(queue))
             workspace, context = queue.pop(conversation_id)
@@ -83,7 +85,7 @@ class Scheduler:
             self._start(workspace, conversation_id, partial(self._take_turn, workspace, conversation_id), context)
 
     def _start(self, workspace: str, conversation_id: str, work: Work, context: Context) -> None:
-        self._running_in[home_of(workspace)] += 1
+        self._running_in[owning_workspace(workspace)] += 1
         running = self._run(workspace, conversation_id, work)
         self._running[conversation_id] = asyncio.create_task(running, context=context)
 
@@ -97,7 +99,7 @@ class Scheduler:
             log.exception("the work on %s failed", conversation_id)
         finally:
             del self._running[conversation_id]
-            self._running_in[home_of(workspace)] -= 1
+            self._running_in[owning_workspace(workspace)] -= 1
         if (context := self._woken_meanwhile.pop(conversation_id, None)) is not None:
             self._enqueue(workspace, conversation_id, context)
         elif delay is not None:

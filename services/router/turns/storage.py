@@ -20,7 +20,7 @@ _BY_ID = _TURN.where(c.workspace == bindparam("workspace"), c.id == bindparam("i
 _FROM = (
     _TURN.where(c.conversation_id == bindparam("conversation_id"), c.through >= bindparam("sequence"))
     .order_by(c.through)
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
 )
 # Turns of a pause have no trail, nor have expired ones, and the search must not go through all of those.
 _LATEST = (
@@ -34,7 +34,7 @@ _TRAILS = (
     select(_LATEST.c.ended_at, _LATEST.c.trail)
     .where(_LATEST.c.trail.is_not(None))
     .order_by(_LATEST.c.through.desc())
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
 )
 _EXPIRED = (
     select(c.id)
@@ -83,21 +83,21 @@ async def get(queries: Queries, workspace: str, id_: str) -> Turn | None:
 
 async def answering(queries: Queries, conversation_id: str, sequence: int) -> tuple[int, Turn] | None:
     """The turn that is a message's outcome, with the sequence number that it ends on."""
-    row = await queries.row(_FROM, conversation_id=conversation_id, sequence=sequence, most=1)
+    row = await queries.row(_FROM, conversation_id=conversation_id, sequence=sequence, limit=1)
     return None if row is None or row["after"] >= sequence else (row["through"], _turn(row))
 
 
-async def page(queries: Queries, conversation_id: str, after: int, most: int) -> list[tuple[int, Turn]]:
-    rows = await queries.rows(_FROM, conversation_id=conversation_id, sequence=after + 1, most=most)
+async def page(queries: Queries, conversation_id: str, after: int, limit: int) -> list[tuple[int, Turn]]:
+    rows = await queries.rows(_FROM, conversation_id=conversation_id, sequence=after + 1, limit=limit)
     return [(row["through"], _turn(row)) for row in rows]
 
 
-async def latest_trails(queries: Queries, family: list[State], most: int) -> Iterator[tuple[int, Sequence[TrailStep]]]:
+async def latest_trails(queries: Queries, family: list[State], limit: int) -> Iterator[tuple[int, Sequence[TrailStep]]]:
     """When each turn ended, and its steps, newest first. Each is parsed only when it is asked for."""
     rows: list[Row] = []
     for state in family:
-        rows += await queries.rows(_TRAILS, conversation_id=state.id, most=most)
-    latest = sorted(rows, key=lambda row: row["ended_at"], reverse=True)[:most]
+        rows += await queries.rows(_TRAILS, conversation_id=state.id, limit=limit)
+    latest = sorted(rows, key=lambda row: row["ended_at"], reverse=True)[:limit]
     return ((row["ended_at"], Turn.FromString(row["trail"]).trail) for row in latest)
 
 

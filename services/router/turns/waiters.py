@@ -17,12 +17,12 @@ from . import storage as turns
 class _Waiter:
     sequence: int
     wants_steps: bool
-    news: asyncio.Queue[pb.TrailStep | pb.Turn | None] = field(default_factory=asyncio.Queue)
+    updates: asyncio.Queue[pb.TrailStep | pb.Turn | None] = field(default_factory=asyncio.Queue)
     """None means that the outcome may be in the database."""
 
     def show(self, through: int, steps: list[pb.TrailStep]) -> None:
         for step in steps if self.wants_steps and self.sequence <= through else ():
-            self.news.put_nowait(step)
+            self.updates.put_nowait(step)
 
 
 class Waiters:
@@ -41,19 +41,19 @@ class Waiters:
         if conversation_id in self._shown:
             waiter.show(*self._shown[conversation_id])
         if may_be_answered or self._closed:
-            waiter.news.put_nowait(None)
+            waiter.updates.put_nowait(None)
         try:
-            while not isinstance(news := await self._next(conversation_id, waiter), pb.Turn):
-                if news is not None:
+            while not isinstance(updates := await self._next(conversation_id, waiter), pb.Turn):
+                if updates is not None:
                     shown += 1
-                    yield news
+                    yield updates
         finally:
             self._waiting[conversation_id].remove(waiter)
             if not self._waiting[conversation_id]:
                 del self._waiting[conversation_id]
-        for step in news.trail[shown:] if steps else ():
+        for step in updates.trail[shown:] if steps else ():
             yield step
-        yield news
+        yield updates
 
     @contextmanager
     def showing(self, conversation_id: str, through: int) -> Iterator[Callable[[pb.TrailStep], None]]:
@@ -74,27 +74,27 @@ class Waiters:
     def answer(self, conversation_id: str, after: int, through: int, turn: pb.Turn) -> None:
         for waiter in self._waiting.get(conversation_id, ()):
             if after < waiter.sequence <= through:
-                waiter.news.put_nowait(_seen_from(waiter.sequence, through, turn))
+                waiter.updates.put_nowait(_seen_from(waiter.sequence, through, turn))
 
     async def poll(self) -> None:
         if not (ids := list(self._waiting)):
             return
-        progress = await conversations.progress(self._database, ids)
+        answered = await conversations.answered_through(self._database, ids)
         for conversation_id in ids:
             for waiter in self._waiting.get(conversation_id, ()):
-                if waiter.sequence <= progress.get(conversation_id, waiter.sequence) and waiter.news.empty():
-                    waiter.news.put_nowait(None)
+                if waiter.sequence <= answered.get(conversation_id, waiter.sequence) and waiter.updates.empty():
+                    waiter.updates.put_nowait(None)
 
     def close(self) -> None:
         """Ends the calls that no other replica can answer."""
         self._closed = True
         for waiters in self._waiting.values():
             for waiter in waiters:
-                waiter.news.put_nowait(None)
+                waiter.updates.put_nowait(None)
 
     async def _next(self, conversation_id: str, waiter: _Waiter) -> pb.TrailStep | pb.Turn | None:
-        if (news := await waiter.news.get()) is not None:
-            return news
+        if (updates := await waiter.updates.get()) is not None:
+            return updates
         with suppress(Unavailable):
             outcome = await outcome_of(self._database, conversation_id, waiter.sequence)
             if outcome.status != pb.TURN_STATUS_PENDING:
@@ -110,7 +110,7 @@ async def outcome_of(database: Database, conversation_id: str, sequence: int) ->
         return _seen_from(sequence, *found)
     state = await conversations.get(database, conversation_id)
     # From a turn's commit until its release, its messages count as answered, and it is not stored yet.
-    if state and (sequence > state.answered_through or state.ending is not None):
+    if state and (sequence > state.answered_through or state.turn_result is not None):
         return pb.Turn(status=pb.TURN_STATUS_PENDING, conversation_id=conversation_id)
     # Its turn has either ended since the first look, or been deleted.
     if found := await turns.answering(database, conversation_id, sequence):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from repasse.internal.v1.router_pb2 import Ending
+from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1.turn_pb2 import FailureReason, TurnStatus
 
 from ...runtime.database import Database
@@ -22,12 +22,12 @@ from ..conversations.changes import Change, Value
 from ..conversations.state import State
 from ..deliveries.outbox import Outbox
 from ..learning.decisions import Decisions
-from ..learning.rules import Adviser
+from ..learning.rules import RoutePredictor
 from ..privacy import erasure
 from ..usage.ledger import Ledger
 from . import storage as turns
-from .answer import Answers, NotDue, Outage
-from .attachments import Senses
+from .answer import Answerer, NotDue, Outage
+from .attachments import Attachments
 from .claim import Claim, claim_due
 from .commit import apply_changes, commit
 from .leases import Leases
@@ -38,7 +38,7 @@ from .waiters import Waiters
 log = logging.getLogger(__name__)
 
 
-class Worker:
+class TurnWorker:
     def __init__(
         self,
         settings: Settings,
@@ -48,15 +48,15 @@ class Worker:
         waiters: Waiters,
         outbox: Outbox,
         outages: Outages,
-        senses: Senses,
+        attachments: Attachments,
         ledger: Ledger,
-        adviser: Adviser,
+        predictor: RoutePredictor,
         decisions: Decisions,
     ) -> None:
         self._database, self._peers = database, peers
         self._leases, self._waiters, self._outbox, self._outages = leases, waiters, outbox, outages
         self._retry_seconds = settings.turn_deadline_seconds
-        self._answers = Answers(database, peers, ledger, senses, adviser, self._retry_seconds)
+        self._answerer = Answerer(database, peers, ledger, attachments, predictor, self._retry_seconds)
         self._decisions = decisions
         self.lease = leases.microseconds
 
@@ -94,24 +94,28 @@ class Worker:
         numbered = partial(self._peers.versions.numbered, state.workspace, state.turn_version)
         file = (await while_unavailable(numbered, self._retry_seconds)).file
 
-        ending = Ending.FromString(state.ending) if state.ending else await self._answers.write(claim, file, trail)
-        if isinstance(ending, NotDue):
-            return await self._fenced(claim, state, partial(put_off, ending.until))
+        turn_result = (
+            TurnResult.FromString(state.turn_result)
+            if state.turn_result
+            else await self._answerer.write(claim, file, trail)
+        )
+        if isinstance(turn_result, NotDue):
+            return await self._fenced(claim, state, partial(put_off, turn_result.until))
         if state.awaited_model:
             self._outages.note_try(state.workspace, state.awaited_model, answered=trail.model_down is None)
-        if isinstance(ending, Outage):
-            return await self._fenced(claim, state, partial(park, claim, ending))
+        if isinstance(turn_result, Outage):
+            return await self._fenced(claim, state, partial(park, claim, turn_result))
 
-        if ending.HasField("changes"):
-            if (committed := await self._fenced(claim, state, partial(commit, claim, ending, self.lease))) is None:
+        if turn_result.HasField("changes"):
+            if (committed := await self._fenced(claim, state, partial(commit, claim, turn_result, self.lease))) is None:
                 return None
             state = committed
-            await apply_changes(self._peers, claim, ending, self._retry_seconds)
+            await apply_changes(self._peers, claim, turn_result, self._retry_seconds)
 
-        if (released := await self._fenced(claim, state, partial(release, claim, ending, file))) is None:
+        if (released := await self._fenced(claim, state, partial(release, claim, turn_result, file))) is None:
             return None
-        self._decisions.count(state, file, ending)
-        self._announce(ending, released, time.perf_counter() - start)
+        self._decisions.count(state, file, turn_result)
+        self._announce(turn_result, released, time.perf_counter() - start)
         return released.state
 
     async def _fenced(self, claim: Claim, last_seen: State, edit: Callable[[Change], Value]) -> Value | None:
@@ -122,11 +126,11 @@ class Worker:
 
         return await while_unavailable(partial(changes.make, self._database, last_seen, if_held), self._retry_seconds)
 
-    def _announce(self, ending: Ending, released: Released, seconds: float) -> None:
+    def _announce(self, turn_result: TurnResult, released: Released, seconds: float) -> None:
         state, turn = released
-        self._waiters.answer(state.id, ending.after, state.turn_through, turn)
-        if ending.to_outbox or ending.notices:
-            self._outbox.nudge(state.workspace)
+        self._waiters.answer(state.id, turn_result.after, state.turn_through, turn)
+        if turn_result.to_outbox or turn_result.notices:
+            self._outbox.wake(state.workspace)
         metrics.TURN_SECONDS.observe(seconds)
         if turn.HasField("error"):
             error = turn.error

@@ -13,7 +13,7 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, ReportResponse, Terms
+from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, ReportResponse, SpendLimits
 from repasse.v1.usage_pb2 import WorkspaceLimits
 
 from ...runtime.cache import Cache
@@ -21,7 +21,7 @@ from ...runtime.database import Database
 from ...runtime.database.tallies import tally_in
 from ...runtime.errors import NotFound, RepasseError, Unavailable
 from ...runtime.versions import Versions
-from ...runtime.workspaces import home_of
+from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ...team.spending import NANOS_IN_A_MICRO, from_wire, is_spent
 from .. import metrics
@@ -37,7 +37,7 @@ Month = tuple[str, str]
 """A workspace, and `YYYY-MM`."""
 
 
-class Standing(NamedTuple):
+class WorkspaceBudget(NamedTuple):
     limits: WorkspaceLimits
     time_zone: str
 
@@ -54,7 +54,7 @@ class Ledger:
     def __init__(self, database: Database, versions: Versions) -> None:
         self._database, self._versions = database, versions
         self.tally = tally_in(database, usage_tables.ledger)
-        self._standings: dict[str, Standing] = {}
+        self._budgets: dict[str, WorkspaceBudget] = {}
         self._costs: defaultdict[Month, dict[str, int]] = defaultdict(dict)
         """The greatest that each line has been seen to be, in the database or on its way there."""
         self._read = Cache[Month, None](lambda month: self._read_costs([month]), size=10_000, seconds=_TRUSTED_SECONDS)
@@ -66,17 +66,17 @@ class Ledger:
             if not line.model:
                 self._note_cost(line.workspace, line.period, line.id, line.totals[0])
 
-    async def terms(self, workspace: str) -> Terms:
+    async def spend_limits(self, workspace: str) -> SpendLimits:
         """They are not called spent without asking config, so a cap that was just raised stops nothing."""
-        terms = await self._terms(home := home_of(workspace), fresh=False)
-        return await self._terms(home, fresh=True) if is_spent(terms) else terms
+        spend_limits = await self._spend_limits(home := owning_workspace(workspace), fresh=False)
+        return await self._spend_limits(home, fresh=True) if is_spent(spend_limits) else spend_limits
 
-    async def most_calls(self, workspace: str, wanted: int) -> int:
-        return min(wanted, (await self.standing(workspace)).limits.max_model_calls or wanted)
+    async def max_calls(self, workspace: str, wanted: int) -> int:
+        return min(wanted, (await self.budget(workspace)).limits.max_model_calls or wanted)
 
-    async def standing(self, workspace: str, *, fresh: bool = False) -> Standing:
+    async def budget(self, workspace: str, *, fresh: bool = False) -> WorkspaceBudget:
         """While config is away, work goes on under the limits that it last gave."""
-        known = self._standings.get(home := home_of(workspace))
+        known = self._budgets.get(home := owning_workspace(workspace))
         if known is None or (not fresh and self._versions.knows(home)):
             return await self._learn(home, fresh)
         with suppress(Unavailable, TimeoutError):
@@ -86,17 +86,17 @@ class Ledger:
 
     async def spent(self, workspace: str, month: str, *, fresh: bool = False) -> int:
         """By the workspace and its sandbox twin, in billionths of a dollar."""
-        key = home_of(workspace), month
+        key = owning_workspace(workspace), month
         await (self._read_costs([key]) if fresh else self._read.get(key))
         return sum(self._costs[key].values())
 
     async def watch_caps(self) -> None:
         """Learns what other replicas have stored for the capped workspaces in use, and announces what that comes to."""
-        standings, asked_at = self._standings, time.monotonic()
+        budgets, asked_at = self._budgets, time.monotonic()
         caps = {
             (home, month): cap
             for home, month in self._read.in_use()
-            if (cap := standings[home].limits.monthly_cost_micros) and month == standings[home].month
+            if (cap := budgets[home].limits.monthly_cost_micros) and month == budgets[home].month
         }
         if caps:
             await self._read_costs(list(caps))
@@ -110,30 +110,32 @@ class Ledger:
     async def Report(self, request: ReportRequest) -> ReportResponse:
         self.take(request.lines)
         await self.tally.flush()
-        terms = {}
+        spend_limits = {}
 
-        async def add_terms(workspace: str) -> None:
+        async def add_limits(workspace: str) -> None:
             with suppress(RepasseError):
-                terms[workspace] = await self.terms(workspace)
+                spend_limits[workspace] = await self.spend_limits(workspace)
 
-        await asyncio.gather(*map(add_terms, request.workspaces))
-        return ReportResponse(terms=terms)
+        await asyncio.gather(*map(add_limits, request.workspaces))
+        return ReportResponse(spend_limits=spend_limits)
 
-    async def _terms(self, home: str, *, fresh: bool) -> Terms:
-        limits, time_zone = standing = await self.standing(home, fresh=fresh)
-        terms = Terms(time_zone=time_zone, max_tokens=limits.max_tokens)
+    async def _spend_limits(self, home: str, *, fresh: bool) -> SpendLimits:
+        limits, time_zone = budget = await self.budget(home, fresh=fresh)
+        spend_limits = SpendLimits(time_zone=time_zone, max_tokens=limits.max_tokens)
         if limits.monthly_cost_micros:
-            terms.left_nanos = limits.monthly_cost_micros * NANOS_IN_A_MICRO - await self.spent(home, standing.month)
-        return terms
+            spend_limits.left_nanos = limits.monthly_cost_micros * NANOS_IN_A_MICRO - await self.spent(
+                home, budget.month
+            )
+        return spend_limits
 
-    async def _learn(self, home: str, fresh: bool) -> Standing:
+    async def _learn(self, home: str, fresh: bool) -> WorkspaceBudget:
         try:
             limits = (await self._versions.workspace(home, fresh=fresh)).limits
         except NotFound:
             # The operator can try a file out before its workspace exists.
-            return Standing(WorkspaceLimits(), agents.TIME_ZONE)
-        self._standings[home] = standing = Standing(limits, await self._versions.time_zone(home) or agents.TIME_ZONE)
-        return standing
+            return WorkspaceBudget(WorkspaceLimits(), agents.TIME_ZONE)
+        self._budgets[home] = budget = WorkspaceBudget(limits, await self._versions.time_zone(home) or agents.TIME_ZONE)
+        return budget
 
     async def _read_costs(self, months: Sequence[Month]) -> None:
         for row in await storage.months(self._database, months):

@@ -11,35 +11,35 @@ from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse, UsageTotal
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, RepasseError
 from ...runtime.rpc.peers import Peers
-from ...runtime.workspaces import home_of, sandbox_of
+from ...runtime.workspaces import owning_workspace, sandbox_of
 from ...team.spending import NANOS_IN_A_MICRO, Counts
 from . import storage
 from .ledger import Ledger
 
-MOST_ROWS = 20_000
+MAX_ROWS = 20_000
 _EXECUTOR_SECONDS = 1
 _YEAR_9999 = 253_370_764_800
 
 
 async def get_usage(database: Database, peers: Peers, ledger: Ledger, request: GetUsageRequest) -> GetUsageResponse:
-    home = home_of(request.workspace)
+    home = owning_workspace(request.workspace)
     # Whoever has just changed a limit or the currency expects to see it.
     workspace = await peers.versions.workspace(home, fresh=True)
-    standing = await ledger.standing(home)
-    first, last = days_of(request, standing.now)
+    budget = await ledger.budget(home)
+    first, last = days_of(request, budget.now)
     # With one executor, this leaves out nothing, not even a call that was cut off an instant ago.
     with suppress(RepasseError):
         ledger.take((await peers.executor.ReadMeter(ReadMeterRequest(workspace=home), timeout=_EXECUTOR_SECONDS)).lines)
     await ledger.tally.flush()
-    rows = await storage.days(database, [request.workspace, sandbox_of(home)], first, last, MOST_ROWS + 1)
-    if len(rows) > MOST_ROWS:
+    rows = await storage.days(database, [request.workspace, sandbox_of(home)], first, last, MAX_ROWS + 1)
+    if len(rows) > MAX_ROWS:
         raise InvalidArgument(
-            f"the period has more than {MOST_ROWS:,} rows; ask for a shorter one", reason="PERIOD_TOO_LONG"
+            f"the period has more than {MAX_ROWS:,} rows; ask for a shorter one", reason="PERIOD_TOO_LONG"
         )
 
     response = GetUsageResponse(
-        limits=standing.limits,
-        month_cost_micros=_micros(await ledger.spent(home, standing.month, fresh=True)),
+        limits=budget.limits,
+        month_cost_micros=_micros(await ledger.spent(home, budget.month, fresh=True)),
         first_day=str(first),
         last_day=str(last),
     )

@@ -17,7 +17,7 @@ _DAYS = (
     select(*_KEY, *(cast(func.sum(c[name]), BigInteger) for name in Counts._fields))
     .where(among(c.workspace, "workspaces"), c.period.between(bindparam("first"), bindparam("last")), c.model != "")
     .group_by(*_KEY)
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
 )
 _MONTHS = select(c.workspace, c.period, c.line, c.cost_nanos).where(
     among(c.workspace, "homes"), among(c.period, "months")
@@ -25,9 +25,9 @@ _MONTHS = select(c.workspace, c.period, c.line, c.cost_nanos).where(
 _MARK = insert(cap_marks).on_conflict_do_nothing().returning(cap_marks.c.type)
 
 
-async def days(queries: Queries, workspaces: list[str], first: date, last: date, most: int) -> Sequence[Row]:
+async def days(queries: Queries, workspaces: list[str], first: date, last: date, limit: int) -> Sequence[Row]:
     """A workspace, a day, an agent and a model, and then their `Counts`."""
-    return await queries.rows(_DAYS, workspaces=workspaces, first=str(first), last=str(last), most=most)
+    return await queries.rows(_DAYS, workspaces=workspaces, first=str(first), last=str(last), limit=limit)
 
 
 async def months(queries: Queries, wanted: Sequence[tuple[str, str]]) -> Sequence[Row]:

@@ -19,12 +19,12 @@ from ...runtime.events.reading import OLDEST
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
 from ...runtime.times import SECOND
-from ...team.events import MOST_WEBHOOKS
+from ...team.events import MAX_WEBHOOKS
 from .. import metrics
 from ..events.cursors import Cursor
 from ..events.feed import Feed
 from ..jobs import Job
-from ..runner import Kind, Runner
+from ..runner import JobKind, Runner
 from ..teams import check_workspace
 from . import posting
 from . import storage as webhooks
@@ -35,16 +35,16 @@ _FRESH_SECONDS = 1
 _IDLE_SECONDS = 5
 """Between two rounds that nothing asks for. A new webhook loses nothing by it: it starts from its publication."""
 _POLL_SECONDS = 0.25
-# A job that waits for an endpoint costs only a socket. So there are places for all, apart from other jobs' places.
-_PLACES = 1_000
+# A job that waits for an endpoint costs only a socket. So there are slots for all, apart from other jobs' slots.
+_SLOTS = 1_000
 _START = Cursor(OLDEST, OLDEST)
 
 
 class Webhooks:
     def __init__(self, database: Database, peers: Peers, settings: Settings, feed: Feed) -> None:
         self._database, self._peers, self._settings, self._feed = database, peers, settings, feed
-        kind = Kind(self._work, seconds=posting.SECONDS + POST_SECONDS + 10, attempts=3, first_wait=0.5)
-        self._runner = Runner(database, {webhooks.JOB: kind}, places=_PLACES, places_each=MOST_WEBHOOKS)
+        kind = JobKind(self._work, seconds=posting.SECONDS + POST_SECONDS + 10, attempts=3, first_wait=0.5)
+        self._runner = Runner(database, {webhooks.JOB: kind}, slots=_SLOTS, slots_each=MAX_WEBHOOKS)
         self._published: dict[str, PublishedWebhook] = {}
         self._cursors: dict[str, Cursor] = {}
         """As last read. They spare the database a question about a webhook that has caught up."""
@@ -76,8 +76,8 @@ class Webhooks:
 
     async def statuses(self, request: pb.ListWebhooksRequest) -> pb.ListWebhooksResponse:
         own = await self._of(request.workspace)
-        found = zip(own, await webhooks.progress(self._database, own.values()), strict=True)
-        return pb.ListWebhooksResponse(webhooks=[progress.status(name) for name, progress in found])
+        found = zip(own, await webhooks.states(self._database, own.values()), strict=True)
+        return pb.ListWebhooksResponse(webhooks=[state.status(name) for name, state in found])
 
     async def resume(self, request: pb.ResumeWebhookRequest) -> pb.ResumeWebhookResponse:
         own = await self._of(request.workspace)
@@ -85,17 +85,17 @@ class Webhooks:
             why = f"no webhook is named {request.name[:100]!r}; the workspace has: {', '.join(own) or 'none'}"
             raise NotFound(why, reason="WEBHOOK_NOT_FOUND")
         while True:
-            (progress,) = await webhooks.progress(self._database, [own[request.name]])
+            (state,) = await webhooks.states(self._database, [own[request.name]])
             # One that works has missed nothing, so a repeat of this call skips no more.
-            if not progress.failure:
+            if not state.failure:
                 break
-            progress.switch_on()
+            state.switch_on()
             if request.skip_missed:
-                progress.move_to(await self._feed.now(request.workspace))
-            if await webhooks.save(self._database, progress):
+                state.move_to(await self._feed.now(request.workspace))
+            if await webhooks.save(self._database, state):
                 break
         self._woken.set()
-        return pb.ResumeWebhookResponse(webhook=progress.status(request.name))
+        return pb.ResumeWebhookResponse(webhook=state.status(request.name))
 
     async def _refresh(self) -> None:
         """While config is away, the last that was known stands."""
@@ -131,12 +131,12 @@ class Webhooks:
     async def _start(self, behind: list[PublishedWebhook]) -> float:
         """Gives the seconds until one may need a job again."""
         due, wait = [], float(_IDLE_SECONDS)
-        for published, progress in zip(behind, await webhooks.progress(self._database, behind), strict=True):
-            self._cursors[progress.id] = progress.cursor
-            if progress.may_post and self._is_behind(progress.id, published):
+        for published, state in zip(behind, await webhooks.states(self._database, behind), strict=True):
+            self._cursors[state.id] = state.cursor
+            if state.may_post and self._is_behind(state.id, published):
                 due.append(published)
-            elif not (progress.may_post or progress.disabled):
-                wait = min(wait, (progress.retry_at - progress.now) / SECOND)
+            elif not (state.may_post or state.disabled):
+                wait = min(wait, (state.retry_at - state.now) / SECOND)
         if due:
             await webhooks.add_jobs(self._database, due)
             await self._runner.start_due()

@@ -18,7 +18,7 @@ from ...team.templates import render
 from .rules import POST_SECONDS, PostFailed, signed
 
 _HEADERS = {"user-agent": "Repasse", "content-type": "application/json", "accept-encoding": "identity"}
-_MOST_ANSWER_BYTES = 65_536
+_MAX_ANSWER_BYTES = 65_536
 _ANSWER_SECONDS = 1
 
 
@@ -67,7 +67,7 @@ async def _discard(response: httpx2.Response) -> None:
     with suppress(httpx2.HTTPError, OSError):
         async with aclosing(response), asyncio.timeout(_ANSWER_SECONDS):
             async for _ in response.aiter_raw():
-                if response.num_bytes_downloaded > _MOST_ANSWER_BYTES:
+                if response.num_bytes_downloaded > _MAX_ANSWER_BYTES:
                     break
 
 

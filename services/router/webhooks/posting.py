@@ -12,7 +12,7 @@ from repasse.internal.v1.events_pb2 import EventPage
 from ...runtime.database import Database
 from ...runtime.errors import FailedPrecondition
 from ...runtime.events.reading import OLDEST
-from ...runtime.paging import MOST_SIZE
+from ...runtime.paging import MAX_SIZE
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
 from ...team.events import secrets_in
@@ -20,7 +20,7 @@ from .. import metrics
 from ..events.cursors import Cursor, interleave
 from ..events.feed import CRM, CRM_AWAY, ROUTER, Feed
 from . import storage as webhooks
-from .rules import PostFailed, Progress, post_of, takes
+from .rules import PostFailed, WebhookState, post_of, takes
 
 if TYPE_CHECKING:
     from .endpoint import Endpoint
@@ -51,28 +51,28 @@ class Posting:
 
     async def run(self) -> bool:
         """Whether more is left."""
-        (progress,) = await webhooks.progress(self._database, [self._published])
+        (state,) = await webhooks.states(self._database, [self._published])
         async with self._closing:
-            while progress.may_post:
+            while state.may_post:
                 if self._must_pause():
                     return True
-                before = progress.cursor
+                before = state.cursor
                 try:
-                    await self._round(progress)
+                    await self._round(state)
                 except PostFailed as failed:
-                    self._note(progress, failed)
+                    self._note(state, failed)
                 else:
-                    if progress.cursor == before:
+                    if state.cursor == before:
                         return self._must_pause()
-                if not await webhooks.save(self._database, progress):
+                if not await webhooks.save(self._database, state):
                     break
         return False
 
     def _must_pause(self) -> bool:
         return time.monotonic() > self._deadline or not self._is_current()
 
-    async def _round(self, progress: Progress) -> None:
-        pages = [await self._page(progress, service) for service in (ROUTER, CRM)]
+    async def _round(self, state: WebhookState) -> None:
+        pages = [await self._page(state, service) for service in (ROUTER, CRM)]
         found, _ = interleave(pages, sum(len(page.events) for page in pages))
         wanted, posted = [index for index, event in enumerate(found) if takes(self._published, event)], 0
         try:
@@ -82,24 +82,24 @@ class Posting:
                 metrics.WEBHOOK_POSTS.labels("accepted").inc()
                 posted += len(batch)
         finally:
-            progress.move_to(interleave(pages, wanted[posted] if posted < len(wanted) else len(found))[1])
-            progress.catch_up()
+            state.move_to(interleave(pages, wanted[posted] if posted < len(wanted) else len(found))[1])
+            state.catch_up()
             if posted:
-                progress.succeed()
+                state.succeed()
 
-    async def _page(self, progress: Progress, service: int) -> EventPage:
-        after = progress.cursor[service]
+    async def _page(self, state: WebhookState, service: int) -> EventPage:
+        after = state.cursor[service]
         if service == CRM and self._feed.crm_is_away:
             return EventPage(start=after, end=after)
         try:
-            most = min(_POSTS_EACH * self._batch_size, MOST_SIZE)
-            return await self._feed.page(service, self._published.workspace, after, most)
+            limit = min(_POSTS_EACH * self._batch_size, MAX_SIZE)
+            return await self._feed.page(service, self._published.workspace, after, limit)
         except CRM_AWAY:
             if service == ROUTER:
                 raise
             return EventPage(start=after, end=after)
         except FailedPrecondition:
-            progress.move_to(Cursor(*(OLDEST if each == service else at for each, at in enumerate(progress.cursor))))
+            state.move_to(Cursor(*(OLDEST if each == service else at for each, at in enumerate(state.cursor))))
             why = "events passed `retention.events` before they were posted; resume it from the oldest that is kept"
             raise PostFailed(why, for_good=True) from None
 
@@ -119,11 +119,11 @@ class Posting:
             self._endpoint = await self._closing.enter_async_context(opening)
         return self._endpoint
 
-    def _note(self, progress: Progress, failed: PostFailed) -> None:
-        progress.fail(failed, self._settings.webhook_retry_seconds)
+    def _note(self, state: WebhookState, failed: PostFailed) -> None:
+        state.fail(failed, self._settings.webhook_retry_seconds)
         metrics.WEBHOOK_POSTS.labels("failed").inc()
-        if progress.disabled or progress.failures == 1:
-            what = "is switched off" if progress.disabled else "is failing"
+        if state.disabled or state.failures == 1:
+            what = "is switched off" if state.disabled else "is failing"
             log.warning(
                 "the webhook %s of %s %s: %s", self._published.webhook.name, self._published.workspace, what, failed
             )

@@ -28,7 +28,7 @@ class PostFailed(Exception):
 
 
 @dataclass(slots=True)
-class Progress:
+class WebhookState:
     """Times are the database's, in microseconds. 0 is none."""
 
     id: str

@@ -10,7 +10,7 @@ from repasse.internal.v1.config_pb2 import PublishedWebhook
 from ...runtime.database import NOW, Queries, among, insert
 from ...runtime.times import SECOND
 from ..tables import jobs
-from .rules import Progress, id_of
+from .rules import WebhookState, id_of
 from .tables import webhooks
 
 JOB = "webhook"
@@ -18,7 +18,7 @@ _GRACE = 60 * SECOND
 """Longer than any replica's list of webhooks can be out of date as it arrives."""
 
 c = webhooks.c
-_NAMES = [field.name for field in fields(Progress) if field.name in c]
+_NAMES = [field.name for field in fields(WebhookState) if field.name in c]
 _SAVED = _NAMES[_NAMES.index("edited_at") :]
 _GET = select(*c[*_NAMES], NOW).where(among(c.id, "ids"))
 _ADD = insert(webhooks).on_conflict_do_nothing()
@@ -32,11 +32,11 @@ _COUNT = select(func.count().filter(c.failure != "", ~c.disabled), func.count().
 )
 
 
-async def progress(queries: Queries, wanted: Collection[PublishedWebhook]) -> list[Progress]:
+async def states(queries: Queries, wanted: Collection[PublishedWebhook]) -> list[WebhookState]:
     """In the order asked. A new webhook starts at its publication, and one that was edited is tried afresh."""
     ids = [id_of(each) for each in wanted]
     while True:
-        found, settled = {row["id"]: Progress(*row) for row in await queries.rows(_GET, ids=ids)}, True
+        found, settled = {row["id"]: WebhookState(*row) for row in await queries.rows(_GET, ids=ids)}, True
         for id_, published in zip(ids, wanted, strict=True):
             if id_ not in found:
                 start = dict.fromkeys(("since", "router_position", "crm_position"), published.since)
@@ -50,7 +50,7 @@ async def progress(queries: Queries, wanted: Collection[PublishedWebhook]) -> li
             return [found[id_] for id_ in ids]
 
 
-async def save(queries: Queries, own: Progress) -> bool:
+async def save(queries: Queries, own: WebhookState) -> bool:
     """False, with nothing stored, if someone has saved it since it was read."""
     own.revision += 1
     values = {name: getattr(own, name) for name in _SAVED}

@@ -11,22 +11,22 @@ from sqlalchemy import Select, Table, Update, bindparam, insert, select
 from .queries import Database, Duplicate, NewRow, Queries, insert_into
 
 # Each number of rows is another statement to prepare and to keep.
-_MOST_ROWS = 13
+_MAX_ROWS = 13
 
 
 async def update_and_insert(
     queries: Queries, /, update: Update, parameters: Mapping[str, object], rows: Sequence[NewRow]
 ) -> bool:
-    """Rows past `_MOST_ROWS` take a round trip each, in a transaction."""
-    if len(rows) > _MOST_ROWS and isinstance(queries, Database):
+    """Rows past `_MAX_ROWS` take a round trip each, in a transaction."""
+    if len(rows) > _MAX_ROWS and isinstance(queries, Database):
         async with queries.transaction() as transaction:
             return await update_and_insert(transaction, update, parameters, rows)
-    joined = rows[:_MOST_ROWS]
+    joined = rows[:_MAX_ROWS]
     statement, names = _statement(update, tuple([(table, tuple(values)) for table, values in joined]))
     arguments = dict(zip(names, chain.from_iterable(values.values() for _, values in joined), strict=True))
     try:
         found = await queries.row(statement, **parameters, **arguments) is not None
-        for table, values in rows[_MOST_ROWS:] if found else ():
+        for table, values in rows[_MAX_ROWS:] if found else ():
             await queries.run(insert_into(table), **values)
     except asyncpg.UniqueViolationError as error:
         raise Duplicate from error

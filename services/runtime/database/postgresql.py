@@ -89,8 +89,8 @@ class _PostgreSQL(Database):
         except _FAULTS as error:
             await self._raise(error)
         self._answered_at = time.monotonic()
-        for news in transaction.news:
-            self.announce(news)
+        for topic in transaction.topics:
+            self.announce(topic)
 
     async def _fetch(self, sql: str, arguments: list[object], seconds: float | None = None) -> Sequence[Row]:
         try:

@@ -25,14 +25,14 @@ class Row(Protocol):
 NewRow = tuple[Table, Mapping[str, object]]
 
 
-class Postscript(Protocol):
+class DeferredInserts(Protocol):
     """What a transaction gathers as it goes, and inserts as it commits."""
 
     def rows(self) -> Iterable[NewRow]:
         """Their values are text, bytes or integers."""
 
 
-Kind = TypeVar("Kind", bound=Postscript)
+Kind = TypeVar("Kind", bound=DeferredInserts)
 
 
 class Duplicate(Exception):
@@ -66,12 +66,12 @@ class Queries(ABC):
         The update must have `returning`, and a `bindparam` for each value.
         """
 
-    def postscript(self, kind: type[Kind]) -> Kind:
+    def deferred_inserts(self, kind: type[Kind]) -> Kind:
         """The transaction's one of this kind. Its rows share the commit's round trip."""
-        raise TypeError("only a transaction has postscripts")
+        raise TypeError("only a transaction has deferred inserts")
 
     @abstractmethod
-    def announce(self, news: str) -> None:
+    def announce(self, topic: str) -> None:
         """Tells the database's `listeners`, once what has been written is committed."""
 
     @abstractmethod
@@ -80,19 +80,19 @@ class Queries(ABC):
 
 class Transaction(Queries):
     def __init__(self) -> None:
-        self._postscripts: dict[type, Any] = {}
-        self.news: set[str] = set()
+        self._deferred: dict[type, Any] = {}
+        self.topics: set[str] = set()
 
-    def postscript(self, kind: type[Kind]) -> Kind:
-        if kind not in self._postscripts:
-            self._postscripts[kind] = kind()
-        return cast(Kind, self._postscripts[kind])
+    def deferred_inserts(self, kind: type[Kind]) -> Kind:
+        if kind not in self._deferred:
+            self._deferred[kind] = kind()
+        return cast(Kind, self._deferred[kind])
 
-    def announce(self, news: str) -> None:
-        self.news.add(news)
+    def announce(self, topic: str) -> None:
+        self.topics.add(topic)
 
     def last_rows(self) -> list[NewRow]:
-        return [row for postscript in self._postscripts.values() for row in postscript.rows()]
+        return [row for deferred_inserts in self._deferred.values() for row in deferred_inserts.rows()]
 
 
 class Database(Queries):
@@ -102,9 +102,9 @@ class Database(Queries):
         self.listeners: set[Callable[[str], None]] = set()
         """They hear only of this process's writes."""
 
-    def announce(self, news: str) -> None:
+    def announce(self, topic: str) -> None:
         for listener in self.listeners:
-            listener(news)
+            listener(topic)
 
     def is_ready(self) -> bool:
         """Whether it took writes when it was last checked. A file on this machine is not checked."""

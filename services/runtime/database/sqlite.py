@@ -118,8 +118,8 @@ class _SQLite(Database):
             except BaseException:
                 self._connection.roll_back()
                 raise
-        for news in transaction.news:
-            self.announce(news)
+        for topic in transaction.topics:
+            self.announce(topic)
 
     async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
         async with self._lock:

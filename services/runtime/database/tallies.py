@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from sqlalchemy import Insert, Integer, Table, bindparam
 
-from ..tally import Line, Tally
+from ..tally import Tally, TallyLine
 from .expressions import greatest, insert
 from .queries import Queries
 
@@ -24,7 +24,7 @@ def tally_in(queries: Queries, table: Table) -> Tally:
     return Tally(partial(_write, queries, table))
 
 
-async def _write(queries: Queries, table: Table, lines: Sequence[Line]) -> None:
+async def _write(queries: Queries, table: Table, lines: Sequence[TallyLine]) -> None:
     # In one order, so that two replicas that write the same lines do not deadlock.
     rows = sorted((*line.key, line.id, *line.totals) for line in lines)
     for start in range(0, len(rows), _ROWS_AT_ONCE):

@@ -28,10 +28,10 @@ class Reader:
             exists().where(own, events.c.position.is_(None)),
         ).where(heads.c.workspace == bindparam("workspace"))
         between = events.c.position > bindparam("after"), events.c.position <= bindparam("head")
-        rows = select(events).where(*between).order_by(events.c.position).limit(bindparam("most"))
+        rows = select(events).where(*between).order_by(events.c.position).limit(bindparam("limit"))
         self._of_workspace, self._of_contacts = rows.where(own), rows.where(among(events.c.contact_id, "ids"))
 
-    async def read(self, workspace: str, after: int, most: int, contact_ids: Sequence[str] = ()) -> EventPage:
+    async def read(self, workspace: str, after: int, limit: int, contact_ids: Sequence[str] = ()) -> EventPage:
         """Whatever was committed before the call is in this page or a later one. The contacts are the workspace's."""
         deleted_through, head, unnumbered = await self._database.one(self._bounds, workspace=workspace)
         if unnumbered:
@@ -43,7 +43,7 @@ class Reader:
             return page
         whose: dict[str, object] = {"ids": list(contact_ids)} if contact_ids else {"workspace": workspace}
         statement = self._of_contacts if contact_ids else self._of_workspace
-        rows = await self._database.rows(statement, after=start, head=head, most=most, **whose)
+        rows = await self._database.rows(statement, after=start, head=head, limit=limit, **whose)
         # Asked after the rows were read, so that a deletion in between is seen.
         if (
             after != OLDEST
@@ -58,7 +58,7 @@ class Reader:
         for position, event in _unpack(rows, start):
             page.events.append(event)
             page.positions.append(position)
-            if len(page.events) == most:
+            if len(page.events) == limit:
                 page.end = position
                 break
         return page

@@ -24,7 +24,7 @@ def _row(table: Table, workspace: str, contact_id: str, events: Sequence[Event])
     return table, {"workspace": workspace, "contact_id": contact_id, "size": len(events), "body": body}
 
 
-class _Gathered:
+class _PendingEvents:
     def __init__(self) -> None:
         self.events: dict[tuple[Table, str, str], list[Event]] = defaultdict(list)
 
@@ -47,7 +47,7 @@ class Writer:
     def gathered(self, transaction: Queries, workspace: str, contact_id: str) -> list[Event]:
         """The events that the transaction will store for a contact, to be added to."""
         transaction.announce(workspace)
-        return transaction.postscript(_Gathered).events[self.tables.events, workspace, contact_id]
+        return transaction.deferred_inserts(_PendingEvents).events[self.tables.events, workspace, contact_id]
 
     def new_row(self, workspace: str, contact_id: str, events: Sequence[Event]) -> NewRow:
         """For `update_and_insert`. Whoever writes it announces the workspace."""

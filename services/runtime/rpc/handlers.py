@@ -17,12 +17,12 @@ from prometheus_client import Counter, Histogram
 
 from repasse.v1.roles_pb2 import least_role
 
-from ..admission import Door
-from ..auth import CALLER, RECHECK_SECONDS, Gate
+from ..admission import AdmissionControl
+from ..auth import CALLER, RECHECK_SECONDS, Authorizer
 from ..errors import InvalidArgument, RepasseError
 from ..fields import refuse_nul
 from ..telemetry import SECONDS_BUCKETS, tracing
-from .wire import refuse_crowded
+from .wire import refuse_too_many_values
 
 log = logging.getLogger(__name__)
 
@@ -44,17 +44,17 @@ class Api:
 
     descriptor: ServiceDescriptor
     rpcs: object
-    gate: Gate
+    authorizer: Authorizer
 
     def handler(self) -> grpc.GenericRpcHandler:
-        door = Door()
-        handlers = {method.name: _Rpc(self, method, door).handler() for method in self.descriptor.methods}
+        admission = AdmissionControl()
+        handlers = {method.name: _Rpc(self, method, admission).handler() for method in self.descriptor.methods}
         return grpc.method_handlers_generic_handler(self.descriptor.full_name, handlers)
 
 
 class _Rpc:
-    def __init__(self, api: Api, method: MethodDescriptor, door: Door) -> None:
-        self._gate, self._door = api.gate, door
+    def __init__(self, api: Api, method: MethodDescriptor, admission: AdmissionControl) -> None:
+        self._authorizer, self._admission = api.authorizer, admission
         self._method = method
         self._request_type = GetMessageClass(method.input_type)
         self._run: Callable[..., Any] = getattr(api.rpcs, method.name)
@@ -100,7 +100,7 @@ class _Rpc:
 
     def _parse(self, payload: bytes) -> Message:
         try:
-            refuse_crowded(payload, self._method.input_type)
+            refuse_too_many_values(payload, self._method.input_type)
             return self._request_type.FromString(payload)
         except DecodeError as error:
             raise InvalidArgument(f"the request is malformed, nested too deeply or not UTF-8: {error}") from None
@@ -108,13 +108,13 @@ class _Rpc:
     async def _answer(self, payload: bytes | AsyncIterator[bytes], authorization: str, context: Context) -> object:
         request = self._parse(payload if isinstance(payload, bytes) else await _first_of(payload))
         if self._is_internal:
-            self._gate.admit_service(authorization)
+            self._authorizer.admit_service(authorization)
             if self._method.server_streaming:
                 await _write_all(self._run(request), context)
                 return None
             return await self._run(request)
         workspace = getattr(request, "workspace", "")
-        admit = partial(self._gate.admit, authorization, self._least_role, workspace)
+        admit = partial(self._authorizer.admit, authorization, self._least_role, workspace)
         CALLER.set(await admit())
         refuse_nul(request)
         if not isinstance(payload, bytes):
@@ -122,7 +122,7 @@ class _Rpc:
         if self._method.server_streaming:
             await _while_admitted(admit, _write_all(self._run(request), context))
             return None
-        return await self._door.let_in(workspace, lambda: self._run(request))
+        return await self._admission.admit(workspace, lambda: self._run(request))
 
 
 async def _first_of(payloads: AsyncIterator[bytes]) -> bytes:

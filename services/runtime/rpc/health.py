@@ -16,7 +16,7 @@ READINESS = "readiness"
 _REFRESH_SECONDS = 0.25
 
 
-class Health:
+class HealthChecks:
     def __init__(self, is_ready: Mapping[str, Callable[[], bool]], of_process: Sequence[Callable[[], bool]]) -> None:
         """`of_process` has each service's check, since one with no RPCs has no name in `is_ready`."""
         self.for_callers, self.for_probes = aio.HealthServicer(), aio.HealthServicer()

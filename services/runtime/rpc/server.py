@@ -24,7 +24,7 @@ from ..telemetry import tracing
 from . import tls
 from .connections import MESSAGE_BYTES
 from .handlers import Api
-from .health import Health
+from .health import HealthChecks
 from .peers import Peers
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ async def serving(
         server.add_generic_rpc_handlers([api.handler() for api in apis])
 
         readiness = {api.descriptor.full_name: service.is_ready for service in services for api in service.apis}
-        status = Health(readiness, [service.is_ready for service in services])
+        status = HealthChecks(readiness, [service.is_ready for service in services])
         await status.refresh()
         stack.callback(asyncio.create_task(status.follow()).cancel)
         health_pb2_grpc.add_HealthServicer_to_server(status.for_callers, server)

@@ -5,14 +5,14 @@ from google.protobuf.message import DecodeError
 
 from ..errors import InvalidArgument
 
-MOST_VALUES = 100_000
+MAX_VALUES = 100_000
 _VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 
 
-def refuse_crowded(payload: bytes, kind: Descriptor) -> None:
+def refuse_too_many_values(payload: bytes, kind: Descriptor) -> None:
     """Reads no further than the limit. Raises DecodeError for what it cannot read."""
-    if len(payload) <= MOST_VALUES:
+    if len(payload) <= MAX_VALUES:
         return
     at, values, within = 0, 0, [(kind, len(payload))]
     while within:
@@ -34,8 +34,8 @@ def refuse_crowded(payload: bytes, kind: Descriptor) -> None:
                 values += size if field and field.is_packed else 0
         else:
             at += _FIXED_BYTES.get(tag & 7, 0)
-        if values > MOST_VALUES:
-            raise InvalidArgument(f"the request holds more than {MOST_VALUES:,} values, which is the limit")
+        if values > MAX_VALUES:
+            raise InvalidArgument(f"the request holds more than {MAX_VALUES:,} values, which is the limit")
 
 
 def _varint(payload: bytes, at: int) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from subprocess import PIPE, Popen
 from typing import Any, TypeVar, TypeVarTuple
 
-from ..fair_limiter import Shares
+from ..fair_limiter import FairLimiter
 from . import process
 
 Arguments = TypeVarTuple("Arguments")
@@ -30,16 +30,16 @@ class OverLimit(Exception):
 
 
 class Workers:
-    """Up to `places` processes, of which a workspace uses one at a time.
+    """Up to `slots` processes, of which a workspace uses one at a time.
 
     They start when they are needed, and end when they are idle or this process does: there is nothing to close.
     """
 
-    def __init__(self, what: str, *, places: int, megabytes: int, most_waiting: int = sys.maxsize) -> None:
+    def __init__(self, what: str, *, slots: int, megabytes: int, max_waiting: int = sys.maxsize) -> None:
         self._megabytes = megabytes
-        self._shares = Shares(what, places=places, each=1, most_waiting=most_waiting)
+        self._limiter = FairLimiter(what, slots=slots, each=1, max_waiting=max_waiting)
         # Their own, so that the shared ones stay free. They only wait on pipes.
-        self._threads = ThreadPoolExecutor(places, "worker")
+        self._threads = ThreadPoolExecutor(slots, "worker")
         self._idle: dict[_Worker, asyncio.TimerHandle] = {}
 
     async def run(
@@ -48,9 +48,9 @@ class Workers:
         """`function(*arguments)`, within `seconds` of processor time. Cancelling this kills the worker.
 
         The function must have no side effect, and all that goes in and out is pickled. Raises what the function
-        raises, OverLimit, or ResourceExhausted if the workspace has `most_waiting` jobs waiting.
+        raises, OverLimit, or ResourceExhausted if the workspace has `max_waiting` jobs waiting.
         """
-        async with self._shares.place(workspace):
+        async with self._limiter.slot(workspace):
             job = pickle.dumps((seconds, function, arguments))
             while True:
                 worker, is_new = self._take()

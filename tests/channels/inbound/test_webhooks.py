@@ -10,7 +10,7 @@ import pytest
 
 from repasse.channels.adapters import chatwoot_webhooks, evolution_webhooks, whatsapp_webhooks
 from repasse.channels.adapters.adapter import Malformed
-from repasse.channels.adapters.loose_json import Loose
+from repasse.channels.adapters.loose_json import LooseJson
 from repasse.channels.inbound.arrivals import fitted, is_usable
 from repasse.router.validation import check_message
 from repasse.v1.config_pb2 import CreateApiKeyRequest, DeleteSecretRequest, SetSecretRequest
@@ -204,13 +204,13 @@ def test_no_value_in_any_place_breaks_the_reading_or_is_refused_by_the_router(od
         for holder, key in list(_places(webhook)):
             usual, holder[key] = holder[key], odd
             try:
-                arrivals = [fitted(arrival) for arrival in read(Loose(webhook)) if is_usable(arrival)]
+                arrivals = [fitted(arrival) for arrival in read(LooseJson(webhook)) if is_usable(arrival)]
             except Malformed:
                 arrivals = []
             for arrival in arrivals:
                 if arrival.HasField("from_contact"):
                     said = arrival.from_contact
-                    files = [enclosure.attachment for enclosure in said.enclosures]
+                    files = [enclosure.attachment for enclosure in said.files]
                     about = {"contact": arrival.contact, "source": said.source, "sent_at": {"seconds": arrival.time}}
                     check_message(SendMessageRequest(text=said.text, attachments=files, **about))
             holder[key] = usual

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
-from repasse.router.agents.inputs import TurnFacts
+from repasse.router.agents.inputs import TurnInputs
 from repasse.router.learning.classifier import Classifier
 from repasse.router.learning.rules import example_of, learners_in, setup_of
 from repasse.v1.config_pb2 import GetVersionRequest
@@ -129,7 +129,7 @@ async def _cpu_ms(engine, texts):
     ((root, member),) = learners_in(file).values()
     classifier, offered, start = Classifier(stored), {child.name for child in root.sub_agents}, time.thread_time()
     for text in texts:
-        facts = TurnFacts(engine.workspace, "turn", file, root, [Message(text=text)], [Message(text=workload.REPLY)])
+        facts = TurnInputs(engine.workspace, "turn", file, root, [Message(text=text)], [Message(text=workload.REPLY)])
         setup_of(member, root)
         classifier.predict(example_of(member, facts, None), offered)
     return (time.thread_time() - start) * 1000 / len(texts)

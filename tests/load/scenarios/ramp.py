@@ -5,7 +5,7 @@ import asyncpg
 from tests.load.meter import totals
 from tests.load.scenarios.steady import load
 
-MOST_OWN_MS = 1_000
+MAX_OWN_MS = 1_000
 """A rate holds if every message is answered, and the engine's own time stays under this at p99."""
 
 
@@ -30,7 +30,7 @@ async def _step(bench, engine, rate):
     return {
         "rate": rate,
         "own_ms": own_ms,
-        "holds": summary["answered"] == summary["sent"] and own_ms["p99"] < MOST_OWN_MS,
+        "holds": summary["answered"] == summary["sent"] and own_ms["p99"] < MAX_OWN_MS,
         **{name: (after[name] - before[name]) / summary["sent"] for name in after},
     }
 

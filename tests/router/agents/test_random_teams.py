@@ -110,8 +110,8 @@ async def test_the_rules_hold(open_team, model, seed):
         for step in turn.trail:
             if step.HasField("transfer"):
                 assert agents.child_named(members[step.agent], step.transfer.to)
-        heard = str(turn) + "".join(str(call.body) for call in model.calls[before:])
-        assert not any(words in heard for words in silent)
+        transcribed = str(turn) + "".join(str(call.body) for call in model.calls[before:])
+        assert not any(words in transcribed for words in silent)
         assert await office.send(request_id=f"r{number}") == turn
         await office.ResumeConversation(conversation_id=turn.conversation_id)
     assert len(await office.records("turn")) == 3

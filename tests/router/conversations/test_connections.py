@@ -31,8 +31,8 @@ async def test_each_connection_has_its_own_conversation_and_its_own_streams(open
     await office.outcome(await office.enqueue(address="outro"))
     assert await listed(office) == ["", "loja", "vendas"]
     assert [(each.address, each.connection) for each in await office.take(1)] == [("outro", "")]
-    for name, other, terms in (("loja", "vendas", {}), ("vendas", "loja", {"channel": "whatsapp"})):
-        (delivery,) = await office.take(1, connection=name, **terms)
+    for name, other, spend_limits in (("loja", "vendas", {}), ("vendas", "loja", {"channel": "whatsapp"})):
+        (delivery,) = await office.take(1, connection=name, **spend_limits)
         assert (delivery.connection, delivery.channel, delivery.attempt) == (name, "whatsapp", 1)
         assert (name in delivery.reply.text, other in delivery.reply.text) == (True, False)
     assert sorted(each.connection for each in await office.records("conversation")) == ["loja", "vendas"]

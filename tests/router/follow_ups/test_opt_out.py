@@ -11,7 +11,7 @@ from tests.support.waiting import eventually
 RULE = {"stages": ["Triagem"], "after": seconds(3_600), "instruction": "Retome."}
 
 
-async def standing(office):
+async def budget(office):
     """Whether the contact has opted out, and whether a follow-up is planned."""
     return (await office.contact()).opted_out, (await office.conversation()).HasField("follow_up_time")
 
@@ -30,7 +30,7 @@ async def test_a_stop_word_ends_follow_ups_and_is_still_answered(open_team, text
     office = await open_team(sales(follow_ups=[RULE]))
     await office.send()
     assert (await office.send(text)).replies
-    assert await standing(office) == (stops, not stops)
+    assert await budget(office) == (stops, not stops)
 
 
 async def test_an_agent_opts_out_whoever_asks_in_other_words_until_a_backend_clears_it(open_team, model):
@@ -38,11 +38,11 @@ async def test_an_agent_opts_out_whoever_asks_in_other_words_until_a_backend_cle
     model.play(Sofia=[calling("opt_out"), "Combinado."])
     assert (await office.send("chega, me deixa em paz")).replies[0].text == "Combinado."
     await office.send()
-    assert await standing(office) == (True, False)
+    assert await budget(office) == (True, False)
     assert (await office.records("contact"))[0].opted_out
     await office.UpdateContact(address=PHONE, update_mask={"paths": ["opted_out"]})
     await office.send()
-    assert await standing(office) == (False, True)
+    assert await budget(office) == (False, True)
 
 
 async def test_a_stop_word_counts_though_its_turn_fails_is_paused_or_is_merged(open_team, model):

@@ -70,18 +70,6 @@ async def test_past_the_window_or_while_paused_the_backend_is_told_instead(open_
     assert ("Lembre." in closed.notice.detail, missed.notice.detail, model.calls) == (True, "Lembre.", [])
 
 
-async def test_one_that_an_older_replica_overlooked_is_still_sent(open_office):
-    office = await open_office(agent("Sofia"))
-    await office.send()
-    await remind(office, after(1))
-    await sql(
-        office.stack,
-        "router",
-        f"UPDATE router_conversations SET due_at = NULL WHERE workspace = '{office.workspace}' AND turn_id IS NULL",
-    )
-    assert (await office.take(1))[0].reply.text == "ok"
-
-
 async def test_a_merge_keeps_both_contacts_dated_follow_ups(open_team):
     office = await open_team(agent("Sofia"))
     await remind(office, after(60))

@@ -81,7 +81,7 @@ async def test_a_persons_move_starts_a_follow_up_only_where_they_were_kept(open_
 
 
 async def test_a_skip_that_is_cut_short_leaves_the_rest_to_the_next(open_office, monkeypatch):
-    monkeypatch.setattr("repasse.router.sandbox.skip_time._MOST_TURNS", 1)
+    monkeypatch.setattr("repasse.router.sandbox.skip_time._MAX_TURNS", 1)
     first = {"stages": ["Triagem"], "after": hours(1), "move_to": "SDR"}
     twin = await twin_of(
         await open_office(sales(follow_ups=[first, {**first, "stages": ["SDR"], "move_to": "Closer"}]))

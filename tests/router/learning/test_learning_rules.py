@@ -9,8 +9,8 @@ from repasse.router.agents.member import Member
 from repasse.router.learning import training
 from repasse.router.learning.audits import Audits
 from repasse.router.learning.classifier import Classifier
-from repasse.router.learning.evidence import judge
-from repasse.router.learning.rules import Advice, Check, setup_of
+from repasse.router.learning.evidence import calibrate
+from repasse.router.learning.rules import Comparison, Prediction, setup_of
 from repasse.v1 import routing_pb2 as pb
 from tests.router.office import agent, transfers, triage
 from tests.router.rules_alone import FAILS, called, hands_to, walk
@@ -39,7 +39,8 @@ def predict(classifier, text, last="", offered=WORDS):
 def checks(count, child="A", choice=None, confidence=1.0, source=None, weight=1):
     name = f"{child}{choice}"
     return [
-        Check(source or f"{name}{n}", "now", choice or child, child, confidence, weight, False) for n in range(count)
+        Comparison(source or f"{name}{n}", "now", choice or child, child, confidence, weight, False)
+        for n in range(count)
     ]
 
 
@@ -47,8 +48,10 @@ GOOD = [check for pair in zip(checks(200), checks(200, "B"), strict=True) for ch
 
 
 def states(seen, setup="now"):
-    rights, _ = judge(seen, setup, "AB", 0.98)
-    return [pb.LearningState.Name(rights.children[child].shown.state).removeprefix("LEARNING_STATE_") for child in "AB"]
+    thresholds, _ = calibrate(seen, setup, "AB", 0.98)
+    return [
+        pb.LearningState.Name(thresholds.children[child].shown.state).removeprefix("LEARNING_STATE_") for child in "AB"
+    ]
 
 
 def test_it_reads_the_subject_and_a_short_answer_stays_with_whoever_spoke_last():
@@ -68,7 +71,7 @@ def test_outdated_examples_keep_their_subject_from_the_other_children():
 
 
 def test_a_classifier_is_bounded_and_needs_something_to_tell_apart(monkeypatch):
-    monkeypatch.setattr(training, "MOST_WEIGHTS", 100)
+    monkeypatch.setattr(training, "MAX_WEIGHTS", 100)
     assert len(Stored.FromString(training.train(examples())).weights) == 200
     assert training.train([pb.RoutingExample(text="oi", choice="A")] * 20) is None
     assert training.train([pb.RoutingExample(choice=child) for child in "AB"]) is None
@@ -86,30 +89,30 @@ def test_agreement_must_be_shown_and_not_merely_seen():
 
 def test_the_threshold_leaves_out_the_unsure_and_counts_an_audit_for_what_it_stands_for():
     unsure = [check._replace(confidence=0.1, choice="AB"[at // 2 % 2]) for at, check in enumerate(GOOD[:50])]
-    assert judge([*unsure, *GOOD], "now", "AB", 0.98)[0].threshold == 1
+    assert calibrate([*unsure, *GOOD], "now", "AB", 0.98)[0].threshold == 1
     for weight, threshold in (1, 0.5), (10, 1):
         band = [*checks(2, "A", "B", 0.5, weight=weight), *checks(23, confidence=0.5, weight=weight)]
-        assert judge([*band, *GOOD], "now", "AB", 0.98)[0].threshold == threshold
+        assert calibrate([*band, *GOOD], "now", "AB", 0.98)[0].threshold == threshold
 
 
 def test_a_drift_retires_both_childrens_examples_until_they_are_learned_again():
     swapped = [*GOOD, *checks(6, "A", "B"), *checks(6, "B", "A")]
     assert states(swapped) == ["DRIFTED"] * 2
-    assert min(judge(swapped, "now", "AB", 0.98)[1]) >= len(GOOD)
+    assert min(calibrate(swapped, "now", "AB", 0.98)[1]) >= len(GOOD)
     assert states([*swapped, *GOOD]) == ["DECIDING"] * 2
-    assert judge([*GOOD, *checks(20, "A", "B", source="one contact")], "now", "AB", 0.98)[1][0] == 0
+    assert calibrate([*GOOD, *checks(20, "A", "B", source="one contact")], "now", "AB", 0.98)[1][0] == 0
 
 
 def test_one_in_ten_is_audited_and_all_after_a_disagreement():
-    rights, audits = judge(GOOD, "now", "AB", 0.98)[0], Audits(random.Random(0))
-    audits.follow(rights, [])
-    weights = [advice.audits for _ in range(2_000) if not (advice := audits.advise("A", 1)).decides]
+    thresholds, audits = calibrate(GOOD, "now", "AB", 0.98)[0], Audits(random.Random(0))
+    audits.follow(thresholds, [])
+    weights = [prediction.audits for _ in range(2_000) if not (prediction := audits.predict("A", 1)).decides]
     assert 180 <= len(weights) <= 220 and max(weights) <= 15 and sum(weights) > 1_985
-    assert audits.advise("A", 0.9) == Advice("A", 0.9)
+    assert audits.predict("A", 0.9) == Prediction("A", 0.9)
 
-    audits.follow(rights, checks(1, "A", "B"))
-    assert not any(audits.advise(child, 1).decides for child in "AB" * 20)
-    audits.follow(rights, [*checks(1, "A", "B"), *checks(4)])
+    audits.follow(thresholds, checks(1, "A", "B"))
+    assert not any(audits.predict(child, 1).decides for child in "AB" * 20)
+    audits.follow(thresholds, [*checks(1, "A", "B"), *checks(4)])
     assert (audits.rate_of("A"), audits.rate_of("B")) == (0.1, 1)
 
 
@@ -129,22 +132,22 @@ def test_the_setup_is_what_the_model_chooses_by(team, same):
 
 
 class Advising:
-    def __init__(self, advice):
-        self.advice = advice
+    def __init__(self, prediction):
+        self.prediction = prediction
 
-    async def advise(self, *_, teaches):
-        return self.advice
+    async def predict(self, *_, teaches):
+        return self.prediction
 
 
 async def test_the_classifier_comes_after_keywords_and_an_audits_answer_is_used():
     shortcuts = {"keywords": True, "learn": True, "speculate": True}
     team = triage(agent("A"), agent("B"), agent("C", act_when={"keywords": ["bpc"]}), shortcuts=shortcuts)
-    sure, audit = Advising(Advice("B", 2, decides=True)), Advising(Advice("B", 2, audits=10))
-    assert transfers(await walk(team, "bpc", adviser=sure)) == [("C", "keyword")]
-    turn = await walk(team, adviser=sure)
+    sure, audit = Advising(Prediction("B", 2, decides=True)), Advising(Prediction("B", 2, audits=10))
+    assert transfers(await walk(team, "bpc", predictor=sure)) == [("C", "keyword")]
+    turn = await walk(team, predictor=sure)
     assert (transfers(turn), called(turn)) == ([("B", "learned")], ["B"])
-    assert transfers(await walk(team, adviser=audit, Triagem=hands_to("A"))) == [("A", "model")]
-    assert transfers(await walk(team, adviser=audit, Triagem=FAILS)) == [("A", "fallback")]
-    assert transfers(await walk(team, adviser=sure, workspace="office~sandbox", Triagem=hands_to("A"))) == [
+    assert transfers(await walk(team, predictor=audit, Triagem=hands_to("A"))) == [("A", "model")]
+    assert transfers(await walk(team, predictor=audit, Triagem=FAILS)) == [("A", "fallback")]
+    assert transfers(await walk(team, predictor=sure, workspace="office~sandbox", Triagem=hands_to("A"))) == [
         ("A", "model")
     ]

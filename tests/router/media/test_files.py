@@ -7,7 +7,7 @@ import pytest
 from repasse.client import Client
 from repasse.router.media import files
 from repasse.router.media import storage as media
-from repasse.router.media.object_store import Store
+from repasse.router.media.object_store import MediaStore
 from repasse.runtime.errors import (
     FailedPrecondition,
     InvalidArgument,
@@ -77,8 +77,8 @@ async def test_a_file_is_what_its_bytes_say(open_team):
 async def test_sizes_past_the_limits_are_refused_in_words(open_team, client, monkeypatch):
     office = await open_team(agent("Ana"))
     id_ = await client.upload(office.workspace, LARGE)
-    monkeypatch.setattr(files, "MOST_BYTES", 2 << 20)
-    monkeypatch.setattr(files, "MOST_WHOLE_BYTES", 2 << 20)
+    monkeypatch.setattr(files, "MAX_BYTES", 2 << 20)
+    monkeypatch.setattr(files, "MAX_WHOLE_BYTES", 2 << 20)
     for call in (
         client.upload(office.workspace, LARGE),
         office.UploadMedia(content=LARGE),
@@ -164,7 +164,7 @@ async def test_bytes_that_an_erasure_could_not_delete_are_refused_at_once_and_de
     await office.send(attachments=[attachment := await attached(office, b"secret")])
     monkeypatch.setattr(media, "_RETRY_SECONDS", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "delete", failing)
+        patch.setattr(MediaStore, "delete", failing)
         assert (await office.EraseContact(address=PHONE)).erased
         assert stored(office)
         with pytest.raises(NotFound):

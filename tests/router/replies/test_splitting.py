@@ -26,9 +26,9 @@ def test_paragraphs_come_before_sentences_and_sentences_before_words():
 
 @pytest.mark.parametrize("whole", [URL, PIX, BOLETO])
 def test_a_link_or_a_payment_code_stays_whole_wherever_the_limit_falls(whole):
-    for lead in range(4096 - len(whole) - 2, 4098):
-        parts = split(f"{('palavra ' * 600)[:lead]} {whole} {'fim ' * 200}", 4096)
-        assert any(whole in part for part in parts), lead
+    for offset in range(4096 - len(whole) - 2, 4098):
+        parts = split(f"{('palavra ' * 600)[:offset]} {whole} {'fim ' * 200}", 4096)
+        assert any(whole in part for part in parts), offset
 
 
 @given(st.text(st.sampled_from("ab1 .\n!é\u0301😀。"), max_size=300), st.integers(4, 60))

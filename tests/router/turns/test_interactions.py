@@ -7,7 +7,7 @@ import pytest
 from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.router.agents.attempt import Attempt
 from repasse.router.agents.context import Budget, Context
-from repasse.router.agents.inputs import TurnFacts
+from repasse.router.agents.inputs import TurnInputs
 from repasse.router.agents.member import Member
 from repasse.router.agents.trail import Trail
 from repasse.v1.turn_pb2 import FAILURE_REASON_SCHEMA, TrailStep
@@ -140,7 +140,7 @@ async def test_an_orchestrators_timeout_counts_its_tools_across_its_runs():
         record(TrailStep(duration=seconds(9), tool_call={}))
         return Outcome(text="ok")
 
-    context = Context(TurnFacts("w", "turn", WorkspaceFile(), root, []), executor, Trail(), Budget(5))
+    context = Context(TurnInputs("w", "turn", WorkspaceFile(), root, []), executor, Trail(), Budget(5))
     attempt = Attempt(Member.of_root(root))
     await attempt.ask(context)
     await attempt.ask(context)

@@ -163,7 +163,9 @@ async def test_every_request_that_the_model_server_got_is_in_the_ledger(open_tea
     usage, counted = await office.GetUsage(), Counter()
     for row in usage.rows:
         counted[row.model.partition("/")[2]] += row.model_calls
-    served = Counter(call.model for call in model.calls) + Counter(ears=len(model.heard), embedder=len(model.embedded))
+    served = Counter(call.model for call in model.calls) + Counter(
+        transcriber=len(model.heard), embedder=len(model.embedded)
+    )
     # On a loaded machine, the short timeout may pass while its request is on the way.
     assert served.pop("slow", 0) <= counted.pop("slow", 0) <= 1
     assert counted == served
@@ -223,10 +225,12 @@ async def test_at_the_cap_nothing_calls_a_model_until_it_is_raised(open_team, mo
     assert model.callers == ["Ana"] * 3
 
     await office.publish(*roots, **SENSES)
-    heard = await office.outcome(await office.enqueue(**await spoken(office, "Pare"), address="b", agent_id="team"))
+    transcribed = await office.outcome(
+        await office.enqueue(**await spoken(office, "Pare"), address="b", agent_id="team")
+    )
     routed = await office.Route(agent_id="team", messages=[{"author": pb.AUTHOR_CONTACT, "text": "oi"}])
     tried = await (await sandbox(office)).send(agent_id="team")
-    assert {each.error.reason for each in (heard, routed, tried)} == {FAILURE_REASON_BUDGET}
+    assert {each.error.reason for each in (transcribed, routed, tried)} == {FAILURE_REASON_BUDGET}
     with refused("CAP_REACHED"):
         await office.DraftInstruction(agent_id="team", file=office.file(*roots))
     assert [delivery.notice.kind for delivery in await office.take(2)] == [pb.NOTICE_KIND_TURN_FAILED] * 2

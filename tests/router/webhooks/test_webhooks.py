@@ -8,7 +8,7 @@ from collections import defaultdict
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from repasse.router.webhooks.rules import PostFailed, Progress
+from repasse.router.webhooks.rules import PostFailed, WebhookState
 from repasse.runtime.times import SECOND
 from repasse.v1 import config_pb2
 from tests.router.events.test_events import Follower
@@ -200,10 +200,10 @@ async def test_one_whose_events_were_deleted_is_switched_off_and_not_left_with_a
 
 
 def test_waits_double_to_five_minutes_until_it_is_switched_off():
-    progress, waits = Progress("id", *[0] * 9, "", False, now=SECOND), []
-    while not progress.disabled:
-        progress.fail(PostFailed("no", retry_after=20 if progress.failures == 1 else 0), 1_000)
-        assert not progress.may_post
-        waits.append(max(0, progress.retry_at - progress.now) // SECOND)
-        progress.now = progress.retry_at
+    state, waits = WebhookState("id", *[0] * 9, "", False, now=SECOND), []
+    while not state.disabled:
+        state.fail(PostFailed("no", retry_after=20 if state.failures == 1 else 0), 1_000)
+        assert not state.may_post
+        waits.append(max(0, state.retry_at - state.now) // SECOND)
+        state.now = state.retry_at
     assert waits == [1, 20, 4, 8, 16, 32, 64, 128, 256, 300, 300, 0]

@@ -50,7 +50,7 @@ def _check_file(checks: Checks) -> None:
         checks.form("workspace", file.workspace, SLUG, ID_RULE)
     if file.time_zone:
         checks.refers("time_zone", file.time_zone, _time_zones(), "IANA time zone")
-    checks.span("", file, "trail_retention", most=3_650 * DAY)
+    checks.span("", file, "trail_retention", limit=3_650 * DAY)
     _check_retention(checks)
     check_values(checks)
     check_embedding_model(checks)
@@ -86,7 +86,7 @@ def _check_file(checks: Checks) -> None:
 def _check_retention(checks: Checks) -> None:
     retention = checks.file.retention
     for kept in ("messages", "media", "jobs", "events"):
-        checks.span("retention", retention, kept, most=3_650 * DAY)
+        checks.span("retention", retention, kept, limit=3_650 * DAY)
     for kept in ("messages", "media"):
         if 0 < getattr(retention, kept).seconds < DAY:
             checks.warn(

@@ -16,8 +16,8 @@ from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, does_nothing, each, need
 from .models import check_model_name
 
 _COLOR = re.compile(r"#[0-9a-fA-F]{6}")
-_MOST_TOKENS = 1_000_000
-_MOST_FALLBACK_MODELS = 5
+_MAX_TOKENS = 1_000_000
+_MAX_FALLBACK_MODELS = 5
 
 _OF_ROOTS = (
     "id",
@@ -67,15 +67,15 @@ def check_agent(checks: Checks, node: AgentNode, stages: list[str] | None) -> No
         checks.fault(
             at,
             f"is at level {node.level}; a team has at most {limits.LEVELS}, counting the root",
-            sentence=_("A team has at most %(most)s levels. Move this agent up.", most=limits.LEVELS),
+            sentence=_("A team has at most %(limit)s levels. Move this agent up.", limit=limits.LEVELS),
         )
     if agent.color:
         checks.form(f"{at}.color", agent.color, _COLOR, N_("use #rrggbb, such as #1a73e8"))
     _check_placement(checks, node)
     _check_mode(checks, node)
-    checks.span(at, agent, "timeout", most=HOUR)
+    checks.span(at, agent, "timeout", limit=HOUR)
     checks.number(f"{at}.retry", agent.retry, "attempts", 1, 10)
-    checks.span(f"{at}.retry", agent.retry, "initial_delay", most=MINUTE, zero=True)
+    checks.span(f"{at}.retry", agent.retry, "initial_delay", limit=MINUTE, zero=True)
     checks.schema(f"{at}.input_schema", agent.input_schema)
     checks.schema(f"{at}.output_schema", agent.output_schema)
     if agents.is_llm(agent):
@@ -165,7 +165,7 @@ def _check_model(checks: Checks, node: AgentNode) -> None:
     _check_fallback_models(checks, node)
     checks.number(at, agent, "temperature", 0, 2)
     checks.number(at, agent, "top_p", 0, 1)
-    checks.number(at, agent, "max_tokens", 1, _MOST_TOKENS)
+    checks.number(at, agent, "max_tokens", 1, _MAX_TOKENS)
     for setting in ("temperature", "top_p"):
         if agent.HasField(setting) and not profile_of(node.model, operator.settings if operator else None).sampling:
             why = f"is not sent, because {node.model} refuses it; remove it"
@@ -180,9 +180,9 @@ def _check_model(checks: Checks, node: AgentNode) -> None:
 
 def _check_fallback_models(checks: Checks, node: AgentNode) -> None:
     at, models = f"{node.field}.fallback_models", node.agent.fallback_models
-    if len(models) > _MOST_FALLBACK_MODELS:
+    if len(models) > _MAX_FALLBACK_MODELS:
         checks.fault(
-            at, f"has {len(models)}; the limit is {_MOST_FALLBACK_MODELS}", sentence=too_many(_MOST_FALLBACK_MODELS)
+            at, f"has {len(models)}; the limit is {_MAX_FALLBACK_MODELS}", sentence=too_many(_MAX_FALLBACK_MODELS)
         )
     for field, model in each(at, models):
         check_model_name(checks, field, model)

@@ -23,14 +23,14 @@ from ....translation import N_, _, number
 Item = TypeVar("Item")
 
 MINUTE, HOUR, DAY = 60, 3_600, 86_400
-MOST_FINDINGS = 1_000
+MAX_FINDINGS = 1_000
 NEEDS_FUNNEL = "needs a funnel; set `funnel` on the root agent"
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 NAME_RULE = N_("use 1-64 letters without accents, digits, '-' or '_'")
 ID_RULE = N_("use 1-63 lower-case letters, digits, '-' or '_', starting with a letter or a digit")
-_MOST_MESSAGE_CHARS = 600
-_MOST_LISTED = 15
-_MOST_SUGGESTIONS = 50
+_MAX_MESSAGE_CHARS = 600
+_MAX_LISTED = 15
+_MAX_SUGGESTIONS = 50
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,14 +72,14 @@ class Checks:
 
     def fault(self, field: str, message: str, reason: str = "UNSPECIFIED", *, sentence: str, **details: object) -> None:
         """`message` is for a file's author, and `sentence` for a form's. `reason` is a `FindingReason`, unprefixed."""
-        if len(self.report.faults) == MOST_FINDINGS:
-            why = f"there are more than {MOST_FINDINGS:,} faults; mend these first"
+        if len(self.report.faults) == MAX_FINDINGS:
+            why = f"there are more than {MAX_FINDINGS:,} faults; mend these first"
             self.report.faults.append(Finding(message=why, sentence=_("There are more faults. Mend these first.")))
             raise TooManyFaults
         self.report.faults.append(_finding(field, message, sentence, reason, details))
 
     def warn(self, field: str, message: str, reason: str = "UNSPECIFIED", *, sentence: str, **details: object) -> None:
-        if len(self.report.warnings) < MOST_FINDINGS:
+        if len(self.report.warnings) < MAX_FINDINGS:
             self.report.warnings.append(_finding(field, message, sentence, reason, details))
 
     def required(self, field: str, text: str, what: str = "") -> bool:
@@ -135,7 +135,7 @@ class Checks:
         """A name that is not among `names`. Finding the nearest is slow, so only the first faults get it."""
         nearest = ""
         mend = f"use one of: {listed(names)}" if any(names) else "there is none to choose from, so add it first"
-        if len(self.report.faults) < _MOST_SUGGESTIONS:
+        if len(self.report.faults) < _MAX_SUGGESTIONS:
             by_key = {fold(candidate[:40]): candidate for candidate in names if candidate}
             if close := difflib.get_close_matches(fold(name[:40]), by_key, n=1):
                 nearest = by_key[close[0]]
@@ -149,33 +149,33 @@ class Checks:
             sentence=_unknown(name, nearest, reason == "UNKNOWN_KEY"),
         )
 
-    def number(self, path: str, message: Message, name: str, least: float, most: float) -> None:
-        if message.HasField(name) and not least <= (value := getattr(message, name)) <= most:
-            why = f"is {value}; use a number from {least} to {most:,}"
+    def number(self, path: str, message: Message, name: str, least: float, limit: float) -> None:
+        if message.HasField(name) and not least <= (value := getattr(message, name)) <= limit:
+            why = f"is {value}; use a number from {least} to {limit:,}"
             self.fault(
                 f"{path}.{name}",
                 why,
                 "OUT_OF_RANGE",
                 least=least,
-                most=most,
-                sentence=_("Use a value from %(least)s to %(most)s.", least=number(least), most=number(most)),
+                limit=limit,
+                sentence=_("Use a value from %(least)s to %(limit)s.", least=number(least), limit=number(limit)),
             )
 
-    def span(self, path: str, message: Message, name: str, *, most: int, zero: bool = False) -> None:
-        """A duration of up to `most` seconds, and of at least a millisecond unless it may be `zero`."""
+    def span(self, path: str, message: Message, name: str, *, limit: int, zero: bool = False) -> None:
+        """A duration of up to `limit` seconds, and of at least a millisecond unless it may be `zero`."""
         span = getattr(message, name)
         is_normal = 0 <= span.nanos < 10**9
-        if message.HasField(name) and not (is_normal and (0 if zero else 0.001) <= seconds_in(span) <= most):
-            size, unit = next(pair for pair in ((DAY, "d"), (HOUR, "h"), (MINUTE, "m")) if most % pair[0] == 0)
-            shortest, longest = "0s" if zero else "1ms", f"{most // size}{unit}"
+        if message.HasField(name) and not (is_normal and (0 if zero else 0.001) <= seconds_in(span) <= limit):
+            size, unit = next(pair for pair in ((DAY, "d"), (HOUR, "h"), (MINUTE, "m")) if limit % pair[0] == 0)
+            shortest, longest = "0s" if zero else "1ms", f"{limit // size}{unit}"
             why = f"is out of range; use a duration from {shortest} to {longest}"
             self.fault(
                 f"{path}.{name}".lstrip("."),
                 why,
                 "OUT_OF_RANGE",
                 least=shortest,
-                most=longest,
-                sentence=_("Use a value from %(least)s to %(most)s.", least=shortest, most=longest),
+                limit=longest,
+                sentence=_("Use a value from %(least)s to %(limit)s.", least=shortest, limit=longest),
             )
 
     def schema(self, field: str, text: str) -> bool:
@@ -215,25 +215,25 @@ def has_control_character() -> str:
     return _("This holds a line break or an invisible character. Remove it.")
 
 
-def too_many(most: int) -> str:
-    return _("There are too many. Keep at most %(most)s.", most=number(most))
+def too_many(limit: int) -> str:
+    return _("There are too many. Keep at most %(limit)s.", limit=number(limit))
 
 
 def named(names: Collection[str]) -> str:
     """As `listed`, for a sentence in any language."""
-    return ", ".join(list(names)[:_MOST_LISTED]) + ("…" if len(names) > _MOST_LISTED else "")
+    return ", ".join(list(names)[:_MAX_LISTED]) + ("…" if len(names) > _MAX_LISTED else "")
 
 
 def listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(list(names)[:_MOST_LISTED]) + more
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(list(names)[:_MAX_LISTED]) + more
 
 
 def _finding(field: str, message: str, sentence: str, reason: str, details: Mapping[str, object]) -> Finding:
     return Finding(
         field=field,
-        message=_encodable(message[:_MOST_MESSAGE_CHARS]),
-        sentence=_encodable(sentence[:_MOST_MESSAGE_CHARS]),
+        message=_encodable(message[:_MAX_MESSAGE_CHARS]),
+        sentence=_encodable(sentence[:_MAX_MESSAGE_CHARS]),
         reason=FindingReason.Value(f"FINDING_REASON_{reason}"),
         details={name: _encodable(cut(str(value))) for name, value in details.items()},
     )

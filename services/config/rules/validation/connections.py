@@ -12,7 +12,7 @@ from .checks import Checks, each, too_many
 from .template_keys import braced, check_field_key
 from .tools import check_only_secret, check_url
 
-MOST_CONNECTIONS = 100
+MAX_CONNECTIONS = 100
 
 _NAME = re.compile(r"[a-z0-9_-]{1,63}")
 _DIGITS = re.compile(r"[0-9]{1,30}")
@@ -28,11 +28,11 @@ _SECRETS = {
 
 def check_connections(checks: Checks) -> None:
     connections = list(each("connections", checks.file.connections))
-    if len(connections) > MOST_CONNECTIONS:
+    if len(connections) > MAX_CONNECTIONS:
         checks.fault(
             "connections",
-            f"has {len(connections)}; the limit is {MOST_CONNECTIONS}",
-            sentence=too_many(MOST_CONNECTIONS),
+            f"has {len(connections)}; the limit is {MAX_CONNECTIONS}",
+            sentence=too_many(MAX_CONNECTIONS),
         )
     checks.unique((f"{at}.name", connection.name) for at, connection in connections)
     # Two connections to one number would each answer its messages.

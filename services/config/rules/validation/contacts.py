@@ -9,7 +9,7 @@ from ....team.folding import fold, words
 from ....translation import _
 from .checks import NAME, NAME_RULE, Checks, each, too_many
 
-_MOST_STOP_WORDS = 100
+_MAX_STOP_WORDS = 100
 
 
 def check_contacts(checks: Checks) -> None:
@@ -23,7 +23,7 @@ def check_contacts(checks: Checks) -> None:
     for at, field in each("contact_fields", file.contact_fields):
         checks.form(f"{at}.key", field.key, NAME, NAME_RULE)
         _check_choices(checks, f"{at}.choices", field)
-    _check_count(checks, "opt_out_words", file.opt_out_words, _MOST_STOP_WORDS)
+    _check_count(checks, "opt_out_words", file.opt_out_words, _MAX_STOP_WORDS)
     for at, phrase in each("opt_out_words", file.opt_out_words):
         if not words(phrase):
             checks.fault(
@@ -53,6 +53,6 @@ def _check_choices(checks: Checks, at: str, field: pb.ContactField) -> None:
         checks.name(where, choice)
 
 
-def _check_count(checks: Checks, at: str, items: Sized, most: int) -> None:
-    if len(items) > most:
-        checks.fault(at, f"has {len(items)}; the limit is {most}", sentence=too_many(most))
+def _check_count(checks: Checks, at: str, items: Sized, limit: int) -> None:
+    if len(items) > limit:
+        checks.fault(at, f"has {len(items)}; the limit is {limit}", sentence=too_many(limit))

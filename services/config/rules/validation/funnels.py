@@ -79,7 +79,7 @@ def _check_rule(checks: Checks, at: str, rule: FollowUp, stages: list[str] | Non
             "REQUIRED",
             sentence=_("Say how long the silence is, such as 4h."),
         )
-    checks.span(at, rule, "after", most=365 * DAY)
+    checks.span(at, rule, "after", limit=365 * DAY)
     if not rule.move_to and not rule.instruction.strip():
         checks.fault(
             at,

@@ -137,10 +137,10 @@ def _check_content(checks: Checks, shared: pb.SharedFile, expected: files.FileTy
         if shared.sha256 not in checks.operator.files:
             raise _not_stored()
         size, start = checks.operator.files[shared.sha256]
-    if size > (most := files.MOST_BYTES[expected.kind]):
+    if size > (limit := files.MAX_BYTES[expected.kind]):
         raise Unreadable(
-            f"has {size:,} bytes; the limit for its type is {most:,}, so make it smaller",
-            sentence=_("It is larger than %(most)s MB. Make it smaller, or split it.", most=most // 10**6),
+            f"has {size:,} bytes; the limit for its type is {limit:,}, so make it smaller",
+            sentence=_("It is larger than %(limit)s MB. Make it smaller, or split it.", limit=limit // 10**6),
         )
     if not re.match(expected.signature, start, re.DOTALL):
         what = "Opus in Ogg" if expected.mime_type == "audio/ogg" else "what its ending says"
@@ -154,7 +154,7 @@ def _check_script_rule(checks: Checks, at: str, rule: pb.ScriptRule, agents: lis
     if rule.agent:
         checks.refers(f"{at}.agent", rule.agent, agents, "agent", fold)
     checks.patterns(f"{at}.stages", rule.stages, stages)
-    checks.span(at, rule, "delay", most=HOUR, zero=True)
+    checks.span(at, rule, "delay", limit=HOUR, zero=True)
     if rule.transfer_to and rule.say:
         checks.fault(
             f"{at}.say",

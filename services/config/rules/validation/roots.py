@@ -17,8 +17,8 @@ def check_root(checks: Checks, root: AgentNode) -> None:
         checks.refers(f"{at}.funnel", agent.funnel, [funnel.name for funnel in checks.file.funnels], "funnel", fold)
     checks.number(at, agent, "history_messages", 0, 500)
     checks.number(f"{at}.bot_cap", agent.bot_cap, "turns", 0, 100_000)
-    checks.span(f"{at}.bot_cap", agent.bot_cap, "per", most=DAY)
-    checks.span(at, agent, "answer_within", most=DAY, zero=True)
+    checks.span(f"{at}.bot_cap", agent.bot_cap, "per", limit=DAY)
+    checks.span(at, agent, "answer_within", limit=DAY, zero=True)
     _check_paths(checks, root)
     _check_budget(checks, root)
     _check_debounce(checks, root)
@@ -60,8 +60,8 @@ def _check_budget(checks: Checks, root: AgentNode) -> None:
 
 def _check_debounce(checks: Checks, root: AgentNode) -> None:
     agent, at = root.agent, root.field
-    checks.span(at, agent, "debounce", most=5 * MINUTE, zero=True)
-    checks.span(at, agent, "max_debounce", most=20 * MINUTE)
+    checks.span(at, agent, "debounce", limit=5 * MINUTE, zero=True)
+    checks.span(at, agent, "max_debounce", limit=20 * MINUTE)
     debounce = seconds_in(agent.debounce)
     if agent.HasField("max_debounce") and not debounce:
         checks.fault(

@@ -11,29 +11,29 @@ from ....translation import _
 from ..tree import AgentNode
 from .checks import Checks, each, listed, named, quoted
 
-MOST_CHILDREN = 100
+MAX_CHILDREN = 100
 _CHILD_COUNTS = {
-    pb.AGENT_TYPE_SEQUENTIAL: (1, MOST_CHILDREN, "a sequential agent needs 1 or more"),
-    pb.AGENT_TYPE_PARALLEL: (2, MOST_CHILDREN, "a parallel agent needs 2 or more"),
+    pb.AGENT_TYPE_SEQUENTIAL: (1, MAX_CHILDREN, "a sequential agent needs 1 or more"),
+    pb.AGENT_TYPE_PARALLEL: (2, MAX_CHILDREN, "a parallel agent needs 2 or more"),
     pb.AGENT_TYPE_LOOP: (1, 1, "a loop needs exactly 1; to repeat several, put them in a sequential agent"),
 }
 
 
 def check_children(checks: Checks, node: AgentNode, stages: list[str] | None) -> None:
     agent, count = node.agent, len(node.children)
-    least, most, rule = _CHILD_COUNTS.get(agent.type, (0, MOST_CHILDREN, ""))
-    if count > MOST_CHILDREN:
-        rule = f"the limit is {MOST_CHILDREN}, so group them"
-    if count > most:
+    least, limit, rule = _CHILD_COUNTS.get(agent.type, (0, MAX_CHILDREN, ""))
+    if count > MAX_CHILDREN:
+        rule = f"the limit is {MAX_CHILDREN}, so group them"
+    if count > limit:
         checks.fault(
             f"{node.field}.sub_agents",
             f"has {count}; {rule}",
             "TOO_MANY_SUB_AGENTS",
-            most=most,
+            limit=limit,
             sentence=_(
-                "Too many sub-agents: this type takes at most %(most)s. Remove some, or group them under another "
+                "Too many sub-agents: this type takes at most %(limit)s. Remove some, or group them under another "
                 "agent.",
-                most=most,
+                limit=limit,
             ),
         )
     elif count < least:

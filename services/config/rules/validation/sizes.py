@@ -15,16 +15,16 @@ from ....team import limits
 from ....translation import _, number
 from .checks import Checks, each
 
-MOST_BYTES = 4_000_000
-MOST_VALUES = 20_000
-MOST_AGENTS = 500
-MOST_STAGES = 500
-MOST_ITEMS = 500
+MAX_BYTES = 4_000_000
+MAX_VALUES = 20_000
+MAX_AGENTS = 500
+MAX_STAGES = 500
+MAX_ITEMS = 500
 # A draft may be too deep to publish, but must stay within what protobuf can decode.
-_MOST_DRAFT_LEVELS = 32
+_MAX_DRAFT_LEVELS = 32
 
 _PROMPT, _JSON, _SENTENCES = 100_000, 100_000, 4_000
-_MOST_CHARS = {
+_MAX_CHARS = {
     "instruction": _PROMPT,
     "user_message_template": _PROMPT,
     "body": _PROMPT,
@@ -51,29 +51,29 @@ _MOST_CHARS = {
 def oversize(file: WorkspaceFile) -> list[Finding]:
     """Why a file is too large to check at all, or to keep as a draft."""
     if crowded := _crowded_field(file):
-        return _too_many(crowded, f"{MOST_ITEMS} items")
+        return _too_many(crowded, f"{MAX_ITEMS} items")
     counts = dict.fromkeys(("values", "agents", "content"), 0)
     for path, field, value in _values(file, ""):
         counts["values"] += 1
         counts["agents"] += isinstance(value, Agent)
         counts["content"] += len(value) if isinstance(value, bytes) else 0
-        if counts["values"] > MOST_VALUES:
-            return _too_many("", f"{MOST_VALUES:,} values")
-        if counts["agents"] > MOST_AGENTS:
-            return _too_many("agents", f"{MOST_AGENTS} agents")
+        if counts["values"] > MAX_VALUES:
+            return _too_many("", f"{MAX_VALUES:,} values")
+        if counts["agents"] > MAX_AGENTS:
+            return _too_many("agents", f"{MAX_AGENTS} agents")
         if counts["content"] > limits.DOCUMENTS_BYTES:
             return _too_many(path.partition("[")[0], f"{limits.DOCUMENTS_BYTES:,} bytes of documents")
         if isinstance(value, Message) and (crowded := _crowded_field(value)):
-            return _too_many(f"{path}.{crowded}", f"{MOST_ITEMS} items")
-        if isinstance(value, Agent) and path.count(".sub_agents") >= _MOST_DRAFT_LEVELS:
+            return _too_many(f"{path}.{crowded}", f"{MAX_ITEMS} items")
+        if isinstance(value, Agent) and path.count(".sub_agents") >= _MAX_DRAFT_LEVELS:
             return _too_many(path.partition(".")[0], f"{limits.LEVELS} levels of agents")
-        if isinstance(value, str) and field.name not in _MOST_CHARS and len(value) > limits.DRAFT_NAME:
-            sentence = _("Use at most %(most)s characters.", most=limits.NAME)
+        if isinstance(value, str) and field.name not in _MAX_CHARS and len(value) > limits.DRAFT_NAME:
+            sentence = _("Use at most %(limit)s characters.", limit=limits.NAME)
             return [Finding(field=path, message=_too_long(value, limits.NAME), sentence=sentence)]
-    if sum(len(funnel.stages) + len(funnel.vocabulary) for funnel in file.funnels) > MOST_STAGES:
-        return _too_many("funnels", f"{MOST_STAGES} stages")
-    if file.ByteSize() - counts["content"] > MOST_BYTES:
-        return _too_many("", f"{MOST_BYTES:,} bytes besides its documents")
+    if sum(len(funnel.stages) + len(funnel.vocabulary) for funnel in file.funnels) > MAX_STAGES:
+        return _too_many("funnels", f"{MAX_STAGES} stages")
+    if file.ByteSize() - counts["content"] > MAX_BYTES:
+        return _too_many("", f"{MAX_BYTES:,} bytes besides its documents")
     return []
 
 
@@ -96,13 +96,13 @@ def contents_of(file: WorkspaceFile) -> list[Document | SharedFile]:
 def check_values(checks: Checks) -> None:
     _check_known(checks, "", checks.file)
     for path, field, value in _values(checks.file, ""):
-        if isinstance(value, str) and len(value) > (most := _MOST_CHARS.get(field.name, limits.NAME)):
+        if isinstance(value, str) and len(value) > (limit := _MAX_CHARS.get(field.name, limits.NAME)):
             checks.fault(
                 path,
-                _too_long(value, most),
+                _too_long(value, limit),
                 "TOO_LONG",
-                most=most,
-                sentence=_("Use at most %(most)s characters.", most=number(most)),
+                limit=limit,
+                sentence=_("Use at most %(limit)s characters.", limit=number(limit)),
             )
         elif isinstance(value, Message):
             _check_known(checks, path, value)
@@ -137,7 +137,7 @@ def _values(message: Message, prefix: str) -> Iterator[tuple[str, FieldDescripto
 
 def _crowded_field(message: Message) -> str:
     return next(
-        (field.name for field, items in message.ListFields() if field.is_repeated and len(items) > MOST_ITEMS), ""
+        (field.name for field, items in message.ListFields() if field.is_repeated and len(items) > MAX_ITEMS), ""
     )
 
 
@@ -152,5 +152,5 @@ def _too_many(field: str, limit: str) -> list[Finding]:
     ]
 
 
-def _too_long(text: str, most: int) -> str:
-    return f"has {len(text):,} characters; the limit is {most:,}"
+def _too_long(text: str, limit: int) -> str:
+    return f"has {len(text):,} characters; the limit is {limit:,}"

@@ -9,8 +9,8 @@ from ....translation import N_, _, number
 from .checks import Checks
 
 _CODE = re.compile(r"[A-Z]{3}")
-_LEAST_RATE, _MOST_RATE = 0.001, 1_000_000_000
-_MOST = {"monthly_cost_micros": 10**15, "max_model_calls": 1_000, "max_tokens": 2_000_000}
+_MIN_RATE, _MAX_RATE = 0.001, 1_000_000_000
+_MAX_TAGS = {"monthly_cost_micros": 10**15, "max_model_calls": 1_000, "max_tokens": 2_000_000}
 
 
 def check_currency(checks: Checks) -> None:
@@ -20,18 +20,18 @@ def check_currency(checks: Checks) -> None:
     checks.form("currency.code", code, _CODE, N_("use the three capitals of its ISO 4217 code, such as BRL"))
     if not rate:
         checks.required("currency.per_dollar", "", "how much of it one US dollar buys, such as 5.4")
-    elif not _LEAST_RATE <= rate <= _MOST_RATE:
+    elif not _MIN_RATE <= rate <= _MAX_RATE:
         checks.fault(
             "currency.per_dollar",
-            f"is {rate:g}; use a number from {_LEAST_RATE} to {_MOST_RATE:,}",
+            f"is {rate:g}; use a number from {_MIN_RATE} to {_MAX_RATE:,}",
             "OUT_OF_RANGE",
-            least=_LEAST_RATE,
-            most=_MOST_RATE,
-            sentence=_("Use a value from %(least)s to %(most)s.", least=number(_LEAST_RATE), most=number(_MOST_RATE)),
+            least=_MIN_RATE,
+            limit=_MAX_RATE,
+            sentence=_("Use a value from %(least)s to %(limit)s.", least=number(_MIN_RATE), limit=number(_MAX_RATE)),
         )
 
 
 def check_limits(limits: WorkspaceLimits) -> None:
-    for name, most in _MOST.items():
-        if not 0 <= getattr(limits, name) <= most:
-            raise InvalidArgument.at(f"limits.{name}", f"must be from 1 to {most:,}, or 0 for no limit")
+    for name, limit in _MAX_TAGS.items():
+        if not 0 <= getattr(limits, name) <= limit:
+            raise InvalidArgument.at(f"limits.{name}", f"must be from 1 to {limit:,}, or 0 for no limit")

@@ -24,7 +24,7 @@ _BUILT_IN_TOOLS = (
 _HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}")
 _ENGINE_HEADERS = ("host", "content-length", "transfer-encoding")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_MOST_SECONDS = 10 * MINUTE
+_MAX_SECONDS = 10 * MINUTE
 
 
 def check_tools(checks: Checks, roots: list[AgentNode]) -> None:
@@ -48,7 +48,7 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
             sentence=_("Repasse already uses the name “%(name)s”. Choose another.", name=tool.name),
         )
     checks.required(f"{at}.description", tool.description, "the model reads it to know when to call the tool")
-    checks.span(at, tool, "timeout", most=_MOST_SECONDS)
+    checks.span(at, tool, "timeout", limit=_MAX_SECONDS)
     if checks.required(f"{at}.url", tool.url):
         check_url(checks, f"{at}.url", tool.url)
     _check_headers(checks, at, tool.headers)
@@ -113,7 +113,7 @@ def _arguments(checks: Checks, field: str, parameters: str) -> Collection[str] |
 
 def _check_server(checks: Checks, at: str, server: pb.McpServer) -> None:
     checks.form(f"{at}.name", server.name, NAME, NAME_RULE)
-    checks.span(at, server, "timeout", most=_MOST_SECONDS)
+    checks.span(at, server, "timeout", limit=_MAX_SECONDS)
     if bool(server.url) == bool(server.stdio):
         checks.fault(
             at,

@@ -2,8 +2,8 @@
 
 from repasse.v1.workspace_pb2 import Webhook
 
-from ....runtime.paging import MOST_SIZE
-from ....team.events import MOST_WEBHOOKS, TYPES, signing_keys
+from ....runtime.paging import MAX_SIZE
+from ....team.events import MAX_WEBHOOKS, TYPES, signing_keys
 from ....team.templates import keys_in
 from ....translation import _
 from .checks import Checks, each, too_many
@@ -13,8 +13,8 @@ from .tools import check_only_secret, check_url
 
 def check_webhooks(checks: Checks) -> None:
     webhooks = list(each("webhooks", checks.file.webhooks))
-    if len(webhooks) > MOST_WEBHOOKS:
-        checks.fault("webhooks", f"has {len(webhooks)}; the limit is {MOST_WEBHOOKS}", sentence=too_many(MOST_WEBHOOKS))
+    if len(webhooks) > MAX_WEBHOOKS:
+        checks.fault("webhooks", f"has {len(webhooks)}; the limit is {MAX_WEBHOOKS}", sentence=too_many(MAX_WEBHOOKS))
     checks.unique((f"{at}.name", webhook.name) for at, webhook in webhooks)
     for at, webhook in webhooks:
         check_name(checks, f"{at}.name", webhook.name)
@@ -22,7 +22,7 @@ def check_webhooks(checks: Checks) -> None:
             _check_url(checks, f"{at}.url", webhook.url)
         check_token(checks, f"{at}.secret", webhook.secret)
         _check_signing(checks, f"{at}.secret", webhook)
-        checks.number(at, webhook, "batch_size", 1, MOST_SIZE)
+        checks.number(at, webhook, "batch_size", 1, MAX_SIZE)
         checks.unique(each(f"{at}.events", webhook.events))
         for field, type_ in each(f"{at}.events", webhook.events):
             checks.refers(field, type_, TYPES, "type of event")

@@ -11,7 +11,7 @@ from ....runtime.rpc.peers import Peers
 from ....runtime.settings import Settings
 from ....runtime.times import seconds_in
 from ...models.dialogue import Json
-from .http_client import Web
+from .http_client import HttpClient
 from .mcp_servers import McpServers
 from .secrets import SecretReader
 
@@ -22,11 +22,11 @@ class Integrations:
     def __init__(self, settings: Settings, peers: Peers) -> None:
         self.settings = settings
         self.secrets = SecretReader(peers)
-        self.web = Web(settings.allowed_tool_hosts)
+        self.http = HttpClient(settings.allowed_tool_hosts)
         self.mcp = McpServers(settings.allowed_tool_hosts)
 
     async def close(self) -> None:
-        await self.web.close()
+        await self.http.close()
         await self.mcp.close()
 
 

@@ -12,7 +12,7 @@ from ....runtime.outside.failures import CallFailed, failure_of
 from ....runtime.outside.guard import GuardedTransport
 
 USER_AGENT = "Repasse"
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 _NOT_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
 
 
@@ -22,7 +22,7 @@ class HttpAnswer(NamedTuple):
     whole: bool = True
 
 
-class Web:
+class HttpClient:
     def __init__(self, allowed_hosts: Collection[str]) -> None:
         self._allowed_hosts = allowed_hosts
         self._clients: dict[str, httpx2.AsyncClient] = {}
@@ -33,7 +33,7 @@ class Web:
         request.headers.setdefault("user-agent", USER_AGENT)
         try:
             async with asyncio.timeout(seconds):
-                for _ in range(1 + _MOST_REDIRECTS):
+                for _ in range(1 + _MAX_REDIRECTS):
                     async with aclosing(await client.send(request, stream=True)) as response:
                         if response.next_request is None:
                             return await _read(response, chars)
@@ -41,7 +41,7 @@ class Web:
         except Exception as error:
             # A server chooses the redirects and the charset, and httpx2 lets errors of many kinds through from them.
             raise failure_of(error, seconds) from None
-        raise CallFailed(f"the server redirected more than {_MOST_REDIRECTS} times")
+        raise CallFailed(f"the server redirected more than {_MAX_REDIRECTS} times")
 
     async def close(self) -> None:
         for client in self._clients.values():

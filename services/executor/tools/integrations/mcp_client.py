@@ -21,9 +21,9 @@ from .http_client import USER_AGENT
 from .mcp_types import Address, ListedTool, McpResult
 
 IDEMPOTENCY_KEY = "repasse/idempotency-key"
-MOST_BYTES = 8_000_000
-MOST_TOOLS = 1_000
-MOST_LISTED_CHARS = 2_000_000
+MAX_BYTES = 8_000_000
+MAX_TOOLS = 1_000
+MAX_LISTED_CHARS = 2_000_000
 
 # The SDK's warnings quote URLs, which may hold secrets. The trail reports the same faults.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
@@ -45,7 +45,7 @@ async def connect(address: Address, allowed_hosts: Collection[str]) -> AsyncIter
         event_hooks={"response": [_check_response]},
     ) as http:
         transport = streamable_http_client(
-            address.url, http_client=http, max_sse_event_size=MOST_BYTES, keep_open_on_network_error=True
+            address.url, http_client=http, max_sse_event_size=MAX_BYTES, keep_open_on_network_error=True
         )
         async with Client(transport, **options) as client:
             yield client
@@ -53,19 +53,19 @@ async def connect(address: Address, allowed_hosts: Collection[str]) -> AsyncIter
 
 async def list_tools(client: Client) -> list[ListedTool]:
     tools: dict[str, ListedTool] = {}
-    cursor, room = None, MOST_LISTED_CHARS
-    for _ in range(MOST_TOOLS):
+    cursor, room = None, MAX_LISTED_CHARS
+    for _ in range(MAX_TOOLS):
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
             listed = ListedTool(tool.name, tool.description or tool.title or "", as_text(tool.input_schema))
             tools.setdefault(tool.name, listed)
             if (room := room - listed.chars) < 0:
-                raise CallFailed(f"its list of tools has more than {MOST_LISTED_CHARS} characters")
-        if len(tools) > MOST_TOOLS:
+                raise CallFailed(f"its list of tools has more than {MAX_LISTED_CHARS} characters")
+        if len(tools) > MAX_TOOLS:
             break
         if not (cursor := page.next_cursor):
             return list(tools.values())
-    raise CallFailed(f"it lists more than {MOST_TOOLS} tools or pages")
+    raise CallFailed(f"it lists more than {MAX_TOOLS} tools or pages")
 
 
 async def call_tool(client: Client, name: str, arguments: Json, idempotency_key: str) -> McpResult:
@@ -125,7 +125,7 @@ async def _check_response(response: httpx2.Response) -> None:
     if response.status_code == 400 and "mcp-session-id" in response.request.headers:
         # The specification asks for 404 when a session is unknown, but many servers answer 400 after a restart.
         response.status_code = 404
-    limit_body(response, MOST_BYTES, lambda: _failed(f"the answer has more than {MOST_BYTES} bytes"))
+    limit_body(response, MAX_BYTES, lambda: _failed(f"the answer has more than {MAX_BYTES} bytes"))
 
 
 def _failed(why: str) -> httpx2.RequestError:

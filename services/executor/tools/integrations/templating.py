@@ -12,7 +12,7 @@ from ...text import as_text
 Values = Mapping[str, object]
 """By template key."""
 
-MOST_FILLED_CHARS = 4_000_000
+MAX_FILLED_CHARS = 4_000_000
 # Escaping does not help with these: servers decode them, and then take them as another path.
 _ANOTHER_PATH = re.compile(r"^$|(^|%2F|%5C)\.\.?($|%2F|%5C|%3B)")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -21,8 +21,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 def check_size(templates: Iterable[str], values: Values) -> None:
     """A template can repeat a key thousands of times."""
     uses = Counter(key for template in templates for key in PLACEHOLDER.findall(template))
-    if sum(count * len(_text(values, key)) for key, count in uses.items()) > MOST_FILLED_CHARS:
-        raise CallFailed(f"the request would hold more than {MOST_FILLED_CHARS:,} characters")
+    if sum(count * len(_text(values, key)) for key, count in uses.items()) > MAX_FILLED_CHARS:
+        raise CallFailed(f"the request would hold more than {MAX_FILLED_CHARS:,} characters")
 
 
 def fill_url(template: str, values: Values) -> str:

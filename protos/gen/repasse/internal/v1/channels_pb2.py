@@ -26,19 +26,19 @@ from repasse.v1 import crm_pb2 as repasse_dot_v1_dot_crm__pb2
 from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/channels.proto\x12\x13repasse.internal.v1\x1a\x14repasse/v1/crm.proto\x1a\x17repasse/v1/router.proto\"\xcd\x02\n\x07\x41rrival\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\x03\x12#\n\x07\x63ontact\x18\x03 \x01(\x0b\x32\x12.repasse.v1.Sender\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12+\n\x06holder\x18\x05 \x01(\x0e\x32\x1b.repasse.internal.v1.Holder\x12\x34\n\x0c\x66rom_contact\x18\x06 \x01(\x0b\x32\x1c.repasse.internal.v1.WritingH\x00\x12\x35\n\rfrom_business\x18\x07 \x01(\x0b\x32\x1c.repasse.internal.v1.WritingH\x00\x12-\n\x07receipt\x18\x08 \x01(\x0b\x32\x1a.repasse.v1.DeliveryReportH\x00\x12\x0f\n\x05\x66\x61ult\x18\t \x01(\tH\x00\x12\x10\n\x08opts_out\x18\n \x01(\x08\x42\x06\n\x04news\"\xae\x01\n\x07Writing\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x32\n\nenclosures\x18\x02 \x03(\x0b\x32\x1e.repasse.internal.v1.Enclosure\x12\x11\n\tquoted_id\x18\x03 \x01(\t\x12\x13\n\x0bquoted_text\x18\x04 \x01(\t\x12)\n\x06source\x18\x05 \x01(\x0b\x32\x19.repasse.v1.MessageSource\x12\x0e\n\x06\x61uthor\x18\x06 \x01(\t\"H\n\tEnclosure\x12*\n\nattachment\x18\x01 \x01(\x0b\x32\x16.repasse.v1.Attachment\x12\x0f\n\x07locator\x18\x02 \x01(\t*W\n\x06Holder\x12\x16\n\x12HOLDER_UNSPECIFIED\x10\x00\x12\x0f\n\x0bHOLDER_TEAM\x10\x01\x12\x11\n\rHOLDER_PERSON\x10\x02\x12\x11\n\rHOLDER_NOBODY\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/channels.proto\x12\x13repasse.internal.v1\x1a\x14repasse/v1/crm.proto\x1a\x17repasse/v1/router.proto\"\xdb\x02\n\x07\x41rrival\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\x03\x12#\n\x07\x63ontact\x18\x03 \x01(\x0b\x32\x12.repasse.v1.Sender\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12+\n\x06holder\x18\x05 \x01(\x0e\x32\x1b.repasse.internal.v1.Holder\x12;\n\x0c\x66rom_contact\x18\x06 \x01(\x0b\x32#.repasse.internal.v1.MessageContentH\x00\x12<\n\rfrom_business\x18\x07 \x01(\x0b\x32#.repasse.internal.v1.MessageContentH\x00\x12-\n\x07receipt\x18\x08 \x01(\x0b\x32\x1a.repasse.v1.DeliveryReportH\x00\x12\x0f\n\x05\x66\x61ult\x18\t \x01(\tH\x00\x12\x10\n\x08opts_out\x18\n \x01(\x08\x42\x06\n\x04kind\"\xb2\x01\n\x0eMessageContent\x12\x0c\n\x04text\x18\x01 \x01(\t\x12/\n\x05\x66iles\x18\x02 \x03(\x0b\x32 .repasse.internal.v1.InboundFile\x12\x11\n\tquoted_id\x18\x03 \x01(\t\x12\x13\n\x0bquoted_text\x18\x04 \x01(\t\x12)\n\x06source\x18\x05 \x01(\x0b\x32\x19.repasse.v1.MessageSource\x12\x0e\n\x06\x61uthor\x18\x06 \x01(\t\"J\n\x0bInboundFile\x12*\n\nattachment\x18\x01 \x01(\x0b\x32\x16.repasse.v1.Attachment\x12\x0f\n\x07locator\x18\x02 \x01(\t*W\n\x06Holder\x12\x16\n\x12HOLDER_UNSPECIFIED\x10\x00\x12\x0f\n\x0bHOLDER_TEAM\x10\x01\x12\x11\n\rHOLDER_PERSON\x10\x02\x12\x11\n\rHOLDER_NOBODY\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.internal.v1.channels_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_HOLDER']._serialized_start=693
-  _globals['_HOLDER']._serialized_end=780
+  _globals['_HOLDER']._serialized_start=713
+  _globals['_HOLDER']._serialized_end=800
   _globals['_ARRIVAL']._serialized_start=107
-  _globals['_ARRIVAL']._serialized_end=440
-  _globals['_WRITING']._serialized_start=443
-  _globals['_WRITING']._serialized_end=617
-  _globals['_ENCLOSURE']._serialized_start=619
-  _globals['_ENCLOSURE']._serialized_end=691
+  _globals['_ARRIVAL']._serialized_end=454
+  _globals['_MESSAGECONTENT']._serialized_start=457
+  _globals['_MESSAGECONTENT']._serialized_end=635
+  _globals['_INBOUNDFILE']._serialized_start=637
+  _globals['_INBOUNDFILE']._serialized_end=711
 # @@protoc_insertion_point(module_scope)

@@ -51,7 +51,7 @@ Global___Holder: _TypeAlias = Holder  # noqa: Y015
 
 @_typing.final
 class Arrival(_message.Message):
-    """One piece of news from a webhook, in the same form whichever service sent it."""
+    """One event from a webhook, in the same form whichever service sent it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -66,7 +66,7 @@ class Arrival(_message.Message):
     FAULT_FIELD_NUMBER: _builtins.int
     OPTS_OUT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """The service's id of the message that it is, or is about. Other news has an id that only its repeats share."""
+    """The service's id of the message that it is, or is about. Any other event has an id that only its repeats share."""
     time: _builtins.int
     """When it happened, in seconds from the Unix epoch."""
     channel: _builtins.str
@@ -82,11 +82,11 @@ class Arrival(_message.Message):
         """Whose conversation it belongs to."""
 
     @_builtins.property
-    def from_contact(self) -> Global___Writing:
+    def from_contact(self) -> Global___MessageContent:
         """The contact wrote."""
 
     @_builtins.property
-    def from_business(self) -> Global___Writing:
+    def from_business(self) -> Global___MessageContent:
         """Someone wrote on the business's side: a person, or Repasse itself."""
 
     @_builtins.property
@@ -101,30 +101,30 @@ class Arrival(_message.Message):
         contact: _router_pb2.Sender | None = ...,
         channel: _builtins.str = ...,
         holder: Global___Holder.ValueType = ...,
-        from_contact: Global___Writing | None = ...,
-        from_business: Global___Writing | None = ...,
+        from_contact: Global___MessageContent | None = ...,
+        from_business: Global___MessageContent | None = ...,
         receipt: _router_pb2.DeliveryReport | None = ...,
         fault: _builtins.str = ...,
         opts_out: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "fault", b"fault", "from_business", b"from_business", "from_contact", b"from_contact", "news", b"news", "receipt", b"receipt"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "fault", b"fault", "from_business", b"from_business", "from_contact", b"from_contact", "kind", b"kind", "receipt", b"receipt"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "contact", b"contact", "fault", b"fault", "from_business", b"from_business", "from_contact", b"from_contact", "holder", b"holder", "id", b"id", "news", b"news", "opts_out", b"opts_out", "receipt", b"receipt", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "contact", b"contact", "fault", b"fault", "from_business", b"from_business", "from_contact", b"from_contact", "holder", b"holder", "id", b"id", "kind", b"kind", "opts_out", b"opts_out", "receipt", b"receipt", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_news: _TypeAlias = _typing.Literal["from_contact", "from_business", "receipt", "fault"]  # noqa: Y015
-    _WhichOneofArgType_news: _TypeAlias = _typing.Literal["news", b"news"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_news) -> _WhichOneofReturnType_news | None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["from_contact", "from_business", "receipt", "fault"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Arrival: _TypeAlias = Arrival  # noqa: Y015
 
 @_typing.final
-class Writing(_message.Message):
+class MessageContent(_message.Message):
     """A message."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TEXT_FIELD_NUMBER: _builtins.int
-    ENCLOSURES_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     QUOTED_ID_FIELD_NUMBER: _builtins.int
     QUOTED_TEXT_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
@@ -138,7 +138,7 @@ class Writing(_message.Message):
     author: _builtins.str
     """On the business's side, who wrote it."""
     @_builtins.property
-    def enclosures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Enclosure]:
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___InboundFile]:
         """What came with it."""
 
     @_builtins.property
@@ -149,7 +149,7 @@ class Writing(_message.Message):
         self,
         *,
         text: _builtins.str = ...,
-        enclosures: _abc.Iterable[Global___Enclosure] | None = ...,
+        files: _abc.Iterable[Global___InboundFile] | None = ...,
         quoted_id: _builtins.str = ...,
         quoted_text: _builtins.str = ...,
         source: _crm_pb2.MessageSource | None = ...,
@@ -157,14 +157,14 @@ class Writing(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "enclosures", b"enclosures", "quoted_id", b"quoted_id", "quoted_text", b"quoted_text", "source", b"source", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "files", b"files", "quoted_id", b"quoted_id", "quoted_text", b"quoted_text", "source", b"source", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Writing: _TypeAlias = Writing  # noqa: Y015
+Global___MessageContent: _TypeAlias = MessageContent  # noqa: Y015
 
 @_typing.final
-class Enclosure(_message.Message):
+class InboundFile(_message.Message):
     """An attachment, and the way to its file."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -189,4 +189,4 @@ class Enclosure(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Enclosure: _TypeAlias = Enclosure  # noqa: Y015
+Global___InboundFile: _TypeAlias = InboundFile  # noqa: Y015

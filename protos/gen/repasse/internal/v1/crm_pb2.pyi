@@ -256,8 +256,8 @@ class ResolveContactResponse(_message.Message):
 Global___ResolveContactResponse: _TypeAlias = ResolveContactResponse  # noqa: Y015
 
 @_typing.final
-class GetStandingRequest(_message.Message):
-    """Request for `GetStanding`."""
+class GetContactRecordRequest(_message.Message):
+    """Request for `GetContactRecord`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -287,11 +287,11 @@ class GetStandingRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___GetStandingRequest: _TypeAlias = GetStandingRequest  # noqa: Y015
+Global___GetContactRecordRequest: _TypeAlias = GetContactRecordRequest  # noqa: Y015
 
 @_typing.final
-class GetStandingResponse(_message.Message):
-    """Response of `GetStanding`."""
+class GetContactRecordResponse(_message.Message):
+    """Response of `GetContactRecord`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -311,7 +311,7 @@ class GetStandingResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___GetStandingResponse: _TypeAlias = GetStandingResponse  # noqa: Y015
+Global___GetContactRecordResponse: _TypeAlias = GetContactRecordResponse  # noqa: Y015
 
 @_typing.final
 class ApplyChangesRequest(_message.Message):
@@ -466,13 +466,13 @@ class ReadEventsRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
-    MOST_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
     CONTACT_IDS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     after: _builtins.int
     """A position. -1: from the oldest event that is kept. -2: from the next to happen."""
-    most: _builtins.int
+    limit: _builtins.int
     """The most events to return."""
     @_builtins.property
     def contact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -483,12 +483,12 @@ class ReadEventsRequest(_message.Message):
         *,
         workspace: _builtins.str = ...,
         after: _builtins.int = ...,
-        most: _builtins.int = ...,
+        limit: _builtins.int = ...,
         contact_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "contact_ids", b"contact_ids", "most", b"most", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "contact_ids", b"contact_ids", "limit", b"limit", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -40,10 +40,10 @@ class CrmInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ResolveContactRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ResolveContactResponse.FromString,
                 _registered_method=True)
-        self.GetStanding = channel.unary_unary(
-                '/repasse.internal.v1.CrmInternalService/GetStanding',
-                request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetStandingRequest.SerializeToString,
-                response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetStandingResponse.FromString,
+        self.GetContactRecord = channel.unary_unary(
+                '/repasse.internal.v1.CrmInternalService/GetContactRecord',
+                request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordResponse.FromString,
                 _registered_method=True)
         self.ApplyChanges = channel.unary_unary(
                 '/repasse.internal.v1.CrmInternalService/ApplyChanges',
@@ -78,7 +78,7 @@ class CrmInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def GetStanding(self, request, context):
+    def GetContactRecord(self, request, context):
         """Returns a contact's record, and opens its first deal if the funnel has none of theirs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -122,10 +122,10 @@ def add_CrmInternalServiceServicer_to_server(servicer, server):
                     request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ResolveContactRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ResolveContactResponse.SerializeToString,
             ),
-            'GetStanding': grpc.unary_unary_rpc_method_handler(
-                    servicer.GetStanding,
-                    request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetStandingRequest.FromString,
-                    response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetStandingResponse.SerializeToString,
+            'GetContactRecord': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetContactRecord,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordResponse.SerializeToString,
             ),
             'ApplyChanges': grpc.unary_unary_rpc_method_handler(
                     servicer.ApplyChanges,
@@ -187,7 +187,7 @@ class CrmInternalService:
             _registered_method=True)
 
     @staticmethod
-    def GetStanding(request,
+    def GetContactRecord(request,
             target,
             options=(),
             channel_credentials=None,
@@ -200,9 +200,9 @@ class CrmInternalService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/repasse.internal.v1.CrmInternalService/GetStanding',
-            repasse_dot_internal_dot_v1_dot_crm__pb2.GetStandingRequest.SerializeToString,
-            repasse_dot_internal_dot_v1_dot_crm__pb2.GetStandingResponse.FromString,
+            '/repasse.internal.v1.CrmInternalService/GetContactRecord',
+            repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,7 +35,7 @@ class CrmInternalServiceStub:
     def __new__(cls, channel: _aio.Channel) -> CrmInternalServiceAsyncStub: ...
     ResolveContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ResolveContactRequest, _crm_pb2.ResolveContactResponse]
     """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
-    GetStanding: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetStandingRequest, _crm_pb2.GetStandingResponse]
+    GetContactRecord: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetContactRecordRequest, _crm_pb2.GetContactRecordResponse]
     """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
     ApplyChanges: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]
     """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
@@ -55,7 +55,7 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ResolveContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.ResolveContactRequest, _crm_pb2.ResolveContactResponse]  # type: ignore[assignment]
     """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
-    GetStanding: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetStandingRequest, _crm_pb2.GetStandingResponse]  # type: ignore[assignment]
+    GetContactRecord: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetContactRecordRequest, _crm_pb2.GetContactRecordResponse]  # type: ignore[assignment]
     """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
     ApplyChanges: _aio.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]  # type: ignore[assignment]
     """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
@@ -80,11 +80,11 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
 
     @_abc_1.abstractmethod
-    def GetStanding(
+    def GetContactRecord(
         self,
-        request: _crm_pb2.GetStandingRequest,
+        request: _crm_pb2.GetContactRecordRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_crm_pb2.GetStandingResponse, _abc.Awaitable[_crm_pb2.GetStandingResponse]]:
+    ) -> _typing.Union[_crm_pb2.GetContactRecordResponse, _abc.Awaitable[_crm_pb2.GetContactRecordResponse]]:
         """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
 
     @_abc_1.abstractmethod

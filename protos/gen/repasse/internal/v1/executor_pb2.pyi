@@ -99,7 +99,7 @@ class RunRequest(_message.Message):
     INPUT_FILES_FIELD_NUMBER: _builtins.int
     OFFER_CHOICES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
-    TERMS_FIELD_NUMBER: _builtins.int
+    SPEND_LIMITS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     turn_id: _builtins.str
@@ -135,7 +135,7 @@ class RunRequest(_message.Message):
     output_schema: _builtins.str
     """A JSON Schema that the text, or the result of `exit_loop`, must match. Empty: none."""
     tentative: _builtins.bool
-    """The run may be thrown away: rather than call an HTTP or MCP tool, it ends with `held`."""
+    """The run may be thrown away: rather than call an HTTP or MCP tool, it ends with `needs_real_run`."""
     may_wait: _builtins.bool
     """The turn will wait for the provider if the run fails with a `passing` error. So the run gives up as soon as all its
     models are known to be down, instead of retrying through `timeout`. It still tries the last one once.
@@ -235,7 +235,7 @@ class RunRequest(_message.Message):
         """What `send_file` can send, by hash. Empty: the tool is not offered."""
 
     @_builtins.property
-    def terms(self) -> _ledger_pb2.Terms:
+    def spend_limits(self) -> _ledger_pb2.SpendLimits:
         """What the run is counted under, and what bounds it."""
 
     def __init__(
@@ -289,11 +289,11 @@ class RunRequest(_message.Message):
         input_files: _abc.Iterable[Global___PromptFile] | None = ...,
         offer_choices: _builtins.bool = ...,
         files: _abc.Iterable[_workspace_pb2.SharedFile] | None = ...,
-        terms: _ledger_pb2.Terms | None = ...,
+        spend_limits: _ledger_pb2.SpendLimits | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "terms", b"terms", "timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "offer_choices", b"offer_choices", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "terms", b"terms", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "offer_choices", b"offer_choices", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -409,7 +409,7 @@ class TranscribeRequest(_message.Message):
     MIME_TYPE_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     MAY_WAIT_FIELD_NUMBER: _builtins.int
-    TERMS_FIELD_NUMBER: _builtins.int
+    SPEND_LIMITS_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
@@ -428,7 +428,7 @@ class TranscribeRequest(_message.Message):
         """Bounds all the tries."""
 
     @_builtins.property
-    def terms(self) -> _ledger_pb2.Terms:
+    def spend_limits(self) -> _ledger_pb2.SpendLimits:
         """As in `RunRequest`."""
 
     def __init__(
@@ -440,12 +440,12 @@ class TranscribeRequest(_message.Message):
         mime_type: _builtins.str = ...,
         timeout: _duration_pb2.Duration | None = ...,
         may_wait: _builtins.bool = ...,
-        terms: _ledger_pb2.Terms | None = ...,
+        spend_limits: _ledger_pb2.SpendLimits | None = ...,
         seconds: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms", "timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "may_wait", b"may_wait", "mime_type", b"mime_type", "model", b"model", "seconds", b"seconds", "terms", b"terms", "timeout", b"timeout", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "may_wait", b"may_wait", "mime_type", b"mime_type", "model", b"model", "seconds", b"seconds", "spend_limits", b"spend_limits", "timeout", b"timeout", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -644,7 +644,7 @@ class Outcome(_message.Message):
     NO_TRANSFER_FIELD_NUMBER: _builtins.int
     LOOP_EXIT_FIELD_NUMBER: _builtins.int
     HUMAN_FIELD_NUMBER: _builtins.int
-    HELD_FIELD_NUMBER: _builtins.int
+    NEEDS_REAL_RUN_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     SILENT_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
@@ -661,7 +661,7 @@ class Outcome(_message.Message):
     capped: _builtins.bool
     """With `failure`: the workspace is at its monthly cap, so no other agent can do better."""
     @_builtins.property
-    def transfer(self) -> Global___Handover:
+    def transfer(self) -> Global___AgentTransfer:
         """A valid transfer. Text sent beside it is dropped."""
 
     @_builtins.property
@@ -669,7 +669,7 @@ class Outcome(_message.Message):
         """The agent called `hand_to_human`."""
 
     @_builtins.property
-    def held(self) -> _empty_pb2.Empty:
+    def needs_real_run(self) -> _empty_pb2.Empty:
         """A tentative run stopped before an outside tool."""
 
     @_builtins.property
@@ -700,11 +700,11 @@ class Outcome(_message.Message):
         self,
         *,
         text: _builtins.str = ...,
-        transfer: Global___Handover | None = ...,
+        transfer: Global___AgentTransfer | None = ...,
         no_transfer: _builtins.str = ...,
         loop_exit: _builtins.str = ...,
         human: Global___HumanCall | None = ...,
-        held: _empty_pb2.Empty | None = ...,
+        needs_real_run: _empty_pb2.Empty | None = ...,
         failure: _turn_pb2.TurnError | None = ...,
         silent: _empty_pb2.Empty | None = ...,
         changes: _abc.Iterable[_crm_pb2.CrmChange] | None = ...,
@@ -713,18 +713,18 @@ class Outcome(_message.Message):
         files: _abc.Iterable[_turn_pb2.ReplyAttachment] | None = ...,
         capped: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "needs_real_run", b"needs_real_run", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capped", b"capped", "changes", b"changes", "choices", b"choices", "failure", b"failure", "files", b"files", "follow_ups", b"follow_ups", "held", b"held", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capped", b"capped", "changes", b"changes", "choices", b"choices", "failure", b"failure", "files", b"files", "follow_ups", b"follow_ups", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "needs_real_run", b"needs_real_run", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "transfer", "no_transfer", "loop_exit", "human", "held", "failure", "silent"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "transfer", "no_transfer", "loop_exit", "human", "needs_real_run", "failure", "silent"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 @_typing.final
-class Handover(_message.Message):
+class AgentTransfer(_message.Message):
     """A transfer that the model made."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -747,7 +747,7 @@ class Handover(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Handover: _TypeAlias = Handover  # noqa: Y015
+Global___AgentTransfer: _TypeAlias = AgentTransfer  # noqa: Y015
 
 @_typing.final
 class HumanCall(_message.Message):

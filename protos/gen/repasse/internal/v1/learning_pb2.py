@@ -25,21 +25,21 @@ _sym_db = _symbol_database.Default()
 from repasse.v1 import routing_pb2 as repasse_dot_v1_dot_routing__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/learning.proto\x12\x13repasse.internal.v1\x1a\x18repasse/v1/routing.proto\"w\n\nClassifier\x12\x10\n\x08\x63hildren\x18\x01 \x03(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0c\x12\x10\n\x08rarities\x18\x03 \x01(\x0c\x12\x0f\n\x07weights\x18\x04 \x01(\x0c\x12\x0e\n\x06\x62iases\x18\x05 \x03(\x02\x12\x12\n\nrelearning\x18\x06 \x03(\t\"\x9a\x02\n\x06Rights\x12\r\n\x05setup\x18\x01 \x01(\t\x12\x16\n\tthreshold\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tagreement\x18\x03 \x01(\x01\x12;\n\x08\x63hildren\x18\x04 \x03(\x0b\x32).repasse.internal.v1.Rights.ChildrenEntry\x12\x10\n\x08\x65xamples\x18\x05 \x01(\x05\x12\x0e\n\x06\x64igest\x18\x06 \x01(\t\x12\x16\n\x0ehas_classifier\x18\x07 \x01(\x08\x1aQ\n\rChildrenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .repasse.internal.v1.ChildRights:\x02\x38\x01\x42\x0c\n\n_threshold\"J\n\x0b\x43hildRights\x12(\n\x05shown\x18\x01 \x01(\x0b\x32\x19.repasse.v1.ChildLearning\x12\x11\n\tsuspicion\x18\x02 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/learning.proto\x12\x13repasse.internal.v1\x1a\x18repasse/v1/routing.proto\"w\n\nClassifier\x12\x10\n\x08\x63hildren\x18\x01 \x03(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0c\x12\x10\n\x08rarities\x18\x03 \x01(\x0c\x12\x0f\n\x07weights\x18\x04 \x01(\x0c\x12\x0e\n\x06\x62iases\x18\x05 \x03(\x02\x12\x12\n\nrelearning\x18\x06 \x03(\t\"\xa6\x02\n\nThresholds\x12\r\n\x05setup\x18\x01 \x01(\t\x12\x16\n\tthreshold\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tagreement\x18\x03 \x01(\x01\x12?\n\x08\x63hildren\x18\x04 \x03(\x0b\x32-.repasse.internal.v1.Thresholds.ChildrenEntry\x12\x10\n\x08\x65xamples\x18\x05 \x01(\x05\x12\x0e\n\x06\x64igest\x18\x06 \x01(\t\x12\x16\n\x0ehas_classifier\x18\x07 \x01(\x08\x1aU\n\rChildrenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x33\n\x05value\x18\x02 \x01(\x0b\x32$.repasse.internal.v1.ChildThresholds:\x02\x38\x01\x42\x0c\n\n_threshold\"N\n\x0f\x43hildThresholds\x12(\n\x05shown\x18\x01 \x01(\x0b\x32\x19.repasse.v1.ChildLearning\x12\x11\n\tsuspicion\x18\x02 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.internal.v1.learning_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_RIGHTS_CHILDRENENTRY']._loaded_options = None
-  _globals['_RIGHTS_CHILDRENENTRY']._serialized_options = b'8\001'
+  _globals['_THRESHOLDS_CHILDRENENTRY']._loaded_options = None
+  _globals['_THRESHOLDS_CHILDRENENTRY']._serialized_options = b'8\001'
   _globals['_CLASSIFIER']._serialized_start=85
   _globals['_CLASSIFIER']._serialized_end=204
-  _globals['_RIGHTS']._serialized_start=207
-  _globals['_RIGHTS']._serialized_end=489
-  _globals['_RIGHTS_CHILDRENENTRY']._serialized_start=394
-  _globals['_RIGHTS_CHILDRENENTRY']._serialized_end=475
-  _globals['_CHILDRIGHTS']._serialized_start=491
-  _globals['_CHILDRIGHTS']._serialized_end=565
+  _globals['_THRESHOLDS']._serialized_start=207
+  _globals['_THRESHOLDS']._serialized_end=501
+  _globals['_THRESHOLDS_CHILDRENENTRY']._serialized_start=402
+  _globals['_THRESHOLDS_CHILDRENENTRY']._serialized_end=487
+  _globals['_CHILDTHRESHOLDS']._serialized_start=503
+  _globals['_CHILDTHRESHOLDS']._serialized_end=581
 # @@protoc_insertion_point(module_scope)

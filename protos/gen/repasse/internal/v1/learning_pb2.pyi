@@ -70,7 +70,7 @@ class Classifier(_message.Message):
 Global___Classifier: _TypeAlias = Classifier  # noqa: Y015
 
 @_typing.final
-class Rights(_message.Message):
+class Thresholds(_message.Message):
     """What a classifier has earned, as of its training."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -83,12 +83,12 @@ class Rights(_message.Message):
         VALUE_FIELD_NUMBER: _builtins.int
         key: _builtins.str
         @_builtins.property
-        def value(self) -> Global___ChildRights: ...
+        def value(self) -> Global___ChildThresholds: ...
         def __init__(
             self,
             *,
             key: _builtins.str = ...,
-            value: Global___ChildRights | None = ...,
+            value: Global___ChildThresholds | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -116,7 +116,7 @@ class Rights(_message.Message):
     has_classifier: _builtins.bool
     """Whether they were enough for a classifier."""
     @_builtins.property
-    def children(self) -> _containers.MessageMap[_builtins.str, Global___ChildRights]:
+    def children(self) -> _containers.MessageMap[_builtins.str, Global___ChildThresholds]:
         """By name."""
 
     def __init__(
@@ -125,7 +125,7 @@ class Rights(_message.Message):
         setup: _builtins.str = ...,
         threshold: _builtins.float | None = ...,
         agreement: _builtins.float = ...,
-        children: _abc.Mapping[_builtins.str, Global___ChildRights] | None = ...,
+        children: _abc.Mapping[_builtins.str, Global___ChildThresholds] | None = ...,
         examples: _builtins.int = ...,
         digest: _builtins.str = ...,
         has_classifier: _builtins.bool = ...,
@@ -138,10 +138,10 @@ class Rights(_message.Message):
     _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
 
-Global___Rights: _TypeAlias = Rights  # noqa: Y015
+Global___Thresholds: _TypeAlias = Thresholds  # noqa: Y015
 
 @_typing.final
-class ChildRights(_message.Message):
+class ChildThresholds(_message.Message):
     """What it has earned for one child."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -166,4 +166,4 @@ class ChildRights(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ChildRights: _TypeAlias = ChildRights  # noqa: Y015
+Global___ChildThresholds: _TypeAlias = ChildThresholds  # noqa: Y015

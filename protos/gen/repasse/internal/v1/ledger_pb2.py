@@ -24,25 +24,25 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/ledger.proto\x12\x13repasse.internal.v1\"i\n\nLedgerLine\x12\n\n\x02id\x18\x01 \x01(\t\x12\x11\n\tworkspace\x18\x02 \x01(\t\x12\x0e\n\x06period\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0e\n\x06totals\x18\x06 \x03(\x03\"V\n\x05Terms\x12\x11\n\ttime_zone\x18\x01 \x01(\t\x12\x17\n\nleft_nanos\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nmax_tokens\x18\x03 \x01(\x05\x42\r\n\x0b_left_nanos\"S\n\rReportRequest\x12.\n\x05lines\x18\x01 \x03(\x0b\x32\x1f.repasse.internal.v1.LedgerLine\x12\x12\n\nworkspaces\x18\x02 \x03(\t\"\x99\x01\n\x0eReportResponse\x12=\n\x05terms\x18\x01 \x03(\x0b\x32..repasse.internal.v1.ReportResponse.TermsEntry\x1aH\n\nTermsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.repasse.internal.v1.Terms:\x02\x38\x01\x32\x62\n\rLedgerService\x12Q\n\x06Report\x12\".repasse.internal.v1.ReportRequest\x1a#.repasse.internal.v1.ReportResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/ledger.proto\x12\x13repasse.internal.v1\"i\n\nLedgerLine\x12\n\n\x02id\x18\x01 \x01(\t\x12\x11\n\tworkspace\x18\x02 \x01(\t\x12\x0e\n\x06period\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0e\n\x06totals\x18\x06 \x03(\x03\"\\\n\x0bSpendLimits\x12\x11\n\ttime_zone\x18\x01 \x01(\t\x12\x17\n\nleft_nanos\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nmax_tokens\x18\x03 \x01(\x05\x42\r\n\x0b_left_nanos\"S\n\rReportRequest\x12.\n\x05lines\x18\x01 \x03(\x0b\x32\x1f.repasse.internal.v1.LedgerLine\x12\x12\n\nworkspaces\x18\x02 \x03(\t\"\xb2\x01\n\x0eReportResponse\x12J\n\x0cspend_limits\x18\x01 \x03(\x0b\x32\x34.repasse.internal.v1.ReportResponse.SpendLimitsEntry\x1aT\n\x10SpendLimitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .repasse.internal.v1.SpendLimits:\x02\x38\x01\x32\x62\n\rLedgerService\x12Q\n\x06Report\x12\".repasse.internal.v1.ReportRequest\x1a#.repasse.internal.v1.ReportResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.internal.v1.ledger_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REPORTRESPONSE_TERMSENTRY']._loaded_options = None
-  _globals['_REPORTRESPONSE_TERMSENTRY']._serialized_options = b'8\001'
+  _globals['_REPORTRESPONSE_SPENDLIMITSENTRY']._loaded_options = None
+  _globals['_REPORTRESPONSE_SPENDLIMITSENTRY']._serialized_options = b'8\001'
   _globals['_LEDGERLINE']._serialized_start=57
   _globals['_LEDGERLINE']._serialized_end=162
-  _globals['_TERMS']._serialized_start=164
-  _globals['_TERMS']._serialized_end=250
-  _globals['_REPORTREQUEST']._serialized_start=252
-  _globals['_REPORTREQUEST']._serialized_end=335
-  _globals['_REPORTRESPONSE']._serialized_start=338
-  _globals['_REPORTRESPONSE']._serialized_end=491
-  _globals['_REPORTRESPONSE_TERMSENTRY']._serialized_start=419
-  _globals['_REPORTRESPONSE_TERMSENTRY']._serialized_end=491
-  _globals['_LEDGERSERVICE']._serialized_start=493
-  _globals['_LEDGERSERVICE']._serialized_end=591
+  _globals['_SPENDLIMITS']._serialized_start=164
+  _globals['_SPENDLIMITS']._serialized_end=256
+  _globals['_REPORTREQUEST']._serialized_start=258
+  _globals['_REPORTREQUEST']._serialized_end=341
+  _globals['_REPORTRESPONSE']._serialized_start=344
+  _globals['_REPORTRESPONSE']._serialized_end=522
+  _globals['_REPORTRESPONSE_SPENDLIMITSENTRY']._serialized_start=438
+  _globals['_REPORTRESPONSE_SPENDLIMITSENTRY']._serialized_end=522
+  _globals['_LEDGERSERVICE']._serialized_start=524
+  _globals['_LEDGERSERVICE']._serialized_end=622
 # @@protoc_insertion_point(module_scope)

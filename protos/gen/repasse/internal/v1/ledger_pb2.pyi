@@ -63,7 +63,7 @@ class LedgerLine(_message.Message):
 Global___LedgerLine: _TypeAlias = LedgerLine  # noqa: Y015
 
 @_typing.final
-class Terms(_message.Message):
+class SpendLimits(_message.Message):
     """What some work is counted under, and what bounds it."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -92,7 +92,7 @@ class Terms(_message.Message):
     _WhichOneofArgType__left_nanos: _TypeAlias = _typing.Literal["_left_nanos", b"_left_nanos"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__left_nanos) -> _WhichOneofReturnType__left_nanos | None: ...
 
-Global___Terms: _TypeAlias = Terms  # noqa: Y015
+Global___SpendLimits: _TypeAlias = SpendLimits  # noqa: Y015
 
 @_typing.final
 class ReportRequest(_message.Message):
@@ -108,7 +108,7 @@ class ReportRequest(_message.Message):
 
     @_builtins.property
     def workspaces(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The workspaces whose terms are wanted."""
+        """The workspaces whose limits are wanted."""
 
     def __init__(
         self,
@@ -131,19 +131,19 @@ class ReportResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
-    class TermsEntry(_message.Message):
+    class SpendLimitsEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         KEY_FIELD_NUMBER: _builtins.int
         VALUE_FIELD_NUMBER: _builtins.int
         key: _builtins.str
         @_builtins.property
-        def value(self) -> Global___Terms: ...
+        def value(self) -> Global___SpendLimits: ...
         def __init__(
             self,
             *,
             key: _builtins.str = ...,
-            value: Global___Terms | None = ...,
+            value: Global___SpendLimits | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -151,19 +151,19 @@ class ReportResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    TERMS_FIELD_NUMBER: _builtins.int
+    SPEND_LIMITS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def terms(self) -> _containers.MessageMap[_builtins.str, Global___Terms]:
+    def spend_limits(self) -> _containers.MessageMap[_builtins.str, Global___SpendLimits]:
         """By workspace. One whose limits could not be learnt is left out."""
 
     def __init__(
         self,
         *,
-        terms: _abc.Mapping[_builtins.str, Global___Terms] | None = ...,
+        spend_limits: _abc.Mapping[_builtins.str, Global___SpendLimits] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["spend_limits", b"spend_limits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,7 +24,7 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class Ending(_message.Message):
+class TurnResult(_message.Message):
     """All that any replica needs to finish a committed turn."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -39,10 +39,10 @@ class Ending(_message.Message):
     WITHDRAWN_FIELD_NUMBER: _builtins.int
     SCHEDULED_ID_FIELD_NUMBER: _builtins.int
     FOLLOW_UPS_FIELD_NUMBER: _builtins.int
-    UNASKED_FIELD_NUMBER: _builtins.int
+    PROACTIVE_FIELD_NUMBER: _builtins.int
     WANTS_SUMMARY_FIELD_NUMBER: _builtins.int
     CAPPED_FIELD_NUMBER: _builtins.int
-    LESSONS_FIELD_NUMBER: _builtins.int
+    EXAMPLES_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -53,7 +53,7 @@ class Ending(_message.Message):
     """A person took over after the commit, so the replies must not leave."""
     scheduled_id: _builtins.str
     """The dated follow-up that the turn is for, if it is for one."""
-    unasked: _builtins.bool
+    proactive: _builtins.bool
     """The business starts this turn's message, so an opt-out stops it."""
     wants_summary: _builtins.bool
     """With this turn, messages that no summary holds leave the history."""
@@ -80,7 +80,7 @@ class Ending(_message.Message):
         """The dated follow-ups that the turn sets."""
 
     @_builtins.property
-    def lessons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Lesson]:
+    def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___TrainingExample]:
         """What the orchestrators that learn are to keep of the turn."""
 
     def __init__(
@@ -96,21 +96,21 @@ class Ending(_message.Message):
         withdrawn: _builtins.bool = ...,
         scheduled_id: _builtins.str = ...,
         follow_ups: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
-        unasked: _builtins.bool = ...,
+        proactive: _builtins.bool = ...,
         wants_summary: _builtins.bool = ...,
         capped: _builtins.bool = ...,
-        lessons: _abc.Iterable[Global___Lesson] | None = ...,
+        examples: _abc.Iterable[Global___TrainingExample] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "capped", b"capped", "changes", b"changes", "follow_ups", b"follow_ups", "lessons", b"lessons", "notices", b"notices", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "unasked", b"unasked", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "capped", b"capped", "changes", b"changes", "examples", b"examples", "follow_ups", b"follow_ups", "notices", b"notices", "proactive", b"proactive", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Ending: _TypeAlias = Ending  # noqa: Y015
+Global___TurnResult: _TypeAlias = TurnResult  # noqa: Y015
 
 @_typing.final
-class Lesson(_message.Message):
+class TrainingExample(_message.Message):
     """A decision of an orchestrator's model, and what the classifier had predicted."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -151,7 +151,7 @@ class Lesson(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Lesson: _TypeAlias = Lesson  # noqa: Y015
+Global___TrainingExample: _TypeAlias = TrainingExample  # noqa: Y015
 
 @_typing.final
 class Schedule(_message.Message):
@@ -184,7 +184,7 @@ class Schedule(_message.Message):
 Global___Schedule: _TypeAlias = Schedule  # noqa: Y015
 
 @_typing.final
-class Progress(_message.Message):
+class Checkpoint(_message.Message):
     """What a turn has done before it waits for a provider."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -215,7 +215,7 @@ class Progress(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Progress: _TypeAlias = Progress  # noqa: Y015
+Global___Checkpoint: _TypeAlias = Checkpoint  # noqa: Y015
 
 @_typing.final
 class FinishedRun(_message.Message):
