@@ -23,6 +23,10 @@ def api_server(folder, etcd, kube_apiserver):
             "listen-peer-urls": peer,
             "initial-advertise-peer-urls": peer,
             "initial-cluster": f"default={peer}",
+            "unsafe-no-fsync": "true",
+            # A lone member still waits for an election, of up to a second by default.
+            "heartbeat-interval": 10,
+            "election-timeout": 100,
         },
         kube_apiserver: {
             "etcd-servers": store,

@@ -2,6 +2,8 @@ import json
 import os
 import shutil
 import subprocess
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -30,9 +32,10 @@ def program(need, tmp_path_factory):
 def render(program):
     """The chart's manifests, with these values."""
 
-    def render(release="repasse", **values):
+    @cache
+    def manifests(release, values):
         options = ["--namespace", "sales", "--values", "-"]
-        text = program("helm", "template", release, "helm", *options, given=json.dumps(values))
+        text = program("helm", "template", release, "helm", *options, given=values)
         return [manifest for manifest in YAML(typ="safe").load_all(text) if manifest]
 
-    return render
+    return lambda release="repasse", **values: deepcopy(manifests(release, json.dumps(values)))

@@ -81,7 +81,7 @@ async def dry_run(need, program, tmp_path_factory):
             try:
                 return await asyncio.to_thread(program, "kubectl", *options, "get", "--raw", "/readyz")
             except RuntimeError:
-                await asyncio.sleep(0.5)
+                await asyncio.sleep(0.2)
 
         await eventually(ready, 100)
         labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
@@ -89,7 +89,7 @@ async def dry_run(need, program, tmp_path_factory):
         kinds = [custom_kind(group, kind) for group, kinds in CUSTOM_KINDS.items() for kind in kinds]
         program("kubectl", *options, "create", "--filename=-", given=as_list([namespace, *kinds]))
         program("kubectl", *options, "wait", "--for=condition=Established", "crd", "--all")
-        strict = ["apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"]
+        strict = ["create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"]
         yield lambda manifests: program("kubectl", *options, *strict, given=as_list(manifests)).splitlines()
 
 
