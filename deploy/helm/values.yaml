@@ -119,7 +119,8 @@ channels:
 console:
   enabled: false
 
-# Brings the tables up to date before each install and upgrade.
+# A Job before each install and upgrade. If the tables must change, it stops every service and migrates them.
+# It runs as a service account of its own, or as `serviceAccountName`, and may delete this release's Deployments meanwhile.
 migration:
   enabled: true
 

@@ -16,6 +16,7 @@ from repasse.v1.config_pb2 import ListProvidersRequest
 from tests.channels.stand_ins.whatsapp import WhatsApp
 from tests.deploy.bucket import bucket
 from tests.deploy.containers import Container, fetch, new_host, started
+from tests.deploy.kubernetes import Kubernetes
 from tests.deploy.queries import alert_queries, dashboard_queries
 from tests.operations import office
 from tests.operations.certificates import issue
@@ -53,10 +54,13 @@ class Cluster:
                 if port["name"] == "metrics":
                     self.scrapes.append(f"http://{address}/metrics")
 
+    def environment(self, name):
+        (spec,) = self.pods[name]["spec"]["containers"]
+        return {variable["name"]: self._value(name, variable) for variable in spec["env"]}
+
     def container(self, name):
         (spec,) = self.pods[name]["spec"]["containers"]
         assert spec["command"] == ["repasse"]
-        env = {variable["name"]: self._value(name, variable) for variable in spec["env"]}
         service = ""
         match spec.get("readinessProbe"):
             case {"grpc": {"port": port, "service": service}}:
@@ -64,9 +68,7 @@ class Cluster:
                 probe = f"{self._hosts[name]}:{port}"
             case {"httpGet": {"port": port, "path": path}}:
                 probe = f"http://{self._address(name, port)}{path}"
-            case _:
-                probe = None
-        return Container(name, self._folder, self._hosts[name], spec["args"], env, probe, service)
+        return Container(name, self._folder, self._hosts[name], spec["args"], self.environment(name), probe, service)
 
     def _address(self, name, port_name):
         (port,) = (port for port in self.pods[name]["spec"]["containers"][0]["ports"] if port["name"] == port_name)
@@ -128,9 +130,9 @@ async def installed(need, render, postgres, model, outside, tmp_path_factory):
     secret, database = {name: f"{name}-for-tests" for name in keys}, postgres.new_database()
     cluster = Cluster(manifests, folder, secret | {"database-url": database, "model-key": KEY})
 
-    migration = cluster.container("migration")
-    migration.spawn()
-    assert await migration.wait() == 0, migration.log()
+    async with Kubernetes(manifests, folder / "account") as kubernetes:
+        status, log = await kubernetes.run_job(cluster.environment("migration"), Path(sys.executable).parent)
+    assert status == 0, log
     connection = await asyncpg.connect(database)
     assert await connection.fetchval("SELECT count(*) FROM channels_inbox") == 0
     await connection.close()

@@ -2,7 +2,13 @@
 {{- define "repasse.pod" -}}
 {{- $values := .root.Values -}}
 {{- $own := include "repasse.values" . | fromYaml -}}
-{{- $tls := and $values.tls.secretName (ne .component "migration") -}}
+{{- $migrates := eq .component "migration" -}}
+{{- $tls := and $values.tls.secretName (not $migrates) -}}
+{{- /* Turns in flight, and then calls in flight, each get `shutdown.seconds`. */ -}}
+{{- $grace := add $values.shutdown.delaySeconds (mul 2 $values.shutdown.seconds) 5 -}}
+{{- if and $migrates (not $own.serviceAccountName) -}}
+  {{- $_ := set $own "serviceAccountName" (include "repasse.componentName" .) -}}
+{{- end -}}
 metadata:
   labels:
     {{- include "repasse.labels" . | nindent 4 }}
@@ -19,7 +25,7 @@ spec:
   {{- with $values.image.pullSecrets }}
   imagePullSecrets: {{ toJson . }}
   {{- end }}
-  automountServiceAccountToken: false
+  automountServiceAccountToken: {{ $migrates }}
   {{- /* A Service named repasse-metrics would otherwise set REPASSE_METRICS_PORT. */}}
   enableServiceLinks: false
   securityContext:
@@ -28,11 +34,10 @@ spec:
     runAsGroup: 10001
     fsGroup: 10001
     seccompProfile: {type: RuntimeDefault}
-  {{- if eq .component "migration" }}
+  {{- if $migrates }}
   restartPolicy: Never
   {{- else }}
-  {{- /* Turns in flight, and then calls in flight, each get `shutdown.seconds`. */}}
-  terminationGracePeriodSeconds: {{ add $values.shutdown.delaySeconds (mul 2 $values.shutdown.seconds) 5 }}
+  terminationGracePeriodSeconds: {{ $grace }}
   topologySpreadConstraints:
     - maxSkew: 1
       topologyKey: kubernetes.io/hostname
@@ -44,10 +49,15 @@ spec:
     - name: {{ .component }}
       image: {{ printf "%s:%s" $values.image.repository (default .root.Chart.AppVersion $values.image.tag) | quote }}
       imagePullPolicy: {{ $values.image.pullPolicy }}
-      command: [repasse]
-      {{- if eq .component "migration" }}
-      args: [migrate]
+      {{- if $migrates }}
+      command:
+        - python
+        - -c
+        - | {{- .root.Files.Get "files/migrate.py" | trim | nindent 10 }}
+      {{- $groups := include "repasse.stopOrder" .root | splitList " " }}
+      args: {{ concat (list .root.Release.Name (add $grace 60 | toString)) $groups | toJson }}
       {{- else if eq .component "console" }}
+      command: [repasse]
       args: [console, --host, 0.0.0.0, --port, "{{ $values.ports.console }}"]
       ports:
         - {name: http, containerPort: {{ $values.ports.console }}}
@@ -56,6 +66,7 @@ spec:
         periodSeconds: 5
         timeoutSeconds: 3
       {{- else }}
+      command: [repasse]
       args: [serve, {{ .component }}, --host, 0.0.0.0, --port, "{{ $values.ports.grpc }}"]
       ports:
         {{- if eq .component "channels" }}
