@@ -16,7 +16,6 @@ from repasse.v1.config_pb2 import ListProvidersRequest
 from tests.channels.stand_ins.whatsapp import WhatsApp
 from tests.deploy.bucket import bucket
 from tests.deploy.containers import Container, fetch, new_host, started
-from tests.deploy.kubernetes import Kubernetes
 from tests.deploy.queries import alert_queries, dashboard_queries
 from tests.operations import office
 from tests.operations.certificates import issue
@@ -54,13 +53,10 @@ class Cluster:
                 if port["name"] == "metrics":
                     self.scrapes.append(f"http://{address}/metrics")
 
-    def environment(self, name):
+    def container(self, name, arguments=None):
         (spec,) = self.pods[name]["spec"]["containers"]
-        return {variable["name"]: self._value(name, variable) for variable in spec["env"]}
-
-    def container(self, name):
-        (spec,) = self.pods[name]["spec"]["containers"]
-        assert spec["command"] == ["repasse"]
+        assert arguments or spec["command"] == ["repasse"]
+        env = {variable["name"]: self._value(name, variable) for variable in spec["env"]}
         service = ""
         match spec.get("readinessProbe"):
             case {"grpc": {"port": port, "service": service}}:
@@ -68,7 +64,9 @@ class Cluster:
                 probe = f"{self._hosts[name]}:{port}"
             case {"httpGet": {"port": port, "path": path}}:
                 probe = f"http://{self._address(name, port)}{path}"
-        return Container(name, self._folder, self._hosts[name], spec["args"], self.environment(name), probe, service)
+            case _:
+                probe = None
+        return Container(name, self._folder, self._hosts[name], arguments or spec["args"], env, probe, service)
 
     def _address(self, name, port_name):
         (port,) = (port for port in self.pods[name]["spec"]["containers"][0]["ports"] if port["name"] == port_name)
@@ -130,9 +128,11 @@ async def installed(need, render, postgres, model, outside, tmp_path_factory):
     secret, database = {name: f"{name}-for-tests" for name in keys}, postgres.new_database()
     cluster = Cluster(manifests, folder, secret | {"database-url": database, "model-key": KEY})
 
-    async with Kubernetes(manifests, folder / "account") as kubernetes:
-        status, log = await kubernetes.run_job(cluster.environment("migration"), Path(sys.executable).parent)
-    assert status == 0, log
+    # What the Job's script runs, and the statuses that it goes by. test_chart_migration.py has the script itself.
+    for arguments, status in ((["migrate", "--check"], 3), (["migrate"], 0), (["migrate", "--check"], 0)):
+        migration = cluster.container("migration", arguments)
+        migration.spawn()
+        assert await migration.wait() == status, migration.log()
     connection = await asyncpg.connect(database)
     assert await connection.fetchval("SELECT count(*) FROM channels_inbox") == 0
     await connection.close()
