@@ -1,7 +1,7 @@
 """Puts the config service together."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from repasse.v1 import config_pb2 as pb
 
 from ..runtime.auth import Authorizer, key_cache
 from ..runtime.database import open_database
-from ..runtime.retry import repeating
 from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
+from ..runtime.tasks import Tasks
 from .api.internal_rpcs import InternalRpcs
 from .api.rpcs import ConfigRpcs
 from .api.stranding import Stranding
@@ -28,24 +28,21 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     secret_key = settings.secret("secret_key")
-    async with open_database(settings, "config", MIGRATIONS) as database, AsyncExitStack() as stack:
+    async with open_database(settings, "config", MIGRATIONS) as database, Tasks() as tasks:
         authorizer = Authorizer(settings, key_cache(partial(caller_of_key, database)).get)
         vault = Vault(database, secret_key)
 
-        async def sweep_documents() -> None:
-            await sweep(database)
-
-        await stack.enter_async_context(repeating(sweep_documents, SWEEP_SECONDS))
+        tasks.every(SWEEP_SECONDS, partial(sweep, database))
         yield Service(
             [
                 Api(
                     pb.DESCRIPTOR.services_by_name["ConfigService"],
-                    ConfigRpcs(database, vault, settings, Stranding(database, peers.crm)),
+                    [ConfigRpcs(database, vault, settings, Stranding(database, peers.crm))],
                     authorizer,
                 ),
                 Api(
                     internal_pb.DESCRIPTOR.services_by_name["ConfigInternalService"],
-                    InternalRpcs(database, vault),
+                    [InternalRpcs(database, vault)],
                     authorizer,
                 ),
             ],

@@ -37,4 +37,4 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             # A router in this process answers no more once the port is closed.
             await meter.tally.flush_last()
 
-        yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], rpcs, authorizer)], drain)
+        yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], [rpcs], authorizer)], drain)

@@ -15,11 +15,6 @@ OUTBOX_AGE = Gauge("repasse_outbox_age_seconds", "Age of the oldest unacknowledg
 FAILED_DELIVERIES = Counter("repasse_failed_deliveries", "Messages and notices that will not arrive", ["cause"])
 for _cause in ("reported", "expired", "connection_removed"):
     FAILED_DELIVERIES.labels(_cause)
-JOBS = Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"])
-for _outcome in ("done", "failed", "given_up"):
-    JOBS.labels("summary", _outcome)
-    JOBS.labels("transcription", _outcome)
-    JOBS.labels("training", _outcome)
 WEBHOOK_POSTS = Counter("repasse_webhook_posts", "Posts of events to workspaces' webhooks", ["outcome"])
 for _outcome in ("accepted", "failed"):
     WEBHOOK_POSTS.labels(_outcome)

@@ -1,121 +1,113 @@
-"""The router service: who speaks next."""
+"""The router service: who speaks next. Each feature registers its own loops and jobs as it is built."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
-from repasse.internal.v1 import ledger_pb2
+from repasse.internal.v1 import deliveries_pb2, ledger_pb2
 from repasse.v1 import router_pb2
 
 from ..runtime.auth import Authorizer
+from ..runtime.cache import RENEW_SECONDS
 from ..runtime.database import open_database
-from ..runtime.events.retention import Retention
-from ..runtime.retry import repeat
+from ..runtime.jobs import Runner
 from ..runtime.rpc.handlers import Api
 from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
-from ..runtime.tally import FLUSH_SECONDS
+from ..runtime.tasks import Tasks
 from .conversations.resolver import ConversationResolver
+from .conversations.rpcs import ConversationRpcs
 from .deliveries.expiry import Expiry
 from .deliveries.outbox import Outbox
-from .events import storage as events
-from .events.feed import GATHER_SECONDS, Feed
-from .follow_ups.deal_moves import Upkeep
+from .events.feed import Feed
+from .follow_ups.deal_moves import DealMoves
+from .follow_ups.rpcs import FollowUpRpcs
 from .learning.decisions import Decisions
 from .learning.job import Trainings
 from .learning.predictors import Predictors
-from .learning.rules import TRAINING_JOB
-from .media import transcripts
+from .learning.rpcs import LearningRpcs
 from .media.decoding import Decoders
 from .media.files import Files
 from .media.object_store import MediaStore
+from .media.rpcs import MediaRpcs
 from .media.transcription import Transcriber
 from .media.transcription_job import Transcriptions
 from .media.vision import Vision
-from .privacy import retention
-from .privacy.maintenance import expiring
-from .rpcs import Rpcs
-from .runner import Runner
+from .previews.rpcs import PreviewRpcs
+from .privacy.maintenance import Maintenance
+from .privacy.rpcs import PrivacyRpcs
+from .queue.assignment import gather_stranded
+from .queue.rpcs import QueueRpcs
 from .summaries.job import Summaries
-from .summaries.rules import SUMMARY_JOB
+from .tables import JOBS
 from .turns.attachments import Attachments
 from .turns.backlog import Backlog
 from .turns.executor import executor_over
 from .turns.intake import Intake
 from .turns.leases import Leases
 from .turns.outages import Outages
+from .turns.rpcs import TurnRpcs
 from .turns.scheduler import Scheduler
 from .turns.waiters import Waiters
 from .turns.worker import TurnWorker
 from .usage.ledger import Ledger
+from .usage.rpcs import UsageRpcs
 from .webhooks.dispatcher import Webhooks
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-_POLL_SECONDS = 0.2
-# Well inside the second for which a key, a version and a backlog's count are trusted.
-_RENEW_SECONDS = 0.4
 # Someone is waiting for a preview, and a job is tried again, so nothing is lost if either fails.
 _PREVIEW_RETRY_SECONDS = 2
 
 
 @asynccontextmanager
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
-    async with open_database(settings, "router", MIGRATIONS) as database:
-        ledger = Ledger(database, peers.versions)
-        leases, waiters = Leases(database, settings.lease_seconds), Waiters(database)
-        outbox = Outbox(database, peers.versions, settings.delivery_expiry_seconds)
-        expiry = Expiry(database, peers.versions, settings.delivery_expiry_seconds)
-        outages = Outages(database)
-        files = Files(database, peers, MediaStore(settings))
-        decoders = Decoders()
+    async with open_database(settings, "router", MIGRATIONS) as database, Tasks() as tasks, AsyncExitStack() as stack:
+        versions, sweep_seconds = peers.versions, settings.lease_seconds / 3
+        runner = Runner(database, JOBS, settings.lease_seconds, slots=16, each=8)
+        tasks.every(RENEW_SECONDS, runner.poll)
+        tasks.every(RENEW_SECONDS, peers.recheck)
+        tasks.every(sweep_seconds, partial(gather_stranded, database))
+
+        ledger, decisions = Ledger(database, versions, tasks), Decisions(database)
+        predictors = Predictors(database, settings.learn_every, tasks)
+        executor = executor_over(peers, ledger, _PREVIEW_RETRY_SECONDS)
+        outbox = Outbox(database, versions, settings.delivery_expiry_seconds)
+        feed = Feed(database, peers, tasks, sweep_seconds)
+        webhooks = Webhooks(database, peers, settings, feed, tasks)
+        files, decoders = Files(database, peers, MediaStore(settings), tasks, sweep_seconds), Decoders()
         transcriber = Transcriber(database, peers, ledger, files, decoders, settings.turn_deadline_seconds)
+
+        leases, waiters, outages = Leases(database, settings.lease_seconds), Waiters(database, tasks), Outages(database)
         attachments = Attachments(transcriber, Vision(database, files, decoders))
-        predictors, decisions = Predictors(database, settings.learn_every), Decisions(database)
-        trainings = Trainings(database, peers.versions, settings.learn_every)
         worker = TurnWorker(
             settings, database, peers, leases, waiters, outbox, outages, attachments, ledger, predictors, decisions
         )
-        scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight)
-        backlog = Backlog(database, settings.max_unanswered_messages)
+        scheduler = Scheduler(database, worker.take_turn, settings.max_turns_in_flight, leases, outages, tasks)
+        backlog = Backlog(database, settings.max_unanswered_messages, tasks, sweep_seconds)
         resolver = ConversationResolver(database, peers)
         intake = Intake(database, peers, resolver, backlog, scheduler, worker, files)
-        executor = executor_over(peers, ledger, _PREVIEW_RETRY_SECONDS)
-        feed = Feed(database, peers)
-        webhooks = Webhooks(database, peers, settings, feed)
-        old_events = Retention(database, events.WRITER, feed.numbering, peers.versions)
-        rpcs = Rpcs(
-            database,
-            peers,
-            executor,
-            resolver,
-            intake,
-            scheduler,
-            leases,
-            waiters,
-            outbox,
-            files,
-            feed,
-            webhooks,
-            ledger,
-            predictors,
-            decisions,
-        )
-        upkeep_seconds = settings.lease_seconds / 3
-        upkeep = Upkeep(database, peers, upkeep_seconds)
-        jobs = Runner(
-            database,
-            {
-                SUMMARY_JOB: Summaries(database, peers.versions, executor).kind,
-                TRAINING_JOB: trainings.kind,
-                retention.JOB: expiring(database, peers.versions),
-                transcripts.JOB: Transcriptions(database, peers.versions, transcriber).kind,
-            },
-        )
 
-        async def resume_waiting_turns() -> None:
-            await outages.resume_some(scheduler.wake)
+        Expiry(database, versions, settings, tasks)
+        DealMoves(database, peers, feed, tasks, sweep_seconds)
+        Maintenance(database, versions, runner, sweep_seconds)
+        Summaries(database, versions, executor, runner)
+        Trainings(database, versions, settings, runner, tasks)
+        Transcriptions(database, versions, transcriber, runner)
+
+        rpcs = [
+            TurnRpcs(database, intake, scheduler, waiters, outbox),
+            ConversationRpcs(database, peers),
+            QueueRpcs(database, peers, scheduler),
+            FollowUpRpcs(database, peers, resolver),
+            LearningRpcs(database, peers, decisions),
+            UsageRpcs(database, peers, ledger),
+            MediaRpcs(files),
+            PrivacyRpcs(database, peers, files, feed, leases),
+            PreviewRpcs(database, peers, executor, ledger, predictors, resolver, scheduler),
+            *(outbox, feed, webhooks, ledger),
+        ]
 
         async def drain() -> None:
             await scheduler.drain(settings.shutdown_seconds)
@@ -125,39 +117,15 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             if not settings.database_url:
                 waiters.close()
 
-        chores = [
-            asyncio.create_task(repeat(scheduler.poll, _POLL_SECONDS)),
-            asyncio.create_task(repeat(waiters.poll, _POLL_SECONDS)),
-            asyncio.create_task(repeat(resume_waiting_turns, _RENEW_SECONDS)),
-            asyncio.create_task(repeat(jobs.poll, _RENEW_SECONDS)),
-            asyncio.create_task(repeat(peers.recheck, _RENEW_SECONDS)),
-            asyncio.create_task(repeat(ledger.watch_caps, _RENEW_SECONDS)),
-            asyncio.create_task(repeat(ledger.tally.flush, FLUSH_SECONDS)),
-            asyncio.create_task(repeat(decisions.tally.flush, FLUSH_SECONDS)),
-            asyncio.create_task(repeat(backlog.recount, _RENEW_SECONDS)),
-            asyncio.create_task(repeat(predictors.renew, _RENEW_SECONDS)),
-            asyncio.create_task(repeat(trainings.ask_for_due_checks, upkeep_seconds)),
-            asyncio.create_task(repeat(upkeep.tend_workspaces, upkeep_seconds)),
-            asyncio.create_task(repeat(upkeep.mend_queue, upkeep_seconds)),
-            asyncio.create_task(repeat(expiry.sweep, upkeep_seconds)),
-            asyncio.create_task(repeat(files.sweep, upkeep_seconds)),
-            asyncio.create_task(repeat(feed.watch_router, GATHER_SECONDS)),
-            asyncio.create_task(repeat(feed.watch_crm, GATHER_SECONDS)),
-            asyncio.create_task(repeat(webhooks.dispatch, GATHER_SECONDS)),
-            asyncio.create_task(repeat(webhooks.measure, upkeep_seconds)),
-            asyncio.create_task(repeat(old_events.sweep, upkeep_seconds)),
-            asyncio.create_task(repeat(upkeep.measure, upkeep_seconds)),
-        ]
-        try:
-            descriptor = router_pb2.DESCRIPTOR.services_by_name["RouterService"]
-            authorizer = Authorizer(settings, peers.caller_of_key)
-            reports = Api(ledger_pb2.DESCRIPTOR.services_by_name["LedgerService"], ledger, authorizer)
-            yield Service([Api(descriptor, rpcs, authorizer), reports], drain, database.is_ready)
-        finally:
-            for chore in chores:
-                chore.cancel()
-            await asyncio.wait(chores)
-            await jobs.stop()
-            await webhooks.stop()
-            await scheduler.drain(0)
-            await asyncio.gather(ledger.tally.flush_last(), decisions.tally.flush_last())
+        for tally in (ledger.tally, decisions.tally):
+            await stack.enter_async_context(tally.kept())
+        stack.push_async_callback(scheduler.drain, 0)
+        for stopping in (runner, webhooks.runner, tasks):
+            stack.push_async_callback(stopping.stop)
+        authorizer = Authorizer(settings, peers.caller_of_key)
+        services = (
+            each
+            for file in (router_pb2, ledger_pb2, deliveries_pb2)
+            for each in file.DESCRIPTOR.services_by_name.values()
+        )
+        yield Service([Api(service, rpcs, authorizer) for service in services], drain, database.is_ready)

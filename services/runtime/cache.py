@@ -11,6 +11,8 @@ from typing import Generic, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
+RENEW_SECONDS = 0.4
+"""For a loop that keeps entries fresh: well inside the second for which a key, a version or a count is trusted."""
 _IN_USE_SECONDS = 3_600
 _MAX_IN_USE = 1_000
 

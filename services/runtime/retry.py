@@ -1,14 +1,13 @@
-"""Trying again: the one backoff, a call that waits for a service, and a chore that outlives its faults."""
+"""Trying again: the one backoff, and a call that waits for a service."""
 
 import asyncio
 import logging
 import math
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterator
 from itertools import count
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 from .errors import Unavailable
 
@@ -42,25 +41,3 @@ async def while_unavailable(call: Callable[[], Awaitable[Value]], seconds: float
             if time.monotonic() >= deadline:
                 raise
         await asyncio.sleep(next(waits))
-
-
-async def repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> NoReturn:
-    """Does a background chore for as long as the service runs, whatever goes wrong in a round."""
-    while True:
-        await asyncio.sleep(seconds)
-        try:
-            await chore()
-        except Unavailable as error:
-            log.debug("%s must wait: %s", chore.__qualname__, error.message)
-        except Exception:
-            log.exception("%s failed", chore.__qualname__)
-
-
-@asynccontextmanager
-async def repeating(chore: Callable[[], Awaitable[None]], seconds: float) -> AsyncIterator[None]:
-    task = asyncio.create_task(repeat(chore, seconds))
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from .errors import RepasseError
 from .ids import new_id
-from .retry import repeat, while_unavailable
+from .retry import while_unavailable
+from .tasks import Tasks
 
 log = logging.getLogger(__name__)
 
@@ -78,12 +79,11 @@ class Tally:
     @asynccontextmanager
     async def kept(self) -> AsyncIterator["Tally"]:
         """Flushes in the background for the length of the block, and once more at its end."""
-        flushing = asyncio.create_task(repeat(self._try_to_flush, FLUSH_SECONDS))
         try:
-            yield self
+            async with Tasks() as tasks:
+                tasks.every(FLUSH_SECONDS, self._try_to_flush)
+                yield self
         finally:
-            flushing.cancel()
-            await asyncio.wait([flushing])
             await self.flush_last()
 
     async def flush_last(self) -> None:

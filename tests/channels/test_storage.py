@@ -7,7 +7,7 @@ import pytest
 
 from repasse.channels.connections import storage as health
 from repasse.channels.inbound import storage as inbox
-from repasse.channels.outbound import leases, rate_limits, sends
+from repasse.channels.outbound import rate_limits, sends
 from repasse.channels.service import MIGRATIONS
 from repasse.channels.tables import metadata
 from repasse.internal.v1.channels_pb2 import Arrival
@@ -15,7 +15,7 @@ from repasse.runtime.database import open_database
 from repasse.runtime.settings import Settings
 from tests.support.storage import schema_differences, sql
 
-ABOUT = {"workspace": "w", "connection": "c", "digest": "d", "is_last": True}
+ABOUT = {"workspace": "w", "connection": "c", "digest": "d", "is_last": True, "delivery_id": "reply"}
 
 
 @pytest.fixture(scope="module")
@@ -37,32 +37,26 @@ async def test_the_migrations_make_the_tables_that_the_queries_expect(storage, d
     assert await schema_differences(storage, "channels", metadata) == []
 
 
-async def test_each_senders_oldest_is_claimed_once_and_again_after_its_lease(database):
-    await inbox.add(
-        database, "order", "c", [said("a2", "a", 2), said("a1", "a", 1), said("a3", "a", 2), said("b", "b", 3)]
-    )
-    claims = await asyncio.gather(*(inbox.claim(database, "order", 60) for _ in range(6)))
-    claimed = {claim.arrival.id: claim for claim in claims if claim}
-    assert (sorted(claimed), claims.count(None)) == (["a1", "b"], 4)
-    await inbox.postpone(database, claimed["a1"], 0)
+def claim(database, workspace):
+    return inbox.JOBS.claim(database, workspace, [inbox.JOB], 60)
+
+
+async def test_each_senders_events_come_in_the_order_written_and_a_repeat_changes_nothing(database):
+    arrivals = [said("a2", "a", 2), said("a1", "a", 1), said("a3", "a", 2)]
+    await inbox.add(database, "order", "c", arrivals)
     order = []
-    while claim := await inbox.claim(database, "order", 60):
-        order.append((claim.arrival.id, claim.tries))
-        await inbox.finish(database, claim)
-    assert order == [("a1", 2), ("a2", 1), ("a3", 1)]
-    await inbox.add(database, "order", "c", [said("a1", "a", 1)])
+    while job := await claim(database, "order"):
+        order.append(Arrival.FromString(job.body).id)
+        await inbox.JOBS.finish(database, job)
+    assert order == ["a1", "a2", "a3"]
+    await inbox.add(database, "order", "c", [*arrivals, said("a4", "a", 3)])
     assert await inbox.waiting(database, "order") == {"c": 1}
 
 
-async def test_a_replica_that_lost_its_lease_begins_no_send(database):
-    first = await leases.take(database, "fenced", 60)
-    assert await leases.take(database, "fenced", 60) is None
-    await sends.begin(database, first, part="1", **ABOUT)
+async def test_a_send_is_in_flight_until_it_is_abandoned(database):
+    await sends.begin(database, part="1", **ABOUT)
     assert [send.in_flight for send in await sends.unrecorded(database, "w", "c")] == [True]
-    await leases.rest(database, first, 0, "refused")
-    second = await leases.take(database, "fenced", 60)
-    assert (second.tries, second.failure) == (2, "refused")
-    assert await sends.begin(database, first, part="1", **ABOUT) is None
+    await sends.abandon(database, "1")
     assert [send.in_flight for send in await sends.unrecorded(database, "w", "c")] == [False]
 
 
@@ -73,9 +67,9 @@ async def test_a_burst_is_free_and_the_rest_are_spaced(database):
 
 async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database):
     await inbox.add(database, "old", "c", [said("done", "a", 1), said("waits", "a", 2)])
-    await inbox.finish(database, await inbox.claim(database, "old", 60))
-    lease = await leases.take(database, "old", 60)
-    await sends.record(database, await sends.begin(database, lease, part="old", **ABOUT), "key")
+    await inbox.JOBS.finish(database, await claim(database, "old"))
+    await sends.fail(database, "old", "words")
+    await sends.record(database, await sends.begin(database, part="old", **ABOUT), "key")
     await health.note(database, "old", "c", "fault", "words")
     await rate_limits.book(database, "old", 60, 1)
     times = {
@@ -87,7 +81,7 @@ async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database)
     }
 
     async def counts_after_tidying():
-        for table in (inbox, sends, leases, health, rate_limits):
+        for table in (inbox, sends, health, rate_limits):
             await table.forget_old(database)
         return [(await sql(storage, "channels", f"SELECT count(*) FROM channels_{table}"))[0][0] for table in times]
 
@@ -95,6 +89,6 @@ async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database)
     for table, column in times.items():
         await sql(storage, "channels", f"UPDATE channels_{table} SET {column} = 1")
     assert (await counts_after_tidying())[1:] == [0, 0, 0, 0]
-    assert await sql(storage, "channels", "SELECT tries FROM channels_inbox WHERE workspace = 'old'") == [(0,)]
+    assert await sql(storage, "channels", "SELECT attempts FROM channels_jobs WHERE workspace = 'old'") == [(0,)]
     assert await inbox.oldest_age(database) > 86_400
-    assert "old" in await inbox.workspaces_with_work(database)
+    assert "old" in await inbox.JOBS.workspaces_due(database, [inbox.JOB])

@@ -23,7 +23,7 @@ async def claim(stack):
         return (await stack.peers.config_internal.ClaimEmbedding(ClaimEmbeddingRequest())).job
 
     yield claim
-    while (job := await claim()).lease:
+    while (job := await claim()).fence:
         await stack.peers.config_internal.ReleaseEmbedding(ReleaseEmbeddingRequest(job=job, done=True))
 
 
@@ -36,10 +36,10 @@ def release(stack):
 
 async def test_workspaces_take_turns_with_one_lease_each(tenant, neighbour, claim, release):
     await tenant.Publish(file=library("a", "b", "c"))
-    (job,) = [job for job in await asyncio.gather(*(claim() for _ in range(4))) if job.lease]
+    (job,) = [job for job in await asyncio.gather(*(claim() for _ in range(4))) if job.fence]
     await neighbour.Publish(file=library("d", "e"))
     order = []
-    while job.lease:
+    while job.fence:
         order.append(job.workspace)
         await release(job, done=True)
         job = await claim()
@@ -61,7 +61,7 @@ async def test_a_lease_that_ends_passes_on_until_the_attempts_are_used_up(tenant
 async def test_a_failure_rests_the_whole_workspace(tenant, claim, release):
     await tenant.Publish(file=library("a", "b"))
     await release(job := await claim(), error="busy", retry_after_seconds=600)
-    assert not (await claim()).lease
+    assert not (await claim()).fence
     state = await tenant.CheckEmbeddings(model=MODEL, sha256s=[job.sha256])
     assert (state.error, state.given_up) == ("busy", False)
     await tenant.Publish(file=library("a", model=""))
@@ -74,7 +74,7 @@ async def test_only_what_is_current_here_or_in_the_sandbox_is_embedded(tenant, c
     await tenant.Publish(file=library("current"))
     await tenant.edit(library("drafted"))
     paths = []
-    while (job := await claim()).lease:
+    while (job := await claim()).fence:
         paths.append(job.path)
         await release(job, done=True)
     assert sorted(paths) == ["current.md", "tried.md"]

@@ -134,7 +134,7 @@ async def installed(need, render, postgres, model, outside, tmp_path_factory):
         migration.spawn()
         assert await migration.wait() == status, migration.log()
     connection = await asyncpg.connect(database)
-    assert await connection.fetchval("SELECT count(*) FROM channels_inbox") == 0
+    assert await connection.fetchval("SELECT count(*) FROM channels_jobs") == 0
     await connection.close()
 
     containers = [cluster.container(name) for name in cluster.pods if name != "migration"]

@@ -65,9 +65,7 @@ async def test_embeddings_put_like_meanings_together():
     provider = {"api": "chat", "base_url": f"{url.rstrip('/').removesuffix('/v1')}/v1", "api_key": setting("KEY")}
     providers = Providers(Settings(providers={"live": provider}))
     try:
-        embedder = providers.embedder_for(
-            RunUsage(Meter(peers=None, settings=Settings()), "serafim", "", SpendLimits()), f"live/{name}"
-        )
+        embedder = providers.embedder_for(RunUsage(Meter(peers=None), "serafim", "", SpendLimits()), f"live/{name}")
         texts = ["We open at nine.", "Dismissal during pregnancy", "Parking is free."]
         passages = await embedder.embed(texts, "passages", 120)
         (query,) = await embedder.embed(["fired while expecting a baby"], "query", 120, len(passages[0]))

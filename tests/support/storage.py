@@ -19,10 +19,8 @@ async def sql(stack, service, statement):
 async def schema_differences(stack, service, metadata):
     """How the tables that the migrations made differ from those that the queries are written against."""
 
-    history = (f"{service}_schema", f"{service}_migrations")
-
     def is_own(name, kind, parents):
-        return kind != "table" or (name.startswith(f"{service}_") and name not in history)
+        return kind != "table" or (name.startswith(f"{service}_") and name != f"{service}_schema")
 
     def compare(connection):
         options = {"include_name": is_own, "compare_server_default": True}

@@ -1,15 +1,14 @@
 """Calls to a connection's service, through the guard. No error that leaves here holds a URL or a header."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
-from contextlib import aclosing, asynccontextmanager
-from http.cookiejar import CookieJar, DefaultCookiePolicy
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx2
 
-from ...runtime.outside.failures import failure_of
-from ...runtime.outside.guard import Forbidden, GuardedTransport
+from ...runtime.outside.client import GuardedClient, Redirect
+from ...runtime.outside.failures import CallFailed, failure_of
+from ...runtime.outside.guard import Forbidden
 from .errors import NotNow, Refused, Unanswered
 from .loose_json import LooseJson
 
@@ -17,20 +16,13 @@ CALL_SECONDS = 60
 FILE_SECONDS = 180
 _CONNECT_SECONDS = 10
 _MAX_ANSWER_BYTES = 4_000_000
-_MAX_REDIRECTS = 5
 # A proxy passed the request on, and tired of waiting. The second is Cloudflare's.
 _PROXY_TIMEOUTS = 504, 524
 
 
 class HttpClient:
-    def __init__(self, allowed_hosts: Collection[str]) -> None:
-        self._client = httpx2.AsyncClient(
-            transport=GuardedTransport(allowed_hosts),
-            # A cookie would carry one workspace's session into another's call.
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            headers={"user-agent": "Repasse"},
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-        )
+    def __init__(self, client: GuardedClient) -> None:
+        self._client = client
 
     async def call(
         self, method: str, url: str, *, seconds: float = CALL_SECONDS, **request: Any
@@ -41,26 +33,25 @@ class HttpClient:
 
     async def download(self, url: str, headers_for: Callable[[httpx2.URL], Mapping[str, str]]) -> AsyncIterator[bytes]:
         """Follows redirects, and asks which headers each address may have."""
-        for _ in range(1 + _MAX_REDIRECTS):
-            async with self.open("GET", url, seconds=FILE_SECONDS, headers=headers_for(parsed(url))) as response:
-                if response.next_request is not None:
-                    url = str(response.next_request.url)
-                    continue
-                if response.status_code != 200:
-                    # Even a 404 passes: Meta's addresses expire, and Chatwoot may announce a file before it is stored.
-                    raise NotNow(f"the file's server answered {response.status_code}")
-                async for chunk in response.aiter_bytes():
-                    yield chunk
-                return
-        raise Refused("the file's server redirects too often")
+
+        def redirect(sent: httpx2.Request, wanted: httpx2.Request) -> httpx2.Request:
+            return self._request("GET", str(wanted.url), headers=headers_for(wanted.url))
+
+        async with self.open("GET", url, FILE_SECONDS, redirect, headers=headers_for(parsed(url))) as response:
+            if response.status_code != 200:
+                # Even a 404 passes: Meta's addresses expire, and Chatwoot may announce a file before it is stored.
+                raise NotNow(f"the file's server answered {response.status_code}")
+            async for chunk in response.aiter_bytes():
+                yield chunk
 
     @asynccontextmanager
-    async def open(self, method: str, url: str, *, seconds: float, **request: Any) -> AsyncIterator[httpx2.Response]:
+    async def open(
+        self, method: str, url: str, seconds: float, redirect: Redirect | None = None, **request: Any
+    ) -> AsyncIterator[httpx2.Response]:
         try:
-            built = self._client.build_request(method, parsed(url), **request)
-            async with asyncio.timeout(seconds), aclosing(await self._client.send(built, stream=True)) as response:
+            async with self._client.open(self._request(method, url, **request), seconds, redirect) as response:
                 yield response
-        except Forbidden as error:
+        except (Forbidden, CallFailed) as error:
             raise Refused(str(error)) from None
         except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
             raise Refused("the request cannot be written; has a token a line break or an accent in it?") from None
@@ -69,8 +60,9 @@ class HttpClient:
         except (httpx2.HTTPError, OSError) as error:
             raise Unanswered(str(failure_of(error, seconds))) from None
 
-    async def aclose(self) -> None:
-        await self._client.aclose()
+    def _request(self, method: str, url: str, **request: Any) -> httpx2.Request:
+        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        return self._client.build_request(method, parsed(url), timeout=timeout, **request)
 
 
 def parsed(url: str) -> httpx2.URL:

@@ -1,9 +1,11 @@
 """Each connection's health, which replicas pool in the database."""
 
 import logging
+from functools import partial
 from typing import Any, Literal
 
 from ...runtime.database import Database
+from ...runtime.tasks import Tasks
 from ...runtime.times import SECOND
 from ..inbound import storage as inbox
 from . import storage
@@ -15,9 +17,11 @@ HealthEvent = Literal["verified", "received", "forged", "sent", "fault"]
 
 
 class ConnectionHealth:
-    def __init__(self, database: Database, registry: ConnectionRegistry) -> None:
+    def __init__(self, database: Database, registry: ConnectionRegistry, tasks: Tasks, tidy_seconds: float) -> None:
         self._database, self._registry = database, registry
         self._unwritten: dict[tuple[str, str, HealthEvent], str] = {}
+        tasks.every(1, self.write)
+        tasks.every(tidy_seconds, partial(storage.forget_old, database))
 
     def note(self, connection: LiveConnection, kind: HealthEvent, detail: str = "") -> None:
         """Written later, so that a flood of webhooks costs one write a second."""

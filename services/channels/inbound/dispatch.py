@@ -9,6 +9,7 @@ from repasse.v1 import router_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.errors import AlreadyExists, NotFound
+from ...runtime.jobs import Job
 from ...runtime.rpc.peers import Peers
 from .. import metrics
 from ..adapters.errors import NotNow, Refused, Unanswered
@@ -20,8 +21,7 @@ from ..connections.registry import LiveConnection
 from ..outbound import sends
 from ..outbound.parts import number_in
 from . import downloads
-from . import storage as inbox
-from .storage import Claimed
+from .storage import JOBS
 
 # The sender's later messages wait meanwhile.
 _FILE_TRIES = 3
@@ -41,24 +41,23 @@ class Dispatcher:
         self._database, self._peers, self._router = database, peers, peers.router
         self._health, self._presence = health, presence
 
-    async def dispatch(self, connection: LiveConnection, claimed: Claimed) -> None:
-        arrival = claimed.arrival
+    async def dispatch(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
         if arrival.opts_out and arrival.contact.address:
             await contacts.opt_out(self._peers, connection.workspace, arrival.contact.address)
         # The router has this very message, from a try that read its number against other choices.
         with suppress(AlreadyExists):
             if arrival.HasField("from_contact"):
-                await self._from_contact(connection, claimed)
+                await self._from_contact(connection, arrival, job)
             elif arrival.HasField("from_business"):
-                await self._from_business(connection, claimed)
+                await self._from_business(connection, arrival, job)
             elif arrival.HasField("receipt"):
-                await self._receipt(connection, claimed)
+                await self._receipt(connection, arrival, job)
             elif arrival.holder:
                 await self._follow_holder(connection, arrival)
 
-    async def _from_contact(self, connection: LiveConnection, claimed: Claimed) -> None:
-        arrival, content = claimed.arrival, claimed.arrival.from_contact
-        attachments = await self._attachments(connection, claimed, content)
+    async def _from_contact(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
+        content = arrival.from_contact
+        attachments = await self._attachments(connection, arrival, job, content)
         if arrival.holder == HOLDER_PERSON:
             await self._follow_holder(connection, arrival)
         text, quoted_text = await self._in_context(connection, arrival)
@@ -70,22 +69,22 @@ class Dispatcher:
         accepted = await self._router.EnqueueMessage(request)
         self._presence.offer(partial(self._mark, connection, arrival, accepted.conversation_id))
 
-    async def _from_business(self, connection: LiveConnection, claimed: Claimed) -> None:
-        arrival, content = claimed.arrival, claimed.arrival.from_business
+    async def _from_business(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
+        content = arrival.from_business
         words = content.text or "".join(file.attachment.text for file in content.files)
-        if await self._own_send(connection, claimed, connection.key(words.strip())):
+        if await self._own_send(connection, arrival, job, connection.key(words.strip())):
             return
         # Fetching first would leave the AI talking over the person.
         if any(file.locator for file in content.files):
             await self._pause(connection, await contacts.conversation_of(self._peers, connection, arrival))
-        attachments = await self._attachments(connection, claimed, content)
+        attachments = await self._attachments(connection, arrival, job, content)
         request = pb.RecordMessageRequest(text=content.text, attachments=attachments, author=content.author, pause=True)
         _address(request, connection, arrival, arrival.id)
         recorded = await self._router.RecordMessage(request)
         self._presence.offer(partial(self._mark, connection, arrival, recorded.conversation_id))
 
-    async def _receipt(self, connection: LiveConnection, claimed: Claimed) -> None:
-        report, sent = claimed.arrival.receipt, await self._own_send(connection, claimed, None)
+    async def _receipt(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
+        report, sent = arrival.receipt, await self._own_send(connection, arrival, job, None)
         failed = report.state == pb.DELIVERY_STATE_FAILED
         # A report takes the delivery out of the outbox, which its first parts' progress must not do.
         if sent and (failed or sent.is_last):
@@ -97,17 +96,19 @@ class Dispatcher:
                 metrics.SENDS.labels(connection.service, "failed").inc()
                 self._health.fault(connection, "a message was taken and then not delivered", report.detail)
 
-    async def _own_send(self, connection: LiveConnection, claimed: Claimed, digest: str | None) -> sends.Sent | None:
+    async def _own_send(
+        self, connection: LiveConnection, arrival: Arrival, job: Job, digest: str | None
+    ) -> sends.Sent | None:
         """The send that this event is about. An echo also has a digest, which finds a send whose answer was lost."""
-        key = connection.key(claimed.arrival.id)
+        key = connection.key(arrival.id)
         # In this order, a send that is recorded between the two reads is seen by the second.
         unrecorded = await sends.unrecorded(self._database, connection.workspace, connection.name)
         if sent := await sends.find(self._database, key):
             return sent
-        possible = [send for send in unrecorded if send.age >= claimed.age and digest in (None, send.digest)]
+        possible = [send for send in unrecorded if send.age >= job.age and digest in (None, send.digest)]
         if any(send.in_flight for send in possible):
             raise TooSoon
-        written_ago = time.time() - claimed.arrival.time
+        written_ago = time.time() - arrival.time
         if digest and (lost := [send for send in possible if send.age - written_ago < _ECHO_SECONDS]):
             await sends.record(self._database, lost[0].id, key)
             return await sends.find(self._database, key)
@@ -136,26 +137,26 @@ class Dispatcher:
             await self._router.PauseConversation(request)
 
     async def _attachments(
-        self, connection: LiveConnection, claimed: Claimed, content: MessageContent
+        self, connection: LiveConnection, arrival: Arrival, job: Job, content: MessageContent
     ) -> list[pb.Attachment]:
         for file in content.files:
             if not file.locator:
                 continue
             attachment = file.attachment
             try:
-                if claimed.tries > _FILE_TRIES:
+                if job.attempts > _FILE_TRIES:
                     raise Refused("earlier tries were cut short")
                 attachment.media_id = await downloads.download(
-                    self._peers, connection, file, may_wait=claimed.age < _STORE_SECONDS
+                    self._peers, connection, file, may_wait=job.age < _STORE_SECONDS
                 )
             except Refused as error:
-                if isinstance(error, NotNow | Unanswered) and claimed.tries < _FILE_TRIES:
+                if isinstance(error, NotNow | Unanswered) and job.attempts < _FILE_TRIES:
                     raise NotNow(f"its file was not fetched: {error}") from None
                 attachment.text = joined(attachment.text, "(the file could not be fetched)", by=" ")
                 self._health.fault(connection, "a message came in without its file", error)
             metrics.FILES.labels(connection.service, "stored" if attachment.media_id else "lost").inc()
             file.locator = ""
-            await inbox.save(self._database, claimed)
+            await JOBS.save(self._database, job, arrival.SerializeToString())
         return [file.attachment for file in content.files]
 
     async def _in_context(self, connection: LiveConnection, arrival: Arrival) -> tuple[str, str]:
@@ -195,11 +196,8 @@ class Dispatcher:
 def _address(
     request: pb.EnqueueMessageRequest | pb.RecordMessageRequest, connection: LiveConnection, arrival: Arrival, name: str
 ) -> None:
-    request.workspace, request.connection, request.agent_id = (
-        connection.workspace,
-        connection.name,
-        connection.adapter.connection.agent,
-    )
+    request.workspace, request.connection = connection.workspace, connection.name
+    request.agent_id = connection.adapter.connection.agent
     request.channel, request.request_id = arrival.channel, connection.key(name)
     request.contact.CopyFrom(arrival.contact)
 
@@ -210,5 +208,5 @@ def _went_to_the_contact(message: pb.Message) -> bool:
 
 
 def _spelt_out(message: pb.Message) -> str:
-    downloads = (joined(f"[{file.kind}]", file.file_name, file.text, by=" ") for file in message.attachments)
-    return joined(message.text, *downloads, by="\n")[:_QUOTE_CHARS]
+    files = (joined(f"[{file.kind}]", file.file_name, file.text, by=" ") for file in message.attachments)
+    return joined(message.text, *files, by="\n")[:_QUOTE_CHARS]

@@ -130,7 +130,7 @@ class WebhookServer:
             self._health.fault(connection, "the service reports a fault", faults[0])
         if usable := [fitted(arrival) for arrival in arrivals if is_usable(arrival)]:
             await inbox.add(self._database, connection.workspace, connection.name, usable)
-            self._inbox.wake(connection.workspace)
+            self._inbox.runner.wake(connection.workspace)
         metrics.WEBHOOKS.labels(connection.service, "stored").inc()
         self._health.note(connection, "received")
         return ""

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import defaultdict
 from functools import partial
 
 from repasse.v1 import router_pb2 as pb
@@ -11,20 +10,21 @@ from ...runtime.database import Database
 from ...runtime.errors import RepasseError, Unavailable
 from ...runtime.retry import backoff, while_unavailable
 from ...runtime.rpc.peers import Peers
+from ...runtime.tasks import Tasks
 from ...runtime.times import duration
 from .. import metrics
 from ..adapters.errors import NotNow, OptedOut, Refused, Unanswered
 from ..adapters.loose_json import joined
 from ..connections import contacts
 from ..connections.health import ConnectionHealth
-from ..connections.presence import Tasks, renewing
 from ..connections.registry import ConnectionRegistry, LiveConnection
-from . import leases
+from . import rate_limits, sends
 from .leases import Lease
 from .sender import DeliverySender, LeaseLost, Replaced, Unwanted
 
 log = logging.getLogger(__name__)
 
+_FOLLOW_SECONDS = 0.5
 _IN_FLIGHT_EACH = 50
 _STREAM_SECONDS = 3_600
 # About half an hour's worth, at waits of 1, 4, 16, 64 and then 120 seconds.
@@ -43,6 +43,7 @@ class Outbox:
         sender: DeliverySender,
         health: ConnectionHealth,
         lease_seconds: float,
+        tasks: Tasks,
     ) -> None:
         self._database, self._peers, self._registry, self._sender, self._health = (
             database,
@@ -51,10 +52,12 @@ class Outbox:
             sender,
             health,
         )
-        self._lease_seconds = lease_seconds
+        self._lease_seconds = min(lease_seconds, 600)
         self._listening, self._settling, self._closed = Tasks(), Tasks(), False
         self._streams: dict[tuple[str, str], asyncio.Task[None]] = {}
-        self._in_flight: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._leases: dict[str, Lease] = {}
+        tasks.every(_FOLLOW_SECONDS, self.follow_connections)
+        tasks.every(lease_seconds, self._tidy)
 
     async def follow_connections(self) -> None:
         await self._registry.refresh()
@@ -70,43 +73,50 @@ class Outbox:
         await self._listening.stop()
         await self._settling.stop(seconds)
 
+    async def _tidy(self) -> None:
+        await sends.forget_old(self._database)
+        await rate_limits.forget_old(self._database)
+
     async def _listen(self, workspace: str, name: str) -> None:
         request = pb.StreamDeliveriesRequest(workspace=workspace, connection=name, max_unacknowledged=_IN_FLIGHT_EACH)
-        request.ack_deadline.CopyFrom(duration(min(max(1, self._lease_seconds / 3), 60)))
-        in_flight, waits = self._in_flight[workspace, name], backoff(0.1, 2)
+        request.ack_deadline.CopyFrom(duration(self._lease_seconds))
+        waits = backoff(0.1, 2)
         while True:
             try:
                 async for event in self._peers.router.StreamDeliveries(request, timeout=_STREAM_SECONDS):
                     delivery = event.delivery
-                    if delivery.id not in in_flight and len(in_flight) < 2 * _IN_FLIGHT_EACH:
-                        in_flight.add(delivery.id)
-                        self._settling.start(self._take(workspace, delivery))
+                    if lease := self._leases.get(delivery.id):
+                        # The lease ran out while the router was away, and this replica is still at it.
+                        lease.attempt = delivery.attempt
+                    else:
+                        lease = Lease(self._peers, delivery.id, delivery.attempt, self._lease_seconds)
+                        self._leases[delivery.id] = lease
+                        self._settling.start(self._take(workspace, delivery, lease))
             except RepasseError as error:
                 level = logging.DEBUG if isinstance(error, Unavailable) else logging.WARNING
                 log.log(level, "%s/%s: the stream of deliveries ended: %s", workspace, name, error.message)
             await asyncio.sleep(next(waits))
 
-    async def _take(self, workspace: str, delivery: pb.Delivery) -> None:
+    async def _take(self, workspace: str, delivery: pb.Delivery, lease: Lease) -> None:
         try:
-            connection = await self._registry.find(workspace, delivery.connection)
-            if connection and (lease := await leases.take(self._database, delivery.id, self._lease_seconds)):
+            if connection := await self._registry.find(workspace, delivery.connection):
                 await self._settle(connection, delivery, lease)
         except LeaseLost:
-            log.warning("another replica has taken over the delivery %s", delivery.id)
+            log.warning("the delivery %s is no longer this replica's", delivery.id)
         finally:
-            self._in_flight[workspace, delivery.connection].remove(delivery.id)
+            del self._leases[delivery.id]
 
     async def _settle(self, connection: LiveConnection, delivery: pb.Delivery, lease: Lease) -> None:
+        failure = await sends.failure_of(self._database, delivery.id) if lease.attempt > 1 else ""
         try:
-            report = _failed(lease.failure) if lease.failure else await self._try(connection, delivery, lease)
+            report = _failed(failure) if failure else await self._try(connection, delivery, lease)
         except NotNow as error:
             metrics.SENDS.labels(connection.service, "postponed").inc()
             self._health.fault(connection, "a message waits to be sent again", error)
-            await leases.rest(self._database, lease, min(4 ** (lease.tries - 1), _LONGEST_WAIT_SECONDS))
+            await lease.postpone(min(4 ** (lease.attempt - 1), _LONGEST_WAIT_SECONDS))
             return
         if report.state == pb.DELIVERY_STATE_FAILED:
-            rest = partial(leases.rest, self._database, lease, lease.seconds, report.detail)
-            await while_unavailable(rest, lease.seconds)
+            await while_unavailable(partial(sends.fail, self._database, delivery.id, report.detail), lease.seconds)
         report.id = delivery.id
         await self._peers.router.ReportDeliveries(
             pb.ReportDeliveriesRequest(workspace=connection.workspace, reports=[report])
@@ -114,7 +124,8 @@ class Outbox:
 
     async def _try(self, connection: LiveConnection, delivery: pb.Delivery, lease: Lease) -> pb.DeliveryReport:
         try:
-            async with renewing(partial(leases.renew, self._database, lease), lease.seconds):
+            async with Tasks() as tasks:
+                tasks.every(lease.seconds / 3, lease.renew)
                 if parts := await self._sender.send(connection, delivery, lease):
                     metrics.SENDS.labels(connection.service, "sent").inc()
                     self._health.note(connection, "sent")
@@ -125,7 +136,7 @@ class Outbox:
         except Unwanted as unwanted:
             return _failed(str(unwanted))
         except Refused as error:
-            if isinstance(error, NotNow) and lease.tries < _MAX_TRIES:
+            if isinstance(error, NotNow) and lease.attempt < _MAX_TRIES:
                 raise
             if isinstance(error, OptedOut):
                 await contacts.opt_out(self._peers, connection.workspace, delivery.address)
@@ -136,7 +147,7 @@ class Outbox:
         except (LeaseLost, Unavailable):
             raise
         except Exception:
-            if lease.tries < _MAX_TRIES:
+            if lease.attempt < _MAX_TRIES:
                 raise
             log.exception("the delivery %s is given up", delivery.id)
             metrics.SENDS.labels(connection.service, "failed").inc()

@@ -35,7 +35,7 @@ _LATE_RECORD_SECONDS = 2
 
 
 class LeaseLost(Exception):
-    """Another replica has the delivery now."""
+    """Another replica has the delivery now, or it has left the outbox."""
 
 
 class Replaced(Exception):
@@ -61,7 +61,7 @@ class DeliverySender:
             name = f"{delivery.id}/{number}"
             if await self._was_sent(name, lease):
                 continue
-            if is_reply and delivery.turn_id and lease.tries > 1:
+            if is_reply and delivery.turn_id and lease.attempt > 1:
                 await self._check_still_wanted(connection, delivery)
             if is_reply and adapter.has_templates and not window_is_open(delivery):
                 await self._replace(connection, delivery, lease)
@@ -103,6 +103,7 @@ class DeliverySender:
         outcomes = await sends.outcomes_of(self._database, name)
         if outcomes and not any(outcomes):
             # Its sender may only have lost the database for a while, or its echo may be waiting in the inbox.
+            await sends.abandon(self._database, name)
             await asyncio.sleep(min(_LATE_RECORD_SECONDS, lease.seconds))
             outcomes = await sends.outcomes_of(self._database, name)
         return any(outcomes)
@@ -125,13 +126,14 @@ class DeliverySender:
                 "connection": connection.name,
                 "digest": connection.key(part.text.strip()),
             }
-            if not (send := await sends.begin(self._database, lease, part=name, is_last=is_last, **about)):
+            if not await lease.renew():
                 raise LeaseLost
+            send = await sends.begin(self._database, delivery_id=delivery.id, part=name, is_last=is_last, **about)
             try:
                 service_id = await connection.adapter.send(delivery.address, part, content)
             except Refused as error:
-                if not isinstance(error, Unanswered):
-                    await sends.drop(self._database, send)
+                lost = isinstance(error, Unanswered)
+                await (sends.abandon(self._database, name) if lost else sends.drop(self._database, send))
                 raise
         key = connection.key(service_id or send)
         await while_unavailable(partial(sends.record, self._database, send, key), _RECORDING_SECONDS)

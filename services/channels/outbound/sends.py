@@ -2,30 +2,35 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, exists, select, update
+from sqlalchemy import bindparam, delete, false, select, true, update
 
 from ...runtime.database import NOW, Queries, insert
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND
-from . import leases as leasing
-from .tables import leases, sends
+from ..adapters.http_client import FILE_SECONDS
+from .tables import failures, sends
 
 _DAY = 86_400 * SECOND
 
 c = sends.c
 _ONE = c.id == bindparam("send")
-_BEGIN = insert(sends).values(create_time=NOW)
+_BEGIN = insert(sends).values(create_time=NOW, in_flight=true())
 _RECORD = update(sends).where(_ONE).values(digest=None)
 _DROP = delete(sends).where(_ONE)
+_ABANDON = update(sends).where(c.part == bindparam("of_part"), c.key.is_(None)).values(in_flight=false())
 _OF_PART = select(c.key).where(c.part == bindparam("part"))
 _BY_KEY = select(c.delivery_id, c.is_last).where(c.key == bindparam("key"))
-_HELD = exists().where(leases.c.delivery_id == c.delivery_id, leases.c.holder == c.holder, leases.c.until > NOW)
-_UNRECORDED = select(c.id, c.digest, (NOW - c.create_time).label("age"), _HELD.label("in_flight")).where(
+# A sender that has died says nothing, but no request lasts longer than this.
+_IN_FLIGHT = c.in_flight & (c.create_time > NOW - FILE_SECONDS * 2 * SECOND)
+_UNRECORDED = select(c.id, c.digest, (NOW - c.create_time).label("age"), _IN_FLIGHT.label("in_flight")).where(
     c.workspace == bindparam("workspace"), c.connection == bindparam("connection"), c.key.is_(None)
 )
 _OLD = select(c.id).where(c.create_time < NOW - 30 * _DAY).limit(5_000).correlate(None)
 _FORGET = delete(sends).where(c.id.in_(_OLD))
 _FORGET_DIGESTS = delete(sends).where(c.key.is_(None), c.create_time < NOW - _DAY // 24)
+_FAIL = insert(failures).values(create_time=NOW).on_conflict_do_nothing()
+_FAILURE = select(failures.c.detail).where(failures.c.delivery_id == bindparam("delivery_id"))
+_FORGET_FAILURES = delete(failures).where(failures.c.create_time < NOW - _DAY // 24)
 
 
 class Sent(NamedTuple):
@@ -41,12 +46,14 @@ class Unrecorded(NamedTuple):
     """If not, its answer will never be recorded."""
 
 
-async def begin(queries: Queries, lease: leasing.Lease, **about: object) -> str | None:
-    """The send's id, or None if the lease has passed to another replica."""
-    if not await queries.row(leasing.EXTEND, **lease.terms(lease.seconds)):
-        return None
-    await queries.run(_BEGIN, id=(send := new_id("send")), delivery_id=lease.delivery_id, holder=lease.holder, **about)
+async def begin(queries: Queries, **about: object) -> str:
+    await queries.run(_BEGIN, id=(send := new_id("send")), **about)
     return send
+
+
+async def abandon(queries: Queries, part: str) -> None:
+    """Nobody waits any more for the answers to the part's requests, so an echo may stand for one."""
+    await queries.run(_ABANDON, of_part=part)
 
 
 async def record(queries: Queries, send: str, key: str) -> None:
@@ -72,6 +79,15 @@ async def unrecorded(queries: Queries, workspace: str, connection: str) -> list[
     return [Unrecorded(row["id"], row["digest"], row["age"] / SECOND, bool(row["in_flight"])) for row in rows]
 
 
+async def fail(queries: Queries, delivery_id: str, detail: str) -> None:
+    await queries.run(_FAIL, delivery_id=delivery_id, detail=detail)
+
+
+async def failure_of(queries: Queries, delivery_id: str) -> str:
+    row = await queries.row(_FAILURE, delivery_id=delivery_id)
+    return row[0] if row else ""
+
+
 async def forget_old(queries: Queries) -> None:
-    await queries.run(_FORGET)
-    await queries.run(_FORGET_DIGESTS)
+    for statement in (_FORGET, _FORGET_DIGESTS, _FORGET_FAILURES):
+        await queries.run(statement)

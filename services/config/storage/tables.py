@@ -18,6 +18,8 @@ from sqlalchemy import (
 
 from repasse.v1.roles_pb2 import ROLE_OWNER
 
+from ...runtime.jobs import Jobs
+
 metadata = MetaData()
 
 # Lists sort by these, and must come out in the same order on both databases.
@@ -120,15 +122,10 @@ embeddings = Table(
     Column("sha256", Text, primary_key=True),
     Column("path", Text, primary_key=True),
     Column("is_done", Boolean, nullable=False, server_default=false()),
-    Column("due_time", BigInteger),
-    Column("attempts", Integer, nullable=False, server_default="0"),
     Column("error", Text),
-    Column("lease", Text),
-    Column("lease_end", BigInteger, nullable=False, server_default="0"),
     _of_document(),
-    Index("config_embeddings_by_due_time", "due_time"),
-    Index("config_embeddings_by_lease_end", "workspace", "lease_end"),
 )
+JOBS = Jobs(metadata, "config")
 
 vectors = Table(
     "config_vectors",

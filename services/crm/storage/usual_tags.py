@@ -1,15 +1,13 @@
 """The tags that a workspace uses most, which agents are shown so that they do not coin their own."""
 
-import asyncio
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import bindparam, func, select
 
 from ...runtime.cache import Cache
 from ...runtime.database import Database
-from ...runtime.errors import Unavailable
+from ...runtime.tasks import Tasks
 from .tables import contact_tags, tags
 
 FRESH_SECONDS = 60.0
@@ -42,27 +40,19 @@ class _Count:
 class UsualTags:
     """Only a workspace's first call waits for the count. Later ones take the last, and renew it in the background."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, tasks: Tasks) -> None:
+        self._database, self._tasks = database, tasks
         self._counts = Cache(self._count, size=10_000)
-        self._renewals: set[asyncio.Task[None]] = set()
 
     async def of(self, workspace: str) -> list[str]:
         count = await self._counts.get(workspace)
         if time.monotonic() - count.made > FRESH_SECONDS:
             count.made = time.monotonic()
-            self._renewals.add(renewal := asyncio.create_task(self._renew(workspace, count)))
-            renewal.add_done_callback(self._renewals.discard)
+            self._tasks.start(self._renew(workspace, count))
         return count.names
-
-    async def aclose(self) -> None:
-        for renewal in self._renewals:
-            renewal.cancel()
-        await asyncio.gather(*self._renewals, return_exceptions=True)
 
     async def _count(self, workspace: str) -> _Count:
         return _Count([row[0] for row in await self._database.rows(_USUAL, workspace=workspace)], time.monotonic())
 
     async def _renew(self, workspace: str, count: _Count) -> None:
-        with suppress(Unavailable):
-            count.names = (await self._count(workspace)).names
+        count.names = (await self._count(workspace)).names

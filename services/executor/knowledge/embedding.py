@@ -9,8 +9,9 @@ from contextlib import suppress
 from repasse.internal.v1 import config_pb2 as pb
 
 from ...runtime.errors import RepasseError
-from ...runtime.retry import repeat, while_unavailable
+from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
+from ...runtime.tasks import Tasks
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team.spending import CapReached
 from ..models.dialogue import Fault, ModelError
@@ -38,19 +39,16 @@ _WORKERS = Workers("documents to embed", slots=1, megabytes=768)
 class Embedding:
     def __init__(self, peers: Peers, providers: Providers, meter: Meter) -> None:
         self._peers, self._providers, self._meter = peers, providers, meter
-        self._polling = asyncio.create_task(repeat(self._poll, POLL_SECONDS))
-        self._working: set[asyncio.Task[None]] = set()
+        self._working = Tasks()
+        self._working.every(POLL_SECONDS, self._poll)
 
     async def close(self) -> None:
-        tasks = [self._polling, *self._working]
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
+        await self._working.stop()
 
     async def _poll(self) -> None:
-        while len(self._working) < _SLOTS and (job := await self._claim()):
-            self._working.add(task := asyncio.create_task(self._work_from(job)))
-            task.add_done_callback(self._working.discard)
+        # The polling is one of the tasks.
+        while len(self._working) <= _SLOTS and (job := await self._claim()):
+            self._working.start(self._work_from(job))
 
     async def _claim(self) -> pb.EmbeddingJob | None:
         claimed = await self._peers.config_internal.ClaimEmbedding(pb.ClaimEmbeddingRequest())

@@ -23,7 +23,7 @@ from ...runtime.database import Database, NewRow, Queries
 from ...runtime.events.writing import new_event
 from ...runtime.ids import new_id
 from ...runtime.workspaces import owning_workspace
-from .. import jobs, metrics
+from .. import metrics
 from ..agents.trail import Trail
 from ..deliveries import states as delivery_states
 from ..deliveries import storage as deliveries
@@ -33,6 +33,7 @@ from ..learning import examples
 from ..media import storage as media
 from ..media import transcripts
 from ..queue import rules as queue
+from ..tables import JOBS
 from ..turns import storage as turns
 from ..turns.checkpoint import add_cost, checkpoint_of
 from . import messages
@@ -97,7 +98,7 @@ class Change:
 
     def add_job(self, kind: str) -> None:
         """One about this conversation, due at once."""
-        self._rows.append(jobs.new_row(self.state.workspace, kind, self.state.id, self.state.real_now))
+        self._rows.append(JOBS.new_row(new_id("job"), self.state.workspace, kind, self.state.id, self.state.real_now))
 
     @property
     def _has_outbox(self) -> bool:

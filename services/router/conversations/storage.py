@@ -11,10 +11,13 @@ from sqlalchemy import BigInteger, bindparam, cast, delete, func, literal_column
 from ...runtime.database import NOW, NewRow, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
-from ..follow_ups import cursors as workspaces
 from ..sandbox.clock import offset
+from ..tables import JOBS
 from .state import State
 from .tables import conversations
+
+MAINTENANCE_JOB = "maintenance"
+"""A workspace has one from its first conversation on. See `privacy/maintenance.py`."""
 
 c = conversations.c
 _ZERO = literal_column("0", BigInteger)
@@ -93,7 +96,7 @@ async def create(
     queries: Queries, workspace: str, agent_id: str, channel: str, contact_id: str | None, connection: str = ""
 ) -> str | None:
     """None if the contact already has this conversation."""
-    await workspaces.add(queries, workspace)
+    await JOBS.add(queries, f"job_{MAINTENANCE_JOB}_{workspace}", workspace, MAINTENANCE_JOB)
     about = {"workspace": workspace, "agent_id": agent_id, "channel": channel, "contact_id": contact_id}
     row = await queries.row(_CREATE, id=new_id("conv"), connection=connection, **about)
     return None if row is None else str(row["id"])

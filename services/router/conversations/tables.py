@@ -2,7 +2,8 @@
 
 from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text
 
-from ..tables import flag_column, metadata, number_column, partial_index, text_column
+from ...runtime.database.columns import flag_column, number_column, partial_index, text_column
+from ..tables import metadata
 
 # SQLite uses a partial index only for a query that spells its condition alike.
 QUEUED = "queued_at IS NOT NULL AND continued_in IS NULL"

@@ -8,6 +8,8 @@ from repasse.v1.router_pb2 import DELIVERY_STATE_FAILED, DeliveryReport
 
 from ...runtime.database import Database, Row
 from ...runtime.paging import LARGEST_NUMBER
+from ...runtime.settings import Settings
+from ...runtime.tasks import Tasks
 from ...runtime.times import SECOND
 from ...runtime.versions import Versions
 from .. import metrics
@@ -27,10 +29,12 @@ def max_age(seconds: float | None, connection: str) -> int:
 
 
 class Expiry:
-    def __init__(self, database: Database, versions: Versions, seconds: float | None) -> None:
-        self._database, self._versions, self._seconds = database, versions, seconds
+    def __init__(self, database: Database, versions: Versions, settings: Settings, tasks: Tasks) -> None:
+        self._database, self._versions, self._seconds = database, versions, settings.delivery_expiry_seconds
+        tasks.every(settings.lease_seconds / 3, self._sweep)
 
-    async def sweep(self) -> None:
+    async def _sweep(self) -> None:
+        metrics.OUTBOX_AGE.set(await deliveries.oldest_age(self._database) / SECOND)
         if self._seconds:
             await self._expire(partial(deliveries.expired, self._database), max_age(self._seconds, ""))
         async for workspace, name in deliveries.connections(self._database):

@@ -1,14 +1,21 @@
 """The streams on which backends take deliveries, and what they say became of them."""
 
-import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 
-from repasse.v1.router_pb2 import AckDeliveriesRequest, Delivery, ReportDeliveriesRequest, StreamDeliveriesRequest
+from repasse.internal.v1.deliveries_pb2 import ExtendLeaseRequest, ExtendLeaseResponse
+from repasse.v1.router_pb2 import (
+    AckDeliveriesRequest,
+    AckDeliveriesResponse,
+    ReportDeliveriesRequest,
+    ReportDeliveriesResponse,
+    StreamDeliveriesRequest,
+    StreamDeliveriesResponse,
+)
 
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, Unavailable
 from ...runtime.fields import check_text
+from ...runtime.tasks import Wakeup, Wakeups
 from ...runtime.times import SECOND, seconds_in
 from ...runtime.versions import Versions
 from ...team import limits
@@ -31,21 +38,19 @@ _POLL_SECONDS = 0.25
 class Outbox:
     def __init__(self, database: Database, versions: Versions, expiry_seconds: float | None) -> None:
         self._database, self._versions, self._expiry_seconds = database, versions, expiry_seconds
-        self._streams: dict[str, set[asyncio.Event]] = {}
-        self._closed = False
+        self._streams = Wakeups()
 
-    async def stream(self, request: StreamDeliveriesRequest) -> AsyncGenerator[Delivery, None]:
+    async def StreamDeliveries(
+        self, request: StreamDeliveriesRequest
+    ) -> AsyncGenerator[StreamDeliveriesResponse, None]:
         channel, deadline, limit = _stream_options(request)
         if connection := request.connection:
             await connection_named(self._versions, request.workspace, connection)
         age = max_age(self._expiry_seconds, connection)
         options = deliveries.StreamOptions(request.workspace, channel, connection, deadline, age)
-        woken = asyncio.Event()
         held: set[str] = set()
-        streams = self._streams.setdefault(request.workspace, set())
-        streams.add(woken)
-        try:
-            while not self._closed:
+        with self._streams.listening(request.workspace, woken := Wakeup()):
+            while not self._streams.closed:
                 woken.clear()
                 if len(held) >= limit:
                     held = await deliveries.still_held(self._database, list(held))
@@ -53,23 +58,18 @@ class Outbox:
                 await clear_false_windows(self._versions, request.workspace, offered)
                 for delivery in offered:
                     held.add(delivery.id)
-                    yield delivery
+                    yield StreamDeliveriesResponse(delivery=delivery)
                 if not offered:
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(_POLL_SECONDS):
-                            await woken.wait()
-        finally:
-            streams.remove(woken)
-            if not streams:
-                del self._streams[request.workspace]
+                    await woken.sleep(_POLL_SECONDS)
         raise Unavailable("this replica is stopping; open the stream again")
 
-    async def acknowledge(self, request: AckDeliveriesRequest) -> None:
+    async def AckDeliveries(self, request: AckDeliveriesRequest) -> AckDeliveriesResponse:
         check_count("ids", request.ids, MAX_UNACKNOWLEDGED)
         await reports.acknowledge(self._database, request.workspace, list(request.ids))
         self.wake(request.workspace)
+        return AckDeliveriesResponse()
 
-    async def report(self, request: ReportDeliveriesRequest) -> None:
+    async def ReportDeliveries(self, request: ReportDeliveriesRequest) -> ReportDeliveriesResponse:
         check_count("reports", request.reports, MAX_UNACKNOWLEDGED)
         for index, report in enumerate(request.reports):
             check_text(f"reports[{index}].id", report.id, limits.REQUEST_ID)
@@ -78,16 +78,21 @@ class Outbox:
         failed = await reports.record(self._database, request.workspace, list(request.reports))
         metrics.FAILED_DELIVERIES.labels("reported").inc(failed)
         self.wake(request.workspace)
+        return ReportDeliveriesResponse()
+
+    async def ExtendLease(self, request: ExtendLeaseRequest) -> ExtendLeaseResponse:
+        span, postpone = int(request.seconds * SECOND), request.postpone
+        workspace = await deliveries.extend(self._database, request.id, request.attempt, span, postpone=postpone)
+        if workspace and postpone:
+            self.wake(workspace)
+        return ExtendLeaseResponse(held=workspace is not None)
 
     def wake(self, workspace: str) -> None:
         """Has this replica's streams look at once, and not at their next poll."""
-        for woken in self._streams.get(workspace, ()):
-            woken.set()
+        self._streams.wake(workspace)
 
     def close(self) -> None:
-        self._closed = True
-        for workspace in self._streams:
-            self.wake(workspace)
+        self._streams.close()
 
 
 def _stream_options(request: StreamDeliveriesRequest) -> tuple[str, int, int]:

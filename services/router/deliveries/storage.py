@@ -10,6 +10,7 @@ from sqlalchemy import (
     Update,
     bindparam,
     delete,
+    false,
     func,
     literal_column,
     select,
@@ -62,13 +63,19 @@ def _offer(*conditions: ColumnElement[bool]) -> Update:
     return (
         update(deliveries)
         .where(c.id.in_(select(on_offer.c.id)))
-        .values(offer_at=NOW + bindparam("deadline", type_=BigInteger), offers=c.offers + 1)
+        .values(offer_at=NOW + bindparam("deadline", type_=BigInteger), offers=c.offers + 1, postponed=false())
         .returning(c.body, c.connection, c.offers, _CONTACT_SENT_AT)
     )
 
 
 _OFFER_ANY, _OFFER_OF_CHANNEL = _offer(_OF_CONNECTION), _offer(_OF_CONNECTION, c.channel == bindparam("on_channel"))
-_HELD = select(c.id).where(among(c.id, "ids"), c.offer_at > NOW)
+_HELD = select(c.id).where(among(c.id, "ids"), c.offer_at > NOW, ~c.postponed)
+_EXTEND = (
+    update(deliveries)
+    .where(c.id == bindparam("delivery"), c.offers == bindparam("attempt"), ~c.postponed)
+    .values(offer_at=NOW + bindparam("span", type_=BigInteger))
+    .returning(c.workspace)
+)
 _CONTACT_ID = literal_column(
     "(SELECT own.contact_id FROM router_conversations own WHERE own.id = router_deliveries.conversation_id)", Text
 ).label("contact_id")
@@ -136,8 +143,14 @@ async def offer(queries: Queries, options: StreamOptions, limit: int) -> list[De
 
 
 async def still_held(queries: Queries, ids: list[str]) -> set[str]:
-    """Those that are neither acknowledged nor past their deadline."""
+    """Those that are not acknowledged, postponed or past their deadline."""
     return {row["id"] for row in await queries.rows(_HELD, ids=ids)}
+
+
+async def extend(queries: Queries, id_: str, attempt: int, span: int, *, postpone: bool) -> str | None:
+    """The delivery's workspace, if that attempt still holds it."""
+    row = await queries.row(_EXTEND, delivery=id_, attempt=attempt, span=span, postponed=postpone)
+    return row[0] if row else None
 
 
 async def take_out(transaction: Queries, workspace: str, ids: list[str]) -> dict[str, Owner]:

@@ -2,7 +2,8 @@
 
 from sqlalchemy import Column, Index, LargeBinary, Table, Text
 
-from ..tables import flag_column, metadata, number_column, partial_index, text_column
+from ...runtime.database.columns import flag_column, number_column, partial_index, text_column
+from ..tables import metadata
 
 deliveries = Table(
     "router_deliveries",
@@ -11,6 +12,8 @@ deliveries = Table(
     *map(text_column, ("workspace", "conversation_id", "channel", "connection")),
     *map(number_column, ("sequence", "offer_at", "offers")),
     flag_column("from_agent"),
+    # Until `offer_at`, nobody is sending it.
+    flag_column("postponed"),
     Column("body", LargeBinary, nullable=False),
     Index("router_deliveries_order", "conversation_id", "sequence", unique=True),
     Index("router_deliveries_offer", "workspace", "offer_at"),

@@ -11,8 +11,10 @@ from repasse.v1 import events_pb2 as pb
 from ...runtime.database import Database
 from ...runtime.errors import Unauthenticated, Unavailable
 from ...runtime.events.reading import NEXT, OLDEST, Reader
+from ...runtime.events.retention import Retention
 from ...runtime.paging import MAX_SIZE, page_size
 from ...runtime.rpc.peers import Peers
+from ...runtime.tasks import Tasks, Wakeup, Wakeups
 from .. import metrics
 from ..teams import check_workspace
 from . import storage as events
@@ -29,28 +31,30 @@ _RETRY_SECONDS = 0.5
 
 
 class Feed:
-    def __init__(self, database: Database, peers: Peers) -> None:
+    def __init__(self, database: Database, peers: Peers, tasks: Tasks, sweep_seconds: float) -> None:
         self._database, self._peers, self._crm = database, peers, peers.crm_internal
         self._reader = Reader(database, events.WRITER)
-        self.numbering = self._reader.numbering
+        self._numbering = self._reader.numbering
         self._heads: tuple[dict[str, int], dict[str, int]] = {}, {}
         self._seen = [0, 0]
-        self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._watchers = Wakeups()
         self._watched = asyncio.Event()
-        self._closed = False
         self.crm_is_away = False
         """As the watch last found it. It spares each follower a wait for a CRM that hangs."""
+        tasks.every(GATHER_SECONDS, self._watch_router)
+        tasks.every(GATHER_SECONDS, self._watch_crm)
+        tasks.every(sweep_seconds, Retention(database, events.WRITER, self._numbering, peers.versions).sweep)
 
-    async def list(self, request: pb.ListEventsRequest) -> pb.ListEventsResponse:
+    async def ListEvents(self, request: pb.ListEventsRequest) -> pb.ListEventsResponse:
         workspace, limit = request.workspace, page_size(request.page_size)
         found, cursor, whole = await self._read(workspace, await self._start_of(request), limit)
         return pb.ListEventsResponse(events=found, cursor=write_cursor(workspace, cursor), incomplete=not whole)
 
-    async def stream(self, request: pb.StreamEventsRequest) -> AsyncGenerator[pb.StreamEventsResponse, None]:
+    async def StreamEvents(self, request: pb.StreamEventsRequest) -> AsyncGenerator[pb.StreamEventsResponse, None]:
         """It reads the next batch only when the last has been taken, so a slow reader holds just one."""
         workspace, cursor, first = request.workspace, await self._start_of(request), True
-        with self.watching(workspace, woken := asyncio.Event()), metrics.EVENT_STREAMS.track_inprogress():
-            while not self._closed:
+        with self.watching(workspace, woken := Wakeup()), metrics.EVENT_STREAMS.track_inprogress():
+            while not self._watchers.closed:
                 woken.clear()
                 if not (first or cursor.is_behind(self.heads(workspace))):
                     await woken.wait()
@@ -72,6 +76,10 @@ class Feed:
         request = ReadEventsRequest(workspace=workspace, after=after, limit=limit, contact_ids=of)
         return (await self._crm.ReadEvents(request, timeout=_CRM_SECONDS)).page
 
+    async def crm_heads_after(self, position: int) -> dict[str, int]:
+        """The heads of the workspaces with CRM events past a position. If none has any, it waits a few seconds."""
+        return dict((await self._crm.AwaitEvents(AwaitEventsRequest(after=position))).heads)
+
     async def now(self, workspace: str) -> Cursor:
         return (await self._read(workspace, Cursor(NEXT, NEXT), 1))[1]
 
@@ -81,46 +89,39 @@ class Feed:
         return Cursor(router, OLDEST if self.crm_is_away else crm)
 
     @contextmanager
-    def watching(self, workspace: str, woken: asyncio.Event) -> Iterator[None]:
+    def watching(self, workspace: str, woken: Wakeup) -> Iterator[None]:
         """Sets `woken` whenever the workspace's heads may have moved."""
-        watchers = self._watchers.setdefault(workspace, set())
-        watchers.add(woken)
         self._watched.set()
         try:
-            yield
+            with self._watchers.listening(workspace, woken):
+                yield
         finally:
-            watchers.remove(woken)
-            if not watchers:
-                del self._watchers[workspace]
             if not self._watchers:
                 self._watched.clear()
 
-    async def watch_router(self) -> None:
+    async def _watch_router(self) -> None:
         await self._watched.wait()
         try:
-            heads = await self.numbering.heads_after(self._seen[ROUTER], _AWAIT_SECONDS, self._watchers.__contains__)
+            heads = await self._numbering.heads_after(self._seen[ROUTER], _AWAIT_SECONDS, self._watchers.__contains__)
         except Unavailable:
             await asyncio.sleep(_RETRY_SECONDS)
             raise
         self._note(ROUTER, heads)
 
-    async def watch_crm(self) -> None:
+    async def _watch_crm(self) -> None:
         await self._watched.wait()
         try:
-            heads = (await self._crm.AwaitEvents(AwaitEventsRequest(after=self._seen[CRM]))).heads
+            heads = await self.crm_heads_after(self._seen[CRM])
         except CRM_AWAY:
             # Asked from the start, a CRM that is back answers at once.
             self.crm_is_away, self._seen[CRM] = True, 0
             await asyncio.sleep(_RETRY_SECONDS)
         else:
             self.crm_is_away = False
-            self._note(CRM, dict(heads))
+            self._note(CRM, heads)
 
     def close(self) -> None:
-        self._closed = True
-        for watchers in self._watchers.values():
-            for woken in watchers:
-                woken.set()
+        self._watchers.close()
 
     async def _start_of(self, request: pb.ListEventsRequest | pb.StreamEventsRequest) -> Cursor:
         if request.cursor in ("", "now"):
@@ -131,8 +132,7 @@ class Feed:
         self._heads[service].update(heads)
         self._seen[service] = max(heads.values(), default=self._seen[service])
         for workspace in heads:
-            for woken in self._watchers.get(workspace, ()):
-                woken.set()
+            self._watchers.wake(workspace)
 
     async def _read(
         self, workspace: str, cursor: Cursor, limit: int, *, ask_crm: bool = True

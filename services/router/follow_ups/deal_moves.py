@@ -1,63 +1,58 @@
-"""What no message asks for: noticing deals that people moved, retention, and measuring the queues."""
+"""Starts a stage's follow-up when a person or a backend moves a deal there. The feed tells of the move."""
 
-from repasse.v1.config_pb2 import Version
-from repasse.v1.crm_pb2 import ACTOR_KIND_API, ListContactsRequest, ListDealMovesRequest
+from contextlib import suppress
+
+from repasse.v1.crm_pb2 import ListContactsRequest
 
 from ...runtime.database import Database
+from ...runtime.errors import FailedPrecondition, NotFound
+from ...runtime.events.reading import OLDEST
 from ...runtime.paging import MAX_SIZE
 from ...runtime.rpc.peers import Peers
+from ...runtime.tasks import Tasks
 from ...runtime.times import SECOND
 from ...runtime.workspaces import owning_workspace
-from .. import metrics
 from ..conversations import storage as conversations
 from ..conversations.changes import Change
-from ..deliveries import storage as deliveries
-from ..privacy import retention
-from ..queue import assignment
-from ..turns import storage as turns
-from . import cursors as workspaces
+from ..events.feed import CRM, Feed
+from . import storage
 
-_IDLE_INTERVAL = 60 * SECOND
+_BEFORE_PUBLISHING = 60 * SECOND
 
 
-class Upkeep:
-    def __init__(self, database: Database, peers: Peers, seconds: float) -> None:
-        self._database, self._peers = database, peers
-        self._interval = int(seconds * SECOND)
+class DealMoves:
+    """Replicas share a cursor and no lease, since planning a follow-up twice changes nothing."""
 
-    async def tend_workspaces(self) -> None:
-        """The replicas share the workspaces out between them."""
-        while taken := await workspaces.take_for_upkeep(self._database, self._interval):
-            workspace, cursor = taken
-            version = await self._peers.versions.current(workspace)
-            trails_age = version.file.trail_retention.ToMicroseconds()
-            if trails_age:
-                await turns.expire_trails(self._database, workspace, trails_age)
-            rest = await retention.plan(self._database, workspace, version.file)
-            if workspace == owning_workspace(workspace) and any(root.follow_ups for root in version.file.agents):
-                await self._read_moves(workspace, version, cursor)
-            else:
-                interval = min(filter(None, (trails_age, rest, _IDLE_INTERVAL)))
-                await workspaces.put_off_upkeep(self._database, workspace, max(interval, self._interval))
+    def __init__(self, database: Database, peers: Peers, feed: Feed, tasks: Tasks, seconds: float) -> None:
+        self._database, self._peers, self._feed, self._seen = database, peers, feed, 0
+        tasks.every(seconds, self._follow)
 
-    async def mend_queue(self) -> None:
-        await assignment.gather_stranded(self._database)
+    async def _follow(self) -> None:
+        heads = await self._feed.crm_heads_after(self._seen)
+        for workspace, head in heads.items():
+            if workspace == owning_workspace(workspace):
+                # A workspace may have contacts and no version.
+                with suppress(FailedPrecondition, NotFound):
+                    await self._read(workspace, head)
+        self._seen = max(heads.values(), default=self._seen)
 
-    async def measure(self) -> None:
-        metrics.UNANSWERED.set(await conversations.unanswered(self._database))
-        metrics.OUTBOX_AGE.set(await deliveries.oldest_age(self._database) / SECOND)
-
-    async def _read_moves(self, workspace: str, version: Version, cursor: str) -> None:
-        """The CRM calls nobody, so this is how a move made through its API starts the new stage's follow-up."""
-        # Turning follow-ups on must not write to everyone whose deal was ever moved.
-        since = version.create_time.ToMicroseconds() - _IDLE_INTERVAL
-        request = ListDealMovesRequest(workspace=workspace, cursor=cursor, page_size=MAX_SIZE)
-        while (page := await self._peers.crm.ListDealMoves(request)).moves:
-            moves = (move for move in page.moves if move.move_time.ToMicroseconds() >= since)
-            if contact_ids := {move.contact_id for move in moves if move.actor.kind == ACTOR_KIND_API}:
+    async def _read(self, workspace: str, head: int) -> None:
+        version = await self._peers.versions.current(workspace)
+        if not any(root.follow_ups for root in version.file.agents):
+            return
+        # Turning follow-ups on must not write to everyone whose deal was ever moved. A position is also a time.
+        since = version.create_time.ToMicroseconds() - _BEFORE_PUBLISHING
+        after = max(since, await storage.move_cursor(self._database, workspace))
+        while after < head:
+            try:
+                page = await self._feed.page(CRM, workspace, after, MAX_SIZE)
+            except FailedPrecondition:  # Retention has deleted the events after the cursor.
+                page = await self._feed.page(CRM, workspace, OLDEST, MAX_SIZE)
+            moves = (event for event in page.events if event.type == "deal.moved" and event.data["actor"] == "api")
+            if contact_ids := {move.contact_id for move in moves}:
                 await self._expect_follow_ups(workspace, contact_ids)
-            await workspaces.save_cursor(self._database, workspace, page.cursor)
-            request.cursor = page.cursor
+            await storage.save_move_cursor(self._database, workspace, page.end)
+            after = page.end if page.events else head
 
     async def _expect_follow_ups(self, workspace: str, contact_ids: set[str]) -> None:
         request = ListContactsRequest(workspace=workspace, contact_ids=contact_ids, page_size=MAX_SIZE)

@@ -2,12 +2,14 @@
 
 import hashlib
 import time
+from dataclasses import dataclass
 
 from repasse.v1 import router_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument
 from ...runtime.ids import new_id
+from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, seconds_in
 from ...runtime.versions import Versions
 from ...runtime.workspaces import owning_workspace
@@ -32,43 +34,47 @@ async def conversation_of(
     return await resolver.conversation_id(Envelope.of(request.workspace, version, root, request))
 
 
-async def set_one(
-    database: Database, versions: Versions, resolver: ConversationResolver, request: pb.ScheduleFollowUpRequest
-) -> pb.ScheduleFollowUpResponse:
-    validation.check_follow_up(request)
-    workspace = request.workspace
-    # A sandbox's conversation may have a clock of its own.
-    if not (in_sandbox := workspace != owning_workspace(workspace)):
-        validation.check_due_time(request, time.time())
-    conversation_id = await conversation_of(versions, resolver, request)
-    digest = hashlib.sha256(request.request_id.encode()).hexdigest()[:30]
-    id_ = f"followup_{digest}" if request.request_id else new_id("followup")
-    follow_up = pb.ScheduledFollowUp(id=id_, due_time=request.due_time, instruction=request.instruction)
-    async with database.transaction() as transaction:
-        change = Change((await conversations.named(transaction, workspace, conversation_id, lock=True))[0])
-        if in_sandbox:
-            validation.check_due_time(request, change.state.now / SECOND)
-        change.state.address = change.state.address or request.contact.address
-        schedule.add_once(change.state, follow_up)
-        await change.write(transaction)
-    return pb.ScheduleFollowUpResponse(follow_up=follow_up, conversation_id=change.state.id)
+@dataclass(frozen=True)
+class FollowUpRpcs:
+    database: Database
+    peers: Peers
+    resolver: ConversationResolver
 
-
-async def cancel(database: Database, request: pb.CancelFollowUpRequest) -> None:
-    async with database.transaction() as transaction:
-        for read in await conversations.named(transaction, request.workspace, request.conversation_id, lock=True):
-            state = (change := Change(read)).state
-            if (due := schedule.due(state, state.now)) and due.id == request.id:
-                # Its turn may be under way.
-                state.cancel_follow_up()
-                state.expect_follow_up(state.now)
-            schedule.remove(state, request.id)
+    async def ScheduleFollowUp(self, request: pb.ScheduleFollowUpRequest) -> pb.ScheduleFollowUpResponse:
+        validation.check_follow_up(request)
+        workspace = request.workspace
+        # A sandbox's conversation may have a clock of its own.
+        if not (in_sandbox := workspace != owning_workspace(workspace)):
+            validation.check_due_time(request, time.time())
+        conversation_id = await conversation_of(self.peers.versions, self.resolver, request)
+        digest = hashlib.sha256(request.request_id.encode()).hexdigest()[:30]
+        id_ = f"followup_{digest}" if request.request_id else new_id("followup")
+        follow_up = pb.ScheduledFollowUp(id=id_, due_time=request.due_time, instruction=request.instruction)
+        async with self.database.transaction() as transaction:
+            change = Change((await conversations.named(transaction, workspace, conversation_id, lock=True))[0])
+            if in_sandbox:
+                validation.check_due_time(request, change.state.now / SECOND)
+            change.state.address = change.state.address or request.contact.address
+            schedule.add_once(change.state, follow_up)
             await change.write(transaction)
+        return pb.ScheduleFollowUpResponse(follow_up=follow_up, conversation_id=change.state.id)
 
+    async def CancelFollowUp(self, request: pb.CancelFollowUpRequest) -> pb.CancelFollowUpResponse:
+        async with self.database.transaction() as transaction:
+            for read in await conversations.named(transaction, request.workspace, request.conversation_id, lock=True):
+                state = (change := Change(read)).state
+                if (due := schedule.due(state, state.now)) and due.id == request.id:
+                    # Its turn may be under way.
+                    state.cancel_follow_up()
+                    state.expect_follow_up(state.now)
+                schedule.remove(state, request.id)
+                await change.write(transaction)
+        return pb.CancelFollowUpResponse()
 
-async def wake(database: Database, versions: Versions, request: pb.WakeConversationsRequest) -> int:
-    if not 0 < (seconds := seconds_in(request.silent_for_at_most)) <= _LONGEST_SILENCE_DAYS * 86_400:
-        raise InvalidArgument.at("silent_for_at_most", f"is required, and at most {_LONGEST_SILENCE_DAYS} days")
-    file = (await versions.current(request.workspace, fresh=True)).file
-    agent_ids = [root.id for root in file.agents if root.follow_ups]
-    return await follow_ups.wake_silent(database, request.workspace, agent_ids, int(seconds * SECOND))
+    async def WakeConversations(self, request: pb.WakeConversationsRequest) -> pb.WakeConversationsResponse:
+        if not 0 < (seconds := seconds_in(request.silent_for_at_most)) <= _LONGEST_SILENCE_DAYS * 86_400:
+            raise InvalidArgument.at("silent_for_at_most", f"is required, and at most {_LONGEST_SILENCE_DAYS} days")
+        file = (await self.peers.versions.current(request.workspace, fresh=True)).file
+        agent_ids = [root.id for root in file.agents if root.follow_ups]
+        woken = await follow_ups.wake_silent(self.database, request.workspace, agent_ids, int(seconds * SECOND))
+        return pb.WakeConversationsResponse(conversations=woken)

@@ -1,11 +1,22 @@
-"""Has many conversations' follow-ups looked at, a statement at a time."""
+"""Has many conversations' follow-ups planned again, and keeps how far the CRM's moves have been read."""
 
-from sqlalchemy import BigInteger, Text, bindparam, literal_column, select, tuple_, update
+from sqlalchemy import BigInteger, Column, Table, Text, bindparam, literal_column, select, tuple_, update
 
-from ...runtime.database import NOW, Queries, among
+from ...runtime.database import NOW, Queries, among, greatest, insert
+from ...runtime.database.columns import number_column
 from ...runtime.paging import LARGEST_NUMBER
 from ...runtime.times import SECOND
 from ..conversations.tables import conversations
+from ..tables import metadata
+
+move_cursors = Table(
+    "router_move_cursors", metadata, Column("workspace", Text, primary_key=True), number_column("position")
+)
+_CURSOR = select(move_cursors.c.position).where(move_cursors.c.workspace == bindparam("workspace"))
+_NEW_CURSOR = insert(move_cursors)
+_SAVE_CURSOR = _NEW_CURSOR.on_conflict_do_update(
+    index_elements=["workspace"], set_={"position": greatest(move_cursors.c.position, _NEW_CURSOR.excluded.position)}
+)
 
 c = conversations.c
 _BATCH = 1_000
@@ -39,3 +50,13 @@ async def wake_silent(queries: Queries, workspace: str, agent_ids: list[str], wi
         woken += len(await queries.rows(_WAKE, ids=[row["id"] for row in rows], agent_ids=agent_ids))
         time, id_ = rows[-1]
     return woken
+
+
+async def move_cursor(queries: Queries, workspace: str) -> int:
+    """A position in the CRM's events."""
+    row = await queries.row(_CURSOR, workspace=workspace)
+    return row[0] if row else 0
+
+
+async def save_move_cursor(queries: Queries, workspace: str, position: int) -> None:
+    await queries.run(_SAVE_CURSOR, workspace=workspace, position=position)

@@ -2,36 +2,38 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import partial
 
 from repasse.internal.v1.learning_pb2 import Thresholds
 
 from ...runtime.database import Database, Row
+from ...runtime.jobs import Job, JobFailed, JobKind, Runner
+from ...runtime.settings import Settings
+from ...runtime.tasks import Tasks
 from ...runtime.versions import Versions
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team import agents
-from ..jobs import Job
-from ..runner import JobFailed, JobKind
 from . import examples, learners
-from .rules import learners_in, setup_of
+from .rules import TRAINING_JOB, learners_in, setup_of
 from .worker import train_and_calibrate
 
 _PROCESSOR_SECONDS = 60
+_ATTEMPTS = 4
 
 
 class Trainings:
-    def __init__(self, database: Database, versions: Versions, every: int) -> None:
-        self._database, self._versions, self._every = database, versions, every
+    def __init__(
+        self, database: Database, versions: Versions, settings: Settings, runner: Runner, tasks: Tasks
+    ) -> None:
+        self._database, self._versions, self._every = database, versions, settings.learn_every
         self._workers = Workers("trainings", slots=1, megabytes=1_500)
-        self.kind = JobKind(self._work, seconds=180, attempts=4)
+        runner.register(TRAINING_JOB, JobKind(self._work, seconds=180, attempts=_ATTEMPTS))
+        tasks.every(settings.lease_seconds / 3, partial(learners.ask_for_due_checks, database))
 
-    async def ask_for_due_checks(self) -> None:
-        """What no new example brings on: noticing that examples have gone, or that the orchestrator has."""
-        await learners.ask_for_due_checks(self._database)
-
-    async def _work(self, job: Job) -> bool:
+    async def _work(self, job: Job) -> float | None:
         database, id_ = self._database, job.subject
         if (learner := await learners.get(database, id_)) is None:
-            return False
+            return None
         await learners.put_off_check(database, id_)
         file = (await self._versions.current(job.workspace, fresh=True)).file
         if (found := learners_in(file).get((learner.agent_id, learner.agent_path))) is None:
@@ -40,18 +42,18 @@ class Trainings:
                 await learners.save(database, id_, learner, 0, Thresholds(), None)
             else:
                 await learners.remove(database, id_)
-            return False
+            return None
 
         rows, (root, member), before = await examples.all_of(database, id_), found, learner.thresholds
         setup, agreement = setup_of(member, root), agents.learn_agreement(member.agent)
         seen = [row for row in rows if row["sequence"] <= learner.through]
         has_changed, has_lost = (before.setup, before.agreement) != (setup, agreement), before.digest != _digest(seen)
         if len(rows) - len(seen) < self._every and not (before.setup and (has_changed or has_lost)):
-            return False
-        if has_lost and before.has_classifier and job.attempts >= self.kind.attempts:
+            return None
+        if has_lost and before.has_classifier and job.attempts >= _ATTEMPTS:
             # Training keeps failing, and the classifier must not outlive the words that it was taught.
             await learners.save(database, id_, learner, 0, Thresholds(), None)
-            return True
+            return 0
 
         # Only now: trimmed between trainings, a full set would lose an example to each new one, and so train for ever.
         await examples.trim(database, id_)
@@ -68,7 +70,7 @@ class Trainings:
         thresholds.digest, thresholds.has_classifier = _digest(rows), classifier is not None
         await learners.save(database, id_, learner, rows[-1]["sequence"] if rows else 0, thresholds, classifier)
         # Examples may have come, or been erased, meanwhile.
-        return True
+        return 0
 
 
 def _digest(rows: Iterable[Row]) -> str:

@@ -9,7 +9,7 @@ from repasse.internal.v1.learning_pb2 import Thresholds
 
 from ...runtime.database import NOW, Queries, Row, among, insert
 from ...runtime.times import SECOND
-from ..tables import jobs
+from ..tables import JOBS
 from .rules import TRAINING_JOB
 from .tables import examples, learners
 
@@ -27,7 +27,6 @@ _CHECK_NOW = update(learners).where(_OWN).values(check_at=0).returning(c.workspa
 _DUE = select(c.workspace, c.id).where(c.check_at <= NOW).order_by(c.check_at).limit(100)
 _SAVE = update(learners).where(_OWN, c.trained_at == bindparam("read", type_=BigInteger)).values(trained_at=NOW)
 _DELETE = delete(learners).where(_OWN)
-_ADD_JOB = insert(jobs).values(due_at=NOW).on_conflict_do_nothing()
 
 
 class Learner(NamedTuple):
@@ -69,7 +68,7 @@ async def save(
 
 async def ask_for_training(queries: Queries, workspace: str, id_: str) -> None:
     """A learner has one job at most, so one replica trains for all."""
-    await queries.run(_ADD_JOB, id=f"job_{id_}", workspace=workspace, kind=TRAINING_JOB, subject=id_)
+    await JOBS.add(queries, f"job_{id_}", workspace, TRAINING_JOB, subject=id_)
 
 
 async def check_now(transaction: Queries, ids: list[str]) -> None:
@@ -80,6 +79,7 @@ async def check_now(transaction: Queries, ids: list[str]) -> None:
 
 
 async def ask_for_due_checks(queries: Queries) -> None:
+    """What no new example brings on: noticing that examples have gone, or that the orchestrator has."""
     for workspace, id_ in await queries.rows(_DUE):
         await ask_for_training(queries, workspace, id_)
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from repasse.v1.routing_pb2 import RoutingExample
 
-from ...runtime.cache import Cache
+from ...runtime.cache import RENEW_SECONDS, Cache
 from ...runtime.database import Database
 from ...runtime.errors import Unavailable
+from ...runtime.tasks import Tasks
 from ...team import agents
 from ..agents.inputs import TurnInputs
 from ..agents.member import Member
@@ -39,10 +40,11 @@ class _InUse:
 
 
 class Predictors:
-    def __init__(self, database: Database, every: int) -> None:
+    def __init__(self, database: Database, every: int, tasks: Tasks) -> None:
         self._database, self._every = database, every
         self._in_use: dict[str, _InUse] = {}
         self._classifiers = Cache(self._load, size=_MAX_BYTES, weigh=lambda found: found.size if found else 1)
+        tasks.every(RENEW_SECONDS, self.renew)
 
     async def predict(
         self, member: Member, inputs: TurnInputs, example: RoutingExample, *, teaches: bool

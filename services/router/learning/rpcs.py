@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from repasse.v1 import routing_pb2 as pb
@@ -11,7 +12,7 @@ from repasse.v1.usage_pb2 import GetUsageRequest
 from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.database import Database, Row
-from ...runtime.versions import Versions
+from ...runtime.rpc.peers import Peers
 from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ..agents.member import Member
@@ -31,33 +32,6 @@ _STATES = (
     pb.LEARNING_STATE_FEW_EXAMPLES,
     pb.LEARNING_STATE_NEEDS_BRIEF,
 )
-
-
-async def report(
-    database: Database, versions: Versions, decisions: Decisions, request: pb.GetRoutingReportRequest
-) -> pb.GetRoutingReportResponse:
-    workspace, file = request.workspace, (await versions.current(request.workspace, fresh=True)).file
-    period = GetUsageRequest(**{field.name: value for field, value in request.ListFields()})
-    first, last = days_of(period, now := now_in(file))
-    rows = await decisions.between(workspace, first, last)
-    response = pb.GetRoutingReportResponse(total=_counts(rows))
-    response.start_time.FromDatetime(datetime.combine(first, time(), now.tzinfo))
-    response.end_time.FromDatetime(datetime.combine(last + timedelta(days=1), time(), now.tzinfo))
-
-    learning = learners_in(file) if workspace == owning_workspace(workspace) else {}
-    own_rows = defaultdict(list)
-    for row in rows:
-        own_rows[row["agent_id"], row["agent_path"]].append(row)
-    for key in sorted({*own_rows, *learning}):
-        response.orchestrators.add(
-            agent_id=key[0],
-            agent_path=key[1],
-            counts=_counts(own_rows[key]),
-            learning=await _learning(database, learner_id(workspace, *key), *learning[key])
-            if key in learning
-            else None,
-        )
-    return response
 
 
 def _counts(rows: Iterable[Row]) -> pb.RoutingCounts:
@@ -99,3 +73,34 @@ async def _learning(database: Database, id_: str, root: Agent, member: Member) -
     learning.examples = sum(child.examples for child in learning.children)
     learning.state = min((child.state for child in learning.children), key=_STATES.index)
     return learning
+
+
+@dataclass(frozen=True)
+class LearningRpcs:
+    database: Database
+    peers: Peers
+    decisions: Decisions
+
+    async def GetRoutingReport(self, request: pb.GetRoutingReportRequest) -> pb.GetRoutingReportResponse:
+        workspace, file = request.workspace, (await self.peers.versions.current(request.workspace, fresh=True)).file
+        period = GetUsageRequest(**{field.name: value for field, value in request.ListFields()})
+        first, last = days_of(period, now := now_in(file))
+        rows = await self.decisions.between(workspace, first, last)
+        response = pb.GetRoutingReportResponse(total=_counts(rows))
+        response.start_time.FromDatetime(datetime.combine(first, time(), now.tzinfo))
+        response.end_time.FromDatetime(datetime.combine(last + timedelta(days=1), time(), now.tzinfo))
+
+        learning = learners_in(file) if workspace == owning_workspace(workspace) else {}
+        own_rows = defaultdict(list)
+        for row in rows:
+            own_rows[row["agent_id"], row["agent_path"]].append(row)
+        for key in sorted({*own_rows, *learning}):
+            response.orchestrators.add(
+                agent_id=key[0],
+                agent_path=key[1],
+                counts=_counts(own_rows[key]),
+                learning=await _learning(self.database, learner_id(workspace, *key), *learning[key])
+                if key in learning
+                else None,
+            )
+        return response

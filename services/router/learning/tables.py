@@ -2,7 +2,8 @@
 
 from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text
 
-from ..tables import flag_column, metadata, number_column, text_column
+from ...runtime.database.columns import flag_column, number_column, text_column
+from ..tables import metadata
 
 # `id` is a hash of the next three. At `check_at`, a job looks whether examples have gone, or the orchestrator has.
 learners = Table(

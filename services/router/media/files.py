@@ -16,6 +16,7 @@ from ...runtime.fields import check_text
 from ...runtime.ids import new_id
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
+from ...runtime.tasks import Tasks
 from ...team import limits
 from ...team.files import MEDIA_PREFIX, attachment_of
 from .. import metrics
@@ -36,10 +37,11 @@ _SWEEP_BATCH = 100
 
 
 class Files:
-    def __init__(self, database: Database, peers: Peers, store: MediaStore) -> None:
+    def __init__(self, database: Database, peers: Peers, store: MediaStore, tasks: Tasks, sweep_seconds: float) -> None:
         self._database, self._peers, self._store = database, peers, store
         self._uploads = FairLimiter("uploads", slots=32, each=8, max_waiting=1_000)
         self._downloads = FairLimiter("downloads", slots=128, each=16, max_waiting=1_000)
+        tasks.every(sweep_seconds, self.sweep)
 
     async def upload(self, first: UploadMediaRequest, rest: AsyncIterator[UploadMediaRequest] | None = None) -> str:
         """It goes through a temporary file, so that a slow or a failed sender costs the store nothing."""

@@ -2,7 +2,8 @@
 
 from sqlalchemy import Column, Index, Table, Text
 
-from ..tables import flag_column, metadata, number_column, text_column
+from ...runtime.database.columns import flag_column, number_column, text_column
+from ..tables import metadata
 
 # At `check_at`, a file that no conversation uses becomes `gone`: nobody gets it, and its bytes are to be deleted.
 media = Table(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, select, update
 
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, Attachment, Message
 
@@ -11,7 +11,7 @@ from ...runtime.times import SECOND
 from ..conversations.state import State
 from ..conversations.tables import conversations, messages
 from ..events.storage import Owner
-from ..tables import jobs
+from ..tables import JOBS
 from .storage import UPLOAD_PREFIX
 
 JOB = "transcription"
@@ -26,7 +26,6 @@ _LOCK = (
     .with_for_update(of=messages)
 )
 _SAVE = update(messages).where(*_ONE)
-_END_JOB = delete(jobs).where(jobs.c.id == bindparam("id"))
 
 
 def lacking(message: Message) -> list[Attachment]:
@@ -46,8 +45,11 @@ def fill(message: Message, transcribed: Mapping[str, str]) -> None:
 
 def new_jobs(state: State, message: Message) -> list[NewRow]:
     wait = TURN_GOES_FIRST if message.author == AUTHOR_CONTACT and not state.paused else 0
-    job = {"id": _job_id(message.id), "workspace": state.workspace, "kind": JOB, "subject": message.id}
-    return [(jobs, job | {"due_at": state.real_now + wait})] if lacking(message) else []
+    return (
+        [JOBS.new_row(_job_id(message.id), state.workspace, JOB, message.id, state.real_now + wait)]
+        if lacking(message)
+        else []
+    )
 
 
 async def message_of(queries: Queries, message_id: str) -> tuple[Message, str, int] | None:
@@ -66,7 +68,7 @@ async def save(database: Database, message_id: str, transcribed: Mapping[str, st
                 owner.emit(transaction, "message.updated", message_id=message_id)
             await transaction.run(_SAVE, id=message_id, body=message.SerializeToString())
         if done:
-            await transaction.run(_END_JOB, id=_job_id(message_id))
+            await JOBS.cancel(transaction, _job_id(message_id))
 
 
 def _job_id(message_id: str) -> str:

@@ -1,4 +1,4 @@
-"""Exports or erases all that the services hold on a contact."""
+"""Exports all that the services hold on a contact."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
@@ -11,8 +11,7 @@ from ...runtime.database import Database
 from ...runtime.errors import NotFound
 from ...runtime.events.reading import OLDEST
 from ...runtime.rpc.peers import Peers
-from ..conversations import messages
-from ..conversations import rpcs as reading
+from ..conversations import messages, views
 from ..conversations import storage as conversations
 from ..conversations.state import State
 from ..deliveries import storage as deliveries
@@ -69,7 +68,7 @@ async def _from_crm(peers: Peers, workspace: str, contact_id: str) -> AsyncItera
 
 
 async def _from_conversation(database: Database, state: State) -> AsyncIterator[Record]:
-    yield Record(conversation=reading.conversation(state))
+    yield Record(conversation=views.conversation(state))
     position = 0, 0
     while batch := await messages.page(database, [state], position, _BATCH, newest_first=False):
         position = batch[-1][0]

@@ -1,15 +1,43 @@
-"""The job that deletes what is past a workspace's `retention`."""
+"""Each workspace's recurring job, which expires trails and plans the passes of its `retention`."""
 
 from ...runtime.database import Database
+from ...runtime.jobs import Job, JobKind, Runner
+from ...runtime.times import SECOND
 from ...runtime.versions import Versions
-from ..jobs import Job
-from ..runner import JobKind
+from ..conversations.storage import MAINTENANCE_JOB
+from ..tables import JOBS
+from ..turns import storage as turns
 from . import retention
 
+_RETENTION_JOB = "retention"
+_IDLE_SECONDS = 60
+_LONGEST_REST_SECONDS = 3_600
 
-def expiring(database: Database, versions: Versions) -> JobKind:
-    async def work(job: Job) -> bool:
-        ages = retention.ages_in((await versions.current(job.workspace)).file)
-        return any(ages) and await retention.expire_some(database, job.workspace, ages)
 
-    return JobKind(work, seconds=120, attempts=3)
+class Maintenance:
+    def __init__(self, database: Database, versions: Versions, runner: Runner, shortest_wait: float) -> None:
+        self._database, self._versions, self._shortest_wait = database, versions, shortest_wait
+        runner.register(MAINTENANCE_JOB, JobKind(self._maintain, seconds=None, longest_wait=_IDLE_SECONDS))
+        runner.register(_RETENTION_JOB, JobKind(self._expire, seconds=120, attempts=3))
+
+    async def _maintain(self, job: Job) -> float:
+        workspace, file = job.workspace, (await self._versions.current(job.workspace)).file
+        waits: list[float] = [_IDLE_SECONDS]
+        if trails_age := file.trail_retention.ToMicroseconds():
+            await turns.expire_trails(self._database, workspace, trails_age)
+            waits.append(trails_age / SECOND)
+        if ages := [age / SECOND for age in retention.ages_in(file) if age]:
+            waits.append(rest := min(_LONGEST_REST_SECONDS, min(ages) / 10))
+            await JOBS.add(self._database, f"job_{_RETENTION_JOB}_{workspace}", workspace, _RETENTION_JOB, rest)
+        return max(min(waits), self._shortest_wait)
+
+    async def _expire(self, job: Job) -> float | None:
+        """The job's body is how far the pass has got."""
+        if not any(ages := retention.ages_in((await self._versions.current(job.workspace)).file)):
+            return None
+        if (
+            after := await retention.expire_some(self._database, job.workspace, ages, (job.body or b"").decode())
+        ) is None:
+            return None
+        await JOBS.save(self._database, job, after.encode())
+        return 0

@@ -10,16 +10,15 @@ from sqlalchemy import BigInteger, Select, and_, bindparam, delete, exists, func
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...runtime.database import NOW, Database, Queries, among
+from ...runtime.database import Database, Queries, among
 from ...runtime.times import SECOND
 from ...runtime.workspaces import owning_workspace
-from .. import jobs
 from ..conversations import storage as conversations
 from ..conversations import tables as conversation_tables
 from ..conversations.changes import Change
 from ..conversations.messages import BLANK
 from ..deliveries import storage as deliveries
-from ..follow_ups import tables as follow_up_tables
+from ..events import storage as events
 from ..learning import examples
 from ..media import storage as media
 from ..media import tables as media_tables
@@ -27,8 +26,6 @@ from ..sandbox.clock import offset
 from ..summaries import storage as summaries
 from ..turns import tables as turn_tables
 
-JOB = "retention"
-_LONGEST_REST = 3_600 * SECOND
 _CONTACTS = 1_000
 _CONVERSATIONS = 50
 _MESSAGES = 500
@@ -43,10 +40,6 @@ c, m, t, uses = (
 )
 _OWN = c.workspace == bindparam("workspace")
 _BEFORE, _MEDIA_BEFORE = bindparam("before", type_=BigInteger), bindparam("media_before", type_=BigInteger)
-
-_WORKSPACE = follow_up_tables.workspaces.c.name == bindparam("workspace")
-_START = select(NOW, func.coalesce(follow_up_tables.workspaces.c.retention_cursor, "")).where(_WORKSPACE)
-_SAVE_CURSOR = update(follow_up_tables.workspaces).where(_WORKSPACE)
 
 
 def _last_of_next(limit: int) -> Select[tuple[str]]:
@@ -102,22 +95,13 @@ def ages_in(file: WorkspaceFile) -> Ages:
     return Ages(messages, media, one_off or messages)
 
 
-async def plan(database: Database, workspace: str, file: WorkspaceFile) -> int | None:
-    """Sees that a pass is on its way, and gives the rest between passes. None if everything is kept."""
-    if not any(ages := ages_in(file)):
-        return None
-    rest = min(_LONGEST_REST, *(age // 10 for age in ages if age))
-    await jobs.add_once(database, workspace, JOB, rest)
-    return rest
-
-
-async def expire_some(database: Database, workspace: str, ages: Ages) -> bool:
-    """Whether the pass has more to do."""
-    now, after = await database.one(_START, workspace=workspace)
+async def expire_some(database: Database, workspace: str, ages: Ages, after: str) -> str | None:
+    """Goes on after a contact's id, and gives the id to go on after. None once the pass is over."""
+    now = await events.clock(database)
     before, media_before, jobs_before = (age and now - age for age in ages)
 
-    if not after and await _expire_jobs(database, workspace, jobs_before, media_before):
-        return True
+    if not after and await _expire_one_offs(database, workspace, jobs_before, media_before):
+        return after
     (through,) = await database.one(_LAST_OF_NEXT, workspace=workspace, after=after)
     if through:
         span = {"workspace": workspace, "after": after, "through": through}
@@ -126,19 +110,18 @@ async def expire_some(database: Database, workspace: str, ages: Ages) -> bool:
             await _trim(database, id_, before, media_before)
         # In a busy workspace something has always just expired, so only a full batch holds the pass back.
         if len(found) == _CONVERSATIONS:
-            return True
+            return after
         for (id_,) in await database.rows(_WITH_OWN_CLOCKS, **span) if workspace != owning_workspace(workspace) else ():
             await _trim(database, id_, before, media_before)
-    await database.run(_SAVE_CURSOR, workspace=workspace, retention_cursor=through)
-    if not through:
-        await _forget_requests(database, now)
-    return bool(through)
+        return str(through)
+    await _forget_requests(database, now)
+    return None
 
 
-async def _expire_jobs(database: Database, workspace: str, before: int, media_before: int) -> bool:
+async def _expire_one_offs(database: Database, workspace: str, before: int, media_before: int) -> bool:
     """Whether a batch was full."""
     for (id_,) in (old := await database.rows(_OLD_JOBS, workspace=workspace, before=before)):
-        await _delete_job(database, id_)
+        await _delete_one_off(database, id_)
     for (id_,) in (found := await database.rows(_JOBS_WITH_OLD_FILES, workspace=workspace, media_before=media_before)):
         await _trim(database, id_, 0, media_before)
     return _CONVERSATIONS in (len(old), len(found))
@@ -167,7 +150,7 @@ async def _trim_batch(database: Database, conversation_id: str, before: int, med
     return bool(end)
 
 
-async def _delete_job(database: Database, conversation_id: str) -> None:
+async def _delete_one_off(database: Database, conversation_id: str) -> None:
     async with database.transaction() as transaction:
         if state := await conversations.get(transaction, conversation_id, lock=True):
             await _delete_before(transaction, state.id, state.clock + 1, 0)

@@ -1,21 +1,30 @@
 """`ExportContact` and `EraseContact`."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import dataclass
 
 from repasse.internal.v1.crm_pb2 import DeleteContactRequest
-from repasse.v1.crm_pb2 import Contact
+from repasse.v1 import router_pb2 as pb
+from repasse.v1.crm_pb2 import Contact, GetContactRequest
 
 from ...runtime.database import Database
-from ...runtime.errors import Unavailable
+from ...runtime.errors import NotFound, Unavailable
 from ...runtime.rpc.peers import Peers
+from ...runtime.workspaces import sandbox_of
+from ..events.feed import Feed
 from ..media.files import Files
+from ..turns.leases import Leases
 from . import erasure
+from . import export as personal_data
 
 _SWEEP_SECONDS = 10
 
 
-async def erase(database: Database, peers: Peers, files: Files, workspace: str, contact: Contact) -> list[str]:
+async def _erase_everywhere(
+    database: Database, peers: Peers, files: Files, workspace: str, contact: Contact
+) -> list[str]:
     """The CRM goes last because it alone knows whose an address is: until then, a repeat finds the contact again."""
     contact_ids = [contact.id, *contact.merged_ids]
     erased = await erasure.clear(database, workspace, contact_ids)
@@ -27,3 +36,46 @@ async def erase(database: Database, peers: Peers, files: Files, workspace: str, 
         async with asyncio.timeout(_SWEEP_SECONDS):
             await files.sweep(only_erased=True)
     return erased
+
+
+@dataclass(frozen=True)
+class PrivacyRpcs:
+    database: Database
+    peers: Peers
+    files: Files
+    feed: Feed
+    leases: Leases
+
+    async def ExportContact(self, request: pb.ExportContactRequest) -> AsyncIterator[pb.ExportContactResponse]:
+        contact = await self._contact(request)
+        async for record in personal_data.export(self.database, self.peers, self.files, request.workspace, contact):
+            yield record
+        if request.include_events:
+            async for record in personal_data.export_events(self.feed, request.workspace, contact):
+                yield record
+
+    async def EraseContact(self, request: pb.EraseContactRequest) -> pb.EraseContactResponse:
+        contact = await self._contact_if_any(request)
+        # The twin goes first, because only the real contact has all the addresses.
+        twin = sandbox_of(request.workspace)
+        addresses = [*(contact.addresses if contact else ()), request.address] if twin != request.workspace else []
+        erased = [await self._erase(pb.EraseContactRequest(workspace=twin, address=each)) for each in addresses if each]
+        return pb.EraseContactResponse(erased=await self._erase(request) or any(erased))
+
+    async def _erase(self, request: pb.EraseContactRequest) -> bool:
+        if contact := await self._contact_if_any(request):
+            for id_ in await _erase_everywhere(self.database, self.peers, self.files, request.workspace, contact):
+                self.leases.fence_moved(id_)
+        return contact is not None
+
+    async def _contact_if_any(self, request: pb.EraseContactRequest) -> Contact | None:
+        try:
+            return await self._contact(request)
+        except NotFound as error:
+            if error.reason != "CONTACT_NOT_FOUND":
+                raise
+            return None
+
+    async def _contact(self, request: pb.ExportContactRequest | pb.EraseContactRequest) -> Contact:
+        who = {name: getattr(request, name)} if (name := request.WhichOneof("who")) else {}
+        return (await self.peers.crm.GetContact(GetContactRequest(workspace=request.workspace, **who))).contact

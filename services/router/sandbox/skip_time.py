@@ -10,8 +10,8 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, seconds_in, timestamp
 from ...runtime.workspaces import owning_workspace, sandbox_of
 from .. import validation
-from ..conversations import rpcs as reading
 from ..conversations import storage as conversations
+from ..conversations import views
 from ..conversations.changes import Change
 from ..conversations.resolver import ConversationResolver
 from ..conversations.state import State
@@ -65,7 +65,7 @@ async def skip_time(
                 scheduler.wake(workspace, state.id)
         await asyncio.sleep(_POLL_SECONDS)
     response.time.CopyFrom(timestamp(state.now))
-    response.conversation.CopyFrom(await reading.one_conversation(peers, [state]))
+    response.conversation.CopyFrom(await views.one_conversation(peers, [state]))
     return response
 
 

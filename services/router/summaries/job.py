@@ -9,19 +9,20 @@ from repasse.v1.turn_pb2 import FAILURE_REASON_MODEL, REMARK_KIND_PROMPT_SHORTEN
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...runtime.database import Database
+from ...runtime.jobs import Job, JobFailed, JobKind, Postponed, Runner
 from ...runtime.times import duration
 from ...runtime.versions import Versions
 from ...team import agents
 from ...team.prompt_tags import marked
+from ...team.spending import CapReached
 from ..agents.context import Executor
 from ..agents.trail import Trail
 from ..conversations import messages
 from ..conversations import storage as conversations
 from ..conversations.messages import Placed
-from ..jobs import Job
 from ..prompts.history import moment, readable, transcript, written_at
 from ..prompts.run_request import set_models
-from ..runner import JobFailed, JobKind
+from ..usage import ledger
 from . import rules as summary_rules
 from . import storage as summaries
 
@@ -45,13 +46,13 @@ Answer with the summary alone: short lines of plain text, in the conversation's 
 
 
 class Summaries:
-    def __init__(self, database: Database, versions: Versions, executor: Executor) -> None:
+    def __init__(self, database: Database, versions: Versions, executor: Executor, runner: Runner) -> None:
         self._database, self._versions, self._executor = database, versions, executor
-        self.kind = JobKind(self._renew, seconds=_CALL_SECONDS + 15, attempts=_ATTEMPTS)
+        runner.register(summary_rules.SUMMARY_JOB, JobKind(self._renew, seconds=_CALL_SECONDS + 15, attempts=_ATTEMPTS))
 
-    async def _renew(self, job: Job) -> bool:
+    async def _renew(self, job: Job) -> float | None:
         if not (family := await conversations.family(self._database, job.workspace, job.subject)):
-            return False
+            return None
         file = (await self._versions.current(job.workspace, fresh=True)).file
         root = agents.find_root(file, family[0].agent_id)
         if root is not None and summary_rules.keeps_summary(root):
@@ -64,9 +65,9 @@ class Summaries:
                 while (summary := await self._write(job, file, root, summary_rules.summary_of(family), piece)) is None:
                     piece = piece[: len(piece) // 2]
                 await summaries.save(self._database, family, summary, piece)
-                return True
+                return 0
         await summaries.note_up_to_date(self._database, family)
-        return False
+        return None
 
     async def _write(self, job: Job, file: WorkspaceFile, root: Agent, so_far: str, piece: list[Placed]) -> str | None:
         """None if the model could not read all of the piece, and a shorter one can be had."""
@@ -84,7 +85,10 @@ class Summaries:
         )
         set_models(run, root.memory.model or root.model, () if root.memory.model else root.fallback_models, file)
         run.allowance = 3 * (1 + len(run.fallback_models))
-        outcome = await self._executor(run, (trail := Trail()).add)
+        try:
+            outcome = await self._executor(run, (trail := Trail()).add)
+        except CapReached:
+            raise Postponed(ledger.CAPPED_SECONDS) from None
         if len(piece) > 1 and any(step.remark.kind == REMARK_KIND_PROMPT_SHORTENED for step in trail.steps):
             return None
         if summary := outcome.text.strip():

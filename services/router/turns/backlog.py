@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from ...runtime.cache import Cache
+from ...runtime.cache import RENEW_SECONDS, Cache
 from ...runtime.database import Database
 from ...runtime.errors import ResourceExhausted
+from ...runtime.tasks import Tasks
+from .. import metrics
 from ..conversations import storage as conversations
 
 _RECOUNT_SECONDS = 1.0
@@ -24,11 +26,13 @@ class _Tally:
 class Backlog:
     """Exact for one replica. Others' messages are seen within a second, so together they can overshoot by that much."""
 
-    def __init__(self, database: Database, limit: int) -> None:
+    def __init__(self, database: Database, limit: int, tasks: Tasks, measure_seconds: float) -> None:
         self._database, self._most = database, limit
         self._tallies = Cache(self._count, size=10_000, seconds=_RECOUNT_SECONDS)
         self._admitted: Counter[str] = Counter()
         self._stored: Counter[str] = Counter()
+        tasks.every(RENEW_SECONDS, self.recount)
+        tasks.every(measure_seconds, self._measure)
 
     @asynccontextmanager
     async def room(self, workspace: str) -> AsyncIterator[None]:
@@ -57,6 +61,9 @@ class Backlog:
             counted = await conversations.unanswered_in(self._database, names)
             for name in names:
                 self._tallies.put(name, _Tally(counted[name], stored_before[name]), asked_at)
+
+    async def _measure(self) -> None:
+        metrics.UNANSWERED.set(await conversations.unanswered(self._database))
 
     def _is_full(self, workspace: str, tally: _Tally) -> bool:
         return tally.counted + self._admitted[workspace] - tally.stored_before >= self._most

@@ -3,19 +3,26 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextvars import Context, copy_context
 from functools import partial
 
+from ...runtime.cache import RENEW_SECONDS
 from ...runtime.database import Database
 from ...runtime.errors import Unavailable
+from ...runtime.tasks import Tasks
+from ...runtime.times import SECOND
 from ...runtime.workspaces import owning_workspace
 from ..conversations import storage as conversations
+from ..conversations.state import State
+from .leases import Leases
+from .outages import Outages
 
 log = logging.getLogger(__name__)
 
 # The replica that stored a message gets this long to start its turn before the others try.
 _GRACE_MICROSECONDS = 100_000
+_POLL_SECONDS = 0.2
 _MAX_PER_POLL = 256
 
 Work = Callable[[], Awaitable[float | None]]
@@ -24,7 +31,13 @@ Work = Callable[[], Awaitable[float | None]]
 
 class Scheduler:
     def __init__(
-        self, database: Database, take_turn: Callable[[str, str], Awaitable[float | None]], limit: int
+        self,
+        database: Database,
+        take_turn: Callable[[str, str], Awaitable[float | None]],
+        limit: int,
+        leases: Leases,
+        outages: Outages,
+        tasks: Tasks,
     ) -> None:
         """`take_turn` is the usual work, given a workspace and a conversation's id."""
         self._database, self._take_turn, self._most = database, take_turn, limit
@@ -33,7 +46,9 @@ class Scheduler:
         self._running: dict[str, asyncio.Task[None]] = {}
         self._running_in: Counter[str] = Counter()
         self._woken_meanwhile: dict[str, Context] = {}
-        self._stopping = False
+        self._stopping, self._leases = False, leases
+        tasks.every(_POLL_SECONDS, self.poll)
+        tasks.every(RENEW_SECONDS, partial(outages.resume_some, self.wake))
 
     def start_now(self, workspace: str, conversation_id: str, work: Work) -> bool:
         """Runs other work in the conversation's slot, unless it would have to wait."""
@@ -50,6 +65,13 @@ class Scheduler:
             self._woken_meanwhile[conversation_id] = copy_context()
         else:
             self._enqueue(workspace, conversation_id, copy_context())
+
+    def act_on(self, changed: Iterable[State]) -> None:
+        """Does at once, for conversations that a call has changed, what polling would do a moment later."""
+        for state in changed:
+            self._leases.fence_moved(state.id, state.fence)
+            if state.due_at is not None and (state.due_at <= state.now or (state.pending and not state.turn_id)):
+                self.wake(state.workspace, state.id, (state.due_at - state.now) / SECOND)
 
     async def poll(self) -> None:
         for workspace, id_ in await conversations.due(self._database, _GRACE_MICROSECONDS, _MAX_PER_POLL):

@@ -2,7 +2,8 @@
 
 from sqlalchemy import Column, Index, LargeBinary, Table, Text
 
-from ..tables import metadata, number_column, partial_index, text_column
+from ...runtime.database.columns import number_column, partial_index, text_column
+from ..tables import metadata
 
 # A turn is the outcome of the contact's messages whose sequence numbers are in (after, through].
 turns = Table(

@@ -9,8 +9,11 @@ from repasse.v1 import turn_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.errors import Unavailable
+from ...runtime.tasks import Tasks
 from ..conversations import storage as conversations
 from . import storage as turns
+
+_POLL_SECONDS = 0.2
 
 
 @dataclass(eq=False)
@@ -26,11 +29,12 @@ class _Waiter:
 
 
 class Waiters:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, tasks: Tasks) -> None:
         self._database = database
         self._waiting: dict[str, set[_Waiter]] = {}
         self._shown: dict[str, tuple[int, list[pb.TrailStep]]] = {}
         self._closed = False
+        tasks.every(_POLL_SECONDS, self.poll)
 
     async def follow(
         self, conversation_id: str, sequence: int, *, steps: bool, may_be_answered: bool

@@ -16,10 +16,11 @@ from zoneinfo import ZoneInfo
 from repasse.internal.v1.ledger_pb2 import LedgerLine, ReportRequest, ReportResponse, SpendLimits
 from repasse.v1.usage_pb2 import WorkspaceLimits
 
-from ...runtime.cache import Cache
+from ...runtime.cache import RENEW_SECONDS, Cache
 from ...runtime.database import Database
 from ...runtime.database.tallies import tally_in
 from ...runtime.errors import NotFound, RepasseError, Unavailable
+from ...runtime.tasks import Tasks
 from ...runtime.versions import Versions
 from ...runtime.workspaces import owning_workspace
 from ...team import agents
@@ -28,6 +29,8 @@ from .. import metrics
 from . import storage
 from . import tables as usage_tables
 
+CAPPED_SECONDS = 300
+"""How often a job that needs a model looks whether its workspace is still at its cap."""
 _EVENTS = {"limit.near": 80, "limit.reached": 100}
 """At what percentage of the cap."""
 _TRUSTED_SECONDS = 2
@@ -51,7 +54,7 @@ class WorkspaceBudget(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, database: Database, versions: Versions) -> None:
+    def __init__(self, database: Database, versions: Versions, tasks: Tasks) -> None:
         self._database, self._versions = database, versions
         self.tally = tally_in(database, usage_tables.ledger)
         self._budgets: dict[str, WorkspaceBudget] = {}
@@ -59,6 +62,7 @@ class Ledger:
         """The greatest that each line has been seen to be, in the database or on its way there."""
         self._read = Cache[Month, None](lambda month: self._read_costs([month]), size=10_000, seconds=_TRUSTED_SECONDS)
         self._announced: set[tuple[Month, int, str]] = set()
+        tasks.every(RENEW_SECONDS, self.watch_caps)
 
     def take(self, lines: Iterable[LedgerLine]) -> None:
         for line in lines:

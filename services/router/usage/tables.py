@@ -2,8 +2,9 @@
 
 from sqlalchemy import BigInteger, Column, Table, Text
 
+from ...runtime.database.columns import number_column, text_column
 from ...team.spending import Counts
-from ..tables import metadata, number_column, text_column
+from ..tables import metadata
 
 # A tally. `period` is a day, or else a month, whose lines have no agent or model and hold what counts against the cap.
 ledger = Table(

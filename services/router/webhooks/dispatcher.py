@@ -16,15 +16,16 @@ from repasse.v1.config_pb2 import Version
 from ...runtime.database import Database
 from ...runtime.errors import NotFound, Unavailable
 from ...runtime.events.reading import OLDEST
+from ...runtime.jobs import Job, JobKind, Runner
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
+from ...runtime.tasks import Tasks, Wakeup
 from ...runtime.times import SECOND
 from ...team.events import MAX_WEBHOOKS
 from .. import metrics
 from ..events.cursors import Cursor
-from ..events.feed import Feed
-from ..jobs import Job
-from ..runner import JobKind, Runner
+from ..events.feed import GATHER_SECONDS, Feed
+from ..tables import JOBS
 from ..teams import check_workspace
 from . import posting
 from . import storage as webhooks
@@ -41,18 +42,23 @@ _START = Cursor(OLDEST, OLDEST)
 
 
 class Webhooks:
-    def __init__(self, database: Database, peers: Peers, settings: Settings, feed: Feed) -> None:
+    def __init__(self, database: Database, peers: Peers, settings: Settings, feed: Feed, tasks: Tasks) -> None:
         self._database, self._peers, self._settings, self._feed = database, peers, settings, feed
         kind = JobKind(self._work, seconds=posting.SECONDS + POST_SECONDS + 10, attempts=3, first_wait=0.5)
-        self._runner = Runner(database, {webhooks.JOB: kind}, slots=_SLOTS, slots_each=MAX_WEBHOOKS)
+        self.runner = Runner(database, JOBS, settings.lease_seconds, slots=_SLOTS, each=MAX_WEBHOOKS)
+        self.runner.register(webhooks.JOB, kind)
         self._published: dict[str, PublishedWebhook] = {}
         self._cursors: dict[str, Cursor] = {}
         """As last read. They spare the database a question about a webhook that has caught up."""
         self._refreshing, self._refreshed_at = asyncio.Lock(), -math.inf
-        self._woken, self._watches = asyncio.Event(), ExitStack()
+        self._woken, self._watches = Wakeup(), ExitStack()
         peers.versions.listeners.append(self._notice)
+        tasks.every(GATHER_SECONDS, self._dispatch)
+        # It finds the jobs of removed webhooks, which end as soon as they are taken.
+        tasks.every(settings.lease_seconds / 3, self.runner.poll)
+        tasks.every(settings.lease_seconds / 3, self._measure)
 
-    async def dispatch(self) -> None:
+    async def _dispatch(self) -> None:
         """One round, and the wait for the next."""
         self._woken.clear()
         if time.monotonic() - self._refreshed_at > _FRESH_SECONDS:
@@ -62,24 +68,19 @@ class Webhooks:
         with suppress(Unavailable):
             behind = [each for id_, each in self._published.items() if self._is_behind(id_, each)]
             wait = await self._start(behind) if behind else _IDLE_SECONDS
-        with suppress(TimeoutError):
-            async with asyncio.timeout(wait):
-                await self._woken.wait()
+        await self._woken.sleep(wait)
 
-    async def measure(self) -> None:
+    async def _measure(self) -> None:
         counts = await webhooks.count_troubled(self._database, self._published) if self._published else (0, 0)
         for state, count in zip(("failing", "disabled"), counts, strict=True):
             metrics.WEBHOOKS.labels(state).set(count)
 
-    async def stop(self) -> None:
-        await self._runner.stop()
-
-    async def statuses(self, request: pb.ListWebhooksRequest) -> pb.ListWebhooksResponse:
+    async def ListWebhooks(self, request: pb.ListWebhooksRequest) -> pb.ListWebhooksResponse:
         own = await self._of(request.workspace)
         found = zip(own, await webhooks.states(self._database, own.values()), strict=True)
         return pb.ListWebhooksResponse(webhooks=[state.status(name) for name, state in found])
 
-    async def resume(self, request: pb.ResumeWebhookRequest) -> pb.ResumeWebhookResponse:
+    async def ResumeWebhook(self, request: pb.ResumeWebhookRequest) -> pb.ResumeWebhookResponse:
         own = await self._of(request.workspace)
         if request.name not in own:
             why = f"no webhook is named {request.name[:100]!r}; the workspace has: {', '.join(own) or 'none'}"
@@ -110,8 +111,6 @@ class Webhooks:
                 self._watches.enter_context(self._feed.watching(workspace, self._woken))
             self._woken.set()
             await webhooks.keep_only(self._database, published)
-            # The job of one that was removed ends as soon as it is taken.
-            await self._runner.start_due()
 
     def _notice(self, version: Version) -> None:
         if version.file.webhooks:
@@ -137,20 +136,21 @@ class Webhooks:
                 due.append(published)
             elif not (state.may_post or state.disabled):
                 wait = min(wait, (state.retry_at - state.now) / SECOND)
-        if due:
-            await webhooks.add_jobs(self._database, due)
-            await self._runner.start_due()
+        for published in due:
+            await webhooks.add_job(self._database, published)
+            self.runner.wake(published.workspace)
         return _POLL_SECONDS if due else wait
 
-    async def _work(self, job: Job) -> bool:
+    async def _work(self, job: Job) -> float | None:
         if job.subject not in self._published:
             await self._refresh()
         if (published := self._published.get(job.subject)) is None:
-            return False
+            return None
 
         def is_current() -> bool:
             return self._published.get(job.subject) == published
 
-        return await posting.Posting(
+        more = await posting.Posting(
             self._database, self._peers, self._settings, self._feed, published, is_current
         ).run()
+        return 0 if more else None

@@ -11,26 +11,26 @@ import httpx2
 
 from repasse.v1.workspace_pb2 import Webhook
 
+from ...runtime.outside.client import GuardedClient
 from ...runtime.outside.failures import failure_of
-from ...runtime.outside.guard import GuardedTransport
 from ...team.events import SECRET_PREFIX, signing_keys
 from ...team.templates import render
 from .rules import POST_SECONDS, PostFailed, signed
 
-_HEADERS = {"user-agent": "Repasse", "content-type": "application/json", "accept-encoding": "identity"}
+_HEADERS = {"content-type": "application/json", "accept-encoding": "identity"}
 _MAX_ANSWER_BYTES = 65_536
 _ANSWER_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    _client: httpx2.AsyncClient
+    _client: GuardedClient
     _url: str
     _keys: list[bytes]
 
     async def post(self, id_: str, body: bytes) -> None:
         """Raises PostFailed."""
-        headers = signed(id_, body, self._keys, int(time.time()))
+        headers = _HEADERS | signed(id_, body, self._keys, int(time.time()))
         try:
             request = self._client.build_request("POST", self._url, content=body, headers=headers)
             async with asyncio.timeout(POST_SECONDS):
@@ -58,7 +58,7 @@ async def open_endpoint(
         keys = signing_keys(render(webhook.secret, value_of))
     except ValueError as fault:
         raise PostFailed(f"the signing secret {fault}") from None
-    async with httpx2.AsyncClient(transport=GuardedTransport(allowed_hosts), headers=_HEADERS, timeout=None) as client:
+    async with GuardedClient(allowed_hosts) as client:
         yield Endpoint(client, url, keys)
 
 

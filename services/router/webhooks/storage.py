@@ -9,7 +9,7 @@ from repasse.internal.v1.config_pb2 import PublishedWebhook
 
 from ...runtime.database import NOW, Queries, among, insert
 from ...runtime.times import SECOND
-from ..tables import jobs
+from ..tables import JOBS
 from .rules import WebhookState, id_of
 from .tables import webhooks
 
@@ -25,8 +25,6 @@ _ADD = insert(webhooks).on_conflict_do_nothing()
 _SAVE = update(webhooks).where(c.id == bindparam("own_id"), c.revision == bindparam("as_read")).returning(c.id)
 _OLD = select(c.id).where(c.since < NOW - bindparam("grace", type_=BigInteger))
 _DELETE = delete(webhooks).where(among(c.id, "ids"))
-_ADD_JOB = insert(jobs).values(kind=JOB, due_at=NOW).on_conflict_do_nothing()
-_HAVE_JOBS = select(jobs.c.id).where(among(jobs.c.id, "ids"))
 _COUNT = select(func.count().filter(c.failure != "", ~c.disabled), func.count().filter(c.disabled)).where(
     among(c.id, "ids")
 )
@@ -62,11 +60,9 @@ async def keep_only(queries: Queries, ids: Collection[str]) -> None:
         await queries.run(_DELETE, ids=removed)
 
 
-async def add_jobs(queries: Queries, due: Collection[PublishedWebhook]) -> None:
+async def add_job(queries: Queries, published: PublishedWebhook) -> None:
     """A job has its webhook's id, so a webhook never has two."""
-    workspaces = {id_of(each): each.workspace for each in due}
-    for id_ in workspaces.keys() - {row["id"] for row in await queries.rows(_HAVE_JOBS, ids=list(workspaces))}:
-        await queries.run(_ADD_JOB, id=id_, workspace=workspaces[id_], subject=id_)
+    await JOBS.add(queries, id_of(published), published.workspace, JOB, subject=id_of(published))
 
 
 async def count_troubled(queries: Queries, ids: Collection[str]) -> tuple[int, int]:

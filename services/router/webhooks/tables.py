@@ -2,7 +2,8 @@
 
 from sqlalchemy import Column, Table, Text
 
-from ..tables import flag_column, metadata, number_column, text_column
+from ...runtime.database.columns import flag_column, number_column, text_column
+from ..tables import metadata
 
 # How far each webhook has got. A name that is removed and published again has another id.
 webhooks = Table(

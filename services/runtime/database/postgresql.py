@@ -13,6 +13,7 @@ from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 
 from ..errors import StartupError, Unavailable
 from ..settings import Settings
+from ..tasks import Tasks
 from .joined_writes import commit_with, update_and_insert
 from .queries import Compiler, Database, Queries, Row, Transaction
 from .urls import DatabaseUrl
@@ -154,12 +155,11 @@ async def open_postgresql(settings: Settings) -> AsyncIterator[Database]:
         reset=_keep_session,
     )
     database = _PostgreSQL(pool, begin)
-    watching = asyncio.create_task(database.watch(longest_silence))
     try:
-        yield database
+        async with Tasks() as tasks:
+            tasks.start(database.watch(longest_silence))
+            yield database
     finally:
-        watching.cancel()
-        await asyncio.wait([watching])
         pool.terminate()
 
 

@@ -3,12 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from sqlalchemy import BigInteger, bindparam, exists, func, select, update
 
 from ..database import Database, among, insert
 from ..errors import Unavailable
+from ..tasks import Wakeup, Wakeups
 from .writing import Writer
 
 _BATCH = 2_000
@@ -19,8 +19,7 @@ class Numbering:
     def __init__(self, database: Database, writer: Writer) -> None:
         self._database, self._writer = database, writer
         self._one_at_a_time = asyncio.Lock()
-        self._waiting: set[asyncio.Event] = set()
-        self._closed = False
+        self._waiting = Wakeups()
         events, heads = writer.tables
         unnumbered = events.c.position.is_(None)
         batch = (
@@ -56,33 +55,28 @@ class Numbering:
 
         This process's writes to a `wanted` workspace end the wait at once. A poll finds all others.
         """
-        woken, deadline = asyncio.Event(), time.monotonic() + seconds
+        woken, deadline = Wakeup(), time.monotonic() + seconds
 
         def hear(workspace: str) -> None:
             if wanted(workspace):
                 woken.set()
 
-        self._waiting.add(woken)
         self._database.listeners.add(hear)
         try:
-            while not self._closed:
-                woken.clear()
-                if await self.catch_up() > after and (rows := await self._database.rows(self._heads, after=after)):
-                    return {row["workspace"]: row["head"] for row in rows}
-                if time.monotonic() > deadline:
-                    return {}
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS):
-                        await woken.wait()
+            with self._waiting.listening("", woken):
+                while not self._waiting.closed:
+                    woken.clear()
+                    if await self.catch_up() > after and (rows := await self._database.rows(self._heads, after=after)):
+                        return {row["workspace"]: row["head"] for row in rows}
+                    if time.monotonic() > deadline:
+                        return {}
+                    await woken.sleep(_POLL_SECONDS)
         finally:
             self._database.listeners.remove(hear)
-            self._waiting.remove(woken)
         raise Unavailable("this replica is stopping")
 
     async def close(self) -> None:
-        self._closed = True
-        for woken in self._waiting:
-            woken.set()
+        self._waiting.close()
 
     async def _number_batch(self) -> tuple[int, bool]:
         async with self._database.transaction() as transaction:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -36,14 +36,14 @@ _FIRST_REQUEST_SECONDS, _HEAR_OUT_SECONDS = 30, 2
 
 @dataclass(frozen=True)
 class Api:
-    """One gRPC service. `rpcs` has a method for each RPC, which takes the request and returns or yields responses.
+    """One gRPC service. One of `rpcs` has a method for each RPC: it takes the request, and returns or yields responses.
 
     One that takes a stream gets its first request, by which the caller is admitted, and then the rest.
     The contract's `least_role` option says who may call a public RPC, and `CALLER` who did.
     """
 
     descriptor: ServiceDescriptor
-    rpcs: object
+    rpcs: Sequence[object]
     authorizer: Authorizer
 
     def handler(self) -> grpc.GenericRpcHandler:
@@ -57,7 +57,8 @@ class _Rpc:
         self._authorizer, self._admission = api.authorizer, admission
         self._method = method
         self._request_type = GetMessageClass(method.input_type)
-        self._run: Callable[..., Any] = getattr(api.rpcs, method.name)
+        (owner,) = (rpcs for rpcs in api.rpcs if hasattr(rpcs, method.name))
+        self._run: Callable[..., Any] = getattr(owner, method.name)
         self._labels = api.descriptor.name, method.name
         self._span_name = f"{api.descriptor.full_name}/{method.name}"
         self._seconds = _SECONDS.labels(*self._labels)

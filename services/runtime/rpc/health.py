@@ -5,15 +5,13 @@ on the service's port. On the probes' port the empty name only says that the pro
 not bring a database back.
 """
 
-import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from typing import NoReturn
 
 from grpc_health.v1.health import aio
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 READINESS = "readiness"
-_REFRESH_SECONDS = 0.25
+REFRESH_SECONDS = 0.25
 
 
 class HealthChecks:
@@ -31,11 +29,6 @@ class HealthChecks:
             for servicer, overall in ((self.for_callers, ready[READINESS]), (self.for_probes, True)):
                 for name, serves in {**ready, "": overall}.items():
                     await servicer.set(name, HealthCheckResponse.SERVING if serves else HealthCheckResponse.NOT_SERVING)
-
-    async def follow(self) -> NoReturn:
-        while True:
-            await asyncio.sleep(_REFRESH_SECONDS)
-            await self.refresh()
 
     async def say_stopping(self) -> None:
         await self.for_callers.enter_graceful_shutdown()

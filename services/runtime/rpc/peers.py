@@ -5,6 +5,7 @@ import time
 from repasse.internal.v1.config_pb2 import CheckKeyRequest, CheckKeyResponse, RecheckRequest
 from repasse.internal.v1.config_pb2_grpc import ConfigInternalServiceStub
 from repasse.internal.v1.crm_pb2_grpc import CrmInternalServiceStub
+from repasse.internal.v1.deliveries_pb2_grpc import DeliveryLeaseServiceStub
 from repasse.internal.v1.executor_pb2_grpc import ExecutorServiceStub
 from repasse.internal.v1.ledger_pb2_grpc import LedgerServiceStub
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
@@ -36,6 +37,7 @@ class Peers:
         self.executor = ExecutorServiceStub(executor)
         self.router = RouterServiceStub(router)
         self.ledger = LedgerServiceStub(router)
+        self.delivery_leases = DeliveryLeaseServiceStub(router)
         self.versions = Versions(self.config)
         self._keys = key_cache(self._check_key)
         self.caller_of_key = self._keys.get

@@ -20,11 +20,12 @@ from prometheus_client import start_http_server
 
 from ..errors import StartupError
 from ..settings import Settings
+from ..tasks import Tasks
 from ..telemetry import tracing
 from . import tls
 from .connections import MESSAGE_BYTES
 from .handlers import Api
-from .health import HealthChecks
+from .health import REFRESH_SECONDS, HealthChecks
 from .peers import Peers
 
 log = logging.getLogger(__name__)
@@ -87,7 +88,7 @@ async def serving(
         readiness = {api.descriptor.full_name: service.is_ready for service in services for api in service.apis}
         status = HealthChecks(readiness, [service.is_ready for service in services])
         await status.refresh()
-        stack.callback(asyncio.create_task(status.follow()).cancel)
+        (await stack.enter_async_context(Tasks())).every(REFRESH_SECONDS, status.refresh)
         health_pb2_grpc.add_HealthServicer_to_server(status.for_callers, server)
         reflection.enable_server_reflection([*readiness, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
         if settings.metrics_port is not None:

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from repasse.internal.v1.learning_pb2 import Classifier
-from repasse.router import runner
 from repasse.router.learning import features
 from repasse.runtime.errors import InvalidArgument
+from repasse.runtime.jobs import runner
 from repasse.runtime.workers.pool import OverLimit, Workers
 from repasse.v1 import routing_pb2 as pb
 from repasse.v1 import turn_pb2

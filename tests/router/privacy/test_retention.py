@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from repasse.router.privacy import retention
+from repasse.router.privacy import maintenance, retention
 from repasse.runtime.errors import NotFound
 from repasse.v1.config_pb2 import PublishSandboxRequest
 from tests.router.office import PHONE, Office, Offices, agent, seconds, status, transfer, triage
@@ -25,7 +25,7 @@ async def stack(services, new_storage, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(retention, "_LONGEST_REST", 1)
+    monkeypatch.setattr(maintenance, "_LONGEST_REST_SECONDS", 0)
     monkeypatch.setattr(retention, "_END_OF_BATCH", retention._END_OF_BATCH.offset(1))
     monkeypatch.setattr(retention, "_LAST_OF_NEXT", retention._last_of_next(2))
 
@@ -48,8 +48,14 @@ async def keep_for(office, **days):
     await office.stack.peers.versions.current(office.workspace, fresh=True)
 
     async def is_planned():
-        await sql(office.stack, "router", "UPDATE router_workspaces SET upkeep_at = 0")
-        return await sql(office.stack, "router", f"SELECT 1 FROM router_jobs WHERE workspace = '{office.workspace}'")
+        await sql(
+            office.stack, "router", "UPDATE router_jobs SET due_at = 0 WHERE kind = 'maintenance' AND attempts = 0"
+        )
+        return await sql(
+            office.stack,
+            "router",
+            f"SELECT 1 FROM router_jobs WHERE workspace = '{office.workspace}' AND kind = 'retention'",
+        )
 
     await eventually(is_planned)
 
@@ -150,7 +156,7 @@ async def test_a_sandbox_conversation_ages_by_its_own_clock(stack, model):
     await twin.SkipTime(contact={"address": "ahead"}, duration=timedelta(days=10))
 
     async def only_the_skipped_is_gone():
-        await sql(stack, "router", "UPDATE router_workspaces SET upkeep_at = 0")
+        await sql(stack, "router", "UPDATE router_jobs SET due_at = 0 WHERE kind = 'maintenance' AND attempts = 0")
         return not await texts(twin, "ahead")
 
     await eventually(only_the_skipped_is_gone)
@@ -170,7 +176,7 @@ async def test_a_message_that_waits_for_its_outcome_is_kept(stack, model):
     await office.publish(agent("Ana"), retention={"messages": seconds(0.001)})
 
     async def only_it_is_left():
-        await sql(stack, "router", "UPDATE router_workspaces SET upkeep_at = 0")
+        await sql(stack, "router", "UPDATE router_jobs SET due_at = 0 WHERE kind = 'maintenance' AND attempts = 0")
         return await texts(office) == ["espera"]
 
     await eventually(only_it_is_left)

@@ -203,7 +203,9 @@ async def test_a_prompt_does_not_grow_with_its_conversation(open_team, model):
 
     async def no_job_is_left():
         return not await sql(
-            office.stack, "router", f"SELECT id FROM router_jobs WHERE workspace = '{office.workspace}'"
+            office.stack,
+            "router",
+            f"SELECT id FROM router_jobs WHERE workspace = '{office.workspace}' AND kind = 'summary'",
         )
 
     for start in (100, 200):

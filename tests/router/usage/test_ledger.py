@@ -10,7 +10,7 @@ import pytest
 from repasse.config.storage import embeddings
 from repasse.executor.knowledge import embedding
 from repasse.executor.knowledge import semantic as meaning
-from repasse.router import runner
+from repasse.router.usage import ledger
 from repasse.router.usage.rpcs import days_of
 from repasse.runtime.workspaces import sandbox_of
 from repasse.v1 import config_pb2 as config
@@ -59,7 +59,7 @@ def start(services, model_server):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(embedding, "POLL_SECONDS", 0.05)
         patch.setattr(embeddings, "CAPPED_SECONDS", 0.05)
-        patch.setattr(runner, "CAPPED_SECONDS", 0)
+        patch.setattr(ledger, "CAPPED_SECONDS", 0)
         patch.setattr(meaning, "LOAD_SECONDS", 30)
         patch.setattr(meaning, "QUERY_SECONDS", 30)
         yield lambda **storage: services(**storage, providers=providers, profiles=PROFILES, lease_seconds=30)
@@ -100,7 +100,7 @@ async def sandbox(office):
 
 async def is_idle(office):
     own = f"WHERE workspace = '{office.workspace}'"
-    jobs = await sql(office.stack, "router", f"SELECT 1 FROM router_jobs {own}")
+    jobs = await sql(office.stack, "router", f"SELECT 1 FROM router_jobs {own} AND kind <> 'maintenance'")
     return not jobs and not await sql(office.stack, "config", f"SELECT 1 FROM config_embeddings {own} AND NOT is_done")
 
 

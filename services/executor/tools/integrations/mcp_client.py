@@ -12,12 +12,11 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
+from ....runtime.outside.client import USER_AGENT, GuardedClient
 from ....runtime.outside.failures import CallFailed, first_of
-from ....runtime.outside.guard import GuardedTransport
 from ...models.dialogue import Json
 from ...streams import limit_body
 from ...text import as_text
-from .http_client import USER_AGENT
 from .mcp_types import Address, ListedTool, McpResult
 
 IDEMPOTENCY_KEY = "repasse/idempotency-key"
@@ -38,8 +37,10 @@ async def connect(address: Address, allowed_hosts: Collection[str]) -> AsyncIter
         async with Client(StdioServerParameters(command=program, args=arguments), **options) as client:
             yield client
         return
-    async with httpx2.AsyncClient(
-        transport=GuardedTransport(allowed_hosts),
+    async with GuardedClient(
+        allowed_hosts,
+        # A client has one server and one workspace, and a load balancer may keep it on one replica by a cookie.
+        cookies=None,
         headers={b"user-agent": USER_AGENT.encode(), **dict(address.headers), b"accept-encoding": b"identity"},
         timeout=httpx2.Timeout(address.seconds * 2),
         event_hooks={"response": [_check_response]},

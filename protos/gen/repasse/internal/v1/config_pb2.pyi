@@ -532,7 +532,8 @@ class EmbeddingJob(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     SHA256_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
-    LEASE_FIELD_NUMBER: _builtins.int
+    FENCE_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     model: _builtins.str
@@ -541,8 +542,10 @@ class EmbeddingJob(_message.Message):
     """The document's hash."""
     path: _builtins.str
     """The document's path, which says how it is cut."""
-    lease: _builtins.str
-    """Names this claim. It lasts 120 s."""
+    fence: _builtins.int
+    """Names this claim, which lasts 120 s."""
+    attempts: _builtins.int
+    """With this one."""
     def __init__(
         self,
         *,
@@ -550,11 +553,12 @@ class EmbeddingJob(_message.Message):
         model: _builtins.str = ...,
         sha256: _builtins.str = ...,
         path: _builtins.str = ...,
-        lease: _builtins.str = ...,
+        fence: _builtins.int = ...,
+        attempts: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "model", b"model", "path", b"path", "sha256", b"sha256", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "fence", b"fence", "model", b"model", "path", b"path", "sha256", b"sha256", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
