@@ -13,6 +13,7 @@ from ..client import Client, NotFound, Unavailable
 from ..client.client import MessageFields
 from ..runtime.settings import SCRIPTED
 from ..runtime.times import seconds_in
+from ..team.tools import BUILT_IN
 from .terminal import count, say, shortened
 
 _MAX_DETAIL_CHARS = 200
@@ -26,7 +27,7 @@ _WHY = {
     pb.TRANSFER_REASON_FALLBACK: "fallback: {}",
 }
 _ROUTINE_REMARKS = (pb.REMARK_KIND_GUESS_KEPT, pb.REMARK_KIND_GUESS_DROPPED)
-_TOLD_BY_ANOTHER_STEP = ("search_knowledge", "exit_loop", "offer_choices")
+_TOLD_BY_ANOTHER_STEP = {name for name, tool in BUILT_IN.items() if tool.shown_elsewhere}
 # A wrong guess, or the sibling of a branch that failed. Nothing went wrong with the call itself.
 _CANCELLED = "cancelled"
 _NO_REPLY = {

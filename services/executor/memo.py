@@ -1,8 +1,9 @@
 """Remembers what is worked out from an agent's settings, within a bound on size: workspaces choose those sizes."""
 
-from collections.abc import Callable, Hashable
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar, cast
+
+from cachetools import LRUCache, cached
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -12,18 +13,8 @@ _ENTRY_CHARS = 200
 
 
 def memo(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For a function of positional arguments, whose result is about their size. The oldest results go first."""
-    kept: dict[Hashable, tuple[Result, int]] = {}
-    chars = 0
-
-    @wraps(function)
-    def remembered(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        nonlocal chars
-        if (entry := kept.get(arguments)) is None:
-            entry = kept[arguments] = function(*arguments, **keywords), _ENTRY_CHARS + len(repr(arguments))
-            chars += entry[1]
-            while chars > MAX_CHARS:
-                chars -= kept.pop(next(iter(kept)))[1]
-        return entry[0]
-
-    return remembered
+    """For a function of positional arguments, whose result is about their size."""
+    sized = cached(LRUCache(MAX_CHARS, getsizeof=lambda entry: entry[1]))(
+        lambda *arguments: (function(*arguments), _ENTRY_CHARS + len(repr(arguments)))  # type: ignore[call-arg]
+    )
+    return cast(Callable[Arguments, Result], lambda *arguments: sized(*arguments)[0])

@@ -22,6 +22,7 @@ from ..runtime.telemetry import SECONDS_BUCKETS
 from ..runtime.times import duration
 from ..team import limits
 from ..team.prices import Usage
+from ..team.tools import BUILT_IN, BuiltIn
 from .models.dialogue import Call, Exchange, Fault, ModelError, Prompt
 from .models.prompt_text import shown
 from .text import clean
@@ -31,8 +32,6 @@ _MODEL_SECONDS = Histogram("repasse_model_seconds", "Time of a model request", [
 _MODEL_TOKENS = Counter("repasse_model_tokens", "Tokens that providers reported", ["provider", "kind"])
 _TOOL_CALLS = Counter("repasse_tool_calls", "Tool calls that models made", ["kind", "outcome"])
 
-# Steps are streamed before the turn commits, and no text for the contact may be.
-_CARRY_A_REPLY = ("exit_loop", "hand_to_human")
 
 # Looking labels up costs several times as much as counting.
 _model_calls, _model_seconds = cache(_MODEL_CALLS.labels), cache(_MODEL_SECONDS.labels)
@@ -76,11 +75,14 @@ class StepRecorder:
             if tokens:
                 _model_tokens(provider, kind).inc(tokens)
 
-    def tool_call(self, start: float, kind: str, call: Call, result: str, *, failed: bool) -> None:
+    def tool_call(self, start: float, tool: BuiltIn | None, call: Call, result: str, *, failed: bool) -> None:
+        kind = tool.kind if tool else "unknown"
         _tool_calls(kind, "error" if failed else "ok").inc()
         # The router writes the step of a valid transfer, with its reason.
         if failed or kind != "transfer":
-            arguments = "" if call.name in _CARRY_A_REPLY else _cut(call.arguments)
+            arguments = (
+                "" if (traits := tool or BUILT_IN.get(call.name)) and traits.hides_arguments else _cut(call.arguments)
+            )
             step = ToolCall(tool=_cut(call.name), arguments=arguments, result=_cut(result), failed=failed)
             self._add(duration=duration(time.perf_counter() - start), tool_call=step)
 

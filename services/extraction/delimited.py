@@ -2,11 +2,12 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 
-from bs4.dammit import UnicodeDammit
+import charset_normalizer
 
 from ..translation import _
 from .reading import MAX_CHARS, Reading, Unreadable, check_length
@@ -40,8 +41,9 @@ def decoded(content: bytes) -> tuple[str, str]:
 
 def text_in(content: bytes) -> str:
     """Excel's plain "CSV" is Windows-1252 in Brazil."""
-    # Given nothing, the decoder logs that it has replaced characters.
-    return (UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "") if content else ""
+    found = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    # Its own ranking goes by how a language looks, and UTF-8 that decodes at all is UTF-8.
+    return str(min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default="\0"))
 
 
 def _fit(sample: str, separator: str) -> int:

@@ -74,7 +74,7 @@ class Desk(Office):
 
     async def stored(self):
         """All that the channels service holds, as text."""
-        tables = ("inbox", "leases", "sends", "paces", "signs")
+        tables = ("jobs", "failures", "sends", "rate_limits", "health")
         rows = [row for table in tables for row in await sql(self.stack, "channels", f"SELECT * FROM channels_{table}")]
         return repr(rows)
 

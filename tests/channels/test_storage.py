@@ -72,13 +72,7 @@ async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database)
     await sends.record(database, await sends.begin(database, part="old", **ABOUT), "key")
     await health.note(database, "old", "c", "fault", "words")
     await rate_limits.book(database, "old", 60, 1)
-    times = {
-        "inbox": "create_time",
-        "sends": "create_time",
-        "leases": "until",
-        "health": "time",
-        "rate_limits": "paid_at",
-    }
+    times = dict.fromkeys(("jobs", "sends", "failures"), "create_time") | {"health": "time", "rate_limits": "paid_at"}
 
     async def counts_after_tidying():
         for table in (inbox, sends, health, rate_limits):

@@ -57,7 +57,7 @@ class Office:
             funnel=funnel,
             version=self.version,
             turn_id=turn_id or uuid.uuid4().hex,
-            last_move=record.last_move,
+            last_move=record.deal.move_time.ToMicroseconds(),
             changes=[{"actor": {"kind": "ACTOR_KIND_AGENT", "name": "Sofia"}, **change} for change in changes],
         )
 

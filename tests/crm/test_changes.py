@@ -19,7 +19,7 @@ async def test_a_turns_changes_apply_in_order(office):
     )
     record = applied.record
     assert not applied.skipped
-    assert (record.stage, record.tags, record.name) == ("Closer", ["Quente"], "Maria Lima")
+    assert (record.deal.stage, record.tags, record.name) == ("Closer", ["Quente"], "Maria Lima")
     assert (record.email, record.fields) == ("m@example.com", {"idade": "67"})
     assert record == await office.record(record.contact_id)
     assert await office.notes() == ["um", "dois"]
@@ -30,7 +30,7 @@ async def test_a_persons_move_stands_against_the_turns_and_the_rest_applies(offi
     record = await office.resolve()
     await office.move("Desqualificado")
     applied = await office.apply(record, {"move_deal": "Closer"}, {"add_tag": "BPC"}, {"move_deal": "SDR"})
-    assert (applied.record.stage, applied.record.tags) == ("Desqualificado", ["BPC"])
+    assert (applied.record.deal.stage, applied.record.tags) == ("Desqualificado", ["BPC"])
     assert sorted(applied.skipped) == [0, 2]
     assert "someone else moved the deal to 'Desqualificado'" in applied.skipped[0]
     assert "Closer" not in await office.stages()
@@ -41,7 +41,7 @@ async def test_a_move_away_and_back_counts_as_someone_elses_move(office):
     await office.move("SDR")
     await office.move("Triagem")
     applied = await office.apply(record, {"move_deal": "Closer"})
-    assert (applied.record.stage, list(applied.skipped)) == ("Triagem", [0])
+    assert (applied.record.deal.stage, list(applied.skipped)) == ("Triagem", [0])
 
 
 async def test_a_moves_mark_changes_even_if_the_clock_went_back(office):

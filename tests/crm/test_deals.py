@@ -70,7 +70,7 @@ async def test_each_move_is_recorded_with_who_made_it(office):
         Actor(kind=ACTOR_KIND_API, name="Paula"),
     ]
     assert {(move.deal_id, move.contact_id, move.funnel) for move in moves} == {(deal.id, deal.contact_id, "Comercial")}
-    assert [move.move_time for move in moves[1:]] == [moved.record.move_time, deal.move_time]
+    assert [move.move_time for move in moves[1:]] == [moved.record.deal.move_time, deal.move_time]
 
 
 async def test_a_cursor_goes_on_from_where_it_stopped_now_or_later(office, neighbour):

@@ -83,5 +83,5 @@ async def test_a_turn_on_an_older_version_uses_its_vocabulary_and_undoes_nothing
     record = await office.resolve()
     office.version = 1
     applied = await office.apply(record, {"move_deal": "Closer"})
-    assert (applied.record.stage, applied.skipped) == ("Closer", {})
+    assert (applied.record.deal.stage, applied.skipped) == ("Closer", {})
     assert await office.stages() == ["TRIAGEM", "SDR", "Closer", "Desqualificado"]

@@ -6,10 +6,10 @@ from tests.support.refusals import refused
 async def test_a_first_message_creates_the_contact_and_a_deal_in_the_first_stage(office):
     record = await office.resolve("+55 (31) 98888-8888", name=" Maria ")
     contact = await office.contact()
-    assert (record.name, record.stage, record.contact_id) == ("Maria", "Triagem", contact.id)
+    assert (record.name, record.deal.stage, record.contact_id) == ("Maria", "Triagem", contact.id)
     assert contact.addresses == ["+55 (31) 98888-8888"]
     assert [(deal.funnel, deal.stage, deal.move_time) for deal in contact.deals] == [
-        ("Comercial", "Triagem", record.move_time)
+        ("Comercial", "Triagem", record.deal.move_time)
     ]
 
 

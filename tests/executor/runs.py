@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from repasse.internal.v1.executor_pb2 import RunRequest
-from repasse.team.agents import CRM_TOOLS
+from repasse.team.tools import BUILT_IN
 from repasse.v1.config_pb2 import SetSecretRequest
 from repasse.v1.turn_pb2 import FailureReason
 from tests.support.fake_model import Answer
 
 MODELS = ("chat/qwen3", "responses/gpt-6-luna", "claude/claude-haiku-5-5")
+CRM_TOOLS = ("move_deal", "add_tag", "remove_tag", "update_contact", "add_note")
 CRM = {"crm_tools": CRM_TOOLS, "stages": ["SDR", "SDR - 1º Follow Up", "Closer", "Desqualificado"]}
+_COME_WITH = {"skills": "load_skill", "knowledge": "search_knowledge", "files": "send_file"}
 
 
 def calling(tool, /, **arguments):
@@ -65,6 +67,7 @@ class Executor:
         await self.stack.config.SetSecret(SetSecretRequest(workspace=self.workspace, name=name, value=value))
 
     def stream(self, seconds=30, **fields):
+        """`TOOL=True` grants a built-in tool, and `crm_tools` several."""
         defaults = {
             "workspace": self.workspace,
             "turn_id": "turn-1",
@@ -77,7 +80,10 @@ class Executor:
             "allowance": 10,
             "timeout": timedelta(seconds=seconds),
         }
-        return self.stack.peers.executor.Run(RunRequest(**defaults | fields), timeout=seconds + 30)
+        granted = [*fields.pop("crm_tools", ()), *(name for name in BUILT_IN if fields.pop(name, False))]
+        granted += [tool for field, tool in _COME_WITH.items() if fields.get(field)]
+        request = RunRequest(**defaults | fields, built_in_tools=granted)
+        return self.stack.peers.executor.Run(request, timeout=seconds + 30)
 
     async def __call__(self, **fields):
         events = [event async for event in self.stream(**fields)]

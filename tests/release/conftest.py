@@ -1,24 +1,36 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from tests.release.backend import TOKEN
-from tests.release.released import COMMIT, Release, git
+from tests.release.released import COMMITS, Release, git
 from tests.router.office import Model
 from tests.support.processes import provider_variables
 from tests.support.stack import ADMIN_KEY
 
 
 @pytest.fixture(scope="session")
-def release(need, forker, tmp_path_factory):
-    archive = git("archive", COMMIT)
-    if not archive and git("rev-parse", "--is-shallow-repository").strip() == b"true":
-        pytest.skip("this clone is too shallow to hold the released commit: run `git fetch --unshallow`")
-    release = Release(need(archive, f"The released commit, {COMMIT},"), tmp_path_factory.mktemp("release"))
-    with release.forker:
-        release.forker.warm_up()
+def release_of(need, forker, tmp_path_factory):
+    @cache
+    def release_of(version):
+        archive = git("archive", commit := COMMITS[version])
+        if not archive and git("rev-parse", "--is-shallow-repository").strip() == b"true":
+            pytest.skip("this clone is too shallow to hold the released commits: run `git fetch --unshallow`")
+        release = Release(version, need(archive, f"The released commit, {commit},"), tmp_path_factory.mktemp("release"))
+        forkers.enter_context(release.forker).warm_up()
         forker.warm_up()
-        yield release
+        return release
+
+    with ExitStack() as forkers:
+        yield release_of
+
+
+@pytest.fixture(scope="module", params=COMMITS)
+def release(request, release_of):
+    return release_of(request.param)
 
 
 @pytest.fixture(scope="module")

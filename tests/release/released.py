@@ -1,4 +1,4 @@
-"""The released commit, run with this environment's dependencies and none of today's code."""
+"""A released commit, run with this environment's dependencies and none of today's code."""
 
 import asyncio
 import json
@@ -12,7 +12,8 @@ from tests.support.commands import CHECKOUT
 from tests.support.environment import environment_in
 from tests.support.forker import Forker
 
-COMMIT = "b792ab0"
+COMMITS = {"version 1": "b792ab0", "version 2": "cb1095e"}
+"""By the format of the data that each stores."""
 HERE = Path(__file__).parent
 
 
@@ -25,9 +26,9 @@ def git(*arguments):
 
 
 class Release:
-    def __init__(self, archive, tree):
+    def __init__(self, version, archive, tree):
         subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
-        self.tree = tree
+        self.version, self.tree = version, tree
         # `repasse` is a namespace package, so today's folders would join it. -S leaves out all that is installed,
         # and links bring the dependencies back.
         (dependencies := tree / "dependencies").mkdir()

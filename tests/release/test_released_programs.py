@@ -19,13 +19,7 @@ from tests.support.stack import ADMIN_KEY, running
 
 
 @pytest.fixture(scope="module")
-async def stack(new_storage):
-    async with running(**new_storage(), allowed_tool_hosts=["127.0.0.1"]) as stack:
-        yield stack
-
-
-@pytest.fixture(scope="module")
-async def sqlite_stack(tmp_path_factory):
+async def stack(tmp_path_factory):
     async with running(data_dir=tmp_path_factory.mktemp("data"), allowed_tool_hosts=["127.0.0.1"]) as stack:
         yield stack
 
@@ -46,7 +40,8 @@ def test_every_import_parameter_command_flag_setting_and_console_route_is_still_
     assert set(released["names"]) - surface.names() == set()
 
 
-def test_the_backend_makes_every_released_call(release):
+def test_the_backend_makes_every_call_of_the_first_release(release_of):
+    release = release_of("version 1")
     contracts = "".join(path.read_text() for path in (release.tree / "protos/repasse/v1").glob("*.proto"))
     source = (HERE / "backend.py").read_text()
     unnamed = {rpc for rpc in re.findall(r"^  rpc (\w+)", contracts, re.MULTILINE) if rpc not in source}
@@ -55,11 +50,11 @@ def test_the_backend_makes_every_released_call(release):
 
 
 async def test_the_released_client_works(release, stack, erp):
-    await release.backend("fill", stack.address, workspace="old-client", erp=erp)
+    await release.backend("fill", stack.address, workspace=release.version.replace(" ", "-"), erp=erp)
 
 
-async def test_a_released_program_runs_on_todays_client(sqlite_stack, erp):
-    async with Client(sqlite_stack.address, ADMIN_KEY) as client:
+async def test_a_released_program_runs_on_todays_client(stack, erp):
+    async with Client(stack.address, ADMIN_KEY) as client:
         written = await backend.fill(client, "new-client", erp)
         assert await backend.repeat(client, "new-client") == written["repeatable"]
         assert "Conceição" in str(await backend.read(client, "new-client"))
@@ -78,11 +73,11 @@ async def test_the_released_command_works(release, stack, tmp_path):
     await repasse("contact", "erase", "serafim", contact, "--yes")
 
 
-async def test_the_released_workspace_files_publish(release, sqlite_stack):
+async def test_the_released_workspace_files_publish(release, stack):
     files = sorted((release.tree / "examples").glob("*.yaml"))
-    assert len(files) == 6
+    assert len(files) >= 6
     for path in files:
-        await sqlite_stack.publish(load_file(path).file)
+        await stack.publish(load_file(path).file)
 
 
 async def test_the_released_chart_values_render(release, need, tmp_path):

@@ -7,6 +7,7 @@ from repasse.router.agents.inputs import TurnInputs
 from repasse.router.agents.trail import Trail
 from repasse.router.agents.walk import run_team
 from repasse.v1 import turn_pb2 as pb
+from repasse.v1.crm_pb2 import Deal
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, Message
 from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.router.office import FUNNEL
@@ -32,7 +33,7 @@ async def walk(root, text="oi", stage="", /, *, predictor=None, workspace="offic
         return Outcome(text=ending) if isinstance(ending, str) else Outcome.FromString(ending.SerializeToString())
 
     file, messages = WorkspaceFile(funnels=[FUNNEL]), [Message(author=AUTHOR_CONTACT, text=text)]
-    inputs = TurnInputs(workspace, "turn", file, root, messages, record=ContactRecord(stage=stage))
+    inputs = TurnInputs(workspace, "turn", file, root, messages, record=ContactRecord(deal=Deal(stage=stage)))
     result = await run_team(Context(inputs, executor, trail := Trail(), Budget(100), predictor=predictor))
     if isinstance(result, pb.TurnError):
         return pb.Turn(status=pb.TURN_STATUS_FAILED, error=result, trail=trail.steps)

@@ -95,4 +95,7 @@ async def test_a_cache_shares_loads_keeps_no_failure_and_drops_the_least_used():
     for _ in range(2):
         with pytest.raises(ZeroDivisionError):
             await cache.get(0)
-    assert (loads, 1 in cache, 2 in cache, 0 in cache) == ([1, 2, 0, 0], True, False, False)
+    assert (loads, 1 in cache, 2 in cache, 0 in cache) == ([1, 2, 0, 0], True, True, False)
+    await cache.get(1)
+    await cache.get(4)
+    assert (1 in cache, 2 in cache, 4 in cache) == (True, False, True)

@@ -19,6 +19,7 @@ from ...client.files.loader import LoadedFile, load_into
 from ...team import agents
 from ...team.folding import canonical, fold, fold_text
 from ...team.stages import matches
+from ...team.tools import BUILT_IN
 from ..failures import CommandError
 from ..names import is_named
 from .stand_ins import stand_ins_of
@@ -30,7 +31,7 @@ _LONGEST_WAIT_DAYS = 730
 _CRITERION_CHARS = 2_000
 _OF_A_TURN = ("agent", "has", "lacks", "calls", "no_calls", "handed_over", "silent", "window_closed", "judge")
 _OF_A_REPLY = ("has", "lacks", "judge")
-_WITHOUT_ARGUMENTS = ("hand_to_human", "exit_loop")
+_WITHOUT_ARGUMENTS = {name for name, tool in BUILT_IN.items() if tool.hides_arguments}
 
 
 @dataclass(frozen=True)

@@ -7,27 +7,13 @@ from functools import cached_property
 
 from repasse.v1 import workspace_pb2 as pb
 
-from ...team import agents
+from ...team import agents, tools
 from ...team.fields import email_of, spelling_of
 from ...team.folding import canonical, fold_text
 from ...team.stages import funnel_named, stage_names
 from ..names import agent_paths
 
 OWN_FIELDS = ("name", "email")
-_ARGUMENTS = {
-    "add_note": ("text",),
-    "add_tag": ("tag",),
-    "load_skill": ("name",),
-    "move_deal": ("stage",),
-    "offer_choices": ("text", "choices"),
-    "opt_out": (),
-    "remove_tag": ("tag",),
-    "schedule_follow_up": ("at", "instruction"),
-    "search_knowledge": ("query",),
-    "send_file": ("name",),
-    "stay_silent": (),
-    "update_contact": ("name", "email", "fields"),
-}
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -75,7 +61,8 @@ class TeamNames:
     def arguments_of(self, tool: str) -> tuple[str, ...] | None:
         """None if they cannot be told."""
         if tool not in self.http_tools:
-            return _ARGUMENTS.get(tool)
+            known = tools.BUILT_IN.get(tool)
+            return known.arguments if known and not known.hides_arguments else None
         schema = json.loads(next(one.parameters for one in self.file.tools if one.name == tool) or "{}")
         is_open = any(schema.get(word) for word in ("additionalProperties", "oneOf", "anyOf", "allOf", "$ref"))
         return None if is_open else tuple(schema.get("properties", ()))
@@ -93,20 +80,6 @@ class TeamNames:
         return email_of(value.strip()) if key == "email" and value.strip() else value.strip()
 
     def _built_into(self, agent: pb.Agent) -> list[str]:
-        offered = {"exit_loop": agent.allow_exit}
-        if agents.is_llm(agent) and not agents.is_routing_only(agent):
-            for tool in agents.CRM_TOOLS:
-                name = pb.CrmTool.Name(tool).removeprefix("CRM_TOOL_").lower()
-                offered[name] = not agent.crm.tools or tool in agent.crm.tools
-            offered |= {
-                "move_deal": offered["move_deal"] and len(self.stages) > 1,
-                "opt_out": pb.CRM_TOOL_NONE not in agent.crm.tools,
-                "hand_to_human": agent.hand_to_human,
-                "stay_silent": agent.may_stay_silent,
-                "schedule_follow_up": agent.may_schedule,
-                "offer_choices": agent.may_offer_choices,
-                "send_file": bool(agent.files),
-                "load_skill": bool(agent.skills),
-                "search_knowledge": bool(agent.knowledge),
-            }
-        return [name for name, has in offered.items() if has]
+        granted = tools.granted_to(agent) if agents.is_llm(agent) and not agents.is_routing_only(agent) else []
+        granted += [tools.EXIT_LOOP] * agent.allow_exit
+        return [tool.name for tool in granted if tool is not tools.MOVE_DEAL or len(self.stages) > 1]

@@ -40,7 +40,7 @@ class InternalRpcs:
         if request.funnel:
             await self._funnels.follow(request.workspace, request.version)
         record = await records.by_id(self._database, request.workspace, request.contact_id, request.funnel)
-        if request.funnel and not record.stage:
+        if request.funnel and not record.deal.stage:
             record = await transactions.open_deal(self._database, request)
         record.usual_tags.extend(await self._usual_tags.of(request.workspace))
         return pb.GetContactRecordResponse(record=record)
@@ -68,7 +68,7 @@ class InternalRpcs:
 def _adds_to(record: pb.ContactRecord, request: pb.ResolveContactRequest) -> bool:
     return bool(
         (request.name.strip() and not record.name)
-        or (request.funnel and not record.stage)
+        or (request.funnel and not record.deal.stage)
         or (request.opt_out and not record.opted_out)
         or (request.source.ByteSize() and not record.HasField("source"))
     )

@@ -99,7 +99,7 @@ async def save(transaction: Queries, contact_id: str, mover: Mover) -> tuple[Dea
             row = await transaction.one(_OPEN, id=new_id("deal"), **place, **entry)
         else:
             row = await transaction.one(_MOVE, deal_id=deal.id, **entry)
-        from_stage, deal = "" if move.opens_deal else deal.stage, _deal(row, funnel.name, move.to.name)
+        from_stage, deal = "" if move.opens_deal else deal.stage, deal_in(row, funnel.name, move.to.name)
         made.append(
             DealMove(
                 deal_id=deal.id,
@@ -173,16 +173,17 @@ def _page_statement(filters: frozenset[str]) -> ClauseElement:
 
 
 def _named_deal(row: Row) -> Deal:
-    return _deal(row, row["funnel_name"], row["stage_name"])
+    return deal_in(row, row["funnel_name"], row["stage_name"])
 
 
-def _deal(row: Row, funnel: str, stage: str) -> Deal:
+def deal_in(row: Row, funnel: str, stage: str, prefix: str = "") -> Deal:
+    """`prefix` is that of the deal's columns in the row."""
     return Deal(
-        id=row["id"],
+        id=row[prefix + "id"],
         funnel=funnel,
         stage=stage,
-        kind=row["kind"],
-        contact_id=row["contact_id"],
-        create_time=timestamp(row["create_time"]),
-        move_time=timestamp(row["move_time"]),
+        kind=row[prefix + "kind"],
+        contact_id=row[prefix + "contact_id"],
+        create_time=timestamp(row[prefix + "create_time"]),
+        move_time=timestamp(row[prefix + "move_time"]),
     )

@@ -8,14 +8,13 @@ from sqlalchemy import bindparam, select
 from repasse.internal.v1.crm_pb2 import ContactRecord
 
 from ...runtime.database import Queries, Row, among
-from ...runtime.times import timestamp
 from ..rules.addresses import Identity, keys_to_try
 from ..rules.names import key_of
 from . import notes
 from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, source_in, tags_in
-from .deals import PRECEDENCE
+from .deals import PRECEDENCE, deal_in
 from .identities import owned
-from .tables import contacts, deals, identities, stages
+from .tables import contacts, deals, funnels, identities, stages
 
 _current = (
     select(deals.c.id)
@@ -26,9 +25,10 @@ _current = (
     .scalar_subquery()
 )
 _deal = deals.alias("deal")
-_record = WHOLE.add_columns(stages.c.name.label("stage"), _deal.c.move_time, *notes.LATEST).select_from(
-    contacts.outerjoin(_deal, _deal.c.id == _current).outerjoin(stages)
-)
+_its_columns = (column.label(f"deal_{column.name}") for column in _deal.c)
+_record = WHOLE.add_columns(
+    *_its_columns, stages.c.name.label("stage"), funnels.c.name.label("funnel"), *notes.LATEST
+).select_from(contacts.outerjoin(_deal, _deal.c.id == _current).outerjoin(stages).outerjoin(funnels))
 _BY_ID = _record.where(HAS_ID)
 _BY_IDENTITIES = (
     _record.add_columns(identities.c.key, identities.c.address)
@@ -54,7 +54,6 @@ async def by_identities(
 
 
 def _of_row(row: Row) -> ContactRecord:
-    moved = row["move_time"]
     return ContactRecord(
         contact_id=row["id"],
         merged_ids=merged_ids_in(row),
@@ -62,9 +61,7 @@ def _of_row(row: Row) -> ContactRecord:
         email=row["email"],
         fields=json.loads(row["fields"]),
         tags=tags_in(row),
-        stage=row["stage"],
-        last_move=moved,
-        move_time=timestamp(moved) if moved else None,
+        deal=deal_in(row, row["funnel"], row["stage"], "deal_") if row["deal_id"] else None,
         opted_out=bool(row["opted_out"]),
         notes=notes.latest_in(row),
         source=source_in(row),

@@ -50,6 +50,8 @@ async def apply(database: Database, request: internal.ApplyChangesRequest) -> in
             now = await records.by_id(transaction, workspace, stored.id, request.funnel)
             repeated.record.notes.extend(now.notes)
             repeated.record.opted_out = now.opted_out
+            if now.HasField("deal"):
+                repeated.record.deal.CopyFrom(now.deal)
             return repeated
         edit = changes.Edit(stored, Tags({}), None)
         if changes.reads_tags(request):

@@ -5,8 +5,6 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 from ..models.files import PDF
 from ..models.providers import Providers
 
-_MAX_REMEMBERED = 10_000
-
 
 class AttachmentFallback:
     """A refusal does not say which file it is about, so they go in groups: the earlier ones, then PDFs, then images."""
@@ -46,8 +44,5 @@ class AttachmentFallback:
 
     def answered(self, model: str) -> None:
         """The last group held the cause, so later turns do not ask with it."""
-        refused = self._providers.refused_files
         for id_ in self._suspects.pop(model, ()):
-            refused[model, id_] = None
-            if len(refused) > _MAX_REMEMBERED:
-                del refused[next(iter(refused))]
+            self._providers.refused_files[model, id_] = None

@@ -11,6 +11,7 @@ from repasse.v1 import turn_pb2 as turn
 
 from ...runtime.errors import Unavailable
 from ...runtime.times import seconds_in
+from ...team import tools
 from ...team.schemas import text_mismatch_of
 from ...team.spending import CapReached
 from ..models.dialogue import Exchange, Fault, ModelError, Response, ToolResult
@@ -18,7 +19,7 @@ from ..models.meter import RunUsage
 from ..models.providers import Providers, ProviderUnusable
 from ..steps import StepRecorder
 from ..text import clean, unfenced
-from ..tools.final import HAND_TO_HUMAN, REPLY_CHARS, TRANSFER
+from ..tools.final import REPLY_CHARS
 from ..tools.output_filter import WrittenCall
 from ..tools.toolbox import Toolbox
 from .model_fallback import ModelFallback
@@ -150,7 +151,9 @@ class Run:
         if isinstance(outcome := await self._toolbox.run(response.calls), Outcome):
             return outcome
         faults = self._toolbox.faults
-        return Outcome(no_transfer=faults[-1].message if faults else f"The response did not call {TRANSFER}.")
+        return Outcome(
+            no_transfer=faults[-1].message if faults else f"The response did not call {tools.TRANSFER.name}."
+        )
 
     async def _use_tools(self, models: ModelFallback, response: Response) -> Outcome | None:
         if self._request.tentative and self._toolbox.calls_integration(response.calls):
@@ -176,7 +179,7 @@ class Run:
             self._aside, self._aside_is_whole = text, True
         self._aside_is_whole &= all(self._toolbox.tells_nothing(done.call) for done in results)
         # The text may say that something was done which was not.
-        if any(done.failed and done.call.name != HAND_TO_HUMAN for done in results):
+        if any(done.failed and done.call.name != tools.HAND_TO_HUMAN.name for done in results):
             self._aside = ""
 
     async def _answer(self, models: ModelFallback, text: str) -> Outcome | None:

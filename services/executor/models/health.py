@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from cachetools import FIFOCache
 from prometheus_client import Gauge
 
 from ...runtime.workspaces import owning_workspace
@@ -33,11 +34,20 @@ class _Outage:
         return time.monotonic() < self.last_fault + _FORGET_SECONDS
 
 
+class _Outages(FIFOCache[str, _Outage]):
+    """Workspaces choose the names of models, and each name is a series."""
+
+    def popitem(self) -> tuple[str, _Outage]:
+        model, outage = super().popitem()
+        _DOWN.remove(model)
+        return model, outage
+
+
 class ModelHealth:
     """One workspace's faults may come of its own prompt or timeout, so it takes two to mark a model down for all."""
 
     def __init__(self) -> None:
-        self._outages: dict[str, _Outage] = {}
+        self._outages = _Outages(_MAX_MODELS)
 
     def is_down(self, model: str, workspace: str) -> bool:
         if (outage := self._outages.get(model)) is None or not outage.is_recent:
@@ -69,10 +79,6 @@ class ModelHealth:
         if (outage := self._outages.pop(model, None)) is None:
             _DOWN.labels(model).set_function(lambda: self._is_witnessed(model))
         self._outages[model] = outage = outage if outage and outage.is_recent else _Outage()
-        # Workspaces choose the names of models, and each name is a series.
-        if len(self._outages) > _MAX_MODELS:
-            del self._outages[oldest := next(iter(self._outages))]
-            _DOWN.remove(oldest)
         return outage
 
     def _is_witnessed(self, model: str) -> bool:

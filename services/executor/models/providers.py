@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from functools import lru_cache, partial
 
+from cachetools import FIFOCache
+
 from repasse.v1.workspace_pb2 import Script
 
 from ...runtime.settings import SCRIPTED, Provider, Settings
@@ -37,7 +39,7 @@ class Providers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.health = ModelHealth()
-        self.refused_files: dict[tuple[str, str], None] = {}
+        self.refused_files = FIFOCache[tuple[str, str], None](10_000)
         """Pairs of a model and a file's id, oldest first."""
         self._endpoints: dict[str, Endpoint] = {}
         for name in _KEY_VARIABLES.keys() | settings.providers.keys():

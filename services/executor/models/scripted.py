@@ -8,6 +8,7 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.workspace_pb2 import Script, ScriptRule
 
 from ...runtime.times import seconds_in
+from ...team import tools
 from ...team.folding import fold, fold_text
 from ...team.prices import Usage
 from ...team.prompt_tags import without_asides
@@ -38,7 +39,7 @@ class ScriptedDialogue:
             await asyncio.sleep(delay)
         if self._calls:
             return Response(calls=self._calls.pop(0))
-        sent_a_file = not self._faults and any(call.tool == "send_file" for call in rule.calls)
+        sent_a_file = not self._faults and any(call.tool == tools.SEND_FILE.name for call in rule.calls)
         if not rule.say.strip() and not request.routing_only and not sent_a_file:
             cause = f"the rule of the script {self._script.name!r} has no `say` for {request.agent!r} to end with."
             raise ModelError(" ".join([cause, *self._faults]))
@@ -69,5 +70,5 @@ def _calls_of(rule: ScriptRule) -> list[list[Call]]:
     responses = [[Call("", call.tool, call.arguments) for call in rule.calls]] if rule.calls else []
     if rule.transfer_to:
         arguments = json.dumps({"agent_name": rule.transfer_to}, ensure_ascii=False)
-        responses.append([Call("", "transfer_to_agent", arguments)])
+        responses.append([Call("", tools.TRANSFER.name, arguments)])
     return responses

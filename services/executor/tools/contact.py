@@ -7,7 +7,7 @@ from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.crm_pb2 import Contact
 
-from ...team import limits
+from ...team import limits, tools
 from ...team.fields import email_of, spelling_of
 from ...team.folding import canonical
 from ..models.dialogue import Json, ToolSpec, paragraphs
@@ -40,7 +40,9 @@ def update_tool(declared: Sequence[pb.ContactField], region: str) -> tuple[ToolS
     elif writable:
         arguments["fields"] = {"type": "object", "properties": {key: _schema(each) for key, each in writable.items()}}
     description = "Saves what you learned about this contact. Send only what changes."
-    return spec("update_contact", description, {}, arguments), partial(_update, writable if declared else None, region)
+    return spec(tools.UPDATE_CONTACT, description, {}, arguments), partial(
+        _update, writable if declared else None, region
+    )
 
 
 def may_write(field: pb.ContactField) -> bool:

@@ -6,7 +6,7 @@ from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
 
-from ...team import limits
+from ...team import limits, tools
 from ...team.fields import filled_by
 from ...team.folding import canonical
 from ..models.dialogue import Json, ToolSpec
@@ -24,7 +24,7 @@ def move_spec(names: Sequence[str], stages: Sequence[pb.Stage]) -> ToolSpec:
         meaning = " ".join(stage.description.split())
         if facts := [*filter(None, [meaning and meaning.rstrip(".") + ".", _KINDS.get(stage.kind), requires])]:
             lines.append(f"- {stage.name}: {' '.join(facts)}")
-    return spec("move_deal", "\n".join(lines), {"stage": text("The stage's name.", enum=list(names))})
+    return spec(tools.MOVE_DEAL, "\n".join(lines), {"stage": text("The stage's name.", enum=list(names))})
 
 
 def move(request: RunRequest, earlier: Sequence[CrmChange], arguments: Json) -> CrmChange:
@@ -40,6 +40,8 @@ def move(request: RunRequest, earlier: Sequence[CrmChange], arguments: Json) -> 
 
 def _mend(request: RunRequest, missing: list[str]) -> str:
     writable = {"name", "email", *(field.key for field in request.contact_fields if may_write(field))}
-    if locked := [key for key in missing if key not in writable or pb.CRM_TOOL_UPDATE_CONTACT not in request.crm_tools]:
+    if locked := [
+        key for key in missing if key not in writable or tools.UPDATE_CONTACT.name not in request.built_in_tools
+    ]:
         return f"You cannot fill {', '.join(locked)}, so leave the deal where it is."
     return "Ask the contact for what you lack, save it with update_contact, and then move the deal."

@@ -6,7 +6,7 @@ from google.protobuf.empty_pb2 import Empty
 
 from repasse.internal.v1.executor_pb2 import AgentTransfer, HumanCall, Outcome, RunRequest
 
-from ...team import limits
+from ...team import limits, tools
 from ...team.folding import canonical
 from ...team.schemas import text_mismatch_of
 from ..memo import memo
@@ -15,35 +15,32 @@ from ..text import as_text
 from .output_filter import OutputFilter
 from .tool import ResultMismatch, Tool, ToolError, spec, text, text_argument
 
-TRANSFER = "transfer_to_agent"
-HAND_TO_HUMAN = "hand_to_human"
 REPLY_CHARS = 100_000
 
 _EXIT_LOOP = spec(
-    "exit_loop",
+    tools.EXIT_LOOP,
     "Ends the loop that you are working in. Call it only when the work needs no further round.",
     {"result": text("The finished work, whole. It takes the place of your answer.")},
 )
 _HAND_TO_HUMAN = spec(
-    HAND_TO_HUMAN,
+    tools.HAND_TO_HUMAN,
     "Hands the conversation to a person. No agent answers this contact until that person hands it back.",
     {"reason": text("Why a person is needed. The contact does not see it.")},
     {"farewell": text("Your last message to the contact, in their language.")},
 )
 
 
-def final_tools(request: RunRequest, output_filter: OutputFilter) -> list[Tool]:
-    tools = []
-    if request.targets:
-        targets = tuple([(target.name, target.task, target.brief_schema) for target in request.targets])
-        tools.append(Tool(_transfer_spec(targets), "transfer", partial(_transfer, request.workspace, targets)))
-    if request.exit_loop and not request.routing_only:
-        tools.append(
-            Tool(_EXIT_LOOP, "exit_loop", partial(_exit_loop, request.workspace, output_filter, request.output_schema))
-        )
-    if request.hand_to_human and not request.routing_only:
-        tools.append(Tool(_HAND_TO_HUMAN, "hand_to_human", partial(_hand_to_human, output_filter)))
-    return tools
+def transfer_tool(request: RunRequest) -> Tool:
+    targets = tuple([(target.name, target.task, target.brief_schema) for target in request.targets])
+    return Tool(_transfer_spec(targets), partial(_transfer, request.workspace, targets))
+
+
+def exit_loop_tool(request: RunRequest, output_filter: OutputFilter) -> Tool:
+    return Tool(_EXIT_LOOP, partial(_exit_loop, request.workspace, output_filter, request.output_schema))
+
+
+def hand_to_human_tool(output_filter: OutputFilter) -> Tool:
+    return Tool(_HAND_TO_HUMAN, partial(_hand_to_human, output_filter))
 
 
 _Targets = tuple[tuple[str, bool, str], ...]
@@ -60,7 +57,7 @@ def _transfer_spec(targets: _Targets) -> ToolSpec:
         if task
     ]
     return spec(
-        TRANSFER,
+        tools.TRANSFER,
         "Hands the conversation to one of your sub-agents. Text that you write beside this call is discarded.",
         {"agent_name": text("The sub-agent's name.", enum=[name for name, _, _ in targets])},
         {"brief": text("\n".join(["What the sub-agent is asked to do.", *briefs]))} if briefs else None,
@@ -101,12 +98,11 @@ async def _stay_silent(_: Json) -> Outcome:
 
 STAY_SILENT = Tool(
     spec(
-        "stay_silent",
+        tools.STAY_SILENT,
         'Ends your turn with no reply. Call it when a reply would add nothing, as after a 👍, or an "ok" that closes '
         "the conversation. Never when the contact asks something, or answers your question.",
         {},
     ),
-    "stay_silent",
     _stay_silent,
 )
 

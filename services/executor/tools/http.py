@@ -25,7 +25,7 @@ def http_tools(request: RunRequest, integrations: Integrations) -> list[Tool]:
     for tool in request.http_tools:
         parameters = parameters_of(tool.parameters)
         spec = ToolSpec(tool.name, tool.description or tool.name, parameters.schema)
-        tools.append(Tool(spec, "http", partial(_call, request, integrations, tool, parameters)))
+        tools.append(Tool(spec, partial(_call, request, integrations, tool, parameters), "http"))
     return tools
 
 

@@ -2,7 +2,7 @@
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 
-from ...team import limits
+from ...team import limits, tools
 from ..knowledge.index import Hit
 from ..knowledge.search import KnowledgeSearcher, SemanticOptions, Unsearchable
 from ..models.dialogue import Json
@@ -35,7 +35,7 @@ def knowledge_tool(request: RunRequest, searcher: KnowledgeSearcher, run_usage: 
         return "\n\n".join(map(_cited, hits)) or "No passage matches. Try other words, or say that you do not know."
 
     bases = [f"- {base.name}: {base.description}".removesuffix(": ") for base in request.knowledge]
-    return Tool(spec("search_knowledge", "\n".join([_PURPOSE, *bases]), {"query": _QUERY}), "knowledge", search)
+    return Tool(spec(tools.SEARCH_KNOWLEDGE, "\n".join([_PURPOSE, *bases]), {"query": _QUERY}), search)
 
 
 def _cited(hit: Hit) -> str:

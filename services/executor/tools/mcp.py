@@ -65,7 +65,7 @@ async def mcp_tools(
             schema = as_text(offer.secrets.hide_in(json.loads(schema)))
         parameters = parameters_of(schema)
         spec = ToolSpec(name, description or name, parameters.schema)
-        tools.append(Tool(spec, "mcp", partial(_call, request, integrations, offer, parameters)))
+        tools.append(Tool(spec, partial(_call, request, integrations, offer, parameters), "mcp"))
     return tools
 
 

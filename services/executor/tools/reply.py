@@ -3,6 +3,7 @@
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.v1.turn_pb2 import ReplyAttachment
 
+from ...team import tools
 from ...team.files import attachment_of
 from ...team.folding import canonical
 from ..models.dialogue import Json
@@ -15,8 +16,8 @@ _MAX_BUTTONS, _BUTTON_CHARS = 3, 20
 _MAX_CHOICES, _ROW_CHARS = 10, 24
 _MAX_NAME_CHARS = 200
 
-_OFFER_CHOICES = spec(
-    "offer_choices",
+_CHOICES = spec(
+    tools.CHOICES,
     "Replies to the contact with options that they can tap, and ends your turn. Call it when your question has a few "
     "short answers. The contact may still answer in their own words.",
     {
@@ -36,7 +37,7 @@ def choices_tool(output_filter: OutputFilter) -> Tool:
             raise ToolError("`text` must hold your reply, and no reasoning.")
         return Outcome(text=words, choices=_choices(arguments.get("choices"), output_filter))
 
-    return Tool(_OFFER_CHOICES, "offer_choices", offer)
+    return Tool(_CHOICES, offer)
 
 
 def _choices(given: object, output_filter: OutputFilter) -> list[str]:
@@ -70,5 +71,5 @@ def file_tool(request: RunRequest, sent: list[ReplyAttachment]) -> Tool:
     listing = [f"- {file.name}: {file.description.strip()}" for file in request.files]
     about = "Sends a file to the contact, with your reply. Send none that they already have, unless they ask again."
     return Tool(
-        spec("send_file", "\n".join([about, *listing]), {"name": text("The file.", enum=list(files))}), "file", send
+        spec(tools.SEND_FILE, "\n".join([about, *listing]), {"name": text("The file.", enum=list(files))}), send
     )

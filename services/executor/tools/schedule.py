@@ -6,14 +6,14 @@ from zoneinfo import ZoneInfo
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.router_pb2 import ScheduledFollowUp
 
-from ...team import agents
+from ...team import agents, tools
 from ..models.dialogue import Json
 from .tool import Tool, ToolError, spec, text, text_argument
 
 _FURTHEST = timedelta(days=730)
 _INSTRUCTION_CHARS = 2_000
 _SPEC = spec(
-    "schedule_follow_up",
+    tools.SCHEDULE,
     "Has a message written to this contact at a set time, such as an appointment's reminder or a return that they "
     "asked for. It is sent even if they write before then.",
     {
@@ -36,7 +36,7 @@ def schedule_tool(request: RunRequest, follow_ups: list[ScheduledFollowUp]) -> T
             follow_ups.append(follow_up)
         return f"Scheduled for {due:%A %Y-%m-%d %H:%M}."
 
-    return Tool(_SPEC, "schedule", schedule)
+    return Tool(_SPEC, schedule)
 
 
 def _due(written: str, zone: ZoneInfo, now: datetime) -> datetime:

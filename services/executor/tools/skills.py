@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from repasse.v1.workspace_pb2 import Skill
 
-from ...team import limits
+from ...team import limits, tools
 from ...team.folding import canonical
 from ..models.dialogue import Json
 from .tool import Tool, ToolError, spec, text, text_argument
@@ -27,4 +27,4 @@ def skill_tool(skills: Sequence[Skill]) -> Tool:
         return bodies[name]
 
     name = text("The skill's name.", enum=list(bodies))
-    return Tool(spec("load_skill", "Returns the instructions of one of your skills.", {"name": name}), "skill", load)
+    return Tool(spec(tools.LOAD_SKILL, "Returns the instructions of one of your skills.", {"name": name}), load)

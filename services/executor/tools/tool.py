@@ -1,10 +1,11 @@
 """The shape that every tool has."""
 
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from repasse.internal.v1.executor_pb2 import Outcome
 
+from ...team.tools import BUILT_IN, BuiltIn
 from ..models.dialogue import Json, ToolSpec
 
 RESULT_CHARS = 20_000
@@ -25,26 +26,23 @@ class ResultMismatch(ToolError):
 
 class Tool(NamedTuple):
     spec: ToolSpec
-    kind: str
-    """The label in metrics."""
     run: Callable[[Json], Awaitable[str | Outcome]]
     """Gives what the model is told, or how the run ends. Raises ToolError."""
+    outside: Literal["http", "mcp", ""] = ""
+    """Empty for a built-in one."""
     runs_late: bool = False
     """It depends on what the response's other calls save."""
 
     @property
-    def ends_run(self) -> bool:
-        return self.kind in ("transfer", "exit_loop", "hand_to_human", "stay_silent", "offer_choices")
-
-    @property
-    def is_integration(self) -> bool:
-        return self.kind in ("http", "mcp")
+    def traits(self) -> BuiltIn:
+        """An outside tool has none of those that a built-in one may have."""
+        return BuiltIn(self.spec.name, self.outside, (), bool) if self.outside else BUILT_IN[self.spec.name]
 
 
-def spec(name: str, description: str, required: Json, optional: Json | None = None) -> ToolSpec:
+def spec(tool: BuiltIn, description: str, required: Json, optional: Json | None = None) -> ToolSpec:
     """A built-in tool, from the schemas of its arguments."""
     properties = required | (optional or {})
-    return ToolSpec(name, description, {"type": "object", "properties": properties, "required": list(required)})
+    return ToolSpec(tool.name, description, {"type": "object", "properties": properties, "required": list(required)})
 
 
 def text(description: str, **keywords: object) -> Json:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
@@ -10,13 +10,14 @@ from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ...runtime.outside.failures import CallFailed
+from ...team import tools
 from ..knowledge.search import KnowledgeSearcher
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
 from ..models.meter import RunUsage
 from ..steps import StepRecorder
 from ..text import clean, parse_arguments
-from .crm import crm_tools, opt_out_tool
-from .final import STAY_SILENT, final_tools
+from .crm import crm_tool, opt_out_tool
+from .final import STAY_SILENT, exit_loop_tool, hand_to_human_tool, transfer_tool
 from .http import http_tools
 from .integrations.access import Integrations
 from .knowledge import knowledge_tool
@@ -50,31 +51,30 @@ class Toolbox:
     async def open(self) -> Prompt:
         request = self._request
         stable = [request.instruction]
-        self._add(final_tools(request, self.output_filter))
+        if request.targets:
+            self._add([transfer_tool(request)])
         if not request.routing_only:
-            self._add(crm_tools(request, self.changes))
-            if request.skills:
-                self._add([skill_tool(request.skills)])
-                stable.append(skill_listing(request.skills))
-            if request.knowledge:
-                self._add([knowledge_tool(request, self._searcher, self._run_usage, self._steps)])
-            if request.http_tools:
-                self._add(http_tools(request, self._integrations))
-            yielding = self._yielding_tools()
+            built_in = self._built_in_tools()
+            self._add([tool for tool in built_in if tool.traits.reserved])
+            # A workspace's own tools come before the others, and so keep their names.
+            self._add(http_tools(request, self._integrations))
             if request.mcp_servers:
-                self._add(await mcp_tools(request, self._integrations, self._steps, self._tools, len(yielding)))
-            self._add(yielding)
+                spare = sum(not tool.traits.reserved for tool in built_in)
+                self._add(await mcp_tools(request, self._integrations, self._steps, self._tools, spare))
+            self._add(built_in)
+            if request.skills:
+                stable.append(skill_listing(request.skills))
             if request.output_schema:
                 stable.append(f"Your answer must be JSON alone, matching this JSON Schema:\n{request.output_schema}")
         specs = [tool.spec for tool in self._tools.values()]
         return Prompt(request, paragraphs(*stable), request.situation, specs, request.history, request.input)
 
     def calls_integration(self, calls: Sequence[Call]) -> bool:
-        return any(call.name in self._tools and self._tools[call.name].is_integration for call in calls)
+        return any(call.name in self._tools and self._tools[call.name].outside for call in calls)
 
     def tells_nothing(self, call: Call) -> bool:
         """Whether a model can have written its whole answer before it saw this call's result."""
-        return call.name in self._tools and self._tools[call.name].kind in ("crm", "schedule", "file", "hand_to_human")
+        return call.name in self._tools and self._tools[call.name].traits.only_records
 
     async def run(self, calls: Sequence[Call]) -> Outcome | list[ToolResult]:
         """Runs a response's calls in order, but those that end the run last. The first valid one of those wins."""
@@ -92,43 +92,51 @@ class Toolbox:
         """How the last response's `exit_loop` failed the `output_schema`, if it did."""
         return next((str(fault) for fault in self.faults if isinstance(fault, ResultMismatch)), None)
 
-    def _add(self, tools: Sequence[Tool]) -> None:
-        for tool in tools:
+    def _add(self, added: Sequence[Tool]) -> None:
+        for tool in added:
             self._tools.setdefault(tool.spec.name, tool)
 
-    def _yielding_tools(self) -> list[Tool]:
-        """The built-in tools whose names a workspace's own may have, and then keeps."""
-        request = self._request
+    def _built_in_tools(self) -> list[Tool]:
+        request, granted = self._request, set(self._request.built_in_tools)
+        builders: dict[str, Callable[[], Tool]] = {
+            tools.EXIT_LOOP.name: lambda: exit_loop_tool(request, self.output_filter),
+            tools.HAND_TO_HUMAN.name: lambda: hand_to_human_tool(self.output_filter),
+            tools.LOAD_SKILL.name: lambda: skill_tool(request.skills),
+            tools.SEARCH_KNOWLEDGE.name: lambda: knowledge_tool(request, self._searcher, self._run_usage, self._steps),
+            tools.OPT_OUT.name: lambda: opt_out_tool(request, self.changes),
+            tools.SCHEDULE.name: lambda: schedule_tool(request, self.follow_ups),
+            tools.STAY_SILENT.name: lambda: STAY_SILENT,
+            tools.CHOICES.name: lambda: choices_tool(self.output_filter),
+            tools.SEND_FILE.name: lambda: file_tool(request, self.files),
+        }
         return [
-            *([opt_out_tool(request, self.changes)] if request.opt_out else []),
-            *([schedule_tool(request, self.follow_ups)] if request.schedule else []),
-            *([STAY_SILENT] if request.stay_silent else []),
-            *([choices_tool(self.output_filter)] if request.offer_choices else []),
-            *([file_tool(request, self.files)] if request.files else []),
+            builders[name]() if name in builders else crm_tool(name, request, self.changes)
+            for name in tools.BUILT_IN
+            if name in granted
         ]
 
     def _lateness(self, call: Call) -> tuple[bool, bool]:
         tool = self._tools.get(call.name)
-        return (tool.ends_run, tool.runs_late) if tool else (False, False)
+        return (tool.traits.ends_run, tool.runs_late) if tool else (False, False)
 
     async def _run(self, call: Call) -> Outcome | ToolResult:
         start, tool = time.perf_counter(), self._tools.get(call.name)
-        kind = tool.kind if tool else "unknown"
+        traits = tool.traits if tool else None
         try:
-            if kind == "offer_choices" and self.faults:
+            if traits is tools.CHOICES and self.faults:
                 # Its words were written blind, and may say that something was done which was not.
                 raise ToolError("Nothing was delivered, as another call failed. Mend that first, or change your reply.")
             result = await self._call(tool, call.arguments)
         except ToolError as fault:
             self.faults.append(fault)
             told = clean(f"Error: {fault}")
-            self._steps.tool_call(start, kind, call, told, failed=True)
+            self._steps.tool_call(start, traits, call, told, failed=True)
             return ToolResult(call, told, failed=True)
         except asyncio.CancelledError:
-            self._steps.tool_call(start, kind, call, "The run ended before the tool answered.", failed=True)
+            self._steps.tool_call(start, traits, call, "The run ended before the tool answered.", failed=True)
             raise
         told = "" if isinstance(result, Outcome) else paragraphs(clean(result)) or "The tool returned nothing."
-        self._steps.tool_call(start, kind, call, told, failed=False)
+        self._steps.tool_call(start, traits, call, told, failed=False)
         return result if isinstance(result, Outcome) else ToolResult(call, told, failed=False)
 
     async def _call(self, tool: Tool | None, arguments: str) -> str | Outcome:

@@ -46,7 +46,7 @@ class TurnInputs:
 
     @property
     def stage(self) -> str:
-        return self.record.stage if self.record else ""
+        return self.record.deal.stage if self.record else ""
 
     @cached_property
     def stages(self) -> list[Stage]:

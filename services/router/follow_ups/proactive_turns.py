@@ -33,11 +33,13 @@ class ProactiveResult(NamedTuple):
 async def after_silence(state: State, rule: FollowUp, record: ContactRecord, context: Context) -> ProactiveResult:
     """An ordinary turn in the stage that the deal is about to enter, in which a note stands for the message."""
     inputs, root = context.inputs, Member.of_root(context.inputs.root)
-    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.stage}")
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.deal.stage}")
     moved = ContactRecord()
     moved.CopyFrom(record)
-    moved.stage = next((stage.name for stage in inputs.stages if fold(stage.name) == fold(rule.move_to)), record.stage)
-    move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.stage)
+    moved.deal.stage = next(
+        (stage.name for stage in inputs.stages if fold(stage.name) == fold(rule.move_to)), record.deal.stage
+    )
+    move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.deal.stage)
     moving = Answer("", root, changes=(move,) if rule.move_to else ())
     if not rule.instruction:
         return ProactiveResult(moving)

@@ -22,10 +22,10 @@ def next_follow_up(
     file: WorkspaceFile, root: Agent, record: ContactRecord, state: State
 ) -> tuple[FollowUp, int] | None:
     """The follow-up for the deal's stage and its time, which is `state.now` if it is due."""
-    rule = owner_of(record.stage, ((rule, rule.stages) for rule in root.follow_ups))
-    if rule is None or record.opted_out or state.followed_up_move == record.last_move:
+    rule = owner_of(record.deal.stage, ((rule, rule.stages) for rule in root.follow_ups))
+    if rule is None or record.opted_out or state.followed_up_move == record.deal.move_time.ToMicroseconds():
         return None
-    silent_since = max(state.last_message_at, shown_at(state.skips, record.move_time.ToMicroseconds()))
+    silent_since = max(state.last_message_at, shown_at(state.skips, record.deal.move_time.ToMicroseconds()))
     due = max(silent_since + rule.after.ToMicroseconds(), state.now)
     if rule.HasField("allowed_hours"):
         due = defer(due, rule.allowed_hours, ZoneInfo(file.time_zone or agents.TIME_ZONE))

@@ -1,6 +1,7 @@
 """`Route`: who would answer, with nothing stored."""
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
+from repasse.v1.crm_pb2 import Deal
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, AUTHOR_UNSPECIFIED, Message, RouteRequest, RouteResponse
 from repasse.v1.turn_pb2 import FAILURE_REASON_BUDGET, TurnError
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
@@ -46,7 +47,7 @@ async def route(
         root=root,
         messages=said[turn_starts:],
         history=_with_paths(said[:turn_starts], root),
-        record=ContactRecord(stage=_stage(file, root, request.stage)),
+        record=ContactRecord(deal=Deal(stage=_stage(file, root, request.stage))),
         variables=root.variables,
     )
     trail, budget = Trail(), Budget(await ledger.max_calls(request.workspace, agents.max_model_calls(root)))

@@ -9,6 +9,7 @@ from repasse.internal.v1.executor_pb2 import PromptMessage
 from repasse.v1.crm_pb2 import MessageSource
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, AUTHOR_OPERATOR, Message
 
+from ...team import tools
 from ...team.prompt_tags import defused, marked
 
 HISTORY_CHARS = 200_000
@@ -116,9 +117,9 @@ def _sent_with(message: Message) -> str:
     """Names the tools, so that a model calls them again instead of copying these words."""
     if not (message.choices or message.attachments) or message.author != AUTHOR_AGENT:
         return ""
-    told = [f"Sent by send_file: {file.file_name}" for file in message.attachments]
+    told = [f"Sent by {tools.SEND_FILE.name}: {file.file_name}" for file in message.attachments]
     if choices := "; ".join(f"{number}. {choice}" for number, choice in enumerate(message.choices, 1)):
-        told.append(f"Offered by offer_choices: {choices}")
+        told.append(f"Offered by {tools.CHOICES.name}: {choices}")
     return "\n" + marked("sent_with_reply", "\n".join(told))
 
 

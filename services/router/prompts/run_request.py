@@ -10,7 +10,7 @@ from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 
 from ...runtime.settings import SCRIPTED
 from ...runtime.times import SECOND
-from ...team import agents
+from ...team import agents, tools
 from ...team.folding import fold
 from ...team.prompt_tags import defused, marked
 from ...team.stages import matches
@@ -155,7 +155,6 @@ def _show_files(request: RunRequest, inputs: TurnInputs) -> None:
 def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None:
     inputs, file = context.inputs, context.inputs.file
     request.output_schema = agent.output_schema or context.result_schema
-    request.exit_loop = context.may_exit_loop
     request.skills.extend(skill for skill in file.skills if skill.name in agent.skills)
     request.knowledge.extend(base for base in file.knowledge if base.name in agent.knowledge)
     for access in agent.mcp_servers:
@@ -164,31 +163,36 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
         request.http_tools.extend(tool for tool in file.tools if tool.name in agent.tools)
         request.tool_values.update({**inputs.variables, **_contact_values(inputs)})
     request.embedding_model = file.embedding_model
+    patterns = agent.crm.move_to or ["*"]
+    stages = [stage for stage in inputs.stages if any(matches(pattern, stage.name) for pattern in patterns)]
+    withheld = {
+        tools.CHOICES.name: bool(request.output_schema),
+        tools.MOVE_DEAL.name: len(inputs.stages) < 2 or not stages,
+    }
+    granted = [*tools.granted_to(agent), *[tools.EXIT_LOOP] * context.may_exit_loop]
+    request.built_in_tools.extend(
+        tool.name
+        for tool in granted
+        if not withheld.get(tool.name) and (inputs.record is not None or not tool.needs_contact)
+    )
     if inputs.record is None:
         return
-    request.hand_to_human, request.stay_silent = agent.hand_to_human, agent.may_stay_silent
-    request.offer_choices = agent.may_offer_choices and not request.output_schema
     request.files.extend(shared for shared in file.files if shared.name in agent.files)
-    # A model that is given no tool at all may be one that takes none.
-    request.opt_out = pb.CRM_TOOL_NONE not in agent.crm.tools
-    request.schedule, request.time_zone = agent.may_schedule, file.time_zone or agents.TIME_ZONE
+    request.time_zone = file.time_zone or agents.TIME_ZONE
     if inputs.skips:
         request.skipped_seconds = offset(inputs.skips) // SECOND
     # Follow-ups that set follow-ups could write to a silent contact for ever.
     request.room_to_schedule = (
         MAX_WAITING - len(inputs.scheduled) if inputs.messages and not inputs.record.opted_out else 0
     )
-    granted = [tool for tool in agents.CRM_TOOLS if not agent.crm.tools or tool in agent.crm.tools]
-    if pb.CRM_TOOL_MOVE_DEAL in granted and len(inputs.stages) > 1:
-        patterns = agent.crm.move_to or ["*"]
-        request.stage_details.extend(s for s in inputs.stages if any(matches(pattern, s.name) for pattern in patterns))
-        request.stages.extend(stage.name for stage in request.stage_details)
+    if tools.MOVE_DEAL.name in request.built_in_tools:
+        request.stage_details.extend(stages)
+        request.stages.extend(stage.name for stage in stages)
     request.contact_fields.extend(file.contact_fields)
     request.default_region = file.default_region
     values = [("name", inputs.record.name), ("email", inputs.record.email), *inputs.fields.items()]
     request.filled.extend(key for key, value in values if value.strip())
     request.filled.extend(sorted(context.filled))
-    request.crm_tools.extend(tool for tool in granted if tool != pb.CRM_TOOL_MOVE_DEAL or request.stages)
 
 
 def _contact_values(inputs: TurnInputs) -> dict[str, str]:

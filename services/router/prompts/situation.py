@@ -57,7 +57,7 @@ def _record(inputs: TurnInputs) -> str:
         return ""
     about = {
         "name": record.name,
-        "stage": record.stage,
+        "stage": record.deal.stage,
         "tags": list(record.tags),
         "email": record.email,
         "fields": inputs.shown_fields,

@@ -37,7 +37,7 @@ def mark_answered(claim: Claim, turn_result: TurnResult, state: State) -> None:
     if turn_result.scheduled_id:
         schedule.remove(state, turn_result.scheduled_id)
     elif state.turn_follows_up and turn_result.HasField("record"):
-        state.followed_up_move = turn_result.record.last_move
+        state.followed_up_move = turn_result.record.deal.move_time.ToMicroseconds()
 
 
 async def apply_changes(peers: Peers, claim: Claim, turn_result: TurnResult, retry_seconds: float) -> None:
@@ -90,4 +90,8 @@ def _go_on_without_changes(turn_result: TurnResult, why: str) -> None:
 
 def _was_overtaken(turn_result: TurnResult, applied: ApplyChangesResponse) -> bool:
     moves = [index for index, change in enumerate(turn_result.changes.changes) if change.HasField("move_deal")]
-    return moves[0] in applied.skipped if moves else applied.record.last_move != turn_result.changes.last_move
+    return (
+        moves[0] in applied.skipped
+        if moves
+        else applied.record.deal.move_time.ToMicroseconds() != turn_result.changes.last_move
+    )

@@ -61,7 +61,7 @@ async def result_of(
                 funnel=root.funnel,
                 version=state.turn_version,
                 turn_id=claim.turn_id,
-                last_move=record.last_move,
+                last_move=record.deal.move_time.ToMicroseconds(),
                 changes=result.changes,
                 only_if_unmoved=not (last or scheduled),
             )

@@ -237,7 +237,8 @@ async def test_a_message_that_the_provider_always_refuses_does_not_stop_the_summ
     await tell(office, ["proibido", "penicilina"])
 
     async def has_failed():
-        last_try = f"SET attempts = 7, due_at = 0 WHERE workspace = '{office.workspace}' AND attempts = 1"
+        last_try = "SET attempts = 7, due_at = 0 "
+        last_try += f"WHERE workspace = '{office.workspace}' AND attempts = 1 AND kind = 'summary'"
         if summary_calls(model):
             await sql(office.stack, "router", f"UPDATE router_jobs {last_try}")
         return (await office.conversation()).summary

@@ -7,6 +7,7 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ....team import agents
 from ....team.folding import fold
+from ....team.tools import granted_to
 from ....translation import N_, _, number
 from ..tree import AgentNode
 
@@ -93,14 +94,7 @@ def _place(node: AgentNode) -> Iterator[str]:
 def _abilities(agent: pb.Agent) -> Iterator[str]:
     if tools := [*agent.tools, *(server.name for server in agent.mcp_servers), *agent.skills, *agent.knowledge]:
         yield _("Can use %(tools)s.", tools=_all(tools))
-    if agent.hand_to_human:
-        yield _("Can call in a person.")
-    if agent.may_stay_silent:
-        yield _("Can leave a message unanswered.")
-    if agent.may_schedule:
-        yield _("Can schedule a message for a later date.")
-    if agent.may_offer_choices:
-        yield _("Can offer options to tap.")
+    yield from (_(tool.ability) for tool in granted_to(agent) if tool.ability)
     if agent.files:
         yield _("Can send %(files)s.", files=_all(agent.files))
     if agent.read_staff_notes:

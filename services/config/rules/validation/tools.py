@@ -9,6 +9,7 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ....team.json_schema import parse_json
 from ....team.templates import FIELD_PREFIX, PLACEHOLDER, keys_in
+from ....team.tools import BUILT_IN
 from ....translation import N_, _
 from ..tree import AgentNode
 from .checks import MINUTE, NAME, NAME_RULE, Checks, each, has_control_character, quoted
@@ -16,11 +17,6 @@ from .template_keys import braced, check_field_key
 
 SECRET_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
 
-# Later built-in tools are not here: a file that has their names stays valid, and its own tools win.
-_BUILT_IN_TOOLS = (
-    *("transfer_to_agent", "exit_loop", "hand_to_human", "load_skill", "search_knowledge"),
-    *("move_deal", "add_tag", "remove_tag", "update_contact", "add_note"),
-)
 _HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}")
 _ENGINE_HEADERS = ("host", "content-length", "transfer-encoding")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -41,7 +37,7 @@ def check_tools(checks: Checks, roots: list[AgentNode]) -> None:
 def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNode]) -> None:
     """`users` are the roots in whose teams the tool is listed."""
     checks.form(f"{at}.name", tool.name, NAME, NAME_RULE)
-    if tool.name in _BUILT_IN_TOOLS:
+    if tool.name in BUILT_IN and BUILT_IN[tool.name].reserved:
         checks.fault(
             f"{at}.name",
             f"{tool.name!r} is a built-in tool; choose another name",

@@ -6,7 +6,6 @@ What the router asks of the CRM."""
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from repasse.internal.v1 import events_pb2 as _events_pb2
 from repasse.v1 import crm_pb2 as _crm_pb2
@@ -53,9 +52,7 @@ class ContactRecord(_message.Message):
     EMAIL_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
-    STAGE_FIELD_NUMBER: _builtins.int
-    LAST_MOVE_FIELD_NUMBER: _builtins.int
-    MOVE_TIME_FIELD_NUMBER: _builtins.int
+    DEAL_FIELD_NUMBER: _builtins.int
     OPTED_OUT_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     USUAL_TAGS_FIELD_NUMBER: _builtins.int
@@ -66,10 +63,6 @@ class ContactRecord(_message.Message):
     """Its name."""
     email: _builtins.str
     """Its email."""
-    stage: _builtins.str
-    """The stage of its open deal, or else of its latest closed one. Empty with no funnel."""
-    last_move: _builtins.int
-    """Identifies the move that put that deal in that stage. Any later move changes it."""
     opted_out: _builtins.bool
     """Whether the contact has opted out."""
     @_builtins.property
@@ -85,8 +78,8 @@ class ContactRecord(_message.Message):
         """The names of its tags."""
 
     @_builtins.property
-    def move_time(self) -> _timestamp_pb2.Timestamp:
-        """When that move was made."""
+    def deal(self) -> _crm_pb2.Deal:
+        """Its open deal, or else its latest closed one. Unset with no funnel. Any later move changes its `move_time`."""
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedCompositeFieldContainer[_crm_pb2.Note]:
@@ -109,17 +102,15 @@ class ContactRecord(_message.Message):
         email: _builtins.str = ...,
         fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
-        stage: _builtins.str = ...,
-        last_move: _builtins.int = ...,
-        move_time: _timestamp_pb2.Timestamp | None = ...,
+        deal: _crm_pb2.Deal | None = ...,
         opted_out: _builtins.bool = ...,
         notes: _abc.Iterable[_crm_pb2.Note] | None = ...,
         usual_tags: _abc.Iterable[_builtins.str] | None = ...,
         source: _crm_pb2.MessageSource | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["move_time", b"move_time", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "email", b"email", "fields", b"fields", "last_move", b"last_move", "merged_ids", b"merged_ids", "move_time", b"move_time", "name", b"name", "notes", b"notes", "opted_out", b"opted_out", "source", b"source", "stage", b"stage", "tags", b"tags", "usual_tags", b"usual_tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "deal", b"deal", "email", b"email", "fields", b"fields", "merged_ids", b"merged_ids", "name", b"name", "notes", b"notes", "opted_out", b"opted_out", "source", b"source", "tags", b"tags", "usual_tags", b"usual_tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -338,7 +329,7 @@ class ApplyChangesRequest(_message.Message):
     turn_id: _builtins.str
     """Makes the call safe to repeat."""
     last_move: _builtins.int
-    """`ContactRecord.last_move` as the turn read it. If the deal has moved since, the turn's moves are skipped."""
+    """The deal's `move_time` as the turn read it, in microseconds. If it has moved since, the turn's moves are skipped."""
     only_if_unmoved: _builtins.bool
     """If the deal has moved since `last_move`, every change is skipped, as a follow-up is then dropped."""
     @_builtins.property

@@ -86,7 +86,7 @@ class CrmInternalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ApplyChanges(self, request, context):
-        """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
+        """Applies a turn's changes in one transaction. Repeated with the same turn id, it changes nothing more.
         A change that cannot be applied is skipped, and never fails the call.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -38,7 +38,7 @@ class CrmInternalServiceStub:
     GetContactRecord: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetContactRecordRequest, _crm_pb2.GetContactRecordResponse]
     """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
     ApplyChanges: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]
-    """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
+    """Applies a turn's changes in one transaction. Repeated with the same turn id, it changes nothing more.
     A change that cannot be applied is skipped, and never fails the call.
     """
     DeleteContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.DeleteContactRequest, _crm_pb2.DeleteContactResponse]
@@ -58,7 +58,7 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     GetContactRecord: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetContactRecordRequest, _crm_pb2.GetContactRecordResponse]  # type: ignore[assignment]
     """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
     ApplyChanges: _aio.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]  # type: ignore[assignment]
-    """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
+    """Applies a turn's changes in one transaction. Repeated with the same turn id, it changes nothing more.
     A change that cannot be applied is skipped, and never fails the call.
     """
     DeleteContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.DeleteContactRequest, _crm_pb2.DeleteContactResponse]  # type: ignore[assignment]
@@ -93,7 +93,7 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _crm_pb2.ApplyChangesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.ApplyChangesResponse, _abc.Awaitable[_crm_pb2.ApplyChangesResponse]]:
-        """Applies a turn's changes in one transaction. Repeated with the same turn id, it returns the same response.
+        """Applies a turn's changes in one transaction. Repeated with the same turn id, it changes nothing more.
         A change that cannot be applied is skipped, and never fails the call.
         """
 

@@ -68,11 +68,9 @@ class RunRequest(_message.Message):
     TIMEOUT_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
     ROUTING_ONLY_FIELD_NUMBER: _builtins.int
-    CRM_TOOLS_FIELD_NUMBER: _builtins.int
+    BUILT_IN_TOOLS_FIELD_NUMBER: _builtins.int
     STAGES_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
-    EXIT_LOOP_FIELD_NUMBER: _builtins.int
-    HAND_TO_HUMAN_FIELD_NUMBER: _builtins.int
     HTTP_TOOLS_FIELD_NUMBER: _builtins.int
     MCP_SERVERS_FIELD_NUMBER: _builtins.int
     SKILLS_FIELD_NUMBER: _builtins.int
@@ -89,15 +87,11 @@ class RunRequest(_message.Message):
     FILLED_FIELD_NUMBER: _builtins.int
     DEFAULT_REGION_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
-    OPT_OUT_FIELD_NUMBER: _builtins.int
-    STAY_SILENT_FIELD_NUMBER: _builtins.int
-    SCHEDULE_FIELD_NUMBER: _builtins.int
     ROOM_TO_SCHEDULE_FIELD_NUMBER: _builtins.int
     SKIPPED_SECONDS_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     EMBEDDING_MODEL_FIELD_NUMBER: _builtins.int
     INPUT_FILES_FIELD_NUMBER: _builtins.int
-    OFFER_CHOICES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     SPEND_LIMITS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
@@ -128,10 +122,6 @@ class RunRequest(_message.Message):
     """The run ends at the model's first response: with its first valid transfer, or else with `no_transfer`."""
     stage: _builtins.str
     """The deal's stage, for scripts."""
-    exit_loop: _builtins.bool
-    """Offers `exit_loop`."""
-    hand_to_human: _builtins.bool
-    """Offers `hand_to_human`."""
     output_schema: _builtins.str
     """A JSON Schema that the text, or the result of `exit_loop`, must match. Empty: none."""
     tentative: _builtins.bool
@@ -146,12 +136,6 @@ class RunRequest(_message.Message):
     """The workspace's `default_region`."""
     time_zone: _builtins.str
     """The workspace's IANA time zone, in which a model writes times."""
-    opt_out: _builtins.bool
-    """Offers `opt_out`."""
-    stay_silent: _builtins.bool
-    """Offers `stay_silent`."""
-    schedule: _builtins.bool
-    """Offers `schedule_follow_up`."""
     room_to_schedule: _builtins.int
     """How many more dated follow-ups the conversation has room for."""
     skipped_seconds: _builtins.int
@@ -160,8 +144,6 @@ class RunRequest(_message.Message):
     """Each `model_call` step gets its `prompt`."""
     embedding_model: _builtins.str
     """The workspace's `embedding_model`."""
-    offer_choices: _builtins.bool
-    """Offers `offer_choices`."""
     @_builtins.property
     def rounds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The round of each enclosing loop, outermost first. Part of the idempotency key."""
@@ -179,8 +161,8 @@ class RunRequest(_message.Message):
         """The sub-agents that `transfer_to_agent` accepts. Empty: the tool is not offered."""
 
     @_builtins.property
-    def crm_tools(self) -> _containers.RepeatedScalarFieldContainer[_workspace_pb2.CrmTool.ValueType]:
-        """The CRM tools to offer."""
+    def built_in_tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the built-in tools to offer. `targets` bring `transfer_to_agent`."""
 
     @_builtins.property
     def stages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -258,11 +240,9 @@ class RunRequest(_message.Message):
         timeout: _duration_pb2.Duration | None = ...,
         targets: _abc.Iterable[Global___TransferTarget] | None = ...,
         routing_only: _builtins.bool = ...,
-        crm_tools: _abc.Iterable[_workspace_pb2.CrmTool.ValueType] | None = ...,
+        built_in_tools: _abc.Iterable[_builtins.str] | None = ...,
         stages: _abc.Iterable[_builtins.str] | None = ...,
         stage: _builtins.str = ...,
-        exit_loop: _builtins.bool = ...,
-        hand_to_human: _builtins.bool = ...,
         http_tools: _abc.Iterable[_workspace_pb2.HttpTool] | None = ...,
         mcp_servers: _abc.Iterable[Global___McpGrant] | None = ...,
         skills: _abc.Iterable[_workspace_pb2.Skill] | None = ...,
@@ -279,21 +259,17 @@ class RunRequest(_message.Message):
         filled: _abc.Iterable[_builtins.str] | None = ...,
         default_region: _builtins.str = ...,
         time_zone: _builtins.str = ...,
-        opt_out: _builtins.bool = ...,
-        stay_silent: _builtins.bool = ...,
-        schedule: _builtins.bool = ...,
         room_to_schedule: _builtins.int = ...,
         skipped_seconds: _builtins.int = ...,
         show_prompts: _builtins.bool = ...,
         embedding_model: _builtins.str = ...,
         input_files: _abc.Iterable[Global___PromptFile] | None = ...,
-        offer_choices: _builtins.bool = ...,
         files: _abc.Iterable[_workspace_pb2.SharedFile] | None = ...,
         spend_limits: _ledger_pb2.SpendLimits | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "crm_tools", b"crm_tools", "default_region", b"default_region", "embedding_model", b"embedding_model", "exit_loop", b"exit_loop", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "hand_to_human", b"hand_to_human", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "offer_choices", b"offer_choices", "opt_out", b"opt_out", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "schedule", b"schedule", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stay_silent", b"stay_silent", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "built_in_tools", b"built_in_tools", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

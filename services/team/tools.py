@@ -1,0 +1,76 @@
+"""The built-in tools: which agent gets each, and how the engine treats its calls. `executor/tools/` runs them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from repasse.v1.workspace_pb2 import CRM_TOOL_NONE, Agent, CrmTool
+
+from ..translation import N_
+
+
+class BuiltIn(NamedTuple):
+    name: str
+    kind: str
+    """The label in metrics."""
+    arguments: tuple[str, ...]
+    granted: Callable[[Agent], object]
+    """Whether an agent that speaks has it. A turn may still withhold it: see `router/prompts/run_request.py`."""
+    ability: str = ""
+    """What the review says of an agent that has it."""
+    needs_contact: bool = True
+    """A one-off job does without it."""
+    reserved: bool = False
+    """No tool of a workspace's may have its name. Otherwise that one wins, so that a new tool breaks no file."""
+    ends_run: bool = False
+    only_records: bool = False
+    """Its result tells the model nothing new, so an answer written beside the call can stand."""
+    hides_arguments: bool = False
+    """The trail leaves them out: they hold words for the contact, and steps are streamed before the commit."""
+    shown_elsewhere: bool = False
+    """Another step of the trail, or the reply, shows what it did."""
+
+
+def _crm(name: str, *arguments: str) -> BuiltIn:
+    def granted(agent: Agent) -> bool:
+        return not agent.crm.tools or CrmTool.Value(f"CRM_TOOL_{name.upper()}") in agent.crm.tools
+
+    return BuiltIn(name, "crm", arguments, granted, reserved=True, only_records=True)
+
+
+# fmt: off
+_TABLE = (
+    # These two come of an agent's place in the tree.
+    TRANSFER := BuiltIn("transfer_to_agent", "transfer", ("agent_name", "brief"), lambda agent: False,
+        needs_contact=False, reserved=True, ends_run=True),
+    EXIT_LOOP := BuiltIn("exit_loop", "exit_loop", ("result",), lambda agent: False,
+        needs_contact=False, reserved=True, ends_run=True, hides_arguments=True, shown_elsewhere=True),
+    HAND_TO_HUMAN := BuiltIn("hand_to_human", "hand_to_human", ("reason", "farewell"),
+        lambda agent: agent.hand_to_human, N_("Can call in a person."),
+        reserved=True, ends_run=True, only_records=True, hides_arguments=True),
+    MOVE_DEAL := _crm("move_deal", "stage"),
+    ADD_TAG := _crm("add_tag", "tag"),
+    REMOVE_TAG := _crm("remove_tag", "tag"),
+    UPDATE_CONTACT := _crm("update_contact", "name", "email", "fields"),
+    ADD_NOTE := _crm("add_note", "text"),
+    LOAD_SKILL := BuiltIn("load_skill", "skill", ("name",), lambda agent: agent.skills,
+        needs_contact=False, reserved=True),
+    SEARCH_KNOWLEDGE := BuiltIn("search_knowledge", "knowledge", ("query",), lambda agent: agent.knowledge,
+        needs_contact=False, reserved=True, shown_elsewhere=True),
+    # A model that is given no tool at all may be one that takes none.
+    OPT_OUT := BuiltIn("opt_out", "crm", (), lambda agent: CRM_TOOL_NONE not in agent.crm.tools, only_records=True),
+    SCHEDULE := BuiltIn("schedule_follow_up", "schedule", ("at", "instruction"),
+        lambda agent: agent.may_schedule, N_("Can schedule a message for a later date."), only_records=True),
+    STAY_SILENT := BuiltIn("stay_silent", "stay_silent", (),
+        lambda agent: agent.may_stay_silent, N_("Can leave a message unanswered."), ends_run=True),
+    CHOICES := BuiltIn("offer_choices", "offer_choices", ("text", "choices"),
+        lambda agent: agent.may_offer_choices, N_("Can offer options to tap."), ends_run=True, shown_elsewhere=True),
+    SEND_FILE := BuiltIn("send_file", "file", ("name",), lambda agent: agent.files, only_records=True),
+)
+# fmt: on
+
+BUILT_IN = {tool.name: tool for tool in _TABLE}
+"""In the order in which a model is told of them."""
+
+
+def granted_to(agent: Agent) -> list[BuiltIn]:
+    return [tool for tool in _TABLE if tool.granted(agent)]
