@@ -31,8 +31,8 @@ console: $(READY) ## Open the web console on the example offices
 test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQL
 	$(PYTEST) $(ARGS)
 
-test-slow: $(READY) ## Run the slowest tests, which `make test` leaves out: short chaos runs, the benchmark's, and axe
-	$(PYTEST) -m slow tests/chaos tests/load tests/console/browser $(ARGS)
+test-slow: $(READY) ## Run what `make test` leaves out: the browser's tests, the released commits', chaos runs and the benchmark's
+	$(PYTEST) -m slow tests/chaos tests/load tests/release tests/console/browser $(ARGS)
 
 test-live: $(READY) ## Check the three model APIs against the server in REPASSE_LIVE_URL
 	$(BIN)/pytest -m live tests/live $(ARGS)

@@ -17,6 +17,7 @@ gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+_END_TO_END = "tests/console/browser/", "tests/release/", "tests/chaos/test_short_runs"
 _SLOWEST_FIRST = (
     "chaos",
     "load",
@@ -37,9 +38,14 @@ def pytest_xdist_auto_num_workers():
     return min(2 * os.cpu_count(), 8)
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """Workers take files in this order. With the quick ones last, they all end together."""
+    items[:] = [item for item in items if not (item.get_closest_marker("one_database") and "postgresql" in item.name)]
+    for item in items:
+        if item.nodeid.startswith(_END_TO_END):
+            item.add_marker(pytest.mark.slow)
+    yield
+    # Workers take files in this order. With the quick ones last, they all end together.
     places = {folder: place for place, folder in enumerate(_SLOWEST_FIRST)}
     items.sort(key=lambda item: places.get(item.nodeid.split("/")[1], len(places)))
 

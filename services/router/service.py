@@ -32,8 +32,7 @@ from .media.decoding import Decoders
 from .media.files import Files
 from .media.object_store import MediaStore
 from .media.rpcs import MediaRpcs
-from .media.transcription import Transcriber
-from .media.transcription_job import Transcriptions
+from .media.transcription import Transcriber, Transcriptions
 from .media.vision import Vision
 from .previews.rpcs import PreviewRpcs
 from .privacy.maintenance import Maintenance

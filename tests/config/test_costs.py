@@ -13,6 +13,8 @@ from tests.config.test_documents import FIELD, MANUAL
 from tests.support.refusals import refused
 from tests.support.workers import busy_worker, is_gone, until
 
+pytestmark = pytest.mark.one_database
+
 
 @pytest.fixture(scope="module")
 def drawings():

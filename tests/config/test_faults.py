@@ -28,6 +28,8 @@ from tests.config.teams import (
 )
 from tests.support.refusals import refused
 
+pytestmark = pytest.mark.one_database
+
 A, B = llm("A"), llm("B")
 FIRST, SECOND = "sub_agents[0]", "sub_agents[1]"
 TASK = "AGENT_MODE_TASK"

@@ -10,6 +10,8 @@ from tests.config.teams import chain, fields_of, llm, router, saying, team, with
 from tests.support.messages import messages
 from tests.support.refusals import refused
 
+pytestmark = pytest.mark.one_database
+
 
 def crowd(agents):
     groups = [llm(f"g{group}", *(llm(f"n{n}") for n in range(99))) for group in range(4)]

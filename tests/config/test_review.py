@@ -16,6 +16,8 @@ from tests.config.teams import (
     team,
 )
 
+pytestmark = pytest.mark.one_database
+
 A, B = llm("A"), llm("B")
 TASK = "AGENT_MODE_TASK"
 

@@ -56,7 +56,10 @@ async def test_a_moves_mark_changes_even_if_the_clock_went_back(office):
     await office.move("SDR")
     await office.move("Gerar Financeiro")
     after = await office.record(contact_id)
-    assert (after.stage, after.last_move > before.last_move) == ("Gerar Financeiro", True)
+    assert (after.deal.stage, after.deal.move_time.ToMicroseconds() > before.deal.move_time.ToMicroseconds()) == (
+        "Gerar Financeiro",
+        True,
+    )
 
 
 async def test_a_move_to_where_someone_else_put_the_deal_is_not_a_skip(office):
@@ -66,16 +69,16 @@ async def test_a_move_to_where_someone_else_put_the_deal_is_not_a_skip(office):
     assert len(await office.moves()) == 2
 
 
-async def test_a_repeat_returns_the_same_response_even_after_a_move_and_a_merge(office):
+async def test_a_repeat_changes_nothing_and_shows_the_deal_as_it_is_even_after_a_move_and_a_merge(office):
     await office.resolve(LID)
     record = await office.resolve()
     changes = ({"move_deal": "SDR"}, {"move_deal": "Fechamento"}, {"add_note": "uma vez"})
     first = await office.apply(record, *changes, turn_id="t1")
     await office.move("Closer")
     await office.resolve(PHONE, LID)
-    assert await office.apply(record, *changes, turn_id="t1") == first
-    assert list(first.skipped) == [1]
-    assert ((await office.resolve()).stage, await office.notes()) == ("Closer", ["uma vez"])
+    again = await office.apply(record, *changes, turn_id="t1")
+    assert (again.skipped, list(first.skipped), again.record.deal.stage) == (first.skipped, [1], "Closer")
+    assert ((await office.resolve()).deal.stage, await office.notes()) == ("Closer", ["uma vez"])
 
 
 async def test_a_change_that_cannot_apply_is_skipped_and_fails_nothing(office):

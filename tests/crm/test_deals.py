@@ -21,7 +21,7 @@ async def test_a_move_opens_a_deal_if_there_is_none(office):
 async def test_a_closed_deal_is_read_until_a_move_to_an_open_stage_opens_another(office):
     await office.resolve()
     lost = await office.move("Desqualificado")
-    assert (await office.resolve()).stage == "Desqualificado"
+    assert (await office.resolve()).deal.stage == "Desqualificado"
     won = await office.move("Gerar Financeiro")
     assert (lost.kind, won.kind, won.id) == (STAGE_KIND_LOST, STAGE_KIND_WON, lost.id)
     again = await office.move("SDR")
@@ -29,7 +29,7 @@ async def test_a_closed_deal_is_read_until_a_move_to_an_open_stage_opens_another
     assert list((await office.contact()).deals) == [again, won]
     assert (await office.moves())[-1] == ("", "SDR")
     await office.move("Desqualificado")
-    assert (await office.resolve()).stage == "Desqualificado"
+    assert (await office.resolve()).deal.stage == "Desqualificado"
 
 
 async def test_a_move_to_where_the_deal_is_records_nothing(office):
@@ -44,7 +44,7 @@ async def test_a_move_from_a_stage_that_the_deal_has_left_leaves_no_trace(office
     await office.move("SDR", from_stage="TRIAGEM")
     with refused("STAGE_CHANGED"):
         await office.move("Closer", from_stage="Triagem")
-    assert (await office.resolve()).stage == "SDR"
+    assert (await office.resolve()).deal.stage == "SDR"
     assert "Closer" not in await office.stages()
 
 
@@ -57,7 +57,7 @@ async def test_a_repeated_move_answers_as_the_first_did_and_moves_nothing(office
         await office.move("Triagem", request_id="r1")
     with refused("REQUEST_ID_REUSED"):
         await office.AddNote(address=PHONE, text="x", request_id="r1")
-    assert (await office.resolve()).stage == "Closer"
+    assert (await office.resolve()).deal.stage == "Closer"
 
 
 async def test_each_move_is_recorded_with_who_made_it(office):

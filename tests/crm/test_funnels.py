@@ -45,7 +45,7 @@ async def test_a_later_version_reorders_and_respells_stages_but_not_their_histor
     await office.publish(funnel_with(["sdr", "Triágem", "Desqualificado:lost"], name="COMERCIAL"))
     assert await office.stages() == ["sdr", "Triágem", "Desqualificado"]
     assert [(deal.funnel, deal.stage) for deal in (await office.contact()).deals] == [("COMERCIAL", "Triágem")]
-    assert (await office.resolve(LID)).stage == "sdr"
+    assert (await office.resolve(LID)).deal.stage == "sdr"
     assert await office.moves() == [("", "Triagem"), ("", "sdr")]
 
 
@@ -54,7 +54,7 @@ async def test_a_dropped_stage_stays_with_its_deals_and_an_unused_name_goes(offi
     await office.move("Closer")
     await office.publish(funnel_with(["Entrada", "Perdido:lost"], []))
     assert await office.stages() == ["Entrada", "Triagem", "SDR", "Closer", "Perdido", "Desqualificado"]
-    assert (await office.resolve()).stage == "Closer"
+    assert (await office.resolve()).deal.stage == "Closer"
     assert len((await office.ListDeals(funnel="Comercial", stage="Closer")).deals) == 1
     assert (await office.move("SDR")).stage == "SDR"
     with refused("INVALID_ARGUMENT", "stage"):

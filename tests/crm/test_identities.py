@@ -39,9 +39,9 @@ async def test_a_name_is_kept_only_while_the_contact_has_none(office):
 
 async def test_a_team_with_no_funnel_opens_no_deal_until_one_has(office):
     bare = await office.resolve(funnel="")
-    assert (bare.stage, bare.last_move, bare.HasField("move_time")) == ("", 0, False)
+    assert not bare.HasField("deal")
     assert not (await office.contact()).deals
-    assert (await office.record(bare.contact_id)).stage == "Triagem"
+    assert (await office.record(bare.contact_id)).deal.stage == "Triagem"
     assert await office.record(bare.contact_id, funnel="") == bare
 
 
@@ -72,7 +72,7 @@ async def test_a_merge_leaves_open_the_last_moved_deal_of_each_funnel(office):
     await office.move("Closer", PHONE)
     await office.move("Feito", LID, funnel="Suporte")
 
-    assert (await office.resolve(LID, PHONE)).stage == "Closer"
+    assert (await office.resolve(LID, PHONE)).deal.stage == "Closer"
 
     assert [(deal.stage, deal.kind) for deal in (await office.contact()).deals] == [
         ("Feito", STAGE_KIND_OPEN),
@@ -86,7 +86,7 @@ async def test_a_merge_closes_no_deal_for_the_sake_of_a_closed_one(office):
     await office.resolve(LID)
     await office.resolve(PHONE)
     await office.move("Gerar Financeiro")
-    assert (await office.resolve(LID, PHONE)).stage == "Triagem"
+    assert (await office.resolve(LID, PHONE)).deal.stage == "Triagem"
     assert [deal.kind for deal in (await office.contact()).deals] == [STAGE_KIND_OPEN, STAGE_KIND_WON]
 
 

@@ -5,7 +5,6 @@ from datetime import date, timedelta
 import pytest
 
 from repasse.internal.v1.crm_pb2 import CrmChange
-from repasse.v1.workspace_pb2 import CRM_TOOL_ADD_NOTE, CRM_TOOL_MOVE_DEAL
 from tests.executor.runs import CRM, calling, http_tool
 from tests.support.fake_model import Answer
 
@@ -40,7 +39,7 @@ async def test_an_unknown_stage_is_a_tool_error_with_the_valid_names(run_on_each
 
 async def test_an_agent_has_only_the_tools_and_stages_that_it_was_granted(run, fake):
     fake.replay(Answer(calls=[("add_tag", {"tag": "x"}), ("move_deal", {"stage": "Closer"})]), "Oi")
-    ran = await run(crm_tools=[CRM_TOOL_MOVE_DEAL, CRM_TOOL_ADD_NOTE], stages=["SDR"])
+    ran = await run(crm_tools=["move_deal", "add_note"], stages=["SDR"])
     assert (list(fake.calls[0].tools), list(ran.outcome.changes)) == (["move_deal", "add_note"], [])
     assert fake.calls[0].tools["move_deal"]["properties"]["stage"]["enum"] == ["SDR"]
 
@@ -98,5 +97,5 @@ async def test_a_workspaces_own_tool_keeps_the_name_of_a_later_built_in_one(run,
 )
 async def test_a_follow_up_that_cannot_be_set_is_a_tool_error(run, fake, at, room, told):
     fake.replay(calling("schedule_follow_up", at=at, instruction="Lembre."), "Oi")
-    ran = await run(schedule=True, room_to_schedule=room)
+    ran = await run(schedule_follow_up=True, room_to_schedule=room)
     assert (told in ran.tool_call.result, list(ran.outcome.follow_ups)) == (True, [])

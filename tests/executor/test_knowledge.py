@@ -208,35 +208,35 @@ async def test_documents_past_a_limit_are_an_outage_and_are_not_indexed_again(
 
 
 async def test_another_workspace_searches_while_an_index_is_being_built(run, stack):
-    index_key, other = KnowledgeSearcher(stack.peers, Providers(stack.settings)), await stack.new_workspace()
+    searcher, other = KnowledgeSearcher(stack.peers, Providers(stack.settings)), await stack.new_workspace()
     slow, quick = await publish(run, base={"a.md": SLOW}), await publish(run, other, base={"a.md": MANUAL})
-    held = asyncio.create_task(index_key.search(run.workspace, slow, "d", 5))
+    held = asyncio.create_task(searcher.search(run.workspace, slow, "d", 5))
     worker = await busy_worker()
-    assert len((await index_key.search(other, quick, "pensão", 5)).hits) == 1
+    assert len((await searcher.search(other, quick, "pensão", 5)).hits) == 1
     assert not held.done() and not is_gone(worker)
     # A build outlives its caller, for the sake of the next search.
-    for entry in index_key._indexes._entries.values():
-        entry.load.cancel()
+    for load in searcher._indexes._loading.values():
+        load.cancel()
     await asyncio.wait([held])
 
 
 async def test_slow_searches_hold_one_thread_even_when_their_callers_leave(run, stack, monkeypatch):
-    index_key, other, released = (
+    searcher, other, released = (
         KnowledgeSearcher(stack.peers, Providers(stack.settings)),
         await stack.new_workspace(),
         threading.Event(),
     )
     bases = await publish(run, base={"a.md": MANUAL})
     await publish(run, other, base={"a.md": MANUAL})
-    await index_key.search(run.workspace, bases, "pensão", 5)
+    await searcher.search(run.workspace, bases, "pensão", 5)
     search, held = Index.search, []
     monkeypatch.setattr(Index, "search", lambda *given: released.wait(60) if given[1] == "slow" else search(*given))
     for _ in range(40):
-        held.append(asyncio.create_task(index_key.search(run.workspace, bases, "slow", 5)))
+        held.append(asyncio.create_task(searcher.search(run.workspace, bases, "slow", 5)))
         await asyncio.sleep(0)
         held[-1].cancel()
     try:
-        assert len((await index_key.search(other, bases, "pensão", 5)).hits) == 1
+        assert len((await searcher.search(other, bases, "pensão", 5)).hits) == 1
         assert not held[0].done()
     finally:
         released.set()
@@ -249,6 +249,6 @@ async def test_indexes_are_held_by_their_size(run, stack, monkeypatch):
     bases = await publish(run, a={"a.md": "um"}, b={"b.md": "dois"}, large={"c.md": "três " * 120_000})
     held = []
     for base in bases:
-        await index_key.search(run.workspace, [base], "dois", 5)
+        await searcher.search(run.workspace, [base], "dois", 5)
         held.append(len(index_key._indexes._entries))
     assert held == [1, 2, 1]

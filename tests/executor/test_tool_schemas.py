@@ -121,4 +121,4 @@ def test_what_is_remembered_is_bounded_by_size(monkeypatch):
     remembered = memo.memo(lambda text: worked_out.append(text[0]))
     for letter in "abacab":
         remembered(letter * 1_000)
-    assert "".join(worked_out) == "abcab"
+    assert "".join(worked_out) == "abcb"

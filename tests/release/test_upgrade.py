@@ -31,6 +31,7 @@ def installed(release_of, new_storage, variables, forker):
     @asynccontextmanager
     async def installed(version, **more):
         release, storage = release_of(version), new_storage(tables=False)
+        more["media_url"] = (storage["data_dir"] / "media").as_uri()
         env = variables | {f"REPASSE_{name.upper()}": str(value or "") for name, value in (storage | more).items()}
         server = ServiceProcess(None, storage["data_dir"], env | {"REPASSE_SHUTDOWN_SECONDS": "0"})
         server.forker = release.forker

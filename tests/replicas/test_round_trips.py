@@ -13,14 +13,13 @@ import pytest
 
 from repasse.client import Client
 from repasse.crm.storage import usual_tags
-from repasse.executor.knowledge import embedding
-from repasse.router import service as router
 from repasse.router.conversations import resolver as directory
 from repasse.router.turns import backlog
 from repasse.router.usage import ledger
-from repasse.runtime import cache, retry, tally
+from repasse.runtime import cache
 from repasse.runtime.database import postgresql
 from repasse.runtime.rpc import peers
+from repasse.runtime.tasks import Tasks
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 from tests.router.conversations.test_connections import connections
 from tests.router.office import Offices, agent, status, triage, using
@@ -56,7 +55,7 @@ class Counter:
 
 
 class Clock:
-    """Stands in for `time`, and for `repeat`."""
+    """Stands in for `time`, and for `Tasks.every`."""
 
     def __init__(self):
         self._start, self._milliseconds, self._chores = time.monotonic(), 0, []
@@ -64,11 +63,10 @@ class Clock:
     def monotonic(self):
         return self._start + self._milliseconds / 1_000
 
-    async def repeat(self, chore, seconds):
-        # Only the chores that keep caches fresh ever run. Some others wait for news that would never come.
-        if chore.__name__ in ("recheck", "recount", "watch_caps"):
-            self._chores.append((chore, round(seconds * 1_000)))
-        await asyncio.Future()
+    def every(self, seconds, work):
+        # Only the loops that keep caches fresh ever run. Some others wait for news that would never come.
+        if getattr(work, "__name__", "") in ("recheck", "recount", "watch_caps"):
+            self._chores.append((work, round(seconds * 1_000)))
 
     async def let_pass(self, milliseconds):
         for _ in range(milliseconds):
@@ -84,8 +82,7 @@ def clock():
     with pytest.MonkeyPatch.context() as patch:
         for module in cache, peers, backlog, directory, ledger, usual_tags:
             patch.setattr(module, "time", clock)
-        for module in router, retry, tally, embedding:
-            patch.setattr(module, "repeat", clock.repeat)
+        patch.setattr(Tasks, "every", clock.every)
         patch.setattr(postgresql, "_CHECK_SECONDS", HOUR)
         yield clock
 

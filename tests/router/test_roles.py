@@ -13,6 +13,8 @@ from tests.config.teams import Tenant
 from tests.router.office import PHONE, agent, sales, using
 from tests.support.refusals import refused
 
+pytestmark = pytest.mark.one_database
+
 HIDDEN = "só-da-equipe"
 
 

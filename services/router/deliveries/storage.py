@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import (
     BigInteger,
+    Column,
     ColumnElement,
+    Index,
+    LargeBinary,
+    Table,
     Text,
     Update,
     bindparam,
@@ -21,10 +25,30 @@ from sqlalchemy import (
 from repasse.v1.router_pb2 import Delivery
 
 from ...runtime.database import NOW, NewRow, Queries, Row, among
+from ...runtime.database.columns import flag_column, number_column, partial_index, text_column
 from ..conversations.state import State
 from ..events.storage import Owner
 from ..replies.channels import window_end
-from .tables import deliveries
+from ..tables import metadata
+
+deliveries = Table(
+    "router_deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(text_column, ("workspace", "conversation_id", "channel", "connection")),
+    *map(number_column, ("sequence", "offer_at", "offers")),
+    flag_column("from_agent"),
+    # Until `offer_at`, nobody is sending it.
+    flag_column("postponed"),
+    Column("body", LargeBinary, nullable=False),
+    Index("router_deliveries_order", "conversation_id", "sequence", unique=True),
+    Index("router_deliveries_offer", "workspace", "offer_at"),
+    Index("router_deliveries_channel", "workspace", "channel", "connection", "offer_at"),
+    Index("router_deliveries_age", "sequence"),
+    Index("router_deliveries_connection", "workspace", "connection", "offer_at"),
+    partial_index("router_deliveries_expiry", "workspace", "connection", "sequence", where="connection <> ''"),
+)
+
 
 c = deliveries.c
 _older = deliveries.alias("older").c

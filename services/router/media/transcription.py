@@ -14,12 +14,16 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database
 from ...runtime.fair_limiter import FairLimiter
+from ...runtime.jobs import Job, JobFailed, JobKind, Postponed, Runner
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
-from ...runtime.times import duration
+from ...runtime.times import SECOND, duration
+from ...runtime.versions import Versions
 from ...team.opt_out import is_stop_word
 from ...team.spending import is_spent
+from ..conversations import storage as conversations
 from ..conversations.state import State
+from ..usage import ledger
 from ..usage.ledger import Ledger
 from . import storage as media
 from . import transcripts
@@ -142,3 +146,30 @@ class Transcriber:
 def says_stop(message: Message, file: WorkspaceFile) -> bool:
     said = " ".join((message.text, *(attachment.text for attachment in message.attachments)))
     return message.author == AUTHOR_CONTACT and is_stop_word(said, file)
+
+
+class Transcriptions:
+    """The job for audio that no turn transcribed: what came during a pause, what staff sent, and what met an outage."""
+
+    def __init__(self, database: Database, versions: Versions, transcriber: Transcriber, runner: Runner) -> None:
+        self._database, self._versions, self._transcriber = database, versions, transcriber
+        runner.register(transcripts.JOB, JobKind(self._transcribe, seconds=SECONDS + 30, attempts=12))
+
+    async def _transcribe(self, job: Job) -> float | None:
+        if (found := await transcripts.message_of(self._database, job.subject)) is None:
+            return None
+        message, conversation_id, sequence = found
+        file = (await self._versions.current(job.workspace)).file
+        if not file.transcription_model or not (state := await conversations.get(self._database, conversation_id)):
+            return None
+        if message.author == AUTHOR_CONTACT and sequence > state.answered_through:
+            # Its turn is still to come, or under way.
+            raise Postponed(transcripts.TURN_GOES_FIRST / SECOND)
+        untranscribed = await self._transcriber.transcribe_message(
+            state, file, message, lambda step: None, may_wait=True
+        )
+        if CAPPED in untranscribed.values():
+            raise Postponed(ledger.CAPPED_SECONDS)
+        if any(result.may_pass for result in untranscribed.values()):
+            raise JobFailed(f"{file.transcription_model} gave no transcript")
+        return None

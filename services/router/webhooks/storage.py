@@ -3,15 +3,27 @@
 from collections.abc import Collection
 from dataclasses import fields
 
-from sqlalchemy import BigInteger, bindparam, delete, func, select, update
+from sqlalchemy import BigInteger, Column, Table, Text, bindparam, delete, func, select, update
 
 from repasse.internal.v1.config_pb2 import PublishedWebhook
 
 from ...runtime.database import NOW, Queries, among, insert
+from ...runtime.database.columns import flag_column, number_column, text_column
 from ...runtime.times import SECOND
-from ..tables import JOBS
+from ..tables import JOBS, metadata
 from .rules import WebhookState, id_of
-from .tables import webhooks
+
+# How far each webhook has got. A name that is removed and published again has another id.
+webhooks = Table(
+    "router_webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *map(number_column, ("since", "edited_at", "revision", "router_position", "crm_position")),
+    *map(number_column, ("failures", "failing_since", "retry_at", "succeeded_at")),
+    text_column("failure"),
+    flag_column("disabled"),
+)
+
 
 JOB = "webhook"
 _GRACE = 60 * SECOND

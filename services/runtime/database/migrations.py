@@ -13,7 +13,6 @@ from sqlalchemy.exc import DBAPIError
 
 from ..errors import StartupError
 from ..settings import Settings
-from .sqlite import path_of
 from .urls import DatabaseUrl
 
 
@@ -53,8 +52,8 @@ async def _stored_revision(settings: Settings, service: str) -> str | None:
                 row = await connection.fetchrow(query)
         finally:
             await connection.close()
-    else:
-        with closing(sqlite3.connect(path_of(settings, service))) as file:
+    elif (path := settings.data_dir / f"{service}.db").exists():
+        with closing(sqlite3.connect(path)) as file:
             if file.execute(f"PRAGMA table_info({service}_schema)").fetchall():
                 row = file.execute(query).fetchone()
     return str(row[0]) if row else None

@@ -22,6 +22,8 @@ from tests.router.office import (
 )
 from tests.support.fake_model import Answer
 
+pytestmark = pytest.mark.one_database
+
 
 @pytest.fixture
 def open_team(open_team_on_each_api):

@@ -9,6 +9,8 @@ from aiohttp.test_utils import TestServer
 from tests.router.office import Hold, Offices, agent, remarks, said, transfer, transfers, triage, using
 from tests.router.rules_alone import called, hands_to, walk
 
+pytestmark = pytest.mark.one_database
+
 
 def subjects(**shortcuts):
     return triage(

@@ -7,6 +7,8 @@ import pytest
 from tests.router.office import agent, calling, prompt, said, status, using, workflow
 from tests.support.fake_model import Answer
 
+pytestmark = pytest.mark.one_database
+
 PDF = b"%PDF-1.4 honorarios"
 FILES = [{"name": "tabela", "description": "Os honorários", "path": "docs/Honorários.pdf", "content": PDF}]
 SEND = "send_file", {"name": "tabela"}

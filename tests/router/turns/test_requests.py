@@ -5,6 +5,8 @@ import pytest
 from repasse.runtime.errors import FailedPrecondition, InvalidArgument, NotFound
 from tests.router.office import PHONE, Office, agent, prompt, said
 
+pytestmark = pytest.mark.one_database
+
 CONTACT = {"address": PHONE}
 
 

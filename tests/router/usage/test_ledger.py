@@ -163,9 +163,7 @@ async def test_every_request_that_the_model_server_got_is_in_the_ledger(open_tea
     usage, counted = await office.GetUsage(), Counter()
     for row in usage.rows:
         counted[row.model.partition("/")[2]] += row.model_calls
-    served = Counter(call.model for call in model.calls) + Counter(
-        transcriber=len(model.heard), embedder=len(model.embedded)
-    )
+    served = Counter(call.model for call in model.calls) + Counter(ears=len(model.heard), embedder=len(model.embedded))
     # On a loaded machine, the short timeout may pass while its request is on the way.
     assert served.pop("slow", 0) <= counted.pop("slow", 0) <= 1
     assert counted == served
