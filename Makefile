@@ -31,8 +31,8 @@ console: $(READY) ## Open the web console on the example offices
 test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQL
 	$(PYTEST) $(ARGS)
 
-test-slow: $(READY) ## Run what `make test` leaves out: the browser's tests, the released commits', chaos runs and the benchmark's
-	$(PYTEST) -m slow tests/chaos tests/load tests/release tests/console/browser $(ARGS)
+test-slow: $(READY) ## Run what `make test` leaves out: tests that drive a browser, a released commit or a whole deployment
+	$(PYTEST) -m slow $(ARGS)
 
 test-live: $(READY) ## Check the three model APIs against the server in REPASSE_LIVE_URL
 	$(BIN)/pytest -m live tests/live $(ARGS)

@@ -17,7 +17,14 @@ gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-_END_TO_END = "tests/console/browser/", "tests/release/", "tests/chaos/test_short_runs"
+_END_TO_END = (
+    "tests/chaos/test_short_runs",
+    "tests/console/browser/",
+    "tests/deploy/test_chart_runs",
+    "tests/deploy/test_compose",
+    "tests/operations/test_rolling_updates",
+    "tests/release/",
+)
 _SLOWEST_FIRST = (
     "chaos",
     "load",

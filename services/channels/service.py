@@ -21,7 +21,7 @@ from .connections.registry import ConnectionRegistry
 from .inbound.dispatch import Dispatcher
 from .inbound.inbox import Inbox
 from .inbound.server import WebhookServer
-from .outbound.outbox import Outbox
+from .outbound.consumer import DeliveryConsumer
 from .outbound.sender import DeliverySender
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -41,7 +41,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         health = ConnectionHealth(database, registry, tasks, settings.lease_seconds)
         inbox = Inbox(settings, database, registry, Dispatcher(database, peers, health, presence), health, tasks)
         sender = DeliverySender(database, peers, presence)
-        outbox = Outbox(database, peers, registry, sender, health, settings.lease_seconds, tasks)
+        outbox = DeliveryConsumer(database, peers, registry, sender, health, settings.lease_seconds, tasks)
         server = WebhookServer(database, Authorizer(settings, peers.caller_of_key), registry, inbox, health)
 
         async def drain(seconds: float) -> None:

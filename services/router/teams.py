@@ -11,7 +11,7 @@ from ..runtime.errors import InvalidArgument, NotFound, Unavailable
 from ..runtime.rpc.peers import Peers
 from ..runtime.versions import Versions
 from ..team.agents import find_root, root_of
-from .replies.channels import has_no_window
+from .replies.channel_formats import has_no_window
 
 
 async def current_team(

@@ -1,4 +1,4 @@
-"""Lets a flood of calls all come in before any of it is worked on.
+"""Defers a flooding workspace's calls until all of them have arrived.
 
 gRPC hands a server its calls one at a time, in order, and one for every few rounds of the event loop. Work on a flood's
 first calls makes those rounds long, so another workspace's call would wait, unseen, behind the whole flood. Once every

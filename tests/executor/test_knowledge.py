@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repasse.executor.knowledge import search as searcher
+from repasse.executor.knowledge import search
 from repasse.executor.knowledge.index import Document, Index, build
 from repasse.executor.knowledge.passages import PASSAGE_CHARS, passages_of
 from repasse.executor.knowledge.search import KnowledgeSearcher
@@ -198,13 +198,13 @@ async def test_another_workspace_cannot_search_a_document_by_its_hash(run, fake,
 async def test_documents_past_a_limit_are_an_outage_and_are_not_indexed_again(
     run, fake, monkeypatch, limit, value, words
 ):
-    monkeypatch.setattr(searcher, limit, value)
+    monkeypatch.setattr(search, limit, value)
     fake.answer = lambda call: "Oi" if call.tool_results else calling("search_knowledge", query="d")
     bases = await publish(run, base={"a.md": SLOW[:200_000]})
     for _ in range(2):
         ran = await run(knowledge=bases)
         assert (words in str(ran.steps("remark")[0]), ran.tool_call.failed, ran.outcome.text) == (True, True, "Oi")
-        monkeypatch.setattr(searcher, "_WORKERS", None)
+        monkeypatch.setattr(search, "_WORKERS", None)
 
 
 async def test_another_workspace_searches_while_an_index_is_being_built(run, stack):
@@ -244,11 +244,11 @@ async def test_slow_searches_hold_one_thread_even_when_their_callers_leave(run, 
 
 
 async def test_indexes_are_held_by_their_size(run, stack, monkeypatch):
-    monkeypatch.setattr(searcher, "HELD_BYTES", 1_000_000)
-    index_key = KnowledgeSearcher(stack.peers, Providers(stack.settings))
+    monkeypatch.setattr(search, "HELD_BYTES", 1_000_000)
+    searcher = KnowledgeSearcher(stack.peers, Providers(stack.settings))
     bases = await publish(run, a={"a.md": "um"}, b={"b.md": "dois"}, large={"c.md": "três " * 120_000})
     held = []
     for base in bases:
         await searcher.search(run.workspace, [base], "dois", 5)
-        held.append(len(index_key._indexes._entries))
+        held.append(len(searcher._indexes._entries))
     assert held == [1, 2, 1]

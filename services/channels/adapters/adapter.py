@@ -1,4 +1,4 @@
-"""What the service asks of an adapter."""
+"""The interface that each outside service has an adapter for."""
 
 import hashlib
 import hmac
@@ -40,7 +40,7 @@ class RateLimit(NamedTuple):
 
 
 class Adapter(ABC):
-    """One connection, with its secrets filled in. A call to its service raises a kind of `Refused`."""
+    """One connection, with its secrets filled in. A call to its service raises a kind of `CallError`."""
 
     max_chars: ClassVar[int] = 4_096
     rate_limit: ClassVar[RateLimit]

@@ -12,7 +12,7 @@ from repasse.v1.turn_pb2 import Reply
 from ..outbound.parts import Part, numbered, parts_of
 from .adapter import Adapter, Forged, RateLimit, require_signature, whole
 from .chatwoot_webhooks import arrivals_in
-from .errors import NotNow, Refused, Unanswered
+from .errors import CallError, OutcomeUnknown, Retryable
 from .http_client import FILE_SECONDS, refusal_by_status
 from .loose_json import LooseJson, joined
 
@@ -72,8 +72,8 @@ class Chatwoot(Adapter):
         if part.calls_a_person:
             try:
                 await self._post(address, "toggle_status", json={"status": "open"})
-            except Unanswered as error:  # Opening it twice does no harm, and a contact is waiting for a person.
-                raise NotNow(str(error)) from None
+            except OutcomeUnknown as error:  # Opening it twice does no harm, and a contact is waiting for a person.
+                raise Retryable(str(error)) from None
             return ""
         message = {"message_type": "outgoing", **({"content": part.text} if part.text else {})}
         if file := part.file:
@@ -89,7 +89,7 @@ class Chatwoot(Adapter):
 
     async def _post(self, address: str, action: str, **body: Any) -> LooseJson:
         if not (found := re.fullmatch(f"{re.escape(self._prefix)}/(conversations/[0-9]+)", address)):
-            raise Refused("the contact's address is no conversation in this Chatwoot account")
+            raise CallError("the contact's address is no conversation in this Chatwoot account")
         own = self.connection.chatwoot
         url = f"{own.url.rstrip('/')}/api/v1/accounts/{own.account_id}/{found[1]}/{action}"
         status, answer = await self._http.call("POST", url, headers={"api_access_token": own.access_token}, **body)

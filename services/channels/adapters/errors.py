@@ -1,17 +1,17 @@
 """Why something was not sent or fetched."""
 
 
-class Refused(Exception):
-    """It did not happen, and trying again would not help. Its text is fit for staff to read."""
+class CallError(Exception):
+    """Staff may read its text. Unless a subclass says otherwise, nothing happened and a retry would not help."""
 
 
-class OptedOut(Refused):
+class OptedOut(CallError):
     """The contact has told the service that they want nothing more."""
 
 
-class Unanswered(Refused):
+class OutcomeUnknown(CallError):
     """The request left and no answer came, so it may have taken effect."""
 
 
-class NotNow(Refused):
+class Retryable(CallError):
     """It did not happen, for a cause that may pass or be mended."""

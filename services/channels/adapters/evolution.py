@@ -11,7 +11,7 @@ from repasse.v1.router_pb2 import Conversation
 from ..outbound.parts import Part
 from . import inline_files
 from .adapter import MAX_FILE_BYTES, MAX_WEBHOOK_BYTES, Adapter, RateLimit, TooLarge, require_same, whole
-from .errors import NotNow, Refused
+from .errors import CallError, Retryable
 from .evolution_webhooks import arrivals_in
 from .http_client import FILE_SECONDS, json_of, refusal_by_status
 from .loose_json import LooseJson
@@ -68,7 +68,7 @@ class Evolution(Adapter):
         async with self._http.open(**request, json={"message": message.value}, seconds=FILE_SECONDS) as response:
             if not response.is_success:
                 # A download from WhatsApp that fails for a moment is a 400 too.
-                raise NotNow(str(_refusal_of(response.status_code, await json_of(response))))
+                raise Retryable(str(_refusal_of(response.status_code, await json_of(response))))
             async for chunk in response.aiter_bytes():
                 yield chunk
 
@@ -84,13 +84,13 @@ class Evolution(Adapter):
         return {"method": "POST", "url": url, "headers": {"apikey": own.api_key, "content-type": "application/json"}}
 
 
-def _refusal_of(status: int, answer: LooseJson) -> Refused:
+def _refusal_of(status: int, answer: LooseJson) -> CallError:
     said = answer["response"]["message"]
     if said.first["exists"].value is False:
-        return Refused("the number is not on WhatsApp")
+        return CallError("the number is not on WhatsApp")
     words = said.text or said.first.text or said.first.first.text or answer["error"].text
     # While the phone is off line, a send is refused as if it were a bad request.
-    return NotNow(words) if "Connection Closed" in words else refusal_by_status(status, words)
+    return Retryable(words) if "Connection Closed" in words else refusal_by_status(status, words)
 
 
 async def _without_large_files(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

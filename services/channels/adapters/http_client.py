@@ -9,7 +9,7 @@ import httpx2
 from ...runtime.outside.client import GuardedClient, Redirect
 from ...runtime.outside.failures import CallFailed, failure_of
 from ...runtime.outside.guard import Forbidden
-from .errors import NotNow, Refused, Unanswered
+from .errors import CallError, OutcomeUnknown, Retryable
 from .loose_json import LooseJson
 
 CALL_SECONDS = 60
@@ -40,7 +40,7 @@ class HttpClient:
         async with self.open("GET", url, FILE_SECONDS, redirect, headers=headers_for(parsed(url))) as response:
             if response.status_code != 200:
                 # Even a 404 passes: Meta's addresses expire, and Chatwoot may announce a file before it is stored.
-                raise NotNow(f"the file's server answered {response.status_code}")
+                raise Retryable(f"the file's server answered {response.status_code}")
             async for chunk in response.aiter_bytes():
                 yield chunk
 
@@ -52,13 +52,13 @@ class HttpClient:
             async with self._client.open(self._request(method, url, **request), seconds, redirect) as response:
                 yield response
         except (Forbidden, CallFailed) as error:
-            raise Refused(str(error)) from None
+            raise CallError(str(error)) from None
         except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
-            raise Refused("the request cannot be written; has a token a line break or an accent in it?") from None
+            raise CallError("the request cannot be written; has a token a line break or an accent in it?") from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            raise NotNow(str(failure_of(error, seconds))) from None
+            raise Retryable(str(failure_of(error, seconds))) from None
         except (httpx2.HTTPError, OSError) as error:
-            raise Unanswered(str(failure_of(error, seconds))) from None
+            raise OutcomeUnknown(str(failure_of(error, seconds))) from None
 
     def _request(self, method: str, url: str, **request: Any) -> httpx2.Request:
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
@@ -72,7 +72,7 @@ def parsed(url: str) -> httpx2.URL:
             return found
     except (httpx2.InvalidURL, ValueError):
         pass
-    raise Refused("the address is not an HTTP or HTTPS URL")
+    raise CallError("the address is not an HTTP or HTTPS URL")
 
 
 async def json_of(response: httpx2.Response) -> LooseJson:
@@ -84,8 +84,8 @@ async def json_of(response: httpx2.Response) -> LooseJson:
     return LooseJson.parse(bytes(body))
 
 
-def refusal_by_status(status: int, words: str) -> Refused:
+def refusal_by_status(status: int, words: str) -> CallError:
     """A wrong key can be mended while the message waits."""
-    kind = NotNow if status in (401, 408, 429) or status >= 500 else Refused
+    kind = Retryable if status in (401, 408, 429) or status >= 500 else CallError
     text = f"HTTP {status}: {words}" if words else f"HTTP {status}"
-    return Unanswered(text) if status in _PROXY_TIMEOUTS else kind(text)
+    return OutcomeUnknown(text) if status in _PROXY_TIMEOUTS else kind(text)

@@ -7,7 +7,7 @@ from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Mapping
 from typing import IO
 
-from .errors import Refused
+from .errors import CallError
 
 # Inside a JSON string these quotes would be escaped, so no contact's text can pass for the field.
 _OPENING = re.compile(rb'"base64" ?: ?"')
@@ -45,7 +45,7 @@ async def decoded(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
             try:
                 yield b64decode(rest[:cut], validate=True)
             except binascii.Error:
-                raise Refused("the file is not valid base64") from None
+                raise CallError("the file is not valid base64") from None
             rest = rest[cut:]
 
 

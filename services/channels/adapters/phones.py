@@ -3,7 +3,7 @@
 import re
 
 from ...team import phones
-from .errors import Refused
+from .errors import CallError
 
 _JID = re.compile(r"\+?([0-9]+)(?::[0-9]+)?@(?:s\.whatsapp\.net|c\.us)", re.IGNORECASE)
 _WRITTEN = re.compile(r"(?:tel:|whatsapp:)?[0-9\s()+.\-\u2010-\u2015]{7,40}", re.IGNORECASE)
@@ -14,5 +14,5 @@ def digits_of(address: str, region: str) -> str:
     if jid := _JID.fullmatch(address := address.strip()):
         return jid[1]
     if not _WRITTEN.fullmatch(address):
-        raise Refused("the contact's address is not a phone number")
+        raise CallError("the contact's address is not a phone number")
     return phones.national(address, region) or re.sub("[^0-9]", "", address)

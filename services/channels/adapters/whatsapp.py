@@ -14,7 +14,7 @@ from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ..outbound.parts import Part
 from .adapter import Adapter, RateLimit, require_same, require_signature, whole
-from .errors import NotNow, OptedOut, Refused, Unanswered
+from .errors import CallError, OptedOut, OutcomeUnknown, Retryable
 from .http_client import FILE_SECONDS, parsed, refusal_by_status
 from .loose_json import LooseJson
 from .phones import digits_of
@@ -85,8 +85,8 @@ class WhatsApp(Adapter):
                 files={"file": (file.file_name or "file", content, mime_type)},
                 seconds=FILE_SECONDS,
             )
-        except Unanswered as error:  # No contact sees an upload, so it is safe to repeat.
-            raise NotNow(str(error)) from None
+        except OutcomeUnknown as error:  # No contact sees an upload, so it is safe to repeat.
+            raise Retryable(str(error)) from None
         about = {"id": stored["id"].text, "caption": caption, "filename": kind == "document" and file.file_name}
         return kind, {name: value for name, value in about.items() if value}
 
@@ -112,12 +112,12 @@ class WhatsApp(Adapter):
         return {"authorization": f"Bearer {self.connection.whatsapp.access_token}"} if is_api or is_metas else {}
 
 
-def refusal_of(status: int, error: LooseJson) -> Refused:
+def refusal_of(status: int, error: LooseJson) -> CallError:
     if not error["code"].text:
         return refusal_by_status(status, "")
     if (code := error["code"].number) == STOPPED_MARKETING:
         return OptedOut(words_of(error))
-    return (NotNow if code in _PASSING_CODES or code in _MENDABLE_CODES else Refused)(words_of(error))
+    return (Retryable if code in _PASSING_CODES or code in _MENDABLE_CODES else CallError)(words_of(error))
 
 
 def _message(part: Part) -> tuple[str, dict[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ...runtime.tasks import Tasks
-from ..adapters.errors import Refused
+from ..adapters.errors import CallError
 
 _SECONDS = 10
 _MAX_IN_FLIGHT = 500
@@ -14,7 +14,7 @@ _MAX_IN_FLIGHT = 500
 class Presence(Tasks):
     def offer(self, update: Callable[[], Awaitable[None]]) -> None:
         async def attempt() -> None:
-            with suppress(Refused, TimeoutError):
+            with suppress(CallError, TimeoutError):
                 async with asyncio.timeout(_SECONDS):
                     await update()
 

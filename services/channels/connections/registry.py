@@ -14,7 +14,7 @@ from ...runtime.rpc.peers import Peers
 from ...team.templates import keys_in, render
 from ..adapters.adapter import Adapter
 from ..adapters.chatwoot import Chatwoot
-from ..adapters.errors import NotNow
+from ..adapters.errors import Retryable
 from ..adapters.evolution import Evolution
 from ..adapters.http_client import HttpClient
 from ..adapters.whatsapp import WhatsApp
@@ -46,7 +46,7 @@ class LiveConnection:
 
     def check(self) -> None:
         if self.trouble:
-            raise NotNow(self.trouble)
+            raise Retryable(self.trouble)
 
     def redacted(self, words: object) -> str:
         """Services echo what they were sent, above all in their errors."""

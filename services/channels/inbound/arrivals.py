@@ -22,7 +22,7 @@ def key_of(*parts: str) -> str:
 
 
 def name_of(arrival: Arrival) -> str:
-    """The same for each repeat of a event."""
+    """The same for each repeat of an event."""
     return f"{arrival.id}/{arrival.receipt.state}" if arrival.HasField("receipt") else arrival.id
 
 

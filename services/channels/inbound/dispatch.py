@@ -12,7 +12,7 @@ from ...runtime.errors import AlreadyExists, NotFound
 from ...runtime.jobs import Job
 from ...runtime.rpc.peers import Peers
 from .. import metrics
-from ..adapters.errors import NotNow, Refused, Unanswered
+from ..adapters.errors import CallError, OutcomeUnknown, Retryable
 from ..adapters.loose_json import joined
 from ..connections import contacts
 from ..connections.health import ConnectionHealth
@@ -145,13 +145,13 @@ class Dispatcher:
             attachment = file.attachment
             try:
                 if job.attempts > _FILE_TRIES:
-                    raise Refused("earlier tries were cut short")
+                    raise CallError("earlier tries were cut short")
                 attachment.media_id = await downloads.download(
                     self._peers, connection, file, may_wait=job.age < _STORE_SECONDS
                 )
-            except Refused as error:
-                if isinstance(error, NotNow | Unanswered) and job.attempts < _FILE_TRIES:
-                    raise NotNow(f"its file was not fetched: {error}") from None
+            except CallError as error:
+                if isinstance(error, Retryable | OutcomeUnknown) and job.attempts < _FILE_TRIES:
+                    raise Retryable(f"its file was not fetched: {error}") from None
                 attachment.text = joined(attachment.text, "(the file could not be fetched)", by=" ")
                 self._health.fault(connection, "a message came in without its file", error)
             metrics.FILES.labels(connection.service, "stored" if attachment.media_id else "lost").inc()

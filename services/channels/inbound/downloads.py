@@ -11,7 +11,7 @@ from repasse.v1.router_pb2 import UploadMediaRequest
 from ...runtime.errors import FailedPrecondition, InvalidArgument, RepasseError
 from ...runtime.rpc.peers import Peers
 from ..adapters.adapter import MAX_FILE_BYTES, PIECE_BYTES
-from ..adapters.errors import Refused
+from ..adapters.errors import CallError
 from ..adapters.http_client import FILE_SECONDS
 from ..connections.registry import LiveConnection
 
@@ -25,9 +25,9 @@ async def download(peers: Peers, connection: LiveConnection, file: InboundFile, 
             async for chunk in chunks:
                 content.write(chunk)
                 if content.tell() > MAX_FILE_BYTES:
-                    raise Refused(f"the file is larger than {MAX_FILE_BYTES >> 20} MB")
+                    raise CallError(f"the file is larger than {MAX_FILE_BYTES >> 20} MB")
         if not content.tell():
-            raise Refused("the file is empty")
+            raise CallError("the file is empty")
         content.seek(0)
 
         def requests() -> Iterator[UploadMediaRequest]:
@@ -44,5 +44,5 @@ async def download(peers: Peers, connection: LiveConnection, file: InboundFile, 
         except RepasseError as error:
             lasts = isinstance(error, InvalidArgument | FailedPrecondition) or error.reason == "MEDIA_TOO_LARGE"
             if lasts or (error.from_a_service and not may_wait):
-                raise Refused(error.message) from None
+                raise CallError(error.message) from None
             raise

@@ -11,7 +11,7 @@ from ...runtime.jobs import Job, JobFailed, JobKind, Postponed, Runner
 from ...runtime.settings import Settings
 from ...runtime.tasks import Tasks
 from .. import metrics
-from ..adapters.errors import NotNow, Refused
+from ..adapters.errors import CallError, Retryable
 from ..connections.health import ConnectionHealth
 from ..connections.registry import ConnectionRegistry
 from . import storage
@@ -56,17 +56,17 @@ class Inbox:
         connection, outcome = None, "postponed"
         try:
             if not (connection := await self._registry.find(job.workspace, job.subject)):
-                raise NotNow("the connection was removed")
+                raise Retryable("the connection was removed")
             if job.attempts > _MAX_TRIES or job.age > storage.KEPT_SECONDS:
-                raise Refused("it could not be handed on in time")
+                raise CallError("it could not be dispatched in time")
             await self._dispatcher.dispatch(connection, Arrival.FromString(job.body or b""), job)
             outcome = "handed"
         except (TooSoon, Unavailable, ResourceExhausted):
             raise Postponed(min(0.1 + job.age / 10, 5)) from None
         except Exception as error:
-            if type(error) is Refused or isinstance(error, InvalidArgument) or job.attempts >= _MAX_TRIES:
+            if type(error) is CallError or isinstance(error, InvalidArgument) or job.attempts >= _MAX_TRIES:
                 outcome = "dropped"
-            if connection and isinstance(error, Refused | RepasseError):
+            if connection and isinstance(error, CallError | RepasseError):
                 self._health.fault(connection, f"a message that came in was {outcome}", error)
             else:
                 log.error("%s/%s: a message was %s", job.workspace, job.subject, outcome, exc_info=error)

@@ -18,7 +18,7 @@ from ..adapters.adapter import Forged, Malformed, TooLarge
 from ..adapters.loose_json import LooseJson
 from ..connections.health import ConnectionHealth
 from ..connections.registry import ConnectionRegistry, LiveConnection
-from . import storage as inbox
+from . import storage
 from .arrivals import fitted, is_usable
 from .inbox import Inbox
 
@@ -52,14 +52,14 @@ class WebhookServer:
         database: Database,
         authorizer: Authorizer,
         registry: ConnectionRegistry,
-        work: Inbox,
+        inbox: Inbox,
         health: ConnectionHealth,
     ) -> None:
         self._database, self._authorizer, self._registry, self._inbox, self._health = (
             database,
             authorizer,
             registry,
-            work,
+            inbox,
             health,
         )
         self._second, self._counts = 0, dict[tuple[str, str], int]()
@@ -129,7 +129,7 @@ class WebhookServer:
         if faults := [arrival.fault for arrival in arrivals if arrival.fault]:
             self._health.fault(connection, "the service reports a fault", faults[0])
         if usable := [fitted(arrival) for arrival in arrivals if is_usable(arrival)]:
-            await inbox.add(self._database, connection.workspace, connection.name, usable)
+            await storage.add(self._database, connection.workspace, connection.name, usable)
             self._inbox.runner.wake(connection.workspace)
         metrics.WEBHOOKS.labels(connection.service, "stored").inc()
         self._health.note(connection, "received")

@@ -1,1 +1,1 @@
-"""From the router to the contact: `outbox.py` takes a delivery, and `sender.py` sends it."""
+"""From the router to the contact: `consumer.py` takes a delivery, and `sender.py` sends it."""

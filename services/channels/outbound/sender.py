@@ -21,7 +21,7 @@ from ...runtime.errors import FailedPrecondition, NotFound
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ..adapters.adapter import PIECE_BYTES
-from ..adapters.errors import Refused, Unanswered
+from ..adapters.errors import CallError, OutcomeUnknown
 from ..adapters.http_client import FILE_SECONDS
 from ..connections.presence import Presence
 from ..connections.registry import LiveConnection
@@ -76,7 +76,7 @@ class DeliverySender:
         try:
             conversation = (await self._peers.router.GetConversation(request)).conversation
         except NotFound:
-            raise Refused("the contact was erased") from None
+            raise CallError("the contact was erased") from None
         if conversation.pause_reason == PAUSE_REASON_OPERATOR:
             raise Unwanted("a person took over while it waited to be sent again")
 
@@ -95,7 +95,7 @@ class DeliverySender:
         try:
             contact = (await self._peers.crm.GetContact(request)).contact
         except NotFound:
-            raise Refused("the contact was erased") from None
+            raise CallError("the contact was erased") from None
         stage = delivery.notice.stage or next((deal.stage for deal in contact.deals), "")
         return Part(template=template_for(connection.adapter.connection.whatsapp.templates, contact, stage))
 
@@ -131,8 +131,8 @@ class DeliverySender:
             send = await sends.begin(self._database, delivery_id=delivery.id, part=name, is_last=is_last, **about)
             try:
                 service_id = await connection.adapter.send(delivery.address, part, content)
-            except Refused as error:
-                lost = isinstance(error, Unanswered)
+            except CallError as error:
+                lost = isinstance(error, OutcomeUnknown)
                 await (sends.abandon(self._database, name) if lost else sends.drop(self._database, send))
                 raise
         key = connection.key(service_id or send)
@@ -149,6 +149,6 @@ async def content_of(peers: Peers, workspace: str, part: Part) -> AsyncIterator[
                 async for piece in peers.router.GetMediaStream(request, timeout=FILE_SECONDS):
                     content.write(piece.content)
             except (NotFound, FailedPrecondition) as error:
-                raise Refused(error.message) from None
+                raise CallError(error.message) from None
             content.seek(0)
         yield content

@@ -9,7 +9,7 @@ from repasse.v1.workspace_pb2 import WhatsAppTemplate
 
 from ...team.stages import owner_of
 from ...team.templates import render
-from ..adapters.errors import Refused
+from ..adapters.errors import CallError
 
 CLOSED = "the 24-hour window is closed"
 # Meta's clock decides, a moment after ours.
@@ -24,15 +24,15 @@ def window_is_open(delivery: Delivery) -> bool:
 def template_for(templates: Sequence[WhatsAppTemplate], contact: Contact, stage: str) -> WhatsAppTemplate:
     """The one that fits the stage best, filled in for the contact."""
     if contact.opted_out:
-        raise Refused(f"{CLOSED}, and the contact has opted out of templates")
+        raise CallError(f"{CLOSED}, and the contact has opted out of templates")
     chosen = owner_of(stage, ((template, template.stages) for template in templates))
     if (chosen := chosen or next((template for template in templates if not template.stages), None)) is None:
-        raise Refused(f"{CLOSED}, and the connection has no template{f' for the stage {stage!r}' if stage else ''}")
+        raise CallError(f"{CLOSED}, and the connection has no template{f' for the stage {stage!r}' if stage else ''}")
     values = {"contact.name": contact.name, **{f"contact.fields.{key}": text for key, text in contact.fields.items()}}
     filled = WhatsAppTemplate(name=chosen.name, language=chosen.language or "pt_BR")
     for parameter in chosen.parameters:
         # Meta refuses an empty value, and one with a line break, a tab or five spaces in a row.
         if not (value := " ".join(render(parameter, lambda key: values.get(key, "")).split())):
-            raise Refused(f"{CLOSED}, and the contact has no {parameter} for the template {chosen.name!r}")
+            raise CallError(f"{CLOSED}, and the contact has no {parameter} for the template {chosen.name!r}")
         filled.parameters.append(value[:_PARAMETER_CHARS])
     return filled

@@ -36,7 +36,7 @@ _CURRENT = (
 )
 _current = _CURRENT.subquery()
 _IN_ITS_FUNNEL = ONE.add_columns(
-    *_current.c["id", "contact_id", "kind", "create_time", "move_time", "stage_name"]
+    *(column for column in _current.c if column.name not in ONE.selected_columns)
 ).outerjoin_from(funnels, _current, true())
 _RARE_TAG = 2_000
 _tagged = select(contact_tags.c.contact_id).where(

@@ -45,9 +45,9 @@ class Run:
         self._requests = 0
         self._mended = False
         self._ran_tools = False
-        self._aside = ""
+        self._beside_calls = ""
         """The latest text beside tool calls, which is the answer if the model turns out to have nothing to add."""
-        self._aside_is_whole = False
+        self._beside_calls_is_whole = False
         """No tool has told the model anything since it wrote that."""
 
     async def events(self) -> AsyncIterator[RunResponse]:
@@ -105,8 +105,8 @@ class Run:
         try:
             response = await models.ask(lambda response: self._usable(models, response))
         except ModelError as error:
-            if isinstance(error, _Empty) and self._aside:
-                return Outcome(text=self._aside)
+            if isinstance(error, _Empty) and self._beside_calls:
+                return Outcome(text=self._beside_calls)
             return self._failed(turn.FAILURE_REASON_MODEL, str(error))
         if response is None:
             return None
@@ -117,7 +117,7 @@ class Run:
         if response.paused:
             models.keep(Exchange(""))
             return None
-        return await self._answer(models, response.text) if response.text else Outcome(text=self._aside)
+        return await self._answer(models, response.text) if response.text else Outcome(text=self._beside_calls)
 
     def _usable(self, models: ModelFallback, response: Response) -> Response:
         if response.error:
@@ -140,7 +140,13 @@ class Run:
             models.tell(str(fault))
             raise ModelError("the model wrote a tool call as text", Fault.GARBLED) from None
         file_says_all = self._toolbox.files and not self._request.output_schema
-        if not (text or response.calls or response.paused or (self._aside and self._aside_is_whole) or file_says_all):
+        if not (
+            text
+            or response.calls
+            or response.paused
+            or (self._beside_calls and self._beside_calls_is_whole)
+            or file_says_all
+        ):
             if self._ran_tools:
                 # A model that thinks it has finished stays silent however often it gets the same request.
                 models.tell(f"Write your answer now, {'as JSON' if self._request.output_schema else 'in plain words'}.")
@@ -161,7 +167,7 @@ class Run:
         results = await self._toolbox.run(response.calls)
         if isinstance(results, Outcome):
             if results.HasField("human") and not results.human.farewell and not self._request.output_schema:
-                results.human.farewell = response.text or (self._aside if self._aside_is_whole else "")
+                results.human.farewell = response.text or (self._beside_calls if self._beside_calls_is_whole else "")
             return results
         if (fault := self._toolbox.mismatch) and (failure := self._spend_chance_to_mend(fault)):
             return failure
@@ -169,18 +175,18 @@ class Run:
             results[-1] = results[-1]._replace(text=f"{results[-1].text}\n\n({_UNDELIVERED})")
         models.keep(Exchange(response.text, results))
         self._ran_tools = True
-        await self._set_aside(response.text, results)
+        await self._keep_text_beside_calls(response.text, results)
         return None
 
-    async def _set_aside(self, text: str, results: list[ToolResult]) -> None:
+    async def _keep_text_beside_calls(self, text: str, results: list[ToolResult]) -> None:
         if (schema := self._request.output_schema) and text:
             text = "" if await text_mismatch_of(self._request.workspace, schema, unfenced(text)) else unfenced(text)
         if text:
-            self._aside, self._aside_is_whole = text, True
-        self._aside_is_whole &= all(self._toolbox.tells_nothing(done.call) for done in results)
+            self._beside_calls, self._beside_calls_is_whole = text, True
+        self._beside_calls_is_whole &= all(self._toolbox.tells_nothing(done.call) for done in results)
         # The text may say that something was done which was not.
         if any(done.failed and done.call.name != tools.HAND_TO_HUMAN.name for done in results):
-            self._aside = ""
+            self._beside_calls = ""
 
     async def _answer(self, models: ModelFallback, text: str) -> Outcome | None:
         if not (schema := self._request.output_schema):

@@ -89,7 +89,7 @@ class Embedding:
 
 
 class _Claim:
-    """One turn at one document. Each batch is stored as it comes, so the next turn goes on from there."""
+    """One attempt at one document. Each batch is stored as it comes, so the next one goes on from there."""
 
     def __init__(self, peers: Peers, embedder: Embedder, outcome: pb.ReleaseEmbeddingRequest) -> None:
         self._config, self._embedder, self._outcome, self._job = peers.config_internal, embedder, outcome, outcome.job

@@ -67,7 +67,7 @@ class KnowledgeSearcher:
         bases: Sequence[KnowledgeBase],
         query: str,
         most: int,
-        meaning: SemanticOptions | None = None,
+        options: SemanticOptions | None = None,
     ) -> Found:
         """In one index for all the bases, since scores from separate ones do not compare. Raises Unsearchable."""
         listed = tuple((base.name, document.path, document.sha256) for base in bases for document in base.documents)
@@ -75,9 +75,9 @@ class KnowledgeSearcher:
         index = await self._index_of(index_key)
         by_meaning: Callable[[], Scores] = dict
         words_alone = ""
-        if meaning and meaning.model and query.strip():
+        if options and options.model and query.strip():
             try:
-                by_meaning = await self._semantic.ranking(meaning.run_usage, index_key, meaning.model, query)
+                by_meaning = await self._semantic.ranking(options.run_usage, index_key, options.model, query)
             except SemanticUnavailable as why:
                 words_alone = str(why)
         async with self._searches.slot(workspace):

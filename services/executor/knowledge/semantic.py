@@ -32,7 +32,7 @@ _KEYS_AT_ONCE = 500
 
 
 class SemanticUnavailable(Exception):
-    """Says why a search goes without meaning."""
+    """Says why a search cannot be semantic."""
 
 
 class SemanticSearch:

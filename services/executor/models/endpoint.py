@@ -72,13 +72,13 @@ class Endpoint:
         self, model_usage: ModelUsage, path: str, body: Json, read: Callable[[Any, Usage], Answer]
     ) -> Answer:
         """`read` may assume the API's shape: whatever it trips on is a malformed answer."""
-        charge, content = model_usage.charge(), _encode(body).encode()
+        request_usage, content = model_usage.start_request(), _encode(body).encode()
         options = {"headers": {"Content-Length": str(len(content))}}
         # The typed methods would walk the request and build models of the response, at twice the cost.
         request = self._client.post(
-            self._base_url + path, cast_to=bytes, content=_Body(content, charge), options=options
+            self._base_url + path, cast_to=bytes, content=_Body(content, request_usage), options=options
         )
-        return await self._answer(request, charge, read)
+        return await self._answer(request, request_usage, read)
 
     async def transcribe(
         self,
@@ -88,19 +88,23 @@ class Endpoint:
         read: Callable[[Any, Usage], Answer],
     ) -> Answer:
         """`file` is a name, the audio and its type. `seconds` is its length, if that is known."""
-        charge, model, (name, audio, kind) = model_usage.charge(), model_usage.model.partition("/")[2], file
+        request_usage, model, (name, audio, kind) = (
+            model_usage.start_request(),
+            model_usage.model.partition("/")[2],
+            file,
+        )
 
         async def ask() -> bytes:
             create = self._client.audio.transcriptions.with_raw_response.create
-            answer = await create(model=model, file=(name, _Audio(audio, charge), kind), response_format="json")
+            answer = await create(model=model, file=(name, _Audio(audio, request_usage), kind), response_format="json")
             return bytes(answer.http_response.content)
 
-        return await self._answer(ask(), charge, read, seconds)
+        return await self._answer(ask(), request_usage, read, seconds)
 
     async def _answer(
         self,
         request: Awaitable[bytes],
-        charge: RequestUsage,
+        request_usage: RequestUsage,
         read: Callable[[Any, Usage], Answer],
         seconds: float | None = None,
     ) -> Answer:
@@ -117,7 +121,7 @@ class Endpoint:
             parsed = json.loads(answer)
             usage, failed = usage_in(report := parsed.get("usage")), parsed.get("error")
             # A response that is of no use to us is billed all the same.
-            charge.used(usage, None if seconds is None or failed else seconds_in_usage(report) or seconds)
+            request_usage.used(usage, None if seconds is None or failed else seconds_in_usage(report) or seconds)
             if failed:
                 raise self.error_in(failed)
             return read(parsed, usage)
@@ -141,8 +145,8 @@ class Endpoint:
 class _Body:
     """It is read once there is a connection, so a request that is refused or cancelled before that is not counted."""
 
-    def __init__(self, content: bytes, charge: RequestUsage) -> None:
-        self._content, self._charge = content, charge
+    def __init__(self, content: bytes, request_usage: RequestUsage) -> None:
+        self._content, self._charge = content, request_usage
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         self._charge.sent()
@@ -152,9 +156,9 @@ class _Body:
 class _Audio(BytesIO):
     """As `_Body`, for a form's file."""
 
-    def __init__(self, content: bytes, charge: RequestUsage) -> None:
+    def __init__(self, content: bytes, request_usage: RequestUsage) -> None:
         super().__init__(content)
-        self._charge = charge
+        self._charge = request_usage
 
     def read(self, size: int | None = -1, /) -> bytes:
         self._charge.sent()

@@ -115,7 +115,7 @@ class ModelUsage:
         self.run_usage, self.price = run_usage, price
         self.model, self.provider = model, model.partition("/")[0].lower()
 
-    def charge(self) -> "RequestUsage":
+    def start_request(self) -> "RequestUsage":
         """Comes before each request. Raises CapReached."""
         self.run_usage.check()
         return RequestUsage(self)

@@ -31,7 +31,7 @@ class ScriptedDialogue:
 
     async def ask(self) -> Response:
         request, rule = self._request, self._rule
-        self._model_usage.charge().used(Usage())
+        self._model_usage.start_request().used(Usage())
         if rule is None:
             where = f" in the stage {request.stage!r}" if request.stage else ""
             raise ModelError(f"no rule of the script {self._script.name!r} matches {request.agent!r}{where}")

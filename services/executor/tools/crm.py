@@ -78,3 +78,6 @@ _TOOLS: dict[str, tuple[ToolSpec, _Change]] = {
         lambda arguments: CrmChange(add_note=text_argument(arguments, "text", limits.NOTE)),
     ),
 }
+
+
+CRM_TOOLS = {*_TOOLS, tools.MOVE_DEAL.name, tools.UPDATE_CONTACT.name}

@@ -16,7 +16,7 @@ from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
 from ..models.meter import RunUsage
 from ..steps import StepRecorder
 from ..text import clean, parse_arguments
-from .crm import crm_tool, opt_out_tool
+from .crm import CRM_TOOLS, crm_tool, opt_out_tool
 from .final import STAY_SILENT, exit_loop_tool, hand_to_human_tool, transfer_tool
 from .http import http_tools
 from .integrations.access import Integrations
@@ -110,7 +110,7 @@ class Toolbox:
             tools.SEND_FILE.name: lambda: file_tool(request, self.files),
         }
         return [
-            builders[name]() if name in builders else crm_tool(name, request, self.changes)
+            crm_tool(name, request, self.changes) if name in CRM_TOOLS else builders[name]()
             for name in tools.BUILT_IN
             if name in granted
         ]

@@ -72,22 +72,24 @@ class Context:
     """If this work fails for an outage, the turn waits for the provider and tries again."""
     predictor: RoutePredictor | None = None
     """Asked by the orchestrators that learn."""
-    expected: str = ""
+    predicted: str = ""
     """In an audit, the child that the classifier predicts, which is the one to start on a guess."""
 
-    def told(self, mark: Handed, text: str, answer: Answer | None = None) -> "Context":
+    def with_note(self, mark: Handed, text: str, answer: Answer | None = None) -> "Context":
         return replace(self, notes=(*self.notes, Note(mark, text, answer)))
 
     def briefed(self, brief: str) -> "Context":
-        return replace(self.told("brief", brief), handed=brief) if brief else self
+        return replace(self.with_note("brief", brief), handed=brief) if brief else self
 
     def after(self, answer: Answer) -> "Context":
         """The context of the work that follows an answer."""
         sent = "".join(f"\n(The file {file.file_name} will go to the contact with the reply.)" for file in answer.files)
-        told = self.counting(answer).told("result", f"From {answer.speaker.agent.name}:\n{answer.text}{sent}", answer)
-        return replace(told, handed=answer.text, outputs={**self.outputs, **answer.outputs})
+        noted = self.with_saved_fields(answer).with_note(
+            "result", f"From {answer.speaker.agent.name}:\n{answer.text}{sent}", answer
+        )
+        return replace(noted, handed=answer.text, outputs={**self.outputs, **answer.outputs})
 
-    def counting(self, answer: Answer | None) -> "Context":
+    def with_saved_fields(self, answer: Answer | None) -> "Context":
         saved = [key for change in (answer.changes if answer else ()) for key in filled_by(change.update_contact)]
         return replace(self, filled=self.filled.union(saved)) if saved else self
 

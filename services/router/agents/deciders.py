@@ -110,7 +110,7 @@ async def _by_learning(member: Member, context: Context, ask_model: AskModel, *,
     prediction = await context.predictor.predict(member, inputs, example, teaches=teaches)
     if prediction.decides:
         return Choice(member.child(prediction.child), pb.TRANSFER_REASON_LEARNED)
-    choice = await ask_model(member, replace(context, expected=prediction.child) if prediction.audits else context)
+    choice = await ask_model(member, replace(context, predicted=prediction.child) if prediction.audits else context)
     if not (teaches and isinstance(choice, Choice)) or choice.reason == pb.TRANSFER_REASON_FALLBACK:
         return choice
     # One of the `fallback_models` may choose by other lights.
@@ -131,7 +131,7 @@ async def by_routing_model(member: Member, context: Context) -> Choice:
     reason, corrections = pb.TRANSFER_REASON_MODEL, agents.corrections(member.agent)
     while (outcome := await attempt.ask(context)).HasField("no_transfer") and corrections:
         context.trail.remark(member, pb.REMARK_KIND_CORRECTION, outcome.no_transfer)
-        context = context.told(
+        context = context.with_note(
             "correction",
             f"Your last response was discarded ({outcome.no_transfer}). You cannot answer the contact. "
             f"Call transfer_to_agent with one of these names: {names}.",

@@ -18,7 +18,7 @@ from ...team.folding import fold
 from ...team.stages import funnel_named
 from ..prompts.history import Shown, readable, shown
 from ..prompts.memory import Memory
-from ..replies.channels import DEFAULT_CHANNEL
+from ..replies.channel_formats import DEFAULT_CHANNEL
 from ..sandbox.clock import offset
 
 

@@ -21,7 +21,7 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
     choice = await decide(member, context, ask_model)
     while isinstance(choice, Choice):
         earlier += filter(None, [choice.before])
-        context = context.counting(choice.before)
+        context = context.with_saved_fields(choice.before)
         is_task = choice.child.agent.mode == AGENT_MODE_TASK
         result = await run_child(choice.child, context.for_a_part().briefed(choice.brief) if is_task else context)
         if not is_task or not isinstance(result, Answer) or result.interrupts:

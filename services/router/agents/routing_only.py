@@ -9,7 +9,7 @@ from .context import Context, RunChild
 from .deciders import Choice, decide, may_be_reached_by_stage, was_reached_by_stage
 from .member import Member
 from .results import Result
-from .speculation import guessing
+from .speculation import speculating
 
 
 async def run(member: Member, context: Context, run_child: RunChild) -> Result:
@@ -21,10 +21,10 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
             context = replace(context, may_wait=may_be_reached_by_stage(child, member, context.inputs))
         return await run_child(child, context)
 
-    async with guessing(context, run_chosen) as guess:
-        choice = await decide(member, context, guess.while_the_model_decides)
+    async with speculating(context, run_chosen) as speculation:
+        choice = await decide(member, context, speculation.while_the_model_decides)
         assert isinstance(choice, Choice), "a routing-only agent always chooses"
-        result = await guess.result_for(choice.child)
+        result = await speculation.result_for(choice.child)
     if result is None:
         # Whatever the child spends, the fallback should still be able to answer.
         spare = context.budget.left - (0 if choice.child.path == fallback.path else calls_to_finish(fallback.agent))

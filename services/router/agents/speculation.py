@@ -30,7 +30,7 @@ class Speculation:
 
     async def while_the_model_decides(self, member: Member, context: Context) -> Choice:
         if child := _likely_child(member, context):
-            tentative = replace(context, budget=self._budget, trail=self._trail, tentative=True, expected="")
+            tentative = replace(context, budget=self._budget, trail=self._trail, tentative=True, predicted="")
             self._work = child, asyncio.ensure_future(self._run_child(child, tentative))
             context = context.limited_to(context.budget.left - self._budget.left)
         return await by_routing_model(member, context)
@@ -63,19 +63,21 @@ class Speculation:
 
 
 @asynccontextmanager
-async def guessing(context: Context, run_child: RunChild) -> AsyncIterator[Speculation]:
-    guess = Speculation(context, run_child)
+async def speculating(context: Context, run_child: RunChild) -> AsyncIterator[Speculation]:
+    speculation = Speculation(context, run_child)
     try:
-        yield guess
+        yield speculation
     finally:
-        await guess.drop()
+        await speculation.drop()
 
 
 def _likely_child(member: Member, context: Context) -> Member | None:
     if not member.agent.shortcuts.speculate or context.budget.left < _MIN_BUDGET:
         return None
     for child in map(member.below, agents.offered_children(member.agent)):
-        likely = child.agent.name == context.expected if context.expected else child.holds(context.inputs.last_speaker)
+        likely = (
+            child.agent.name == context.predicted if context.predicted else child.holds(context.inputs.last_speaker)
+        )
         # A task cannot start before its brief is written.
         if likely and child.agent.mode != AGENT_MODE_TASK:
             affordable = agents.calls_to_finish(member.agent) <= context.budget.left // _BUDGET_SHARE

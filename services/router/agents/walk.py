@@ -30,7 +30,7 @@ async def run_team(context: Context) -> Answer | pb.TurnError:
     """Every turn starts at the root."""
     root = Member.of_root(context.inputs.root)
     result = _with_output(root, await _run_with_retries(root, context))
-    assert isinstance(result, Answer | pb.TurnError), "only tentative work is held"
+    assert isinstance(result, Answer | pb.TurnError), "only tentative work needs a real run"
     if isinstance(result, Answer) and _bytes_in(result) > RESULT_BYTES:
         why = f"the reply and the outputs have more than {RESULT_BYTES:,} bytes"
         return failure(root, pb.FAILURE_REASON_MODEL, why)

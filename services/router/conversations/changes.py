@@ -54,7 +54,7 @@ class Change:
         self._events: list[Event] = []
 
     def emit(self, type_: str, **data: str) -> None:
-        """An event of this conversation. `write` adds `conversation.updated` by itself: see `rules/happenings.py`."""
+        """An event of this conversation. `write` adds `conversation.updated` by itself: see `events/payloads.py`."""
         self._events.append(new_event(type_, self.state.id if self.state.contact_id else "", **data))
 
     def add_message(

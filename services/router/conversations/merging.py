@@ -27,7 +27,7 @@ async def merge(transaction: Queries, states: list[State]) -> None:
             oldest.variables = _with_missing(oldest.variables, other.variables)
             oldest.outputs = _with_missing(oldest.outputs, other.outputs)
             oldest.hand_over_reason = oldest.hand_over_reason or other.hand_over_reason
-            oldest.take_over(other)
+            oldest.absorb(other)
             schedule.move(other, oldest)
             queue.move(other, oldest)
         for change in (first, *joining):

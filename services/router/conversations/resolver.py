@@ -15,7 +15,7 @@ from ...runtime.database import Database
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ..deliveries import storage as deliveries
-from ..replies.channels import channel_name
+from ..replies.channel_formats import channel_name
 from ..teams import find_connection
 from . import storage as conversations
 from .merging import merge

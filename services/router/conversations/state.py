@@ -1,4 +1,4 @@
-"""A conversation's state, and every way in which it changes. `storage/changes.py` writes it back.
+"""A conversation's state, and the changes that keep its invariants. `changes.py` writes it back.
 
 Each message gets a sequence number, which is the database's time made strictly increasing. The contact's messages up
 to `answered_through` have an outcome. A turn takes those from there up to `turn_through`.
@@ -30,14 +30,14 @@ class State:
     variables: str
     outputs: str
     summary: str | None
-    """Of this conversation's messages up to the position that follows. Only `storage/summaries.py` writes them."""
+    """Of this conversation's messages up to the position that follows. Only `summaries/storage.py` writes them."""
     summary_place: int
     summary_sequence: int
     skips: str | None
-    """The time that a sandbox's conversation has skipped, which `skips.py` reads and writes."""
+    """The time that a sandbox's conversation has skipped, which `sandbox/clock.py` reads and writes."""
 
     queued_at: int | None
-    """Since when it needs a person. `queue.py` has the rules."""
+    """Since when it needs a person. `queue/rules.py` has the rules."""
     queue_reason: WaitingReason.ValueType
     unread: bool
     assignee: str
@@ -81,7 +81,7 @@ class State:
     follow_up_at: int | None
     followed_up_move: int
     schedule: bytes | None
-    """The dated follow-ups, which `schedule.py` reads and writes."""
+    """The dated follow-ups, which `follow_ups/schedule.py` reads and writes."""
     scheduled_at: int | None
     summary_asked_at: int | None
     """When a job was last asked to renew the summary, or last made progress. None once it has finished."""
@@ -155,7 +155,7 @@ class State:
         self.expect_follow_up(self.now)
         return self.add_message(text)
 
-    def take_over(self, other: "State") -> None:
+    def absorb(self, other: "State") -> None:
         """Continues the conversation of a contact who proved to be the same person."""
         other.continued_in, self.continues_others = self.id, True
         other.cancel_follow_up()
@@ -173,8 +173,8 @@ class State:
         if not (self.paused or self.continued_in):
             self.follow_up_at = min(at, self.follow_up_at or at)
 
-    def passes_cap(self, turns: int, span: int) -> bool:
-        """Whether one more turn would pass the bot cap. If not, it counts."""
+    def exceeds_cap(self, turns: int, span: int) -> bool:
+        """Whether one more turn would exceed the bot cap. If not, it counts."""
         if self.now - self.cap_since > span:
             self.cap_since, self.cap_turns = self.now, 0
         if 0 < turns <= self.cap_turns:

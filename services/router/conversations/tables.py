@@ -81,7 +81,7 @@ messages = Table(
     flag_column("to_outbox"),
     # Keeps it out of prompts: it was held back, or its delivery failed.
     flag_column("withdrawn"),
-    # A digit for each of its deliveries, which `rules/delivery_states.py` explains.
+    # A digit for each of its deliveries, which `deliveries/states.py` explains.
     Column("part_states", Text),
     # A hash of the workspace and the request id. It is all that an erasure leaves, so that a redelivery is known.
     Column("request_key", LargeBinary),

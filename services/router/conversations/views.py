@@ -8,7 +8,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, duration, timestamp
 from .. import roles
 from ..follow_ups import schedule
-from ..replies.channels import window_end
+from ..replies.channel_formats import window_end
 from ..sandbox.clock import offset
 from ..summaries import rules as summary_rules
 from ..teams import clear_false_windows

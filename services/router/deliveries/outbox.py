@@ -20,7 +20,7 @@ from ...runtime.times import SECOND, seconds_in
 from ...runtime.versions import Versions
 from ...team import limits
 from .. import metrics
-from ..replies.channels import channel_name
+from ..replies.channel_formats import channel_name
 from ..teams import clear_false_windows, connection_named
 from ..validation import check_count
 from . import reports

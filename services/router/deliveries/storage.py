@@ -28,7 +28,7 @@ from ...runtime.database import NOW, NewRow, Queries, Row, among
 from ...runtime.database.columns import flag_column, number_column, partial_index, text_column
 from ..conversations.state import State
 from ..events.storage import Owner
-from ..replies.channels import window_end
+from ..replies.channel_formats import window_end
 from ..tables import metadata
 
 deliveries = Table(

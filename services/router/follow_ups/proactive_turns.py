@@ -17,7 +17,7 @@ from ..agents.results import Answer
 from ..agents.walk import run_team
 from ..conversations.state import State
 from ..prompts.run_request import fill
-from ..replies.channels import has_no_window, window_is_closed
+from ..replies.channel_formats import has_no_window, window_is_closed
 
 _PLANNED = (
     "A message to the contact was planned for now. Write it. "
@@ -45,7 +45,7 @@ async def after_silence(state: State, rule: FollowUp, record: ContactRecord, con
         return ProactiveResult(moving)
     context = replace(context, inputs=replace(inputs, record=moved))
     note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, root, context)}"
-    result, notice = await _within_window(state, context.told("follow_up", note))
+    result, notice = await _within_window(state, context.with_note("follow_up", note))
     return ProactiveResult(result.following([moving]) if isinstance(result, Answer) else result, notice)
 
 
@@ -60,11 +60,11 @@ async def at_set_time(
         context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
         return ProactiveResult(Answer("", root))
     note = f"{_PLANNED}\n{scheduled.instruction}"
-    written = await _within_window(state, context.told("follow_up", note), scheduled.instruction)
-    if isinstance(written.result, pb.TurnError):
+    outcome = await _within_window(state, context.with_note("follow_up", note), scheduled.instruction)
+    if isinstance(outcome.result, pb.TurnError):
         # The follow-up ends with its turn, so the backend's notice is all that is left of it.
-        written.result.message += f". It was to say: {scheduled.instruction}"
-    return written
+        outcome.result.message += f". It was to say: {scheduled.instruction}"
+    return outcome
 
 
 async def _answer_waiting(state: State, context: Context) -> ProactiveResult:

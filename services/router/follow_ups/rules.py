@@ -14,7 +14,7 @@ from ..sandbox.clock import shown_at
 
 
 def follows_up(root: Agent, state: State) -> bool:
-    """A job has no contact to write to."""
+    """A one-off job has no contact to write to."""
     return bool(root.follow_ups and state.contact_id)
 
 

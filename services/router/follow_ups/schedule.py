@@ -38,7 +38,7 @@ def add_once(state: State, follow_up: ScheduledFollowUp) -> None:
     _write(state, [*schedule.waiting, follow_up], list(schedule.done))
 
 
-def add_agents(state: State, follow_up: ScheduledFollowUp) -> None:
+def add_from_agent(state: State, follow_up: ScheduledFollowUp) -> None:
     """A time that is set again may mean the same thing or a second one, so one message is written from both."""
     schedule = _read(state)
     same = next((other for other in schedule.waiting if other.agent and other.due_time == follow_up.due_time), None)

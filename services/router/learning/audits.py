@@ -34,7 +34,9 @@ class Audits:
         self.thresholds = thresholds
         before = {name: child.suspicion for name, child in thresholds.children.items()}
         threshold = thresholds.threshold if thresholds.HasField("threshold") else None
-        suspicions = suspicions_after((check for check in since if check.setup == thresholds.setup), threshold, before)
+        suspicions = suspicions_after(
+            (comparison for comparison in since if comparison.setup == thresholds.setup), threshold, before
+        )
         self._rates = {
             name: audit_rate(suspicions[name])
             for name, child in thresholds.children.items()

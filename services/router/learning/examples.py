@@ -18,16 +18,18 @@ from .tables import examples
 c = examples.c
 _OWN = c.learner_id == bindparam("learner_id")
 _NEWEST_FIRST = c.sequence.desc(), c.id.desc()
-_CHECK = c.setup, c.choice, c.predicted, c.confidence, c.weight, c.stays
+_COMPARISON = c.setup, c.choice, c.predicted, c.confidence, c.weight, c.stays
 _MAX_RECENT = 300
 
 _own, _merged = conversations.alias("own"), conversations.alias("merged")
 _JOINED = examples.join(_own, _own.c.id == c.conversation_id).outerjoin(_merged, _merged.c.id == _own.c.continued_in)
 _SOURCE = func.coalesce(_merged.c.contact_id, _own.c.contact_id, _own.c.id)
 
-_ALL = select(c.id, c.sequence, c.body, _SOURCE, *_CHECK).select_from(_JOINED).where(_OWN).order_by(c.sequence, c.id)
+_ALL = (
+    select(c.id, c.sequence, c.body, _SOURCE, *_COMPARISON).select_from(_JOINED).where(_OWN).order_by(c.sequence, c.id)
+)
 _AFTER = _OWN, c.sequence > bindparam("after", type_=BigInteger)
-_RECENT = select(func.count().over(), c.conversation_id, *_CHECK).where(*_AFTER).order_by(*_NEWEST_FIRST)
+_RECENT = select(func.count().over(), c.conversation_id, *_COMPARISON).where(*_AFTER).order_by(*_NEWEST_FIRST)
 _RECENT = _RECENT.limit(_MAX_RECENT)
 _BY_CHOICE = select(c.choice, func.count()).where(_OWN).group_by(c.choice)
 _OF_CONVERSATION = select(c.body).where(c.conversation_id == bindparam("conversation_id")).order_by(c.sequence)

@@ -110,9 +110,9 @@ class Predictors:
             return
         if trained and learner.thresholds.has_classifier:
             await self._classifiers.get((id_, learner.trained_at))
-        new, checks = await examples.since(self._database, id_, learner.through)
+        new, comparisons = await examples.since(self._database, id_, learner.through)
         own.learner = learner
-        own.audits.follow(learner.thresholds, checks)
+        own.audits.follow(learner.thresholds, comparisons)
         if before and before.trained_at != learner.trained_at:
             self._classifiers.forget((id_, before.trained_at))
             own.asked_for = None

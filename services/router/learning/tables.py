@@ -16,7 +16,7 @@ learners = Table(
     Column("classifier", LargeBinary),
     Index("router_learners_check", "check_at"),
 )
-# `rules/learning.py` explains the columns, as a `Comparison`. `body` is a `RoutingExample`.
+# `rules.py` explains the columns, as a `Comparison`. `body` is a `RoutingExample`.
 examples = Table(
     "router_examples",
     metadata,

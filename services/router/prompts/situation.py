@@ -8,7 +8,7 @@ from ...team import agents, limits
 from ...team.prompt_tags import LEFT_OUT, Mark, marked
 from ..agents.inputs import TurnInputs
 from ..agents.member import Member
-from ..replies.channels import channel_named
+from ..replies.channel_formats import channel_named
 from ..sandbox.clock import shown_at
 from .history import LATE_SECONDS, as_json, moment, source_as_data, span, written_at
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from repasse.v1.turn_pb2 import Reply, ReplyAttachment
 
-from .channels import channel_named
+from .channel_formats import channel_named
 from .markup import FENCE, MENDING_CHARS, Rewriter
 from .splitting import split
 

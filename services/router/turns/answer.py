@@ -78,7 +78,7 @@ class Answerer:
         self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
         self._executor = executor_over(peers, ledger, retry_seconds)
 
-    async def write(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> TurnResult | NotDue | Outage:
+    async def answer(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> TurnResult | NotDue | Outage:
         state = claim.state
         root = find_root(file, state.agent_id)
         checkpoint = checkpoint_of(state.checkpoint)
@@ -89,7 +89,7 @@ class Answerer:
             reason, why = pb.FAILURE_REASON_ABANDONED, f"{MAX_EXPIRED_LEASES} leases expired on this turn"
         else:
             try:
-                return await self._write(claim, file, root, trail, checkpoint)
+                return await self._answer(claim, file, root, trail, checkpoint)
             except Capped as error:
                 metrics.CAPPED_TURNS.inc()
                 return await capped_result(claim, error.message, trail)
@@ -107,7 +107,7 @@ class Answerer:
                 reason, why = pb.FAILURE_REASON_INTERNAL, "Repasse met a fault of its own; the router's log has it"
         return await result_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
 
-    async def _write(
+    async def _answer(
         self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail, checkpoint: Checkpoint
     ) -> TurnResult | NotDue | Outage:
         state, member = claim.state, Member.of_root(root)
@@ -144,11 +144,11 @@ class Answerer:
             skips=state.skips,
         )
         if not wanted(inputs.messages, history):
-            return await self._play(claim, inputs, trail, checkpoint)
+            return await self._run_team_for(claim, inputs, trail, checkpoint)
         async with self._attachments.files_for_agents(claim, history, untranscribed, member, trail) as files:
-            return await self._play(claim, replace(inputs, files=files), trail, checkpoint)
+            return await self._run_team_for(claim, replace(inputs, files=files), trail, checkpoint)
 
-    async def _play(
+    async def _run_team_for(
         self, claim: Claim, inputs: TurnInputs, trail: Trail, checkpoint: Checkpoint
     ) -> TurnResult | NotDue | Outage:
         state, file, root, record = claim.state, inputs.file, inputs.root, inputs.record

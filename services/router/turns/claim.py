@@ -6,7 +6,6 @@ from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import (
     NOTICE_KIND_BOT_CAP,
-    NOTICE_KIND_FOLLOW_UP_MISSED,
     PAUSE_REASON_BOT_CAP,
     WAITING_REASON_CAPPED,
     Notice,
@@ -25,7 +24,7 @@ from ..conversations.changes import Change
 from ..conversations.messages import Pending
 from ..conversations.state import State
 from ..follow_ups import schedule
-from ..follow_ups.rules import follows_up
+from ..follow_ups.turn_steps import may_start
 from ..queue import rules as queue
 
 MESSAGES_PER_TURN = 40
@@ -84,18 +83,10 @@ def start_turn(
     state, turn_id = change.state, new_id("turn")
     root = agents.find_root(current.file, state.agent_id)
     turns, seconds = agents.bot_cap(root or Agent())
-    if not state.pending and (scheduled := schedule.due(state, state.now)):
-        if state.paused:
-            # Written after a hand-back, a reminder could come after what it reminds of.
-            schedule.remove(state, scheduled.id)
-            if scheduled.instruction:
-                change.notify(Notice(kind=NOTICE_KIND_FOLLOW_UP_MISSED, detail=scheduled.instruction))
+    if not state.pending:
+        if not may_start(change, root):
             return None
-    elif not state.pending:
-        state.follow_up_at = None
-        if root is None or not follows_up(root, state):
-            return None
-    elif state.passes_cap(turns, int(seconds * SECOND)):
+    elif state.exceeds_cap(turns, int(seconds * SECOND)):
         change.pause(PAUSE_REASON_BOT_CAP)
         queue.join(state, WAITING_REASON_CAPPED)
         change.notify(Notice(kind=NOTICE_KIND_BOT_CAP, detail=f"more than {turns} turns in {seconds:g}s"))

@@ -14,7 +14,7 @@ from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ..conversations.changes import Change
 from ..conversations.state import State
-from ..follow_ups import schedule
+from ..follow_ups.turn_steps import mark_done
 from .claim import MAX_EXPIRED_LEASES, Claim
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _WAITS_BEFORE_EACH_TRY = 0, 0.5, 1.5
 
 
 def commit(claim: Claim, turn_result: TurnResult, lease: int, change: Change) -> State:
-    """From here on, whichever replica holds the lease finishes the turn with this ending."""
+    """From here on, whichever replica holds the lease finishes the turn with this result."""
     state = change.state
     if state.turn_result is None:
         mark_answered(claim, turn_result, state)
@@ -34,14 +34,11 @@ def commit(claim: Claim, turn_result: TurnResult, lease: int, change: Change) ->
 
 def mark_answered(claim: Claim, turn_result: TurnResult, state: State) -> None:
     state.mark_answered(state.turn_through, len(claim.pending))
-    if turn_result.scheduled_id:
-        schedule.remove(state, turn_result.scheduled_id)
-    elif state.turn_follows_up and turn_result.HasField("record"):
-        state.followed_up_move = turn_result.record.deal.move_time.ToMicroseconds()
+    mark_done(turn_result, state)
 
 
 async def apply_changes(peers: Peers, claim: Claim, turn_result: TurnResult, retry_seconds: float) -> None:
-    """Brings the ending up to date with what the CRM made of its changes. An unreachable CRM is waited for."""
+    """Brings the result up to date with what the CRM made of its changes. An unreachable CRM is waited for."""
     if isinstance(applied := await _ask_crm(peers, claim, turn_result, retry_seconds), str):
         _go_on_without_changes(turn_result, applied)
         return

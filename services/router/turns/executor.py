@@ -1,4 +1,4 @@
-"""The rules' `Executor`, over gRPC."""
+"""The client of the executor service: it runs an agent there, and tries again if the executor stops."""
 
 from collections.abc import Callable
 

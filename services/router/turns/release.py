@@ -18,11 +18,10 @@ from repasse.v1.router_pb2 import (
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...team.agents import find_root
 from ..conversations.changes import Change
 from ..conversations.state import State
 from ..follow_ups import schedule
-from ..follow_ups.rules import follows_up, next_follow_up
+from ..follow_ups.turn_steps import plan_next
 from ..queue import rules as queue
 from ..summaries import rules as summary_rules
 from .answer import Outage
@@ -52,7 +51,7 @@ def release(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, change: 
     if turn.outputs:
         state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
     for follow_up in turn_result.follow_ups:
-        schedule.add_agents(state, follow_up)
+        schedule.add_from_agent(state, follow_up)
     queue.after_turn(state, turn, capped=turn_result.capped, answers_contact=not claim.state.turn_follows_up)
     if turn.handed_to_human and not taken_over:
         reasons = (notice.detail for notice in turn_result.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
@@ -63,7 +62,7 @@ def release(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, change: 
         change.add_example(labelled)
     if turn_result.wants_summary and summary_rules.ask_for_summary(state):
         change.add_job(summary_rules.SUMMARY_JOB)
-    _plan_follow_up(claim, turn_result, file, state)
+    plan_next(turn_result, file, state, answered_messages=bool(claim.pending))
     return Released(state, turn)
 
 
@@ -75,14 +74,6 @@ def park(claim: Claim, outage: Outage, change: Change) -> State:
         # A call may be waiting for a message that came meanwhile, which the next claim finds out.
         state.end_wait()
     return state
-
-
-def put_off(until: int | None, change: Change) -> State:
-    """Ends a follow-up's turn that turned out not to be due, leaving no record."""
-    change.state.end_turn()
-    if until is not None:
-        change.state.expect_follow_up(until)
-    return change.state
 
 
 def _add_replies(change: Change, turn_result: TurnResult, *, withdrawn: bool) -> None:
@@ -107,15 +98,3 @@ def _add_replies(change: Change, turn_result: TurnResult, *, withdrawn: bool) ->
             change.send(message, [delivery], place=state.turn_through)
         else:
             change.add_message(message, place=state.turn_through, withdrawn=withdrawn)
-
-
-def _plan_follow_up(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, state: State) -> None:
-    root = find_root(file, state.agent_id)
-    if root is None or not follows_up(root, state):
-        return
-    if turn_result.HasField("record"):
-        if planned := next_follow_up(file, root, turn_result.record, state):
-            state.expect_follow_up(planned[1])
-    elif claim.pending or turn_result.scheduled_id:
-        # The turn failed without learning the stage, so a follow-up's own turn looks it up.
-        state.expect_follow_up(state.now)

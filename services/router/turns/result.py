@@ -1,4 +1,4 @@
-"""Turns a team's result into an `TurnResult`: the outcome, the CRM changes, and what the backend is told."""
+"""Turns a team's result into a `TurnResult`: the outcome, the CRM changes, and what the backend is told."""
 
 from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord
 from repasse.internal.v1.router_pb2 import TurnResult

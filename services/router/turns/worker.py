@@ -21,6 +21,7 @@ from ..conversations import changes
 from ..conversations.changes import Change, Value
 from ..conversations.state import State
 from ..deliveries.outbox import Outbox
+from ..follow_ups.turn_steps import put_off
 from ..learning.decisions import Decisions
 from ..learning.rules import RoutePredictor
 from ..privacy import erasure
@@ -32,7 +33,7 @@ from .claim import Claim, claim_due
 from .commit import apply_changes, commit
 from .leases import Leases
 from .outages import Outages
-from .release import Released, park, put_off, release
+from .release import Released, park, release
 from .waiters import Waiters
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,7 @@ class TurnWorker:
         turn_result = (
             TurnResult.FromString(state.turn_result)
             if state.turn_result
-            else await self._answerer.write(claim, file, trail)
+            else await self._answerer.answer(claim, file, trail)
         )
         if isinstance(turn_result, NotDue):
             return await self._fenced(claim, state, partial(put_off, turn_result.until))

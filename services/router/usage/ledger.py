@@ -1,4 +1,4 @@
-"""Takes the lines that executors count, and says on what terms a workspace may call a model.
+"""Takes the usage that executors count, and says what a workspace may still spend.
 
 The limits come with the current version, and a capped workspace's spending is read in the background. So neither costs
 a turn a round trip.

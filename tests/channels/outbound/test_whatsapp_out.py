@@ -5,7 +5,7 @@ import time
 import pytest
 from aiohttp import web
 
-from repasse.channels.adapters.errors import Refused
+from repasse.channels.adapters.errors import CallError
 from repasse.channels.adapters.phones import digits_of
 from repasse.channels.outbound.templates import template_for
 from repasse.v1.crm_pb2 import Contact
@@ -175,12 +175,12 @@ def test_the_stage_chooses_the_template_and_no_parameter_goes_empty():
         "prefix",
         "exact",
     ]
-    with pytest.raises(Refused, match=r"contact\.fields\.cpf"):
+    with pytest.raises(CallError, match=r"contact\.fields\.cpf"):
         template_for(templates, Contact(), "SDR 2")
 
 
 def test_a_national_number_gets_its_country_and_an_id_is_no_number():
     assert {digits_of(written, "BR") for written in ("(31) 98888-7777", PHONE, f"{PHONE}:2@s.whatsapp.net")} == {PHONE}
     assert digits_of("+79991234567", "BR") == "79991234567"
-    with pytest.raises(Refused):
+    with pytest.raises(CallError):
         digits_of("cliente-12345678", "BR")

@@ -60,6 +60,7 @@ async def test_one_that_moves_nothing_fires_once_for_each_silence(open_office):
         assert len(await settled(office)) == silences
 
 
+@pytest.mark.one_database
 async def test_the_contact_writing_discards_a_follow_up_in_flight(open_office, model):
     office = await open_office(sales(follow_ups=[rule()]))
     model.play(Aurora=(writing := Hold("Ainda por aí?")))
@@ -84,6 +85,7 @@ async def test_a_move_while_it_is_being_written_drops_it_whole(open_office, mode
     assert ((await office.contact()).tags, (await office.conversation()).outputs) == ([], {"dito": "ok"})
 
 
+@pytest.mark.one_database
 async def test_a_workflow_follows_up_and_its_input_schema_has_no_message_to_refuse(open_office, model):
     fields = {"funnel": "Comercial", "follow_ups": [rule()], "input_schema": '{"type": "object"}'}
     office = await open_office(workflow("sequential", "Fila", agent("Um"), agent("Dois"), **fields))
@@ -93,6 +95,7 @@ async def test_a_workflow_follows_up_and_its_input_schema_has_no_message_to_refu
     assert (delivery.reply.agent, delivery.reply.text, await office.stage()) == ("Dois", "Ainda por aí?", "Closer")
 
 
+@pytest.mark.one_database
 async def test_a_contact_who_went_on_in_another_channel_is_followed_up_there(open_office):
     office = await open_office(sales(follow_ups=[rule(after=seconds(2))]))
     await office.send()
@@ -108,6 +111,7 @@ async def test_a_persons_move_starts_the_new_stages_follow_up(open_office):
     assert (await office.take(1))[0].reply.agent == "Aurora"
 
 
+@pytest.mark.one_database
 async def test_past_the_window_the_backend_gets_a_notice_in_place_of_text(open_office, model):
     office = await open_office(sales(follow_ups=[rule()]))
     await office.send(sent_at=datetime.now(UTC) - timedelta(hours=25))
@@ -116,12 +120,14 @@ async def test_past_the_window_the_backend_gets_a_notice_in_place_of_text(open_o
     assert model.callers == ["Sofia"]
 
 
+@pytest.mark.one_database
 async def test_a_channel_with_no_window_gets_the_text(open_office):
     office = await open_office(sales(follow_ups=[rule()]))
     await office.send(sent_at=datetime.now(UTC) - timedelta(hours=25), channel="sms")
     assert (await office.take(1))[0].reply.text == "ok"
 
 
+@pytest.mark.one_database
 async def test_a_failed_follow_up_tells_the_backend_and_not_the_contact(open_office, model):
     office = await open_office(sales(follow_ups=[rule()]))
     model.play(Sofia=["ok", BROKEN], Aurora=BROKEN)
@@ -131,6 +137,7 @@ async def test_a_failed_follow_up_tells_the_backend_and_not_the_contact(open_off
     assert await office.stage() == "Triagem"
 
 
+@pytest.mark.one_database
 async def test_it_is_deferred_into_the_allowed_hours_of_the_workspaces_zone(open_office):
     opens = (datetime.now(ZoneInfo("Asia/Tokyo")) + timedelta(hours=3)).replace(second=0, microsecond=0)
     hours = {"start": f"{opens:%H:%M}", "end": f"{opens + timedelta(hours=1):%H:%M}"}

@@ -10,6 +10,8 @@ from tests.router.office import Hold, Offices, agent, remarks, said, sales, seco
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.one_database
+
 
 async def test_a_full_backlog_refuses_new_messages_before_storing_anything(services, new_storage, model):
     async with services(**new_storage(), max_unanswered_messages=3) as stack:

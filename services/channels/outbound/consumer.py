@@ -13,7 +13,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.tasks import Tasks
 from ...runtime.times import duration
 from .. import metrics
-from ..adapters.errors import NotNow, OptedOut, Refused, Unanswered
+from ..adapters.errors import CallError, OptedOut, OutcomeUnknown, Retryable
 from ..adapters.loose_json import joined
 from ..connections import contacts
 from ..connections.health import ConnectionHealth
@@ -32,7 +32,7 @@ _MAX_TRIES = 20
 _LONGEST_WAIT_SECONDS = 120
 
 
-class Outbox:
+class DeliveryConsumer:
     """The router offers a conversation's deliveries one at a time, and each again until it is reported."""
 
     def __init__(
@@ -110,7 +110,7 @@ class Outbox:
         failure = await sends.failure_of(self._database, delivery.id) if lease.attempt > 1 else ""
         try:
             report = _failed(failure) if failure else await self._try(connection, delivery, lease)
-        except NotNow as error:
+        except Retryable as error:
             metrics.SENDS.labels(connection.service, "postponed").inc()
             self._health.fault(connection, "a message waits to be sent again", error)
             await lease.postpone(min(4 ** (lease.attempt - 1), _LONGEST_WAIT_SECONDS))
@@ -135,14 +135,14 @@ class Outbox:
             return _failed(str(replaced))
         except Unwanted as unwanted:
             return _failed(str(unwanted))
-        except Refused as error:
-            if isinstance(error, NotNow) and lease.attempt < _MAX_TRIES:
+        except CallError as error:
+            if isinstance(error, Retryable) and lease.attempt < _MAX_TRIES:
                 raise
             if isinstance(error, OptedOut):
                 await contacts.opt_out(self._peers, connection.workspace, delivery.address)
             metrics.SENDS.labels(connection.service, "failed").inc()
             self._health.fault(connection, "a message was not sent", error)
-            doubt = "; it may have arrived, so it was not sent again" if isinstance(error, Unanswered) else ""
+            doubt = "; it may have arrived, so it was not sent again" if isinstance(error, OutcomeUnknown) else ""
             return _failed(connection.redacted(error) + doubt)
         except (LeaseLost, Unavailable):
             raise
