@@ -41,9 +41,12 @@ def decoded(content: bytes) -> tuple[str, str]:
 
 def text_in(content: bytes) -> str:
     """Excel's plain "CSV" is Windows-1252 in Brazil."""
-    found = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    found = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=math.inf
+    )
     # Its own ranking goes by how a language looks, and UTF-8 that decodes at all is UTF-8.
-    return str(min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default="\0"))
+    best = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    return content.decode("utf-8-sig", "replace") if best is None else str(best)
 
 
 def _fit(sample: str, separator: str) -> int:

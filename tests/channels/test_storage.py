@@ -53,10 +53,10 @@ async def test_each_senders_events_come_in_the_order_written_and_a_repeat_change
     assert await inbox.waiting(database, "order") == {"c": 1}
 
 
-async def test_a_send_is_in_flight_until_it_is_abandoned(database):
-    await sends.begin(database, part="1", **ABOUT)
+async def test_a_send_is_in_flight_until_its_sender_stops_waiting(database):
+    begun = await sends.begin(database, 60, part="1", **ABOUT)
     assert [send.in_flight for send in await sends.unrecorded(database, "w", "c")] == [True]
-    await sends.abandon(database, "1")
+    await sends.renew(database, begun, 0)
     assert [send.in_flight for send in await sends.unrecorded(database, "w", "c")] == [False]
 
 
@@ -69,7 +69,7 @@ async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database)
     await inbox.add(database, "old", "c", [said("done", "a", 1), said("waits", "a", 2)])
     await inbox.JOBS.finish(database, await claim(database, "old"))
     await sends.fail(database, "old", "words")
-    await sends.record(database, await sends.begin(database, part="old", **ABOUT), "key")
+    await sends.record(database, await sends.begin(database, 60, part="old", **ABOUT), "key")
     await health.note(database, "old", "c", "fault", "words")
     await rate_limits.book(database, "old", 60, 1)
     times = dict.fromkeys(("jobs", "sends", "failures"), "create_time") | {"health": "time", "rate_limits": "paid_at"}

@@ -20,6 +20,7 @@ CSV = {
     "Windows-1252": SEMICOLONS.encode("cp1252"),
     "UTF-8 with a mark": SEMICOLONS.encode("utf-8-sig"),
     "Unicode text": SEMICOLONS.replace(";", "\t").encode("utf-16"),
+    "UTF-32": SEMICOLONS.encode("utf-32"),
     "a declared separator": f"sep=^\r\n{SEMICOLONS.replace(';', '^')}".encode(),
     "commas and quotes": 'Serviço, Preço\nAvaliação, "1.500,00"\n"Raio\nX","80,50"'.encode(),
     "empty rows and columns": ";;;\r;Serviço;Preço;\r\r;Avaliação;1.500,00;\r;;;\r;Raio X;80,50;".encode(),
@@ -183,3 +184,7 @@ def test_a_first_row_with_no_digit_is_no_part_of_the_header():
 
 def test_an_empty_sheet_is_not_said_to_be_misencoded(caplog):
     assert (text_in(b""), caplog.records) == ("", [])
+
+
+def test_one_byte_that_no_encoding_reads_costs_one_character():
+    assert text_in("Álvaro;Ítalo\n".encode() + b"Jo\xe3o") == "Álvaro;Ítalo\nJo\ufffdo"

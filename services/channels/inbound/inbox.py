@@ -61,7 +61,10 @@ class Inbox:
                 raise CallError("it could not be dispatched in time")
             await self._dispatcher.dispatch(connection, Arrival.FromString(job.body or b""), job)
             outcome = "handed"
-        except (TooSoon, Unavailable, ResourceExhausted):
+        except TooSoon:
+            # Sooner than the next sender gives up waiting for this echo.
+            raise Postponed(min(0.1 + job.age / 10, 1)) from None
+        except (Unavailable, ResourceExhausted):
             raise Postponed(min(0.1 + job.age / 10, 5)) from None
         except Exception as error:
             if type(error) is CallError or isinstance(error, InvalidArgument) or job.attempts >= _MAX_TRIES:

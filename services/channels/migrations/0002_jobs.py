@@ -39,7 +39,7 @@ def upgrade() -> None:
         op.create_index(f"channels_jobs_{name}", "channels_jobs", columns, postgresql_where=where, sqlite_where=where)
     op.drop_table("channels_inbox")
     op.drop_column("channels_sends", "holder")
-    op.add_column("channels_sends", sa.Column("in_flight", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("channels_sends", sa.Column("in_flight_until", sa.BigInteger, nullable=False, server_default="0"))
     op.create_table(
         "channels_failures",
         sa.Column("delivery_id", sa.Text, primary_key=True),

@@ -20,6 +20,7 @@ from ...runtime.database import Database
 from ...runtime.errors import FailedPrecondition, NotFound
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
+from ...runtime.tasks import Tasks
 from ..adapters.adapter import PIECE_BYTES
 from ..adapters.errors import CallError, OutcomeUnknown
 from ..adapters.http_client import FILE_SECONDS
@@ -32,6 +33,7 @@ from .templates import CLOSED, template_for, window_is_open
 
 _RECORDING_SECONDS = 600
 _LATE_RECORD_SECONDS = 2
+_POLL_SECONDS = 0.25
 
 
 class LeaseLost(Exception):
@@ -86,7 +88,7 @@ class DeliverySender:
             await self._template(connection, delivery),
             f"{delivery.turn_id or delivery.id.partition('.')[0]}/template",
         )
-        if not any(await sends.outcomes_of(self._database, name)):
+        if "taken" not in await sends.outcomes_of(self._database, name):
             await self._send_part(connection, delivery, lease, part, name, is_last=False)
         raise Replaced(f"{CLOSED}, so the template {part.template and part.template.name!r} was sent in its place")
 
@@ -100,13 +102,16 @@ class DeliverySender:
         return Part(template=template_for(connection.adapter.connection.whatsapp.templates, contact, stage))
 
     async def _was_sent(self, name: str, lease: Lease) -> bool:
+        # The router offers a delivery again after an outage of its own, though another replica is still sending it.
         outcomes = await sends.outcomes_of(self._database, name)
-        if outcomes and not any(outcomes):
+        while "in flight" in outcomes and "taken" not in outcomes:
+            await asyncio.sleep(_POLL_SECONDS)
+            outcomes = await sends.outcomes_of(self._database, name)
+        if outcomes == {"unknown"}:
             # Its sender may only have lost the database for a while, or its echo may be waiting in the inbox.
-            await sends.abandon(self._database, name)
             await asyncio.sleep(min(_LATE_RECORD_SECONDS, lease.seconds))
             outcomes = await sends.outcomes_of(self._database, name)
-        return any(outcomes)
+        return "taken" in outcomes
 
     async def _send_part(
         self, connection: LiveConnection, delivery: Delivery, lease: Lease, part: Part, name: str, *, is_last: bool
@@ -128,12 +133,16 @@ class DeliverySender:
             }
             if not await lease.renew():
                 raise LeaseLost
-            send = await sends.begin(self._database, delivery_id=delivery.id, part=name, is_last=is_last, **about)
+            send = await sends.begin(
+                self._database, lease.seconds, delivery_id=delivery.id, part=name, is_last=is_last, **about
+            )
             try:
-                service_id = await connection.adapter.send(delivery.address, part, content)
+                async with Tasks() as tasks:
+                    tasks.every(lease.seconds / 3, partial(sends.renew, self._database, send, lease.seconds))
+                    service_id = await connection.adapter.send(delivery.address, part, content)
             except CallError as error:
                 lost = isinstance(error, OutcomeUnknown)
-                await (sends.abandon(self._database, name) if lost else sends.drop(self._database, send))
+                await (sends.renew(self._database, send, 0) if lost else sends.drop(self._database, send))
                 raise
         key = connection.key(service_id or send)
         await while_unavailable(partial(sends.record, self._database, send, key), _RECORDING_SECONDS)

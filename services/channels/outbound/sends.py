@@ -1,27 +1,26 @@
 """What was sent, and which id the service gave it. Receipts, quotes and echoes are traced through this."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from sqlalchemy import bindparam, delete, false, select, true, update
+from sqlalchemy import BigInteger, bindparam, delete, select, update
 
 from ...runtime.database import NOW, Queries, insert
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND
-from ..adapters.http_client import FILE_SECONDS
 from .tables import failures, sends
 
 _DAY = 86_400 * SECOND
 
 c = sends.c
 _ONE = c.id == bindparam("send")
-_BEGIN = insert(sends).values(create_time=NOW, in_flight=true())
+_UNTIL = NOW + bindparam("lease", type_=BigInteger)
+_BEGIN = insert(sends).values(create_time=NOW, in_flight_until=_UNTIL)
+_RENEW = update(sends).where(_ONE).values(in_flight_until=_UNTIL)
 _RECORD = update(sends).where(_ONE).values(digest=None)
 _DROP = delete(sends).where(_ONE)
-_ABANDON = update(sends).where(c.part == bindparam("of_part"), c.key.is_(None)).values(in_flight=false())
-_OF_PART = select(c.key).where(c.part == bindparam("part"))
+_IN_FLIGHT = c.in_flight_until > NOW
+_OF_PART = select(c.key, _IN_FLIGHT).where(c.part == bindparam("part"))
 _BY_KEY = select(c.delivery_id, c.is_last).where(c.key == bindparam("key"))
-# A sender that has died says nothing, but no request lasts longer than this.
-_IN_FLIGHT = c.in_flight & (c.create_time > NOW - FILE_SECONDS * 2 * SECOND)
 _UNRECORDED = select(c.id, c.digest, (NOW - c.create_time).label("age"), _IN_FLIGHT.label("in_flight")).where(
     c.workspace == bindparam("workspace"), c.connection == bindparam("connection"), c.key.is_(None)
 )
@@ -46,14 +45,14 @@ class Unrecorded(NamedTuple):
     """If not, its answer will never be recorded."""
 
 
-async def begin(queries: Queries, **about: object) -> str:
-    await queries.run(_BEGIN, id=(send := new_id("send")), **about)
+async def begin(queries: Queries, seconds: float, **about: object) -> str:
+    await queries.run(_BEGIN, id=(send := new_id("send")), lease=int(seconds * SECOND), **about)
     return send
 
 
-async def abandon(queries: Queries, part: str) -> None:
-    """Nobody waits any more for the answers to the part's requests, so an echo may stand for one."""
-    await queries.run(_ABANDON, of_part=part)
+async def renew(queries: Queries, send: str, seconds: float) -> None:
+    """Its sender waits so much longer for the answer. After that, an echo may stand for one."""
+    await queries.run(_RENEW, send=send, lease=int(seconds * SECOND))
 
 
 async def record(queries: Queries, send: str, key: str) -> None:
@@ -64,9 +63,10 @@ async def drop(queries: Queries, send: str) -> None:
     await queries.run(_DROP, send=send)
 
 
-async def outcomes_of(queries: Queries, part: str) -> list[bool]:
-    """For each time that the part's request left, whether it is known to have been taken."""
-    return [row["key"] is not None for row in await queries.rows(_OF_PART, part=part)]
+async def outcomes_of(queries: Queries, part: str) -> set[Literal["taken", "in flight", "unknown"]]:
+    """What became of the times that the part's request left."""
+    rows = await queries.rows(_OF_PART, part=part)
+    return {"taken" if key is not None else "in flight" if in_flight else "unknown" for key, in_flight in rows}
 
 
 async def find(queries: Queries, key: str) -> Sent | None:

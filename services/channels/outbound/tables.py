@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
-from ...runtime.database.columns import flag_column, partial_index
+from ...runtime.database.columns import partial_index
 from ..tables import metadata
 
 # Why a delivery was given up, until the router has surely been told. So it is not tried again meanwhile.
@@ -23,7 +23,7 @@ sends = Table(
     Column("delivery_id", Text, nullable=False),
     Column("part", Text, nullable=False),
     Column("is_last", Boolean, nullable=False),
-    flag_column("in_flight"),
+    Column("in_flight_until", BigInteger, nullable=False, server_default="0"),
     Column("digest", Text),
     Column("key", Text),
     Column("create_time", BigInteger, nullable=False),

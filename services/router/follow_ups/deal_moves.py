@@ -1,5 +1,6 @@
 """Starts a stage's follow-up when a person or a backend moves a deal there. The feed tells of the move."""
 
+import time
 from contextlib import suppress
 
 from repasse.v1.crm_pb2 import ListContactsRequest
@@ -25,15 +26,20 @@ class DealMoves:
 
     def __init__(self, database: Database, peers: Peers, feed: Feed, tasks: Tasks, seconds: float) -> None:
         self._database, self._peers, self._feed, self._seen = database, peers, feed, 0
+        self._unread: dict[str, int] = {}
+        """The heads of workspaces that have no follow-ups, for as long as a publication may yet make them count."""
         tasks.every(seconds, self._follow)
 
     async def _follow(self) -> None:
         heads = await self._feed.crm_heads_after(self._seen)
-        for workspace, head in heads.items():
+        for workspace, head in (self._unread | heads).items():
             if workspace == owning_workspace(workspace):
                 # A workspace may have contacts and no version.
+                self._unread[workspace] = head
                 with suppress(FailedPrecondition, NotFound):
                     await self._read(workspace, head)
+        recent = time.time() * SECOND - 2 * _BEFORE_PUBLISHING
+        self._unread = {workspace: head for workspace, head in self._unread.items() if head > recent}
         self._seen = max(heads.values(), default=self._seen)
 
     async def _read(self, workspace: str, head: int) -> None:
@@ -53,6 +59,7 @@ class DealMoves:
                 await self._expect_follow_ups(workspace, contact_ids)
             await storage.save_move_cursor(self._database, workspace, page.end)
             after = page.end if page.events else head
+        del self._unread[workspace]
 
     async def _expect_follow_ups(self, workspace: str, contact_ids: set[str]) -> None:
         request = ListContactsRequest(workspace=workspace, contact_ids=contact_ids, page_size=MAX_SIZE)

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from contextlib import AsyncExitStack
 
 import pytest
 
@@ -97,3 +98,31 @@ async def test_a_replica_that_is_told_to_stop_finishes_its_send(replica, stand_i
         await process.start()
         await desk.reaches("sent")
         assert len(whatsapp.sent) == 1
+
+
+async def test_a_send_that_outlasts_an_outage_of_the_router_is_not_repeated_by_another_replica(
+    services, stand_in, model, postgres, tmp_path
+):
+    settings = {"database_url": postgres.new_database(), "media_url": tmp_path.as_uri(), "lease_seconds": 1}
+    core_port, port, holds = free_port(), free_port(), [Hold() for _ in range(6)]
+
+    def replica(port):
+        return services(("channels",), address=f"127.0.0.1:{core_port}", channels_port=port, **settings)
+
+    async with AsyncExitStack() as replicas:
+        async with services(SERVICES, port=core_port, **settings) as core:
+            desk = Desk(core, await core.new_workspace(), "chat/any")
+            for each in (port, free_port()):
+                await replicas.enter_async_context(replica(each))
+            await desk.connect(whatsapp := await stand_in(WhatsApp()), port=port)
+            whatsapp.script = list(holds)
+            for number, hold in enumerate(holds):
+                await whatsapp.tell(whatsapp.text("Oi", f"553198888000{number}"))
+                await hold.reached.wait()
+        await asyncio.sleep(1.5)
+        async with services(SERVICES, port=core_port, **settings):
+            await asyncio.sleep(4)
+            assert len(whatsapp.sent) == len(holds)
+            for hold in holds:
+                hold.released.set()
+            await replicas.aclose()

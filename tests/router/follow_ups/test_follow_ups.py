@@ -1,5 +1,6 @@
 """After a silence, the deal moves and the new stage's agent writes."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,7 @@ from repasse.runtime.times import SECOND
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP
 from repasse.v1.router_pb2 import NOTICE_KIND_TURN_FAILED, NOTICE_KIND_WINDOW_CLOSED
 from repasse.v1.workspace_pb2 import AllowedHours
-from tests.router.office import BROKEN, Hold, agent, prompt, remarks, sales, seconds, using, workflow
+from tests.router.office import BROKEN, Hold, Offices, agent, prompt, remarks, sales, seconds, using, workflow
 from tests.support.waiting import eventually
 
 
@@ -163,3 +164,13 @@ def test_deferring(hours, due, expected):
         int(datetime.fromisoformat(at).replace(tzinfo=zone).timestamp()) * SECOND for at in (due, expected)
     )
     assert defer(due, AllowedHours(**hours), zone) == expected
+
+
+async def test_a_move_just_before_follow_ups_are_turned_on_starts_one(services, tmp_path, model):
+    async with services(data_dir=tmp_path, lease_seconds=1) as stack:
+        office = await Offices(stack)(sales())
+        await office.send()
+        await office.move("SDR")
+        await asyncio.sleep(1)  # So that the move is seen while there are none.
+        await office.publish(sales(follow_ups=[rule(stages=["SDR"])]))
+        assert (await office.take(1))[0].reply.agent == "Aurora"
