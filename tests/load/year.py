@@ -49,7 +49,7 @@ _TAG = """
     INSERT INTO crm_contact_tags (workspace, contact_id, tag) SELECT $1, id, $2 FROM numbered WHERE n % 10 = 0
 """
 _QUEUE = """
-    UPDATE router_conversations SET queued_at = born, queue_reason = 2, seen_message_at = last_message_at,
+    UPDATE router_conversations SET queued_at = born, queue_reason = 2,
         unread = true, assignee = CASE WHEN n % 3 = 0 THEN '' ELSE 'attendant ' || n % 7 END
     FROM numbered WHERE contact_id = numbered.id AND n % 20 = 1
 """
