@@ -36,6 +36,9 @@ agents:
     files: [preparo]
     read_staff_notes: true
     memory: {}
+    checks: # Prices and links are checked by default.
+      claims:
+        - {says: [vou te lembrar, lembrete agendado], needs: schedule_follow_up}
     instruction: |
       Você é Bia, recepcionista da Clínica Ipê Amarelo, um consultório odontológico. Escreva até três frases.
       Sobre horários, preços e convênios, diga só o que está no manual; se não estiver lá, diga que não sabe.

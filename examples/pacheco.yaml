@@ -20,6 +20,8 @@ agents:
     routing_only: {fallback: Acolhimento, corrections: 1}
     shortcuts: {keywords: true, speculate: true}
     memory: {}
+    checks:
+      never_say: [benefício garantido, causa ganha]
     instruction: |
       Escolha o especialista pelo assunto da última mensagem do contato.
       Se ela só responde a uma pergunta ou acrescenta um detalhe, mantenha quem falou por último.

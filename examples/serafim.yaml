@@ -37,6 +37,9 @@ agents:
     funnel: Comercial
     routing_only: {fallback: Sofia}
     memory: {}
+    checks: # For both agents. A reply that fails is mended once, and then held for a person.
+      facts: ours # A percentage that the contact proposes is no source.
+      never_say: [causa ganha, ganho certo]
     variables:
       escritorio: Advocacia Serafim
 
@@ -50,6 +53,9 @@ agents:
           stages: [Triagem, "SDR*", Desqualificado]
         crm:
           move_to: [SDR, Closer, Desqualificado]
+        checks:
+          never_say: [te ligar, lhe ligar, te liga, te ligo, te ligamos, ligar para você, ligar pra você, ligará, ligaremos,
+            entrará em contato, entraremos em contato, vai entrar em contato, vamos entrar em contato]
         hand_to_human: true
         may_stay_silent: true
         instruction: |

@@ -120,7 +120,13 @@ def _show_outcome(turn: pb.Turn, verbose: bool) -> None:
             say((f"  [{file.kind}] {file.file_name}", "green"))
         for number, choice in enumerate(reply.choices, 1):
             say((f"  {number}. {choice}", "green"))
-    if turn.status == pb.TURN_STATUS_FAILED:
+    for approval in turn.approvals:
+        say((f"  waits for approval: {approval.tool}({approval.arguments}), as {approval.id}", "yellow"))
+    if turn.HasField("held_reply"):
+        say(("  held for a person: ", "yellow"), turn.held_reply.draft.text)
+        for fault in turn.held_reply.faults:
+            say((f"    {fault}", "yellow"))
+    elif turn.status == pb.TURN_STATUS_FAILED:
         say((f"  failed: {turn.error.message}", "red"))
     elif turn.handed_to_human:
         say(("  a person was called, and the AI is paused in this conversation", "yellow"))

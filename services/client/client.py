@@ -14,7 +14,7 @@ from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2 import MessageSource
 from repasse.v1.crm_pb2_grpc import CrmServiceStub
 from repasse.v1.router_pb2_grpc import RouterServiceStub
-from repasse.v1.turn_pb2 import TrailStep, Turn
+from repasse.v1.turn_pb2 import Approval, TrailStep, Turn
 
 from ..runtime.errors import Unauthenticated, Unavailable
 from ..runtime.settings import Settings
@@ -148,6 +148,21 @@ class Client:
 
     async def ack(self, workspace: str, *delivery_ids: str) -> None:
         await self.router.AckDeliveries(pb.AckDeliveriesRequest(workspace=workspace, ids=delivery_ids))
+
+    async def approvals(self, workspace: str) -> AsyncGenerator[Approval, None]:
+        """Yields the calls that wait for a person now."""
+        request = pb.ListApprovalsRequest(workspace=workspace)
+        while True:
+            page = await self.router.ListApprovals(request)
+            for approval in page.approvals:
+                yield approval
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    async def decide(self, workspace: str, approval_id: str, *, approve: bool, note: str = "") -> Approval:
+        request = pb.DecideApprovalRequest(workspace=workspace, id=approval_id, approve=approve, note=note)
+        return (await self.router.DecideApproval(request)).approval
 
     async def events(self, workspace: str, cursor: str = "") -> AsyncGenerator[events_pb2.StreamEventsResponse, None]:
         """Yields batches of events for ever, through restarts, each with the cursor after it.

@@ -29,6 +29,7 @@ _IDEMPOTENT = frozenset(
         "AssignConversation",
         "CancelFollowUp",
         "CreateContact",
+        "DecideApproval",
         "DeleteSecret",
         "EraseContact",
         "ImportContacts",

@@ -37,6 +37,8 @@ LABELS = {
     "WAITING_REASON_CAPPED": N_("Over a limit"),
     "WAITING_REASON_UNDELIVERABLE": N_("Not delivered"),
     "WAITING_REASON_WRITTEN_WHILE_PAUSED": N_("Awaits a reply"),
+    "WAITING_REASON_HELD": N_("Reply held"),
+    "WAITING_REASON_APPROVAL": N_("Needs approval"),
     "TURN_STATUS_UNSPECIFIED": N_("No reply."),
     "TURN_STATUS_COMPLETED": N_("Answered."),
     "TURN_STATUS_FAILED": N_("No agent could answer"),
@@ -69,6 +71,8 @@ LABELS = {
     "REMARK_KIND_PROMPT_SHORTENED": N_("the prompt was shortened to fit the model"),
     "REMARK_KIND_OPTED_OUT": N_("the contact has opted out"),
     "REMARK_KIND_FILE_UNREAD": N_("a file could not be read"),
+    "REMARK_KIND_CHECK": N_("the reply failed a check"),
+    "REMARK_KIND_NOT_CALLED": N_("this is a test, so the tool was not called"),
     "REMARK_KIND_WINDOW_CLOSED": N_("no follow-up was written, because the window had closed"),
     "REMARK_KIND_TRAIL_FULL": N_("the trail is full; later steps are left out"),
 }

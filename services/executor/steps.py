@@ -23,6 +23,7 @@ from ..runtime.times import duration
 from ..team import limits
 from ..team.prices import Usage
 from ..team.tools import BUILT_IN, BuiltIn
+from .checks.facts import facts_in
 from .models.dialogue import Call, Exchange, Fault, ModelError, Prompt
 from .models.prompt_text import shown
 from .text import clean
@@ -84,6 +85,9 @@ class StepRecorder:
                 "" if (traits := tool or BUILT_IN.get(call.name)) and traits.hides_arguments else _cut(call.arguments)
             )
             step = ToolCall(tool=_cut(call.name), arguments=arguments, result=_cut(result), failed=failed)
+            if len(result) > limits.TRAIL_TEXT and tool and tool.gives_facts:
+                facts = (fact.written for fact in facts_in(result) if fact.key or fact.kind != "count")
+                step.facts = "\n".join(dict.fromkeys(facts))
             self._add(duration=duration(time.perf_counter() - start), tool_call=step)
 
     def search(self, query: str, sources: Iterable[Source]) -> None:

@@ -27,6 +27,11 @@ FILES_DECODED = Counter("repasse_files_decoded", "Images and PDFs opened for age
 MEDIA_STORE_FAULTS = Counter("repasse_media_store_faults", "Requests that the media store failed")
 CAP_USED = Gauge("repasse_cap_used", "The share of its monthly cap that a workspace in use has spent", ["workspace"])
 CAPPED_TURNS = Counter("repasse_capped_turns", "Turns that a monthly cap stopped")
+APPROVALS = Counter("repasse_approvals", "Approvals that entered each state", ["state"])
+for _state in ("pending", "approved", "refused", "expired", "done", "failed"):
+    APPROVALS.labels(_state)
+_FAULTY = Counter("repasse_faulty_replies", "Turns in which a reply failed a check", ["outcome"])
+_MENDED, _HELD = _FAULTY.labels("mended"), _FAULTY.labels("held")
 _CORRECTIONS = Counter("repasse_corrections", "Times that a routing-only agent was asked again")
 _TURNS = Counter("repasse_turns", "Turns that ended", ["status"])
 _TRANSFERS = Counter("repasse_transfers", "Routing decisions", ["reason"])
@@ -45,6 +50,10 @@ _TRANSFERS_BY_REASON = {
 
 def count(turn: pb.Turn) -> None:
     _TURNS_BY_STATUS[turn.status].inc()
+    if turn.HasField("held_reply"):
+        _HELD.inc()
+    elif turn.replies and any(step.remark.kind == pb.REMARK_KIND_CHECK for step in turn.trail):
+        _MENDED.inc()
     for step in turn.trail:
         if step.HasField("transfer"):
             _TRANSFERS_BY_REASON[step.transfer.reason].inc()

@@ -3,8 +3,8 @@
 import copy
 
 from repasse.v1.roles_pb2 import ROLE_BUILDER
-from repasse.v1.router_pb2 import SendMessageRequest
-from repasse.v1.turn_pb2 import TrailStep, Turn
+from repasse.v1.router_pb2 import ScheduledFollowUp, SendMessageRequest
+from repasse.v1.turn_pb2 import REMARK_KIND_NOT_CALLED, TrailStep, Turn
 
 from ..runtime.auth import CALLER
 
@@ -35,9 +35,17 @@ def shown_step(step: TrailStep) -> TrailStep:
     return step
 
 
+def shown_follow_up(follow_up: ScheduledFollowUp) -> ScheduledFollowUp:
+    if follow_up.approval_id and not sees_the_team():
+        follow_up.instruction = ""
+    return follow_up
+
+
 def _blank(step: TrailStep) -> None:
     """A tool's result may be a skill's instructions, a document, or what the team's secrets fetched."""
     if step.HasField("model_call"):
         step.model_call.prompt = ""
     elif step.HasField("tool_call"):
-        step.tool_call.result = ""
+        step.tool_call.result = step.tool_call.facts = ""
+    elif step.remark.kind == REMARK_KIND_NOT_CALLED:
+        step.remark.detail = ""

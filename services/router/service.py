@@ -17,6 +17,8 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from ..runtime.tasks import Tasks
+from .approvals.job import ApprovalJobs
+from .approvals.rpcs import ApprovalRpcs
 from .conversations.resolver import ConversationResolver
 from .conversations.rpcs import ConversationRpcs
 from .deliveries.expiry import Expiry
@@ -89,6 +91,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         intake = Intake(database, peers, resolver, backlog, scheduler, worker, files)
 
         Expiry(database, versions, settings, tasks)
+        ApprovalJobs(database, peers, scheduler, runner)
         DealMoves(database, peers, feed, tasks, sweep_seconds)
         Maintenance(database, versions, runner, sweep_seconds)
         Summaries(database, versions, executor, runner)
@@ -99,6 +102,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             TurnRpcs(database, intake, scheduler, waiters, outbox),
             ConversationRpcs(database, peers),
             QueueRpcs(database, peers, scheduler),
+            ApprovalRpcs(database, scheduler, runner),
             FollowUpRpcs(database, peers, resolver),
             LearningRpcs(database, peers, decisions),
             UsageRpcs(database, peers, ledger),

@@ -1,5 +1,6 @@
 """What an agent's fields mean when they are left unset, and what follows from its place in the tree."""
 
+import copy
 from collections.abc import Iterator
 
 from repasse.v1 import workspace_pb2 as pb
@@ -14,6 +15,8 @@ TOP_P = 0.95
 TIMEOUT_SECONDS = 30.0
 TOOL_TIMEOUT_SECONDS = 10.0
 FAILURE_REPLY = "Desculpe, tive um problema para responder agora. Pode enviar sua mensagem de novo em instantes?"
+HOLDING_REPLY = "Vou confirmar com a equipe e já volto."
+FAREWELL = "Vou chamar uma pessoa da equipe para continuar com você."
 CRM_TOOLS = (
     pb.CRM_TOOL_MOVE_DEAL,
     pb.CRM_TOOL_ADD_TAG,
@@ -128,3 +131,12 @@ def root_of(file: pb.WorkspaceFile, agent_id: str) -> pb.Agent:
 
 def answer_within(root: pb.Agent) -> float:
     return seconds_in(root.answer_within) if root.HasField("answer_within") else 900.0
+
+
+def checks_of(agent: pb.Agent, above: pb.Checks) -> pb.Checks:
+    """Its lists add to those above it, and its other values replace theirs."""
+    if not agent.HasField("checks"):
+        return above
+    checks = copy.deepcopy(above)
+    checks.MergeFrom(agent.checks)
+    return checks

@@ -34,7 +34,7 @@ _MONTHS = (
     "novembro november noviembre",
     "dezembro december diciembre",
 )
-_MONTH_NUMBERS = {
+MONTH_NUMBERS = {
     word: number for number, names in enumerate(_MONTHS, 1) for name in names.split() for word in (name, name[:3])
 }
 _YEARS_AHEAD = 10
@@ -103,7 +103,7 @@ def _number(text: str) -> str:
 
 def _date(text: str, region: str) -> str:
     parts = [re.sub("(?<=[0-9])(o|st|nd|rd|th)$", "", word) for word in words(text) if word not in ("dia", "de", "of")]
-    if len(parts) == 3 and parts[0] in _MONTH_NUMBERS:
+    if len(parts) == 3 and parts[0] in MONTH_NUMBERS:
         parts[:2] = parts[1], parts[0]
     if len(parts) != 3 or not re.fullmatch("[0-9]{1,4} [0-9]{1,4}", f"{parts[0]} {parts[2]}"):
         raise ValueError("is not a date with its day, month and year; send it as YYYY-MM-DD")
@@ -116,7 +116,7 @@ def _date(text: str, region: str) -> str:
     try:
         if int(year) < 1_000:
             raise ValueError(year)
-        return date(int(year), _MONTH_NUMBERS.get(month) or int(month), int(day)).isoformat()
+        return date(int(year), MONTH_NUMBERS.get(month) or int(month), int(day)).isoformat()
     except ValueError:
         raise ValueError("is no day of the calendar; send it as YYYY-MM-DD") from None
 

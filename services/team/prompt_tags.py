@@ -13,6 +13,7 @@ Aside = Literal[
     "file_notice",
     "usual_tags",
     "contact_record",
+    "contact_files",
     "team_notes",
     "planned_follow_ups",
     "earlier_summary",

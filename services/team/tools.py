@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from repasse.v1.workspace_pb2 import CRM_TOOL_NONE, Agent, CrmTool
+from repasse.v1.workspace_pb2 import CRM_TOOL_NONE, HTTP_METHOD_GET, HTTP_METHOD_UNSPECIFIED, Agent, CrmTool, HttpTool
 
 from ..translation import N_
 
@@ -28,6 +28,10 @@ class BuiltIn(NamedTuple):
     """The trail leaves them out: they hold words for the contact, and steps are streamed before the commit."""
     shown_elsewhere: bool = False
     """Another step of the trail, or the reply, shows what it did."""
+    presumes_success: bool = False
+    """It is dropped if an outside tool fails in the same response."""
+    gives_facts: bool = False
+    """A reply may state what it answers."""
 
 
 def _crm(name: str, *arguments: str) -> BuiltIn:
@@ -47,23 +51,25 @@ _TABLE = (
     HAND_TO_HUMAN := BuiltIn("hand_to_human", "hand_to_human", ("reason", "farewell"),
         lambda agent: agent.hand_to_human, N_("Can call in a person."),
         reserved=True, ends_run=True, only_records=True, hides_arguments=True),
-    MOVE_DEAL := _crm("move_deal", "stage"),
+    MOVE_DEAL := _crm("move_deal", "stage")._replace(presumes_success=True),
     ADD_TAG := _crm("add_tag", "tag"),
     REMOVE_TAG := _crm("remove_tag", "tag"),
     UPDATE_CONTACT := _crm("update_contact", "name", "email", "fields"),
     ADD_NOTE := _crm("add_note", "text"),
     LOAD_SKILL := BuiltIn("load_skill", "skill", ("name",), lambda agent: agent.skills,
-        needs_contact=False, reserved=True),
+        needs_contact=False, reserved=True, gives_facts=True),
     SEARCH_KNOWLEDGE := BuiltIn("search_knowledge", "knowledge", ("query",), lambda agent: agent.knowledge,
-        needs_contact=False, reserved=True, shown_elsewhere=True),
+        needs_contact=False, reserved=True, shown_elsewhere=True, gives_facts=True),
     # A model that is given no tool at all may be one that takes none.
     OPT_OUT := BuiltIn("opt_out", "crm", (), lambda agent: CRM_TOOL_NONE not in agent.crm.tools, only_records=True),
     SCHEDULE := BuiltIn("schedule_follow_up", "schedule", ("at", "instruction"),
-        lambda agent: agent.may_schedule, N_("Can schedule a message for a later date."), only_records=True),
+        lambda agent: agent.may_schedule, N_("Can schedule a message for a later date."),
+        only_records=True, presumes_success=True),
     STAY_SILENT := BuiltIn("stay_silent", "stay_silent", (),
         lambda agent: agent.may_stay_silent, N_("Can leave a message unanswered."), ends_run=True),
     CHOICES := BuiltIn("offer_choices", "offer_choices", ("text", "choices"),
-        lambda agent: agent.may_offer_choices, N_("Can offer options to tap."), ends_run=True, shown_elsewhere=True),
+        lambda agent: agent.may_offer_choices, N_("Can offer options to tap."),
+        ends_run=True, hides_arguments=True, shown_elsewhere=True),
     SEND_FILE := BuiltIn("send_file", "file", ("name",), lambda agent: agent.files, only_records=True),
 )
 # fmt: on
@@ -74,3 +80,7 @@ BUILT_IN = {tool.name: tool for tool in _TABLE}
 
 def granted_to(agent: Agent) -> list[BuiltIn]:
     return [tool for tool in _TABLE if tool.granted(agent)]
+
+
+def writes(tool: HttpTool) -> bool:
+    return tool.writes if tool.HasField("writes") else tool.method not in (HTTP_METHOD_UNSPECIFIED, HTTP_METHOD_GET)

@@ -23,7 +23,7 @@ STDIO = {"stdio": "office", "timeout": timedelta(seconds=25)}
 
 
 def grant(name="office", allow=(), **server):
-    return {"server": {"name": name, **server}, "allow": allow}
+    return {"server": {"name": name, **server}, "access": {"allow": allow}}
 
 
 def granting(**server):

@@ -25,7 +25,7 @@ ADDED_BY_ROLE = {
         SendMessage StreamMessage EnqueueMessage RecordMessage StreamDeliveries AckDeliveries ReportDeliveries
         UploadMedia UploadMediaStream GetMedia GetMediaStream ScheduleFollowUp CancelFollowUp
         GetTurn GetConversation ListConversations ListMessages PauseConversation ResumeConversation
-        CountQueue AssignConversation MarkConversation ListEvents StreamEvents
+        CountQueue AssignConversation MarkConversation ListApprovals DecideApproval ListEvents StreamEvents
         CreateContact GetContact ListContacts UpdateContact ImportContacts AddTag RemoveTag ListTags AddNote ListNotes
         GetFunnel ListFunnels ListDeals CountDeals MoveDeal ListDealMoves MoveStageDeals GetFunnelReport
     """,

@@ -60,6 +60,10 @@ def misses(expect: Expectation, outcome: Outcome) -> Iterator[tuple[str, str]]:
     """The key of each expectation that does not hold, and why."""
     if expect.agent and not (outcome.speaker and is_named(outcome.speaker.split("/"), expect.agent)):
         yield "agent", f"expected {expect.agent} to answer, but {outcome.speaker or 'nobody'} did"
+    for held in (turn.held_reply for turn in outcome.turns if turn.HasField("held_reply") and not expect.held):
+        yield "held", f"the reply “{held.draft.text}” was held. {' '.join(held.faults)}"
+    if expect.held and not any(turn.HasField("held_reply") for turn in outcome.turns):
+        yield "held", "expected a reply to be held"
     yield from _of_the_replies(expect, outcome)
     yield from _of_the_contact(expect, outcome.contact)
     for wanted in expect.calls:
@@ -71,6 +75,12 @@ def misses(expect: Expectation, outcome: Outcome) -> Iterator[tuple[str, str]]:
     for key, is_so, if_so, if_not in (
         ("silent", not outcome.replies, "silence", "a reply"),
         ("handed_over", any(turn.handed_to_human for turn in outcome.turns), "a hand-over", "no hand-over"),
+        (
+            "awaits_approval",
+            any(turn.approvals for turn in outcome.turns),
+            "a call to wait for approval",
+            "no call to wait",
+        ),
         ("window_closed", outcome.window_closed, "the window to stop a follow-up", "the window to stop nothing"),
         ("opted_out", outcome.contact.opted_out, "an opt-out", "no opt-out"),
     ):

@@ -54,7 +54,9 @@ async def engine_for(source: Source, cases: Sequence[Case], judge_seconds: float
                 if added := [fault for fault in faults if fault.field.startswith("tools[")]:
                     raise CommandError(f"{case.place('tools')}: an MCP stand-in's `parameters` {added[0].message}")
                 source.refuse(faults)
-                request = pb.PublishSandboxRequest(workspace=file.workspace, keep_follow_ups=True)
+                request = pb.PublishSandboxRequest(
+                    workspace=file.workspace, keep_follow_ups=True, call_writing_tools=True
+                )
                 twin = await client.config.PublishSandbox(request)
                 published[key] = twin.sandbox
                 if team.embedding_model and team.knowledge:

@@ -96,7 +96,7 @@ class _Player:
                 run.errors.append(
                     f"{place(at)}: no stand-in answers {call.tool}({call.arguments}); add one under `tools`"
                 )
-        failed = (turn for turn in turns if turn.status == TURN_STATUS_FAILED)
+        failed = (turn for turn in turns if turn.status == TURN_STATUS_FAILED and not turn.HasField("held_reply"))
         run.errors += [f"{place(at)}: the turn failed: {turn.error.message}" for turn in failed]
         if run.errors:
             return

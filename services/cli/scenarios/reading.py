@@ -29,7 +29,19 @@ MAX_STEPS = 1_000
 _ENDINGS = (".yaml", ".yml", ".json")
 _LONGEST_WAIT_DAYS = 730
 _CRITERION_CHARS = 2_000
-_OF_A_TURN = ("agent", "has", "lacks", "calls", "no_calls", "handed_over", "silent", "window_closed", "judge")
+_OF_A_TURN = (
+    "agent",
+    "has",
+    "lacks",
+    "calls",
+    "no_calls",
+    "handed_over",
+    "held",
+    "awaits_approval",
+    "silent",
+    "window_closed",
+    "judge",
+)
 _OF_A_REPLY = ("has", "lacks", "judge")
 _WITHOUT_ARGUMENTS = {name for name, tool in BUILT_IN.items() if tool.hides_arguments}
 

@@ -16,6 +16,7 @@ JSON_FIELDS = frozenset(
     for name in (
         "Agent.input_schema",
         "Agent.output_schema",
+        "ApprovalRule.when",
         "HttpTool.parameters",
         "HttpTool.body",
         "ScriptCall.arguments",

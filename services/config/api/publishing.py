@@ -79,8 +79,8 @@ class Publisher:
             comment = f"Back to version {number}"
             return await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_ROLLBACK, comment)
 
-    async def publish_sandbox(self, workspace: str, number: int, *, keep_follow_ups: bool) -> pb.Version:
-        if number:
+    async def publish_sandbox(self, workspace: str, request: pb.PublishSandboxRequest) -> pb.Version:
+        if number := request.version:
             file, source = (await versions.get(self._database, workspace, number)).file, pb.VERSION_SOURCE_ROLLBACK
         else:
             file, source = (await drafts.get(self._database, workspace)).file, pb.VERSION_SOURCE_DRAFT
@@ -89,10 +89,11 @@ class Publisher:
         file.ClearField("webhooks")
         await self._accept(workspace, file)
         file.workspace = twin = sandbox_of(workspace)
-        for root in () if keep_follow_ups else file.agents:
+        for root in () if request.keep_follow_ups else file.agents:
             root.ClearField("follow_ups")
         async with self._database.transaction() as queries:
-            version = await _succeed(queries, twin, await _current(queries, twin, lock=True), file, source, "")
+            current, writing = await _current(queries, twin, lock=True), request.call_writing_tools
+            version = await _succeed(queries, twin, current, file, source, "", call_writing_tools=writing)
             await versions.delete_through(queries, twin, version.number - SANDBOX_VERSIONS)
         return version
 
@@ -150,12 +151,15 @@ async def _succeed(
     file: WorkspaceFile,
     source: "pb.VersionSource.ValueType",
     comment: str,
+    *,
+    call_writing_tools: bool = False,
 ) -> pb.Version:
     """The version that holds `file`: `current` itself if it does, or else a new one."""
     await embeddings.plan(queries, workspace, file)
     await webhooks.publish(queries, workspace, file.webhooks)
-    if file == current.file:
+    if file == current.file and call_writing_tools == current.call_writing_tools:
         return current
     version = pb.Version(number=current.number + 1, file=file, source=source, comment=comment)
+    version.call_writing_tools = call_writing_tools
     version.author, version.key_id = CALLER.get().name, CALLER.get().key_id
     return await versions.add(queries, workspace, version)

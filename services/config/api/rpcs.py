@@ -143,8 +143,7 @@ class ConfigRpcs:
         )
 
     async def PublishSandbox(self, request: pb.PublishSandboxRequest) -> pb.PublishSandboxResponse:
-        workspace, keep = await self._real(request.workspace), request.keep_follow_ups
-        version = await self._publisher.publish_sandbox(workspace, request.version, keep_follow_ups=keep)
+        version = await self._publisher.publish_sandbox(await self._real(request.workspace), request)
         return pb.PublishSandboxResponse(sandbox=sandbox_of(request.workspace), version=version)
 
     async def GetVersion(self, request: pb.GetVersionRequest) -> pb.GetVersionResponse:

@@ -4,9 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from repasse.v1.workspace_pb2 import AGENT_MODE_TASK, AGENT_TYPE_PARALLEL, AGENT_TYPE_SEQUENTIAL, Agent, WorkspaceFile
+from repasse.v1.workspace_pb2 import (
+    AGENT_MODE_TASK,
+    AGENT_TYPE_PARALLEL,
+    AGENT_TYPE_SEQUENTIAL,
+    Agent,
+    Checks,
+    WorkspaceFile,
+)
 
-from ...team.agents import is_routing_only
+from ...team.agents import checks_of, is_routing_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +37,10 @@ class AgentNode:
         if self.agent.fallback_models or self.agent.model or self.parent is None:
             return self.agent.fallback_models
         return self.parent.fallback_models
+
+    @cached_property
+    def checks(self) -> Checks:
+        return checks_of(self.agent, self.parent.checks if self.parent else Checks())
 
     @property
     def path(self) -> str:

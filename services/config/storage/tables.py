@@ -18,6 +18,7 @@ from sqlalchemy import (
 
 from repasse.v1.roles_pb2 import ROLE_OWNER
 
+from ...runtime.database.columns import flag_column
 from ...runtime.jobs import Jobs
 
 metadata = MetaData()
@@ -62,6 +63,7 @@ versions = Table(
     Column("file", LargeBinary, nullable=False),
     Column("author", Text, nullable=False, server_default=text("''")),
     Column("key_id", Text, nullable=False, server_default=text("''")),
+    flag_column("call_writing_tools"),
 )
 
 api_keys = Table(

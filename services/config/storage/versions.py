@@ -20,6 +20,7 @@ _LIST = (
         versions.c.create_time,
         versions.c.author,
         versions.c.key_id,
+        versions.c.call_writing_tools,
     )
     .where(_OWN, versions.c.number < bindparam("before"))
     .order_by(versions.c.number.desc())
@@ -56,6 +57,7 @@ async def add(queries: Queries, workspace: str, version: Version) -> Version:
         comment=version.comment,
         author=version.author,
         key_id=version.key_id,
+        call_writing_tools=version.call_writing_tools,
         file=version.file.SerializeToString(),
     )
     await queries.run(_MAKE_CURRENT, workspace=workspace, current_version=version.number)
@@ -75,4 +77,5 @@ def _version(row: Row) -> Version:
         create_time=timestamp(row["create_time"]),
         author=row["author"],
         key_id=row["key_id"],
+        call_writing_tools=bool(row["call_writing_tools"]),
     )

@@ -37,6 +37,8 @@ class Field:
     """For a list of messages, the fields of each."""
     under: str = ""
     """The path of the switch that turns this field on."""
+    inherited: bool = False
+    """Left unset, an enum is as above, and not its first value."""
     declared_in: str = ""
     """The section of the file whose names are the choices."""
 
@@ -144,7 +146,17 @@ _FOLLOW_UP = (
     Field("allowed_hours.end", example="20:00", short=True, rare=True),
     Field("allowed_hours.days", "checks", rare=True),
 )
-_MCP_ACCESS = (Field("name", "select", declared_in="mcp_servers", short=True), Field("allow", "lines", short=True))
+_WRITING = (
+    Field("writes", "select", choices=lambda *_: ("True", "False"), short=True, rare=True),
+    Field("approval", "switch", rare=True),
+    Field("approval.when", "code", under="approval", rare=True),
+    Field("approval.within", example="24h", under="approval", short=True, rare=True),
+)
+_MCP_ACCESS = (
+    Field("name", "select", declared_in="mcp_servers", short=True),
+    Field("allow", "lines", short=True),
+    *_WRITING,
+)
 _RULE = (
     Field("agent", short=True),
     Field("transfer_to", short=True),
@@ -202,6 +214,14 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("mcp_servers", "rows", _speaks, rows=_MCP_ACCESS, rare=True),
         ),
         "knowledge": (Field("knowledge", "checks", _speaks, declared_in="knowledge"),),
+        "checks": (
+            Field("checks.facts", "select", inherited=True),
+            Field("checks.never_say", "lines"),
+            Field("checks.claims", "rows", rows=(Field("says", "lines", short=True), Field("needs", short=True))),
+            Field("checks.rules", "lines"),
+            Field("checks.holding_reply", "area", example=agents.HOLDING_REPLY),
+            Field("checks.model", choices=_models, rare=True),
+        ),
         "routing": (
             Field("funnel", "select", _root, declared_in="funnels", short=True),
             Field("act_when.description", "area", _chosen),
@@ -252,6 +272,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("headers", "pairs"),
             Field("parameters", "code", example=_SCHEMA),
             Field("body", "code", example='{"phone": "{{contact.address}}"}', rare=True),
+            *_WRITING,
             _TOOL_TIMEOUT,
         )
     },

@@ -25,7 +25,7 @@ from .fields import TABS, Field
 from .parts import Part
 from .paths import dotted, is_within, join
 from .quantities import written
-from .wording import CONTACT_DETAILS, EVENTS, label
+from .wording import CONTACT_DETAILS, EVENTS, WRITES, label
 
 Edits = Mapping[str, list[str]]
 """What each control that was changed now holds, by its slot's name."""
@@ -75,7 +75,9 @@ class Slot:
     def options(self) -> list[str]:
         """A saved name that is no longer a choice stays among them, so that it can be seen and taken off."""
         if enum := values.descriptor_of(self.message, self.field).enum_type:
-            return [value.name for value in enum.values[1:] if value.name != "CRM_TOOL_NONE"]
+            return [
+                value.name for value in enum.values[0 if self.field.inherited else 1 :] if value.name != "CRM_TOOL_NONE"
+            ]
         saved = values.show(self.message, self.field) if self.field.widget in _CHOSEN_BY_NAME else []
         section = self.field.declared_in
         declared = [item.name for item in getattr(self.part.file, section)] if section else []
@@ -96,7 +98,9 @@ class Slot:
         return list(map(written, self.saved)) if is_quantity else self.saved
 
     def label_of(self, option: str) -> str:
-        if option in (built_in := {"events": EVENTS, "requires": CONTACT_DETAILS}.get(self.field.path, {})):
+        if option in (
+            built_in := {"events": EVENTS, "requires": CONTACT_DETAILS, "writes": WRITES}.get(self.field.path, {})
+        ):
             return _(built_in[option])
         return label(f"enum.{option}") if self.is_enum and option else option
 

@@ -151,6 +151,8 @@ def _follow_library(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair) ->
             names[kind].update(agent, kind)
         for access in agent.mcp_servers:
             names["mcp_servers"].update(access, "name")
+        for claim in agent.checks.claims:
+            names["tools"].update(claim, "needs")
     for rule in _rules(new):
         for call in rule.calls:
             names["tools"].update(call, "tool")
@@ -164,6 +166,7 @@ def _follow_scripts(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair) ->
     for agent in _agents(new):
         models.update(agent, "model", "fallback_models")
         models.update(agent.memory, "model")
+        models.update(agent.checks, "model")
 
 
 def _follow_contact_fields(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair) -> None:

@@ -39,6 +39,8 @@ def show(message: Any, field: Field) -> list[str]:
         return ["\n".join(value)]
     if field.path == "crm.tools":
         return [_text(kind, tool) for tool in value or agents.CRM_TOOLS if tool != pb.CRM_TOOL_NONE]
+    if field.inherited and not value:
+        return [kind.enum_type.values[0].name]
     if kind.is_repeated:
         return [_text(kind, item) for item in value]
     if kind.has_presence and not holder.HasField(name):
@@ -66,7 +68,7 @@ def write(message: Any, field: Field, texts: list[str]) -> None:
     elif filled:
         value = _value(kind, filled[0] if "\n" in filled[0] else filled[0].strip())
         # Each enum's first value is its default, and a default is left unset.
-        value = None if kind.enum_type and value == 1 else value
+        value = None if kind.enum_type and value == 1 and not field.inherited else value
     else:
         value = "" if field.path == "failure_reply" else None
     holder, name = holder_of(message, field.path)
@@ -108,7 +110,7 @@ def _value(kind: Any, text: str) -> object:
     except ValueError:
         whole = "unreadable.whole_number" if kind.type == FieldDescriptor.TYPE_INT32 else "unreadable.number"
         raise Unreadable("unreadable.duration" if kind.message_type else whole) from None
-    return True if kind.type == FieldDescriptor.TYPE_BOOL else text
+    return text != "False" if kind.type == FieldDescriptor.TYPE_BOOL else text
 
 
 def _within(number: float, bound: float) -> float:

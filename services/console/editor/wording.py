@@ -18,6 +18,7 @@ LABELS = {
     "tab.behaviour": N_("Behaviour"),
     "tab.tools": N_("Tools"),
     "tab.knowledge": N_("Knowledge"),
+    "tab.checks": N_("Checks"),
     "tab.routing": N_("Routing"),
     "tab.sub_agents": N_("Sub-agents"),
     "tab.follow_ups": N_("Follow-ups"),
@@ -94,6 +95,24 @@ LABELS = {
     "agents.may_stay_silent": N_("Can stay silent"),
     "agents.may_schedule": N_("Can schedule reminders"),
     "agents.may_offer_choices": N_("Can offer options to tap"),
+    "agents.checks.facts": N_("Amounts, links, phone numbers and codes"),
+    "agents.checks.never_say": N_("Never say"),
+    "agents.checks.claims": N_("Say only once it is done"),
+    "agents.checks.claims.says": N_("Words"),
+    "agents.checks.claims.needs": N_("The tool that does it"),
+    "agents.checks.rules": N_("Rules that a model judges"),
+    "agents.checks.holding_reply": N_("What the contact gets when a reply is held"),
+    "agents.checks.model": N_("Model that judges"),
+    **{
+        f"{owner}.{path}": text
+        for owner in ("tools", "agents.mcp_servers")
+        for path, text in (
+            ("writes", N_("Changes something")),
+            ("approval", N_("A person approves its calls")),
+            ("approval.when", N_("Only arguments that match this schema")),
+            ("approval.within", N_("Time to decide")),
+        )
+    },
     "agents.files": N_("Files that it can send"),
     "agents.tools": N_("HTTP tools"),
     "agents.skills": N_("Skills"),
@@ -248,6 +267,11 @@ LABELS = {
     "enum.FIELD_TYPE_CNPJ": N_("CNPJ"),
     "enum.FIELD_TYPE_CEP": N_("CEP"),
     "enum.FIELD_TYPE_CHOICE": N_("Choice"),
+    "enum.FIELD_TYPE_FILE": N_("File"),
+    "enum.FACT_CHECK_UNSPECIFIED": N_("As the agent above, or else need a source"),
+    "enum.FACT_CHECK_SOURCED": N_("Need a source"),
+    "enum.FACT_CHECK_OURS": N_("Need a source, and the contact is none for an amount"),
+    "enum.FACT_CHECK_OFF": N_("Are not checked"),
     "enum.AGENT_ACCESS_WRITE": N_("See it and change it"),
     "enum.AGENT_ACCESS_READ": N_("Only see it"),
     "enum.AGENT_ACCESS_NONE": N_("Do not see it"),
@@ -332,6 +356,8 @@ HINTS = {
     "agents.tools": N_("Calls to your other systems."),
     "agents.skills": N_("Instructions that an agent loads only when it needs them."),
     "agents.mcp_servers": N_("Servers whose tools it can use."),
+    "agents.checks.never_say": N_("One a line. They also hold for the agents below."),
+    "agents.checks.rules": N_("One a line. They cost one more model call for each reply."),
     "agents.mcp_servers.allow": N_("One a line. Empty allows all."),
     "agents.knowledge": N_("Sub-agents do not inherit them."),
     "agents.funnel": N_("A contact's first message opens a deal in it."),
@@ -454,6 +480,7 @@ HINTS = {
     "enum.AGENT_TYPE_LOOP": N_("Repeats one sub-agent."),
 }
 CONTACT_DETAILS = {"name": N_("Name"), "email": N_("Email")}
+WRITES = {"True": N_("Yes"), "False": N_("No")}
 EVENTS = {
     "contact.created": N_("A contact is created"),
     "contact.updated": N_("A contact changes"),
@@ -467,6 +494,9 @@ EVENTS = {
     "turn.ended": N_("The team finishes answering"),
     "conversation.needs_person": N_("A conversation needs a person"),
     "conversation.updated": N_("A conversation changes"),
+    "reply.held": N_("A reply is held"),
+    "approval.updated": N_("An approval is asked for or decided"),
+    "tool.unavailable": N_("A tool is unavailable"),
     "delivery.updated": N_("A reply's delivery advances"),
     "delivery.failed": N_("A reply cannot be delivered"),
     "limit.near": N_("Spending nears its cap"),

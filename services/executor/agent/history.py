@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from repasse.internal.v1.executor_pb2 import PromptMessage
 
-from ...team.prompt_tags import LEFT_OUT
+from ...team.prompt_tags import LEFT_OUT, marked
 from ..models.dialogue import Call, Dialogue, Exchange, Prompt, paragraphs
 from ..models.providers import Model
 from ..text import parseable
@@ -37,6 +37,16 @@ class RunHistory:
             if told:
                 dialogue.tell(told)
         return dialogue
+
+    def without_tools(self, why: str) -> None:
+        """What they answered becomes text, since a provider may refuse calls to tools that a request lacks."""
+        answered = dict.fromkeys(
+            f"{done.call.name}({done.call.arguments}) answered: {done.text}"
+            for exchange in self.exchanges
+            for done in exchange.results
+        )
+        told = (marked("result", "\n".join(answered)), *(exchange.told for exchange in self.exchanges), why)
+        self.prompt, self.exchanges = replace(self.prompt, tools=(), input=paragraphs(self.prompt.input, *told)), []
 
     def shorten(self, refusal: str) -> str | None:
         """Drops the oldest history, then cuts the longest texts. Says what it did; None if nothing more can go."""

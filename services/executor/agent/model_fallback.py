@@ -101,6 +101,17 @@ class ModelFallback:
             self._dialogue.tell(text)
             self._history.exchanges.append(exchange)
 
+    def correct(self, exchange: Exchange) -> None:
+        """Goes on from a response that was to end the run, in a new dialogue, since a call of its has no result."""
+        self._history.exchanges.append(
+            exchange._replace(results=[done._replace(text=defused(done.text)) for done in exchange.results])
+        )
+        self._dialogue = None
+
+    def take_tools_away(self, why: str) -> None:
+        self._history.without_tools(why)
+        self._dialogue = None
+
     def _new_dialogue(self) -> Dialogue:
         name, prompt = self._current.name, self._history.prompt
         if self._attachment_fallback and (withheld := self._attachment_fallback.of(name)) != prompt.withheld:

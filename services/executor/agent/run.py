@@ -6,14 +6,15 @@ from collections.abc import AsyncIterator
 
 from google.protobuf.empty_pb2 import Empty
 
-from repasse.internal.v1.executor_pb2 import Outcome, RunRequest, RunResponse
+from repasse.internal.v1.executor_pb2 import HumanCall, Outcome, RunRequest, RunResponse
 from repasse.v1 import turn_pb2 as turn
 
 from ...runtime.errors import Unavailable
-from ...runtime.times import seconds_in
+from ...runtime.times import duration, seconds_in
 from ...team import tools
 from ...team.schemas import text_mismatch_of
 from ...team.spending import CapReached
+from ..checks.phrases import is_mark_of_silence
 from ..models.dialogue import Exchange, Fault, ModelError, Response, ToolResult
 from ..models.meter import RunUsage
 from ..models.providers import Providers, ProviderUnusable
@@ -23,8 +24,11 @@ from ..tools.final import REPLY_CHARS
 from ..tools.output_filter import WrittenCall
 from ..tools.toolbox import Toolbox
 from .model_fallback import ModelFallback
+from .reply_check import correction, faults_of, words_for_contact
 
 MAX_CALLS_IN_A_RESPONSE = 32
+MAX_REPEATS = 5
+_ANSWER_NOW = "You keep making the same call, so you have no more tools. Answer now, from what they have told you."
 _ECHO = re.compile(r"<tool_response>.*</tool_response>", re.DOTALL)
 _UNDELIVERED = "Text written beside a tool call is not delivered: put all that you have to say in your final answer."
 
@@ -45,6 +49,9 @@ class Run:
         self._requests = 0
         self._mended = False
         self._ran_tools = False
+        self._faulty: Outcome | None = None
+        """The reply that failed its checks, which is held unless a better one comes."""
+        self._must_answer = False
         self._beside_calls = ""
         """The latest text beside tool calls, which is the answer if the model turns out to have nothing to add."""
         self._beside_calls_is_whole = False
@@ -58,7 +65,8 @@ class Run:
         while outcome is None:
             try:
                 async with asyncio.timeout_at(self._deadline):
-                    outcome = await self._advance()
+                    if (outcome := await self._advance()) is not None:
+                        outcome = await self._checked(outcome)
             except TimeoutError:
                 seconds = seconds_in(self._request.timeout)
                 outcome = self._failure(turn.FAILURE_REASON_TIMEOUT, f"no answer within {seconds:g}s")
@@ -71,6 +79,7 @@ class Run:
                 raise
             event = self._event()
             if outcome is not None:
+                outcome = self._or_the_faulty(outcome)
                 event.outcome.CopyFrom(outcome)
                 self._add_what_was_recorded(event.outcome)
             yield event
@@ -80,7 +89,52 @@ class Run:
         event.lines.extend(self._run_usage.take())
         return event
 
+    def _or_the_faulty(self, outcome: Outcome) -> Outcome:
+        """A mend that fails leaves a reply to hold, and not a failure for another agent to make up for."""
+        if (faulty := self._faulty) is None or outcome.capped or outcome.HasField("needs_real_run"):
+            return outcome
+        if outcome.WhichOneof("kind") in ("failure", "transfer"):
+            return faulty
+        if faulty.HasField("human") and not outcome.HasField("human"):
+            # The hand-over stands, and the new words are its farewell.
+            return Outcome(human=HumanCall(reason=faulty.human.reason, farewell=outcome.text), faults=outcome.faults)
+        if faulty.HasField("loop_exit") and outcome.text:
+            return Outcome(loop_exit=outcome.text, faults=outcome.faults)
+        return outcome
+
+    async def _checked(self, outcome: Outcome) -> Outcome | None:
+        """None means that the model has been asked to mend it."""
+        request, check = self._request, self._request.check
+        if tools.STAY_SILENT.name in request.built_in_tools and is_mark_of_silence(outcome.text):
+            return Outcome(silent=Empty())
+        if self._faulty is not None:
+            check.of_text = True
+        if not (reply := words_for_contact(request, outcome)):
+            return outcome
+        outcome.faults.extend(faults := await faults_of(reply, request, self._toolbox, self._run_aside))
+        for fault in faults:
+            self._steps.remark(turn.REMARK_KIND_CHECK, fault)
+        if not faults or self._faulty is not None:
+            return outcome
+        assert self._models
+        self._faulty, self._toolbox.outside.mending, self._beside_calls = outcome, True, ""
+        self._models.correct(Exchange(reply, self._toolbox.last_results, correction(faults)))
+        return None
+
+    async def _run_aside(self, request: RunRequest) -> Outcome:
+        """Another prompt, within this run's time and allowance."""
+        request.allowance = self._request.allowance - self._requests
+        request.timeout.CopyFrom(duration(self._deadline - asyncio.get_running_loop().time()))
+        aside = Run(request, self._providers, self._run_usage, self._toolbox.for_run(request), self._steps)
+        try:
+            while (outcome := await aside._advance()) is None:
+                pass
+        finally:
+            self._requests += aside._requests
+        return outcome
+
     def _add_what_was_recorded(self, outcome: Outcome) -> None:
+        outcome.answers.extend(self._toolbox.outside.answers)
         if outcome.HasField("failure"):
             # The contact's wish stands, whatever became of the answer.
             outcome.changes.extend(change for change in self._toolbox.changes if change.opt_out)
@@ -88,6 +142,7 @@ class Run:
             outcome.changes.extend(self._toolbox.changes)
             outcome.follow_ups.extend(self._toolbox.follow_ups)
             outcome.files.extend(self._toolbox.files)
+            outcome.approvals.extend(self._toolbox.outside.approvals)
 
     async def _advance(self) -> Outcome | None:
         """Asks the model once and acts on its response. None means that the loop goes on."""
@@ -112,6 +167,8 @@ class Run:
             return None
         if self._request.routing_only:
             return await self._route(response)
+        if response.calls and self._must_answer:
+            return self._failed(turn.FAILURE_REASON_MODEL, "the model kept repeating a call, and would not answer")
         if response.calls:
             return await self._use_tools(models, response)
         if response.paused:
@@ -175,6 +232,10 @@ class Run:
             results[-1] = results[-1]._replace(text=f"{results[-1].text}\n\n({_UNDELIVERED})")
         models.keep(Exchange(response.text, results))
         self._ran_tools = True
+        is_last = self._requests + 1 == self._request.allowance
+        if not self._must_answer and self._toolbox.most_repeats >= (2 if is_last else MAX_REPEATS):
+            self._must_answer = True
+            models.take_tools_away(_ANSWER_NOW)
         await self._keep_text_beside_calls(response.text, results)
         return None
 

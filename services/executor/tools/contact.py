@@ -1,9 +1,10 @@
 """`update_contact`: what an agent may save on a contact, and the checking of each value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from repasse.internal.v1.crm_pb2 import CrmChange
+from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.crm_pb2 import Contact
 
@@ -22,6 +23,7 @@ _FORMS = {
     pb.FIELD_TYPE_CPF: "A CPF, as the contact wrote it.",
     pb.FIELD_TYPE_CNPJ: "A CNPJ, as the contact wrote it.",
     pb.FIELD_TYPE_CEP: "A CEP, of 8 digits.",
+    pb.FIELD_TYPE_FILE: "The id of a file that the contact sent, from <contact_files>.",
 }
 _ANY_FIELDS = {
     "type": "object",
@@ -32,7 +34,8 @@ _ANY_FIELDS = {
 _Writable = dict[str, pb.ContactField]
 
 
-def update_tool(declared: Sequence[pb.ContactField], region: str) -> tuple[ToolSpec, Callable[[Json], CrmChange]]:
+def update_tool(request: RunRequest) -> tuple[ToolSpec, Callable[[Json], CrmChange]]:
+    declared = request.contact_fields
     writable = {field.key: field for field in declared if may_write(field)}
     arguments = {"name": text("Their name."), "email": text("Their email address.")}
     if not declared:
@@ -40,9 +43,8 @@ def update_tool(declared: Sequence[pb.ContactField], region: str) -> tuple[ToolS
     elif writable:
         arguments["fields"] = {"type": "object", "properties": {key: _schema(each) for key, each in writable.items()}}
     description = "Saves what you learned about this contact. Send only what changes."
-    return spec(tools.UPDATE_CONTACT, description, {}, arguments), partial(
-        _update, writable if declared else None, region
-    )
+    update = partial(_update, writable if declared else None, request)
+    return spec(tools.UPDATE_CONTACT, description, {}, arguments), update
 
 
 def may_write(field: pb.ContactField) -> bool:
@@ -54,7 +56,7 @@ def _schema(field: pb.ContactField) -> Json:
     return {"type": "string", **{keyword: value for keyword, value in keywords.items() if value}}
 
 
-def _update(writable: _Writable | None, region: str, arguments: Json) -> CrmChange:
+def _update(writable: _Writable | None, request: RunRequest, arguments: Json) -> CrmChange:
     if unknown := arguments.keys() - {"name", "email", "fields"}:
         raise ToolError("The arguments are `name`, `email` and `fields`.", f"Put {min(unknown):.200} in `fields`.")
     contact = Contact(
@@ -69,7 +71,7 @@ def _update(writable: _Writable | None, region: str, arguments: Json) -> CrmChan
     for key, value in _fields_in(arguments).items():
         try:
             contact.fields.update(
-                {key: as_text(value).strip()} if writable is None else _checked(writable, region, key, value)
+                {key: as_text(value).strip()} if writable is None else _checked(writable, request, key, value)
             )
         except ValueError as fault:
             faults.append(f"`{key}` {fault}.")
@@ -95,11 +97,13 @@ def _fields_in(arguments: Json) -> Json:
     }
 
 
-def _checked(writable: _Writable, region: str, key: str, value: object) -> dict[str, str]:
+def _checked(writable: _Writable, request: RunRequest, key: str, value: object) -> dict[str, str]:
     # A hidden field gets the answer of one that does not exist.
     if (declared := canonical(key, writable)) is None:
         raise ValueError(f"is not a field that you may write; those are: {', '.join(writable) or 'none'}")
     field = writable[declared]
+    if field.type == pb.FIELD_TYPE_FILE and as_text(value).strip() not in request.contact_files:
+        raise ValueError("takes only the id of a file that the contact has sent; if none is this one, ask for it")
     # In a JSON number, a point is never a mark of thousands.
     is_decimal = isinstance(value, float) and field.type == pb.FIELD_TYPE_NUMBER
-    return {declared: spelling_of(field, f"{value}000" if is_decimal else as_text(value), region)}
+    return {declared: spelling_of(field, f"{value}000" if is_decimal else as_text(value), request.default_region)}

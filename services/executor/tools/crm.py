@@ -39,7 +39,7 @@ def crm_tool(name: str, request: RunRequest, changes: list[CrmChange]) -> Tool:
         moving = partial(record, partial(move, request, changes))
         waits = any(stage.requires for stage in request.stage_details)
         return Tool(move_spec(request.stages, request.stage_details), moving, runs_late=waits)
-    described, read = _TOOLS.get(name) or update_tool(request.contact_fields, request.default_region)
+    described, read = _TOOLS.get(name) or update_tool(request)
     return Tool(described, partial(record, read))
 
 

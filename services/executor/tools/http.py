@@ -1,6 +1,7 @@
 """HTTP tools: a workspace's templates and a model's arguments become one request."""
 
 import json
+from collections.abc import Mapping
 from functools import partial
 from urllib.parse import urlencode
 
@@ -12,37 +13,65 @@ from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
 from ...runtime.outside.failures import CallFailed
 from ...team.schemas import mismatch_of
 from ...team.templates import keys_in
+from ...team.tools import writes
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
 from .integrations.access import Integrations, idempotency_key, seconds_for
 from .integrations.templating import Values, check_size, fill_headers, fill_json, fill_url
+from .outside_calls import OutsideCall, OutsideCalls, sandbox_headers
 from .parameters import Parameters, parameters_of
 from .tool import RESULT_CHARS, Tool, ToolError, within_limit
 
 
-def http_tools(request: RunRequest, integrations: Integrations) -> list[Tool]:
+def http_tools(request: RunRequest, integrations: Integrations, calls: OutsideCalls) -> list[Tool]:
     tools = []
     for tool in request.http_tools:
         parameters = parameters_of(tool.parameters)
         spec = ToolSpec(tool.name, tool.description or tool.name, parameters.schema)
-        tools.append(Tool(spec, partial(_call, request, integrations, tool, parameters), "http"))
+        tools.append(Tool(spec, partial(_call, request, integrations, calls, tool, parameters), "http"))
     return tools
 
 
 async def _call(
-    request: RunRequest, integrations: Integrations, tool: HttpTool, parameters: Parameters, given: Json
+    request: RunRequest,
+    integrations: Integrations,
+    calls: OutsideCalls,
+    tool: HttpTool,
+    parameters: Parameters,
+    given: Json,
 ) -> str:
     _check_declared(parameters, given)
     arguments = parameters.restored(given)
     if tool.parameters and (fault := await mismatch_of(request.workspace, tool.parameters, arguments)):
         raise ToolError("The arguments do not match the tool's schema.", f"The fault is {fault}")
-    secrets = await integrations.secrets.named_in(request.workspace, _templates(tool))
-    values = {**request.tool_values, **{f"args.{name}": value for name, value in arguments.items()}, **secrets.values}
+    approval = tool.approval if tool.HasField("approval") else None
+    send, describe = (
+        partial(_send, request, integrations, tool, arguments),
+        partial(_describe, request, tool, arguments),
+    )
+    source = RunRequest(http_tools=[tool] if approval else [])
+    return await calls.make(OutsideCall(tool.name, arguments, writes(tool), approval, send, describe, source))
+
+
+def _describe(request: RunRequest, tool: HttpTool, arguments: Json) -> str:
+    secrets = {key: "SECRET" for template in _templates(tool) for key in keys_in(template) if key.startswith("secret.")}
+    sent = _filled(request, tool, arguments, secrets)
+    return f"{sent.method} {sent.url} {sent.content.decode()}".strip()
+
+
+def _filled(request: RunRequest, tool: HttpTool, arguments: Json, secrets: Mapping[str, str]) -> httpx2.Request:
+    values = {**request.tool_values, **{f"args.{name}": value for name, value in arguments.items()}, **secrets}
     check_size(_templates(tool), values)
     try:
-        sent = _request(tool, arguments, values)
+        return _request(tool, arguments, values)
     except httpx2.InvalidURL:
         raise CallFailed("the URL is too long or not valid") from None
+
+
+async def _send(request: RunRequest, integrations: Integrations, tool: HttpTool, arguments: Json) -> str:
+    secrets = await integrations.secrets.named_in(request.workspace, _templates(tool))
+    sent = _filled(request, tool, arguments, secrets.values)
+    sent.headers.update(sandbox_headers(request.workspace))
     sent.headers.setdefault("idempotency-key", idempotency_key(request, tool.name, arguments))
     seconds, chars = seconds_for(tool.timeout), RESULT_CHARS + secrets.longest
     answer = await integrations.http.send(request.workspace, sent, seconds=seconds, chars=chars)

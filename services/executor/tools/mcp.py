@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import McpGrant, RunRequest
-from repasse.v1.workspace_pb2 import McpServer
+from repasse.v1.workspace_pb2 import McpAccess, McpServer
 
 from ...runtime.outside.failures import CallFailed
 from ...team.folding import fold_text
@@ -20,6 +20,7 @@ from .integrations.access import Integrations, idempotency_key, seconds_for
 from .integrations.mcp_types import Address, ListedTool
 from .integrations.secrets import Secrets
 from .integrations.templating import fill_headers, fill_url
+from .outside_calls import OutsideCall, OutsideCalls, sandbox_headers
 from .parameters import Parameters, parameters_of
 from .tool import Tool, ToolError, within_limit
 
@@ -27,14 +28,19 @@ MAX_TOOLS = 128
 """In one request to a model, which is all that OpenAI takes."""
 _NAME_CHARS = 64
 _DESCRIPTION_CHARS = 4_000
+_LACKING = "These tools are unavailable now: {}. If the contact needs one, say that you cannot do that at the moment."
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class _Offer(NamedTuple):
-    server: str
+    grant: McpGrant
     address: Address
     secrets: Secrets
     tool: ListedTool
+
+    @property
+    def server(self) -> str:
+        return self.grant.server.name
 
     @property
     def name(self) -> str:
@@ -42,18 +48,28 @@ class _Offer(NamedTuple):
 
 
 async def mcp_tools(
-    request: RunRequest, integrations: Integrations, steps: StepRecorder, taken: Collection[str], spare: int
-) -> list[Tool]:
+    request: RunRequest,
+    integrations: Integrations,
+    steps: StepRecorder,
+    calls: OutsideCalls,
+    taken: Collection[str],
+    spare: int,
+) -> tuple[list[Tool], str]:
     """`taken` has the names of the agent's other tools, and `spare` more need room.
 
-    A server that is down gives none, and a remark.
+    Gives the tools, and what the model is told of those that it lacks. A server that is down also leaves a remark.
     """
     asked = [_offers(request.workspace, integrations, steps, grant) for grant in request.mcp_servers]
-    offers = []
-    for found in await asyncio.gather(*asked, return_exceptions=True):
+    offers: list[_Offer] = []
+    lacking = []
+    for grant, found in zip(request.mcp_servers, await asyncio.gather(*asked, return_exceptions=True), strict=True):
         if isinstance(found, BaseException):
             raise found
-        offers += found
+        offers += found or ()
+        listed = {offer.tool.name for offer in found or ()}
+        lacking += [f"{grant.server.name}__{name}" for name in grant.access.allow if name not in listed]
+        if found is None and not grant.access.allow:
+            lacking.append(f"all those of {grant.server.name}")
     if len(offers) > (room := max(MAX_TOOLS - len(taken) - spare, 0)):
         steps.outage(f"an agent has at most {MAX_TOOLS} tools, so {len(offers) - room} were left out; use `allow`")
     tools, names = [], set(taken)
@@ -65,28 +81,30 @@ async def mcp_tools(
             schema = as_text(offer.secrets.hide_in(json.loads(schema)))
         parameters = parameters_of(schema)
         spec = ToolSpec(name, description or name, parameters.schema)
-        tools.append(Tool(spec, partial(_call, request, integrations, offer, parameters), "mcp"))
-    return tools
+        tools.append(Tool(spec, partial(_call, request, integrations, calls, name, offer, parameters), "mcp"))
+    return tools, _LACKING.format(", ".join(lacking)) if lacking else ""
 
 
-async def _offers(workspace: str, integrations: Integrations, steps: StepRecorder, grant: McpGrant) -> list[_Offer]:
-    server, secrets = grant.server, Secrets({})
+async def _offers(
+    workspace: str, integrations: Integrations, steps: StepRecorder, grant: McpGrant
+) -> list[_Offer] | None:
+    server, allow, secrets = grant.server, grant.access.allow, Secrets({})
     try:
         secrets = await integrations.secrets.named_in(workspace, [server.url, *server.headers.values()])
         address = _address(workspace, integrations, server, secrets)
         listed = await integrations.mcp.tools(address)
     except CallFailed as failure:
         steps.outage(f"MCP server {server.name}: {secrets.hide(str(failure))}")
-        return []
-    if missing := set(grant.allow) - {tool.name for tool in listed}:
+        return None
+    if missing := set(allow) - {tool.name for tool in listed}:
         steps.outage(f"MCP server {server.name}: it has no tool {', '.join(sorted(missing))}")
-    return [_Offer(server.name, address, secrets, t) for t in listed if not grant.allow or t.name in grant.allow]
+    return [_Offer(grant, address, secrets, tool) for tool in listed if not allow or tool.name in allow]
 
 
 def _address(workspace: str, integrations: Integrations, server: McpServer, secrets: Secrets) -> Address:
     seconds = seconds_for(server.timeout)
     if not server.stdio:
-        headers = tuple(fill_headers(server.headers, secrets.values).items())
+        headers = tuple(fill_headers({**server.headers, **sandbox_headers(workspace)}, secrets.values).items())
         return Address(workspace, seconds, url=fill_url(server.url, secrets.values), headers=headers)
     if server.stdio not in integrations.settings.mcp_commands_of(workspace):
         setting = f"REPASSE_MCP_COMMANDS__{server.stdio.upper()}__COMMAND"
@@ -103,9 +121,26 @@ def _legal_name(offer: _Offer, taken: Collection[str]) -> str:
 
 
 async def _call(
-    request: RunRequest, integrations: Integrations, offer: _Offer, parameters: Parameters, given: Json
+    request: RunRequest,
+    integrations: Integrations,
+    calls: OutsideCalls,
+    name: str,
+    offer: _Offer,
+    parameters: Parameters,
+    given: Json,
 ) -> str:
-    arguments = parameters.restored(given)
+    arguments, access = parameters.restored(given), offer.grant.access
+    writes = access.writes if access.HasField("writes") else not offer.tool.read_only
+    approval, source = access.approval if access.HasField("approval") else None, RunRequest()
+    if approval:
+        source.mcp_servers.add(server=offer.grant.server, access=McpAccess(allow=[offer.tool.name], writes=writes))
+    send = partial(_send, request, integrations, offer, arguments)
+    return await calls.make(
+        OutsideCall(name, arguments, writes, approval, send, lambda: f"{offer.name} {as_text(arguments)}", source)
+    )
+
+
+async def _send(request: RunRequest, integrations: Integrations, offer: _Offer, arguments: Json) -> str:
     key = idempotency_key(request, offer.name, arguments)
     try:
         told = await integrations.mcp.call(offer.address, offer.tool.name, arguments, key)

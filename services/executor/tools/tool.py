@@ -35,8 +35,12 @@ class Tool(NamedTuple):
 
     @property
     def traits(self) -> BuiltIn:
-        """An outside tool has none of those that a built-in one may have."""
-        return BuiltIn(self.spec.name, self.outside, (), bool) if self.outside else BUILT_IN[self.spec.name]
+        """An outside tool has only one of those that a built-in one may have."""
+        return (
+            BuiltIn(self.spec.name, self.outside, (), bool, gives_facts=True)
+            if self.outside
+            else BUILT_IN[self.spec.name]
+        )
 
 
 def spec(tool: BuiltIn, description: str, required: Json, optional: Json | None = None) -> ToolSpec:

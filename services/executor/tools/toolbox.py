@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from repasse.internal.v1.crm_pb2 import CrmChange
-from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
+from repasse.internal.v1.executor_pb2 import Outcome, RunRequest, ToolAnswer
 from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.turn_pb2 import ReplyAttachment
 
@@ -15,7 +17,7 @@ from ..knowledge.search import KnowledgeSearcher
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
 from ..models.meter import RunUsage
 from ..steps import StepRecorder
-from ..text import clean, parse_arguments
+from ..text import as_text, clean, parse_arguments
 from .crm import CRM_TOOLS, crm_tool, opt_out_tool
 from .final import STAY_SILENT, exit_loop_tool, hand_to_human_tool, transfer_tool
 from .http import http_tools
@@ -23,6 +25,7 @@ from .integrations.access import Integrations
 from .knowledge import knowledge_tool
 from .mcp import mcp_tools
 from .output_filter import OutputFilter
+from .outside_calls import OutsideCalls
 from .reply import choices_tool, file_tool
 from .schedule import schedule_tool
 from .skills import skill_listing, skill_tool
@@ -42,32 +45,62 @@ class Toolbox:
         self._run_usage = run_usage
         self._tools: dict[str, Tool] = {}
         self.output_filter = OutputFilter(request, self._tools)
+        self.outside = OutsideCalls(request, steps)
+        self._repeats = Counter[tuple[str, str]]()
         self.changes: list[CrmChange] = []
         self.follow_ups: list[ScheduledFollowUp] = []
         self.files: list[ReplyAttachment] = []
         self.faults: list[ToolError] = []
         """Those of the last response's calls."""
+        self.last_results: list[ToolResult] = []
+        """Of the calls that ran in the response that ended the run, which the model has not been told."""
 
     async def open(self) -> Prompt:
         request = self._request
-        stable = [request.instruction]
+        stable, lacking = [request.instruction], ""
         if request.targets:
             self._add([transfer_tool(request)])
         if not request.routing_only:
             built_in = self._built_in_tools()
             self._add([tool for tool in built_in if tool.traits.reserved])
             # A workspace's own tools come before the others, and so keep their names.
-            self._add(http_tools(request, self._integrations))
+            self._add(http_tools(request, self._integrations, self.outside))
             if request.mcp_servers:
                 spare = sum(not tool.traits.reserved for tool in built_in)
-                self._add(await mcp_tools(request, self._integrations, self._steps, self._tools, spare))
+                found, lacking = await mcp_tools(
+                    request, self._integrations, self._steps, self.outside, self._tools, spare
+                )
+                self._add(found)
             self._add(built_in)
             if request.skills:
                 stable.append(skill_listing(request.skills))
             if request.output_schema:
                 stable.append(f"Your answer must be JSON alone, matching this JSON Schema:\n{request.output_schema}")
         specs = [tool.spec for tool in self._tools.values()]
-        return Prompt(request, paragraphs(*stable), request.situation, specs, request.history, request.input)
+        situation = paragraphs(request.situation, lacking)
+        return Prompt(request, paragraphs(*stable), situation, specs, request.history, request.input)
+
+    def descriptions(self) -> list[str]:
+        """What the model has been told of its tools and skills."""
+        specs = [tool.spec for tool in self._tools.values()]
+        skills = [skill.description for skill in self._request.skills]
+        return [*skills, *(spec.description for spec in specs), *(as_text(spec.parameters) for spec in specs)]
+
+    def for_run(self, request: RunRequest) -> "Toolbox":
+        return Toolbox(request, self._steps, self._integrations, self._searcher, self._run_usage)
+
+    @property
+    def most_repeats(self) -> int:
+        """How often the model has made its most frequent call."""
+        return max(self._repeats.values(), default=0)
+
+    async def call_approved(self, arguments: str) -> ToolAnswer:
+        """For a request that holds one tool."""
+        await self.open()
+        if not self._tools:
+            return ToolAnswer(text="The tool is not available.", failed=True)
+        (result,) = cast(list[ToolResult], await self.run([Call("", next(iter(self._tools)), arguments)]))
+        return ToolAnswer(text=result.text, failed=result.failed)
 
     def calls_integration(self, calls: Sequence[Call]) -> bool:
         return any(call.name in self._tools and self._tools[call.name].outside for call in calls)
@@ -77,12 +110,14 @@ class Toolbox:
         return call.name in self._tools and self._tools[call.name].traits.only_records
 
     async def run(self, calls: Sequence[Call]) -> Outcome | list[ToolResult]:
-        """Runs a response's calls in order, but those that end the run last. The first valid one of those wins."""
-        self.faults = []
-        results = {}
+        """Runs a response's calls: outside ones first, and last those that end the run, of which one wins."""
+        self.faults, self.last_results, self.outside.undone = [], [], ""
+        self._repeats.update({(call.name, "".join(call.arguments.split())) for call in calls})
+        results: dict[int, ToolResult] = {}
         for index, call in sorted(enumerate(calls), key=lambda item: self._lateness(item[1])):
             result = await self._run(call)
             if isinstance(result, Outcome):
+                self.last_results = list(results.values())
                 return result
             results[index] = result
         return [results[index] for index in range(len(calls))]
@@ -115,28 +150,36 @@ class Toolbox:
             if name in granted
         ]
 
-    def _lateness(self, call: Call) -> tuple[bool, bool]:
+    def _lateness(self, call: Call) -> tuple[bool, bool, bool]:
         tool = self._tools.get(call.name)
-        return (tool.traits.ends_run, tool.runs_late) if tool else (False, False)
+        return (tool.traits.ends_run, tool.runs_late, not tool.outside) if tool else (False, False, False)
 
     async def _run(self, call: Call) -> Outcome | ToolResult:
         start, tool = time.perf_counter(), self._tools.get(call.name)
         traits = tool.traits if tool else None
         try:
-            if traits is tools.CHOICES and self.faults:
+            if traits is tools.CHOICES and (self.faults or self.outside.undone):
                 # Its words were written blind, and may say that something was done which was not.
                 raise ToolError("Nothing was delivered, as another call failed. Mend that first, or change your reply.")
+            if traits and traits.presumes_success:
+                self.outside.refuse_after_a_failure()
             result = await self._call(tool, call.arguments)
         except ToolError as fault:
             self.faults.append(fault)
+            # A tool that is missing may be one whose server is away.
+            if tool is None or tool.outside:
+                self.outside.undone = self.outside.undone or call.name[:100]
             told = clean(f"Error: {fault}")
-            self._steps.tool_call(start, traits, call, told, failed=True)
+            shown = f"Error: {fault.message}" if traits and traits.hides_arguments else told
+            self._steps.tool_call(start, traits, call, shown, failed=True)
             return ToolResult(call, told, failed=True)
         except asyncio.CancelledError:
             self._steps.tool_call(start, traits, call, "The run ended before the tool answered.", failed=True)
             raise
         told = "" if isinstance(result, Outcome) else paragraphs(clean(result)) or "The tool returned nothing."
         self._steps.tool_call(start, traits, call, told, failed=False)
+        if tool and not tool.outside and not tool.traits.ends_run:
+            self.outside.keep(ToolAnswer(tool=call.name, text=told if tool.traits.gives_facts else ""))
         return result if isinstance(result, Outcome) else ToolResult(call, told, failed=False)
 
     async def _call(self, tool: Tool | None, arguments: str) -> str | Outcome:

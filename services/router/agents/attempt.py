@@ -30,6 +30,7 @@ class Attempt:
             return Outcome(failure=spent(pb.FAILURE_REASON_BUDGET, "max_model_calls is spent"))
         if self._seconds_left <= 0:
             return Outcome(failure=spent(pb.FAILURE_REASON_TIMEOUT, f"no answer within {self._timeout:g}s"))
+        context.evidence.instructions |= dict.fromkeys((member.agent.instruction, member.agent.user_message_template))
         request = run_request(member, context)
         if len(request.instruction) + len(request.input) > PROMPT_CHARS:
             why = f"the prompt has more than {PROMPT_CHARS:,} characters"
@@ -51,6 +52,8 @@ class Attempt:
                 call = pb.ModelCall(model=member.model, error=CANCELLED)
                 record(pb.TrailStep(agent=member.agent.name, agent_path=member.path, model_call=call))
             raise
+        # What a built-in tool recorded is lost with a run that fails.
+        context.evidence.answers += (one for one in outcome.answers if one.text or not outcome.HasField("failure"))
         if outcome.HasField("failure"):
             outcome.failure.agent_path = member.path
             if outcome.failure.reason == pb.FAILURE_REASON_BUDGET:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
+from repasse.internal.v1.executor_pb2 import Outcome, RunRequest, ToolAnswer
 from repasse.v1.turn_pb2 import REMARK_KIND_SKIPPED, TrailStep, TurnError
 from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 
@@ -49,6 +49,18 @@ class Note(NamedTuple):
     """The one whose result it tells."""
 
 
+@dataclass
+class Evidence:
+    """What a turn's agents have been given so far. Unlike an answer's effects, it outlasts work that fails."""
+
+    instructions: dict[str, None] = field(default_factory=dict)
+    answers: list[ToolAnswer] = field(default_factory=list)
+
+    @property
+    def wrote(self) -> bool:
+        return any(answer.writes and not answer.failed for answer in self.answers)
+
+
 @dataclass(frozen=True)
 class Context:
     inputs: TurnInputs
@@ -64,6 +76,13 @@ class Context:
     """The brief or the previous step's result, if there is one."""
     result_schema: str = ""
     """The `output_schema` of the nearest agent above whose result this work's result will be."""
+    evidence: Evidence = field(default_factory=Evidence)
+    given: str = ""
+    """A follow-up's instruction, if the business wrote it."""
+    may_reply: bool = True
+    """Whether this work's result can be the reply."""
+    exit_may_reply: bool = False
+    """Whether the result of the loop that it may leave can."""
     rounds: tuple[int, ...] = ()
     may_exit_loop: bool = False
     tentative: bool = False
@@ -93,9 +112,9 @@ class Context:
         saved = [key for change in (answer.changes if answer else ()) for key in filled_by(change.update_contact)]
         return replace(self, filled=self.filled.union(saved)) if saved else self
 
-    def for_a_part(self) -> "Context":
-        """The context of work whose result is only a step towards the parent's."""
-        return replace(self, result_schema="")
+    def for_a_part(self, *, may_reply: bool = False) -> "Context":
+        """The context of work whose result is only a step towards the parent's, or `may_reply` in some way."""
+        return replace(self, result_schema="", may_reply=self.may_reply and may_reply)
 
     def skips(self, child: Member, result: Result) -> bool:
         """Whether a workflow goes on without this child, by its `on_error`. If so, the trail says it."""

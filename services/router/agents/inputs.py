@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import PromptFile
-from repasse.v1.router_pb2 import AUTHOR_AGENT, Message, ScheduledFollowUp
-from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, Agent, Stage, WorkspaceFile
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Attachment, Message, ScheduledFollowUp
+from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, FIELD_TYPE_FILE, Agent, Stage, WorkspaceFile
 
 from ...runtime.times import SECOND
 from ...team import agents
@@ -20,6 +20,8 @@ from ..prompts.history import Shown, readable, shown
 from ..prompts.memory import Memory
 from ..replies.channel_formats import DEFAULT_CHANNEL
 from ..sandbox.clock import offset
+
+_MAX_FILES = 30
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class TurnInputs:
     """The contact's, by id."""
     skips: str | None = None
     """The time that a sandbox's conversation has skipped."""
+    skips_writing_tools: bool = False
+    room_for_approvals: int = 0
 
     @property
     def stage(self) -> str:
@@ -75,6 +79,14 @@ class TurnInputs:
             return self.fields
         keys = (field.key for field in self.file.contact_fields if field.agent_access != AGENT_ACCESS_NONE)
         return {key: self.fields[key] for key in keys if key in self.fields}
+
+    @cached_property
+    def contact_files(self) -> list[tuple[Message, Attachment]]:
+        """The latest that the contact sent, if a field takes one."""
+        if all(field.type != FIELD_TYPE_FILE for field in self.file.contact_fields):
+            return []
+        theirs = (message for message in (*self.history, *self.messages) if message.author == AUTHOR_CONTACT)
+        return [(message, file) for message in theirs for file in message.attachments if file.media_id][-_MAX_FILES:]
 
     @cached_property
     def text(self) -> str:

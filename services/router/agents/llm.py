@@ -7,6 +7,7 @@ from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.workspace_pb2 import AGENT_MODE_TASK
 
+from ...team import agents
 from ...team.prompt_tags import unmarked
 from .attempt import Attempt
 from .context import Context, RunChild
@@ -44,6 +45,8 @@ def _own_result(member: Member, context: Context, outcome: Outcome) -> Result:
             return failure(member, pb.FAILURE_REASON_MODEL, "the model wrote nothing but its prompt's marks")
         case "human":
             farewell = _own_words(outcome.human.farewell, member, context, prose=True)
+            if not farewell.strip() and context.inputs.messages:
+                farewell = agents.FAREWELL
             return replace(answer_of(member, outcome, farewell), human=outcome.human)
         case "silent":
             return replace(answer_of(member, outcome), silent=True)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from repasse.v1.turn_pb2 import REMARK_KIND_LOOP_EXIT
+from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 
 from .context import Context, RunChild
 from .member import Member
@@ -17,10 +18,12 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
             context.after(last) if last else context,
             rounds=(*context.rounds, number),
             may_exit_loop=member.agent.allow_exit,
+            exit_may_reply=context.may_reply,
         )
         may_be_last = member.agent.allow_exit or number == member.agent.max_iterations
         calls_before = context.budget.left
-        result = await run_child(child, this_round if may_be_last else this_round.for_a_part())
+        as_a_part = this_round.for_a_part(may_reply=child.agent.on_error == ON_ERROR_CONTINUE)
+        result = await run_child(child, this_round if may_be_last else as_a_part)
         if context.skips(child, result):
             if would_recur(result, calls_before - context.budget.left):
                 break

@@ -1,11 +1,11 @@
 """An agent as a member of its team: with its path, and what it inherits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from repasse.v1.workspace_pb2 import Agent
+from repasse.v1.workspace_pb2 import Agent, Checks
 
-from ...team.agents import child_named
+from ...team.agents import checks_of, child_named
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,18 @@ class Member:
     fallback_models: Sequence[str] = ()
     """Its own, or else those that come with the model that it inherits."""
     reads_staff_notes: bool = False
+    checks: Checks = field(default_factory=Checks)
+    """With those of its ancestors."""
 
     @classmethod
     def of_root(cls, root: Agent) -> "Member":
-        return cls(root, root.name, root.model, root.fallback_models, root.read_staff_notes)
+        return cls(root, root.name, root.model, root.fallback_models, root.read_staff_notes, root.checks)
 
     def below(self, child: Agent) -> "Member":
         fallback_models = child.fallback_models if child.model or child.fallback_models else self.fallback_models
         reads_staff_notes = self.reads_staff_notes or child.read_staff_notes
-        return Member(child, f"{self.path}/{child.name}", child.model or self.model, fallback_models, reads_staff_notes)
+        path, checks = f"{self.path}/{child.name}", checks_of(child, self.checks)
+        return Member(child, path, child.model or self.model, fallback_models, reads_staff_notes, checks)
 
     def child(self, name: str) -> "Member":
         child = child_named(self.agent, name)

@@ -14,7 +14,7 @@ from .results import Answer, Result
 async def run(member: Member, context: Context, run_child: RunChild) -> Result:
     children = member.children()
     branches = {
-        asyncio.ensure_future(run_child(child, context.for_a_part().limited_to(calls))): child
+        asyncio.ensure_future(run_child(child, context.for_a_part(may_reply=True).limited_to(calls))): child
         for child, calls in zip(children, _shares(children, context.budget.left), strict=True)
     }
     try:
@@ -45,7 +45,9 @@ def _shares(children: list[Member], calls: int) -> list[int]:
 
 def _joined(member: Member, answers: dict[str, Answer]) -> Answer:
     if calling := next((answer for answer in answers.values() if answer.human), None):
-        return Answer(calling.text, calling.speaker, human=calling.human).following(answers.values())
+        return Answer(calling.text, calling.speaker, human=calling.human, faults=calling.faults).following(
+            answers.values()
+        )
     if not (speaking := {name: answer for name, answer in answers.items() if answer.text}):
         return Answer("", member, silent=True).following(answers.values())
     if member.agent.output_schema:
@@ -54,8 +56,9 @@ def _joined(member: Member, answers: dict[str, Answer]) -> Answer:
     else:
         text = "\n\n".join(f"{name}:\n{answer.text}" for name, answer in speaking.items())
     exits_loop = any(answer.exits_loop for answer in answers.values())
+    faults = tuple(fault for answer in speaking.values() for fault in answer.faults)
     parts = tuple(part for answer in speaking.values() for part in answer.parts or [answer.text])
-    return Answer(text, member, exits_loop=exits_loop, parts=parts).following(answers.values())
+    return Answer(text, member, exits_loop=exits_loop, parts=parts, faults=faults).following(answers.values())
 
 
 def _as_json(text: str) -> str:

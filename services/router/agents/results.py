@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from repasse.internal.v1.crm_pb2 import CrmChange
-from repasse.internal.v1.executor_pb2 import HumanCall, Outcome
+from repasse.internal.v1.executor_pb2 import HumanCall, Outcome, WaitingCall
 from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, FailureReason, ReplyAttachment, TurnError
 
@@ -24,6 +24,9 @@ class Answer:
     files: tuple[ReplyAttachment, ...] = ()
     choices: tuple[str, ...] = ()
     """They belong to `text`, so they count only if that is the reply."""
+    faults: tuple[str, ...] = ()
+    """What its checks found wrong with `text`, so they too count only if that is the reply."""
+    approvals: tuple[WaitingCall, ...] = ()
     parts: tuple[str, ...] = ()
     """The results that `text` joins, if it is a parallel agent's."""
 
@@ -45,6 +48,7 @@ class Answer:
             outputs={key: value for answer in answers for key, value in answer.outputs.items()},
             changes=tuple(change for answer in answers for change in answer.changes),
             follow_ups=tuple(follow_up for answer in answers for follow_up in answer.follow_ups),
+            approvals=tuple(call for answer in answers for call in answer.approvals),
             files=tuple({file.media_id: file for answer in answers for file in answer.files}.values()),
         )
 
@@ -58,6 +62,8 @@ def answer_of(member: Member, outcome: Outcome, text: str = "") -> Answer:
         follow_ups=tuple(outcome.follow_ups),
         files=tuple(outcome.files),
         choices=tuple(outcome.choices),
+        faults=tuple(outcome.faults),
+        approvals=tuple(outcome.approvals),
     )
 
 

@@ -92,13 +92,20 @@ class Change:
         self._rows.append(turns.new_row(self.state, turn, after, through))
         self._turns.append(turn)
         self.emit("turn.ended", **payloads.of_turn(turn))
+        if turn.HasField("held_reply"):
+            self.emit("reply.held", turn_id=turn.id, agent=turn.held_reply.draft.agent)
+        for detail in payloads.outages_in(turn):
+            self.emit("tool.unavailable", turn_id=turn.id, detail=detail)
 
     def add_example(self, labelled: TrainingExample) -> None:
         self._rows.append(examples.new_row(self.state, labelled))
 
-    def add_job(self, kind: str) -> None:
-        """One about this conversation, due at once."""
-        self._rows.append(JOBS.new_row(new_id("job"), self.state.workspace, kind, self.state.id, self.state.real_now))
+    def add_job(self, kind: str, subject: str = "", *, wait: int = 0) -> None:
+        """By default it is about this conversation, and due at once."""
+        state = self.state
+        self._rows.append(
+            JOBS.new_row(new_id("job"), state.workspace, kind, subject or state.id, state.real_now + wait)
+        )
 
     @property
     def _has_outbox(self) -> bool:
@@ -143,6 +150,9 @@ class Change:
             queries.announce(state.workspace)
         for turn in self._turns if written else ():
             metrics.count(turn)
+        for event in self._events if written else ():
+            if event.type == "approval.updated":
+                metrics.APPROVALS.labels(event.data["state"]).inc()
         return written
 
 

@@ -40,6 +40,11 @@ class State:
     """Since when it needs a person. `queue/rules.py` has the rules."""
     queue_reason: WaitingReason.ValueType
     unread: bool
+    held_reply: bytes | None
+    approvals: bytes | None
+    """Calls that wait or waited for a person, which `approvals/rules.py` reads and writes."""
+    approval_at: int | None
+    """When the oldest that is pending was asked for."""
     assignee: str
     paused_by: str
     pause_key_id: str

@@ -40,6 +40,9 @@ conversations = Table(
     Column("queued_at", BigInteger),
     number_column("queue_reason"),
     flag_column("unread"),
+    Column("held_reply", LargeBinary),
+    Column("approvals", LargeBinary),
+    Column("approval_at", BigInteger),
     *map(text_column, ("assignee", "paused_by", "pause_key_id")),
     # Where it is set, `lease_until` and `due_at` are by the database's clock, and other times by the conversation's.
     Column("skips", Text),
@@ -68,6 +71,7 @@ conversations = Table(
     partial_index(
         "router_conversations_assigned", "workspace", "assignee", "last_message_at", "id", *_FILTERED, where=ASSIGNED
     ),
+    partial_index("router_conversations_approvals", "workspace", "approval_at", "id", where="approval_at IS NOT NULL"),
     partial_index("router_conversations_stranded", "workspace", where=STRANDED),
 )
 # History is ordered by (place, sequence). A message's place is its own sequence number, and a reply's is that of the

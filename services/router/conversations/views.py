@@ -3,10 +3,12 @@
 import json
 
 from repasse.v1 import router_pb2 as pb
+from repasse.v1.turn_pb2 import HeldReply
 
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, duration, timestamp
 from .. import roles
+from ..approvals import rules as approvals
 from ..follow_ups import schedule
 from ..replies.channel_formats import window_end
 from ..sandbox.clock import offset
@@ -37,7 +39,9 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         waiting_since=timestamp(state.queued_at) if state.queued_at else None,
         waiting_reason=state.queue_reason,
         unread=state.unread,
-        scheduled_follow_ups=schedule.waiting(state),
+        held_reply=HeldReply.FromString(state.held_reply) if state.held_reply and whole else None,
+        approvals=[call.approval for call in approvals.calls_in(state)] if whole else None,
+        scheduled_follow_ups=map(roles.shown_follow_up, schedule.waiting(state)),
         variables=json.loads(state.variables or "{}") if whole and roles.sees_the_team() else None,
         outputs=json.loads(state.outputs or "{}") if whole else None,
         summary=summary_rules.summary_of([state, *merged]) if whole else "",

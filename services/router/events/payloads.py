@@ -3,7 +3,7 @@
 from operator import attrgetter
 
 from repasse.v1.router_pb2 import DeliveryState, PauseReason, WaitingReason
-from repasse.v1.turn_pb2 import Turn, TurnStatus
+from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE, Turn, TurnStatus
 
 from ..conversations.state import State
 from ..deliveries.states import part_of
@@ -28,6 +28,10 @@ def of_turn(turn: Turn) -> dict[str, str]:
         "agent": turn.replies[-1].agent if turn.replies else "",
         "replies": str(len(turn.replies)),
     }
+
+
+def outages_in(turn: Turn) -> list[str]:
+    return list(dict.fromkeys(step.remark.detail for step in turn.trail if step.remark.kind == REMARK_KIND_OUTAGE))
 
 
 def of_need(old: State, new: State) -> dict[str, str] | None:

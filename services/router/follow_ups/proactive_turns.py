@@ -45,7 +45,7 @@ async def after_silence(state: State, rule: FollowUp, record: ContactRecord, con
         return ProactiveResult(moving)
     context = replace(context, inputs=replace(inputs, record=moved))
     note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, root, context)}"
-    result, notice = await _within_window(state, context.with_note("follow_up", note))
+    result, notice = await _within_window(state, replace(context, given=rule.instruction).with_note("follow_up", note))
     return ProactiveResult(result.following([moving]) if isinstance(result, Answer) else result, notice)
 
 
@@ -56,12 +56,13 @@ async def at_set_time(
     if not scheduled.instruction:
         return await _answer_waiting(state, context)
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "at the time that was set")
-    if record.opted_out:
+    if record.opted_out and not scheduled.approval_id:
         context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
         return ProactiveResult(Answer("", root))
-    note = f"{_PLANNED}\n{scheduled.instruction}"
+    note = scheduled.instruction if scheduled.approval_id else f"{_PLANNED}\n{scheduled.instruction}"
+    context = replace(context, given="" if scheduled.agent else scheduled.instruction)
     outcome = await _within_window(state, context.with_note("follow_up", note), scheduled.instruction)
-    if isinstance(outcome.result, pb.TurnError):
+    if isinstance(outcome.result, pb.TurnError) and not scheduled.approval_id:
         # The follow-up ends with its turn, so the backend's notice is all that is left of it.
         outcome.result.message += f". It was to say: {scheduled.instruction}"
     return outcome

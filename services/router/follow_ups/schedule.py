@@ -55,6 +55,14 @@ def ask_for_an_answer(state: State) -> None:
     _write(state, [*waiting(state), asked], list(_read(state).done))
 
 
+def add_outcome(state: State, approval_id: str, instruction: str) -> None:
+    """The contact is waiting for it, so it needs no room."""
+    told = ScheduledFollowUp(
+        id=new_id("followup"), due_time=timestamp(state.now), instruction=instruction, approval_id=approval_id
+    )
+    _write(state, [*waiting(state), told], list(_read(state).done))
+
+
 def remove(state: State, id_: str) -> None:
     schedule = _read(state)
     if len(others := [other for other in schedule.waiting if other.id != id_]) < len(schedule.waiting):

@@ -13,6 +13,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...runtime.database import Database, Queries, among
 from ...runtime.times import SECOND
 from ...runtime.workspaces import owning_workspace
+from ..approvals import rules as approvals
 from ..conversations import storage as conversations
 from ..conversations import tables as conversation_tables
 from ..conversations.changes import Change
@@ -144,7 +145,8 @@ async def _trim_batch(database: Database, conversation_id: str, before: int, med
         await _delete_before(transaction, state.id, before, media_before)
         if not end and state.last_message_at < before:
             change = Change(state)
-            change.state.preview, change.state.outputs = "", ""
+            change.state.preview, change.state.outputs, change.state.held_reply = "", "", None
+            approvals.forget_ended(change.state)
             await change.write(transaction)
             await summaries.clear(transaction, state.id)
     return bool(end)

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from repasse.internal.v1.executor_pb2 import ToolAnswer
 from repasse.v1.turn_pb2 import ToolCall, TrailStep
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...team import agents
+from ...team.tools import BUILT_IN
 
 RECENT_TURNS = 20
 _MAX_CALLS = 12
 _CALLS_CHARS = 10_000
+_ANSWERS_CHARS = 200_000
 
 
 class OutsideCall(NamedTuple):
@@ -27,6 +30,8 @@ class Memory:
     unsummarised: int = 0
     """With a root's `memory`, how many of the history's last messages the summary may lack."""
     calls: Sequence[OutsideCall] = ()
+    answers: Sequence[ToolAnswer] = ()
+    """What tools answered, newest first, as sources of facts."""
 
 
 def recalls_tools(file: WorkspaceFile, root: Agent) -> bool:
@@ -47,3 +52,13 @@ def outside_calls(trails: Iterable[tuple[int, Sequence[TrailStep]]], file: Works
                     return list(reversed(found.values()))
                 found[key] = OutsideCall(ended_at, call)
     return list(reversed(found.values()))
+
+
+def tool_answers(trails: Iterable[tuple[int, Sequence[TrailStep]]]) -> list[ToolAnswer]:
+    answers, room = [], _ANSWERS_CHARS
+    for call in (step.tool_call for _, steps in trails for step in reversed(steps) if step.HasField("tool_call")):
+        if call.tool not in BUILT_IN or BUILT_IN[call.tool].gives_facts:
+            if (room := room - len(text := f"{call.result}\n{call.facts}")) < 0:
+                break
+            answers.append(ToolAnswer(text=text, arguments=call.arguments if call.failed else "", failed=call.failed))
+    return answers

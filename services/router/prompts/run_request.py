@@ -22,6 +22,7 @@ from ..follow_ups.schedule import MAX_WAITING
 from ..sandbox.clock import offset
 from .history import WEEKDAYS, marks_of, readable
 from .situation import LEGEND, situation
+from .sources import fill_check
 
 PROMPT_CHARS = 5_000_000
 """For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
@@ -60,6 +61,10 @@ def run_request(member: Member, context: Context) -> RunRequest:
         request.targets.add(name=child.name, task=task, brief_schema=child.input_schema if task else "")
     if not request.routing_only:
         _grant_tools(request, agent, context)
+        if inputs.record is not None:
+            fill_check(request.check, member, context)
+            if script := _script_of(member.checks.model, inputs.file):
+                request.check.script.CopyFrom(script)
         if inputs.files:
             _show_files(request, inputs)
     may_transfer = _MAY_TRANSFER + _TASKS * any(target.task for target in request.targets)
@@ -158,10 +163,12 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     request.skills.extend(skill for skill in file.skills if skill.name in agent.skills)
     request.knowledge.extend(base for base in file.knowledge if base.name in agent.knowledge)
     for access in agent.mcp_servers:
-        request.mcp_servers.add(server=next(s for s in file.mcp_servers if s.name == access.name), allow=access.allow)
+        request.mcp_servers.add(server=next(s for s in file.mcp_servers if s.name == access.name), access=access)
     if agent.tools:
         request.http_tools.extend(tool for tool in file.tools if tool.name in agent.tools)
         request.tool_values.update({**inputs.variables, **_contact_values(inputs)})
+    request.answers.extend(context.evidence.answers)
+    request.skips_writing_tools = inputs.skips_writing_tools
     request.embedding_model = file.embedding_model
     patterns = agent.crm.move_to or ["*"]
     stages = [stage for stage in inputs.stages if any(matches(pattern, stage.name) for pattern in patterns)]
@@ -188,6 +195,9 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     if tools.MOVE_DEAL.name in request.built_in_tools:
         request.stage_details.extend(stages)
         request.stages.extend(stage.name for stage in stages)
+    # An outcome that is told must not lead to the same question again.
+    request.room_for_approvals = inputs.room_for_approvals if inputs.messages else 0
+    request.contact_files.extend(sent.media_id for _, sent in inputs.contact_files)
     request.contact_fields.extend(file.contact_fields)
     request.default_region = file.default_region
     values = [("name", inputs.record.name), ("email", inputs.record.email), *inputs.fields.items()]

@@ -34,6 +34,7 @@ def situation(member: Member, inputs: TurnInputs, offered: list[Agent], *, as_da
         _channel(inputs.channel, as_data=as_data),
         _listed("usual_tags", "Tags in use at this business. Prefer them to new ones.", [tags] if tags else []),
         _record(inputs),
+        _files(inputs),
         _notes(member, inputs),
         _planned(inputs) if agent.may_schedule else "",
         _earlier(inputs) if remembers else "",
@@ -66,6 +67,14 @@ def _record(inputs: TurnInputs) -> str:
     }
     known = {key: value for key, value in about.items() if value}
     return marked("contact_record", as_json(known)) if known else ""
+
+
+def _files(inputs: TurnInputs) -> str:
+    files: list[object] = [
+        {"id": file.media_id, "kind": file.kind, "name": file.file_name, "on": moment(written_at(message), inputs.now)}
+        for message, file in inputs.contact_files
+    ]
+    return _listed("contact_files", "The files that the contact has sent, oldest first.", files)
 
 
 def _notes(member: Member, inputs: TurnInputs) -> str:

@@ -1,17 +1,20 @@
 """When a conversation needs a person, and what ends its wait."""
 
 from repasse.v1 import router_pb2 as pb
-from repasse.v1.turn_pb2 import TURN_STATUS_COMPLETED, TURN_STATUS_FAILED, Turn
+from repasse.v1.turn_pb2 import FAILURE_REASON_CHECK, TURN_STATUS_COMPLETED, TURN_STATUS_FAILED, Turn
 
+from ..approvals import rules as approvals
 from ..conversations.state import State
 
 # A reason gives way to a later one of these, so that none that only a person can end is hidden by a failure's.
 _BY_WEIGHT = (
     pb.WAITING_REASON_UNSPECIFIED,
+    pb.WAITING_REASON_APPROVAL,
     pb.WAITING_REASON_WRITTEN_WHILE_PAUSED,
     pb.WAITING_REASON_FAILED,
     pb.WAITING_REASON_CAPPED,
     pb.WAITING_REASON_UNDELIVERABLE,
+    pb.WAITING_REASON_HELD,
     pb.WAITING_REASON_HANDED_OVER,
 )
 _ENDED_BY_AN_ANSWER = pb.WAITING_REASON_FAILED, pb.WAITING_REASON_CAPPED
@@ -27,8 +30,9 @@ def join(state: State, reason: pb.WaitingReason.ValueType, since: int | None = N
 
 
 def leave(state: State) -> None:
-    """A person has dealt with it."""
-    state.queued_at, state.queue_reason, state.unread = None, pb.WAITING_REASON_UNSPECIFIED, False
+    """A person has dealt with it. Only a decision ends the wait for an approval."""
+    state.queued_at, state.unread, state.held_reply = state.approval_at, False, None
+    state.queue_reason = pb.WAITING_REASON_APPROVAL if state.approval_at else pb.WAITING_REASON_UNSPECIFIED
 
 
 def after_message(state: State) -> None:
@@ -38,7 +42,10 @@ def after_message(state: State) -> None:
 
 
 def after_turn(state: State, turn: Turn, *, capped: bool, answers_contact: bool) -> None:
-    if turn.status == TURN_STATUS_FAILED:
+    if turn.HasField("held_reply"):
+        state.held_reply = turn.held_reply.SerializeToString()
+        join(state, pb.WAITING_REASON_HELD)
+    elif turn.status == TURN_STATUS_FAILED and turn.error.reason != FAILURE_REASON_CHECK:
         join(state, pb.WAITING_REASON_CAPPED if capped else pb.WAITING_REASON_FAILED)
     elif turn.status == TURN_STATUS_COMPLETED and answers_contact and state.queue_reason in _ENDED_BY_AN_ANSWER:
         unread = state.unread and bool(state.assignee)
@@ -52,6 +59,8 @@ def move(source: State, target: State) -> None:
     if source.queued_at:
         join(target, source.queue_reason, source.queued_at)
     target.unread, target.assignee = unread, target.assignee or source.assignee
+    target.held_reply = target.held_reply or source.held_reply
+    approvals.move(source, target)
     leave(source)
     source.assignee = ""
 

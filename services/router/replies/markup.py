@@ -31,6 +31,8 @@ _EMAIL = r"(?<![^\W_])[^\W_](?:(?!000201)[\w.+-]){0,63}+@[\w.-]{0,255}[A-Za-z0-9
 _LITERAL = re.compile(
     rf"{_CODE}|{_LINK}|<(?P<address>https?://[^\s<>]++)>|{PIX}|{_URL}|{_EMAIL}|\\(?P<escaped>[$*_#|])|\x00"
 )
+# A phone takes the marks for part of the address.
+_STRESSED_URL = re.compile(r"(?<![\w*`])(\*{1,3}+|__)((?:https?://|www\.)[^\s*]{1,2000}?)\1(?![\w*])")
 _SCHEME = re.compile(r"^(?:https?://|mailto:|tel:)")
 _BREAK = re.compile(r"<br ?/?>")
 
@@ -85,7 +87,7 @@ class Rewriter:
     def _line(self, line: str, *, heads_table: bool) -> str:
         """What must stay as it is waits in `literals`, with a NUL in its place."""
         literals: list[str] = []
-        text = self._without_literals(line, literals)
+        text = self._without_literals(line if self._by_person else _STRESSED_URL.sub(r"\2", line), literals)
         if self._by_person:
             text = self._inline(text)
         elif heading := _HEADING.fullmatch(text):

@@ -19,6 +19,7 @@ from ...runtime.errors import NotFound, Unavailable
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
+from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ...team.agents import find_root
 from .. import metrics
@@ -27,6 +28,7 @@ from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..agents.trail import Trail
 from ..agents.walk import run_team
+from ..approvals import rules as approvals
 from ..conversations import storage as conversations
 from ..conversations.state import State
 from ..follow_ups import schedule
@@ -142,6 +144,8 @@ class Answerer:
             channel=state.channel,
             memory=memory,
             skips=state.skips,
+            skips_writing_tools=await self._skips_writing_tools(state),
+            room_for_approvals=approvals.room_in(state),
         )
         if not wanted(inputs.messages, history):
             return await self._run_team_for(claim, inputs, trail, checkpoint)
@@ -181,7 +185,7 @@ class Answerer:
             )
         for step in executor.unused_steps():
             trail.add(step)
-        turn_result = await result_of(claim, root, result, trail, record)
+        turn_result = await result_of(claim, root, result, trail, record, wrote=context.evidence.wrote)
         turn_result.notices.extend(filter(None, [notice]))
         turn_result.wants_summary = wants_summary(inputs, turn_result.turn)
         return turn_result
@@ -203,6 +207,11 @@ class Answerer:
                 workspace=state.workspace, contact_id=contact_id, turn_id=turn_id, changes=changes
             )
             await while_unavailable(partial(self._peers.crm_internal.ApplyChanges, opt_out), self._retry_seconds)
+
+    async def _skips_writing_tools(self, state: State) -> bool:
+        if state.workspace == owning_workspace(state.workspace):
+            return False
+        return not (await self._peers.versions.numbered(state.workspace, state.turn_version)).call_writing_tools
 
     async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
         """The channels share the deal, so the one on which the contact went on has the follow-up."""

@@ -52,6 +52,7 @@ async def apply_changes(peers: Peers, claim: Claim, turn_result: TurnResult, ret
         turn_result.changes.only_if_unmoved and _was_overtaken(turn_result, applied)
     ):
         turn_result.ClearField("follow_ups")
+        turn_result.turn.ClearField("held_reply")
         turn_result.turn.ClearField("replies")
         turn_result.turn.ClearField("outputs")
         turn_result.turn.handed_to_human = False

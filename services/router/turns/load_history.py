@@ -33,10 +33,12 @@ async def load_history(
             found = await messages.history(database, family, state.clock, longest + 1)
             unsummarised = min(_unsummarised(found, family), longest)
             limit = max(limit, unsummarised)
-    calls = []
-    if memory.recalls_tools(file, root):
-        calls = memory.outside_calls(await turns.latest_trails(database, family, memory.RECENT_TURNS), file)
-    return [placed.message for placed in found[-limit:]], Memory(len(found) > limit, summary, unsummarised, calls)
+    trails = (
+        await turns.latest_trails(database, family, memory.RECENT_TURNS) if memory.recalls_tools(file, root) else []
+    )
+    calls, answers = memory.outside_calls(trails, file), memory.tool_answers(trails)
+    recalled = Memory(len(found) > limit, summary, unsummarised, calls, answers)
+    return [placed.message for placed in found[-limit:]], recalled
 
 
 def _unsummarised(found: list[Placed], family: list[State]) -> int:

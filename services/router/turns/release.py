@@ -18,6 +18,7 @@ from repasse.v1.router_pb2 import (
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ..approvals import steps as approvals
 from ..conversations.changes import Change
 from ..conversations.state import State
 from ..follow_ups import schedule
@@ -41,9 +42,14 @@ def release(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, change: 
         turn = copy.deepcopy(turn)
         turn.status = TURN_STATUS_PAUSED
         turn.ClearField("replies")
+        turn.ClearField("held_reply")
     if state.turn_result is None:
         mark_answered(claim, turn_result, state)
     state.end_turn()
+    if turn_result.approvals:
+        # This step may be built again, from the same result.
+        turn = copy.deepcopy(turn)
+        turn.approvals.extend(approvals.add(change, turn_result.approvals))
     change.add_turn(turn, turn_result.after, state.turn_through)
     _add_replies(change, turn_result, withdrawn=withdrawn)
     for notice in turn_result.notices:

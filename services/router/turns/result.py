@@ -20,8 +20,15 @@ _CHANNEL_TEXT_BYTES = 500_000
 
 
 async def result_of(
-    claim: Claim, root: Agent | None, result: Answer | pb.TurnError, trail: Trail, record: ContactRecord | None
+    claim: Claim,
+    root: Agent | None,
+    result: Answer | pb.TurnError,
+    trail: Trail,
+    record: ContactRecord | None,
+    *,
+    wrote: bool = False,
 ) -> TurnResult:
+    """`wrote`: a tool that writes has succeeded in the turn."""
     state, scheduled = claim.state, claim.scheduled
     # The last message decides where the replies go. A follow-up has no call to answer.
     last = claim.pending[-1] if claim.pending else None
@@ -32,7 +39,7 @@ async def result_of(
         after=state.answered_through,
         record=record,
         examples=trail.examples.values(),
-        proactive=not last and (scheduled is None or bool(scheduled.instruction)),
+        proactive=not last and (scheduled is None or bool(scheduled.instruction and not scheduled.approval_id)),
         scheduled_id=scheduled.id if scheduled else "",
     )
     turn = turn_result.turn
@@ -45,6 +52,9 @@ async def result_of(
         return turn_result
 
     turn.status = pb.TURN_STATUS_COMPLETED
+    if result.faults:
+        result = _hold(turn_result, result, wrote=wrote, is_awaited=last is not None or not turn_result.proactive)
+    turn_result.approvals.extend(result.approvals)
     turn.outputs.update(result.outputs)
     await _add_replies(turn, result, state)
     for follow_up in result.follow_ups:
@@ -67,6 +77,31 @@ async def result_of(
             )
         )
     return turn_result
+
+
+def _hold(turn_result: TurnResult, answer: Answer, *, wrote: bool, is_awaited: bool) -> Answer:
+    """Fails the turn, and gives what stands of the answer. The record must agree with what a tool has done."""
+    turn, speaker, why = turn_result.turn, answer.speaker, f"the reply was held. {' '.join(answer.faults)}"
+    draft = pb.Reply(
+        text=answer.text,
+        agent=speaker.agent.name,
+        agent_path=speaker.path,
+        attachments=answer.files,
+        choices=answer.choices,
+    )
+    turn.status = pb.TURN_STATUS_FAILED
+    turn.error.CopyFrom(pb.TurnError(reason=pb.FAILURE_REASON_CHECK, message=why, agent_path=speaker.path))
+    turn.held_reply.CopyFrom(pb.HeldReply(draft=draft, faults=answer.faults, turn_id=turn.id))
+    if turn_result.to_outbox:
+        turn_result.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=why)
+    return Answer(
+        (speaker.checks.holding_reply or agents.HOLDING_REPLY) if is_awaited else "",
+        speaker,
+        changes=tuple(change for change in answer.changes if wrote or change.opt_out),
+        follow_ups=answer.follow_ups if wrote else (),
+        human=answer.human,
+        approvals=answer.approvals,
+    )
 
 
 async def capped_result(claim: Claim, why: str, trail: Trail) -> TurnResult:

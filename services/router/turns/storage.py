@@ -1,6 +1,6 @@
 """Turns' rows. A turn is stored once, when it has ended."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy import BigInteger, bindparam, delete, select, update
 
@@ -92,13 +92,13 @@ async def page(queries: Queries, conversation_id: str, after: int, limit: int) -
     return [(row["through"], _turn(row)) for row in rows]
 
 
-async def latest_trails(queries: Queries, family: list[State], limit: int) -> Iterator[tuple[int, Sequence[TrailStep]]]:
-    """When each turn ended, and its steps, newest first. Each is parsed only when it is asked for."""
+async def latest_trails(queries: Queries, family: list[State], limit: int) -> list[tuple[int, Sequence[TrailStep]]]:
+    """When each turn ended, and its steps, newest first."""
     rows: list[Row] = []
     for state in family:
         rows += await queries.rows(_TRAILS, conversation_id=state.id, limit=limit)
     latest = sorted(rows, key=lambda row: row["ended_at"], reverse=True)[:limit]
-    return ((row["ended_at"], Turn.FromString(row["trail"]).trail) for row in latest)
+    return [(row["ended_at"], Turn.FromString(row["trail"]).trail) for row in latest]
 
 
 async def expire_trails(queries: Queries, workspace: str, retention: int) -> None:

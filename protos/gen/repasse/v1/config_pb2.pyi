@@ -291,6 +291,7 @@ class Version(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
     KEY_ID_FIELD_NUMBER: _builtins.int
+    CALL_WRITING_TOOLS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Counts from 1 in each workspace."""
     source: Global___VersionSource.ValueType
@@ -301,6 +302,8 @@ class Version(_message.Message):
     """The name of the key that published it. Empty for the operator's key."""
     key_id: _builtins.str
     """That key's id. Empty for the operator's key."""
+    call_writing_tools: _builtins.bool
+    """In a sandbox, whether tools that write are really called."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """The whole file, with documents by hash."""
@@ -319,10 +322,11 @@ class Version(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         author: _builtins.str = ...,
         key_id: _builtins.str = ...,
+        call_writing_tools: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "comment", b"comment", "create_time", b"create_time", "file", b"file", "key_id", b"key_id", "number", b"number", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "call_writing_tools", b"call_writing_tools", "comment", b"comment", "create_time", b"create_time", "file", b"file", "key_id", b"key_id", "number", b"number", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1393,22 +1397,26 @@ class PublishSandboxRequest(_message.Message):
     WORKSPACE_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     KEEP_FOLLOW_UPS_FIELD_NUMBER: _builtins.int
+    CALL_WRITING_TOOLS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The real workspace's name."""
     version: _builtins.int
     """The version to try. 0: the draft."""
     keep_follow_ups: _builtins.bool
     """Keeps the roots' `follow_ups`. They fall due as time passes, or as `SkipTime` skips it, and reach only the history."""
+    call_writing_tools: _builtins.bool
+    """Really calls the tools that write. Otherwise such a call only shows in the trail, and counts as a success."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         version: _builtins.int = ...,
         keep_follow_ups: _builtins.bool = ...,
+        call_writing_tools: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep_follow_ups", b"keep_follow_ups", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_writing_tools", b"call_writing_tools", "keep_follow_ups", b"keep_follow_ups", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

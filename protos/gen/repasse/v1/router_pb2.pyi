@@ -44,6 +44,10 @@ class _WaitingReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Waiting
     """A message could not be delivered."""
     WAITING_REASON_WRITTEN_WHILE_PAUSED: _WaitingReason.ValueType  # 5
     """The contact wrote while the AI was paused, or a pause left their message unanswered."""
+    WAITING_REASON_HELD: _WaitingReason.ValueType  # 6
+    """A reply failed its checks. `held_reply` has it."""
+    WAITING_REASON_APPROVAL: _WaitingReason.ValueType  # 7
+    """A call to a tool waits for `DecideApproval`. Any other reason shows first."""
 
 class WaitingReason(_WaitingReason, metaclass=_WaitingReasonEnumTypeWrapper):
     """Why a conversation needs a person. More may be added."""
@@ -60,6 +64,10 @@ WAITING_REASON_UNDELIVERABLE: WaitingReason.ValueType  # 4
 """A message could not be delivered."""
 WAITING_REASON_WRITTEN_WHILE_PAUSED: WaitingReason.ValueType  # 5
 """The contact wrote while the AI was paused, or a pause left their message unanswered."""
+WAITING_REASON_HELD: WaitingReason.ValueType  # 6
+"""A reply failed its checks. `held_reply` has it."""
+WAITING_REASON_APPROVAL: WaitingReason.ValueType  # 7
+"""A call to a tool waits for `DecideApproval`. Any other reason shows first."""
 Global___WaitingReason: _TypeAlias = WaitingReason  # noqa: Y015
 
 class _PauseReason:
@@ -343,6 +351,8 @@ class Conversation(_message.Message):
     PAUSED_BY_FIELD_NUMBER: _builtins.int
     PAUSE_KEY_ID_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
+    HELD_REPLY_FIELD_NUMBER: _builtins.int
+    APPROVALS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -406,12 +416,21 @@ class Conversation(_message.Message):
     @_builtins.property
     def waiting_since(self) -> _timestamp_pb2.Timestamp:
         """Since when it needs a person. Unset if it does not. `RecordMessage`, `ResumeConversation` on a paused
-        conversation and `MarkConversation` with `done` end any wait. An answered message ends `FAILED` and `CAPPED`.
+        conversation and `MarkConversation` with `done` end any wait but `APPROVAL`. An answered
+        message ends `FAILED` and `CAPPED`.
         """
 
     @_builtins.property
     def skipped(self) -> _duration_pb2.Duration:
         """How far `SkipTime` has put its clock ahead. Its own times, and its messages' and turns', are by that clock."""
+
+    @_builtins.property
+    def held_reply(self) -> _turn_pb2.HeldReply:
+        """The latest reply that was held, until a person ends the wait. Not in lists."""
+
+    @_builtins.property
+    def approvals(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.Approval]:
+        """Its approvals that have not ended, and the last 10 that have, oldest first. Not in lists."""
 
     def __init__(
         self,
@@ -441,10 +460,12 @@ class Conversation(_message.Message):
         paused_by: _builtins.str = ...,
         pause_key_id: _builtins.str = ...,
         skipped: _duration_pb2.Duration | None = ...,
+        held_reply: _turn_pb2.HeldReply | None = ...,
+        approvals: _abc.Iterable[_turn_pb2.Approval] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "last_message_time", b"last_message_time", "skipped", b"skipped", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "held_reply", b"held_reply", "last_message_time", b"last_message_time", "skipped", b"skipped", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "approvals", b"approvals", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "held_reply", b"held_reply", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -460,12 +481,15 @@ class ScheduledFollowUp(_message.Message):
     DUE_TIME_FIELD_NUMBER: _builtins.int
     INSTRUCTION_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
+    APPROVAL_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable."""
     instruction: _builtins.str
     """What the agent is asked to write. Empty for the answer that `ResumeConversation` asked for."""
     agent: _builtins.str
     """The agent that set it. Empty if a person or a backend did."""
+    approval_id: _builtins.str
+    """Set if it is to tell the contact how this approval ended. An attendant is then not shown `instruction`."""
     @_builtins.property
     def due_time(self) -> _timestamp_pb2.Timestamp:
         """When."""
@@ -477,10 +501,11 @@ class ScheduledFollowUp(_message.Message):
         due_time: _timestamp_pb2.Timestamp | None = ...,
         instruction: _builtins.str = ...,
         agent: _builtins.str = ...,
+        approval_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["due_time", b"due_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "due_time", b"due_time", "id", b"id", "instruction", b"instruction"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "approval_id", b"approval_id", "due_time", b"due_time", "id", b"id", "instruction", b"instruction"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2171,6 +2196,126 @@ class MarkConversationResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___MarkConversationResponse: _TypeAlias = MarkConversationResponse  # noqa: Y015
+
+@_typing.final
+class ListApprovalsRequest(_message.Message):
+    """Request for `ListApprovals`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    conversation_id: _builtins.str
+    """Only this conversation's. Fails with `CONVERSATION_NOT_FOUND`."""
+    page_size: _builtins.int
+    """How many conversations a page covers, each with up to 5 approvals. Default and limit 50."""
+    page_token: _builtins.str
+    """From the previous response."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "page_size", b"page_size", "page_token", b"page_token", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListApprovalsRequest: _TypeAlias = ListApprovalsRequest  # noqa: Y015
+
+@_typing.final
+class ListApprovalsResponse(_message.Message):
+    """Response of `ListApprovals`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPROVALS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def approvals(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.Approval]:
+        """Those that are pending."""
+
+    def __init__(
+        self,
+        *,
+        approvals: _abc.Iterable[_turn_pb2.Approval] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approvals", b"approvals", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListApprovalsResponse: _TypeAlias = ListApprovalsResponse  # noqa: Y015
+
+@_typing.final
+class DecideApprovalRequest(_message.Message):
+    """Request for `DecideApproval`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    APPROVE_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    id: _builtins.str
+    """The approval's id. Fails with `APPROVAL_NOT_FOUND`, or with `APPROVAL_EXPIRED` once its time has run out."""
+    approve: _builtins.bool
+    """True for yes."""
+    note: _builtins.str
+    """For the agent, which may pass it on to the contact. Up to 2,000 characters."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        id: _builtins.str = ...,
+        approve: _builtins.bool = ...,
+        note: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approve", b"approve", "id", b"id", "note", b"note", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DecideApprovalRequest: _TypeAlias = DecideApprovalRequest  # noqa: Y015
+
+@_typing.final
+class DecideApprovalResponse(_message.Message):
+    """Response of `DecideApproval`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPROVAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def approval(self) -> _turn_pb2.Approval:
+        """The approval."""
+
+    def __init__(
+        self,
+        *,
+        approval: _turn_pb2.Approval | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DecideApprovalResponse: _TypeAlias = DecideApprovalResponse  # noqa: Y015
 
 @_typing.final
 class ListMessagesRequest(_message.Message):

@@ -153,6 +153,16 @@ class RouterServiceStub:
                 request_serializer=repasse_dot_v1_dot_router__pb2.MarkConversationRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.MarkConversationResponse.FromString,
                 _registered_method=True)
+        self.ListApprovals = channel.unary_unary(
+                '/repasse.v1.RouterService/ListApprovals',
+                request_serializer=repasse_dot_v1_dot_router__pb2.ListApprovalsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.ListApprovalsResponse.FromString,
+                _registered_method=True)
+        self.DecideApproval = channel.unary_unary(
+                '/repasse.v1.RouterService/DecideApproval',
+                request_serializer=repasse_dot_v1_dot_router__pb2.DecideApprovalRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.DecideApprovalResponse.FromString,
+                _registered_method=True)
         self.ListMessages = channel.unary_unary(
                 '/repasse.v1.RouterService/ListMessages',
                 request_serializer=repasse_dot_v1_dot_router__pb2.ListMessagesRequest.SerializeToString,
@@ -393,6 +403,21 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListApprovals(self, request, context):
+        """Lists the calls that wait for a person's yes. The conversation that has waited longest comes first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DecideApproval(self, request, context):
+        """Has exactly that call made, or none. The agent then tells the contact. The same key may repeat its decision;
+        any other fails with `ALREADY_DECIDED`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListMessages(self, request, context):
         """Lists a conversation's messages, ordered by turn.
         """
@@ -590,6 +615,16 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.MarkConversation,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.MarkConversationRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.MarkConversationResponse.SerializeToString,
+            ),
+            'ListApprovals': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListApprovals,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.ListApprovalsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.ListApprovalsResponse.SerializeToString,
+            ),
+            'DecideApproval': grpc.unary_unary_rpc_method_handler(
+                    servicer.DecideApproval,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.DecideApprovalRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.DecideApprovalResponse.SerializeToString,
             ),
             'ListMessages': grpc.unary_unary_rpc_method_handler(
                     servicer.ListMessages,
@@ -1269,6 +1304,60 @@ class RouterService:
             '/repasse.v1.RouterService/MarkConversation',
             repasse_dot_v1_dot_router__pb2.MarkConversationRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.MarkConversationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListApprovals(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ListApprovals',
+            repasse_dot_v1_dot_router__pb2.ListApprovalsRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.ListApprovalsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DecideApproval(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/DecideApproval',
+            repasse_dot_v1_dot_router__pb2.DecideApprovalRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.DecideApprovalResponse.FromString,
             options,
             channel_credentials,
             insecure,

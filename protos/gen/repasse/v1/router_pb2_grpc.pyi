@@ -111,6 +111,12 @@ class RouterServiceStub:
     """Gives a conversation to a person, or to nobody. It does not pause the AI. Safe to repeat."""
     MarkConversation: _grpc.UnaryUnaryMultiCallable[_router_pb2.MarkConversationRequest, _router_pb2.MarkConversationResponse]
     """Marks a conversation as read, as unread or as needing nobody. Safe to repeat."""
+    ListApprovals: _grpc.UnaryUnaryMultiCallable[_router_pb2.ListApprovalsRequest, _router_pb2.ListApprovalsResponse]
+    """Lists the calls that wait for a person's yes. The conversation that has waited longest comes first."""
+    DecideApproval: _grpc.UnaryUnaryMultiCallable[_router_pb2.DecideApprovalRequest, _router_pb2.DecideApprovalResponse]
+    """Has exactly that call made, or none. The agent then tells the contact. The same key may repeat its decision;
+    any other fails with `ALREADY_DECIDED`.
+    """
     ListMessages: _grpc.UnaryUnaryMultiCallable[_router_pb2.ListMessagesRequest, _router_pb2.ListMessagesResponse]
     """Lists a conversation's messages, ordered by turn."""
     GetRoutingReport: _grpc.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]
@@ -220,6 +226,12 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Gives a conversation to a person, or to nobody. It does not pause the AI. Safe to repeat."""
     MarkConversation: _aio.UnaryUnaryMultiCallable[_router_pb2.MarkConversationRequest, _router_pb2.MarkConversationResponse]  # type: ignore[assignment]
     """Marks a conversation as read, as unread or as needing nobody. Safe to repeat."""
+    ListApprovals: _aio.UnaryUnaryMultiCallable[_router_pb2.ListApprovalsRequest, _router_pb2.ListApprovalsResponse]  # type: ignore[assignment]
+    """Lists the calls that wait for a person's yes. The conversation that has waited longest comes first."""
+    DecideApproval: _aio.UnaryUnaryMultiCallable[_router_pb2.DecideApprovalRequest, _router_pb2.DecideApprovalResponse]  # type: ignore[assignment]
+    """Has exactly that call made, or none. The agent then tells the contact. The same key may repeat its decision;
+    any other fails with `ALREADY_DECIDED`.
+    """
     ListMessages: _aio.UnaryUnaryMultiCallable[_router_pb2.ListMessagesRequest, _router_pb2.ListMessagesResponse]  # type: ignore[assignment]
     """Lists a conversation's messages, ordered by turn."""
     GetRoutingReport: _aio.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]  # type: ignore[assignment]
@@ -464,6 +476,24 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.MarkConversationResponse, _abc.Awaitable[_router_pb2.MarkConversationResponse]]:
         """Marks a conversation as read, as unread or as needing nobody. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def ListApprovals(
+        self,
+        request: _router_pb2.ListApprovalsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.ListApprovalsResponse, _abc.Awaitable[_router_pb2.ListApprovalsResponse]]:
+        """Lists the calls that wait for a person's yes. The conversation that has waited longest comes first."""
+
+    @_abc_1.abstractmethod
+    def DecideApproval(
+        self,
+        request: _router_pb2.DecideApprovalRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.DecideApprovalResponse, _abc.Awaitable[_router_pb2.DecideApprovalResponse]]:
+        """Has exactly that call made, or none. The agent then tells the contact. The same key may repeat its decision;
+        any other fails with `ALREADY_DECIDED`.
+        """
 
     @_abc_1.abstractmethod
     def ListMessages(

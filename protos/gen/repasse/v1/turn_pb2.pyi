@@ -32,7 +32,9 @@ class _TurnStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TurnStatus
     TURN_STATUS_COMPLETED: _TurnStatus.ValueType  # 1
     """The team answered."""
     TURN_STATUS_FAILED: _TurnStatus.ValueType  # 2
-    """Nothing answered. `error` has the cause, and `replies` the root's `failure_reply`."""
+    """Nothing answered. `error` has the cause, and `replies` the root's `failure_reply`, or for `CHECK` the
+    agent's `holding_reply`.
+    """
     TURN_STATUS_MERGED: _TurnStatus.ValueType  # 3
     """It was answered together with a later message, whose caller gets the replies."""
     TURN_STATUS_PAUSED: _TurnStatus.ValueType  # 4
@@ -50,7 +52,9 @@ TURN_STATUS_UNSPECIFIED: TurnStatus.ValueType  # 0
 TURN_STATUS_COMPLETED: TurnStatus.ValueType  # 1
 """The team answered."""
 TURN_STATUS_FAILED: TurnStatus.ValueType  # 2
-"""Nothing answered. `error` has the cause, and `replies` the root's `failure_reply`."""
+"""Nothing answered. `error` has the cause, and `replies` the root's `failure_reply`, or for `CHECK` the
+agent's `holding_reply`.
+"""
 TURN_STATUS_MERGED: TurnStatus.ValueType  # 3
 """It was answered together with a later message, whose caller gets the replies."""
 TURN_STATUS_PAUSED: TurnStatus.ValueType  # 4
@@ -60,6 +64,46 @@ TURN_STATUS_PENDING: TurnStatus.ValueType  # 5
 TURN_STATUS_ERASED: TurnStatus.ValueType  # 6
 """Its contact was erased."""
 Global___TurnStatus: _TypeAlias = TurnStatus  # noqa: Y015
+
+class _ApprovalState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ApprovalStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ApprovalState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    APPROVAL_STATE_UNSPECIFIED: _ApprovalState.ValueType  # 0
+    """Not a valid value."""
+    APPROVAL_STATE_PENDING: _ApprovalState.ValueType  # 1
+    """Nobody has decided yet."""
+    APPROVAL_STATE_APPROVED: _ApprovalState.ValueType  # 2
+    """A person said yes, and the call is about to be made."""
+    APPROVAL_STATE_REFUSED: _ApprovalState.ValueType  # 3
+    """A person said no."""
+    APPROVAL_STATE_EXPIRED: _ApprovalState.ValueType  # 4
+    """Nobody decided in time."""
+    APPROVAL_STATE_DONE: _ApprovalState.ValueType  # 5
+    """The call was made, and succeeded."""
+    APPROVAL_STATE_FAILED: _ApprovalState.ValueType  # 6
+    """The call was made, and failed."""
+
+class ApprovalState(_ApprovalState, metaclass=_ApprovalStateEnumTypeWrapper):
+    """Where an approval stands."""
+
+APPROVAL_STATE_UNSPECIFIED: ApprovalState.ValueType  # 0
+"""Not a valid value."""
+APPROVAL_STATE_PENDING: ApprovalState.ValueType  # 1
+"""Nobody has decided yet."""
+APPROVAL_STATE_APPROVED: ApprovalState.ValueType  # 2
+"""A person said yes, and the call is about to be made."""
+APPROVAL_STATE_REFUSED: ApprovalState.ValueType  # 3
+"""A person said no."""
+APPROVAL_STATE_EXPIRED: ApprovalState.ValueType  # 4
+"""Nobody decided in time."""
+APPROVAL_STATE_DONE: ApprovalState.ValueType  # 5
+"""The call was made, and succeeded."""
+APPROVAL_STATE_FAILED: ApprovalState.ValueType  # 6
+"""The call was made, and failed."""
+Global___ApprovalState: _TypeAlias = ApprovalState  # noqa: Y015
 
 class _FailureReason:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -85,6 +129,8 @@ class _FailureReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Failure
     """The team cannot run as published: the agent was removed, or its provider is not allowed."""
     FAILURE_REASON_INTERNAL: _FailureReason.ValueType  # 8
     """A fault in Repasse. The log has the details."""
+    FAILURE_REASON_CHECK: _FailureReason.ValueType  # 9
+    """The reply failed its checks, and is held for a person."""
 
 class FailureReason(_FailureReason, metaclass=_FailureReasonEnumTypeWrapper):
     """The kinds of failure."""
@@ -107,6 +153,8 @@ FAILURE_REASON_CONFIGURATION: FailureReason.ValueType  # 7
 """The team cannot run as published: the agent was removed, or its provider is not allowed."""
 FAILURE_REASON_INTERNAL: FailureReason.ValueType  # 8
 """A fault in Repasse. The log has the details."""
+FAILURE_REASON_CHECK: FailureReason.ValueType  # 9
+"""The reply failed its checks, and is held for a person."""
 Global___FailureReason: _TypeAlias = FailureReason  # noqa: Y015
 
 class _TransferReason:
@@ -193,6 +241,10 @@ class _RemarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkKind
     """A dated follow-up was dropped, because the contact has opted out."""
     REMARK_KIND_FILE_UNREAD: _RemarkKind.ValueType  # 18
     """A file could not be heard or shown, and the agent was told so."""
+    REMARK_KIND_CHECK: _RemarkKind.ValueType  # 19
+    """A reply failed a check. `detail` says how."""
+    REMARK_KIND_NOT_CALLED: _RemarkKind.ValueType  # 20
+    """In a sandbox, a tool that writes was not called. `detail` says what would have been sent."""
     REMARK_KIND_WINDOW_CLOSED: _RemarkKind.ValueType  # 25
     """A follow-up was not written, because the channel's window had closed."""
 
@@ -237,6 +289,10 @@ REMARK_KIND_OPTED_OUT: RemarkKind.ValueType  # 17
 """A dated follow-up was dropped, because the contact has opted out."""
 REMARK_KIND_FILE_UNREAD: RemarkKind.ValueType  # 18
 """A file could not be heard or shown, and the agent was told so."""
+REMARK_KIND_CHECK: RemarkKind.ValueType  # 19
+"""A reply failed a check. `detail` says how."""
+REMARK_KIND_NOT_CALLED: RemarkKind.ValueType  # 20
+"""In a sandbox, a tool that writes was not called. `detail` says what would have been sent."""
 REMARK_KIND_WINDOW_CLOSED: RemarkKind.ValueType  # 25
 """A follow-up was not written, because the channel's window had closed."""
 Global___RemarkKind: _TypeAlias = RemarkKind  # noqa: Y015
@@ -278,6 +334,8 @@ class Turn(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     HANDED_TO_HUMAN_FIELD_NUMBER: _builtins.int
+    HELD_REPLY_FIELD_NUMBER: _builtins.int
+    APPROVALS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """For a `MERGED` message, the id of the turn that answered it."""
     status: Global___TurnStatus.ValueType
@@ -312,6 +370,14 @@ class Turn(_message.Message):
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it ended."""
 
+    @_builtins.property
+    def held_reply(self) -> Global___HeldReply:
+        """The reply that failed its checks. Set only if `error.reason` is `CHECK`."""
+
+    @_builtins.property
+    def approvals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Approval]:
+        """The calls that it left waiting for a person, as they were then."""
+
     def __init__(
         self,
         *,
@@ -326,10 +392,12 @@ class Turn(_message.Message):
         version: _builtins.int = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         handed_to_human: _builtins.bool = ...,
+        held_reply: Global___HeldReply | None = ...,
+        approvals: _abc.Iterable[Global___Approval] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "error", b"error", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "error", b"error", "held_reply", b"held_reply", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "end_time", b"end_time", "error", b"error", "handed_to_human", b"handed_to_human", "id", b"id", "outputs", b"outputs", "replies", b"replies", "status", b"status", "trail", b"trail", "usage", b"usage", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approvals", b"approvals", "conversation_id", b"conversation_id", "end_time", b"end_time", "error", b"error", "handed_to_human", b"handed_to_human", "held_reply", b"held_reply", "id", b"id", "outputs", b"outputs", "replies", b"replies", "status", b"status", "trail", b"trail", "usage", b"usage", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -420,6 +488,102 @@ class ReplyAttachment(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReplyAttachment: _TypeAlias = ReplyAttachment  # noqa: Y015
+
+@_typing.final
+class HeldReply(_message.Message):
+    """A reply that failed its checks, and that the contact did not get."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DRAFT_FIELD_NUMBER: _builtins.int
+    FAULTS_FIELD_NUMBER: _builtins.int
+    TURN_ID_FIELD_NUMBER: _builtins.int
+    turn_id: _builtins.str
+    """The turn that wrote it."""
+    @_builtins.property
+    def draft(self) -> Global___Reply:
+        """What the agent wrote. To send it, or a better text, call `RecordMessage` with `deliver`."""
+
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What is wrong with it."""
+
+    def __init__(
+        self,
+        *,
+        draft: Global___Reply | None = ...,
+        faults: _abc.Iterable[_builtins.str] | None = ...,
+        turn_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "faults", b"faults", "turn_id", b"turn_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HeldReply: _TypeAlias = HeldReply  # noqa: Y015
+
+@_typing.final
+class Approval(_message.Message):
+    """A call to a tool that needs a person's yes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    DECIDED_BY_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """What `DecideApproval` takes."""
+    state: Global___ApprovalState.ValueType
+    """Where it stands."""
+    conversation_id: _builtins.str
+    """The conversation in which it was asked for."""
+    agent: _builtins.str
+    """The name of the agent that asked."""
+    tool: _builtins.str
+    """The tool's name, as the model called it."""
+    arguments: _builtins.str
+    """The arguments as JSON, whole."""
+    decided_by: _builtins.str
+    """The name of the key that decided. Empty for the operator's key."""
+    note: _builtins.str
+    """What that person said."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was asked for."""
+
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When it becomes a no."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        state: Global___ApprovalState.ValueType = ...,
+        conversation_id: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        arguments: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+        decided_by: _builtins.str = ...,
+        note: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "arguments", b"arguments", "conversation_id", b"conversation_id", "create_time", b"create_time", "decided_by", b"decided_by", "expire_time", b"expire_time", "id", b"id", "note", b"note", "state", b"state", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Approval: _TypeAlias = Approval  # noqa: Y015
 
 @_typing.final
 class Usage(_message.Message):
@@ -639,16 +803,21 @@ class ToolCall(_message.Message):
     ARGUMENTS_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
+    FACTS_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name, as the model called it."""
     arguments: _builtins.str
-    """The model's arguments as JSON, cut to 2,000 characters. Empty for `exit_loop` and `hand_to_human`, whose
-    arguments hold a reply.
+    """The model's arguments as JSON, cut to 2,000 characters. Empty for `exit_loop`, `hand_to_human` and
+    `offer_choices`, whose arguments hold a reply.
     """
     result: _builtins.str
     """What the model was told, cut to 2,000 characters. An attendant is not shown it."""
     failed: _builtins.bool
     """Whether that was an error."""
+    facts: _builtins.str
+    """If the result was cut, all its numbers, links and codes, one to a line, so that a later reply may
+    state them. An attendant is not shown them.
+    """
     def __init__(
         self,
         *,
@@ -656,10 +825,11 @@ class ToolCall(_message.Message):
         arguments: _builtins.str = ...,
         result: _builtins.str = ...,
         failed: _builtins.bool = ...,
+        facts: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "failed", b"failed", "result", b"result", "tool", b"tool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "facts", b"facts", "failed", b"failed", "result", b"result", "tool", b"tool"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

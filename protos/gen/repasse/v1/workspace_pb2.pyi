@@ -46,6 +46,8 @@ class _FieldTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FieldType.V
     """A Brazilian postcode."""
     FIELD_TYPE_CHOICE: _FieldType.ValueType  # 9
     """One of `choices`."""
+    FIELD_TYPE_FILE: _FieldType.ValueType  # 10
+    """The media id of a file. An agent can save only one that this contact sent."""
 
 class FieldType(_FieldType, metaclass=_FieldTypeEnumTypeWrapper):
     """What a field holds. Values are taken as people type them, and stored in one spelling."""
@@ -70,6 +72,8 @@ FIELD_TYPE_CEP: FieldType.ValueType  # 8
 """A Brazilian postcode."""
 FIELD_TYPE_CHOICE: FieldType.ValueType  # 9
 """One of `choices`."""
+FIELD_TYPE_FILE: FieldType.ValueType  # 10
+"""The media id of a file. An agent can save only one that this contact sent."""
 Global___FieldType: _TypeAlias = FieldType  # noqa: Y015
 
 class _AgentAccess:
@@ -127,6 +131,34 @@ STAGE_KIND_WON: StageKind.ValueType  # 2
 STAGE_KIND_LOST: StageKind.ValueType  # 3
 """The deal is closed, with none."""
 Global___StageKind: _TypeAlias = StageKind  # noqa: Y015
+
+class _FactCheck:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FactCheckEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FactCheck.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FACT_CHECK_UNSPECIFIED: _FactCheck.ValueType  # 0
+    """As above it, or else `sourced`."""
+    FACT_CHECK_SOURCED: _FactCheck.ValueType  # 1
+    """From what the business, a tool or the contact gave the model."""
+    FACT_CHECK_OURS: _FactCheck.ValueType  # 2
+    """The same, but the contact's words are no source for an amount or a percentage."""
+    FACT_CHECK_OFF: _FactCheck.ValueType  # 3
+    """They are not checked."""
+
+class FactCheck(_FactCheck, metaclass=_FactCheckEnumTypeWrapper):
+    """Where a reply's amounts, percentages, links, email addresses, phone numbers and payment codes must come from."""
+
+FACT_CHECK_UNSPECIFIED: FactCheck.ValueType  # 0
+"""As above it, or else `sourced`."""
+FACT_CHECK_SOURCED: FactCheck.ValueType  # 1
+"""From what the business, a tool or the contact gave the model."""
+FACT_CHECK_OURS: FactCheck.ValueType  # 2
+"""The same, but the contact's words are no source for an amount or a percentage."""
+FACT_CHECK_OFF: FactCheck.ValueType  # 3
+"""They are not checked."""
+Global___FactCheck: _TypeAlias = FactCheck  # noqa: Y015
 
 class _AgentType:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -1002,6 +1034,7 @@ class Agent(_message.Message):
     READ_STAFF_NOTES_FIELD_NUMBER: _builtins.int
     MAY_OFFER_CHOICES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`. Roots only, and required there."""
     name: _builtins.str
@@ -1146,6 +1179,12 @@ class Agent(_message.Message):
     def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Names of the workspace's files that this agent may send, with the tool `send_file`. Never inherited."""
 
+    @_builtins.property
+    def checks(self) -> Global___Checks:
+        """What is checked in its words for the contact. Inherited: an agent's lists add to those above it, and its other
+        values replace theirs.
+        """
+
     def __init__(
         self,
         *,
@@ -1199,10 +1238,11 @@ class Agent(_message.Message):
         read_staff_notes: _builtins.bool = ...,
         may_offer_choices: _builtins.bool = ...,
         files: _abc.Iterable[_builtins.str] | None = ...,
+        checks: Global___Checks | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__failure_reply: _TypeAlias = _typing.Literal["failure_reply"]  # noqa: Y015
     _WhichOneofArgType__failure_reply: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply"]  # noqa: Y015
@@ -1234,6 +1274,110 @@ class Agent(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__top_p) -> _WhichOneofReturnType__top_p | None: ...
 
 Global___Agent: _TypeAlias = Agent  # noqa: Y015
+
+@_typing.final
+class Checks(_message.Message):
+    """What a reply must pass before it leaves. The agent mends a fault once, and a reply that still has one is held."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FACTS_FIELD_NUMBER: _builtins.int
+    NEVER_SAY_FIELD_NUMBER: _builtins.int
+    CLAIMS_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    HOLDING_REPLY_FIELD_NUMBER: _builtins.int
+    facts: Global___FactCheck.ValueType
+    """Default `sourced`."""
+    model: _builtins.str
+    """`PROVIDER/MODEL`, for `rules`. Default: the agent's own."""
+    holding_reply: _builtins.str
+    """What the contact gets in place of a held reply. Default: a line in Portuguese."""
+    @_builtins.property
+    def never_say(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Phrases that no reply may hold, matched as folded, whole words."""
+
+    @_builtins.property
+    def claims(self) -> _containers.RepeatedCompositeFieldContainer[Global___Claim]:
+        """Things that may be said only once a tool has done them."""
+
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Rules in plain words, up to 4,000 characters each. A model judges them, which is one more call for each reply."""
+
+    def __init__(
+        self,
+        *,
+        facts: Global___FactCheck.ValueType = ...,
+        never_say: _abc.Iterable[_builtins.str] | None = ...,
+        claims: _abc.Iterable[Global___Claim] | None = ...,
+        rules: _abc.Iterable[_builtins.str] | None = ...,
+        model: _builtins.str = ...,
+        holding_reply: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claims", b"claims", "facts", b"facts", "holding_reply", b"holding_reply", "model", b"model", "never_say", b"never_say", "rules", b"rules"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Checks: _TypeAlias = Checks  # noqa: Y015
+
+@_typing.final
+class Claim(_message.Message):
+    """Words that say that something was done, and the tool that does it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAYS_FIELD_NUMBER: _builtins.int
+    NEEDS_FIELD_NUMBER: _builtins.int
+    needs: _builtins.str
+    """The tool that must have succeeded in the same turn, as the model calls it. Required."""
+    @_builtins.property
+    def says(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Phrases, matched as folded, whole words. A question, a denial or a follow-up makes no claim. Required."""
+
+    def __init__(
+        self,
+        *,
+        says: _abc.Iterable[_builtins.str] | None = ...,
+        needs: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["needs", b"needs", "says", b"says"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Claim: _TypeAlias = Claim  # noqa: Y015
+
+@_typing.final
+class ApprovalRule(_message.Message):
+    """Which calls of a tool wait for a person's yes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WHEN_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    when: _builtins.str
+    """A JSON Schema. Calls whose arguments match it wait. Unset: every call does."""
+    @_builtins.property
+    def within(self) -> _duration_pb2.Duration:
+        """How long a person has to decide, up to 30d. After that the answer is no. Default 24h."""
+
+    def __init__(
+        self,
+        *,
+        when: _builtins.str = ...,
+        within: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["within", b"within"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["when", b"when", "within", b"within"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ApprovalRule: _TypeAlias = ApprovalRule  # noqa: Y015
 
 @_typing.final
 class Memory(_message.Message):
@@ -1570,6 +1714,8 @@ class HttpTool(_message.Message):
     BODY_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
+    WRITES_FIELD_NUMBER: _builtins.int
+    APPROVAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What the model calls: 1-64 letters, digits, `-` or `_`. Required."""
     description: _builtins.str
@@ -1584,6 +1730,8 @@ class HttpTool(_message.Message):
     """
     parameters: _builtins.str
     """A JSON Schema of type `object` for the model's arguments. Unset: no arguments."""
+    writes: _builtins.bool
+    """Whether a call changes something. Default: unless its method is `get`."""
     @_builtins.property
     def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Request headers."""
@@ -1591,6 +1739,10 @@ class HttpTool(_message.Message):
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
         """Bounds one call. Default 10s."""
+
+    @_builtins.property
+    def approval(self) -> Global___ApprovalRule:
+        """Makes calls wait for a person."""
 
     def __init__(
         self,
@@ -1603,12 +1755,16 @@ class HttpTool(_message.Message):
         body: _builtins.str = ...,
         parameters: _builtins.str = ...,
         timeout: _duration_pb2.Duration | None = ...,
+        writes: _builtins.bool | None = ...,
+        approval: Global___ApprovalRule | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_writes", b"_writes", "approval", b"approval", "timeout", b"timeout", "writes", b"writes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "description", b"description", "headers", b"headers", "method", b"method", "name", b"name", "parameters", b"parameters", "timeout", b"timeout", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_writes", b"_writes", "approval", b"approval", "body", b"body", "description", b"description", "headers", b"headers", "method", b"method", "name", b"name", "parameters", b"parameters", "timeout", b"timeout", "url", b"url", "writes", b"writes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__writes: _TypeAlias = _typing.Literal["writes"]  # noqa: Y015
+    _WhichOneofArgType__writes: _TypeAlias = _typing.Literal["_writes", b"_writes"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__writes) -> _WhichOneofReturnType__writes | None: ...
 
 Global___HttpTool: _TypeAlias = HttpTool  # noqa: Y015
 
@@ -1682,23 +1838,35 @@ class McpAccess(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     ALLOW_FIELD_NUMBER: _builtins.int
+    WRITES_FIELD_NUMBER: _builtins.int
+    APPROVAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The server's name. Required."""
+    writes: _builtins.bool
+    """Whether these tools change something. Default: each does, unless the server marks it read-only."""
     @_builtins.property
     def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The tools that the agent may call, as the server names them. Unset: all."""
+
+    @_builtins.property
+    def approval(self) -> Global___ApprovalRule:
+        """Makes calls to these tools wait for a person."""
 
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         allow: _abc.Iterable[_builtins.str] | None = ...,
+        writes: _builtins.bool | None = ...,
+        approval: Global___ApprovalRule | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_writes", b"_writes", "approval", b"approval", "writes", b"writes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_writes", b"_writes", "allow", b"allow", "approval", b"approval", "name", b"name", "writes", b"writes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__writes: _TypeAlias = _typing.Literal["writes"]  # noqa: Y015
+    _WhichOneofArgType__writes: _TypeAlias = _typing.Literal["_writes", b"_writes"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__writes) -> _WhichOneofReturnType__writes | None: ...
 
 Global___McpAccess: _TypeAlias = McpAccess  # noqa: Y015
 

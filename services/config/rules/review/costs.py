@@ -68,7 +68,8 @@ def _of_routing_only(agent: pb.Agent, children: Children) -> Cost:
 
 def _of_speaker(node: AgentNode, children: Children) -> Cost:
     """It can always answer in one call. At worst it has each task done once, and then answers or transfers."""
-    tasks, endings, by_stage = 0, [2 if node.answers_in_json else 1], [0]
+    judged = bool(node.checks.rules) and node.may_have_last_word
+    tasks, endings, by_stage = 0, [(2 if node.answers_in_json else 1) + judged], [0]
     for child, cost in children:
         if child.mode == pb.AGENT_MODE_TASK:
             tasks += cost.most + (0 if child.act_when.stages else 1)
@@ -76,4 +77,4 @@ def _of_speaker(node: AgentNode, children: Children) -> Cost:
             by_stage.append(cost.most)
         else:
             endings.append(1 + cost.most)
-    return Cost(1, max(tasks + max(endings), *by_stage))
+    return Cost(1 + (judged and not children), max(tasks + max(endings), *by_stage))

@@ -7,13 +7,15 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ....team import agents
 from ....team.folding import fold
-from ....team.tools import granted_to
+from ....team.tools import granted_to, writes
 from ....translation import N_, _, number
 from ..tree import AgentNode
 
 
-def summary_of(node: AgentNode, connections: Sequence[str] = (), webhooks: Sequence[str] = ()) -> str:
-    sentences = [*_work(node), *_place(node), *_abilities(node.agent), *_failures(node)]
+def summary_of(
+    node: AgentNode, file: pb.WorkspaceFile, connections: Sequence[str] = (), webhooks: Sequence[str] = ()
+) -> str:
+    sentences = [*_work(node), *_place(node), *_abilities(node.agent), *_checks(node, file), *_failures(node)]
     if stages := [stage for rule in node.agent.follow_ups for stage in rule.stages]:
         sentences.append(_("Follows up a silence in %(stages)s.", stages=_any(stages)))
     if connections:
@@ -105,6 +107,39 @@ def _abilities(agent: pb.Agent) -> Iterator[str]:
         yield _("Its result is JSON that matches a schema.")
     if agent.output_key:
         yield _("Saves its result as %(key)s.", key="{{" + agent.output_key + "}}")
+
+
+def _checks(node: AgentNode, file: pb.WorkspaceFile) -> Iterator[str]:
+    agent, checks = node.agent, node.checks
+    if not agents.is_llm(agent) or agents.is_routing_only(agent):
+        return
+    own = [tool for tool in file.tools if tool.name in agent.tools]
+    waiting = [tool.name for tool in own if tool.HasField("approval")]
+    if waiting := waiting + [access.name for access in agent.mcp_servers if access.HasField("approval")]:
+        yield _("A person approves calls to %(tools)s.", tools=_all(waiting))
+    if not node.may_have_last_word:
+        return
+    if checks.facts == pb.FACT_CHECK_OFF:
+        yield _("The facts in its replies are not checked.")
+    elif checks.facts == pb.FACT_CHECK_OURS:
+        yield _("Its facts need a source, and the contact is none for an amount.")
+    else:
+        yield _("Its facts need a source.")
+    if checks.never_say:
+        yield _("Never says %(phrases)s.", phrases=_any(f"“{phrase}”" for phrase in checks.never_say))
+    for claim in checks.claims:
+        yield _(
+            "Says %(phrases)s only after %(tool)s.",
+            phrases=_any(f"“{one}”" for one in claim.says),
+            tool=claim.needs or "?",
+        )
+    if checks.rules:
+        yield _("A model judges each reply by the rules, which costs one more call.")
+    backed = {claim.needs for claim in checks.claims}
+    if unbacked := [tool.name for tool in own if writes(tool) and tool.name not in backed]:
+        yield _(
+            "Add `claims` for %(tools)s, or it may say that something was done which was not.", tools=_all(unbacked)
+        )
 
 
 def _failures(node: AgentNode) -> Iterator[str]:

@@ -17,6 +17,7 @@ from .contacts import check_contacts
 from .funnels import check_follow_ups, check_funnels
 from .library import check_library
 from .models import check_embedding_model, check_transcription_model
+from .replies import check_reply_checks, check_wins
 from .roots import check_root
 from .routing import check_children, check_stage_owners
 from .sizes import check_values, contents_of, documents_of, measure, oversize
@@ -74,6 +75,8 @@ def _check_file(checks: Checks) -> None:
         check_follow_ups(checks, root, stages)
         for node in root.subtree():
             check_agent(checks, node, stages)
+            check_reply_checks(checks, node)
+            check_wins(checks, node, funnel)
             check_children(checks, node, stages)
         check_stage_owners(checks, root, stages or [])
         check_template_keys(checks, root)

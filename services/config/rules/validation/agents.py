@@ -14,6 +14,7 @@ from ....translation import N_, _
 from ..tree import AgentNode
 from .checks import HOUR, MINUTE, NEEDS_FUNNEL, Checks, does_nothing, each, needs_funnel, quoted, too_many
 from .models import check_model_name
+from .tools import check_approval
 
 _COLOR = re.compile(r"#[0-9a-fA-F]{6}")
 _MAX_TOKENS = 1_000_000
@@ -208,6 +209,7 @@ def _check_lists(checks: Checks, node: AgentNode) -> None:
             checks.refers(at, name, known, what)
     _check_tool_timeouts(checks, node)
     for at, access in each(f"{node.field}.mcp_servers", agent.mcp_servers):
+        check_approval(checks, f"{at}.approval", access.approval)
         for field, tool in each(f"{at}.allow", access.allow):
             checks.required(field, tool, "a tool's name")
 

@@ -12,7 +12,7 @@ from ....team.templates import FIELD_PREFIX, PLACEHOLDER, keys_in
 from ....team.tools import BUILT_IN
 from ....translation import N_, _
 from ..tree import AgentNode
-from .checks import MINUTE, NAME, NAME_RULE, Checks, each, has_control_character, quoted
+from .checks import DAY, MINUTE, NAME, NAME_RULE, Checks, each, has_control_character, quoted
 from .template_keys import braced, check_field_key
 
 SECRET_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
@@ -49,6 +49,7 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
         check_url(checks, f"{at}.url", tool.url)
     _check_headers(checks, at, tool.headers)
     _check_body(checks, f"{at}.body", tool)
+    check_approval(checks, f"{at}.approval", tool.approval)
     arguments = _arguments(checks, f"{at}.parameters", tool.parameters)
     for field, key in _keys(at, tool.url, tool.headers, tool.body):
         if key.startswith("secret."):
@@ -71,6 +72,11 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
                     agent=lacking.agent.name,
                 ),
             )
+
+
+def check_approval(checks: Checks, at: str, rule: pb.ApprovalRule) -> None:
+    checks.schema(f"{at}.when", rule.when)
+    checks.span(at, rule, "within", limit=30 * DAY)
 
 
 def _check_body(checks: Checks, field: str, tool: pb.HttpTool) -> None:

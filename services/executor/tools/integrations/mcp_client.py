@@ -58,7 +58,8 @@ async def list_tools(client: Client) -> list[ListedTool]:
     for _ in range(MAX_TOOLS):
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
-            listed = ListedTool(tool.name, tool.description or tool.title or "", as_text(tool.input_schema))
+            read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+            listed = ListedTool(tool.name, tool.description or tool.title or "", as_text(tool.input_schema), read_only)
             tools.setdefault(tool.name, listed)
             if (room := room - listed.chars) < 0:
                 raise CallFailed(f"its list of tools has more than {MAX_LISTED_CHARS} characters")

@@ -23,6 +23,7 @@ class ListedTool(NamedTuple):
     description: str
     schema: str
     """As JSON text."""
+    read_only: bool = False
 
     @property
     def chars(self) -> int:

@@ -94,6 +94,11 @@ class RunRequest(_message.Message):
     INPUT_FILES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     SPEND_LIMITS_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    SKIPS_WRITING_TOOLS_FIELD_NUMBER: _builtins.int
+    ROOM_FOR_APPROVALS_FIELD_NUMBER: _builtins.int
+    CONTACT_FILES_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     turn_id: _builtins.str
@@ -144,6 +149,10 @@ class RunRequest(_message.Message):
     """Each `model_call` step gets its `prompt`."""
     embedding_model: _builtins.str
     """The workspace's `embedding_model`."""
+    skips_writing_tools: _builtins.bool
+    """Tools that write are not called."""
+    room_for_approvals: _builtins.int
+    """How many more calls may wait for a person."""
     @_builtins.property
     def rounds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The round of each enclosing loop, outermost first. Part of the idempotency key."""
@@ -220,6 +229,18 @@ class RunRequest(_message.Message):
     def spend_limits(self) -> _ledger_pb2.SpendLimits:
         """What the run is counted under, and what bounds it."""
 
+    @_builtins.property
+    def check(self) -> Global___ReplyCheck:
+        """What the run's words for the contact must pass. Unset in a one-off job."""
+
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolAnswer]:
+        """What tools have answered so far in this turn, in order."""
+
+    @_builtins.property
+    def contact_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The media ids that a field of type `file` takes."""
+
     def __init__(
         self,
         *,
@@ -266,14 +287,221 @@ class RunRequest(_message.Message):
         input_files: _abc.Iterable[Global___PromptFile] | None = ...,
         files: _abc.Iterable[_workspace_pb2.SharedFile] | None = ...,
         spend_limits: _ledger_pb2.SpendLimits | None = ...,
+        check: Global___ReplyCheck | None = ...,
+        answers: _abc.Iterable[Global___ToolAnswer] | None = ...,
+        skips_writing_tools: _builtins.bool = ...,
+        room_for_approvals: _builtins.int = ...,
+        contact_files: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "script", b"script", "spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "built_in_tools", b"built_in_tools", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "output_schema", b"output_schema", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "output_schema", b"output_schema", "room_for_approvals", b"room_for_approvals", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RunRequest: _TypeAlias = RunRequest  # noqa: Y015
+
+@_typing.final
+class ReplyCheck(_message.Message):
+    """An agent's checks, and the sources of facts that the run cannot tell from the rest of its request."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECKS_FIELD_NUMBER: _builtins.int
+    SCRIPT_FIELD_NUMBER: _builtins.int
+    OF_TEXT_FIELD_NUMBER: _builtins.int
+    OF_LOOP_EXIT_FIELD_NUMBER: _builtins.int
+    FOLLOW_UP_FIELD_NUMBER: _builtins.int
+    HAS_PICTURE_FIELD_NUMBER: _builtins.int
+    GIVEN_FIELD_NUMBER: _builtins.int
+    HEARSAY_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    EARLIER_ANSWERS_FIELD_NUMBER: _builtins.int
+    INSTRUCTIONS_FIELD_NUMBER: _builtins.int
+    of_text: _builtins.bool
+    """Whether the run's text can be the reply. A farewell always can."""
+    of_loop_exit: _builtins.bool
+    """Whether the result of `exit_loop` can."""
+    follow_up: _builtins.bool
+    """No message of the contact's started the turn."""
+    has_picture: _builtins.bool
+    """The turn brings an image or a PDF, which rules cannot read."""
+    @_builtins.property
+    def checks(self) -> _workspace_pb2.Checks:
+        """With what the agent inherits."""
+
+    @_builtins.property
+    def script(self) -> _workspace_pb2.Script:
+        """For the `scripted` provider, the script of `checks.model`."""
+
+    @_builtins.property
+    def given(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What else the business gave: variables, the record, a follow-up."""
+
+    @_builtins.property
+    def hearsay(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What was made from the contact's words: the summary, agents' notes, quotes."""
+
+    @_builtins.property
+    def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___PromptMessage]:
+        """The conversation, with this turn's messages and no marks."""
+
+    @_builtins.property
+    def earlier_answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolAnswer]:
+        """What tools answered in earlier turns."""
+
+    @_builtins.property
+    def instructions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of the agents that have run in this turn, with their keys unfilled."""
+
+    def __init__(
+        self,
+        *,
+        checks: _workspace_pb2.Checks | None = ...,
+        script: _workspace_pb2.Script | None = ...,
+        of_text: _builtins.bool = ...,
+        of_loop_exit: _builtins.bool = ...,
+        follow_up: _builtins.bool = ...,
+        has_picture: _builtins.bool = ...,
+        given: _abc.Iterable[_builtins.str] | None = ...,
+        hearsay: _abc.Iterable[_builtins.str] | None = ...,
+        messages: _abc.Iterable[Global___PromptMessage] | None = ...,
+        earlier_answers: _abc.Iterable[Global___ToolAnswer] | None = ...,
+        instructions: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "script", b"script"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "earlier_answers", b"earlier_answers", "follow_up", b"follow_up", "given", b"given", "has_picture", b"has_picture", "hearsay", b"hearsay", "instructions", b"instructions", "messages", b"messages", "of_loop_exit", b"of_loop_exit", "of_text", b"of_text", "script", b"script"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplyCheck: _TypeAlias = ReplyCheck  # noqa: Y015
+
+@_typing.final
+class ToolAnswer(_message.Message):
+    """What a tool told the model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOOL_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    WRITES_FIELD_NUMBER: _builtins.int
+    tool: _builtins.str
+    """The tool's name, as the model called it."""
+    arguments: _builtins.str
+    """As JSON."""
+    text: _builtins.str
+    """Whole. Empty for a built-in tool that gives no facts."""
+    failed: _builtins.bool
+    """Whether it is an error."""
+    writes: _builtins.bool
+    """Whether the tool writes."""
+    def __init__(
+        self,
+        *,
+        tool: _builtins.str = ...,
+        arguments: _builtins.str = ...,
+        text: _builtins.str = ...,
+        failed: _builtins.bool = ...,
+        writes: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "failed", b"failed", "text", b"text", "tool", b"tool", "writes", b"writes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ToolAnswer: _TypeAlias = ToolAnswer  # noqa: Y015
+
+@_typing.final
+class WaitingCall(_message.Message):
+    """A call that waits for a person, with all that it takes to make it, whatever is published meanwhile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPROVAL_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
+    key_id: _builtins.str
+    """The id of the key that decided."""
+    @_builtins.property
+    def approval(self) -> _turn_pb2.Approval:
+        """What people see of it."""
+
+    @_builtins.property
+    def run(self) -> Global___RunRequest:
+        """The run that asked, with this tool alone and no prompt. Cleared once the approval has ended."""
+
+    @_builtins.property
+    def within(self) -> _duration_pb2.Duration:
+        """How long a person has."""
+
+    def __init__(
+        self,
+        *,
+        approval: _turn_pb2.Approval | None = ...,
+        run: Global___RunRequest | None = ...,
+        within: _duration_pb2.Duration | None = ...,
+        key_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "run", b"run", "within", b"within"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "key_id", b"key_id", "run", b"run", "within", b"within"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WaitingCall: _TypeAlias = WaitingCall  # noqa: Y015
+
+@_typing.final
+class CallToolRequest(_message.Message):
+    """Request for `CallTool`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def call(self) -> Global___WaitingCall:
+        """The call."""
+
+    def __init__(
+        self,
+        *,
+        call: Global___WaitingCall | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CallToolRequest: _TypeAlias = CallToolRequest  # noqa: Y015
+
+@_typing.final
+class CallToolResponse(_message.Message):
+    """Response of `CallTool`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANSWER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def answer(self) -> Global___ToolAnswer:
+        """What the tool answered."""
+
+    def __init__(
+        self,
+        *,
+        answer: Global___ToolAnswer | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CallToolResponse: _TypeAlias = CallToolResponse  # noqa: Y015
 
 @_typing.final
 class FallbackModel(_message.Message):
@@ -550,24 +778,24 @@ class McpGrant(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SERVER_FIELD_NUMBER: _builtins.int
-    ALLOW_FIELD_NUMBER: _builtins.int
+    ACCESS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def server(self) -> _workspace_pb2.McpServer:
         """The server."""
 
     @_builtins.property
-    def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The tools that may be called. Empty: all."""
+    def access(self) -> _workspace_pb2.McpAccess:
+        """Which of its tools, and on what terms."""
 
     def __init__(
         self,
         *,
         server: _workspace_pb2.McpServer | None = ...,
-        allow: _abc.Iterable[_builtins.str] | None = ...,
+        access: _workspace_pb2.McpAccess | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["server", b"server"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "server", b"server"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "server", b"server"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "server", b"server"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -628,6 +856,9 @@ class Outcome(_message.Message):
     CHOICES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     CAPPED_FIELD_NUMBER: _builtins.int
+    FAULTS_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    APPROVALS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The agent's answer. Never blank, unless there are `files`."""
     no_transfer: _builtins.str
@@ -672,6 +903,18 @@ class Outcome(_message.Message):
     def files(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.ReplyAttachment]:
         """The files that the agent asked to send, each once."""
 
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What is still wrong with the words for the contact, after the one mend."""
+
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolAnswer]:
+        """What tools answered in this run, however it ended."""
+
+    @_builtins.property
+    def approvals(self) -> _containers.RepeatedCompositeFieldContainer[Global___WaitingCall]:
+        """The calls that are to wait for a person, with no ids or times."""
+
     def __init__(
         self,
         *,
@@ -688,10 +931,13 @@ class Outcome(_message.Message):
         choices: _abc.Iterable[_builtins.str] | None = ...,
         files: _abc.Iterable[_turn_pb2.ReplyAttachment] | None = ...,
         capped: _builtins.bool = ...,
+        faults: _abc.Iterable[_builtins.str] | None = ...,
+        answers: _abc.Iterable[Global___ToolAnswer] | None = ...,
+        approvals: _abc.Iterable[Global___WaitingCall] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "needs_real_run", b"needs_real_run", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capped", b"capped", "changes", b"changes", "choices", b"choices", "failure", b"failure", "files", b"files", "follow_ups", b"follow_ups", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "needs_real_run", b"needs_real_run", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "approvals", b"approvals", "capped", b"capped", "changes", b"changes", "choices", b"choices", "failure", b"failure", "faults", b"faults", "files", b"files", "follow_ups", b"follow_ups", "human", b"human", "kind", b"kind", "loop_exit", b"loop_exit", "needs_real_run", b"needs_real_run", "no_transfer", b"no_transfer", "silent", b"silent", "text", b"text", "transfer", b"transfer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "transfer", "no_transfer", "loop_exit", "human", "needs_real_run", "failure", "silent"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

@@ -40,6 +40,11 @@ class ExecutorServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.FromString,
                 _registered_method=True)
+        self.CallTool = channel.unary_unary(
+                '/repasse.internal.v1.ExecutorService/CallTool',
+                request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.CallToolRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.CallToolResponse.FromString,
+                _registered_method=True)
         self.Transcribe = channel.unary_unary(
                 '/repasse.internal.v1.ExecutorService/Transcribe',
                 request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.TranscribeRequest.SerializeToString,
@@ -59,6 +64,13 @@ class ExecutorServiceServicer:
     def Run(self, request, context):
         """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
         outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CallTool(self, request, context):
+        """Makes a call that a person has approved. A tool's failure is in the response.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -85,6 +97,11 @@ def add_ExecutorServiceServicer_to_server(servicer, server):
                     servicer.Run,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.SerializeToString,
+            ),
+            'CallTool': grpc.unary_unary_rpc_method_handler(
+                    servicer.CallTool,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.CallToolRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.CallToolResponse.SerializeToString,
             ),
             'Transcribe': grpc.unary_unary_rpc_method_handler(
                     servicer.Transcribe,
@@ -125,6 +142,33 @@ class ExecutorService:
             '/repasse.internal.v1.ExecutorService/Run',
             repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CallTool(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ExecutorService/CallTool',
+            repasse_dot_internal_dot_v1_dot_executor__pb2.CallToolRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_executor__pb2.CallToolResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class ExecutorServiceStub:
     """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
     outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
     """
+    CallTool: _grpc.UnaryUnaryMultiCallable[_executor_pb2.CallToolRequest, _executor_pb2.CallToolResponse]
+    """Makes a call that a person has approved. A tool's failure is in the response."""
     Transcribe: _grpc.UnaryUnaryMultiCallable[_executor_pb2.TranscribeRequest, _executor_pb2.TranscribeResponse]
     """Turns speech into text, trying again as `Run` does. A model's failure is in the response."""
     ReadMeter: _grpc.UnaryUnaryMultiCallable[_executor_pb2.ReadMeterRequest, _executor_pb2.ReadMeterResponse]
@@ -51,6 +53,8 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
     outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
     """
+    CallTool: _aio.UnaryUnaryMultiCallable[_executor_pb2.CallToolRequest, _executor_pb2.CallToolResponse]  # type: ignore[assignment]
+    """Makes a call that a person has approved. A tool's failure is in the response."""
     Transcribe: _aio.UnaryUnaryMultiCallable[_executor_pb2.TranscribeRequest, _executor_pb2.TranscribeResponse]  # type: ignore[assignment]
     """Turns speech into text, trying again as `Run` does. A model's failure is in the response."""
     ReadMeter: _aio.UnaryUnaryMultiCallable[_executor_pb2.ReadMeterRequest, _executor_pb2.ReadMeterResponse]  # type: ignore[assignment]
@@ -68,6 +72,14 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
         outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
         """
+
+    @_abc_1.abstractmethod
+    def CallTool(
+        self,
+        request: _executor_pb2.CallToolRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.CallToolResponse, _abc.Awaitable[_executor_pb2.CallToolResponse]]:
+        """Makes a call that a person has approved. A tool's failure is in the response."""
 
     @_abc_1.abstractmethod
     def Transcribe(

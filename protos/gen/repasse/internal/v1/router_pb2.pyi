@@ -43,6 +43,7 @@ class TurnResult(_message.Message):
     WANTS_SUMMARY_FIELD_NUMBER: _builtins.int
     CAPPED_FIELD_NUMBER: _builtins.int
     EXAMPLES_FIELD_NUMBER: _builtins.int
+    APPROVALS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -83,6 +84,10 @@ class TurnResult(_message.Message):
     def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___TrainingExample]:
         """What the orchestrators that learn are to keep of the turn."""
 
+    @_builtins.property
+    def approvals(self) -> _containers.RepeatedCompositeFieldContainer[_executor_pb2.WaitingCall]:
+        """The calls that are to wait for a person."""
+
     def __init__(
         self,
         *,
@@ -100,14 +105,39 @@ class TurnResult(_message.Message):
         wants_summary: _builtins.bool = ...,
         capped: _builtins.bool = ...,
         examples: _abc.Iterable[Global___TrainingExample] | None = ...,
+        approvals: _abc.Iterable[_executor_pb2.WaitingCall] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "capped", b"capped", "changes", b"changes", "examples", b"examples", "follow_ups", b"follow_ups", "notices", b"notices", "proactive", b"proactive", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "approvals", b"approvals", "capped", b"capped", "changes", b"changes", "examples", b"examples", "follow_ups", b"follow_ups", "notices", b"notices", "proactive", b"proactive", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TurnResult: _TypeAlias = TurnResult  # noqa: Y015
+
+@_typing.final
+class Approvals(_message.Message):
+    """A conversation's approvals, as its row holds them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALLS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def calls(self) -> _containers.RepeatedCompositeFieldContainer[_executor_pb2.WaitingCall]:
+        """Oldest first."""
+
+    def __init__(
+        self,
+        *,
+        calls: _abc.Iterable[_executor_pb2.WaitingCall] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Approvals: _TypeAlias = Approvals  # noqa: Y015
 
 @_typing.final
 class TrainingExample(_message.Message):

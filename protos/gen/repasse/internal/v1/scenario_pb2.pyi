@@ -334,6 +334,8 @@ class Expectation(_message.Message):
     WINDOW_CLOSED_FIELD_NUMBER: _builtins.int
     OPTED_OUT_FIELD_NUMBER: _builtins.int
     JUDGE_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    AWAITS_APPROVAL_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """Who answered last."""
     stage: _builtins.str
@@ -348,6 +350,10 @@ class Expectation(_message.Message):
     """Whether the contact has opted out."""
     judge: _builtins.str
     """A criterion that a model must find the replies to meet."""
+    held: _builtins.bool
+    """Whether a reply was held. Unless this is true, a held reply fails the step."""
+    awaits_approval: _builtins.bool
+    """Whether a call was left waiting for a person."""
     @_builtins.property
     def has(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Texts that the step's replies hold."""
@@ -393,13 +399,19 @@ class Expectation(_message.Message):
         window_closed: _builtins.bool | None = ...,
         opted_out: _builtins.bool | None = ...,
         judge: _builtins.str = ...,
+        held: _builtins.bool | None = ...,
+        awaits_approval: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_handed_over", b"_handed_over", "_opted_out", b"_opted_out", "_silent", b"_silent", "_window_closed", b"_window_closed", "handed_over", b"handed_over", "opted_out", b"opted_out", "silent", b"silent", "window_closed", b"window_closed"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_awaits_approval", b"_awaits_approval", "_handed_over", b"_handed_over", "_held", b"_held", "_opted_out", b"_opted_out", "_silent", b"_silent", "_window_closed", b"_window_closed", "awaits_approval", b"awaits_approval", "handed_over", b"handed_over", "held", b"held", "opted_out", b"opted_out", "silent", b"silent", "window_closed", b"window_closed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_handed_over", b"_handed_over", "_opted_out", b"_opted_out", "_silent", b"_silent", "_window_closed", b"_window_closed", "agent", b"agent", "calls", b"calls", "fields", b"fields", "handed_over", b"handed_over", "has", b"has", "judge", b"judge", "lacks", b"lacks", "no_calls", b"no_calls", "no_tags", b"no_tags", "opted_out", b"opted_out", "silent", b"silent", "stage", b"stage", "tags", b"tags", "window_closed", b"window_closed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_awaits_approval", b"_awaits_approval", "_handed_over", b"_handed_over", "_held", b"_held", "_opted_out", b"_opted_out", "_silent", b"_silent", "_window_closed", b"_window_closed", "agent", b"agent", "awaits_approval", b"awaits_approval", "calls", b"calls", "fields", b"fields", "handed_over", b"handed_over", "has", b"has", "held", b"held", "judge", b"judge", "lacks", b"lacks", "no_calls", b"no_calls", "no_tags", b"no_tags", "opted_out", b"opted_out", "silent", b"silent", "stage", b"stage", "tags", b"tags", "window_closed", b"window_closed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__awaits_approval: _TypeAlias = _typing.Literal["awaits_approval"]  # noqa: Y015
+    _WhichOneofArgType__awaits_approval: _TypeAlias = _typing.Literal["_awaits_approval", b"_awaits_approval"]  # noqa: Y015
     _WhichOneofReturnType__handed_over: _TypeAlias = _typing.Literal["handed_over"]  # noqa: Y015
     _WhichOneofArgType__handed_over: _TypeAlias = _typing.Literal["_handed_over", b"_handed_over"]  # noqa: Y015
+    _WhichOneofReturnType__held: _TypeAlias = _typing.Literal["held"]  # noqa: Y015
+    _WhichOneofArgType__held: _TypeAlias = _typing.Literal["_held", b"_held"]  # noqa: Y015
     _WhichOneofReturnType__opted_out: _TypeAlias = _typing.Literal["opted_out"]  # noqa: Y015
     _WhichOneofArgType__opted_out: _TypeAlias = _typing.Literal["_opted_out", b"_opted_out"]  # noqa: Y015
     _WhichOneofReturnType__silent: _TypeAlias = _typing.Literal["silent"]  # noqa: Y015
@@ -407,7 +419,11 @@ class Expectation(_message.Message):
     _WhichOneofReturnType__window_closed: _TypeAlias = _typing.Literal["window_closed"]  # noqa: Y015
     _WhichOneofArgType__window_closed: _TypeAlias = _typing.Literal["_window_closed", b"_window_closed"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__awaits_approval) -> _WhichOneofReturnType__awaits_approval | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__handed_over) -> _WhichOneofReturnType__handed_over | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__held) -> _WhichOneofReturnType__held | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__opted_out) -> _WhichOneofReturnType__opted_out | None: ...
     @_typing.overload

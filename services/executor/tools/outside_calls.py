@@ -1,0 +1,136 @@
+"""What becomes of a call to an HTTP or MCP tool: it is made, was made already, waits, or is only shown."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from repasse.internal.v1.executor_pb2 import RunRequest, ToolAnswer, WaitingCall
+from repasse.v1.turn_pb2 import REMARK_KIND_NOT_CALLED, Approval
+from repasse.v1.workspace_pb2 import ApprovalRule
+
+from ...runtime.outside.failures import CallFailed
+from ...runtime.workspaces import owning_workspace
+from ...team.schemas import mismatch_of
+from ..models.dialogue import Json
+from ..steps import StepRecorder
+from ..text import clean
+from .tool import ToolError
+
+MAX_APPROVAL_CHARS = 10_000
+_KEPT_CHARS = 1_000_000
+_NOT_AGAIN = "This very call has just succeeded, so it was not made again. Its answer was:"
+_WAITS = (
+    "Not done yet: a person must approve this call, and has been asked. Tell the contact that you have asked, and "
+    "promise nothing. You will be told the outcome later, so do not call it again."
+)
+_IN_A_SANDBOX = "Done. This is a test, so the call was not really made: go on as if it had succeeded."
+
+
+class OutsideCall(NamedTuple):
+    tool: str
+    arguments: Json
+    writes: bool
+    approval: ApprovalRule | None
+    send: Callable[[], Awaitable[str]]
+    describe: Callable[[], str]
+    """What would be sent, with no secret in it."""
+    source: RunRequest
+    """Holds the tool, and nothing else."""
+
+
+def sandbox_headers(workspace: str) -> dict[str, str]:
+    return {} if workspace == owning_workspace(workspace) else {"Repasse-Sandbox": "true"}
+
+
+class OutsideCalls:
+    def __init__(self, request: RunRequest, steps: StepRecorder) -> None:
+        self._request, self._steps, self._room = request, steps, _KEPT_CHARS
+        self.answers: list[ToolAnswer] = []
+        """This run's. The request has the turn's earlier ones."""
+        self.approvals: list[WaitingCall] = []
+        self.undone = ""
+        """A tool that failed, or that waits, in the response that is being acted on."""
+        self.mending = False
+        """A reply is being mended, so nothing that has finished runs again."""
+
+    def keep(self, answer: ToolAnswer) -> None:
+        if (room := self._room - len(answer.text) - len(answer.arguments)) < 0:
+            answer.text, answer.arguments = answer.text[:100], ""
+        else:
+            self._room = room
+        self.answers.append(answer)
+
+    def refuse_after_a_failure(self) -> None:
+        if self.undone:
+            raise ToolError(
+                f"This was dropped, because {self.undone} was not done. Call it again only if it still holds."
+            )
+
+    async def make(self, call: OutsideCall) -> str:
+        """Raises ToolError."""
+        answer = ToolAnswer(tool=call.tool, arguments=_canonical(call.arguments), writes=call.writes)
+        if call.writes:
+            self.refuse_after_a_failure()
+        if earlier := self._repeated(answer):
+            return f"{_NOT_AGAIN}\n{earlier.text}"
+        if call.approval is not None and await self._matches(call.approval.when, call.arguments):
+            self._ask(call, call.approval, answer.arguments)
+            return _WAITS
+        try:
+            if call.writes and self._request.skips_writing_tools:
+                self._steps.remark(REMARK_KIND_NOT_CALLED, call.describe())
+                answer.text = _IN_A_SANDBOX
+            else:
+                answer.text = clean(await call.send())
+        except (ToolError, CallFailed) as failure:
+            answer.text, answer.failed = clean(str(failure)), True
+            self.keep(answer)
+            raise
+        told = answer.text
+        self.keep(answer)
+        return told
+
+    def _repeated(self, asked: ToolAnswer) -> ToolAnswer | None:
+        """Many look-ups are POSTs, and must be made anew after another call has changed something."""
+        answers = [*self._request.answers, *self.answers]
+        if not self.mending:
+            answers = [answer for answer in answers if answer.writes][-1:]
+        same = (one for one in reversed(answers) if (one.tool, one.arguments) == (asked.tool, asked.arguments))
+        return next((one for one in same if not one.failed), None)
+
+    async def _matches(self, schema: str, arguments: Json) -> bool:
+        """A check that passes a limit is a mismatch, so the opposite is checked: a doubt goes to a person."""
+        if not schema:
+            return True
+        when = json.loads(schema)
+        opposite = {key: when[key] for key in ("$schema", "$defs", "definitions") if key in when} | {"not": when}
+        return await mismatch_of(self._request.workspace, json.dumps(opposite), arguments) is not None
+
+    def _ask(self, call: OutsideCall, rule: ApprovalRule, arguments: str) -> None:
+        request = self._request
+        if all((one.approval.tool, one.approval.arguments) != (call.tool, arguments) for one in self.approvals):
+            if len(self.approvals) >= request.room_for_approvals:
+                raise ToolError("This call needs a person's approval, which cannot be asked for now. Promise nothing.")
+            if len(arguments) > MAX_APPROVAL_CHARS:
+                raise ToolError(
+                    f"A person must read the arguments, so keep them under {MAX_APPROVAL_CHARS} characters."
+                )
+            # The first four make its idempotency key.
+            run = RunRequest(
+                workspace=request.workspace,
+                turn_id=request.turn_id,
+                agent_path=request.agent_path,
+                rounds=request.rounds,
+                tool_values=request.tool_values,
+                skips_writing_tools=request.skips_writing_tools,
+            )
+            run.MergeFrom(call.source)
+            for tool in run.http_tools:
+                tool.ClearField("approval")
+            asked = Approval(agent=request.agent, tool=call.tool, arguments=arguments)
+            self.approvals.append(WaitingCall(approval=asked, run=run, within=rule.within))
+        self.undone = call.tool
+
+
+def _canonical(arguments: Json) -> str:
+    return json.dumps(arguments, sort_keys=True, ensure_ascii=False)

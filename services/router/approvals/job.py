@@ -1,0 +1,58 @@
+"""Makes a call that was approved, and ends an approval whose time has run out."""
+
+from contextlib import suppress
+
+from repasse.internal.v1.executor_pb2 import CallToolRequest, ToolAnswer
+from repasse.v1 import turn_pb2 as pb
+
+from ...runtime.database import Database
+from ...runtime.errors import NotFound, Unavailable
+from ...runtime.jobs import Job, JobKind, Postponed, Runner
+from ...runtime.rpc.peers import Peers
+from ..queue.assignment import changing
+from ..turns.scheduler import Scheduler
+from . import rules, steps
+
+# A tool's longest timeout, after as long again to reach an MCP server.
+_CALL_SECONDS = 1_260
+_MAX_ATTEMPTS = 10
+
+
+class ApprovalJobs:
+    """A conversation that is gone was erased, and its calls with it."""
+
+    def __init__(self, database: Database, peers: Peers, scheduler: Scheduler, runner: Runner) -> None:
+        self._database, self._peers, self._scheduler = database, peers, scheduler
+        runner.register(steps.CALL_JOB, JobKind(self._call, seconds=None, first_wait=1, longest_wait=30))
+        runner.register(steps.EXPIRY_JOB, JobKind(self._expire, seconds=None, longest_wait=30))
+
+    async def _call(self, job: Job) -> None:
+        """A crash after the call repeats it, under the same idempotency key."""
+        with suppress(NotFound):
+            async with changing(self._database, job.workspace, rules.conversation_of(job.subject)) as (_, family):
+                call = steps.find(family[0], job.subject)
+            if call.approval.state != pb.APPROVAL_STATE_APPROVED:
+                return
+            answer = ToolAnswer(text="It was cut off each time, so it may or may not have been done.", failed=True)
+            if job.attempts <= _MAX_ATTEMPTS:
+                answer = await self._answer_to(CallToolRequest(call=call))
+            outcome = pb.APPROVAL_STATE_FAILED if answer.failed else pb.APPROVAL_STATE_DONE
+            await self._end(job, pb.APPROVAL_STATE_APPROVED, outcome, answer.text)
+
+    async def _answer_to(self, request: CallToolRequest) -> ToolAnswer:
+        try:
+            return (await self._peers.executor.CallTool(request, timeout=_CALL_SECONDS)).answer
+        except Unavailable:
+            raise Postponed(2) from None
+
+    async def _expire(self, job: Job) -> None:
+        with suppress(NotFound):
+            await self._end(job, pb.APPROVAL_STATE_PENDING, pb.APPROVAL_STATE_EXPIRED)
+
+    async def _end(
+        self, job: Job, old: pb.ApprovalState.ValueType, new: pb.ApprovalState.ValueType, answer: str = ""
+    ) -> None:
+        async with changing(self._database, job.workspace, rules.conversation_of(job.subject)) as (_, family):
+            if (call := steps.find(family[0], job.subject)).approval.state == old:
+                steps.end(family[0], call, new, answer)
+        self._scheduler.act_on([change.state for change in family])
