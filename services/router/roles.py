@@ -3,7 +3,7 @@
 import copy
 
 from repasse.v1.roles_pb2 import ROLE_BUILDER
-from repasse.v1.router_pb2 import ScheduledFollowUp, SendMessageRequest
+from repasse.v1.router_pb2 import SendMessageRequest
 from repasse.v1.turn_pb2 import REMARK_KIND_NOT_CALLED, TrailStep, Turn
 
 from ..runtime.auth import CALLER
@@ -33,12 +33,6 @@ def shown_step(step: TrailStep) -> TrailStep:
     if not sees_the_team():
         _blank(step := copy.deepcopy(step))
     return step
-
-
-def shown_follow_up(follow_up: ScheduledFollowUp) -> ScheduledFollowUp:
-    if follow_up.approval_id and not sees_the_team():
-        follow_up.instruction = ""
-    return follow_up
 
 
 def _blank(step: TrailStep) -> None:

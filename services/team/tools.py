@@ -7,6 +7,11 @@ from repasse.v1.workspace_pb2 import CRM_TOOL_NONE, HTTP_METHOD_GET, HTTP_METHOD
 
 from ..translation import N_
 
+AWAITS_APPROVAL = (
+    "Not done yet: a person must approve this call, and has been asked. Tell the contact that you have asked, without "
+    "its figures, and promise nothing. You will be told the outcome later, so do not call it again."
+)
+
 
 class BuiltIn(NamedTuple):
     name: str

@@ -38,10 +38,10 @@ async def test_a_named_contact_goes_on_where_it_stopped(repasse, published):
 
 
 async def test_a_models_text_cannot_restyle_or_clear_the_terminal(repasse, team, workspace, model):
-    model.replay(TO_ANA, "[red]R$ 5[/] :smile: \x1b[2J\u202e")
+    model.replay(TO_ANA, "[red]Oi[/] :smile: \x1b[2J\u202e")
     await repasse("apply", team, "--model", "chat/x")
     result = await repasse("chat", workspace, "-m", "Oi", "--var", "cidade=Natal=RN", "-v")
-    assert "Ana: [red]R$ 5[/] :smile: \\u001b[2J\\u202e\n" in result.out
+    assert "Ana: [red]Oi[/] :smile: \\u001b[2J\\u202e\n" in result.out
     assert "Ana asks chat/x: " in result.out
     assert "Você atende em Natal=RN." in model.calls[1].system
     assert "\n".join(f"  │ {line}".rstrip() for line in model.calls[1].system.splitlines()) in result.out
@@ -101,3 +101,10 @@ async def test_chat_at_a_terminal_prompts_and_leaves_nothing_behind(offline, tea
     os.close(terminal)
     assert "\nJosé: Olá!\n" in chat.out
     assert not list(offline.folder.glob("repasse-*"))
+
+
+async def test_a_held_reply_shows_with_its_fault(repasse, team, workspace, model):
+    model.replay(TO_ANA, "Custa R$ 5.")
+    await repasse("apply", team, "--model", "chat/x")
+    result = await repasse("chat", workspace, "-m", "Oi", status=1)
+    assert "held for a person: Custa R$ 5.\n    The amount “R$ 5” has no source.\n" in result.out

@@ -189,3 +189,12 @@ async def test_a_real_conversation_becomes_a_scenario_that_passes_until_the_team
     broken = repasse.write("broken.yaml", written.replace("Semana passada.", "Não sei."))
     done = await played(team, repasse.write("real.yaml", written), broken, status=1)
     assert "1 passed, 1 failed" in done.out and "expected the stage Closer" in done.out
+
+
+async def test_a_held_reply_fails_a_step_unless_it_is_expected(played, model, tmp_path):
+    model.answer = lambda call: "Custa R$ 5."
+    (tmp_path / "loja.yaml").write_text("workspace: loja\nagents: [{id: loja, name: Ana, model: chat/ana}]\n")
+    (tmp_path / "held.yaml").write_text("steps: [{say: oi, expect: {held: true, awaits_approval: false}}]\n")
+    (tmp_path / "sent.yaml").write_text("steps: [{say: oi, expect: {agent: Ana}}]\n")
+    assert "PASS " in (await played("loja.yaml", "held.yaml")).out
+    assert "“Custa R$ 5.” was held" in (await played("loja.yaml", "sent.yaml", status=1)).out

@@ -42,7 +42,8 @@ def file_of(workspace="loja"):
 def test_the_file_is_sound_is_reviewed_and_is_written_by_hash():
     file = file_of()
     assert (validate(file), file.connections[0].whatsapp.phone_number_id) == (Report(), "01234")
-    assert review(file)[0].summary.endswith("to tap. Can send tabela. Answers whoever writes to vendas or site.")
+    summary = review(file)[0].summary
+    assert summary.endswith("Can send tabela. Its facts need a source. Answers whoever writes to vendas or site.")
     again = load_text(dump_file(file)).file
     assert (again.files[0].sha256, again.files[0].description, again.connections) == (
         SHA256,

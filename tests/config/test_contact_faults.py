@@ -57,5 +57,5 @@ def test_a_file_that_uses_them_well_has_none_and_its_review_says_so():
         root, contact_fields=[CPF, HIDDEN], funnels=requiring("cpf", "email"), tools=[TOOL], default_region="BR"
     )
     assert validate(file).faults == []
-    summary = summary_of(roots_of(file)[0], "en")
+    summary = summary_of(roots_of(file)[0], file)
     assert [word for word in ("unanswered", "schedule", "notes", "summary") if word not in summary] == []

@@ -53,8 +53,8 @@ def test_the_least_and_the_most_model_calls(name):
     [
         (
             llm("Ana", A, B, hand_to_human=True),
-            "Answers the contact, or transfers to A or B. Can call in a person.",
-            "Responde ao contato ou transfere para A ou B. Pode chamar uma pessoa.",
+            "Answers the contact, or transfers to A or B. Can call in a person. Its facts need a source.",
+            "Responde ao contato ou transfere para A ou B. Pode chamar uma pessoa. Seus fatos precisam de fonte.",
         ),
         (
             router(owner("Sofia", "SDR*"), A),
@@ -86,7 +86,8 @@ async def test_a_faulty_draft_is_reviewed_as_a_tree_with_its_findings(tenant):
     steps, caio = reviewed.agents[0].sub_agents
     (bia,) = steps.sub_agents
     assert (steps.model, bia.model, bia.field) == ("", MODEL, "agents[0].sub_agents[0].sub_agents[0]")
-    assert (bia.summary, caio.summary) == ("Does its part of Passos.", "Does a task for Ana and hands the result back.")
+    assert bia.summary == "Does its part of Passos. Its facts need a source."
+    assert caio.summary == "Does a task for Ana and hands the result back."
     assert fields_of(reviewed.faults) == ["agents[0].sub_agents[1].top_p"]
     assert fields_of(reviewed.warnings) == ["agents[0].sub_agents[1].description"]
 

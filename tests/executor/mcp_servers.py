@@ -37,13 +37,15 @@ def office():
     return server
 
 
-def listing(*pages, result=None):
+def listing(*pages, result=None, **about):
     """A server with these pages of tools. Each answers with its own name, unless `result` is given."""
 
     async def list_tools(ctx, params):
         page = int(params.cursor or 0) if params else 0
         schema = {"type": "object", "anyOf": [{}]}
-        tools = [types.Tool(name=name, description=f"Does {name}.", input_schema=schema) for name in pages[page]]
+        tools = [
+            types.Tool(name=name, description=f"Does {name}.", input_schema=schema, **about) for name in pages[page]
+        ]
         return types.ListToolsResult(tools=tools, next_cursor=str(page + 1) if page + 1 < len(pages) else None)
 
     async def call_tool(ctx, params):

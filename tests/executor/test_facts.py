@@ -30,6 +30,8 @@ def test_values_are_compared_and_not_spellings(source, written):
     "fact",
     [
         *("R$ 1.234,56", "950 reais", "1,5 mil", "$1,234.56", "12x de 99,90", "*R$ 49*", "R$\u00a049", "custa 300"),
+        *("R$: 250", "250 R$", "R$ ~250~", "-https://loja.example/x", "loja.pro/x", "Loja.COM/pagar", "11955500199"),
+        *("Rua das Acácias, 410", "123 Main Street"),
         *("20%", "vinte por cento", "100% de desconto", "R$ 2 milhões", "30 euros"),
         *("https://loja.example/p/77", "www.loja.com.br", "loja.com.br/promo", "ana@loja.example"),
         *("(11) 95550-0142", "+55 11 95550-0142", "0800 555 0142", "whatsapp 11955500142"),
@@ -53,6 +55,7 @@ def test_a_fact_needs_a_source(fact):
         "Já são mais de 5 mil clientes. A mesa tem 1,20 m e pesa 12,50 kg.",
         "A segunda parcela vence em 10/01, e a terceira em 10/02.",
         "Pode ser segunda, 04/01, ou terça-feira (05/01)? Ou 6 de janeiro, quarta-feira.",
+        "Entre pelo gov.br. Obrigada.me avise: as medidas são 90 120 150 cm, e há 2 contos infantis.",
         "Obrigada.Com certeza! [1] Veja [o manual] e a versão 2.10.",
     ],
 )
@@ -80,6 +83,12 @@ def test_a_near_miss_is_no_match(source, changed):
     assert faults(changed, source) != []
 
 
+@pytest.mark.parametrize("source", ['{"precos":[180,220,350,1,2,950]}', "1,limpeza,220,950", "Limpeza | 220 | 950"])
+def test_both_ends_of_a_range_are_found_in_lists_and_rows(source):
+    for reply in ("De R$ 220 a {}.", "Entre {} e 220 reais"):
+        assert (faults(reply.format(950), source), len(faults(reply.format(911), source))) == ([], 1)
+
+
 def test_a_link_or_a_code_may_be_escaped_marked_up_or_regrouped():
     answer = {"text": '{"url":"https:\\/\\/loja.example\\/p?a=1\\u0026b=2","line":"' + BOLETO + '"}'}
     reply = f"[Pague aqui](https://loja.example/p?a=1&b=2). Linha: {BOLETO.replace('.', '').replace(' ', '')}"
@@ -94,6 +103,7 @@ def test_a_link_or_a_code_may_be_escaped_marked_up_or_regrouped():
         ("", "De R$ 220, com 10% de desconto, por R$ {}.", "198"),
         ("", "São R$ 3.200, ou 3x de R$ {}.", "1.066,67"),
         ("quero duas limpezas", "Ficam R$ {}.", "440"),
+        ("", "Duas limpezas e uma avaliação dão R$ {}.", "520"),
         ("parcela o implante?", "Sim, em 10x de {}.", "320,00"),
     ],
 )
@@ -127,6 +137,8 @@ def test_a_wrong_weekday_a_placeholder_or_a_mark_of_silence_is_a_fault(reply):
         ("Pronto, AGENDEI!", True),
         ("Não se preocupe, agendei.", True),
         ("Agendei para as 15h, pode ser?", True),
+        ("Agendei para as 15h 😊 Posso ajudar em algo mais?", True),
+        ("Sem problema nenhum já agendei", True),
         ("Ainda não agendei.", False),
         ("Já agendei algo para você?", False),
         ("Reagendei.", False),

@@ -155,7 +155,7 @@ async def test_nul_and_lone_surrogates_are_stripped(run_on_each_api, fake):
     fake.replay(Answer(calls=[("add_tag", {"tag": "b\0p\ud800c"}), ("x\0\udc00", {})]), "O\0i\udfff 😀")
     ran = await run_on_each_api(**CRM)
     assert (ran.outcome.text, ran.outcome.changes[0].add_tag) == ("Oi 😀", "bpc")
-    assert ran.steps("tool_call")[1].tool == "x"
+    assert [call.tool for call in ran.steps("tool_call")] == ["x", "add_tag"]
 
 
 @pytest.mark.parametrize("status", [200, 400, 401, 403])

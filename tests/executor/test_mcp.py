@@ -65,7 +65,7 @@ async def test_a_servers_tools_are_offered_and_called(run_on_each_api, fake, ser
 
 
 async def test_a_tools_fault_is_told_to_the_model(run, fake, server):
-    fake.replay(Answer(calls=[("office__refuse", {}), ("office__search", {})]), "Oi")
+    fake.replay(calling("office__refuse"), calling("office__search"), "Oi")
     refused, malformed = (await run(**server)).steps("tool_call")
     assert (refused.failed, "the case is sealed" in refused.result) == (True, True)
     assert (malformed.failed, "query" in malformed.result) == (True, True)
@@ -304,3 +304,15 @@ async def test_a_stdio_server_stops_with_the_executor(run, fake):
     async with running(["executor"], providers=fake.providers, mcp_commands=run.stack.settings.mcp_commands) as stack:
         await Executor(stack, run.model, "pacheco")(**granting(**STDIO | {"stdio": "reserved"}))
     assert await gone(json.loads(fake.calls[1].tool_results[0])["pid"])
+
+
+@pytest.mark.parametrize(
+    ("read_only", "writes", "called"),
+    [(True, None, True), (None, None, False), (None, False, True), (True, True, False)],
+)
+async def test_a_tool_writes_unless_its_server_or_the_workspace_says_otherwise(run, fake, read_only, writes, called):
+    async with over_http(listing(["t"], annotations=types.ToolAnnotations(read_only_hint=read_only))) as http:
+        once(fake, "office__t")
+        access = {"server": {"name": "office", "url": http.url}, "access": {"writes": writes}}
+        ran = await run(mcp_servers=[access], skips_writing_tools=True)
+    assert (ran.tool_call.failed, ran.tool_call.result == "t") == (False, called)

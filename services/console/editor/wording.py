@@ -44,6 +44,7 @@ LABELS = {
     "add.scripts": N_("New test script"),
     "add.stages_row": N_("Add a stage"),
     "add.vocabulary_row": N_("Add a name"),
+    "add.checks.claims_row": N_("Add a claim"),
     "add.follow_ups_row": N_("Add a follow-up"),
     "add.mcp_servers_row": N_("Add a server"),
     "add.rules_row": N_("Add a rule"),

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 
 from ...team import agents
-from ...team.prompt_tags import defused
+from ...team.prompt_tags import defused, unmarked
 from ..checks.faults import faults_in
 from ..tools.toolbox import Toolbox
 
@@ -35,8 +35,15 @@ def words_for_contact(request: RunRequest, outcome: Outcome) -> str:
     if not request.HasField("check"):
         return ""
     if outcome.HasField("text") and request.check.of_text:
-        return "\n".join([outcome.text, *outcome.choices])
-    return outcome.loop_exit if outcome.loop_exit and request.check.of_loop_exit else outcome.human.farewell
+        return "\n".join([_as_sent(outcome.text, request), *outcome.choices])
+    if outcome.loop_exit and request.check.of_loop_exit:
+        return _as_sent(outcome.loop_exit, request).strip() or request.check.handed
+    return _as_sent(outcome.human.farewell, request)
+
+
+def _as_sent(text: str, request: RunRequest) -> str:
+    """The router drops the prompt's tags."""
+    return unmarked(text, "", was_handed=True) if "<" in text and not request.output_schema else text
 
 
 async def faults_of(

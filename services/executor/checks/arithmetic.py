@@ -87,7 +87,9 @@ class Arithmetic:
         lowered = [price * (_WHOLE - rate) / _WHOLE for price in prices[:_PRICES] for rate in rates[:1]]
         yield from self._scaled(lowered, [])
         pairs = list(combinations({*prices, *stated}, 2))
-        yield from (one + other for one, other in pairs) if _ADDS.search(talk) else ()
+        for one, other in pairs if _ADDS.search(talk) else ():
+            for count in (1, *self._counts[:1]):
+                yield from (one * count + other, other * count + one)
         yield from (abs(one - other) for one, other in pairs) if _SUBTRACTS.search(talk) else ()
 
     def _scaled(self, amounts: Iterable[float], rates: list[int]) -> Iterator[float]:

@@ -20,8 +20,9 @@ def faults_in(
     """`settings` gives texts of the workspace's own, and `answers` what tools have answered in this turn."""
     faults = list(_of_phrases(reply, check, answers))
     if check.checks.facts != FACT_CHECK_OFF:
-        unsourced = Sources(check, settings, answers).unsourced(reply)
+        unsourced = (sources := Sources(check, settings, answers)).unsourced(reply)
         faults += (f"The {fact.kind} “{fact.written:.200}” has no source." for fact in unsourced)
+        faults += (f"The address “{street}” has no source." for street in sources.unknown_streets(reply))
         faults += (f"“{left}” is a placeholder." for left in placeholders_in(reply))
         dated = (one.text for some in (answers, check.earlier_answers, check.messages) for one in some)
         faults += wrong_weekdays(reply, today, dated)

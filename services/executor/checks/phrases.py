@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ...team.folding import words
 
-_SENTENCE = re.compile(r"[^.!?\n]++[.!?]*+")
+_SENTENCE = re.compile(r"[^.!?\n\u2600-\u27bf\U0001f300-\U0001faff]++[.!?]*+")
 _CLAUSE = re.compile(r"[,;:\u2013\u2014]| - | (?:mas|porém|but) ")
 _ASKING = {
     "quer",
@@ -21,8 +21,8 @@ _ASKING = {
     "shall",
     "should",
 }
-_DENYING = {"nao", "nem", "nunca", "nada", "nenhum", "nenhuma", "not", "never", "t", "cannot", "nothing"}
-_SUPPOSING = {"se", "quando", "caso", "estiver", "for", "ser", "sera", "if", "once", "when", "be"}
+_DENYING = {"nao", "nem", "nunca", "nada", "not", "never", "t", "cannot", "nothing"}
+_HEDGING = {"nenhum", "nenhuma", "se", "quando", "caso", "estiver", "for", "ser", "sera", "if", "once", "when", "be"}
 _REACH = 4
 """How many words before a phrase a denial may stand."""
 
@@ -57,7 +57,7 @@ def claimed(text: str, phrases: Sequence[str]) -> Iterator[str]:
     for phrase in phrases:
         wanted = f" {' '.join(words(phrase))} "
         leads = (clause.partition(wanted)[0].split() for clause in clauses if wanted in clause)
-        if any(_DENYING.isdisjoint(lead[-_REACH:]) and _SUPPOSING.isdisjoint(lead[:1] + lead[-2:]) for lead in leads):
+        if any(_DENYING.isdisjoint(lead[-_REACH:]) and _HEDGING.isdisjoint(lead[:1] + lead[-1:]) for lead in leads):
             yield phrase
 
 

@@ -6,9 +6,10 @@ from functools import cached_property
 from repasse.internal.v1.executor_pb2 import ReplyCheck, ToolAnswer
 from repasse.v1.workspace_pb2 import FACT_CHECK_OURS
 
+from ...team.folding import words
 from ..memo import memo
 from .arithmetic import Arithmetic
-from .facts import Fact, facts_in, in_digits
+from .facts import Fact, facts_in, in_digits, streets_in, unescaped
 
 MAX_UNSOURCED = 10
 _MAX_DERIVED, _MAX_STATED = 12, 300
@@ -46,7 +47,7 @@ class Known:
 
 
 def _phone_in(fact: Fact) -> str:
-    return fact.key.removeprefix("wa.me/")
+    return fact.key.removeprefix("wa.me/").removesuffix("@s.whatsapp.net")
 
 
 def _same_phone(one: str, other: str) -> bool:
@@ -83,6 +84,16 @@ class Sources:
         if any(fact.values for fact in lacking):
             lacking = self._underived(reply, stated, lacking)
         return lacking[:MAX_UNSOURCED]
+
+    def unknown_streets(self, reply: str) -> list[str]:
+        check = self._check
+        if not (streets := streets_in(reply)) or check.has_picture:
+            return []
+        said = (one.text for some in (self._answers, check.earlier_answers, check.messages) for one in some)
+        known = set(
+            words(unescaped("\n".join((*said, *check.instructions, *check.given, *check.hearsay, *self._settings()))))
+        )
+        return [written for name, written in streets.items() if not known.issuperset(words(name))]
 
     def _is_checked(self, fact: Fact, speaks_of_pix: bool) -> bool:
         if fact.kind in ("amount", "percentage", "phone number", "email address"):

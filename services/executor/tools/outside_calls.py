@@ -11,6 +11,7 @@ from repasse.v1.workspace_pb2 import ApprovalRule
 from ...runtime.outside.failures import CallFailed
 from ...runtime.workspaces import owning_workspace
 from ...team.schemas import mismatch_of
+from ...team.tools import AWAITS_APPROVAL
 from ..models.dialogue import Json
 from ..steps import StepRecorder
 from ..text import clean
@@ -19,10 +20,6 @@ from .tool import ToolError
 MAX_APPROVAL_CHARS = 10_000
 _KEPT_CHARS = 1_000_000
 _NOT_AGAIN = "This very call has just succeeded, so it was not made again. Its answer was:"
-_WAITS = (
-    "Not done yet: a person must approve this call, and has been asked. Tell the contact that you have asked, and "
-    "promise nothing. You will be told the outcome later, so do not call it again."
-)
 _IN_A_SANDBOX = "Done. This is a test, so the call was not really made: go on as if it had succeeded."
 
 
@@ -50,6 +47,8 @@ class OutsideCalls:
         self.approvals: list[WaitingCall] = []
         self.undone = ""
         """A tool that failed, or that waits, in the response that is being acted on."""
+        self.repeating = False
+        """That response makes the same calls as the one before it."""
         self.mending = False
         """A reply is being mended, so nothing that has finished runs again."""
 
@@ -75,7 +74,7 @@ class OutsideCalls:
             return f"{_NOT_AGAIN}\n{earlier.text}"
         if call.approval is not None and await self._matches(call.approval.when, call.arguments):
             self._ask(call, call.approval, answer.arguments)
-            return _WAITS
+            return AWAITS_APPROVAL
         try:
             if call.writes and self._request.skips_writing_tools:
                 self._steps.remark(REMARK_KIND_NOT_CALLED, call.describe())
@@ -93,7 +92,7 @@ class OutsideCalls:
     def _repeated(self, asked: ToolAnswer) -> ToolAnswer | None:
         """Many look-ups are POSTs, and must be made anew after another call has changed something."""
         answers = [*self._request.answers, *self.answers]
-        if not self.mending:
+        if not (self.mending or (self.repeating and asked.writes)):
             answers = [answer for answer in answers if answer.writes][-1:]
         same = (one for one in reversed(answers) if (one.tool, one.arguments) == (asked.tool, asked.arguments))
         return next((one for one in same if not one.failed), None)
@@ -133,4 +132,8 @@ class OutsideCalls:
 
 
 def _canonical(arguments: Json) -> str:
-    return json.dumps(arguments, sort_keys=True, ensure_ascii=False)
+    """`20` and `20.0` are one call."""
+    plain = json.loads(
+        json.dumps(arguments), parse_float=lambda text: int(text[:-2]) if text.endswith(".0") else float(text)
+    )
+    return json.dumps(plain, sort_keys=True, ensure_ascii=False)

@@ -47,6 +47,7 @@ class Toolbox:
         self.output_filter = OutputFilter(request, self._tools)
         self.outside = OutsideCalls(request, steps)
         self._repeats = Counter[tuple[str, str]]()
+        self._last_asked: set[tuple[str, str]] = set()
         self.changes: list[CrmChange] = []
         self.follow_ups: list[ScheduledFollowUp] = []
         self.files: list[ReplyAttachment] = []
@@ -112,7 +113,9 @@ class Toolbox:
     async def run(self, calls: Sequence[Call]) -> Outcome | list[ToolResult]:
         """Runs a response's calls: outside ones first, and last those that end the run, of which one wins."""
         self.faults, self.last_results, self.outside.undone = [], [], ""
-        self._repeats.update({(call.name, "".join(call.arguments.split())) for call in calls})
+        asked = {(call.name, "".join(call.arguments.split())) for call in calls}
+        self._repeats.update(asked)
+        self.outside.repeating, self._last_asked = asked == self._last_asked, asked
         results: dict[int, ToolResult] = {}
         for index, call in sorted(enumerate(calls), key=lambda item: self._lateness(item[1])):
             result = await self._run(call)

@@ -79,6 +79,8 @@ class Context:
     evidence: Evidence = field(default_factory=Evidence)
     given: str = ""
     """A follow-up's instruction, if the business wrote it."""
+    tells_outcome: bool = False
+    """The turn tells the contact how an approval ended."""
     may_reply: bool = True
     """Whether this work's result can be the reply."""
     exit_may_reply: bool = False

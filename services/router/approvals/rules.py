@@ -1,15 +1,22 @@
 """A conversation's approvals, and what the agent is told when one ends."""
 
-from repasse.internal.v1.executor_pb2 import WaitingCall
+from dataclasses import replace
+
+from repasse.internal.v1.executor_pb2 import ToolAnswer, WaitingCall
 from repasse.internal.v1.router_pb2 import Approvals
 from repasse.v1 import turn_pb2 as pb
 
+from ...team import limits
 from ..conversations.state import State
+from ..follow_ups import schedule
+from ..prompts.memory import Memory, OutsideCall
 
 MAX_OPEN = 5
 _MAX_ENDED = 10
 _OPEN = pb.APPROVAL_STATE_PENDING, pb.APPROVAL_STATE_APPROVED
 _OUTCOMES = {
+    pb.APPROVAL_STATE_PENDING: "It still waits for a person's approval, so it is not done.",
+    pb.APPROVAL_STATE_APPROVED: "A person approved it, and it is being done.",
     pb.APPROVAL_STATE_REFUSED: "A person refused it, so it was not done.",
     pb.APPROVAL_STATE_EXPIRED: "Nobody approved it in time, so it was not done.",
     pb.APPROVAL_STATE_DONE: "A person approved it, and it is done.",
@@ -37,7 +44,10 @@ def room_in(state: State) -> int:
 def save(state: State, *changed: WaitingCall) -> None:
     by_id = {call.approval.id: call for call in (*calls_in(state), *changed)}
     calls = sorted(by_id.values(), key=lambda call: call.approval.create_time.ToMicroseconds())
-    forgotten = [call for call in calls if not is_open(call)][:-_MAX_ENDED]
+    told = [call for call in calls if not is_open(call) and call.approval.id not in untold_in(state)]
+    for call in told:
+        call.answer = call.answer[: limits.TRAIL_TEXT]
+    forgotten = told[:-_MAX_ENDED]
     _write(state, [call for call in calls if call not in forgotten])
 
 
@@ -56,17 +66,34 @@ def conversation_of(approval_id: str) -> str:
     return approval_id.partition("@")[2]
 
 
-def outcome_of(approval: pb.Approval, answer: str) -> str:
-    """It is a source of facts, so it holds the arguments only if they were carried out."""
-    was_done = approval.state == pb.APPROVAL_STATE_DONE
-    lines = [
-        f"Earlier you asked for approval of a call to {approval.tool}. {_OUTCOMES[approval.state]}",
-        was_done and f"Its arguments: {approval.arguments}",
-        answer and f"The tool answered: {answer}",
-        approval.note and f"That person's note: {approval.note}",
-        "Tell the contact the outcome. Do not make the call again.",
-    ]
-    return "\n".join(line for line in lines if line)
+def outcome_of(approval: pb.Approval) -> str:
+    note = f" That person's note: {approval.note}" if approval.note else ""
+    return f"{_OUTCOMES[approval.state]}{note}"
+
+
+def answer_of(call: WaitingCall) -> ToolAnswer:
+    """As a source of facts, which its arguments are only if they were carried out."""
+    approval, was_done = call.approval, call.approval.state == pb.APPROVAL_STATE_DONE
+    text = f"{approval.arguments}\n{call.answer}" if was_done else call.answer
+    return ToolAnswer(tool=approval.tool, arguments=approval.arguments, text=text, failed=not was_done)
+
+
+def recalled(state: State, memory: Memory) -> Memory:
+    """With the conversation's approvals among the earlier calls."""
+    if not (calls := calls_in(state)):
+        return memory
+    shown = list(memory.calls)
+    for call in calls:
+        approval, result = call.approval, f"{outcome_of(call.approval)} {call.answer}"[: limits.TRAIL_TEXT]
+        step = pb.ToolCall(tool=approval.tool, arguments=approval.arguments[: limits.TRAIL_TEXT], result=result)
+        shown.append(OutsideCall(approval.create_time.ToMicroseconds(), step))
+    shown.sort(key=lambda call: call.ended_at)
+    return replace(memory, calls=shown, answers=[*map(answer_of, calls), *memory.answers])
+
+
+def untold_in(state: State) -> set[str]:
+    """The ids of those that have ended, and whose outcome the contact has yet to hear."""
+    return {follow_up.approval_id for follow_up in schedule.waiting(state)}
 
 
 def _write(state: State, calls: list[WaitingCall]) -> None:

@@ -21,11 +21,12 @@ _WITHIN = 86_400 * SECOND
 
 
 def add(change: Change, asked: Iterable[WaitingCall]) -> Iterator[pb.Approval]:
-    """A call that is open already is not asked for twice."""
+    """A call is not asked for twice while it is open, or before the contact has heard its outcome."""
     state = change.state
     for call in map(copy.deepcopy, asked):
         approval, within = call.approval, call.within.ToMicroseconds() or _WITHIN
-        open_ones = (other.approval for other in rules.calls_in(state) if rules.is_open(other))
+        untold = rules.untold_in(state)
+        open_ones = (one.approval for one in rules.calls_in(state) if rules.is_open(one) or one.approval.id in untold)
         if same := next(
             (one for one in open_ones if (one.tool, one.arguments) == (approval.tool, approval.arguments)), None
         ):
@@ -74,8 +75,10 @@ def decide(change: Change, request: DecideApprovalRequest, caller: Caller) -> pb
 
 def end(change: Change, call: WaitingCall, outcome: pb.ApprovalState.ValueType, answer: str = "") -> None:
     call.ClearField("run")
+    call.approval.state, call.answer = outcome, answer
+    told = f"Tell the contact how the call to {call.approval.tool} ended. {rules.outcome_of(call.approval)}"
+    schedule.add_outcome(change.state, call.approval.id, told)
     _enter(change, call, outcome)
-    schedule.add_outcome(change.state, call.approval.id, rules.outcome_of(call.approval, answer))
 
 
 def _enter(change: Change, call: WaitingCall, new: pb.ApprovalState.ValueType) -> None:

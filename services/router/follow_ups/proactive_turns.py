@@ -15,6 +15,7 @@ from ..agents.context import Context
 from ..agents.member import Member
 from ..agents.results import Answer
 from ..agents.walk import run_team
+from ..approvals import rules as approvals
 from ..conversations.state import State
 from ..prompts.run_request import fill
 from ..replies.channel_formats import has_no_window, window_is_closed
@@ -56,16 +57,31 @@ async def at_set_time(
     if not scheduled.instruction:
         return await _answer_waiting(state, context)
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "at the time that was set")
-    if record.opted_out and not scheduled.approval_id:
+    if scheduled.approval_id:
+        return await _tell_outcome(state, scheduled, context)
+    if record.opted_out:
         context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
         return ProactiveResult(Answer("", root))
-    note = scheduled.instruction if scheduled.approval_id else f"{_PLANNED}\n{scheduled.instruction}"
+    note = f"{_PLANNED}\n{scheduled.instruction}"
     context = replace(context, given="" if scheduled.agent else scheduled.instruction)
     outcome = await _within_window(state, context.with_note("follow_up", note), scheduled.instruction)
-    if isinstance(outcome.result, pb.TurnError) and not scheduled.approval_id:
+    if isinstance(outcome.result, pb.TurnError):
         # The follow-up ends with its turn, so the backend's notice is all that is left of it.
         outcome.result.message += f". It was to say: {scheduled.instruction}"
     return outcome
+
+
+async def _tell_outcome(state: State, scheduled: ScheduledFollowUp, context: Context) -> ProactiveResult:
+    """The contact asked for it, so an opt-out does not stop it."""
+    note = f"Earlier you asked for approval of a call. Do not make it again. {scheduled.instruction}"
+    for call in approvals.calls_in(state):
+        if call.approval.id == scheduled.approval_id:
+            context.evidence.answers.append(approvals.answer_of(call))
+            note += f"\nIts arguments: {call.approval.arguments}" + f"\nThe tool answered: {call.answer}" * bool(
+                call.answer
+            )
+    context = replace(context, given=scheduled.instruction, tells_outcome=True).with_note("follow_up", note)
+    return await _within_window(state, context, scheduled.instruction)
 
 
 async def _answer_waiting(state: State, context: Context) -> ProactiveResult:

@@ -9,7 +9,7 @@ from repasse.v1.turn_pb2 import ToolCall, TrailStep
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...team import agents
-from ...team.tools import BUILT_IN
+from ...team.tools import AWAITS_APPROVAL, BUILT_IN
 
 RECENT_TURNS = 20
 _MAX_CALLS = 12
@@ -47,7 +47,9 @@ def outside_calls(trails: Iterable[tuple[int, Sequence[TrailStep]]], file: Works
     for ended_at, steps in trails:
         for call in (step.tool_call for step in reversed(steps) if step.HasField("tool_call")):
             # An MCP tool is named SERVER__TOOL, and no built-in tool is.
-            if (call.tool in http or "__" in call.tool) and (key := call.SerializeToString()) not in found:
+            is_outside = call.tool in http or "__" in call.tool
+            # An approval is told as it stands now, if its turn was committed at all.
+            if is_outside and call.result != AWAITS_APPROVAL and (key := call.SerializeToString()) not in found:
                 if len(found) == _MAX_CALLS or (room := room - len(call.arguments) - len(call.result)) < 0:
                     return list(reversed(found.values()))
                 found[key] = OutsideCall(ended_at, call)

@@ -142,7 +142,7 @@ class Answerer:
             variables={**root.variables, **json.loads(state.variables or "{}")},
             scheduled=schedule.waiting(state),
             channel=state.channel,
-            memory=memory,
+            memory=approvals.recalled(state, memory),
             skips=state.skips,
             skips_writing_tools=await self._skips_writing_tools(state),
             room_for_approvals=approvals.room_in(state),

@@ -9,10 +9,10 @@ from tests.router.office import calling
 
 
 async def test_a_reply_stays_markdown_and_is_never_run_as_a_template(chatwoot, desk, model):
-    model.play(Sofia="**Oi** {{ contact.email }} {% raw %}")
+    model.play(Sofia="**Oi** {{ contact.email | upcase }} {% raw %}")
     await chatwoot.tell(chatwoot.text("Oi"))
     sent = await chatwoot.next_sent()
-    assert sent["content"].replace("\u2060", "") == "**Oi** {{ contact.email }} {% raw %}"
+    assert sent["content"].replace("\u2060", "") == "**Oi** {{ contact.email | upcase }} {% raw %}"
     await until(lambda: "off" in chatwoot.marks)
     failed = {"event": "message_updated", "id": sent["id"], "content_attributes": {"external_error": "Blocked"}}
     await chatwoot.tell(chatwoot.text("", sender=BOT, **failed))

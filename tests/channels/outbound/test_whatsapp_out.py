@@ -30,7 +30,7 @@ async def with_template(stand_in, desk):
 
 async def test_a_reply_goes_in_whatsapps_markup_and_its_state_only_moves_on(whatsapp, desk, model):
     model.play(Sofia="**R$ 90** em https://exemplo.com/a_b")
-    await whatsapp.tell(whatsapp.text("Quanto?"))
+    await whatsapp.tell(whatsapp.text("São R$ 90 em https://exemplo.com/a_b ?"))
     sent = await whatsapp.next_sent()
     assert sent["text"]["body"] == "*R$ 90* em https://exemplo.com/a_b"
     await desk.reaches("sent")

@@ -4,11 +4,14 @@ import asyncio
 
 import pytest
 
+from repasse.client import Client
 from repasse.runtime.errors import FailedPrecondition, NotFound
+from repasse.team.agents import HOLDING_REPLY
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, WAITING_REASON_APPROVAL
 from tests.router.office import PHONE, Hold, Offices, agent, calling, prompt, seconds
 from tests.router.shop import serving, with_offices
+from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
 
 OVER_TEN = '{"properties": {"n": {"exclusiveMinimum": 10}}}'
@@ -120,6 +123,10 @@ async def test_the_list_pages_from_the_longest_wait(shop, model):
     page = await office.ListApprovals(page_size=1)
     rest = await office.ListApprovals(page_size=1, page_token=page.next_page_token)
     assert ([*page.approvals, *rest.approvals], rest.next_page_token) == ([first, second], "")
+    async with Client(office.stack.address, ADMIN_KEY) as client:
+        await client.decide(office.workspace, first.id, approve=False)
+        assert [approval async for approval in client.approvals(office.workspace)] == [second]
+    await office.take(1)
 
 
 async def test_a_call_that_is_cut_off_is_made_again_under_the_same_key(services, model, tmp_path):
@@ -136,3 +143,31 @@ async def test_a_call_that_is_cut_off_is_made_again_under_the_same_key(services,
             assert (await office.on(stack).take(1))[0].reply.text == "Saiu por R$ 176."
     first, second = (headers["Idempotency-Key"] for _, _, headers in shop.requests)
     assert first == second
+
+
+@pytest.mark.parametrize(("approve", "reply"), [(False, "Apliquei!"), (True, "Fechado, 20%!")])
+async def test_what_was_refused_by_a_person_or_by_the_tool_cannot_be_told_as_done(shop, model, approve, reply):
+    team = agent("Sofia", tools=["desconto"], checks={"claims": [{"says": ["apliquei"], "needs": "desconto"}]})
+    office = await shop.open(team, tools=[shop.tool("desconto", approval={})])
+    shop.answers["desconto"] = 422, "20% não é permitido"
+    play(model)
+    (approval,) = (await office.send()).approvals
+    model.play(Sofia=reply)
+    await office.DecideApproval(id=approval.id, approve=approve)
+    assert (await office.take(1))[0].reply.text == HOLDING_REPLY
+
+
+async def test_asking_again_while_it_is_decided_opens_no_second_one_and_the_agent_remembers_the_end(shop, model):
+    office, approval = await asked(shop, model)
+    model.play(Sofia=[calling("desconto", n=20.0), hold := Hold("Já pedi."), "Feito."])
+    again = office.start("e aí??")
+    await hold.reached()
+    await office.DecideApproval(id=approval.id, approve=True)
+    await ended(office, pb.APPROVAL_STATE_DONE)
+    hold.release()
+    await again
+    await office.take(1)
+    await office.send()
+    assert not (await office.ListApprovals()).approvals
+    assert "it is done" in model.calls[-1].system
+    assert "Not done yet" not in model.calls[-1].system

@@ -24,7 +24,7 @@ def files_in(turn):
 
 
 async def test_replies_and_failure_replies_come_in_the_channels_markup(open_office, model):
-    office = await open_office(agent("Sofia", failure_reply="**Ops**", max_model_calls=1))
+    office = await open_office(agent("Sofia", instruction="R$ 90", failure_reply="**Ops**", max_model_calls=1))
     model.play(Sofia=["**R$ 90**", "**R$ 90**", calling("nothing")])
     turns = [await office.send(), await office.send(channel="sms"), await office.send()]
     texts = [(reply.text, reply.channel_text) for turn in turns for reply in turn.replies]

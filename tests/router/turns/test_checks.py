@@ -122,6 +122,14 @@ async def test_a_result_is_no_source_and_only_the_last_word_is_checked(open_team
     assert texts(await office.send()) == [PRICE]
 
 
+async def test_what_is_checked_is_what_would_be_sent(open_team, model):
+    steps = workflow("sequential", "Passos", agent("Ana"), agent("Bia"))
+    office = await open_team(workflow("loop", "Time", steps, max_iterations=2, allow_exit=True))
+    for result in ("<result></result>", "R$ <time_mark></time_mark>250"):
+        model.play(Ana=WRONG, Bia=calling("exit_loop", result=result))
+        assert texts(await office.send()) == [HOLDING_REPLY]
+
+
 async def test_a_one_off_job_is_not_checked(open_team, model):
     model.play(Sofia=WRONG)
     assert texts(await (await open_team(sofia())).job()) == [WRONG]
@@ -207,9 +215,9 @@ async def test_a_held_turn_that_wrote_keeps_its_changes_and_writes_no_more(shop,
 
 
 async def test_a_model_that_loops_posts_once_and_is_made_to_answer(shop, model):
-    office = await shop.open(sofia(tools=["marcar"]), tools=[shop.tool("marcar")])
-    model.play(Sofia=lambda call: calling("marcar", n=1) if call.tools else "Pronto.")
-    assert (texts(await office.send()), shop.called) == (["Pronto."], ["marcar"])
+    office = await shop.open(sofia(tools=["marcar", "cobrar"]), tools=[shop.tool("marcar"), shop.tool("cobrar")])
+    model.play(Sofia=lambda call: Answer(calls=[("marcar", {}), ("cobrar", {})]) if call.tools else "Pronto.")
+    assert (texts(await office.send()), shop.called) == (["Pronto."], ["marcar", "cobrar"])
 
 
 async def test_a_post_is_made_again_after_another_and_not_after_a_retry(shop, model):

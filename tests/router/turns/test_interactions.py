@@ -110,7 +110,9 @@ async def test_a_guess_that_ran_short_of_calls_is_not_the_answer(open_team, mode
     office = await open_team(triage(steps, shortcuts={"speculate": True}, max_model_calls=20))
     model.play(
         Triagem=transfer("Fila"),
-        Dois=lambda call: "fim" if len(call.tool_results) == 4 else calling("add_tag", tag="Lead"),
+        Dois=lambda call: (
+            "fim" if len(call.tool_results) == 4 else calling("add_tag", tag=f"T{len(call.tool_results)}")
+        ),
     )
     turns = [await office.send(), await office.send()]
     assert [said(turn) for turn in turns] == [[("Dois", "fim")]] * 2

@@ -49,7 +49,7 @@ async def test_a_workspace_must_exist_and_be_published(sqlite_stack):
 
 
 async def test_any_unicode_text_comes_back_as_it_went_in(open_office, model):
-    office = await open_office(agent("Ana", output_key="saida"))
+    office = await open_office(agent("Ana", output_key="saida", checks={"facts": "FACT_CHECK_OFF"}))
     odd = "👩‍👩‍👧 \u202eabc \ufeff\uffff e\u0301 '; DROP TABLE x; -- {{message}} %s $1 \\u0000"
     model.play(Ana=f"{odd}\0\ud800")
     turn = await office.send(odd, contact={"address": odd, "name": odd}, request_id=odd, channel=odd)

@@ -489,7 +489,7 @@ class ScheduledFollowUp(_message.Message):
     agent: _builtins.str
     """The agent that set it. Empty if a person or a backend did."""
     approval_id: _builtins.str
-    """Set if it is to tell the contact how this approval ended. An attendant is then not shown `instruction`."""
+    """Set if it is to tell the contact how this approval ended."""
     @_builtins.property
     def due_time(self) -> _timestamp_pb2.Timestamp:
         """When."""

@@ -138,7 +138,8 @@ def _checks(node: AgentNode, file: pb.WorkspaceFile) -> Iterator[str]:
     backed = {claim.needs for claim in checks.claims}
     if unbacked := [tool.name for tool in own if writes(tool) and tool.name not in backed]:
         yield _(
-            "Add `claims` for %(tools)s, or it may say that something was done which was not.", tools=_all(unbacked)
+            "Add claims for %(tools)s to its checks, or it may say that something was done which was not.",
+            tools=_all(unbacked),
         )
 
 

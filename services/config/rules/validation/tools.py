@@ -49,8 +49,8 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
         check_url(checks, f"{at}.url", tool.url)
     _check_headers(checks, at, tool.headers)
     _check_body(checks, f"{at}.body", tool)
-    check_approval(checks, f"{at}.approval", tool.approval)
     arguments = _arguments(checks, f"{at}.parameters", tool.parameters)
+    check_approval(checks, f"{at}.approval", tool.approval, arguments)
     for field, key in _keys(at, tool.url, tool.headers, tool.body):
         if key.startswith("secret."):
             check_secret(checks, field, key)
@@ -74,8 +74,13 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
             )
 
 
-def check_approval(checks: Checks, at: str, rule: pb.ApprovalRule) -> None:
-    checks.schema(f"{at}.when", rule.when)
+def check_approval(checks: Checks, at: str, rule: pb.ApprovalRule, arguments: Collection[str] | None = None) -> None:
+    """A misspelt name could let every call through."""
+    if checks.schema(f"{at}.when", rule.when) and arguments is not None:
+        when = json.loads(rule.when)
+        for name in dict.fromkeys((*when.get("properties", ()), *when.get("required", ()))):
+            if name not in arguments:
+                checks.unknown(f"{at}.when", f"{quoted(name)} is not a property in `parameters`", name, arguments)
     checks.span(at, rule, "within", limit=30 * DAY)
 
 

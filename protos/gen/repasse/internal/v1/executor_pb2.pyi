@@ -318,14 +318,17 @@ class ReplyCheck(_message.Message):
     MESSAGES_FIELD_NUMBER: _builtins.int
     EARLIER_ANSWERS_FIELD_NUMBER: _builtins.int
     INSTRUCTIONS_FIELD_NUMBER: _builtins.int
+    HANDED_FIELD_NUMBER: _builtins.int
     of_text: _builtins.bool
     """Whether the run's text can be the reply. A farewell always can."""
     of_loop_exit: _builtins.bool
     """Whether the result of `exit_loop` can."""
     follow_up: _builtins.bool
-    """No message of the contact's started the turn."""
+    """The business starts this message, and it is no approval's outcome."""
     has_picture: _builtins.bool
     """The turn brings an image or a PDF, which rules cannot read."""
+    handed: _builtins.str
+    """The earlier result that stands if `exit_loop` adds nothing to it."""
     @_builtins.property
     def checks(self) -> _workspace_pb2.Checks:
         """With what the agent inherits."""
@@ -368,10 +371,11 @@ class ReplyCheck(_message.Message):
         messages: _abc.Iterable[Global___PromptMessage] | None = ...,
         earlier_answers: _abc.Iterable[Global___ToolAnswer] | None = ...,
         instructions: _abc.Iterable[_builtins.str] | None = ...,
+        handed: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "earlier_answers", b"earlier_answers", "follow_up", b"follow_up", "given", b"given", "has_picture", b"has_picture", "hearsay", b"hearsay", "instructions", b"instructions", "messages", b"messages", "of_loop_exit", b"of_loop_exit", "of_text", b"of_text", "script", b"script"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "earlier_answers", b"earlier_answers", "follow_up", b"follow_up", "given", b"given", "handed", b"handed", "has_picture", b"has_picture", "hearsay", b"hearsay", "instructions", b"instructions", "messages", b"messages", "of_loop_exit", b"of_loop_exit", "of_text", b"of_text", "script", b"script"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -425,8 +429,11 @@ class WaitingCall(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     WITHIN_FIELD_NUMBER: _builtins.int
     KEY_ID_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
     key_id: _builtins.str
     """The id of the key that decided."""
+    answer: _builtins.str
+    """What the tool answered. It is cut once the contact has been told."""
     @_builtins.property
     def approval(self) -> _turn_pb2.Approval:
         """What people see of it."""
@@ -446,10 +453,11 @@ class WaitingCall(_message.Message):
         run: Global___RunRequest | None = ...,
         within: _duration_pb2.Duration | None = ...,
         key_id: _builtins.str = ...,
+        answer: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "run", b"run", "within", b"within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "key_id", b"key_id", "run", b"run", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "approval", b"approval", "key_id", b"key_id", "run", b"run", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
