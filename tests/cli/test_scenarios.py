@@ -198,3 +198,12 @@ async def test_a_held_reply_fails_a_step_unless_it_is_expected(played, model, tm
     (tmp_path / "sent.yaml").write_text("steps: [{say: oi, expect: {agent: Ana}}]\n")
     assert "PASS " in (await played("loja.yaml", "held.yaml")).out
     assert "“Custa R$ 5.” was held" in (await played("loja.yaml", "sent.yaml", status=1)).out
+
+
+async def test_a_stand_in_keeps_its_tools_approval_and_a_claim_needs_no_stand_in(played, model, tmp_path):
+    model.answer = lambda call: "Pedi." if call.tool_results else Answer(calls=[("pedido", {"id": "7"})])
+    team = SHOP.replace("URL/", "https://loja.example/").replace("    url: https", "    approval: {}\n    url: https")
+    claims = "    checks: {claims: [{says: [reservei], needs: erp__reserve}]}\n    tools:"
+    (tmp_path / "loja.yaml").write_text(team.replace("    tools:", claims))
+    (tmp_path / "waits.yaml").write_text("steps: [{say: oi, expect: {awaits_approval: true}}]\n")
+    assert "PASS " in (await played("loja.yaml", "waits.yaml")).out

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from repasse.internal.v1.scenario_pb2 import Scenario, StandIn
-from repasse.v1.workspace_pb2 import HTTP_METHOD_POST, HttpTool, WorkspaceFile
+from repasse.v1.workspace_pb2 import HTTP_METHOD_POST, HttpTool, McpAccess, WorkspaceFile
 
 from ...executor.text import as_text
 from ...team.agents import subtree
 from ...team.folding import fold_text
+from ...team.tools import writes
 from .team_names import mcp_name
 
 HOST = "127.0.0.1"
@@ -85,24 +86,28 @@ class StandIns:
 
     def replace_tools(self, file: WorkspaceFile, scenario: Scenario) -> None:
         """Leaves in the file no real URL, secret or server. An MCP tool becomes an HTTP tool of the same name."""
-        tools = {tool.name: self._tool(tool.name, tool.description, tool.parameters) for tool in file.tools}
-        stand_ins = stand_ins_of(scenario)
-        for agent in (agent for root in file.agents for agent in subtree(root)):
+        tools = {tool.name: self._tool(tool.name, tool.description, tool.parameters, tool) for tool in file.tools}
+        stand_ins, team = stand_ins_of(scenario), [agent for root in file.agents for agent in subtree(root)]
+        known = {*(one.tool for one in stand_ins), *(claim.needs for agent in team for claim in agent.checks.claims)}
+        for agent in team:
             for access in agent.mcp_servers:
-                named = sorted({one.tool for one in stand_ins if one.tool.startswith(f"{access.name}__")})
+                named = sorted(name for name in known if name.startswith(f"{access.name}__"))
                 for name in [mcp_name(access.name, tool) for tool in access.allow] or named:
                     own = [one for one in stand_ins if one.tool == name]
                     description = next((one.description for one in own if one.description), name)
                     parameters = next((one.parameters for one in own if one.parameters), _ANY_ARGUMENTS)
-                    tools.setdefault(name, self._tool(name, description, parameters))
+                    tools.setdefault(name, self._tool(name, description, parameters, access))
                     agent.tools.extend({name} - set(agent.tools))
             agent.ClearField("mcp_servers")
         file.ClearField("mcp_servers")
         file.ClearField("tools")
         file.tools.extend(tools.values())
 
-    def _tool(self, name: str, description: str, parameters: str) -> HttpTool:
+    def _tool(self, name: str, description: str, parameters: str, real: HttpTool | McpAccess) -> HttpTool:
+        """Only its server knows whether an MCP tool is read-only, so it writes unless the file says otherwise."""
         return HttpTool(
+            writes=writes(real) if isinstance(real, HttpTool) else real.writes or not real.HasField("writes"),
+            approval=real.approval if real.HasField("approval") else None,
             name=name,
             description=description,
             parameters=parameters,
