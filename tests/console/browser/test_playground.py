@@ -14,7 +14,7 @@ async def test_a_chat_survives_a_second_message_a_reload_and_the_editor_during_a
 
     async def answer(call):
         await may_answer.wait()
-        return "It is <b>R$ 100</b>."
+        return "It is <b>free</b>."
 
     model.answer = answer
     page = await sit("/playground", role="builder")
@@ -34,7 +34,7 @@ async def test_a_chat_survives_a_second_message_a_reload_and_the_editor_during_a
     await page.get_by_role("link", name="Try it").click()
     await expect(trail).to_contain_text("Desk → Sofia Owns the stage Triage")
     may_answer.set()
-    reply = "It is <b>R$ 100</b>."
+    reply = "It is <b>free</b>."
     await expect(texts).to_have_text(["How much?", reply, "Really?", reply])
     await expect(trail).to_contain_text(re.compile(r"1 model call · \d+ tokens"))
     assert len(model.calls) == 2
