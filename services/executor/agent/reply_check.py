@@ -3,15 +3,13 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from datetime import datetime, timedelta
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 
-from ...team import agents
 from ...team.prompt_tags import defused, unmarked
 from ..checks.faults import faults_in
+from ..tools.schedule import local_now
 from ..tools.toolbox import Toolbox
 
 _JUDGED_MESSAGES, _JUDGED_CHARS = 6, 2_000
@@ -49,9 +47,8 @@ def _as_sent(text: str, request: RunRequest) -> str:
 async def faults_of(
     reply: str, request: RunRequest, toolbox: Toolbox, run: Callable[[RunRequest], Awaitable[Outcome]]
 ) -> list[str]:
-    now = datetime.now(ZoneInfo(request.time_zone or agents.TIME_ZONE)) + timedelta(seconds=request.skipped_seconds)
     answers = [*request.answers, *toolbox.outside.answers]
-    find = partial(faults_in, reply, request.check, toolbox.descriptions, answers, now.date())
+    find = partial(faults_in, reply, request.check, toolbox.descriptions, answers, local_now(request).date())
     # A text that is all numbers takes up to a second for each 20,000 characters, and other runs must not wait for it.
     is_large = len(reply) + request.check.ByteSize() + sum(len(answer.text) for answer in answers) > _INLINE_CHARS
     faults = await asyncio.to_thread(find) if is_large else find()

@@ -24,8 +24,7 @@ def faults_in(
         faults += (f"The {fact.kind} “{fact.written:.200}” has no source." for fact in unsourced)
         faults += (f"The address “{street}” has no source." for street in sources.unknown_streets(reply))
         faults += (f"“{left}” is a placeholder." for left in placeholders_in(reply))
-        dated = (one.text for some in (answers, check.earlier_answers, check.messages) for one in some)
-        faults += wrong_weekdays(reply, today, dated)
+        faults += wrong_weekdays(reply, today, sources.said())
     return list(dict.fromkeys(faults))[:MAX_FAULTS]
 
 

@@ -85,14 +85,16 @@ class Sources:
             lacking = self._underived(reply, stated, lacking)
         return lacking[:MAX_UNSOURCED]
 
+    def said(self) -> Iterator[str]:
+        """By tools, and in the conversation."""
+        return (one.text for some in (self._answers, self._check.earlier_answers, self._check.messages) for one in some)
+
     def unknown_streets(self, reply: str) -> list[str]:
         check = self._check
         if not (streets := streets_in(reply)) or check.has_picture:
             return []
-        said = (one.text for some in (self._answers, check.earlier_answers, check.messages) for one in some)
-        known = set(
-            words(unescaped("\n".join((*said, *check.instructions, *check.given, *check.hearsay, *self._settings()))))
-        )
+        texts = *self.said(), *check.instructions, *check.given, *check.hearsay, *self._settings()
+        known = set(words(unescaped("\n".join(texts))))
         return [written for name, written in streets.items() if not known.issuperset(words(name))]
 
     def _is_checked(self, fact: Fact, speaks_of_pix: bool) -> bool:

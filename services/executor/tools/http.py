@@ -11,6 +11,7 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
 
 from ...runtime.outside.failures import CallFailed
+from ...team.events import SECRET_PREFIX, secrets_in
 from ...team.schemas import mismatch_of
 from ...team.templates import keys_in
 from ...team.tools import writes
@@ -54,7 +55,7 @@ async def _call(
 
 
 def _describe(request: RunRequest, tool: HttpTool, arguments: Json) -> str:
-    secrets = {key: "SECRET" for template in _templates(tool) for key in keys_in(template) if key.startswith("secret.")}
+    secrets = {SECRET_PREFIX + name: "SECRET" for template in _templates(tool) for name in secrets_in(template)}
     sent = _filled(request, tool, arguments, secrets)
     return f"{sent.method} {sent.url} {sent.content.decode()}".strip()
 

@@ -23,10 +23,15 @@ _SPEC = spec(
 )
 
 
+def local_now(request: RunRequest) -> datetime:
+    """By the conversation's clock, in the workspace's time zone."""
+    now = datetime.now(UTC) + timedelta(seconds=request.skipped_seconds)
+    return now.astimezone(ZoneInfo(request.time_zone or agents.TIME_ZONE))
+
+
 def schedule_tool(request: RunRequest, follow_ups: list[ScheduledFollowUp]) -> Tool:
     async def schedule(arguments: Json) -> str:
-        now = datetime.now(UTC) + timedelta(seconds=request.skipped_seconds)
-        due = _due(text_argument(arguments, "at", 100), ZoneInfo(request.time_zone or agents.TIME_ZONE), now)
+        due = _due(text_argument(arguments, "at", 100), local_now(request))
         instruction = text_argument(arguments, "instruction", _INSTRUCTION_CHARS)
         follow_up = ScheduledFollowUp(instruction=instruction, agent=request.agent)
         follow_up.due_time.FromDatetime(due)
@@ -39,14 +44,15 @@ def schedule_tool(request: RunRequest, follow_ups: list[ScheduledFollowUp]) -> T
     return Tool(_SPEC, schedule)
 
 
-def _due(written: str, zone: ZoneInfo, now: datetime) -> datetime:
+def _due(written: str, now: datetime) -> datetime:
     try:
         due = datetime.fromisoformat(written) if ":" in written else None
     except ValueError:
         due = None
     if due is None:
         raise ToolError("`at` must be a date and a time, as YYYY-MM-DD HH:MM.")
-    due = due.replace(tzinfo=due.tzinfo or zone)
-    if not now < due <= now + _FURTHEST:
-        raise ToolError("`at` must be in the next two years.", f"It is now {now.astimezone(zone):%A %Y-%m-%d %H:%M}.")
-    return due.astimezone(zone)
+    due = due.replace(tzinfo=due.tzinfo or now.tzinfo)
+    # Within one zone, datetimes compare by the wall clock.
+    if not (instant := now.astimezone(UTC)) < due <= instant + _FURTHEST:
+        raise ToolError("`at` must be in the next two years.", f"It is now {now:%A %Y-%m-%d %H:%M}.")
+    return due.astimezone(now.tzinfo)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, tuple_
-
 from repasse.v1 import router_pb2 as pb
 
 from ...runtime.auth import CALLER
@@ -17,20 +15,10 @@ from ..conversations import storage as conversations
 from ..conversations.state import State
 from ..queue.assignment import changing
 from ..turns.scheduler import Scheduler
-from . import rules, steps
+from . import rules, steps, storage
 
 _MAX_PAGE = 50
 _NOTE_CHARS = 2_000
-
-c = conversations.c
-_AFTER = tuple_(c.approval_at, c.id) > tuple_(
-    bindparam("since", type_=c.approval_at.type), bindparam("after", type_=c.id.type)
-)
-_WAITING = (
-    conversations.STATE.where(c.workspace == bindparam("workspace"), c.approval_at.is_not(None), _AFTER)
-    .order_by(c.approval_at, c.id)
-    .limit(bindparam("limit"))
-)
 
 
 @dataclass(frozen=True)
@@ -45,21 +33,17 @@ class ApprovalRpcs:
             states, token = await conversations.named(self.database, request.workspace, request.conversation_id), ""
         else:
             size, (since, after) = min(page_size(request.page_size), _MAX_PAGE), read_token(request.page_token, (0, ""))
-            rows = await self.database.rows(
-                _WAITING, workspace=request.workspace, since=since, after=after, limit=size + 1
-            )
-            states, token = cut_page(conversations.states_in(rows), size, lambda one: (one.approval_at or 0, one.id))
+            found = await storage.waiting(self.database, request.workspace, since, after, size + 1)
+            states, token = cut_page(found, size, lambda one: (one.approval_at or 0, one.id))
         pending = [approval for state in states for approval in rules.pending_in(state)]
         return pb.ListApprovalsResponse(approvals=pending, next_page_token=token)
 
     async def DecideApproval(self, request: pb.DecideApprovalRequest) -> pb.DecideApprovalResponse:
         check_text("id", request.id, _NOTE_CHARS, required=True)
         check_text("note", request.note, _NOTE_CHARS)
+        conversation_id = rules.conversation_of(request.id) or "?"
         try:
-            async with changing(self.database, request.workspace, rules.conversation_of(request.id) or "?") as (
-                _,
-                family,
-            ):
+            async with changing(self.database, request.workspace, conversation_id) as (_, family):
                 approval = steps.decide(family[0], request, CALLER.get())
         except NotFound:
             raise steps.not_found(request.id) from None

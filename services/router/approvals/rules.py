@@ -44,7 +44,8 @@ def room_in(state: State) -> int:
 def save(state: State, *changed: WaitingCall) -> None:
     by_id = {call.approval.id: call for call in (*calls_in(state), *changed)}
     calls = sorted(by_id.values(), key=lambda call: call.approval.create_time.ToMicroseconds())
-    told = [call for call in calls if not is_open(call) and call.approval.id not in untold_in(state)]
+    untold = untold_in(state)
+    told = [call for call in calls if not is_open(call) and call.approval.id not in untold]
     for call in told:
         call.answer = call.answer[: limits.TRAIL_TEXT]
     forgotten = told[:-_MAX_ENDED]

@@ -22,10 +22,9 @@ _WITHIN = 86_400 * SECOND
 
 def add(change: Change, asked: Iterable[WaitingCall]) -> Iterator[pb.Approval]:
     """A call is not asked for twice while it is open, or before the contact has heard its outcome."""
-    state = change.state
+    state, untold = change.state, rules.untold_in(change.state)
     for call in map(copy.deepcopy, asked):
         approval, within = call.approval, call.within.ToMicroseconds() or _WITHIN
-        untold = rules.untold_in(state)
         open_ones = (one.approval for one in rules.calls_in(state) if rules.is_open(one) or one.approval.id in untold)
         if same := next(
             (one for one in open_ones if (one.tool, one.arguments) == (approval.tool, approval.arguments)), None
@@ -77,7 +76,7 @@ def end(change: Change, call: WaitingCall, outcome: pb.ApprovalState.ValueType, 
     call.ClearField("run")
     call.approval.state, call.answer = outcome, answer
     told = f"Tell the contact how the call to {call.approval.tool} ended. {rules.outcome_of(call.approval)}"
-    schedule.add_outcome(change.state, call.approval.id, told)
+    schedule.ask_for_an_answer(change.state, told, call.approval.id)
     _enter(change, call, outcome)
 
 

@@ -77,9 +77,8 @@ async def _tell_outcome(state: State, scheduled: ScheduledFollowUp, context: Con
     for call in approvals.calls_in(state):
         if call.approval.id == scheduled.approval_id:
             context.evidence.answers.append(approvals.answer_of(call))
-            note += f"\nIts arguments: {call.approval.arguments}" + f"\nThe tool answered: {call.answer}" * bool(
-                call.answer
-            )
+            note += f"\nIts arguments: {call.approval.arguments}"
+            note += f"\nThe tool answered: {call.answer}" if call.answer else ""
     context = replace(context, given=scheduled.instruction, tells_outcome=True).with_note("follow_up", note)
     return await _within_window(state, context, scheduled.instruction)
 

@@ -49,18 +49,12 @@ def add_from_agent(state: State, follow_up: ScheduledFollowUp) -> None:
     _write(state, list(schedule.waiting), list(schedule.done))
 
 
-def ask_for_an_answer(state: State) -> None:
-    """The contact's last messages have their outcome, so a turn of this kind answers them."""
-    asked = ScheduledFollowUp(id=new_id("followup"), due_time=timestamp(state.now))
-    _write(state, [*waiting(state), asked], list(_read(state).done))
-
-
-def add_outcome(state: State, approval_id: str, instruction: str) -> None:
-    """The contact is waiting for it, so it needs no room."""
-    told = ScheduledFollowUp(
+def ask_for_an_answer(state: State, instruction: str = "", approval_id: str = "") -> None:
+    """Due now, and needs no room. With no instruction, it answers messages that already have their outcome."""
+    asked = ScheduledFollowUp(
         id=new_id("followup"), due_time=timestamp(state.now), instruction=instruction, approval_id=approval_id
     )
-    _write(state, [*waiting(state), told], list(_read(state).done))
+    _write(state, [*waiting(state), asked], list(_read(state).done))
 
 
 def remove(state: State, id_: str) -> None:

@@ -53,7 +53,7 @@ async def result_of(
 
     turn.status = pb.TURN_STATUS_COMPLETED
     if result.faults:
-        result = _hold(turn_result, result, wrote=wrote, is_awaited=last is not None or not turn_result.proactive)
+        result = _hold(turn_result, result, wrote=wrote)
     turn_result.approvals.extend(result.approvals)
     turn.outputs.update(result.outputs)
     await _add_replies(turn, result, state)
@@ -79,7 +79,7 @@ async def result_of(
     return turn_result
 
 
-def _hold(turn_result: TurnResult, answer: Answer, *, wrote: bool, is_awaited: bool) -> Answer:
+def _hold(turn_result: TurnResult, answer: Answer, *, wrote: bool) -> Answer:
     """Fails the turn, and gives what stands of the answer. The record must agree with what a tool has done."""
     turn, speaker, why = turn_result.turn, answer.speaker, f"the reply was held. {' '.join(answer.faults)}"
     draft = pb.Reply(
@@ -95,7 +95,7 @@ def _hold(turn_result: TurnResult, answer: Answer, *, wrote: bool, is_awaited: b
     if turn_result.to_outbox:
         turn_result.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=why)
     return Answer(
-        (speaker.checks.holding_reply or agents.HOLDING_REPLY) if is_awaited else "",
+        "" if turn_result.proactive else speaker.checks.holding_reply or agents.HOLDING_REPLY,
         speaker,
         changes=tuple(change for change in answer.changes if wrote or change.opt_out),
         follow_ups=answer.follow_ups if wrote else (),
