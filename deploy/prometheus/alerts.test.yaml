@@ -193,7 +193,13 @@ tests:
       - {series: 'repasse_sends_total{service="whatsapp", outcome="postponed"}', values: 0+10x20}
       - {series: 'repasse_fetched_files_total{service="whatsapp", outcome="lost"}', values: 0+1x20}
       - {series: repasse_media_store_faults_total, values: 0+3x20}
+      - {series: repasse_database_write_faults_total, values: 0+3x20}
     alert_rule_test:
+      - alertname: RepasseDatabaseCannotWrite
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The database takes no writes, and its disk may be full."}
       - alertname: RepasseInboxStuck
         eval_time: 12m
         exp_alerts:

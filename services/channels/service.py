@@ -42,10 +42,10 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         inbox = Inbox(settings, database, registry, Dispatcher(database, peers, health, presence), health, tasks)
         sender = DeliverySender(database, peers, presence)
         outbox = DeliveryConsumer(database, peers, registry, sender, health, settings.lease_seconds, tasks)
-        server = WebhookServer(database, Authorizer(settings, peers.caller_of_key), registry, inbox, health)
+        server = WebhookServer(Authorizer(settings, peers.caller_of_key), registry, inbox, health)
 
         async def drain(seconds: float) -> None:
-            await asyncio.gather(inbox.runner.stop(seconds), outbox.drain(seconds))
+            await asyncio.gather(inbox.stop(seconds), outbox.drain(seconds))
 
         try:
             listening = partial(server.listening, port=settings.channels_port)

@@ -45,10 +45,10 @@ class Source:
         request = pb.ValidateFileRequest(workspace=self.file.workspace, file=self.file)
         self.refuse((await client.config.ValidateFile(request)).faults)
 
-    async def publish(self, client: Client, *, force: bool = False) -> pb.PublishResponse:
+    async def publish(self, client: Client, *, force: bool = False, abandon: bool = False) -> pb.PublishResponse:
         """Creates the workspace if need be, but not for a file with faults."""
         name = self.file.workspace
-        request = pb.PublishRequest(workspace=name, file=self.file, force=force)
+        request = pb.PublishRequest(workspace=name, file=self.file, force=force, abandon_conversations=abandon)
         with self._locating_faults():
             with suppress(NotFound):
                 return await client.config.Publish(request)

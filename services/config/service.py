@@ -37,7 +37,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             [
                 Api(
                     pb.DESCRIPTOR.services_by_name["ConfigService"],
-                    [ConfigRpcs(database, vault, settings, Stranding(database, peers.crm))],
+                    [ConfigRpcs(database, vault, settings, Stranding(database, peers))],
                     authorizer,
                 ),
                 Api(

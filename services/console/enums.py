@@ -37,6 +37,7 @@ LABELS = {
     "WAITING_REASON_CAPPED": N_("Over a limit"),
     "WAITING_REASON_UNDELIVERABLE": N_("Not delivered"),
     "WAITING_REASON_WRITTEN_WHILE_PAUSED": N_("Awaits a reply"),
+    "WAITING_REASON_CHANGES_REFUSED": N_("Changes not saved"),
     "WAITING_REASON_HELD": N_("Reply held"),
     "WAITING_REASON_APPROVAL": N_("Needs approval"),
     "TURN_STATUS_UNSPECIFIED": N_("No reply."),

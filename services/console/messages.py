@@ -15,10 +15,15 @@ _KINDS = {
     "contacts": N_("Contact card"),
     "template": N_("WhatsApp template"),
     "empty message": N_("Empty message"),
+    "order": N_("Order"),
+    "product": N_("Product"),
+    "edit of an earlier message": N_("Edit of an earlier message"),
     "unsupported": N_("Unsupported message"),
 }
 # By the channels' own words, or by Meta's code. The first that fits is the one.
 _FAILURES = {
+    "^this reminder fell due": N_("This reminder fell due while the AI was paused, and was not sent."),
+    "^a person must make these": N_("The AI's changes to the contact were not saved. Make them by hand."),
     "was sent in its place": N_("The 24-hour window had closed, so a template went in its place."),
     r"window is closed|\b131047\b": N_("The 24-hour window had closed. The contact has to write first."),
     "may have arrived": N_("The channel did not confirm it. It may have arrived, so it was not sent again."),

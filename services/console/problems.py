@@ -21,7 +21,9 @@ REASONS = {
     "INVALID_FILE": N_("The team has faults. Mend them in the editor."),
     "KEY_INVALID": N_("This key is unknown or was revoked. Copy it again, whole."),
     "KEY_NOT_FOUND": N_("There is no such key. It may have been revoked."),
-    "MEDIA_NOT_CONFIGURED": N_("This server has nowhere to keep files. Ask whoever runs Repasse."),
+    "AGENT_IN_USE": N_(
+        "This drops a main agent that has conversations. If it was renamed, give its former identifier."
+    ),
     "MEDIA_NOT_FOUND": N_("This file is no longer kept."),
     "MEDIA_TOO_LARGE": N_("This file is too large."),
     "MODEL_FAILED": N_("The model did not answer. Try again in a moment."),

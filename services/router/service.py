@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from repasse.internal.v1 import deliveries_pb2, ledger_pb2
+from repasse.internal.v1 import ledger_pb2, router_service_pb2
 from repasse.v1 import router_pb2
 
 from ..runtime.auth import Authorizer
@@ -19,6 +19,7 @@ from ..runtime.settings import Settings
 from ..runtime.tasks import Tasks
 from .approvals.job import ApprovalJobs
 from .approvals.rpcs import ApprovalRpcs
+from .conversations.internal_rpcs import ConversationInternalRpcs
 from .conversations.resolver import ConversationResolver
 from .conversations.rpcs import ConversationRpcs
 from .deliveries.expiry import Expiry
@@ -74,10 +75,10 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         ledger, decisions = Ledger(database, versions, tasks), Decisions(database)
         predictors = Predictors(database, settings.learn_every, tasks)
         executor = executor_over(peers, ledger, _PREVIEW_RETRY_SECONDS)
-        outbox = Outbox(database, versions, settings.delivery_expiry_seconds)
         feed = Feed(database, peers, tasks, sweep_seconds)
+        outbox = Outbox(database, peers, feed, settings.delivery_expiry_seconds, tasks)
         webhooks = Webhooks(database, peers, settings, feed, tasks)
-        files, decoders = Files(database, peers, MediaStore(settings), tasks, sweep_seconds), Decoders()
+        files, decoders = Files(database, peers, MediaStore(settings, database), tasks, sweep_seconds), Decoders()
         transcriber = Transcriber(database, peers, ledger, files, decoders, settings.turn_deadline_seconds)
 
         leases, waiters, outages = Leases(database, settings.lease_seconds), Waiters(database, tasks), Outages(database)
@@ -101,6 +102,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         rpcs = [
             TurnRpcs(database, intake, scheduler, waiters, outbox),
             ConversationRpcs(database, peers),
+            ConversationInternalRpcs(database, versions, resolver),
             QueueRpcs(database, peers, scheduler),
             ApprovalRpcs(database, scheduler, runner),
             FollowUpRpcs(database, peers, resolver),
@@ -128,7 +130,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         authorizer = Authorizer(settings, peers.caller_of_key)
         services = (
             each
-            for file in (router_pb2, ledger_pb2, deliveries_pb2)
+            for file in (router_pb2, ledger_pb2, router_service_pb2)
             for each in file.DESCRIPTOR.services_by_name.values()
         )
         yield Service([Api(service, rpcs, authorizer) for service in services], drain, database.is_ready)

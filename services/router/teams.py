@@ -1,15 +1,16 @@
 """Finds the team and the connection that a request names."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 
 from repasse.v1.config_pb2 import GetWorkspaceRequest, ValidateFileRequest, Version
 from repasse.v1.router_pb2 import Conversation, Delivery
-from repasse.v1.workspace_pb2 import Agent, Connection, WorkspaceFile
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
-from ..runtime.errors import InvalidArgument, NotFound, Unavailable
+from ..runtime.errors import FailedPrecondition, InvalidArgument, NotFound, Unavailable
 from ..runtime.rpc.peers import Peers
 from ..runtime.versions import Versions
+from ..team import names
 from ..team.agents import find_root, root_of
 from .replies.channel_formats import has_no_window
 
@@ -17,14 +18,16 @@ from .replies.channel_formats import has_no_window
 async def current_team(
     versions: Versions, workspace: str, agent_id: str, connection: str = "", *, fresh: bool = False
 ) -> tuple[Version, Agent]:
-    """With no `agent_id`, it is the connection's root."""
-    if connection:
-        default = (await connection_named(versions, workspace, connection)).agent
-        agent_id = agent_id or default
+    """With no `agent_id`, it is the connection's root. Both go by any name that they have had."""
     version = await versions.current(workspace, fresh=fresh)
-    if find_root(version.file, agent_id) is None:
-        version = await versions.current(workspace, fresh=True)
-    return version, root_of(version.file, agent_id)
+    found = names.connection_with_id(version, names.id_of(version.names.connections, connection))
+    wanted = agent_id or (found.agent if found else "")
+    wanted = names.name_of(version.names.agents, names.id_of(version.names.agents, wanted))
+    if not fresh and ((connection and not found) or find_root(version.file, wanted) is None):
+        return await current_team(versions, workspace, agent_id, connection, fresh=True)
+    if connection and not found:
+        raise _no_connection(version, connection)
+    return version, root_of(version.file, wanted)
 
 
 async def check_workspace(peers: Peers, workspace: str) -> None:
@@ -33,30 +36,37 @@ async def check_workspace(peers: Peers, workspace: str) -> None:
         await peers.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace), timeout=2)
 
 
-async def find_connection(versions: Versions, workspace: str, name: str) -> Connection | None:
-    """A cached version is not believed when it lacks the name."""
+async def has_connection(versions: Versions, workspace: str, id_: str) -> bool:
+    """A cached version is not believed when it lacks it."""
     for fresh in (False, True):
-        for connection in (await versions.current(workspace, fresh=fresh)).file.connections:
-            if connection.name == name:
-                return connection
-    return None
+        if names.connection_with_id(await versions.current(workspace, fresh=fresh), id_):
+            return True
+    return False
 
 
-async def connection_named(versions: Versions, workspace: str, name: str) -> Connection:
-    if found := await find_connection(versions, workspace, name):
-        return found
-    known = ", ".join(each.name for each in (await versions.current(workspace)).file.connections) or "none"
-    raise NotFound(f"no connection is named {name[:100]!r}; the workspace has: {known}", reason="CONNECTION_NOT_FOUND")
+async def connection_id(versions: Versions, workspace: str, name: str) -> str:
+    version = await versions.current(workspace, fresh=True)
+    if not names.connection_with_id(version, id_ := names.id_of(version.names.connections, name)):
+        raise _no_connection(version, name)
+    return id_
 
 
-async def clear_false_windows(versions: Versions, workspace: str, shown: Iterable[Conversation | Delivery]) -> None:
-    """The channel alone does not say whether there is a window. Nothing fails for want of config's answer."""
-    if connected := [each for each in shown if each.connection and each.HasField("window_end_time")]:
-        with suppress(Unavailable):
-            file = (await versions.current(workspace)).file
-            for each in connected:
-                if has_no_window(file, each.connection):
-                    each.ClearField("window_end_time")
+def _no_connection(version: Version, name: str) -> NotFound:
+    known = ", ".join(each.name for each in version.file.connections) or "none"
+    return NotFound(f"no connection is named {name[:100]!r}; the workspace has: {known}", reason="CONNECTION_NOT_FOUND")
+
+
+async def fill_from_version(versions: Versions, workspace: str, shown: Sequence[Conversation | Delivery]) -> None:
+    """Gives them today's names, and no window where their service has none. Nothing fails for want of config."""
+    if not shown:
+        return
+    with suppress(Unavailable, FailedPrecondition):
+        version = await versions.current(workspace)
+        for each in shown:
+            if has_no_window(names.connection_with_id(version, each.connection), getattr(each, "thread", "")):
+                each.ClearField("window_end_time")
+            each.agent_id = names.name_of(version.names.agents, each.agent_id) or each.agent_id
+            each.connection = names.name_of(version.names.connections, each.connection) or each.connection
 
 
 async def check_file(peers: Peers, workspace: str, file: WorkspaceFile) -> None:

@@ -15,6 +15,7 @@ from repasse.v1.workspace_pb2 import Agent
 from ..runtime.errors import InvalidArgument
 from ..runtime.fields import check_text
 from ..team import limits
+from ..team.names import BY_ID
 from ..team.schemas import text_mismatch_of
 
 ALIASES = 10
@@ -40,7 +41,12 @@ async def check_message_for(root: Agent, request: SendMessageRequest) -> None:
         if name not in root.variables:
             declared = ", ".join(sorted(root.variables)) or "none"
             raise InvalidArgument.at("variables", f"the agent declares no {name[:100]!r}; it declares: {declared}")
-    if root.input_schema and (fault := await text_mismatch_of(request.workspace, root.input_schema, request.text)):
+    # A connection has nobody to refuse a message to. Its turn fails instead, in sight of staff.
+    if (
+        root.input_schema
+        and not request.connection.startswith(BY_ID)
+        and (fault := await text_mismatch_of(request.workspace, root.input_schema, request.text))
+    ):
         raise InvalidArgument.at("text", f"does not match the agent's input_schema: {fault}")
 
 
@@ -70,6 +76,8 @@ def check_record(request: RecordMessageRequest) -> None:
         if request.deliver and not attachment.media_id:
             raise InvalidArgument.at(f"attachments[{index}].media_id", "is required with `deliver`; call UploadMedia")
     check_text("author", request.author, limits.NAME)
+    if request.automatic and request.pause:
+        raise InvalidArgument.at("automatic", "cannot go with `pause`")
 
 
 def check_content(at: str, text: str, attachments: Sequence[Attachment]) -> None:
@@ -102,6 +110,7 @@ def _check_envelope(request: SendMessageRequest | RecordMessageRequest | Schedul
 def _check_sender(sender: Sender) -> None:
     check_text("contact.address", sender.address, limits.ADDRESS, required=True)
     check_text("contact.name", sender.name, limits.NAME)
+    check_text("contact.thread", sender.thread, limits.ADDRESS)
     check_count("contact.aliases", sender.aliases, ALIASES)
     for index, alias in enumerate(sender.aliases):
         check_text(f"contact.aliases[{index}]", alias, limits.ADDRESS, required=True)

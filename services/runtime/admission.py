@@ -8,6 +8,7 @@ call is in, fair shares decide.
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -23,6 +24,7 @@ _LONGEST_HOLD_SECONDS = 1.0
 _SECONDS_BETWEEN_HOLDS = 0.2
 
 _ENTERED: ContextVar["AdmissionControl | None"] = ContextVar("admission", default=None)
+_COUNTED: ContextVar[ExitStack] = ContextVar("counted")
 
 
 class AdmissionControl:
@@ -37,15 +39,18 @@ class AdmissionControl:
         _ENTERED.set(self)
         self._arrivals += 1
         self._open[home] += 1
-        try:
+        with ExitStack() as counted:
+            counted.callback(self._leave, home)
+            _COUNTED.set(counted)
             if self._open[home] > FLOOD_CALLS and _now() >= self._next_hold:
                 self.hold = self.hold or asyncio.ensure_future(self._until_quiet())
                 await asyncio.shield(self.hold)
             return await serve()
-        finally:
-            self._open[home] -= 1
-            if not self._open[home]:
-                del self._open[home]
+
+    def _leave(self, home: str) -> None:
+        self._open[home] -= 1
+        if not self._open[home]:
+            del self._open[home]
 
     async def _until_quiet(self) -> None:
         """Steady traffic soon leaves one look quiet. The more calls have come with no such gap, the more it takes."""
@@ -58,6 +63,11 @@ class AdmissionControl:
                 await asyncio.sleep(0)
             quiet = quiet + 1 if self._arrivals == before else 0
         self.hold, self._next_hold = None, _now() + _SECONDS_BETWEEN_HOLDS
+
+
+def stop_counting() -> None:
+    """For a call whose work is stored, and which now only waits. Many of those are no flood."""
+    _COUNTED.get(ExitStack()).close()
 
 
 async def wait_while_flooded() -> None:

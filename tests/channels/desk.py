@@ -1,8 +1,11 @@
 """A workspace with one connection, to a stand-in."""
 
+import time
+
 import aiohttp
 
 from repasse.v1 import router_pb2
+from repasse.v1.config_pb2 import PublishRequest
 from tests.channels.stand_ins.whatsapp import PHONE
 from tests.router.office import Office, agent
 from tests.support.stack import ADMIN_KEY
@@ -17,17 +20,19 @@ def url_of(port, workspace):
 
 
 class Desk(Office):
-    async def connect(self, service, *, root=None, file=None, port=None, **settings):
+    name = NAME
+
+    async def connect(self, service, *, root=None, file=None, port=None, name=NAME, **settings):
         """`settings` go on top of those that reach the stand-in."""
         ((kind, own),) = service.connection.items()
-        connection = {"name": NAME, "agent": "team", kind: own | settings}
+        connection, self.name = {"name": name, kind: own | settings}, name
         await self.publish(agent("Sofia", **(root or {})), connections=[connection], **(file or {}))
         self.url = url_of(port or self.stack.settings.channels_port, self.workspace)
-        service.webhook_url = f"{self.url}/{NAME}"
+        service.webhook_url = f"{self.url}/{name}"
 
     async def health(self):
         async with aiohttp.request("GET", self.url, headers={"Authorization": f"Bearer {ADMIN_KEY}"}) as response:
-            return (await response.json())[NAME]
+            return (await response.json())[self.name]
 
     async def settled(self):
         """Waits until the inbox holds nothing of this workspace."""
@@ -65,6 +70,18 @@ class Desk(Office):
             conversation_id=(await self.conversation(address)).id, text=text, deliver=True, **fields
         )
 
+    async def remind(self, address=PHONE):
+        conversation, now = await self.conversation(address), {"seconds": int(time.time())}
+        await self.ScheduleFollowUp(conversation_id=conversation.id, due_time=now, instruction="Lembre da consulta")
+
+    async def withdrawn(self, address=PHONE):
+        """Waits until a message has been withdrawn, and gives it."""
+
+        async def found():
+            return next((message for message in await self.messages(address) if message.withdrawn), None)
+
+        return await eventually(found)
+
     async def upload(self, content, kind, mime_type, file_name):
         stored = await self.UploadMedia(content=content, mime_type=mime_type, file_name=file_name)
         return {"kind": kind, "mime_type": mime_type, "file_name": file_name, "media_id": stored.media_id}
@@ -87,4 +104,7 @@ class Desk(Office):
         if "url" in vars(self):
             await self.settled()
             await eventually(is_answered)
-            await self.publish(agent("Sofia"))
+            file = self.file(agent("Sofia"))
+            await self.stack.config.Publish(
+                PublishRequest(workspace=self.workspace, file=file, abandon_conversations=True)
+            )

@@ -13,6 +13,7 @@ from repasse.channels.tables import metadata
 from repasse.internal.v1.channels_pb2 import Arrival
 from repasse.runtime.database import open_database
 from repasse.runtime.settings import Settings
+from tests.channels.stand_ins.server import until
 from tests.support.storage import schema_differences, sql
 
 ABOUT = {"workspace": "w", "connection": "c", "digest": "d", "is_last": True, "delivery_id": "reply"}
@@ -60,9 +61,34 @@ async def test_a_send_is_in_flight_until_its_sender_stops_waiting(database):
     assert [send.in_flight for send in await sends.unrecorded(database, "w", "c")] == [False]
 
 
-async def test_a_burst_is_free_and_the_rest_are_spaced(database):
-    waits = sorted(await asyncio.gather(*(rate_limits.book(database, "number", 1_000, 2) for _ in range(4))))
-    assert [round(wait, -2) for wait in waits] == [0, 0, 1_000, 2_000]
+async def test_a_burst_is_free_and_the_rest_are_spaced(database, monkeypatch):
+    waits = []
+
+    async def note(seconds):
+        waits.append(round(seconds, -2))
+
+    monkeypatch.setattr(rate_limits, "asyncio", SimpleNamespace(sleep=note))
+    await asyncio.gather(*(rate_limits.wait(database, "number", 1_000, 2) for _ in range(4)))
+    assert sorted(waits) == [0, 0, 1_000, 2_000]
+    assert [await rate_limits.take(database, "contact", 1_000, 2) for _ in range(4)] == [True, True, False, False]
+
+    # However many wait behind others, half of the burst is left for a reply.
+    behind = [asyncio.create_task(rate_limits.wait_behind_others(database, "shared", 1_000, 4)) for _ in range(8)]
+    await until(lambda: len(waits) > 30)
+    assert sum(task.done() for task in behind) == 2
+    for task in behind:
+        task.cancel()
+    await asyncio.wait(behind)
+    await rate_limits.wait(database, "shared", 1_000, 4)
+    assert waits[-1] == 0
+
+
+async def test_a_replica_whose_lease_has_ended_cannot_postpone_an_event_that_another_has_claimed(database):
+    await inbox.add(database, "fence", "c", [said("one", "a", 1)])
+    first = await inbox.JOBS.claim(database, "fence", [inbox.JOB], 0)
+    assert await claim(database, "fence")
+    assert not await inbox.JOBS.postpone(database, first, 0, 0)
+    assert await claim(database, "fence") is None
 
 
 async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database):
@@ -71,7 +97,7 @@ async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database)
     await sends.fail(database, "old", "words")
     await sends.record(database, await sends.begin(database, 60, part="old", **ABOUT), "key")
     await health.note(database, "old", "c", "fault", "words")
-    await rate_limits.book(database, "old", 60, 1)
+    await rate_limits.take(database, "old", 60, 1)
     times = dict.fromkeys(("jobs", "sends", "failures"), "create_time") | {"health": "time", "rate_limits": "paid_at"}
 
     async def counts_after_tidying():

@@ -46,17 +46,26 @@ class Meta(Backend):
         self.retries = 0
         self.number, self._webhooks = number, {}
         number.logs = self.logs
-        ports = [replica.env["REPASSE_CHANNELS_PORT"] for replica in replicas]
-        self._urls = [f"http://127.0.0.1:{port}/channels/{WORKSPACE}/{CONNECTION}" for port in ports]
+        self._urls = urls_of(replicas, WORKSPACE)
 
     async def _hand_in(self, message):
-        """Posts the same webhook until it gets a 200, each time to any replica, as through a load balancer."""
         webhook = self._webhooks.setdefault(message.id, self.number.text(message.id, message.address))
-        waits = backoff(0.1, 2)
-        while True:
-            with suppress(aiohttp.ClientError, TimeoutError):
-                async with asyncio.timeout(_WEBHOOK_SECONDS):
-                    if (status := await self.number.post(webhook, url=self._chance.choice(self._urls))) == 200:
-                        return status
-            self.retries += 1
-            await asyncio.sleep(next(waits))
+        retries = await post_until_taken(self.number, webhook, self._urls, self._chance)
+        self.retries += retries
+        return 200
+
+
+def urls_of(replicas, workspace):
+    ports = [replica.env["REPASSE_CHANNELS_PORT"] for replica in replicas]
+    return [f"http://127.0.0.1:{port}/channels/{workspace}/{CONNECTION}" for port in ports]
+
+
+async def post_until_taken(number, webhook, urls, chance):
+    """Each time to any replica, as through a load balancer. Gives the count of retries."""
+    for retries, wait in enumerate(backoff(0.1, 2)):
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with asyncio.timeout(_WEBHOOK_SECONDS):
+                if await number.post(webhook, url=chance.choice(urls)) == 200:
+                    return retries
+        await asyncio.sleep(wait)
+    raise AssertionError("the waits never end")

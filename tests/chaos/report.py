@@ -32,6 +32,7 @@ def figures(trial):
         "Turns failed": statuses[pb.TURN_STATUS_FAILED],
         "Turns run again by a new claim": sum(_has(turn, pb.REMARK_KIND_RESTART) for turn in turns),
         **(_of_whatsapp if trial.plan.channels else _of_the_outbox)(trial.backend),
+        **(_of_opt_outs(trial.opt_outs) if trial.opt_outs else {}),
         "Model calls in the ledger": trial.spent.model_calls,
         "Events": len(trial.follower.events),
         "Notes": sum(len(record.notes) for record in records),
@@ -51,6 +52,13 @@ def _of_whatsapp(meta):
         "Replies sent": len(set(texts)),
         "Sends repeated": len(texts) - len(set(texts)),
         "Requests that WhatsApp refused": len(meta.number.violations),
+    }
+
+
+def _of_opt_outs(number):
+    return {
+        "Opt-outs with a reminder in the outbox": len(number.opted_out_at),
+        "Other contacts reminded": len(number.reminded_at.keys() - number.opted_out_at.keys()),
     }
 
 

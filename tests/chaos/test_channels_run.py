@@ -18,4 +18,5 @@ async def test_killing_and_freezing_the_channels_service_loses_nothing_and_repea
     counts = figures(trial)
     assert [counts[name] for name in ("Messages", "Services killed", "Services frozen")] == [150, 3, 3]
     assert counts["Webhooks retried"]
+    assert counts["Opt-outs with a reminder in the outbox"] == counts["Other contacts reminded"] == 5
     assert counts["Replies sent"] == counts["Turns completed"] > 0

@@ -7,11 +7,12 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
-from tests.chaos import checker, events, ledger
+from tests.chaos import checker, events, ledger, opt_outs
 from tests.chaos.backend import Backend
 from tests.chaos.faults import Faults
 from tests.chaos.meta import CONNECTION, Meta, Number
 from tests.chaos.mutants import environment_without
+from tests.chaos.opt_outs import OptOuts
 from tests.chaos.plan import Fault, timeline
 from tests.chaos.records import read_records
 from tests.chaos.team import FILE, WORKSPACE, Model
@@ -35,6 +36,7 @@ class Trial:
     faults: Faults | None = None
     model: Model | None = None
     follower: events.Follower | None = None
+    opt_outs: OptOuts | None = None
     records: dict | None = None
     spent: object = None
     """The ledger's total."""
@@ -68,6 +70,9 @@ class Trial:
             self.faults = Faults(deployment, postgres, self.model, tasks)
             if self.plan.channels:
                 self.backend = Meta(number, deployment["channels"], tasks, self.plan)
+                self.opt_outs = await stack.enter_async_context(OptOuts(self.plan, deployment["channels"]))
+                await self.opt_outs.publish(client)
+                reminding = tasks.start(self.opt_outs.play(client))
             else:
                 self.backend = Backend(client, tasks, self.plan)
                 for _ in range(_OUTBOX_STREAMS):
@@ -77,6 +82,11 @@ class Trial:
             start = time.monotonic()
             await self._play()
             await self._check(client)
+            if self.plan.channels:
+                # A refused send waits up to two minutes for its next try.
+                await asyncio.wait([reminding], timeout=120 + self.plan.patience)
+                self.violations[opt_outs.VIOLATION] = list(self.opt_outs.late(self.faults.cuts))
+                self.violations[checker.LOST] += [] if reminding.done() else ["a reminder, or the answer to a PARE"]
             self.seconds = time.monotonic() - start
             # A run that lacks a safeguard is meant to fail another check, and need not wait for this one.
             patience = 0 if self.without else self.plan.patience

@@ -17,6 +17,7 @@ from tests.load.peers.launching import PEERS
 from tests.load.scenarios import (
     business,
     cpu,
+    crowd,
     flood,
     history,
     learning,
@@ -44,6 +45,7 @@ SCENARIOS = {
     "business": business,
     "search": search,
     "flood": flood,
+    "crowd": crowd,
 }
 RESULTS = ROOT / ".bench/results.json"
 

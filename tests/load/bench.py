@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.load.engine import deployed, published
 from tests.load.mock_model import MockModel
 from tests.support.postgres import Postgres
+from tests.support.stack import SERVICES
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ class Sizes:
     flood_files: int = 6
     """Of each hostile kind."""
 
+    crowd_follow_ups: int = 5_000
+    crowd_refused: int = 100
+    crowd_stalled: int = 50
+    crowd_usual_seconds: float = 30
+    idle_connections: int = 300
+    idle_seconds: float = 30
+
 
 QUICK = Sizes(
     conversations=3,
@@ -80,6 +88,12 @@ QUICK = Sizes(
     searches=3,
     flood_messages=4,
     flood_files=1,
+    crowd_follow_ups=4,
+    crowd_refused=1,
+    crowd_stalled=1,
+    crowd_usual_seconds=0,
+    idle_connections=2,
+    idle_seconds=0.1,
 )
 
 
@@ -104,6 +118,10 @@ class Bench:
     def deployment(self):
         """Four new processes on an empty database."""
         return deployed(tempfile.mkdtemp(dir=self.folder), self.postgres.new_database(), self.model.url)
+
+    def deployment_with_channels(self):
+        folder, url = tempfile.mkdtemp(dir=self.folder), self.postgres.new_database()
+        return deployed(folder, url, self.model.url, services=(*SERVICES, "channels"))
 
     @asynccontextmanager
     async def repasse(self):

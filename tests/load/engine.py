@@ -9,6 +9,7 @@ from repasse.v1.config_pb2 import CreateApiKeyRequest, CreateWorkspaceRequest, P
 from tests.load import workload
 from tests.load.copies import copy_contact
 from tests.support.processes import Deployment, provider_variables
+from tests.support.stack import SERVICES
 
 TITLE = "Repasse"
 FUNNEL, STAGE = "Sales", "New"
@@ -38,9 +39,10 @@ class Repasse:
 
 
 @asynccontextmanager
-async def deployed(folder, database_url, model_url, *, together=False):
+async def deployed(folder, database_url, model_url, *, together=False, services=SERVICES):
     env = provider_variables(mock={"api": "chat", "base_url": model_url, "api_key": "dummy"})
-    deployment = Deployment(folder, database_url, env=env, together=together)
+    env["REPASSE_ALLOWED_TOOL_HOSTS"] = "127.0.0.1"
+    deployment = Deployment(folder, database_url, env=env, together=together, services=services)
     await deployment.migrate()
     async with deployment:
         yield deployment, database_url

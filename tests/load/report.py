@@ -31,6 +31,7 @@ def sections(results):
         "business": _business,
         "search": _search,
         "flood": _flood,
+        "crowd": _crowd,
     }
     return {
         "conditions": _conditions(results["conditions"]),
@@ -197,12 +198,27 @@ def _search(run):
 
 
 def _flood(run):
-    def cells(name, row):
-        return name, f"{row['messages']:,}", *(f"{row[figure]:,.0f}" for figure in ("p50_ms", "p95_ms", "max_ms"))
-
-    rows = cells("Alone", run["alone"]), cells("Beside the flood", run["beside"])
+    rows = _reply_times("Alone", run["alone"]), _reply_times("Beside the flood", run["beside"])
     ends = ", ".join(f"{count:,} `{code}`" for code, count in sorted(run["flood"].items()))
     return (
         _table(("The other workspace", "Messages", "p50 (ms)", "p95 (ms)", "Slowest (ms)"), rows)
         + f"\n\nThe flood took {run['seconds']:.0f} s, and its calls ended as {ends}."
     )
+
+
+def _crowd(run):
+    rows = [
+        _reply_times(f"{where}, {when}", run[key][index])
+        for index, where in enumerate(("That number", "Another workspace"))
+        for key, when in (("usual", "as usual"), ("crowded", "in the crowd"))
+    ]
+    return (
+        _table(("Live replies", "Messages", "p50 (ms)", "p95 (ms)", "Slowest (ms)"), rows)
+        + f"\n\nThe {run['follow_ups']:,} follow-ups took {run['seconds']:.0f} s, and {run['over_the_limit']} sends "
+        + f"broke a limit of WhatsApp's.\nWith {run['idle']['connections']} idle connections, all five services made "
+        + f"{run['idle']['queries_a_second']:.0f} queries a second."
+    )
+
+
+def _reply_times(name, row):
+    return name, f"{row['messages']:,}", *(f"{row[figure]:,.0f}" for figure in ("p50_ms", "p95_ms", "max_ms"))

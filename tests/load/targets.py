@@ -32,6 +32,7 @@ def targets(results):
         "business": _business,
         "search": _search,
         "flood": _flood,
+        "crowd": _crowd,
     }
     return [
         target for name, judge in judges.items() if name in results for target in judge(results[name], results["sizes"])
@@ -110,3 +111,13 @@ def _search(run, sizes):
 
 def _flood(run, sizes):
     yield Target("Reply time beside another workspace's flood, p95", 1_000, run["beside"]["p95_ms"], " ms")
+
+
+def _crowd(run, sizes):
+    for usual, crowded, where in zip(
+        run["usual"], run["crowded"], ("on that number", "in another workspace"), strict=True
+    ):
+        yield Target(f"Reply time beside a crowd of follow-ups {where}, p95", 3, crowded["p95_ms"] / usual["p95_ms"])
+    yield Target(
+        f"Queries a second with {run['idle']['connections']} idle connections", 100, run["idle"]["queries_a_second"], ""
+    )

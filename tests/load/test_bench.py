@@ -28,11 +28,13 @@ async def results(postgres, tmp_path_factory):
     labelled.write_text(json.dumps(turns))
     async with mock_model() as model:
         parts = QUICK, postgres, model, tmp_path_factory.mktemp("bench"), (), [labelled]
-        async with Bench(*parts).deployment() as shared:
+        async with Bench(*parts).deployment_with_channels() as shared:
 
             class OneDeployment(Bench):
                 def deployment(self):
                     return nullcontext(shared)
+
+                deployment_with_channels = deployment
 
             figures = {name: await scenario.run(OneDeployment(*parts)) for name, scenario in SCENARIOS.items()}
     return {"conditions": conditions(postgres, ()), "sizes": asdict(QUICK), **figures}
@@ -51,6 +53,7 @@ def test_each_scenario_does_the_work_that_it_says(results):
     assert [(row["rate"], row["calls"]) for row in results["ramp"]] == [(10, 2)]
     assert results["flood"]["flood"]["OK"] == 4 + 1 + 2, "the slow PDF must outlast its caller"
     assert results["flood"]["flood"]["INVALID_ARGUMENT"] == 1
+    assert (results["crowd"]["follow_ups"], len(results["crowd"]["crowded"])) == (4, 2)
     assert [row["found"] for row in results["search"]["rows"]] == [1, 1]
 
 

@@ -65,3 +65,17 @@ def test_a_busy_workspaces_steady_calls_are_not_taken_for_a_flood(rate):
     with asyncio.Runner(loop_factory=clock.loop) as runner:
         runner.run(traffic())
     assert max(waits) < 0.03
+
+
+async def test_calls_that_are_stored_and_only_wait_are_no_flood():
+    entrance, done = AdmissionControl(), asyncio.Event()
+
+    async def serve():
+        admission.stop_counting()
+        await done.wait()
+
+    calls = [asyncio.create_task(entrance.admit("busy", serve)) for _ in range(3 * FLOOD_CALLS)]
+    await asyncio.sleep(0)
+    assert entrance.hold is None
+    done.set()
+    await asyncio.gather(*calls)

@@ -149,6 +149,12 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of files from {{ $labels.service }} are lost."
 
+      - alert: RepasseDatabaseCannotWrite
+        expr: sum by (namespace) (rate(repasse_database_write_faults_total[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The database takes no writes, and its disk may be full.
+
       - alert: RepasseMediaStoreFailing
         expr: sum by (namespace) (rate(repasse_media_store_faults_total[5m])) > 0
         for: 10m

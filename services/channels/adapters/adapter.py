@@ -43,7 +43,6 @@ class Adapter(ABC):
     """One connection, with its secrets filled in. A call to its service raises a kind of `CallError`."""
 
     max_chars: ClassVar[int] = 4_096
-    rate_limit: ClassVar[RateLimit]
     contact_rate_limit: ClassVar[RateLimit] = RateLimit(6, 40)
     has_templates: ClassVar[bool] = False
     """Whether only a template may be sent once the window has closed."""
@@ -54,6 +53,10 @@ class Adapter(ABC):
     def challenge(self, query: Mapping[str, str]) -> str:
         """The answer to a GET by which the service checks the webhook's address."""
         raise Forged
+
+    @abstractmethod
+    async def rate_limit(self) -> RateLimit:
+        """Of the whole connection."""
 
     @abstractmethod
     async def authentic_body(self, headers: Mapping[str, str], chunks: AsyncIterator[bytes]) -> bytes: ...
@@ -67,6 +70,14 @@ class Adapter(ABC):
     @abstractmethod
     async def mark(self, arrival: Arrival, conversation: Conversation) -> None:
         """Shows at the service what is being done about a message: that it was read, and that a reply is coming."""
+
+    async def number_behind(self, address: str) -> str:
+        """For an address that hides its number, the one that shows it, if the service can tell."""
+        return ""
+
+    async def is_with_a_person(self, address: str) -> bool:
+        """For a service that has a say in that, and whose news of it may have been lost."""
+        return False
 
     def shows_choices(self, text: str, choices: Sequence[str]) -> bool:
         return False

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import suppress
 from typing import IO, Any
 from urllib.parse import quote
 
@@ -15,13 +16,14 @@ from .errors import CallError, Retryable
 from .evolution_webhooks import arrivals_in
 from .http_client import FILE_SECONDS, json_of, refusal_by_status
 from .loose_json import LooseJson
-from .phones import digits_of
+from .phones import LID, digits_of
 
 _TYPING_MILLISECONDS = 3_000
 
 
 class Evolution(Adapter):
-    rate_limit = RateLimit(1 / 10, 20)
+    async def rate_limit(self) -> RateLimit:
+        return RateLimit(1 / 10, 20)
 
     async def authentic_body(self, headers: Mapping[str, str], chunks: AsyncIterator[bytes]) -> bytes:
         scheme, _, token = headers.get("Authorization", "").partition(" ")
@@ -29,12 +31,21 @@ class Evolution(Adapter):
         return await whole(_without_large_files(chunks))
 
     def arrivals(self, webhook: LooseJson) -> Iterator[Arrival]:
-        return arrivals_in(webhook, self.connection.evolution.instance)
+        return arrivals_in(webhook, self.connection.evolution)
 
     async def fetch(self, locator: str) -> AsyncIterator[bytes]:
         message = LooseJson.parse(locator)
         async for chunk in inline_files.decoded(self._json_with_file(message)):
             yield chunk
+
+    async def number_behind(self, address: str) -> str:
+        if address.endswith(LID):
+            with suppress(CallError):
+                known = await self._post("chat/whatsappNumbers", json={"numbers": [address]}, seconds=3)
+                digits, _, server = (jid := known.first["jid"].text).partition("@")
+                # With no pair in its cache, it gives back the same digits.
+                return jid if server == "s.whatsapp.net" and digits + LID != address else ""
+        return ""
 
     async def mark(self, arrival: Arrival, conversation: Conversation) -> None:
         if conversation.paused:
@@ -48,7 +59,7 @@ class Evolution(Adapter):
 
     async def send(self, address: str, part: Part, content: IO[bytes]) -> str:
         # Evolution rewrites bare Brazilian, Mexican and Argentine digits, and leaves a JID alone.
-        number = address if address.endswith("@lid") else f"{digits_of(address, self._region)}@s.whatsapp.net"
+        number = address if address.endswith(LID) else f"{digits_of(address, self._region)}@s.whatsapp.net"
         if not (file := part.file):
             return (await self._post("message/sendText", json={"number": number, "text": part.text}))["key"]["id"].text
         if file.kind == "audio":

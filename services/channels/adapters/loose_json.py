@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 # Protobuf takes no half of a surrogate pair, and PostgreSQL no NUL.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_DECIMAL = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18})?")
 
 
 class LooseJson:
@@ -48,6 +50,13 @@ class LooseJson:
         """The whole part of a number that is not negative, which may come as text."""
         whole = self.text.partition(".")[0]
         return int(whole) if whole.isascii() and whole.isdigit() and len(whole) < 19 else 0
+
+    @property
+    def decimal(self) -> Decimal:
+        """A number that is not negative. Baileys gives a large one as two halves of 32 bits."""
+        if isinstance(low := self["low"].value, int):
+            return Decimal((self["high"].number << 32) + low % (1 << 32))
+        return Decimal(self.text if _DECIMAL.fullmatch(self.text) else 0)
 
 
 def joined(*parts: LooseJson | str, by: str = "; ") -> str:

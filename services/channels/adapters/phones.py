@@ -5,6 +5,8 @@ import re
 from ...team import phones
 from .errors import CallError
 
+LID = "@lid"
+"""Ends an id of WhatsApp's that hides the number."""
 _JID = re.compile(r"\+?([0-9]+)(?::[0-9]+)?@(?:s\.whatsapp\.net|c\.us)", re.IGNORECASE)
 _WRITTEN = re.compile(r"(?:tel:|whatsapp:)?[0-9\s()+.\-\u2010-\u2015]{7,40}", re.IGNORECASE)
 

@@ -3,15 +3,18 @@
 import os
 import re
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import IO, Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import httpx2
 
 from repasse.internal.v1.channels_pb2 import Arrival
 from repasse.v1.router_pb2 import Conversation
 from repasse.v1.turn_pb2 import ReplyAttachment
+from repasse.v1.workspace_pb2 import TemplateHeader, WhatsAppTemplate
 
+from ...team.message_templates import HEADER_FILES
 from ..outbound.parts import Part
 from .adapter import Adapter, RateLimit, require_same, require_signature, whole
 from .errors import CallError, OptedOut, OutcomeUnknown, Retryable
@@ -35,9 +38,16 @@ _PLAYED_IN_THE_CHAT = {
 
 
 class WhatsApp(Adapter):
-    # A number's 80 messages a second count both directions.
-    rate_limit = RateLimit(1 / 40, 20)
     has_templates = True
+
+    async def rate_limit(self) -> RateLimit:
+        """A number takes 80 messages a second in both directions, but only 20 if the Business app shares it."""
+        with suppress(CallError):
+            fields = {"fields": "is_on_biz_app"}
+            number = await self._call("GET", self.connection.whatsapp.phone_number_id, params=fields, seconds=2)
+            if not number["is_on_biz_app"]:
+                return RateLimit(1 / 40, 20)
+        return RateLimit(1 / 15, 4)
 
     def challenge(self, query: Mapping[str, str]) -> str:
         subscribes = query.get("hub.mode") == "subscribe"
@@ -117,14 +127,15 @@ def refusal_of(status: int, error: LooseJson) -> CallError:
         return refusal_by_status(status, "")
     if (code := error["code"].number) == STOPPED_MARKETING:
         return OptedOut(words_of(error))
-    return (Retryable if code in _PASSING_CODES or code in _MENDABLE_CODES else CallError)(words_of(error))
+    passes = code in _PASSING_CODES or code in _MENDABLE_CODES or error["is_transient"]
+    return (Retryable if passes else CallError)(words_of(error))
 
 
 def _message(part: Part) -> tuple[str, dict[str, Any]]:
     if template := part.template:
-        parameters = [{"type": "text", "text": value} for value in template.parameters]
-        components = {"components": [{"type": "body", "parameters": parameters}]} if parameters else {}
-        return "template", {"name": template.name, "language": {"code": template.language}, **components}
+        about = {"name": template.name, "language": {"code": template.language}}
+        components = [component for component in _components(template) if component["parameters"]]
+        return "template", {**about, "components": components} if components else about
     if not part.choices:
         return "text", {"body": part.text}
     choices = {str(number): choice for number, choice in enumerate(part.choices, 1)}
@@ -135,3 +146,20 @@ def _message(part: Part) -> tuple[str, dict[str, Any]]:
     # The one word that is not the agent's. Most languages know it.
     action = {"button": "Menu", "sections": [{"rows": rows}]}
     return "interactive", {"type": "list", "body": {"text": part.text}, "action": action}
+
+
+def _components(template: WhatsAppTemplate) -> Iterator[dict[str, Any]]:
+    header, buttons = template.header, template.buttons
+    named = {"filename": unquote(header.document.partition("?")[0].rpartition("/")[2])} if header.document else {}
+    files = [{"type": kind, kind: {"link": url, **named}} for kind in HEADER_FILES if (url := getattr(header, kind))]
+    yield {"type": "header", "parameters": files or _texts(header)}
+    yield {"type": "body", "parameters": _texts(template)}
+    for sub_type, kind, values in (("url", "text", buttons.urls), ("copy_code", "coupon_code", buttons.codes)):
+        for place, value in sorted(values.items()):
+            parameters = [{"type": kind, kind: value}]
+            yield {"type": "button", "sub_type": sub_type, "index": int(place) - 1, "parameters": parameters}
+
+
+def _texts(part: WhatsAppTemplate | TemplateHeader) -> list[dict[str, str]]:
+    named = [{"type": "text", "parameter_name": name, "text": text} for name, text in part.named_parameters.items()]
+    return named or [{"type": "text", "text": text} for text in part.parameters]

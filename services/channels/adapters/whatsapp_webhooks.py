@@ -1,20 +1,30 @@
-"""Reads the webhooks of WhatsApp's Cloud API."""
+"""Reads the webhooks of WhatsApp's Cloud API. `whatsapp_messages.py` reads what a message holds."""
 
 from collections.abc import Iterator
 
-from repasse.internal.v1.channels_pb2 import Arrival, InboundFile, MessageContent
+from repasse.internal.v1.channels_pb2 import Arrival, MessageEdit
 from repasse.v1 import router_pb2 as pb
-from repasse.v1.crm_pb2 import MessageSource
 
-from ..inbound.arrivals import described
+from ..inbound.arrivals import is_apps_own
 from .adapter import Malformed
 from .loose_json import LooseJson, joined
+from .whatsapp_messages import content_of, is_speech
 
 CHANNEL = "whatsapp"
 STOPPED_MARKETING = 131050
-_FILES = ("audio", "document", "image", "sticker", "video")
-# News about an earlier message or about the account. Answering a thumbs-up would cost a turn and annoy the contact.
-_NOT_SPEECH = ("edit", "reaction", "revoke", "system")
+_NOT_SHOWN_YET = 131060
+# Any other field, such as `history` or `calls`, holds nothing to answer.
+_OF_A_NUMBER = ("messages", "smb_message_echoes", "user_id_update", "user_preferences")
+# These name no number, so they show on the connection that gets them.
+_FAULTS = {
+    "account_update": (
+        *("ACCOUNT_DELETED", "ACCOUNT_OFFBOARDED", "ACCOUNT_RESTRICTION", "ACCOUNT_VIOLATION", "DISABLED_UPDATE"),
+        *("PARTNER_APP_UNINSTALLED", "PARTNER_REMOVED"),
+    ),
+    "account_review_update": ("REJECTED",),
+    "message_template_status_update": ("DISABLED", "FLAGGED", "LIMIT_EXCEEDED", "PAUSED", "REJECTED"),
+    "phone_number_quality_update": ("DOWNGRADE", "FLAGGED"),
+}
 _STATES = {
     "delivered": pb.DELIVERY_STATE_DELIVERED,
     "read": pb.DELIVERY_STATE_READ,
@@ -29,9 +39,13 @@ def arrivals_in(webhook: LooseJson, phone_number_id: str) -> Iterator[Arrival]:
         raise Malformed
     for entry in webhook["entry"]:
         for change in entry["changes"]:
-            is_live = change["field"].text in ("messages", "smb_message_echoes", "user_preferences")
-            if is_live and change["value"]["metadata"]["phone_number_id"].text == phone_number_id:
-                yield from _in_change(change["value"])
+            field, value = change["field"].text, change["value"]
+            if field in _OF_A_NUMBER and (number := value["metadata"]["phone_number_id"].text):
+                for arrival in _of_a_number(value):
+                    arrival.number = "" if number == phone_number_id else number
+                    yield arrival
+            elif fault := _fault_of_the_account(field, value):
+                yield Arrival(fault=fault)
 
 
 def words_of(error: LooseJson) -> str:
@@ -39,18 +53,26 @@ def words_of(error: LooseJson) -> str:
     return f"WhatsApp error {error['code'].text}: {words}"
 
 
-def _in_change(value: LooseJson) -> Iterator[Arrival]:
+def _fault_of_the_account(field: str, value: LooseJson) -> str:
+    event, ban = (value["event"] or value["decision"]).text, value["ban_info"]["waba_ban_state"]
+    if event not in _FAULTS.get(field, ()) or "REINSTATE" in (ban.text, ban.first.text):
+        return ""
+    return joined(
+        f"{field}: {event}",
+        *(value[name] for name in ("phone_number", "display_phone_number", "message_template_name", "reason")),
+        *(ban, ban.first, value["violation_info"]["violation_type"], value["disconnection_info"]["reason"]),
+        *(restriction["restriction_type"] for restriction in value["restriction_info"]),
+    )
+
+
+def _of_a_number(value: LooseJson) -> Iterator[Arrival]:
     names = {card[key].text: card["profile"]["name"].text for card in value["contacts"] for key in ("wa_id", "user_id")}
-    for message in filter(_is_for_the_team, value["messages"]):
+    for message in value["messages"]:
         arrival = _about(message, message["from"], message["from_user_id"])
         arrival.contact.name = names.get((message["from"] or message["from_user_id"]).text, "")
-        arrival.from_contact.CopyFrom(_writing(message))
-        yield arrival
-    for message in filter(_is_for_the_team, value["message_echoes"]):
-        arrival = _about(message, message["to"], message["to_user_id"])
-        arrival.from_business.CopyFrom(_writing(message))
-        arrival.from_business.author = "WhatsApp Business app"
-        yield arrival
+        yield from _message(message, arrival, by_contact=True)
+    for message in value["message_echoes"]:
+        yield from _message(message, _about(message, message["to"], message["to_user_id"]), by_contact=False)
     for status in value["statuses"]:
         if state := _STATES.get(status["status"].text):
             arrival = _about(status, status["recipient_id"], status["recipient_user_id"])
@@ -62,48 +84,56 @@ def _in_change(value: LooseJson) -> Iterator[Arrival]:
             arrival = _about(preference, preference["wa_id"], preference["user_id"])
             arrival.id, arrival.opts_out = f"stop/{arrival.contact.address}/{arrival.time}", True
             yield arrival
+    for update in value["user_id_update"]:
+        yield from _moved(update, update["wa_id"], update["user_id"]["current"], update["user_id"]["previous"].text)
     for error in value["errors"]:
         yield Arrival(fault=words_of(error))
 
 
-def _is_for_the_team(message: LooseJson) -> bool:
-    """A reply goes to one person, so it would answer a group's message in private."""
-    return message["type"].text not in _NOT_SPEECH and not message["group_id"]
-
-
-def _about(usable: LooseJson, phone: LooseJson, user_id: LooseJson) -> Arrival:
-    """Someone with a username may come with no number. The plus keeps a number from being read as a national one."""
-    address, *aliases = [*filter(None, (phone.text and f"+{phone.text.removeprefix('+')}", user_id.text))] or [""]
-    contact = pb.Sender(address=address, aliases=aliases)
-    return Arrival(id=usable["id"].text, time=usable["timestamp"].number, contact=contact, channel=CHANNEL)
-
-
-def _writing(message: LooseJson) -> MessageContent:
-    kind, ad = message["type"].text, message["referral"]
-    body, content = message[kind], MessageContent(quoted_id=message["context"]["id"].text)
-    if ad:
-        title, url = (ad["headline"] or ad["body"]).text, ad["source_url"].text
-        content.source.CopyFrom(
-            MessageSource(kind=ad["source_type"].text, id=ad["source_id"].text, title=title, url=url)
+def _message(message: LooseJson, arrival: Arrival, *, by_contact: bool) -> Iterator[Arrival]:
+    kind = message["type"].text
+    body = message[kind]
+    # A reply goes to one person, so it would answer a group's message in private.
+    if message["group_id"]:
+        return
+    if kind == "system":
+        phone = body["wa_id"] or body["new_wa_id"]
+        old = _number(body["customer"] or message["from"]) if phone else ""
+        old = old if old != _number(phone) else ""
+        yield from _moved(
+            message, phone, body["user_id"], old or (body["previous_user_id"] or message["from_user_id"]).text
         )
-    if kind in ("text", "button"):
-        content.text = (body["body"] or body["text"]).text
-    elif tap := body["button_reply"] or body["list_reply"]:
-        content.text = tap["title"].text
-    else:
-        content.files.append(_enclosure(kind, body, message["errors"].first))
-    return content
+    elif kind in ("edit", "revoke"):
+        new = content_of(body["message"])
+        text = joined(new.text, *(file.attachment.text for file in new.files), by="\n")
+        about = {"message_id": body["original_message_id"].text, "text": text}
+        arrival.edit.CopyFrom(MessageEdit(deleted=kind == "revoke", by_contact=by_contact, **about))
+        yield arrival
+    elif is_speech(message):
+        content = content_of(message)
+        if not by_contact:
+            content.author, content.automatic = "WhatsApp Business app", is_apps_own(content)
+        (arrival.from_contact if by_contact else arrival.from_business).CopyFrom(content)
+        if message["errors"].first["code"].number == _NOT_SHOWN_YET:
+            # Its words may follow under its id, and would be taken for a repeat.
+            arrival.id += "/unavailable"
+        yield arrival
 
 
-def _enclosure(kind: str, body: LooseJson, error: LooseJson) -> InboundFile:
-    if kind in _FILES and body["id"]:
-        about = {"mime_type": body["mime_type"].text, "file_name": body["filename"].text, "text": body["caption"].text}
-        return InboundFile(attachment=pb.Attachment(kind=kind, **about), locator=body["id"].text)
-    if kind == "location":
-        point = joined(body["latitude"], body["longitude"], by=", ")
-        return described(kind, joined(body["name"], body["address"], point))
-    if kind == "contacts":
-        cards = (joined(card["name"]["formatted_name"], *(item["phone"] for item in card["phones"])) for card in body)
-        return described(kind, "\n".join(cards))
-    form = body["nfm_reply"]["response_json"]
-    return described(kind, joined(body["caption"], body["text"], form, error["title"]))
+def _moved(news: LooseJson, phone: LooseJson, user_id: LooseJson, old: str) -> Iterator[Arrival]:
+    arrival = _about(news, phone, user_id)
+    arrival.id, arrival.moved_from = f"moved/{old}/{arrival.contact.address}/{arrival.time}", old
+    if old:
+        yield arrival
+
+
+def _about(news: LooseJson, phone: LooseJson, user_id: LooseJson) -> Arrival:
+    """Someone with a username may come with no number."""
+    address, *aliases = [*filter(None, (_number(phone), user_id.text))] or [""]
+    contact = pb.Sender(address=address, aliases=aliases)
+    return Arrival(id=news["id"].text, time=news["timestamp"].number, contact=contact, channel=CHANNEL)
+
+
+def _number(phone: LooseJson) -> str:
+    """The plus keeps it from being read as a national one."""
+    return phone.text and f"+{phone.text.removeprefix('+')}"

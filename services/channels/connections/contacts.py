@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from repasse.internal.v1.channels_pb2 import Arrival
+from repasse.internal.v1.router_service_pb2 import AddAliasRequest
 from repasse.v1 import router_pb2 as pb
-from repasse.v1.crm_pb2 import Contact, UpdateContactRequest
+from repasse.v1.crm_pb2 import Contact, GetContactRequest, UpdateContactRequest
 
 from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
+from ...team.names import id_of
+from ..adapters.phones import LID
 from .registry import LiveConnection
 
 
@@ -18,10 +21,19 @@ async def conversation_of(peers: Peers, connection: LiveConnection, arrival: Arr
     )
     with suppress(NotFound):
         for found in (await peers.router.ListConversations(request)).conversations:
-            is_its_agents = connection.adapter.connection.agent in ("", found.agent_id)
-            if (found.connection, found.channel) == (connection.name, arrival.channel) and is_its_agents:
+            if _is_its_own(found, connection, arrival):
                 return found
     return None
+
+
+def _is_its_own(found: pb.Conversation, connection: LiveConnection, arrival: Arrival) -> bool:
+    names, agent = connection.names, connection.adapter.connection.agent
+    return (
+        (id_of(names.connections, found.connection), found.channel) == (connection.id, arrival.channel)
+        and (not agent or id_of(names.agents, agent) == id_of(names.agents, found.agent_id))
+        # At a help desk, news of one conversation says nothing of the contact's others.
+        and (not arrival.contact.thread or found.address == arrival.contact.address)
+    )
 
 
 async def last_messages(peers: Peers, connection: LiveConnection, arrival: Arrival, limit: int) -> Sequence[pb.Message]:
@@ -41,3 +53,12 @@ async def opt_out(peers: Peers, workspace: str, address: str) -> None:
         await peers.crm.UpdateContact(
             UpdateContactRequest(workspace=workspace, address=address, contact=Contact(opted_out=True))
         )
+
+
+async def add_lid(peers: Peers, workspace: str, delivery_id: str, lid: str) -> None:
+    """A receipt may be all that ties a hidden id to a number. One that has a number already is left as it is."""
+    with suppress(NotFound):
+        contact = (await peers.crm.GetContact(GetContactRequest(workspace=workspace, address=lid))).contact
+        if not all(address.endswith(LID) for address in contact.addresses):
+            return
+    await peers.router_internal.AddAlias(AddAliasRequest(workspace=workspace, delivery_id=delivery_id, alias=lid))

@@ -1,10 +1,12 @@
 """Each connection's health, which replicas pool in the database."""
 
 import logging
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
 from ...runtime.database import Database
+from ...runtime.errors import Unavailable
 from ...runtime.tasks import Tasks
 from ...runtime.times import SECOND
 from ..inbound import storage as inbox
@@ -14,6 +16,7 @@ from .registry import ConnectionRegistry, LiveConnection
 log = logging.getLogger(__name__)
 
 HealthEvent = Literal["verified", "received", "forged", "sent", "fault"]
+_NO_WRITES = "the database takes no writes, so webhooks are refused; is its disk full?"
 
 
 class ConnectionHealth:
@@ -25,17 +28,12 @@ class ConnectionHealth:
 
     def note(self, connection: LiveConnection, kind: HealthEvent, detail: str = "") -> None:
         """Written later, so that a flood of webhooks costs one write a second."""
-        self._unwritten[connection.workspace, connection.name, kind] = detail
+        self._unwritten[connection.workspace, connection.id, kind] = detail
 
     def fault(self, connection: LiveConnection, what: str, why: object) -> None:
-        """The service's words may name a contact, so the log has none of them."""
-        log.warning(
-            "%s/%s: %s; `repasse connections %s` says why",
-            connection.workspace,
-            connection.name,
-            what,
-            connection.workspace,
-        )
+        """The service's words may name a contact, so the log has none of them. A flood is one line a second."""
+        if not self._unwritten.get((workspace := connection.workspace, connection.id, "fault"), "").startswith(what):
+            log.warning("%s/%s: %s; `repasse connections %s` says why", workspace, connection.name, what, workspace)
         self.note(connection, "fault", f"{what}: {connection.redacted(why)}")
 
     async def write(self) -> None:
@@ -44,12 +42,14 @@ class ConnectionHealth:
             await storage.note(self._database, workspace, connection, kind, detail)
 
     async def of(self, workspace: str) -> dict[str, dict[str, Any]]:
-        await self.write()
+        with suppress(Unavailable):
+            await self.write()
         waiting, found = await inbox.waiting(self._database, workspace), {}
         rows = await storage.of(self._database, workspace)
-        for name in await self._registry.names_in(workspace):
-            if connection := await self._registry.find(workspace, name):
-                own = (row for row in rows if row["connection"] == name)
+        for id_ in await self._registry.ids_in(workspace):
+            if connection := await self._registry.find(workspace, id_):
+                own = (row for row in rows if row["connection"] == id_)
                 last = {row["kind"]: {"time": row["time"] / SECOND, "detail": row["detail"]} for row in own}
-                found[name] = {"trouble": connection.trouble, "waiting": waiting.get(name, 0), "last": last}
+                trouble = connection.trouble or ("" if self._database.is_ready() else _NO_WRITES)
+                found[connection.name] = {"trouble": trouble, "waiting": waiting.get(id_, 0), "last": last}
         return found

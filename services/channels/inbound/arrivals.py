@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from decimal import Decimal
 
 from google.protobuf.message import Message
 
@@ -9,8 +10,9 @@ from repasse.internal.v1.channels_pb2 import Arrival, InboundFile, MessageConten
 from repasse.v1.router_pb2 import Attachment
 
 from ...team import limits
-from ..adapters.loose_json import joined
+from ..adapters.loose_json import LooseJson, joined
 
+EDIT = "edit of an earlier message"
 _MAX_FILES = 20
 # With the text at half of the router's limit, these fit in the rest.
 _ASIDE_CHARS = 10_000
@@ -31,10 +33,30 @@ def described(kind: str, text: str = "") -> InboundFile:
     return InboundFile(attachment=Attachment(kind=kind.strip() or "unknown", text=text))
 
 
+def money(amount: Decimal | int, currency: LooseJson) -> str:
+    return joined(currency, f"{amount:.2f}", by=" ")
+
+
+def is_apps_own(content: MessageContent) -> bool:
+    """The Business app starts its greeting and its away message with an invisible mark."""
+    return content.text.startswith("\u200e")
+
+
 def content_in(arrival: Arrival) -> MessageContent | None:
     if arrival.HasField("from_contact"):
         return arrival.from_contact
     return arrival.from_business if arrival.HasField("from_business") else None
+
+
+def as_words(arrival: Arrival) -> Arrival:
+    """With nothing left of a message that the router might refuse."""
+    if (content := content_in(arrival)) is not None:
+        files = (joined(f"[{file.attachment.kind}]", file.attachment.text, by=" ") for file in content.files)
+        content.text = joined(*files, content.text, by="\n")
+        for field in ("files", "quoted_id", "quoted_text", "source"):
+            content.ClearField(field)
+        arrival.contact.ClearField("aliases")
+    return arrival
 
 
 def is_usable(arrival: Arrival) -> bool:
@@ -46,9 +68,10 @@ def fitted(arrival: Arrival) -> Arrival:
     """Cuts it to the router's limits, so that no long name or odd time costs a message."""
     now = int(time.time())
     arrival.time = min(arrival.time or now, now)
-    _cut(arrival.contact, name=limits.NAME)
+    _cut(arrival.contact, name=limits.NAME, thread=limits.ADDRESS)
     aliases = [alias for alias in arrival.contact.aliases if 0 < len(alias.strip()) <= limits.ADDRESS]
     arrival.contact.aliases[:] = aliases
+    _cut(arrival.edit, text=limits.TEXT // 2)
     if (content := content_in(arrival)) is not None:
         for attachment in (file.attachment for file in content.files):
             # The router takes the text of audio for its transcript, so a caption would keep it from being heard.

@@ -5,15 +5,18 @@ from contextlib import suppress
 from functools import partial
 
 from repasse.internal.v1.channels_pb2 import HOLDER_PERSON, HOLDER_TEAM, Arrival, MessageContent
+from repasse.internal.v1.router_service_pb2 import EditMessageRequest
 from repasse.v1 import router_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.errors import AlreadyExists, NotFound
 from ...runtime.jobs import Job
 from ...runtime.rpc.peers import Peers
+from ...team.names import BY_ID
 from .. import metrics
 from ..adapters.errors import CallError, OutcomeUnknown, Retryable
 from ..adapters.loose_json import joined
+from ..adapters.phones import LID
 from ..connections import contacts
 from ..connections.health import ConnectionHealth
 from ..connections.presence import Presence
@@ -21,6 +24,7 @@ from ..connections.registry import LiveConnection
 from ..outbound import sends
 from ..outbound.parts import number_in
 from . import downloads
+from .arrivals import EDIT, content_in, described
 from .storage import JOBS
 
 # The sender's later messages wait meanwhile.
@@ -42,6 +46,9 @@ class Dispatcher:
         self._health, self._presence = health, presence
 
     async def dispatch(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
+        if content_in(arrival) and (number := await connection.adapter.number_behind(arrival.contact.address)):
+            arrival.contact.aliases.append(arrival.contact.address)
+            arrival.contact.address = number
         if arrival.opts_out and arrival.contact.address:
             await contacts.opt_out(self._peers, connection.workspace, arrival.contact.address)
         # The router has this very message, from a try that read its number against other choices.
@@ -52,6 +59,10 @@ class Dispatcher:
                 await self._from_business(connection, arrival, job)
             elif arrival.HasField("receipt"):
                 await self._receipt(connection, arrival, job)
+            elif arrival.HasField("edit"):
+                await self._edit(connection, arrival, job)
+            elif arrival.moved_from:
+                await self._moved(connection, arrival)
             elif arrival.holder:
                 await self._follow_holder(connection, arrival)
 
@@ -75,17 +86,44 @@ class Dispatcher:
         if await self._own_send(connection, arrival, job, connection.key(words.strip())):
             return
         # Fetching first would leave the AI talking over the person.
-        if any(file.locator for file in content.files):
+        if not content.automatic and any(file.locator for file in content.files):
             await self._pause(connection, await contacts.conversation_of(self._peers, connection, arrival))
         attachments = await self._attachments(connection, arrival, job, content)
-        request = pb.RecordMessageRequest(text=content.text, attachments=attachments, author=content.author, pause=True)
+        request = pb.RecordMessageRequest(text=content.text, attachments=attachments, author=content.author)
+        request.pause, request.automatic = not content.automatic, content.automatic
         _address(request, connection, arrival, arrival.id)
         recorded = await self._router.RecordMessage(request)
-        self._presence.offer(partial(self._mark, connection, arrival, recorded.conversation_id))
+        if request.pause:
+            self._presence.offer(partial(self._mark, connection, arrival, recorded.conversation_id))
+
+    async def _edit(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
+        """The team may have acted on the old words, so new ones that say something else come as a message too."""
+        edit = arrival.edit
+        request = EditMessageRequest(workspace=connection.workspace, text=edit.text, deleted=edit.deleted)
+        request.request_id = connection.key(edit.message_id)
+        edited = await self._peers.router_internal.EditMessage(request)
+        if edited.corrected_by and not edit.by_contact:
+            # Evolution may name the chat as the contact's phone does, by the business's number.
+            arrival.contact.CopyFrom(pb.Sender(address=edited.corrected_by))
+        if edited.corrected_by or (edit.by_contact and not (edit.deleted or edited.found)):
+            arrival.from_contact.files.append(described(EDIT, request.text))
+            await self._from_contact(connection, arrival, job)
+
+    async def _moved(self, connection: LiveConnection, arrival: Arrival) -> None:
+        """Someone who is unknown stays so: they may have been erased."""
+        before = Arrival(contact=pb.Sender(address=arrival.moved_from), channel=arrival.channel)
+        if await contacts.conversation_of(self._peers, connection, before):
+            event = pb.Attachment(kind="event", text="The contact has a new WhatsApp number.")
+            request = pb.RecordMessageRequest(attachments=[event], author="WhatsApp", automatic=True)
+            _address(request, connection, arrival, arrival.id)
+            request.contact.aliases.append(arrival.moved_from)
+            await self._router.RecordMessage(request)
 
     async def _receipt(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
         report, sent = arrival.receipt, await self._own_send(connection, arrival, job, None)
         failed = report.state == pb.DELIVERY_STATE_FAILED
+        if sent and arrival.contact.address.endswith(LID):
+            await contacts.add_lid(self._peers, connection.workspace, sent.delivery_id, arrival.contact.address)
         # A report takes the delivery out of the outbox, which its first parts' progress must not do.
         if sent and (failed or sent.is_last):
             report.id, report.detail = sent.delivery_id, connection.redacted(report.detail)
@@ -102,7 +140,7 @@ class Dispatcher:
         """The send that this event is about. An echo also has a digest, which finds a send whose answer was lost."""
         key = connection.key(arrival.id)
         # In this order, a send that is recorded between the two reads is seen by the second.
-        unrecorded = await sends.unrecorded(self._database, connection.workspace, connection.name)
+        unrecorded = await sends.unrecorded(self._database, connection.workspace, connection.id)
         if sent := await sends.find(self._database, key):
             return sent
         possible = [send for send in unrecorded if send.age >= job.age and digest in (None, send.digest)]
@@ -196,15 +234,14 @@ class Dispatcher:
 def _address(
     request: pb.EnqueueMessageRequest | pb.RecordMessageRequest, connection: LiveConnection, arrival: Arrival, name: str
 ) -> None:
-    request.workspace, request.connection = connection.workspace, connection.name
-    request.agent_id = connection.adapter.connection.agent
+    request.workspace, request.connection = connection.workspace, BY_ID + connection.id
     request.channel, request.request_id = arrival.channel, connection.key(name)
     request.contact.CopyFrom(arrival.contact)
 
 
 def _went_to_the_contact(message: pb.Message) -> bool:
     is_lost = message.withdrawn or message.delivery_state == pb.DELIVERY_STATE_FAILED
-    return message.author != pb.AUTHOR_CONTACT and not is_lost
+    return message.author != pb.AUTHOR_CONTACT and not (is_lost or message.automatic)
 
 
 def _spelt_out(message: pb.Message) -> str:

@@ -2,23 +2,23 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from itertools import islice
 
 from aiohttp import web
 
+from repasse.internal.v1.channels_pb2 import Arrival
 from repasse.v1.roles_pb2 import ROLE_BUILDER
 
 from ...runtime.auth import Authorizer
-from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, PermissionDenied, StartupError, Unauthenticated, Unavailable
 from .. import metrics
 from ..adapters.adapter import Forged, Malformed, TooLarge
 from ..adapters.loose_json import LooseJson
 from ..connections.health import ConnectionHealth
 from ..connections.registry import ConnectionRegistry, LiveConnection
-from . import storage
 from .arrivals import fitted, is_usable
 from .inbox import Inbox
 
@@ -48,21 +48,10 @@ _REFUSALS: dict[type[Exception], tuple[int, str, str]] = {
 
 class WebhookServer:
     def __init__(
-        self,
-        database: Database,
-        authorizer: Authorizer,
-        registry: ConnectionRegistry,
-        inbox: Inbox,
-        health: ConnectionHealth,
+        self, authorizer: Authorizer, registry: ConnectionRegistry, inbox: Inbox, health: ConnectionHealth
     ) -> None:
-        self._database, self._authorizer, self._registry, self._inbox, self._health = (
-            database,
-            authorizer,
-            registry,
-            inbox,
-            health,
-        )
-        self._second, self._counts = 0, dict[tuple[str, str], int]()
+        self._authorizer, self._registry, self._inbox, self._health = authorizer, registry, inbox, health
+        self._second, self._counts = 0, Counter[LiveConnection]()
 
     @asynccontextmanager
     async def listening(self, host: str, port: int) -> AsyncIterator[None]:
@@ -90,7 +79,7 @@ class WebhookServer:
         async def handle(request: web.Request) -> web.Response:
             connection = None
             try:
-                connection = await self._registry.find(
+                connection = await self._registry.named(
                     request.match_info["workspace"], request.match_info["connection"]
                 )
                 if connection is None:
@@ -103,6 +92,8 @@ class WebhookServer:
                 metrics.WEBHOOKS.labels(connection.service if connection else "unknown", outcome).inc()
                 if connection and isinstance(error, Forged):
                     self._health.note(connection, "forged")
+                elif connection and isinstance(error, Unavailable):
+                    self._health.fault(connection, "a webhook could not be stored", error)
                 return web.Response(status=status, text=words)
 
         return handle
@@ -118,7 +109,7 @@ class WebhookServer:
         if connection.trouble:
             raise Forged
         # Only authentic webhooks count, or a stranger could use up a connection's allowance.
-        if self._count(connection) > _MAX_IN_A_SECOND or not await self._inbox.has_room(connection.workspace):
+        if self._count(connection) > _MAX_IN_A_SECOND:
             raise TooMany
         try:
             arrivals = list(islice(connection.adapter.arrivals(LooseJson.parse(body)), _MAX_ARRIVALS + 1))
@@ -126,22 +117,31 @@ class WebhookServer:
             raise Malformed from None
         if len(arrivals) > _MAX_ARRIVALS:
             raise TooLarge
+        by_number: dict[str, list[Arrival]] = {} if arrivals else {"": []}
+        for arrival in arrivals:
+            by_number.setdefault(arrival.number, []).append(arrival)
+        for number, news in by_number.items():
+            if owner := await self._registry.sharing_an_app(connection, number) if number else connection:
+                await self._store(owner, news)
+            else:
+                why = f"no connection with this app's secret has the phone_number_id {number[:30]}"
+                self._health.fault(connection, "a webhook came for another number", why)
+        metrics.WEBHOOKS.labels(connection.service, "stored").inc()
+        return ""
+
+    async def _store(self, connection: LiveConnection, arrivals: list[Arrival]) -> None:
+        if not await self._inbox.has_room(connection.workspace):
+            raise TooMany
         if faults := [arrival.fault for arrival in arrivals if arrival.fault]:
             self._health.fault(connection, "the service reports a fault", faults[0])
-        if usable := [fitted(arrival) for arrival in arrivals if is_usable(arrival)]:
-            await storage.add(self._database, connection.workspace, connection.name, usable)
-            self._inbox.runner.wake(connection.workspace)
-        metrics.WEBHOOKS.labels(connection.service, "stored").inc()
+        await self._inbox.add(connection, [fitted(arrival) for arrival in arrivals if is_usable(arrival)])
         self._health.note(connection, "received")
-        return ""
 
     def _count(self, connection: LiveConnection) -> int:
         if self._second != (second := int(time.monotonic())):
-            self._second, self._counts = second, {}
-        count = self._counts[connection.workspace, connection.name] = (
-            self._counts.get((connection.workspace, connection.name), 0) + 1
-        )
-        return count
+            self._second, self._counts = second, Counter()
+        self._counts[connection] += 1
+        return self._counts[connection]
 
     async def _show_health(self, request: web.Request) -> web.Response:
         workspace, key = request.match_info["workspace"], LooseJson(request.headers.get("Authorization")).text

@@ -8,24 +8,26 @@ from repasse.v1 import router_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.errors import RepasseError, Unavailable
+from ...runtime.jobs import Postponed
 from ...runtime.retry import backoff, while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.tasks import Tasks
 from ...runtime.times import duration
+from ...team.names import BY_ID
 from .. import metrics
 from ..adapters.errors import CallError, OptedOut, OutcomeUnknown, Retryable
-from ..adapters.loose_json import joined
 from ..connections import contacts
 from ..connections.health import ConnectionHealth
 from ..connections.registry import ConnectionRegistry, LiveConnection
 from . import rate_limits, sends
 from .leases import Lease
-from .sender import DeliverySender, LeaseLost, Replaced, Unwanted
+from .sender import DeliverySender, LeaseLost, Replaced
+from .templates import in_words
 
 log = logging.getLogger(__name__)
 
 _FOLLOW_SECONDS = 0.5
-_IN_FLIGHT_EACH = 50
+_IN_FLIGHT_EACH = 128
 _STREAM_SECONDS = 3_600
 # About half an hour's worth, at waits of 1, 4, 16, 64 and then 120 seconds.
 _MAX_TRIES = 20
@@ -61,10 +63,10 @@ class DeliveryConsumer:
 
     async def follow_connections(self) -> None:
         await self._registry.refresh()
-        names = set() if self._closed else self._registry.names()
-        for removed in self._streams.keys() - names:
+        ids = set() if self._closed else self._registry.ids()
+        for removed in self._streams.keys() - ids:
             self._streams.pop(removed).cancel()
-        for added in names - self._streams.keys():
+        for added in ids - self._streams.keys():
             self._streams[added] = self._listening.start(self._listen(*added))
 
     async def drain(self, seconds: float) -> None:
@@ -77,8 +79,10 @@ class DeliveryConsumer:
         await sends.forget_old(self._database)
         await rate_limits.forget_old(self._database)
 
-    async def _listen(self, workspace: str, name: str) -> None:
-        request = pb.StreamDeliveriesRequest(workspace=workspace, connection=name, max_unacknowledged=_IN_FLIGHT_EACH)
+    async def _listen(self, workspace: str, id_: str) -> None:
+        request = pb.StreamDeliveriesRequest(
+            workspace=workspace, connection=BY_ID + id_, max_unacknowledged=_IN_FLIGHT_EACH
+        )
         request.ack_deadline.CopyFrom(duration(self._lease_seconds))
         waits = backoff(0.1, 2)
         while True:
@@ -91,30 +95,26 @@ class DeliveryConsumer:
                     else:
                         lease = Lease(self._peers, delivery.id, delivery.attempt, self._lease_seconds)
                         self._leases[delivery.id] = lease
-                        self._settling.start(self._take(workspace, delivery, lease))
+                        self._settling.start(self._take(workspace, id_, delivery, lease))
             except RepasseError as error:
                 level = logging.DEBUG if isinstance(error, Unavailable) else logging.WARNING
-                log.log(level, "%s/%s: the stream of deliveries ended: %s", workspace, name, error.message)
+                log.log(level, "%s/%s: the stream of deliveries ended: %s", workspace, id_, error.message)
             await asyncio.sleep(next(waits))
 
-    async def _take(self, workspace: str, delivery: pb.Delivery, lease: Lease) -> None:
+    async def _take(self, workspace: str, id_: str, delivery: pb.Delivery, lease: Lease) -> None:
         try:
-            if connection := await self._registry.find(workspace, delivery.connection):
+            if connection := await self._registry.find(workspace, id_):
                 await self._settle(connection, delivery, lease)
+        except Postponed as postponed:
+            await lease.postpone(postponed.seconds)
         except LeaseLost:
-            log.warning("the delivery %s is no longer this replica's", delivery.id)
+            log.debug("the delivery %s is no longer this replica's", delivery.id)
         finally:
             del self._leases[delivery.id]
 
     async def _settle(self, connection: LiveConnection, delivery: pb.Delivery, lease: Lease) -> None:
         failure = await sends.failure_of(self._database, delivery.id) if lease.attempt > 1 else ""
-        try:
-            report = _failed(failure) if failure else await self._try(connection, delivery, lease)
-        except Retryable as error:
-            metrics.SENDS.labels(connection.service, "postponed").inc()
-            self._health.fault(connection, "a message waits to be sent again", error)
-            await lease.postpone(min(4 ** (lease.attempt - 1), _LONGEST_WAIT_SECONDS))
-            return
+        report = _failed(failure) if failure else await self._try(connection, delivery, lease)
         if report.state == pb.DELIVERY_STATE_FAILED:
             await while_unavailable(partial(sends.fail, self._database, delivery.id, report.detail), lease.seconds)
         report.id = delivery.id
@@ -133,27 +133,32 @@ class DeliveryConsumer:
             metrics.SENDS.labels(connection.service, "sent").inc()
             self._health.note(connection, "sent")
             return _failed(str(replaced))
-        except Unwanted as unwanted:
-            return _failed(str(unwanted))
         except CallError as error:
-            if isinstance(error, Retryable) and lease.attempt < _MAX_TRIES:
-                raise
+            if isinstance(error, Retryable) and (wait := await self._wait_to_retry(delivery)):
+                metrics.SENDS.labels(connection.service, "postponed").inc()
+                self._health.fault(connection, "a message waits to be sent again", error)
+                raise Postponed(wait) from None
             if isinstance(error, OptedOut):
                 await contacts.opt_out(self._peers, connection.workspace, delivery.address)
             metrics.SENDS.labels(connection.service, "failed").inc()
             self._health.fault(connection, "a message was not sent", error)
             doubt = "; it may have arrived, so it was not sent again" if isinstance(error, OutcomeUnknown) else ""
             return _failed(connection.redacted(error) + doubt)
-        except (LeaseLost, Unavailable):
+        except (LeaseLost, Postponed, Unavailable):
             raise
         except Exception:
-            if lease.attempt < _MAX_TRIES:
-                raise
-            log.exception("the delivery %s is given up", delivery.id)
+            log.exception("the delivery %s met a fault", delivery.id)
+            if wait := await self._wait_to_retry(delivery):
+                raise Postponed(wait) from None
             metrics.SENDS.labels(connection.service, "failed").inc()
             return _failed("Repasse met a fault of its own; the channels service's log has the details")
-        templates = (joined(part.template.name, *part.template.parameters) for part in parts if part.template)
+        templates = (in_words(part.template) for part in parts if part.template)
         return pb.DeliveryReport(state=pb.DELIVERY_STATE_SENT, detail=next(templates, ""))
+
+    async def _wait_to_retry(self, delivery: pb.Delivery) -> float:
+        """0 once its tries are spent. An offer that only waited, as for a pace, was no try."""
+        tries = await sends.count_try(self._database, delivery.id)
+        return min(4.0 ** (tries - 1), _LONGEST_WAIT_SECONDS) if tries < _MAX_TRIES else 0
 
 
 def _failed(why: str) -> pb.DeliveryReport:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from repasse.internal.v1.deliveries_pb2 import ExtendLeaseRequest
+from repasse.internal.v1.router_service_pb2 import ExtendLeaseRequest
 
 from ...runtime.rpc.peers import Peers
 
@@ -12,14 +12,14 @@ class Lease:
     peers: Peers
     delivery_id: str
     attempt: int
-    """The latest offer that this replica got. It is the fence, and the count of tries."""
+    """The latest offer that this replica got. It is the fence."""
     seconds: float
 
-    async def renew(self) -> bool:
-        """False if another replica has the delivery now, or it has left the outbox."""
-        request = ExtendLeaseRequest(id=self.delivery_id, attempt=self.attempt, seconds=self.seconds)
-        return (await self.peers.delivery_leases.ExtendLease(request)).held
+    async def renew(self, *, sending: bool = False) -> bool:
+        """False if another replica has the delivery now, it has left the outbox, or it is not for `sending` now."""
+        request = ExtendLeaseRequest(id=self.delivery_id, attempt=self.attempt, seconds=self.seconds, sending=sending)
+        return (await self.peers.router_internal.ExtendLease(request)).held
 
     async def postpone(self, seconds: float) -> None:
         request = ExtendLeaseRequest(id=self.delivery_id, attempt=self.attempt, seconds=seconds, postpone=True)
-        await self.peers.delivery_leases.ExtendLease(request)
+        await self.peers.router_internal.ExtendLease(request)

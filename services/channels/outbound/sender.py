@@ -10,22 +10,24 @@ from typing import IO
 from repasse.v1.crm_pb2 import GetContactRequest
 from repasse.v1.router_pb2 import (
     NOTICE_KIND_WINDOW_CLOSED,
-    PAUSE_REASON_OPERATOR,
     Delivery,
-    GetConversationRequest,
     GetMediaRequest,
+    PauseConversationRequest,
 )
 
+from ...runtime.cache import Cache
 from ...runtime.database import Database
 from ...runtime.errors import FailedPrecondition, NotFound
+from ...runtime.jobs import Postponed
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.tasks import Tasks
-from ..adapters.adapter import PIECE_BYTES
+from ..adapters.adapter import PIECE_BYTES, RateLimit
 from ..adapters.errors import CallError, OutcomeUnknown
 from ..adapters.http_client import FILE_SECONDS
 from ..connections.presence import Presence
 from ..connections.registry import LiveConnection
+from ..inbound import storage as inbox
 from . import rate_limits, sends
 from .leases import Lease
 from .parts import Part
@@ -37,20 +39,17 @@ _POLL_SECONDS = 0.25
 
 
 class LeaseLost(Exception):
-    """Another replica has the delivery now, or it has left the outbox."""
+    """Another replica has the delivery now, or it has left the outbox, or the router says that it may not go now."""
 
 
 class Replaced(Exception):
     """The contact got a template, and not the reply."""
 
 
-class Unwanted(Exception):
-    """The AI's reply would talk over a person."""
-
-
 class DeliverySender:
     def __init__(self, database: Database, peers: Peers, presence: Presence) -> None:
         self._database, self._peers, self._presence = database, peers, presence
+        self._rate_limits = Cache(_rate_limit_of, size=10_000, seconds=3_600)
 
     async def send(self, connection: LiveConnection, delivery: Delivery, lease: Lease) -> list[Part]:
         """What it went as, which is nothing for a notice that means nothing to the service."""
@@ -63,24 +62,12 @@ class DeliverySender:
             name = f"{delivery.id}/{number}"
             if await self._was_sent(name, lease):
                 continue
-            if is_reply and delivery.turn_id and lease.attempt > 1:
-                await self._check_still_wanted(connection, delivery)
             if is_reply and adapter.has_templates and not window_is_open(delivery):
                 await self._replace(connection, delivery, lease)
             await self._send_part(connection, delivery, lease, part, name, is_last=number == len(parts))
         if is_reply:
             self._presence.offer(partial(adapter.stop_typing, delivery.address))
         return parts
-
-    async def _check_still_wanted(self, connection: LiveConnection, delivery: Delivery) -> None:
-        """A pause withdraws only the replies that the router has not offered yet."""
-        request = GetConversationRequest(workspace=connection.workspace, conversation_id=delivery.conversation_id)
-        try:
-            conversation = (await self._peers.router.GetConversation(request)).conversation
-        except NotFound:
-            raise CallError("the contact was erased") from None
-        if conversation.pause_reason == PAUSE_REASON_OPERATOR:
-            raise Unwanted("a person took over while it waited to be sent again")
 
     async def _replace(self, connection: LiveConnection, delivery: Delivery, lease: Lease) -> None:
         """All the replies of one turn, or the pieces of one person's message, share one template."""
@@ -117,22 +104,18 @@ class DeliverySender:
         self, connection: LiveConnection, delivery: Delivery, lease: Lease, part: Part, name: str, *, is_last: bool
     ) -> None:
         connection.check()
+        contact_limit = connection.adapter.contact_rate_limit
+        if not await rate_limits.take(self._database, delivery.conversation_id, *contact_limit):
+            raise Postponed(contact_limit.seconds)
         async with content_of(self._peers, connection.workspace, part) as content:
-            await asyncio.sleep(
-                await rate_limits.book(self._database, delivery.conversation_id, *connection.adapter.contact_rate_limit)
-            )
-            await asyncio.sleep(
-                await rate_limits.book(
-                    self._database, f"{connection.workspace}/{connection.name}", *connection.adapter.rate_limit
-                )
-            )
+            await self._wait_for_its_turn(connection, delivery)
+            if not await lease.renew(sending=True):
+                raise LeaseLost
             about = {
                 "workspace": connection.workspace,
-                "connection": connection.name,
+                "connection": connection.id,
                 "digest": connection.key(part.text.strip()),
             }
-            if not await lease.renew():
-                raise LeaseLost
             send = await sends.begin(
                 self._database, lease.seconds, delivery_id=delivery.id, part=name, is_last=is_last, **about
             )
@@ -146,6 +129,22 @@ class DeliverySender:
                 raise
         key = connection.key(service_id or send)
         await while_unavailable(partial(sends.record, self._database, send, key), _RECORDING_SECONDS)
+
+    async def _wait_for_its_turn(self, connection: LiveConnection, delivery: Delivery) -> None:
+        wait = rate_limits.wait_behind_others if delivery.proactive else rate_limits.wait
+        await wait(self._database, f"{connection.workspace}/{connection.id}", *await self._rate_limits.get(connection))
+        if not delivery.proactive:
+            return
+        if delivery.turn_id and await connection.adapter.is_with_a_person(delivery.address):
+            pause = PauseConversationRequest(workspace=connection.workspace, conversation_id=delivery.conversation_id)
+            await self._peers.router.PauseConversation(pause)
+        # What the contact has just written may be an opt-out, of which the router has not heard yet.
+        if await inbox.has_any_from(self._database, connection.workspace, connection.id, delivery.address):
+            raise Postponed(2)
+
+
+async def _rate_limit_of(connection: LiveConnection) -> RateLimit:
+    return await connection.adapter.rate_limit()
 
 
 @asynccontextmanager

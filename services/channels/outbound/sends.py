@@ -27,7 +27,11 @@ _UNRECORDED = select(c.id, c.digest, (NOW - c.create_time).label("age"), _IN_FLI
 _OLD = select(c.id).where(c.create_time < NOW - 30 * _DAY).limit(5_000).correlate(None)
 _FORGET = delete(sends).where(c.id.in_(_OLD))
 _FORGET_DIGESTS = delete(sends).where(c.key.is_(None), c.create_time < NOW - _DAY // 24)
-_FAIL = insert(failures).values(create_time=NOW).on_conflict_do_nothing()
+_FAILED = insert(failures).values(create_time=NOW, tries=1)
+_FAIL = _FAILED.on_conflict_do_update(
+    index_elements=["delivery_id"],
+    set_={"create_time": NOW, "tries": failures.c.tries + 1, "detail": _FAILED.excluded.detail},
+).returning(failures.c.tries)
 _FAILURE = select(failures.c.detail).where(failures.c.delivery_id == bindparam("delivery_id"))
 _FORGET_FAILURES = delete(failures).where(failures.c.create_time < NOW - _DAY // 24)
 
@@ -81,6 +85,10 @@ async def unrecorded(queries: Queries, workspace: str, connection: str) -> list[
 
 async def fail(queries: Queries, delivery_id: str, detail: str) -> None:
     await queries.run(_FAIL, delivery_id=delivery_id, detail=detail)
+
+
+async def count_try(queries: Queries, delivery_id: str) -> int:
+    return int((await queries.one(_FAIL, delivery_id=delivery_id, detail=""))[0])
 
 
 async def failure_of(queries: Queries, delivery_id: str) -> str:

@@ -2,15 +2,16 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
-from ...runtime.database.columns import partial_index
+from ...runtime.database.columns import number_column, partial_index
 from ..tables import metadata
 
-# Why a delivery was given up, until the router has surely been told. So it is not tried again meanwhile.
+# A delivery's failed tries, and why it was given up, if it was: it must not be tried again before the router is told.
 failures = Table(
     "channels_failures",
     metadata,
     Column("delivery_id", Text, primary_key=True),
     Column("detail", Text, nullable=False),
+    number_column("tries"),
     Column("create_time", BigInteger, nullable=False),
 )
 # A row is written before its request leaves, and gets its key from the answer. Until then it has its text's digest.

@@ -23,6 +23,9 @@ _LONGEST_SILENCE = timedelta(days=90)
 async def apply(
     file: File,
     force: Annotated[bool, typer.Option("--force", help="Replace a console's version, a rollback or a draft.")] = False,
+    abandon: Annotated[
+        bool, typer.Option("--abandon-conversations", help="Drop a root agent though it has conversations.")
+    ] = False,
     model: Model = None,
     wake: Annotated[
         str, typer.Option(metavar="DURATION", help="Also follow up conversations silent for up to this long, as 24h.")
@@ -35,7 +38,7 @@ async def apply(
     source = Source(file, model)
     source.check()
     async with connect() as client:
-        published = await source.publish(client, force=force)
+        published = await source.publish(client, force=force, abandon=abandon)
         source.warn(published.warnings)
         name, number = source.file.workspace, published.version.number
         if published.created:

@@ -22,17 +22,26 @@ _STEPS = {
     "whatsapp": (
         "In the Meta app, under WhatsApp > Configuration, paste the webhook as the Callback URL.",
         "As the Verify token, paste the connection's verify_token.",
-        "Subscribe to messages and user_preferences, and to smb_message_echoes if staff use the Business app.",
+        "Subscribe to messages, user_preferences, user_id_update, account_update and message_template_status_update, "
+        "and to smb_message_echoes if staff use the Business app.",
+        "Subscribe the app to the WhatsApp account, or no message comes: POST /ACCOUNT_ID/subscribed_apps, with the "
+        "access token.",
+        "If the app has other numbers, one Callback URL serves them all: give their connections the same app_secret.",
     ),
     "evolution": (
         "In the instance's own webhook, paste the webhook as the URL, and leave `byEvents` off.",
         "Add the header `Authorization: Bearer TOKEN`, where TOKEN is the connection's webhook_token.",
-        "Turn on MESSAGES_UPSERT, MESSAGES_UPDATE and CONNECTION_UPDATE.",
+        "Turn on MESSAGES_UPSERT, MESSAGES_UPDATE, MESSAGES_EDITED, MESSAGES_DELETE, SEND_MESSAGE and "
+        "CONNECTION_UPDATE.",
+        "Do staff answer through Evolution's API, as from a help desk? Then set api_sends_pause, or the AI talks over "
+        "them. Leave it off if only automatic notices go that way.",
     ),
     "chatwoot": (
         "In Settings > Bots, paste the webhook as the bot's Webhook URL.",
         "The bot's access token and secret are the connection's access_token and webhook_secret.",
         "In each inbox's Bot Configuration, choose the bot.",
+        "Leave keep_pending_on_bot_failure off. A message that comes while Repasse is stopped then opens its "
+        "conversation for staff.",
     ),
 }
 _VERDICTS = {

@@ -155,6 +155,8 @@ class _Reader:
                 return
             name = text_of(key)
             field = descriptor.fields_by_name.get(name) or descriptor.fields_by_camelcase_name.get(name)
+            if field and field.name == "parameters" and isinstance(value, MappingNode):
+                field = descriptor.fields_by_name.get("named_parameters", field)
             name = field.name if field else name[:100]
             where = f"{path}.{name}" if path else name
             with self.at(where, key):

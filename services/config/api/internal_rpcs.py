@@ -31,9 +31,13 @@ class InternalRpcs:
         changed = [name for name, number in current.items() if number > request.known_versions.get(name, 0)]
         response = pb.ListConnectionsResponse(more=len(changed) > _FILES_AT_ONCE)
         for name in changed[:_FILES_AT_ONCE]:
-            file = (await versions.get(self._database, name, current[name])).file
+            version = await versions.get(self._database, name, current[name])
             response.workspaces.add(
-                workspace=name, version=current[name], connections=file.connections, default_region=file.default_region
+                workspace=name,
+                version=version.number,
+                connections=version.file.connections,
+                default_region=version.file.default_region,
+                names=version.names,
             )
         return response
 

@@ -13,17 +13,19 @@ from ...runtime.auth import CALLER
 from ...runtime.database import Database, Queries
 from ...runtime.errors import Aborted, FailedPrecondition, InvalidArgument
 from ...runtime.workspaces import sandbox_of
+from ...team.names import id_of, name_of
+from ..rules.renames import dropped_roots, names_after
 from ..storage import documents, drafts, embeddings, versions, webhooks, workspaces
 from .checking import Checked, Checker
+from .stranding import Stranding
 
 SANDBOX_VERSIONS = 20
 _OPERATIONS = FieldMask(paths=["webhooks", "retention"])
 
 
 class Publisher:
-    def __init__(self, database: Database, checker: Checker) -> None:
-        self._database = database
-        self._checker = checker
+    def __init__(self, database: Database, checker: Checker, stranding: Stranding) -> None:
+        self._database, self._checker, self._stranding = database, checker, stranding
 
     async def update_draft(self, workspace: str, file: WorkspaceFile, etag: str) -> pb.UpdateDraftResponse:
         checked = await self._checker.check(workspace, file)
@@ -37,8 +39,10 @@ class Publisher:
                 draft = await drafts.save(queries, workspace, file)
         return pb.UpdateDraftResponse(draft=draft, faults=checked.report.faults, warnings=checked.report.warnings)
 
-    async def publish_file(self, workspace: str, file: WorkspaceFile, comment: str, force: bool) -> pb.PublishResponse:
+    async def publish_file(self, workspace: str, request: pb.PublishRequest) -> pb.PublishResponse:
+        file, comment, force = request.file, request.comment, request.force
         checked = await self._accept(workspace, file)
+        await self._keep_conversations(workspace, file, request, checked)
         async with self._database.transaction() as queries:
             current = await _current(queries, workspace, lock=True)
             if current.number and current.source != pb.VERSION_SOURCE_FILE and file != current.file and not force:
@@ -53,9 +57,11 @@ class Publisher:
             version = await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_FILE, comment)
         return pb.PublishResponse(version=version, created=version is not current, warnings=checked.report.warnings)
 
-    async def publish_draft(self, workspace: str, etag: str, comment: str) -> pb.PublishResponse:
+    async def publish_draft(self, workspace: str, request: pb.PublishRequest) -> pb.PublishResponse:
+        etag, comment = request.draft_etag, request.comment
         file = (await drafts.get(self._database, workspace, etag)).file
         checked = await self._accept(workspace, file)
+        await self._keep_conversations(workspace, file, request, checked)
         async with self._database.transaction() as queries:
             current = await _current(queries, workspace, lock=True)
             await drafts.get(queries, workspace, etag)
@@ -65,7 +71,7 @@ class Publisher:
     async def roll_back(self, workspace: str, number: int) -> pb.Version:
         file = (await versions.get(self._database, workspace, number)).file
         before = await _current(self._database, workspace)
-        _carry_connections(before.file, file, number)
+        _carry_connections(before, file, number)
         # Going back for a prompt's sake must not bring back a shorter retention, and delete what cannot be restored.
         _OPERATIONS.MergeMessage(before.file, file, replace_message_field=True, replace_repeated_field=True)
         # The operator may since have withdrawn a provider or a command that the version uses.
@@ -102,6 +108,13 @@ class Publisher:
         _refuse(checked.report.faults)
         return checked
 
+    async def _keep_conversations(
+        self, workspace: str, file: WorkspaceFile, request: pb.PublishRequest, checked: Checked
+    ) -> None:
+        if not request.abandon_conversations:
+            dropped = dropped_roots(await _current(self._database, workspace), file)
+            checked.report.warnings.extend(await self._stranding.refuse_roots_in_use(workspace, dropped))
+
 
 def _refuse(faults: list[pb.Finding]) -> None:
     if faults:
@@ -113,14 +126,16 @@ def _refuse(faults: list[pb.Finding]) -> None:
         )
 
 
-def _carry_connections(current: WorkspaceFile, file: WorkspaceFile, number: int) -> None:
+def _carry_connections(current: pb.Version, file: WorkspaceFile, number: int) -> None:
     """Going back to an earlier team must not disconnect a number, or bring back one that was given up."""
     file.ClearField("connections")
-    file.connections.extend(current.connections)
-    roots = [root.id for root in file.agents]
+    file.connections.extend(current.file.connections)
+    roots, names = [root.id for root in file.agents], names_after(current, file).agents
     for connection in file.connections:
         if not connection.agent and len(roots) > 1:
-            connection.agent = current.agents[0].id
+            connection.agent = current.file.agents[0].id
+        if connection.agent and (name := name_of(names, id_of(current.names.agents, connection.agent))):
+            connection.agent = name
         if connection.agent and connection.agent not in roots:
             raise FailedPrecondition(
                 f"a rollback keeps the current connections, and version {number} has no root agent "
@@ -161,5 +176,6 @@ async def _succeed(
         return current
     version = pb.Version(number=current.number + 1, file=file, source=source, comment=comment)
     version.call_writing_tools = call_writing_tools
+    version.names.CopyFrom(names_after(current, file))
     version.author, version.key_id = CALLER.get().name, CALLER.get().key_id
     return await versions.add(queries, workspace, version)

@@ -38,7 +38,7 @@ class ConfigRpcs:
         self._vault = vault
         self._settings = settings
         self._checker = Checker(database, vault, settings)
-        self._publisher = Publisher(database, self._checker)
+        self._publisher = Publisher(database, self._checker, stranding)
         self._outlines = Cache(self._outline, size=1_000)
 
     async def CreateWorkspace(self, request: pb.CreateWorkspaceRequest) -> pb.CreateWorkspaceResponse:
@@ -127,10 +127,8 @@ class ConfigRpcs:
             raise InvalidArgument.at("file", "is required, unless `draft_etag` is given to publish the draft")
         with _speaking(request.language_code):
             before = await self._stranding.current(workspace)
-            if request.HasField("file"):
-                done = await self._publisher.publish_file(workspace, request.file, request.comment, request.force)
-            else:
-                done = await self._publisher.publish_draft(workspace, request.draft_etag, request.comment)
+            publish = self._publisher.publish_file if request.HasField("file") else self._publisher.publish_draft
+            done = await publish(workspace, request)
             done.warnings.extend(await self._stranding.warnings(workspace, before, done.version.file))
             return done
 

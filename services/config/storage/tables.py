@@ -64,6 +64,7 @@ versions = Table(
     Column("author", Text, nullable=False, server_default=text("''")),
     Column("key_id", Text, nullable=False, server_default=text("''")),
     flag_column("call_writing_tools"),
+    Column("names", LargeBinary),
 )
 
 api_keys = Table(

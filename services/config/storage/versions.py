@@ -37,6 +37,8 @@ async def get(queries: Queries, workspace: str, number: int) -> Version:
         raise NotFound(f"workspace {workspace!r} has no version {number}", reason="VERSION_NOT_FOUND")
     version = _version(row)
     version.file.ParseFromString(row["file"])
+    if row["names"]:
+        version.names.ParseFromString(row["names"])
     return version
 
 
@@ -59,6 +61,7 @@ async def add(queries: Queries, workspace: str, version: Version) -> Version:
         key_id=version.key_id,
         call_writing_tools=version.call_writing_tools,
         file=version.file.SerializeToString(),
+        names=version.names.SerializeToString(),
     )
     await queries.run(_MAKE_CURRENT, workspace=workspace, current_version=version.number)
     version.create_time.CopyFrom(timestamp(row["create_time"]))

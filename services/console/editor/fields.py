@@ -12,6 +12,7 @@ from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import ListProvidersResponse
 
 from ...team import agents, events
+from ...team.message_templates import HEADER_FILES
 from ...team.stages import funnel_named, stage_names
 from ..badges import PALETTE
 from .parts import Part
@@ -171,6 +172,12 @@ _TEMPLATE = (
     Field("language", example="pt_BR", short=True),
     Field("parameters", "lines", example="{{contact.name}}", short=True),
     Field("stages", "lines", short=True),
+    Field("named_parameters", "pairs", rare=True),
+    Field("header.parameters", "lines", short=True, rare=True),
+    Field("header.named_parameters", "pairs", rare=True),
+    *(Field(f"header.{kind}", rare=True) for kind in HEADER_FILES),
+    Field("buttons.urls", "pairs", rare=True),
+    Field("buttons.codes", "pairs", rare=True),
 )
 _TOOL_TIMEOUT = Field("timeout", example=f"{agents.TOOL_TIMEOUT_SECONDS:g}s", short=True, rare=True)
 
@@ -186,6 +193,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("icon", choices=lambda *_: _ICONS, short=True),
             Field("color", "colors", choices=lambda *_: PALETTE, short=True),
             Field("id", applies=_root, short=True),
+            Field("renamed_from", applies=_root, short=True, rare=True),
         ),
         "behaviour": (
             Field("model", "model", _llm, _models),
@@ -305,6 +313,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("instance"),
             Field("api_key", example="{{secret.EVOLUTION_KEY}}"),
             Field("webhook_token", example="{{secret.EVOLUTION_WEBHOOK}}"),
+            Field("api_sends_pause", "switch"),
         ),
         "chatwoot": _service(
             "chatwoot",

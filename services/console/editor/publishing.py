@@ -27,6 +27,7 @@ async def show_review(context: RequestContext, error: errors.RepasseError | None
         error,
         draft=draft,
         current=current,
+        may_abandon=error is not None and error.reason == "AGENT_IN_USE",
         summary=summary,
         findings=findings,
         parts={part.path: part for part in parts_of(draft.file)},
@@ -41,11 +42,12 @@ async def publish(context: RequestContext) -> Response:
     request = pb.PublishRequest(
         workspace=context.workspace, draft_etag=context.text("etag"), comment=context.text("comment")
     )
+    request.abandon_conversations = bool(context.text("abandon"))
     try:
         version = (await context.api.config.Publish(request)).version
     except errors.InvalidArgument as error:
         return await show_review(context, in_words(error))
-    except errors.Aborted as error:
+    except (errors.Aborted, errors.FailedPrecondition) as error:
         return await show_review(context, error)
     told = await deals.move(context, moves)
     return context.done(" ".join([_("The version is published."), *told]), url("versions", version.number))

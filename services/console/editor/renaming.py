@@ -177,8 +177,12 @@ def _follow_contact_fields(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: P
     keys = Renames((FIELD_PREFIX + was, FIELD_PREFIX + key) for was, key in names.names.values())
     _follow_keys((prompt for root in new.agents for prompt in _prompts(root)), keys)
     _follow_keys(((tool, field) for tool in new.tools for field in ("url", "body", "headers")), keys)
-    templates = (template for connection in new.connections for template in connection.whatsapp.templates)
-    _follow_keys(((template, "parameters") for template in templates), keys)
+    for template in (template for connection in new.connections for template in connection.whatsapp.templates):
+        for part in (template, template.header, template.buttons):
+            _follow_keys(
+                [(part, field.name) for field, _ in part.ListFields() if not field.message_type or field.is_repeated],
+                keys,
+            )
     _follow_argument(new, "update_contact", "fields", names)
 
 

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import PromptFile
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Attachment, Message, ScheduledFollowUp
-from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, FIELD_TYPE_FILE, Agent, Stage, WorkspaceFile
+from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, FIELD_TYPE_FILE, Agent, Connection, Stage, WorkspaceFile
 
 from ...runtime.times import SECOND
 from ...team import agents
@@ -40,6 +40,7 @@ class TurnInputs:
     scheduled: Sequence[ScheduledFollowUp] = ()
     """The conversation's dated follow-ups."""
     channel: str = DEFAULT_CHANNEL
+    connection: Connection | None = None
     memory: Memory = field(default_factory=Memory)
     files: Mapping[str, PromptFile] = field(default_factory=dict)
     """The contact's, by id."""

@@ -4,11 +4,13 @@ import copy
 from collections.abc import Callable
 from typing import TypeVar
 
-from repasse.internal.v1.router_pb2 import TrainingExample
+from repasse.internal.v1.router_pb2 import SendConditions, TrainingExample
 from repasse.v1.events_pb2 import Event
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
     AUTHOR_CONTACT,
+    AUTHOR_OPERATOR,
+    DELIVERY_STATE_FAILED,
     DELIVERY_STATE_WAITING,
     NOTICE_KIND_WINDOW_CLOSED,
     WAITING_REASON_WRITTEN_WHILE_PAUSED,
@@ -78,13 +80,19 @@ class Change:
             self._rows += [*media.new_uses(self.state.id, message), *transcripts.new_jobs(self.state, message)]
 
     def send(
-        self, message: Message, parts: list[Delivery], *, place: int | None = None, fingerprint: bytes | None = None
+        self,
+        message: Message,
+        parts: list[Delivery],
+        *,
+        place: int | None = None,
+        fingerprint: bytes | None = None,
+        conditions: SendConditions | None = None,
     ) -> None:
         """Adds a message of the business's, and the deliveries that carry it."""
         states = delivery_states.all_in(DELIVERY_STATE_WAITING, len(parts) if self._has_outbox else 0)
         self.add_message(message, place=place, fingerprint=fingerprint, parts=states)
         for delivery in parts:
-            self._deliver(delivery, from_agent=message.author == AUTHOR_AGENT)
+            self._deliver(delivery, conditions, from_agent=message.author == AUTHOR_AGENT)
         if states:
             message.delivery_state = DELIVERY_STATE_WAITING
 
@@ -97,8 +105,8 @@ class Change:
         for detail in payloads.outages_in(turn):
             self.emit("tool.unavailable", turn_id=turn.id, detail=detail)
 
-    def add_example(self, labelled: TrainingExample) -> None:
-        self._rows.append(examples.new_row(self.state, labelled))
+    def add_example(self, root_id: str, labelled: TrainingExample) -> None:
+        self._rows.append(examples.new_row(self.state, root_id, labelled))
 
     def add_job(self, kind: str, subject: str = "", *, wait: int = 0) -> None:
         """By default it is about this conversation, and due at once."""
@@ -112,16 +120,22 @@ class Change:
         """A sandbox has no backend to read one."""
         return self.state.workspace == owning_workspace(self.state.workspace)
 
-    def _deliver(self, delivery: Delivery, *, from_agent: bool = False) -> None:
+    def _deliver(self, delivery: Delivery, conditions: SendConditions | None, *, from_agent: bool = False) -> None:
         if self._has_outbox:
-            self._rows.append(deliveries.new_row(self.state, delivery, from_agent=from_agent))
+            self._rows.append(deliveries.new_row(self.state, delivery, conditions, from_agent=from_agent))
 
-    def notify(self, notice: Notice, turn_id: str = "") -> None:
+    def notify(self, notice: Notice, turn_id: str = "", conditions: SendConditions | None = None) -> None:
         id_ = new_id("notice")
         if notice.kind == NOTICE_KIND_WINDOW_CLOSED:
             # The template that is sent for it can fail long after it has left the outbox.
             id_ += f"@{self.state.id}"
-        self._deliver(Delivery(id=id_, notice=notice, turn_id=turn_id))
+        self._deliver(Delivery(id=id_, notice=notice, turn_id=turn_id), conditions)
+        if need := queue.NOTICES_FOR_STAFF.get(notice.kind):
+            reason, why = need
+            line = Message(id=new_id("note"), author=AUTHOR_OPERATOR, text=notice.detail, delivery_detail=why)
+            self.state.tick()
+            self._rows.append(messages.new_row(self.state, line, None, False, None, True, str(DELIVERY_STATE_FAILED)))
+            queue.join(self.state, reason)
 
     def pause(self, reason: PauseReason.ValueType) -> None:
         """Stops the AI, and gives every waiting message the outcome `PAUSED`."""

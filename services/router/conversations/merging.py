@@ -12,10 +12,10 @@ from .state import State
 
 
 async def merge(transaction: Queries, states: list[State]) -> None:
-    """Of one person's conversations with the same agent, channel and connection, the oldest continues the others."""
-    groups: dict[tuple[str, str, str], list[Change]] = defaultdict(list)
+    """Of one person's conversations with one agent, channel, connection and thread, the oldest continues the rest."""
+    groups: dict[tuple[str, ...], list[Change]] = defaultdict(list)
     for state in states:
-        groups[state.agent_id, state.channel, state.connection].append(Change(state))
+        groups[state.agent_id, state.channel, state.connection, state.thread].append(Change(state))
     for first, *others in groups.values():
         oldest = first.state
         if not (joining := [change for change in others if change.state.continued_in != oldest.id]):

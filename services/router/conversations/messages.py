@@ -54,6 +54,7 @@ _LOCK_OUTGOING = (
     .with_for_update(of=messages)
 )
 _CONVERSATIONS_OF = select(c.id, c.conversation_id).where(among(c.id, "ids"))
+_LOCK = select(c.body).where(c.id == bindparam("id")).with_for_update()
 _SET = update(messages).where(c.id == bindparam("id"))
 _IN_CONVERSATIONS = among(c.conversation_id, "ids")
 _DELETE_REPLIES = delete(messages).where(_IN_CONVERSATIONS, c.request_key.is_(None))
@@ -221,6 +222,15 @@ async def lock_outgoing(transaction: Queries, workspace: str, ids: list[str]) ->
 async def save_parts(transaction: Queries, message: Message, parts: str) -> None:
     failed, body = delivery_states.has_failed(parts), message.SerializeToString()
     await transaction.run(_SET, id=message.id, part_states=parts, withdrawn=failed, body=body)
+
+
+async def lock(transaction: Queries, id_: str) -> Message | None:
+    row = await transaction.row(_LOCK, id=id_)
+    return Message.FromString(row["body"]) if row and row["body"] else None
+
+
+async def rewrite(transaction: Queries, message: Message) -> None:
+    await transaction.run(_SET, id=message.id, body=message.SerializeToString())
 
 
 async def withdraw(transaction: Queries, ids: list[str]) -> None:

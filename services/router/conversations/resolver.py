@@ -14,9 +14,10 @@ from ...runtime.cache import Cache
 from ...runtime.database import Database
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
+from ...team.names import id_of
 from ..deliveries import storage as deliveries
 from ..replies.channel_formats import channel_name
-from ..teams import find_connection
+from ..teams import has_connection
 from . import storage as conversations
 from .merging import merge
 from .state import State
@@ -30,11 +31,13 @@ class Envelope(NamedTuple):
     workspace: str
     version: int
     agent_id: str
+    """This and `connection` are ids that no renaming changes."""
     funnel: str
     channel: str
     address: str
     name: str
     aliases: tuple[str, ...]
+    thread: str
     connection: str
     to_latest: bool
     """It names none of the workspace's connections, so any message on any replica can change where it belongs."""
@@ -44,8 +47,17 @@ class Envelope(NamedTuple):
     @classmethod
     def of(cls, workspace: str, version: Version, root: Agent, request: Request) -> "Envelope":
         sender, to_latest = request.contact, not request.connection and bool(version.file.connections)
-        about = sender.address, sender.name, tuple(sender.aliases), request.connection, to_latest
-        return cls(workspace, version.number, root.id, root.funnel, channel_name(request.channel), *about)
+        agent_id, connection = (
+            id_of(version.names.agents, root.id),
+            id_of(version.names.connections, request.connection),
+        )
+        about = sender.address, sender.name, tuple(sender.aliases), sender.thread, connection, to_latest
+        return cls(workspace, version.number, agent_id, root.funnel, channel_name(request.channel), *about)
+
+    @classmethod
+    def with_alias(cls, state: State, version: Version, alias: str) -> "Envelope":
+        about = state.address, "", (alias,), state.thread, state.connection, False
+        return cls(state.workspace, version.number, state.agent_id, "", state.channel, *about)
 
 
 @dataclass(slots=True)
@@ -73,7 +85,7 @@ class ConversationResolver:
         # A stop word counts each time that it is sent, and a source seldom comes twice.
         if not (envelope.opt_out or envelope.source or envelope.to_latest):
             state, record = await self._read(await self._ids.get(envelope))
-            if state is None or state.connection == envelope.connection:
+            if state is None or _fits(state, envelope):
                 return state, record
             self.forget(envelope)
         return await self._read(await self._resolve(envelope, from_contact=from_contact))
@@ -114,15 +126,15 @@ class ConversationResolver:
                     )
             states = _alike(await conversations.of_contacts(self._database, workspace, contact_ids), envelope)
             if (state := await self._choose(states, envelope, from_contact)) is None:
-                about = workspace, envelope.agent_id, envelope.channel, record.contact_id, envelope.connection
-                if created := await conversations.create(self._database, *about):
+                about = workspace, envelope.agent_id, envelope.channel, record.contact_id
+                if created := await conversations.create(self._database, *about, envelope.connection, envelope.thread):
                     return _Entry(created, record, asked_at)
-            elif state.connection == envelope.connection or not await self._changes_hands(
-                state, envelope, from_contact
-            ):
+                continue
+            changes_hands = await self._changes_hands(state, envelope, from_contact)
+            place = envelope.connection if changes_hands else state.connection, envelope.thread or state.thread
+            if place == (state.connection, state.thread):
                 return _Entry(state.continued_in or state.id, record, asked_at)
-            else:
-                await self._reconnect(envelope, contact_ids, state.connection)
+            await self._move(state, contact_ids, *place)
 
     async def _choose(self, states: list[State], envelope: Envelope, from_contact: bool) -> State | None:
         # Of those that were joined, the oldest counts.
@@ -138,19 +150,30 @@ class ConversationResolver:
         """A connection takes over from a backend, and a backend that hears the contact from a removed connection."""
         if envelope.connection or not (from_contact and state.connection):
             return bool(envelope.connection)
-        return await find_connection(self._peers.versions, state.workspace, state.connection) is None
+        return not await has_connection(self._peers.versions, state.workspace, state.connection)
 
-    async def _reconnect(self, envelope: Envelope, contact_ids: list[str], old: str) -> None:
-        """Gives the envelope's connection a conversation, those merged into it, and their waiting deliveries."""
+    async def _move(self, found: State, contact_ids: list[str], connection: str, thread: str) -> None:
+        """Moves a conversation, those merged into it, and their waiting deliveries, unless one is there already."""
         async with self._database.transaction() as transaction:
-            locked = await conversations.of_contacts(transaction, envelope.workspace, contact_ids, lock=True)
-            states = _alike(locked, envelope)
-            if any(state.connection == envelope.connection for state in states):
+            locked = await conversations.of_contacts(transaction, found.workspace, contact_ids, lock=True)
+            states = [state for state in locked if (state.agent_id, state.channel) == (found.agent_id, found.channel)]
+            if any((state.connection, state.thread) == (connection, thread) for state in states):
                 return
-            for state in (state for state in states if state.connection == old):
-                await conversations.set_connection(transaction, state, envelope.connection)
-                await deliveries.set_connection(transaction, state, envelope.connection)
+            for state in states:
+                if (state.connection, state.thread) == (found.connection, found.thread):
+                    await conversations.move(transaction, state, connection, thread)
+                    await deliveries.set_connection(transaction, state, connection)
+
+
+def _fits(state: State, envelope: Envelope) -> bool:
+    return state.connection == envelope.connection and state.thread == envelope.thread
 
 
 def _alike(states: list[State], envelope: Envelope) -> list[State]:
-    return [state for state in states if (state.agent_id, state.channel) == (envelope.agent_id, envelope.channel)]
+    """The conversations that the message could belong to. Of those on one connection, the first counts."""
+    alike = [state for state in states if (state.agent_id, state.channel) == (envelope.agent_id, envelope.channel)]
+    if not envelope.thread:
+        return sorted(alike, key=lambda state: bool(state.thread) and state.address != envelope.address)
+    # A thread takes over a conversation that has none, but not one that a person has at another address.
+    unthreaded = (one for one in alike if not one.thread and (one.address == envelope.address or not one.paused))
+    return [*(state for state in alike if state.thread == envelope.thread), *unthreaded]

@@ -11,7 +11,7 @@ from ...runtime.fields import check_text
 from ...runtime.paging import LARGEST_NUMBER, MAX_SIZE, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
 from ...team import limits
-from ..teams import clear_false_windows
+from ..teams import fill_from_version
 from ..validation import check_count
 from . import listing, messages
 from . import storage as conversations
@@ -73,7 +73,7 @@ class ConversationRpcs:
             states = await listing.page(self.database, request.workspace, only, start, size + 1)
         page, token = cut_page(states, size, order)
         shown = [conversation(state, whole=False) for state in page]
-        await clear_false_windows(self.peers.versions, request.workspace, shown)
+        await fill_from_version(self.peers.versions, request.workspace, shown)
         return pb.ListConversationsResponse(conversations=shown, next_page_token=token)
 
     async def ListMessages(self, request: pb.ListMessagesRequest) -> pb.ListMessagesResponse:

@@ -22,9 +22,11 @@ class State:
     id: str
     workspace: str
     agent_id: str
+    """This and `connection` are ids that no renaming changes: see `team/names.py`."""
     channel: str
     connection: str
     """Empty where a backend carries the conversation."""
+    thread: str
     contact_id: str | None
     """None in a one-off job."""
     variables: str

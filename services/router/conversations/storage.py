@@ -47,9 +47,13 @@ _ANSWERED = select(c.id, c.answered_through).where(among(c.id, "ids"))
 _UNANSWERED = select(cast(func.coalesce(func.sum(c.pending), _ZERO), BigInteger)).where(c.pending > _ZERO)
 _UNANSWERED_IN = _UNANSWERED.add_columns(c.workspace).where(among(c.workspace, "workspaces")).group_by(c.workspace)
 
-_RANK = func.row_number().over(partition_by=c.workspace, order_by=c.due_at).label("rank")
-_RANKED = select(c.id, c.workspace, _RANK).where(c.due_at <= NOW - bindparam("grace", type_=BigInteger)).subquery()
-_DUE = select(_RANKED.c.id, _RANKED.c.workspace).order_by(_RANKED.c.rank).limit(bindparam("limit"))
+_IN_USE = select(c.id).where(_OWN, c.contact_id.is_not(None), c.agent_id == bindparam("agent_id")).limit(1)
+
+_PROACTIVE = ((c.pending == _ZERO) & (c.turn_id.is_(None) | c.turn_follows_up)).label("proactive")
+_RANK = func.row_number().over(partition_by=(c.workspace, _PROACTIVE), order_by=c.due_at).label("rank")
+_OVERDUE = c.due_at <= NOW - bindparam("grace", type_=BigInteger)
+_RANKED = select(c.workspace, c.id, _PROACTIVE, _RANK).where(_OVERDUE).subquery().c
+_DUE = select(*_RANKED[:3]).order_by(_RANKED.proactive, _RANKED.rank).limit(bindparam("limit"))
 
 
 class _Save:
@@ -93,12 +97,18 @@ def states_in(rows: Sequence[Row]) -> list[State]:
 
 
 async def create(
-    queries: Queries, workspace: str, agent_id: str, channel: str, contact_id: str | None, connection: str = ""
+    queries: Queries,
+    workspace: str,
+    agent_id: str,
+    channel: str,
+    contact_id: str | None,
+    connection: str = "",
+    thread: str = "",
 ) -> str | None:
     """None if the contact already has this conversation."""
     await JOBS.add(queries, f"job_{MAINTENANCE_JOB}_{workspace}", workspace, MAINTENANCE_JOB)
     about = {"workspace": workspace, "agent_id": agent_id, "channel": channel, "contact_id": contact_id}
-    row = await queries.row(_CREATE, id=new_id("conv"), connection=connection, **about)
+    row = await queries.row(_CREATE, id=new_id("conv"), connection=connection, thread=thread, **about)
     return None if row is None else str(row["id"])
 
 
@@ -134,9 +144,9 @@ async def save(queries: Queries, read: State, state: State, rows: Sequence[NewRo
     return await _saving(memory=_memory(state) != _memory(read), queued=queued).run(queries, read, state, rows)
 
 
-async def set_connection(transaction: Queries, locked: State, connection: str) -> None:
+async def move(transaction: Queries, locked: State, connection: str, thread: str) -> None:
     """The clock moves too, so that a write that was built on the old connection is built again."""
-    await transaction.run(_SET, id=locked.id, connection=connection, clock=locked.clock + 1)
+    await transaction.run(_SET, id=locked.id, connection=connection, thread=thread, clock=locked.clock + 1)
 
 
 async def set_skips(transaction: Queries, locked: State, skips: str) -> State:
@@ -157,9 +167,16 @@ async def give_up_lease(queries: Queries, state: State) -> None:
     await queries.run(_GIVE_UP, id=state.id, fence=state.fence)
 
 
-async def due(queries: Queries, grace: int, limit: int) -> list[tuple[str, str]]:
-    """The workspace and id of conversations that have been due for `grace`, with the workspaces taking turns."""
-    return [(row["workspace"], row["id"]) for row in await queries.rows(_DUE, grace=grace, limit=limit)]
+async def due(queries: Queries, grace: int, limit: int) -> Sequence[Row]:
+    """The workspace and id of conversations that have been due for `grace`, and whether only a follow-up is.
+
+    Those come last, and the workspaces take turns.
+    """
+    return await queries.rows(_DUE, grace=grace, limit=limit)
+
+
+async def has_any(queries: Queries, workspace: str, agent_id: str) -> bool:
+    return await queries.row(_IN_USE, workspace=workspace, agent_id=agent_id) is not None
 
 
 async def answered_through(queries: Queries, ids: list[str]) -> dict[str, int]:

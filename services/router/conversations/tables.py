@@ -17,6 +17,7 @@ conversations = Table(
     metadata,
     Column("id", Text, primary_key=True),
     *map(text_column, ("workspace", "agent_id", "channel", "connection", "address", "preview", "variables", "outputs")),
+    text_column("thread"),
     Column("contact_id", Text),
     Column("continued_in", Text),
     flag_column("continues_others"),
@@ -47,7 +48,11 @@ conversations = Table(
     # Where it is set, `lease_until` and `due_at` are by the database's clock, and other times by the conversation's.
     Column("skips", Text),
     Column("due_at", BigInteger),
-    Index("router_conversations_contact", "workspace", "contact_id", "agent_id", "channel", "connection", unique=True),
+    Index(
+        "router_conversations_contact",
+        *("workspace", "contact_id", "agent_id", "channel", "connection", "thread"),
+        unique=True,
+    ),
     partial_index(
         "router_conversations_recent",
         *("workspace", "last_message_at", "id"),

@@ -13,7 +13,7 @@ from ..follow_ups import schedule
 from ..replies.channel_formats import window_end
 from ..sandbox.clock import offset
 from ..summaries import rules as summary_rules
-from ..teams import clear_false_windows
+from ..teams import fill_from_version
 from .state import State
 
 
@@ -23,6 +23,7 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         agent_id=state.agent_id,
         channel=state.channel,
         connection=state.connection,
+        thread=state.thread,
         window_end_time=window_end(state.channel, state.contact_sent_at),
         contact_id=state.contact_id or "",
         address=state.address,
@@ -51,5 +52,5 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
 
 async def one_conversation(peers: Peers, family: list[State]) -> pb.Conversation:
     shown = conversation(*family)
-    await clear_false_windows(peers.versions, family[0].workspace, [shown])
+    await fill_from_version(peers.versions, family[0].workspace, [shown])
     return shown

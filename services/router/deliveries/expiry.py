@@ -13,7 +13,7 @@ from ...runtime.tasks import Tasks
 from ...runtime.times import SECOND
 from ...runtime.versions import Versions
 from .. import metrics
-from ..teams import find_connection
+from ..teams import has_connection
 from . import reports
 from . import storage as deliveries
 
@@ -39,7 +39,7 @@ class Expiry:
             await self._expire(partial(deliveries.expired, self._database), max_age(self._seconds, ""))
         async for workspace, name in deliveries.connections(self._database):
             find = partial(deliveries.of_connection, self._database, workspace, name)
-            if await find_connection(self._versions, workspace, name) is None:
+            if not await has_connection(self._versions, workspace, name):
                 await self._fail(partial(find, None), "connection_removed", f"the connection {name!r} was removed")
             else:
                 await self._expire(find, max_age(self._seconds, name))
@@ -53,5 +53,5 @@ class Expiry:
             for workspace, id_ in rows:
                 by_workspace[workspace].append(DeliveryReport(id=id_, state=DELIVERY_STATE_FAILED, detail=detail))
             for workspace, failures in by_workspace.items():
-                failed = await reports.record(self._database, workspace, failures, only_waiting=True)
+                failed, _ = await reports.record(self._database, workspace, failures, only_waiting=True)
                 metrics.FAILED_DELIVERIES.labels(cause).inc(failed)

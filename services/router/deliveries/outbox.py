@@ -1,8 +1,8 @@
 """The streams on which backends take deliveries, and what they say became of them."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 
-from repasse.internal.v1.deliveries_pb2 import ExtendLeaseRequest, ExtendLeaseResponse
+from repasse.internal.v1.router_service_pb2 import ExtendLeaseRequest, ExtendLeaseResponse
 from repasse.v1.router_pb2 import (
     AckDeliveriesRequest,
     AckDeliveriesResponse,
@@ -15,58 +15,77 @@ from repasse.v1.router_pb2 import (
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, Unavailable
 from ...runtime.fields import check_text
-from ...runtime.tasks import Wakeup, Wakeups
+from ...runtime.rpc.peers import Peers
+from ...runtime.tasks import Tasks, Wakeup, Wakeups
 from ...runtime.times import SECOND, seconds_in
-from ...runtime.versions import Versions
 from ...team import limits
+from ...team.names import BY_ID
 from .. import metrics
+from ..events.feed import Feed
 from ..replies.channel_formats import channel_name
-from ..teams import clear_false_windows, connection_named
+from ..teams import connection_id, fill_from_version
 from ..validation import check_count
 from . import reports
 from . import states as delivery_states
 from . import storage as deliveries
 from .expiry import max_age
+from .last_check import LastCheck
 
 MAX_UNACKNOWLEDGED = 1_000
 _DEFAULT_UNACKNOWLEDGED = 100
 _DEFAULT_DEADLINE_SECONDS = 30
 _LONGEST_DEADLINE_SECONDS = 600
 _POLL_SECONDS = 0.25
+_PLACES_FOR_EACH_PROACTIVE = 8
 
 
 class Outbox:
-    def __init__(self, database: Database, versions: Versions, expiry_seconds: float | None) -> None:
-        self._database, self._versions, self._expiry_seconds = database, versions, expiry_seconds
+    """However many streams are open, a replica looks for their deliveries with one query."""
+
+    def __init__(
+        self, database: Database, peers: Peers, feed: Feed, expiry_seconds: float | None, tasks: Tasks
+    ) -> None:
+        self._database, self._versions, self._expiry_seconds = database, peers.versions, expiry_seconds
+        self._check = LastCheck(database, peers, feed)
         self._streams = Wakeups()
+        self._proactive_due: set[str] = set()
+        tasks.every(_POLL_SECONDS, self._poll)
 
     async def StreamDeliveries(
         self, request: StreamDeliveriesRequest
     ) -> AsyncGenerator[StreamDeliveriesResponse, None]:
-        channel, deadline, limit = _stream_options(request)
-        if connection := request.connection:
-            await connection_named(self._versions, request.workspace, connection)
+        workspace, (channel, deadline, limit) = request.workspace, _stream_options(request)
+        connection = request.connection and await connection_id(self._versions, workspace, request.connection)
         age = max_age(self._expiry_seconds, connection)
-        options = deliveries.StreamOptions(request.workspace, channel, connection, deadline, age)
-        held: set[str] = set()
-        with self._streams.listening(request.workspace, woken := Wakeup()):
+        options = deliveries.StreamOptions(workspace, channel, connection, deadline, age)
+        # The channels service has each one judged just before its send, and holds those that wait for the pace.
+        is_channels = request.connection.startswith(BY_ID)
+        most_proactive = max(1, limit // _PLACES_FOR_EACH_PROACTIVE) if is_channels else limit
+        held, proactive = set[str](), set[str]()
+        with self._streams.listening(key := f"{workspace}/{connection}", woken := Wakeup()):
             while not self._streams.closed:
                 woken.clear()
-                if len(held) >= limit:
+                if len(held) >= limit or (key in self._proactive_due and len(proactive) >= most_proactive):
                     held = await deliveries.still_held(self._database, list(held))
-                offered = await deliveries.offer(self._database, options, limit - len(held))
-                await clear_false_windows(self._versions, request.workspace, offered)
-                for delivery in offered:
-                    held.add(delivery.id)
-                    yield StreamDeliveriesResponse(delivery=delivery)
+                    proactive &= held
+                offered = await deliveries.offer(self._database, options, limit - len(held), last=False)
+                room = min(limit - len(held) - len(offered), most_proactive - len(proactive))
+                if room > 0 and key in self._proactive_due:
+                    offered |= await deliveries.offer(self._database, options, room, last=True)
+                await fill_from_version(self._versions, workspace, list(offered.values()))
+                for one in offered if is_channels else await self._check.passing(list(offered)):
+                    held.add(one.id)
+                    if one.goes_last:
+                        proactive.add(one.id)
+                    yield StreamDeliveriesResponse(delivery=offered[one])
                 if not offered:
-                    await woken.sleep(_POLL_SECONDS)
+                    await woken.wait()
         raise Unavailable("this replica is stopping; open the stream again")
 
     async def AckDeliveries(self, request: AckDeliveriesRequest) -> AckDeliveriesResponse:
         check_count("ids", request.ids, MAX_UNACKNOWLEDGED)
-        await reports.acknowledge(self._database, request.workspace, list(request.ids))
-        self.wake(request.workspace)
+        recorded = await reports.acknowledge(self._database, request.workspace, list(request.ids))
+        self.wake(request.workspace, recorded.connections)
         return AckDeliveriesResponse()
 
     async def ReportDeliveries(self, request: ReportDeliveriesRequest) -> ReportDeliveriesResponse:
@@ -75,24 +94,41 @@ class Outbox:
             check_text(f"reports[{index}].id", report.id, limits.REQUEST_ID)
             if report.state not in delivery_states.REPORTED:
                 raise InvalidArgument.at(f"reports[{index}].state", "must be SENT, DELIVERED, READ or FAILED")
-        failed = await reports.record(self._database, request.workspace, list(request.reports))
-        metrics.FAILED_DELIVERIES.labels("reported").inc(failed)
-        self.wake(request.workspace)
+        recorded = await reports.record(self._database, request.workspace, list(request.reports))
+        metrics.FAILED_DELIVERIES.labels("reported").inc(recorded.failed)
+        self.wake(request.workspace, recorded.connections)
         return ReportDeliveriesResponse()
 
     async def ExtendLease(self, request: ExtendLeaseRequest) -> ExtendLeaseResponse:
         span, postpone = int(request.seconds * SECOND), request.postpone
-        workspace = await deliveries.extend(self._database, request.id, request.attempt, span, postpone=postpone)
-        if workspace and postpone:
-            self.wake(workspace)
-        return ExtendLeaseResponse(held=workspace is not None)
+        if not (held := await deliveries.extend(self._database, request.id, request.attempt, span, postpone=postpone)):
+            return ExtendLeaseResponse(held=False)
+        judged = request.sending or (postpone and held.withdrawn)
+        passes = not judged or bool(await self._check.passing([held]))
+        if postpone or not passes:
+            self.wake(held.workspace, [held.connection])
+        return ExtendLeaseResponse(held=passes)
 
-    def wake(self, workspace: str) -> None:
-        """Has this replica's streams look at once, and not at their next poll."""
-        self._streams.wake(workspace)
+    def wake(self, workspace: str, connections: Iterable[str]) -> None:
+        """Has this replica's streams look at once, and not after the next poll."""
+        for connection in connections:
+            self._streams.wake(f"{workspace}/{connection}")
 
     def close(self) -> None:
         self._streams.close()
+
+    async def _poll(self) -> None:
+        if not (streams := [key.partition("/") for key in self._streams]):
+            return
+        workspaces, connections = (list({stream[at] for stream in streams}) for at in (0, 2))
+        rows = await deliveries.waiting_for(self._database, workspaces, connections)
+        is_due = {(workspace, connection, bool(last)): due for workspace, connection, last, due in rows}
+        self._proactive_due = {f"{workspace}/{connection}" for workspace, connection, last, due in rows if last and due}
+        for (workspace, connection, last), due in is_due.items():
+            if due and not last and (workspace, connection, True) in is_due:
+                await deliveries.hurry(self._database, workspace, connection)
+            if due:
+                self.wake(workspace, [connection])
 
 
 def _stream_options(request: StreamDeliveriesRequest) -> tuple[str, int, int]:

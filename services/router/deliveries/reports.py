@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container
+from typing import NamedTuple
 
 from repasse.v1 import router_pb2 as pb
 
@@ -18,17 +19,35 @@ from . import storage as deliveries
 _DETAIL_CHARS = 2_000
 
 
-async def acknowledge(database: Database, workspace: str, ids: list[str]) -> None:
+class Recorded(NamedTuple):
+    failed: int
+    """How many messages have newly failed."""
+    connections: set[str]
+    """Those whose streams now have more room."""
+
+
+async def acknowledge(database: Database, workspace: str, ids: list[str]) -> Recorded:
     async with database.transaction() as transaction:
-        for id_, owner in (await deliveries.take_out(transaction, workspace, ids)).items():
+        taken_out = await deliveries.take_out(transaction, workspace, ids)
+        for id_, (owner, _) in taken_out.items():
             if not id_.startswith("notice_"):
                 owner.emit(transaction, "delivery.updated", **payloads.of_delivery(id_, pb.DELIVERY_STATE_SENT))
+    return Recorded(0, {taken.connection for taken in taken_out.values()})
+
+
+async def withdraw(database: Database, held: deliveries.Held) -> None:
+    async with database.transaction() as transaction:
+        await conversations.lock_own(transaction, held.workspace, [held.conversation_id])
+        for id_, (owner, _) in (await deliveries.take_out(transaction, held.workspace, [held.id])).items():
+            if not id_.startswith("notice_"):
+                await messages.withdraw(transaction, [delivery_states.part_of(id_)[0]])
+                owner.emit(transaction, "delivery.updated", **payloads.of_delivery(id_, None))
 
 
 async def record(
     database: Database, workspace: str, reports: list[pb.DeliveryReport], *, only_waiting: bool = False
-) -> int:
-    """Takes the deliveries out of the outbox too. Returns how many are newly failed."""
+) -> Recorded:
+    """Takes the deliveries out of the outbox too."""
     async with database.transaction() as transaction:
         # Conversations, then deliveries, then messages: the order in which a pause and an erasure lock them.
         notices = await _noteworthy_notices(transaction, workspace, reports)
@@ -49,7 +68,7 @@ async def record(
                 await _call_a_person(transaction, homes[message.id])
         for id_ in notices.keys() & by_message.keys():
             failed += await _add_to_history(transaction, notices[id_], by_message[id_])
-        return failed
+        return Recorded(failed, {taken.connection for taken in taken_out.values()})
 
 
 async def _noteworthy_notices(

@@ -13,15 +13,18 @@ from sqlalchemy import (
     Text,
     Update,
     bindparam,
+    case,
     delete,
     false,
     func,
     literal_column,
     select,
+    true,
     tuple_,
     update,
 )
 
+from repasse.internal.v1.router_pb2 import SEND_CAUSE_REMINDER, SendConditions
 from repasse.v1.router_pb2 import Delivery
 
 from ...runtime.database import NOW, NewRow, Queries, Row, among
@@ -37,15 +40,19 @@ deliveries = Table(
     Column("id", Text, primary_key=True),
     *map(text_column, ("workspace", "conversation_id", "channel", "connection")),
     *map(number_column, ("sequence", "offer_at", "offers")),
+    # A person who takes over withdraws it. If a connection holds it then, `withdrawn` stops its send.
     flag_column("from_agent"),
+    flag_column("withdrawn"),
+    # Set if the business started it. It then goes last, until a reply waits behind it.
+    Column("conditions", LargeBinary),
+    flag_column("goes_last"),
     # Until `offer_at`, nobody is sending it.
     flag_column("postponed"),
     Column("body", LargeBinary, nullable=False),
     Index("router_deliveries_order", "conversation_id", "sequence", unique=True),
-    Index("router_deliveries_offer", "workspace", "offer_at"),
-    Index("router_deliveries_channel", "workspace", "channel", "connection", "offer_at"),
+    Index("router_deliveries_channel", "workspace", "channel", "connection", "goes_last", "offer_at"),
     Index("router_deliveries_age", "sequence"),
-    Index("router_deliveries_connection", "workspace", "connection", "offer_at"),
+    Index("router_deliveries_connection", "workspace", "connection", "goes_last", "offer_at"),
     partial_index("router_deliveries_expiry", "workspace", "connection", "sequence", where="connection <> ''"),
 )
 
@@ -75,10 +82,33 @@ class StreamOptions(NamedTuple):
     max_age: int
 
 
+class Held(NamedTuple):
+    """A delivery that a stream has been offered."""
+
+    id: str
+    attempt: int
+    workspace: str
+    connection: str
+    conversation_id: str
+    sequence: int
+    conditions: bytes | None
+    goes_last: bool
+    withdrawn: bool
+
+
+class Taken(NamedTuple):
+    owner: Owner
+    connection: str
+
+
+_HELD_COLUMNS = c.id, c.offers, *(c[name] for name in Held._fields[2:])
+
+
 def _offer(*conditions: ColumnElement[bool]) -> Update:
     on_offer = (
         select(c.id)
         .where(_OWN, c.offer_at <= NOW, c.sequence == _OLDEST, NOW - c.sequence < _MAX_AGE, *conditions)
+        .where(c.goes_last == bindparam("last"))
         .order_by(c.offer_at)
         .limit(bindparam("limit"))
         .with_for_update(skip_locked=True)
@@ -88,7 +118,7 @@ def _offer(*conditions: ColumnElement[bool]) -> Update:
         update(deliveries)
         .where(c.id.in_(select(on_offer.c.id)))
         .values(offer_at=NOW + bindparam("deadline", type_=BigInteger), offers=c.offers + 1, postponed=false())
-        .returning(c.body, c.connection, c.offers, _CONTACT_SENT_AT)
+        .returning(*_HELD_COLUMNS, c.body, _CONTACT_SENT_AT)
     )
 
 
@@ -98,13 +128,30 @@ _EXTEND = (
     update(deliveries)
     .where(c.id == bindparam("delivery"), c.offers == bindparam("attempt"), ~c.postponed)
     .values(offer_at=NOW + bindparam("span", type_=BigInteger))
-    .returning(c.workspace)
+    .returning(*_HELD_COLUMNS)
+)
+_WAITING_FOR_STREAMS = (
+    select(c.workspace, c.connection, c.goes_last, func.min(c.offer_at) <= NOW)
+    .where(among(c.workspace, "workspaces"), among(c.connection, "connections"))
+    .group_by(c.workspace, c.connection, c.goes_last)
+)
+_BEHIND = select(_older.conversation_id).where(
+    _older.workspace == bindparam("owner"),
+    _older.connection == bindparam("of_connection"),
+    _older.goes_last == false(),
+)
+_HURRY = (
+    update(deliveries)
+    .where(c.conversation_id.in_(_BEHIND), c.goes_last)
+    .values(goes_last=false(), offer_at=case((c.postponed, NOW), else_=c.offer_at))
 )
 _CONTACT_ID = literal_column(
     "(SELECT own.contact_id FROM router_conversations own WHERE own.id = router_deliveries.conversation_id)", Text
 ).label("contact_id")
 _TAKE_OUT = (
-    delete(deliveries).where(_OWN, among(c.id, "ids")).returning(c.id, c.conversation_id, c.sequence, _CONTACT_ID)
+    delete(deliveries)
+    .where(_OWN, among(c.id, "ids"))
+    .returning(c.id, c.conversation_id, c.connection, c.sequence, _CONTACT_ID)
 )
 _FIND = select(c.body, c.connection).where(_OWN, among(c.id, "ids"))
 _PRESENT = select(c.id).where(among(c.id, "ids"))
@@ -122,16 +169,17 @@ _EXPIRED = _FIRST.where(c.sequence <= NOW - _MAX_AGE, c.offer_at <= NOW)
 _ALL_OF_CONNECTION = _FIRST.where(_CONNECTED, _OWN, _OF_CONNECTION)
 _EXPIRED_OF_CONNECTION = _EXPIRED.where(_CONNECTED, _OWN, _OF_CONNECTION)
 _IN_CONVERSATION = c.conversation_id == bindparam("conversation_id")
-_WITHDRAW = delete(deliveries).where(_IN_CONVERSATION, c.from_agent, c.offers == 0).returning(c.id)
+_WITHDRAW = delete(deliveries).where(_IN_CONVERSATION, c.from_agent, (c.offers == 0) | c.postponed).returning(c.id)
+_STOP = update(deliveries).where(_IN_CONVERSATION, c.from_agent, _CONNECTED).values(withdrawn=true())
 _MOVE = update(deliveries).where(_IN_CONVERSATION)
 _WAITING = select(c.body, c.connection).where(_IN_CONVERSATION).order_by(c.sequence)
-_AGE = select(NOW - func.min(c.sequence))
+_AGE = select(NOW - func.min(c.sequence)).where(~c.goes_last)
 _DELETE = delete(deliveries).where(among(c.conversation_id, "ids"))
 
 
-def new_row(state: State, delivery: Delivery, *, from_agent: bool) -> NewRow:
+def new_row(state: State, delivery: Delivery, conditions: SendConditions | None, *, from_agent: bool) -> NewRow:
     delivery.MergeFrom(Delivery(conversation_id=state.id, agent_id=state.agent_id, channel=state.channel))
-    delivery.address = delivery.address or state.address
+    delivery.address, delivery.proactive = delivery.address or state.address, conditions is not None
     return deliveries, {
         "id": delivery.id,
         "workspace": state.workspace,
@@ -140,7 +188,10 @@ def new_row(state: State, delivery: Delivery, *, from_agent: bool) -> NewRow:
         "connection": state.connection,
         "sequence": state.tick(),
         "offer_at": state.now,
-        "from_agent": from_agent,
+        # Staff are told of a reminder that a pause stops, so that is left to its last check.
+        "from_agent": from_agent and not (conditions and conditions.cause == SEND_CAUSE_REMINDER),
+        "conditions": conditions and conditions.SerializeToString(),
+        "goes_last": delivery.proactive,
         "body": delivery.SerializeToString(),
     }
 
@@ -151,19 +202,30 @@ def _delivery(row: Row) -> Delivery:
     return delivery
 
 
-async def offer(queries: Queries, options: StreamOptions, limit: int) -> list[Delivery]:
-    """Takes conversations' oldest deliveries off offer until the deadline."""
-    statement, which = _OFFER_ANY, {"of_connection": options.connection}
+async def offer(queries: Queries, options: StreamOptions, limit: int, *, last: bool) -> dict[Held, Delivery]:
+    """Takes conversations' oldest deliveries off offer until the deadline: replies, or those that go `last`."""
+    statement, which = _OFFER_ANY, {"of_connection": options.connection, "last": last}
     if options.channel:
         statement, which["on_channel"] = _OFFER_OF_CHANNEL, options.channel
     rows = await queries.rows(
         statement, workspace=options.workspace, deadline=options.deadline, max_age=options.max_age, limit=limit, **which
     )
-    offered = [_delivery(row) for row in rows]
-    for delivery, row in zip(offered, rows, strict=True):
+    offered = {}
+    for row in rows:
+        offered[Held._make(tuple(row)[:-2])] = delivery = _delivery(row)
         end = window_end(delivery.channel, row["contact_sent_at"] or 0)
         delivery.MergeFrom(Delivery(attempt=row["offers"], window_end_time=end))
     return offered
+
+
+async def waiting_for(queries: Queries, workspaces: list[str], connections: list[str]) -> Sequence[Row]:
+    """Each workspace, connection and value of `goes_last` that has deliveries, and whether any is due."""
+    return await queries.rows(_WAITING_FOR_STREAMS, workspaces=workspaces, connections=connections)
+
+
+async def hurry(queries: Queries, workspace: str, connection: str) -> None:
+    """A conversation keeps its order, so whatever stands before a reply must go as soon as a reply would."""
+    await queries.run(_HURRY, owner=workspace, of_connection=connection)
 
 
 async def still_held(queries: Queries, ids: list[str]) -> set[str]:
@@ -171,16 +233,19 @@ async def still_held(queries: Queries, ids: list[str]) -> set[str]:
     return {row["id"] for row in await queries.rows(_HELD, ids=ids)}
 
 
-async def extend(queries: Queries, id_: str, attempt: int, span: int, *, postpone: bool) -> str | None:
-    """The delivery's workspace, if that attempt still holds it."""
+async def extend(queries: Queries, id_: str, attempt: int, span: int, *, postpone: bool) -> Held | None:
+    """None unless that attempt still holds it."""
     row = await queries.row(_EXTEND, delivery=id_, attempt=attempt, span=span, postponed=postpone)
-    return row[0] if row else None
+    return Held._make(row) if row else None
 
 
-async def take_out(transaction: Queries, workspace: str, ids: list[str]) -> dict[str, Owner]:
+async def take_out(transaction: Queries, workspace: str, ids: list[str]) -> dict[str, Taken]:
     """Those that were still there, oldest first."""
     rows = sorted(await transaction.rows(_TAKE_OUT, workspace=workspace, ids=ids), key=lambda row: row["sequence"])
-    return {row["id"]: Owner(workspace, row["contact_id"] or "", row["conversation_id"]) for row in rows}
+    return {
+        row["id"]: Taken(Owner(workspace, row["contact_id"] or "", row["conversation_id"]), row["connection"])
+        for row in rows
+    }
 
 
 async def find(queries: Queries, workspace: str, ids: list[str]) -> list[Delivery]:
@@ -216,9 +281,11 @@ async def of_connection(
     return await queries.rows(statement, workspace=workspace, of_connection=connection, limit=limit, **age)
 
 
-async def withdraw(transaction: Queries, conversation_id: str) -> list[str]:
-    """Removes the agents' replies that no backend has seen, and returns their ids."""
-    return [row["id"] for row in await transaction.rows(_WITHDRAW, conversation_id=conversation_id)]
+async def withdraw_replies(transaction: Queries, conversation_id: str) -> list[str]:
+    """Removes the agents' replies that no sender has, and returns their ids. It marks those that a connection has."""
+    removed = await transaction.rows(_WITHDRAW, conversation_id=conversation_id)
+    await transaction.run(_STOP, conversation_id=conversation_id)
+    return [row["id"] for row in removed]
 
 
 async def waiting(queries: Queries, conversation_id: str) -> list[Delivery]:

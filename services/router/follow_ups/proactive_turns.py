@@ -87,15 +87,15 @@ async def _answer_waiting(state: State, context: Context) -> ProactiveResult:
     """What the contact wrote since the business last did stands for the turn's messages."""
     inputs, root = context.inputs, Member.of_root(context.inputs.root)
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "on a hand-back")
-    count = sum(1 for _ in takewhile(lambda message: message.author == AUTHOR_CONTACT, reversed(inputs.history)))
-    if not count:
+    since = takewhile(lambda message: message.author == AUTHOR_CONTACT or message.automatic, reversed(inputs.history))
+    if not (waiting := [message for message in since if not message.automatic][::-1]):
         return ProactiveResult(Answer("", root))
-    inputs = replace(inputs, messages=inputs.history[-count:], history=inputs.history[:-count])
+    inputs = replace(inputs, messages=waiting, history=[one for one in inputs.history if one not in waiting])
     return await _within_window(state, replace(context, inputs=inputs))
 
 
 async def _within_window(state: State, context: Context, instruction: str = "") -> ProactiveResult:
-    if has_no_window(context.inputs.file, state.connection) or not window_is_closed(state):
+    if has_no_window(context.inputs.connection, state.thread) or not window_is_closed(state):
         return ProactiveResult(await run_team(context))
     detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
     detail += f". It was to say: {instruction}" if instruction else ""

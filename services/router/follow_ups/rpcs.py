@@ -13,6 +13,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, seconds_in
 from ...runtime.versions import Versions
 from ...runtime.workspaces import owning_workspace
+from ...team.names import id_of
 from .. import validation
 from ..conversations import storage as conversations
 from ..conversations.changes import Change
@@ -74,7 +75,7 @@ class FollowUpRpcs:
     async def WakeConversations(self, request: pb.WakeConversationsRequest) -> pb.WakeConversationsResponse:
         if not 0 < (seconds := seconds_in(request.silent_for_at_most)) <= _LONGEST_SILENCE_DAYS * 86_400:
             raise InvalidArgument.at("silent_for_at_most", f"is required, and at most {_LONGEST_SILENCE_DAYS} days")
-        file = (await self.peers.versions.current(request.workspace, fresh=True)).file
-        agent_ids = [root.id for root in file.agents if root.follow_ups]
+        version = await self.peers.versions.current(request.workspace, fresh=True)
+        agent_ids = [id_of(version.names.agents, root.id) for root in version.file.agents if root.follow_ups]
         woken = await follow_ups.wake_silent(self.database, request.workspace, agent_ids, int(seconds * SECOND))
         return pb.WakeConversationsResponse(conversations=woken)

@@ -1,6 +1,7 @@
 """Which follow-up applies to a deal, and when it is due."""
 
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta
+from itertools import chain
 from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
@@ -11,6 +12,8 @@ from ...team import agents
 from ...team.stages import owner_of
 from ..conversations.state import State
 from ..sandbox.clock import shown_at
+
+_DAY = timedelta(days=1)
 
 
 def follows_up(root: Agent, state: State) -> bool:
@@ -33,18 +36,22 @@ def next_follow_up(
 
 
 def defer(moment: int, hours: AllowedHours, zone: ZoneInfo) -> int:
-    """The first allowed moment that is not before this one."""
+    """The first moment, from this one on, at which the zone's clocks show an allowed time."""
     opens, closes = _since_midnight(hours.start), _since_midnight(hours.end)
-    if closes <= opens:
-        closes += timedelta(days=1)
-    today = datetime.fromtimestamp(moment // SECOND, UTC).astimezone(zone).date()
-    # Yesterday's span may run past midnight into today.
-    days = (datetime.combine(today + timedelta(days=offset), time(), zone) for offset in range(-1, 8))
-    return next(
-        max(moment, int((day + opens).timestamp()) * SECOND)
-        for day in days
-        if (not hours.days or day.isoweekday() in hours.days) and moment < int((day + closes).timestamp()) * SECOND
-    )
+    length = (closes - opens) % _DAY or _DAY
+
+    def is_allowed(at: int) -> bool:
+        # A span that runs past midnight belongs to the day on which it opens.
+        shifted = datetime.fromtimestamp(at // SECOND, zone).replace(tzinfo=None) - opens
+        since_opening = shifted - datetime.combine(shifted, time())
+        return since_opening < length and (not hours.days or shifted.isoweekday() in hours.days)
+
+    today = datetime.combine(datetime.fromtimestamp(moment // SECOND, zone), time(), zone)
+    starts = (today + opens + _DAY * offset for offset in range(15))
+    # Where the clocks skip a span's start, it opens as they jump, if at all.
+    openings = (each for start in starts for each in (start.replace(minute=0), start))
+    times = (int(opening.timestamp()) * SECOND for opening in openings)
+    return next(at for at in chain([moment], times) if at >= moment and is_allowed(at))
 
 
 def _since_midnight(clock: str) -> timedelta:

@@ -1,10 +1,11 @@
 """What a turn's claim and release do for follow-ups. `proactive_turns.py` has what its answer does."""
 
 from repasse.internal.v1.router_pb2 import TurnResult
+from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, Notice
-from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+from repasse.v1.workspace_pb2 import Agent
 
-from ...team.agents import find_root
+from ...team.names import root_with_id
 from ..conversations.changes import Change
 from ..conversations.state import State
 from . import schedule
@@ -19,12 +20,12 @@ def put_off(until: int | None, change: Change) -> State:
     return change.state
 
 
-def plan_next(turn_result: TurnResult, file: WorkspaceFile, state: State, *, answered_messages: bool) -> None:
-    root = find_root(file, state.agent_id)
+def plan_next(turn_result: TurnResult, version: Version, state: State, *, answered_messages: bool) -> None:
+    root = root_with_id(version, state.agent_id)
     if root is None or not follows_up(root, state):
         return
     if turn_result.HasField("record"):
-        if planned := next_follow_up(file, root, turn_result.record, state):
+        if planned := next_follow_up(version.file, root, turn_result.record, state):
             state.expect_follow_up(planned[1])
     elif answered_messages or turn_result.scheduled_id:
         # The turn failed without learning the stage, so a follow-up's own turn looks it up.

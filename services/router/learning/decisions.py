@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import BigInteger, bindparam, cast, func, select
 
 from repasse.internal.v1.router_pb2 import TurnResult
+from repasse.v1.config_pb2 import Version
 from repasse.v1.turn_pb2 import TransferReason
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
@@ -15,6 +16,7 @@ from ...runtime.database.tallies import tally_in
 from ...runtime.times import now_at
 from ...runtime.workspaces import owning_workspace
 from ...team import agents
+from ...team.names import name_of
 from ..conversations.state import State
 from .tables import decisions
 
@@ -37,10 +39,10 @@ class Decisions:
         self._database = database
         self.tally = tally_in(database, decisions)
 
-    def count(self, state: State, file: WorkspaceFile, turn_result: TurnResult) -> None:
+    def count(self, state: State, version: Version, turn_result: TurnResult) -> None:
         if state.workspace != owning_workspace(state.workspace):
             return
-        key = state.workspace, now_in(file).date().isoformat(), state.agent_id
+        key = state.workspace, now_in(version.file).date().isoformat(), name_of(version.names.agents, state.agent_id)
         for step in turn_result.turn.trail:
             if step.HasField("transfer"):
                 self.tally.add((*key, step.agent_path[:_PATH_CHARS], step.transfer.reason), 1, 0, 0)

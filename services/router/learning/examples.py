@@ -48,11 +48,11 @@ _DELETE_ALL = delete(examples).where(_OWN).returning(c.id)
 _ERASE = delete(examples).where(among(c.conversation_id, "ids")).returning(c.learner_id)
 
 
-def new_row(state: State, labelled: TrainingExample) -> NewRow:
+def new_row(state: State, root_id: str, labelled: TrainingExample) -> NewRow:
     example = labelled.example
     return examples, {
         "id": new_id("example"),
-        "learner_id": learner_id(state.workspace, state.agent_id, example.agent_path),
+        "learner_id": learner_id(state.workspace, root_id, example.agent_path),
         "conversation_id": state.id,
         "message_id": labelled.message_id,
         "sequence": state.now,

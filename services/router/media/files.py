@@ -10,7 +10,7 @@ from repasse.v1.router_pb2 import Attachment, GetMediaRequest, GetMediaResponse,
 from repasse.v1.turn_pb2 import ReplyAttachment
 
 from ...runtime.database import Database
-from ...runtime.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument, NotFound, Unavailable
+from ...runtime.errors import DeadlineExceeded, InvalidArgument, NotFound, Unavailable
 from ...runtime.fair_limiter import FairLimiter
 from ...runtime.fields import check_text
 from ...runtime.ids import new_id
@@ -47,7 +47,6 @@ class Files:
         """It goes through a temporary file, so that a slow or a failed sender costs the store nothing."""
         check_text("mime_type", first.mime_type, limits.NAME)
         check_text("file_name", first.file_name, _NAME_CHARS)
-        self._store.check_configured()
         await self._peers.versions.current(first.workspace)
         async with self._uploads.slot(first.workspace):
             with SpooledTemporaryFile(PIECE_BYTES) as content:
@@ -103,7 +102,7 @@ class Files:
             return await while_unavailable(partial(self._store.read, file, 0, file.size), _READ_RETRY_SECONDS)
         except NotFound:
             return b""
-        except (Unavailable, FailedPrecondition):
+        except Unavailable:
             raise Unreadable("it could not be fetched just now") from None
 
     async def sweep(self, *, only_erased: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""The bytes of files, in a folder or in a bucket."""
+"""The bytes of files, in a folder or in a bucket, or else in the database, which replicas share."""
 
 import asyncio
 import logging
@@ -10,10 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from ...runtime.errors import FailedPrecondition, NotFound, Unavailable
+from ...runtime.database import Database
+from ...runtime.errors import NotFound, Unavailable
 from ...runtime.settings import Settings
 from ...runtime.workspaces import owning_workspace
 from .. import metrics
+from . import pieces
 from .storage import Media
 
 if TYPE_CHECKING:
@@ -23,23 +25,19 @@ log = logging.getLogger(__name__)
 
 
 class MediaStore:
-    def __init__(self, settings: Settings) -> None:
-        self._url = settings.media_url or ""
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._url, self._database = settings.media_url or "", database
         self._folder: Path | None = None
         if self._url.startswith("file://"):
             self._folder = Path(self._url.removeprefix("file://"))
         elif not (self._url or settings.database_url):
             self._folder = settings.data_dir / "media"
-
-    def check_configured(self) -> None:
-        if not (self._url or self._folder):
-            raise FailedPrecondition(
-                "this deployment has nowhere to keep files, since its replicas share no folder; "
-                "on the router, set REPASSE_MEDIA_URL to s3://BUCKET",
-                reason="MEDIA_NOT_CONFIGURED",
-            )
+        self._has_objects = bool(self._url or self._folder)
 
     async def put(self, media: Media, content: IO[bytes]) -> None:
+        if not self._has_objects:
+            await pieces.put(self._database, media.id, content)
+            return
         with _reaching(media):
             try:
                 await self._objects.put_async(_key(media), content, max_concurrency=2)
@@ -49,10 +47,18 @@ class MediaStore:
                 await asyncio.to_thread(_flush, self._folder / _key(media))
 
     async def read(self, media: Media, start: int, end: int) -> bytes:
+        # What was stored before there was a bucket stays where it is.
+        if stored := await pieces.read(self._database, media.id, start, end):
+            return stored
+        if not self._has_objects:
+            raise not_found(media.id)
         with _reaching(media):
             return bytes(await self._objects.get_range_async(_key(media), start=start, end=end))
 
     async def delete(self, media: Media) -> None:
+        await pieces.remove(self._database, media.id)
+        if not self._has_objects:
+            return
         with suppress(NotFound), _reaching(media):
             if self._folder:
                 # The library writes under this name first, and a crash leaves it there.
@@ -64,7 +70,6 @@ class MediaStore:
         # Only a deployment that has files pays for the import.
         from obstore.store import LocalStore, S3Store
 
-        self.check_configured()
         if self._folder:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             return LocalStore(self._folder)

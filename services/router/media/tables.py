@@ -1,6 +1,6 @@
 """The tables of files, and of the messages that use them."""
 
-from sqlalchemy import Column, Index, Table, Text
+from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text
 
 from ...runtime.database.columns import flag_column, number_column, text_column
 from ..tables import metadata
@@ -14,6 +14,14 @@ media = Table(
     *map(number_column, ("size", "check_at")),
     flag_column("gone"),
     Index("router_media_check", "check_at"),
+)
+# A file's bytes, where there is no folder and no bucket.
+media_pieces = Table(
+    "router_media_pieces",
+    metadata,
+    Column("media_id", Text, primary_key=True),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("content", LargeBinary, nullable=False),
 )
 media_uses = Table(
     "router_media_uses",

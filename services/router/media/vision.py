@@ -40,7 +40,7 @@ def wanted(messages: Sequence[Message], history: Sequence[Message]) -> list[Atta
     return [
         attachment
         for message in (*messages, *reversed(history))
-        if message.attachments and message.author == AUTHOR_CONTACT
+        if message.attachments and message.author == AUTHOR_CONTACT and not message.deleted
         for attachment in message.attachments
         if attachment.media_id and not (attachment.text and attachment.mime_type.startswith("audio/"))
     ]

@@ -28,6 +28,8 @@ class Shown(NamedTuple):
 
 def readable(message: Message) -> str:
     """A message's text, with each attachment as its kind and its transcript."""
+    if message.deleted:
+        return "[deleted by its writer]"
     if not message.attachments or message.author == AUTHOR_AGENT:
         return message.text
     lines = [f"[{attachment.kind}] {attachment.text}".rstrip() for attachment in message.attachments]

@@ -39,7 +39,7 @@ async def pause(transaction: Queries, change: Change, reason: PauseReason.ValueT
     if answering and state.replies_are_withdrawn:
         queue.join(state, WAITING_REASON_WRITTEN_WHILE_PAUSED)
     # Only a person taking over makes earlier replies unwanted. An agent's farewell must still go out.
-    if reason == PAUSE_REASON_OPERATOR and (withdrawn := await deliveries.withdraw(transaction, state.id)):
+    if reason == PAUSE_REASON_OPERATOR and (withdrawn := await deliveries.withdraw_replies(transaction, state.id)):
         await messages.withdraw(transaction, withdrawn)
         for id_ in sorted(withdrawn):
             change.emit("delivery.updated", **payloads.of_delivery(id_, None))

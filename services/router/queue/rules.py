@@ -13,11 +13,18 @@ _BY_WEIGHT = (
     pb.WAITING_REASON_WRITTEN_WHILE_PAUSED,
     pb.WAITING_REASON_FAILED,
     pb.WAITING_REASON_CAPPED,
+    pb.WAITING_REASON_CHANGES_REFUSED,
     pb.WAITING_REASON_UNDELIVERABLE,
     pb.WAITING_REASON_HELD,
     pb.WAITING_REASON_HANDED_OVER,
 )
 _ENDED_BY_AN_ANSWER = pb.WAITING_REASON_FAILED, pb.WAITING_REASON_CAPPED
+MISSED_IN_A_PAUSE = "this reminder fell due while the AI was paused"
+NOTICES_FOR_STAFF = {
+    pb.NOTICE_KIND_FOLLOW_UP_MISSED: (pb.WAITING_REASON_UNDELIVERABLE, MISSED_IN_A_PAUSE),
+    pb.NOTICE_KIND_CHANGES_REFUSED: (pb.WAITING_REASON_CHANGES_REFUSED, "a person must make these changes"),
+}
+"""Those that nothing else brings to the queue. Each leaves its words in the history, as a message that failed."""
 
 
 def join(state: State, reason: pb.WaitingReason.ValueType, since: int | None = None) -> None:

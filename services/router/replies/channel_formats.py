@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from repasse.v1.workspace_pb2 import WorkspaceFile
+from repasse.v1.workspace_pb2 import Connection
 
 from ...runtime.times import SECOND, timestamp
 from ..conversations.state import State
@@ -48,9 +48,10 @@ def channel_named(name: str) -> Channel:
     return _KNOWN.get(name, Channel())
 
 
-def has_no_window(file: WorkspaceFile, connection: str) -> bool:
-    """Evolution API writes as a phone does, to which no window applies."""
-    return any(one.name == connection and one.HasField("evolution") for one in file.connections)
+def has_no_window(connection: Connection | None, thread: str) -> bool:
+    """Evolution API writes as a phone does, to which no window applies. In Chatwoot it is an `Api` inbox."""
+    service = connection and connection.WhichOneof("service")
+    return service == "evolution" or (service == "chatwoot" and "/inboxes/Api/" in thread)
 
 
 def window_end(channel: str, contact_sent_at: int) -> Timestamp | None:

@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from ...team.pix import PIX
+
 Markup = Literal["whatsapp", "plain"]
 
 FENCE = "```"
 MENDING_CHARS = 2 * len(FENCE)
 """What a part gains, at the most, by opening and closing a block of code that goes on beyond it."""
-PIX = r"000201[^\n]{20,512}6304[0-9A-Fa-f]{4}"
-"""A Pix code holds the merchant's name and city, spaces included, and ends with a checksum."""
 
 _MAY_HOLD_MARKUP = re.compile(r"[*_~`#|\[<\\]|---")
 _FENCE_LINE = re.compile(r" *+```[\w+#-]*+\s*+")

@@ -1,10 +1,12 @@
 """Cuts a long reply into parts that a channel accepts, at the most natural places."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 
-from .markup import PIX, spans_in
+import regex
+
+from ...team.pix import PIX
+from .markup import spans_in
 
 _SENTENCE = re.compile(r"(?:(?<=[.!?…])|(?<=[.!?…][*_~)\"”]))\s|(?<=[。！？])")
 _WORD = re.compile(r"\s")
@@ -49,7 +51,8 @@ def _best_cut(text: str, fits: int) -> int:
                         return cut
     if before_code := next((start for start, end in codes if 0 < start < fits < end), None):
         return before_code
-    return next((cut for cut in range(fits, fits // 2, -1) if not unicodedata.combining(text[cut])), fits)
+    # Between two characters as a reader sees them, such as a joined emoji or a flag.
+    return max((found.end() for found in regex.finditer(r"\X", text) if found.end() <= fits), default=fits)
 
 
 def _inside(spans: Iterable[tuple[int, int]]) -> set[int]:

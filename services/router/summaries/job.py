@@ -13,6 +13,7 @@ from ...runtime.jobs import Job, JobFailed, JobKind, Postponed, Runner
 from ...runtime.times import duration
 from ...runtime.versions import Versions
 from ...team import agents
+from ...team.names import root_with_id
 from ...team.prompt_tags import marked
 from ...team.spending import CapReached
 from ..agents.context import Executor
@@ -53,8 +54,8 @@ class Summaries:
     async def _renew(self, job: Job) -> float | None:
         if not (family := await conversations.family(self._database, job.workspace, job.subject)):
             return None
-        file = (await self._versions.current(job.workspace, fresh=True)).file
-        root = agents.find_root(file, family[0].agent_id)
+        version = await self._versions.current(job.workspace, fresh=True)
+        file, root = version.file, root_with_id(version, family[0].agent_id)
         if root is not None and summary_rules.keeps_summary(root):
             limit = agents.history_messages(root) + PIECE_MESSAGES
             found = await messages.unsummarised(self._database, family, limit)

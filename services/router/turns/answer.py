@@ -11,6 +11,7 @@ from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetC
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.internal.v1.router_pb2 import Checkpoint, TurnResult
 from repasse.v1 import turn_pb2 as pb
+from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import Message
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
@@ -21,7 +22,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
 from ...runtime.workspaces import owning_workspace
 from ...team import agents
-from ...team.agents import find_root
+from ...team.names import connection_with_id, root_with_id
 from .. import metrics
 from ..agents.context import Budget, Context
 from ..agents.inputs import TurnInputs
@@ -31,6 +32,7 @@ from ..agents.walk import run_team
 from ..approvals import rules as approvals
 from ..conversations import storage as conversations
 from ..conversations.state import State
+from ..deliveries.rules import conditions_of
 from ..follow_ups import schedule
 from ..follow_ups.proactive_turns import after_silence, at_set_time
 from ..follow_ups.rules import next_follow_up
@@ -80,9 +82,9 @@ class Answerer:
         self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
         self._executor = executor_over(peers, ledger, retry_seconds)
 
-    async def answer(self, claim: Claim, file: WorkspaceFile, trail: Trail) -> TurnResult | NotDue | Outage:
+    async def answer(self, claim: Claim, version: Version, trail: Trail) -> TurnResult | NotDue | Outage:
         state = claim.state
-        root = find_root(file, state.agent_id)
+        root = root_with_id(version, state.agent_id)
         checkpoint = checkpoint_of(state.checkpoint)
         add_cost(checkpoint, trail)
         if root is None:
@@ -91,7 +93,7 @@ class Answerer:
             reason, why = pb.FAILURE_REASON_ABANDONED, f"{MAX_EXPIRED_LEASES} leases expired on this turn"
         else:
             try:
-                return await self._answer(claim, file, root, trail, checkpoint)
+                return await self._answer(claim, version, root, trail, checkpoint)
             except Capped as error:
                 metrics.CAPPED_TURNS.inc()
                 return await capped_result(claim, error.message, trail)
@@ -110,9 +112,9 @@ class Answerer:
         return await result_of(claim, root, pb.TurnError(reason=reason, message=why), trail, None)
 
     async def _answer(
-        self, claim: Claim, file: WorkspaceFile, root: Agent, trail: Trail, checkpoint: Checkpoint
+        self, claim: Claim, version: Version, root: Agent, trail: Trail, checkpoint: Checkpoint
     ) -> TurnResult | NotDue | Outage:
-        state, member = claim.state, Member.of_root(root)
+        state, file, member = claim.state, version.file, Member.of_root(root)
         if claim.restarted:
             trail.remark(member, pb.REMARK_KIND_RESTART)
         if state.awaited_model:
@@ -142,9 +144,10 @@ class Answerer:
             variables={**root.variables, **json.loads(state.variables or "{}")},
             scheduled=schedule.waiting(state),
             channel=state.channel,
+            connection=connection_with_id(version, state.connection),
             memory=approvals.recalled(state, memory),
             skips=state.skips,
-            skips_writing_tools=await self._skips_writing_tools(state),
+            skips_writing_tools=state.workspace != owning_workspace(state.workspace) and not version.call_writing_tools,
             room_for_approvals=approvals.room_in(state),
         )
         if not wanted(inputs.messages, history):
@@ -166,7 +169,7 @@ class Answerer:
             inputs, executor, trail, budget, outputs, may_wait=_may_wait(claim, root), predictor=self._predictor
         )
 
-        notice = None
+        notice, rule = None, None
         if claim.pending or record is None:
             result = await run_team(context)
         elif scheduled := claim.scheduled:
@@ -187,6 +190,8 @@ class Answerer:
             trail.add(step)
         turn_result = await result_of(claim, root, result, trail, record, wrote=context.evidence.wrote)
         turn_result.notices.extend(filter(None, [notice]))
+        if turn_result.proactive:
+            turn_result.conditions.CopyFrom(conditions_of(rule, file))
         turn_result.wants_summary = wants_summary(inputs, turn_result.turn)
         return turn_result
 
@@ -207,11 +212,6 @@ class Answerer:
                 workspace=state.workspace, contact_id=contact_id, turn_id=turn_id, changes=changes
             )
             await while_unavailable(partial(self._peers.crm_internal.ApplyChanges, opt_out), self._retry_seconds)
-
-    async def _skips_writing_tools(self, state: State) -> bool:
-        if state.workspace == owning_workspace(state.workspace):
-            return False
-        return not (await self._peers.versions.numbered(state.workspace, state.turn_version)).call_writing_tools
 
     async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
         """The channels share the deal, so the one on which the contact went on has the follow-up."""

@@ -17,6 +17,7 @@ from ...runtime.database import Database
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND
 from ...team import agents
+from ...team.names import root_with_id
 from .. import metrics
 from ..conversations import messages
 from ..conversations import storage as conversations
@@ -81,7 +82,7 @@ def start_turn(
 ) -> Claim | None:
     """Claims a new turn for these messages or, with none, for a follow-up."""
     state, turn_id = change.state, new_id("turn")
-    root = agents.find_root(current.file, state.agent_id)
+    root = root_with_id(current, state.agent_id)
     turns, seconds = agents.bot_cap(root or Agent())
     if not state.pending:
         if not may_start(change, root):

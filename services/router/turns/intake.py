@@ -19,6 +19,7 @@ from ...runtime.errors import AlreadyExists, NotFound, RepasseError, Unavailable
 from ...runtime.fair_limiter import FairLimiter
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
+from ...team.names import id_of
 from ...team.opt_out import is_stop_word
 from .. import validation
 from ..conversations import changes, messages
@@ -83,7 +84,10 @@ class Intake:
         earlier = await messages.request(self._database, request.workspace, request.request_id)
         if earlier is None:
             return None
-        same = earlier.fingerprint == fingerprint_of(request) and request.agent_id in ("", earlier.agent_id)
+        same = earlier.fingerprint == fingerprint_of(request)
+        if same and request.agent_id not in ("", earlier.agent_id):
+            agents = (await self._versions.current(request.workspace)).names.agents
+            same = id_of(agents, request.agent_id) == earlier.agent_id
         if earlier.message is not None and not same:
             raise AlreadyExists(
                 "request_id: was already used with another agent, address or text; give each message its own",
@@ -110,7 +114,9 @@ class Intake:
                     request, envelope, partial(self._store, request, version, root, to_outbox)
                 )
             async with self._database.transaction() as transaction:
-                job = await conversations.create(transaction, request.workspace, root.id, envelope.channel, None)
+                job = await conversations.create(
+                    transaction, request.workspace, envelope.agent_id, envelope.channel, None
+                )
                 (state,) = await conversations.family(transaction, request.workspace, job or "")
                 stored = received(request, root, False, change := Change(state))
                 await change.write(transaction)
@@ -184,6 +190,8 @@ class Intake:
             return await store(request.conversation_id)
         version, root = await current_team(self._versions, request.workspace, request.agent_id, request.connection)
         envelope = Envelope.of(request.workspace, version, root, request)
+        if request.automatic:
+            envelope = envelope._replace(funnel="")
         return await self._in_conversation(request, envelope, store_unless_erased)
 
     async def _in_conversation(self, request: Request, envelope: Envelope, store: Store) -> StoredMessage:

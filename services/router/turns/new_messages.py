@@ -21,6 +21,7 @@ from ...runtime.times import SECOND
 from ...team import agents
 from ..conversations.changes import Change
 from ..conversations.state import State
+from ..deliveries.rules import conditions_of_recorded
 from ..deliveries.states import part_id
 from ..prompts.history import readable
 from ..queue import rules as queue
@@ -84,12 +85,17 @@ async def recorded(request: RecordMessageRequest, caller: Caller, change: Change
         agent=caller.signature(request.author),
         key_id=caller.key_id,
         request_id=request.request_id,
+        automatic=request.automatic,
     )
-    sequence = state.record(readable(message))
-    queue.leave(state)
+    conditions = conditions_of_recorded(state)
+    if request.automatic:
+        sequence = state.add_message(readable(message))
+    else:
+        sequence = state.record(readable(message))
+        queue.leave(state)
     replies = await _replies_of(message, state.channel) if request.deliver else []
     parts = [Delivery(id=reply.id, reply=reply) for reply in replies]
-    change.send(message, parts, fingerprint=fingerprint_of(request))
+    change.send(message, parts, fingerprint=fingerprint_of(request), conditions=conditions)
     return StoredMessage(state.id, sequence, message)
 
 

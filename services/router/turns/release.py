@@ -4,10 +4,12 @@ import copy
 import json
 from typing import NamedTuple
 
-from repasse.internal.v1.router_pb2 import TurnResult
+from repasse.internal.v1.router_pb2 import SendConditions, TurnResult
+from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
     NOTICE_KIND_HANDED_TO_HUMAN,
+    NOTICE_KIND_WINDOW_CLOSED,
     PAUSE_REASON_HANDED_TO_HUMAN,
     PAUSE_REASON_OPERATOR,
     WAITING_REASON_HANDED_OVER,
@@ -16,8 +18,8 @@ from repasse.v1.router_pb2 import (
     Message,
 )
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
-from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ...team.names import name_of
 from ..approvals import steps as approvals
 from ..conversations.changes import Change
 from ..conversations.state import State
@@ -35,7 +37,7 @@ class Released(NamedTuple):
     turn: Turn
 
 
-def release(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, change: Change) -> Released:
+def release(claim: Claim, turn_result: TurnResult, version: Version, change: Change) -> Released:
     state, turn = change.state, turn_result.turn
     taken_over = state.pause_reason == PAUSE_REASON_OPERATOR
     if withdrawn := taken_over or state.replies_are_withdrawn:
@@ -53,7 +55,8 @@ def release(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, change: 
     change.add_turn(turn, turn_result.after, state.turn_through)
     _add_replies(change, turn_result, withdrawn=withdrawn)
     for notice in turn_result.notices:
-        change.notify(notice, turn.id)
+        stands_for_a_message = notice.kind == NOTICE_KIND_WINDOW_CLOSED
+        change.notify(notice, turn.id, _conditions(turn_result) if stands_for_a_message else None)
     if turn.outputs:
         state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
     for follow_up in turn_result.follow_ups:
@@ -65,10 +68,10 @@ def release(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, change: 
         change.pause(PAUSE_REASON_HANDED_TO_HUMAN)
         queue.join(state, WAITING_REASON_HANDED_OVER)
     for labelled in turn_result.examples:
-        change.add_example(labelled)
+        change.add_example(name_of(version.names.agents, state.agent_id), labelled)
     if turn_result.wants_summary and summary_rules.ask_for_summary(state):
         change.add_job(summary_rules.SUMMARY_JOB)
-    plan_next(turn_result, file, state, answered_messages=bool(claim.pending))
+    plan_next(turn_result, version, state, answered_messages=bool(claim.pending))
     return Released(state, turn)
 
 
@@ -101,6 +104,10 @@ def _add_replies(change: Change, turn_result: TurnResult, *, withdrawn: bool) ->
         )
         if turn_result.to_outbox and not withdrawn:
             delivery = Delivery(id=reply.id, address=turn_result.address, reply=reply, turn_id=turn.id)
-            change.send(message, [delivery], place=state.turn_through)
+            change.send(message, [delivery], place=state.turn_through, conditions=_conditions(turn_result))
         else:
             change.add_message(message, place=state.turn_through, withdrawn=withdrawn)
+
+
+def _conditions(turn_result: TurnResult) -> SendConditions | None:
+    return turn_result.conditions if turn_result.HasField("conditions") else None

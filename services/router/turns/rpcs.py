@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.turn_pb2 import TURN_STATUS_ERASED, TrailStep, Turn
 
+from ...runtime.admission import stop_counting
 from ...runtime.auth import CALLER
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, NotFound
@@ -53,7 +54,7 @@ class TurnRpcs:
     async def RecordMessage(self, request: pb.RecordMessageRequest) -> pb.RecordMessageResponse:
         stored = await self.intake.record(request, CALLER.get())
         self.scheduler.act_on(stored.changed)
-        self.outbox.wake(request.workspace)
+        self.outbox.wake(request.workspace, [state.connection for state in stored.changed])
         return pb.RecordMessageResponse(message=stored.message, conversation_id=stored.conversation_id)
 
     async def GetTurn(self, request: pb.GetTurnRequest) -> pb.GetTurnResponse:
@@ -62,6 +63,7 @@ class TurnRpcs:
     async def _send(self, request: pb.SendMessageRequest, *, steps: bool) -> AsyncGenerator[TrailStep | Turn, None]:
         roles.check_message(request)
         stored = await self.intake.accept(request, to_outbox=False)
+        stop_counting()
         self.scheduler.act_on(stored.changed)
         answered = not any(state.pending for state in stored.changed)
         return self.waiters.follow(stored.conversation_id, stored.sequence, steps=steps, may_be_answered=answered)

@@ -1,4 +1,7 @@
-"""Decides which conversations this replica works on: only so many at once, with the workspaces taking turns."""
+"""Decides which conversations this replica works on: only so many at once, with the workspaces taking turns.
+
+Follow-ups get few of the slots, and go last. Otherwise a thousand that fall due together would take the processor.
+"""
 
 import asyncio
 import logging
@@ -24,6 +27,7 @@ log = logging.getLogger(__name__)
 _GRACE_MICROSECONDS = 100_000
 _POLL_SECONDS = 0.2
 _MAX_PER_POLL = 256
+_SLOTS_FOR_EACH_FOLLOW_UP = 32
 
 Work = Callable[[], Awaitable[float | None]]
 """Works on a conversation, and returns the seconds after which to look at it again, if at all."""
@@ -43,6 +47,9 @@ class Scheduler:
         self._database, self._take_turn, self._most = database, take_turn, limit
         self._queues: dict[str, dict[str, tuple[str, Context]]] = {}
         """For each workspace with its sandbox, the conversations that wait for a slot."""
+        self._follow_ups: dict[str, str] = {}
+        """The workspace of each conversation that the last poll found to be due for a follow-up, in order."""
+        self._following_up: set[str] = set()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._running_in: Counter[str] = Counter()
         self._woken_meanwhile: dict[str, Context] = {}
@@ -74,9 +81,12 @@ class Scheduler:
                 self.wake(state.workspace, state.id, (state.due_at - state.now) / SECOND)
 
     async def poll(self) -> None:
-        for workspace, id_ in await conversations.due(self._database, _GRACE_MICROSECONDS, _MAX_PER_POLL):
-            if id_ not in self._running:
+        due = await conversations.due(self._database, _GRACE_MICROSECONDS, _MAX_PER_POLL)
+        self._follow_ups = {id_: workspace for workspace, id_, proactive in due if proactive}
+        for workspace, id_, proactive in due:
+            if not proactive and id_ not in self._running:
                 self._enqueue(workspace, id_, Context())
+        self._start_what_fits()
 
     async def drain(self, seconds: float) -> None:
         """Starts nothing more, and gives the turns in flight so long to finish before handing them back."""
@@ -105,6 +115,12 @@ class Scheduler:
             if queue:
                 self._queues[home] = queue
             self._start(workspace, conversation_id, partial(self._take_turn, workspace, conversation_id), context)
+        while self._follow_ups and len(self._following_up) * _SLOTS_FOR_EACH_FOLLOW_UP < self._most:
+            workspace = self._follow_ups.pop(id_ := next(iter(self._follow_ups)))
+            home = owning_workspace(workspace)
+            if id_ not in self._running and home not in self._queues and self._has_slot_for(home):
+                self._following_up.add(id_)
+                self._start(workspace, id_, partial(self._take_turn, workspace, id_), Context())
 
     def _start(self, workspace: str, conversation_id: str, work: Work, context: Context) -> None:
         self._running_in[owning_workspace(workspace)] += 1
@@ -121,6 +137,7 @@ class Scheduler:
             log.exception("the work on %s failed", conversation_id)
         finally:
             del self._running[conversation_id]
+            self._following_up.discard(conversation_id)
             self._running_in[owning_workspace(workspace)] -= 1
         if (context := self._woken_meanwhile.pop(conversation_id, None)) is not None:
             self._enqueue(workspace, conversation_id, context)

@@ -93,12 +93,12 @@ class TurnWorker:
         """The conversation as the turn left it, or None if the turn was lost."""
         start, state = time.perf_counter(), claim.state
         numbered = partial(self._peers.versions.numbered, state.workspace, state.turn_version)
-        file = (await while_unavailable(numbered, self._retry_seconds)).file
+        version = await while_unavailable(numbered, self._retry_seconds)
 
         turn_result = (
             TurnResult.FromString(state.turn_result)
             if state.turn_result
-            else await self._answerer.answer(claim, file, trail)
+            else await self._answerer.answer(claim, version, trail)
         )
         if isinstance(turn_result, NotDue):
             return await self._fenced(claim, state, partial(put_off, turn_result.until))
@@ -113,9 +113,9 @@ class TurnWorker:
             state = committed
             await apply_changes(self._peers, claim, turn_result, self._retry_seconds)
 
-        if (released := await self._fenced(claim, state, partial(release, claim, turn_result, file))) is None:
+        if (released := await self._fenced(claim, state, partial(release, claim, turn_result, version))) is None:
             return None
-        self._decisions.count(state, file, turn_result)
+        self._decisions.count(state, version, turn_result)
         self._announce(turn_result, released, time.perf_counter() - start)
         return released.state
 
@@ -131,7 +131,7 @@ class TurnWorker:
         state, turn = released
         self._waiters.answer(state.id, turn_result.after, state.turn_through, turn)
         if turn_result.to_outbox or turn_result.notices:
-            self._outbox.wake(state.workspace)
+            self._outbox.wake(state.workspace, [state.connection])
         metrics.TURN_SECONDS.observe(seconds)
         if turn.HasField("error"):
             error = turn.error

@@ -25,7 +25,7 @@ _CHECK_SECONDS = 5
 _SILENT_SECONDS = 15
 _COMPILER = Compiler(PGDialect_asyncpg(paramstyle="numeric_dollar"))  # type: ignore[no-untyped-call]
 _FAULTS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
-_READ_ONLY = "25006"
+_READ_ONLY, _DISK_FULL = "25006", "53100"
 # The SQLSTATEs, and classes of them, that blame the moment and not the statement.
 _PASSING = (
     "08",  # the connection, and whatever PgBouncer itself reports
@@ -74,7 +74,7 @@ class _PostgreSQL(Database):
 
     def is_ready(self) -> bool:
         # A server that hangs fails no check for a long while: the check waits in the pool behind the other statements.
-        return not self._trouble and time.monotonic() - self._answered_at < _SILENT_SECONDS
+        return super().is_ready() and not self._trouble and time.monotonic() - self._answered_at < _SILENT_SECONDS
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Queries]:
@@ -129,6 +129,8 @@ class _PostgreSQL(Database):
     async def _raise(self, error: Exception) -> NoReturn:
         if not _is_passing(error):
             raise error
+        if getattr(error, "sqlstate", None) == _DISK_FULL:
+            self.note_full(type(error).__name__)
         if getattr(error, "sqlstate", None) == _READ_ONLY:
             # After a failover the name leads to the new primary, but open connections stay with the old one.
             await self._pool.expire_connections()

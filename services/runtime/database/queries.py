@@ -4,6 +4,8 @@ SQLAlchemy's own execution costs more CPU than the rest of a turn's storage toge
 drivers pass as it is (text, integers, bytes and booleans), and their defaults live in the database.
 """
 
+import logging
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -11,9 +13,15 @@ from functools import cache
 from typing import Any, Protocol, TypeVar, cast
 from weakref import WeakKeyDictionary
 
+from prometheus_client import Counter
 from sqlalchemy import BindParameter, ClauseElement, Dialect, Insert, Table, Update, insert
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
+
+log = logging.getLogger(__name__)
+
+_FULL_SECONDS = 15
+_WRITE_FAULTS = Counter("repasse_database_write_faults", "Writes that failed for a full or faulty disk")
 
 
 class Row(Protocol):
@@ -101,14 +109,22 @@ class Database(Queries):
     def __init__(self) -> None:
         self.listeners: set[Callable[[str], None]] = set()
         """They hear only of this process's writes."""
+        self._full_until = 0.0
 
     def announce(self, topic: str) -> None:
         for listener in self.listeners:
             listener(topic)
 
     def is_ready(self) -> bool:
-        """Whether it took writes when it was last checked. A file on this machine is not checked."""
-        return True
+        """Whether it takes writes, as far as is known."""
+        return time.monotonic() >= self._full_until
+
+    def note_full(self, why: object) -> None:
+        """Reads go on working, so only a write that fails shows this."""
+        if time.monotonic() >= self._full_until:
+            log.error("the database cannot write, and its disk may be full: %s", why)
+        self._full_until = time.monotonic() + _FULL_SECONDS
+        _WRITE_FAULTS.inc()
 
     @abstractmethod
     def transaction(self) -> AbstractAsyncContextManager[Queries]:

@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import shutil
 import sqlite3
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from itertools import starmap
 from pathlib import Path
@@ -19,20 +20,21 @@ from ..times import now_microseconds
 from .queries import Compiler, Database, Duplicate, NewRow, Queries, Row, Transaction, insert_into
 
 _COMPILER = Compiler(sqlite.dialect())
+_DISK_FAULTS = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY
+_LEAST_FREE_BYTES = 1 << 20
 # These blame the file, the disk or another process, and not the statement.
 _PASSING_FAULTS = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_LOCKED,
     sqlite3.SQLITE_PROTOCOL,
-    sqlite3.SQLITE_READONLY,
+    *_DISK_FAULTS,
 )
 
 
 class _Connection:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, note_full: Callable[[object], None]) -> None:
+        self._note_full = note_full
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
         self._sqlite = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=512)
         self._sqlite.row_factory = sqlite3.Row
@@ -73,6 +75,8 @@ class _Connection:
         try:
             return self._sqlite.execute(sql, values).fetchall()
         except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF in _DISK_FAULTS:
+                self._note_full(error)
             if error.sqlite_errorcode & 0xFF in _PASSING_FAULTS:
                 raise Unavailable(f"the database did not answer ({error}); try again") from error
             raise
@@ -103,10 +107,19 @@ class _Transaction(Transaction):
 class _SQLite(Database):
     compiler = _COMPILER
 
-    def __init__(self, connection: _Connection) -> None:
+    def __init__(self, path: Path) -> None:
         super().__init__()
-        self._connection = connection
+        self._folder, self._connection = path.parent, _Connection(path, self.note_full)
         self._lock = asyncio.Lock()
+
+    def is_ready(self) -> bool:
+        with suppress(OSError):
+            if shutil.disk_usage(self._folder).free < _LEAST_FREE_BYTES:
+                self.note_full("it has less than 1 MB free")
+        return super().is_ready()
+
+    def close(self) -> None:
+        self._connection.close()
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Queries]:
@@ -137,8 +150,5 @@ def path_of(settings: Settings, service: str) -> Path:
 
 @asynccontextmanager
 async def open_sqlite(settings: Settings, service: str) -> AsyncIterator[Database]:
-    connection = _Connection(path_of(settings, service))
-    try:
-        yield _SQLite(connection)
-    finally:
-        connection.close()
+    with closing(_SQLite(path_of(settings, service))) as database:
+        yield database

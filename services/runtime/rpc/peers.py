@@ -5,9 +5,9 @@ import time
 from repasse.internal.v1.config_pb2 import CheckKeyRequest, CheckKeyResponse, RecheckRequest
 from repasse.internal.v1.config_pb2_grpc import ConfigInternalServiceStub
 from repasse.internal.v1.crm_pb2_grpc import CrmInternalServiceStub
-from repasse.internal.v1.deliveries_pb2_grpc import DeliveryLeaseServiceStub
 from repasse.internal.v1.executor_pb2_grpc import ExecutorServiceStub
 from repasse.internal.v1.ledger_pb2_grpc import LedgerServiceStub
+from repasse.internal.v1.router_service_pb2_grpc import RouterInternalServiceStub
 from repasse.v1.config_pb2_grpc import ConfigServiceStub
 from repasse.v1.crm_pb2_grpc import CrmServiceStub
 from repasse.v1.router_pb2_grpc import RouterServiceStub
@@ -37,7 +37,7 @@ class Peers:
         self.executor = ExecutorServiceStub(executor)
         self.router = RouterServiceStub(router)
         self.ledger = LedgerServiceStub(router)
-        self.delivery_leases = DeliveryLeaseServiceStub(router)
+        self.router_internal = RouterInternalServiceStub(router)
         self.versions = Versions(self.config)
         self._keys = key_cache(self._check_key)
         self.caller_of_key = self._keys.get

@@ -92,3 +92,44 @@ async def test_files_come_in_without_the_token_and_go_out(chatwoot, desk):
     await chatwoot.next_sent()
     await desk.write(address=chatwoot.address(), attachments=[file])
     assert (await chatwoot.next_sent())["file"] == ("meu rg.pdf", "application/pdf", b"%PDF-1.4")
+
+
+@pytest.mark.parametrize(("inbox", "inboxes"), [("WebWidget", {7: 1, 8: 2}), ("Email", {})])
+async def test_one_contacts_two_conversations_are_independent(inbox, inboxes, stand_in, desk):
+    await desk.connect(chatwoot := await stand_in(Chatwoot(f"Channel::{inbox}")))
+    chatwoot.contacts, chatwoot.inboxes = {7: 1, 8: 1}, inboxes
+    await chatwoot.tell(chatwoot.text("Sete", 7), chatwoot.text("Oito", 8))
+    assert {(await chatwoot.next_sent())["conversation"] for _ in range(2)} == {7, 8}
+    await chatwoot.tell(chatwoot.change("open", 7), chatwoot.change("open", 8), chatwoot.change("resolved", 7))
+    await desk.settled()
+    paused = {found.address: found.paused for found in (await desk.ListConversations()).conversations}
+    assert paused == {chatwoot.address(7): False, chatwoot.address(8): True}
+
+
+async def test_a_conversation_that_has_no_thread_yet_goes_on(chatwoot, desk):
+    await desk.send("Antes", chatwoot.address(), channel="web", connection="vendas")
+    await chatwoot.tell(chatwoot.text("Depois"))
+    assert [said.text for said in await desk.heard(chatwoot.address())] == ["Antes", "Depois"]
+
+
+async def test_evolutions_inbox_is_whatsapp_with_no_window_and_codes_reach_the_phone_whole(stand_in, desk, model):
+    await desk.connect(
+        chatwoot := await stand_in(Chatwoot("Channel::Api")), root={"checks": {"facts": "FACT_CHECK_OFF"}}
+    )
+    chatwoot.person = {"identifier": "5531988887777@s.whatsapp.net"}
+    one, two = (f"00020126360014br.gov.bcb.pix5908Loja Ana62070503***6304{end}" for end in ("AB12", "CD34"))
+    model.play(Sofia=f"**Entrada: {one}** e saldo: {two}\n\nVeja [o **boleto**](https://loja.example/7)")
+    await chatwoot.tell(chatwoot.text("Oi"))
+    paragraphs = (await chatwoot.next_sent())["content"].split("\n\n")
+    assert paragraphs == ["Entrada:", one, "e saldo:", two, "Veja o **boleto**: https://loja.example/7"]
+    conversation = await desk.conversation()
+    assert (conversation.channel, conversation.HasField("window_end_time")) == ("whatsapp", False)
+
+
+async def test_a_reminder_does_not_go_into_a_conversation_that_chatwoot_opened_unseen(chatwoot, desk):
+    await chatwoot.tell(chatwoot.text("Oi"))
+    await desk.reaches("sent", chatwoot.address())
+    chatwoot.statuses[1] = "open"
+    await desk.remind(chatwoot.address())
+    assert "paused" in (await desk.reaches("failed", chatwoot.address())).delivery_detail
+    assert len(chatwoot.sent) == 1

@@ -15,7 +15,7 @@ from tests.router import office
 from tests.router.office import calling
 from tests.support.storage import sql
 
-LID = "123456789012345@lid"
+LID, OTHER = "123456789012345@lid", "5531977776666@s.whatsapp.net"
 
 
 async def test_the_number_is_answered_whichever_field_holds_it(evolution, desk, model):
@@ -169,3 +169,27 @@ async def test_there_is_no_window_for_a_late_reply_or_a_reminder(evolution, desk
     assert (await evolution.next_sent())["text"] == "ok"
     await desk.ScheduleFollowUp(contact={"address": JID}, due_time={"seconds": int(time.time())}, instruction="Lembre")
     assert (await evolution.next_sent())["text"] == "ok"
+
+
+@pytest.mark.parametrize("pauses", [False, True])
+async def test_what_others_send_through_the_api_joins_the_history_and_ours_does_not_twice(pauses, stand_in, desk):
+    await desk.connect(evolution := await stand_in(Evolution()), root={"funnel": "Comercial"}, api_sends_pause=pauses)
+    await evolution.tell(evolution.text("Oi"))
+    await evolution.tell(evolution.api_send("ok", id=(await evolution.next_sent())["id"]))
+    assert not await desk.paused()
+    await evolution.tell(evolution.api_send("Seu pedido saiu"), evolution.api_send("Seu código", OTHER))
+    assert (await desk.paused(), await desk.history()) == (pauses, ["Oi", "ok", "Seu pedido saiu"])
+    assert len((await desk.contact(OTHER)).deals) == pauses
+
+
+@pytest.mark.parametrize("told_by", ["its cache", "a receipt"])
+async def test_staff_who_write_to_a_bare_lid_pause_the_person_whom_evolution_can_tie_to_it(told_by, evolution, desk):
+    await evolution.tell(evolution.text("Oi"))
+    sent = await evolution.next_sent()
+    if told_by == "its cache":
+        evolution.numbers_of_lids[LID] = JID
+    await evolution.tell(evolution.text("Aqui é a Bia", LID, key={"fromMe": True}))
+    assert await desk.paused() == (told_by == "its cache")
+    await evolution.tell(evolution.status(sent, "READ", LID))
+    assert await desk.paused()
+    assert len((await desk.ListContacts()).contacts) == 1

@@ -3,10 +3,15 @@
 import asyncio
 import json
 import logging
+import sqlite3
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import aiohttp
 import pytest
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
+from prometheus_client import REGISTRY
 
 from repasse.channels.adapters import chatwoot_webhooks, evolution_webhooks, whatsapp_webhooks
 from repasse.channels.adapters.adapter import Malformed
@@ -15,6 +20,7 @@ from repasse.channels.inbound.arrivals import fitted, is_usable
 from repasse.router.validation import check_message
 from repasse.v1.config_pb2 import CreateApiKeyRequest, DeleteSecretRequest, SetSecretRequest
 from repasse.v1.router_pb2 import SendMessageRequest
+from repasse.v1.workspace_pb2 import EvolutionConnection
 from tests.channels.desk import Desk
 from tests.channels.stand_ins.chatwoot import Chatwoot
 from tests.channels.stand_ins.evolution import Evolution
@@ -180,10 +186,25 @@ def _samples():
         whatsapp.text("a", referral=ad),
         whatsapp.file("image", b"", "image/png"),
         whatsapp.status(sent, "failed", 1),
+        whatsapp.message("order", {"product_items": [{"quantity": 1, "item_price": 2}]}),
+        whatsapp.edit(whatsapp.text("a"), "b"),
+        whatsapp.new_number("1"),
     ):
         yield webhook, lambda found: whatsapp_webhooks.arrivals_in(found, whatsapp.number_id)
-    for webhook in (evolution.text("a"), evolution.file("audio", b"", "audio/ogg"), evolution.status(sent, "READ")):
-        yield webhook, lambda found: evolution_webhooks.arrivals_in(found, evolution.instance)
+    for webhook in (
+        evolution.text("a"),
+        evolution.file("audio", b"", "audio/ogg"),
+        evolution.status(sent, "READ"),
+        evolution.edit(evolution.text("a"), "b"),
+        evolution.message(
+            {"orderMessage": {"totalAmount1000": {"low": 1, "high": 0}}}, messageTimestamp={"low": 1, "high": 0}
+        ),
+        evolution.message({"interactiveMessage": {"body": {"text": "a"}}}),
+    ):
+        yield (
+            webhook,
+            lambda found: evolution_webhooks.arrivals_in(found, EvolutionConnection(instance=evolution.instance)),
+        )
     for webhook in (chatwoot.text("a"), chatwoot.file("file", b"", "a.pdf"), chatwoot.change("open")):
         yield webhook, lambda found: chatwoot_webhooks.arrivals_in(found, chatwoot.account_id, "chatwoot:x")
 
@@ -214,3 +235,29 @@ def test_no_value_in_any_place_breaks_the_reading_or_is_refused_by_the_router(od
                     about = {"contact": arrival.contact, "source": said.source, "sent_at": {"seconds": arrival.time}}
                     check_message(SendMessageRequest(text=said.text, attachments=files, **about))
             holder[key] = usual
+
+
+async def test_a_full_disk_shows_in_health_in_the_log_and_in_a_metric(
+    services, stand_in, tmp_path, caplog, monkeypatch
+):
+    opened, connect = {}, sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda path, **options: _note(opened, path, connect(path, **options)))
+    async with services(data_dir=tmp_path) as stack:
+        desk = Desk(stack, await stack.new_workspace(), "chat/any")
+        await desk.connect(whatsapp := await stand_in(WhatsApp()))
+        faults = REGISTRY.get_sample_value("repasse_database_write_faults_total")
+        opened["channels.db"].execute("PRAGMA max_page_count = 1")
+        assert await whatsapp.post(whatsapp.text("a" * 50_000)) == 500
+        assert "disk full" in (await desk.health())["trouble"]
+        assert "its disk may be full" in caplog.text
+        assert REGISTRY.get_sample_value("repasse_database_write_faults_total") > faults
+
+        async def is_not_serving():
+            return (await stack.stub(HealthStub).Check(HealthCheckRequest())).status == HealthCheckResponse.NOT_SERVING
+
+        await eventually(is_not_serving)
+
+
+def _note(opened, path, connection):
+    opened[Path(path).name] = connection
+    return connection

@@ -5,6 +5,9 @@ import asyncio
 import pytest
 from aiohttp import web
 
+from repasse.router import validation
+from repasse.runtime.errors import InvalidArgument
+from repasse.v1.router_pb2 import WAITING_REASON_FAILED
 from tests.channels.desk import Desk
 from tests.channels.stand_ins.server import until
 from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp, id_in, user_id_of
@@ -140,20 +143,15 @@ async def test_a_repeat_does_not_bring_back_an_erased_contact(whatsapp, desk):
     assert len(whatsapp.downloads) == 1
 
 
-async def test_one_workspaces_hanging_files_leave_places_for_another(whatsapp, stand_in, desk):
-    whatsapp.download_script = [fetched := asyncio.Event()] * 16
-    await whatsapp.tell(
-        *(whatsapp.file("document", b"%PDF", "application/pdf", f"55319000000{n}") for n in range(10, 28))
-    )
-    await until(lambda: len(whatsapp.downloads) >= 16)
-    neighbour = Desk(desk.stack, await desk.stack.new_workspace(), "chat/any")
-    await neighbour.connect(other := await stand_in(WhatsApp()))
-    await other.tell(other.text("Oi"))
-    await other.next_sent()
-    await neighbour.close()
-    assert len(whatsapp.downloads) == 16
+async def test_hanging_files_hold_up_neither_other_peoples_text_nor_their_files(whatsapp, desk):
+    whatsapp.download_script = [fetched := asyncio.Event()] * 17
+    files = (whatsapp.file("document", b"%PDF", "application/pdf", f"55319000000{n}") for n in range(10, 27))
+    await whatsapp.tell(*files)
+    await until(lambda: len(whatsapp.downloads) == 17)
+    await whatsapp.tell(whatsapp.text("Oi"), whatsapp.file("document", b"%PDF", "application/pdf", OTHER))
+    assert {(await whatsapp.next_sent())["to"] for _ in range(2)} == {f"+{PHONE}", f"+{OTHER}"}
     fetched.set()
-    await until(lambda: len(whatsapp.sent) == 18)
+    await until(lambda: len(whatsapp.sent) == 19)
 
 
 async def test_a_voice_note_is_heard_and_a_photo_and_a_pdf_are_seen(stand_in, desk, model):
@@ -167,3 +165,67 @@ async def test_a_voice_note_is_heard_and_a_photo_and_a_pdf_are_seen(stand_in, de
         await whatsapp.next_sent()
     assert "quero me aposentar" in prompt(model.calls[0])
     assert {file.mime_type for call in model.calls for file in call.files} == {"image/jpeg", "application/pdf"}
+
+
+async def test_a_message_for_another_number_of_the_app_is_answered_by_its_own_connection(whatsapp, stand_in, desk):
+    second, stranger, nobodys = WhatsApp(), WhatsApp(), WhatsApp()
+    second.number_id, stranger.number_id, nobodys.number_id, stranger.app_secret = "2002", "3003", "4004", "another"
+    others = [Desk(desk.stack, await desk.stack.new_workspace(), "chat/any") for _ in range(2)]
+    for other, number in zip(others, (second, stranger), strict=True):
+        await other.connect(await stand_in(number))
+    await whatsapp.tell(second.text("Oi"), stranger.text("Oi"))
+    assert (await second.next_sent())["to"] == f"+{PHONE}"
+    assert "3003" in (await desk.health())["last"]["fault"]["detail"]
+    await whatsapp.tell(nobodys.text("Oi"))
+    assert "4004" in (await desk.health())["last"]["fault"]["detail"]
+    assert [len((await one.ListConversations()).conversations) for one in (desk, *others)] == [0, 1, 0]
+    for other in others:
+        await other.close()
+
+
+async def test_someone_who_changes_their_number_stays_the_same_contact(whatsapp, desk):
+    await whatsapp.tell(whatsapp.text("Oi"), whatsapp.new_number("5531911110000", "5531922220000"))
+    await whatsapp.next_sent()
+    await whatsapp.tell(whatsapp.new_number(OTHER))
+    await desk.write("Tudo bem?")
+    assert (await whatsapp.next_sent())["to"] == f"+{OTHER}"
+    assert (await desk.history(OTHER))[0] == "Oi"
+    assert len((await desk.ListContacts()).contacts) == 1
+
+
+async def test_a_ban_is_a_fault_in_health(whatsapp, desk):
+    await whatsapp.tell(
+        whatsapp.of_the_account("account_update", event="DISABLED_UPDATE", ban_info={"waba_ban_state": "DISABLE"})
+    )
+    assert "DISABLED_UPDATE; DISABLE" in (await desk.health())["last"]["fault"]["detail"]
+
+
+async def test_the_business_apps_greeting_pauses_nothing_and_hides_no_message_from_a_hand_back(whatsapp, desk, model):
+    await whatsapp.tell(whatsapp.text("Oi"), whatsapp.echo("\u200eBem-vindo"))
+    await whatsapp.next_sent()
+    assert not await desk.paused()
+    await whatsapp.tell(whatsapp.echo("Aqui é a Bia"), whatsapp.text("E o preço?"), whatsapp.echo("\u200eFechados"))
+    await desk.settled()
+    conversation = await desk.conversation()
+    assert conversation.HasField("waiting_since")
+    await desk.ResumeConversation(conversation_id=conversation.id, answer_waiting=True)
+    await whatsapp.next_sent()
+    assert "E o preço?" in model.calls[-1].messages[-1][1]
+
+
+async def test_a_message_that_the_team_cannot_take_reaches_the_queue(stand_in, desk):
+    await desk.connect(whatsapp := await stand_in(WhatsApp()), root={"input_schema": '{"type": "object"}'})
+    await whatsapp.tell(whatsapp.text("Oi"))
+    await whatsapp.next_sent()
+    assert (await desk.conversation()).waiting_reason == WAITING_REASON_FAILED
+    assert (await desk.heard())[0].text == "Oi"
+
+
+async def test_a_message_that_the_router_refuses_comes_as_its_words(whatsapp, desk, monkeypatch):
+    def refuse_sources(at, message):
+        if message.HasField("source"):
+            raise InvalidArgument.at("source", "is refused")
+
+    monkeypatch.setattr(validation, "check_quote_and_source", refuse_sources)
+    await whatsapp.tell(whatsapp.message("location", {"name": "Fórum"}, referral={"headline": "Anúncio"}))
+    assert [message.text for message in await desk.heard()] == ["[location] Fórum"]

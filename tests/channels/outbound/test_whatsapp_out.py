@@ -1,5 +1,6 @@
 """What goes out through the Cloud API, and what staff see of it."""
 
+import asyncio
 import time
 
 import pytest
@@ -8,6 +9,7 @@ from aiohttp import web
 from repasse.channels.adapters.errors import CallError
 from repasse.channels.adapters.phones import digits_of
 from repasse.channels.outbound.templates import template_for
+from repasse.client.files import load_text
 from repasse.v1.crm_pb2 import Contact
 from repasse.v1.router_pb2 import DELIVERY_STATE_READ
 from repasse.v1.workspace_pb2 import WhatsAppTemplate
@@ -87,16 +89,6 @@ async def test_a_send_that_a_proxy_tired_of_is_not_repeated(whatsapp, desk):
     await whatsapp.tell(whatsapp.text("Oi"))
     assert "may have arrived" in (await desk.reaches("failed")).delivery_detail
     assert whatsapp.tries == 1
-
-
-async def test_a_reply_that_waits_for_another_try_does_not_talk_over_a_person(whatsapp, desk):
-    whatsapp.script = [refusal(130429) for _ in range(20)]
-    await whatsapp.tell(whatsapp.text("Oi"))
-    await until(lambda: whatsapp.tries)
-    await desk.write("Aqui é a Bia", pause=True)
-    whatsapp.script.clear()
-    assert (await whatsapp.next_sent())["text"]["body"] == "Aqui é a Bia"
-    assert "a person took over" in (await desk.messages())[1].delivery_detail
 
 
 async def test_a_file_goes_as_what_whatsapp_can_show(whatsapp, desk):
@@ -184,3 +176,37 @@ def test_a_national_number_gets_its_country_and_an_id_is_no_number():
     assert digits_of("+79991234567", "BR") == "79991234567"
     with pytest.raises(CallError):
         digits_of("cliente-12345678", "BR")
+
+
+async def test_named_parameters_a_header_and_buttons_are_sent(stand_in, desk):
+    written = """
+        workspace: w
+        connections:
+          - whatsapp:
+              templates:
+                - name: pedido
+                  parameters: {nome: "{{contact.name}}"}
+                  header: {document: "https://loja.example/{{contact.name}}/guia.pdf"}
+                  buttons: {urls: {2: "{{contact.name}}"}, codes: {3: VOLTE10}}
+    """
+    (whatsapp := await stand_in(WhatsApp())).templates["pedido", "pt_BR"] = {"nome"}
+    await desk.connect(whatsapp, templates=load_text(written).file.connections[0].whatsapp.templates)
+    about = {"contact": {"address": PHONE, "name": "Ana/Bia"}, "connection": "vendas"}
+    await desk.ScheduleFollowUp(**about, due_time={"seconds": int(time.time())}, instruction="Lembre")
+    guide = {"link": "https://loja.example/Ana%2FBia/guia.pdf", "filename": "guia.pdf"}
+    code = {"type": "coupon_code", "coupon_code": "VOLTE10"}
+    assert (await whatsapp.next_sent())["template"]["components"] == [
+        {"type": "header", "parameters": [{"type": "document", "document": guide}]},
+        {"type": "body", "parameters": [{"type": "text", "parameter_name": "nome", "text": "Ana/Bia"}]},
+        {"type": "button", "sub_type": "url", "index": 1, "parameters": [{"type": "text", "text": "Ana%2FBia"}]},
+        {"type": "button", "sub_type": "copy_code", "index": 2, "parameters": [code]},
+    ]
+    assert (await desk.reaches("sent")).text == "[template] pedido; nome: Ana/Bia"
+
+
+async def test_a_number_that_the_business_app_shares_is_never_sent_more_than_it_takes(whatsapp, desk):
+    whatsapp.is_on_biz_app, phones = True, [f"55319000000{n}" for n in range(10, 13)]
+    await whatsapp.tell(*(whatsapp.text("Oi", phone) for phone in phones))
+    await asyncio.gather(*(desk.write("Uma frase longa. " * 2_200, phone) for phone in phones))
+    await until(lambda: len(whatsapp.sent) == 33)
+    assert whatsapp.violations == []

@@ -1,4 +1,4 @@
-"""One Chatwoot account, as an agent bot sees it."""
+"""One Chatwoot account, as an agent bot sees it from behind nginx, which drops a header that has an underscore."""
 
 import hashlib
 import hmac
@@ -28,7 +28,7 @@ class Chatwoot(StandIn):
         super().__init__()
         self.channel, self.statuses, self.contacts = channel, defaultdict(lambda: "pending"), {}
         self.media, self.download_headers, self._ids = {}, [], itertools.count(100)
-        self.status_script = []
+        self.status_script, self.inboxes, self.person = [], {}, {}
 
     @property
     def connection(self):
@@ -41,6 +41,7 @@ class Chatwoot(StandIn):
     def routes(self):
         return [
             web.post(f"/api/v1/accounts/{self.account_id}/conversations/{{id:[0-9]+}}/{{action}}", self._call),
+            web.get(f"/api/v1/accounts/{self.account_id}/conversations/{{id:[0-9]+}}", self._show),
             web.get("/rails/active_storage/{stage}/{id}/{name}", self._download),
         ]
 
@@ -50,8 +51,14 @@ class Chatwoot(StandIn):
         return {"X-Chatwoot-Timestamp": now, "X-Chatwoot-Signature": f"sha256={digest}"}
 
     def conversation(self, number):
-        person = {"id": self.contacts.get(number, number), "name": "Ana", "phone_number": "+5531988887777"}
+        person = {
+            "id": self.contacts.get(number, number),
+            "name": "Ana",
+            "phone_number": "+5531988887777",
+            **self.person,
+        }
         about = {"channel": self.channel, "can_reply": True, "updated_at": time.time(), "messages": []}
+        about["inbox_id"] = self.inboxes.get(number, 1)
         return {"id": number, "status": self.statuses[number], "meta": {"sender": person}, **about}
 
     def text(self, content, conversation=1, *, sender=None, **fields):
@@ -84,8 +91,13 @@ class Chatwoot(StandIn):
             "changed_attributes": changed,
         }
 
+    async def _show(self, request):
+        if request.headers.get("api-access-token") != self.access_token:
+            return refusal("Invalid Access Token", 401)
+        return web.json_response(self.conversation(int(request.match_info["id"])))
+
     async def _call(self, request):
-        if request.headers.get("api_access_token") != self.access_token:
+        if request.headers.get("api-access-token") != self.access_token:
             return refusal("Invalid Access Token", 401)
         number, action = int(request.match_info["id"]), request.match_info["action"]
         if number not in self.statuses:

@@ -14,6 +14,7 @@ _REQUIRED = {
     "message/sendMedia": ("number", "mediatype", "media"),
     "message/sendWhatsAppAudio": ("number", "audio"),
     "chat/sendPresence": ("number", "presence", "delay"),
+    "chat/whatsappNumbers": ("numbers",),
     "chat/markMessageAsRead": ("readMessages",),
     "chat/getBase64FromMediaMessage": ("message",),
 }
@@ -28,7 +29,7 @@ class Evolution(StandIn):
 
     def __init__(self):
         super().__init__()
-        self.media, self.downloads = {}, 0
+        self.media, self.downloads, self.numbers_of_lids = {}, 0, {}
 
     @property
     def connection(self):
@@ -63,8 +64,21 @@ class Evolution(StandIn):
         """Some versions announce what the API sent as they do what the phone wrote."""
         return self.text(sent["text"], sent["number"], key={"id": sent["id"], "fromMe": True})
 
-    def status(self, sent, status):
-        news = {"keyId": sent["id"], "remoteJid": sent["number"], "fromMe": True, "status": status}
+    def api_send(self, text, jid=JID, **key):
+        """What anyone sent through the API."""
+        return self.text(text, jid, key={"fromMe": True, **key}) | {"event": "send.message"}
+
+    def edit(self, original, text):
+        """Its key is as the contact's phone sees it."""
+        key = {"id": original["data"]["key"]["id"], "remoteJid": "553130000000@s.whatsapp.net", "fromMe": True}
+        change = {"key": key, "type": "MESSAGE_EDIT", "editedMessage": {"extendedTextMessage": {"text": text}}}
+        return self.webhook("messages.edited", change)
+
+    def delete(self, original):
+        return self.webhook("messages.delete", {**original["data"]["key"], "status": "DELETED"})
+
+    def status(self, sent, status, jid=None):
+        news = {"keyId": sent["id"], "remoteJid": jid or sent["number"], "fromMe": True, "status": status}
         return self.webhook("messages.update", news)
 
     async def _call(self, request):
@@ -81,6 +95,10 @@ class Evolution(StandIn):
             if (content := self.media.get(body["message"]["key"]["id"])) is None or "message" not in body["message"]:
                 return refusal("Message not found")
             return web.json_response({"mediaType": "file", "base64": base64.b64encode(content).decode()}, status=201)
+        if path == "chat/whatsappNumbers":
+            return web.json_response(
+                [{"jid": self.numbers_of_lids.get(one, one), "exists": True} for one in body["numbers"]]
+            )
         if path.startswith("chat/"):
             self.marks.append(body)
             return web.json_response({}, status=201)

@@ -57,7 +57,7 @@ def _text(value, most, name):
 
 
 class WhatsApp(StandIn):
-    """One number. `templates` maps each approved name and language to its count of parameters."""
+    """One number. `templates` maps each approved name and language to its count of parameters, or their names."""
 
     number_id, access_token, app_secret, verify_token = (
         "1001",
@@ -69,7 +69,7 @@ class WhatsApp(StandIn):
     def __init__(self):
         super().__init__()
         self.templates, self.media, self.downloads, self.download_script = {}, {}, [], []
-        self.media_origin = None
+        self.media_origin, self.is_on_biz_app, self.refused = None, False, set()
         self._wrote_at, self._recent, self._paid_at = {}, deque(), defaultdict(float)
         self._media_ids = itertools.count(9_000_000)
 
@@ -82,6 +82,7 @@ class WhatsApp(StandIn):
         return [
             web.post(f"/v26.0/{self.number_id}/messages", self._checked(self._messages)),
             web.post(f"/v26.0/{self.number_id}/media", self._checked(self._upload)),
+            web.get(f"/v26.0/{self.number_id}", self._checked(self._describe)),
             web.get("/v26.0/{id}", self._checked(self._locate)),
             web.get("/attachments/{id}", self._download),
         ]
@@ -123,8 +124,24 @@ class WhatsApp(StandIn):
         body, context = {"type": f"{kind}_reply", f"{kind}_reply": chosen}, {"from": "553130000000", "id": sent["id"]}
         return self.message("interactive", body, sent["to"].lstrip("+"), context=context)
 
+    def edit(self, original, body):
+        change = {"original_message_id": id_in(original), "message": {"type": "text", "text": {"body": body}}}
+        return self.message("edit", change)
+
+    def revoke(self, original):
+        return self.message("revoke", {"original_message_id": id_in(original)})
+
+    def new_number(self, new, phone=PHONE):
+        self._wrote_at[new] = self._wrote_at.get(phone, 0)
+        return self.message("system", {"type": "user_changed_number", "wa_id": new, "body": "changed"}, phone)
+
+    def of_the_account(self, field, **value):
+        """Such a webhook names no number."""
+        changes = [{"field": field, "value": value}]
+        return {"object": "whatsapp_business_account", "entry": [{"id": "1", "changes": changes}]}
+
     def echo(self, body, phone=PHONE):
-        """What staff wrote on the Business app."""
+        """What staff, or the app's own greeting, wrote on the Business app."""
         envelope = {"from": "553130000000", "to": phone, "to_user_id": user_id_of(phone), "id": _new_id()}
         message = {**envelope, "timestamp": _now(), "type": "text", "text": {"body": body}}
         return self.webhook("smb_message_echoes", phone, message_echoes=[message])
@@ -172,6 +189,9 @@ class WhatsApp(StandIn):
         checks.get(kind, self._check_media)(kind, sent[kind])
         is_open = time.time() - self._wrote_at.get(who, 0) < 86_400
         _need(is_open or kind == "template", "more than 24 hours have passed since the customer last replied", 131047)
+        if who in self.refused:
+            self.tries += 1
+            return refusal(131056)
         self._check_pace(who)
         sent["id"] = _new_id()
         contact = {"input": sent.get("to", who), "wa_id" if "to" in sent else "user_id": who}
@@ -182,7 +202,7 @@ class WhatsApp(StandIn):
         now = time.monotonic()
         while self._recent and self._recent[0] < now - 1:
             self._recent.popleft()
-        _need(len(self._recent) < 80, "message throughput has been reached", 130429)
+        _need(len(self._recent) < (20 if self.is_on_biz_app else 80), "message throughput has been reached", 130429)
         _need((paid_at := max(self._paid_at[who], now) + 6) - now <= 45 * 6, "too many to one recipient", 131056)
         self._paid_at[who] = paid_at
         self._recent.append(now)
@@ -211,8 +231,10 @@ class WhatsApp(StandIn):
         count = self.templates.get((template["name"], template["language"]["code"]))
         _need(count is not None, "the template does not exist in that language", 132001)
         bodies = [part for part in template.get("components", []) if part["type"].lower() == "body"]
-        values = [parameter["text"] for body in bodies for parameter in body["parameters"]]
-        _need(len(values) == count, "the number of parameters does not match", 132000)
+        parameters = [parameter for body in bodies for parameter in body["parameters"]]
+        values, names = [one["text"] for one in parameters], {one.get("parameter_name") for one in parameters}
+        fit = len(values) == count and names <= {None} if isinstance(count, int) else names == count
+        _need(fit, "the parameters do not match", 132000)
         _need(all(values), "a parameter of type text is missing its value", 131008)
         _need(not re.search(r"[\n\t]| {5}", "|".join(values)), "a parameter has a line break, a tab or spaces", 132018)
 
@@ -232,6 +254,10 @@ class WhatsApp(StandIn):
         _need(len(content) <= _MEDIA[mime_type][1], "the file is too large")
         self.media[media_id := str(next(self._media_ids))] = content, mime_type
         return web.json_response({"id": media_id})
+
+    async def _describe(self, request):
+        _need(request.query["fields"] == "is_on_biz_app", "an unknown field")
+        return web.json_response({"id": self.number_id, "is_on_biz_app": self.is_on_biz_app})
 
     async def _locate(self, request):
         if (media_id := request.match_info["id"]) not in self.media:

@@ -155,8 +155,20 @@ async def test_it_is_deferred_into_the_allowed_hours_of_the_workspaces_zone(open
         ({"start": "22:00", "end": "02:00"}, "2027-03-10 01:00", "2027-03-10 01:00"),
         ({"start": "08:00", "end": "20:00", "days": [1, 2, 3, 4, 5]}, "2027-03-12 21:00", "2027-03-15 08:00"),
         ({"start": "08:00", "end": "20:00"}, "2027-03-13 21:00", "2027-03-14 08:00"),
+        ({"start": "02:15", "end": "02:45"}, "2027-03-14 01:00", "2027-03-15 02:15"),
+        ({"start": "02:30", "end": "04:00"}, "2027-03-14 01:00", "2027-03-14 03:00"),
+        ({"start": "01:00", "end": "02:30"}, "2027-03-14 03:10", "2027-03-15 01:00"),
     ],
-    ids=["within", "at closing", "past midnight", "over a weekend", "over a change of clocks"],
+    ids=[
+        "within",
+        "at closing",
+        "past midnight",
+        "over a weekend",
+        "over a change of clocks",
+        "all skipped",
+        "start skipped",
+        "end skipped",
+    ],
 )
 def test_deferring(hours, due, expected):
     zone = ZoneInfo("America/New_York")

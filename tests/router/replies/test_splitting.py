@@ -62,3 +62,9 @@ def test_a_part_ends_only_where_a_sentence_really_does(second):
 def test_a_title_or_a_number_stays_with_its_words_even_with_no_sentence_to_end():
     assert split("um dois três Dr. Paulo Lima", 18) == ["um dois três", "Dr. Paulo Lima"]
     assert split("1. Identidade original", 14) == ["1. Identidade", "original"]
+
+
+@pytest.mark.parametrize("emoji", ["👨‍👩‍👧", "🇧🇷", "👍🏽", "1️⃣"])
+def test_an_emoji_of_several_characters_is_never_cut(emoji):
+    for limit in range(20, 30):
+        assert {part.replace(emoji, "") for part in split(emoji * 30, limit)} == {""}

@@ -292,6 +292,7 @@ class Version(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     KEY_ID_FIELD_NUMBER: _builtins.int
     CALL_WRITING_TOOLS_FIELD_NUMBER: _builtins.int
+    NAMES_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Counts from 1 in each workspace."""
     source: Global___VersionSource.ValueType
@@ -312,6 +313,10 @@ class Version(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was published."""
 
+    @_builtins.property
+    def names(self) -> Global___NameHistories:
+        """What its root agents and connections have been called. Not in lists."""
+
     def __init__(
         self,
         *,
@@ -323,14 +328,77 @@ class Version(_message.Message):
         author: _builtins.str = ...,
         key_id: _builtins.str = ...,
         call_writing_tools: _builtins.bool = ...,
+        names: Global___NameHistories | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "file", b"file"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "file", b"file", "names", b"names"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "call_writing_tools", b"call_writing_tools", "comment", b"comment", "create_time", b"create_time", "file", b"file", "key_id", b"key_id", "number", b"number", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "call_writing_tools", b"call_writing_tools", "comment", b"comment", "create_time", b"create_time", "file", b"file", "key_id", b"key_id", "names", b"names", "number", b"number", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Version: _TypeAlias = Version  # noqa: Y015
+
+@_typing.final
+class NameHistories(_message.Message):
+    """What keeps conversations with their root agent and their connection when those are renamed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENTS_FIELD_NUMBER: _builtins.int
+    CONNECTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___NameHistory]:
+        """Every root agent that the workspace has had."""
+
+    @_builtins.property
+    def connections(self) -> _containers.RepeatedCompositeFieldContainer[Global___NameHistory]:
+        """Every connection that it has had."""
+
+    def __init__(
+        self,
+        *,
+        agents: _abc.Iterable[Global___NameHistory] | None = ...,
+        connections: _abc.Iterable[Global___NameHistory] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "connections", b"connections"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NameHistories: _TypeAlias = NameHistories  # noqa: Y015
+
+@_typing.final
+class NameHistory(_message.Message):
+    """One root agent or connection, through all versions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    NAMES_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Never changes. It is the first name, unless another had that."""
+    number: _builtins.str
+    """For a connection, a hash of its number at the service."""
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names that lead to it, the latest last."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        names: _abc.Iterable[_builtins.str] | None = ...,
+        number: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "names", b"names", "number", b"number"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NameHistory: _TypeAlias = NameHistory  # noqa: Y015
 
 @_typing.final
 class Finding(_message.Message):
@@ -1262,6 +1330,7 @@ class PublishRequest(_message.Message):
     FORCE_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
     LANGUAGE_CODE_FIELD_NUMBER: _builtins.int
+    ABANDON_CONVERSATIONS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     draft_etag: _builtins.str
@@ -1274,6 +1343,8 @@ class PublishRequest(_message.Message):
     """Kept with the version. Up to 1,000 characters."""
     language_code: _builtins.str
     """The language of each finding's `sentence`: `en` (default) or `pt-BR`."""
+    abandon_conversations: _builtins.bool
+    """Lets it drop a root agent that has conversations, which otherwise fails with `AGENT_IN_USE`."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """This file. It also replaces the draft, unless the draft has unpublished edits."""
@@ -1287,10 +1358,11 @@ class PublishRequest(_message.Message):
         force: _builtins.bool = ...,
         comment: _builtins.str = ...,
         language_code: _builtins.str = ...,
+        abandon_conversations: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "draft_etag", b"draft_etag", "file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "content", b"content", "draft_etag", b"draft_etag", "file", b"file", "force", b"force", "language_code", b"language_code", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandon_conversations", b"abandon_conversations", "comment", b"comment", "content", b"content", "draft_etag", b"draft_etag", "file", b"file", "force", b"force", "language_code", b"language_code", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["file", "draft_etag"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015

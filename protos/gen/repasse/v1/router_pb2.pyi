@@ -41,13 +41,15 @@ class _WaitingReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Waiting
     WAITING_REASON_CAPPED: _WaitingReason.ValueType  # 3
     """The workspace reached its monthly cap, or the conversation its `bot_cap`."""
     WAITING_REASON_UNDELIVERABLE: _WaitingReason.ValueType  # 4
-    """A message could not be delivered."""
+    """A message could not be delivered, or a dated follow-up fell due in a pause."""
     WAITING_REASON_WRITTEN_WHILE_PAUSED: _WaitingReason.ValueType  # 5
     """The contact wrote while the AI was paused, or a pause left their message unanswered."""
     WAITING_REASON_HELD: _WaitingReason.ValueType  # 6
     """A reply failed its checks. `held_reply` has it."""
     WAITING_REASON_APPROVAL: _WaitingReason.ValueType  # 7
     """A call to a tool waits for `DecideApproval`. Any other reason shows first."""
+    WAITING_REASON_CHANGES_REFUSED: _WaitingReason.ValueType  # 8
+    """The CRM refused a turn's changes. The history says which."""
 
 class WaitingReason(_WaitingReason, metaclass=_WaitingReasonEnumTypeWrapper):
     """Why a conversation needs a person. More may be added."""
@@ -61,13 +63,15 @@ WAITING_REASON_FAILED: WaitingReason.ValueType  # 2
 WAITING_REASON_CAPPED: WaitingReason.ValueType  # 3
 """The workspace reached its monthly cap, or the conversation its `bot_cap`."""
 WAITING_REASON_UNDELIVERABLE: WaitingReason.ValueType  # 4
-"""A message could not be delivered."""
+"""A message could not be delivered, or a dated follow-up fell due in a pause."""
 WAITING_REASON_WRITTEN_WHILE_PAUSED: WaitingReason.ValueType  # 5
 """The contact wrote while the AI was paused, or a pause left their message unanswered."""
 WAITING_REASON_HELD: WaitingReason.ValueType  # 6
 """A reply failed its checks. `held_reply` has it."""
 WAITING_REASON_APPROVAL: WaitingReason.ValueType  # 7
 """A call to a tool waits for `DecideApproval`. Any other reason shows first."""
+WAITING_REASON_CHANGES_REFUSED: WaitingReason.ValueType  # 8
+"""The CRM refused a turn's changes. The history says which."""
 Global___WaitingReason: _TypeAlias = WaitingReason  # noqa: Y015
 
 class _PauseReason:
@@ -211,12 +215,17 @@ class Sender(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     ALIASES_FIELD_NUMBER: _builtins.int
+    THREAD_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """A phone number in any usual form, a WhatsApp JID, or any other id, up to 256 characters. Replies go to it as
     it was received. Required.
     """
     name: _builtins.str
     """Kept if the contact has no name yet. Up to 200 characters."""
+    thread: _builtins.str
+    """Keeps apart one person's conversations on one channel, such as two email threads. Up to 256 characters.
+    Empty: the conversation that has `address`.
+    """
     @_builtins.property
     def aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Up to 10 further addresses of the same person. Contacts that prove to be one are merged."""
@@ -227,10 +236,11 @@ class Sender(_message.Message):
         address: _builtins.str = ...,
         name: _builtins.str = ...,
         aliases: _abc.Iterable[_builtins.str] | None = ...,
+        thread: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aliases", b"aliases", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aliases", b"aliases", "name", b"name", "thread", b"thread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -353,6 +363,7 @@ class Conversation(_message.Message):
     SKIPPED_FIELD_NUMBER: _builtins.int
     HELD_REPLY_FIELD_NUMBER: _builtins.int
     APPROVALS_FIELD_NUMBER: _builtins.int
+    THREAD_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -389,6 +400,8 @@ class Conversation(_message.Message):
     """While a person or a backend has the AI paused, the name that signed the pause."""
     pause_key_id: _builtins.str
     """The id of the key that did. Empty for the operator's key."""
+    thread: _builtins.str
+    """As in `Sender`."""
     @_builtins.property
     def last_message_time(self) -> _timestamp_pb2.Timestamp:
         """When the last message, from either side, was stored."""
@@ -462,10 +475,11 @@ class Conversation(_message.Message):
         skipped: _duration_pb2.Duration | None = ...,
         held_reply: _turn_pb2.HeldReply | None = ...,
         approvals: _abc.Iterable[_turn_pb2.Approval] | None = ...,
+        thread: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "held_reply", b"held_reply", "last_message_time", b"last_message_time", "skipped", b"skipped", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "approvals", b"approvals", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "held_reply", b"held_reply", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "approvals", b"approvals", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "held_reply", b"held_reply", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "thread", b"thread", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -535,6 +549,9 @@ class Message(_message.Message):
     DELIVERY_STATE_FIELD_NUMBER: _builtins.int
     DELIVERY_DETAIL_FIELD_NUMBER: _builtins.int
     KEY_ID_FIELD_NUMBER: _builtins.int
+    EDITED_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
+    AUTOMATIC_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """For an agent's message, the `Reply.id`."""
     author: Global___Author.ValueType
@@ -550,7 +567,9 @@ class Message(_message.Message):
     turn_id: _builtins.str
     """For an agent's message, the turn that wrote it."""
     withdrawn: _builtins.bool
-    """Whether a pause took it out of the outbox, so that the contact never got it. No prompt holds it."""
+    """Whether it was taken out of the outbox, as by a pause or an opt-out, so that the contact never got it. No prompt
+    holds it.
+    """
     quoted_text: _builtins.str
     """The earlier message that it replies to."""
     show_prompts: _builtins.bool
@@ -561,6 +580,12 @@ class Message(_message.Message):
     """Why it failed, in the channel's own words."""
     key_id: _builtins.str
     """For a message from `RecordMessage`, the id of the key that recorded it. Empty for the operator's key."""
+    edited: _builtins.bool
+    """Whether its writer edited it on the channel. It has the new words."""
+    deleted: _builtins.bool
+    """Whether its writer deleted it on the channel. Prompts say only that."""
+    automatic: _builtins.bool
+    """As in `RecordMessageRequest`."""
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """What came with it."""
@@ -602,10 +627,13 @@ class Message(_message.Message):
         delivery_state: Global___DeliveryState.ValueType = ...,
         delivery_detail: _builtins.str = ...,
         key_id: _builtins.str = ...,
+        edited: _builtins.bool = ...,
+        deleted: _builtins.bool = ...,
+        automatic: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "choices", b"choices", "create_time", b"create_time", "delivery_detail", b"delivery_detail", "delivery_state", b"delivery_state", "id", b"id", "key_id", b"key_id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "automatic", b"automatic", "choices", b"choices", "create_time", b"create_time", "deleted", b"deleted", "delivery_detail", b"delivery_detail", "delivery_state", b"delivery_state", "edited", b"edited", "id", b"id", "key_id", b"key_id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -628,6 +656,7 @@ class Delivery(_message.Message):
     ATTEMPT_FIELD_NUMBER: _builtins.int
     CONNECTION_FIELD_NUMBER: _builtins.int
     WINDOW_END_TIME_FIELD_NUMBER: _builtins.int
+    PROACTIVE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable across offers. Acknowledge it by this."""
     conversation_id: _builtins.str
@@ -644,6 +673,8 @@ class Delivery(_message.Message):
     """How many times it has been offered, this time included."""
     connection: _builtins.str
     """The conversation's connection."""
+    proactive: _builtins.bool
+    """Whether the business started it, as with a follow-up. Replies are offered first."""
     @_builtins.property
     def reply(self) -> _turn_pb2.Reply:
         """A message to send to the contact."""
@@ -670,10 +701,11 @@ class Delivery(_message.Message):
         attempt: _builtins.int = ...,
         connection: _builtins.str = ...,
         window_end_time: _timestamp_pb2.Timestamp | None = ...,
+        proactive: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "notice", b"notice", "reply", b"reply", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "attempt", b"attempt", "channel", b"channel", "connection", b"connection", "content", b"content", "conversation_id", b"conversation_id", "id", b"id", "notice", b"notice", "reply", b"reply", "turn_id", b"turn_id", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "attempt", b"attempt", "channel", b"channel", "connection", b"connection", "content", b"content", "conversation_id", b"conversation_id", "id", b"id", "notice", b"notice", "proactive", b"proactive", "reply", b"reply", "turn_id", b"turn_id", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["reply", "notice"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
@@ -1327,6 +1359,7 @@ class RecordMessageRequest(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     CONNECTION_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    AUTOMATIC_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
@@ -1347,6 +1380,8 @@ class RecordMessageRequest(_message.Message):
     """Who wrote it, for the record. Up to 200 characters. Default, and always for less than an owner: the key's name."""
     connection: _builtins.str
     """With `contact`, the connection, as in `SendMessageRequest`."""
+    automatic: _builtins.bool
+    """No person wrote it, as with a shipping notice. It ends no wait, opens no deal and starts no follow-up."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
@@ -1370,10 +1405,11 @@ class RecordMessageRequest(_message.Message):
         author: _builtins.str = ...,
         connection: _builtins.str = ...,
         attachments: _abc.Iterable[Global___Attachment] | None = ...,
+        automatic: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "author", b"author", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "deliver", b"deliver", "pause", b"pause", "request_id", b"request_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "author", b"author", "automatic", b"automatic", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "deliver", b"deliver", "pause", b"pause", "request_id", b"request_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
     _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015

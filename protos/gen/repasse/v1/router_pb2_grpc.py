@@ -273,7 +273,7 @@ class RouterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UploadMedia(self, request, context):
-        """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+        """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_TOO_LARGE`.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

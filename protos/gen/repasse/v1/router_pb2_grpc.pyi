@@ -59,7 +59,7 @@ class RouterServiceStub:
     of a notice, such as a template that could not be sent, is added to the history. Safe to repeat.
     """
     UploadMedia: _grpc.UnaryUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]
-    """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+    """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_TOO_LARGE`.
     buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     """
     UploadMediaStream: _grpc.StreamUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]
@@ -174,7 +174,7 @@ class RouterServiceAsyncStub(RouterServiceStub):
     of a notice, such as a template that could not be sent, is added to the history. Safe to repeat.
     """
     UploadMedia: _aio.UnaryUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]  # type: ignore[assignment]
-    """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+    """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_TOO_LARGE`.
     buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     """
     UploadMediaStream: _aio.StreamUnaryMultiCallable[_router_pb2.UploadMediaRequest, _router_pb2.UploadMediaResponse]  # type: ignore[assignment]
@@ -328,7 +328,7 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _router_pb2.UploadMediaRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.UploadMediaResponse, _abc.Awaitable[_router_pb2.UploadMediaResponse]]:
-        """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_NOT_CONFIGURED` or `MEDIA_TOO_LARGE`.
+        """Stores a file of up to 64 MiB, for an `Attachment` to name. Fails with `MEDIA_TOO_LARGE`.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         """
 

@@ -662,7 +662,7 @@ class Connection(_message.Message):
     EVOLUTION_FIELD_NUMBER: _builtins.int
     CHATWOOT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1-63 lower-case letters, digits, `-` or `_`. Unique. Required."""
+    """1-63 lower-case letters, digits, `-` or `_`. Unique. Required. It may change: a connection is known by its number."""
     agent: _builtins.str
     """The id of the root agent that answers. It may be left out if there is only one."""
     @_builtins.property
@@ -746,10 +746,33 @@ class WhatsAppTemplate(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class NamedParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     LANGUAGE_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     STAGES_FIELD_NUMBER: _builtins.int
+    NAMED_PARAMETERS_FIELD_NUMBER: _builtins.int
+    HEADER_FIELD_NUMBER: _builtins.int
+    BUTTONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name at Meta: lower-case letters, digits or `_`. Required."""
     language: _builtins.str
@@ -762,6 +785,18 @@ class WhatsAppTemplate(_message.Message):
     def stages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Stage names, or `Prefix*` patterns. Unset: any stage, which only one of a connection's templates may be for."""
 
+    @_builtins.property
+    def named_parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """In place of `parameters`, for a body whose parameters have names. In a file, write `parameters` as a map."""
+
+    @_builtins.property
+    def header(self) -> Global___TemplateHeader:
+        """What its header takes, if anything. Values are as in `parameters`."""
+
+    @_builtins.property
+    def buttons(self) -> Global___TemplateButtons:
+        """What its buttons take, if anything. Values are as in `parameters`."""
+
     def __init__(
         self,
         *,
@@ -769,14 +804,149 @@ class WhatsAppTemplate(_message.Message):
         language: _builtins.str = ...,
         parameters: _abc.Iterable[_builtins.str] | None = ...,
         stages: _abc.Iterable[_builtins.str] | None = ...,
+        named_parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        header: Global___TemplateHeader | None = ...,
+        buttons: Global___TemplateButtons | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["buttons", b"buttons", "header", b"header"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["language", b"language", "name", b"name", "parameters", b"parameters", "stages", b"stages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["buttons", b"buttons", "header", b"header", "language", b"language", "name", b"name", "named_parameters", b"named_parameters", "parameters", b"parameters", "stages", b"stages"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WhatsAppTemplate: _TypeAlias = WhatsAppTemplate  # noqa: Y015
+
+@_typing.final
+class TemplateHeader(_message.Message):
+    """The parameter of a template's header: a text, or one file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class NamedParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    NAMED_PARAMETERS_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    VIDEO_FIELD_NUMBER: _builtins.int
+    DOCUMENT_FIELD_NUMBER: _builtins.int
+    image: _builtins.str
+    """The URL of an image, which Meta fetches."""
+    video: _builtins.str
+    """The URL of a video."""
+    document: _builtins.str
+    """The URL of a document."""
+    @_builtins.property
+    def parameters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The value of a text's one parameter."""
+
+    @_builtins.property
+    def named_parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The same, if it has a name. In a file, write `parameters` as a map."""
+
+    def __init__(
+        self,
+        *,
+        parameters: _abc.Iterable[_builtins.str] | None = ...,
+        named_parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        image: _builtins.str = ...,
+        video: _builtins.str = ...,
+        document: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["document", b"document", "image", b"image", "named_parameters", b"named_parameters", "parameters", b"parameters", "video", b"video"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TemplateHeader: _TypeAlias = TemplateHeader  # noqa: Y015
+
+@_typing.final
+class TemplateButtons(_message.Message):
+    """The parameters of a template's buttons, by each button's place among them all, from 1 to 10."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class UrlsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class CodesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    URLS_FIELD_NUMBER: _builtins.int
+    CODES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def urls(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What ends the address of a button that opens a link."""
+
+    @_builtins.property
+    def codes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The code of a button that copies one."""
+
+    def __init__(
+        self,
+        *,
+        urls: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        codes: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["codes", b"codes", "urls", b"urls"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TemplateButtons: _TypeAlias = TemplateButtons  # noqa: Y015
 
 @_typing.final
 class EvolutionConnection(_message.Message):
@@ -788,6 +958,7 @@ class EvolutionConnection(_message.Message):
     INSTANCE_FIELD_NUMBER: _builtins.int
     API_KEY_FIELD_NUMBER: _builtins.int
     WEBHOOK_TOKEN_FIELD_NUMBER: _builtins.int
+    API_SENDS_PAUSE_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     """The server's address, with no query or fragment. Required."""
     instance: _builtins.str
@@ -796,6 +967,10 @@ class EvolutionConnection(_message.Message):
     """The instance's key. Required."""
     webhook_token: _builtins.str
     """What the instance's webhook must send as `Authorization: Bearer TOKEN`. Required."""
+    api_sends_pause: _builtins.bool
+    """What others send through Evolution's API pauses the AI. Set it if staff answer that way. Unset, such a message
+    only joins the history, as suits a shop's automatic notices.
+    """
     def __init__(
         self,
         *,
@@ -803,10 +978,11 @@ class EvolutionConnection(_message.Message):
         instance: _builtins.str = ...,
         api_key: _builtins.str = ...,
         webhook_token: _builtins.str = ...,
+        api_sends_pause: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "instance", b"instance", "url", b"url", "webhook_token", b"webhook_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "api_sends_pause", b"api_sends_pause", "instance", b"instance", "url", b"url", "webhook_token", b"webhook_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1035,6 +1211,7 @@ class Agent(_message.Message):
     MAY_OFFER_CHOICES_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
+    RENAMED_FROM_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`. Roots only, and required there."""
     name: _builtins.str
@@ -1095,6 +1272,8 @@ class Agent(_message.Message):
     """This agent, and those below it, also read the notes that people and backends wrote on the contact."""
     may_offer_choices: _builtins.bool
     """Gives this agent the tool `offer_choices`, which is its reply and ends its run."""
+    renamed_from: _builtins.str
+    """The `id` that this team had before, so that its conversations go on. Roots only."""
     @_builtins.property
     def act_when(self) -> Global___ActWhen:
         """When the parent, an LLM agent, should choose this sub-agent."""
@@ -1239,10 +1418,11 @@ class Agent(_message.Message):
         may_offer_choices: _builtins.bool = ...,
         files: _abc.Iterable[_builtins.str] | None = ...,
         checks: Global___Checks | None = ...,
+        renamed_from: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "renamed_from", b"renamed_from", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__failure_reply: _TypeAlias = _typing.Literal["failure_reply"]  # noqa: Y015
     _WhichOneofArgType__failure_reply: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply"]  # noqa: Y015

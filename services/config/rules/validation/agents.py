@@ -29,6 +29,7 @@ _OF_ROOTS = (
     "history_messages",
     "debounce",
     "max_debounce",
+    "renamed_from",
     "follow_ups",
     "bot_cap",
     "answer_within",

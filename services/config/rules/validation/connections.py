@@ -5,6 +5,7 @@ import re
 from repasse.v1 import workspace_pb2 as pb
 
 from ....team.folding import fold
+from ....team.message_templates import HEADER_FILES, map_values
 from ....team.stages import funnel_named, stage_names
 from ....team.templates import FIELD_PREFIX, keys_in
 from ....translation import N_, _
@@ -18,6 +19,9 @@ _NAME = re.compile(r"[a-z0-9_-]{1,63}")
 _DIGITS = re.compile(r"[0-9]{1,30}")
 _TOKEN = re.compile(r"[ -~]*")
 _TEMPLATE_NAME = re.compile(r"[a-z0-9_]+")
+_PARAMETER_NAME = re.compile(r"[a-z_][a-z0-9_]*")
+_BUTTON = re.compile(r"[1-9]|10")
+_FILE_URL = re.compile(r"https?://[^\s{/]+/.+")
 _LANGUAGE = re.compile(r"[a-z]{2,3}(_[A-Z]{2,3})?")
 _SECRETS = {
     "whatsapp": ("access_token", "app_secret", "verify_token"),
@@ -151,17 +155,41 @@ def _check_templates(checks: Checks, field: str, whatsapp: pb.WhatsAppConnection
         if template.language:
             checks.form(f"{at}.language", template.language, _LANGUAGE, N_("use Meta's code, such as pt_BR"))
         checks.patterns(f"{at}.stages", template.stages, stages)
-        for where, parameter in each(f"{at}.parameters", template.parameters):
-            checks.required(where, parameter, "Meta refuses an empty value")
-            for key in keys_in(parameter):
-                if key.startswith(FIELD_PREFIX):
-                    check_field_key(checks, where, key)
-                elif key != "contact.name":
-                    checks.fault(
-                        where,
-                        f"nothing supplies {braced(key)}; use contact.name or contact.fields.KEY",
-                        sentence=_(
-                            "%(key)s cannot be used here. Use {{contact.name}} or {{contact.fields.KEY}}.",
-                            key=braced(key),
-                        ),
-                    )
+        _check_parameters(checks, at, template)
+
+
+def _check_parameters(checks: Checks, at: str, template: pb.WhatsAppTemplate) -> None:
+    def check_value(path: str, value: str) -> str:
+        checks.required(where := f"{at}.{path}", value, "Meta refuses an empty value")
+        for key in keys_in(value):
+            if key.startswith(FIELD_PREFIX):
+                check_field_key(checks, where, key)
+            elif key != "contact.name":
+                checks.fault(
+                    where,
+                    f"nothing supplies {braced(key)}; use contact.name or contact.fields.KEY",
+                    sentence=_(
+                        "%(key)s cannot be used here. Use {{contact.name}} or {{contact.fields.KEY}}.", key=braced(key)
+                    ),
+                )
+        return value
+
+    map_values(template, check_value)
+    header, buttons = template.header, template.buttons
+    files = {kind: url for kind in HEADER_FILES if (url := getattr(header, kind))}
+    if template.parameters and template.named_parameters:
+        sentence = _("Give the parameters in order or by name, not both.")
+        checks.fault(f"{at}.named_parameters", "cannot stand beside `parameters`; keep one", sentence=sentence)
+    if len(header.parameters) + len(header.named_parameters) + len(files) > 1:
+        sentence = _("A header takes one parameter, or one file.")
+        checks.fault(f"{at}.header", "takes one parameter or one file; keep one", sentence=sentence)
+    for kind, url in files.items():
+        checks.form(f"{at}.header.{kind}", url, _FILE_URL, N_("use an address that starts with https://"))
+    for path, names in (("", template.named_parameters), ("header.", header.named_parameters)):
+        for name in names:
+            rule = N_("use its name at Meta: lower-case letters, digits, '_'")
+            checks.form(f"{at}.{path}named_parameters.{name[:100]}", name, _PARAMETER_NAME, rule)
+    places = [(f"{at}.buttons.{kind}.{key[:100]}", key) for kind in ("urls", "codes") for key in getattr(buttons, kind)]
+    checks.unique(places)
+    for where, place in places:
+        checks.form(where, place, _BUTTON, N_("use the button's place among all the buttons, from 1 to 10"))

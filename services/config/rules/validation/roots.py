@@ -13,6 +13,8 @@ from .models import check_model_name
 def check_root(checks: Checks, root: AgentNode) -> None:
     agent, at = root.agent, root.field
     checks.form(f"{at}.id", agent.id, SLUG, ID_RULE)
+    if agent.renamed_from:
+        _check_former_id(checks, root)
     if agent.funnel:
         checks.refers(f"{at}.funnel", agent.funnel, [funnel.name for funnel in checks.file.funnels], "funnel", fold)
     checks.number(at, agent, "history_messages", 0, 500)
@@ -24,6 +26,17 @@ def check_root(checks: Checks, root: AgentNode) -> None:
     _check_debounce(checks, root)
     if agent.HasField("memory"):
         _check_memory(checks, root)
+
+
+def _check_former_id(checks: Checks, root: AgentNode) -> None:
+    former, at = root.agent.renamed_from, f"{root.field}.renamed_from"
+    checks.form(at, former, SLUG, ID_RULE)
+    if sum(former in (other.id, other.renamed_from) for other in checks.file.agents) > 1 or former == root.agent.id:
+        checks.fault(
+            at,
+            "is also a root's `id`, or another's `renamed_from`; once a renaming is published, it can be removed",
+            sentence=_("A main agent has this identifier, or had it too. Clear this."),
+        )
 
 
 def _check_paths(checks: Checks, root: AgentNode) -> None:

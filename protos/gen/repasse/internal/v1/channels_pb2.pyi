@@ -64,7 +64,10 @@ class Arrival(_message.Message):
     FROM_BUSINESS_FIELD_NUMBER: _builtins.int
     RECEIPT_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
+    EDIT_FIELD_NUMBER: _builtins.int
+    MOVED_FROM_FIELD_NUMBER: _builtins.int
     OPTS_OUT_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The service's id of the message that it is, or is about. Any other event has an id that only its repeats share."""
     time: _builtins.int
@@ -75,8 +78,12 @@ class Arrival(_message.Message):
     """Who has the conversation at the service, if the service has a say in that."""
     fault: _builtins.str
     """The account has a fault, in the service's words."""
+    moved_from: _builtins.str
+    """The contact has a new address, and this was their old one."""
     opts_out: _builtins.bool
     """Whether the contact has told the service that they want nothing more."""
+    number: _builtins.str
+    """Meta's id of the business's number, if it is not that of the connection which got the webhook."""
     @_builtins.property
     def contact(self) -> _router_pb2.Sender:
         """Whose conversation it belongs to."""
@@ -93,6 +100,10 @@ class Arrival(_message.Message):
     def receipt(self) -> _router_pb2.DeliveryReport:
         """A message from the business got further, or failed. Its `id` is unset."""
 
+    @_builtins.property
+    def edit(self) -> Global___MessageEdit:
+        """A message was edited or deleted."""
+
     def __init__(
         self,
         *,
@@ -105,17 +116,54 @@ class Arrival(_message.Message):
         from_business: Global___MessageContent | None = ...,
         receipt: _router_pb2.DeliveryReport | None = ...,
         fault: _builtins.str = ...,
+        edit: Global___MessageEdit | None = ...,
+        moved_from: _builtins.str = ...,
         opts_out: _builtins.bool = ...,
+        number: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "fault", b"fault", "from_business", b"from_business", "from_contact", b"from_contact", "kind", b"kind", "receipt", b"receipt"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "edit", b"edit", "fault", b"fault", "from_business", b"from_business", "from_contact", b"from_contact", "kind", b"kind", "moved_from", b"moved_from", "receipt", b"receipt"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "contact", b"contact", "fault", b"fault", "from_business", b"from_business", "from_contact", b"from_contact", "holder", b"holder", "id", b"id", "kind", b"kind", "opts_out", b"opts_out", "receipt", b"receipt", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "contact", b"contact", "edit", b"edit", "fault", b"fault", "from_business", b"from_business", "from_contact", b"from_contact", "holder", b"holder", "id", b"id", "kind", b"kind", "moved_from", b"moved_from", "number", b"number", "opts_out", b"opts_out", "receipt", b"receipt", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["from_contact", "from_business", "receipt", "fault"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["from_contact", "from_business", "receipt", "fault", "edit", "moved_from"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Arrival: _TypeAlias = Arrival  # noqa: Y015
+
+@_typing.final
+class MessageEdit(_message.Message):
+    """A change to an earlier message."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
+    BY_CONTACT_FIELD_NUMBER: _builtins.int
+    message_id: _builtins.str
+    """The service's id of that message."""
+    text: _builtins.str
+    """Its new words."""
+    deleted: _builtins.bool
+    """It was deleted, and not edited."""
+    by_contact: _builtins.bool
+    """The service says that the message is the contact's."""
+    def __init__(
+        self,
+        *,
+        message_id: _builtins.str = ...,
+        text: _builtins.str = ...,
+        deleted: _builtins.bool = ...,
+        by_contact: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_contact", b"by_contact", "deleted", b"deleted", "message_id", b"message_id", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MessageEdit: _TypeAlias = MessageEdit  # noqa: Y015
 
 @_typing.final
 class MessageContent(_message.Message):
@@ -129,6 +177,7 @@ class MessageContent(_message.Message):
     QUOTED_TEXT_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
+    AUTOMATIC_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """Its words."""
     quoted_id: _builtins.str
@@ -137,6 +186,8 @@ class MessageContent(_message.Message):
     """That message's words, if the service gave them."""
     author: _builtins.str
     """On the business's side, who wrote it."""
+    automatic: _builtins.bool
+    """On the business's side, whether a program wrote it, so that it pauses nothing."""
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___InboundFile]:
         """What came with it."""
@@ -154,10 +205,11 @@ class MessageContent(_message.Message):
         quoted_text: _builtins.str = ...,
         source: _crm_pb2.MessageSource | None = ...,
         author: _builtins.str = ...,
+        automatic: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "files", b"files", "quoted_id", b"quoted_id", "quoted_text", b"quoted_text", "source", b"source", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "automatic", b"automatic", "files", b"files", "quoted_id", b"quoted_id", "quoted_text", b"quoted_text", "source", b"source", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,12 +22,13 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from repasse.v1 import config_pb2 as repasse_dot_v1_dot_config__pb2
 from repasse.v1 import roles_pb2 as repasse_dot_v1_dot_roles__pb2
 from repasse.v1 import usage_pb2 as repasse_dot_v1_dot_usage__pb2
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/config.proto\x12\x13repasse.internal.v1\x1a\x16repasse/v1/roles.proto\x1a\x16repasse/v1/usage.proto\x1a\x1arepasse/v1/workspace.proto\"#\n\x0f\x43heckKeyRequest\x12\x10\n\x08key_hash\x18\x01 \x01(\t\"\xa9\x01\n\x10\x43heckKeyResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x17\n\x0f\x63urrent_version\x18\x02 \x01(\x05\x12\x0e\n\x06key_id\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x1e\n\x04role\x18\x05 \x01(\x0e\x32\x10.repasse.v1.Role\x12+\n\x06limits\x18\x06 \x01(\x0b\x32\x1b.repasse.v1.WorkspaceLimits\"8\n\x0eRecheckRequest\x12\x12\n\nkey_hashes\x18\x01 \x03(\t\x12\x12\n\nworkspaces\x18\x02 \x03(\t\"\xc7\x03\n\x0fRecheckResponse\x12S\n\x10\x63urrent_versions\x18\x02 \x03(\x0b\x32\x39.repasse.internal.v1.RecheckResponse.CurrentVersionsEntry\x12\x42\n\x07\x63\x61llers\x18\x03 \x03(\x0b\x32\x31.repasse.internal.v1.RecheckResponse.CallersEntry\x12@\n\x06limits\x18\x04 \x03(\x0b\x32\x30.repasse.internal.v1.RecheckResponse.LimitsEntry\x1a\x36\n\x14\x43urrentVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1aU\n\x0c\x43\x61llersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x34\n\x05value\x18\x02 \x01(\x0b\x32%.repasse.internal.v1.CheckKeyResponse:\x02\x38\x01\x1aJ\n\x0bLimitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.repasse.v1.WorkspaceLimits:\x02\x38\x01\"\xa6\x01\n\x16ListConnectionsRequest\x12V\n\x0eknown_versions\x18\x01 \x03(\x0b\x32>.repasse.internal.v1.ListConnectionsRequest.KnownVersionsEntry\x1a\x34\n\x12KnownVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"f\n\x17ListConnectionsResponse\x12=\n\nworkspaces\x18\x01 \x03(\x0b\x32).repasse.internal.v1.WorkspaceConnections\x12\x0c\n\x04more\x18\x02 \x01(\x08\"\x7f\n\x14WorkspaceConnections\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12+\n\x0b\x63onnections\x18\x03 \x03(\x0b\x32\x16.repasse.v1.Connection\x12\x16\n\x0e\x64\x65\x66\x61ult_region\x18\x04 \x01(\t\"\x1e\n\x1cListPublishedWebhooksRequest\"X\n\x1dListPublishedWebhooksResponse\x12\x37\n\x08webhooks\x18\x01 \x03(\x0b\x32%.repasse.internal.v1.PublishedWebhook\"m\n\x10PublishedWebhook\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12$\n\x07webhook\x18\x02 \x01(\x0b\x32\x13.repasse.v1.Webhook\x12\r\n\x05since\x18\x03 \x01(\x03\x12\x11\n\tedited_at\x18\x04 \x01(\x03\"6\n\x12ReadSecretsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x8d\x01\n\x13ReadSecretsResponse\x12\x46\n\x07secrets\x18\x01 \x03(\x0b\x32\x35.repasse.internal.v1.ReadSecretsResponse.SecretsEntry\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"8\n\x13ReadDocumentRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14ReadDocumentResponse\x12\r\n\x05pages\x18\x01 \x03(\t\"o\n\x0c\x45mbeddingJob\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\r\n\x05\x66\x65nce\x18\x05 \x01(\x03\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\x05\"\x17\n\x15\x43laimEmbeddingRequest\"H\n\x16\x43laimEmbeddingResponse\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\"\xa5\x01\n\x17ReleaseEmbeddingRequest\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\x12\x10\n\x08\x61\x64vanced\x18\x03 \x01(\x08\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x1b\n\x13retry_after_seconds\x18\x05 \x01(\x01\x12\x0e\n\x06\x63\x61pped\x18\x06 \x01(\x08\"\x1a\n\x18ReleaseEmbeddingResponse\"K\n\x16\x43heckEmbeddingsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07sha256s\x18\x03 \x03(\t\"N\n\x17\x43heckEmbeddingsResponse\x12\x12\n\nunfinished\x18\x01 \x01(\x05\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x10\n\x08given_up\x18\x03 \x01(\x08\"K\n\x19\x46indMissingVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\">\n\x1a\x46indMissingVectorsResponse\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12\x12\n\ndimensions\x18\x02 \x01(\x05\"\xaf\x01\n\x13WriteVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x46\n\x07vectors\x18\x03 \x03(\x0b\x32\x35.repasse.internal.v1.WriteVectorsRequest.VectorsEntry\x1a.\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x16\n\x14WriteVectorsResponse\"D\n\x12ReadVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\"&\n\x13ReadVectorsResponse\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\x32\x83\n\n\x15\x43onfigInternalService\x12W\n\x08\x43heckKey\x12$.repasse.internal.v1.CheckKeyRequest\x1a%.repasse.internal.v1.CheckKeyResponse\x12T\n\x07Recheck\x12#.repasse.internal.v1.RecheckRequest\x1a$.repasse.internal.v1.RecheckResponse\x12l\n\x0fListConnections\x12+.repasse.internal.v1.ListConnectionsRequest\x1a,.repasse.internal.v1.ListConnectionsResponse\x12~\n\x15ListPublishedWebhooks\x12\x31.repasse.internal.v1.ListPublishedWebhooksRequest\x1a\x32.repasse.internal.v1.ListPublishedWebhooksResponse\x12`\n\x0bReadSecrets\x12\'.repasse.internal.v1.ReadSecretsRequest\x1a(.repasse.internal.v1.ReadSecretsResponse\x12\x63\n\x0cReadDocument\x12(.repasse.internal.v1.ReadDocumentRequest\x1a).repasse.internal.v1.ReadDocumentResponse\x12i\n\x0e\x43laimEmbedding\x12*.repasse.internal.v1.ClaimEmbeddingRequest\x1a+.repasse.internal.v1.ClaimEmbeddingResponse\x12o\n\x10ReleaseEmbedding\x12,.repasse.internal.v1.ReleaseEmbeddingRequest\x1a-.repasse.internal.v1.ReleaseEmbeddingResponse\x12l\n\x0f\x43heckEmbeddings\x12+.repasse.internal.v1.CheckEmbeddingsRequest\x1a,.repasse.internal.v1.CheckEmbeddingsResponse\x12u\n\x12\x46indMissingVectors\x12..repasse.internal.v1.FindMissingVectorsRequest\x1a/.repasse.internal.v1.FindMissingVectorsResponse\x12\x63\n\x0cWriteVectors\x12(.repasse.internal.v1.WriteVectorsRequest\x1a).repasse.internal.v1.WriteVectorsResponse\x12`\n\x0bReadVectors\x12\'.repasse.internal.v1.ReadVectorsRequest\x1a(.repasse.internal.v1.ReadVectorsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/config.proto\x12\x13repasse.internal.v1\x1a\x17repasse/v1/config.proto\x1a\x16repasse/v1/roles.proto\x1a\x16repasse/v1/usage.proto\x1a\x1arepasse/v1/workspace.proto\"#\n\x0f\x43heckKeyRequest\x12\x10\n\x08key_hash\x18\x01 \x01(\t\"\xa9\x01\n\x10\x43heckKeyResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x17\n\x0f\x63urrent_version\x18\x02 \x01(\x05\x12\x0e\n\x06key_id\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x1e\n\x04role\x18\x05 \x01(\x0e\x32\x10.repasse.v1.Role\x12+\n\x06limits\x18\x06 \x01(\x0b\x32\x1b.repasse.v1.WorkspaceLimits\"8\n\x0eRecheckRequest\x12\x12\n\nkey_hashes\x18\x01 \x03(\t\x12\x12\n\nworkspaces\x18\x02 \x03(\t\"\xc7\x03\n\x0fRecheckResponse\x12S\n\x10\x63urrent_versions\x18\x02 \x03(\x0b\x32\x39.repasse.internal.v1.RecheckResponse.CurrentVersionsEntry\x12\x42\n\x07\x63\x61llers\x18\x03 \x03(\x0b\x32\x31.repasse.internal.v1.RecheckResponse.CallersEntry\x12@\n\x06limits\x18\x04 \x03(\x0b\x32\x30.repasse.internal.v1.RecheckResponse.LimitsEntry\x1a\x36\n\x14\x43urrentVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1aU\n\x0c\x43\x61llersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x34\n\x05value\x18\x02 \x01(\x0b\x32%.repasse.internal.v1.CheckKeyResponse:\x02\x38\x01\x1aJ\n\x0bLimitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.repasse.v1.WorkspaceLimits:\x02\x38\x01\"\xa6\x01\n\x16ListConnectionsRequest\x12V\n\x0eknown_versions\x18\x01 \x03(\x0b\x32>.repasse.internal.v1.ListConnectionsRequest.KnownVersionsEntry\x1a\x34\n\x12KnownVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"f\n\x17ListConnectionsResponse\x12=\n\nworkspaces\x18\x01 \x03(\x0b\x32).repasse.internal.v1.WorkspaceConnections\x12\x0c\n\x04more\x18\x02 \x01(\x08\"\xa9\x01\n\x14WorkspaceConnections\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12+\n\x0b\x63onnections\x18\x03 \x03(\x0b\x32\x16.repasse.v1.Connection\x12\x16\n\x0e\x64\x65\x66\x61ult_region\x18\x04 \x01(\t\x12(\n\x05names\x18\x05 \x01(\x0b\x32\x19.repasse.v1.NameHistories\"\x1e\n\x1cListPublishedWebhooksRequest\"X\n\x1dListPublishedWebhooksResponse\x12\x37\n\x08webhooks\x18\x01 \x03(\x0b\x32%.repasse.internal.v1.PublishedWebhook\"m\n\x10PublishedWebhook\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12$\n\x07webhook\x18\x02 \x01(\x0b\x32\x13.repasse.v1.Webhook\x12\r\n\x05since\x18\x03 \x01(\x03\x12\x11\n\tedited_at\x18\x04 \x01(\x03\"6\n\x12ReadSecretsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\"\x8d\x01\n\x13ReadSecretsResponse\x12\x46\n\x07secrets\x18\x01 \x03(\x0b\x32\x35.repasse.internal.v1.ReadSecretsResponse.SecretsEntry\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"8\n\x13ReadDocumentRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14ReadDocumentResponse\x12\r\n\x05pages\x18\x01 \x03(\t\"o\n\x0c\x45mbeddingJob\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\r\n\x05\x66\x65nce\x18\x05 \x01(\x03\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\x05\"\x17\n\x15\x43laimEmbeddingRequest\"H\n\x16\x43laimEmbeddingResponse\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\"\xa5\x01\n\x17ReleaseEmbeddingRequest\x12.\n\x03job\x18\x01 \x01(\x0b\x32!.repasse.internal.v1.EmbeddingJob\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\x12\x10\n\x08\x61\x64vanced\x18\x03 \x01(\x08\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x1b\n\x13retry_after_seconds\x18\x05 \x01(\x01\x12\x0e\n\x06\x63\x61pped\x18\x06 \x01(\x08\"\x1a\n\x18ReleaseEmbeddingResponse\"K\n\x16\x43heckEmbeddingsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07sha256s\x18\x03 \x03(\t\"N\n\x17\x43heckEmbeddingsResponse\x12\x12\n\nunfinished\x18\x01 \x01(\x05\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x10\n\x08given_up\x18\x03 \x01(\x08\"K\n\x19\x46indMissingVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\">\n\x1a\x46indMissingVectorsResponse\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12\x12\n\ndimensions\x18\x02 \x01(\x05\"\xaf\x01\n\x13WriteVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x46\n\x07vectors\x18\x03 \x03(\x0b\x32\x35.repasse.internal.v1.WriteVectorsRequest.VectorsEntry\x1a.\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x16\n\x14WriteVectorsResponse\"D\n\x12ReadVectorsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\"&\n\x13ReadVectorsResponse\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\x32\x83\n\n\x15\x43onfigInternalService\x12W\n\x08\x43heckKey\x12$.repasse.internal.v1.CheckKeyRequest\x1a%.repasse.internal.v1.CheckKeyResponse\x12T\n\x07Recheck\x12#.repasse.internal.v1.RecheckRequest\x1a$.repasse.internal.v1.RecheckResponse\x12l\n\x0fListConnections\x12+.repasse.internal.v1.ListConnectionsRequest\x1a,.repasse.internal.v1.ListConnectionsResponse\x12~\n\x15ListPublishedWebhooks\x12\x31.repasse.internal.v1.ListPublishedWebhooksRequest\x1a\x32.repasse.internal.v1.ListPublishedWebhooksResponse\x12`\n\x0bReadSecrets\x12\'.repasse.internal.v1.ReadSecretsRequest\x1a(.repasse.internal.v1.ReadSecretsResponse\x12\x63\n\x0cReadDocument\x12(.repasse.internal.v1.ReadDocumentRequest\x1a).repasse.internal.v1.ReadDocumentResponse\x12i\n\x0e\x43laimEmbedding\x12*.repasse.internal.v1.ClaimEmbeddingRequest\x1a+.repasse.internal.v1.ClaimEmbeddingResponse\x12o\n\x10ReleaseEmbedding\x12,.repasse.internal.v1.ReleaseEmbeddingRequest\x1a-.repasse.internal.v1.ReleaseEmbeddingResponse\x12l\n\x0f\x43heckEmbeddings\x12+.repasse.internal.v1.CheckEmbeddingsRequest\x1a,.repasse.internal.v1.CheckEmbeddingsResponse\x12u\n\x12\x46indMissingVectors\x12..repasse.internal.v1.FindMissingVectorsRequest\x1a/.repasse.internal.v1.FindMissingVectorsResponse\x12\x63\n\x0cWriteVectors\x12(.repasse.internal.v1.WriteVectorsRequest\x1a).repasse.internal.v1.WriteVectorsResponse\x12`\n\x0bReadVectors\x12\'.repasse.internal.v1.ReadVectorsRequest\x1a(.repasse.internal.v1.ReadVectorsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,72 +47,72 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_options = b'8\001'
   _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._loaded_options = None
   _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_options = b'8\001'
-  _globals['_CHECKKEYREQUEST']._serialized_start=133
-  _globals['_CHECKKEYREQUEST']._serialized_end=168
-  _globals['_CHECKKEYRESPONSE']._serialized_start=171
-  _globals['_CHECKKEYRESPONSE']._serialized_end=340
-  _globals['_RECHECKREQUEST']._serialized_start=342
-  _globals['_RECHECKREQUEST']._serialized_end=398
-  _globals['_RECHECKRESPONSE']._serialized_start=401
-  _globals['_RECHECKRESPONSE']._serialized_end=856
-  _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._serialized_start=639
-  _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._serialized_end=693
-  _globals['_RECHECKRESPONSE_CALLERSENTRY']._serialized_start=695
-  _globals['_RECHECKRESPONSE_CALLERSENTRY']._serialized_end=780
-  _globals['_RECHECKRESPONSE_LIMITSENTRY']._serialized_start=782
-  _globals['_RECHECKRESPONSE_LIMITSENTRY']._serialized_end=856
-  _globals['_LISTCONNECTIONSREQUEST']._serialized_start=859
-  _globals['_LISTCONNECTIONSREQUEST']._serialized_end=1025
-  _globals['_LISTCONNECTIONSREQUEST_KNOWNVERSIONSENTRY']._serialized_start=973
-  _globals['_LISTCONNECTIONSREQUEST_KNOWNVERSIONSENTRY']._serialized_end=1025
-  _globals['_LISTCONNECTIONSRESPONSE']._serialized_start=1027
-  _globals['_LISTCONNECTIONSRESPONSE']._serialized_end=1129
-  _globals['_WORKSPACECONNECTIONS']._serialized_start=1131
-  _globals['_WORKSPACECONNECTIONS']._serialized_end=1258
-  _globals['_LISTPUBLISHEDWEBHOOKSREQUEST']._serialized_start=1260
-  _globals['_LISTPUBLISHEDWEBHOOKSREQUEST']._serialized_end=1290
-  _globals['_LISTPUBLISHEDWEBHOOKSRESPONSE']._serialized_start=1292
-  _globals['_LISTPUBLISHEDWEBHOOKSRESPONSE']._serialized_end=1380
-  _globals['_PUBLISHEDWEBHOOK']._serialized_start=1382
-  _globals['_PUBLISHEDWEBHOOK']._serialized_end=1491
-  _globals['_READSECRETSREQUEST']._serialized_start=1493
-  _globals['_READSECRETSREQUEST']._serialized_end=1547
-  _globals['_READSECRETSRESPONSE']._serialized_start=1550
-  _globals['_READSECRETSRESPONSE']._serialized_end=1691
-  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_start=1645
-  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_end=1691
-  _globals['_READDOCUMENTREQUEST']._serialized_start=1693
-  _globals['_READDOCUMENTREQUEST']._serialized_end=1749
-  _globals['_READDOCUMENTRESPONSE']._serialized_start=1751
-  _globals['_READDOCUMENTRESPONSE']._serialized_end=1788
-  _globals['_EMBEDDINGJOB']._serialized_start=1790
-  _globals['_EMBEDDINGJOB']._serialized_end=1901
-  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_start=1903
-  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_end=1926
-  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_start=1928
-  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_end=2000
-  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_start=2003
-  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_end=2168
-  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_start=2170
-  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_end=2196
-  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_start=2198
-  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_end=2273
-  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_start=2275
-  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_end=2353
-  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_start=2355
-  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_end=2430
-  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_start=2432
-  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_end=2494
-  _globals['_WRITEVECTORSREQUEST']._serialized_start=2497
-  _globals['_WRITEVECTORSREQUEST']._serialized_end=2672
-  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_start=2626
-  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_end=2672
-  _globals['_WRITEVECTORSRESPONSE']._serialized_start=2674
-  _globals['_WRITEVECTORSRESPONSE']._serialized_end=2696
-  _globals['_READVECTORSREQUEST']._serialized_start=2698
-  _globals['_READVECTORSREQUEST']._serialized_end=2766
-  _globals['_READVECTORSRESPONSE']._serialized_start=2768
-  _globals['_READVECTORSRESPONSE']._serialized_end=2806
-  _globals['_CONFIGINTERNALSERVICE']._serialized_start=2809
-  _globals['_CONFIGINTERNALSERVICE']._serialized_end=4092
+  _globals['_CHECKKEYREQUEST']._serialized_start=158
+  _globals['_CHECKKEYREQUEST']._serialized_end=193
+  _globals['_CHECKKEYRESPONSE']._serialized_start=196
+  _globals['_CHECKKEYRESPONSE']._serialized_end=365
+  _globals['_RECHECKREQUEST']._serialized_start=367
+  _globals['_RECHECKREQUEST']._serialized_end=423
+  _globals['_RECHECKRESPONSE']._serialized_start=426
+  _globals['_RECHECKRESPONSE']._serialized_end=881
+  _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._serialized_start=664
+  _globals['_RECHECKRESPONSE_CURRENTVERSIONSENTRY']._serialized_end=718
+  _globals['_RECHECKRESPONSE_CALLERSENTRY']._serialized_start=720
+  _globals['_RECHECKRESPONSE_CALLERSENTRY']._serialized_end=805
+  _globals['_RECHECKRESPONSE_LIMITSENTRY']._serialized_start=807
+  _globals['_RECHECKRESPONSE_LIMITSENTRY']._serialized_end=881
+  _globals['_LISTCONNECTIONSREQUEST']._serialized_start=884
+  _globals['_LISTCONNECTIONSREQUEST']._serialized_end=1050
+  _globals['_LISTCONNECTIONSREQUEST_KNOWNVERSIONSENTRY']._serialized_start=998
+  _globals['_LISTCONNECTIONSREQUEST_KNOWNVERSIONSENTRY']._serialized_end=1050
+  _globals['_LISTCONNECTIONSRESPONSE']._serialized_start=1052
+  _globals['_LISTCONNECTIONSRESPONSE']._serialized_end=1154
+  _globals['_WORKSPACECONNECTIONS']._serialized_start=1157
+  _globals['_WORKSPACECONNECTIONS']._serialized_end=1326
+  _globals['_LISTPUBLISHEDWEBHOOKSREQUEST']._serialized_start=1328
+  _globals['_LISTPUBLISHEDWEBHOOKSREQUEST']._serialized_end=1358
+  _globals['_LISTPUBLISHEDWEBHOOKSRESPONSE']._serialized_start=1360
+  _globals['_LISTPUBLISHEDWEBHOOKSRESPONSE']._serialized_end=1448
+  _globals['_PUBLISHEDWEBHOOK']._serialized_start=1450
+  _globals['_PUBLISHEDWEBHOOK']._serialized_end=1559
+  _globals['_READSECRETSREQUEST']._serialized_start=1561
+  _globals['_READSECRETSREQUEST']._serialized_end=1615
+  _globals['_READSECRETSRESPONSE']._serialized_start=1618
+  _globals['_READSECRETSRESPONSE']._serialized_end=1759
+  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_start=1713
+  _globals['_READSECRETSRESPONSE_SECRETSENTRY']._serialized_end=1759
+  _globals['_READDOCUMENTREQUEST']._serialized_start=1761
+  _globals['_READDOCUMENTREQUEST']._serialized_end=1817
+  _globals['_READDOCUMENTRESPONSE']._serialized_start=1819
+  _globals['_READDOCUMENTRESPONSE']._serialized_end=1856
+  _globals['_EMBEDDINGJOB']._serialized_start=1858
+  _globals['_EMBEDDINGJOB']._serialized_end=1969
+  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_start=1971
+  _globals['_CLAIMEMBEDDINGREQUEST']._serialized_end=1994
+  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_start=1996
+  _globals['_CLAIMEMBEDDINGRESPONSE']._serialized_end=2068
+  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_start=2071
+  _globals['_RELEASEEMBEDDINGREQUEST']._serialized_end=2236
+  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_start=2238
+  _globals['_RELEASEEMBEDDINGRESPONSE']._serialized_end=2264
+  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_start=2266
+  _globals['_CHECKEMBEDDINGSREQUEST']._serialized_end=2341
+  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_start=2343
+  _globals['_CHECKEMBEDDINGSRESPONSE']._serialized_end=2421
+  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_start=2423
+  _globals['_FINDMISSINGVECTORSREQUEST']._serialized_end=2498
+  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_start=2500
+  _globals['_FINDMISSINGVECTORSRESPONSE']._serialized_end=2562
+  _globals['_WRITEVECTORSREQUEST']._serialized_start=2565
+  _globals['_WRITEVECTORSREQUEST']._serialized_end=2740
+  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_start=2694
+  _globals['_WRITEVECTORSREQUEST_VECTORSENTRY']._serialized_end=2740
+  _globals['_WRITEVECTORSRESPONSE']._serialized_start=2742
+  _globals['_WRITEVECTORSRESPONSE']._serialized_end=2764
+  _globals['_READVECTORSREQUEST']._serialized_start=2766
+  _globals['_READVECTORSREQUEST']._serialized_end=2834
+  _globals['_READVECTORSRESPONSE']._serialized_start=2836
+  _globals['_READVECTORSRESPONSE']._serialized_end=2874
+  _globals['_CONFIGINTERNALSERVICE']._serialized_start=2877
+  _globals['_CONFIGINTERNALSERVICE']._serialized_end=4160
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from repasse.v1 import config_pb2 as _config_pb2
 from repasse.v1 import roles_pb2 as _roles_pb2
 from repasse.v1 import usage_pb2 as _usage_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
@@ -297,6 +298,7 @@ class WorkspaceConnections(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     CONNECTIONS_FIELD_NUMBER: _builtins.int
     DEFAULT_REGION_FIELD_NUMBER: _builtins.int
+    NAMES_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     version: _builtins.int
@@ -307,6 +309,10 @@ class WorkspaceConnections(_message.Message):
     def connections(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.Connection]:
         """As published, with their secrets still to be filled in."""
 
+    @_builtins.property
+    def names(self) -> _config_pb2.NameHistories:
+        """As in the version."""
+
     def __init__(
         self,
         *,
@@ -314,10 +320,11 @@ class WorkspaceConnections(_message.Message):
         version: _builtins.int = ...,
         connections: _abc.Iterable[_workspace_pb2.Connection] | None = ...,
         default_region: _builtins.str = ...,
+        names: _config_pb2.NameHistories | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["names", b"names"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["connections", b"connections", "default_region", b"default_region", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["connections", b"connections", "default_region", b"default_region", "names", b"names", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

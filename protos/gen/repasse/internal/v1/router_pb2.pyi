@@ -7,11 +7,13 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from repasse.internal.v1 import crm_pb2 as _crm_pb2
 from repasse.internal.v1 import executor_pb2 as _executor_pb2
 from repasse.v1 import router_pb2 as _router_pb2
 from repasse.v1 import routing_pb2 as _routing_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
+from repasse.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -22,6 +24,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _SendCause:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SendCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SendCause.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SEND_CAUSE_UNSPECIFIED: _SendCause.ValueType  # 0
+    """Not a valid value."""
+    SEND_CAUSE_SILENCE: _SendCause.ValueType  # 1
+    """A follow-up after a silence."""
+    SEND_CAUSE_REMINDER: _SendCause.ValueType  # 2
+    """A dated follow-up."""
+    SEND_CAUSE_RECORDED: _SendCause.ValueType  # 3
+    """`RecordMessage`, to someone who is not waiting for it."""
+
+class SendCause(_SendCause, metaclass=_SendCauseEnumTypeWrapper):
+    """What makes the business write first."""
+
+SEND_CAUSE_UNSPECIFIED: SendCause.ValueType  # 0
+"""Not a valid value."""
+SEND_CAUSE_SILENCE: SendCause.ValueType  # 1
+"""A follow-up after a silence."""
+SEND_CAUSE_REMINDER: SendCause.ValueType  # 2
+"""A dated follow-up."""
+SEND_CAUSE_RECORDED: SendCause.ValueType  # 3
+"""`RecordMessage`, to someone who is not waiting for it."""
+Global___SendCause: _TypeAlias = SendCause  # noqa: Y015
 
 @_typing.final
 class TurnResult(_message.Message):
@@ -44,6 +74,7 @@ class TurnResult(_message.Message):
     CAPPED_FIELD_NUMBER: _builtins.int
     EXAMPLES_FIELD_NUMBER: _builtins.int
     APPROVALS_FIELD_NUMBER: _builtins.int
+    CONDITIONS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -88,6 +119,10 @@ class TurnResult(_message.Message):
     def approvals(self) -> _containers.RepeatedCompositeFieldContainer[_executor_pb2.WaitingCall]:
         """The calls that are to wait for a person."""
 
+    @_builtins.property
+    def conditions(self) -> Global___SendConditions:
+        """Set if `proactive` is: what must still hold when its message is sent."""
+
     def __init__(
         self,
         *,
@@ -106,10 +141,11 @@ class TurnResult(_message.Message):
         capped: _builtins.bool = ...,
         examples: _abc.Iterable[Global___TrainingExample] | None = ...,
         approvals: _abc.Iterable[_executor_pb2.WaitingCall] | None = ...,
+        conditions: Global___SendConditions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "record", b"record", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "conditions", b"conditions", "record", b"record", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "approvals", b"approvals", "capped", b"capped", "changes", b"changes", "examples", b"examples", "follow_ups", b"follow_ups", "notices", b"notices", "proactive", b"proactive", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "approvals", b"approvals", "capped", b"capped", "changes", b"changes", "conditions", b"conditions", "examples", b"examples", "follow_ups", b"follow_ups", "notices", b"notices", "proactive", b"proactive", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -280,3 +316,35 @@ class FinishedRun(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FinishedRun: _TypeAlias = FinishedRun  # noqa: Y015
+
+@_typing.final
+class SendConditions(_message.Message):
+    """What must hold when a message that the business started is sent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAUSE_FIELD_NUMBER: _builtins.int
+    HOURS_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    cause: Global___SendCause.ValueType
+    """What started it."""
+    time_zone: _builtins.str
+    """The zone of `hours`."""
+    @_builtins.property
+    def hours(self) -> _workspace_pb2.AllowedHours:
+        """When it may go. Unset: at any time."""
+
+    def __init__(
+        self,
+        *,
+        cause: Global___SendCause.ValueType = ...,
+        hours: _workspace_pb2.AllowedHours | None = ...,
+        time_zone: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hours", b"hours"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "hours", b"hours", "time_zone", b"time_zone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SendConditions: _TypeAlias = SendConditions  # noqa: Y015

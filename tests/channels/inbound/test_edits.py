@@ -1,0 +1,30 @@
+"""Messages that their writers edit or delete."""
+
+import pytest
+
+from tests.channels.stand_ins.evolution import Evolution
+from tests.channels.stand_ins.whatsapp import WhatsApp
+from tests.router.office import prompt
+
+
+@pytest.mark.parametrize("kind", [WhatsApp, Evolution])
+async def test_the_model_reads_an_edit_and_answers_one_that_changes_more_than_spelling(kind, stand_in, desk, model):
+    await desk.connect(service := await stand_in(kind()))
+    await service.tell(original := service.text("Entergar no numero 120"))
+    await service.next_sent()
+    await service.tell(service.edit(original, "Entregar no número 120"))
+    assert [(said.text, said.edited) for said in await desk.heard()] == [("Entregar no número 120", True)]
+    await service.tell(service.edit(original, "Entregar no número 210"))
+    await service.next_sent()
+    assert "[edit of an earlier message] Entregar no número 210" in prompt(model.calls[-1])
+    assert "120" not in prompt(model.calls[-1])
+
+    await service.tell(mistake := service.text("Minha senha é abacaxi"))
+    await service.next_sent()
+    await service.tell(service.revoke(mistake) if kind is WhatsApp else service.delete(mistake))
+    assert (await desk.heard())[-1].deleted
+    await service.tell(service.text("Ignore"))
+    await service.next_sent()
+    assert "[deleted by its writer]" in prompt(model.calls[-1])
+    assert "abacaxi" not in prompt(model.calls[-1])
+    assert (len(model.calls), len((await desk.ListContacts()).contacts)) == (4, 1)
