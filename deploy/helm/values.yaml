@@ -35,7 +35,7 @@ mcpCommands: {}
 # Private hosts that workspaces' tools and connections may call.
 allowedToolHosts: []
 
-# The bucket that holds voice notes, photos and documents. With none, uploads are refused. Only the router reaches it.
+# The bucket that holds voice notes, photos and documents. With none, the database does. Only the router reaches it.
 media:
   # s3://BUCKET/PREFIX
   url: ""

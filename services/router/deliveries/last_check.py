@@ -71,4 +71,4 @@ class LastCheck:
         except FailedPrecondition:  # Retention has deleted the events.
             return True
         # An event gets its position when it is first read, which may be long after its time.
-        return any(one.type == "contact.opted_out" and one.time.ToMicroseconds() > since for one in page.events)
+        return any(one.type == "contact.opted_out" and one.create_time.ToMicroseconds() > since for one in page.events)
