@@ -32,7 +32,7 @@ prices: {}
 mcpCommands: {}
 #  calendar: {command: calendar-mcp --read-only, workspaces: [serafim]}
 
-# Private hosts that workspaces' tools and connections may call.
+# Private hosts that workspaces' tools, connections and webhooks may call.
 allowedToolHosts: []
 
 # The bucket that holds voice notes, photos and documents. With none, uploads are refused. Only the router reaches it.

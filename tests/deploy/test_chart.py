@@ -235,3 +235,9 @@ def test_a_service_overrides_the_defaults_even_with_false_and_zero(render):
 def test_faulty_values_are_refused_by_name(render, values, named):
     with pytest.raises(RuntimeError, match=named):
         render(**values)
+
+
+def test_every_service_that_calls_out_has_the_allowed_hosts(everything):
+    allowed = {"name": "REPASSE_ALLOWED_TOOL_HOSTS", "value": "erp.test"}
+    holders = {name for name, one in of_kind(everything, "Deployment").items() if allowed in container_of(one)["env"]}
+    assert holders == {"channels", "executor", "router"}

@@ -45,7 +45,7 @@
   {{- $_ := set $plain "SHUTDOWN_SECONDS" $values.shutdown.seconds -}}
 {{- end -}}
 
-{{- if has .component (list "config" "executor" "channels") -}}
+{{- if has .component (list "executor" "router" "channels") -}}
   {{- $_ := set $plain "ALLOWED_TOOL_HOSTS" (join "," $values.allowedToolHosts) -}}
 {{- end -}}
 
