@@ -28,20 +28,30 @@ _VERDICT = json.dumps(
 )
 
 
+def drop_tags(request: RunRequest, outcome: Outcome, *, corrected: bool) -> None:
+    """Takes out those that the model copied from its prompt. Tags in JSON, or in a one-off job's result, are data."""
+    if not request.HasField("check"):
+        return
+    own_words = partial(
+        unmarked, instruction=request.check.instruction, was_handed=request.check.was_handed or corrected
+    )
+    if "<" in outcome.human.farewell:
+        outcome.human.farewell = own_words(outcome.human.farewell)
+    elif "<" in outcome.text and not request.output_schema:
+        outcome.text = own_words(outcome.text)
+    elif "<" in outcome.loop_exit and not request.output_schema:
+        outcome.loop_exit = own_words(outcome.loop_exit)
+
+
 def words_for_contact(request: RunRequest, outcome: Outcome) -> str:
     """Empty if there are none to check."""
     if not request.HasField("check"):
         return ""
     if outcome.HasField("text") and request.check.of_text:
-        return "\n".join([_as_sent(outcome.text, request), *outcome.choices])
-    if outcome.loop_exit and request.check.of_loop_exit:
-        return _as_sent(outcome.loop_exit, request).strip() or request.check.handed
-    return _as_sent(outcome.human.farewell, request)
-
-
-def _as_sent(text: str, request: RunRequest) -> str:
-    """The router drops the prompt's tags."""
-    return unmarked(text, "", was_handed=True) if "<" in text and not request.output_schema else text
+        return "\n".join([outcome.text, *outcome.choices])
+    if outcome.HasField("loop_exit") and request.check.of_loop_exit:
+        return outcome.loop_exit.strip() or request.check.handed
+    return outcome.human.farewell
 
 
 async def faults_of(

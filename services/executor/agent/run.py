@@ -24,7 +24,7 @@ from ..tools.final import REPLY_CHARS
 from ..tools.output_filter import WrittenCall
 from ..tools.toolbox import Toolbox
 from .model_fallback import ModelFallback
-from .reply_check import correction, faults_of, words_for_contact
+from .reply_check import correction, drop_tags, faults_of, words_for_contact
 
 MAX_CALLS_IN_A_RESPONSE = 32
 MAX_REPEATS = 5
@@ -105,6 +105,7 @@ class Run:
     async def _checked(self, outcome: Outcome) -> Outcome | None:
         """None means that the model has been asked to mend it."""
         request, check = self._request, self._request.check
+        drop_tags(request, outcome, corrected=self._faulty is not None)
         if tools.STAY_SILENT.name in request.built_in_tools and is_mark_of_silence(outcome.text):
             return Outcome(silent=Empty())
         if self._faulty is not None:

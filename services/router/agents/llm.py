@@ -8,7 +8,6 @@ from repasse.v1 import turn_pb2 as pb
 from repasse.v1.workspace_pb2 import AGENT_MODE_TASK
 
 from ...team import agents
-from ...team.prompt_tags import unmarked
 from .attempt import Attempt
 from .context import Context, RunChild
 from .deciders import Choice, by_speaking_model, decide, noted
@@ -40,11 +39,11 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
 def _own_result(member: Member, context: Context, outcome: Outcome) -> Result:
     match outcome.WhichOneof("kind"):
         case "text":
-            if (text := _own_words(outcome.text, member, context)) or (outcome.files and not outcome.choices):
-                return answer_of(member, outcome, text)
+            if outcome.text or (outcome.files and not outcome.choices):
+                return answer_of(member, outcome, outcome.text)
             return failure(member, pb.FAILURE_REASON_MODEL, "the model wrote nothing but its prompt's marks")
         case "human":
-            farewell = _own_words(outcome.human.farewell, member, context, prose=True)
+            farewell = outcome.human.farewell
             if not farewell.strip() and context.inputs.messages:
                 farewell = agents.FAREWELL
             return replace(answer_of(member, outcome, farewell), human=outcome.human)
@@ -52,18 +51,10 @@ def _own_result(member: Member, context: Context, outcome: Outcome) -> Result:
             return replace(answer_of(member, outcome), silent=True)
         case "loop_exit":
             # A reviewer with nothing to add lets the work that it was handed stand.
-            if result := _own_words(outcome.loop_exit, member, context).strip() or context.handed:
+            if result := outcome.loop_exit.strip() or context.handed:
                 return replace(answer_of(member, outcome, result), exits_loop=True)
             return failure(member, pb.FAILURE_REASON_MODEL, "the model left the loop with no result")
         case "needs_real_run":
             return NeedsRealRun()
         case _:
             return outcome.failure
-
-
-def _own_words(text: str, member: Member, context: Context, *, prose: bool = False) -> str:
-    """Tags in JSON, or in the result of a one-off job, are data."""
-    is_json = not prose and (member.agent.output_schema or context.result_schema)
-    if "<" not in text or is_json or context.inputs.record is None:
-        return text
-    return unmarked(text, member.agent.instruction, was_handed=bool(context.notes))

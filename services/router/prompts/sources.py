@@ -16,6 +16,7 @@ def fill_check(check: ReplyCheck, member: Member, context: Context) -> None:
     check.of_text, check.of_loop_exit = context.may_reply, context.exit_may_reply
     check.follow_up = not (inputs.messages or context.tells_outcome)
     check.handed = (context.handed or "") if context.exit_may_reply else ""
+    check.instruction, check.was_handed = member.agent.instruction, bool(context.notes)
     new_files = (inputs.files.get(one.media_id) for message in inputs.messages for one in message.attachments)
     check.has_picture = any(file and file.content for file in new_files)
     check.instructions.extend(filter(None, context.evidence.instructions))

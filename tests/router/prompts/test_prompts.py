@@ -216,3 +216,10 @@ async def test_a_turn_shows_its_exact_prompts_only_on_request(open_team_on_each_
     assert all(text in first for text in (sent.system, *sent.tools, *(text for _, text in sent.messages)))
     assert second.startswith(first)
     assert model.calls[3].tool_results[0] in second.removeprefix(first)
+
+
+async def test_what_is_checked_is_what_is_sent_whichever_tags_stay(open_team, model):
+    office = await open_team(agent("Ana", instruction="Use <team_notes>.", checks={"never_say": ["causa ganha"]}))
+    model.play(Ana=["<team_notes>causa ganha</team_notes> Oi", "<correction>Oi</correction>"])
+    turn = await office.send()
+    assert (said(turn), turn.usage.model_calls) == ([("Ana", "Oi")], 2)

@@ -319,6 +319,8 @@ class ReplyCheck(_message.Message):
     EARLIER_ANSWERS_FIELD_NUMBER: _builtins.int
     INSTRUCTIONS_FIELD_NUMBER: _builtins.int
     HANDED_FIELD_NUMBER: _builtins.int
+    INSTRUCTION_FIELD_NUMBER: _builtins.int
+    WAS_HANDED_FIELD_NUMBER: _builtins.int
     of_text: _builtins.bool
     """Whether the run's text can be the reply. A farewell always can."""
     of_loop_exit: _builtins.bool
@@ -329,6 +331,10 @@ class ReplyCheck(_message.Message):
     """The turn brings an image or a PDF, which rules cannot read."""
     handed: _builtins.str
     """The earlier result that stands if `exit_loop` adds nothing to it."""
+    instruction: _builtins.str
+    """The agent's own, with its keys unfilled. Tags that it asks for stay in the reply."""
+    was_handed: _builtins.bool
+    """The input has a brief, a result or a follow-up in tags, which the model may copy."""
     @_builtins.property
     def checks(self) -> _workspace_pb2.Checks:
         """With what the agent inherits."""
@@ -372,10 +378,12 @@ class ReplyCheck(_message.Message):
         earlier_answers: _abc.Iterable[Global___ToolAnswer] | None = ...,
         instructions: _abc.Iterable[_builtins.str] | None = ...,
         handed: _builtins.str = ...,
+        instruction: _builtins.str = ...,
+        was_handed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "earlier_answers", b"earlier_answers", "follow_up", b"follow_up", "given", b"given", "handed", b"handed", "has_picture", b"has_picture", "hearsay", b"hearsay", "instructions", b"instructions", "messages", b"messages", "of_loop_exit", b"of_loop_exit", "of_text", b"of_text", "script", b"script"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "earlier_answers", b"earlier_answers", "follow_up", b"follow_up", "given", b"given", "handed", b"handed", "has_picture", b"has_picture", "hearsay", b"hearsay", "instruction", b"instruction", "instructions", b"instructions", "messages", b"messages", "of_loop_exit", b"of_loop_exit", "of_text", b"of_text", "script", b"script", "was_handed", b"was_handed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
