@@ -13,6 +13,7 @@ from repasse.v1.crm_pb2 import Contact
 
 from . import limits
 from .folding import canonical, words
+from .templates import FIELD_PREFIX
 
 _MAX_TYPED_CHARS = 100
 _SEPARATORS = re.compile(r"[\s./\-\u2010-\u2015]")
@@ -60,6 +61,12 @@ def spelling_of(field: pb.ContactField, value: str, region: str) -> str:
                 raise ValueError(f"must be one of: {', '.join(field.choices)}")
             return choice
     return value
+
+
+def template_values(saved: Contact) -> dict[str, str]:
+    """What an update gives to the keys of a tool's templates."""
+    named = {"contact.name": saved.name} if saved.name else {}
+    return named | {FIELD_PREFIX + key: value for key, value in saved.fields.items()}
 
 
 def filled_by(update: Contact) -> list[str]:

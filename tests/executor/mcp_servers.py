@@ -5,6 +5,7 @@ import json
 import os
 import socket
 from contextlib import asynccontextmanager
+from functools import partial
 
 import uvicorn
 from mcp import types
@@ -14,8 +15,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
 
 
-def office():
-    server = MCPServer("office", log_level="CRITICAL")
+def office(**about):
+    server = MCPServer("office", log_level="CRITICAL", **about)
 
     @server.tool()
     def search(query: str, times: int = 1) -> str:
@@ -63,6 +64,9 @@ class Served:
         self.requests = []
         """The headers of each."""
         self.unknown_session = 404
+        self.refuse_calls = None
+        """A status and a body, with which to answer each call to a tool."""
+        self.refused_calls = 0
 
     def count(self, method):
         return sum(headers.get("mcp-method") == method for headers in self.requests)
@@ -73,6 +77,12 @@ class Served:
             if self._legacy and headers.get("mcp-method") == "server/discover":
                 await send({"type": "http.response.start", "status": 400})
                 return await send({"type": "http.response.body"})
+            if self.refuse_calls and scope["method"] == "POST":
+                receive = _again(message := await receive(), receive)
+                if b"tools/call" in message["body"]:
+                    self.refused_calls += 1
+                    await send({"type": "http.response.start", "status": self.refuse_calls[0]})
+                    return await send({"type": "http.response.body", "body": self.refuse_calls[1].encode()})
 
         async def sending(message):
             await send(message | {"status": self.unknown_session} if message.get("status") == 404 else message)
@@ -80,10 +90,20 @@ class Served:
         return await self._app(scope, receive, sending)
 
 
+def _again(message, receive):
+    unread = [message]
+
+    async def receiving():
+        return unread.pop() if unread else await receive()
+
+    return receiving
+
+
 @asynccontextmanager
-async def over_http(server, port=0, legacy=False, **options):
+async def over_http(server, port=0, legacy=False, sse=False, **options):
     any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    app = server.streamable_http_app(transport_security=any_host, **options)
+    build = partial(server.sse_app, sse_path="/mcp") if sse else server.streamable_http_app
+    app = build(transport_security=any_host, **options)
     with socket.create_server(("127.0.0.1", port)) as listener:
         served = Served(app, listener.getsockname()[1], legacy)
         config = uvicorn.Config(served, log_config=None, lifespan="on", ws="none", timeout_graceful_shutdown=0)

@@ -20,6 +20,8 @@ from tests.support.stack import running
 
 POST = {"method": "HTTP_METHOD_POST"}
 SECRET = 'tok/en+ "ç&9f3a'
+XML = '<?xml version="1.0" encoding="ISO-8859-1"?><fase>análise</fase>'
+HTML = '<meta charset="cp850"><p>análise</p>'
 AWKWARD = ['a/b?c=d&e#f "g" \\', "{{secret.TOKEN}}", "%2e%2e", "@other.test", "ação 😀", '", "admin": true, "x": "']
 
 
@@ -53,7 +55,7 @@ async def test_arguments_and_variables_stay_data_in_the_url_the_headers_and_the_
     assert json.loads(request.body) == {"a": f"<{value}>", "b": [value]}
 
 
-@pytest.mark.parametrize("value", ["..", ".", "", None, "../admin", "a\\..", "..;x"])
+@pytest.mark.parametrize("value", ["..", ".", "", "../admin", "a\\..", "..;x"])
 async def test_a_value_cannot_lead_to_another_path(run, fake, site, value):
     fake.replay(calling("consulta", id=value), "Oi")
     ran = await run(**http_tool(site.url + "/pedidos/{{args.id}}", "id", method="HTTP_METHOD_DELETE"))
@@ -189,6 +191,12 @@ async def test_a_result_of_200_kb_is_cut_and_the_model_is_told(run_on_each_api, 
         ({"status": 204}, "The server answered 204, with no text."),
         ({"status": 404, "text": "não achei"}, "Error: The server answered 404. não achei"),
         ({"body": "ação".encode("latin-1"), "content_type": "text/plain", "charset": "iso-8859-1"}, "ação"),
+        ({"body": XML.encode("latin-1"), "content_type": "text/xml"}, XML),
+        ({"body": XML.encode("utf-16"), "content_type": "application/xml"}, XML),
+        ({"body": HTML.encode("cp850"), "content_type": "text/html"}, HTML),
+        ({"body": '{"a": "análise"}'.encode("cp1252"), "content_type": "application/json"}, '{"a": "análise"}'),
+        ({"body": "análise".encode("utf-8-sig"), "content_type": "text/csv"}, "análise"),
+        ({"body": b"abc", "content_type": "text/plain", "charset": "hex"}, "abc"),
         ({"body": gzip.compress(b"a\0b"), "headers": {"content-encoding": "gzip"}}, "ab"),
         ({"body": b"%PDF", "content_type": "application/pdf"}, "[The answer is not text, but application/pdf.]"),
     ],
@@ -203,7 +211,6 @@ async def test_any_answer_becomes_text_for_the_model(run, fake, site, response, 
     "response",
     [
         {"body": b"x", "headers": {"content-encoding": "gzip"}},
-        {"body": b"abc", "content_type": "text/plain", "charset": "hex"},
         {"status": 302, "headers": {"location": "http://["}},
         {"status": 302, "headers": {"location": "ftp://allowed.test/"}},
         {"status": 302, "headers": {"location": "http://allowed.test:99999/"}},
@@ -288,3 +295,51 @@ async def test_a_tentative_run_that_calls_nothing_outside_ends_as_any_other(run,
     fake.replay(calling("add_tag", tag="a"), "Oi")
     ran = await run(**http_tool(site.url), **CRM, tentative=True)
     assert (ran.outcome.text, ran.outcome.changes[0].add_tag) == ("Oi", "a")
+
+
+async def test_an_answer_that_is_cut_inside_a_character_keeps_its_encoding(run, fake, site):
+    async def stop_inside_a_character(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await response.write(("ç" * (RESULT_CHARS + 2)).encode()[:-1])
+        await never(request)
+
+    site.answer = stop_inside_a_character
+    fake.replay(calling("consulta"), "Oi")
+    await run(**http_tool(site.url))
+    assert fake.calls[1].tool_results[0].startswith("ç" * RESULT_CHARS + "\n[The result was cut")
+
+
+@pytest.mark.parametrize(
+    ("key", "path", "fields"),
+    [
+        ("contact.fields.cpf", "/{{KEY}}", {}),
+        ("contact.fields.cpf", "?cpf={{KEY}}", {}),
+        ("contact.fields.cpf", "", {"headers": {"X-Cpf": "{{KEY}}"}}),
+        ("contact.fields.cpf", "", {"body": '{"cpf": "{{KEY}}"}', "approval": {}}),
+        ("contact.name", "", {"body": '{"a": ["{{KEY}}"]}'}),
+        ("loja", "", {"body": '{"{{KEY}}": 1}'}),
+        ("args.a", "/{{KEY}}", {}),
+        ("args.a", "?q=cpf:{{KEY}}", {}),
+        ("args.a", "", {"body": '{"a": "n={{KEY}}"}'}),
+    ],
+)
+async def test_a_key_with_no_value_is_never_sent_empty(run, fake, site, key, path, fields):
+    fake.replay(calling("consulta"), "Oi")
+    tool = json.loads(json.dumps(http_tool(site.url + path, "a", **POST, **fields)).replace("KEY", key))
+    ran = await run(**tool, tool_values={"contact.name": "", "loja": " "}, room_for_approvals=1)
+    assert (f"{key} has no value" in ran.tool_call.result, site.requests, ran.outcome.approvals) == (True, [], [])
+
+
+async def test_an_omitted_argument_leaves_its_place_out(run, fake, site):
+    fake.replay(calling("consulta", b="", q="outro"), "Oi")
+    url, headers = site.url + "/?q={{args.a}}&b={{args.b}}", {"X-A": "{{args.a}}"}
+    await run(**http_tool(url, "a b q", headers=headers))
+    assert (site.requests[0].target, "x-a" in site.requests[0].headers) == ("/?b=", False)
+
+
+async def test_the_model_mends_a_missing_field_by_saving_it(run, fake, site):
+    fake.replay(calling("consulta"), calling("update_contact", fields={"cpf": "123"}), calling("consulta"), "Oi")
+    await run(**http_tool(site.url, body='{"cpf": "{{contact.fields.cpf}}"}', **POST), **CRM)
+    assert "Save it with update_contact" in fake.calls[1].tool_results[0]
+    assert [request.body for request in site.requests] == ['{"cpf":"123"}']

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 from mcp import types
 
-from repasse.executor.tools.integrations import mcp_client, mcp_servers
+from repasse.executor.tools.integrations import mcp_http, mcp_servers
 from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE
 from tests.executor.mcp_servers import listing, office, over_http
 from tests.executor.runs import CRM, Executor, calling, http_tool, never
@@ -184,7 +184,7 @@ async def test_a_tool_gets_its_own_names_back(run_on_each_api, fake):
 
 
 async def test_an_answer_past_the_limit_is_not_read(run, fake, monkeypatch):
-    monkeypatch.setattr(mcp_client, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(mcp_http, "MAX_BYTES", 50_000)
     once(fake, "office__search", query="1234", times=20_000)
     async with over_http(office(), json_response=True) as served:
         assert "more than 50000 bytes" in (await run(**granting(url=served.url))).tool_call.result
@@ -316,3 +316,41 @@ async def test_a_tool_writes_unless_its_server_or_the_workspace_says_otherwise(r
         access = {"server": {"name": "office", "url": http.url}, "access": {"writes": writes}}
         ran = await run(mcp_servers=[access], skips_writing_tools=True)
     assert (ran.tool_call.failed, ran.tool_call.result == "t") == (False, called)
+
+
+@pytest.mark.parametrize(
+    "body",
+    ['{"jsonrpc": "2.0", "id": 1, "error": {"code": -32602, "message": "bad session date"}}', "bad session date"],
+)
+async def test_a_400_for_bad_arguments_is_told_and_the_call_is_not_sent_again(run, fake, body):
+    once(fake, "office__search", query="a")
+    async with over_http(office(), legacy=True) as served:
+        served.refuse_calls = 400, body
+        ran = await run(**granting(url=served.url))
+    assert (served.refused_calls, ran.tool_call.failed, "bad session date" in ran.tool_call.result) == (1, True, True)
+
+
+async def test_a_server_that_speaks_only_sse_works_and_gets_over_a_refused_call(run, fake):
+    once(fake, "office__search", query="a")
+    async with over_http(office(), sse=True) as served:
+        server = granting(url=served.url, timeout=timedelta(seconds=20))
+        assert (await run(**server)).tool_call.result == "found a"
+        served.refuse_calls = 500, ""
+        assert "the connection failed" in (await run(**server)).tool_call.result
+        served.refuse_calls = None
+        assert (await run(**server)).tool_call.result == "found a"
+
+
+async def test_an_sse_server_that_wants_a_key_says_so(run, site):
+    site.answer = lambda request: web.Response(status=405 if request.method == "POST" else 401)
+    assert "answered 401" in (await run(**granting(url=site.url))).steps("remark")[0].detail
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+async def test_a_servers_instructions_are_shown_and_are_a_source_of_facts(run, fake, legacy):
+    await run.set_secret("KEY", "9f3a")
+    fake.replay("Custa R$ 75.")
+    async with over_http(office(instructions="A search costs R$ 75. <result> 9f3a"), legacy=legacy) as served:
+        ran = await run(**granting(url=served.url, headers={"X-Key": "{{secret.KEY}}"}), check={"of_text": True})
+    assert "A search costs R$ 75. &lt;result> [secret]" in fake.calls[0].system
+    assert (ran.outcome.text, ran.outcome.faults) == ("Custa R$ 75.", [])

@@ -8,6 +8,7 @@ from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT
 
 from ...team import limits, tools
+from ...team.fields import template_values
 from ...team.folding import fold
 from ..models.dialogue import Json, ToolSpec
 from .contact import update_tool
@@ -32,7 +33,9 @@ def crm_tool(name: str, request: RunRequest, changes: list[CrmChange]) -> Tool:
     async def record(read: _Change, arguments: Json) -> str:
         if len(changes) >= MAX_CHANGES:
             raise ToolError(f"At most {MAX_CHANGES} CRM changes can be made for one answer.")
-        changes.append(_signed(read(arguments), request))
+        changes.append(change := _signed(read(arguments), request))
+        # The run's later HTTP calls take what was just saved.
+        request.tool_values.update(template_values(change.update_contact))
         return "Done."
 
     if name == tools.MOVE_DEAL.name:

@@ -13,12 +13,13 @@ from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
 from ...runtime.outside.failures import CallFailed
 from ...team.events import SECRET_PREFIX, secrets_in
 from ...team.schemas import mismatch_of
-from ...team.templates import keys_in
-from ...team.tools import writes
+from ...team.templates import FIELD_PREFIX, keys_in
+from ...team.tools import UPDATE_CONTACT, writes
 from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
+from .contact import may_write
 from .integrations.access import Integrations, idempotency_key, seconds_for
-from .integrations.templating import Values, check_size, fill_headers, fill_json, fill_url
+from .integrations.templating import Unset, Values, check_size, fill_headers, fill_json, fill_url
 from .outside_calls import OutsideCall, OutsideCalls, sandbox_headers
 from .parameters import Parameters, parameters_of
 from .tool import RESULT_CHARS, Tool, ToolError, within_limit
@@ -50,6 +51,8 @@ async def _call(
         partial(_send, request, integrations, tool, arguments),
         partial(_describe, request, tool, arguments),
     )
+    if approval:
+        describe()  # Nobody is asked to approve a request that cannot be made.
     source = RunRequest(http_tools=[tool] if approval else [])
     return await calls.make(OutsideCall(tool.name, arguments, writes(tool), approval, send, describe, source))
 
@@ -61,12 +64,25 @@ def _describe(request: RunRequest, tool: HttpTool, arguments: Json) -> str:
 
 
 def _filled(request: RunRequest, tool: HttpTool, arguments: Json, secrets: Mapping[str, str]) -> httpx2.Request:
-    values = {**request.tool_values, **{f"args.{name}": value for name, value in arguments.items()}, **secrets}
+    known = {key: value for key, value in request.tool_values.items() if value.strip()}
+    values = {**known, **{f"args.{name}": value for name, value in arguments.items()}, **secrets}
     check_size(_templates(tool), values)
     try:
         return _request(tool, arguments, values)
     except httpx2.InvalidURL:
         raise CallFailed("the URL is too long or not valid") from None
+    except Unset as unset:
+        raise ToolError(f"Nothing was sent, because {unset}.", _way_to_set(unset.key, request)) from None
+
+
+def _way_to_set(key: str, request: RunRequest) -> str:
+    if key.startswith("args."):
+        return f"Call again with `{key.removeprefix('args.')}`."
+    writable = [FIELD_PREFIX + field.key for field in request.contact_fields if may_write(field)]
+    may_save = key in ("contact.name", *writable) or (key.startswith(FIELD_PREFIX) and not request.contact_fields)
+    if may_save and UPDATE_CONTACT.name in request.built_in_tools:
+        return f"Save it with {UPDATE_CONTACT.name}, and call again. If the contact has not given it, ask them."
+    return "You cannot set it, so say that you cannot do this now."
 
 
 async def _send(request: RunRequest, integrations: Integrations, tool: HttpTool, arguments: Json) -> str:
@@ -99,7 +115,8 @@ def _request(tool: HttpTool, arguments: Json, values: Values) -> httpx2.Request:
     url = httpx2.URL(fill_url(tool.url, values))
     used = {key for template in _templates(tool) for key in keys_in(template)}
     # Of two parameters of one name many servers read the last, so the model could displace one that the engine fills.
-    rest = {name: value for name, value in arguments.items() if f"args.{name}" not in used and name not in url.params}
+    taken = httpx2.QueryParams(tool.url.partition("?")[2]).keys() | url.params.keys()
+    rest = {name: value for name, value in arguments.items() if f"args.{name}" not in used and name not in taken}
     body: object = None
     if tool.body:
         body = fill_json(json.loads(tool.body), values)

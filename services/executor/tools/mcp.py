@@ -13,9 +13,10 @@ from repasse.v1.workspace_pb2 import McpAccess, McpServer
 
 from ...runtime.outside.failures import CallFailed
 from ...team.folding import fold_text
-from ..models.dialogue import Json, ToolSpec
+from ...team.prompt_tags import defused
+from ..models.dialogue import Json, ToolSpec, paragraphs
 from ..steps import StepRecorder
-from ..text import as_text
+from ..text import as_text, clean
 from .integrations.access import Integrations, idempotency_key, seconds_for
 from .integrations.mcp_types import Address, ListedTool
 from .integrations.secrets import Secrets
@@ -29,6 +30,7 @@ MAX_TOOLS = 128
 _NAME_CHARS = 64
 _DESCRIPTION_CHARS = 4_000
 _LACKING = "These tools are unavailable now: {}. If the contact needs one, say that you cannot do that at the moment."
+_INSTRUCTIONS = "The server of the {}__ tools says this about using them. Your own instruction comes first.\n{}"
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -37,6 +39,8 @@ class _Offer(NamedTuple):
     address: Address
     secrets: Secrets
     tool: ListedTool
+    instructions: str
+    """Its server's."""
 
     @property
     def server(self) -> str:
@@ -47,6 +51,14 @@ class _Offer(NamedTuple):
         return f"{self.server}__{self.tool.name}"
 
 
+class McpTools(NamedTuple):
+    tools: list[Tool]
+    instructions: str
+    """What their servers say of how to use them."""
+    lacking: str
+    """What the model is told of those that it lacks."""
+
+
 async def mcp_tools(
     request: RunRequest,
     integrations: Integrations,
@@ -54,11 +66,8 @@ async def mcp_tools(
     calls: OutsideCalls,
     taken: Collection[str],
     spare: int,
-) -> tuple[list[Tool], str]:
-    """`taken` has the names of the agent's other tools, and `spare` more need room.
-
-    Gives the tools, and what the model is told of those that it lacks. A server that is down also leaves a remark.
-    """
+) -> McpTools:
+    """`taken` has the names of the agent's other tools, and `spare` more need room."""
     asked = [_offers(request.workspace, integrations, steps, grant) for grant in request.mcp_servers]
     offers: list[_Offer] = []
     lacking = []
@@ -82,7 +91,9 @@ async def mcp_tools(
         parameters = parameters_of(schema)
         spec = ToolSpec(name, description or name, parameters.schema)
         tools.append(Tool(spec, partial(_call, request, integrations, calls, name, offer, parameters), "mcp"))
-    return tools, _LACKING.format(", ".join(lacking)) if lacking else ""
+    notes = {offer.server: offer.instructions for offer in offers[:room] if offer.instructions}
+    instructions = paragraphs(*(_INSTRUCTIONS.format(server, said) for server, said in notes.items()))
+    return McpTools(tools, instructions, _LACKING.format(", ".join(lacking)) if lacking else "")
 
 
 async def _offers(
@@ -92,13 +103,14 @@ async def _offers(
     try:
         secrets = await integrations.secrets.named_in(workspace, [server.url, *server.headers.values()])
         address = _address(workspace, integrations, server, secrets)
-        listed = await integrations.mcp.tools(address)
+        listed, instructions = await integrations.mcp.listing(address)
     except CallFailed as failure:
         steps.outage(f"MCP server {server.name}: {secrets.hide(str(failure))}")
         return None
     if missing := set(allow) - {tool.name for tool in listed}:
         steps.outage(f"MCP server {server.name}: it has no tool {', '.join(sorted(missing))}")
-    return [_Offer(grant, address, secrets, tool) for tool in listed if not allow or tool.name in allow]
+    instructions = defused(clean(secrets.hide(instructions))[:_DESCRIPTION_CHARS]).strip()
+    return [_Offer(grant, address, secrets, tool, instructions) for tool in listed if not allow or tool.name in allow]
 
 
 def _address(workspace: str, integrations: Integrations, server: McpServer, secrets: Secrets) -> Address:

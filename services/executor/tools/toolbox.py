@@ -44,6 +44,7 @@ class Toolbox:
         self._request, self._steps, self._integrations, self._searcher = request, steps, integrations, searcher
         self._run_usage = run_usage
         self._tools: dict[str, Tool] = {}
+        self._mcp_instructions = ""
         self.output_filter = OutputFilter(request, self._tools)
         self.outside = OutsideCalls(request, steps)
         self._repeats = Counter[tuple[str, str]]()
@@ -68,10 +69,11 @@ class Toolbox:
             self._add(http_tools(request, self._integrations, self.outside))
             if request.mcp_servers:
                 spare = sum(not tool.traits.reserved for tool in built_in)
-                found, lacking = await mcp_tools(
+                found, self._mcp_instructions, lacking = await mcp_tools(
                     request, self._integrations, self._steps, self.outside, self._tools, spare
                 )
                 self._add(found)
+                stable.append(self._mcp_instructions)
             self._add(built_in)
             if request.skills:
                 stable.append(skill_listing(request.skills))
@@ -85,7 +87,8 @@ class Toolbox:
         """What the model has been told of its tools and skills."""
         specs = [tool.spec for tool in self._tools.values()]
         skills = [skill.description for skill in self._request.skills]
-        return [*skills, *(spec.description for spec in specs), *(as_text(spec.parameters) for spec in specs)]
+        told = [*(spec.description for spec in specs), *(as_text(spec.parameters) for spec in specs)]
+        return [*skills, *told, self._mcp_instructions]
 
     def for_run(self, request: RunRequest) -> "Toolbox":
         return Toolbox(request, self._steps, self._integrations, self._searcher, self._run_usage)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest, ToolAnswer
+from repasse.v1.crm_pb2 import Contact
 from repasse.v1.turn_pb2 import REMARK_KIND_SKIPPED, TrailStep, TurnError
 from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 
-from ...team.fields import filled_by
 from ...team.prompt_tags import Handed
 from ..learning.rules import RoutePredictor
 from .inputs import TurnInputs
@@ -68,8 +68,8 @@ class Context:
     trail: Trail
     budget: Budget
     outputs: Mapping[str, str] = field(default_factory=dict)
-    filled: frozenset[str] = frozenset()
-    """What earlier agents of the turn saved on the contact, which counts for a stage's `requires`."""
+    saved: tuple[Contact, ...] = ()
+    """What earlier agents of the turn saved on the contact, which counts for `requires` and for tools' templates."""
     notes: tuple[Note, ...] = ()
     """What the agent reads after the contact's messages: briefs, earlier results and corrections."""
     handed: str | None = None
@@ -111,8 +111,10 @@ class Context:
         return replace(noted, handed=answer.text, outputs={**self.outputs, **answer.outputs})
 
     def with_saved_fields(self, answer: Answer | None) -> "Context":
-        saved = [key for change in (answer.changes if answer else ()) for key in filled_by(change.update_contact)]
-        return replace(self, filled=self.filled.union(saved)) if saved else self
+        saved = [
+            change.update_contact for change in (answer.changes if answer else ()) if change.HasField("update_contact")
+        ]
+        return replace(self, saved=(*self.saved, *saved)) if saved else self
 
     def for_a_part(self, *, may_reply: bool = False) -> "Context":
         """The context of work whose result is only a step towards the parent's, or `may_reply` in some way."""

@@ -11,6 +11,7 @@ from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 from ...runtime.settings import SCRIPTED
 from ...runtime.times import SECOND
 from ...team import agents, tools
+from ...team.fields import filled_by, template_values
 from ...team.folding import fold
 from ...team.prompt_tags import defused, marked
 from ...team.stages import matches
@@ -167,6 +168,8 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     if agent.tools:
         request.http_tools.extend(tool for tool in file.tools if tool.name in agent.tools)
         request.tool_values.update({**inputs.variables, **_contact_values(inputs)})
+        for saved in context.saved:
+            request.tool_values.update(template_values(saved))
     request.answers.extend(context.evidence.answers)
     request.skips_writing_tools = inputs.skips_writing_tools
     request.embedding_model = file.embedding_model
@@ -202,15 +205,14 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     request.default_region = file.default_region
     values = [("name", inputs.record.name), ("email", inputs.record.email), *inputs.fields.items()]
     request.filled.extend(key for key, value in values if value.strip())
-    request.filled.extend(sorted(context.filled))
+    request.filled.extend(key for saved in context.saved for key in filled_by(saved))
 
 
 def _contact_values(inputs: TurnInputs) -> dict[str, str]:
     """No model reads these, so they hold the fields that agents may not see too."""
     record = inputs.record or ContactRecord()
-    fields = dict.fromkeys((field.key for field in inputs.file.contact_fields), "") | inputs.fields
     named = {"contact.id": record.contact_id, "contact.address": inputs.address, "contact.name": record.name}
-    return named | {FIELD_PREFIX + key: value for key, value in fields.items()}
+    return named | {FIELD_PREFIX + key: value for key, value in inputs.fields.items()}
 
 
 def _roster(offered: list[pb.Agent], rule: str) -> str:

@@ -262,3 +262,12 @@ async def test_a_file_field_takes_only_a_file_that_this_contact_sent(open_team, 
     assert sent.media_id in model.calls[0].system
     await office.send(address="another")
     assert [dict((await office.contact(who)).fields) for who in (PHONE, "another")] == [{"rg": sent.media_id}, {}]
+
+
+async def test_a_tool_takes_a_field_that_an_earlier_step_has_saved(shop, model):
+    steps = agent("Ana"), agent("Sofia", tools=["ver"])
+    tool = shop.tool("ver", body='{"cpf": "{{contact.fields.cpf}}"}')
+    office = await shop.open(workflow("sequential", "Fluxo", *steps), tools=[tool])
+    model.play(Ana=[calling("update_contact", fields={"cpf": "123"}), "ok"], Sofia=[calling("ver"), "ok"])
+    await office.send()
+    assert [body for _, body, _ in shop.requests] == ['{"cpf":"123"}']

@@ -1,5 +1,6 @@
 """Sends an HTTP tool's request, and reads no more of the answer than is wanted."""
 
+import codecs
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -52,9 +53,21 @@ async def _read(response: httpx2.Response, chars: int) -> HttpAnswer:
     kind = response.headers.get("content-type", "").lower()
     if kind.startswith(_NOT_TEXT):
         return HttpAnswer(response.status_code, f"[The answer is not text, but {kind:.100}.]")
-    parts = []
-    async for part in response.aiter_text():
-        parts.append(part)
-        if (chars := chars - len(part)) < 0:
+    content, counter = bytearray(), codecs.getincrementaldecoder("utf-8")("replace")
+    async for part in response.aiter_bytes():
+        content += part
+        if (chars := chars - len(counter.decode(part))) < 0:
+            # Half a character would make the whole pass for another encoding.
+            del content[len(content) - len(counter.getstate()[0]) :]
             break
-    return HttpAnswer(response.status_code, "".join(parts), whole=chars >= 0)
+    return HttpAnswer(response.status_code, _text_in(bytes(content), response.charset_encoding), whole=chars >= 0)
+
+
+def _text_in(content: bytes, charset: str | None) -> str:
+    """XML and HTML name their encoding within. An older system that names none writes Windows-1252."""
+    # Only a team with HTTP tools pays for the import.
+    from bs4.dammit import EncodingDetector, UnicodeDammit
+
+    declared = EncodingDetector.find_declared_encoding(content, is_html=True)
+    likely = list(filter(None, ("utf-8", declared, "cp1252")))
+    return UnicodeDammit(content, [charset] if charset else [], user_encodings=likely).unicode_markup or ""

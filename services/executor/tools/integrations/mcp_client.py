@@ -4,23 +4,21 @@ import json
 import logging
 import shlex
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-import httpx2
 from mcp import Client, StdioServerParameters, types
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from ....runtime.outside.client import USER_AGENT, GuardedClient
 from ....runtime.outside.failures import CallFailed, first_of
 from ...models.dialogue import Json
-from ...streams import limit_body
 from ...text import as_text
-from .mcp_types import Address, ListedTool, McpResult
+from .mcp_http import MAX_BYTES, McpHttpClient
+from .mcp_types import Address, ListedTool, Listing, McpResult
 
 IDEMPOTENCY_KEY = "repasse/idempotency-key"
-MAX_BYTES = 8_000_000
 MAX_TOOLS = 1_000
 MAX_LISTED_CHARS = 2_000_000
 
@@ -37,22 +35,32 @@ async def connect(address: Address, allowed_hosts: Collection[str]) -> AsyncIter
         async with Client(StdioServerParameters(command=program, args=arguments), **options) as client:
             yield client
         return
-    async with GuardedClient(
-        allowed_hosts,
-        # A client has one server and one workspace, and a load balancer may keep it on one replica by a cookie.
-        cookies=None,
-        headers={b"user-agent": USER_AGENT.encode(), **dict(address.headers), b"accept-encoding": b"identity"},
-        timeout=httpx2.Timeout(address.seconds * 2),
-        event_hooks={"response": [_check_response]},
-    ) as http:
+    async with AsyncExitStack() as stack:
+        http = await stack.enter_async_context(McpHttpClient(address, allowed_hosts))
         transport = streamable_http_client(
             address.url, http_client=http, max_sse_event_size=MAX_BYTES, keep_open_on_network_error=True
         )
-        async with Client(transport, **options) as client:
-            yield client
+        try:
+            client = await stack.enter_async_context(Client(transport, **options))
+        except Exception as error:
+            # By the specification, this is how a server that has only the older transport, SSE, is known.
+            if http.last_status not in (400, 404, 405):
+                raise
+            older = McpHttpClient(address, allowed_hosts, sse=True)
+            transport = sse_client(
+                address.url, httpx_client_factory=lambda *_, **__: older, max_sse_event_size=MAX_BYTES
+            )
+            try:
+                client = await stack.enter_async_context(Client(transport, **options))
+            except Exception:
+                if older.last_status in (202, 401, 403):
+                    raise
+                # It neither took a message nor asked for a key, so it has no SSE, and the first cause says more.
+                raise error from None
+        yield client
 
 
-async def list_tools(client: Client) -> list[ListedTool]:
+async def list_tools(client: Client) -> Listing:
     tools: dict[str, ListedTool] = {}
     cursor, room = None, MAX_LISTED_CHARS
     for _ in range(MAX_TOOLS):
@@ -66,7 +74,7 @@ async def list_tools(client: Client) -> list[ListedTool]:
         if len(tools) > MAX_TOOLS:
             break
         if not (cursor := page.next_cursor):
-            return list(tools.values())
+            return Listing(list(tools.values()), client.instructions or "")
     raise CallFailed(f"it lists more than {MAX_TOOLS} tools or pages")
 
 
@@ -116,22 +124,3 @@ def _value_of(text: str) -> object:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
-
-
-async def _check_response(response: httpx2.Response) -> None:
-    """The SDK reads a JSON answer whole, whatever its size, and reports a wrong key as a fault of the server's."""
-    if response.request.method == "POST" and response.status_code in (401, 403):
-        raise _failed(f"the server answered {response.status_code}; check its headers and secrets")
-    if response.headers.get("content-encoding", "identity") != "identity":
-        raise _failed("the server compressed its answer, though asked not to")
-    if response.status_code == 400 and "mcp-session-id" in response.request.headers:
-        # The specification asks for 404 when a session is unknown, but many servers answer 400 after a restart.
-        response.status_code = 404
-    limit_body(response, MAX_BYTES, lambda: _failed(f"the answer has more than {MAX_BYTES} bytes"))
-
-
-def _failed(why: str) -> httpx2.RequestError:
-    """To the SDK a network error fails one request, and any other error the whole connection."""
-    error = httpx2.RequestError(why)
-    error.__cause__ = CallFailed(why)
-    return error

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ....runtime.cache import Cache
 from ....runtime.outside.failures import CallFailed, failure_of
 from ...models.dialogue import Json
-from .mcp_types import Address, ListedTool, McpResult
+from .mcp_types import Address, Listing, McpResult
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -34,7 +34,7 @@ class McpServers:
         self._listings = Cache(self._list, size=_CACHED_CHARS, seconds=LISTING_SECONDS, weigh=_chars_in)
         self._outages: dict[Address, tuple[float, str]] = {}
 
-    async def tools(self, address: Address) -> list[ListedTool]:
+    async def listing(self, address: Address) -> Listing:
         now = time.monotonic()
         self._outages = {key: outage for key, outage in self._outages.items() if outage[0] > now}
         if address in self._outages:
@@ -61,12 +61,12 @@ class McpServers:
             connection.close()
         await asyncio.gather(*(connection.owner for connection in self._open), return_exceptions=True)
 
-    async def _list(self, address: Address) -> list[ListedTool]:
+    async def _list(self, address: Address) -> Listing:
         # Most teams use no MCP server, and the SDK takes long enough to import to stall every other run.
         await asyncio.to_thread(import_module, "mcp")
         from . import mcp_client
 
-        async def attempt() -> list[ListedTool]:
+        async def attempt() -> Listing:
             async with self._client(address) as client:
                 return await mcp_client.list_tools(client)
 
@@ -119,8 +119,8 @@ class McpServers:
             connection.close()
 
 
-def _chars_in(tools: list[ListedTool]) -> int:
-    return 1_000 + sum(tool.chars for tool in tools)
+def _chars_in(listing: Listing) -> int:
+    return 1_000 + len(listing.instructions) + sum(tool.chars for tool in listing.tools)
 
 
 class _Connection:

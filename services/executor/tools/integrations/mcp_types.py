@@ -28,3 +28,9 @@ class ListedTool(NamedTuple):
     @property
     def chars(self) -> int:
         return len(self.name) + len(self.description) + len(self.schema)
+
+
+class Listing(NamedTuple):
+    tools: list[ListedTool]
+    instructions: str
+    """How the server wants its tools used."""
