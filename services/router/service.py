@@ -53,6 +53,7 @@ from .turns.rpcs import TurnRpcs
 from .turns.scheduler import Scheduler
 from .turns.waiters import Waiters
 from .turns.worker import TurnWorker
+from .usage.capped import CappedConversations
 from .usage.ledger import Ledger
 from .usage.rpcs import UsageRpcs
 from .webhooks.dispatcher import Webhooks
@@ -91,7 +92,8 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         intake = Intake(database, peers, resolver, backlog, scheduler, worker, files)
 
         Expiry(database, versions, settings, tasks)
-        ApprovalJobs(database, peers, scheduler, runner)
+        ApprovalJobs(database, peers, scheduler, runner, settings.turn_deadline_seconds)
+        CappedConversations(database, versions, ledger, scheduler, tasks, sweep_seconds)
         DealMoves(database, peers, feed, tasks, sweep_seconds)
         Maintenance(database, versions, runner, sweep_seconds)
         Summaries(database, versions, executor, runner)

@@ -48,9 +48,14 @@ def after_turn(state: State, turn: Turn, *, capped: bool, answers_contact: bool)
     elif turn.status == TURN_STATUS_FAILED and turn.error.reason != FAILURE_REASON_CHECK:
         join(state, pb.WAITING_REASON_CAPPED if capped else pb.WAITING_REASON_FAILED)
     elif turn.status == TURN_STATUS_COMPLETED and answers_contact and state.queue_reason in _ENDED_BY_AN_ANSWER:
-        unread = state.unread and bool(state.assignee)
-        leave(state)
-        state.unread = unread
+        leave_to_the_ai(state)
+
+
+def leave_to_the_ai(state: State) -> None:
+    """Whoever has the conversation still has it to read."""
+    unread = state.unread and bool(state.assignee)
+    leave(state)
+    state.unread = unread
 
 
 def move(source: State, target: State) -> None:

@@ -5,7 +5,10 @@ import asyncio
 import pytest
 
 from repasse.client import Client
-from repasse.runtime.errors import FailedPrecondition, NotFound
+from repasse.executor.tools.toolbox import Toolbox
+from repasse.router.approvals import job
+from repasse.runtime.errors import FailedPrecondition, NotFound, Unavailable
+from repasse.runtime.jobs import runner
 from repasse.team.agents import HOLDING_REPLY
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, WAITING_REASON_APPROVAL
@@ -171,3 +174,18 @@ async def test_asking_again_while_it_is_decided_opens_no_second_one_and_the_agen
     assert not (await office.ListApprovals()).approvals
     assert "it is done" in model.calls[-1].system
     assert "Not done yet" not in model.calls[-1].system
+
+
+@pytest.mark.parametrize("error", [NotFound, Unavailable])
+async def test_a_call_that_the_executor_never_makes_ends_as_failed(services, tmp_path, model, monkeypatch, error):
+    async def refuse(self, arguments):
+        raise error("no")
+
+    monkeypatch.setattr(Toolbox, "call_approved", refuse)
+    monkeypatch.setattr(job, "_MAX_ATTEMPTS", 1)
+    monkeypatch.setattr(runner, "wait_after", lambda *_: 0)
+    async with with_offices(services, data_dir=tmp_path, turn_deadline_seconds=1e-6) as shop:
+        office, approval = await asked(shop, model)
+        await office.DecideApproval(id=approval.id, approve=True)
+        await ended(office, pb.APPROVAL_STATE_FAILED)
+        assert (await office.take(1))[0].reply.text == "Não deu."
