@@ -24,7 +24,7 @@ from ..team import limits
 from ..team.prices import Usage
 from ..team.tools import BUILT_IN, BuiltIn
 from .checks.facts import facts_in
-from .models.dialogue import Call, Exchange, Fault, ModelError, Prompt
+from .models.dialogue import Call, Exchange, ModelError, Prompt
 from .models.prompt_text import shown
 from .text import clean
 
@@ -65,7 +65,8 @@ class StepRecorder:
             output_tokens=usage.output,
             cached_input_tokens=usage.cached_input,
             error=_cut(str(error)) if error else "",
-            passing=error is not None and error.fault is Fault.OUTAGE,
+            passing=error is not None and error.passing,
+            refusal=error.refusal if error else "",
             prompt=self._prompt,
         )
         self._add(duration=duration(seconds), model_call=call)

@@ -38,6 +38,7 @@ async def transcribe(request: TranscribeRequest, providers: Providers, run_usage
     except CapReached as why:
         response.failure.CopyFrom(TurnError(reason=FAILURE_REASON_BUDGET, message=why.message))
     except ModelError as error:
+        # A refused account holds no turn back here, since its agent can still ask the contact to write.
         passing = error.fault is Fault.OUTAGE
         response.failure.CopyFrom(TurnError(reason=FAILURE_REASON_MODEL, message=clean(str(error)), passing=passing))
     _TRANSCRIPTIONS.labels("failed" if response.HasField("failure") else "heard" if response.text else "silent").inc()

@@ -20,6 +20,7 @@ TYPES = (
     "reply.held",
     "approval.updated",
     "tool.unavailable",
+    "model.refused",
     "delivery.updated",
     "delivery.failed",
     "limit.near",

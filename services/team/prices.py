@@ -112,9 +112,11 @@ def price_of(model: str, work: Work, settings: Settings) -> Price | None:
     return FREE if found and found.id.endswith(":free") else None
 
 
-def how_to_price(work: Work) -> str:
-    names = {"chat": "INPUT_PRICE and __OUTPUT_PRICE", "embedding": "INPUT_PRICE", "transcription": "MINUTE_PRICE"}
-    return f"the operator gives it one with REPASSE_PROFILES__<NAME>__MODELS, __{names[work]}"
+def price_settings(model: str, work: Work) -> str:
+    """Those with which the operator prices this model."""
+    prefix = f"REPASSE_PROFILES__{'_'.join(re.findall('[A-Z0-9]+', model.upper()))}__"
+    rates = {"chat": ("INPUT", "OUTPUT"), "embedding": ("INPUT",), "transcription": ("MINUTE",)}[work]
+    return ", ".join([f"{prefix}MODELS={model}", *(f"{prefix}{rate}_PRICE" for rate in rates)])
 
 
 @cache

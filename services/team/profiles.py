@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
+from urllib.parse import urlsplit
 
 from ..runtime.settings import Settings
 
@@ -19,8 +20,8 @@ class Profile:
     """Whether an `output_schema` goes to the provider, besides the prompt."""
     max_tokens: int | None = None
     """The limit for an agent that sets none. None leaves it to the provider."""
-    max_tokens_field: str = "max_completion_tokens"
-    """What the limit is called in Chat Completions."""
+    max_tokens_field: str = "max_tokens"
+    """What the limit is called in Chat Completions. Ollama and DeepSeek ignore OpenAI's newer name."""
     structured_output_with_tools: bool = True
     """Whether a request that offers tools may also have structured output."""
     cache_breakpoints: bool = False
@@ -29,6 +30,10 @@ class Profile:
     """Whether Chat Completions needs that field on each of the assistant's messages."""
     tools_without_reasoning: bool = False
     """Whether Chat Completions takes tools only with `reasoning_effort: none`."""
+    thought_signatures: bool = False
+    """Whether Chat Completions refuses an earlier tool call that has no signature."""
+    pdf_as_image: bool = False
+    """Whether Chat Completions takes a PDF as an `image_url`, and not as a `file`."""
     images: bool = True
     """Whether contacts' images are sent."""
     documents: bool = True
@@ -40,16 +45,27 @@ class Profile:
 # Patterns over the model's own name. Every row that matches applies, in order.
 _TABLE: tuple[tuple[str, dict[str, Any]], ...] = (
     ("gpt-* o[1-9] o[1-9]-*", {"sampling": False, "forced_tools": True, "structured_output": True}),
+    ("gpt-[3-9]* o[1-9] o[1-9]-*", {"max_tokens_field": "max_completion_tokens"}),
     ("gpt-3* gpt-4* gpt-oss*", {"sampling": True}),
     ("gpt-3* gpt-4 gpt-4-*", {"structured_output": False}),
     ("gpt-5.[6-9]* gpt-5.[1-9][0-9]* gpt-[6-9]*", {"cache_breakpoints": True, "tools_without_reasoning": True}),
+    # These always reason, and refuse `none`.
+    ("gpt-*-astra* gpt-6.[1-9]*-sol*", {"tools_without_reasoning": False}),
     # Groq refuses the two together, and on other servers the format keeps the model from calling any tool.
     ("gpt-oss*", {"structured_output_with_tools": False}),
     ("gpt-3* gpt-4 gpt-oss* deepseek-chat deepseek-reasoner*", {"images": False, "documents": False}),
-    ("deepseek*", {"max_tokens_field": "max_tokens"}),
     ("deepseek-v[4-9]* deepseek-reasoner*", {"reasoning_content": True}),
+    ("gemini*", {"thought_signatures": True, "pdf_as_image": True}),
+    ("gemini-[12].*", {"thought_signatures": False}),
     ("*claude*", {"sampling": False, "structured_output": True, "max_tokens": 16_000}),
     ("*claude-haiku-4?5* *claude-haiku-5?5*", {"forced_tools": True}),
+)
+# Patterns over the host of the provider's URL. They apply after the model's rows.
+_HOSTS: tuple[tuple[str, dict[str, Any]], ...] = (
+    # There a deployment has whatever name its owner chose.
+    ("*.openai.com *.openai.azure.com *.cognitiveservices.azure.com", {"max_tokens_field": "max_completion_tokens"}),
+    # It speaks to Google by itself.
+    ("openrouter.ai *.openrouter.ai", {"thought_signatures": False, "pdf_as_image": False}),
 )
 
 
@@ -64,10 +80,13 @@ def profile_of(model: str, settings: Settings | None) -> Profile:
     model = model.lower()
     # A gateway puts the maker's name before the model's, as in `gateway/openai/gpt-6-luna`.
     name = model.rpartition("/")[2].removeprefix("ft:")
+    provider = settings.providers.get(model.partition("/")[0]) if settings else None
+    host = urlsplit(provider.base_url).hostname if provider and provider.base_url else None
     profile = Profile()
-    for patterns, changes in _TABLE:
-        if any(fnmatchcase(name, pattern) for pattern in patterns.split()):
-            profile = replace(profile, **changes)
+    for subject, table in ((name, _TABLE), (host or "", _HOSTS)):
+        for patterns, changes in table:
+            if any(fnmatchcase(subject, pattern) for pattern in patterns.split()):
+                profile = replace(profile, **changes)
     for _, override in sorted(settings.profiles.items()) if settings else ():
         if any(fnmatchcase(model, pattern) for pattern in override.models):
             changes = override.model_dump(include=set(vars(profile)) - {"extra_body"}, exclude_none=True)

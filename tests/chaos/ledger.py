@@ -15,6 +15,7 @@ PRICES = {
     "REPASSE_PROFILES__CHAOS__OUTPUT_PRICE": "2",
 }
 _MICROS_A_CALL = INPUT_TOKENS + 2 * OUTPUT_TOKENS
+_MOST_MICROS_ESTIMATED = 20_000
 # Half a second between reports, and the rest for a busy machine and for connecting again.
 _REPORT_SECONDS = 3
 
@@ -41,9 +42,12 @@ def mismatches(total, model, spans, conversations):
     reported = total.model_calls - total.unreported_calls
     if reported > (answered := model.calls - model.failures - model.outage_calls):
         yield f"it has the tokens of {reported} calls, and the server answered {answered}"
-    expected = reported * INPUT_TOKENS, reported * OUTPUT_TOKENS, reported * _MICROS_A_CALL
-    if (found := (total.input_tokens, total.output_tokens, total.cost_micros)) != expected:
-        yield f"its tokens and cost are {found}, and its calls come to {expected}"
+    expected = reported * INPUT_TOKENS, reported * OUTPUT_TOKENS
+    if (found := (total.input_tokens, total.output_tokens)) != expected:
+        yield f"its tokens are {found}, and its calls come to {expected}"
+    estimated = total.cost_micros - reported * _MICROS_A_CALL
+    if not 0 <= estimated <= total.unreported_calls * _MOST_MICROS_ESTIMATED:
+        yield f"its cost is {estimated} over that of its reported calls, with {total.unreported_calls} unreported"
 
 
 def _unsafe_times(spans):

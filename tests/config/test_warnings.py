@@ -6,6 +6,7 @@ from repasse.config.rules.validation import validate
 from tests.config.teams import fields_of, llm, owner, router, seconds, team, with_rule, with_tool
 
 CLAUDE = "anthropic/claude-haiku-5-5"
+TAKES_UF = '{"type": "object", "properties": {"uf": {}}}'
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,8 @@ CLAUDE = "anthropic/claude-haiku-5-5"
         (team(llm(failure_reply="Desculpe, {{contact.name}}")), "agents[0].failure_reply", "no template"),
         (with_tool(llm()), "tools[0]", "no agent lists 'cep'"),
         (with_tool(timeout=seconds(60)), "agents[0].timeout", "is 30s, which ends a call to 'cep'"),
+        (with_tool(parameters=TAKES_UF, method="HTTP_METHOD_POST", body="{}"), "tools[0].parameters", "never sent"),
+        (with_tool(parameters=TAKES_UF, url="https://example.com/?uf=MG"), "tools[0].parameters", "never sent"),
         (team(scripts=[{"name": "ana"}]), "scripts[0]", "never runs"),
         (with_rule(transfer_to="Bia"), "scripts[0].rules[0].transfer_to", "no agent 'Bia'"),
     ],

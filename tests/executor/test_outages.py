@@ -124,13 +124,14 @@ async def test_the_next_model_goes_on_from_the_finished_tools(run, fake, first, 
         (Answer(status=429, headers={"retry-after": "60"}), "first second"),
         (Answer(status=429, raw='{"error": {"code": "insufficient_quota"}}'), "first second"),
         ("", "first first second"),
-        (Answer(status=400), "first"),
+        (Answer(status=400), "first second"),
+        (Answer(stop="refusal"), "first second"),
     ],
 )
 async def test_when_the_next_model_takes_over(run, fake, pair, trouble, order):
     by_model(fake, trouble)
     ran = await run(seconds=1, **pair)
-    assert (asked(ran), ran.outcome.text) == (order.split(), "Oi" if "second" in order else "")
+    assert (asked(ran), ran.outcome.text) == (order.split(), "Oi")
 
 
 async def test_a_model_that_is_down_is_skipped_until_a_probe_finds_it_back(run, fake, pair, monkeypatch):

@@ -3,8 +3,11 @@
 import pytest
 
 from repasse.executor.models import endpoint
+from repasse.runtime.settings import Settings
+from repasse.team.profiles import profile_of
 from tests.executor.runs import CRM, Executor, calling
 from tests.support.fake_model import KEY, Answer
+from tests.support.media import pdf
 from tests.support.stack import running
 
 SKILLS = [{"name": "remarcacao", "description": "Outro horário.", "body": "Ofereça dois."}]
@@ -36,7 +39,9 @@ async def test_sampling_is_sent_only_to_a_model_that_takes_it(run, fake, model, 
 @pytest.mark.parametrize(
     ("model", "field", "default"),
     [
-        ("chat/qwen3", "max_completion_tokens", None),
+        ("chat/qwen3:8b", "max_tokens", None),
+        ("chat/gpt-oss:20b", "max_tokens", None),
+        ("chat/gpt-6-luna", "max_completion_tokens", None),
         ("responses/gpt-6-luna", "max_output_tokens", None),
         ("claude/claude-haiku-5-5", "max_tokens", 16_000),
     ],
@@ -74,10 +79,11 @@ async def test_anthropic_caches_the_prompt_up_to_the_part_that_changes(run, fake
 
 async def test_an_operator_can_override_a_profile(fake):
     override = {"models": "chat/qwen*", "sampling": False, "forced_tools": True, "max_tokens": 99}
-    profiles = {"qwen": override | {"max_tokens_field": "max_tokens"}}
+    profiles = {"qwen": override | {"max_tokens_field": "max_completion_tokens"}}
     async with running(["executor"], providers=fake.providers, profiles=profiles) as stack:
         await Executor(stack, "chat/qwen3")(**ROUTING)
-    assert sent(fake.calls[0], "top_p", "tool_choice", "max_tokens") == {"tool_choice": "required", "max_tokens": 99}
+    wanted = {"tool_choice": "required", "max_completion_tokens": 99}
+    assert sent(fake.calls[0], "top_p", "max_tokens", *wanted) == wanted
 
 
 async def test_a_provider_limited_to_some_workspaces_serves_no_other(fake):
@@ -129,7 +135,9 @@ async def test_newer_openai_models_cache_the_prompt_up_to_the_part_that_changes(
     assert ("prompt_cache_breakpoint" in own, newer.system) == (False, older.system)
 
 
-@pytest.mark.parametrize("model", ["deepseek-v4-flash", "gpt-6-luna", "openai/gpt-oss-120b"])
+@pytest.mark.parametrize(
+    "model", ["deepseek-v4-flash", "gpt-6-luna", "gpt-6-astra", "gpt-6.1-sol", "openai/gpt-oss-120b"]
+)
 async def test_each_model_gets_through_a_tool_loop_with_its_quirks(run, fake, model):
     fake.replay(calling("add_tag", tag="bpc"), "{}")
     history = [{"text": "Oi"}, {"assistant": True, "text": "Olá"}]
@@ -175,3 +183,20 @@ async def test_an_answer_past_the_limit_is_not_read(run_on_each_api, fake, monke
     monkeypatch.setattr(endpoint, "MAX_BYTES", 50_000)
     fake.replay(Answer(status=status, raw=" " * 60_000))
     assert "more than 50000 bytes" in (await run_on_each_api()).outcome.failure.message
+
+
+async def test_gemini_reads_a_pdf_and_goes_on_from_another_models_call(run, fake):
+    fake.replay(
+        calling("add_tag", tag="a"), Answer(status=402), Answer(calls=[("add_tag", {"tag": "b"})], thinking=True), "Li."
+    )
+    bill = {"media_id": "m", "mime_type": "application/pdf", "content": pdf(1)}
+    ran = await run(fallback_models=[{"model": "chat/gemini-3.5-flash"}], input_files=[bill], **CRM)
+    assert (ran.outcome.text, [file.content for file in fake.calls[-1].files]) == ("Li.", [bill["content"]])
+    assert (fake.calls[-1].model, len(fake.calls[-1].tool_results)) == ("gemini-3.5-flash", 2)
+
+
+def test_a_providers_host_has_quirks_of_its_own():
+    urls = {"azure": "https://loja.openai.azure.com/openai/v1", "gateway": "https://openrouter.ai/api/v1"}
+    settings = Settings(providers={name: {"api": "chat", "base_url": url} for name, url in urls.items()})
+    assert profile_of("azure/atendimento", settings).max_tokens_field == "max_completion_tokens"
+    assert not profile_of("gateway/google/gemini-3.5-flash", settings).pdf_as_image

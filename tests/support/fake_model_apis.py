@@ -12,6 +12,7 @@ INPUT_TOKENS, OUTPUT_TOKENS, CACHED_TOKENS = 100, 10, 40
 _NO_SAMPLING = re.compile(r"claude|(^|/)(gpt-[5-9]|o\d)")
 _NO_FORCED_TOOL = re.compile(r"claude-((sonnet|opus)-(5.[5-9]|[6-9])|fable)")
 _NEWER_GPT = re.compile(r"(^|/)gpt-(5\.[6-9]|[6-9])")
+_ALWAYS_REASONS = re.compile(r"gpt-6(\.\d)?-astra|gpt-6\.\d-sol")
 _META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "maxItems"}
 
@@ -120,12 +121,17 @@ class Chat:
     def read(self, call):
         fields = "messages temperature top_p max_tokens max_completion_tokens response_format reasoning_effort"
         _check_request(call, fields, "required")
+        always_reasons = _ALWAYS_REASONS.search(call.model)
+        require(not (always_reasons and call.body.get("reasoning_effort") == "none"), "'none' is not supported")
         if "tools" in call.body:
-            reasons = _NEWER_GPT.search(call.model) and call.body.get("reasoning_effort") != "none"
+            # As a gateway, since OpenAI takes no tools over this API for a model that always reasons.
+            reasons = (
+                _NEWER_GPT.search(call.model) and not always_reasons and call.body.get("reasoning_effort") != "none"
+            )
             require(not reasons, "Function tools with reasoning_effort are not supported; set it to 'none'")
             # As Groq, which hosts these.
             require(not ("gpt-oss" in call.model and "response_format" in call.body), "json mode cannot go with tools")
-        require(not ("max_tokens" in call.body and "gpt-" in call.model), "use max_completion_tokens")
+        require(not ("max_tokens" in call.body and re.search(r"gpt-\d", call.model)), "use max_completion_tokens")
         for tool in call.body.get("tools", ()):
             _add_tool(call, tool["function"]["name"], tool["function"]["parameters"])
         if "response_format" in call.body:
@@ -138,6 +144,9 @@ class Chat:
             require(not waiting, "a tool call has no result")
             waiting = [made["id"] for made in message.get("tool_calls", ())]
             if message["role"] == "assistant":
+                if waiting and "gemini-3" in call.model:
+                    signature = message["tool_calls"][0]["extra_content"]["google"]["thought_signature"]
+                    require(signature.startswith((OPAQUE, "skip_thought_signature_validator")), "a bad signature")
                 wanted = "deepseek-v4" in call.model
                 require(
                     bool(message.get("reasoning_content")) == wanted, "reasoning_content is DeepSeek's, and required"

@@ -27,7 +27,12 @@ def without_files(call, role, content):
         require(role == "user", "only the user's messages take files")
         require(not _TEXT_ONLY.search(call.model), "this model takes only text")
         call.files.append(file)
-        (_check_pdf if "image" not in part["type"] else _check_image)(call, file)
+        is_geminis = call.api == "chat" and "gemini" in call.model
+        require(not (is_geminis and part["type"] == "file"), "Invalid content part type: file")
+        if is_geminis and file.mime_type == "application/pdf":
+            _check_pdf(call, file._replace(name="unnamed.pdf"))
+        else:
+            (_check_pdf if "image" not in part["type"] else _check_image)(call, file)
     return others
 
 

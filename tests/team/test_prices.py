@@ -5,7 +5,7 @@ import genai_prices
 import pytest
 from pydantic import ValidationError
 
-from repasse.executor.models.usage import usage_in
+from repasse.executor.models.usage import estimate_of_text, usage_in
 from repasse.runtime.settings import Settings
 from repasse.team.prices import Price, Usage, price_list, price_of
 from repasse.team.profiles import profile_of
@@ -44,7 +44,10 @@ def test_a_cost_is_what_the_library_itself_makes_it_in_every_tier_and_at_every_h
     ("model", "seller"),
     [
         ("anthropic/claude-haiku-5-5", "anthropic"),
+        ("anthropic/claude-sonnet-5-6", "anthropic"),
+        ("anthropic/claude-opus-5-6", "anthropic"),
         ("openai/gpt-6-luna", "openai"),
+        ("openai/gpt-6.3-astra", "openai"),
         ("fast/openai/gpt-oss-120b", "groq"),
         ("gateway/openai/gpt-oss-120b", "openrouter"),
         ("local/gpt-6-luna", None),
@@ -103,3 +106,9 @@ def test_a_price_that_is_no_amount_is_refused(written):
 )
 def test_usage_is_read_in_each_apis_words(report, usage):
     assert usage_in(report) == usage
+
+
+def test_an_estimate_takes_a_file_at_a_flat_rate_and_no_more_output_than_was_allowed():
+    request = b'{"url":"data:image/jpeg;base64,' + b"A" * 400_000 + b'"}'
+    assert estimate_of_text(request, None, 2, None) == Usage(1_506, 100)
+    assert estimate_of_text(b"a" * 400, None, 600, 300) == Usage(100, 300)

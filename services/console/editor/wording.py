@@ -498,6 +498,7 @@ EVENTS = {
     "reply.held": N_("A reply is held"),
     "approval.updated": N_("An approval is asked for or decided"),
     "tool.unavailable": N_("A tool is unavailable"),
+    "model.refused": N_("A provider refuses the key, the account or a model"),
     "delivery.updated": N_("A reply's delivery advances"),
     "delivery.failed": N_("A reply cannot be delivered"),
     "limit.near": N_("Spending nears its cap"),

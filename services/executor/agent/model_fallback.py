@@ -56,7 +56,7 @@ class ModelFallback:
 
     @property
     def in_outage(self) -> bool:
-        return bool(self.errors) and self.errors[-1].fault is Fault.OUTAGE
+        return bool(self.errors) and self.errors[-1].passing
 
     async def ask(self, check: Callable[[Response], Response]) -> Response | None:
         """Makes one request. None means that another may do better; a ModelError, that none will."""
@@ -162,7 +162,7 @@ class ModelFallback:
         if isinstance(error, _Hang):
             if error.telling:
                 self._health.failed(name, workspace, hung_for=error.seconds)
-        elif error.fault is Fault.OUTAGE:
+        elif error.passing:
             self._health.failed(name, workspace)
             self._not_before[name] = _now() + error.retry_after
 
@@ -170,8 +170,6 @@ class ModelFallback:
         """Readies the next request, or raises."""
         if self._withholds_more(error) and error.fault is not Fault.OUTAGE:
             return
-        if error.fault is Fault.LASTING:
-            raise error
         if error.fault is Fault.TOO_LONG and (shortened := self._history.shorten(str(error))):
             self._steps.remark(turn.REMARK_KIND_PROMPT_SHORTENED, f"for {self._current.name}, {shortened}")
             self._dialogue = None

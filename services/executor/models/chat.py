@@ -7,11 +7,8 @@ from ...team.prices import Usage
 from ...team.profiles import Profile
 from ..text import as_text, parseable
 from .dialogue import (
-    BROKE_OFF,
     REFUSED,
-    TOKEN_LIMIT,
     Call,
-    Fault,
     Json,
     ModelError,
     Prompt,
@@ -23,20 +20,14 @@ from .dialogue import (
     tool_name,
 )
 from .endpoint import Endpoint
-from .files import CHAT
+from .files import CHAT, CHAT_WITH_PDF_AS_IMAGE
+from .finish_reasons import cut_short
 from .formats import openai_format
 from .meter import ModelUsage
 from .reasoning import final_words
 
-_CUT_SHORT = {
-    "length": (TOKEN_LIMIT, Fault.LASTING),
-    "model_length": (TOKEN_LIMIT, Fault.LASTING),
-    "content_filter": ("the provider's content filter stopped the response", Fault.LASTING),
-    # OpenRouter, DeepSeek and vLLM, in that order.
-    "error": (BROKE_OFF, Fault.OUTAGE),
-    "insufficient_system_resource": (BROKE_OFF, Fault.OUTAGE),
-    "abort": (BROKE_OFF, Fault.OUTAGE),
-}
+# Google's word for a call that another model made, or that lost its signature.
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 class ChatDialogue:
@@ -45,9 +36,10 @@ class ChatDialogue:
     ) -> None:
         self._endpoint, self._model_usage = endpoint, model_usage
         self._last: Json = {}
+        self._needs_signatures = profile.thought_signatures
         # The reasoning of earlier turns is not kept, and DeepSeek refuses a message without any.
         self._least: Json = {"reasoning_content": " "} if profile.reasoning_content else {}
-        spoken = prompt.messages(CHAT)
+        spoken = prompt.messages(CHAT_WITH_PDF_AS_IMAGE if profile.pdf_as_image else CHAT)
         self._messages = [self._least | said if said["role"] == "assistant" else said for said in spoken]
         if system := prompt.system:
             content = prompt.cached_system("text") if profile.cache_breakpoints else system
@@ -80,10 +72,12 @@ class ChatDialogue:
         self._messages += [{"role": "tool", "tool_call_id": done.call.id, "content": done.text} for done in results]
 
     def recall(self, text: str, results: Sequence[ToolResult]) -> None:
-        calls = [
+        calls: list[Json] = [
             {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
             for call, _, _ in results
         ]
+        if calls and self._needs_signatures:
+            calls[0]["extra_content"] = _UNSIGNED
         self._last = {"content": text, "tool_calls": calls}
         self.keep(results)
 
@@ -96,8 +90,10 @@ class ChatDialogue:
         choice = answer["choices"][0]
         if choice.get("error"):
             raise self._endpoint.error_in(choice["error"])
+        # Gemini gives no message with some of these.
+        if error := cut_short(choice.get("finish_reason"), choice.get("native_finish_reason")):
+            return Response(usage=usage, error=error)
         self._last = message = choice["message"]
-        cut_short = (REFUSED, Fault.LASTING) if message.get("refusal") else _CUT_SHORT.get(choice.get("finish_reason"))
         content = message.get("content") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part["type"] == "text")
@@ -109,9 +105,4 @@ class ChatDialogue:
             function["name"] = tool_name(function["name"])
             function["arguments"] = as_text(function.get("arguments") or "{}")
             calls.append(Call(string(call["id"]), function["name"], function["arguments"]))
-        return Response(
-            string(content),
-            calls,
-            usage,
-            ModelError(*cut_short) if cut_short else None,
-        )
+        return Response(string(content), calls, usage, ModelError(REFUSED) if message.get("refusal") else None)

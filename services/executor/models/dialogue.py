@@ -48,7 +48,7 @@ class Exchange(NamedTuple):
 
 class Fault(Enum):
     LASTING = auto()
-    """The same request would fail again."""
+    """This model would fail the same request again."""
     OUTAGE = auto()
     """The provider is down or busy, which passes."""
     GARBLED = auto()
@@ -56,16 +56,23 @@ class Fault(Enum):
     TOO_LONG = auto()
     """The prompt does not fit the model."""
     BARRED = auto()
-    """The operator's account cannot use this model, though it may use another."""
+    """The operator's account cannot use this model until somebody mends that, though it may use another."""
 
 
 class ModelError(Exception):
     """A request that gave nothing usable."""
 
-    def __init__(self, message: str, fault: Fault = Fault.LASTING, retry_after: float = 0) -> None:
+    def __init__(self, message: str, fault: Fault = Fault.LASTING, retry_after: float = 0, refusal: str = "") -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
+        self.refusal = refusal
+        """What bars the account, as `ModelCall.refusal` has it."""
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may be answered later."""
+        return self.fault in (Fault.OUTAGE, Fault.BARRED)
 
 
 class Response(NamedTuple):

@@ -3,8 +3,10 @@
 Every request to a provider leaves from here, so here it is counted, or stopped with CapReached.
 """
 
+import asyncio
 import json
 import os
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
@@ -22,12 +24,15 @@ from ..text import as_text, clean
 from .dialogue import Fault, Json, ModelError
 from .meter import ModelUsage, RequestUsage
 from .provider_errors import refusal, status_of
-from .usage import seconds_in_usage, usage_in
+from .usage import estimate_of_audio, estimate_of_text, seconds_in_usage, usage_in
 
 Answer = TypeVar("Answer")
 
 MAX_BYTES = 4_000_000
 _MIN_SECRET_CHARS = 8
+_LIMIT_FIELDS = "max_tokens", "max_completion_tokens", "max_output_tokens"
+_VOICE_BYTES_A_SECOND = 2_000
+_GATEWAY_TIMEOUTS = 504, 524
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -78,7 +83,13 @@ class Endpoint:
         request = self._client.post(
             self._base_url + path, cast_to=bytes, content=_Body(content, request_usage), options=options
         )
-        return await self._answer(request, request_usage, read)
+        start = time.monotonic()
+
+        def estimate(answer: bytes | None) -> None:
+            limit = next(filter(None, map(body.get, _LIMIT_FIELDS)), None) if model_usage.work == "chat" else 0
+            request_usage.estimated(estimate_of_text(content, answer, time.monotonic() - start, limit), None)
+
+        return await self._answer(request, request_usage, read, estimate)
 
     async def transcribe(
         self,
@@ -99,20 +110,32 @@ class Endpoint:
             answer = await create(model=model, file=(name, _Audio(audio, request_usage), kind), response_format="json")
             return bytes(answer.http_response.content)
 
-        return await self._answer(ask(), request_usage, read, seconds)
+        def estimate(_: bytes | None) -> None:
+            length = seconds or len(audio) / _VOICE_BYTES_A_SECOND
+            request_usage.estimated(estimate_of_audio(length), length)
+
+        return await self._answer(ask(), request_usage, read, estimate, seconds)
 
     async def _answer(
         self,
         request: Awaitable[bytes],
         request_usage: RequestUsage,
         read: Callable[[Any, Usage], Answer],
+        estimate: Callable[[bytes | None], None],
         seconds: float | None = None,
     ) -> Answer:
+        """`estimate` charges for a request that the provider may have worked on, and whose usage is unknown."""
         try:
             answer = await request
+        except asyncio.CancelledError:
+            estimate(None)
+            raise
         except self._sdk.APIStatusError as error:
+            if error.status_code in _GATEWAY_TIMEOUTS:
+                estimate(None)
             raise refusal(error.status_code, self._without_key(error.response.text), error.response.headers) from None
         except Exception as error:
+            estimate(None)
             if isinstance(cause := error.__cause__ or error, ModelError):
                 raise cause from None
             # The SDKs let some of aiohttp's errors through. Their text may quote the operator's URL, so it stays out.
@@ -121,9 +144,12 @@ class Endpoint:
             parsed = json.loads(answer)
             usage, failed = usage_in(report := parsed.get("usage")), parsed.get("error")
             # A response that is of no use to us is billed all the same.
-            request_usage.used(usage, None if seconds is None or failed else seconds_in_usage(report) or seconds)
+            length = None if seconds is None or failed else seconds_in_usage(report) or seconds
+            reported = request_usage.used(usage, length)
             if failed:
                 raise self.error_in(failed)
+            if not reported:
+                estimate(answer)
             return read(parsed, usage)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             raise ModelError("the provider's answer is malformed", Fault.GARBLED) from None

@@ -41,6 +41,10 @@ def _named_pdf(file: PromptFile) -> dict[str, str]:
 def _for_chat(file: PromptFile) -> dict[str, Any]:
     if file.mime_type == PDF:
         return {"type": "file", "file": _named_pdf(file)}
+    return _as_image(file)
+
+
+def _as_image(file: PromptFile) -> dict[str, Any]:
     return {"type": "image_url", "image_url": {"url": _data_url(file)}}
 
 
@@ -58,3 +62,4 @@ def _for_messages(file: PromptFile) -> dict[str, Any]:
 
 
 CHAT, RESPONSES, MESSAGES = Form("text", _for_chat), Form("input_text", _for_responses), Form("text", _for_messages)
+CHAT_WITH_PDF_AS_IMAGE = Form("text", _as_image)

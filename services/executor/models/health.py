@@ -15,7 +15,9 @@ _FORGET_SECONDS = 120.0
 _PLAIN_HANG_SECONDS = 10.0
 _MAX_MODELS = 200
 
-_DOWN = Gauge("repasse_model_down", "1 while requests to a model meet only passing faults", ["model"])
+_DOWN = Gauge(
+    "repasse_model_down", "1 while requests to a model meet only passing faults or refusals of the account", ["model"]
+)
 
 
 @dataclass(slots=True)

@@ -6,30 +6,12 @@ from typing import Any
 
 from ...team.prices import Usage
 from ...team.profiles import Profile
-from .dialogue import (
-    REFUSED,
-    TOKEN_LIMIT,
-    Call,
-    Fault,
-    Json,
-    ModelError,
-    Prompt,
-    Response,
-    ToolResult,
-    add_extras,
-    string,
-)
+from .dialogue import Call, Json, Prompt, Response, ToolResult, add_extras, string
 from .endpoint import Endpoint
 from .files import MESSAGES
+from .finish_reasons import cut_short
 from .formats import anthropic_format
 from .meter import ModelUsage
-
-_CUT_SHORT = {
-    "max_tokens": (TOKEN_LIMIT, Fault.LASTING),
-    "refusal": (REFUSED, Fault.LASTING),
-    "model_context_window_exceeded": ("the prompt fills the model's context window", Fault.TOO_LONG),
-    "schema_enforcement_failed": ("the provider could not make the response match its schema", Fault.LASTING),
-}
 
 
 class MessagesDialogue:
@@ -88,7 +70,7 @@ class MessagesDialogue:
                 if block["type"] == "tool_use"
             ],
             usage,
-            ModelError(*_CUT_SHORT[stop]) if stop in _CUT_SHORT else None,
+            cut_short(stop),
             paused=stop == "pause_turn",
         )
 

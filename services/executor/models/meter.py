@@ -21,7 +21,7 @@ from ...runtime.tally import Key, Tally, TallyLine
 from ...runtime.times import now_at
 from ...runtime.workspaces import owning_workspace
 from ...team import agents
-from ...team.prices import FREE, Price, Usage
+from ...team.prices import FREE, Price, Usage, Work
 from ...team.spending import CapReached, Counts, is_spent, to_wire
 
 log = logging.getLogger(__name__)
@@ -111,8 +111,8 @@ class RunUsage:
 class ModelUsage:
     """What one run spends on one model."""
 
-    def __init__(self, run_usage: RunUsage, model: str, price: Price | None) -> None:
-        self.run_usage, self.price = run_usage, price
+    def __init__(self, run_usage: RunUsage, model: str, price: Price | None, work: Work) -> None:
+        self.run_usage, self.price, self.work = run_usage, price, work
         self.model, self.provider = model, model.partition("/")[0].lower()
 
     def start_request(self) -> "RequestUsage":
@@ -138,17 +138,28 @@ class RequestUsage:
             if model_usage.price is None:
                 _UNPRICED.labels(model_usage.provider).inc()
 
-    def used(self, usage: Usage, seconds: float | None = None) -> None:
-        """`seconds` is the length of a transcription's audio."""
+    def used(self, usage: Usage, seconds: float | None = None) -> bool:
+        """Whether the provider has reported enough. `seconds` is the length of a transcription's audio."""
         self.sent()
-        run_usage, price, cost = self._model_usage.run_usage, self._model_usage.price, None
-        if price and seconds is not None:
-            cost = price.of_audio(usage, seconds, self._now)
-        elif price and (any(usage) or price is FREE):
-            cost = price.of_text(usage, self._now)
-        reported = int(cost is not None if price else any(usage) or bool(seconds))
-        run_usage.add(self._key, Counts(cost or 0, 0, 0, reported, *usage[:4]))
-        if cost:
+        cost = self._cost_of(usage, seconds)
+        reported = cost is not None if self._model_usage.price else any(usage) or bool(seconds)
+        self._charge(Counts(cost or 0, 0, 0, int(reported), *usage[:4]))
+        return reported
+
+    def estimated(self, usage: Usage, seconds: float | None) -> None:
+        """The provider bills such a request too, so it has a cost. It stays unreported, and has no tokens."""
+        if self._is_sent and (cost := self._cost_of(usage, seconds)):
+            self._charge(Counts(cost))
+
+    def _cost_of(self, usage: Usage, seconds: float | None) -> int | None:
+        if (price := self._model_usage.price) and seconds is not None:
+            return price.of_audio(usage, seconds, self._now)
+        return price.of_text(usage, self._now) if price and (any(usage) or price is FREE) else None
+
+    def _charge(self, counts: Counts) -> None:
+        run_usage = self._model_usage.run_usage
+        run_usage.add(self._key, counts)
+        if cost := counts.cost_nanos:
             run_usage.add((run_usage.home, self._day[:7], "", ""), Counts(cost))
             run_usage.meter.spent[run_usage.home] += cost
             _dollars(self._model_usage.provider).inc(cost / 1e9)

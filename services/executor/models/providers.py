@@ -9,7 +9,7 @@ from cachetools import FIFOCache
 from repasse.v1.workspace_pb2 import Script
 
 from ...runtime.settings import SCRIPTED, Provider, Settings
-from ...team.prices import Work, how_to_price, price_list, price_of
+from ...team.prices import Work, price_list, price_of, price_settings
 from ...team.profiles import Profile, api_of, profile_of
 from .chat import ChatDialogue
 from .dialogue import Dialogue, Prompt
@@ -74,9 +74,10 @@ class Providers:
     def model_usage(self, run_usage: RunUsage, model: str, work: Work) -> ModelUsage:
         if (price := self._price(model, work)) is None and run_usage.has_cap:
             raise ProviderUnusable(
-                f"a workspace with a monthly cap cannot use {model}, which has no price; {how_to_price(work)}"
+                f"a workspace with a monthly cap cannot use {model}, which has no price; "
+                f"the operator gives it one with {price_settings(model, work)}"
             )
-        return ModelUsage(run_usage, model, price)
+        return ModelUsage(run_usage, model, price, work)
 
     def profile(self, model: str) -> Profile:
         return profile_of(model, self._settings)

@@ -1,10 +1,18 @@
-"""Reads what a provider says that a request used, in any of the APIs' words."""
+"""Reads what a provider says that a request used, in any of the APIs' words, or estimates it."""
+
+import re
 
 from ...team.prices import Usage
 
 # With 1,000 calls in a turn, a sum of these still fits the contract's 32 bits.
 _MAX_TOKENS = 2_000_000
 _MAX_SECONDS = 86_400
+
+_BYTES_A_TOKEN = 4
+_FILE = re.compile(rb'(?:;base64,|"data":")[A-Za-z0-9+/=]++')
+_FILE_TOKENS = 1_500
+_WRITTEN_TOKENS_A_SECOND = 50
+_AUDIO_TOKENS_A_SECOND, _SPOKEN_TOKENS_A_SECOND = 10, 4
 
 
 def usage_in(report: object) -> Usage:
@@ -24,6 +32,19 @@ def usage_in(report: object) -> Usage:
             return Usage(given + read + written, output or _tokens(report, "completion_tokens"), read, written)
     read, written = _tokens(details, "cached_tokens"), _tokens(details, "cache_write_tokens")
     return Usage(given, output, read, written, _tokens(details, "audio_tokens"))
+
+
+def estimate_of_text(request: bytes, answer: bytes | None, seconds: float, max_tokens: int | None) -> Usage:
+    """With no `answer`, the model is taken to have been writing for all those seconds."""
+    text, files = _FILE.subn(b"", request)
+    written = int(seconds * _WRITTEN_TOKENS_A_SECOND) if answer is None else len(answer) // _BYTES_A_TOKEN
+    limit = _MAX_TOKENS if max_tokens is None else max_tokens
+    return Usage(len(text) // _BYTES_A_TOKEN + files * _FILE_TOKENS, min(written, limit))
+
+
+def estimate_of_audio(seconds: float) -> Usage:
+    heard = int(seconds * _AUDIO_TOKENS_A_SECOND)
+    return Usage(heard, int(seconds * _SPOKEN_TOKENS_A_SECOND), audio_input=heard)
 
 
 def seconds_in_usage(report: object) -> float:

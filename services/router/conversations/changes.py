@@ -96,6 +96,11 @@ class Change:
             self.emit("reply.held", turn_id=turn.id, agent=turn.held_reply.draft.agent)
         for detail in payloads.outages_in(turn):
             self.emit("tool.unavailable", turn_id=turn.id, detail=detail)
+        self.report_refusals(turn.id, payloads.refusals_in(turn.trail))
+
+    def report_refusals(self, turn_id: str, refusals: dict[str, str]) -> None:
+        for model, reason in refusals.items():
+            self.emit("model.refused", turn_id=turn_id, model=model, reason=reason)
 
     def add_example(self, labelled: TrainingExample) -> None:
         self._rows.append(examples.new_row(self.state, labelled))

@@ -1,9 +1,10 @@
 """What events say of a turn, a delivery and a conversation's new state."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 
 from repasse.v1.router_pb2 import DeliveryState, PauseReason, WaitingReason
-from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE, Turn, TurnStatus
+from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE, TrailStep, Turn, TurnStatus
 
 from ..conversations.state import State
 from ..deliveries.states import part_of
@@ -32,6 +33,11 @@ def of_turn(turn: Turn) -> dict[str, str]:
 
 def outages_in(turn: Turn) -> list[str]:
     return list(dict.fromkeys(step.remark.detail for step in turn.trail if step.remark.kind == REMARK_KIND_OUTAGE))
+
+
+def refusals_in(steps: Iterable[TrailStep]) -> dict[str, str]:
+    """Why each model was refused to the operator's account. A provider's own words may quote a contact."""
+    return {step.model_call.model: step.model_call.refusal for step in steps if step.model_call.refusal}
 
 
 def of_need(old: State, new: State) -> dict[str, str] | None:

@@ -10,6 +10,7 @@ from repasse.v1.router_pb2 import (
     NOTICE_KIND_HANDED_TO_HUMAN,
     PAUSE_REASON_HANDED_TO_HUMAN,
     PAUSE_REASON_OPERATOR,
+    WAITING_REASON_FAILED,
     WAITING_REASON_HANDED_OVER,
     Attachment,
     Delivery,
@@ -72,9 +73,14 @@ def release(claim: Claim, turn_result: TurnResult, file: WorkspaceFile, change: 
     return Released(state, turn)
 
 
-def park(claim: Claim, outage: Outage, change: Change) -> State:
+def park(claim: Claim, outage: Outage, refusals: dict[str, str], change: Change) -> State:
     """Frees the turn's slot while it waits for a model."""
     state = change.state
+    if state.awaited_model is None:
+        change.report_refusals(claim.turn_id, refusals)
+        if outage.model in refusals and claim.pending:
+            # This does not pass by itself, so staff need not wait for the turn to fail.
+            queue.join(state, WAITING_REASON_FAILED)
     state.park(outage.model, outage.until, outage.checkpoint)
     if state.pending > claim.state.pending:
         # A call may be waiting for a message that came meanwhile, which the next claim finds out.

@@ -21,6 +21,7 @@ from ..conversations import changes
 from ..conversations.changes import Change, Value
 from ..conversations.state import State
 from ..deliveries.outbox import Outbox
+from ..events.payloads import refusals_in
 from ..follow_ups.turn_steps import put_off
 from ..learning.decisions import Decisions
 from ..learning.rules import RoutePredictor
@@ -105,7 +106,7 @@ class TurnWorker:
         if state.awaited_model:
             self._outages.note_try(state.workspace, state.awaited_model, answered=trail.model_down is None)
         if isinstance(turn_result, Outage):
-            return await self._fenced(claim, state, partial(park, claim, turn_result))
+            return await self._fenced(claim, state, partial(park, claim, turn_result, refusals_in(trail.steps)))
 
         if turn_result.HasField("changes"):
             if (committed := await self._fenced(claim, state, partial(commit, claim, turn_result, self.lease))) is None:

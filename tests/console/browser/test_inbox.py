@@ -119,7 +119,7 @@ async def test_those_who_need_a_person_stay_in_sight_and_are_worked_by_keyboard(
     long_ago = datetime.now(UTC) - timedelta(days=2)
     called = await office.receive("Desconto?", "5531988880002@s.whatsapp.net", "", sent_at=long_ago)
     page = await sit("/inbox", role="attendant", language="pt-BR")
-    model.replay(Answer(status=401))
+    model.replay(Answer(status=400))
     await office.receive("Oi")
     for number in range(10):
         request = RecordMessageRequest(workspace=office.workspace, contact={"address": f"lead-{number}"}, text="Oi")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from repasse.router.turns import outages
-from repasse.v1.router_pb2 import NOTICE_KIND_TURN_FAILED
+from repasse.v1.router_pb2 import NOTICE_KIND_TURN_FAILED, WAITING_REASON_FAILED
 from tests.router.office import (
     BROKEN,
     Hold,
@@ -237,3 +237,29 @@ async def test_fallback_models_are_inherited_with_the_model(open_team, model, ow
         healthy = model.answer
         model.answer = lambda call, healthy=healthy: healthy(call) if call.model == "spare" else DOWN
         assert status(await office.job()) == expected
+
+
+async def test_a_refused_account_is_waited_out_and_the_workspace_is_told_at_once(open_team, model, own_model):
+    office = await open_team(agent("Ana"))
+    model.play(
+        Ana=Answer(status=400, raw='{"error": {"message": "You have reached your specified API usage limits."}}')
+    )
+    accepted = await office.enqueue()
+    await called(model, "Ana", 2)
+    assert (await office.conversation()).waiting_reason == WAITING_REASON_FAILED
+    model.play(Ana="Voltei.")
+    assert said(await office.outcome(accepted)) == [("Ana", "Voltei.")]
+    assert not (await office.conversation()).waiting_reason
+    assert await refusals(office) == [(own_model, "credit")]
+
+
+async def test_a_refused_account_is_told_though_a_fallback_answers(open_team, model, own_model):
+    office = await open_team(agent("Ana", fallback_models=["chat/spare"]))
+    model.play(Ana=[Answer(status=401), "ok"])
+    assert said(await office.send()) == [("Ana", "ok")]
+    assert await refusals(office) == [(own_model, "key")]
+
+
+async def refusals(office):
+    events = (await office.ListEvents(page_size=100)).events
+    return [(event.data["model"], event.data["reason"]) for event in events if event.type == "model.refused"]

@@ -10,6 +10,7 @@ import pytest
 from repasse.config.storage import embeddings
 from repasse.executor.knowledge import embedding
 from repasse.executor.knowledge import semantic as meaning
+from repasse.router.media import transcripts
 from repasse.router.usage import ledger
 from repasse.router.usage.rpcs import days_of
 from repasse.runtime.workspaces import sandbox_of
@@ -25,6 +26,7 @@ from tests.router.office import (
     Offices,
     agent,
     calling,
+    prompt,
     said,
     seconds,
     status,
@@ -122,8 +124,8 @@ async def test_every_request_that_the_model_server_got_is_in_the_ledger(open_tea
     await eventually(lambda: is_idle(office))
 
     # A transcription that is tried again, a search by meaning, and then retries and a fallback.
-    transcripts = [Answer(status=503), "férias"]
-    model.hear = lambda audio: transcripts.pop(0)
+    heard = [Answer(status=503), "férias"]
+    model.hear = lambda audio: heard.pop(0)
     model.play(
         Triagem=transfer("Ana"), Ana=[calling("search_knowledge", query="férias"), *[Answer(status=503)] * 2, "ok"]
     )
@@ -178,7 +180,8 @@ async def test_every_request_that_the_model_server_got_is_in_the_ledger(open_tea
     }
     assert usage.rows[-1].day <= usage.last_day <= str(datetime.now(ZoneInfo("Pacific/Kiritimati")).date())
     chats = [row for row in usage.rows if row.model in ("chat/any", "chat/spare", "chat/down")]
-    assert all(row.cost_micros == CALL * (row.model_calls - row.unreported_calls) for row in chats)
+    estimated = {row.agent for row in chats if row.cost_micros != CALL * (row.model_calls - row.unreported_calls)}
+    assert estimated == {"Triagem/Ana", "Longa"}
     assert sum(row.unreported_calls for row in chats) == 7
     assert (usage.total.unpriced_calls, usage.month_cost_micros) == (1, usage.total.cost_micros)
 
@@ -280,7 +283,10 @@ async def test_a_capped_workspace_cannot_use_an_unpriced_model(open_team, model,
     ]
     office = await open_team(*roots, limits={"monthly_cost_micros": 10**6})
     error = (await office.job(agent_id="alone")).error
-    assert (error.reason, "INPUT_PRICE" in error.message) == (FAILURE_REASON_CONFIGURATION, True)
+    assert (error.reason, "REPASSE_PROFILES__RESPONSES_MINE__INPUT_PRICE" in error.message) == (
+        FAILURE_REASON_CONFIGURATION,
+        True,
+    )
     assert error.message in caplog.text
     assert status(await office.job(agent_id="backed")) == "completed"
     assert [call.model for call in model.calls] == ["any"]
@@ -288,7 +294,9 @@ async def test_a_capped_workspace_cannot_use_an_unpriced_model(open_team, model,
     async def warned():
         request = config.ValidateFileRequest(workspace=office.workspace, file=office.file(*roots))
         found = (await office.stack.config.ValidateFile(request)).warnings
-        return [one.field for one in found if one.reason == config.FINDING_REASON_UNPRICED_MODEL]
+        unpriced = [one for one in found if one.reason == config.FINDING_REASON_UNPRICED_MODEL]
+        assert all("REPASSE_PROFILES__RESPONSES_MINE__MODELS=responses/mine" in one.message for one in unpriced)
+        return [one.field for one in unpriced]
 
     assert await warned() == ["agents[0].model", "agents[1].model"]
     await limit(office)
@@ -305,7 +313,7 @@ async def test_the_operators_limits_bound_whatever_the_file_says(open_team, mode
     model.play(Ana=calling("add_tag", tag="again"))
     turns = [await office.send(agent_id=root.id) for root in roots]
     assert (turns[0].error.reason, len(turns[0].replies)) == (FAILURE_REASON_BUDGET, 1)
-    fields = "max_completion_tokens", "max_output_tokens", "max_tokens"
+    fields = "max_output_tokens", "max_tokens"
     assert [call.body[field] for call in model.calls for field in fields if field in call.body] == [50, 50, 20, 50]
     with refused("INVALID_ARGUMENT", "limits.monthly_cost_micros"):
         await limit(office, monthly_cost_micros=-1)
@@ -342,3 +350,75 @@ async def test_replicas_share_one_cap_announce_it_once_and_keep_their_counts_as_
 
 async def has_reached(office):
     return len(await limit_events(office)) > 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "charged"),
+    [
+        (Answer(hang_up=True), True),
+        (Answer(status=504), True),
+        (Answer(raw='{"choices": [{"message": {"content": "ok"}}]}'), True),
+        (Answer(status=503), False),
+    ],
+)
+async def test_a_call_with_no_usage_is_charged_by_an_estimate_unless_it_was_refused(open_team, model, answer, charged):
+    office = await open_team(agent("Ana", instruction="a" * 4_000, max_model_calls=1, max_tokens=20))
+    model.play(Ana=answer)
+    await office.job()
+    total = (await office.GetUsage()).total
+    assert (total.unreported_calls, total.input_tokens) == (1, 0)
+    assert total.cost_micros in (range(1_000, 1_200) if charged else [0])
+
+
+async def test_calls_that_time_out_reach_the_cap(open_team, model):
+    office = await open_team(agent("Ana", timeout=seconds(0.2), model="chat/hangs"), limits={"monthly_cost_micros": 10})
+    model.play(Ana=Hold())
+
+    async def is_capped():
+        return (await office.job()).error.reason == FAILURE_REASON_BUDGET
+
+    await eventually(is_capped)
+    assert sum(call.model == "hangs" for call in model.calls) <= 1
+
+
+async def test_a_transcription_that_is_cut_off_is_charged_too(open_team, model):
+    office = await open_team(agent("Ana"), transcription_model="chat/ears")
+    answers = [Answer(hang_up=True), BROKEN]
+    model.hear = lambda audio: answers.pop(0) if len(answers) > 1 else answers[0]
+    await office.send(**await spoken(office, "oi"))
+    (row,) = [row for row in (await office.GetUsage()).rows if row.model == "chat/ears"]
+    assert (row.cost_micros > 0, row.unreported_calls) == (True, row.model_calls)
+
+
+async def test_once_the_cap_is_raised_those_who_still_wait_are_answered(
+    services, new_storage, tmp_path, model, monkeypatch
+):
+    monkeypatch.setattr(ledger, "CAPPED_SECONDS", 0.05)
+    monkeypatch.setattr(transcripts, "TURN_GOES_FIRST", 1)
+    async with services(**new_storage(), profiles=PROFILES, lease_seconds=1, media_url=tmp_path.as_uri()) as stack:
+        office = await Offices(stack)(agent("Ana"), transcription_model="chat/ears")
+        await office.job()
+        await limit(office, monthly_cost_micros=1)
+        stopped = [
+            await office.enqueue(address="late", channel="whatsapp"),
+            await office.enqueue(address="done"),
+            await office.enqueue(**await spoken(office, "Pare"), address="stop"),
+            await office.enqueue(**await spoken(office, "tem horário?")),
+        ]
+        for accepted in stopped:
+            assert (await office.outcome(accepted)).error.reason == FAILURE_REASON_BUDGET
+        await sql(stack, "router", "UPDATE router_conversations SET contact_sent_at = 1 WHERE address = 'late'")
+        await office.MarkConversation(conversation_id=(await office.conversation("done")).id, done=True)
+        await office.take(len(stopped))
+
+        await limit(office)
+        (delivery,) = await office.take(1)
+        assert (delivery.address, delivery.reply.text) == (PHONE, "ok")
+
+        async def only_the_late_one_waits():
+            waits = [(await office.conversation(address)).waiting_reason for address in (PHONE, "stop", "late")]
+            return waits == [pb.WAITING_REASON_UNSPECIFIED] * 2 + [pb.WAITING_REASON_FAILED]
+
+        await eventually(only_the_late_one_waits)
+        assert not await sql(stack, "router", "SELECT 1 FROM router_conversations WHERE scheduled_at IS NOT NULL")
+        assert ("tem horário?" in prompt(model.calls[-1]), len(model.calls)) == (True, 2)

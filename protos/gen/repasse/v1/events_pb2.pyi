@@ -57,8 +57,8 @@ class Event(_message.Message):
     type: _builtins.str
     """`contact.created`, `contact.updated`, `contact.opted_out`, `contact.merged`, `contact.erased`, `deal.moved`,
     `message.received`, `message.recorded`, `message.updated`, `turn.ended`, `conversation.needs_person`,
-    `conversation.updated`, `reply.held`, `approval.updated`, `tool.unavailable`, `delivery.updated`,
-    `delivery.failed`, `limit.near` or `limit.reached`. More may be added.
+    `conversation.updated`, `reply.held`, `approval.updated`, `tool.unavailable`, `model.refused`,
+    `delivery.updated`, `delivery.failed`, `limit.near` or `limit.reached`. More may be added.
     """
     workspace: _builtins.str
     """The workspace's name."""

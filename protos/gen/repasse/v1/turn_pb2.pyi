@@ -636,7 +636,9 @@ class TurnError(_message.Message):
     agent_path: _builtins.str
     """The path of the agent that failed, if one did."""
     passing: _builtins.bool
-    """Whether the cause was an outage of the model's provider, so that the same message may be answered later."""
+    """Whether the cause was an outage of the model's provider, or its refusing the operator's account, so that the same
+    message may be answered later.
+    """
     def __init__(
         self,
         *,
@@ -760,6 +762,7 @@ class ModelCall(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     PASSING_FIELD_NUMBER: _builtins.int
     PROMPT_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """`PROVIDER/MODEL`."""
     input_tokens: _builtins.int
@@ -771,9 +774,13 @@ class ModelCall(_message.Message):
     error: _builtins.str
     """Why the call gave nothing usable. Empty if it did."""
     passing: _builtins.bool
-    """Whether that error is of a kind that passes: a lost connection, 408, 429, 5xx or a hang."""
+    """Whether that error is of a kind that passes: a lost connection, 408, 429, 5xx, a hang or a `refusal`."""
     prompt: _builtins.str
     """What the model was sent, if one of the turn's messages had `show_prompts`. An attendant is not shown it."""
+    refusal: _builtins.str
+    """Set if the provider refuses the operator's account: `key`, `credit` (or a spent limit), `account` or `model`
+    (unknown or retired).
+    """
     def __init__(
         self,
         *,
@@ -784,10 +791,11 @@ class ModelCall(_message.Message):
         error: _builtins.str = ...,
         passing: _builtins.bool = ...,
         prompt: _builtins.str = ...,
+        refusal: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "error", b"error", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "passing", b"passing", "prompt", b"prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "error", b"error", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "passing", b"passing", "prompt", b"prompt", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -80,7 +80,7 @@ class UsageTotal(_message.Message):
     """The part of `model_calls` that has no price, and so is not in `cost_micros`."""
     unreported_calls: _builtins.int
     """The part of `model_calls` whose usage the provider did not report: failed, cut off or still under way. Their
-    tokens and cost are unknown, and are in no total.
+    tokens are in no total. Unless the provider refused one, an estimate of its cost is in `cost_micros`.
     """
     def __init__(
         self,

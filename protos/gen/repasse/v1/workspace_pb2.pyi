@@ -1802,7 +1802,7 @@ class McpServer(_message.Message):
     name: _builtins.str
     """1-64 letters, digits, `-` or `_`. Required."""
     url: _builtins.str
-    """The address of a streamable HTTP server. It takes `{{secret.NAME}}` outside its scheme and host."""
+    """The address of a streamable HTTP or SSE server. It takes `{{secret.NAME}}` outside its scheme and host."""
     stdio: _builtins.str
     """The name of a command that the operator defined in `REPASSE_MCP_COMMANDS__<NAME>__COMMAND`."""
     @_builtins.property

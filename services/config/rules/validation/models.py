@@ -4,7 +4,7 @@ import re
 
 from ....runtime.settings import SCRIPTED
 from ....team.folding import fold
-from ....team.prices import Work, how_to_price, price_of
+from ....team.prices import Work, price_of, price_settings
 from ....team.profiles import api_of
 from ....translation import N_, _
 from .checks import Checks, cut, named
@@ -37,12 +37,17 @@ def check_model_name(checks: Checks, field: str, model: str, work: Work = "chat"
         checks.refers(field, name, [script.name for script in checks.file.scripts], "script", fold)
     elif operator and operator.has_cap and price_of(model, work, operator.settings) is None:
         why = f"{model} has no price, so a workspace with a monthly cap cannot call it"
+        settings = price_settings(model, work)
         checks.warn(
             field,
-            f"{why}; choose another, or {how_to_price(work)}",
+            f"{why}; choose another, or have the operator set {settings}",
             "UNPRICED_MODEL",
             value=model,
-            sentence=_("This model has no price, so a workspace with a monthly cap cannot call it."),
+            sentence=_(
+                "This model has no price, so a workspace with a monthly cap cannot call it. "
+                "Choose another, or ask the operator to set %(settings)s.",
+                settings=settings,
+            ),
         )
 
 

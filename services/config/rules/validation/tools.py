@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Mapping
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from repasse.v1 import workspace_pb2 as pb
 
@@ -51,6 +51,7 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
     _check_body(checks, f"{at}.body", tool)
     arguments = _arguments(checks, f"{at}.parameters", tool.parameters)
     check_approval(checks, f"{at}.approval", tool.approval, arguments)
+    _check_arguments_are_sent(checks, at, tool, arguments or ())
     for field, key in _keys(at, tool.url, tool.headers, tool.body):
         if key.startswith("secret."):
             check_secret(checks, field, key)
@@ -71,6 +72,18 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
                     key=braced(key),
                     agent=lacking.agent.name,
                 ),
+            )
+
+
+def _check_arguments_are_sent(checks: Checks, at: str, tool: pb.HttpTool, arguments: Collection[str]) -> None:
+    used = {key for _field, key in _keys(at, tool.url, tool.headers, tool.body)}
+    in_query = parse_qs(tool.url.partition("?")[2], keep_blank_values=True)
+    for name in arguments:
+        if (key := f"args.{name}") not in used and (tool.body or name in in_query):
+            checks.warn(
+                f"{at}.parameters",
+                f"{quoted(name)} is never sent; put {braced(key)} in `{'body' if tool.body else 'url'}`, or remove it",
+                sentence=_("Nothing uses %(key)s, so that argument is never sent.", key=braced(key)),
             )
 
 
