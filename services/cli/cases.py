@@ -12,7 +12,8 @@ from pathlib import Path
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Message
 from repasse.v1.workspace_pb2 import Agent
 
-from ..extraction.delimited import text_in
+from ..extraction import Unreadable
+from ..extraction.decoding import text_in
 from ..team.folding import canonical, words
 from .names import agent_paths, is_named
 from .terminal import shortened
@@ -74,10 +75,10 @@ def read_cases(path: Path, root: Agent, stages: Sequence[str]) -> Cases:
 
 
 def _text_of(path: Path) -> str:
-    text = text_in(path.read_bytes())
-    if "\0" in text:
-        raise _Unreadable(1, 'the file is not text; in a spreadsheet, save it as "CSV UTF-8"')
-    return text
+    try:
+        return text_in(path.read_bytes())
+    except Unreadable as why:
+        raise _Unreadable(1, f"the file {why}") from None
 
 
 def _json_rows(text: str) -> Iterator[tuple[int, list[tuple[str, object]]]]:

@@ -2,14 +2,12 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 
-import charset_normalizer
-
 from ..translation import _
+from .decoding import text_in
 from .reading import MAX_CHARS, Reading, Unreadable, check_length
 from .tables import Row, markdown
 
@@ -22,31 +20,19 @@ csv.field_size_limit(MAX_CHARS)
 
 
 def read(content: bytes) -> Reading:
-    text, separators = decoded(content)
+    text, separators = undeclared(text_in(content))
     check_length(len(text))
-    return Reading([markdown(rows_of(text, max(separators, key=lambda each: _fit(text[:_SAMPLE_CHARS], each))))], [])
+    return Reading([markdown(rows_of(text, likeliest(text, separators)))], [])
 
 
-def decoded(content: bytes) -> tuple[str, str]:
-    """The text, and the separators that it may have."""
-    text = text_in(content)
-    if "\0" in text:
-        raise Unreadable(
-            "is not text; save it as CSV UTF-8", sentence=_("It is not text in UTF-8. Save it again as UTF-8.")
-        )
-    text = io.StringIO(text, newline=None).read()
+def undeclared(text: str) -> tuple[str, str]:
+    """The text without its `sep=` line, and the separators that it may have."""
     declared = _DECLARED.match(text)
     return (text[declared.end() :], declared[1]) if declared else (text, _SEPARATORS)
 
 
-def text_in(content: bytes) -> str:
-    """Excel's plain "CSV" is Windows-1252 in Brazil."""
-    found = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=math.inf
-    )
-    # Its own ranking goes by how a language looks, and UTF-8 that decodes at all is UTF-8.
-    best = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    return content.decode("utf-8-sig", "replace") if best is None else str(best)
+def likeliest(text: str, separators: str) -> str:
+    return max(separators, key=lambda each: _fit(text[:_SAMPLE_CHARS], each))
 
 
 def _fit(sample: str, separator: str) -> int:

@@ -1,11 +1,13 @@
 """Reads an Excel workbook: each sheet becomes a heading and its tables."""
 
 import io
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 from openpyxl import load_workbook
 from openpyxl.utils import get_column_letter
@@ -14,6 +16,9 @@ from openpyxl.utils.escape import unescape
 from .cell_formats import BRAZILIAN, displayed
 from .reading import WRITE_IT_OUT, Number, Reading, check_length, listed, office_archive, reading_as
 from .tables import Row, markdown
+
+_LINK_FORMULA = re.compile(r'HYPERLINK\(\s*(?:"([^"#][^"]*)"|(\$?[A-Z]{1,3}\$?[0-9]+))\s*[,;)]', re.IGNORECASE)
+_SHOW_IT = "show what agents may quote"
 
 
 def read(content: bytes) -> Reading:
@@ -28,9 +33,9 @@ def read(content: bytes) -> Reading:
             if sheet.sheet_state != "visible":
                 unread.append(f"the hidden sheet {sheet.title!r}; show it if agents may quote it")
                 continue
-            hidden = _hidden_columns(sheet)
-            unread += _unread_in(sheet, formulas[sheet.title], hidden)
-            if text := markdown(_grid(sheet, hidden, brazilian)):
+            written = _formulas_in(formulas[sheet.title])
+            unread += _unread_in(sheet, written)
+            if text := markdown(_grid(sheet, written, brazilian)):
                 parts.append(f"# {sheet.title}\n\n{text}")
                 check_length(chars := chars + len(text))
         unread += [f"the chart {sheet.title!r}; {WRITE_IT_OUT}" for sheet in book.chartsheets]
@@ -42,6 +47,20 @@ def grids(content: bytes) -> Iterator[tuple[str, Iterator[Row]]]:
     with reading_as("Excel workbook"), office_archive(content), warnings.catch_warnings(action="ignore"):
         book = load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
     return ((sheet.title, _streamed(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible")
+
+
+def hidden_rows(content: bytes, name: str) -> set[int]:
+    """Those of one of `grids` that are hidden or filtered out, which the library does not tell of a streamed sheet."""
+    hidden, number = set(), 0
+    with reading_as("Excel workbook"), warnings.catch_warnings(action="ignore"):
+        sheet: Any = load_workbook(io.BytesIO(content), read_only=True, keep_links=False)[name]
+        for _event, element in iterparse(sheet._get_source()):
+            if element.tag.endswith("}row"):
+                number = int(element.get("r", number + 1))
+                if element.get("hidden") in ("1", "true"):
+                    hidden.add(number)
+                element.clear()
+    return hidden
 
 
 def _streamed(sheet: Any) -> Iterator[Row]:
@@ -81,36 +100,66 @@ def _hidden_columns(sheet: Any) -> set[int]:
     return {column for span in spans for column in span if column in used}
 
 
-def _grid(sheet: Any, hidden: set[int], brazilian: bool) -> Iterator[Row]:
+def _hidden_rows(sheet: Any) -> set[int]:
+    used = {cell.row for cell in _cells(sheet) if cell.value is not None}
+    return {number for number, row in sheet.row_dimensions.items() if row.hidden or row.height == 0} & used
+
+
+def _is_blanked(cell: Any) -> bool:
+    """Whether its format is the usual trick to hide one cell."""
+    return cell.value is not None and cell.number_format in (";;;", ";;" * (cell.data_type == "n"))
+
+
+def _formulas_in(sheet: Any) -> dict[str, str]:
+    sheet.reset_dimensions()
+    return {cell.coordinate: str(cell.value) for row in sheet.rows for cell in row if cell.data_type == "f"}
+
+
+def _link_of(cell: Any, formula: str) -> str:
+    if found := _LINK_FORMULA.search(formula):
+        return found[1] or str(cell.parent[found[2].replace("$", "")].value or "")
+    link = cell.hyperlink
+    return "#".join(filter(None, (link.target, link.location))) if link and link.target else ""
+
+
+def _grid(sheet: Any, formulas: dict[str, str], brazilian: bool) -> Iterator[Row]:
     rows: dict[int, dict[int, str]] = defaultdict(dict)
     for cell in _cells(sheet):
-        if cell.value is not None and cell.data_type != "e":
-            rows[cell.row][cell.column] = displayed(cell.value, cell.number_format, brazilian=brazilian)
+        if cell.value is not None and cell.data_type != "e" and not _is_blanked(cell):
+            text = displayed(cell.value, cell.number_format, brazilian=brazilian)
+            link = _link_of(cell, formulas.get(cell.coordinate, ""))
+            rows[cell.row][cell.column] = text if link.removeprefix("mailto:") in text else f"{text} ({link})"
     for merged in sheet.merged_cells.ranges:
-        if text := rows.get(merged.min_row, {}).get(merged.min_col):
+        if text := rows.get(merged.min_row, {}).get(merged.min_col, ""):
             for row, column in merged.cells:
                 rows[row][column] = text
-    columns = sorted({column for cells in rows.values() for column in cells} - hidden)
+    columns = sorted({column for cells in rows.values() for column in cells} - _hidden_columns(sheet))
     check_length(len(rows) * len(columns))
-    for number in sorted(rows):
+    for number in sorted(rows.keys() - _hidden_rows(sheet)):
         if number - 1 not in rows:
             yield []
         yield [rows[number].get(column, "") for column in columns]
 
 
-def _unread_in(sheet: Any, formulas: Any, hidden: set[int]) -> Iterator[str]:
+def _unread_in(sheet: Any, formulas: dict[str, str]) -> Iterator[str]:
     where = f"of the sheet {sheet.title!r}"
     # A formula whose result is an empty text has another type.
-    if empty := {cell.coordinate for cell in _cells(sheet) if cell.value is None and cell.data_type == "n"}:
-        formulas.reset_dimensions()
-        unsaved = [c.coordinate for row in formulas.rows for c in row if c.data_type == "f" and c.coordinate in empty]
-        if unsaved:
-            why = "where a formula has no saved value; open the file in a spreadsheet program and save it"
-            yield f"{listed('cell', unsaved)} {where}, {why}"
+    empty = {cell.coordinate for cell in _cells(sheet) if cell.value is None and cell.data_type == "n"}
+    if unsaved := [place for place in formulas if place in empty]:
+        why = "where a formula has no saved value; open the file in a spreadsheet program and save it"
+        yield f"{listed('cell', unsaved)} {where}, {why}"
+    linking = (place for place, formula in formulas.items() if re.search(r'HYPERLINK\((?!"#)', formula.upper()))
+    if computed := [place for place in linking if not _LINK_FORMULA.search(formulas[place])]:
+        yield f"the links in {listed('cell', computed)} {where}, which a formula puts together; write them out"
     if errors := [cell.coordinate for cell in _cells(sheet) if cell.data_type == "e"]:
         yield f"{listed('cell', errors)} {where}, where there is an error; mend the formula"
-    if hidden:
-        columns = listed("column", map(get_column_letter, sorted(hidden)))
-        yield f"the hidden {columns} {where}; show what agents may quote"
+    if hidden := _hidden_columns(sheet):
+        yield f"the hidden {listed('column', map(get_column_letter, sorted(hidden)))} {where}; {_SHOW_IT}"
+    if hidden := _hidden_rows(sheet):
+        yield f"the hidden {listed('row', sorted(hidden))} {where}; clear the filter, or {_SHOW_IT}"
+    if blanked := [cell.coordinate for cell in _cells(sheet) if _is_blanked(cell)]:
+        yield f"the hidden {listed('cell', blanked)} {where}; {_SHOW_IT}"
+    if commented := [cell.coordinate for cell in _cells(sheet) if cell.comment]:
+        yield f"the comments on {listed('cell', commented)} {where}; {WRITE_IT_OUT}"
     if any(link.Type.endswith("/drawing") for link in sheet._rels):
         yield f"the images, charts and text boxes {where}; {WRITE_IT_OUT}"

@@ -27,6 +27,16 @@ _SENTENCES = {
     r"the (images, charts and text boxes of the sheet|chart) (?P<sheet>.+);": N_(
         "Agents do not see the images, charts and text boxes of %(sheet)s."
     ),
+    r"the hidden (rows?|cells?) (?P<places>.+?) of the sheet (?P<sheet>.+);": N_(
+        "These rows or cells of %(sheet)s are hidden or filtered out, so they are not read: %(places)s."
+    ),
+    r"the links in cells? (?P<places>.+?) of the sheet (?P<sheet>.+), which": N_(
+        "Agents do not see the links that a formula puts together in these cells of %(sheet)s: %(places)s."
+    ),
+    r"the comments on |its comments": N_("Agents do not see its comments."),
+    r"its hidden text": N_("Agents do not see its hidden text."),
+    r"the text that its tracked": N_("It has tracked changes, and is read as if they were accepted."),
+    r"the format of some automatic": N_("Some of its automatic numbers are read as 1, 2, 3. Type those out."),
     r"its |the documents that": N_("Agents do not see its charts, diagrams, equations or embedded files."),
 }
 

@@ -1,30 +1,27 @@
 """Reads a Word document as Markdown, with its tracked changes accepted."""
 
-import io
-import re
 from collections.abc import Iterator
-from xml.etree import ElementTree
-from zipfile import ZipFile
 
 import mammoth
 from bs4 import BeautifulSoup, Tag
 
 from .reading import WRITE_IT_OUT, Reading, check_length, listed, office_archive, reading_as
 from .tables import Row, markdown
+from .word_view import View
 
 # Struck text is how an old price is shown, so it keeps its mark.
 _STYLES = "p[style-name='Title'] => h1:fresh\nstrike => s"
 _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _LISTS = ("ul", "ol")
-_MARGIN = re.compile(r"word/(header|footer)\d*\.xml")
 _OBJECTS = {"word/charts/": "its charts", "word/diagrams/": "its SmartArt", "word/embeddings/": "its embedded files"}
 _SKIPPED = {"oMath": "its equations", "altChunk": "the documents that were inserted into it"}
 
 
 def read(content: bytes) -> Reading:
     with reading_as("Word document"), office_archive(content) as archive:
+        view = View(archive)
         converted = mammoth.convert_to_html(
-            io.BytesIO(content),
+            view.file(),
             style_map=_STYLES,
             include_embedded_style_map=False,
             convert_image=mammoth.images.img_element(lambda image: {}),
@@ -35,8 +32,8 @@ def read(content: bytes) -> Reading:
         if places := _places_of_images(page):
             parts.append(f"the images in {listed('section', places)}")
         _spell_out(page)
-        text = "\n\n".join(filter(None, (*_margins(archive), *map(_block, page.find_all(recursive=False)))))
-    return Reading([text], [f"{part}; {WRITE_IT_OUT}" for part in parts])
+        text = "\n\n".join(filter(None, (*view.margins(), *map(_block, page.find_all(recursive=False)))))
+    return Reading([text], [*(f"{part}; {WRITE_IT_OUT}" for part in parts), *sorted(view.left_out)])
 
 
 def _places_of_images(page: Tag) -> list[str]:
@@ -51,25 +48,18 @@ def _places_of_images(page: Tag) -> list[str]:
 
 def _spell_out(page: Tag) -> None:
     """Puts into the text what only the markup says."""
-    for tag in page.find_all(["a", "s", "img", "br", "p", "li", "td", "th"]):
-        target = str(tag.get("href", "#"))
+    for tag in page.find_all(["a", "s", "img", "br", "input", "p", "li", "td", "th"]):
+        # A field's switches, such as a link's tip, come after a quote.
+        target = str(tag.get("href", "#")).partition('"')[0]
         if tag.name == "s":
             tag.insert(0, "~~")
             tag.append("~~")
+        elif tag.name == "input":
+            tag.append("☒ " if tag.has_attr("checked") else "☐ ")
         elif tag.name != "a":
             tag.append(f"{tag.get('alt', '')} ")
-        elif not target.startswith("#") and target.removeprefix("mailto:") != tag.get_text():
+        elif not target.startswith("#") and tag.get_text().strip() not in ("", target.removeprefix("mailto:")):
             tag.append(f" ({target})")
-
-
-def _margins(archive: ZipFile) -> list[str]:
-    """Headers and footers often hold the address and the telephone, and mammoth leaves them out."""
-    lines = (
-        "".join(text.text or "" for text in paragraph.iterfind(".//{*}t")).strip()
-        for name in sorted(filter(_MARGIN.fullmatch, archive.namelist()))
-        for paragraph in ElementTree.fromstring(archive.read(name)).iterfind(".//{*}p")
-    )
-    return [line for line in dict.fromkeys(lines) if not line.isdigit()]
 
 
 def _block(tag: Tag) -> str:
@@ -84,7 +74,9 @@ def _block(tag: Tag) -> str:
 def _items(items: Tag, indent: str) -> Iterator[str]:
     for number, item in enumerate(items.find_all("li", recursive=False), 1):
         inner = [each.extract() for each in item.find_all(_LISTS, recursive=False)]
-        yield f"{indent}{f'{number}.' if items.name == 'ol' else '-'} {_text(item)}"
+        # Only notes have an id. Any other item has its number in its text.
+        if text := _text(item):
+            yield f"{number}. {text}" if item.has_attr("id") else indent + text
         for each in inner:
             yield from _items(each, indent + "   ")
 

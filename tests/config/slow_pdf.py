@@ -3,7 +3,7 @@ import io
 from pypdf import PdfReader, PdfWriter
 from pypdf.generic import NameObject
 
-from tests.config.test_documents import pdf
+from tests.config.office_files import pdf
 
 
 def slow_pdf():

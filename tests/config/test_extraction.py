@@ -7,7 +7,7 @@ from openpyxl.chart import BarChart
 
 from repasse.extraction import Unreadable, extract, reading, unread_sentence
 from repasse.extraction.cell_formats import displayed
-from repasse.extraction.delimited import text_in
+from repasse.extraction.decoding import text_in
 from tests.config.office_files import paragraph, replacing, run, table, word, workbook, zipped
 
 PRICES = "| Serviço | Preço |\n| --- | --- |\n| Avaliação | 1.500,00 |\n| Raio X | 80,50 |"
@@ -145,7 +145,9 @@ def test_a_word_document_keeps_its_structure_with_its_changes_accepted():
         paragraph(f'<w:hyperlink r:id="site">{run("Agende")}</w:hyperlink>'),
         footer=paragraph("Rua A, 10") + paragraph("1"),
     )
-    assert text_of("a.docx", content).split("\n\n") == [
+    (text,), (warning,) = extract("a.docx", content)
+    assert "tracked changes" in warning
+    assert text.split("\n\n") == [
         "Rua A, 10",
         "# Preços",
         "Custa 90",
@@ -184,7 +186,3 @@ def test_a_first_row_with_no_digit_is_no_part_of_the_header():
 
 def test_an_empty_sheet_is_not_said_to_be_misencoded(caplog):
     assert (text_in(b""), caplog.records) == ("", [])
-
-
-def test_one_byte_that_no_encoding_reads_costs_one_character():
-    assert text_in("Álvaro;Ítalo\n".encode() + b"Jo\xe3o") == "Álvaro;Ítalo\nJo\ufffdo"

@@ -203,7 +203,7 @@ async def test_a_document_is_uploaded_and_downloaded(person, office):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.txt", "preço".encode("cp1252"), "not text in UTF-8"),
+        ("a.txt", "preço".encode("mac_roman"), "not text in UTF-8"),
         ("a.pdf", b"text", "damaged"),
         ("a.odt", b"x", ".md"),
     ],

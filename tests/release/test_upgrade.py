@@ -12,7 +12,7 @@ from repasse.v1 import config_pb2, router_pb2
 from tests.channels.desk import Desk
 from tests.channels.stand_ins.server import Hold, until
 from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp
-from tests.config.test_documents import pdf
+from tests.config.office_files import pdf
 from tests.release.offices import office_at
 from tests.router.office import Office, agent, calling, sales, seconds
 from tests.support.commands import Shell

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from repasse.internal.v1 import config_pb2 as pb
 
+from ...extraction.passages import passages_of
 from ...runtime.errors import RepasseError
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
@@ -18,7 +19,6 @@ from ..models.dialogue import Fault, ModelError
 from ..models.embeddings import MAX_TEXTS, Embedder, Vector
 from ..models.meter import Meter, RunUsage
 from ..models.providers import Providers, ProviderUnusable
-from .passages import passages_of
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from repasse.v1.turn_pb2 import Source
 
+from ...extraction.passages import passages_of
 from .fusion import CANDIDATES, Scores, fuse
-from .passages import passages_of
 from .terms import terms
 
 _MAX_TERMS = 64
