@@ -51,6 +51,12 @@ def is_valid(digits: str) -> bool:
     return number is not None and phonenumbers.is_valid_number(number)
 
 
+def is_landline(digits: str) -> bool:
+    number = _parsed(f"+{digits}")
+    mobile = phonenumbers.PhoneNumberType.MOBILE, phonenumbers.PhoneNumberType.FIXED_LINE_OR_MOBILE
+    return number is not None and phonenumbers.number_type(number) not in mobile
+
+
 def possible(digits: str) -> PhoneNumber | None:
     """The number, if as many digits follow its country code as a number there has."""
     number = _parsed(f"+{digits}")

@@ -114,6 +114,14 @@ async def test_an_import_is_previewed_and_safe_to_repeat_and_its_export_changes_
     assert (await page.submit("Prévia", file=("all.csv", exported))).texts("dd") == ["0", "0", "2", "0"]
 
 
+async def test_an_unknown_phone_column_is_chosen_and_what_is_left_out_is_shown(person):
+    file = ("a.csv", '"Nome","Linha","Email"\n"Ana","+55 31 98888-0001","não tem"'.encode())
+    page = await (await person.open("/contacts/import")).submit("Preview", file=file)
+    page = await page.submit("Preview", file=file, phone_column="Linha")
+    assert page.texts("table[@id='left-out']/tr") == ["2Ananão tem Email"]
+    assert (await page.submit("Import 1 row", file=file)).texts("dd") == ["1", "0", "0", "0"]
+
+
 async def test_only_an_owner_exports_and_erases(person, new_person, office):
     await office.receive("Oi")
     path = f"/contacts/{(await office.contact()).id}"

@@ -28,7 +28,7 @@ app = typer.Typer(add_completion=False)
 @on_event_loop
 async def import_(
     workspace: Workspace,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or XLSX, with a column of phone numbers.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or XLSX with a phone column, or vCard.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and store nothing.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace values and stages that contacts have.")
@@ -113,6 +113,10 @@ def _show_results(lines: Sequence[Line], dry_run: bool) -> None:
             say((f"Row {number}: skipped: ", "yellow"), result.problem)
         elif result.repeated:
             say(f"Row {number}: the same contact as an earlier row, so it only fills gaps")
+    for line in sorted(lines, key=lambda line: line.number):
+        if line.left_out and line.result is not None and line.result.outcome != pb.IMPORT_OUTCOME_SKIPPED:
+            values = ", ".join(f"{column} {shortened(value, 60)!r}" for column, value in line.left_out)
+            say((f"Row {line.number}: left out: ", "yellow"), values)
     if kept := [(number, result.kept) for number, result in results if result.kept and not result.repeated]:
         columns = ", ".join(dict.fromkeys(column for _, own in kept for column in own))
         rows = shortened(", ".join(str(number) for number, _ in kept[:100]), 80)

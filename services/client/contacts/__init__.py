@@ -3,6 +3,15 @@
 from ...extraction import Unreadable
 from .exporting import contacts_csv
 from .importing import import_lines
-from .reading import ContactList, Line, Options, read_contacts
+from .reading import ContactList, Line, NoPhoneColumn, Options, read_contacts
 
-__all__ = ["ContactList", "Line", "Options", "Unreadable", "contacts_csv", "import_lines", "read_contacts"]
+__all__ = [
+    "ContactList",
+    "Line",
+    "NoPhoneColumn",
+    "Options",
+    "Unreadable",
+    "contacts_csv",
+    "import_lines",
+    "read_contacts",
+]

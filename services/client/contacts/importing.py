@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import replace
 
 from repasse.v1.sales_pb2 import ImportContactsRequest, ImportRow
 
@@ -27,7 +28,7 @@ async def import_lines(
         filled = ImportContactsRequest(rows=[line.row for line in some])
         filled.MergeFrom(request)
         results = (await client.crm.ImportContacts(filled)).results
-        yield [Line(line.number, line.row, result) for line, result in zip(some, results, strict=True)]
+        yield [replace(line, result=result) for line, result in zip(some, results, strict=True)]
 
 
 def _batches(lines: Sequence[Line]) -> Iterator[list[Line]]:

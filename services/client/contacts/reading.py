@@ -1,4 +1,4 @@
-"""Reads a CSV or XLSX file into the rows of an import. The CRM checks their values."""
+"""Reads a CSV, XLSX or vCard file into the rows of an import. The CRM checks their values."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +9,7 @@ from repasse.v1 import sales_pb2 as pb
 from repasse.v1 import workspace_pb2 as workspace
 
 from ...extraction import Unreadable, check_size
+from ...extraction.decoding import text_in
 from ...extraction.reading import is_office_file
 from ...team import limits
 from ...team.folding import fold
@@ -16,14 +17,21 @@ from ...team.imports import Skip
 from ...translation import _, number
 from ..sheets import unguarded
 from . import dates
-from .cells import Cells
-from .columns import PHONE, Column, columns_of
+from .cells import Cells, LeftOut
+from .columns import PHONE, Column, columns_of, labels_in
+from .vcards import is_vcard, rows_of_cards
 
 MAX_LINES = 200_000
 _MAX_COLUMNS = 500
 _ROWS_TO_FIND_THE_HEADER = 30
+_DIGITS_OF_A_PHONE = 8
 
 Grid = Iterator[list[str]]
+
+
+class NoPhoneColumn(Unreadable):
+    headers: Sequence[str] = ()
+    """Those to choose from, with `Options.columns`. None if the file seems to have no header."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +51,11 @@ class Options:
 @dataclass
 class Line:
     number: int
-    """As a spreadsheet shows it."""
+    """As a spreadsheet shows it, or the card's place in a vCard file."""
     row: pb.ImportRow
     result: pb.ImportResult | None = None
     """Set by `import_lines`, or already here if the row cannot be sent."""
+    left_out: LeftOut = field(default_factory=list)
 
 
 @dataclass
@@ -64,8 +73,13 @@ def read_contacts(content: bytes, file: workspace.WorkspaceFile, options: Option
     """`file` may be the workspace's outline. Raises Unreadable. It can take seconds, so a server uses a worker."""
     check_size(content)
     found = ContactList()
-    grid = _sheet(content, file, options, found) if is_office_file(content) else _delimited(content, file, options)
-    rows = ((at, row) for at, row in enumerate(grid, 1) if any(map(str.strip, row)))
+    if is_office_file(content):
+        numbered = enumerate(_sheet(content, file, options, found), 1)
+    elif is_vcard(text := text_in(content)):
+        numbered = enumerate(rows_of_cards(text))
+    else:
+        numbered = enumerate(_delimited(text, file, options), 1)
+    rows = ((at, row) for at, row in numbered if any(map(str.strip, row)))
     top = list(islice(rows, _ROWS_TO_FIND_THE_HEADER))
     start, columns = _header_in([row for _at, row in top], file, options)
     if not columns:
@@ -82,12 +96,13 @@ def read_contacts(content: bytes, file: workspace.WorkspaceFile, options: Option
     # In a workbook a cell cannot slip into the next column, so one past the header is only a column with no name.
     width = max(filled, default=0) + 1 if is_office_file(content) else len(header)
     found.columns = [(header[place].strip(), str(column)) for place, column in sorted(columns.items())]
+    labels = {label for value, label in labels_in(header).items() if value in columns}
     found.unused = [
         "".join(header[place : place + 1]).strip()[: limits.NAME] or f"#{place + 1}"
-        for place in sorted(filled - columns.keys())[:_MAX_COLUMNS]
+        for place in sorted(filled - columns.keys() - labels)[:_MAX_COLUMNS]
         if place < width
     ]
-    cells = Cells(file, options.region, columns, width)
+    cells = Cells(file, options.region, columns, header + [""] * (width - len(header)), options.columns)
     found.notices += cells.settle_dates(header, [row for _at, row in body], options.date_order)
     # A printed list repeats its header on each page.
     found.lines = [_line(at, row, cells) for at, row in body if row != header]
@@ -96,22 +111,24 @@ def read_contacts(content: bytes, file: workspace.WorkspaceFile, options: Option
 
 def _line(at: int, row: Sequence[str], cells: Cells) -> Line:
     try:
-        return Line(at, cells.row(row))
+        values, left_out = cells.row(row)
+        return Line(at, values, left_out=left_out)
     except Skip as skip:
         return Line(at, pb.ImportRow(), skip.result)
 
 
-def _delimited(content: bytes, file: workspace.WorkspaceFile, options: Options) -> Grid:
+def _delimited(text: str, file: workspace.WorkspaceFile, options: Options) -> Grid:
     """The separator is the one under which the header makes most sense."""
-    from ...extraction.delimited import decoded, rows_of
+    from ...extraction.delimited import likeliest, rows_of, undeclared
 
-    text, separators = decoded(content)
-    best = max(separators, key=lambda each: len(_header_in(_top(rows_of(text, each)), file, options)[1]))
+    text, separators = undeclared(text)
+    known = {each: len(_header_in(_top(rows_of(text, each)), file, options)[1]) for each in separators}
+    best = max(known, key=known.__getitem__) if any(known.values()) else likeliest(text, separators)
     return ([unguarded(cell) for cell in row] for row in rows_of(text, best))
 
 
 def _sheet(content: bytes, file: workspace.WorkspaceFile, options: Options, found: ContactList) -> Grid:
-    from ...extraction.excel import grids
+    from ...extraction.excel import grids, hidden_rows
 
     tops = {name: top for name, grid in grids(content) if (top := _top(grid))}
     if options.sheet:
@@ -128,7 +145,13 @@ def _sheet(content: bytes, file: workspace.WorkspaceFile, options: Options, foun
                 "Only the sheet “%(name)s” is read, and not: %(others)s.", name=fitting[0], others=", ".join(others)
             )
             found.notices.append(said)
-    return next((grid for name, grid in grids(content) if not fitting or name == fitting[0]), iter(()))
+    if not fitting:
+        return iter(())
+    if hidden := hidden_rows(content, fitting[0]):
+        rows = ", ".join(map(str, sorted(hidden)[:10])) + "…" * (len(hidden) > 10)
+        found.notices.append(_("These rows are hidden or filtered out, so they are not read: %(rows)s.", rows=rows))
+    grid = next(grid for name, grid in grids(content) if name == fitting[0])
+    return ([] if at in hidden else row for at, row in enumerate(grid, 1))
 
 
 def _top(grid: Grid) -> list[list[str]]:
@@ -161,8 +184,20 @@ def _header_in(
 def _no_header(rows: Sequence[list[str]]) -> Unreadable:
     if not rows:
         return Unreadable("is empty", sentence=_("It is empty."))
-    first = " | ".join(filter(None, rows[0]))[:200]
-    return Unreadable(
-        f"has no column of phone numbers, headed telefone, celular, whatsapp or phone; it starts {first!r}",
-        sentence=_("No column has the header “phone”, “telefone”, “celular” or “whatsapp”. Add it above the numbers."),
+    widest = max(rows, key=lambda row: sum(map(bool, row)))
+    headers = [cell.strip()[: limits.NAME] for cell in widest[:_MAX_COLUMNS] if cell.strip()]
+    shown = " | ".join(headers)[:300]
+    if any(sum(map(str.isdigit, cell)) >= _DIGITS_OF_A_PHONE for cell in headers):
+        return NoPhoneColumn(
+            f"has no column of phone numbers; add a row of headers, such as nome and telefone, above {shown!r}",
+            sentence=_(
+                "No column has the header “phone”, “telefone”, “celular” or “whatsapp”. Add it above the numbers."
+            ),
+        )
+    fault = NoPhoneColumn(
+        "has no column of phone numbers, headed telefone, celular, whatsapp or phone; "
+        f"name it with --column 'HEADER=phone', from: {shown}",
+        sentence=_("No column has the header “phone”, “telefone”, “celular” or “whatsapp”. Choose it below."),
     )
+    fault.headers = headers
+    return fault

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from repasse.v1 import sales_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...client.contacts import ContactList, Line, Options, Unreadable, import_lines
+from ...client.contacts import ContactList, Line, NoPhoneColumn, Options, Unreadable, import_lines
 from ...client.contacts.dates import Order
 from ...extraction import MAX_BYTES
 from ...runtime import errors
@@ -51,6 +51,8 @@ class Run:
     lines: defaultdict[str, list[Line]] = field(default_factory=lambda: defaultdict(list))
     """By outcome: `created`, `updated`, `unchanged` or `skipped`."""
     kept: set[str] = field(default_factory=set)
+    partial: list[Line] = field(default_factory=list)
+    """Those that are imported without some value."""
     repeated: int = 0
     stopped: str = ""
 
@@ -61,6 +63,8 @@ class Run:
     def add(self, line: Line) -> None:
         assert line.result is not None
         self.lines[pb.ImportOutcome.Name(line.result.outcome).removeprefix("IMPORT_OUTCOME_").lower()].append(line)
+        if line.left_out and line.result.outcome != pb.IMPORT_OUTCOME_SKIPPED:
+            self.partial.append(line)
         self.repeated += line.result.repeated
         if not line.result.repeated:
             self.kept.update(line.result.kept)
@@ -83,10 +87,14 @@ async def send(context: RequestContext) -> Response:
         for name in context.form
         if is_previewed and name.startswith("column.") and context.text(name) != _AS_FOUND
     }
+    if is_previewed and (phone_column := context.text("phone_column")):
+        columns[phone_column] = "phone"
     region, funnel, sheet, dates = map(context.text, ("region", "funnel", "sheet", "dates"))
     options = Options(region, funnel, sheet, _ORDERS.get(dates), columns)
     try:
         found = await sheets.read(context, content, options)
+    except NoPhoneColumn as why:
+        return HTMLResponse(_page(context, unreadable=why.sentence, headers=why.headers, digest=digest))
     except Unreadable as why:
         return HTMLResponse(_page(context, unreadable=why.sentence))
     is_preview = not (is_previewed and context.text("store"))
@@ -133,13 +141,21 @@ def _readings(found: ContactList, chosen: Mapping[str, str], file: WorkspaceFile
     return readings
 
 
-def _page(context: RequestContext, run: Run | None = None, unreadable: str | None = None) -> str:
+def _page(
+    context: RequestContext,
+    run: Run | None = None,
+    unreadable: str | None = None,
+    headers: Sequence[str] = (),
+    digest: str = "",
+) -> str:
     names = Locale.parse(locale()).territories
     regions = [(code, str(names.get(code, code))) for code in phonenumbers.SUPPORTED_REGIONS]
     return context.render(
         "contacts/import.html",
         run=run,
         unreadable=unreadable,
+        headers=[(header, header) for header in headers],
+        digest=run.digest if run else digest,
         regions=sorted(regions, key=lambda region: fold(region[1])),
         region=context.text("region") if context.form else sheets.region_of(context),
         max_rows=sheets.MAX_ROWS,

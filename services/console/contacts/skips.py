@@ -10,6 +10,8 @@ KINDS = {
     "phone": N_("Phone"),
     "area_code": N_("Area code"),
     "name": N_("Name"),
+    "first_name": N_("First name"),
+    "middle_name": N_("Middle name"),
     "last_name": N_("Last name"),
     "email": N_("Email"),
     "tags": N_("Tags"),
