@@ -1,6 +1,8 @@
 """The `repasse` command. Each subcommand is a module with an `app`, imported only when it is asked for."""
 
 import importlib
+import os
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
@@ -58,6 +60,14 @@ class _Group(TyperGroup):
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_MODULES)
+
+    def main(self, args: Any = None, *rest: Any, **options: Any) -> Any:
+        # Under an ASCII locale, Python garbles the accents of arguments and files' names, unless in UTF-8 mode.
+        if args is None and sys.getfilesystemencoding() == "ascii":
+            program = f"from {__name__} import app; app(prog_name='repasse')"
+            command = [sys.executable, "-P", "-X", "utf8", "-c", program, *sys.argv[1:]]
+            os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
+        return super().main(args, *rest, **options)
 
     def invoke(self, ctx: Any) -> Any:
         use_utf8()

@@ -1,5 +1,9 @@
 """`validate` and `review`, which need no server."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 FAULTY = """\
@@ -41,7 +45,7 @@ async def test_a_warning_does_not_fail_the_file(offline, team):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "No such file"), ("agents: [", "team.yaml:"), ("name: Recepção".encode("cp1252"), "UTF-8")],
+    [(None, "No such file"), ("agents: [", "team.yaml:"), ("name: Recepção".encode("mac_roman"), "UTF-8")],
 )
 async def test_an_unreadable_file_is_one_fault_that_names_the_cause(offline, content, cause):
     if content:
@@ -61,3 +65,15 @@ async def test_review_draws_the_team_with_its_costs_in_either_language(offline, 
 async def test_review_refuses_a_file_with_faults(offline):
     result = await offline("review", offline.write("team.yaml", FAULTY), status=1)
     assert result.out == "" and result.err.endswith("4 faults.\n")
+
+
+def test_accents_in_names_and_output_survive_an_ascii_locale(tmp_path):
+    (tmp_path / "preços.md").write_text("![](a.png) Avaliação", "utf-8")
+    agents = "agents: [{id: a, name: A, model: openai/a, knowledge: [a]}]"
+    text = f"workspace: loja\nknowledge: [{{name: a, documents: [preços.md]}}]\n{agents}"
+    (tmp_path / "clínica.yaml").write_text(text, "utf-8")
+    command = [Path(sys.executable).with_name("repasse"), "validate", "clínica.yaml"]
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    said = subprocess.run(command, cwd=tmp_path, env=locale, stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+    assert "clínica.yaml:2" in said.decode()
+    assert "'preços.md' is read without the images" in said.decode()

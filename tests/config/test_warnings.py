@@ -22,6 +22,7 @@ CLAUDE = "anthropic/claude-haiku-5-5"
         (team(llm(model=CLAUDE, temperature=0.7)), "agents[0].temperature", "is not sent"),
         (team(llm("Ana", llm(model="", top_p=1), model=CLAUDE)), "agents[0].sub_agents[0].top_p", CLAUDE),
         (team(llm(failure_reply="Desculpe, {{contact.name}}")), "agents[0].failure_reply", "no template"),
+        (team(llm(instruction="./prompts/bia.md")), "agents[0].instruction", "looks like a file's path"),
         (with_tool(llm()), "tools[0]", "no agent lists 'cep'"),
         (with_tool(timeout=seconds(60)), "agents[0].timeout", "is 30s, which ends a call to 'cep'"),
         (team(scripts=[{"name": "ana"}]), "scripts[0]", "never runs"),
@@ -40,6 +41,7 @@ async def test_a_warning_names_its_field_and_stops_nothing(tenant, file, field, 
         team(llm(model=CLAUDE)),
         team(llm(fallback_models=["scripted/reserva"]), scripts=[{"name": "Reserva"}]),
         team(llm(temperature=0.2)),
+        team(llm(instruction="Envie o link example.com/tabela.pdf")),
         team(router(owner("Sofia", "*"), owner("Aurora", "Closer"))),
         team(router(owner("Sofia", "*"), llm(), fallback="Ana")),
         team(router(owner("A", "*"), llm("B", owner("C", "Closer"), act_when={"stages": ["Closer"]}))),
@@ -56,3 +58,8 @@ async def test_a_missing_secret_draws_a_warning_until_it_is_set(tenant):
     assert fields_of((await tenant.ValidateFile(file=file)).warnings) == ["tools[0].headers.Authorization"]
     await tenant.SetSecret(name="TOKEN", value="x")
     assert fields_of((await tenant.ValidateFile(file=file)).warnings) == []
+
+
+@pytest.mark.parametrize("path", ["bia.md", "prompts\\Bia nova.TXT\n", "@prompts/bia.md", "../prompts/bia"])
+def test_a_path_is_known_in_its_other_forms(path):
+    assert fields_of(validate(team(llm(instruction=path))).warnings) == ["agents[0].instruction"]

@@ -43,9 +43,33 @@ def test_a_file_means_the_same_however_it_was_saved(load, how):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_named_as_the_cause(load, encoding):
-    (fault,) = load(CLEAN.encode(encoding, "ignore")).faults
-    assert fault.message == "team.yaml is not UTF-8 text; save it as UTF-8"
+def test_windows_encodings_are_read(load, encoding):
+    assert load(CLEAN.encode(encoding, "ignore")).file.agents[0].name.startswith("João")
+
+
+def test_another_encoding_is_named_as_the_cause(load):
+    (fault,) = load(CLEAN.replace("três", "3").encode("mac_roman", "ignore")).faults
+    assert fault.message.startswith("team.yaml has garbled accents, as in '  - name: Jo‹o ' on line 3")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Use quando: pedirem outro dia", None),
+        ("Para o pedido #12", None),
+        ('"Remarcar" ou [adiar]:', None),
+        ("*Sempre*: de manhã\n  ou à tarde # nota", "*Sempre*: de manhã ou à tarde"),
+        ("'Entre aspas: d''água' # nota", "Entre aspas: d'água"),
+    ],
+)
+def test_a_skills_description_is_prose(load, typed, meant):
+    loaded = load("skills: [s]", {"s/SKILL.md": f"---\nName: s\nhint: [a] [b]\ndescription: {typed}\n---\nA"})
+    assert (loaded.faults, loaded.file.skills) == ([], [Skill(name="s", description=meant or typed, body="A")])
+
+
+def test_a_name_is_found_however_its_accents_are_stored(load):
+    loaded = load("knowledge: [documents: [preço.md]]", {"prec\u0327o.md": MANUAL})
+    assert loaded.file.knowledge[0].documents[0].content == MANUAL
 
 
 def test_a_path_that_is_no_file_is_a_fault(tmp_path):
@@ -85,7 +109,7 @@ def test_a_skill_is_read_from_its_file_or_its_folder(load, path, saved):
         ("knowledge: [documents: [docs]]", {"docs/a.md": "a"}, "there is no file"),
         ("skills: [s]", {"s/README.md": "a"}, "SKILL.md"),
         ("skills: [s]", {"s/SKILL.md": "# Passos"}, "between two lines of ---"),
-        ("skills: [s]", {"s/SKILL.md": "---\nname: s\ndescription: Use: sempre\n---\nA"}, "at its line 3"),
+        ("skills: [s]", {"s/SKILL.md": "---\nname: s\ndescription Use sempre\nb: c\n---\nA"}, "at its line 4"),
     ],
 )
 def test_a_file_that_cannot_be_used_is_a_fault_where_it_is_named(load, text, others, words):

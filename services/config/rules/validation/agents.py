@@ -17,6 +17,11 @@ from .models import check_model_name
 from .tools import check_approval
 
 _COLOR = re.compile(r"#[0-9a-fA-F]{6}")
+_PATH = re.compile(
+    r"(?:@|file:|!include )?\s?(?:(?:[.~]{0,2}[/\\]|[a-z]:\\)[^\n]{1,250}|\S{1,250}|[\w-]+[/\\][^\n]{1,250})"
+    r"\.(?:md|markdown|txt|prompt|j2|jinja2?|ya?ml|json|docx?|pdf)|\.{1,2}[/\\]\S{1,250}",
+    re.IGNORECASE,
+)
 _MAX_TOKENS = 1_000_000
 _MAX_FALLBACK_MODELS = 5
 
@@ -81,9 +86,20 @@ def check_agent(checks: Checks, node: AgentNode, stages: list[str] | None) -> No
     checks.schema(f"{at}.output_schema", agent.output_schema)
     if agents.is_llm(agent):
         _check_model(checks, node)
+        check_not_a_path(checks, f"{at}.instruction", agent.instruction)
+        check_not_a_path(checks, f"{at}.user_message_template", agent.user_message_template)
     if agents.is_llm(agent) and not agents.is_routing_only(agent):
         _check_lists(checks, node)
         _check_crm(checks, f"{at}.crm", agent.crm, stages)
+
+
+def check_not_a_path(checks: Checks, field: str, text: str) -> None:
+    if _PATH.fullmatch(text.strip()):
+        checks.warn(
+            field,
+            f"{quoted(text.strip())} looks like a file's path, and the model gets just that; put the file's text here",
+            sentence=_("This looks like a file's path, and the file is not read. Paste its text here."),
+        )
 
 
 def _check_placement(checks: Checks, node: AgentNode) -> None:

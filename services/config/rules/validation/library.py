@@ -13,6 +13,7 @@ from ....team.json_schema import parse_json
 from ....team.stages import stage_names
 from ....translation import N_, _
 from ..tree import AgentNode
+from .agents import check_not_a_path
 from .checks import HOUR, NAME, NAME_RULE, Checks, cut, each, quoted
 
 _SKILL_NAME = re.compile(r"[a-z0-9-]{1,64}")
@@ -27,6 +28,7 @@ def check_library(checks: Checks, roots: list[AgentNode]) -> None:
         checks.form(f"{at}.name", skill.name, _SKILL_NAME, N_("use 1-64 lower-case letters, digits or '-'"))
         checks.required(f"{at}.description", skill.description, "the model reads it to know when to load the skill")
         checks.required(f"{at}.body", skill.body, "the skill's instructions")
+        check_not_a_path(checks, f"{at}.body", skill.body)
 
     checks.unique((f"{at}.name", base.name) for at, base in each("knowledge", file.knowledge))
     for at, base in each("knowledge", file.knowledge):
