@@ -9,6 +9,7 @@ REASONS = {
     "CONTACT_NOT_FOUND": N_("There is no such contact. It may have been erased."),
     "CONVERSATION_NOT_FOUND": N_("There is no such conversation. Its contact may have been erased."),
     "VERSION_NOT_FOUND": N_("There is no such version."),
+    "VERSION_DELETED": N_("That version was deleted for its age. Choose a later one."),
     "WORKSPACE_NOT_FOUND": N_("There is no workspace of that name."),
     "AGENT_NOT_FOUND": N_("There is no such agent. It may have been removed or renamed."),
     "ALREADY_ASSIGNED": N_("Someone else already has this conversation."),

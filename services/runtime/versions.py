@@ -67,10 +67,10 @@ class Versions:
         workspace, number = key
         try:
             found = await self._config.GetVersion(GetVersionRequest(workspace=workspace, version=number))
-        except NotFound:
-            if workspace == owning_workspace(workspace):
+        except NotFound as error:
+            if workspace == owning_workspace(workspace) and error.reason != "VERSION_DELETED":
                 raise
-            # A sandbox keeps only its latest versions, and a turn that has outlived its own must still end.
+            # Old versions are deleted, and a turn that has outlived its version must still end.
             found = await self._config.GetVersion(GetVersionRequest(workspace=workspace))
         for listener in self.listeners:
             listener(found.version)

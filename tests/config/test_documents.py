@@ -1,39 +1,23 @@
 """A knowledge base's documents."""
 
 import hashlib
-import io
 
 import pytest
-from pypdf import PdfWriter
-from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from repasse.config.rules.validation import validate
 from repasse.config.service import MIGRATIONS
 from repasse.config.storage import sweep
+from repasse.extraction.passages import passages_of
+from repasse.internal.v1.config_pb2 import ClaimEmbeddingRequest, ReleaseEmbeddingRequest
 from repasse.runtime.database import open_database
-from tests.config.office_files import workbook
+from repasse.runtime.errors import NotFound
+from repasse.v1.workspace_pb2 import Retention
+from tests.config.office_files import pdf, workbook
 from tests.config.teams import fields_of, with_documents
 from tests.support.refusals import refused
 
 FIELD = "knowledge[0].documents[0]"
 MANUAL = {"path": "manual.md", "content": "# Horários\n\nAos sábados.".encode()}
-
-
-def pdf(*pages, password=None):
-    def names(**entries):
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
-
-    writer, file = PdfWriter(), io.BytesIO()
-    font = {"Type": "/Font", "Subtype": "/Type1", "BaseFont": "/Helvetica", "Encoding": "/WinAnsiEncoding"}
-    for text in pages:
-        page, stream = writer.add_blank_page(200, 200), StreamObject()
-        stream.set_data(f"BT /F 12 Tf 10 100 Td ({text}) Tj ET".encode("cp1252"))
-        page[NameObject("/Resources")] = names(Font=names(F=names(**{k: NameObject(v) for k, v in font.items()})))
-        page.replace_contents(stream)
-    if password is not None:
-        writer.encrypt(password, "owner", algorithm="AES-128")
-    writer.write(file)
-    return file.getvalue()
 
 
 def hash_of(content):
@@ -53,7 +37,7 @@ READABLE = {
 UNREADABLE = {
     "empty.md": (b"", "is empty"),
     "blank.md": (b" \n", "holds no text"),
-    "latin.txt": ("ação".encode("cp1252"), "save it as UTF-8"),
+    "mac.txt": ("ação".encode("mac_roman"), "save it as UTF-8"),
     "binary.txt": (b"a\0b", "U+0000"),
     "long.txt": (b"a" * 5_000_001, "more than 5,000,000 characters"),
     "heavy.pdf": (b"a" * 20_000_001, "the limit is 20,000,000"),
@@ -199,3 +183,41 @@ async def test_a_shared_file_is_kept_while_something_refers_to_it(tenant, databa
     for _ in range(2):
         await sweep.sweep(database)
     assert await held(tenant, "published", "drafted", "dropped") == ["published", "drafted"]
+
+
+async def test_old_versions_go_with_the_documents_and_vectors_that_only_they_hold(stack, tenant, database, monkeypatch):
+    def edition(text, **retention):
+        file = note(f"# A\nSempre\n# B\n{text}")
+        file.embedding_model = model
+        file.retention.CopyFrom(Retention(**retention))
+        return file
+
+    async def swept():
+        for _ in range(2):
+            await sweep.sweep(database)
+        return [version.number for version in (await tenant.ListVersions()).versions]
+
+    monkeypatch.setattr(sweep, "UNUSED_SECONDS", 0)
+    monkeypatch.setattr(sweep, "KEPT_VERSIONS", 2)
+    model, texts = "openai/text-embedding-3-small", [f"# A\nSempre\n# B\n{text}" for text in ("um", "dois", "três")]
+    keys = list(dict.fromkeys(passage.key for text in texts for passage in passages_of("a.md", [text])))
+    first = edition("um")
+    first.files.add(name="a", description="A", path="a.txt", content=b"sent")
+    for file in (first, edition("dois"), edition("três")):
+        await tenant.Publish(file=file)
+        job = (await stack.peers.config_internal.ClaimEmbedding(ClaimEmbeddingRequest())).job
+        await stack.peers.config_internal.ReleaseEmbedding(ReleaseEmbeddingRequest(job=job, done=True))
+    await tenant.WriteVectors(model=model, vectors=dict.fromkeys(keys, b"123"))
+    assert await swept() == [3, 2, 1]
+
+    await tenant.Publish(file=edition("um", versions={"nanos": 1_000_000}))
+    assert await swept() == [4, 3]
+    assert (await tenant.FindMissingVectors(model=model, keys=keys)).keys == [keys[2]]
+    with refused("DOCUMENT_NOT_FOUND"):
+        await tenant.GetDocument(sha256=hash_of(texts[1].encode()))
+    for kept in (texts[0].encode(), texts[2].encode(), b"sent"):
+        assert (await tenant.GetDocument(sha256=hash_of(kept))).content == kept
+    with pytest.raises(NotFound, match="deleted for its age; the oldest that is kept is 3"):
+        await tenant.Rollback(version=2)
+    assert (await stack.peers.versions.numbered(tenant.workspace, 2)).number == 4
+    assert (await tenant.Rollback(version=3)).version.number == 5

@@ -58,6 +58,18 @@ async def test_a_lease_that_ends_passes_on_until_the_attempts_are_used_up(tenant
     assert (await claim()).path == "a.md"
 
 
+async def test_a_document_that_stops_its_executor_goes_behind_the_others(tenant, claim, release, monkeypatch):
+    await tenant.Publish(file=library("a", "b"))
+    with monkeypatch.context() as patch:
+        patch.setattr(embeddings, "LEASE_SECONDS", 0)
+        fatal = await claim()
+    await release(other := await claim(), done=True)
+    assert other.path != fatal.path
+    assert "executor stopped" in (await tenant.CheckEmbeddings(model=MODEL, sha256s=[fatal.sha256])).error
+    await release(again := await claim(), done=True)
+    assert (again.path, again.attempts) == (fatal.path, 2)
+
+
 async def test_a_failure_rests_the_whole_workspace(tenant, claim, release):
     await tenant.Publish(file=library("a", "b"))
     await release(job := await claim(), error="busy", retry_after_seconds=600)

@@ -6,6 +6,7 @@ from repasse.client.files import load_text
 from repasse.console.editor import workers
 from repasse.console.editor.changes import changes
 from tests.console.office import SOFIA, team
+from tests.support.storage import sql
 
 
 async def instruct(person, text):
@@ -126,3 +127,11 @@ def test_a_removed_agent_shows_what_it_held():
     file = team()
     del file.agents[0].sub_agents[0]
     assert ("removed", "Sofia", "Instruction", [("removed", "Qualify.")]) in differences(file)
+
+
+async def test_the_oldest_version_that_is_kept_opens_without_the_one_before_it(stack, person, office):
+    await instruct(person, "Be kind.")
+    await (await person.open("/review")).submit("Publish")
+    await sql(stack, "config", f"DELETE FROM config_versions WHERE workspace = '{office.workspace}' AND number = 1")
+    assert "What the oldest version that is kept holds" in (await person.open("/versions/2")).text
+    assert "deleted for its age" in (await person.open("/versions/1/rollback")).text

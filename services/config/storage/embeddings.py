@@ -1,6 +1,7 @@
 """The work of embedding published documents: a job for each document and model, which executors claim.
 
-A workspace's jobs share an ordering key, so it has one claim at a time.
+A workspace's jobs share an ordering key, so it has one claim at a time. A job has a body while it is claimed, so one
+that is found with a body lost its executor.
 """
 
 from sqlalchemy import BigInteger, bindparam, delete, select, update
@@ -34,6 +35,7 @@ _ONE = _OWN, bindparam("job") == _JOB_ID
 _ALL = select(_JOB_ID, c.is_done, c.error).where(_OWN)
 _ADD = insert(embeddings).on_conflict_do_nothing()
 _DROP = delete(embeddings).where(*_ONE)
+_FORGET = delete(embeddings).where(_OWN, c.sha256 == bindparam("hash")).returning(_JOB_ID)
 _SET = update(embeddings).where(*_ONE)
 _REST = (
     update(JOBS.table)
@@ -71,12 +73,29 @@ async def plan(queries: Queries, workspace: str, file: WorkspaceFile) -> None:
 async def claim(database: Database) -> EmbeddingJob | None:
     for workspace in await JOBS.workspaces_due(database, [_KIND]):
         while job := await JOBS.claim(database, workspace, [_KIND], LEASE_SECONDS):
-            if job.attempts <= MAX_ATTEMPTS:
+            if job.body:
+                await _put_back(database, job)
+            elif await JOBS.save(database, job, b"claimed"):
                 claimed = EmbeddingJob(fence=job.fence, attempts=job.attempts)
                 claimed.workspace, claimed.model, claimed.sha256, claimed.path = _document_of(job.id).values()
                 return claimed
-            await JOBS.finish(database, job)
     return None
+
+
+async def _put_back(database: Database, job: Job) -> None:
+    """The document may be what stopped its executor, so the others go first, and for longer each time."""
+    attempts = job.attempts - 1
+    async with database.transaction() as queries:
+        await workspaces.get(queries, job.workspace, lock=True)
+        if await _end_attempt(queries, job, attempts, LEASE_SECONDS * (attempts - 1), is_done=False):
+            await queries.run(_SET, home=job.workspace, job=job.id, error="its executor stopped, or did not answer")
+
+
+async def _end_attempt(queries: Queries, job: Job, attempts: int, wait: float, *, is_done: bool) -> bool:
+    """Says whether the job was still held."""
+    if is_done or attempts >= MAX_ATTEMPTS:
+        return await JOBS.finish(queries, job)
+    return await JOBS.save(queries, job, b"") and await JOBS.postpone(queries, job, wait, attempts, requeue=True)
 
 
 async def release(database: Database, outcome: ReleaseEmbeddingRequest) -> None:
@@ -89,11 +108,7 @@ async def release(database: Database, outcome: ReleaseEmbeddingRequest) -> None:
         wait = min(max(wait_after(attempts, FIRST_WAIT_SECONDS), outcome.retry_after_seconds), _LONGEST_WAIT_SECONDS)
     async with database.transaction() as queries:
         await workspaces.get(queries, home, lock=True)
-        if outcome.done or attempts >= MAX_ATTEMPTS:
-            held = await JOBS.finish(queries, job)
-        else:
-            held = await JOBS.postpone(queries, job, wait, attempts, requeue=True)
-        if held:
+        if await _end_attempt(queries, job, attempts, wait, is_done=outcome.done):
             await queries.run(_SET, home=home, job=job.id, is_done=outcome.done, error=outcome.error)
             # Its other documents would meet the same provider, so they rest too. Other workspaces go first.
             await queries.run(_REST, home=home, wait=int(min(wait, _LONGEST_REST_SECONDS) * SECOND))
@@ -105,6 +120,16 @@ async def check(queries: Queries, workspace: str, model: str, hashes: list[str])
     if failed := next((row for row in rows if row["error"]), None):
         state.error, state.given_up = failed["error"], failed["id"] is None
     return state
+
+
+async def documents_in(queries: Queries, home: str) -> list[dict[str, str]]:
+    """The `model`, `sha256` and `path` of each that has vectors, or is getting them."""
+    return [_document_of(id_) for id_ in sorted(row[0] for row in await queries.rows(_ALL, home=home))]
+
+
+async def forget(queries: Queries, home: str, sha256: str) -> None:
+    for (id_,) in await queries.rows(_FORGET, home=home, hash=sha256):
+        await JOBS.cancel(queries, id_)
 
 
 def _needed_by(home: str, file: WorkspaceFile) -> set[str]:

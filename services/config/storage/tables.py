@@ -64,6 +64,7 @@ versions = Table(
     Column("author", Text, nullable=False, server_default=text("''")),
     Column("key_id", Text, nullable=False, server_default=text("''")),
     flag_column("call_writing_tools"),
+    Column("replace_time", BigInteger),
 )
 
 api_keys = Table(
@@ -113,6 +114,7 @@ document_states = Table(
     Column("unread", Text),
     Column("is_published", Boolean, nullable=False, server_default=false()),
     Column("unused_since", BigInteger),
+    flag_column("was_shared"),
     _of_document(),
 )
 

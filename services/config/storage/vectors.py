@@ -1,8 +1,8 @@
 """Passages' vectors, stored once in each workspace under the model and the hash of the passage."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, delete, func, select
 
 from ...runtime.database import Database, Queries, among, insert
 from .tables import vectors
@@ -11,6 +11,8 @@ _OWN = vectors.c.workspace == bindparam("workspace"), vectors.c.model == bindpar
 _HELD = select(vectors.c.key).where(*_OWN, among(vectors.c.key, "keys"))
 _READ = _HELD.add_columns(vectors.c.vector)
 _SIZE = select(func.length(vectors.c.vector)).where(*_OWN).order_by(vectors.c.key).limit(1)
+_OF_WORKSPACE = select(vectors.c.model, vectors.c.key).where(_OWN[0])
+_DELETE = delete(vectors).where(*_OWN, among(vectors.c.key, "keys"))
 _ADD = insert(vectors).on_conflict_do_nothing()
 
 
@@ -28,6 +30,17 @@ async def read(queries: Queries, workspace: str, model: str, keys: list[str]) ->
     rows = await queries.rows(_READ, workspace=workspace, model=model, keys=keys)
     held = {row["key"]: row["vector"] for row in rows}
     return [held.get(key, b"") for key in keys]
+
+
+async def keys_by_model(queries: Queries, workspace: str) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for model, key in await queries.rows(_OF_WORKSPACE, workspace=workspace):
+        found.setdefault(model, set()).add(key)
+    return found
+
+
+async def remove(queries: Queries, workspace: str, model: str, keys: Collection[str]) -> None:
+    await queries.run(_DELETE, workspace=workspace, model=model, keys=list(keys))
 
 
 async def add(database: Database, workspace: str, model: str, by_key: Mapping[str, bytes]) -> None:

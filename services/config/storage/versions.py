@@ -1,6 +1,6 @@
 """Published versions, which never change."""
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import BigInteger, bindparam, delete, func, select, update
 
 from repasse.v1.config_pb2 import Version
 
@@ -8,6 +8,7 @@ from ...runtime.database import NOW, Queries, Row, insert
 from ...runtime.errors import NotFound
 from ...runtime.paging import LARGEST_NUMBER, cut_page, read_token
 from ...runtime.times import timestamp
+from ...runtime.workspaces import owning_workspace
 from .tables import versions, workspaces
 
 _OWN = versions.c.workspace == bindparam("workspace")
@@ -28,16 +29,43 @@ _LIST = (
 )
 _ADD = insert(versions).values(create_time=NOW).returning(versions.c.create_time)
 _DELETE_THROUGH = delete(versions).where(_OWN, versions.c.number <= bindparam("through"))
+_REPLACE = (
+    update(versions)
+    .where(versions.c.workspace == bindparam("home"), versions.c.number == bindparam("replaced"))
+    .values(replace_time=NOW)
+)
+_OLDEST = select(func.min(versions.c.number)).where(_OWN)
+_REPLACED = (
+    select(versions.c.number)
+    .where(_OWN, versions.c.number <= bindparam("through"))
+    .where(versions.c.replace_time <= NOW - bindparam("age", type_=BigInteger))
+    .order_by(versions.c.number)
+)
 _MAKE_CURRENT = update(workspaces).where(workspaces.c.name == bindparam("workspace"))
 
 
 async def get(queries: Queries, workspace: str, number: int) -> Version:
     row = await queries.row(_GET, workspace=workspace, number=number)
     if row is None:
+        if workspace == owning_workspace(workspace) and 0 < number < (first := await oldest(queries, workspace)):
+            raise NotFound(
+                f"version {number} of {workspace!r} was deleted for its age; the oldest that is kept is {first}, "
+                "and `retention.versions` says how long they stay",
+                reason="VERSION_DELETED",
+            )
         raise NotFound(f"workspace {workspace!r} has no version {number}", reason="VERSION_NOT_FOUND")
     version = _version(row)
     version.file.ParseFromString(row["file"])
     return version
+
+
+async def oldest(queries: Queries, workspace: str) -> int:
+    return int((await queries.one(_OLDEST, workspace=workspace))[0] or 0)
+
+
+async def replaced(queries: Queries, workspace: str, age: int, through: int) -> list[int]:
+    """The numbers of those that were replaced at least so long ago, oldest first."""
+    return [number for (number,) in await queries.rows(_REPLACED, workspace=workspace, age=age, through=through)]
 
 
 async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[Version], str]:
@@ -60,6 +88,7 @@ async def add(queries: Queries, workspace: str, version: Version) -> Version:
         call_writing_tools=version.call_writing_tools,
         file=version.file.SerializeToString(),
     )
+    await queries.run(_REPLACE, home=workspace, replaced=version.number - 1)
     await queries.run(_MAKE_CURRENT, workspace=workspace, current_version=version.number)
     version.create_time.CopyFrom(timestamp(row["create_time"]))
     return version

@@ -342,6 +342,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("trail_retention", short=True),
             Field("retention.events", example="30d", short=True, rare=True),
             Field("retention.jobs", short=True, rare=True),
+            Field("retention.versions", example="30d", short=True, rare=True),
         ),
     },
 }

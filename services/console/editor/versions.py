@@ -26,7 +26,13 @@ async def show(context: RequestContext) -> Response:
     listing, current = await asyncio.gather(context.api.config.ListVersions(request), context.version())
     version = await context.version(number) if (number := context.number("number")) else current
     base = context.number("base") or max(version.number - 1, 0)
-    old = (await context.version(base)).file if base else WorkspaceFile()
+    try:
+        old = (await context.version(base)).file if base else WorkspaceFile()
+    except errors.NotFound:
+        if context.number("base"):
+            raise
+        # The oldest version that is kept has none before it.
+        base, old = 0, WorkspaceFile()
     stranded = await deals.stranded_in(context, old, version.file) if version.number == current.number else []
     return context.page(
         "editor/versions.html",

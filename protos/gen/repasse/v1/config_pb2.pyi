@@ -1343,7 +1343,7 @@ class RollbackRequest(_message.Message):
     workspace: _builtins.str
     """The workspace's name."""
     version: _builtins.int
-    """The version to go back to. Fails with `VERSION_NOT_FOUND`."""
+    """The version to go back to. Fails with `VERSION_NOT_FOUND` or `VERSION_DELETED`."""
     def __init__(
         self,
         *,

@@ -285,7 +285,7 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetVersion(self, request, context):
-        """Returns a version with its file. Fails with `NOT_PUBLISHED` or `VERSION_NOT_FOUND`.
+        """Returns a version with its file. Fails with `NOT_PUBLISHED`, `VERSION_NOT_FOUND` or `VERSION_DELETED`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

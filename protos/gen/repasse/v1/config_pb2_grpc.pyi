@@ -76,7 +76,7 @@ class ConfigServiceStub:
     follow-ups. The twin shares the workspace's keys, secrets, documents and limits, and has its own contacts.
     """
     GetVersion: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetVersionRequest, _config_pb2.GetVersionResponse]
-    """Returns a version with its file. Fails with `NOT_PUBLISHED` or `VERSION_NOT_FOUND`."""
+    """Returns a version with its file. Fails with `NOT_PUBLISHED`, `VERSION_NOT_FOUND` or `VERSION_DELETED`."""
     ListVersions: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListVersionsRequest, _config_pb2.ListVersionsResponse]
     """Lists versions, newest first, without their files."""
     GetDocument: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetDocumentRequest, _config_pb2.GetDocumentResponse]
@@ -138,7 +138,7 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
     follow-ups. The twin shares the workspace's keys, secrets, documents and limits, and has its own contacts.
     """
     GetVersion: _aio.UnaryUnaryMultiCallable[_config_pb2.GetVersionRequest, _config_pb2.GetVersionResponse]  # type: ignore[assignment]
-    """Returns a version with its file. Fails with `NOT_PUBLISHED` or `VERSION_NOT_FOUND`."""
+    """Returns a version with its file. Fails with `NOT_PUBLISHED`, `VERSION_NOT_FOUND` or `VERSION_DELETED`."""
     ListVersions: _aio.UnaryUnaryMultiCallable[_config_pb2.ListVersionsRequest, _config_pb2.ListVersionsResponse]  # type: ignore[assignment]
     """Lists versions, newest first, without their files."""
     GetDocument: _aio.UnaryUnaryMultiCallable[_config_pb2.GetDocumentRequest, _config_pb2.GetDocumentResponse]  # type: ignore[assignment]
@@ -305,7 +305,7 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.GetVersionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.GetVersionResponse, _abc.Awaitable[_config_pb2.GetVersionResponse]]:
-        """Returns a version with its file. Fails with `NOT_PUBLISHED` or `VERSION_NOT_FOUND`."""
+        """Returns a version with its file. Fails with `NOT_PUBLISHED`, `VERSION_NOT_FOUND` or `VERSION_DELETED`."""
 
     @_abc_1.abstractmethod
     def ListVersions(

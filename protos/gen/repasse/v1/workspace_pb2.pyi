@@ -554,6 +554,7 @@ class Retention(_message.Message):
     MEDIA_FIELD_NUMBER: _builtins.int
     JOBS_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
+    VERSIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def messages(self) -> _duration_pb2.Duration:
         """Messages, with their turns and files. Unset: until the contact is erased."""
@@ -570,6 +571,10 @@ class Retention(_message.Message):
     def events(self) -> _duration_pb2.Duration:
         """Events. Default 30 days."""
 
+    @_builtins.property
+    def versions(self) -> _duration_pb2.Duration:
+        """Versions, from when they are replaced, with the documents that only they hold. The latest 10 stay. Default 30 days."""
+
     def __init__(
         self,
         *,
@@ -577,10 +582,11 @@ class Retention(_message.Message):
         media: _duration_pb2.Duration | None = ...,
         jobs: _duration_pb2.Duration | None = ...,
         events: _duration_pb2.Duration | None = ...,
+        versions: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "jobs", b"jobs", "media", b"media", "messages", b"messages"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "jobs", b"jobs", "media", b"media", "messages", b"messages", "versions", b"versions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "jobs", b"jobs", "media", b"media", "messages", b"messages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "jobs", b"jobs", "media", b"media", "messages", b"messages", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

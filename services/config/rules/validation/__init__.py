@@ -88,9 +88,9 @@ def _check_file(checks: Checks) -> None:
 
 def _check_retention(checks: Checks) -> None:
     retention = checks.file.retention
-    for kept in ("messages", "media", "jobs", "events"):
+    for kept in ("messages", "media", "jobs", "events", "versions"):
         checks.span("retention", retention, kept, limit=3_650 * DAY)
-    for kept in ("messages", "media"):
+    for kept in ("messages", "media", "versions"):
         if 0 < getattr(retention, kept).seconds < DAY:
             checks.warn(
                 f"retention.{kept}",
