@@ -5,7 +5,6 @@ import time
 import aiohttp
 
 from repasse.v1 import router_pb2
-from repasse.v1.config_pb2 import PublishRequest
 from tests.channels.stand_ins.whatsapp import PHONE
 from tests.router.office import Office, agent
 from tests.support.stack import ADMIN_KEY
@@ -104,7 +103,4 @@ class Desk(Office):
         if "url" in vars(self):
             await self.settled()
             await eventually(is_answered)
-            file = self.file(agent("Sofia"))
-            await self.stack.config.Publish(
-                PublishRequest(workspace=self.workspace, file=file, abandon_conversations=True)
-            )
+            await self.publish(agent("Sofia"), abandon=True)

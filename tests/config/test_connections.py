@@ -33,6 +33,7 @@ agents:
 CONTENT = b"Limpeza: 90"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
 WHATSAPP = "connections[0].whatsapp"
+TEMPLATE = f"{WHATSAPP}.templates[0]"
 
 
 def file_of(workspace="loja"):
@@ -67,6 +68,13 @@ def test_the_file_is_sound_is_reviewed_and_is_written_by_hash():
         ("secret.APP", "contact.name", f"{WHATSAPP}.app_secret"),
         ("contact.name", "secret.APP", f"{WHATSAPP}.templates[0].parameters[0]"),
         ("stages: [Closer]", "stages: [Fim]", f"{WHATSAPP}.templates[0].stages[0]"),
+        ("stages: [Closer]", "named_parameters: {nome: Ana}", f"{TEMPLATE}.named_parameters"),
+        ("stages: [Closer]", "header: {parameters: [a], image: 'https://a.test/a'}", f"{TEMPLATE}.header"),
+        ("stages: [Closer]", "header: {image: foto.png}", f"{TEMPLATE}.header.image"),
+        ("stages: [Closer]", "header: {named_parameters: {Nome: a}}", f"{TEMPLATE}.header.named_parameters.Nome"),
+        ("stages: [Closer]", "buttons: {urls: {'11': a}}", f"{TEMPLATE}.buttons.urls.11"),
+        ("stages: [Closer]", "buttons: {urls: {'1': a}, codes: {'1': b}}", f"{TEMPLATE}.buttons.codes.1"),
+        ("id: sofia,", "id: sofia, renamed_from: sofia,", "agents[0].renamed_from"),
         ("[Closer]}]", "[]}, {name: outra}]", f"{WHATSAPP}.templates[1]"),
         ("http://127.0.0.1:9", "127.0.0.1", "connections[1].chatwoot.url"),
         (":9", ":9/?a=b", "connections[1].chatwoot.url"),

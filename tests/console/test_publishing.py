@@ -41,6 +41,17 @@ async def test_a_draft_that_changed_after_its_review_is_neither_published_nor_di
     assert (await office.live()).number == 1
 
 
+async def test_a_main_agent_with_conversations_is_dropped_only_on_purpose(person, office):
+    await office.receive("Oi")
+    file = await office.draft()
+    file.agents[0].id = "another"
+    await office.put_in_draft(file)
+    refused = await (await person.open("/review")).submit("Publish")
+    assert ("Drop it anyway" in refused.text, (await office.live()).number) == (True, 1)
+    await refused.submit("Publish", abandon="1")
+    assert (await office.live()).file.agents[0].id == "another"
+
+
 async def test_a_faulty_draft_is_not_published_and_can_be_discarded(person, office):
     await instruct(person, "Use {{nothing}}")
     page = await person.open("/review")

@@ -10,6 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from repasse.team import agents
 from repasse.v1 import crm_pb2, router_pb2, turn_pb2
+from repasse.v1.config_pb2 import PublishRequest
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 from tests.support.fake_model import Answer, FakeModel
 from tests.support.waiting import eventually
@@ -154,8 +155,11 @@ class Office:
                 member.model = member.model or self._model
         return file
 
-    async def publish(self, *roots, **fields):
-        await self.stack.publish(self.file(*roots, **fields), self.workspace)
+    async def publish(self, *roots, abandon=False, **fields):
+        request = PublishRequest(
+            workspace=self.workspace, file=self.file(*roots, **fields), abandon_conversations=abandon
+        )
+        await self.stack.config.Publish(request)
 
     async def send(self, text="oi", address=PHONE, **fields):
         return (await self.SendMessage(text=text, **{"contact": {"address": address}, **fields})).turn

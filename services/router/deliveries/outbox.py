@@ -37,6 +37,7 @@ _DEFAULT_DEADLINE_SECONDS = 30
 _LONGEST_DEADLINE_SECONDS = 600
 _POLL_SECONDS = 0.25
 _PLACES_FOR_EACH_PROACTIVE = 8
+_LONGEST_COMMIT = 60 * SECOND
 
 
 class Outbox:
@@ -49,6 +50,7 @@ class Outbox:
         self._check = LastCheck(database, peers, feed)
         self._streams = Wakeups()
         self._proactive_due: set[str] = set()
+        self._hurried_at: dict[str, int] = {}
         tasks.every(_POLL_SECONDS, self._poll)
 
     async def StreamDeliveries(
@@ -118,17 +120,14 @@ class Outbox:
         self._streams.close()
 
     async def _poll(self) -> None:
-        if not (streams := [key.partition("/") for key in self._streams]):
-            return
-        workspaces, connections = (list({stream[at] for stream in streams}) for at in (0, 2))
-        rows = await deliveries.waiting_for(self._database, workspaces, connections)
-        is_due = {(workspace, connection, bool(last)): due for workspace, connection, last, due in rows}
-        self._proactive_due = {f"{workspace}/{connection}" for workspace, connection, last, due in rows if last and due}
-        for (workspace, connection, last), due in is_due.items():
-            if due and not last and (workspace, connection, True) in is_due:
-                await deliveries.hurry(self._database, workspace, connection)
-            if due:
-                self.wake(workspace, [connection])
+        rows = await deliveries.poll(self._database, self._streams) if self._streams else ()
+        self._proactive_due = {stream for stream, now, _, proactive in rows if proactive and proactive <= now}
+        for stream, now, reply, proactive in rows:
+            if reply and proactive:
+                await deliveries.hurry(self._database, stream, self._hurried_at.get(stream, 0) - _LONGEST_COMMIT)
+                self._hurried_at[stream] = now
+            if (reply and reply <= now) or stream in self._proactive_due:
+                self._streams.wake(stream)
 
 
 def _stream_options(request: StreamDeliveriesRequest) -> tuple[str, int, int]:

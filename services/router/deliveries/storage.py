@@ -1,6 +1,7 @@
 """The outbox's rows. A delivery stays until it is acknowledged, withdrawn or given up."""
 
-from collections.abc import AsyncIterator, Sequence
+import json
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import (
@@ -29,6 +30,7 @@ from repasse.v1.router_pb2 import Delivery
 
 from ...runtime.database import NOW, NewRow, Queries, Row, among
 from ...runtime.database.columns import flag_column, number_column, partial_index, text_column
+from ...runtime.database.expressions import entries
 from ..conversations.state import State
 from ..events.storage import Owner
 from ..replies.channel_formats import window_end
@@ -51,7 +53,7 @@ deliveries = Table(
     Column("body", LargeBinary, nullable=False),
     Index("router_deliveries_order", "conversation_id", "sequence", unique=True),
     Index("router_deliveries_channel", "workspace", "channel", "connection", "goes_last", "offer_at"),
-    Index("router_deliveries_age", "sequence"),
+    Index("router_deliveries_age", "goes_last", "sequence"),
     Index("router_deliveries_connection", "workspace", "connection", "goes_last", "offer_at"),
     partial_index("router_deliveries_expiry", "workspace", "connection", "sequence", where="connection <> ''"),
 )
@@ -130,15 +132,15 @@ _EXTEND = (
     .values(offer_at=NOW + bindparam("span", type_=BigInteger))
     .returning(*_HELD_COLUMNS)
 )
-_WAITING_FOR_STREAMS = (
-    select(c.workspace, c.connection, c.goes_last, func.min(c.offer_at) <= NOW)
-    .where(among(c.workspace, "workspaces"), among(c.connection, "connections"))
-    .group_by(c.workspace, c.connection, c.goes_last)
-)
+_STREAMS = entries("streams").c
+_OF_STREAM = c.workspace == _STREAMS.value, c.connection == func.substr(_STREAMS.key, func.length(_STREAMS.value) + 2)
+_FIRST_DUE = (select(func.min(c.offer_at)).where(*_OF_STREAM, c.goes_last == last) for last in (false(), true()))
+_POLL = select(_STREAMS.key, NOW, *(first.scalar_subquery() for first in _FIRST_DUE))
 _BEHIND = select(_older.conversation_id).where(
     _older.workspace == bindparam("owner"),
     _older.connection == bindparam("of_connection"),
     _older.goes_last == false(),
+    _older.offer_at > bindparam("since", type_=BigInteger),
 )
 _HURRY = (
     update(deliveries)
@@ -165,15 +167,16 @@ _NEXT_CONNECTION = (
 )
 _FIRST = select(c.workspace, c.id).order_by(c.sequence).limit(bindparam("limit"))
 # A stream that holds one may be sending it.
-_EXPIRED = _FIRST.where(c.sequence <= NOW - _MAX_AGE, c.offer_at <= NOW)
+_TOO_OLD = _FIRST.where(c.sequence <= NOW - _MAX_AGE, c.offer_at <= NOW)
+_EXPIRED = _TOO_OLD.where(c.goes_last.in_([false(), true()]))
 _ALL_OF_CONNECTION = _FIRST.where(_CONNECTED, _OWN, _OF_CONNECTION)
-_EXPIRED_OF_CONNECTION = _EXPIRED.where(_CONNECTED, _OWN, _OF_CONNECTION)
+_EXPIRED_OF_CONNECTION = _TOO_OLD.where(_CONNECTED, _OWN, _OF_CONNECTION)
 _IN_CONVERSATION = c.conversation_id == bindparam("conversation_id")
 _WITHDRAW = delete(deliveries).where(_IN_CONVERSATION, c.from_agent, (c.offers == 0) | c.postponed).returning(c.id)
 _STOP = update(deliveries).where(_IN_CONVERSATION, c.from_agent, _CONNECTED).values(withdrawn=true())
 _MOVE = update(deliveries).where(_IN_CONVERSATION)
 _WAITING = select(c.body, c.connection).where(_IN_CONVERSATION).order_by(c.sequence)
-_AGE = select(NOW - func.min(c.sequence)).where(~c.goes_last)
+_AGE = select(NOW - func.min(c.sequence)).where(c.goes_last == false())
 _DELETE = delete(deliveries).where(among(c.conversation_id, "ids"))
 
 
@@ -218,14 +221,15 @@ async def offer(queries: Queries, options: StreamOptions, limit: int, *, last: b
     return offered
 
 
-async def waiting_for(queries: Queries, workspaces: list[str], connections: list[str]) -> Sequence[Row]:
-    """Each workspace, connection and value of `goes_last` that has deliveries, and whether any is due."""
-    return await queries.rows(_WAITING_FOR_STREAMS, workspaces=workspaces, connections=connections)
+async def poll(queries: Queries, streams: Iterable[str]) -> Sequence[Row]:
+    """For each `WORKSPACE/CONNECTION`: itself, the time, and when its first reply and its first other are due."""
+    return await queries.rows(_POLL, streams=json.dumps({stream: stream.partition("/")[0] for stream in streams}))
 
 
-async def hurry(queries: Queries, workspace: str, connection: str) -> None:
-    """A conversation keeps its order, so whatever stands before a reply must go as soon as a reply would."""
-    await queries.run(_HURRY, owner=workspace, of_connection=connection)
+async def hurry(queries: Queries, stream: str, since: int) -> None:
+    """A conversation keeps its order, so whatever stands before a new reply must go as soon as a reply would."""
+    workspace, _, connection = stream.partition("/")
+    await queries.run(_HURRY, owner=workspace, of_connection=connection, since=since)
 
 
 async def still_held(queries: Queries, ids: list[str]) -> set[str]:

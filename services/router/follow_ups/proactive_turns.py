@@ -1,4 +1,4 @@
-"""The turns that no new message starts: after a silence, at a set time, and on a hand-back."""
+"""The turns that no new message starts: after a silence, at a set time, and to answer what waits."""
 
 from dataclasses import replace
 from itertools import takewhile
@@ -86,7 +86,7 @@ async def _tell_outcome(state: State, scheduled: ScheduledFollowUp, context: Con
 async def _answer_waiting(state: State, context: Context) -> ProactiveResult:
     """What the contact wrote since the business last did stands for the turn's messages."""
     inputs, root = context.inputs, Member.of_root(context.inputs.root)
-    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "on a hand-back")
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "to answer what was waiting")
     since = takewhile(lambda message: message.author == AUTHOR_CONTACT or message.automatic, reversed(inputs.history))
     if not (waiting := [message for message in since if not message.automatic][::-1]):
         return ProactiveResult(Answer("", root))

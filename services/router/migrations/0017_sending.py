@@ -13,8 +13,9 @@ def upgrade() -> None:
     op.add_column(_OUTBOX, sa.Column("conditions", sa.LargeBinary))
     for name in ("withdrawn", "goes_last"):
         op.add_column(_OUTBOX, sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false()))
-    for name in ("offer", "channel", "connection"):
+    for name in ("offer", "age", "channel", "connection"):
         op.drop_index(f"{_OUTBOX}_{name}")
+    op.create_index(f"{_OUTBOX}_age", _OUTBOX, ["goes_last", "sequence"])
     op.create_index(f"{_OUTBOX}_channel", _OUTBOX, ["workspace", "channel", "connection", "goes_last", "offer_at"])
     op.create_index(f"{_OUTBOX}_connection", _OUTBOX, ["workspace", "connection", "goes_last", "offer_at"])
 

@@ -5,14 +5,15 @@ from itertools import takewhile
 
 from sqlalchemy import bindparam, select, text
 
+from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, WAITING_REASON_CAPPED, WAITING_REASON_FAILED
-from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database, Queries, among
 from ...runtime.errors import NotFound
 from ...runtime.tasks import Tasks
 from ...runtime.versions import Versions
 from ...runtime.workspaces import owning_workspace
+from ...team.names import connection_with_id
 from ...team.spending import is_spent
 from ..conversations import messages
 from ..conversations.state import State
@@ -54,25 +55,26 @@ class CappedConversations:
                     await self._resume_oldest(workspace)
 
     async def _resume_oldest(self, workspace: str) -> None:
-        file = (await self._versions.current(workspace)).file
+        version = await self._versions.current(workspace)
         for (id_,) in await self._database.rows(_OLDEST, owner=workspace):
             async with changing(self._database, workspace, id_) as (transaction, family):
-                await _resume(transaction, states := [change.state for change in family], file)
+                await _resume(transaction, states := [change.state for change in family], version)
             self._scheduler.act_on(states)
 
 
-async def _resume(transaction: Queries, family: list[State], file: WorkspaceFile) -> None:
+async def _resume(transaction: Queries, family: list[State], version: Version) -> None:
     state = family[0]
     if state.queue_reason != WAITING_REASON_CAPPED or not state.is_idle:
         return
     history = await messages.history(transaction, family, state.clock, MESSAGES_PER_TURN)
-    latest_first = (placed.message for placed in reversed(history))
+    latest_first = (placed.message for placed in reversed(history) if not placed.message.automatic)
     unanswered = list(takewhile(lambda message: message.author == AUTHOR_CONTACT, latest_first))
     spoken = [message.id for message in unanswered if transcripts.lacking(message)]
-    if not unanswered or (window_is_closed(state) and not has_no_window(file, state.connection)):
+    connection = connection_with_id(version, state.connection)
+    if not unanswered or (window_is_closed(state) and not has_no_window(connection, state.thread)):
         # No limit is in the way any more, and only a person can make up for the turn.
         state.queue_reason = WAITING_REASON_FAILED
     elif not (spoken and await transaction.rows(_TRANSCRIBING, ids=spoken)):
         queue.leave_to_the_ai(state)
-        if not says_stop(unanswered[0], file):
+        if not says_stop(unanswered[0], version.file):
             schedule.ask_for_an_answer(state)

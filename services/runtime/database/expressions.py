@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, ColumnElement, bindparam
+from sqlalchemy import BigInteger, Boolean, ColumnElement, TableValuedAlias, Text, bindparam, column
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -10,7 +10,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import NullType
 
 # PostgreSQL's `insert` has `on_conflict_do_nothing` and `on_conflict_do_update`, which SQLite spells alike.
-__all__ = ["NOW", "among", "greatest", "insert"]
+__all__ = ["NOW", "among", "entries", "greatest", "insert"]
 
 
 class _Now(FunctionElement[int]):
@@ -30,13 +30,31 @@ class _Among(FunctionElement[bool]):
     inherit_cache = True
 
 
+class _Entries(FunctionElement[Any]):
+    name = "entries"
+    inherit_cache = True
+
+
 NOW = _Now()
 """The database's time in microseconds: the one clock that all replicas share."""
 
 
-def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
-    """`column IN list`, for a list of any length passed as one parameter."""
-    return _Among(column, bindparam(parameter, type_=NullType())).as_comparison(1, 2)
+def among(of: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    """`of IN list`, for a list of any length passed as one parameter."""
+    return _Among(of, bindparam(parameter, type_=NullType())).as_comparison(1, 2)
+
+
+def entries(parameter: str) -> TableValuedAlias:
+    """A table of `key` and `value`, from a JSON object of texts that is passed as one parameter."""
+    return _Entries(bindparam(parameter, type_=Text)).table_valued(
+        column("key", Text), column("value", Text), name="entries"
+    )
+
+
+@compiles(_Entries)
+def _entries(element: _Entries, compiler: SQLCompiler, **options: Any) -> str:
+    text = compiler.process(element.clauses, **options)
+    return f"json_each({text})" if compiler.dialect.name == "sqlite" else f"json_each_text(CAST({text} AS json))"
 
 
 @compiles(_Now, "postgresql")
@@ -57,7 +75,7 @@ def _greatest(element: greatest, compiler: SQLCompiler, **options: Any) -> str:
 
 @compiles(_Among)
 def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
-    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    of, values = (compiler.process(clause, **options) for clause in element.clauses)
     if compiler.dialect.name == "sqlite":
-        return f"{column} IN (SELECT value FROM json_each({values}))"
-    return f"{column} = ANY({values})"
+        return f"{of} IN (SELECT value FROM json_each({values}))"
+    return f"{of} = ANY({values})"

@@ -11,7 +11,7 @@ from repasse.runtime.errors import FailedPrecondition, NotFound, Unavailable
 from repasse.runtime.jobs import runner
 from repasse.team.agents import HOLDING_REPLY
 from repasse.v1 import turn_pb2 as pb
-from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, WAITING_REASON_APPROVAL
+from repasse.v1.router_pb2 import DELIVERY_STATE_FAILED, NOTICE_KIND_FOLLOW_UP_MISSED, WAITING_REASON_APPROVAL
 from tests.router.office import PHONE, Hold, Offices, agent, calling, prompt, seconds
 from tests.router.shop import serving, with_offices
 from tests.support.stack import ADMIN_KEY
@@ -107,7 +107,9 @@ async def test_after_a_takeover_the_call_is_made_and_the_ai_stays_silent(shop, m
     await office.PauseConversation(conversation_id=approval.conversation_id)
     await office.DecideApproval(id=approval.id, approve=True)
     assert (await office.take(1))[0].notice.kind == NOTICE_KIND_FOLLOW_UP_MISSED
-    assert (shop.called, await office.history()) == (["desconto"], ["oi", "Pedi."])
+    *before, missed = (await office.ListMessages(conversation_id=approval.conversation_id)).messages
+    assert (shop.called, [message.text for message in before]) == (["desconto"], ["oi", "Pedi."])
+    assert missed.delivery_state == DELIVERY_STATE_FAILED
 
 
 async def test_erasure_leaves_nothing_to_decide_and_another_workspace_cannot(shop, model):

@@ -52,7 +52,7 @@ async def test_the_outboxs_poll_and_gauge_are_flat_beside_an_undrained_channel(p
         await connection.execute(_FILL.format(first, last))
         blocks.append([])
         for channel, most in (("whatsapp", 1), ("quiet", 100), ("", 10)):
-            await deliveries.offer(explained, deliveries.StreamOptions("w", channel, "", 1, 2**62), most)
+            await deliveries.offer(explained, deliveries.StreamOptions("w", channel, "", 1, 2**62), most, last=False)
             blocks[-1].append(explained.blocks)
         await deliveries.oldest_age(explained)
         blocks[-1].append(explained.blocks)
@@ -72,9 +72,15 @@ async def test_the_poll_and_the_sweep_are_flat_beside_an_undrained_connection(po
         blocks.append([])
         for workspace, name in (("x", ""), ("x", "quiet"), ("x", "undrained"), ("y", "quiet")):
             for channel in ("", "whatsapp"):
-                await deliveries.offer(explained, deliveries.StreamOptions(workspace, channel, name, 1, 2**62), 10)
+                await deliveries.offer(
+                    explained, deliveries.StreamOptions(workspace, channel, name, 1, 2**62), 10, last=False
+                )
                 blocks[-1].append(explained.blocks)
         await deliveries.of_connection(explained, "x", "undrained", 1, 10)
+        blocks[-1].append(explained.blocks)
+        await deliveries.poll(explained, ["x/undrained", "x/quiet", "y/"])
+        blocks[-1].append(explained.blocks)
+        await deliveries.hurry(explained, "x/undrained", 10**9)
         blocks[-1].append(explained.blocks)
         await anext(deliveries.connections(explained), None)
         blocks[-1].append(explained.blocks)

@@ -9,7 +9,6 @@ from repasse.router.media import files
 from repasse.router.media import storage as media
 from repasse.router.media.object_store import MediaStore
 from repasse.runtime.errors import (
-    FailedPrecondition,
     InvalidArgument,
     NotFound,
     PermissionDenied,
@@ -112,15 +111,18 @@ async def test_an_error_in_reading_the_source_reaches_the_caller(open_team, clie
         await client.upload(office.workspace, source)
 
 
-async def test_only_sqlite_has_a_folder_by_default(open_office):
+async def test_by_default_sqlite_keeps_files_in_a_folder_and_postgresql_in_the_database(open_office):
     office = await open_office(agent("Ana"))
     async with Client(office.stack.address, ADMIN_KEY) as client:
-        if office.stack.settings.database_url:
-            with pytest.raises(FailedPrecondition, match="set REPASSE_MEDIA_URL"):
-                await client.upload(office.workspace, LARGE)
-        else:
-            id_ = await client.upload(office.workspace, b"abc")
-            assert (office.stack.settings.data_dir / "media" / office.workspace / id_).read_bytes() == b"abc"
+        id_ = await client.upload(office.workspace, LARGE)
+        await client.download(office.workspace, id_, back := BytesIO())
+        assert back.getvalue() == LARGE
+        on_disk = (office.stack.settings.data_dir / "media" / office.workspace / id_).exists()
+        assert on_disk == (not office.stack.settings.database_url)
+        await office.send("veja", attachments=[{"kind": "document", "media_id": id_}])
+        await office.EraseContact(address=PHONE)
+        with pytest.raises(NotFound):
+            await client.download(office.workspace, id_, back)
 
 
 def stored(office):

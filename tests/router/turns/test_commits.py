@@ -7,7 +7,7 @@ import pytest
 from repasse.router.turns import commit
 from repasse.router.turns.waiters import Waiters
 from repasse.runtime.errors import InvalidArgument
-from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED
+from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED, WAITING_REASON_CHANGES_REFUSED
 from tests.router.office import Hold, agent, calling, remarks, said, status, using
 from tests.support.waiting import eventually
 
@@ -97,5 +97,6 @@ async def test_changes_that_the_crm_refuses_for_good_do_not_hang_the_conversatio
     assert (said(turn), len(remarks(turn, "change_skipped"))) == ([("Sofia", "Resposta.")], 1)
     (delivery,) = await office.take(1)
     assert (delivery.notice.kind, "add_tag" in delivery.notice.detail) == (NOTICE_KIND_CHANGES_REFUSED, True)
+    assert (await office.conversation()).waiting_reason == WAITING_REASON_CHANGES_REFUSED
     model.play(Sofia="Seguinte.")
     assert said(await office.send()) == [("Sofia", "Seguinte.")]

@@ -148,7 +148,7 @@ async def test_a_turn_keeps_the_version_that_it_began_on(open_office, model):
 async def test_a_message_whose_agent_is_removed_fails_and_a_repeat_still_gets_that_result(open_office):
     office = await open_office(agent("Ana", id="a", debounce=seconds(2)))
     accepted = await office.enqueue(agent_id="a", request_id="r1")
-    await office.publish(agent("Bia", id="b"))
+    await office.publish(agent("Bia", id="b"), abandon=True)
     assert (await office.outcome(accepted)).error.reason == FAILURE_REASON_CONFIGURATION
     assert status(await office.send(agent_id="a", request_id="r1")) == "failed"
 
