@@ -84,7 +84,7 @@ class _Server:
         body, number = json.loads(raw), self._totals["calls"]
         last, function = body["messages"][-1], None
         instruction = str(body["messages"][0]["content"])
-        if dictated := _DICTATED.search(instruction):
+        if dictated := _DICTATED.search(instruction) or _DICTATED.search(str(last["content"])):
             function = _transfer(dictated[2], body["tools"]) if dictated[1] == "Choose" else None
         elif ORCHESTRATOR_PROMPT in instruction:
             function = _transfer(f"specialist_{int(_SUBJECT.findall(raw)[-1])}", body["tools"])
