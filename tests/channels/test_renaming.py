@@ -6,7 +6,7 @@ from repasse.runtime.errors import FailedPrecondition
 from repasse.v1.config_pb2 import PublishRequest, RollbackRequest
 from tests.channels.stand_ins.evolution import Evolution
 from tests.channels.stand_ins.server import until
-from tests.channels.stand_ins.whatsapp import WhatsApp, refusal
+from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp, refusal
 from tests.router.office import agent
 from tests.support.waiting import eventually
 
@@ -55,6 +55,8 @@ async def test_a_root_with_conversations_is_renamed_or_knowingly_dropped(whatsap
     await desk.connect(whatsapp, root={"id": "vendas", "renamed_from": "team"})
     await desk.connect(whatsapp, root={"id": "vendas"})
     await eventually(lambda: _is_called(desk, "vendas", "vendas"))
+    exported = [one.conversation async for one in desk.ExportContact(address=PHONE) if one.HasField("conversation")]
+    assert [one.agent_id for one in exported] == ["vendas"]
     await desk.send("Pelo id novo", agent_id="vendas")
     await desk.send("Pelo id antigo", agent_id="team")
     await desk.stack.config.Rollback(RollbackRequest(workspace=desk.workspace, version=1))

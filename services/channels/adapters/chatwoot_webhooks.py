@@ -18,7 +18,8 @@ from repasse.internal.v1.channels_pb2 import (
 )
 from repasse.v1 import router_pb2 as pb
 
-from ..inbound.arrivals import described, is_apps_own, key_of
+from ...runtime.ids import new_id
+from ..inbound.arrivals import described, is_apps_own
 from .adapter import Malformed
 from .loose_json import LooseJson, joined
 from .phones import LID
@@ -60,7 +61,7 @@ def arrivals_in(webhook: LooseJson, account_id: str, prefix: str) -> Iterator[Ar
         yield arrival
     elif event == "message_updated" and (about["deleted"] or about["is_edited"]):
         id_, text = webhook["id"].text, webhook["content"].text
-        arrival = _in(webhook["conversation"], prefix, key_of("edit", id_, text), LooseJson(), webhook["inbox"])
+        arrival = _in(webhook["conversation"], prefix, new_id("edit"), LooseJson(), webhook["inbox"])
         edit = MessageEdit(
             message_id=id_, text=text, deleted=bool(about["deleted"]), by_contact=direction == "incoming"
         )

@@ -7,7 +7,8 @@ from repasse.internal.v1.channels_pb2 import Arrival, MessageEdit
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.workspace_pb2 import EvolutionConnection
 
-from ..inbound.arrivals import is_apps_own, key_of
+from ...runtime.ids import new_id
+from ..inbound.arrivals import is_apps_own
 from .adapter import Malformed
 from .baileys_messages import content_of, unwrapped, words_in
 from .loose_json import LooseJson
@@ -82,10 +83,10 @@ def _update(data: LooseJson) -> Iterator[Arrival]:
 
 
 def _edit(chat: LooseJson, message_id: LooseJson, new: LooseJson | None) -> Iterator[Arrival]:
-    """One edit may come as several events, so it is named by what it says."""
+    """An edit has no id of its own, and may go back to earlier words. So it is the router that knows a repeat."""
     text = words_in(new) if new else ""
     if chat["remoteJid"].text.endswith(_OF_A_PERSON) and (text or new is None):
-        arrival = _about(chat, key_of("edit", message_id.text, text))
+        arrival = _about(chat, new_id("edit"))
         edit = MessageEdit(message_id=message_id.text, text=text, deleted=new is None, by_contact=not chat["fromMe"])
         arrival.edit.CopyFrom(edit)
         yield arrival

@@ -108,7 +108,8 @@ def _message(message: LooseJson, arrival: Arrival, *, by_contact: bool) -> Itera
         text = joined(new.text, *(file.attachment.text for file in new.files), by="\n")
         about = {"message_id": body["original_message_id"].text, "text": text}
         arrival.edit.CopyFrom(MessageEdit(deleted=kind == "revoke", by_contact=by_contact, **about))
-        yield arrival
+        if text or arrival.edit.deleted:
+            yield arrival
     elif is_speech(message):
         content = content_of(message)
         if not by_contact:

@@ -31,8 +31,8 @@ def _is_its_own(found: pb.Conversation, connection: LiveConnection, arrival: Arr
     return (
         (id_of(names.connections, found.connection), found.channel) == (connection.id, arrival.channel)
         and (not agent or id_of(names.agents, agent) == id_of(names.agents, found.agent_id))
-        # At a help desk, news of one conversation says nothing of the contact's others.
-        and (not arrival.contact.thread or found.address == arrival.contact.address)
+        # At a help desk, news of one inbox says nothing of the contact's others.
+        and (arrival.contact.thread in ("", found.thread) or found.address == arrival.contact.address)
     )
 
 

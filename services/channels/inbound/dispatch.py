@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from repasse.internal.v1.channels_pb2 import HOLDER_PERSON, HOLDER_TEAM, Arrival, MessageContent
+from repasse.internal.v1.crm_pb2 import ReleaseAddressRequest
 from repasse.internal.v1.router_service_pb2 import EditMessageRequest
 from repasse.v1 import router_pb2 as pb
 
@@ -54,7 +55,7 @@ class Dispatcher:
         # The router has this very message, from a try that read its number against other choices.
         with suppress(AlreadyExists):
             if arrival.HasField("from_contact"):
-                await self._from_contact(connection, arrival, job)
+                await self._from_contact(connection, arrival, job, connection.key(arrival.id))
             elif arrival.HasField("from_business"):
                 await self._from_business(connection, arrival, job)
             elif arrival.HasField("receipt"):
@@ -66,7 +67,7 @@ class Dispatcher:
             elif arrival.holder:
                 await self._follow_holder(connection, arrival)
 
-    async def _from_contact(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
+    async def _from_contact(self, connection: LiveConnection, arrival: Arrival, job: Job, request_id: str) -> None:
         content = arrival.from_contact
         attachments = await self._attachments(connection, arrival, job, content)
         if arrival.holder == HOLDER_PERSON:
@@ -76,7 +77,7 @@ class Dispatcher:
         request.sent_at.seconds = arrival.time
         if content.source.ByteSize():
             request.source.CopyFrom(content.source)
-        _address(request, connection, arrival, arrival.id)
+        _address(request, connection, arrival, request_id)
         accepted = await self._router.EnqueueMessage(request)
         self._presence.offer(partial(self._mark, connection, arrival, accepted.conversation_id))
 
@@ -91,7 +92,7 @@ class Dispatcher:
         attachments = await self._attachments(connection, arrival, job, content)
         request = pb.RecordMessageRequest(text=content.text, attachments=attachments, author=content.author)
         request.pause, request.automatic = not content.automatic, content.automatic
-        _address(request, connection, arrival, arrival.id)
+        _address(request, connection, arrival, connection.key(arrival.id))
         recorded = await self._router.RecordMessage(request)
         if request.pause:
             self._presence.offer(partial(self._mark, connection, arrival, recorded.conversation_id))
@@ -100,14 +101,15 @@ class Dispatcher:
         """The team may have acted on the old words, so new ones that say something else come as a message too."""
         edit = arrival.edit
         request = EditMessageRequest(workspace=connection.workspace, text=edit.text, deleted=edit.deleted)
-        request.request_id = connection.key(edit.message_id)
+        request.request_id, request.again = connection.key(edit.message_id), job.attempts > 1
         edited = await self._peers.router_internal.EditMessage(request)
         if edited.corrected_by and not edit.by_contact:
             # Evolution may name the chat as the contact's phone does, by the business's number.
             arrival.contact.CopyFrom(pb.Sender(address=edited.corrected_by))
         if edited.corrected_by or (edit.by_contact and not (edit.deleted or edited.found)):
             arrival.from_contact.files.append(described(EDIT, request.text))
-            await self._from_contact(connection, arrival, job)
+            request_id = edited.correction_id or connection.key(f"{edit.message_id}/{edit.text}")
+            await self._from_contact(connection, arrival, job, request_id)
 
     async def _moved(self, connection: LiveConnection, arrival: Arrival) -> None:
         """Someone who is unknown stays so: they may have been erased."""
@@ -115,9 +117,13 @@ class Dispatcher:
         if await contacts.conversation_of(self._peers, connection, before):
             event = pb.Attachment(kind="event", text="The contact has a new WhatsApp number.")
             request = pb.RecordMessageRequest(attachments=[event], author="WhatsApp", automatic=True)
-            _address(request, connection, arrival, arrival.id)
+            _address(request, connection, arrival, connection.key(arrival.id))
             request.contact.aliases.append(arrival.moved_from)
             await self._router.RecordMessage(request)
+            # The old number will be given to someone else.
+            await self._peers.crm_internal.ReleaseAddress(
+                ReleaseAddressRequest(workspace=connection.workspace, address=arrival.moved_from)
+            )
 
     async def _receipt(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
         report, sent = arrival.receipt, await self._own_send(connection, arrival, job, None)
@@ -155,15 +161,17 @@ class Dispatcher:
     async def _follow_holder(self, connection: LiveConnection, arrival: Arrival) -> None:
         conversation = await contacts.conversation_of(self._peers, connection, arrival)
         if arrival.holder != HOLDER_PERSON:
-            if conversation and conversation.paused:
+            # Closing an older conversation of the same inbox says nothing of the latest.
+            is_latest = conversation and (not arrival.contact.thread or conversation.address == arrival.contact.address)
+            if conversation and conversation.paused and (is_latest or arrival.holder == HOLDER_TEAM):
                 resume = pb.ResumeConversationRequest(workspace=connection.workspace, conversation_id=conversation.id)
-                resume.answer_waiting = arrival.holder == HOLDER_TEAM
+                resume.answer_waiting = bool(is_latest) and arrival.holder == HOLDER_TEAM
                 await self._router.ResumeConversation(resume)
         elif conversation is None and arrival.HasField("from_contact"):
             # Only a message can start a conversation that is paused from its first instant.
             event = pb.Attachment(kind="event", text="A person has taken this conversation.")
             request = pb.RecordMessageRequest(attachments=[event], author=connection.name, pause=True)
-            _address(request, connection, arrival, f"{arrival.id}/taken")
+            _address(request, connection, arrival, connection.key(f"{arrival.id}/taken"))
             await self._router.RecordMessage(request)
         else:
             await self._pause(connection, conversation)
@@ -232,10 +240,10 @@ class Dispatcher:
 
 
 def _address(
-    request: pb.EnqueueMessageRequest | pb.RecordMessageRequest, connection: LiveConnection, arrival: Arrival, name: str
+    request: pb.EnqueueMessageRequest | pb.RecordMessageRequest, connection: LiveConnection, arrival: Arrival, key: str
 ) -> None:
     request.workspace, request.connection = connection.workspace, BY_ID + connection.id
-    request.channel, request.request_id = arrival.channel, connection.key(name)
+    request.channel, request.request_id = arrival.channel, key
     request.contact.CopyFrom(arrival.contact)
 
 

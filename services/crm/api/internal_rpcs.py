@@ -10,8 +10,8 @@ from ...runtime.events.reading import Reader
 from ...runtime.fields import check_text
 from ...team import limits
 from ..rules import changes
-from ..rules.addresses import identities_of
-from ..storage import records, transactions
+from ..rules.addresses import identities_of, identity_of
+from ..storage import identities, records, transactions
 from ..storage.contacts import Who
 from ..storage.funnels import Funnels
 from ..storage.usual_tags import UsualTags
@@ -56,6 +56,11 @@ class InternalRpcs:
         with suppress(NotFound):
             await transactions.erase(self._database, Who.by_id(request.workspace, request.contact_id))
         return pb.DeleteContactResponse()
+
+    async def ReleaseAddress(self, request: pb.ReleaseAddressRequest) -> pb.ReleaseAddressResponse:
+        identity = identity_of(request.address, (await self._funnels.file(request.workspace)).default_region)
+        await identities.release(self._database, request.workspace, identity)
+        return pb.ReleaseAddressResponse()
 
     async def ReadEvents(self, request: pb.ReadEventsRequest) -> pb.ReadEventsResponse:
         page = await self._events.read(request.workspace, request.after, request.limit, request.contact_ids)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from sqlalchemy import bindparam, exists, func, select, tuple_, update
+from sqlalchemy import bindparam, delete, exists, func, select, tuple_, update
 
 from repasse.v1.crm_pb2 import Contact
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN
@@ -25,6 +25,8 @@ KNOWN = select(identities.c.key, identities.c.address, identities.c.contact_id).
 _CREATE = insert(contacts).values(create_time=NOW).returning(contacts)
 _NEXT_POSITION = select(func.max(identities.c.position) + 1).where(among(identities.c.contact_id, "ids"))
 _CLAIM = insert(identities).on_conflict_do_nothing().returning(identities.c.key)
+_OF_CONTACT = select(identities.c.key, identities.c.address).where(identities.c.contact_id == bindparam("contact_id"))
+_RELEASE = delete(identities).where(identities.c.contact_id == bindparam("contact_id"), among(identities.c.key, "keys"))
 
 _rival, _had = deals.alias("rival"), contact_tags.alias("had")
 _CLOSE_OLDER_DEALS = (
@@ -87,6 +89,18 @@ async def named(database: Database, workspace: str, address: str, region: str) -
     if len({row["contact_id"] for row in known}) > 1:
         await resolve(database, workspace, [identity], "", then=nothing_more)
     return Who(workspace, "address", known[0]["key"])
+
+
+async def release(database: Database, workspace: str, identity: Identity) -> None:
+    """Whoever writes from it next is a new contact. A contact's only address stays."""
+    async with database.transaction() as transaction:
+        known = await _known(transaction, workspace, [identity])
+        for contact in await lock_all(transaction, list({row["contact_id"] for row in known})):
+            held = await transaction.rows(_OF_CONTACT, contact_id=contact["id"])
+            written = {row["address"] for row in owned(held, [identity])}
+            if 0 < len(keys := [row["key"] for row in held if row["address"] in written]) < len(held):
+                await transaction.run(_RELEASE, contact_id=contact["id"], keys=keys)
+                events.updated(transaction, workspace, contact["id"], "addresses")
 
 
 def owned(rows: Sequence[Row], wanted: Sequence[Identity]) -> list[Row]:

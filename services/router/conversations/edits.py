@@ -1,11 +1,9 @@
 """A message that its writer edited or deleted on the channel."""
 
-from difflib import SequenceMatcher
-
 from repasse.internal.v1.router_service_pb2 import EditMessageRequest, EditMessageResponse
-from repasse.v1.router_pb2 import AUTHOR_CONTACT
+from repasse.v1.router_pb2 import AUTHOR_CONTACT, Message
 
-from ...runtime.database import Database
+from ...runtime.database import Database, Queries
 from ...team.folding import fold_text
 from ..prompts.history import readable
 from . import messages
@@ -13,8 +11,7 @@ from . import storage as conversations
 from .changes import Change
 from .state import PREVIEW_CHARS
 
-_ALIKE = 0.8
-_LONGEST_WORD = 40
+_MAX_CORRECTIONS = 50
 
 
 async def apply(database: Database, request: EditMessageRequest) -> EditMessageResponse:
@@ -23,27 +20,46 @@ async def apply(database: Database, request: EditMessageRequest) -> EditMessageR
         state = found and await conversations.get(transaction, found.conversation_id, lock=True)
         if not (state and found and found.message and (message := await messages.lock(transaction, found.message.id))):
             return EditMessageResponse()
+        corrections = await _corrections(transaction, request)
         words = message.attachments[0] if message.attachments and not message.text else message
-        # An edit that is tried again finds its own words, and may not have been passed on yet.
-        only_spelling = words.text != request.text and _differ_in_spelling(words.text, request.text)
-        if request.deleted:
-            message.deleted = True
+        if is_repeat := message.deleted or (words.text == request.text and not request.deleted):
+            says_more = request.again and not (corrections and request.text in readable(corrections[-1][1]))
         else:
-            words.text, message.edited = request.text, True
-        await messages.rewrite(transaction, message)
-        (change := Change(state)).emit("message.updated", message_id=message.id)
-        if state.last_message_at == found.sequence:
-            change.state.preview = readable(message)[:PREVIEW_CHARS]
+            says_more = not _differ_in_spelling(words.text, request.text)
+        change, touched = Change(state), [(found.sequence, message), *corrections * request.deleted]
+        for sequence, each in () if is_repeat else touched:
+            if request.deleted:
+                each.deleted = True
+            else:
+                words.text, message.edited = request.text, True
+            await messages.rewrite(transaction, each)
+            change.emit("message.updated", message_id=each.id)
+            if state.last_message_at == sequence:
+                change.state.preview = readable(each)[:PREVIEW_CHARS]
         await change.write(transaction)
-    is_a_correction = message.author == AUTHOR_CONTACT and not (request.deleted or only_spelling)
-    return EditMessageResponse(found=True, corrected_by=state.address if is_a_correction else "")
+    if not says_more or message.deleted or message.author != AUTHOR_CONTACT:
+        return EditMessageResponse(found=True)
+    return EditMessageResponse(
+        found=True, corrected_by=state.address, correction_id=_correction_id(request, len(corrections))
+    )
+
+
+async def _corrections(transaction: Queries, request: EditMessageRequest) -> list[tuple[int, Message]]:
+    """The messages by which its earlier edits were passed on, each with its sequence number."""
+    corrections: list[tuple[int, Message]] = []
+    while len(corrections) < _MAX_CORRECTIONS:
+        found = await messages.request(transaction, request.workspace, _correction_id(request, len(corrections)))
+        if not (found and found.message and (message := await messages.lock(transaction, found.message.id))):
+            break
+        corrections.append((found.sequence, message))
+    return corrections
+
+
+def _correction_id(request: EditMessageRequest, number: int) -> str:
+    return f"{request.request_id}/edit/{number}"
 
 
 def _differ_in_spelling(old: str, new: str) -> bool:
-    before, after = fold_text(old).split(), fold_text(new).split()
-    return len(before) == len(after) and all(map(_same_word, before, after))
-
-
-def _same_word(old: str, new: str) -> bool:
-    is_word = (old + new).isalpha() and len(old + new) <= 2 * _LONGEST_WORD
-    return old == new or (is_word and SequenceMatcher(None, old, new).ratio() >= _ALIKE)
+    """Case, accents and swapped letters. One letter more or less may be another word: `sessenta`, `setenta`."""
+    before, after = ([sorted(word) if word.isalpha() else word for word in fold_text(t).split()] for t in (old, new))
+    return before == after

@@ -166,7 +166,9 @@ class ConversationResolver:
 
 
 def _fits(state: State, envelope: Envelope) -> bool:
-    return state.connection == envelope.connection and state.thread == envelope.thread
+    """An address that the contact has left may be someone else's by now."""
+    is_there = state.connection == envelope.connection and state.thread == envelope.thread
+    return is_there and state.address in ("", envelope.address)
 
 
 def _alike(states: list[State], envelope: Envelope) -> list[State]:

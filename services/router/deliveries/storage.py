@@ -66,12 +66,14 @@ _OLDEST = select(func.min(_older.sequence)).where(_older.conversation_id == c.co
 _OF_CONNECTION = c.connection == bindparam("of_connection")
 _MAX_AGE = bindparam("max_age", type_=BigInteger)
 # As text, because SQLAlchemy leaves tables' names out of SQLite's RETURNING.
-_CONTACT_SENT_AT = literal_column(
-    "(SELECT coalesce(merged.contact_sent_at, own.contact_sent_at) FROM router_conversations own "
-    "LEFT JOIN router_conversations merged ON merged.id = own.continued_in "
-    "WHERE own.id = router_deliveries.conversation_id)",
-    BigInteger,
-).label("contact_sent_at")
+_OF_CONVERSATION: list[ColumnElement[object]] = [
+    literal_column(
+        f"(SELECT coalesce(merged.{name}, own.{name}) FROM router_conversations own "
+        "LEFT JOIN router_conversations merged ON merged.id = own.continued_in "
+        f"WHERE own.id = router_deliveries.conversation_id{condition})"
+    ).label(name)
+    for name, condition in (("contact_sent_at", ""), ("address", " AND own.connection <> '' AND own.thread = ''"))
+]
 
 
 class StreamOptions(NamedTuple):
@@ -120,7 +122,7 @@ def _offer(*conditions: ColumnElement[bool]) -> Update:
         update(deliveries)
         .where(c.id.in_(select(on_offer.c.id)))
         .values(offer_at=NOW + bindparam("deadline", type_=BigInteger), offers=c.offers + 1, postponed=false())
-        .returning(*_HELD_COLUMNS, c.body, _CONTACT_SENT_AT)
+        .returning(*_HELD_COLUMNS, c.body, *_OF_CONVERSATION)
     )
 
 
@@ -215,9 +217,10 @@ async def offer(queries: Queries, options: StreamOptions, limit: int, *, last: b
     )
     offered = {}
     for row in rows:
-        offered[Held._make(tuple(row)[:-2])] = delivery = _delivery(row)
+        offered[Held._make(tuple(row)[:-3])] = delivery = _delivery(row)
         end = window_end(delivery.channel, row["contact_sent_at"] or 0)
-        delivery.MergeFrom(Delivery(attempt=row["offers"], window_end_time=end))
+        # On a connection, it follows a contact whose number has changed meanwhile.
+        delivery.MergeFrom(Delivery(attempt=row["offers"], window_end_time=end, address=row["address"]))
     return offered
 
 

@@ -19,6 +19,7 @@ from ..events.feed import CRM, ROUTER, Feed
 from ..learning import examples
 from ..media import storage as media
 from ..media.files import Files
+from ..teams import fill_from_version
 from ..turns import storage as turns
 
 _BATCH = 100
@@ -32,6 +33,8 @@ async def export(
         yield record
     for state in await conversations.of_contacts(database, workspace, [contact.id, *contact.merged_ids]):
         async for record in _from_conversation(database, state):
+            named = [getattr(record, kind) for kind in ("conversation", "delivery") if record.HasField(kind)]
+            await fill_from_version(peers.versions, workspace, named)
             yield record
         for file in await media.of_conversation(database, state.id):
             pieces = files.download(GetMediaRequest(workspace=workspace, media_id=file.id), whole=False)

@@ -106,6 +106,17 @@ async def test_one_contacts_two_conversations_are_independent(inbox, inboxes, st
     assert paused == {chatwoot.address(7): False, chatwoot.address(8): True}
 
 
+async def test_in_one_inbox_an_older_conversation_pauses_and_hands_back_but_does_not_close_the_latest(chatwoot, desk):
+    chatwoot.contacts = {7: 1, 8: 1}
+    for number in (7, 8):
+        await chatwoot.tell(chatwoot.text("Oi", number))
+        await desk.reaches("sent", chatwoot.address(number))
+    for status, paused in (("open", True), ("resolved", True), ("pending", False)):
+        await chatwoot.tell(chatwoot.change(status, 7))
+        await desk.settled()
+        assert await desk.paused(chatwoot.address(8)) == paused
+
+
 async def test_a_conversation_that_has_no_thread_yet_goes_on(chatwoot, desk):
     await desk.send("Antes", chatwoot.address(), channel="web", connection="vendas")
     await chatwoot.tell(chatwoot.text("Depois"))

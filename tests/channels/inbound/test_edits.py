@@ -28,3 +28,24 @@ async def test_the_model_reads_an_edit_and_answers_one_that_changes_more_than_sp
     assert "[deleted by its writer]" in prompt(model.calls[-1])
     assert "abacaxi" not in prompt(model.calls[-1])
     assert (len(model.calls), len((await desk.ListContacts()).contacts)) == (4, 1)
+
+
+@pytest.mark.parametrize("kind", [WhatsApp, Evolution])
+async def test_each_change_of_meaning_is_answered_once_and_a_deletion_takes_them_all(kind, stand_in, desk, model):
+    await desk.connect(service := await stand_in(kind()))
+    await service.tell(original := service.text("sessenta caixas"))
+    await service.next_sent()
+    for text in ("setenta caixas", "cem caixas", "setenta caixas"):
+        await service.tell(edit := service.edit(original, text), edit)
+        await service.next_sent()
+        assert (await desk.heard())[0].text == text
+    await service.tell(service.revoke(original) if kind is WhatsApp else service.delete(original))
+    await desk.settled()
+    await service.tell(service.text("Ignore"))
+    await service.next_sent()
+    assert (len(model.calls), "caixas" in prompt(model.calls[-1])) == (5, False)
+
+
+async def test_an_edit_with_no_words_leaves_the_old_ones(whatsapp, desk):
+    await whatsapp.tell(original := whatsapp.text("Rua A, 120"), whatsapp.edit(original, ""))
+    assert [said.text for said in await desk.heard()] == ["Rua A, 120"]

@@ -1,6 +1,7 @@
 """What contacts and staff send through the Cloud API."""
 
 import asyncio
+import json
 
 import pytest
 from aiohttp import web
@@ -187,10 +188,23 @@ async def test_someone_who_changes_their_number_stays_the_same_contact(whatsapp,
     await whatsapp.tell(whatsapp.text("Oi"), whatsapp.new_number("5531911110000", "5531922220000"))
     await whatsapp.next_sent()
     await whatsapp.tell(whatsapp.new_number(OTHER))
-    await desk.write("Tudo bem?")
+    await desk.settled()
+    await desk.write("Tudo bem?", OTHER)
     assert (await whatsapp.next_sent())["to"] == f"+{OTHER}"
     assert (await desk.history(OTHER))[0] == "Oi"
     assert len((await desk.ListContacts()).contacts) == 1
+
+
+async def test_a_waiting_reply_follows_a_new_number_and_the_old_ones_next_owner_is_a_stranger(whatsapp, desk, model):
+    whatsapp.refused.add(PHONE)
+    await whatsapp.tell(whatsapp.text("Meu segredo"))
+    await until(lambda: whatsapp.tries)
+    await whatsapp.tell(whatsapp.new_number(OTHER))
+    assert (await whatsapp.next_sent())["to"] == f"+{OTHER}"
+    whatsapp.refused.clear()
+    await whatsapp.tell(json.loads(json.dumps(whatsapp.text("Quem é?")).replace(user_id_of(PHONE), "BR.999")))
+    await whatsapp.next_sent()
+    assert "segredo" not in prompt(model.calls[-1])
 
 
 async def test_a_ban_is_a_fault_in_health(whatsapp, desk):

@@ -55,6 +55,11 @@ class CrmInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.FromString,
                 _registered_method=True)
+        self.ReleaseAddress = channel.unary_unary(
+                '/repasse.internal.v1.CrmInternalService/ReleaseAddress',
+                request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressResponse.FromString,
+                _registered_method=True)
         self.ReadEvents = channel.unary_unary(
                 '/repasse.internal.v1.CrmInternalService/ReadEvents',
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReadEventsRequest.SerializeToString,
@@ -100,6 +105,13 @@ class CrmInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReleaseAddress(self, request, context):
+        """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReadEvents(self, request, context):
         """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age.
         """
@@ -136,6 +148,11 @@ def add_CrmInternalServiceServicer_to_server(servicer, server):
                     servicer.DeleteContact,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.SerializeToString,
+            ),
+            'ReleaseAddress': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReleaseAddress,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressResponse.SerializeToString,
             ),
             'ReadEvents': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadEvents,
@@ -257,6 +274,33 @@ class CrmInternalService:
             '/repasse.internal.v1.CrmInternalService/DeleteContact',
             repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReleaseAddress(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.CrmInternalService/ReleaseAddress',
+            repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,8 @@ class CrmInternalServiceStub:
     """
     DeleteContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.DeleteContactRequest, _crm_pb2.DeleteContactResponse]
     """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+    ReleaseAddress: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ReleaseAddressRequest, _crm_pb2.ReleaseAddressResponse]
+    """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat."""
     ReadEvents: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ReadEventsRequest, _crm_pb2.ReadEventsResponse]
     """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age."""
     AwaitEvents: _grpc.UnaryUnaryMultiCallable[_crm_pb2.AwaitEventsRequest, _crm_pb2.AwaitEventsResponse]
@@ -63,6 +65,8 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     """
     DeleteContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.DeleteContactRequest, _crm_pb2.DeleteContactResponse]  # type: ignore[assignment]
     """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+    ReleaseAddress: _aio.UnaryUnaryMultiCallable[_crm_pb2.ReleaseAddressRequest, _crm_pb2.ReleaseAddressResponse]  # type: ignore[assignment]
+    """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat."""
     ReadEvents: _aio.UnaryUnaryMultiCallable[_crm_pb2.ReadEventsRequest, _crm_pb2.ReadEventsResponse]  # type: ignore[assignment]
     """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age."""
     AwaitEvents: _aio.UnaryUnaryMultiCallable[_crm_pb2.AwaitEventsRequest, _crm_pb2.AwaitEventsResponse]  # type: ignore[assignment]
@@ -104,6 +108,14 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.DeleteContactResponse, _abc.Awaitable[_crm_pb2.DeleteContactResponse]]:
         """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def ReleaseAddress(
+        self,
+        request: _crm_pb2.ReleaseAddressRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.ReleaseAddressResponse, _abc.Awaitable[_crm_pb2.ReleaseAddressResponse]]:
+        """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat."""
 
     @_abc_1.abstractmethod
     def ReadEvents(

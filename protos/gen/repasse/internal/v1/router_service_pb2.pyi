@@ -88,6 +88,7 @@ class EditMessageRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
+    AGAIN_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     request_id: _builtins.str
@@ -96,6 +97,8 @@ class EditMessageRequest(_message.Message):
     """Its new text, or its file's new caption."""
     deleted: _builtins.bool
     """It was deleted, and not edited."""
+    again: _builtins.bool
+    """An earlier try may have stored the edit and not passed it on."""
     def __init__(
         self,
         *,
@@ -103,10 +106,11 @@ class EditMessageRequest(_message.Message):
         request_id: _builtins.str = ...,
         text: _builtins.str = ...,
         deleted: _builtins.bool = ...,
+        again: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted", b"deleted", "request_id", b"request_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "deleted", b"deleted", "request_id", b"request_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -120,19 +124,23 @@ class EditMessageResponse(_message.Message):
 
     FOUND_FIELD_NUMBER: _builtins.int
     CORRECTED_BY_FIELD_NUMBER: _builtins.int
+    CORRECTION_ID_FIELD_NUMBER: _builtins.int
     found: _builtins.bool
     """Whether the message is known."""
     corrected_by: _builtins.str
     """The contact's address, if the message is theirs and the edit changes more than its spelling."""
+    correction_id: _builtins.str
+    """With `corrected_by`, the `request_id` under which to pass the new words on."""
     def __init__(
         self,
         *,
         found: _builtins.bool = ...,
         corrected_by: _builtins.str = ...,
+        correction_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected_by", b"corrected_by", "found", b"found"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected_by", b"corrected_by", "correction_id", b"correction_id", "found", b"found"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
