@@ -44,9 +44,11 @@ def installed(release_of, new_storage, variables, forker):
             await repasse("migrate")
             await repasse("migrate", "--check")
             older = await Shell(release.forker, server.folder, env)("migrate", status=1)
-            assert "000" in older.err
+            assert "a newer release of Repasse wrote" in older.err
             server.forker = forker
             await server.start()
+            # The client tries a read again until it has reconnected, which it does not do for a bare stream.
+            await client.config.GetWorkspace(config_pb2.GetWorkspaceRequest(workspace="w"))
 
         async with server, Client(server.address, ADMIN_KEY) as client:
             await client.config.CreateWorkspace(config_pb2.CreateWorkspaceRequest(workspace="w"))

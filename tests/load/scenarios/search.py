@@ -68,7 +68,7 @@ def _file(workspace, texts, model):
         for start in range(0, len(texts), _PASSAGES_IN_A_DOCUMENT)
     ]
     agent = {
-        "id": "librarian",
+        "id": "triage",
         "name": "librarian",
         "model": f"mock/{workload.MODEL}",
         "instruction": workload.SPECIALIST_PROMPT,
