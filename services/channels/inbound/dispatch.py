@@ -161,12 +161,8 @@ class Dispatcher:
     async def _follow_holder(self, connection: LiveConnection, arrival: Arrival) -> None:
         conversation = await contacts.conversation_of(self._peers, connection, arrival)
         if arrival.holder != HOLDER_PERSON:
-            # Closing an older conversation of the same inbox says nothing of the latest.
-            is_latest = conversation and (not arrival.contact.thread or conversation.address == arrival.contact.address)
-            if conversation and conversation.paused and (is_latest or arrival.holder == HOLDER_TEAM):
-                resume = pb.ResumeConversationRequest(workspace=connection.workspace, conversation_id=conversation.id)
-                resume.answer_waiting = bool(is_latest) and arrival.holder == HOLDER_TEAM
-                await self._router.ResumeConversation(resume)
+            if conversation and conversation.paused:
+                await self._resume(connection, arrival, conversation)
         elif conversation is None and arrival.HasField("from_contact"):
             # Only a message can start a conversation that is paused from its first instant.
             event = pb.Attachment(kind="event", text="A person has taken this conversation.")
@@ -175,6 +171,14 @@ class Dispatcher:
             await self._router.RecordMessage(request)
         else:
             await self._pause(connection, conversation)
+
+    async def _resume(self, connection: LiveConnection, arrival: Arrival, conversation: pb.Conversation) -> None:
+        """Closing an older conversation of the same inbox says nothing of the latest."""
+        is_latest = not arrival.contact.thread or conversation.address == arrival.contact.address
+        if is_latest or arrival.holder == HOLDER_TEAM:
+            request = pb.ResumeConversationRequest(workspace=connection.workspace, conversation_id=conversation.id)
+            request.answer_waiting = is_latest and arrival.holder == HOLDER_TEAM
+            await self._router.ResumeConversation(request)
 
     async def _pause(self, connection: LiveConnection, conversation: pb.Conversation | None) -> None:
         """One that an agent handed over keeps its reason, and its farewell."""

@@ -9,7 +9,7 @@ from ..prompts.history import readable
 from . import messages
 from . import storage as conversations
 from .changes import Change
-from .state import PREVIEW_CHARS
+from .state import PREVIEW_CHARS, State
 
 _MAX_CORRECTIONS = 50
 
@@ -20,28 +20,36 @@ async def apply(database: Database, request: EditMessageRequest) -> EditMessageR
         state = found and await conversations.get(transaction, found.conversation_id, lock=True)
         if not (state and found and found.message and (message := await messages.lock(transaction, found.message.id))):
             return EditMessageResponse()
-        corrections = await _corrections(transaction, request)
+        if message.deleted:
+            return EditMessageResponse(found=True)
+        corrections, is_news = await _corrections(transaction, request), False
         words = message.attachments[0] if message.attachments and not message.text else message
-        if is_repeat := message.deleted or (words.text == request.text and not request.deleted):
-            says_more = request.again and not (corrections and request.text in readable(corrections[-1][1]))
-        else:
-            says_more = not _differ_in_spelling(words.text, request.text)
-        change, touched = Change(state), [(found.sequence, message), *corrections * request.deleted]
-        for sequence, each in () if is_repeat else touched:
-            if request.deleted:
+        if request.deleted:
+            changed = [(found.sequence, message), *corrections]
+            for _, each in changed:
                 each.deleted = True
-            else:
-                words.text, message.edited = request.text, True
-            await messages.rewrite(transaction, each)
-            change.emit("message.updated", message_id=each.id)
-            if state.last_message_at == sequence:
-                change.state.preview = readable(each)[:PREVIEW_CHARS]
-        await change.write(transaction)
-    if not says_more or message.deleted or message.author != AUTHOR_CONTACT:
+            await _save(transaction, state, changed)
+        elif words.text != request.text:
+            is_news = not _differ_in_spelling(words.text, request.text)
+            words.text, message.edited = request.text, True
+            await _save(transaction, state, [(found.sequence, message)])
+        elif request.again:
+            is_news = not (corrections and request.text in readable(corrections[-1][1]))
+    if not is_news or message.author != AUTHOR_CONTACT:
         return EditMessageResponse(found=True)
     return EditMessageResponse(
         found=True, corrected_by=state.address, correction_id=_correction_id(request, len(corrections))
     )
+
+
+async def _save(transaction: Queries, state: State, changed: list[tuple[int, Message]]) -> None:
+    change = Change(state)
+    for sequence, message in changed:
+        await messages.rewrite(transaction, message)
+        change.emit("message.updated", message_id=message.id)
+        if state.last_message_at == sequence:
+            change.state.preview = readable(message)[:PREVIEW_CHARS]
+    await change.write(transaction)
 
 
 async def _corrections(transaction: Queries, request: EditMessageRequest) -> list[tuple[int, Message]]:

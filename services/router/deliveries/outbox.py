@@ -38,6 +38,7 @@ _LONGEST_DEADLINE_SECONDS = 600
 _POLL_SECONDS = 0.25
 _PLACES_FOR_EACH_PROACTIVE = 8
 _LONGEST_COMMIT = 60 * SECOND
+"""A reply may become visible so long after its time, so each look for new ones reaches back by it."""
 
 
 class Outbox:

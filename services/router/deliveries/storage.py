@@ -170,6 +170,7 @@ _NEXT_CONNECTION = (
 _FIRST = select(c.workspace, c.id).order_by(c.sequence).limit(bindparam("limit"))
 # A stream that holds one may be sending it.
 _TOO_OLD = _FIRST.where(c.sequence <= NOW - _MAX_AGE, c.offer_at <= NOW)
+# Naming both values lets the index of ages serve.
 _EXPIRED = _TOO_OLD.where(c.goes_last.in_([false(), true()]))
 _ALL_OF_CONNECTION = _FIRST.where(_CONNECTED, _OWN, _OF_CONNECTION)
 _EXPIRED_OF_CONNECTION = _TOO_OLD.where(_CONNECTED, _OWN, _OF_CONNECTION)

@@ -1,13 +1,12 @@
 """The turns that no new message starts: after a silence, at a set time, and to answer what waits."""
 
 from dataclasses import replace
-from itertools import takewhile
 from typing import NamedTuple
 
 from repasse.internal.v1.crm_pb2 import ContactRecord, CrmChange
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor
-from repasse.v1.router_pb2 import AUTHOR_CONTACT, NOTICE_KIND_WINDOW_CLOSED, Notice, ScheduledFollowUp
+from repasse.v1.router_pb2 import NOTICE_KIND_WINDOW_CLOSED, Notice, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import FollowUp
 
 from ...team.folding import fold
@@ -17,6 +16,7 @@ from ..agents.results import Answer
 from ..agents.walk import run_team
 from ..approvals import rules as approvals
 from ..conversations.state import State
+from ..prompts.history import unanswered
 from ..prompts.run_request import fill
 from ..replies.channel_formats import has_no_window, window_is_closed
 
@@ -87,8 +87,7 @@ async def _answer_waiting(state: State, context: Context) -> ProactiveResult:
     """What the contact wrote since the business last did stands for the turn's messages."""
     inputs, root = context.inputs, Member.of_root(context.inputs.root)
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "to answer what was waiting")
-    since = takewhile(lambda message: message.author == AUTHOR_CONTACT or message.automatic, reversed(inputs.history))
-    if not (waiting := [message for message in since if not message.automatic][::-1]):
+    if not (waiting := unanswered(inputs.history)):
         return ProactiveResult(Answer("", root))
     inputs = replace(inputs, messages=waiting, history=[one for one in inputs.history if one not in waiting])
     return await _within_window(state, replace(context, inputs=inputs))

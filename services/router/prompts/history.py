@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import PromptMessage
@@ -34,6 +35,12 @@ def readable(message: Message) -> str:
         return message.text
     lines = [f"[{attachment.kind}] {attachment.text}".rstrip() for attachment in message.attachments]
     return "\n".join([*lines, message.text]).strip()
+
+
+def unanswered(history: Sequence[Message]) -> list[Message]:
+    """What the contact has written since the business last did, oldest first. An automatic message answers nothing."""
+    latest_first = (message for message in reversed(history) if not message.automatic)
+    return list(takewhile(lambda message: message.author == AUTHOR_CONTACT, latest_first))[::-1]
 
 
 def shown(history: Sequence[Message], limit: int, now: datetime, *, whole: bool, drop_leading: bool) -> Shown:

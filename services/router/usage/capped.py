@@ -1,12 +1,11 @@
 """Answers the contacts whom a monthly cap stopped, once it is raised or the month ends."""
 
 from contextlib import suppress
-from itertools import takewhile
 
 from sqlalchemy import bindparam, select, text
 
 from repasse.v1.config_pb2 import Version
-from repasse.v1.router_pb2 import AUTHOR_CONTACT, WAITING_REASON_CAPPED, WAITING_REASON_FAILED
+from repasse.v1.router_pb2 import WAITING_REASON_CAPPED, WAITING_REASON_FAILED
 
 from ...runtime.database import Database, Queries, among
 from ...runtime.errors import NotFound
@@ -21,6 +20,7 @@ from ..conversations.tables import QUEUED, conversations
 from ..follow_ups import schedule
 from ..media import transcripts
 from ..media.transcription import says_stop
+from ..prompts.history import unanswered
 from ..queue import rules as queue
 from ..queue.assignment import changing
 from ..replies.channel_formats import has_no_window, window_is_closed
@@ -67,14 +67,13 @@ async def _resume(transaction: Queries, family: list[State], version: Version) -
     if state.queue_reason != WAITING_REASON_CAPPED or not state.is_idle:
         return
     history = await messages.history(transaction, family, state.clock, MESSAGES_PER_TURN)
-    latest_first = (placed.message for placed in reversed(history) if not placed.message.automatic)
-    unanswered = list(takewhile(lambda message: message.author == AUTHOR_CONTACT, latest_first))
-    spoken = [message.id for message in unanswered if transcripts.lacking(message)]
+    waiting = unanswered([placed.message for placed in history])
+    spoken = [message.id for message in waiting if transcripts.lacking(message)]
     connection = connection_with_id(version, state.connection)
-    if not unanswered or (window_is_closed(state) and not has_no_window(connection, state.thread)):
+    if not waiting or (window_is_closed(state) and not has_no_window(connection, state.thread)):
         # No limit is in the way any more, and only a person can make up for the turn.
         state.queue_reason = WAITING_REASON_FAILED
     elif not (spoken and await transaction.rows(_TRANSCRIBING, ids=spoken)):
         queue.leave_to_the_ai(state)
-        if not says_stop(unanswered[0], version.file):
+        if not says_stop(waiting[-1], version.file):
             schedule.ask_for_an_answer(state)
