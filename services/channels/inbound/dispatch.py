@@ -101,7 +101,10 @@ class Dispatcher:
         """The team may have acted on the old words, so new ones that say something else come as a message too."""
         edit = arrival.edit
         request = EditMessageRequest(workspace=connection.workspace, text=edit.text, deleted=edit.deleted)
-        request.request_id, request.again = connection.key(edit.message_id), job.attempts > 1
+        request.request_id, request.again = connection.key(edit.message_id), edit.tried
+        # The job's attempts would not tell, since a try that finds the router away is not counted.
+        edit.tried = True
+        await JOBS.save(self._database, job, arrival.SerializeToString())
         edited = await self._peers.router_internal.EditMessage(request)
         if edited.corrected_by and not edit.by_contact:
             # Evolution may name the chat as the contact's phone does, by the business's number.

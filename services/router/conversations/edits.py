@@ -34,7 +34,8 @@ async def apply(database: Database, request: EditMessageRequest) -> EditMessageR
             words.text, message.edited = request.text, True
             await _save(transaction, state, [(found.sequence, message)])
         elif request.again:
-            is_news = not (corrections and request.text in readable(corrections[-1][1]))
+            passed_on = readable(corrections[-1][1]).partition("] ")[2] if corrections else None
+            is_news = passed_on != request.text.strip()
     if not is_news or message.author != AUTHOR_CONTACT:
         return EditMessageResponse(found=True)
     return EditMessageResponse(

@@ -2,6 +2,8 @@
 
 import pytest
 
+from repasse.channels.inbound.dispatch import Dispatcher
+from repasse.runtime.errors import Unavailable
 from tests.channels.stand_ins.evolution import Evolution
 from tests.channels.stand_ins.whatsapp import WhatsApp
 from tests.router.office import prompt
@@ -49,3 +51,17 @@ async def test_each_change_of_meaning_is_answered_once_and_a_deletion_takes_them
 async def test_an_edit_with_no_words_leaves_the_old_ones(whatsapp, desk):
     await whatsapp.tell(original := whatsapp.text("Rua A, 120"), whatsapp.edit(original, ""))
     assert [said.text for said in await desk.heard()] == ["Rua A, 120"]
+
+
+async def test_an_edit_that_was_stored_and_not_passed_on_is_passed_on_by_its_next_try(whatsapp, desk, monkeypatch):
+    await whatsapp.tell(original := whatsapp.text("numero 100"), whatsapp.edit(original, "numero 120"))
+    await desk.settled()
+    pass_on = Dispatcher._from_contact
+
+    async def fail_once(*arguments):
+        monkeypatch.setattr(Dispatcher, "_from_contact", pass_on)
+        raise Unavailable("the router is away")
+
+    monkeypatch.setattr(Dispatcher, "_from_contact", fail_once)
+    await whatsapp.tell(whatsapp.edit(original, "numero 12"))
+    assert [said.attachments[0].text for said in (await desk.heard())[1:]] == ["numero 120", "numero 12"]

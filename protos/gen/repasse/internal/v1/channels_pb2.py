@@ -26,21 +26,21 @@ from repasse.v1 import crm_pb2 as repasse_dot_v1_dot_crm__pb2
 from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/channels.proto\x12\x13repasse.internal.v1\x1a\x14repasse/v1/crm.proto\x1a\x17repasse/v1/router.proto\"\xb3\x03\n\x07\x41rrival\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\x03\x12#\n\x07\x63ontact\x18\x03 \x01(\x0b\x32\x12.repasse.v1.Sender\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12+\n\x06holder\x18\x05 \x01(\x0e\x32\x1b.repasse.internal.v1.Holder\x12;\n\x0c\x66rom_contact\x18\x06 \x01(\x0b\x32#.repasse.internal.v1.MessageContentH\x00\x12<\n\rfrom_business\x18\x07 \x01(\x0b\x32#.repasse.internal.v1.MessageContentH\x00\x12-\n\x07receipt\x18\x08 \x01(\x0b\x32\x1a.repasse.v1.DeliveryReportH\x00\x12\x0f\n\x05\x66\x61ult\x18\t \x01(\tH\x00\x12\x30\n\x04\x65\x64it\x18\x0b \x01(\x0b\x32 .repasse.internal.v1.MessageEditH\x00\x12\x14\n\nmoved_from\x18\r \x01(\tH\x00\x12\x10\n\x08opts_out\x18\n \x01(\x08\x12\x0e\n\x06number\x18\x0c \x01(\tB\x06\n\x04kind\"T\n\x0bMessageEdit\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x03 \x01(\x08\x12\x12\n\nby_contact\x18\x04 \x01(\x08\"\xc5\x01\n\x0eMessageContent\x12\x0c\n\x04text\x18\x01 \x01(\t\x12/\n\x05\x66iles\x18\x02 \x03(\x0b\x32 .repasse.internal.v1.InboundFile\x12\x11\n\tquoted_id\x18\x03 \x01(\t\x12\x13\n\x0bquoted_text\x18\x04 \x01(\t\x12)\n\x06source\x18\x05 \x01(\x0b\x32\x19.repasse.v1.MessageSource\x12\x0e\n\x06\x61uthor\x18\x06 \x01(\t\x12\x11\n\tautomatic\x18\x07 \x01(\x08\"J\n\x0bInboundFile\x12*\n\nattachment\x18\x01 \x01(\x0b\x32\x16.repasse.v1.Attachment\x12\x0f\n\x07locator\x18\x02 \x01(\t*W\n\x06Holder\x12\x16\n\x12HOLDER_UNSPECIFIED\x10\x00\x12\x0f\n\x0bHOLDER_TEAM\x10\x01\x12\x11\n\rHOLDER_PERSON\x10\x02\x12\x11\n\rHOLDER_NOBODY\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"repasse/internal/v1/channels.proto\x12\x13repasse.internal.v1\x1a\x14repasse/v1/crm.proto\x1a\x17repasse/v1/router.proto\"\xb3\x03\n\x07\x41rrival\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\x03\x12#\n\x07\x63ontact\x18\x03 \x01(\x0b\x32\x12.repasse.v1.Sender\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12+\n\x06holder\x18\x05 \x01(\x0e\x32\x1b.repasse.internal.v1.Holder\x12;\n\x0c\x66rom_contact\x18\x06 \x01(\x0b\x32#.repasse.internal.v1.MessageContentH\x00\x12<\n\rfrom_business\x18\x07 \x01(\x0b\x32#.repasse.internal.v1.MessageContentH\x00\x12-\n\x07receipt\x18\x08 \x01(\x0b\x32\x1a.repasse.v1.DeliveryReportH\x00\x12\x0f\n\x05\x66\x61ult\x18\t \x01(\tH\x00\x12\x30\n\x04\x65\x64it\x18\x0b \x01(\x0b\x32 .repasse.internal.v1.MessageEditH\x00\x12\x14\n\nmoved_from\x18\r \x01(\tH\x00\x12\x10\n\x08opts_out\x18\n \x01(\x08\x12\x0e\n\x06number\x18\x0c \x01(\tB\x06\n\x04kind\"c\n\x0bMessageEdit\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x03 \x01(\x08\x12\x12\n\nby_contact\x18\x04 \x01(\x08\x12\r\n\x05tried\x18\x05 \x01(\x08\"\xc5\x01\n\x0eMessageContent\x12\x0c\n\x04text\x18\x01 \x01(\t\x12/\n\x05\x66iles\x18\x02 \x03(\x0b\x32 .repasse.internal.v1.InboundFile\x12\x11\n\tquoted_id\x18\x03 \x01(\t\x12\x13\n\x0bquoted_text\x18\x04 \x01(\t\x12)\n\x06source\x18\x05 \x01(\x0b\x32\x19.repasse.v1.MessageSource\x12\x0e\n\x06\x61uthor\x18\x06 \x01(\t\x12\x11\n\tautomatic\x18\x07 \x01(\x08\"J\n\x0bInboundFile\x12*\n\nattachment\x18\x01 \x01(\x0b\x32\x16.repasse.v1.Attachment\x12\x0f\n\x07locator\x18\x02 \x01(\t*W\n\x06Holder\x12\x16\n\x12HOLDER_UNSPECIFIED\x10\x00\x12\x0f\n\x0bHOLDER_TEAM\x10\x01\x12\x11\n\rHOLDER_PERSON\x10\x02\x12\x11\n\rHOLDER_NOBODY\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.internal.v1.channels_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_HOLDER']._serialized_start=906
-  _globals['_HOLDER']._serialized_end=993
+  _globals['_HOLDER']._serialized_start=921
+  _globals['_HOLDER']._serialized_end=1008
   _globals['_ARRIVAL']._serialized_start=107
   _globals['_ARRIVAL']._serialized_end=542
   _globals['_MESSAGEEDIT']._serialized_start=544
-  _globals['_MESSAGEEDIT']._serialized_end=628
-  _globals['_MESSAGECONTENT']._serialized_start=631
-  _globals['_MESSAGECONTENT']._serialized_end=828
-  _globals['_INBOUNDFILE']._serialized_start=830
-  _globals['_INBOUNDFILE']._serialized_end=904
+  _globals['_MESSAGEEDIT']._serialized_end=643
+  _globals['_MESSAGECONTENT']._serialized_start=646
+  _globals['_MESSAGECONTENT']._serialized_end=843
+  _globals['_INBOUNDFILE']._serialized_start=845
+  _globals['_INBOUNDFILE']._serialized_end=919
 # @@protoc_insertion_point(module_scope)

@@ -141,6 +141,7 @@ class MessageEdit(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
     BY_CONTACT_FIELD_NUMBER: _builtins.int
+    TRIED_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     """The service's id of that message."""
     text: _builtins.str
@@ -149,6 +150,8 @@ class MessageEdit(_message.Message):
     """It was deleted, and not edited."""
     by_contact: _builtins.bool
     """The service says that the message is the contact's."""
+    tried: _builtins.bool
+    """A try has begun, so the router may have it already."""
     def __init__(
         self,
         *,
@@ -156,10 +159,11 @@ class MessageEdit(_message.Message):
         text: _builtins.str = ...,
         deleted: _builtins.bool = ...,
         by_contact: _builtins.bool = ...,
+        tried: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_contact", b"by_contact", "deleted", b"deleted", "message_id", b"message_id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_contact", b"by_contact", "deleted", b"deleted", "message_id", b"message_id", "text", b"text", "tried", b"tried"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
