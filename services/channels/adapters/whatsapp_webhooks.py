@@ -106,8 +106,10 @@ def _message(message: LooseJson, arrival: Arrival, *, by_contact: bool) -> Itera
     elif kind in ("edit", "revoke"):
         new = content_of(body["message"])
         text = joined(new.text, *(file.attachment.text for file in new.files), by="\n")
-        about = {"message_id": body["original_message_id"].text, "text": text}
-        arrival.edit.CopyFrom(MessageEdit(deleted=kind == "revoke", by_contact=by_contact, **about))
+        edit = MessageEdit(
+            message_id=body["original_message_id"].text, text=text, deleted=kind == "revoke", by_contact=by_contact
+        )
+        arrival.edit.CopyFrom(edit)
         if text or arrival.edit.deleted:
             yield arrival
     elif is_speech(message):
