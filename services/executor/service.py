@@ -34,7 +34,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
 
         async def drain() -> None:
             await embedding.close()
-            # A router in this process answers no more once the port is closed.
+            # A router in this process answers no more once the services have drained.
             await meter.tally.flush_last()
 
         yield Service([Api(DESCRIPTOR.services_by_name["ExecutorService"], [rpcs], authorizer)], drain)

@@ -2,12 +2,13 @@
 
 import pytest
 
-from repasse.executor.models import endpoint
+from repasse.executor.models import http_client
 from repasse.runtime.settings import Settings
 from repasse.team.profiles import profile_of
 from tests.executor.runs import CRM, Executor, calling
 from tests.support.fake_model import KEY, Answer
 from tests.support.media import pdf
+from tests.support.ports import free_port
 from tests.support.stack import running
 
 SKILLS = [{"name": "remarcacao", "description": "Outro horário.", "body": "Ofereça dois."}]
@@ -180,9 +181,26 @@ async def test_a_makers_variables_go_to_that_maker_alone(fake, monkeypatch):
 
 @pytest.mark.parametrize("status", [200, 500])
 async def test_an_answer_past_the_limit_is_not_read(run_on_each_api, fake, monkeypatch, status):
-    monkeypatch.setattr(endpoint, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(http_client, "MAX_BYTES", 50_000)
     fake.replay(Answer(status=status, raw=" " * 60_000))
     assert "more than 50000 bytes" in (await run_on_each_api()).outcome.failure.message
+
+
+async def test_a_compressed_answer_is_read_and_bounded_by_its_real_size(run_on_each_api, fake, monkeypatch):
+    monkeypatch.setattr(http_client, "MAX_BYTES", 50_000)
+    fake.replay(Answer("Oi", compressed=True), Answer("a" * 60_000, compressed=True))
+    assert (await run_on_each_api()).outcome.text == "Oi"
+    assert "more than 50000 bytes" in (await run_on_each_api()).outcome.failure.message
+
+
+@pytest.mark.parametrize("bypassed", [False, True])
+async def test_the_environments_proxy_is_used_unless_the_host_is_excepted(fake, monkeypatch, bypassed):
+    nobody = f"http://127.0.0.1:{free_port()}"
+    monkeypatch.setenv("HTTP_PROXY", nobody if bypassed else fake.url)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1" if bypassed else "")
+    provider = fake.providers["chat"] | {"base_url": f"{fake.url if bypassed else nobody}/v1"}
+    async with running(["executor"], providers={"chat": provider}) as stack:
+        assert (await Executor(stack, "chat/qwen3")()).outcome.text == "ok"
 
 
 async def test_gemini_reads_a_pdf_and_goes_on_from_another_models_call(run, fake):

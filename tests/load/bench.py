@@ -129,8 +129,9 @@ class Bench:
             yield engine
 
     @asynccontextmanager
-    async def repasse_on_sqlite(self):
-        together = deployed(tempfile.mkdtemp(dir=self.folder), None, self.model.url, together=True)
+    async def repasse_together(self, database_url=None):
+        """`repasse serve`, by default on SQLite."""
+        together = deployed(tempfile.mkdtemp(dir=self.folder), database_url, self.model.url, together=True)
         async with together as deployment, published(*deployment) as engine:
             yield engine
 

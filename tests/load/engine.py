@@ -11,7 +11,7 @@ from tests.load.copies import copy_contact
 from tests.support.processes import Deployment, provider_variables
 from tests.support.stack import SERVICES
 
-TITLE = "Repasse"
+TITLE, TOGETHER = "Repasse", "Repasse, one process"
 FUNNEL, STAGE = "Sales", "New"
 
 
@@ -19,7 +19,8 @@ class Repasse:
     """One workspace of a deployment. It has the methods of a peer's engine."""
 
     def __init__(self, deployment, database_url, workspace, key, client):
-        self.title, self.database_url, self.workspace, self.client = TITLE, database_url, workspace, client
+        self.database_url, self.workspace, self.client = database_url, workspace, client
+        self.title = TITLE if len(deployment.processes) > 1 else TOGETHER
         self.pids = {process.service or "all": process.pid for process in deployment.processes}
         self.client_env = {**deployment.client_env, "REPASSE_API_KEY": key}
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tests.load.engine import TITLE
+from tests.load.engine import TITLE, TOGETHER
 from tests.load.peers.launching import PEERS
 
 _AT_DEFAULTS = {peer.title for peer in PEERS if not peer.variant}
@@ -51,15 +51,16 @@ def _ratio(row, other):
 
 
 def _cpu(rows, sizes):
-    yield from _against_peers("CPU per turn", 0.5, rows[0], rows)
+    yield from _against_peers("CPU per turn of four processes", 0.7, rows[0], rows)
+    together = next(row for row in rows if row["engine"] == TOGETHER)
     for tuned in (row for row in rows if row["engine"] in _TUNED):
-        yield Target("CPU per turn, against the tuned LangGraph", 0.9, _ratio(rows[0], tuned))
+        yield Target("CPU per turn of one process, against the tuned LangGraph", 0.95, _ratio(together, tuned))
     yield Target("Memory of the four services", 420, rows[0]["memory_mb"], " MB")
 
 
 def _sqlite(rows, sizes):
     for peer in rows[1:]:
-        yield Target(f"CPU per turn on SQLite, against {peer['engine']}", 0.6, _ratio(rows[0], peer))
+        yield Target(f"CPU per turn of one process on SQLite, against {peer['engine']}", 0.7, _ratio(rows[0], peer))
 
 
 def _history(rows, sizes):

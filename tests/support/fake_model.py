@@ -30,6 +30,7 @@ class Answer:
     headers: dict = field(default_factory=lambda: {"retry-after-ms": "1"})
     hang_up: bool = False
     """Drops the connection with no answer."""
+    compressed: bool = False
 
 
 @dataclass
@@ -164,7 +165,10 @@ class FakeModel:
         ids = [f"fakecall_{serial}_{index}_" for index in range(len(answer.calls))]
         response, blocks = api.write(answer, ids, token)
         self._issued[serial] = (_context(api, body), blocks) if token else None
-        return web.json_response(response)
+        sent = web.json_response(response)
+        if answer.compressed:
+            sent.enable_compression(web.ContentCoding.gzip)
+        return sent
 
     def _check_opaque_blocks(self, api, body, text):
         """A response that comes back, known by a block or by a call's id, is whole and follows what it followed."""

@@ -163,7 +163,8 @@ class Deployment:
         self.client_env = {**addresses, "REPASSE_API_KEY": ADMIN_KEY}
         """What a command needs to reach it as the operator."""
         for process in self.processes:
-            process.env |= {**KEY_VARIABLES, **addresses, "REPASSE_DATABASE_URL": database_url or "", **(env or {})}
+            process.env |= {**KEY_VARIABLES, **({} if together else addresses)}
+            process.env |= {"REPASSE_DATABASE_URL": database_url or "", **(env or {})}
 
     async def __aenter__(self):
         try:

@@ -16,19 +16,17 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
-from ...runtime.outside.guard import ssl_context
 from ...runtime.settings import Provider
 from ...team.prices import Usage
-from ..streams import limit_body
 from ..text import as_text, clean
 from .dialogue import Fault, Json, ModelError
+from .http_client import ProviderClient
 from .meter import ModelUsage, RequestUsage
 from .provider_errors import refusal, status_of
 from .usage import estimate_of_audio, estimate_of_text, seconds_in_usage, usage_in
 
 Answer = TypeVar("Answer")
 
-MAX_BYTES = 4_000_000
 _MIN_SECRET_CHARS = 8
 _LIMIT_FIELDS = "max_tokens", "max_completion_tokens", "max_output_tokens"
 _VOICE_BYTES_A_SECOND = 2_000
@@ -41,16 +39,7 @@ class Endpoint:
         # An SDK takes seconds to import, so only those of the providers in use are loaded.
         maker = "anthropic" if api == "anthropic" else "openai"
         self._sdk = import_module(maker)
-        # To aiohttp, 0 is no limit and None is 100. The router already bounds the turns in flight.
-        limits = httpx2.Limits(max_connections=0, keepalive_expiry=30)
         kind = self._sdk.AsyncAnthropic if api == "anthropic" else self._sdk.AsyncOpenAI
-        http = self._sdk.DefaultAioHttpClient(
-            verify=ssl_context(),
-            limits=limits,
-            timeout=None,
-            follow_redirects=False,
-            event_hooks={"response": [_limit]},
-        )
         headers = {header: value.get_secret_value() for header, value in provider.extra_headers.items()}
         # The SDKs would add a request's path to the end of the URL's query.
         url = urlsplit(provider.base_url or os.getenv(f"{maker.upper()}_BASE_URL") or "")
@@ -65,7 +54,7 @@ class Endpoint:
                 timeout=None,
                 max_retries=0,
                 default_headers={"Accept-Encoding": "identity"} | headers,
-                http_client=http,
+                http_client=ProviderClient(),
             )
         # A whole URL saves the SDK joining the two, which parses each again.
         self._base_url = str(self._client.base_url).rstrip("/")
@@ -138,7 +127,7 @@ class Endpoint:
             estimate(None)
             if isinstance(cause := error.__cause__ or error, ModelError):
                 raise cause from None
-            # The SDKs let some of aiohttp's errors through. Their text may quote the operator's URL, so it stays out.
+            # The text of aiohttp's errors may quote the operator's URL, so it stays out.
             raise ModelError(f"the connection to the provider failed ({type(cause).__name__})", Fault.OUTAGE) from None
         try:
             parsed = json.loads(answer)
@@ -168,7 +157,7 @@ class Endpoint:
         return text
 
 
-class _Body:
+class _Body(httpx2.AsyncByteStream):
     """It is read once there is a connection, so a request that is refused or cancelled before that is not counted."""
 
     def __init__(self, content: bytes, request_usage: RequestUsage) -> None:
@@ -189,12 +178,6 @@ class _Audio(BytesIO):
     def read(self, size: int | None = -1, /) -> bytes:
         self._charge.sent()
         return super().read(size)
-
-
-async def _limit(response: httpx2.Response) -> None:
-    # An answer that is compressed, though asked not to be, may grow a thousandfold.
-    most = MAX_BYTES if response.headers.get("content-encoding", "identity") == "identity" else MAX_BYTES // 50
-    limit_body(response, most, lambda: ModelError(f"the provider's answer has more than {most} bytes"))
 
 
 @contextmanager

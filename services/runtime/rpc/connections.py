@@ -12,8 +12,9 @@ from ..errors import from_rpc_error
 from ..settings import Settings
 from ..telemetry import tracing
 from . import tls
+from .in_process import InProcessChannel
+from .wire import MESSAGE_BYTES
 
-MESSAGE_BYTES = 64 * 1024 * 1024
 _METADATA_BYTES = 256 * 1024
 _OPTIONS = (
     ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
@@ -37,8 +38,8 @@ class Connection:
     A call takes the request and, optionally, a `timeout`. A stream is an async generator: closing it cancels the call.
     """
 
-    def __init__(self, address: str, key: str, settings: Settings, *, timeout: float) -> None:
-        self._channel = _open_channel(address, settings)
+    def __init__(self, to: str | InProcessChannel, key: str, settings: Settings, *, timeout: float) -> None:
+        self._channel = _open_channel(to, settings) if isinstance(to, str) else cast(grpc.aio.Channel, to)
         self._key = key
         self._timeout = timeout
 
@@ -117,9 +118,7 @@ async def _one_by_one(requests: Iterable[object]) -> AsyncIterator[object]:
 
 
 def _open_channel(address: str, settings: Settings) -> grpc.aio.Channel:
-    # A Unix socket never leaves the machine, and has no name for a certificate to hold.
-    credentials = None if address.startswith("unix:") else tls.channel_credentials(settings)
-    if credentials is None:
+    if (credentials := tls.channel_credentials(settings)) is None:
         return grpc.aio.insecure_channel(address, _OPTIONS)
     name = [("grpc.ssl_target_name_override", settings.tls_server_name)] if settings.tls_server_name else []
     return grpc.aio.secure_channel(address, credentials, [*_OPTIONS, *name])

@@ -46,10 +46,9 @@ class Api:
     rpcs: Sequence[object]
     authorizer: Authorizer
 
-    def handler(self) -> grpc.GenericRpcHandler:
+    def handlers(self) -> "dict[str, grpc.RpcMethodHandler[Any, Any]]":
         admission = AdmissionControl()
-        handlers = {method.name: _Rpc(self, method, admission).handler() for method in self.descriptor.methods}
-        return grpc.method_handlers_generic_handler(self.descriptor.full_name, handlers)
+        return {method.name: _Rpc(self, method, admission).handler() for method in self.descriptor.methods}
 
 
 class _Rpc:

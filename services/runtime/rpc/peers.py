@@ -16,19 +16,25 @@ from ..auth import RECHECK_SECONDS, Caller, caller_in, key_cache
 from ..settings import Settings
 from ..versions import Versions
 from .connections import Connection
+from .in_process import InProcessChannel
 
 _TIMEOUT_SECONDS = 10
 
 
 class Peers:
-    """Stubs that carry the service token. Each connects on its first call."""
+    """Stubs that carry the service token. Each connects on its first call.
 
-    def __init__(self, settings: Settings) -> None:
-        token = settings.secret("service_token")
-        self._connections = [
-            Connection(settings.address_of(service), token, settings, timeout=_TIMEOUT_SECONDS)
-            for service in ("config", "crm", "executor", "router")
-        ]
+    With `in_process`, a service whose address is not set is called there.
+    """
+
+    def __init__(self, settings: Settings, in_process: InProcessChannel | None = None) -> None:
+        def connect(service: str) -> Connection:
+            is_apart = settings.address or getattr(settings, f"{service}_address")
+            to = in_process if in_process and not is_apart else settings.address_of(service)
+            return Connection(to, settings.secret("service_token"), settings, timeout=_TIMEOUT_SECONDS)
+
+        self.in_process = in_process
+        self._connections = [connect(service) for service in ("config", "crm", "executor", "router")]
         config, crm, executor, router = (connection.channel for connection in self._connections)
         self.config = ConfigServiceStub(config)
         self.config_internal = ConfigInternalServiceStub(config)

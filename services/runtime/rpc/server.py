@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import (
     AbstractAsyncContextManager,
@@ -23,10 +22,11 @@ from ..settings import Settings
 from ..tasks import Tasks
 from ..telemetry import tracing
 from . import tls
-from .connections import MESSAGE_BYTES
 from .handlers import Api
 from .health import REFRESH_SECONDS, HealthChecks
+from .in_process import InProcessChannel
 from .peers import Peers
+from .wire import MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -63,27 +63,25 @@ async def serving(
 ) -> AsyncIterator[str]:
     """Serves for the length of the block, and gives the address at which this machine reaches the port.
 
-    A service whose address is not set is looked for on this same port. `while_bound` gets the address as soon as the
+    A service whose address is not set is called in this process. `while_bound` gets the address as soon as the
     port is open, which is before it answers.
     """
     credentials = tls.server_credentials(settings)
     # With no grace set, an aged connection takes no new call and stays open for those that it has, however long.
     age = ("grpc.max_connection_age_ms", int(settings.connection_age_seconds * 1000))
     server = grpc.aio.server(options=(*_OPTIONS, age))
-    address = own_address = _bind(server, host, port, credentials, mend="--port")
+    address = _bind(server, host, port, credentials, mend="--port")
     async with AsyncExitStack() as stack:
         stack.enter_context(while_bound(address))
         stack.enter_context(tracing.exporting(settings, _process_name(openers)))
-        if credentials and not settings.address:
-            # The certificate need not name loopback: the process calls itself through a socket in a private folder.
-            own_address = f"unix:{stack.enter_context(tempfile.TemporaryDirectory())}/repasse"
-            server.add_insecure_port(own_address)
         stack.push_async_callback(server.stop, None)
-        peers = Peers(settings.model_copy(update={"address": settings.address or own_address}))
+        peers = Peers(settings, in_process := InProcessChannel())
         stack.push_async_callback(peers.close)
         services = [await stack.enter_async_context(open_service(settings, peers)) for open_service in openers]
-        apis = [api for service in services for api in service.apis]
-        server.add_generic_rpc_handlers([api.handler() for api in apis])
+        apis = {api.descriptor.full_name: api.handlers() for service in services for api in service.apis}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(*api) for api in apis.items()])
+        in_process.start({f"/{api}/{name}": handler for api in apis for name, handler in apis[api].items()})
+        stack.push_async_callback(in_process.close)
 
         readiness = {api.descriptor.full_name: service.is_ready for service in services for api in service.apis}
         status = HealthChecks(readiness, [service.is_ready for service in services])

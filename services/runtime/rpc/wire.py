@@ -1,10 +1,11 @@
-"""Counts a request's values before it is decoded: two bytes of it can become hundreds in memory, on the event loop."""
+"""A message's limits. Its values are counted before it is decoded: two bytes can become hundreds, on the event loop."""
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError
 
 from ..errors import InvalidArgument
 
+MESSAGE_BYTES = 64 * 1024 * 1024
 MAX_VALUES = 100_000
 _VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}

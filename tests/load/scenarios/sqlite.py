@@ -4,4 +4,4 @@ from tests.load.scenarios.cpu import compare
 
 
 async def run(bench):
-    return await compare(bench, bench.repasse_on_sqlite(), bench.sqlite_peers)
+    return await compare(bench, [bench.repasse_together()], bench.sqlite_peers)

@@ -1,7 +1,7 @@
 """The HTTP client under the `mcp` SDK. It bounds each answer, and keeps the cause of each refusal."""
 
 import json
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from contextlib import aclosing, suppress
 
 import httpx2
@@ -9,7 +9,6 @@ from mcp import types
 
 from ....runtime.outside.client import USER_AGENT, GuardedClient
 from ....runtime.outside.failures import CallFailed
-from ...streams import limit_body
 from .mcp_types import Address
 
 MAX_BYTES = 8_000_000
@@ -47,7 +46,8 @@ class McpHttpClient(GuardedClient):
             self._events = response
         else:
             # The SDK bounds each event of that stream, and reads any other answer whole, whatever its size.
-            limit_body(response, MAX_BYTES, lambda: _failed(f"the answer has more than {MAX_BYTES} bytes"))
+            assert isinstance(response.stream, httpx2.AsyncByteStream)
+            response.stream = _Limited(response.stream)
         if request.method != "POST" or status < 400 or "is_ping" in request.extensions:
             return
         await _as_rpc_error(response)
@@ -59,6 +59,21 @@ class McpHttpClient(GuardedClient):
         headers = {name: refused.headers[name] for name in _SESSION_HEADERS if name in refused.headers}
         async with self.stream("POST", refused.url, json=_PING, headers=headers, extensions={"is_ping": True}) as pong:
             return pong.status_code in (400, 404)
+
+
+class _Limited(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_BYTES:
+                raise _failed(f"the answer has more than {MAX_BYTES} bytes")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 async def _as_rpc_error(response: httpx2.Response) -> None:
