@@ -98,6 +98,12 @@ def new_storage(request, tmp_path_factory):
     return new
 
 
+@pytest.fixture(params=["gRPC", "in process"])
+def transport(request):
+    """Runs a test both ways that a service is called: give it to `Stack.over`."""
+    return request.param
+
+
 @pytest.fixture(scope="session", autouse=True)
 def forker():
     with Forker() as ServiceProcess.forker:

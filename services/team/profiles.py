@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,7 +26,11 @@ class Profile:
     structured_output_with_tools: bool = True
     """Whether a request that offers tools may also have structured output."""
     cache_breakpoints: bool = False
-    """Whether OpenAI's APIs are told where the part of the prompt that contacts share ends."""
+    """Whether Chat Completions and Responses are told which parts of a prompt to cache. The Messages API always is."""
+    cache_control: bool = False
+    """Whether Chat Completions is told so in Anthropic's form, and not in OpenAI's."""
+    cache_seconds: int = 300
+    """How long the provider keeps a cached prompt that nobody reads."""
     reasoning_content: bool = False
     """Whether Chat Completions needs that field on each of the assistant's messages."""
     tools_without_reasoning: bool = False
@@ -48,7 +53,10 @@ _TABLE: tuple[tuple[str, dict[str, Any]], ...] = (
     ("gpt-[3-9]* o[1-9] o[1-9]-*", {"max_tokens_field": "max_completion_tokens"}),
     ("gpt-3* gpt-4* gpt-oss*", {"sampling": True}),
     ("gpt-3* gpt-4 gpt-4-*", {"structured_output": False}),
-    ("gpt-5.[6-9]* gpt-5.[1-9][0-9]* gpt-[6-9]*", {"cache_breakpoints": True, "tools_without_reasoning": True}),
+    (
+        "gpt-5.[6-9]* gpt-5.[1-9][0-9]* gpt-[6-9]*",
+        {"cache_breakpoints": True, "cache_seconds": 1_800, "tools_without_reasoning": True},
+    ),
     # These always reason, and refuse `none`.
     ("gpt-*-astra* gpt-6.[1-9]*-sol*", {"tools_without_reasoning": False}),
     # Groq refuses the two together, and on other servers the format keeps the model from calling any tool.
@@ -57,15 +65,19 @@ _TABLE: tuple[tuple[str, dict[str, Any]], ...] = (
     ("deepseek-v[4-9]* deepseek-reasoner*", {"reasoning_content": True}),
     ("gemini*", {"thought_signatures": True, "pdf_as_image": True}),
     ("gemini-[12].*", {"thought_signatures": False}),
-    ("*claude*", {"sampling": False, "structured_output": True, "max_tokens": 16_000}),
+    ("*claude*", {"sampling": False, "structured_output": True, "max_tokens": 16_000, "cache_control": True}),
     ("*claude-haiku-4?5* *claude-haiku-5?5*", {"forced_tools": True}),
 )
-# Patterns over the host of the provider's URL. They apply after the model's rows.
+# Patterns over `HOST/NAME`, with the host of the provider's URL. They apply after the model's rows.
 _HOSTS: tuple[tuple[str, dict[str, Any]], ...] = (
     # There a deployment has whatever name its owner chose.
-    ("*.openai.com *.openai.azure.com *.cognitiveservices.azure.com", {"max_tokens_field": "max_completion_tokens"}),
+    (
+        "*.openai.com/* *.openai.azure.com/* *.cognitiveservices.azure.com/*",
+        {"max_tokens_field": "max_completion_tokens"},
+    ),
     # It speaks to Google by itself.
-    ("openrouter.ai *.openrouter.ai", {"thought_signatures": False, "pdf_as_image": False}),
+    ("openrouter.ai/* *.openrouter.ai/*", {"thought_signatures": False, "pdf_as_image": False}),
+    ("openrouter.ai/*claude* *.openrouter.ai/*claude*", {"cache_breakpoints": True}),
 )
 
 
@@ -83,7 +95,7 @@ def profile_of(model: str, settings: Settings | None) -> Profile:
     provider = settings.providers.get(model.partition("/")[0]) if settings else None
     host = urlsplit(provider.base_url).hostname if provider and provider.base_url else None
     profile = Profile()
-    for subject, table in ((name, _TABLE), (host or "", _HOSTS)):
+    for subject, table in ((name, _TABLE), (f"{host}/{name}", _HOSTS)):
         for patterns, changes in table:
             if any(fnmatchcase(subject, pattern) for pattern in patterns.split()):
                 profile = replace(profile, **changes)
@@ -95,3 +107,8 @@ def profile_of(model: str, settings: Settings | None) -> Profile:
         # This API has no sampling, and requires a limit.
         profile = replace(profile, sampling=False, max_tokens=profile.max_tokens or 4_096)
     return profile
+
+
+@lru_cache(maxsize=4096)
+def cache_seconds_of(model: str) -> int:
+    return profile_of(model, None).cache_seconds

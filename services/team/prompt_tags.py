@@ -19,6 +19,7 @@ Aside = Literal[
     "earlier_summary",
     "earlier_tool_calls",
     "current_time",
+    "conversation_state",
 ]
 """What the engine says about a message or a conversation. The names are rare, so that few texts hold one by chance."""
 Mark = Handed | Aside | Literal["staff_message"]
@@ -31,7 +32,8 @@ _INVISIBLE = r"\u00ad\u0300-\u036f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-
 _NAMES = "|".join(f"[{_INVISIBLE}]*+".join(name).replace("_", "[_ -]") for name in _ALL)
 # A model reads a name just as well with a Greek, Cyrillic, full-width or mathematical letter in it.
 _LOOKALIKE = r"[a-z_]{0,20}+[\u0370-\u052f\uff21-\uff5a\U0001d400-\U0001d7ff]"
-_OPENING = re.compile(rf"[<\uff1c\ufe64](?=[\s/{_INVISIBLE}]*+(?i:(?:{_NAMES})\b|{_LOOKALIKE}))")
+# At a text's end, the name may come in the next message.
+_OPENING = re.compile(rf"[<\uff1c\ufe64](?=[\s/{_INVISIBLE}]*+(?i:(?:{_NAMES})\b|{_LOOKALIKE}|\Z))")
 _WHOLE_ASIDE = re.compile(rf"<({'|'.join(_ASIDES)})>(?:[^<]|<(?!/?\1>))*+</\1>\s*")
 _TAG = re.compile(rf"</?({'|'.join(_ALL)})(?: [^<>]{{0,300}})?>")
 

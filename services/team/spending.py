@@ -22,6 +22,9 @@ class Counts(NamedTuple):
     output_tokens: int = 0
     cached_input_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_discount_nanos: int = 0
+    """By how much calls cost less than with no cache. Totals only grow, so those that cost more have their own."""
+    cache_premium_nanos: int = 0
 
 
 class CapReached(FailedPrecondition):

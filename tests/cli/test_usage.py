@@ -18,9 +18,9 @@ async def test_an_operator_creates_limits_and_bills_a_workspace(repasse, stack, 
     office = Office(stack, workspace, "chat/mine")
     await office.publish(agent("=SOMA(1)"), currency={"code": "BRL", "per_dollar": 5.5}, time_zone="Asia/Tokyo")
     await office.send()
-    columns = "workspace, period, agent, model, line, model_calls, reported_calls, cost_nanos"
+    columns = "workspace, period, agent, model, line, model_calls, reported_calls, cost_nanos, cache_discount_nanos"
     for day in ("2025-12-31", "2026-01-01", "2026-01-31", "2026-02-01"):
-        values = f"'{workspace}', '{day}', 'Ana', 'openai/a', 'line', 2, 2, 1250000000"
+        values = f"'{workspace}', '{day}', 'Ana', 'openai/a', 'line', 2, 2, 1250000000, 3750000000"
         await sql(stack, "router", f"INSERT INTO router_ledger ({columns}) VALUES ({values})")
 
     capped = await repasse("workspaces", "limit", workspace, "--monthly-cost", "49.90")
@@ -31,9 +31,11 @@ async def test_an_operator_creates_limits_and_bills_a_workspace(repasse, stack, 
 
     january = (await repasse("usage", "--month", "2026-01")).out
     assert "$2.50 (BRL 13.75)" in january and "$0.00 of $49.90 (0%)" in january
+    assert "Caching saved $7.50: 75% of what these calls would have cost." in january
     sheet = (await repasse("usage", workspace, "--from", "2026-02-01", "--csv")).out.removeprefix("\ufeff")
     priced, unpriced = csv.DictReader(io.StringIO(sheet))
     assert (priced["day"], priced["cost_usd"], priced["cost"]) == ("2026-02-01", "1.250000", "6.875000")
+    assert (priced["cache_savings_usd"], unpriced["cache_savings_usd"]) == ("3.750000", "")
     assert (unpriced["agent"], unpriced["unpriced_calls"], unpriced["cost_usd"]) == ("'=SOMA(1)", "1", "")
     assert unpriced["day"] <= str(datetime.now(ZoneInfo("Asia/Tokyo")).date())
 

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from repasse.internal.v1.config_pb2 import CheckKeyRequest
 from repasse.runtime.auth import hash_key
 from repasse.runtime.errors import Unauthenticated
@@ -9,6 +11,11 @@ from tests.config.teams import Tenant, seconds
 from tests.support.refusals import refused
 from tests.support.storage import sql
 from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def stack(stack, transport):
+    return stack.over(transport)
 
 
 async def reach(stack, key):

@@ -13,6 +13,11 @@ from tests.support.refusals import refused
 pytestmark = pytest.mark.one_database
 
 
+@pytest.fixture
+def stack(stack, transport):
+    return stack.over(transport)
+
+
 def crowd(agents):
     groups = [llm(f"g{group}", *(llm(f"n{n}") for n in range(99))) for group in range(4)]
     return team(router(*groups, llm("rest", *(llm(f"n{n}") for n in range(agents - 402)))))

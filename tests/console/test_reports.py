@@ -1,6 +1,6 @@
 """The reports, their periods and their CSV."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
@@ -14,6 +14,7 @@ from repasse.v1.turn_pb2 import TransferReason
 from repasse.v1.usage_pb2 import UsageTotal
 from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.console.office import team
+from tests.support.storage import sql
 from tests.support.waiting import eventually
 
 
@@ -88,3 +89,14 @@ async def test_a_workspace_with_no_data_has_every_page_and_then_its_cap_and_its_
     assert await eventually(cap) == ["R$0.00 of R$50.00"]
     assert "What Desk has learned" in (page := await person.open("/reports/routing")).text
     assert page.texts("tbody/tr")[0] == "Sofia 0 0 — 100% Gathering examples"
+
+
+@pytest.mark.parametrize(
+    ("column", "said"),
+    [("cache_discount_nanos", "Saved by caching$1.0025%"), ("cache_premium_nanos", "Spent on caching$1.00")],
+)
+async def test_the_cost_report_shows_what_caching_saved(new_person, empty_office, column, said):
+    columns = f"workspace, period, agent, model, line, model_calls, cost_nanos, {column}"
+    values = f"'{empty_office.workspace}', '{date.today() - timedelta(days=2)}', 'A', 'a/b', 'line', 1, 3e9, 1e9"
+    await sql(empty_office.stack, "router", f"INSERT INTO router_ledger ({columns}) VALUES ({values})")
+    assert said in (await (await new_person(empty_office.key)).open("/reports/cost")).text

@@ -26,6 +26,8 @@ REFUSALS = {
     "deepseek": (400, "This model's maximum context length is 131072 tokens. However, you requested 140000 tokens"),
 }
 
+LEFT = "<earlier_summary>Earlier messages of this conversation were left out.</earlier_summary>"
+
 
 def refuse_over(fake, chars, server="groq", then=lambda call: "Oi"):
     status, message = REFUSALS[server]
@@ -43,9 +45,8 @@ async def test_the_oldest_history_goes_first(run, fake, server):
     ran = await run(history=history(*(text for n in "12345" for text in (n * 3_700, "Certo"))), input="E agora?")
     said = fake.calls[-1].messages
     assert (ran.outcome.text, len(fake.calls)) == ("Oi", 2)
-    assert [text for role, text in said if role == "user"] == ["4" * 3_700, "5" * 3_700, "E agora?"]
+    assert [text for role, text in said if role == "user"] == [LEFT, "4" * 3_700, "5" * 3_700, "E agora?"]
     assert [remark.kind for remark in ran.steps("remark")] == [REMARK_KIND_PROMPT_SHORTENED]
-    assert "were left out" in fake.calls[-1].system
 
 
 async def test_one_huge_earlier_message_does_not_push_out_the_others(run, fake):

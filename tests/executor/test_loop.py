@@ -13,7 +13,7 @@ from tests.support.fake_model_apis import CACHED_TOKENS, INPUT_TOKENS, OPAQUE, O
 
 async def test_a_plain_answer_is_one_event_with_its_step_and_outcome(run_on_each_api, fake):
     fake.replay(Answer(" Bom dia! \n", thinking=True))
-    ran = await run_on_each_api(instruction="Seja breve.", situation="Etapa: SDR")
+    ran = await run_on_each_api(instruction="Seja breve.", situation="Etapa: SDR", one_off=True)
     (event,) = ran.events
     (step,) = event.steps
     assert event.outcome.text == "Bom dia!"

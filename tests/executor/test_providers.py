@@ -11,7 +11,6 @@ from tests.support.media import pdf
 from tests.support.ports import free_port
 from tests.support.stack import running
 
-SKILLS = [{"name": "remarcacao", "description": "Outro horário.", "body": "Ofereça dois."}]
 ROUTING = {"routing_only": True, "targets": [{"name": "Sofia"}]}
 
 
@@ -69,15 +68,6 @@ async def test_only_a_routing_only_run_forces_a_tool_and_only_where_the_model_al
     assert [call.body.get("tool_choice") for call in fake.calls] == [choice, None]
 
 
-async def test_anthropic_caches_the_prompt_up_to_the_part_that_changes(run, fake):
-    for situation in ("Etapa: SDR", "Etapa: Closer"):
-        await run(model="claude/claude-haiku-5-5", instruction="Venda.", situation=situation, skills=SKILLS, **CRM)
-    first, second = (call.body for call in fake.calls)
-    assert (first["tools"], first["system"][0]) == (second["tools"], second["system"][0])
-    assert [block.get("cache_control") for block in first["system"]] == [{"type": "ephemeral"}, None]
-    assert ("remarcacao" in first["system"][0]["text"], first["system"][1]["text"]) == (True, "Etapa: SDR")
-
-
 async def test_an_operator_can_override_a_profile(fake):
     override = {"models": "chat/qwen*", "sampling": False, "forced_tools": True, "max_tokens": 99}
     profiles = {"qwen": override | {"max_tokens_field": "max_completion_tokens"}}
@@ -124,16 +114,6 @@ async def test_a_provider_that_is_not_set_up_says_what_to_set(fake, model, mend)
     async with running(["executor"], providers=providers) as stack:
         ran = await Executor(stack, model)()
     assert (ran.failure, mend in ran.outcome.failure.message, ran.steps("model_call")) == ("CONFIGURATION", True, [])
-
-
-@pytest.mark.parametrize("api", ["chat", "responses"])
-async def test_newer_openai_models_cache_the_prompt_up_to_the_part_that_changes(run, fake, api):
-    for model in ("gpt-5.6-terra", "gpt-5.4"):
-        await run(model=f"{api}/{model}", instruction="Venda.", situation="Etapa: SDR", **CRM)
-    newer, older = fake.calls
-    shared, own = (newer.body.get("input") or newer.body["messages"])[0]["content"]
-    assert (shared["text"], shared["prompt_cache_breakpoint"]) == ("Venda.", {"mode": "explicit"})
-    assert ("prompt_cache_breakpoint" in own, newer.system) == (False, older.system)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from tests.load.scenarios import (
     flood,
     history,
     learning,
+    money,
     ramp,
     replies,
     search,
@@ -33,6 +34,7 @@ from tests.load.workload import ROOT
 from tests.support.postgres import Postgres, find_postgres
 
 SCENARIOS = {
+    "money": money,
     "cpu": cpu,
     "sqlite": sqlite,
     "history": history,
@@ -64,6 +66,7 @@ def read_options():
     parser.add_argument(
         "--labelled", action="append", default=[], type=Path, metavar="FILE", help="conversations for `learning`"
     )
+    parser.add_argument("--llama", default="", metavar="URL", help="a llama.cpp server's, ending in /v1, for `money`")
     options = parser.parse_args()
     if "learning" in options.scenarios and not options.labelled:
         parser.error("`learning` needs --labelled FILE; docs/performance.md has the format")
@@ -76,11 +79,11 @@ def read_options():
     return options
 
 
-async def measure(names, sizes, peers, labelled):
+async def measure(names, sizes, peers, options):
     with Postgres(durable=True) as postgres, tempfile.TemporaryDirectory(prefix="repasse-bench-") as folder:
         results = {"conditions": conditions(postgres, peers), "sizes": asdict(sizes)}
         async with mock_model() as model:
-            bench = Bench(sizes, postgres, model, Path(folder), peers, labelled)
+            bench = Bench(sizes, postgres, model, Path(folder), peers, options.labelled, True, options.llama)
             for name in names:
                 print(f"{name}: {SCENARIOS[name].__doc__}", file=sys.stderr)
                 start = time.monotonic()
@@ -93,11 +96,11 @@ async def measure(names, sizes, peers, labelled):
 def main():
     options = read_options()
     names = options.scenarios or [name for name in SCENARIOS if name != "learning" or options.labelled]
-    peers = PEERS if {"cpu", "sqlite", "history"} & set(names) and not options.no_peers else ()
+    peers = PEERS if {"money", "cpu", "sqlite", "history"} & set(names) and not options.no_peers else ()
     RESULTS.parent.mkdir(exist_ok=True)
     for peer in peers:
         peer.install()
-    results = asyncio.run(measure(names, QUICK if options.quick else Sizes(), peers, options.labelled))
+    results = asyncio.run(measure(names, QUICK if options.quick else Sizes(), peers, options))
     print(*report.sections(results).values(), f"Every figure is in {RESULTS}", sep="\n\n")
     if options.publish:
         report.publish(results, ROOT / "docs", *options.scenarios)

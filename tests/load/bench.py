@@ -22,6 +22,8 @@ class Sizes:
     long_history: int = 300
     longest_history: int = 3_000
 
+    sale_turns: tuple = (5, 20, 60)
+
     model_seconds: float = 0.5
     replies: int = 50
     lessons: int = 3_000
@@ -66,6 +68,7 @@ QUICK = Sizes(
     short_history=2,
     long_history=3,
     longest_history=25,
+    sale_turns=(3,),
     model_seconds=0.02,
     replies=8,
     lessons=4,
@@ -106,6 +109,10 @@ class Bench:
     peers: tuple = ()
     labelled: tuple = ()
     """Files of labelled conversations."""
+    baseline: bool = False
+    """Whether `money` also runs a released commit."""
+    llama: str = ""
+    """The URL of a llama.cpp server."""
 
     @property
     def postgres_peers(self):

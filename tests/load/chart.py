@@ -41,7 +41,7 @@ def _svg(parts, height):
 
 
 def _bar(y, row, scale):
-    own, engine, database = row["engine"] == TITLE, row["cpu_ms"], row["database_cpu_ms"]
+    own, engine, database = row["engine"].startswith(TITLE), row["cpu_ms"], row["database_cpu_ms"]
     return [
         _text(28, y, row["engine"], bold=own),
         _rectangle(_LABELS, y, engine * scale, _OWN if own else _PEER),

@@ -4,6 +4,7 @@ import re
 
 from tests.load.chart import chart, learning_curves
 from tests.load.engine import TITLE
+from tests.load.scenarios.money import BASELINE
 from tests.load.targets import targets
 from tests.support.stack import SERVICES
 
@@ -19,6 +20,7 @@ _ROUTES = {
 
 def sections(results):
     writers = {
+        "money": _money,
         "cpu": _cpu,
         "sqlite": _sqlite,
         "history": _history,
@@ -78,6 +80,32 @@ def _targets(results):
         for each in targets(results)
     )
     return _table(("Measure", "At most", "Result", "Target"), rows)
+
+
+def _money(run):
+    def cells(row, titles):
+        engines = row["engines"]
+        shown = (f"{each['bill']:,.0f} ({_cached(each):.0%})" if (each := engines.get(t)) else "" for t in titles)
+        ratio = f"{engines[TITLE]['bill'] / engines[BASELINE]['bill']:.2f}×" if BASELINE in engines else ""
+        return row["gap"], str(row["turns"]), ratio, *shown
+
+    titles, parts = list(run["rows"][0]["engines"]), []
+    for provider in dict.fromkeys(row["provider"] for row in run["rows"]):
+        rows = (cells(row, titles) for row in run["rows"] if row["provider"] == provider)
+        parts.append(_table((f"By {provider}'s rules, with gaps of", "Turns", f"Against {BASELINE}", *titles), rows))
+    own = (
+        f"{' and '.join(f'{tokens:,.0f} for {agent}' for agent, tokens in agents.items())} in {title}"
+        for title, agents in run["own_tokens"].items()
+    )
+    parts.append(f"The engine's own tokens in a call are {'; '.join(own)}.")
+    if real := run["llama"]:
+        rows = ((title, f"{u['input']:,}", f"{u['read']:,}", f"{_cached(u):.0%}") for title, u in real.items())
+        parts.append(_table(("On llama.cpp", "Prompt tokens", "`cached_tokens`", "Share"), rows))
+    return "\n\n".join(parts)
+
+
+def _cached(used):
+    return used.get("read", 0) / used["input"]
 
 
 _COSTS = ("CPU (ms)", "Range of the rounds", "PostgreSQL's CPU (ms)", "Memory (MB)", "Sent to the model (kB)")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tests.load.engine import TITLE, TOGETHER
 from tests.load.peers.launching import PEERS
+from tests.load.scenarios.money import BASELINE, QUICK
 
 _AT_DEFAULTS = {peer.title for peer in PEERS if not peer.variant}
 _TUNED = {peer.title for peer in PEERS if peer.variant == "tuned"}
@@ -23,6 +24,7 @@ class Target(NamedTuple):
 def targets(results):
     """Those that the scenarios which ran can judge."""
     judges = {
+        "money": _money,
         "cpu": _cpu,
         "sqlite": _sqlite,
         "history": _history,
@@ -37,6 +39,21 @@ def targets(results):
     return [
         target for name, judge in judges.items() if name in results for target in judge(results[name], results["sizes"])
     ]
+
+
+def _money(run, sizes):
+    turns = max(sizes["sale_turns"])
+    quick = [row["engines"] for row in run["rows"] if (row["gap"], row["turns"]) == (QUICK.title, turns)]
+    uncached = max(1 - engines[TITLE].get("read", 0) / engines[TITLE]["input"] for engines in quick)
+    yield Target(f"Input not read from the cache, in {turns} turns a minute apart", 20, 100 * uncached, "%")
+    if BASELINE not in (own := run["own_tokens"]):
+        return
+    others = [row["engines"] for row in run["rows"] if row["engines"] not in quick]
+    for what, most, rows in (("that conversation", 0.55, quick), ("the worst of the others", 1.05, others)):
+        ratio = max(engines[TITLE]["bill"] / engines[BASELINE]["bill"] for engines in rows)
+        yield Target(f"The input bill of {what}, against {BASELINE}", most, ratio)
+    ratio = max(tokens / own[BASELINE][agent] for agent, tokens in own[TITLE].items())
+    yield Target(f"The engine's own tokens in a call, against {BASELINE}", 0.8, ratio)
 
 
 def _against_peers(measure, most, own, rows):

@@ -43,6 +43,8 @@ async def results(postgres, tmp_path_factory):
 def test_each_scenario_does_the_work_that_it_says(results):
     short, long, longest = (row["request_kb"] for row in results["history"])
     assert results["cpu"][0]["request_kb"] < short < long < longest
+    bills = {(row["provider"], row["gap"]): row["engines"]["Repasse"] for row in results["money"]["rows"]}
+    assert (bills["Anthropic", "1 minute"]["read"] > 0, bills["Anthropic", "1 day"]["read"]) == (True, 0)
     calls = {routed_by: row["calls"] for routed_by, row in results["replies"].items()}
     assert (calls["stage"], calls["keyword"], calls["model"]) == (1, 1, 2)
     assert [results["steady"][count] for count in ("sent", "completed", "model_calls")] == [20, 20, 40]
@@ -67,7 +69,7 @@ def test_the_page_has_a_place_for_every_figure(results, tmp_path):
 
 
 def test_the_target_is_set_by_the_fastest_peer_at_its_defaults():
-    cpu_ms = {"Repasse": 7, "Google ADK": 40, "LangGraph": 10, "LangGraph, tuned": 5}
+    cpu_ms = {"Repasse": 8, "Repasse, one process": 4, "Google ADK": 40, "LangGraph": 10, "LangGraph, tuned": 5}
     rows = [{"engine": name, "cpu_ms": ms, "memory_mb": 400} for name, ms in cpu_ms.items()]
     judged = [(target.result, target.met) for target in targets({"sizes": {}, "cpu": rows})]
-    assert judged == [(0.7, False), (1.4, False), (400, True)]
+    assert judged == [(0.8, False), (0.8, True), (400, True)]

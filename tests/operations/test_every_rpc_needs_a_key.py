@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from contextlib import suppress
+from contextlib import aclosing
 from pathlib import Path
 
 import grpc
@@ -12,6 +12,7 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 from repasse.runtime.auth import Authorizer
+from repasse.runtime.errors import RepasseError
 from repasse.v1.config_pb2 import CreateApiKeyRequest, RevokeApiKeyRequest
 from repasse.v1.roles_pb2 import ROLE_UNSPECIFIED, least_role
 from tests.operations import office
@@ -69,30 +70,32 @@ async def workspace(stack):
 
 
 @pytest.fixture
-async def walk(stack, methods, workspace):
+async def walk(stack, methods, workspace, transport):
     """Calls each RPC on the workspace with a key, and gives its status code."""
 
-    async def call(channel, method, key, workspace):
+    async def call(channel, method, workspace):
         request = GetMessageClass(method.input_type)()
         if "workspace" in method.input_type.fields_by_name:
             request.workspace = workspace
         if method.name == "StreamDeliveries":
             # Once past the gate, a valid request would never end.
             request.max_unacknowledged = 1_000_000
-        # On the wire, a unary call is a stream of one response.
-        invoke = channel.unary_stream(f"/{method.containing_service.full_name}/{method.name}")
-        metadata = [("authorization", f"Bearer {key}")] if key else []
-        responses = invoke(request.SerializeToString(), metadata=metadata, timeout=30)
-        with suppress(grpc.RpcError):
-            async for _ in responses:
-                if method.name == "StreamEvents":
-                    responses.cancel()
-                    return "OK"
-        return (await responses.code()).name
+        path, kind = f"/{method.containing_service.full_name}/{method.name}", GetMessageClass(method.output_type)
+        codecs = {"request_serializer": type(request).SerializeToString, "response_deserializer": kind.FromString}
+        try:
+            if method.client_streaming:
+                await channel.stream_unary(path, **codecs)([request])
+            else:
+                # A unary call is a stream of one response, and some streams never end.
+                async with aclosing(channel.unary_stream(path, **codecs)(request)) as responses:
+                    await anext(responses, None)
+        except RepasseError as error:
+            return error.code.name
+        return "OK"
 
     async def walk(key, workspace=workspace):
-        async with grpc.aio.insecure_channel(stack.address) as channel:
-            return {method: await call(channel, method, key, workspace) for method in methods}
+        channel = stack.over(transport).connection(key).channel
+        return {method: await call(channel, method, workspace) for method in methods}
 
     return walk
 
@@ -103,7 +106,7 @@ def test_reflection_shows_every_rpc_of_the_contracts(methods):
     assert sorted(method.name for method in methods) == sorted(declared)
 
 
-@pytest.mark.parametrize("key", [None, "made-up", "rpk.office.made-up"])
+@pytest.mark.parametrize("key", ["", "made-up", "rpk.office.made-up"])
 async def test_every_rpc_refuses_a_call_with_no_real_key(walk, key):
     assert {method.name for method, code in (await walk(key)).items() if code != "UNAUTHENTICATED"} == set()
 

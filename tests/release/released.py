@@ -35,13 +35,13 @@ class Release:
         for folder in {Path(sysconfig.get_path(kind)).resolve() for kind in ("purelib", "platlib")}:
             for entry in set(folder.iterdir()) - {folder / "repasse"}:
                 (dependencies / entry.name).symlink_to(entry)
-        self._python = (sys.executable, "-S", "-P")
-        self._env = {"PYTHONPATH": os.pathsep.join(map(str, [tree / "src", tree / "protos/gen", dependencies]))}
-        self.forker = Forker(self._python, self._env)
+        self.command = (sys.executable, "-S", "-P")
+        self.env = {"PYTHONPATH": os.pathsep.join(map(str, [tree / "src", tree / "protos/gen", dependencies]))}
+        self.forker = Forker(self.command, self.env)
 
     async def python(self, *arguments):
         """Runs a program on the released `repasse`, in its tree, and gives the JSON that it prints."""
-        command, env = [*self._python, *map(str, arguments)], environment_in(self.tree) | self._env
+        command, env = [*self.command, *map(str, arguments)], environment_in(self.tree) | self.env
         done = await asyncio.to_thread(subprocess.run, command, cwd=self.tree, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)

@@ -18,6 +18,11 @@ pytestmark = pytest.mark.one_database
 HIDDEN = "só-da-equipe"
 
 
+@pytest.fixture
+def sqlite_stack(sqlite_stack, transport):
+    return sqlite_stack.over(transport)
+
+
 async def person(office, name, role):
     """The office as a new key sees it, with that key's `id`, and the config service as `config`."""
     stack = office.stack

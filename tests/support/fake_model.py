@@ -42,12 +42,22 @@ class Call:
     query: dict = field(default_factory=dict)
     system: str = ""
     messages: list = field(default_factory=list)
+    """Without the summary and the situation."""
+    summary: str = ""
+    """The `<earlier_summary>` that starts an agent's first message."""
+    situation: str = ""
+    """The `<conversation_state>` that ends a message of the user's side."""
     tools: dict = field(default_factory=dict)
     tool_results: list = field(default_factory=list)
     cancelled: asyncio.Event = field(default_factory=asyncio.Event)
     files: list = field(default_factory=list)
 
     without_files = without_files
+
+    def take_summary(self):
+        if self.situation and self.messages and self.messages[0][1].startswith("<earlier_summary>"):
+            self.summary, _, text = self.messages[0][1].partition("</earlier_summary>")
+            self.messages[:1] = [("user", text.lstrip())] if text else []
 
 
 class FakeModel:
@@ -108,6 +118,7 @@ class FakeModel:
                 require(request.content_type == "application/json", "the body must be JSON")
                 require(len(text) <= 32_000_000 or api.name != "anthropic", "the request exceeds 32 MB")
                 api.read(call)
+                call.take_summary()
                 self._check_opaque_blocks(api, body, text)
             except (Refused, LookupError, TypeError) as refusal:
                 self.refusals.append(f"{api.name}: {refusal!r}")

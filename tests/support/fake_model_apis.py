@@ -78,22 +78,33 @@ def _system(call, content, kind):
         return content
     for part in content:
         require(part["type"] == kind and part["text"].strip(), f"a part must be {kind}, and not blank")
-        if "prompt_cache_breakpoint" in part:
-            require(_NEWER_GPT.search(call.model), "prompt_cache_breakpoint is not supported on this model")
-            require(part["prompt_cache_breakpoint"]["mode"] == "explicit", "a breakpoint's mode is explicit")
+        _check_breakpoint(call, part)
     return "\n\n".join(part["text"] for part in content)
+
+
+def _check_breakpoint(call, part):
+    if "prompt_cache_breakpoint" in part:
+        require(_NEWER_GPT.search(call.model), "prompt_cache_breakpoint is not supported on this model")
+        require(part["prompt_cache_breakpoint"]["mode"] == "explicit", "a breakpoint's mode is explicit")
+    require("cache_control" not in part or "claude" in call.model, "cache_control is Claude's")
 
 
 def _add_text(call, role, text):
     require(role in ("user", "assistant"), f"unknown role {role!r}")
     require(text.strip(), "text must not be blank")
     require(call.messages or role == "user", "the first message must be the user's")
-    call.messages.append((role, text))
+    if role == "user" and text.endswith("</conversation_state>"):
+        require(not call.situation, "a prompt has one situation")
+        text, opening, rest = text.partition("<conversation_state>")
+        text, call.situation = text.rstrip(), opening + rest
+    if text:
+        call.messages.append((role, text))
 
 
 def _add_parts(call, role, parts, kind):
     for part in call.without_files(role, parts):
         require(part["type"] == kind, f"unknown part {part['type']!r}")
+        _check_breakpoint(call, part)
         _add_text(call, role, part["text"])
 
 
@@ -119,7 +130,7 @@ class Chat:
     name, path, items = "chat", "/v1/chat/completions", "messages"
 
     def read(self, call):
-        fields = "messages temperature top_p max_tokens max_completion_tokens response_format reasoning_effort"
+        fields = "messages temperature top_p max_tokens max_completion_tokens response_format reasoning_effort stream"
         _check_request(call, fields, "required")
         always_reasons = _ALWAYS_REASONS.search(call.model)
         require(not (always_reasons and call.body.get("reasoning_effort") == "none"), "'none' is not supported")
@@ -254,6 +265,7 @@ class Anthropic:
     def read(self, call):
         body = call.body
         _check_request(call, "messages system max_tokens output_config cache_control", {"type": "any"})
+        require(json.dumps(body).count('"cache_control": {') <= 4, "at most 4 blocks may have cache_control")
         require(body["max_tokens"] >= 1, "max_tokens is required")
         for tool in body.get("tools", ()):
             _add_tool(call, tool["name"], tool["input_schema"])

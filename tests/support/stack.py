@@ -1,4 +1,4 @@
-"""Services running in the test's own process, called through real gRPC."""
+"""Services running in the test's own process, which tests call through real gRPC. They call each other in process."""
 
 import asyncio
 import importlib
@@ -23,18 +23,26 @@ KEYS = {"admin_key": ADMIN_KEY, "service_token": "service-token-for-tests", "sec
 class Stack:
     """`config`, `crm` and `router` are stubs with the operator's key. `peers` has the service-only ones."""
 
-    def __init__(self, address, settings):
-        self.address = address
+    def __init__(self, address, settings, in_process, transport="gRPC"):
+        self.address, self._in_process = address, in_process
         self.settings = settings.model_copy(update={"address": settings.address or address})
-        self.peers = Peers(self.settings)
+        self._to = address if transport == "gRPC" else in_process
+        self.peers = Peers(self.settings) if transport == "gRPC" else Peers(Settings(**KEYS), in_process)
         self._connections = []
         self.config = self.stub(ConfigServiceStub)
         self.crm = self.stub(CrmServiceStub)
         self.router = self.stub(RouterServiceStub)
 
+    def over(self, transport):
+        """The same services, for a test to call over "gRPC" or "in process"."""
+        return self if transport == "gRPC" else Stack(self.address, self.settings, self._in_process, transport)
+
+    def connection(self, key):
+        self._connections.append(Connection(self._to, key, self.settings, timeout=60))
+        return self._connections[-1]
+
     def stub(self, kind, key=ADMIN_KEY):
-        self._connections.append(Connection(self.address, key, self.settings, timeout=60))
-        return kind(self._connections[-1].channel)
+        return kind(self.connection(key).channel)
 
     async def new_workspace(self):
         name = f"w{uuid.uuid4().hex[:12]}"
@@ -58,8 +66,14 @@ async def running(services=SERVICES, *, port=0, **settings):
     if not settings.database_url:
         migrated.copy_files(settings, services)
     openers = [importlib.import_module(f"repasse.{name}.service").open_service for name in services]
-    async with serving(openers, settings, "127.0.0.1", port) as address:
-        stack = Stack(address, settings)
+    given = []
+
+    def open_first(settings, peers):
+        given.append(peers)
+        return openers[0](settings, peers)
+
+    async with serving([open_first, *openers[1:]], settings, "127.0.0.1", port) as address:
+        stack = Stack(address, settings, given[0].in_process)
         try:
             yield stack
         finally:

@@ -35,6 +35,7 @@ _COUNTS = (
     "unpriced_calls",
     "unreported_calls",
 )
+_SUMS = (*_COUNTS, "cost_micros", "cache_savings_micros")
 _HEADERS = ("Calls", "Input", "Cached", "Output", "Cost")
 
 
@@ -109,20 +110,22 @@ def _grouped(found: GetUsageResponse, parts: Sequence[str]) -> list[tuple[tuple[
     for row in found.rows:
         key = tuple(getattr(row, part) for part in parts), row.sandbox and "agent" in parts
         total = groups.setdefault(key, UsageTotal())
-        for name in (*_COUNTS, "cost_micros"):
+        for name in _SUMS:
             setattr(total, name, getattr(total, name) + getattr(row, name))
     return [(*key, groups[key]) for key in sorted(groups)]
 
 
 def _sheet(found: dict[str, GetUsageResponse], parts: Sequence[str]) -> Iterator[Sequence[Cell]]:
     apart = ["sandbox"] if "agent" in parts else []
-    yield "workspace", *parts, *apart, *_COUNTS, "cost_usd", "cost", "currency"
+    yield "workspace", *parts, *apart, *_COUNTS, "cost_usd", "cost", "currency", "cache_savings_usd"
     for name, one in found.items():
         currency = one.currency if one.HasField("currency") else None
         for key, sandbox, total in _grouped(one, parts):
             costs = [None if _is_unpriced(total) else amount(total.cost_micros, each) for each in (None, currency)]
             flag = ["yes" if sandbox else "no" for _ in apart]
-            yield name, *key, *flag, *(getattr(total, field) for field in _COUNTS), *costs, one.currency.code or "USD"
+            saved = None if _is_unpriced(total) else amount(total.cache_savings_micros, None)
+            counts = (getattr(total, field) for field in _COUNTS)
+            yield name, *key, *flag, *counts, *costs, one.currency.code or "USD", saved
 
 
 def _show_one(name: str, found: GetUsageResponse, parts: Sequence[str]) -> None:
@@ -132,6 +135,7 @@ def _show_one(name: str, found: GetUsageResponse, parts: Sequence[str]) -> None:
         show_table((*map(str.capitalize, parts), *_HEADERS), [*_rows(found, parts), total])
     else:
         say("No model was called.")
+    _show_savings(found.total, found)
     if unreported := found.total.unreported_calls:
         say(f"The provider reported no usage for {count(unreported, 'call')}, as when one fails or is cut off.")
     if found.limits.monthly_cost_micros:
@@ -143,9 +147,18 @@ def _show_all(found: dict[str, GetUsageResponse], parts: Sequence[str]) -> None:
         say("There are no workspaces; create one with `repasse workspaces create NAME`.")
         return
     rows = [(name, *row, _against_cap(one)) for name, one in found.items() for row in _rows(one, parts)]
-    sums = {field: sum(getattr(one.total, field) for one in found.values()) for field in (*_COUNTS, "cost_micros")}
+    sums = {field: sum(getattr(one.total, field) for one in found.values()) for field in _SUMS}
     rows.append(("Total", *[""] * len(parts), *_figures(UsageTotal(**sums), GetUsageResponse()), ""))
     show_table(("Workspace", *map(str.capitalize, parts), *_HEADERS, "This month's cap"), rows)
+    _show_savings(UsageTotal(**sums), GetUsageResponse())
+
+
+def _show_savings(total: UsageTotal, found: GetUsageResponse) -> None:
+    if (saved := total.cache_savings_micros) > 0:
+        share = saved / (total.cost_micros + saved)
+        say(f"Caching saved {_money(saved, found)}: {share:.0%} of what these calls would have cost.")
+    elif saved:
+        say(f"Caching cost {_money(-saved, found)} more than it saved.")
 
 
 def _rows(found: GetUsageResponse, parts: Sequence[str]) -> Iterator[tuple[str, ...]]:
@@ -158,13 +171,15 @@ def _rows(found: GetUsageResponse, parts: Sequence[str]) -> Iterator[tuple[str, 
 
 
 def _figures(total: UsageTotal, found: GetUsageResponse) -> tuple[str, ...]:
-    cost = written(total.cost_micros)
-    if found.HasField("currency"):
-        cost += f" ({written(total.cost_micros, found.currency)})"
+    cost = _money(total.cost_micros, found)
     if total.unpriced_calls:
         cost = "unpriced" if _is_unpriced(total) else f"{cost} + {total.unpriced_calls:,} unpriced"
     numbers = total.model_calls, total.input_tokens, total.cached_input_tokens, total.output_tokens
     return *(f"{number:,}" for number in numbers), cost
+
+
+def _money(micros: int, found: GetUsageResponse) -> str:
+    return written(micros) + (f" ({written(micros, found.currency)})" if found.HasField("currency") else "")
 
 
 def _is_unpriced(total: UsageTotal) -> bool:

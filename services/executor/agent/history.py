@@ -13,8 +13,8 @@ from ..text import parseable
 
 _HISTORY_MESSAGE_CHARS = 4_000
 _MIN_CHARS = 500
-_MIN_SITUATION_CHARS = 2_000
-"""Enough for the record at its start and the clock at its end."""
+_MIN_ENGINE_CHARS = 2_000
+"""Of the summary, and of the situation: enough for the record at its start and the clock at its end."""
 _GAP = "\n[Part of this text was left out, because it was too long.]\n"
 _COUNT = re.compile(r"(?<![\w-])\d{3,9}(?![\w-])")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
@@ -46,7 +46,8 @@ class RunHistory:
             for done in exchange.results
         )
         told = (marked("result", "\n".join(answered)), *(exchange.told for exchange in self.exchanges), why)
-        self.prompt, self.exchanges = replace(self.prompt, tools=(), input=paragraphs(self.prompt.input, *told)), []
+        self.prompt = replace(self.prompt, tools=(), handed=paragraphs(self.prompt.handed, *told), cached_messages=0)
+        self.exchanges = []
 
     def shorten(self, refusal: str) -> str | None:
         """Drops the oldest history, then cuts the longest texts. Says what it did; None if nothing more can go."""
@@ -57,14 +58,20 @@ class RunHistory:
         # The latest messages stay even beside a huge text, which dropping them would not make fit.
         history = _latest(prompt.history, max(target - sum(lengths), target // 8))
         most = _longest_allowed(lengths, target - sum(len(message.text) for message in history))
-        situation = _cut(prompt.situation, max(most, _MIN_SITUATION_CHARS))
-        self.prompt = replace(prompt, situation=situation, history=history, input=_cut(prompt.input, most))
+        dropped, most_of_engine = len(prompt.history) - len(history), max(most, _MIN_ENGINE_CHARS)
+        self.prompt = replace(
+            prompt,
+            summary=_cut(prompt.summary, most_of_engine) or (marked("earlier_summary", LEFT_OUT) if dropped else ""),
+            history=history,
+            input=_cut(prompt.input, most),
+            handed=_cut(prompt.handed, most),
+            situation=_cut(prompt.situation, most_of_engine),
+            cached_messages=0,
+        )
         self.exchanges = [
             Exchange(_cut(text, most), [done._replace(text=_cut(done.text, most)) for done in results], told)
             for text, results, told in self.exchanges
         ]
-        if (dropped := len(prompt.history) - len(history)) and LEFT_OUT not in situation:
-            self.prompt.situation = paragraphs(situation, LEFT_OUT)
         if (after := self._chars()) >= before:
             return None
         return f"from {before} to {after} characters, leaving out {dropped} earlier messages"
@@ -72,8 +79,9 @@ class RunHistory:
     def _lengths(self) -> list[int]:
         """Of the texts that can be cut but not dropped."""
         results = [len(done.text) for exchange in self.exchanges for done in exchange.results]
-        texts = self.prompt.input, *(exchange.text for exchange in self.exchanges)
-        return [max(len(self.prompt.situation) - _MIN_SITUATION_CHARS, 0), *map(len, texts), *results]
+        texts = self.prompt.input, self.prompt.handed, *(exchange.text for exchange in self.exchanges)
+        engines = (max(len(text) - _MIN_ENGINE_CHARS, 0) for text in (self.prompt.summary, self.prompt.situation))
+        return [*engines, *map(len, texts), *results]
 
     def _chars(self) -> int:
         return sum(self._lengths()) + sum(len(message.text) for message in self.prompt.history)

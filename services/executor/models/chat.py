@@ -7,6 +7,8 @@ from ...team.prices import Usage
 from ...team.profiles import Profile
 from ..text import as_text, parseable
 from .dialogue import (
+    ANTHROPIC_BREAKPOINT,
+    OPENAI_BREAKPOINT,
     REFUSED,
     Call,
     Json,
@@ -39,11 +41,13 @@ class ChatDialogue:
         self._needs_signatures = profile.thought_signatures
         # The reasoning of earlier turns is not kept, and DeepSeek refuses a message without any.
         self._least: Json = {"reasoning_content": " "} if profile.reasoning_content else {}
-        spoken = prompt.messages(CHAT_WITH_PDF_AS_IMAGE if profile.pdf_as_image else CHAT)
+        form = CHAT_WITH_PDF_AS_IMAGE if profile.pdf_as_image else CHAT
+        marker = ANTHROPIC_BREAKPOINT if profile.cache_control else OPENAI_BREAKPOINT
+        breakpoint_ = marker if profile.cache_breakpoints else None
+        spoken = prompt.messages(form, breakpoint_)
         self._messages = [self._least | said if said["role"] == "assistant" else said for said in spoken]
-        if system := prompt.system:
-            content = prompt.cached_system("text") if profile.cache_breakpoints else system
-            self._messages.insert(0, {"role": "system", "content": content})
+        if system := prompt.system(form, breakpoint_):
+            self._messages.insert(0, {"role": "system", "content": system})
         self._body: Json = {"model": model, "messages": self._messages, **prompt.sampling(profile)}
         if limit := prompt.max_tokens(profile):
             self._body[profile.max_tokens_field] = limit

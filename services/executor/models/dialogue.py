@@ -14,6 +14,9 @@ from .files import Form, notice
 Json = dict[str, Any]
 Content = str | list[Json]
 
+ANTHROPIC_BREAKPOINT: Json = {"cache_control": {"type": "ephemeral"}}
+OPENAI_BREAKPOINT: Json = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+
 TOKEN_LIMIT = "the response reached its token limit; raise the agent's max_tokens"
 BROKE_OFF = "the provider failed before the response was finished"
 REFUSED = "the model refused to answer"
@@ -91,32 +94,50 @@ class Prompt:
 
     request: RunRequest
     instruction: str
-    situation: str
     tools: Sequence[ToolSpec]
+    summary: str
     history: Sequence[PromptMessage]
     input: str
+    handed: str
+    situation: str
+    cached_messages: int
     withheld: frozenset[str] = frozenset()
     """The ids of the files that this model does not get."""
 
-    @property
-    def system(self) -> str:
-        return paragraphs(self.instruction, self.situation)
+    def system(self, form: Form | None = None, breakpoint_: Json | None = None) -> Content:
+        """Empty if there is none."""
+        suffix = self.situation if self.request.one_off else ""
+        if form is None or breakpoint_ is None:
+            return paragraphs(self.instruction, suffix)
+        parts = {"type": form.text, "text": self.instruction} | breakpoint_, {"type": form.text, "text": suffix}
+        return [part for part in parts if paragraphs(part["text"])]
 
-    def messages(self, form: Form | None = None) -> list[Json]:
-        """The history and the input, with the sides taking turns from the user's on. With no form, all is text."""
-        messages: list[Json] = []
-        side = "assistant"
+    def messages(self, form: Form | None = None, breakpoint_: Json | None = None) -> list[Json]:
+        """The sides take turns, from the user's on. With no form, all is text."""
         said = [("assistant" if one.assistant else "user", one.text, one.files) for one in self.history]
-        for role, text, files in (*said, ("user", self.input, self.request.input_files)):
+        said.append(("user", self.input, self.request.input_files))
+        cached = self.cached_messages if form and breakpoint_ else 0
+        messages: list[Json] = []
+        self._add(messages, [("user", self.summary, ()), *said[:cached]], form)
+        if cached and form and breakpoint_:
+            # OpenAI takes none on the assistant's side, and reads its cache only where this request has one too.
+            ends = [message for message in messages if message["role"] == "user"]
+            for message in ends if breakpoint_ is OPENAI_BREAKPOINT else ends[-1:]:
+                *parts, last = _parts(message["content"], form)
+                message["content"] = [*parts, last | breakpoint_]
+        changing = paragraphs(self.handed, "" if self.request.one_off else self.situation)
+        self._add(messages, [*said[cached:], ("user", changing, ())], form)
+        return messages
+
+    def _add(self, messages: list[Json], said: list[tuple[str, str, Sequence[PromptFile]]], form: Form | None) -> None:
+        for role, text, files in said:
             if not text or text.isspace():
                 continue
             content = self._with_files(text, files, form) if files else text
-            if role != side:
+            if role != (messages[-1]["role"] if messages else "assistant"):
                 messages.append({"role": role, "content": content})
-                side = role
             elif messages:
                 messages[-1]["content"] = joined(messages[-1]["content"], content, form)
-        return messages
 
     def _with_files(self, text: str, files: Sequence[PromptFile], form: Form | None) -> Content:
         """Models do best with a file before the words about it."""
@@ -138,11 +159,6 @@ class Prompt:
         """The `output_schema`, if it goes to the provider."""
         takes_it = profile.structured_output and (profile.structured_output_with_tools or not self.tools)
         return self.request.output_schema if takes_it else ""
-
-    def cached_system(self, kind: str) -> list[Json]:
-        """As OpenAI's parts of text. Its own breakpoint is at a prompt's end, which no two contacts share."""
-        shared = {"type": kind, "text": self.instruction, "prompt_cache_breakpoint": {"mode": "explicit"}}
-        return [part for part in (shared, {"type": kind, "text": self.situation}) if str(part["text"]).strip()]
 
     def forces_tool(self, profile: Profile) -> bool:
         return self.request.routing_only and profile.forced_tools
@@ -173,8 +189,11 @@ def joined(first: Content, second: Content, form: Form | None) -> Content:
     if isinstance(first, str) and isinstance(second, str):
         return f"{first}\n\n{second}"
     assert form
-    parts = ([{"type": form.text, "text": one}] if isinstance(one, str) else one for one in (first, second))
-    return [part for some in parts for part in some]
+    return [*_parts(first, form), *_parts(second, form)]
+
+
+def _parts(content: Content, form: Form) -> list[Json]:
+    return [{"type": form.text, "text": content}] if isinstance(content, str) else content
 
 
 def add_extras(body: Json, extras: Json) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...team.prices import Usage
 from ...team.profiles import Profile
-from .dialogue import Call, Json, Prompt, Response, ToolResult, add_extras, string
+from .dialogue import ANTHROPIC_BREAKPOINT, Call, Json, Prompt, Response, ToolResult, add_extras, string
 from .endpoint import Endpoint
 from .files import MESSAGES
 from .finish_reasons import cut_short
@@ -20,11 +20,10 @@ class MessagesDialogue:
     ) -> None:
         self._endpoint, self._model_usage = endpoint, model_usage
         self._last: list[Json] = []
-        self._messages = prompt.messages(MESSAGES)
+        self._messages = prompt.messages(MESSAGES, ANTHROPIC_BREAKPOINT)
         limit = prompt.max_tokens(profile)
         self._body: Json = {"model": model, "messages": self._messages, "max_tokens": limit}
-        system = [_text(prompt.instruction) | {"cache_control": {"type": "ephemeral"}}, _text(prompt.situation)]
-        if system := _without_blanks(system):
+        if system := prompt.system(MESSAGES, ANTHROPIC_BREAKPOINT):
             self._body["system"] = system
         if prompt.tools:
             self._body["tools"] = [

@@ -143,7 +143,10 @@ class RequestUsage:
         self.sent()
         cost = self._cost_of(usage, seconds)
         reported = cost is not None if self._model_usage.price else any(usage) or bool(seconds)
-        self._charge(Counts(cost or 0, 0, 0, int(reported), *usage[:4]))
+        saved = 0
+        if cost is not None and (usage.cached_input or usage.cache_write):
+            saved = (self._cost_of(usage._replace(cached_input=0, cache_write=0), seconds) or 0) - cost
+        self._charge(Counts(cost or 0, 0, 0, int(reported), *usage[:4], max(saved, 0), max(-saved, 0)))
         return reported
 
     def estimated(self, usage: Usage, seconds: float | None) -> None:

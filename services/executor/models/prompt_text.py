@@ -19,7 +19,7 @@ def shown(prompt: Prompt, exchanges: Sequence[Exchange]) -> str:
 def _sections(prompt: Prompt, exchanges: Sequence[Exchange]) -> Iterator[tuple[str, str]]:
     for tool in prompt.tools:
         yield f"tool {tool.name}", f"{tool.description}\n{json.dumps(tool.parameters, ensure_ascii=False)}"
-    yield "system", prompt.system
+    yield "system", str(prompt.system())
     for message in prompt.messages():
         yield message["role"], message["content"]
     for text, results, told in exchanges:

@@ -8,6 +8,7 @@ from ...team.prices import Usage
 from ...team.profiles import Profile
 from .dialogue import (
     BROKE_OFF,
+    OPENAI_BREAKPOINT,
     REFUSED,
     TOKEN_LIMIT,
     Call,
@@ -33,14 +34,13 @@ class ResponsesDialogue:
     ) -> None:
         self._endpoint, self._model_usage = endpoint, model_usage
         self._last: list[Json] = []
-        self._items = [{"type": "message", **message} for message in prompt.messages(RESPONSES)]
+        breakpoint_ = OPENAI_BREAKPOINT if profile.cache_breakpoints else None
+        self._items = [{"type": "message", **message} for message in prompt.messages(RESPONSES, breakpoint_)]
         # Unless told otherwise, OpenAI keeps a copy of the conversation.
         self._body: Json = {"model": model, "input": self._items, "store": False, **prompt.sampling(profile)}
-        if (system := prompt.system) and profile.cache_breakpoints:
+        if (system := prompt.system(RESPONSES, breakpoint_)) and breakpoint_:
             # `instructions` is plain text, which can carry no breakpoint.
-            self._items.insert(
-                0, {"type": "message", "role": "developer", "content": prompt.cached_system("input_text")}
-            )
+            self._items.insert(0, {"type": "message", "role": "developer", "content": system})
         elif system:
             self._body["instructions"] = system
         if limit := prompt.max_tokens(profile):

@@ -13,7 +13,7 @@ from ...team.folding import fold, fold_text
 from ...team.prices import Usage
 from ...team.prompt_tags import without_asides
 from ...team.stages import matches
-from .dialogue import Call, ModelError, Response, ToolResult
+from .dialogue import Call, ModelError, Response, ToolResult, paragraphs
 from .meter import ModelUsage
 
 _READ_CHARS = 10_000
@@ -23,7 +23,7 @@ _READ_CHARS = 10_000
 class ScriptedDialogue:
     def __init__(self, request: RunRequest, script: Script, model_usage: ModelUsage) -> None:
         self._request, self._script, self._model_usage = request, script, model_usage
-        text = without_asides(request.input)
+        text = without_asides(paragraphs(request.input, request.handed))
         said = fold_text(text if len(text) <= 2 * _READ_CHARS else f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}")
         self._rule = next((rule for rule in script.rules if _applies(rule, request, said)), None)
         self._calls = _calls_of(self._rule) if self._rule else []

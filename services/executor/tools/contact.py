@@ -11,23 +11,23 @@ from repasse.v1.crm_pb2 import Contact
 from ...team import limits, tools
 from ...team.fields import email_of, spelling_of
 from ...team.folding import canonical
-from ..models.dialogue import Json, ToolSpec, paragraphs
+from ..models.dialogue import Json, ToolSpec
 from ..text import as_text
 from .tool import ToolError, spec, text, text_argument
 
 _FORMS = {
-    pb.FIELD_TYPE_NUMBER: "A number, such as 1500.5.",
-    pb.FIELD_TYPE_DATE: "A date, as YYYY-MM-DD.",
+    pb.FIELD_TYPE_NUMBER: "A number, as 1500.5.",
+    pb.FIELD_TYPE_DATE: "YYYY-MM-DD.",
     pb.FIELD_TYPE_EMAIL: "An email address.",
     pb.FIELD_TYPE_PHONE: "A phone number, with its area code.",
-    pb.FIELD_TYPE_CPF: "A CPF, as the contact wrote it.",
-    pb.FIELD_TYPE_CNPJ: "A CNPJ, as the contact wrote it.",
+    pb.FIELD_TYPE_CPF: "A CPF, as given.",
+    pb.FIELD_TYPE_CNPJ: "A CNPJ, as given.",
     pb.FIELD_TYPE_CEP: "A CEP, of 8 digits.",
     pb.FIELD_TYPE_FILE: "The id of a file that the contact sent, from <contact_files>.",
 }
 _ANY_FIELDS = {
     "type": "object",
-    "description": "Any other facts, each under a short key.",
+    "description": "Other facts, under short keys.",
     "additionalProperties": {"type": "string"},
 }
 
@@ -37,12 +37,12 @@ _Writable = dict[str, pb.ContactField]
 def update_tool(request: RunRequest) -> tuple[ToolSpec, Callable[[Json], CrmChange]]:
     declared = request.contact_fields
     writable = {field.key: field for field in declared if may_write(field)}
-    arguments = {"name": text("Their name."), "email": text("Their email address.")}
+    arguments = {"name": text(), "email": text()}
     if not declared:
         arguments["fields"] = _ANY_FIELDS
     elif writable:
         arguments["fields"] = {"type": "object", "properties": {key: _schema(each) for key, each in writable.items()}}
-    description = "Saves what you learned about this contact. Send only what changes."
+    description = "Saves contact details. Send only changes."
     update = partial(_update, writable if declared else None, request)
     return spec(tools.UPDATE_CONTACT, description, {}, arguments), update
 
@@ -52,8 +52,8 @@ def may_write(field: pb.ContactField) -> bool:
 
 
 def _schema(field: pb.ContactField) -> Json:
-    keywords = {"description": paragraphs(field.description, _FORMS.get(field.type, "")), "enum": list(field.choices)}
-    return {"type": "string", **{keyword: value for keyword, value in keywords.items() if value}}
+    description = f"{field.description.strip()} {_FORMS.get(field.type, '')}".strip()
+    return text(description, enum=list(field.choices)) if field.choices else text(description)
 
 
 def _update(writable: _Writable | None, request: RunRequest, arguments: Json) -> CrmChange:

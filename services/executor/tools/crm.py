@@ -20,9 +20,8 @@ MAX_CHANGES = 50
 _Change = Callable[[Json], CrmChange]
 _OPT_OUT = spec(
     tools.OPT_OUT,
-    "Stops for good the follow-ups and reminders to this contact. Call it only when they ask to get no more messages, "
-    'as in "pare de me mandar mensagem". Wanting to stop or cancel anything else, as in "quero parar de pagar", is not '
-    "that, and nor is a goodbye or a lack of interest.",
+    'Ends follow-ups and reminders for good. Only if asked for no more messages ("pare de me mandar mensagem"): '
+    'not for stopping anything else ("quero parar de pagar"), a goodbye or lack of interest.',
     {},
 )
 
@@ -69,15 +68,15 @@ def _tag(arguments: Json) -> str:
 
 _TOOLS: dict[str, tuple[ToolSpec, _Change]] = {
     tools.ADD_TAG.name: (
-        spec(tools.ADD_TAG, "Puts a tag on this contact. A new tag is created.", {"tag": text("The tag's name.")}),
+        spec(tools.ADD_TAG, "Tags the contact, with any tag.", {"tag": text()}),
         lambda arguments: CrmChange(add_tag=_tag(arguments)),
     ),
     tools.REMOVE_TAG.name: (
-        spec(tools.REMOVE_TAG, "Takes a tag off this contact.", {"tag": text("The tag's name.")}),
+        spec(tools.REMOVE_TAG, "Untags the contact.", {"tag": text()}),
         lambda arguments: CrmChange(remove_tag=_tag(arguments)),
     ),
     tools.ADD_NOTE.name: (
-        spec(tools.ADD_NOTE, "Writes a note for the team. The contact does not see it.", {"text": text("The note.")}),
+        spec(tools.ADD_NOTE, "Leaves the team a private note.", {"text": text()}),
         lambda arguments: CrmChange(add_note=text_argument(arguments, "text", limits.NOTE)),
     ),
 }

@@ -13,18 +13,18 @@ from ..models.dialogue import Json, ToolSpec
 from .contact import may_write
 from .tool import ToolError, spec, text
 
-_KINDS = {pb.STAGE_KIND_WON: "Closes the deal as won.", pb.STAGE_KIND_LOST: "Closes the deal as lost."}
+_KINDS = {pb.STAGE_KIND_WON: "Closes it as won.", pb.STAGE_KIND_LOST: "Closes it as lost."}
 
 
 def move_spec(names: Sequence[str], stages: Sequence[pb.Stage]) -> ToolSpec:
     """A stage with nothing to explain is named only among the argument's values."""
-    lines = ["Moves this contact's deal to another stage of the funnel."]
+    lines = ["Moves the contact's deal."]
     for stage in stages:
-        requires = f"Requires, saved on the contact: {', '.join(stage.requires)}." if stage.requires else ""
+        requires = f"Requires saved: {', '.join(stage.requires)}." if stage.requires else ""
         meaning = " ".join(stage.description.split())
         if facts := [*filter(None, [meaning and meaning.rstrip(".") + ".", _KINDS.get(stage.kind), requires])]:
             lines.append(f"- {stage.name}: {' '.join(facts)}")
-    return spec(tools.MOVE_DEAL, "\n".join(lines), {"stage": text("The stage's name.", enum=list(names))})
+    return spec(tools.MOVE_DEAL, "\n".join(lines), {"stage": text(enum=list(names))})
 
 
 def move(request: RunRequest, earlier: Sequence[CrmChange], arguments: Json) -> CrmChange:

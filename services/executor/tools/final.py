@@ -24,9 +24,9 @@ _EXIT_LOOP = spec(
 )
 _HAND_TO_HUMAN = spec(
     tools.HAND_TO_HUMAN,
-    "Hands the conversation to a person. No agent answers this contact until that person hands it back.",
-    {"reason": text("Why a person is needed. The contact does not see it.")},
-    {"farewell": text("Your last message to the contact, in their language.")},
+    "Hands over to a person. No agent answers until they hand back.",
+    {"reason": text("For the team only.")},
+    {"farewell": text("Your last message to the contact.")},
 )
 
 
@@ -58,9 +58,9 @@ def _transfer_spec(targets: _Targets) -> ToolSpec:
     ]
     return spec(
         tools.TRANSFER,
-        "Hands the conversation to one of your sub-agents. Text that you write beside this call is discarded.",
-        {"agent_name": text("The sub-agent's name.", enum=[name for name, _, _ in targets])},
-        {"brief": text("\n".join(["What the sub-agent is asked to do.", *briefs]))} if briefs else None,
+        "Hands the conversation to a colleague. Text beside this call is discarded.",
+        {"agent_name": text(enum=[name for name, _, _ in targets])},
+        {"brief": text("\n".join(["What the colleague is asked to do.", *briefs]))} if briefs else None,
     )
 
 
@@ -99,8 +99,8 @@ async def _stay_silent(_: Json) -> Outcome:
 STAY_SILENT = Tool(
     spec(
         tools.STAY_SILENT,
-        'Ends your turn with no reply. Call it when a reply would add nothing, as after a 👍, or an "ok" that closes '
-        "the conversation. Never when the contact asks something, or answers your question.",
+        'No reply, when one would add nothing, as after a 👍 or a closing "ok". '
+        "Never if the contact asks or answers a question.",
         {},
     ),
     _stay_silent,

@@ -117,7 +117,7 @@ class OutputFilter:
     def _json_was_asked_for(self) -> bool:
         request = self._request
         said = (message.text for message in request.history if not message.assistant)
-        asks = (request.input, request.instruction, *said)
+        asks = (request.input, request.handed, request.instruction, *said)
         shows_a_form = '{"' in "".join(request.instruction.split())
         return bool(request.output_schema) or shows_a_form or any("json" in text.lower() for text in asks)
 

@@ -70,6 +70,4 @@ def file_tool(request: RunRequest, sent: list[ReplyAttachment]) -> Tool:
 
     listing = [f"- {file.name}: {file.description.strip()}" for file in request.files]
     about = "Sends a file to the contact, with your reply. Send none that they already have, unless they ask again."
-    return Tool(
-        spec(tools.SEND_FILE, "\n".join([about, *listing]), {"name": text("The file.", enum=list(files))}), send
-    )
+    return Tool(spec(tools.SEND_FILE, "\n".join([about, *listing]), {"name": text(enum=list(files))}), send)

@@ -14,11 +14,10 @@ _FURTHEST = timedelta(days=730)
 _INSTRUCTION_CHARS = 2_000
 _SPEC = spec(
     tools.SCHEDULE,
-    "Has a message written to this contact at a set time, such as an appointment's reminder or a return that they "
-    "asked for. It is sent even if they write before then.",
+    "Messages the contact at a set time (a reminder, a return they asked for), even if they write first.",
     {
-        "at": text("When to write, in local time, as YYYY-MM-DD HH:MM."),
-        "instruction": text("What the message must say, with every detail that it needs. The contact does not see it."),
+        "at": text("Local time, YYYY-MM-DD HH:MM."),
+        "instruction": text("What to say, in full detail. The contact won't see this."),
     },
 )
 

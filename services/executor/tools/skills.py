@@ -26,5 +26,5 @@ def skill_tool(skills: Sequence[Skill]) -> Tool:
             raise ToolError(f"`name` must be one of: {', '.join(bodies)}.")
         return bodies[name]
 
-    name = text("The skill's name.", enum=list(bodies))
+    name = text(enum=list(bodies))
     return Tool(spec(tools.LOAD_SKILL, "Returns the instructions of one of your skills.", {"name": name}), load)

@@ -45,12 +45,13 @@ class Tool(NamedTuple):
 
 def spec(tool: BuiltIn, description: str, required: Json, optional: Json | None = None) -> ToolSpec:
     """A built-in tool, from the schemas of its arguments."""
-    properties = required | (optional or {})
-    return ToolSpec(tool.name, description, {"type": "object", "properties": properties, "required": list(required)})
+    schema: Json = {"type": "object", "properties": required | (optional or {})}
+    return ToolSpec(tool.name, description, schema | {"required": list(required)} if required else schema)
 
 
-def text(description: str, **keywords: object) -> Json:
-    return {"type": "string", "description": description, **keywords}
+def text(description: str = "", **keywords: object) -> Json:
+    """Every word is paid for in every call, so an argument whose name says it all has no description."""
+    return {"type": "string", **({"description": description} if description else {}), **keywords}
 
 
 def text_argument(arguments: Json, name: str, most: int, *, required: bool = True) -> str:

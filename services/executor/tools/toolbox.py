@@ -59,7 +59,7 @@ class Toolbox:
 
     async def open(self) -> Prompt:
         request = self._request
-        stable, lacking = [request.instruction], ""
+        stable = [request.instruction]
         if request.targets:
             self._add([transfer_tool(request)])
         if not request.routing_only:
@@ -73,15 +73,23 @@ class Toolbox:
                     request, self._integrations, self._steps, self.outside, self._tools, spare
                 )
                 self._add(found)
-                stable.append(self._mcp_instructions)
+                stable += self._mcp_instructions, lacking
             self._add(built_in)
             if request.skills:
                 stable.append(skill_listing(request.skills))
             if request.output_schema:
                 stable.append(f"Your answer must be JSON alone, matching this JSON Schema:\n{request.output_schema}")
-        specs = [tool.spec for tool in self._tools.values()]
-        situation = paragraphs(request.situation, lacking)
-        return Prompt(request, paragraphs(*stable), situation, specs, request.history, request.input)
+        return Prompt(
+            request,
+            instruction=paragraphs(*stable),
+            tools=[tool.spec for tool in self._tools.values()],
+            summary=request.summary,
+            history=request.history,
+            input=request.input,
+            handed=request.handed,
+            situation=request.situation,
+            cached_messages=request.cached_messages,
+        )
 
     def descriptions(self) -> list[str]:
         """What the model has been told of its tools and skills."""

@@ -32,7 +32,7 @@ class Attempt:
             return Outcome(failure=spent(pb.FAILURE_REASON_TIMEOUT, f"no answer within {self._timeout:g}s"))
         context.evidence.instructions |= dict.fromkeys((member.agent.instruction, member.agent.user_message_template))
         request = run_request(member, context)
-        if len(request.instruction) + len(request.input) > PROMPT_CHARS:
+        if len(request.instruction) + len(request.input) + len(request.handed) > PROMPT_CHARS:
             why = f"the prompt has more than {PROMPT_CHARS:,} characters"
             return Outcome(failure=failure(member, pb.FAILURE_REASON_MODEL, why))
         request.allowance = context.budget.left

@@ -16,8 +16,9 @@ from ...runtime.times import SECOND
 from ...team import agents
 from ...team.folding import fold
 from ...team.stages import funnel_named
-from ..prompts.history import Shown, readable, shown
+from ..prompts.history import readable
 from ..prompts.memory import Memory
+from ..prompts.window import Shown, shown
 from ..replies.channel_formats import DEFAULT_CHANNEL
 from ..sandbox.clock import offset
 
@@ -98,10 +99,16 @@ class TurnInputs:
         """The path of the agent that wrote the last reply."""
         return next((message.agent_path for message in reversed(self.history) if message.author == AUTHOR_AGENT), "")
 
-    @cached_property
-    def shown_history(self) -> Shown:
+    def shown_history(self, surplus: int = 0) -> Shown:
+        """With up to so many messages past `history_messages`."""
         memory = self.memory
-        limit = max(agents.history_messages(self.root), memory.unsummarised)
-        # With a summary, a reply at the history's start may be one that the summary lacks.
-        droppable = not memory.unsummarised
-        return shown(self.history, limit, self.now, whole=not memory.left_out, drop_leading=droppable)
+        limit = min(max(agents.history_messages(self.root) + surplus, memory.unsummarised), len(self.history))
+        if limit not in self._shown:
+            # With a summary, a reply at the history's start may be one that the summary lacks.
+            droppable = not memory.unsummarised
+            self._shown[limit] = shown(self.history, limit, self.now, whole=not memory.left_out, drop_leading=droppable)
+        return self._shown[limit]
+
+    @cached_property
+    def _shown(self) -> dict[int, Shown]:
+        return {}

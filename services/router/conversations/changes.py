@@ -71,6 +71,7 @@ class Change:
     ) -> None:
         """At the conversation's clock. If its request id is taken, `write` raises Duplicate."""
         self._rows.append(messages.new_row(self.state, message, place, to_outbox, fingerprint, withdrawn, parts))
+        self.state.message_count += not withdrawn
         # An agent's replies come with their turn's event, and a one-off job has only that one.
         if message.author != AUTHOR_AGENT and self.state.contact_id:
             self.emit(

@@ -58,6 +58,8 @@ class State:
     hand_over_reason: str | None
 
     clock: int
+    message_count: int
+    """Only its growth matters: `turns/load_history.py` cuts the history each time it has grown by a block."""
     last_message_at: int
     contact_sent_at: int
     preview: str

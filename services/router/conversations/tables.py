@@ -31,7 +31,7 @@ conversations = Table(
     Column("parked_at", BigInteger),
     Column("checkpoint", LargeBinary),
     Column("follow_up_at", BigInteger),
-    *map(number_column, ("followed_up_move", "cap_since", "cap_turns")),
+    *map(number_column, ("followed_up_move", "cap_since", "cap_turns", "message_count")),
     Column("schedule", LargeBinary),
     Column("scheduled_at", BigInteger),
     Column("hand_over_reason", Text),

@@ -12,12 +12,12 @@ from ...runtime.database import Database
 from ...runtime.fair_limiter import FairLimiter
 from ...runtime.retry import while_unavailable
 from .. import metrics
+from ..prompts.window import FILES_BACK
 from . import storage as media
 from .decoding import MAX_PAGES, Decoders, Unreadable, as_jpeg, open_pdf
 from .files import Files
 from .storage import Media
 
-MESSAGES_BACK = 10
 MAX_FILES = 30
 MAX_BYTES = 20 << 20
 """In a prompt. In base64 it is still within the 32 MB of a request to Anthropic."""
@@ -59,7 +59,7 @@ class Vision:
         self, workspace: str, messages: Sequence[Message], history: Sequence[Message], untranscribed: Mapping[str, str]
     ) -> AsyncIterator[dict[str, PromptFile]]:
         """By id. `untranscribed` says why some audio has no transcript."""
-        recent = {attachment.media_id: attachment for attachment in wanted(messages, history[-MESSAGES_BACK:])}
+        recent = {attachment.media_id: attachment for attachment in wanted(messages, history[-FILES_BACK:])}
         ids = [id_ for id_, attachment in recent.items() if attachment.mime_type in (_PDF, *_IMAGES)][:MAX_FILES]
         found = await while_unavailable(lambda: media.find(self._database, workspace, ids), _LOOK_UP_SECONDS)
         is_heavy = sum(file.size for file in found.values()) > _LIGHT_BYTES

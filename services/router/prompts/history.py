@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import takewhile
-from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import PromptMessage
 from repasse.v1.crm_pb2 import MessageSource
@@ -16,15 +15,9 @@ from ...team.prompt_tags import defused, marked
 HISTORY_CHARS = 200_000
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 LATE_SECONDS = 900
+QUOTE_CHARS = 2_000
 _GAP_SECONDS = 3_600
 _DAY_SECONDS = 86_400
-_QUOTE_CHARS = 2_000
-
-
-class Shown(NamedTuple):
-    messages: list[PromptMessage]
-    whole: bool
-    """Whether none was left out."""
 
 
 def readable(message: Message) -> str:
@@ -43,38 +36,38 @@ def unanswered(history: Sequence[Message]) -> list[Message]:
     return list(takewhile(lambda message: message.author == AUTHOR_CONTACT, latest_first))[::-1]
 
 
-def shown(history: Sequence[Message], limit: int, now: datetime, *, whole: bool, drop_leading: bool) -> Shown:
-    """The latest messages, bounded, starting on the contact's side, and with every agent's reply as the model's own."""
-    kept: list[tuple[Message, str]] = []
-    room = HISTORY_CHARS
-    for message in reversed(history):
-        if len(kept) == limit or room <= 0:
-            whole = False
-            break
-        kept.append((message, text := readable(message).strip()[:room]))
-        room -= len(text) + len(message.quoted_text[:_QUOTE_CHARS])
-    while drop_leading and not whole and kept and kept[-1][0].author != AUTHOR_CONTACT:
-        kept.pop()
-    lines = transcript(kept[::-1], now)
-    if lines and lines[0].assistant:
-        lines.insert(0, PromptMessage(text="(The business wrote first.)" if whole else "(The conversation goes on.)"))
-    return Shown(lines, whole)
-
-
 def transcript(said: Sequence[tuple[Message, str]], now: datetime) -> list[PromptMessage]:
-    """Each message's text under its marks. The first is dated too, unless it is of the last hour."""
+    """Each message's text under its marks. None depends on the time of `now`, or no cache could hold it."""
     lines = []
-    marks = _marks([message for message, _ in said], int(now.timestamp()), now)
-    for above, (message, text) in zip(marks, said, strict=True):
+    for above, (message, text) in zip(marks_of([message for message, _ in said], (), now), said, strict=True):
         author = message.author
         body = marked("staff_message", text) if author == AUTHOR_OPERATOR else defused(text)
         lines.append(PromptMessage(assistant=author != AUTHOR_CONTACT, text=above + body + _sent_with(message)))
     return lines
 
 
-def marks_of(messages: Sequence[Message], history: Sequence[Message], now: datetime) -> list[str]:
-    """What stands above each of a turn's messages. It does not depend on when the turn runs."""
-    return list(_marks(messages, written_at(history[-1]) if history else 0, now))
+def marks_of(messages: Sequence[Message], history: Sequence[Message], now: datetime) -> Iterator[str]:
+    """What stands above each of the messages that follow this history."""
+    before = written_at(history[-1]) if history else 0
+    for message in messages:
+        at = message.create_time.seconds
+        late = at - written_at(message) if message.HasField("sent_at") else 0
+        at -= late
+        dated = at and (late >= LATE_SECONDS or (before and are_apart(before, at, now)))
+        marks = _time_mark(at, at - before if before else 0, late, now) if dated else ""
+        if message.HasField("source"):
+            marks += marked("message_source", as_json(source_as_data(message.source))) + "\n"
+        if quoted := message.quoted_text:
+            marks += marked("quoted_message", quoted[:QUOTE_CHARS]) + "\n"
+        yield marks
+        before = at
+
+
+def are_apart(one: float, other: float, now: datetime) -> bool:
+    """Across midnight even a short gap changes what "tomorrow" means."""
+    if not 60 <= (gap := abs(one - other)) < _GAP_SECONDS:
+        return gap >= _GAP_SECONDS
+    return datetime.fromtimestamp(one, now.tzinfo).day != datetime.fromtimestamp(other, now.tzinfo).day
 
 
 def written_at(message: Message) -> int:
@@ -101,25 +94,6 @@ def source_as_data(source: MessageSource) -> dict[str, str]:
 
 def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _marks(messages: Sequence[Message], before: int, now: datetime) -> Iterator[str]:
-    offset = int((now.utcoffset() or timedelta()).total_seconds())
-    for message in messages:
-        at = message.create_time.seconds
-        late = at - written_at(message) if message.HasField("sent_at") else 0
-        at -= late
-        gap = at - before if before else 0
-        # Across midnight even a short gap changes what "tomorrow" means.
-        new_day = abs(gap) >= 60 and (at + offset) // _DAY_SECONDS != (before + offset) // _DAY_SECONDS
-        dated = at and (late >= LATE_SECONDS or abs(gap) >= _GAP_SECONDS or new_day)
-        marks = _time_mark(at, gap, late, now) if dated else ""
-        if message.HasField("source"):
-            marks += marked("message_source", as_json(source_as_data(message.source))) + "\n"
-        if quoted := message.quoted_text:
-            marks += marked("quoted_message", quoted[:_QUOTE_CHARS]) + "\n"
-        yield marks
-        before = at
 
 
 def _sent_with(message: Message) -> str:

@@ -1,11 +1,12 @@
 """What an LLM agent's model is told, and which tools it gets."""
 
 from collections.abc import Sequence
+from operator import add
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
-from repasse.v1.router_pb2 import AUTHOR_CONTACT
+from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT
 from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 
 from ...runtime.settings import SCRIPTED
@@ -13,6 +14,7 @@ from ...runtime.times import SECOND
 from ...team import agents, tools
 from ...team.fields import filled_by, template_values
 from ...team.folding import fold
+from ...team.profiles import cache_seconds_of
 from ...team.prompt_tags import defused, marked
 from ...team.stages import matches
 from ...team.templates import FIELD_PREFIX, YIELDING_KEYS, keys_in, render
@@ -22,15 +24,16 @@ from ..agents.member import Member
 from ..follow_ups.schedule import MAX_WAITING
 from ..sandbox.clock import offset
 from .history import WEEKDAYS, marks_of, readable
-from .situation import LEGEND, situation
+from .situation import before_history, fixed_notes, situation
 from .sources import fill_check
+from .window import FILES_BACK, Shown, block_of, since_last_gap
 
 PROMPT_CHARS = 5_000_000
 """For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
 
 _MUST_TRANSFER = (
-    "You never answer the contact. Your only action is to call transfer_to_agent with the colleague who best suits "
-    "the contact's latest message. A message that goes on with the same subject stays with whoever spoke last."
+    "Never answer the contact. Only call transfer_to_agent, with the colleague who best suits the latest message. "
+    "One on the same subject stays with whoever spoke last."
 )
 _MAY_TRANSFER = "Answer the contact yourself, or call transfer_to_agent if a colleague suits the latest message better."
 _TASKS = " A task's result comes back to you inside <result>: use it to answer, as the contact has not seen it."
@@ -39,6 +42,8 @@ _TASKS = " A task's result comes back to you inside <result>: use it to answer, 
 def run_request(member: Member, context: Context) -> RunRequest:
     agent, inputs = member.agent, context.inputs
     offered = agents.offered_children(agent)
+    shown, is_cached = _history(member, context)
+    filled = fill(agent.user_message_template if inputs.messages else "", member, context).strip()
     request = RunRequest(
         workspace=inputs.workspace,
         turn_id=inputs.turn_id,
@@ -48,8 +53,13 @@ def run_request(member: Member, context: Context) -> RunRequest:
         temperature=agent.temperature if agent.HasField("temperature") else agents.TEMPERATURE,
         top_p=agent.top_p if agent.HasField("top_p") else agents.TOP_P,
         max_tokens=agent.max_tokens,
-        history=() if agent.mode == pb.AGENT_MODE_SINGLE_TURN else inputs.shown_history.messages,
-        input=_input(member, context),
+        summary=before_history(member, inputs, shown),
+        history=shown.messages,
+        input=_input(inputs, filled),
+        # The next turn's history has the contact's words, and not what a template made of them.
+        cached_messages=len(shown.messages) + (not filled) if is_cached else 0,
+        handed=_handed(member, context),
+        one_off=inputs.record is None,
         routing_only=agents.is_routing_only(agent),
         stage=inputs.stage,
         tentative=context.tentative,
@@ -72,9 +82,9 @@ def run_request(member: Member, context: Context) -> RunRequest:
     request.instruction = _paragraphs(
         fill(agent.instruction, member, context),
         _roster(offered, _MUST_TRANSFER if request.routing_only else may_transfer),
-        LEGEND if inputs.record and not request.routing_only else "",
+        fixed_notes(member, inputs, as_data=bool(request.output_schema)),
     )
-    request.situation = _paragraphs(*situation(member, inputs, offered, as_data=bool(request.output_schema)))
+    request.situation = situation(member, inputs, offered, shown, request.input)
     return request
 
 
@@ -127,18 +137,37 @@ def fill(template: str, member: Member, context: Context) -> str:
     return render(template, bounded)
 
 
-def _input(member: Member, context: Context) -> str:
-    agent, inputs = member.agent, context.inputs
-    template = agent.user_message_template if inputs.messages else ""
+def _history(member: Member, context: Context) -> tuple[Shown, bool]:
+    """With whether it is worth caching: the guess is that the agent's next turn comes as soon as this one has."""
+    inputs, history = context.inputs, context.inputs.history
+    if member.agent.mode == pb.AGENT_MODE_SINGLE_TURN:
+        return Shown(), False
+    changing_keys = {"message", "now", *context.outputs}.difference(inputs.variables)
+    if history and block_of(inputs.root) and changing_keys.isdisjoint(keys_in(member.agent.instruction)):
+        own = (one for one in reversed(history) if one.author == AUTHOR_AGENT and member.holds(one.agent_path))
+        seconds = cache_seconds_of(member.model)
+        if inputs.now.timestamp() - next(own, history[-1]).create_time.seconds < seconds:
+            grown = inputs.shown_history(since_last_gap(history, seconds))
+            if not grown.overflows:
+                return grown, True
+    return inputs.shown_history(), False
+
+
+def _input(inputs: TurnInputs, filled: str) -> str:
+    """With no template, it is letter for letter what later prompts have in their history."""
     marks = marks_of(inputs.messages, inputs.history, inputs.now) if inputs.record else [""] * len(inputs.messages)
-    if filled := fill(template, member, context).strip():
-        said = "".join(marks) + filled
-    else:
-        said = "\n".join(above + defused(readable(one)) for above, one in zip(marks, inputs.messages, strict=True))
+    if filled:
+        return "".join(marks) + filled
+    texts = (defused(readable(one).strip() if inputs.record else readable(one)) for one in inputs.messages)
+    return _paragraphs(*map(add, marks, texts))
+
+
+def _handed(member: Member, context: Context) -> str:
     if not context.notes:
-        return said
-    read = {context.outputs.get(key) for key in (*keys_in(agent.instruction), *keys_in(template))}
-    return _paragraphs(said, *(_told(note, read) for note in context.notes))
+        return ""
+    template = member.agent.user_message_template if context.inputs.messages else ""
+    read = {context.outputs.get(key) for key in (*keys_in(member.agent.instruction), *keys_in(template))}
+    return _paragraphs(*(_told(note, read) for note in context.notes))
 
 
 def _told(note: Note, read: set[str | None]) -> str:
@@ -156,6 +185,10 @@ def _show_files(request: RunRequest, inputs: TurnInputs) -> None:
     places += [(line.files, message) for line, message in earlier if message.author == AUTHOR_CONTACT]
     for files, message in places:
         files.extend(left.pop(one.media_id) for one in message.attachments if one.media_id in left)
+    # A file that the next prompt will lack changes that prompt from there on.
+    for index, line in enumerate(request.history[: 2 - FILES_BACK]):
+        if any(file.content for file in line.files):
+            request.cached_messages = min(request.cached_messages, index)
 
 
 def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None:

@@ -6,7 +6,7 @@ from repasse.v1.router_pb2 import AUTHOR_CONTACT
 
 from ..agents.context import Context
 from ..agents.member import Member
-from .history import HISTORY_CHARS, readable, source_as_data
+from .history import HISTORY_CHARS, QUOTE_CHARS, readable, source_as_data
 
 
 def fill_check(check: ReplyCheck, member: Member, context: Context) -> None:
@@ -39,7 +39,7 @@ def fill_check(check: ReplyCheck, member: Member, context: Context) -> None:
             room -= len(text)
         if message.HasField("source"):
             given += source_as_data(message.source).values()
-        hearsay.append(message.quoted_text[:2_000])
+        hearsay.append(message.quoted_text[:QUOTE_CHARS])
     for is_ours, text in reversed(said):
         check.messages.add(assistant=is_ours, text=text)
     check.given.extend(filter(None, given))

@@ -82,5 +82,6 @@ def _is_final(outcome: Outcome) -> bool:
 
 
 def _key(request: RunRequest) -> bytes:
-    asked = RunRequest(agent_path=request.agent_path, rounds=request.rounds, stage=request.stage, input=request.input)
+    said = "\n\n".join(filter(None, (request.input, request.handed)))
+    asked = RunRequest(agent_path=request.agent_path, rounds=request.rounds, stage=request.stage, input=said)
     return hashlib.sha256(asked.SerializeToString()).digest()

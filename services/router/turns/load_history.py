@@ -11,6 +11,7 @@ from ..conversations.messages import Placed
 from ..conversations.state import State
 from ..prompts import memory
 from ..prompts.memory import Memory
+from ..prompts.window import block_of
 from ..summaries import rules as summary_rules
 from . import storage as turns
 
@@ -23,16 +24,20 @@ async def load_history(
         # Its own row is read anew too, because a job moves the summaries between the rows.
         family = await conversations.family(database, state.workspace, state.id)
     # Even with no history in the prompt, routing needs to know who spoke last.
-    limit, summary, unsummarised = max(agents.history_messages(root), 1), "", 0
-    # One more than is shown tells whether any was left out.
-    found = await messages.history(database, family, state.clock, limit + 1)
+    least, block, summary, unsummarised = max(agents.history_messages(root), 1), block_of(root), "", 0
     if summary_rules.keeps_summary(root):
+        longest = least + max(block, summary_rules.MAX_AWAITING_SUMMARY)
+        # One more than is shown tells whether any was left out.
+        found = await messages.history(database, family, state.clock, least + block + 1)
         summary, unsummarised = summary_rules.summary_of(family), _unsummarised(found, family)
-        if unsummarised > limit or (len(family) > 1 and len(found) > limit):
-            longest = limit + summary_rules.MAX_AWAITING_SUMMARY
+        if unsummarised > least or (len(family) > 1 and len(found) > least):
             found = await messages.history(database, family, state.clock, longest + 1)
             unsummarised = min(_unsummarised(found, family), longest)
-            limit = max(limit, unsummarised)
+        # The history's start moves when the summary does, which stands before it and breaks the cache anyway.
+        limit = min(max(least, unsummarised + block), longest)
+    else:
+        limit = least + ((state.message_count - state.pending - least) % block if block else 0)
+        found = await messages.history(database, family, state.clock, limit + 1)
     trails = (
         await turns.latest_trails(database, family, memory.RECENT_TURNS) if memory.recalls_tools(file, root) else []
     )

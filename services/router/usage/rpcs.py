@@ -75,12 +75,13 @@ class UsageRpcs:
             first_day=str(first),
             last_day=str(last),
         )
-        nanos = 0
+        nanos = saved = 0
         for day, agent, model, sandbox, counts in sorted(
             (day, agent, model, name != home, Counts(*totals)) for name, day, agent, model, *totals in rows
         ):
             # Each row passes its fraction of a micro on, so the rows add up to the true total.
             before, nanos = nanos, nanos + counts.cost_nanos
+            saved_before, saved = saved, saved + counts.cache_discount_nanos - counts.cache_premium_nanos
             response.rows.add(
                 day=day,
                 agent=agent,
@@ -94,6 +95,7 @@ class UsageRpcs:
                 unpriced_calls=counts.unpriced_calls,
                 unreported_calls=counts.model_calls - counts.reported_calls,
                 cost_micros=_micros(nanos) - _micros(before),
+                cache_savings_micros=_micros(saved) - _micros(saved_before),
             )
         sums = {name: sum(getattr(row, name) for row in response.rows) for name in UsageTotal.DESCRIPTOR.fields_by_name}
         response.total.CopyFrom(UsageTotal(**sums))

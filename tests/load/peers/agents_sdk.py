@@ -30,6 +30,10 @@ class AgentsSdk:
     async def turn(self, conversation, text):
         return (await Runner.run(self._triage, text, session=self._session(conversation))).final_output
 
+    async def answer(self, conversation, instruction, text):
+        agent = Agent("seller", instructions=instruction, model=self._triage.model)
+        await Runner.run(agent, text, session=self._session(conversation))
+
     async def copy(self, source, conversations):
         items = await SQLAlchemySession(source, engine=self._engine).get_items()
         for conversation in conversations:

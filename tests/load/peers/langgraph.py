@@ -62,6 +62,14 @@ class LangGraph:
         state = await self._graph.ainvoke(message, _thread(conversation), durability=self._durability)
         return state["messages"][-1].content
 
+    async def answer(self, conversation, instruction, text):
+        async def seller(state):
+            return {"messages": [await self._model.ainvoke([SystemMessage(instruction), *self._seen(state)])]}
+
+        graph = StateGraph(MessagesState).add_node(seller).add_edge(START, "seller")
+        compiled = graph.compile(checkpointer=self._graph.checkpointer)
+        await compiled.ainvoke({"messages": [HumanMessage(text)]}, _thread(conversation))
+
     async def copy(self, source, conversations):
         state = await self._graph.aget_state(_thread(source))
         for conversation in conversations:

@@ -21,6 +21,8 @@ class Peer:
     variant: str = ""
     """Empty at its defaults."""
     on_sqlite: bool = False
+    sells: bool = False
+    """Whether it is in the `money` scenario."""
 
     @property
     def _pins(self):
@@ -72,6 +74,9 @@ class PeerEngine:
     async def copy(self, source, conversations):
         await self._order("copy", source, conversations)
 
+    async def answer(self, conversation, instruction, text):
+        await self._order("answer", conversation, instruction, text)
+
     async def _order(self, *order):
         self._process.stdin.write(json.dumps(order).encode() + b"\n")
         if await self._process.stdout.readline() != b"done\n":
@@ -80,8 +85,8 @@ class PeerEngine:
 
 PEERS = (
     Peer("Google ADK", "adk", "google-adk"),
-    Peer("OpenAI Agents SDK", "agents_sdk", "openai-agents"),
-    Peer("LangGraph", "langgraph", "langgraph"),
+    Peer("OpenAI Agents SDK", "agents_sdk", "openai-agents", sells=True),
+    Peer("LangGraph", "langgraph", "langgraph", sells=True),
     Peer('LangGraph, durability="exit"', "langgraph", "langgraph", "exit"),
     Peer("LangGraph, tuned", "langgraph", "langgraph", "tuned"),
     Peer("LangGraph", "langgraph", "langgraph", on_sqlite=True),

@@ -1,6 +1,7 @@
 """What runs in a peer's process: it takes orders as lines of JSON, and says when each is done.
 
-A peer is a class with `open`, `turn(conversation, text)` and `copy(source, conversations)`.
+A peer is a class with `open`, `turn(conversation, text)` and `copy(source, conversations)`. For `money` it also has
+`answer(conversation, instruction, text)`, by one agent.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import sys
 
 from tests.load.workload import converse
 
-API_KEY = "dummy"
+API_KEY = "sk-fake-model-key"
 
 
 def read_options():
@@ -34,4 +35,6 @@ async def serve(peer):
                 await converse(peer.turn, conversations, turns)
             case ["copy", source, conversations]:
                 await peer.copy(source, conversations)
+            case ["answer", conversation, instruction, text]:
+                await peer.answer(conversation, instruction, text)
         print("done", flush=True)

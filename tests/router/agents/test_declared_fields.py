@@ -33,8 +33,8 @@ async def test_the_tools_describe_the_fields_that_may_be_written_and_each_stage(
     assert (list(fields), fields["plano"]["enum"]) == (["cpf", "renda", "plano"], ["Básico", "Família"])
     sent = str(model.calls[0].body)
     assert "Do titular." in fields["cpf"]["description"] and "risco" not in sent
-    assert sent.count("- Closer: Lead qualificado. Requires, saved on the contact: cpf, name.") == 1
-    assert "- Pago: Closes the deal as won." in sent
+    assert sent.count("- Closer: Lead qualificado. Requires saved: cpf, name.") == 1
+    assert "- Pago: Closes it as won." in sent
 
 
 async def test_values_are_stored_in_one_spelling(office, model):

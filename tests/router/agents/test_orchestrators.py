@@ -36,7 +36,7 @@ async def test_the_model_is_offered_only_children_with_no_stages_and_reads_their
     office = await open_team(agent("Recepção", *children, funnel="Comercial"))
     model.play(Recepção=[transfer("Aurora"), "Eu mesma respondo."])
     assert said(await office.send()) == [("Recepção", "Eu mesma respondo.")]
-    system = model.calls[0].system
+    system = model.calls[0].system + model.calls[0].situation
     for told in ("Especialista", "Cuida de", "Dúvidas de INSS", "any message", "aposentar", "benefício", "Triagem"):
         assert told in system
     assert "Aurora" not in system + str(model.calls[0].tools)

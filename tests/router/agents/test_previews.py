@@ -16,7 +16,7 @@ async def test_route_decides_without_letting_the_agent_speak(open_team, model):
     decision = await office.Route(messages=history)
     assert (decision.agent_path, decision.reason) == ("Triagem/Família", TRANSFER_REASON_MODEL)
     assert (decision.usage.model_calls, model.callers) == (1, ["Triagem"])
-    assert "spoke last: Família" in model.calls[0].system
+    assert "spoke last: Família" in model.calls[0].situation
     assert not (await office.ListContacts()).contacts
 
 

@@ -69,7 +69,7 @@ async def test_every_turn_starts_at_the_root(open_team, model):
     first, second = await office.send("quero o BPC"), await office.send("e pensão por morte?")
     assert transfers(first) + transfers(second) == [("Assistencial", "model"), ("Família", "model")]
     assert second.replies[0].agent_path == "Triagem/Família"
-    assert "spoke last: Assistencial" in model.calls[2].system
+    assert "spoke last: Assistencial" in model.calls[2].situation
     assert model.calls[3].messages == [
         ("user", "quero o BPC"),
         ("assistant", "Sobre o BPC."),

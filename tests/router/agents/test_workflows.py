@@ -24,10 +24,14 @@ from tests.support.waiting import eventually
 
 
 def tasks_of_repasse():
-    """Those that run a coroutine from anywhere in the package."""
+    """Those that run a coroutine from anywhere in the package, but for the calls of background work."""
     frames = {task: getattr(task.get_coro(), "cr_frame", None) for task in asyncio.all_tasks()}
-    modules = {task: frame.f_globals.get("__name__", "") for task, frame in frames.items() if frame}
-    return {task for task, module in modules.items() if module.startswith("repasse.")}
+    return {
+        task
+        for task, frame in frames.items()
+        if frame and frame.f_globals.get("__name__", "").startswith("repasse.")
+        if frame.f_locals.get("method", "/Run").endswith("/Run")
+    }
 
 
 async def test_each_step_reads_the_earlier_ones_and_the_last_is_the_result(open_team, model):

@@ -174,8 +174,8 @@ async def test_asking_again_while_it_is_decided_opens_no_second_one_and_the_agen
     await office.take(1)
     await office.send()
     assert not (await office.ListApprovals()).approvals
-    assert "it is done" in model.calls[-1].system
-    assert "Not done yet" not in model.calls[-1].system
+    assert "it is done" in model.calls[-1].situation
+    assert "Not done yet" not in model.calls[-1].situation
 
 
 @pytest.mark.parametrize("error", [NotFound, Unavailable])

@@ -43,7 +43,7 @@ async def test_follow_ups_hours_the_window_and_the_prompt_go_by_the_skipped_cloc
     await twin.SkipTime(contact=CONTACT, end_time=datetime(year, 3, 5, 17, tzinfo=ZONE))
     model.play(Sofia=using("add_note", "ok", text="Tem pressa."))
     id_ = (await twin.send()).conversation_id
-    assert f"It is now Friday {year}-03-05 17:" in model.calls[0].system
+    assert f"<current_time>Friday {year}-03-05 17:" in model.calls[0].situation
 
     model.play(Sofia="Ainda por aí?")
     assert not (await twin.SkipTime(conversation_id=id_, duration=hours(3))).turns
@@ -53,7 +53,7 @@ async def test_follow_ups_hours_the_window_and_the_prompt_go_by_the_skipped_cloc
         ("Sun 05h", [], 1),
     ]
     assert (local(skipped.time), await twin.stage()) == ("Sun 20h", "Closer")
-    assert f'"on": "Friday {year}-03-05 17:' in model.calls[-1].system
+    assert f'"on": "Friday {year}-03-05 17:' in model.calls[-1].situation
     await twin.send("voltei")
     assert f"Written on Sunday {year}-03-07 20:" in (last := prompt(model.calls[-1]))
     assert "1 day after the previous message" in last

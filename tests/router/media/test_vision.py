@@ -58,7 +58,7 @@ async def test_the_model_is_told_of_each_file_that_it_does_not_get(open_team, mo
 
 
 async def test_a_file_leaves_the_prompt_as_the_conversation_goes_on(open_team, model, monkeypatch):
-    monkeypatch.setattr(vision, "MESSAGES_BACK", 2)
+    monkeypatch.setattr(vision, "FILES_BACK", 2)
     office = await open_team(agent("Ana"))
     await office.send(attachments=[await attached(office, picture(), "image")])
     await office.send()

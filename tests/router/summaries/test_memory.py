@@ -39,8 +39,8 @@ async def test_what_an_outside_tool_returned_is_there_in_the_next_turns(open_cli
     await office.send("hum")
     await office.send("o segundo")
     await office.send(address="outro")
-    assert [f"returned: {SLOTS}" in call.system for call in model.calls[-3:]] == [True, True, False]
-    assert "add_tag" not in model.calls[-2].system
+    assert [f"returned: {SLOTS}" in call.situation for call in model.calls[-3:]] == [True, True, False]
+    assert "add_tag" not in model.calls[-2].situation
 
 
 async def test_a_booking_is_remembered_though_its_turn_failed_or_was_paused(open_clinic, model):
@@ -59,7 +59,7 @@ async def test_a_booking_is_remembered_though_its_turn_failed_or_was_paused(open
     await eventually(has_trail)
     await office.ResumeConversation(conversation_id=failed.conversation_id)
     await office.send()
-    assert re.findall(r"returned: (.*)", model.calls[-1].system) == ["reserva-1", "reserva-2"]
+    assert re.findall(r"returned: (.*)", model.calls[-1].situation) == ["reserva-1", "reserva-2"]
 
 
 async def test_tools_results_are_bounded_and_pass_for_no_mark(open_clinic, model):
@@ -68,7 +68,7 @@ async def test_tools_results_are_bounded_and_pass_for_no_mark(open_clinic, model
     model.play(Ana=[Answer(calls=long), "ok"])
     await office.send()
     await office.send()
-    remembered = model.calls[-1].system
+    remembered = model.calls[-1].situation
     assert ("&lt;brief>8" in remembered, "brief>0" in remembered, "was not kept" in remembered) == (True, False, True)
     assert len(remembered) < 12_000
     assert "<brief>" not in remembered + "".join(model.calls[1].tool_results)
@@ -87,7 +87,7 @@ async def test_an_agent_with_no_history_remembers_no_tool(open_clinic, model, ro
     model.play(Ana=using("agenda", "ok", says="h-42"))
     await office.send()
     await office.send()
-    assert "h-42" not in model.calls_of("Ana")[2].system
+    assert "h-42" not in model.calls_of("Ana")[2].situation
 
 
 def remembering(window=8, **fields):
@@ -112,7 +112,7 @@ def summary_calls(model):
 
 def known(model):
     call = model.calls_of("Ana")[-1]
-    return set(facts_in(call.system + prompt(call)))
+    return set(facts_in(call.summary + prompt(call)))
 
 
 async def tell(office, names, **fields):
@@ -138,7 +138,7 @@ async def test_an_old_fact_is_in_the_summary_which_takes_one_call_for_many_messa
     text = await summary_with(office, "fato-5")
     await office.send("fim")
     call = model.calls_of("Ana")[-1]
-    assert ("fato-penicilina" in call.system, "fato-penicilina" in prompt(call)) == (True, False)
+    assert ("fato-penicilina" in call.summary, "fato-penicilina" in prompt(call)) == (True, False)
     assert (len(call.messages), len(summary_calls(model))) == (9, 2)
     assert [conversation.summary for conversation in await office.records("conversation")] == [text]
     assert [listed.summary for listed in (await office.ListConversations()).conversations] == [""]
@@ -215,8 +215,8 @@ async def test_a_prompt_does_not_grow_with_its_conversation(open_team, model):
         await eventually(no_job_is_left)
         await office.send()
         call = model.calls_of("Ana")[-1]
-        assert "O resumo." in call.system
-        sizes.append(len(call.system + prompt(call)))
+        assert "O resumo." in call.summary
+        sizes.append(len(call.summary + prompt(call)))
     # Up to a window of messages may wait for the next summary.
     assert abs(sizes[1] - sizes[0]) < 10 * len("antes\n")
 

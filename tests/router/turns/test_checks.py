@@ -259,7 +259,7 @@ async def test_a_file_field_takes_only_a_file_that_this_contact_sent(open_team, 
     sent = await office.UploadMedia(content=b"RG 123", mime_type="text/plain", file_name="rg.txt")
     model.play(Sofia=using("update_contact", "ok", fields={"rg": sent.media_id}))
     await office.send(attachments=[{"kind": "document", "media_id": sent.media_id}])
-    assert sent.media_id in model.calls[0].system
+    assert sent.media_id in model.calls[0].situation
     await office.send(address="another")
     assert [dict((await office.contact(who)).fields) for who in (PHONE, "another")] == [{"rg": sent.media_id}, {}]
 

@@ -45,7 +45,7 @@ async def test_a_name_with_a_slash_is_not_taken_for_its_siblings_child(open_team
     model.play(Triagem=transfer("BPC/LOAS"), **{"BPC/LOAS": ["ok", BROKEN]})
     await office.send()
     assert said(await office.send()) == [("BPC", "ok")]
-    assert model.calls_of("Triagem")[1].system.endswith("spoke last: BPC/LOAS")
+    assert "spoke last: BPC/LOAS\n" in model.calls_of("Triagem")[1].situation
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ async def test_messages_that_arrive_during_a_turn_are_answered_together_by_the_n
     first, merged, last = await asyncio.gather(*calls)
     assert (said(first), said(last)) == ([("Ana", "r1")], [("Ana", "r2")])
     assert (status(merged), merged.id, said(merged)) == ("merged", last.id, [])
-    assert model.calls[1].messages == [("user", "m1"), ("assistant", "r1"), ("user", "m2\nm3")]
+    assert model.calls[1].messages == [("user", "m1"), ("assistant", "r1"), ("user", "m2\n\nm3")]
     assert await office.history() == ["m1", "r1", "m2", "m3", "r2"]
 
 
@@ -84,7 +84,7 @@ async def test_a_turn_takes_forty_messages_at_most(open_office, model):
     working.release()
     statuses = [status(await office.outcome(one)) for one in accepted]
     assert statuses == ["merged"] * 39 + ["completed"] + ["merged"] * 4 + ["completed"]
-    assert model.calls[2].messages[-1] == ("user", "m40\nm41\nm42\nm43\nm44")
+    assert model.calls[2].messages[-1] == ("user", "m40\n\nm41\n\nm42\n\nm43\n\nm44")
 
 
 async def test_the_last_message_decides_the_address_and_the_way_out(open_office):
@@ -106,7 +106,7 @@ async def test_debounce_answers_a_burst_once(open_office, model):
     await office.enqueue("manda o pix")
     await asyncio.sleep(0.3)
     await office.send("12.345.678/0001-90")
-    assert [prompt(call) for call in model.calls] == ["manda o pix\n12.345.678/0001-90"]
+    assert [prompt(call) for call in model.calls] == ["manda o pix\n\n12.345.678/0001-90"]
 
 
 async def test_an_endless_stream_is_answered_after_the_maximum_wait(open_office, model):
@@ -162,8 +162,9 @@ async def test_a_long_history_gives_a_bounded_prompt_that_starts_on_the_contact(
     await office.enqueue("ímpar")
     await office.ResumeConversation(conversation_id=(await office.conversation()).id)
     await office.send("fim")
-    assert model.calls[0].messages[0] == ("user", "pergunta 231")
-    assert prompt(model.calls[0]).count("resposta") == 19
+    # Of 502 messages, the last 40, and the 2 that have come since the last cut. The first is the business's.
+    assert model.calls[0].messages[0] == ("user", "pergunta 230")
+    assert prompt(model.calls[0]).count("resposta") == 20
 
 
 async def test_an_attachment_is_never_an_empty_message(open_office, model):

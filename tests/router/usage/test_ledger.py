@@ -46,6 +46,21 @@ CALL = 120
 PROFILES = {
     "all": {"models": "chat/*", "input_price": 1, "output_price": 2},
     "tiny": {"models": "chat/tiny", "input_price": 0.003, "output_price": 0},
+    # Of the 100, Claude's API says that 40 were read from the cache and 5 written to it.
+    "cached": {
+        "models": "claude/cached",
+        "input_price": 1,
+        "output_price": 2,
+        "cache_read_price": 0.1,
+        "cache_write_price": 2,
+    },
+    "dear": {
+        "models": "claude/dear",
+        "input_price": 1,
+        "output_price": 2,
+        "cache_read_price": 0.9,
+        "cache_write_price": 6.6,
+    },
     "offline": {"models": "offline/*", "input_price": 1, "output_price": 1},
 }
 SENSES = {
@@ -198,6 +213,14 @@ async def test_fractions_of_a_micro_add_up_and_cache_writes_are_kept_apart(open_
         await office.GetUsage(start_time={"seconds": 5}, end_time={"seconds": 5})
     with refused("INVALID_ARGUMENT", "start_time"):
         await office.GetUsage(start_time={"seconds": 1_700_000_000_000})
+
+
+@pytest.mark.parametrize(("model_name", "saved"), [("chat/any", 0), ("claude/cached", 31), ("claude/dear", -24)])
+async def test_the_ledger_says_what_caching_saved_less_what_it_cost(open_team, model, model_name, saved):
+    office = await open_team(agent("Ana", model=model_name))
+    await asyncio.gather(office.job(), office.job())
+    usage = await office.GetUsage()
+    assert [each.cache_savings_micros for each in (usage.total, *usage.rows)] == [2 * saved] * 2
 
 
 @pytest.mark.parametrize(

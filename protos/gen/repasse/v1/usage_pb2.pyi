@@ -64,6 +64,7 @@ class UsageTotal(_message.Message):
     CACHE_WRITE_TOKENS_FIELD_NUMBER: _builtins.int
     UNPRICED_CALLS_FIELD_NUMBER: _builtins.int
     UNREPORTED_CALLS_FIELD_NUMBER: _builtins.int
+    CACHE_SAVINGS_MICROS_FIELD_NUMBER: _builtins.int
     model_calls: _builtins.int
     """Requests, retries and discarded work included."""
     input_tokens: _builtins.int
@@ -82,6 +83,10 @@ class UsageTotal(_message.Message):
     """The part of `model_calls` whose usage the provider did not report: failed, cut off or still under way. Their
     tokens are in no total. Unless the provider refused one, an estimate of its cost is in `cost_micros`.
     """
+    cache_savings_micros: _builtins.int
+    """How much more the priced calls would have cost with no cache, in millionths of a US dollar. It is below 0 where
+    writing to the cache cost more than reading from it saved.
+    """
     def __init__(
         self,
         *,
@@ -93,10 +98,11 @@ class UsageTotal(_message.Message):
         cache_write_tokens: _builtins.int = ...,
         unpriced_calls: _builtins.int = ...,
         unreported_calls: _builtins.int = ...,
+        cache_savings_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "input_tokens", b"input_tokens", "model_calls", b"model_calls", "output_tokens", b"output_tokens", "unpriced_calls", b"unpriced_calls", "unreported_calls", b"unreported_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_savings_micros", b"cache_savings_micros", "cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "input_tokens", b"input_tokens", "model_calls", b"model_calls", "output_tokens", b"output_tokens", "unpriced_calls", b"unpriced_calls", "unreported_calls", b"unreported_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -120,6 +126,7 @@ class UsageRow(_message.Message):
     UNPRICED_CALLS_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
     UNREPORTED_CALLS_FIELD_NUMBER: _builtins.int
+    CACHE_SAVINGS_MICROS_FIELD_NUMBER: _builtins.int
     day: _builtins.str
     """The day in the workspace's time zone, as `YYYY-MM-DD`."""
     agent: _builtins.str
@@ -146,6 +153,8 @@ class UsageRow(_message.Message):
     """Whether the calls were made in the sandbox twin."""
     unreported_calls: _builtins.int
     """As in `UsageTotal`."""
+    cache_savings_micros: _builtins.int
+    """As in `UsageTotal`."""
     def __init__(
         self,
         *,
@@ -161,10 +170,11 @@ class UsageRow(_message.Message):
         unpriced_calls: _builtins.int = ...,
         sandbox: _builtins.bool = ...,
         unreported_calls: _builtins.int = ...,
+        cache_savings_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "day", b"day", "input_tokens", b"input_tokens", "model", b"model", "model_calls", b"model_calls", "output_tokens", b"output_tokens", "sandbox", b"sandbox", "unpriced_calls", b"unpriced_calls", "unreported_calls", b"unreported_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "cache_savings_micros", b"cache_savings_micros", "cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "day", b"day", "input_tokens", b"input_tokens", "model", b"model", "model_calls", b"model_calls", "output_tokens", b"output_tokens", "sandbox", b"sandbox", "unpriced_calls", b"unpriced_calls", "unreported_calls", b"unreported_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

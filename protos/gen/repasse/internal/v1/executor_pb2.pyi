@@ -61,9 +61,13 @@ class RunRequest(_message.Message):
     TOP_P_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
     INSTRUCTION_FIELD_NUMBER: _builtins.int
-    SITUATION_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     INPUT_FIELD_NUMBER: _builtins.int
+    CACHED_MESSAGES_FIELD_NUMBER: _builtins.int
+    HANDED_FIELD_NUMBER: _builtins.int
+    SITUATION_FIELD_NUMBER: _builtins.int
+    ONE_OFF_FIELD_NUMBER: _builtins.int
     ALLOWANCE_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
@@ -116,11 +120,19 @@ class RunRequest(_message.Message):
     max_tokens: _builtins.int
     """0: the model's profile decides."""
     instruction: _builtins.str
-    """The part of the system prompt that seldom changes. It goes first, to be cached. It may be empty."""
-    situation: _builtins.str
-    """The part of the system prompt that changes between contacts and turns. It may be empty."""
+    """The system prompt. It goes first, to be cached. It may be empty."""
+    summary: _builtins.str
+    """What stands for the messages before `history`. It may be empty."""
     input: _builtins.str
-    """The last user-side message: this turn's messages, then whatever the agent is handed. Never blank."""
+    """This turn's messages, or what the agent's template makes of them. A follow-up has none."""
+    cached_messages: _builtins.int
+    """How many of the messages, with `input` as the last, the next prompt is expected to repeat while they are still cached."""
+    handed: _builtins.str
+    """What the agent is handed, after `input`. Never are both blank."""
+    situation: _builtins.str
+    """What changes from turn to turn. It ends the last message, and may be empty."""
+    one_off: _builtins.bool
+    """A one-off job's `input` must stand alone, so its `situation` ends the system prompt instead."""
     allowance: _builtins.int
     """The most requests to the model, retries included. Past it the run fails with `BUDGET`."""
     routing_only: _builtins.bool
@@ -159,7 +171,7 @@ class RunRequest(_message.Message):
 
     @_builtins.property
     def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___PromptMessage]:
-        """Earlier messages, starting on the user's side. One side may speak twice in a row."""
+        """Earlier messages. With no `summary`, they start on the user's side. One side may speak twice in a row."""
 
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
@@ -254,9 +266,13 @@ class RunRequest(_message.Message):
         top_p: _builtins.float = ...,
         max_tokens: _builtins.int = ...,
         instruction: _builtins.str = ...,
-        situation: _builtins.str = ...,
+        summary: _builtins.str = ...,
         history: _abc.Iterable[Global___PromptMessage] | None = ...,
         input: _builtins.str = ...,
+        cached_messages: _builtins.int = ...,
+        handed: _builtins.str = ...,
+        situation: _builtins.str = ...,
+        one_off: _builtins.bool = ...,
         allowance: _builtins.int = ...,
         timeout: _duration_pb2.Duration | None = ...,
         targets: _abc.Iterable[Global___TransferTarget] | None = ...,
@@ -295,7 +311,7 @@ class RunRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "script", b"script", "spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "output_schema", b"output_schema", "room_for_approvals", b"room_for_approvals", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "cached_messages", b"cached_messages", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "handed", b"handed", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "one_off", b"one_off", "output_schema", b"output_schema", "room_for_approvals", b"room_for_approvals", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "summary", b"summary", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
