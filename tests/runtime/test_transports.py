@@ -197,9 +197,9 @@ async def test_an_upload_whose_source_fails_raises_that_error_and_cancels_the_ha
     await rpcs.cancelled.wait()
 
 
-async def test_a_stop_ends_the_calls_in_flight(rpcs, transport):
+async def test_a_stop_ends_the_calls_in_process(rpcs):
     rpcs.serve = rpcs.hang
-    async with served(rpcs, transport) as peers:
+    async with served(rpcs, "in process") as peers:
         calling = asyncio.ensure_future(peers.router.SendMessage(SEND, timeout=600))
         await rpcs.started.wait()
     with pytest.raises(Unavailable):

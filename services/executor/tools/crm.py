@@ -21,7 +21,7 @@ _Change = Callable[[Json], CrmChange]
 _OPT_OUT = spec(
     tools.OPT_OUT,
     'Ends follow-ups and reminders for good. Only if asked for no more messages ("pare de me mandar mensagem"): '
-    'not for stopping anything else ("quero parar de pagar"), a goodbye or lack of interest.',
+    'not for stopping anything else ("quero parar de pagar"), goodbyes or disinterest.',
     {},
 )
 
@@ -68,7 +68,7 @@ def _tag(arguments: Json) -> str:
 
 _TOOLS: dict[str, tuple[ToolSpec, _Change]] = {
     tools.ADD_TAG.name: (
-        spec(tools.ADD_TAG, "Tags the contact, with any tag.", {"tag": text()}),
+        spec(tools.ADD_TAG, "Tags the contact freely.", {"tag": text()}),
         lambda arguments: CrmChange(add_tag=_tag(arguments)),
     ),
     tools.REMOVE_TAG.name: (
@@ -76,7 +76,7 @@ _TOOLS: dict[str, tuple[ToolSpec, _Change]] = {
         lambda arguments: CrmChange(remove_tag=_tag(arguments)),
     ),
     tools.ADD_NOTE.name: (
-        spec(tools.ADD_NOTE, "Leaves the team a private note.", {"text": text()}),
+        spec(tools.ADD_NOTE, "A private note for the team.", {"text": text()}),
         lambda arguments: CrmChange(add_note=text_argument(arguments, "text", limits.NOTE)),
     ),
 }

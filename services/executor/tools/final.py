@@ -99,8 +99,7 @@ async def _stay_silent(_: Json) -> Outcome:
 STAY_SILENT = Tool(
     spec(
         tools.STAY_SILENT,
-        'No reply, when one would add nothing, as after a 👍 or a closing "ok". '
-        "Never if the contact asks or answers a question.",
+        'No reply, if none is needed, as after 👍 or a closing "ok". Never if the contact asks or answers a question.',
         {},
     ),
     _stay_silent,

@@ -17,7 +17,7 @@ _SPEC = spec(
     "Messages the contact at a set time (a reminder, a return they asked for), even if they write first.",
     {
         "at": text("Local time, YYYY-MM-DD HH:MM."),
-        "instruction": text("What to say, in full detail. The contact won't see this."),
+        "instruction": text("Private: what to say, in full detail."),
     },
 )
 

@@ -30,7 +30,7 @@ def fixed_notes(member: Member, inputs: TurnInputs, *, as_data: bool) -> str:
     channel = channel_named(inputs.channel)
     style = "" if as_data or not channel.style else f" {channel.style}"
     where = channel.title or f"the channel {as_json(inputs.channel)}"
-    return f"You are on {where}.{style} Use the contact's language unless instructed above.\n{_LEGEND}"
+    return f"You are on {where}.{style} Default to the contact's language.\n{_LEGEND}"
 
 
 def before_history(member: Member, inputs: TurnInputs, shown: Shown) -> str:
