@@ -55,6 +55,8 @@ class ProfileOverride(BaseModel, extra="forbid"):
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] | None = None
     structured_output_with_tools: bool | None = None
     cache_breakpoints: bool | None = None
+    cache_control: bool | None = None
+    cache_seconds: int | None = Field(default=None, ge=0)
     reasoning_content: bool | None = None
     tools_without_reasoning: bool | None = None
     thought_signatures: bool | None = None

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,7 +27,7 @@ class Profile:
     cache_breakpoints: bool = False
     """Whether Chat Completions and Responses are told which parts of a prompt to cache. The Messages API always is."""
     cache_control: bool = False
-    """Whether Chat Completions is told so in Anthropic's form, and not in OpenAI's."""
+    """Whether that is in Anthropic's form, which Responses has no place for, and not in OpenAI's."""
     cache_seconds: int = 300
     """How long the provider keeps a cached prompt that nobody reads."""
     reasoning_content: bool = False
@@ -107,8 +106,3 @@ def profile_of(model: str, settings: Settings | None) -> Profile:
         # This API has no sampling, and requires a limit.
         profile = replace(profile, sampling=False, max_tokens=profile.max_tokens or 4_096)
     return profile
-
-
-@lru_cache(maxsize=4096)
-def cache_seconds_of(model: str) -> int:
-    return profile_of(model, None).cache_seconds

@@ -52,9 +52,11 @@ def test_claude_has_breakpoints_at_openrouter_and_other_models_there_do_not():
 
 
 async def test_through_a_gateway_they_are_in_anthropics_form(fake):
-    profiles = {"gateway": {"models": "chat/*", "cache_breakpoints": True}}
+    profiles = {"gateway": {"models": "*", "cache_breakpoints": True}}
     async with running(["executor"], providers=fake.providers, profiles=profiles) as stack:
         await Executor(stack, "chat/anthropic/claude-haiku-5.5")(cached_messages=5, **PROMPT)
-    (call,) = fake.calls
+        await Executor(stack, "responses/anthropic/claude-haiku-5.5")(cached_messages=5, **PROMPT)
+    call, over_responses = fake.calls
+    assert marked(over_responses) == []
     assert marked(call) == ["Venda.", "três"]
     assert json.dumps(call.body).count('"cache_control": {"type": "ephemeral"}') == 2

@@ -173,11 +173,11 @@ async def test_a_compressed_answer_is_read_and_bounded_by_its_real_size(run_on_e
     assert "more than 50000 bytes" in (await run_on_each_api()).outcome.failure.message
 
 
-@pytest.mark.parametrize("bypassed", [False, True])
+@pytest.mark.parametrize("bypassed", ["", "127.0.0.1", "example.test, http://127.0.0.1"])
 async def test_the_environments_proxy_is_used_unless_the_host_is_excepted(fake, monkeypatch, bypassed):
     nobody = f"http://127.0.0.1:{free_port()}"
     monkeypatch.setenv("HTTP_PROXY", nobody if bypassed else fake.url)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1" if bypassed else "")
+    monkeypatch.setenv("NO_PROXY", bypassed)
     provider = fake.providers["chat"] | {"base_url": f"{fake.url if bypassed else nobody}/v1"}
     async with running(["executor"], providers={"chat": provider}) as stack:
         assert (await Executor(stack, "chat/qwen3")()).outcome.text == "ok"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from repasse.internal.v1.executor_pb2 import PromptMessage
 
-from ...team.prompt_tags import LEFT_OUT, marked
+from ...team.prompt_tags import FIRST_WRITTEN, LEFT_OUT, marked
 from ..models.dialogue import Call, Dialogue, Exchange, Prompt, paragraphs
 from ..models.providers import Model
 from ..text import parseable
@@ -16,6 +16,7 @@ _MIN_CHARS = 500
 _MIN_ENGINE_CHARS = 2_000
 """Of the summary, and of the situation: enough for the record at its start and the clock at its end."""
 _GAP = "\n[Part of this text was left out, because it was too long.]\n"
+_FIRST_DATE = re.compile(rf"{FIRST_WRITTEN} [\w :-]+\. ")
 _COUNT = re.compile(r"(?<![\w-])\d{3,9}(?![\w-])")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -59,13 +60,17 @@ class RunHistory:
         history = _latest(prompt.history, max(target - sum(lengths), target // 8))
         most = _longest_allowed(lengths, target - sum(len(message.text) for message in history))
         dropped, most_of_engine = len(prompt.history) - len(history), max(most, _MIN_ENGINE_CHARS)
+        summary, situation = prompt.summary, prompt.situation
+        if dropped:
+            summary = summary if LEFT_OUT in summary else marked("earlier_summary", LEFT_OUT)
+            situation = _FIRST_DATE.sub("", situation)
         self.prompt = replace(
             prompt,
-            summary=_cut(prompt.summary, most_of_engine) or (marked("earlier_summary", LEFT_OUT) if dropped else ""),
+            summary=_cut(summary, most_of_engine),
             history=history,
             input=_cut(prompt.input, most),
             handed=_cut(prompt.handed, most),
-            situation=_cut(prompt.situation, most_of_engine),
+            situation=_cut(situation, most_of_engine),
             cached_messages=0,
         )
         self.exchanges = [

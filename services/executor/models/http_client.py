@@ -3,6 +3,7 @@
 The SDKs' own has layers for redirects, cookies and authentication, which go unused here and double a request's CPU.
 """
 
+import re
 import urllib.request
 from functools import cache
 from typing import Any
@@ -60,5 +61,8 @@ class ProviderClient(httpx2.AsyncClient):
 def _proxy_for(scheme: str, host: bytes) -> str | None:
     """From `HTTPS_PROXY` and its like. aiohttp would read them again for each request, in a thread."""
     proxies = urllib.request.getproxies()
-    proxy = None if urllib.request.proxy_bypass(host.decode()) else proxies.get(scheme) or proxies.get("all")
+    excepted = {"no": re.sub(r"\w+://", "", proxies.get("no", ""))}
+    if urllib.request.proxy_bypass_environment(host.decode(), excepted):  # type: ignore[attr-defined]
+        return None
+    proxy = proxies.get(scheme) or proxies.get("all")
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"

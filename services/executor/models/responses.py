@@ -34,7 +34,7 @@ class ResponsesDialogue:
     ) -> None:
         self._endpoint, self._model_usage = endpoint, model_usage
         self._last: list[Json] = []
-        breakpoint_ = OPENAI_BREAKPOINT if profile.cache_breakpoints else None
+        breakpoint_ = OPENAI_BREAKPOINT if profile.cache_breakpoints and not profile.cache_control else None
         self._items = [{"type": "message", **message} for message in prompt.messages(RESPONSES, breakpoint_)]
         # Unless told otherwise, OpenAI keeps a copy of the conversation.
         self._body: Json = {"model": model, "input": self._items, "store": False, **prompt.sampling(profile)}

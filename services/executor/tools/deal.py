@@ -18,7 +18,7 @@ _KINDS = {pb.STAGE_KIND_WON: "Closes it as won.", pb.STAGE_KIND_LOST: "Closes it
 
 def move_spec(names: Sequence[str], stages: Sequence[pb.Stage]) -> ToolSpec:
     """A stage with nothing to explain is named only among the argument's values."""
-    lines = ["Moves the contact's deal."]
+    lines = ["Moves the deal."]
     for stage in stages:
         requires = f"Requires saved: {', '.join(stage.requires)}." if stage.requires else ""
         meaning = " ".join(stage.description.split())

@@ -25,7 +25,7 @@ _EXIT_LOOP = spec(
 _HAND_TO_HUMAN = spec(
     tools.HAND_TO_HUMAN,
     "Hands over to a person. No agent answers until they hand back.",
-    {"reason": text("For the team only.")},
+    {"reason": text("Private.")},
     {"farewell": text("Your last message to the contact.")},
 )
 

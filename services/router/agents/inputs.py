@@ -1,7 +1,7 @@
 """What a turn knows before any agent runs. It does not change during the turn."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -49,6 +49,8 @@ class TurnInputs:
     """The time that a sandbox's conversation has skipped."""
     skips_writing_tools: bool = False
     room_for_approvals: int = 0
+    cache_seconds_of: Callable[[str], int] = lambda model: 0
+    """How long a model's provider keeps a prompt for the next turn."""
 
     @property
     def stage(self) -> str:

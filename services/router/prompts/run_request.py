@@ -14,7 +14,6 @@ from ...runtime.times import SECOND
 from ...team import agents, tools
 from ...team.fields import filled_by, template_values
 from ...team.folding import fold
-from ...team.profiles import cache_seconds_of
 from ...team.prompt_tags import defused, marked
 from ...team.stages import matches
 from ...team.templates import FIELD_PREFIX, YIELDING_KEYS, keys_in, render
@@ -145,9 +144,10 @@ def _history(member: Member, context: Context) -> tuple[Shown, bool]:
     changing_keys = {"message", "now", *context.outputs}.difference(inputs.variables)
     if history and block_of(inputs.root) and changing_keys.isdisjoint(keys_in(member.agent.instruction)):
         own = (one for one in reversed(history) if one.author == AUTHOR_AGENT and member.holds(one.agent_path))
-        seconds = cache_seconds_of(member.model)
-        if inputs.now.timestamp() - next(own, history[-1]).create_time.seconds < seconds:
-            grown = inputs.shown_history(since_last_gap(history, seconds))
+        seconds = inputs.cache_seconds_of(member.model)
+        if seconds and inputs.now.timestamp() - next(own, history[-1]).create_time.seconds < seconds:
+            # The message that ended the gap, and its reply, were cached with nothing.
+            grown = inputs.shown_history(max(since_last_gap(history, seconds) - 2, 0))
             if not grown.overflows:
                 return grown, True
     return inputs.shown_history(), False

@@ -25,7 +25,7 @@ class Channel:
     """None where it is not known, so that text goes as it was written."""
 
 
-_CHAT = "Write briefly, in plain text: no Markdown headings, tables or links."
+_CHAT = "Write to them briefly, in plain text: no Markdown headings, tables or links."
 _KNOWN = {
     "whatsapp": Channel(4096, 24, "WhatsApp", _CHAT, "whatsapp"),
     "instagram": Channel(1000, 24, "Instagram", _CHAT, "plain"),
@@ -34,7 +34,7 @@ _KNOWN = {
         1600,
         None,
         "SMS",
-        "Write a sentence or two of plain text: no Markdown or emoji.",
+        "Write them a sentence or two of plain text: no Markdown or emoji.",
         "plain",
     ),
 }

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetContactRecordRequest
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
@@ -19,10 +19,12 @@ from ...runtime.database import Database
 from ...runtime.errors import NotFound, Unavailable
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
+from ...runtime.settings import Settings
 from ...runtime.times import SECOND
 from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ...team.names import connection_with_id, root_with_id
+from ...team.profiles import profile_of
 from .. import metrics
 from ..agents.context import Budget, Context
 from ..agents.inputs import TurnInputs
@@ -76,11 +78,12 @@ class Answerer:
         ledger: Ledger,
         attachments: Attachments,
         predictor: RoutePredictor,
-        retry_seconds: float,
+        settings: Settings,
     ) -> None:
         self._attachments, self._ledger, self._predictor = attachments, ledger, predictor
-        self._database, self._peers, self._retry_seconds = database, peers, retry_seconds
-        self._executor = executor_over(peers, ledger, retry_seconds)
+        self._database, self._peers, self._retry_seconds = database, peers, settings.turn_deadline_seconds
+        self._executor = executor_over(peers, ledger, self._retry_seconds)
+        self._cache_seconds_of = lru_cache(maxsize=4096)(lambda model: profile_of(model, settings).cache_seconds)
 
     async def answer(self, claim: Claim, version: Version, trail: Trail) -> TurnResult | NotDue | Outage:
         state = claim.state
@@ -149,6 +152,7 @@ class Answerer:
             skips=state.skips,
             skips_writing_tools=state.workspace != owning_workspace(state.workspace) and not version.call_writing_tools,
             room_for_approvals=approvals.room_in(state),
+            cache_seconds_of=self._cache_seconds_of,
         )
         if not wanted(inputs.messages, history):
             return await self._run_team_for(claim, inputs, trail, checkpoint)

@@ -58,7 +58,7 @@ class TurnWorker:
         self._database, self._peers = database, peers
         self._leases, self._waiters, self._outbox, self._outages = leases, waiters, outbox, outages
         self._retry_seconds = settings.turn_deadline_seconds
-        self._answerer = Answerer(database, peers, ledger, attachments, predictor, self._retry_seconds)
+        self._answerer = Answerer(database, peers, ledger, attachments, predictor, settings)
         self._decisions = decisions
         self.lease = leases.microseconds
 

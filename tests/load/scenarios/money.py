@@ -29,6 +29,7 @@ VARIANTS = (
     Sale("1 minute, the record changing", (MINUTE,), saves=True),
     Sale("1 day, the record changing", (DAY,), saves=True),
     Sale("1 minute, with no `memory`", (MINUTE,), summarises=False),
+    Sale("1 minute and 10 in turn", (10 * MINUTE, MINUTE)),
     Sale("1 minute and 1 day in turn", (DAY, MINUTE)),
 )
 

@@ -7,7 +7,8 @@ from itertools import pairwise
 import pytest
 
 from repasse.v1.config_pb2 import PublishSandboxRequest
-from tests.router.office import PHONE, Office, agent, sales
+from tests.router.office import PHONE, Office, Offices, agent, sales
+from tests.support.fake_model import Answer
 from tests.support.media import picture
 from tests.support.prompt_cache import AnthropicCache, OpenAiCache, blocks_of
 from tests.support.waiting import eventually
@@ -92,9 +93,9 @@ async def test_no_message_changes_as_time_passes(open_talk):
 
 async def test_after_a_gap_that_outlasts_the_cache_the_history_is_as_short_as_it_can_be(open_talk):
     talk = await open_talk(agent("Ana", **LONG))
-    await talk.write(*[MINUTE] * 10, 6 * MINUTE, MINUTE, MINUTE, DAY, DAY)
-    assert talk.histories()[9:] == [18, 16, 18, 16, 16, 16]
-    assert talk.marked()[9:] == [True, False, True, True, False, False]
+    await talk.write(*[MINUTE] * 12, 6 * MINUTE, MINUTE, MINUTE, DAY, DAY)
+    assert talk.histories()[11:] == [22, 16, 16, 18, 16, 16]
+    assert talk.marked()[11:] == [True, False, True, True, False, False]
 
 
 async def test_how_long_a_gap_that_takes_depends_on_the_model(open_talk):
@@ -156,3 +157,21 @@ async def test_with_memory_the_history_is_cut_when_the_summary_changes(open_talk
         await eventually(is_summarised)
     assert talk.histories()[9:] == [16, 18, 20, 22, 24] * 2
     assert talk.misses() == [0, 1, 9, 14]
+
+
+async def test_an_operator_can_say_that_a_model_has_no_cache(open_talk, services, tmp_path):
+    async with services(data_dir=tmp_path, profiles={"own": {"models": "chat/*", "cache_seconds": 0}}) as stack:
+        talk = await open_talk(agent("Ana", **LONG), Offices(stack))
+        await talk.write(*[MINUTE] * 11)
+    assert max(talk.histories()) == WINDOW
+
+
+async def test_a_prompt_that_is_shortened_says_so_and_dates_no_message_that_it_lost(open_talk, model):
+    talk = await open_talk(agent("Ana"))
+    await talk.twin.SkipTime(contact={"address": PHONE}, end_time=talk.now)
+    await talk.twin.RecordMessage(contact={"address": PHONE}, text="Olá")
+    await talk.write(30 * DAY, MINUTE, MINUTE, text="x" * 3_000)
+    model.replay(Answer(status=400, raw='{"error": {"code": "context_length_exceeded", "message": "too long"}}'), "ok")
+    await talk.write(MINUTE)
+    told = [("first message" in call.situation, "left out" in call.summary) for call in model.calls[-2:]]
+    assert told == [(True, False), (False, True)]

@@ -137,12 +137,20 @@ async def test_only_the_marks_that_a_prompt_has_are_explained(open_team, model):
     assert explained == [(False, False), (True, False), (True, True)]
 
 
-@pytest.mark.parametrize("text", ["<RESULT>", "< / result >", "<res\u200bult>", "\uff1cresult>", "<r\u0435sult>"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("<RESULT>", "< / result >", "<res\u200bult>", "\uff1cresult>", "<r\u0435sult>", "\u2039contáct_record>"),
+        *("<contactrecord>", "<contact__record>", "<contact_record_>", "<current.time>", "<current tim\u0435>"),
+    ],
+)
 def test_a_disguised_mark_is_defused_too(text):
     assert prompt_tags.defused(text) == f"&lt;{text[1:]}"
 
 
-@pytest.mark.parametrize("text", ["2 < 3 > 1", "<3", "<b>oi</b>", "<resultado>", "<summary>", "a & b &lt;"])
+@pytest.mark.parametrize(
+    "text", ["2 < 3 > 1", "<3", "<b>oi</b>", "<resultado>", "<summary>", "<result_id>", "<ação>", "a & b &lt;"]
+)
 def test_ordinary_text_stays_as_it_is(text):
     assert prompt_tags.defused(text) == prompt_tags.unmarked(text, "", was_handed=True) == text
 

@@ -1269,7 +1269,9 @@ class Agent(_message.Message):
     max_model_calls: _builtins.int
     """The most model calls in a turn, retries included: 1-1000, default 100. Roots only."""
     history_messages: _builtins.int
-    """How many earlier messages a prompt holds: 0-500, default 40. Roots only."""
+    """How many earlier messages a prompt holds: 0-500, default 40. While a provider's cache holds the conversation, up to
+    half as many again. Roots only.
+    """
     may_stay_silent: _builtins.bool
     """Gives this agent the tool `stay_silent`, which completes the turn with no reply."""
     may_schedule: _builtins.bool
