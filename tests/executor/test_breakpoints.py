@@ -16,6 +16,7 @@ PROMPT = {
     "input": "três",
     "handed": "Resuma.",
     "situation": "Etapa: SDR",
+    "is_quick": True,
 }
 
 

@@ -116,13 +116,15 @@ class Prompt:
         """The sides take turns, from the user's on. With no form, all is text."""
         said = [("assistant" if one.assistant else "user", one.text, one.files) for one in self.history]
         said.append(("user", self.input, self.request.input_files))
-        cached = self.cached_messages if form and breakpoint_ else 0
+        # OpenAI charges for writing a whole prompt in any case, so there a breakpoint costs nothing.
+        is_openai = breakpoint_ is OPENAI_BREAKPOINT
+        cached = self.cached_messages if is_openai or self.request.is_quick else 0
         messages: list[Json] = []
         self._add(messages, [("user", self.summary, ()), *said[:cached]], form)
         if cached and form and breakpoint_:
             # OpenAI takes none on the assistant's side, and reads its cache only where this request has one too.
             ends = [message for message in messages if message["role"] == "user"]
-            for message in ends if breakpoint_ is OPENAI_BREAKPOINT else ends[-1:]:
+            for message in ends if is_openai else ends[-1:]:
                 *parts, last = _parts(message["content"], form)
                 message["content"] = [*parts, last | breakpoint_]
         changing = paragraphs(self.handed, "" if self.request.one_off else self.situation)

@@ -41,7 +41,9 @@ _TASKS = " A task's result comes back to you inside <result>: use it to answer, 
 def run_request(member: Member, context: Context) -> RunRequest:
     agent, inputs = member.agent, context.inputs
     offered = agents.offered_children(agent)
-    shown, is_cached = _history(member, context)
+    may_cache = _may_cache(member, context)
+    is_quick = may_cache and _is_quick(member, inputs)
+    shown = _history(member, inputs, is_quick=is_quick)
     filled = fill(agent.user_message_template if inputs.messages else "", member, context).strip()
     request = RunRequest(
         workspace=inputs.workspace,
@@ -56,7 +58,8 @@ def run_request(member: Member, context: Context) -> RunRequest:
         history=shown.messages,
         input=_input(inputs, filled),
         # The next turn's history has the contact's words, and not what a template made of them.
-        cached_messages=len(shown.messages) + (not filled) if is_cached else 0,
+        cached_messages=len(shown.messages) + (not filled) if may_cache and not shown.overflows else 0,
+        is_quick=is_quick,
         handed=_handed(member, context),
         one_off=inputs.record is None,
         routing_only=agents.is_routing_only(agent),
@@ -136,21 +139,32 @@ def fill(template: str, member: Member, context: Context) -> str:
     return render(template, bounded)
 
 
-def _history(member: Member, context: Context) -> tuple[Shown, bool]:
-    """With whether it is worth caching: the guess is that the agent's next turn comes as soon as this one has."""
-    inputs, history = context.inputs, context.inputs.history
-    if member.agent.mode == pb.AGENT_MODE_SINGLE_TURN:
-        return Shown(), False
+def _may_cache(member: Member, context: Context) -> bool:
+    """Whether the agent's next prompt can start as this one does."""
+    agent, inputs = member.agent, context.inputs
     changing_keys = {"message", "now", *context.outputs}.difference(inputs.variables)
-    if history and block_of(inputs.root) and changing_keys.isdisjoint(keys_in(member.agent.instruction)):
-        own = (one for one in reversed(history) if one.author == AUTHOR_AGENT and member.holds(one.agent_path))
-        seconds = inputs.cache_seconds_of(member.model)
-        if seconds and inputs.now.timestamp() - next(own, history[-1]).create_time.seconds < seconds:
-            # The message that ended the gap, and its reply, were cached with nothing.
-            grown = inputs.shown_history(max(since_last_gap(history, seconds) - 2, 0))
-            if not grown.overflows:
-                return grown, True
-    return inputs.shown_history(), False
+    return (
+        inputs.record is not None
+        and agent.mode != pb.AGENT_MODE_SINGLE_TURN
+        and bool(block_of(inputs.root) and inputs.cache_seconds_of(member.model))
+        and changing_keys.isdisjoint(keys_in(agent.instruction))
+    )
+
+
+def _is_quick(member: Member, inputs: TurnInputs) -> bool:
+    """Whether this turn has come before the cache of the agent's last expired. The guess is that the next will too."""
+    if not (history := inputs.history):
+        return False
+    own = (one for one in reversed(history) if one.author == AUTHOR_AGENT and member.holds(one.agent_path))
+    return inputs.now.timestamp() - next(own, history[-1]).create_time.seconds < inputs.cache_seconds_of(member.model)
+
+
+def _history(member: Member, inputs: TurnInputs, *, is_quick: bool) -> Shown:
+    if member.agent.mode == pb.AGENT_MODE_SINGLE_TURN:
+        return Shown()
+    surplus = since_last_gap(inputs.history, inputs.cache_seconds_of(member.model)) if is_quick else 0
+    grown = inputs.shown_history(surplus)
+    return inputs.shown_history()._replace(overflows=True) if grown.overflows else grown
 
 
 def _input(inputs: TurnInputs, filled: str) -> str:

@@ -2,7 +2,7 @@
 
 A provider's cache serves a prompt only up to its first change, so a history that slid with every turn would never be
 read from it. While a contact writes quickly, the history grows past `history_messages` and is cut back in blocks.
-After a gap that outlasts the cache nothing can be read from it, and a longer history or a write would only cost more.
+After a gap that outlasts the cache nothing can be read from it, and a longer history would only cost more.
 """
 
 from collections.abc import Sequence

@@ -94,14 +94,21 @@ async def test_no_message_changes_as_time_passes(open_talk):
 async def test_after_a_gap_that_outlasts_the_cache_the_history_is_as_short_as_it_can_be(open_talk):
     talk = await open_talk(agent("Ana", **LONG))
     await talk.write(*[MINUTE] * 12, 6 * MINUTE, MINUTE, MINUTE, DAY, DAY)
-    assert talk.histories()[11:] == [22, 16, 16, 18, 16, 16]
+    assert talk.histories()[11:] == [22, 16, 18, 20, 16, 16]
     assert talk.marked()[11:] == [True, False, True, True, False, False]
 
 
 async def test_how_long_a_gap_that_takes_depends_on_the_model(open_talk):
-    talk = await open_talk(agent("Ana", model="responses/gpt-6-luna"))
-    await talk.write(MINUTE, 29 * MINUTE, 31 * MINUTE)
-    assert talk.marked() == [False, True, False]
+    talk = await open_talk(agent("Ana", model="responses/gpt-6-luna", **LONG))
+    await talk.write(*[MINUTE] * 9, 29 * MINUTE, 31 * MINUTE)
+    assert talk.histories()[-2:] == [18, 16]
+
+
+async def test_what_openai_writes_in_any_case_after_a_gap_is_read_by_the_next_turn(open_talk):
+    talk = await open_talk(agent("Ana", model="responses/gpt-6-luna", **LONG))
+    await talk.write(*[MINUTE] * 9, DAY, MINUTE)
+    *_, slow, quick = talk.used(OpenAiCache(least_tokens=0))
+    assert (slow["read"], quick["read"] > 0.9 * slow["input"]) == (0, True)
 
 
 @pytest.mark.parametrize(("pace", "is_cached"), [(MINUTE, True), (3 * MINUTE, False)])

@@ -65,6 +65,7 @@ class RunRequest(_message.Message):
     HISTORY_FIELD_NUMBER: _builtins.int
     INPUT_FIELD_NUMBER: _builtins.int
     CACHED_MESSAGES_FIELD_NUMBER: _builtins.int
+    IS_QUICK_FIELD_NUMBER: _builtins.int
     HANDED_FIELD_NUMBER: _builtins.int
     SITUATION_FIELD_NUMBER: _builtins.int
     ONE_OFF_FIELD_NUMBER: _builtins.int
@@ -126,7 +127,9 @@ class RunRequest(_message.Message):
     input: _builtins.str
     """This turn's messages, or what the agent's template makes of them. A follow-up has none."""
     cached_messages: _builtins.int
-    """How many of the messages, with `input` as the last, the next prompt is expected to repeat while they are still cached."""
+    """How many of the messages, with `input` as the last, the next prompt is expected to start with."""
+    is_quick: _builtins.bool
+    """That prompt is expected before the cache expires, so a write to the cache is worth its price."""
     handed: _builtins.str
     """What the agent is handed, after `input`. Never are both blank."""
     situation: _builtins.str
@@ -270,6 +273,7 @@ class RunRequest(_message.Message):
         history: _abc.Iterable[Global___PromptMessage] | None = ...,
         input: _builtins.str = ...,
         cached_messages: _builtins.int = ...,
+        is_quick: _builtins.bool = ...,
         handed: _builtins.str = ...,
         situation: _builtins.str = ...,
         one_off: _builtins.bool = ...,
@@ -311,7 +315,7 @@ class RunRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "script", b"script", "spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "cached_messages", b"cached_messages", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "handed", b"handed", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "one_off", b"one_off", "output_schema", b"output_schema", "room_for_approvals", b"room_for_approvals", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "summary", b"summary", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "cached_messages", b"cached_messages", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "handed", b"handed", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "is_quick", b"is_quick", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "one_off", b"one_off", "output_schema", b"output_schema", "room_for_approvals", b"room_for_approvals", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "summary", b"summary", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
