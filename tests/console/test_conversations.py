@@ -25,7 +25,7 @@ async def test_the_playground_runs_the_draft_or_a_version_away_from_real_contact
         _, after = await chat(page, "Oi")
         assert after.texts("div[@class='messages']//p[@class='text']")[-1] == reply
     assert "Owns the stage Triage" in after.text
-    assert "The exact prompt" in after.text and "<current_time>" in after.text
+    assert "The exact prompt" in after.text and "<current_time>It is now" in after.text
     assert not (await stack.crm.ListContacts(ListContactsRequest(workspace=office.workspace))).contacts
     assert "No conversations yet" in (await person.open("/inbox")).text
 

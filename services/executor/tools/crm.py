@@ -68,11 +68,11 @@ def _tag(arguments: Json) -> str:
 
 _TOOLS: dict[str, tuple[ToolSpec, _Change]] = {
     tools.ADD_TAG.name: (
-        spec(tools.ADD_TAG, "Adds a tag, new or not.", {"tag": text()}),
+        spec(tools.ADD_TAG, "Gives the contact any tag.", {"tag": text()}),
         lambda arguments: CrmChange(add_tag=_tag(arguments)),
     ),
     tools.REMOVE_TAG.name: (
-        spec(tools.REMOVE_TAG, "Removes a tag.", {"tag": text()}),
+        spec(tools.REMOVE_TAG, "Untags the contact.", {"tag": text()}),
         lambda arguments: CrmChange(remove_tag=_tag(arguments)),
     ),
     tools.ADD_NOTE.name: (

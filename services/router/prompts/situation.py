@@ -138,7 +138,6 @@ def _last_speaker(member: Member, inputs: TurnInputs, offered: list[Agent]) -> s
 
 def _clock(inputs: TurnInputs, shown: Shown, *, is_dated: bool) -> str:
     now = inputs.now.timestamp()
-    said = f"{moment(now, inputs.now)} ({inputs.now.tzinfo})"
     notes = []
     if shown.first_written_at and are_apart(shown.first_written_at, now, inputs.now):
         notes.append(f"{FIRST_WRITTEN} {moment(shown.first_written_at, inputs.now)}.")
@@ -147,7 +146,7 @@ def _clock(inputs: TurnInputs, shown: Shown, *, is_dated: bool) -> str:
         notes.append(f"The last message was written {span(now - at)} ago.")
     if notes or is_dated:
         notes.append('Words like "tomorrow" count from when their message was written.')
-    return marked("current_time", ". ".join([said, " ".join(notes)]) if notes else said)
+    return marked("current_time", " ".join([f"It is now {moment(now, inputs.now)} ({inputs.now.tzinfo}).", *notes]))
 
 
 def _listed(mark: Mark, about: str, items: list[object]) -> str:

@@ -43,7 +43,7 @@ async def test_follow_ups_hours_the_window_and_the_prompt_go_by_the_skipped_cloc
     await twin.SkipTime(contact=CONTACT, end_time=datetime(year, 3, 5, 17, tzinfo=ZONE))
     model.play(Sofia=using("add_note", "ok", text="Tem pressa."))
     id_ = (await twin.send()).conversation_id
-    assert f"<current_time>Friday {year}-03-05 17:" in model.calls[0].situation
+    assert f"It is now Friday {year}-03-05 17:" in model.calls[0].situation
 
     model.play(Sofia="Ainda por aí?")
     assert not (await twin.SkipTime(conversation_id=id_, duration=hours(3))).turns
