@@ -6,7 +6,7 @@ from operator import add
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1 import workspace_pb2 as pb
-from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT
+from repasse.v1.router_pb2 import AUTHOR_CONTACT
 from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 
 from ...runtime.settings import SCRIPTED
@@ -22,10 +22,11 @@ from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..follow_ups.schedule import MAX_WAITING
 from ..sandbox.clock import offset
+from .caching import history_for
 from .history import WEEKDAYS, marks_of, readable
 from .situation import before_history, fixed_notes, situation
 from .sources import fill_check
-from .window import FILES_BACK, Shown, block_of, since_last_gap
+from .window import FILES_BACK
 
 PROMPT_CHARS = 5_000_000
 """For the instruction and the input together: more than any model reads, and less than a request to a run carries."""
@@ -41,10 +42,9 @@ _TASKS = " A task's result comes back to you inside <result>: use it to answer, 
 def run_request(member: Member, context: Context) -> RunRequest:
     agent, inputs = member.agent, context.inputs
     offered = agents.offered_children(agent)
-    may_cache = _may_cache(member, context)
-    is_quick = may_cache and _is_quick(member, inputs)
-    shown = _history(member, inputs, is_quick=is_quick)
-    filled = fill(agent.user_message_template if inputs.messages else "", member, context).strip()
+    shown, may_cache, is_quick = history_for(member, context)
+    template = agent.user_message_template if inputs.messages else ""
+    filled = fill(template, member, context).strip()
     request = RunRequest(
         workspace=inputs.workspace,
         turn_id=inputs.turn_id,
@@ -58,9 +58,9 @@ def run_request(member: Member, context: Context) -> RunRequest:
         history=shown.messages,
         input=_input(inputs, filled),
         # The next turn's history has the contact's words, and not what a template made of them.
-        cached_messages=len(shown.messages) + (not filled) if may_cache and not shown.overflows else 0,
+        cached_messages=len(shown.messages) + (not filled) if may_cache else 0,
         is_quick=is_quick,
-        handed=_handed(member, context),
+        handed=_handed(agent.instruction, template, context),
         one_off=inputs.record is None,
         routing_only=agents.is_routing_only(agent),
         stage=inputs.stage,
@@ -139,34 +139,6 @@ def fill(template: str, member: Member, context: Context) -> str:
     return render(template, bounded)
 
 
-def _may_cache(member: Member, context: Context) -> bool:
-    """Whether the agent's next prompt can start as this one does."""
-    agent, inputs = member.agent, context.inputs
-    changing_keys = {"message", "now", *context.outputs}.difference(inputs.variables)
-    return (
-        inputs.record is not None
-        and agent.mode != pb.AGENT_MODE_SINGLE_TURN
-        and bool(block_of(inputs.root) and inputs.cache_seconds_of(member.model))
-        and changing_keys.isdisjoint(keys_in(agent.instruction))
-    )
-
-
-def _is_quick(member: Member, inputs: TurnInputs) -> bool:
-    """Whether this turn has come before the cache of the agent's last expired. The guess is that the next will too."""
-    if not (history := inputs.history):
-        return False
-    own = (one for one in reversed(history) if one.author == AUTHOR_AGENT and member.holds(one.agent_path))
-    return inputs.now.timestamp() - next(own, history[-1]).create_time.seconds < inputs.cache_seconds_of(member.model)
-
-
-def _history(member: Member, inputs: TurnInputs, *, is_quick: bool) -> Shown:
-    if member.agent.mode == pb.AGENT_MODE_SINGLE_TURN:
-        return Shown()
-    surplus = since_last_gap(inputs.history, inputs.cache_seconds_of(member.model)) if is_quick else 0
-    grown = inputs.shown_history(surplus)
-    return inputs.shown_history()._replace(overflows=True) if grown.overflows else grown
-
-
 def _input(inputs: TurnInputs, filled: str) -> str:
     """With no template, it is letter for letter what later prompts have in their history."""
     marks = marks_of(inputs.messages, inputs.history, inputs.now) if inputs.record else [""] * len(inputs.messages)
@@ -176,11 +148,10 @@ def _input(inputs: TurnInputs, filled: str) -> str:
     return _paragraphs(*map(add, marks, texts))
 
 
-def _handed(member: Member, context: Context) -> str:
+def _handed(instruction: str, template: str, context: Context) -> str:
     if not context.notes:
         return ""
-    template = member.agent.user_message_template if context.inputs.messages else ""
-    read = {context.outputs.get(key) for key in (*keys_in(member.agent.instruction), *keys_in(template))}
+    read = {context.outputs.get(key) for key in (*keys_in(instruction), *keys_in(template))}
     return _paragraphs(*(_told(note, read) for note in context.notes))
 
 

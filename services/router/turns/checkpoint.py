@@ -82,6 +82,7 @@ def _is_final(outcome: Outcome) -> bool:
 
 
 def _key(request: RunRequest) -> bytes:
+    # Stored checkpoints hold this hash, so what goes into it must not change.
     said = "\n\n".join(filter(None, (request.input, request.handed)))
     asked = RunRequest(agent_path=request.agent_path, rounds=request.rounds, stage=request.stage, input=said)
     return hashlib.sha256(asked.SerializeToString()).digest()
