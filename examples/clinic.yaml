@@ -1,7 +1,9 @@
-# One agent with a knowledge base, which it searches, and a skill, which it loads only when it needs it.
+# A clinic's receptionist, with a knowledge base and a skill. She books, reschedules and cancels, and only the reminder
+# that holds is sent, as a template.
 #
 #   repasse chat examples/clinic.yaml -m "Vocês abrem aos sábados?" -m "Preciso remarcar minha consulta"
 #   repasse chat examples/clinic.yaml -m "Quero marcar a primeira consulta"
+#   repasse test examples/clinic.yaml examples/scenarios/clinic
 workspace: clinica
 default_region: BR
 
@@ -9,6 +11,20 @@ contact_fields:
   - {key: nascimento, type: date, description: Data de nascimento do paciente.}
   - {key: pagamento, type: choice, choices: [particular, convênio]}
   - {key: alergias, description: Alergias a remédios ou a anestesia.}
+  - {key: consulta, description: "O dia e a hora da próxima consulta, como o paciente vai ler no lembrete."}
+
+connections:
+  - name: recepcao
+    whatsapp:
+      phone_number_id: "1001"
+      access_token: "{{secret.WA_TOKEN}}"
+      app_secret: "{{secret.WA_APP}}"
+      verify_token: "{{secret.WA_VERIFY}}"
+      templates:
+        - name: lembrete_consulta
+          only_by_name: true
+          parameters: {quando: "{{contact.fields.consulta}}"}
+          text: Lembrete da Clínica Ipê Amarelo. Sua consulta é {{quando}}. Se precisar remarcar, responda aqui.
 
 knowledge:
   - name: manual
@@ -43,13 +59,27 @@ agents:
       Você é Bia, recepcionista da Clínica Ipê Amarelo, um consultório odontológico. Escreva até três frases.
       Sobre horários, preços e convênios, diga só o que está no manual; se não estiver lá, diga que não sabe.
       Não dê diagnóstico nem indique remédio. Em caso de dor forte, sangramento ou trauma, chame a equipe.
-      Quando o paciente confirmar uma consulta, agende um lembrete para a véspera, às 10h.
+      Ao marcar ou remarcar, salve `consulta` e agende o template lembrete_consulta para a véspera, às 10h, sempre com a
+      key `consulta`. Se o paciente cancelar, cancele esse lembrete.
 
 # What `scripted/clinica` replays in place of a model. The first rule that matches is followed.
 scripts:
   - name: clinica
     rules:
-      - contains: [remarcar, desmarcar, cancelar]
+      - contains: [pode marcar]
+        calls:
+          - {tool: update_contact, arguments: {fields: {consulta: "em {{days.3}}, às 14h"}}}
+          - {tool: schedule_follow_up, arguments: {key: consulta, at: "{{days.2}} 10:00", template: lembrete_consulta}}
+        say: Combinado, às 14h. Vou te lembrar na véspera.
+      - contains: [semana que vem]
+        calls:
+          - {tool: update_contact, arguments: {fields: {consulta: "em {{days.7}}, às 9h"}}}
+          - {tool: schedule_follow_up, arguments: {key: consulta, at: "{{days.6}} 10:00", template: lembrete_consulta}}
+        say: Ficou para daqui a uma semana, às 9h. Vou te lembrar na véspera.
+      - contains: [desmarcar, cancelar]
+        calls: [{tool: cancel_follow_up, arguments: {key: consulta}}]
+        say: Tudo bem. Quando quiser outro horário, é só escrever.
+      - contains: [remarcar]
         calls:
           - {tool: load_skill, arguments: {name: remarcacao}}
           - {tool: add_tag, arguments: {tag: remarcação}}

@@ -35,6 +35,7 @@ _MODULES = {
     "webhooks": "webhooks",
     "contact": "contact",
     "deals": "deals",
+    "campaign": "campaign",
     "report": "report",
     "migrate": "migrate",
 }

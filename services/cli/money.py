@@ -7,6 +7,8 @@ import typer
 
 from repasse.v1.workspace_pb2 import Currency
 
+from ..team.money import amount_of
+
 _DOLLARS = re.compile(r"\$?([0-9]{1,9}(?:\.[0-9]{1,6})?)")
 # In much of the world, 1.000 is a thousand.
 _AMBIGUOUS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
@@ -29,3 +31,8 @@ def written(micros: int, currency: Currency | None = None) -> str:
     value = amount(micros, currency)
     whole, _, places = f"{value:,.{2 if value >= 1 else 6}f}".partition(".")
     return f"{f'{currency.code} ' if currency else '$'}{whole}.{places.rstrip('0'):0<2}"
+
+
+def sale_written(cents: int, currency: Currency) -> str:
+    """With no currency declared, no sign is guessed."""
+    return f"{currency.code} {amount_of(cents):,.2f}".strip()

@@ -5,22 +5,22 @@ import functools
 import signal
 import sys
 from collections.abc import Callable, Coroutine
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
-def on_event_loop(command: Callable[Arguments, Coroutine[Any, Any, None]]) -> Callable[Arguments, None]:
+def on_event_loop(command: Callable[Arguments, Coroutine[Any, Any, Result]]) -> Callable[Arguments, Result]:
     """Lets Typer, which calls plain functions, call an async one."""
 
     @functools.wraps(command)
-    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if sys.platform == "win32":
-            asyncio.run(command(*args, **kwargs))
-        else:
-            import uvloop
+            return asyncio.run(command(*args, **kwargs))
+        import uvloop
 
-            uvloop.run(command(*args, **kwargs))
+        return uvloop.run(command(*args, **kwargs))
 
     return run
 

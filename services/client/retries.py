@@ -20,23 +20,28 @@ from ..runtime.settings import Settings
 # The server knows a repeat of these by its `request_id`.
 _KEYED = frozenset(
     {"SendMessage", "StreamMessage", "EnqueueMessage", "RecordMessage", "AddNote", "MoveDeal", "ScheduleFollowUp"}
+    | {"UndoDealMove", "CreateCampaign"}
 )
 _READS = ("Get", "List", "Count", "Export", "Validate", "Review", "Route", "DraftInstruction")
 _IDEMPOTENT = frozenset(
     {
         "AckDeliveries",
+        "AddAddress",
         "AddTag",
         "AssignConversation",
         "CancelFollowUp",
         "CreateContact",
         "DecideApproval",
+        "DeleteNote",
         "DeleteSecret",
         "EraseContact",
         "ImportContacts",
         "MarkConversation",
+        "MergeContacts",
         "MoveStageDeals",
         "PauseConversation",
         "PublishSandbox",
+        "RemoveAddress",
         "RemoveTag",
         "ReportDeliveries",
         "ResumeConversation",
@@ -44,6 +49,8 @@ _IDEMPOTENT = frozenset(
         "RevokeApiKey",
         "SetSecret",
         "SetWorkspaceLimits",
+        "StopCampaign",
+        "UpdateNote",
         "UploadMedia",
         "WakeConversations",
     }
@@ -55,6 +62,8 @@ _SLOW = frozenset(
         "Route",
         "DraftInstruction",
         "SkipTime",
+        "CreateCampaign",
+        "GetCampaign",
         "ExportContact",
         "ExportContacts",
         "MoveStageDeals",

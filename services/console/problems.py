@@ -11,6 +11,8 @@ REASONS = {
     "VERSION_NOT_FOUND": N_("There is no such version."),
     "VERSION_DELETED": N_("That version was deleted for its age. Choose a later one."),
     "WORKSPACE_NOT_FOUND": N_("There is no workspace of that name."),
+    "CANNOT_UNDO": N_("This move cannot be undone. Move the deal instead."),
+    "CONNECTION_REQUIRED": N_("No single connection reaches this contact. They must write first."),
     "AGENT_NOT_FOUND": N_("There is no such agent. It may have been removed or renamed."),
     "ALREADY_ASSIGNED": N_("Someone else already has this conversation."),
     "BACKLOG_FULL": N_("Too many messages are waiting for an answer. Try again in a moment."),

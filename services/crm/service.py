@@ -36,7 +36,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         public = crm_pb2.DESCRIPTOR.services_by_name["CrmService"]
         internal = internal_pb2.DESCRIPTOR.services_by_name["CrmInternalService"]
         apis = [
-            Api(public, [Rpcs(database, funnels)], authorizer),
+            Api(public, [Rpcs(database, funnels, peers)], authorizer),
             Api(internal, [InternalRpcs(database, funnels, UsualTags(database, tasks), reader)], authorizer),
         ]
 

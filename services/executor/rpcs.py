@@ -35,15 +35,15 @@ class ExecutorRpcs:
 
     def Run(self, request: RunRequest) -> AsyncIterator[RunResponse]:
         logs.turn_id.set(request.turn_id)
-        steps = StepRecorder(request)
         run_usage = RunUsage(self._meter, request.workspace, request.agent_path, request.spend_limits)
+        steps = StepRecorder(request, run_usage)
         toolbox = Toolbox(request, steps, self._integrations, self._searcher, run_usage)
         return Run(request, self._providers, run_usage, toolbox, steps).events()
 
     async def CallTool(self, request: CallToolRequest) -> CallToolResponse:
         run = request.call.run
         run_usage = RunUsage(self._meter, run.workspace, run.agent_path, run.spend_limits)
-        toolbox = Toolbox(run, StepRecorder(run), self._integrations, self._searcher, run_usage)
+        toolbox = Toolbox(run, StepRecorder(run, run_usage), self._integrations, self._searcher, run_usage)
         return CallToolResponse(answer=await toolbox.call_approved(request.call.approval.arguments))
 
     async def Transcribe(self, request: TranscribeRequest) -> TranscribeResponse:

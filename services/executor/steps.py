@@ -25,6 +25,7 @@ from ..team.prices import Usage
 from ..team.tools import BUILT_IN, BuiltIn
 from .checks.facts import facts_in
 from .models.dialogue import Call, Exchange, ModelError, Prompt
+from .models.meter import RunUsage
 from .models.prompt_text import shown
 from .text import clean
 
@@ -42,8 +43,8 @@ _model_tokens, _tool_calls = cache(_MODEL_TOKENS.labels), cache(_TOOL_CALLS.labe
 class StepRecorder:
     """`start` is a reading of `time.perf_counter`."""
 
-    def __init__(self, request: RunRequest) -> None:
-        self._request = request
+    def __init__(self, request: RunRequest, run_usage: RunUsage) -> None:
+        self._request, self._run_usage = request, run_usage
         self._event = RunResponse()
         self._prompt = ""
 
@@ -68,6 +69,7 @@ class StepRecorder:
             passing=error is not None and error.passing,
             refusal=error.refusal if error else "",
             prompt=self._prompt,
+            cost_micros=self._run_usage.take_micros(),
         )
         self._add(duration=duration(seconds), model_call=call)
         provider = model.partition("/")[0].lower()

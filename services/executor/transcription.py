@@ -30,7 +30,7 @@ _TRANSCRIPTIONS = Counter("repasse_transcriptions", "Audio files sent to be tran
 
 
 async def transcribe(request: TranscribeRequest, providers: Providers, run_usage: RunUsage) -> TranscribeResponse:
-    response, steps = TranscribeResponse(), StepRecorder(RunRequest())
+    response, steps = TranscribeResponse(), StepRecorder(RunRequest(), run_usage)
     try:
         response.text = await _with_retries(request, providers, run_usage, steps)
     except ProviderUnusable as error:

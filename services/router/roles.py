@@ -24,6 +24,8 @@ def shown_turn(turn: Turn) -> Turn:
     if not sees_the_team():
         # Other calls may be waiting for the same object.
         turn = copy.deepcopy(turn)
+        if turn.HasField("usage"):
+            turn.usage.cost_micros = 0
         for step in turn.trail:
             _blank(step)
     return turn
@@ -38,7 +40,7 @@ def shown_step(step: TrailStep) -> TrailStep:
 def _blank(step: TrailStep) -> None:
     """A tool's result may be a skill's instructions, a document, or what the team's secrets fetched."""
     if step.HasField("model_call"):
-        step.model_call.prompt = ""
+        step.model_call.prompt, step.model_call.cost_micros = "", 0
     elif step.HasField("tool_call"):
         step.tool_call.result = step.tool_call.facts = ""
     elif step.remark.kind == REMARK_KIND_NOT_CALLED:

@@ -19,6 +19,9 @@ from ..runtime.settings import Settings
 from ..runtime.tasks import Tasks
 from .approvals.job import ApprovalJobs
 from .approvals.rpcs import ApprovalRpcs
+from .campaigns.job import CampaignJobs
+from .campaigns.rpcs import CampaignRpcs
+from .conversations.contact_rpcs import ContactRpcs
 from .conversations.internal_rpcs import ConversationInternalRpcs
 from .conversations.resolver import ConversationResolver
 from .conversations.rpcs import ConversationRpcs
@@ -94,6 +97,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
 
         Expiry(database, versions, settings, tasks)
         ApprovalJobs(database, peers, scheduler, runner, settings.turn_deadline_seconds)
+        CampaignJobs(database, peers, resolver, runner)
         CappedConversations(database, versions, ledger, scheduler, tasks, sweep_seconds)
         DealMoves(database, peers, feed, tasks, sweep_seconds)
         Maintenance(database, versions, runner, sweep_seconds)
@@ -104,6 +108,8 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         rpcs = [
             TurnRpcs(database, intake, scheduler, waiters, outbox),
             ConversationRpcs(database, peers),
+            ContactRpcs(database, peers),
+            CampaignRpcs(database, peers, runner),
             ConversationInternalRpcs(database, versions, resolver),
             QueueRpcs(database, peers, scheduler),
             ApprovalRpcs(database, scheduler, runner),

@@ -5,14 +5,17 @@ from contextlib import suppress
 
 from repasse.v1.config_pb2 import GetWorkspaceRequest, ValidateFileRequest, Version
 from repasse.v1.router_pb2 import Conversation, Delivery
-from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+from repasse.v1.workspace_pb2 import Agent, Connection, WhatsAppTemplate, WorkspaceFile
 
 from ..runtime.errors import FailedPrecondition, InvalidArgument, NotFound, Unavailable
 from ..runtime.rpc.peers import Peers
 from ..runtime.versions import Versions
+from ..runtime.workspaces import owning_workspace
 from ..team import names
 from ..team.agents import find_root, root_of
-from .replies.channel_formats import has_no_window
+from ..team.message_templates import connections_of, templates_for
+from .conversations.state import State
+from .replies.channel_formats import DEFAULT_CHANNEL, has_no_window
 
 
 async def current_team(
@@ -25,8 +28,8 @@ async def current_team(
     wanted = names.name_of(version.names.agents, names.id_of(version.names.agents, wanted))
     if not fresh and ((connection and not found) or find_root(version.file, wanted) is None):
         return await current_team(versions, workspace, agent_id, connection, fresh=True)
-    if connection and not found:
-        raise _no_connection(version, connection)
+    if connection and (not found or workspace != owning_workspace(workspace)):
+        raise no_connection(version, connection)
     return version, root_of(version.file, wanted)
 
 
@@ -47,13 +50,30 @@ async def has_connection(versions: Versions, workspace: str, id_: str) -> bool:
 async def connection_id(versions: Versions, workspace: str, name: str) -> str:
     version = await versions.current(workspace, fresh=True)
     if not names.connection_with_id(version, id_ := names.id_of(version.names.connections, name)):
-        raise _no_connection(version, name)
+        raise no_connection(version, name)
     return id_
 
 
-def _no_connection(version: Version, name: str) -> NotFound:
+def no_connection(version: Version, name: str) -> NotFound:
     known = ", ".join(each.name for each in version.file.connections) or "none"
     return NotFound(f"no connection is named {name[:100]!r}; the workspace has: {known}", reason="CONNECTION_NOT_FOUND")
+
+
+def template_named(version: Version, agent_id: str, connection: str, name: str) -> WhatsAppTemplate:
+    """For a conversation with the root and the connection that have these ids."""
+    root = names.root_with_id(version, agent_id) or Agent()
+    known = templates_for(version.file, root, names.connection_with_id(version, connection))
+    if name not in known:
+        why = f"no template is named {name[:100]!r}; the connection has: {', '.join(known) or 'none'}"
+        raise NotFound(why, reason="TEMPLATE_NOT_FOUND")
+    return known[name]
+
+
+def connection_for(version: Version, root: Agent, state: State) -> Connection | None:
+    """A sandbox has no connection of its own, and goes by the window and the templates of its root's first."""
+    if state.workspace != owning_workspace(state.workspace) and state.channel == DEFAULT_CHANNEL:
+        return next(iter(connections_of(version.file, root)), None)
+    return names.connection_with_id(version, state.connection)
 
 
 async def fill_from_version(versions: Versions, workspace: str, shown: Sequence[Conversation | Delivery]) -> None:
@@ -63,7 +83,7 @@ async def fill_from_version(versions: Versions, workspace: str, shown: Sequence[
     with suppress(Unavailable, FailedPrecondition):
         version = await versions.current(workspace)
         for each in shown:
-            if has_no_window(names.connection_with_id(version, each.connection), getattr(each, "thread", "")):
+            if has_no_window(names.connection_with_id(version, each.connection), each.thread):
                 each.ClearField("window_end_time")
             each.agent_id = names.name_of(version.names.agents, each.agent_id) or each.agent_id
             each.connection = names.name_of(version.names.connections, each.connection) or each.connection

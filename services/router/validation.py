@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from repasse.v1.router_pb2 import (
     Attachment,
     Message,
@@ -16,13 +18,14 @@ from ..runtime.errors import InvalidArgument
 from ..runtime.fields import check_text
 from ..team import limits
 from ..team.names import BY_ID
+from ..team.reminders import KEY_CHARS
 from ..team.schemas import text_mismatch_of
 
 ALIASES = 10
 ATTACHMENTS = 20
 ATTACHMENT_REF = 2_000
 INSTRUCTION_CHARS = 2_000
-_SOURCE_CHARS = {"kind": limits.NAME, "id": limits.NAME, "title": 2_000, "url": 2_000}
+_SOURCE_CHARS = {"kind": limits.NAME, "id": limits.NAME, "title": 2_000, "url": 2_000, "click_id": 2_000}
 _YEAR_9999 = 253_402_300_799
 
 
@@ -32,8 +35,12 @@ def check_message(request: SendMessageRequest) -> None:
     check_quote_and_source("", request)
     for name, value in request.variables.items():
         check_text(f"variables[{name[: limits.NAME]!r}]", value, limits.TEXT)
-    if not (0 <= request.sent_at.seconds <= _YEAR_9999 and 0 <= request.sent_at.nanos < 1_000_000_000):
-        raise InvalidArgument.at("sent_at", "is not a time between 1970 and 9999; is it in milliseconds?")
+    check_time("sent_at", request.sent_at)
+
+
+def check_time(field: str, moment: Timestamp) -> None:
+    if not (0 <= moment.seconds <= _YEAR_9999 and 0 <= moment.nanos < 1_000_000_000):
+        raise InvalidArgument.at(field, "is not a time between 1970 and 9999; is it in milliseconds?")
 
 
 async def check_message_for(root: Agent, request: SendMessageRequest) -> None:
@@ -55,12 +62,15 @@ def check_target(request: RecordMessageRequest | ScheduleFollowUpRequest) -> Non
         raise InvalidArgument.at("conversation_id", "is required, unless `contact` is set")
     if request.conversation_id and (request.agent_id or request.channel):
         raise InvalidArgument.at("conversation_id", "already names the agent and the channel; leave those out")
+    if request.own_backend and request.connection:
+        raise InvalidArgument.at("own_backend", "cannot go with `connection`")
     _check_envelope(request)
 
 
 def check_follow_up(request: ScheduleFollowUpRequest) -> None:
     check_target(request)
-    check_text("instruction", request.instruction, INSTRUCTION_CHARS, required=True)
+    check_text("instruction", request.instruction, INSTRUCTION_CHARS, required=not request.template)
+    check_text("key", request.key, KEY_CHARS, required=bool(request.key))
 
 
 def check_due_time(request: ScheduleFollowUpRequest, now: float) -> None:
@@ -71,7 +81,10 @@ def check_due_time(request: ScheduleFollowUpRequest, now: float) -> None:
 
 def check_record(request: RecordMessageRequest) -> None:
     check_target(request)
-    check_content("", request.text, request.attachments)
+    if not request.template:
+        check_content("", request.text, request.attachments)
+    elif request.text or request.attachments:
+        raise InvalidArgument.at("template", "cannot go with `text` or `attachments`")
     for index, attachment in enumerate(request.attachments):
         if request.deliver and not attachment.media_id:
             raise InvalidArgument.at(f"attachments[{index}].media_id", "is required with `deliver`; call UploadMedia")

@@ -1,6 +1,7 @@
 """What an agent's fields mean when they are left unset, and what follows from its place in the tree."""
 
 import copy
+import re
 from collections.abc import Iterator
 
 from repasse.v1 import workspace_pb2 as pb
@@ -10,10 +11,13 @@ from ..runtime.times import seconds_in
 from .folding import fold
 
 TIME_ZONE = "America/Sao_Paulo"
+CLOCK = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]")
+"""An edge of `allowed_hours`."""
 TEMPERATURE = 0.7
 TOP_P = 0.95
 TIMEOUT_SECONDS = 30.0
 TOOL_TIMEOUT_SECONDS = 10.0
+DEBOUNCE_SECONDS = 4.0
 FAILURE_REPLY = "Desculpe, tive um problema para responder agora. Pode enviar sua mensagem de novo em instantes?"
 HOLDING_REPLY = "Vou confirmar com a equipe e já volto."
 FAREWELL = "Vou chamar uma pessoa da equipe para continuar com você."
@@ -80,8 +84,13 @@ def history_messages(root: pb.Agent) -> int:
     return root.history_messages if root.HasField("history_messages") else 40
 
 
+def debounce(root: pb.Agent, *, from_connection: bool) -> float:
+    """People type in bursts. A backend may have gathered them already."""
+    return seconds_in(root.debounce) if root.HasField("debounce") or not from_connection else DEBOUNCE_SECONDS
+
+
 def max_debounce(root: pb.Agent) -> float:
-    return seconds_in(root.max_debounce) if root.HasField("max_debounce") else 4 * seconds_in(root.debounce)
+    return seconds_in(root.max_debounce) if root.HasField("max_debounce") else 4 * debounce(root, from_connection=True)
 
 
 def bot_cap(root: pb.Agent) -> tuple[int, float]:

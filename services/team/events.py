@@ -23,6 +23,7 @@ TYPES = (
     "model.refused",
     "delivery.updated",
     "delivery.failed",
+    "campaign.ended",
     "limit.near",
     "limit.reached",
 )

@@ -7,6 +7,10 @@ import phonenumbers
 from phonenumbers import PhoneNumber, PhoneNumberFormat
 
 _PUNCTUATED = re.compile(r"[0-9\s().\-\u2010-\u2015]+")
+_ANY_NUMBER = re.compile(
+    r"(?:tel:|whatsapp:)?[0-9\s()+.\-\u2010-\u2015]{7,40}|\+?[0-9]+(?::[0-9]+)?@(?:s\.whatsapp\.net|c\.us)",
+    re.IGNORECASE,
+)
 _CPF = re.compile(r"[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}")
 _RECENT = 16
 """Reading one address asks about the same few numbers again and again, and parsing is slow."""
@@ -35,6 +39,11 @@ _FORMS = (
 _PATTERNS = [
     (re.compile(f"({before})(?:{today}|{other})({after})"), today, other) for before, today, other, after in _FORMS
 ]
+
+
+def looks_like_a_number(address: str) -> bool:
+    """As opposed to an email or a hidden id. It is quick, and asks nothing of the digits."""
+    return bool(_ANY_NUMBER.fullmatch(address.strip()))
 
 
 def forms_of(digits: str) -> list[str]:

@@ -25,7 +25,7 @@ class Desk(Office):
         """`settings` go on top of those that reach the stand-in."""
         ((kind, own),) = service.connection.items()
         connection, self.name = {"name": name, kind: own | settings}, name
-        await self.publish(agent("Sofia", **(root or {})), connections=[connection], **(file or {}))
+        await self.publish(agent("Sofia", **{"debounce": {}, **(root or {})}), connections=[connection], **(file or {}))
         self.url = url_of(port or self.stack.settings.channels_port, self.workspace)
         service.webhook_url = f"{self.url}/{name}"
 

@@ -14,6 +14,7 @@ from repasse.internal.v1.channels_pb2 import Arrival
 from repasse.runtime.database import open_database
 from repasse.runtime.settings import Settings
 from tests.channels.stand_ins.server import until
+from tests.channels.stand_ins.whatsapp import PHONE
 from tests.support.storage import schema_differences, sql
 
 ABOUT = {"workspace": "w", "connection": "c", "digest": "d", "is_last": True, "delivery_id": "reply"}
@@ -112,3 +113,14 @@ async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database)
     assert await sql(storage, "channels", "SELECT attempts FROM channels_jobs WHERE workspace = 'old'") == [(0,)]
     assert await inbox.oldest_age(database) > 86_400
     assert "old" in await inbox.JOBS.workspaces_due(database, [inbox.JOB])
+
+
+async def test_an_erasure_leaves_the_text_in_no_file(whatsapp, desk):
+    def files_with(text):
+        return [path.name for path in desk.stack.settings.data_dir.glob("*.db*") if text in path.read_bytes()]
+
+    await whatsapp.tell(whatsapp.text("meu segredo é jabuticaba", name="Jabuticabeira"))
+    await desk.reaches("sent")
+    assert files_with(b"jabuticab")
+    await desk.EraseContact(address=PHONE)
+    assert files_with(b"abuticab") == []

@@ -32,7 +32,15 @@ class OptOuts(Number):
         rules = [{"contains": ["lembre"], "say": REMINDER}, {"contains": ["pare"], "say": "Certo"}, {"say": "Olá"}]
         file = {
             "workspace": WORKSPACE,
-            "agents": [{"id": "team", "name": "Sofia", "model": "scripted/reminders", "instruction": "Responda."}],
+            "agents": [
+                {
+                    "id": "team",
+                    "name": "Sofia",
+                    "model": "scripted/reminders",
+                    "instruction": "Responda.",
+                    "debounce": {},
+                }
+            ],
             "scripts": [{"name": "reminders", "rules": rules}],
             "connections": [{"name": CONNECTION, **self.connection}],
         }

@@ -26,6 +26,7 @@ FILE = WorkspaceFile(
             "funnel": "Comercial",
             "routing_only": {"fallback": "Sofia"},
             "bot_cap": {"turns": 0},
+            "debounce": {},
             "sub_agents": [
                 {"name": name, "instruction": "Etapa: <{{deal.stage}}>", "act_when": {"stages": [stage]}}
                 for name, stage in zip(("Sofia", "Aurora"), STAGES, strict=True)

@@ -20,6 +20,7 @@ from tests.support.fake_model import FakeModel
 from tests.support.pgbouncer import pgbouncer
 from tests.support.postgres import Postgres
 from tests.support.processes import Deployment, provider_variables
+from tests.support.waiting import Background
 
 _OUTBOX_STREAMS = 2
 
@@ -64,7 +65,7 @@ class Trial:
                 publishing.file.connections.add(name=CONNECTION, **number.connection)
             await client.config.Publish(publishing)
 
-            tasks = await stack.enter_async_context(_Background())
+            tasks = await stack.enter_async_context(Background())
             messages = (message for event in timeline(self.plan) for message in getattr(event, "messages", ()))
             self.model = Model(server, self.plan, {message.id for message in messages if message.enqueued})
             self.faults = Faults(deployment, postgres, self.model, tasks)
@@ -129,22 +130,3 @@ class Trial:
                 return
             self.phase = f"waiting for {missing:,} answers"
             await asyncio.sleep(1)
-
-
-class _Background:
-    """Tasks that end with the block. As in a task group, one that fails ends the run."""
-
-    async def __aenter__(self):
-        self._group, self._running = await asyncio.TaskGroup().__aenter__(), set()
-        return self
-
-    async def __aexit__(self, *error):
-        for task in self._running:
-            task.cancel()
-        return await self._group.__aexit__(*error)
-
-    def start(self, work):
-        task = self._group.create_task(work)
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
-        return task

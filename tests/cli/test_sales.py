@@ -3,7 +3,7 @@
 import re
 
 from repasse.v1.config_pb2 import GetVersionRequest
-from repasse.v1.crm_pb2 import CreateContactRequest, ListContactsRequest, UpdateContactRequest
+from repasse.v1.crm_pb2 import CreateContactRequest, ListContactsRequest, MoveDealRequest, UpdateContactRequest
 
 SHEET = """\
 Clientes de março;;;;
@@ -38,14 +38,21 @@ async def test_a_sheet_is_imported_exported_imported_back_and_reported_on(repass
     assert await everyone(stack, twin) == await everyone(stack, published)
 
     team.write_text(team.read_text().replace("Proposta", "Orçamento"))
+    team.write_text(team.read_text().replace("{name: Orçamento}]", "{name: Orçamento}, {name: Ganho, kind: won}]"))
     for command in (("review", "--live"), ("apply",)):
         assert f"run: repasse deals move {published} Vendas Proposta NEW_STAGE" in (await repasse(*command, team)).err
     assert (await repasse("deals", "move", published, "Vendas", "Proposta", "orcamento")).out.startswith(
         "Moved 1 deal "
     )
     period = "report", published, "--from", "2020-01-01"
-    assert re.search(r"Vendas: 2 opened.*Novo +1 +0%.*Orçamento +1 ", (await repasse(*period)).out, re.DOTALL)
-    assert "Vendas,stage,Orçamento,1,0" in (await repasse(*period, "--csv")).out
+    assert "Vendas: 0 opened, 0 won, 0 lost" in (await repasse(*period)).out
+    sale = MoveDealRequest(workspace=published, address="web:1", funnel="Vendas", stage="Ganho", value_cents=150_050)
+    await stack.crm.MoveDeal(sale)
+    shown = (await repasse(*period)).out
+    assert re.search(
+        r"Vendas: 1 opened, 1 won, 0 lost\nRevenue: 1,500.50\..*Orçamento +0 .*Ganho +1 ", shown, re.DOTALL
+    )
+    assert "Vendas,total,,,,,1,1,0,1500.50" in (await repasse(*period, "--csv")).out
 
 
 async def everyone(stack, workspace):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import signal
 from contextlib import nullcontext
 from datetime import timedelta
@@ -207,3 +208,12 @@ async def test_a_stand_in_keeps_its_tools_approval_and_a_claim_needs_no_stand_in
     (tmp_path / "loja.yaml").write_text(team.replace("    tools:", claims))
     (tmp_path / "waits.yaml").write_text("steps: [{say: oi, expect: {awaits_approval: true}}]\n")
     assert "PASS " in (await played("loja.yaml", "waits.yaml")).out
+
+
+async def test_a_scenario_that_expects_silence_fails_where_production_would_send_a_template(offline, played):
+    clinic = (EXAMPLES / "clinic.yaml").read_text()
+    cancelling = "calls: [{tool: cancel_follow_up, arguments: {key: consulta}}]"
+    shutil.copytree(EXAMPLES, offline.folder / "examples")
+    offline.write("examples/clinic.yaml", clinic.replace(cancelling, ""))
+    steps = "steps: [{say: Pode marcar}, {say: Vou cancelar}, {wait: 3d, expect: {silent: true}}]"
+    assert "Template: Lembrete" in (await played("examples/clinic.yaml", offline.write("s.yaml", steps), status=1)).out

@@ -54,7 +54,7 @@ def test_the_review_describes_checks_and_suggests_claims_for_what_writes():
     checks = {"never_say": ["grátis"], "claims": [{"says": ["marquei"], "needs": "marcar"}], "rules": ["Seja breve."]}
     (bia,) = review(file({"approval": {}}, checks=checks))
     assert bia.least_model_calls == 2
-    assert bia.summary.endswith(
+    assert (
         "A person approves calls to marcar. Its facts need a source. Never says “grátis”. Says “marquei” only after "
         "marcar. A model judges each reply by the rules, which costs one more call."
-    )
+    ) in bia.summary

@@ -44,7 +44,8 @@ def test_the_file_is_sound_is_reviewed_and_is_written_by_hash():
     file = file_of()
     assert (validate(file), file.connections[0].whatsapp.phone_number_id) == (Report(), "01234")
     summary = review(file)[0].summary
-    assert summary.endswith("Can send tabela. Its facts need a source. Answers whoever writes to vendas or site.")
+    assert "Can send tabela. Its facts need a source. Answers whoever writes to vendas or site." in summary
+    assert "the template retomada stands in for any follow-up, reminder or reply in Closer." in summary
     again = load_text(dump_file(file)).file
     assert (again.files[0].sha256, again.files[0].description, again.connections) == (
         SHA256,
@@ -74,6 +75,16 @@ def test_the_file_is_sound_is_reviewed_and_is_written_by_hash():
         ("stages: [Closer]", "header: {named_parameters: {Nome: a}}", f"{TEMPLATE}.header.named_parameters.Nome"),
         ("stages: [Closer]", "buttons: {urls: {'11': a}}", f"{TEMPLATE}.buttons.urls.11"),
         ("stages: [Closer]", "buttons: {urls: {'1': a}, codes: {'1': b}}", f"{TEMPLATE}.buttons.codes.1"),
+        ("stages: [Closer]", "text: 'Oi, {{2}}'", f"{TEMPLATE}.text"),
+        ("stages: [Closer]", f"text: {'a' * 1_025}", f"{TEMPLATE}.text"),
+        ("stages: [Closer]", "stages: [Closer], only_by_name: true", f"{TEMPLATE}.stages"),
+        ("id: sofia,", "id: sofia, resume_after: 0s,", "agents[0].resume_after"),
+        ("Closer]}]\nfiles", "Closer], new_deal_after: {won: 4000d}}]\nfiles", "funnels[0].new_deal_after.won"),
+        (
+            "id: sofia,",
+            "id: sofia, follow_ups: [{stages: [Closer], after: 2d, template: retomada}],",
+            "agents[0].follow_ups[0].template",
+        ),
         ("id: sofia,", "id: sofia, renamed_from: sofia,", "agents[0].renamed_from"),
         ("[Closer]}]", "[]}, {name: outra}]", f"{WHATSAPP}.templates[1]"),
         ("http://127.0.0.1:9", "127.0.0.1", "connections[1].chatwoot.url"),
@@ -120,7 +131,7 @@ async def test_a_shared_file_is_stored_unread_and_can_become_a_document(tenant):
             await tenant.Publish(file=file)
 
 
-async def test_a_rollback_keeps_the_connections_and_a_sandbox_has_none(tenant):
+async def test_a_rollback_keeps_the_connections_and_a_sandbox_cannot_reach_them(tenant):
     file = file_of(tenant.workspace)
     await tenant.Publish(file=file)
     del file.connections[0]
@@ -128,7 +139,8 @@ async def test_a_rollback_keeps_the_connections_and_a_sandbox_has_none(tenant):
     await tenant.Publish(file=file)
     back = (await tenant.Rollback(version=1)).version.file
     assert (back.agents[0].name, back.connections) == ("Sofia", file.connections)
-    assert not (await tenant.PublishSandbox()).version.file.connections
+    (twin,) = (await tenant.PublishSandbox()).version.file.connections
+    assert (twin.name, twin.chatwoot.ListFields()) == ("site", [])
     file.agents[0].id = file.connections[0].agent = "bia"
     await tenant.Publish(file=file, force=True)
     with pytest.raises(FailedPrecondition, match="no root agent 'bia' to answer 'site'"):

@@ -77,7 +77,12 @@ def test_the_least_and_the_most_model_calls(name):
 )
 async def test_a_summary_comes_in_english_or_portuguese(tenant, root, english, portuguese):
     reviews = [await tenant.ReviewFile(file=team(root), language_code=code) for code in ("", "pt-BR")]
-    assert [each.agents[0].summary for each in reviews] == [english, portuguese]
+    assert [each.agents[0].summary for each in reviews] == [
+        f"{english} A pause lasts until a person ends it, even if the contact comes back months later. "
+        "After a lost deal and 30d of silence, a message opens a new one.",
+        f"{portuguese} Uma pausa dura até uma pessoa encerrá-la, mesmo que o contato volte meses depois. "
+        "Depois de um negócio perdido e 30d de silêncio, uma mensagem abre um novo.",
+    ]
 
 
 async def test_a_faulty_draft_is_reviewed_as_a_tree_with_its_findings(tenant):

@@ -1,8 +1,12 @@
 """The board's filters, long columns and stranded stages."""
 
+import pytest
+
 from repasse.v1.crm_pb2 import AddTagRequest
 from repasse.v1.sales_pb2 import ImportContactsRequest
 from tests.console.office import PHONE, team
+from tests.router.office import Office as Api
+from tests.router.sale import in_days
 
 
 def cards(page):
@@ -33,3 +37,25 @@ async def test_the_deals_of_a_dropped_funnel_are_emptied_into_another(person, of
     page = await page.submit("Move", to=page.find("optgroup/option")[1].get("value"))
     assert (page.texts("h1"), page.find("nav[@aria-label='Funnels']")) == (["New/Sales"], [])
     assert [(deal.funnel, deal.stage) for deal in (await office.contact()).deals] == [("New/Sales", "Closer")]
+
+
+@pytest.mark.parametrize(("button", "left"), [("Move, and cancel them", 0), ("Move, and keep them", 1)])
+async def test_whoever_loses_a_deal_is_shown_its_reminders_and_can_undo_the_move(person, office, button, left):
+    file = team()
+    file.funnels[0].stages.add(name="Lost", kind="STAGE_KIND_LOST")
+    await office.publish(file)
+    await office.move("Closer")
+    api = Api(office.stack, office.workspace, "")
+    await api.ScheduleFollowUp(contact={"address": PHONE}, due_time=in_days(2), instruction="<b>Remind them")
+    (deal,) = (await office.contact()).deals
+    move = {"deal": deal.id, "contact": deal.contact_id, "funnel": "Sales", "from_stage": "Closer", "stage": "Lost"}
+    form = (await person.open("/funnel")).find("form[@id='move']/input")
+    hidden = {one.get("name"): one.get("value") for one in form}
+    question = await person.open("/funnel", hidden | move)
+    assert ("<b>Remind them" in question.texts("p"), await api.stage(PHONE)) == (True, "Closer")
+    await question.submit(button)
+    (lost,) = (await office.contact()).deals
+    assert (lost.stage, lost.keeps_reminders) == ("Lost", bool(left))
+    assert len((await api.conversation(PHONE)).scheduled_follow_ups) == left
+    await person.open("/funnel/undo", hidden | {"deal": deal.id, "from_stage": "Lost", "request_id": "undo"})
+    assert list((await office.contact()).deals) == [deal]

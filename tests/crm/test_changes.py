@@ -125,7 +125,7 @@ async def test_erasure_leaves_nothing_of_the_contact_in_any_table(office):
         await office.move("SDR", address, request_id=f"move-{address}", author="Zuleide")
     await office.resolve("zuleide@example.com", "zuleide-2")
     await office.imported({"channel_ids": ["zuleide-2"], "name": "Zuleide"})
-    impersonal = {"crm_workspaces", "crm_funnels", "crm_stages", "crm_deal_counts", "crm_event_heads"}
+    impersonal = {"crm_workspaces", "crm_funnels", "crm_stages", "crm_deal_counts", "crm_event_heads", "crm_opt_outs"}
     assert await traces("zuleide", *ids) == set(metadata.tables) - impersonal
 
     for _ in range(2):

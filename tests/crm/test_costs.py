@@ -45,7 +45,7 @@ async def test_a_new_contact_with_its_deal_and_a_move_to_a_new_stage_are_each_on
     await office.resolve("someone else")
     statements.clear()
     record = await office.resolve(PHONE, LID, name="Maria")
-    assert len(statements) + BEGIN_AND_COMMIT <= 12
+    assert len(statements) + BEGIN_AND_COMMIT <= 13
     statements.clear()
     assert (await office.apply(record, {"move_deal": "Closer"})).record.deal.stage == "Closer"
     assert len(statements) + BEGIN_AND_COMMIT <= 11

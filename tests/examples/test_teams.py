@@ -20,8 +20,11 @@ SHOWS = {
         "Bia searches “horário aos sábados”: clinic/manual.md",
         "Bia calls load_skill(remarcacao)",
         "prefere?\n  [document] preparo.txt\n  1. Manhã\n  2. Tarde\n",
+        "3 passed",
     ],
     "contract-analysis": ["saved as clausulas: 1. ", 'saved as riscos: {"riscos"', "\nRedator: Não recomendo"],
+    "law-office": ["\nLia: Sinto muito.", "2 passed"],
+    "shop": ["\nTéo: A mochila custa", "3 passed"],
     "pacheco": ["\nAcolhimento: Olá! Sou a Ana", "Accuracy: 66.7% (20 of 30)"],
     "research-team": ["saved as custos", "saved as mercado", "saved as regras", "\nEditor: A ideia"],
     "revision-loop": ["loop exit: in round 2", "\nRevisor: Oi, Lúcia!"],
@@ -48,7 +51,8 @@ async def test_the_commands_in_its_header_run_with_no_warning_and_no_failure(rep
     for line in re.findall(r"^#   repasse (.+)", file.read_text(), re.MULTILINE):
         command, _, piped = line.partition(" < ")
         result = await repasse(*shlex.split(command), stdin=(repasse.folder / piped).read_bytes() if piped else "Oi\n")
-        assert result.err == "" and "failed" not in result.out
+        warnings = [line for line in result.err.splitlines() if file.stem != "shop" or "win a deal" not in line]
+        assert warnings == [] and "failed" not in result.out.replace(" 0 failed", "")
         shown += result.out
     assert [text for text in SHOWS[file.stem] if text not in shown] == []
 

@@ -97,5 +97,5 @@ async def test_a_workspaces_own_tool_keeps_the_name_of_a_later_built_in_one(run,
 )
 async def test_a_follow_up_that_cannot_be_set_is_a_tool_error(run, fake, at, room, told):
     fake.replay(calling("schedule_follow_up", at=at, instruction="Lembre."), "Oi")
-    ran = await run(schedule_follow_up=True, room_to_schedule=room)
+    ran = await run(schedule_follow_up=True, max_reminders=room)
     assert (told in ran.tool_call.result, list(ran.outcome.follow_ups)) == (True, [])

@@ -16,6 +16,7 @@ from tests.load.mock_model import mock_model
 from tests.load.peers.launching import PEERS
 from tests.load.scenarios import (
     business,
+    campaign,
     cpu,
     crowd,
     flood,
@@ -48,6 +49,7 @@ SCENARIOS = {
     "search": search,
     "flood": flood,
     "crowd": crowd,
+    "campaign": campaign,
 }
 RESULTS = ROOT / ".bench/results.json"
 

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.chaos.plan import DATABASE
 from tests.load.engine import deployed, published
 from tests.load.mock_model import MockModel
 from tests.support.postgres import Postgres
@@ -60,6 +61,14 @@ class Sizes:
     idle_connections: int = 300
     idle_seconds: float = 30
 
+    campaign_contacts: int = 10_000
+    campaign_faults: tuple = (
+        *(("kill", f"{service}-0") for service in ("router", "channels", "crm")),
+        ("crash", DATABASE),
+        *(("kill", f"{service}-0") for service in ("config", "router", "channels")),
+        ("restart", DATABASE),
+    )
+
 
 QUICK = Sizes(
     conversations=3,
@@ -97,6 +106,8 @@ QUICK = Sizes(
     crowd_usual_seconds=0,
     idle_connections=2,
     idle_seconds=0.1,
+    campaign_contacts=100,
+    campaign_faults=(("kill", "router-0"), ("restart", DATABASE)),
 )
 
 

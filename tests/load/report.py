@@ -34,6 +34,7 @@ def sections(results):
         "search": _search,
         "flood": _flood,
         "crowd": _crowd,
+        "campaign": _campaign,
     }
     return {
         "conditions": _conditions(results["conditions"]),
@@ -245,6 +246,21 @@ def _crowd(run):
         + f"\n\nThe {run['follow_ups']:,} follow-ups took {run['seconds']:.0f} s, and {run['over_the_limit']} sends "
         + f"broke a limit of WhatsApp's.\nWith {run['idle']['connections']} idle connections, all five services made "
         + f"{run['idle']['queries_a_second']:.0f} queries a second."
+    )
+
+
+def _campaign(run):
+    rows = _reply_times("As usual", run["usual"]), _reply_times("Beside the campaign", run["beside"])
+    counts = (
+        "Its {total:,} contacts took {seconds_to_create:.1f} s to gather, and {seconds:.0f} s in all, with {faults} "
+        "faults and {opt_outs} opt-outs.\nIt shows {sent:,} sent, {skipped} skipped and {failed} failed. "
+        "{repeats_after_a_cut} sends were cut before their record and repeated, and {over_the_limit} broke a limit of "
+        "WhatsApp's."
+    )
+    return (
+        _table(("Live replies", "Messages", "p50 (ms)", "p95 (ms)", "Slowest (ms)"), rows)
+        + f"\n\n{counts.format(**run)}\n\n"
+        + _table(("Checked", "Contacts"), ((what, str(count)) for what, count in run["wrong"].items()))
     )
 
 

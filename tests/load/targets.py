@@ -35,6 +35,7 @@ def targets(results):
         "search": _search,
         "flood": _flood,
         "crowd": _crowd,
+        "campaign": _campaign,
     }
     return [
         target for name, judge in judges.items() if name in results for target in judge(results[name], results["sizes"])
@@ -120,6 +121,10 @@ def _business(run, sizes):
     yield Target(
         f"Search, the queue, usage and reports with {run['contacts']:,} contacts: the worst ({call})", 200, ms, " ms"
     )
+    old, last = (
+        run["ms"][f"`GetFunnelReport`, {when}"]["p50"] for when in ("30 days half a year ago", "the last 30 days")
+    )
+    yield Target("The report of a month half a year ago, against the last month's", 1.5, old / last)
 
 
 def _search(run, sizes):
@@ -138,4 +143,12 @@ def _crowd(run, sizes):
         yield Target(f"Reply time beside a crowd of follow-ups {where}, p95", 3, crowded["p95_ms"] / usual["p95_ms"])
     yield Target(
         f"Queries a second with {run['idle']['connections']} idle connections", 100, run["idle"]["queries_a_second"], ""
+    )
+
+
+def _campaign(run, sizes):
+    ratio = run["beside"]["p95_ms"] / run["usual"]["p95_ms"]
+    yield Target(f"Reply time beside a campaign to {run['total']:,} on that number, p95", 3, ratio)
+    yield Target(
+        "That campaign, through kills: contacts wrongly sent to or left out", 0, sum(run["wrong"].values()), ""
     )

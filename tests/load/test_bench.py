@@ -56,6 +56,8 @@ def test_each_scenario_does_the_work_that_it_says(results):
     assert results["flood"]["flood"]["OK"] == 4 + 1 + 2, "the slow PDF must outlast its caller"
     assert results["flood"]["flood"]["INVALID_ARGUMENT"] == 1
     assert (results["crowd"]["follow_ups"], len(results["crowd"]["crowded"])) == (4, 2)
+    campaign = results["campaign"]
+    assert (campaign["sent"] > 90, campaign["skipped"] >= 2, sum(campaign["wrong"].values())) == (True, True, 0)
     assert [row["found"] for row in results["search"]["rows"]] == [1, 1]
 
 

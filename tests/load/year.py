@@ -36,7 +36,8 @@ _DATE_OPENINGS = "UPDATE crm_moves SET move_time = born FROM numbered WHERE cont
 _DATE_DEALS = "UPDATE crm_deals SET create_time = born, move_time = born FROM numbered WHERE contact_id = numbered.id"
 _MOVE = f"""
     WITH moved AS (
-        UPDATE crm_deals SET stage = $1, kind = $2, move_time = move_time + {_HOUR}
+        UPDATE crm_deals SET stage = $1, kind = $2, move_time = move_time + {_HOUR}, value_cents = 100 * n,
+            close_time = CASE $2::bigint WHEN {STAGE_KIND_WON} THEN move_time + {_HOUR} END
         FROM numbered WHERE contact_id = numbered.id AND n % $3 = 0 RETURNING crm_deals.*, n
     )
     INSERT INTO crm_moves (workspace, position, contact_id, deal_id, funnel, from_stage, stage, actor, move_time)

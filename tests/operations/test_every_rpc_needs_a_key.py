@@ -29,11 +29,13 @@ ADDED_BY_ROLE = {
         CountQueue AssignConversation MarkConversation ListApprovals DecideApproval ListEvents StreamEvents
         CreateContact GetContact ListContacts UpdateContact ImportContacts AddTag RemoveTag ListTags AddNote ListNotes
         GetFunnel ListFunnels ListDeals CountDeals MoveDeal ListDealMoves MoveStageDeals GetFunnelReport
+        AddAddress RemoveAddress MergeContacts UpdateNote DeleteNote UndoDealMove GetCampaign ListCampaigns StopCampaign
     """,
     "builder": """
         GetDraft UpdateDraft ValidateFile ReviewFile Publish Rollback PublishSandbox GetVersion ListVersions
         GetDocument SetSecret ListSecrets DeleteSecret ListProviders
         Route DraftInstruction WakeConversations GetRoutingReport GetUsage ListWebhooks ResumeWebhook SkipTime
+        CreateCampaign
     """,
     "owner": "CreateApiKey ListApiKeys RotateApiKey RevokeApiKey ExportContact ExportContacts EraseContact",
     "operator": "CreateWorkspace ListWorkspaces SetWorkspaceLimits",

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from repasse.client import Client
-from repasse.v1.config_pb2 import GetVersionRequest
+from repasse.v1.config_pb2 import CreateWorkspaceRequest, GetVersionRequest
 from tests.release.backend import ERASED, LEAD, LID, PAUSED, PHONE, UNACKNOWLEDGED
 from tests.release.offices import CONSULTING, has_read_the_document_and_the_secret, office_at, open_office
-from tests.router.office import Hold, calling, remarks, said, status
+from tests.router.office import Hold, agent, calling, remarks, said, status
+from tests.router.sale import FUNNEL
 from tests.support.processes import ServiceProcess
 from tests.support.refusals import refused
 from tests.support.stack import ADMIN_KEY
@@ -24,6 +25,7 @@ async def upgrade(release, new_storage, variables, model_server, erp):
     async with old, Client(old.address, ADMIN_KEY) as client:
         written = await release.backend("fill", old.address, workspace="settled", erp=erp)
         before = await release.backend("read", old.address, workspace="settled")
+        await sell(client, imports=release.version != "version 1")
         await leave_work(await open_office(client, "busy", erp, silence=2), model_server)
 
     model_server.reset()
@@ -49,6 +51,22 @@ async def leave_work(office, model):
     await hold.reached()
     await office.enqueue("segunda", PHONE, request_id="waiting", channel="waiting")
     await office.send("quero fechar", LEAD, channel="silent")
+
+
+async def sell(client, *, imports):
+    await client.config.CreateWorkspace(CreateWorkspaceRequest(workspace="sold"))
+    office = office_at(client, "sold")
+    await office.publish(agent("Sofia", funnel="Comercial"), funnels=[FUNNEL])
+    for stage in ("Ganho", "Perdido", "Proposta"):
+        await office.CreateContact(address=stage)
+        await office.move(stage, stage)
+        if imports:
+            await office.ImportContacts(rows=[{"channel_ids": [f"imported-{stage}"], "stage": stage}])
+
+
+async def test_wins_and_losses_stay_in_the_report_and_imports_leave_it(upgrade):
+    report = await office_at(upgrade.client, "sold").GetFunnelReport(start_time={"seconds": 0})
+    assert (report.opened, report.won, report.lost, sum(one.arrivals for one in report.stages)) == (3, 1, 1, 3)
 
 
 def test_all_that_the_api_showed_reads_the_same(upgrade):

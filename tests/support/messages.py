@@ -16,7 +16,7 @@ def _fields(draw, descriptor, texts, depth):
     fields = [field for field in descriptor.fields if depth or not field.message_type]
     # The tree of agents is where most rules are, so it is always tried.
     chosen = [field for field in fields if field.name in ("agents", "sub_agents")]
-    chosen += draw(st.lists(st.sampled_from(fields), max_size=6))
+    chosen += draw(st.lists(st.sampled_from(fields), max_size=6)) if fields else []
     return {field.name: draw(_values(field, texts, depth)) for field in chosen}
 
 

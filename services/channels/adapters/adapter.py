@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import IO, ClassVar, NamedTuple
 
 from repasse.internal.v1.channels_pb2 import Arrival
-from repasse.v1.router_pb2 import Conversation, Notice
+from repasse.v1.router_pb2 import Conversation, Delivery, Notice
 from repasse.v1.turn_pb2 import Reply
 from repasse.v1.workspace_pb2 import Connection
 
@@ -44,8 +44,6 @@ class Adapter(ABC):
 
     max_chars: ClassVar[int] = 4_096
     contact_rate_limit: ClassVar[RateLimit] = RateLimit(6, 40)
-    has_templates: ClassVar[bool] = False
-    """Whether only a template may be sent once the window has closed."""
 
     def __init__(self, connection: Connection, region: str, http: HttpClient) -> None:
         self.connection, self._region, self._http = connection, region, http
@@ -77,6 +75,10 @@ class Adapter(ABC):
 
     async def is_with_a_person(self, address: str) -> bool:
         """For a service that has a say in that, and whose news of it may have been lost."""
+        return False
+
+    def takes_templates(self, delivery: Delivery) -> bool:
+        """Whether Meta's templates reach its conversation. Nothing else does, then, once the window has closed."""
         return False
 
     def shows_choices(self, text: str, choices: Sequence[str]) -> bool:

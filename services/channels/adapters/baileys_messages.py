@@ -67,7 +67,9 @@ def content_of(data: LooseJson) -> MessageContent | None:
     content.quoted_text = words_in(context["quotedMessage"]) or (quoted_kind and _description(quoted_kind, quoted))
     if ad := context["externalAdReply"]:
         about = {"id": ad["sourceId"].text, "title": (ad["title"] or ad["body"]).text, "url": ad["sourceUrl"].text}
-        content.source.CopyFrom(MessageSource(kind=ad["sourceType"].text or "ad", **about))
+        content.source.CopyFrom(
+            MessageSource(kind=ad["sourceType"].text or "ad", click_id=ad["ctwaClid"].text, **about)
+        )
     if kind in _FILES:
         about = {"mime_type": body["mimetype"].text, "file_name": body["fileName"].text, "text": body["caption"].text}
         # With the whole message, Evolution can fetch the file even if it stores no messages.

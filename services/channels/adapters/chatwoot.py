@@ -9,7 +9,9 @@ from typing import IO, Any
 from repasse.internal.v1.channels_pb2 import HOLDER_PERSON, HOLDER_TEAM, Arrival
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.turn_pb2 import Reply
+from repasse.v1.workspace_pb2 import WhatsAppTemplate
 
+from ...team.message_templates import HEADER_FILES, map_values, parameters_of
 from ...team.pix import PIX
 from ..outbound.parts import Part, numbered, parts_of
 from .adapter import Adapter, Forged, RateLimit, require_signature, whole
@@ -75,6 +77,9 @@ class Chatwoot(Adapter):
     async def stop_typing(self, address: str) -> None:
         await self._post(address, "toggle_typing_status", json={"typing_status": "off"})
 
+    def takes_templates(self, delivery: pb.Delivery) -> bool:
+        return "/inboxes/Whatsapp/" in delivery.thread and bool(self.connection.chatwoot.templates)
+
     def parts_of_reply(self, reply: Reply) -> list[Part]:
         # Chatwoot takes Markdown, and puts it in each channel's markup by itself.
         text = numbered("" if reply.attachments and not reply.channel_text else reply.text, reply.choices)
@@ -96,6 +101,9 @@ class Chatwoot(Adapter):
                 raise Retryable(str(error)) from None
             return ""
         message = {"message_type": "outgoing", **({"content": part.text} if part.text else {})}
+        if template := part.template:
+            about = {"content": _as_text(part.text), "template_params": _template_params(template)}
+            return (await self._post(address, "messages", json={**message, **about}))["id"].text
         if file := part.file:
             files = {"attachments[]": (file.file_name or "file", content, file.mime_type)}
             return (await self._post(address, "messages", data=message, files=files, seconds=FILE_SECONDS))["id"].text
@@ -121,6 +129,22 @@ class Chatwoot(Adapter):
         if status != 200:
             raise refusal_by_status(status, joined(answer["error"], answer["message"], *answer["errors"]))
         return answer
+
+
+def _template_params(template: WhatsAppTemplate) -> dict[str, Any]:
+    """Chatwoot finds the template among those of the inbox, and a button by its place in the list."""
+    template = map_values(template, lambda _, value: _as_text(value))
+    header = parameters_of(template.header)
+    for kind in HEADER_FILES:
+        header |= {"media_url": url, "media_type": kind} if (url := getattr(template.header, kind)) else {}
+    kinds = ("url", template.buttons.urls), ("copy_code", template.buttons.codes)
+    placed = {
+        int(place): {"type": kind, "parameter": value} for kind, values in kinds for place, value in values.items()
+    }
+    buttons = [placed.get(place, {}) for place in range(1, max(placed, default=0) + 1)]
+    parts = {"body": parameters_of(template), "header": header, "buttons": buttons}
+    processed = {name: part for name, part in parts.items() if part}
+    return {"name": template.name, "language": template.language, "processed_params": processed}
 
 
 def _with_codes_apart(text: str) -> str:

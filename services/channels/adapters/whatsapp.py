@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 import httpx2
 
 from repasse.internal.v1.channels_pb2 import Arrival
-from repasse.v1.router_pb2 import Conversation
+from repasse.v1.router_pb2 import Conversation, Delivery
 from repasse.v1.turn_pb2 import ReplyAttachment
 from repasse.v1.workspace_pb2 import TemplateHeader, WhatsAppTemplate
 
@@ -38,8 +38,6 @@ _PLAYED_IN_THE_CHAT = {
 
 
 class WhatsApp(Adapter):
-    has_templates = True
-
     async def rate_limit(self) -> RateLimit:
         """A number takes 80 messages a second in both directions, but only 20 if the Business app shares it."""
         with suppress(CallError):
@@ -71,6 +69,9 @@ class WhatsApp(Adapter):
         if not conversation.paused:
             typing = {"typing_indicator": {"type": "text"}} if conversation.pending_messages else {}
             await self._post({"status": "read", "message_id": arrival.id, **typing})
+
+    def takes_templates(self, delivery: Delivery) -> bool:
+        return True
 
     def shows_choices(self, text: str, choices: Sequence[str]) -> bool:
         fit = len(set(choices)) == len(choices) and all(len(choice) <= 24 for choice in choices)

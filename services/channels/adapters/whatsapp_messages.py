@@ -23,9 +23,8 @@ def content_of(message: LooseJson) -> MessageContent:
     body, content = message[kind], MessageContent(quoted_id=context["id"].text)
     if ad:
         title, url = (ad["headline"] or ad["body"]).text, ad["source_url"].text
-        content.source.CopyFrom(
-            MessageSource(kind=ad["source_type"].text, id=ad["source_id"].text, title=title, url=url)
-        )
+        about = {"id": ad["source_id"].text, "title": title, "url": url, "click_id": ad["ctwa_clid"].text}
+        content.source.CopyFrom(MessageSource(kind=ad["source_type"].text, **about))
     if kind in ("text", "button"):
         content.text = (body["body"] or body["text"]).text
     elif tap := body["button_reply"] or body["list_reply"]:

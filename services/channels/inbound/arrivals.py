@@ -78,7 +78,7 @@ def fitted(arrival: Arrival) -> Arrival:
             if attachment.text and attachment.mime_type.startswith("audio/"):
                 content.text, attachment.text = joined(content.text, attachment.text, by="\n"), ""
         _cut(content, text=limits.TEXT // 2, quoted_text=_ASIDE_CHARS, author=limits.NAME)
-        _cut(content.source, kind=limits.NAME, id=limits.NAME, title=2_000, url=2_000)
+        _cut(content.source, kind=limits.NAME, id=limits.NAME, title=2_000, url=2_000, click_id=2_000)
         del content.files[_MAX_FILES:]
         if not (content.text.strip() or content.files):
             content.files.append(described("empty message"))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 from repasse.internal.v1.channels_pb2 import Arrival
 
@@ -69,6 +70,9 @@ class Inbox:
     async def _tidy(self) -> None:
         metrics.INBOX_AGE.set(await storage.oldest_age(self._database))
         await storage.forget_old(self._database)
+        # An erasure reaches this log only if the router shares the process.
+        with suppress(Unavailable):
+            await self._database.overwrite_deleted()
 
     async def _dispatch(self, connection: LiveConnection, arrival: Arrival, job: Job) -> None:
         """A message that the router will not take as it is still gets there, as its words alone."""

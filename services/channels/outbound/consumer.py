@@ -22,7 +22,6 @@ from ..connections.registry import ConnectionRegistry, LiveConnection
 from . import rate_limits, sends
 from .leases import Lease
 from .sender import DeliverySender, LeaseLost, Replaced
-from .templates import in_words
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +151,9 @@ class DeliveryConsumer:
                 raise Postponed(wait) from None
             metrics.SENDS.labels(connection.service, "failed").inc()
             return _failed("Repasse met a fault of its own; the channels service's log has the details")
-        templates = (in_words(part.template) for part in parts if part.template)
+        templates = (
+            part.text.removeprefix("[template] ") for part in parts if part.template and delivery.HasField("notice")
+        )
         return pb.DeliveryReport(state=pb.DELIVERY_STATE_SENT, detail=next(templates, ""))
 
     async def _wait_to_retry(self, delivery: pb.Delivery) -> float:

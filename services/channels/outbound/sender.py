@@ -22,7 +22,8 @@ from ...runtime.jobs import Postponed
 from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.tasks import Tasks
-from ..adapters.adapter import PIECE_BYTES, RateLimit
+from ...team.message_templates import in_words, templates_of
+from ..adapters.adapter import PIECE_BYTES, Adapter, RateLimit
 from ..adapters.errors import CallError, OutcomeUnknown
 from ..adapters.http_client import FILE_SECONDS
 from ..connections.presence import Presence
@@ -31,7 +32,7 @@ from ..inbound import storage as inbox
 from . import rate_limits, sends
 from .leases import Lease
 from .parts import Part
-from .templates import CLOSED, template_for, window_is_open
+from .templates import CLOSED, goes_as_text, template_for, window_is_open
 
 _RECORDING_SECONDS = 600
 _LATE_RECORD_SECONDS = 2
@@ -54,15 +55,18 @@ class DeliverySender:
     async def send(self, connection: LiveConnection, delivery: Delivery, lease: Lease) -> list[Part]:
         """What it went as, which is nothing for a notice that means nothing to the service."""
         adapter, is_reply = connection.adapter, delivery.HasField("reply")
+        is_template = delivery.reply.HasField("template")
         if delivery.notice.kind == NOTICE_KIND_WINDOW_CLOSED:
             parts = [await self._template(connection, delivery)]
+        elif is_template:
+            parts = _parts_of_template(adapter, delivery)
         else:
             parts = adapter.parts_of_reply(delivery.reply) if is_reply else adapter.parts_of_notice(delivery.notice)
         for number, part in enumerate(parts, 1):
             name = f"{delivery.id}/{number}"
             if await self._was_sent(name, lease):
                 continue
-            if is_reply and adapter.has_templates and not window_is_open(delivery):
+            if is_reply and not is_template and adapter.takes_templates(delivery) and not window_is_open(delivery):
                 await self._replace(connection, delivery, lease)
             await self._send_part(connection, delivery, lease, part, name, is_last=number == len(parts))
         if is_reply:
@@ -86,7 +90,9 @@ class DeliverySender:
         except NotFound:
             raise CallError("the contact was erased") from None
         stage = delivery.notice.stage or next((deal.stage for deal in contact.deals), "")
-        return Part(template=template_for(connection.adapter.connection.whatsapp.templates, contact, stage))
+        templates = templates_of(connection.adapter.connection) if connection.adapter.takes_templates(delivery) else ()
+        template = template_for(templates, contact, stage)
+        return Part(in_words(template), template=template)
 
     async def _was_sent(self, name: str, lease: Lease) -> bool:
         # The router offers a delivery again after an outage of its own, though another replica is still sending it.
@@ -135,12 +141,22 @@ class DeliverySender:
         await wait(self._database, f"{connection.workspace}/{connection.id}", *await self._rate_limits.get(connection))
         if not delivery.proactive:
             return
-        if delivery.turn_id and await connection.adapter.is_with_a_person(delivery.address):
+        is_unattended = delivery.turn_id or delivery.reply.HasField("template")
+        if is_unattended and await connection.adapter.is_with_a_person(delivery.address):
             pause = PauseConversationRequest(workspace=connection.workspace, conversation_id=delivery.conversation_id)
             await self._peers.router.PauseConversation(pause)
         # What the contact has just written may be an opt-out, of which the router has not heard yet.
         if await inbox.has_any_from(self._database, connection.workspace, connection.id, delivery.address):
             raise Postponed(2)
+
+
+def _parts_of_template(adapter: Adapter, delivery: Delivery) -> list[Part]:
+    reply = delivery.reply
+    if adapter.takes_templates(delivery) and not goes_as_text(delivery):
+        return [Part(reply.text, template=reply.template)]
+    if not reply.template.text:
+        raise CallError(f"the template {reply.template.name!r} has no `text`, and only that can be sent here")
+    return adapter.parts_of_reply(reply)
 
 
 async def _rate_limit_of(connection: LiveConnection) -> RateLimit:

@@ -87,7 +87,8 @@ async def _open(stack: AsyncExitStack, target: str, model: str | None) -> tuple[
         source.check()
         settings = await stack.enter_async_context(temporary_services())
         client = await stack.enter_async_context(Client(settings=settings))
-        source.warn((await source.publish(client)).warnings)
+        # No connection is served here, so none needs its secrets.
+        source.warn([one for one in (await source.publish(client)).warnings if not one.field.startswith("connections")])
         return client, source.file.workspace
     if model:
         raise CommandError("--model goes with a file; for a workspace, use `repasse apply FILE --model ...`")

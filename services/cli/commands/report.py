@@ -17,7 +17,9 @@ from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
 from ...client.sheets import Cell, write_csv
 from ...runtime.errors import PermissionDenied
 from ...team.agents import TIME_ZONE
+from ...team.money import amount_of
 from ..local import connect
+from ..money import sale_written, written
 from ..options import AsCsv, FirstDay, LastDay, Month, Separator, Workspace, days_of
 from ..routing import show_routing
 from ..running import on_event_loop
@@ -37,7 +39,7 @@ async def report(
     as_csv: AsCsv = False,
     separator: Separator = ",",
 ) -> None:
-    """Show arrivals, conversion and time in each stage, wins by source, and routing. Days are the workspace's own."""
+    """Show arrivals, conversion and time in each stage, revenue by source, and routing, by the workspace's days."""
     days = days_of(month, first, last)
     async with connect() as client:
         file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
@@ -78,7 +80,12 @@ def _period(first: date | None, last: date | None, zone: ZoneInfo) -> tuple[date
 
 
 def _show_funnel(found: GetFunnelReportResponse) -> None:
-    say("\n", (found.funnel, "bold"), f": {found.opened:,} opened, {found.won:,} won, {found.lost:,} lost\n")
+    say("\n", (found.funnel, "bold"), f": {found.opened:,} opened, {found.won:,} won, {found.lost:,} lost")
+    money = [f"Revenue: {sale_written(found.revenue_cents, found.currency)}."] * bool(found.revenue_cents)
+    if found.cost_per_win_micros:
+        currency = found.currency if found.HasField("currency") else None
+        money.append(f"Models cost {written(found.cost_per_win_micros, currency)} for each win.")
+    say(" ".join(money), "\n" * bool(money))
     show_table(
         ("Stage", "Arrivals", "Conversion", "Time in stage"),
         (
@@ -89,20 +96,36 @@ def _show_funnel(found: GetFunnelReportResponse) -> None:
     if found.sources:
         say()
         show_table(
-            ("Source", "Opened", "Won"), ((_name(one), f"{one.opened:,}", f"{one.won:,}") for one in found.sources)
+            ("Source", "Opened", "Won", "Revenue"),
+            (
+                (_name(one), f"{one.opened:,}", f"{one.won:,}", sale_written(one.revenue_cents, found.currency))
+                for one in found.sources
+            ),
         )
 
 
 def _sheet(funnels: Sequence[GetFunnelReportResponse]) -> Iterator[Sequence[Cell]]:
-    yield "funnel", "row", "name", "arrivals", "conversion", "hours_in_stage", "opened", "won", "lost"
+    yield "funnel", "row", "name", "arrivals", "conversion", "hours_in_stage", "opened", "won", "lost", "revenue"
     for found in funnels:
-        yield found.funnel, "total", None, None, None, None, found.opened, found.won, found.lost
+        yield (
+            found.funnel,
+            "total",
+            None,
+            None,
+            None,
+            None,
+            found.opened,
+            found.won,
+            found.lost,
+            amount_of(found.revenue_cents),
+        )
         for stage in found.stages:
             conversion = round(stage.conversion, 4) if _converts(stage) else None
             hours = round(stage.time_in_stage.ToSeconds() / 3_600, 2) if stage.HasField("time_in_stage") else None
-            yield found.funnel, "stage", stage.stage, stage.arrivals, conversion, hours, None, None, None
+            yield found.funnel, "stage", stage.stage, stage.arrivals, conversion, hours, None, None, None, None
         for source in found.sources:
-            yield found.funnel, "source", _name(source), None, None, None, source.opened, source.won, None
+            counts = source.opened, source.won, None, amount_of(source.revenue_cents)
+            yield found.funnel, "source", _name(source), None, None, None, *counts
 
 
 def _converts(stage: StageReport) -> bool:

@@ -10,6 +10,7 @@ from repasse.v1.crm_pb2 import Contact
 from repasse.v1.turn_pb2 import REMARK_KIND_WINDOW_CLOSED, Reply, ToolCall, TrailStep, Turn
 
 from ...team.folding import fold, fold_text
+from ...team.money import amount_of, cents_in
 from ...team.stages import matches
 from ..names import is_named
 from .stand_ins import holds
@@ -35,8 +36,8 @@ class Outcome:
     @property
     def speaker(self) -> str:
         """The path of who answered last, or else of who chose to write nothing."""
-        if self.replies:
-            return self.replies[-1].agent_path
+        if written := [reply for reply in self.replies if not reply.HasField("template")]:
+            return written[-1].agent_path
         return next((step.agent_path for step in reversed(self.trail) if step.HasField("tool_call")), "")
 
     @property
@@ -64,6 +65,9 @@ def misses(expect: Expectation, outcome: Outcome) -> Iterator[tuple[str, str]]:
         yield "held", f"the reply “{held.draft.text}” was held. {' '.join(held.faults)}"
     if expect.held and not any(turn.HasField("held_reply") for turn in outcome.turns):
         yield "held", "expected a reply to be held"
+    sent = [reply.template.name for reply in outcome.replies if reply.HasField("template")]
+    if expect.template and sent != [expect.template]:
+        yield "template", f"expected the template {expect.template} once, but got {', '.join(sent) or 'none'}"
     yield from _of_the_replies(expect, outcome)
     yield from _of_the_contact(expect, outcome.contact)
     for wanted in expect.calls:
@@ -104,6 +108,11 @@ def _of_the_contact(expect: Expectation, contact: Contact) -> Iterator[tuple[str
     stage = contact.deals[0].stage if contact.deals else ""
     if expect.stage and not matches(expect.stage, stage):
         yield "stage", f"expected the stage {expect.stage}, not {stage}"
+    cents = contact.deals[0].value_cents if contact.deals else 0
+    if expect.value and cents_in(expect.value) != cents:
+        yield "value", f"expected the deal's value to be {expect.value}, not {amount_of(cents)}"
+    if expect.HasField("deals") and expect.deals != len(contact.deals):
+        yield "deals", f"expected the number of deals to be {expect.deals}, not {len(contact.deals)}"
     tags, listed = set(map(fold, contact.tags)), ", ".join(contact.tags) or "none"
     yield from (
         ("tags", f"expected the tag {tag}; the tags are: {listed}") for tag in expect.tags if fold(tag) not in tags

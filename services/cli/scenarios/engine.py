@@ -78,9 +78,9 @@ def _new_name(kind: str) -> str:
 
 
 def _isolated(team: WorkspaceFile) -> WorkspaceFile:
-    """A copy that reaches nothing, learns and forgets nothing, and waits for no real time to pass."""
+    """A copy that posts, learns and forgets nothing, and waits for no real time to pass. No connection is served."""
     file = copy.deepcopy(team)
-    for name in ("connections", "webhooks", "retention", "trail_retention"):
+    for name in ("webhooks", "retention", "trail_retention"):
         file.ClearField(name)
     for root in file.agents:
         root.ClearField("debounce")

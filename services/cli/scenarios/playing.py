@@ -1,17 +1,22 @@
 """Plays a scenario once, with a contact of its own, up to the first step that goes wrong."""
 
+import asyncio
+import mimetypes
 import secrets
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
+
+from google.protobuf.duration_pb2 import Duration
 
 from repasse.internal.v1.scenario_pb2 import AI_SWITCH_PAUSED, Step
 from repasse.v1 import crm_pb2 as crm
 from repasse.v1 import router_pb2 as router
-from repasse.v1.turn_pb2 import TURN_STATUS_FAILED, TURN_STATUS_PAUSED, Turn, Usage
+from repasse.v1.turn_pb2 import APPROVAL_STATE_APPROVED, TURN_STATUS_FAILED, TURN_STATUS_PAUSED, Turn, Usage
 
 from ...client.files import format_duration
-from ...runtime.errors import RepasseError
+from ...runtime.errors import FailedPrecondition, RepasseError
 from ...runtime.times import timestamp
 from ..transcript import describe
 from .checks import Outcome, as_seen, misses
@@ -19,6 +24,8 @@ from .engine import Engine
 from .judge import Entry, NoVerdict, evidence, verdict_of
 from .reading import Case
 from .stand_ins import stand_ins_of
+
+_POLL_SECONDS = 0.05
 
 
 @dataclass
@@ -117,11 +124,21 @@ class _Player:
                     channel=self._scenario.channel,
                     variables=self._scenario.variables,
                     quoted_text=step.quoting,
+                    attachments=[await self._uploaded(self._case.path.parent / step.file)] if step.file else [],
                 )
                 return [turn]
             case "wait":
                 self._tell("time_passed", span := format_duration(step.wait), f"({span} pass)")
-                return await self._wait(step)
+                return await self._wait(step.wait)
+            case "approve":
+                self.run.transcript.append(f"(a person says {'yes' if step.approve else 'no'})")
+                return await self._decide(approve=step.approve)
+            case "template":
+                request = router.RecordMessageRequest(
+                    workspace=workspace, conversation_id=id_, template=step.template, automatic=True
+                )
+                text = (await client.router.RecordMessage(request)).message.text
+                self._tell("staff", text, f"Template: {text}")
             case "staff":
                 self._tell("staff", step.staff, f"Staff: {step.staff}")
                 message = router.RecordMessageRequest(workspace=workspace, conversation_id=id_, text=step.staff)
@@ -141,20 +158,49 @@ class _Player:
                 )
         return []
 
-    async def _wait(self, step: Step) -> list[Turn]:
+    async def _uploaded(self, path: Path) -> router.Attachment:
+        self.run.transcript.append(f"  [file] {path.name}")
+        kind = (mime_type := mimetypes.guess_type(path)[0] or "").partition("/")[0]
+        request = router.UploadMediaRequest(workspace=self._workspace, mime_type=mime_type, file_name=path.name)
+        request.content = await asyncio.to_thread(path.read_bytes)
+        media_id = (await self._client.router.UploadMedia(request)).media_id
+        return router.Attachment(kind=kind if kind in ("audio", "image", "video") else "document", media_id=media_id)
+
+    async def _decide(self, *, approve: bool) -> list[Turn]:
+        """Gives the turns that tell the contact the outcome."""
+        client, workspace, id_ = self._client, self._workspace, self._conversation_id
+        asking = router.GetConversationRequest(workspace=workspace, conversation_id=id_)
+        listing = router.ListMessagesRequest(workspace=workspace, conversation_id=id_, newest_first=True)
+        known = {message.turn_id for message in (await client.router.ListMessages(listing)).messages}
+        waiting = await client.router.ListApprovals(
+            router.ListApprovalsRequest(workspace=workspace, conversation_id=id_)
+        )
+        if not waiting.approvals:
+            raise FailedPrecondition("no call waits for approval")
+        for approval in waiting.approvals:
+            await client.decide(workspace, approval.id, approve=approve)
+        while _is_settling((await client.router.GetConversation(asking)).conversation):  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+        # This returns only once no turn is under way.
+        await self._wait(Duration(nanos=1_000))
+        messages = reversed((await client.router.ListMessages(listing)).messages)
+        new = dict.fromkeys(one.turn_id for one in messages if one.turn_id and one.turn_id not in known)
+        return [(await client.router.GetTurn(router.GetTurnRequest(workspace=workspace, id=one))).turn for one in new]
+
+    async def _wait(self, span: Duration) -> list[Turn]:
         workspace, id_ = self._workspace, self._conversation_id
         turns: list[Turn] = []
         before = await self._client.router.GetConversation(
             router.GetConversationRequest(workspace=workspace, conversation_id=id_)
         )
-        request = router.SkipTimeRequest(workspace=workspace, conversation_id=id_, duration=step.wait)
+        request = router.SkipTimeRequest(workspace=workspace, conversation_id=id_, duration=span)
         while True:
             skipped = await self._client.router.SkipTime(request)
             turns += skipped.turns
             if not skipped.cut_short:
                 return turns
             done = skipped.conversation.skipped.ToMicroseconds() - before.conversation.skipped.ToMicroseconds()
-            request.duration.FromMicroseconds(max(step.wait.ToMicroseconds() - done, 1))
+            request.duration.FromMicroseconds(max(span.ToMicroseconds() - done, 1))
 
     async def _move(self, stage: str) -> None:
         funnel = self._case.team_names.root.funnel
@@ -185,10 +231,20 @@ class _Player:
             if (call := step.tool_call).tool:
                 self._said.append({"tool_called": call.tool, "arguments": call.arguments, "result": call.result})
         for reply in turn.replies:
-            self._tell("reply", as_seen(reply), f"{reply.agent}: {as_seen(reply)}")
+            self._tell(
+                "reply",
+                as_seen(reply),
+                f"{'Template' if reply.HasField('template') else reply.agent}: {as_seen(reply)}",
+            )
         if turn.status == TURN_STATUS_PAUSED:
             self.run.transcript.append("  no reply: the AI is paused in this conversation")
 
     def _tell(self, kind: str, text: str, line: str) -> None:
         self._said.append({kind: text})
         self.run.transcript.append(line)
+
+
+def _is_settling(conversation: router.Conversation) -> bool:
+    return any(one.state == APPROVAL_STATE_APPROVED for one in conversation.approvals) or any(
+        one.approval_id for one in conversation.scheduled_follow_ups
+    )

@@ -18,6 +18,8 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...client.files.loader import LoadedFile, load_into
 from ...team import agents
 from ...team.folding import canonical, fold, fold_text
+from ...team.message_templates import templates_for
+from ...team.money import cents_in
 from ...team.stages import matches
 from ...team.tools import BUILT_IN
 from ..failures import CommandError
@@ -40,9 +42,10 @@ _OF_A_TURN = (
     "awaits_approval",
     "silent",
     "window_closed",
+    "template",
     "judge",
 )
-_OF_A_REPLY = ("has", "lacks", "judge")
+_OF_A_REPLY = ("has", "lacks", "judge", "template")
 _WITHOUT_ARGUMENTS = {name for name, tool in BUILT_IN.items() if tool.hides_arguments}
 
 
@@ -91,6 +94,7 @@ def read_case(path: Path, file: WorkspaceFile, judge_model: str | None) -> Case 
 
 class _Reader:
     team_names: TeamNames
+    _folder: Path
 
     def __init__(self, scenario: Scenario, loaded: LoadedFile) -> None:
         self._scenario, self._loaded = scenario, loaded
@@ -107,6 +111,7 @@ class _Reader:
             self._unknown("root", scenario.root, "a root agent's id", ids)
         if self._loaded.faults or root is None:
             return None
+        self._folder = path.parent
         self.team_names, scenario.name = TeamNames(file, root), scenario.name or path.stem
         for name in scenario.variables.keys() - root.variables.keys():
             self._unknown(f"variables.{name}", name, "one of the root's variables", root.variables)
@@ -152,16 +157,24 @@ class _Reader:
     def _step(self, at: str, step: Step) -> None:
         action = step.WhichOneof("action")
         if action is None:
-            self._fault(at, "needs one of say, wait, staff, move and ai; `expect` goes in the same item, with no '- '")
+            self._fault(
+                at,
+                "needs one of say, wait, staff, move, ai, approve and template; "
+                "`expect` goes in the same item, with no '- '",
+            )
             return
         if action == "wait" and not 0 < step.wait.ToMicroseconds() <= _LONGEST_WAIT_DAYS * 86_400_000_000:
             self._fault(f"{at}.wait", f"must be more than nothing, and at most {_LONGEST_WAIT_DAYS}d")
         if action == "move":
             step.move = self._stage(f"{at}.move", step.move)
-        if step.quoting and action != "say":
-            self._fault(f"{at}.quoting", "goes with `say`")
+        for name in ("quoting", "file"):
+            if getattr(step, name) and action != "say":
+                self._fault(f"{at}.{name}", "goes with `say`")
+        if step.file and not (self._folder / step.file).is_file():
+            self._fault(f"{at}.file", f"there is no file {step.file[:200]!r} beside the scenario")
+        self._template(f"{at}.template", step.template)
         written = {field.name for field, _ in step.expect.ListFields()}
-        if action not in ("say", "wait"):
+        if action not in ("say", "wait", "approve"):
             for name in written.intersection(_OF_A_TURN):
                 self._fault(f"{at}.expect.{name}", f"checks nothing, as no agent answers `{action}`; add a `wait` step")
         if action != "wait" and "window_closed" in written:
@@ -181,6 +194,11 @@ class _Reader:
             self._fault(f"{at}.stage", "fits every stage, so it checks nothing")
         elif expect.stage and not any(matches(expect.stage, stage) for stage in team_names.stages):
             self._stage(f"{at}.stage", expect.stage)
+        self._template(f"{at}.template", expect.template)
+        try:
+            cents_in(expect.value or "0")
+        except ValueError as error:
+            self._fault(f"{at}.value", str(error))
         if expect.fields:
             fields = self._fields(f"{at}.fields", dict(expect.fields))
             expect.fields.clear()
@@ -231,6 +249,10 @@ class _Reader:
                 return value
         self._fault(at, "expected a map with something in it, such as {name: value}")
         return {}
+
+    def _template(self, at: str, name: str) -> None:
+        if name and name not in (known := templates_for(self.team_names.file, self.team_names.root, None)):
+            self._unknown(at, name, "a template of the root's connections", known)
 
     def _stage(self, at: str, name: str) -> str:
         if (found := canonical(name, self.team_names.stages)) is None:

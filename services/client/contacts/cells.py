@@ -13,6 +13,7 @@ from ...team import limits
 from ...team.fields import email_of
 from ...team.folding import fold, words
 from ...team.imports import Skip
+from ...team.money import amount_of, cents_in
 from ...team.stages import stage_names
 from ...translation import _
 from . import dates, lists, numbers
@@ -102,6 +103,10 @@ class Cells:
         for column, value in values.items():
             if column.name:
                 (row.fields if column.kind == "field" else row.other_stages)[column.name] = value
+        if typed := plain.get("value", ""):
+            with suppress(ValueError):
+                row.value = str(amount_of(cents_in(typed))) if row.stage else ""
+            left_out += [] if row.value else [("value", typed)]
         if (answer := fold(plain.get("opted_out", "no"))) not in (*_YES, *_NO):
             raise Skip(pb.IMPORT_REASON_INVALID_VALUE, "opted_out", plain["opted_out"], "is neither yes nor no")
         row.opted_out = answer in _YES
@@ -128,7 +133,11 @@ class Cells:
             raise Skip(pb.IMPORT_REASON_INVALID_VALUE, name, "", "holds a character that is not text")
         if isinstance(cell, Number) and (column == PHONE or kind in (workspace.FIELD_TYPE_PHONE, *_DIGITS_OF)):
             text = cell.exact
-        if isinstance(cell, Number) and kind == workspace.FIELD_TYPE_NUMBER and "%" not in cell:
+        if (
+            isinstance(cell, Number)
+            and (kind == workspace.FIELD_TYPE_NUMBER or column.kind == "value")
+            and "%" not in cell
+        ):
             return exact_number(cell.exact)
         # A spreadsheet drops leading zeros. A CPF or a CNPJ still has its check digits, and no CEP starts with two.
         if kind in _DIGITS_OF and text.isdigit() and len(text) >= _DIGITS_OF[kind] - 3:

@@ -38,6 +38,7 @@ _EXPORTED_HEADERS = {
     "middle_name": "middle name, additional name, segundo nome, nome do meio",
     "tags": "label, group membership, categories, categorias",
     "stage": "negocio etapa",
+    "value": "value, valor, deal value, valor do negocio, negocio valor, valor da venda, amount",
 }
 KINDS = tuple(dict.fromkeys(("phone", *_HEADERS, *_EXPORTED_HEADERS)))
 _KIND_OF, _EXPORTED_KIND_OF = (

@@ -8,6 +8,7 @@ from repasse.v1.crm_pb2 import Contact
 from repasse.v1.workspace_pb2 import FIELD_TYPE_NUMBER, WorkspaceFile
 
 from ...team.folding import fold
+from ...team.money import amount_of
 from ...team.typed_phones import NoPhone, phone_in
 from ..sheets import Cell, write_csv
 from .cells import exact_number
@@ -32,7 +33,8 @@ def _rows(contacts: Sequence[Contact], file: WorkspaceFile) -> Iterator[Sequence
     keys = [*declared, *sorted({key for contact in contacts for key in contact.fields} - set(declared))]
     numbers = {field.key for field in file.contact_fields if field.type == FIELD_TYPE_NUMBER}
     stage_headers = ["stage"] if len(funnels) == len(published) == 1 else [f"stage:{name}" for name in funnels.values()]
-    yield *_HEADER, *stage_headers, *(_header_of(key, file) for key in keys)
+    has_values = stage_headers == ["stage"] and any(one.deals[0].value_cents for one in contacts if one.deals)
+    yield *_HEADER, *stage_headers, *["value"] * has_values, *(_header_of(key, file) for key in keys)
     for contact in contacts:
         # The first deal in each funnel is the one that routing reads.
         stages = {fold(deal.funnel): deal.stage for deal in reversed(contact.deals)}
@@ -42,6 +44,7 @@ def _rows(contacts: Sequence[Contact], file: WorkspaceFile) -> Iterator[Sequence
             *(contact.name, phone, joined(others), contact.email, joined(contact.tags)),
             "yes" if contact.opted_out else "no",
             *(stages.get(key) for key in funnels),
+            *[next((amount_of(deal.value_cents) or None for deal in contact.deals), None)] * has_values,
             *(
                 Decimal(exact_number(text)) if key in numbers and _NUMBER.fullmatch(text) else text
                 for key, text in values

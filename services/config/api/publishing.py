@@ -13,6 +13,7 @@ from ...runtime.auth import CALLER
 from ...runtime.database import Database, Queries
 from ...runtime.errors import Aborted, FailedPrecondition, InvalidArgument
 from ...runtime.workspaces import sandbox_of
+from ...team.message_templates import keep_only_templates
 from ...team.names import id_of, name_of
 from ..rules.renames import dropped_roots, names_after
 from ..storage import documents, drafts, embeddings, versions, webhooks, workspaces
@@ -91,9 +92,10 @@ class Publisher:
         else:
             file, source = (await drafts.get(self._database, workspace)).file, pb.VERSION_SOURCE_DRAFT
         # A draft's half-written connection or webhook need not keep its team from being tried.
-        file.ClearField("connections")
         file.ClearField("webhooks")
-        await self._accept(workspace, file)
+        faults = (await self._checker.check(workspace, file)).report.faults
+        _refuse([fault for fault in faults if not fault.field.startswith("connections")])
+        keep_only_templates(file)
         file.workspace = twin = sandbox_of(workspace)
         for root in () if request.keep_follow_ups else file.agents:
             root.ClearField("follow_ups")

@@ -4,15 +4,22 @@ from urllib.parse import unquote
 
 from starlette.responses import Response
 
-from repasse.v1.crm_pb2 import MoveDealRequest
+from repasse.v1.crm_pb2 import Deal, MoveDealRequest, UndoDealMoveRequest
+from repasse.v1.router_pb2 import CancelFollowUpRequest, ListConversationsRequest, ScheduledFollowUp
 from repasse.v1.sales_pb2 import MoveStageDealsRequest
+from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, Funnel
 
-from ...team.folding import fold
+from ...team.folding import canonical, fold
+from ...team.reminders import is_reminder
+from ...team.stages import funnel_named
 from ...translation import _, ngettext
 from .. import formats
-from ..endpoints import RequestContext, Undo, post
+from ..endpoints import RequestContext, Undo, get, go, post
 from ..people import contacts_by_id
+from ..rendering import url
 from .pages import show
+
+_OF_A_MOVE = "deal", "contact", "funnel", "stage", "from_stage", "next"
 
 
 async def move(context: RequestContext) -> Response:
@@ -29,14 +36,55 @@ async def move(context: RequestContext) -> Response:
     )
     if fold(request.stage) == fold(request.from_stage):
         return context.done(_("Nothing was moved. Choose another stage."), "/funnel")
+    if (reminders := await _reminders_at_stake(context)) and context.text("reminders") not in ("keep", "cancel"):
+        return go(url("funnel", "reminders", **{name: context.text(name) for name in _OF_A_MOVE}))
+    request.keep_reminders = context.text("reminders") == "keep"
     deal = (await context.api.crm.MoveDeal(request)).deal
+    for conversation_id, reminder in () if request.keep_reminders else reminders:
+        await context.api.router.CancelFollowUp(
+            CancelFollowUpRequest(workspace=context.workspace, conversation_id=conversation_id, id=reminder.id)
+        )
+    back = {"deal": deal.id, "from_stage": deal.stage, "next": context.text("next")}
+    undo = Undo("/funnel/undo", back) if request.deal_id and request.from_stage else None
+    return context.done(
+        _("%(name)s is now in %(stage)s", name=await _name(context, deal), stage=deal.stage), "/funnel", undo
+    )
+
+
+async def ask_about_reminders(context: RequestContext) -> Response:
+    move_fields = {name: context.text(name) for name in _OF_A_MOVE}
+    reminders = [reminder for _id, reminder in await _reminders_at_stake(context)]
+    return context.page("board/reminders.html", move=move_fields, reminders=reminders)
+
+
+async def undo_move(context: RequestContext) -> Response:
+    request = UndoDealMoveRequest(
+        workspace=context.workspace,
+        deal_id=context.text("deal"),
+        from_stage=context.text("from_stage"),
+        request_id=context.text("request_id"),
+        author=context.person,
+    )
+    deal = (await context.api.crm.UndoDealMove(request)).deal
+    return context.done(
+        _("%(name)s is back in %(stage)s", name=await _name(context, deal), stage=deal.stage), "/funnel"
+    )
+
+
+async def _name(context: RequestContext, deal: Deal) -> str:
     contact = (await contacts_by_id(context, [deal.contact_id]))[deal.contact_id]
-    name = contact.name or formats.phone("".join(contact.addresses[:1]), context.outline)
-    if context.text("undoing"):
-        return context.done(_("%(name)s is back in %(stage)s", name=name, stage=deal.stage), "/funnel")
-    back = {"deal": deal.id, "from_stage": deal.stage, "stage": request.from_stage, "next": context.text("next")}
-    undo = Undo("/funnel", back | {"undoing": "true"}) if request.deal_id and request.from_stage else None
-    return context.done(_("%(name)s is now in %(stage)s", name=name, stage=deal.stage), "/funnel", undo)
+    return contact.name or formats.phone("".join(contact.addresses[:1]), context.outline)
+
+
+async def _reminders_at_stake(context: RequestContext) -> list[tuple[str, ScheduledFollowUp]]:
+    """If the move loses the deal: the contact's, each after its conversation's id."""
+    funnel = funnel_named(context.outline, context.text("funnel")) or Funnel()
+    lost = (stage.name for stage in (*funnel.stages, *funnel.vocabulary) if stage.kind == STAGE_KIND_LOST)
+    if not (context.text("contact") and canonical(context.text("stage"), list(lost))):
+        return []
+    request = ListConversationsRequest(workspace=context.workspace, contact_ids=[context.text("contact")])
+    conversations = (await context.api.router.ListConversations(request)).conversations
+    return [(each.id, one) for each in conversations for one in each.scheduled_follow_ups if is_reminder(one)]
 
 
 async def empty(context: RequestContext) -> Response:
@@ -63,4 +111,9 @@ async def empty(context: RequestContext) -> Response:
     return context.done(said, "/funnel")
 
 
-ROUTES = [post("/funnel", move, redraw=show), post("/funnel/empty", empty)]
+ROUTES = [
+    post("/funnel", move, redraw=show),
+    get("/funnel/reminders", ask_about_reminders),
+    post("/funnel/undo", undo_move, redraw=show),
+    post("/funnel/empty", empty),
+]

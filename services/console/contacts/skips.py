@@ -16,6 +16,7 @@ KINDS = {
     "email": N_("Email"),
     "tags": N_("Tags"),
     "stage": N_("Stage"),
+    "value": N_("Value"),
     "opted_out": N_("Opted out"),
     "channel_ids": N_("Other addresses"),
 }

@@ -12,7 +12,7 @@ from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import ListProvidersResponse
 
 from ...team import agents, events
-from ...team.message_templates import HEADER_FILES
+from ...team.message_templates import HEADER_FILES, templates_for
 from ...team.stages import funnel_named, stage_names
 from ..badges import PALETTE
 from .parts import Part
@@ -88,6 +88,10 @@ def _stages(part: Part, _: object) -> list[str]:
     return stage_names(funnel_named(part.file, part.lineage[0].message.funnel))
 
 
+def _templates(part: Part, _: object) -> list[str]:
+    return list(templates_for(part.file, part.lineage[0].message, None))
+
+
 def _children(part: Part, _: object) -> list[str]:
     return [child.name for child in part.message.sub_agents]
 
@@ -137,12 +141,14 @@ _CONTACT_FIELD = (
     Field("description"),
     Field("choices", "lines", short=True, rare=True),
     Field("agent_access", "select", short=True, rare=True),
+    Field("per_deal", "switch", rare=True),
 )
 _FOLLOW_UP = (
     Field("stages", "patterns", choices=_stages),
     Field("after", example="4h", short=True),
     Field("move_to", "select", choices=_stages, short=True),
     Field("instruction", "area"),
+    Field("template", "select", choices=_templates, short=True, rare=True),
     Field("allowed_hours.start", example="08:00", short=True, rare=True),
     Field("allowed_hours.end", example="20:00", short=True, rare=True),
     Field("allowed_hours.days", "checks", rare=True),
@@ -172,6 +178,8 @@ _TEMPLATE = (
     Field("language", example="pt_BR", short=True),
     Field("parameters", "lines", example="{{contact.name}}", short=True),
     Field("stages", "lines", short=True),
+    Field("text", "area"),
+    Field("only_by_name", "switch"),
     Field("named_parameters", "pairs", rare=True),
     Field("header.parameters", "lines", short=True, rare=True),
     Field("header.named_parameters", "pairs", rare=True),
@@ -251,7 +259,8 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
         ),
         "follow_ups": (Field("follow_ups", "rows", _root, rows=_FOLLOW_UP),),
         "advanced": (
-            Field("debounce", applies=_root, short=True),
+            Field("debounce", applies=_root, example=f"{agents.DEBOUNCE_SECONDS:g}s", short=True),
+            Field("resume_after", applies=_root, short=True),
             Field("answer_within", applies=_root, example="15m", short=True),
             Field("failure_reply", "area", _both(_root, _llm)),
             Field("timeout", short=True),
@@ -269,7 +278,13 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
         ),
     },
     "funnels": {
-        "": (Field("name"), Field("stages", "rows", rows=_STAGE), Field("vocabulary", "rows", rows=_STAGE, rare=True))
+        "": (
+            Field("name"),
+            Field("stages", "rows", rows=_STAGE),
+            Field("vocabulary", "rows", rows=_STAGE, rare=True),
+            Field("new_deal_after.lost", example="30d", short=True, rare=True),
+            Field("new_deal_after.won", short=True, rare=True),
+        )
     },
     "tools": {
         "": (
@@ -314,6 +329,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("api_key", example="{{secret.EVOLUTION_KEY}}"),
             Field("webhook_token", example="{{secret.EVOLUTION_WEBHOOK}}"),
             Field("api_sends_pause", "switch"),
+            Field("templates", "rows", rows=_TEMPLATE, rare=True),
         ),
         "chatwoot": _service(
             "chatwoot",
@@ -321,6 +337,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("account_id", example="1"),
             Field("access_token", example="{{secret.CHATWOOT_TOKEN}}"),
             Field("webhook_secret", example="{{secret.CHATWOOT_WEBHOOK}}"),
+            Field("templates", "rows", rows=_TEMPLATE, rare=True),
         ),
     },
     "webhooks": {

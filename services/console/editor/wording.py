@@ -142,6 +142,7 @@ LABELS = {
     "agents.follow_ups.after": N_("After a silence of"),
     "agents.follow_ups.move_to": N_("Move the deal to"),
     "agents.follow_ups.instruction": N_("What to write"),
+    "agents.follow_ups.template": N_("Template"),
     "agents.follow_ups.allowed_hours.start": N_("From"),
     "agents.follow_ups.allowed_hours.end": N_("Until"),
     "agents.follow_ups.allowed_hours.days": N_("Days"),
@@ -156,6 +157,7 @@ LABELS = {
     "agents.failure_reply": N_("Reply when nothing answers"),
     "agents.answer_within": N_("Wait for a provider that is down"),
     "agents.debounce": N_("Wait for more messages"),
+    "agents.resume_after": N_("End a pause after"),
     "agents.max_debounce": N_("Longest wait"),
     "agents.bot_cap.turns": N_("Bot cap: replies"),
     "agents.bot_cap.per": N_("Bot cap: within"),
@@ -169,6 +171,8 @@ LABELS = {
     "funnels.stages.kind": N_("Kind"),
     "funnels.stages.description": N_("When a deal belongs here"),
     "funnels.stages.requires": N_("An agent must first fill in"),
+    "funnels.new_deal_after.lost": N_("New deal after a lost one"),
+    "funnels.new_deal_after.won": N_("New deal after a won one"),
     "funnels.vocabulary": N_("Further names"),
     "funnels.vocabulary.name": N_("Stage"),
     "funnels.vocabulary.kind": N_("Kind"),
@@ -208,6 +212,8 @@ LABELS = {
     "connections.whatsapp.templates.name": N_("Name"),
     "connections.whatsapp.templates.language": N_("Language"),
     "connections.whatsapp.templates.parameters": N_("Parameters"),
+    "connections.whatsapp.templates.text": N_("Text"),
+    "connections.whatsapp.templates.only_by_name": N_("Only by name"),
     "connections.whatsapp.templates.stages": N_("In the stages"),
     "connections.whatsapp.templates.named_parameters": N_("Parameters with names"),
     "connections.whatsapp.templates.header.parameters": N_("Header's parameter"),
@@ -260,6 +266,7 @@ LABELS = {
     "settings.contact_fields.type": N_("Type"),
     "settings.contact_fields.description": N_("What belongs in it"),
     "settings.contact_fields.choices": N_("Choices"),
+    "settings.contact_fields.per_deal": N_("Stays with its deal"),
     "settings.contact_fields.agent_access": N_("The agents"),
     "enum.AGENT_TYPE_UNSPECIFIED": N_("LLM"),
     "enum.AGENT_TYPE_LLM": N_("LLM"),
@@ -393,6 +400,7 @@ HINTS = {
     "agents.follow_ups": N_("What to do when a contact goes silent. They need a funnel."),
     "agents.follow_ups.after": N_("Such as 30m, 4h or 2d."),
     "agents.follow_ups.instruction": N_("Empty only moves the deal."),
+    "agents.follow_ups.template": N_("Sent if the window has closed, or if there is nothing to write."),
     "agents.follow_ups.allowed_hours.start": N_("As 08:00."),
     "agents.follow_ups.allowed_hours.end": N_("As 20:00."),
     "agents.follow_ups.allowed_hours.days": N_("With none ticked, every day."),
@@ -406,7 +414,8 @@ HINTS = {
     "agents.output_schema": N_("A JSON Schema for its result."),
     "agents.failure_reply": N_("Empty sends nothing."),
     "agents.answer_within": N_("How long a queued message may wait, up to 24h. With 0s it does not wait."),
-    "agents.debounce": N_("Such as 5s, so that a burst gets one answer."),
+    "agents.debounce": N_("So that a burst gets one answer. With 0s it does not wait."),
+    "agents.resume_after": N_("Such as 30d with nobody writing. Empty waits for a person."),
     "agents.max_debounce": N_("By default, four times the wait."),
     "agents.bot_cap.turns": N_("Past this many, the AI pauses. 0 turns it off."),
     "agents.bot_cap.per": N_("Such as 10m."),
@@ -416,6 +425,8 @@ HINTS = {
     "agents.memory.model": N_("Empty uses this agent's."),
     "funnels.name": N_("Agents that use it follow a new name."),
     "funnels.stages": N_("A new deal starts in the first."),
+    "funnels.new_deal_after.lost": N_("A message after so much silence opens a new deal."),
+    "funnels.new_deal_after.won": N_("Empty never opens one."),
     "funnels.vocabulary": N_("Each becomes a stage when a deal first moves to it."),
     "tools.name": N_("Letters, digits, hyphens and underscores."),
     "tools.method": N_("As the API's manual says."),
@@ -450,8 +461,10 @@ HINTS = {
     "connections.whatsapp.app_secret": N_("Keep the value in Secrets, and write its name here, as in the example."),
     "connections.whatsapp.verify_token": N_("Keep the value in Secrets, and write its name here, as in the example."),
     "connections.whatsapp.api_url": N_("Empty uses Meta's."),
-    "connections.whatsapp.templates": N_("Approved by Meta, and sent once the 24-hour window has closed."),
+    "connections.whatsapp.templates": N_("Approved by Meta. Sent by name, or once the 24-hour window has closed."),
     "connections.whatsapp.templates.parameters": N_("One a line, in order."),
+    "connections.whatsapp.templates.text": N_("Its words, with {{1}} or {{contact.name}}. The history shows them."),
+    "connections.whatsapp.templates.only_by_name": N_("It never takes the place of another message."),
     "connections.whatsapp.templates.stages": N_("One a line. Empty means any."),
     "connections.whatsapp.templates.buttons.urls": N_("As the name, give the button's place: 1 for the first."),
     "connections.whatsapp.templates.buttons.codes": N_("As the name, give the button's place: 1 for the first."),
@@ -474,7 +487,7 @@ HINTS = {
     "scripts.rules.contains": N_("One a line."),
     "scripts.rules.stages": N_("One a line."),
     "settings.time_zone": N_("For today's date, follow-ups' hours and the times shown here."),
-    "settings.currency.code": N_("Three letters. Costs are shown in it. Empty shows US dollars."),
+    "settings.currency.code": N_("Three letters, for deals' values and costs. Empty shows US dollars."),
     "settings.currency.per_dollar": N_("How much of the currency one US dollar buys."),
     "settings.retention.messages": N_("Such as 365d. Older ones are deleted for good. Empty keeps them all."),
     "settings.retention.media": N_("Audio, images and documents. Empty keeps them as long as their messages."),
@@ -496,6 +509,13 @@ HINTS = {
     "enum.AGENT_TYPE_PARALLEL": N_("Runs its sub-agents at once."),
     "enum.AGENT_TYPE_LOOP": N_("Repeats one sub-agent."),
 }
+# Every service's templates are alike.
+for _words in (LABELS, HINTS):
+    for _service in ("evolution", "chatwoot"):
+        _words |= {
+            key.replace("whatsapp", _service): text for key, text in _words.items() if "whatsapp.templates" in key
+        }
+HINTS["connections.evolution.templates"] = N_("Texts to send by name, as in a reminder or a campaign.")
 CONTACT_DETAILS = {"name": N_("Name"), "email": N_("Email")}
 WRITES = {"True": N_("Yes"), "False": N_("No")}
 EVENTS = {
@@ -517,6 +537,7 @@ EVENTS = {
     "model.refused": N_("A provider refuses the key, the account or a model"),
     "delivery.updated": N_("A reply's delivery advances"),
     "delivery.failed": N_("A reply cannot be delivered"),
+    "campaign.ended": N_("A campaign ends"),
     "limit.near": N_("Spending nears its cap"),
     "limit.reached": N_("Spending reaches its cap"),
 }

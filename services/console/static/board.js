@@ -9,7 +9,8 @@ const byId = (id) => document.getElementById(id);
 const columnOf = (element) => element.closest?.("[data-stage]");
 
 function pickUp(card) {
-  held = { deal: card.dataset.deal, from: columnOf(card).dataset.stage, name: card.querySelector("a").textContent };
+  const { deal, contact } = card.dataset;
+  held = { deal, contact, from: columnOf(card).dataset.stage, name: card.querySelector("a").textContent };
 }
 
 function place(deal, stage, isPending) {
@@ -23,7 +24,8 @@ function place(deal, stage, isPending) {
 
 function moveHeld(stage) {
   const form = byId("move");
-  for (const [name, value] of Object.entries({ deal: held.deal, from_stage: held.from, stage })) form.elements[name].value = value;
+  const move = { deal: held.deal, contact: held.contact, from_stage: held.from, stage };
+  for (const [name, value] of Object.entries(move)) form.elements[name].value = value;
   pending.push({ ...held, stage });
   place(held.deal, stage, true);
   form.requestSubmit();

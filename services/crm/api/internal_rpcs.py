@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from repasse.internal.v1 import crm_pb2 as pb
+from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database
 from ...runtime.errors import NotFound
@@ -11,7 +12,7 @@ from ...runtime.fields import check_text
 from ...team import limits
 from ..rules import changes
 from ..rules.addresses import identities_of, identity_of
-from ..storage import identities, records, transactions
+from ..storage import identities, outcomes, records, transactions
 from ..storage.contacts import Who
 from ..storage.funnels import Funnels
 from ..storage.usual_tags import UsualTags
@@ -40,27 +41,34 @@ class InternalRpcs:
         if request.funnel:
             await self._funnels.follow(request.workspace, request.version)
         record = await records.by_id(self._database, request.workspace, request.contact_id, request.funnel)
-        if request.funnel and not record.deal.stage:
-            record = await transactions.open_deal(self._database, request)
+        if request.funnel and record.deal.id in ("", request.succeeds_deal_id):
+            file = await self._funnels.file(request.workspace, request.version)
+            record = await transactions.open_deal(self._database, request, file)
         record.usual_tags.extend(await self._usual_tags.of(request.workspace))
         return pb.GetContactRecordResponse(record=record)
 
     async def ApplyChanges(self, request: pb.ApplyChangesRequest) -> pb.ApplyChangesResponse:
         if changes.reads_deal(request):
             await self._funnels.follow(request.workspace, request.version)
-        response = await transactions.apply(self._database, request)
+        file = await self._funnels.file(request.workspace, request.version) if request.funnel else WorkspaceFile()
+        response = await transactions.apply(self._database, request, file)
         response.record.usual_tags.extend(await self._usual_tags.of(request.workspace))
         return response
 
     async def DeleteContact(self, request: pb.DeleteContactRequest) -> pb.DeleteContactResponse:
         with suppress(NotFound):
             await transactions.erase(self._database, Who.by_id(request.workspace, request.contact_id))
+        await self._database.overwrite_deleted()
         return pb.DeleteContactResponse()
 
     async def ReleaseAddress(self, request: pb.ReleaseAddressRequest) -> pb.ReleaseAddressResponse:
         identity = identity_of(request.address, (await self._funnels.file(request.workspace)).default_region)
-        await identities.release(self._database, request.workspace, identity)
-        return pb.ReleaseAddressResponse()
+        released = await identities.release(self._database, request.workspace, identity, request.contact_id)
+        return pb.ReleaseAddressResponse(is_the_last=not released)
+
+    async def GetOutcomes(self, request: pb.GetOutcomesRequest) -> pb.GetOutcomesResponse:
+        found = await outcomes.of_contacts(self._database, request.workspace, request.contact_ids)
+        return pb.GetOutcomesResponse(contacts=found)
 
     async def ReadEvents(self, request: pb.ReadEventsRequest) -> pb.ReadEventsResponse:
         page = await self._events.read(request.workspace, request.after, request.limit, request.contact_ids)

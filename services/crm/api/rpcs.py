@@ -1,17 +1,18 @@
 """The RPCs of `CrmService`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Protocol
 
 from repasse.v1 import crm_pb2 as pb
 
-from ...runtime.errors import InvalidArgument
+from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.fields import check_text
 from ...team import limits
 from ..rules.addresses import identity_of
 from ..rules.funnels import KnownFunnel
 from ..rules.tags import Tags
-from ..storage import contacts, deals, identities, moves, notes, tags, transactions
+from ..storage import contacts, deals, identities, moves, notes, tags, transactions, undo
 from ..storage.contacts import Who
 from .actors import actor_of
 from .sales import SalesRpcs
@@ -47,6 +48,11 @@ class Rpcs(SalesRpcs):
         file = await self._funnels.file(request.workspace)
         return pb.UpdateContactResponse(contact=await transactions.update(self._database, who, request, file))
 
+    async def AddAddress(self, request: pb.AddAddressRequest) -> pb.AddAddressResponse:
+        who = Who.by_id(request.workspace, request.contact_id)
+        identity = identity_of(request.address, (await self._funnels.file(request.workspace)).default_region)
+        return pb.AddAddressResponse(contact=await transactions.add_address(self._database, who, identity))
+
     async def AddTag(self, request: pb.AddTagRequest) -> pb.AddTagResponse:
         return pb.AddTagResponse(contact=await self._retag(request, lambda own: own.add(request.tag)))
 
@@ -59,6 +65,18 @@ class Rpcs(SalesRpcs):
 
     async def AddNote(self, request: pb.AddNoteRequest) -> pb.AddNoteResponse:
         return await transactions.add_note(self._database, await self._who(request), request, actor_of(request.author))
+
+    async def UpdateNote(self, request: pb.UpdateNoteRequest) -> pb.UpdateNoteResponse:
+        await self._funnels.follow_current(request.workspace)
+        return pb.UpdateNoteResponse(
+            note=await transactions.edit_note(self._database, request, actor_of(request.author))
+        )
+
+    async def DeleteNote(self, request: pb.DeleteNoteRequest) -> pb.DeleteNoteResponse:
+        await self._funnels.follow_current(request.workspace)
+        with suppress(NotFound):
+            await transactions.delete_note(self._database, request)
+        return pb.DeleteNoteResponse()
 
     async def ListNotes(self, request: pb.ListNotesRequest) -> pb.ListNotesResponse:
         contact = await contacts.find(self._database, await self._who(request))
@@ -81,6 +99,8 @@ class Rpcs(SalesRpcs):
 
     async def MoveDeal(self, request: pb.MoveDealRequest) -> pb.MoveDealResponse:
         actor, name = actor_of(request.author), request.funnel
+        if request.deal_id and request.new_deal:
+            raise InvalidArgument.at("new_deal", "cannot go with `deal_id`")
         if request.deal_id:
             check_text("deal_id", request.deal_id, limits.ADDRESS)
             deal = await deals.find(self._database, request.workspace, request.deal_id)
@@ -90,7 +110,18 @@ class Rpcs(SalesRpcs):
         who = await self._who(request)
         check_text("from_stage", request.from_stage, limits.NAME)
         funnel = await self._funnel(request.workspace, name, request.stage)
-        return await transactions.move(self._database, who, request, funnel, actor)
+        return await transactions.move(
+            self._database, who, request, funnel, actor, await self._funnels.file(who.workspace)
+        )
+
+    async def UndoDealMove(self, request: pb.UndoDealMoveRequest) -> pb.UndoDealMoveResponse:
+        check_text("deal_id", request.deal_id, limits.ADDRESS, required=True)
+        check_text("from_stage", request.from_stage, limits.NAME)
+        if repeated := await undo.receipt_of(request).answer(self._database, pb.UndoDealMoveResponse):
+            return repeated
+        deal = await deals.find(self._database, request.workspace, request.deal_id)
+        funnel = await self._funnel(request.workspace, deal.funnel)
+        return await undo.undo_move(self._database, request, deal, funnel, actor_of(request.author))
 
     async def ListDealMoves(self, request: pb.ListDealMovesRequest) -> pb.ListDealMovesResponse:
         await self._funnels.follow_current(request.workspace)

@@ -2,14 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from repasse.v1 import crm_pb2
 from repasse.v1 import sales_pb2 as pb
+from repasse.v1.roles_pb2 import ROLE_BUILDER
+from repasse.v1.usage_pb2 import GetUsageRequest
 
+from ...runtime.auth import CALLER
 from ...runtime.database import Database
-from ...runtime.errors import InvalidArgument, NotFound
+from ...runtime.errors import InvalidArgument, NotFound, RepasseError
 from ...runtime.fair_limiter import FairLimiter
 from ...runtime.fields import check_text
+from ...runtime.rpc.peers import Peers
 from ...team import limits, phones
 from ...team.imports import MAX_ROWS, Skip, in_batches
 from ...team.stages import funnel_named, stage_names
@@ -17,18 +22,20 @@ from ..rules.deals import StageMove
 from ..rules.funnels import KnownFunnel, KnownStage
 from ..rules.imports import Reader, Wanted
 from ..rules.names import key_of
-from ..storage import bulk_moves, contacts, imports, reports
+from ..rules.reports import add_cost
+from ..storage import bulk_moves, contacts, deal_fields, imports, reports
 from ..storage.funnels import Funnels
 from .actors import actor_of
 
 # A transaction holds its contacts, and on SQLite the database, so a live turn waits for this many rows at most.
 _ROWS_AT_ONCE = 100
 _EXPORTED_AT_ONCE = 200
+_USAGE_SECONDS = 3
 
 
 class SalesRpcs:
-    def __init__(self, database: Database, funnels: Funnels) -> None:
-        self._database, self._funnels = database, funnels
+    def __init__(self, database: Database, funnels: Funnels, peers: Peers) -> None:
+        self._database, self._funnels, self._peers = database, funnels, peers
         # These must leave connections for live turns.
         self._reports = FairLimiter("reports", slots=2, each=1, max_waiting=32)
         self._writes = FairLimiter("imports and moves of whole stages", slots=3, each=2, max_waiting=16)
@@ -39,9 +46,16 @@ class SalesRpcs:
             raise NotFound("no funnel is published; declare one under `funnels`", reason="FUNNEL_NOT_FOUND")
         funnel = await self._funnel(workspace, name)
         version = await self._funnels.follow_current(workspace)
-        time_zone = (await self._funnels.file(workspace, version)).time_zone
+        file = await self._funnels.file(workspace, version)
         async with self._reports.slot(workspace):
-            return await reports.report(self._database, funnel, request, version, time_zone)
+            report = await reports.report(self._database, funnel, request, version, file.time_zone)
+        if file.HasField("currency"):
+            report.currency.CopyFrom(file.currency)
+        if CALLER.get().role >= ROLE_BUILDER:
+            period = GetUsageRequest(workspace=workspace, start_time=report.start_time, end_time=report.end_time)
+            with suppress(RepasseError):
+                add_cost(report, (await self._peers.router.GetUsage(period, timeout=_USAGE_SECONDS)).rows, file)
+        return report
 
     async def MoveStageDeals(self, request: pb.MoveStageDealsRequest) -> pb.MoveStageDealsResponse:
         workspace, actor = request.workspace, actor_of(request.author, crm_pb2.ACTOR_KIND_STAGE_MOVE)
@@ -63,6 +77,7 @@ class SalesRpcs:
         if len(request.rows) > MAX_ROWS:
             raise InvalidArgument.at("rows", f"has {len(request.rows):,} rows; the limit is {MAX_ROWS:,}")
         actor, reader = actor_of(request.author, crm_pb2.ACTOR_KIND_IMPORT), await self._reader(request)
+        per_deal = deal_fields.keys_in(await self._funnels.file(request.workspace))
         results: dict[int, pb.ImportResult] = {}
         wanted: list[tuple[int, Wanted]] = []
         async with self._writes.slot(request.workspace):
@@ -74,7 +89,7 @@ class SalesRpcs:
                 # Reading a number is slow, and turns share this loop.
                 await asyncio.sleep(0)
             for some in in_batches([row.identities[0].keys[0] for _, row in wanted], _ROWS_AT_ONCE):
-                done = await imports.run(self._database, request, [wanted[at][1] for at in some], actor)
+                done = await imports.run(self._database, request, [wanted[at][1] for at in some], actor, per_deal)
                 results.update(zip((wanted[at][0] for at in some), done, strict=True))
         return pb.ImportContactsResponse(results=[results[place] for place in range(len(request.rows))])
 

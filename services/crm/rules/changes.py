@@ -57,7 +57,7 @@ class Edit:
     def _make(self, change: CrmChange, actor: Actor, *, overtaken: bool) -> None:
         match change.WhichOneof("kind"):
             case "move_deal":
-                self._move(change.move_deal, actor, overtaken=overtaken)
+                self._move(change, actor, overtaken=overtaken)
             case "add_tag":
                 self.tags.add(change.add_tag)
             case "remove_tag":
@@ -72,12 +72,14 @@ class Edit:
             case None:
                 raise InvalidArgument("this release of the CRM does not know the change")
 
-    def _move(self, name: str, actor: Actor, *, overtaken: bool) -> None:
+    def _move(self, change: CrmChange, actor: Actor, *, overtaken: bool) -> None:
         if (mover := self.mover) is None:
             raise FailedPrecondition("the team has no funnel, so there is no deal to move")
-        stage = mover.funnel.stage(name)
-        if overtaken and not mover.is_in(stage):
+        stage = mover.funnel.stage(change.move_deal)
+        if overtaken and (change.new_deal or not mover.is_in(stage)):
             raise FailedPrecondition(
                 f"someone else moved the deal to {mover.found.stage!r} meanwhile, so it did not move to {stage.name!r}"
             )
-        mover.move(stage, actor)
+        # A value that a person has just given stands.
+        if not (overtaken and mover.value_cents):
+            mover.move(stage, actor, change)

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from repasse.v1 import sales_pb2 as pb
-from repasse.v1.crm_pb2 import Actor, Contact, Deal
+from repasse.v1.crm_pb2 import Actor, Contact, Deal, MoveDealRequest
 from repasse.v1.workspace_pb2 import FIELD_TYPE_EMAIL, ContactField, WorkspaceFile
 
 from ...runtime.errors import InvalidArgument
 from ...team import limits
 from ...team.fields import spelling_of
 from ...team.imports import Skip
+from ...team.money import cents_in
 from ...team.typed_phones import NoPhone, phone_in
 from .addresses import Identity, identity_of
 from .deals import Mover
@@ -44,6 +45,8 @@ class Wanted:
     tags: list[str]
     stages: list[tuple[KnownFunnel, KnownStage]]
     opted_out: bool
+    value: tuple[KnownFunnel, KnownStage, int] | None
+    """That of its deal in this funnel and stage, in cents."""
 
 
 class Reader:
@@ -72,7 +75,18 @@ class Reader:
         named = [(self._funnel, row.stage), *sorted(row.other_stages.items())]
         stages = {key_of(funnel): self._stage(funnel, stage) for funnel, stage in named if stage.strip()}
         given = [value for value in values if value.typed]
-        return Wanted(identities, given, [tag for tag in tags if key_of(tag)], list(stages.values()), row.opted_out)
+        tags = [tag for tag in tags if key_of(tag)]
+        return Wanted(identities, given, tags, list(stages.values()), row.opted_out, self._deal_value(row))
+
+    def _deal_value(self, row: pb.ImportRow) -> tuple[KnownFunnel, KnownStage, int] | None:
+        if not (typed := row.value.strip()):
+            return None
+        if not row.stage.strip():
+            raise Skip(pb.IMPORT_REASON_INVALID_VALUE, "value", typed, "needs a stage for its deal")
+        try:
+            return *self._stage(self._funnel, row.stage), cents_in(typed)
+        except ValueError as fault:
+            raise Skip(pb.IMPORT_REASON_INVALID_VALUE, "value", typed, str(fault)) from None
 
     def _identities(self, row: pb.ImportRow) -> Iterator[Identity]:
         _check_count("channel_ids", len(row.channel_ids), _MAX_CHANNEL_IDS)
@@ -155,12 +169,25 @@ class RowEffect:
         ]
 
         changed = bool(contact != entry.contact or tags or moves)
-        entry.contact, entry.marks = contact, list(dict.fromkeys(entry.marks + self._marks))[-_MAX_MARKS:]
         for tag in tags:
             entry.tags.add(tag)
         for mover, stage in moves:
             mover.move(stage, actor)
+        changed |= self._set_value(wanted, actor)
+        entry.contact, entry.marks = contact, list(dict.fromkeys(entry.marks + self._marks))[-_MAX_MARKS:]
         return changed
+
+    def _set_value(self, wanted: Wanted, actor: Actor) -> bool:
+        """A deal that stands elsewhere is not the one that the row speaks of."""
+        if wanted.value is None:
+            return False
+        funnel, stage, cents = wanted.value
+        if not (mover := self._entry.movers[funnel.key]).is_in(stage):
+            self.kept.append("value")
+            return False
+        if takes := self._takes("value", f"value {funnel.key}", str(mover.value_cents or ""), str(cents or "")):
+            mover.move(stage, actor, MoveDealRequest(value_cents=cents))
+        return takes
 
     def _set(self, contact: Contact, value: Value) -> None:
         current = contact.fields.get(value.column, "") if value.is_field else getattr(contact, value.column)

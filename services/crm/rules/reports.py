@@ -1,15 +1,18 @@
-"""What a funnel's report counts as one stage, and over which period."""
+"""What a funnel's report counts as one stage, over which period, and at what cost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from repasse.v1.sales_pb2 import GetFunnelReportRequest
+from repasse.v1.sales_pb2 import GetFunnelReportRequest, GetFunnelReportResponse
+from repasse.v1.usage_pb2 import UsageRow
+from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.errors import InvalidArgument
 from ...team import agents
+from .names import key_of
 
 Place = tuple[str, str]
 """The keys of a funnel and of a stage in it."""
@@ -36,6 +39,15 @@ def renamed_to(place: Place, successors: Mapping[Place, Place]) -> Place:
     for _ in successors:
         place = successors.get(place, place)
     return place
+
+
+def add_cost(report: GetFunnelReportResponse, rows: Iterable[UsageRow], file: WorkspaceFile) -> None:
+    """What no team spent, such as a transcription, counts for every funnel."""
+    own = {root.name for root in file.agents if key_of(root.funnel) == key_of(report.funnel)}
+    others = tuple(f"{root.name}/" for root in file.agents if root.name not in own)
+    report.cost_micros = sum(row.cost_micros for row in rows if not (row.sandbox or f"{row.agent}/".startswith(others)))
+    if report.won:
+        report.cost_per_win_micros = round(report.cost_micros / report.won)
 
 
 def _microseconds(field: str, moment: Timestamp) -> int:

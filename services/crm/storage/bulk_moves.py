@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import BigInteger, Text, and_, bindparam, exists, select, tuple_, update
+from sqlalchemy import BigInteger, Text, and_, bindparam, exists, select, true, tuple_, update
 
-from repasse.v1.crm_pb2 import Actor, DealMove
+from repasse.v1.crm_pb2 import Actor, Deal
 from repasse.v1.sales_pb2 import MoveStageDealsResponse
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
 
@@ -12,18 +12,18 @@ from ...runtime.database import NOW, Database, Queries, Row, among, greatest
 from ...runtime.database.batches import batch, batch_of, insert_batch
 from ...runtime.ids import new_id
 from ...runtime.times import timestamp
-from ..rules.deals import Mover, StageMove
-from . import contacts, moves
-from .deals import create_stages
+from ..rules.deals import Mover, StageMove, close_time_after
+from . import contacts, events, moves
+from .deals import create_stages, move_between
 from .tables import deals, stages
 
 _AT_ONCE = 200
 
 _OPEN = insert_batch(
-    deals, "id", "contact_id", "funnel", "stage", "kind", "create_time", "move_time",
-    workspace=bindparam("workspace", type_=Text),
+    deals, "id", "contact_id", "funnel", "stage", "kind", "create_time", "move_time", "value_cents",
+    workspace=bindparam("workspace", type_=Text), imported=true(),
 )  # fmt: skip
-_moved = batch_of(deals, "id", "funnel", "stage", "kind", "move_time")
+_moved = batch_of(deals, "id", "funnel", "stage", "kind", "move_time", "close_time", "value_cents")
 _MOVE = (
     update(deals)
     .where(deals.c.id == _moved.c.id)
@@ -54,35 +54,34 @@ _RETIRE = _stage.where(stages.c.version == bindparam("last_version"), ~exists().
 
 
 async def save(transaction: Queries, workspace: str, movers: Sequence[tuple[str, Mover]]) -> None:
-    """Takes each locked contact's id with a mover of one move at most. It must be the transaction's last step."""
+    """For an import. Takes each locked contact's id with a mover of one move at most. It takes the last lock."""
     if not (moving := [(contact_id, mover) for contact_id, mover in movers if mover.moves]):
         return
     now = await _time_after(transaction, max(mover.found.move_time.ToMicroseconds() for _, mover in moving))
     opened, moved, made = [], [], []
     for contact_id, mover in moving:
-        (move,), funnel = mover.moves, mover.funnel
+        (move,), funnel, found = mover.moves, mover.funnel, mover.found
         place = funnel.key, move.to.key, move.to.kind
-        if move.opens_deal:
-            entry = DealMove(deal_id=new_id("deal"))
-            opened.append((entry.deal_id, contact_id, *place, now, now))
-        else:
-            entry = DealMove(deal_id=mover.found.id, from_stage=mover.found.stage)
-            moved.append((entry.deal_id, *place, now))
-        entry.MergeFrom(
-            DealMove(
-                contact_id=contact_id,
-                funnel=funnel.name,
-                stage=move.to.name,
-                actor=move.actor,
-                move_time=timestamp(now),
-            )
+        after = Deal(
+            id=found.id, contact_id=contact_id, funnel=funnel.name, stage=move.to.name, move_time=timestamp(now)
         )
-        made.append(entry)
+        if move.opens_deal:
+            after.id, found = new_id("deal"), Deal()
+            opened.append((after.id, contact_id, *place, now, now, mover.value_cents))
+        else:
+            closed = close_time_after(found.kind, found.close_time.ToMicroseconds() or None, move.to.kind, None)
+            moved_at = found.move_time.ToMicroseconds() if move.stays else now
+            moved.append((found.id, *place, moved_at, closed, mover.value_cents))
+        if move.stays:
+            events.updated(transaction, workspace, contact_id, "deals")
+        else:
+            made.append(moves.Entry(move_between(found, after, move.actor)))
     if moved:
         await transaction.run(_MOVE, batch=batch(moved))
     if opened:
         await transaction.run(_OPEN, workspace=workspace, batch=batch(opened))
-    await moves.append(transaction, workspace, made)
+    if made:
+        await moves.append(transaction, workspace, made, uncounted=True)
     for key, funnel in {mover.funnel.key: mover.funnel for _, mover in moving}.items():
         await create_stages(transaction, funnel, [mover.moves[0].to for _, mover in moving if mover.funnel.key == key])
 
@@ -127,21 +126,14 @@ async def _move_batch(
             left += 1
             continue
         # A stage's new name changes neither how long a deal has stood in it nor when it was won.
-        moved.append((row["id"], move.to_funnel.key, move.to.key, kind, row["move_time"] if move.is_rename else now))
-        made.append(
-            DealMove(
-                deal_id=row["id"],
-                contact_id=row["contact_id"],
-                funnel=move.to_funnel.name,
-                from_stage=move.source.name,
-                stage=move.to.name,
-                actor=actor,
-                move_time=timestamp(now),
-            )
-        )
+        times = row["move_time"] if move.is_rename else now, close_time_after(row["kind"], row["close_time"], kind, now)
+        moved.append((row["id"], move.to_funnel.key, move.to.key, kind, *times, row["value_cents"]))
+        after = Deal(id=row["id"], contact_id=row["contact_id"], funnel=move.to_funnel.name, stage=move.to.name)
+        after.move_time.FromMicroseconds(now)
+        made.append(moves.Entry(move_between(Deal(stage=move.source.name), after, actor)))
     if moved:
         await transaction.run(_MOVE, batch=batch(moved))
-        await moves.append(transaction, move.funnel.workspace, made, renamed=move.is_rename)
+        await moves.append(transaction, move.funnel.workspace, made, uncounted=move.is_rename)
         await create_stages(transaction, move.to_funnel, [move.to])
     return len(moved), left
 

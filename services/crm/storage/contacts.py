@@ -1,7 +1,7 @@
 """Finds, locks, reads, saves and deletes contacts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,7 +11,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from repasse.v1.crm_pb2 import Contact, ListContactsRequest, ListContactsResponse, MessageSource
+from repasse.internal.v1.crm_pb2 import ContactRecord
+from repasse.v1.crm_pb2 import Contact, Deal, ListContactsRequest, ListContactsResponse, MessageSource
 
 from ...runtime.database import NOW, Database, Queries, Row, among
 from ...runtime.errors import InvalidArgument, NotFound
@@ -131,10 +132,11 @@ async def page(queries: Database, request: ListContactsRequest, region: str) -> 
     return ListContactsResponse(contacts=await _complete(queries, rows), next_page_token=token)
 
 
-async def save(transaction: Queries, workspace: str, stored: Contact, contact: Contact) -> None:
-    """Writes a contact's details, if they are no longer as `stored`."""
-    if announce(transaction, workspace, stored, contact):
+async def save(transaction: Queries, workspace: str, stored: Contact, contact: Contact) -> bool:
+    """Writes a contact's details if they are no longer as `stored`, and says whether it did."""
+    if changed := announce(transaction, workspace, stored, contact):
         await transaction.run(_SAVE, contact_id=contact.id, **columns_of(contact))
+    return changed
 
 
 def announce(transaction: Queries, workspace: str, stored: Contact, contact: Contact) -> bool:
@@ -152,8 +154,9 @@ async def note_arrival(
     """Keeps what a message says of its sender."""
     if opt_out and await transaction.row(_OPT_OUT, contact_id=contact_id):
         events.opted_out(transaction, workspace, contact_id)
+    ad = MessageSource(kind=source.kind, id=source.id, title=source.title, url=source.url)
     if source.ByteSize() and await transaction.row(
-        _KEEP_SOURCE, contact_id=contact_id, source=source.SerializeToString()
+        _KEEP_SOURCE, contact_id=contact_id, source=ad.SerializeToString(), click_id=source.click_id
     ):
         events.updated(transaction, workspace, contact_id, "source")
 
@@ -167,9 +170,18 @@ def columns_of(contact: Contact) -> dict[str, object]:
         "name": contact.name,
         "folded_name": folded(contact.name),
         "email": contact.email,
-        "fields": json.dumps(dict(contact.fields), ensure_ascii=False, sort_keys=True),
+        "fields": stored_fields(contact.fields),
         "opted_out": contact.opted_out,
     }
+
+
+def stored_fields(fields: Mapping[str, str]) -> str:
+    return json.dumps(dict(fields), ensure_ascii=False, sort_keys=True)
+
+
+def with_fields_of(deal: Deal, contact: Contact | ContactRecord) -> None:
+    for key, value in deal.fields.items():
+        contact.fields.setdefault(key, value)
 
 
 def details_in(row: Row) -> Contact:
@@ -183,11 +195,17 @@ def details_in(row: Row) -> Contact:
 
 
 def source_in(row: Row) -> MessageSource | None:
-    return MessageSource.FromString(row["source"]) if row["source"] else None
+    if row["source"] is None:
+        return None
+    source = MessageSource.FromString(row["source"])
+    source.click_id = row["click_id"] or ""
+    return source
 
 
-def etag_of(row: Row) -> str:
-    return details.etag_of(*(row[column] for column in details.PATHS), *(["opted_out"] if row["opted_out"] else []))
+def _etag_of(contact: Contact) -> str:
+    return details.etag_of(
+        contact.name, contact.email, stored_fields(contact.fields), *["opted_out"] * contact.opted_out
+    )
 
 
 def tags_in(row: Row) -> list[str]:
@@ -223,13 +241,17 @@ async def _complete(queries: Queries, rows: Sequence[Row]) -> list[Contact]:
         contact.tags.extend(tags_in(row))
         contact.merged_ids.extend(merged_ids_in(row))
         contact.create_time.CopyFrom(timestamp(row["create_time"]))
-        contact.MergeFrom(Contact(etag=etag_of(row), source=source_in(row)))
+        contact.MergeFrom(Contact(source=source_in(row)))
     for row in await queries.rows(_ADDRESSES, ids=list(found)):
         # An identity has a row for each of its keys.
         if row["address"] not in (addresses := found[row["contact_id"]].addresses):
             addresses.append(row["address"])
     for deal in await deals.of_contacts(queries, list(found)):
         found[deal.contact_id].deals.append(deal)
+    for contact in found.values():
+        if contact.deals:
+            with_fields_of(contact.deals[0], contact)
+        contact.etag = _etag_of(contact)
     return list(found.values())
 
 

@@ -1,11 +1,25 @@
 """Reads deals, and saves their moves."""
 
+import json
 from collections.abc import Sequence
 from functools import cache
 
-from sqlalchemy import BigInteger, ClauseElement, bindparam, cast, exists, func, select, true, tuple_, update
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    ClauseElement,
+    bindparam,
+    case,
+    cast,
+    exists,
+    func,
+    select,
+    true,
+    tuple_,
+    update,
+)
 
-from repasse.v1.crm_pb2 import CountDealsResponse, Deal, DealMove, ListDealsRequest, ListDealsResponse
+from repasse.v1.crm_pb2 import Actor, CountDealsResponse, Deal, DealMove, ListDealsRequest, ListDealsResponse
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
 
 from ...runtime.database import NOW, Queries, Row, among, greatest, insert
@@ -13,11 +27,11 @@ from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
 from ...runtime.paging import LARGEST_NUMBER, cut_page, page_size, read_token
 from ...runtime.times import timestamp
-from ..rules.deals import Mover
+from ..rules.deals import Move, Mover, close_time_after
 from ..rules.funnels import KnownFunnel, KnownStage
 from ..rules.names import key_of
 from ..rules.tags import tag_key
-from . import moves
+from . import events, moves
 from .funnels import ONE, funnel_in
 from .tables import contact_tags, deal_counts, deals, funnels, stages
 
@@ -56,8 +70,10 @@ _COUNT = (
 
 # A move's time also identifies it, so it is later than the one before, whatever the clock says.
 _move_time = greatest(NOW, bindparam("earliest", type_=BigInteger))
-_OPEN = insert(deals).values(create_time=NOW, move_time=_move_time).returning(deals)
-_MOVE = update(deals).where(deals.c.id == bindparam("deal_id")).values(move_time=_move_time).returning(deals)
+_close_time = case((bindparam("closes", type_=Boolean), _move_time), else_=bindparam("closed_at", type_=BigInteger))
+_OPEN = insert(deals).values(create_time=NOW, move_time=_move_time, close_time=_close_time).returning(deals)
+SET = update(deals).where(deals.c.id == bindparam("deal_id")).returning(deals)
+_MOVE = SET.values(move_time=_move_time, close_time=_close_time)
 _CREATE_STAGES = (
     update(stages)
     .where(stages.c.workspace == bindparam("in_workspace"), stages.c.funnel == bindparam("in_funnel"))
@@ -89,32 +105,64 @@ async def mover_in(transaction: Queries, contact_id: str, workspace: str, funnel
     return Mover(funnel_in(rows, workspace, version), _named_deal(rows[0]) if rows[0]["id"] else Deal())
 
 
-async def save(transaction: Queries, contact_id: str, mover: Mover) -> tuple[Deal, list[DealMove]]:
+async def save(transaction: Queries, contact_id: str, mover: Mover) -> tuple[Deal, list[moves.Entry]]:
     """Gives the deal as it now is, and the moves made, which `log` must get."""
     deal, funnel, made = mover.found, mover.funnel, []
     for move in mover.moves:
-        entry = {"stage": move.to.key, "kind": move.to.kind, "earliest": deal.move_time.ToMicroseconds() + 1}
-        if move.opens_deal:
+        before = Deal() if move.opens_deal else deal
+        value = {} if move.value_cents is None else {"value_cents": move.value_cents}
+        if move.stays:
+            keeps = move.keeps_reminders or deal.keeps_reminders
+            row = await transaction.one(SET, deal_id=deal.id, keeps_reminders=keeps, **value)
+            events.updated(transaction, funnel.workspace, contact_id, "deals")
+        elif move.opens_deal:
             place = {"contact_id": contact_id, "workspace": funnel.workspace, "funnel": funnel.key}
-            row = await transaction.one(_OPEN, id=new_id("deal"), **place, **entry)
+            row = await transaction.one(_OPEN, id=new_id("deal"), **place, **_entry(before, move, deal), **value)
         else:
-            row = await transaction.one(_MOVE, deal_id=deal.id, **entry)
-        from_stage, deal = "" if move.opens_deal else deal.stage, deal_in(row, funnel.name, move.to.name)
-        made.append(
-            DealMove(
-                deal_id=deal.id,
-                contact_id=contact_id,
-                funnel=funnel.name,
-                from_stage=from_stage,
-                stage=deal.stage,
-                actor=move.actor,
-                move_time=deal.move_time,
-            )
-        )
+            row = await transaction.one(_MOVE, deal_id=deal.id, **_entry(before, move, deal), **value)
+        deal = deal_in(row, funnel.name, move.to.name)
+        if not move.stays:
+            made.append(moves.Entry(move_between(before, deal, move.actor), _replaced(before, deal)))
     return deal, made
 
 
-async def log(transaction: Queries, mover: Mover, made: Sequence[DealMove]) -> None:
+def move_between(before: Deal, after: Deal, actor: Actor) -> DealMove:
+    return DealMove(
+        deal_id=after.id,
+        contact_id=after.contact_id,
+        funnel=after.funnel,
+        from_stage=before.stage,
+        stage=after.stage,
+        actor=actor,
+        move_time=after.move_time,
+    )
+
+
+def _entry(before: Deal, move: Move, latest: Deal) -> dict[str, object]:
+    return {
+        "stage": move.to.key,
+        "kind": move.to.kind,
+        "keeps_reminders": move.keeps_reminders,
+        "earliest": latest.move_time.ToMicroseconds() + 1,
+        "closes": move.to.kind not in (STAGE_KIND_OPEN, before.kind),
+        "closed_at": close_time_after(before.kind, before.close_time.ToMicroseconds() or None, move.to.kind, None),
+    }
+
+
+def _replaced(before: Deal, after: Deal) -> dict[str, object]:
+    if not before.id:
+        return {}
+    columns: dict[str, object] = {
+        "stage": key_of(before.stage),
+        "kind": before.kind,
+        "move_time": before.move_time.ToMicroseconds(),
+        "close_time": before.close_time.ToMicroseconds() or None,
+        "keeps_reminders": before.keeps_reminders,
+    }
+    return columns | ({"value_cents": before.value_cents} if before.value_cents != after.value_cents else {})
+
+
+async def log(transaction: Queries, mover: Mover, made: Sequence[moves.Entry]) -> None:
     """Takes the workspace's lock, and so must be the transaction's last step."""
     if made:
         await moves.append(transaction, mover.funnel.workspace, made)
@@ -186,4 +234,8 @@ def deal_in(row: Row, funnel: str, stage: str, prefix: str = "") -> Deal:
         contact_id=row[prefix + "contact_id"],
         create_time=timestamp(row[prefix + "create_time"]),
         move_time=timestamp(row[prefix + "move_time"]),
+        close_time=timestamp(closed) if (closed := row[prefix + "close_time"]) else None,
+        value_cents=row[prefix + "value_cents"],
+        fields=json.loads(fields) if (fields := row[prefix + "fields"]) else None,
+        keeps_reminders=bool(row[prefix + "keeps_reminders"]),
     )

@@ -36,6 +36,7 @@ def moved(transaction: Queries, workspace: str, move: DealMove) -> None:
     where = {"funnel": move.funnel, "from_stage": move.from_stage, "stage": move.stage}
     actor = ActorKind.Name(move.actor.kind).removeprefix("ACTOR_KIND_").lower()
     about = {"deal_id": move.deal_id, "actor": actor, "turn_id": move.actor.turn_id}
+    about |= {"undo": "true"} if move.is_undo else {}
     add(transaction, workspace, move.contact_id, "deal.moved", **where, **about)
 
 

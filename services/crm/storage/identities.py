@@ -1,7 +1,8 @@
 """Gives a set of addresses one contact: the one that has them, a new one, or the merger of several."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import TypeVar
 
 from sqlalchemy import bindparam, delete, exists, func, select, tuple_, update
@@ -10,10 +11,11 @@ from repasse.v1.crm_pb2 import Contact
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN
 
 from ...runtime.database import NOW, Database, Queries, Row, among, insert
+from ...runtime.errors import AlreadyExists
 from ...runtime.ids import new_id
 from ..rules import details
 from ..rules.addresses import Identity, identity_of, keys_to_try
-from . import events
+from . import events, opt_outs
 from .contacts import Who, columns_of, details_in, lock_all, not_found, remove, save
 from .tables import contact_tags, contacts, deals, identities, merged_ids, moves, notes, receipts
 
@@ -23,6 +25,8 @@ KNOWN = select(identities.c.key, identities.c.address, identities.c.contact_id).
     identities.c.workspace == bindparam("workspace"), among(identities.c.key, "keys")
 )
 _CREATE = insert(contacts).values(create_time=NOW).returning(contacts)
+_SET = update(contacts).where(contacts.c.id == bindparam("contact_id"))
+_SOURCE = "source", "source_time", "click_id"
 _NEXT_POSITION = select(func.max(identities.c.position) + 1).where(among(identities.c.contact_id, "ids"))
 _CLAIM = insert(identities).on_conflict_do_nothing().returning(identities.c.key)
 _OF_CONTACT = select(identities.c.key, identities.c.address).where(identities.c.contact_id == bindparam("contact_id"))
@@ -91,16 +95,30 @@ async def named(database: Database, workspace: str, address: str, region: str) -
     return Who(workspace, "address", known[0]["key"])
 
 
-async def release(database: Database, workspace: str, identity: Identity) -> None:
-    """Whoever writes from it next is a new contact. A contact's only address stays."""
+async def release(database: Database, workspace: str, identity: Identity, contact_id: str = "") -> bool:
+    """Whoever writes from it next is a new contact. False if it stays, as a contact's only address."""
     async with database.transaction() as transaction:
-        known = await _known(transaction, workspace, [identity])
-        for contact in await lock_all(transaction, list({row["contact_id"] for row in known})):
+        owners = {row["contact_id"] for row in await _known(transaction, workspace, [identity])}
+        for contact in await lock_all(transaction, [id_ for id_ in owners if contact_id in ("", id_)]):
             held = await transaction.rows(_OF_CONTACT, contact_id=contact["id"])
             written = {row["address"] for row in owned(held, [identity])}
-            if 0 < len(keys := [row["key"] for row in held if row["address"] in written]) < len(held):
-                await transaction.run(_RELEASE, contact_id=contact["id"], keys=keys)
-                events.updated(transaction, workspace, contact["id"], "addresses")
+            if len(keys := [row["key"] for row in held if row["address"] in written]) == len(held):
+                return False
+            await transaction.run(_RELEASE, contact_id=contact["id"], keys=keys)
+            events.updated(transaction, workspace, contact["id"], "addresses")
+    return True
+
+
+async def add(transaction: Queries, workspace: str, locked: Row, identity: Identity) -> None:
+    """It merges nobody."""
+    known, contact = await _known(transaction, workspace, [identity]), details_in(locked)
+    start = (await transaction.one(_NEXT_POSITION, ids=[contact.id]))[0]
+    with suppress(Overtaken):
+        if all(row["contact_id"] == contact.id for row in known):
+            opted_out = await _claim(transaction, workspace, contact.id, _claims([identity], known, start))
+            await save(transaction, workspace, contact, details.merge(contact, [Contact(opted_out=opted_out)], ""))
+            return
+    raise AlreadyExists("address: another contact has it; merge the two, or take it from them", reason="ADDRESS_TAKEN")
 
 
 def owned(rows: Sequence[Row], wanted: Sequence[Identity]) -> list[Row]:
@@ -120,19 +138,30 @@ async def _resolve(transaction: Queries, workspace: str, wanted: Sequence[Identi
         events.add(transaction, workspace, rows[0]["id"], "contact.created")
     oldest, *others = map(details_in, sorted(rows, key=lambda row: (row["create_time"], row["id"])))
 
-    for key, address, position in sorted(_claims(wanted, known, start)):
-        identity = {"workspace": workspace, "key": key, "address": address, "position": position}
-        if not await transaction.row(_CLAIM, **identity, contact_id=oldest.id):
-            raise Overtaken
-        events.updated(transaction, workspace, oldest.id, "addresses")
-
+    opted_out = await _claim(transaction, workspace, oldest.id, _claims(wanted, known, start))
     if others:
         await _merge(transaction, oldest.id, [other.id for other in others])
+        if first := min(
+            (row for row in rows if row["source"] is not None), key=itemgetter("source_time"), default=None
+        ):
+            await transaction.run(_SET, contact_id=oldest.id, **{name: first[name] for name in _SOURCE})
     for other in others:
         events.add(transaction, workspace, oldest.id, "contact.merged", merged_id=other.id)
         events.updated(transaction, workspace, oldest.id, "addresses", "merged_ids")
-    await save(transaction, workspace, oldest, details.merge(oldest, others, name))
+    await save(transaction, workspace, oldest, details.merge(oldest, [*others, Contact(opted_out=opted_out)], name))
     return oldest.id
+
+
+async def _claim(transaction: Queries, workspace: str, contact_id: str, claims: Iterable[tuple[str, str, int]]) -> bool:
+    """Says whether one of the keys is that of someone who opted out and was erased. Raises Overtaken."""
+    keys = []
+    for key, address, position in sorted(claims):
+        identity = {"workspace": workspace, "key": key, "address": address, "position": position}
+        if not await transaction.row(_CLAIM, **identity, contact_id=contact_id):
+            raise Overtaken
+        events.updated(transaction, workspace, contact_id, "addresses")
+        keys.append(key)
+    return bool(await opt_outs.among_keys(transaction, workspace, keys))
 
 
 async def _known(queries: Queries, workspace: str, wanted: Sequence[Identity]) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Imports some rows in one transaction, with a fixed number of statements, whatever the number of rows."""
+"""Imports some rows in one transaction, with a fixed number of statements but for fields that are `per_deal`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from contextlib import suppress
 from sqlalchemy import Text, bindparam, func, select, update
 
 from repasse.v1 import sales_pb2 as pb
-from repasse.v1.crm_pb2 import Actor, Contact
+from repasse.v1.crm_pb2 import Actor, Contact, Deal
 
 from ...runtime.database import NOW, Database, Queries, among
 from ...runtime.database.batches import batch, batch_of, insert_batch
@@ -17,8 +17,8 @@ from ..rules.addresses import Identity, keys_to_try
 from ..rules.deals import Mover
 from ..rules.imports import Entry, RowEffect, Wanted
 from ..rules.tags import Tags
-from . import bulk_moves, deals, events, tables
-from .contacts import announce, columns_of, details_in, lock_all
+from . import bulk_moves, deal_fields, deals, events, opt_outs, tables
+from .contacts import announce, columns_of, details_in, lock_all, with_fields_of
 from .identities import KNOWN, Overtaken
 from .tables import contact_tags, contacts, identities, imported
 
@@ -47,13 +47,13 @@ _REMEMBER = _remember.on_conflict_do_update(index_elements=["contact_id"], set_=
 
 
 async def run(
-    database: Database, request: pb.ImportContactsRequest, rows: Sequence[Wanted], actor: Actor
+    database: Database, request: pb.ImportContactsRequest, rows: Sequence[Wanted], actor: Actor, per_deal: set[str]
 ) -> list[pb.ImportResult]:
     """It starts over if someone else gets one of its new numbers first."""
     while True:
         with suppress(Overtaken):
             async with database.transaction() as transaction:
-                work = _Import(transaction, request, actor)
+                work = _Import(transaction, request, actor, per_deal)
                 await work.read(rows)
                 results = [work.plan(row) for row in rows]
                 if not request.dry_run:
@@ -62,12 +62,17 @@ async def run(
 
 
 class _Import:
-    def __init__(self, transaction: Queries, request: pb.ImportContactsRequest, actor: Actor) -> None:
+    def __init__(
+        self, transaction: Queries, request: pb.ImportContactsRequest, actor: Actor, per_deal: set[str]
+    ) -> None:
         self._transaction, self._request, self._actor = transaction, request, actor
-        self._workspace = request.workspace
+        self._workspace, self._per_deal = request.workspace, per_deal
+        self._opted_out: set[str] = set()
+        """The keys of those who opted out and were erased."""
         self._owners: dict[str, tuple[str, str]] = {}
         """The address and the contact of each key."""
         self._stored: dict[str, Entry] = {}
+        self._first_deals: dict[str, Deal] = {}
         self._marks: dict[str, list[str]] = defaultdict(list)
         self._planned: dict[str, Entry] = {}
         self._claims: list[tuple[str, str, str]] = []
@@ -76,6 +81,7 @@ class _Import:
         transaction, keys = self._transaction, keys_to_try(identity for row in rows for identity in row.identities)
         for key, address, contact_id in await transaction.rows(KNOWN, workspace=self._workspace, keys=keys):
             self._owners[key] = address, contact_id
+        self._opted_out = await opt_outs.among_keys(transaction, self._workspace, set(keys) - self._owners.keys())
         if not (ids := list({contact_id for _, contact_id in self._owners.values()})):
             return
         if len(locked := await lock_all(transaction, ids)) < len(ids):
@@ -84,10 +90,15 @@ class _Import:
         for contact_id, tag in await transaction.rows(_TAGS, ids=ids):
             tags[contact_id][tag] = tag
         self._marks.update({row["contact_id"]: row["marks"].split() for row in await transaction.rows(_MARKS, ids=ids)})
+        found = await deals.of_contacts(transaction, ids)
+        self._first_deals = {deal.contact_id: deal for deal in reversed(found)}
         for row in locked:
-            self._stored[row["id"]] = Entry(details_in(row), Tags(tags[row["id"]]), self._marks[row["id"]])
+            contact = details_in(row)
+            if deal := self._first_deals.get(contact.id):
+                with_fields_of(deal, contact)
+            self._stored[contact.id] = Entry(contact, Tags(tags[contact.id]), self._marks[contact.id])
         funnels = {funnel.name: funnel for row in rows for funnel, _ in row.stages}
-        for deal in await deals.of_contacts(transaction, ids) if funnels else ():
+        for deal in found:
             if funnel := funnels.get(deal.funnel):
                 self._stored[deal.contact_id].movers.setdefault(funnel.key, Mover(funnel, deal))
 
@@ -108,6 +119,7 @@ class _Import:
             if not (owner := self._contact_of(identity)) or owner == contact_id:
                 self._claim(identity, contact_id)
                 changed = changed or not owner
+                entry.contact.opted_out |= not self._opted_out.isdisjoint(identity.keys)
         outcome = pb.IMPORT_OUTCOME_UPDATED if changed else pb.IMPORT_OUTCOME_UNCHANGED
         return pb.ImportResult(
             outcome=outcome if known else pb.IMPORT_OUTCOME_CREATED,
@@ -126,6 +138,22 @@ class _Import:
             await self._transaction.run(_REMEMBER, batch=batch(marks))
         movers = [(key, mover) for key, entry in self._planned.items() for mover in entry.movers.values()]
         await bulk_moves.save(self._transaction, self._workspace, movers)
+        await self._hand_fields_over()
+
+    async def _hand_fields_over(self) -> None:
+        """What a row changed goes to the deal that it leaves first. What a contact had goes to the deal that it had."""
+        ids = [id_ for id_, entry in self._planned.items() if self._per_deal & entry.contact.fields.keys()]
+        latest = {
+            deal.contact_id: deal for deal in reversed(await deals.of_contacts(self._transaction, ids) if ids else [])
+        }
+        for contact_id, deal in latest.items():
+            entry = self._planned[contact_id]
+            if (earlier := self._first_deals.get(contact_id)) and earlier.id != deal.id:
+                unchanged = {
+                    key for key in self._per_deal if entry.contact.fields.get(key) == entry.stored.fields.get(key)
+                }
+                await deal_fields.hand_over(self._transaction, earlier, unchanged)
+            await deal_fields.hand_over(self._transaction, deal, self._per_deal)
 
     def _contact_of(self, identity: Identity) -> str:
         held = ((key, *self._owners[key]) for key in (*identity.keys, *identity.spellings) if key in self._owners)

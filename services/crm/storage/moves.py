@@ -5,8 +5,10 @@ become visible in the order of their positions, and a cursor misses none. A sequ
 could commit after a reader had passed it.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from sqlalchemy import Boolean, LargeBinary, Text, bindparam, select
 
@@ -25,39 +27,40 @@ _ADVANCE = _workspace.on_conflict_do_update(
     index_elements=["workspace"], set_={"last_position": workspaces.c.last_position + _workspace.excluded.last_position}
 ).returning(workspaces.c.last_position)
 _INSERT = insert_batch(
-    moves, "position", "contact_id", "deal_id", "funnel", "from_stage", "stage", "move_time",
+    moves, "position", "contact_id", "deal_id", "funnel", "from_stage", "stage", "move_time", "is_undo", "replaced",
     workspace=bindparam("workspace", type_=Text),
     actor=bindparam("actor", type_=LargeBinary),
-    renamed=bindparam("renamed", type_=Boolean),
+    uncounted=bindparam("uncounted", type_=Boolean),
 )  # fmt: skip
 _after = select(moves).where(moves.c.position > bindparam("after")).order_by(moves.c.position).limit(bindparam("size"))
 _OF_WORKSPACE = _after.where(moves.c.workspace == bindparam("owner"))
 _OF_CONTACT = _after.where(moves.c.contact_id == bindparam("owner"))
 
 
+class Entry(NamedTuple):
+    move: DealMove
+    replaced: Mapping[str, object] | None = None
+    """The deal's columns that it changed, with what they held: none if it opened the deal. None forbids an undo."""
+
+
 async def lock_workspace(transaction: Queries, workspace: str) -> None:
     await transaction.run(_ADVANCE, workspace=workspace, last_position=0)
 
 
-async def append(transaction: Queries, workspace: str, made: Sequence[DealMove], *, renamed: bool = False) -> None:
+async def append(transaction: Queries, workspace: str, made: Sequence[Entry], *, uncounted: bool = False) -> None:
     last = (await transaction.one(_ADVANCE, workspace=workspace, last_position=len(made)))[0]
-    for move in made:
-        events.moved(transaction, workspace, move)
+    for entry in made:
+        events.moved(transaction, workspace, entry.move)
     # A batch cannot hold bytes, and its moves nearly always have one actor.
-    for actor, own in groupby(enumerate(made, last - len(made) + 1), lambda entry: entry[1].actor.SerializeToString()):
+    for actor, own in groupby(enumerate(made, last - len(made) + 1), lambda one: one[1].move.actor.SerializeToString()):
         rows = batch(
             (
-                position,
-                move.contact_id,
-                move.deal_id,
-                move.funnel,
-                move.from_stage,
-                move.stage,
-                move.move_time.ToMicroseconds(),
+                *(position, move.contact_id, move.deal_id, move.funnel, move.from_stage, move.stage),
+                *(move.move_time.ToMicroseconds(), move.is_undo, None if replaced is None else json.dumps(replaced)),
             )
-            for position, move in own
+            for position, (move, replaced) in own
         )
-        await transaction.run(_INSERT, workspace=workspace, actor=actor, renamed=renamed, batch=rows)
+        await transaction.run(_INSERT, workspace=workspace, actor=actor, uncounted=uncounted, batch=rows)
 
 
 async def page(queries: Queries, workspace: str, contact_id: str, cursor: str, size: int) -> ListDealMovesResponse:
@@ -76,6 +79,8 @@ async def page(queries: Queries, workspace: str, contact_id: str, cursor: str, s
             actor=Actor.FromString(row["actor"]),
             move_time=timestamp(row["move_time"]),
             cursor=write_token((workspace, row["position"])),
+            undone=bool(row["undone"]),
+            is_undo=bool(row["is_undo"]),
         )
         for row in await queries.rows(statement, owner=contact_id or workspace, after=after, size=page_size(size))
     ]

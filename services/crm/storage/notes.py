@@ -3,7 +3,19 @@
 import json
 from typing import Any
 
-from sqlalchemy import BigInteger, Label, LargeBinary, Text, bindparam, func, literal_column, select, tuple_
+from sqlalchemy import (
+    BigInteger,
+    Label,
+    LargeBinary,
+    Text,
+    bindparam,
+    delete,
+    func,
+    literal_column,
+    select,
+    tuple_,
+    update,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -11,9 +23,12 @@ from sqlalchemy.sql.functions import FunctionElement
 from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, ACTOR_KIND_API, Actor, ListNotesResponse, Note
 
 from ...runtime.database import NOW, Queries, Row, insert
+from ...runtime.errors import NotFound
+from ...runtime.fields import check_text
 from ...runtime.ids import new_id
 from ...runtime.paging import cut_page, page_size, read_token
 from ...runtime.times import timestamp
+from ...team import limits
 from . import events
 from .tables import contacts, notes
 
@@ -55,6 +70,13 @@ LATEST = (_latest("agents_notes", Actor(kind=ACTOR_KIND_AGENT)), _latest("staff_
 """Columns for a statement on contacts. Each kind has its own, so that neither crowds out the other."""
 
 _ADD = insert(notes).values(create_time=NOW).returning(notes)
+_OWNER = (
+    select(notes.c.contact_id)
+    .join(contacts)
+    .where(notes.c.id == bindparam("id"), contacts.c.workspace == bindparam("workspace"))
+)
+_EDIT = update(notes).where(notes.c.id == bindparam("note_id")).returning(notes)
+_DELETE = delete(notes).where(notes.c.id == bindparam("note_id"))
 _PAGE = (
     select(notes)
     .where(notes.c.contact_id == bindparam("contact_id"))
@@ -68,6 +90,30 @@ async def add(transaction: Queries, workspace: str, contact_id: str, text: str, 
     events.updated(transaction, workspace, contact_id, "notes")
     author = actor.SerializeToString()
     return _note(await transaction.one(_ADD, id=new_id("note"), contact_id=contact_id, text=text, actor=author))
+
+
+async def owner_of(queries: Queries, workspace: str, note_id: str) -> str:
+    """The contact's id."""
+    check_text("note_id", note_id, limits.ADDRESS, required=True)
+    if (row := await queries.row(_OWNER, workspace=workspace, id=note_id)) is None:
+        raise _not_found()
+    return str(row[0])
+
+
+async def edit(transaction: Queries, workspace: str, note_id: str, text: str, editor: Actor) -> Note:
+    if (row := await transaction.row(_EDIT, note_id=note_id, text=text, editor=editor.SerializeToString())) is None:
+        raise _not_found()
+    events.updated(transaction, workspace, row["contact_id"], "notes")
+    return _note(row)
+
+
+async def remove(transaction: Queries, workspace: str, contact_id: str, note_id: str) -> None:
+    await transaction.run(_DELETE, note_id=note_id)
+    events.updated(transaction, workspace, contact_id, "notes")
+
+
+def _not_found() -> NotFound:
+    return NotFound("no note in this workspace has that note_id", reason="NOTE_NOT_FOUND")
 
 
 async def page(queries: Queries, contact_id: str, token: str, size: int) -> ListNotesResponse:
@@ -88,5 +134,9 @@ def latest_in(row: Row) -> list[Note]:
 
 def _note(row: Row) -> Note:
     return Note(
-        id=row["id"], text=row["text"], actor=Actor.FromString(row["actor"]), create_time=timestamp(row["create_time"])
+        id=row["id"],
+        text=row["text"],
+        actor=Actor.FromString(row["actor"]),
+        create_time=timestamp(row["create_time"]),
+        editor=Actor.FromString(row["editor"]) if row["editor"] else None,
     )

@@ -58,6 +58,11 @@ class Receipt:
             raise _reused()
         return kind.FromString(row["response"])
 
+    async def answer(self, queries: Queries, kind: type[Response]) -> Response | None:
+        """For a change that has deleted what would say whose it is."""
+        row = await queries.row(_FIND, workspace=self.workspace, key=self.key) if self.key else None
+        return kind.FromString(row["response"]) if row and row["digest"] == self.digest else None
+
     async def keep(self, transaction: Queries, contact_id: str, response: Message) -> None:
         values = {"workspace": self.workspace, "key": self.key, "contact_id": contact_id, "digest": self.digest}
         if self.key and not await transaction.row(_KEEP, **values, response=response.SerializeToString()):

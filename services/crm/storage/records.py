@@ -11,7 +11,7 @@ from ...runtime.database import Queries, Row, among
 from ..rules.addresses import Identity, keys_to_try
 from ..rules.names import key_of
 from . import notes
-from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, source_in, tags_in
+from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, source_in, tags_in, with_fields_of
 from .deals import PRECEDENCE, deal_in
 from .identities import owned
 from .tables import contacts, deals, funnels, identities, stages
@@ -54,7 +54,7 @@ async def by_identities(
 
 
 def _of_row(row: Row) -> ContactRecord:
-    return ContactRecord(
+    record = ContactRecord(
         contact_id=row["id"],
         merged_ids=merged_ids_in(row),
         name=row["name"],
@@ -66,3 +66,5 @@ def _of_row(row: Row) -> ContactRecord:
         notes=notes.latest_in(row),
         source=source_in(row),
     )
+    with_fields_of(record.deal, record)
+    return record

@@ -24,22 +24,22 @@ _SUCCESSORS = select(*stages.c["funnel", "key", "successor_funnel", "successor"]
     stages.c.successor.is_not(None),
     stages.c.version < bindparam("version"),
 )
-_since = and_(moves.c.workspace == bindparam("workspace"), moves.c.move_time >= _start, ~moves.c.renamed)
+_in_period = moves.alias("in_period")
+_moved_in_period = select(_in_period.c.deal_id).where(
+    _in_period.c.workspace == bindparam("workspace"), _in_period.c.move_time >= _start, _in_period.c.move_time < _end
+)
+# Going by the period's deals, an old period reads none of the moves that other deals have made since.
+_since = and_(moves.c.deal_id.in_(_moved_in_period), moves.c.move_time >= _start, ~moves.c.uncounted)
 _NAMES = select(moves.c.funnel, moves.c.stage).where(_since).distinct()
 
-_by_source = select(contacts.c.source).join_from(deals, contacts).group_by(contacts.c.source)
+_by_source = select(contacts.c.source, func.count()).join_from(deals, contacts).group_by(contacts.c.source)
 _in_funnel = and_(deals.c.workspace == bindparam("workspace"), deals.c.funnel == bindparam("funnel"))
-_OPENED = _by_source.add_columns(func.count()).where(
-    _in_funnel, deals.c.create_time >= _start, deals.c.create_time < _end
+_OPENED = _by_source.where(_in_funnel, deals.c.create_time >= _start, deals.c.create_time < _end, ~deals.c.imported)
+_closed_in = and_(_in_funnel, deals.c.close_time >= _start, deals.c.close_time < _end)
+_WON = _by_source.add_columns(cast(func.sum(deals.c.value_cents), BigInteger)).where(
+    _closed_in, deals.c.kind == STAGE_KIND_WON
 )
-_closed_in = and_(_in_funnel, deals.c.move_time >= _start, deals.c.move_time < _end)
-_WON = _by_source.add_columns(func.count()).where(_closed_in, deals.c.kind == STAGE_KIND_WON)
-# A deal that a merge closed stands in an open stage, and nobody lost it.
-_LOST = (
-    select(func.count())
-    .select_from(deals.join(stages))
-    .where(_closed_in, deals.c.kind == STAGE_KIND_LOST, stages.c.kind != STAGE_KIND_OPEN)
-)
+_LOST = select(func.count()).where(_closed_in, deals.c.kind == STAGE_KIND_LOST)
 
 
 async def report(
@@ -55,6 +55,7 @@ async def report(
         sources=_sources(opened, won),
         opened=sum(row[1] for row in opened),
         won=sum(row[1] for row in won),
+        revenue_cents=sum(row[2] for row in won),
         lost=(await queries.one(_LOST, **period, funnel=funnel.key))[0],
         start_time=timestamp(start),
         end_time=timestamp(end),
@@ -69,7 +70,7 @@ async def _stages(
     successors = {(row[0], row[1]): (row[2], row[3]) for row in renames}
     named = {
         (row["funnel"], row["stage"]): renamed_to((key_of(row["funnel"]), key_of(row["stage"])), successors)
-        for row in await queries.rows(_NAMES, workspace=funnel.workspace, start=period["start"])
+        for row in await queries.rows(_NAMES, **period)
     }
     entered = set(named.values())
     listed = [*funnel.stages, *(stage for stage in funnel.retired if (funnel.key, stage.key) in entered)]
@@ -94,10 +95,6 @@ def _totals(ranks: Mapping[tuple[str, str], int], listed: Sequence[pb.StageRepor
         ]
         return case(*whens, else_=-1) if whens else cast(-1, BigInteger)
 
-    in_period = moves.alias("in_period")
-    its_deals = select(in_period.c.deal_id).where(
-        in_period.c.workspace == bindparam("workspace"), in_period.c.move_time >= _start, in_period.c.move_time < _end
-    )
     backwards = {"partition_by": moves.c.deal_id, "order_by": moves.c.move_time.desc(), "rows": (None, 0)}
     steps = (
         select(
@@ -108,7 +105,7 @@ def _totals(ranks: Mapping[tuple[str, str], int], listed: Sequence[pb.StageRepor
             func.max(rank_if(STAGE_KIND_OPEN)).over(**backwards).label("furthest"),  # type: ignore[arg-type]
             func.first_value(rank_if(STAGE_KIND_WON)).over(**backwards).label("won_in"),  # type: ignore[arg-type]
         )
-        .where(_since, moves.c.deal_id.in_(its_deals))
+        .where(_since)
         .subquery()
     )
     advanced = (steps.c.furthest > steps.c.place) | ((steps.c.won_in >= 0) & (steps.c.won_in != steps.c.place))
@@ -130,14 +127,20 @@ def _totals(ranks: Mapping[tuple[str, str], int], listed: Sequence[pb.StageRepor
 def _sources(opened: Sequence[Row], won: Sequence[Row]) -> Iterator[pb.SourceReport]:
     """An ad is one source, whatever its headline or address was for each contact."""
     found: dict[tuple[str, str], pb.SourceReport] = {}
-    for rows, total in ((opened, "opened"), (won, "won")):
-        for stored, deals_count in rows:
-            source = MessageSource.FromString(stored or b"")
-            line = found.setdefault(
-                (source.kind, source.id or source.title), pb.SourceReport(kind=source.kind, id=source.id)
-            )
-            line.title = max(line.title, source.title)
-            setattr(line, total, getattr(line, total) + deals_count)
+
+    def line_of(stored: bytes | None) -> pb.SourceReport:
+        source = MessageSource.FromString(stored or b"")
+        line = found.setdefault(
+            (source.kind, source.id or source.title), pb.SourceReport(kind=source.kind, id=source.id)
+        )
+        line.title = max(line.title, source.title)
+        return line
+
+    for stored, count in opened:
+        line_of(stored).opened += count
+    for stored, count, revenue in won:
+        (line := line_of(stored)).won += count
+        line.revenue_cents += revenue
     yield from sorted(found.values(), key=lambda line: (-line.won, -line.opened, line.kind, line.id, line.title))[
         :_MAX_SOURCES
     ]

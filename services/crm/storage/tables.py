@@ -21,6 +21,7 @@ from sqlalchemy import (
     text,
 )
 
+from ...runtime.database.columns import flag_column, number_column
 from ...runtime.events.tables import event_tables
 
 metadata = MetaData()
@@ -79,10 +80,11 @@ contacts = Table(
     Column("email", Text, nullable=False),
     Column("fields", Text, nullable=False),
     Column("create_time", BigInteger, nullable=False),
-    # A trigger on `merged_ids` gives the contact that is kept either opt-out, and the earlier source.
     Column("opted_out", Boolean, nullable=False, server_default=false()),
     Column("source", LargeBinary),
     Column("source_time", BigInteger),
+    # Apart from the rest of the source, by which reports group.
+    Column("click_id", Text),
     # For search.
     Column("folded_name", Text),
     Index("crm_contacts_by_workspace", "workspace", "id"),
@@ -99,6 +101,11 @@ identities = Table(
     Column("position", Integer, nullable=False),
     Index("crm_identities_by_contact", "contact_id"),
     Index("crm_identities_numbers", "workspace", "contact_id", "key"),
+)
+
+# Hashes of the identities of those who opted out and were then erased.
+opt_outs = Table(
+    "crm_opt_outs", metadata, Column("workspace", Text, primary_key=True), Column("digest", Text, primary_key=True)
 )
 
 # Hashes of what imports have said of a contact, so that a repeat undoes nothing.
@@ -139,6 +146,7 @@ notes = Table(
     Column("text", Text, nullable=False),
     Column("actor", LargeBinary, nullable=False),
     Column("create_time", BigInteger, nullable=False),
+    Column("editor", LargeBinary),
     Index("crm_notes_by_contact", "contact_id", "create_time", "id"),
     # An encoded actor starts with its kind.
     Index("crm_notes_by_kind", "contact_id", text("substr(actor, 1, 2)"), "create_time", "id"),
@@ -157,6 +165,12 @@ deals = Table(
     Column("kind", Integer, nullable=False),
     Column("create_time", BigInteger, nullable=False),
     Column("move_time", BigInteger, nullable=False),
+    Column("close_time", BigInteger),
+    number_column("value_cents"),
+    Column("fields", Text),
+    # An import opened it.
+    flag_column("imported"),
+    flag_column("keeps_reminders"),
     ForeignKeyConstraint(
         ["workspace", "funnel", "stage"], ["crm_stages.workspace", "crm_stages.funnel", "crm_stages.key"]
     ),
@@ -164,6 +178,7 @@ deals = Table(
     Index("crm_deals_by_contact", "contact_id", "funnel"),
     Index("crm_deals_by_funnel", "workspace", "funnel", "move_time", "id"),
     Index("crm_deals_by_age", "workspace", "funnel", "create_time", "contact_id"),
+    Index("crm_deals_by_closing", "workspace", "funnel", "close_time"),
     Index("crm_deals_by_stage", "workspace", "funnel", "stage", "move_time", "id"),
 )
 
@@ -193,10 +208,15 @@ moves = Table(
     Column("stage", Text, nullable=False),
     Column("actor", LargeBinary, nullable=False),
     Column("move_time", BigInteger, nullable=False),
-    # The deal only followed its stage to a new name, so reports leave the move out.
-    Column("renamed", Boolean, nullable=False, server_default=false()),
+    # Reports leave it out: it followed its stage to a new name, an import made it, or it has to do with an undo.
+    flag_column("uncounted"),
+    # As JSON, the deal's columns that it changed, with what they held. Null if it cannot be undone.
+    Column("replaced", Text),
+    flag_column("undone"),
+    flag_column("is_undo"),
+    Index("crm_moves_by_deal", "deal_id", "move_time", "funnel", "stage", "uncounted"),
     Index("crm_moves_by_contact", "contact_id", "position"),
-    Index("crm_moves_by_time", "workspace", "move_time", "deal_id", "funnel", "stage", "renamed"),
+    Index("crm_moves_by_time", "workspace", "move_time", "deal_id", "funnel", "stage", "uncounted"),
 )
 
 receipts = Table(

@@ -1,6 +1,6 @@
 """Each change to a contact as one transaction: lock it, read what the rules need, and save what they decide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from repasse.internal.v1 import crm_pb2 as internal
 from repasse.v1 import crm_pb2 as pb
@@ -14,9 +14,11 @@ from ..rules.deals import Mover
 from ..rules.funnels import KnownFunnel, funnel_not_found
 from ..rules.names import key_of
 from ..rules.tags import Tags
-from . import contacts, deals, events, identities, notes, records, tags
+from . import contacts, deal_fields, deals, events, identities, notes, opt_outs, records, tags
 from .contacts import Who
 from .receipts import Receipt
+
+_TERMS = "value_cents", "new_deal", "keep_reminders"
 
 
 async def create(database: Database, workspace: str, wanted: Sequence[Identity], name: str) -> pb.Contact:
@@ -36,16 +38,23 @@ async def resolve(
     return await identities.resolve(database, request.workspace, wanted, request.name, then=read)
 
 
-async def open_deal(database: Database, request: internal.GetContactRecordRequest) -> internal.ContactRecord:
+async def open_deal(
+    database: Database, request: internal.GetContactRecordRequest, file: WorkspaceFile
+) -> internal.ContactRecord:
     async with database.transaction() as transaction:
         contact = await contacts.lock(transaction, Who.by_id(request.workspace, request.contact_id))
-        return await _with_deal(request, transaction, contact["id"])
+        return await _with_deal(
+            request, transaction, contact["id"], deal_fields.keys_in(file), request.succeeds_deal_id
+        )
 
 
-async def apply(database: Database, request: internal.ApplyChangesRequest) -> internal.ApplyChangesResponse:
+async def apply(
+    database: Database, request: internal.ApplyChangesRequest, file: WorkspaceFile
+) -> internal.ApplyChangesResponse:
     workspace, receipt = request.workspace, Receipt.of_turn(request.workspace, request.turn_id)
+    who, per_deal = Who.by_id(workspace, request.contact_id), deal_fields.keys_in(file)
     async with database.transaction() as transaction:
-        stored = contacts.details_in(await contacts.lock(transaction, Who.by_id(workspace, request.contact_id)))
+        stored = contacts.details_in(await contacts.lock(transaction, who))
         if repeated := await receipt.find(transaction, stored.id, internal.ApplyChangesResponse):
             now = await records.by_id(transaction, workspace, stored.id, request.funnel)
             repeated.record.notes.extend(now.notes)
@@ -58,6 +67,10 @@ async def apply(database: Database, request: internal.ApplyChangesRequest) -> in
             edit.tags = await tags.load(transaction, stored.id)
         if changes.reads_deal(request):
             edit.mover = await deals.mover_in(transaction, stored.id, workspace, request.funnel, request.version)
+        # What the contact had is the deal's that was found. What the turn saves goes to the deal that it ends with.
+        if edit.mover and per_deal:
+            await deal_fields.hand_over(transaction, edit.mover.found, per_deal)
+            stored = edit.contact = contacts.details_in(await contacts.lock(transaction, who))
 
         skipped = edit.apply(request)
 
@@ -67,6 +80,7 @@ async def apply(database: Database, request: internal.ApplyChangesRequest) -> in
         await contacts.save(transaction, workspace, stored, edit.contact)
         await tags.save(transaction, workspace, stored.id, edit.tags)
         record = await records.by_id(transaction, workspace, stored.id, request.funnel)
+        await deal_fields.hand_over(transaction, record.deal, per_deal)
         response = internal.ApplyChangesResponse(record=record, skipped=skipped)
         # Or every receipt would hold another copy of the notes.
         response.record.ClearField("notes")
@@ -79,13 +93,21 @@ async def apply(database: Database, request: internal.ApplyChangesRequest) -> in
 
 async def update(database: Database, who: Who, request: pb.UpdateContactRequest, file: WorkspaceFile) -> pb.Contact:
     async with database.transaction() as transaction:
-        row = await contacts.lock(transaction, who)
-        if request.contact.etag not in ("", contacts.etag_of(row)):
+        await contacts.lock(transaction, who)
+        stored = await contacts.read(transaction, who)
+        if request.contact.etag not in ("", stored.etag):
             raise Aborted("the contact changed since it was read; read it again", reason="ETAG_MISMATCH")
-        stored = contacts.details_in(row)
         edited = details.edit(stored, request.contact, request.update_mask.paths)
         details.respell(edited, stored, file)
-        await contacts.save(transaction, who.workspace, stored, edited)
+        if await contacts.save(transaction, who.workspace, stored, edited) and stored.deals:
+            keys = {*deal_fields.keys_in(file), *stored.deals[0].fields}
+            await deal_fields.hand_over(transaction, stored.deals[0], keys, replace=True)
+        return await contacts.read(transaction, who)
+
+
+async def add_address(database: Database, who: Who, identity: Identity) -> pb.Contact:
+    async with database.transaction() as transaction:
+        await identities.add(transaction, who.workspace, await contacts.lock(transaction, who), identity)
         return await contacts.read(transaction, who)
 
 
@@ -107,26 +129,44 @@ async def add_note(database: Database, who: Who, request: pb.AddNoteRequest, act
         return response
 
 
+async def edit_note(database: Database, request: pb.UpdateNoteRequest, editor: pb.Actor) -> pb.Note:
+    changes.check_note(request.text)
+    who = Who.by_id(request.workspace, await notes.owner_of(database, request.workspace, request.note_id))
+    async with database.transaction() as transaction:
+        await contacts.lock(transaction, who)
+        return await notes.edit(transaction, who.workspace, request.note_id, request.text, editor)
+
+
+async def delete_note(database: Database, request: pb.DeleteNoteRequest) -> None:
+    who = Who.by_id(request.workspace, await notes.owner_of(database, request.workspace, request.note_id))
+    async with database.transaction() as transaction:
+        await notes.remove(transaction, who.workspace, (await contacts.lock(transaction, who))["id"], request.note_id)
+
+
 async def move(
-    database: Database, who: Who, request: pb.MoveDealRequest, funnel: KnownFunnel, actor: pb.Actor
+    database: Database, who: Who, request: pb.MoveDealRequest, funnel: KnownFunnel, actor: pb.Actor, file: WorkspaceFile
 ) -> pb.MoveDealResponse:
     stage = funnel.stage(request.stage)
     change = ("move", funnel.key, stage.key, key_of(request.from_stage), request.author)
-    receipt = Receipt.of_request(request.workspace, request.request_id, *change, *filter(None, [request.deal_id]))
+    terms = (f"{field.name}={value}" for field, value in request.ListFields() if field.name in _TERMS)
+    receipt = Receipt.of_request(
+        request.workspace, request.request_id, *change, *filter(None, [request.deal_id]), *terms
+    )
     async with database.transaction() as transaction:
         contact_id = (await contacts.lock(transaction, who))["id"]
         if repeated := await receipt.find(transaction, contact_id, pb.MoveDealResponse):
             return repeated
         mover = await deals.mover(transaction, contact_id, funnel)
+        await deal_fields.hand_over(transaction, mover.found, deal_fields.keys_in(file))
         if request.deal_id:
             current, mover = mover.found, Mover(funnel, await deals.find(transaction, who.workspace, request.deal_id))
             if (mover.found.contact_id, key_of(mover.found.funnel)) != (contact_id, funnel.key):
                 raise deals.not_found()
             mover.expect(request.from_stage)
-            mover.move_itself(stage, actor, current)
+            mover.move_itself(stage, actor, request, current)
         else:
             mover.expect(request.from_stage)
-            mover.move(stage, actor)
+            mover.move(stage, actor, request)
         deal, made = await deals.save(transaction, contact_id, mover)
         response = pb.MoveDealResponse(deal=deal)
         await receipt.keep(transaction, contact_id, response)
@@ -137,7 +177,8 @@ async def move(
 async def erase(database: Database, who: Who) -> None:
     async with database.transaction() as transaction:
         contact_id = await _retag(transaction, who, Tags.clear)
-        merged_ids = contacts.merged_ids_in(await contacts.find(transaction, who))
+        merged_ids = contacts.merged_ids_in(row := await contacts.find(transaction, who))
+        await opt_outs.before_erasure(transaction, who.workspace, contact_id, opted_out=row["opted_out"])
         await contacts.remove(transaction, contact_id)
         await events.erase(transaction, who.workspace, contact_id, merged_ids)
 
@@ -150,7 +191,11 @@ async def _retag(transaction: Queries, who: Who, edit: Callable[[Tags], None]) -
 
 
 async def _with_deal(
-    request: internal.ResolveContactRequest | internal.GetContactRecordRequest, transaction: Queries, contact_id: str
+    request: internal.ResolveContactRequest | internal.GetContactRecordRequest,
+    transaction: Queries,
+    contact_id: str,
+    per_deal: Collection[str] = (),
+    succeeds: str = "",
 ) -> internal.ContactRecord:
     """A locked contact's record, once it has a deal in the request's funnel, if that names one."""
     if not request.funnel:
@@ -158,7 +203,8 @@ async def _with_deal(
     mover = await deals.mover_in(transaction, contact_id, request.workspace, request.funnel, request.version)
     if mover is None:
         raise funnel_not_found(request.funnel)
-    mover.open_first()
+    await deal_fields.hand_over(transaction, mover.found, per_deal)
+    mover.open_first(succeeds)
     _, made = await deals.save(transaction, contact_id, mover)
     record = await records.by_id(transaction, request.workspace, contact_id, request.funnel)
     await deals.log(transaction, mover, made)

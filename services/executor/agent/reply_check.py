@@ -9,7 +9,7 @@ from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 
 from ...team.prompt_tags import defused, unmarked
 from ..checks.faults import faults_in
-from ..tools.schedule import local_now
+from ..models.dialogue import local_now
 from ..tools.toolbox import Toolbox
 
 _JUDGED_MESSAGES, _JUDGED_CHARS = 6, 2_000

@@ -141,7 +141,7 @@ class Run:
             outcome.changes.extend(change for change in self._toolbox.changes if change.opt_out)
         elif not outcome.HasField("needs_real_run"):
             outcome.changes.extend(self._toolbox.changes)
-            outcome.follow_ups.extend(self._toolbox.follow_ups)
+            outcome.follow_ups.extend(self._toolbox.reminders.changes)
             outcome.files.extend(self._toolbox.files)
             outcome.approvals.extend(self._toolbox.outside.approvals)
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
+from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.executor_pb2 import PromptFile, PromptMessage, RunRequest
 
+from ...team import agents
 from ...team.prices import Usage
 from ...team.profiles import Profile
 from .files import Form, notice
@@ -216,3 +219,9 @@ def string(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError("expected a string")
     return value
+
+
+def local_now(request: RunRequest) -> datetime:
+    """By the conversation's clock, in the workspace's time zone."""
+    now = datetime.now(UTC) + timedelta(seconds=request.skipped_seconds)
+    return now.astimezone(ZoneInfo(request.time_zone or agents.TIME_ZONE))

@@ -22,7 +22,7 @@ from ...runtime.times import now_at
 from ...runtime.workspaces import owning_workspace
 from ...team import agents
 from ...team.prices import FREE, Price, Usage, Work
-from ...team.spending import CapReached, Counts, is_spent, to_wire
+from ...team.spending import NANOS_IN_A_MICRO, CapReached, Counts, is_spent, to_wire
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +90,7 @@ class RunUsage:
         # The workspace's other work on this replica uses the same allowance up.
         self._ceiling, self._opened_at = meter.spent[self.home] + spend_limits.left_nanos, time.monotonic()
         self._grown: dict[str, TallyLine] = {}
+        self.untold_nanos = 0
 
     def check(self) -> None:
         meter = self.meter
@@ -101,6 +102,12 @@ class RunUsage:
     def add(self, key: Key, counts: Counts) -> None:
         line = self.meter.tally.add(key, *counts)
         self._grown[line.id] = line
+
+    def take_micros(self) -> int:
+        """What has been spent since the last time. A fraction of a micro is passed on."""
+        micros = round(self.untold_nanos / NANOS_IN_A_MICRO)
+        self.untold_nanos -= micros * NANOS_IN_A_MICRO
+        return micros
 
     def take(self) -> list[LedgerLine]:
         """The lines that have grown since the last time."""
@@ -165,4 +172,5 @@ class RequestUsage:
         if cost := counts.cost_nanos:
             run_usage.add((run_usage.home, self._day[:7], "", ""), Counts(cost))
             run_usage.meter.spent[run_usage.home] += cost
+            run_usage.untold_nanos += cost
             _dollars(self._model_usage.provider).inc(cost / 1e9)

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.workspace_pb2 import Script, ScriptRule
@@ -13,9 +16,11 @@ from ...team.folding import fold, fold_text
 from ...team.prices import Usage
 from ...team.prompt_tags import without_asides
 from ...team.stages import matches
-from .dialogue import Call, ModelError, Response, ToolResult, paragraphs
+from ...team.templates import render
+from .dialogue import Call, ModelError, Response, ToolResult, local_now, paragraphs
 from .meter import ModelUsage
 
+_DAYS = re.compile(r"days\.([0-9]{1,3})")
 _READ_CHARS = 10_000
 """Of a long input a script reads so much at each end, since folding it all would hold up other runs."""
 
@@ -26,7 +31,7 @@ class ScriptedDialogue:
         text = without_asides(paragraphs(request.input, request.handed))
         said = fold_text(text if len(text) <= 2 * _READ_CHARS else f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}")
         self._rule = next((rule for rule in script.rules if _applies(rule, request, said)), None)
-        self._calls = _calls_of(self._rule) if self._rule else []
+        self._calls = _calls_of(self._rule, request) if self._rule else []
         self._faults: list[str] = []
 
     async def ask(self) -> Response:
@@ -65,10 +70,18 @@ def _applies(rule: ScriptRule, request: RunRequest, said: str) -> bool:
     )
 
 
-def _calls_of(rule: ScriptRule) -> list[list[Call]]:
+def _calls_of(rule: ScriptRule, request: RunRequest) -> list[list[Call]]:
     """The calls of each response that comes before `say`."""
-    responses = [[Call("", call.tool, call.arguments) for call in rule.calls]] if rule.calls else []
+    calls = [Call("", call.tool, render(call.arguments, partial(_value_of, request))) for call in rule.calls]
+    responses = [calls] if calls else []
     if rule.transfer_to:
         arguments = json.dumps({"agent_name": rule.transfer_to}, ensure_ascii=False)
         responses.append([Call("", tools.TRANSFER.name, arguments)])
     return responses
+
+
+def _value_of(request: RunRequest, key: str) -> str:
+    """What a model would read in its prompt. Any other key stays as it is written."""
+    if days := _DAYS.fullmatch(key):
+        return f"{local_now(request) + timedelta(days=int(days[1])):%Y-%m-%d}"
+    return request.contact_files[-1] if key == "file" and request.contact_files else "{{" + key + "}}"

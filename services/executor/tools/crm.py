@@ -1,7 +1,6 @@
 """The CRM tools. They only record changes: the router applies them if the turn commits."""
 
 from collections.abc import Callable
-from functools import partial
 
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import RunRequest
@@ -12,12 +11,13 @@ from ...team.fields import template_values
 from ...team.folding import fold
 from ..models.dialogue import Json, ToolSpec
 from .contact import update_tool
-from .deal import move, move_spec
+from .deal import DealMoves
 from .tool import Tool, ToolError, spec, text, text_argument
 
 MAX_CHANGES = 50
 
 _Change = Callable[[Json], CrmChange]
+_ON_A_CLOSED_DEAL = "Saved on the closed deal. If it is for a new one, open that now with move_deal, and it goes there."
 _OPT_OUT = spec(
     tools.OPT_OUT,
     'Ends follow-ups and reminders for good. Only if asked for no more messages ("pare de me mandar mensagem"): '
@@ -26,23 +26,23 @@ _OPT_OUT = spec(
 )
 
 
-def crm_tool(name: str, request: RunRequest, changes: list[CrmChange]) -> Tool:
+def crm_tool(name: str, request: RunRequest, changes: list[CrmChange], deal: DealMoves) -> Tool:
     """It appends to `changes`."""
+    moves = name == tools.MOVE_DEAL.name
+    described, read = (deal.spec(), None) if moves else _TOOLS.get(name) or update_tool(request)
+    per_deal = {field.key for field in request.contact_fields if field.per_deal}
 
-    async def record(read: _Change, arguments: Json) -> str:
+    async def record(arguments: Json) -> str:
         if len(changes) >= MAX_CHANGES:
             raise ToolError(f"At most {MAX_CHANGES} CRM changes can be made for one answer.")
-        changes.append(change := _signed(read(arguments), request))
+        change, told = (read(arguments), "Done.") if read else deal.move(changes, arguments)
+        changes.append(_signed(change, request))
         # The run's later HTTP calls take what was just saved.
         request.tool_values.update(template_values(change.update_contact))
-        return "Done."
+        return _ON_A_CLOSED_DEAL if deal.was_closed_before and per_deal & change.update_contact.fields.keys() else told
 
-    if name == tools.MOVE_DEAL.name:
-        moving = partial(record, partial(move, request, changes))
-        waits = any(stage.requires for stage in request.stage_details)
-        return Tool(move_spec(request.stages, request.stage_details), moving, runs_late=waits)
-    described, read = _TOOLS.get(name) or update_tool(request)
-    return Tool(described, partial(record, read))
+    waits = bool(request.reminders) or any(stage.requires for stage in request.stage_details)
+    return Tool(described, record, runs_late=moves and waits)
 
 
 def opt_out_tool(request: RunRequest, changes: list[CrmChange]) -> Tool:

@@ -8,17 +8,19 @@ from typing import cast
 
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest, ToolAnswer
-from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.turn_pb2 import ReplyAttachment
+from repasse.v1.workspace_pb2 import FACT_CHECK_OFF
 
 from ...runtime.outside.failures import CallFailed
 from ...team import tools
+from ..checks.sources import Sources
 from ..knowledge.search import KnowledgeSearcher
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
 from ..models.meter import RunUsage
 from ..steps import StepRecorder
 from ..text import as_text, clean, parse_arguments
 from .crm import CRM_TOOLS, crm_tool, opt_out_tool
+from .deal import DealMoves
 from .final import STAY_SILENT, exit_loop_tool, hand_to_human_tool, transfer_tool
 from .http import http_tools
 from .integrations.access import Integrations
@@ -27,7 +29,7 @@ from .mcp import mcp_tools
 from .output_filter import OutputFilter
 from .outside_calls import OutsideCalls
 from .reply import choices_tool, file_tool
-from .schedule import schedule_tool
+from .schedule import Reminders
 from .skills import skill_listing, skill_tool
 from .tool import ResultMismatch, Tool, ToolError
 
@@ -50,7 +52,7 @@ class Toolbox:
         self._repeats = Counter[tuple[str, str]]()
         self._last_asked: set[tuple[str, str]] = set()
         self.changes: list[CrmChange] = []
-        self.follow_ups: list[ScheduledFollowUp] = []
+        self.reminders = Reminders(request)
         self.files: list[ReplyAttachment] = []
         self.faults: list[ToolError] = []
         """Those of the last response's calls."""
@@ -153,16 +155,22 @@ class Toolbox:
             tools.LOAD_SKILL.name: lambda: skill_tool(request.skills),
             tools.SEARCH_KNOWLEDGE.name: lambda: knowledge_tool(request, self._searcher, self._run_usage, self._steps),
             tools.OPT_OUT.name: lambda: opt_out_tool(request, self.changes),
-            tools.SCHEDULE.name: lambda: schedule_tool(request, self.follow_ups),
+            tools.SCHEDULE.name: self.reminders.schedule_tool,
+            tools.CANCEL_FOLLOW_UP.name: self.reminders.cancel_tool,
             tools.STAY_SILENT.name: lambda: STAY_SILENT,
             tools.CHOICES.name: lambda: choices_tool(self.output_filter),
             tools.SEND_FILE.name: lambda: file_tool(request, self.files),
         }
+        deal = DealMoves(request, self.reminders, self._has_source)
         return [
-            crm_tool(name, request, self.changes) if name in CRM_TOOLS else builders[name]()
+            crm_tool(name, request, self.changes, deal) if name in CRM_TOOLS else builders[name]()
             for name in tools.BUILT_IN
             if name in granted
         ]
+
+    def _has_source(self, amount: str) -> bool:
+        check, answers = self._request.check, [*self._request.answers, *self.outside.answers]
+        return check.checks.facts == FACT_CHECK_OFF or not Sources(check, self.descriptions, answers).unsourced(amount)
 
     def _lateness(self, call: Call) -> tuple[bool, bool, bool]:
         tool = self._tools.get(call.name)

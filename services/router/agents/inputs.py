@@ -10,11 +10,21 @@ from zoneinfo import ZoneInfo
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import PromptFile
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Attachment, Message, ScheduledFollowUp
-from repasse.v1.workspace_pb2 import AGENT_ACCESS_NONE, FIELD_TYPE_FILE, Agent, Connection, Stage, WorkspaceFile
+from repasse.v1.workspace_pb2 import (
+    AGENT_ACCESS_NONE,
+    FIELD_TYPE_FILE,
+    Agent,
+    Connection,
+    Stage,
+    WhatsAppTemplate,
+    WorkspaceFile,
+)
 
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.folding import fold
+from ...team.message_templates import templates_for
+from ...team.reminders import is_reminder
 from ...team.stages import funnel_named
 from ..prompts.history import readable
 from ..prompts.memory import Memory
@@ -60,6 +70,16 @@ class TurnInputs:
     def stages(self) -> list[Stage]:
         funnel = funnel_named(self.file, self.root.funnel) if self.stage else None
         return [*funnel.stages, *funnel.vocabulary] if funnel else []
+
+    @cached_property
+    def templates(self) -> dict[str, WhatsAppTemplate]:
+        return templates_for(self.file, self.root, self.connection)
+
+    @cached_property
+    def reminders(self) -> list[ScheduledFollowUp]:
+        """But for one that the turn itself is for."""
+        now = 0 if self.messages else self.now.timestamp()
+        return [one for one in self.scheduled if is_reminder(one) and one.due_time.seconds > now]
 
     @cached_property
     def now(self) -> datetime:

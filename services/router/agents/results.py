@@ -7,6 +7,7 @@ from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import HumanCall, Outcome, WaitingCall
 from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, FailureReason, ReplyAttachment, TurnError
+from repasse.v1.workspace_pb2 import WhatsAppTemplate
 
 from .member import Member
 
@@ -27,6 +28,8 @@ class Answer:
     faults: tuple[str, ...] = ()
     """What its checks found wrong with `text`, so they too count only if that is the reply."""
     approvals: tuple[WaitingCall, ...] = ()
+    template: WhatsAppTemplate | None = None
+    """Filled in. It is the reply, which no agent wrote."""
     parts: tuple[str, ...] = ()
     """The results that `text` joins, if it is a parallel agent's."""
 

@@ -72,4 +72,5 @@ class Trail:
             input_tokens=sum(call.input_tokens for call in calls),
             output_tokens=sum(call.output_tokens for call in calls),
             cached_input_tokens=sum(call.cached_input_tokens for call in calls),
+            cost_micros=sum(call.cost_micros for call in calls),
         )

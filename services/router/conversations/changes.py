@@ -100,6 +100,7 @@ class Change:
     def add_turn(self, turn: Turn, after: int, through: int) -> None:
         self._rows.append(turns.new_row(self.state, turn, after, through))
         self._turns.append(turn)
+        self.state.cost_micros += turn.usage.cost_micros
         self.emit("turn.ended", **payloads.of_turn(turn))
         if turn.HasField("held_reply"):
             self.emit("reply.held", turn_id=turn.id, agent=turn.held_reply.draft.agent)
@@ -137,7 +138,7 @@ class Change:
             id_ += f"@{self.state.id}"
         self._deliver(Delivery(id=id_, notice=notice, turn_id=turn_id), conditions)
         if need := queue.NOTICES_FOR_STAFF.get(notice.kind):
-            reason, why = need
+            reason, why = need, notice.cause or "a person must make these changes"
             line = Message(id=new_id("note"), author=AUTHOR_OPERATOR, text=notice.detail, delivery_detail=why)
             self.state.tick()
             self._rows.append(messages.new_row(self.state, line, None, False, None, True, str(DELIVERY_STATE_FAILED)))

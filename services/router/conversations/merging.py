@@ -3,15 +3,21 @@
 import json
 from collections import defaultdict
 
-from ...runtime.database import Queries
+from ...runtime.database import Database, Queries
 from ..follow_ups import schedule
 from ..queue import pausing
 from ..queue import rules as queue
+from . import storage as conversations
 from .changes import Change
 from .state import State
 
 
-async def merge(transaction: Queries, states: list[State]) -> None:
+async def merge(database: Database, workspace: str, contact_ids: list[str]) -> None:
+    async with database.transaction() as transaction:
+        await _merge(transaction, await conversations.of_contacts(transaction, workspace, contact_ids, lock=True))
+
+
+async def _merge(transaction: Queries, states: list[State]) -> None:
     """Of one person's conversations with one agent, channel, connection and thread, the oldest continues the rest."""
     groups: dict[tuple[str, ...], list[Change]] = defaultdict(list)
     for state in states:

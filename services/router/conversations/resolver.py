@@ -12,12 +12,15 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.cache import Cache
 from ...runtime.database import Database
+from ...runtime.errors import FailedPrecondition
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
-from ...team.names import id_of
+from ...runtime.workspaces import owning_workspace
+from ...team.message_templates import connections_of
+from ...team.names import id_of, root_with_id
 from ..deliveries import storage as deliveries
-from ..replies.channel_formats import channel_name
-from ..teams import has_connection
+from ..replies.channel_formats import DEFAULT_CHANNEL, channel_name
+from ..teams import current_team, has_connection
 from . import storage as conversations
 from .merging import merge
 from .state import State
@@ -43,16 +46,29 @@ class Envelope(NamedTuple):
     """It names none of the workspace's connections, so any message on any replica can change where it belongs."""
     source: bytes = b""
     opt_out: bool = False
+    own_backend: bool = False
+    delivers: bool = False
+    """The business is about to write, so a conversation in which the contact never has needs a way to them."""
 
     @classmethod
     def of(cls, workspace: str, version: Version, root: Agent, request: Request) -> "Envelope":
-        sender, to_latest = request.contact, not request.connection and bool(version.file.connections)
+        is_live = workspace == owning_workspace(workspace)
+        sender, to_latest = request.contact, is_live and not request.connection and bool(version.file.connections)
+        own_backend = not isinstance(request, SendMessageRequest) and request.own_backend
         agent_id, connection = (
             id_of(version.names.agents, root.id),
             id_of(version.names.connections, request.connection),
         )
         about = sender.address, sender.name, tuple(sender.aliases), sender.thread, connection, to_latest
-        return cls(workspace, version.number, agent_id, root.funnel, channel_name(request.channel), *about)
+        return cls(
+            workspace,
+            version.number,
+            agent_id,
+            root.funnel,
+            channel_name(request.channel),
+            *about,
+            own_backend=own_backend,
+        )
 
     @classmethod
     def with_alias(cls, state: State, version: Version, alias: str) -> "Envelope":
@@ -101,6 +117,23 @@ class ConversationResolver:
             self.forget(envelope)
         return state.id
 
+    async def named_by(self, request: RecordMessageRequest | ScheduleFollowUpRequest, *, delivers: bool = False) -> str:
+        """The id of the conversation that a request names, which is started if need be."""
+        workspace, versions = request.workspace, self._peers.versions
+        if request.HasField("contact"):
+            version, root = await current_team(versions, workspace, request.agent_id, request.connection)
+            return await self.conversation_id(
+                Envelope.of(workspace, version, root, request)._replace(delivers=delivers)
+            )
+        if delivers and not request.own_backend and workspace == owning_workspace(workspace):
+            state = (await conversations.named(self._database, workspace, request.conversation_id))[0]
+            is_reachable = state.connection or state.contact_sent_at
+            if not is_reachable and (
+                connection := await self._only_connection(workspace, state.agent_id, state.channel)
+            ):
+                await self._move(state, [state.contact_id or ""], connection, state.thread)
+        return request.conversation_id
+
     def forget(self, envelope: Envelope) -> None:
         self._ids.forget(envelope)
 
@@ -117,24 +150,47 @@ class ConversationResolver:
             opt_out=envelope.opt_out,
         )
         record = (await self._peers.crm_internal.ResolveContact(request)).record
-        contact_ids = [record.contact_id, *record.merged_ids]
+        id_ = await self.of_contact([record.contact_id, *record.merged_ids], envelope, from_contact=from_contact)
+        return _Entry(id_, record, asked_at)
+
+    async def of_contact(self, contact_ids: list[str], envelope: Envelope, *, from_contact: bool = False) -> str:
+        """For a contact who is known already, by their id and then those that were merged into it."""
+        workspace = envelope.workspace
         while True:
-            if record.merged_ids:
-                async with self._database.transaction() as transaction:
-                    await merge(
-                        transaction, await conversations.of_contacts(transaction, workspace, contact_ids, lock=True)
-                    )
+            if len(contact_ids) > 1:
+                await merge(self._database, workspace, contact_ids)
             states = _alike(await conversations.of_contacts(self._database, workspace, contact_ids), envelope)
+            if envelope.own_backend:
+                states = [state for state in states if not state.connection]
+            elif envelope.delivers and envelope.to_latest:
+                if reachable := [state for state in states if state.connection or state.contact_sent_at]:
+                    states = reachable
+                else:
+                    connection = await self._only_connection(workspace, envelope.agent_id, envelope.channel)
+                    envelope = envelope._replace(connection=connection, delivers=False)
             if (state := await self._choose(states, envelope, from_contact)) is None:
-                about = workspace, envelope.agent_id, envelope.channel, record.contact_id
+                about = workspace, envelope.agent_id, envelope.channel, contact_ids[0]
                 if created := await conversations.create(self._database, *about, envelope.connection, envelope.thread):
-                    return _Entry(created, record, asked_at)
+                    return created
                 continue
             changes_hands = await self._changes_hands(state, envelope, from_contact)
             place = envelope.connection if changes_hands else state.connection, envelope.thread or state.thread
             if place == (state.connection, state.thread):
-                return _Entry(state.continued_in or state.id, record, asked_at)
+                return state.continued_in or state.id
             await self._move(state, contact_ids, *place)
+
+    async def _only_connection(self, workspace: str, agent_id: str, channel: str) -> str:
+        """The one through which the root starts a conversation on a channel. Empty if a backend must."""
+        version = await self._peers.versions.current(workspace, fresh=True)
+        own = connections_of(version.file, root_with_id(version, agent_id) or Agent())
+        starting = [one.name for one in own if channel == DEFAULT_CHANNEL and not one.HasField("chatwoot")]
+        if len(starting) == 1:
+            return id_of(version.names.connections, starting[0])
+        if starting or any(one.HasField("chatwoot") for one in own):
+            why = f"name one of: {', '.join(starting)}" if starting else "Chatwoot cannot start a conversation"
+            why = f"connection: the contact has no conversation yet; {why}. If your backend sends it, set own_backend"
+            raise FailedPrecondition(why, reason="CONNECTION_REQUIRED")
+        return ""
 
     async def _choose(self, states: list[State], envelope: Envelope, from_contact: bool) -> State | None:
         # Of those that were joined, the oldest counts.

@@ -56,13 +56,18 @@ class State:
     continues_others: bool
     pause_reason: PauseReason.ValueType
     hand_over_reason: str | None
+    paused_at: int
+    """When the pause began, or a person on either side last wrote in it."""
 
     clock: int
     message_count: int
     """Only its growth matters: `turns/load_history.py` cuts the history each time it has grown by a block."""
     last_message_at: int
     contact_sent_at: int
+    business_wrote: bool
+    """Whether an agent or a person has, since any pause that ran out. An automatic message does not count."""
     preview: str
+    cost_micros: int
 
     pending: int
     answered_through: int
@@ -162,12 +167,14 @@ class State:
         """Takes a message from the business's side, with which a new silence starts."""
         self.cancel_follow_up()
         self.expect_follow_up(self.now)
+        self.business_wrote, self.paused_at = True, self.now
         return self.add_message(text)
 
     def absorb(self, other: "State") -> None:
         """Continues the conversation of a contact who proved to be the same person."""
         other.continued_in, self.continues_others = self.id, True
         other.cancel_follow_up()
+        self.business_wrote |= other.business_wrote
         self.contact_sent_at = max(self.contact_sent_at, other.contact_sent_at)
         if other.last_message_at > self.last_message_at:
             self.last_message_at, self.preview, self.address = other.last_message_at, other.preview, other.address
@@ -233,7 +240,7 @@ class State:
             self.end_turn()
 
     def pause(self, reason: PauseReason.ValueType) -> None:
-        self.pause_reason = reason
+        self.pause_reason, self.paused_at = reason, self.now
         self.follow_up_at = None
         self.discard_uncommitted_turn()
         if reason == PAUSE_REASON_OPERATOR and self.turn_result is not None and not self.replies_are_withdrawn:

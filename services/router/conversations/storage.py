@@ -42,6 +42,7 @@ _HELD = _SET.where(c.fence == bindparam("fence"))
 _LEASE = NOW + bindparam("lease", type_=BigInteger)
 _RENEW = _HELD.values(lease_until=_LEASE, due_at=_LEASE).returning(c.id)
 _GIVE_UP = _HELD.values(lease_until=NOW, due_at=NOW, fence=c.fence + 1, turn_claims=c.turn_claims - 1)
+_ADD_COST = _SET.values(cost_micros=c.cost_micros + bindparam("more", type_=BigInteger))
 _DELETE = delete(conversations).where(among(c.id, "ids"))
 _ANSWERED = select(c.id, c.answered_through).where(among(c.id, "ids"))
 _UNANSWERED = select(cast(func.coalesce(func.sum(c.pending), _ZERO), BigInteger)).where(c.pending > _ZERO)
@@ -155,6 +156,10 @@ async def set_skips(transaction: Queries, locked: State, skips: str) -> State:
     await transaction.run(_SET, id=locked.id, skips=skips)
     await save(transaction, locked, state, ())
     return state
+
+
+async def add_cost(queries: Queries, id_: str, micros: int) -> None:
+    await queries.run(_ADD_COST, id=id_, more=micros)
 
 
 async def renew_lease(queries: Queries, state: State, lease: int) -> bool:

@@ -46,6 +46,7 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         variables=json.loads(state.variables or "{}") if whole and roles.sees_the_team() else None,
         outputs=json.loads(state.outputs or "{}") if whole else None,
         summary=summary_rules.summary_of([state, *merged]) if whole else "",
+        cost_micros=sum(one.cost_micros for one in (state, *merged)) if roles.sees_the_team() else 0,
         skipped=duration(offset(state.skips) // SECOND) if state.skips else None,
     )
 

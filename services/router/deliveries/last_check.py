@@ -12,10 +12,10 @@ from ...runtime.errors import FailedPrecondition
 from ...runtime.paging import MAX_SIZE
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
+from ..campaigns import storage as campaigns
 from ..conversations import storage as conversations
 from ..conversations.state import State
 from ..events.feed import CRM, CRM_AWAY, Feed
-from ..queue.rules import MISSED_IN_A_PAUSE
 from . import reports
 from . import storage as deliveries
 from .rules import Verdict, verdict_on
@@ -45,7 +45,7 @@ class LastCheck:
             elif verdict.kind == "wait":
                 await deliveries.extend(self.database, held.id, held.attempt, verdict.wait, postpone=True)
             elif verdict.kind == "missed":
-                report = DeliveryReport(id=held.id, state=DELIVERY_STATE_FAILED, detail=MISSED_IN_A_PAUSE)
+                report = DeliveryReport(id=held.id, state=DELIVERY_STATE_FAILED, detail=verdict.cause)
                 await reports.record(self.database, held.workspace, [report], only_waiting=True)
             else:
                 await reports.withdraw(self.database, held)
@@ -55,6 +55,8 @@ class LastCheck:
         if (state := await conversations.get(self.database, held.conversation_id)) is None:
             return Verdict("withdraw")
         conditions = SendConditions.FromString(held.conditions or b"")
+        if conditions.campaign_id and not await campaigns.is_running(self.database, conditions.campaign_id):
+            return Verdict("withdraw")
         # Whoever writes by hand to someone who had opted out already knows of it.
         opted_out = await self._opted_out(state, held.sequence if conditions.cause == SEND_CAUSE_RECORDED else None)
         return verdict_on(conditions, held.sequence, state, opted_out=opted_out, blocks=not held.goes_last)

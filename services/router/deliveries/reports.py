@@ -7,6 +7,7 @@ from typing import NamedTuple
 from repasse.v1 import router_pb2 as pb
 
 from ...runtime.database import Database, Queries
+from ..campaigns import recipients
 from ..conversations import messages
 from ..conversations import storage as conversations
 from ..conversations.changes import Change
@@ -32,6 +33,7 @@ async def acknowledge(database: Database, workspace: str, ids: list[str]) -> Rec
         for id_, (owner, _) in taken_out.items():
             if not id_.startswith("notice_"):
                 owner.emit(transaction, "delivery.updated", **payloads.of_delivery(id_, pb.DELIVERY_STATE_SENT))
+                await recipients.note_state(transaction, id_, pb.DELIVERY_STATE_SENT)
     return Recorded(0, {taken.connection for taken in taken_out.values()})
 
 
@@ -42,6 +44,7 @@ async def withdraw(database: Database, held: deliveries.Held) -> None:
             if not id_.startswith("notice_"):
                 await messages.withdraw(transaction, [delivery_states.part_of(id_)[0]])
                 owner.emit(transaction, "delivery.updated", **payloads.of_delivery(id_, None))
+                await recipients.note_withdrawn(transaction, id_)
 
 
 async def record(
@@ -65,7 +68,8 @@ async def record(
         for message, parts, owner in await messages.lock_outgoing(transaction, workspace, list(by_message)):
             if await _move_on(transaction, owner, message, parts, by_message.pop(message.id), taken_out):
                 failed += 1
-                await _call_a_person(transaction, homes[message.id])
+                if not recipients.is_a_campaigns(message.id):
+                    await _call_a_person(transaction, homes[message.id])
         for id_ in notices.keys() & by_message.keys():
             failed += await _add_to_history(transaction, notices[id_], by_message[id_])
         return Recorded(failed, {taken.connection for taken in taken_out.values()})
@@ -110,6 +114,7 @@ async def _move_on(
     if parts != stored:
         message.delivery_detail = (message.delivery_detail or _why(reports)) if failed else ""
         await messages.save_parts(transaction, message, parts)
+        await recipients.note_state(transaction, message.id, int(parts[0]), message.delivery_detail)
     waited = [delivery_states.part_of(report.id)[1] for report in reports if report.id in taken_out]
     for number, state in delivery_states.advances(stored, parts, waited):
         owner.emit(

@@ -184,7 +184,9 @@ _DELETE = delete(deliveries).where(among(c.conversation_id, "ids"))
 
 
 def new_row(state: State, delivery: Delivery, conditions: SendConditions | None, *, from_agent: bool) -> NewRow:
-    delivery.MergeFrom(Delivery(conversation_id=state.id, agent_id=state.agent_id, channel=state.channel))
+    delivery.MergeFrom(
+        Delivery(conversation_id=state.id, agent_id=state.agent_id, channel=state.channel, thread=state.thread)
+    )
     delivery.address, delivery.proactive = delivery.address or state.address, conditions is not None
     return deliveries, {
         "id": delivery.id,

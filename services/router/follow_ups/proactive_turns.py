@@ -1,15 +1,18 @@
 """The turns that no new message starts: after a silence, at a set time, and to answer what waits."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from repasse.internal.v1.crm_pb2 import ContactRecord, CrmChange
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor
-from repasse.v1.router_pb2 import NOTICE_KIND_WINDOW_CLOSED, Notice, ScheduledFollowUp
-from repasse.v1.workspace_pb2 import FollowUp
+from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, NOTICE_KIND_WINDOW_CLOSED, Notice, ScheduledFollowUp
+from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, FollowUp, WhatsAppTemplate
 
 from ...team.folding import fold
+from ...team.message_templates import TemplateUnusable, filled_in, stand_in_for, templates_of
+from ...team.reminders import subject_of
 from ..agents.context import Context
 from ..agents.member import Member
 from ..agents.results import Answer
@@ -18,7 +21,9 @@ from ..approvals import rules as approvals
 from ..conversations.state import State
 from ..prompts.history import unanswered
 from ..prompts.run_request import fill
-from ..replies.channel_formats import has_no_window, window_is_closed
+from ..queue import rules as queue
+from ..replies.channel_formats import DEFAULT_CHANNEL, has_no_window, window_is_closed
+from .rules import is_for_a_lost_deal
 
 _PLANNED = (
     "A message to the contact was planned for now. Write it. "
@@ -29,6 +34,7 @@ _PLANNED = (
 class ProactiveResult(NamedTuple):
     result: Answer | pb.TurnError
     notice: Notice | None = None
+    goes_in_a_pause: bool = False
 
 
 async def after_silence(state: State, rule: FollowUp, record: ContactRecord, context: Context) -> ProactiveResult:
@@ -37,16 +43,20 @@ async def after_silence(state: State, rule: FollowUp, record: ContactRecord, con
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.deal.stage}")
     moved = ContactRecord()
     moved.CopyFrom(record)
-    moved.deal.stage = next(
-        (stage.name for stage in inputs.stages if fold(stage.name) == fold(rule.move_to)), record.deal.stage
-    )
+    for stage in inputs.stages:
+        if fold(stage.name) == fold(rule.move_to):
+            moved.deal.stage, moved.deal.kind = stage.name, stage.kind or STAGE_KIND_OPEN
     move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.deal.stage)
     moving = Answer("", root, changes=(move,) if rule.move_to else ())
-    if not rule.instruction:
+    if not (rule.instruction or rule.template):
         return ProactiveResult(moving)
     context = replace(context, inputs=replace(inputs, record=moved))
-    note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, root, context)}"
-    result, notice = await _within_window(state, replace(context, given=rule.instruction).with_note("follow_up", note))
+    if rule.template and (not rule.instruction or _needs_a_template(state, context)):
+        result, notice, _ = _named_template(rule.template, context)
+    else:
+        note = f"The contact has gone quiet. Write the next message to them.\n{fill(rule.instruction, root, context)}"
+        context = replace(context, given=rule.instruction).with_note("follow_up", note)
+        result, notice, _ = await _within_window(state, context)
     return ProactiveResult(result.following([moving]) if isinstance(result, Answer) else result, notice)
 
 
@@ -54,14 +64,18 @@ async def at_set_time(
     state: State, scheduled: ScheduledFollowUp, record: ContactRecord, context: Context
 ) -> ProactiveResult:
     root = Member.of_root(context.inputs.root)
-    if not scheduled.instruction:
+    if not (scheduled.instruction or scheduled.template):
         return await _answer_waiting(state, context)
     context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "at the time that was set")
     if scheduled.approval_id:
         return await _tell_outcome(state, scheduled, context)
     if record.opted_out:
         context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
-        return ProactiveResult(Answer("", root))
+        return _missed(root, subject_of(scheduled), queue.MISSED_FOR_AN_OPT_OUT)
+    if is_for_a_lost_deal(scheduled, record.deal, state):
+        return _missed(root, subject_of(scheduled), queue.MISSED_FOR_A_LOSS)
+    if scheduled.template and (not scheduled.instruction or state.paused or _needs_a_template(state, context)):
+        return _named_template(scheduled.template, context)._replace(goes_in_a_pause=True)
     note = f"{_PLANNED}\n{scheduled.instruction}"
     context = replace(context, given="" if scheduled.agent else scheduled.instruction)
     outcome = await _within_window(state, context.with_note("follow_up", note), scheduled.instruction)
@@ -94,10 +108,38 @@ async def _answer_waiting(state: State, context: Context) -> ProactiveResult:
 
 
 async def _within_window(state: State, context: Context, instruction: str = "") -> ProactiveResult:
-    if has_no_window(context.inputs.connection, state.thread) or not window_is_closed(state):
+    inputs, root = context.inputs, Member.of_root(context.inputs.root)
+    if not _needs_a_template(state, context):
         return ProactiveResult(await run_team(context))
+    context.trail.remark(root, pb.REMARK_KIND_WINDOW_CLOSED)
+    templates = templates_of(inputs.connection) if inputs.connection and state.channel == DEFAULT_CHANNEL else ()
+    if (template := stand_in_for(inputs.stage, templates)) and not (inputs.record and inputs.record.opted_out):
+        with suppress(TemplateUnusable):
+            return _sending(template, context)
+    # A backend sends a template of its own for this. A connection fails it, and says why.
     detail = "a follow-up is due, but the contact last wrote more than 24 hours ago"
     detail += f". It was to say: {instruction}" if instruction else ""
-    notice = Notice(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=context.inputs.stage)
-    context.trail.remark(root := Member.of_root(context.inputs.root), pb.REMARK_KIND_WINDOW_CLOSED)
-    return ProactiveResult(Answer("", root), notice)
+    return ProactiveResult(Answer("", root), Notice(kind=NOTICE_KIND_WINDOW_CLOSED, detail=detail, stage=inputs.stage))
+
+
+def _needs_a_template(state: State, context: Context) -> bool:
+    return window_is_closed(state) and not has_no_window(context.inputs.connection, state.thread)
+
+
+def _named_template(name: str, context: Context) -> ProactiveResult:
+    try:
+        if (template := context.inputs.templates.get(name)) is None:
+            raise TemplateUnusable(f"the connection has no template {name!r}")
+        return _sending(template, context)
+    except TemplateUnusable as why:
+        return _missed(Member.of_root(context.inputs.root), f"[template] {name}", str(why))
+
+
+def _sending(template: WhatsAppTemplate, context: Context) -> ProactiveResult:
+    inputs = context.inputs
+    filled = filled_in(template, inputs.record.name if inputs.record else "", inputs.fields)
+    return ProactiveResult(Answer("", Member.of_root(inputs.root), template=filled))
+
+
+def _missed(root: Member, what: str, cause: str) -> ProactiveResult:
+    return ProactiveResult(Answer("", root), Notice(kind=NOTICE_KIND_FOLLOW_UP_MISSED, detail=what, cause=cause))

@@ -7,32 +7,23 @@ from dataclasses import dataclass
 from repasse.v1 import router_pb2 as pb
 
 from ...runtime.database import Database
-from ...runtime.errors import InvalidArgument
+from ...runtime.errors import FailedPrecondition, InvalidArgument
+from ...runtime.fields import check_text
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, seconds_in
-from ...runtime.versions import Versions
 from ...runtime.workspaces import owning_workspace
+from ...team import reminders
 from ...team.names import id_of
 from .. import validation
-from ..conversations import storage as conversations
-from ..conversations.changes import Change
-from ..conversations.resolver import ConversationResolver, Envelope
-from ..teams import current_team
+from ..conversations.resolver import ConversationResolver
+from ..conversations.state import State
+from ..queue.assignment import changing
+from ..teams import template_named
 from . import schedule
 from . import storage as follow_ups
 
 _LONGEST_SILENCE_DAYS = 90
-
-
-async def conversation_of(
-    versions: Versions, resolver: ConversationResolver, request: pb.ScheduleFollowUpRequest
-) -> str:
-    """The id of the conversation that a request names, which is started if need be."""
-    if not request.HasField("contact"):
-        return request.conversation_id
-    version, root = await current_team(versions, request.workspace, request.agent_id, request.connection)
-    return await resolver.conversation_id(Envelope.of(request.workspace, version, root, request))
 
 
 @dataclass(frozen=True)
@@ -47,29 +38,49 @@ class FollowUpRpcs:
         # A sandbox's conversation may have a clock of its own.
         if not (in_sandbox := workspace != owning_workspace(workspace)):
             validation.check_due_time(request, time.time())
-        conversation_id = await conversation_of(self.peers.versions, self.resolver, request)
+        conversation_id = await self.resolver.named_by(request, delivers=True)
         digest = hashlib.sha256(request.request_id.encode()).hexdigest()[:30]
-        id_ = f"followup_{digest}" if request.request_id else new_id("followup")
-        follow_up = pb.ScheduledFollowUp(id=id_, due_time=request.due_time, instruction=request.instruction)
-        async with self.database.transaction() as transaction:
-            change = Change((await conversations.named(transaction, workspace, conversation_id, lock=True))[0])
+        follow_up = pb.ScheduledFollowUp(
+            id=f"followup_{digest}" if request.request_id else new_id("followup"),
+            due_time=request.due_time,
+            instruction=request.instruction.strip() and request.instruction,
+            key=request.key.strip(),
+            template=request.template,
+        )
+        version = await self.peers.versions.current(workspace, fresh=True) if request.template else None
+        async with changing(self.database, workspace, conversation_id) as (_, family):
+            state = family[0].state
+            if earlier := schedule.earlier_as(state, follow_up):
+                return pb.ScheduleFollowUpResponse(follow_up=earlier, conversation_id=state.id)
             if in_sandbox:
-                validation.check_due_time(request, change.state.now / SECOND)
-            change.state.address = change.state.address or request.contact.address
-            schedule.add_once(change.state, follow_up)
-            await change.write(transaction)
-        return pb.ScheduleFollowUpResponse(follow_up=follow_up, conversation_id=change.state.id)
+                validation.check_due_time(request, state.now / SECOND)
+            if version:
+                template_named(version, state.agent_id, state.connection, request.template)
+            state.address = state.address or request.contact.address
+            replaced = reminders.with_key(follow_up.key, schedule.waiting(state))
+            if len(schedule.waiting(state)) - len(replaced) >= schedule.MAX_WAITING:
+                why = f"a conversation has at most {schedule.MAX_WAITING} dated follow-ups; cancel one first"
+                raise FailedPrecondition(why, reason="TOO_MANY_FOLLOW_UPS")
+            for old in replaced:
+                _cancel(state, old.id)
+            schedule.change(state, follow_up)
+            if state.follow_up_at:
+                state.expect_follow_up(state.now)
+        follow_up.create_time.FromMicroseconds(state.now)
+        return pb.ScheduleFollowUpResponse(follow_up=follow_up, conversation_id=state.id, replaced=replaced)
 
     async def CancelFollowUp(self, request: pb.CancelFollowUpRequest) -> pb.CancelFollowUpResponse:
-        async with self.database.transaction() as transaction:
-            for read in await conversations.named(transaction, request.workspace, request.conversation_id, lock=True):
-                state = (change := Change(read)).state
-                if (due := schedule.due(state, state.now)) and due.id == request.id:
-                    # Its turn may be under way.
-                    state.cancel_follow_up()
-                    state.expect_follow_up(state.now)
-                schedule.remove(state, request.id)
-                await change.write(transaction)
+        check_text("key", request.key, reminders.KEY_CHARS)
+        if request.id and request.key:
+            raise InvalidArgument.at("key", "cannot go with `id`")
+        async with changing(self.database, request.workspace, request.conversation_id) as (_, family):
+            for state in (change.state for change in family):
+                waiting = schedule.waiting(state)
+                for one in [
+                    *reminders.with_key(request.key, waiting),
+                    *(one for one in waiting if one.id == request.id),
+                ]:
+                    _cancel(state, one.id)
         return pb.CancelFollowUpResponse()
 
     async def WakeConversations(self, request: pb.WakeConversationsRequest) -> pb.WakeConversationsResponse:
@@ -79,3 +90,12 @@ class FollowUpRpcs:
         agent_ids = [id_of(version.names.agents, root.id) for root in version.file.agents if root.follow_ups]
         woken = await follow_ups.wake_silent(self.database, request.workspace, agent_ids, int(seconds * SECOND))
         return pb.WakeConversationsResponse(conversations=woken)
+
+
+def _cancel(state: State, id_: str) -> None:
+    if (due := schedule.due(state, state.now)) and due.id == id_:
+        # Its turn may be under way.
+        state.cancel_follow_up()
+    schedule.remove(state, id_)
+    # It may have been holding a follow-up after a silence back.
+    state.expect_follow_up(state.now)

@@ -5,13 +5,16 @@ from itertools import chain
 from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
-from repasse.v1.workspace_pb2 import Agent, AllowedHours, FollowUp, WorkspaceFile
+from repasse.v1.crm_pb2 import Deal
+from repasse.v1.router_pb2 import ScheduledFollowUp
+from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, Agent, AllowedHours, FollowUp, WorkspaceFile
 
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.stages import owner_of
 from ..conversations.state import State
 from ..sandbox.clock import shown_at
+from . import schedule
 
 _DAY = timedelta(days=1)
 
@@ -28,11 +31,20 @@ def next_follow_up(
     rule = owner_of(record.deal.stage, ((rule, rule.stages) for rule in root.follow_ups))
     if rule is None or record.opted_out or state.followed_up_move == record.deal.move_time.ToMicroseconds():
         return None
+    if not state.business_wrote or schedule.reminds_soon(state):
+        return None
     silent_since = max(state.last_message_at, shown_at(state.skips, record.deal.move_time.ToMicroseconds()))
     due = max(silent_since + rule.after.ToMicroseconds(), state.now)
     if rule.HasField("allowed_hours"):
         due = defer(due, rule.allowed_hours, ZoneInfo(file.time_zone or agents.TIME_ZONE))
     return rule, due
+
+
+def is_for_a_lost_deal(reminder: ScheduledFollowUp, deal: Deal, state: State) -> bool:
+    """Whether the deal was lost after the reminder was set, by someone who did not say to keep it."""
+    lost_at = deal.close_time.ToMicroseconds() or deal.move_time.ToMicroseconds()
+    is_later = shown_at(state.skips, lost_at) > reminder.create_time.ToMicroseconds()
+    return deal.kind == STAGE_KIND_LOST and is_later and not deal.keeps_reminders
 
 
 def defer(moment: int, hours: AllowedHours, zone: ZoneInfo) -> int:

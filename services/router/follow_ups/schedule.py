@@ -1,16 +1,19 @@
 """A conversation's dated follow-ups. Each stays until a turn has committed it, whatever is said meanwhile."""
 
+import copy
+
 from repasse.internal.v1.router_pb2 import Schedule
 from repasse.v1.router_pb2 import ScheduledFollowUp
 
-from ...runtime.errors import AlreadyExists, FailedPrecondition
+from ...runtime.errors import AlreadyExists
 from ...runtime.ids import new_id
-from ...runtime.times import timestamp
+from ...runtime.times import SECOND, timestamp
+from ...team import reminders
 from ..conversations.state import State
 
 MAX_WAITING = 20
 _MAX_DONE = 20
-_JOINED_CHARS = 10_000
+_SOON = 30 * 86_400 * SECOND
 
 
 def waiting(state: State) -> list[ScheduledFollowUp]:
@@ -22,31 +25,31 @@ def due(state: State, at: int) -> ScheduledFollowUp | None:
     return waiting(state)[0] if state.scheduled_at and state.scheduled_at <= at else None
 
 
-def add_once(state: State, follow_up: ScheduledFollowUp) -> None:
-    """Adds a backend's, unless it was added before."""
+def reminds_soon(state: State) -> bool:
+    """If so, the contact is not silent but waiting."""
+    return any(
+        reminders.is_reminder(one) and one.due_time.ToMicroseconds() < state.now + _SOON for one in waiting(state)
+    )
+
+
+def earlier_as(state: State, follow_up: ScheduledFollowUp) -> ScheduledFollowUp | None:
+    """What a repeated request gets. None if it is no repeat."""
     schedule = _read(state)
-    earlier = next((other for other in schedule.waiting if other.id == follow_up.id), None)
-    if earlier is not None and earlier != follow_up:
+    if (earlier := next((other for other in schedule.waiting if other.id == follow_up.id), None)) is None:
+        return follow_up if follow_up.id in schedule.done else None
+    if any(
+        getattr(earlier, name) != getattr(follow_up, name) for name in ("due_time", "instruction", "key", "template")
+    ):
         raise AlreadyExists("request_id: was used for another follow-up; give each its own", reason="REQUEST_ID_REUSED")
-    if earlier is not None or follow_up.id in schedule.done:
-        return
-    if len(schedule.waiting) >= MAX_WAITING:
-        raise FailedPrecondition(
-            f"a conversation has at most {MAX_WAITING} dated follow-ups; cancel one first",
-            reason="TOO_MANY_FOLLOW_UPS",
-        )
-    _write(state, [*schedule.waiting, follow_up], list(schedule.done))
+    return earlier
 
 
-def add_from_agent(state: State, follow_up: ScheduledFollowUp) -> None:
-    """A time that is set again may mean the same thing or a second one, so one message is written from both."""
-    schedule = _read(state)
-    same = next((other for other in schedule.waiting if other.agent and other.due_time == follow_up.due_time), None)
-    if same is None:
-        schedule.waiting.append(follow_up)
-    elif not same.instruction.endswith(follow_up.instruction):
-        same.instruction = f"{same.instruction}\nAdded later: {follow_up.instruction}"[-_JOINED_CHARS:]
-    _write(state, list(schedule.waiting), list(schedule.done))
+def change(state: State, follow_up: ScheduledFollowUp) -> None:
+    """Sets a reminder, in place of any with its key. One with no time only cancels that."""
+    schedule, dated = _read(state), copy.deepcopy(follow_up)
+    dated.create_time.FromMicroseconds(state.now)
+    left = reminders.after(dated, schedule.waiting)
+    _write(state, left, [*schedule.done, *(one.id for one in schedule.waiting if one not in left)])
 
 
 def ask_for_an_answer(state: State, instruction: str = "", approval_id: str = "") -> None:

@@ -3,11 +3,11 @@
 from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, Notice
-from repasse.v1.workspace_pb2 import Agent
 
 from ...team.names import root_with_id
 from ..conversations.changes import Change
 from ..conversations.state import State
+from ..queue import rules as queue
 from . import schedule
 from .rules import follows_up, next_follow_up
 
@@ -32,18 +32,22 @@ def plan_next(turn_result: TurnResult, version: Version, state: State, *, answer
         state.expect_follow_up(state.now)
 
 
-def may_start(change: Change, root: Agent | None) -> bool:
+def may_start(change: Change, version: Version) -> bool:
     """Whether a conversation that is due, with no message to answer, gets a turn for a follow-up."""
-    state = change.state
+    state, root = change.state, root_with_id(version, change.state.agent_id)
     if not (scheduled := schedule.due(state, state.now)):
         state.follow_up_at = None
         return root is not None and follows_up(root, state)
-    if state.paused:
-        # Written after a hand-back, a reminder could come after what it reminds of.
-        schedule.remove(state, scheduled.id)
-        if scheduled.instruction:
-            change.notify(Notice(kind=NOTICE_KIND_FOLLOW_UP_MISSED, detail=scheduled.instruction))
-    return not state.paused
+    queue.end_old_pause(state, version)
+    if not state.paused or scheduled.template:
+        return True
+    # Written after a hand-back, a reminder could come after what it reminds of.
+    schedule.remove(state, scheduled.id)
+    if scheduled.instruction:
+        change.notify(
+            Notice(kind=NOTICE_KIND_FOLLOW_UP_MISSED, detail=scheduled.instruction, cause=queue.MISSED_IN_A_PAUSE)
+        )
+    return False
 
 
 def mark_done(turn_result: TurnResult, state: State) -> None:

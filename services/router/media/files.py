@@ -109,8 +109,17 @@ class Files:
         """Whatever stops it, what is left comes due again."""
         while ids := await media.due(self._database, _SWEEP_BATCH, only_erased=only_erased):
             for file in await media.condemn(self._database, ids):
-                await self._store.delete(file)
-                await media.forget(self._database, file.id)
+                await self._delete(file)
+
+    async def delete_erased(self, workspace: str) -> None:
+        """Returns only once no erased file of the workspace's is left in the store. Raises Unavailable."""
+        await self.sweep(only_erased=True)
+        for file in await media.condemned(self._database, workspace):
+            await self._delete(file)
+
+    async def _delete(self, file: Media) -> None:
+        await self._store.delete(file)
+        await media.forget(self._database, file.id)
 
     async def _open(self, workspace: str, id_: str) -> tuple[Media, bytes]:
         """One of the workspace's `files` comes with its bytes, and an upload with none."""

@@ -73,7 +73,10 @@ class MediaStore:
         if self._folder:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             return LocalStore(self._folder)
-        return S3Store.from_url(self._url, retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)})
+        # Not every bucket has bulk delete, and one that lacks it may answer as if the file were gone.
+        return S3Store.from_url(
+            self._url, disable_bulk_delete=True, retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
+        )
 
 
 def not_found(media_id: str) -> NotFound:

@@ -33,6 +33,7 @@ _IS_USED = exists().where(uses.media_id == c.id, conversations.c.id == uses.conv
 _IS_DUE = c.check_at <= NOW
 _DUE = select(c.id).where(_IS_DUE).order_by(c.check_at).limit(bindparam("limit"))
 _ERASED = _DUE.where(c.check_at == 0)
+_CONDEMNED = select(*_COLUMNS).where(c.gone, c.check_at <= _LATER, c.workspace == bindparam("home"))
 _KEEP = update(media).where(among(c.id, "ids"), _IS_DUE, ~c.gone, _IS_USED).values(check_at=_LATER)
 _CONDEMN = (
     update(media)
@@ -98,6 +99,11 @@ async def condemn(queries: Queries, ids: list[str]) -> list[Media]:
     """Of those that are due, gives the ones whose bytes must go. They come due again unless `forget` follows."""
     await queries.run(_KEEP, ids=ids, wait=_RECHECK_SECONDS * SECOND)
     return [Media(*row) for row in await queries.rows(_CONDEMN, ids=ids, wait=_RETRY_SECONDS * SECOND)]
+
+
+async def condemned(queries: Queries, workspace: str) -> list[Media]:
+    """Those whose bytes a sweep is deleting, or has failed to."""
+    return [Media(*row) for row in await queries.rows(_CONDEMNED, home=workspace, wait=_RETRY_SECONDS * SECOND)]
 
 
 async def forget(queries: Queries, id_: str) -> None:

@@ -1,6 +1,7 @@
 """Deletes all that the router holds on a contact."""
 
 from ...runtime.database import Database
+from ..campaigns import recipients
 from ..conversations import messages
 from ..conversations import storage as conversations
 from ..deliveries import storage as deliveries
@@ -16,5 +17,6 @@ async def clear(database: Database, workspace: str, contact_ids: list[str]) -> l
         ids = [state.id for state in await conversations.of_contacts(transaction, workspace, contact_ids, lock=True)]
         for table in (deliveries, messages, turns, conversations, media, examples) if ids else ():
             await table.erase(transaction, ids)
+        await recipients.erase(transaction, contact_ids)
         await events.WRITER.erase(transaction, contact_ids)
     return ids

@@ -11,6 +11,7 @@ from ...runtime.database import Database
 from ...runtime.errors import NotFound
 from ...runtime.events.reading import OLDEST
 from ...runtime.rpc.peers import Peers
+from ..campaigns import recipients
 from ..conversations import messages, views
 from ..conversations import storage as conversations
 from ..conversations.state import State
@@ -43,6 +44,8 @@ async def export(
                 async with aclosing(pieces):
                     async for piece in pieces:
                         yield Record(media=MediaPiece(media_id=file.id, piece=piece))
+    for membership in await recipients.memberships(database, [contact.id, *contact.merged_ids]):
+        yield Record(campaign=membership)
 
 
 async def export_events(feed: Feed, workspace: str, contact: Contact) -> AsyncIterator[Record]:

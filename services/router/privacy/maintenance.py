@@ -1,10 +1,11 @@
-"""Each workspace's recurring job, which expires trails and plans the passes of its `retention`."""
+"""Each workspace's recurring job, which expires trails, ends old pauses and plans the passes of its `retention`."""
 
 from ...runtime.database import Database
 from ...runtime.jobs import Job, JobKind, Runner
-from ...runtime.times import SECOND
+from ...runtime.times import SECOND, seconds_in
 from ...runtime.versions import Versions
 from ..conversations.storage import MAINTENANCE_JOB
+from ..queue import old_pauses
 from ..tables import JOBS
 from ..turns import storage as turns
 from . import retention
@@ -21,8 +22,10 @@ class Maintenance:
         runner.register(_RETENTION_JOB, JobKind(self._expire, seconds=120, attempts=3))
 
     async def _maintain(self, job: Job) -> float:
-        workspace, file = job.workspace, (await self._versions.current(job.workspace)).file
-        waits: list[float] = [_IDLE_SECONDS]
+        version = await self._versions.current(workspace := job.workspace)
+        file = version.file
+        await old_pauses.end_some(self._database, workspace, version)
+        waits = [_IDLE_SECONDS, *filter(None, (seconds_in(root.resume_after) for root in file.agents))]
         if trails_age := file.trail_retention.ToMicroseconds():
             await turns.expire_trails(self._database, workspace, trails_age)
             waits.append(trails_age / SECOND)

@@ -1,8 +1,6 @@
 """`ExportContact` and `EraseContact`."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from repasse.internal.v1.crm_pb2 import DeleteContactRequest
@@ -10,7 +8,7 @@ from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import Contact, GetContactRequest
 
 from ...runtime.database import Database
-from ...runtime.errors import NotFound, Unavailable
+from ...runtime.errors import NotFound
 from ...runtime.rpc.peers import Peers
 from ...runtime.workspaces import sandbox_of
 from ..events.feed import Feed
@@ -19,8 +17,6 @@ from ..turns.leases import Leases
 from . import erasure
 from . import export as personal_data
 
-_SWEEP_SECONDS = 10
-
 
 async def _erase_everywhere(
     database: Database, peers: Peers, files: Files, workspace: str, contact: Contact
@@ -28,14 +24,10 @@ async def _erase_everywhere(
     """The CRM goes last because it alone knows whose an address is: until then, a repeat finds the contact again."""
     contact_ids = [contact.id, *contact.merged_ids]
     erased = await erasure.clear(database, workspace, contact_ids)
+    await files.delete_erased(workspace)
     await peers.crm_internal.DeleteContact(DeleteContactRequest(workspace=workspace, contact_id=contact.id))
     # A message may have started a conversation in between.
-    erased += await erasure.clear(database, workspace, contact_ids)
-    # Nobody gets the files any more. If their bytes cannot go now, the next sweeps delete them.
-    with suppress(Unavailable, TimeoutError):
-        async with asyncio.timeout(_SWEEP_SECONDS):
-            await files.sweep(only_erased=True)
-    return erased
+    return erased + await erasure.clear(database, workspace, contact_ids)
 
 
 @dataclass(frozen=True)
@@ -60,7 +52,11 @@ class PrivacyRpcs:
         twin = sandbox_of(request.workspace)
         addresses = [*(contact.addresses if contact else ()), request.address] if twin != request.workspace else []
         erased = [await self._erase(pb.EraseContactRequest(workspace=twin, address=each)) for each in addresses if each]
-        return pb.EraseContactResponse(erased=await self._erase(request) or any(erased))
+        erased.append(await self._erase(request))
+        # An earlier try may have got as far as this.
+        await self.files.delete_erased(request.workspace)
+        await self.database.overwrite_deleted()
+        return pb.EraseContactResponse(erased=any(erased))
 
     async def _erase(self, request: pb.EraseContactRequest) -> bool:
         if contact := await self._contact_if_any(request):

@@ -89,7 +89,7 @@ def span(seconds: float) -> str:
 
 
 def source_as_data(source: MessageSource) -> dict[str, str]:
-    return {field.name: value[:300] for field, value in source.ListFields()}
+    return {field.name: value[:300] for field, value in source.ListFields() if field.name != "click_id"}
 
 
 def as_json(value: object) -> str:

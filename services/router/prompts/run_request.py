@@ -210,9 +210,12 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     if inputs.skips:
         request.skipped_seconds = offset(inputs.skips) // SECOND
     # Follow-ups that set follow-ups could write to a silent contact for ever.
-    request.room_to_schedule = (
-        MAX_WAITING - len(inputs.scheduled) if inputs.messages and not inputs.record.opted_out else 0
-    )
+    if inputs.messages and not inputs.record.opted_out:
+        request.max_reminders = MAX_WAITING - len(inputs.scheduled) + len(inputs.reminders)
+    request.reminders.extend(inputs.reminders)
+    if agent.may_schedule:
+        request.templates.extend(inputs.templates.values())
+    request.deal_kind = inputs.record.deal.kind
     if tools.MOVE_DEAL.name in request.built_in_tools:
         request.stage_details.extend(stages)
         request.stages.extend(stage.name for stage in stages)

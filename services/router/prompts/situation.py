@@ -1,11 +1,12 @@
 """What the engine tells a model around the messages: fixed notes before them, and what changes after them."""
 
-from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT
-from repasse.v1.workspace_pb2 import AGENT_MODE_SINGLE_TURN, Agent
+from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, Deal
+from repasse.v1.workspace_pb2 import AGENT_MODE_SINGLE_TURN, STAGE_KIND_LOST, STAGE_KIND_WON, Agent
 
 from ...runtime.times import SECOND
 from ...team import agents, limits
 from ...team.prompt_tags import FIRST_WRITTEN, LEFT_OUT, Mark, marked
+from ...team.reminders import key_of, subject_of
 from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..replies.channel_formats import channel_named
@@ -75,6 +76,7 @@ def _record(inputs: TurnInputs) -> str:
     about = {
         "name": record.name,
         "stage": record.deal.stage,
+        "deal_closed": _closing(record.deal, inputs),
         "tags": list(record.tags),
         "email": record.email,
         "fields": inputs.shown_fields,
@@ -83,6 +85,13 @@ def _record(inputs: TurnInputs) -> str:
     }
     known = {key: value for key, value in about.items() if value}
     return marked("contact_record", as_json(known)) if known else ""
+
+
+def _closing(deal: Deal, inputs: TurnInputs) -> str:
+    how = {STAGE_KIND_WON: "won", STAGE_KIND_LOST: "lost"}.get(deal.kind, "")
+    if not (how and deal.HasField("close_time")):
+        return how
+    return f"{how} on {moment(shown_at(inputs.skips, deal.close_time.ToMicroseconds()) / SECOND, inputs.now)}"
 
 
 def _files(inputs: TurnInputs) -> str:
@@ -108,11 +117,14 @@ def _notes(member: Member, inputs: TurnInputs) -> str:
 
 def _planned(inputs: TurnInputs) -> str:
     planned: list[object] = [
-        {"at": moment(follow_up.due_time.seconds, inputs.now), "instruction": follow_up.instruction[:_NOTE_CHARS]}
-        for follow_up in inputs.scheduled
-        if follow_up.instruction and follow_up.due_time.seconds > inputs.now.timestamp()
+        {
+            "key": key_of(one),
+            "at": moment(one.due_time.seconds, inputs.now),
+            "instruction": subject_of(one)[:_NOTE_CHARS],
+        }
+        for one in inputs.reminders
     ]
-    return _listed("planned_follow_ups", "These are set already. Do not set them again.", planned)
+    return _listed("planned_follow_ups", "These are set already. Replace or cancel any that no longer holds.", planned)
 
 
 def _tool_calls(inputs: TurnInputs) -> str:

@@ -1,8 +1,10 @@
 """When a conversation needs a person, and what ends its wait."""
 
 from repasse.v1 import router_pb2 as pb
+from repasse.v1.config_pb2 import Version
 from repasse.v1.turn_pb2 import FAILURE_REASON_CHECK, TURN_STATUS_COMPLETED, TURN_STATUS_FAILED, Turn
 
+from ...team.names import connection_with_id, root_with_id
 from ..approvals import rules as approvals
 from ..conversations.state import State
 
@@ -20,9 +22,11 @@ _BY_WEIGHT = (
 )
 _ENDED_BY_AN_ANSWER = pb.WAITING_REASON_FAILED, pb.WAITING_REASON_CAPPED
 MISSED_IN_A_PAUSE = "this reminder fell due while the AI was paused"
+MISSED_FOR_AN_OPT_OUT = "this reminder was not sent, because the contact has opted out"
+MISSED_FOR_A_LOSS = "this reminder was not sent, because the deal has been lost since it was set"
 NOTICES_FOR_STAFF = {
-    pb.NOTICE_KIND_FOLLOW_UP_MISSED: (pb.WAITING_REASON_UNDELIVERABLE, MISSED_IN_A_PAUSE),
-    pb.NOTICE_KIND_CHANGES_REFUSED: (pb.WAITING_REASON_CHANGES_REFUSED, "a person must make these changes"),
+    pb.NOTICE_KIND_FOLLOW_UP_MISSED: pb.WAITING_REASON_UNDELIVERABLE,
+    pb.NOTICE_KIND_CHANGES_REFUSED: pb.WAITING_REASON_CHANGES_REFUSED,
 }
 """Those that nothing else brings to the queue. Each leaves its words in the history, as a message that failed."""
 
@@ -75,6 +79,20 @@ def move(source: State, target: State) -> None:
     approvals.move(source, target)
     leave(source)
     source.assignee = ""
+
+
+def end_old_pause(state: State, version: Version) -> bool:
+    """Ends a pause that has outlasted `resume_after`. That starts no follow-up: the silence was a person's."""
+    if not state.paused or state.queued_at or state.assignee or state.continued_in:
+        return False
+    root, connection = root_with_id(version, state.agent_id), connection_with_id(version, state.connection)
+    # In Chatwoot a paused conversation is an open one, and resolving it ends the pause.
+    if root is None or not root.HasField("resume_after") or (connection and connection.HasField("chatwoot")):
+        return False
+    if is_over := state.now - state.paused_at >= root.resume_after.ToMicroseconds():
+        state.resume()
+        state.follow_up_at, state.business_wrote = None, False
+    return is_over
 
 
 def is_stranded(state: State) -> bool:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from repasse.v1.turn_pb2 import Reply, ReplyAttachment
+from repasse.v1.workspace_pb2 import WhatsAppTemplate
 
+from ...team.message_templates import in_words
 from .channel_formats import channel_named
 from .markup import FENCE, MENDING_CHARS, Rewriter
 from .splitting import split
@@ -49,3 +51,8 @@ def _tidied(text: str) -> str:
         paragraphs = paragraphs[: len(paragraphs) // 2]
     # One that comes again further on may be a line that two offers share.
     return "\n\n".join(next(alike) for _, alike in groupby(paragraphs, str.strip))
+
+
+def template_reply(filled: WhatsAppTemplate, id_: str = "", agent: str = "") -> Reply:
+    """Its text is written for the channel already."""
+    return Reply(id=id_, agent=agent, text=in_words(filled), channel_text=filled.text, template=filled)

@@ -15,7 +15,8 @@ from ..conversations import views
 from ..conversations.changes import Change
 from ..conversations.resolver import ConversationResolver
 from ..conversations.state import State
-from ..follow_ups import rpcs as follow_ups
+from ..queue import rules as queue
+from ..queue.assignment import changing
 from ..turns import storage as turns
 from ..turns.scheduler import Scheduler
 from . import clock
@@ -33,7 +34,7 @@ async def skip_time(
     database: Database, peers: Peers, resolver: ConversationResolver, scheduler: Scheduler, request: pb.SkipTimeRequest
 ) -> pb.SkipTimeResponse:
     workspace, response = request.workspace, pb.SkipTimeResponse()
-    conversation_id = await follow_ups.conversation_of(peers.versions, resolver, _checked(request))
+    conversation_id = await resolver.named_by(_checked(request))
     async with database.transaction() as transaction:
         state = (await conversations.named(transaction, workspace, conversation_id, lock=True))[0]
         seen, first_offset = state.answered_through, clock.offset(state.skips)
@@ -64,6 +65,9 @@ async def skip_time(
                     continue
                 scheduler.wake(workspace, state.id)
         await asyncio.sleep(_POLL_SECONDS)
+    version = await peers.versions.current(workspace)
+    async with changing(database, workspace, state.id) as (_, family):
+        queue.end_old_pause(state := family[0].state, version)
     response.time.CopyFrom(timestamp(state.now))
     response.conversation.CopyFrom(await views.one_conversation(peers, [state]))
     return response

@@ -23,7 +23,7 @@ from ...runtime.settings import Settings
 from ...runtime.times import SECOND
 from ...runtime.workspaces import owning_workspace
 from ...team import agents
-from ...team.names import connection_with_id, root_with_id
+from ...team.names import root_with_id
 from ...team.profiles import profile_of
 from .. import metrics
 from ..agents.context import Budget, Context
@@ -43,6 +43,7 @@ from ..media.transcription import TranscriptionFailure, says_stop
 from ..media.vision import wanted
 from ..prompts.memory import Memory
 from ..summaries.rules import wants_summary
+from ..teams import connection_for
 from ..usage.ledger import Ledger
 from .attachments import Attachments
 from .checkpoint import CheckpointedExecutor, add_cost, checkpoint_of
@@ -147,7 +148,7 @@ class Answerer:
             variables={**root.variables, **json.loads(state.variables or "{}")},
             scheduled=schedule.waiting(state),
             channel=state.channel,
-            connection=connection_with_id(version, state.connection),
+            connection=connection_for(version, root, state),
             memory=approvals.recalled(state, memory),
             skips=state.skips,
             skips_writing_tools=state.workspace != owning_workspace(state.workspace) and not version.call_writing_tools,
@@ -173,18 +174,18 @@ class Answerer:
             inputs, executor, trail, budget, outputs, may_wait=_may_wait(claim, root), predictor=self._predictor
         )
 
-        notice, rule = None, None
+        notice, rule, goes_in_a_pause = None, None, False
         if claim.pending or record is None:
             result = await run_team(context)
         elif scheduled := claim.scheduled:
-            result, notice = await at_set_time(state, scheduled, record, context)
+            result, notice, goes_in_a_pause = await at_set_time(state, scheduled, record, context)
         else:
             rule, due = next_follow_up(file, root, record, state) or (None, None)
             if rule is None or due != state.now:
                 return NotDue(due)
-            if await self._wrote_on_another_channel(state, record):
+            if await self._goes_on_elsewhere(state, record):
                 return NotDue(None)
-            result, notice = await after_silence(state, rule, record, context)
+            result, notice, _ = await after_silence(state, rule, record, context)
 
         if context.may_wait and isinstance(result, pb.TurnError) and result.passing:
             return Outage(
@@ -196,6 +197,7 @@ class Answerer:
         turn_result.notices.extend(filter(None, [notice]))
         if turn_result.proactive:
             turn_result.conditions.CopyFrom(conditions_of(rule, file))
+            turn_result.conditions.goes_in_a_pause = goes_in_a_pause
         turn_result.wants_summary = wants_summary(inputs, turn_result.turn)
         return turn_result
 
@@ -217,11 +219,12 @@ class Answerer:
             )
             await while_unavailable(partial(self._peers.crm_internal.ApplyChanges, opt_out), self._retry_seconds)
 
-    async def _wrote_on_another_channel(self, state: State, record: ContactRecord) -> bool:
-        """The channels share the deal, so the one on which the contact went on has the follow-up."""
+    async def _goes_on_elsewhere(self, state: State, record: ContactRecord) -> bool:
+        """The channels share the deal, so the one on which the contact went on, or awaits a reminder, has the say."""
         ids = [record.contact_id, *record.merged_ids]
         return any(
-            other.agent_id == state.agent_id and other.contact_sent_at > state.last_message_at
+            other.agent_id == state.agent_id
+            and (other.contact_sent_at > state.last_message_at or schedule.reminds_soon(other))
             for other in await conversations.of_contacts(self._database, state.workspace, ids)
         )
 

@@ -85,7 +85,7 @@ def start_turn(
     root = root_with_id(current, state.agent_id)
     turns, seconds = agents.bot_cap(root or Agent())
     if not state.pending:
-        if not may_start(change, root):
+        if not may_start(change, current):
             return None
     elif state.exceeds_cap(turns, int(seconds * SECOND)):
         change.pause(PAUSE_REASON_BOT_CAP)

@@ -7,7 +7,7 @@ from functools import partial
 from repasse.internal.v1.crm_pb2 import ApplyChangesResponse
 from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1 import turn_pb2 as pb
-from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED
+from repasse.v1.router_pb2 import NOTICE_KIND_CHANGES_REFUSED, NOTICE_KIND_FOLLOW_UP_MISSED
 
 from ...runtime.errors import RepasseError, Unauthenticated, Unavailable
 from ...runtime.retry import while_unavailable
@@ -15,6 +15,7 @@ from ...runtime.rpc.peers import Peers
 from ..conversations.changes import Change
 from ..conversations.state import State
 from ..follow_ups.turn_steps import mark_done
+from ..queue.rules import MISSED_FOR_AN_OPT_OUT
 from .claim import MAX_EXPIRED_LEASES, Claim
 
 log = logging.getLogger(__name__)
@@ -51,12 +52,16 @@ async def apply_changes(peers: Peers, claim: Claim, turn_result: TurnResult, ret
     if (turn_result.proactive and opted_out) or (
         turn_result.changes.only_if_unmoved and _was_overtaken(turn_result, applied)
     ):
+        missed = next((one for one in turn_result.notices if one.kind == NOTICE_KIND_FOLLOW_UP_MISSED), None)
+        subject = missed.detail if missed else "\n".join(reply.text for reply in turn_result.turn.replies)
         turn_result.ClearField("follow_ups")
         turn_result.turn.ClearField("held_reply")
         turn_result.turn.ClearField("replies")
         turn_result.turn.ClearField("outputs")
         turn_result.turn.handed_to_human = False
         turn_result.ClearField("notices")
+        if turn_result.scheduled_id:
+            turn_result.notices.add(kind=NOTICE_KIND_FOLLOW_UP_MISSED, detail=subject, cause=MISSED_FOR_AN_OPT_OUT)
 
 
 async def _ask_crm(

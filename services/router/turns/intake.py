@@ -7,18 +7,21 @@ from functools import partial
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.v1.config_pb2 import Version
+from repasse.v1.crm_pb2 import GetContactRequest
 from repasse.v1.router_pb2 import (
     RecordMessageRequest,
     SendMessageRequest,
 )
-from repasse.v1.workspace_pb2 import Agent
+from repasse.v1.workspace_pb2 import Agent, WhatsAppTemplate
 
 from ...runtime.auth import Caller
 from ...runtime.database import Database, Duplicate
-from ...runtime.errors import AlreadyExists, NotFound, RepasseError, Unavailable
+from ...runtime.errors import AlreadyExists, FailedPrecondition, NotFound, RepasseError, Unavailable
 from ...runtime.fair_limiter import FairLimiter
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
+from ...team import agents
+from ...team.message_templates import TemplateUnusable, filled_in
 from ...team.names import id_of
 from ...team.opt_out import is_stop_word
 from .. import validation
@@ -29,11 +32,14 @@ from ..conversations.messages import Pending
 from ..conversations.resolver import ConversationResolver, Envelope
 from ..conversations.state import State
 from ..media.files import Files
+from ..privacy import erasure
 from ..queue import assignment, pausing
-from ..teams import current_team
+from ..queue import rules as queue
+from ..teams import current_team, template_named
 from .backlog import Backlog
 from .claim import start_turn
 from .new_messages import Request, StoredMessage, fingerprint_of, received, recorded
+from .returning import renew_deal
 from .scheduler import Scheduler
 from .worker import TurnWorker
 
@@ -52,7 +58,7 @@ class Intake:
         worker: TurnWorker,
         files: Files,
     ) -> None:
-        self._database, self._versions = database, peers.versions
+        self._database, self._peers, self._versions = database, peers, peers.versions
         self._backlog, self._scheduler, self._worker = backlog, scheduler, worker
         self._resolver, self._files = resolver, files
         self._limiter = FairLimiter("messages", slots=256, each=8, max_waiting=10_000)
@@ -111,7 +117,7 @@ class Intake:
         async with self._backlog.room(request.workspace):
             if request.HasField("contact"):
                 return await self._in_conversation(
-                    request, envelope, partial(self._store, request, version, root, to_outbox)
+                    request, envelope, partial(self._store, request, version, root, to_outbox, opt_out)
                 )
             async with self._database.transaction() as transaction:
                 job = await conversations.create(
@@ -128,15 +134,24 @@ class Intake:
         version: Version,
         root: Agent,
         to_outbox: bool,
+        opt_out: bool,
         read: State,
         record: ContactRecord | None,
     ) -> StoredMessage | None:
         """If the conversation is idle and a slot is free, the write that stores the message claims its turn too."""
+        try:
+            record = record if opt_out else await renew_deal(self._database, self._peers, version, root, read, record)
+        except NotFound as error:
+            if error.reason != "CONTACT_NOT_FOUND":
+                raise
+            await erasure.clear(self._database, read.workspace, [read.contact_id or ""])
+            return None
 
         def receive(change: Change, *, has_slot: bool = False) -> StoredMessage | None:
             state = change.state
             if state.continued_in:
                 return None
+            queue.end_old_pause(state, version)
             may_start = has_slot and state.is_idle
             # A turn that came and went since the conversation was read may have changed the record.
             known = record if state.fence == read.fence else None
@@ -164,7 +179,7 @@ class Intake:
 
         if (
             read.is_idle
-            and not root.debounce.ToMicroseconds()
+            and not agents.debounce(root, from_connection=bool(request.connection))
             and self._scheduler.start_now(read.workspace, read.id, store_and_answer)
         ):
             return await result
@@ -173,26 +188,43 @@ class Intake:
     async def _record(self, request: RecordMessageRequest, caller: Caller) -> StoredMessage:
         await self._files.attach(request.workspace, request.attachments)
 
+        delivers = request.deliver = request.deliver or bool(request.template)
+
         async def store(conversation_id: str) -> StoredMessage:
+            template = await self._filled_template(request, conversation_id) if request.template else None
             async with assignment.changing(self._database, request.workspace, conversation_id) as (transaction, family):
                 if request.pause:
                     await pausing.take_over(transaction, family, caller, request.author)
-                stored = await recorded(request, caller, family[0])
+                stored = await recorded(request, caller, family[0], template)
             return replace(stored, changed=tuple(change.state for change in family))
 
         async def store_unless_erased(read: State, record: object) -> StoredMessage | None:
             try:
                 return await store(read.id)
-            except NotFound:
+            except NotFound as error:
+                if error.reason != "CONVERSATION_NOT_FOUND":
+                    raise
                 return None
 
         if not request.HasField("contact"):
-            return await store(request.conversation_id)
+            return await store(await self._resolver.named_by(request, delivers=delivers))
         version, root = await current_team(self._versions, request.workspace, request.agent_id, request.connection)
-        envelope = Envelope.of(request.workspace, version, root, request)
+        envelope = Envelope.of(request.workspace, version, root, request)._replace(delivers=delivers)
         if request.automatic:
             envelope = envelope._replace(funnel="")
         return await self._in_conversation(request, envelope, store_unless_erased)
+
+    async def _filled_template(self, request: RecordMessageRequest, conversation_id: str) -> WhatsAppTemplate:
+        state = (await conversations.named(self._database, request.workspace, conversation_id))[0]
+        version = await self._versions.current(request.workspace, fresh=True)
+        template = template_named(version, state.agent_id, state.connection, request.template)
+        asked = GetContactRequest(workspace=request.workspace, contact_id=state.contact_id or "")
+        if (contact := (await self._peers.crm.GetContact(asked)).contact).opted_out:
+            raise FailedPrecondition("the contact has opted out of templates", reason="OPTED_OUT")
+        try:
+            return filled_in(template, contact.name, contact.fields)
+        except TemplateUnusable as why:
+            raise FailedPrecondition(str(why), reason="TEMPLATE_UNUSABLE") from None
 
     async def _in_conversation(self, request: Request, envelope: Envelope, store: Store) -> StoredMessage:
         while True:

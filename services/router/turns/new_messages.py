@@ -13,19 +13,20 @@ from repasse.v1.router_pb2 import (
     SendMessageRequest,
 )
 from repasse.v1.turn_pb2 import Reply, ReplyAttachment
-from repasse.v1.workspace_pb2 import Agent
+from repasse.v1.workspace_pb2 import Agent, WhatsAppTemplate
 
 from ...runtime.auth import Caller
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND
 from ...team import agents
+from ...team.message_templates import in_words
 from ..conversations.changes import Change
 from ..conversations.state import State
 from ..deliveries.rules import conditions_of_recorded
 from ..deliveries.states import part_id
 from ..prompts.history import readable
 from ..queue import rules as queue
-from ..replies.parts import replies_of
+from ..replies.parts import replies_of, template_reply
 from .claim import Claim
 
 Request = SendMessageRequest | RecordMessageRequest
@@ -60,7 +61,9 @@ def received(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
         readable(message),
         request.contact.address,
         request.sent_at.ToMicroseconds() or None,
-        debounce=root.debounce.ToMicroseconds() if state.contact_id else 0,
+        debounce=int(agents.debounce(root, from_connection=bool(request.connection)) * SECOND)
+        if state.contact_id
+        else 0,
         longest_wait=int(agents.max_debounce(root) * SECOND),
     )
     change.add_message(message, to_outbox=to_outbox, fingerprint=fingerprint_of(request))
@@ -74,13 +77,16 @@ def received(request: SendMessageRequest, root: Agent, to_outbox: bool, change: 
     return StoredMessage(state.id, sequence, message, (state,))
 
 
-async def recorded(request: RecordMessageRequest, caller: Caller, change: Change) -> StoredMessage:
+async def recorded(
+    request: RecordMessageRequest, caller: Caller, change: Change, template: WhatsAppTemplate | None
+) -> StoredMessage:
     state = change.state
     state.address = request.contact.address or state.address
     message = Message(
         id=new_id("msg"),
         author=AUTHOR_OPERATOR,
-        text=request.text,
+        text=in_words(template) if template else request.text,
+        template=request.template,
         attachments=request.attachments,
         agent=caller.signature(request.author),
         key_id=caller.key_id,
@@ -93,7 +99,10 @@ async def recorded(request: RecordMessageRequest, caller: Caller, change: Change
     else:
         sequence = state.record(readable(message))
         queue.leave(state)
-    replies = await _replies_of(message, state.channel) if request.deliver else []
+    if template:
+        replies = [template_reply(template, message.id, message.agent)]
+    else:
+        replies = await _replies_of(message, state.channel) if request.deliver else []
     parts = [Delivery(id=reply.id, reply=reply) for reply in replies]
     change.send(message, parts, fingerprint=fingerprint_of(request), conditions=conditions)
     return StoredMessage(state.id, sequence, message)
@@ -114,4 +123,5 @@ async def _replies_of(message: Message, channel: str) -> list[Reply]:
 def fingerprint_of(request: Request) -> bytes:
     """Stored, so it must never change for a request."""
     side = request.conversation_id or "operator" if isinstance(request, RecordMessageRequest) else "contact"
-    return hashlib.sha256("\0".join((side, request.contact.address, request.text)).encode()).digest()
+    template = [request.template] if isinstance(request, RecordMessageRequest) and request.template else []
+    return hashlib.sha256("\0".join((side, request.contact.address, request.text, *template)).encode()).digest()

@@ -8,6 +8,7 @@ from repasse.internal.v1.router_pb2 import SendConditions, TurnResult
 from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
+    AUTHOR_OPERATOR,
     NOTICE_KIND_HANDED_TO_HUMAN,
     NOTICE_KIND_WINDOW_CLOSED,
     PAUSE_REASON_HANDED_TO_HUMAN,
@@ -41,7 +42,7 @@ class Released(NamedTuple):
 def release(claim: Claim, turn_result: TurnResult, version: Version, change: Change) -> Released:
     state, turn = change.state, turn_result.turn
     taken_over = state.pause_reason == PAUSE_REASON_OPERATOR
-    if withdrawn := taken_over or state.replies_are_withdrawn:
+    if withdrawn := (taken_over or state.replies_are_withdrawn) and not turn_result.conditions.goes_in_a_pause:
         turn = copy.deepcopy(turn)
         turn.status = TURN_STATUS_PAUSED
         turn.ClearField("replies")
@@ -61,7 +62,7 @@ def release(claim: Claim, turn_result: TurnResult, version: Version, change: Cha
     if turn.outputs:
         state.outputs = json.dumps({**json.loads(state.outputs or "{}"), **turn.outputs})
     for follow_up in turn_result.follow_ups:
-        schedule.add_from_agent(state, follow_up)
+        schedule.change(state, follow_up)
     queue.after_turn(state, turn, capped=turn_result.capped, answers_contact=not claim.state.turn_follows_up)
     if turn.handed_to_human and not taken_over:
         reasons = (notice.detail for notice in turn_result.notices if notice.kind == NOTICE_KIND_HANDED_TO_HUMAN)
@@ -95,9 +96,14 @@ def _add_replies(change: Change, turn_result: TurnResult, *, withdrawn: bool) ->
     state, turn = change.state, turn_result.turn
     for reply in turn.replies:
         state.add_message(reply.text)
+        # A model must not take a template for its own way of writing, nor routing for the last speaker's word.
+        is_template = reply.HasField("template")
+        state.business_wrote |= not (withdrawn or is_template)
         message = Message(
             id=reply.id,
-            author=AUTHOR_AGENT,
+            author=AUTHOR_OPERATOR if is_template else AUTHOR_AGENT,
+            automatic=is_template,
+            template=reply.template.name,
             text=reply.text,
             turn_id=turn.id,
             agent=reply.agent,
@@ -108,6 +114,8 @@ def _add_replies(change: Change, turn_result: TurnResult, *, withdrawn: bool) ->
                 for file in reply.attachments
             ],
         )
+        if is_template:
+            message.agent = message.agent_path = ""
         if turn_result.to_outbox and not withdrawn:
             delivery = Delivery(id=reply.id, address=turn_result.address, reply=reply, turn_id=turn.id)
             change.send(message, [delivery], place=state.turn_through, conditions=_conditions(turn_result))

@@ -8,11 +8,12 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.ids import new_id
 from ...team import agents
+from ...team.reminders import is_reminder
 from ..agents.member import Member
 from ..agents.results import Answer
 from ..agents.trail import Trail
 from ..conversations.state import State
-from ..replies.parts import replies_of
+from ..replies.parts import replies_of, template_reply
 from .claim import Claim
 
 # With the largest reply and the largest trail, this keeps a turn under the 4 MB that a gRPC client accepts by default.
@@ -39,7 +40,7 @@ async def result_of(
         after=state.answered_through,
         record=record,
         examples=trail.examples.values(),
-        proactive=not last and (scheduled is None or bool(scheduled.instruction and not scheduled.approval_id)),
+        proactive=not last and (scheduled is None or is_reminder(scheduled)),
         scheduled_id=scheduled.id if scheduled else "",
     )
     turn = turn_result.turn
@@ -114,7 +115,9 @@ async def capped_result(claim: Claim, why: str, trail: Trail) -> TurnResult:
 
 
 async def _add_replies(turn: pb.Turn, answer: Answer, state: State) -> None:
-    if state.contact_id:
+    if answer.template:
+        replies = [template_reply(answer.template)]
+    elif state.contact_id:
         replies = await replies_of(answer.text, state.channel, files=answer.files, choices=answer.choices)
     else:
         replies = [pb.Reply(text=answer.text)] if answer.text.strip() else []

@@ -8,6 +8,7 @@ from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, TrailStep, Turn
 
 from ...runtime.database import NOW, NewRow, Queries, Row, among
 from ..agents.trail import Trail
+from ..conversations import storage as conversations
 from ..conversations.state import State
 from .tables import turns
 
@@ -70,6 +71,8 @@ async def note_cost(queries: Queries, workspace: str, id_: str, trail: Trail) ->
     """Gives a turn that a pause cut short the trail and the usage of its work."""
     turn = await get(queries, workspace, id_)
     if turn is not None and turn.status == TURN_STATUS_PAUSED and not turn.version:
+        if more := trail.usage().cost_micros - turn.usage.cost_micros:
+            await conversations.add_cost(queries, turn.conversation_id, more)
         turn.ClearField("trail")
         turn.trail.extend(trail.steps)
         turn.usage.CopyFrom(trail.usage())

@@ -119,6 +119,9 @@ class Database(Queries):
         """Whether it takes writes, as far as is known."""
         return time.monotonic() >= self._full_until
 
+    async def overwrite_deleted(self) -> None:
+        """Leaves no copy of a deleted row in the files. PostgreSQL does that in its own time."""
+
     def note_full(self, why: object) -> None:
         """Reads go on working, so only a write that fails shows this."""
         if time.monotonic() >= self._full_until:

@@ -30,6 +30,8 @@ _PASSING_FAULTS = (
     sqlite3.SQLITE_PROTOCOL,
     *_DISK_FAULTS,
 )
+_BUSY_MILLISECONDS = 5_000
+_OPEN: set["_SQLite"] = set()
 
 
 class _Connection:
@@ -81,6 +83,19 @@ class _Connection:
                 raise Unavailable(f"the database did not answer ({error}); try again") from error
             raise
 
+    async def empty_log(self) -> None:
+        """A write-ahead log keeps a page's old contents until it is cut."""
+        if await asyncio.get_running_loop().run_in_executor(self._thread, self._checkpoint):
+            raise Unavailable("another program is reading the database, so its log still holds deleted rows; try again")
+
+    def _checkpoint(self) -> bool:
+        """Says whether a reader kept it from finishing. Turns wait meanwhile, so it does not wait for long."""
+        self._execute("PRAGMA busy_timeout = 200", [])
+        try:
+            return bool(self._execute("PRAGMA wal_checkpoint(TRUNCATE)", [])[0][0])
+        finally:
+            self._execute(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}", [])
+
     def roll_back(self) -> None:
         """Needs no waiting for, and so cannot be cancelled: the thread runs it before any later statement."""
         self._thread.submit(self._sqlite.rollback)
@@ -111,6 +126,7 @@ class _SQLite(Database):
         super().__init__()
         self._folder, self._connection = path.parent, _Connection(path, self.note_full)
         self._lock = asyncio.Lock()
+        _OPEN.add(self)
 
     def is_ready(self) -> bool:
         with suppress(OSError):
@@ -118,7 +134,15 @@ class _SQLite(Database):
                 self.note_full("it has less than 1 MB free")
         return super().is_ready()
 
+    async def overwrite_deleted(self) -> None:
+        """In each file that this process has open, since what passed through the channels' inbox is in its log too."""
+        for database in [one for one in _OPEN if one._folder == self._folder]:
+            async with database._lock:
+                if database in _OPEN:
+                    await database._connection.empty_log()
+
     def close(self) -> None:
+        _OPEN.discard(self)
         self._connection.close()
 
     @asynccontextmanager

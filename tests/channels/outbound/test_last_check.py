@@ -30,11 +30,11 @@ async def stuck(whatsapp, desk, model):
     await until(lambda: whatsapp.tries > 1)
 
 
-async def test_a_reminder_in_the_outbox_is_withdrawn_by_a_stop_word_that_is_still_answered(stuck, whatsapp, desk):
+async def test_a_reminder_in_the_outbox_is_stopped_by_a_stop_word_that_is_still_answered(stuck, whatsapp, desk):
     await whatsapp.tell(whatsapp.text("PARE"))
     whatsapp.refused.clear()
-    assert (await desk.withdrawn()).text == "Lembrete"
     await desk.reaches("sent")
+    assert (await desk.conversation()).waiting_reason == pb.WAITING_REASON_UNDELIVERABLE
     assert texts(whatsapp) == ["Olá", "Certo"]
 
 
@@ -45,7 +45,8 @@ async def test_a_reminder_waits_for_what_the_contact_has_written_to_leave_the_in
     offered = f"SELECT 1 FROM router_deliveries WHERE workspace = '{desk.workspace}' AND offers > 1 AND postponed"
     await eventually(lambda: sql(desk.stack, "router", offered))
     fetched.set()
-    assert (await desk.withdrawn()).text == "Lembrete"
+    await desk.reaches("sent")
+    assert "Lembrete" not in texts(whatsapp)
 
 
 async def test_a_reminder_that_a_pause_stops_reaches_the_queue(stuck, whatsapp, desk):

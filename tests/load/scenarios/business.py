@@ -71,7 +71,7 @@ def _calls(engine, old_address):
         return (
             crm.GetFunnelReport,
             sales_pb2.GetFunnelReportRequest(**month(ending_days_ago)),
-            lambda found: found.opened,
+            lambda found: found.opened and (found.revenue_cents or not found.won),
         )
 
     queue = router_pb2.ListConversationsRequest(**own, waiting_only=True)

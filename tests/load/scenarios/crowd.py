@@ -50,42 +50,42 @@ async def run(bench):
         Number("1002") as other,
     ):
         for number in (busy, other):
-            await _publish(client, number.workspace, [{"name": "sales", **number.connection}])
+            await publish(client, number.workspace, [{"name": "sales", **number.connection}])
             port = deployment["channels"][0].env["REPASSE_CHANNELS_PORT"]
             number.webhook_url = f"http://127.0.0.1:{port}/channels/{number.workspace}/sales"
-        due = _phones(1, sizes.crowd_follow_ups)
+        due = phones_of(1, sizes.crowd_follow_ups)
         await _let_write(client, busy, due)
         async with bench.model.taking(sizes.model_seconds):
-            usual = await _timed(
-                (busy, other), map(_phone, itertools.count(200_000)), asyncio.sleep(sizes.crowd_usual_seconds)
+            usual = await timed(
+                (busy, other), map(phone_of, itertools.count(200_000)), asyncio.sleep(sizes.crowd_usual_seconds)
             )
             busy.refused, busy.download_script = (
-                set(_phones(3, sizes.crowd_refused)),
+                set(phones_of(3, sizes.crowd_refused)),
                 [asyncio.Event()] * sizes.crowd_stalled,
             )
             await busy.tell(*(busy.text("Hello", phone) for phone in busy.refused))
             await busy.tell(
-                *(busy.file("document", b"%PDF", "application/pdf", one) for one in _phones(4, sizes.crowd_stalled))
+                *(busy.file("document", b"%PDF", "application/pdf", one) for one in phones_of(4, sizes.crowd_stalled))
             )
-            await _publish(client, busy.workspace, [{"name": "sales", **busy.connection}], [_FOLLOW_UP])
+            await publish(client, busy.workspace, [{"name": "sales", **busy.connection}], [_FOLLOW_UP])
             await client.router.WakeConversations(
                 WakeConversationsRequest(workspace=busy.workspace, silent_for_at_most={"seconds": 86_400})
             )
             start = time.monotonic()
-            crowded = await _timed((busy, other), map(_phone, itertools.count(500_000)), _followed_up(busy, len(due)))
+            crowded = await timed((busy, other), map(phone_of, itertools.count(500_000)), _followed_up(busy, len(due)))
         figures = {"follow_ups": len(due), "seconds": time.monotonic() - start, "over_the_limit": len(busy.violations)}
     return {"usual": usual, "crowded": crowded, **figures, "idle": await _idle(bench)}
 
 
-def _phone(number):
+def phone_of(number):
     return f"5531988{number:06}"
 
 
-def _phones(group, count):
-    return [_phone(group * 100_000 + number) for number in range(count)]
+def phones_of(group, count):
+    return [phone_of(group * 100_000 + number) for number in range(count)]
 
 
-async def _publish(client, workspace, connections, follow_ups=()):
+async def publish(client, workspace, connections, follow_ups=()):
     root = {"id": "team", "name": "Ana", "model": f"mock/{workload.MODEL}", "instruction": workload.SPECIALIST_PROMPT}
     file = WorkspaceFile(
         workspace=workspace,
@@ -114,7 +114,7 @@ async def _followed_up(number, count):
         await asyncio.sleep(0.1)
 
 
-async def _timed(numbers, phones, work):
+async def timed(numbers, phones, work):
     """New contacts write to each number at a steady rate, whether or not the earlier ones have been answered."""
     until, rounds = asyncio.ensure_future(work), []
     while len(rounds) < 2 or not until.done():
@@ -134,7 +134,7 @@ async def _idle(bench):
     async with bench.deployment_with_channels() as (deployment, database_url), deployment.client() as client:
         for start in range(0, count, 100):
             numbers = (WhatsApp() for _ in range(start, min(count, start + 100)))
-            await _publish(
+            await publish(
                 client,
                 f"idle-{uuid.uuid4().hex[:8]}",
                 [_idle_connection(at, one) for at, one in enumerate(numbers, start)],

@@ -130,7 +130,7 @@ async def until_failed(office):
 
 async def test_by_default_only_a_connections_deliveries_expire(open_office):
     office = await open_office(agent("Ana"), connections=connections("vendas"))
-    await say(office, contact={"address": "outro"})
+    await say(office, contact={"address": "outro"}, own_backend=True)
     await say(office, "velha", connection="vendas")
     await age(office, 86_400)
     await say(office, "nova", connection="vendas")

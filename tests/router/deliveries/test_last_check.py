@@ -67,6 +67,8 @@ async def test_follow_ups_that_fall_due_together_leave_the_slots_to_people_who_w
 )
 def test_a_follow_up_that_is_late_for_its_hours_waits_for_the_next_unless_a_reply_would_too(hour, blocks, expected):
     now = int(datetime(2027, 3, 10, hour, tzinfo=UTC).timestamp()) * SECOND
-    state = SimpleNamespace(now=now, pause_reason=0, paused=False, contact_sent_at=0, followed_up_move=1, pending=0)
+    state = SimpleNamespace(
+        now=now, pause_reason=0, paused=False, contact_sent_at=0, followed_up_move=1, pending=0, schedule=None
+    )
     conditions = SendConditions(cause=SEND_CAUSE_SILENCE, hours={"start": "08:00", "end": "20:00"}, time_zone="UTC")
     assert verdict_on(conditions, 1, state, opted_out=False, blocks=blocks) == expected

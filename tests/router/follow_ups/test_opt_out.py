@@ -75,7 +75,10 @@ async def test_an_opt_out_stops_the_follow_up_that_is_being_written(open_team, m
         return len(await office.records("turn")) == 2
 
     await eventually(has_ended)
-    assert (await office.history(), await office.stage()) == (["oi", "ok"], "Triagem")
+    conversation = await office.conversation()
+    missed = (await office.ListMessages(conversation_id=conversation.id)).messages[2:]
+    assert ["has opted out" in one.delivery_detail for one in missed] == [True] * dated
+    assert (bool(conversation.waiting_reason), await office.stage()) == (dated, "Triagem")
 
 
 async def test_an_agent_sets_a_reminder_in_local_time(open_team, model):

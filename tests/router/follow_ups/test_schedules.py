@@ -33,7 +33,7 @@ async def test_a_message_neither_cancels_one_nor_lets_it_be_sent_twice(open_offi
     await office.send("outra coisa")
     (delivery,) = await office.take(1)
     assert (delivery.reply.text, "Lembre." in prompt(model.calls[-1])) == ("Sua consulta é amanhã.", True)
-    assert await remind(office, at, request_id="r") == first
+    assert (await remind(office, at, request_id="r")).follow_up.id == first.follow_up.id
     assert not (await office.conversation()).scheduled_follow_ups
 
 

@@ -17,6 +17,7 @@ from repasse.runtime.errors import (
 )
 from repasse.v1.config_pb2 import CreateApiKeyRequest
 from repasse.v1.router_pb2 import UploadMediaRequest
+from tests.deploy.bucket import bucket
 from tests.router.office import PHONE, Offices, agent, remarks, status
 from tests.support.media import attached, pdf, picture, voice_note
 from tests.support.stack import ADMIN_KEY
@@ -159,19 +160,20 @@ async def test_files_are_exported_and_erased_with_their_last_contact(office):
     assert stored(office) == set()
 
 
-async def test_bytes_that_an_erasure_could_not_delete_are_refused_at_once_and_deleted_later(office, monkeypatch):
+async def test_an_erasure_fails_until_the_bytes_are_gone(office, monkeypatch):
     async def failing(store, file):
         raise Unavailable("down")
 
     await office.send(attachments=[attachment := await attached(office, b"secret")])
-    monkeypatch.setattr(media, "_RETRY_SECONDS", 1)
     with monkeypatch.context() as patch:
         patch.setattr(MediaStore, "delete", failing)
-        assert (await office.EraseContact(address=PHONE)).erased
+        for _ in range(2):
+            with pytest.raises(Unavailable):
+                await office.EraseContact(address=PHONE)
         assert stored(office)
         with pytest.raises(NotFound):
             await office.GetMedia(media_id=attachment["media_id"])
-    await eventually(lambda: holds(office))
+    assert ((await office.EraseContact(address=PHONE)).erased, stored(office)) == (True, set())
 
 
 async def test_an_upload_that_no_message_names_is_deleted(office, monkeypatch):
@@ -212,3 +214,21 @@ async def test_a_store_that_fails_refuses_uploads_and_stops_no_turn(services, mo
         turn = await office.send(attachments=[lost, blocked])
     reasons = [remark.partition(": ")[2] for remark in remarks(turn, "file_unread")]
     assert (status(turn), reasons) == ("completed", ["it is not stored", "it could not be fetched just now"])
+
+
+async def test_an_erasure_deletes_the_file_from_a_bucket_with_no_bulk_delete(services, tmp_path, monkeypatch):
+    (folder := tmp_path / "bucket").mkdir()
+    async with bucket(folder) as s3:
+        variables = {
+            "ENDPOINT_URL": s3.url,
+            "ACCESS_KEY_ID": "dummy",
+            "SECRET_ACCESS_KEY": "dummy",
+            "ALLOW_HTTP": "true",
+        }
+        for name, value in variables.items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        async with services(data_dir=tmp_path, media_url="s3://files") as stack:
+            office = await Offices(stack)(agent("Ana"))
+            await office.send(attachments=[await attached(office, b"secret")])
+            assert len(list(folder.iterdir())) == 1
+            assert ((await office.EraseContact(address=PHONE)).erased, list(folder.iterdir())) == (True, [])

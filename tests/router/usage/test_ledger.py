@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from repasse.client import Client
 from repasse.config.storage import embeddings
 from repasse.executor.knowledge import embedding
 from repasse.executor.knowledge import semantic as meaning
@@ -35,6 +36,7 @@ from tests.router.office import (
     using,
     workflow,
 )
+from tests.router.sale import open_shop
 from tests.support.fake_model import Answer
 from tests.support.media import attached, voice_note
 from tests.support.refusals import refused
@@ -445,3 +447,22 @@ async def test_once_the_cap_is_raised_those_who_still_wait_are_answered(
         await eventually(only_the_late_one_waits)
         assert not await sql(stack, "router", "SELECT 1 FROM router_conversations WHERE scheduled_at IS NOT NULL")
         assert ("tem horário?" in prompt(model.calls[-1]), len(model.calls)) == (True, 2)
+
+
+async def test_turns_conversations_and_wins_carry_their_cost_but_not_for_an_attendant(open_team, model):
+    office = await open_shop(open_team)
+    model.play(Sofia=[calling("move_deal", stage="Ganho"), "ok"])
+    turns = [await office.send(), await office.send(), await office.send(address="other")]
+    assert [turn.usage.cost_micros for turn in turns] == [2 * CALL, CALL, CALL]
+    assert (await office.conversation()).cost_micros == 3 * CALL
+    await office.move("Ganho", "other")
+
+    async def is_counted():
+        return (await office.GetFunnelReport()).cost_per_win_micros == 2 * CALL
+
+    await eventually(is_counted)
+    request = config.CreateApiKeyRequest(workspace=office.workspace, role="ROLE_ATTENDANT")
+    async with Client(office.stack.address, (await office.stack.config.CreateApiKey(request)).key) as client:
+        staff = office.on(client)
+        shown = [await staff.GetFunnelReport(), await staff.conversation(), await staff.GetTurn(id=turns[0].id)]
+    assert "cost_" not in str(shown)

@@ -37,7 +37,7 @@ class _ActorKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ActorKind.V
     ACTOR_KIND_FOLLOW_UP: _ActorKind.ValueType  # 3
     """A follow-up's `move_to`."""
     ACTOR_KIND_ENGINE: _ActorKind.ValueType  # 4
-    """The engine, opening a deal on a contact's first message."""
+    """The engine, opening a deal on a contact's first message, or when they come back."""
     ACTOR_KIND_IMPORT: _ActorKind.ValueType  # 5
     """A backend or a person, through `ImportContacts`. Its moves start no follow-up."""
     ACTOR_KIND_STAGE_MOVE: _ActorKind.ValueType  # 6
@@ -55,7 +55,7 @@ ACTOR_KIND_API: ActorKind.ValueType  # 2
 ACTOR_KIND_FOLLOW_UP: ActorKind.ValueType  # 3
 """A follow-up's `move_to`."""
 ACTOR_KIND_ENGINE: ActorKind.ValueType  # 4
-"""The engine, opening a deal on a contact's first message."""
+"""The engine, opening a deal on a contact's first message, or when they come back."""
 ACTOR_KIND_IMPORT: ActorKind.ValueType  # 5
 """A backend or a person, through `ImportContacts`. Its moves start no follow-up."""
 ACTOR_KIND_STAGE_MOVE: ActorKind.ValueType  # 6
@@ -126,7 +126,9 @@ class Contact(_message.Message):
 
     @_builtins.property
     def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Whatever else is known. Up to 100 keys of 200 characters, with values of 2,000."""
+        """Whatever else is known, with the `fields` of the first of `deals`. Up to 100 keys of 200 characters, with values
+        of 2,000.
+        """
 
     @_builtins.property
     def merged_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -174,6 +176,7 @@ class MessageSource(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
+    CLICK_ID_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """Such as `ad` or `post`. Up to 200 characters."""
     id: _builtins.str
@@ -182,6 +185,8 @@ class MessageSource(_message.Message):
     """Its headline. Up to 2,000 characters."""
     url: _builtins.str
     """Its address. Repasse never fetches it. Up to 2,000 characters."""
+    click_id: _builtins.str
+    """The platform's id of the click, such as Meta's `ctwa_clid`, by which to report a sale. Up to 2,000 characters."""
     def __init__(
         self,
         *,
@@ -189,10 +194,11 @@ class MessageSource(_message.Message):
         id: _builtins.str = ...,
         title: _builtins.str = ...,
         url: _builtins.str = ...,
+        click_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "title", b"title", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["click_id", b"click_id", "id", b"id", "kind", b"kind", "title", b"title", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -204,6 +210,26 @@ class Deal(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FieldsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     FUNNEL_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
@@ -211,6 +237,10 @@ class Deal(_message.Message):
     CONTACT_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     MOVE_TIME_FIELD_NUMBER: _builtins.int
+    VALUE_CENTS_FIELD_NUMBER: _builtins.int
+    CLOSE_TIME_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
+    KEEPS_REMINDERS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable."""
     funnel: _builtins.str
@@ -221,6 +251,10 @@ class Deal(_message.Message):
     """The stage's kind. A deal that a merge closed is `lost`, in the stage where it stood."""
     contact_id: _builtins.str
     """Whose deal it is."""
+    value_cents: _builtins.int
+    """What it is worth, in hundredths of the workspace's currency."""
+    keeps_reminders: _builtins.bool
+    """Whether whoever moved it last said that the contact's reminders still hold."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was opened."""
@@ -228,6 +262,14 @@ class Deal(_message.Message):
     @_builtins.property
     def move_time(self) -> _timestamp_pb2.Timestamp:
         """When it entered its stage."""
+
+    @_builtins.property
+    def close_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was won or lost. Unset while it is open, and if an import or a merge closed it, which no report counts."""
+
+    @_builtins.property
+    def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The values of the fields that are `per_deal`."""
 
     def __init__(
         self,
@@ -239,10 +281,14 @@ class Deal(_message.Message):
         contact_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         move_time: _timestamp_pb2.Timestamp | None = ...,
+        value_cents: _builtins.int = ...,
+        close_time: _timestamp_pb2.Timestamp | None = ...,
+        fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        keeps_reminders: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "move_time", b"move_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["close_time", b"close_time", "create_time", b"create_time", "move_time", b"move_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "create_time", b"create_time", "funnel", b"funnel", "id", b"id", "kind", b"kind", "move_time", b"move_time", "stage", b"stage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["close_time", b"close_time", "contact_id", b"contact_id", "create_time", b"create_time", "fields", b"fields", "funnel", b"funnel", "id", b"id", "keeps_reminders", b"keeps_reminders", "kind", b"kind", "move_time", b"move_time", "stage", b"stage", "value_cents", b"value_cents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -262,6 +308,8 @@ class DealMove(_message.Message):
     ACTOR_FIELD_NUMBER: _builtins.int
     MOVE_TIME_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    UNDONE_FIELD_NUMBER: _builtins.int
+    IS_UNDO_FIELD_NUMBER: _builtins.int
     deal_id: _builtins.str
     """The deal that moved."""
     contact_id: _builtins.str
@@ -271,9 +319,13 @@ class DealMove(_message.Message):
     from_stage: _builtins.str
     """The stage that it left. Empty if the move opened the deal."""
     stage: _builtins.str
-    """The stage that it entered."""
+    """The stage that it entered. Empty if an undo deleted the deal."""
     cursor: _builtins.str
     """Give it to `ListDealMoves` to go on after this move."""
+    undone: _builtins.bool
+    """Whether `UndoDealMove` has since taken it back."""
+    is_undo: _builtins.bool
+    """Whether `UndoDealMove` made it."""
     @_builtins.property
     def actor(self) -> Global___Actor:
         """Who moved it."""
@@ -293,10 +345,12 @@ class DealMove(_message.Message):
         actor: Global___Actor | None = ...,
         move_time: _timestamp_pb2.Timestamp | None = ...,
         cursor: _builtins.str = ...,
+        undone: _builtins.bool = ...,
+        is_undo: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "move_time", b"move_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "contact_id", b"contact_id", "cursor", b"cursor", "deal_id", b"deal_id", "from_stage", b"from_stage", "funnel", b"funnel", "move_time", b"move_time", "stage", b"stage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "contact_id", b"contact_id", "cursor", b"cursor", "deal_id", b"deal_id", "from_stage", b"from_stage", "funnel", b"funnel", "is_undo", b"is_undo", "move_time", b"move_time", "stage", b"stage", "undone", b"undone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -346,6 +400,7 @@ class Note(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     ACTOR_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    EDITOR_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable."""
     text: _builtins.str
@@ -358,6 +413,10 @@ class Note(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When."""
 
+    @_builtins.property
+    def editor(self) -> Global___Actor:
+        """Who last changed its text. Unset if nobody has."""
+
     def __init__(
         self,
         *,
@@ -365,10 +424,11 @@ class Note(_message.Message):
         text: _builtins.str = ...,
         actor: Global___Actor | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        editor: Global___Actor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "create_time", b"create_time", "editor", b"editor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "create_time", b"create_time", "id", b"id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "create_time", b"create_time", "editor", b"editor", "id", b"id", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -629,6 +689,60 @@ class UpdateContactResponse(_message.Message):
 Global___UpdateContactResponse: _TypeAlias = UpdateContactResponse  # noqa: Y015
 
 @_typing.final
+class AddAddressRequest(_message.Message):
+    """Request for `AddAddress`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONTACT_ID_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    contact_id: _builtins.str
+    """The contact's id. Required."""
+    address: _builtins.str
+    """A phone number or any other id, up to 256 characters. Required."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        contact_id: _builtins.str = ...,
+        address: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddAddressRequest: _TypeAlias = AddAddressRequest  # noqa: Y015
+
+@_typing.final
+class AddAddressResponse(_message.Message):
+    """Response of `AddAddress`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTACT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def contact(self) -> Global___Contact:
+        """The contact as changed."""
+
+    def __init__(
+        self,
+        *,
+        contact: Global___Contact | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddAddressResponse: _TypeAlias = AddAddressResponse  # noqa: Y015
+
+@_typing.final
 class AddTagRequest(_message.Message):
     """Request for `AddTag`."""
 
@@ -873,6 +987,107 @@ class AddNoteResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AddNoteResponse: _TypeAlias = AddNoteResponse  # noqa: Y015
+
+@_typing.final
+class UpdateNoteRequest(_message.Message):
+    """Request for `UpdateNote`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    NOTE_ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    note_id: _builtins.str
+    """The note's id. Required."""
+    text: _builtins.str
+    """1 to 10,000 characters."""
+    author: _builtins.str
+    """Who changed it, as in `AddNoteRequest`."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        note_id: _builtins.str = ...,
+        text: _builtins.str = ...,
+        author: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "note_id", b"note_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateNoteRequest: _TypeAlias = UpdateNoteRequest  # noqa: Y015
+
+@_typing.final
+class UpdateNoteResponse(_message.Message):
+    """Response of `UpdateNote`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NOTE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def note(self) -> Global___Note:
+        """The note as changed."""
+
+    def __init__(
+        self,
+        *,
+        note: Global___Note | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["note", b"note"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["note", b"note"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateNoteResponse: _TypeAlias = UpdateNoteResponse  # noqa: Y015
+
+@_typing.final
+class DeleteNoteRequest(_message.Message):
+    """Request for `DeleteNote`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    NOTE_ID_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    note_id: _builtins.str
+    """The note's id. An unknown one is ignored."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        note_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["note_id", b"note_id", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteNoteRequest: _TypeAlias = DeleteNoteRequest  # noqa: Y015
+
+@_typing.final
+class DeleteNoteResponse(_message.Message):
+    """Response of `DeleteNote`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteNoteResponse: _TypeAlias = DeleteNoteResponse  # noqa: Y015
 
 @_typing.final
 class ListNotesRequest(_message.Message):
@@ -1197,6 +1412,9 @@ class MoveDealRequest(_message.Message):
     FROM_STAGE_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
     DEAL_ID_FIELD_NUMBER: _builtins.int
+    VALUE_CENTS_FIELD_NUMBER: _builtins.int
+    NEW_DEAL_FIELD_NUMBER: _builtins.int
+    KEEP_REMINDERS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     address: _builtins.str
@@ -1217,6 +1435,14 @@ class MoveDealRequest(_message.Message):
     """Moves this very deal, so that the contact and `funnel` may be left out. A closed one is reopened, unless the
     contact has an open one in the funnel, which fails with `OPEN_DEAL_EXISTS`. Fails with `DEAL_NOT_FOUND`.
     """
+    value_cents: _builtins.int
+    """Sets the deal's value, even if it is in the stage already: from 0 to 10^13. Unset: as it is."""
+    new_deal: _builtins.bool
+    """Opens a new deal even in a closed stage, as for a second sale. Fails with `OPEN_DEAL_EXISTS`."""
+    keep_reminders: _builtins.bool
+    """For a lost stage: the contact's reminders still go. Without it, each reaches the queue instead, unless it is
+    cancelled first.
+    """
     def __init__(
         self,
         *,
@@ -1229,13 +1455,21 @@ class MoveDealRequest(_message.Message):
         from_stage: _builtins.str = ...,
         author: _builtins.str = ...,
         deal_id: _builtins.str = ...,
+        value_cents: _builtins.int | None = ...,
+        new_deal: _builtins.bool = ...,
+        keep_reminders: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "who", b"who"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents", "address", b"address", "contact_id", b"contact_id", "value_cents", b"value_cents", "who", b"who"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "author", b"author", "contact_id", b"contact_id", "deal_id", b"deal_id", "from_stage", b"from_stage", "funnel", b"funnel", "request_id", b"request_id", "stage", b"stage", "who", b"who", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents", "address", b"address", "author", b"author", "contact_id", b"contact_id", "deal_id", b"deal_id", "from_stage", b"from_stage", "funnel", b"funnel", "keep_reminders", b"keep_reminders", "new_deal", b"new_deal", "request_id", b"request_id", "stage", b"stage", "value_cents", b"value_cents", "who", b"who", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__value_cents: _TypeAlias = _typing.Literal["value_cents"]  # noqa: Y015
+    _WhichOneofArgType__value_cents: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents"]  # noqa: Y015
     _WhichOneofReturnType_who: _TypeAlias = _typing.Literal["address", "contact_id"]  # noqa: Y015
     _WhichOneofArgType_who: _TypeAlias = _typing.Literal["who", b"who"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value_cents) -> _WhichOneofReturnType__value_cents | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_who) -> _WhichOneofReturnType_who | None: ...
 
 Global___MoveDealRequest: _TypeAlias = MoveDealRequest  # noqa: Y015
@@ -1263,6 +1497,68 @@ class MoveDealResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___MoveDealResponse: _TypeAlias = MoveDealResponse  # noqa: Y015
+
+@_typing.final
+class UndoDealMoveRequest(_message.Message):
+    """Request for `UndoDealMove`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    DEAL_ID_FIELD_NUMBER: _builtins.int
+    FROM_STAGE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    deal_id: _builtins.str
+    """The deal's id. Required."""
+    from_stage: _builtins.str
+    """If set, only while the deal is in this stage. Otherwise the call fails with `STAGE_CHANGED`."""
+    request_id: _builtins.str
+    """Makes the call safe to repeat, as in `MoveDealRequest`. Without it, a repeat takes back the move before."""
+    author: _builtins.str
+    """Who undid it, as in `MoveDealRequest`."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        deal_id: _builtins.str = ...,
+        from_stage: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        author: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "deal_id", b"deal_id", "from_stage", b"from_stage", "request_id", b"request_id", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UndoDealMoveRequest: _TypeAlias = UndoDealMoveRequest  # noqa: Y015
+
+@_typing.final
+class UndoDealMoveResponse(_message.Message):
+    """Response of `UndoDealMove`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DEAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def deal(self) -> Global___Deal:
+        """The deal as it is again. Unset if it was deleted."""
+
+    def __init__(
+        self,
+        *,
+        deal: Global___Deal | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UndoDealMoveResponse: _TypeAlias = UndoDealMoveResponse  # noqa: Y015
 
 @_typing.final
 class ListDealMovesRequest(_message.Message):

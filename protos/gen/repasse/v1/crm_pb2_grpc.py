@@ -59,6 +59,11 @@ class CrmServiceStub:
                 request_serializer=repasse_dot_v1_dot_crm__pb2.UpdateContactRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_crm__pb2.UpdateContactResponse.FromString,
                 _registered_method=True)
+        self.AddAddress = channel.unary_unary(
+                '/repasse.v1.CrmService/AddAddress',
+                request_serializer=repasse_dot_v1_dot_crm__pb2.AddAddressRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_crm__pb2.AddAddressResponse.FromString,
+                _registered_method=True)
         self.AddTag = channel.unary_unary(
                 '/repasse.v1.CrmService/AddTag',
                 request_serializer=repasse_dot_v1_dot_crm__pb2.AddTagRequest.SerializeToString,
@@ -78,6 +83,16 @@ class CrmServiceStub:
                 '/repasse.v1.CrmService/AddNote',
                 request_serializer=repasse_dot_v1_dot_crm__pb2.AddNoteRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_crm__pb2.AddNoteResponse.FromString,
+                _registered_method=True)
+        self.UpdateNote = channel.unary_unary(
+                '/repasse.v1.CrmService/UpdateNote',
+                request_serializer=repasse_dot_v1_dot_crm__pb2.UpdateNoteRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_crm__pb2.UpdateNoteResponse.FromString,
+                _registered_method=True)
+        self.DeleteNote = channel.unary_unary(
+                '/repasse.v1.CrmService/DeleteNote',
+                request_serializer=repasse_dot_v1_dot_crm__pb2.DeleteNoteRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_crm__pb2.DeleteNoteResponse.FromString,
                 _registered_method=True)
         self.ListNotes = channel.unary_unary(
                 '/repasse.v1.CrmService/ListNotes',
@@ -108,6 +123,11 @@ class CrmServiceStub:
                 '/repasse.v1.CrmService/MoveDeal',
                 request_serializer=repasse_dot_v1_dot_crm__pb2.MoveDealRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_crm__pb2.MoveDealResponse.FromString,
+                _registered_method=True)
+        self.UndoDealMove = channel.unary_unary(
+                '/repasse.v1.CrmService/UndoDealMove',
+                request_serializer=repasse_dot_v1_dot_crm__pb2.UndoDealMoveRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_crm__pb2.UndoDealMoveResponse.FromString,
                 _registered_method=True)
         self.ListDealMoves = channel.unary_unary(
                 '/repasse.v1.CrmService/ListDealMoves',
@@ -171,6 +191,14 @@ class CrmServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddAddress(self, request, context):
+        """Gives a contact another address. Safe to repeat. Fails with `ADDRESS_TAKEN` if another contact has it.
+        `RemoveAddress` and `MergeContacts` are the router's, since conversations follow them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AddTag(self, request, context):
         """Tags a contact, creating the tag if need be. Safe to repeat.
         """
@@ -194,6 +222,20 @@ class CrmServiceServicer:
 
     def AddNote(self, request, context):
         """Writes a note on a contact.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateNote(self, request, context):
+        """Replaces a note's text. Safe to repeat. Fails with `NOTE_NOT_FOUND`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteNote(self, request, context):
+        """Deletes a note. Safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -236,6 +278,14 @@ class CrmServiceServicer:
 
     def MoveDeal(self, request, context):
         """Moves a contact's deal. It opens one if there is none, or if a closed one moves to an open stage.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UndoDealMove(self, request, context):
+        """Takes back a deal's last move that stands, and leaves the reports as they were before it. If that move opened
+        the deal, the deal is deleted. Fails with `DEAL_NOT_FOUND`, `OPEN_DEAL_EXISTS` or `CANNOT_UNDO`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -299,6 +349,11 @@ def add_CrmServiceServicer_to_server(servicer, server):
                     request_deserializer=repasse_dot_v1_dot_crm__pb2.UpdateContactRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_crm__pb2.UpdateContactResponse.SerializeToString,
             ),
+            'AddAddress': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddAddress,
+                    request_deserializer=repasse_dot_v1_dot_crm__pb2.AddAddressRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_crm__pb2.AddAddressResponse.SerializeToString,
+            ),
             'AddTag': grpc.unary_unary_rpc_method_handler(
                     servicer.AddTag,
                     request_deserializer=repasse_dot_v1_dot_crm__pb2.AddTagRequest.FromString,
@@ -318,6 +373,16 @@ def add_CrmServiceServicer_to_server(servicer, server):
                     servicer.AddNote,
                     request_deserializer=repasse_dot_v1_dot_crm__pb2.AddNoteRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_crm__pb2.AddNoteResponse.SerializeToString,
+            ),
+            'UpdateNote': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateNote,
+                    request_deserializer=repasse_dot_v1_dot_crm__pb2.UpdateNoteRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_crm__pb2.UpdateNoteResponse.SerializeToString,
+            ),
+            'DeleteNote': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteNote,
+                    request_deserializer=repasse_dot_v1_dot_crm__pb2.DeleteNoteRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_crm__pb2.DeleteNoteResponse.SerializeToString,
             ),
             'ListNotes': grpc.unary_unary_rpc_method_handler(
                     servicer.ListNotes,
@@ -348,6 +413,11 @@ def add_CrmServiceServicer_to_server(servicer, server):
                     servicer.MoveDeal,
                     request_deserializer=repasse_dot_v1_dot_crm__pb2.MoveDealRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_crm__pb2.MoveDealResponse.SerializeToString,
+            ),
+            'UndoDealMove': grpc.unary_unary_rpc_method_handler(
+                    servicer.UndoDealMove,
+                    request_deserializer=repasse_dot_v1_dot_crm__pb2.UndoDealMoveRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_crm__pb2.UndoDealMoveResponse.SerializeToString,
             ),
             'ListDealMoves': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDealMoves,
@@ -498,6 +568,33 @@ class CrmService:
             _registered_method=True)
 
     @staticmethod
+    def AddAddress(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.CrmService/AddAddress',
+            repasse_dot_v1_dot_crm__pb2.AddAddressRequest.SerializeToString,
+            repasse_dot_v1_dot_crm__pb2.AddAddressResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def AddTag(request,
             target,
             options=(),
@@ -595,6 +692,60 @@ class CrmService:
             '/repasse.v1.CrmService/AddNote',
             repasse_dot_v1_dot_crm__pb2.AddNoteRequest.SerializeToString,
             repasse_dot_v1_dot_crm__pb2.AddNoteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateNote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.CrmService/UpdateNote',
+            repasse_dot_v1_dot_crm__pb2.UpdateNoteRequest.SerializeToString,
+            repasse_dot_v1_dot_crm__pb2.UpdateNoteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteNote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.CrmService/DeleteNote',
+            repasse_dot_v1_dot_crm__pb2.DeleteNoteRequest.SerializeToString,
+            repasse_dot_v1_dot_crm__pb2.DeleteNoteResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -757,6 +908,33 @@ class CrmService:
             '/repasse.v1.CrmService/MoveDeal',
             repasse_dot_v1_dot_crm__pb2.MoveDealRequest.SerializeToString,
             repasse_dot_v1_dot_crm__pb2.MoveDealResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UndoDealMove(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.CrmService/UndoDealMove',
+            repasse_dot_v1_dot_crm__pb2.UndoDealMoveRequest.SerializeToString,
+            repasse_dot_v1_dot_crm__pb2.UndoDealMoveResponse.FromString,
             options,
             channel_credentials,
             insecure,

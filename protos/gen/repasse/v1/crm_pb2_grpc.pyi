@@ -46,6 +46,10 @@ class CrmServiceStub:
     """Lists contacts, newest first."""
     UpdateContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.UpdateContactRequest, _crm_pb2.UpdateContactResponse]
     """Changes a contact's name, email, fields or opt-out."""
+    AddAddress: _grpc.UnaryUnaryMultiCallable[_crm_pb2.AddAddressRequest, _crm_pb2.AddAddressResponse]
+    """Gives a contact another address. Safe to repeat. Fails with `ADDRESS_TAKEN` if another contact has it.
+    `RemoveAddress` and `MergeContacts` are the router's, since conversations follow them.
+    """
     AddTag: _grpc.UnaryUnaryMultiCallable[_crm_pb2.AddTagRequest, _crm_pb2.AddTagResponse]
     """Tags a contact, creating the tag if need be. Safe to repeat."""
     RemoveTag: _grpc.UnaryUnaryMultiCallable[_crm_pb2.RemoveTagRequest, _crm_pb2.RemoveTagResponse]
@@ -54,6 +58,10 @@ class CrmServiceStub:
     """Lists the workspace's tags by name."""
     AddNote: _grpc.UnaryUnaryMultiCallable[_crm_pb2.AddNoteRequest, _crm_pb2.AddNoteResponse]
     """Writes a note on a contact."""
+    UpdateNote: _grpc.UnaryUnaryMultiCallable[_crm_pb2.UpdateNoteRequest, _crm_pb2.UpdateNoteResponse]
+    """Replaces a note's text. Safe to repeat. Fails with `NOTE_NOT_FOUND`."""
+    DeleteNote: _grpc.UnaryUnaryMultiCallable[_crm_pb2.DeleteNoteRequest, _crm_pb2.DeleteNoteResponse]
+    """Deletes a note. Safe to repeat."""
     ListNotes: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ListNotesRequest, _crm_pb2.ListNotesResponse]
     """Lists a contact's notes, oldest first."""
     GetFunnel: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetFunnelRequest, _crm_pb2.GetFunnelResponse]
@@ -66,6 +74,10 @@ class CrmServiceStub:
     """Counts a funnel's deals by stage."""
     MoveDeal: _grpc.UnaryUnaryMultiCallable[_crm_pb2.MoveDealRequest, _crm_pb2.MoveDealResponse]
     """Moves a contact's deal. It opens one if there is none, or if a closed one moves to an open stage."""
+    UndoDealMove: _grpc.UnaryUnaryMultiCallable[_crm_pb2.UndoDealMoveRequest, _crm_pb2.UndoDealMoveResponse]
+    """Takes back a deal's last move that stands, and leaves the reports as they were before it. If that move opened
+    the deal, the deal is deleted. Fails with `DEAL_NOT_FOUND`, `OPEN_DEAL_EXISTS` or `CANNOT_UNDO`.
+    """
     ListDealMoves: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ListDealMovesRequest, _crm_pb2.ListDealMovesResponse]
     """Lists moves in the order of their commits, with a cursor that misses none."""
     MoveStageDeals: _grpc.UnaryUnaryMultiCallable[_sales_pb2.MoveStageDealsRequest, _sales_pb2.MoveStageDealsResponse]
@@ -94,6 +106,10 @@ class CrmServiceAsyncStub(CrmServiceStub):
     """Lists contacts, newest first."""
     UpdateContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.UpdateContactRequest, _crm_pb2.UpdateContactResponse]  # type: ignore[assignment]
     """Changes a contact's name, email, fields or opt-out."""
+    AddAddress: _aio.UnaryUnaryMultiCallable[_crm_pb2.AddAddressRequest, _crm_pb2.AddAddressResponse]  # type: ignore[assignment]
+    """Gives a contact another address. Safe to repeat. Fails with `ADDRESS_TAKEN` if another contact has it.
+    `RemoveAddress` and `MergeContacts` are the router's, since conversations follow them.
+    """
     AddTag: _aio.UnaryUnaryMultiCallable[_crm_pb2.AddTagRequest, _crm_pb2.AddTagResponse]  # type: ignore[assignment]
     """Tags a contact, creating the tag if need be. Safe to repeat."""
     RemoveTag: _aio.UnaryUnaryMultiCallable[_crm_pb2.RemoveTagRequest, _crm_pb2.RemoveTagResponse]  # type: ignore[assignment]
@@ -102,6 +118,10 @@ class CrmServiceAsyncStub(CrmServiceStub):
     """Lists the workspace's tags by name."""
     AddNote: _aio.UnaryUnaryMultiCallable[_crm_pb2.AddNoteRequest, _crm_pb2.AddNoteResponse]  # type: ignore[assignment]
     """Writes a note on a contact."""
+    UpdateNote: _aio.UnaryUnaryMultiCallable[_crm_pb2.UpdateNoteRequest, _crm_pb2.UpdateNoteResponse]  # type: ignore[assignment]
+    """Replaces a note's text. Safe to repeat. Fails with `NOTE_NOT_FOUND`."""
+    DeleteNote: _aio.UnaryUnaryMultiCallable[_crm_pb2.DeleteNoteRequest, _crm_pb2.DeleteNoteResponse]  # type: ignore[assignment]
+    """Deletes a note. Safe to repeat."""
     ListNotes: _aio.UnaryUnaryMultiCallable[_crm_pb2.ListNotesRequest, _crm_pb2.ListNotesResponse]  # type: ignore[assignment]
     """Lists a contact's notes, oldest first."""
     GetFunnel: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetFunnelRequest, _crm_pb2.GetFunnelResponse]  # type: ignore[assignment]
@@ -114,6 +134,10 @@ class CrmServiceAsyncStub(CrmServiceStub):
     """Counts a funnel's deals by stage."""
     MoveDeal: _aio.UnaryUnaryMultiCallable[_crm_pb2.MoveDealRequest, _crm_pb2.MoveDealResponse]  # type: ignore[assignment]
     """Moves a contact's deal. It opens one if there is none, or if a closed one moves to an open stage."""
+    UndoDealMove: _aio.UnaryUnaryMultiCallable[_crm_pb2.UndoDealMoveRequest, _crm_pb2.UndoDealMoveResponse]  # type: ignore[assignment]
+    """Takes back a deal's last move that stands, and leaves the reports as they were before it. If that move opened
+    the deal, the deal is deleted. Fails with `DEAL_NOT_FOUND`, `OPEN_DEAL_EXISTS` or `CANNOT_UNDO`.
+    """
     ListDealMoves: _aio.UnaryUnaryMultiCallable[_crm_pb2.ListDealMovesRequest, _crm_pb2.ListDealMovesResponse]  # type: ignore[assignment]
     """Lists moves in the order of their commits, with a cursor that misses none."""
     MoveStageDeals: _aio.UnaryUnaryMultiCallable[_sales_pb2.MoveStageDealsRequest, _sales_pb2.MoveStageDealsResponse]  # type: ignore[assignment]
@@ -165,6 +189,16 @@ class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
         """Changes a contact's name, email, fields or opt-out."""
 
     @_abc_1.abstractmethod
+    def AddAddress(
+        self,
+        request: _crm_pb2.AddAddressRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.AddAddressResponse, _abc.Awaitable[_crm_pb2.AddAddressResponse]]:
+        """Gives a contact another address. Safe to repeat. Fails with `ADDRESS_TAKEN` if another contact has it.
+        `RemoveAddress` and `MergeContacts` are the router's, since conversations follow them.
+        """
+
+    @_abc_1.abstractmethod
     def AddTag(
         self,
         request: _crm_pb2.AddTagRequest,
@@ -195,6 +229,22 @@ class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.AddNoteResponse, _abc.Awaitable[_crm_pb2.AddNoteResponse]]:
         """Writes a note on a contact."""
+
+    @_abc_1.abstractmethod
+    def UpdateNote(
+        self,
+        request: _crm_pb2.UpdateNoteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.UpdateNoteResponse, _abc.Awaitable[_crm_pb2.UpdateNoteResponse]]:
+        """Replaces a note's text. Safe to repeat. Fails with `NOTE_NOT_FOUND`."""
+
+    @_abc_1.abstractmethod
+    def DeleteNote(
+        self,
+        request: _crm_pb2.DeleteNoteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.DeleteNoteResponse, _abc.Awaitable[_crm_pb2.DeleteNoteResponse]]:
+        """Deletes a note. Safe to repeat."""
 
     @_abc_1.abstractmethod
     def ListNotes(
@@ -243,6 +293,16 @@ class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.MoveDealResponse, _abc.Awaitable[_crm_pb2.MoveDealResponse]]:
         """Moves a contact's deal. It opens one if there is none, or if a closed one moves to an open stage."""
+
+    @_abc_1.abstractmethod
+    def UndoDealMove(
+        self,
+        request: _crm_pb2.UndoDealMoveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.UndoDealMoveResponse, _abc.Awaitable[_crm_pb2.UndoDealMoveResponse]]:
+        """Takes back a deal's last move that stands, and leaves the reports as they were before it. If that move opened
+        the deal, the deal is deleted. Fails with `DEAL_NOT_FOUND`, `OPEN_DEAL_EXISTS` or `CANNOT_UNDO`.
+        """
 
     @_abc_1.abstractmethod
     def ListDealMoves(

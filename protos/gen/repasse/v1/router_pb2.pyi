@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from repasse.v1 import campaigns_pb2 as _campaigns_pb2
 from repasse.v1 import crm_pb2 as _crm_pb2
 from repasse.v1 import events_pb2 as _events_pb2
 from repasse.v1 import routing_pb2 as _routing_pb2
@@ -41,7 +42,7 @@ class _WaitingReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Waiting
     WAITING_REASON_CAPPED: _WaitingReason.ValueType  # 3
     """The workspace reached its monthly cap, or the conversation its `bot_cap`."""
     WAITING_REASON_UNDELIVERABLE: _WaitingReason.ValueType  # 4
-    """A message could not be delivered, or a dated follow-up fell due in a pause."""
+    """A message could not be delivered, or a follow-up could not go."""
     WAITING_REASON_WRITTEN_WHILE_PAUSED: _WaitingReason.ValueType  # 5
     """The contact wrote while the AI was paused, or a pause left their message unanswered."""
     WAITING_REASON_HELD: _WaitingReason.ValueType  # 6
@@ -63,7 +64,7 @@ WAITING_REASON_FAILED: WaitingReason.ValueType  # 2
 WAITING_REASON_CAPPED: WaitingReason.ValueType  # 3
 """The workspace reached its monthly cap, or the conversation its `bot_cap`."""
 WAITING_REASON_UNDELIVERABLE: WaitingReason.ValueType  # 4
-"""A message could not be delivered, or a dated follow-up fell due in a pause."""
+"""A message could not be delivered, or a follow-up could not go."""
 WAITING_REASON_WRITTEN_WHILE_PAUSED: WaitingReason.ValueType  # 5
 """The contact wrote while the AI was paused, or a pause left their message unanswered."""
 WAITING_REASON_HELD: WaitingReason.ValueType  # 6
@@ -185,7 +186,7 @@ class _NoticeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NoticeKind
     NOTICE_KIND_CHANGES_REFUSED: _NoticeKind.ValueType  # 5
     """The CRM refused a turn's changes for good. The turn's replies went out without them."""
     NOTICE_KIND_FOLLOW_UP_MISSED: _NoticeKind.ValueType  # 6
-    """A dated follow-up fell due while the AI was paused, and was not written. `detail` has its instruction."""
+    """A follow-up fell due and could not go, as in a pause. `detail` has its instruction, or names its template."""
 
 class NoticeKind(_NoticeKind, metaclass=_NoticeKindEnumTypeWrapper):
     """The kinds of notice. More may be added."""
@@ -203,7 +204,7 @@ NOTICE_KIND_TURN_FAILED: NoticeKind.ValueType  # 4
 NOTICE_KIND_CHANGES_REFUSED: NoticeKind.ValueType  # 5
 """The CRM refused a turn's changes for good. The turn's replies went out without them."""
 NOTICE_KIND_FOLLOW_UP_MISSED: NoticeKind.ValueType  # 6
-"""A dated follow-up fell due while the AI was paused, and was not written. `detail` has its instruction."""
+"""A follow-up fell due and could not go, as in a pause. `detail` has its instruction, or names its template."""
 Global___NoticeKind: _TypeAlias = NoticeKind  # noqa: Y015
 
 @_typing.final
@@ -364,6 +365,7 @@ class Conversation(_message.Message):
     HELD_REPLY_FIELD_NUMBER: _builtins.int
     APPROVALS_FIELD_NUMBER: _builtins.int
     THREAD_FIELD_NUMBER: _builtins.int
+    COST_MICROS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -402,6 +404,8 @@ class Conversation(_message.Message):
     """The id of the key that did. Empty for the operator's key."""
     thread: _builtins.str
     """As in `Sender`."""
+    cost_micros: _builtins.int
+    """The sum of its turns' `usage.cost_micros`. An attendant is not shown it."""
     @_builtins.property
     def last_message_time(self) -> _timestamp_pb2.Timestamp:
         """When the last message, from either side, was stored."""
@@ -476,10 +480,11 @@ class Conversation(_message.Message):
         held_reply: _turn_pb2.HeldReply | None = ...,
         approvals: _abc.Iterable[_turn_pb2.Approval] | None = ...,
         thread: _builtins.str = ...,
+        cost_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "held_reply", b"held_reply", "last_message_time", b"last_message_time", "skipped", b"skipped", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "approvals", b"approvals", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "held_reply", b"held_reply", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "thread", b"thread", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "approvals", b"approvals", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "cost_micros", b"cost_micros", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "held_reply", b"held_reply", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "thread", b"thread", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -496,17 +501,28 @@ class ScheduledFollowUp(_message.Message):
     INSTRUCTION_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     APPROVAL_ID_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable."""
     instruction: _builtins.str
-    """What the agent is asked to write. Empty for the answer that `ResumeConversation` asked for."""
+    """What the agent is asked to write. With no `template` either, it is the answer that `ResumeConversation` asked for."""
     agent: _builtins.str
     """The agent that set it. Empty if a person or a backend did."""
     approval_id: _builtins.str
     """Set if it is to tell the contact how this approval ended."""
+    key: _builtins.str
+    """A later one with the same key replaces it."""
+    template: _builtins.str
+    """As in `ScheduleFollowUpRequest`."""
     @_builtins.property
     def due_time(self) -> _timestamp_pb2.Timestamp:
         """When."""
+
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was set."""
 
     def __init__(
         self,
@@ -516,10 +532,13 @@ class ScheduledFollowUp(_message.Message):
         instruction: _builtins.str = ...,
         agent: _builtins.str = ...,
         approval_id: _builtins.str = ...,
+        key: _builtins.str = ...,
+        template: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["due_time", b"due_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "due_time", b"due_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "approval_id", b"approval_id", "due_time", b"due_time", "id", b"id", "instruction", b"instruction"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "approval_id", b"approval_id", "create_time", b"create_time", "due_time", b"due_time", "id", b"id", "instruction", b"instruction", "key", b"key", "template", b"template"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -552,6 +571,7 @@ class Message(_message.Message):
     EDITED_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
     AUTOMATIC_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """For an agent's message, the `Reply.id`."""
     author: Global___Author.ValueType
@@ -586,6 +606,8 @@ class Message(_message.Message):
     """Whether its writer deleted it on the channel. Prompts say only that."""
     automatic: _builtins.bool
     """As in `RecordMessageRequest`."""
+    template: _builtins.str
+    """The name of the template that it is, if it is one."""
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """What came with it."""
@@ -630,10 +652,11 @@ class Message(_message.Message):
         edited: _builtins.bool = ...,
         deleted: _builtins.bool = ...,
         automatic: _builtins.bool = ...,
+        template: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "automatic", b"automatic", "choices", b"choices", "create_time", b"create_time", "deleted", b"deleted", "delivery_detail", b"delivery_detail", "delivery_state", b"delivery_state", "edited", b"edited", "id", b"id", "key_id", b"key_id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "author", b"author", "automatic", b"automatic", "choices", b"choices", "create_time", b"create_time", "deleted", b"deleted", "delivery_detail", b"delivery_detail", "delivery_state", b"delivery_state", "edited", b"edited", "id", b"id", "key_id", b"key_id", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "template", b"template", "text", b"text", "turn_id", b"turn_id", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -657,6 +680,7 @@ class Delivery(_message.Message):
     CONNECTION_FIELD_NUMBER: _builtins.int
     WINDOW_END_TIME_FIELD_NUMBER: _builtins.int
     PROACTIVE_FIELD_NUMBER: _builtins.int
+    THREAD_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable across offers. Acknowledge it by this."""
     conversation_id: _builtins.str
@@ -675,6 +699,8 @@ class Delivery(_message.Message):
     """The conversation's connection."""
     proactive: _builtins.bool
     """Whether the business started it, as with a follow-up. Replies are offered first."""
+    thread: _builtins.str
+    """The conversation's thread, as in `Sender`."""
     @_builtins.property
     def reply(self) -> _turn_pb2.Reply:
         """A message to send to the contact."""
@@ -702,10 +728,11 @@ class Delivery(_message.Message):
         connection: _builtins.str = ...,
         window_end_time: _timestamp_pb2.Timestamp | None = ...,
         proactive: _builtins.bool = ...,
+        thread: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "notice", b"notice", "reply", b"reply", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "attempt", b"attempt", "channel", b"channel", "connection", b"connection", "content", b"content", "conversation_id", b"conversation_id", "id", b"id", "notice", b"notice", "proactive", b"proactive", "reply", b"reply", "turn_id", b"turn_id", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "attempt", b"attempt", "channel", b"channel", "connection", b"connection", "content", b"content", "conversation_id", b"conversation_id", "id", b"id", "notice", b"notice", "proactive", b"proactive", "reply", b"reply", "thread", b"thread", "turn_id", b"turn_id", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["reply", "notice"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
@@ -722,22 +749,26 @@ class Notice(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     kind: Global___NoticeKind.ValueType
     """What happened."""
     detail: _builtins.str
     """The particulars: the agent's reason, or the cause of the failure."""
     stage: _builtins.str
     """For a closed window, the stage that the deal is in now."""
+    cause: _builtins.str
+    """For a follow-up that was missed, why."""
     def __init__(
         self,
         *,
         kind: Global___NoticeKind.ValueType = ...,
         detail: _builtins.str = ...,
         stage: _builtins.str = ...,
+        cause: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "kind", b"kind", "stage", b"stage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "detail", b"detail", "kind", b"kind", "stage", b"stage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1360,6 +1391,8 @@ class RecordMessageRequest(_message.Message):
     CONNECTION_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     AUTOMATIC_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    OWN_BACKEND_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
@@ -1369,7 +1402,7 @@ class RecordMessageRequest(_message.Message):
     channel: _builtins.str
     """With `contact`, the channel. Default `whatsapp`."""
     text: _builtins.str
-    """Up to 500,000 characters. Required, unless there is an attachment."""
+    """Up to 500,000 characters. Required, unless there is an attachment or a `template`."""
     request_id: _builtins.str
     """Makes the call safe to repeat, as in `SendMessageRequest`."""
     pause: _builtins.bool
@@ -1379,9 +1412,17 @@ class RecordMessageRequest(_message.Message):
     author: _builtins.str
     """Who wrote it, for the record. Up to 200 characters. Default, and always for less than an owner: the key's name."""
     connection: _builtins.str
-    """With `contact`, the connection, as in `SendMessageRequest`."""
+    """With `contact`, the connection. Empty: that of the contact's latest conversation on the channel. With `deliver`
+    and no such conversation, the root's only one there; with several, it fails with `CONNECTION_REQUIRED`.
+    """
     automatic: _builtins.bool
     """No person wrote it, as with a shipping notice. It ends no wait, opens no deal and starts no follow-up."""
+    template: _builtins.str
+    """In place of `text` and `attachments`, one of the connection's `templates`, by name. Fails with
+    `TEMPLATE_NOT_FOUND`, `TEMPLATE_UNUSABLE` if the contact lacks one of its values, or `OPTED_OUT`.
+    """
+    own_backend: _builtins.bool
+    """A backend of your own carries the conversation, though the root has a connection."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
@@ -1406,10 +1447,12 @@ class RecordMessageRequest(_message.Message):
         connection: _builtins.str = ...,
         attachments: _abc.Iterable[Global___Attachment] | None = ...,
         automatic: _builtins.bool = ...,
+        template: _builtins.str = ...,
+        own_backend: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "author", b"author", "automatic", b"automatic", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "deliver", b"deliver", "pause", b"pause", "request_id", b"request_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "author", b"author", "automatic", b"automatic", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "deliver", b"deliver", "own_backend", b"own_backend", "pause", b"pause", "request_id", b"request_id", "template", b"template", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
     _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
@@ -1564,6 +1607,9 @@ class ScheduleFollowUpRequest(_message.Message):
     INSTRUCTION_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     CONNECTION_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    OWN_BACKEND_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
@@ -1573,13 +1619,21 @@ class ScheduleFollowUpRequest(_message.Message):
     channel: _builtins.str
     """With `contact`, the channel. Default `whatsapp`."""
     instruction: _builtins.str
-    """What the agent is asked to write. It is no template. 1 to 2,000 characters."""
+    """What the agent is asked to write, in up to 2,000 characters. It takes no `{{key}}`. Required with no `template`."""
     request_id: _builtins.str
     """Makes the call safe to repeat. Unique in the conversation, up to 256 characters. Sent again with another time or
     instruction, it fails with `REQUEST_ID_REUSED`.
     """
     connection: _builtins.str
-    """With `contact`, the connection, as in `SendMessageRequest`."""
+    """With `contact`, the connection, as in `RecordMessageRequest` with `deliver`."""
+    key: _builtins.str
+    """Replaces the conversation's follow-up with this key, whoever set it. Up to 64 characters, compared folded."""
+    template: _builtins.str
+    """One of the connection's `templates`, by name. It goes if the window has closed, in a pause, or if there is no
+    `instruction`. Fails with `TEMPLATE_NOT_FOUND`.
+    """
+    own_backend: _builtins.bool
+    """As in `RecordMessageRequest`."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
@@ -1600,10 +1654,13 @@ class ScheduleFollowUpRequest(_message.Message):
         instruction: _builtins.str = ...,
         request_id: _builtins.str = ...,
         connection: _builtins.str = ...,
+        key: _builtins.str = ...,
+        template: _builtins.str = ...,
+        own_backend: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "due_time", b"due_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "due_time", b"due_time", "instruction", b"instruction", "request_id", b"request_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "due_time", b"due_time", "instruction", b"instruction", "key", b"key", "own_backend", b"own_backend", "request_id", b"request_id", "template", b"template", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
     _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
@@ -1619,21 +1676,27 @@ class ScheduleFollowUpResponse(_message.Message):
 
     FOLLOW_UP_FIELD_NUMBER: _builtins.int
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that holds it."""
     @_builtins.property
     def follow_up(self) -> Global___ScheduledFollowUp:
         """The follow-up."""
 
+    @_builtins.property
+    def replaced(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScheduledFollowUp]:
+        """Those that had its key. Empty on a repeat."""
+
     def __init__(
         self,
         *,
         follow_up: Global___ScheduledFollowUp | None = ...,
         conversation_id: _builtins.str = ...,
+        replaced: _abc.Iterable[Global___ScheduledFollowUp] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up", b"follow_up"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "follow_up", b"follow_up"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "follow_up", b"follow_up", "replaced", b"replaced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1648,22 +1711,26 @@ class CancelFollowUpRequest(_message.Message):
     WORKSPACE_FIELD_NUMBER: _builtins.int
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
     """The conversation's id. Fails with `CONVERSATION_NOT_FOUND`."""
     id: _builtins.str
     """The follow-up's id. An unknown one is ignored."""
+    key: _builtins.str
+    """In place of `id`, its key."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         conversation_id: _builtins.str = ...,
         id: _builtins.str = ...,
+        key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "id", b"id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "id", b"id", "key", b"key", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2586,6 +2653,114 @@ class DraftInstructionResponse(_message.Message):
 Global___DraftInstructionResponse: _TypeAlias = DraftInstructionResponse  # noqa: Y015
 
 @_typing.final
+class MergeContactsRequest(_message.Message):
+    """Request for `MergeContacts`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONTACT_ID_FIELD_NUMBER: _builtins.int
+    OTHER_CONTACT_ID_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    contact_id: _builtins.str
+    """One contact's id. Fails with `CONTACT_NOT_FOUND`."""
+    other_contact_id: _builtins.str
+    """The other's."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        contact_id: _builtins.str = ...,
+        other_contact_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "other_contact_id", b"other_contact_id", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MergeContactsRequest: _TypeAlias = MergeContactsRequest  # noqa: Y015
+
+@_typing.final
+class MergeContactsResponse(_message.Message):
+    """Response of `MergeContacts`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTACT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def contact(self) -> _crm_pb2.Contact:
+        """The contact that both now are."""
+
+    def __init__(
+        self,
+        *,
+        contact: _crm_pb2.Contact | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MergeContactsResponse: _TypeAlias = MergeContactsResponse  # noqa: Y015
+
+@_typing.final
+class RemoveAddressRequest(_message.Message):
+    """Request for `RemoveAddress`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONTACT_ID_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    contact_id: _builtins.str
+    """The contact's id. Fails with `CONTACT_NOT_FOUND`."""
+    address: _builtins.str
+    """The address, in any of its forms. One that the contact does not have is ignored."""
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        contact_id: _builtins.str = ...,
+        address: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveAddressRequest: _TypeAlias = RemoveAddressRequest  # noqa: Y015
+
+@_typing.final
+class RemoveAddressResponse(_message.Message):
+    """Response of `RemoveAddress`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTACT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def contact(self) -> _crm_pb2.Contact:
+        """The contact as changed."""
+
+    def __init__(
+        self,
+        *,
+        contact: _crm_pb2.Contact | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveAddressResponse: _TypeAlias = RemoveAddressResponse  # noqa: Y015
+
+@_typing.final
 class ExportContactRequest(_message.Message):
     """Request for `ExportContact`."""
 
@@ -2636,6 +2811,7 @@ class ExportContactResponse(_message.Message):
     DELIVERY_FIELD_NUMBER: _builtins.int
     MEDIA_FIELD_NUMBER: _builtins.int
     ROUTING_EXAMPLE_FIELD_NUMBER: _builtins.int
+    CAMPAIGN_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def contact(self) -> _crm_pb2.Contact:
@@ -2674,6 +2850,10 @@ class ExportContactResponse(_message.Message):
         """A decision of the conversation that an orchestrator keeps to learn from."""
 
     @_builtins.property
+    def campaign(self) -> _campaigns_pb2.CampaignMembership:
+        """A campaign whose audience has the contact. These follow the conversations."""
+
+    @_builtins.property
     def event(self) -> _events_pb2.Event:
         """With `include_events`, an event of the contact's that is still kept. These come last."""
 
@@ -2689,13 +2869,14 @@ class ExportContactResponse(_message.Message):
         delivery: Global___Delivery | None = ...,
         media: Global___MediaPiece | None = ...,
         routing_example: _routing_pb2.RoutingExample | None = ...,
+        campaign: _campaigns_pb2.CampaignMembership | None = ...,
         event: _events_pb2.Event | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media", "routing_example", "event"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media", "routing_example", "campaign", "event"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from repasse.v1 import campaigns_pb2 as repasse_dot_v1_dot_campaigns__pb2
 from repasse.v1 import events_pb2 as repasse_dot_v1_dot_events__pb2
 from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 from repasse.v1 import routing_pb2 as repasse_dot_v1_dot_routing__pb2
@@ -118,6 +119,26 @@ class RouterServiceStub:
                 request_serializer=repasse_dot_v1_dot_router__pb2.WakeConversationsRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.WakeConversationsResponse.FromString,
                 _registered_method=True)
+        self.CreateCampaign = channel.unary_unary(
+                '/repasse.v1.RouterService/CreateCampaign',
+                request_serializer=repasse_dot_v1_dot_campaigns__pb2.CreateCampaignRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_campaigns__pb2.CreateCampaignResponse.FromString,
+                _registered_method=True)
+        self.GetCampaign = channel.unary_unary(
+                '/repasse.v1.RouterService/GetCampaign',
+                request_serializer=repasse_dot_v1_dot_campaigns__pb2.GetCampaignRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_campaigns__pb2.GetCampaignResponse.FromString,
+                _registered_method=True)
+        self.ListCampaigns = channel.unary_unary(
+                '/repasse.v1.RouterService/ListCampaigns',
+                request_serializer=repasse_dot_v1_dot_campaigns__pb2.ListCampaignsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_campaigns__pb2.ListCampaignsResponse.FromString,
+                _registered_method=True)
+        self.StopCampaign = channel.unary_unary(
+                '/repasse.v1.RouterService/StopCampaign',
+                request_serializer=repasse_dot_v1_dot_campaigns__pb2.StopCampaignRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_campaigns__pb2.StopCampaignResponse.FromString,
+                _registered_method=True)
         self.SkipTime = channel.unary_unary(
                 '/repasse.v1.RouterService/SkipTime',
                 request_serializer=repasse_dot_v1_dot_router__pb2.SkipTimeRequest.SerializeToString,
@@ -182,6 +203,16 @@ class RouterServiceStub:
                 '/repasse.v1.RouterService/DraftInstruction',
                 request_serializer=repasse_dot_v1_dot_router__pb2.DraftInstructionRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.DraftInstructionResponse.FromString,
+                _registered_method=True)
+        self.MergeContacts = channel.unary_unary(
+                '/repasse.v1.RouterService/MergeContacts',
+                request_serializer=repasse_dot_v1_dot_router__pb2.MergeContactsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.MergeContactsResponse.FromString,
+                _registered_method=True)
+        self.RemoveAddress = channel.unary_unary(
+                '/repasse.v1.RouterService/RemoveAddress',
+                request_serializer=repasse_dot_v1_dot_router__pb2.RemoveAddressRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.RemoveAddressResponse.FromString,
                 _registered_method=True)
         self.ExportContact = channel.unary_stream(
                 '/repasse.v1.RouterService/ExportContact',
@@ -353,6 +384,35 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreateCampaign(self, request, context):
+        """Sends a template once to each contact of an audience. Before anything is sent, it fails with `TEMPLATE_NOT_FOUND`,
+        `TEMPLATE_UNUSABLE`, `EMPTY_AUDIENCE`, `CONNECTION_REQUIRED` or `CAMPAIGN_EXISTS`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCampaign(self, request, context):
+        """Returns a campaign, with what has come of it. Fails with `CAMPAIGN_NOT_FOUND`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCampaigns(self, request, context):
+        """Lists campaigns, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StopCampaign(self, request, context):
+        """Stops a campaign for good. A message that has passed its last check still goes. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SkipTime(self, request, context):
         """Moves a conversation's clock on, in a sandbox twin, and waits for the follow-ups that fall due on the way. Hours,
         the window and prompts then go by that clock, which keeps running. Fails with `NOT_A_SANDBOX` anywhere else.
@@ -448,6 +508,21 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MergeContacts(self, request, context):
+        """Makes two contacts one, the older, and joins their conversations. It cannot be undone. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveAddress(self, request, context):
+        """Takes an address from a contact, whose conversations go on at another. Whoever writes from it next is a new
+        contact. Safe to repeat. Fails with `LAST_ADDRESS`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ExportContact(self, request, context):
         """Sends all that the services hold on a contact. Fails with `CONTACT_NOT_FOUND`.
         """
@@ -457,6 +532,7 @@ class RouterServiceServicer:
 
     def EraseContact(self, request, context):
         """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back.
+        An opt-out is kept, as a hash. It fails as `UNAVAILABLE` while a file cannot be deleted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -581,6 +657,26 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     request_deserializer=repasse_dot_v1_dot_router__pb2.WakeConversationsRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.WakeConversationsResponse.SerializeToString,
             ),
+            'CreateCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateCampaign,
+                    request_deserializer=repasse_dot_v1_dot_campaigns__pb2.CreateCampaignRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_campaigns__pb2.CreateCampaignResponse.SerializeToString,
+            ),
+            'GetCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCampaign,
+                    request_deserializer=repasse_dot_v1_dot_campaigns__pb2.GetCampaignRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_campaigns__pb2.GetCampaignResponse.SerializeToString,
+            ),
+            'ListCampaigns': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCampaigns,
+                    request_deserializer=repasse_dot_v1_dot_campaigns__pb2.ListCampaignsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_campaigns__pb2.ListCampaignsResponse.SerializeToString,
+            ),
+            'StopCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopCampaign,
+                    request_deserializer=repasse_dot_v1_dot_campaigns__pb2.StopCampaignRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_campaigns__pb2.StopCampaignResponse.SerializeToString,
+            ),
             'SkipTime': grpc.unary_unary_rpc_method_handler(
                     servicer.SkipTime,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.SkipTimeRequest.FromString,
@@ -645,6 +741,16 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.DraftInstruction,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.DraftInstructionRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.DraftInstructionResponse.SerializeToString,
+            ),
+            'MergeContacts': grpc.unary_unary_rpc_method_handler(
+                    servicer.MergeContacts,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.MergeContactsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.MergeContactsResponse.SerializeToString,
+            ),
+            'RemoveAddress': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveAddress,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.RemoveAddressRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.RemoveAddressResponse.SerializeToString,
             ),
             'ExportContact': grpc.unary_stream_rpc_method_handler(
                     servicer.ExportContact,
@@ -1126,6 +1232,114 @@ class RouterService:
             _registered_method=True)
 
     @staticmethod
+    def CreateCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/CreateCampaign',
+            repasse_dot_v1_dot_campaigns__pb2.CreateCampaignRequest.SerializeToString,
+            repasse_dot_v1_dot_campaigns__pb2.CreateCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/GetCampaign',
+            repasse_dot_v1_dot_campaigns__pb2.GetCampaignRequest.SerializeToString,
+            repasse_dot_v1_dot_campaigns__pb2.GetCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCampaigns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ListCampaigns',
+            repasse_dot_v1_dot_campaigns__pb2.ListCampaignsRequest.SerializeToString,
+            repasse_dot_v1_dot_campaigns__pb2.ListCampaignsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/StopCampaign',
+            repasse_dot_v1_dot_campaigns__pb2.StopCampaignRequest.SerializeToString,
+            repasse_dot_v1_dot_campaigns__pb2.StopCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def SkipTime(request,
             target,
             options=(),
@@ -1466,6 +1680,60 @@ class RouterService:
             '/repasse.v1.RouterService/DraftInstruction',
             repasse_dot_v1_dot_router__pb2.DraftInstructionRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.DraftInstructionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MergeContacts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/MergeContacts',
+            repasse_dot_v1_dot_router__pb2.MergeContactsRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.MergeContactsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveAddress(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/RemoveAddress',
+            repasse_dot_v1_dot_router__pb2.RemoveAddressRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.RemoveAddressResponse.FromString,
             options,
             channel_credentials,
             insecure,

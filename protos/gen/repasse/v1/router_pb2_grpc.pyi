@@ -5,6 +5,7 @@ Who speaks next: messages in, replies out, and the conversations between."""
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from repasse.v1 import campaigns_pb2 as _campaigns_pb2
 from repasse.v1 import events_pb2 as _events_pb2
 from repasse.v1 import router_pb2 as _router_pb2
 from repasse.v1 import routing_pb2 as _routing_pb2
@@ -95,6 +96,16 @@ class RouterServiceStub:
     """Removes a dated follow-up. Safe to repeat."""
     WakeConversations: _grpc.UnaryUnaryMultiCallable[_router_pb2.WakeConversationsRequest, _router_pb2.WakeConversationsResponse]
     """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
+    CreateCampaign: _grpc.UnaryUnaryMultiCallable[_campaigns_pb2.CreateCampaignRequest, _campaigns_pb2.CreateCampaignResponse]
+    """Sends a template once to each contact of an audience. Before anything is sent, it fails with `TEMPLATE_NOT_FOUND`,
+    `TEMPLATE_UNUSABLE`, `EMPTY_AUDIENCE`, `CONNECTION_REQUIRED` or `CAMPAIGN_EXISTS`.
+    """
+    GetCampaign: _grpc.UnaryUnaryMultiCallable[_campaigns_pb2.GetCampaignRequest, _campaigns_pb2.GetCampaignResponse]
+    """Returns a campaign, with what has come of it. Fails with `CAMPAIGN_NOT_FOUND`."""
+    ListCampaigns: _grpc.UnaryUnaryMultiCallable[_campaigns_pb2.ListCampaignsRequest, _campaigns_pb2.ListCampaignsResponse]
+    """Lists campaigns, newest first."""
+    StopCampaign: _grpc.UnaryUnaryMultiCallable[_campaigns_pb2.StopCampaignRequest, _campaigns_pb2.StopCampaignResponse]
+    """Stops a campaign for good. A message that has passed its last check still goes. Safe to repeat."""
     SkipTime: _grpc.UnaryUnaryMultiCallable[_router_pb2.SkipTimeRequest, _router_pb2.SkipTimeResponse]
     """Moves a conversation's clock on, in a sandbox twin, and waits for the follow-ups that fall due on the way. Hours,
     the window and prompts then go by that clock, which keeps running. Fails with `NOT_A_SANDBOX` anywhere else.
@@ -129,10 +140,18 @@ class RouterServiceStub:
     """Has a model write an instruction for an agent, from its name, its role and its place in the team.
     Fails with `MODEL_FAILED` or `CAP_REACHED`.
     """
+    MergeContacts: _grpc.UnaryUnaryMultiCallable[_router_pb2.MergeContactsRequest, _router_pb2.MergeContactsResponse]
+    """Makes two contacts one, the older, and joins their conversations. It cannot be undone. Safe to repeat."""
+    RemoveAddress: _grpc.UnaryUnaryMultiCallable[_router_pb2.RemoveAddressRequest, _router_pb2.RemoveAddressResponse]
+    """Takes an address from a contact, whose conversations go on at another. Whoever writes from it next is a new
+    contact. Safe to repeat. Fails with `LAST_ADDRESS`.
+    """
     ExportContact: _grpc.UnaryStreamMultiCallable[_router_pb2.ExportContactRequest, _router_pb2.ExportContactResponse]
     """Sends all that the services hold on a contact. Fails with `CONTACT_NOT_FOUND`."""
     EraseContact: _grpc.UnaryUnaryMultiCallable[_router_pb2.EraseContactRequest, _router_pb2.EraseContactResponse]
-    """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back."""
+    """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back.
+    An opt-out is kept, as a hash. It fails as `UNAVAILABLE` while a file cannot be deleted.
+    """
     GetUsage: _grpc.UnaryUnaryMultiCallable[_usage_pb2.GetUsageRequest, _usage_pb2.GetUsageResponse]
     """Returns what a workspace and its sandbox twin spent on models in a period."""
     ListEvents: _grpc.UnaryUnaryMultiCallable[_events_pb2.ListEventsRequest, _events_pb2.ListEventsResponse]
@@ -210,6 +229,16 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Removes a dated follow-up. Safe to repeat."""
     WakeConversations: _aio.UnaryUnaryMultiCallable[_router_pb2.WakeConversationsRequest, _router_pb2.WakeConversationsResponse]  # type: ignore[assignment]
     """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
+    CreateCampaign: _aio.UnaryUnaryMultiCallable[_campaigns_pb2.CreateCampaignRequest, _campaigns_pb2.CreateCampaignResponse]  # type: ignore[assignment]
+    """Sends a template once to each contact of an audience. Before anything is sent, it fails with `TEMPLATE_NOT_FOUND`,
+    `TEMPLATE_UNUSABLE`, `EMPTY_AUDIENCE`, `CONNECTION_REQUIRED` or `CAMPAIGN_EXISTS`.
+    """
+    GetCampaign: _aio.UnaryUnaryMultiCallable[_campaigns_pb2.GetCampaignRequest, _campaigns_pb2.GetCampaignResponse]  # type: ignore[assignment]
+    """Returns a campaign, with what has come of it. Fails with `CAMPAIGN_NOT_FOUND`."""
+    ListCampaigns: _aio.UnaryUnaryMultiCallable[_campaigns_pb2.ListCampaignsRequest, _campaigns_pb2.ListCampaignsResponse]  # type: ignore[assignment]
+    """Lists campaigns, newest first."""
+    StopCampaign: _aio.UnaryUnaryMultiCallable[_campaigns_pb2.StopCampaignRequest, _campaigns_pb2.StopCampaignResponse]  # type: ignore[assignment]
+    """Stops a campaign for good. A message that has passed its last check still goes. Safe to repeat."""
     SkipTime: _aio.UnaryUnaryMultiCallable[_router_pb2.SkipTimeRequest, _router_pb2.SkipTimeResponse]  # type: ignore[assignment]
     """Moves a conversation's clock on, in a sandbox twin, and waits for the follow-ups that fall due on the way. Hours,
     the window and prompts then go by that clock, which keeps running. Fails with `NOT_A_SANDBOX` anywhere else.
@@ -244,10 +273,18 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Has a model write an instruction for an agent, from its name, its role and its place in the team.
     Fails with `MODEL_FAILED` or `CAP_REACHED`.
     """
+    MergeContacts: _aio.UnaryUnaryMultiCallable[_router_pb2.MergeContactsRequest, _router_pb2.MergeContactsResponse]  # type: ignore[assignment]
+    """Makes two contacts one, the older, and joins their conversations. It cannot be undone. Safe to repeat."""
+    RemoveAddress: _aio.UnaryUnaryMultiCallable[_router_pb2.RemoveAddressRequest, _router_pb2.RemoveAddressResponse]  # type: ignore[assignment]
+    """Takes an address from a contact, whose conversations go on at another. Whoever writes from it next is a new
+    contact. Safe to repeat. Fails with `LAST_ADDRESS`.
+    """
     ExportContact: _aio.UnaryStreamMultiCallable[_router_pb2.ExportContactRequest, _router_pb2.ExportContactResponse]  # type: ignore[assignment]
     """Sends all that the services hold on a contact. Fails with `CONTACT_NOT_FOUND`."""
     EraseContact: _aio.UnaryUnaryMultiCallable[_router_pb2.EraseContactRequest, _router_pb2.EraseContactResponse]  # type: ignore[assignment]
-    """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back."""
+    """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back.
+    An opt-out is kept, as a hash. It fails as `UNAVAILABLE` while a file cannot be deleted.
+    """
     GetUsage: _aio.UnaryUnaryMultiCallable[_usage_pb2.GetUsageRequest, _usage_pb2.GetUsageResponse]  # type: ignore[assignment]
     """Returns what a workspace and its sandbox twin spent on models in a period."""
     ListEvents: _aio.UnaryUnaryMultiCallable[_events_pb2.ListEventsRequest, _events_pb2.ListEventsResponse]  # type: ignore[assignment]
@@ -420,6 +457,40 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         """Applies the current version's follow-ups to conversations that were already silent. Safe to repeat."""
 
     @_abc_1.abstractmethod
+    def CreateCampaign(
+        self,
+        request: _campaigns_pb2.CreateCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_campaigns_pb2.CreateCampaignResponse, _abc.Awaitable[_campaigns_pb2.CreateCampaignResponse]]:
+        """Sends a template once to each contact of an audience. Before anything is sent, it fails with `TEMPLATE_NOT_FOUND`,
+        `TEMPLATE_UNUSABLE`, `EMPTY_AUDIENCE`, `CONNECTION_REQUIRED` or `CAMPAIGN_EXISTS`.
+        """
+
+    @_abc_1.abstractmethod
+    def GetCampaign(
+        self,
+        request: _campaigns_pb2.GetCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_campaigns_pb2.GetCampaignResponse, _abc.Awaitable[_campaigns_pb2.GetCampaignResponse]]:
+        """Returns a campaign, with what has come of it. Fails with `CAMPAIGN_NOT_FOUND`."""
+
+    @_abc_1.abstractmethod
+    def ListCampaigns(
+        self,
+        request: _campaigns_pb2.ListCampaignsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_campaigns_pb2.ListCampaignsResponse, _abc.Awaitable[_campaigns_pb2.ListCampaignsResponse]]:
+        """Lists campaigns, newest first."""
+
+    @_abc_1.abstractmethod
+    def StopCampaign(
+        self,
+        request: _campaigns_pb2.StopCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_campaigns_pb2.StopCampaignResponse, _abc.Awaitable[_campaigns_pb2.StopCampaignResponse]]:
+        """Stops a campaign for good. A message that has passed its last check still goes. Safe to repeat."""
+
+    @_abc_1.abstractmethod
     def SkipTime(
         self,
         request: _router_pb2.SkipTimeRequest,
@@ -532,6 +603,24 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def MergeContacts(
+        self,
+        request: _router_pb2.MergeContactsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.MergeContactsResponse, _abc.Awaitable[_router_pb2.MergeContactsResponse]]:
+        """Makes two contacts one, the older, and joins their conversations. It cannot be undone. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def RemoveAddress(
+        self,
+        request: _router_pb2.RemoveAddressRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.RemoveAddressResponse, _abc.Awaitable[_router_pb2.RemoveAddressResponse]]:
+        """Takes an address from a contact, whose conversations go on at another. Whoever writes from it next is a new
+        contact. Safe to repeat. Fails with `LAST_ADDRESS`.
+        """
+
+    @_abc_1.abstractmethod
     def ExportContact(
         self,
         request: _router_pb2.ExportContactRequest,
@@ -545,7 +634,9 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _router_pb2.EraseContactRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.EraseContactResponse, _abc.Awaitable[_router_pb2.EraseContactResponse]]:
-        """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back."""
+        """Erases all that the services hold on a contact. Safe to repeat. A redelivered message does not bring it back.
+        An opt-out is kept, as a hash. It fails as `UNAVAILABLE` while a file cannot be deleted.
+        """
 
     @_abc_1.abstractmethod
     def GetUsage(

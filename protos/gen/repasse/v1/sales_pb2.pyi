@@ -164,14 +164,26 @@ class GetFunnelReportResponse(_message.Message):
     LOST_FIELD_NUMBER: _builtins.int
     START_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
+    REVENUE_CENTS_FIELD_NUMBER: _builtins.int
+    COST_MICROS_FIELD_NUMBER: _builtins.int
+    COST_PER_WIN_MICROS_FIELD_NUMBER: _builtins.int
+    CURRENCY_FIELD_NUMBER: _builtins.int
     funnel: _builtins.str
     """The funnel's name."""
     opened: _builtins.int
-    """Deals opened in the period."""
+    """Deals opened in the period. No figure counts what an import did."""
     won: _builtins.int
     """Deals won in the period, and not reopened since."""
     lost: _builtins.int
     """Deals lost in the period, and not reopened since."""
+    revenue_cents: _builtins.int
+    """The sum of the values of the deals in `won`, in hundredths of `currency`."""
+    cost_micros: _builtins.int
+    """What models cost on the period's days, in millionths of a US dollar, without the sandbox and the teams of other
+    funnels. Unset for an attendant, or if the router did not answer.
+    """
+    cost_per_win_micros: _builtins.int
+    """That cost for each deal in `won`. Unset with no win, too."""
     @_builtins.property
     def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___StageReport]:
         """Its stages, in order."""
@@ -188,6 +200,10 @@ class GetFunnelReportResponse(_message.Message):
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """The period's end, as asked or by default."""
 
+    @_builtins.property
+    def currency(self) -> _workspace_pb2.Currency:
+        """The workspace's currency. Unset: US dollars."""
+
     def __init__(
         self,
         *,
@@ -199,12 +215,23 @@ class GetFunnelReportResponse(_message.Message):
         lost: _builtins.int = ...,
         start_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
+        revenue_cents: _builtins.int = ...,
+        cost_micros: _builtins.int | None = ...,
+        cost_per_win_micros: _builtins.int | None = ...,
+        currency: _workspace_pb2.Currency | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_micros", b"_cost_micros", "_cost_per_win_micros", b"_cost_per_win_micros", "cost_micros", b"cost_micros", "cost_per_win_micros", b"cost_per_win_micros", "currency", b"currency", "end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "funnel", b"funnel", "lost", b"lost", "opened", b"opened", "sources", b"sources", "stages", b"stages", "start_time", b"start_time", "won", b"won"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_micros", b"_cost_micros", "_cost_per_win_micros", b"_cost_per_win_micros", "cost_micros", b"cost_micros", "cost_per_win_micros", b"cost_per_win_micros", "currency", b"currency", "end_time", b"end_time", "funnel", b"funnel", "lost", b"lost", "opened", b"opened", "revenue_cents", b"revenue_cents", "sources", b"sources", "stages", b"stages", "start_time", b"start_time", "won", b"won"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__cost_micros: _TypeAlias = _typing.Literal["cost_micros"]  # noqa: Y015
+    _WhichOneofArgType__cost_micros: _TypeAlias = _typing.Literal["_cost_micros", b"_cost_micros"]  # noqa: Y015
+    _WhichOneofReturnType__cost_per_win_micros: _TypeAlias = _typing.Literal["cost_per_win_micros"]  # noqa: Y015
+    _WhichOneofArgType__cost_per_win_micros: _TypeAlias = _typing.Literal["_cost_per_win_micros", b"_cost_per_win_micros"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_micros) -> _WhichOneofReturnType__cost_micros | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_per_win_micros) -> _WhichOneofReturnType__cost_per_win_micros | None: ...
 
 Global___GetFunnelReportResponse: _TypeAlias = GetFunnelReportResponse  # noqa: Y015
 
@@ -259,6 +286,7 @@ class SourceReport(_message.Message):
     TITLE_FIELD_NUMBER: _builtins.int
     OPENED_FIELD_NUMBER: _builtins.int
     WON_FIELD_NUMBER: _builtins.int
+    REVENUE_CENTS_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """As in `MessageSource`. Empty, with `id` and `title`, for contacts with no source."""
     id: _builtins.str
@@ -269,6 +297,8 @@ class SourceReport(_message.Message):
     """Deals opened."""
     won: _builtins.int
     """Deals won, and not reopened since."""
+    revenue_cents: _builtins.int
+    """The sum of their values."""
     def __init__(
         self,
         *,
@@ -277,10 +307,11 @@ class SourceReport(_message.Message):
         title: _builtins.str = ...,
         opened: _builtins.int = ...,
         won: _builtins.int = ...,
+        revenue_cents: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "opened", b"opened", "title", b"title", "won", b"won"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "opened", b"opened", "revenue_cents", b"revenue_cents", "title", b"title", "won", b"won"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -409,6 +440,7 @@ class ImportRow(_message.Message):
     CHANNEL_IDS_FIELD_NUMBER: _builtins.int
     OPTED_OUT_FIELD_NUMBER: _builtins.int
     OTHER_STAGES_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """A phone number, in any usual spelling. Required, unless the row has `channel_ids`."""
     name: _builtins.str
@@ -419,6 +451,8 @@ class ImportRow(_message.Message):
     """The stage for its deal, in the request's `funnel`."""
     opted_out: _builtins.bool
     """Opts the contact out. No import clears an opt-out."""
+    value: _builtins.str
+    """The value of its deal in `stage`, which it needs, such as `R$ 1.500,00`."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tags to add."""
@@ -447,10 +481,11 @@ class ImportRow(_message.Message):
         channel_ids: _abc.Iterable[_builtins.str] | None = ...,
         opted_out: _builtins.bool = ...,
         other_stages: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        value: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "channel_ids", b"channel_ids", "email", b"email", "fields", b"fields", "name", b"name", "opted_out", b"opted_out", "other_stages", b"other_stages", "stage", b"stage", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "channel_ids", b"channel_ids", "email", b"email", "fields", b"fields", "name", b"name", "opted_out", b"opted_out", "other_stages", b"other_stages", "stage", b"stage", "tags", b"tags", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -479,7 +514,7 @@ class ImportResult(_message.Message):
     reason: Global___ImportReason.ValueType
     """Why it was skipped, for a program to word."""
     column: _builtins.str
-    """What is at fault: `phone`, `channel_ids`, `name`, `email`, `tags`, `stage`, `opted_out`, or a field's key."""
+    """What is at fault: `phone`, `channel_ids`, `name`, `email`, `tags`, `stage`, `value`, `opted_out`, or a field's key."""
     value: _builtins.str
     """The value at fault, cut to 100 characters."""
     repeated: _builtins.bool

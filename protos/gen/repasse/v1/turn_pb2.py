@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15repasse/v1/turn.proto\x12\nrepasse.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x03\n\x04Turn\x12\n\n\x02id\x18\x01 \x01(\t\x12&\n\x06status\x18\x02 \x01(\x0e\x32\x16.repasse.v1.TurnStatus\x12\"\n\x07replies\x18\x03 \x03(\x0b\x32\x11.repasse.v1.Reply\x12.\n\x07outputs\x18\x04 \x03(\x0b\x32\x1d.repasse.v1.Turn.OutputsEntry\x12$\n\x05trail\x18\x05 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12 \n\x05usage\x18\x06 \x01(\x0b\x32\x11.repasse.v1.Usage\x12$\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x15.repasse.v1.TurnError\x12\x17\n\x0f\x63onversation_id\x18\x08 \x01(\t\x12\x0f\n\x07version\x18\t \x01(\x05\x12,\n\x08\x65nd_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x17\n\x0fhanded_to_human\x18\x0b \x01(\x08\x12)\n\nheld_reply\x18\x0c \x01(\x0b\x32\x15.repasse.v1.HeldReply\x12\'\n\tapprovals\x18\r \x03(\x0b\x32\x14.repasse.v1.Approval\x1a.\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9d\x01\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x12\n\nagent_path\x18\x04 \x01(\t\x12\x30\n\x0b\x61ttachments\x18\x05 \x03(\x0b\x32\x1b.repasse.v1.ReplyAttachment\x12\x0f\n\x07\x63hoices\x18\x06 \x03(\t\x12\x14\n\x0c\x63hannel_text\x18\x07 \x01(\t\"W\n\x0fReplyAttachment\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x11\n\tmime_type\x18\x02 \x01(\t\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x10\n\x08media_id\x18\x04 \x01(\t\"N\n\tHeldReply\x12 \n\x05\x64raft\x18\x01 \x01(\x0b\x32\x11.repasse.v1.Reply\x12\x0e\n\x06\x66\x61ults\x18\x02 \x03(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\"\x8d\x02\n\x08\x41pproval\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.repasse.v1.ApprovalState\x12\x17\n\x0f\x63onversation_id\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0c\n\x04tool\x18\x05 \x01(\t\x12\x11\n\targuments\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\ndecided_by\x18\t \x01(\t\x12\x0c\n\x04note\x18\n \x01(\t\"f\n\x05Usage\x12\x13\n\x0bmodel_calls\x18\x01 \x01(\x05\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x05\x12\x15\n\routput_tokens\x18\x03 \x01(\x05\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x04 \x01(\x05\"l\n\tTurnError\x12)\n\x06reason\x18\x01 \x01(\x0e\x32\x19.repasse.v1.FailureReason\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x12\n\nagent_path\x18\x03 \x01(\t\x12\x0f\n\x07passing\x18\x04 \x01(\x08\"\xc4\x02\n\tTrailStep\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x12\n\nagent_path\x18\x02 \x01(\t\x12+\n\x08\x64uration\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12(\n\x08transfer\x18\x04 \x01(\x0b\x32\x14.repasse.v1.TransferH\x00\x12+\n\nmodel_call\x18\x05 \x01(\x0b\x32\x15.repasse.v1.ModelCallH\x00\x12)\n\ttool_call\x18\x06 \x01(\x0b\x32\x14.repasse.v1.ToolCallH\x00\x12\x37\n\x10knowledge_search\x18\x07 \x01(\x0b\x32\x1b.repasse.v1.KnowledgeSearchH\x00\x12$\n\x06remark\x18\x08 \x01(\x0b\x32\x12.repasse.v1.RemarkH\x00\x42\x06\n\x04kind\"R\n\x08Transfer\x12\n\n\x02to\x18\x01 \x01(\t\x12*\n\x06reason\x18\x02 \x01(\x0e\x32\x1a.repasse.v1.TransferReason\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"\xa5\x01\n\tModelCall\x12\r\n\x05model\x18\x01 \x01(\t\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x05\x12\x15\n\routput_tokens\x18\x03 \x01(\x05\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x04 \x01(\x05\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\x0f\n\x07passing\x18\x06 \x01(\x08\x12\x0e\n\x06prompt\x18\x07 \x01(\t\x12\x0f\n\x07refusal\x18\x08 \x01(\t\"Z\n\x08ToolCall\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x04 \x01(\x08\x12\r\n\x05\x66\x61\x63ts\x18\x05 \x01(\t\"E\n\x0fKnowledgeSearch\x12\r\n\x05query\x18\x01 \x01(\t\x12#\n\x07sources\x18\x02 \x03(\x0b\x32\x12.repasse.v1.Source\">\n\x06Source\x12\x11\n\tknowledge\x18\x01 \x01(\t\x12\x10\n\x08\x64ocument\x18\x02 \x01(\t\x12\x0f\n\x07section\x18\x03 \x01(\t\">\n\x06Remark\x12$\n\x04kind\x18\x01 \x01(\x0e\x32\x16.repasse.v1.RemarkKind\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t*\xbd\x01\n\nTurnStatus\x12\x1b\n\x17TURN_STATUS_UNSPECIFIED\x10\x00\x12\x19\n\x15TURN_STATUS_COMPLETED\x10\x01\x12\x16\n\x12TURN_STATUS_FAILED\x10\x02\x12\x16\n\x12TURN_STATUS_MERGED\x10\x03\x12\x16\n\x12TURN_STATUS_PAUSED\x10\x04\x12\x17\n\x13TURN_STATUS_PENDING\x10\x05\x12\x16\n\x12TURN_STATUS_ERASED\x10\x06*\xd4\x01\n\rApprovalState\x12\x1e\n\x1a\x41PPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x41PPROVAL_STATE_PENDING\x10\x01\x12\x1b\n\x17\x41PPROVAL_STATE_APPROVED\x10\x02\x12\x1a\n\x16\x41PPROVAL_STATE_REFUSED\x10\x03\x12\x1a\n\x16\x41PPROVAL_STATE_EXPIRED\x10\x04\x12\x17\n\x13\x41PPROVAL_STATE_DONE\x10\x05\x12\x19\n\x15\x41PPROVAL_STATE_FAILED\x10\x06*\xb2\x02\n\rFailureReason\x12\x1e\n\x1a\x46\x41ILURE_REASON_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x41ILURE_REASON_MODEL\x10\x01\x12\x1a\n\x16\x46\x41ILURE_REASON_TIMEOUT\x10\x02\x12\x19\n\x15\x46\x41ILURE_REASON_BUDGET\x10\x03\x12\x19\n\x15\x46\x41ILURE_REASON_SCHEMA\x10\x04\x12\x1e\n\x1a\x46\x41ILURE_REASON_UNAVAILABLE\x10\x05\x12\x1c\n\x18\x46\x41ILURE_REASON_ABANDONED\x10\x06\x12 \n\x1c\x46\x41ILURE_REASON_CONFIGURATION\x10\x07\x12\x1b\n\x17\x46\x41ILURE_REASON_INTERNAL\x10\x08\x12\x18\n\x14\x46\x41ILURE_REASON_CHECK\x10\t*\xdf\x01\n\x0eTransferReason\x12\x1f\n\x1bTRANSFER_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15TRANSFER_REASON_STAGE\x10\x01\x12\x1b\n\x17TRANSFER_REASON_KEYWORD\x10\x02\x12\x19\n\x15TRANSFER_REASON_MODEL\x10\x03\x12\x1e\n\x1aTRANSFER_REASON_CORRECTION\x10\x04\x12\x1c\n\x18TRANSFER_REASON_FALLBACK\x10\x05\x12\x1b\n\x17TRANSFER_REASON_LEARNED\x10\x06*\xed\x04\n\nRemarkKind\x12\x1b\n\x17REMARK_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16REMARK_KIND_CORRECTION\x10\x01\x12\x17\n\x13REMARK_KIND_FAILURE\x10\x02\x12\x17\n\x13REMARK_KIND_SKIPPED\x10\x03\x12\x19\n\x15REMARK_KIND_EMPTY_KEY\x10\x04\x12\x19\n\x15REMARK_KIND_LOOP_EXIT\x10\x05\x12\x1b\n\x17REMARK_KIND_TASK_RETURN\x10\x06\x12\x16\n\x12REMARK_KIND_OUTAGE\x10\x07\x12\x1e\n\x1aREMARK_KIND_CHANGE_SKIPPED\x10\x08\x12\x1a\n\x16REMARK_KIND_GUESS_KEPT\x10\t\x12\x1d\n\x19REMARK_KIND_GUESS_DROPPED\x10\n\x12\x19\n\x15REMARK_KIND_FOLLOW_UP\x10\x0b\x12\x17\n\x13REMARK_KIND_RESTART\x10\x0c\x12\x1a\n\x16REMARK_KIND_TRAIL_FULL\x10\r\x12\x1a\n\x16REMARK_KIND_MODEL_DOWN\x10\x0e\x12\x16\n\x12REMARK_KIND_WAITED\x10\x0f\x12 \n\x1cREMARK_KIND_PROMPT_SHORTENED\x10\x10\x12\x19\n\x15REMARK_KIND_OPTED_OUT\x10\x11\x12\x1b\n\x17REMARK_KIND_FILE_UNREAD\x10\x12\x12\x15\n\x11REMARK_KIND_CHECK\x10\x13\x12\x1a\n\x16REMARK_KIND_NOT_CALLED\x10\x14\x12\x1d\n\x19REMARK_KIND_WINDOW_CLOSED\x10\x19\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15repasse/v1/turn.proto\x12\nrepasse.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arepasse/v1/workspace.proto\"\xf1\x03\n\x04Turn\x12\n\n\x02id\x18\x01 \x01(\t\x12&\n\x06status\x18\x02 \x01(\x0e\x32\x16.repasse.v1.TurnStatus\x12\"\n\x07replies\x18\x03 \x03(\x0b\x32\x11.repasse.v1.Reply\x12.\n\x07outputs\x18\x04 \x03(\x0b\x32\x1d.repasse.v1.Turn.OutputsEntry\x12$\n\x05trail\x18\x05 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12 \n\x05usage\x18\x06 \x01(\x0b\x32\x11.repasse.v1.Usage\x12$\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x15.repasse.v1.TurnError\x12\x17\n\x0f\x63onversation_id\x18\x08 \x01(\t\x12\x0f\n\x07version\x18\t \x01(\x05\x12,\n\x08\x65nd_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x17\n\x0fhanded_to_human\x18\x0b \x01(\x08\x12)\n\nheld_reply\x18\x0c \x01(\x0b\x32\x15.repasse.v1.HeldReply\x12\'\n\tapprovals\x18\r \x03(\x0b\x32\x14.repasse.v1.Approval\x1a.\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xcd\x01\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x12\n\nagent_path\x18\x04 \x01(\t\x12\x30\n\x0b\x61ttachments\x18\x05 \x03(\x0b\x32\x1b.repasse.v1.ReplyAttachment\x12\x0f\n\x07\x63hoices\x18\x06 \x03(\t\x12\x14\n\x0c\x63hannel_text\x18\x07 \x01(\t\x12.\n\x08template\x18\x08 \x01(\x0b\x32\x1c.repasse.v1.WhatsAppTemplate\"W\n\x0fReplyAttachment\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x11\n\tmime_type\x18\x02 \x01(\t\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x10\n\x08media_id\x18\x04 \x01(\t\"N\n\tHeldReply\x12 \n\x05\x64raft\x18\x01 \x01(\x0b\x32\x11.repasse.v1.Reply\x12\x0e\n\x06\x66\x61ults\x18\x02 \x03(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\"\x8d\x02\n\x08\x41pproval\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.repasse.v1.ApprovalState\x12\x17\n\x0f\x63onversation_id\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0c\n\x04tool\x18\x05 \x01(\t\x12\x11\n\targuments\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\ndecided_by\x18\t \x01(\t\x12\x0c\n\x04note\x18\n \x01(\t\"{\n\x05Usage\x12\x13\n\x0bmodel_calls\x18\x01 \x01(\x05\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x05\x12\x15\n\routput_tokens\x18\x03 \x01(\x05\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x04 \x01(\x05\x12\x13\n\x0b\x63ost_micros\x18\x05 \x01(\x03\"l\n\tTurnError\x12)\n\x06reason\x18\x01 \x01(\x0e\x32\x19.repasse.v1.FailureReason\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x12\n\nagent_path\x18\x03 \x01(\t\x12\x0f\n\x07passing\x18\x04 \x01(\x08\"\xc4\x02\n\tTrailStep\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x12\n\nagent_path\x18\x02 \x01(\t\x12+\n\x08\x64uration\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12(\n\x08transfer\x18\x04 \x01(\x0b\x32\x14.repasse.v1.TransferH\x00\x12+\n\nmodel_call\x18\x05 \x01(\x0b\x32\x15.repasse.v1.ModelCallH\x00\x12)\n\ttool_call\x18\x06 \x01(\x0b\x32\x14.repasse.v1.ToolCallH\x00\x12\x37\n\x10knowledge_search\x18\x07 \x01(\x0b\x32\x1b.repasse.v1.KnowledgeSearchH\x00\x12$\n\x06remark\x18\x08 \x01(\x0b\x32\x12.repasse.v1.RemarkH\x00\x42\x06\n\x04kind\"R\n\x08Transfer\x12\n\n\x02to\x18\x01 \x01(\t\x12*\n\x06reason\x18\x02 \x01(\x0e\x32\x1a.repasse.v1.TransferReason\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"\xba\x01\n\tModelCall\x12\r\n\x05model\x18\x01 \x01(\t\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x05\x12\x15\n\routput_tokens\x18\x03 \x01(\x05\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x04 \x01(\x05\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\x0f\n\x07passing\x18\x06 \x01(\x08\x12\x0e\n\x06prompt\x18\x07 \x01(\t\x12\x0f\n\x07refusal\x18\x08 \x01(\t\x12\x13\n\x0b\x63ost_micros\x18\t \x01(\x03\"Z\n\x08ToolCall\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x04 \x01(\x08\x12\r\n\x05\x66\x61\x63ts\x18\x05 \x01(\t\"E\n\x0fKnowledgeSearch\x12\r\n\x05query\x18\x01 \x01(\t\x12#\n\x07sources\x18\x02 \x03(\x0b\x32\x12.repasse.v1.Source\">\n\x06Source\x12\x11\n\tknowledge\x18\x01 \x01(\t\x12\x10\n\x08\x64ocument\x18\x02 \x01(\t\x12\x0f\n\x07section\x18\x03 \x01(\t\">\n\x06Remark\x12$\n\x04kind\x18\x01 \x01(\x0e\x32\x16.repasse.v1.RemarkKind\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t*\xbd\x01\n\nTurnStatus\x12\x1b\n\x17TURN_STATUS_UNSPECIFIED\x10\x00\x12\x19\n\x15TURN_STATUS_COMPLETED\x10\x01\x12\x16\n\x12TURN_STATUS_FAILED\x10\x02\x12\x16\n\x12TURN_STATUS_MERGED\x10\x03\x12\x16\n\x12TURN_STATUS_PAUSED\x10\x04\x12\x17\n\x13TURN_STATUS_PENDING\x10\x05\x12\x16\n\x12TURN_STATUS_ERASED\x10\x06*\xd4\x01\n\rApprovalState\x12\x1e\n\x1a\x41PPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x41PPROVAL_STATE_PENDING\x10\x01\x12\x1b\n\x17\x41PPROVAL_STATE_APPROVED\x10\x02\x12\x1a\n\x16\x41PPROVAL_STATE_REFUSED\x10\x03\x12\x1a\n\x16\x41PPROVAL_STATE_EXPIRED\x10\x04\x12\x17\n\x13\x41PPROVAL_STATE_DONE\x10\x05\x12\x19\n\x15\x41PPROVAL_STATE_FAILED\x10\x06*\xb2\x02\n\rFailureReason\x12\x1e\n\x1a\x46\x41ILURE_REASON_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x41ILURE_REASON_MODEL\x10\x01\x12\x1a\n\x16\x46\x41ILURE_REASON_TIMEOUT\x10\x02\x12\x19\n\x15\x46\x41ILURE_REASON_BUDGET\x10\x03\x12\x19\n\x15\x46\x41ILURE_REASON_SCHEMA\x10\x04\x12\x1e\n\x1a\x46\x41ILURE_REASON_UNAVAILABLE\x10\x05\x12\x1c\n\x18\x46\x41ILURE_REASON_ABANDONED\x10\x06\x12 \n\x1c\x46\x41ILURE_REASON_CONFIGURATION\x10\x07\x12\x1b\n\x17\x46\x41ILURE_REASON_INTERNAL\x10\x08\x12\x18\n\x14\x46\x41ILURE_REASON_CHECK\x10\t*\xdf\x01\n\x0eTransferReason\x12\x1f\n\x1bTRANSFER_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15TRANSFER_REASON_STAGE\x10\x01\x12\x1b\n\x17TRANSFER_REASON_KEYWORD\x10\x02\x12\x19\n\x15TRANSFER_REASON_MODEL\x10\x03\x12\x1e\n\x1aTRANSFER_REASON_CORRECTION\x10\x04\x12\x1c\n\x18TRANSFER_REASON_FALLBACK\x10\x05\x12\x1b\n\x17TRANSFER_REASON_LEARNED\x10\x06*\xed\x04\n\nRemarkKind\x12\x1b\n\x17REMARK_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16REMARK_KIND_CORRECTION\x10\x01\x12\x17\n\x13REMARK_KIND_FAILURE\x10\x02\x12\x17\n\x13REMARK_KIND_SKIPPED\x10\x03\x12\x19\n\x15REMARK_KIND_EMPTY_KEY\x10\x04\x12\x19\n\x15REMARK_KIND_LOOP_EXIT\x10\x05\x12\x1b\n\x17REMARK_KIND_TASK_RETURN\x10\x06\x12\x16\n\x12REMARK_KIND_OUTAGE\x10\x07\x12\x1e\n\x1aREMARK_KIND_CHANGE_SKIPPED\x10\x08\x12\x1a\n\x16REMARK_KIND_GUESS_KEPT\x10\t\x12\x1d\n\x19REMARK_KIND_GUESS_DROPPED\x10\n\x12\x19\n\x15REMARK_KIND_FOLLOW_UP\x10\x0b\x12\x17\n\x13REMARK_KIND_RESTART\x10\x0c\x12\x1a\n\x16REMARK_KIND_TRAIL_FULL\x10\r\x12\x1a\n\x16REMARK_KIND_MODEL_DOWN\x10\x0e\x12\x16\n\x12REMARK_KIND_WAITED\x10\x0f\x12 \n\x1cREMARK_KIND_PROMPT_SHORTENED\x10\x10\x12\x19\n\x15REMARK_KIND_OPTED_OUT\x10\x11\x12\x1b\n\x17REMARK_KIND_FILE_UNREAD\x10\x12\x12\x15\n\x11REMARK_KIND_CHECK\x10\x13\x12\x1a\n\x16REMARK_KIND_NOT_CALLED\x10\x14\x12\x1d\n\x19REMARK_KIND_WINDOW_CLOSED\x10\x19\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,44 +36,44 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TURN_OUTPUTSENTRY']._loaded_options = None
   _globals['_TURN_OUTPUTSENTRY']._serialized_options = b'8\001'
-  _globals['_TURNSTATUS']._serialized_start=2288
-  _globals['_TURNSTATUS']._serialized_end=2477
-  _globals['_APPROVALSTATE']._serialized_start=2480
-  _globals['_APPROVALSTATE']._serialized_end=2692
-  _globals['_FAILUREREASON']._serialized_start=2695
-  _globals['_FAILUREREASON']._serialized_end=3001
-  _globals['_TRANSFERREASON']._serialized_start=3004
-  _globals['_TRANSFERREASON']._serialized_end=3227
-  _globals['_REMARKKIND']._serialized_start=3230
-  _globals['_REMARKKIND']._serialized_end=3851
-  _globals['_TURN']._serialized_start=103
-  _globals['_TURN']._serialized_end=600
-  _globals['_TURN_OUTPUTSENTRY']._serialized_start=554
-  _globals['_TURN_OUTPUTSENTRY']._serialized_end=600
-  _globals['_REPLY']._serialized_start=603
-  _globals['_REPLY']._serialized_end=760
-  _globals['_REPLYATTACHMENT']._serialized_start=762
-  _globals['_REPLYATTACHMENT']._serialized_end=849
-  _globals['_HELDREPLY']._serialized_start=851
-  _globals['_HELDREPLY']._serialized_end=929
-  _globals['_APPROVAL']._serialized_start=932
-  _globals['_APPROVAL']._serialized_end=1201
-  _globals['_USAGE']._serialized_start=1203
-  _globals['_USAGE']._serialized_end=1305
-  _globals['_TURNERROR']._serialized_start=1307
-  _globals['_TURNERROR']._serialized_end=1415
-  _globals['_TRAILSTEP']._serialized_start=1418
-  _globals['_TRAILSTEP']._serialized_end=1742
-  _globals['_TRANSFER']._serialized_start=1744
-  _globals['_TRANSFER']._serialized_end=1826
-  _globals['_MODELCALL']._serialized_start=1829
-  _globals['_MODELCALL']._serialized_end=1994
-  _globals['_TOOLCALL']._serialized_start=1996
-  _globals['_TOOLCALL']._serialized_end=2086
-  _globals['_KNOWLEDGESEARCH']._serialized_start=2088
-  _globals['_KNOWLEDGESEARCH']._serialized_end=2157
-  _globals['_SOURCE']._serialized_start=2159
-  _globals['_SOURCE']._serialized_end=2221
-  _globals['_REMARK']._serialized_start=2223
-  _globals['_REMARK']._serialized_end=2285
+  _globals['_TURNSTATUS']._serialized_start=2406
+  _globals['_TURNSTATUS']._serialized_end=2595
+  _globals['_APPROVALSTATE']._serialized_start=2598
+  _globals['_APPROVALSTATE']._serialized_end=2810
+  _globals['_FAILUREREASON']._serialized_start=2813
+  _globals['_FAILUREREASON']._serialized_end=3119
+  _globals['_TRANSFERREASON']._serialized_start=3122
+  _globals['_TRANSFERREASON']._serialized_end=3345
+  _globals['_REMARKKIND']._serialized_start=3348
+  _globals['_REMARKKIND']._serialized_end=3969
+  _globals['_TURN']._serialized_start=131
+  _globals['_TURN']._serialized_end=628
+  _globals['_TURN_OUTPUTSENTRY']._serialized_start=582
+  _globals['_TURN_OUTPUTSENTRY']._serialized_end=628
+  _globals['_REPLY']._serialized_start=631
+  _globals['_REPLY']._serialized_end=836
+  _globals['_REPLYATTACHMENT']._serialized_start=838
+  _globals['_REPLYATTACHMENT']._serialized_end=925
+  _globals['_HELDREPLY']._serialized_start=927
+  _globals['_HELDREPLY']._serialized_end=1005
+  _globals['_APPROVAL']._serialized_start=1008
+  _globals['_APPROVAL']._serialized_end=1277
+  _globals['_USAGE']._serialized_start=1279
+  _globals['_USAGE']._serialized_end=1402
+  _globals['_TURNERROR']._serialized_start=1404
+  _globals['_TURNERROR']._serialized_end=1512
+  _globals['_TRAILSTEP']._serialized_start=1515
+  _globals['_TRAILSTEP']._serialized_end=1839
+  _globals['_TRANSFER']._serialized_start=1841
+  _globals['_TRANSFER']._serialized_end=1923
+  _globals['_MODELCALL']._serialized_start=1926
+  _globals['_MODELCALL']._serialized_end=2112
+  _globals['_TOOLCALL']._serialized_start=2114
+  _globals['_TOOLCALL']._serialized_end=2204
+  _globals['_KNOWLEDGESEARCH']._serialized_start=2206
+  _globals['_KNOWLEDGESEARCH']._serialized_end=2275
+  _globals['_SOURCE']._serialized_start=2277
+  _globals['_SOURCE']._serialized_end=2339
+  _globals['_REMARK']._serialized_start=2341
+  _globals['_REMARK']._serialized_end=2403
 # @@protoc_insertion_point(module_scope)

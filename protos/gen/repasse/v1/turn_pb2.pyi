@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from repasse.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -416,6 +417,7 @@ class Reply(_message.Message):
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     CHOICES_FIELD_NUMBER: _builtins.int
     CHANNEL_TEXT_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable across retries and redeliveries: de-duplicate by it."""
     text: _builtins.str
@@ -436,6 +438,10 @@ class Reply(_message.Message):
     def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Options to show as buttons or a list, up to 10. `text` and `channel_text` do not hold them."""
 
+    @_builtins.property
+    def template(self) -> _workspace_pb2.WhatsAppTemplate:
+        """Set if it is a template, which has its values filled in. `text` has its words, or else its name and values."""
+
     def __init__(
         self,
         *,
@@ -446,10 +452,11 @@ class Reply(_message.Message):
         attachments: _abc.Iterable[Global___ReplyAttachment] | None = ...,
         choices: _abc.Iterable[_builtins.str] | None = ...,
         channel_text: _builtins.str = ...,
+        template: _workspace_pb2.WhatsAppTemplate | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["template", b"template"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "channel_text", b"channel_text", "choices", b"choices", "id", b"id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "attachments", b"attachments", "channel_text", b"channel_text", "choices", b"choices", "id", b"id", "template", b"template", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -595,6 +602,7 @@ class Usage(_message.Message):
     INPUT_TOKENS_FIELD_NUMBER: _builtins.int
     OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
     CACHED_INPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    COST_MICROS_FIELD_NUMBER: _builtins.int
     model_calls: _builtins.int
     """Requests to a model, retries and wrong guesses included."""
     input_tokens: _builtins.int
@@ -603,6 +611,8 @@ class Usage(_message.Message):
     """Response tokens, reasoning included."""
     cached_input_tokens: _builtins.int
     """The part of `input_tokens` that the provider read from its cache."""
+    cost_micros: _builtins.int
+    """What the priced calls cost, in millionths of a US dollar. An attendant is not shown it."""
     def __init__(
         self,
         *,
@@ -610,10 +620,11 @@ class Usage(_message.Message):
         input_tokens: _builtins.int = ...,
         output_tokens: _builtins.int = ...,
         cached_input_tokens: _builtins.int = ...,
+        cost_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "input_tokens", b"input_tokens", "model_calls", b"model_calls", "output_tokens", b"output_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "input_tokens", b"input_tokens", "model_calls", b"model_calls", "output_tokens", b"output_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -763,6 +774,7 @@ class ModelCall(_message.Message):
     PASSING_FIELD_NUMBER: _builtins.int
     PROMPT_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
+    COST_MICROS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """`PROVIDER/MODEL`."""
     input_tokens: _builtins.int
@@ -781,6 +793,8 @@ class ModelCall(_message.Message):
     """Set if the provider refuses the operator's account: `key`, `credit` (or a spent limit), `account` or `model`
     (unknown or retired).
     """
+    cost_micros: _builtins.int
+    """As in `Usage`, with the embeddings of the searches that came before it."""
     def __init__(
         self,
         *,
@@ -792,10 +806,11 @@ class ModelCall(_message.Message):
         passing: _builtins.bool = ...,
         prompt: _builtins.str = ...,
         refusal: _builtins.str = ...,
+        cost_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "error", b"error", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "passing", b"passing", "prompt", b"prompt", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_input_tokens", b"cached_input_tokens", "cost_micros", b"cost_micros", "error", b"error", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "passing", b"passing", "prompt", b"prompt", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -466,7 +466,7 @@ class WorkspaceFile(_message.Message):
 
     @_builtins.property
     def currency(self) -> Global___Currency:
-        """The currency in which costs are shown. Unset: US dollars."""
+        """The currency of deals' values, in which costs are shown too. Unset: US dollars."""
 
     def __init__(
         self,
@@ -594,7 +594,7 @@ Global___Retention: _TypeAlias = Retention  # noqa: Y015
 
 @_typing.final
 class Currency(_message.Message):
-    """A currency for showing costs. The ledger and the cap stay in US dollars."""
+    """A currency for deals' values, and for showing costs. The ledger and the cap stay in US dollars."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -726,7 +726,7 @@ class WhatsAppConnection(_message.Message):
     """Default `https://graph.facebook.com/v26.0`."""
     @_builtins.property
     def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___WhatsAppTemplate]:
-        """What is sent when the 24-hour window is closed. The closest match of the deal's stage applies."""
+        """What is sent by name, or when the 24-hour window is closed. Then the closest match of the deal's stage applies."""
 
     def __init__(
         self,
@@ -779,10 +779,18 @@ class WhatsAppTemplate(_message.Message):
     NAMED_PARAMETERS_FIELD_NUMBER: _builtins.int
     HEADER_FIELD_NUMBER: _builtins.int
     BUTTONS_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    ONLY_BY_NAME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name at Meta: lower-case letters, digits or `_`. Required."""
     language: _builtins.str
     """Its language at Meta. Default `pt_BR`."""
+    text: _builtins.str
+    """Its words, up to 1,024 characters. The history shows them, and they are sent as they are where no template is
+    needed. They take the same keys as `parameters`, and its parameters as `{{1}}` or `{{NAME}}`.
+    """
+    only_by_name: _builtins.bool
+    """It is sent only where it is named, and stands in for nothing else."""
     @_builtins.property
     def parameters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The values of its body's parameters, in order. They take `{{contact.name}}` and `{{contact.fields.KEY}}`."""
@@ -813,10 +821,12 @@ class WhatsAppTemplate(_message.Message):
         named_parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         header: Global___TemplateHeader | None = ...,
         buttons: Global___TemplateButtons | None = ...,
+        text: _builtins.str = ...,
+        only_by_name: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["buttons", b"buttons", "header", b"header"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["buttons", b"buttons", "header", b"header", "language", b"language", "name", b"name", "named_parameters", b"named_parameters", "parameters", b"parameters", "stages", b"stages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["buttons", b"buttons", "header", b"header", "language", b"language", "name", b"name", "named_parameters", b"named_parameters", "only_by_name", b"only_by_name", "parameters", b"parameters", "stages", b"stages", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -965,6 +975,7 @@ class EvolutionConnection(_message.Message):
     API_KEY_FIELD_NUMBER: _builtins.int
     WEBHOOK_TOKEN_FIELD_NUMBER: _builtins.int
     API_SENDS_PAUSE_FIELD_NUMBER: _builtins.int
+    TEMPLATES_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     """The server's address, with no query or fragment. Required."""
     instance: _builtins.str
@@ -977,6 +988,10 @@ class EvolutionConnection(_message.Message):
     """What others send through Evolution's API pauses the AI. Set it if staff answer that way. Unset, such a message
     only joins the history, as suits a shop's automatic notices.
     """
+    @_builtins.property
+    def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___WhatsAppTemplate]:
+        """What is sent by name. Each needs its `text`, which is what goes."""
+
     def __init__(
         self,
         *,
@@ -985,10 +1000,11 @@ class EvolutionConnection(_message.Message):
         api_key: _builtins.str = ...,
         webhook_token: _builtins.str = ...,
         api_sends_pause: _builtins.bool = ...,
+        templates: _abc.Iterable[Global___WhatsAppTemplate] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "api_sends_pause", b"api_sends_pause", "instance", b"instance", "url", b"url", "webhook_token", b"webhook_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "api_sends_pause", b"api_sends_pause", "instance", b"instance", "templates", b"templates", "url", b"url", "webhook_token", b"webhook_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1004,6 +1020,7 @@ class ChatwootConnection(_message.Message):
     ACCOUNT_ID_FIELD_NUMBER: _builtins.int
     ACCESS_TOKEN_FIELD_NUMBER: _builtins.int
     WEBHOOK_SECRET_FIELD_NUMBER: _builtins.int
+    TEMPLATES_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     """The server's address, with no query or fragment. Required."""
     account_id: _builtins.str
@@ -1012,6 +1029,10 @@ class ChatwootConnection(_message.Message):
     """The bot's access token. Required."""
     webhook_secret: _builtins.str
     """The bot's secret, which signs webhooks. Required."""
+    @_builtins.property
+    def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___WhatsAppTemplate]:
+        """As in `WhatsAppConnection`, for its WhatsApp inboxes. Any other inbox gets a template's `text`."""
+
     def __init__(
         self,
         *,
@@ -1019,10 +1040,11 @@ class ChatwootConnection(_message.Message):
         account_id: _builtins.str = ...,
         access_token: _builtins.str = ...,
         webhook_secret: _builtins.str = ...,
+        templates: _abc.Iterable[Global___WhatsAppTemplate] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["access_token", b"access_token", "account_id", b"account_id", "url", b"url", "webhook_secret", b"webhook_secret"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access_token", b"access_token", "account_id", b"account_id", "templates", b"templates", "url", b"url", "webhook_secret", b"webhook_secret"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1039,6 +1061,7 @@ class ContactField(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     CHOICES_FIELD_NUMBER: _builtins.int
     AGENT_ACCESS_FIELD_NUMBER: _builtins.int
+    PER_DEAL_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """1-64 letters, digits, `-` or `_`. Unique once folded. Required."""
     type: Global___FieldType.ValueType
@@ -1047,6 +1070,8 @@ class ContactField(_message.Message):
     """Tells agents what belongs in it."""
     agent_access: Global___AgentAccess.ValueType
     """Default `write`."""
+    per_deal: _builtins.bool
+    """Its value stays with the deal, so a new deal starts without it."""
     @_builtins.property
     def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The values of a `choice`. Required there, and only there."""
@@ -1059,10 +1084,11 @@ class ContactField(_message.Message):
         description: _builtins.str = ...,
         choices: _abc.Iterable[_builtins.str] | None = ...,
         agent_access: Global___AgentAccess.ValueType = ...,
+        per_deal: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_access", b"agent_access", "choices", b"choices", "description", b"description", "key", b"key", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_access", b"agent_access", "choices", b"choices", "description", b"description", "key", b"key", "per_deal", b"per_deal", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1077,6 +1103,7 @@ class Funnel(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     STAGES_FIELD_NUMBER: _builtins.int
     VOCABULARY_FIELD_NUMBER: _builtins.int
+    NEW_DEAL_AFTER_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in the workspace, once folded. Required."""
     @_builtins.property
@@ -1087,20 +1114,57 @@ class Funnel(_message.Message):
     def vocabulary(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stage]:
         """Further canonical stage names. Each becomes a stage when a deal first moves to it."""
 
+    @_builtins.property
+    def new_deal_after(self) -> Global___NewDealAfter:
+        """When a contact whose deal is closed gets a new one by writing."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         stages: _abc.Iterable[Global___Stage] | None = ...,
         vocabulary: _abc.Iterable[Global___Stage] | None = ...,
+        new_deal_after: Global___NewDealAfter | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["new_deal_after", b"new_deal_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "stages", b"stages", "vocabulary", b"vocabulary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "new_deal_after", b"new_deal_after", "stages", b"stages", "vocabulary", b"vocabulary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Funnel: _TypeAlias = Funnel  # noqa: Y015
+
+@_typing.final
+class NewDealAfter(_message.Message):
+    """The silence after which a message opens a new deal, counted from the later of the contact's last message and the
+    deal's closing. Up to 3,650 days.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOST_FIELD_NUMBER: _builtins.int
+    WON_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def lost(self) -> _duration_pb2.Duration:
+        """After a lost deal. Default 30d."""
+
+    @_builtins.property
+    def won(self) -> _duration_pb2.Duration:
+        """After a won deal. Unset: never."""
+
+    def __init__(
+        self,
+        *,
+        lost: _duration_pb2.Duration | None = ...,
+        won: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lost", b"lost", "won", b"won"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lost", b"lost", "won", b"won"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NewDealAfter: _TypeAlias = NewDealAfter  # noqa: Y015
 
 @_typing.final
 class Stage(_message.Message):
@@ -1218,6 +1282,7 @@ class Agent(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     RENAMED_FROM_FIELD_NUMBER: _builtins.int
+    RESUME_AFTER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`. Roots only, and required there."""
     name: _builtins.str
@@ -1275,7 +1340,7 @@ class Agent(_message.Message):
     may_stay_silent: _builtins.bool
     """Gives this agent the tool `stay_silent`, which completes the turn with no reply."""
     may_schedule: _builtins.bool
-    """Gives this agent the tool `schedule_follow_up`, which sets a dated follow-up."""
+    """Gives this agent the tools `schedule_follow_up` and `cancel_follow_up`, for dated follow-ups."""
     read_staff_notes: _builtins.bool
     """This agent, and those below it, also read the notes that people and backends wrote on the contact."""
     may_offer_choices: _builtins.bool
@@ -1332,7 +1397,9 @@ class Agent(_message.Message):
 
     @_builtins.property
     def debounce(self) -> _duration_pb2.Duration:
-        """How long to wait for a contact's next message before answering: up to 5m, default none. Roots only."""
+        """How long to wait for a contact's next message before answering: up to 5m. Default: 4s for messages from a
+        connection, and none for others. Roots only.
+        """
 
     @_builtins.property
     def max_debounce(self) -> _duration_pb2.Duration:
@@ -1370,6 +1437,12 @@ class Agent(_message.Message):
     def checks(self) -> Global___Checks:
         """What is checked in its words for the contact. Inherited: an agent's lists add to those above it, and its other
         values replace theirs.
+        """
+
+    @_builtins.property
+    def resume_after(self) -> _duration_pb2.Duration:
+        """A pause ends after so long in which nobody wrote, unless the conversation waits, is assigned or is in Chatwoot.
+        Up to 3,650 days. Unset: only a person ends one. Roots only.
         """
 
     def __init__(
@@ -1427,10 +1500,11 @@ class Agent(_message.Message):
         files: _abc.Iterable[_builtins.str] | None = ...,
         checks: Global___Checks | None = ...,
         renamed_from: _builtins.str = ...,
+        resume_after: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "resume_after", b"resume_after", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "renamed_from", b"renamed_from", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "renamed_from", b"renamed_from", "resume_after", b"resume_after", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__failure_reply: _TypeAlias = _typing.Literal["failure_reply"]  # noqa: Y015
     _WhichOneofArgType__failure_reply: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply"]  # noqa: Y015
@@ -1768,10 +1842,13 @@ class FollowUp(_message.Message):
     MOVE_TO_FIELD_NUMBER: _builtins.int
     INSTRUCTION_FIELD_NUMBER: _builtins.int
     ALLOWED_HOURS_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
     move_to: _builtins.str
     """The stage to move the deal to. That stage's agent writes. Unset: the deal stays."""
     instruction: _builtins.str
-    """What the agent is asked to write, a template. Unset: the deal only moves."""
+    """What the agent is asked to write, a template. With neither this nor `template`, the deal only moves."""
+    template: _builtins.str
+    """One of the connection's `templates`, by name. It goes if the window has closed, or if there is no `instruction`."""
     @_builtins.property
     def stages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Stage names, or `Prefix*` patterns. The closest match among the follow-ups applies. Required."""
@@ -1792,10 +1869,11 @@ class FollowUp(_message.Message):
         move_to: _builtins.str = ...,
         instruction: _builtins.str = ...,
         allowed_hours: Global___AllowedHours | None = ...,
+        template: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "allowed_hours", b"allowed_hours"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "allowed_hours", b"allowed_hours", "instruction", b"instruction", "move_to", b"move_to", "stages", b"stages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "allowed_hours", b"allowed_hours", "instruction", b"instruction", "move_to", b"move_to", "stages", b"stages", "template", b"template"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2245,7 +2323,9 @@ class ScriptCall(_message.Message):
     tool: _builtins.str
     """The tool's name. Required."""
     arguments: _builtins.str
-    """The arguments, as a JSON object."""
+    """The arguments, as a JSON object. In them, `{{days.N}}` is the date in N days, and `{{file}}` the id of the
+    contact's latest file.
+    """
     def __init__(
         self,
         *,

@@ -18,26 +18,17 @@ def review(file: WorkspaceFile) -> list[AgentReview]:
     """Works on a faulty draft too. A file that is too large to check has no review."""
     roots = [] if oversize(file) else roots_of(file)
     webhooks = [webhook.name for webhook in file.webhooks]
-    return [
-        _review(root, file, agents.max_model_calls(root.agent), _connections_of(root, file), webhooks) for root in roots
-    ]
+    return [_review(root, file, agents.max_model_calls(root.agent), webhooks) for root in roots]
 
 
-def _connections_of(root: AgentNode, file: WorkspaceFile) -> list[str]:
-    only = file.agents[0].id if len(file.agents) == 1 else None
-    return [connection.name for connection in file.connections if (connection.agent or only) == root.agent.id]
-
-
-def _review(
-    node: AgentNode, file: WorkspaceFile, budget: int, connections: Sequence[str] = (), webhooks: Sequence[str] = ()
-) -> AgentReview:
+def _review(node: AgentNode, file: WorkspaceFile, budget: int, webhooks: Sequence[str] = ()) -> AgentReview:
     children = [_review(child, file, budget) for child in node.children]
     cost = cost_of(node, [Cost(child.least_model_calls, child.most_model_calls) for child in children])
     least = min(cost.least, _LARGEST_INT32)
     return AgentReview(
         name=node.agent.name,
         field=node.field,
-        summary=summary_of(node, file, connections, webhooks),
+        summary=summary_of(node, file, webhooks),
         model=node.model if agents.is_llm(node.agent) else "",
         least_model_calls=least,
         most_model_calls=max(least, min(cost.most, budget)),

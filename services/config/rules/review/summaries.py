@@ -3,26 +3,74 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from google.protobuf.duration_pb2 import Duration
+
 from repasse.v1 import workspace_pb2 as pb
 
 from ....team import agents
 from ....team.folding import fold
+from ....team.message_templates import connections_of, templates_of
+from ....team.stages import funnel_named, silences_before_a_new_deal
 from ....team.tools import granted_to, writes
 from ....translation import N_, _, number
 from ..tree import AgentNode
 
 
-def summary_of(
-    node: AgentNode, file: pb.WorkspaceFile, connections: Sequence[str] = (), webhooks: Sequence[str] = ()
-) -> str:
+def summary_of(node: AgentNode, file: pb.WorkspaceFile, webhooks: Sequence[str] = ()) -> str:
     sentences = [*_work(node), *_place(node), *_abilities(node.agent), *_checks(node, file), *_failures(node)]
     if stages := [stage for rule in node.agent.follow_ups for stage in rule.stages]:
         sentences.append(_("Follows up a silence in %(stages)s.", stages=_any(stages)))
-    if connections:
-        sentences.append(_("Answers whoever writes to %(connections)s.", connections=_any(connections)))
+    if node.parent is None:
+        sentences += (*_connections(node.agent, file), *_returns(node.agent, file))
     if webhooks:
         sentences.append(_("Events are posted to %(webhooks)s.", webhooks=_all(webhooks)))
     return " ".join(sentences)
+
+
+def _connections(root: pb.Agent, file: pb.WorkspaceFile) -> Iterator[str]:
+    if connections := connections_of(file, root):
+        yield _("Answers whoever writes to %(connections)s.", connections=_any(one.name for one in connections))
+    for template in (
+        template for one in connections if not one.HasField("evolution") for template in templates_of(one)
+    ):
+        if template.stages:
+            yield _(
+                "Past the 24-hour window, the template %(name)s stands in for any follow-up, reminder or reply "
+                "in %(stages)s.",
+                name=template.name,
+                stages=_any(template.stages),
+            )
+        elif not template.only_by_name:
+            yield _(
+                "Past the 24-hour window, the template %(name)s stands in for any other follow-up, reminder or reply.",
+                name=template.name,
+            )
+
+
+def _returns(root: pb.Agent, file: pb.WorkspaceFile) -> Iterator[str]:
+    if root.HasField("resume_after"):
+        yield _(
+            "A pause ends after %(span)s in which nobody wrote, unless the conversation waits, is assigned "
+            "or is in Chatwoot.",
+            span=_span(root.resume_after),
+        )
+    elif root.funnel or connections_of(file, root) or any(agent.hand_to_human for agent in agents.subtree(root)):
+        yield _("A pause lasts until a person ends it, even if the contact comes back months later.")
+    if root.funnel and (funnel := funnel_named(file, root.funnel)):
+        silences = silences_before_a_new_deal(funnel)
+        yield _(
+            "After a lost deal and %(span)s of silence, a message opens a new one.",
+            span=_span(silences[pb.STAGE_KIND_LOST]),
+        )
+        if pb.STAGE_KIND_WON in silences:
+            yield _("After a won deal, it takes %(span)s.", span=_span(silences[pb.STAGE_KIND_WON]))
+
+
+def _span(span: Duration) -> str:
+    size, unit = next(
+        pair for pair in ((86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")) if span.seconds % pair[0] == 0
+    )
+    return f"{span.seconds // size}{unit}"
 
 
 def _work(node: AgentNode) -> Iterator[str]:

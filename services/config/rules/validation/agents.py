@@ -35,6 +35,7 @@ _OF_ROOTS = (
     "debounce",
     "max_debounce",
     "renamed_from",
+    "resume_after",
     "follow_ups",
     "bot_cap",
     "answer_within",

@@ -1,15 +1,16 @@
 """Checks connections: who answers each, its service's addresses and secrets, and its templates."""
 
 import re
+from collections.abc import Container
 
 from repasse.v1 import workspace_pb2 as pb
 
 from ....team.folding import fold
-from ....team.message_templates import HEADER_FILES, map_values
+from ....team.message_templates import HEADER_FILES, TEXT_CHARS, map_values, parameters_of, templates_of
 from ....team.stages import funnel_named, stage_names
 from ....team.templates import FIELD_PREFIX, keys_in
-from ....translation import N_, _
-from .checks import Checks, each, too_many
+from ....translation import N_, _, number
+from .checks import Checks, does_nothing, each, too_many
 from .template_keys import braced, check_field_key
 from .tools import check_only_secret, check_url
 
@@ -59,7 +60,7 @@ def check_connections(checks: Checks) -> None:
         _check_service(checks, f"{at}.{service}", connection)
         for name in _SECRETS[service]:
             check_token(checks, f"{at}.{service}.{name}", getattr(getattr(connection, service), name))
-        _check_templates(checks, f"{at}.whatsapp.templates", connection.whatsapp, root)
+        _check_templates(checks, f"{at}.{service}.templates", connection, root)
 
 
 def check_name(checks: Checks, field: str, name: str) -> None:
@@ -134,18 +135,17 @@ def check_token(checks: Checks, field: str, token: str) -> None:
         )
 
 
-def _check_templates(checks: Checks, field: str, whatsapp: pb.WhatsAppConnection, root: pb.Agent | None) -> None:
+def _check_templates(checks: Checks, field: str, connection: pb.Connection, root: pb.Agent | None) -> None:
     funnel = funnel_named(checks.file, root.funnel) if root and root.funnel else None
     stages = None if root is None or (root.funnel and funnel is None) else stage_names(funnel)
-    templates = list(each(field, whatsapp.templates))
+    templates, has_window = list(each(field, templates_of(connection))), not connection.HasField("evolution")
     checks.unique((pair for at, template in templates for pair in each(f"{at}.stages", template.stages)), fold)
-    for at in [at for at, template in templates if not template.stages][1:]:
+    for at in [at for at, template in templates if has_window and not (template.stages or template.only_by_name)][1:]:
         checks.fault(
             at,
-            "is never sent, as an earlier template is for any stage; give it `stages`, or remove it",
+            "never stands in, as an earlier template is for any stage; give it `stages`, or set `only_by_name`",
             sentence=_(
-                "This template is never sent, as an earlier one is for any stage. Fill in “In the stages”, or "
-                "remove it."
+                "An earlier template is already for any stage. Fill in “In the stages”, or turn on “Only by name”."
             ),
         )
     for at, template in templates:
@@ -155,13 +155,27 @@ def _check_templates(checks: Checks, field: str, whatsapp: pb.WhatsAppConnection
         if template.language:
             checks.form(f"{at}.language", template.language, _LANGUAGE, N_("use Meta's code, such as pt_BR"))
         checks.patterns(f"{at}.stages", template.stages, stages)
+        if template.stages and (template.only_by_name or not has_window):
+            why = "has no effect on a template that stands in for nothing; remove it"
+            checks.fault(f"{at}.stages", why, "NO_EFFECT", sentence=does_nothing())
+        if not has_window:
+            _check_text_alone(checks, at, template)
         _check_parameters(checks, at, template)
 
 
+def _check_text_alone(checks: Checks, at: str, template: pb.WhatsAppTemplate) -> None:
+    checks.required(f"{at}.text", template.text, "it is all that Evolution sends")
+    for name in ("header", "buttons"):
+        if template.HasField(name):
+            checks.fault(
+                f"{at}.{name}", "has no effect: Evolution sends only `text`", "NO_EFFECT", sentence=does_nothing()
+            )
+
+
 def _check_parameters(checks: Checks, at: str, template: pb.WhatsAppTemplate) -> None:
-    def check_value(path: str, value: str) -> str:
+    def check_value(path: str, value: str, own: Container[str] = ()) -> str:
         checks.required(where := f"{at}.{path}", value, "Meta refuses an empty value")
-        for key in keys_in(value):
+        for key in (key for key in keys_in(value) if key not in own):
             if key.startswith(FIELD_PREFIX):
                 check_field_key(checks, where, key)
             elif key != "contact.name":
@@ -175,6 +189,13 @@ def _check_parameters(checks: Checks, at: str, template: pb.WhatsAppTemplate) ->
         return value
 
     map_values(template, check_value)
+    if len(template.text) > TEXT_CHARS:
+        sentence = _("Use at most %(limit)s characters.", limit=number(TEXT_CHARS))
+        checks.fault(
+            f"{at}.text", f"has {len(template.text):,} characters; the limit is {TEXT_CHARS:,}", sentence=sentence
+        )
+    elif template.text:
+        check_value("text", template.text, parameters_of(template))
     header, buttons = template.header, template.buttons
     files = {kind: url for kind in HEADER_FILES if (url := getattr(header, kind))}
     if template.parameters and template.named_parameters:

@@ -7,7 +7,7 @@ from repasse.v1 import workspace_pb2 as pb
 from ....team import limits
 from ....team.folding import fold, words
 from ....translation import _
-from .checks import NAME, NAME_RULE, Checks, each, too_many
+from .checks import NAME, NAME_RULE, Checks, does_nothing, each, too_many
 
 _MAX_STOP_WORDS = 100
 
@@ -23,6 +23,10 @@ def check_contacts(checks: Checks) -> None:
     for at, field in each("contact_fields", file.contact_fields):
         checks.form(f"{at}.key", field.key, NAME, NAME_RULE)
         _check_choices(checks, f"{at}.choices", field)
+        if field.per_deal and not file.funnels:
+            checks.fault(
+                f"{at}.per_deal", "has no effect with no funnel; remove it", "NO_EFFECT", sentence=does_nothing()
+            )
     _check_count(checks, "opt_out_words", file.opt_out_words, _MAX_STOP_WORDS)
     for at, phrase in each("opt_out_words", file.opt_out_words):
         if not words(phrase):

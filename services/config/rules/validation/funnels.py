@@ -1,18 +1,16 @@
 """Checks funnels, their stages, and the follow-ups that move deals between them."""
 
-import re
-
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.workspace_pb2 import FollowUp
 
+from ....team.agents import CLOCK
 from ....team.folding import canonical, fold
+from ....team.message_templates import connections_of, templates_of
 from ....team.stages import owner_of
 from ....translation import N_, _
 from ..tree import AgentNode
 from .checks import DAY, NEEDS_FUNNEL, Checks, each, needs_funnel
 from .routing import cycles
-
-_CLOCK = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]")
 
 
 def check_funnels(checks: Checks) -> None:
@@ -21,6 +19,8 @@ def check_funnels(checks: Checks) -> None:
     checks.unique(((f"{at}.name", funnel.name) for at, funnel in funnels), fold)
     for at, funnel in funnels:
         checks.name(f"{at}.name", funnel.name)
+        for kind in ("lost", "won"):
+            checks.span(f"{at}.new_deal_after", funnel.new_deal_after, kind, limit=3_650 * DAY, zero=True)
         if not funnel.stages:
             checks.fault(
                 f"{at}.stages",
@@ -59,6 +59,12 @@ def check_follow_ups(checks: Checks, root: AgentNode, stages: list[str] | None) 
         checks.fault(f"{root.field}.follow_ups", NEEDS_FUNNEL, "NEEDS_FUNNEL", sentence=needs_funnel())
     for at, rule in rules:
         _check_rule(checks, at, rule, stages or None)
+        # The silence may be on any of them.
+        for connection in (connections_of(checks.file, root.agent) or [pb.Connection()]) if rule.template else ():
+            names = [template.name for template in templates_of(connection)]
+            checks.refers(
+                f"{at}.template", rule.template, names, f"template of {connection.name or 'a connection'} named"
+            )
     checks.unique((pattern for at, rule in rules for pattern in each(f"{at}.stages", rule.stages)), fold)
     _check_cycles(checks, rules, stages or [])
 
@@ -80,10 +86,10 @@ def _check_rule(checks: Checks, at: str, rule: FollowUp, stages: list[str] | Non
             sentence=_("Say how long the silence is, such as 4h."),
         )
     checks.span(at, rule, "after", limit=365 * DAY)
-    if not rule.move_to and not rule.instruction.strip():
+    if not (rule.move_to or rule.instruction.strip() or rule.template):
         checks.fault(
             at,
-            "does nothing; give it `move_to`, `instruction` or both",
+            "does nothing; give it `move_to`, `instruction` or `template`",
             "IDLE_FOLLOW_UP",
             sentence=_("This follow-up does nothing. Say what to write, where to move the deal, or both."),
         )
@@ -91,7 +97,7 @@ def _check_rule(checks: Checks, at: str, rule: FollowUp, stages: list[str] | Non
         checks.refers(f"{at}.move_to", rule.move_to, stages, "stage", fold)
     for edge in ("start", "end") if rule.HasField("allowed_hours") else ():
         clock = getattr(rule.allowed_hours, edge)
-        checks.form(f"{at}.allowed_hours.{edge}", clock, _CLOCK, N_("use HH:MM, from 00:00 to 23:59"))
+        checks.form(f"{at}.allowed_hours.{edge}", clock, CLOCK, N_("use HH:MM, from 00:00 to 23:59"))
 
 
 def _check_cycles(checks: Checks, rules: list[tuple[str, FollowUp]], stages: list[str]) -> None:

@@ -1,9 +1,9 @@
 """Checks the fields that only a root agent has."""
 
-from ....runtime.times import seconds_in
 from ....runtime.workspaces import SLUG
 from ....team import agents
 from ....team.folding import fold
+from ....team.message_templates import connections_of
 from ....translation import _, number
 from ..tree import AgentNode
 from .checks import DAY, ID_RULE, MINUTE, Checks, cut, quoted
@@ -21,6 +21,7 @@ def check_root(checks: Checks, root: AgentNode) -> None:
     checks.number(f"{at}.bot_cap", agent.bot_cap, "turns", 0, 100_000)
     checks.span(f"{at}.bot_cap", agent.bot_cap, "per", limit=DAY)
     checks.span(at, agent, "answer_within", limit=DAY, zero=True)
+    checks.span(at, agent, "resume_after", limit=3_650 * DAY)
     _check_paths(checks, root)
     _check_budget(checks, root)
     _check_debounce(checks, root)
@@ -75,14 +76,14 @@ def _check_debounce(checks: Checks, root: AgentNode) -> None:
     agent, at = root.agent, root.field
     checks.span(at, agent, "debounce", limit=5 * MINUTE, zero=True)
     checks.span(at, agent, "max_debounce", limit=20 * MINUTE)
-    debounce = seconds_in(agent.debounce)
+    debounce = agents.debounce(agent, from_connection=bool(connections_of(checks.file, agent)))
     if agent.HasField("max_debounce") and not debounce:
         checks.fault(
             f"{at}.max_debounce",
             "has no effect without `debounce`; set that, or remove this",
             sentence=_("This has no effect until “Wait for more messages” is filled in."),
         )
-    elif 0 < agents.max_debounce(agent) < debounce:
+    elif agent.HasField("max_debounce") and 0 < agents.max_debounce(agent) < debounce:
         checks.fault(
             f"{at}.max_debounce",
             "is shorter than `debounce`; make it at least as long",

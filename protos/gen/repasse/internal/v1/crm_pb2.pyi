@@ -129,6 +129,9 @@ class CrmChange(_message.Message):
     UPDATE_CONTACT_FIELD_NUMBER: _builtins.int
     ADD_NOTE_FIELD_NUMBER: _builtins.int
     OPT_OUT_FIELD_NUMBER: _builtins.int
+    VALUE_CENTS_FIELD_NUMBER: _builtins.int
+    NEW_DEAL_FIELD_NUMBER: _builtins.int
+    KEEP_REMINDERS_FIELD_NUMBER: _builtins.int
     move_deal: _builtins.str
     """The stage to move the deal to."""
     add_tag: _builtins.str
@@ -139,6 +142,12 @@ class CrmChange(_message.Message):
     """A note's text."""
     opt_out: _builtins.bool
     """Opts the contact out. Always true."""
+    value_cents: _builtins.int
+    """With `move_deal`, as in `MoveDealRequest`."""
+    new_deal: _builtins.bool
+    """The same."""
+    keep_reminders: _builtins.bool
+    """The same."""
     @_builtins.property
     def actor(self) -> _crm_pb2.Actor:
         """Who asked. The CRM fills in the turn id."""
@@ -157,13 +166,21 @@ class CrmChange(_message.Message):
         update_contact: _crm_pb2.Contact | None = ...,
         add_note: _builtins.str = ...,
         opt_out: _builtins.bool = ...,
+        value_cents: _builtins.int | None = ...,
+        new_deal: _builtins.bool = ...,
+        keep_reminders: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "add_note", b"add_note", "add_tag", b"add_tag", "kind", b"kind", "move_deal", b"move_deal", "opt_out", b"opt_out", "remove_tag", b"remove_tag", "update_contact", b"update_contact"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents", "actor", b"actor", "add_note", b"add_note", "add_tag", b"add_tag", "kind", b"kind", "move_deal", b"move_deal", "opt_out", b"opt_out", "remove_tag", b"remove_tag", "update_contact", b"update_contact", "value_cents", b"value_cents"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "add_note", b"add_note", "add_tag", b"add_tag", "kind", b"kind", "move_deal", b"move_deal", "opt_out", b"opt_out", "remove_tag", b"remove_tag", "update_contact", b"update_contact"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents", "actor", b"actor", "add_note", b"add_note", "add_tag", b"add_tag", "keep_reminders", b"keep_reminders", "kind", b"kind", "move_deal", b"move_deal", "new_deal", b"new_deal", "opt_out", b"opt_out", "remove_tag", b"remove_tag", "update_contact", b"update_contact", "value_cents", b"value_cents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__value_cents: _TypeAlias = _typing.Literal["value_cents"]  # noqa: Y015
+    _WhichOneofArgType__value_cents: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents"]  # noqa: Y015
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["move_deal", "add_tag", "remove_tag", "update_contact", "add_note", "opt_out"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value_cents) -> _WhichOneofReturnType__value_cents | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___CrmChange: _TypeAlias = CrmChange  # noqa: Y015
@@ -256,6 +273,7 @@ class GetContactRecordRequest(_message.Message):
     CONTACT_ID_FIELD_NUMBER: _builtins.int
     FUNNEL_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    SUCCEEDS_DEAL_ID_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     contact_id: _builtins.str
@@ -264,6 +282,8 @@ class GetContactRecordRequest(_message.Message):
     """The root's funnel. Empty: no deal."""
     version: _builtins.int
     """The version that declares the funnel."""
+    succeeds_deal_id: _builtins.str
+    """If this closed deal is still the contact's latest, a new one opens in the first stage."""
     def __init__(
         self,
         *,
@@ -271,10 +291,11 @@ class GetContactRecordRequest(_message.Message):
         contact_id: _builtins.str = ...,
         funnel: _builtins.str = ...,
         version: _builtins.int = ...,
+        succeeds_deal_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "funnel", b"funnel", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_id", b"contact_id", "funnel", b"funnel", "succeeds_deal_id", b"succeeds_deal_id", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -583,19 +604,23 @@ class ReleaseAddressRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
+    CONTACT_ID_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     address: _builtins.str
     """The address."""
+    contact_id: _builtins.str
+    """If set, only from this contact."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         address: _builtins.str = ...,
+        contact_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -607,13 +632,72 @@ class ReleaseAddressResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    IS_THE_LAST_FIELD_NUMBER: _builtins.int
+    is_the_last: _builtins.bool
+    """Whether it stayed, as its contact's only one."""
     def __init__(
         self,
+        *,
+        is_the_last: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_the_last", b"is_the_last"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReleaseAddressResponse: _TypeAlias = ReleaseAddressResponse  # noqa: Y015
+
+@_typing.final
+class GetOutcomesRequest(_message.Message):
+    """Request for `GetOutcomes`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONTACT_IDS_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    @_builtins.property
+    def contact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Any may be that of a contact who was merged into another."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        contact_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_ids", b"contact_ids", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetOutcomesRequest: _TypeAlias = GetOutcomesRequest  # noqa: Y015
+
+@_typing.final
+class GetOutcomesResponse(_message.Message):
+    """Response of `GetOutcomes`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTACTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def contacts(self) -> _containers.RepeatedCompositeFieldContainer[_crm_pb2.Contact]:
+        """Those that have opted out or won, each with only its `id`, `opted_out`, won `deals`, and as `merged_ids`, the ids
+        by which it was asked for.
+        """
+
+    def __init__(
+        self,
+        *,
+        contacts: _abc.Iterable[_crm_pb2.Contact] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contacts", b"contacts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetOutcomesResponse: _TypeAlias = GetOutcomesResponse  # noqa: Y015

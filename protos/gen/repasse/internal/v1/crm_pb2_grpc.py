@@ -60,6 +60,11 @@ class CrmInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressResponse.FromString,
                 _registered_method=True)
+        self.GetOutcomes = channel.unary_unary(
+                '/repasse.internal.v1.CrmInternalService/GetOutcomes',
+                request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetOutcomesRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetOutcomesResponse.FromString,
+                _registered_method=True)
         self.ReadEvents = channel.unary_unary(
                 '/repasse.internal.v1.CrmInternalService/ReadEvents',
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReadEventsRequest.SerializeToString,
@@ -112,6 +117,13 @@ class CrmInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetOutcomes(self, request, context):
+        """Says which of some contacts have opted out, and gives their won deals.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReadEvents(self, request, context):
         """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age.
         """
@@ -153,6 +165,11 @@ def add_CrmInternalServiceServicer_to_server(servicer, server):
                     servicer.ReleaseAddress,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressResponse.SerializeToString,
+            ),
+            'GetOutcomes': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetOutcomes,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetOutcomesRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetOutcomesResponse.SerializeToString,
             ),
             'ReadEvents': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadEvents,
@@ -301,6 +318,33 @@ class CrmInternalService:
             '/repasse.internal.v1.CrmInternalService/ReleaseAddress',
             repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetOutcomes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.CrmInternalService/GetOutcomes',
+            repasse_dot_internal_dot_v1_dot_crm__pb2.GetOutcomesRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_crm__pb2.GetOutcomesResponse.FromString,
             options,
             channel_credentials,
             insecure,

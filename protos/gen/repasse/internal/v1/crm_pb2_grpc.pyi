@@ -45,6 +45,8 @@ class CrmInternalServiceStub:
     """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
     ReleaseAddress: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ReleaseAddressRequest, _crm_pb2.ReleaseAddressResponse]
     """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat."""
+    GetOutcomes: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetOutcomesRequest, _crm_pb2.GetOutcomesResponse]
+    """Says which of some contacts have opted out, and gives their won deals."""
     ReadEvents: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ReadEventsRequest, _crm_pb2.ReadEventsResponse]
     """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age."""
     AwaitEvents: _grpc.UnaryUnaryMultiCallable[_crm_pb2.AwaitEventsRequest, _crm_pb2.AwaitEventsResponse]
@@ -67,6 +69,8 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
     ReleaseAddress: _aio.UnaryUnaryMultiCallable[_crm_pb2.ReleaseAddressRequest, _crm_pb2.ReleaseAddressResponse]  # type: ignore[assignment]
     """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat."""
+    GetOutcomes: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetOutcomesRequest, _crm_pb2.GetOutcomesResponse]  # type: ignore[assignment]
+    """Says which of some contacts have opted out, and gives their won deals."""
     ReadEvents: _aio.UnaryUnaryMultiCallable[_crm_pb2.ReadEventsRequest, _crm_pb2.ReadEventsResponse]  # type: ignore[assignment]
     """Returns the CRM's events after a position. Fails with `CURSOR_EXPIRED` if some were deleted for their age."""
     AwaitEvents: _aio.UnaryUnaryMultiCallable[_crm_pb2.AwaitEventsRequest, _crm_pb2.AwaitEventsResponse]  # type: ignore[assignment]
@@ -116,6 +120,14 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.ReleaseAddressResponse, _abc.Awaitable[_crm_pb2.ReleaseAddressResponse]]:
         """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def GetOutcomes(
+        self,
+        request: _crm_pb2.GetOutcomesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.GetOutcomesResponse, _abc.Awaitable[_crm_pb2.GetOutcomesResponse]]:
+        """Says which of some contacts have opted out, and gives their won deals."""
 
     @_abc_1.abstractmethod
     def ReadEvents(

@@ -92,7 +92,10 @@ class RunRequest(_message.Message):
     FILLED_FIELD_NUMBER: _builtins.int
     DEFAULT_REGION_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
-    ROOM_TO_SCHEDULE_FIELD_NUMBER: _builtins.int
+    MAX_REMINDERS_FIELD_NUMBER: _builtins.int
+    REMINDERS_FIELD_NUMBER: _builtins.int
+    TEMPLATES_FIELD_NUMBER: _builtins.int
+    DEAL_KIND_FIELD_NUMBER: _builtins.int
     SKIPPED_SECONDS_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     EMBEDDING_MODEL_FIELD_NUMBER: _builtins.int
@@ -156,8 +159,10 @@ class RunRequest(_message.Message):
     """The workspace's `default_region`."""
     time_zone: _builtins.str
     """The workspace's IANA time zone, in which a model writes times."""
-    room_to_schedule: _builtins.int
-    """How many more dated follow-ups the conversation has room for."""
+    max_reminders: _builtins.int
+    """How many reminders the conversation may have. With 0, the run sets none."""
+    deal_kind: _workspace_pb2.StageKind.ValueType
+    """The kind of the deal, which is in `stage`."""
     skipped_seconds: _builtins.int
     """How far the conversation's clock is ahead, in a sandbox."""
     show_prompts: _builtins.bool
@@ -233,6 +238,14 @@ class RunRequest(_message.Message):
         """The keys of the contact's fields that have a value, and `name` and `email` if they have one."""
 
     @_builtins.property
+    def reminders(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
+        """Those that it has, and that are not due yet."""
+
+    @_builtins.property
+    def templates(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.WhatsAppTemplate]:
+        """What a reminder may name."""
+
+    @_builtins.property
     def input_files(self) -> _containers.RepeatedCompositeFieldContainer[Global___PromptFile]:
         """The files that came with `input`."""
 
@@ -300,7 +313,10 @@ class RunRequest(_message.Message):
         filled: _abc.Iterable[_builtins.str] | None = ...,
         default_region: _builtins.str = ...,
         time_zone: _builtins.str = ...,
-        room_to_schedule: _builtins.int = ...,
+        max_reminders: _builtins.int = ...,
+        reminders: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
+        templates: _abc.Iterable[_workspace_pb2.WhatsAppTemplate] | None = ...,
+        deal_kind: _workspace_pb2.StageKind.ValueType = ...,
         skipped_seconds: _builtins.int = ...,
         show_prompts: _builtins.bool = ...,
         embedding_model: _builtins.str = ...,
@@ -315,7 +331,7 @@ class RunRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "script", b"script", "spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "cached_messages", b"cached_messages", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "handed", b"handed", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "is_quick", b"is_quick", "knowledge", b"knowledge", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "one_off", b"one_off", "output_schema", b"output_schema", "room_for_approvals", b"room_for_approvals", "room_to_schedule", b"room_to_schedule", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "summary", b"summary", "targets", b"targets", "temperature", b"temperature", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "cached_messages", b"cached_messages", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "deal_kind", b"deal_kind", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "handed", b"handed", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "is_quick", b"is_quick", "knowledge", b"knowledge", "max_reminders", b"max_reminders", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "one_off", b"one_off", "output_schema", b"output_schema", "reminders", b"reminders", "room_for_approvals", b"room_for_approvals", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "summary", b"summary", "targets", b"targets", "temperature", b"temperature", "templates", b"templates", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -929,7 +945,7 @@ class Outcome(_message.Message):
 
     @_builtins.property
     def follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
-        """The dated follow-ups that the agent asked for, with no ids."""
+        """The dated follow-ups that the agent asked for, in order, with no ids. One with no `due_time` cancels its `key`."""
 
     @_builtins.property
     def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

@@ -39,6 +39,8 @@ class _SendCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SendCause.V
     """A dated follow-up."""
     SEND_CAUSE_RECORDED: _SendCause.ValueType  # 3
     """`RecordMessage`, to someone who is not waiting for it."""
+    SEND_CAUSE_CAMPAIGN: _SendCause.ValueType  # 4
+    """A campaign."""
 
 class SendCause(_SendCause, metaclass=_SendCauseEnumTypeWrapper):
     """What makes the business write first."""
@@ -51,6 +53,8 @@ SEND_CAUSE_REMINDER: SendCause.ValueType  # 2
 """A dated follow-up."""
 SEND_CAUSE_RECORDED: SendCause.ValueType  # 3
 """`RecordMessage`, to someone who is not waiting for it."""
+SEND_CAUSE_CAMPAIGN: SendCause.ValueType  # 4
+"""A campaign."""
 Global___SendCause: _TypeAlias = SendCause  # noqa: Y015
 
 @_typing.final
@@ -109,7 +113,7 @@ class TurnResult(_message.Message):
 
     @_builtins.property
     def follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
-        """The dated follow-ups that the turn sets."""
+        """The dated follow-ups that the turn sets or cancels, as in `Outcome`."""
 
     @_builtins.property
     def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___TrainingExample]:
@@ -326,10 +330,16 @@ class SendConditions(_message.Message):
     CAUSE_FIELD_NUMBER: _builtins.int
     HOURS_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
+    GOES_IN_A_PAUSE_FIELD_NUMBER: _builtins.int
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     cause: Global___SendCause.ValueType
     """What started it."""
     time_zone: _builtins.str
     """The zone of `hours`."""
+    goes_in_a_pause: _builtins.bool
+    """It is the template that a reminder names, which a pause does not stop."""
+    campaign_id: _builtins.str
+    """The campaign that it is part of."""
     @_builtins.property
     def hours(self) -> _workspace_pb2.AllowedHours:
         """When it may go. Unset: at any time."""
@@ -340,10 +350,12 @@ class SendConditions(_message.Message):
         cause: Global___SendCause.ValueType = ...,
         hours: _workspace_pb2.AllowedHours | None = ...,
         time_zone: _builtins.str = ...,
+        goes_in_a_pause: _builtins.bool = ...,
+        campaign_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["hours", b"hours"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "hours", b"hours", "time_zone", b"time_zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "cause", b"cause", "goes_in_a_pause", b"goes_in_a_pause", "hours", b"hours", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -243,7 +243,10 @@ class Step(_message.Message):
     STAFF_FIELD_NUMBER: _builtins.int
     MOVE_FIELD_NUMBER: _builtins.int
     AI_FIELD_NUMBER: _builtins.int
+    APPROVE_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
     QUOTING_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     TOOLS_FIELD_NUMBER: _builtins.int
     EXPECT_FIELD_NUMBER: _builtins.int
@@ -255,8 +258,14 @@ class Step(_message.Message):
     """A person or a backend moves the deal to this stage."""
     ai: Global___AiSwitch.ValueType
     """A person takes over, or hands back."""
+    approve: _builtins.bool
+    """A person says yes, or no, to the calls that wait for approval."""
+    template: _builtins.str
+    """The business sends the template of this name, as a campaign does."""
     quoting: _builtins.str
     """The earlier message that `say` replies to."""
+    file: _builtins.str
+    """A file that comes with `say`, by its path from the scenario's folder."""
     note: _builtins.str
     """For whoever reads the file."""
     @_builtins.property
@@ -279,16 +288,19 @@ class Step(_message.Message):
         staff: _builtins.str = ...,
         move: _builtins.str = ...,
         ai: Global___AiSwitch.ValueType = ...,
+        approve: _builtins.bool = ...,
+        template: _builtins.str = ...,
         quoting: _builtins.str = ...,
+        file: _builtins.str = ...,
         note: _builtins.str = ...,
         tools: _abc.Iterable[Global___StandIn] | None = ...,
         expect: Global___Expectation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "ai", b"ai", "expect", b"expect", "move", b"move", "say", b"say", "staff", b"staff", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "ai", b"ai", "approve", b"approve", "expect", b"expect", "move", b"move", "say", b"say", "staff", b"staff", "template", b"template", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "ai", b"ai", "expect", b"expect", "move", b"move", "note", b"note", "quoting", b"quoting", "say", b"say", "staff", b"staff", "tools", b"tools", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "ai", b"ai", "approve", b"approve", "expect", b"expect", "file", b"file", "move", b"move", "note", b"note", "quoting", b"quoting", "say", b"say", "staff", b"staff", "template", b"template", "tools", b"tools", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["say", "wait", "staff", "move", "ai"]  # noqa: Y015
+    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["say", "wait", "staff", "move", "ai", "approve", "template"]  # noqa: Y015
     _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_action) -> _WhichOneofReturnType_action | None: ...
 
@@ -336,6 +348,9 @@ class Expectation(_message.Message):
     JUDGE_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
     AWAITS_APPROVAL_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    DEALS_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """Who answered last."""
     stage: _builtins.str
@@ -343,7 +358,7 @@ class Expectation(_message.Message):
     handed_over: _builtins.bool
     """Whether an agent called for a person."""
     silent: _builtins.bool
-    """Whether nothing was written to the contact."""
+    """Whether nothing was written to the contact. A template counts as written."""
     window_closed: _builtins.bool
     """Whether the channel's window stopped a follow-up."""
     opted_out: _builtins.bool
@@ -354,6 +369,12 @@ class Expectation(_message.Message):
     """Whether a reply was held. Unless this is true, a held reply fails the step."""
     awaits_approval: _builtins.bool
     """Whether a call was left waiting for a person."""
+    template: _builtins.str
+    """The name of the one template that was sent."""
+    value: _builtins.str
+    """The latest deal's value, such as `1500.50`."""
+    deals: _builtins.int
+    """How many deals the contact has."""
     @_builtins.property
     def has(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Texts that the step's replies hold."""
@@ -401,13 +422,18 @@ class Expectation(_message.Message):
         judge: _builtins.str = ...,
         held: _builtins.bool | None = ...,
         awaits_approval: _builtins.bool | None = ...,
+        template: _builtins.str = ...,
+        value: _builtins.str = ...,
+        deals: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_awaits_approval", b"_awaits_approval", "_handed_over", b"_handed_over", "_held", b"_held", "_opted_out", b"_opted_out", "_silent", b"_silent", "_window_closed", b"_window_closed", "awaits_approval", b"awaits_approval", "handed_over", b"handed_over", "held", b"held", "opted_out", b"opted_out", "silent", b"silent", "window_closed", b"window_closed"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_awaits_approval", b"_awaits_approval", "_deals", b"_deals", "_handed_over", b"_handed_over", "_held", b"_held", "_opted_out", b"_opted_out", "_silent", b"_silent", "_window_closed", b"_window_closed", "awaits_approval", b"awaits_approval", "deals", b"deals", "handed_over", b"handed_over", "held", b"held", "opted_out", b"opted_out", "silent", b"silent", "window_closed", b"window_closed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_awaits_approval", b"_awaits_approval", "_handed_over", b"_handed_over", "_held", b"_held", "_opted_out", b"_opted_out", "_silent", b"_silent", "_window_closed", b"_window_closed", "agent", b"agent", "awaits_approval", b"awaits_approval", "calls", b"calls", "fields", b"fields", "handed_over", b"handed_over", "has", b"has", "held", b"held", "judge", b"judge", "lacks", b"lacks", "no_calls", b"no_calls", "no_tags", b"no_tags", "opted_out", b"opted_out", "silent", b"silent", "stage", b"stage", "tags", b"tags", "window_closed", b"window_closed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_awaits_approval", b"_awaits_approval", "_deals", b"_deals", "_handed_over", b"_handed_over", "_held", b"_held", "_opted_out", b"_opted_out", "_silent", b"_silent", "_window_closed", b"_window_closed", "agent", b"agent", "awaits_approval", b"awaits_approval", "calls", b"calls", "deals", b"deals", "fields", b"fields", "handed_over", b"handed_over", "has", b"has", "held", b"held", "judge", b"judge", "lacks", b"lacks", "no_calls", b"no_calls", "no_tags", b"no_tags", "opted_out", b"opted_out", "silent", b"silent", "stage", b"stage", "tags", b"tags", "template", b"template", "value", b"value", "window_closed", b"window_closed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__awaits_approval: _TypeAlias = _typing.Literal["awaits_approval"]  # noqa: Y015
     _WhichOneofArgType__awaits_approval: _TypeAlias = _typing.Literal["_awaits_approval", b"_awaits_approval"]  # noqa: Y015
+    _WhichOneofReturnType__deals: _TypeAlias = _typing.Literal["deals"]  # noqa: Y015
+    _WhichOneofArgType__deals: _TypeAlias = _typing.Literal["_deals", b"_deals"]  # noqa: Y015
     _WhichOneofReturnType__handed_over: _TypeAlias = _typing.Literal["handed_over"]  # noqa: Y015
     _WhichOneofArgType__handed_over: _TypeAlias = _typing.Literal["_handed_over", b"_handed_over"]  # noqa: Y015
     _WhichOneofReturnType__held: _TypeAlias = _typing.Literal["held"]  # noqa: Y015
@@ -420,6 +446,8 @@ class Expectation(_message.Message):
     _WhichOneofArgType__window_closed: _TypeAlias = _typing.Literal["_window_closed", b"_window_closed"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__awaits_approval) -> _WhichOneofReturnType__awaits_approval | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deals) -> _WhichOneofReturnType__deals | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__handed_over) -> _WhichOneofReturnType__handed_over | None: ...
     @_typing.overload

@@ -1,0 +1,37 @@
+"""Fields that are `per_deal`. Every writer saves them on the contact's row, and then hands them to a deal here.
+
+Readers see a deal's fields under the contact's, so a value that has no deal yet is not lost.
+"""
+
+import json
+from collections.abc import Collection
+
+from sqlalchemy import bindparam, select, update
+
+from repasse.v1.crm_pb2 import Deal
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...runtime.database import Queries
+from . import deals
+from .contacts import stored_fields
+from .tables import contacts
+
+_FIELDS = select(contacts.c.fields).where(contacts.c.id == bindparam("contact_id"))
+_SAVE = update(contacts).where(contacts.c.id == bindparam("contact_id"))
+
+
+def keys_in(file: WorkspaceFile) -> set[str]:
+    return {field.key for field in file.contact_fields if field.per_deal}
+
+
+async def hand_over(transaction: Queries, deal: Deal, keys: Collection[str], *, replace: bool = False) -> None:
+    """With `replace`, the deal keeps no value that the contact's row lacks."""
+    if not (deal.id and keys):
+        return
+    own = json.loads((await transaction.one(_FIELDS, contact_id=deal.contact_id))[0])
+    if (handed := {key: own.pop(key) for key in keys if key in own}) or replace:
+        if replace:
+            deal.fields.clear()
+        deal.fields.update(handed)
+        await transaction.run(_SAVE, contact_id=deal.contact_id, fields=stored_fields(own))
+        await transaction.run(deals.SET, deal_id=deal.id, fields=stored_fields(deal.fields))
