@@ -192,7 +192,7 @@ def test_with_no_clients_named_the_services_still_reach_each_other_and_nothing_i
         "config": {"channels", "console", "crm", "executor", "router"},
         "crm": {"channels", "config", "console", "router"},
         "executor": {"router"},
-        "router": {"channels", "console", "executor"},
+        "router": {"channels", "config", "console", "crm", "executor"},
         "channels": set(),
         "console": set(),
     }

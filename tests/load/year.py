@@ -37,7 +37,7 @@ _DATE_DEALS = "UPDATE crm_deals SET create_time = born, move_time = born FROM nu
 _MOVE = f"""
     WITH moved AS (
         UPDATE crm_deals SET stage = $1, kind = $2, move_time = move_time + {_HOUR}, value_cents = 100 * n,
-            close_time = CASE $2::bigint WHEN {STAGE_KIND_WON} THEN move_time + {_HOUR} END
+            close_time = CASE $2::integer WHEN {STAGE_KIND_WON} THEN move_time + {_HOUR} END
         FROM numbered WHERE contact_id = numbered.id AND n % $3 = 0 RETURNING crm_deals.*, n
     )
     INSERT INTO crm_moves (workspace, position, contact_id, deal_id, funnel, from_stage, stage, actor, move_time)

@@ -3,7 +3,7 @@
   "config" (list "crm" "executor" "router" "console")
   "crm" (list "config" "router" "console")
   "executor" (list "router")
-  "router" (list "executor" "console")
+  "router" (list "config" "crm" "executor" "console")
 }}
 {{- if (.Values.channels).enabled }}
 {{- range list "config" "crm" "router" }}

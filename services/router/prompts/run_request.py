@@ -196,6 +196,7 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
     withheld = {
         tools.CHOICES.name: bool(request.output_schema),
         tools.MOVE_DEAL.name: len(inputs.stages) < 2 or not stages,
+        tools.CANCEL_FOLLOW_UP.name: not inputs.reminders,
     }
     granted = [*tools.granted_to(agent), *[tools.EXIT_LOOP] * context.may_exit_loop]
     request.built_in_tools.extend(
