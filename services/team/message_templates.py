@@ -10,7 +10,6 @@ from .stages import owner_of
 from .templates import FIELD_PREFIX, keys_in, render
 
 HEADER_FILES = "image", "video", "document"
-TEXT_CHARS = 1_024
 _VALUE_CHARS = 500
 _IN_A_URL = "buttons.urls", *(f"header.{kind}" for kind in HEADER_FILES)
 

@@ -105,6 +105,10 @@ def test_a_fault_is_found_at_its_field(old, new, field):
     assert [fault.field for fault in loaded.faults or validate(loaded.file).faults] == [field]
 
 
+def test_a_templates_text_may_be_as_long_as_metas():
+    assert validate(load_text(TEXT.replace("stages: [Closer]", f"text: {'a' * 1_024}")).file) == Report()
+
+
 def test_a_number_used_twice_a_large_image_and_a_token_in_the_clear():
     file = file_of()
     file.connections[1].whatsapp.CopyFrom(file.connections[0].whatsapp)

@@ -101,3 +101,27 @@ async def test_it_is_forgotten_for_someone_who_came_back_and_opted_in(office):
     await office.UpdateContact(address=PHONE, update_mask={"paths": ["opted_out"]})
     await office.DeleteContact(contact_id=record.contact_id)
     assert not (await office.resolve()).opted_out
+
+
+async def test_it_outlasts_the_removal_of_its_address_too(office):
+    record = await office.resolve(PHONE, LID)
+    await office.UpdateContact(address=PHONE, contact={"opted_out": True})
+    await office.ReleaseAddress(address=PHONE, contact_id=record.contact_id)
+    assert (await office.resolve()).opted_out
+
+
+async def test_a_merge_that_comes_after_an_erasure_brings_no_number_back(office):
+    await office.resolve(LID)
+    with refused("CONTACT_NOT_FOUND"):
+        await office.ResolveContact(address=LID, aliases=[PHONE], only_merges=True)
+    assert (await office.contact(LID)).addresses == [LID]
+
+
+async def test_no_undo_reopens_a_deal_that_a_merge_closed(office):
+    await office.resolve(LID)
+    closed = await office.move("SDR", LID)
+    await office.resolve()
+    await office.resolve(PHONE, LID)
+    await office.move(WON)
+    with refused("CANNOT_UNDO"):
+        await office.UndoDealMove(deal_id=closed.id)

@@ -42,7 +42,7 @@ def test_an_amount_is_read_as_people_write_it(typed, cents):
 
 @pytest.mark.parametrize("typed", ["10%", "-5", "a combinar", "1" + "0" * 12, "nan"])
 def test_anything_else_is_no_amount(typed):
-    with pytest.raises(ValueError, match="must be"):
+    with pytest.raises(ValueError, match=r"must be|not a number"):
         cents_in(typed)
 
 
@@ -58,7 +58,7 @@ async def test_a_value_stays_through_moves_and_is_set_with_no_move(shop):
 
 async def test_a_deal_is_won_when_it_first_was(shop):
     won = await shop.move("Ganho")
-    assert (await shop.move("Entregue")).close_time == won.close_time == won.move_time
+    assert (await shop.move("Entregue")).close_time == won.close_time and won.HasField("close_time")
     assert not (await shop.MoveDeal(deal_id=won.id, stage="Proposta")).deal.HasField("close_time")
 
 
@@ -106,6 +106,23 @@ async def test_a_field_that_is_per_deal_stays_with_its_deal(shop):
     ]
     await shop.UpdateContact(address=PHONE, contact={"fields": {"assunto": ""}})
     assert (await shop.contact()).fields == {"cidade": "Betim"}
+
+
+async def test_what_an_agent_saves_on_a_closed_deal_waits_for_the_next(shop):
+    await shop.UpdateContact(address=PHONE, contact={"fields": {"assunto": "Férias"}})
+    await shop.move("Ganho")
+    await shop.apply(await shop.resolve(), {"update_contact": {"fields": {"assunto": "Multa"}}})
+    await shop.UpdateContact(address=PHONE, contact={"name": "Ana"})
+    await shop.imported({"address": f"+{PHONE}", "tags": ["vip"], "email": "ana@example.com"})
+    await shop.apply(await shop.resolve(), {"move_deal": "Novo"})
+    assert [deal.fields["assunto"] for deal in (await shop.contact()).deals] == ["Multa", "Férias"]
+
+
+async def test_reminders_that_were_kept_stay_so_in_another_lost_stage(office):
+    await office.publish(funnel_with(("Novo", "Perdido:lost", "Arquivo:lost"), ()))
+    await office.resolve()
+    await office.move("Perdido", keep_reminders=True)
+    assert (await office.move("Arquivo")).keeps_reminders
 
 
 async def test_an_import_sets_values_and_is_no_arrival_and_no_win(shop):

@@ -94,7 +94,7 @@ async def counted(postgres, model_server, clock):
     url = f"postgresql://repasse@127.0.0.1:{proxy.sockets[0].getsockname()[1]}{urlsplit(postgres.new_database()).path}"
     settings = {"database_url": f"{url}?sslmode=disable", "database_connections": 2, "lease_seconds": HOUR}
     async with running(providers=model_server.providers, **settings) as stack:
-        team = triage(agent("Sofia"), agent("Aurora"), funnel="Comercial", shortcuts={"keywords": True})
+        team = triage(agent("Sofia"), agent("Aurora"), funnel="Comercial", shortcuts={"keywords": True}, debounce={})
         team.sub_agents[0].act_when.keywords.append("oi")
         workspace = (await Offices(stack)(team)).workspace
         connected = (await Offices(stack)(team, connections=connections("vendas"))).workspace

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from sqlalchemy import bindparam, select, update
 
 from repasse.v1.crm_pb2 import Deal
-from repasse.v1.workspace_pb2 import WorkspaceFile
+from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, WorkspaceFile
 
 from ...runtime.database import Queries
 from . import deals
@@ -24,14 +24,22 @@ def keys_in(file: WorkspaceFile) -> set[str]:
     return {field.key for field in file.contact_fields if field.per_deal}
 
 
-async def hand_over(transaction: Queries, deal: Deal, keys: Collection[str], *, replace: bool = False) -> None:
-    """With `replace`, the deal keeps no value that the contact's row lacks."""
+def settled_in(deal: Deal) -> set[str]:
+    """The values that only an edit of those very fields changes. An agent's next one waits for the next deal."""
+    return set() if deal.kind == STAGE_KIND_OPEN else set(deal.fields)
+
+
+async def hand_over(
+    transaction: Queries, deal: Deal, keys: Collection[str], keep: Collection[str], *, replace: bool = False
+) -> None:
+    """The deal's values of `keep` stay. With `replace`, it keeps no other that the contact's row lacks."""
     if not (deal.id and keys):
         return
     own = json.loads((await transaction.one(_FIELDS, contact_id=deal.contact_id))[0])
-    if (handed := {key: own.pop(key) for key in keys if key in own}) or replace:
+    kept = {key: value for key, value in deal.fields.items() if key in keep}
+    if (handed := {key: own.pop(key) for key in keys if key in own and kept.get(key) in (None, own[key])}) or replace:
         if replace:
             deal.fields.clear()
-        deal.fields.update(handed)
+        deal.fields.update(kept | handed)
         await transaction.run(_SAVE, contact_id=deal.contact_id, fields=stored_fields(own))
         await transaction.run(deals.SET, deal_id=deal.id, fields=stored_fields(deal.fields))

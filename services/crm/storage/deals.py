@@ -142,7 +142,7 @@ def _entry(before: Deal, move: Move, latest: Deal) -> dict[str, object]:
     return {
         "stage": move.to.key,
         "kind": move.to.kind,
-        "keeps_reminders": move.keeps_reminders,
+        "keeps_reminders": move.keeps_reminders or (before.keeps_reminders and before.kind == move.to.kind),
         "earliest": latest.move_time.ToMicroseconds() + 1,
         "closes": move.to.kind not in (STAGE_KIND_OPEN, before.kind),
         "closed_at": close_time_after(before.kind, before.close_time.ToMicroseconds() or None, move.to.kind, None),

@@ -69,6 +69,8 @@ async def resolve(
     wanted: Sequence[Identity],
     name: str,
     then: Callable[[Queries, str], Awaitable[Value]],
+    *,
+    only_merges: bool = False,
 ) -> Value:
     """`then` gets the transaction and the id of the contact, which is still locked.
 
@@ -77,7 +79,10 @@ async def resolve(
     while True:
         with suppress(Overtaken):
             async with database.transaction() as transaction:
-                return await then(transaction, await _resolve(transaction, workspace, wanted, name.strip()))
+                known = await _known(transaction, workspace, wanted)
+                if only_merges and not all(owned(known, [identity]) for identity in wanted):
+                    raise not_found("contact_id")
+                return await then(transaction, await _resolve(transaction, workspace, wanted, known, name.strip()))
 
 
 async def named(database: Database, workspace: str, address: str, region: str) -> Who:
@@ -104,6 +109,10 @@ async def release(database: Database, workspace: str, identity: Identity, contac
             written = {row["address"] for row in owned(held, [identity])}
             if len(keys := [row["key"] for row in held if row["address"] in written]) == len(held):
                 return False
+            # With no contact named, its holder has said that the number is no longer theirs.
+            await opt_outs.before_release(
+                transaction, workspace, keys, opted_out=bool(contact_id and contact["opted_out"])
+            )
             await transaction.run(_RELEASE, contact_id=contact["id"], keys=keys)
             events.updated(transaction, workspace, contact["id"], "addresses")
     return True
@@ -125,8 +134,9 @@ def owned(rows: Sequence[Row], wanted: Sequence[Identity]) -> list[Row]:
     return [row for row in rows if any(identity.owns(row["key"], row["address"]) for identity in wanted)]
 
 
-async def _resolve(transaction: Queries, workspace: str, wanted: Sequence[Identity], name: str) -> str:
-    known = await _known(transaction, workspace, wanted)
+async def _resolve(
+    transaction: Queries, workspace: str, wanted: Sequence[Identity], known: list[Row], name: str
+) -> str:
     if ids := list({row["contact_id"] for row in known}):
         rows = await lock_all(transaction, ids)
         if len(rows) < len(ids):

@@ -1,4 +1,4 @@
-"""An opt-out outlasts its contact's erasure, as a hash of each identity, so that no import brings them back."""
+"""An opt-out outlasts an erasure or an address's removal, as a hash of each identity, so that no import undoes it."""
 
 import hashlib
 from collections.abc import Iterable
@@ -24,8 +24,13 @@ async def among_keys(queries: Queries, workspace: str, keys: Iterable[str]) -> s
 
 
 async def before_erasure(transaction: Queries, workspace: str, contact_id: str, *, opted_out: bool) -> None:
+    keys = [key for (key,) in await transaction.rows(_KEYS, contact_id=contact_id)]
+    await before_release(transaction, workspace, keys, opted_out=opted_out)
+
+
+async def before_release(transaction: Queries, workspace: str, keys: Iterable[str], *, opted_out: bool) -> None:
     """Someone who came back and was opted in again leaves none. Nor does a sandbox's contact."""
-    digests = sorted(_digest(workspace, key) for (key,) in await transaction.rows(_KEYS, contact_id=contact_id))
+    digests = sorted(_digest(workspace, key) for key in keys)
     if opted_out and workspace == owning_workspace(workspace):
         await transaction.run(_KEEP, workspace=workspace, batch=batch([digest] for digest in digests))
     else:

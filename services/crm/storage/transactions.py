@@ -16,6 +16,7 @@ from ..rules.names import key_of
 from ..rules.tags import Tags
 from . import contacts, deal_fields, deals, events, identities, notes, opt_outs, records, tags
 from .contacts import Who
+from .deal_fields import settled_in
 from .receipts import Receipt
 
 _TERMS = "value_cents", "new_deal", "keep_reminders"
@@ -35,7 +36,9 @@ async def resolve(
         await contacts.note_arrival(transaction, request.workspace, contact_id, request.source, opt_out=request.opt_out)
         return await _with_deal(request, transaction, contact_id)
 
-    return await identities.resolve(database, request.workspace, wanted, request.name, then=read)
+    return await identities.resolve(
+        database, request.workspace, wanted, request.name, then=read, only_merges=request.only_merges
+    )
 
 
 async def open_deal(
@@ -69,7 +72,7 @@ async def apply(
             edit.mover = await deals.mover_in(transaction, stored.id, workspace, request.funnel, request.version)
         # What the contact had is the deal's that was found. What the turn saves goes to the deal that it ends with.
         if edit.mover and per_deal:
-            await deal_fields.hand_over(transaction, edit.mover.found, per_deal)
+            await deal_fields.hand_over(transaction, edit.mover.found, per_deal, settled_in(edit.mover.found))
             stored = edit.contact = contacts.details_in(await contacts.lock(transaction, who))
 
         skipped = edit.apply(request)
@@ -80,7 +83,10 @@ async def apply(
         await contacts.save(transaction, workspace, stored, edit.contact)
         await tags.save(transaction, workspace, stored.id, edit.tags)
         record = await records.by_id(transaction, workspace, stored.id, request.funnel)
-        await deal_fields.hand_over(transaction, record.deal, per_deal)
+        found = edit.mover.found if edit.mover else record.deal
+        await deal_fields.hand_over(
+            transaction, record.deal, per_deal, settled_in(found) if found.id == record.deal.id else ()
+        )
         response = internal.ApplyChangesResponse(record=record, skipped=skipped)
         # Or every receipt would hold another copy of the notes.
         response.record.ClearField("notes")
@@ -101,7 +107,8 @@ async def update(database: Database, who: Who, request: pb.UpdateContactRequest,
         details.respell(edited, stored, file)
         if await contacts.save(transaction, who.workspace, stored, edited) and stored.deals:
             keys = {*deal_fields.keys_in(file), *stored.deals[0].fields}
-            await deal_fields.hand_over(transaction, stored.deals[0], keys, replace=True)
+            untouched = {key for key in settled_in(stored.deals[0]) if edited.fields.get(key) == stored.fields.get(key)}
+            await deal_fields.hand_over(transaction, stored.deals[0], keys, untouched, replace=True)
         return await contacts.read(transaction, who)
 
 
@@ -157,7 +164,7 @@ async def move(
         if repeated := await receipt.find(transaction, contact_id, pb.MoveDealResponse):
             return repeated
         mover = await deals.mover(transaction, contact_id, funnel)
-        await deal_fields.hand_over(transaction, mover.found, deal_fields.keys_in(file))
+        await deal_fields.hand_over(transaction, mover.found, deal_fields.keys_in(file), settled_in(mover.found))
         if request.deal_id:
             current, mover = mover.found, Mover(funnel, await deals.find(transaction, who.workspace, request.deal_id))
             if (mover.found.contact_id, key_of(mover.found.funnel)) != (contact_id, funnel.key):
@@ -203,7 +210,7 @@ async def _with_deal(
     mover = await deals.mover_in(transaction, contact_id, request.workspace, request.funnel, request.version)
     if mover is None:
         raise funnel_not_found(request.funnel)
-    await deal_fields.hand_over(transaction, mover.found, per_deal)
+    await deal_fields.hand_over(transaction, mover.found, per_deal, settled_in(mover.found))
     mover.open_first(succeeds)
     _, made = await deals.save(transaction, contact_id, mover)
     record = await records.by_id(transaction, request.workspace, contact_id, request.funnel)

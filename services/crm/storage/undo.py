@@ -5,6 +5,7 @@ import json
 from sqlalchemy import bindparam, delete, select, update
 
 from repasse.v1 import crm_pb2 as pb
+from repasse.v1.workspace_pb2 import STAGE_KIND_LOST
 
 from ...runtime.database import NOW, Database, Queries, Row
 from ...runtime.errors import FailedPrecondition
@@ -43,6 +44,8 @@ async def undo_move(
         last = await transaction.row(_LAST_THAT_STANDS, deal=deal.id)
         if last is None or last["replaced"] is None or key_of(deal.funnel) != funnel.key:
             raise _refusal("its last move was an import's, a whole stage's, or an earlier release's; move it instead")
+        if deal.kind == STAGE_KIND_LOST and not deal.HasField("close_time"):
+            raise _refusal("a merge or an import closed the deal; move it instead")
         response = pb.UndoDealMoveResponse(deal=await _restore(transaction, deal, funnel, last))
         await transaction.run(_MARK, owner=workspace, at=last["position"])
         await receipt.keep(transaction, contact_id, response)

@@ -17,7 +17,9 @@ from .tool import Tool, ToolError, spec, text, text_argument
 MAX_CHANGES = 50
 
 _Change = Callable[[Json], CrmChange]
-_ON_A_CLOSED_DEAL = "Saved on the closed deal. If it is for a new one, open that now with move_deal, and it goes there."
+_ON_A_CLOSED_DEAL = (
+    "Saved. The deal is closed, and keeps any value that it had. If this is for a new deal, open that with move_deal."
+)
 _OPT_OUT = spec(
     tools.OPT_OUT,
     'Ends follow-ups and reminders for good. Only if asked for no more messages ("pare de me mandar mensagem"): '

@@ -26,6 +26,7 @@ class DealMoves:
         self._request, self._reminders, self._has_source = request, reminders, has_source
         self._stage, self._kind, self._is_new = request.stage, request.deal_kind, False
         self._has_moved = False
+        self._value_given: int | None = None
 
     @property
     def was_closed_before(self) -> bool:
@@ -55,16 +56,11 @@ class DealMoves:
             raise ToolError(f"`stage` must be one of: {', '.join(request.stages)}.")
         stage = next((one for one in request.stage_details if one.name == name), pb.Stage(name=name))
         kind, new_deal = stage.kind or pb.STAGE_KIND_OPEN, _YES_OR_NO.get(str(arguments.get("new_deal")).lower())
-        reprices = self._kind == kind and bool(arguments.get("value"))
-        if self.was_closed_before and new_deal is None and (name == self._stage or reprices):
-            raise ToolError(
-                f"Nothing was recorded: the deal was closed in {self._stage} earlier.",
-                "If this is another deal, call again with new_deal true. To change that very one, with new_deal false.",
-            )
-        # A call that is repeated must not record a sale twice.
+        value = self._value(arguments)
+        self._check_closed(name, kind, value, new_deal=new_deal)
         opens = self._kind in _KINDS and (kind not in _KINDS or (bool(new_deal) and not self._has_moved))
         self._check_filled(stage, earlier, is_new=opens or self._is_new)
-        change = CrmChange(move_deal=name, new_deal=opens and kind in _KINDS, value_cents=self._value(arguments))
+        change = CrmChange(move_deal=name, new_deal=opens and kind in _KINDS, value_cents=value)
         if opens:
             told = f"Done: a new deal is in {name}."
         elif name != self._stage:
@@ -74,8 +70,26 @@ class DealMoves:
             told = f"The deal was in {name} already, so {recorded} was recorded."
         if kind == pb.STAGE_KIND_LOST:
             told += self._settle_reminders(change, arguments.get("reminders"))
-        self._stage, self._kind, self._is_new, self._has_moved = name, kind, opens or self._is_new, True
+        if opens or name != self._stage or value:
+            self._has_moved, self._value_given = opens or self._has_moved or name != self._stage, value
+        self._stage, self._kind, self._is_new = name, kind, opens or self._is_new
         return change, told
+
+    def _check_closed(self, name: str, kind: int, value: int | None, *, new_deal: bool | None) -> None:
+        """No sale is changed, lost or recorded twice unless the model has said that it means to."""
+        is_won = self._kind == pb.STAGE_KIND_WON
+        changes_it = name == self._stage or (self._kind == kind and value) or (is_won and kind == pb.STAGE_KIND_LOST)
+        if self.was_closed_before and new_deal is None and changes_it:
+            raise ToolError(
+                f"Nothing was recorded: the deal was closed in {self._stage} earlier.",
+                "If this is another deal, call again with new_deal true. To change that very one, with new_deal false.",
+            )
+        is_a_repeat = name == self._stage and value in (None, self._value_given)
+        if is_won and self._has_moved and (kind not in _KINDS or (new_deal and not is_a_repeat)):
+            raise ToolError(
+                f"Nothing was recorded: this answer has won a deal in {self._stage}, and opens no other.",
+                "To change its value, call again with that stage and no new_deal.",
+            )
 
     def _check_filled(self, stage: pb.Stage, earlier: Sequence[CrmChange], *, is_new: bool) -> None:
         request = self._request
@@ -102,11 +116,12 @@ class DealMoves:
 
     def _settle_reminders(self, change: CrmChange, choice: object) -> str:
         reminders = self._reminders
+        # The contact may have some in other conversations.
+        change.keep_reminders = choice == "keep"
         if not (undecided := reminders.undecided):
             return ""
         listed = reminders.listed(undecided)
         if choice == "keep":
-            change.keep_reminders = True
             return f" Still set: {listed}."
         if choice != "cancel":
             raise ToolError(

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import PromptFile
+from repasse.v1.crm_pb2 import Deal
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Attachment, Message, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import (
     AGENT_ACCESS_NONE,
@@ -26,6 +27,7 @@ from ...team.folding import fold
 from ...team.message_templates import templates_for
 from ...team.reminders import is_reminder
 from ...team.stages import funnel_named
+from ..follow_ups.rules import is_for_a_lost_deal
 from ..prompts.history import readable
 from ..prompts.memory import Memory
 from ..prompts.window import Shown, shown
@@ -77,9 +79,10 @@ class TurnInputs:
 
     @cached_property
     def reminders(self) -> list[ScheduledFollowUp]:
-        """But for one that the turn itself is for."""
-        now = 0 if self.messages else self.now.timestamp()
-        return [one for one in self.scheduled if is_reminder(one) and one.due_time.seconds > now]
+        """But for one that the turn itself is for, and those that a loss has stopped."""
+        now, deal = 0 if self.messages else self.now.timestamp(), self.record.deal if self.record else Deal()
+        waiting = (one for one in self.scheduled if is_reminder(one) and one.due_time.seconds > now)
+        return [one for one in waiting if not is_for_a_lost_deal(one, deal, self.skips)]
 
     @cached_property
     def now(self) -> datetime:

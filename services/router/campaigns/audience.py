@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from repasse.internal.v1.crm_pb2 import GetOutcomesRequest
 from repasse.v1 import campaigns_pb2 as pb
-from repasse.v1.crm_pb2 import Contact, ListContactsRequest
+from repasse.v1.crm_pb2 import Contact, GetFunnelRequest, ListContactsRequest
 
 from ...runtime.database import Database
-from ...runtime.errors import FailedPrecondition
+from ...runtime.errors import FailedPrecondition, NotFound
 from ...runtime.rpc.peers import Peers
+from ...team.stages import matches, stage_names
 from ..conversations import storage as conversations
 from ..conversations.state import State
 from . import recipients
@@ -57,6 +58,18 @@ async def gather(
     response.left_out.update(left_out)
     campaign.progress.total = campaign.progress.unsent = len(ids)
     return ids
+
+
+async def what_is_gone(peers: Peers, workspace: str, audience: pb.Audience) -> str:
+    """In words, the funnel or the stage that it names and the CRM no longer has, if any."""
+    if not audience.funnel:
+        return ""
+    try:
+        funnel = (await peers.crm.GetFunnel(GetFunnelRequest(workspace=workspace, name=audience.funnel))).funnel
+    except NotFound:
+        return f"the funnel {audience.funnel!r} is gone"
+    unknown = (one for one in audience.stages if not any(matches(one, stage) for stage in stage_names(funnel)))
+    return next((f"the stage {pattern!r} is gone" for pattern in unknown), "")
 
 
 async def with_conversations(

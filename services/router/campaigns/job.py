@@ -20,7 +20,7 @@ from ..events import storage as events
 from ..replies.channel_formats import DEFAULT_CHANNEL
 from ..replies.parts import template_reply
 from . import recipients, rules, storage
-from .audience import with_conversations
+from .audience import what_is_gone, with_conversations
 
 _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.2, 300
 
@@ -77,6 +77,12 @@ class CampaignJobs:
     async def _send(self, workspace: str, campaign: Campaign, target: rules.Target, zone: str, ids: list[str]) -> None:
         database, asked = self._database, ListContactsRequest(workspace=workspace, contact_ids=ids, page_size=len(ids))
         found = await with_conversations(database, workspace, (await self._peers.crm.ListContacts(asked)).contacts)
+        # After a renaming, everyone who is left would be skipped, with no word of why.
+        if not all(rules.fits(contact, campaign.audience) for contact, _ in found) and (
+            gone := await what_is_gone(self._peers, workspace, campaign.audience)
+        ):
+            await storage.end(database, campaign.id, CAMPAIGN_STATE_STOPPED, gone)
+            return
         by_id = {id_: (contact, states) for contact, states in found for id_ in (contact.id, *contact.merged_ids)}
         conditions = SendConditions(cause=SEND_CAUSE_CAMPAIGN, campaign_id=campaign.id, time_zone=zone)
         if campaign.HasField("allowed_hours"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from repasse.v1.campaigns_pb2 import Audience, Campaign
-from repasse.v1.crm_pb2 import Contact
+from repasse.v1.crm_pb2 import Contact, Deal
 from repasse.v1.workspace_pb2 import Connection, WhatsAppTemplate
 
 from ...runtime.times import SECOND
@@ -55,8 +55,7 @@ class Sent(NamedTuple):
 def fits(contact: Contact, audience: Audience) -> bool:
     if not set(map(fold, audience.tags)) <= set(map(fold, contact.tags)):
         return False
-    # A contact's first deal in a funnel is the open one, or else the latest.
-    if (deal := next((deal for deal in contact.deals if fold(deal.funnel) == fold(audience.funnel)), None)) is None:
+    if (deal := _deal_of(contact, audience)) is None:
         return not audience.funnel
     moved = deal.move_time.ToMicroseconds()
     return (
@@ -64,6 +63,11 @@ def fits(contact: Contact, audience: Audience) -> bool:
         and moved >= audience.moved_after.ToMicroseconds()
         and (not audience.HasField("moved_before") or moved < audience.moved_before.ToMicroseconds())
     )
+
+
+def _deal_of(contact: Contact, audience: Audience) -> Deal | None:
+    """A contact's first deal in a funnel is the open one, or else the latest."""
+    return next((deal for deal in contact.deals if fold(deal.funnel) == fold(audience.funnel)), None)
 
 
 def letter_to(contact: Contact, states: Sequence[State], campaign: Campaign, target: Target) -> Letter | str:
@@ -78,8 +82,9 @@ def letter_to(contact: Contact, states: Sequence[State], campaign: Campaign, tar
         return "the contact has no WhatsApp conversation in Chatwoot"
     elif not (address := next(filter(looks_like_a_number, contact.addresses), "")):
         return "the contact has no phone number"
+    fields = {**contact.fields, **(_deal_of(contact, campaign.audience) or Deal()).fields}
     try:
-        return Letter(address, filled_in(campaign.template, contact.name, contact.fields), latest.id if latest else "")
+        return Letter(address, filled_in(campaign.template, contact.name, fields), latest.id if latest else "")
     except TemplateUnusable as why:
         return str(why)
 

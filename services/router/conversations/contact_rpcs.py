@@ -13,9 +13,13 @@ from ...runtime.fields import check_text
 from ...runtime.rpc.peers import Peers
 from ...team import limits
 from ...team.phones import looks_like_a_number
+from ..deliveries import reports
+from ..deliveries import storage as deliveries
 from . import storage as conversations
 from .changes import Change
 from .merging import merge
+
+_REMOVED = "its address was taken from the contact before it was sent"
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,9 @@ class ContactRpcs:
         check_text("other_contact_id", request.other_contact_id, limits.ADDRESS, required=True)
         one, other = [await self._contact(workspace, id_) for id_ in (request.contact_id, request.other_contact_id)]
         await self.peers.crm_internal.ResolveContact(
-            ResolveContactRequest(workspace=workspace, address=one.addresses[0], aliases=other.addresses[:1])
+            ResolveContactRequest(
+                workspace=workspace, address=one.addresses[0], aliases=other.addresses[:1], only_merges=True
+            )
         )
         contact = await self._contact(workspace, one.id)
         await merge(self.database, workspace, [contact.id, *contact.merged_ids])
@@ -41,7 +47,9 @@ class ContactRpcs:
             raise FailedPrecondition("address: is the contact's only one; add another first", reason="LAST_ADDRESS")
         contact = await self._contact(workspace, contact.id)
         ids = [contact.id, *contact.merged_ids]
-        used = {state.address for state in await conversations.of_contacts(self.database, workspace, ids)}
+        states = await conversations.of_contacts(self.database, workspace, ids)
+        used = {state.address for state in states}
+        used |= {one.address for state in states for one in await deliveries.waiting(self.database, state.id)}
         gone = {address for address in used if address and await self._owner_of(workspace, address) != contact.id}
         async with self.database.transaction() as transaction:
             for state in await conversations.of_contacts(transaction, workspace, ids, lock=True):
@@ -51,6 +59,10 @@ class ContactRpcs:
                     change.state.address = max(contact.addresses, key=looks_like_a_number)
                     change.state.contact_sent_at = min(state.contact_sent_at, 1)
                     await change.write(transaction)
+        for state in states if gone else ():
+            stale = [one.id for one in await deliveries.waiting(self.database, state.id) if one.address in gone]
+            failed = [pb.DeliveryReport(id=id_, state=pb.DELIVERY_STATE_FAILED, detail=_REMOVED) for id_ in stale]
+            await reports.record(self.database, workspace, failed, only_waiting=True)
         return pb.RemoveAddressResponse(contact=contact)
 
     async def _contact(self, workspace: str, id_: str) -> Contact:

@@ -1,14 +1,15 @@
 """The turns that no new message starts: after a silence, at a set time, and to answer what waits."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from repasse.internal.v1.crm_pb2 import ContactRecord, CrmChange
 from repasse.v1 import turn_pb2 as pb
-from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor
+from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor, Deal
 from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, NOTICE_KIND_WINDOW_CLOSED, Notice, ScheduledFollowUp
-from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, FollowUp, WhatsAppTemplate
+from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN, FollowUp, WhatsAppTemplate
 
 from ...team.folding import fold
 from ...team.message_templates import TemplateUnusable, filled_in, stand_in_for, templates_of
@@ -47,6 +48,8 @@ async def after_silence(state: State, rule: FollowUp, record: ContactRecord, con
         if fold(stage.name) == fold(rule.move_to):
             moved.deal.stage, moved.deal.kind = stage.name, stage.kind or STAGE_KIND_OPEN
     move = CrmChange(actor=Actor(kind=ACTOR_KIND_FOLLOW_UP), move_deal=moved.deal.stage)
+    # A rule knows of no reason against a return that the contact asked for.
+    move.keep_reminders = moved.deal.kind == STAGE_KIND_LOST
     moving = Answer("", root, changes=(move,) if rule.move_to else ())
     if not (rule.instruction or rule.template):
         return ProactiveResult(moving)
@@ -61,8 +64,9 @@ async def after_silence(state: State, rule: FollowUp, record: ContactRecord, con
 
 
 async def at_set_time(
-    state: State, scheduled: ScheduledFollowUp, record: ContactRecord, context: Context
+    state: State, scheduled: ScheduledFollowUp, record: ContactRecord, earlier: Sequence[Deal], context: Context
 ) -> ProactiveResult:
+    """`earlier` are the deals that the record's has succeeded."""
     root = Member.of_root(context.inputs.root)
     if not (scheduled.instruction or scheduled.template):
         return await _answer_waiting(state, context)
@@ -72,7 +76,7 @@ async def at_set_time(
     if record.opted_out:
         context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
         return _missed(root, subject_of(scheduled), queue.MISSED_FOR_AN_OPT_OUT)
-    if is_for_a_lost_deal(scheduled, record.deal, state):
+    if any(is_for_a_lost_deal(scheduled, deal, state.skips) for deal in (record.deal, *earlier)):
         return _missed(root, subject_of(scheduled), queue.MISSED_FOR_A_LOSS)
     if scheduled.template and (not scheduled.instruction or state.paused or _needs_a_template(state, context)):
         return _named_template(scheduled.template, context)._replace(goes_in_a_pause=True)

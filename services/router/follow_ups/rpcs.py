@@ -16,6 +16,7 @@ from ...runtime.workspaces import owning_workspace
 from ...team import reminders
 from ...team.names import id_of
 from .. import validation
+from ..conversations import storage as conversations
 from ..conversations.resolver import ConversationResolver
 from ..conversations.state import State
 from ..queue.assignment import changing
@@ -67,6 +68,7 @@ class FollowUpRpcs:
             if state.follow_up_at:
                 state.expect_follow_up(state.now)
         follow_up.create_time.FromMicroseconds(state.now)
+        replaced += await self._cancel_elsewhere([change.state for change in family], follow_up.key)
         return pb.ScheduleFollowUpResponse(follow_up=follow_up, conversation_id=state.id, replaced=replaced)
 
     async def CancelFollowUp(self, request: pb.CancelFollowUpRequest) -> pb.CancelFollowUpResponse:
@@ -81,7 +83,20 @@ class FollowUpRpcs:
                     *(one for one in waiting if one.id == request.id),
                 ]:
                     _cancel(state, one.id)
+        await self._cancel_elsewhere([change.state for change in family], request.key)
         return pb.CancelFollowUpResponse()
+
+    async def _cancel_elsewhere(self, family: list[State], key: str) -> list[pb.ScheduledFollowUp]:
+        """A contact who books on one number may move the booking on another."""
+        own, cancelled = family[0], []
+        ids = [state.contact_id for state in family if state.contact_id and key]
+        for other in await conversations.of_contacts(self.database, own.workspace, ids) if ids else ():
+            if other.id != own.id and other.agent_id == own.agent_id:
+                for reminder in reminders.with_key(key, schedule.waiting(other)):
+                    async with changing(self.database, own.workspace, other.id) as (_, locked):
+                        _cancel(locked[0].state, reminder.id)
+                    cancelled.append(reminder)
+        return cancelled
 
     async def WakeConversations(self, request: pb.WakeConversationsRequest) -> pb.WakeConversationsResponse:
         if not 0 < (seconds := seconds_in(request.silent_for_at_most)) <= _LONGEST_SILENCE_DAYS * 86_400:

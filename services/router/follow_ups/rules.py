@@ -40,10 +40,10 @@ def next_follow_up(
     return rule, due
 
 
-def is_for_a_lost_deal(reminder: ScheduledFollowUp, deal: Deal, state: State) -> bool:
+def is_for_a_lost_deal(reminder: ScheduledFollowUp, deal: Deal, skips: str | None) -> bool:
     """Whether the deal was lost after the reminder was set, by someone who did not say to keep it."""
     lost_at = deal.close_time.ToMicroseconds() or deal.move_time.ToMicroseconds()
-    is_later = shown_at(state.skips, lost_at) > reminder.create_time.ToMicroseconds()
+    is_later = shown_at(skips, lost_at) > reminder.create_time.ToMicroseconds()
     return deal.kind == STAGE_KIND_LOST and is_later and not deal.keeps_reminders
 
 

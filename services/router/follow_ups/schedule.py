@@ -1,6 +1,7 @@
 """A conversation's dated follow-ups. Each stays until a turn has committed it, whatever is said meanwhile."""
 
 import copy
+import hashlib
 
 from repasse.internal.v1.router_pb2 import Schedule
 from repasse.v1.router_pb2 import ScheduledFollowUp
@@ -36,12 +37,20 @@ def earlier_as(state: State, follow_up: ScheduledFollowUp) -> ScheduledFollowUp 
     """What a repeated request gets. None if it is no repeat."""
     schedule = _read(state)
     if (earlier := next((other for other in schedule.waiting if other.id == follow_up.id), None)) is None:
-        return follow_up if follow_up.id in schedule.done else None
-    if any(
-        getattr(earlier, name) != getattr(follow_up, name) for name in ("due_time", "instruction", "key", "template")
-    ):
+        if not (done := [mark for mark in schedule.done if mark.partition(" ")[0] == follow_up.id]):
+            return None
+        is_same = done[-1] in (follow_up.id, _mark_of(follow_up))
+    else:
+        is_same = _mark_of(earlier) == _mark_of(follow_up)
+    if not is_same:
         raise AlreadyExists("request_id: was used for another follow-up; give each its own", reason="REQUEST_ID_REUSED")
-    return earlier
+    return earlier or follow_up
+
+
+def _mark_of(follow_up: ScheduledFollowUp) -> str:
+    """Its id, and a hash of what it asks for."""
+    asked = follow_up.due_time.ToMicroseconds(), follow_up.instruction, follow_up.key, follow_up.template
+    return f"{follow_up.id} {hashlib.blake2b(repr(asked).encode(), digest_size=4).hexdigest()}"
 
 
 def change(state: State, follow_up: ScheduledFollowUp) -> None:
@@ -49,7 +58,7 @@ def change(state: State, follow_up: ScheduledFollowUp) -> None:
     schedule, dated = _read(state), copy.deepcopy(follow_up)
     dated.create_time.FromMicroseconds(state.now)
     left = reminders.after(dated, schedule.waiting)
-    _write(state, left, [*schedule.done, *(one.id for one in schedule.waiting if one not in left)])
+    _write(state, left, [*schedule.done, *(_mark_of(one) for one in schedule.waiting if one not in left)])
 
 
 def ask_for_an_answer(state: State, instruction: str = "", approval_id: str = "") -> None:
@@ -62,8 +71,8 @@ def ask_for_an_answer(state: State, instruction: str = "", approval_id: str = ""
 
 def remove(state: State, id_: str) -> None:
     schedule = _read(state)
-    if len(others := [other for other in schedule.waiting if other.id != id_]) < len(schedule.waiting):
-        _write(state, others, [*schedule.done, id_])
+    if found := next((one for one in schedule.waiting if one.id == id_), None):
+        _write(state, [other for other in schedule.waiting if other.id != id_], [*schedule.done, _mark_of(found)])
 
 
 def move(source: State, target: State) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
@@ -12,7 +13,8 @@ from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.internal.v1.router_pb2 import Checkpoint, TurnResult
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.config_pb2 import Version
-from repasse.v1.router_pb2 import Message
+from repasse.v1.crm_pb2 import Deal, GetContactRequest
+from repasse.v1.router_pb2 import Message, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...runtime.database import Database
@@ -42,6 +44,7 @@ from ..learning.rules import RoutePredictor
 from ..media.transcription import TranscriptionFailure, says_stop
 from ..media.vision import wanted
 from ..prompts.memory import Memory
+from ..sandbox.clock import shown_at
 from ..summaries.rules import wants_summary
 from ..teams import connection_for
 from ..usage.ledger import Ledger
@@ -178,7 +181,8 @@ class Answerer:
         if claim.pending or record is None:
             result = await run_team(context)
         elif scheduled := claim.scheduled:
-            result, notice, goes_in_a_pause = await at_set_time(state, scheduled, record, context)
+            earlier = await self._closed_since(scheduled, state, record)
+            result, notice, goes_in_a_pause = await at_set_time(state, scheduled, record, earlier, context)
         else:
             rule, due = next_follow_up(file, root, record, state) or (None, None)
             if rule is None or due != state.now:
@@ -218,6 +222,17 @@ class Answerer:
                 workspace=state.workspace, contact_id=contact_id, turn_id=turn_id, changes=changes
             )
             await while_unavailable(partial(self._peers.crm_internal.ApplyChanges, opt_out), self._retry_seconds)
+
+    async def _closed_since(self, reminder: ScheduledFollowUp, state: State, record: ContactRecord) -> list[Deal]:
+        """The funnel's closed deals, if a new one has opened since the reminder was set."""
+        if shown_at(state.skips, record.deal.create_time.ToMicroseconds()) > reminder.create_time.ToMicroseconds():
+            request = GetContactRequest(workspace=state.workspace, contact_id=record.contact_id)
+            with suppress(NotFound):
+                found = await while_unavailable(partial(self._peers.crm.GetContact, request), self._retry_seconds)
+                return [
+                    one for one in found.contact.deals if one.funnel == record.deal.funnel and one.close_time.seconds
+                ]
+        return []
 
     async def _goes_on_elsewhere(self, state: State, record: ContactRecord) -> bool:
         """The channels share the deal, so the one on which the contact went on, or awaits a reminder, has the say."""

@@ -195,6 +195,15 @@ async def test_it_stops_itself_when_its_connection_is_removed(open_team):
     assert "connection" in (await ended(office)).stop_reason
 
 
+async def test_it_stops_itself_when_its_stage_is_renamed(open_team):
+    office = await shop_with(open_team, 2)
+    await create(office, start_time=datetime.now(UTC) + timedelta(seconds=2))
+    renamed = FUNNEL | {"stages": [*FUNNEL["stages"][:-1], {"name": "Frio", "kind": "STAGE_KIND_LOST"}]}
+    await office.publish(agent("Sofia", funnel="Comercial"), funnels=[renamed], connections=[whatsapp(OFFER)])
+    await office.MoveStageDeals(funnel="Comercial", from_stage="Perdido", stage="Frio")
+    assert (await ended(office)).stop_reason == "the stage 'Perdido' is gone"
+
+
 async def test_it_keeps_to_its_count_for_a_day(open_office):
     office = await shop_with(open_office, 5)
     await create(office, per_day=2)

@@ -24,7 +24,7 @@ async def listed(office):
 
 
 async def test_each_connection_has_its_own_conversation_and_its_own_streams(open_office, model):
-    office = await open_office(agent("Ana"), connections=connections("vendas", "loja"))
+    office = await open_office(agent("Ana", debounce={}), connections=connections("vendas", "loja"))
     model.play(Ana=prompt)
     for name in ("vendas", "loja"):
         await office.outcome(await office.enqueue(f"oi, {name}", connection=name))
@@ -41,12 +41,12 @@ async def test_each_connection_has_its_own_conversation_and_its_own_streams(open
 
 
 async def test_a_connection_continues_a_backends_conversation_with_its_deliveries_and_its_turn(open_office, model):
-    office = await open_office(agent("Ana"))
+    office = await open_office(agent("Ana", debounce={}))
     model.play(Ana=["um", hold := Hold("dois"), "três"])
     await office.outcome(first := await office.enqueue())
     await office.enqueue()
     await hold.reached()
-    await office.publish(agent("Ana"), connections=connections("vendas", "loja"))
+    await office.publish(agent("Ana", debounce={}), connections=connections("vendas", "loja"))
     racing = await asyncio.gather(*(office.enqueue(connection=name) for name in ("vendas", "loja")))
     hold.release()
     heirs = [each.conversation_id == first.conversation_id for each in racing]
@@ -56,7 +56,7 @@ async def test_a_connection_continues_a_backends_conversation_with_its_deliverie
 
 
 async def test_a_request_that_names_no_connection_goes_to_the_latest_conversation(open_office):
-    office = await open_office(agent("Ana"), connections=connections("vendas", "loja"))
+    office = await open_office(agent("Ana", debounce={}), connections=connections("vendas", "loja"))
     for name in ("vendas", "loja", "vendas"):
         latest = (await office.send(connection=name)).conversation_id
         assert (await office.send()).conversation_id == latest
@@ -70,10 +70,10 @@ async def test_a_request_that_names_no_connection_goes_to_the_latest_conversatio
 
 async def test_a_silence_is_followed_up_only_where_the_contact_went_on(open_team):
     rule = {"stages": ["Triagem"], "after": seconds(1), "instruction": "Retome."}
-    office = await open_team(sales(), connections=connections("vendas", "loja"))
+    office = await open_team(sales(debounce={}), connections=connections("vendas", "loja"))
     for name in ("vendas", "loja"):
         await office.send(connection=name)
-    await office.publish(sales(follow_ups=[rule]), connections=connections("vendas", "loja"))
+    await office.publish(sales(follow_ups=[rule], debounce={}), connections=connections("vendas", "loja"))
     assert (await office.WakeConversations(silent_for_at_most=seconds(60))).conversations == 2
 
     async def settled():
@@ -84,7 +84,7 @@ async def test_a_silence_is_followed_up_only_where_the_contact_went_on(open_team
 
 
 async def test_a_merge_joins_only_the_conversations_of_one_connection(open_office):
-    office = await open_office(agent("Ana"), connections=connections("vendas", "loja"))
+    office = await open_office(agent("Ana", debounce={}), connections=connections("vendas", "loja"))
     oldest = await office.send(connection="vendas")
     await office.send(address="outro", connection="vendas")
     apart = await office.send(address="outro", connection="loja")
@@ -106,9 +106,9 @@ async def test_a_connection_gives_the_root_and_an_unknown_one_is_refused(open_te
 
 
 async def test_removing_a_connection_fails_its_deliveries_until_a_backend_takes_over(open_office):
-    office = await open_office(agent("Ana"), connections=connections("vendas"))
+    office = await open_office(agent("Ana", debounce={}), connections=connections("vendas"))
     await office.outcome(first := await office.enqueue(connection="vendas"))
-    await office.publish(agent("Ana"))
+    await office.publish(agent("Ana", debounce={}))
     await office.RecordMessage(**TO, text="Olá?", deliver=True)
 
     async def drained():
@@ -122,7 +122,7 @@ async def test_removing_a_connection_fails_its_deliveries_until_a_backend_takes_
 
 
 async def test_the_windows_end_is_as_it_stands_when_a_delivery_is_offered(open_office):
-    office = await open_office(agent("Ana"))
+    office = await open_office(agent("Ana", debounce={}))
     late, now = int(time.time()) - 3 * 86_400, int(time.time())
     await office.outcome(await office.enqueue(sent_at={"seconds": late}))
     assert (await office.conversation()).window_end_time.seconds == late + 86_400
@@ -134,7 +134,7 @@ async def test_the_windows_end_is_as_it_stands_when_a_delivery_is_offered(open_o
 
 
 async def test_evolution_api_has_no_window(open_office):
-    office = await open_office(agent("Ana"), connections=connections("loja"))
+    office = await open_office(agent("Ana", debounce={}), connections=connections("loja"))
     await office.outcome(accepted := await office.enqueue(connection="loja"))
     one = (await office.GetConversation(conversation_id=accepted.conversation_id)).conversation
     shown = [one, *(await office.ListConversations()).conversations, *await office.take(1, connection="loja")]

@@ -83,9 +83,11 @@ async def test_nothing_more_goes_to_an_address_that_was_removed(open_office):
     with refused("LAST_ADDRESS"):
         await office.RemoveAddress(contact_id=own.contact_id, address=PHONE)
     await office.AddAddress(contact_id=own.contact_id, address=OTHER)
+    await office.RecordMessage(conversation_id=own.id, text="Seu exame", deliver=True)
     for _ in range(2):
         assert (await office.RemoveAddress(contact_id=own.contact_id, address=f"+{PHONE}")).contact.addresses == [OTHER]
     await office.RecordMessage(conversation_id=own.id, text="Seu resultado", deliver=True)
     assert (await office.take(1))[0].address == OTHER
+    assert "address was taken" in (await office.ListMessages(conversation_id=own.id)).messages[2].delivery_detail
     stranger = await office.send("quem é?")
     assert (stranger.conversation_id != own.id, await office.history()) == (True, ["quem é?", "ok"])

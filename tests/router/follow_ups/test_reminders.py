@@ -47,7 +47,9 @@ async def test_a_backend_replaces_and_cancels_by_key(open_team):
     twin = await open_twin(open_team)
     first = await twin.remind(3, key="Consulta", template="lembrete", request_id="first")
     second = await twin.remind(4, key="consulta", template="lembrete")
-    await twin.remind(3, key="Consulta", template="lembrete", request_id="first")
+    await twin.ScheduleFollowUp(
+        contact=CONTACT, due_time=first.follow_up.due_time, key="Consulta", template="lembrete", request_id="first"
+    )
     assert list(second.replaced) == [first.follow_up]
     assert list((await twin.conversation()).scheduled_follow_ups) == [second.follow_up]
     await twin.CancelFollowUp(conversation_id=second.conversation_id, key="CONSULTA")
@@ -75,6 +77,33 @@ async def test_after_a_backend_loses_a_deal_a_reminder_goes_only_if_it_was_kept(
     await twin.MoveDeal(address=PHONE, funnel="Comercial", stage="Perdido", keep_reminders=keep)
     assert await twin.wait(days(5)) == SENT * keep
     assert ["has been lost" in why for why in await twin.missed()] == [True] * (not keep)
+
+
+async def test_a_new_deal_does_not_bring_a_lost_ones_reminder_back(open_team, model):
+    twin = await open_twin(open_team)
+    await twin.remind(20, key="consulta", template="lembrete")
+    await twin.move("Perdido")
+    await twin.send()
+    assert "consulta" not in model.calls[-1].situation
+    await twin.move("Novo")
+    assert (await twin.wait(days(30)), len(await twin.missed())) == ([], 1)
+
+
+async def test_a_rule_that_loses_the_deal_keeps_a_return_that_is_far_off(open_team):
+    twin = await open_twin(open_team, follow_ups=[{"stages": ["Novo"], "after": days(3), "move_to": "Perdido"}])
+    await twin.send()
+    await twin.remind(60, template="lembrete")
+    assert (await twin.wait(days(70)), await twin.stage()) == (SENT, "Perdido")
+
+
+async def test_a_key_reaches_the_contacts_other_conversations(open_team):
+    twin = await open_twin(open_team)
+    first = await twin.remind(3, key="consulta", instruction="Lembre.", channel="sms", request_id="booking")
+    assert list((await twin.remind(4, key="consulta", template="lembrete")).replaced) == [first.follow_up]
+    await twin.CancelFollowUp(conversation_id=first.conversation_id, key="consulta")
+    assert not any(one.scheduled_follow_ups for one in (await twin.ListConversations()).conversations)
+    with refused("REQUEST_ID_REUSED"):
+        await twin.remind(9, key="consulta", instruction="Lembre.", channel="sms", request_id="booking")
 
 
 async def test_one_that_is_set_after_the_loss_goes(open_team):

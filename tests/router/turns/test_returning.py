@@ -61,6 +61,28 @@ async def test_move_deal_never_claims_a_sale_that_it_did_not_record(open_office,
     assert await deals(office) == [("Ganho", 80_000), ("Ganho", 40_000)]
 
 
+@pytest.mark.parametrize(
+    ("calls", "refused", "after"),
+    [
+        ([{"stage": "Perdido"}], 1, [("Ganho", 34_000)]),
+        ([{"stage": "Perdido", "new_deal": True}], 0, [("Perdido", 0), ("Ganho", 34_000)]),
+        ([{"new_deal": False}, {"new_deal": True, "value": 100}], 0, [("Ganho", 10_000), ("Ganho", 34_000)]),
+        ([{"new_deal": True, "value": 340}, {"new_deal": True, "value": 100}], 1, [("Ganho", 34_000)] * 2),
+        ([{"new_deal": True, "value": 100}, {"stage": "Proposta"}, {}], 1, [("Ganho", 10_000), ("Ganho", 34_000)]),
+    ],
+)
+async def test_a_careless_model_loses_no_sale_and_records_none_twice(open_team, model, calls, refused, after):
+    office = await open_shop(open_team, instruction="Custa R$ 340,00, ou R$ 100,00.")
+    await office.send()
+    await office.MoveDeal(address=PHONE, funnel="Comercial", stage="Ganho", value_cents=34_000)
+    model.play(Sofia=[*(calling("move_deal", **{"stage": "Ganho", **call}) for call in calls), "ok"])
+    await office.send()
+    assert (sum("Nothing was recorded" in told for told in model.calls[-1].tool_results), await deals(office)) == (
+        refused,
+        after,
+    )
+
+
 async def test_a_value_needs_a_source(open_team, model):
     office = await open_shop(open_team, instruction="A mochila custa R$ 400,00.", checks={"facts": "FACT_CHECK_OURS"})
     wrong = [("move_deal", {"stage": "Ganho", "value": value}) for value in (123.45, -400, "muito", [400], 1e300)]

@@ -1627,7 +1627,7 @@ class ScheduleFollowUpRequest(_message.Message):
     connection: _builtins.str
     """With `contact`, the connection, as in `RecordMessageRequest` with `deliver`."""
     key: _builtins.str
-    """Replaces the conversation's follow-up with this key, whoever set it. Up to 64 characters, compared folded."""
+    """Replaces the contact's follow-up with this key and root, whoever set it. Up to 64 characters, compared folded."""
     template: _builtins.str
     """One of the connection's `templates`, by name. It goes if the window has closed, in a pause, or if there is no
     `instruction`. Fails with `TEMPLATE_NOT_FOUND`.

@@ -6,10 +6,10 @@ from collections.abc import Container
 from repasse.v1 import workspace_pb2 as pb
 
 from ....team.folding import fold
-from ....team.message_templates import HEADER_FILES, TEXT_CHARS, map_values, parameters_of, templates_of
+from ....team.message_templates import HEADER_FILES, map_values, parameters_of, templates_of
 from ....team.stages import funnel_named, stage_names
 from ....team.templates import FIELD_PREFIX, keys_in
-from ....translation import N_, _, number
+from ....translation import N_, _
 from .checks import Checks, does_nothing, each, too_many
 from .template_keys import braced, check_field_key
 from .tools import check_only_secret, check_url
@@ -189,12 +189,7 @@ def _check_parameters(checks: Checks, at: str, template: pb.WhatsAppTemplate) ->
         return value
 
     map_values(template, check_value)
-    if len(template.text) > TEXT_CHARS:
-        sentence = _("Use at most %(limit)s characters.", limit=number(TEXT_CHARS))
-        checks.fault(
-            f"{at}.text", f"has {len(template.text):,} characters; the limit is {TEXT_CHARS:,}", sentence=sentence
-        )
-    elif template.text:
+    if template.text:
         check_value("text", template.text, parameters_of(template))
     header, buttons = template.header, template.buttons
     files = {kind: url for kind in HEADER_FILES if (url := getattr(header, kind))}

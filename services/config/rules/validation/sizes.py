@@ -43,6 +43,7 @@ _MAX_CHARS = {
     "url": _SENTENCES,
     "api_url": _SENTENCES,
     "access_token": _SENTENCES,
+    "text": 1_024,
     "role": 500,
     "intents": 500,
     "path": 500,

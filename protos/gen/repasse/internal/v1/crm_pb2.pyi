@@ -199,6 +199,7 @@ class ResolveContactRequest(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     OPT_OUT_FIELD_NUMBER: _builtins.int
+    ONLY_MERGES_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     address: _builtins.str
@@ -211,6 +212,8 @@ class ResolveContactRequest(_message.Message):
     """The version that declares the funnel and `default_region`."""
     opt_out: _builtins.bool
     """Opts the contact out, as for a stop word."""
+    only_merges: _builtins.bool
+    """Fails with `CONTACT_NOT_FOUND` unless every address is a contact's already."""
     @_builtins.property
     def aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Further addresses of the same person."""
@@ -230,10 +233,11 @@ class ResolveContactRequest(_message.Message):
         version: _builtins.int = ...,
         source: _crm_pb2.MessageSource | None = ...,
         opt_out: _builtins.bool = ...,
+        only_merges: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aliases", b"aliases", "funnel", b"funnel", "name", b"name", "opt_out", b"opt_out", "source", b"source", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aliases", b"aliases", "funnel", b"funnel", "name", b"name", "only_merges", b"only_merges", "opt_out", b"opt_out", "source", b"source", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -237,7 +237,9 @@ class Schedule(_message.Message):
 
     @_builtins.property
     def done(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The ids of the last ones that were written or cancelled, so that a repeated request does not set them again."""
+        """The ids of the last ones that were written or cancelled, so that a repeated request does not set them again. Each
+        may have a space and a hash of its request after it.
+        """
 
     def __init__(
         self,
