@@ -10,7 +10,7 @@ from repasse.v1.workspace_pb2 import Agent, Connection, WhatsAppTemplate, Worksp
 from ..runtime.errors import FailedPrecondition, InvalidArgument, NotFound, Unavailable
 from ..runtime.rpc.peers import Peers
 from ..runtime.versions import Versions
-from ..runtime.workspaces import owning_workspace
+from ..runtime.workspaces import is_sandbox
 from ..team import names
 from ..team.agents import find_root, root_of
 from ..team.message_templates import connections_of, templates_for
@@ -28,7 +28,7 @@ async def current_team(
     wanted = names.name_of(version.names.agents, names.id_of(version.names.agents, wanted))
     if not fresh and ((connection and not found) or find_root(version.file, wanted) is None):
         return await current_team(versions, workspace, agent_id, connection, fresh=True)
-    if connection and (not found or workspace != owning_workspace(workspace)):
+    if connection and (not found or is_sandbox(workspace)):
         raise no_connection(version, connection)
     return version, root_of(version.file, wanted)
 
@@ -71,7 +71,7 @@ def template_named(version: Version, agent_id: str, connection: str, name: str) 
 
 def connection_for(version: Version, root: Agent, state: State) -> Connection | None:
     """A sandbox has no connection of its own, and goes by the window and the templates of its root's first."""
-    if state.workspace != owning_workspace(state.workspace) and state.channel == DEFAULT_CHANNEL:
+    if is_sandbox(state.workspace) and state.channel == DEFAULT_CHANNEL:
         return next(iter(connections_of(version.file, root)), None)
     return names.connection_with_id(version, state.connection)
 

@@ -13,7 +13,7 @@ from repasse.v1.roles_pb2 import ROLE_BUILDER, ROLE_OPERATOR, ROLE_OWNER, ROLE_U
 from .cache import Cache
 from .errors import InvalidArgument, PermissionDenied, Unauthenticated
 from .settings import Settings
-from .workspaces import SLUG, SLUG_RULE, owning_workspace
+from .workspaces import SLUG, SLUG_RULE, is_sandbox, owning_workspace
 
 RECHECK_SECONDS = 0.75
 _PREFIX = "rpk"
@@ -84,7 +84,7 @@ class Authorizer:
                     f"the key reaches only the workspace {caller.workspace!r}", reason="WRONG_WORKSPACE"
                 )
         caller.require(least, "this call")
-        if workspace != owning_workspace(workspace):
+        if is_sandbox(workspace):
             caller.require(ROLE_BUILDER, "the sandbox")
         return caller
 

@@ -8,7 +8,7 @@ from repasse.v1.usage_pb2 import WorkspaceLimits
 
 from .cache import Cache
 from .errors import FailedPrecondition, NotFound
-from .workspaces import owning_workspace
+from .workspaces import is_sandbox, owning_workspace
 
 if TYPE_CHECKING:
     from repasse.v1.config_pb2_grpc import ConfigServiceAsyncStub
@@ -28,7 +28,7 @@ class Versions:
     async def current(self, workspace: str, *, fresh: bool = False) -> Version:
         """The version that new turns use. `fresh` skips the cache, as is worth doing before refusing a request."""
         # In a sandbox, someone is waiting to try what they published an instant ago.
-        if fresh or workspace != owning_workspace(workspace):
+        if fresh or is_sandbox(workspace):
             self._current.forget(workspace)
         number = (await self._current.get(workspace)).current_version
         if not (number := number or (await self.workspace(workspace, fresh=True)).current_version):
@@ -55,7 +55,7 @@ class Versions:
         return await self._versions.get((workspace, number))
 
     def in_use(self) -> list[str]:
-        return [workspace for workspace in self._current.in_use() if workspace == owning_workspace(workspace)]
+        return [workspace for workspace in self._current.in_use() if not is_sandbox(workspace)]
 
     def note_current(self, workspace: str, number: int, limits: WorkspaceLimits | None, asked_at: float) -> None:
         self._current.put(workspace, Workspace(current_version=number, limits=limits), asked_at)
@@ -68,7 +68,7 @@ class Versions:
         try:
             found = await self._config.GetVersion(GetVersionRequest(workspace=workspace, version=number))
         except NotFound as error:
-            if workspace == owning_workspace(workspace) and error.reason != "VERSION_DELETED":
+            if not is_sandbox(workspace) and error.reason != "VERSION_DELETED":
                 raise
             # Old versions are deleted, and a turn that has outlived its version must still end.
             found = await self._config.GetVersion(GetVersionRequest(workspace=workspace))

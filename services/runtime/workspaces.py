@@ -11,6 +11,10 @@ def sandbox_of(workspace: str) -> str:
     return owning_workspace(workspace) + _SANDBOX
 
 
+def is_sandbox(workspace: str) -> bool:
+    return workspace.endswith(_SANDBOX)
+
+
 def owning_workspace(workspace: str) -> str:
     """The workspace whose keys, secrets and documents serve this one."""
     return workspace.removesuffix(_SANDBOX)

@@ -14,7 +14,7 @@ from ...runtime.fields import check_text
 from ...runtime.paging import page_size
 from ...runtime.settings import Settings
 from ...runtime.times import seconds_in
-from ...runtime.workspaces import SLUG, SLUG_RULE, owning_workspace, sandbox_of
+from ...runtime.workspaces import SLUG, SLUG_RULE, is_sandbox, owning_workspace, sandbox_of
 from ...team import limits
 from ...translation import ENGLISH, PORTUGUESE, speaking
 from ..rules.outline import outline_of
@@ -204,7 +204,7 @@ class ConfigRpcs:
 
     async def _file_or_draft(self, request: pb.ValidateFileRequest | pb.ReviewFileRequest) -> WorkspaceFile:
         """A file can be checked before its workspace exists, so that a faulty one leaves nothing behind."""
-        if request.HasField("file") and request.workspace == owning_workspace(request.workspace):
+        if request.HasField("file") and not is_sandbox(request.workspace):
             return request.file
         return (await drafts.get(self._database, await self._real(request.workspace))).file
 

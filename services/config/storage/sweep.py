@@ -18,7 +18,7 @@ from ...runtime.database import NOW, Database, insert
 from ...runtime.errors import NotFound
 from ...runtime.times import SECOND
 from ...runtime.workers.pool import OverLimit, Workers
-from ...runtime.workspaces import owning_workspace, sandbox_of
+from ...runtime.workspaces import is_sandbox, sandbox_of
 from ..rules.validation import contents_of
 from . import drafts, embeddings, vectors, versions, workspaces
 from .documents import pages_of
@@ -59,7 +59,7 @@ _DELETE = delete(documents).where(*_DOCUMENT)
 
 async def sweep(database: Database) -> None:
     for workspace, number in (await workspaces.all_current_versions(database)).items():
-        if workspace == owning_workspace(workspace) and number > KEPT_VERSIONS:
+        if not is_sandbox(workspace) and number > KEPT_VERSIONS:
             await _expire_versions(database, workspace, number)
     unpublished = defaultdict(set)
     for workspace, sha256 in await database.rows(_UNPUBLISHED):

@@ -8,7 +8,7 @@ from ...runtime.database import NOW, Queries, Row, insert
 from ...runtime.errors import NotFound
 from ...runtime.paging import LARGEST_NUMBER, cut_page, read_token
 from ...runtime.times import timestamp
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from .tables import versions, workspaces
 
 _OWN = versions.c.workspace == bindparam("workspace")
@@ -47,7 +47,7 @@ _MAKE_CURRENT = update(workspaces).where(workspaces.c.name == bindparam("workspa
 async def get(queries: Queries, workspace: str, number: int) -> Version:
     row = await queries.row(_GET, workspace=workspace, number=number)
     if row is None:
-        if workspace == owning_workspace(workspace) and 0 < number < (first := await oldest(queries, workspace)):
+        if not is_sandbox(workspace) and 0 < number < (first := await oldest(queries, workspace)):
             raise NotFound(
                 f"version {number} of {workspace!r} was deleted for its age; the oldest that is kept is {first}, "
                 "and `retention.versions` says how long they stay",

@@ -24,19 +24,17 @@ def keys_in(file: WorkspaceFile) -> set[str]:
     return {field.key for field in file.contact_fields if field.per_deal}
 
 
-def settled_in(deal: Deal) -> set[str]:
-    """The values that only an edit of those very fields changes. An agent's next one waits for the next deal."""
-    return set() if deal.kind == STAGE_KIND_OPEN else set(deal.fields)
-
-
 async def hand_over(
-    transaction: Queries, deal: Deal, keys: Collection[str], keep: Collection[str], *, replace: bool = False
+    transaction: Queries, deal: Deal, keys: Collection[str], *, edited: Collection[str] = (), replace: bool = False
 ) -> None:
-    """The deal's values of `keep` stay. With `replace`, it keeps no other that the contact's row lacks."""
+    """A closed deal keeps the values that it has, but for those `edited`, so an agent's next waits for the next deal.
+
+    With `replace`, the deal keeps no other that the contact's row lacks.
+    """
     if not (deal.id and keys):
         return
     own = json.loads((await transaction.one(_FIELDS, contact_id=deal.contact_id))[0])
-    kept = {key: value for key, value in deal.fields.items() if key in keep}
+    kept = {key: value for key, value in deal.fields.items() if deal.kind != STAGE_KIND_OPEN and key not in edited}
     if (handed := {key: own.pop(key) for key in keys if key in own and kept.get(key) in (None, own[key])}) or replace:
         if replace:
             deal.fields.clear()

@@ -148,12 +148,10 @@ class _Import:
         }
         for contact_id, deal in latest.items():
             entry = self._planned[contact_id]
-            unchanged = {key for key in self._per_deal if entry.contact.fields.get(key) == entry.stored.fields.get(key)}
+            changed = {key for key in self._per_deal if entry.contact.fields.get(key) != entry.stored.fields.get(key)}
             if (earlier := self._first_deals.get(contact_id)) and earlier.id != deal.id:
-                await deal_fields.hand_over(self._transaction, earlier, unchanged, deal_fields.settled_in(earlier))
-            await deal_fields.hand_over(
-                self._transaction, deal, self._per_deal, deal_fields.settled_in(deal) & unchanged
-            )
+                await deal_fields.hand_over(self._transaction, earlier, self._per_deal - changed)
+            await deal_fields.hand_over(self._transaction, deal, self._per_deal, edited=changed)
 
     def _contact_of(self, identity: Identity) -> str:
         held = ((key, *self._owners[key]) for key in (*identity.keys, *identity.spellings) if key in self._owners)

@@ -7,7 +7,7 @@ from sqlalchemy import Text, bindparam, delete, select
 
 from ...runtime.database import Queries, among
 from ...runtime.database.batches import batch, insert_batch
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from .tables import identities, opt_outs
 
 _OWN = opt_outs.c.workspace == bindparam("workspace"), among(opt_outs.c.digest, "digests")
@@ -31,7 +31,7 @@ async def before_erasure(transaction: Queries, workspace: str, contact_id: str, 
 async def before_release(transaction: Queries, workspace: str, keys: Iterable[str], *, opted_out: bool) -> None:
     """Someone who came back and was opted in again leaves none. Nor does a sandbox's contact."""
     digests = sorted(_digest(workspace, key) for key in keys)
-    if opted_out and workspace == owning_workspace(workspace):
+    if opted_out and not is_sandbox(workspace):
         await transaction.run(_KEEP, workspace=workspace, batch=batch([digest] for digest in digests))
     else:
         await transaction.run(_FORGET, workspace=workspace, digests=digests)

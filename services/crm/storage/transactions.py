@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from repasse.internal.v1 import crm_pb2 as internal
 from repasse.v1 import crm_pb2 as pb
-from repasse.v1.workspace_pb2 import WorkspaceFile
+from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, WorkspaceFile
 
 from ...runtime.database import Database, Queries
 from ...runtime.errors import Aborted
@@ -16,7 +16,6 @@ from ..rules.names import key_of
 from ..rules.tags import Tags
 from . import contacts, deal_fields, deals, events, identities, notes, opt_outs, records, tags
 from .contacts import Who
-from .deal_fields import settled_in
 from .receipts import Receipt
 
 _TERMS = "value_cents", "new_deal", "keep_reminders"
@@ -72,7 +71,7 @@ async def apply(
             edit.mover = await deals.mover_in(transaction, stored.id, workspace, request.funnel, request.version)
         # What the contact had is the deal's that was found. What the turn saves goes to the deal that it ends with.
         if edit.mover and per_deal:
-            await deal_fields.hand_over(transaction, edit.mover.found, per_deal, settled_in(edit.mover.found))
+            await deal_fields.hand_over(transaction, edit.mover.found, per_deal)
             stored = edit.contact = contacts.details_in(await contacts.lock(transaction, who))
 
         skipped = edit.apply(request)
@@ -83,10 +82,8 @@ async def apply(
         await contacts.save(transaction, workspace, stored, edit.contact)
         await tags.save(transaction, workspace, stored.id, edit.tags)
         record = await records.by_id(transaction, workspace, stored.id, request.funnel)
-        found = edit.mover.found if edit.mover else record.deal
-        await deal_fields.hand_over(
-            transaction, record.deal, per_deal, settled_in(found) if found.id == record.deal.id else ()
-        )
+        was_open = edit.mover and edit.mover.found.kind == STAGE_KIND_OPEN
+        await deal_fields.hand_over(transaction, record.deal, per_deal, edited=per_deal if was_open else ())
         response = internal.ApplyChangesResponse(record=record, skipped=skipped)
         # Or every receipt would hold another copy of the notes.
         response.record.ClearField("notes")
@@ -107,8 +104,8 @@ async def update(database: Database, who: Who, request: pb.UpdateContactRequest,
         details.respell(edited, stored, file)
         if await contacts.save(transaction, who.workspace, stored, edited) and stored.deals:
             keys = {*deal_fields.keys_in(file), *stored.deals[0].fields}
-            untouched = {key for key in settled_in(stored.deals[0]) if edited.fields.get(key) == stored.fields.get(key)}
-            await deal_fields.hand_over(transaction, stored.deals[0], keys, untouched, replace=True)
+            changed = {key for key in keys if edited.fields.get(key) != stored.fields.get(key)}
+            await deal_fields.hand_over(transaction, stored.deals[0], keys, edited=changed, replace=True)
         return await contacts.read(transaction, who)
 
 
@@ -164,7 +161,7 @@ async def move(
         if repeated := await receipt.find(transaction, contact_id, pb.MoveDealResponse):
             return repeated
         mover = await deals.mover(transaction, contact_id, funnel)
-        await deal_fields.hand_over(transaction, mover.found, deal_fields.keys_in(file), settled_in(mover.found))
+        await deal_fields.hand_over(transaction, mover.found, deal_fields.keys_in(file))
         if request.deal_id:
             current, mover = mover.found, Mover(funnel, await deals.find(transaction, who.workspace, request.deal_id))
             if (mover.found.contact_id, key_of(mover.found.funnel)) != (contact_id, funnel.key):
@@ -210,7 +207,7 @@ async def _with_deal(
     mover = await deals.mover_in(transaction, contact_id, request.workspace, request.funnel, request.version)
     if mover is None:
         raise funnel_not_found(request.funnel)
-    await deal_fields.hand_over(transaction, mover.found, per_deal, settled_in(mover.found))
+    await deal_fields.hand_over(transaction, mover.found, per_deal)
     mover.open_first(succeeds)
     _, made = await deals.save(transaction, contact_id, mover)
     record = await records.by_id(transaction, request.workspace, contact_id, request.funnel)

@@ -70,8 +70,10 @@ class DealMoves:
             told = f"The deal was in {name} already, so {recorded} was recorded."
         if kind == pb.STAGE_KIND_LOST:
             told += self._settle_reminders(change, arguments.get("reminders"))
-        if opens or name != self._stage or value:
-            self._has_moved, self._value_given = opens or self._has_moved or name != self._stage, value
+        if opens or name != self._stage:
+            self._has_moved, self._value_given = True, value
+        elif value:
+            self._value_given = value
         self._stage, self._kind, self._is_new = name, kind, opens or self._is_new
         return change, told
 

@@ -9,7 +9,7 @@ from repasse.v1.turn_pb2 import REMARK_KIND_NOT_CALLED, Approval
 from repasse.v1.workspace_pb2 import ApprovalRule
 
 from ...runtime.outside.failures import CallFailed
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team.schemas import mismatch_of
 from ...team.tools import AWAITS_APPROVAL
 from ..models.dialogue import Json
@@ -36,7 +36,7 @@ class OutsideCall(NamedTuple):
 
 
 def sandbox_headers(workspace: str) -> dict[str, str]:
-    return {} if workspace == owning_workspace(workspace) else {"Repasse-Sandbox": "true"}
+    return {"Repasse-Sandbox": "true"} if is_sandbox(workspace) else {}
 
 
 class OutsideCalls:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from repasse.internal.v1.executor_pb2 import Outcome
 from repasse.v1 import turn_pb2 as pb
 
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team import agents
 from ...team.keywords import keywords_in
 from ...team.stages import owner_of
@@ -104,7 +104,7 @@ async def _by_learning(member: Member, context: Context, ask_model: AskModel, *,
     """The classifier's choice if it may decide, and else the model's, which it learns from."""
     inputs = context.inputs
     # A follow-up has no message to go by.
-    if context.predictor is None or not inputs.messages or inputs.workspace != owning_workspace(inputs.workspace):
+    if context.predictor is None or not inputs.messages or is_sandbox(inputs.workspace):
         return await ask_model(member, context)
     example = example_of(member, inputs, context.handed)
     prediction = await context.predictor.predict(member, inputs, example, teaches=teaches)

@@ -16,7 +16,7 @@ from ...runtime.ids import new_id
 from ...runtime.jobs import Runner
 from ...runtime.paging import DEFAULT_SIZE, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team import limits
 from ...team.agents import CLOCK
 from ...team.names import id_of, name_of, root_with_id
@@ -142,7 +142,7 @@ class CampaignRpcs:
 
 def _target(version: Version, request: pb.CreateCampaignRequest) -> Target:
     """A sandbox sends nothing."""
-    names = [one.name for one in version.file.connections if request.workspace == owning_workspace(request.workspace)]
+    names = [one.name for one in version.file.connections if not is_sandbox(request.workspace)]
     if not names or (len(names) > 1 and not request.connection):
         why = f"name one of: {', '.join(names)}" if names else "a campaign needs one, and the workspace has none"
         raise FailedPrecondition(f"connection: {why}", reason="CONNECTION_REQUIRED")

@@ -24,7 +24,7 @@ from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 from ...runtime.database import Database, NewRow, Queries
 from ...runtime.events.writing import new_event
 from ...runtime.ids import new_id
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from .. import metrics
 from ..agents.trail import Trail
 from ..deliveries import states as delivery_states
@@ -125,7 +125,7 @@ class Change:
     @property
     def _has_outbox(self) -> bool:
         """A sandbox has no backend to read one."""
-        return self.state.workspace == owning_workspace(self.state.workspace)
+        return not is_sandbox(self.state.workspace)
 
     def _deliver(self, delivery: Delivery, conditions: SendConditions | None, *, from_agent: bool = False) -> None:
         if self._has_outbox:

@@ -48,9 +48,7 @@ class ContactRpcs:
         contact = await self._contact(workspace, contact.id)
         ids = [contact.id, *contact.merged_ids]
         states = await conversations.of_contacts(self.database, workspace, ids)
-        used = {state.address for state in states}
-        used |= {one.address for state in states for one in await deliveries.waiting(self.database, state.id)}
-        gone = {address for address in used if address and await self._owner_of(workspace, address) != contact.id}
+        gone = await self._not_theirs(workspace, contact, {state.address for state in states})
         async with self.database.transaction() as transaction:
             for state in await conversations.of_contacts(transaction, workspace, ids, lock=True):
                 if state.address in gone:
@@ -59,8 +57,9 @@ class ContactRpcs:
                     change.state.address = max(contact.addresses, key=looks_like_a_number)
                     change.state.contact_sent_at = min(state.contact_sent_at, 1)
                     await change.write(transaction)
-        for state in states if gone else ():
-            stale = [one.id for one in await deliveries.waiting(self.database, state.id) if one.address in gone]
+        waiting = [one for state in states for one in await deliveries.waiting(self.database, state.id)]
+        gone = await self._not_theirs(workspace, contact, {one.address for one in waiting})
+        if stale := [one.id for one in waiting if one.address in gone]:
             failed = [pb.DeliveryReport(id=id_, state=pb.DELIVERY_STATE_FAILED, detail=_REMOVED) for id_ in stale]
             await reports.record(self.database, workspace, failed, only_waiting=True)
         return pb.RemoveAddressResponse(contact=contact)
@@ -68,6 +67,9 @@ class ContactRpcs:
     async def _contact(self, workspace: str, id_: str) -> Contact:
         check_text("contact_id", id_, limits.ADDRESS, required=True)
         return (await self.peers.crm.GetContact(GetContactRequest(workspace=workspace, contact_id=id_))).contact
+
+    async def _not_theirs(self, workspace: str, contact: Contact, addresses: set[str]) -> set[str]:
+        return {one for one in addresses if one and await self._owner_of(workspace, one) != contact.id}
 
     async def _owner_of(self, workspace: str, address: str) -> str:
         with suppress(NotFound):

@@ -15,7 +15,7 @@ from ...runtime.database import Database
 from ...runtime.errors import FailedPrecondition
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team.message_templates import connections_of
 from ...team.names import id_of, root_with_id
 from ..deliveries import storage as deliveries
@@ -52,7 +52,7 @@ class Envelope(NamedTuple):
 
     @classmethod
     def of(cls, workspace: str, version: Version, root: Agent, request: Request) -> "Envelope":
-        is_live = workspace == owning_workspace(workspace)
+        is_live = not is_sandbox(workspace)
         sender, to_latest = request.contact, is_live and not request.connection and bool(version.file.connections)
         own_backend = not isinstance(request, SendMessageRequest) and request.own_backend
         agent_id, connection = (
@@ -125,7 +125,7 @@ class ConversationResolver:
             return await self.conversation_id(
                 Envelope.of(workspace, version, root, request)._replace(delivers=delivers)
             )
-        if delivers and not request.own_backend and workspace == owning_workspace(workspace):
+        if delivers and not request.own_backend and not is_sandbox(workspace):
             state = (await conversations.named(self._database, workspace, request.conversation_id))[0]
             is_reachable = state.connection or state.contact_sent_at
             if not is_reachable and (

@@ -12,7 +12,7 @@ from ...runtime.paging import MAX_SIZE
 from ...runtime.rpc.peers import Peers
 from ...runtime.tasks import Tasks
 from ...runtime.times import SECOND
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ..conversations import storage as conversations
 from ..conversations.changes import Change
 from ..events.feed import CRM, Feed
@@ -33,7 +33,7 @@ class DealMoves:
     async def _follow(self) -> None:
         heads = await self._feed.crm_heads_after(self._seen)
         for workspace, head in (self._unread | heads).items():
-            if workspace == owning_workspace(workspace):
+            if not is_sandbox(workspace):
                 # A workspace may have contacts and no version.
                 self._unread[workspace] = head
                 with suppress(FailedPrecondition, NotFound):

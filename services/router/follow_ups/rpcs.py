@@ -12,7 +12,7 @@ from ...runtime.fields import check_text
 from ...runtime.ids import new_id
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, seconds_in
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team import reminders
 from ...team.names import id_of
 from .. import validation
@@ -37,7 +37,7 @@ class FollowUpRpcs:
         validation.check_follow_up(request)
         workspace = request.workspace
         # A sandbox's conversation may have a clock of its own.
-        if not (in_sandbox := workspace != owning_workspace(workspace)):
+        if not (in_sandbox := is_sandbox(workspace)):
             validation.check_due_time(request, time.time())
         conversation_id = await self.resolver.named_by(request, delivers=True)
         digest = hashlib.sha256(request.request_id.encode()).hexdigest()[:30]

@@ -14,7 +14,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...runtime.database import Database, Row
 from ...runtime.database.tallies import tally_in
 from ...runtime.times import now_at
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team import agents
 from ...team.names import name_of
 from ..conversations.state import State
@@ -40,7 +40,7 @@ class Decisions:
         self.tally = tally_in(database, decisions)
 
     def count(self, state: State, version: Version, turn_result: TurnResult) -> None:
-        if state.workspace != owning_workspace(state.workspace):
+        if is_sandbox(state.workspace):
             return
         key = state.workspace, now_in(version.file).date().isoformat(), name_of(version.names.agents, state.agent_id)
         for step in turn_result.turn.trail:

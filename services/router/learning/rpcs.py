@@ -13,7 +13,7 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.database import Database, Row
 from ...runtime.rpc.peers import Peers
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team import agents
 from ..agents.member import Member
 from ..usage.rpcs import days_of
@@ -90,7 +90,7 @@ class LearningRpcs:
         response.start_time.FromDatetime(datetime.combine(first, time(), now.tzinfo))
         response.end_time.FromDatetime(datetime.combine(last + timedelta(days=1), time(), now.tzinfo))
 
-        learning = learners_in(file) if workspace == owning_workspace(workspace) else {}
+        learning = {} if is_sandbox(workspace) else learners_in(file)
         own_rows = defaultdict(list)
         for row in rows:
             own_rows[row["agent_id"], row["agent_path"]].append(row)

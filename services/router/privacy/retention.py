@@ -12,7 +12,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database, Queries, among
 from ...runtime.times import SECOND
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ..approvals import rules as approvals
 from ..conversations import storage as conversations
 from ..conversations import tables as conversation_tables
@@ -112,7 +112,7 @@ async def expire_some(database: Database, workspace: str, ages: Ages, after: str
         # In a busy workspace something has always just expired, so only a full batch holds the pass back.
         if len(found) == _CONVERSATIONS:
             return after
-        for (id_,) in await database.rows(_WITH_OWN_CLOCKS, **span) if workspace != owning_workspace(workspace) else ():
+        for (id_,) in await database.rows(_WITH_OWN_CLOCKS, **span) if is_sandbox(workspace) else ():
             await _trim(database, id_, before, media_before)
         return str(through)
     await _forget_requests(database, now)

@@ -8,7 +8,7 @@ from ...runtime.database import Database, Queries
 from ...runtime.errors import FailedPrecondition, InvalidArgument
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import SECOND, seconds_in, timestamp
-from ...runtime.workspaces import owning_workspace, sandbox_of
+from ...runtime.workspaces import is_sandbox, sandbox_of
 from .. import validation
 from ..conversations import storage as conversations
 from ..conversations import views
@@ -76,7 +76,7 @@ async def skip_time(
 def _checked(request: pb.SkipTimeRequest) -> pb.ScheduleFollowUpRequest:
     """The part that names the conversation, as it is named for a dated follow-up."""
     workspace = request.workspace
-    if workspace == owning_workspace(workspace):
+    if not is_sandbox(workspace):
         why = f"time is skipped only in a sandbox; use the workspace {sandbox_of(workspace)!r}"
         raise FailedPrecondition(why, reason="NOT_A_SANDBOX")
     if not request.HasField("end_time"):

@@ -23,7 +23,7 @@ from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
 from ...runtime.times import SECOND
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team import agents
 from ...team.names import root_with_id
 from ...team.profiles import profile_of
@@ -154,7 +154,7 @@ class Answerer:
             connection=connection_for(version, root, state),
             memory=approvals.recalled(state, memory),
             skips=state.skips,
-            skips_writing_tools=state.workspace != owning_workspace(state.workspace) and not version.call_writing_tools,
+            skips_writing_tools=is_sandbox(state.workspace) and not version.call_writing_tools,
             room_for_approvals=approvals.room_in(state),
             cache_seconds_of=self._cache_seconds_of,
         )

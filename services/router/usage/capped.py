@@ -11,7 +11,7 @@ from ...runtime.database import Database, Queries, among
 from ...runtime.errors import NotFound
 from ...runtime.tasks import Tasks
 from ...runtime.versions import Versions
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox
 from ...team.names import connection_with_id
 from ...team.spending import is_spent
 from ..conversations import messages
@@ -49,7 +49,7 @@ class CappedConversations:
     async def _sweep(self) -> None:
         for (workspace,) in await self._database.rows(_WORKSPACES):
             # In a sandbox nobody is still waiting.
-            if workspace == owning_workspace(workspace) and not is_spent(await self._ledger.spend_limits(workspace)):
+            if not is_sandbox(workspace) and not is_spent(await self._ledger.spend_limits(workspace)):
                 # An erasure may come between, and must not hold the other workspaces back.
                 with suppress(NotFound):
                     await self._resume_oldest(workspace)
