@@ -56,12 +56,13 @@ format: $(READY) ## Mend what `make lint` can mend by itself
 messages: $(READY) ## Bring the Portuguese catalogues in line with the source, and list what is left to translate
 	@$(BIN)/python -m tests.translation.messages
 
-protos: $(READY) ## Generate protos/gen and docs/api.md from the contracts
+protos: $(READY) ## Generate protos/gen, with its openapi.json, and docs/api.md from the contracts
 	mkdir -p protos/gen
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
 		--python_out=protos/gen --grpc_python_out=protos/gen \
 		--mypy_out=quiet:protos/gen --mypy_grpc_out=quiet:protos/gen $(PROTOS)
 	$(BIN)/python protos/reference.py
+	$(BIN)/python protos/openapi.py
 
 baseline: ## Freeze today's public contract, which CI then keeps from breaking; needs buf
 	buf build protos --path protos/repasse/v1 --exclude-source-info --output protos/baseline.binpb

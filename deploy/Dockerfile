@@ -1,4 +1,4 @@
-# One image for the five services, the console and the command. From the repository's root:
+# One image for the services, the console and the command. From the repository's root:
 #   docker build --file deploy/Dockerfile --tag repasse:0.1.0 .
 ARG PYTHON_IMAGE=python:3.11-slim
 

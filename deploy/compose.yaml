@@ -87,6 +87,33 @@ services:
       REPASSE_CHANNELS_PORT: "8081"
     ports: ["127.0.0.1:8081:8081"]
 
+  http:
+    <<: *repasse
+    profiles: [http]
+    command: [serve, http, --host, 0.0.0.0, --port, "50051"]
+    environment:
+      <<: *addresses
+      REPASSE_HTTP_PORT: "8082"
+      REPASSE_METRICS_PORT: "9464"
+      REPASSE_HEALTH_PORT: "50050"
+    ports: ["127.0.0.1:8082:8082"]
+
+  # For `docker compose run`: docs/backups.md has the commands. It has the database, the files and the secrets' key.
+  backup:
+    image: repasse:0.1.0
+    pull_policy: never
+    profiles: [backup]
+    command: [backup, --help]
+    environment:
+      <<: *database
+      REPASSE_SECRET_KEY: ${REPASSE_SECRET_KEY:?set it in deploy/.env}
+      REPASSE_MEDIA_URL: ${REPASSE_MEDIA_URL:-file:///data/media}
+    env_file: [{path: s3.env, required: false}]
+    volumes: ["media:/data", "./backups:/backups"]
+    working_dir: /backups
+    depends_on:
+      postgres: {condition: service_healthy}
+
   console:
     <<: *repasse
     profiles: [console]

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from google.protobuf import descriptor_pb2 as pb
@@ -56,11 +56,13 @@ def role_of(rpc: pb.MethodDescriptorProto) -> str:
     return str(Role.Name(rpc.options.Extensions[least_role])).removeprefix("ROLE_").lower()
 
 
-def describe(file: pb.FileDescriptorProto) -> Iterator[str]:
+def comments_in(file: pb.FileDescriptorProto) -> Callable[..., str]:
     comments = {tuple(place.path): place.leading_comments for place in file.source_code_info.location}
+    return lambda *path: " ".join(line.strip() for line in comments[path].splitlines() if "buf:lint" not in line)
 
-    def comment(*path: int) -> str:
-        return " ".join(line.strip() for line in comments[path].splitlines() if "buf:lint" not in line)
+
+def describe(file: pb.FileDescriptorProto) -> Iterator[str]:
+    comment = comments_in(file)
 
     def section(name: str, path: tuple[int, int], heads: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
         cells = [(*row, comment(*path, MEMBERS, index).replace("|", "\\|")) for index, row in enumerate(rows)]

@@ -55,6 +55,7 @@ ports:
   metrics: 9464
   console: 8080
   channels: 8081
+  http: 8082
 
 tls:
   # A Secret with tls.crt, tls.key and ca.crt. It turns on TLS for every gRPC port.
@@ -116,6 +117,12 @@ executor:
 channels:
   enabled: false
 
+# Serves the public RPCs as JSON over HTTP.
+http:
+  enabled: false
+  resources:
+    limits: {memory: 1Gi}
+
 console:
   enabled: false
 
@@ -126,7 +133,7 @@ migration:
 
 networkPolicy:
   enabled: true
-  # Who may call config, crm, the router, channels and the console, as NetworkPolicy peers.
+  # Who may call config, crm, the router, channels, http and the console, as NetworkPolicy peers.
   # Default: this namespace's pods. Add your gateway's namespace here. Only the router may ever call the executor.
   clients:
     - podSelector: {}
@@ -140,11 +147,13 @@ monitoring:
   alerts: {enabled: false, labels: {}}
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
 
-# Gateway API routes: one address for the three public services, one for webhooks, and one for the console.
+# Gateway API routes: one address for the three public services, and one each for webhooks, HTTP and the console.
 gateway:
   enabled: false
   parentRefs: []
   hostnames: []
   # Each HTTP route exists only with names of its own, since a gateway may refuse one that shares the GRPCRoute's.
   channelsHostnames: []
+  httpHostnames: []
+  # The first is also where alerts link to.
   consoleHostnames: []

@@ -23,6 +23,7 @@ from .inbound.inbox import Inbox
 from .inbound.server import WebhookServer
 from .outbound.consumer import DeliveryConsumer
 from .outbound.sender import DeliverySender
+from .ownership import Purger
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -42,6 +43,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         inbox = Inbox(settings, database, registry, Dispatcher(database, peers, health, presence), health, tasks)
         sender = DeliverySender(database, peers, presence)
         outbox = DeliveryConsumer(database, peers, registry, sender, health, settings.lease_seconds, tasks)
+        Purger(database, peers.versions, registry, tasks)
         server = WebhookServer(Authorizer(settings, peers.caller_of_key), registry, inbox, health)
 
         async def drain(seconds: float) -> None:

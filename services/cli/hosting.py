@@ -22,6 +22,9 @@ _MODEL_AND_TOOL_SETTINGS = ("providers", "profiles", "mcp_commands", "allowed_to
 
 
 class ServiceName(StrEnum):
+    """They drain from the last to the first."""
+
+    HTTP = "http"
     CONFIG = "config"
     CRM = "crm"
     EXECUTOR = "executor"
@@ -29,8 +32,12 @@ class ServiceName(StrEnum):
     CHANNELS = "channels"
 
 
+STORING = ServiceName.CONFIG, ServiceName.CRM, ServiceName.ROUTER, ServiceName.CHANNELS
+
+
 def turned_on(settings: Settings) -> list[ServiceName]:
-    return [name for name in ServiceName if name is not ServiceName.CHANNELS or settings.channels_port]
+    ports = {ServiceName.CHANNELS: settings.channels_port, ServiceName.HTTP: settings.http_port}
+    return [name for name in ServiceName if ports.get(name, True)]
 
 
 def module_of(service: ServiceName) -> ModuleType:

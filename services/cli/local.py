@@ -30,7 +30,7 @@ _THIS_MACHINE = ("127.0.0.1", "localhost", "[::1]")
 def with_generated_keys(settings: Settings) -> Settings:
     """Each key that is not set comes from the data folder, where it is made on the first start."""
     missing = [name for name in KEY_NAMES if getattr(settings, name) is None]
-    return settings.model_copy(update={name: _kept_key(settings.data_dir / name) for name in missing})
+    return settings.model_copy(update={name: keep_key(settings.data_dir / name, new_key()) for name in missing})
 
 
 @contextmanager
@@ -102,10 +102,19 @@ def _listens(address: str) -> bool:
     return True
 
 
-def _kept_key(path: Path) -> SecretStr:
+def new_key() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def kept_key(path: Path) -> str | None:
+    return _read_key(path).get_secret_value() if path.exists() else None
+
+
+def keep_key(path: Path, key: str) -> SecretStr:
+    """Unless the file has one already. Gives the one that it has."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(FileExistsError), open(path, "x", opener=partial(os.open, mode=0o600)) as file:
-        file.write(f"{secrets.token_urlsafe(32)}\n")
+        file.write(f"{key}\n")
         file.flush()
         # Secrets encrypted with a key that a crash then lost could never be read.
         os.fsync(file.fileno())

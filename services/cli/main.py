@@ -37,6 +37,8 @@ _MODULES = {
     "deals": "deals",
     "campaign": "campaign",
     "report": "report",
+    "backup": "backup",
+    "restore": "restore",
     "migrate": "migrate",
 }
 
@@ -71,6 +73,8 @@ class _Group(TyperGroup):
         return super().main(args, *rest, **options)
 
     def invoke(self, ctx: Any) -> Any:
+        # gRPC's core would remark on each connection that a peer closes, in lines that are not the log's.
+        os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
         use_utf8()
         with explained():
             return super().invoke(ctx)

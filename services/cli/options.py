@@ -15,6 +15,7 @@ Model = Annotated[
 AgentId = Annotated[
     str, typer.Option("--agent", metavar="ID", show_default=False, help="The root agent, if there are several.")
 ]
+DataDir = Annotated[Path | None, typer.Option(file_okay=False, help="For SQLite files and keys. Default: .repasse")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")]
 Separator = Annotated[Literal[",", ";"], typer.Option(help="For CSV. With `;`, numbers have a decimal comma.")]
@@ -47,6 +48,13 @@ def duration_of(option: str, text: str) -> Duration:
         return parse_duration(f"{text}s" if text[-1:].isdigit() and not any(map(str.isalpha, text)) else text)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint=option) from None
+
+
+def assignments_in(option: str, given: list[str] | None) -> dict[str, str]:
+    parts = [assignment.partition("=") for assignment in given or ()]
+    if faulty := ["".join(part) for part in parts if not (part[0].strip() and part[1])]:
+        raise typer.BadParameter(f"{faulty[0]!r} is not NAME=VALUE", param_hint=option)
+    return {name.strip(): value for name, _, value in parts}
 
 
 def share_of(text: str) -> float:

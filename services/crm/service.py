@@ -37,7 +37,11 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         internal = internal_pb2.DESCRIPTOR.services_by_name["CrmInternalService"]
         apis = [
             Api(public, [Rpcs(database, funnels, peers)], authorizer),
-            Api(internal, [InternalRpcs(database, funnels, UsualTags(database, tasks), reader)], authorizer),
+            Api(
+                internal,
+                [InternalRpcs(database, funnels, UsualTags(database, tasks), reader, peers.versions)],
+                authorizer,
+            ),
         ]
 
         tasks.every(receipts.SWEEP_SECONDS, partial(receipts.expire, database))

@@ -1,6 +1,5 @@
 """Makes text from models and tools safe to store and to send on."""
 
-import json
 import re
 from typing import Any
 
@@ -18,11 +17,6 @@ def clean(text: str) -> str:
 
 def unfenced(text: str) -> str:
     return fenced[1].strip() if (fenced := _FENCED.fullmatch(text)) else text
-
-
-def as_text(value: object) -> str:
-    """A string as it is, and any other value as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def parse_arguments(text: str) -> dict[str, Any]:

@@ -71,11 +71,11 @@ class Authorizer:
         self._caller_of_key = caller_of_key
 
     def admit_service(self, authorization: str) -> None:
-        if not hmac.compare_digest(_key_in(authorization).encode(), self._service_token):
+        if not hmac.compare_digest(key_in(authorization).encode(), self._service_token):
             raise Unauthenticated("this RPC takes only the service token", reason="KEY_INVALID")
 
     async def admit(self, authorization: str, least: Role.ValueType, workspace: str) -> Caller:
-        caller = await self._identify(_key_in(authorization))
+        caller = await self._identify(key_in(authorization))
         if least != ROLE_OPERATOR:
             if not SLUG.fullmatch(owning_workspace(workspace)):
                 raise InvalidArgument.at("workspace", SLUG_RULE if workspace else "is required")
@@ -98,7 +98,7 @@ class Authorizer:
         raise Unauthenticated("the key is unknown or was revoked", reason="KEY_INVALID")
 
 
-def _key_in(authorization: str) -> str:
+def key_in(authorization: str) -> str:
     scheme, _, key = authorization.partition(" ")
     if scheme.lower() != "bearer" or not key.strip():
         raise Unauthenticated("send a key as `authorization: Bearer KEY`", reason="KEY_MISSING")

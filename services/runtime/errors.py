@@ -1,10 +1,11 @@
 """The errors that cross a gRPC boundary: one class for each status code, each with a stable reason."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import ClassVar
 
 import grpc
+from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
@@ -38,19 +39,26 @@ class RepasseError(Exception):
         self.from_a_service = True
         """False for what the transport reports, such as a lost connection or a deadline."""
 
-    def to_status(self) -> grpc.Status:
-        message = self.message[:_MAX_MESSAGE_CHARS]
-        status = status_pb2.Status(code=self.code.value[0], message=message)
-        status.details.add().Pack(error_details_pb2.ErrorInfo(reason=self.reason, domain=DOMAIN))
+    @property
+    def short_message(self) -> str:
+        return self.message[:_MAX_MESSAGE_CHARS]
+
+    def details(self) -> Iterator[Message]:
+        yield error_details_pb2.ErrorInfo(reason=self.reason, domain=DOMAIN)
         if self.violations:
             faults, room = error_details_pb2.BadRequest(), _MAX_VIOLATION_BYTES
             for field, description in self.violations:
                 room -= faults.field_violations.add(field=field, description=description).ByteSize()
                 if room < 0:
                     break
-            status.details.add().Pack(faults)
+            yield faults
         if self.retry_after is not None:
-            status.details.add().Pack(error_details_pb2.RetryInfo(retry_delay=timedelta(seconds=self.retry_after)))
+            yield error_details_pb2.RetryInfo(retry_delay=timedelta(seconds=self.retry_after))
+
+    def to_status(self) -> grpc.Status:
+        status = status_pb2.Status(code=self.code.value[0], message=self.short_message)
+        for detail in self.details():
+            status.details.add().Pack(detail)
         packed: grpc.Status = rpc_status.to_status(status)
         return packed
 

@@ -100,6 +100,10 @@ class Settings(BaseSettings):
     """Where the channels service takes webhooks, over HTTP. Unset: the service is off."""
     channels_url: str | None = None
     """Where the outside reaches that port, for `repasse connections`."""
+    http_port: Port | None = None
+    """Where the public RPCs are served as JSON. Unset: that service is off."""
+    console_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    """Where staff reach the console, for the links in alerts."""
     connection_age_seconds: float = Field(default=60, ge=0.1, le=86_400)
     """After this long a caller is asked to connect again, which is when it finds new replicas."""
 

@@ -13,6 +13,8 @@ from .workspaces import is_sandbox, owning_workspace
 if TYPE_CHECKING:
     from repasse.v1.config_pb2_grpc import ConfigServiceAsyncStub
 
+KEPT_SECONDS = 12 * 3_600
+"""For whatever is cached by a version's number. A deleted workspace's numbers are not used again for longer."""
 _FRESH_SECONDS = 0.75
 _MAX_BYTES = 64_000_000
 
@@ -21,7 +23,7 @@ class Versions:
     def __init__(self, config: "ConfigServiceAsyncStub") -> None:
         self._config = config
         self._current = Cache(self._load_workspace, size=10_000, seconds=_FRESH_SECONDS)
-        self._versions = Cache(self._load_version, size=_MAX_BYTES, weigh=Version.ByteSize)
+        self._versions = Cache(self._load_version, size=_MAX_BYTES, seconds=KEPT_SECONDS, weigh=Version.ByteSize)
         self.listeners: list[Callable[[Version], None]] = []
         """Each is told of a version when this process first reads it."""
 
@@ -42,6 +44,14 @@ class Versions:
         if fresh:
             self._current.forget(name)
         return await self._current.get(name)
+
+    async def is_gone(self, name: str) -> bool:
+        """Asked before anything of a deleted workspace is purged, since its name may have been taken again."""
+        try:
+            await self._load_workspace(name)
+        except NotFound as error:
+            return error.reason == "WORKSPACE_NOT_FOUND"
+        return False
 
     def knows(self, workspace: str) -> bool:
         return workspace in self._current

@@ -18,3 +18,7 @@ def is_sandbox(workspace: str) -> bool:
 def owning_workspace(workspace: str) -> str:
     """The workspace whose keys, secrets and documents serve this one."""
     return workspace.removesuffix(_SANDBOX)
+
+
+def with_sandbox(workspace: str) -> list[str]:
+    return [workspace, sandbox_of(workspace)]

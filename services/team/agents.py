@@ -142,6 +142,11 @@ def answer_within(root: pb.Agent) -> float:
     return seconds_in(root.answer_within) if root.HasField("answer_within") else 900.0
 
 
+def staff_within(root: pb.Agent) -> float:
+    """0 is never."""
+    return seconds_in(root.staff_within) if root.HasField("staff_within") else 900.0
+
+
 def checks_of(agent: pb.Agent, above: pb.Checks) -> pb.Checks:
     """Its lists add to those above it, and its other values replace theirs."""
     if not agent.HasField("checks"):

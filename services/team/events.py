@@ -1,36 +1,46 @@
-"""The types of event, and the secrets with which webhooks sign them."""
+"""The types of event, what a webhook's `body` can say of them, and the secrets with which webhooks sign them."""
 
 import base64
+from collections.abc import Iterable
 
 from .templates import keys_in
 
-TYPES = (
-    "contact.created",
-    "contact.updated",
-    "contact.opted_out",
-    "contact.merged",
-    "contact.erased",
-    "deal.moved",
-    "message.received",
-    "message.recorded",
-    "message.updated",
-    "turn.ended",
-    "conversation.needs_person",
-    "conversation.updated",
-    "reply.held",
-    "approval.updated",
-    "tool.unavailable",
-    "model.refused",
-    "delivery.updated",
-    "delivery.failed",
-    "campaign.ended",
-    "limit.near",
-    "limit.reached",
-)
+_DATA = {
+    "contact.created": "",
+    "contact.updated": "changed",
+    "contact.opted_out": "",
+    "contact.merged": "merged_id",
+    "contact.erased": "merged_ids",
+    "deal.moved": "deal_id funnel from_stage stage actor turn_id undo",
+    "message.received": "message_id",
+    "message.recorded": "message_id",
+    "message.updated": "message_id",
+    "turn.ended": "turn_id status replies agent",
+    "conversation.needs_person": "reason assignee",
+    "conversation.overdue": "reason assignee minutes",
+    "conversation.updated": "changed pause_reason assignee waiting_reason continued_in",
+    "reply.held": "turn_id agent",
+    "approval.updated": "approval_id tool state",
+    "tool.unavailable": "turn_id detail",
+    "model.refused": "turn_id model reason",
+    "delivery.updated": "message_id delivery_id state",
+    "delivery.failed": "message_id",
+    "campaign.ended": "campaign_id state by_itself",
+    "limit.near": "month cap_micros cost_micros",
+    "limit.reached": "month cap_micros cost_micros",
+}
+TYPES = tuple(_DATA)
+CONTACT_KEYS = ("contact.name", "contact.address")
+LINK_KEY = "link"
+_OF_ANY_EVENT = ("id", "type", "timestamp", "workspace", "contact_id", "conversation_id", *CONTACT_KEYS, LINK_KEY)
 MAX_WEBHOOKS = 20
 SECRET_PREFIX = "secret."
 _KEY_PREFIX = "whsec_"
 _MIN_BYTES, _MAX_BYTES = 16, 64
+
+
+def body_keys(types: Iterable[str]) -> list[str]:
+    return [*_OF_ANY_EVENT, *dict.fromkeys(f"data.{key}" for type_ in types for key in _DATA.get(type_, "").split())]
 
 
 def secrets_in(template: str) -> list[str]:

@@ -1,5 +1,6 @@
 """`{{key}}` templates. Single braces are text, and a value goes in once and is never expanded again."""
 
+import json
 import re
 from collections.abc import Callable
 
@@ -16,3 +17,8 @@ def keys_in(template: str) -> list[str]:
 
 def render(template: str, value_of: Callable[[str], str]) -> str:
     return PLACEHOLDER.sub(lambda match: value_of(match[1]), template)
+
+
+def as_text(value: object) -> str:
+    """A string as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -69,18 +69,25 @@ async def test_a_burst_is_free_and_the_rest_are_spaced(database, monkeypatch):
         waits.append(round(seconds, -2))
 
     monkeypatch.setattr(rate_limits, "asyncio", SimpleNamespace(sleep=note))
-    await asyncio.gather(*(rate_limits.wait(database, "number", 1_000, 2) for _ in range(4)))
+    await asyncio.gather(*(rate_limits.wait(database, "loja", "number", 1_000, 2) for _ in range(4)))
     assert sorted(waits) == [0, 0, 1_000, 2_000]
-    assert [await rate_limits.take(database, "contact", 1_000, 2) for _ in range(4)] == [True, True, False, False]
+    assert [await rate_limits.take(database, "loja", "contact", 1_000, 2) for _ in range(4)] == [
+        True,
+        True,
+        False,
+        False,
+    ]
 
     # However many wait behind others, half of the burst is left for a reply.
-    behind = [asyncio.create_task(rate_limits.wait_behind_others(database, "shared", 1_000, 4)) for _ in range(8)]
+    behind = [
+        asyncio.create_task(rate_limits.wait_behind_others(database, "loja", "shared", 1_000, 4)) for _ in range(8)
+    ]
     await until(lambda: len(waits) > 30)
     assert sum(task.done() for task in behind) == 2
     for task in behind:
         task.cancel()
     await asyncio.wait(behind)
-    await rate_limits.wait(database, "shared", 1_000, 4)
+    await rate_limits.wait(database, "loja", "shared", 1_000, 4)
     assert waits[-1] == 0
 
 
@@ -95,10 +102,10 @@ async def test_a_replica_whose_lease_has_ended_cannot_postpone_an_event_that_ano
 async def test_what_is_old_is_forgotten_and_what_waits_is_not(storage, database):
     await inbox.add(database, "old", "c", [said("done", "a", 1), said("waits", "a", 2)])
     await inbox.JOBS.finish(database, await claim(database, "old"))
-    await sends.fail(database, "old", "words")
+    await sends.fail(database, "loja", "old", "words")
     await sends.record(database, await sends.begin(database, 60, part="old", **ABOUT), "key")
     await health.note(database, "old", "c", "fault", "words")
-    await rate_limits.take(database, "old", 60, 1)
+    await rate_limits.take(database, "loja", "old", 60, 1)
     times = dict.fromkeys(("jobs", "sends", "failures"), "create_time") | {"health": "time", "rate_limits": "paid_at"}
 
     async def counts_after_tidying():

@@ -54,6 +54,10 @@ class Backend:
         self.logs[sent[0].message.address].sent += sent
         self._tasks.start(self._send_burst(sent))
 
+    def repeat(self, sent):
+        self.logs[sent.message.address].sent.append(sent)
+        self._tasks.start(self._call(sent, 0))
+
     async def empty_outbox(self):
         async for delivery in self._client.deliveries(WORKSPACE, ack_deadline=self._ack_deadline):
             self.logs[delivery.address].deliveries.append(delivery)

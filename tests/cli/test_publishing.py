@@ -49,3 +49,25 @@ async def test_apply_wakes_recent_silences_on_request(repasse, published):
     await repasse("chat", published, "-m", "Oi")
     assert "checked for a follow-up: " in (await repasse("apply", "team.yaml", "--wake", "24h")).out
     assert "90d" in (await repasse("apply", "team.yaml", "--wake", "91d", status=2)).err
+
+
+async def test_one_file_serves_many_clients_and_a_forgotten_value_stops_it(repasse, stack, team, workspace):
+    number = (
+        '{phone_number_id: "1", access_token: "{{secret.A}}", app_secret: "{{secret.B}}", verify_token: "{{secret.C}}"}'
+    )
+    team.write_text(f"{team.read_text()}connections: [{{name: vendas, whatsapp: {number}}}]\n")
+    apply, own = ("apply", team, "--workspace", f"{workspace}-b"), "connections.vendas.phone_number_id"
+
+    async def live():
+        file = (await stack.config.GetVersion(GetVersionRequest(workspace=f"{workspace}-b"))).version.file
+        return file.agents[0].variables["cidade"], file.connections[0].whatsapp.phone_number_id
+
+    await repasse(*apply, "--set", "cidade=São Luís = MA", "--set", f"{own}=77")
+    assert await live() == ("São Luís = MA", "77")
+    assert "it has: cidade" in (await repasse(*apply, "--set", "cidde=Natal", status=1)).err
+    assert "phone_number_id" in (await repasse(*apply, "--set", f"{own}=+55 31", status=1)).err
+    assert f"{own} from '77' to '1'" in (await repasse(*apply, "--set", "cidade=Natal", status=1)).err
+    assert await live() == ("São Luís = MA", "77")
+    await repasse(*apply, "--force")
+    assert await live() == ("Recife", "1")
+    assert "no workspace" in (await repasse("versions", workspace, status=1)).err

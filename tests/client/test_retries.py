@@ -53,7 +53,7 @@ def test_these_are_all_the_calls_that_are_not_repeated():
     unsafe = {method.name for service in services for method in service.methods if not is_safe_to_repeat(method.name)}
     assert unsafe == {
         *("CreateWorkspace", "CreateApiKey", "RotateApiKey", "UpdateDraft", "Publish", "Rollback", "UpdateContact"),
-        *("StreamDeliveries", "StreamEvents", "UploadMediaStream", "SkipTime"),
+        *("StreamDeliveries", "StreamEvents", "UploadMediaStream", "SkipTime", "DeleteWorkspace"),
     }
 
 

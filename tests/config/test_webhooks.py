@@ -38,12 +38,28 @@ def test_a_sound_one_is_reviewed_and_the_editor_offers_every_type():
         ("{{secret.SIGN}}", "whsec_hunter2=", "[0].secret", "holds 5 bytes"),
         ("deal.moved", "deal.move", "[0].events[0]", "did you mean 'deal.moved'"),
         ("events:", "batch_size: 501, events:", "[0].batch_size", "1 to 500"),
+        ("events:", "headers: {Webhook-Id: x}, events:", "[0].headers.Webhook-Id", "set by Repasse"),
+        ("events:", 'headers: {X: "{{contact.name}}"}, events:', "[0].headers.X", "only secrets"),
+        ("events:", "body: 'text: oi', events:", "[0].body", "not JSON"),
+        ("events:", 'body: {text: "{{data.stgae}}"}, events:', "[0].body", "did you mean 'data.stage'"),
+        ("events:", 'body: {text: "{{data.minutes}}"}, events:', "[0].body", "none of its events has"),
+        ("events:", "body: {text: oi}, batch_size: 2, events:", "[0].batch_size", "cannot go with `body`"),
+        ("events: [deal.moved]", "body: {text: oi}", "[0].events", "required with `body`"),
     ],
-    ids=range(12),
+    ids=range(19),
 )
 def test_faults(old, new, field, words):
     (fault,) = validate(load_text(TEXT.replace(old, new)).file).faults
     assert (fault.field, words in fault.message, "hunter2" in str(fault)) == (f"webhooks{field}", True, False)
+
+
+async def test_an_alert_needs_no_signature_and_its_review_says_who_hears_what(stack):
+    alert = 'events: [conversation.overdue], body: {text: "{{contact.name}}: {{link}}"}'
+    file = load_text(TEXT.replace('secret: "{{secret.SIGN}}", events: [deal.moved]', alert)).file
+    said = "A wait of 15m for a person is posted to erp. Contacts' names or numbers go to erp."
+    assert (validate(file), review(file)[0].summary.endswith(said)) == (Report(), True), review(file)[0].summary
+    warnings = (await stack.config.ValidateFile(pb.ValidateFileRequest(workspace="loja", file=file))).warnings
+    assert [one.field for one in warnings if "REPASSE_CONSOLE_URL" in one.message] == ["webhooks[0].body"]
 
 
 async def test_a_rollback_keeps_them_and_their_start_and_a_sandbox_has_none(stack):

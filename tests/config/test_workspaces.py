@@ -10,7 +10,9 @@ from tests.config.teams import Tenant, llm, team, with_server
 from tests.support.refusals import refused
 
 RPCS = [method.name for method in pb.DESCRIPTOR.services_by_name["ConfigService"].methods]
-OF_A_WORKSPACE = [rpc for rpc in RPCS if rpc not in ("CreateWorkspace", "ListWorkspaces", "SetWorkspaceLimits")]
+OF_A_WORKSPACE = [
+    rpc for rpc in RPCS if rpc not in ("CreateWorkspace", "DeleteWorkspace", "ListWorkspaces", "SetWorkspaceLimits")
+]
 REQUIRED = {"UpdateDraft": {"file": team(), "etag": "a"}, "SetSecret": {"name": "a", "value": "a"}}
 
 

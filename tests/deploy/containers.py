@@ -1,12 +1,14 @@
 """Runs what a manifest says of a container as a plain process. A loopback address of its own stands for its network."""
 
 import asyncio
+import json
 import random
 import urllib.request
 from contextlib import asynccontextmanager
 
 from tests.operations.health import health_of
 from tests.support.processes import REPASSE, ServiceProcess
+from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
 
 
@@ -17,6 +19,13 @@ def new_host():
 def fetch(url):
     with urllib.request.urlopen(url, timeout=10) as response:
         return response.read().decode()
+
+
+def list_funnels(address, workspace):
+    """Over the HTTP API."""
+    headers = {"Authorization": f"Bearer {ADMIN_KEY}", "Content-Type": "application/json"}
+    body = json.dumps({"workspace": workspace}).encode()
+    return fetch(urllib.request.Request(f"http://{address}/repasse.v1.CrmService/ListFunnels", body, headers))
 
 
 class Container(ServiceProcess):

@@ -34,6 +34,7 @@ EVERYTHING = {
         "secretAccessKey": {"name": "bucket", "key": "secret"},
     },
     "channels": {"enabled": True},
+    "http": {"enabled": True},
     "console": {"enabled": True, "disruptionBudget": {"maxUnavailable": "50%"}},
     "monitoring": {name: {"enabled": True} for name in ("serviceMonitor", "alerts", "dashboard")},
     "gateway": {
@@ -41,6 +42,7 @@ EVERYTHING = {
         "parentRefs": [{"name": "edge"}],
         "consoleHostnames": ["console.test"],
         "channelsHostnames": ["hooks.test"],
+        "httpHostnames": ["api.test"],
     },
 }
 CUSTOM_KINDS = {
@@ -140,6 +142,7 @@ def test_every_service_and_route_leads_to_a_port_that_exists(everything):
         "crm-gateway": ["repasse.v1.CrmService"],
         "router-gateway": ["repasse.v1.RouterService"],
         "channels": ["/channels/"],
+        "http": [],
         "console": [],
     }
 
@@ -180,20 +183,28 @@ def test_prices_reach_config_and_the_executor_even_if_they_are_zero(render):
         }
 
 
+def test_alerts_link_to_the_consoles_route(everything):
+    for name in ("config", "router"):
+        variables = container_of(of_kind(everything, "Deployment")[name])["env"]
+        assert {"name": "REPASSE_CONSOLE_URL", "value": "https://console.test"} in variables
+
+
 def test_only_the_router_may_call_the_executor(everything):
     assert callers_of(everything, "executor") == {"router"}
 
 
 def test_with_no_clients_named_the_services_still_reach_each_other_and_nothing_is_open(render):
     manifests = render(
-        channels={"enabled": True}, console={"enabled": True}, networkPolicy={"clients": [], "monitoring": []}
+        **{name: {"enabled": True} for name in ("channels", "http", "console")},
+        networkPolicy={"clients": [], "monitoring": []},
     )
     assert {name: callers_of(manifests, name) for name in of_kind(manifests, "Deployment")} == {
-        "config": {"channels", "console", "crm", "executor", "router"},
-        "crm": {"channels", "config", "console", "router"},
+        "config": {"channels", "console", "crm", "executor", "http", "router"},
+        "crm": {"channels", "config", "console", "http", "router"},
         "executor": {"router"},
-        "router": {"channels", "config", "console", "crm", "executor"},
+        "router": {"channels", "config", "console", "crm", "executor", "http"},
         "channels": set(),
+        "http": set(),
         "console": set(),
     }
 
@@ -206,7 +217,7 @@ def test_every_policy_opens_ports_that_its_pods_have(everything):
 
 
 def test_values_reused_from_a_release_with_no_channels_or_media_give_the_same(render):
-    assert render(channels=None, media=None) == render()
+    assert render(channels=None, media=None, http=None) == render()
 
 
 def test_a_service_overrides_the_defaults_even_with_false_and_zero(render):

@@ -15,7 +15,7 @@ from repasse.runtime.settings import Settings
 from repasse.v1.config_pb2 import ListProvidersRequest
 from tests.channels.stand_ins.whatsapp import WhatsApp
 from tests.deploy.bucket import bucket
-from tests.deploy.containers import Container, fetch, new_host, started
+from tests.deploy.containers import Container, fetch, list_funnels, new_host, started
 from tests.deploy.queries import alert_queries, dashboard_queries
 from tests.operations import office
 from tests.operations.certificates import issue
@@ -105,13 +105,14 @@ async def installed(need, render, postgres, model, outside, tmp_path_factory):
     need(sys.platform == "linux", "Linux, with its many loopback addresses,")
     folder = tmp_path_factory.mktemp("cluster")
     identity = issue(folder / "certificate", TRUST["tls_server_name"])
-    ports = {name: free_port() for name in ("grpc", "health", "metrics", "console", "channels")}
+    ports = {name: free_port() for name in ("grpc", "health", "metrics", "console", "channels", "http")}
     provider = {"api": "chat", "baseUrl": f"{model.url}/v1", "apiKey": {"name": "repasse", "key": "model-key"}}
     manifests = render(
         ports=ports,
         tls={"secretName": "certificate", "mutual": True, "serverName": TRUST["tls_server_name"]},
         console={"enabled": True},
         channels={"enabled": True},
+        http={"enabled": True},
         allowedToolHosts=["127.0.0.1"],
         media={
             "url": "s3://files/repasse",
@@ -163,6 +164,15 @@ async def test_the_services_converse_and_config_knows_the_operators_names(instal
     assert [turn.replies[0].text for turn in installed.turns] == ["A Aurora continua com você.", "Vamos assinar?"]
     names = await installed.client.config.ListProviders(ListProvidersRequest(workspace=office.WORKSPACE))
     assert ("local" in names.providers, names.mcp_commands) == (True, ["calendar"])
+
+
+async def test_http_reaches_the_services_with_only_its_callers_key(installed):
+    (address,) = (
+        address
+        for name, address in installed.cluster.addresses.items()
+        if "repasse-http." in name and f"http://{address}/metrics" not in installed.cluster.scrapes
+    )
+    assert "Comercial" in await asyncio.to_thread(list_funnels, address, office.WORKSPACE)
 
 
 async def test_a_caller_needs_a_certificate(installed):

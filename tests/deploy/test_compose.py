@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import Request
@@ -14,7 +15,7 @@ from ruamel.yaml import YAML
 from repasse.client import Client
 from repasse.runtime.settings import Settings
 from repasse.v1.router_pb2 import UploadMediaRequest
-from tests.deploy.containers import Container, fetch, new_host, started
+from tests.deploy.containers import Container, fetch, list_funnels, new_host, started
 from tests.operations import office
 from tests.support.processes import KEY_VARIABLES
 from tests.support.stack import ADMIN_KEY, SERVICES
@@ -60,8 +61,8 @@ def test_one_entry_builds_the_image_that_all_run(read):
 
 async def test_its_services_converse_and_prometheus_finds_them(need, read, postgres, folder):
     need(sys.platform == "linux", "Linux, with its many loopback addresses,")
-    services, names = read(VARIABLES | {"COMPOSE_PROFILES": "channels"}), (*SERVICES, "channels")
-    hosts, database = {name: new_host() for name in names}, postgres.new_database()
+    services, names = read(VARIABLES | {"COMPOSE_PROFILES": "channels,http,backup"}), (*SERVICES, "channels", "http")
+    hosts, database = {name: new_host() for name in (*names, "backup")}, postgres.new_database()
 
     def resolve(address):
         name, port = address.split(":")
@@ -75,11 +76,11 @@ async def test_its_services_converse_and_prometheus_finds_them(need, read, postg
                 **services["postgres"]["environment"]
             )
             env["REPASSE_DATABASE_URL"] = database
-        for volume in services[name].get("volumes", []):
+        for volume in services[name].get("volumes", [])[:1]:
             env["REPASSE_MEDIA_URL"] = env["REPASSE_MEDIA_URL"].replace(
                 volume["target"], str(folder / volume["source"])
             )
-        probe = f"{hosts[name]}:{env['REPASSE_HEALTH_PORT']}"
+        probe = f"{hosts[name]}:{env.get('REPASSE_HEALTH_PORT')}"
         return Container(name, folder, hosts[name], services[name]["command"], env, probe)
 
     public = {name: services[name]["ports"][0]["target"] for name in ("config", "crm", "router")}
@@ -97,5 +98,12 @@ async def test_its_services_converse_and_prometheus_finds_them(need, read, postg
         health = f"http://{hosts['channels']}:{services['channels']['ports'][0]['target']}/channels/{office.WORKSPACE}"
         assert fetch(Request(health, headers={"Authorization": f"Bearer {ADMIN_KEY}"})) == "{}"
         await client.router.UploadMedia(UploadMediaRequest(workspace=office.WORKSPACE, content=b"Meu pedido"))
+        assert "Comercial" in list_funnels(
+            f"{hosts['http']}:{services['http']['ports'][0]['target']}", office.WORKSPACE
+        )
+        (backup := container("backup")).command[-1] = "repasse.zip"
+        backup.spawn()
+        assert await backup.wait() == 0, backup.log()
+    assert b"Meu pedido" in zipfile.ZipFile(backup.folder / "repasse.zip").read("router.db")
     assert [file.read_bytes() for file in (folder / "media").rglob("*") if file.is_file()] == [b"Meu pedido"]
     assert ["repasse_rpcs_total" in scrape for scrape in scrapes] == [True] * 4

@@ -1,8 +1,11 @@
 """The README's steps and code run as written, and the manual's links lead somewhere."""
 
-import ast
+import asyncio
+import json
+import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 from textwrap import dedent
 
@@ -14,7 +17,7 @@ from repasse.v1.config_pb2 import CreateWorkspaceRequest
 from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp
 from tests.support.fake_model import KEY, FakeModel
 from tests.support.ports import free_port
-from tests.support.stack import ADMIN_KEY, running
+from tests.support.stack import ADMIN_KEY, SERVICES, running
 from tests.support.waiting import eventually
 
 CHECKOUT = Path(__file__).parents[2]
@@ -30,21 +33,23 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-async def test_the_first_team_answers_the_first_call(tmp_path, capsys):
+async def test_the_first_team_answers_the_first_call(tmp_path):
     (tmp_path / "loja.yaml").write_text(block("yaml").partition("connections:")[0])
     loaded = load_file(tmp_path / "loja.yaml")
     assert loaded.faults == []
+    port, (curl,) = free_port(), re.findall(r"```sh\n(curl .*?)```", PAGES[0].read_text(), re.DOTALL)
     async with (
         FakeModel() as fake,
-        running(data_dir=tmp_path, providers={"anthropic": fake.providers["claude"]}) as stack,
+        running(
+            ("http", *SERVICES), data_dir=tmp_path, providers={"anthropic": fake.providers["claude"]}, http_port=port
+        ) as stack,
     ):
         await stack.config.CreateWorkspace(CreateWorkspaceRequest(workspace="loja"))
         await stack.publish(loaded.file, "loja")
-        code = compile(
-            block("python").replace("127.0.0.1:50051", stack.address), "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        )
-        await eval(code, {"key": ADMIN_KEY, "webhook_id": "w1"})
-    assert capsys.readouterr().out == "Sofia ok\n"
+        env = {"KEY": ADMIN_KEY, "PATH": os.environ["PATH"]}
+        shell = await asyncio.create_subprocess_shell(curl.replace("8082", str(port)), env=env, stdout=subprocess.PIPE)
+        (reply,) = json.loads((await shell.communicate())[0])["turn"]["replies"]
+    assert (reply["agent"], reply["text"]) == ("Sofia", "ok")
 
 
 async def test_its_steps_lead_to_a_number_that_answers(repasse):

@@ -15,12 +15,14 @@ from tests.load.conditions import conditions
 from tests.load.mock_model import mock_model
 from tests.load.peers.launching import PEERS
 from tests.load.scenarios import (
+    backup,
     business,
     campaign,
     cpu,
     crowd,
     flood,
     history,
+    http,
     learning,
     money,
     ramp,
@@ -38,6 +40,7 @@ SCENARIOS = {
     "money": money,
     "cpu": cpu,
     "sqlite": sqlite,
+    "http": http,
     "history": history,
     "replies": replies,
     "learning": learning,
@@ -50,6 +53,7 @@ SCENARIOS = {
     "flood": flood,
     "crowd": crowd,
     "campaign": campaign,
+    "backup": backup,
 }
 RESULTS = ROOT / ".bench/results.json"
 

@@ -40,8 +40,8 @@ class Repasse:
 
 
 @asynccontextmanager
-async def deployed(folder, database_url, model_url, *, together=False, services=SERVICES):
-    env = provider_variables(mock={"api": "chat", "base_url": model_url, "api_key": "dummy"})
+async def deployed(folder, database_url, model_url, *, together=False, services=SERVICES, env=None):
+    env = provider_variables(mock={"api": "chat", "base_url": model_url, "api_key": "dummy"}) | (env or {})
     env["REPASSE_ALLOWED_TOOL_HOSTS"] = "127.0.0.1"
     deployment = Deployment(folder, database_url, env=env, together=together, services=services)
     await deployment.migrate()

@@ -23,6 +23,7 @@ def sections(results):
         "money": _money,
         "cpu": _cpu,
         "sqlite": _sqlite,
+        "http": _http,
         "history": _history,
         "replies": _replies,
         "learning": _learning,
@@ -35,6 +36,7 @@ def sections(results):
         "flood": _flood,
         "crowd": _crowd,
         "campaign": _campaign,
+        "backup": _backup,
     }
     return {
         "conditions": _conditions(results["conditions"]),
@@ -262,6 +264,19 @@ def _campaign(run):
         + f"\n\n{counts.format(**run)}\n\n"
         + _table(("Checked", "Contacts"), ((what, str(count)) for what, count in run["wrong"].items()))
     )
+
+
+def _http(rows):
+    return _table(("Engine", "CPU (ms)", "Range of the rounds"), ((row["engine"], *_costs(row)[:2]) for row in rows))
+
+
+def _backup(runs):
+    headings = (f"{run['messages']:,} messages ({unit})" for run in runs for unit in ("s", "MB"))
+    rows = (
+        (step, *(f"{run['steps'][step][figure]:,.0f}" for run in runs for figure in ("seconds", "memory_mb")))
+        for step in runs[0]["steps"]
+    )
+    return _table(("Step", *headings), rows)
 
 
 def _reply_times(name, row):

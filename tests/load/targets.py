@@ -27,6 +27,7 @@ def targets(results):
         "money": _money,
         "cpu": _cpu,
         "sqlite": _sqlite,
+        "http": _http,
         "history": _history,
         "replies": _replies,
         "steady": _steady,
@@ -36,6 +37,7 @@ def targets(results):
         "flood": _flood,
         "crowd": _crowd,
         "campaign": _campaign,
+        "backup": _backup,
     }
     return [
         target for name, judge in judges.items() if name in results for target in judge(results[name], results["sizes"])
@@ -152,3 +154,14 @@ def _campaign(run, sizes):
     yield Target(
         "That campaign, through kills: contacts wrongly sent to or left out", 0, sum(run["wrong"].values()), ""
     )
+
+
+def _http(rows, sizes):
+    for what, (over_grpc, over_http) in (("services apart", rows[:2]), ("one process", rows[2:])):
+        yield Target(f"CPU per turn over HTTP, against gRPC: {what}", 1.25, _ratio(over_http, over_grpc))
+
+
+def _backup(runs, sizes):
+    small, large = runs
+    ratio = max(step["memory_mb"] / small["steps"][name]["memory_mb"] for name, step in large["steps"].items())
+    yield Target(f"Memory of a backup or a restore of {large['messages']:,} messages, against a tenth", 1.1, ratio)

@@ -5,6 +5,7 @@ import re
 from contextlib import aclosing
 from pathlib import Path
 
+import aiohttp
 import grpc
 import pytest
 from google.protobuf.descriptor_pool import DescriptorPool
@@ -16,14 +17,16 @@ from repasse.runtime.errors import RepasseError
 from repasse.v1.config_pb2 import CreateApiKeyRequest, RevokeApiKeyRequest
 from repasse.v1.roles_pb2 import ROLE_UNSPECIFIED, least_role
 from tests.operations import office
+from tests.support.ports import free_port
 from tests.support.refusals import refused
-from tests.support.stack import ADMIN_KEY, running
+from tests.support.stack import ADMIN_KEY, KEYS, SERVICES, running
 
 # Apart from the contract's own option on purpose: a new RPC, or a changed role, has to be decided twice.
 ADDED_BY_ROLE = {
     "attendant": """
         GetWorkspace GetCaller ListPeople
-        SendMessage StreamMessage EnqueueMessage RecordMessage StreamDeliveries AckDeliveries ReportDeliveries
+        SendMessage StreamMessage EnqueueMessage RecordMessage StreamDeliveries PullDeliveries AckDeliveries
+        ReportDeliveries
         UploadMedia UploadMediaStream GetMedia GetMediaStream ScheduleFollowUp CancelFollowUp
         GetTurn GetConversation ListConversations ListMessages PauseConversation ResumeConversation
         CountQueue AssignConversation MarkConversation ListApprovals DecideApproval ListEvents StreamEvents
@@ -38,7 +41,7 @@ ADDED_BY_ROLE = {
         CreateCampaign
     """,
     "owner": "CreateApiKey ListApiKeys RotateApiKey RevokeApiKey ExportContact ExportContacts EraseContact",
-    "operator": "CreateWorkspace ListWorkspaces SetWorkspaceLimits",
+    "operator": "CreateWorkspace DeleteWorkspace ListWorkspaces SetWorkspaceLimits",
 }
 REFUSALS = {"UNAUTHENTICATED", "PERMISSION_DENIED"}
 
@@ -57,7 +60,7 @@ def is_internal(method):
 
 @pytest.fixture(scope="module")
 async def stack(tmp_path_factory):
-    async with running(data_dir=tmp_path_factory.mktemp("data")) as stack:
+    async with running(("http", *SERVICES), data_dir=tmp_path_factory.mktemp("data"), http_port=free_port()) as stack:
         yield stack
 
 
@@ -71,14 +74,23 @@ async def workspace(stack):
     return await stack.publish(office.read_file())
 
 
-@pytest.fixture
-async def walk(stack, methods, workspace, transport):
-    """Calls each RPC on the workspace with a key, and gives its status code."""
+def request_for(method, key, workspace):
+    if method.name == "DeleteWorkspace" and key == ADMIN_KEY:
+        workspace = "no-such-workspace"
+    return {"workspace": workspace} if "workspace" in method.input_type.fields_by_name else {}
 
-    async def call(channel, method, workspace):
-        request = GetMessageClass(method.input_type)()
-        if "workspace" in method.input_type.fields_by_name:
-            request.workspace = workspace
+
+def is_served_over_http(method):
+    return not (is_internal(method) or method.client_streaming or method.server_streaming)
+
+
+@pytest.fixture(params=["gRPC", "in process", "HTTP"])
+async def walk(request, stack, methods, workspace):
+    """Calls each RPC that the transport serves, on the workspace with a key, and gives its status code."""
+    transport = request.param
+
+    async def call(channel, method, fields):
+        request = GetMessageClass(method.input_type)(**fields)
         if method.name == "StreamDeliveries":
             # Once past the gate, a valid request would never end.
             request.max_unacknowledged = 1_000_000
@@ -96,16 +108,33 @@ async def walk(stack, methods, workspace, transport):
         return "OK"
 
     async def walk(key, workspace=workspace):
+        if transport == "HTTP":
+            return {one: await post(stack, key, one, workspace) for one in filter(is_served_over_http, methods)}
         channel = stack.over(transport).connection(key).channel
-        return {method: await call(channel, method, workspace) for method in methods}
+        return {method: await call(channel, method, request_for(method, key, workspace)) for method in methods}
 
     return walk
+
+
+async def post(stack, key, method, workspace):
+    url = f"http://127.0.0.1:{stack.settings.http_port}/{method.containing_service.full_name}/{method.name}"
+    sent = {"json": request_for(method, key, workspace), "headers": {"Authorization": f"Bearer {key}"}}
+    async with aiohttp.request("POST", url, **sent) as response:
+        return "OK" if response.status == 200 else (await response.json())["code"].upper()
+
+
+async def test_http_serves_no_internal_rpc_and_no_stream_even_to_the_service_token(stack, methods, workspace):
+    others = [method for method in methods if not is_served_over_http(method)]
+    assert {await post(stack, KEYS["service_token"], method, workspace) for method in others} == {"UNIMPLEMENTED"}
 
 
 def test_reflection_shows_every_rpc_of_the_contracts(methods):
     contracts = (Path(__file__).parents[2] / "protos").rglob("*.proto")
     declared = [name for path in contracts for name in re.findall(r"^ +rpc (\w+)", path.read_text("utf-8"), re.M)]
     assert sorted(method.name for method in methods) == sorted(declared)
+    assert sorted(" ".join(ADDED_BY_ROLE.values()).split()) == sorted(
+        one.name for one in methods if not is_internal(one)
+    )
 
 
 @pytest.mark.parametrize("key", ["", "made-up", "rpk.office.made-up"])
@@ -134,7 +163,9 @@ async def test_each_role_passes_at_exactly_the_rpcs_meant_for_it(stack, workspac
     roles = list(ADDED_BY_ROLE)
     allowed = {name for each in roles[: roles.index(role) + 1] for name in ADDED_BY_ROLE[each].split()}
     codes = await walk(ADMIN_KEY if role == "operator" else await key_of(stack, workspace, role))
-    assert {method.name for method, code in codes.items() if code not in REFUSALS} == allowed
+    assert {method.name for method, code in codes.items() if code not in REFUSALS} == allowed & {
+        method.name for method in codes
+    }
     broken = "INTERNAL", "UNIMPLEMENTED", "DEADLINE_EXCEEDED"
     assert [method.name for method, code in codes.items() if code in broken] == []
 

@@ -158,7 +158,7 @@ class Deployment:
         if together:
             self._replicas = dict.fromkeys(services, (ServiceProcess(None, folder),))
         self.processes = list(dict.fromkeys(process for group in self._replicas.values() for process in group))
-        self._called = [service for service in services if service != "channels"]
+        self._called = [service for service in services if service not in ("channels", "http")]
         addresses = {f"REPASSE_{service.upper()}_ADDRESS": self.address_of(service) for service in self._called}
         self.client_env = {**addresses, "REPASSE_API_KEY": ADMIN_KEY}
         """What a command needs to reach it as the operator."""

@@ -11,11 +11,17 @@
   {{- $_ := set $secret "SECRET_KEY" $values.secrets.secretKey -}}
 {{- else if eq .component "channels" -}}
   {{- $_ := set $plain "CHANNELS_PORT" $values.ports.channels -}}
+{{- else if eq .component "http" -}}
+  {{- $_ := set $plain "HTTP_PORT" $values.ports.http -}}
 {{- else if eq .component "console" -}}
   {{- $_ := set $secret "CONSOLE_SECRET" $values.secrets.consoleSecret -}}
   {{- if and ($values.channels).enabled $values.gateway.channelsHostnames -}}
     {{- $_ := set $plain "CHANNELS_URL" (printf "https://%s" (first $values.gateway.channelsHostnames)) -}}
   {{- end -}}
+{{- end -}}
+
+{{- if and (has .component (list "config" "router")) $values.console.enabled $values.gateway.consoleHostnames -}}
+  {{- $_ := set $plain "CONSOLE_URL" (printf "https://%s" (first $values.gateway.consoleHostnames)) -}}
 {{- end -}}
 
 {{- if ne .component "migration" -}}
@@ -38,6 +44,8 @@
 {{- if has .component (list "config" "crm" "executor" "router" "channels") -}}
   {{- $_ := set $secret "ADMIN_KEY" $values.secrets.adminKey -}}
   {{- $_ := set $secret "SERVICE_TOKEN" $values.secrets.serviceToken -}}
+{{- end -}}
+{{- if not (has .component (list "console" "migration")) -}}
   {{- $_ := set $plain "HEALTH_PORT" $values.ports.health -}}
   {{- $_ := set $plain "METRICS_PORT" $values.ports.metrics -}}
   {{- $_ := set $plain "OTLP_ENDPOINT" $values.tracing.endpoint -}}

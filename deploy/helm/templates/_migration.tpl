@@ -8,6 +8,7 @@ helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{/*
 The Deployments that a migration stops, in groups separated by spaces. Callers come first, so that work in flight can end.
 The console and channels are always named, since the release that is running may have them on.
+The HTTP service stays: it has no tables, and answers 503 meanwhile.
 */}}
 {{- define "repasse.stopOrder" -}}
 {{- $name := include "repasse.name" . -}}

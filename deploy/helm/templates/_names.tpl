@@ -34,7 +34,7 @@ labels:
 
 {{/* The components that have a Deployment, separated by spaces. */}}
 {{- define "repasse.components" -}}
-config crm executor router{{ if (.root.Values.channels).enabled }} channels{{ end }}{{ if .root.Values.console.enabled }} console{{ end }}
+config crm executor router{{ range list "channels" "http" "console" }}{{ if (index $.root.Values . | default dict).enabled }} {{ . }}{{ end }}{{ end }}
 {{- end -}}
 
 {{/* A component's own values over the defaults, as YAML. */}}

@@ -69,8 +69,9 @@ spec:
       command: [repasse]
       args: [serve, {{ .component }}, --host, 0.0.0.0, --port, "{{ $values.ports.grpc }}"]
       ports:
-        {{- if eq .component "channels" }}
-        - {name: http, containerPort: {{ $values.ports.channels }}}
+        {{- $speaksHttp := has .component (list "channels" "http") }}
+        {{- if $speaksHttp }}
+        - {name: http, containerPort: {{ index $values.ports .component }}}
         {{- else }}
         - {name: grpc, containerPort: {{ $values.ports.grpc }}}
         {{- end }}
@@ -82,7 +83,7 @@ spec:
         failureThreshold: 90
       {{- /* A service's name follows its database. The empty one does not: a restart would not bring that back. */}}
       {{- $apis := dict "config" "v1.Config" "crm" "v1.Crm" "router" "v1.Router" "executor" "internal.v1.Executor" }}
-      {{- $checked := ternary "readiness" (printf "repasse.%sService" (get $apis .component)) (eq .component "channels") }}
+      {{- $checked := ternary "readiness" (printf "repasse.%sService" (get $apis .component)) $speaksHttp }}
       readinessProbe:
         grpc: {port: {{ $values.ports.health }}, service: {{ $checked }}}
         periodSeconds: 5

@@ -29,27 +29,21 @@ spec:
     - matches: [{method: {service: repasse.v1.{{ $service }}}}]
       backendRefs: [{name: {{ include "repasse.name" $ }}-{{ $component }}-gateway, port: {{ $.Values.ports.grpc }}}]
     {{- end }}
-{{- if and (.Values.channels).enabled .Values.gateway.channelsHostnames }}
+{{- range $component := list "channels" "http" "console" }}
+{{- $hostnames := index $.Values.gateway (print $component "Hostnames") }}
+{{- if and (index $.Values $component | default dict).enabled $hostnames }}
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
-metadata: {{- include "repasse.metadata" (dict "root" $ "component" "channels") | nindent 2 }}
+metadata: {{- include "repasse.metadata" (dict "root" $ "component" $component) | nindent 2 }}
 spec:
-  parentRefs: {{ toJson .Values.gateway.parentRefs }}
-  hostnames: {{ toJson .Values.gateway.channelsHostnames }}
+  parentRefs: {{ toJson $.Values.gateway.parentRefs }}
+  hostnames: {{ toJson $hostnames }}
   rules:
-    - matches: [{path: {type: PathPrefix, value: /channels/}}]
-      backendRefs: [{name: {{ include "repasse.name" $ }}-channels, port: {{ .Values.ports.channels }}}]
+    - backendRefs: [{name: {{ include "repasse.name" $ }}-{{ $component }}, port: {{ index $.Values.ports $component }}}]
+      {{- if eq $component "channels" }}
+      matches: [{path: {type: PathPrefix, value: /channels/}}]
+      {{- end }}
 {{- end }}
-{{- if and .Values.console.enabled .Values.gateway.consoleHostnames }}
----
-apiVersion: gateway.networking.k8s.io/v1
-kind: HTTPRoute
-metadata: {{- include "repasse.metadata" (dict "root" $ "component" "console") | nindent 2 }}
-spec:
-  parentRefs: {{ toJson .Values.gateway.parentRefs }}
-  hostnames: {{ toJson .Values.gateway.consoleHostnames }}
-  rules:
-    - backendRefs: [{name: {{ include "repasse.name" $ }}-console, port: {{ .Values.ports.console }}}]
 {{- end }}
 {{- end }}

@@ -5,9 +5,11 @@
   "executor" (list "router")
   "router" (list "config" "crm" "executor" "console")
 }}
-{{- if (.Values.channels).enabled }}
+{{- range $optional := list "channels" "http" }}
+{{- if (index $.Values $optional | default dict).enabled }}
 {{- range list "config" "crm" "router" }}
-{{- $_ := set $callers . (append (index $callers .) "channels") }}
+{{- $_ := set $callers . (append (index $callers .) $optional) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- range $component := include "repasse.components" (dict "root" $) | splitList " " }}
@@ -28,7 +30,7 @@ spec:
   {{- /* A rule with an empty `from` would admit everyone, so it is left out. */}}
   ingress:
     {{- with $peers }}
-    - ports: [{port: {{ ternary "http" "grpc" (has $component (list "channels" "console")) }}}]
+    - ports: [{port: {{ ternary "http" "grpc" (has $component (list "channels" "http" "console")) }}}]
       from: {{- toYaml . | nindent 8 }}
     {{- end }}
     {{- if and $.Values.networkPolicy.monitoring (ne $component "console") }}

@@ -9,9 +9,9 @@ spec:
   {{- if eq . "console" }}
   ports:
     - {name: http, port: {{ $.Values.ports.console }}, targetPort: http}
-  {{- else if eq . "channels" }}
+  {{- else if has . (list "channels" "http") }}
   ports:
-    - {name: http, port: {{ $.Values.ports.channels }}, targetPort: http}
+    - {name: http, port: {{ index $.Values.ports . }}, targetPort: http}
     - {name: metrics, port: {{ $.Values.ports.metrics }}, targetPort: metrics}
   {{- else }}
   {{- /* Headless: behind one virtual address, all of a caller's calls would share one connection to one pod. */}}

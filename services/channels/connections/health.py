@@ -39,7 +39,8 @@ class ConnectionHealth:
     async def write(self) -> None:
         unwritten, self._unwritten = self._unwritten, {}
         for (workspace, connection, kind), detail in unwritten.items():
-            await storage.note(self._database, workspace, connection, kind, detail)
+            if self._registry.knows(workspace):  # If not, it has just been deleted.
+                await storage.note(self._database, workspace, connection, kind, detail)
 
     async def of(self, workspace: str) -> dict[str, dict[str, Any]]:
         with suppress(Unavailable):

@@ -71,9 +71,14 @@ class ConnectionRegistry:
         self._listing = Cache(self._list, size=1, seconds=_LISTING_SECONDS)
         self._live = Cache(self._open, size=10_000, seconds=1)
         self._secrets: dict[tuple[str, str], dict[str, str]] = {}
+        self.gone: set[str] = set()
+        """Workspaces that it knew, and that may have been deleted. `Purger` empties it."""
 
     async def refresh(self) -> None:
         await self._listing.get(None)
+
+    def knows(self, workspace: str) -> bool:
+        return workspace in self._workspaces
 
     def ids(self) -> set[tuple[str, str]]:
         """Each workspace and connection."""
@@ -122,7 +127,11 @@ class ConnectionRegistry:
             for changed in listed.workspaces:
                 self._workspaces[workspace := changed.workspace] = changed
                 self._by_id[workspace] = {self._id_of(workspace, one.name): one for one in changed.connections}
-            if listed.workspaces:
+            for workspace in listed.gone:
+                del self._workspaces[workspace], self._by_id[workspace]
+                self._secrets = {key: values for key, values in self._secrets.items() if key[0] != workspace}
+                self.gone.add(workspace)
+            if listed.workspaces or listed.gone:
                 self._index_numbers()
             more = listed.more
 
@@ -134,8 +143,8 @@ class ConnectionRegistry:
 
     async def _open(self, which: tuple[str, str, int]) -> LiveConnection | None:
         workspace, id_, _ = which
-        known, written = self._workspaces[workspace], self._written(workspace).get(id_)
-        if written is None or not (service := written.WhichOneof("service")):
+        known, written = self._workspaces.get(workspace), self._written(workspace).get(id_)
+        if known is None or written is None or not (service := written.WhichOneof("service")):
             return None
         keys = {key for _, value in _fields(written) for key in keys_in(value)}
         try:

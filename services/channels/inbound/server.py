@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from itertools import islice
 
 from aiohttp import web
@@ -13,7 +13,8 @@ from repasse.internal.v1.channels_pb2 import Arrival
 from repasse.v1.roles_pb2 import ROLE_BUILDER
 
 from ...runtime.auth import Authorizer
-from ...runtime.errors import InvalidArgument, PermissionDenied, StartupError, Unauthenticated, Unavailable
+from ...runtime.errors import InvalidArgument, PermissionDenied, Unauthenticated, Unavailable
+from ...runtime.web import serving_http
 from .. import metrics
 from ..adapters.adapter import Forged, Malformed, TooLarge
 from ..adapters.loose_json import LooseJson
@@ -53,25 +54,12 @@ class WebhookServer:
         self._authorizer, self._registry, self._inbox, self._health = authorizer, registry, inbox, health
         self._second, self._counts = 0, Counter[LiveConnection]()
 
-    @asynccontextmanager
-    async def listening(self, host: str, port: int) -> AsyncIterator[None]:
+    def listening(self, host: str, port: int) -> AbstractAsyncContextManager[None]:
         app, webhook = web.Application(), "/channels/{workspace}/{connection}"
         app.router.add_get("/channels/{workspace}", self._show_health)
         app.router.add_get(webhook, self._for_a_connection(self._verify))
         app.router.add_post(webhook, self._for_a_connection(self._receive))
-        # An access log would hold the verify token, which comes in a URL.
-        runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=_CLOSING_SECONDS)
-        await runner.setup()
-        try:
-            try:
-                await web.TCPSite(runner, host, port).start()
-            except OSError as error:
-                raise StartupError(
-                    f"cannot take webhooks on port {port}: {error}; check REPASSE_CHANNELS_PORT"
-                ) from None
-            yield
-        finally:
-            await runner.cleanup()
+        return serving_http(app, host, port, "REPASSE_CHANNELS_PORT", shutdown_timeout=_CLOSING_SECONDS)
 
     def _for_a_connection(
         self, answer: Callable[[LiveConnection, web.Request], Awaitable[str]]

@@ -115,7 +115,8 @@ class DeliveryConsumer:
         failure = await sends.failure_of(self._database, delivery.id) if lease.attempt > 1 else ""
         report = _failed(failure) if failure else await self._try(connection, delivery, lease)
         if report.state == pb.DELIVERY_STATE_FAILED:
-            await while_unavailable(partial(sends.fail, self._database, delivery.id, report.detail), lease.seconds)
+            note = partial(sends.fail, self._database, connection.workspace, delivery.id, report.detail)
+            await while_unavailable(note, lease.seconds)
         report.id = delivery.id
         await self._peers.router.ReportDeliveries(
             pb.ReportDeliveriesRequest(workspace=connection.workspace, reports=[report])
@@ -133,7 +134,7 @@ class DeliveryConsumer:
             self._health.note(connection, "sent")
             return _failed(str(replaced))
         except CallError as error:
-            if isinstance(error, Retryable) and (wait := await self._wait_to_retry(delivery)):
+            if isinstance(error, Retryable) and (wait := await self._wait_to_retry(connection, delivery)):
                 metrics.SENDS.labels(connection.service, "postponed").inc()
                 self._health.fault(connection, "a message waits to be sent again", error)
                 raise Postponed(wait) from None
@@ -147,7 +148,7 @@ class DeliveryConsumer:
             raise
         except Exception:
             log.exception("the delivery %s met a fault", delivery.id)
-            if wait := await self._wait_to_retry(delivery):
+            if wait := await self._wait_to_retry(connection, delivery):
                 raise Postponed(wait) from None
             metrics.SENDS.labels(connection.service, "failed").inc()
             return _failed("Repasse met a fault of its own; the channels service's log has the details")
@@ -156,9 +157,9 @@ class DeliveryConsumer:
         )
         return pb.DeliveryReport(state=pb.DELIVERY_STATE_SENT, detail=next(templates, ""))
 
-    async def _wait_to_retry(self, delivery: pb.Delivery) -> float:
+    async def _wait_to_retry(self, connection: LiveConnection, delivery: pb.Delivery) -> float:
         """0 once its tries are spent. An offer that only waited, as for a pace, was no try."""
-        tries = await sends.count_try(self._database, delivery.id)
+        tries = await sends.count_try(self._database, connection.workspace, delivery.id)
         return min(4.0 ** (tries - 1), _LONGEST_WAIT_SECONDS) if tries < _MAX_TRIES else 0
 
 

@@ -18,23 +18,23 @@ _TAKE = _NEW.on_conflict_do_update(
 _FORGET = delete(rate_limits).where(rate_limits.c.paid_at < NOW)
 
 
-async def take(queries: Queries, name: str, seconds: float, burst: int) -> bool:
+async def take(queries: Queries, workspace: str, name: str, seconds: float, burst: int) -> bool:
     """Takes a moment only if one is free now."""
     cost = int(seconds * SECOND)
-    return await queries.row(_TAKE, name=name, cost=cost, credit=(burst - 1) * cost) is not None
+    return await queries.row(_TAKE, workspace=workspace, name=name, cost=cost, credit=(burst - 1) * cost) is not None
 
 
-async def wait(queries: Queries, name: str, seconds: float, burst: int) -> None:
+async def wait(queries: Queries, workspace: str, name: str, seconds: float, burst: int) -> None:
     """Books the next free moment, and sleeps until then."""
-    owed: int = (await queries.one(_BOOK, name=name, cost=int(seconds * SECOND)))[0]
+    owed: int = (await queries.one(_BOOK, workspace=workspace, name=name, cost=int(seconds * SECOND)))[0]
     await asyncio.sleep(max(0, owed / SECOND - burst * seconds))
 
 
-async def wait_behind_others(queries: Queries, name: str, seconds: float, burst: int) -> None:
+async def wait_behind_others(queries: Queries, workspace: str, name: str, seconds: float, burst: int) -> None:
     """Books nothing ahead, and leaves half of the burst, so that whoever calls `wait` goes first."""
     while True:
-        await wait(queries, f"{name}/tries", seconds, 1)
-        if await take(queries, name, seconds, max(2, burst // 2)):
+        await wait(queries, workspace, f"{name}/tries", seconds, 1)
+        if await take(queries, workspace, name, seconds, max(2, burst // 2)):
             return
 
 

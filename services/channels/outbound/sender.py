@@ -111,7 +111,7 @@ class DeliverySender:
     ) -> None:
         connection.check()
         contact_limit = connection.adapter.contact_rate_limit
-        if not await rate_limits.take(self._database, delivery.conversation_id, *contact_limit):
+        if not await rate_limits.take(self._database, connection.workspace, delivery.conversation_id, *contact_limit):
             raise Postponed(contact_limit.seconds)
         async with content_of(self._peers, connection.workspace, part) as content:
             await self._wait_for_its_turn(connection, delivery)
@@ -138,7 +138,8 @@ class DeliverySender:
 
     async def _wait_for_its_turn(self, connection: LiveConnection, delivery: Delivery) -> None:
         wait = rate_limits.wait_behind_others if delivery.proactive else rate_limits.wait
-        await wait(self._database, f"{connection.workspace}/{connection.id}", *await self._rate_limits.get(connection))
+        workspace, limit = connection.workspace, await self._rate_limits.get(connection)
+        await wait(self._database, workspace, f"{workspace}/{connection.id}", *limit)
         if not delivery.proactive:
             return
         is_unattended = delivery.turn_id or delivery.reply.HasField("template")

@@ -83,12 +83,12 @@ async def unrecorded(queries: Queries, workspace: str, connection: str) -> list[
     return [Unrecorded(row["id"], row["digest"], row["age"] / SECOND, bool(row["in_flight"])) for row in rows]
 
 
-async def fail(queries: Queries, delivery_id: str, detail: str) -> None:
-    await queries.run(_FAIL, delivery_id=delivery_id, detail=detail)
+async def fail(queries: Queries, workspace: str, delivery_id: str, detail: str) -> None:
+    await queries.run(_FAIL, workspace=workspace, delivery_id=delivery_id, detail=detail)
 
 
-async def count_try(queries: Queries, delivery_id: str) -> int:
-    return int((await queries.one(_FAIL, delivery_id=delivery_id, detail=""))[0])
+async def count_try(queries: Queries, workspace: str, delivery_id: str) -> int:
+    return int((await queries.one(_FAIL, workspace=workspace, delivery_id=delivery_id, detail=""))[0])
 
 
 async def failure_of(queries: Queries, delivery_id: str) -> str:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
-from ...runtime.database.columns import number_column, partial_index
+from ...runtime.database.columns import number_column, partial_index, text_column
 from ..tables import metadata
 
 # A delivery's failed tries, and why it was given up, if it was: it must not be tried again before the router is told.
@@ -12,6 +12,7 @@ failures = Table(
     Column("delivery_id", Text, primary_key=True),
     Column("detail", Text, nullable=False),
     number_column("tries"),
+    text_column("workspace"),
     Column("create_time", BigInteger, nullable=False),
 )
 # A row is written before its request leaves, and gets its key from the answer. Until then it has its text's digest.
@@ -38,4 +39,5 @@ rate_limits = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("paid_at", BigInteger, nullable=False),
+    text_column("workspace"),
 )

@@ -19,7 +19,7 @@ from ...client import Client
 from ..failures import CommandError
 from ..hosting import temporary_services
 from ..local import check_ready, connect
-from ..options import AgentId, Model
+from ..options import AgentId, Model, assignments_in
 from ..running import on_event_loop
 from ..source import Source
 from ..terminal import note, out, say, shortened, styled
@@ -54,7 +54,7 @@ async def chat(
     if job and (contact or name):
         raise CommandError("a job has no contact; leave out --job, or --contact and --name")
     sender = None if job else Sender(address=contact or f"terminal-{secrets.token_hex(4)}", name=name)
-    overrides = dict(map(_variable, variables or ()))
+    overrides = assignments_in("--var", variables)
     typing = not messages and sys.stdin.isatty()
     failed = False
     async with AsyncExitStack() as stack:
@@ -95,13 +95,6 @@ async def _open(stack: AsyncExitStack, target: str, model: str | None) -> tuple[
     client = await stack.enter_async_context(connect())
     await check_ready(client, target)
     return client, target
-
-
-def _variable(assignment: str) -> tuple[str, str]:
-    name, equals, value = assignment.partition("=")
-    if not (name and equals):
-        raise typer.BadParameter(f"{assignment!r} is not NAME=VALUE", param_hint="--var")
-    return name, value
 
 
 async def _texts(messages: list[str] | None, *, typing: bool, whole: bool) -> AsyncIterator[str]:

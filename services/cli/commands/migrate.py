@@ -1,12 +1,12 @@
 """`repasse migrate`: brings the tables up to date, as each service also does when it starts."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ...runtime.settings import Settings
-from ..hosting import ServiceName, module_of
+from ..hosting import STORING, ServiceName, module_of
+from ..options import DataDir
 from ..running import on_event_loop
 from ..terminal import say
 
@@ -18,7 +18,7 @@ _BEHIND = 3
 @on_event_loop
 async def migrate(
     service: Annotated[ServiceName | None, typer.Argument(help="Default: every service.")] = None,
-    data_dir: Annotated[Path | None, typer.Option(file_okay=False, help="For SQLite files. Default: .repasse")] = None,
+    data_dir: DataDir = None,
     check: Annotated[
         bool, typer.Option("--check", help=f"Change nothing, and exit with {_BEHIND} if any table needs migrating.")
     ] = False,
@@ -28,8 +28,8 @@ async def migrate(
 
     settings = Settings(data_dir=data_dir) if data_dir else Settings()
     behind = False
-    for name in [service] if service else ServiceName:
-        if name is ServiceName.EXECUTOR:
+    for name in [service] if service else (name for name in ServiceName if name is not ServiceName.HTTP):
+        if name not in STORING:
             say(f"{name}: has no tables")
         elif check and not await database.is_current(settings, name.value, module_of(name).MIGRATIONS):
             behind = True

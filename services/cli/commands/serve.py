@@ -4,7 +4,6 @@ import gc
 import logging
 from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,6 +13,7 @@ from ...runtime.settings import DEFAULT_PORT, Settings
 from ...runtime.telemetry.logs import configure_logging
 from ..hosting import ServiceName, openers, turned_on
 from ..local import announced, with_generated_keys
+from ..options import DataDir
 from ..running import on_event_loop, stop_signal
 
 log = logging.getLogger(__name__)
@@ -29,9 +29,7 @@ async def serve(
     service: Annotated[ServiceName | None, typer.Argument(help="Default: all, on one port.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
-    data_dir: Annotated[
-        Path | None, typer.Option(file_okay=False, help="For SQLite files and keys. Default: .repasse")
-    ] = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Run the services, until SIGTERM or Ctrl-C."""
     stop = stop_signal()
@@ -50,6 +48,8 @@ async def serve(
         log.info("serving %s at %s", ", ".join(services), address)
         if ServiceName.CHANNELS in services:
             log.info("taking webhooks on port %d; `repasse connections WORKSPACE` lists them", settings.channels_port)
+        if ServiceName.HTTP in services:
+            log.info("serving HTTP and JSON on port %d; /openapi.json describes it", settings.http_port)
         if makes_admin_key:
             log.info("the operator's key is in %s; next, in another terminal: repasse apply FILE", key_file)
         await stop.wait()

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -13,7 +14,7 @@ from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse, UsageTotal
 
 from ...client import Client, pages
 from ...client.sheets import Cell, write_csv
-from ...runtime.errors import PermissionDenied
+from ...runtime.errors import NotFound, PermissionDenied
 from ...runtime.workspaces import owning_workspace
 from ...team.agents import TIME_ZONE
 from ..failures import CommandError
@@ -92,8 +93,10 @@ async def _all_workspaces(client: Client) -> list[str]:
 async def _usage_of(client: Client, workspace: str, first: date | None, last: date | None) -> GetUsageResponse:
     request = GetUsageRequest(workspace=workspace)
     if first or last:
-        found = await client.config.GetWorkspace(GetWorkspaceRequest(workspace=owning_workspace(workspace)))
-        zone = ZoneInfo(found.outline.time_zone or TIME_ZONE)
+        zone = ZoneInfo(TIME_ZONE)
+        with suppress(NotFound):  # The ledger outlasts a workspace.
+            found = await client.config.GetWorkspace(GetWorkspaceRequest(workspace=owning_workspace(workspace)))
+            zone = ZoneInfo(found.outline.time_zone or TIME_ZONE)
         # A day that the period touches counts whole, and no clock is changed around noon.
         if first:
             request.start_time.FromDatetime(datetime.combine(first, time(11), zone))

@@ -15,7 +15,7 @@ from ..options import Workspace
 from ..running import on_event_loop
 from ..terminal import local_time, note, say, show_table
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, help="Create, list and limit workspaces.")
+app = typer.Typer(add_completion=False, no_args_is_help=True, help="Create, list, limit and delete workspaces.")
 
 MonthlyCost = Annotated[str | None, typer.Option(metavar="DOLLARS", help="The cap for a calendar month. 0: none.")]
 MaxCalls = Annotated[int | None, typer.Option(min=0, max=1_000, help="The most model calls in a turn. 0: no limit.")]
@@ -72,6 +72,27 @@ async def limit(
     async with connect() as client:
         found = await client.config.GetWorkspace(pb.GetWorkspaceRequest(workspace=workspace))
         await _change(client, found.workspace, changes)
+
+
+@app.command()
+def delete(
+    workspace: Workspace,
+    confirm: Annotated[str, typer.Option(metavar="WORKSPACE", help="Its name again, in place of being asked.")] = "",
+) -> None:
+    """Delete a workspace for good: its team, keys, contacts, conversations and files. Its costs stay in the ledger."""
+    if not confirm:
+        note(f"This deletes all of {workspace} for good. To keep a copy: repasse backup FILE --workspace {workspace}")
+        confirm = typer.prompt("Type its name to go on", err=True)
+    if confirm.strip() != workspace:
+        raise CommandError(f"that is not {workspace!r}, so nothing was deleted")
+    _delete(workspace)
+
+
+@on_event_loop
+async def _delete(workspace: str) -> None:
+    async with connect() as client:
+        await client.config.DeleteWorkspace(pb.DeleteWorkspaceRequest(workspace=workspace))
+    say(f"Deleted {workspace}. `repasse usage {workspace}` still shows what it spent.")
 
 
 def _changes(monthly_cost: str | None, max_model_calls: int | None, max_tokens: int | None) -> dict[str, int]:

@@ -11,9 +11,9 @@ from aiohttp import web
 from repasse.internal.v1.scenario_pb2 import Scenario, StandIn
 from repasse.v1.workspace_pb2 import HTTP_METHOD_POST, HttpTool, McpAccess, WorkspaceFile
 
-from ...executor.text import as_text
 from ...team.agents import subtree
 from ...team.folding import fold_text
+from ...team.templates import as_text
 from ...team.tools import writes
 from .team_names import mcp_name
 

@@ -19,6 +19,7 @@ JSON_FIELDS = frozenset(
         "ApprovalRule.when",
         "HttpTool.parameters",
         "HttpTool.body",
+        "Webhook.body",
         "ScriptCall.arguments",
     )
 ) | frozenset(

@@ -29,7 +29,8 @@ class InternalRpcs:
     async def ListConnections(self, request: pb.ListConnectionsRequest) -> pb.ListConnectionsResponse:
         current = await workspaces.all_current_versions(self._database)
         changed = [name for name, number in current.items() if number > request.known_versions.get(name, 0)]
-        response = pb.ListConnectionsResponse(more=len(changed) > _FILES_AT_ONCE)
+        gone = request.known_versions.keys() - current.keys()
+        response = pb.ListConnectionsResponse(more=len(changed) > _FILES_AT_ONCE, gone=gone)
         for name in changed[:_FILES_AT_ONCE]:
             version = await versions.get(self._database, name, current[name])
             response.workspaces.add(

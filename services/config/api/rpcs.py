@@ -14,6 +14,7 @@ from ...runtime.fields import check_text
 from ...runtime.paging import page_size
 from ...runtime.settings import Settings
 from ...runtime.times import seconds_in
+from ...runtime.versions import KEPT_SECONDS
 from ...runtime.workspaces import SLUG, SLUG_RULE, is_sandbox, owning_workspace, sandbox_of
 from ...team import limits
 from ...translation import ENGLISH, PORTUGUESE, speaking
@@ -39,7 +40,7 @@ class ConfigRpcs:
         self._settings = settings
         self._checker = Checker(database, vault, settings)
         self._publisher = Publisher(database, self._checker, stranding)
-        self._outlines = Cache(self._outline, size=1_000)
+        self._outlines = Cache(self._outline, size=1_000, seconds=KEPT_SECONDS)
 
     async def CreateWorkspace(self, request: pb.CreateWorkspaceRequest) -> pb.CreateWorkspaceResponse:
         if not SLUG.fullmatch(request.workspace):

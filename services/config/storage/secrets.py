@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, select, update
 
 from repasse.v1.config_pb2 import Secret
 
@@ -27,6 +28,8 @@ _SET = _NEW.on_conflict_do_update(
 _READ = select(secrets.c.name, secrets.c.sealed).where(_OWN, among(secrets.c.name, "names"))
 _NAMES = select(secrets.c.name, secrets.c.update_time).where(_OWN)
 _LIST = _NAMES.where(secrets.c.name > bindparam("after")).order_by(secrets.c.name).limit(bindparam("limit"))
+_ALL = select(secrets.c.workspace, secrets.c.name, secrets.c.sealed)
+_RESEAL = update(secrets).where(secrets.c.workspace == bindparam("home"), secrets.c.name == bindparam("own_name"))
 _DELETE = delete(secrets).where(_OWN, secrets.c.name == bindparam("name"))
 
 
@@ -38,14 +41,29 @@ class Vault:
         self._cipher = AESGCM(HKDF(SHA256(), length=32, salt=None, info=b"repasse secrets").derive(secret_key.encode()))
 
     async def write(self, workspace: str, name: str, value: str) -> Secret:
-        nonce = os.urandom(_NONCE_BYTES)
-        sealed = nonce + self._cipher.encrypt(nonce, value.encode(), _binding(workspace, name))
-        row = await self._database.one(_SET, workspace=workspace, name=name, sealed=sealed)
+        row = await self._database.one(_SET, workspace=workspace, name=name, sealed=self._seal(workspace, name, value))
         return Secret(name=name, update_time=timestamp(row["update_time"]))
 
     async def read(self, workspace: str, names: Iterable[str]) -> dict[str, str]:
         rows = await self._database.rows(_READ, workspace=workspace, names=list(names))
         return {row["name"]: self._open(workspace, row["name"], row["sealed"]) for row in rows}
+
+    async def reseal(self, former: "Vault") -> list[str]:
+        """Seals with this key all that the other opens. Names those that neither does, as `WORKSPACE/NAME`."""
+        unreadable = []
+        for workspace, name, sealed in await self._database.rows(_ALL):
+            for vault in (self, former):
+                with suppress(FailedPrecondition):
+                    sealed = self._seal(workspace, name, vault._open(workspace, name, sealed))
+                    await self._database.run(_RESEAL, home=workspace, own_name=name, sealed=sealed)
+                    break
+            else:
+                unreadable.append(f"{workspace}/{name}")
+        return unreadable
+
+    def _seal(self, workspace: str, name: str, value: str) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._cipher.encrypt(nonce, value.encode(), _binding(workspace, name))
 
     def _open(self, workspace: str, name: str, sealed: bytes) -> str:
         try:

@@ -58,6 +58,7 @@ _DELETE = delete(documents).where(*_DOCUMENT)
 
 
 async def sweep(database: Database) -> None:
+    await versions.free_old_numbers(database)
     for workspace, number in (await workspaces.all_current_versions(database)).items():
         if not is_sandbox(workspace) and number > KEPT_VERSIONS:
             await _expire_versions(database, workspace, number)
@@ -65,7 +66,8 @@ async def sweep(database: Database) -> None:
     for workspace, sha256 in await database.rows(_UNPUBLISHED):
         unpublished[workspace].add(sha256)
     for workspace, hashes in unpublished.items():
-        await _expire_documents(database, workspace, hashes)
+        if not await workspaces.is_being_deleted(database, workspace):
+            await _expire_documents(database, workspace, hashes)
     for workspace in await JOBS.workspaces_due(database, [_FREE_VECTORS]):
         # The job is due again when its lease ends.
         with suppress(NotFound, OverLimit):
@@ -131,11 +133,12 @@ async def _free_vectors(database: Database, workspace: str) -> None:
 
 
 async def _published(database: Database, workspace: str, hashes: set[str]) -> set[str]:
-    unseen, number = set(hashes), (await workspaces.get(database, workspace)).current_version
-    with suppress(NotFound):  # The older ones are deleted.
-        while unseen and number:
+    unseen = set(hashes)
+    with suppress(NotFound):  # The older ones have just been deleted.
+        for number in await versions.numbers(database, workspace):
+            if not unseen:
+                break
             unseen -= _hashes_in((await versions.get(database, workspace, number)).file)
-            number -= 1
     return hashes - unseen
 
 

@@ -41,6 +41,17 @@ workspaces = Table(
     Column("current_version", BigInteger, nullable=False, server_default="0"),
     Column("create_time", BigInteger, nullable=False),
     Column("limits", LargeBinary),
+    # It is being deleted. Nothing finds it, and its name is still taken.
+    flag_column("is_deleted"),
+)
+
+# Services cache versions by name and number. So after a deletion or a restore, numbers go on from the last one.
+last_versions = Table(
+    "config_last_versions",
+    metadata,
+    Column("name_hash", Text, primary_key=True),
+    Column("number", BigInteger, nullable=False),
+    Column("create_time", BigInteger, nullable=False),
 )
 
 drafts = Table(

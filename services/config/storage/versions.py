@@ -1,5 +1,7 @@
 """Published versions, which never change."""
 
+import hashlib
+
 from sqlalchemy import BigInteger, bindparam, delete, func, select, update
 
 from repasse.v1.config_pb2 import Version
@@ -7,9 +9,10 @@ from repasse.v1.config_pb2 import Version
 from ...runtime.database import NOW, Queries, Row, insert
 from ...runtime.errors import NotFound
 from ...runtime.paging import LARGEST_NUMBER, cut_page, read_token
-from ...runtime.times import timestamp
+from ...runtime.times import SECOND, timestamp
+from ...runtime.versions import KEPT_SECONDS
 from ...runtime.workspaces import is_sandbox
-from .tables import versions, workspaces
+from .tables import last_versions, versions, workspaces
 
 _OWN = versions.c.workspace == bindparam("workspace")
 _GET = select(versions).where(_OWN, versions.c.number == bindparam("number"))
@@ -41,6 +44,13 @@ _REPLACED = (
     .where(versions.c.replace_time <= NOW - bindparam("age", type_=BigInteger))
     .order_by(versions.c.number)
 )
+_NUMBERS = select(versions.c.number).where(_OWN).order_by(versions.c.number.desc())
+_LAST = select(last_versions.c.number).where(last_versions.c.name_hash == bindparam("name_hash"))
+_NEW_LAST = insert(last_versions).values(create_time=NOW)
+_RETIRE = _NEW_LAST.on_conflict_do_update(
+    index_elements=["name_hash"], set_={"number": _NEW_LAST.excluded.number, "create_time": NOW}
+)
+_FREE = delete(last_versions).where(last_versions.c.create_time < NOW - bindparam("age", type_=BigInteger))
 _MAKE_CURRENT = update(workspaces).where(workspaces.c.name == bindparam("workspace"))
 
 
@@ -78,7 +88,8 @@ async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple
 
 
 async def add(queries: Queries, workspace: str, version: Version) -> Version:
-    """Stores the version as the current one, and gives it its time."""
+    """Stores the version as the current one, and gives it its time and, if that was used before, another number."""
+    replaced, version.number = version.number - 1, max(version.number, await last_number(queries, workspace) + 1)
     row = await queries.one(
         _ADD,
         workspace=workspace,
@@ -91,10 +102,35 @@ async def add(queries: Queries, workspace: str, version: Version) -> Version:
         file=version.file.SerializeToString(),
         names=version.names.SerializeToString(),
     )
-    await queries.run(_REPLACE, home=workspace, replaced=version.number - 1)
+    await queries.run(_REPLACE, home=workspace, replaced=replaced)
     await queries.run(_MAKE_CURRENT, workspace=workspace, current_version=version.number)
     version.create_time.CopyFrom(timestamp(row["create_time"]))
     return version
+
+
+async def numbers(queries: Queries, workspace: str) -> list[int]:
+    """Newest first."""
+    return [number for (number,) in await queries.rows(_NUMBERS, workspace=workspace)]
+
+
+async def retire_numbers(queries: Queries, workspace: str) -> None:
+    """Before its versions are deleted or replaced."""
+    if number := max([*await numbers(queries, workspace), await last_number(queries, workspace)]):
+        await queries.run(_RETIRE, name_hash=_hash(workspace), number=number)
+
+
+async def last_number(queries: Queries, workspace: str) -> int:
+    """Of those that are retired."""
+    row = await queries.row(_LAST, name_hash=_hash(workspace))
+    return int(row[0]) if row else 0
+
+
+async def free_old_numbers(queries: Queries) -> None:
+    await queries.run(_FREE, age=2 * KEPT_SECONDS * SECOND)
+
+
+def _hash(workspace: str) -> str:
+    return hashlib.sha256(workspace.encode()).hexdigest()
 
 
 async def delete_through(queries: Queries, workspace: str, number: int) -> None:

@@ -14,7 +14,9 @@ from . import drafts
 from .tables import workspaces
 
 _CREATE = insert(workspaces).values(create_time=NOW).on_conflict_do_nothing().returning(workspaces)
-_GET = select(workspaces).where(workspaces.c.name == bindparam("name"))
+_GET = select(workspaces).where(workspaces.c.name == bindparam("name"), ~workspaces.c.is_deleted)
+_IS_DELETED = select(workspaces.c.name).where(workspaces.c.name == bindparam("name"), workspaces.c.is_deleted)
+_NAMES = select(workspaces.c.name, workspaces.c.is_deleted).where(~workspaces.c.is_sandbox).order_by(workspaces.c.name)
 _LOCK = _GET.with_for_update(key_share=True)
 _SET_LIMITS = update(workspaces).where(among(workspaces.c.name, "names"))
 _PUBLISHED = select(workspaces).where(among(workspaces.c.name, "names"), workspaces.c.current_version > 0)
@@ -23,7 +25,7 @@ _ALL_PUBLISHED = select(workspaces.c.name, workspaces.c.current_version).where(
 )
 _LIST = (
     select(workspaces)
-    .where(~workspaces.c.is_sandbox, workspaces.c.name > bindparam("after"))
+    .where(~workspaces.c.is_sandbox, ~workspaces.c.is_deleted, workspaces.c.name > bindparam("after"))
     .order_by(workspaces.c.name)
     .limit(bindparam("limit"))
 )
@@ -33,7 +35,8 @@ async def create(database: Database, name: str) -> Workspace:
     async with database.transaction() as queries:
         row = await queries.row(_CREATE, name=name, is_sandbox=False)
         if row is None:
-            raise AlreadyExists(f"workspace {name!r} already exists", reason="WORKSPACE_EXISTS")
+            state = "is still being deleted" if await is_being_deleted(queries, name) else "already exists"
+            raise AlreadyExists(f"workspace {name!r} {state}", reason="WORKSPACE_EXISTS")
         await queries.run(_CREATE, name=sandbox_of(name), is_sandbox=True)
         await drafts.save(queries, name, drafts.blank(name))
     return _workspace(row)
@@ -49,6 +52,15 @@ async def get(queries: Queries, name: str, *, lock: bool = False) -> Workspace:
             reason="WORKSPACE_NOT_FOUND",
         )
     return _workspace(row)
+
+
+async def is_being_deleted(queries: Queries, name: str) -> bool:
+    return await queries.row(_IS_DELETED, name=name) is not None
+
+
+async def names(queries: Queries) -> dict[str, bool]:
+    """Each with whether it is being deleted."""
+    return {name: bool(is_deleted) for name, is_deleted in await queries.rows(_NAMES)}
 
 
 async def set_limits(queries: Queries, name: str, limits: WorkspaceLimits) -> Workspace:

@@ -261,6 +261,7 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
         "advanced": (
             Field("debounce", applies=_root, example=f"{agents.DEBOUNCE_SECONDS:g}s", short=True),
             Field("resume_after", applies=_root, short=True),
+            Field("staff_within", applies=_root, example="15m", short=True),
             Field("answer_within", applies=_root, example="15m", short=True),
             Field("failure_reply", "area", _both(_root, _llm)),
             Field("timeout", short=True),
@@ -346,6 +347,8 @@ TABS: dict[str, dict[str, tuple[Field, ...]]] = {
             Field("url", example="https://erp.example.com/repasse"),
             Field("secret", example="{{secret.WEBHOOK}}"),
             Field("events", "checks", choices=lambda *_: events.TYPES),
+            Field("body", "code", example='{"text": "{{contact.name}}: {{link}}"}', rare=True),
+            Field("headers", "pairs", rare=True),
             Field("batch_size", example=1, short=True, rare=True),
         )
     },

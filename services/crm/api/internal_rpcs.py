@@ -9,20 +9,24 @@ from ...runtime.database import Database
 from ...runtime.errors import NotFound
 from ...runtime.events.reading import Reader
 from ...runtime.fields import check_text
+from ...runtime.versions import Versions
 from ...team import limits
 from ..rules import changes
 from ..rules.addresses import identities_of, identity_of
 from ..storage import identities, outcomes, records, transactions
 from ..storage.contacts import Who
 from ..storage.funnels import Funnels
+from ..storage.ownership import OWNERSHIP
 from ..storage.usual_tags import UsualTags
 
 _AWAIT_SECONDS = 5
 
 
 class InternalRpcs:
-    def __init__(self, database: Database, funnels: Funnels, usual_tags: UsualTags, events: Reader) -> None:
-        self._events = events
+    def __init__(
+        self, database: Database, funnels: Funnels, usual_tags: UsualTags, events: Reader, versions: Versions
+    ) -> None:
+        self._events, self._versions = events, versions
         self._database, self._funnels, self._usual_tags = database, funnels, usual_tags
 
     async def ResolveContact(self, request: pb.ResolveContactRequest) -> pb.ResolveContactResponse:
@@ -34,7 +38,7 @@ class InternalRpcs:
         record = await records.by_identities(self._database, request.workspace, wanted, request.funnel)
         if record is None or _adds_to(record, request):
             record = await transactions.resolve(self._database, request, wanted)
-        record.usual_tags.extend(await self._usual_tags.of(request.workspace))
+        record.usual_tags.extend(await self._usual_tags.of(request.workspace, request.version))
         return pb.ResolveContactResponse(record=record)
 
     async def GetContactRecord(self, request: pb.GetContactRecordRequest) -> pb.GetContactRecordResponse:
@@ -44,7 +48,7 @@ class InternalRpcs:
         if request.funnel and record.deal.id in ("", request.succeeds_deal_id):
             file = await self._funnels.file(request.workspace, request.version)
             record = await transactions.open_deal(self._database, request, file)
-        record.usual_tags.extend(await self._usual_tags.of(request.workspace))
+        record.usual_tags.extend(await self._usual_tags.of(request.workspace, request.version))
         return pb.GetContactRecordResponse(record=record)
 
     async def ApplyChanges(self, request: pb.ApplyChangesRequest) -> pb.ApplyChangesResponse:
@@ -52,7 +56,7 @@ class InternalRpcs:
             await self._funnels.follow(request.workspace, request.version)
         file = await self._funnels.file(request.workspace, request.version) if request.funnel else WorkspaceFile()
         response = await transactions.apply(self._database, request, file)
-        response.record.usual_tags.extend(await self._usual_tags.of(request.workspace))
+        response.record.usual_tags.extend(await self._usual_tags.of(request.workspace, request.version))
         return response
 
     async def DeleteContact(self, request: pb.DeleteContactRequest) -> pb.DeleteContactResponse:
@@ -60,6 +64,12 @@ class InternalRpcs:
             await transactions.erase(self._database, Who.by_id(request.workspace, request.contact_id))
         await self._database.overwrite_deleted()
         return pb.DeleteContactResponse()
+
+    async def PurgeContacts(self, request: pb.PurgeContactsRequest) -> pb.PurgeContactsResponse:
+        is_gone = await self._versions.is_gone(request.workspace)
+        found = is_gone and await OWNERSHIP.purge(self._database, request.workspace)
+        await self._database.overwrite_deleted()
+        return pb.PurgeContactsResponse(found=found)
 
     async def ReleaseAddress(self, request: pb.ReleaseAddressRequest) -> pb.ReleaseAddressResponse:
         identity = identity_of(request.address, (await self._funnels.file(request.workspace)).default_region)

@@ -11,7 +11,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...runtime.cache import Cache
 from ...runtime.database import Database, Row, insert
 from ...runtime.errors import FailedPrecondition, InvalidArgument
-from ...runtime.versions import Versions
+from ...runtime.versions import KEPT_SECONDS, Versions
 from ..rules.funnels import KnownFunnel, KnownStage, arrange, declared_stages, funnel_not_found
 from ..rules.names import key_of
 from . import moves
@@ -46,7 +46,7 @@ class Funnels:
 
     def __init__(self, database: Database, versions: Versions) -> None:
         self._database, self._versions = database, versions
-        self._declared = Cache(self._declare, size=10_000)
+        self._declared = Cache(self._declare, size=10_000, seconds=KEPT_SECONDS)
 
     async def follow(self, workspace: str, version: int) -> None:
         """Stores what a version declares, the first time that this replica meets it."""

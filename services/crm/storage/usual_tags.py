@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, func, select
 from ...runtime.cache import Cache
 from ...runtime.database import Database
 from ...runtime.tasks import Tasks
+from ...runtime.versions import KEPT_SECONDS
 from .tables import contact_tags, tags
 
 FRESH_SECONDS = 60.0
@@ -38,14 +39,17 @@ class _Count:
 
 
 class UsualTags:
-    """Only a workspace's first call waits for the count. Later ones take the last, and renew it in the background."""
+    """Only a version's first call waits for the count. Later ones take the last, and renew it in the background."""
 
     def __init__(self, database: Database, tasks: Tasks) -> None:
         self._database, self._tasks = database, tasks
-        self._counts = Cache(self._count, size=10_000)
+        self._counts = Cache[tuple[str, int], _Count](
+            lambda key: self._count(key[0]), size=10_000, seconds=KEPT_SECONDS
+        )
 
-    async def of(self, workspace: str) -> list[str]:
-        count = await self._counts.get(workspace)
+    async def of(self, workspace: str, version: int) -> list[str]:
+        """By its version too, so that a workspace which takes a deleted one's name gets none of its tags."""
+        count = await self._counts.get((workspace, version))
         if time.monotonic() - count.made > FRESH_SECONDS:
             count.made = time.monotonic()
             self._tasks.start(self._renew(workspace, count))

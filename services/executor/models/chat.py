@@ -5,7 +5,8 @@ from typing import Any
 
 from ...team.prices import Usage
 from ...team.profiles import Profile
-from ..text import as_text, parseable
+from ...team.templates import as_text
+from ..text import parseable
 from .dialogue import (
     ANTHROPIC_BREAKPOINT,
     OPENAI_BREAKPOINT,

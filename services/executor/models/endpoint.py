@@ -18,7 +18,8 @@ import httpx2
 
 from ...runtime.settings import Provider
 from ...team.prices import Usage
-from ..text import as_text, clean
+from ...team.templates import as_text
+from ..text import clean
 from .dialogue import Fault, Json, ModelError
 from .http_client import ProviderClient
 from .meter import ModelUsage, RequestUsage

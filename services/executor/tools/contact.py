@@ -11,8 +11,8 @@ from repasse.v1.crm_pb2 import Contact
 from ...team import limits, tools
 from ...team.fields import email_of, spelling_of
 from ...team.folding import canonical
+from ...team.templates import as_text
 from ..models.dialogue import Json, ToolSpec
-from ..text import as_text
 from .tool import ToolError, spec, text, text_argument
 
 _FORMS = {

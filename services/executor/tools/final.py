@@ -9,9 +9,9 @@ from repasse.internal.v1.executor_pb2 import AgentTransfer, HumanCall, Outcome, 
 from ...team import limits, tools
 from ...team.folding import canonical
 from ...team.schemas import text_mismatch_of
+from ...team.templates import as_text
 from ..memo import memo
 from ..models.dialogue import Json, ToolSpec
-from ..text import as_text
 from .output_filter import OutputFilter
 from .tool import ResultMismatch, Tool, ToolError, spec, text, text_argument
 

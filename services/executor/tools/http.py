@@ -12,14 +12,13 @@ from repasse.v1.workspace_pb2 import HTTP_METHOD_GET, HttpMethod, HttpTool
 
 from ...runtime.outside.failures import CallFailed
 from ...team.events import SECRET_PREFIX, secrets_in
+from ...team.request_templates import Unset, Values, check_size, fill_headers, fill_json, fill_url
 from ...team.schemas import mismatch_of
-from ...team.templates import FIELD_PREFIX, keys_in
+from ...team.templates import FIELD_PREFIX, as_text, keys_in
 from ...team.tools import UPDATE_CONTACT, writes
 from ..models.dialogue import Json, ToolSpec
-from ..text import as_text
 from .contact import may_write
 from .integrations.access import Integrations, idempotency_key, seconds_for
-from .integrations.templating import Unset, Values, check_size, fill_headers, fill_json, fill_url
 from .outside_calls import OutsideCall, OutsideCalls, sandbox_headers
 from .parameters import Parameters, parameters_of
 from .tool import RESULT_CHARS, Tool, ToolError, within_limit

@@ -14,13 +14,14 @@ from repasse.v1.workspace_pb2 import McpAccess, McpServer
 from ...runtime.outside.failures import CallFailed
 from ...team.folding import fold_text
 from ...team.prompt_tags import defused
+from ...team.request_templates import fill_headers, fill_url
+from ...team.templates import as_text
 from ..models.dialogue import Json, ToolSpec, paragraphs
 from ..steps import StepRecorder
-from ..text import as_text, clean
+from ..text import clean
 from .integrations.access import Integrations, idempotency_key, seconds_for
 from .integrations.mcp_types import Address, ListedTool
 from .integrations.secrets import Secrets
-from .integrations.templating import fill_headers, fill_url
 from .outside_calls import OutsideCall, OutsideCalls, sandbox_headers
 from .parameters import Parameters, parameters_of
 from .tool import Tool, ToolError, within_limit

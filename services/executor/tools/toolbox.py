@@ -13,12 +13,13 @@ from repasse.v1.workspace_pb2 import FACT_CHECK_OFF
 
 from ...runtime.outside.failures import CallFailed
 from ...team import tools
+from ...team.templates import as_text
 from ..checks.sources import Sources
 from ..knowledge.search import KnowledgeSearcher
 from ..models.dialogue import Call, Prompt, ToolResult, paragraphs
 from ..models.meter import RunUsage
 from ..steps import StepRecorder
-from ..text import as_text, clean, parse_arguments
+from ..text import clean, parse_arguments
 from .crm import CRM_TOOLS, crm_tool, opt_out_tool
 from .deal import DealMoves
 from .final import STAY_SILENT, exit_loop_tool, hand_to_human_tool, transfer_tool

@@ -58,7 +58,13 @@ _LOCK = select(c.body).where(c.id == bindparam("id")).with_for_update()
 _SET = update(messages).where(c.id == bindparam("id"))
 _IN_CONVERSATIONS = among(c.conversation_id, "ids")
 _DELETE_REPLIES = delete(messages).where(_IN_CONVERSATIONS, c.request_key.is_(None))
-BLANK = {"conversation_id": "", "address": "", "sequence": 0, "fingerprint": None, "body": None, "part_states": None}
+BLANK = {
+    "conversation_id": "",
+    "address": "",
+    "sequence": 0,
+    **dict.fromkeys(("fingerprint", "body", "part_states")),
+    "workspace": select(conversations.c.workspace).where(conversations.c.id == c.conversation_id).scalar_subquery(),
+}
 """What is left of a deleted message that a request stored."""
 _BLANK = update(messages).where(_IN_CONVERSATIONS).values({**BLANK, "place": 0})
 

@@ -41,6 +41,8 @@ conversations = Table(
     Column("summary_asked_at", BigInteger),
     Column("queued_at", BigInteger),
     number_column("queue_reason"),
+    # The `queued_at` of the last wait that was announced as overdue.
+    number_column("overdue_wait"),
     flag_column("unread"),
     Column("held_reply", LargeBinary),
     Column("approvals", LargeBinary),
@@ -97,6 +99,8 @@ messages = Table(
     Column("request_key", LargeBinary),
     Column("fingerprint", LargeBinary),
     Column("body", LargeBinary),
+    # Set only on what an erasure leaves, which has no conversation to say whose it is.
+    Column("workspace", Text),
     Index("router_messages_request", "request_key", unique=True),
     Index("router_messages_history", "conversation_id", "place", "sequence"),
 )

@@ -1,17 +1,21 @@
-"""The streams on which backends take deliveries, and what they say became of them."""
+"""The streams and calls by which backends take deliveries, and what they say became of them."""
 
+import time
 from collections.abc import AsyncGenerator, Iterable
 
 from repasse.internal.v1.router_service_pb2 import ExtendLeaseRequest, ExtendLeaseResponse
 from repasse.v1.router_pb2 import (
     AckDeliveriesRequest,
     AckDeliveriesResponse,
+    PullDeliveriesRequest,
+    PullDeliveriesResponse,
     ReportDeliveriesRequest,
     ReportDeliveriesResponse,
     StreamDeliveriesRequest,
     StreamDeliveriesResponse,
 )
 
+from ...runtime.admission import stop_counting
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, Unavailable
 from ...runtime.fields import check_text
@@ -23,7 +27,7 @@ from ...team.names import BY_ID
 from .. import metrics
 from ..events.feed import Feed
 from ..replies.channel_formats import channel_name
-from ..teams import connection_id, fill_from_version
+from ..teams import check_workspace, connection_id, fill_from_version
 from ..validation import check_count
 from . import reports
 from . import states as delivery_states
@@ -35,6 +39,7 @@ MAX_UNACKNOWLEDGED = 1_000
 _DEFAULT_UNACKNOWLEDGED = 100
 _DEFAULT_DEADLINE_SECONDS = 30
 _LONGEST_DEADLINE_SECONDS = 600
+_LONGEST_PULL_SECONDS = 20
 _POLL_SECONDS = 0.25
 _PLACES_FOR_EACH_PROACTIVE = 8
 _LONGEST_COMMIT = 60 * SECOND
@@ -48,7 +53,7 @@ class Outbox:
         self, database: Database, peers: Peers, feed: Feed, expiry_seconds: float | None, tasks: Tasks
     ) -> None:
         self._database, self._versions, self._expiry_seconds = database, peers.versions, expiry_seconds
-        self._check = LastCheck(database, peers, feed)
+        self._peers, self._check = peers, LastCheck(database, peers, feed)
         self._streams = Wakeups()
         self._proactive_due: set[str] = set()
         self._hurried_at: dict[str, int] = {}
@@ -57,10 +62,8 @@ class Outbox:
     async def StreamDeliveries(
         self, request: StreamDeliveriesRequest
     ) -> AsyncGenerator[StreamDeliveriesResponse, None]:
-        workspace, (channel, deadline, limit) = request.workspace, _stream_options(request)
-        connection = request.connection and await connection_id(self._versions, workspace, request.connection)
-        age = max_age(self._expiry_seconds, connection)
-        options = deliveries.StreamOptions(workspace, channel, connection, deadline, age)
+        limit, options = _limit("max_unacknowledged", request.max_unacknowledged), await self._options(request)
+        workspace, connection = options.workspace, options.connection
         # The channels service has each one judged just before its send, and holds those that wait for the pace.
         is_channels = request.connection.startswith(BY_ID)
         most_proactive = max(1, limit // _PLACES_FOR_EACH_PROACTIVE) if is_channels else limit
@@ -84,6 +87,27 @@ class Outbox:
                 if not offered:
                     await woken.wait()
         raise Unavailable("this replica is stopping; open the stream again")
+
+    async def PullDeliveries(self, request: PullDeliveriesRequest) -> PullDeliveriesResponse:
+        if not 0 <= (wait := seconds_in(request.wait)) <= _LONGEST_PULL_SECONDS:
+            raise InvalidArgument.at("wait", f"must be from 0s to {_LONGEST_PULL_SECONDS}s")
+        limit, options = _limit("max_deliveries", request.max_deliveries), await self._options(request)
+        await check_workspace(self._peers, options.workspace)
+        end = time.monotonic() + wait
+        with self._streams.listening(f"{options.workspace}/{options.connection}", woken := Wakeup()):
+            while True:
+                woken.clear()
+                offered = await deliveries.offer(self._database, options, limit, last=False)
+                if room := limit - len(offered):
+                    offered |= await deliveries.offer(self._database, options, room, last=True)
+                await fill_from_version(self._versions, options.workspace, list(offered.values()))
+                if passing := await self._check.passing(list(offered)):
+                    return PullDeliveriesResponse(deliveries=[offered[one] for one in passing])
+                if not offered:
+                    if (left := end - time.monotonic()) <= 0 or self._streams.closed:
+                        return PullDeliveriesResponse()
+                    stop_counting()
+                    await woken.sleep(left)
 
     async def AckDeliveries(self, request: AckDeliveriesRequest) -> AckDeliveriesResponse:
         check_count("ids", request.ids, MAX_UNACKNOWLEDGED)
@@ -130,13 +154,18 @@ class Outbox:
             if (reply and reply <= now) or stream in self._proactive_due:
                 self._streams.wake(stream)
 
+    async def _options(self, request: StreamDeliveriesRequest | PullDeliveriesRequest) -> deliveries.StreamOptions:
+        check_text("channel", request.channel, limits.NAME)
+        seconds = seconds_in(request.ack_deadline) or _DEFAULT_DEADLINE_SECONDS
+        if not 1 <= seconds <= _LONGEST_DEADLINE_SECONDS:
+            raise InvalidArgument.at("ack_deadline", "must be from 1s to 10m")
+        workspace, channel = request.workspace, channel_name(request.channel) if request.channel.strip() else ""
+        connection = request.connection and await connection_id(self._versions, workspace, request.connection)
+        age = max_age(self._expiry_seconds, connection)
+        return deliveries.StreamOptions(workspace, channel, connection, int(seconds * SECOND), age)
 
-def _stream_options(request: StreamDeliveriesRequest) -> tuple[str, int, int]:
-    check_text("channel", request.channel, limits.NAME)
-    seconds = seconds_in(request.ack_deadline) or _DEFAULT_DEADLINE_SECONDS
-    if not 1 <= seconds <= _LONGEST_DEADLINE_SECONDS:
-        raise InvalidArgument.at("ack_deadline", "must be from 1s to 10m")
-    if not 0 <= request.max_unacknowledged <= MAX_UNACKNOWLEDGED:
-        raise InvalidArgument.at("max_unacknowledged", f"must be from 1 to {MAX_UNACKNOWLEDGED:,}")
-    channel = channel_name(request.channel) if request.channel.strip() else ""
-    return channel, int(seconds * SECOND), request.max_unacknowledged or _DEFAULT_UNACKNOWLEDGED
+
+def _limit(field: str, asked: int) -> int:
+    if not 0 <= asked <= MAX_UNACKNOWLEDGED:
+        raise InvalidArgument.at(field, f"must be from 1 to {MAX_UNACKNOWLEDGED:,}")
+    return asked or _DEFAULT_UNACKNOWLEDGED

@@ -6,6 +6,7 @@ from operator import attrgetter
 from repasse.v1.router_pb2 import DeliveryState, PauseReason, WaitingReason
 from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE, TrailStep, Turn, TurnStatus
 
+from ...runtime.times import SECOND
 from ..conversations.state import State
 from ..deliveries.states import part_of
 
@@ -45,6 +46,11 @@ def of_need(old: State, new: State) -> dict[str, str] | None:
     if not new.queue_reason or new.queue_reason == old.queue_reason or new.continued_in:
         return None
     return {"reason": _waiting_reason(new), "assignee": new.assignee}
+
+
+def of_overdue(state: State) -> dict[str, str]:
+    minutes = (state.now - (state.queued_at or state.now)) // (60 * SECOND)
+    return {"reason": _waiting_reason(state), "assignee": state.assignee, "minutes": str(minutes)}
 
 
 def of_delivery(delivery_id: str, state: DeliveryState.ValueType | None) -> dict[str, str]:

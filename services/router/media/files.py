@@ -117,6 +117,9 @@ class Files:
         for file in await media.condemned(self._database, workspace):
             await self._delete(file)
 
+    async def delete_folder(self, workspace: str) -> None:
+        await self._store.delete_folder(workspace)
+
     async def _delete(self, file: Media) -> None:
         await self._store.delete(file)
         await media.forget(self._database, file.id)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, TYPE_CHECKING
 
 from ...runtime.database import Database
@@ -23,16 +24,18 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_COPIED_BYTES = 4 << 20
+
 
 class MediaStore:
-    def __init__(self, settings: Settings, database: Database) -> None:
+    def __init__(self, settings: Settings, database: Database, *, in_database: bool = False) -> None:
         self._url, self._database = settings.media_url or "", database
         self._folder: Path | None = None
         if self._url.startswith("file://"):
             self._folder = Path(self._url.removeprefix("file://"))
         elif not (self._url or settings.database_url):
             self._folder = settings.data_dir / "media"
-        self._has_objects = bool(self._url or self._folder)
+        self._has_objects = bool(self._url or self._folder) and not in_database
 
     async def put(self, media: Media, content: IO[bytes]) -> None:
         if not self._has_objects:
@@ -64,6 +67,26 @@ class MediaStore:
                 # The library writes under this name first, and a crash leaves it there.
                 (self._folder / f"{_key(media)}#1").unlink(missing_ok=True)
             await self._objects.delete_async(_key(media))
+
+    async def delete_folder(self, workspace: str) -> None:
+        """Once its files are gone. A bucket has no folders."""
+        if self._folder:
+            with suppress(OSError):
+                await asyncio.to_thread((self._folder / workspace).rmdir)
+
+    async def copy_to(self, other: "MediaStore", media: Media) -> None:
+        """Unless it is there already: a file never changes. Raises NotFound if it is not here."""
+        with suppress(NotFound):
+            if await other.read(media, media.size - 1, media.size):
+                return
+        with SpooledTemporaryFile(_COPIED_BYTES) as content:
+            for start in range(0, media.size, _COPIED_BYTES):
+                content.write(await self.read(media, start, min(start + _COPIED_BYTES, media.size)))
+            if content.tell() != media.size:
+                raise not_found(media.id)
+            content.seek(0)
+            await pieces.remove(other._database, media.id)
+            await other.put(media, content)
 
     @cached_property
     def _objects(self) -> "ObjectStore":
@@ -109,4 +132,4 @@ def _reaching(media: Media) -> Iterator[None]:
         # The text names the operator's bucket or folder, so no caller gets it.
         log.warning("the media store failed: %s", str(error).partition("\n")[0])
         metrics.MEDIA_STORE_FAULTS.inc()
-        raise Unavailable("the media store failed; the router's log has the details") from None
+        raise Unavailable("the media store failed; the log has the details") from None

@@ -1,6 +1,6 @@
 """Files' rows, and which conversations use each. A row is there before its bytes are, and until they are gone."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import BigInteger, bindparam, delete, exists, insert, or_, select, update
@@ -30,6 +30,8 @@ _HOLD = update(media).where(*_OWN).values(check_at=greatest(c.check_at, _LATER))
 _USED_IN = select(uses.media_id).where(among(uses.conversation_id, "ids"))
 _OF_CONVERSATION = select(*_COLUMNS).where(c.id.in_(_USED_IN), ~c.gone).order_by(c.id)
 _IS_USED = exists().where(uses.media_id == c.id, conversations.c.id == uses.conversation_id).correlate(media)
+_PAGE = select(*_COLUMNS).where(c.id > bindparam("after"), ~c.gone).order_by(c.id).limit(500)
+_STILL_USED = select(c.id).where(c.id == bindparam("id"), ~c.gone, _IS_USED)
 _IS_DUE = c.check_at <= NOW
 _DUE = select(c.id).where(_IS_DUE).order_by(c.check_at).limit(bindparam("limit"))
 _ERASED = _DUE.where(c.check_at == 0)
@@ -79,6 +81,18 @@ def new_uses(conversation_id: str, message: Message) -> list[NewRow]:
 
 async def of_conversation(queries: Queries, conversation_id: str) -> list[Media]:
     return [Media(*row) for row in await queries.rows(_OF_CONVERSATION, ids=[conversation_id])]
+
+
+async def every(queries: Queries) -> AsyncIterator[Media]:
+    after = ""
+    while rows := await queries.rows(_PAGE, after=after):
+        for row in rows:
+            yield Media(*row)
+        after = rows[-1]["id"]
+
+
+async def is_used(queries: Queries, id_: str) -> bool:
+    return await queries.row(_STILL_USED, id=id_) is not None
 
 
 async def erase(transaction: Queries, conversation_ids: list[str]) -> None:

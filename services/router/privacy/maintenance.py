@@ -1,11 +1,12 @@
-"""Each workspace's recurring job, which expires trails, ends old pauses and plans the passes of its `retention`."""
+"""Each workspace's recurring job: it finds overdue waits, ends old pauses, expires trails and plans retention."""
 
 from ...runtime.database import Database
 from ...runtime.jobs import Job, JobKind, Runner
 from ...runtime.times import SECOND, seconds_in
 from ...runtime.versions import Versions
+from ...team import agents
 from ..conversations.storage import MAINTENANCE_JOB
-from ..queue import old_pauses
+from ..queue import old_pauses, overdue
 from ..tables import JOBS
 from ..turns import storage as turns
 from . import retention
@@ -24,8 +25,10 @@ class Maintenance:
     async def _maintain(self, job: Job) -> float:
         version = await self._versions.current(workspace := job.workspace)
         file = version.file
+        await overdue.announce_some(self._database, workspace, version)
         await old_pauses.end_some(self._database, workspace, version)
         waits = [_IDLE_SECONDS, *filter(None, (seconds_in(root.resume_after) for root in file.agents))]
+        waits += filter(None, (agents.staff_within(root) / 10 for root in file.agents))
         if trails_age := file.trail_retention.ToMicroseconds():
             await turns.expire_trails(self._database, workspace, trails_age)
             waits.append(trails_age / SECOND)

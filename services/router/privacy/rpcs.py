@@ -1,9 +1,10 @@
-"""`ExportContact` and `EraseContact`."""
+"""`ExportContact` and `EraseContact`, and the router's part in `DeleteWorkspace`."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from repasse.internal.v1.crm_pb2 import DeleteContactRequest
+from repasse.internal.v1.router_service_pb2 import PurgeConversationsRequest, PurgeConversationsResponse
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.crm_pb2 import Contact, GetContactRequest
 
@@ -14,7 +15,7 @@ from ...runtime.workspaces import sandbox_of
 from ..events.feed import Feed
 from ..media.files import Files
 from ..turns.leases import Leases
-from . import erasure
+from . import erasure, ownership
 from . import export as personal_data
 
 
@@ -57,6 +58,12 @@ class PrivacyRpcs:
         await self.files.delete_erased(request.workspace)
         await self.database.overwrite_deleted()
         return pb.EraseContactResponse(erased=any(erased))
+
+    async def PurgeConversations(self, request: PurgeConversationsRequest) -> PurgeConversationsResponse:
+        is_gone = await self.peers.versions.is_gone(request.workspace)
+        found = is_gone and await ownership.purge(self.database, self.files, request.workspace)
+        await self.database.overwrite_deleted()
+        return PurgeConversationsResponse(found=found)
 
     async def _erase(self, request: pb.EraseContactRequest) -> bool:
         if contact := await self._contact_if_any(request):

@@ -7,10 +7,11 @@ from datetime import date, datetime
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from repasse.internal.v1.executor_pb2 import ReadMeterRequest
+from repasse.v1.config_pb2 import Workspace
 from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse, UsageTotal
 
 from ...runtime.database import Database
-from ...runtime.errors import InvalidArgument, RepasseError
+from ...runtime.errors import InvalidArgument, NotFound, RepasseError
 from ...runtime.rpc.peers import Peers
 from ...runtime.workspaces import owning_workspace, sandbox_of
 from ...team.spending import NANOS_IN_A_MICRO, Counts
@@ -54,7 +55,13 @@ class UsageRpcs:
     async def GetUsage(self, request: GetUsageRequest) -> GetUsageResponse:
         home = owning_workspace(request.workspace)
         # Whoever has just changed a limit or the currency expects to see it.
-        workspace = await self.peers.versions.workspace(home, fresh=True)
+        try:
+            workspace = await self.peers.versions.workspace(home, fresh=True)
+        except NotFound:
+            # A deleted workspace may still have to be billed.
+            if not await storage.has_lines(self.database, [home, sandbox_of(home)]):
+                raise
+            workspace = Workspace()
         budget = await self.ledger.budget(home)
         first, last = days_of(request, budget.now)
         # With one executor, this leaves out nothing, not even a call that was cut off an instant ago.

@@ -22,6 +22,7 @@ _DAYS = (
 _MONTHS = select(c.workspace, c.period, c.line, c.cost_nanos).where(
     among(c.workspace, "homes"), among(c.period, "months")
 )
+_ANY = select(c.line).where(among(c.workspace, "workspaces")).limit(1)
 _MARK = insert(cap_marks).on_conflict_do_nothing().returning(cap_marks.c.type)
 
 
@@ -34,6 +35,10 @@ async def months(queries: Queries, wanted: Sequence[tuple[str, str]]) -> Sequenc
     """A workspace, a month, a line and its cost. There is a line for each executor, however much was spent."""
     homes, periods = (list(set(each)) for each in zip(*wanted, strict=True))
     return await queries.rows(_MONTHS, homes=homes, months=periods)
+
+
+async def has_lines(queries: Queries, workspaces: list[str]) -> bool:
+    return await queries.row(_ANY, workspaces=workspaces) is not None
 
 
 async def announce(database: Database, workspace: str, type_: str, month: str, cap: int, cost: int) -> None:

@@ -8,19 +8,23 @@ from typing import TYPE_CHECKING
 
 from repasse.internal.v1.config_pb2 import PublishedWebhook, ReadSecretsRequest
 from repasse.internal.v1.events_pb2 import EventPage
+from repasse.v1.crm_pb2 import Contact, GetContactRequest
+from repasse.v1.events_pb2 import Event
 
 from ...runtime.database import Database
-from ...runtime.errors import FailedPrecondition
+from ...runtime.errors import FailedPrecondition, NotFound
 from ...runtime.events.reading import OLDEST
 from ...runtime.paging import MAX_SIZE
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
-from ...team.events import secrets_in
+from ...team.events import CONTACT_KEYS
+from ...team.templates import keys_in
 from .. import metrics
 from ..events.cursors import Cursor, interleave
 from ..events.feed import CRM, CRM_AWAY, ROUTER, Feed
 from . import storage as webhooks
-from .rules import PostFailed, WebhookState, post_of, takes
+from .bodies import values_of
+from .rules import PostFailed, WebhookState, post_of, secrets_of, takes
 
 if TYPE_CHECKING:
     from .endpoint import Endpoint
@@ -78,7 +82,7 @@ class Posting:
         try:
             while posted < len(wanted) and not self._must_pause():
                 batch = [found[index] for index in wanted[posted : posted + self._batch_size]]
-                await (await self._open()).post(*post_of(batch, as_batch=self._batch_size > 1))
+                await self._post(batch)
                 metrics.WEBHOOK_POSTS.labels("accepted").inc()
                 posted += len(batch)
         finally:
@@ -86,6 +90,26 @@ class Posting:
             state.catch_up()
             if posted:
                 state.succeed()
+
+    async def _post(self, batch: list[Event]) -> None:
+        endpoint, event = await self._open(), batch[0]
+        if body := self._published.webhook.body:
+            contact = await self._contact(event) if set(keys_in(body)) & set(CONTACT_KEYS) else Contact()
+            await endpoint.post(event.id, endpoint.filled(body, values_of(event, contact, self._settings.console_url)))
+        else:
+            await endpoint.post(*post_of(batch, as_batch=self._batch_size > 1))
+
+    async def _contact(self, event: Event) -> Contact:
+        """Events hold no name, so that an erasure has none to find."""
+        if not event.contact_id:
+            return Contact()
+        try:
+            request = GetContactRequest(workspace=event.workspace, contact_id=event.contact_id)
+            return (await self._peers.crm.GetContact(request)).contact
+        except NotFound:
+            return Contact()
+        except CRM_AWAY:
+            raise PostFailed("the CRM did not give the contact's name") from None
 
     async def _page(self, state: WebhookState, service: int) -> EventPage:
         after = state.cursor[service]
@@ -108,9 +132,7 @@ class Posting:
             from .endpoint import open_endpoint
 
             webhook = self._published.webhook
-            request = ReadSecretsRequest(
-                workspace=self._published.workspace, names=secrets_in(webhook.url) + secrets_in(webhook.secret)
-            )
+            request = ReadSecretsRequest(workspace=self._published.workspace, names=secrets_of(webhook))
             try:
                 secrets = (await self._peers.config_internal.ReadSecrets(request)).secrets
             except FailedPrecondition as error:

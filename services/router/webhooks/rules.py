@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 
 from repasse.internal.v1.config_pb2 import PublishedWebhook
 from repasse.v1.events_pb2 import Event, WebhookStatus
+from repasse.v1.workspace_pb2 import Webhook
 
 from ...runtime.retry import wait_after
 from ...runtime.times import SECOND, timestamp
+from ...team.events import secrets_in
 from ..events.cursors import Cursor
 
 POST_SECONDS = 15
@@ -96,6 +98,11 @@ def id_of(published: PublishedWebhook) -> str:
     return f"{published.workspace}/{published.webhook.name}/{published.since}"
 
 
+def secrets_of(webhook: Webhook) -> list[str]:
+    templates = webhook.url, webhook.secret, webhook.body, *webhook.headers.values()
+    return [name for template in templates for name in secrets_in(template)]
+
+
 def takes(published: PublishedWebhook, event: Event) -> bool:
     """An event from just before the publication may have been numbered after it."""
     types = published.webhook.events
@@ -104,7 +111,7 @@ def takes(published: PublishedWebhook, event: Event) -> bool:
 
 def post_of(events: Sequence[Event], *, as_batch: bool) -> tuple[str, bytes]:
     """The id and the body. The same events always give the same ones."""
-    payload, *others = map(_payload, events)
+    payload, *others = map(payload_of, events)
     if as_batch:
         id_ = "batch_" + hashlib.sha256(" ".join(event.id for event in events).encode()).hexdigest()[:30]
         payload = {
@@ -113,17 +120,22 @@ def post_of(events: Sequence[Event], *, as_batch: bool) -> tuple[str, bytes]:
             "timestamp": payload["timestamp"],
             "data": {"events": [payload, *others]},
         }
-    return str(payload["id"]), json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode()
+    return str(payload["id"]), encoded(payload)
+
+
+def encoded(payload: object) -> bytes:
+    return json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def signed(id_: str, body: bytes, keys: Sequence[bytes], seconds: int) -> dict[str, str]:
     """The headers of Standard Webhooks."""
     content = f"{id_}.{seconds}.".encode() + body
     signatures = (f"v1,{base64.b64encode(hmac.digest(key, content, 'sha256')).decode()}" for key in keys)
-    return {"webhook-id": id_, "webhook-timestamp": str(seconds), "webhook-signature": " ".join(signatures)}
+    signature = {"webhook-signature": " ".join(signatures)} if keys else {}
+    return {"webhook-id": id_, "webhook-timestamp": str(seconds), **signature}
 
 
-def _payload(event: Event) -> dict[str, object]:
+def payload_of(event: Event) -> dict[str, object]:
     return {
         "id": event.id,
         "type": event.type,

@@ -27,9 +27,8 @@ async def migrate(settings: Settings, service: str, revisions: Path) -> None:
 
 async def is_current(settings: Settings, service: str, revisions: Path) -> bool:
     """Changes no table."""
-    known = _known_revisions(revisions)
-    with _opening(settings, service):
-        revision = await _stored_revision(settings, service)
+    known = known_revisions(revisions)
+    revision = await stored_revision(settings, service)
     if revision is not None and revision not in known:
         raise StartupError(
             f"the {service} tables are at revision {revision}, which a newer release of Repasse wrote; "
@@ -38,9 +37,15 @@ async def is_current(settings: Settings, service: str, revisions: Path) -> bool:
     return revision == known[-1]
 
 
-def _known_revisions(folder: Path) -> list[str]:
+def known_revisions(folder: Path) -> list[str]:
     """A revision's file is named for its number."""
     return sorted(file.stem.partition("_")[0] for file in folder.glob("*.py"))
+
+
+async def stored_revision(settings: Settings, service: str) -> str | None:
+    """None if the service has no tables there."""
+    with _opening(settings, service):
+        return await _stored_revision(settings, service)
 
 
 async def _stored_revision(settings: Settings, service: str) -> str | None:

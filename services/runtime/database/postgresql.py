@@ -3,19 +3,24 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, NoReturn
 
 import asyncpg
+from sqlalchemy import Boolean, Column, Table, bindparam, func, select
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 
 from ..errors import StartupError, Unavailable
+from ..ids import new_id
+from ..retry import while_unavailable
 from ..settings import Settings
 from ..tasks import Tasks
+from .expressions import insert
 from .joined_writes import commit_with, update_and_insert
-from .queries import Compiler, Database, Queries, Row, Transaction
+from .queries import Compiler, Database, Merge, Queries, Row, Transaction, merging
 from .urls import DatabaseUrl
 
 log = logging.getLogger(__name__)
@@ -61,6 +66,22 @@ class _Transaction(Transaction):
     async def _fetch(self, sql: str, arguments: list[object]) -> Sequence[Row]:
         rows: Sequence[Row] = await self._connection.fetch(sql, *arguments)
         return rows
+
+    async def insert_many(self, columns: Sequence[Column[Any]], rows: Sequence[Row], merge: Merge | None) -> None:
+        """In one statement, so that a trigger on the table runs once."""
+        table = columns[0].table
+        arrays = (func.unnest(bindparam(f"all_{one.name}", type_=ARRAY(type(one.type)))) for one in columns)
+        statement = merging(insert(table).from_select(columns, select(*arrays)), table, merge)
+        values = {
+            f"all_{column.name}": [bool(cell) for cell in cells] if isinstance(column.type, Boolean) else cells
+            for column, cells in zip(columns, zip(*rows, strict=True), strict=True)
+        }
+        await self.run(statement, **values)
+
+    async def _open_cursor(self, sql: str, arguments: list[object]) -> Callable[[int], Awaitable[Sequence[Row]]]:
+        """The driver's own cursor needs a prepared statement, which a pooler may not carry."""
+        await self._fetch(f"DECLARE {(name := new_id('cursor'))} NO SCROLL CURSOR FOR {sql}", arguments)
+        return lambda count: self._fetch(f"FETCH {count} FROM {name}", [])
 
 
 class _PostgreSQL(Database):
@@ -163,6 +184,42 @@ async def open_postgresql(settings: Settings) -> AsyncIterator[Database]:
             yield database
     finally:
         pool.terminate()
+
+
+@asynccontextmanager
+async def postgresql_transaction(
+    settings: Settings, *, writes: bool, locked: Sequence[Table] = ()
+) -> AsyncIterator[Transaction]:
+    """It may take any time, and sees one instant unless it `writes`. Others can only read the `locked`."""
+    try:
+        # Under another name, or `watch` would take it for a frozen replica's.
+        connection = await DatabaseUrl.of(settings).connect({"application_name": "repasse backup"})
+        try:
+            await _begin(connection, "BEGIN" if writes else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", locked)
+            yield _Transaction(connection)
+            await connection.execute("COMMIT")
+        finally:
+            connection.terminate()
+    except (ConnectionError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise Unavailable(f"the database failed: {error}") from error
+
+
+async def _begin(connection: Any, begin: str, locked: Sequence[Table]) -> None:
+    """Locks are tried for less time than it takes to find a deadlock, so that no service's transaction pays for one."""
+    limits = ("statement_timeout", "idle_in_transaction_session_timeout", "lock_timeout")
+    steps = [begin, *(f"SET LOCAL {name} = 0" for name in limits)]
+    if locked:
+        names = ", ".join(table.name for table in locked)
+        steps += "SET LOCAL lock_timeout = 300", f"LOCK {names} IN EXCLUSIVE MODE", "SET LOCAL lock_timeout = 0"
+
+    async def attempt() -> None:
+        try:
+            await connection.execute("; ".join(steps))
+        except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+            await connection.execute("ROLLBACK")
+            raise Unavailable("the database is too busy to lock; try again, or stop the services") from None
+
+    await while_unavailable(attempt, _STATEMENT_SECONDS)
 
 
 async def _is_pooled(url: DatabaseUrl) -> bool:

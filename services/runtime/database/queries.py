@@ -5,22 +5,25 @@ drivers pass as it is (text, integers, bytes and booleans), and their defaults l
 """
 
 import logging
+import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cache
 from typing import Any, Protocol, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from prometheus_client import Counter
-from sqlalchemy import BindParameter, ClauseElement, Dialect, Insert, Table, Update, insert
+from sqlalchemy import BindParameter, ClauseElement, Column, ColumnElement, Dialect, Insert, Table, Update, insert
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
 
 log = logging.getLogger(__name__)
 
 _FULL_SECONDS = 15
+_BATCH_ROWS, _BATCH_BYTES = 1_000, 4 << 20
 _WRITE_FAULTS = Counter("repasse_database_write_faults", "Writes that failed for a full or faulty disk")
 
 
@@ -31,6 +34,8 @@ class Row(Protocol):
 
 
 NewRow = tuple[Table, Mapping[str, object]]
+Merge = Callable[[Any, Any], Mapping[str, ColumnElement[Any]]]
+"""Takes the columns of a row that is there and of one that comes, and gives those to set."""
 
 
 class DeferredInserts(Protocol):
@@ -99,6 +104,21 @@ class Transaction(Queries):
     def announce(self, topic: str) -> None:
         self.topics.add(topic)
 
+    async def batches(self, statement: ClauseElement, /, **parameters: object) -> AsyncIterator[Sequence[Row]]:
+        """Any number of rows, a few megabytes at a time."""
+        fetch, count, largest = await self._open_cursor(*self.compiler.bind(statement, parameters)), 1, 1
+        while rows := await fetch(count):
+            yield rows
+            largest = max(largest, *(sum(map(sys.getsizeof, row)) for row in rows))
+            count = max(1, min(2 * count, _BATCH_ROWS, _BATCH_BYTES // largest))
+
+    @abstractmethod
+    async def insert_many(self, columns: Sequence[Column[Any]], rows: Sequence[Row], merge: Merge | None) -> None:
+        """The rows may come from either kind of database. With no `merge`, one that is there already is an error."""
+
+    @abstractmethod
+    async def _open_cursor(self, sql: str, arguments: list[object]) -> Callable[[int], Awaitable[Sequence[Row]]]: ...
+
     def last_rows(self) -> list[NewRow]:
         return [row for deferred_inserts in self._deferred.values() for row in deferred_inserts.rows()]
 
@@ -140,6 +160,14 @@ class Database(Queries):
 @cache
 def insert_into(table: Table) -> Insert:
     return insert(table)
+
+
+def merging(statement: postgresql.Insert, table: Table, merge: Merge | None) -> Insert:
+    if merge is None:
+        return statement
+    if changes := merge(table.c, statement.excluded):
+        return statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes)
+    return statement.on_conflict_do_nothing()
 
 
 class Compiler:

@@ -4,20 +4,24 @@ import asyncio
 import json
 import shutil
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 from itertools import starmap
 from pathlib import Path
+from typing import Any, TypeVar
 
-from sqlalchemy import Update
+from sqlalchemy import Column, Update
 from sqlalchemy.dialects import sqlite
 
 from ..errors import Unavailable
 from ..settings import Settings
 from ..times import now_microseconds
-from .queries import Compiler, Database, Duplicate, NewRow, Queries, Row, Transaction, insert_into
+from .expressions import insert
+from .queries import Compiler, Database, Duplicate, Merge, NewRow, Queries, Row, Transaction, insert_into, merging
+
+Value = TypeVar("Value")
 
 _COMPILER = Compiler(sqlite.dialect())
 _DISK_FAULTS = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY
@@ -35,7 +39,7 @@ _OPEN: set["_SQLite"] = set()
 
 
 class _Connection:
-    def __init__(self, path: Path, note_full: Callable[[object], None]) -> None:
+    def __init__(self, path: Path, note_full: Callable[[object], None] = lambda _: None) -> None:
         self._note_full = note_full
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
         self._sqlite = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=512)
@@ -74,8 +78,16 @@ class _Connection:
 
     def _execute(self, sql: str, arguments: list[object]) -> Sequence[Row]:
         values = [json.dumps(value) if isinstance(value, list) else value for value in arguments]
+        return self._checked(lambda: self._sqlite.execute(sql, values).fetchall())
+
+    async def on_thread(self, work: Callable[[sqlite3.Connection], Value]) -> Value:
+        return await asyncio.get_running_loop().run_in_executor(
+            self._thread, self._checked, partial(work, self._sqlite)
+        )
+
+    def _checked(self, work: Callable[[], Value]) -> Value:
         try:
-            return self._sqlite.execute(sql, values).fetchall()
+            return work()
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF in _DISK_FAULTS:
                 self._note_full(error)
@@ -117,6 +129,15 @@ class _Transaction(Transaction):
 
     async def update_and_insert(self, update: Update, parameters: Mapping[str, object], rows: Sequence[NewRow]) -> bool:
         return await self._connection.update_and_insert(update, parameters, rows)
+
+    async def insert_many(self, columns: Sequence[Column[Any]], rows: Sequence[Row], merge: Merge | None) -> None:
+        table = columns[0].table
+        sql, _ = _COMPILER.bind(merging(insert(table), table, merge), dict.fromkeys(column.name for column in columns))
+        await self._connection.on_thread(lambda file: file.executemany(sql, map(tuple, rows)))
+
+    async def _open_cursor(self, sql: str, arguments: list[object]) -> Callable[[int], Awaitable[Sequence[Row]]]:
+        cursor = await self._connection.on_thread(lambda file: file.execute(sql, arguments))
+        return lambda count: self._connection.on_thread(lambda _: cursor.fetchmany(count))
 
 
 class _SQLite(Database):
@@ -176,3 +197,32 @@ def path_of(settings: Settings, service: str) -> Path:
 async def open_sqlite(settings: Settings, service: str) -> AsyncIterator[Database]:
     with closing(_SQLite(path_of(settings, service))) as database:
         yield database
+
+
+@asynccontextmanager
+async def sqlite_transactions(
+    settings: Settings, services: Sequence[str], *, writes: bool
+) -> AsyncIterator[Mapping[str, Transaction]]:
+    """One on each service's file, all from the same instant: they start while nothing can write to any.
+
+    The first service's commits last.
+    """
+    with ExitStack() as stack:
+
+        def connect() -> list[_Connection]:
+            return [stack.enter_context(closing(_Connection(path_of(settings, name)))) for name in services]
+
+        own = connect()
+        locks = own if writes else connect()
+        await _on_each(locks, "BEGIN IMMEDIATE")
+        if not writes:
+            await _on_each(own, "BEGIN", "SELECT count(*) FROM sqlite_master")
+            await _on_each(locks, "ROLLBACK")
+        yield dict(zip(services, map(_Transaction, own), strict=True))
+        await _on_each(reversed(own), "COMMIT")
+
+
+async def _on_each(connections: Iterable[_Connection], *statements: str) -> None:
+    for connection in connections:
+        for statement in statements:
+            await connection._fetch(statement, [])

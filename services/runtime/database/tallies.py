@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from typing import Any
 
-from sqlalchemy import Insert, Integer, Table, bindparam
+from sqlalchemy import ColumnElement, Insert, Integer, Table, bindparam
 
 from ..tally import Tally, TallyLine
 from .expressions import greatest, insert
-from .queries import Queries
+from .queries import Queries, merging
 
 _ROWS_AT_ONCE = 25
 
@@ -40,8 +41,8 @@ def _named(table: Table, row: Sequence[object]) -> list[tuple[str, object]]:
 @cache
 def _upsert(table: Table, rows: int) -> Insert:
     values = [{c.name: bindparam(f"{c.name}_{at}", type_=c.type) for c in table.c} for at in range(rows)]
-    new = insert(table).values(values)
-    totals = {
-        c.name: greatest(c, new.excluded[c.name]) for c in table.c if isinstance(c.type, Integer) and not c.primary_key
-    }
-    return new.on_conflict_do_update(index_elements=table.primary_key.columns, set_=totals)
+    return merging(insert(table).values(values), table, greater_totals)
+
+
+def greater_totals(stored: Any, new: Any) -> dict[str, ColumnElement[Any]]:
+    return {c.name: greatest(c, new[c.name]) for c in stored if isinstance(c.type, Integer) and not c.primary_key}

@@ -1,10 +1,10 @@
 """The two tables in which a service keeps its events."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Column, ColumnElement, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
-from ..database import NOW
+from ..database import NOW, greatest
 
 
 class EventTables(NamedTuple):
@@ -40,3 +40,8 @@ def event_tables(metadata: MetaData, service: str) -> EventTables:
         Column("sweep_at", BigInteger, nullable=False, server_default="0"),
     )
     return EventTables(events, heads)
+
+
+def restored_head(stored: Any, new: Any) -> dict[str, ColumnElement[Any]]:
+    """A head never goes back, so what is numbered after a restore is past every cursor."""
+    return {"head": greatest(stored.head, new.head), "deleted_through": new.deleted_through}

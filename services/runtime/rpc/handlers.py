@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 from prometheus_client import Counter, Histogram
 
@@ -22,7 +22,7 @@ from ..auth import CALLER, RECHECK_SECONDS, Authorizer
 from ..errors import InvalidArgument, RepasseError
 from ..fields import refuse_nul
 from ..telemetry import SECONDS_BUCKETS, tracing
-from .wire import refuse_too_many_values
+from .wire import parse_request
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class _Rpc:
     def __init__(self, api: Api, method: MethodDescriptor, admission: AdmissionControl) -> None:
         self._authorizer, self._admission = api.authorizer, admission
         self._method = method
-        self._request_type = GetMessageClass(method.input_type)
+        self._parse = partial(parse_request, GetMessageClass(method.input_type))
         (owner,) = (rpcs for rpcs in api.rpcs if hasattr(rpcs, method.name))
         self._run: Callable[..., Any] = getattr(owner, method.name)
         self._labels = api.descriptor.name, method.name
@@ -97,13 +97,6 @@ class _Rpc:
             await _hear_out(payload)
         status = error.to_status()
         return await context.abort(status.code, status.details, status.trailing_metadata)
-
-    def _parse(self, payload: bytes) -> Message:
-        try:
-            refuse_too_many_values(payload, self._method.input_type)
-            return self._request_type.FromString(payload)
-        except DecodeError as error:
-            raise InvalidArgument(f"the request is malformed, nested too deeply or not UTF-8: {error}") from None
 
     async def _answer(self, payload: bytes | AsyncIterator[bytes], authorization: str, context: Context) -> object:
         request = self._parse(payload if isinstance(payload, bytes) else await _first_of(payload))

@@ -31,11 +31,13 @@ class Peers:
         def connect(service: str) -> Connection:
             is_apart = settings.address or getattr(settings, f"{service}_address")
             to = in_process if in_process and not is_apart else settings.address_of(service)
-            return Connection(to, settings.secret("service_token"), settings, timeout=_TIMEOUT_SECONDS)
+            return Connection(to, token, settings, timeout=_TIMEOUT_SECONDS)
 
+        # The HTTP service has none, and calls with its callers' keys. Any other's `Authorizer` insists on it.
+        token = settings.service_token.get_secret_value() if settings.service_token else ""
         self.in_process = in_process
-        self._connections = [connect(service) for service in ("config", "crm", "executor", "router")]
-        config, crm, executor, router = (connection.channel for connection in self._connections)
+        self.connections = {service: connect(service) for service in ("config", "crm", "executor", "router")}
+        config, crm, executor, router = (connection.channel for connection in self.connections.values())
         self.config = ConfigServiceStub(config)
         self.config_internal = ConfigInternalServiceStub(config)
         self.crm = CrmServiceStub(crm)
@@ -61,7 +63,7 @@ class Peers:
             self.versions.note_current(workspace, number, known.limits.get(workspace), asked_at)
 
     async def close(self) -> None:
-        for connection in self._connections:
+        for connection in self.connections.values():
             await connection.close()
 
     async def _check_key(self, key_hash: str) -> Caller | None:

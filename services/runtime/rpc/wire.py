@@ -1,7 +1,9 @@
 """A message's limits. Its values are counted before it is decoded: two bytes can become hundreds, on the event loop."""
 
+from typing import cast
+
 from google.protobuf.descriptor import Descriptor
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from ..errors import InvalidArgument
 
@@ -9,6 +11,18 @@ MESSAGE_BYTES = 64 * 1024 * 1024
 MAX_VALUES = 100_000
 _VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
+
+
+def parse_request(kind: type[Message], payload: bytes) -> Message:
+    try:
+        refuse_too_many_values(payload, cast(Descriptor, kind.DESCRIPTOR))
+        return kind.FromString(payload)
+    except DecodeError as error:
+        raise InvalidArgument(f"the request is malformed, nested too deeply or not UTF-8: {error}") from None
+
+
+def too_many_values() -> InvalidArgument:
+    return InvalidArgument(f"the request holds more than {MAX_VALUES:,} values, which is the limit")
 
 
 def refuse_too_many_values(payload: bytes, kind: Descriptor) -> None:
@@ -36,7 +50,7 @@ def refuse_too_many_values(payload: bytes, kind: Descriptor) -> None:
         else:
             at += _FIXED_BYTES.get(tag & 7, 0)
         if values > MAX_VALUES:
-            raise InvalidArgument(f"the request holds more than {MAX_VALUES:,} values, which is the limit")
+            raise too_many_values()
 
 
 def _varint(payload: bytes, at: int) -> tuple[int, int]:

@@ -18,7 +18,7 @@ _WARM_UP_CALLS = 10
 async def run(bench):
     large = bench.sizes.contacts
     async with bench.repasse() as small_engine, bench.repasse() as large_engine:
-        stores = [await _Store.filled(small_engine, large // 10), await _Store.filled(large_engine, large)]
+        stores = [await Store.filled(small_engine, large // 10), await Store.filled(large_engine, large)]
         counts = [await store.counts() for store in stores]
         for _ in range(_WARM_UP_CALLS + bench.sizes.calls):
             for store in stores:
@@ -29,7 +29,7 @@ async def run(bench):
     ]
 
 
-class _Store:
+class Store:
     def __init__(self, engine, addresses):
         self._engine, self._addresses, self._random = engine, addresses, random.Random(0)
         self.times = defaultdict(list)

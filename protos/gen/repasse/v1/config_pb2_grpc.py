@@ -40,6 +40,11 @@ class ConfigServiceStub:
                 request_serializer=repasse_dot_v1_dot_config__pb2.CreateWorkspaceRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_config__pb2.CreateWorkspaceResponse.FromString,
                 _registered_method=True)
+        self.DeleteWorkspace = channel.unary_unary(
+                '/repasse.v1.ConfigService/DeleteWorkspace',
+                request_serializer=repasse_dot_v1_dot_config__pb2.DeleteWorkspaceRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_config__pb2.DeleteWorkspaceResponse.FromString,
+                _registered_method=True)
         self.GetWorkspace = channel.unary_unary(
                 '/repasse.v1.ConfigService/GetWorkspace',
                 request_serializer=repasse_dot_v1_dot_config__pb2.GetWorkspaceRequest.SerializeToString,
@@ -162,7 +167,15 @@ class ConfigServiceServicer:
     """
 
     def CreateWorkspace(self, request, context):
-        """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`.
+        """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`, also while one of that name is being deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteWorkspace(self, request, context):
+        """Deletes all that any service holds of a workspace and its sandbox, but for their totals in the ledger. It returns
+        when that is done, and goes on if the call is cut: repeat it to wait again. Fails with `WORKSPACE_NOT_FOUND`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -341,6 +354,11 @@ def add_ConfigServiceServicer_to_server(servicer, server):
                     request_deserializer=repasse_dot_v1_dot_config__pb2.CreateWorkspaceRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_config__pb2.CreateWorkspaceResponse.SerializeToString,
             ),
+            'DeleteWorkspace': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteWorkspace,
+                    request_deserializer=repasse_dot_v1_dot_config__pb2.DeleteWorkspaceRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_config__pb2.DeleteWorkspaceResponse.SerializeToString,
+            ),
             'GetWorkspace': grpc.unary_unary_rpc_method_handler(
                     servicer.GetWorkspace,
                     request_deserializer=repasse_dot_v1_dot_config__pb2.GetWorkspaceRequest.FromString,
@@ -485,6 +503,33 @@ class ConfigService:
             '/repasse.v1.ConfigService/CreateWorkspace',
             repasse_dot_v1_dot_config__pb2.CreateWorkspaceRequest.SerializeToString,
             repasse_dot_v1_dot_config__pb2.CreateWorkspaceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteWorkspace(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.ConfigService/DeleteWorkspace',
+            repasse_dot_v1_dot_config__pb2.DeleteWorkspaceRequest.SerializeToString,
+            repasse_dot_v1_dot_config__pb2.DeleteWorkspaceResponse.FromString,
             options,
             channel_credentials,
             insecure,

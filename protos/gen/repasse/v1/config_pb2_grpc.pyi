@@ -34,7 +34,11 @@ class ConfigServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ConfigServiceAsyncStub: ...
     CreateWorkspace: _grpc.UnaryUnaryMultiCallable[_config_pb2.CreateWorkspaceRequest, _config_pb2.CreateWorkspaceResponse]
-    """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`."""
+    """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`, also while one of that name is being deleted."""
+    DeleteWorkspace: _grpc.UnaryUnaryMultiCallable[_config_pb2.DeleteWorkspaceRequest, _config_pb2.DeleteWorkspaceResponse]
+    """Deletes all that any service holds of a workspace and its sandbox, but for their totals in the ledger. It returns
+    when that is done, and goes on if the call is cut: repeat it to wait again. Fails with `WORKSPACE_NOT_FOUND`.
+    """
     GetWorkspace: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetWorkspaceRequest, _config_pb2.GetWorkspaceResponse]
     """Returns a workspace."""
     ListWorkspaces: _grpc.UnaryUnaryMultiCallable[_config_pb2.ListWorkspacesRequest, _config_pb2.ListWorkspacesResponse]
@@ -96,7 +100,11 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateWorkspace: _aio.UnaryUnaryMultiCallable[_config_pb2.CreateWorkspaceRequest, _config_pb2.CreateWorkspaceResponse]  # type: ignore[assignment]
-    """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`."""
+    """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`, also while one of that name is being deleted."""
+    DeleteWorkspace: _aio.UnaryUnaryMultiCallable[_config_pb2.DeleteWorkspaceRequest, _config_pb2.DeleteWorkspaceResponse]  # type: ignore[assignment]
+    """Deletes all that any service holds of a workspace and its sandbox, but for their totals in the ledger. It returns
+    when that is done, and goes on if the call is cut: repeat it to wait again. Fails with `WORKSPACE_NOT_FOUND`.
+    """
     GetWorkspace: _aio.UnaryUnaryMultiCallable[_config_pb2.GetWorkspaceRequest, _config_pb2.GetWorkspaceResponse]  # type: ignore[assignment]
     """Returns a workspace."""
     ListWorkspaces: _aio.UnaryUnaryMultiCallable[_config_pb2.ListWorkspacesRequest, _config_pb2.ListWorkspacesResponse]  # type: ignore[assignment]
@@ -161,7 +169,17 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.CreateWorkspaceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.CreateWorkspaceResponse, _abc.Awaitable[_config_pb2.CreateWorkspaceResponse]]:
-        """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`."""
+        """Creates an empty workspace. Fails with `WORKSPACE_EXISTS`, also while one of that name is being deleted."""
+
+    @_abc_1.abstractmethod
+    def DeleteWorkspace(
+        self,
+        request: _config_pb2.DeleteWorkspaceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.DeleteWorkspaceResponse, _abc.Awaitable[_config_pb2.DeleteWorkspaceResponse]]:
+        """Deletes all that any service holds of a workspace and its sandbox, but for their totals in the ledger. It returns
+        when that is done, and goes on if the call is cut: repeat it to wait again. Fails with `WORKSPACE_NOT_FOUND`.
+        """
 
     @_abc_1.abstractmethod
     def GetWorkspace(

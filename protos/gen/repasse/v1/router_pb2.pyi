@@ -1133,6 +1133,76 @@ class StreamDeliveriesResponse(_message.Message):
 Global___StreamDeliveriesResponse: _TypeAlias = StreamDeliveriesResponse  # noqa: Y015
 
 @_typing.final
+class PullDeliveriesRequest(_message.Message):
+    """Request for `PullDeliveries`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    ACK_DEADLINE_FIELD_NUMBER: _builtins.int
+    MAX_DELIVERIES_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    channel: _builtins.str
+    """Only this channel's deliveries. Empty: every channel's."""
+    max_deliveries: _builtins.int
+    """The most to take: up to 1,000, default 100."""
+    connection: _builtins.str
+    """Only this connection's deliveries. Empty: only those that have no connection."""
+    @_builtins.property
+    def ack_deadline(self) -> _duration_pb2.Duration:
+        """How long the backend has to acknowledge a delivery: 1s to 10m, default 30s."""
+
+    @_builtins.property
+    def wait(self) -> _duration_pb2.Duration:
+        """If none is on offer, how long to wait for one: up to 20s. Unset: the call returns at once."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        channel: _builtins.str = ...,
+        ack_deadline: _duration_pb2.Duration | None = ...,
+        max_deliveries: _builtins.int = ...,
+        connection: _builtins.str = ...,
+        wait: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "wait", b"wait"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "channel", b"channel", "connection", b"connection", "max_deliveries", b"max_deliveries", "wait", b"wait", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PullDeliveriesRequest: _TypeAlias = PullDeliveriesRequest  # noqa: Y015
+
+@_typing.final
+class PullDeliveriesResponse(_message.Message):
+    """Response of `PullDeliveries`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DELIVERIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def deliveries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Delivery]:
+        """At most one of each conversation. Its next is on offer once this one is acknowledged."""
+
+    def __init__(
+        self,
+        *,
+        deliveries: _abc.Iterable[Global___Delivery] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deliveries", b"deliveries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PullDeliveriesResponse: _TypeAlias = PullDeliveriesResponse  # noqa: Y015
+
+@_typing.final
 class AckDeliveriesRequest(_message.Message):
     """Request for `AckDeliveries`."""
 

@@ -59,6 +59,11 @@ class RouterServiceStub:
                 request_serializer=repasse_dot_v1_dot_router__pb2.StreamDeliveriesRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.StreamDeliveriesResponse.FromString,
                 _registered_method=True)
+        self.PullDeliveries = channel.unary_unary(
+                '/repasse.v1.RouterService/PullDeliveries',
+                request_serializer=repasse_dot_v1_dot_router__pb2.PullDeliveriesRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.PullDeliveriesResponse.FromString,
+                _registered_method=True)
         self.AckDeliveries = channel.unary_unary(
                 '/repasse.v1.RouterService/AckDeliveries',
                 request_serializer=repasse_dot_v1_dot_router__pb2.AckDeliveriesRequest.SerializeToString,
@@ -283,6 +288,13 @@ class RouterServiceServicer:
     def StreamDeliveries(self, request, context):
         """Offers the outbox's deliveries. Streams share them. Only a conversation's oldest unacknowledged delivery is on
         offer, and it is offered again after its deadline. Reconnect when the stream ends.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PullDeliveries(self, request, context):
+        """As `StreamDeliveries`, for a caller with no stream: takes the deliveries that are on offer now.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -597,6 +609,11 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     request_deserializer=repasse_dot_v1_dot_router__pb2.StreamDeliveriesRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.StreamDeliveriesResponse.SerializeToString,
             ),
+            'PullDeliveries': grpc.unary_unary_rpc_method_handler(
+                    servicer.PullDeliveries,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.PullDeliveriesRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.PullDeliveriesResponse.SerializeToString,
+            ),
             'AckDeliveries': grpc.unary_unary_rpc_method_handler(
                     servicer.AckDeliveries,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.AckDeliveriesRequest.FromString,
@@ -897,6 +914,33 @@ class RouterService:
             '/repasse.v1.RouterService/StreamDeliveries',
             repasse_dot_v1_dot_router__pb2.StreamDeliveriesRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.StreamDeliveriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PullDeliveries(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/PullDeliveries',
+            repasse_dot_v1_dot_router__pb2.PullDeliveriesRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.PullDeliveriesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,8 @@ class RouterServiceStub:
     """Offers the outbox's deliveries. Streams share them. Only a conversation's oldest unacknowledged delivery is on
     offer, and it is offered again after its deadline. Reconnect when the stream ends.
     """
+    PullDeliveries: _grpc.UnaryUnaryMultiCallable[_router_pb2.PullDeliveriesRequest, _router_pb2.PullDeliveriesResponse]
+    """As `StreamDeliveries`, for a caller with no stream: takes the deliveries that are on offer now."""
     AckDeliveries: _grpc.UnaryUnaryMultiCallable[_router_pb2.AckDeliveriesRequest, _router_pb2.AckDeliveriesResponse]
     """Takes deliveries out of the outbox. Safe to repeat."""
     ReportDeliveries: _grpc.UnaryUnaryMultiCallable[_router_pb2.ReportDeliveriesRequest, _router_pb2.ReportDeliveriesResponse]
@@ -186,6 +188,8 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Offers the outbox's deliveries. Streams share them. Only a conversation's oldest unacknowledged delivery is on
     offer, and it is offered again after its deadline. Reconnect when the stream ends.
     """
+    PullDeliveries: _aio.UnaryUnaryMultiCallable[_router_pb2.PullDeliveriesRequest, _router_pb2.PullDeliveriesResponse]  # type: ignore[assignment]
+    """As `StreamDeliveries`, for a caller with no stream: takes the deliveries that are on offer now."""
     AckDeliveries: _aio.UnaryUnaryMultiCallable[_router_pb2.AckDeliveriesRequest, _router_pb2.AckDeliveriesResponse]  # type: ignore[assignment]
     """Takes deliveries out of the outbox. Safe to repeat."""
     ReportDeliveries: _aio.UnaryUnaryMultiCallable[_router_pb2.ReportDeliveriesRequest, _router_pb2.ReportDeliveriesResponse]  # type: ignore[assignment]
@@ -340,6 +344,14 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         """Offers the outbox's deliveries. Streams share them. Only a conversation's oldest unacknowledged delivery is on
         offer, and it is offered again after its deadline. Reconnect when the stream ends.
         """
+
+    @_abc_1.abstractmethod
+    def PullDeliveries(
+        self,
+        request: _router_pb2.PullDeliveriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.PullDeliveriesResponse, _abc.Awaitable[_router_pb2.PullDeliveriesResponse]]:
+        """As `StreamDeliveries`, for a caller with no stream: takes the deliveries that are on offer now."""
 
     @_abc_1.abstractmethod
     def AckDeliveries(

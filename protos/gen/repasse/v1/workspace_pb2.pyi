@@ -502,28 +502,59 @@ Global___WorkspaceFile: _TypeAlias = WorkspaceFile  # noqa: Y015
 
 @_typing.final
 class Webhook(_message.Message):
-    """An address that gets the workspace's events, signed as Standard Webhooks, at least once."""
+    """An address that gets the workspace's events at least once, signed as Standard Webhooks or in a form of its own."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class HeadersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     NAME_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
     SECRET_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     BATCH_SIZE_FIELD_NUMBER: _builtins.int
+    HEADERS_FIELD_NUMBER: _builtins.int
+    BODY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """1-63 lower-case letters, digits, `-` or `_`. Unique. Required."""
     url: _builtins.str
     """Where to post. After its host it may hold `{{secret.NAME}}`. Required."""
     secret: _builtins.str
     """What signs each post, as `{{secret.NAME}}`. Its value is `whsec_` and 16 to 64 bytes in base64. With several
-    values, apart by spaces, each signs. Required.
+    values, apart by spaces, each signs. Required, unless there is a `body`.
     """
     batch_size: _builtins.int
     """Above 1, every post is a `batch` of up to so many events. Default 1, at most 500."""
+    body: _builtins.str
+    """JSON to post in place of the event, as a chat application wants it. Its strings may hold `{{id}}`, `{{type}}`,
+    `{{timestamp}}`, `{{workspace}}`, `{{contact_id}}`, `{{conversation_id}}`, `{{data.KEY}}`, `{{contact.name}}`,
+    `{{contact.address}}`, `{{link}}` and `{{secret.NAME}}`. Every value goes in as text.
+    """
     @_builtins.property
     def events(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The types of event to post, as in `Event.type`. Unset: all."""
+        """The types of event to post, as in `Event.type`. Unset: all. Required with a `body`."""
+
+    @_builtins.property
+    def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Request headers, which may hold `{{secret.NAME}}`."""
 
     def __init__(
         self,
@@ -533,10 +564,12 @@ class Webhook(_message.Message):
         secret: _builtins.str = ...,
         events: _abc.Iterable[_builtins.str] | None = ...,
         batch_size: _builtins.int | None = ...,
+        headers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        body: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "batch_size", b"batch_size"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "batch_size", b"batch_size", "events", b"events", "name", b"name", "secret", b"secret", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "batch_size", b"batch_size", "body", b"body", "events", b"events", "headers", b"headers", "name", b"name", "secret", b"secret", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__batch_size: _TypeAlias = _typing.Literal["batch_size"]  # noqa: Y015
     _WhichOneofArgType__batch_size: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size"]  # noqa: Y015
@@ -1283,6 +1316,7 @@ class Agent(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     RENAMED_FROM_FIELD_NUMBER: _builtins.int
     RESUME_AFTER_FIELD_NUMBER: _builtins.int
+    STAFF_WITHIN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`. Roots only, and required there."""
     name: _builtins.str
@@ -1445,6 +1479,12 @@ class Agent(_message.Message):
         Up to 3,650 days. Unset: only a person ends one. Roots only.
         """
 
+    @_builtins.property
+    def staff_within(self) -> _duration_pb2.Duration:
+        """A conversation that has waited so long for a person gives `conversation.overdue`. Default 15m, at most 30 days.
+        0s: never. Roots only.
+        """
+
     def __init__(
         self,
         *,
@@ -1501,10 +1541,11 @@ class Agent(_message.Message):
         checks: Global___Checks | None = ...,
         renamed_from: _builtins.str = ...,
         resume_after: _duration_pb2.Duration | None = ...,
+        staff_within: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "resume_after", b"resume_after", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "crm", b"crm", "debounce", b"debounce", "failure_reply", b"failure_reply", "history_messages", b"history_messages", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "memory", b"memory", "resume_after", b"resume_after", "retry", b"retry", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "staff_within", b"staff_within", "temperature", b"temperature", "timeout", b"timeout", "top_p", b"top_p"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "renamed_from", b"renamed_from", "resume_after", b"resume_after", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply", "_history_messages", b"_history_messages", "_max_iterations", b"_max_iterations", "_max_model_calls", b"_max_model_calls", "_max_tokens", b"_max_tokens", "_temperature", b"_temperature", "_top_p", b"_top_p", "act_when", b"act_when", "allow_exit", b"allow_exit", "answer_within", b"answer_within", "bot_cap", b"bot_cap", "checks", b"checks", "color", b"color", "crm", b"crm", "debounce", b"debounce", "description", b"description", "failure_reply", b"failure_reply", "fallback_agent", b"fallback_agent", "fallback_models", b"fallback_models", "files", b"files", "follow_ups", b"follow_ups", "funnel", b"funnel", "hand_to_human", b"hand_to_human", "history_messages", b"history_messages", "icon", b"icon", "id", b"id", "input_schema", b"input_schema", "instruction", b"instruction", "knowledge", b"knowledge", "max_debounce", b"max_debounce", "max_iterations", b"max_iterations", "max_model_calls", b"max_model_calls", "max_tokens", b"max_tokens", "may_offer_choices", b"may_offer_choices", "may_schedule", b"may_schedule", "may_stay_silent", b"may_stay_silent", "mcp_servers", b"mcp_servers", "memory", b"memory", "mode", b"mode", "model", b"model", "name", b"name", "on_error", b"on_error", "output_key", b"output_key", "output_schema", b"output_schema", "read_staff_notes", b"read_staff_notes", "renamed_from", b"renamed_from", "resume_after", b"resume_after", "retry", b"retry", "role", b"role", "routing_only", b"routing_only", "shortcuts", b"shortcuts", "skills", b"skills", "staff_within", b"staff_within", "sub_agents", b"sub_agents", "temperature", b"temperature", "timeout", b"timeout", "tools", b"tools", "top_p", b"top_p", "type", b"type", "user_message_template", b"user_message_template", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__failure_reply: _TypeAlias = _typing.Literal["failure_reply"]  # noqa: Y015
     _WhichOneofArgType__failure_reply: _TypeAlias = _typing.Literal["_failure_reply", b"_failure_reply"]  # noqa: Y015

@@ -7,10 +7,13 @@ from google.protobuf.duration_pb2 import Duration
 
 from repasse.v1 import workspace_pb2 as pb
 
+from ....runtime.times import duration
 from ....team import agents
+from ....team.events import CONTACT_KEYS
 from ....team.folding import fold
 from ....team.message_templates import connections_of, templates_of
 from ....team.stages import funnel_named, silences_before_a_new_deal
+from ....team.templates import keys_in
 from ....team.tools import granted_to, writes
 from ....translation import N_, _, number
 from ..tree import AgentNode
@@ -24,7 +27,20 @@ def summary_of(node: AgentNode, file: pb.WorkspaceFile, webhooks: Sequence[str] 
         sentences += (*_connections(node.agent, file), *_returns(node.agent, file))
     if webhooks:
         sentences.append(_("Events are posted to %(webhooks)s.", webhooks=_all(webhooks)))
+        sentences += _alerts(node.agent, file)
     return " ".join(sentences)
+
+
+def _alerts(root: pb.Agent, file: pb.WorkspaceFile) -> Iterator[str]:
+    told = [webhook.name for webhook in file.webhooks if "conversation.overdue" in webhook.events]
+    if told and (seconds := agents.staff_within(root)):
+        yield _(
+            "A wait of %(span)s for a person is posted to %(webhooks)s.",
+            span=_span(duration(seconds)),
+            webhooks=_all(told),
+        )
+    if named := [webhook.name for webhook in file.webhooks if set(keys_in(webhook.body)) & set(CONTACT_KEYS)]:
+        yield _("Contacts' names or numbers go to %(webhooks)s.", webhooks=_all(named))
 
 
 def _connections(root: pb.Agent, file: pb.WorkspaceFile) -> Iterator[str]:

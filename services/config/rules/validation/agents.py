@@ -36,6 +36,7 @@ _OF_ROOTS = (
     "max_debounce",
     "renamed_from",
     "resume_after",
+    "staff_within",
     "follow_ups",
     "bot_cap",
     "answer_within",

@@ -22,6 +22,7 @@ def check_root(checks: Checks, root: AgentNode) -> None:
     checks.span(f"{at}.bot_cap", agent.bot_cap, "per", limit=DAY)
     checks.span(at, agent, "answer_within", limit=DAY, zero=True)
     checks.span(at, agent, "resume_after", limit=3_650 * DAY)
+    checks.span(at, agent, "staff_within", limit=30 * DAY, zero=True)
     _check_paths(checks, root)
     _check_budget(checks, root)
     _check_debounce(checks, root)

@@ -47,7 +47,7 @@ def _check_tool(checks: Checks, at: str, tool: pb.HttpTool, users: list[AgentNod
     checks.span(at, tool, "timeout", limit=_MAX_SECONDS)
     if checks.required(f"{at}.url", tool.url):
         check_url(checks, f"{at}.url", tool.url)
-    _check_headers(checks, at, tool.headers)
+    check_headers(checks, at, tool.headers)
     _check_body(checks, f"{at}.body", tool)
     arguments = _arguments(checks, f"{at}.parameters", tool.parameters)
     check_approval(checks, f"{at}.approval", tool.approval, arguments)
@@ -106,8 +106,12 @@ def _check_body(checks: Checks, field: str, tool: pb.HttpTool) -> None:
             "is not sent with get; set `method: post`, or remove it",
             sentence=_("A GET has no body. Change the “Method”, or clear this."),
         )
+    check_json(checks, field, tool.body)
+
+
+def check_json(checks: Checks, field: str, template: str) -> None:
     try:
-        parse_json(tool.body)
+        parse_json(template)
     except ValueError as error:
         checks.fault(
             field,
@@ -143,7 +147,7 @@ def _check_server(checks: Checks, at: str, server: pb.McpServer) -> None:
         )
     if server.url:
         check_url(checks, f"{at}.url", server.url)
-        _check_headers(checks, at, server.headers)
+        check_headers(checks, at, server.headers)
     elif server.headers:
         checks.fault(
             f"{at}.headers",
@@ -198,12 +202,12 @@ def check_url(checks: Checks, field: str, url: str) -> None:
         )
 
 
-def _check_headers(checks: Checks, at: str, headers: Mapping[str, str]) -> None:
+def check_headers(checks: Checks, at: str, headers: Mapping[str, str], reserved: Collection[str] = ()) -> None:
     names = [(f"{at}.headers.{name[:100]}", name) for name in sorted(headers)]
     checks.unique(names, str.lower)
     for field, name in names:
         checks.form(field, name, _HEADER, N_("use letters, digits and '-' in a header's name"))
-        if name.lower() in _ENGINE_HEADERS:
+        if name.lower() in (*_ENGINE_HEADERS, *reserved):
             checks.fault(
                 field,
                 "is set by Repasse; remove it",

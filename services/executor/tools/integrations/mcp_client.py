@@ -13,8 +13,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from ....runtime.outside.failures import CallFailed, first_of
+from ....team.templates import as_text
 from ...models.dialogue import Json
-from ...text import as_text
 from .mcp_http import MAX_BYTES, McpHttpClient
 from .mcp_types import Address, ListedTool, Listing, McpResult
 

@@ -55,6 +55,11 @@ class CrmInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.FromString,
                 _registered_method=True)
+        self.PurgeContacts = channel.unary_unary(
+                '/repasse.internal.v1.CrmInternalService/PurgeContacts',
+                request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.PurgeContactsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.PurgeContactsResponse.FromString,
+                _registered_method=True)
         self.ReleaseAddress = channel.unary_unary(
                 '/repasse.internal.v1.CrmInternalService/ReleaseAddress',
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ReleaseAddressRequest.SerializeToString,
@@ -110,6 +115,13 @@ class CrmInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PurgeContacts(self, request, context):
+        """Deletes some of what the CRM holds of a deleted workspace. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReleaseAddress(self, request, context):
         """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat.
         """
@@ -160,6 +172,11 @@ def add_CrmInternalServiceServicer_to_server(servicer, server):
                     servicer.DeleteContact,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.SerializeToString,
+            ),
+            'PurgeContacts': grpc.unary_unary_rpc_method_handler(
+                    servicer.PurgeContacts,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.PurgeContactsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.PurgeContactsResponse.SerializeToString,
             ),
             'ReleaseAddress': grpc.unary_unary_rpc_method_handler(
                     servicer.ReleaseAddress,
@@ -291,6 +308,33 @@ class CrmInternalService:
             '/repasse.internal.v1.CrmInternalService/DeleteContact',
             repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_crm__pb2.DeleteContactResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PurgeContacts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.CrmInternalService/PurgeContacts',
+            repasse_dot_internal_dot_v1_dot_crm__pb2.PurgeContactsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_crm__pb2.PurgeContactsResponse.FromString,
             options,
             channel_credentials,
             insecure,

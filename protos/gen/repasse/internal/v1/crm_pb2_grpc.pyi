@@ -43,6 +43,8 @@ class CrmInternalServiceStub:
     """
     DeleteContact: _grpc.UnaryUnaryMultiCallable[_crm_pb2.DeleteContactRequest, _crm_pb2.DeleteContactResponse]
     """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+    PurgeContacts: _grpc.UnaryUnaryMultiCallable[_crm_pb2.PurgeContactsRequest, _crm_pb2.PurgeContactsResponse]
+    """Deletes some of what the CRM holds of a deleted workspace. Safe to repeat."""
     ReleaseAddress: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ReleaseAddressRequest, _crm_pb2.ReleaseAddressResponse]
     """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat."""
     GetOutcomes: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetOutcomesRequest, _crm_pb2.GetOutcomesResponse]
@@ -67,6 +69,8 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     """
     DeleteContact: _aio.UnaryUnaryMultiCallable[_crm_pb2.DeleteContactRequest, _crm_pb2.DeleteContactResponse]  # type: ignore[assignment]
     """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+    PurgeContacts: _aio.UnaryUnaryMultiCallable[_crm_pb2.PurgeContactsRequest, _crm_pb2.PurgeContactsResponse]  # type: ignore[assignment]
+    """Deletes some of what the CRM holds of a deleted workspace. Safe to repeat."""
     ReleaseAddress: _aio.UnaryUnaryMultiCallable[_crm_pb2.ReleaseAddressRequest, _crm_pb2.ReleaseAddressResponse]  # type: ignore[assignment]
     """Takes an address, in all its forms, from its contact, unless it is their only one. Safe to repeat."""
     GetOutcomes: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetOutcomesRequest, _crm_pb2.GetOutcomesResponse]  # type: ignore[assignment]
@@ -112,6 +116,14 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.DeleteContactResponse, _abc.Awaitable[_crm_pb2.DeleteContactResponse]]:
         """Deletes all that the CRM holds on a contact and those merged into it. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def PurgeContacts(
+        self,
+        request: _crm_pb2.PurgeContactsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.PurgeContactsResponse, _abc.Awaitable[_crm_pb2.PurgeContactsResponse]]:
+        """Deletes some of what the CRM holds of a deleted workspace. Safe to repeat."""
 
     @_abc_1.abstractmethod
     def ReleaseAddress(

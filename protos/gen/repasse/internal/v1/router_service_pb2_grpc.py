@@ -55,6 +55,11 @@ class RouterInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.FindAgentsInUseRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.FindAgentsInUseResponse.FromString,
                 _registered_method=True)
+        self.PurgeConversations = channel.unary_unary(
+                '/repasse.internal.v1.RouterInternalService/PurgeConversations',
+                request_serializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsResponse.FromString,
+                _registered_method=True)
 
 
 class RouterInternalServiceServicer:
@@ -89,6 +94,13 @@ class RouterInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PurgeConversations(self, request, context):
+        """Deletes some of what the router holds of a deleted workspace. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RouterInternalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -111,6 +123,11 @@ def add_RouterInternalServiceServicer_to_server(servicer, server):
                     servicer.FindAgentsInUse,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.FindAgentsInUseRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.FindAgentsInUseResponse.SerializeToString,
+            ),
+            'PurgeConversations': grpc.unary_unary_rpc_method_handler(
+                    servicer.PurgeConversations,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -222,6 +239,33 @@ class RouterInternalService:
             '/repasse.internal.v1.RouterInternalService/FindAgentsInUse',
             repasse_dot_internal_dot_v1_dot_router__service__pb2.FindAgentsInUseRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_router__service__pb2.FindAgentsInUseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PurgeConversations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.RouterInternalService/PurgeConversations',
+            repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsResponse.FromString,
             options,
             channel_credentials,
             insecure,

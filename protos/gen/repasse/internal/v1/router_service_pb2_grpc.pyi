@@ -41,6 +41,8 @@ class RouterInternalServiceStub:
     """Gives another address to the contact whom a delivery went to. Contacts that prove to be one are merged."""
     FindAgentsInUse: _grpc.UnaryUnaryMultiCallable[_router_service_pb2.FindAgentsInUseRequest, _router_service_pb2.FindAgentsInUseResponse]
     """Says which root agents have conversations with contacts."""
+    PurgeConversations: _grpc.UnaryUnaryMultiCallable[_router_service_pb2.PurgeConversationsRequest, _router_service_pb2.PurgeConversationsResponse]
+    """Deletes some of what the router holds of a deleted workspace. Safe to repeat."""
 
 @_typing.type_check_only
 class RouterInternalServiceAsyncStub(RouterInternalServiceStub):
@@ -55,6 +57,8 @@ class RouterInternalServiceAsyncStub(RouterInternalServiceStub):
     """Gives another address to the contact whom a delivery went to. Contacts that prove to be one are merged."""
     FindAgentsInUse: _aio.UnaryUnaryMultiCallable[_router_service_pb2.FindAgentsInUseRequest, _router_service_pb2.FindAgentsInUseResponse]  # type: ignore[assignment]
     """Says which root agents have conversations with contacts."""
+    PurgeConversations: _aio.UnaryUnaryMultiCallable[_router_service_pb2.PurgeConversationsRequest, _router_service_pb2.PurgeConversationsResponse]  # type: ignore[assignment]
+    """Deletes some of what the router holds of a deleted workspace. Safe to repeat."""
 
 class RouterInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by the router. Takes only the service token."""
@@ -90,5 +94,13 @@ class RouterInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_service_pb2.FindAgentsInUseResponse, _abc.Awaitable[_router_service_pb2.FindAgentsInUseResponse]]:
         """Says which root agents have conversations with contacts."""
+
+    @_abc_1.abstractmethod
+    def PurgeConversations(
+        self,
+        request: _router_service_pb2.PurgeConversationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_service_pb2.PurgeConversationsResponse, _abc.Awaitable[_router_service_pb2.PurgeConversationsResponse]]:
+        """Deletes some of what the router holds of a deleted workspace. Safe to repeat."""
 
 def add_RouterInternalServiceServicer_to_server(servicer: RouterInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

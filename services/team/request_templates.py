@@ -8,9 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
-from ....runtime.outside.failures import CallFailed
-from ....team.templates import PLACEHOLDER, keys_in, render
-from ...text import as_text
+from ..runtime.outside.failures import CallFailed
+from .templates import PLACEHOLDER, as_text, keys_in, render
 
 Values = Mapping[str, object]
 """By template key."""

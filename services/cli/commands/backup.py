@@ -1,0 +1,40 @@
+"""`repasse backup`: writes an archive of the installation, or of one workspace."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...runtime.settings import Settings
+from ..failures import CommandError
+from ..options import DataDir
+from ..running import interrupt_on_sigterm, on_event_loop
+from ..terminal import count, note, say
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@on_event_loop
+async def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False, help="The archive to write, a ZIP.")],
+    workspace: Annotated[str, typer.Option(metavar="NAME", help="Only this one. Default: all.")] = "",
+    data_dir: DataDir = None,
+) -> None:
+    """Back up the database and the files, even while the services run. It finds them as `serve` does."""
+    from ..backups.saving import save
+
+    interrupt_on_sigterm()
+    if not file.parent.is_dir():
+        raise CommandError(f"there is no folder {file.parent}")
+    manifest, missing = await save(Settings(data_dir=data_dir) if data_dir else Settings(), file, workspace)
+    what = workspace or count(len(manifest.workspaces), "workspace")
+    say((f"Backed up {what} to {file}, {file.stat().st_size / 1e6:,.1f} MB.", "green"))
+    if manifest.has_secret_key:
+        note("Keep it private: whoever has it can read the conversations and the secrets.")
+    else:
+        note("Keep it private: it holds the conversations. Keep REPASSE_SECRET_KEY too, which opens its secrets.")
+    if missing:
+        raise CommandError(
+            f"it lacks {count(missing, 'file')} that messages refer to; is REPASSE_MEDIA_URL as the router has it?"
+        )

@@ -1,0 +1,89 @@
+"""`repasse restore`: says what a backup would replace and repeat, and then restores it."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...runtime.errors import Unavailable
+from ...runtime.settings import Settings
+from ..failures import CommandError
+from ..options import DataDir
+from ..running import on_event_loop
+from ..terminal import count, note, say
+
+if TYPE_CHECKING:
+    from ..backups.restoring import Restore
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An archive that `repasse backup` wrote.")],
+    workspace: Annotated[str, typer.Option(metavar="NAME", help="Only this one. Default: all that it has.")] = "",
+    data_dir: DataDir = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace workspaces that exist, without asking.")] = False,
+    resend: Annotated[
+        bool | None,
+        typer.Option(show_default=False, help="Send what was unfinished, or leave it to staff. Default: ask."),
+    ] = None,
+) -> None:
+    """Restore a backup, on either database. It finds them as `serve` does, and touches no other workspace."""
+    from ..backups.restoring import Restore
+
+    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    with tempfile.TemporaryDirectory(prefix="repasse-") as folder:
+        plan = on_event_loop(Restore.prepare)(settings, file, workspace, Path(folder))
+        _describe(plan)
+        if plan.replaced and not replace and not _ask("Replace?", "--replace"):
+            raise CommandError("nothing was changed")
+        if plan.unfinished and resend is None:
+            resend = _ask("Send them? With no, they go to the queue for staff", "--resend or --no-resend")
+        _carry_out(plan, give_up=bool(plan.unfinished and not resend))
+
+
+def _describe(plan: "Restore") -> None:
+    made = plan.manifest.create_time.astimezone().strftime("%Y-%m-%d %H:%M")
+    note(f"The backup is of {made}, and has {', '.join(plan.manifest.workspaces) or 'no workspace'}.")
+    if plan.replaced:
+        lost = "What happened there since is lost, and contacts who were erased since come back."
+        note((f"It would replace {', '.join(plan.replaced)}. {lost}", "yellow"))
+    if plan.unreadable_secrets:
+        note(("Unless the services have the REPASSE_SECRET_KEY of these secrets, set them again:", "yellow"))
+        note(f"  {', '.join(plan.unreadable_secrets)}")
+    if plan.unfinished:
+        note(("These were unfinished. If the services ran on after the backup, contacts may get them twice:", "yellow"))
+        for kind, number in plan.unfinished.items():
+            note(f"  {kind}: {number:,}")
+    if plan.arrivals:
+        note((f"{count(plan.arrivals, 'webhook')} had just come in, and may be answered a second time.", "yellow"))
+
+
+def _ask(question: str, options: str) -> bool:
+    if not sys.stdin.isatty():
+        raise CommandError(f"nothing was changed; add {options} to go on")
+    return typer.confirm(question, err=True)
+
+
+@on_event_loop
+async def _carry_out(plan: "Restore", *, give_up: bool) -> None:
+    if give_up:
+        await plan.give_up_unfinished()
+    await plan.write_rows()
+    try:
+        missing = await plan.write_files()
+    except Unavailable as error:
+        raise CommandError(
+            f"the rows are restored, but not every file: {error}. Run this again with --replace"
+        ) from None
+    say((f"Restored {', '.join(plan.workspaces) or 'nothing'}.", "green"))
+    if missing:
+        note((f"The backup lacks {count(missing, 'file')} that messages refer to.", "yellow"))
+    if plan.new_key:
+        note(
+            f"Its secrets open with a new key in {plan.settings.data_dir}, which `repasse serve` finds. "
+            "If your services have a REPASSE_SECRET_KEY, set it here too, and restore again."
+        )

@@ -1,0 +1,30 @@
+"""What a request's headers say: its key, its deadline and the encoding of its body."""
+
+from aiohttp import web
+
+from ..runtime.auth import key_in
+from ..runtime.errors import InvalidArgument, Unauthenticated, Unimplemented
+
+_LONGEST_SECONDS = 600
+_MAX_KEY_CHARS = 1_000
+
+
+def key_of(request: web.Request) -> str:
+    """The services judge it. This only refuses what a call to them could not carry."""
+    key = key_in(request.headers.get("Authorization", ""))
+    if not (key.isascii() and key.isprintable() and len(key) <= _MAX_KEY_CHARS):
+        raise Unauthenticated("the key is unknown or was revoked", reason="KEY_INVALID")
+    return key
+
+
+def seconds_of(request: web.Request) -> float:
+    if (asked := request.headers.get("Connect-Timeout-Ms")) is None:
+        return _LONGEST_SECONDS
+    if not (asked.isascii() and asked.isdecimal() and len(asked) <= 10):
+        raise InvalidArgument("Connect-Timeout-Ms must be a number of up to 10 digits")
+    return int(asked) / 1000
+
+
+def refuse_compression(request: web.Request) -> None:
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+        raise Unimplemented("a compressed body is not taken; send it with no Content-Encoding")
