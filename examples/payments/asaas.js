@@ -23,18 +23,31 @@ async function call(rpc, request) {
   return answer;
 }
 
-// A card gives both events for one charge, and either may be repeated. The request ids make it count once.
+// A card gives two events for one charge, and either may be repeated. Its request id says that the work was done.
+async function once(rpc, request) {
+  try {
+    await call(rpc, request);
+  } catch (error) {
+    if (error.reason !== "REQUEST_ID_REUSED") throw error;
+  }
+}
+
 async function onPaid(payment) {
-  const { contact } = await call("CrmService/GetContact", { contactId: payment.externalReference });
-  await call("CrmService/MoveDeal", {
+  const { contact } = await call("CrmService/GetContact", { contactId: String(payment.externalReference).slice(0, 100) });
+  const latest = contact.deals.find((deal) => deal.funnel === FUNNEL);
+  await once("CrmService/MoveDeal", {
     contactId: contact.id,
     funnel: FUNNEL,
     stage: STAGE,
     valueCents: Math.round(payment.value * 100),
+    // Each charge is a sale, so a second one does not replace the first one's value.
+    newDeal: latest?.kind === "STAGE_KIND_WON",
     requestId: `paid-${payment.id}`,
   });
-  await call("RouterService/RecordMessage", {
-    contact: { address: contact.addresses[0] },
+  const { conversations } = await call("RouterService/ListConversations", { contactIds: [contact.id], pageSize: 1 });
+  const where = conversations.length ? { conversationId: conversations[0].id } : { contact: { address: contact.addresses[0] } };
+  await once("RouterService/RecordMessage", {
+    ...where,
     text: "Recebemos o seu pagamento. Obrigado!",
     deliver: true,
     automatic: true,

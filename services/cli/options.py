@@ -2,10 +2,24 @@
 
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from google.protobuf.duration_pb2 import Duration
+
+from ..runtime.workspaces import SLUG, SLUG_RULE
+
+
+def _workspace_name(text: str) -> str:
+    """An empty one is refused too, since a script's unset variable must not pass for no choice."""
+    if not SLUG.fullmatch(text):
+        raise typer.BadParameter(SLUG_RULE)
+    return text
+
+
+def workspace_option(help_: str) -> Any:
+    return typer.Option("--workspace", metavar="NAME", parser=_workspace_name, help=help_)
+
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A workspace file, in YAML or JSON.")]
 Workspace = Annotated[str, typer.Argument(metavar="WORKSPACE", help="The workspace's name.")]

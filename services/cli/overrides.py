@@ -8,9 +8,11 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from .failures import CommandError
 
+_CREDENTIALS = ("_token", "_secret", "_key")
+
 
 def override(file: WorkspaceFile, values: Mapping[str, str]) -> None:
-    known = _values_in(file)
+    known = dict.fromkeys(key for _, key in _values_in(file))
     if unknown := [key for key in values if key not in known]:
         raise CommandError(f"--set: the file has no {unknown[0]!r}; it has: {', '.join(known) or 'no variables'}")
     for root in file.agents:
@@ -20,21 +22,18 @@ def override(file: WorkspaceFile, values: Mapping[str, str]) -> None:
             setattr(service, field, values[key])
 
 
-def refuse_silent_changes(live: WorkspaceFile, file: WorkspaceFile, given: Mapping[str, str]) -> None:
+def unasked_changes(live: WorkspaceFile, file: WorkspaceFile, given: Mapping[str, str]) -> Iterator[str]:
     """A `--set` that is forgotten would give this client the price or the number that the file happens to have."""
     new = _values_in(file)
-    if lost := {
-        key: value for key, value in _values_in(live).items() if key not in given and new.get(key, value) != value
-    }:
-        changes = "; ".join(f"{key} from {value!r} to {new[key]!r}" for key, value in lost.items())
-        raise CommandError(
-            f"this would change {changes}. Give each its value with --set, or take the file's with --force"
-        )
+    for (root, key), value in _values_in(live).items():
+        if key not in given and new.get((root, key), value) != value:
+            yield key if key.endswith(_CREDENTIALS) else f"{key} from {value!r} to {new[root, key]!r}"
 
 
-def _values_in(file: WorkspaceFile) -> dict[str, str]:
-    variables = {key: root.variables[key] for root in file.agents for key in sorted(root.variables)}
-    return variables | {key: getattr(service, field) for key, service, field in _connections_fields(file)}
+def _values_in(file: WorkspaceFile) -> dict[tuple[str, str], str]:
+    """By a root's id, if it is a variable, and its key."""
+    variables = {(root.id, key): root.variables[key] for root in file.agents for key in sorted(root.variables)}
+    return variables | {("", key): getattr(service, field) for key, service, field in _connections_fields(file)}
 
 
 def _connections_fields(file: WorkspaceFile) -> Iterator[tuple[str, Message, str]]:

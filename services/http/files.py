@@ -1,6 +1,7 @@
 """`/media/WORKSPACE`: files as plain bytes, which pass through a piece at a time."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing
 from typing import Any
 from urllib.parse import quote
@@ -10,11 +11,11 @@ from aiohttp import web
 from repasse.v1.router_pb2 import GetMediaRequest, UploadMediaRequest
 from repasse.v1.router_pb2_grpc import RouterServiceStub
 
-from ..runtime.errors import InvalidArgument, RepasseError
+from ..runtime.errors import DeadlineExceeded, InvalidArgument, RepasseError
 from ..runtime.rpc.connections import Connection
 from .codecs import JSON, to_json
 from .errors import UnsupportedType
-from .requests import key_of, refuse_compression, seconds_of
+from .requests import check_key, key_of, refuse_compression, seconds_of
 
 # What curl and others call a body whose type they were not told.
 _NO_TYPE = "application/x-www-form-urlencoded"
@@ -23,8 +24,8 @@ _INERT = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandb
 
 
 class Files:
-    def __init__(self, router: Connection) -> None:
-        self._router = router
+    def __init__(self, connections: Mapping[str, Connection]) -> None:
+        self._config, self._router = connections["config"], connections["router"]
 
     async def upload(self, request: web.Request) -> web.Response:
         router = self._router_for(request)
@@ -43,7 +44,13 @@ class Files:
             async for piece in request.content.iter_any():
                 yield UploadMediaRequest(content=piece)
 
-        stored = await router.UploadMediaStream(pieces(), timeout=seconds_of(request))
+        await check_key(self._config, key_of(request))
+        try:
+            # The call's own deadline is not noticed while the next piece is awaited.
+            async with asyncio.timeout(seconds := seconds_of(request)):
+                stored = await router.UploadMediaStream(pieces(), timeout=seconds)
+        except TimeoutError:
+            raise DeadlineExceeded(f"the file did not arrive within {seconds:g} s") from None
         return web.Response(body=to_json(stored), content_type=JSON)
 
     async def download(self, request: web.Request) -> web.StreamResponse:

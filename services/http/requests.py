@@ -1,9 +1,15 @@
 """What a request's headers say: its key, its deadline and the encoding of its body."""
 
+from contextlib import suppress
+
 from aiohttp import web
 
-from ..runtime.auth import key_in
-from ..runtime.errors import InvalidArgument, Unauthenticated, Unimplemented
+from repasse.v1.config_pb2 import GetCallerRequest
+from repasse.v1.config_pb2_grpc import ConfigServiceStub
+
+from ..runtime.auth import key_in, workspace_of
+from ..runtime.errors import InvalidArgument, NotFound, Unauthenticated, Unimplemented
+from ..runtime.rpc.connections import Connection
 
 _LONGEST_SECONDS = 600
 _MAX_KEY_CHARS = 1_000
@@ -15,6 +21,13 @@ def key_of(request: web.Request) -> str:
     if not (key.isascii() and key.isprintable() and len(key) <= _MAX_KEY_CHARS):
         raise Unauthenticated("the key is unknown or was revoked", reason="KEY_INVALID")
     return key
+
+
+async def check_key(config: Connection, key: str) -> None:
+    """Before a large body is read. The operator's key names no workspace, and passes for any name."""
+    with suppress(NotFound):
+        request = GetCallerRequest(workspace=workspace_of(key) or "any")
+        await ConfigServiceStub(config.with_key(key).channel).GetCaller(request)
 
 
 def seconds_of(request: web.Request) -> float:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -10,16 +9,13 @@ from aiohttp import web
 from google.protobuf.message_factory import GetMessageClass
 
 from repasse.v1 import config_pb2, crm_pb2, router_pb2
-from repasse.v1.config_pb2_grpc import ConfigServiceStub
 
-from ..runtime.auth import workspace_of
-from ..runtime.errors import DeadlineExceeded, NotFound, Unimplemented
+from ..runtime.errors import DeadlineExceeded, Unimplemented
 from ..runtime.rpc.connections import Connection
-from ..runtime.rpc.wire import MESSAGE_BYTES
 from ..runtime.telemetry import tracing
 from .codecs import CODECS, JSON
 from .errors import NoSuchPath, TooLarge, UnsupportedType
-from .requests import key_of, refuse_compression, seconds_of
+from .requests import check_key, key_of, refuse_compression, seconds_of
 
 Value = TypeVar("Value")
 
@@ -48,7 +44,10 @@ class Rpcs:
             raise UnsupportedType(f"send the body with the header `Content-Type: {JSON}`")
         refuse_compression(request)
 
-        body, takes, gives = await self._body_of(request, key), *map(GetMessageClass, (rpc.input_type, rpc.output_type))
+        body, takes, gives = (
+            await self._body_of(request, key, codec.max_bytes),
+            *map(GetMessageClass, (rpc.input_type, rpc.output_type)),
+        )
         message = await _converted(len(body), partial(codec.read, takes, body))
         codecs = {"request_serializer": takes.SerializeToString, "response_deserializer": gives.FromString}
         invoke = self._connections[service].with_key(key).unary_unary(request.path, **codecs)
@@ -57,30 +56,24 @@ class Rpcs:
         written = await _converted(response.ByteSize(), partial(codec.write, response))
         return web.Response(body=written, content_type=request.content_type)
 
-    async def _body_of(self, request: web.Request, key: str) -> bytes:
+    async def _body_of(self, request: web.Request, key: str, limit: int) -> bytes:
         body = bytearray()
-        _check_size(request.content_length or 0)
+        _check_size(request.content_length or 0, limit)
         try:
             async with asyncio.timeout(_READING_SECONDS):
                 async for piece in request.content.iter_any():
                     if len(body) <= _SMALL_BYTES < len(body) + len(piece):
-                        await self._check_key(key)
+                        await check_key(self._connections["config"], key)
                     body += piece
-                    _check_size(len(body))
+                    _check_size(len(body), limit)
         except TimeoutError:
             raise DeadlineExceeded(f"the body did not arrive within {_READING_SECONDS} s") from None
         return bytes(body)
 
-    async def _check_key(self, key: str) -> None:
-        """The operator's key names no workspace, and passes for any name."""
-        config = ConfigServiceStub(self._connections["config"].with_key(key).channel)
-        with suppress(NotFound):
-            await config.GetCaller(config_pb2.GetCallerRequest(workspace=workspace_of(key) or "any"))
 
-
-def _check_size(size: int) -> None:
-    if size > MESSAGE_BYTES:
-        raise TooLarge(f"the body has more than {MESSAGE_BYTES >> 20} MiB, which is the limit; files go to /media")
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"the body has more than {limit >> 20} MiB, which is the limit; files go to /media")
 
 
 async def _converted(size: int, convert: Callable[[], Value]) -> Value:

@@ -24,7 +24,7 @@ _OPENAPI = Path(router_pb2.__file__).with_name("openapi.json")
 async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Service]:
     if (port := settings.http_port) is None:
         raise StartupError("set REPASSE_HTTP_PORT to the port on which to serve HTTP")
-    app, files = web.Application(middlewares=[as_connect_errors]), Files(peers.connections["router"])
+    app, files = web.Application(middlewares=[as_connect_errors]), Files(peers.connections)
     app.router.add_get("/openapi.json", _openapi)
     app.router.add_post("/media/{workspace}", files.upload)
     app.router.add_get("/media/{workspace}/{media_id}", files.download, allow_head=False)

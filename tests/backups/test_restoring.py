@@ -1,11 +1,14 @@
 """A restore gives back what the backup saw, on either database, and says first what it would replace or repeat."""
 
 import json
+import os
+import pty
 import random
 import shutil
 import sqlite3
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +25,7 @@ from tests.deploy.bucket import bucket
 from tests.router.office import Hold, Offices, agent, status
 from tests.router.sale import in_days, open_shop
 from tests.support.pgbouncer import pgbouncer
+from tests.support.refusals import refused
 from tests.support.stack import SERVICES
 from tests.support.storage import sql
 from tests.support.waiting import eventually
@@ -106,6 +110,45 @@ async def test_one_workspace_goes_back_under_running_services_and_the_other_stay
     await desk.publish(agent("Nova"), abandon=True)
     numbers = [one.number for one in (await config.ListVersions(pb.ListVersionsRequest(workspace="loja"))).versions]
     assert numbers == [5, 4, 2, 1], "3 is in the services' caches as another team"
+    with refused("VERSION_DELETED"):
+        await config.GetVersion(pb.GetVersionRequest(workspace="loja", version=3))
+
+
+async def test_a_call_whose_message_a_restore_takes_away_ends(on_sqlite, model):
+    site = await on_sqlite("first").start(SERVICES)
+    office = await Offices(site.stack)(agent("Sofia"))
+    await office.send()
+    await site.repasse("backup", "b.zip")
+    model.play(Sofia=(held := Hold("Tarde demais.")))
+    waiting = office.start("perdida")
+    await held.reached()
+    await site.repasse("restore", "b.zip", "--replace")
+    assert status(await waiting) == "erased"
+    model.play()
+    held.release()
+    await office.send("de novo")
+    assert await office.history() == ["oi", "ok", "de novo", "ok"]
+
+
+async def test_it_names_the_keys_that_come_back_and_yields_to_what_happens_while_it_asks(on_sqlite):
+    site = await on_sqlite("first").start(SERVICES)
+    config, own = site.stack.config, {"workspace": "loja"}
+    await config.CreateWorkspace(pb.CreateWorkspaceRequest(**own))
+    await config.CreateApiKey(pb.CreateApiKeyRequest(**own, name="Ana"))
+    await site.repasse("backup", "b.zip")
+    await config.DeleteWorkspace(pb.DeleteWorkspaceRequest(**own))
+    await config.CreateWorkspace(pb.CreateWorkspaceRequest(**own))
+    await site.stop()
+    config = (await site.start(["config"])).stack.config
+    keyboard, terminal = pty.openpty()
+    async with site.repasse.started("restore", "b.zip", stdin=Path(os.ttyname(terminal)), until="Replace?") as command:
+        assert ("work again: loja/Ana" in command.err, "not the one that was backed up" in command.err) == (True, True)
+        with refused("DEADLINE_EXCEEDED"):
+            await config.DeleteWorkspace(pb.DeleteWorkspaceRequest(**own), timeout=1)
+        os.write(keyboard, b"y\n")
+        assert (await command.wait(), "still being deleted" in command.err) == (1, True)
+    for end in (keyboard, terminal):
+        os.close(end)
 
 
 @pytest.fixture
@@ -179,6 +222,8 @@ async def test_a_key_that_serve_made_is_not_in_the_archive_and_its_secrets_still
     await on_sqlite("fresh", secret_key="").repasse("restore", "open.zip")
     fresh = on_sqlite("fresh", secret_key=(tmp_path / "fresh/secret_key").read_text().strip())
     assert [await secret_of(await one.start(["config"]), name) for one in (given, fresh)] == ["segredo"] * 2
+    wrong = await on_sqlite("given", secret_key="wrong").repasse("restore", "open.zip", "--replace", status=1)
+    assert ("have another key" in wrong.err, await secret_of(given, name)) == (True, "segredo")
 
 
 async def test_files_go_to_a_bucket_and_back_and_a_store_that_lacks_them_fails_the_backup(on_sqlite, tmp_path):
@@ -187,8 +232,9 @@ async def test_files_go_to_a_bucket_and_back_and_a_store_that_lacks_them_fails_t
     file = await first.desk(office.workspace).upload(b"pedido", "ATTACHMENT_KIND_DOCUMENT", "text/plain", "a.txt")
     await office.send(attachments=[file])
     elsewhere = {"REPASSE_MEDIA_URL": f"file://{tmp_path}/elsewhere"}
-    assert "lacks 1 file" in (await first.repasse("backup", "b.zip", env=elsewhere, status=1)).err
     await first.repasse("backup", "b.zip")
+    failed = await first.repasse("backup", "b.zip", env=elsewhere, status=1)
+    assert ("lacks 1 file" in failed.err, "b-incomplete.zip" in failed.out) == (True, True)
     (folder := tmp_path / "bucket").mkdir()
     async with bucket(folder) as s3:
         env = {
@@ -271,9 +317,13 @@ async def test_a_backup_says_where_it_looked_and_overwrites_only_a_backup(small,
     site = on_sqlite("first")
     (tmp_path / "loja.yaml").write_text("workspace: loja")
     assert "is no backup" in (await site.repasse("backup", "loja.yaml", status=1)).err
+    await site.repasse("backup", "b.zip", "--workspace", "", status=2)
+    other = await (await on_sqlite("other").start(SERVICES)).stack.new_workspace()
+    for options in ((), ("--workspace", other)):
+        assert "is a backup of loja" in (await on_sqlite("other").repasse("backup", "b.zip", *options, status=1)).err
     assert "has: loja" in (await site.repasse("backup", "b.zip", "--workspace", "lojas", status=1)).err
-    assert "the folder typo has no" in (await site.repasse("backup", "b.zip", "--data-dir", "typo", status=1)).err
-    assert (entries_of(small).keys() > {"crm.db"}, list(tmp_path.glob(".b.zip*")), (tmp_path / "typo").exists()) == (
+    assert "/typo has no" in (await site.repasse("backup", "b.zip", "--data-dir", "typo", status=1)).err
+    assert (entries_of(small).keys() > {"crm.db"}, list(tmp_path.glob("b.zip.*")), (tmp_path / "typo").exists()) == (
         True,
         [],
         False,

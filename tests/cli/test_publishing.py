@@ -2,9 +2,11 @@
 
 import pytest
 
+from repasse.cli.overrides import unasked_changes
 from repasse.client import NotFound
 from repasse.client.files import load_file, load_text
 from repasse.v1.config_pb2 import GetVersionRequest, GetWorkspaceRequest
+from repasse.v1.workspace_pb2 import WorkspaceFile
 
 
 async def test_apply_creates_the_workspace_and_publishes_only_changes(repasse, write_team, workspace):
@@ -68,6 +70,14 @@ async def test_one_file_serves_many_clients_and_a_forgotten_value_stops_it(repas
     assert "phone_number_id" in (await repasse(*apply, "--set", f"{own}=+55 31", status=1)).err
     assert f"{own} from '77' to '1'" in (await repasse(*apply, "--set", "cidade=Natal", status=1)).err
     assert await live() == ("São Luís = MA", "77")
-    await repasse(*apply, "--force")
+    await repasse("apply", team, "--workspace", "", status=2)
+    assert "cidade from 'São Luís = MA' to 'Recife'" in (await repasse(*apply, "--force")).err
     assert await live() == ("Recife", "1")
     assert "no workspace" in (await repasse("versions", workspace, status=1)).err
+
+
+def test_a_variable_that_two_roots_have_is_compared_in_each():
+    def file(*prices):
+        return WorkspaceFile(agents=[{"id": f"r{n}", "variables": {"preco": one}} for n, one in enumerate(prices)])
+
+    assert list(unasked_changes(file("200", "200"), file("100", "200"), {})) == ["preco from '200' to '100'"]

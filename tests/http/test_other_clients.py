@@ -70,15 +70,15 @@ async def test_a_validator_accepts_openapi_json_and_a_client_generated_from_it_w
 
 async def test_a_paid_charge_wins_the_deal_and_thanks_the_client_once(office, need, model):
     await office.publish(agent("Sofia", funnel="Comercial"), funnels=[FUNNEL])
-    await office.send("Quero o plano")
+    await office.send("Quero o plano", channel="site")
     port, contact = free_port(), await office.contact()
     env = {"REPASSE_URL": office.url, "REPASSE_API_KEY": office.key, "WORKSPACE": office.workspace}
     env |= {"ASAAS_TOKEN": "token", "PORT": str(port)}
     command = need(shutil.which("node"), "node"), CHECKOUT / "examples/payments/asaas.js"
     receiver = await asyncio.create_subprocess_exec(*command, env=env, stdout=subprocess.PIPE)
 
-    async def tell(event, token="token", reference=contact.id):
-        body = {"event": event, "payment": {"id": "pay_1", "value": 1500.1, "externalReference": reference}}
+    async def tell(event, token="token", reference=contact.id, id_="pay_1", value=1500.1):
+        body = {"event": event, "payment": {"id": id_, "value": value, "externalReference": reference}}
         async with aiohttp.request(
             "POST", f"http://127.0.0.1:{port}", json=body, headers={"asaas-access-token": token}
         ) as got:
@@ -87,20 +87,23 @@ async def test_a_paid_charge_wins_the_deal_and_thanks_the_client_once(office, ne
     try:
         await receiver.stdout.readline()
         ignored = [await tell("PAYMENT_RECEIVED", "wrong"), await tell("PAYMENT_CREATED")]
-        assert (ignored, await tell("PAYMENT_RECEIVED", reference="056984"), await office.stage()) == (
+        assert (ignored, await tell("PAYMENT_RECEIVED", reference=56984), await office.stage()) == (
             [401, 200],
             200,
             "Novo",
         )
         assert [await tell(event) for event in ("PAYMENT_CONFIRMED", "PAYMENT_RECEIVED")] == [200, 200]
+        (deal,) = (await office.contact()).deals
+        history = await office.history()
+        assert [await tell("PAYMENT_RECEIVED", id_="pay_2", value=50) for _ in range(2)] == [200, 200]
     finally:
         receiver.kill()
         await receiver.wait()
-    (deal,) = (await office.contact()).deals
+    assert [one.value_cents for one in (await office.contact()).deals] == [5_000, 150_010]
     (thanks,) = await office.take(1)
     assert (deal.stage, deal.value_cents, thanks.reply.text) == (
         "Ganho",
         150_010,
         "Recebemos o seu pagamento. Obrigado!",
     )
-    assert (await office.history(), len(model.calls)) == (["Quero o plano", "ok", thanks.reply.text], 1)
+    assert (history, thanks.channel, len(model.calls)) == (["Quero o plano", "ok", thanks.reply.text], "site", 1)

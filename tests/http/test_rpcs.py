@@ -49,22 +49,26 @@ async def test_a_refusal_has_its_reason_and_its_fields(office, http):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (b"", "not a JSON object"),
-        (b"[]", "not a JSON object"),
-        (b"workspace=loja", "not a JSON object"),
+        (b"", "not JSON"),
+        (b"[]", "body: must be a JSON object"),
+        (b"workspace=loja", "not JSON"),
         (b"{'workspace': 'loja'}", "line 1 column 2"),
-        (b'{"text": "a", "text": "b"}', "duplicate key"),
-        (b'{"txet": "oi"}', 'no field named "txet"'),
-        (b'{"contact": "5531"}', "contact"),
+        (b'{"text": "a", "text": "b"}', "a key twice"),
+        (b'{"request_id": "a", "requestId": "b"}', "requestId: is given twice"),
+        (b'{"attachments": [{"knid": 1}]}', "attachments.knid: is no field of Attachment"),
+        (b'{"contact": "5531"}', "contact: must be a JSON object"),
+        (b'{"contact": {"address": 5531}}', "contact.address: must be text"),
+        (b'{"variables": [1], "sentAt": 1e999}', "not a SendMessageRequest"),
+        (b'{"variables": {"\\ud800": 1}}', "not a SendMessageRequest"),
         (b'{"text": "\\ud800"}', "surrogate"),
-        (b'{"\\ud800": 1}', "not a SendMessageRequest"),
+        (b'{"\\ud800": 1}', "is no field"),
         ('{"text": "Olá"}'.encode("cp1252"), "not UTF-8"),
         (b'{"text": ' + b"[" * 1_000_000, "100 levels"),
         (b'{"attachments": [' + b"{}," * 2_000_000 + b"{}]}", "100,000 values"),
         (b"{" + b'""' * 2_000_000, "100,000 values"),
         (b'{"text": "' + b'\\"' * 1_000_000, "Unterminated"),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 async def test_a_faulty_body_is_named(http, body, words):
     status, error = await answer(http.post(SEND, data=io.BytesIO(body), headers=AS_JSON))
@@ -98,7 +102,7 @@ async def test_a_faulty_request_gets_an_error_in_json(office, http, model, metho
     assert (found, bool(error["message"]), model.calls) == (status, True, [])
 
 
-@pytest.mark.parametrize(("key", "length", "status"), [(None, 65 << 20, 413), ("made-up", 60 << 20, 401)])
+@pytest.mark.parametrize(("key", "length", "status"), [(None, 17 << 20, 413), ("made-up", 15 << 20, 401)])
 async def test_a_huge_body_or_a_strangers_large_one_is_refused_before_it_has_come(office, key, length, status):
     reader, writer = await asyncio.open_connection(*office.url.removeprefix("http://").split(":"))
     headers = f"Host: x\r\nAuthorization: Bearer {key or office.key}\r\nContent-Type: application/json"
@@ -129,6 +133,20 @@ async def test_a_file_goes_up_and_down_as_it_is_and_no_browser_runs_it(office, h
         assert (await response.read(), saved_as.type, saved_as.filename) == (content, "attachment", 'ação";x.html')
         assert response.headers["Content-Security-Policy"] == "sandbox"
     assert (await office.GetMedia(media_id=stored["mediaId"])).content == content
+
+
+async def test_bytes_that_are_not_base64_are_not_stored_as_something_else(office, http):
+    sent = [{"workspace": office.workspace, "content": each} for each in ("data:text/plain;base64,b2k=", "olá", "b2k=")]
+    assert [(await answer(http.post(f"{ROUTER}/UploadMedia", json=each)))[0] for each in sent] == [400, 400, 200]
+
+
+async def test_an_upload_that_stalls_meets_its_deadline_and_a_strangers_is_refused_at_once(office, http):
+    async def stalling():
+        yield b"a"
+        await asyncio.Event().wait()
+
+    for headers, status in (({"Connect-Timeout-Ms": "100"}, 504), ({"Authorization": "Bearer no"}, 401)):
+        assert (await answer(http.post(f"/media/{office.workspace}", data=stalling(), headers=headers)))[0] == status
 
 
 async def test_files_have_the_rules_of_their_rpcs(office, http):

@@ -49,9 +49,17 @@ class Manifest(_Header):
         return [*(f"{name}.db" for name in self.revisions), *[SECRET_KEY] * self.has_secret_key]
 
 
-def check_replaceable(path: Path) -> None:
-    if path.exists() and not (zipfile.is_zipfile(path) and zipfile.Path(path, _MANIFEST).exists()):
-        raise CommandError(f"{path} is there already, and is no backup; choose another name")
+def check_replaceable(path: Path, names: list[str], *, is_whole: bool) -> None:
+    """Only by a later backup of the same thing. A whole one may lack the workspaces that were deleted since."""
+    if not path.exists():
+        return
+    try:
+        with zipfile.ZipFile(path) as archive:
+            earlier = set(Manifest.model_validate_json(archive.read(_MANIFEST)).workspaces)
+    except _DAMAGE:
+        raise CommandError(f"{path} is there already, and is no backup; choose another name") from None
+    if earlier.difference(names) and (not is_whole or earlier.isdisjoint(names)):
+        raise CommandError(f"{path} is a backup of {', '.join(sorted(earlier))}; choose another name, or delete it")
 
 
 def pack(folder: Path, manifest: Manifest, path: Path) -> None:

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...channels.inbound import storage as inbox
-from ...config.storage import workspaces
+from ...config.storage import api_keys, workspaces
+from ...config.storage import tables as config_tables
 from ...config.storage.secrets import Vault
 from ...router import unfinished
 from ...router.media.object_store import MediaStore
-from ...runtime.database import long_transactions, migrate
+from ...runtime.database import Database, Queries, long_transactions, migrate
 from ...runtime.database.copying import copy_rows
 from ...runtime.settings import Settings
 from ...runtime.workspaces import with_sandbox
@@ -29,35 +30,72 @@ class Restore:
     copy: Settings
     manifest: Manifest
     workspaces: list[str]
-    replaced: list[str]
-    """Those of them that the installation has."""
-    unfinished: Counter[str]
-    arrivals: int
+    is_new: bool
+    """Whether the installation has no tables yet."""
+    replaced: list[str] = field(default_factory=list)
+    """Those of the workspaces that the installation has."""
+    namesakes: list[str] = field(default_factory=list)
+    """Those of them that were created apart from the backup's."""
+    returning_keys: list[str] = field(default_factory=list)
+    unfinished: Counter[str] = field(default_factory=Counter)
+    arrivals: int = 0
     """Webhooks that had just come in. They are answered in any case."""
-    unreadable_secrets: list[str]
-    new_key: str | None
+    unreadable_secrets: list[str] = field(default_factory=list)
+    new_key: str | None = None
     """For an installation that has no secret key yet."""
 
     @classmethod
-    async def prepare(cls, settings: Settings, path: Path, workspace: str, folder: Path) -> "Restore":
+    async def prepare(cls, settings: Settings, path: Path, workspace: str | None, folder: Path) -> "Restore":
         manifest, copy = archive.unpack(path, folder), in_folder(folder)
         if workspace and workspace not in manifest.workspaces:
             raise CommandError(f"{path} has no workspace {workspace!r}; it has: {', '.join(manifest.workspaces)}")
-        chosen = [workspace] if workspace else manifest.workspaces
-        present = await _workspaces_in(settings)
-        if deleting := [name for name in chosen if present.get(name)]:
-            raise CommandError(f"{deleting[0]} is still being deleted from {place_of(settings)}; let that end first")
+        chosen, is_new = [workspace] if workspace else manifest.workspaces, "config" not in await services_in(settings)
         for service, revisions in MIGRATIONS.items():
             await migrate(copy, service, revisions)
-        counts, arrivals = Counter[str](), 0
-        async with database_of(copy, "router") as router, database_of(copy, "channels") as channels:
-            for name in chosen:
-                counts += await unfinished.count(router, name)
-                arrivals += sum((await inbox.waiting(channels, name)).values())
-        key, unreadable = await _reseal(settings, copy)
-        unreadable = [secret for secret in unreadable if secret.partition("/")[0] in chosen]
-        replaced = [name for name in chosen if name in present]
-        return cls(settings, copy, manifest, chosen, replaced, counts, arrivals, unreadable, key)
+        plan = cls(settings, copy, manifest, chosen, is_new)
+        async with AsyncExitStack() as stack:
+            copied = await stack.enter_async_context(database_of(copy, "config"))
+            live = None if is_new else await stack.enter_async_context(database_of(settings, "config"))
+            await plan._reseal(copied, live)
+            if live:
+                await plan._compare(copied, live)
+        await plan._count_unfinished()
+        return plan
+
+    async def _reseal(self, copied: Database, live: Database | None) -> None:
+        given, folder = self.settings.secret_key, self.settings.data_dir
+        own = given.get_secret_value() if given else kept_key(folder / SECRET_KEY)
+        archives, key = kept_key(self.copy.data_dir / SECRET_KEY), own or new_key()
+        if archives and live and await Vault(live, key).has_another_key():
+            raise CommandError(
+                f"the secrets in {place_of(self.settings)} have another key than this command has; "
+                "give it the services' REPASSE_SECRET_KEY or --data-dir. If that key is lost, delete those secrets"
+            )
+        unreadable = await Vault(copied, key).reseal(Vault(copied, archives or key))
+        self.unreadable_secrets = [secret for secret in unreadable if secret.partition("/")[0] in self.workspaces]
+        self.new_key = key if archives and not own else None
+
+    async def _compare(self, copied: Database, live: Database) -> None:
+        self.replaced = await self._present_in(live)
+        for name in self.replaced:
+            if (await workspaces.get(live, name)).create_time != (await workspaces.get(copied, name)).create_time:
+                self.namesakes.append(name)
+        for name in self.workspaces:
+            known, keys = await api_keys.all_of(live, name), (await api_keys.all_of(copied, name)).values()
+            returning = (key for key in keys if key.id not in known and not key.HasField("revoke_time"))
+            self.returning_keys += (f"{name}/{key.name or key.id}" for key in returning)
+
+    async def _present_in(self, config: Queries) -> list[str]:
+        present = await workspaces.names(config)
+        if deleting := [name for name in self.workspaces if present.get(name)]:
+            raise CommandError(f"{deleting[0]} is still being deleted; nothing was changed, so let that end first")
+        return [name for name in self.workspaces if name in present]
+
+    async def _count_unfinished(self) -> None:
+        async with database_of(self.copy, "router") as router, database_of(self.copy, "channels") as channels:
+            for name in self.workspaces:
+                self.unfinished += await unfinished.count(router, name)
+                self.arrivals += sum((await inbox.waiting(channels, name)).values())
 
     async def give_up_unfinished(self) -> None:
         async with database_of(self.copy, "router") as router:
@@ -72,11 +110,14 @@ class Restore:
         if self.new_key:
             keep_key(settings.data_dir / SECRET_KEY, self.new_key)
         names = [name for workspace in self.workspaces for name in with_sandbox(workspace)]
-        locked = [table for owned in OWNERSHIPS.values() for table in owned.tables] if self.replaced else []
+        every_table = [table for owned in OWNERSHIPS.values() for table in owned.tables]
+        locked = every_table if self.replaced else [config_tables.workspaces]
         async with (
             long_transactions(self.copy, services, writes=False) as sources,
             long_transactions(settings, services, writes=True, locked=locked) as targets,
         ):
+            if added := set(await self._present_in(targets["config"])).difference(self.replaced):
+                raise CommandError(f"{min(added)} has been created meanwhile; nothing was changed, so run this again")
             for service, owned in OWNERSHIPS.items():
                 async with AsyncExitStack() as restoring:
                     for name in names:
@@ -90,20 +131,3 @@ class Restore:
         async with database_of(self.settings, "router") as live, database_of(self.copy, "router") as copied:
             stores = MediaStore(self.copy, copied, in_database=True), MediaStore(self.settings, live)
             return await copy_files(copied, live, *stores, self.workspaces)
-
-
-async def _workspaces_in(settings: Settings) -> dict[str, bool]:
-    if "config" not in await services_in(settings):
-        return {}
-    async with database_of(settings, "config") as config:
-        return await workspaces.names(config)
-
-
-async def _reseal(settings: Settings, copy: Settings) -> tuple[str | None, list[str]]:
-    """Gives a key if it had to make one, and the secrets that the installation will not open."""
-    own = settings.secret_key.get_secret_value() if settings.secret_key else kept_key(settings.data_dir / SECRET_KEY)
-    archives = kept_key(copy.data_dir / SECRET_KEY)
-    key = own or new_key()
-    async with database_of(copy, "config") as database:
-        unreadable = await Vault(database, key).reseal(Vault(database, archives or key))
-    return (key if archives and not own else None), unreadable

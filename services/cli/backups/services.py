@@ -36,7 +36,9 @@ def in_folder(folder: Path) -> Settings:
 
 
 def place_of(settings: Settings) -> str:
-    return "the database in REPASSE_DATABASE_URL" if settings.database_url else f"the folder {settings.data_dir}"
+    return (
+        "the database in REPASSE_DATABASE_URL" if settings.database_url else f"the folder {settings.data_dir.resolve()}"
+    )
 
 
 def database_of(settings: Settings, service: str) -> AbstractAsyncContextManager[Database]:

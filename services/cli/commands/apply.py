@@ -10,13 +10,13 @@ from repasse.v1.config_pb2 import GetVersionRequest
 from repasse.v1.router_pb2 import WakeConversationsRequest
 
 from ...client import FailedPrecondition, NotFound
-from ...runtime.workspaces import SLUG, SLUG_RULE
+from ..failures import CommandError
 from ..local import connect
-from ..options import File, Model, assignments_in, duration_of
-from ..overrides import override, refuse_silent_changes
+from ..options import File, Model, assignments_in, duration_of, workspace_option
+from ..overrides import override, unasked_changes
 from ..running import on_event_loop
 from ..source import Source
-from ..terminal import say
+from ..terminal import note, say
 
 app = typer.Typer(add_completion=False)
 
@@ -27,12 +27,14 @@ _LONGEST_SILENCE = timedelta(days=90)
 @on_event_loop
 async def apply(
     file: File,
-    workspace: Annotated[str, typer.Option(metavar="NAME", help="Publish it there, in place of the file's.")] = "",
+    workspace: Annotated[str | None, workspace_option("Publish it there, in place of the file's.")] = None,
     set_: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A variable, or connections.NAME.FIELD. Can be repeated."),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace a console's version, a rollback or a draft.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace a console's version, a rollback, a draft or a --set.")
+    ] = False,
     abandon: Annotated[
         bool, typer.Option("--abandon-conversations", help="Drop a root agent though it has conversations.")
     ] = False,
@@ -45,8 +47,6 @@ async def apply(
     silence = duration_of("--wake", wake) if wake else None
     if silence is not None and not timedelta() < silence.ToTimedelta() <= _LONGEST_SILENCE:
         raise typer.BadParameter("use a duration of up to 90d, such as 24h", param_hint="--wake")
-    if workspace and not SLUG.fullmatch(workspace):
-        raise typer.BadParameter(SLUG_RULE, param_hint="--workspace")
     source, given = Source(file, model), assignments_in("--set", set_)
     if given:
         source.check_shape()
@@ -54,10 +54,14 @@ async def apply(
     override(source.file, given)
     source.check()
     async with connect() as client:
-        if workspace and not force:
+        if workspace:
             with suppress(NotFound, FailedPrecondition):
                 live = await client.config.GetVersion(GetVersionRequest(workspace=workspace))
-                refuse_silent_changes(live.version.file, source.file, given)
+                if changes := "; ".join(unasked_changes(live.version.file, source.file, given)):
+                    if not force:
+                        mend = "Give each its value with --set, or take the file's with --force"
+                        raise CommandError(f"this would change {changes}. {mend}")
+                    note((f"warning: this changes {changes}", "yellow"))
         published = await source.publish(client, force=force, abandon=abandon)
         source.warn(published.warnings)
         name, number = source.file.workspace, published.version.number

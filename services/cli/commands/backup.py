@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 
 from ...runtime.settings import Settings
 from ..failures import CommandError
-from ..options import DataDir
+from ..options import DataDir, workspace_option
 from ..running import interrupt_on_sigterm, on_event_loop
 from ..terminal import count, note, say
 
@@ -18,7 +19,7 @@ app = typer.Typer(add_completion=False)
 @on_event_loop
 async def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False, help="The archive to write, a ZIP.")],
-    workspace: Annotated[str, typer.Option(metavar="NAME", help="Only this one. Default: all.")] = "",
+    workspace: Annotated[str | None, workspace_option("Only this one. Default: all.")] = None,
     data_dir: DataDir = None,
 ) -> None:
     """Back up the database and the files, even while the services run. It finds them as `serve` does."""
@@ -27,13 +28,18 @@ async def backup(
     interrupt_on_sigterm()
     if not file.parent.is_dir():
         raise CommandError(f"there is no folder {file.parent}")
-    manifest, missing = await save(Settings(data_dir=data_dir) if data_dir else Settings(), file, workspace)
+    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    file, manifest, missing = await save(settings, file, workspace)
     what = workspace or count(len(manifest.workspaces), "workspace")
-    say((f"Backed up {what} to {file}, {file.stat().st_size / 1e6:,.1f} MB.", "green"))
+    say((f"Backed up {what} to {file}, {decimal(file.stat().st_size)}.", "green"))
     if manifest.has_secret_key:
         note("Keep it private: whoever has it can read the conversations and the secrets.")
-    else:
+    elif settings.secret_key:
         note("Keep it private: it holds the conversations. Keep REPASSE_SECRET_KEY too, which opens its secrets.")
+    else:
+        note("Keep it private: it holds the conversations.")
+        where = "REPASSE_SECRET_KEY or, if `serve` made it, the file secret_key in its data folder"
+        note((f"It has no key to its secrets. Keep the services' own too: {where}.", "yellow"))
     if missing:
         raise CommandError(
             f"it lacks {count(missing, 'file')} that messages refer to; is REPASSE_MEDIA_URL as the router has it?"

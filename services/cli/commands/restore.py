@@ -1,5 +1,7 @@
 """`repasse restore`: says what a backup would replace and repeat, and then restores it."""
 
+import asyncio
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -10,8 +12,8 @@ import typer
 from ...runtime.errors import Unavailable
 from ...runtime.settings import Settings
 from ..failures import CommandError
-from ..options import DataDir
-from ..running import on_event_loop
+from ..options import DataDir, workspace_option
+from ..running import interrupt_on_sigterm, on_event_loop
 from ..terminal import count, note, say
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An archive that `repasse backup` wrote.")],
-    workspace: Annotated[str, typer.Option(metavar="NAME", help="Only this one. Default: all that it has.")] = "",
+    workspace: Annotated[str | None, workspace_option("Only this one. Default: all that it has.")] = None,
     data_dir: DataDir = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace workspaces that exist, without asking.")] = False,
     resend: Annotated[
@@ -34,6 +36,8 @@ def restore(
     """Restore a backup, on either database. It finds them as `serve` does, and touches no other workspace."""
     from ..backups.restoring import Restore
 
+    # Or the unpacked copy would be left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = Settings(data_dir=data_dir) if data_dir else Settings()
     with tempfile.TemporaryDirectory(prefix="repasse-") as folder:
         plan = on_event_loop(Restore.prepare)(settings, file, workspace, Path(folder))
@@ -46,11 +50,20 @@ def restore(
 
 
 def _describe(plan: "Restore") -> None:
+    from ..backups.services import place_of
+
     made = plan.manifest.create_time.astimezone().strftime("%Y-%m-%d %H:%M")
     note(f"The backup is of {made}, and has {', '.join(plan.manifest.workspaces) or 'no workspace'}.")
+    note(f"It goes into {place_of(plan.settings)}{', as a new installation' * plan.is_new}.")
     if plan.replaced:
         lost = "What happened there since is lost, and contacts who were erased since come back."
         note((f"It would replace {', '.join(plan.replaced)}. {lost}", "yellow"))
+    for name in plan.namesakes:
+        note((f"The {name} that is there is not the one that was backed up. Its keys would reach this data.", "yellow"))
+    if len(plan.replaced) < len(plan.workspaces):
+        note("Opt-outs, erasures and revoked keys from after the backup are not in it. Make them again.")
+    if plan.returning_keys:
+        note((f"These keys will work again: {', '.join(plan.returning_keys)}", "yellow"))
     if plan.unreadable_secrets:
         note(("Unless the services have the REPASSE_SECRET_KEY of these secrets, set them again:", "yellow"))
         note(f"  {', '.join(plan.unreadable_secrets)}")
@@ -70,20 +83,20 @@ def _ask(question: str, options: str) -> bool:
 
 @on_event_loop
 async def _carry_out(plan: "Restore", *, give_up: bool) -> None:
+    interrupt_on_sigterm()
     if give_up:
         await plan.give_up_unfinished()
     await plan.write_rows()
     try:
         missing = await plan.write_files()
-    except Unavailable as error:
-        raise CommandError(
-            f"the rows are restored, but not every file: {error}. Run this again with --replace"
-        ) from None
+    except (Unavailable, OSError, KeyboardInterrupt, asyncio.CancelledError) as error:
+        why = str(error) or "it was interrupted"
+        raise CommandError(f"the rows are restored, but not every file: {why}. Run this again with --replace") from None
     say((f"Restored {', '.join(plan.workspaces) or 'nothing'}.", "green"))
     if missing:
         note((f"The backup lacks {count(missing, 'file')} that messages refer to.", "yellow"))
     if plan.new_key:
         note(
-            f"Its secrets open with a new key in {plan.settings.data_dir}, which `repasse serve` finds. "
+            f"Its secrets open with a new key in {plan.settings.data_dir.resolve()}. "
             "If your services have a REPASSE_SECRET_KEY, set it here too, and restore again."
         )

@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
+from ...runtime.errors import StartupError
 from ...runtime.rpc.server import serving
 from ...runtime.settings import DEFAULT_PORT, Settings
 from ...runtime.telemetry.logs import configure_logging
 from ..hosting import ServiceName, openers, turned_on
-from ..local import announced, with_generated_keys
+from ..local import announced, named_addresses, with_generated_keys
 from ..options import DataDir
 from ..running import on_event_loop, stop_signal
 
@@ -35,6 +36,8 @@ async def serve(
     stop = stop_signal()
     settings = Settings(data_dir=data_dir) if data_dir else Settings()
     configure_logging(settings)
+    if service is ServiceName.HTTP and not named_addresses(settings):
+        raise StartupError("set REPASSE_ADDRESS to where the other services are, or each one's own address")
     services = [service] if service else turned_on(settings)
     makes_admin_key = not service and not settings.admin_key
     if not service:

@@ -8,7 +8,7 @@ from repasse.internal.v1.router_service_pb2 import PurgeConversationsRequest
 from repasse.v1.config_pb2 import DeleteWorkspaceRequest, DeleteWorkspaceResponse
 
 from ...runtime.database import Database
-from ...runtime.errors import InvalidArgument, Unavailable
+from ...runtime.errors import InvalidArgument, NotFound, Unavailable
 from ...runtime.jobs import Job, JobKind, Runner
 from ...runtime.rpc.peers import Peers
 from ...runtime.workspaces import SLUG, SLUG_RULE, with_sandbox
@@ -32,7 +32,9 @@ class Deletions:
         if not SLUG.fullmatch(name := request.workspace):
             raise InvalidArgument.at("workspace", SLUG_RULE)
         async with self._database.transaction() as transaction:
-            if not await workspaces.is_being_deleted(transaction, name):
+            if (is_deleted := (await workspaces.names(transaction)).get(name)) is None:
+                raise NotFound(f"there is no workspace {name!r}", reason="WORKSPACE_NOT_FOUND")
+            if not is_deleted:
                 for each in with_sandbox(name):
                     await ownership.mark_deleted(transaction, each)
                 await tables.JOBS.add(transaction, f"{_JOB} {name}", _NOBODY, _JOB, subject=name)

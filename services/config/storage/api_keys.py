@@ -31,6 +31,7 @@ _CHECK = (
 _LIST = (
     select(api_keys).where(_OWN, api_keys.c.id > bindparam("after")).order_by(api_keys.c.id).limit(bindparam("limit"))
 )
+_ALL = select(api_keys).where(_OWN)
 _PEOPLE = select(api_keys.c.name).where(_OWN, _WORKS, api_keys.c.name != "").distinct()
 _RETIRE = _CHANGE.where(api_keys.c.revoke_time.is_(None)).values(revoke_time=NOW + bindparam("grace", type_=BigInteger))
 _REVOKE = _CHANGE.values(revoke_time=case((_WORKS, NOW), else_=api_keys.c.revoke_time))
@@ -67,6 +68,10 @@ async def people(queries: Queries, workspace: str) -> list[str]:
     return sorted(
         (row["name"] for row in await queries.rows(_PEOPLE, owner=workspace)), key=lambda name: (fold(name), name)
     )
+
+
+async def all_of(queries: Queries, workspace: str) -> dict[str, ApiKey]:
+    return {row["id"]: _api_key(row) for row in await queries.rows(_ALL, owner=workspace)}
 
 
 async def page(queries: Queries, workspace: str, size: int, token: str) -> tuple[list[ApiKey], str]:

@@ -48,7 +48,7 @@ OWNERSHIP = Ownership(
     # A key that was revoked after the backup stays so, one that was made since goes on working, and so do the limits.
     merged={
         tables.api_keys: lambda stored, new: {"revoke_time": func.coalesce(stored.revoke_time, new.revoke_time)},
-        tables.workspaces: lambda _, new: {name: new[name] for name in ("current_version", "is_deleted")},
+        tables.workspaces: lambda _, new: {name: new[name] for name in ("current_version", "create_time")},
     },
     restoring=_restoring,
 )

@@ -61,6 +61,15 @@ class Vault:
                 unreadable.append(f"{workspace}/{name}")
         return unreadable
 
+    async def has_another_key(self) -> bool:
+        """Whether there are secrets, and this key opens none of them."""
+        rows = await self._database.rows(_ALL)
+        for workspace, name, sealed in rows:
+            with suppress(FailedPrecondition):
+                self._open(workspace, name, sealed)
+                return False
+        return bool(rows)
+
     def _seal(self, workspace: str, name: str, value: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, value.encode(), _binding(workspace, name))

@@ -63,6 +63,10 @@ async def get(queries: Queries, workspace: str, number: int) -> Version:
                 "and `retention.versions` says how long they stay",
                 reason="VERSION_DELETED",
             )
+        if not is_sandbox(workspace) and 0 < number <= await last_number(queries, workspace):
+            raise NotFound(
+                f"version {number} of {workspace!r} went when a backup was restored", reason="VERSION_DELETED"
+            )
         raise NotFound(f"workspace {workspace!r} has no version {number}", reason="VERSION_NOT_FOUND")
     version = _version(row)
     version.file.ParseFromString(row["file"])

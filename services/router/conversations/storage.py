@@ -44,7 +44,7 @@ _RENEW = _HELD.values(lease_until=_LEASE, due_at=_LEASE).returning(c.id)
 _GIVE_UP = _HELD.values(lease_until=NOW, due_at=NOW, fence=c.fence + 1, turn_claims=c.turn_claims - 1)
 _ADD_COST = _SET.values(cost_micros=c.cost_micros + bindparam("more", type_=BigInteger))
 _DELETE = delete(conversations).where(among(c.id, "ids"))
-_ANSWERED = select(c.id, c.answered_through).where(among(c.id, "ids"))
+_ANSWERED = select(c.id, c.answered_through).where(among(c.id, "ids"), (c.pending > _ZERO) | c.turn_id.is_not(None))
 _UNANSWERED = select(cast(func.coalesce(func.sum(c.pending), _ZERO), BigInteger)).where(c.pending > _ZERO)
 _UNANSWERED_IN = _UNANSWERED.add_columns(c.workspace).where(among(c.workspace, "workspaces")).group_by(c.workspace)
 
@@ -185,6 +185,7 @@ async def has_any(queries: Queries, workspace: str, agent_id: str) -> bool:
 
 
 async def answered_through(queries: Queries, ids: list[str]) -> dict[str, int]:
+    """Of those that have anything left to answer."""
     return {row["id"]: row["answered_through"] for row in await queries.rows(_ANSWERED, ids=ids)}
 
 

@@ -114,7 +114,8 @@ async def outcome_of(database: Database, conversation_id: str, sequence: int) ->
         return _seen_from(sequence, *found)
     state = await conversations.get(database, conversation_id)
     # From a turn's commit until its release, its messages count as answered, and it is not stored yet.
-    if state and (sequence > state.answered_through or state.turn_result is not None):
+    # A restore may have taken the message away, and then nothing is pending.
+    if state and ((state.pending and sequence > state.answered_through) or state.turn_result is not None):
         return pb.Turn(status=pb.TURN_STATUS_PENDING, conversation_id=conversation_id)
     # Its turn has either ended since the first look, or been deleted.
     if found := await turns.answering(database, conversation_id, sequence):

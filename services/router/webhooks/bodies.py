@@ -12,6 +12,7 @@ from .rules import payload_of
 _LOCAL_CONSOLE = "http://127.0.0.1:8080"
 # Chat applications read these as mentions, links and tags. No escape serves them all, and a lookalike does.
 _LOOKALIKES = str.maketrans("<>@[]", "‹›＠［］")
+_IN_A_HOST = re.compile(r"(?<=\w)\.(?=\w\w)")
 _LINE_BREAKS_AND_OVERRIDES = re.compile("[\\s\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069]+")
 
 
@@ -21,7 +22,8 @@ def values_of(event: Event, contact: Contact, console_url: str | None) -> dict[s
     return {
         **payload_of(event),
         **{f"data.{key}": value for key, value in event.data.items()},
-        "contact.name": _inert(contact.name or address),
+        "data.assignee": _inert(event.data.get("assignee", "")),
+        "contact.name": _inert(_IN_A_HOST.sub("․", contact.name.replace("/", "／")) or address),
         "contact.address": _inert(address),
         LINK_KEY: f"{inbox}/{quote(event.conversation_id)}" if event.conversation_id else inbox,
     }

@@ -90,4 +90,5 @@ async def _discard(response: httpx2.Response) -> None:
 def _failure(response: httpx2.Response) -> PostFailed:
     status, asked = response.status_code, response.headers.get("retry-after", "")
     why = f"the endpoint answered {status}" + (", and redirects are not followed" if response.is_redirect else "")
-    return PostFailed(why, retry_after=float(asked) if asked.isdecimal() else 0, for_good=status == 410)
+    retry_after = float(asked) if asked.isdecimal() else 0
+    return PostFailed(why, retry_after=retry_after, for_good=status == 410, of_body=status in (400, 413, 422))

@@ -79,25 +79,38 @@ class Posting:
         pages = [await self._page(state, service) for service in (ROUTER, CRM)]
         found, _ = interleave(pages, sum(len(page.events) for page in pages))
         wanted, posted = [index for index, event in enumerate(found) if takes(self._published, event)], 0
+        skipped = None
         try:
             while posted < len(wanted) and not self._must_pause():
                 batch = [found[index] for index in wanted[posted : posted + self._batch_size]]
-                await self._post(batch)
-                metrics.WEBHOOK_POSTS.labels("accepted").inc()
+                skipped = await self._post(batch)
+                metrics.WEBHOOK_POSTS.labels("failed" if skipped else "accepted").inc()
                 posted += len(batch)
         finally:
             state.move_to(interleave(pages, wanted[posted] if posted < len(wanted) else len(found))[1])
             state.catch_up()
-            if posted:
+            if skipped:
+                state.skip(skipped)
+            elif posted:
                 state.succeed()
 
-    async def _post(self, batch: list[Event]) -> None:
+    async def _post(self, batch: list[Event]) -> PostFailed | None:
+        """Gives why an alert was skipped. One that is refused for a contact's name must not silence the rest."""
         endpoint, event = await self._open(), batch[0]
-        if body := self._published.webhook.body:
-            contact = await self._contact(event) if set(keys_in(body)) & set(CONTACT_KEYS) else Contact()
-            await endpoint.post(event.id, endpoint.filled(body, values_of(event, contact, self._settings.console_url)))
-        else:
+        if not (body := self._published.webhook.body):
             await endpoint.post(*post_of(batch, as_batch=self._batch_size > 1))
+            return None
+        contact = await self._contact(event) if set(keys_in(body)) & set(CONTACT_KEYS) else Contact()
+        try:
+            await endpoint.post(event.id, endpoint.filled(body, values_of(event, contact, self._settings.console_url)))
+        except PostFailed as failed:
+            if not failed.of_body:
+                raise
+            log.warning(
+                "the webhook %s of %s skipped an alert: %s", self._published.webhook.name, event.workspace, failed
+            )
+            return failed
+        return None
 
     async def _contact(self, event: Event) -> Contact:
         """Events hold no name, so that an erasure has none to find."""

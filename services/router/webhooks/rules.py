@@ -24,9 +24,10 @@ _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 1, 300
 class PostFailed(Exception):
     """Its text is shown to the workspace's builders, so it holds no URL, secret or word of the endpoint's."""
 
-    def __init__(self, why: str, *, retry_after: float = 0, for_good: bool = False) -> None:
+    def __init__(self, why: str, *, retry_after: float = 0, for_good: bool = False, of_body: bool = False) -> None:
+        """`of_body`: the endpoint blames what was posted, and so would refuse it again."""
         super().__init__(why)
-        self.retry_after, self.for_good = retry_after, for_good
+        self.retry_after, self.for_good, self.of_body = retry_after, for_good, of_body
 
 
 @dataclass(slots=True)
@@ -73,9 +74,14 @@ class WebhookState:
         self.switch_on()
         self.succeeded_at = self.now
 
+    def skip(self, failed: PostFailed) -> None:
+        """It shows until a post is accepted, and holds nothing up."""
+        self.switch_on()
+        self.failure, self.failing_since = f"an alert was skipped: {failed}", self.now
+
     def fail(self, failed: PostFailed, retry_seconds: float) -> None:
         self.failures, self.failure = self.failures + 1, str(failed)
-        self.failing_since = self.failing_since or self.now
+        self.failing_since = self.failing_since if self.failures > 1 else self.now
         self.disabled = failed.for_good or self.now - self.failing_since >= retry_seconds * SECOND
         wait = min(max(wait_after(self.failures, _FIRST_WAIT_SECONDS), failed.retry_after), _LONGEST_WAIT_SECONDS)
         self.retry_at = 0 if self.disabled else self.now + int(wait * SECOND)

@@ -29,7 +29,7 @@ async def chats():
         async def take(request):
             body = await request.json()
             is_sound = request.content_type == "application/json" and all(body.get(field) for field in fields)
-            if not is_sound or request.headers.get("Authorization") != authorization:
+            if not is_sound or "ana_b" in body.get("text", "") or request.headers.get("Authorization") != authorization:
                 raise web.HTTPBadRequest
             got[name].put_nowait(body)
             return web.Response(text="ok")
@@ -63,10 +63,10 @@ async def test_a_name_stays_text_and_mentions_nobody(stack, chats, model):
     for name, value in SECRETS.items():
         await stack.config.SetSecret(SetSecretRequest(workspace=office.workspace, name=name, value=value))
     model.play(Sofia=HAND_OVER)
-    name = 'Zé", "chat_id": "1\\\n<!channel> @everyone [x](y) {{secret.NTFY}}'
+    name = 'Zé", "chat_id": "1\\\n<!channel> @everyone [x](https://a.com) {{link}}'
     await office.send(contact={"address": PHONE, "name": name})
 
-    shown = 'Zé", "chat_id": "1\\ ‹!channel› ＠everyone ［x］(y) {{secret.NTFY}}'
+    shown = 'Zé", "chat_id": "1\\ ‹!channel› ＠everyone ［x］(https:／／a․com) {{link}}'
     link = f"https://console.example.com/inbox/{(await office.conversation()).id}"
     async with asyncio.timeout(30):
         assert await got["telegram"].get() == {"chat_id": "-100", "text": f"{shown} precisa de alguém: {link}"}
@@ -76,6 +76,22 @@ async def test_a_name_stays_text_and_mentions_nobody(stack, chats, model):
         assert (await got["telegram"].get())["text"].startswith("+55 31 97777-0000 precisa")
         for later in ("slack", "ntfy"):
             await got[later].get()
+
+
+async def test_an_alert_that_is_refused_is_shown_and_holds_up_no_other(stack, chats, model):
+    url, got = chats
+    alert = {"events": ["conversation.needs_person"], "body": '{"text": "{{contact.name}}"}'}
+    webhook = {"name": "slack", "url": f"{url}/services/T0123/B0456/xyz", **alert}
+    office = await Offices(stack)(agent("Sofia", hand_to_human=True), webhooks=[webhook])
+    model.play(Sofia=HAND_OVER)
+    await office.send(contact={"address": "1", "name": "ana_b"})
+
+    async def failure():
+        return (await office.ListWebhooks()).webhooks[0].failure
+
+    assert await eventually(failure) == "an alert was skipped: the endpoint answered 400"
+    await office.send(contact={"address": "2", "name": "Bia"})
+    assert await asyncio.wait_for(got["slack"].get(), 30) == {"text": "Bia"}
 
 
 async def test_each_wait_is_overdue_once_and_only_past_its_own_roots_limit(stack, model):
