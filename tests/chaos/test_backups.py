@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import time
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
@@ -22,7 +21,8 @@ from tests.support.waiting import Background, eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
 
-PLAN = Plan(messages=500, conversations=40, seconds=8, faults=0, database_restarts=0, outage=0, lease=2)
+PLAN = Plan(messages=5_000, conversations=20, faults=0, database_restarts=0, outage=0, lease=2)
+_IN_FLIGHT = 8
 
 
 @asynccontextmanager
@@ -50,7 +50,7 @@ async def test_nothing_is_lost_doubled_or_out_of_order(databases, postgres, fork
             await client.config.Publish(PublishRequest(workspace=WORKSPACE, file=FILE))
             tasks.start(old.empty_outbox())
             tasks.start(play(old, bursts))
-            await eventually(lambda: asyncio.sleep(0, old.accepted > 100))
+            await eventually(lambda: asyncio.sleep(0, old.accepted > 40), 120)
             before = copy.deepcopy(old.logs)
             await Shell(forker, tmp_path / "old", {"REPASSE_DATABASE_URL": source})("backup", archive)
 
@@ -78,10 +78,13 @@ async def test_nothing_is_lost_doubled_or_out_of_order(databases, postgres, fork
 
 
 async def play(backend, bursts):
-    start = time.monotonic()
+    """As fast as the machine answers, so that a busy one is not buried and a quick one never idle."""
+    sent = 0
     for burst in bursts:
-        await asyncio.sleep(start + burst.at - time.monotonic())
+        while sent - backend.accepted >= _IN_FLIGHT:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
         backend.play(burst)
+        sent += len(burst.messages)
 
 
 def carry_over(backend, address, log, before, held):

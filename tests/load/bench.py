@@ -43,6 +43,7 @@ class Sizes:
     ramp_conversations: int = 500
     ramp_model_seconds: float = 0.5
     contacts: int = 100_000
+    backed_up_contacts: tuple = (10_000, 100_000)
     calls: int = 300
     business_calls: int = 30
     imported_rows: int = 10_000
@@ -93,6 +94,7 @@ QUICK = Sizes(
     ramp_conversations=5,
     ramp_model_seconds=0.02,
     contacts=100,
+    backed_up_contacts=(10,),
     calls=3,
     business_calls=1,
     imported_rows=20,

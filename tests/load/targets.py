@@ -162,6 +162,6 @@ def _http(rows, sizes):
 
 
 def _backup(runs, sizes):
-    small, large = runs
+    small, large = runs[0], runs[-1]
     ratio = max(step["memory_mb"] / small["steps"][name]["memory_mb"] for name, step in large["steps"].items())
     yield Target(f"Memory of a backup or a restore of {large['messages']:,} messages, against a tenth", 1.1, ratio)

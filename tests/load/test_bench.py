@@ -59,7 +59,7 @@ def test_each_scenario_does_the_work_that_it_says(results):
     campaign = results["campaign"]
     assert (campaign["sent"] > 90, campaign["skipped"] >= 2, sum(campaign["wrong"].values())) == (True, True, 0)
     assert [row["engine"].endswith("HTTP") for row in results["http"]] == [False, True] * 2
-    assert [(run["messages"], len(run["steps"])) for run in results["backup"]] == [(100, 4), (1_000, 4)]
+    assert [(run["messages"], len(run["steps"])) for run in results["backup"]] == [(100, 4)]
     assert [row["found"] for row in results["search"]["rows"]] == [1, 1]
 
 

@@ -21,7 +21,7 @@ app()
 
 
 async def run(bench):
-    return [await _round_trip(bench, contacts) for contacts in (bench.sizes.contacts // 10, bench.sizes.contacts)]
+    return [await _round_trip(bench, contacts) for contacts in bench.sizes.backed_up_contacts]
 
 
 async def _round_trip(bench, contacts):
