@@ -1,7 +1,6 @@
 """Running the services in the command's own process."""
 
 import importlib
-import secrets
 import tempfile
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -16,7 +15,7 @@ from ..client import Client
 from ..runtime.rpc.server import OpenService, serving
 from ..runtime.settings import Settings
 from ..runtime.telemetry.logs import configure_logging
-from .local import KEY_NAMES, connect, named_addresses
+from .local import KEY_NAMES, connect, named_addresses, random_key
 
 _MODEL_AND_TOOL_SETTINGS = ("providers", "profiles", "mcp_commands", "allowed_tool_hosts")
 
@@ -57,7 +56,7 @@ async def temporary_services(**overrides: Any) -> AsyncIterator[Settings]:
     """
     environment = Settings()
     values: dict[str, Any] = {name: getattr(environment, name) for name in _MODEL_AND_TOOL_SETTINGS}
-    values |= {name: SecretStr(secrets.token_urlsafe(32)) for name in KEY_NAMES} | overrides
+    values |= {name: SecretStr(random_key()) for name in KEY_NAMES} | overrides
     with tempfile.TemporaryDirectory(prefix="repasse-") as folder:
         settings = Settings.model_construct(data_dir=Path(folder), shutdown_seconds=1, log_level="error", **values)
         # The command itself shows what goes wrong in a turn.

@@ -27,10 +27,15 @@ _STARTING_SECONDS = 60
 _THIS_MACHINE = ("127.0.0.1", "localhost", "[::1]")
 
 
+def settings_in(data_dir: Path | None) -> Settings:
+    """For the commands that open the data themselves. `--data-dir` goes before the environment."""
+    return Settings(data_dir=data_dir) if data_dir else Settings()
+
+
 def with_generated_keys(settings: Settings) -> Settings:
     """Each key that is not set comes from the data folder, where it is made on the first start."""
     missing = [name for name in KEY_NAMES if getattr(settings, name) is None]
-    return settings.model_copy(update={name: keep_key(settings.data_dir / name, new_key()) for name in missing})
+    return settings.model_copy(update={name: keep_key(settings.data_dir / name, random_key()) for name in missing})
 
 
 @contextmanager
@@ -102,7 +107,7 @@ def _listens(address: str) -> bool:
     return True
 
 
-def new_key() -> str:
+def random_key() -> str:
     return secrets.token_urlsafe(32)
 
 

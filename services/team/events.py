@@ -30,9 +30,9 @@ _DATA = {
     "limit.reached": "month cap_micros cost_micros",
 }
 TYPES = tuple(_DATA)
-CONTACT_KEYS = ("contact.name", "contact.address")
+_CONTACT_KEYS = ("contact.name", "contact.address")
 LINK_KEY = "link"
-_OF_ANY_EVENT = ("id", "type", "timestamp", "workspace", "contact_id", "conversation_id", *CONTACT_KEYS, LINK_KEY)
+_OF_ANY_EVENT = ("id", "type", "timestamp", "workspace", "contact_id", "conversation_id", *_CONTACT_KEYS, LINK_KEY)
 MAX_WEBHOOKS = 20
 SECRET_PREFIX = "secret."
 _KEY_PREFIX = "whsec_"
@@ -41,6 +41,10 @@ _MIN_BYTES, _MAX_BYTES = 16, 64
 
 def body_keys(types: Iterable[str]) -> list[str]:
     return [*_OF_ANY_EVENT, *dict.fromkeys(f"data.{key}" for type_ in types for key in _DATA.get(type_, "").split())]
+
+
+def names_the_contact(body: str) -> bool:
+    return any(key in _CONTACT_KEYS for key in keys_in(body))
 
 
 def secrets_in(template: str) -> list[str]:

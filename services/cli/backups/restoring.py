@@ -16,7 +16,7 @@ from ...runtime.database.copying import copy_rows
 from ...runtime.settings import Settings
 from ...runtime.workspaces import with_sandbox
 from ..failures import CommandError
-from ..local import keep_key, kept_key, new_key
+from ..local import keep_key, kept_key, random_key
 from . import archive
 from .archive import Manifest
 from .services import MIGRATIONS, OWNERSHIPS, SECRET_KEY, copy_files, database_of, in_folder, place_of, services_in
@@ -65,7 +65,7 @@ class Restore:
     async def _reseal(self, copied: Database, live: Database | None) -> None:
         given, folder = self.settings.secret_key, self.settings.data_dir
         own = given.get_secret_value() if given else kept_key(folder / SECRET_KEY)
-        archives, key = kept_key(self.copy.data_dir / SECRET_KEY), own or new_key()
+        archives, key = kept_key(self.copy.data_dir / SECRET_KEY), own or random_key()
         if archives and live and await Vault(live, key).has_another_key():
             raise CommandError(
                 f"the secrets in {place_of(self.settings)} have another key than this command has; "
@@ -103,7 +103,7 @@ class Restore:
                 await unfinished.give_up(router, name)
 
     async def write_rows(self) -> None:
-        """In one transaction, during which whatever the services write waits, unless PostgreSQL only gains rows."""
+        """In one transaction, which the services' writes wait for. On PostgreSQL, only replacing holds them all."""
         settings, services = self.settings, list(OWNERSHIPS)
         for service, revisions in MIGRATIONS.items():
             await migrate(settings, service, revisions)

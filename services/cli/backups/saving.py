@@ -16,7 +16,7 @@ from ...runtime.database.copying import copy_rows
 from ...runtime.settings import Settings
 from ...runtime.workspaces import with_sandbox
 from ..failures import CommandError
-from ..local import keep_key, kept_key, new_key
+from ..local import keep_key, kept_key, random_key
 from . import archive
 from .archive import Manifest
 from .services import (
@@ -108,6 +108,6 @@ async def _copy_files(settings: Settings, copy: Settings, chosen: list[str]) -> 
 
 async def _reseal(copy: Settings, generated_key: str) -> None:
     """Under a key of the archive's own, so that one client's backup opens no other's secrets."""
-    key = keep_key(copy.data_dir / SECRET_KEY, new_key()).get_secret_value()
+    key = keep_key(copy.data_dir / SECRET_KEY, random_key()).get_secret_value()
     async with database_of(copy, "config") as database:
         await Vault(database, key).reseal(Vault(database, generated_key))

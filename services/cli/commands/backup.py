@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
-from ...runtime.settings import Settings
 from ..failures import CommandError
+from ..local import settings_in
 from ..options import DataDir, workspace_option
 from ..running import interrupt_on_sigterm, on_event_loop
 from ..terminal import count, note, say
@@ -28,7 +28,7 @@ async def backup(
     interrupt_on_sigterm()
     if not file.parent.is_dir():
         raise CommandError(f"there is no folder {file.parent}")
-    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    settings = settings_in(data_dir)
     file, manifest, missing = await save(settings, file, workspace)
     what = workspace or count(len(manifest.workspaces), "workspace")
     say((f"Backed up {what} to {file}, {decimal(file.stat().st_size)}.", "green"))

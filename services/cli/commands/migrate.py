@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ...runtime.settings import Settings
 from ..hosting import STORING, ServiceName, module_of
+from ..local import settings_in
 from ..options import DataDir
 from ..running import on_event_loop
 from ..terminal import say
@@ -26,7 +26,7 @@ async def migrate(
     """Bring the database's tables up to date. Stop the services first. Needs no keys."""
     from ...runtime import database
 
-    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    settings = settings_in(data_dir)
     behind = False
     for name in [service] if service else (name for name in ServiceName if name is not ServiceName.HTTP):
         if name not in STORING:

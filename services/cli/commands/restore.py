@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...runtime.errors import Unavailable
-from ...runtime.settings import Settings
 from ..failures import CommandError
+from ..local import settings_in
 from ..options import DataDir, workspace_option
 from ..running import interrupt_on_sigterm, on_event_loop
 from ..terminal import count, note, say
@@ -38,7 +38,7 @@ def restore(
 
     # Or the unpacked copy would be left behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    settings = settings_in(data_dir)
     with tempfile.TemporaryDirectory(prefix="repasse-") as folder:
         plan = on_event_loop(Restore.prepare)(settings, file, workspace, Path(folder))
         _describe(plan)

@@ -10,10 +10,10 @@ import typer
 
 from ...runtime.errors import StartupError
 from ...runtime.rpc.server import serving
-from ...runtime.settings import DEFAULT_PORT, Settings
+from ...runtime.settings import DEFAULT_PORT
 from ...runtime.telemetry.logs import configure_logging
 from ..hosting import ServiceName, openers, turned_on
-from ..local import announced, named_addresses, with_generated_keys
+from ..local import announced, named_addresses, settings_in, with_generated_keys
 from ..options import DataDir
 from ..running import on_event_loop, stop_signal
 
@@ -34,7 +34,7 @@ async def serve(
 ) -> None:
     """Run the services, until SIGTERM or Ctrl-C."""
     stop = stop_signal()
-    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    settings = settings_in(data_dir)
     configure_logging(settings)
     if service is ServiceName.HTTP and not named_addresses(settings):
         raise StartupError("set REPASSE_ADDRESS to where the other services are, or each one's own address")

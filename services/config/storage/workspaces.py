@@ -9,7 +9,7 @@ from ...runtime.database import NOW, Database, Queries, Row, among, insert
 from ...runtime.errors import AlreadyExists, NotFound
 from ...runtime.paging import cut_page, read_token
 from ...runtime.times import timestamp
-from ...runtime.workspaces import owning_workspace, sandbox_of
+from ...runtime.workspaces import owning_workspace, sandbox_of, with_sandbox
 from . import drafts
 from .tables import workspaces
 
@@ -64,7 +64,7 @@ async def names(queries: Queries) -> dict[str, bool]:
 
 
 async def set_limits(queries: Queries, name: str, limits: WorkspaceLimits) -> Workspace:
-    await queries.run(_SET_LIMITS, names=[name, sandbox_of(name)], limits=limits.SerializeToString())
+    await queries.run(_SET_LIMITS, names=with_sandbox(name), limits=limits.SerializeToString())
     return await get(queries, name)
 
 

@@ -13,7 +13,7 @@ from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse, UsageTotal
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, NotFound, RepasseError
 from ...runtime.rpc.peers import Peers
-from ...runtime.workspaces import owning_workspace, sandbox_of
+from ...runtime.workspaces import owning_workspace, sandbox_of, with_sandbox
 from ...team.spending import NANOS_IN_A_MICRO, Counts
 from . import storage
 from .ledger import Ledger
@@ -59,7 +59,7 @@ class UsageRpcs:
             workspace = await self.peers.versions.workspace(home, fresh=True)
         except NotFound:
             # A deleted workspace may still have to be billed.
-            if not await storage.has_lines(self.database, [home, sandbox_of(home)]):
+            if not await storage.has_lines(self.database, with_sandbox(home)):
                 raise
             workspace = Workspace()
         budget = await self.ledger.budget(home)

@@ -17,8 +17,7 @@ from ...runtime.events.reading import OLDEST
 from ...runtime.paging import MAX_SIZE
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
-from ...team.events import CONTACT_KEYS
-from ...team.templates import keys_in
+from ...team.events import names_the_contact
 from .. import metrics
 from ..events.cursors import Cursor, interleave
 from ..events.feed import CRM, CRM_AWAY, ROUTER, Feed
@@ -100,7 +99,7 @@ class Posting:
         if not (body := self._published.webhook.body):
             await endpoint.post(*post_of(batch, as_batch=self._batch_size > 1))
             return None
-        contact = await self._contact(event) if set(keys_in(body)) & set(CONTACT_KEYS) else Contact()
+        contact = await self._contact(event) if names_the_contact(body) else Contact()
         try:
             await endpoint.post(event.id, endpoint.filled(body, values_of(event, contact, self._settings.console_url)))
         except PostFailed as failed:

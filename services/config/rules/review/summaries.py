@@ -9,11 +9,10 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ....runtime.times import duration
 from ....team import agents
-from ....team.events import CONTACT_KEYS
+from ....team.events import names_the_contact
 from ....team.folding import fold
 from ....team.message_templates import connections_of, templates_of
 from ....team.stages import funnel_named, silences_before_a_new_deal
-from ....team.templates import keys_in
 from ....team.tools import granted_to, writes
 from ....translation import N_, _, number
 from ..tree import AgentNode
@@ -39,7 +38,7 @@ def _alerts(root: pb.Agent, file: pb.WorkspaceFile) -> Iterator[str]:
             span=_span(duration(seconds)),
             webhooks=_all(told),
         )
-    if named := [webhook.name for webhook in file.webhooks if set(keys_in(webhook.body)) & set(CONTACT_KEYS)]:
+    if named := [webhook.name for webhook in file.webhooks if names_the_contact(webhook.body)]:
         yield _("Contacts' names or numbers go to %(webhooks)s.", webhooks=_all(named))
 
 
