@@ -80,6 +80,7 @@ class Installation:
             embedding_model="chat/embedder",
             webhooks=[{"name": "erp", "url": "http://127.0.0.1:9", "events": ["limit.near"], "body": "{}"}],
         )
+        await desk.GetUsage()  # It asks config afresh, or the message could still be answered by the first version.
         self._model.play(Triagem=transfer("Sofia"))
         await whatsapp.tell(whatsapp.file("document", PHOTO, "text/plain", caption=f"Oi, {name}"))
         await whatsapp.next_sent()

@@ -137,7 +137,11 @@ async def test_every_request_that_the_model_server_got_is_in_the_ledger(open_tea
         agent("Espera", id="waits", model="chat/down"),
         agent("Fora", id="offline", model="offline/any", fallback_models=["chat/any"]),
     ]
-    office = await open_team(*roots, **SENSES, time_zone="Pacific/Kiritimati")
+    # The zone is known before a document is embedded. Or those calls could be put on another day, and in another month.
+    office = await open_team(agent("Ana"), time_zone="Pacific/Kiritimati")
+    await office.GetUsage()
+    await office.publish(*roots, **SENSES, time_zone="Pacific/Kiritimati")
+    await office.GetUsage()
     await eventually(lambda: is_idle(office))
 
     # A transcription that is tried again, a search by meaning, and then retries and a fallback.
