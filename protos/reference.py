@@ -12,7 +12,10 @@ from repasse.v1.roles_pb2 import Role, least_role
 
 PROTOS = Path(__file__).resolve().parent
 PACKAGE = ".repasse.v1."
-FILES = ("router", "turn", "routing", "campaigns", "events", "usage", "crm", "sales", "config", "roles", "workspace")
+FILES = (
+    *("router", "turn", "routing", "flags", "replay", "campaigns", "events", "usage"),
+    *("crm", "sales", "config", "roles", "workspace"),
+)
 INTRODUCTION = """\
 # API reference
 

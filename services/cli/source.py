@@ -49,7 +49,7 @@ class Source:
         """Creates the workspace if need be, but not for a file with faults."""
         name = self.file.workspace
         request = pb.PublishRequest(workspace=name, file=self.file, force=force, abandon_conversations=abandon)
-        with self._locating_faults():
+        with self.locating_faults():
             with suppress(NotFound):
                 return await client.config.Publish(request)
             await self.check_with(client)
@@ -80,7 +80,7 @@ class Source:
             note((where, "bold"), (f"{label}{finding.field}: " if finding.field else label, style), finding.message)
 
     @contextmanager
-    def _locating_faults(self) -> Iterator[None]:
+    def locating_faults(self) -> Iterator[None]:
         try:
             yield
         except InvalidArgument as error:

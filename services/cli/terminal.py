@@ -15,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from google.protobuf.message import Message
     from google.protobuf.timestamp_pb2 import Timestamp
 
 # Control characters but tab and newline, the marks that reorder a line, and halves of surrogate pairs.
@@ -55,6 +56,12 @@ def print_data(text: str) -> None:
 
 def print_json(value: object) -> None:
     print_data(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def print_messages(messages: Iterable["Message"]) -> None:
+    from google.protobuf.json_format import MessageToDict
+
+    print_json([MessageToDict(message, preserving_proto_field_name=True) for message in messages])
 
 
 def note(*parts: Part) -> None:
@@ -99,6 +106,10 @@ def shortened(text: str, most: int) -> str:
     """On one line."""
     text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def indented(text: str, margin: str = "  ") -> str:
+    return "\n".join(margin + line for line in text.splitlines())
 
 
 def _escaped(match: re.Match[str]) -> str:

@@ -22,7 +22,19 @@ _KEYED = frozenset(
     {"SendMessage", "StreamMessage", "EnqueueMessage", "RecordMessage", "AddNote", "MoveDeal", "ScheduleFollowUp"}
     | {"UndoDealMove", "CreateCampaign"}
 )
-_READS = ("Get", "List", "Count", "Export", "Validate", "Review", "Route", "DraftInstruction")
+_READS = (
+    "Get",
+    "List",
+    "Count",
+    "Export",
+    "Validate",
+    "Review",
+    "Route",
+    "DraftInstruction",
+    "Search",
+    "Explain",
+    "Replay",
+)
 _IDEMPOTENT = frozenset(
     {
         "AckDeliveries",
@@ -35,6 +47,7 @@ _IDEMPOTENT = frozenset(
         "DeleteNote",
         "DeleteSecret",
         "EraseContact",
+        "FlagMessage",
         "ImportContacts",
         "MarkConversation",
         "MergeContacts",
@@ -45,6 +58,7 @@ _IDEMPOTENT = frozenset(
         "RemoveAddress",
         "RemoveTag",
         "ReportDeliveries",
+        "ResolveFlag",
         "ResumeConversation",
         "ResumeWebhook",
         "RevokeApiKey",
@@ -63,6 +77,9 @@ _SLOW = frozenset(
         "Route",
         "DraftInstruction",
         "SkipTime",
+        "ReplayTurn",
+        "ExplainTurn",
+        "SearchKnowledge",
         "CreateCampaign",
         "GetCampaign",
         "DeleteWorkspace",

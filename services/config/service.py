@@ -16,8 +16,10 @@ from ..runtime.rpc.peers import Peers
 from ..runtime.rpc.server import Service
 from ..runtime.settings import Settings
 from ..runtime.tasks import Tasks
+from .api.checking import Checker
 from .api.deletion import Deletions
 from .api.internal_rpcs import InternalRpcs
+from .api.publishing import Publisher
 from .api.rpcs import ConfigRpcs
 from .api.stranding import Stranding
 from .storage.api_keys import caller_of_key
@@ -34,6 +36,8 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
     async with open_database(settings, "config", MIGRATIONS) as database, AsyncExitStack() as stack, Tasks() as tasks:
         authorizer = Authorizer(settings, key_cache(partial(caller_of_key, database)).get)
         vault = Vault(database, secret_key)
+        checker, stranding = Checker(database, vault, settings), Stranding(database, peers)
+        publisher = Publisher(database, checker, stranding)
 
         runner = Runner(database, JOBS, settings.lease_seconds, slots=4, each=4)
         stack.push_async_callback(runner.stop)
@@ -44,14 +48,14 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
                 Api(
                     pb.DESCRIPTOR.services_by_name["ConfigService"],
                     [
-                        ConfigRpcs(database, vault, settings, Stranding(database, peers)),
+                        ConfigRpcs(database, vault, settings, stranding, checker, publisher),
                         Deletions(database, peers, runner),
                     ],
                     authorizer,
                 ),
                 Api(
                     internal_pb.DESCRIPTOR.services_by_name["ConfigInternalService"],
-                    [InternalRpcs(database, vault)],
+                    [InternalRpcs(database, vault, publisher)],
                     authorizer,
                 ),
             ],

@@ -22,13 +22,16 @@ REASONS = {
     "DOCUMENT_NOT_FOUND": N_("There is no such document."),
     "FUNNEL_NOT_FOUND": N_("There is no such funnel. It may have been removed or renamed."),
     "INVALID_FILE": N_("The team has faults. Mend them in the editor."),
+    "FLAG_NOT_FOUND": N_("This flag is no longer kept."),
     "KEY_INVALID": N_("This key is unknown or was revoked. Copy it again, whole."),
     "KEY_NOT_FOUND": N_("There is no such key. It may have been revoked."),
     "AGENT_IN_USE": N_(
         "This drops a main agent that has conversations. If it was renamed, give its former identifier."
     ),
+    "KNOWLEDGE_NOT_FOUND": N_("There is no such knowledge base."),
     "MEDIA_NOT_FOUND": N_("This file is no longer kept."),
     "MEDIA_TOO_LARGE": N_("This file is too large."),
+    "MESSAGE_NOT_FOUND": N_("This message is no longer kept."),
     "MODEL_FAILED": N_("The model did not answer. Try again in a moment."),
     "NOT_PUBLISHED": N_("Nothing is published yet. Publish the team first."),
     "OPEN_DEAL_EXISTS": N_("The deal was not reopened: the contact has an open one in this funnel."),

@@ -28,6 +28,7 @@ from .conversations.rpcs import ConversationRpcs
 from .deliveries.expiry import Expiry
 from .deliveries.outbox import Outbox
 from .events.feed import Feed
+from .flags.rpcs import FlagRpcs
 from .follow_ups.deal_moves import DealMoves
 from .follow_ups.rpcs import FollowUpRpcs
 from .learning.decisions import Decisions
@@ -43,8 +44,12 @@ from .media.vision import Vision
 from .previews.rpcs import PreviewRpcs
 from .privacy.maintenance import Maintenance
 from .privacy.rpcs import PrivacyRpcs
+from .prompts.caching import cache_seconds_in
 from .queue.assignment import gather_stranded
 from .queue.rpcs import QueueRpcs
+from .replay.replayer import Replayer
+from .replay.rpcs import ReplayRpcs
+from .search.rpcs import SearchRpcs
 from .summaries.job import Summaries
 from .tables import JOBS
 from .turns.attachments import Attachments
@@ -105,6 +110,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
         Trainings(database, versions, settings, runner, tasks)
         Transcriptions(database, versions, transcriber, runner)
 
+        replayer = Replayer(database, ledger, attachments, predictors, cache_seconds_in(settings))
         rpcs = [
             TurnRpcs(database, intake, scheduler, waiters, outbox),
             ConversationRpcs(database, peers),
@@ -119,6 +125,9 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
             MediaRpcs(files),
             PrivacyRpcs(database, peers, files, feed, leases),
             PreviewRpcs(database, peers, executor, ledger, predictors, resolver, scheduler),
+            SearchRpcs(database, peers),
+            FlagRpcs(database, peers),
+            ReplayRpcs(database, peers, settings, executor, scheduler, replayer),
             *(outbox, feed, webhooks, ledger),
         ]
 

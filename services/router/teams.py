@@ -3,19 +3,25 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from repasse.internal.v1.config_pb2 import PrepareFileRequest, PrepareFileResponse
 from repasse.v1.config_pb2 import GetWorkspaceRequest, ValidateFileRequest, Version
+from repasse.v1.replay_pb2 import ReplayTurnRequest, SearchKnowledgeRequest
 from repasse.v1.router_pb2 import Conversation, Delivery
 from repasse.v1.workspace_pb2 import Agent, Connection, WhatsAppTemplate, WorkspaceFile
 
-from ..runtime.errors import FailedPrecondition, InvalidArgument, NotFound, Unavailable
+from ..runtime.errors import FailedPrecondition, NotFound, Unavailable
 from ..runtime.rpc.peers import Peers
 from ..runtime.versions import Versions
 from ..runtime.workspaces import is_sandbox
 from ..team import names
 from ..team.agents import find_root, root_of
+from ..team.faults import refuse
 from ..team.message_templates import connections_of, templates_for
 from .conversations.state import State
 from .replies.channel_formats import DEFAULT_CHANNEL, has_no_window
+
+_PREPARING_SECONDS = 300
+"""New documents are read first."""
 
 
 async def current_team(
@@ -91,10 +97,13 @@ async def fill_from_version(versions: Versions, workspace: str, shown: Sequence[
 
 async def check_file(peers: Peers, workspace: str, file: WorkspaceFile) -> None:
     """The rules may assume whatever publishing checks, so an unpublished file passes the same checks first."""
-    faults = (await peers.config.ValidateFile(ValidateFileRequest(workspace=workspace, file=file))).faults
-    if faults:
-        raise InvalidArgument(
-            f"the file has {len(faults)} fault(s); the first is at {faults[0].field}: {faults[0].message}",
-            reason="INVALID_FILE",
-            violations=[(fault.field, fault.message) for fault in faults],
-        )
+    refuse((await peers.config.ValidateFile(ValidateFileRequest(workspace=workspace, file=file))).faults)
+
+
+async def prepare_file(
+    peers: Peers, request: ReplayTurnRequest | SearchKnowledgeRequest, *, embed: bool
+) -> PrepareFileResponse:
+    """The request's file, or else the draft, with its documents stored."""
+    file = request.file if request.HasField("file") else None
+    asked = PrepareFileRequest(workspace=request.workspace, file=file, embed=embed)
+    return await peers.config_internal.PrepareFile(asked, timeout=_PREPARING_SECONDS)

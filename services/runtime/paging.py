@@ -3,7 +3,10 @@
 import base64
 import json
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, TypeVar
+
+from google.protobuf.message import Message
 
 from .errors import InvalidArgument
 
@@ -13,6 +16,8 @@ SortKey = tuple[int | str, ...]
 DEFAULT_SIZE = 50
 MAX_SIZE = 500
 LARGEST_NUMBER = 2**63 - 1
+# Under the 4 MB that a gRPC client accepts by default.
+_PAGE_BYTES = 3_000_000
 
 
 def page_size(requested: int) -> int:
@@ -41,6 +46,12 @@ def write_token(key: SortKey) -> str:
 def cut_page(items: Sequence[Item], size: int, key_of: Callable[[Item], SortKey]) -> tuple[Sequence[Item], str]:
     """A page and the next one's token, from up to `size + 1` items."""
     return items[:size], write_token(key_of(items[size - 1])) if len(items) > size else ""
+
+
+def fitting(items: Sequence[Message]) -> int:
+    """How many of them one response has room for. It always has for one."""
+    totals = accumulate(item.ByteSize() for item in items)
+    return sum(total <= _PAGE_BYTES or not index for index, total in enumerate(totals))
 
 
 def _is_storable(part: int | str) -> bool:

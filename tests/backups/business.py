@@ -86,6 +86,8 @@ class Installation:
         await whatsapp.next_sent()
         await desk.reaches("sent")
         desk.photo = (await desk.heard())[0].attachments[0]
+        (reply,) = (await desk.SearchMessages(query="ok")).results
+        await desk.FlagMessage(message_id=reply.message.id, note="Seco")
         await self._use_the_crm(desk)
         await desk.CreateCampaign(name="volta", audience={"tags": ["vip"]}, template="oferta")
         await whatsapp.next_sent()

@@ -31,7 +31,13 @@ from tests.support.storage import sql
 from tests.support.waiting import eventually
 
 # Their rows are made anew, or stand for a folder.
-NOT_AS_THEY_WERE = {"crm_deal_counts", "router_media_pieces", "config_secrets"}
+NOT_AS_THEY_WERE = {
+    "crm_deal_counts",
+    "router_media_pieces",
+    "config_secrets",
+    "router_search_entries",
+    "router_search_postings",
+}
 
 
 def comparable(rows):
@@ -52,6 +58,7 @@ async def test_every_row_and_file_goes_from_sqlite_to_postgresql_and_back(on_sql
     first = await on_sqlite("first").start()
     desk = await first.open_business("loja")
     await first.stop()
+    await sql(first, "router", "UPDATE router_conversations SET indexed_at = 0")  # As a restore leaves them.
     rows = comparable(await first.rows())
     await first.repasse("backup", "first.zip")
 
@@ -70,6 +77,7 @@ async def test_every_row_and_file_goes_from_sqlite_to_postgresql_and_back(on_sql
     restored = third.desk("loja")
     assert (await restored.download(desk.photo), await secret_of(third, "loja")) == (PHOTO, third.whatsapp.access_token)
     assert (await restored.CountDeals(funnel="Comercial")).deals["SDR"] == 1
+    assert len((await restored.SearchMessages(query="oi loja")).results) == 1
     third.whatsapp.webhook_url = f"http://127.0.0.1:{third.stack.settings.channels_port}/channels/loja/vendas"
     await third.whatsapp.tell(third.whatsapp.text("Voltei"))
     assert (await third.whatsapp.next_sent())["text"]["body"] == "ok"

@@ -10,10 +10,11 @@ from repasse.cli.scenarios.playing import Run
 from repasse.cli.scenarios.reading import Case, files_in, read_case
 from repasse.cli.scenarios.recording import scenario_of
 from repasse.cli.scenarios.report import Result, junit
-from repasse.cli.scenarios.stand_ins import Answers
+from repasse.cli.scenarios.stand_ins import for_step
 from repasse.cli.scenarios.team_names import TeamNames
 from repasse.client.files import dump_file, load_file
-from repasse.internal.v1.scenario_pb2 import StandIn
+from repasse.internal.v1.scenario_pb2 import StandIn, Step
+from repasse.team.stand_ins import take
 from repasse.v1.crm_pb2 import Contact
 from repasse.v1.router_pb2 import Conversation, Message
 from repasse.v1.turn_pb2 import Turn
@@ -116,15 +117,15 @@ def test_silence_does_not_pass_for_a_reply_that_lacks_a_text(read):
 
 def test_the_first_stand_in_that_fits_answers_and_alike_ones_take_turns():
     step = [StandIn(tool="a", arguments='{"n": 7}', returns="seven")]
-    answers = Answers([step, [StandIn(tool="a", returns="first"), StandIn(tool="a", returns="later")]])
-    assert [answers.to("a", {"n": n}).returns for n in ("7", 1, 7.0, 2, 3)] == [
+    answers = for_step(Step(tools=step), [StandIn(tool="a", returns="first"), StandIn(tool="a", returns="later")])
+    assert [take(answers, "a", f'{{"n": {n}}}').returns for n in ('"7"', 1, 7.0, 2, 3)] == [
         "seven",
         "first",
         "seven",
         "later",
         "later",
     ]
-    assert (answers.to("b", {}), answers.unanswered) == (None, ["b({})"])
+    assert take(answers, "b", "{}") is None
 
 
 def test_junit_tells_errors_from_failures_whatever_the_text_holds(read):
@@ -167,12 +168,13 @@ def test_a_recorded_conversation_loads_with_its_stand_ins_bursts_gaps_and_pauses
         for text, later in zip(turns, (0, 5, 7_230), strict=True)
     ]
     conversation = Conversation(id="conv_1", agent_id="loja", channel="whatsapp")
-    past = Past(TeamNames(file, file.agents[0]), conversation, Contact(name="Rui"), messages, True, turns, [], [])
+    past = Past(TeamNames(file, file.agents[0]), conversation, Contact(name="Rui"), messages, True, turns, [], [], None)
     (path := tmp_path / "real.yaml").write_text(dump_file(scenario := scenario_of(past)))
     assert read_case(path, file, None).scenario == scenario
-    assert [step.WhichOneof("action") for step in scenario.steps] == ["say", "ai", "wait", "say"]
+    assert [step.WhichOneof("action") for step in scenario.steps] == [None, "ai", "wait", "say"]
     first, _, gap, last = scenario.steps
-    assert (first.say, gap.wait.seconds, last.expect.silent, scenario.contact.name) == ("- oi\n#7", 7_200, True, "Rui")
+    assert first.burst == ["- oi", "#7"]
+    assert (gap.wait.seconds, last.expect.silent, scenario.contact.name) == (7_200, True, "Rui")
     assert [(one.fails, one.returns) for one in first.tools] == [
         ("ocupado", ""),
         ("", calls[1]["result"]),

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.team.tools import BUILT_IN
@@ -78,6 +78,7 @@ class Executor:
             "top_p": 0.95,
             "input": "Olá",
             "allowance": 10,
+            "now": datetime.now(UTC),
             "timeout": timedelta(seconds=seconds),
         }
         granted = [*fields.pop("crm_tools", ()), *(name for name in BUILT_IN if fields.pop(name, False))]

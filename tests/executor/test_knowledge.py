@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from repasse.executor.knowledge import search
 from repasse.executor.knowledge.index import Document, Index, build
 from repasse.executor.knowledge.search import KnowledgeSearcher
-from repasse.executor.knowledge.terms import terms
 from repasse.executor.models.providers import Providers
 from repasse.extraction.passages import PASSAGE_CHARS, passages_of
+from repasse.team.terms import terms
 from repasse.v1.config_pb2 import GetVersionRequest
 from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE
 from repasse.v1.workspace_pb2 import WorkspaceFile

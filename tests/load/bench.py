@@ -50,6 +50,7 @@ class Sizes:
 
     passages: int = 50_000
     searches: int = 200
+    searched_messages: tuple = (100_000, 1_000_000)
 
     flood_messages: int = 600
     flood_files: int = 6
@@ -100,6 +101,7 @@ QUICK = Sizes(
     imported_rows=20,
     passages=40,
     searches=3,
+    searched_messages=(200,),
     flood_messages=4,
     flood_files=1,
     crowd_follow_ups=4,

@@ -37,6 +37,7 @@ def sections(results):
         "crowd": _crowd,
         "campaign": _campaign,
         "backup": _backup,
+        "finding": _finding,
     }
     return {
         "conditions": _conditions(results["conditions"]),
@@ -268,6 +269,13 @@ def _campaign(run):
 
 def _http(rows):
     return _table(("Engine", "CPU (ms)", "Range of the rounds"), ((row["engine"], *_costs(row)[:2]) for row in rows))
+
+
+def _finding(runs):
+    rows = [(f"{name} (ms)", *(f"{run['ms'][name]:,.1f}" for run in runs)) for name in runs[0]["ms"]]
+    for title, figure in (("Indexing them all (s)", "seconds"), ("The index, for each message (bytes)", "bytes")):
+        rows.append((title, *(f"{run['indexing'][figure]:,.0f}" for run in runs)))
+    return _table(("", *(f"{run['database']}, {run['messages']:,}" for run in runs)), rows)
 
 
 def _backup(runs):

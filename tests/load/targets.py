@@ -38,6 +38,7 @@ def targets(results):
         "crowd": _crowd,
         "campaign": _campaign,
         "backup": _backup,
+        "finding": _finding,
     }
     return [
         target for name, judge in judges.items() if name in results for target in judge(results[name], results["sizes"])
@@ -159,6 +160,13 @@ def _campaign(run, sizes):
 def _http(rows, sizes):
     for what, (over_grpc, over_http) in (("services apart", rows[:2]), ("one process", rows[2:])):
         yield Target(f"CPU per turn over HTTP, against gRPC: {what}", 1.25, _ratio(over_http, over_grpc))
+
+
+def _finding(runs, sizes):
+    for database in dict.fromkeys(run["database"] for run in runs):
+        own = [run for run in runs if run["database"] == database]
+        ratio = max(ms / own[0]["ms"][name] for name, ms in own[-1]["ms"].items())
+        yield Target(f"The worst search of {own[-1]['messages']:,} messages on {database}, against a tenth", 3, ratio)
 
 
 def _backup(runs, sizes):

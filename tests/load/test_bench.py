@@ -60,6 +60,9 @@ def test_each_scenario_does_the_work_that_it_says(results):
     assert (campaign["sent"] > 90, campaign["skipped"] >= 2, sum(campaign["wrong"].values())) == (True, True, 0)
     assert [row["engine"].endswith("HTTP") for row in results["http"]] == [False, True] * 2
     assert [(run["messages"], len(run["steps"])) for run in results["backup"]] == [(100, 4)]
+    assert [[run["found"][f"A {kind} word"] for kind in ("rare", "common")] for run in results["finding"]] == [
+        [10, 50]
+    ] * 2
     assert [row["found"] for row in results["search"]["rows"]] == [1, 1]
 
 

@@ -33,12 +33,13 @@ ADDED_BY_ROLE = {
         CreateContact GetContact ListContacts UpdateContact ImportContacts AddTag RemoveTag ListTags AddNote ListNotes
         GetFunnel ListFunnels ListDeals CountDeals MoveDeal ListDealMoves MoveStageDeals GetFunnelReport
         AddAddress RemoveAddress MergeContacts UpdateNote DeleteNote UndoDealMove GetCampaign ListCampaigns StopCampaign
+        SearchMessages FlagMessage GetFlag ListFlags
     """,
     "builder": """
         GetDraft UpdateDraft ValidateFile ReviewFile Publish Rollback PublishSandbox GetVersion ListVersions
         GetDocument SetSecret ListSecrets DeleteSecret ListProviders
         Route DraftInstruction WakeConversations GetRoutingReport GetUsage ListWebhooks ResumeWebhook SkipTime
-        CreateCampaign
+        CreateCampaign ResolveFlag SearchKnowledge ListTurns ExplainTurn ReplayTurn
     """,
     "owner": "CreateApiKey ListApiKeys RotateApiKey RevokeApiKey ExportContact ExportContacts EraseContact",
     "operator": "CreateWorkspace DeleteWorkspace ListWorkspaces SetWorkspaceLimits",

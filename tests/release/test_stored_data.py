@@ -125,3 +125,12 @@ async def test_documents_and_secrets_reach_the_tools(upgrade, model_server):
     model_server.play(Sofia=[CONSULTING, "Consultei."], Aurora="Ainda por aí?")
     assert said(await upgrade.busy.send("consulte", PAUSED)) == [("Sofia", "Consultei.")]
     assert has_read_the_document_and_the_secret(model_server.calls_of("Sofia")[-1])
+
+
+async def test_stored_messages_are_found_and_stored_turns_replay_as_approximate(upgrade):
+    office = upgrade.settled
+    assert [one.address for one in (await office.SearchMessages(query="CONTRATO consulte")).results] == [LEAD]
+    (reply, *_) = reversed((await office.SearchMessages(query="consultei")).results)
+    replay = await office.ReplayTurn(turn_id=reply.message.turn_id)
+    assert (replay.approximate, replay.after.text, replay.differences) == (True, "Consultei.", [])
+    assert len(replay.after.tools) > 1

@@ -4,7 +4,6 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from google.protobuf.json_format import MessageToDict
 
 from repasse.v1.router_pb2 import EraseContactRequest, ExportContactRequest
 
@@ -12,7 +11,7 @@ from ..failures import CommandError
 from ..local import connect
 from ..options import Workspace
 from ..running import on_event_loop
-from ..terminal import print_json, say
+from ..terminal import print_messages, say
 from . import contact_lists
 
 app = typer.Typer(
@@ -35,7 +34,7 @@ async def export(workspace: Workspace, who: Who, by_id: ById = False) -> None:
             ExportContactRequest(include_events=True, workspace=workspace, **_named(who, by_id))
         )
         # Nothing is printed until all has come, so that a cut export cannot pass for a whole one.
-        print_json([MessageToDict(record, preserving_proto_field_name=True) async for record in records])
+        print_messages([record async for record in records])
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """`repasse eval`: routing accuracy on labelled messages."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -16,10 +15,10 @@ from ..cases import Case, read_cases
 from ..failures import CommandError
 from ..hosting import any_server
 from ..options import AgentId, AsJson, File, Model, share_of
-from ..running import on_event_loop
+from ..running import for_each, on_event_loop
 from ..scores import Scores, score
 from ..source import Source
-from ..terminal import Part, complain, count, note, print_json, progress, say, shortened, show_table
+from ..terminal import Part, complain, count, note, print_json, say, shortened, show_table
 
 app = typer.Typer(add_completion=False)
 
@@ -63,26 +62,15 @@ async def evaluate(
 
 
 async def _route_all(client: Client, team: RouteRequest, cases: Sequence[Case], at_once: int) -> list[RouteResponse]:
-    decisions, waiting = [RouteResponse()] * len(cases), enumerate(cases)
-
-    async def work() -> None:
-        for index, case in waiting:
-            request = RouteRequest(messages=case.messages, stage=case.stage)
-            request.MergeFrom(team)
-            try:
-                decisions[index] = await client.router.Route(request)
-            except InvalidArgument as error:
-                raise CommandError(f"the case on line {case.line} was refused: {error.message}") from None
-            advance()
-
-    with progress("Routing", len(cases)) as advance:
+    async def route(case: Case) -> RouteResponse:
+        request = RouteRequest(messages=case.messages, stage=case.stage)
+        request.MergeFrom(team)
         try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(at_once):
-                    workers.create_task(work())
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
-    return decisions
+            return await client.router.Route(request)
+        except InvalidArgument as error:
+            raise CommandError(f"the case on line {case.line} was refused: {error.message}") from None
+
+    return await for_each("Routing", cases, route, at_once)
 
 
 def _show(scores: Scores) -> None:

@@ -1,6 +1,5 @@
 """`repasse test`: plays scenarios through the real engine, or writes one from a real conversation."""
 
-import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -14,15 +13,16 @@ from ...runtime.times import seconds_in
 from ...team.agents import subtree
 from ..local import client_settings, connect
 from ..options import Model, duration_of, share_of
-from ..running import interrupt_on_sigterm, on_event_loop
+from ..running import for_each, interrupt_on_sigterm, on_event_loop
 from ..scenarios.engine import Engine, engine_for
 from ..scenarios.fetching import MAX_MESSAGES, fetch
+from ..scenarios.from_flag import scenario_of_flag
 from ..scenarios.playing import play
 from ..scenarios.reading import Case, files_in, read_case
 from ..scenarios.recording import scenario_of
 from ..scenarios.report import Result, junit, show
 from ..source import Source
-from ..terminal import count, note, print_data, progress, say
+from ..terminal import count, note, print_data, say
 
 app = typer.Typer(add_completion=False)
 
@@ -50,19 +50,23 @@ async def run_scenarios(
     from_conversation: Annotated[
         str | None, typer.Option(metavar="ID", help="Print a conversation on your server as a scenario, and exit.")
     ] = None,
+    from_flag: Annotated[
+        str | None, typer.Option(metavar="ID", help="Print a flag's conversation as a scenario, and exit.")
+    ] = None,
     workspace: Annotated[
-        str, typer.Option(show_default=False, help="Where that conversation is. Default: wherever the key reaches.")
+        str, typer.Option(show_default=False, help="Where that is. Default: wherever the key reaches.")
     ] = "",
 ) -> None:
     """Play scenarios against a file's team, and check what it answers. Nothing is stored."""
-    if from_conversation is not None:
-        if file is not None or junit_file or model:
-            raise typer.BadParameter("prints a scenario, and takes only --workspace", param_hint="--from-conversation")
-        await _print_conversation(from_conversation.strip(), workspace)
+    if from_conversation is not None or from_flag is not None:
+        if file is not None or junit_file or model or None not in (from_conversation, from_flag):
+            option = "--from-conversation" if from_flag is None else "--from-flag"
+            raise typer.BadParameter("prints a scenario, and takes only --workspace", param_hint=option)
+        await _print_scenario((from_conversation or from_flag or "").strip(), workspace, is_flag=from_flag is not None)
         return
     if file is None or not scenarios or workspace:
         raise typer.BadParameter(
-            "give FILE and SCENARIOS, or else --from-conversation ID and, if you like, --workspace"
+            "give FILE and SCENARIOS, or else --from-conversation ID or --from-flag ID and, if you like, --workspace"
         )
     if not 0 < (judge_seconds := seconds_in(duration_of("--judge-timeout", judge_timeout))) <= _LONGEST_JUDGING_SECONDS:
         raise typer.BadParameter("must be more than nothing, and at most 5m", param_hint="--judge-timeout")
@@ -107,25 +111,22 @@ def _write(path: Path, content: bytes) -> None:
 
 
 async def _play_all(engine: Engine, results: Sequence[Result], repeat: int, at_once: int) -> None:
-    waiting = (result for result in results for _ in range(repeat))
+    async def play_once(result: Result) -> None:
+        result.runs.append(await play(engine, result.case))
 
-    async def work() -> None:
-        for result in waiting:
-            result.runs.append(await play(engine, result.case))
-            advance()
-
-    with progress("Playing", len(results) * repeat) as advance:
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(at_once):
-                workers.create_task(work())
+    await for_each("Playing", [result for result in results for _ in range(repeat)], play_once, at_once)
 
 
-async def _print_conversation(id_: str, workspace: str) -> None:
+async def _print_scenario(id_: str, workspace: str, *, is_flag: bool) -> None:
     if not workspace and (key := client_settings().api_key):
         workspace = workspace_of(key.get_secret_value().strip())
     async with connect() as client:
-        past = await fetch(client, id_, workspace)
-    print_data(dump_file(scenario_of(past)))
+        if is_flag:
+            scenario, past = await scenario_of_flag(client, id_, workspace)
+        else:
+            scenario = scenario_of(past := await fetch(client, id_, workspace))
+    print_data(dump_file(scenario))
     if not past.whole:
         note((f"Only the last {MAX_MESSAGES} messages are in it.", "yellow"))
-    note("It expects what happened: change that to what should have. It holds the contact's words and data.")
+    expects = "Check its last `expect`" if is_flag else "It expects what happened: change that to what should have"
+    note(f"{expects}. It holds the contact's words and data.")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from repasse.internal.v1.scenario_pb2 import Expectation, ExpectedCall
@@ -11,9 +10,10 @@ from repasse.v1.turn_pb2 import REMARK_KIND_WINDOW_CLOSED, Reply, ToolCall, Trai
 
 from ...team.folding import fold, fold_text
 from ...team.money import amount_of, cents_in
+from ...team.outcomes import arguments_of, as_seen, calls_in, speaker_of
 from ...team.stages import matches
+from ...team.stand_ins import holds
 from ..names import is_named
-from .stand_ins import holds
 
 
 @dataclass(frozen=True)
@@ -31,30 +31,15 @@ class Outcome:
 
     @property
     def calls(self) -> list[ToolCall]:
-        return [step.tool_call for step in self.trail if step.HasField("tool_call")]
+        return calls_in(self.turns)
 
     @property
     def speaker(self) -> str:
-        """The path of who answered last, or else of who chose to write nothing."""
-        if written := [reply for reply in self.replies if not reply.HasField("template")]:
-            return written[-1].agent_path
-        return next((step.agent_path for step in reversed(self.trail) if step.HasField("tool_call")), "")
+        return speaker_of(self.turns)
 
     @property
     def window_closed(self) -> bool:
         return any(step.remark.kind == REMARK_KIND_WINDOW_CLOSED for step in self.trail)
-
-
-def as_seen(reply: Reply) -> str:
-    """All that the contact reads in it."""
-    return "\n".join([reply.text, *reply.choices, *(file.file_name for file in reply.attachments)])
-
-
-def arguments_of(call: ToolCall) -> dict[str, object]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(arguments := json.loads(call.arguments), dict):
-            return arguments
-    return {}
 
 
 def misses(expect: Expectation, outcome: Outcome) -> Iterator[tuple[str, str]]:

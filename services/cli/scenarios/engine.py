@@ -4,32 +4,34 @@ import asyncio
 import copy
 import secrets
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from repasse.internal.v1.config_pb2 import CheckEmbeddingsRequest
+from repasse.internal.v1.scenario_pb2 import Scenario
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...client import Client
 from ...runtime.rpc.peers import Peers
-from ...runtime.settings import Settings
 from ...team.agents import subtree
 from ..failures import CommandError
 from ..hosting import temporary_services
 from ..source import Source
 from .judge import judge_file
 from .reading import Case
-from .stand_ins import HOST, StandIns
+from .stand_ins import without_real_tools
 
+BURST_SECONDS = 10
+"""The `debounce` of a scenario that has a burst. It is skipped, not waited for."""
 _POLL_SECONDS = 0.2
 
 
 @dataclass
 class Engine:
     client: Client
-    stand_ins: StandIns
+    peers: Peers
     sandboxes: dict[Path, str] = field(default_factory=dict)
     """Where each case is played."""
     judges: dict[str, str] = field(default_factory=dict)
@@ -38,32 +40,27 @@ class Engine:
 
 @asynccontextmanager
 async def engine_for(source: Source, cases: Sequence[Case], judge_seconds: float) -> AsyncIterator[Engine]:
-    stand_ins = StandIns()
-    async with (
-        stand_ins.serving(),
-        temporary_services(allowed_tool_hosts=[HOST], mcp_commands={}) as settings,
-        Client(settings=settings) as client,
-    ):
-        engine, team = Engine(client, stand_ins), _isolated(source.file)
-        # Cases share a workspace, and what it has embedded, unless they give it different MCP tools.
+    async with AsyncExitStack() as stack:
+        settings = await stack.enter_async_context(temporary_services(mcp_commands={}))
+        client, peers = await stack.enter_async_context(Client(settings=settings)), Peers(settings)
+        stack.push_async_callback(peers.close)
+        engine, team = Engine(client, peers), _isolated(source.file)
+        # Cases share a workspace, and what it has embedded, unless they differ in their MCP tools or in having a burst.
         published: dict[bytes, str] = {}
         for case in cases:
-            stand_ins.replace_tools(file := copy.deepcopy(team), case.scenario)
+            file = without_real_tools(team, case.scenario)
+            for root in file.agents if has_a_burst(case.scenario) else ():
+                root.debounce.FromSeconds(BURST_SECONDS)
             if (key := file.SerializeToString(deterministic=True)) not in published:
                 faults = await _publish(client, file, _new_name("team"))
                 if added := [fault for fault in faults if fault.field.startswith("tools[")]:
                     raise CommandError(f"{case.place('tools')}: an MCP stand-in's `parameters` {added[0].message}")
                 source.refuse(faults)
-                request = pb.PublishSandboxRequest(
-                    workspace=file.workspace, keep_follow_ups=True, call_writing_tools=True
-                )
+                request = pb.PublishSandboxRequest(workspace=file.workspace, keep_follow_ups=True)
                 twin = await client.config.PublishSandbox(request)
                 published[key] = twin.sandbox
                 if team.embedding_model and team.knowledge:
-                    await _await_vectors(
-                        settings,
-                        (await client.config.GetVersion(pb.GetVersionRequest(workspace=twin.sandbox))).version.file,
-                    )
+                    await _await_vectors(peers, twin.version.file)
             engine.sandboxes[case.path] = published[key]
             model = case.scenario.judge_model
             if model not in engine.judges and any(step.expect.judge for step in case.scenario.steps):
@@ -71,6 +68,10 @@ async def engine_for(source: Source, cases: Sequence[Case], judge_seconds: float
                 if faults := await _publish(client, judge_file(model, judge_seconds, team), engine.judges[model]):
                     raise CommandError(f"{case.place('judge_model')}: the judge's model: {faults[0].message}")
         yield engine
+
+
+def has_a_burst(scenario: Scenario) -> bool:
+    return any(step.burst for step in scenario.steps)
 
 
 def _new_name(kind: str) -> str:
@@ -102,15 +103,11 @@ async def _publish(client: Client, file: WorkspaceFile, name: str) -> Sequence[p
     return faults
 
 
-async def _await_vectors(settings: Settings, file: WorkspaceFile) -> None:
+async def _await_vectors(peers: Peers, file: WorkspaceFile) -> None:
     """Until then a search goes by words alone, so the first runs would differ from the rest."""
     hashes = {document.sha256 for base in file.knowledge for document in base.documents}
     request = CheckEmbeddingsRequest(workspace=file.workspace, model=file.embedding_model, sha256s=hashes)
-    peers = Peers(settings)
-    try:
-        while (state := await peers.config_internal.CheckEmbeddings(request)).unfinished:
-            if state.error:
-                raise CommandError(f"{file.embedding_model} did not embed the documents: {state.error}")
-            await asyncio.sleep(_POLL_SECONDS)
-    finally:
-        await peers.close()
+    while (state := await peers.config_internal.CheckEmbeddings(request)).unfinished:
+        if state.error:
+            raise CommandError(f"{file.embedding_model} did not embed the documents: {state.error}")
+        await asyncio.sleep(_POLL_SECONDS)

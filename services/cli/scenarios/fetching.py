@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from repasse.v1 import config_pb2 as config
 from repasse.v1 import router_pb2 as router
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Contact, DealMove, GetContactRequest, ListDealMovesRequest
+from repasse.v1.replay_pb2 import ExplainTurnRequest
 from repasse.v1.turn_pb2 import Turn
 
 from ...client import Client, NotFound
@@ -34,9 +35,12 @@ class Past:
     """By the request id of a contact's message."""
     unprompted: list[Turn]
     moves: list[DealMove]
+    first_read: Contact | None
+    """The contact as the first of the turns read it, if that turn recorded it."""
 
 
-async def fetch(client: Client, id_: str, workspace: str) -> Past:
+async def fetch(client: Client, id_: str, workspace: str, last: Turn | None = None) -> Past:
+    """With `last`, it ends on that turn."""
     workspace, conversation = await _find(client, id_, workspace)
     file = (await client.config.GetVersion(config.GetVersionRequest(workspace=workspace))).version.file
     if (root := find_root(file, conversation.agent_id)) is None:
@@ -48,7 +52,7 @@ async def fetch(client: Client, id_: str, workspace: str) -> Past:
         workspace=workspace, conversation_id=id_, newest_first=True, page_size=MAX_MESSAGES + 1
     )
     async for page in pages(client.router.ListMessages, listing):
-        messages += page.messages
+        messages += (one for one in page.messages if last is None or not _is_after(last, one))
         if len(messages) > MAX_MESSAGES:
             break
     whole, messages = len(messages) <= MAX_MESSAGES, messages[:MAX_MESSAGES][::-1]
@@ -61,10 +65,18 @@ async def fetch(client: Client, id_: str, workspace: str) -> Past:
 
     places = asyncio.Semaphore(_AT_ONCE)
 
+    read: dict[str, Contact] = {}
+
     async def turn(**which: str) -> Turn:
         async with places:
             with suppress(NotFound):
-                return (await client.router.GetTurn(router.GetTurnRequest(workspace=workspace, **which))).turn
+                found = (await client.router.GetTurn(router.GetTurnRequest(workspace=workspace, **which))).turn
+                if not found.trail:
+                    return found
+                whole = await client.router.ExplainTurn(ExplainTurnRequest(workspace=workspace, turn_id=found.id))
+                if whole.HasField("contact"):
+                    read[found.id] = whole.contact
+                return whole.turn
         return Turn()
 
     request_ids = [message.request_id for message in messages if message.author == router.AUTHOR_CONTACT]
@@ -76,16 +88,31 @@ async def fetch(client: Client, id_: str, workspace: str) -> Past:
     unprompted = [
         one for one in await asyncio.gather(*(turn(id=one) for one in others)) if one.conversation_id == conversation.id
     ]
-    return Past(TeamNames(file, root), conversation, found.contact, messages, whole, outcomes, unprompted, moves)
+    if last is not None:
+        # A message that came while the turn ran is a later turn's.
+        later = {id_ for id_, one in outcomes.items() if one.id > last.id}
+        messages = [message for message in messages if message.request_id not in later]
+        unprompted = [one for one in unprompted if one.end_time.ToMicroseconds() <= last.end_time.ToMicroseconds()]
+        unprompted += [last] * all(one.id != last.id for one in (*unprompted, *outcomes.values()))
+    first = read.get(outcomes[request_ids[0]].id) if request_ids else None
+    return Past(TeamNames(file, root), conversation, found.contact, messages, whole, outcomes, unprompted, moves, first)
 
 
-async def _find(client: Client, id_: str, workspace: str) -> tuple[str, router.Conversation]:
+def _is_after(turn: Turn, message: router.Message) -> bool:
+    return message.turn_id != turn.id and message.create_time.ToMicroseconds() > turn.end_time.ToMicroseconds()
+
+
+async def workspaces_to_try(client: Client, workspace: str) -> list[str]:
     """An id is unique, so with no workspace it is looked for in all. The playground's sandbox is included."""
     names = [workspace]
     if not workspace:
         listed = pages(client.config.ListWorkspaces, config.ListWorkspacesRequest())
         names = [one.name async for page in listed for one in page.workspaces]
-    for name in dict.fromkeys([*names, *map(sandbox_of, names)]):
+    return list(dict.fromkeys([*names, *map(sandbox_of, names)]))
+
+
+async def _find(client: Client, id_: str, workspace: str) -> tuple[str, router.Conversation]:
+    for name in await workspaces_to_try(client, workspace):
         with suppress(NotFound):
             request = router.GetConversationRequest(workspace=name, conversation_id=id_)
             return name, (await client.router.GetConversation(request)).conversation

@@ -10,20 +10,32 @@ from pathlib import Path
 
 from google.protobuf.duration_pb2 import Duration
 
-from repasse.internal.v1.scenario_pb2 import AI_SWITCH_PAUSED, Step
+from repasse.internal.v1.router_service_pb2 import SetStandInsRequest
+from repasse.internal.v1.scenario_pb2 import AI_SWITCH_PAUSED, StandIns, Step
 from repasse.v1 import crm_pb2 as crm
 from repasse.v1 import router_pb2 as router
-from repasse.v1.turn_pb2 import APPROVAL_STATE_APPROVED, TURN_STATUS_FAILED, TURN_STATUS_PAUSED, Turn, Usage
+from repasse.v1.turn_pb2 import (
+    APPROVAL_STATE_APPROVED,
+    FAILURE_REASON_NO_STAND_IN,
+    TURN_STATUS_FAILED,
+    TURN_STATUS_PAUSED,
+    Turn,
+    TurnError,
+    Usage,
+)
 
+from ...client.client import MessageFields
 from ...client.files import format_duration
 from ...runtime.errors import FailedPrecondition, RepasseError
 from ...runtime.times import timestamp
+from ...team.outcomes import as_seen
+from ...team.stand_ins import take
 from ..transcript import describe
-from .checks import Outcome, as_seen, misses
-from .engine import Engine
+from .checks import Outcome, misses
+from .engine import BURST_SECONDS, Engine, has_a_burst
 from .judge import Entry, NoVerdict, evidence, verdict_of
 from .reading import Case
-from .stand_ins import stand_ins_of
+from .stand_ins import for_step, stand_ins_of
 
 _POLL_SECONDS = 0.05
 
@@ -66,6 +78,7 @@ class _Player:
         self._workspace, self._address = engine.sandboxes[case.path], f"scenario-{secrets.token_hex(8)}"
         self._conversation_id = ""
         self._said: list[Entry] = []
+        self._stand_ins = StandIns()
 
     async def set_up(self) -> None:
         workspace, address, contact = self._workspace, self._address, self._scenario.contact
@@ -87,24 +100,26 @@ class _Player:
 
     async def take(self, at: str, step: Step) -> None:
         run, place = self.run, self._case.place
-        with self._engine.stand_ins.answering(self._address, step.tools, self._scenario.tools) as answers:
-            turns = await self._act(step)
+        self._stand_ins = for_step(step, self._scenario.tools)
+        await self._engine.peers.router_internal.SetStandIns(
+            SetStandInsRequest(
+                workspace=self._workspace, conversation_id=self._conversation_id, stand_ins=self._stand_ins
+            )
+        )
+        turns = await self._act(step)
         found = await self._client.crm.GetContact(
             crm.GetContactRequest(workspace=self._workspace, address=self._address)
         )
         outcome, earlier = Outcome(turns, found.contact), len(self._said)
         for turn in turns:
             self._note(turn)
-        run.errors += [f"{place(at)}: no stand-in answers {call}; add one under `tools`" for call in answers.unanswered]
         offered = {*self._case.team_names.outside_tools, *(one.tool for one in stand_ins_of(self._scenario))}
         for call in outcome.calls:
             # The model was not offered it, so the call never got as far as a stand-in.
             if self._case.team_names.is_outside(call.tool) and call.tool not in offered:
-                run.errors.append(
-                    f"{place(at)}: no stand-in answers {call.tool}({call.arguments}); add one under `tools`"
-                )
+                run.errors.append(f"{place(at)}: {_no_stand_in(f'{call.tool}({call.arguments})')}")
         failed = (turn for turn in turns if turn.status == TURN_STATUS_FAILED and not turn.HasField("held_reply"))
-        run.errors += [f"{place(at)}: the turn failed: {turn.error.message}" for turn in failed]
+        run.errors += [f"{place(at)}: {_why(turn.error)}" for turn in failed]
         if run.errors:
             return
         run.failures += [f"{place(f'{at}.expect.{key}')}: {why}" for key, why in misses(step.expect, outcome)]
@@ -114,19 +129,8 @@ class _Player:
     async def _act(self, step: Step) -> list[Turn]:
         client, workspace, id_ = self._client, self._workspace, self._conversation_id
         match step.WhichOneof("action"):
-            case "say":
-                self._tell("contact", step.say, f"> {step.say}")
-                turn = await client.send(
-                    workspace,
-                    step.say,
-                    contact=self._address,
-                    agent_id=self._case.team_names.root.id,
-                    channel=self._scenario.channel,
-                    variables=self._scenario.variables,
-                    quoted_text=step.quoting,
-                    attachments=[await self._uploaded(self._case.path.parent / step.file)] if step.file else [],
-                )
-                return [turn]
+            case "say" | None:
+                return await self._say(step)
             case "wait":
                 self._tell("time_passed", span := format_duration(step.wait), f"({span} pass)")
                 return await self._wait(step.wait)
@@ -158,6 +162,26 @@ class _Player:
                 )
         return []
 
+    async def _say(self, step: Step) -> list[Turn]:
+        fields = MessageFields(
+            contact=self._address,
+            agent_id=self._case.team_names.root.id,
+            channel=self._scenario.channel,
+            variables=self._scenario.variables,
+        )
+        for index, text in enumerate(step.burst or [step.say]):
+            self._tell("contact", text, f"> {text}")
+            fields["quoted_text"] = "" if index else step.quoting
+            files = [self._case.path.parent / step.file] if step.file and not index else []
+            fields["attachments"] = [await self._uploaded(path) for path in files]
+            if not has_a_burst(self._scenario):
+                return [await self._client.send(self._workspace, text, **fields)]
+            last = await self._client.enqueue(self._workspace, text, **fields)
+        turns = await self._wait(Duration(seconds=BURST_SECONDS))
+        asked = router.GetTurnRequest(workspace=self._workspace, request_id=last.request_id)
+        # In a pause a message has its outcome at once.
+        return turns or [(await self._client.router.GetTurn(asked)).turn]
+
     async def _uploaded(self, path: Path) -> router.Attachment:
         self.run.transcript.append(f"  [file] {path.name}")
         kind = (mime_type := mimetypes.guess_type(path)[0] or "").partition("/")[0]
@@ -178,6 +202,8 @@ class _Player:
         if not waiting.approvals:
             raise FailedPrecondition("no call waits for approval")
         for approval in waiting.approvals:
+            if approve and take(self._stand_ins, approval.tool, approval.arguments) is None:
+                raise FailedPrecondition(_no_stand_in(f"{approval.tool}({approval.arguments})"))
             await client.decide(workspace, approval.id, approve=approve)
         while _is_settling((await client.router.GetConversation(asking)).conversation):  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
@@ -242,6 +268,15 @@ class _Player:
     def _tell(self, kind: str, text: str, line: str) -> None:
         self._said.append({kind: text})
         self.run.transcript.append(line)
+
+
+def _no_stand_in(call: str) -> str:
+    return f"no stand-in answers {call}; add one under `tools`"
+
+
+def _why(error: TurnError) -> str:
+    is_unanswered = error.reason == FAILURE_REASON_NO_STAND_IN
+    return _no_stand_in(error.message) if is_unanswered else f"the turn failed: {error.message}"
 
 
 def _is_settling(conversation: router.Conversation) -> bool:

@@ -28,6 +28,7 @@ from .stand_ins import stand_ins_of
 from .team_names import OWN_FIELDS, TeamNames, mcp_name
 
 MAX_STEPS = 1_000
+MAX_BURST = 40
 _ENDINGS = (".yaml", ".yml", ".json")
 _LONGEST_WAIT_DAYS = 730
 _CRITERION_CHARS = 2_000
@@ -156,10 +157,12 @@ class _Reader:
 
     def _step(self, at: str, step: Step) -> None:
         action = step.WhichOneof("action")
-        if action is None:
+        if step.burst and (action or not 1 < len(step.burst) <= MAX_BURST):
+            self._fault(f"{at}.burst", f"takes from 2 to {MAX_BURST} messages, in place of `say` or another action")
+        if (action := action or ("say" if step.burst else None)) is None:
             self._fault(
                 at,
-                "needs one of say, wait, staff, move, ai, approve and template; "
+                "needs one of say, burst, wait, staff, move, ai, approve and template; "
                 "`expect` goes in the same item, with no '- '",
             )
             return

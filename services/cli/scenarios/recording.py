@@ -16,10 +16,12 @@ from ...router.prompts.history import readable
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.folding import canonical, fold, fold_text
+from ...team.outcomes import arguments_of, as_seen
 from ..failures import CommandError
 from ..names import is_named
-from .checks import Outcome, arguments_of, as_seen
+from .checks import Outcome
 from .fetching import Past
+from .reading import MAX_BURST
 from .team_names import OWN_FIELDS
 
 _MINUTE = 60 * SECOND
@@ -90,8 +92,11 @@ class _Recorder:
             # A pause stops follow-ups, so it comes before the gap, and a hand-back after it.
             self._add(self._clock if paused else at, Step(ai=AI_SWITCH_PAUSED if paused else AI_SWITCH_RESUMED))
         quoted = next((one.quoted_text for one in burst if fold_text(one.quoted_text)), "")
-        text = "\n".join(map(readable, burst))
-        self._expect(self._add(at, Step(say=text if fold_text(text) else "…", quoting=quoted)), turn)
+        texts = [text if fold_text(text) else "…" for text in map(readable, burst)]
+        # In a pause, any number of messages can share an outcome.
+        is_a_burst = 1 < len(texts) <= MAX_BURST
+        step = Step(burst=texts, quoting=quoted) if is_a_burst else Step(say="\n".join(texts), quoting=quoted)
+        self._expect(self._add(at, step), turn)
 
     def move(self, at: int, move: DealMove) -> None:
         if stage := canonical(move.stage, self._team_names.stages):
@@ -114,7 +119,10 @@ class _Recorder:
             self._add(at, Step(staff=text, note="An agent wrote this, when a person or a backend asked for it."))
 
     def finished(self) -> Scenario:
-        scenario, contact = self._scenario, self._past.contact
+        scenario, first = self._scenario, self._past.first_read
+        contact = first or self._past.contact
+        if first:
+            self._written, self._tagged = set(), set()
         while scenario.steps and not scenario.steps[-1].HasField("expect"):
             del scenario.steps[-1]
         if (stage := canonical(self._first_stage, self._team_names.stages)) is not None:

@@ -6,14 +6,15 @@ from ...runtime.database import Database
 from ...runtime.workspaces import owning_workspace
 from ..storage import api_keys, documents, embeddings, vectors, versions, webhooks, workspaces
 from ..storage.secrets import Vault
+from .publishing import Publisher
 
 _FILES_AT_ONCE = 20
 
 
 class InternalRpcs:
-    def __init__(self, database: Database, vault: Vault) -> None:
+    def __init__(self, database: Database, vault: Vault, publisher: Publisher) -> None:
         self._database = database
-        self._vault = vault
+        self._vault, self._publisher = vault, publisher
 
     async def CheckKey(self, request: pb.CheckKeyRequest) -> pb.CheckKeyResponse:
         keys = await api_keys.working(self._database, [request.key_hash])
@@ -51,6 +52,10 @@ class InternalRpcs:
 
     async def ReadDocument(self, request: pb.ReadDocumentRequest) -> pb.ReadDocumentResponse:
         return await documents.pages_of(self._database, owning_workspace(request.workspace), request.sha256)
+
+    async def PrepareFile(self, request: pb.PrepareFileRequest) -> pb.PrepareFileResponse:
+        home = await workspaces.get(self._database, owning_workspace(request.workspace))
+        return await self._publisher.prepare(home.name, request)
 
     async def ClaimEmbedding(self, request: pb.ClaimEmbeddingRequest) -> pb.ClaimEmbeddingResponse:
         return pb.ClaimEmbeddingResponse(job=await embeddings.claim(self._database))

@@ -6,13 +6,15 @@ Files are compared as messages, never as bytes, because maps are serialised in n
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
+from repasse.internal.v1.config_pb2 import PrepareFileRequest, PrepareFileResponse
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.auth import CALLER
 from ...runtime.database import Database, Queries
-from ...runtime.errors import Aborted, FailedPrecondition, InvalidArgument
+from ...runtime.errors import Aborted, FailedPrecondition
 from ...runtime.workspaces import sandbox_of
+from ...team.faults import KNOWLEDGE_FIELDS, refuse
 from ...team.message_templates import keep_only_templates
 from ...team.names import id_of, name_of
 from ..rules.renames import dropped_roots, names_after
@@ -31,7 +33,7 @@ class Publisher:
     async def update_draft(self, workspace: str, file: WorkspaceFile, etag: str) -> pb.UpdateDraftResponse:
         checked = await self._checker.check(workspace, file)
         if checked.is_oversize:
-            _refuse(checked.report.faults)
+            refuse(checked.report.faults)
         async with self._database.transaction() as queries:
             await workspaces.get(queries, workspace, lock=True)
             draft = await drafts.get(queries, workspace, etag)
@@ -91,10 +93,7 @@ class Publisher:
             file, source = (await versions.get(self._database, workspace, number)).file, pb.VERSION_SOURCE_ROLLBACK
         else:
             file, source = (await drafts.get(self._database, workspace)).file, pb.VERSION_SOURCE_DRAFT
-        # A draft's half-written connection or webhook need not keep its team from being tried.
-        file.ClearField("webhooks")
-        faults = (await self._checker.check(workspace, file)).report.faults
-        _refuse([fault for fault in faults if not fault.field.startswith("connections")])
+        refuse((await self._check_for_trial(workspace, file)).report.faults)
         keep_only_templates(file)
         file.workspace = twin = sandbox_of(workspace)
         for root in () if request.keep_follow_ups else file.agents:
@@ -105,9 +104,30 @@ class Publisher:
             await versions.delete_through(queries, twin, version.number - SANDBOX_VERSIONS)
         return version
 
+    async def prepare(self, workspace: str, request: PrepareFileRequest) -> PrepareFileResponse:
+        file = request.file if request.HasField("file") else (await drafts.get(self._database, workspace)).file
+        checked = await self._check_for_trial(workspace, file)
+        if checked.is_oversize:
+            refuse(checked.report.faults)
+        response = PrepareFileResponse(faults=checked.report.faults)
+        async with self._database.transaction() as queries:
+            current = await _current(queries, workspace, lock=True)
+            await documents.add(queries, workspace, checked.new_documents)
+            if request.embed and not any(fault.field.startswith(KNOWLEDGE_FIELDS) for fault in response.faults):
+                response.embedding = await embeddings.plan_trial(queries, workspace, file)
+        response.version.CopyFrom(pb.Version(file=file, names=names_after(current, file)))
+        return response
+
+    async def _check_for_trial(self, workspace: str, file: WorkspaceFile) -> Checked:
+        """A half-written connection or webhook need not keep a team from being tried."""
+        file.ClearField("webhooks")
+        checked = await self._checker.check(workspace, file)
+        checked.report.faults[:] = [one for one in checked.report.faults if not one.field.startswith("connections")]
+        return checked
+
     async def _accept(self, workspace: str, file: WorkspaceFile) -> Checked:
         checked = await self._checker.check(workspace, file)
-        _refuse(checked.report.faults)
+        refuse(checked.report.faults)
         return checked
 
     async def _keep_conversations(
@@ -116,16 +136,6 @@ class Publisher:
         if not request.abandon_conversations:
             dropped = dropped_roots(await _current(self._database, workspace), file)
             checked.report.warnings.extend(await self._stranding.refuse_roots_in_use(workspace, dropped))
-
-
-def _refuse(faults: list[pb.Finding]) -> None:
-    if faults:
-        count = "1 fault" if len(faults) == 1 else f"{len(faults)} faults, of which the first is"
-        raise InvalidArgument(
-            f"the file has {count}: {faults[0].field or 'file'}: {faults[0].message}",
-            reason="INVALID_FILE",
-            violations=[(fault.field, fault.message) for fault in faults],
-        )
 
 
 def _carry_connections(current: pb.Version, file: WorkspaceFile, number: int) -> None:

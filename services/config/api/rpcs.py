@@ -33,13 +33,20 @@ _MAX_GRACE_DAYS = 30
 
 
 class ConfigRpcs:
-    def __init__(self, database: Database, vault: Vault, settings: Settings, stranding: Stranding) -> None:
+    def __init__(
+        self,
+        database: Database,
+        vault: Vault,
+        settings: Settings,
+        stranding: Stranding,
+        checker: Checker,
+        publisher: Publisher,
+    ) -> None:
         self._stranding = stranding
         self._database = database
         self._vault = vault
         self._settings = settings
-        self._checker = Checker(database, vault, settings)
-        self._publisher = Publisher(database, self._checker, stranding)
+        self._checker, self._publisher = checker, publisher
         self._outlines = Cache(self._outline, size=1_000, seconds=KEPT_SECONDS)
 
     async def CreateWorkspace(self, request: pb.CreateWorkspaceRequest) -> pb.CreateWorkspaceResponse:

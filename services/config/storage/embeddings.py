@@ -49,6 +49,15 @@ _STATES = (
 )
 
 
+async def plan_trial(queries: Queries, home: str, file: WorkspaceFile) -> bool:
+    """For a file that is only tried, again and again. Says whether vectors are on their way, with no failure yet."""
+    if not (needed := _needed_by(home, file)):
+        return False
+    known = {id_: (is_done, error) for id_, is_done, error in await queries.rows(_ALL, home=home) if id_ in needed}
+    await _add(queries, home, needed - known.keys())
+    return sum(is_done for is_done, _ in known.values()) < len(needed) and not any(error for _, error in known.values())
+
+
 async def plan(queries: Queries, workspace: str, file: WorkspaceFile) -> None:
     """Makes due what a file that is being published lacks, and drops unfinished work that nothing current needs."""
     home = owning_workspace(workspace)
@@ -58,9 +67,7 @@ async def plan(queries: Queries, workspace: str, file: WorkspaceFile) -> None:
     # One that has failed starts again, with all its attempts.
     for id_ in needed & {id_ for id_, _, error in rows if error}:
         await JOBS.cancel(queries, id_)
-    for id_ in sorted(needed - done):
-        await queries.run(_ADD, **_document_of(id_))
-        await JOBS.add(queries, id_, home, _KIND, ordering_key=home)
+    await _add(queries, home, needed - done)
     if spare := {row[0] for row in rows} - done - needed:
         other = await workspaces.get(queries, sandbox_of(home) if workspace == home else home)
         if other.current_version:
@@ -130,6 +137,12 @@ async def documents_in(queries: Queries, home: str) -> list[dict[str, str]]:
 async def forget(queries: Queries, home: str, sha256: str) -> None:
     for (id_,) in await queries.rows(_FORGET, home=home, hash=sha256):
         await JOBS.cancel(queries, id_)
+
+
+async def _add(queries: Queries, home: str, ids: set[str]) -> None:
+    for id_ in sorted(ids):
+        await queries.run(_ADD, **_document_of(id_))
+        await JOBS.add(queries, id_, home, _KIND, ordering_key=home)
 
 
 def _needed_by(home: str, file: WorkspaceFile) -> set[str]:

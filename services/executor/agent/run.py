@@ -11,7 +11,7 @@ from repasse.v1 import turn_pb2 as turn
 
 from ...runtime.errors import Unavailable
 from ...runtime.times import duration, seconds_in
-from ...team import tools
+from ...team import limits, tools
 from ...team.schemas import text_mismatch_of
 from ...team.spending import CapReached
 from ..checks.phrases import is_mark_of_silence
@@ -22,6 +22,7 @@ from ..steps import StepRecorder
 from ..text import clean, unfenced
 from ..tools.final import REPLY_CHARS
 from ..tools.output_filter import WrittenCall
+from ..tools.outside_calls import NoStandIn
 from ..tools.toolbox import Toolbox
 from .model_fallback import ModelFallback
 from .reply_check import correction, drop_tags, faults_of, words_for_contact
@@ -73,6 +74,8 @@ class Run:
             except CapReached as why:
                 error = turn.TurnError(reason=turn.FAILURE_REASON_BUDGET, message=why.message)
                 outcome = Outcome(failure=error, capped=True)
+            except NoStandIn as call:
+                outcome = self._failed(turn.FAILURE_REASON_NO_STAND_IN, str(call)[: limits.TRAIL_TEXT])
             except Unavailable:
                 # The router runs the agent again, and must still count the calls that were spent.
                 yield self._event()
@@ -91,7 +94,8 @@ class Run:
 
     def _or_the_faulty(self, outcome: Outcome) -> Outcome:
         """A mend that fails leaves a reply to hold, and not a failure for another agent to make up for."""
-        if (faulty := self._faulty) is None or outcome.capped or outcome.HasField("needs_real_run"):
+        ends_turn = outcome.capped or outcome.failure.reason == turn.FAILURE_REASON_NO_STAND_IN
+        if (faulty := self._faulty) is None or ends_turn or outcome.HasField("needs_real_run"):
             return outcome
         if outcome.WhichOneof("kind") in ("failure", "transfer"):
             return faulty

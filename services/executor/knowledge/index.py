@@ -10,8 +10,8 @@ from typing import NamedTuple
 from repasse.v1.turn_pb2 import Source
 
 from ...extraction.passages import passages_of
+from ...team.terms import terms
 from .fusion import CANDIDATES, Scores, fuse
-from .terms import terms
 
 _MAX_TERMS = 64
 _MAX_SCORED = 5_000

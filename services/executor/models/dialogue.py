@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 from zoneinfo import ZoneInfo
@@ -223,5 +223,4 @@ def string(value: object) -> str:
 
 def local_now(request: RunRequest) -> datetime:
     """By the conversation's clock, in the workspace's time zone."""
-    now = datetime.now(UTC) + timedelta(seconds=request.skipped_seconds)
-    return now.astimezone(ZoneInfo(request.time_zone or agents.TIME_ZONE))
+    return request.now.ToDatetime(ZoneInfo(request.time_zone or agents.TIME_ZONE))

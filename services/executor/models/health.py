@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cachetools import FIFOCache
 from prometheus_client import Gauge
 
-from ...runtime.workspaces import owning_workspace
+from ...runtime.workspaces import is_sandbox, owning_workspace
 
 FAULTS = 2
 """So many in a row, and a model is down."""
@@ -46,7 +46,10 @@ class _Outages(FIFOCache[str, _Outage]):
 
 
 class ModelHealth:
-    """One workspace's faults may come of its own prompt or timeout, so it takes two to mark a model down for all."""
+    """One workspace's faults may come of its own prompt or timeout, so it takes two to mark a model down for all.
+
+    A sandbox's faults count only there, so that no replay keeps a live turn from its model.
+    """
 
     def __init__(self) -> None:
         self._outages = _Outages(_MAX_MODELS)
@@ -54,7 +57,8 @@ class ModelHealth:
     def is_down(self, model: str, workspace: str) -> bool:
         if (outage := self._outages.get(model)) is None or not outage.is_recent:
             return False
-        return len(outage.witnesses) > 1 or outage.faults.get(owning_workspace(workspace), 0) >= FAULTS
+        faults = max(outage.faults.get(name, 0) for name in (workspace, owning_workspace(workspace)))
+        return len(outage.witnesses) > 1 or faults >= FAULTS
 
     def admits(self, model: str, workspace: str) -> bool:
         """Whether to try a model. One that is down admits a single run now and then, as a probe."""
@@ -70,10 +74,10 @@ class ModelHealth:
             self._outages[model] = _Outage()
 
     def failed(self, model: str, workspace: str, *, hung_for: float | None = None) -> None:
-        outage, home = self._outage_of(model), owning_workspace(workspace)
-        outage.faults[home] = outage.faults.get(home, 0) + (1 if hung_for is None else FAULTS)
-        if outage.faults[home] >= FAULTS and (hung_for is None or hung_for >= _PLAIN_HANG_SECONDS):
-            outage.witnesses.add(home)
+        outage = self._outage_of(model)
+        outage.faults[workspace] = faults = outage.faults.get(workspace, 0) + (1 if hung_for is None else FAULTS)
+        if faults >= FAULTS and (hung_for is None or hung_for >= _PLAIN_HANG_SECONDS) and not is_sandbox(workspace):
+            outage.witnesses.add(workspace)
         outage.last_fault = time.monotonic()
         outage.next_probe = outage.last_fault + PROBE_SECONDS
 

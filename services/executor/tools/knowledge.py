@@ -1,31 +1,41 @@
-"""The tool that searches an agent's knowledge bases."""
+"""The tools that search an agent's knowledge bases, and note what those lack."""
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 
 from ...team import limits, tools
 from ..knowledge.index import Hit
-from ..knowledge.search import KnowledgeSearcher, SemanticOptions, Unsearchable
+from ..knowledge.search import Found, KnowledgeSearcher, SemanticOptions, Unsearchable
 from ..models.dialogue import Json
 from ..models.meter import RunUsage
 from ..steps import StepRecorder
 from .tool import Tool, ToolError, spec, text, text_argument
 
 MAX_PASSAGES = 5
+_QUESTION_CHARS = 300
+_NOTES = "Call it when you searched and the documents do not answer the contact's question."
 _PURPOSE = "Searches the business's documents, and returns the passages that match best. They cover:"
 _QUERY = text("The words that the passage would hold, in the documents' language. Synonyms help.")
+
+
+async def _note(arguments: Json) -> str:
+    """The router finds the call in the trail, and flags the question."""
+    text_argument(arguments, "question", _QUESTION_CHARS)
+    return "Noted for the team's editors. Nobody will reply because of it, so promise nothing."
+
+
+NOTE_UNANSWERED = Tool(spec(tools.NOTE_UNANSWERED, _NOTES, {"question": text("Short, with no personal data.")}), _note)
+
+
+async def find_passages(request: RunRequest, searcher: KnowledgeSearcher, run_usage: RunUsage, query: str) -> Found:
+    options = SemanticOptions(request.embedding_model, run_usage)
+    return await searcher.search(request.workspace, request.knowledge, query, MAX_PASSAGES, options)
 
 
 def knowledge_tool(request: RunRequest, searcher: KnowledgeSearcher, run_usage: RunUsage, steps: StepRecorder) -> Tool:
     async def search(arguments: Json) -> str:
         query = text_argument(arguments, "query", limits.TRAIL_TEXT)
         try:
-            hits, words_alone = await searcher.search(
-                request.workspace,
-                request.knowledge,
-                query,
-                MAX_PASSAGES,
-                SemanticOptions(request.embedding_model, run_usage),
-            )
+            hits, words_alone = await find_passages(request, searcher, run_usage, query)
         except Unsearchable as why:
             steps.outage(str(why))
             raise ToolError("The documents cannot be searched now.") from None

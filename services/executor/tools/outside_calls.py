@@ -1,4 +1,4 @@
-"""What becomes of a call to an HTTP or MCP tool: it is made, was made already, waits, or is only shown."""
+"""What becomes of a call to an outside tool: it is made, was made already, waits, is only shown or has a stand-in."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -10,12 +10,13 @@ from repasse.v1.workspace_pb2 import ApprovalRule
 
 from ...runtime.outside.failures import CallFailed
 from ...runtime.workspaces import is_sandbox
+from ...team import stand_ins
 from ...team.schemas import mismatch_of
 from ...team.tools import AWAITS_APPROVAL
 from ..models.dialogue import Json
 from ..steps import StepRecorder
 from ..text import clean
-from .tool import ToolError
+from .tool import ToolError, within_limit
 
 MAX_APPROVAL_CHARS = 10_000
 _KEPT_CHARS = 1_000_000
@@ -35,6 +36,10 @@ class OutsideCall(NamedTuple):
     """Holds the tool, and nothing else."""
 
 
+class NoStandIn(Exception):
+    """It ends the turn: whatever the model did next would rest on a result that nobody knows."""
+
+
 def sandbox_headers(workspace: str) -> dict[str, str]:
     return {"Repasse-Sandbox": "true"} if is_sandbox(workspace) else {}
 
@@ -51,6 +56,9 @@ class OutsideCalls:
         """That response makes the same calls as the one before it."""
         self.mending = False
         """A reply is being mended, so nothing that has finished runs again."""
+        self._stand_ins = (
+            stand_ins.left_after(request.stand_ins, request.answers) if request.HasField("stand_ins") else None
+        )
 
     def keep(self, answer: ToolAnswer) -> None:
         if (room := self._room - len(answer.text) - len(answer.arguments)) < 0:
@@ -76,18 +84,26 @@ class OutsideCalls:
             self._ask(call, call.approval, answer.arguments)
             return AWAITS_APPROVAL
         try:
-            if call.writes and self._request.skips_writing_tools:
-                self._steps.remark(REMARK_KIND_NOT_CALLED, call.describe())
-                answer.text = _IN_A_SANDBOX
-            else:
-                answer.text = clean(await call.send())
+            answer.text = told = clean(await self._send(call, answer.arguments))
         except (ToolError, CallFailed) as failure:
-            answer.text, answer.failed = clean(str(failure)), True
+            error = failure if isinstance(failure, ToolError) else ToolError(f"The call failed: {failure}.")
+            answer.text, answer.failed = clean(str(error)), True
             self.keep(answer)
-            raise
-        told = answer.text
+            raise error from None
         self.keep(answer)
         return told
+
+    async def _send(self, call: OutsideCall, arguments: str) -> str:
+        if self._stand_ins is not None:
+            if (stand_in := stand_ins.take(self._stand_ins, call.tool, arguments)) is None:
+                raise NoStandIn(f"{call.tool}({arguments})")
+            if stand_in.HasField("fails"):
+                raise ToolError(stand_in.fails)
+            return stand_in.returns if self._stand_ins.exact else within_limit(stand_in.returns)
+        if call.writes and self._request.skips_writing_tools:
+            self._steps.remark(REMARK_KIND_NOT_CALLED, call.describe())
+            return _IN_A_SANDBOX
+        return await call.send()
 
     def _repeated(self, asked: ToolAnswer) -> ToolAnswer | None:
         """Many look-ups are POSTs, and must be made anew after another call has changed something."""

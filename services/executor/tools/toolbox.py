@@ -25,10 +25,10 @@ from .deal import DealMoves
 from .final import STAY_SILENT, exit_loop_tool, hand_to_human_tool, transfer_tool
 from .http import http_tools
 from .integrations.access import Integrations
-from .knowledge import knowledge_tool
+from .knowledge import NOTE_UNANSWERED, knowledge_tool
 from .mcp import mcp_tools
 from .output_filter import OutputFilter
-from .outside_calls import OutsideCalls
+from .outside_calls import NoStandIn, OutsideCalls
 from .reply import choices_tool, file_tool
 from .schedule import Reminders
 from .skills import skill_listing, skill_tool
@@ -114,7 +114,10 @@ class Toolbox:
         await self.open()
         if not self._tools:
             return ToolAnswer(text="The tool is not available.", failed=True)
-        (result,) = cast(list[ToolResult], await self.run([Call("", next(iter(self._tools)), arguments)]))
+        try:
+            (result,) = cast(list[ToolResult], await self.run([Call("", next(iter(self._tools)), arguments)]))
+        except NoStandIn:
+            return ToolAnswer(text="The call has no stand-in.", failed=True)
         return ToolAnswer(text=result.text, failed=result.failed)
 
     def calls_integration(self, calls: Sequence[Call]) -> bool:
@@ -155,6 +158,7 @@ class Toolbox:
             tools.HAND_TO_HUMAN.name: lambda: hand_to_human_tool(self.output_filter),
             tools.LOAD_SKILL.name: lambda: skill_tool(request.skills),
             tools.SEARCH_KNOWLEDGE.name: lambda: knowledge_tool(request, self._searcher, self._run_usage, self._steps),
+            tools.NOTE_UNANSWERED.name: lambda: NOTE_UNANSWERED,
             tools.OPT_OUT.name: lambda: opt_out_tool(request, self.changes),
             tools.SCHEDULE.name: self.reminders.schedule_tool,
             tools.CANCEL_FOLLOW_UP.name: self.reminders.cancel_tool,
@@ -196,7 +200,7 @@ class Toolbox:
             shown = f"Error: {fault.message}" if traits and traits.hides_arguments else told
             self._steps.tool_call(start, traits, call, shown, failed=True)
             return ToolResult(call, told, failed=True)
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, NoStandIn):
             self._steps.tool_call(start, traits, call, "The run ended before the tool answered.", failed=True)
             raise
         told = "" if isinstance(result, Outcome) else paragraphs(clean(result)) or "The tool returned nothing."

@@ -1,6 +1,5 @@
 """What a turn knows before any agent runs. It does not change during the turn."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import PromptFile
+from repasse.internal.v1.scenario_pb2 import StandIns
 from repasse.v1.crm_pb2 import Deal
 from repasse.v1.router_pb2 import AUTHOR_AGENT, AUTHOR_CONTACT, Attachment, Message, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import (
@@ -21,7 +21,7 @@ from repasse.v1.workspace_pb2 import (
     WorkspaceFile,
 )
 
-from ...runtime.times import SECOND
+from ...runtime.times import SECOND, now_microseconds
 from ...team import agents
 from ...team.folding import fold
 from ...team.message_templates import templates_for
@@ -32,7 +32,6 @@ from ..prompts.history import readable
 from ..prompts.memory import Memory
 from ..prompts.window import Shown, shown
 from ..replies.channel_formats import DEFAULT_CHANNEL
-from ..sandbox.clock import offset
 
 _MAX_FILES = 30
 
@@ -57,8 +56,9 @@ class TurnInputs:
     memory: Memory = field(default_factory=Memory)
     files: Mapping[str, PromptFile] = field(default_factory=dict)
     """The contact's, by id."""
-    skips: str | None = None
-    """The time that a sandbox's conversation has skipped."""
+    time: int = field(default_factory=now_microseconds)
+    """When the turn began, by its conversation's clock."""
+    stand_ins: StandIns | None = None
     skips_writing_tools: bool = False
     room_for_approvals: int = 0
     cache_seconds_of: Callable[[str], int] = lambda model: 0
@@ -82,14 +82,12 @@ class TurnInputs:
         """But for one that the turn itself is for, and those that a loss has stopped."""
         now, deal = 0 if self.messages else self.now.timestamp(), self.record.deal if self.record else Deal()
         waiting = (one for one in self.scheduled if is_reminder(one) and one.due_time.seconds > now)
-        return [one for one in waiting if not is_for_a_lost_deal(one, deal, self.skips)]
+        return [one for one in waiting if not is_for_a_lost_deal(one, deal)]
 
     @cached_property
     def now(self) -> datetime:
         """In the workspace's time zone."""
-        return datetime.fromtimestamp(
-            time.time() + offset(self.skips) / SECOND, ZoneInfo(self.file.time_zone or agents.TIME_ZONE)
-        )
+        return datetime.fromtimestamp(self.time / SECOND, ZoneInfo(self.file.time_zone or agents.TIME_ZONE))
 
     @cached_property
     def fields(self) -> dict[str, str]:

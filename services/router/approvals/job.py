@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from repasse.internal.v1.executor_pb2 import CallToolRequest, ToolAnswer
+from repasse.internal.v1.scenario_pb2 import StandIns
 from repasse.v1 import turn_pb2 as pb
 
 from ...runtime.database import Database
@@ -37,6 +38,8 @@ class ApprovalJobs:
         except NotFound:
             return
         if call.approval.state == pb.APPROVAL_STATE_APPROVED:
+            if (stand_ins := family[0].state.stand_ins) is not None:
+                call.run.stand_ins.CopyFrom(StandIns.FromString(stand_ins))
             answer = await self._answer_to(job, CallToolRequest(call=call))
             outcome = pb.APPROVAL_STATE_FAILED if answer.failed else pb.APPROVAL_STATE_DONE
             await self._end(job, pb.APPROVAL_STATE_APPROVED, outcome, answer.text)

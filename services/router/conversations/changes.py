@@ -4,8 +4,9 @@ import copy
 from collections.abc import Callable
 from typing import TypeVar
 
-from repasse.internal.v1.router_pb2 import SendConditions, TrainingExample
+from repasse.internal.v1.router_pb2 import Recording, SendConditions, TrainingExample
 from repasse.v1.events_pb2 import Event
+from repasse.v1.flags_pb2 import Flag
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
     AUTHOR_CONTACT,
@@ -31,6 +32,7 @@ from ..deliveries import states as delivery_states
 from ..deliveries import storage as deliveries
 from ..events import payloads
 from ..events import storage as events
+from ..flags import storage as flags
 from ..learning import examples
 from ..media import storage as media
 from ..media import transcripts
@@ -97,8 +99,8 @@ class Change:
         if states:
             message.delivery_state = DELIVERY_STATE_WAITING
 
-    def add_turn(self, turn: Turn, after: int, through: int) -> None:
-        self._rows.append(turns.new_row(self.state, turn, after, through))
+    def add_turn(self, turn: Turn, after: int, through: int, recording: Recording | None = None) -> None:
+        self._rows.append(turns.new_row(self.state, turn, after, through, recording))
         self._turns.append(turn)
         self.state.cost_micros += turn.usage.cost_micros
         self.emit("turn.ended", **payloads.of_turn(turn))
@@ -114,6 +116,9 @@ class Change:
 
     def add_example(self, root_id: str, labelled: TrainingExample) -> None:
         self._rows.append(examples.new_row(self.state, root_id, labelled))
+
+    def add_flag(self, flag: Flag, place: int) -> None:
+        self._rows.append(flags.new_row(self.state, flag, place))
 
     def add_job(self, kind: str, subject: str = "", *, wait: int = 0) -> None:
         """By default it is about this conversation, and due at once."""

@@ -6,6 +6,7 @@ from repasse.v1.router_pb2 import AUTHOR_CONTACT, Message
 from ...runtime.database import Database, Queries
 from ...team.folding import fold_text
 from ..prompts.history import readable
+from ..search import index as search_index
 from . import messages
 from . import storage as conversations
 from .changes import Change
@@ -47,6 +48,7 @@ async def _save(transaction: Queries, state: State, changed: list[tuple[int, Mes
     change = Change(state)
     for sequence, message in changed:
         await messages.rewrite(transaction, message)
+        await search_index.renew(transaction, state.id, message.id)
         change.emit("message.updated", message_id=message.id)
         if state.last_message_at == sequence:
             change.state.preview = readable(message)[:PREVIEW_CHARS]

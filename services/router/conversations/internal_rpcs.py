@@ -1,4 +1,4 @@
-"""What the channels service and config ask about conversations."""
+"""What the channels service, config and scenarios ask about conversations."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,9 @@ from repasse.internal.v1 import router_service_pb2 as pb
 
 from ...runtime.database import Database
 from ...runtime.versions import Versions
+from ...runtime.workspaces import sandbox_of
 from ..deliveries.states import part_of
+from ..queue.assignment import changing
 from . import edits, messages
 from . import storage as conversations
 from .resolver import ConversationResolver, Envelope
@@ -31,3 +33,8 @@ class ConversationInternalRpcs:
                 version = await self.versions.current(state.workspace)
                 await self.resolver.find(Envelope.with_alias(state, version, request.alias))
         return pb.AddAliasResponse()
+
+    async def SetStandIns(self, request: pb.SetStandInsRequest) -> pb.SetStandInsResponse:
+        async with changing(self.database, sandbox_of(request.workspace), request.conversation_id) as (_, family):
+            family[0].state.stand_ins = request.stand_ins.SerializeToString()
+        return pb.SetStandInsResponse()

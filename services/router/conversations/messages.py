@@ -21,16 +21,17 @@ Position = tuple[int, int]
 
 _OWN = select(c.body, c.place, c.sequence, c.withdrawn).where(c.conversation_id == bindparam("conversation_id"))
 _FROM = tuple_(bindparam("place", type_=BigInteger), bindparam("sequence", type_=BigInteger))
+_THROUGH = bindparam("through", type_=BigInteger)
 _OLDEST_FIRST = _OWN.order_by(c.place, c.sequence).limit(bindparam("limit"))
 _NEWEST_FIRST = _OWN.order_by(c.place.desc(), c.sequence.desc()).limit(bindparam("limit"))
 _AFTER = _OLDEST_FIRST.where(tuple_(c.place, c.sequence) > _FROM)
 _PAGE_AFTER = _AFTER.add_columns(c.part_states)
 _PAGE_BEFORE = _NEWEST_FIRST.add_columns(c.part_states).where(tuple_(c.place, c.sequence) < _FROM)
 _UNANSWERED = (c.author == AUTHOR_CONTACT) & (c.place > bindparam("answered_through"))
-_PENDING = _OLDEST_FIRST.add_columns(c.address, c.to_outbox).where(_UNANSWERED, c.place <= bindparam("through"))
+_PENDING = _OLDEST_FIRST.add_columns(c.address, c.to_outbox).where(_UNANSWERED, c.place <= _THROUGH)
 _AWAITED = _OLDEST_FIRST.where(_UNANSWERED, ~c.to_outbox).with_only_columns(c.id)
-_HISTORY = _NEWEST_FIRST.where(~_UNANSWERED, ~c.withdrawn, c.place <= bindparam("through"))
-_SETTLED = _AFTER.where(~c.withdrawn, c.place <= bindparam("through"))
+_HISTORY = _NEWEST_FIRST.where(~_UNANSWERED, ~c.withdrawn, c.place <= _THROUGH, c.sequence <= _THROUGH)
+_SETTLED = _AFTER.where(~c.withdrawn, c.place <= _THROUGH)
 _REQUEST = (
     select(
         c.conversation_id,
@@ -107,7 +108,7 @@ def _message(row: Row) -> Message:
     return message
 
 
-async def _with_delivery_states(queries: Queries, rows: Sequence[Row]) -> list[Message]:
+async def with_delivery_states(queries: Queries, rows: Sequence[Row]) -> list[Message]:
     found = [(_message(row), row["part_states"] or "") for row in rows]
     unreported = [id_ for message, parts in found for id_ in delivery_states.unreported(message.id, parts)]
     in_outbox = await deliveries.present(queries, unreported) if unreported else set()
@@ -149,7 +150,7 @@ async def request(queries: Queries, workspace: str, request_id: str) -> Request 
         return None
     if row["body"] is None:
         return Request("", 0)
-    (message,) = await _with_delivery_states(queries, [row])
+    (message,) = await with_delivery_states(queries, [row])
     return Request(row["conversation_id"], row["sequence"], row["agent_id"], row["fingerprint"], message)
 
 
@@ -166,7 +167,7 @@ async def any_awaited(queries: Queries, state: State) -> bool:
 
 
 async def history(queries: Queries, family: list[State], through: int, limit: int) -> list[Placed]:
-    """The last messages up to a place that are not waiting for an outcome, oldest first."""
+    """The last messages that were stored by then and are not waiting for an outcome, oldest first."""
     found: list[Placed] = []
     for state in family:
         rows = await queries.rows(
@@ -205,7 +206,7 @@ async def page(
         statement = _PAGE_BEFORE if newest_first else _PAGE_AFTER
         rows += await queries.rows(statement, conversation_id=state.id, place=start[0], sequence=start[1], limit=limit)
     rows = sorted(rows, key=_position, reverse=newest_first)[:limit]
-    return list(zip(map(_position, rows), await _with_delivery_states(queries, rows), strict=True))
+    return list(zip(map(_position, rows), await with_delivery_states(queries, rows), strict=True))
 
 
 def _position(row: Row) -> Position:

@@ -8,7 +8,7 @@ from repasse.v1.crm_pb2 import GetContactRequest, ListContactsRequest
 from ...runtime.database import Database
 from ...runtime.errors import InvalidArgument, NotFound
 from ...runtime.fields import check_text
-from ...runtime.paging import LARGEST_NUMBER, MAX_SIZE, cut_page, page_size, read_token
+from ...runtime.paging import LARGEST_NUMBER, MAX_SIZE, cut_page, fitting, page_size, read_token
 from ...runtime.rpc.peers import Peers
 from ...team import limits
 from ..teams import fill_from_version
@@ -17,9 +17,6 @@ from . import listing, messages
 from . import storage as conversations
 from .state import State
 from .views import conversation, one_conversation
-
-# Under the 4 MB that a gRPC client accepts by default.
-_PAGE_BYTES = 3_000_000
 
 
 async def _contact_ids(peers: Peers, request: pb.ListConversationsRequest) -> list[str]:
@@ -81,10 +78,6 @@ class ConversationRpcs:
         start = read_token(request.page_token, (LARGEST_NUMBER if request.newest_first else 0, 0))
         states = await conversations.named(self.database, request.workspace, request.conversation_id)
         found = await messages.page(self.database, states, start, size + 1, newest_first=request.newest_first)
-        room = _PAGE_BYTES
-        for count, (_, message) in enumerate(found[:size]):
-            if (room := room - message.ByteSize()) < 0 and count:
-                size = count
-                break
+        size = fitting([message for _, message in found[:size]])
         page, token = cut_page(found, size, lambda item: item[0])
         return pb.ListMessagesResponse(messages=[message for _, message in page], next_page_token=token)

@@ -12,7 +12,7 @@ from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1.router_pb2 import PAUSE_REASON_OPERATOR, PAUSE_REASON_UNSPECIFIED, PauseReason, WaitingReason
 
 from ...runtime.times import SECOND
-from ..sandbox.clock import offset
+from ..sandbox.clock import Clock
 
 PREVIEW_CHARS = 200
 
@@ -36,7 +36,7 @@ class State:
     summary_place: int
     summary_sequence: int
     skips: str | None
-    """The time that a sandbox's conversation has skipped, which `sandbox/clock.py` reads and writes."""
+    """Only `own_clock` reads it."""
 
     queued_at: int | None
     """Since when it needs a person. `queue/rules.py` has the rules."""
@@ -47,6 +47,8 @@ class State:
     """Calls that wait or waited for a person, which `approvals/rules.py` reads and writes."""
     approval_at: int | None
     """When the oldest that is pending was asked for."""
+    stand_ins: bytes | None
+    """In a scenario or a replay, what answers its calls to outside tools."""
     assignee: str
     paused_by: str
     pause_key_id: str
@@ -116,9 +118,13 @@ class State:
         return self.pause_reason != PAUSE_REASON_UNSPECIFIED
 
     @property
+    def own_clock(self) -> Clock:
+        return Clock(self.skips)
+
+    @property
     def real_now(self) -> int:
         """For a row that is compared with the database's time."""
-        return self.now - offset(self.skips)
+        return self.now - self.own_clock.offset
 
     @property
     def is_idle(self) -> bool:

@@ -11,7 +11,7 @@ from sqlalchemy import BigInteger, bindparam, cast, delete, func, literal_column
 from ...runtime.database import NOW, NewRow, Queries, Row, among, insert
 from ...runtime.errors import NotFound
 from ...runtime.ids import new_id
-from ..sandbox.clock import offset
+from ..sandbox.clock import Clock
 from ..tables import JOBS
 from .state import State
 from .tables import conversations
@@ -76,7 +76,7 @@ class _Save:
         parameters = dict(zip(self._names, self._new(state) + self._old(read), strict=True))
         if state.skips:
             for name in ("new_lease_until", "new_due_at"):
-                parameters[name] = parameters[name] and parameters[name] - offset(state.skips)
+                parameters[name] = parameters[name] and parameters[name] - state.own_clock.offset
         return await queries.update_and_insert(self._update, parameters, rows)
 
 
@@ -88,7 +88,7 @@ def _saving(*, memory: bool, queued: bool) -> _Save:
 def _state(row: Row) -> State:
     state = State(*row)
     if state.skips:
-        ahead = offset(state.skips)
+        ahead = state.own_clock.offset
         state.now, state.lease_until = state.now + ahead, state.lease_until and state.lease_until + ahead
     return state
 
@@ -150,10 +150,10 @@ async def move(transaction: Queries, locked: State, connection: str, thread: str
     await transaction.run(_SET, id=locked.id, connection=connection, thread=thread, clock=locked.clock + 1)
 
 
-async def set_skips(transaction: Queries, locked: State, skips: str) -> State:
-    """Sets the conversation's own clock. What it waits for keeps its time by that clock, and so comes nearer."""
-    state = replace(locked, skips=skips, now=locked.real_now + offset(skips), clock=locked.clock + 1)
-    await transaction.run(_SET, id=locked.id, skips=skips)
+async def set_clock(transaction: Queries, locked: State, clock: Clock) -> State:
+    """What the conversation waits for keeps its time by its own clock, and so comes nearer."""
+    state = replace(locked, skips=clock.skips, now=locked.real_now + clock.offset, clock=locked.clock + 1)
+    await transaction.run(_SET, id=locked.id, skips=clock.skips)
     await save(transaction, locked, state, ())
     return state
 

@@ -10,6 +10,7 @@ QUEUED = "queued_at IS NOT NULL AND continued_in IS NULL"
 UNREAD = "unread AND continued_in IS NULL"
 ASSIGNED = "assignee <> '' AND continued_in IS NULL"
 STRANDED = "continued_in IS NOT NULL AND (queued_at IS NOT NULL OR unread OR assignee <> '')"
+UNINDEXED = "indexed_at < clock AND contact_id IS NOT NULL"
 # At the end of an index, these let a list with several filters pass over a conversation without reading its row.
 _FILTERED = "unread", "pause_reason"
 conversations = Table(
@@ -47,6 +48,9 @@ conversations = Table(
     Column("held_reply", LargeBinary),
     Column("approvals", LargeBinary),
     Column("approval_at", BigInteger),
+    Column("stand_ins", LargeBinary),
+    # The `clock` at which all its messages were in the search index.
+    number_column("indexed_at"),
     *map(text_column, ("assignee", "paused_by", "pause_key_id")),
     # Where it is set, `lease_until` and `due_at` are by the database's clock, and other times by the conversation's.
     Column("skips", Text),
@@ -81,6 +85,7 @@ conversations = Table(
     ),
     partial_index("router_conversations_approvals", "workspace", "approval_at", "id", where="approval_at IS NOT NULL"),
     partial_index("router_conversations_stranded", "workspace", where=STRANDED),
+    partial_index("router_conversations_unindexed", "workspace", "id", where=UNINDEXED),
 )
 # History is ordered by (place, sequence). A message's place is its own sequence number, and a reply's is that of the
 # last message that it answers, so a reply comes before the messages that arrived while it was being written.

@@ -11,7 +11,6 @@ from .. import roles
 from ..approvals import rules as approvals
 from ..follow_ups import schedule
 from ..replies.channel_formats import window_end
-from ..sandbox.clock import offset
 from ..summaries import rules as summary_rules
 from ..teams import fill_from_version
 from .state import State
@@ -47,7 +46,7 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         outputs=json.loads(state.outputs or "{}") if whole else None,
         summary=summary_rules.summary_of([state, *merged]) if whole else "",
         cost_micros=sum(one.cost_micros for one in (state, *merged)) if roles.sees_the_team() else 0,
-        skipped=duration(offset(state.skips) // SECOND) if state.skips else None,
+        skipped=duration(state.own_clock.offset // SECOND) if state.skips else None,
     )
 
 

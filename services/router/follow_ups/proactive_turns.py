@@ -26,6 +26,8 @@ from ..queue import rules as queue
 from ..replies.channel_formats import DEFAULT_CHANNEL, has_no_window, window_is_closed
 from .rules import is_for_a_lost_deal
 
+AFTER_SILENCE, TO_ANSWER_WAITING = "silence in", "to answer what was waiting"
+"""The trail says by these what started a turn."""
 _PLANNED = (
     "A message to the contact was planned for now. Write it. "
     "If what it is about has since been changed or cancelled in the conversation, go by the conversation."
@@ -41,7 +43,7 @@ class ProactiveResult(NamedTuple):
 async def after_silence(state: State, rule: FollowUp, record: ContactRecord, context: Context) -> ProactiveResult:
     """An ordinary turn in the stage that the deal is about to enter, in which a note stands for the message."""
     inputs, root = context.inputs, Member.of_root(context.inputs.root)
-    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"silence in {record.deal.stage}")
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"{AFTER_SILENCE} {record.deal.stage}")
     moved = ContactRecord()
     moved.CopyFrom(record)
     for stage in inputs.stages:
@@ -76,7 +78,7 @@ async def at_set_time(
     if record.opted_out:
         context.trail.remark(root, pb.REMARK_KIND_OPTED_OUT)
         return _missed(root, subject_of(scheduled), queue.MISSED_FOR_AN_OPT_OUT)
-    if any(is_for_a_lost_deal(scheduled, deal, state.skips) for deal in (record.deal, *earlier)):
+    if any(is_for_a_lost_deal(scheduled, deal) for deal in (record.deal, *earlier)):
         return _missed(root, subject_of(scheduled), queue.MISSED_FOR_A_LOSS)
     if scheduled.template and (not scheduled.instruction or state.paused or _needs_a_template(state, context)):
         return _named_template(scheduled.template, context)._replace(goes_in_a_pause=True)
@@ -104,7 +106,7 @@ async def _tell_outcome(state: State, scheduled: ScheduledFollowUp, context: Con
 async def _answer_waiting(state: State, context: Context) -> ProactiveResult:
     """What the contact wrote since the business last did stands for the turn's messages."""
     inputs, root = context.inputs, Member.of_root(context.inputs.root)
-    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "to answer what was waiting")
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, TO_ANSWER_WAITING)
     if not (waiting := unanswered(inputs.history)):
         return ProactiveResult(Answer("", root))
     inputs = replace(inputs, messages=waiting, history=[one for one in inputs.history if one not in waiting])

@@ -13,7 +13,6 @@ from ...runtime.times import SECOND
 from ...team import agents
 from ...team.stages import owner_of
 from ..conversations.state import State
-from ..sandbox.clock import shown_at
 from . import schedule
 
 _DAY = timedelta(days=1)
@@ -24,26 +23,30 @@ def follows_up(root: Agent, state: State) -> bool:
     return bool(root.follow_ups and state.contact_id)
 
 
+def rule_for(root: Agent, record: ContactRecord) -> FollowUp | None:
+    return owner_of(record.deal.stage, ((rule, rule.stages) for rule in root.follow_ups))
+
+
 def next_follow_up(
     file: WorkspaceFile, root: Agent, record: ContactRecord, state: State
 ) -> tuple[FollowUp, int] | None:
     """The follow-up for the deal's stage and its time, which is `state.now` if it is due."""
-    rule = owner_of(record.deal.stage, ((rule, rule.stages) for rule in root.follow_ups))
+    rule = rule_for(root, record)
     if rule is None or record.opted_out or state.followed_up_move == record.deal.move_time.ToMicroseconds():
         return None
     if not state.business_wrote or schedule.reminds_soon(state):
         return None
-    silent_since = max(state.last_message_at, shown_at(state.skips, record.deal.move_time.ToMicroseconds()))
+    silent_since = max(state.last_message_at, state.own_clock.shown_at(record.deal.move_time.ToMicroseconds()))
     due = max(silent_since + rule.after.ToMicroseconds(), state.now)
     if rule.HasField("allowed_hours"):
         due = defer(due, rule.allowed_hours, ZoneInfo(file.time_zone or agents.TIME_ZONE))
     return rule, due
 
 
-def is_for_a_lost_deal(reminder: ScheduledFollowUp, deal: Deal, skips: str | None) -> bool:
+def is_for_a_lost_deal(reminder: ScheduledFollowUp, deal: Deal) -> bool:
     """Whether the deal was lost after the reminder was set, by someone who did not say to keep it."""
     lost_at = deal.close_time.ToMicroseconds() or deal.move_time.ToMicroseconds()
-    is_later = shown_at(skips, lost_at) > reminder.create_time.ToMicroseconds()
+    is_later = lost_at > reminder.create_time.ToMicroseconds()
     return deal.kind == STAGE_KIND_LOST and is_later and not deal.keeps_reminders
 
 

@@ -11,6 +11,7 @@ from ...runtime.times import SECOND
 from ..conversations.state import State
 from ..conversations.tables import conversations, messages
 from ..events.storage import Owner
+from ..search import index as search_index
 from ..tables import JOBS
 from .storage import UPLOAD_PREFIX
 
@@ -60,6 +61,9 @@ async def message_of(queries: Queries, message_id: str) -> tuple[Message, str, i
 
 async def save(database: Database, message_id: str, transcribed: Mapping[str, str], done: bool) -> None:
     async with database.transaction() as transaction:
+        # A conversation is always locked before its messages.
+        if transcribed and (row := await transaction.row(_GET, id=message_id)):
+            await search_index.renew(transaction, row["conversation_id"], message_id)
         if transcribed and (row := await transaction.row(_LOCK, id=message_id)):
             untranscribed = len(lacking(message := Message.FromString(row["body"])))
             fill(message, transcribed)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from repasse.v1 import router_pb2 as pb
+from repasse.v1.replay_pb2 import SearchKnowledgeRequest, SearchKnowledgeResponse
 
 from ...runtime.database import Database
 from ...runtime.fair_limiter import FairLimiter
@@ -15,6 +16,7 @@ from ..turns.scheduler import Scheduler
 from ..usage.ledger import Ledger
 from .draft_instruction import draft_instruction
 from .route import route
+from .search_knowledge import search_knowledge
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class PreviewRpcs:
     scheduler: Scheduler
     trials: FairLimiter = field(
         default_factory=lambda: FairLimiter(
-            "calls of Route, DraftInstruction and SkipTime", slots=128, each=32, max_waiting=1_000
+            "calls of Route, DraftInstruction, SearchKnowledge and SkipTime", slots=128, each=32, max_waiting=1_000
         )
     )
 
@@ -39,6 +41,10 @@ class PreviewRpcs:
     async def DraftInstruction(self, request: pb.DraftInstructionRequest) -> pb.DraftInstructionResponse:
         async with self.trials.slot(request.workspace):
             return await draft_instruction(self.peers, self.executor, request)
+
+    async def SearchKnowledge(self, request: SearchKnowledgeRequest) -> SearchKnowledgeResponse:
+        async with self.trials.slot(request.workspace):
+            return await search_knowledge(self.peers, self.ledger, request)
 
     async def SkipTime(self, request: pb.SkipTimeRequest) -> pb.SkipTimeResponse:
         async with self.trials.slot(request.workspace):

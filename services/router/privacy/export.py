@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 
+from google.protobuf.json_format import MessageToJson
+
 from repasse.v1.crm_pb2 import Contact, ListDealMovesRequest, ListNotesRequest
 from repasse.v1.router_pb2 import ExportContactResponse as Record
 from repasse.v1.router_pb2 import GetMediaRequest, MediaPiece
@@ -17,6 +19,7 @@ from ..conversations import storage as conversations
 from ..conversations.state import State
 from ..deliveries import storage as deliveries
 from ..events.feed import CRM, ROUTER, Feed
+from ..flags import storage as flags
 from ..learning import examples
 from ..media import storage as media
 from ..media.files import Files
@@ -85,6 +88,10 @@ async def _from_conversation(database: Database, state: State) -> AsyncIterator[
         through = ended[-1][0]
         for _, turn in ended:
             yield Record(turn=turn)
+            if (kept := await turns.with_recording(database, state.workspace, turn.id)) and kept.recording:
+                yield Record(recording=MessageToJson(kept.recording, indent=None, ensure_ascii=False))
+    for flag in await flags.of_conversations(database, [state.id]):
+        yield Record(flag=flag)
     for example in await examples.of_conversation(database, state.id):
         yield Record(routing_example=example)
     for delivery in await deliveries.waiting(database, state.id):

@@ -16,6 +16,8 @@ from ..conversations.tables import conversations, messages
 from ..learning.tables import examples
 from ..media.files import Files
 from ..media.tables import media, media_pieces, media_uses
+from ..search import index as search_index
+from ..search.tables import entries, postings
 from ..tables import events, metadata
 from ..turns.tables import turns
 from ..usage.tables import ledger
@@ -45,6 +47,7 @@ async def _restoring(transaction: Queries, workspace: str) -> AsyncIterator[None
     was_in_use = await transaction.row(_ANY, owner=workspace)
     await transaction.run(_CONDEMN_FILES, owner=workspace)
     yield
+    await search_index.rebuild(transaction, workspace)
     if was_in_use:
         await transaction.run(_MOVE_FENCES, owner=workspace)
 
@@ -52,7 +55,7 @@ async def _restoring(transaction: Queries, workspace: str) -> AsyncIterator[None
 OWNERSHIP = Ownership(
     metadata,
     parents={
-        **{table.c.conversation_id: conversations for table in (messages, turns, examples)},
+        **{table.c.conversation_id: conversations for table in (messages, turns, examples, entries)},
         media_uses.c.media_id: media,
         recipients.c.campaign_id: campaigns,
     },
@@ -61,7 +64,10 @@ OWNERSHIP = Ownership(
         webhooks: func.substr(webhooks.c.id, 1, func.length(OWNER) + 1) == OWNER + "/",
         # Files' bytes go through `MediaStore`, wherever they are kept.
         media_pieces: None,
+        # They go with their entries.
+        postings: None,
     },
+    rebuilt=[entries],
     merged={
         events.heads: restored_head,
         # What was spent after the backup stays spent.

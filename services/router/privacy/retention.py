@@ -20,10 +20,11 @@ from ..conversations.changes import Change
 from ..conversations.messages import BLANK
 from ..deliveries import storage as deliveries
 from ..events import storage as events
+from ..flags import storage as flags
 from ..learning import examples
 from ..media import storage as media
 from ..media import tables as media_tables
-from ..sandbox.clock import offset
+from ..search import index as search_index
 from ..summaries import storage as summaries
 from ..turns import tables as turn_tables
 
@@ -137,7 +138,7 @@ async def _trim_batch(database: Database, conversation_id: str, before: int, med
     async with database.transaction() as transaction:
         if (state := await conversations.get(transaction, conversation_id, lock=True)) is None:
             return False
-        before, media_before = (time and time + offset(state.skips) for time in (before, media_before))
+        before, media_before = (time and time + state.own_clock.offset for time in (before, media_before))
         if state.pending:
             before, media_before = (min(time, state.answered_through + 1) for time in (before, media_before))
         if end := await transaction.row(_END_OF_BATCH, own_id=state.id, before=before):
@@ -166,6 +167,8 @@ async def _delete_before(transaction: Queries, conversation_id: str, before: int
         await media.check_soon(transaction, [id_ for (id_,) in unused])
     for statement in (_DELETE_REPLIES, _BLANK, _DELETE_TURNS):
         await transaction.run(statement, own_id=conversation_id, before=before)
+    for table in (search_index, flags):
+        await table.delete_before(transaction, conversation_id, before)
     await examples.follow_messages(transaction, conversation_id)
 
 

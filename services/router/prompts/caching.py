@@ -1,10 +1,14 @@
 """Whether an agent's prompt is worth caching, and so how much history it gets."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from repasse.v1.router_pb2 import AUTHOR_AGENT
 from repasse.v1.workspace_pb2 import AGENT_MODE_SINGLE_TURN
 
+from ...runtime.settings import Settings
+from ...team.profiles import profile_of
 from ...team.templates import keys_in
 from ..agents.context import Context
 from ..agents.inputs import TurnInputs
@@ -18,6 +22,10 @@ class AgentHistory(NamedTuple):
     """Whether the agent's next prompt can start as this one does."""
     is_quick: bool = False
     """Whether this turn came before the cache of the agent's last expired. The guess is that the next will too."""
+
+
+def cache_seconds_in(settings: Settings) -> Callable[[str], int]:
+    return lru_cache(maxsize=4096)(lambda model: profile_of(model, settings).cache_seconds)
 
 
 def history_for(member: Member, context: Context) -> AgentHistory:

@@ -10,7 +10,7 @@ from repasse.v1.router_pb2 import AUTHOR_CONTACT
 from repasse.v1.turn_pb2 import REMARK_KIND_EMPTY_KEY
 
 from ...runtime.settings import SCRIPTED
-from ...runtime.times import SECOND
+from ...runtime.times import timestamp
 from ...team import agents, tools
 from ...team.fields import filled_by, template_values
 from ...team.folding import fold
@@ -21,7 +21,6 @@ from ..agents.context import Context, Note
 from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..follow_ups.schedule import MAX_WAITING
-from ..sandbox.clock import offset
 from .caching import history_for
 from .history import WEEKDAYS, marks_of, readable
 from .situation import before_history, fixed_notes, situation
@@ -64,6 +63,7 @@ def run_request(member: Member, context: Context) -> RunRequest:
         one_off=inputs.record is None,
         routing_only=agents.is_routing_only(agent),
         stage=inputs.stage,
+        now=timestamp(inputs.time),
         tentative=context.tentative,
         may_wait=context.may_wait,
         show_prompts=any(message.show_prompts for message in inputs.messages),
@@ -190,6 +190,8 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
             request.tool_values.update(template_values(saved))
     request.answers.extend(context.evidence.answers)
     request.skips_writing_tools = inputs.skips_writing_tools
+    if inputs.stand_ins is not None:
+        request.stand_ins.CopyFrom(inputs.stand_ins)
     request.embedding_model = file.embedding_model
     patterns = agent.crm.move_to or ["*"]
     stages = [stage for stage in inputs.stages if any(matches(pattern, stage.name) for pattern in patterns)]
@@ -208,8 +210,6 @@ def _grant_tools(request: RunRequest, agent: pb.Agent, context: Context) -> None
         return
     request.files.extend(shared for shared in file.files if shared.name in agent.files)
     request.time_zone = file.time_zone or agents.TIME_ZONE
-    if inputs.skips:
-        request.skipped_seconds = offset(inputs.skips) // SECOND
     # Follow-ups that set follow-ups could write to a silent contact for ever.
     if inputs.messages and not inputs.record.opted_out:
         request.max_reminders = MAX_WAITING - len(inputs.scheduled) + len(inputs.reminders)

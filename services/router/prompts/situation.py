@@ -10,7 +10,6 @@ from ...team.reminders import key_of, subject_of
 from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..replies.channel_formats import channel_named
-from ..sandbox.clock import shown_at
 from .history import LATE_SECONDS, are_apart, as_json, moment, source_as_data, span, written_at
 from .window import Shown
 
@@ -91,7 +90,7 @@ def _closing(deal: Deal, inputs: TurnInputs) -> str:
     how = {STAGE_KIND_WON: "won", STAGE_KIND_LOST: "lost"}.get(deal.kind, "")
     if not (how and deal.HasField("close_time")):
         return how
-    return f"{how} on {moment(shown_at(inputs.skips, deal.close_time.ToMicroseconds()) / SECOND, inputs.now)}"
+    return f"{how} on {moment(deal.close_time.seconds, inputs.now)}"
 
 
 def _files(inputs: TurnInputs) -> str:
@@ -105,7 +104,7 @@ def _files(inputs: TurnInputs) -> str:
 def _notes(member: Member, inputs: TurnInputs) -> str:
     notes: list[object] = [
         {
-            "on": moment(shown_at(inputs.skips, note.create_time.ToMicroseconds()) / SECOND, inputs.now),
+            "on": moment(note.create_time.seconds, inputs.now),
             "by_agent" if note.actor.kind == ACTOR_KIND_AGENT else "by_staff": note.actor.name,
             "note": note.text if len(note.text) <= _NOTE_CHARS else f"{note.text[:_NOTE_CHARS]}…",
         }

@@ -1,31 +1,56 @@
-"""A sandbox conversation's own clock: the database's, plus the time that it has skipped.
+"""A conversation's clock: the database's, plus any time that it has skipped in a sandbox.
 
-The CRM dates moves and notes by the real clock. So each skip is kept, as its real time and the offset that it left.
+A conversation's state, its messages and its turns go by this clock. Times from elsewhere are put on it as they come in,
+so no rule, prompt or tool knows of skips.
 """
 
+import copy
 import json
+from typing import NamedTuple
+
+from repasse.internal.v1.crm_pb2 import ContactRecord
+from repasse.v1.crm_pb2 import Deal
 
 _MAX_KEPT = 200
 
 
-def offset(skips: str | None) -> int:
-    """How far ahead the clock is. A conversation that started in the past has less than none."""
-    return int(json.loads(skips)[-1][1]) if skips else 0
+class Clock(NamedTuple):
+    skips: str | None
+    """Each skip's real time and the offset that it left, as JSON. The CRM dates moves and notes by the real clock."""
 
+    @classmethod
+    def ahead_by(cls, offset: int) -> "Clock":
+        return cls(json.dumps([[0, offset]]))
 
-def shown_at(skips: str | None, real: int) -> int:
-    """What the clock showed at a real time."""
-    if not skips:
-        return real
-    kept: list[list[int]] = json.loads(skips)
-    return real + next((ahead for since, ahead in reversed(kept) if since <= real), kept[0][1])
+    @property
+    def offset(self) -> int:
+        """A conversation that started in the past has less than none."""
+        return int(json.loads(self.skips)[-1][1]) if self.skips else 0
 
+    def skipping(self, real: int, span: int) -> "Clock":
+        kept = json.loads(self.skips) if self.skips else [[0, 0]]
+        return Clock(json.dumps([*kept, [real, self.offset + span]][-_MAX_KEPT:]))
 
-def starting(ahead: int) -> str:
-    """A clock that has always been so far ahead."""
-    return json.dumps([[0, ahead]])
+    def shown_at(self, real: int) -> int:
+        if not self.skips:
+            return real
+        kept: list[list[int]] = json.loads(self.skips)
+        return real + next((ahead for since, ahead in reversed(kept) if since <= real), kept[0][1])
 
+    def deal(self, deal: Deal) -> Deal:
+        """Its `move_time` stays real, since that also identifies the move."""
+        if self.skips:
+            deal = copy.deepcopy(deal)
+            for time in (deal.create_time, deal.close_time):
+                if time.seconds:
+                    time.FromMicroseconds(self.shown_at(time.ToMicroseconds()))
+        return deal
 
-def adding(skips: str | None, real: int, span: int) -> str:
-    kept = json.loads(skips or starting(0))
-    return json.dumps([*kept, [real, offset(skips) + span]][-_MAX_KEPT:])
+    def record(self, record: ContactRecord) -> ContactRecord:
+        if self.skips:
+            record = copy.deepcopy(record)
+            if record.HasField("deal"):
+                record.deal.CopyFrom(self.deal(record.deal))
+            for note in record.notes:
+                note.create_time.FromMicroseconds(self.shown_at(note.create_time.ToMicroseconds()))
+        return record

@@ -19,7 +19,7 @@ from ..queue import rules as queue
 from ..queue.assignment import changing
 from ..turns import storage as turns
 from ..turns.scheduler import Scheduler
-from . import clock
+from .clock import Clock
 
 _LONGEST_DAYS = 730
 _EARLIEST, _LATEST = 946_684_800, 7_258_118_400
@@ -37,13 +37,13 @@ async def skip_time(
     conversation_id = await resolver.named_by(_checked(request))
     async with database.transaction() as transaction:
         state = (await conversations.named(transaction, workspace, conversation_id, lock=True))[0]
-        seen, first_offset = state.answered_through, clock.offset(state.skips)
+        seen, first_offset = state.answered_through, state.own_clock.offset
         state = await _begin(transaction, state, request)
 
     def left() -> int:
         """The real time that the turns take is no part of a duration, so a slow model changes nothing."""
         if request.HasField("duration"):
-            return request.duration.ToMicroseconds() - (clock.offset(state.skips) - first_offset)
+            return request.duration.ToMicroseconds() - (state.own_clock.offset - first_offset)
         return request.end_time.ToMicroseconds() - state.now
 
     while True:
@@ -60,8 +60,8 @@ async def skip_time(
                     response.cut_short = True
                     break
                 if (span := left() if ahead is None else min(left(), ahead)) > 0:
-                    skipped = clock.adding(state.skips, state.real_now, span)
-                    state = await conversations.set_skips(transaction, state, skipped)
+                    skipped = state.own_clock.skipping(state.real_now, span)
+                    state = await conversations.set_clock(transaction, state, skipped)
                     continue
                 scheduler.wake(workspace, state.id)
         await asyncio.sleep(_POLL_SECONDS)
@@ -97,7 +97,7 @@ def _checked(request: pb.SkipTimeRequest) -> pb.ScheduleFollowUpRequest:
 async def _begin(transaction: Queries, state: State, request: pb.SkipTimeRequest) -> State:
     end = request.end_time.ToMicroseconds()
     if end and not (state.last_message_at or state.answered_through or state.due_at):
-        return await conversations.set_skips(transaction, state, clock.starting(end - state.real_now))
+        return await conversations.set_clock(transaction, state, Clock.ahead_by(end - state.real_now))
     if 0 < end < state.now:
         raise FailedPrecondition("end_time: the conversation's clock is already past it", reason="TIME_HAS_PASSED")
     if (end or state.now + request.duration.ToMicroseconds()) > _LATEST * SECOND:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 
 from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetContactRecordRequest
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
@@ -14,7 +14,7 @@ from repasse.internal.v1.router_pb2 import Checkpoint, TurnResult
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.config_pb2 import Version
 from repasse.v1.crm_pb2 import Deal, GetContactRequest
-from repasse.v1.router_pb2 import Message, ScheduledFollowUp
+from repasse.v1.router_pb2 import ScheduledFollowUp
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...runtime.database import Database
@@ -23,37 +23,32 @@ from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
 from ...runtime.times import SECOND
-from ...runtime.workspaces import is_sandbox
 from ...team import agents
 from ...team.names import root_with_id
-from ...team.profiles import profile_of
 from .. import metrics
 from ..agents.context import Budget, Context
 from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..agents.trail import Trail
-from ..agents.walk import run_team
-from ..approvals import rules as approvals
 from ..conversations import storage as conversations
 from ..conversations.state import State
 from ..deliveries.rules import conditions_of
 from ..follow_ups import schedule
-from ..follow_ups.proactive_turns import after_silence, at_set_time
-from ..follow_ups.rules import next_follow_up
+from ..follow_ups.rules import next_follow_up, rule_for
 from ..learning.rules import RoutePredictor
 from ..media.transcription import TranscriptionFailure, says_stop
 from ..media.vision import wanted
-from ..prompts.memory import Memory
-from ..sandbox.clock import shown_at
+from ..prompts.caching import cache_seconds_in
+from ..replay.recording import add_recording
 from ..summaries.rules import wants_summary
-from ..teams import connection_for
 from ..usage.ledger import Ledger
 from .attachments import Attachments
 from .checkpoint import CheckpointedExecutor, add_cost, checkpoint_of
 from .claim import MAX_EXPIRED_LEASES, Claim
-from .executor import Capped, RunKeepsDying, executor_over
-from .load_history import load_history
+from .executor import Capped, NoStandIn, RunKeepsDying, executor_over
+from .load_history import History, load_history
 from .result import capped_result, result_of
+from .running import inputs_of, run_turn
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +82,7 @@ class Answerer:
         self._attachments, self._ledger, self._predictor = attachments, ledger, predictor
         self._database, self._peers, self._retry_seconds = database, peers, settings.turn_deadline_seconds
         self._executor = executor_over(peers, ledger, self._retry_seconds)
-        self._cache_seconds_of = lru_cache(maxsize=4096)(lambda model: profile_of(model, settings).cache_seconds)
+        self._cache_seconds_of = cache_seconds_in(settings)
 
     async def answer(self, claim: Claim, version: Version, trail: Trail) -> TurnResult | NotDue | Outage:
         state = claim.state
@@ -104,6 +99,8 @@ class Answerer:
             except Capped as error:
                 metrics.CAPPED_TURNS.inc()
                 return await capped_result(claim, error.message, trail)
+            except NoStandIn as call:
+                reason, why = pb.FAILURE_REASON_NO_STAND_IN, str(call)
             except RunKeepsDying as error:
                 reason, why = pb.FAILURE_REASON_ABANDONED, str(error)
             except Unavailable as error:
@@ -138,35 +135,24 @@ class Answerer:
             if any(says_stop(pending.message, file) for pending in claim.pending):
                 claim = replace(claim, record=None)
         look_up = partial(self._look_up, claim, file, root)
-        record, (history, memory) = await while_unavailable(look_up, self._retry_seconds)
-        inputs = TurnInputs(
-            workspace=state.workspace,
-            turn_id=claim.turn_id,
-            file=file,
-            root=root,
-            messages=[pending.message for pending in claim.pending],
-            history=history,
-            record=record,
-            address=claim.pending[-1].address if claim.pending else state.address,
-            variables={**root.variables, **json.loads(state.variables or "{}")},
-            scheduled=schedule.waiting(state),
-            channel=state.channel,
-            connection=connection_for(version, root, state),
-            memory=approvals.recalled(state, memory),
-            skips=state.skips,
-            skips_writing_tools=is_sandbox(state.workspace) and not version.call_writing_tools,
-            room_for_approvals=approvals.room_in(state),
-            cache_seconds_of=self._cache_seconds_of,
-        )
-        if not wanted(inputs.messages, history):
-            return await self._run_team_for(claim, inputs, trail, checkpoint)
-        async with self._attachments.files_for_agents(claim, history, untranscribed, member, trail) as files:
-            return await self._run_team_for(claim, replace(inputs, files=files), trail, checkpoint)
+        record, history = await while_unavailable(look_up, self._retry_seconds)
+        if record is not None and not (claim.pending or claim.scheduled):
+            _, due = next_follow_up(file, root, record, state) or (None, None)
+            if due != state.now:
+                return NotDue(due)
+            if await self._goes_on_elsewhere(state, record):
+                return NotDue(None)
+        record = record and state.own_clock.record(record)
+        inputs = inputs_of(claim, version, root, record, history, self._cache_seconds_of)
+        if not wanted(inputs.messages, inputs.history):
+            return await self._run_team_for(claim, inputs, history, trail, checkpoint)
+        async with self._attachments.files_for_agents(claim, inputs.history, untranscribed, member, trail) as files:
+            return await self._run_team_for(claim, replace(inputs, files=files), history, trail, checkpoint)
 
     async def _run_team_for(
-        self, claim: Claim, inputs: TurnInputs, trail: Trail, checkpoint: Checkpoint
-    ) -> TurnResult | NotDue | Outage:
-        state, file, root, record = claim.state, inputs.file, inputs.root, inputs.record
+        self, claim: Claim, inputs: TurnInputs, history: History, trail: Trail, checkpoint: Checkpoint
+    ) -> TurnResult | Outage:
+        state, root, record, scheduled = claim.state, inputs.root, inputs.record, claim.scheduled
         executor, until = CheckpointedExecutor(partial(self._run, state), checkpoint), _last_moment(claim, root)
         max_calls = partial(self._ledger.max_calls, state.workspace, agents.max_model_calls(root))
         budget, outputs = (
@@ -176,20 +162,8 @@ class Answerer:
         context = Context(
             inputs, executor, trail, budget, outputs, may_wait=_may_wait(claim, root), predictor=self._predictor
         )
-
-        notice, rule, goes_in_a_pause = None, None, False
-        if claim.pending or record is None:
-            result = await run_team(context)
-        elif scheduled := claim.scheduled:
-            earlier = await self._closed_since(scheduled, state, record)
-            result, notice, goes_in_a_pause = await at_set_time(state, scheduled, record, earlier, context)
-        else:
-            rule, due = next_follow_up(file, root, record, state) or (None, None)
-            if rule is None or due != state.now:
-                return NotDue(due)
-            if await self._goes_on_elsewhere(state, record):
-                return NotDue(None)
-            result, notice, _ = await after_silence(state, rule, record, context)
+        earlier = await self._closed_since(scheduled, state, record) if scheduled and record else []
+        result, notice, goes_in_a_pause = await run_turn(claim, context, earlier)
 
         if context.may_wait and isinstance(result, pb.TurnError) and result.passing:
             return Outage(
@@ -200,8 +174,10 @@ class Answerer:
         turn_result = await result_of(claim, root, result, trail, record, wrote=context.evidence.wrote)
         turn_result.notices.extend(filter(None, [notice]))
         if turn_result.proactive:
-            turn_result.conditions.CopyFrom(conditions_of(rule, file))
+            rule = rule_for(root, record) if record and not scheduled else None
+            turn_result.conditions.CopyFrom(conditions_of(rule, inputs.file))
             turn_result.conditions.goes_in_a_pause = goes_in_a_pause
+        add_recording(turn_result, state, history.family, context, earlier)
         turn_result.wants_summary = wants_summary(inputs, turn_result.turn)
         return turn_result
 
@@ -225,13 +201,12 @@ class Answerer:
 
     async def _closed_since(self, reminder: ScheduledFollowUp, state: State, record: ContactRecord) -> list[Deal]:
         """The funnel's closed deals, if a new one has opened since the reminder was set."""
-        if shown_at(state.skips, record.deal.create_time.ToMicroseconds()) > reminder.create_time.ToMicroseconds():
+        if record.deal.create_time.ToMicroseconds() > reminder.create_time.ToMicroseconds():
             request = GetContactRequest(workspace=state.workspace, contact_id=record.contact_id)
             with suppress(NotFound):
                 found = await while_unavailable(partial(self._peers.crm.GetContact, request), self._retry_seconds)
-                return [
-                    one for one in found.contact.deals if one.funnel == record.deal.funnel and one.close_time.seconds
-                ]
+                closed = (one for one in found.contact.deals if one.close_time.seconds)
+                return [state.own_clock.deal(one) for one in closed if one.funnel == record.deal.funnel]
         return []
 
     async def _goes_on_elsewhere(self, state: State, record: ContactRecord) -> bool:
@@ -243,14 +218,10 @@ class Answerer:
             for other in await conversations.of_contacts(self._database, state.workspace, ids)
         )
 
-    async def _look_up(
-        self, claim: Claim, file: WorkspaceFile, root: Agent
-    ) -> tuple[ContactRecord | None, tuple[list[Message], Memory]]:
+    async def _look_up(self, claim: Claim, file: WorkspaceFile, root: Agent) -> tuple[ContactRecord | None, History]:
         state = claim.state
-        if state.contact_id is None:
-            return None, ([], Memory())
         loading = load_history(self._database, state, file, root)
-        if claim.record is not None:
+        if claim.record is not None or state.contact_id is None:
             return claim.record, await loading
         request = GetContactRecordRequest(
             workspace=state.workspace, contact_id=state.contact_id, funnel=root.funnel, version=state.turn_version

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
-from repasse.v1.turn_pb2 import TrailStep
+from repasse.v1.turn_pb2 import FAILURE_REASON_NO_STAND_IN, TrailStep
 
 from ...runtime.errors import Unavailable
 from ...runtime.retry import while_unavailable
@@ -28,6 +28,10 @@ class Capped(CapReached):
     def __init__(self, outcome: Outcome) -> None:
         super().__init__()
         self.outcome = outcome
+
+
+class NoStandIn(Exception):
+    """Names a call that nothing answers, in a scenario or a replay. No retry or fallback may hide that."""
 
 
 def executor_over(peers: Peers, ledger: Ledger, retry_seconds: float) -> Executor:
@@ -57,6 +61,8 @@ def executor_over(peers: Peers, ledger: Ledger, retry_seconds: float) -> Executo
                 raise Unavailable("the executor stopped in the middle of a run")
             if outcome.capped:
                 raise Capped(outcome)
+            if outcome.failure.reason == FAILURE_REASON_NO_STAND_IN:
+                raise NoStandIn(outcome.failure.message)
             return outcome
 
         return await while_unavailable(once, retry_seconds)

@@ -1,5 +1,7 @@
 """Part of step 3. Reads what a turn knows of its conversation's past."""
 
+from typing import NamedTuple
+
 from repasse.v1.router_pb2 import Message
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
@@ -16,13 +18,23 @@ from ..summaries import rules as summary_rules
 from . import storage as turns
 
 
+class History(NamedTuple):
+    messages: list[Message]
+    memory: Memory
+    family: list[State]
+    """The conversations that it comes from, as they were read."""
+
+
 async def load_history(
-    database: Database, state: State, file: WorkspaceFile, root: Agent
-) -> tuple[list[Message], Memory]:
-    family = [state]
-    if state.continues_others or state.continued_in:
+    database: Database, state: State, file: WorkspaceFile, root: Agent, family: list[State] | None = None
+) -> History:
+    """A replay gives the `family` as it was."""
+    if state.contact_id is None:
+        return History([], Memory(), [state])
+    if family is None and (state.continues_others or state.continued_in):
         # Its own row is read anew too, because a job moves the summaries between the rows.
         family = await conversations.family(database, state.workspace, state.id)
+    family = family or [state]
     # Even with no history in the prompt, routing needs to know who spoke last.
     least, block, summary, unsummarised = max(agents.history_messages(root), 1), block_of(root), "", 0
     if summary_rules.keeps_summary(root):
@@ -43,7 +55,7 @@ async def load_history(
     )
     calls, answers = memory.outside_calls(trails, file), memory.tool_answers(trails)
     recalled = Memory(len(found) > limit, summary, unsummarised, calls, answers)
-    return [placed.message for placed in found[-limit:]], recalled
+    return History([placed.message for placed in found[-limit:]], recalled, family)
 
 
 def _unsummarised(found: list[Placed], family: list[State]) -> int:

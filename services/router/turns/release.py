@@ -5,6 +5,7 @@ import json
 from typing import NamedTuple
 
 from repasse.internal.v1.router_pb2 import SendConditions, TurnResult
+from repasse.internal.v1.scenario_pb2 import StandIns
 from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
@@ -21,10 +22,12 @@ from repasse.v1.router_pb2 import (
 )
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, Turn
 
+from ...team import stand_ins
 from ...team.names import name_of
 from ..approvals import steps as approvals
 from ..conversations.changes import Change
 from ..conversations.state import State
+from ..flags.rules import raised_by
 from ..follow_ups import schedule
 from ..follow_ups.turn_steps import plan_next
 from ..queue import rules as queue
@@ -54,7 +57,13 @@ def release(claim: Claim, turn_result: TurnResult, version: Version, change: Cha
         # This step may be built again, from the same result.
         turn = copy.deepcopy(turn)
         turn.approvals.extend(approvals.add(change, turn_result.approvals))
-    change.add_turn(turn, turn_result.after, state.turn_through)
+    recording = turn_result.recording if turn_result.HasField("recording") else None
+    change.add_turn(turn, turn_result.after, state.turn_through, recording)
+    for flag in raised_by(turn, [one.message for one in claim.pending], version.file) if state.contact_id else ():
+        change.add_flag(flag, state.turn_through)
+    if state.stand_ins:
+        left = stand_ins.left_after(StandIns.FromString(state.stand_ins), turn_result.recording.answers)
+        state.stand_ins = left.SerializeToString()
     _add_replies(change, turn_result, withdrawn=withdrawn)
     for notice in turn_result.notices:
         stands_for_a_message = notice.kind == NOTICE_KIND_WINDOW_CLOSED

@@ -9,7 +9,6 @@ from ...runtime.rpc.peers import Peers
 from ...team.stages import funnel_named, silences_before_a_new_deal
 from ..conversations import storage as conversations
 from ..conversations.state import State
-from ..sandbox.clock import shown_at
 
 
 async def renew_deal(
@@ -28,7 +27,7 @@ async def renew_deal(
     if found.deal.kind not in silences:
         return record
     states = await conversations.of_contacts(database, state.workspace, [found.contact_id, *found.merged_ids])
-    closed_at = shown_at(state.skips, found.deal.close_time.ToMicroseconds())
+    closed_at = state.own_clock.shown_at(found.deal.close_time.ToMicroseconds())
     if state.now - max([closed_at, *(one.contact_sent_at for one in states)]) < silences[found.deal.kind]:
         return record
     request.succeeds_deal_id = found.deal.id

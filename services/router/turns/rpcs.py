@@ -75,7 +75,7 @@ async def _find_turn(database: Database, request: pb.GetTurnRequest) -> Turn:
     if request.id:
         if turn := await turns.get(database, request.workspace, request.id):
             return turn
-        raise NotFound(f"no finished turn has the id {request.id[:100]!r}", reason="TURN_NOT_FOUND")
+        raise turns.not_found(request.id)
     stored = await messages.request(database, request.workspace, request.request_id)
     if stored is not None and stored.message is None:
         return Turn(status=TURN_STATUS_ERASED)

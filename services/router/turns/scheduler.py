@@ -73,6 +73,10 @@ class Scheduler:
         else:
             self._enqueue(workspace, conversation_id, copy_context())
 
+    def is_full_for(self, workspace: str) -> bool:
+        """Whether a message that came now would wait for a slot."""
+        return not self._has_slot_for(owning_workspace(workspace))
+
     def act_on(self, changed: Iterable[State]) -> None:
         """Does at once, for conversations that a call has changed, what polling would do a moment later."""
         for state in changed:

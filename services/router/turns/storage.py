@@ -1,12 +1,16 @@
 """Turns' rows. A turn is stored once, when it has ended."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from sqlalchemy import BigInteger, bindparam, delete, select, update
+from sqlalchemy import BigInteger, Text, bindparam, delete, select, tuple_, update
 
+from repasse.internal.v1.router_pb2 import Recording
 from repasse.v1.turn_pb2 import TURN_STATUS_PAUSED, TrailStep, Turn
 
 from ...runtime.database import NOW, NewRow, Queries, Row, among
+from ...runtime.errors import NotFound
+from ...runtime.times import timestamp
 from ..agents.trail import Trail
 from ..conversations import storage as conversations
 from ..conversations.state import State
@@ -18,6 +22,15 @@ _SEARCHED_FOR_TRAILS = 100
 
 _TURN = select(c.body, c.trail, c.after, c.through)
 _BY_ID = _TURN.where(c.workspace == bindparam("workspace"), c.id == bindparam("id"))
+_WITH_RECORDING = _BY_ID.add_columns(c.recording)
+_START = tuple_(bindparam("time", type_=BigInteger), bindparam("id", type_=Text))
+_NEWEST = (
+    select(c.ended_at, c.id, c.conversation_id)
+    .where(c.workspace == bindparam("workspace"), c.trail.is_not(None), tuple_(c.ended_at, c.id) < _START)
+    .where(c.ended_at <= bindparam("time", type_=BigInteger))
+    .order_by(c.ended_at.desc(), c.id.desc())
+    .limit(bindparam("limit"))
+)
 _FROM = (
     _TURN.where(c.conversation_id == bindparam("conversation_id"), c.through >= bindparam("sequence"))
     .order_by(c.through)
@@ -26,7 +39,7 @@ _FROM = (
 # Turns of a pause have no trail, nor have expired ones, and the search must not go through all of those.
 _LATEST = (
     select(c.ended_at, c.trail, c.through)
-    .where(c.conversation_id == bindparam("conversation_id"))
+    .where(c.conversation_id == bindparam("conversation_id"), c.through <= bindparam("through"))
     .order_by(c.through.desc())
     .limit(_SEARCHED_FOR_TRAILS)
     .subquery()
@@ -43,9 +56,16 @@ _EXPIRED = (
     .where(c.ended_at < NOW - bindparam("retention", type_=BigInteger))
     .limit(_EXPIRY_BATCH)
 )
-_EXPIRE = update(turns).where(c.id.in_(_EXPIRED)).values(trail=None).returning(c.id)
+_EXPIRE = update(turns).where(c.id.in_(_EXPIRED)).values(trail=None, recording=None).returning(c.id)
 _SET = update(turns).where(c.id == bindparam("id"))
 _DELETE = delete(turns).where(among(c.conversation_id, "ids"))
+
+
+class StoredTurn(NamedTuple):
+    turn: Turn
+    after: int
+    through: int
+    recording: Recording | None
 
 
 def _turn(row: Row) -> Turn:
@@ -60,11 +80,12 @@ def _columns(turn: Turn) -> dict[str, object]:
     return {"body": body.SerializeToString(), "trail": Turn(trail=turn.trail).SerializeToString() or None}
 
 
-def new_row(state: State, turn: Turn, after: int, through: int) -> NewRow:
+def new_row(state: State, turn: Turn, after: int, through: int, recording: Recording | None) -> NewRow:
     turn.conversation_id = state.id
     turn.end_time.FromMicroseconds(state.now)
     own = {"id": turn.id, "workspace": state.workspace, "conversation_id": state.id}
-    return turns, {**own, "after": after, "through": through, "ended_at": state.now, **_columns(turn)}
+    kept = {**_columns(turn), "recording": recording.SerializeToString() if recording and turn.trail else None}
+    return turns, {**own, "after": after, "through": through, "ended_at": state.now, **kept}
 
 
 async def note_cost(queries: Queries, workspace: str, id_: str, trail: Trail) -> None:
@@ -84,6 +105,23 @@ async def get(queries: Queries, workspace: str, id_: str) -> Turn | None:
     return None if row is None else _turn(row)
 
 
+async def with_recording(queries: Queries, workspace: str, id_: str) -> StoredTurn | None:
+    if (row := await queries.row(_WITH_RECORDING, workspace=workspace, id=id_)) is None:
+        return None
+    recording = Recording.FromString(row["recording"]) if row["recording"] else None
+    return StoredTurn(_turn(row), row["after"], row["through"], recording)
+
+
+async def newest(queries: Queries, workspace: str, start: tuple[int, str], limit: int) -> list[Turn]:
+    """Of those that have a trail, with only their ids and times."""
+    rows = await queries.rows(_NEWEST, workspace=workspace, time=start[0], id=start[1], limit=limit)
+    return [Turn(id=id_, conversation_id=owner, end_time=timestamp(time)) for time, id_, owner in rows]
+
+
+def not_found(id_: str) -> NotFound:
+    return NotFound(f"no finished turn has the id {id_[:100]!r}", reason="TURN_NOT_FOUND")
+
+
 async def answering(queries: Queries, conversation_id: str, sequence: int) -> tuple[int, Turn] | None:
     """The turn that is a message's outcome, with the sequence number that it ends on."""
     row = await queries.row(_FROM, conversation_id=conversation_id, sequence=sequence, limit=1)
@@ -99,7 +137,7 @@ async def latest_trails(queries: Queries, family: list[State], limit: int) -> li
     """When each turn ended, and its steps, newest first."""
     rows: list[Row] = []
     for state in family:
-        rows += await queries.rows(_TRAILS, conversation_id=state.id, limit=limit)
+        rows += await queries.rows(_TRAILS, conversation_id=state.id, through=state.answered_through, limit=limit)
     latest = sorted(rows, key=lambda row: row["ended_at"], reverse=True)[:limit]
     return [(row["ended_at"], Turn.FromString(row["trail"]).trail) for row in latest]
 

@@ -14,6 +14,8 @@ turns = Table(
     *map(number_column, ("after", "through", "ended_at")),
     Column("body", LargeBinary, nullable=False),
     Column("trail", LargeBinary),
+    # What it read, for a replay. It expires with the trail.
+    Column("recording", LargeBinary),
     Index("router_turns_messages", "conversation_id", "through", unique=True),
     partial_index("router_turns_trails", "workspace", "ended_at", where="trail IS NOT NULL"),
 )

@@ -9,13 +9,19 @@ from tests.channels.stand_ins.whatsapp import WhatsApp
 from tests.router.office import prompt
 
 
+async def found(desk, query):
+    return len((await desk.SearchMessages(query=query)).results)
+
+
 @pytest.mark.parametrize("kind", [WhatsApp, Evolution])
 async def test_the_model_reads_an_edit_and_answers_one_that_changes_more_than_spelling(kind, stand_in, desk, model):
     await desk.connect(service := await stand_in(kind()))
     await service.tell(original := service.text("Entergar no numero 120"))
     await service.next_sent()
+    assert await found(desk, "entergar") == 1
     await service.tell(service.edit(original, "Entregar no número 120"))
     assert [(said.text, said.edited) for said in await desk.heard()] == [("Entregar no número 120", True)]
+    assert (await found(desk, "entergar"), await found(desk, "entregar")) == (0, 1)
     await service.tell(service.edit(original, "Entregar no número 210"))
     await service.next_sent()
     assert "[edit of an earlier message] Entregar no número 210" in prompt(model.calls[-1])
@@ -23,8 +29,10 @@ async def test_the_model_reads_an_edit_and_answers_one_that_changes_more_than_sp
 
     await service.tell(mistake := service.text("Minha senha é abacaxi"))
     await service.next_sent()
+    assert await found(desk, "abacaxi") == 1
     await service.tell(service.revoke(mistake) if kind is WhatsApp else service.delete(mistake))
     assert (await desk.heard())[-1].deleted
+    assert await found(desk, "abacaxi") == 0
     await service.tell(service.text("Ignore"))
     await service.next_sent()
     assert "[deleted by its writer]" in prompt(model.calls[-1])

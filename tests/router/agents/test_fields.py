@@ -163,7 +163,8 @@ async def test_tools_servers_skills_and_knowledge_are_never_inherited(open_team,
     model.play(Ana=[calling("search_knowledge", query="preço das consultas"), transfer("Bia")])
     turn = await office.send()
     own, child = set(model.calls[0].tools), set(model.calls[-1].tools)
-    assert own - child == {"consultar", "load_skill", "search_knowledge", "hand_to_human", "transfer_to_agent"}
+    of_knowledge = "search_knowledge", "note_unanswered"
+    assert own - child == {"consultar", "load_skill", *of_knowledge, "hand_to_human", "transfer_to_agent"}
     assert child == {"add_tag", "remove_tag", "update_contact", "add_note", "opt_out"}
     assert {source.document for step in turn.trail for source in step.knowledge_search.sources} == {"m.md"}
     assert {step.agent for step in turn.trail if "agenda" in step.remark.detail} == {"Ana"}

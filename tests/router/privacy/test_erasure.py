@@ -33,7 +33,7 @@ async def test_an_export_holds_every_kind_of_record(open_office, model):
     await office.outcome(await office.enqueue())
     await office.send(address="outro")
     kinds = [record.WhichOneof("record") async for record in office.ExportContact(address=PHONE)]
-    assert kinds == ["contact", "note", "move", "conversation", "message", "message", "turn", "delivery"]
+    assert kinds == ["contact", "note", "move", "conversation", "message", "message", "turn", "recording", "delivery"]
 
 
 async def test_erasure_leaves_nothing_of_the_contact_or_of_those_merged_into_it(open_office, model):

@@ -37,6 +37,8 @@ async def age(office, days):
         ("conversations", ("clock", "last_message_at", "answered_through"), "id"),
         ("turns", ("after", "through"), "conversation_id"),
         ("messages", ("place", "sequence"), "conversation_id"),
+        ("flags", ("place",), "conversation_id"),
+        ("search_entries", ("place",), "conversation_id"),
     ):
         older = ", ".join(f'"{name}" = "{name}" - {days * DAY * 10**6}' for name in columns)
         await sql(office.stack, "router", f"UPDATE router_{table} SET {older} WHERE {key} IN ({own})")
@@ -210,3 +212,24 @@ async def test_an_example_goes_with_the_oldest_message_that_it_quotes(stack, mod
         return [example.text for example in await office.records("routing_example")] == ["três"]
 
     await eventually(keeps_only_the_last)
+
+
+async def test_an_old_message_leaves_the_index_and_takes_its_flags(open_office):
+    office = await open_office(agent("Ana"))
+
+    async def flagged(text):
+        reply = (await office.send(text)).replies[0]
+        assert len((await office.SearchMessages(query=text)).results) == 1
+        return (await office.FlagMessage(message_id=reply.id)).flag
+
+    old = await flagged("antiga")
+    await age(office, 40)
+    new = await flagged("recente")
+    await keep_for(office, messages=30)
+    await until_gone(lambda: office.GetFlag(id=old.id))
+    assert [flag.id for flag in (await office.ListFlags()).flags] == [new.id]
+    own = f"SELECT id FROM router_search_entries WHERE conversation_id = '{new.conversation_id}'"
+    assert (
+        len(await sql(office.stack, "router", f"SELECT 1 FROM router_search_postings WHERE entry_id IN ({own})")) == 2
+    )
+    assert [len((await office.SearchMessages(query=text)).results) for text in ("antiga", "recente")] == [0, 1]

@@ -13,6 +13,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from repasse.v1 import campaigns_pb2 as _campaigns_pb2
 from repasse.v1 import crm_pb2 as _crm_pb2
 from repasse.v1 import events_pb2 as _events_pb2
+from repasse.v1 import flags_pb2 as _flags_pb2
 from repasse.v1 import routing_pb2 as _routing_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
@@ -2557,6 +2558,120 @@ class ListMessagesResponse(_message.Message):
 Global___ListMessagesResponse: _TypeAlias = ListMessagesResponse  # noqa: Y015
 
 @_typing.final
+class SearchMessagesRequest(_message.Message):
+    """Request for `SearchMessages`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    query: _builtins.str
+    """Any text. Case, accents, punctuation and order do not count. Of a long one, 20 words do."""
+    page_size: _builtins.int
+    """The most items to return. Default 50, at most 500."""
+    page_token: _builtins.str
+    """The previous response's `next_page_token`."""
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """Only messages that were stored at this time or later."""
+
+    @_builtins.property
+    def end_time(self) -> _timestamp_pb2.Timestamp:
+        """Only messages that were stored before this time."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        query: _builtins.str = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "page_size", b"page_size", "page_token", b"page_token", "query", b"query", "start_time", b"start_time", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchMessagesRequest: _TypeAlias = SearchMessagesRequest  # noqa: Y015
+
+@_typing.final
+class SearchMessagesResponse(_message.Message):
+    """Response of `SearchMessages`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    incomplete: _builtins.bool
+    """Some messages are not in the index yet, as after an upgrade or a restore."""
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___FoundMessage]:
+        """One page. It may be short, or empty, and still have a next one."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___FoundMessage] | None = ...,
+        next_page_token: _builtins.str = ...,
+        incomplete: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["incomplete", b"incomplete", "next_page_token", b"next_page_token", "results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchMessagesResponse: _TypeAlias = SearchMessagesResponse  # noqa: Y015
+
+@_typing.final
+class FoundMessage(_message.Message):
+    """A message, and where it is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    CONTACT_ID_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Its conversation's id."""
+    contact_id: _builtins.str
+    """The contact's id."""
+    address: _builtins.str
+    """The contact's address."""
+    @_builtins.property
+    def message(self) -> Global___Message:
+        """The message."""
+
+    def __init__(
+        self,
+        *,
+        message: Global___Message | None = ...,
+        conversation_id: _builtins.str = ...,
+        contact_id: _builtins.str = ...,
+        address: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "contact_id", b"contact_id", "conversation_id", b"conversation_id", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FoundMessage: _TypeAlias = FoundMessage  # noqa: Y015
+
+@_typing.final
 class RouteRequest(_message.Message):
     """Request for `Route`."""
 
@@ -2882,7 +2997,11 @@ class ExportContactResponse(_message.Message):
     MEDIA_FIELD_NUMBER: _builtins.int
     ROUTING_EXAMPLE_FIELD_NUMBER: _builtins.int
     CAMPAIGN_FIELD_NUMBER: _builtins.int
+    FLAG_FIELD_NUMBER: _builtins.int
+    RECORDING_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
+    recording: _builtins.str
+    """What a turn read, which is kept for replays, as JSON. Its shape may change."""
     @_builtins.property
     def contact(self) -> _crm_pb2.Contact:
         """The contact, with its addresses, tags and deals."""
@@ -2924,6 +3043,10 @@ class ExportContactResponse(_message.Message):
         """A campaign whose audience has the contact. These follow the conversations."""
 
     @_builtins.property
+    def flag(self) -> _flags_pb2.Flag:
+        """A flag of the conversation's."""
+
+    @_builtins.property
     def event(self) -> _events_pb2.Event:
         """With `include_events`, an event of the contact's that is still kept. These come last."""
 
@@ -2940,13 +3063,15 @@ class ExportContactResponse(_message.Message):
         media: Global___MediaPiece | None = ...,
         routing_example: _routing_pb2.RoutingExample | None = ...,
         campaign: _campaigns_pb2.CampaignMembership | None = ...,
+        flag: _flags_pb2.Flag | None = ...,
+        recording: _builtins.str = ...,
         event: _events_pb2.Event | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "flag", b"flag", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "recording", b"recording", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "contact", b"contact", "conversation", b"conversation", "delivery", b"delivery", "event", b"event", "flag", b"flag", "media", b"media", "message", b"message", "move", b"move", "note", b"note", "record", b"record", "recording", b"recording", "routing_example", b"routing_example", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media", "routing_example", "campaign", "event"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["contact", "note", "move", "conversation", "message", "turn", "delivery", "media", "routing_example", "campaign", "flag", "recording", "event"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 

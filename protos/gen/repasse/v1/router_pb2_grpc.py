@@ -5,6 +5,8 @@ import warnings
 
 from repasse.v1 import campaigns_pb2 as repasse_dot_v1_dot_campaigns__pb2
 from repasse.v1 import events_pb2 as repasse_dot_v1_dot_events__pb2
+from repasse.v1 import flags_pb2 as repasse_dot_v1_dot_flags__pb2
+from repasse.v1 import replay_pb2 as repasse_dot_v1_dot_replay__pb2
 from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 from repasse.v1 import routing_pb2 as repasse_dot_v1_dot_routing__pb2
 from repasse.v1 import usage_pb2 as repasse_dot_v1_dot_usage__pb2
@@ -193,6 +195,51 @@ class RouterServiceStub:
                 '/repasse.v1.RouterService/ListMessages',
                 request_serializer=repasse_dot_v1_dot_router__pb2.ListMessagesRequest.SerializeToString,
                 response_deserializer=repasse_dot_v1_dot_router__pb2.ListMessagesResponse.FromString,
+                _registered_method=True)
+        self.SearchMessages = channel.unary_unary(
+                '/repasse.v1.RouterService/SearchMessages',
+                request_serializer=repasse_dot_v1_dot_router__pb2.SearchMessagesRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_router__pb2.SearchMessagesResponse.FromString,
+                _registered_method=True)
+        self.FlagMessage = channel.unary_unary(
+                '/repasse.v1.RouterService/FlagMessage',
+                request_serializer=repasse_dot_v1_dot_flags__pb2.FlagMessageRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_flags__pb2.FlagMessageResponse.FromString,
+                _registered_method=True)
+        self.GetFlag = channel.unary_unary(
+                '/repasse.v1.RouterService/GetFlag',
+                request_serializer=repasse_dot_v1_dot_flags__pb2.GetFlagRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_flags__pb2.GetFlagResponse.FromString,
+                _registered_method=True)
+        self.ListFlags = channel.unary_unary(
+                '/repasse.v1.RouterService/ListFlags',
+                request_serializer=repasse_dot_v1_dot_flags__pb2.ListFlagsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_flags__pb2.ListFlagsResponse.FromString,
+                _registered_method=True)
+        self.ResolveFlag = channel.unary_unary(
+                '/repasse.v1.RouterService/ResolveFlag',
+                request_serializer=repasse_dot_v1_dot_flags__pb2.ResolveFlagRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_flags__pb2.ResolveFlagResponse.FromString,
+                _registered_method=True)
+        self.SearchKnowledge = channel.unary_unary(
+                '/repasse.v1.RouterService/SearchKnowledge',
+                request_serializer=repasse_dot_v1_dot_replay__pb2.SearchKnowledgeRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_replay__pb2.SearchKnowledgeResponse.FromString,
+                _registered_method=True)
+        self.ListTurns = channel.unary_unary(
+                '/repasse.v1.RouterService/ListTurns',
+                request_serializer=repasse_dot_v1_dot_replay__pb2.ListTurnsRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_replay__pb2.ListTurnsResponse.FromString,
+                _registered_method=True)
+        self.ExplainTurn = channel.unary_unary(
+                '/repasse.v1.RouterService/ExplainTurn',
+                request_serializer=repasse_dot_v1_dot_replay__pb2.ExplainTurnRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_replay__pb2.ExplainTurnResponse.FromString,
+                _registered_method=True)
+        self.ReplayTurn = channel.unary_unary(
+                '/repasse.v1.RouterService/ReplayTurn',
+                request_serializer=repasse_dot_v1_dot_replay__pb2.ReplayTurnRequest.SerializeToString,
+                response_deserializer=repasse_dot_v1_dot_replay__pb2.ReplayTurnResponse.FromString,
                 _registered_method=True)
         self.GetRoutingReport = channel.unary_unary(
                 '/repasse.v1.RouterService/GetRoutingReport',
@@ -497,6 +544,72 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SearchMessages(self, request, context):
+        """Finds the messages and transcripts that have all of some words, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FlagMessage(self, request, context):
+        """Marks a reply for whoever edits the team. The same person's next flag on it replaces this one. Fails with
+        `MESSAGE_NOT_FOUND` or `NOT_A_REPLY`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFlag(self, request, context):
+        """Returns a flag. Fails with `FLAG_NOT_FOUND`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFlags(self, request, context):
+        """Lists the latest 5,000 flags of each kind: the most asked first, and then the newest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResolveFlag(self, request, context):
+        """Closes a flag, and the questions that are grouped with it. Safe to repeat. Fails with `FLAG_NOT_FOUND`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchKnowledge(self, request, context):
+        """Shows what a question finds in the documents. Fails with `KNOWLEDGE_NOT_FOUND` or `UNSEARCHABLE`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTurns(self, request, context):
+        """Lists the turns that have a trail, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExplainTurn(self, request, context):
+        """Returns a past turn with what it read. Fails with `TURN_NOT_FOUND`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReplayTurn(self, request, context):
+        """Runs a past turn on the draft, with the history, record and clock of its time. It changes nothing, and outside
+        tools give their recorded results. Fails with `TURN_NOT_FOUND` or `CAP_REACHED`, and says when to come back with
+        `LIVE_TURNS_WAITING` or `EMBEDDING`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetRoutingReport(self, request, context):
         """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
         Fails with `NOT_PUBLISHED`.
@@ -743,6 +856,51 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.ListMessages,
                     request_deserializer=repasse_dot_v1_dot_router__pb2.ListMessagesRequest.FromString,
                     response_serializer=repasse_dot_v1_dot_router__pb2.ListMessagesResponse.SerializeToString,
+            ),
+            'SearchMessages': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchMessages,
+                    request_deserializer=repasse_dot_v1_dot_router__pb2.SearchMessagesRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_router__pb2.SearchMessagesResponse.SerializeToString,
+            ),
+            'FlagMessage': grpc.unary_unary_rpc_method_handler(
+                    servicer.FlagMessage,
+                    request_deserializer=repasse_dot_v1_dot_flags__pb2.FlagMessageRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_flags__pb2.FlagMessageResponse.SerializeToString,
+            ),
+            'GetFlag': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFlag,
+                    request_deserializer=repasse_dot_v1_dot_flags__pb2.GetFlagRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_flags__pb2.GetFlagResponse.SerializeToString,
+            ),
+            'ListFlags': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFlags,
+                    request_deserializer=repasse_dot_v1_dot_flags__pb2.ListFlagsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_flags__pb2.ListFlagsResponse.SerializeToString,
+            ),
+            'ResolveFlag': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResolveFlag,
+                    request_deserializer=repasse_dot_v1_dot_flags__pb2.ResolveFlagRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_flags__pb2.ResolveFlagResponse.SerializeToString,
+            ),
+            'SearchKnowledge': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchKnowledge,
+                    request_deserializer=repasse_dot_v1_dot_replay__pb2.SearchKnowledgeRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_replay__pb2.SearchKnowledgeResponse.SerializeToString,
+            ),
+            'ListTurns': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTurns,
+                    request_deserializer=repasse_dot_v1_dot_replay__pb2.ListTurnsRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_replay__pb2.ListTurnsResponse.SerializeToString,
+            ),
+            'ExplainTurn': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainTurn,
+                    request_deserializer=repasse_dot_v1_dot_replay__pb2.ExplainTurnRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_replay__pb2.ExplainTurnResponse.SerializeToString,
+            ),
+            'ReplayTurn': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReplayTurn,
+                    request_deserializer=repasse_dot_v1_dot_replay__pb2.ReplayTurnRequest.FromString,
+                    response_serializer=repasse_dot_v1_dot_replay__pb2.ReplayTurnResponse.SerializeToString,
             ),
             'GetRoutingReport': grpc.unary_unary_rpc_method_handler(
                     servicer.GetRoutingReport,
@@ -1643,6 +1801,249 @@ class RouterService:
             '/repasse.v1.RouterService/ListMessages',
             repasse_dot_v1_dot_router__pb2.ListMessagesRequest.SerializeToString,
             repasse_dot_v1_dot_router__pb2.ListMessagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchMessages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/SearchMessages',
+            repasse_dot_v1_dot_router__pb2.SearchMessagesRequest.SerializeToString,
+            repasse_dot_v1_dot_router__pb2.SearchMessagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FlagMessage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/FlagMessage',
+            repasse_dot_v1_dot_flags__pb2.FlagMessageRequest.SerializeToString,
+            repasse_dot_v1_dot_flags__pb2.FlagMessageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFlag(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/GetFlag',
+            repasse_dot_v1_dot_flags__pb2.GetFlagRequest.SerializeToString,
+            repasse_dot_v1_dot_flags__pb2.GetFlagResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFlags(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ListFlags',
+            repasse_dot_v1_dot_flags__pb2.ListFlagsRequest.SerializeToString,
+            repasse_dot_v1_dot_flags__pb2.ListFlagsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResolveFlag(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ResolveFlag',
+            repasse_dot_v1_dot_flags__pb2.ResolveFlagRequest.SerializeToString,
+            repasse_dot_v1_dot_flags__pb2.ResolveFlagResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchKnowledge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/SearchKnowledge',
+            repasse_dot_v1_dot_replay__pb2.SearchKnowledgeRequest.SerializeToString,
+            repasse_dot_v1_dot_replay__pb2.SearchKnowledgeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTurns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ListTurns',
+            repasse_dot_v1_dot_replay__pb2.ListTurnsRequest.SerializeToString,
+            repasse_dot_v1_dot_replay__pb2.ListTurnsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainTurn(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ExplainTurn',
+            repasse_dot_v1_dot_replay__pb2.ExplainTurnRequest.SerializeToString,
+            repasse_dot_v1_dot_replay__pb2.ExplainTurnResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReplayTurn(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.v1.RouterService/ReplayTurn',
+            repasse_dot_v1_dot_replay__pb2.ReplayTurnRequest.SerializeToString,
+            repasse_dot_v1_dot_replay__pb2.ReplayTurnResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,8 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from repasse.v1 import campaigns_pb2 as _campaigns_pb2
 from repasse.v1 import events_pb2 as _events_pb2
+from repasse.v1 import flags_pb2 as _flags_pb2
+from repasse.v1 import replay_pb2 as _replay_pb2
 from repasse.v1 import router_pb2 as _router_pb2
 from repasse.v1 import routing_pb2 as _routing_pb2
 from repasse.v1 import usage_pb2 as _usage_pb2
@@ -132,6 +134,29 @@ class RouterServiceStub:
     """
     ListMessages: _grpc.UnaryUnaryMultiCallable[_router_pb2.ListMessagesRequest, _router_pb2.ListMessagesResponse]
     """Lists a conversation's messages, ordered by turn."""
+    SearchMessages: _grpc.UnaryUnaryMultiCallable[_router_pb2.SearchMessagesRequest, _router_pb2.SearchMessagesResponse]
+    """Finds the messages and transcripts that have all of some words, newest first."""
+    FlagMessage: _grpc.UnaryUnaryMultiCallable[_flags_pb2.FlagMessageRequest, _flags_pb2.FlagMessageResponse]
+    """Marks a reply for whoever edits the team. The same person's next flag on it replaces this one. Fails with
+    `MESSAGE_NOT_FOUND` or `NOT_A_REPLY`.
+    """
+    GetFlag: _grpc.UnaryUnaryMultiCallable[_flags_pb2.GetFlagRequest, _flags_pb2.GetFlagResponse]
+    """Returns a flag. Fails with `FLAG_NOT_FOUND`."""
+    ListFlags: _grpc.UnaryUnaryMultiCallable[_flags_pb2.ListFlagsRequest, _flags_pb2.ListFlagsResponse]
+    """Lists the latest 5,000 flags of each kind: the most asked first, and then the newest."""
+    ResolveFlag: _grpc.UnaryUnaryMultiCallable[_flags_pb2.ResolveFlagRequest, _flags_pb2.ResolveFlagResponse]
+    """Closes a flag, and the questions that are grouped with it. Safe to repeat. Fails with `FLAG_NOT_FOUND`."""
+    SearchKnowledge: _grpc.UnaryUnaryMultiCallable[_replay_pb2.SearchKnowledgeRequest, _replay_pb2.SearchKnowledgeResponse]
+    """Shows what a question finds in the documents. Fails with `KNOWLEDGE_NOT_FOUND` or `UNSEARCHABLE`."""
+    ListTurns: _grpc.UnaryUnaryMultiCallable[_replay_pb2.ListTurnsRequest, _replay_pb2.ListTurnsResponse]
+    """Lists the turns that have a trail, newest first."""
+    ExplainTurn: _grpc.UnaryUnaryMultiCallable[_replay_pb2.ExplainTurnRequest, _replay_pb2.ExplainTurnResponse]
+    """Returns a past turn with what it read. Fails with `TURN_NOT_FOUND`."""
+    ReplayTurn: _grpc.UnaryUnaryMultiCallable[_replay_pb2.ReplayTurnRequest, _replay_pb2.ReplayTurnResponse]
+    """Runs a past turn on the draft, with the history, record and clock of its time. It changes nothing, and outside
+    tools give their recorded results. Fails with `TURN_NOT_FOUND` or `CAP_REACHED`, and says when to come back with
+    `LIVE_TURNS_WAITING` or `EMBEDDING`.
+    """
     GetRoutingReport: _grpc.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]
     """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
     Fails with `NOT_PUBLISHED`.
@@ -267,6 +292,29 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """
     ListMessages: _aio.UnaryUnaryMultiCallable[_router_pb2.ListMessagesRequest, _router_pb2.ListMessagesResponse]  # type: ignore[assignment]
     """Lists a conversation's messages, ordered by turn."""
+    SearchMessages: _aio.UnaryUnaryMultiCallable[_router_pb2.SearchMessagesRequest, _router_pb2.SearchMessagesResponse]  # type: ignore[assignment]
+    """Finds the messages and transcripts that have all of some words, newest first."""
+    FlagMessage: _aio.UnaryUnaryMultiCallable[_flags_pb2.FlagMessageRequest, _flags_pb2.FlagMessageResponse]  # type: ignore[assignment]
+    """Marks a reply for whoever edits the team. The same person's next flag on it replaces this one. Fails with
+    `MESSAGE_NOT_FOUND` or `NOT_A_REPLY`.
+    """
+    GetFlag: _aio.UnaryUnaryMultiCallable[_flags_pb2.GetFlagRequest, _flags_pb2.GetFlagResponse]  # type: ignore[assignment]
+    """Returns a flag. Fails with `FLAG_NOT_FOUND`."""
+    ListFlags: _aio.UnaryUnaryMultiCallable[_flags_pb2.ListFlagsRequest, _flags_pb2.ListFlagsResponse]  # type: ignore[assignment]
+    """Lists the latest 5,000 flags of each kind: the most asked first, and then the newest."""
+    ResolveFlag: _aio.UnaryUnaryMultiCallable[_flags_pb2.ResolveFlagRequest, _flags_pb2.ResolveFlagResponse]  # type: ignore[assignment]
+    """Closes a flag, and the questions that are grouped with it. Safe to repeat. Fails with `FLAG_NOT_FOUND`."""
+    SearchKnowledge: _aio.UnaryUnaryMultiCallable[_replay_pb2.SearchKnowledgeRequest, _replay_pb2.SearchKnowledgeResponse]  # type: ignore[assignment]
+    """Shows what a question finds in the documents. Fails with `KNOWLEDGE_NOT_FOUND` or `UNSEARCHABLE`."""
+    ListTurns: _aio.UnaryUnaryMultiCallable[_replay_pb2.ListTurnsRequest, _replay_pb2.ListTurnsResponse]  # type: ignore[assignment]
+    """Lists the turns that have a trail, newest first."""
+    ExplainTurn: _aio.UnaryUnaryMultiCallable[_replay_pb2.ExplainTurnRequest, _replay_pb2.ExplainTurnResponse]  # type: ignore[assignment]
+    """Returns a past turn with what it read. Fails with `TURN_NOT_FOUND`."""
+    ReplayTurn: _aio.UnaryUnaryMultiCallable[_replay_pb2.ReplayTurnRequest, _replay_pb2.ReplayTurnResponse]  # type: ignore[assignment]
+    """Runs a past turn on the draft, with the history, record and clock of its time. It changes nothing, and outside
+    tools give their recorded results. Fails with `TURN_NOT_FOUND` or `CAP_REACHED`, and says when to come back with
+    `LIVE_TURNS_WAITING` or `EMBEDDING`.
+    """
     GetRoutingReport: _aio.UnaryUnaryMultiCallable[_routing_pb2.GetRoutingReportRequest, _routing_pb2.GetRoutingReportResponse]  # type: ignore[assignment]
     """Gives a period's decisions by reason, the model calls that they saved, and where learning stands.
     Fails with `NOT_PUBLISHED`.
@@ -585,6 +633,83 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.ListMessagesResponse, _abc.Awaitable[_router_pb2.ListMessagesResponse]]:
         """Lists a conversation's messages, ordered by turn."""
+
+    @_abc_1.abstractmethod
+    def SearchMessages(
+        self,
+        request: _router_pb2.SearchMessagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.SearchMessagesResponse, _abc.Awaitable[_router_pb2.SearchMessagesResponse]]:
+        """Finds the messages and transcripts that have all of some words, newest first."""
+
+    @_abc_1.abstractmethod
+    def FlagMessage(
+        self,
+        request: _flags_pb2.FlagMessageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_flags_pb2.FlagMessageResponse, _abc.Awaitable[_flags_pb2.FlagMessageResponse]]:
+        """Marks a reply for whoever edits the team. The same person's next flag on it replaces this one. Fails with
+        `MESSAGE_NOT_FOUND` or `NOT_A_REPLY`.
+        """
+
+    @_abc_1.abstractmethod
+    def GetFlag(
+        self,
+        request: _flags_pb2.GetFlagRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_flags_pb2.GetFlagResponse, _abc.Awaitable[_flags_pb2.GetFlagResponse]]:
+        """Returns a flag. Fails with `FLAG_NOT_FOUND`."""
+
+    @_abc_1.abstractmethod
+    def ListFlags(
+        self,
+        request: _flags_pb2.ListFlagsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_flags_pb2.ListFlagsResponse, _abc.Awaitable[_flags_pb2.ListFlagsResponse]]:
+        """Lists the latest 5,000 flags of each kind: the most asked first, and then the newest."""
+
+    @_abc_1.abstractmethod
+    def ResolveFlag(
+        self,
+        request: _flags_pb2.ResolveFlagRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_flags_pb2.ResolveFlagResponse, _abc.Awaitable[_flags_pb2.ResolveFlagResponse]]:
+        """Closes a flag, and the questions that are grouped with it. Safe to repeat. Fails with `FLAG_NOT_FOUND`."""
+
+    @_abc_1.abstractmethod
+    def SearchKnowledge(
+        self,
+        request: _replay_pb2.SearchKnowledgeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_replay_pb2.SearchKnowledgeResponse, _abc.Awaitable[_replay_pb2.SearchKnowledgeResponse]]:
+        """Shows what a question finds in the documents. Fails with `KNOWLEDGE_NOT_FOUND` or `UNSEARCHABLE`."""
+
+    @_abc_1.abstractmethod
+    def ListTurns(
+        self,
+        request: _replay_pb2.ListTurnsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_replay_pb2.ListTurnsResponse, _abc.Awaitable[_replay_pb2.ListTurnsResponse]]:
+        """Lists the turns that have a trail, newest first."""
+
+    @_abc_1.abstractmethod
+    def ExplainTurn(
+        self,
+        request: _replay_pb2.ExplainTurnRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_replay_pb2.ExplainTurnResponse, _abc.Awaitable[_replay_pb2.ExplainTurnResponse]]:
+        """Returns a past turn with what it read. Fails with `TURN_NOT_FOUND`."""
+
+    @_abc_1.abstractmethod
+    def ReplayTurn(
+        self,
+        request: _replay_pb2.ReplayTurnRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_replay_pb2.ReplayTurnResponse, _abc.Awaitable[_replay_pb2.ReplayTurnResponse]]:
+        """Runs a past turn on the draft, with the history, record and clock of its time. It changes nothing, and outside
+        tools give their recorded results. Fails with `TURN_NOT_FOUND` or `CAP_REACHED`, and says when to come back with
+        `LIVE_TURNS_WAITING` or `EMBEDDING`.
+        """
 
     @_abc_1.abstractmethod
     def GetRoutingReport(

@@ -132,6 +132,8 @@ class _FailureReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Failure
     """A fault in Repasse. The log has the details."""
     FAILURE_REASON_CHECK: _FailureReason.ValueType  # 9
     """The reply failed its checks, and is held for a person."""
+    FAILURE_REASON_NO_STAND_IN: _FailureReason.ValueType  # 10
+    """In a scenario, nothing stands in for the call to an outside tool that `message` names."""
 
 class FailureReason(_FailureReason, metaclass=_FailureReasonEnumTypeWrapper):
     """The kinds of failure."""
@@ -156,6 +158,8 @@ FAILURE_REASON_INTERNAL: FailureReason.ValueType  # 8
 """A fault in Repasse. The log has the details."""
 FAILURE_REASON_CHECK: FailureReason.ValueType  # 9
 """The reply failed its checks, and is held for a person."""
+FAILURE_REASON_NO_STAND_IN: FailureReason.ValueType  # 10
+"""In a scenario, nothing stands in for the call to an outside tool that `message` names."""
 Global___FailureReason: _TypeAlias = FailureReason  # noqa: Y015
 
 class _TransferReason:

@@ -23,6 +23,72 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
+class PrepareFileRequest(_message.Message):
+    """Request for `PrepareFile`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    EMBED_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name. A sandbox twin gets its workspace's draft."""
+    embed: _builtins.bool
+    """Has the documents embedded too."""
+    @_builtins.property
+    def file(self) -> _workspace_pb2.WorkspaceFile:
+        """Unset: the draft."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        file: _workspace_pb2.WorkspaceFile | None = ...,
+        embed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embed", b"embed", "file", b"file", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrepareFileRequest: _TypeAlias = PrepareFileRequest  # noqa: Y015
+
+@_typing.final
+class PrepareFileResponse(_message.Message):
+    """Response of `PrepareFile`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    FAULTS_FIELD_NUMBER: _builtins.int
+    EMBEDDING_FIELD_NUMBER: _builtins.int
+    embedding: _builtins.bool
+    """With `embed`, whether vectors are still on their way."""
+    @_builtins.property
+    def version(self) -> _config_pb2.Version:
+        """What publishing it would give, with no number."""
+
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedCompositeFieldContainer[_config_pb2.Finding]:
+        """But for those of its connections and webhooks, which do not keep a team from being tried."""
+
+    def __init__(
+        self,
+        *,
+        version: _config_pb2.Version | None = ...,
+        faults: _abc.Iterable[_config_pb2.Finding] | None = ...,
+        embedding: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["version", b"version"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embedding", b"embedding", "faults", b"faults", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrepareFileResponse: _TypeAlias = PrepareFileResponse  # noqa: Y015
+
+@_typing.final
 class CheckKeyRequest(_message.Message):
     """Request for `CheckKey`."""
 

@@ -95,6 +95,11 @@ class ConfigInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsResponse.FromString,
                 _registered_method=True)
+        self.PrepareFile = channel.unary_unary(
+                '/repasse.internal.v1.ConfigInternalService/PrepareFile',
+                request_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.PrepareFileRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.PrepareFileResponse.FromString,
+                _registered_method=True)
 
 
 class ConfigInternalServiceServicer:
@@ -185,6 +190,13 @@ class ConfigInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PrepareFile(self, request, context):
+        """Checks a file or the draft, and stores its documents, so that it can be tried with no version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ConfigInternalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -247,6 +259,11 @@ def add_ConfigInternalServiceServicer_to_server(servicer, server):
                     servicer.ReadVectors,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsResponse.SerializeToString,
+            ),
+            'PrepareFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.PrepareFile,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_config__pb2.PrepareFileRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_config__pb2.PrepareFileResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -574,6 +591,33 @@ class ConfigInternalService:
             '/repasse.internal.v1.ConfigInternalService/ReadVectors',
             repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_config__pb2.ReadVectorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PrepareFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ConfigInternalService/PrepareFile',
+            repasse_dot_internal_dot_v1_dot_config__pb2.PrepareFileRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_config__pb2.PrepareFileResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -57,6 +57,8 @@ class ConfigInternalServiceStub:
     """Stores vectors. A passage that has one keeps it."""
     ReadVectors: _grpc.UnaryUnaryMultiCallable[_config_pb2.ReadVectorsRequest, _config_pb2.ReadVectorsResponse]
     """Returns passages' vectors. A sandbox twin gets its workspace's."""
+    PrepareFile: _grpc.UnaryUnaryMultiCallable[_config_pb2.PrepareFileRequest, _config_pb2.PrepareFileResponse]
+    """Checks a file or the draft, and stores its documents, so that it can be tried with no version."""
 
 @_typing.type_check_only
 class ConfigInternalServiceAsyncStub(ConfigInternalServiceStub):
@@ -87,6 +89,8 @@ class ConfigInternalServiceAsyncStub(ConfigInternalServiceStub):
     """Stores vectors. A passage that has one keeps it."""
     ReadVectors: _aio.UnaryUnaryMultiCallable[_config_pb2.ReadVectorsRequest, _config_pb2.ReadVectorsResponse]  # type: ignore[assignment]
     """Returns passages' vectors. A sandbox twin gets its workspace's."""
+    PrepareFile: _aio.UnaryUnaryMultiCallable[_config_pb2.PrepareFileRequest, _config_pb2.PrepareFileResponse]  # type: ignore[assignment]
+    """Checks a file or the draft, and stores its documents, so that it can be tried with no version."""
 
 class ConfigInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     """Takes only the service token."""
@@ -186,5 +190,13 @@ class ConfigInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.ReadVectorsResponse, _abc.Awaitable[_config_pb2.ReadVectorsResponse]]:
         """Returns passages' vectors. A sandbox twin gets its workspace's."""
+
+    @_abc_1.abstractmethod
+    def PrepareFile(
+        self,
+        request: _config_pb2.PrepareFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.PrepareFileResponse, _abc.Awaitable[_config_pb2.PrepareFileResponse]]:
+        """Checks a file or the draft, and stores its documents, so that it can be tried with no version."""
 
 def add_ConfigInternalServiceServicer_to_server(servicer: ConfigInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

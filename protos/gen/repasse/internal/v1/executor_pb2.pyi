@@ -8,9 +8,12 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import empty_pb2 as _empty_pb2
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from repasse.internal.v1 import crm_pb2 as _crm_pb2
 from repasse.internal.v1 import ledger_pb2 as _ledger_pb2
+from repasse.internal.v1 import scenario_pb2 as _scenario_pb2
+from repasse.v1 import replay_pb2 as _replay_pb2
 from repasse.v1 import router_pb2 as _router_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
 from repasse.v1 import workspace_pb2 as _workspace_pb2
@@ -96,7 +99,8 @@ class RunRequest(_message.Message):
     REMINDERS_FIELD_NUMBER: _builtins.int
     TEMPLATES_FIELD_NUMBER: _builtins.int
     DEAL_KIND_FIELD_NUMBER: _builtins.int
-    SKIPPED_SECONDS_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
+    STAND_INS_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     EMBEDDING_MODEL_FIELD_NUMBER: _builtins.int
     INPUT_FILES_FIELD_NUMBER: _builtins.int
@@ -163,8 +167,6 @@ class RunRequest(_message.Message):
     """How many reminders the conversation may have. With 0, the run sets none."""
     deal_kind: _workspace_pb2.StageKind.ValueType
     """The kind of the deal, which is in `stage`."""
-    skipped_seconds: _builtins.int
-    """How far the conversation's clock is ahead, in a sandbox."""
     show_prompts: _builtins.bool
     """Each `model_call` step gets its `prompt`."""
     embedding_model: _builtins.str
@@ -246,6 +248,14 @@ class RunRequest(_message.Message):
         """What a reminder may name."""
 
     @_builtins.property
+    def now(self) -> _timestamp_pb2.Timestamp:
+        """The time by the conversation's clock."""
+
+    @_builtins.property
+    def stand_ins(self) -> _scenario_pb2.StandIns:
+        """If set, no outside tool is called. A call that none of these answers fails the run with `NO_STAND_IN`."""
+
+    @_builtins.property
     def input_files(self) -> _containers.RepeatedCompositeFieldContainer[Global___PromptFile]:
         """The files that came with `input`."""
 
@@ -317,7 +327,8 @@ class RunRequest(_message.Message):
         reminders: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
         templates: _abc.Iterable[_workspace_pb2.WhatsAppTemplate] | None = ...,
         deal_kind: _workspace_pb2.StageKind.ValueType = ...,
-        skipped_seconds: _builtins.int = ...,
+        now: _timestamp_pb2.Timestamp | None = ...,
+        stand_ins: _scenario_pb2.StandIns | None = ...,
         show_prompts: _builtins.bool = ...,
         embedding_model: _builtins.str = ...,
         input_files: _abc.Iterable[Global___PromptFile] | None = ...,
@@ -329,9 +340,9 @@ class RunRequest(_message.Message):
         room_for_approvals: _builtins.int = ...,
         contact_files: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "script", b"script", "spend_limits", b"spend_limits", "timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "now", b"now", "script", b"script", "spend_limits", b"spend_limits", "stand_ins", b"stand_ins", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "cached_messages", b"cached_messages", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "deal_kind", b"deal_kind", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "handed", b"handed", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "is_quick", b"is_quick", "knowledge", b"knowledge", "max_reminders", b"max_reminders", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "one_off", b"one_off", "output_schema", b"output_schema", "reminders", b"reminders", "room_for_approvals", b"room_for_approvals", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skipped_seconds", b"skipped_seconds", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "summary", b"summary", "targets", b"targets", "temperature", b"temperature", "templates", b"templates", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "agent_path", b"agent_path", "allowance", b"allowance", "answers", b"answers", "built_in_tools", b"built_in_tools", "cached_messages", b"cached_messages", "check", b"check", "confirm_start", b"confirm_start", "contact_fields", b"contact_fields", "contact_files", b"contact_files", "deal_kind", b"deal_kind", "default_region", b"default_region", "embedding_model", b"embedding_model", "fallback_models", b"fallback_models", "files", b"files", "filled", b"filled", "handed", b"handed", "history", b"history", "http_tools", b"http_tools", "input", b"input", "input_files", b"input_files", "instruction", b"instruction", "is_quick", b"is_quick", "knowledge", b"knowledge", "max_reminders", b"max_reminders", "max_tokens", b"max_tokens", "may_wait", b"may_wait", "mcp_servers", b"mcp_servers", "model", b"model", "now", b"now", "one_off", b"one_off", "output_schema", b"output_schema", "reminders", b"reminders", "room_for_approvals", b"room_for_approvals", "rounds", b"rounds", "routing_only", b"routing_only", "script", b"script", "show_prompts", b"show_prompts", "situation", b"situation", "skills", b"skills", "skips_writing_tools", b"skips_writing_tools", "spend_limits", b"spend_limits", "stage", b"stage", "stage_details", b"stage_details", "stages", b"stages", "stand_ins", b"stand_ins", "summary", b"summary", "targets", b"targets", "temperature", b"temperature", "templates", b"templates", "tentative", b"tentative", "time_zone", b"time_zone", "timeout", b"timeout", "tool_values", b"tool_values", "top_p", b"top_p", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -506,6 +517,80 @@ class WaitingCall(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WaitingCall: _TypeAlias = WaitingCall  # noqa: Y015
+
+@_typing.final
+class ShowPromptResponse(_message.Message):
+    """Response of `ShowPrompt`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROMPT_FIELD_NUMBER: _builtins.int
+    prompt: _builtins.str
+    """As in `ModelCall`."""
+    def __init__(
+        self,
+        *,
+        prompt: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["prompt", b"prompt"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShowPromptResponse: _TypeAlias = ShowPromptResponse  # noqa: Y015
+
+@_typing.final
+class FindPassagesRequest(_message.Message):
+    """Request for `FindPassages`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    """What to search for."""
+    @_builtins.property
+    def run(self) -> Global___RunRequest:
+        """Only `workspace`, `knowledge`, `embedding_model` and `spend_limits` count."""
+
+    def __init__(
+        self,
+        *,
+        run: Global___RunRequest | None = ...,
+        query: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["query", b"query", "run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindPassagesRequest: _TypeAlias = FindPassagesRequest  # noqa: Y015
+
+@_typing.final
+class FindPassagesResponse(_message.Message):
+    """Response of `FindPassages`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FOUND_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def found(self) -> _replay_pb2.SearchKnowledgeResponse:
+        """What was found."""
+
+    def __init__(
+        self,
+        *,
+        found: _replay_pb2.SearchKnowledgeResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["found", b"found"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindPassagesResponse: _TypeAlias = FindPassagesResponse  # noqa: Y015
 
 @_typing.final
 class CallToolRequest(_message.Message):

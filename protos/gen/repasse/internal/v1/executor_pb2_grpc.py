@@ -40,6 +40,16 @@ class ExecutorServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.FromString,
                 _registered_method=True)
+        self.ShowPrompt = channel.unary_unary(
+                '/repasse.internal.v1.ExecutorService/ShowPrompt',
+                request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.ShowPromptResponse.FromString,
+                _registered_method=True)
+        self.FindPassages = channel.unary_unary(
+                '/repasse.internal.v1.ExecutorService/FindPassages',
+                request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.FindPassagesRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.FindPassagesResponse.FromString,
+                _registered_method=True)
         self.CallTool = channel.unary_unary(
                 '/repasse.internal.v1.ExecutorService/CallTool',
                 request_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.CallToolRequest.SerializeToString,
@@ -64,6 +74,23 @@ class ExecutorServiceServicer:
     def Run(self, request, context):
         """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
         outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShowPrompt(self, request, context):
+        """Gives a run's first prompt, and calls no model.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindPassages(self, request, context):
+        """Searches knowledge bases as an agent's tool does. Fails with `UNSEARCHABLE`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -97,6 +124,16 @@ def add_ExecutorServiceServicer_to_server(servicer, server):
                     servicer.Run,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.SerializeToString,
+            ),
+            'ShowPrompt': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShowPrompt,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.ShowPromptResponse.SerializeToString,
+            ),
+            'FindPassages': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindPassages,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_executor__pb2.FindPassagesRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_executor__pb2.FindPassagesResponse.SerializeToString,
             ),
             'CallTool': grpc.unary_unary_rpc_method_handler(
                     servicer.CallTool,
@@ -142,6 +179,60 @@ class ExecutorService:
             '/repasse.internal.v1.ExecutorService/Run',
             repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_executor__pb2.RunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShowPrompt(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ExecutorService/ShowPrompt',
+            repasse_dot_internal_dot_v1_dot_executor__pb2.RunRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_executor__pb2.ShowPromptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindPassages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.ExecutorService/FindPassages',
+            repasse_dot_internal_dot_v1_dot_executor__pb2.FindPassagesRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_executor__pb2.FindPassagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

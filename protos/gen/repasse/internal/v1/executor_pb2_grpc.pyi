@@ -36,7 +36,15 @@ class ExecutorServiceStub:
     Run: _grpc.UnaryStreamMultiCallable[_executor_pb2.RunRequest, _executor_pb2.RunResponse]
     """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
     outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     """
+    ShowPrompt: _grpc.UnaryUnaryMultiCallable[_executor_pb2.RunRequest, _executor_pb2.ShowPromptResponse]
+    """Gives a run's first prompt, and calls no model.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+    """
+    FindPassages: _grpc.UnaryUnaryMultiCallable[_executor_pb2.FindPassagesRequest, _executor_pb2.FindPassagesResponse]
+    """Searches knowledge bases as an agent's tool does. Fails with `UNSEARCHABLE`."""
     CallTool: _grpc.UnaryUnaryMultiCallable[_executor_pb2.CallToolRequest, _executor_pb2.CallToolResponse]
     """Makes a call that a person has approved. A tool's failure is in the response."""
     Transcribe: _grpc.UnaryUnaryMultiCallable[_executor_pb2.TranscribeRequest, _executor_pb2.TranscribeResponse]
@@ -52,7 +60,15 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     Run: _aio.UnaryStreamMultiCallable[_executor_pb2.RunRequest, _executor_pb2.RunResponse]  # type: ignore[assignment]
     """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
     outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
     """
+    ShowPrompt: _aio.UnaryUnaryMultiCallable[_executor_pb2.RunRequest, _executor_pb2.ShowPromptResponse]  # type: ignore[assignment]
+    """Gives a run's first prompt, and calls no model.
+    buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+    buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+    """
+    FindPassages: _aio.UnaryUnaryMultiCallable[_executor_pb2.FindPassagesRequest, _executor_pb2.FindPassagesResponse]  # type: ignore[assignment]
+    """Searches knowledge bases as an agent's tool does. Fails with `UNSEARCHABLE`."""
     CallTool: _aio.UnaryUnaryMultiCallable[_executor_pb2.CallToolRequest, _executor_pb2.CallToolResponse]  # type: ignore[assignment]
     """Makes a call that a person has approved. A tool's failure is in the response."""
     Transcribe: _aio.UnaryUnaryMultiCallable[_executor_pb2.TranscribeRequest, _executor_pb2.TranscribeResponse]  # type: ignore[assignment]
@@ -71,7 +87,27 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_executor_pb2.RunResponse], _abc.AsyncIterator[_executor_pb2.RunResponse]]:
         """Sends the trail's steps as the loop goes on; the last response also has the outcome. An agent's failure is an
         outcome. An error status means that a service failed. Cancelling the call cancels the model call in flight.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         """
+
+    @_abc_1.abstractmethod
+    def ShowPrompt(
+        self,
+        request: _executor_pb2.RunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.ShowPromptResponse, _abc.Awaitable[_executor_pb2.ShowPromptResponse]]:
+        """Gives a run's first prompt, and calls no model.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+        """
+
+    @_abc_1.abstractmethod
+    def FindPassages(
+        self,
+        request: _executor_pb2.FindPassagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.FindPassagesResponse, _abc.Awaitable[_executor_pb2.FindPassagesResponse]]:
+        """Searches knowledge bases as an agent's tool does. Fails with `UNSEARCHABLE`."""
 
     @_abc_1.abstractmethod
     def CallTool(

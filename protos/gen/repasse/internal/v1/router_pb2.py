@@ -24,33 +24,38 @@ _sym_db = _symbol_database.Default()
 
 from repasse.internal.v1 import crm_pb2 as repasse_dot_internal_dot_v1_dot_crm__pb2
 from repasse.internal.v1 import executor_pb2 as repasse_dot_internal_dot_v1_dot_executor__pb2
+from repasse.v1 import crm_pb2 as repasse_dot_v1_dot_crm__pb2
 from repasse.v1 import router_pb2 as repasse_dot_v1_dot_router__pb2
 from repasse.v1 import routing_pb2 as repasse_dot_v1_dot_routing__pb2
 from repasse.v1 import turn_pb2 as repasse_dot_v1_dot_turn__pb2
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/router.proto\x12\x13repasse.internal.v1\x1a\x1drepasse/internal/v1/crm.proto\x1a\"repasse/internal/v1/executor.proto\x1a\x17repasse/v1/router.proto\x1a\x18repasse/v1/routing.proto\x1a\x15repasse/v1/turn.proto\x1a\x1arepasse/v1/workspace.proto\"\xaf\x04\n\nTurnResult\x12\x1e\n\x04turn\x18\x01 \x01(\x0b\x32\x10.repasse.v1.Turn\x12\x39\n\x07\x63hanges\x18\x02 \x01(\x0b\x32(.repasse.internal.v1.ApplyChangesRequest\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x11\n\tto_outbox\x18\x04 \x01(\x08\x12#\n\x07notices\x18\x05 \x03(\x0b\x32\x12.repasse.v1.Notice\x12\r\n\x05\x61\x66ter\x18\x06 \x01(\x03\x12\x32\n\x06record\x18\x07 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\x12\x11\n\twithdrawn\x18\x08 \x01(\x08\x12\x14\n\x0cscheduled_id\x18\t \x01(\t\x12\x31\n\nfollow_ups\x18\n \x03(\x0b\x32\x1d.repasse.v1.ScheduledFollowUp\x12\x11\n\tproactive\x18\x0b \x01(\x08\x12\x15\n\rwants_summary\x18\x0c \x01(\x08\x12\x0e\n\x06\x63\x61pped\x18\x14 \x01(\x08\x12\x36\n\x08\x65xamples\x18\x15 \x03(\x0b\x32$.repasse.internal.v1.TrainingExample\x12\x33\n\tapprovals\x18\x16 \x03(\x0b\x32 .repasse.internal.v1.WaitingCall\x12\x37\n\nconditions\x18\x1e \x01(\x0b\x32#.repasse.internal.v1.SendConditions\"<\n\tApprovals\x12/\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32 .repasse.internal.v1.WaitingCall\"\x98\x01\n\x0fTrainingExample\x12+\n\x07\x65xample\x18\x01 \x01(\x0b\x32\x1a.repasse.v1.RoutingExample\x12\r\n\x05setup\x18\x02 \x01(\t\x12\x11\n\tpredicted\x18\x03 \x01(\t\x12\x12\n\nconfidence\x18\x04 \x01(\x01\x12\x0e\n\x06\x61udits\x18\x05 \x01(\x05\x12\x12\n\nmessage_id\x18\x06 \x01(\t\"H\n\x08Schedule\x12.\n\x07waiting\x18\x01 \x03(\x0b\x32\x1d.repasse.v1.ScheduledFollowUp\x12\x0c\n\x04\x64one\x18\x02 \x03(\t\"~\n\nCheckpoint\x12.\n\x04runs\x18\x02 \x03(\x0b\x32 .repasse.internal.v1.FinishedRun\x12$\n\x05steps\x18\x03 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12\x14\n\x0c\x66\x61iled_calls\x18\x04 \x01(\x05J\x04\x08\x01\x10\x02\"o\n\x0b\x46inishedRun\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12$\n\x05steps\x18\x02 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12-\n\x07outcome\x18\x03 \x01(\x0b\x32\x1c.repasse.internal.v1.Outcome\"\xa9\x01\n\x0eSendConditions\x12-\n\x05\x63\x61use\x18\x01 \x01(\x0e\x32\x1e.repasse.internal.v1.SendCause\x12\'\n\x05hours\x18\x02 \x01(\x0b\x32\x18.repasse.v1.AllowedHours\x12\x11\n\ttime_zone\x18\x03 \x01(\t\x12\x17\n\x0fgoes_in_a_pause\x18\x04 \x01(\x08\x12\x13\n\x0b\x63\x61mpaign_id\x18\x05 \x01(\t*\x8a\x01\n\tSendCause\x12\x1a\n\x16SEND_CAUSE_UNSPECIFIED\x10\x00\x12\x16\n\x12SEND_CAUSE_SILENCE\x10\x01\x12\x17\n\x13SEND_CAUSE_REMINDER\x10\x02\x12\x17\n\x13SEND_CAUSE_RECORDED\x10\x03\x12\x17\n\x13SEND_CAUSE_CAMPAIGN\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n repasse/internal/v1/router.proto\x12\x13repasse.internal.v1\x1a\x1drepasse/internal/v1/crm.proto\x1a\"repasse/internal/v1/executor.proto\x1a\x14repasse/v1/crm.proto\x1a\x17repasse/v1/router.proto\x1a\x18repasse/v1/routing.proto\x1a\x15repasse/v1/turn.proto\x1a\x1arepasse/v1/workspace.proto\"\xe2\x04\n\nTurnResult\x12\x1e\n\x04turn\x18\x01 \x01(\x0b\x32\x10.repasse.v1.Turn\x12\x39\n\x07\x63hanges\x18\x02 \x01(\x0b\x32(.repasse.internal.v1.ApplyChangesRequest\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x11\n\tto_outbox\x18\x04 \x01(\x08\x12#\n\x07notices\x18\x05 \x03(\x0b\x32\x12.repasse.v1.Notice\x12\r\n\x05\x61\x66ter\x18\x06 \x01(\x03\x12\x32\n\x06record\x18\x07 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\x12\x11\n\twithdrawn\x18\x08 \x01(\x08\x12\x14\n\x0cscheduled_id\x18\t \x01(\t\x12\x31\n\nfollow_ups\x18\n \x03(\x0b\x32\x1d.repasse.v1.ScheduledFollowUp\x12\x11\n\tproactive\x18\x0b \x01(\x08\x12\x15\n\rwants_summary\x18\x0c \x01(\x08\x12\x0e\n\x06\x63\x61pped\x18\x14 \x01(\x08\x12\x36\n\x08\x65xamples\x18\x15 \x03(\x0b\x32$.repasse.internal.v1.TrainingExample\x12\x33\n\tapprovals\x18\x16 \x03(\x0b\x32 .repasse.internal.v1.WaitingCall\x12\x37\n\nconditions\x18\x1e \x01(\x0b\x32#.repasse.internal.v1.SendConditions\x12\x31\n\trecording\x18\x1f \x01(\x0b\x32\x1e.repasse.internal.v1.Recording\"\xf3\x02\n\tRecording\x12\x32\n\x06states\x18\x01 \x03(\x0b\x32\".repasse.internal.v1.RecordedState\x12\x30\n\tscheduled\x18\x02 \x03(\x0b\x32\x1d.repasse.v1.ScheduledFollowUp\x12\x33\n\tapprovals\x18\x03 \x03(\x0b\x32 .repasse.internal.v1.WaitingCall\x12\x32\n\x06record\x18\x04 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\x12\'\n\rearlier_deals\x18\x05 \x03(\x0b\x32\x10.repasse.v1.Deal\x12\x30\n\x07\x61nswers\x18\x06 \x03(\x0b\x32\x1f.repasse.internal.v1.ToolAnswer\x12\x18\n\x10history_messages\x18\x07 \x01(\x05\x12\x10\n\x08\x63hecksum\x18\x08 \x01(\r\x12\x10\n\x08moved_to\x18\t \x01(\t\"\xc3\x02\n\rRecordedState\x12\n\n\x02id\x18\x01 \x01(\t\x12\x18\n\x10\x61nswered_through\x18\x02 \x01(\x03\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\x15\n\rsummary_place\x18\x04 \x01(\x03\x12\x18\n\x10summary_sequence\x18\x05 \x01(\x03\x12\x0b\n\x03now\x18\x06 \x01(\x03\x12\r\n\x05\x63lock\x18\x07 \x01(\x03\x12\x0f\n\x07pending\x18\x08 \x01(\x03\x12\x15\n\rmessage_count\x18\t \x01(\x03\x12\x17\n\x0f\x63ontact_sent_at\x18\n \x01(\x03\x12\x14\n\x0cpause_reason\x18\x0b \x01(\x05\x12\x0f\n\x07\x61\x64\x64ress\x18\x0c \x01(\t\x12\x12\n\nconnection\x18\r \x01(\t\x12\x0e\n\x06thread\x18\x0e \x01(\t\x12\x11\n\tvariables\x18\x0f \x01(\t\x12\x0f\n\x07outputs\x18\x10 \x01(\t\"<\n\tApprovals\x12/\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32 .repasse.internal.v1.WaitingCall\"\x98\x01\n\x0fTrainingExample\x12+\n\x07\x65xample\x18\x01 \x01(\x0b\x32\x1a.repasse.v1.RoutingExample\x12\r\n\x05setup\x18\x02 \x01(\t\x12\x11\n\tpredicted\x18\x03 \x01(\t\x12\x12\n\nconfidence\x18\x04 \x01(\x01\x12\x0e\n\x06\x61udits\x18\x05 \x01(\x05\x12\x12\n\nmessage_id\x18\x06 \x01(\t\"H\n\x08Schedule\x12.\n\x07waiting\x18\x01 \x03(\x0b\x32\x1d.repasse.v1.ScheduledFollowUp\x12\x0c\n\x04\x64one\x18\x02 \x03(\t\"~\n\nCheckpoint\x12.\n\x04runs\x18\x02 \x03(\x0b\x32 .repasse.internal.v1.FinishedRun\x12$\n\x05steps\x18\x03 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12\x14\n\x0c\x66\x61iled_calls\x18\x04 \x01(\x05J\x04\x08\x01\x10\x02\"o\n\x0b\x46inishedRun\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12$\n\x05steps\x18\x02 \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12-\n\x07outcome\x18\x03 \x01(\x0b\x32\x1c.repasse.internal.v1.Outcome\"\xa9\x01\n\x0eSendConditions\x12-\n\x05\x63\x61use\x18\x01 \x01(\x0e\x32\x1e.repasse.internal.v1.SendCause\x12\'\n\x05hours\x18\x02 \x01(\x0b\x32\x18.repasse.v1.AllowedHours\x12\x11\n\ttime_zone\x18\x03 \x01(\t\x12\x17\n\x0fgoes_in_a_pause\x18\x04 \x01(\x08\x12\x13\n\x0b\x63\x61mpaign_id\x18\x05 \x01(\t*\x8a\x01\n\tSendCause\x12\x1a\n\x16SEND_CAUSE_UNSPECIFIED\x10\x00\x12\x16\n\x12SEND_CAUSE_SILENCE\x10\x01\x12\x17\n\x13SEND_CAUSE_REMINDER\x10\x02\x12\x17\n\x13SEND_CAUSE_RECORDED\x10\x03\x12\x17\n\x13SEND_CAUSE_CAMPAIGN\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.internal.v1.router_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SENDCAUSE']._serialized_start=1493
-  _globals['_SENDCAUSE']._serialized_end=1631
-  _globals['_TURNRESULT']._serialized_start=227
-  _globals['_TURNRESULT']._serialized_end=786
-  _globals['_APPROVALS']._serialized_start=788
-  _globals['_APPROVALS']._serialized_end=848
-  _globals['_TRAININGEXAMPLE']._serialized_start=851
-  _globals['_TRAININGEXAMPLE']._serialized_end=1003
-  _globals['_SCHEDULE']._serialized_start=1005
-  _globals['_SCHEDULE']._serialized_end=1077
-  _globals['_CHECKPOINT']._serialized_start=1079
-  _globals['_CHECKPOINT']._serialized_end=1205
-  _globals['_FINISHEDRUN']._serialized_start=1207
-  _globals['_FINISHEDRUN']._serialized_end=1318
-  _globals['_SENDCONDITIONS']._serialized_start=1321
-  _globals['_SENDCONDITIONS']._serialized_end=1490
+  _globals['_SENDCAUSE']._serialized_start=2266
+  _globals['_SENDCAUSE']._serialized_end=2404
+  _globals['_TURNRESULT']._serialized_start=249
+  _globals['_TURNRESULT']._serialized_end=859
+  _globals['_RECORDING']._serialized_start=862
+  _globals['_RECORDING']._serialized_end=1233
+  _globals['_RECORDEDSTATE']._serialized_start=1236
+  _globals['_RECORDEDSTATE']._serialized_end=1559
+  _globals['_APPROVALS']._serialized_start=1561
+  _globals['_APPROVALS']._serialized_end=1621
+  _globals['_TRAININGEXAMPLE']._serialized_start=1624
+  _globals['_TRAININGEXAMPLE']._serialized_end=1776
+  _globals['_SCHEDULE']._serialized_start=1778
+  _globals['_SCHEDULE']._serialized_end=1850
+  _globals['_CHECKPOINT']._serialized_start=1852
+  _globals['_CHECKPOINT']._serialized_end=1978
+  _globals['_FINISHEDRUN']._serialized_start=1980
+  _globals['_FINISHEDRUN']._serialized_end=2091
+  _globals['_SENDCONDITIONS']._serialized_start=2094
+  _globals['_SENDCONDITIONS']._serialized_end=2263
 # @@protoc_insertion_point(module_scope)

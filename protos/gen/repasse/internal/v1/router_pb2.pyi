@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from repasse.internal.v1 import crm_pb2 as _crm_pb2
 from repasse.internal.v1 import executor_pb2 as _executor_pb2
+from repasse.v1 import crm_pb2 as _crm_pb2_1
 from repasse.v1 import router_pb2 as _router_pb2
 from repasse.v1 import routing_pb2 as _routing_pb2
 from repasse.v1 import turn_pb2 as _turn_pb2
@@ -79,6 +80,7 @@ class TurnResult(_message.Message):
     EXAMPLES_FIELD_NUMBER: _builtins.int
     APPROVALS_FIELD_NUMBER: _builtins.int
     CONDITIONS_FIELD_NUMBER: _builtins.int
+    RECORDING_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The address that the replies go to."""
     to_outbox: _builtins.bool
@@ -127,6 +129,10 @@ class TurnResult(_message.Message):
     def conditions(self) -> Global___SendConditions:
         """Set if `proactive` is: what must still hold when its message is sent."""
 
+    @_builtins.property
+    def recording(self) -> Global___Recording:
+        """What the team read. Unset if it never ran."""
+
     def __init__(
         self,
         *,
@@ -146,14 +152,149 @@ class TurnResult(_message.Message):
         examples: _abc.Iterable[Global___TrainingExample] | None = ...,
         approvals: _abc.Iterable[_executor_pb2.WaitingCall] | None = ...,
         conditions: Global___SendConditions | None = ...,
+        recording: Global___Recording | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "conditions", b"conditions", "record", b"record", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "conditions", b"conditions", "record", b"record", "recording", b"recording", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "approvals", b"approvals", "capped", b"capped", "changes", b"changes", "conditions", b"conditions", "examples", b"examples", "follow_ups", b"follow_ups", "notices", b"notices", "proactive", b"proactive", "record", b"record", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "after", b"after", "approvals", b"approvals", "capped", b"capped", "changes", b"changes", "conditions", b"conditions", "examples", b"examples", "follow_ups", b"follow_ups", "notices", b"notices", "proactive", b"proactive", "record", b"record", "recording", b"recording", "scheduled_id", b"scheduled_id", "to_outbox", b"to_outbox", "turn", b"turn", "wants_summary", b"wants_summary", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TurnResult: _TypeAlias = TurnResult  # noqa: Y015
+
+@_typing.final
+class Recording(_message.Message):
+    """What a turn read that may have changed since. With the stored messages and trails, it is all that a replay needs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATES_FIELD_NUMBER: _builtins.int
+    SCHEDULED_FIELD_NUMBER: _builtins.int
+    APPROVALS_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    EARLIER_DEALS_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    HISTORY_MESSAGES_FIELD_NUMBER: _builtins.int
+    CHECKSUM_FIELD_NUMBER: _builtins.int
+    MOVED_TO_FIELD_NUMBER: _builtins.int
+    history_messages: _builtins.int
+    """How many messages its history had."""
+    checksum: _builtins.int
+    """Of those and its own, by which a replay knows that they have changed."""
+    moved_to: _builtins.str
+    """The stage that it moved the deal to, if it did."""
+    @_builtins.property
+    def states(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecordedState]:
+        """The turn's conversation, and then any others whose messages were in its history."""
+
+    @_builtins.property
+    def scheduled(self) -> _containers.RepeatedCompositeFieldContainer[_router_pb2.ScheduledFollowUp]:
+        """The conversation's dated follow-ups."""
+
+    @_builtins.property
+    def approvals(self) -> _containers.RepeatedCompositeFieldContainer[_executor_pb2.WaitingCall]:
+        """Its approvals, with no `run`."""
+
+    @_builtins.property
+    def record(self) -> _crm_pb2.ContactRecord:
+        """By the conversation's clock. Unset in a one-off job."""
+
+    @_builtins.property
+    def earlier_deals(self) -> _containers.RepeatedCompositeFieldContainer[_crm_pb2_1.Deal]:
+        """For a reminder, the deals that the record's has succeeded."""
+
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[_executor_pb2.ToolAnswer]:
+        """What outside tools answered, and what the trail has only in part."""
+
+    def __init__(
+        self,
+        *,
+        states: _abc.Iterable[Global___RecordedState] | None = ...,
+        scheduled: _abc.Iterable[_router_pb2.ScheduledFollowUp] | None = ...,
+        approvals: _abc.Iterable[_executor_pb2.WaitingCall] | None = ...,
+        record: _crm_pb2.ContactRecord | None = ...,
+        earlier_deals: _abc.Iterable[_crm_pb2_1.Deal] | None = ...,
+        answers: _abc.Iterable[_executor_pb2.ToolAnswer] | None = ...,
+        history_messages: _builtins.int = ...,
+        checksum: _builtins.int = ...,
+        moved_to: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "approvals", b"approvals", "checksum", b"checksum", "earlier_deals", b"earlier_deals", "history_messages", b"history_messages", "moved_to", b"moved_to", "record", b"record", "scheduled", b"scheduled", "states", b"states"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Recording: _TypeAlias = Recording  # noqa: Y015
+
+@_typing.final
+class RecordedState(_message.Message):
+    """Some of a conversation's state. `conversations/state.py` explains the fields, under the same names.
+    buf:lint:ignore COMMENT_FIELD
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    ANSWERED_THROUGH_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    SUMMARY_PLACE_FIELD_NUMBER: _builtins.int
+    SUMMARY_SEQUENCE_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
+    CLOCK_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    MESSAGE_COUNT_FIELD_NUMBER: _builtins.int
+    CONTACT_SENT_AT_FIELD_NUMBER: _builtins.int
+    PAUSE_REASON_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    CONNECTION_FIELD_NUMBER: _builtins.int
+    THREAD_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    answered_through: _builtins.int
+    summary: _builtins.str
+    summary_place: _builtins.int
+    summary_sequence: _builtins.int
+    now: _builtins.int
+    clock: _builtins.int
+    pending: _builtins.int
+    message_count: _builtins.int
+    contact_sent_at: _builtins.int
+    pause_reason: _builtins.int
+    address: _builtins.str
+    connection: _builtins.str
+    thread: _builtins.str
+    variables: _builtins.str
+    outputs: _builtins.str
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        answered_through: _builtins.int = ...,
+        summary: _builtins.str = ...,
+        summary_place: _builtins.int = ...,
+        summary_sequence: _builtins.int = ...,
+        now: _builtins.int = ...,
+        clock: _builtins.int = ...,
+        pending: _builtins.int = ...,
+        message_count: _builtins.int = ...,
+        contact_sent_at: _builtins.int = ...,
+        pause_reason: _builtins.int = ...,
+        address: _builtins.str = ...,
+        connection: _builtins.str = ...,
+        thread: _builtins.str = ...,
+        variables: _builtins.str = ...,
+        outputs: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "answered_through", b"answered_through", "clock", b"clock", "connection", b"connection", "contact_sent_at", b"contact_sent_at", "id", b"id", "message_count", b"message_count", "now", b"now", "outputs", b"outputs", "pause_reason", b"pause_reason", "pending", b"pending", "summary", b"summary", "summary_place", b"summary_place", "summary_sequence", b"summary_sequence", "thread", b"thread", "variables", b"variables"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecordedState: _TypeAlias = RecordedState  # noqa: Y015
 
 @_typing.final
 class Approvals(_message.Message):

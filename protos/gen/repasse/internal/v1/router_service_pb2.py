@@ -22,35 +22,40 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from repasse.internal.v1 import scenario_pb2 as repasse_dot_internal_dot_v1_dot_scenario__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(repasse/internal/v1/router_service.proto\x12\x13repasse.internal.v1\"e\n\x12\x45xtendLeaseRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\x05\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\x10\n\x08postpone\x18\x04 \x01(\x08\x12\x0f\n\x07sending\x18\x05 \x01(\x08\"#\n\x13\x45xtendLeaseResponse\x12\x0c\n\x04held\x18\x01 \x01(\x08\"i\n\x12\x45\x64itMessageRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x04 \x01(\x08\x12\r\n\x05\x61gain\x18\x05 \x01(\x08\"Q\n\x13\x45\x64itMessageResponse\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x12\x14\n\x0c\x63orrected_by\x18\x02 \x01(\t\x12\x15\n\rcorrection_id\x18\x03 \x01(\t\"H\n\x0f\x41\x64\x64\x41liasRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65livery_id\x18\x02 \x01(\t\x12\r\n\x05\x61lias\x18\x03 \x01(\t\"\x12\n\x10\x41\x64\x64\x41liasResponse\"8\n\x16\x46indAgentsInUseRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\"&\n\x17\x46indAgentsInUseResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\".\n\x19PurgeConversationsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"+\n\x1aPurgeConversationsResponse\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x32\x99\x04\n\x15RouterInternalService\x12`\n\x0b\x45xtendLease\x12\'.repasse.internal.v1.ExtendLeaseRequest\x1a(.repasse.internal.v1.ExtendLeaseResponse\x12`\n\x0b\x45\x64itMessage\x12\'.repasse.internal.v1.EditMessageRequest\x1a(.repasse.internal.v1.EditMessageResponse\x12W\n\x08\x41\x64\x64\x41lias\x12$.repasse.internal.v1.AddAliasRequest\x1a%.repasse.internal.v1.AddAliasResponse\x12l\n\x0f\x46indAgentsInUse\x12+.repasse.internal.v1.FindAgentsInUseRequest\x1a,.repasse.internal.v1.FindAgentsInUseResponse\x12u\n\x12PurgeConversations\x12..repasse.internal.v1.PurgeConversationsRequest\x1a/.repasse.internal.v1.PurgeConversationsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(repasse/internal/v1/router_service.proto\x12\x13repasse.internal.v1\x1a\"repasse/internal/v1/scenario.proto\"r\n\x12SetStandInsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\x12\x30\n\tstand_ins\x18\x03 \x01(\x0b\x32\x1d.repasse.internal.v1.StandIns\"\x15\n\x13SetStandInsResponse\"e\n\x12\x45xtendLeaseRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\x05\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\x10\n\x08postpone\x18\x04 \x01(\x08\x12\x0f\n\x07sending\x18\x05 \x01(\x08\"#\n\x13\x45xtendLeaseResponse\x12\x0c\n\x04held\x18\x01 \x01(\x08\"i\n\x12\x45\x64itMessageRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x04 \x01(\x08\x12\r\n\x05\x61gain\x18\x05 \x01(\x08\"Q\n\x13\x45\x64itMessageResponse\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x12\x14\n\x0c\x63orrected_by\x18\x02 \x01(\t\x12\x15\n\rcorrection_id\x18\x03 \x01(\t\"H\n\x0f\x41\x64\x64\x41liasRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65livery_id\x18\x02 \x01(\t\x12\r\n\x05\x61lias\x18\x03 \x01(\t\"\x12\n\x10\x41\x64\x64\x41liasResponse\"8\n\x16\x46indAgentsInUseRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\"&\n\x17\x46indAgentsInUseResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\".\n\x19PurgeConversationsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"+\n\x1aPurgeConversationsResponse\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x32\xfb\x04\n\x15RouterInternalService\x12`\n\x0b\x45xtendLease\x12\'.repasse.internal.v1.ExtendLeaseRequest\x1a(.repasse.internal.v1.ExtendLeaseResponse\x12`\n\x0b\x45\x64itMessage\x12\'.repasse.internal.v1.EditMessageRequest\x1a(.repasse.internal.v1.EditMessageResponse\x12W\n\x08\x41\x64\x64\x41lias\x12$.repasse.internal.v1.AddAliasRequest\x1a%.repasse.internal.v1.AddAliasResponse\x12l\n\x0f\x46indAgentsInUse\x12+.repasse.internal.v1.FindAgentsInUseRequest\x1a,.repasse.internal.v1.FindAgentsInUseResponse\x12u\n\x12PurgeConversations\x12..repasse.internal.v1.PurgeConversationsRequest\x1a/.repasse.internal.v1.PurgeConversationsResponse\x12`\n\x0bSetStandIns\x12\'.repasse.internal.v1.SetStandInsRequest\x1a(.repasse.internal.v1.SetStandInsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.internal.v1.router_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_EXTENDLEASEREQUEST']._serialized_start=65
-  _globals['_EXTENDLEASEREQUEST']._serialized_end=166
-  _globals['_EXTENDLEASERESPONSE']._serialized_start=168
-  _globals['_EXTENDLEASERESPONSE']._serialized_end=203
-  _globals['_EDITMESSAGEREQUEST']._serialized_start=205
-  _globals['_EDITMESSAGEREQUEST']._serialized_end=310
-  _globals['_EDITMESSAGERESPONSE']._serialized_start=312
-  _globals['_EDITMESSAGERESPONSE']._serialized_end=393
-  _globals['_ADDALIASREQUEST']._serialized_start=395
-  _globals['_ADDALIASREQUEST']._serialized_end=467
-  _globals['_ADDALIASRESPONSE']._serialized_start=469
-  _globals['_ADDALIASRESPONSE']._serialized_end=487
-  _globals['_FINDAGENTSINUSEREQUEST']._serialized_start=489
-  _globals['_FINDAGENTSINUSEREQUEST']._serialized_end=545
-  _globals['_FINDAGENTSINUSERESPONSE']._serialized_start=547
-  _globals['_FINDAGENTSINUSERESPONSE']._serialized_end=585
-  _globals['_PURGECONVERSATIONSREQUEST']._serialized_start=587
-  _globals['_PURGECONVERSATIONSREQUEST']._serialized_end=633
-  _globals['_PURGECONVERSATIONSRESPONSE']._serialized_start=635
-  _globals['_PURGECONVERSATIONSRESPONSE']._serialized_end=678
-  _globals['_ROUTERINTERNALSERVICE']._serialized_start=681
-  _globals['_ROUTERINTERNALSERVICE']._serialized_end=1218
+  _globals['_SETSTANDINSREQUEST']._serialized_start=101
+  _globals['_SETSTANDINSREQUEST']._serialized_end=215
+  _globals['_SETSTANDINSRESPONSE']._serialized_start=217
+  _globals['_SETSTANDINSRESPONSE']._serialized_end=238
+  _globals['_EXTENDLEASEREQUEST']._serialized_start=240
+  _globals['_EXTENDLEASEREQUEST']._serialized_end=341
+  _globals['_EXTENDLEASERESPONSE']._serialized_start=343
+  _globals['_EXTENDLEASERESPONSE']._serialized_end=378
+  _globals['_EDITMESSAGEREQUEST']._serialized_start=380
+  _globals['_EDITMESSAGEREQUEST']._serialized_end=485
+  _globals['_EDITMESSAGERESPONSE']._serialized_start=487
+  _globals['_EDITMESSAGERESPONSE']._serialized_end=568
+  _globals['_ADDALIASREQUEST']._serialized_start=570
+  _globals['_ADDALIASREQUEST']._serialized_end=642
+  _globals['_ADDALIASRESPONSE']._serialized_start=644
+  _globals['_ADDALIASRESPONSE']._serialized_end=662
+  _globals['_FINDAGENTSINUSEREQUEST']._serialized_start=664
+  _globals['_FINDAGENTSINUSEREQUEST']._serialized_end=720
+  _globals['_FINDAGENTSINUSERESPONSE']._serialized_start=722
+  _globals['_FINDAGENTSINUSERESPONSE']._serialized_end=760
+  _globals['_PURGECONVERSATIONSREQUEST']._serialized_start=762
+  _globals['_PURGECONVERSATIONSREQUEST']._serialized_end=808
+  _globals['_PURGECONVERSATIONSRESPONSE']._serialized_start=810
+  _globals['_PURGECONVERSATIONSRESPONSE']._serialized_end=853
+  _globals['_ROUTERINTERNALSERVICE']._serialized_start=856
+  _globals['_ROUTERINTERNALSERVICE']._serialized_end=1491
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from repasse.internal.v1 import scenario_pb2 as _scenario_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -17,6 +18,55 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class SetStandInsRequest(_message.Message):
+    """Request for `SetStandIns`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    STAND_INS_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The sandbox twin's name."""
+    conversation_id: _builtins.str
+    """The conversation's id."""
+    @_builtins.property
+    def stand_ins(self) -> _scenario_pb2.StandIns:
+        """They replace those that it had."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        stand_ins: _scenario_pb2.StandIns | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["stand_ins", b"stand_ins"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "stand_ins", b"stand_ins", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetStandInsRequest: _TypeAlias = SetStandInsRequest  # noqa: Y015
+
+@_typing.final
+class SetStandInsResponse(_message.Message):
+    """Response of `SetStandIns`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetStandInsResponse: _TypeAlias = SetStandInsResponse  # noqa: Y015
 
 @_typing.final
 class ExtendLeaseRequest(_message.Message):

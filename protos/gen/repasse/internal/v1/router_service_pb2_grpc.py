@@ -60,6 +60,11 @@ class RouterInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsResponse.FromString,
                 _registered_method=True)
+        self.SetStandIns = channel.unary_unary(
+                '/repasse.internal.v1.RouterInternalService/SetStandIns',
+                request_serializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.SetStandInsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.SetStandInsResponse.FromString,
+                _registered_method=True)
 
 
 class RouterInternalServiceServicer:
@@ -101,6 +106,13 @@ class RouterInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetStandIns(self, request, context):
+        """Says what answers a sandbox conversation's calls to outside tools, from now on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RouterInternalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -128,6 +140,11 @@ def add_RouterInternalServiceServicer_to_server(servicer, server):
                     servicer.PurgeConversations,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsResponse.SerializeToString,
+            ),
+            'SetStandIns': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetStandIns,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.SetStandInsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_router__service__pb2.SetStandInsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -266,6 +283,33 @@ class RouterInternalService:
             '/repasse.internal.v1.RouterInternalService/PurgeConversations',
             repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_router__service__pb2.PurgeConversationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetStandIns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.RouterInternalService/SetStandIns',
+            repasse_dot_internal_dot_v1_dot_router__service__pb2.SetStandInsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_router__service__pb2.SetStandInsResponse.FromString,
             options,
             channel_credentials,
             insecure,

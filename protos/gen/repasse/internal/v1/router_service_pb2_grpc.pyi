@@ -43,6 +43,8 @@ class RouterInternalServiceStub:
     """Says which root agents have conversations with contacts."""
     PurgeConversations: _grpc.UnaryUnaryMultiCallable[_router_service_pb2.PurgeConversationsRequest, _router_service_pb2.PurgeConversationsResponse]
     """Deletes some of what the router holds of a deleted workspace. Safe to repeat."""
+    SetStandIns: _grpc.UnaryUnaryMultiCallable[_router_service_pb2.SetStandInsRequest, _router_service_pb2.SetStandInsResponse]
+    """Says what answers a sandbox conversation's calls to outside tools, from now on."""
 
 @_typing.type_check_only
 class RouterInternalServiceAsyncStub(RouterInternalServiceStub):
@@ -59,6 +61,8 @@ class RouterInternalServiceAsyncStub(RouterInternalServiceStub):
     """Says which root agents have conversations with contacts."""
     PurgeConversations: _aio.UnaryUnaryMultiCallable[_router_service_pb2.PurgeConversationsRequest, _router_service_pb2.PurgeConversationsResponse]  # type: ignore[assignment]
     """Deletes some of what the router holds of a deleted workspace. Safe to repeat."""
+    SetStandIns: _aio.UnaryUnaryMultiCallable[_router_service_pb2.SetStandInsRequest, _router_service_pb2.SetStandInsResponse]  # type: ignore[assignment]
+    """Says what answers a sandbox conversation's calls to outside tools, from now on."""
 
 class RouterInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by the router. Takes only the service token."""
@@ -102,5 +106,13 @@ class RouterInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_router_service_pb2.PurgeConversationsResponse, _abc.Awaitable[_router_service_pb2.PurgeConversationsResponse]]:
         """Deletes some of what the router holds of a deleted workspace. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def SetStandIns(
+        self,
+        request: _router_service_pb2.SetStandInsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_service_pb2.SetStandInsResponse, _abc.Awaitable[_router_service_pb2.SetStandInsResponse]]:
+        """Says what answers a sandbox conversation's calls to outside tools, from now on."""
 
 def add_RouterInternalServiceServicer_to_server(servicer: RouterInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,11 +1,11 @@
-"""The terms that a text is found by: its words, blind to case, accents and Portuguese inflection."""
+"""The terms by which a passage is found, and questions are compared: words, blind to case, accents and inflection."""
 
 import re
 from functools import lru_cache
 
 import snowballstemmer
 
-from ...team.folding import fold_text, words
+from .folding import fold_text, words
 
 _WORD_CHARS = 64
 # Snowball gives many plurals another stem than their singular, and knows some suffixes only with their accents.

@@ -1,0 +1,68 @@
+"""Replays as the terminal shows them: before and after, with what matters most first."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from repasse.v1 import replay_pb2 as pb
+
+from .money import written
+from .terminal import count, indented, say, shortened
+
+_QUESTION_CHARS = 300
+_STYLES = {
+    "diverged": "yellow",
+    "changed": "red",
+    "changed in text only": "cyan",
+    "the same": "green",
+    "not replayed": "dim",
+}
+"""In the order in which they are shown."""
+_KINDS = {
+    pb.REPLAY_STATUS_DIVERGED: "diverged",
+    pb.REPLAY_STATUS_CHANGED: "changed",
+    pb.REPLAY_STATUS_SAME: "the same",
+}
+
+
+def show(replays: Sequence[tuple[str, pb.ReplayTurnResponse]], *, show_the_same: bool) -> None:
+    for id_, one in sorted(replays, key=lambda pair: list(_STYLES).index(_kind_of(pair[1]))):
+        if show_the_same or one.status != pb.REPLAY_STATUS_SAME:
+            _show_one(id_, one)
+    kinds = Counter(_kind_of(one) for _, one in replays)
+    totals = ", ".join(f"{kinds[kind]:,} {kind}" for kind in _STYLES if kinds[kind])
+    say((f"{count(len(replays), 'turn')}: {totals or 'none replayed'}.", "bold"))
+    for caveat, times in Counter(caveat for _, one in replays for caveat in one.caveats).items():
+        say((f"Approximate, for {count(times, 'turn')}. {caveat}", "yellow"))
+    calls, cost = (sum(getattr(one.usage, name) for _, one in replays) for name in ("model_calls", "cost_micros"))
+    say(f"Cost: {count(calls, 'model call')}, {written(cost)}.")
+
+
+def _kind_of(replay: pb.ReplayTurnResponse) -> str:
+    return "changed in text only" if replay.differences == ["text"] else _KINDS.get(replay.status, "not replayed")
+
+
+def _show_one(id_: str, replay: pb.ReplayTurnResponse) -> None:
+    kind = _kind_of(replay)
+    say((kind.upper(), _STYLES[kind]), " ", (id_, "bold"), (" (approximate)" * replay.approximate, "yellow"))
+    if replay.HasField("before"):
+        say(indented(f"> {shortened(replay.question, _QUESTION_CHARS)}" if replay.question else "(a follow-up)"))
+        before, after = _lines(replay.before), _lines(replay.after)
+        for name in before:
+            if name in replay.differences:
+                say((indented(f"- {name}: {before[name] or 'none'}"), "red"))
+                say((indented(f"+ {name}: {after[name] or 'none'}"), "green"))
+            elif before[name]:
+                say((indented(f"  {name}: {before[name]}"), "dim"))
+    if replay.reason:
+        say((indented(f"{replay.reason[0].upper()}{replay.reason[1:]}"), "yellow"))
+    say()
+
+
+def _lines(summary: pb.TurnSummary) -> dict[str, str]:
+    return {
+        "agent": summary.agent,
+        "tools": ", ".join(summary.tools),
+        "stage": summary.stage,
+        "checks": " ".join(summary.checks),
+        "text": summary.text.replace("\n", "\n    "),
+    }

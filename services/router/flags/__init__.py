@@ -1,0 +1,1 @@
+"""Wrong replies, held replies and unanswered questions, for whoever edits the team."""

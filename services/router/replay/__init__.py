@@ -1,0 +1,1 @@
+"""Runs a past turn again, on another team or only for its prompts. Start at `rpcs.py`."""

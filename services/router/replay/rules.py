@@ -1,0 +1,74 @@
+"""What a replay compares, and what it is likely to cost."""
+
+import json
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+
+from repasse.v1.replay_pb2 import TurnSummary
+from repasse.v1.turn_pb2 import REMARK_KIND_CHECK, FailureReason, Turn, Usage
+from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
+
+from ...team import prices
+from ...team.outcomes import arguments_of, as_seen, calls_in, speaker_of
+from ...team.spending import NANOS_IN_A_MICRO
+from ..agents.member import Member
+
+
+def summary_of(turn: Turn, stage: str) -> TurnSummary:
+    text = "\n".join(map(as_seen, turn.replies))
+    summary = TurnSummary(agent=speaker_of([turn]), stage=stage, checks=_checks_in(turn), text=text)
+    for call in calls_in([turn]):
+        # A model's own JSON may hold half of a surrogate pair.
+        arguments = json.dumps(arguments_of(call), ensure_ascii=False, sort_keys=True).encode(errors="ignore").decode()
+        summary.tools.append(f"{call.tool}({call.arguments if arguments == '{}' else arguments})".replace("({})", "()"))
+    return summary
+
+
+def _checks_in(turn: Turn) -> Iterator[str]:
+    yield from dict.fromkeys(step.remark.detail for step in turn.trail if step.remark.kind == REMARK_KIND_CHECK)
+    if turn.HasField("held_reply"):
+        yield "The reply was held."
+    elif turn.HasField("error"):
+        yield f"The turn failed: {FailureReason.Name(turn.error.reason).removeprefix('FAILURE_REASON_').lower()}."
+
+
+def differences(before: TurnSummary, after: TurnSummary) -> list[str]:
+    """Parallel agents' steps come in any order."""
+    differ = {
+        "agent": _below_the_root(before.agent) != _below_the_root(after.agent),
+        "tools": sorted(before.tools) != sorted(after.tools),
+        "stage": before.stage != after.stage,
+        "checks": sorted(before.checks) != sorted(after.checks),
+        "text": before.text != after.text,
+    }
+    return [name for name, differs in differ.items() if differs]
+
+
+def _below_the_root(path: str) -> list[str]:
+    """So that renaming the root changes no turn."""
+    return ["", *path.split("/")[1:]] if path else []
+
+
+def estimate(
+    turn: Turn, file: WorkspaceFile, root: Agent, price_of: Callable[[str], prices.Price | None]
+) -> tuple[Usage, list[str]]:
+    """The turn's own calls, at the prices of the new team's models. Also gives the models whose cost is unknown."""
+    members = [Member.of_root(root)]
+    for member in members:
+        members += member.children()
+    models = {tuple(_below_the_root(member.path)): member.model for member in members}
+    usage, nanos, unknown = Usage(), 0, set()
+    for step in turn.trail:
+        call = step.model_call
+        if not call.model or call.error or call.model == file.transcription_model:
+            continue
+        price = price_of(model := models.get(tuple(_below_the_root(step.agent_path))) or root.model or call.model)
+        if price is prices.FREE or (price and call.input_tokens):
+            nanos += price.of_text(prices.Usage(call.input_tokens, call.output_tokens), datetime.now(UTC))
+        else:
+            unknown.add(model)
+        usage.model_calls += 1
+        usage.input_tokens += call.input_tokens
+        usage.output_tokens += call.output_tokens
+    usage.cost_micros = -(-nanos // NANOS_IN_A_MICRO)
+    return usage, sorted(unknown)
