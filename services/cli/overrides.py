@@ -1,14 +1,26 @@
 """What differs between the clients who share one workspace file: variables, and connections' fields."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from google.protobuf.message import Message
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from .failures import CommandError
+from .source import Source
 
 _CREDENTIALS = ("_token", "_secret", "_key")
+
+
+def checked_for(workspace: str | None, path: Path, model: str | None, given: dict[str, str]) -> Source:
+    source = Source(path, model)
+    if given:
+        source.check_shape()
+    source.file.workspace = workspace or source.file.workspace
+    override(source.file, given)
+    source.check()
+    return source
 
 
 def override(file: WorkspaceFile, values: Mapping[str, str]) -> None:

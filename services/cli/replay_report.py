@@ -10,6 +10,7 @@ from .terminal import count, indented, say, shortened
 
 _QUESTION_CHARS = 300
 _STYLES = {
+    "failed": "red",
     "diverged": "yellow",
     "changed": "red",
     "changed in text only": "cyan",
@@ -18,13 +19,14 @@ _STYLES = {
 }
 """In the order in which they are shown."""
 _KINDS = {
+    pb.REPLAY_STATUS_FAILED: "failed",
     pb.REPLAY_STATUS_DIVERGED: "diverged",
     pb.REPLAY_STATUS_CHANGED: "changed",
     pb.REPLAY_STATUS_SAME: "the same",
 }
 
 
-def show(replays: Sequence[tuple[str, pb.ReplayTurnResponse]], *, show_the_same: bool) -> None:
+def show(replays: Sequence[tuple[str, pb.ReplayTurnResponse]], *, show_the_same: bool, is_priced: bool) -> None:
     for id_, one in sorted(replays, key=lambda pair: list(_STYLES).index(_kind_of(pair[1]))):
         if show_the_same or one.status != pb.REPLAY_STATUS_SAME:
             _show_one(id_, one)
@@ -34,7 +36,7 @@ def show(replays: Sequence[tuple[str, pb.ReplayTurnResponse]], *, show_the_same:
     for caveat, times in Counter(caveat for _, one in replays for caveat in one.caveats).items():
         say((f"Approximate, for {count(times, 'turn')}. {caveat}", "yellow"))
     calls, cost = (sum(getattr(one.usage, name) for _, one in replays) for name in ("model_calls", "cost_micros"))
-    say(f"Cost: {count(calls, 'model call')}, {written(cost)}.")
+    say(f"Cost: {count(calls, 'model call')}, {written(cost) if is_priced else 'not all of them priced'}.")
 
 
 def _kind_of(replay: pb.ReplayTurnResponse) -> str:

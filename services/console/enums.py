@@ -72,6 +72,7 @@ LABELS = {
     "REMARK_KIND_PROMPT_SHORTENED": N_("the prompt was shortened to fit the model"),
     "REMARK_KIND_OPTED_OUT": N_("the contact has opted out"),
     "REMARK_KIND_FILE_UNREAD": N_("a file could not be read"),
+    "REMARK_KIND_UNANSWERED": N_("the documents do not answer"),
     "REMARK_KIND_CHECK": N_("the reply failed a check"),
     "REMARK_KIND_NOT_CALLED": N_("this is a test, so the tool was not called"),
     "REMARK_KIND_WINDOW_CLOSED": N_("no follow-up was written, because the window had closed"),

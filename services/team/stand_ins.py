@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Iterable
+from operator import eq
 
 from repasse.internal.v1.executor_pb2 import ToolAnswer
 from repasse.internal.v1.scenario_pb2 import StandIn, StandIns
@@ -23,11 +24,9 @@ def holds(given: object, wanted: object) -> bool:
 
 def take(stand_ins: StandIns, tool: str, arguments: str) -> StandIn | None:
     """The first that fits. Several for the very same call take turns, so it is used up unless it is their last."""
-    given, items = json.loads(arguments), stand_ins.items
+    given, items, fits = json.loads(arguments), stand_ins.items, eq if stand_ins.exact else holds
     for index, one in enumerate(items):
-        if one.tool != tool or not holds(given, wanted := json.loads(one.arguments or "{}")):
-            continue
-        if not stand_ins.exact or holds(wanted, given):
+        if one.tool == tool and fits(given, json.loads(one.arguments or "{}")):
             if any((other.tool, other.arguments) == (tool, one.arguments) for other in items[index + 1 :]):
                 return items.pop(index)
             return one

@@ -66,7 +66,7 @@ _TABLE = (
     SEARCH_KNOWLEDGE := BuiltIn("search_knowledge", "knowledge", ("query",), lambda agent: agent.knowledge,
         needs_contact=False, reserved=True, shown_elsewhere=True, gives_facts=True),
     NOTE_UNANSWERED := BuiltIn("note_unanswered", "knowledge", ("question",), lambda agent: agent.knowledge,
-        only_records=True),
+        only_records=True, shown_elsewhere=True),
     # A model that is given no tool at all may be one that takes none.
     OPT_OUT := BuiltIn("opt_out", "crm", (), lambda agent: CRM_TOOL_NONE not in agent.crm.tools, only_records=True),
     SCHEDULE := BuiltIn("schedule_follow_up", "schedule", ("at", "instruction", "key", "template"),

@@ -2,6 +2,8 @@
 
 import json
 import re
+import signal
+from datetime import UTC, datetime
 
 import pytest
 
@@ -10,8 +12,10 @@ from repasse.v1.config_pb2 import CreateApiKeyRequest, SetWorkspaceLimitsRequest
 from repasse.v1.flags_pb2 import Flag
 from repasse.v1.router_pb2 import SendMessageRequest
 from tests.cli.test_scenarios import providers_of
+from tests.router.office import Hold, Office
 from tests.support.fake_model import Answer
 from tests.support.stack import running
+from tests.support.waiting import eventually
 
 TEAM = """\
 workspace: {workspace}
@@ -47,7 +51,7 @@ async def test_a_wrong_price_is_flagged_traced_mended_replayed_and_kept_as_a_sce
 
     found = await repasse("search", workspace, "custa", "200", **attendant)
     reply = re.search(r"to rui +(reply_\w+)", found.out)[1]
-    flagging = "add", workspace, reply, "--note", "Preço antigo", "--better-reply", "A limpeza custa R$ 250."
+    flagging = "add", workspace, reply, "--note", "Preço antigo", "--better-reply", "A limpeza custa R$ 250,00."
     flag = (await repasse("flags", *flagging, **attendant)).out.split()[-1]
     assert "builder" in (await repasse("replay", team, "--flagged", status=1, **attendant)).err
 
@@ -95,3 +99,59 @@ async def test_a_wrong_price_is_flagged_traced_mended_replayed_and_kept_as_a_sce
 )
 def test_a_flag_is_judged_by_a_model_only_where_no_fact_tells_the_replies_apart(flag, expected):
     assert {field.name for field, _ in _expectation(Flag(**flag)).ListFields()} == expected
+
+
+async def talk(stack, workspace, *texts):
+    requests = (SendMessageRequest(workspace=workspace, contact={"address": "rui"}, text=text) for text in texts)
+    return [(await stack.router.SendMessage(request)).turn for request in requests]
+
+
+async def test_an_outage_or_an_interruption_stops_a_replay_and_keeps_what_was_done(repasse, stack, workspace, model):
+    repasse.write("manual.md", MANUAL)
+    await repasse("apply", team := repasse.write("team.yaml", TEAM.format(workspace=workspace)))
+    await talk(stack, workspace, *"abcdefghij")
+    model.answer = lambda call: Answer(status=400)
+    failed = await repasse("replay", team, "-y", status=1)
+    assert ("failed." in failed.out, "5 replays in a row failed" in failed.err) == (True, True)
+
+    hold = Hold()
+    model.answer = lambda call: "ok" if call.messages[-1][1] == "j" else hold(call)
+    async with repasse.started("replay", team, "-y", until="Replaying 10") as command:
+        for _ in range(3):
+            await hold.reached()
+        assert await command.stop(signal.SIGINT) == 1
+    assert ("1 turn: 1 the same" in command.out, "9 turns left: interrupted" in command.err) == (True, True)
+
+
+async def test_a_scenario_reaches_its_flag_past_a_held_reply_and_an_approval(repasse, stack, workspace, model):
+    approved = "tools: [{name: dar, description: Dá., method: post, url: 'https://loja.invalid', approval: {}}]\n"
+    repasse.write("manual.md", MANUAL)
+    text = TEAM.format(workspace=workspace).replace("knowledge: [manual]", "knowledge: [manual], tools: [dar]")
+    await repasse("apply", team := repasse.write("team.yaml", text + approved))
+
+    def answer(call):
+        said = call.messages[-1][1] if call.messages else ""
+        return "Pedi." if call.tool_results else {"preço": "R$ 987", "dê": Answer(calls=[("dar", {})])}.get(said, "ok")
+
+    model.answer = lambda call: "R$ 987" if "<correction>" in str(call.messages) else answer(call)
+    held, asking = await talk(stack, workspace, "preço", "dê")
+    office = Office(stack, workspace, "")
+
+    async def flagged(count):
+        async def replies():
+            found = (await office.SearchMessages(query="ok")).results
+            return len(found) == count and found
+
+        return (await office.FlagMessage(message_id=(await eventually(replies))[0].message.id, better_reply="ok")).flag
+
+    await office.DecideApproval(id=asking.approvals[0].id, approve=False)
+    await flagged(1)
+    await talk(stack, workspace, "tchau")
+    written = (await repasse("test", "--from-flag", (await flagged(2)).id)).out
+    assert (held.HasField("held_reply"), "held: true" in written, "approve: false" in written) == (True, True, True)
+    assert "Not done yet" not in written
+    scenario = repasse.write("flag.yaml", re.sub("judge: .*", "has: [ok]", written))
+    await repasse("test", team, scenario, env=providers_of(model))
+
+    await office.ScheduleFollowUp(contact={"address": "rui"}, due_time=datetime.now(UTC), instruction="Lembre.")
+    assert "replay FILE --turn" in (await repasse("test", "--from-flag", (await flagged(3)).id, status=1)).err

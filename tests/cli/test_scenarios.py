@@ -239,3 +239,17 @@ steps:
     assert "6 model calls" in done.out
     for steps in ("[{burst: [oi], expect: {has: [a]}}]", "[{say: oi, burst: [a, b], expect: {has: [a]}}]"):
         assert "takes from 2 to 40" in (await played(team, offline.write("bad.yaml", f"steps: {steps}"), status=1)).err
+
+
+async def test_stand_ins_take_turns_for_approved_calls(offline, played, model):
+    def answer(call):
+        said = call.messages[-1][1]
+        if "<follow_up>" in said or call.tool_results:
+            return said.rpartition("The tool answered:")[2][:6]
+        return Answer(calls=[("pedido", {"id": said})])
+
+    model.answer = answer
+    team = SHOP.replace("URL", model.url).replace("    description: Finds", "    approval: {}\n    description: Finds")
+    stand_ins = "tools: [{tool: pedido, returns: UM}, {tool: pedido, returns: DOIS}]\n"
+    steps = "steps: [{say: a}, {say: b}, {approve: true, expect: {has: [UM, DOIS]}}]"
+    await played(offline.write("team.yaml", team), offline.write("two.yaml", stand_ins + steps))

@@ -13,9 +13,8 @@ from ...client import FailedPrecondition, NotFound
 from ..failures import CommandError
 from ..local import connect
 from ..options import File, Model, assignments_in, duration_of, workspace_option
-from ..overrides import override, unasked_changes
+from ..overrides import checked_for, unasked_changes
 from ..running import on_event_loop
-from ..source import Source
 from ..terminal import note, say
 
 app = typer.Typer(add_completion=False)
@@ -47,12 +46,7 @@ async def apply(
     silence = duration_of("--wake", wake) if wake else None
     if silence is not None and not timedelta() < silence.ToTimedelta() <= _LONGEST_SILENCE:
         raise typer.BadParameter("use a duration of up to 90d, such as 24h", param_hint="--wake")
-    source, given = Source(file, model), assignments_in("--set", set_)
-    if given:
-        source.check_shape()
-    source.file.workspace = workspace or source.file.workspace
-    override(source.file, given)
-    source.check()
+    source = checked_for(workspace, file, model, given := assignments_in("--set", set_))
     async with connect() as client:
         if workspace:
             with suppress(NotFound, FailedPrecondition):

@@ -75,9 +75,9 @@ async def show(
     """Show a flag's turn, with what its searches and tools gave."""
     async with connect() as client:
         flag = (await client.router.GetFlag(pb.GetFlagRequest(workspace=workspace, id=id_))).flag
+        _show(flag)
         request = ExplainTurnRequest(workspace=workspace, turn_id=flag.turn_id, show_prompts=prompts)
         explained = await client.router.ExplainTurn(request)
-    _show(flag)
     say((f"{flag.turn_id}, on version {explained.turn.version}, in {flag.conversation_id}", "bold"))
     _show_turn(explained.turn)
     for prompt in explained.prompts:

@@ -1,9 +1,12 @@
 """`repasse replay`: runs past turns on a file's team, and shows what would change."""
 
+import asyncio
 import copy
 import hashlib
 import sys
+from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -14,22 +17,23 @@ from repasse.v1.flags_pb2 import ListFlagsRequest
 from repasse.v1.usage_pb2 import GetUsageRequest
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...client import Client, NotFound, RepasseError, pages
+from ...client import Client, NotFound, RepasseError, Unavailable, pages
 from ...config.rules.validation import contents_of
+from ...runtime.workspaces import owning_workspace
 from ..failures import CommandError
 from ..local import connect
 from ..money import written
-from ..options import AsJson, File, Model, assignments_in, workspace_option
-from ..overrides import override
+from ..options import AsJson, File, Model, assignments_in
+from ..overrides import checked_for
 from ..replay_report import show
 from ..running import for_each, on_event_loop
-from ..source import Source
 from ..terminal import count, note, print_json
 
 app = typer.Typer(add_completion=False)
 
 _DEFAULT_TURNS = 50
 _AT_ONCE = 3
+_MAX_FAILURES = 5
 
 
 @app.command()
@@ -43,7 +47,9 @@ def replay(
     turn_ids: Annotated[
         list[str] | None, typer.Option("--turn", metavar="ID", help="This one. May be repeated.")
     ] = None,
-    workspace: Annotated[str | None, workspace_option("Take the turns from there, in place of the file's.")] = None,
+    workspace: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Take the turns from there, or from NAME~sandbox.")
+    ] = None,
     set_: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="As for `apply`.")] = None,
     model: Model = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would cost, and stop.")] = False,
@@ -53,42 +59,45 @@ def replay(
     """Run past turns on a file's team, and show what would change. Nothing is published or sent."""
     if turn_ids and (flagged or last):
         raise typer.BadParameter("cannot go with --flagged or --last", param_hint="--turn")
-    source, given = Source(file, model), assignments_in("--set", set_)
-    if given:
-        source.check_shape()
-    source.file.workspace = workspace or source.file.workspace
-    override(source.file, given)
-    source.check()
-    plan, is_free = _plan(source, turn_ids or [], last, flagged=flagged)
+    if workspace == "":
+        raise typer.BadParameter("is empty", param_hint="--workspace")
+    source = checked_for(workspace and owning_workspace(workspace), file, model, assignments_in("--set", set_))
+    request = pb.ReplayTurnRequest(workspace=workspace or source.file.workspace, file=source.file, dry_run=True)
+    with source.locating_faults():
+        plan = _plan(request, turn_ids or [], last, flagged=flagged)
+    is_priced = not any(one.unpriced_models for one in plan.values())
+    is_free = is_priced and not any(one.usage.cost_micros for one in plan.values())
     if dry_run:
         return
     if not (yes or is_free):
         if not sys.stdin.isatty():
             raise CommandError("a replay calls models; add --yes to go ahead")
         typer.confirm("Replay them?", abort=True, err=True)
-    replays, failure = _replay(source.file, plan)
+    replays, failure = _replay(request, plan)
     if as_json:
         print_json([{"turn_id": id_, **MessageToDict(one, preserving_proto_field_name=True)} for id_, one in replays])
     else:
-        show(replays, show_the_same=flagged or bool(turn_ids))
+        show(replays, show_the_same=flagged or bool(turn_ids), is_priced=is_priced)
     if failure:
-        raise CommandError(f"{count(len(plan) - len(replays), 'turn')} could not be replayed: {failure}")
+        raise CommandError(f"{count(len(plan) - len(replays), 'turn')} left: {failure}")
+    if any(one.status == pb.REPLAY_STATUS_FAILED for _, one in replays):
+        raise typer.Exit(1)
 
 
 @on_event_loop
 async def _plan(
-    source: Source, ids: Sequence[str], last: int | None, *, flagged: bool
-) -> tuple[dict[str, pb.ReplayTurnResponse], bool]:
-    """Each turn's dry run, and whether they cost nothing. It says what they cost."""
-    workspace = source.file.workspace
+    request: pb.ReplayTurnRequest, ids: Sequence[str], last: int | None, *, flagged: bool
+) -> dict[str, pb.ReplayTurnResponse]:
+    """Each turn's dry run. It says what they would cost, and leaves the request's documents named by hash."""
+    workspace = request.workspace
     async with connect() as client:
         if not (ids := list(dict.fromkeys(ids)) or await _chosen(client, workspace, last, flagged=flagged)):
             raise CommandError("no flag is open" if flagged else "there is no turn with a trail to replay")
-        with source.locating_faults():
-            # This stores the new documents, so that the others need only name them.
-            await client.router.ReplayTurn(_request(source.file, ids[0], dry_run=True))
-        file = _by_hash(source.file)
-        planned = await for_each("Reading", ids, lambda id_: _ask(client, file, id_, dry_run=True), _AT_ONCE)
+        # This stores the new documents, so that the other calls need only name them.
+        request.turn_id = ids[0]
+        await client.router.ReplayTurn(request)
+        _name_by_hash(request.file)
+        planned = await for_each("Reading", ids, partial(_ask, client, request), _AT_ONCE)
         usage = await client.router.GetUsage(GetUsageRequest(workspace=workspace))
     ready = [one for one in planned if one.status == pb.REPLAY_STATUS_READY]
     cost, calls = sum(one.usage.cost_micros for one in ready), sum(one.usage.model_calls for one in ready)
@@ -97,7 +106,7 @@ async def _plan(
         note((f"That leaves out {', '.join(unpriced)}, whose cost is not known.", "yellow"))
     if (cap := usage.limits.monthly_cost_micros) and cost and cost >= (left := max(cap - usage.month_cost_micros, 0)):
         raise CommandError(f"{written(left)} is left under this month's cap, and live replies need it; replay fewer")
-    return dict(zip(ids, planned, strict=True)), not (cost or unpriced)
+    return dict(zip(ids, planned, strict=True))
 
 
 async def _chosen(client: Client, workspace: str, last: int | None, *, flagged: bool) -> list[str]:
@@ -115,39 +124,41 @@ async def _chosen(client: Client, workspace: str, last: int | None, *, flagged: 
 
 @on_event_loop
 async def _replay(
-    file: WorkspaceFile, plan: dict[str, pb.ReplayTurnResponse]
+    request: pb.ReplayTurnRequest, plan: dict[str, pb.ReplayTurnResponse]
 ) -> tuple[list[tuple[str, pb.ReplayTurnResponse]], str]:
-    """What was paid for is kept if the rest fails. Also gives why that failed."""
+    """What was paid for is kept if it stops early. Also gives why it did."""
     done = {id_: one for id_, one in plan.items() if one.status != pb.REPLAY_STATUS_READY}
-    file, failure = _by_hash(file), ""
+    request.dry_run, failure = False, ""
+    failed = deque[bool](maxlen=_MAX_FAILURES)
 
     async def replay_one(id_: str) -> None:
-        done[id_] = await _ask(client, file, id_, dry_run=False)
-        done[id_].ClearField("trail")
+        done[id_] = one = await _ask(client, request, id_)
+        one.ClearField("trail")
+        failed.append(one.status == pb.REPLAY_STATUS_FAILED)
+        if sum(failed) == _MAX_FAILURES:
+            raise Unavailable(f"{_MAX_FAILURES} replays in a row failed")
 
     async with connect() as client:
         try:
             await for_each("Replaying", [id_ for id_ in plan if id_ not in done], replay_one, _AT_ONCE)
         except RepasseError as error:
             failure = error.message
+        except asyncio.CancelledError:
+            failure = "interrupted"
     return [(id_, done[id_]) for id_ in plan if id_ in done], failure
 
 
-async def _ask(client: Client, file: WorkspaceFile, id_: str, *, dry_run: bool) -> pb.ReplayTurnResponse:
+async def _ask(client: Client, shared: pb.ReplayTurnRequest, id_: str) -> pb.ReplayTurnResponse:
+    request = copy.deepcopy(shared)
+    request.turn_id = id_
     try:
-        return await client.router.ReplayTurn(_request(file, id_, dry_run=dry_run))
+        return await client.router.ReplayTurn(request)
     except NotFound as error:
         return pb.ReplayTurnResponse(status=pb.REPLAY_STATUS_NOT_REPLAYABLE, reason=error.message)
 
 
-def _request(file: WorkspaceFile, id_: str, *, dry_run: bool) -> pb.ReplayTurnRequest:
-    return pb.ReplayTurnRequest(workspace=file.workspace, turn_id=id_, file=file, dry_run=dry_run)
-
-
-def _by_hash(file: WorkspaceFile) -> WorkspaceFile:
-    file = copy.deepcopy(file)
+def _name_by_hash(file: WorkspaceFile) -> None:
     for document in contents_of(file):
         if document.content:
             document.sha256 = hashlib.sha256(document.content).hexdigest()
             document.ClearField("content")
-    return file

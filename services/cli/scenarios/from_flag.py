@@ -1,5 +1,6 @@
 """Turns a flag into a scenario: its conversation up to the flagged turn, which must now go better."""
 
+import re
 from contextlib import suppress
 
 from repasse.internal.v1.scenario_pb2 import Expectation, Scenario
@@ -16,6 +17,8 @@ from .fetching import Past, fetch, workspaces_to_try
 from .recording import scenario_of
 
 _QUOTED_CHARS = 1_500
+_NO_CENTS = re.compile(r"[.,]00$")
+"""`R$ 850` is also within `R$ 850,00`."""
 
 
 async def scenario_of_flag(client: Client, id_: str, workspace: str) -> tuple[Scenario, Past]:
@@ -26,10 +29,15 @@ async def scenario_of_flag(client: Client, id_: str, workspace: str) -> tuple[Sc
     else:
         raise CommandError(f"no flag has the id {id_[:100]!r}{f' in {workspace!r}' if workspace else ''}")
     turn = (await client.router.ExplainTurn(ExplainTurnRequest(workspace=name, turn_id=flag.turn_id))).turn
-    scenario = scenario_of(past := await fetch(client, flag.conversation_id, name, turn))
+    scenario = scenario_of(past := await fetch(client, flag.conversation_id, name, turn), turn.id)
     scenario.name, step = f"Flag {flag.id}", scenario.steps[-1]
     step.note = "\n".join(filter(None, (step.note, flag.note and f"What was wrong: {flag.note}")))
-    # Nothing else of a turn that went wrong is worth expecting.
+    # The earlier steps only lead there, and nothing else of a turn that went wrong is worth expecting.
+    for earlier in scenario.steps:
+        was_held = earlier.expect.held
+        earlier.ClearField("expect")
+        if was_held:
+            earlier.expect.held = True
     step.expect.CopyFrom(_expectation(flag))
     if step.expect.judge:
         scenario.judge_model = next(agent.model for agent in subtree(past.team_names.root) if agent.model)
@@ -62,7 +70,7 @@ def _only_in(text: str, other: str) -> list[str]:
     """Its amounts, links and codes that the other lacks, as it writes them."""
     theirs = set(map(_value_of, facts_in(other)))
     own = (fact for fact in facts_in(text) if fact.kind != "count" and _value_of(fact) not in theirs)
-    return list(dict.fromkeys(fact.written for fact in own))
+    return list(dict.fromkeys(fact.written if fact.key else _NO_CENTS.sub("", fact.written) for fact in own))
 
 
 def _value_of(fact: Fact) -> object:

@@ -17,6 +17,7 @@ from ...runtime.times import SECOND
 from ...team import agents
 from ...team.folding import canonical, fold, fold_text
 from ...team.outcomes import arguments_of, as_seen
+from ...team.tools import AWAITS_APPROVAL, NOTE_UNANSWERED
 from ..failures import CommandError
 from ..names import is_named
 from .checks import Outcome
@@ -26,10 +27,12 @@ from .team_names import OWN_FIELDS
 
 _MINUTE = 60 * SECOND
 _LONGEST_WAIT = 730 * 1_440 * _MINUTE
+_DECISIONS = {pb.APPROVAL_STATE_DONE: True, pb.APPROVAL_STATE_FAILED: True, pb.APPROVAL_STATE_REFUSED: False}
 _FAILURE = re.compile(r"Error: (?:The server answered \d+\.|The tool failed\.|The call failed:) ?")
 
 
-def scenario_of(past: Past) -> Scenario:
+def scenario_of(past: Past, ends_on: str = "") -> Scenario:
+    """`ends_on` is the id of the turn that must be its last step."""
     said = [(one.create_time.ToMicroseconds(), one) for one in past.messages if one.author != AUTHOR_AGENT]
     if not any(message.author == AUTHOR_CONTACT for _, message in said):
         raise CommandError("the contact has written nothing in this conversation, so there is nothing to test")
@@ -45,6 +48,11 @@ def scenario_of(past: Past) -> Scenario:
             recorder.move(at, event)
         else:
             recorder.unprompted(at, event)
+    if ends_on and recorder.last_turn != ends_on:
+        raise CommandError(
+            "a person or a backend asked for that turn, which a scenario cannot do; "
+            f"use `repasse replay FILE --turn {ends_on}`"
+        )
     return recorder.finished()
 
 
@@ -73,6 +81,9 @@ class _Recorder:
         ]
         self._stage = before[-1].stage if before else next(iter(self._team_names.stages), "")
         self._first_stage, self._paused, self._scheduled = self._stage, False, False
+        self.last_turn = ""
+        self._awaited: list[str] = []
+        """The ids of the approvals that have been asked for, and not told of."""
         self._burst: list[Message] = []
         self._written: set[str] = set()
         """The fields that agents filled, folded. They were not known at the start."""
@@ -107,7 +118,15 @@ class _Recorder:
         why = next(
             (step.remark.detail for step in turn.trail if step.remark.kind == pb.REMARK_KIND_FOLLOW_UP), "silence"
         )
-        if why.startswith("silence") or (self._scheduled and why.startswith("at the time")):
+        known = {one.id: one for one in self._past.conversation.approvals}
+        decided = [known[id_] for id_ in self._awaited if id_ in known and known[id_].state in _DECISIONS]
+        if decided and why.startswith("at the time"):
+            self._awaited.clear()
+            step = self._add(at, Step(approve=_DECISIONS[decided[0].state]))
+            for one in decided if step.approve else ():
+                step.tools.add(tool=one.tool, returns="Done.")
+            self._expect(step, turn)
+        elif why.startswith("silence") or (self._scheduled and why.startswith("at the time")):
             if self._paused:
                 self._paused = False
                 self._scenario.steps.add(ai=AI_SWITCH_RESUMED)
@@ -152,11 +171,16 @@ class _Recorder:
     def _expect(self, step: Step, turn: pb.Turn) -> None:
         expect, outcome, team_names = step.expect, Outcome([turn], self._past.contact), self._team_names
         self._last = max(self._last, turn.end_time.ToMicroseconds())
+        self.last_turn = turn.id
+        self._awaited += (approval.id for approval in turn.approvals)
         for call in outcome.calls:
-            if team_names.is_outside(call.tool) and not call.failed:
+            if team_names.is_outside(call.tool) and not call.failed and call.result != AWAITS_APPROVAL:
                 step.tools.add(tool=call.tool, returns=call.result)
             elif team_names.is_outside(call.tool) and (failure := _FAILURE.match(call.result)):
                 step.tools.add(tool=call.tool, fails=call.result[failure.end() :])
+        if turn.HasField("held_reply"):
+            step.note, expect.held = f"This was held: {turn.held_reply.draft.text}", True
+            return
         if turn.status not in (pb.TURN_STATUS_COMPLETED, pb.TURN_STATUS_PAUSED):
             step.note, expect.silent = f"It was not answered. {turn.error.message}".strip(), False
             return
@@ -194,7 +218,11 @@ class _Recorder:
                 values = {key: arguments.get(key) for key in OWN_FIELDS} | (nested if isinstance(nested, dict) else {})
                 expect.fields.update(fields := self._fields(values))
                 self._written.update(map(fold, fields))
-            elif is_known and call.tool not in ("move_deal", *(other.tool for other in expect.calls)):
+            elif is_known and call.tool not in (
+                "move_deal",
+                NOTE_UNANSWERED.name,
+                *(other.tool for other in expect.calls),
+            ):
                 expect.calls.add(tool=call.tool)
         expect.tags.extend(tags.values())
         self._tagged.update(tags)

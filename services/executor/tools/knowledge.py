@@ -1,6 +1,7 @@
 """The tools that search an agent's knowledge bases, and note what those lack."""
 
 from repasse.internal.v1.executor_pb2 import RunRequest
+from repasse.v1.turn_pb2 import REMARK_KIND_UNANSWERED
 
 from ...team import limits, tools
 from ..knowledge.index import Hit
@@ -17,13 +18,12 @@ _PURPOSE = "Searches the business's documents, and returns the passages that mat
 _QUERY = text("The words that the passage would hold, in the documents' language. Synonyms help.")
 
 
-async def _note(arguments: Json) -> str:
-    """The router finds the call in the trail, and flags the question."""
-    text_argument(arguments, "question", _QUESTION_CHARS)
-    return "Noted for the team's editors. Nobody will reply because of it, so promise nothing."
+def unanswered_tool(steps: StepRecorder) -> Tool:
+    async def note(arguments: Json) -> str:
+        steps.remark(REMARK_KIND_UNANSWERED, text_argument(arguments, "question", _QUESTION_CHARS))
+        return "Noted for the team's editors. Nobody will reply because of it, so promise nothing."
 
-
-NOTE_UNANSWERED = Tool(spec(tools.NOTE_UNANSWERED, _NOTES, {"question": text("Short, with no personal data.")}), _note)
+    return Tool(spec(tools.NOTE_UNANSWERED, _NOTES, {"question": text("Short, with no personal data.")}), note)
 
 
 async def find_passages(request: RunRequest, searcher: KnowledgeSearcher, run_usage: RunUsage, query: str) -> Found:

@@ -97,9 +97,12 @@ class OutsideCalls:
         if self._stand_ins is not None:
             if (stand_in := stand_ins.take(self._stand_ins, call.tool, arguments)) is None:
                 raise NoStandIn(f"{call.tool}({arguments})")
+            # What was recorded has been cut already.
+            text = stand_in.fails or stand_in.returns
+            text = text if self._stand_ins.exact else within_limit(text)
             if stand_in.HasField("fails"):
-                raise ToolError(stand_in.fails)
-            return stand_in.returns if self._stand_ins.exact else within_limit(stand_in.returns)
+                raise ToolError(text)
+            return text
         if call.writes and self._request.skips_writing_tools:
             self._steps.remark(REMARK_KIND_NOT_CALLED, call.describe())
             return _IN_A_SANDBOX

@@ -25,7 +25,7 @@ from .deal import DealMoves
 from .final import STAY_SILENT, exit_loop_tool, hand_to_human_tool, transfer_tool
 from .http import http_tools
 from .integrations.access import Integrations
-from .knowledge import NOTE_UNANSWERED, knowledge_tool
+from .knowledge import knowledge_tool, unanswered_tool
 from .mcp import mcp_tools
 from .output_filter import OutputFilter
 from .outside_calls import NoStandIn, OutsideCalls
@@ -158,7 +158,7 @@ class Toolbox:
             tools.HAND_TO_HUMAN.name: lambda: hand_to_human_tool(self.output_filter),
             tools.LOAD_SKILL.name: lambda: skill_tool(request.skills),
             tools.SEARCH_KNOWLEDGE.name: lambda: knowledge_tool(request, self._searcher, self._run_usage, self._steps),
-            tools.NOTE_UNANSWERED.name: lambda: NOTE_UNANSWERED,
+            tools.NOTE_UNANSWERED.name: lambda: unanswered_tool(self._steps),
             tools.OPT_OUT.name: lambda: opt_out_tool(request, self.changes),
             tools.SCHEDULE.name: self.reminders.schedule_tool,
             tools.CANCEL_FOLLOW_UP.name: self.reminders.cancel_tool,

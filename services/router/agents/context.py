@@ -89,6 +89,8 @@ class Context:
     may_exit_loop: bool = False
     tentative: bool = False
     """The work may be thrown away, so it must not call an outside tool."""
+    checks_schemas: bool = True
+    """False where only the prompts are wanted, and results are placeholders."""
     may_wait: bool = False
     """If this work fails for an outage, the turn waits for the provider and tries again."""
     predictor: RoutePredictor | None = None

@@ -86,7 +86,7 @@ async def _attempt(member: Member, context: Context) -> Result:
 
 async def _check_input(member: Member, context: Context) -> pb.TurnError | None:
     """Each message of a burst is checked by itself, and a follow-up has none to check."""
-    if not (schema := member.agent.input_schema):
+    if not ((schema := member.agent.input_schema) and context.checks_schemas):
         return None
     for text in [message.text for message in context.inputs.messages] if context.handed is None else [context.handed]:
         if fault := await text_mismatch_of(context.inputs.workspace, schema, text):
@@ -99,6 +99,7 @@ async def _check_output(member: Member, context: Context, result: Result) -> Res
     schema = member.agent.output_schema
     if (
         schema
+        and context.checks_schemas
         and isinstance(result, Answer)
         and not result.ends_turn
         and (fault := await text_mismatch_of(context.inputs.workspace, schema, result.text))

@@ -10,6 +10,7 @@ from ...runtime.database import Database
 from ...runtime.errors import NotFound, Unavailable
 from ...runtime.jobs import Job, JobKind, Postponed, Runner
 from ...runtime.rpc.peers import Peers
+from ...team import stand_ins
 from ..queue.assignment import changing
 from ..turns.scheduler import Scheduler
 from . import rules, steps
@@ -34,12 +35,14 @@ class ApprovalJobs:
         """A crash after the call repeats it, under the same idempotency key."""
         try:
             async with changing(self._database, job.workspace, rules.conversation_of(job.subject)) as (_, family):
-                call = steps.find(family[0], job.subject)
+                call, state = steps.find(family[0], job.subject), family[0].state
+                if state.stand_ins is not None:
+                    call.run.stand_ins.CopyFrom(left := StandIns.FromString(state.stand_ins))
+                    stand_ins.take(left, call.approval.tool, call.approval.arguments)
+                    state.stand_ins = left.SerializeToString()
         except NotFound:
             return
         if call.approval.state == pb.APPROVAL_STATE_APPROVED:
-            if (stand_ins := family[0].state.stand_ins) is not None:
-                call.run.stand_ins.CopyFrom(StandIns.FromString(stand_ins))
             answer = await self._answer_to(job, CallToolRequest(call=call))
             outcome = pb.APPROVAL_STATE_FAILED if answer.failed else pb.APPROVAL_STATE_DONE
             await self._end(job, pb.APPROVAL_STATE_APPROVED, outcome, answer.text)

@@ -6,14 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from repasse.v1.flags_pb2 import FLAG_KIND_HELD, FLAG_KIND_UNANSWERED, Flag
 from repasse.v1.router_pb2 import Message
-from repasse.v1.turn_pb2 import Turn
-from repasse.v1.workspace_pb2 import WorkspaceFile
+from repasse.v1.turn_pb2 import REMARK_KIND_UNANSWERED, Turn
 
 from ...team import limits
 from ...team.folding import fold_text
-from ...team.outcomes import arguments_of
 from ...team.terms import terms
-from ...team.tools import NOTE_UNANSWERED
 from ..prompts.history import readable
 
 _QUESTIONS_OF_A_TURN = 5
@@ -32,11 +29,11 @@ def quoted(messages: Iterable[Message]) -> str:
     return "\n".join(map(readable, messages))[: limits.TRAIL_TEXT]
 
 
-def raised_by(turn: Turn, messages: Sequence[Message], file: WorkspaceFile) -> list[Flag]:
+def raised_by(turn: Turn, messages: Sequence[Message]) -> list[Flag]:
     """With no ids or times."""
     flags = [
         Flag(kind=FLAG_KIND_UNANSWERED, turn_id=turn.id, question=question, agent=agent)
-        for question, agent in list(_unanswered(turn, file).items())[:_QUESTIONS_OF_A_TURN]
+        for question, agent in list(_unanswered(turn).items())[:_QUESTIONS_OF_A_TURN]
     ]
     if turn.HasField("held_reply"):
         draft, faults = turn.held_reply.draft, " ".join(turn.held_reply.faults)
@@ -46,49 +43,42 @@ def raised_by(turn: Turn, messages: Sequence[Message], file: WorkspaceFile) -> l
     return flags
 
 
-def _unanswered(turn: Turn, file: WorkspaceFile) -> dict[str, str]:
+def _unanswered(turn: Turn) -> dict[str, str]:
     """Each question's agent. One that it notes stands for the searches by which it tried."""
-    noted, searched = {}, {}
-    for step in turn.trail:
-        call = step.tool_call
-        if call.tool == NOTE_UNANSWERED.name and not call.failed and all(one.name != call.tool for one in file.tools):
-            question = str(arguments_of(call).get("question", ""))
-            noted[question.encode(errors="ignore").decode().strip()] = step.agent
-        elif step.HasField("knowledge_search") and not step.knowledge_search.sources:
-            searched[step.knowledge_search.query] = step.agent
-    noted.pop("", None)
-    return noted or searched
+    noted = {step.remark.detail: step.agent for step in turn.trail if step.remark.kind == REMARK_KIND_UNANSWERED}
+    searches = (step for step in turn.trail if step.HasField("knowledge_search") and not step.knowledge_search.sources)
+    return noted or {step.knowledge_search.query: step.agent for step in searches}
 
 
 def grouped(flags: Iterable[Flag]) -> list[list[Flag]]:
-    """Each question joins the group whose first is most like it. They come oldest first, so a new one moves none."""
+    """Each question joins the first group in which all are like it. They come oldest first, so a new one moves none."""
     groups: list[list[Flag]] = []
-    sizes: list[int] = []
+    wordings: list[set[frozenset[str]]] = []
     with_term: defaultdict[str, list[int]] = defaultdict(list)
     for flag in flags:
-        own = _terms_of(flag.question) if flag.kind == FLAG_KIND_UNANSWERED else set()
+        own = _terms_of(flag.question) if flag.kind == FLAG_KIND_UNANSWERED else frozenset()
         shared = Counter(index for term in own for index in with_term[term][:_GROUPS_OF_A_TERM])
-        likenesses = ((_likeness(count, len(own), sizes[index]), -index) for index, count in shared.items())
-        likeness, earliest = max(likenesses, default=(0, 0))
-        if likeness:
-            groups[-earliest].append(flag)
-            continue
-        for term in own:
-            with_term[term].append(len(groups))
-        groups.append([flag])
-        sizes.append(len(own))
+        near = (index for index in sorted(shared) if 2 * shared[index] >= len(own))
+        index = next((index for index in near if all(_are_alike(own, other) for other in wordings[index])), len(groups))
+        if index == len(groups):
+            groups.append([])
+            wordings.append(set())
+            for term in own:
+                with_term[term].append(index)
+        groups[index].append(flag)
+        wordings[index].add(own)
     return groups
 
 
-def _likeness(shared: int, one: int, other: int) -> float:
-    """The cosine, or 0. Where each has a term that the other lacks, such as another product, it takes more."""
-    cosine = shared / math.sqrt(one * other)
-    return cosine if cosine >= (0.7 if shared in (one, other) else 0.8) else 0
+def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
+    """By their cosine. Where each has a term that the other lacks, such as another product, it takes more."""
+    least = 0.7 if one <= other or other <= one else 0.8
+    return len(one & other) >= least * math.sqrt(len(one) * len(other))
 
 
-def _terms_of(question: str) -> set[str]:
-    every = set(terms(question := question[:_COMPARED_CHARS]))
-    return every - _WAYS_OF_ASKING or every or {fold_text(question)}
+def _terms_of(question: str) -> frozenset[str]:
+    every = frozenset(terms(question := question[:_COMPARED_CHARS]))
+    return every - _WAYS_OF_ASKING or every or frozenset([fold_text(question)])
 
 
 def ranked(flags: Iterable[Flag]) -> list[Flag]:

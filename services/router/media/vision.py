@@ -25,6 +25,7 @@ _MAX_IMAGE_BYTES = 50 << 20
 _LIGHT_BYTES = 2 << 20
 _PDF = "application/pdf"
 _IMAGES = tuple(f"image/{kind}" for kind in ("jpeg", "png", "webp", "gif", "bmp", "tiff", "avif"))
+NOT_STORED = "it is not stored"
 _NO_ROOM = "it came with more files, pages or bytes than can be shown at once"
 _LOOK_UP_SECONDS = 30
 
@@ -77,7 +78,7 @@ class Vision:
                 elif id_ not in recent:
                     content, unread = b"", "it was sent too long ago to be shown again"
                 else:
-                    content, unread = b"", "it is not stored" if id_ in ids else _NO_ROOM
+                    content, unread = b"", NOT_STORED if id_ in ids else _NO_ROOM
                 type_ = "image/jpeg" if content and type_ != _PDF else type_
                 name = attachment.file_name
                 shown[id_] = PromptFile(media_id=id_, mime_type=type_, file_name=name, content=content, unread=unread)
@@ -104,7 +105,7 @@ class Vision:
         else:
             async with self._loading.slot(file.workspace):
                 content = await self._files.read(file)
-                ready = await self._decode(file, content) if content else _Ready(unread="it is not stored")
+                ready = await self._decode(file, content) if content else _Ready(unread=NOT_STORED)
         metrics.FILES_DECODED.labels("unreadable" if ready.unread else "ready").inc()
         return ready
 

@@ -6,11 +6,11 @@ from repasse.internal.v1.executor_pb2 import AgentTransfer, Outcome, RunRequest
 from repasse.internal.v1.router_pb2 import Recording
 from repasse.v1.crm_pb2 import Contact
 from repasse.v1.replay_pb2 import AgentPrompt
-from repasse.v1.turn_pb2 import TRANSFER_REASON_FALLBACK, TrailStep, Turn
+from repasse.v1.turn_pb2 import REMARK_KIND_FAILURE, TRANSFER_REASON_FALLBACK, TrailStep, Turn, TurnError
 
 from ...runtime.rpc.peers import Peers
 from ...team import limits
-from ...team.outcomes import calls_in
+from ...team.outcomes import calls_in, speaker_of
 
 _NOT_KEPT = "(What an agent wrote here was not kept.)"
 _MAX_PROMPTS = 20
@@ -41,7 +41,9 @@ class PromptCollector:
     def __init__(self, peers: Peers, turn: Turn) -> None:
         self.prompts: list[AgentPrompt] = []
         self._peers = peers
-        self._unshown = {step.agent_path for step in turn.trail if step.HasField("model_call")}
+        self.unshown = {step.agent_path for step in turn.trail if step.HasField("model_call")}
+        self._failed = {step.agent_path for step in turn.trail if step.remark.kind == REMARK_KIND_FAILURE}
+        self._failed.discard(speaker_of([turn]))
         self._transfers = [
             step
             for step in turn.trail
@@ -49,8 +51,8 @@ class PromptCollector:
         ]
 
     async def __call__(self, request: RunRequest, record: Callable[[TrailStep], None]) -> Outcome:
-        if (path := request.agent_path) in self._unshown and len(self.prompts) < _MAX_PROMPTS:
-            self._unshown.remove(path)
+        if (path := request.agent_path) in self.unshown and len(self.prompts) < _MAX_PROMPTS:
+            self.unshown.remove(path)
             shown = await self._peers.executor.ShowPrompt(request, timeout=60)
             self.prompts.append(AgentPrompt(agent_path=path, text=shown.prompt))
         targets = {target.name: target for target in request.targets}
@@ -58,4 +60,4 @@ class PromptCollector:
             if step.agent_path == path and (target := targets.get(step.transfer.to)):
                 self._transfers.remove(step)
                 return Outcome(transfer=AgentTransfer(to=target.name, brief=_NOT_KEPT if target.task else ""))
-        return Outcome(text=_NOT_KEPT)
+        return Outcome(failure=TurnError(message=_NOT_KEPT)) if path in self._failed else Outcome(text=_NOT_KEPT)

@@ -11,7 +11,7 @@ from repasse.internal.v1.router_pb2 import Recording
 from repasse.v1 import crm_pb2 as crm
 from repasse.v1.router_pb2 import AUTHOR_CONTACT
 from repasse.v1.turn_pb2 import REMARK_KIND_FOLLOW_UP, TURN_STATUS_PAUSED, Turn
-from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, Agent
+from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, Agent, Funnel
 
 from ...runtime.database import Database
 from ...runtime.paging import MAX_SIZE
@@ -26,7 +26,7 @@ from ..conversations import storage as conversations
 from ..conversations.state import State
 from ..follow_ups.proactive_turns import AFTER_SILENCE, TO_ANSWER_WAITING
 from ..turns.claim import MESSAGES_PER_TURN, Claim
-from ..turns.storage import StoredTurn
+from ..turns.storage import StoredTurn, latest_trails
 from .recording import checksum, family_in
 
 _NO_RECORDING = (
@@ -73,7 +73,20 @@ async def load(database: Database, peers: Peers, stored: StoredTurn) -> Past:
         history = await messages.history(database, family, state.clock, recording.history_messages)
         if recording.checksum != checksum([one.message for one in history] + [one.message for one in pending]):
             caveats.append(_HISTORY_CHANGED)
+        if len(await latest_trails(database, family, recording.trails)) < recording.trails:
+            caveats.append("The trails of earlier turns have expired, with what their tools answered.")
     return Past(turn, recording, Claim(state, turn.id, pending), family, caveats)
+
+
+def enter_funnel(past: Past, funnel: Funnel | None) -> None:
+    """As the CRM would, once a team with another funnel is published."""
+    record = past.record
+    if record is None or fold(record.deal.funnel) == fold(funnel.name if funnel else ""):
+        return
+    record.ClearField("deal")
+    if funnel:
+        record.deal.CopyFrom(crm.Deal(funnel=funnel.name, stage=funnel.stages[0].name, kind=STAGE_KIND_OPEN))
+        past.caveats.append(f"The contact had no deal in {funnel.name}, and starts in its first stage.")
 
 
 async def _approximate(database: Database, peers: Peers, today: State, stored: StoredTurn) -> Recording:

@@ -16,6 +16,7 @@ from ..agents.context import Context
 from ..approvals import rules as approvals
 from ..conversations.state import State
 from ..prompts.history import readable
+from ..turns.load_history import History
 
 _MAX_BYTES = 500_000
 _FIELDS = tuple(RecordedState.DESCRIPTOR.fields_by_name)
@@ -23,11 +24,11 @@ _OF_THE_SUMMARY = "summary", "summary_place", "summary_sequence"
 
 
 def add_recording(
-    turn_result: TurnResult, state: State, family: Sequence[State], context: Context, earlier_deals: Sequence[Deal]
+    turn_result: TurnResult, state: State, history: History, context: Context, earlier_deals: Sequence[Deal]
 ) -> None:
-    """`state` is the claim's, and `family` has the summaries that the history was read with."""
+    """`state` is the claim's, and the history has the summaries as they were read a moment later."""
     inputs, recording = context.inputs, turn_result.recording
-    for member in family:
+    for member in history.family:
         source = state if member.id == state.id else member
         recording.states.add(**{name: getattr(member if name in _OF_THE_SUMMARY else source, name) for name in _FIELDS})
     recording.scheduled.extend(inputs.scheduled)
@@ -38,7 +39,8 @@ def add_recording(
         recording.record.CopyFrom(inputs.record)
     recording.earlier_deals.extend(earlier_deals)
     recording.history_messages, recording.checksum = len(inputs.history), checksum([*inputs.history, *inputs.messages])
-    recording.moved_to = moved_to(turn_result.changes.changes)
+    recording.moved_to, recording.trails = moved_to(turn_result.changes.changes), history.trails
+    recording.unread_files.update({id_: file.unread for id_, file in inputs.files.items() if file.unread})
     if (room := _MAX_BYTES - recording.ByteSize()) < 0:
         turn_result.ClearField("recording")
     else:

@@ -19,6 +19,8 @@ from ..agents.inputs import TurnInputs
 from ..agents.member import Member
 from ..agents.trail import Trail
 from ..learning.rules import Prediction, RoutePredictor
+from ..media.transcription import TranscriptionFailure
+from ..media.vision import NOT_STORED
 from ..turns.attachments import Attachments
 from ..turns.load_history import load_history
 from ..turns.result import result_of
@@ -35,7 +37,16 @@ class Replayer:
     predictor: RoutePredictor
     cache_seconds_of: Callable[[str], int]
 
-    async def run(self, past: Past, version: Version, root: Agent, executor: Executor, trail: Trail) -> TurnResult:
+    async def run(
+        self,
+        past: Past,
+        version: Version,
+        root: Agent,
+        executor: Executor,
+        trail: Trail,
+        *,
+        checks_schemas: bool = True,
+    ) -> TurnResult:
         """The runs are the sandbox's: it is billed for them, and their faults mark no model as down for live turns."""
         claim, state, member = past.claim, past.claim.state, Member.of_root(root)
 
@@ -46,9 +57,14 @@ class Replayer:
         history = await load_history(self.database, state, version.file, root, past.family)
         inputs = inputs_of(claim, version, root, past.record, history, self.cache_seconds_of)
         budget = Budget(await self.ledger.max_calls(state.workspace, agents.max_model_calls(root)))
-        async with self.attachments.files_for_agents(claim, history.messages, {}, member, trail) as files:
+        unread = {id_: TranscriptionFailure(why) for id_, why in past.recording.unread_files.items()}
+        async with self.attachments.files_for_agents(claim, history.messages, unread, member, trail) as files:
+            if any(file.unread == NOT_STORED and id_ not in unread for id_, file in files.items()):
+                past.caveats.append("A file that it was shown has since been deleted.")
             inputs, outputs = replace(inputs, files=files), json.loads(state.outputs or "{}")
-            context = Context(inputs, in_the_sandbox, trail, budget, outputs, predictor=self)
+            context = Context(
+                inputs, in_the_sandbox, trail, budget, outputs, predictor=self, checks_schemas=checks_schemas
+            )
             result, *_ = await run_turn(claim, context, past.recording.earlier_deals)
         return await result_of(claim, root, result, trail, past.record, wrote=context.evidence.wrote)
 

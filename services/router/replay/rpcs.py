@@ -19,6 +19,7 @@ from ...runtime.settings import Settings
 from ...team.faults import refuse
 from ...team.names import root_with_id
 from ...team.prices import price_of
+from ...team.stages import funnel_named
 from ..agents.context import Executor
 from ..agents.trail import Trail
 from ..flags.rules import quoted
@@ -87,8 +88,8 @@ class ReplayRpcs:
             response = pb.ReplayTurnResponse(
                 question=quoted(one.message for one in past.claim.pending),
                 before=rules.summary_of(past.turn, past.recording.moved_to or past.recording.record.deal.stage),
-                caveats=past.caveats,
             )
+            pasts.enter_funnel(past, funnel_named(prepared.version.file, root.funnel))
             if request.dry_run:
                 estimate = partial(rules.estimate, past.turn, prepared.version.file, root, self._price_of)
                 usage, unpriced = await asyncio.to_thread(estimate)
@@ -97,6 +98,7 @@ class ReplayRpcs:
                 )
             else:
                 await self._replay(past, prepared.version, root, response)
+        response.caveats.extend(past.caveats)
         response.approximate = bool(response.caveats)
         return response
 
@@ -125,9 +127,10 @@ class ReplayRpcs:
             response.after.CopyFrom(rules.summary_of(result.turn, moved_to(result.changes.changes) or stage))
             response.differences.extend(rules.differences(response.before, response.after))
             response.status = pb.REPLAY_STATUS_CHANGED if response.differences else pb.REPLAY_STATUS_SAME
-            response.reason = "" if result.turn.HasField("held_reply") else result.turn.error.message
+            if result.turn.HasField("error") and not result.turn.HasField("held_reply"):
+                response.status, response.reason = pb.REPLAY_STATUS_FAILED, result.turn.error.message
         outages = dict.fromkeys(step.remark.detail for step in trail.steps if step.remark.kind == REMARK_KIND_OUTAGE)
-        response.caveats.extend(f"In the replay, {detail}." for detail in outages)
+        past.caveats.extend(f"In the replay, {detail}." for detail in outages)
         response.trail.extend(trail.steps)
         response.usage.CopyFrom(trail.usage())
 
@@ -137,9 +140,10 @@ class ReplayRpcs:
         if version.number != past.turn.version:
             raise NotReplayable(f"version {past.turn.version} has been deleted")
         collector = PromptCollector(self._peers, past.turn)
-        await self._replayer.run(past, version, _root_for(past, version), collector, Trail())
+        await self._replayer.run(past, version, _root_for(past, version), collector, Trail(), checks_schemas=False)
         response.prompts.extend(collector.prompts)
         response.caveats.extend(past.caveats)
+        response.caveats.extend(f"The prompt of {path} could not be built again." for path in sorted(collector.unshown))
 
 
 def _root_for(past: Past, version: Version) -> Agent:

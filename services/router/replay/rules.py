@@ -1,11 +1,12 @@
 """What a replay compares, and what it is likely to cost."""
 
+import copy
 import json
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from repasse.v1.replay_pb2 import TurnSummary
-from repasse.v1.turn_pb2 import REMARK_KIND_CHECK, FailureReason, Turn, Usage
+from repasse.v1.turn_pb2 import REMARK_KIND_CHECK, REMARK_KIND_WAITED, FailureReason, Turn, Usage
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...team import prices
@@ -15,6 +16,9 @@ from ..agents.member import Member
 
 
 def summary_of(turn: Turn, stage: str) -> TurnSummary:
+    """Of a turn that waited for a provider, only the try that ended it."""
+    waits = [index for index, step in enumerate(turn.trail) if step.remark.kind == REMARK_KIND_WAITED]
+    del (turn := copy.deepcopy(turn)).trail[: max(waits, default=0)]
     text = "\n".join(map(as_seen, turn.replies))
     summary = TurnSummary(agent=speaker_of([turn]), stage=stage, checks=_checks_in(turn), text=text)
     for call in calls_in([turn]):

@@ -3,6 +3,7 @@
 A conversation is indexed under its row's lock, which erasure, retention and edits take too.
 """
 
+import asyncio
 from collections.abc import Sequence
 
 from sqlalchemy import BigInteger, bindparam, delete, exists, select, text, update
@@ -18,10 +19,12 @@ from .tables import entries, postings
 
 # A batch holds its conversations, and on SQLite the whole database, for some tens of milliseconds.
 _CONVERSATIONS, _MESSAGES, _CHARS = 25, 200, 20_000
+_LOCKED_SECONDS = 0.05
 
 c, m, e = conversations.c, messages.c, entries.c
 _UNINDEXED = select(c.id).where(c.workspace == OWNER, text(UNINDEXED)).order_by(c.id).limit(_CONVERSATIONS)
-_LOCK = _UNINDEXED.with_for_update()
+# Waiting for one, such as one that is being erased, would keep the others' turns waiting too.
+_LOCK = select(c.id).where(among(c.id, "ids")).order_by(c.id).with_for_update(skip_locked=True)
 _HAS_AN_ENTRY = exists().where(e.conversation_id == m.conversation_id, e.place == m.place, e.message_id == m.id)
 _NEW = (
     select(m.id, m.conversation_id, m.place, m.sequence, m.body)
@@ -47,10 +50,10 @@ _ERASE = delete(entries).where(among(e.conversation_id, "ids"))
 
 async def add_some(database: Database, workspace: str) -> bool:
     """Says whether more may be left."""
-    if not await database.row(_UNINDEXED, owner=workspace):
+    if not (due := [id_ for (id_,) in await database.rows(_UNINDEXED, owner=workspace)]):
         return False
     async with database.transaction() as transaction:
-        ids = [id_ for (id_,) in await transaction.rows(_LOCK, owner=workspace)]
+        ids = [id_ for (id_,) in await transaction.rows(_LOCK, ids=due)]
         rows, room = await transaction.rows(_NEW, ids=ids), _CHARS
         words: dict[str, set[int]] = {}
         for row in rows:
@@ -63,7 +66,9 @@ async def add_some(database: Database, workspace: str) -> bool:
         is_cut = room < 0 or len(rows) == _MESSAGES
         finished = ids[: ids.index(rows[len(words) - 1]["conversation_id"])] if is_cut else ids
         await transaction.run(_MARK, ids=finished)
-    return is_cut or len(ids) == _CONVERSATIONS
+    if not ids:
+        await asyncio.sleep(_LOCKED_SECONDS)
+    return len(finished) < len(due) or len(due) == _CONVERSATIONS
 
 
 async def _add_entries(transaction: Queries, rows: Sequence[Row]) -> dict[str, int]:

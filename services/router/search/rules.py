@@ -3,6 +3,7 @@
 import hashlib
 import re
 from functools import lru_cache
+from itertools import combinations
 
 from repasse.v1.router_pb2 import Message
 
@@ -12,9 +13,12 @@ INDEXED_CHARS = 20_000
 _QUERY_CHARS = 2_000
 _QUERY_WORDS = 20
 _WORD_CHARS = 64
-_WORD = re.compile(r"[^\W_]+|[\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff]")
-# So that `1.500` is `1500`, and a tax id or a phone number is found with or without its marks.
-_MARK_IN_A_NUMBER = re.compile(r"(?<=[0-9])[./-](?=[0-9])")
+_MAX_GROUPS = 6
+_WORD = re.compile(r"[^\W_]+|[\u2300-\u2bff\U0001f000-\U0001f3fa\U0001f400-\U0001faff]")
+# So that `1.500` is `1500`, and a date, a tax id or a phone number is found with or without its marks.
+_MARK = r"(?<=[0-9])[./-](?=[0-9])|(?<=\([0-9]{2})\) ?(?=[0-9])|(?<=\b[0-9]{2}) (?=[0-9]{4,5}-?[0-9]{4}\b)"
+_MARK_IN_A_NUMBER = re.compile(_MARK)
+_MARKED_WORD = re.compile(rf"[^\W_]++(?:(?:{_MARK})[^\W_]++)*+")
 
 
 def text_of(message: Message) -> str:
@@ -24,8 +28,13 @@ def text_of(message: Message) -> str:
 
 
 def words_of(workspace: str, text: str) -> set[int]:
-    folded = fold_text(text)
-    found = {*_WORD.findall(folded), *_WORD.findall(_MARK_IN_A_NUMBER.sub("", folded))}
+    found = set(_WORD.findall(folded := fold_text(text)))
+    for word in set(_MARKED_WORD.findall(folded)) - found:
+        # Any run of a number's groups, so that `12/05` finds `12/05/2027`.
+        found.add("".join(groups := _WORD.findall(word)))
+        found.update(
+            "".join(groups[start:end]) for start, end in combinations(range(min(len(groups), _MAX_GROUPS) + 1), 2)
+        )
     return {_hashed(workspace, word[:_WORD_CHARS]) for word in found}
 
 

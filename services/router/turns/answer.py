@@ -177,7 +177,7 @@ class Answerer:
             rule = rule_for(root, record) if record and not scheduled else None
             turn_result.conditions.CopyFrom(conditions_of(rule, inputs.file))
             turn_result.conditions.goes_in_a_pause = goes_in_a_pause
-        add_recording(turn_result, state, history.family, context, earlier)
+        add_recording(turn_result, state, history, context, earlier)
         turn_result.wants_summary = wants_summary(inputs, turn_result.turn)
         return turn_result
 

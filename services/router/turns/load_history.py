@@ -23,6 +23,7 @@ class History(NamedTuple):
     memory: Memory
     family: list[State]
     """The conversations that it comes from, as they were read."""
+    trails: int = 0
 
 
 async def load_history(
@@ -55,7 +56,7 @@ async def load_history(
     )
     calls, answers = memory.outside_calls(trails, file), memory.tool_answers(trails)
     recalled = Memory(len(found) > limit, summary, unsummarised, calls, answers)
-    return History([placed.message for placed in found[-limit:]], recalled, family)
+    return History([placed.message for placed in found[-limit:]], recalled, family, len(trails))
 
 
 def _unsummarised(found: list[Placed], family: list[State]) -> int:

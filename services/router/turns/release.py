@@ -59,7 +59,7 @@ def release(claim: Claim, turn_result: TurnResult, version: Version, change: Cha
         turn.approvals.extend(approvals.add(change, turn_result.approvals))
     recording = turn_result.recording if turn_result.HasField("recording") else None
     change.add_turn(turn, turn_result.after, state.turn_through, recording)
-    for flag in raised_by(turn, [one.message for one in claim.pending], version.file) if state.contact_id else ():
+    for flag in raised_by(turn, [one.message for one in claim.pending]) if state.contact_id else ():
         change.add_flag(flag, state.turn_through)
     if state.stand_ins:
         left = stand_ins.left_after(StandIns.FromString(state.stand_ins), turn_result.recording.answers)

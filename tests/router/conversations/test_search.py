@@ -1,14 +1,17 @@
 """`SearchMessages`."""
 
+import asyncio
 import random
 from datetime import UTC, datetime
 
-from hypothesis import given
+import pytest
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from repasse.router.search import index, rules, storage
 from repasse.v1.router_pb2 import Message, SearchMessagesRequest
-from tests.router.office import PHONE, Hold, agent
+from tests.load.copies import connected
+from tests.router.office import PHONE, Hold, Offices, agent
 from tests.support.media import attached, voice_note
 from tests.support.refusals import refused
 from tests.support.storage import sql
@@ -46,7 +49,25 @@ async def test_words_are_found_whatever_their_case_accents_order_or_marks(open_o
         await office.stack.router.SearchMessages(SearchMessagesRequest(workspace="nenhum", query="a"))
 
 
-@given(st.text(min_size=1))
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("12/05", "dia 12/05/2027"),
+        ("05/2027", "dia 12/05/2027"),
+        ("2024-0012", "processo 2024-0012/3"),
+        ("31988887777", "(31) 98888-7777"),
+        ("(31) 98888-7777", "31 98888-7777"),
+        ("988887777", "(31)98888-7777"),
+        ("⭐", "nota⭐⭐"),
+        ("👍", "👍🏽"),
+    ],
+)
+def test_a_part_of_a_number_or_an_emoji_is_found(query, text):
+    assert set() < set(rules.words_to_find("w", query)) <= rules.words_of("w", text)
+
+
+@example("a1.2b-3/4 (31) 9 1.2.3.4.5.6.7.8")
+@given(st.text(min_size=1) | st.text("12 ()./-a", min_size=9))
 def test_any_text_is_a_query_that_finds_itself(text):
     assert set(rules.words_to_find("w", text)) <= rules.words_of("w", rules.text_of(Message(text=text)))
 
@@ -109,3 +130,15 @@ async def test_the_job_fills_the_index_with_no_search_and_erasure_empties_it(ope
     await office.EraseContact(address=PHONE)
     assert await sql(office.stack, "router", "SELECT count(*) FROM router_search_postings") == before
     assert await found(office, "três") == []
+
+
+async def test_indexing_passes_over_a_locked_conversation_and_holds_up_no_other(services, postgres):
+    async with services(database_url=(url := postgres.new_database())) as stack:
+        office = await Offices(stack)(agent("Ana"))
+        _, locked = await office.send("oi"), await office.send("oi", "outro")
+        async with connected(url) as connection, connection.transaction():
+            await connection.execute(
+                "SELECT FROM router_conversations WHERE id = $1 FOR UPDATE", locked.conversation_id
+            )
+            page, _ = await asyncio.gather(office.SearchMessages(query="oi"), office.send("mais"))
+        assert (len(page.results), page.incomplete, await found(office, "oi")) == (1, True, ["oi"] * 2)

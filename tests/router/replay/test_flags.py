@@ -57,7 +57,7 @@ async def test_unanswered_questions_are_grouped_the_most_asked_first_with_no_mod
     for query in ("Tem estacionamento?", "limpeza", "estacionamentos", "vocês têm estacionamento próprio", "convênio"):
         model.play(Ana=using("search_knowledge", "ok", query=query))
         await office.send(address=query)
-    noting = calling("note_unanswered", question="Atendem no domingo?")
+    noting = calling("note_unanswered", question="Atendem no domingo?", why="🤷" * 2_000)
     model.play(Ana=[calling("search_knowledge", query="fim de semana"), noting, "Não sei."])
     await office.send()
     calls = len(model.calls)
@@ -81,3 +81,9 @@ async def test_unanswered_questions_are_grouped_the_most_asked_first_with_no_mod
 )
 def test_questions_are_alike_unless_each_names_something_else(one, other, alike):
     assert len(grouped([Flag(kind=FLAG_KIND_UNANSWERED, question=text) for text in (one, other)])) == 2 - alike
+
+
+def test_a_vague_question_does_not_join_those_that_differ():
+    questions = "preço", "preço do implante", "preço do aparelho", "preços de aparelhos"
+    groups = grouped(Flag(kind=FLAG_KIND_UNANSWERED, question=text) for text in questions)
+    assert [[flag.question for flag in group] for group in groups] == [list(questions[:2]), list(questions[2:])]

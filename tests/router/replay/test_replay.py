@@ -10,14 +10,30 @@ from datetime import timedelta
 import pytest
 
 from repasse.client import ResourceExhausted
+from repasse.router.replay.rules import summary_of
 from repasse.v1 import config_pb2
 from repasse.v1.replay_pb2 import ReplayStatus
+from repasse.v1.turn_pb2 import Turn
 from tests.executor import mcp_servers
 from tests.router import shop as shops
-from tests.router.office import PHONE, Hold, Offices, agent, calling, remarks, seconds, status, triage, using
+from tests.router.office import (
+    BROKEN,
+    PHONE,
+    Hold,
+    Offices,
+    agent,
+    calling,
+    remarks,
+    sales,
+    seconds,
+    status,
+    triage,
+    using,
+    workflow,
+)
 from tests.router.sale import CONTACT, days, open_twin
 from tests.support.fake_model import Answer
-from tests.support.media import attached, picture
+from tests.support.media import attached, picture, voice_note
 from tests.support.refusals import refused
 from tests.support.storage import sql
 from tests.support.waiting import eventually
@@ -207,13 +223,13 @@ async def test_a_turn_says_why_it_is_approximate_or_cannot_be_replayed(open_offi
     second, third = await office.send(), await office.send()
     await office.move("Closer")
     await sql(office.stack, "router", f"UPDATE router_turns SET recording = NULL WHERE id = '{second.id}'")
-    await sql(office.stack, "router", f"UPDATE router_turns SET trail = NULL WHERE id = '{first.id}'")
     old = await office.ReplayTurn(turn_id=second.id)
     assert (ending(old), old.approximate, old.after.text, old.after.stage) == ("same", True, "SDRok", "SDR")
     assert not (await office.ReplayTurn(turn_id=third.id)).approximate
     await sql(office.stack, "router", f"UPDATE router_messages SET withdrawn = true WHERE id = '{first.replies[0].id}'")
     assert "withdrawn" in (await office.ReplayTurn(turn_id=third.id)).caveats[0]
 
+    await sql(office.stack, "router", f"UPDATE router_turns SET trail = NULL WHERE id = '{first.id}'")
     await office.PauseConversation(conversation_id=first.conversation_id)
     other_root = office.file(agent("Ana", id="outra"))
     for asked, why in (
@@ -322,3 +338,65 @@ async def test_a_replay_waits_for_the_vectors_of_new_documents(open_office, mode
             return await office.ReplayTurn(**asked)
 
     assert not (await eventually(replayed)).approximate
+
+
+@pytest.mark.one_database
+async def test_calls_that_differ_only_in_spelling_keep_their_own_answers(open_office, model, shop):
+    cidade = shop.tool("cidade", "GET", parameters='{"type": "object", "properties": {"q": {"type": "string"}}}')
+    office, answers = await open_office(agent("Ana", tools=["cidade"]), tools=[cidade]), ["nada", "atendemos"]
+
+    async def answer(_):
+        return 200, answers.pop(0)
+
+    tries = [calling("cidade", q="São Paulo"), calling("cidade", q="sao paulo")]
+    shop.answers["cidade"] = answer
+    model.answer = lambda call: [*tries, str(call.tool_results)][len(call.tool_results)]
+    replay = await office.ReplayTurn(turn_id=(await office.send()).id)
+    assert (ending(replay), replay.after.text) == ("same", "['nada', 'atendemos']")
+
+
+@pytest.mark.one_database
+async def test_prompts_are_built_past_a_schema_and_a_fallback(open_office, model):
+    failing = agent("Sofia", on_error="ON_ERROR_FALLBACK", fallback_agent="Bia")
+    steps = agent("Leitor", output_schema='{"type": "object"}'), triage(failing, agent("Bia"))
+    office = await open_office(workflow("sequential", "Fluxo", *steps))
+    model.play(Leitor="{}", Triagem=calling("transfer_to_agent", agent_name="Sofia"), Sofia=BROKEN)
+    explained = await office.ExplainTurn(turn_id=(await office.send()).id, show_prompts=True)
+    assert [one.agent_path.rpartition("/")[2] for one in explained.prompts] == ["Leitor", "Triagem", "Sofia", "Bia"]
+    assert not explained.caveats
+
+
+@pytest.mark.one_database
+async def test_what_has_expired_since_makes_a_replay_approximate(open_office, model, shop):
+    office = await open_office(agent("Ana", tools=["ver"]), tools=[shop.tool("ver")])
+    first, photo = await office.send(), await attached(office, picture(), "image")
+    second = await office.send(attachments=[photo])
+    await sql(office.stack, "router", f"UPDATE router_turns SET trail = NULL WHERE id = '{first.id}'")
+    await sql(office.stack, "router", f"UPDATE router_media SET gone = true WHERE id = '{photo['media_id']}'")
+    trails, file = (await office.ReplayTurn(turn_id=second.id)).caveats
+    assert ("trails" in trails, "file" in file) == (True, True)
+
+
+@pytest.mark.one_database
+async def test_a_voice_note_that_was_not_heard_is_told_of_as_it_was(open_office, model):
+    office = await open_office(agent("Ana"), transcription_model="chat/gpt-transcribe")
+    model.hear = lambda audio: ""
+    await office.ReplayTurn(
+        turn_id=(await office.send("", attachments=[await attached(office, voice_note(), "audio")])).id
+    )
+    assert (len(model.heard), model.calls[0].body) == (1, model.calls[1].body)
+
+
+@pytest.mark.one_database
+async def test_a_funnel_that_the_draft_adds_routes_from_its_first_stage(open_office):
+    office = await open_office(agent("Ana"))
+    replay = await office.ReplayTurn(
+        turn_id=(await office.send()).id, file=office.file(sales(rule={"fallback": "Aurora"}))
+    )
+    assert (replay.before.stage, replay.after.stage, replay.after.agent) == ("", "Triagem", "Triagem/Sofia")
+    assert replay.approximate
+
+
+def test_the_calls_of_a_try_that_met_an_outage_are_not_compared():
+    call = {"tool_call": {"tool": "ver", "arguments": "{}"}}
+    assert summary_of(Turn(trail=[call, {"remark": {"kind": "REMARK_KIND_WAITED"}}, call]), "").tools == ["ver()"]

@@ -40,6 +40,8 @@ class _ReplayStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReplaySt
     """It was not run."""
     REPLAY_STATUS_READY: _ReplayStatus.ValueType  # 5
     """In a dry run, it can be replayed."""
+    REPLAY_STATUS_FAILED: _ReplayStatus.ValueType  # 6
+    """It failed, as when a provider is down, and so shows nothing of the team."""
 
 class ReplayStatus(_ReplayStatus, metaclass=_ReplayStatusEnumTypeWrapper):
     """How a replay ended."""
@@ -56,6 +58,8 @@ REPLAY_STATUS_NOT_REPLAYABLE: ReplayStatus.ValueType  # 4
 """It was not run."""
 REPLAY_STATUS_READY: ReplayStatus.ValueType  # 5
 """In a dry run, it can be replayed."""
+REPLAY_STATUS_FAILED: ReplayStatus.ValueType  # 6
+"""It failed, as when a provider is down, and so shows nothing of the team."""
 Global___ReplayStatus: _TypeAlias = ReplayStatus  # noqa: Y015
 
 @_typing.final

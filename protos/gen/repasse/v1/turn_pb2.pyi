@@ -250,6 +250,8 @@ class _RemarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkKind
     """A reply failed a check. `detail` says how."""
     REMARK_KIND_NOT_CALLED: _RemarkKind.ValueType  # 20
     """In a sandbox, a tool that writes was not called. `detail` says what would have been sent."""
+    REMARK_KIND_UNANSWERED: _RemarkKind.ValueType  # 21
+    """The agent noted a question that the documents do not answer. `detail` has it."""
     REMARK_KIND_WINDOW_CLOSED: _RemarkKind.ValueType  # 25
     """A follow-up was not written, because the channel's window had closed."""
 
@@ -298,6 +300,8 @@ REMARK_KIND_CHECK: RemarkKind.ValueType  # 19
 """A reply failed a check. `detail` says how."""
 REMARK_KIND_NOT_CALLED: RemarkKind.ValueType  # 20
 """In a sandbox, a tool that writes was not called. `detail` says what would have been sent."""
+REMARK_KIND_UNANSWERED: RemarkKind.ValueType  # 21
+"""The agent noted a question that the documents do not answer. `detail` has it."""
 REMARK_KIND_WINDOW_CLOSED: RemarkKind.ValueType  # 25
 """A follow-up was not written, because the channel's window had closed."""
 Global___RemarkKind: _TypeAlias = RemarkKind  # noqa: Y015

@@ -168,6 +168,26 @@ class Recording(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class UnreadFilesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     STATES_FIELD_NUMBER: _builtins.int
     SCHEDULED_FIELD_NUMBER: _builtins.int
     APPROVALS_FIELD_NUMBER: _builtins.int
@@ -177,12 +197,16 @@ class Recording(_message.Message):
     HISTORY_MESSAGES_FIELD_NUMBER: _builtins.int
     CHECKSUM_FIELD_NUMBER: _builtins.int
     MOVED_TO_FIELD_NUMBER: _builtins.int
+    TRAILS_FIELD_NUMBER: _builtins.int
+    UNREAD_FILES_FIELD_NUMBER: _builtins.int
     history_messages: _builtins.int
     """How many messages its history had."""
     checksum: _builtins.int
     """Of those and its own, by which a replay knows that they have changed."""
     moved_to: _builtins.str
     """The stage that it moved the deal to, if it did."""
+    trails: _builtins.int
+    """How many earlier trails it read, for what tools had answered."""
     @_builtins.property
     def states(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecordedState]:
         """The turn's conversation, and then any others whose messages were in its history."""
@@ -207,6 +231,10 @@ class Recording(_message.Message):
     def answers(self) -> _containers.RepeatedCompositeFieldContainer[_executor_pb2.ToolAnswer]:
         """What outside tools answered, and what the trail has only in part."""
 
+    @_builtins.property
+    def unread_files(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Why it could not hear or see a file, by the file's id."""
+
     def __init__(
         self,
         *,
@@ -219,10 +247,12 @@ class Recording(_message.Message):
         history_messages: _builtins.int = ...,
         checksum: _builtins.int = ...,
         moved_to: _builtins.str = ...,
+        trails: _builtins.int = ...,
+        unread_files: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "approvals", b"approvals", "checksum", b"checksum", "earlier_deals", b"earlier_deals", "history_messages", b"history_messages", "moved_to", b"moved_to", "record", b"record", "scheduled", b"scheduled", "states", b"states"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "approvals", b"approvals", "checksum", b"checksum", "earlier_deals", b"earlier_deals", "history_messages", b"history_messages", "moved_to", b"moved_to", "record", b"record", "scheduled", b"scheduled", "states", b"states", "trails", b"trails", "unread_files", b"unread_files"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -241,7 +241,7 @@ class StandIns(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
     exact: _builtins.bool
-    """They were recorded, so a call with further arguments does not fit."""
+    """They were recorded, so only a call with the very same arguments fits."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___StandIn]:
         """A call gets the first that fits. A `fails` is all that the model is told."""
