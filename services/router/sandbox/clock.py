@@ -1,7 +1,7 @@
 """A conversation's clock: the database's, plus any time that it has skipped in a sandbox.
 
 A conversation's state, its messages and its turns go by this clock. Times from elsewhere are put on it as they come in,
-so no rule, prompt or tool knows of skips.
+so no agent, prompt or tool knows of skips.
 """
 
 import copy

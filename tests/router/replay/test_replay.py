@@ -107,20 +107,24 @@ async def test_500_turns_of_an_unchanged_team_show_no_difference_and_leave_no_tr
     file = {"scripts": [{"name": "s", "rules": rules}], "tools": [*map(shop.tool, tools["tools"])]}
     office = await Offices(stack, "scripted/s")(root, **file)
 
-    async def converse(address):
+    # One pair at a time, so that the test's own load does not pull the bursts apart.
+    bursts = {}
+    for address in (f"contact-{number}" for number in range(50)):
         await office.enqueue("oi", address)
-        await office.send("uma troca", address)
+        bursts[address] = await office.enqueue("uma troca", address)
+
+    async def converse(address):
+        await office.outcome(bursts[address])
         await office.send("tem estoque?", address)
 
         async def was_followed_up():
             return await office.stage(address) == "SDR"
 
-        await asyncio.sleep(1)
         await eventually(was_followed_up)
         for text in ("e o estoque?", "desconto", "reserva", "outra troca", "fechar", "obrigado", "sumir"):
             await office.send(text, address)
 
-    await asyncio.gather(*(converse(f"contact-{number}") for number in range(50)))
+    await asyncio.gather(*map(converse, bursts))
     first = await office.ListTurns(page_size=499)
     turns = [*first.turns, *(await office.ListTurns(page_token=first.next_page_token)).turns]
     assert len({turn.id for turn in turns}) == len(turns) >= 500
