@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+import sys
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,6 +9,7 @@ import typer
 from google.protobuf.duration_pb2 import Duration
 
 from ..runtime.workspaces import SLUG, SLUG_RULE
+from .failures import CommandError
 
 
 def _workspace_name(text: str) -> str:
@@ -80,3 +82,10 @@ def share_of(text: str) -> float:
     if not 0 <= share <= 1:
         raise typer.BadParameter("write a share, such as 0.9 or 90%")
     return round(share, 10)
+
+
+def confirm(question: str, refusal: str, *, abort: bool = True) -> bool:
+    """Asks what no option has settled. With no terminal to ask on, fails with `refusal`."""
+    if not sys.stdin.isatty():
+        raise CommandError(refusal)
+    return typer.confirm(question, abort=abort, err=True)

@@ -4,7 +4,15 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from repasse.v1.turn_pb2 import Reply, ToolCall, Turn
+from repasse.v1.turn_pb2 import REMARK_KIND_FOLLOW_UP, Reply, ToolCall, Turn
+
+AFTER_SILENCE, AT_A_SET_TIME, TO_ANSWER_WAITING = "silence in", "at the time that was set", "to answer what was waiting"
+"""The trail says by these what started a follow-up."""
+
+
+def why_followed_up(turn: Turn) -> str:
+    """A turn that has lost its trail counts as one after silence."""
+    return next((step.remark.detail for step in turn.trail if step.remark.kind == REMARK_KIND_FOLLOW_UP), AFTER_SILENCE)
 
 
 def as_seen(reply: Reply) -> str:

@@ -18,7 +18,7 @@ from ...team.agents import TIME_ZONE
 from ..failures import CommandError
 from ..local import connect
 from ..money import sale_written
-from ..options import Workspace
+from ..options import Workspace, confirm
 from ..running import on_event_loop
 from ..terminal import count, local_time, note, progress, say, show_table
 
@@ -75,9 +75,7 @@ def send(
     if dry_run:
         return
     if not yes:
-        if not sys.stdin.isatty():
-            raise CommandError("a message cannot be taken back; add --yes to send")
-        typer.confirm(f"Send it to {count(total, 'contact')}?", abort=True, err=True)
+        confirm(f"Send it to {count(total, 'contact')}?", "a message cannot be taken back; add --yes to send")
     request.dry_run = False
     _start(request, detach=detach)
 

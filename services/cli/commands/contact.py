@@ -1,15 +1,13 @@
 """`repasse contact`: a person's rights to see their data and to have it erased (LGPD)."""
 
-import sys
 from typing import Annotated, Any
 
 import typer
 
 from repasse.v1.router_pb2 import EraseContactRequest, ExportContactRequest
 
-from ..failures import CommandError
 from ..local import connect
-from ..options import Workspace
+from ..options import Workspace, confirm
 from ..running import on_event_loop
 from ..terminal import print_messages, say
 from . import contact_lists
@@ -46,9 +44,10 @@ def erase(
 ) -> None:
     """Erase the contact and all its conversations, for good."""
     if not yes:
-        if not sys.stdin.isatty():
-            raise CommandError("erasing cannot be undone; add --yes to go ahead")
-        typer.confirm(f"Erase all that {workspace!r} holds on {who!r}? This cannot be undone", abort=True, err=True)
+        confirm(
+            f"Erase all that {workspace!r} holds on {who!r}? This cannot be undone",
+            "erasing cannot be undone; add --yes to go ahead",
+        )
     _erase(EraseContactRequest(workspace=workspace, **_named(who, by_id)))
 
 

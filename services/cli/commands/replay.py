@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import hashlib
-import sys
 from collections import deque
 from collections.abc import Sequence
 from functools import partial
@@ -23,7 +22,7 @@ from ...runtime.workspaces import owning_workspace
 from ..failures import CommandError
 from ..local import connect
 from ..money import written
-from ..options import AsJson, File, Model, assignments_in
+from ..options import AsJson, File, Model, assignments_in, confirm
 from ..overrides import checked_for
 from ..replay_report import show
 from ..running import for_each, on_event_loop
@@ -70,9 +69,7 @@ def replay(
     if dry_run:
         return
     if not (yes or is_free):
-        if not sys.stdin.isatty():
-            raise CommandError("a replay calls models; add --yes to go ahead")
-        typer.confirm("Replay them?", abort=True, err=True)
+        confirm("Replay them?", "a replay calls models; add --yes to go ahead")
     replays, failure = _replay(request, plan)
     if as_json:
         print_json([{"turn_id": id_, **MessageToDict(one, preserving_proto_field_name=True)} for id_, one in replays])

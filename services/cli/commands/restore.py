@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +11,7 @@ import typer
 from ...runtime.errors import Unavailable
 from ..failures import CommandError
 from ..local import settings_in
-from ..options import DataDir, workspace_option
+from ..options import DataDir, confirm, workspace_option
 from ..running import interrupt_on_sigterm, on_event_loop
 from ..terminal import count, note, say
 
@@ -76,9 +75,7 @@ def _describe(plan: "Restore") -> None:
 
 
 def _ask(question: str, options: str) -> bool:
-    if not sys.stdin.isatty():
-        raise CommandError(f"nothing was changed; add {options} to go on")
-    return typer.confirm(question, err=True)
+    return confirm(question, f"nothing was changed; add {options} to go on", abort=False)
 
 
 @on_event_loop

@@ -16,8 +16,8 @@ from ...router.search.rules import text_of
 from ...team.agents import TIME_ZONE
 from ..local import connect
 from ..options import AsJson, FirstDay, LastDay, Workspace, days_of
+from ..overrides import checked_for
 from ..running import on_event_loop
-from ..source import Source
 from ..terminal import indented, local_time, note, print_messages, say, shortened
 
 app = typer.Typer(add_completion=False)
@@ -90,10 +90,7 @@ async def _show_messages(client: Client, request: pb.SearchMessagesRequest, limi
 
 async def _show_passages(client: Client, request: SearchKnowledgeRequest, file: Path | None, *, as_json: bool) -> None:
     if file:
-        source = Source(file)
-        source.file.workspace = request.workspace
-        source.check()
-        request.file.CopyFrom(source.file)
+        request.file.CopyFrom(checked_for(request.workspace, file, None, {}).file)
     found = await client.router.SearchKnowledge(request)
     if found.words_alone:
         note((f"Searched by words alone: {found.words_alone}", "yellow"))

@@ -16,7 +16,7 @@ from ...router.prompts.history import readable
 from ...runtime.times import SECOND
 from ...team import agents
 from ...team.folding import canonical, fold, fold_text
-from ...team.outcomes import arguments_of, as_seen
+from ...team.outcomes import AFTER_SILENCE, AT_A_SET_TIME, arguments_of, as_seen, why_followed_up
 from ...team.tools import AWAITS_APPROVAL, NOTE_UNANSWERED
 from ..failures import CommandError
 from ..names import is_named
@@ -115,18 +115,16 @@ class _Recorder:
             self._stage = stage
 
     def unprompted(self, at: int, turn: pb.Turn) -> None:
-        why = next(
-            (step.remark.detail for step in turn.trail if step.remark.kind == pb.REMARK_KIND_FOLLOW_UP), "silence"
-        )
+        why = why_followed_up(turn)
         known = {one.id: one for one in self._past.conversation.approvals}
         decided = [known[id_] for id_ in self._awaited if id_ in known and known[id_].state in _DECISIONS]
-        if decided and why.startswith("at the time"):
+        if decided and why == AT_A_SET_TIME:
             self._awaited.clear()
             step = self._add(at, Step(approve=_DECISIONS[decided[0].state]))
             for one in decided if step.approve else ():
                 step.tools.add(tool=one.tool, returns="Done.")
             self._expect(step, turn)
-        elif why.startswith("silence") or (self._scheduled and why.startswith("at the time")):
+        elif why.startswith(AFTER_SILENCE) or (self._scheduled and why == AT_A_SET_TIME):
             if self._paused:
                 self._paused = False
                 self._scenario.steps.add(ai=AI_SWITCH_RESUMED)

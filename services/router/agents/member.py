@@ -38,6 +38,13 @@ class Member:
     def children(self) -> list["Member"]:
         return [self.below(child) for child in self.agent.sub_agents]
 
+    def with_descendants(self) -> list["Member"]:
+        """Breadth first."""
+        members = [self]
+        for member in members:
+            members += member.children()
+        return members
+
     def holds(self, path: str) -> bool:
         """Whether a path is this agent's or a descendant's."""
         # A name may hold a slash, so the prefix is not enough: `BPC/LOAS` can be a sibling of `BPC`.

@@ -36,7 +36,7 @@ class State:
     summary_place: int
     summary_sequence: int
     skips: str | None
-    """Only `own_clock` reads it."""
+    """Set once a sandbox has skipped time. `own_clock` decodes it."""
 
     queued_at: int | None
     """Since when it needs a person. `queue/rules.py` has the rules."""

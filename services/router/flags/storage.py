@@ -12,7 +12,7 @@ from ...runtime.ids import new_id
 from ..conversations.state import State
 from ..tables import metadata
 
-MAX_OF_A_KIND = 5_000
+_MAX_OF_A_KIND = 5_000
 
 # `place` is that of its turn's replies.
 flags = Table(
@@ -33,7 +33,7 @@ _GET = _FLAG.where(_OWN, c.id == bindparam("id"))
 _LATEST = (
     _FLAG.where(_OWN, c.is_open == bindparam("open"), c.kind == bindparam("kind"))
     .order_by(c.create_time.desc())
-    .limit(MAX_OF_A_KIND)
+    .limit(_MAX_OF_A_KIND)
 )
 _OF_CONVERSATIONS = _FLAG.where(among(c.conversation_id, "ids"))
 _ADD, _REMOVE = insert(flags), delete(flags).where(c.id == bindparam("id"))

@@ -13,6 +13,7 @@ from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN, FollowUp,
 
 from ...team.folding import fold
 from ...team.message_templates import TemplateUnusable, filled_in, stand_in_for, templates_of
+from ...team.outcomes import AFTER_SILENCE, AT_A_SET_TIME, TO_ANSWER_WAITING
 from ...team.reminders import subject_of
 from ..agents.context import Context
 from ..agents.member import Member
@@ -26,8 +27,6 @@ from ..queue import rules as queue
 from ..replies.channel_formats import DEFAULT_CHANNEL, has_no_window, window_is_closed
 from .rules import is_for_a_lost_deal
 
-AFTER_SILENCE, TO_ANSWER_WAITING = "silence in", "to answer what was waiting"
-"""The trail says by these what started a turn."""
 _PLANNED = (
     "A message to the contact was planned for now. Write it. "
     "If what it is about has since been changed or cancelled in the conversation, go by the conversation."
@@ -72,7 +71,7 @@ async def at_set_time(
     root = Member.of_root(context.inputs.root)
     if not (scheduled.instruction or scheduled.template):
         return await _answer_waiting(state, context)
-    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, "at the time that was set")
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, AT_A_SET_TIME)
     if scheduled.approval_id:
         return await _tell_outcome(state, scheduled, context)
     if record.opted_out:

@@ -27,10 +27,8 @@ def rule_for(root: Agent, record: ContactRecord) -> FollowUp | None:
     return owner_of(record.deal.stage, ((rule, rule.stages) for rule in root.follow_ups))
 
 
-def next_follow_up(
-    file: WorkspaceFile, root: Agent, record: ContactRecord, state: State
-) -> tuple[FollowUp, int] | None:
-    """The follow-up for the deal's stage and its time, which is `state.now` if it is due."""
+def next_follow_up(file: WorkspaceFile, root: Agent, record: ContactRecord, state: State) -> int | None:
+    """The time of the follow-up for the deal's stage, which is `state.now` if it is due."""
     rule = rule_for(root, record)
     if rule is None or record.opted_out or state.followed_up_move == record.deal.move_time.ToMicroseconds():
         return None
@@ -40,7 +38,7 @@ def next_follow_up(
     due = max(silent_since + rule.after.ToMicroseconds(), state.now)
     if rule.HasField("allowed_hours"):
         due = defer(due, rule.allowed_hours, ZoneInfo(file.time_zone or agents.TIME_ZONE))
-    return rule, due
+    return due
 
 
 def is_for_a_lost_deal(reminder: ScheduledFollowUp, deal: Deal) -> bool:

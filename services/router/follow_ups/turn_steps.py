@@ -25,8 +25,8 @@ def plan_next(turn_result: TurnResult, version: Version, state: State, *, answer
     if root is None or not follows_up(root, state):
         return
     if turn_result.HasField("record"):
-        if planned := next_follow_up(version.file, root, turn_result.record, state):
-            state.expect_follow_up(planned[1])
+        if due := next_follow_up(version.file, root, turn_result.record, state):
+            state.expect_follow_up(due)
     elif answered_messages or turn_result.scheduled_id:
         # The turn failed without learning the stage, so a follow-up's own turn looks it up.
         state.expect_follow_up(state.now)

@@ -66,14 +66,12 @@ def learner_id(workspace: str, agent_id: str, path: str) -> str:
 
 def learners_in(file: WorkspaceFile) -> dict[tuple[str, str], tuple[Agent, Member]]:
     """Each orchestrator that learns, with its root, by the root's id and its own path."""
-    found = {}
-    for root in file.agents:
-        members = [Member.of_root(root)]
-        for member in members:
-            members += member.children()
-            if member.agent.shortcuts.learn:
-                found[root.id, member.path] = root, member
-    return found
+    return {
+        (root.id, member.path): (root, member)
+        for root in file.agents
+        for member in Member.of_root(root).with_descendants()
+        if member.agent.shortcuts.learn
+    }
 
 
 def setup_of(member: Member, root: Agent) -> str:

@@ -89,10 +89,8 @@ def _stage(file: WorkspaceFile, root: Agent, written: str) -> str:
 def _with_paths(history: list[Message], root: Agent) -> list[Message]:
     """The rules know a speaker by its path, and a request gives only its name."""
     paths: dict[str, str] = {}
-    members = [Member.of_root(root)]
-    for member in members:
+    for member in Member.of_root(root).with_descendants():
         paths.setdefault(fold(member.agent.name), member.path)
-        members += member.children()
     for message in history:
         message.agent_path = paths.get(fold(message.agent), "")
     return history

@@ -86,10 +86,11 @@ async def _from_conversation(database: Database, state: State) -> AsyncIterator[
     through = 0
     while ended := await turns.page(database, state.id, through, _BATCH):
         through = ended[-1][0]
+        recordings = await turns.recordings(database, [turn.id for _, turn in ended])
         for _, turn in ended:
             yield Record(turn=turn)
-            if (kept := await turns.with_recording(database, state.workspace, turn.id)) and kept.recording:
-                yield Record(recording=MessageToJson(kept.recording, indent=None, ensure_ascii=False))
+            if turn.id in recordings:
+                yield Record(recording=MessageToJson(recordings[turn.id], indent=None, ensure_ascii=False))
     for flag in await flags.of_conversations(database, [state.id]):
         yield Record(flag=flag)
     for example in await examples.of_conversation(database, state.id):

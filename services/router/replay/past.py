@@ -19,12 +19,12 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import timestamp
 from ...team.folding import fold
 from ...team.names import root_with_id
+from ...team.outcomes import AFTER_SILENCE, TO_ANSWER_WAITING, why_followed_up
 from ...team.stages import funnel_named
 from ...team.tools import BUILT_IN
 from ..conversations import messages
 from ..conversations import storage as conversations
 from ..conversations.state import State
-from ..follow_ups.proactive_turns import AFTER_SILENCE, TO_ANSWER_WAITING
 from ..turns.claim import MESSAGES_PER_TURN, Claim
 from ..turns.storage import StoredTurn, latest_trails
 from .recording import checksum, family_in
@@ -92,8 +92,7 @@ def enter_funnel(past: Past, funnel: Funnel | None) -> None:
 async def _approximate(database: Database, peers: Peers, today: State, stored: StoredTurn) -> Recording:
     """From what is stored anyway."""
     turn, through, recording = stored.turn, stored.through, Recording(answers=_answers_in(stored.turn))
-    why = next((step.remark.detail for step in turn.trail if step.remark.kind == REMARK_KIND_FOLLOW_UP), AFTER_SILENCE)
-    if why == TO_ANSWER_WAITING:
+    if (why := why_followed_up(turn)) == TO_ANSWER_WAITING:
         recording.scheduled.add(due_time=timestamp(through))
     elif not why.startswith(AFTER_SILENCE):
         raise NotReplayable("it was a reminder, and kept no recording of its instruction")

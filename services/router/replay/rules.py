@@ -48,25 +48,22 @@ def differences(before: TurnSummary, after: TurnSummary) -> list[str]:
     return [name for name, differs in differ.items() if differs]
 
 
-def _below_the_root(path: str) -> list[str]:
+def _below_the_root(path: str) -> tuple[str, ...]:
     """So that renaming the root changes no turn."""
-    return ["", *path.split("/")[1:]] if path else []
+    return ("", *path.split("/")[1:]) if path else ()
 
 
 def estimate(
     turn: Turn, file: WorkspaceFile, root: Agent, price_of: Callable[[str], prices.Price | None]
 ) -> tuple[Usage, list[str]]:
     """The turn's own calls, at the prices of the new team's models. Also gives the models whose cost is unknown."""
-    members = [Member.of_root(root)]
-    for member in members:
-        members += member.children()
-    models = {tuple(_below_the_root(member.path)): member.model for member in members}
+    models = {_below_the_root(member.path): member.model for member in Member.of_root(root).with_descendants()}
     usage, nanos, unknown = Usage(), 0, set()
     for step in turn.trail:
         call = step.model_call
         if not call.model or call.error or call.model == file.transcription_model:
             continue
-        price = price_of(model := models.get(tuple(_below_the_root(step.agent_path))) or root.model or call.model)
+        price = price_of(model := models.get(_below_the_root(step.agent_path)) or root.model or call.model)
         if price is prices.FREE or (price and call.input_tokens):
             nanos += price.of_text(prices.Usage(call.input_tokens, call.output_tokens), datetime.now(UTC))
         else:

@@ -9,7 +9,7 @@ from repasse.v1.router_pb2 import Message
 
 from ...team.folding import fold_text
 
-INDEXED_CHARS = 20_000
+_INDEXED_CHARS = 20_000
 _QUERY_CHARS = 2_000
 _QUERY_WORDS = 20
 _WORD_CHARS = 64
@@ -24,7 +24,7 @@ _MARKED_WORD = re.compile(rf"[^\W_]++(?:(?:{_MARK})[^\W_]++)*+")
 def text_of(message: Message) -> str:
     """As far as it is indexed. What its writer has deleted is not to be found."""
     files = (text for file in message.attachments for text in (file.text, file.file_name))
-    return "" if message.deleted else "\n".join([message.text, *files, *message.choices])[:INDEXED_CHARS]
+    return "" if message.deleted else "\n".join([message.text, *files, *message.choices])[:_INDEXED_CHARS]
 
 
 def words_of(workspace: str, text: str) -> set[int]:

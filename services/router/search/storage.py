@@ -24,7 +24,7 @@ _HELD = select(func.count()).where(among(other.word, "words"), other.entry_id ==
 _WITH_ALL = _NEWEST.where(bindparam("count", type_=BigInteger) == _HELD)
 c, m = conversations.c, messages.c
 _FOUND = (
-    select(entries.c.id, m.id.label("message_id"), m.body, m.withdrawn, m.part_states, c.contact_id, c.address)
+    select(entries.c.id, m.body, m.withdrawn, m.part_states, c.contact_id, c.address)
     .add_columns(func.coalesce(c.continued_in, c.id).label("conversation_id"))
     .join_from(entries, messages, m.id == entries.c.message_id)
     .join(conversations, c.id == m.conversation_id)

@@ -137,8 +137,7 @@ class Answerer:
         look_up = partial(self._look_up, claim, file, root)
         record, history = await while_unavailable(look_up, self._retry_seconds)
         if record is not None and not (claim.pending or claim.scheduled):
-            _, due = next_follow_up(file, root, record, state) or (None, None)
-            if due != state.now:
+            if (due := next_follow_up(file, root, record, state)) != state.now:
                 return NotDue(due)
             if await self._goes_on_elsewhere(state, record):
                 return NotDue(None)

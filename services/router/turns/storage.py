@@ -23,6 +23,7 @@ _SEARCHED_FOR_TRAILS = 100
 _TURN = select(c.body, c.trail, c.after, c.through)
 _BY_ID = _TURN.where(c.workspace == bindparam("workspace"), c.id == bindparam("id"))
 _WITH_RECORDING = _BY_ID.add_columns(c.recording)
+_RECORDINGS = select(c.id, c.recording).where(among(c.id, "ids"), c.recording.is_not(None))
 _START = tuple_(bindparam("time", type_=BigInteger), bindparam("id", type_=Text))
 _NEWEST = (
     select(c.ended_at, c.id, c.conversation_id)
@@ -110,6 +111,10 @@ async def with_recording(queries: Queries, workspace: str, id_: str) -> StoredTu
         return None
     recording = Recording.FromString(row["recording"]) if row["recording"] else None
     return StoredTurn(_turn(row), row["after"], row["through"], recording)
+
+
+async def recordings(queries: Queries, ids: list[str]) -> dict[str, Recording]:
+    return {id_: Recording.FromString(kept) for id_, kept in await queries.rows(_RECORDINGS, ids=ids) if kept}
 
 
 async def newest(queries: Queries, workspace: str, start: tuple[int, str], limit: int) -> list[Turn]:
