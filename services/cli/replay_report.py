@@ -40,7 +40,8 @@ def show(replays: Sequence[tuple[str, pb.ReplayTurnResponse]], *, show_the_same:
 
 
 def _kind_of(replay: pb.ReplayTurnResponse) -> str:
-    return "changed in text only" if replay.differences == ["text"] else _KINDS.get(replay.status, "not replayed")
+    kind = _KINDS.get(replay.status, "not replayed")
+    return "changed in text only" if kind == "changed" and replay.differences == ["text"] else kind
 
 
 def _show_one(id_: str, replay: pb.ReplayTurnResponse) -> None:

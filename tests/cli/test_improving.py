@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from repasse.cli.replay_report import show
 from repasse.cli.scenarios.from_flag import _expectation
 from repasse.v1.config_pb2 import CreateApiKeyRequest, SetWorkspaceLimitsRequest
 from repasse.v1.flags_pb2 import Flag
+from repasse.v1.replay_pb2 import ReplayTurnResponse
 from repasse.v1.router_pb2 import SendMessageRequest
 from tests.cli.test_scenarios import providers_of
 from tests.router.office import Hold, Office
@@ -121,6 +123,12 @@ async def test_an_outage_or_an_interruption_stops_a_replay_and_keeps_what_was_do
             await hold.reached()
         assert await command.stop(signal.SIGINT) == 1
     assert ("1 turn: 1 the same" in command.out, "9 turns left: interrupted" in command.err) == (True, True)
+
+
+def test_a_failed_replay_is_no_change_of_text(capsys):
+    failed = ReplayTurnResponse(status="REPLAY_STATUS_FAILED", differences=["text"])
+    show([("turn_1", failed)], show_the_same=False, is_priced=True)
+    assert "1 turn: 1 failed." in capsys.readouterr().out
 
 
 async def test_a_scenario_reaches_its_flag_past_a_held_reply_and_an_approval(repasse, stack, workspace, model):

@@ -24,7 +24,8 @@ def summary_of(turn: Turn, stage: str) -> TurnSummary:
     for call in calls_in([turn]):
         # A model's own JSON may hold half of a surrogate pair.
         arguments = json.dumps(arguments_of(call), ensure_ascii=False, sort_keys=True).encode(errors="ignore").decode()
-        summary.tools.append(f"{call.tool}({call.arguments if arguments == '{}' else arguments})".replace("({})", "()"))
+        written = call.arguments if arguments == "{}" else arguments
+        summary.tools.append(f"{call.tool}({'' if written == '{}' else written})")
     return summary
 
 

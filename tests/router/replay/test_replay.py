@@ -404,3 +404,8 @@ async def test_a_funnel_that_the_draft_adds_routes_from_its_first_stage(open_off
 def test_the_calls_of_a_try_that_met_an_outage_are_not_compared():
     call = {"tool_call": {"tool": "ver", "arguments": "{}"}}
     assert summary_of(Turn(trail=[call, {"remark": {"kind": "REMARK_KIND_WAITED"}}, call]), "").tools == ["ver()"]
+
+
+def test_a_calls_arguments_are_compared_whole():
+    call = {"tool_call": {"tool": "ver", "arguments": '{"a": "f({})"}'}}
+    assert summary_of(Turn(trail=[call]), "").tools == ['ver({"a": "f({})"})']
