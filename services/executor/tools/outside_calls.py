@@ -86,7 +86,7 @@ class OutsideCalls:
         try:
             answer.text = told = clean(await self._send(call, answer.arguments))
         except (ToolError, CallFailed) as failure:
-            error = failure if isinstance(failure, ToolError) else ToolError(f"The call failed: {failure}.")
+            error = failure if isinstance(failure, ToolError) else ToolError.of(failure)
             answer.text, answer.failed = clean(str(error)), True
             self.keep(answer)
             raise error from None

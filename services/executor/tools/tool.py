@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from repasse.internal.v1.executor_pb2 import Outcome
 
+from ...runtime.outside.failures import CallFailed
 from ...team.tools import BUILT_IN, BuiltIn
 from ..models.dialogue import Json, ToolSpec
 
@@ -18,6 +19,10 @@ class ToolError(Exception):
         super().__init__(f"{message} {particulars}".strip())
         self.message = message
         """What is wrong, without the particulars, which may quote the model."""
+
+    @classmethod
+    def of(cls, failure: CallFailed) -> "ToolError":
+        return cls(f"The call failed: {failure}.")
 
 
 class ResultMismatch(ToolError):

@@ -220,4 +220,4 @@ class Toolbox:
         try:
             return await tool.run(parsed)
         except CallFailed as failure:
-            raise ToolError(f"The call failed: {failure}.") from None
+            raise ToolError.of(failure) from None

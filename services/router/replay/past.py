@@ -19,7 +19,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.times import timestamp
 from ...team.folding import fold
 from ...team.names import root_with_id
-from ...team.outcomes import AFTER_SILENCE, TO_ANSWER_WAITING, why_followed_up
+from ...team.outcomes import AFTER_SILENCE, TO_ANSWER_WAITING, calls_in, why_followed_up
 from ...team.stages import funnel_named
 from ...team.tools import BUILT_IN
 from ..conversations import messages
@@ -136,7 +136,7 @@ async def _add_record(peers: Peers, today: State, stored: StoredTurn, recording:
 
 
 def _answers_in(turn: Turn) -> Iterator[ToolAnswer]:
-    for call in (step.tool_call for step in turn.trail if step.HasField("tool_call")):
+    for call in calls_in([turn]):
         # Arguments that were cut fit no call.
         with suppress(ValueError, RecursionError):
             if call.tool not in BUILT_IN and isinstance(json.loads(arguments := call.arguments or "{}"), dict):
