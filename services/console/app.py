@@ -13,7 +13,20 @@ from starlette.types import Scope
 
 from ..client import Client
 from ..runtime.settings import Settings
-from . import board, contacts, inbox, live, playground, reports, settings, shell, signing_in, workspaces
+from . import (
+    board,
+    campaigns,
+    contacts,
+    improve,
+    inbox,
+    live,
+    playground,
+    reports,
+    settings,
+    shell,
+    signing_in,
+    workspaces,
+)
 from .editor import area as editor
 from .endpoints import MAX_BODY_BYTES, refuse
 from .feeds import Feeds
@@ -22,7 +35,17 @@ from .sessions import Sessions
 from .settings.connections import Channels
 
 # In the top bar's order.
-AREAS = (inbox.AREA, contacts.AREA, board.AREA, reports.AREA, editor.AREA, playground.AREA, settings.AREA)
+AREAS = (
+    inbox.AREA,
+    contacts.AREA,
+    board.AREA,
+    reports.AREA,
+    editor.AREA,
+    playground.AREA,
+    settings.AREA,
+    campaigns.AREA,
+    improve.AREA,
+)
 
 
 class _Files(StaticFiles):

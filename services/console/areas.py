@@ -24,3 +24,5 @@ class Area:
     name: str
     routes: Sequence[Route]
     entry: Entry | None = None
+    under: str = ""
+    """For one with no entry, the area whose entry leads to it."""
