@@ -18,6 +18,7 @@ from ..runtime.settings import Settings
 from ..runtime.tasks import Tasks
 from .api.checking import Checker
 from .api.deletion import Deletions
+from .api.departures import Departures
 from .api.internal_rpcs import InternalRpcs
 from .api.publishing import Publisher
 from .api.rpcs import ConfigRpcs
@@ -41,6 +42,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
 
         runner = Runner(database, JOBS, settings.lease_seconds, slots=4, each=4)
         stack.push_async_callback(runner.stop)
+        departures = Departures(database, peers, runner)
         tasks.every(settings.lease_seconds / 3, runner.poll)
         tasks.every(SWEEP_SECONDS, partial(sweep, database))
         yield Service(
@@ -48,7 +50,7 @@ async def open_service(settings: Settings, peers: Peers) -> AsyncIterator[Servic
                 Api(
                     pb.DESCRIPTOR.services_by_name["ConfigService"],
                     [
-                        ConfigRpcs(database, vault, settings, stranding, checker, publisher),
+                        ConfigRpcs(database, vault, settings, stranding, checker, publisher, departures),
                         Deletions(database, peers, runner),
                     ],
                     authorizer,

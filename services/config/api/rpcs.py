@@ -24,6 +24,7 @@ from ..rules.validation.spending import check_limits
 from ..storage import api_keys, documents, drafts, secrets, versions, workspaces
 from ..storage.secrets import Vault
 from .checking import Checker
+from .departures import Departures
 from .publishing import Publisher
 from .stranding import Stranding
 
@@ -41,8 +42,9 @@ class ConfigRpcs:
         stranding: Stranding,
         checker: Checker,
         publisher: Publisher,
+        departures: Departures,
     ) -> None:
-        self._stranding = stranding
+        self._stranding, self._departures = stranding, departures
         self._database = database
         self._vault = vault
         self._settings = settings
@@ -100,7 +102,7 @@ class ConfigRpcs:
 
     async def RevokeApiKey(self, request: pb.RevokeApiKeyRequest) -> pb.RevokeApiKeyResponse:
         workspace = await self._real(request.workspace)
-        return pb.RevokeApiKeyResponse(api_key=await api_keys.revoke(self._database, workspace, request.id))
+        return pb.RevokeApiKeyResponse(api_key=await self._departures.revoke(workspace, request.id))
 
     async def GetDraft(self, request: pb.GetDraftRequest) -> pb.GetDraftResponse:
         return pb.GetDraftResponse(draft=await drafts.get(self._database, await self._real(request.workspace)))

@@ -2,6 +2,8 @@
 
 from repasse.v1.workspace_pb2 import Agent, Connection, WorkspaceFile
 
+from ...team.message_templates import templates_of
+
 
 def outline_of(file: WorkspaceFile) -> WorkspaceFile:
     return WorkspaceFile(
@@ -11,5 +13,12 @@ def outline_of(file: WorkspaceFile) -> WorkspaceFile:
         contact_fields=file.contact_fields,
         funnels=file.funnels,
         agents=[Agent(id=root.id, name=root.name) for root in file.agents],
-        connections=[Connection(name=connection.name, agent=connection.agent) for connection in file.connections],
+        connections=map(_with_only_templates, file.connections),
     )
+
+
+def _with_only_templates(connection: Connection) -> Connection:
+    shown = Connection(name=connection.name, agent=connection.agent)
+    if service := connection.WhichOneof("service"):
+        getattr(shown, service).templates.extend(templates_of(connection))
+    return shown

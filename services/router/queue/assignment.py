@@ -5,16 +5,25 @@ from contextlib import asynccontextmanager
 
 from sqlalchemy import select, text
 
-from repasse.v1.router_pb2 import AssignConversationRequest, MarkConversationRequest
+from repasse.v1 import router_pb2 as pb
 
+from ...runtime.auth import Caller
 from ...runtime.database import Database, Queries
 from ...runtime.errors import FailedPrecondition
 from ..conversations import storage as conversations
 from ..conversations import tables as conversation_tables
 from ..conversations.changes import Change
 from ..conversations.state import State
+from . import preconditions
 from . import rules as queue
 
+Action = (
+    pb.AssignConversationRequest
+    | pb.MarkConversationRequest
+    | pb.PauseConversationRequest
+    | pb.RecordMessageRequest
+    | pb.ResumeConversationRequest
+)
 c = conversation_tables.conversations.c
 _STRANDED = select(c.workspace, c.id).where(text(conversation_tables.STRANDED)).limit(500)
 
@@ -32,8 +41,18 @@ async def changing(
             await change.write(transaction)
 
 
-async def assign(database: Database, request: AssignConversationRequest) -> list[State]:
-    async with changing(database, request.workspace, request.conversation_id) as (_, family):
+@asynccontextmanager
+async def acting(
+    database: Database, request: Action, caller: Caller, conversation_id: str = ""
+) -> AsyncIterator[tuple[Queries, list[Change]]]:
+    """As `changing`, if the request's precondition holds."""
+    async with changing(database, request.workspace, conversation_id or request.conversation_id) as (locked, family):
+        await preconditions.check(locked, family, request.precondition, caller)
+        yield locked, family
+
+
+async def assign(database: Database, request: pb.AssignConversationRequest, caller: Caller) -> list[State]:
+    async with acting(database, request, caller) as (_, family):
         state = family[0].state
         if request.only_if_unassigned and state.assignee not in ("", request.assignee):
             raise FailedPrecondition(f"{state.assignee} already has this conversation", reason="ALREADY_ASSIGNED")
@@ -41,8 +60,8 @@ async def assign(database: Database, request: AssignConversationRequest) -> list
     return [change.state for change in family]
 
 
-async def mark(database: Database, request: MarkConversationRequest) -> list[State]:
-    async with changing(database, request.workspace, request.conversation_id) as (_, family):
+async def mark(database: Database, request: pb.MarkConversationRequest, caller: Caller) -> list[State]:
+    async with acting(database, request, caller) as (_, family):
         if request.done:
             queue.leave(family[0].state)
         if request.HasField("unread"):

@@ -22,13 +22,13 @@ class QueueRpcs:
     scheduler: Scheduler
 
     async def PauseConversation(self, request: pb.PauseConversationRequest) -> pb.PauseConversationResponse:
-        async with assignment.changing(self.database, request.workspace, request.conversation_id) as (locked, family):
+        async with assignment.acting(self.database, request, CALLER.get()) as (locked, family):
             await pausing.take_over(locked, family, CALLER.get())
         self.scheduler.act_on(states := [change.state for change in family])
         return pb.PauseConversationResponse(conversation=await one_conversation(self.peers, states))
 
     async def ResumeConversation(self, request: pb.ResumeConversationRequest) -> pb.ResumeConversationResponse:
-        async with assignment.changing(self.database, request.workspace, request.conversation_id) as (_, family):
+        async with assignment.acting(self.database, request, CALLER.get()) as (_, family):
             pausing.hand_back(family, answer=request.answer_waiting)
         self.scheduler.act_on(states := [change.state for change in family])
         return pb.ResumeConversationResponse(conversation=await one_conversation(self.peers, states))
@@ -38,9 +38,9 @@ class QueueRpcs:
 
     async def AssignConversation(self, request: pb.AssignConversationRequest) -> pb.AssignConversationResponse:
         check_text("assignee", request.assignee, limits.NAME)
-        family = await assignment.assign(self.database, request)
+        family = await assignment.assign(self.database, request, CALLER.get())
         return pb.AssignConversationResponse(conversation=await one_conversation(self.peers, family))
 
     async def MarkConversation(self, request: pb.MarkConversationRequest) -> pb.MarkConversationResponse:
-        family = await assignment.mark(self.database, request)
+        family = await assignment.mark(self.database, request, CALLER.get())
         return pb.MarkConversationResponse(conversation=await one_conversation(self.peers, family))

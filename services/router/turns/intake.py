@@ -192,7 +192,7 @@ class Intake:
 
         async def store(conversation_id: str) -> StoredMessage:
             template = await self._filled_template(request, conversation_id) if request.template else None
-            async with assignment.changing(self._database, request.workspace, conversation_id) as (transaction, family):
+            async with assignment.acting(self._database, request, caller, conversation_id) as (transaction, family):
                 if request.pause:
                     await pausing.take_over(transaction, family, caller, request.author)
                 stored = await recorded(request, caller, family[0], template)

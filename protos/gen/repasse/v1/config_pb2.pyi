@@ -662,7 +662,7 @@ class GetWorkspaceResponse(_message.Message):
     @_builtins.property
     def outline(self) -> _workspace_pb2.WorkspaceFile:
         """What every role may know of the current version: `time_zone`, `default_region`, `currency`, `contact_fields`,
-        `funnels`, each root agent's `id` and `name`, and each connection's `name` and `agent`.
+        `funnels`, each root agent's `id` and `name`, and each connection's `name`, `agent` and `templates`.
         """
 
     def __init__(

@@ -239,7 +239,8 @@ class ConfigServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RevokeApiKey(self, request, context):
-        """Revokes a key. Every service refuses it within a second. Safe to repeat.
+        """Revokes a key. Every service refuses it within a second. If no other key has its name, that person's conversations
+        become unassigned. Safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

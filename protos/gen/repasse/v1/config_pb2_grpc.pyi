@@ -58,7 +58,9 @@ class ConfigServiceStub:
     RotateApiKey: _grpc.UnaryUnaryMultiCallable[_config_pb2.RotateApiKeyRequest, _config_pb2.RotateApiKeyResponse]
     """Replaces a key with a new one of the same name and role."""
     RevokeApiKey: _grpc.UnaryUnaryMultiCallable[_config_pb2.RevokeApiKeyRequest, _config_pb2.RevokeApiKeyResponse]
-    """Revokes a key. Every service refuses it within a second. Safe to repeat."""
+    """Revokes a key. Every service refuses it within a second. If no other key has its name, that person's conversations
+    become unassigned. Safe to repeat.
+    """
     GetDraft: _grpc.UnaryUnaryMultiCallable[_config_pb2.GetDraftRequest, _config_pb2.GetDraftResponse]
     """Returns the draft. In a new workspace it holds only the workspace's name."""
     UpdateDraft: _grpc.UnaryUnaryMultiCallable[_config_pb2.UpdateDraftRequest, _config_pb2.UpdateDraftResponse]
@@ -124,7 +126,9 @@ class ConfigServiceAsyncStub(ConfigServiceStub):
     RotateApiKey: _aio.UnaryUnaryMultiCallable[_config_pb2.RotateApiKeyRequest, _config_pb2.RotateApiKeyResponse]  # type: ignore[assignment]
     """Replaces a key with a new one of the same name and role."""
     RevokeApiKey: _aio.UnaryUnaryMultiCallable[_config_pb2.RevokeApiKeyRequest, _config_pb2.RevokeApiKeyResponse]  # type: ignore[assignment]
-    """Revokes a key. Every service refuses it within a second. Safe to repeat."""
+    """Revokes a key. Every service refuses it within a second. If no other key has its name, that person's conversations
+    become unassigned. Safe to repeat.
+    """
     GetDraft: _aio.UnaryUnaryMultiCallable[_config_pb2.GetDraftRequest, _config_pb2.GetDraftResponse]  # type: ignore[assignment]
     """Returns the draft. In a new workspace it holds only the workspace's name."""
     UpdateDraft: _aio.UnaryUnaryMultiCallable[_config_pb2.UpdateDraftRequest, _config_pb2.UpdateDraftResponse]  # type: ignore[assignment]
@@ -253,7 +257,9 @@ class ConfigServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _config_pb2.RevokeApiKeyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.RevokeApiKeyResponse, _abc.Awaitable[_config_pb2.RevokeApiKeyResponse]]:
-        """Revokes a key. Every service refuses it within a second. Safe to repeat."""
+        """Revokes a key. Every service refuses it within a second. If no other key has its name, that person's conversations
+        become unassigned. Safe to repeat.
+        """
 
     @_abc_1.abstractmethod
     def GetDraft(

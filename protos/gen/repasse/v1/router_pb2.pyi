@@ -492,6 +492,55 @@ class Conversation(_message.Message):
 Global___Conversation: _TypeAlias = Conversation  # noqa: Y015
 
 @_typing.final
+class ConversationPrecondition(_message.Message):
+    """What a person saw of a conversation as they acted on it. A field that is unset is not compared."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PERSON_FIELD_NUMBER: _builtins.int
+    ASSIGNEE_FIELD_NUMBER: _builtins.int
+    LAST_MESSAGE_TIME_FIELD_NUMBER: _builtins.int
+    REPLIES_ONLY_FIELD_NUMBER: _builtins.int
+    WAITING_REASON_FIELD_NUMBER: _builtins.int
+    person: _builtins.str
+    """Who acts, as `author` in `RecordMessageRequest`. Their own messages, and their own claim, are no change."""
+    assignee: _builtins.str
+    """The conversation's `assignee`. Fails with `ASSIGNEE_CHANGED`."""
+    replies_only: _builtins.bool
+    """With `last_message_time`, only another person's reply is a change."""
+    waiting_reason: Global___WaitingReason.ValueType
+    """The conversation's `waiting_reason`. Fails with `WAIT_CHANGED`."""
+    @_builtins.property
+    def last_message_time(self) -> _timestamp_pb2.Timestamp:
+        """The conversation's `last_message_time`. Fails with `ALREADY_ANSWERED` if another person has replied since.
+        Fails with `NEW_MESSAGE` if any other message has come.
+        """
+
+    def __init__(
+        self,
+        *,
+        person: _builtins.str = ...,
+        assignee: _builtins.str | None = ...,
+        last_message_time: _timestamp_pb2.Timestamp | None = ...,
+        replies_only: _builtins.bool = ...,
+        waiting_reason: Global___WaitingReason.ValueType | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_assignee", b"_assignee", "_waiting_reason", b"_waiting_reason", "assignee", b"assignee", "last_message_time", b"last_message_time", "waiting_reason", b"waiting_reason"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_assignee", b"_assignee", "_waiting_reason", b"_waiting_reason", "assignee", b"assignee", "last_message_time", b"last_message_time", "person", b"person", "replies_only", b"replies_only", "waiting_reason", b"waiting_reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__assignee: _TypeAlias = _typing.Literal["assignee"]  # noqa: Y015
+    _WhichOneofArgType__assignee: _TypeAlias = _typing.Literal["_assignee", b"_assignee"]  # noqa: Y015
+    _WhichOneofReturnType__waiting_reason: _TypeAlias = _typing.Literal["waiting_reason"]  # noqa: Y015
+    _WhichOneofArgType__waiting_reason: _TypeAlias = _typing.Literal["_waiting_reason", b"_waiting_reason"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__assignee) -> _WhichOneofReturnType__assignee | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__waiting_reason) -> _WhichOneofReturnType__waiting_reason | None: ...
+
+Global___ConversationPrecondition: _TypeAlias = ConversationPrecondition  # noqa: Y015
+
+@_typing.final
 class ScheduledFollowUp(_message.Message):
     """A message that the team is to write at a set time, such as an appointment's reminder."""
 
@@ -1464,6 +1513,7 @@ class RecordMessageRequest(_message.Message):
     AUTOMATIC_FIELD_NUMBER: _builtins.int
     TEMPLATE_FIELD_NUMBER: _builtins.int
     OWN_BACKEND_FIELD_NUMBER: _builtins.int
+    PRECONDITION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
@@ -1502,6 +1552,10 @@ class RecordMessageRequest(_message.Message):
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """Up to 20. With `deliver`, each needs a `media_id`."""
 
+    @_builtins.property
+    def precondition(self) -> Global___ConversationPrecondition:
+        """Fails with `ABORTED`, and changes nothing, unless this holds."""
+
     def __init__(
         self,
         *,
@@ -1520,10 +1574,11 @@ class RecordMessageRequest(_message.Message):
         automatic: _builtins.bool = ...,
         template: _builtins.str = ...,
         own_backend: _builtins.bool = ...,
+        precondition: Global___ConversationPrecondition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "precondition", b"precondition"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "author", b"author", "automatic", b"automatic", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "deliver", b"deliver", "own_backend", b"own_backend", "pause", b"pause", "request_id", b"request_id", "template", b"template", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "author", b"author", "automatic", b"automatic", "channel", b"channel", "connection", b"connection", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "deliver", b"deliver", "own_backend", b"own_backend", "pause", b"pause", "precondition", b"precondition", "request_id", b"request_id", "template", b"template", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
     _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
@@ -1567,19 +1622,25 @@ class PauseConversationRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    PRECONDITION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
     """The conversation's id. Fails with `CONVERSATION_NOT_FOUND`."""
+    @_builtins.property
+    def precondition(self) -> Global___ConversationPrecondition:
+        """Fails with `ABORTED`, and changes nothing, unless this holds."""
+
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         conversation_id: _builtins.str = ...,
+        precondition: Global___ConversationPrecondition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["precondition", b"precondition"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "precondition", b"precondition", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1618,22 +1679,28 @@ class ResumeConversationRequest(_message.Message):
     WORKSPACE_FIELD_NUMBER: _builtins.int
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     ANSWER_WAITING_FIELD_NUMBER: _builtins.int
+    PRECONDITION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
     """The conversation's id. Fails with `CONVERSATION_NOT_FOUND`."""
     answer_waiting: _builtins.bool
     """If the contact wrote last, the team answers that now, through the outbox."""
+    @_builtins.property
+    def precondition(self) -> Global___ConversationPrecondition:
+        """Fails with `ABORTED`, and changes nothing, unless this holds."""
+
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         conversation_id: _builtins.str = ...,
         answer_waiting: _builtins.bool = ...,
+        precondition: Global___ConversationPrecondition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["precondition", b"precondition"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_waiting", b"answer_waiting", "conversation_id", b"conversation_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_waiting", b"answer_waiting", "conversation_id", b"conversation_id", "precondition", b"precondition", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2263,6 +2330,7 @@ class AssignConversationRequest(_message.Message):
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     ASSIGNEE_FIELD_NUMBER: _builtins.int
     ONLY_IF_UNASSIGNED_FIELD_NUMBER: _builtins.int
+    PRECONDITION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
@@ -2271,6 +2339,10 @@ class AssignConversationRequest(_message.Message):
     """A person's name, up to 200 characters. It need not be one that `ListPeople` gives. Empty: nobody."""
     only_if_unassigned: _builtins.bool
     """Fails with `ALREADY_ASSIGNED` if someone else has it, so that two people cannot both claim it."""
+    @_builtins.property
+    def precondition(self) -> Global___ConversationPrecondition:
+        """Fails with `ABORTED`, and changes nothing, unless this holds."""
+
     def __init__(
         self,
         *,
@@ -2278,10 +2350,11 @@ class AssignConversationRequest(_message.Message):
         conversation_id: _builtins.str = ...,
         assignee: _builtins.str = ...,
         only_if_unassigned: _builtins.bool = ...,
+        precondition: Global___ConversationPrecondition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["precondition", b"precondition"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "conversation_id", b"conversation_id", "only_if_unassigned", b"only_if_unassigned", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "conversation_id", b"conversation_id", "only_if_unassigned", b"only_if_unassigned", "precondition", b"precondition", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2321,6 +2394,7 @@ class MarkConversationRequest(_message.Message):
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     UNREAD_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
+    PRECONDITION_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     conversation_id: _builtins.str
@@ -2329,6 +2403,10 @@ class MarkConversationRequest(_message.Message):
     """Unset: as it is."""
     done: _builtins.bool
     """Takes it out of the queue with no reply, and marks it as read unless `unread` is set. A pause stays."""
+    @_builtins.property
+    def precondition(self) -> Global___ConversationPrecondition:
+        """Fails with `ABORTED`, and changes nothing, unless this holds."""
+
     def __init__(
         self,
         *,
@@ -2336,10 +2414,11 @@ class MarkConversationRequest(_message.Message):
         conversation_id: _builtins.str = ...,
         unread: _builtins.bool | None = ...,
         done: _builtins.bool = ...,
+        precondition: Global___ConversationPrecondition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_unread", b"_unread", "unread", b"unread"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_unread", b"_unread", "precondition", b"precondition", "unread", b"unread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unread", b"_unread", "conversation_id", b"conversation_id", "done", b"done", "unread", b"unread", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unread", b"_unread", "conversation_id", b"conversation_id", "done", b"done", "precondition", b"precondition", "unread", b"unread", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__unread: _TypeAlias = _typing.Literal["unread"]  # noqa: Y015
     _WhichOneofArgType__unread: _TypeAlias = _typing.Literal["_unread", b"_unread"]  # noqa: Y015
