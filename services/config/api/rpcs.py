@@ -20,7 +20,7 @@ from ...team import limits
 from ...translation import ENGLISH, PORTUGUESE, speaking
 from ..rules.outline import outline_of
 from ..rules.validation import SECRET_NAME
-from ..rules.validation.spending import check_limits
+from ..rules.validation.spending import check_limits, merged_limits
 from ..storage import api_keys, documents, drafts, secrets, versions, workspaces
 from ..storage.secrets import Vault
 from .checking import Checker
@@ -69,8 +69,12 @@ class ConfigRpcs:
 
     async def SetWorkspaceLimits(self, request: pb.SetWorkspaceLimitsRequest) -> pb.SetWorkspaceLimitsResponse:
         check_limits(request.limits)
-        workspace = await workspaces.set_limits(self._database, await self._real(request.workspace), request.limits)
-        return pb.SetWorkspaceLimitsResponse(workspace=workspace)
+        name, wanted = await self._real(request.workspace), request.limits
+        async with self._database.transaction() as queries:
+            current = (await workspaces.get(queries, name, lock=True)).limits
+            if request.HasField("seen_limits"):
+                wanted = merged_limits(request.seen_limits, wanted, current)
+            return pb.SetWorkspaceLimitsResponse(workspace=await workspaces.set_limits(queries, name, wanted))
 
     async def GetCaller(self, request: pb.GetCallerRequest) -> pb.GetCallerResponse:
         await self._home(request.workspace)

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from repasse.v1.config_pb2 import GetWorkspaceRequest, SetWorkspaceLimitsRequest
@@ -17,13 +18,13 @@ _MICROS = 1_000_000
 _MAX_TAGS = 1_000_000_000
 
 
-async def show(context: RequestContext) -> Response:
+async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
     workspace, spent = context.workspace, None
     limits = (await context.api.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).workspace.limits
     if context.can("GetUsage"):
         spent = (await context.api.router.GetUsage(GetUsageRequest(workspace=workspace))).month_cost_micros
     dollars = written(f"{Decimal(limits.monthly_cost_micros) / _MICROS:f}") if limits.monthly_cost_micros else ""
-    return context.page("settings/limits.html", limits=limits, spent=spent, dollars=dollars)
+    return context.page("settings/limits.html", error, limits=limits, spent=spent, dollars=dollars)
 
 
 async def save(context: RequestContext) -> Response:
@@ -32,8 +33,22 @@ async def save(context: RequestContext) -> Response:
         max_model_calls=_amount(context.text("calls"), _("Model calls in a turn")),
         max_tokens=_amount(context.text("tokens"), _("Tokens in a response")),
     )
-    await context.api.config.SetWorkspaceLimits(SetWorkspaceLimitsRequest(workspace=context.workspace, limits=limits))
+    request = SetWorkspaceLimitsRequest(workspace=context.workspace, limits=limits, seen_limits=_seen(context))
+    try:
+        await context.api.config.SetWorkspaceLimits(request)
+    except errors.Aborted:
+        why = _(
+            "Someone else changed that limit meanwhile, so nothing was saved. Check it, and save again to replace it."
+        )
+        return await show(context, errors.Aborted(why, reason="LIMIT_CHANGED"))
     return context.done(_("Limits saved"), _PATH)
+
+
+def _seen(context: RequestContext) -> WorkspaceLimits:
+    try:
+        return WorkspaceLimits(**{name: int(context.text(name)) for name in WorkspaceLimits.DESCRIPTOR.fields_by_name})
+    except ValueError:
+        raise HTTPException(400) from None
 
 
 def _amount(text: str, label: str, units: int = 1) -> int:

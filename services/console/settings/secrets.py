@@ -15,15 +15,20 @@ from ..endpoints import RequestContext, get, post
 
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
-    listing = pages(context.api.config.ListSecrets, pb.ListSecretsRequest(workspace=context.workspace, page_size=500))
-    secrets = [secret async for page in listing for secret in page.secrets]
-    return context.page("settings/secrets.html", error, secrets=secrets, uses=await _uses(context))
+    secrets = await secrets_of(context)
+    taken = secrets.get(context.text("name").strip()) if error and error.reason == "SECRET_EXISTS" else None
+    return context.page(
+        "settings/secrets.html", error, secrets=secrets, taken=taken, stamp_of=stamp_of, uses=await _uses(context)
+    )
 
 
 async def save(context: RequestContext) -> Response:
-    request = pb.SetSecretRequest(
-        workspace=context.workspace, name=context.text("name").strip(), value=context.text("value")
-    )
+    """`replaces` is the secret that the person agreed to lose, as they saw it."""
+    name = context.text("name").strip()
+    if (taken := (await secrets_of(context)).get(name)) and context.text("replaces") != stamp_of(taken):
+        why = _("%(name)s already exists, so nothing was saved. Replace it, or choose another name.", name=name)
+        return await show(context, errors.AlreadyExists(why, reason="SECRET_EXISTS"))
+    request = pb.SetSecretRequest(workspace=context.workspace, name=name, value=context.text("value"))
     await context.api.config.SetSecret(request)
     return context.done(_("Secret saved"), "/secrets")
 
@@ -35,6 +40,16 @@ async def delete(context: RequestContext) -> Response:
         return await show(context, errors.FailedPrecondition(why, reason="SECRET_IN_USE"))
     await context.api.config.DeleteSecret(pb.DeleteSecretRequest(workspace=context.workspace, name=name))
     return context.done(_("Secret deleted"), "/secrets")
+
+
+async def secrets_of(context: RequestContext) -> dict[str, pb.Secret]:
+    listing = pages(context.api.config.ListSecrets, pb.ListSecretsRequest(workspace=context.workspace, page_size=500))
+    return {secret.name: secret async for page in listing for secret in page.secrets}
+
+
+def stamp_of(secret: pb.Secret) -> str:
+    """Tells one value of a secret from the next."""
+    return f"{secret.name}.{secret.update_time.ToMicroseconds()}"
 
 
 async def _uses(context: RequestContext) -> dict[str, dict[str, str]]:

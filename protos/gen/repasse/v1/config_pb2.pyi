@@ -741,21 +741,29 @@ class SetWorkspaceLimitsRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
+    SEEN_LIMITS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     @_builtins.property
     def limits(self) -> _usage_pb2.WorkspaceLimits:
         """The new limits. Unset: none."""
 
+    @_builtins.property
+    def seen_limits(self) -> _usage_pb2.WorkspaceLimits:
+        """The limits as the caller read them. Then only those that differ in `limits` change, and the call fails with
+        `ABORTED` if someone has meanwhile given one of those another value. Unset: all are replaced.
+        """
+
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         limits: _usage_pb2.WorkspaceLimits | None = ...,
+        seen_limits: _usage_pb2.WorkspaceLimits | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "seen_limits", b"seen_limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "seen_limits", b"seen_limits", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,7 +4,7 @@ import re
 
 from repasse.v1.usage_pb2 import WorkspaceLimits
 
-from ....runtime.errors import InvalidArgument
+from ....runtime.errors import Aborted, InvalidArgument
 from ....translation import N_, _, number
 from .checks import Checks
 
@@ -35,3 +35,14 @@ def check_limits(limits: WorkspaceLimits) -> None:
     for name, limit in _MAX_TAGS.items():
         if not 0 <= getattr(limits, name) <= limit:
             raise InvalidArgument.at(f"limits.{name}", f"must be from 1 to {limit:,}, or 0 for no limit")
+
+
+def merged_limits(seen: WorkspaceLimits, wanted: WorkspaceLimits, current: WorkspaceLimits) -> WorkspaceLimits:
+    """The current ones, with what the caller changed of those that they saw."""
+    merged = WorkspaceLimits()
+    for name in _MAX_TAGS:
+        before, own, now = (getattr(limits, name) for limits in (seen, wanted, current))
+        if own != before and now not in (before, own):
+            raise Aborted(f"limits.{name}: someone else has changed it; read the limits again")
+        setattr(merged, name, now if own == before else own)
+    return merged
