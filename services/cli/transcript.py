@@ -13,6 +13,7 @@ from ..client import Client, NotFound, Unavailable
 from ..client.client import MessageFields
 from ..runtime.settings import SCRIPTED
 from ..runtime.times import seconds_in
+from ..team.outcomes import CANCELLED
 from ..team.tools import BUILT_IN
 from .terminal import count, say, shortened
 
@@ -28,8 +29,6 @@ _WHY = {
 }
 _ROUTINE_REMARKS = (pb.REMARK_KIND_GUESS_KEPT, pb.REMARK_KIND_GUESS_DROPPED)
 _TOLD_BY_ANOTHER_STEP = {name for name, tool in BUILT_IN.items() if tool.shown_elsewhere}
-# A wrong guess, or the sibling of a branch that failed. Nothing went wrong with the call itself.
-_CANCELLED = "cancelled"
 _NO_REPLY = {
     pb.TURN_STATUS_MERGED: "answered together with a later message",
     pb.TURN_STATUS_PAUSED: "the AI is paused in this conversation",
@@ -87,7 +86,7 @@ def describe(step: pb.TrailStep, verbose: bool) -> str:
             sources = dict.fromkeys(source.document for source in step.knowledge_search.sources)
             query = shortened(step.knowledge_search.query, 60)
             return f"{step.agent} searches “{query}”: {', '.join(sources) or 'nothing found'}"
-        case "model_call" if step.model_call.error == _CANCELLED:
+        case "model_call" if step.model_call.error == CANCELLED:
             return f"{step.agent}: a call to {step.model_call.model} was cancelled" if verbose else ""
         case "model_call" if step.model_call.error:
             return f"{step.agent}: {step.model_call.model} failed: {shortened(step.model_call.error, 400)}"

@@ -11,10 +11,12 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from ..runtime.ids import new_id
+from ..team.causes import worded
+from ..team.outcomes import CANCELLED
 from ..team.reminders import is_reminder
 from ..team.stages import stage_names
 from ..translation import LANGUAGES, number, translated, translated_plural
-from . import formats, messages
+from . import formats, messages, trails
 from .badges import badge_of
 from .editor import wording
 from .enums import enum_label, enum_name
@@ -73,7 +75,8 @@ TEMPLATES.globals.update(url=url, badge_of=badge_of, new_id=new_id, stage_names=
 TEMPLATES.globals.update(gettext=partial(_pgettext, None), pgettext=_pgettext, ngettext=_ngettext)
 TEMPLATES.globals.update(wording=wording.label, hint=wording.hint)
 TEMPLATES.filters.update(enum=enum_name, label=enum_label, number=number, percent=formats.percent, span=formats.span)
-TEMPLATES.tests.update(reminder=is_reminder)
+TEMPLATES.filters.update(worded=worded, faults=trails.faults_of, why_failed=trails.why_failed)
+TEMPLATES.tests.update(reminder=is_reminder, cancelled=CANCELLED.__eq__)
 TEMPLATES.filters.update(moment=_moment, day=_day, ago=_ago, phone=_phone, money=_money)
 TEMPLATES.filters.update(
     kind=messages.kind, untagged=messages.untagged, notice=messages.notice, failure=messages.failure

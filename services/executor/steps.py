@@ -9,9 +9,9 @@ from prometheus_client import Counter, Histogram
 from repasse.internal.v1.executor_pb2 import RunRequest, RunResponse
 from repasse.v1.turn_pb2 import (
     REMARK_KIND_OUTAGE,
+    Cause,
     KnowledgeSearch,
     ModelCall,
-    Remark,
     RemarkKind,
     Source,
     ToolCall,
@@ -21,6 +21,7 @@ from repasse.v1.turn_pb2 import (
 from ..runtime.telemetry import SECONDS_BUCKETS
 from ..runtime.times import duration
 from ..team import limits
+from ..team.causes import remark_of
 from ..team.prices import Usage
 from ..team.tools import BUILT_IN, BuiltIn
 from .checks.facts import facts_in
@@ -79,7 +80,9 @@ class StepRecorder:
             if tokens:
                 _model_tokens(provider, kind).inc(tokens)
 
-    def tool_call(self, start: float, tool: BuiltIn | None, call: Call, result: str, *, failed: bool) -> None:
+    def tool_call(
+        self, start: float, tool: BuiltIn | None, call: Call, result: str, *, failed: bool, cause: Cause | None = None
+    ) -> None:
         kind = tool.kind if tool else "unknown"
         _tool_calls(kind, "error" if failed else "ok").inc()
         # The router writes the step of a valid transfer, with its reason.
@@ -87,7 +90,7 @@ class StepRecorder:
             arguments = (
                 "" if (traits := tool or BUILT_IN.get(call.name)) and traits.hides_arguments else _cut(call.arguments)
             )
-            step = ToolCall(tool=_cut(call.name), arguments=arguments, result=_cut(result), failed=failed)
+            step = ToolCall(tool=_cut(call.name), arguments=arguments, result=_cut(result), failed=failed, cause=cause)
             if len(result) > limits.TRAIL_TEXT and tool and tool.gives_facts:
                 facts = (fact.written for fact in facts_in(result) if fact.key or fact.kind != "count")
                 step.facts = "\n".join(dict.fromkeys(facts))
@@ -96,11 +99,11 @@ class StepRecorder:
     def search(self, query: str, sources: Iterable[Source]) -> None:
         self._add(knowledge_search=KnowledgeSearch(query=_cut(query), sources=sources))
 
-    def outage(self, detail: str) -> None:
-        self.remark(REMARK_KIND_OUTAGE, detail)
+    def outage(self, about: str | Cause) -> None:
+        self.remark(REMARK_KIND_OUTAGE, about)
 
-    def remark(self, kind: "RemarkKind.ValueType", detail: str) -> None:
-        self._add(remark=Remark(kind=kind, detail=_cut(detail)))
+    def remark(self, kind: "RemarkKind.ValueType", about: str | Cause) -> None:
+        self._add(remark=remark_of(kind, _cut(about) if isinstance(about, str) else about))
 
     def _add(self, **fields: object) -> TrailStep:
         return self._event.steps.add(agent=self._request.agent, agent_path=self._request.agent_path, **fields)

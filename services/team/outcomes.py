@@ -7,7 +7,9 @@ from contextlib import suppress
 from repasse.v1.turn_pb2 import REMARK_KIND_FOLLOW_UP, Reply, ToolCall, Turn
 
 AFTER_SILENCE, AT_A_SET_TIME, TO_ANSWER_WAITING = "silence in", "at the time that was set", "to answer what was waiting"
-"""The trail says by these what started a follow-up."""
+"""The trail says by these what started a follow-up. Stored trails have them, so `causes.py` must keep to them."""
+CANCELLED = "cancelled"
+"""The error of a model call that was a wrong guess, or whose sibling failed. The call itself had no fault."""
 
 
 def why_followed_up(turn: Turn) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from repasse.executor.checks.faults import faults_in
 from repasse.internal.v1.executor_pb2 import ReplyCheck, ToolAnswer
+from repasse.team.causes import in_english
 
 TODAY = date(2026, 12, 30)
 PIX = "00020126360014br.gov.bcb.pix0114+55119555001425204000053039865406220.005802BR5910LOJA AZUL6009SAO PAULO6304A1B2"
@@ -16,7 +17,7 @@ PRICES = "Limpeza R$ 220,00; avaliação R$ 80; implante R$ 3.200,00. Pix tem 10
 
 def faults(reply, given="", *, said="", answers=(), **checks):
     check = ReplyCheck(checks=checks, instructions=[given], messages=[{"text": said}])
-    return faults_in(reply, check, list, [ToolAnswer(**answer) for answer in answers], TODAY)
+    return [in_english(one) for one in faults_in(reply, check, list, [ToolAnswer(**one) for one in answers], TODAY)]
 
 
 @pytest.mark.parametrize("source", ["R$ 1.500,00", '{"price": 1500.0}', "1,5 mil", "$1,500", '{"total_cents": 150000}'])

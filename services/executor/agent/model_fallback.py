@@ -10,6 +10,7 @@ from repasse.v1 import turn_pb2 as turn
 
 from ...runtime.retry import backoff
 from ...runtime.times import seconds_in
+from ...team.causes import cause
 from ...team.prices import Usage
 from ...team.prompt_tags import defused
 from ..models.dialogue import TOKEN_LIMIT, Dialogue, Exchange, Fault, ModelError, Prompt, Response
@@ -17,6 +18,7 @@ from ..models.health import FAULTS
 from ..models.meter import RunUsage
 from ..models.providers import Model, Providers, ProviderUnusable
 from ..steps import StepRecorder
+from ..text import clean
 from .attachment_fallback import AttachmentFallback
 from .history import RunHistory
 
@@ -117,7 +119,8 @@ class ModelFallback:
         if self._attachment_fallback and (withheld := self._attachment_fallback.of(name)) != prompt.withheld:
             prompt.withheld = withheld
             if withheld:
-                self._steps.remark(turn.REMARK_KIND_FILE_UNREAD, f"{name} goes on without {len(withheld)} file(s)")
+                why = cause(turn.CAUSE_KIND_FILES_WITHHELD, model=name, count=len(withheld))
+                self._steps.remark(turn.REMARK_KIND_FILE_UNREAD, why)
         return self._history.told_to(self._current.model)
 
     def _withholds_more(self, error: ModelError) -> bool:
@@ -221,14 +224,15 @@ class ModelFallback:
 
     def _switch(self, candidates: list[_Candidate], error: ModelError) -> None:
         failed, self._current = self._current, self._first_admitted(candidates)
-        self._steps.remark(turn.REMARK_KIND_MODEL_DOWN, f"{self._current.name} takes over from {failed.name}: {error}")
+        why = cause(turn.CAUSE_KIND_MODEL_REPLACED, model=failed.name, next=self._current.name, error=clean(str(error)))
+        self._steps.remark(turn.REMARK_KIND_MODEL_DOWN, why)
         self._dialogue, self._faults = None, 0
 
     def _first_admitted(self, candidates: list[_Candidate]) -> _Candidate:
         for candidate in candidates[:-1]:
             if self._health.admits(candidate.name, self._request.workspace):
                 return candidate
-            self._steps.remark(turn.REMARK_KIND_MODEL_DOWN, f"{candidate.name} is down, and was skipped")
+            self._steps.remark(turn.REMARK_KIND_MODEL_DOWN, cause(turn.CAUSE_KIND_MODEL_DOWN, model=candidate.name))
         return candidates[-1]
 
     def _may_be_back(self, candidate: _Candidate) -> bool:
@@ -267,7 +271,7 @@ def _candidates(
     if not candidates:
         raise unusable[request.model]
     for name, why in unusable.items():
-        steps.remark(turn.REMARK_KIND_MODEL_DOWN, f"{name} was skipped: {why}")
+        steps.remark(turn.REMARK_KIND_MODEL_DOWN, cause(turn.CAUSE_KIND_MODEL_UNUSABLE, model=name, error=why))
     return candidates
 
 

@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
+from repasse.v1.turn_pb2 import CAUSE_KIND_RULE_BROKEN, CAUSE_KIND_RULES_UNJUDGED, Cause
 
+from ...team.causes import cause, in_english
 from ...team.prompt_tags import defused, unmarked
 from ..checks.faults import faults_in
 from ..models.dialogue import local_now
@@ -56,7 +58,7 @@ def words_for_contact(request: RunRequest, outcome: Outcome) -> str:
 
 async def faults_of(
     reply: str, request: RunRequest, toolbox: Toolbox, run: Callable[[RunRequest], Awaitable[Outcome]]
-) -> list[str]:
+) -> list[Cause]:
     answers = [*request.answers, *toolbox.outside.answers]
     find = partial(faults_in, reply, request.check, toolbox.descriptions, answers, local_now(request).date())
     # A text that is all numbers takes up to a second for each 20,000 characters, and other runs must not wait for it.
@@ -66,13 +68,13 @@ async def faults_of(
         return faults
     verdict = await run(_judging(reply, request))
     if not verdict.text:
-        return [f"The rules could not be judged: {verdict.failure.message}"]
+        return [cause(CAUSE_KIND_RULES_UNJUDGED, error=verdict.failure.message)]
     broken = json.loads(verdict.text)["broken"]
-    return [f"It breaks the rule “{rule}”" for number, rule in enumerate(rules, 1) if number in broken]
+    return [cause(CAUSE_KIND_RULE_BROKEN, text=rule) for number, rule in enumerate(rules, 1) if number in broken]
 
 
-def correction(faults: list[str]) -> str:
-    listed = "\n".join(f"- {defused(fault)}" for fault in faults)
+def correction(faults: list[Cause]) -> str:
+    listed = "\n".join(f"- {defused(in_english(fault))}" for fault in faults)
     return (
         f"<correction>\nYour reply was not delivered:\n{listed}\n"
         "Give it again, whole, with that mended and with no word of this. Copy facts exactly as you were given them, "

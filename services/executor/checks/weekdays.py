@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 
+from repasse.v1.turn_pb2 import CAUSE_KIND_WRONG_WEEKDAY, Cause
+
+from ...team.causes import cause
 from ...team.fields import MONTH_NUMBERS
 from ...team.folding import fold_text
 
@@ -27,7 +30,7 @@ _MAY_HOLD_ONE = re.compile(r"segunda|ter[cç]a|quarta|quinta|sexta|s[aá]bado|do
 _MAX_PAIRS = 50
 
 
-def wrong_weekdays(text: str, today: date, sources: Iterable[str]) -> Iterator[str]:
+def wrong_weekdays(text: str, today: date, sources: Iterable[str]) -> Iterator[Cause]:
     """A date with no year is the nearest, the next, or one that a source gives in full."""
     if not _MAY_HOLD_ONE.search(text):
         return
@@ -43,7 +46,7 @@ def wrong_weekdays(text: str, today: date, sources: Iterable[str]) -> Iterator[s
             continue
         known = "\n".join(sources) if known is None else known
         if not any(one.weekday() == weekday and (str(one) in known or f"{one:%d/%m/%Y}" in known) for one in dates):
-            yield f"{written} is a {_ENGLISH[likely[0].weekday()].title()}, not “{day}”."
+            yield cause(CAUSE_KIND_WRONG_WEEKDAY, date=written, weekday=_ENGLISH[likely[0].weekday()], text=day)
 
 
 def _readings(written: str, today: date, *, in_english: bool) -> Iterator[date]:

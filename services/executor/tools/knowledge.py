@@ -1,14 +1,16 @@
 """The tools that search an agent's knowledge bases, and note what those lack."""
 
 from repasse.internal.v1.executor_pb2 import RunRequest
-from repasse.v1.turn_pb2 import REMARK_KIND_UNANSWERED
+from repasse.v1.turn_pb2 import CAUSE_KIND_WORDS_ALONE, REMARK_KIND_UNANSWERED
 
 from ...team import limits, tools
+from ...team.causes import cause
 from ..knowledge.index import Hit
 from ..knowledge.search import Found, KnowledgeSearcher, SemanticOptions, Unsearchable
 from ..models.dialogue import Json
 from ..models.meter import RunUsage
 from ..steps import StepRecorder
+from ..text import clean
 from .tool import Tool, ToolError, spec, text, text_argument
 
 MAX_PASSAGES = 5
@@ -40,7 +42,7 @@ def knowledge_tool(request: RunRequest, searcher: KnowledgeSearcher, run_usage: 
             steps.outage(str(why))
             raise ToolError("The documents cannot be searched now.") from None
         if words_alone:
-            steps.outage(f"searched by words alone: {words_alone}")
+            steps.outage(cause(CAUSE_KIND_WORDS_ALONE, error=clean(words_alone)))
         steps.search(query, [hit.source for hit in hits])
         return "\n\n".join(map(_cited, hits)) or "No passage matches. Try other words, or say that you do not know."
 

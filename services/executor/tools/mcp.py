@@ -9,9 +9,11 @@ from functools import partial
 from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import McpGrant, RunRequest
+from repasse.v1.turn_pb2 import CAUSE_KIND_SERVER_AWAY, CAUSE_KIND_TOO_MANY_TOOLS, CAUSE_KIND_TOOL_MISSING
 from repasse.v1.workspace_pb2 import McpAccess, McpServer
 
 from ...runtime.outside.failures import CallFailed
+from ...team.causes import cause
 from ...team.folding import fold_text
 from ...team.prompt_tags import defused
 from ...team.request_templates import fill_headers, fill_url
@@ -81,7 +83,7 @@ async def mcp_tools(
         if found is None and not grant.access.allow:
             lacking.append(f"all those of {grant.server.name}")
     if len(offers) > (room := max(MAX_TOOLS - len(taken) - spare, 0)):
-        steps.outage(f"an agent has at most {MAX_TOOLS} tools, so {len(offers) - room} were left out; use `allow`")
+        steps.outage(cause(CAUSE_KIND_TOO_MANY_TOOLS, most=MAX_TOOLS, count=len(offers) - room))
     tools, names = [], set(taken)
     # A name that is legal as it stands is never displaced by one that had to change.
     for offer in sorted(offers[:room], key=lambda offer: bool(_ILLEGAL.search(offer.name))):
@@ -106,10 +108,10 @@ async def _offers(
         address = _address(workspace, integrations, server, secrets)
         listed, instructions = await integrations.mcp.listing(address)
     except CallFailed as failure:
-        steps.outage(f"MCP server {server.name}: {secrets.hide(str(failure))}")
+        steps.outage(cause(CAUSE_KIND_SERVER_AWAY, server=server.name, error=clean(secrets.hide(str(failure)))))
         return None
     if missing := set(allow) - {tool.name for tool in listed}:
-        steps.outage(f"MCP server {server.name}: it has no tool {', '.join(sorted(missing))}")
+        steps.outage(cause(CAUSE_KIND_TOOL_MISSING, server=server.name, tool=", ".join(sorted(missing))))
     instructions = defused(clean(secrets.hide(instructions))[:_DESCRIPTION_CHARS]).strip()
     return [_Offer(grant, address, secrets, tool, instructions) for tool in listed if not allow or tool.name in allow]
 

@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from repasse.internal.v1.executor_pb2 import RunRequest, ToolAnswer, WaitingCall
-from repasse.v1.turn_pb2 import REMARK_KIND_NOT_CALLED, Approval
+from repasse.v1.turn_pb2 import CAUSE_KIND_CALL_DROPPED, REMARK_KIND_NOT_CALLED, Approval
 from repasse.v1.workspace_pb2 import ApprovalRule
 
 from ...runtime.outside.failures import CallFailed
 from ...runtime.workspaces import is_sandbox
 from ...team import stand_ins
+from ...team.causes import cause
 from ...team.schemas import mismatch_of
 from ...team.tools import AWAITS_APPROVAL
 from ..models.dialogue import Json
@@ -70,7 +71,8 @@ class OutsideCalls:
     def refuse_after_a_failure(self) -> None:
         if self.undone:
             raise ToolError(
-                f"This was dropped, because {self.undone} was not done. Call it again only if it still holds."
+                f"This was dropped, because {self.undone} was not done. Call it again only if it still holds.",
+                cause=cause(CAUSE_KIND_CALL_DROPPED, tool=clean(self.undone)),
             )
 
     async def make(self, call: OutsideCall) -> str:

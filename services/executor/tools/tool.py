@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple
 
 from repasse.internal.v1.executor_pb2 import Outcome
+from repasse.v1.turn_pb2 import Cause
 
 from ...runtime.outside.failures import CallFailed
 from ...team.tools import BUILT_IN, BuiltIn
@@ -15,10 +16,11 @@ RESULT_CHARS = 20_000
 class ToolError(Exception):
     """A call that failed. The model is told, and may try again."""
 
-    def __init__(self, message: str, particulars: str = "") -> None:
+    def __init__(self, message: str, particulars: str = "", *, cause: Cause | None = None) -> None:
         super().__init__(f"{message} {particulars}".strip())
         self.message = message
         """What is wrong, without the particulars, which may quote the model."""
+        self.cause = cause
 
     @classmethod
     def of(cls, failure: CallFailed) -> "ToolError":

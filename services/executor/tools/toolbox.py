@@ -8,7 +8,7 @@ from typing import cast
 
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest, ToolAnswer
-from repasse.v1.turn_pb2 import ReplyAttachment
+from repasse.v1.turn_pb2 import CAUSE_KIND_AWAITS_APPROVAL, CAUSE_KIND_CALL_UNFINISHED, Cause, ReplyAttachment
 from repasse.v1.workspace_pb2 import FACT_CHECK_OFF
 
 from ...runtime.outside.failures import CallFailed
@@ -198,13 +198,15 @@ class Toolbox:
                 self.outside.undone = self.outside.undone or call.name[:100]
             told = clean(f"Error: {fault}")
             shown = f"Error: {fault.message}" if traits and traits.hides_arguments else told
-            self._steps.tool_call(start, traits, call, shown, failed=True)
+            self._steps.tool_call(start, traits, call, shown, failed=True, cause=fault.cause)
             return ToolResult(call, told, failed=True)
         except (asyncio.CancelledError, NoStandIn):
-            self._steps.tool_call(start, traits, call, "The run ended before the tool answered.", failed=True)
+            told, why = "The run ended before the tool answered.", Cause(kind=CAUSE_KIND_CALL_UNFINISHED)
+            self._steps.tool_call(start, traits, call, told, failed=True, cause=why)
             raise
         told = "" if isinstance(result, Outcome) else paragraphs(clean(result)) or "The tool returned nothing."
-        self._steps.tool_call(start, traits, call, told, failed=False)
+        waits = Cause(kind=CAUSE_KIND_AWAITS_APPROVAL) if result is tools.AWAITS_APPROVAL else None
+        self._steps.tool_call(start, traits, call, told, failed=False, cause=waits)
         if tool and not tool.outside and not tool.traits.ends_run:
             self.outside.keep(ToolAnswer(tool=call.name, text=told if tool.traits.gives_facts else ""))
         return result if isinstance(result, Outcome) else ToolResult(call, told, failed=False)

@@ -8,11 +8,11 @@ from repasse.v1 import turn_pb2 as pb
 
 from ...runtime.times import duration, seconds_in
 from ...team import agents
+from ...team.outcomes import CANCELLED
 from ..prompts.run_request import PROMPT_CHARS, run_request
 from .context import Context
 from .member import Member
 from .results import failure
-from .trail import CANCELLED
 
 
 class Attempt:

@@ -125,7 +125,7 @@ class Context:
     def skips(self, child: Member, result: Result) -> bool:
         """Whether a workflow goes on without this child, by its `on_error`. If so, the trail says it."""
         if isinstance(result, TurnError) and child.agent.on_error == ON_ERROR_CONTINUE:
-            self.trail.remark(child, REMARK_KIND_SKIPPED, result.message)
+            self.trail.remark(child, REMARK_KIND_SKIPPED, result)
             return True
         return False
 

@@ -8,6 +8,7 @@ from repasse.v1 import turn_pb2 as pb
 
 from ...runtime.workspaces import is_sandbox
 from ...team import agents
+from ...team.causes import cause, in_english
 from ...team.keywords import keywords_in
 from ...team.stages import owner_of
 from ..learning.rules import example_of, training_example
@@ -26,6 +27,7 @@ class Choice:
     brief: str = ""
     before: Answer | None = None
     """What the parent did on its way to the choice, such as CRM changes."""
+    cause: pb.Cause | None = None
 
 
 AskModel = Callable[[Member, Context], Awaitable[Choice | Outcome]]
@@ -43,7 +45,7 @@ async def decide(member: Member, context: Context, ask_model: AskModel, *, teach
 
 def noted(decision: Choice | Outcome, member: Member, context: Context) -> Choice | Outcome:
     if isinstance(decision, Choice):
-        context.trail.transfer(member, decision.child, decision.reason, decision.detail)
+        context.trail.transfer(member, decision.child, decision.reason, decision.detail, decision.cause)
     return decision
 
 
@@ -97,7 +99,7 @@ async def _by_keyword(member: Member, inputs: TurnInputs) -> Choice | None:
 def _with_nobody_offered(member: Member, inputs: TurnInputs) -> Choice | None:
     if agents.offered_children(member.agent):
         return None
-    return _fallback(member, f"no sub-agent owns the stage {inputs.stage!r}")
+    return _fallback(member, cause(pb.CAUSE_KIND_STAGE_UNOWNED, stage=inputs.stage))
 
 
 async def _by_learning(member: Member, context: Context, ask_model: AskModel, *, teaches: bool) -> Choice | Outcome:
@@ -139,7 +141,7 @@ async def by_routing_model(member: Member, context: Context) -> Choice:
         reason, corrections = pb.TRANSFER_REASON_CORRECTION, corrections - 1
     if outcome.HasField("transfer"):
         return Choice(member.child(outcome.transfer.to), reason, brief=outcome.transfer.brief)
-    return _fallback(member, outcome.no_transfer or outcome.failure.message)
+    return _fallback(member, cause(pb.CAUSE_KIND_NO_CHOICE, error=outcome.no_transfer or outcome.failure.message))
 
 
 async def by_speaking_model(attempt: Attempt, member: Member, context: Context) -> Choice | Outcome:
@@ -159,5 +161,6 @@ async def _ask_only_to_route(member: Member, context: Context) -> Choice | Outco
     return await by_speaking_model(Attempt(member), member, context)
 
 
-def _fallback(member: Member, why: str) -> Choice:
-    return Choice(member.child(member.agent.routing_only.fallback), pb.TRANSFER_REASON_FALLBACK, why)
+def _fallback(member: Member, why: pb.Cause) -> Choice:
+    detail = why.details.get("error") or in_english(why)
+    return Choice(member.child(member.agent.routing_only.fallback), pb.TRANSFER_REASON_FALLBACK, detail, cause=why)

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from repasse.v1.turn_pb2 import REMARK_KIND_LOOP_EXIT
+from repasse.v1.turn_pb2 import CAUSE_KIND_ROUND, REMARK_KIND_LOOP_EXIT
 from repasse.v1.workspace_pb2 import ON_ERROR_CONTINUE
 
+from ...team.causes import cause
 from .context import Context, RunChild
 from .member import Member
 from .results import Answer, Result, would_recur
@@ -32,7 +33,7 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
             return result
         last = result.following([last] if last else [])
         if last.exits_loop:
-            context.trail.remark(member, REMARK_KIND_LOOP_EXIT, f"in round {number}")
+            context.trail.remark(member, REMARK_KIND_LOOP_EXIT, cause(CAUSE_KIND_ROUND, count=number))
         if last.interrupts:
             break
     return replace(last, exits_loop=False) if last else result

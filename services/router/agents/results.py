@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from repasse.internal.v1.crm_pb2 import CrmChange
 from repasse.internal.v1.executor_pb2 import HumanCall, Outcome, WaitingCall
 from repasse.v1.router_pb2 import ScheduledFollowUp
-from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, FailureReason, ReplyAttachment, TurnError
+from repasse.v1.turn_pb2 import FAILURE_REASON_TIMEOUT, Cause, FailureReason, ReplyAttachment, TurnError
 from repasse.v1.workspace_pb2 import WhatsAppTemplate
 
 from .member import Member
@@ -25,7 +25,7 @@ class Answer:
     files: tuple[ReplyAttachment, ...] = ()
     choices: tuple[str, ...] = ()
     """They belong to `text`, so they count only if that is the reply."""
-    faults: tuple[str, ...] = ()
+    faults: tuple[Cause, ...] = ()
     """What its checks found wrong with `text`, so they too count only if that is the reply."""
     approvals: tuple[WaitingCall, ...] = ()
     template: WhatsAppTemplate | None = None

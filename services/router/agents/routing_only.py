@@ -35,5 +35,5 @@ async def run(member: Member, context: Context, run_child: RunChild) -> Result:
     # An outage changes no persona: the contact waits for the agent whose stage it is.
     if result.passing and context.may_wait and was_reached_by_stage(result.agent_path, member, context.inputs):
         return result
-    context.trail.transfer(member, fallback, pb.TRANSFER_REASON_FALLBACK, f"{choice.child.agent.name} failed")
+    context.trail.fall_back(member, choice.child, fallback)
     return await run_child(fallback, context)

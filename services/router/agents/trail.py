@@ -4,22 +4,27 @@ from collections.abc import Callable
 
 from repasse.internal.v1.router_pb2 import TrainingExample
 from repasse.v1.turn_pb2 import (
+    CAUSE_KIND_AGENT_FAILED,
     REMARK_KIND_TRAIL_FULL,
+    TRANSFER_REASON_FALLBACK,
+    Cause,
     ModelCall,
     Remark,
     RemarkKind,
     TrailStep,
     Transfer,
     TransferReason,
+    TurnError,
     Usage,
 )
 
 from ...team import limits
+from ...team.causes import cause, in_english, remark_of
+from ...team.outcomes import CANCELLED
 from .member import Member
 
 TRAIL_BYTES = 1_000_000
 _KEPT_FROM_PROMPTS = 300_000
-CANCELLED = "cancelled"
 
 
 class Trail:
@@ -47,12 +52,20 @@ class Trail:
         if self._watch:
             self._watch(step)
 
-    def transfer(self, parent: Member, child: Member, reason: TransferReason.ValueType, detail: str = "") -> None:
-        transfer = Transfer(to=child.agent.name, reason=reason, detail=detail[: limits.TRAIL_TEXT])
+    def transfer(
+        self, parent: Member, child: Member, reason: TransferReason.ValueType, detail: str, why: Cause | None
+    ) -> None:
+        transfer = Transfer(to=child.agent.name, reason=reason, detail=detail[: limits.TRAIL_TEXT], cause=why)
         self.add(TrailStep(agent=parent.agent.name, agent_path=parent.path, transfer=transfer))
 
-    def remark(self, member: Member, kind: RemarkKind.ValueType, detail: str = "") -> None:
-        remark = Remark(kind=kind, detail=detail[: limits.TRAIL_TEXT])
+    def fall_back(self, parent: Member, failed: Member, sibling: Member) -> None:
+        why = cause(CAUSE_KIND_AGENT_FAILED, agent=failed.agent.name)
+        self.transfer(parent, sibling, TRANSFER_REASON_FALLBACK, in_english(why), why)
+
+    def remark(self, member: Member, kind: RemarkKind.ValueType, about: str | Cause | TurnError = "") -> None:
+        remark = remark_of(kind, about.message if isinstance(about, TurnError) else about)
+        if isinstance(about, TurnError):
+            remark.failure = about.reason
         self.add(TrailStep(agent=member.agent.name, agent_path=member.path, remark=remark))
 
     def last_model_of(self, member: Member) -> str:

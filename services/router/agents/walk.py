@@ -43,14 +43,14 @@ async def _run_child(parent: Member, child: Member, context: Context) -> Result:
     result = await _run_with_retries(child, replace(context, may_wait=False) if handled else context)
     if isinstance(result, pb.TurnError) and child.agent.on_error == workspace_pb2.ON_ERROR_FALLBACK:
         sibling = parent.child(child.agent.fallback_agent)
-        context.trail.transfer(parent, sibling, pb.TRANSFER_REASON_FALLBACK, f"{child.agent.name} failed")
+        context.trail.fall_back(parent, child, sibling)
         result = await _run_child(parent, sibling, context)
     return _with_output(child, result)
 
 
 async def _run_with_retries(member: Member, context: Context) -> Result:
     if refusal := await _check_input(member, context):
-        context.trail.remark(member, pb.REMARK_KIND_FAILURE, refusal.message)
+        context.trail.remark(member, pb.REMARK_KIND_FAILURE, refusal)
         return refusal
     if member.agent.output_schema:
         context = replace(context, result_schema=member.agent.output_schema)
@@ -58,7 +58,7 @@ async def _run_with_retries(member: Member, context: Context) -> Result:
     waits = backoff(agents.initial_delay(member.agent), _LONGEST_DELAY_SECONDS, jitter=False)
     while isinstance(result := await _check_output(member, context, await _attempt(member, context)), pb.TurnError):
         if result.agent_path == member.path:
-            context.trail.remark(member, pb.REMARK_KIND_FAILURE, result.message)
+            context.trail.remark(member, pb.REMARK_KIND_FAILURE, result)
         attempts -= 1
         if not attempts or would_recur(result, calls_before - context.budget.left):
             break

@@ -11,9 +11,9 @@ from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Actor, Deal
 from repasse.v1.router_pb2 import NOTICE_KIND_FOLLOW_UP_MISSED, NOTICE_KIND_WINDOW_CLOSED, Notice, ScheduledFollowUp
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN, FollowUp, WhatsAppTemplate
 
+from ...team.causes import cause
 from ...team.folding import fold
 from ...team.message_templates import TemplateUnusable, filled_in, stand_in_for, templates_of
-from ...team.outcomes import AFTER_SILENCE, AT_A_SET_TIME, TO_ANSWER_WAITING
 from ...team.reminders import subject_of
 from ..agents.context import Context
 from ..agents.member import Member
@@ -42,7 +42,7 @@ class ProactiveResult(NamedTuple):
 async def after_silence(state: State, rule: FollowUp, record: ContactRecord, context: Context) -> ProactiveResult:
     """An ordinary turn in the stage that the deal is about to enter, in which a note stands for the message."""
     inputs, root = context.inputs, Member.of_root(context.inputs.root)
-    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, f"{AFTER_SILENCE} {record.deal.stage}")
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, cause(pb.CAUSE_KIND_SILENCE, stage=record.deal.stage))
     moved = ContactRecord()
     moved.CopyFrom(record)
     for stage in inputs.stages:
@@ -71,7 +71,7 @@ async def at_set_time(
     root = Member.of_root(context.inputs.root)
     if not (scheduled.instruction or scheduled.template):
         return await _answer_waiting(state, context)
-    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, AT_A_SET_TIME)
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, cause(pb.CAUSE_KIND_SET_TIME))
     if scheduled.approval_id:
         return await _tell_outcome(state, scheduled, context)
     if record.opted_out:
@@ -105,7 +105,7 @@ async def _tell_outcome(state: State, scheduled: ScheduledFollowUp, context: Con
 async def _answer_waiting(state: State, context: Context) -> ProactiveResult:
     """What the contact wrote since the business last did stands for the turn's messages."""
     inputs, root = context.inputs, Member.of_root(context.inputs.root)
-    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, TO_ANSWER_WAITING)
+    context.trail.remark(root, pb.REMARK_KIND_FOLLOW_UP, cause(pb.CAUSE_KIND_HANDED_BACK))
     if not (waiting := unanswered(inputs.history)):
         return ProactiveResult(Answer("", root))
     inputs = replace(inputs, messages=waiting, history=[one for one in inputs.history if one not in waiting])

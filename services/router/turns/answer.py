@@ -24,6 +24,7 @@ from ...runtime.rpc.peers import Peers
 from ...runtime.settings import Settings
 from ...runtime.times import SECOND
 from ...team import agents
+from ...team.causes import cause
 from ...team.names import root_with_id
 from .. import metrics
 from ..agents.context import Budget, Context
@@ -122,8 +123,8 @@ class Answerer:
         if claim.restarted:
             trail.remark(member, pb.REMARK_KIND_RESTART)
         if state.awaited_model:
-            detail = f"{state.awaited_model} was down, and {checkpoint.failed_calls} requests to it failed"
-            trail.remark(member, pb.REMARK_KIND_WAITED, detail)
+            why = cause(pb.CAUSE_KIND_MODEL_AWAITED, model=state.awaited_model, count=checkpoint.failed_calls)
+            trail.remark(member, pb.REMARK_KIND_WAITED, why)
         untranscribed: dict[str, TranscriptionFailure] = {}
         if any(pending.message.attachments for pending in claim.pending):
             may_wait = _may_wait(claim, root)

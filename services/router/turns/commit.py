@@ -46,7 +46,10 @@ async def apply_changes(peers: Peers, claim: Claim, turn_result: TurnResult, ret
     turn_result.record.CopyFrom(applied.record)
     changes, trail = turn_result.changes.changes, turn_result.turn.trail
     for index, why in sorted(applied.skipped.items()):
-        trail.add(agent=changes[index].actor.name, remark=pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=why))
+        remark = pb.Remark(kind=pb.REMARK_KIND_CHANGE_SKIPPED, detail=why)
+        if changes[index].HasField("move_deal") and _was_moved_by_another(turn_result, applied):
+            remark.cause.kind = pb.CAUSE_KIND_MOVE_OVERTAKEN
+        trail.add(agent=changes[index].actor.name, remark=remark)
     # An agent that opts the contact out in this very turn may still say so.
     opted_out = applied.record.opted_out and not any(change.opt_out for change in changes)
     if (turn_result.proactive and opted_out) or (
@@ -92,9 +95,14 @@ def _go_on_without_changes(turn_result: TurnResult, why: str) -> None:
 
 
 def _was_overtaken(turn_result: TurnResult, applied: ApplyChangesResponse) -> bool:
-    moves = [index for index, change in enumerate(turn_result.changes.changes) if change.HasField("move_deal")]
-    return (
-        moves[0] in applied.skipped
-        if moves
-        else applied.record.deal.move_time.ToMicroseconds() != turn_result.changes.last_move
-    )
+    moves = _moves_in(turn_result)
+    return moves[0] in applied.skipped if moves else _was_moved_by_another(turn_result, applied)
+
+
+def _was_moved_by_another(turn_result: TurnResult, applied: ApplyChangesResponse) -> bool:
+    has_moved = applied.record.deal.move_time.ToMicroseconds() != turn_result.changes.last_move
+    return has_moved and all(index in applied.skipped for index in _moves_in(turn_result))
+
+
+def _moves_in(turn_result: TurnResult) -> list[int]:
+    return [index for index, change in enumerate(turn_result.changes.changes) if change.HasField("move_deal")]

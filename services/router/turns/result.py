@@ -8,6 +8,7 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.ids import new_id
 from ...team import agents
+from ...team.causes import in_english
 from ...team.reminders import is_reminder
 from ..agents.member import Member
 from ..agents.results import Answer
@@ -82,7 +83,8 @@ async def result_of(
 
 def _hold(turn_result: TurnResult, answer: Answer, *, wrote: bool) -> Answer:
     """Fails the turn, and gives what stands of the answer. The record must agree with what a tool has done."""
-    turn, speaker, why = turn_result.turn, answer.speaker, f"the reply was held. {' '.join(answer.faults)}"
+    faults = [in_english(fault) for fault in answer.faults]
+    turn, speaker, why = turn_result.turn, answer.speaker, f"the reply was held. {' '.join(faults)}"
     draft = pb.Reply(
         text=answer.text,
         agent=speaker.agent.name,
@@ -92,7 +94,7 @@ def _hold(turn_result: TurnResult, answer: Answer, *, wrote: bool) -> Answer:
     )
     turn.status = pb.TURN_STATUS_FAILED
     turn.error.CopyFrom(pb.TurnError(reason=pb.FAILURE_REASON_CHECK, message=why, agent_path=speaker.path))
-    turn.held_reply.CopyFrom(pb.HeldReply(draft=draft, faults=answer.faults, turn_id=turn.id))
+    turn.held_reply.CopyFrom(pb.HeldReply(draft=draft, faults=faults, causes=answer.faults, turn_id=turn.id))
     if turn_result.to_outbox:
         turn_result.notices.add(kind=NOTICE_KIND_TURN_FAILED, detail=why)
     return Answer(

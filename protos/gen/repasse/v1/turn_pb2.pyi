@@ -306,6 +306,138 @@ REMARK_KIND_WINDOW_CLOSED: RemarkKind.ValueType  # 25
 """A follow-up was not written, because the channel's window had closed."""
 Global___RemarkKind: _TypeAlias = RemarkKind  # noqa: Y015
 
+class _CauseKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CauseKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_CauseKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CAUSE_KIND_UNSPECIFIED: _CauseKind.ValueType  # 0
+    """Not a valid value."""
+    CAUSE_KIND_AGENT_FAILED: _CauseKind.ValueType  # 1
+    """A fallback: `agent` failed."""
+    CAUSE_KIND_STAGE_UNOWNED: _CauseKind.ValueType  # 2
+    """A fallback: no sub-agent owns `stage`, and none is offered to the model."""
+    CAUSE_KIND_NO_CHOICE: _CauseKind.ValueType  # 3
+    """A fallback: the model made no valid transfer. `error`."""
+    CAUSE_KIND_NO_SOURCE: _CauseKind.ValueType  # 4
+    """A check: `text` has no source. `fact` is `amount`, `percentage`, `link`, `email address`, `phone number`, `code`,
+    `tax number` or `address`.
+    """
+    CAUSE_KIND_PLACEHOLDER: _CauseKind.ValueType  # 5
+    """A check: `text` is a placeholder."""
+    CAUSE_KIND_WRONG_WEEKDAY: _CauseKind.ValueType  # 6
+    """A check: `date` is a `weekday`, such as `monday`, and the reply says `text`."""
+    CAUSE_KIND_NO_MESSAGE: _CauseKind.ValueType  # 7
+    """A check: `text` is a mark of silence, and a reply is due."""
+    CAUSE_KIND_NEVER_SAY: _CauseKind.ValueType  # 8
+    """A check: `text` is one of `never_say`."""
+    CAUSE_KIND_UNBACKED_CLAIM: _CauseKind.ValueType  # 9
+    """A check: the reply says `text`, and `tool` has not succeeded."""
+    CAUSE_KIND_RULE_BROKEN: _CauseKind.ValueType  # 10
+    """A check: the reply breaks the rule `text`."""
+    CAUSE_KIND_RULES_UNJUDGED: _CauseKind.ValueType  # 11
+    """A check: the model that judges `rules` failed. `error`."""
+    CAUSE_KIND_CALL_DROPPED: _CauseKind.ValueType  # 12
+    """A tool's call was not made, because `tool`, in the same response, failed or waits."""
+    CAUSE_KIND_CALL_UNFINISHED: _CauseKind.ValueType  # 13
+    """The run ended before the tool answered."""
+    CAUSE_KIND_AWAITS_APPROVAL: _CauseKind.ValueType  # 14
+    """A tool's call waits for a person."""
+    CAUSE_KIND_SILENCE: _CauseKind.ValueType  # 15
+    """A follow-up after a silence in `stage`."""
+    CAUSE_KIND_SET_TIME: _CauseKind.ValueType  # 16
+    """A follow-up at a set time."""
+    CAUSE_KIND_HANDED_BACK: _CauseKind.ValueType  # 17
+    """A follow-up that answers what the contact wrote while the AI could not."""
+    CAUSE_KIND_ROUND: _CauseKind.ValueType  # 18
+    """A loop ended in round `count`."""
+    CAUSE_KIND_MODEL_REPLACED: _CauseKind.ValueType  # 19
+    """`next` takes over from `model`. `error`."""
+    CAUSE_KIND_MODEL_DOWN: _CauseKind.ValueType  # 20
+    """`model` was skipped, because it is down."""
+    CAUSE_KIND_MODEL_UNUSABLE: _CauseKind.ValueType  # 21
+    """`model` was skipped, because its provider is not set up. `error`."""
+    CAUSE_KIND_MODEL_AWAITED: _CauseKind.ValueType  # 22
+    """`model` was down, and `count` requests to it failed."""
+    CAUSE_KIND_FILES_WITHHELD: _CauseKind.ValueType  # 23
+    """`model` goes on without `count` files."""
+    CAUSE_KIND_SERVER_AWAY: _CauseKind.ValueType  # 24
+    """The MCP server `server` could not be reached. `error`."""
+    CAUSE_KIND_TOOL_MISSING: _CauseKind.ValueType  # 25
+    """The MCP server `server` lacks `tool`, which may name several."""
+    CAUSE_KIND_TOO_MANY_TOOLS: _CauseKind.ValueType  # 26
+    """`count` tools were left out, as an agent has at most `most`."""
+    CAUSE_KIND_WORDS_ALONE: _CauseKind.ValueType  # 27
+    """The documents were searched by words, and not by meaning. `error`."""
+    CAUSE_KIND_MOVE_OVERTAKEN: _CauseKind.ValueType  # 28
+    """Someone else moved the deal during the turn."""
+
+class CauseKind(_CauseKind, metaclass=_CauseKindEnumTypeWrapper):
+    """The kinds of cause. More may be added."""
+
+CAUSE_KIND_UNSPECIFIED: CauseKind.ValueType  # 0
+"""Not a valid value."""
+CAUSE_KIND_AGENT_FAILED: CauseKind.ValueType  # 1
+"""A fallback: `agent` failed."""
+CAUSE_KIND_STAGE_UNOWNED: CauseKind.ValueType  # 2
+"""A fallback: no sub-agent owns `stage`, and none is offered to the model."""
+CAUSE_KIND_NO_CHOICE: CauseKind.ValueType  # 3
+"""A fallback: the model made no valid transfer. `error`."""
+CAUSE_KIND_NO_SOURCE: CauseKind.ValueType  # 4
+"""A check: `text` has no source. `fact` is `amount`, `percentage`, `link`, `email address`, `phone number`, `code`,
+`tax number` or `address`.
+"""
+CAUSE_KIND_PLACEHOLDER: CauseKind.ValueType  # 5
+"""A check: `text` is a placeholder."""
+CAUSE_KIND_WRONG_WEEKDAY: CauseKind.ValueType  # 6
+"""A check: `date` is a `weekday`, such as `monday`, and the reply says `text`."""
+CAUSE_KIND_NO_MESSAGE: CauseKind.ValueType  # 7
+"""A check: `text` is a mark of silence, and a reply is due."""
+CAUSE_KIND_NEVER_SAY: CauseKind.ValueType  # 8
+"""A check: `text` is one of `never_say`."""
+CAUSE_KIND_UNBACKED_CLAIM: CauseKind.ValueType  # 9
+"""A check: the reply says `text`, and `tool` has not succeeded."""
+CAUSE_KIND_RULE_BROKEN: CauseKind.ValueType  # 10
+"""A check: the reply breaks the rule `text`."""
+CAUSE_KIND_RULES_UNJUDGED: CauseKind.ValueType  # 11
+"""A check: the model that judges `rules` failed. `error`."""
+CAUSE_KIND_CALL_DROPPED: CauseKind.ValueType  # 12
+"""A tool's call was not made, because `tool`, in the same response, failed or waits."""
+CAUSE_KIND_CALL_UNFINISHED: CauseKind.ValueType  # 13
+"""The run ended before the tool answered."""
+CAUSE_KIND_AWAITS_APPROVAL: CauseKind.ValueType  # 14
+"""A tool's call waits for a person."""
+CAUSE_KIND_SILENCE: CauseKind.ValueType  # 15
+"""A follow-up after a silence in `stage`."""
+CAUSE_KIND_SET_TIME: CauseKind.ValueType  # 16
+"""A follow-up at a set time."""
+CAUSE_KIND_HANDED_BACK: CauseKind.ValueType  # 17
+"""A follow-up that answers what the contact wrote while the AI could not."""
+CAUSE_KIND_ROUND: CauseKind.ValueType  # 18
+"""A loop ended in round `count`."""
+CAUSE_KIND_MODEL_REPLACED: CauseKind.ValueType  # 19
+"""`next` takes over from `model`. `error`."""
+CAUSE_KIND_MODEL_DOWN: CauseKind.ValueType  # 20
+"""`model` was skipped, because it is down."""
+CAUSE_KIND_MODEL_UNUSABLE: CauseKind.ValueType  # 21
+"""`model` was skipped, because its provider is not set up. `error`."""
+CAUSE_KIND_MODEL_AWAITED: CauseKind.ValueType  # 22
+"""`model` was down, and `count` requests to it failed."""
+CAUSE_KIND_FILES_WITHHELD: CauseKind.ValueType  # 23
+"""`model` goes on without `count` files."""
+CAUSE_KIND_SERVER_AWAY: CauseKind.ValueType  # 24
+"""The MCP server `server` could not be reached. `error`."""
+CAUSE_KIND_TOOL_MISSING: CauseKind.ValueType  # 25
+"""The MCP server `server` lacks `tool`, which may name several."""
+CAUSE_KIND_TOO_MANY_TOOLS: CauseKind.ValueType  # 26
+"""`count` tools were left out, as an agent has at most `most`."""
+CAUSE_KIND_WORDS_ALONE: CauseKind.ValueType  # 27
+"""The documents were searched by words, and not by meaning. `error`."""
+CAUSE_KIND_MOVE_OVERTAKEN: CauseKind.ValueType  # 28
+"""Someone else moved the deal during the turn."""
+Global___CauseKind: _TypeAlias = CauseKind  # noqa: Y015
+
 @_typing.final
 class Turn(_message.Message):
     """The outcome of a message."""
@@ -513,6 +645,7 @@ class HeldReply(_message.Message):
     DRAFT_FIELD_NUMBER: _builtins.int
     FAULTS_FIELD_NUMBER: _builtins.int
     TURN_ID_FIELD_NUMBER: _builtins.int
+    CAUSES_FIELD_NUMBER: _builtins.int
     turn_id: _builtins.str
     """The turn that wrote it."""
     @_builtins.property
@@ -523,16 +656,21 @@ class HeldReply(_message.Message):
     def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What is wrong with it."""
 
+    @_builtins.property
+    def causes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cause]:
+        """Each of `faults`, for a client that words it itself. Empty if an earlier release held the reply."""
+
     def __init__(
         self,
         *,
         draft: Global___Reply | None = ...,
         faults: _abc.Iterable[_builtins.str] | None = ...,
         turn_id: _builtins.str = ...,
+        causes: _abc.Iterable[Global___Cause] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "faults", b"faults", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["causes", b"causes", "draft", b"draft", "faults", b"faults", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -747,22 +885,28 @@ class Transfer(_message.Message):
     TO_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     to: _builtins.str
     """The name of the chosen agent."""
     reason: Global___TransferReason.ValueType
     """What decided."""
     detail: _builtins.str
     """The stage, the keyword, why the fallback was needed, or in an audit, the child that the classifier predicted."""
+    @_builtins.property
+    def cause(self) -> Global___Cause:
+        """Why the fallback was needed. Unset for any other reason."""
+
     def __init__(
         self,
         *,
         to: _builtins.str = ...,
         reason: Global___TransferReason.ValueType = ...,
         detail: _builtins.str = ...,
+        cause: Global___Cause | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "reason", b"reason", "to", b"to"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "detail", b"detail", "reason", b"reason", "to", b"to"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -792,7 +936,9 @@ class ModelCall(_message.Message):
     cached_input_tokens: _builtins.int
     """The part of `input_tokens` that the provider read from its cache."""
     error: _builtins.str
-    """Why the call gave nothing usable. Empty if it did."""
+    """Why the call gave nothing usable. Empty if it did. Exactly `cancelled` if its answer was no longer needed, as after
+    a wrong guess, which is no fault of the call.
+    """
     passing: _builtins.bool
     """Whether that error is of a kind that passes: a lost connection, 408, 429, 5xx, a hang or a `refusal`."""
     prompt: _builtins.str
@@ -835,6 +981,7 @@ class ToolCall(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
     FACTS_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name, as the model called it."""
     arguments: _builtins.str
@@ -849,6 +996,10 @@ class ToolCall(_message.Message):
     """If the result was cut, all its numbers, links and codes, one to a line, so that a later reply may
     state them. An attendant is not shown them.
     """
+    @_builtins.property
+    def cause(self) -> Global___Cause:
+        """Set if the engine dropped the call, cut it short or made it wait."""
+
     def __init__(
         self,
         *,
@@ -857,10 +1008,11 @@ class ToolCall(_message.Message):
         result: _builtins.str = ...,
         failed: _builtins.bool = ...,
         facts: _builtins.str = ...,
+        cause: Global___Cause | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "facts", b"facts", "failed", b"failed", "result", b"result", "tool", b"tool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "cause", b"cause", "facts", b"facts", "failed", b"failed", "result", b"result", "tool", b"tool"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -932,20 +1084,82 @@ class Remark(_message.Message):
 
     KIND_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     kind: Global___RemarkKind.ValueType
     """What happened."""
     detail: _builtins.str
     """The particulars, for a developer."""
+    failure: Global___FailureReason.ValueType
+    """For `FAILURE` and `SKIPPED`, the kind of failure."""
+    @_builtins.property
+    def cause(self) -> Global___Cause:
+        """The same, for a client that words it itself. Unset if `detail` is empty, or only quotes a key, a question, a
+        request, an error or what the model was told.
+        """
+
     def __init__(
         self,
         *,
         kind: Global___RemarkKind.ValueType = ...,
         detail: _builtins.str = ...,
+        cause: Global___Cause | None = ...,
+        failure: Global___FailureReason.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "kind", b"kind"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "detail", b"detail", "failure", b"failure", "kind", b"kind"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Remark: _TypeAlias = Remark  # noqa: Y015
+
+@_typing.final
+class Cause(_message.Message):
+    """Why a step went as it did, in a form that can be put in any language. Trails of earlier releases have none."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class DetailsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    KIND_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
+    kind: Global___CauseKind.ValueType
+    """Show the step's English for a kind that you do not know."""
+    @_builtins.property
+    def details(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What the kind's comment names, each cut to 2,000 characters. `error` is a provider's, a server's or the engine's
+        own message, in English.
+        """
+
+    def __init__(
+        self,
+        *,
+        kind: Global___CauseKind.ValueType = ...,
+        details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "kind", b"kind"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cause: _TypeAlias = Cause  # noqa: Y015

@@ -1041,7 +1041,7 @@ class Outcome(_message.Message):
         """The files that the agent asked to send, each once."""
 
     @_builtins.property
-    def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    def faults(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.Cause]:
         """What is still wrong with the words for the contact, after the one mend."""
 
     @_builtins.property
@@ -1068,7 +1068,7 @@ class Outcome(_message.Message):
         choices: _abc.Iterable[_builtins.str] | None = ...,
         files: _abc.Iterable[_turn_pb2.ReplyAttachment] | None = ...,
         capped: _builtins.bool = ...,
-        faults: _abc.Iterable[_builtins.str] | None = ...,
+        faults: _abc.Iterable[_turn_pb2.Cause] | None = ...,
         answers: _abc.Iterable[Global___ToolAnswer] | None = ...,
         approvals: _abc.Iterable[Global___WaitingCall] | None = ...,
     ) -> None: ...
