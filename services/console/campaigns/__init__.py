@@ -1,5 +1,6 @@
 """Campaigns: one template to an audience."""
 
 from ..areas import Area
+from . import starting, watching
 
-AREA = Area("campaigns", [], under="contacts")
+AREA = Area("campaigns", [*starting.ROUTES, *watching.ROUTES], under="contacts")

@@ -1,7 +1,5 @@
 """How posting to each webhook goes, and switching one on again."""
 
-import re
-
 from starlette.responses import Response
 
 from repasse.v1.events_pb2 import ListWebhooksRequest, ResumeWebhookRequest, WebhookStatus
@@ -9,6 +7,7 @@ from repasse.v1.events_pb2 import ListWebhooksRequest, ResumeWebhookRequest, Web
 from ...translation import N_, _
 from ..editor.wording import EVENTS
 from ..endpoints import RequestContext, get, post
+from ..rewording import reworded
 
 _PATH = "/settings/webhooks"
 # The router says why in English, and with no code.
@@ -47,10 +46,7 @@ def _label_of(event: str) -> str:
 
 
 def reason_of(failure: str) -> str:
-    for pattern, text in _FAILURES.items():
-        if found := re.search(pattern, failure):
-            return _(text, **found.groupdict())
-    return _("The events could not be sent to this address.")
+    return reworded(failure, _FAILURES) or _("The events could not be sent to this address.")
 
 
 ROUTES = [get(_PATH, show), post(f"{_PATH}/resume", resume)]

@@ -9,7 +9,7 @@ from repasse.v1.crm_pb2 import GetFunnelRequest
 
 from ...runtime.auth import CALLER
 from ...runtime.database import Database
-from ...runtime.errors import AlreadyExists, FailedPrecondition, InvalidArgument, Unavailable
+from ...runtime.errors import Aborted, AlreadyExists, FailedPrecondition, InvalidArgument, Unavailable
 from ...runtime.fair_limiter import FairLimiter
 from ...runtime.fields import check_text
 from ...runtime.ids import new_id
@@ -26,7 +26,7 @@ from ..teams import check_workspace, no_connection, template_named
 from ..validation import check_count, check_time
 from . import audience, recipients, storage
 from .job import target_of
-from .rules import EVOLUTION_PER_DAY, Target
+from .rules import EVOLUTION_PER_DAY, Target, etag_of
 
 _MAX_STAGES, _MAX_TAGS = 100, 20
 
@@ -46,6 +46,9 @@ class CampaignRpcs:
         response = pb.CreateCampaignResponse(campaign=await self._planned(version, target, request))
         async with self._limiter.slot(workspace):
             ids = await audience.gather(self._database, self._peers, workspace, target, response)
+        response.etag = etag_of(response.campaign, request.start_time.seconds, ids)
+        if request.etag and request.etag != response.etag:
+            raise Aborted("etag: the campaign is no longer as its dry run was; do that again", reason="ETAG_MISMATCH")
         if not (request.dry_run or await self._start(request, response.campaign, target, ids)):
             return await self._earlier(request) or response
         response.campaign.connection = target.connection.name

@@ -1,5 +1,6 @@
 """Whom a campaign reaches, how fast, and when it must stop."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -87,6 +88,14 @@ def letter_to(contact: Contact, states: Sequence[State], campaign: Campaign, tar
         return Letter(address, filled_in(campaign.template, contact.name, fields), latest.id if latest else "")
     except TemplateUnusable as why:
         return str(why)
+
+
+def etag_of(campaign: Campaign, start: int, contact_ids: Sequence[str]) -> str:
+    """`start` is as it was asked for, since "now" is another time at each call."""
+    parts = campaign.audience, campaign.template, campaign.allowed_hours
+    written = [part.SerializeToString(deterministic=True) for part in parts]
+    whole = written, campaign.connection, campaign.per_day, start, sorted(contact_ids)
+    return hashlib.sha256(repr(whole).encode()).hexdigest()[:32]
 
 
 def is_with_staff(states: Sequence[State]) -> bool:

@@ -343,6 +343,7 @@ class CreateCampaignRequest(_message.Message):
     PER_DAY_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     name: _builtins.str
@@ -361,6 +362,10 @@ class CreateCampaignRequest(_message.Message):
     """Gives the count and a sample, and stores nothing."""
     request_id: _builtins.str
     """Makes the call safe to repeat. Up to 256 characters."""
+    etag: _builtins.str
+    """A dry run's `etag`. Fails with `ETAG_MISMATCH` if the contacts, the template or the times would now be others.
+    Default: no such check.
+    """
     @_builtins.property
     def audience(self) -> Global___Audience:
         """Whom it is for: up to 200,000 contacts, fixed now. Each is judged again when their turn comes. Required."""
@@ -386,10 +391,11 @@ class CreateCampaignRequest(_message.Message):
         per_day: _builtins.int = ...,
         dry_run: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["allowed_hours", b"allowed_hours", "audience", b"audience", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_hours", b"allowed_hours", "audience", b"audience", "connection", b"connection", "dry_run", b"dry_run", "name", b"name", "per_day", b"per_day", "request_id", b"request_id", "start_time", b"start_time", "template", b"template", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_hours", b"allowed_hours", "audience", b"audience", "connection", b"connection", "dry_run", b"dry_run", "etag", b"etag", "name", b"name", "per_day", b"per_day", "request_id", b"request_id", "start_time", b"start_time", "template", b"template", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -424,6 +430,9 @@ class CreateCampaignResponse(_message.Message):
     CAMPAIGN_FIELD_NUMBER: _builtins.int
     SAMPLE_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    etag: _builtins.str
+    """Stands for who gets what, and when. Empty on a repeat."""
     @_builtins.property
     def campaign(self) -> Global___Campaign:
         """The campaign. `progress.total` is the count."""
@@ -442,10 +451,11 @@ class CreateCampaignResponse(_message.Message):
         campaign: Global___Campaign | None = ...,
         sample: _abc.Iterable[Global___CampaignSample] | None = ...,
         left_out: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "left_out", b"left_out", "sample", b"sample"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "etag", b"etag", "left_out", b"left_out", "sample", b"sample"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
