@@ -5,33 +5,27 @@ from collections.abc import Sequence
 
 from repasse.v1 import replay_pb2 as pb
 
+from ..client.replays import Outcome, outcome_of
 from .money import written
 from .terminal import count, indented, say, shortened
 
 _QUESTION_CHARS = 300
 _STYLES = {
-    "failed": "red",
-    "diverged": "yellow",
-    "changed": "red",
-    "changed in text only": "cyan",
-    "the same": "green",
-    "not replayed": "dim",
-}
-"""In the order in which they are shown."""
-_KINDS = {
-    pb.REPLAY_STATUS_FAILED: "failed",
-    pb.REPLAY_STATUS_DIVERGED: "diverged",
-    pb.REPLAY_STATUS_CHANGED: "changed",
-    pb.REPLAY_STATUS_SAME: "the same",
+    Outcome.FAILED: "red",
+    Outcome.DIVERGED: "yellow",
+    Outcome.CHANGED: "red",
+    Outcome.TEXT_ONLY: "cyan",
+    Outcome.SAME: "green",
+    Outcome.NOT_REPLAYED: "dim",
 }
 
 
 def show(replays: Sequence[tuple[str, pb.ReplayTurnResponse]], *, show_the_same: bool, is_priced: bool) -> None:
-    for id_, one in sorted(replays, key=lambda pair: list(_STYLES).index(_kind_of(pair[1]))):
+    for id_, one in sorted(replays, key=lambda pair: list(Outcome).index(outcome_of(pair[1]))):
         if show_the_same or one.status != pb.REPLAY_STATUS_SAME:
             _show_one(id_, one)
-    kinds = Counter(_kind_of(one) for _, one in replays)
-    totals = ", ".join(f"{kinds[kind]:,} {kind}" for kind in _STYLES if kinds[kind])
+    kinds = Counter(outcome_of(one) for _, one in replays)
+    totals = ", ".join(f"{kinds[kind]:,} {kind}" for kind in Outcome if kinds[kind])
     say((f"{count(len(replays), 'turn')}: {totals or 'none replayed'}.", "bold"))
     for caveat, times in Counter(caveat for _, one in replays for caveat in one.caveats).items():
         say((f"Approximate, for {count(times, 'turn')}. {caveat}", "yellow"))
@@ -39,13 +33,8 @@ def show(replays: Sequence[tuple[str, pb.ReplayTurnResponse]], *, show_the_same:
     say(f"Cost: {count(calls, 'model call')}, {written(cost) if is_priced else 'not all of them priced'}.")
 
 
-def _kind_of(replay: pb.ReplayTurnResponse) -> str:
-    kind = _KINDS.get(replay.status, "not replayed")
-    return "changed in text only" if kind == "changed" and replay.differences == ["text"] else kind
-
-
 def _show_one(id_: str, replay: pb.ReplayTurnResponse) -> None:
-    kind = _kind_of(replay)
+    kind = outcome_of(replay)
     say((kind.upper(), _STYLES[kind]), " ", (id_, "bold"), (" (approximate)" * replay.approximate, "yellow"))
     if replay.HasField("before"):
         say(indented(f"> {shortened(replay.question, _QUESTION_CHARS)}" if replay.question else "(a follow-up)"))

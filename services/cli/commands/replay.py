@@ -1,7 +1,6 @@
 """`repasse replay`: runs past turns on a file's team, and shows what would change."""
 
 import asyncio
-import copy
 import hashlib
 from collections import deque
 from collections.abc import Sequence
@@ -12,11 +11,10 @@ import typer
 from google.protobuf.json_format import MessageToDict
 
 from repasse.v1 import replay_pb2 as pb
-from repasse.v1.flags_pb2 import ListFlagsRequest
-from repasse.v1.usage_pb2 import GetUsageRequest
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...client import Client, NotFound, RepasseError, Unavailable, pages
+from ...client import Client, RepasseError, Unavailable
+from ...client.replays import AT_ONCE, MAX_FAILURES, Estimate, flagged_turns, latest_turns, replay_turn
 from ...config.rules.validation import contents_of
 from ...runtime.workspaces import owning_workspace
 from ..failures import CommandError
@@ -31,8 +29,6 @@ from ..terminal import count, note, print_json
 app = typer.Typer(add_completion=False)
 
 _DEFAULT_TURNS = 50
-_AT_ONCE = 3
-_MAX_FAILURES = 5
 
 
 @app.command()
@@ -94,29 +90,22 @@ async def _plan(
         request.turn_id = ids[0]
         await client.router.ReplayTurn(request)
         _name_by_hash(request.file)
-        planned = await for_each("Reading", ids, partial(_ask, client, request), _AT_ONCE)
-        usage = await client.router.GetUsage(GetUsageRequest(workspace=workspace))
-    ready = [one for one in planned if one.status == pb.REPLAY_STATUS_READY]
-    cost, calls = sum(one.usage.cost_micros for one in ready), sum(one.usage.model_calls for one in ready)
-    note(f"Replaying {count(len(ready), 'turn')} takes about {count(calls, 'model call')}, for about {written(cost)}.")
-    if unpriced := dict.fromkeys(model for one in ready for model in one.unpriced_models):
-        note((f"That leaves out {', '.join(unpriced)}, whose cost is not known.", "yellow"))
-    if (cap := usage.limits.monthly_cost_micros) and cost and cost >= (left := max(cap - usage.month_cost_micros, 0)):
-        raise CommandError(f"{written(left)} is left under this month's cap, and live replies need it; replay fewer")
+        planned = await for_each("Reading", ids, partial(replay_turn, client, request), AT_ONCE)
+        estimate = await Estimate.of(client, workspace, planned)
+    turns, calls = count(estimate.turns, "turn"), count(estimate.model_calls, "model call")
+    note(f"Replaying {turns} takes about {calls}, for about {written(estimate.cost_micros)}.")
+    if estimate.unpriced_models:
+        note((f"That leaves out {', '.join(estimate.unpriced_models)}, whose cost is not known.", "yellow"))
+    if estimate.uses_up_the_cap:
+        left = written(estimate.left_micros or 0)
+        raise CommandError(f"{left} is left under this month's cap, and live replies need it; replay fewer")
     return dict(zip(ids, planned, strict=True))
 
 
 async def _chosen(client: Client, workspace: str, last: int | None, *, flagged: bool) -> list[str]:
-    """Newest first. Of like questions, the latest stands for the rest."""
     if flagged:
-        listed = pages(client.router.ListFlags, ListFlagsRequest(workspace=workspace, page_size=100))
-        return sorted({flag.turn_id async for page in listed for flag in page.flags}, reverse=True)[:last]
-    ids: list[str] = []
-    most = last or _DEFAULT_TURNS
-    async for page in pages(client.router.ListTurns, pb.ListTurnsRequest(workspace=workspace, page_size=most)):
-        if len(ids := [*ids, *(turn.id for turn in page.turns)]) >= most:
-            break
-    return ids[:most]
+        return (await flagged_turns(client, workspace))[:last]
+    return await latest_turns(client, workspace, last or _DEFAULT_TURNS)
 
 
 @on_event_loop
@@ -126,32 +115,23 @@ async def _replay(
     """What was paid for is kept if it stops early. Also gives why it did."""
     done = {id_: one for id_, one in plan.items() if one.status != pb.REPLAY_STATUS_READY}
     request.dry_run, failure = False, ""
-    failed = deque[bool](maxlen=_MAX_FAILURES)
+    failed = deque[bool](maxlen=MAX_FAILURES)
 
     async def replay_one(id_: str) -> None:
-        done[id_] = one = await _ask(client, request, id_)
+        done[id_] = one = await replay_turn(client, request, id_)
         one.ClearField("trail")
         failed.append(one.status == pb.REPLAY_STATUS_FAILED)
-        if sum(failed) == _MAX_FAILURES:
-            raise Unavailable(f"{_MAX_FAILURES} replays in a row failed")
+        if sum(failed) == MAX_FAILURES:
+            raise Unavailable(f"{MAX_FAILURES} replays in a row failed")
 
     async with connect() as client:
         try:
-            await for_each("Replaying", [id_ for id_ in plan if id_ not in done], replay_one, _AT_ONCE)
+            await for_each("Replaying", [id_ for id_ in plan if id_ not in done], replay_one, AT_ONCE)
         except RepasseError as error:
             failure = error.message
         except asyncio.CancelledError:
             failure = "interrupted"
     return [(id_, done[id_]) for id_ in plan if id_ in done], failure
-
-
-async def _ask(client: Client, shared: pb.ReplayTurnRequest, id_: str) -> pb.ReplayTurnResponse:
-    request = copy.deepcopy(shared)
-    request.turn_id = id_
-    try:
-        return await client.router.ReplayTurn(request)
-    except NotFound as error:
-        return pb.ReplayTurnResponse(status=pb.REPLAY_STATUS_NOT_REPLAYABLE, reason=error.message)
 
 
 def _name_by_hash(file: WorkspaceFile) -> None:

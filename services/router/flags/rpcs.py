@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 from repasse.v1 import flags_pb2 as pb
 
 from ...runtime.auth import CALLER
-from ...runtime.database import Database
-from ...runtime.errors import FailedPrecondition, InvalidArgument, NotFound
+from ...runtime.database import Database, Queries
+from ...runtime.errors import Aborted, FailedPrecondition, InvalidArgument, NotFound
 from ...runtime.fields import check_text
 from ...runtime.paging import fitting, page_size, read_token, write_token
 from ...runtime.rpc.peers import Peers
 from ...team import limits
 from ..conversations import messages
 from ..conversations import storage as conversations
+from ..conversations.state import State
+from ..events import storage as events
 from ..teams import check_workspace
 from ..turns import storage as turns
 from ..turns.claim import MESSAGES_PER_TURN
@@ -59,10 +61,13 @@ class FlagRpcs:
                 author=author,
             )
             await storage.replace(transaction, state, flag, stored.through)
+            _announce(transaction, state, flag, "open")
         return pb.FlagMessageResponse(flag=flag)
 
     async def GetFlag(self, request: pb.GetFlagRequest) -> pb.GetFlagResponse:
-        return pb.GetFlagResponse(flag=await self._flag(request.workspace, request.id))
+        flag = await self._flag(request.workspace, request.id)
+        group = rules.raised_until(await self._group_of(request.workspace, flag), flag.create_time)
+        return pb.GetFlagResponse(flag=rules.standing_for(group, flag))
 
     async def ListFlags(self, request: pb.ListFlagsRequest) -> pb.ListFlagsResponse:
         if request.kind not in pb.FlagKind.values():
@@ -75,13 +80,30 @@ class FlagRpcs:
 
     async def ResolveFlag(self, request: pb.ResolveFlagRequest) -> pb.ResolveFlagResponse:
         workspace, flag = request.workspace, await self._flag(request.workspace, request.id)
-        group = [flag]
-        if flag.kind == pb.FLAG_KIND_UNANSWERED:
-            unanswered = await storage.latest(self.database, workspace, flag.kind, is_open=True)
-            groups = await asyncio.to_thread(rules.grouped, unanswered)
-            group = next((each for each in groups if any(one.id == flag.id for one in each)), group)
-        resolved = await storage.resolve(self.database, workspace, [one.id for one in group], CALLER.get().name)
+        group = await self._group_of(workspace, flag)
+        if request.HasField("seen_create_time"):
+            group = rules.raised_until(group, request.seen_create_time)
+        async with self.database.transaction() as transaction:
+            # `FlagMessage` replaces a flag under this lock.
+            state = await conversations.get(transaction, flag.conversation_id, lock=True)
+            if request.HasField("seen_create_time"):
+                stored = await storage.get(transaction, workspace, flag.id)
+                if stored and stored.create_time != request.seen_create_time:
+                    raise Aborted("its author has replaced the flag; read it again")
+            resolved = await storage.resolve(transaction, workspace, [one.id for one in group], CALLER.get().name)
+            if resolved and state:
+                _announce(transaction, state, flag, "resolved")
         return pb.ResolveFlagResponse(flag=await self._flag(workspace, flag.id), resolved=resolved)
+
+    async def _group_of(self, workspace: str, flag: pb.Flag) -> list[pb.Flag]:
+        """It and the questions that a list shows with it, oldest first."""
+        if flag.kind != pb.FLAG_KIND_UNANSWERED:
+            return [flag]
+        unanswered = await storage.latest(
+            self.database, workspace, flag.kind, is_open=not flag.HasField("resolve_time")
+        )
+        groups = await asyncio.to_thread(rules.grouped, unanswered)
+        return next((group for group in groups if any(one.id == flag.id for one in group)), [flag])
 
     async def _flag(self, workspace: str, id_: str) -> pb.Flag:
         if (flag := await storage.get(self.database, workspace, id_)) is None:
@@ -97,3 +119,8 @@ class FlagRpcs:
         await check_workspace(self.peers, workspace)
         each = [await storage.latest(self.database, workspace, kind, is_open=not request.resolved) for kind in kinds]
         return [flag for flags in each for flag in flags]
+
+
+def _announce(transaction: Queries, owner: State, flag: pb.Flag, state: str) -> None:
+    whose = events.Owner(owner.workspace, owner.contact_id or "", owner.id)
+    whose.emit(transaction, "flag.updated", flag_id=flag.id, state=state)

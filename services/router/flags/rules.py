@@ -4,6 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from repasse.v1.flags_pb2 import FLAG_KIND_HELD, FLAG_KIND_UNANSWERED, Flag
 from repasse.v1.router_pb2 import Message
 from repasse.v1.turn_pb2 import REMARK_KIND_UNANSWERED, Turn
@@ -81,13 +83,19 @@ def _terms_of(question: str) -> frozenset[str]:
     return every - _WAYS_OF_ASKING or every or frozenset([fold_text(question)])
 
 
+def raised_until(flags: Iterable[Flag], time: Timestamp) -> list[Flag]:
+    return [flag for flag in flags if flag.create_time.ToNanoseconds() <= time.ToNanoseconds()]
+
+
+def standing_for(group: Sequence[Flag], flag: Flag) -> Flag:
+    """Gives one of a group the count and the wordings of them all."""
+    flag.times = len({one.turn_id for one in group})
+    others = Counter(one.question for one in group if one.question != flag.question)
+    flag.like_questions.extend(question for question, _ in others.most_common(5))
+    return flag
+
+
 def ranked(flags: Iterable[Flag]) -> list[Flag]:
     """The latest of each group: the most asked first, and then the newest."""
-    listed = []
-    for group in grouped(flags):
-        latest = group[-1]
-        latest.times = len({flag.turn_id for flag in group})
-        others = Counter(flag.question for flag in group if flag.question != latest.question)
-        latest.like_questions.extend(question for question, _ in others.most_common(5))
-        listed.append(latest)
+    listed = [standing_for(group, group[-1]) for group in grouped(flags)]
     return sorted(listed, key=lambda flag: (flag.times, flag.create_time.ToMicroseconds(), flag.id), reverse=True)

@@ -22,6 +22,7 @@ from ...team.names import root_with_id
 from ...team.outcomes import AFTER_SILENCE, TO_ANSWER_WAITING, calls_in, why_followed_up
 from ...team.stages import funnel_named
 from ...team.tools import BUILT_IN
+from ...translation import N_, _
 from ..conversations import messages
 from ..conversations import storage as conversations
 from ..conversations.state import State
@@ -29,11 +30,10 @@ from ..turns.claim import MESSAGES_PER_TURN, Claim
 from ..turns.storage import StoredTurn, latest_trails
 from .recording import checksum, family_in
 
-_NO_RECORDING = (
+_NO_RECORDING = N_(
     "The turn kept no recording, as before an upgrade. It gets today's fields, tags and variables, no notes or "
     "reminders, and its tools' results as the trail has them."
 )
-_HISTORY_CHANGED = "Some of its messages have since been edited, withdrawn, transcribed or deleted."
 
 
 class NotReplayable(Exception):
@@ -56,25 +56,25 @@ async def load(database: Database, peers: Peers, stored: StoredTurn) -> Past:
     """Raises NotReplayable."""
     turn = stored.turn
     if turn.status == TURN_STATUS_PAUSED:
-        raise NotReplayable("the AI was paused, so it has no answer to compare")
+        raise NotReplayable(_("the AI was paused, so it has no answer to compare"))
     if (today := await conversations.get(database, turn.conversation_id)) is None:
-        raise NotReplayable("its conversation has been erased")
+        raise NotReplayable(_("its conversation has been erased"))
     if not turn.trail:
-        raise NotReplayable("it has no trail: that has expired, or no agent ran")
+        raise NotReplayable(_("it has no trail: that has expired, or no agent ran"))
     recording = stored.recording or await _approximate(database, peers, today, stored)
     family = family_in(recording, today, stored.through)
     state = next(one for one in family if one.id == today.id)
     pending = await messages.pending(database, state, stored.through, MESSAGES_PER_TURN)
     state.turn_follows_up = any(step.remark.kind == REMARK_KIND_FOLLOW_UP for step in turn.trail)
     if not (pending or state.turn_follows_up):
-        raise NotReplayable("it was a follow-up that failed before it began, or its messages have been deleted")
-    caveats = [] if stored.recording else [_NO_RECORDING]
+        raise NotReplayable(_("it was a follow-up that failed before it began, or its messages have been deleted"))
+    caveats = [] if stored.recording else [_(_NO_RECORDING)]
     if stored.recording:
         history = await messages.history(database, family, state.clock, recording.history_messages)
         if recording.checksum != checksum([one.message for one in history] + [one.message for one in pending]):
-            caveats.append(_HISTORY_CHANGED)
+            caveats.append(_("Some of its messages have since been edited, withdrawn, transcribed or deleted."))
         if len(await latest_trails(database, family, recording.trails)) < recording.trails:
-            caveats.append("The trails of earlier turns have expired, with what their tools answered.")
+            caveats.append(_("The trails of earlier turns have expired, with what their tools answered."))
     return Past(turn, recording, Claim(state, turn.id, pending), family, caveats)
 
 
@@ -86,7 +86,9 @@ def enter_funnel(past: Past, funnel: Funnel | None) -> None:
     record.ClearField("deal")
     if funnel:
         record.deal.CopyFrom(crm.Deal(funnel=funnel.name, stage=funnel.stages[0].name, kind=STAGE_KIND_OPEN))
-        past.caveats.append(f"The contact had no deal in {funnel.name}, and starts in its first stage.")
+        past.caveats.append(
+            _("The contact had no deal in %(funnel)s, and starts in its first stage.", funnel=funnel.name)
+        )
 
 
 async def _approximate(database: Database, peers: Peers, today: State, stored: StoredTurn) -> Recording:
@@ -95,7 +97,7 @@ async def _approximate(database: Database, peers: Peers, today: State, stored: S
     if (why := why_followed_up(turn)) == TO_ANSWER_WAITING:
         recording.scheduled.add(due_time=timestamp(through))
     elif not why.startswith(AFTER_SILENCE):
-        raise NotReplayable("it was a reminder, and kept no recording of its instruction")
+        raise NotReplayable(_("it was a reminder, and kept no recording of its instruction"))
     family = await conversations.family(database, today.workspace, today.id)
     latest = await messages.history(database, family, through, MESSAGES_PER_TURN)
     written = (one.position[1] for one in latest if one.message.author == AUTHOR_CONTACT)

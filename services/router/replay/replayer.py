@@ -14,6 +14,7 @@ from repasse.v1.workspace_pb2 import Agent
 from ...runtime.database import Database
 from ...runtime.workspaces import sandbox_of
 from ...team import agents
+from ...translation import _
 from ..agents.context import Budget, Context, Executor
 from ..agents.inputs import TurnInputs
 from ..agents.member import Member
@@ -60,12 +61,12 @@ class Replayer:
         unread = {id_: TranscriptionFailure(why) for id_, why in past.recording.unread_files.items()}
         async with self.attachments.files_for_agents(claim, history.messages, unread, member, trail) as files:
             if any(file.unread == NOT_STORED and id_ not in unread for id_, file in files.items()):
-                past.caveats.append("A file that it was shown has since been deleted.")
+                past.caveats.append(_("A file that it was shown has since been deleted."))
             inputs, outputs = replace(inputs, files=files), json.loads(state.outputs or "{}")
             context = Context(
                 inputs, in_the_sandbox, trail, budget, outputs, predictor=self, checks_schemas=checks_schemas
             )
-            result, *_ = await run_turn(claim, context, past.recording.earlier_deals)
+            result = (await run_turn(claim, context, past.recording.earlier_deals))[0]
         return await result_of(claim, root, result, trail, past.record, wrote=context.evidence.wrote)
 
     async def predict(

@@ -11,7 +11,7 @@ from repasse.v1.turn_pb2 import REMARK_KIND_OUTAGE, Turn
 from repasse.v1.workspace_pb2 import Agent
 
 from ...runtime.database import Database
-from ...runtime.errors import ResourceExhausted
+from ...runtime.errors import InvalidArgument, ResourceExhausted
 from ...runtime.fair_limiter import FairLimiter
 from ...runtime.paging import LARGEST_NUMBER, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
@@ -20,6 +20,7 @@ from ...team.faults import refuse
 from ...team.names import root_with_id
 from ...team.prices import price_of
 from ...team.stages import funnel_named
+from ...translation import ENGLISH, LANGUAGES, _, speaking
 from ..agents.context import Executor
 from ..agents.trail import Trail
 from ..flags.rules import quoted
@@ -73,31 +74,39 @@ class ReplayRpcs:
         return response
 
     async def ReplayTurn(self, request: pb.ReplayTurnRequest) -> pb.ReplayTurnResponse:
+        if (language := request.language_code or ENGLISH) not in LANGUAGES:
+            raise InvalidArgument.at("language_code", "use en or pt-BR")
         async with self._slot(request.workspace):
             stored = await self._stored(request.workspace, request.turn_id)
-            prepared = await prepare_file(self._peers, request, embed=not request.dry_run)
-            refuse(prepared.faults)
-            if prepared.embedding:
-                why = "the new documents are still being embedded; try again shortly"
-                raise ResourceExhausted(why, reason="EMBEDDING", retry_after=1)
-            try:
-                past = await pasts.load(self._database, self._peers, stored)
-                root = _root_for(past, prepared.version)
-            except NotReplayable as why:
-                return pb.ReplayTurnResponse(status=pb.REPLAY_STATUS_NOT_REPLAYABLE, reason=str(why))
-            response = pb.ReplayTurnResponse(
-                question=quoted(one.message for one in past.claim.pending),
-                before=rules.summary_of(past.turn, past.recording.moved_to or past.recording.record.deal.stage),
+            with speaking(language):
+                response = await self._compare(request, stored)
+        response.conversation_id = stored.turn.conversation_id
+        return response
+
+    async def _compare(self, request: pb.ReplayTurnRequest, stored: turns.StoredTurn) -> pb.ReplayTurnResponse:
+        prepared = await prepare_file(self._peers, request, embed=not request.dry_run)
+        refuse(prepared.faults)
+        if prepared.embedding:
+            why = "the new documents are still being embedded; try again shortly"
+            raise ResourceExhausted(why, reason="EMBEDDING", retry_after=1)
+        try:
+            past = await pasts.load(self._database, self._peers, stored)
+            root = _root_for(past, prepared.version)
+        except NotReplayable as why:
+            return pb.ReplayTurnResponse(status=pb.REPLAY_STATUS_NOT_REPLAYABLE, reason=str(why))
+        response = pb.ReplayTurnResponse(
+            question=quoted(one.message for one in past.claim.pending),
+            before=rules.summary_of(past.turn, past.recording.moved_to or past.recording.record.deal.stage),
+        )
+        pasts.enter_funnel(past, funnel_named(prepared.version.file, root.funnel))
+        if request.dry_run:
+            estimate = partial(rules.estimate, past.turn, prepared.version.file, root, self._price_of)
+            usage, unpriced = await asyncio.to_thread(estimate)
+            response.MergeFrom(
+                pb.ReplayTurnResponse(status=pb.REPLAY_STATUS_READY, usage=usage, unpriced_models=unpriced)
             )
-            pasts.enter_funnel(past, funnel_named(prepared.version.file, root.funnel))
-            if request.dry_run:
-                estimate = partial(rules.estimate, past.turn, prepared.version.file, root, self._price_of)
-                usage, unpriced = await asyncio.to_thread(estimate)
-                response.MergeFrom(
-                    pb.ReplayTurnResponse(status=pb.REPLAY_STATUS_READY, usage=usage, unpriced_models=unpriced)
-                )
-            else:
-                await self._replay(past, prepared.version, root, response)
+        else:
+            await self._replay(past, prepared.version, root, response)
         response.caveats.extend(past.caveats)
         response.approximate = bool(response.caveats)
         return response
@@ -121,7 +130,10 @@ class ReplayRpcs:
         try:
             result = await self._replayer.run(past, version, root, self._executor, trail)
         except NoStandIn as call:
-            response.status, response.reason = pb.REPLAY_STATUS_DIVERGED, f"the turn recorded no call {call}"
+            response.status, response.reason = (
+                pb.REPLAY_STATUS_DIVERGED,
+                _("the turn recorded no call %(call)s", call=call),
+            )
             response.after.CopyFrom(rules.summary_of(Turn(trail=trail.steps), stage))
         else:
             response.after.CopyFrom(rules.summary_of(result.turn, moved_to(result.changes.changes) or stage))
@@ -130,7 +142,7 @@ class ReplayRpcs:
             if result.turn.HasField("error") and not result.turn.HasField("held_reply"):
                 response.status, response.reason = pb.REPLAY_STATUS_FAILED, result.turn.error.message
         outages = dict.fromkeys(step.remark.detail for step in trail.steps if step.remark.kind == REMARK_KIND_OUTAGE)
-        past.caveats.extend(f"In the replay, {detail}." for detail in outages)
+        past.caveats.extend(_("In the replay, %(outage)s.", outage=detail) for detail in outages)
         response.trail.extend(trail.steps)
         response.usage.CopyFrom(trail.usage())
 
@@ -148,5 +160,5 @@ class ReplayRpcs:
 
 def _root_for(past: Past, version: Version) -> Agent:
     if (root := root_with_id(version, past.claim.state.agent_id)) is None:
-        raise NotReplayable(f"the team has no root agent {past.claim.state.agent_id!r}")
+        raise NotReplayable(_("the team has no root agent %(id)s", id=repr(past.claim.state.agent_id)))
     return root

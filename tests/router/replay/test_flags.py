@@ -31,6 +31,8 @@ async def test_an_attendant_flags_a_reply_and_a_builder_resolves_it(open_office)
     assert [(await office.ResolveFlag(id=flag.id)).resolved for _ in range(2)] == [1, 0]
     assert [one.id for one in await listed(office, resolved=True)] == [flag.id]
     assert [one.author for one in await listed(office)] == ["Rui"]
+    told = [event.data["state"] for event in (await office.ListEvents()).events if event.type == "flag.updated"]
+    assert told == ["open", "open", "open", "resolved"]
     with refused("NOT_A_REPLY"):
         await office.FlagMessage(message_id=(await office.records("message"))[0].id)
     with refused("MESSAGE_NOT_FOUND"):
@@ -64,8 +66,22 @@ async def test_unanswered_questions_are_grouped_the_most_asked_first_with_no_mod
     parking, *others = await listed(office)
     assert (parking.times, parking.like_questions) == (3, ["Tem estacionamento?", "estacionamentos"])
     assert [(one.question, one.times) for one in others] == [("Atendem no domingo?", 1), ("convênio", 1)]
+    assert (await office.GetFlag(id=parking.id)).flag == parking
     assert (await office.ResolveFlag(id=parking.id)).resolved == 3
     assert (await listed(office), len(model.calls)) == (others, calls)
+
+
+async def test_resolving_what_was_seen_leaves_what_came_later(open_office, model):
+    office = await open_office(agent("Ana", knowledge=["manual"]), knowledge=MANUAL)
+    model.play(Ana=using("search_knowledge", "ok", query="estacionamento"))
+    reply = (await office.send()).replies[0]
+    (question,), flag = await listed(office), (await office.FlagMessage(message_id=reply.id)).flag
+    later = await office.send()
+    await office.FlagMessage(message_id=reply.id, note="Pior.")
+    with refused("ABORTED"):
+        await office.ResolveFlag(id=flag.id, seen_create_time=flag.create_time)
+    assert (await office.ResolveFlag(id=question.id, seen_create_time=question.create_time)).resolved == 1
+    assert [(one.turn_id, one.note) for one in await listed(office)] == [(flag.turn_id, "Pior."), (later.id, "")]
 
 
 @pytest.mark.parametrize(

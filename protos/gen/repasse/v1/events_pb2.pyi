@@ -57,9 +57,9 @@ class Event(_message.Message):
     type: _builtins.str
     """`contact.created`, `contact.updated`, `contact.opted_out`, `contact.merged`, `contact.erased`, `deal.moved`,
     `message.received`, `message.recorded`, `message.updated`, `turn.ended`, `conversation.needs_person`,
-    `conversation.overdue`, `conversation.updated`, `reply.held`, `approval.updated`, `tool.unavailable`,
-    `model.refused`, `delivery.updated`, `delivery.failed`, `campaign.ended`, `limit.near` or `limit.reached`.
-    More may be added.
+    `conversation.overdue`, `conversation.updated`, `reply.held`, `approval.updated`, `flag.updated`,
+    `tool.unavailable`, `model.refused`, `delivery.updated`, `delivery.failed`, `campaign.ended`, `limit.near` or
+    `limit.reached`. More may be added.
     """
     workspace: _builtins.str
     """The workspace's name."""

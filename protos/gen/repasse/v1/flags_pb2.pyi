@@ -97,7 +97,7 @@ class Flag(_message.Message):
     resolved_by: _builtins.str
     """The name of the key that resolved it. Empty for the operator's key."""
     times: _builtins.int
-    """In a list, in how many turns it or a like question came up."""
+    """In a list and from `GetFlag`, in how many turns it or a like question has come up, until this one."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was raised."""
@@ -108,7 +108,7 @@ class Flag(_message.Message):
 
     @_builtins.property
     def like_questions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """In a list, up to 5 other wordings of the question."""
+        """With `times`, up to 5 other wordings of the question."""
 
     def __init__(
         self,
@@ -328,19 +328,27 @@ class ResolveFlagRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    SEEN_CREATE_TIME_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     id: _builtins.str
     """The flag's id."""
+    @_builtins.property
+    def seen_create_time(self) -> _timestamp_pb2.Timestamp:
+        """Its `create_time`, as the caller saw it. Like questions that came later stay open, and a flag that its author has
+        since replaced fails with ABORTED. Unset: it covers them all.
+        """
+
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         id: _builtins.str = ...,
+        seen_create_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["seen_create_time", b"seen_create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "seen_create_time", b"seen_create_time", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

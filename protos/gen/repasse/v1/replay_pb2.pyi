@@ -228,12 +228,15 @@ class ReplayTurnRequest(_message.Message):
     TURN_ID_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
+    LANGUAGE_CODE_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     turn_id: _builtins.str
     """The turn's id."""
     dry_run: _builtins.bool
     """Calls no model. It only says whether the turn can be replayed, and at what cost."""
+    language_code: _builtins.str
+    """The language of `reason` and `caveats`: `en` (default) or `pt-BR`. What a check or a provider said stays in English."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """An unpublished file to run it on. Unset: the draft. Its documents are kept for an hour, so later calls may name
@@ -247,10 +250,11 @@ class ReplayTurnRequest(_message.Message):
         turn_id: _builtins.str = ...,
         file: _workspace_pb2.WorkspaceFile | None = ...,
         dry_run: _builtins.bool = ...,
+        language_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "file", b"file", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "file", b"file", "language_code", b"language_code", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -273,6 +277,7 @@ class ReplayTurnResponse(_message.Message):
     TRAIL_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     UNPRICED_MODELS_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     status: Global___ReplayStatus.ValueType
     """What came of it."""
     reason: _builtins.str
@@ -281,6 +286,8 @@ class ReplayTurnResponse(_message.Message):
     """Whether something that the turn read could not be given to it again. `caveats` say what."""
     question: _builtins.str
     """What the contact had written, cut to 2,000 characters. Empty for a follow-up."""
+    conversation_id: _builtins.str
+    """Where the turn happened. Empty for a one-off job."""
     @_builtins.property
     def caveats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As sentences."""
@@ -323,10 +330,11 @@ class ReplayTurnResponse(_message.Message):
         trail: _abc.Iterable[_turn_pb2.TrailStep] | None = ...,
         usage: _turn_pb2.Usage | None = ...,
         unpriced_models: _abc.Iterable[_builtins.str] | None = ...,
+        conversation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "approximate", b"approximate", "before", b"before", "caveats", b"caveats", "differences", b"differences", "question", b"question", "reason", b"reason", "status", b"status", "trail", b"trail", "unpriced_models", b"unpriced_models", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "approximate", b"approximate", "before", b"before", "caveats", b"caveats", "conversation_id", b"conversation_id", "differences", b"differences", "question", b"question", "reason", b"reason", "status", b"status", "trail", b"trail", "unpriced_models", b"unpriced_models", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,46 @@
+"""A knowledge base's document of answers: in Markdown, each under its question, so that each is a passage."""
+
+import re
+
+from repasse.v1.workspace_pb2 import KnowledgeBase
+
+from ...team.folding import words
+from ...translation import ENGLISH, PORTUGUESE, language
+from ..endpoints import RequestContext
+from . import documents
+
+MAX_QUESTION = 200
+"""As much of a heading as a passage keeps."""
+_NAMES = {ENGLISH: "answers", PORTUGUESE: "respostas"}
+_BEFORE_A_HEADING = re.compile(r"^(?=#{1,6}[ \t])", re.MULTILINE)
+_HEADING_OR_FENCE = re.compile(r"^ {0,3}(?=#{1,6}[ \t]|```|~~~)", re.MULTILINE)
+
+
+def default_name() -> str:
+    """Of the document, and of a base that is made for it."""
+    return _NAMES[language()]
+
+
+async def add(context: RequestContext, base: KnowledgeBase, question: str, answer: str, replaces: str) -> None:
+    """Raises Conflict if the question has another answer, unless `replaces` is that one's hash."""
+    document = documents.document_in(base, *(f"{name}.md" for name in _NAMES.values()))
+    text = await documents.read(context, document) if document else ""
+    path = document.path if document else f"{default_name()}.md"
+    await documents.write(context, base, path, _with_answer(text, question, answer, replaces))
+
+
+def _with_answer(text: str, question: str, answer: str, replaces: str) -> str:
+    # Markup of its own would cut the answer off from its question, or swallow the next one.
+    answer = _HEADING_OR_FENCE.sub(r"\\", answer)
+    sections, section = _BEFORE_A_HEADING.split(text), f"## {question}\n\n{answer}\n"
+    for index, (heading, _, body) in enumerate(each.partition("\n") for each in sections):
+        if heading.startswith("#") and _key(heading.lstrip("#")) == _key(question):
+            theirs = body.strip()
+            if theirs not in ("", answer) and replaces != documents.hash_of(theirs):
+                raise documents.Conflict(theirs, documents.hash_of(theirs))
+            return "\n".join(filter(None, ("".join(sections[:index]) + section, "".join(sections[index + 1 :]))))
+    return f"{text.rstrip()}\n\n{section}".lstrip()
+
+
+def _key(question: str) -> list[str]:
+    return words(question[: MAX_QUESTION + 1]) or question.split()

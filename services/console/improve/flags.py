@@ -1,0 +1,120 @@
+"""The list of what went wrong, and a flag's page: what led to it, adding the answer, and resolving it."""
+
+import asyncio
+from http import HTTPStatus
+
+from starlette.exceptions import HTTPException
+from starlette.responses import HTMLResponse, Response
+
+from repasse.v1 import flags_pb2 as pb
+from repasse.v1.replay_pb2 import ExplainTurnRequest
+from repasse.v1.turn_pb2 import Turn
+from repasse.v1.workspace_pb2 import WorkspaceFile
+
+from ...runtime import errors
+from ...team import limits
+from ...team.agents import is_llm
+from ...translation import _, number
+from ..editor.parts import Part, parts_of
+from ..endpoints import RequestContext, get, post
+from ..rendering import url
+from . import answers, documents
+
+_KINDS = {"unanswered": pb.FLAG_KIND_UNANSWERED, "reply": pb.FLAG_KIND_REPLY, "held": pb.FLAG_KIND_HELD}
+_PAGE_SIZE = 25
+
+
+async def show_list(context: RequestContext) -> Response:
+    request = pb.ListFlagsRequest(
+        workspace=context.workspace,
+        kind=_KINDS.get(context.text("view"), pb.FLAG_KIND_UNSPECIFIED),
+        resolved=context.text("view") == "resolved",
+        page_size=_PAGE_SIZE,
+        page_token=context.text("page"),
+    )
+    draft, found = await asyncio.gather(context.draft(), context.api.router.ListFlags(request))
+    return context.page("improve/flags.html", file=draft.file, found=found)
+
+
+async def show(context: RequestContext, conflict: documents.Conflict | None = None) -> Response:
+    file = (await context.draft()).file
+    try:
+        flag, turn = await _flag_and_turn(context)
+    except errors.NotFound:
+        # An open page takes a region only from an answer of 200, and an erased contact's words must leave it.
+        status = HTTPStatus.NOT_FOUND if context.wants() else HTTPStatus.OK
+        return HTMLResponse(context.render("improve/flag.html", flag=None), status)
+    found = dict.fromkeys((one.knowledge, one.document) for step in turn.trail for one in step.knowledge_search.sources)
+    held = {(base.name, document.path) for base in file.knowledge for document in base.documents}
+    page = context.render(
+        "improve/flag.html",
+        flag=flag,
+        file=file,
+        agent=_agent_of(file, flag, turn),
+        sources=[source for source in found if source in held],
+        conflict=conflict,
+        new_base=answers.default_name(),
+        max_question=answers.MAX_QUESTION,
+    )
+    return HTMLResponse(page, HTTPStatus.CONFLICT if conflict else HTTPStatus.OK)
+
+
+async def add_answer(context: RequestContext) -> Response:
+    question, answer = " ".join(context.text("question").split()), context.text("answer").strip()
+    if not (0 < len(question) <= answers.MAX_QUESTION and 0 < len(answer) <= limits.NOTE):
+        why = _(
+            "Write a question of up to %(question)s characters, and an answer of up to %(answer)s.",
+            question=answers.MAX_QUESTION,
+            answer=number(limits.NOTE),
+        )
+        raise errors.InvalidArgument(why, reason="NOT_AN_ANSWER")
+    flag, turn = await _flag_and_turn(context)
+
+    async def add(file: WorkspaceFile) -> str:
+        name = context.text("base") or answers.default_name()
+        if not context.text("base") and all(base.name != name for base in file.knowledge):
+            file.knowledge.add(name=name)
+        await answers.add(context, documents.base_named(file, name), question, answer, context.text("replaces"))
+        if (agent := _agent_of(file, flag, turn)) and name not in agent.message.knowledge:
+            agent.message.knowledge.append(name)
+        return name
+
+    try:
+        name = await documents.change_draft(context, add)
+    except documents.Conflict as conflict:
+        return await show(context, conflict)
+    return context.done(_("The answer is in the draft"), url("improve", "knowledge", name, q=question, flag=flag.id))
+
+
+async def resolve(context: RequestContext) -> Response:
+    request = pb.ResolveFlagRequest(workspace=context.workspace, id=context.text("flag"))
+    try:
+        request.seen_create_time.FromJsonString(context.text("seen"))
+    except ValueError:
+        raise HTTPException(HTTPStatus.BAD_REQUEST) from None
+    await context.api.router.ResolveFlag(request)
+    return context.done(_("Resolved"), "/improve")
+
+
+async def _flag_and_turn(context: RequestContext) -> tuple[pb.Flag, Turn]:
+    router, workspace = context.api.router, context.workspace
+    flag = (await router.GetFlag(pb.GetFlagRequest(workspace=workspace, id=context.text("flag")))).flag
+    return flag, (await router.ExplainTurn(ExplainTurnRequest(workspace=workspace, turn_id=flag.turn_id))).turn
+
+
+def _agent_of(file: WorkspaceFile, flag: pb.Flag, turn: Turn) -> Part | None:
+    """Two teams may each have one of that name, so it goes by its path while the trail is kept."""
+    paths = {step.agent_path for step in turn.trail}
+    agents = (part for part in parts_of(file) if part.kind == "agents" and is_llm(part.message))
+    named = [part for part in agents if part.message.name == flag.agent]
+    if len(named) > 1:
+        named = [part for part in named if "/".join(part.names) in paths]
+    return named[0] if len(named) == 1 else None
+
+
+ROUTES = [
+    get("/improve", show_list),
+    get("/improve/flags/{flag}", show),
+    post("/improve/flags/{flag}/answer", add_answer),
+    post("/improve/flags/{flag}/resolve", resolve),
+]
