@@ -5,6 +5,8 @@ import re
 SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
 SLUG_RULE = "use 1-63 lower-case letters, digits, '-' or '_', starting with a letter or a digit"
 _SANDBOX = "~sandbox"
+COPY_OF = "Version "
+"""In the comment of a sandbox's version, it comes before the number of the version that was copied."""
 
 
 def sandbox_of(workspace: str) -> str:

@@ -1,7 +1,20 @@
-"""The playground's contact, its clock, and whose chat is whose."""
+"""The playground's contact, its clock, its tools, and whose chat is whose."""
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from repasse.v1.workspace_pb2 import FIELD_TYPE_CPF
 from tests.console.office import team
+from tests.support.fake_model import Answer
+from tests.support.stack import running
+
+
+@pytest.fixture(scope="module")
+async def stack(model_server, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    async with running(data_dir=folder, providers=model_server.providers, allowed_tool_hosts="127.0.0.1") as services:
+        yield services
 
 
 def said(page):
@@ -44,3 +57,36 @@ async def test_each_sign_in_keeps_its_own_chat(person, new_person, office):
     assert said(await colleague.open("/playground")) == ["Theirs", "ok"]
     assert said(await person.open("/playground?version=1")) == ["Mine", "ok"]
     assert said(await own.follow("New chat")) == said(await person.open("/playground")) == []
+
+
+async def test_a_tool_that_writes_is_called_only_while_the_switch_is_on(person, office, model):
+    booked = []
+
+    async def book(request):
+        booked.append(request.headers["Repasse-Sandbox"])
+        return web.Response(text="booked")
+
+    async def flip(page):
+        [form] = page.find("form[@id='writing']")
+        return await person.open(
+            form.get("action"), {one.get("name"): one.get("value") for one in form.findall("input")}
+        )
+
+    async def ask(page):
+        model.replay(Answer(calls=[("book", {})]), "Done.")
+        return await chat(page, "Book it")
+
+    (app := web.Application()).router.add_post("/", book)
+    async with TestServer(app) as agenda:
+        file = team()
+        file.tools.add(name="book", description="Books.", method="HTTP_METHOD_POST", url=str(agenda.make_url("/")))
+        file.agents[0].sub_agents[0].tools.append("book")
+        await office.put_in_draft(file)
+        page = await ask(await person.open("/playground"))
+        assert ("What would have been sent" in page.text, booked) == (True, [])
+        page = await ask(await flip(page))
+        assert (len(page.find("input[@id='writes'][@checked]")), booked) == (1, ["true"])
+        page = await ask(await flip(page))
+        assert (page.find("input[@id='writes'][@checked]"), booked) == ([], ["true"])
+        await ask(await (await flip(page)).follow("New chat"))
+        assert booked == ["true"]

@@ -13,7 +13,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...runtime.auth import CALLER
 from ...runtime.database import Database, Queries
 from ...runtime.errors import Aborted, FailedPrecondition
-from ...runtime.workspaces import sandbox_of
+from ...runtime.workspaces import COPY_OF, is_sandbox, sandbox_of
 from ...team.faults import KNOWLEDGE_FIELDS, refuse
 from ...team.message_templates import keep_only_templates
 from ...team.names import id_of, name_of
@@ -100,7 +100,8 @@ class Publisher:
             root.ClearField("follow_ups")
         async with self._database.transaction() as queries:
             current, writing = await _current(queries, twin, lock=True), request.call_writing_tools
-            version = await _succeed(queries, twin, current, file, source, "", call_writing_tools=writing)
+            comment = f"{COPY_OF}{number}" if number else ""
+            version = await _succeed(queries, twin, current, file, source, comment, call_writing_tools=writing)
             await versions.delete_through(queries, twin, version.number - SANDBOX_VERSIONS)
         return version
 
@@ -184,7 +185,9 @@ async def _succeed(
     """The version that holds `file`: `current` itself if it does, or else a new one."""
     await embeddings.plan(queries, workspace, file)
     await webhooks.publish(queries, workspace, file.webhooks)
-    if file == current.file and call_writing_tools == current.call_writing_tools:
+    # A sandbox's version also says what it is a copy of.
+    same_origin = comment == current.comment or not is_sandbox(workspace)
+    if file == current.file and call_writing_tools == current.call_writing_tools and same_origin:
         return current
     version = pb.Version(number=current.number + 1, file=file, source=source, comment=comment)
     version.call_writing_tools = call_writing_tools

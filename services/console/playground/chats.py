@@ -10,13 +10,13 @@ from urllib.parse import parse_qs, urlencode
 from starlette.responses import Response
 
 from repasse.v1 import router_pb2 as pb
-from repasse.v1.config_pb2 import PublishSandboxRequest
+from repasse.v1.config_pb2 import ListVersionsRequest, PublishSandboxRequest
 from repasse.v1.crm_pb2 import ACTOR_KIND_FOLLOW_UP, Contact, GetContactRequest, ListDealMovesRequest
-from repasse.v1.turn_pb2 import TURN_STATUS_PENDING, Turn
+from repasse.v1.turn_pb2 import APPROVAL_STATE_APPROVED, TURN_STATUS_PENDING, Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime import errors
-from ...runtime.workspaces import sandbox_of
+from ...runtime.workspaces import COPY_OF, sandbox_of
 from ..endpoints import RequestContext
 from ..rendering import url
 from ..sessions import LIFETIME_SECONDS, set_cookie
@@ -32,14 +32,23 @@ class Chat(NamedTuple):
     """0 is the draft."""
     agent: str
     address: str
+    writes: bool = False
+    """Whether the tools that write are really called."""
 
     @classmethod
     def of(cls, context: RequestContext) -> "Chat":
-        return cls(context.number("version"), context.text("agent"), context.text("chat"))
+        return cls(
+            context.number("version"), context.text("agent"), context.text("chat"), context.text("writes") == "true"
+        )
 
     @property
     def fields(self) -> dict[str, object]:
-        return {"version": self.version, "agent": self.agent, "chat": self.address}
+        return {
+            "version": self.version,
+            "agent": self.agent,
+            "chat": self.address,
+            "writes": "true" if self.writes else "",
+        }
 
     def url(self, *more: str, **query: object) -> str:
         return url("playground", *more, **self.fields, **query)
@@ -55,7 +64,7 @@ def remembered(context: RequestContext) -> Chat | None:
     with suppress(KeyError, ValueError):
         values = {name: value for name, [value] in parse_qs(context.request.cookies[_COOKIE]).items()}
         if values["of"] == _sign_in_of(context):
-            return Chat(int(values["version"]), values.get("agent", ""), values["chat"])
+            return Chat(int(values["version"]), values.get("agent", ""), values["chat"], "writes" in values)
     return None
 
 
@@ -69,7 +78,9 @@ def in_twin(context: RequestContext) -> RequestContext:
 
 async def publish(context: RequestContext, chat: Chat) -> WorkspaceFile:
     """Comes before each action, as the twin is shared: someone else may have tried another version in it."""
-    request = PublishSandboxRequest(workspace=context.workspace, version=chat.version, keep_follow_ups=True)
+    request = PublishSandboxRequest(
+        workspace=context.workspace, version=chat.version, keep_follow_ups=True, call_writing_tools=chat.writes
+    )
     return (await context.api.config.PublishSandbox(request)).version.file
 
 
@@ -82,6 +93,13 @@ class History:
     """Each with the message that it answers. A follow-up has none."""
     unanswered: pb.Message | None = None
     """The first message that has no outcome yet."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """By each turn's id, the number of the version that it ran on, or an empty text for the draft."""
+
+    @property
+    def is_calling(self) -> bool:
+        """A call was approved, and has no outcome yet."""
+        return any(approval.state == APPROVAL_STATE_APPROVED for approval in self.conversation.approvals)
 
 
 async def history_of(context: RequestContext, chat: Chat) -> History:
@@ -91,6 +109,9 @@ async def history_of(context: RequestContext, chat: Chat) -> History:
         history.contact = (await twin.api.crm.GetContact(request)).contact
     if history.messages:
         await _add_turns(twin, history)
+        copies = (await twin.api.config.ListVersions(ListVersionsRequest(workspace=twin.workspace))).versions
+        origins = {copy.number: copy.comment.removeprefix(COPY_OF) for copy in copies}
+        history.versions = {turn.id: origins[turn.version] for _, turn in history.turns if turn.version in origins}
     return history
 
 
@@ -101,10 +122,12 @@ async def messages_of(twin: RequestContext, chat: Chat) -> History:
             pb.ListConversationsRequest(workspace=twin.workspace, address=chat.address)
         )
         if own := [each for each in listing.conversations if each.agent_id == chat.agent]:
+            whole = pb.GetConversationRequest(workspace=twin.workspace, conversation_id=own[0].id)
+            history.conversation = (await router.GetConversation(whole)).conversation
             request = pb.ListMessagesRequest(
                 workspace=twin.workspace, conversation_id=own[0].id, newest_first=True, page_size=_MESSAGES
             )
-            history.conversation, history.messages = own[0], (await router.ListMessages(request)).messages[::-1]
+            history.messages = (await router.ListMessages(request)).messages[::-1]
     return history
 
 

@@ -26,9 +26,22 @@ def stage_of(contact: pb.Contact, funnel: Funnel | None) -> str:
 
 
 async def save(context: RequestContext) -> Response:
-    """Applies only what was changed in the form, so that what the agents have done meanwhile stands."""
-    chat, crm = Chat.of(context), context.api.crm
-    file, workspace = await publish(context, chat), in_twin(context).workspace
+    await prepare(context, chat := Chat.of(context))
+    return context.done(_("Contact updated"), chat.url() + "#text")
+
+
+async def prepare(context: RequestContext, chat: Chat) -> WorkspaceFile:
+    """Publishes the chat's team, and applies what was changed in "Who is writing", which any action may carry."""
+    file = await publish(context, chat)
+    shown = (name for name in context.form if name.startswith("was."))
+    if any(context.text(name) != context.text(name.removeprefix("was.")) for name in shown):
+        await _apply(context, chat, file)
+    return file
+
+
+async def _apply(context: RequestContext, chat: Chat, file: WorkspaceFile) -> None:
+    """Only what was changed in the form, so that what the agents have done meanwhile stands."""
+    crm, workspace = context.api.crm, in_twin(context).workspace
     contact = (await crm.CreateContact(pb.CreateContactRequest(workspace=workspace, address=chat.address))).contact
     edit = edited(contact, file, {name: context.text(name) for name in context.form})
     if faults := [
@@ -47,9 +60,14 @@ async def save(context: RequestContext) -> Response:
 
     if (funnel := funnel_of(file, chat)) and (stage := context.text("stage")) != context.text("was.stage"):
         await crm.MoveDeal(
-            pb.MoveDealRequest(workspace=workspace, contact_id=contact.id, funnel=funnel.name, stage=stage)
+            pb.MoveDealRequest(
+                workspace=workspace,
+                contact_id=contact.id,
+                funnel=funnel.name,
+                stage=stage,
+                request_id=context.text("request_id"),
+            )
         )
-    return context.done(_("Contact updated"), chat.url() + "#text")
 
 
 def _tags(text: str) -> list[str]:

@@ -6,16 +6,17 @@ import time
 from starlette.responses import Response
 
 from repasse.v1.config_pb2 import ListVersionsRequest
+from repasse.v1.workspace_pb2 import FIELD_TYPE_FILE
 
 from ...runtime.ids import new_id
 from ...runtime.times import SECOND, timestamp
 from ..badges import Badges
 from ..contacts.details import details_of
 from ..editor.findings import review
-from ..endpoints import RequestContext, get, go
+from ..endpoints import RequestContext, get, go, post
 from ..inbox import media
 from ..rendering import url
-from .chats import Chat, history_of, in_twin, remember, remembered
+from .chats import Chat, history_of, in_twin, publish, remember, remembered
 from .contact import funnel_of, stage_of
 
 
@@ -43,7 +44,7 @@ async def show(context: RequestContext) -> Response:
         root=root,
         funnel=funnel,
         stage=stage_of(history.contact, funnel),
-        details=details_of(history.contact, file),
+        details=[each for each in details_of(history.contact, file) if each.declared.type != FIELD_TYPE_FILE],
         clock=timestamp(int(time.time() * SECOND) + history.conversation.skipped.ToMicroseconds()),
         faults=[finding for finding in findings if finding.level == "fault"],
         badges=Badges(file, chat.agent),
@@ -61,9 +62,15 @@ def _go_on(context: RequestContext, asked: Chat, last: Chat | None) -> Response:
     """With the last chat, unless a new one or another team is asked for."""
     if last and not context.text("new") and asked.agent in ("", last.agent):
         return go((last._replace(version=asked.version) if context.request.query_params else last).url())
-    chat = asked._replace(address=new_id("chat"))
+    chat = asked._replace(address=new_id("chat"), writes=False)
     remember(context, chat, response := go(chat.url()))
     return response
+
+
+async def set_writing(context: RequestContext) -> Response:
+    """It reaches the twin at once, since a follow-up may fall due before the next message."""
+    await publish(context, chat := Chat.of(context))
+    return go(chat.url())
 
 
 async def show_file(context: RequestContext) -> Response:
@@ -75,4 +82,8 @@ def _url(*segments: object, **query: object) -> str:
     return url("playground", *segments, **query) if segments[0] == "media" else url(*segments, **query)
 
 
-ROUTES = [get("/playground", show), get("/playground/media/{media}", show_file)]
+ROUTES = [
+    get("/playground", show),
+    get("/playground/media/{media}", show_file),
+    post("/playground/writing", set_writing),
+]

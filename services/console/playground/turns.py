@@ -1,4 +1,4 @@
-"""What starts a turn in a chat, a message or a skip in time, and the turn's steps as they happen."""
+"""What starts a turn in a chat, a message, a skip in time or a decision, and the turn's steps as they happen."""
 
 import asyncio
 import json
@@ -19,7 +19,8 @@ from ..badges import Badges
 from ..endpoints import RequestContext, get, go, post
 from ..inbox.media import uploaded
 from ..problems import explain
-from .chats import Chat, in_twin, messages_of, publish
+from .chats import Chat, in_twin, messages_of
+from .contact import prepare
 
 _STORED_POLL_SECONDS = 0.05
 
@@ -29,7 +30,7 @@ async def send(context: RequestContext) -> Response:
     chat = Chat.of(context)
     if not context.in_place:
         return StreamingResponse(_whole_turn(context, chat), media_type="application/x-ndjson")
-    await publish(context, chat)
+    await prepare(context, chat)
     await _store(context, await _request_of(context, chat))
     return go(chat.url() + "#text")
 
@@ -65,7 +66,7 @@ async def _store(context: RequestContext, request: pb.SendMessageRequest) -> Non
 async def _whole_turn(context: RequestContext, chat: Chat) -> AsyncGenerator[str, None]:
     """A line of JSON for each step, with its HTML, and then one that says `done` or has the `problem`."""
     try:
-        file = await publish(context, chat)
+        file = await prepare(context, chat)
         async with aclosing(_steps(context, await _request_of(context, chat), file)) as steps:
             async for step in steps:
                 yield json.dumps({"step": step}) + "\n"
@@ -125,7 +126,7 @@ async def skip(context: RequestContext) -> Response:
     chat, until = Chat.of(context), context.text("until")
     if not (until.isascii() and until.isdigit() and len(until) <= 10):
         raise errors.InvalidArgument("until: must be a time in seconds")
-    await publish(context, chat)
+    await prepare(context, chat)
     request = pb.SkipTimeRequest(
         workspace=in_twin(context).workspace,
         conversation_id=context.text("conversation"),
@@ -142,4 +143,18 @@ async def skip(context: RequestContext) -> Response:
     return context.done(_("No follow-up fell due"), chat.url())
 
 
-ROUTES = [post("/playground", send), get("/playground/steps", follow), post("/playground/skip", skip)]
+async def decide(context: RequestContext) -> Response:
+    await prepare(context, chat := Chat.of(context))
+    request = pb.DecideApprovalRequest(
+        workspace=in_twin(context).workspace, id=context.text("approval"), approve=context.text("approve") == "true"
+    )
+    await context.api.router.DecideApproval(request)
+    return go(chat.url() + "#text")
+
+
+ROUTES = [
+    post("/playground", send),
+    get("/playground/steps", follow),
+    post("/playground/skip", skip),
+    post("/playground/approval", decide),
+]

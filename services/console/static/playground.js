@@ -1,12 +1,13 @@
 // Shows a running turn's trail as it happens. The server draws all the rest, so a reload changes nothing.
 
 import "./inbox/files.js";
+import { sending } from "./shell/drafts.js";
 import { redraw } from "./shell/pages.js";
 
 const RETRY_MILLISECONDS = 2000;
 const LONGEST_WAIT_SECONDS = 86_400;
 
-let address, stream, steps, timer;
+let address, stream, steps, timer, wasDue, carried;
 
 const running = () => document.getElementById("running");
 
@@ -39,6 +40,9 @@ function settle() {
   // A follow-up also falls due as real time passes.
   const due = Number(document.getElementById("clock")?.dataset.dueSeconds);
   if (due < LONGEST_WAIT_SECONDS) catchUp(Math.max(due * 1000, RETRY_MILLISECONDS));
+  // It stops being due a moment before its reply shows.
+  if (wasDue && !(due <= 1) && !address) catchUp(RETRY_MILLISECONDS);
+  wasDue = due <= 1;
 }
 
 settle();
@@ -53,3 +57,24 @@ addEventListener("page:shown", () => {
 addEventListener("action:sent", () => document.querySelectorAll("#messages, #turns").forEach((pane) => (pane.scrollTop = 0)));
 
 addEventListener("change", ({ target }) => target.form?.id === "choice" && target.form.requestSubmit());
+
+// The switch shows only what the server has taken.
+addEventListener("click", (event) => {
+  if (event.target.id !== "writes") return;
+  event.preventDefault();
+  event.target.form.requestSubmit();
+});
+
+// What was changed in "Who is writing" goes with a message or a skip, but not again with one that queues behind it.
+addEventListener("formdata", ({ target, formData }) => {
+  if (!("withContact" in target.dataset)) return;
+  const form = document.querySelector(".who form");
+  const values = [...new FormData(form)].filter(([name]) => !formData.has(name));
+  if (target.ariaBusy && carried?.content === JSON.stringify(values)) return;
+  values.forEach(([name, value]) => formData.append(name, value));
+  carried = { content: JSON.stringify(values), forget: sending(form) };
+});
+
+addEventListener("action:answered", ({ target, detail: { xhr } }) => {
+  if ("withContact" in target.dataset && xhr.status >= 200 && xhr.status < 300) carried.forget();
+});

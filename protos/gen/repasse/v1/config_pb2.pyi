@@ -298,7 +298,7 @@ class Version(_message.Message):
     source: Global___VersionSource.ValueType
     """How it came to be published."""
     comment: _builtins.str
-    """What its publisher said of it."""
+    """What its publisher said of it. In a sandbox, what it is a copy of: `Version 3`, or nothing for the draft."""
     author: _builtins.str
     """The name of the key that published it. Empty for the operator's key."""
     key_id: _builtins.str
