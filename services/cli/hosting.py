@@ -1,6 +1,7 @@
 """Running the services in the command's own process."""
 
 import importlib
+import socket
 import tempfile
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -15,6 +16,7 @@ from ..client import Client
 from ..runtime.rpc.server import OpenService, serving
 from ..runtime.settings import Settings
 from ..runtime.telemetry.logs import configure_logging
+from .failures import CommandError
 from .local import KEY_NAMES, connect, named_addresses, random_key
 
 _MODEL_AND_TOOL_SETTINGS = ("providers", "profiles", "mcp_commands", "allowed_tool_hosts")
@@ -37,6 +39,13 @@ STORING = ServiceName.CONFIG, ServiceName.CRM, ServiceName.ROUTER, ServiceName.C
 def turned_on(settings: Settings) -> list[ServiceName]:
     ports = {ServiceName.CHANNELS: settings.channels_port, ServiceName.HTTP: settings.http_port}
     return [name for name in ServiceName if ports.get(name, True)]
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise CommandError(f"cannot listen on {host}:{port}: {error.strerror}; check --host and --port") from None
 
 
 def module_of(service: ServiceName) -> ModuleType:

@@ -32,7 +32,7 @@ from .endpoints import MAX_BODY_BYTES, refuse
 from .feeds import Feeds
 from .roles import caller_cache
 from .sessions import Sessions
-from .settings.connections import Channels
+from .settings.callback import Channels
 
 # In the top bar's order.
 AREAS = (

@@ -3,7 +3,7 @@
 import json
 
 from tests.channels.stand_ins.whatsapp import WhatsApp
-from tests.support.commands import Shell
+from tests.support.commands import CHECKOUT, Shell
 from tests.support.ports import free_port
 
 
@@ -34,6 +34,16 @@ async def test_from_one_process_to_a_number_that_answers(forker, tmp_path, stand
         await whatsapp.post(whatsapp.text("Oi"), headers={})
         assert "its last webhook was refused" in (await repasse("connections", "loja")).out
         assert await server.stop() == 0
+
+
+async def test_a_plain_server_takes_webhooks_unless_it_is_told_not_to(forker, tmp_path):
+    repasse = Shell(forker, tmp_path)
+    async with repasse.started("serve", "--port", "0", until="repasse apply FILE"):
+        await repasse("apply", str(CHECKOUT / "examples" / "shop.yaml"))
+        shown = (await repasse("connections", "loja")).out
+        assert "Webhook: http://127.0.0.1:" in shown and "the secret WA_APP is not set" in shown
+    async with repasse.started("serve", "--port", "0", "--no-channels", until="repasse apply FILE"):
+        assert "no channels service" in (await repasse("connections", "loja", status=1)).err
 
 
 async def test_the_service_alone_needs_its_port(forker, tmp_path):

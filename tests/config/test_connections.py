@@ -119,6 +119,30 @@ def test_a_number_used_twice_a_large_image_and_a_token_in_the_clear():
     assert [warning.field for warning in report.warnings] == [f"{WHATSAPP}.access_token"]
 
 
+@pytest.mark.parametrize(
+    ("field", "token", "name"),
+    [
+        ("verify_token", "meu", "meu"),
+        ("verify_token", "secret.UNSET", "UNSET"),
+        ("verify_token", "{secret.UNSET}", "UNSET"),
+        ("access_token", "WA_TOKEN", "WA_TOKEN"),
+        ("app_secret", "${WA_APP}", "WA_APP"),
+    ],
+)
+async def test_a_secrets_bare_name_is_not_published_as_a_token(tenant, field, token, name):
+    await tenant.SetSecret(name="meu", value="its value")
+    file = file_of(tenant.workspace)
+    setattr(file.connections[0].whatsapp, field, token)
+    faults = {fault.field: fault.message for fault in (await tenant.ValidateFile(file=file)).faults}
+    assert faults[f"{WHATSAPP}.{field}"].endswith("write {{secret." + name + "}}")
+
+
+def test_a_token_that_its_owner_chose_may_look_like_a_name():
+    file = file_of()
+    file.connections[0].whatsapp.verify_token = "MY_TOKEN"
+    assert validate(file).faults == []
+
+
 async def test_a_shared_file_is_stored_unread_and_can_become_a_document(tenant):
     published = await tenant.Publish(file=file_of(tenant.workspace))
     assert sum(warning.reason == pb.FINDING_REASON_SECRET_NOT_SET for warning in published.warnings) == 5

@@ -6,27 +6,18 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from repasse.config.api.publishing import Publisher
+from repasse.config.storage.secrets import Vault
 from repasse.console.settings.webhooks import reason_of
-from repasse.v1.config_pb2 import GetWorkspaceRequest, ListApiKeysRequest, SetSecretRequest
+from repasse.internal.v1.config_pb2 import ReadSecretsRequest
+from repasse.runtime.errors import Unavailable
+from repasse.v1.config_pb2 import GetWorkspaceRequest, ListApiKeysRequest, ListSecretsRequest, SetSecretRequest
 from repasse.v1.workspace_pb2 import EvolutionConnection
+from tests.console.channels import stack as stack
 from tests.console.office import team
 from tests.support.ports import free_port
-from tests.support.stack import ADMIN_KEY, SERVICES, running
+from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
-
-
-@pytest.fixture(scope="module")
-async def stack(model_server, tmp_path_factory):
-    port = free_port()
-    async with running(
-        (*SERVICES, "channels"),
-        data_dir=tmp_path_factory.mktemp("data"),
-        providers=model_server.providers,
-        allowed_tool_hosts=["127.0.0.1"],
-        channels_port=port,
-        channels_url=f"http://127.0.0.1:{port}",
-    ) as services:
-        yield services
 
 
 def shown_key(page):
@@ -140,3 +131,101 @@ async def test_a_connection_shows_its_address_and_what_it_lacks(person, new_pers
     async with serve(channels_url=f"http://127.0.0.1:{free_port()}") as url:
         page = await (await new_person(office.key, url)).open("/settings/connections")
         assert (page.status, "their health is unknown" in page.text) == (200, True)
+
+
+VALUES = {"phone_number_id": "1001", "access_token": "EAAG", "app_secret": "abc", "api_url": "http://127.0.0.1:9"}
+SETUP = "/settings/connections/whatsapp/setup"
+
+
+async def secrets_in(office):
+    names = [
+        one.name
+        for one in (await office.stack.config.ListSecrets(ListSecretsRequest(workspace=office.workspace))).secrets
+    ]
+    request = ReadSecretsRequest(workspace=office.workspace, names=names)
+    return dict((await office.stack.peers.config_internal.ReadSecrets(request)).secrets)
+
+
+async def connect(person, **typed):
+    return await (await person.open("/settings/connections/new")).submit("Connect", **VALUES | typed)
+
+
+async def test_wrong_values_for_a_number_are_marked_and_store_nothing(person, office):
+    await set_secret(office, "WA_TOKEN", "theirs")
+    for field, value in (
+        ("name", "Minha Loja"),
+        ("agent", "gone"),
+        ("phone_number_id", "5531999990001"),
+        ("phone_number_id", "+55 31"),
+        ("access_token", "WA_TOKEN"),
+        ("app_secret", "{{secret.WA_TOKEN}}"),
+        ("api_url", "graph"),
+    ):
+        page = await connect(person, **{field: value})
+        assert page.status == 400 and page.find(f"*[@id='{field}.notes']/b"), field
+    assert (await secrets_in(office), (await office.draft()).connections) == ({"WA_TOKEN": "theirs"}, [])
+
+
+@pytest.mark.parametrize("step", [(Vault, "write"), (Publisher, "update_draft"), (Publisher, "publish_draft")])
+async def test_a_form_that_fails_halfway_or_is_sent_twice_connects_once(person, office, monkeypatch, step):
+    async def away(*_):
+        raise Unavailable("the database is away")
+
+    form = await person.open("/settings/connections/new")
+    with monkeypatch.context() as patch:
+        patch.setattr(*step, away)
+        assert (await form.submit("Connect", **VALUES)).status == 503
+    for _ in range(2):
+        [token] = (await form.submit("Connect", **VALUES)).texts("*[@id='token']")
+    stored, live = await secrets_in(office), await office.live()
+    assert sorted(stored.values()) == sorted(["EAAG", "abc", token])
+    assert (live.number, len(live.file.connections), live.file) == (2, 1, await office.draft())
+
+    assert "Another connection already has this" in (await connect(person, name="whatsapp", access_token="new")).text
+    assert await secrets_in(office) == stored
+
+
+async def test_a_number_waits_for_the_review_of_a_draft_that_has_other_changes(person, office):
+    file = team()
+    file.agents[0].sub_agents[0].instruction = "Half written"
+    await office.put_in_draft(file)
+    assert "Review the draft" in (await connect(person)).text
+    draft = await office.draft()
+    assert ((await office.live()).number, (await office.agent(0)).instruction) == (1, "Half written")
+
+    draft.agents[0].sub_agents[0].instruction = "Qualify."
+    await office.put_in_draft(draft)
+    page = await (await person.open("/settings/connections")).follow("Finish the setup")
+    draft.connections[0].whatsapp.phone_number_id = "1002"
+    await office.put_in_draft(draft)
+    page = await page.submit("Publish the connection")
+    assert (page.status, (await office.live()).number) == (409, 1)
+    assert (await page.submit("Publish the connection")).texts("*[@id='token']")
+    assert (await office.live()).file == draft
+
+
+async def test_a_verify_token_is_shown_only_while_it_holds_and_no_shared_secret_is_renewed(person, new_person, office):
+    [first] = (await connect(person)).texts("*[@id='token']")
+    page = await (await new_person(office.key)).open(SETUP)
+    [second] = (await page.submit("Make a new token")).texts("*[@id='token']")
+    assert (await page.submit("Make a new token")).status == 409
+    assert first != second and second in (await secrets_in(office)).values()
+
+    page, file = await person.open(SETUP), await office.draft()
+    assert not page.find("*[@id='token']")
+    file.connections[0].whatsapp.app_secret = file.connections[0].whatsapp.verify_token
+    await office.put_in_draft(file)
+    assert "something else uses too" in (await page.submit("Make a new token")).text
+    assert second in (await secrets_in(office)).values()
+
+
+async def test_an_address_that_meta_cannot_reach_says_so_and_takes_a_tunnels(person, new_person, office, serve):
+    page, path = await connect(person), f"/channels/{office.workspace}/whatsapp"
+    assert "Meta cannot reach this address" in page.text
+    for wrong in ("http://bot.example.com", "https://localhost", "https://192.168.0.2", "https://[", "bot"):
+        assert (await page.submit("Use this address", tunnel=wrong)).status == 400, wrong
+    page = await page.submit("Use this address", tunnel=f"https://bot.example.com{path}")
+    assert (page.texts("*[@id='address']"), "cannot reach" in page.text) == ([f"https://bot.example.com{path}"], False)
+    async with serve(channels_url=None) as url:
+        page = await (await new_person(office.key, url)).open(SETUP)
+        assert "no address to show" in page.text and path not in page.text

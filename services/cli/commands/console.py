@@ -1,7 +1,6 @@
 """`repasse console`: the web console, alone or with the demo's offices behind it."""
 
 import asyncio
-import socket
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from typing import Annotated
 
@@ -11,7 +10,7 @@ import uvicorn
 from ...runtime.settings import Settings
 from ...runtime.telemetry.logs import configure_logging
 from ..failures import CommandError
-from ..hosting import temporary_services
+from ..hosting import listen, temporary_services
 from ..local import client_settings, local_channels_url
 from ..options import Model
 from ..running import interrupt_on_sigterm, on_event_loop, stop_signal
@@ -42,9 +41,9 @@ async def console(
     # The demo's month takes a while, and there is nothing to finish until the console serves.
     interrupt_on_sigterm()
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(host, port))
+        listener = stack.enter_context(listen(host, port))
         if demo:
-            with _listen("127.0.0.1", 0) as spare:
+            with listen("127.0.0.1", 0) as spare:
                 free = spare.getsockname()[1]
             services = temporary_services(channels_port=free, channels_url=f"http://127.0.0.1:{free}")
             settings = await stack.enter_async_context(services)
@@ -66,13 +65,6 @@ async def console(
         server.should_exit = True
         web.state.feeds.close()
         await serving
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise CommandError(f"cannot listen on {host}:{port}: {error.strerror}; check --host and --port") from None
 
 
 async def _fill(settings: Settings, model: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Annotated
 
@@ -10,9 +10,10 @@ import typer
 
 from ...runtime.errors import StartupError
 from ...runtime.rpc.server import serving
-from ...runtime.settings import DEFAULT_PORT
+from ...runtime.settings import DEFAULT_PORT, Settings
 from ...runtime.telemetry.logs import configure_logging
-from ..hosting import ServiceName, openers, turned_on
+from ..failures import CommandError
+from ..hosting import ServiceName, listen, openers, turned_on
 from ..local import announced, named_addresses, settings_in, with_generated_keys
 from ..options import DataDir
 from ..running import on_event_loop, stop_signal
@@ -20,6 +21,7 @@ from ..running import on_event_loop, stop_signal
 log = logging.getLogger(__name__)
 app = typer.Typer(add_completion=False)
 
+_CHANNELS_PORT = 8081
 # About 200 turns in flight hold so many, so that their coming and going alone seldom starts a collection.
 _OBJECTS_BETWEEN_COLLECTIONS = 30_000
 
@@ -31,6 +33,9 @@ async def serve(
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
     data_dir: DataDir = None,
+    no_channels: Annotated[
+        bool, typer.Option("--no-channels", help="Take no webhooks, unless REPASSE_CHANNELS_PORT is set.")
+    ] = False,
 ) -> None:
     """Run the services, until SIGTERM or Ctrl-C."""
     stop = stop_signal()
@@ -38,8 +43,10 @@ async def serve(
     configure_logging(settings)
     if service is ServiceName.HTTP and not named_addresses(settings):
         raise StartupError("set REPASSE_ADDRESS to where the other services are, or each one's own address")
-    services = [service] if service else turned_on(settings)
     makes_admin_key = not service and not settings.admin_key
+    if makes_admin_key and not (settings.channels_port or no_channels):
+        settings = settings.model_copy(update={"channels_port": _channels_port(settings, host, port)})
+    services = [service] if service else turned_on(settings)
     if not service:
         settings = with_generated_keys(settings)
     key_file = settings.data_dir / "admin_key"
@@ -56,6 +63,19 @@ async def serve(
         if makes_admin_key:
             log.info("the operator's key is in %s; next, in another terminal: repasse apply FILE", key_file)
         await stop.wait()
+
+
+def _channels_port(settings: Settings, host: str, port: int) -> int | None:
+    """The usual port for the server at the usual port, so that a tunnel outlasts a restart. Otherwise any free one."""
+    is_usual = port == DEFAULT_PORT and _CHANNELS_PORT not in (
+        settings.http_port,
+        settings.metrics_port,
+        settings.health_port,
+    )
+    for wanted in (_CHANNELS_PORT, 0) if is_usual else (0,):
+        with suppress(CommandError), listen(host, wanted) as spare:
+            return int(spare.getsockname()[1])
+    return None
 
 
 def _calm_garbage_collector() -> None:

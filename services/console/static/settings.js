@@ -1,4 +1,10 @@
-// Copying a key or an address, and the dialog that replaces a key.
+// Copying a key or an address, the dialog that replaces a key, and asking how a number's setup stands.
+
+import { refreshAll } from "./shell/live.js";
+
+const POLL_MILLISECONDS = 3000;
+
+setInterval(() => !document.hidden && document.querySelector("[data-polls]") && refreshAll(), POLL_MILLISECONDS);
 
 addEventListener("click", async ({ target }) => {
   const { opens, copies, done } = target.dataset;

@@ -78,6 +78,19 @@ async def test_a_dry_run_counts_by_each_contacts_latest_deal_and_stores_nothing(
     assert not (await office.ListCampaigns()).campaigns and not (await office.ListConversations()).conversations
 
 
+async def test_a_dry_runs_etag_starts_only_what_that_run_showed(open_team):
+    office = await shop_with(open_team, 2)
+    await office.move("Novo", phone(0))
+    etag = (await create(office, dry_run=True)).etag
+    with refused("ETAG_MISMATCH"):
+        await create(office, etag=etag, per_day=1)
+    await office.move("Perdido", phone(0))
+    await office.move("Novo", phone(1))
+    with refused("ETAG_MISMATCH"):
+        await create(office, etag=etag)
+    assert (await create(office, etag=(await create(office, dry_run=True)).etag)).campaign.progress.total == 1
+
+
 async def test_every_part_of_an_audience_must_hold(open_team):
     office = await shop_with(open_team, 3)
     between = datetime.now(UTC)

@@ -19,6 +19,9 @@ MAX_CONNECTIONS = 100
 _NAME = re.compile(r"[a-z0-9_-]{1,63}")
 _DIGITS = re.compile(r"[0-9]{1,30}")
 _TOKEN = re.compile(r"[ -~]*")
+_BARE_NAME = re.compile(r"[ ${]*(?P<prefix>secrets?\.)?(?P<name>[A-Za-z0-9_]{1,64})[ }]*")
+_UPPER_CASE_NAME = re.compile(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)+")
+_ISSUED = ".access_token", ".app_secret", ".webhook_secret"
 _TEMPLATE_NAME = re.compile(r"[a-z0-9_]+")
 _PARAMETER_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _BUTTON = re.compile(r"[1-9]|10")
@@ -124,7 +127,14 @@ def check_token(checks: Checks, field: str, token: str) -> None:
         )
     for key in (keys := keys_in(token)):
         check_only_secret(checks, field, key, "write {{secret.NAME}}")
-    if not keys:
+    if not keys and (name := _secret_named_by(checks, field, token)):
+        written = braced(f"secret.{name}")
+        checks.fault(
+            field,
+            f"is a secret's name, which would itself be used as the token; write {written}",
+            sentence=_("This is a secret's name, and not its value. Write %(secret)s.", secret=written),
+        )
+    elif not keys:
         checks.warn(
             field,
             "is in the clear, and stays in every version and export; write {{secret.NAME}} instead",
@@ -133,6 +143,15 @@ def check_token(checks: Checks, field: str, token: str) -> None:
                 "{{secret.NAME}}."
             ),
         )
+
+
+def _secret_named_by(checks: Checks, field: str, token: str) -> str:
+    """A token that its owner chose may look like a name, but one that was issued never does. Empty if in doubt."""
+    if not (found := _BARE_NAME.fullmatch(token)):
+        return ""
+    is_set = checks.operator is not None and found["name"] in checks.operator.secrets
+    looks_like_one = field.endswith(_ISSUED) and _UPPER_CASE_NAME.fullmatch(found["name"])
+    return found["name"] if found["prefix"] or is_set or looks_like_one else ""
 
 
 def _check_templates(checks: Checks, field: str, connection: pb.Connection, root: pb.Agent | None) -> None:
