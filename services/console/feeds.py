@@ -25,6 +25,8 @@ class Update(NamedTuple):
     type: str
     conversation: str
     contact: str
+    assignee: str
+    """For whom a wait is announced."""
 
 
 @dataclass(eq=False)
@@ -37,7 +39,10 @@ class Viewer:
     ended: bool = False
 
     def tell(self, events: Iterable[Event] = (), *, missed: bool = False) -> None:
-        self.changes.update(Update(event.type, event.conversation_id, event.contact_id) for event in events)
+        for event in events:
+            self.changes.add(
+                Update(event.type, event.conversation_id, event.contact_id, event.data.get("assignee", ""))
+            )
         if missed or len(self.changes) > MAX_CHANGES:
             self.changes, self.missed = set(), True
         self.woken.set()

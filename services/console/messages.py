@@ -1,7 +1,9 @@
 """What the services write in English around a message, in the reader's language: kinds, tags and failures."""
 
+import json
 import re
 
+from ..team.templates import as_text
 from ..translation import N_, _
 
 _KINDS = {
@@ -60,3 +62,8 @@ def notice(text: str) -> str:
 
 def failure(detail: str) -> str:
     return next(_(words) for pattern, words in _FAILURES.items() if re.search(pattern, detail))
+
+
+def arguments(call: str) -> list[tuple[str, str]]:
+    """A call's, from their JSON object."""
+    return [(name, as_text(value)) for name, value in json.loads(call or "{}").items()]

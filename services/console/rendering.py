@@ -79,5 +79,9 @@ TEMPLATES.filters.update(worded=worded, faults=trails.faults_of, why_failed=trai
 TEMPLATES.tests.update(reminder=is_reminder, cancelled=CANCELLED.__eq__)
 TEMPLATES.filters.update(moment=_moment, day=_day, ago=_ago, phone=_phone, money=_money)
 TEMPLATES.filters.update(
-    kind=messages.kind, untagged=messages.untagged, notice=messages.notice, failure=messages.failure
+    kind=messages.kind,
+    untagged=messages.untagged,
+    notice=messages.notice,
+    failure=messages.failure,
+    arguments=messages.arguments,
 )

@@ -49,6 +49,10 @@ class Office:
         request = router_pb2.ListMessagesRequest(workspace=self.workspace, conversation_id=conversation_id)
         return [message.text for message in (await self.stack.router.ListMessages(request)).messages]
 
+    async def conversation(self, conversation_id):
+        request = router_pb2.GetConversationRequest(workspace=self.workspace, conversation_id=conversation_id)
+        return (await self.stack.router.GetConversation(request)).conversation
+
     async def draft(self):
         return (await self.stack.config.GetDraft(config_pb2.GetDraftRequest(workspace=self.workspace))).draft.file
 

@@ -12,7 +12,7 @@ from repasse.team.agents import TIME_ZONE
 from repasse.translation import PORTUGUESE, speaking
 from repasse.v1 import turn_pb2
 from repasse.v1.crm_pb2 import AddNoteRequest
-from repasse.v1.router_pb2 import GetConversationRequest, RecordMessageRequest, ReportDeliveriesRequest, Sender
+from repasse.v1.router_pb2 import RecordMessageRequest, ReportDeliveriesRequest, Sender
 from tests.console.office import PHONE
 from tests.support.media import picture
 
@@ -21,16 +21,11 @@ def names(page):
     return page.texts("*[@id='conversations']//b")
 
 
-async def state_of(office, conversation_id):
-    request = GetConversationRequest(workspace=office.workspace, conversation_id=conversation_id)
-    return (await office.stack.router.GetConversation(request)).conversation
-
-
 async def waiting(person, office, address, name):
     """A conversation in which the contact wrote while the AI was paused."""
     conversation = (await office.receive("Oi", address, name)).conversation_id
     page = await person.open(f"/inbox/{conversation}")
-    await page.submit("Take over", action="take_over")
+    await page.submit("Take over", action="pause")
     await office.receive("Alguém?", address, name)
     return conversation
 
@@ -48,10 +43,10 @@ async def test_the_views_count_and_order_the_queue_through_a_claim_an_assignment
 
     forms = [await each.open(f"/inbox/{first}") for each in (person, ana)]
     answers = await asyncio.gather(*(form.submit("Take over") for form in forms))
-    winner = (await state_of(office, first)).assignee
+    winner = (await office.conversation(first)).assignee
     lost = answers[winner == "Bia"]
     assert sorted(each.status for each in answers) == [200, 409]
-    assert lost.texts("*[@id='problem']") == [f"{winner} took this conversation first."]
+    assert lost.texts("*[@id='problem']") == [f"{winner} has just got this conversation, so nothing was done."]
 
     for conversation in (first, second):
         await (await person.open(f"/inbox/{conversation}")).submit("Assign", assignee="Ana")
@@ -60,8 +55,6 @@ async def test_the_views_count_and_order_the_queue_through_a_claim_an_assignment
     assert page.texts("*[@id='views']/div[@class='tabs']/a") == ["All", "Waiting 2", "Mine 2", "Unassigned"]
     assert names(page) == ["Caio", "Duda", "Marina"]
     assert names(await (await page.follow("Caio")).submit("Done")) == ["Duda", "Marina"]
-    await (await person.open(f"/inbox/{second}")).submit("Hand back to the AI")
-    assert (await state_of(office, second)).assignee == "Ana"
 
 
 async def test_a_search_takes_part_of_a_name_or_a_number(person, office):
@@ -89,7 +82,7 @@ async def test_beside_the_chat_are_the_latest_notes_and_the_dated_follow_ups(per
     due = (datetime.now(ZoneInfo(TIME_ZONE)) + timedelta(days=3)).replace(second=0, microsecond=0)
     for _ in range(2):
         after = await page.submit("Schedule", due=f"{due:%Y-%m-%dT%H:%M}", instruction="Lembrar")
-    (scheduled,) = (await state_of(office, conversation)).scheduled_follow_ups
+    (scheduled,) = (await office.conversation(conversation)).scheduled_follow_ups
     assert (scheduled.instruction, scheduled.due_time.ToDatetime(UTC)) == ("Lembrar", due)
     assert "Lembrar" not in (await after.submit("Cancel the follow-up")).text
 
@@ -126,7 +119,7 @@ async def test_a_region_makes_only_its_own_calls(person, office, monkeypatch):
     for region, calls in {
         "conversations": ["GetWorkspace", "ListContacts", "ListConversations"],
         "views": ["CountQueue", "GetWorkspace"],
-        "messages": ["GetConversation", "GetVersion", "GetWorkspace", "ListMessages"],
+        "messages": ["GetConversation", "GetVersion", "GetWorkspace", "ListFlags", "ListMessages"],
     }.items():
         made.clear()
         page = await person.open(f"/inbox/{turn.conversation_id}?turn={turn.id}", headers={"x-regions": region})
@@ -163,7 +156,8 @@ async def test_replying_takes_over_until_the_conversation_is_handed_back(person,
     assert page.texts("div[@class='messages']//p[@class='text']") == ["Oi", "ok", "Aqui é a Bia."]
     assert (await office.next_delivery()).reply.text == "Aqui é a Bia."
     assert (await office.receive("Oi, Bia")).status == turn_pb2.TURN_STATUS_PAUSED
-    await page.submit("Hand back to the AI")
+    assert "A message has just come" in (await page.submit("Hand back to the AI")).text
+    await (await person.open(f"/inbox/{turn.conversation_id}")).submit("Hand back to the AI")
     assert (await office.receive("Voltei")).status == turn_pb2.TURN_STATUS_COMPLETED
 
 
@@ -207,7 +201,7 @@ async def test_older_conversations_and_messages_are_a_link_away(person, office, 
     updated = await person.open(page.find("ol[@id='messages']")[0].get("data-source"))
     assert updated.texts("p[@class='text']") == [*map(str, range(1, 51)), "New"]
 
-    monkeypatch.setattr(history, "_MAX_TAGS", 50)
+    monkeypatch.setattr(history, "_MAX_SHOWN", 50)
     earlier = await (await person.open(f"/inbox/{recorded.conversation_id}")).follow("Show older")
     assert earlier.texts("p[@class='text']") == ["0", "1"]
     assert (await earlier.follow("Show the latest")).texts("p[@class='text']")[-1] == "New"

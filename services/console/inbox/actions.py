@@ -7,11 +7,13 @@ from http import HTTPStatus
 from starlette.responses import Response
 
 from repasse.v1 import router_pb2 as pb
+from repasse.v1.flags_pb2 import FlagMessageRequest
 
 from ...runtime import errors
-from ...translation import _
+from ...translation import _, pgettext
 from ..endpoints import RequestContext, post
 from ..formats import now_in
+from . import seen
 from .media import uploaded
 from .pages import show
 
@@ -19,77 +21,109 @@ _FURTHEST = timedelta(days=730)
 
 
 async def act(context: RequestContext) -> Response:
-    return await _ACTIONS.get(context.text("action"), _reply)(context)
+    try:
+        return await _ACTIONS.get(context.text("action"), _reply)(context)
+    except errors.Aborted as error:
+        raise await seen.with_the_name(context, error) from None
 
 
 async def _reply(context: RequestContext) -> Response:
     """Replying takes over too, or the person and the AI would both answer."""
-    request = pb.RecordMessageRequest(
-        workspace=context.workspace,
-        conversation_id=context.text("conversation"),
-        text=context.text("text"),
-        attachments=await uploaded(context),
-        request_id=context.text("request_id"),
-        author=context.person,
-        pause=True,
-        deliver=True,
-    )
+    request = pb.RecordMessageRequest(pause=True, precondition=seen.colleagues(context))
+    request.text, request.template = context.text("text"), context.text("template")
+    request.attachments.extend(await uploaded(context))
+    return await _send(context, request)
+
+
+async def _send_held(context: RequestContext) -> Response:
+    """The AI goes on, if it was answering."""
+    request = pb.RecordMessageRequest(pause=bool(context.text("paused")), precondition=seen.everything(context))
+    request.text = context.text("draft")
+    for kind, _space, id_ in (str(each).partition(" ") for each in context.form.getlist("file")):
+        request.attachments.add(kind=kind, media_id=id_)
+    return await _send(context, request)
+
+
+async def _send(context: RequestContext, request: pb.RecordMessageRequest) -> Response:
+    request.workspace, request.conversation_id = context.workspace, context.text("conversation")
+    request.request_id, request.author, request.deliver = context.text("request_id"), context.person, True
     await context.api.router.RecordMessage(request)
-    if context.person:
+    if request.pause and context.person:
         # The reply has gone, whoever has the conversation.
         with suppress(errors.RepasseError):
-            await _give(context, context.person, only_if_unassigned=True)
+            await _give(context, context.person, pb.ConversationPrecondition(assignee=""))
     return context.go_back("/inbox")
 
 
-async def _claim(context: RequestContext) -> Response:
-    """Of several who claim at once, only the winner pauses the AI."""
-    try:
-        await _give(context, context.person, only_if_unassigned=True)
-    except errors.FailedPrecondition:
-        request = pb.GetConversationRequest(workspace=context.workspace, conversation_id=context.text("conversation"))
-        if winner := (await context.api.router.GetConversation(request)).conversation.assignee:
-            lost = _("%(name)s took this conversation first.", name=winner)
-            raise errors.FailedPrecondition(lost, reason="CLAIM_LOST") from None
-        raise
-    return await _take_over(context)
-
-
 async def _take_over(context: RequestContext) -> Response:
-    request = pb.PauseConversationRequest(workspace=context.workspace, conversation_id=context.text("conversation"))
+    """Of several who do so at once, only the winner pauses the AI."""
+    await _give(context, context.person, seen.colleagues(context))
+    return await _pause(context)
+
+
+async def _pause(context: RequestContext) -> Response:
+    request = pb.PauseConversationRequest(
+        workspace=context.workspace, conversation_id=context.text("conversation"), precondition=seen.colleagues(context)
+    )
     await context.api.router.PauseConversation(request)
     return context.go_back("/inbox")
 
 
 async def _hand_back(context: RequestContext) -> Response:
     request = pb.ResumeConversationRequest(
-        workspace=context.workspace, conversation_id=context.text("conversation"), answer_waiting=True
+        workspace=context.workspace,
+        conversation_id=context.text("conversation"),
+        answer_waiting=True,
+        precondition=seen.everything(context),
     )
-    await _let_go(context, (await context.api.router.ResumeConversation(request)).conversation)
-    return context.go_back("/inbox")
+    await _release(context, (await context.api.router.ResumeConversation(request)).conversation)
+    answers, waits = _("The AI is answering"), _("The AI will answer the contact's next message")
+    return context.done(answers if context.text("answers") else waits, "/inbox")
 
 
 async def _assign(context: RequestContext) -> Response:
-    await _give(context, name := context.text("assignee"))
+    await _give(context, name := context.text("assignee"), seen.colleagues(context))
     return context.done(_("%(name)s has it now", name=name) if name else _("Nobody has it now"), "/inbox")
 
 
 async def _finish(context: RequestContext) -> Response:
-    conversation = await _mark(context, done=True)
-    await _let_go(context, conversation)
+    conversation = await _mark(context, seen.everything(context), done=True)
+    await _release(context, conversation)
     paused = _("Marked as done. The AI stays paused in this conversation")
     return context.done(paused if conversation.paused else _("Marked as done"), "/inbox")
 
 
+async def _discard(context: RequestContext) -> Response:
+    await _mark(context, seen.everything(context), done=True)
+    return context.done(_("The held reply was discarded"), "/inbox")
+
+
 async def _mark_read(context: RequestContext) -> Response:
     """A script asks for it when the conversation is in sight, and the event that follows draws it."""
-    await _mark(context, unread=False)
+    with suppress(errors.Aborted):
+        await _mark(context, seen.everything(context), unread=False)
     return Response(status_code=HTTPStatus.NO_CONTENT)
 
 
 async def _mark_unread(context: RequestContext) -> Response:
-    await _mark(context, unread=True)
+    await _mark(context, None, unread=True)
     return context.go_back("/inbox")
+
+
+async def _decide(context: RequestContext) -> Response:
+    request = pb.DecideApprovalRequest(workspace=context.workspace, id=context.text("approval"))
+    request.approve, request.note = context.text("decision") == "approve", context.text("note").strip()
+    await context.api.router.DecideApproval(request)
+    return context.done(
+        pgettext("request", "Approved") if request.approve else pgettext("request", "Refused"), "/inbox"
+    )
+
+
+async def _flag(context: RequestContext) -> Response:
+    request = FlagMessageRequest(workspace=context.workspace, message_id=context.text("flag"), author=context.person)
+    request.note, request.better_reply = context.text("note").strip(), context.text("better_reply").strip()
+    await context.api.router.FlagMessage(request)
+    return context.done(_("Flagged for whoever edits the team"), "/inbox")
 
 
 async def _schedule(context: RequestContext) -> Response:
@@ -122,32 +156,42 @@ async def _cancel(context: RequestContext) -> Response:
     return context.done(_("Follow-up cancelled"), "/inbox")
 
 
-async def _give(context: RequestContext, name: str, *, only_if_unassigned: bool = False) -> None:
+async def _give(context: RequestContext, name: str, precondition: pb.ConversationPrecondition) -> None:
     request = pb.AssignConversationRequest(
         workspace=context.workspace,
         conversation_id=context.text("conversation"),
         assignee=name,
-        only_if_unassigned=only_if_unassigned,
+        precondition=precondition,
     )
     await context.api.router.AssignConversation(request)
 
 
-async def _let_go(context: RequestContext, conversation: pb.Conversation) -> None:
-    """It leaves the person's own list. A colleague's stays theirs."""
-    if conversation.assignee and conversation.assignee == context.person:
-        await _give(context, "")
+async def _release(context: RequestContext, conversation: pb.Conversation) -> None:
+    """Or its next wait would be missing from Unassigned. Whoever has taken it since keeps it."""
+    if conversation.assignee:
+        with suppress(errors.Aborted):
+            await _give(context, "", pb.ConversationPrecondition(assignee=conversation.assignee))
 
 
-async def _mark(context: RequestContext, *, done: bool = False, unread: bool | None = None) -> pb.Conversation:
-    request = pb.MarkConversationRequest(
-        workspace=context.workspace, conversation_id=context.text("conversation"), done=done, unread=unread
-    )
+async def _mark(
+    context: RequestContext,
+    precondition: pb.ConversationPrecondition | None,
+    *,
+    done: bool = False,
+    unread: bool | None = None,
+) -> pb.Conversation:
+    request = pb.MarkConversationRequest(done=done, unread=unread, precondition=precondition)
+    request.workspace, request.conversation_id = context.workspace, context.text("conversation")
     return (await context.api.router.MarkConversation(request)).conversation
 
 
 _ACTIONS = {
-    "claim": _claim,
     "take_over": _take_over,
+    "pause": _pause,
+    "send_held": _send_held,
+    "discard": _discard,
+    "decide": _decide,
+    "flag": _flag,
     "hand_back": _hand_back,
     "assign": _assign,
     "done": _finish,

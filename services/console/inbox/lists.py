@@ -9,7 +9,7 @@ from repasse.v1.crm_pb2 import ListContactsRequest
 from ...runtime import errors
 from ..endpoints import RequestContext
 
-PARAMETERS = "view", "q", "page", "paused", "unread", "address"
+PARAMETERS = "view", "q", "page", "found", "paused", "unread", "address"
 """They say which list it is, and go along with every link."""
 _MAX_MATCHES = 500
 

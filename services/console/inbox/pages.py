@@ -1,51 +1,63 @@
 """The inbox's one page. An event asks for some of its live regions, and only their calls are made."""
 
 import asyncio
+from urllib.parse import quote
 
 from starlette.responses import Response
 
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.config_pb2 import ListPeopleRequest
 from repasse.v1.crm_pb2 import Contact, ListNotesRequest, Note
+from repasse.v1.flags_pb2 import FLAG_KIND_REPLY, Flag, ListFlagsRequest
 from repasse.v1.turn_pb2 import Turn
 
 from ...client import pages
 from ...runtime import errors
 from ..badges import Badges
-from ..endpoints import RequestContext, get
+from ..endpoints import RequestContext, get, go
 from ..formats import now_in
 from ..people import contacts_by_id
-from . import media
-from .history import History, history_for
+from ..rendering import url
+from . import media, search, seen, window
+from .history import History, history_for, is_unanswered, last_reply, latest_messages, showing
 from .lists import PARAMETERS, Listing, listing_for
 
 _NOTES = 3
 
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
-    listing, conversation, history, turn, colleagues, _ = await asyncio.gather(
-        _listing(context),
-        _conversation(context),
-        _history(context),
-        _turn(context),
-        _colleagues(context),
-        _count(context),
+    view = {name: context.text(name) for name in PARAMETERS}
+    if (message := context.text("message")) and _shows(context):
+        place = view | await showing(context, message)
+        return go(f"{url('inbox', context.text('conversation'), **place)}#{quote(message)}")
+    (listing, found, _), (conversation, history, latest, flags), (turn, colleagues) = await asyncio.gather(
+        asyncio.gather(_listing(context), _found(context), _count(context)),
+        asyncio.gather(_conversation(context), _history(context), _latest(context), _flags(context)),
+        asyncio.gather(_turn(context), _colleagues(context)),
     )
-    named = [conversation] if conversation and context.wants("state", "standing") else []
+    named = [conversation] if conversation and context.wants("state", "standing", "window") else []
+    listed = [each.contact_id for each in listing.conversations + named] + [each.contact_id for each in found.results]
     people, notes, badges = await asyncio.gather(
-        contacts_by_id(context, (each.contact_id for each in listing.conversations + named)),
+        contacts_by_id(context, listed),
         _notes(context, conversation),
         _badges(context, conversation),
     )
     return context.page(
         "inbox/inbox.html",
         error,
-        view={name: context.text(name) for name in PARAMETERS},
+        view=view,
         listing=listing,
+        found=found,
+        excerpt=search.excerpt,
         people=people,
         conversation=conversation,
         contact=conversation and people.get(conversation.contact_id, Contact(id=conversation.contact_id)),
+        seen=conversation and seen.packed(conversation),
+        window=window,
         history=history,
+        is_unanswered=is_unanswered(latest),
+        last_reply=last_reply(latest),
+        flags=flags,
         turn=turn,
         notes=notes,
         colleagues=colleagues,
@@ -71,8 +83,12 @@ async def _listing(context: RequestContext) -> Listing:
     return await listing_for(context) if context.wants("conversations") else Listing()
 
 
+async def _found(context: RequestContext) -> pb.SearchMessagesResponse:
+    return await search.found_messages(context) if context.wants("conversations") else pb.SearchMessagesResponse()
+
+
 async def _conversation(context: RequestContext) -> pb.Conversation | None:
-    if not _shows(context, "state", "messages", "window", "standing", "summary", "care"):
+    if not _shows(context, "state", "messages", "pending", "window", "send", "standing", "summary", "care"):
         return None
     request = pb.GetConversationRequest(workspace=context.workspace, conversation_id=context.text("conversation"))
     return (await context.api.router.GetConversation(request)).conversation
@@ -80,6 +96,19 @@ async def _conversation(context: RequestContext) -> pb.Conversation | None:
 
 async def _history(context: RequestContext) -> History:
     return await history_for(context) if _shows(context, "messages") else History()
+
+
+async def _latest(context: RequestContext) -> list[pb.Message]:
+    return await latest_messages(context) if _shows(context, "state", "send", "pending", "window") else []
+
+
+async def _flags(context: RequestContext) -> list[Flag]:
+    if not _shows(context, "messages"):
+        return []
+    request = ListFlagsRequest(
+        workspace=context.workspace, conversation_id=context.text("conversation"), kind=FLAG_KIND_REPLY, page_size=100
+    )
+    return list((await context.api.router.ListFlags(request)).flags)
 
 
 async def _turn(context: RequestContext) -> Turn | None:

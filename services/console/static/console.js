@@ -1,4 +1,5 @@
 // What every page does. docs/console.md says how a template asks for each of these.
 
 import "./shell/actions.js";
+import "./shell/alerts.js";
 import "./shell/live.js";

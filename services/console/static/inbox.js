@@ -2,4 +2,6 @@
 
 import "./inbox/files.js";
 import "./inbox/keys.js";
+import "./inbox/list.js";
 import "./inbox/reading.js";
+import "./inbox/seen.js";

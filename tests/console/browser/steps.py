@@ -62,3 +62,25 @@ async def holding(page, method, path="", *, lose=False):
         yield answered
     finally:
         released.set()
+
+
+async def too_quick_to_notice(page):
+    """From now on, each press comes at the very moment at which the page last changed."""
+    await page.evaluate("{ const now = Date.now(); Date.now = () => now }")
+
+
+async def notice(page):
+    """Gives the person time to take in what is on show."""
+    await page.evaluate("{ const { now } = Date; Date.now = () => now() + 2000 }")
+
+
+def answering(page, *answers):
+    """Says yes or no to each of the page's next questions, and then no. Gives the list that they are put in."""
+    asked, left = [], list(answers)
+
+    async def answer(dialog):
+        asked.append(dialog.message)
+        await (dialog.accept() if left and left.pop(0) else dialog.dismiss())
+
+    page.on("dialog", answer)
+    return asked

@@ -10,7 +10,7 @@ from playwright.async_api import expect
 
 from repasse.runtime import times
 from repasse.v1.router_pb2 import GetConversationRequest, ListMessagesRequest, RecordMessageRequest, UploadMediaRequest
-from tests.console.browser.steps import field, holding, idle, live
+from tests.console.browser.steps import field, holding, idle, live, notice
 from tests.console.office import PHONE
 from tests.support.fake_model import Answer
 
@@ -49,6 +49,7 @@ async def test_a_double_click_takes_over_each_reply_is_sent_once_and_a_hand_back
 
     await office.receive("And the price?")
     await expect(page.locator("#reason")).to_contain_text("Awaits a reply")
+    await notice(page)
     await page.get_by_role("button", name="Hand back to the AI").click()
     await expect(page.locator(".bubble").last).to_have_text("ok")
     await expect(page.locator("#reason")).to_have_count(0)

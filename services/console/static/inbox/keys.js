@@ -31,7 +31,7 @@ addEventListener("keydown", (event) => {
 
 let isOpening = false;
 
-addEventListener("click", ({ target }) => (isOpening = Boolean(target.closest(".entry"))));
+addEventListener("click", ({ target }) => (isOpening = Boolean(target.closest(".entry:not(.found)"))));
 
 // Whoever opens a conversation can type at once, but a phone's keyboard would cover it.
 addEventListener("page:shown", () => {

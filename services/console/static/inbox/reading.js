@@ -10,7 +10,7 @@ const scroller = () => document.querySelector(".messages");
 // The column is reversed, so its end is at 0.
 const isAtTheEnd = () => scroller().scrollTop > -NEAR_THE_END_PIXELS;
 const lastMessage = () => [...document.querySelectorAll(".message")].at(-1)?.id;
-let lastSeen;
+let lastSeen, lastRead;
 
 /** A browser's own anchoring loses its hold when rows move, and not every browser has it. */
 function keepThePlace() {
@@ -23,11 +23,12 @@ function keepThePlace() {
 }
 
 function markRead() {
-  const form = document.getElementById("read");
-  // Someone who has just marked it as unread is on their way out.
-  if (!form || document.hidden || document.querySelector("#care [aria-busy]")) return;
-  request("POST", form.getAttribute("action"), { values: new FormData(form) });
-  form.remove();
+  if (document.hidden) return;
+  const [form, state] = ["read", "state"].map((id) => document.getElementById(id));
+  const { lastMessageTime, waitingReason } = JSON.parse(state?.dataset.seen ?? "{}");
+  const [before, now] = [lastRead, (lastRead = [location.pathname, lastMessageTime, waitingReason].join())];
+  // With nothing new to read, someone has marked it as unread on purpose.
+  if (form && now !== before) request("POST", form.getAttribute("action"), { values: new FormData(form) });
 }
 
 function tellOfNewMessages() {

@@ -14,7 +14,7 @@ const unconfirmed = remembered("unconfirmed");
 const newId = () => `req_${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
 
 function contentOf(address, values) {
-  const own = [...values].filter(([name]) => !["csrf", "request_id", "next"].includes(name));
+  const own = [...values].filter(([name]) => !["csrf", "request_id", "next", "seen"].includes(name));
   return JSON.stringify([address, own.map(([name, value]) => [name, value.name ?? value, value.size])]);
 }
 

@@ -79,6 +79,7 @@ function receive(message) {
   } else {
     recent = [...recent, ...message.changes.map((change) => ({ ...change, at: performance.now() }))].slice(-MOST_RECENT);
     mark((region) => message.changes.some((change) => follows(region, change)));
+    dispatchEvent(new CustomEvent("changes", { detail: message.changes }));
   }
 }
 

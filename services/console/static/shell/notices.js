@@ -51,6 +51,12 @@ export function showToast() {
   fade(toasts.firstElementChild);
 }
 
-function fade(toast) {
-  setTimeout(() => (toast.matches(":hover, :focus-within") ? fade(toast) : toast.remove()), TOAST_MILLISECONDS);
+/** A toast of the script's own. */
+export function toast(text) {
+  toasts.replaceChildren(Object.assign(document.createElement("div"), { className: "toast", textContent: text }));
+  fade(toasts.firstElementChild);
+}
+
+function fade(shown) {
+  setTimeout(() => (shown.matches(":hover, :focus-within") ? fade(shown) : shown.remove()), TOAST_MILLISECONDS);
 }

@@ -41,7 +41,7 @@ function isTheServers(attribute, element) {
 /** Makes an element like its fresh copy, but for what the person has typed, opened or is waiting for. */
 export function morph(element, fresh) {
   const focused = document.activeElement;
-  dispatchEvent(new CustomEvent("morphing"));
+  dispatchEvent(new CustomEvent("morphing", { detail: { fresh } }));
   restoreDrafts(fresh);
   Idiomorph.morph(element, fresh, { callbacks: { beforeAttributeUpdated: isTheServers } });
   restoreDrafts(element);

@@ -1,0 +1,25 @@
+// What a form says that its presser saw. A change that was drawn a moment before the press has not been seen yet.
+
+const NOTICING_MILLISECONDS = 1500;
+/** Each state that has been on show, and since when. Oldest first. */
+let states = [];
+
+const onShow = () => document.getElementById("state")?.dataset.seen;
+
+/** The person asked for this page, so they are looking at it. */
+const start = () => (states = [{ seen: onShow(), since: -Infinity }]);
+
+function note() {
+  if (onShow() !== states.at(-1).seen) states.push({ seen: onShow(), since: Date.now() });
+}
+
+addEventListener("formdata", ({ target, formData }) => {
+  // Marking as read is no press.
+  if (!formData.has("seen") || target.id === "read") return;
+  states = states.slice(states.findLastIndex(({ since }) => since <= Date.now() - NOTICING_MILLISECONDS));
+  formData.set("seen", states[0].seen);
+}, { capture: true });
+
+addEventListener("page:shown", start);
+addEventListener("regions:shown", note);
+start();
