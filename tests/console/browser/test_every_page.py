@@ -1,6 +1,7 @@
 """Every page, for people who use a screen reader, a phone, dark colours or Portuguese."""
 
 import pytest
+from playwright.async_api import expect
 
 from repasse.console.app import create_app
 from tests.console.office import ROOT, SOFIA
@@ -35,9 +36,32 @@ async def test_every_page_passes_axe_and_fits_a_small_phone(office, sit, axe, st
         await page.emulate_media(color_scheme="dark")
         faults += [(path, "dark", *fault) for fault in await axe(page)]
         faults += [(path, "spills", spilt) for spilt in await page.evaluate(_SPILT)]
+        faults += [(path, "breaks", word) for word in await page.evaluate(_BROKEN_WORDS)]
     assert faults == []
+
+
+async def test_with_large_text_the_whole_top_bar_stays_in_sight(office, sit):
+    page = await sit("/inbox", name="Maria Aparecida dos Santos", language="pt-BR")
+    for pixels in (14, 18, 24, 28):
+        await page.evaluate("(size) => (document.documentElement.style.fontSize = size)", f"{pixels}px")
+        await expect(page.locator("#account")).to_be_in_viewport(ratio=1)
+        assert (await page.locator("#account .clip").bounding_box())["width"] > 2 * pixels
+        assert await page.evaluate(_SPILT) == []
 
 
 # The page must not scroll sideways, and no label in the top bar may run over its neighbour.
 _SPILT = """[document.documentElement, ...document.querySelectorAll('.top nav, .top nav a')]
     .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.outerHTML.slice(0, 60))"""
+# Only a word far longer than Portuguese has may go on in the next line.
+_BROKEN_WORDS = r"""() => {
+  const [texts, range, broken] = [document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), new Range(), []];
+  while (texts.nextNode()) {
+    if (texts.currentNode.parentElement.closest(".unseen, .one-line, .top .label, .brand, .skip, code, textarea")) continue;
+    for (const word of texts.currentNode.data.matchAll(/(?<!\S)\p{L}{2,18}(?=[.,:]?(\s|$))/gu)) {
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
