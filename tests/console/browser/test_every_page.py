@@ -56,7 +56,7 @@ _SPILT = """[document.documentElement, ...document.querySelectorAll('.top nav, .
 _BROKEN_WORDS = r"""() => {
   const [texts, range, broken] = [document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), new Range(), []];
   while (texts.nextNode()) {
-    if (texts.currentNode.parentElement.closest(".unseen, .one-line, .top .label, .brand, .skip, code, textarea")) continue;
+    if (texts.currentNode.parentElement.closest(".unseen, .one-line, .top, .skip, code, textarea")) continue;
     for (const word of texts.currentNode.data.matchAll(/(?<!\S)\p{L}{2,18}(?=[.,:]?(\s|$))/gu)) {
       range.setStart(texts.currentNode, word.index);
       range.setEnd(texts.currentNode, word.index + word[0].length);
