@@ -59,3 +59,19 @@ async def test_whoever_loses_a_deal_is_shown_its_reminders_and_can_undo_the_move
     assert len((await api.conversation(PHONE)).scheduled_follow_ups) == left
     await person.open("/funnel/undo", hidden | {"deal": deal.id, "from_stage": "Lost", "request_id": "undo"})
     assert list((await office.contact()).deals) == [deal]
+
+
+async def test_each_column_totals_its_values_as_the_search_and_the_tag_narrow_them(person, office):
+    deals = [("Ana", "Triage", "10", ["vip"]), ("Rui", "Triage", "1.200,50", []), ("Eva", "Won", "5", ["vip"])]
+    rows = [
+        {"channel_ids": [who], "name": who, "stage": at, "value": worth, "tags": tags} for who, at, worth, tags in deals
+    ]
+    await office.stack.crm.ImportContacts(ImportContactsRequest(workspace=office.workspace, rows=rows))
+    for query, totals in (
+        ("", "$1,210.50 $0.00 $5.00"),
+        ("tag=vip", "$10.00 $0.00 $5.00"),
+        ("q=rui", "$1,200.50 $0.00 $0.00"),
+    ):
+        page = await person.open(f"/funnel?{query}")
+        assert page.texts("header/p[@class='worth']") == [f"Total value: {total}" for total in totals.split()]
+    assert page.texts("li/b") == ["$1,200.50"]

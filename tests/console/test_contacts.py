@@ -6,11 +6,14 @@ import re
 import pytest
 
 from repasse.client.files import load_text
-from repasse.console.contacts.details import details_of, edited
+from repasse.console.contacts.details import details_of, edited, label_of
 from repasse.console.contacts.skips import REASONS
+from repasse.console.sales import Money
 from repasse.translation import PORTUGUESE, speaking
 from repasse.v1 import crm_pb2 as pb
+from repasse.v1.router_pb2 import UploadMediaRequest
 from repasse.v1.sales_pb2 import ImportReason
+from repasse.v1.workspace_pb2 import ContactField, WorkspaceFile
 from tests.console.office import PHONE, team
 
 DECLARED = load_text("""
@@ -22,6 +25,7 @@ contact_fields:
   - {key: nascimento, type: date}
   - {key: recado, type: phone}
   - {key: origem, type: choice, choices: [anúncio, indicação]}
+  - {key: certidao, type: file, description: A certidão de nascimento}
 """).file
 SHEET = """Nome;Celular;CPF;Cidade;Etapa
 Ana;(31) 98888-0001;529.982.247-25;Betim;Closer
@@ -53,7 +57,7 @@ def test_a_form_that_is_saved_untouched_changes_nothing(language):
         edit = edited(contact, DECLARED, form_of(contact))
         controls = [detail.control for detail in details_of(contact, DECLARED)]
     assert (edit.contact, edit.faults) == (contact, {})
-    assert controls == ["textarea", "text", "text", "text", "text", "text", "select", "textarea"]
+    assert controls == ["textarea", "text", "text", "text", "text", "text", "select", "text", "textarea"]
 
 
 def test_an_edit_keeps_others_changes_and_asks_only_where_both_changed_a_field():
@@ -64,6 +68,23 @@ def test_an_edit_keeps_others_changes_and_asks_only_where_both_changed_a_field()
     assert (edit.contact.fields["cpf"], "gone" in edit.contact.fields) == ("52998224725", False)
     edit = edited(now, DECLARED, form_of(read, name="Aninha", **{"field.gone": "2"}))
     assert (edit.has_conflict, list(edit.faults)) == (True, ["name", "field.gone"])
+
+
+def test_a_fields_label_has_the_accents_that_its_description_gives():
+    assert label_of(ContactField(key="tipo_de_acao", description="Que AÇÃO quer mover")) == "Tipo de ação"
+
+
+@pytest.mark.parametrize("language", ["en", PORTUGUESE])
+def test_a_value_is_read_as_people_type_it_and_as_it_is_shown(language):
+    with speaking(language):
+        money = Money(WorkspaceFile(currency={"code": "BRL"}))
+        for typed in ("1500", "1.500", "1,500", "r$ 1.500,00", "1,500.00", "1 500 reais", "BRL 1500,0"):
+            assert money.read(typed) == 150_000, typed
+        for cents in (0, 5, 150, 123_456_789):
+            assert money.read(money.typed(cents)) == money.read(money.shown(cents)) == cents
+        for wrong in ("US$ 10", "-1", "10%", "1,5 mil", "1.2345", "1.50.0", "R$", "9" * 12):
+            with pytest.raises(ValueError):
+                money.read(wrong)
 
 
 def test_every_reason_to_skip_a_row_has_words():
@@ -135,3 +156,70 @@ async def test_only_an_owner_exports_and_erases(person, new_person, office):
     page = await (await person.open(path)).follow("Erase the contact")
     assert (await page.submit("Erase for good")).status == 400
     assert "No contacts yet" in (await page.submit("Erase for good", confirmed="true")).text
+
+
+async def test_a_number_is_added_and_removed_and_another_contacts_leads_to_a_merge_as_previewed(person, office):
+    crm, workspace, second = office.stack.crm, office.workspace, "5531988880002"
+    await office.move("Closer", second)
+    for address, details in (
+        (PHONE, {"name": "Ana", "fields": {"renda": "10"}}),
+        (second, {"name": "Ana Lima", "email": "ana@example.com", "fields": {"renda": "20", "plano": "ouro"}}),
+    ):
+        await crm.UpdateContact(pb.UpdateContactRequest(workspace=workspace, address=address, contact=details))
+    page = await person.open(f"/contacts/{(await office.contact()).id}")
+    assert "not a phone number" in (await page.submit("Add the number", phone="31 9888")).text
+    more = await page.submit("Add the number", phone="(31) 97777-0003")
+    assert (await office.contact()).addresses == [PHONE, "+5531977770003"]
+    await more.submit("Remove (31) 97777-0003")
+    assert (await more.submit("Remove (31) 99999-0001")).status == 409
+
+    found = await page.follow("Merge with another contact")
+    assert "Merge these two" in (await found.follow("Ana Lima")).text
+    stale = await page.submit("Add the number", phone="31 98888-0002")
+    assert "Another contact has this number" in stale.text
+    await crm.AddTag(pb.AddTagRequest(workspace=workspace, address=second, tag="vip"))
+    preview = await stale.submit("Merge for good")
+    assert (preview.status, (await office.contact()).merged_ids) == (409, [])
+    assert preview.texts("section[@id='result']//dd") == [
+        *("Ana", "ana@example.com", "10", "ouro", "(31) 99999-0001 (31) 98888-0002", "Closer", "vip")
+    ]
+    assert preview.texts("section[@id='lost']//dd") == ["Ana Lima", "20"]
+    assert "(Triage) closes as lost" in preview.text
+    for _ in range(2):
+        assert (await preview.submit("Merge for good")).status == 200
+    merged = await office.contact()
+    assert (merged.name, merged.email, merged.tags) == ("Ana", "ana@example.com", ["vip"])
+    assert dict(merged.fields) == {"renda": "10", "plano": "ouro"}
+    assert [(deal.stage, deal.kind) for deal in merged.deals] == [("Closer", 1), ("Triage", 3)]
+
+
+async def test_a_note_and_a_value_are_changed_only_as_they_were_seen(person, office):
+    page = await person.open(f"/contacts/{(await office.contact()).id}")
+    stale = await page.submit("Add the note", text="Call")
+    page = await (await stale.submit("Save the note", text="Call today")).submit("Save the value", value="1,500")
+    assert (page.texts("p[@class='text']"), "Edited by Bia" in page.text) == (["Call today"], True)
+    for button, typed, said in (
+        ("Save the note", {"text": "Never call"}, "changed this note"),
+        ("Delete the note", {}, "was not deleted"),
+        ("Save the value", {"value": "7"}, "“$1,500.00”"),
+    ):
+        refused = await stale.submit(button, **typed)
+        assert (refused.status, said in refused.text, "Call today" in refused.text) == (409, True, True), button
+    assert "such as 1,500.50" in (await page.submit("Save the value", value="a lot")).text
+    assert (await office.contact()).deals[0].value_cents == 150_000
+    page = await (await page.submit("Delete the note")).submit("Save the value", value="")
+    assert (page.texts("p[@class='text']"), (await office.contact()).deals[0].value_cents) == ([], 0)
+
+
+async def test_a_document_that_was_collected_opens_outlasts_a_save_and_can_be_removed(person, office):
+    path = f"/contacts/{(await office.contact()).id}"
+    assert "Certidão: not sent yet" in (await person.open(path)).text
+    upload = UploadMediaRequest(workspace=office.workspace, content=b"%PDF-1.4", file_name="c.pdf")
+    fields = {"certidao": (await office.stack.router.UploadMedia(upload)).media_id}
+    await office.stack.crm.UpdateContact(
+        pb.UpdateContactRequest(workspace=office.workspace, address=PHONE, contact={"fields": fields})
+    )
+    page = await (await person.open(path)).submit("Save", name="Ana")
+    assert (await page.follow("Certidão")).body == b"%PDF-1.4"
+    await page.submit("Remove Certidão")
+    assert ((await office.contact()).name, dict((await office.contact()).fields)) == ("Ana", {})

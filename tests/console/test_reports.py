@@ -9,6 +9,7 @@ from repasse.console.reports.periods import period_of
 from repasse.console.reports.routing import REASONS, STATES
 from repasse.translation import PORTUGUESE, speaking
 from repasse.v1.config_pb2 import SetWorkspaceLimitsRequest
+from repasse.v1.crm_pb2 import MoveDealRequest
 from repasse.v1.routing_pb2 import LearningState
 from repasse.v1.turn_pb2 import TransferReason
 from repasse.v1.usage_pb2 import UsageTotal
@@ -53,7 +54,7 @@ async def test_each_report_gives_its_figures_and_its_csv_and_an_attendant_only_t
     await office.move("Won")
     await office.move("Triage", "other")
     page = await person.open("/reports")
-    assert page.texts("dd/b") == ["2", "1", "0", "100%"]
+    assert page.texts("dd/b") == ["2", "1", "0", "100%", "No price"]
     stages, sources = [(await person.open(link.get("href"))).body for link in page.find("a[@download]")]
     assert stages.decode("utf-8-sig").startswith("Stage,Arrivals,Went on (%),Mean stay (h)\r\nTriage,2,50.0,")
     assert b"'=Promo,1,1" in sources
@@ -65,12 +66,12 @@ async def test_each_report_gives_its_figures_and_its_csv_and_an_attendant_only_t
 
     attendant = await new_person((await office.key_of("Rui", "attendant")).key)
     assert "Cost" not in (await attendant.open("/reports")).text
-    assert [(await attendant.open(f"/reports/{name}")).status for name in ("cost", "routing")] == [403, 403]
+    assert [(await attendant.open(f"/reports/{name}")).status for name in ("cost", "routing", "replies")] == [403] * 3
 
 
 async def test_a_workspace_with_no_data_has_every_page_and_then_its_cap_and_its_learning(new_person, empty_office):
     person = await new_person(empty_office.key)
-    for path in ("/reports", "/reports/cost", "/reports/routing", "/contacts"):
+    for path in ("/reports", "/reports/cost", "/reports/routing", "/reports/replies", "/contacts"):
         page = await person.open(path)
         assert (page.status, len(page.find("div[@class='empty']"))) == (200, 1), path
     file = team()
@@ -100,3 +101,33 @@ async def test_the_cost_report_shows_what_caching_saved(new_person, empty_office
     values = f"'{empty_office.workspace}', '{date.today() - timedelta(days=2)}', 'A', 'a/b', 'line', 1, 3e9, 1e9"
     await sql(empty_office.stack, "router", f"INSERT INTO router_ledger ({columns}) VALUES ({values})")
     assert said in (await (await new_person(empty_office.key)).open("/reports/cost")).text
+
+
+async def test_a_win_costs_its_share_of_the_models_and_an_attendant_sees_only_the_revenue(person, new_person, office):
+    for address in ("a", "b"):
+        await office.move("Triage", address)
+        won = MoveDealRequest(workspace=office.workspace, address=address, funnel="Sales", stage="Won", value_cents=50)
+        await office.stack.crm.MoveDeal(won)
+    columns = "workspace, period, agent, model, line, model_calls, cost_nanos"
+    values = f"'{office.workspace}', '{date.today() - timedelta(days=2)}', 'Desk', 'a/b', 'line', 1, 3e9"
+    await sql(office.stack, "router", f"INSERT INTO router_ledger ({columns}) VALUES ({values})")
+    assert (await person.open("/reports")).texts("dd")[4:] == ["$1.00of the deals won", "$1.50of $3.00 spent on models"]
+    attendant = await new_person((await office.key_of("Rui", "attendant")).key)
+    assert (await attendant.open("/reports")).texts("dd/b")[4:] == ["$1.00"]
+
+
+async def test_replies_are_counted_as_passed_mended_or_held_and_are_no_routing_decisions(person, office, model):
+    for address, answers in (
+        ("a", ["Oi."]),
+        ("b", ["Custa R$ 9.", "Vou ver."]),
+        ("c", ["Custa R$ 9."]),
+        ("d", ["Oi."]),
+    ):
+        model.replay(*answers)
+        await office.receive("Quanto custa?", address)
+    page = await (await person.open("/reports")).follow("Replies")
+    assert page.texts("dd/b") == ["4", "1", "1"]
+    outcomes, agents = [(await person.open(link.get("href"))).body.decode() for link in page.find("a[@download]")]
+    assert outcomes.split("\r\n")[1:4] == ["Passed at once,2,50.0", "Mended,1,25.0", "Held,1,25.0"]
+    assert agents.split("\r\n")[1] == "Desk \u203a Sofia,4,1,1"
+    assert (await page.follow("Routing")).texts("section[@id='orchestrators']//tbody/tr") == ["Desk 4 4 100%"]

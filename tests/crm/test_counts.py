@@ -49,7 +49,7 @@ async def test_counts_follow_moves_merges_and_erasures_made_at_once(office):
         for address in addresses:
             record = await office.resolve(address)
             await office.apply(record, *({"move_deal": chance.choice(STAGES)} for _ in range(3)))
-            await office.move(chance.choice(STAGES), address)
+            await office.move(chance.choice(STAGES), address, value_cents=chance.randrange(1, 10**13))
         if number % 2:
             await office.resolve(*addresses)
         if number % 3 == 0:
@@ -58,9 +58,11 @@ async def test_counts_follow_moves_merges_and_erasures_made_at_once(office):
     await asyncio.gather(*map(live, range(12)))
     deals = (await office.ListDeals(funnel="Comercial", page_size=200)).deals
     assert await counts(office) == Counter(deal.stage for deal in deals) != {}
+    values = sum((Counter({deal.stage: deal.value_cents}) for deal in deals), Counter())
+    assert dict((await office.CountDeals(funnel="Comercial")).value_cents) == values != {}
 
 
-async def test_deals_from_before_the_counts_are_counted(new_storage, tmp_path):
+async def test_deals_from_before_the_counts_and_the_totals_are_in_both(new_storage, tmp_path):
     storage = new_storage(tables=False)
     shutil.copy(MIGRATIONS / "0001_initial.py", tmp_path)
     await migrate(Settings(**storage), "crm", tmp_path)
@@ -70,9 +72,14 @@ async def test_deals_from_before_the_counts_are_counted(new_storage, tmp_path):
         *deals_in_sql("old", 1, 5),
     ):
         await sql(SimpleNamespace(settings=Settings(**storage)), "crm", statement)
+    for migration in MIGRATIONS.glob("000*.py"):
+        shutil.copy(migration, tmp_path)
+    await migrate(Settings(**storage), "crm", tmp_path)
+    await sql(SimpleNamespace(settings=Settings(**storage)), "crm", "UPDATE crm_deals SET value_cents = 7")
     async with running(["config", "crm"], **storage) as stack:
         await stack.config.CreateWorkspace(CreateWorkspaceRequest(workspace="old"))
-        assert await counts(Office(stack, await stack.publish(file_with(), "old"))) == {"Triagem": 5}
+        counted = await Office(stack, await stack.publish(file_with(), "old")).CountDeals(funnel="Comercial")
+        assert (dict(counted.deals), dict(counted.value_cents)) == ({"Triagem": 5}, {"Triagem": 35})
 
 
 async def test_a_writer_does_not_wait_for_another_that_holds_the_same_stages(office, url):

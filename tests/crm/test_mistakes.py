@@ -125,3 +125,18 @@ async def test_no_undo_reopens_a_deal_that_a_merge_closed(office):
     await office.move(WON)
     with refused("CANNOT_UNDO"):
         await office.UndoDealMove(deal_id=closed.id)
+
+
+async def test_a_note_is_changed_only_as_it_was_read_and_a_repeat_does_no_harm(office):
+    await office.resolve()
+    read = (await office.AddNote(address=PHONE, text="Ligou.")).note
+    for _ in range(2):
+        edited = (await office.UpdateNote(note_id=read.id, text="Ligou ontem.", etag=read.etag)).note
+    with refused("ETAG_MISMATCH"):
+        await office.UpdateNote(note_id=read.id, text="Não ligou.", etag=read.etag)
+    with refused("ETAG_MISMATCH"):
+        await office.DeleteNote(note_id=read.id, etag=read.etag)
+    assert await office.notes() == ["Ligou ontem."]
+    for _ in range(2):
+        await office.DeleteNote(note_id=read.id, etag=edited.etag)
+    assert await office.notes() == []

@@ -37,6 +37,18 @@ async def test_names_and_numbers_are_found_as_people_type_them(office, neighbour
     assert await found(office, "7777", tag="vip") == []
 
 
+async def test_an_email_is_found_by_its_start_or_by_a_part_that_looks_like_one(office, neighbour):
+    for where, name, email in (
+        (office, "A", "Lu_88@Gmail.com"),
+        (office, "B", "x.lu@uol.com"),
+        (neighbour, "C", "lu@a.com"),
+    ):
+        await where.CreateContact(address=name, name=name)
+        await where.UpdateContact(address=name, contact={"email": email})
+    expected = {" lu_88@gmail.COM ": "A", "lu": "A", "@uol": "B", ".com": "BA", "mail": "", "l_": "", "lu x": ""}
+    assert {query: "".join(await found(office, query)) for query in expected} == expected
+
+
 async def test_deals_are_listed_and_counted_by_a_tag_whether_rare_or_common(office, monkeypatch):
     rows = [("a", "SDR", ["VIP"]), ("b", "SDR", []), ("c", "Triagem", ["VIP"]), ("d", "SDR", ["VIP"])]
     done = await office.imported(*({"channel_ids": [one], "stage": stage, "tags": tags} for one, stage, tags in rows))

@@ -8,7 +8,7 @@ import pytest
 from repasse.runtime.errors import FailedPrecondition
 from repasse.team.money import cents_in
 from repasse.v1 import sales_pb2
-from repasse.v1.workspace_pb2 import STAGE_KIND_WON
+from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_WON
 from tests.crm.office import PHONE, file_with, funnel_with
 from tests.support.refusals import refused
 
@@ -54,6 +54,20 @@ async def test_a_value_stays_through_moves_and_is_set_with_no_move(shop):
         with refused("INVALID_ARGUMENT", "value_cents"):
             await shop.move("Ganho", value_cents=wrong)
     assert await totals(shop) == (1, 1, 250)
+
+
+async def test_a_value_is_set_only_over_the_one_that_was_read_and_reopens_no_deal_that_a_merge_closed(shop):
+    (deal,) = (await shop.contact()).deals
+    await shop.resolve("newer")
+    await shop.resolve(PHONE, "newer")
+    for _ in range(2):
+        valued = (await shop.MoveDeal(deal_id=deal.id, value_cents=100, from_value_cents=0)).deal
+    assert (valued.value_cents, valued.stage, valued.kind) == (100, "Novo", STAGE_KIND_LOST)
+    with refused("VALUE_CHANGED"):
+        await shop.MoveDeal(deal_id=deal.id, value_cents=200, from_value_cents=0)
+    with refused("INVALID_ARGUMENT", "stage"):
+        await shop.MoveDeal(deal_id=deal.id)
+    assert dict((await shop.CountDeals(funnel="Comercial")).value_cents) == {"Novo": 100}
 
 
 async def test_a_deal_is_won_when_it_first_was(shop):

@@ -37,6 +37,7 @@ async def import_(
         str, typer.Option(metavar="BR", help="Of numbers with no country code, if not default_region.")
     ] = "",
     funnel: Annotated[str, typer.Option(metavar="NAME", help="Of the stages, if there are several.")] = "",
+    stage: Annotated[str, typer.Option(metavar="NAME", help="The stage of the rows that name none.")] = "",
     tag: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Give every contact this tag too.")] = None,
     column: Annotated[
         list[str] | None, typer.Option(metavar="HEADER=AS", help="Read a column as another, as in Status=stage.")
@@ -47,7 +48,7 @@ async def import_(
     """Create or fill in contacts from a spreadsheet. It is safe to repeat, and sends nobody a message."""
     if any("=" not in pair for pair in column or ()):
         raise typer.BadParameter("use HEADER=AS, as in Status=stage or Cidade=field:cidade", param_hint="--column")
-    options = Options(region, funnel, sheet, dates, dict(pair.rpartition("=")[::2] for pair in column or ()))
+    options = Options(region, funnel, sheet, dates, dict(pair.rpartition("=")[::2] for pair in column or ()), stage)
     request = pb.ImportContactsRequest(
         workspace=workspace, funnel=funnel, region=region, dry_run=dry_run, overwrite=overwrite
     )

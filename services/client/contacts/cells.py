@@ -77,8 +77,8 @@ class Cells:
                 )
             self._orders[column] = order
 
-    def row(self, cells: Sequence[str]) -> tuple[pb.ImportRow, LeftOut]:
-        """Raises Skip."""
+    def row(self, cells: Sequence[str], stage: str) -> tuple[pb.ImportRow, LeftOut]:
+        """`stage` is for a row that names none. Raises Skip."""
         if extra := "".join(cells[self._width :]).strip():
             why = "stands past the last column; put quotes around a value that holds the separator"
             raise Skip(pb.IMPORT_REASON_EXTRA_CELLS, "", extra, why)
@@ -97,7 +97,7 @@ class Cells:
         plain = {column.kind: value for column, value in values.items() if not column.name}
         address, other_phones = numbers.choose(phones, plain.get("area_code", ""), self._region)
         left_out += [*(("phone", text) for text in other_phones), *(("email", text) for text in other_emails)]
-        row = pb.ImportRow(address=address, email=email, name=_name_in(plain), stage=plain.get("stage", ""))
+        row = pb.ImportRow(address=address, email=email, name=_name_in(plain), stage=plain.get("stage", stage))
         row.tags.extend(lists.split(plain.get("tags", ""))[: limits.CONTACT_TAGS + 1])
         row.channel_ids.extend(lists.split(plain.get("channel_ids", ""))[: limits.CONTACT_TAGS])
         for column, value in values.items():

@@ -30,7 +30,7 @@ _HEADERS = {
     "tags": "tags, tag, etiquetas, etiqueta, labels, marcadores",
     "stage": "stage, etapa, estagio, fase, etapa do funil, estagio do funil, deal stage",
     "opted_out": "opted out, opt out, descadastrado",
-    "channel_ids": "channel ids",
+    "channel_ids": "channel ids, outros enderecos",
 }
 # Other programs' exports have these. They give way to a declared field of the same name.
 _EXPORTED_HEADERS = {

@@ -46,6 +46,8 @@ class Options:
     """Default: what the column's other dates show, or else the region's."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """Headers of the file, each with the header to read it as, or "" to leave it out."""
+    stage: str = ""
+    """For the rows that name none."""
 
 
 @dataclass
@@ -105,13 +107,13 @@ def read_contacts(content: bytes, file: workspace.WorkspaceFile, options: Option
     cells = Cells(file, options.region, columns, header + [""] * (width - len(header)), options.columns)
     found.notices += cells.settle_dates(header, [row for _at, row in body], options.date_order)
     # A printed list repeats its header on each page.
-    found.lines = [_line(at, row, cells) for at, row in body if row != header]
+    found.lines = [_line(at, row, cells, options.stage) for at, row in body if row != header]
     return found
 
 
-def _line(at: int, row: Sequence[str], cells: Cells) -> Line:
+def _line(at: int, row: Sequence[str], cells: Cells, stage: str) -> Line:
     try:
-        values, left_out = cells.row(row)
+        values, left_out = cells.row(row, stage)
         return Line(at, values, left_out=left_out)
     except Skip as skip:
         return Line(at, pb.ImportRow(), skip.result)

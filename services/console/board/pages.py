@@ -15,7 +15,7 @@ from ...team.folding import canonical, fold
 from ...team.stages import funnel_named, owner_of, stage_names
 from ..endpoints import RequestContext, get
 from ..people import contacts_by_id
-from ..sales import funnels_in_use, tags_in_use
+from ..sales import Money, funnels_in_use, tags_in_use
 
 _DEALS_AT_FIRST = 20
 _DEALS_MORE = 40
@@ -29,6 +29,7 @@ class Column(NamedTuple):
     is_stranded: bool
     """Whether the current version lacks the stage."""
     total: int
+    value_cents: int
     deals: Sequence[pb.Deal]
     next_page: str
 
@@ -56,6 +57,7 @@ async def show(context: RequestContext, error: errors.RepasseError | None = None
         columns=columns,
         people=people,
         tags=tags,
+        money=Money(context.outline),
         cut_at=_MAX_FOUND if found and found.next_page_token else 0,
     )
 
@@ -80,9 +82,7 @@ async def _columns(
     published = stage_names(funnel_named(context.outline, funnel.name))
     matches = [deal for each in (found.contacts if found else ()) for deal in each.deals if deal.funnel == funnel.name]
     matches.sort(key=lambda deal: deal.move_time.ToMicroseconds(), reverse=True)
-    totals = (
-        await context.api.crm.CountDeals(pb.CountDealsRequest(workspace=workspace, funnel=funnel.name, tag=tag))
-    ).deals
+    counted = await context.api.crm.CountDeals(pb.CountDealsRequest(workspace=workspace, funnel=funnel.name, tag=tag))
 
     async def column(stage: Stage) -> Column:
         owners = [_owner(root, stage.name) for root in roots if fold(root.funnel) == fold(funnel.name)]
@@ -90,14 +90,16 @@ async def _columns(
         size = min(context.number(f"show.{stage.name}") or _DEALS_AT_FIRST, _DEALS_ON_A_PAGE)
         if found is not None:
             deals = [deal for deal in matches if deal.stage == stage.name]
-            return Column(stage, owners, is_stranded, len(deals), deals if only else deals[:size], "")
+            value = sum(deal.value_cents for deal in deals)
+            return Column(stage, owners, is_stranded, len(deals), value, deals if only else deals[:size], "")
         request = pb.ListDealsRequest(
             workspace=workspace, funnel=funnel.name, stage=stage.name, tag=tag, page_size=size
         )
         if only:
             request.page_size, request.page_token = _DEALS_ON_A_PAGE, context.text("page")
-        page = await context.api.crm.ListDeals(request) if totals[stage.name] else pb.ListDealsResponse()
-        return Column(stage, owners, is_stranded, totals[stage.name], page.deals, page.next_page_token)
+        total, value = counted.deals[stage.name], counted.value_cents[stage.name]
+        page = await context.api.crm.ListDeals(request) if total else pb.ListDealsResponse()
+        return Column(stage, owners, is_stranded, total, value, page.deals, page.next_page_token)
 
     columns = await asyncio.gather(*map(column, [only] if only else funnel.stages))
     return [column for column in columns if column.total or not column.is_stranded]

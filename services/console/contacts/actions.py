@@ -1,4 +1,4 @@
-"""Creating a contact, and changing its details, tags, notes and opt-out."""
+"""Creating a contact, and changing its details, numbers, tags, opt-out and deals' values."""
 
 from contextlib import suppress
 from http import HTTPStatus
@@ -7,14 +7,16 @@ from google.protobuf.field_mask_pb2 import FieldMask
 from starlette.responses import HTMLResponse, Response
 
 from repasse.v1 import crm_pb2 as pb
+from repasse.v1.router_pb2 import RemoveAddressRequest
 
 from ...runtime import errors
 from ...team.typed_phones import NoPhone, phone_in
 from ...translation import _
-from ..endpoints import RequestContext, Undo, post
+from ..endpoints import RequestContext, Undo, go, post
 from ..rendering import url
+from ..sales import Money
 from .details import edited
-from .pages import contact_of, count_for_a_form, show
+from .pages import address_of_page, contact_of, count_for_a_form, show, show_change
 from .sheets import region_of
 from .skips import why
 
@@ -54,29 +56,59 @@ async def save(context: RequestContext) -> Response:
             if error.reason != "ETAG_MISMATCH":
                 raise
         else:
-            return context.done(_("Contact saved"), _page_of(context))
+            return context.done(_("Contact saved"), address_of_page(context))
     raise errors.Aborted("the contact keeps changing")
+
+
+async def add_number(context: RequestContext) -> Response:
+    """Another contact's number leads to merging the two."""
+    try:
+        address = phone_in(context.text("phone"), region_of(context))
+    except NoPhone as fault:
+        raise errors.InvalidArgument(why(fault.reason), reason="NOT_A_PHONE") from None
+    request = pb.AddAddressRequest(workspace=context.workspace, contact_id=context.text("contact"), address=address)
+    try:
+        await context.api.crm.AddAddress(request)
+    except errors.AlreadyExists:
+        other = await context.api.crm.GetContact(pb.GetContactRequest(workspace=context.workspace, address=address))
+        return go(url("contacts", request.contact_id, "merge", other=other.contact.id, taken="true"))
+    return context.done(_("Number added"), address_of_page(context))
+
+
+async def remove_number(context: RequestContext) -> Response:
+    request = RemoveAddressRequest(
+        workspace=context.workspace, contact_id=context.text("contact"), address=context.text("address")
+    )
+    await context.api.router.RemoveAddress(request)
+    return context.done(_("Number removed"), address_of_page(context))
+
+
+async def set_value(context: RequestContext) -> Response:
+    money = Money(context.outline)
+    try:
+        cents, seen = money.read(context.text("value")), money.read(context.text("was.value"))
+    except ValueError:
+        problem = _("Write the value in %(code)s, such as %(example)s.", code=money.code, example=money.typed(150_050))
+        raise errors.InvalidArgument(problem, reason="NOT_AN_AMOUNT") from None
+    request = pb.MoveDealRequest(
+        workspace=context.workspace, deal_id=context.text("deal"), value_cents=cents, from_value_cents=seen
+    )
+    try:
+        await context.api.crm.MoveDeal(request)
+    except errors.FailedPrecondition:
+        now = sum(deal.value_cents for deal in (await contact_of(context)).deals if deal.id == request.deal_id)
+        problem = _("Someone changed this to “%(value)s” meanwhile. Save again to replace it.", value=money.shown(now))
+        return await show_change(context, problem)
+    return context.done(_("The deal is worth %(value)s", value=money.shown(cents)), address_of_page(context))
 
 
 async def set_tag(context: RequestContext) -> Response:
     workspace, contact_id, tag = context.workspace, context.text("contact"), context.text("tag").strip()
     if not context.text("remove"):
         await context.api.crm.AddTag(pb.AddTagRequest(workspace=workspace, contact_id=contact_id, tag=tag))
-        return context.go_back(_page_of(context))
+        return context.go_back(address_of_page(context))
     await context.api.crm.RemoveTag(pb.RemoveTagRequest(workspace=workspace, contact_id=contact_id, tag=tag))
-    return context.done(_("Tag “%(tag)s” removed", tag=tag), _page_of(context), Undo(context.here, {"tag": tag}))
-
-
-async def add_note(context: RequestContext) -> Response:
-    request = pb.AddNoteRequest(
-        workspace=context.workspace,
-        contact_id=context.text("contact"),
-        text=context.text("text"),
-        request_id=context.text("request_id"),
-        author=context.person,
-    )
-    await context.api.crm.AddNote(request)
-    return context.done(_("Note saved"), _page_of(context))
+    return context.done(_("Tag “%(tag)s” removed", tag=tag), address_of_page(context), Undo(context.here, {"tag": tag}))
 
 
 async def set_opt_out(context: RequestContext) -> Response:
@@ -89,17 +121,15 @@ async def set_opt_out(context: RequestContext) -> Response:
     )
     await context.api.crm.UpdateContact(request)
     said = _("This contact gets no more follow-ups") if opted_out else _("This contact may get follow-ups again")
-    return context.done(said, _page_of(context))
-
-
-def _page_of(context: RequestContext) -> str:
-    return url("contacts", context.text("contact"))
+    return context.done(said, address_of_page(context))
 
 
 ROUTES = [
     post("/contacts/new", create),
     post("/contacts/{contact}", save),
     post("/contacts/{contact}/tags", set_tag),
-    post("/contacts/{contact}/notes", add_note),
+    post("/contacts/{contact}/numbers", add_number),
+    post("/contacts/{contact}/numbers/remove", remove_number),
+    post("/contacts/{contact}/deals/{deal}/value", set_value),
     post("/contacts/{contact}/opt-out", set_opt_out),
 ]

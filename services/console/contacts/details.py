@@ -10,7 +10,7 @@ from repasse.v1.crm_pb2 import Contact
 
 from ...team import limits
 from ...team.fields import spelling_of
-from ...team.folding import canonical
+from ...team.folding import canonical, fold
 from ...translation import ENGLISH, N_, _, language, number
 from .. import formats
 
@@ -53,6 +53,11 @@ class Detail(NamedTuple):
         return "textarea" if is_prose or "\n" in self.shown else "text"
 
     @property
+    def is_document(self) -> bool:
+        """A value from before its declaration is a text like any other."""
+        return self.declared.type == pb.FIELD_TYPE_FILE and (not self.stored or self.stored.startswith("media_"))
+
+    @property
     def keyboard(self) -> str:
         return _INPUTS.get(self.declared.type, "text")
 
@@ -81,8 +86,12 @@ def details_of(contact: Contact, file: pb.WorkspaceFile) -> list[Detail]:
 
 
 def label_of(declared: pb.ContactField) -> str:
-    key = declared.key
-    return key.upper() if key in ("cpf", "cnpj", "cep") else key[:1].upper() + key[1:].replace("_", " ")
+    """A key has no accents, so each of its words is spelt as its description has it."""
+    if declared.key in ("cpf", "cnpj", "cep"):
+        return declared.key.upper()
+    spelt = {fold(word): word.lower() for word in re.findall(r"\w+", declared.description) if not word.isascii()}
+    label = " ".join(spelt.get(fold(word), word) for word in declared.key.split("_"))
+    return label[:1].upper() + label[1:]
 
 
 def fault_of(kind: pb.FieldType.ValueType) -> str:

@@ -13,7 +13,7 @@ from starlette.datastructures import UploadFile
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from repasse.v1 import sales_pb2 as pb
-from repasse.v1.workspace_pb2 import WorkspaceFile
+from repasse.v1.workspace_pb2 import Funnel, WorkspaceFile
 
 from ...client.contacts import ContactList, Line, NoPhoneColumn, Options, Unreadable, import_lines
 from ...client.contacts.dates import Order
@@ -21,6 +21,7 @@ from ...extraction import MAX_BYTES
 from ...runtime import errors
 from ...team import limits
 from ...team.folding import fold
+from ...team.stages import funnel_named
 from ...translation import _, locale
 from ..endpoints import RequestContext, get, post
 from ..problems import explain
@@ -79,8 +80,9 @@ async def send(context: RequestContext) -> Response:
     await count_for_a_form(context)
     upload = context.form.get("file")
     content = await upload.read(MAX_BYTES + 1) if isinstance(upload, UploadFile) else b""
-    digest = hashlib.sha256(content).hexdigest()
-    # What was chosen and seen for one file says nothing of the next.
+    region, funnel, sheet, dates = map(context.text, ("region", "funnel", "sheet", "dates"))
+    digest = hashlib.sha256(content + sheet.encode()).hexdigest()
+    # What was chosen and seen for one file or sheet says nothing of the next.
     is_previewed = digest == context.text("digest")
     columns = {
         name.removeprefix("column."): context.text(name)
@@ -89,8 +91,7 @@ async def send(context: RequestContext) -> Response:
     }
     if is_previewed and (phone_column := context.text("phone_column")):
         columns[phone_column] = "phone"
-    region, funnel, sheet, dates = map(context.text, ("region", "funnel", "sheet", "dates"))
-    options = Options(region, funnel, sheet, _ORDERS.get(dates), columns)
+    options = Options(region, funnel, sheet, _ORDERS.get(dates), columns, context.text("stage"))
     try:
         found = await sheets.read(context, content, options)
     except NoPhoneColumn as why:
@@ -126,13 +127,19 @@ async def _progress_then_page(context: RequestContext, run: Run) -> AsyncGenerat
     yield _page(context, run)
 
 
+def _funnel_of(context: RequestContext) -> Funnel | None:
+    """The one that was chosen, or the only one."""
+    funnels = context.outline.funnels
+    return funnels[0] if len(funnels) == 1 else funnel_named(context.outline, context.text("funnel"))
+
+
 def _readings(found: ContactList, chosen: Mapping[str, str], file: WorkspaceFile) -> list[Reading]:
     known = [*KINDS, *(f"field:{each.key}" for each in file.contact_fields)]
     readings = []
     for header, read_as in [*found.columns, *((header, "") for header in found.unused)]:
         # A column with no header cannot be named, so it cannot be read as anything.
         others = [*known, f"field:{header[: limits.NAME]}"] if read_as or not header.startswith("#") else []
-        labels = {"": _("Leave out")} | {column: column_label(column) for column in (*others, read_as) if column}
+        labels = {"": _("Leave out")} | {column: column_label(column, file) for column in (*others, read_as) if column}
         if not read_as and others:
             labels[others[-1]] = _("A field of this name")
         kept = chosen.get(header, _AS_FOUND)
@@ -158,9 +165,10 @@ def _page(
         digest=run.digest if run else digest,
         regions=sorted(regions, key=lambda region: fold(region[1])),
         region=context.text("region") if context.form else sheets.region_of(context),
+        funnel=_funnel_of(context),
         max_rows=sheets.MAX_ROWS,
         max_bytes=MAX_BYTES,
-        column_label=column_label,
+        column_label=lambda column: column_label(column, context.outline),
         why_skipped=lambda result: why_skipped(result, context.outline),
     )
 

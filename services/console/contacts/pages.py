@@ -12,7 +12,8 @@ from repasse.v1.router_pb2 import Conversation, ListConversationsRequest
 from ...client import pages
 from ...runtime import errors
 from ..endpoints import RequestContext, get
-from ..sales import funnels_in_use, tags_in_use
+from ..rendering import url
+from ..sales import Money, funnels_in_use, tags_in_use
 from .details import details_of
 
 _PAGE_SIZE = 500
@@ -34,7 +35,9 @@ async def show_new(context: RequestContext) -> Response:
     return context.page("contacts/new.html", fault="")
 
 
-async def show(context: RequestContext, faults: Mapping[str, str] | None = None) -> Response:
+async def show(
+    context: RequestContext, faults: Mapping[str, str] | None = None, error: errors.RepasseError | None = None
+) -> Response:
     """`faults` are those of a save that was refused, by control."""
     contact = await contact_of(context)
     funnels, tags, moves, notes, conversations = await asyncio.gather(
@@ -46,7 +49,9 @@ async def show(context: RequestContext, faults: Mapping[str, str] | None = None)
     )
     return context.page(
         "contacts/contact.html",
+        error,
         contact=contact,
+        money=Money(context.outline),
         details=details_of(contact, context.outline),
         faults=faults or {},
         funnels=funnels,
@@ -57,8 +62,18 @@ async def show(context: RequestContext, faults: Mapping[str, str] | None = None)
     )
 
 
-async def contact_of(context: RequestContext) -> pb.Contact:
-    request = pb.GetContactRequest(workspace=context.workspace, contact_id=context.text("contact"))
+async def show_change(context: RequestContext, problem: str) -> Response:
+    """Refuses an action with the contact's page, which shows what someone else has done."""
+    await count_for_a_form(context)
+    return await show(context, error=errors.Aborted(problem, reason="CHANGED_MEANWHILE"))
+
+
+def address_of_page(context: RequestContext) -> str:
+    return url("contacts", context.text("contact"))
+
+
+async def contact_of(context: RequestContext, parameter: str = "contact") -> pb.Contact:
+    request = pb.GetContactRequest(workspace=context.workspace, contact_id=context.text(parameter))
     return (await context.api.crm.GetContact(request)).contact
 
 
@@ -71,7 +86,7 @@ async def count_for_a_form(context: RequestContext) -> None:
 async def _moves(context: RequestContext, contact: pb.Contact) -> list[pb.DealMove]:
     request = pb.ListDealMovesRequest(workspace=context.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
     moves: list[pb.DealMove] = []
-    if not context.wants(f"history.{contact.id}"):
+    if not context.wants(f"history.{context.text('contact')}"):
         return moves
     while (page := await context.api.crm.ListDealMoves(request)).moves:
         moves += page.moves
@@ -80,14 +95,14 @@ async def _moves(context: RequestContext, contact: pb.Contact) -> list[pb.DealMo
 
 
 async def _notes(context: RequestContext, contact: pb.Contact) -> list[pb.Note]:
-    if not context.wants(f"notes.{contact.id}"):
+    if not context.wants(f"notes.{context.text('contact')}"):
         return []
     request = pb.ListNotesRequest(workspace=context.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
     return [note async for page in pages(context.api.crm.ListNotes, request) for note in page.notes]
 
 
 async def _conversations(context: RequestContext, contact: pb.Contact) -> list[Conversation]:
-    if not context.wants(f"conversations.{contact.id}"):
+    if not context.wants(f"conversations.{context.text('contact')}"):
         return []
     request = ListConversationsRequest(workspace=context.workspace, address=contact.addresses[0])
     return list((await context.api.router.ListConversations(request)).conversations)

@@ -35,7 +35,7 @@ async def read(context: RequestContext, content: bytes, options: Options) -> Con
 async def write(context: RequestContext, batches: Sequence[bytes]) -> bytes:
     """`batches` are the responses of `ExportContacts`, serialized."""
     try:
-        return await _WORKERS.run(context.workspace, MAX_SECONDS, _write, batches, context.outline, csv_separator())
+        return await _WORKERS.run(context.workspace, MAX_SECONDS, spoken, language(), _write, batches, context.outline)
     except OverLimit as why:
         raise errors.ResourceExhausted(f"writing the list {why}; export one tag at a time") from None
 
@@ -47,6 +47,6 @@ def _read(content: bytes, file: WorkspaceFile, options: Options) -> ContactList:
     return found
 
 
-def _write(batches: Sequence[bytes], file: WorkspaceFile, separator: str) -> bytes:
+def _write(batches: Sequence[bytes], file: WorkspaceFile) -> bytes:
     contacts = [contact for batch in batches for contact in ExportContactsResponse.FromString(batch).contacts]
-    return contacts_csv(contacts[::-1], file, separator=separator)
+    return contacts_csv(contacts[::-1], file, separator=csv_separator())

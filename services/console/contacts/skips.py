@@ -52,9 +52,10 @@ def why_skipped(result: pb.ImportResult, file: WorkspaceFile) -> str:
     return why(result.reason)
 
 
-def column_label(column: str) -> str:
+def column_label(column: str, file: WorkspaceFile) -> str:
     """Of `phone`, `field:cpf` or `stage:FUNNEL`, or of a field's bare key."""
     kind, _colon, name = column.partition(":")
     if kind in KINDS:
         return f"{_(KINDS[kind])}: {name}" if name else _(KINDS[kind])
-    return label_of(ContactField(key=name if kind == "field" and name else column))
+    key = name if kind == "field" and name else column
+    return label_of(next((each for each in file.contact_fields if each.key == key), ContactField(key=key)))

@@ -3,7 +3,12 @@
 from ...translation import N_
 from ..areas import Area, Entry
 from ..endpoints import get
-from . import cost, funnel, routing
+from . import cost, funnel, replies, routing
 
-_ROUTES = [get("/reports", funnel.show), get("/reports/cost", cost.show), get("/reports/routing", routing.show)]
+_ROUTES = [
+    get("/reports", funnel.show),
+    get("/reports/cost", cost.show),
+    get("/reports/routing", routing.show),
+    get("/reports/replies", replies.show),
+]
 AREA = Area("reports", _ROUTES, Entry(N_("Reports"), "/reports", "reports", "GetFunnelReport"))

@@ -1,16 +1,21 @@
-"""The funnel's report: arrivals, conversion and time in each stage, and where the contacts came from."""
+"""The funnel's report: arrivals, conversion and time in each stage, and what each source brought."""
+
+from collections import Counter
 
 from starlette.responses import Response
 
 from repasse.v1 import sales_pb2 as pb
-from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
+from repasse.v1.usage_pb2 import UsageTotal
+from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, WorkspaceFile
 
 from ...team.folding import fold
+from ...team.money import amount_of
 from ...translation import _
 from .. import formats
 from ..endpoints import RequestContext
 from ..enums import enum_name
-from ..sales import funnels_in_use
+from ..sales import Money, funnels_in_use
+from .cost import cost_of
 from .periods import asked_period
 from .tables import NOTHING, Cell, Heading, Table, answer, count, share, text
 
@@ -25,8 +30,17 @@ async def show(context: RequestContext) -> Response:
             workspace=context.workspace, funnel=funnel.name, start_time=start, end_time=end
         )
         report = await context.api.crm.GetFunnelReport(request)
-    tables = {"stages": _stages(report), "sources": _sources(report)}
-    return answer(context, "reports/funnel.html", period, tables, funnels=funnels, report=report)
+    money = Money(context.outline)
+    tables = {"stages": _stages(report), "sources": _sources(report), "revenue": _revenue(report, money)}
+    costs = [_cost(micros, report, context.outline) for micros in (report.cost_per_win_micros, report.cost_micros)]
+    return answer(
+        context, "reports/funnel.html", period, tables, funnels=funnels, report=report, money=money, costs=costs
+    )
+
+
+def _cost(micros: int, report: pb.GetFunnelReportResponse, file: WorkspaceFile) -> str:
+    unpriced = report.unpriced_calls
+    return cost_of(UsageTotal(cost_micros=micros, model_calls=unpriced, unpriced_calls=unpriced), file).shown
 
 
 def _stages(report: pb.GetFunnelReportResponse) -> Table:
@@ -42,9 +56,28 @@ def _stages(report: pb.GetFunnelReportResponse) -> Table:
 
 
 def _sources(report: pb.GetFunnelReportResponse) -> Table:
-    rows = [
-        [text(each.title or each.id or each.kind or _("No known source")), count(each.opened), count(each.won)]
-        for each in report.sources
-    ]
+    rows = [[name, count(each.opened), count(each.won)] for name, each in _named_sources(report)]
     headings = [Heading(_("Source")), Heading(_("New deals")), Heading(_("Deals won"))]
     return Table(_("Where contacts came from"), headings, rows, [each.opened for each in report.sources])
+
+
+def _revenue(report: pb.GetFunnelReportResponse, money: Money) -> Table:
+    earning = sorted((pair for pair in _named_sources(report) if pair[1].won), key=lambda pair: -pair[1].revenue_cents)
+    rows = [
+        [name, count(each.won), Cell(money.shown(each.revenue_cents), amount_of(each.revenue_cents))]
+        for name, each in earning
+    ]
+    headings = [Heading(_("Source")), Heading(_("Deals won")), Heading(_("Revenue"), money.code)]
+    return Table(_("Revenue by source"), headings, rows, [each.revenue_cents for _name, each in earning])
+
+
+def _named_sources(report: pb.GetFunnelReportResponse) -> list[tuple[Cell, pb.SourceReport]]:
+    """Ads often share a headline, and then each has its id too."""
+    titles = Counter(fold(each.title) for each in report.sources)
+
+    def name_of(source: pb.SourceReport) -> str:
+        if source.title and titles[fold(source.title)] > 1:
+            return f"{source.title} ({source.id or source.kind})"
+        return source.title or source.id or source.kind or _("No known source")
+
+    return [(text(name_of(each)), each) for each in report.sources]

@@ -36,7 +36,7 @@ STATES = {
 
 async def show(context: RequestContext) -> Response:
     period = asked_period(context)
-    report, usage = await asyncio.gather(_report_of(context, period), usage_in(context, period))
+    report, usage = await asyncio.gather(report_in(context, period), usage_in(context, period))
     counts = {each.reason: each.count for each in report.total.decisions}
     slices = [(place, _(REASONS[reason]), counts[reason]) for place, reason in enumerate(REASONS) if counts.get(reason)]
     decisions = _decisions(report.total)
@@ -62,7 +62,7 @@ async def show(context: RequestContext) -> Response:
     )
 
 
-async def _report_of(context: RequestContext, period: Period) -> pb.GetRoutingReportResponse:
+async def report_in(context: RequestContext, period: Period) -> pb.GetRoutingReportResponse:
     if not context.outline.agents:
         return pb.GetRoutingReportResponse()
     start, end = period.times(context)
@@ -74,8 +74,8 @@ def _decisions(counts: pb.RoutingCounts) -> int:
     return sum(each.count for each in counts.decisions)
 
 
-def _name_of(orchestrator: pb.OrchestratorReport) -> str:
-    return orchestrator.agent_path.replace("/", " \u203a ")
+def name_of(agent: pb.OrchestratorReport | pb.ReplyCounts) -> str:
+    return agent.agent_path.replace("/", " \u203a ")
 
 
 def _state_of(learning: pb.Learning | pb.ChildLearning) -> str:
@@ -89,7 +89,7 @@ def _orchestrators(report: pb.GetRoutingReportResponse) -> Table:
         Heading(_("Calls saved")),
         Heading(_("With no model"), "%"),
     ]
-    counted = [(_name_of(each), _decisions(each.counts), each.counts.calls_saved) for each in report.orchestrators]
+    counted = [(name_of(each), _decisions(each.counts), each.counts.calls_saved) for each in report.orchestrators]
     rows = [[text(name), count(made), count(saved), share(saved, made)] for name, made, saved in counted]
     return Table(_("Decisions by agent"), headings, rows, [made for _name, made, _saved in counted])
 
@@ -105,7 +105,7 @@ def _learning(orchestrator: pb.OrchestratorReport) -> Table:
         ]
         for child in orchestrator.learning.children
     ]
-    return Table(_("What %(name)s has learned", name=_name_of(orchestrator)), headings, rows)
+    return Table(_("What %(name)s has learned", name=name_of(orchestrator)), headings, rows)
 
 
 def _saved_micros(report: pb.GetRoutingReportResponse, usage: GetUsageResponse) -> int:

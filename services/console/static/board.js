@@ -41,6 +41,8 @@ addEventListener("action:answered", ({ target, detail: { xhr } }) => {
 });
 
 function drawDestinations() {
+  // Its contact may have been erased.
+  if (!byId(`card.${held.deal}`)) return byId("destinations").close();
   byId("moving").textContent = held.name;
   for (const button of document.querySelectorAll("[data-to]")) button.disabled = button.dataset.to === held.from;
 }
@@ -51,6 +53,17 @@ for (const type of ["page:shown", "regions:shown"]) {
     if (byId("destinations")?.open) drawDestinations();
   });
 }
+
+/** What a search or a tag finds may all stand in stages that are out of sight. */
+function showMatch() {
+  const query = new URLSearchParams(location.search);
+  const columns = [...document.querySelectorAll(".column:has(.deal)")];
+  const isInSight = (column) => column.getBoundingClientRect().left >= 0 && column.getBoundingClientRect().right <= innerWidth;
+  if ((query.get("q") || query.get("tag")) && !columns.some(isInSight)) columns[0]?.scrollIntoView({ block: "nearest", inline: "start" });
+}
+
+addEventListener("page:shown", showMatch);
+showMatch();
 
 addEventListener("click", ({ target }) => {
   const destination = target.closest("[data-to]");

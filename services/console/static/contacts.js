@@ -1,6 +1,8 @@
-// Editing a contact with no lost update, and the preview and progress of an import.
+// Editing a contact, a note or a value with no lost update, and the preview and progress of an import.
 
 import { remembered } from "./shell/memory.js";
+import { report } from "./shell/notices.js";
+import { isPage, parse, redraw } from "./shell/pages.js";
 
 /** What a control held when its edit began. The page's own `was.NAME` moves on with other people's changes. */
 const bases = remembered("bases");
@@ -21,9 +23,47 @@ addEventListener("formdata", ({ target: form, formData }) => {
 }, { capture: true });
 
 addEventListener("action:answered", ({ target: form, detail: { xhr } }) => {
-  // After a conflict the person sees the other value, so saving again replaces it.
-  const isSettled = xhr.status === 200 || (xhr.status === 409 && !xhr.getResponseHeader("x-problem"));
-  if (merges(form) && isSettled) wasOf(form).forEach(({ name }) => bases.delete(keyOf(form, name)));
+  if (!merges(form)) return;
+  const isConflict = xhr.status === 409 && isPage(xhr);
+  const shown = isConflict && [...parse(xhr).forms].find((each) => merges(each) && keyOf(each, "") === keyOf(form, ""));
+  for (const { name } of wasOf(form).filter(({ name }) => bases.has(keyOf(form, name)))) {
+    // After a conflict the person sees the other value, so saving again replaces that one, and no later one.
+    if (shown) bases.set(keyOf(form, name), shown.elements[name]?.value ?? "");
+    else if (xhr.status === 200) bases.delete(keyOf(form, name));
+  }
+});
+
+/** By its box's id, each edit of a note that is not saved yet. */
+const edits = new Map();
+
+addEventListener("input", ({ target }) => target.matches(".notes textarea") && edits.set(target.id, target.value));
+addEventListener("page:leaving", ({ detail: { url } }) => url.pathname === location.pathname || edits.clear());
+
+addEventListener("action:answered", ({ target: form, detail: { xhr } }) => {
+  if (!form.matches(".notes form") || xhr.status !== 200) return;
+  edits.delete(form.elements.text.id);
+  form.closest("details").open = false;
+});
+
+/** A colleague may delete a note while it is being edited. What was typed then goes to the box for a new one. */
+function rescueEdits() {
+  const box = document.querySelector("[data-if-deleted]");
+  for (const [id, text] of box ? edits : []) {
+    if (byId(id)) continue;
+    edits.delete(id);
+    box.value = [box.value, text].filter(Boolean).join("\n");
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+    report(box.dataset.ifDeleted);
+  }
+}
+
+addEventListener("page:shown", rescueEdits);
+
+addEventListener("regions:shown", () => {
+  rescueEdits();
+  // Once merged away, the page's regions follow a contact that has no more events.
+  const now = byId("identity")?.dataset.now;
+  if (now && document.querySelector(`[data-contact]:not([data-contact="${now}"])`)) redraw();
 });
 
 addEventListener("page:shown", () => document.querySelector("[aria-invalid]")?.focus());

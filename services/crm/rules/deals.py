@@ -70,6 +70,11 @@ class Mover:
         check_reopening(self.found, stage.kind, current)
         self._add(stage, actor, asked, opens=False)
 
+    def set_value(self, actor: Actor, asked: MoveDealRequest) -> None:
+        """The deal stays as it stands, even if its stage is of another kind, as after a merge."""
+        stage = self.funnel.stage(self.stage)
+        self.moves.append(Move(stage, actor, opens_deal=False, value_cents=_value_in(asked), stays=True))
+
     @property
     def value_cents(self) -> int:
         """As the moves leave it."""
@@ -77,9 +82,7 @@ class Mover:
         return next((move.value_cents or 0 for move in deciding), self.found.value_cents)
 
     def _add(self, stage: KnownStage, actor: Actor, asked: MoveDealRequest | CrmChange | None, *, opens: bool) -> None:
-        value = asked.value_cents if asked is not None and asked.HasField("value_cents") else None
-        if not 0 <= (value or 0) <= MAX_CENTS:
-            raise InvalidArgument.at("value_cents", f"must be from 0 to {MAX_CENTS:,}")
+        value = _value_in(asked)
         keeps, stays = asked is not None and asked.keep_reminders, not opens and self.is_in(stage)
         if stays and value is None and not keeps:
             return
@@ -99,6 +102,13 @@ class Mover:
                 f"the deal {where}, so it did not move from {from_stage!r}", reason="STAGE_CHANGED"
             )
 
+    def expect_value(self, asked: MoveDealRequest) -> None:
+        """Refuses to go on unless the deal is worth what was read or, as in a repeat, what is wanted."""
+        value = self.found.value_cents
+        is_wanted = asked.HasField("value_cents") and asked.value_cents == value
+        if asked.HasField("from_value_cents") and asked.from_value_cents != value and not is_wanted:
+            raise FailedPrecondition(f"the deal's value_cents is {value} by now", reason="VALUE_CHANGED")
+
 
 def check_reopening(deal: Deal, kind: StageKind.ValueType, current: Deal) -> None:
     if kind == current.kind == STAGE_KIND_OPEN and current.id != deal.id:
@@ -108,6 +118,13 @@ def check_reopening(deal: Deal, kind: StageKind.ValueType, current: Deal) -> Non
 def close_time_after(kind: int, close_time: int | None, new_kind: int, now: int | None) -> int | None:
     """A deal that goes from one won stage to another was still won when it first was. An import has no `now`."""
     return close_time if new_kind == kind else None if new_kind == STAGE_KIND_OPEN else now
+
+
+def _value_in(asked: MoveDealRequest | CrmChange | None) -> int | None:
+    value = asked.value_cents if asked is not None and asked.HasField("value_cents") else None
+    if not 0 <= (value or 0) <= MAX_CENTS:
+        raise InvalidArgument.at("value_cents", f"must be from 0 to {MAX_CENTS:,}")
+    return value
 
 
 def _has_open_deal(stage: str, mend: str) -> FailedPrecondition:

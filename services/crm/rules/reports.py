@@ -45,7 +45,9 @@ def add_cost(report: GetFunnelReportResponse, rows: Iterable[UsageRow], file: Wo
     """What no team spent, such as a transcription, counts for every funnel."""
     own = {root.name for root in file.agents if key_of(root.funnel) == key_of(report.funnel)}
     others = tuple(f"{root.name}/" for root in file.agents if root.name not in own)
-    report.cost_micros = sum(row.cost_micros for row in rows if not (row.sandbox or f"{row.agent}/".startswith(others)))
+    rows = [row for row in rows if not (row.sandbox or f"{row.agent}/".startswith(others))]
+    report.cost_micros = sum(row.cost_micros for row in rows)
+    report.unpriced_calls = sum(row.unpriced_calls for row in rows)
     if report.won:
         report.cost_per_win_micros = round(report.cost_micros / report.won)
 

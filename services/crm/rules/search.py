@@ -1,4 +1,4 @@
-"""What a search looks for in names and in addresses, as patterns for LIKE."""
+"""What a search looks for in names, emails and addresses, as patterns for LIKE."""
 
 import re
 
@@ -23,7 +23,13 @@ def folded(name: str) -> str:
 def name_patterns(query: str) -> list[str]:
     """A name must match them all."""
     words = fold_text(query).split(maxsplit=_MAX_WORDS - 1)
-    return ["%" + re.sub(f"[%_{ESCAPE}]", rf"{ESCAPE}\g<0>", word) + "%" for word in words]
+    return [f"%{_escaped(word)}%" for word in words]
+
+
+def email_pattern(query: str) -> str:
+    """A plain word must start the email, or `ma` would find everyone at Gmail. Empty for several words."""
+    word, *more = query.lower().split() or [""]
+    return "" if more or not word else f"{'%' if '@' in word or '.' in word else ''}{_escaped(word)}%"
 
 
 def number_forms(query: str, region: str) -> list[str]:
@@ -44,3 +50,7 @@ def number_forms(query: str, region: str) -> list[str]:
     # A run that holds a shorter one adds nothing.
     distinct = list(dict.fromkeys(forms))
     return [form for form in distinct if not any(other != form and other in form for other in distinct)]
+
+
+def _escaped(word: str) -> str:
+    return re.sub(f"[%_{ESCAPE}]", rf"{ESCAPE}\g<0>", word)

@@ -58,12 +58,12 @@ _tagged = select(contact_tags.c.contact_id).where(
 )
 _SOME_TAGGED = _tagged.limit(_RARE_TAG)
 _COUNT_TAGGED = (
-    select(deals.c.stage, func.count())
+    select(deals.c.stage, func.count(), func.sum(deals.c.value_cents))
     .where(deals.c.contact_id.in_(_tagged), deals.c.funnel == bindparam("funnel"))
     .group_by(deals.c.stage)
 )
 _COUNT = (
-    select(deal_counts.c.stage, cast(func.sum(deal_counts.c.deals), BigInteger))
+    select(deal_counts.c.stage, cast(func.sum(deal_counts.c.deals), BigInteger), func.sum(deal_counts.c.value_cents))
     .where(deal_counts.c.workspace == bindparam("workspace"), deal_counts.c.funnel == bindparam("funnel"))
     .group_by(deal_counts.c.stage)
 )
@@ -199,9 +199,11 @@ async def page(queries: Queries, funnel: KnownFunnel, request: ListDealsRequest)
 async def count(queries: Queries, funnel: KnownFunnel, tag: str = "") -> CountDealsResponse:
     where = {"workspace": funnel.workspace, "funnel": funnel.key}
     rows = await (queries.rows(_COUNT_TAGGED, **where, tag=tag_key(tag)) if tag else queries.rows(_COUNT, **where))
-    counts = {row[0]: row[1] for row in rows}
-    every = (*funnel.stages, *funnel.vocabulary)
-    return CountDealsResponse(deals={stage.name: counts[stage.key] for stage in every if counts.get(stage.key)})
+    names = {stage.key: stage.name for stage in (*funnel.stages, *funnel.vocabulary)}
+    return CountDealsResponse(
+        deals={names[key]: count for key, count, _ in rows if count and key in names},
+        value_cents={names[key]: int(cents) for key, _, cents in rows if cents and key in names},
+    )
 
 
 @cache

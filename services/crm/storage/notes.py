@@ -23,12 +23,13 @@ from sqlalchemy.sql.functions import FunctionElement
 from repasse.v1.crm_pb2 import ACTOR_KIND_AGENT, ACTOR_KIND_API, Actor, ListNotesResponse, Note
 
 from ...runtime.database import NOW, Queries, Row, insert
-from ...runtime.errors import NotFound
+from ...runtime.errors import Aborted, NotFound
 from ...runtime.fields import check_text
 from ...runtime.ids import new_id
 from ...runtime.paging import cut_page, page_size, read_token
 from ...runtime.times import timestamp
 from ...team import limits
+from ..rules.details import etag_of
 from . import events
 from .tables import contacts, notes
 
@@ -75,6 +76,7 @@ _OWNER = (
     .join(contacts)
     .where(notes.c.id == bindparam("id"), contacts.c.workspace == bindparam("workspace"))
 )
+_TEXT = select(notes.c.text).where(notes.c.id == bindparam("note_id"))
 _EDIT = update(notes).where(notes.c.id == bindparam("note_id")).returning(notes)
 _DELETE = delete(notes).where(notes.c.id == bindparam("note_id"))
 _PAGE = (
@@ -98,6 +100,12 @@ async def owner_of(queries: Queries, workspace: str, note_id: str) -> str:
     if (row := await queries.row(_OWNER, workspace=workspace, id=note_id)) is None:
         raise _not_found()
     return str(row[0])
+
+
+async def expect(transaction: Queries, note_id: str, etag: str, wanted: str = "") -> None:
+    """Refuses a note whose text is neither the one that was read nor, as in a repeat, the one that is wanted."""
+    if etag and (row := await transaction.row(_TEXT, note_id=note_id)) and row[0] != wanted and etag != etag_of(row[0]):
+        raise Aborted("the note changed since it was read; read it again", reason="ETAG_MISMATCH")
 
 
 async def edit(transaction: Queries, workspace: str, note_id: str, text: str, editor: Actor) -> Note:
@@ -139,4 +147,5 @@ def _note(row: Row) -> Note:
         actor=Actor.FromString(row["actor"]),
         create_time=timestamp(row["create_time"]),
         editor=Actor.FromString(row["editor"]) if row["editor"] else None,
+        etag=etag_of(row["text"]),
     )

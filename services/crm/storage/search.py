@@ -1,4 +1,4 @@
-"""Finds contacts by part of a name or of a number. Each search walks one index, newest contact first."""
+"""Finds contacts by part of a name, an email or a number. Each search walks one index, newest contact first."""
 
 from functools import cache
 from os.path import commonprefix
@@ -6,15 +6,17 @@ from os.path import commonprefix
 from sqlalchemy import ClauseElement, ColumnElement, Select, Table, Text, bindparam, exists, func, or_, select
 
 from ...runtime.database import Database, among
-from ..rules.search import ESCAPE, name_patterns, number_forms
-from .tables import contact_tags, contacts, identities
+from ..rules.search import ESCAPE, email_pattern, name_patterns, number_forms
+from .tables import HAS_EMAIL, contact_tags, contacts, identities
 
 
 async def ids(database: Database, query: str, region: str, **page: object) -> list[str]:
-    """The newest `size` that match by name, and as many by number. `page` is as for a page of contacts."""
+    """The newest `size` that match by name, and as many by email and by number. `page` is as for a page of contacts."""
     filters = "tag" in page, "ids" in page
     words = {f"word{place}": pattern for place, pattern in enumerate(name_patterns(query))}
     rows = [*await database.rows(_by_name(len(words), *filters), **page, **words)]
+    if email := email_pattern(query):
+        rows += await database.rows(_by_email(*filters), **page, email=email)
     if forms := number_forms(query, region):
         runs = {f"run{place}": f"%{form}%" for place, form in enumerate(forms)}
         ending = commonprefix([form[::-1] for form in forms])[::-1]  # noqa: RUF071
@@ -27,6 +29,12 @@ def _by_name(words: int, by_tag: bool, by_ids: bool) -> ClauseElement:
     name = contacts.c.folded_name
     matches = (name.like(bindparam(f"word{place}"), escape=ESCAPE) for place in range(words))
     return _newest(contacts, contacts.c.id, by_tag, by_ids).where(*matches)
+
+
+@cache
+def _by_email(by_tag: bool, by_ids: bool) -> ClauseElement:
+    matches = func.lower(contacts.c.email).like(bindparam("email"), escape=ESCAPE)
+    return _newest(contacts, contacts.c.id, by_tag, by_ids).where(HAS_EMAIL, matches)
 
 
 @cache

@@ -71,6 +71,8 @@ stages = Table(
     ForeignKeyConstraint(["workspace", "funnel"], ["crm_funnels.workspace", "crm_funnels.key"]),
 )
 
+HAS_EMAIL = text("email <> ''")
+
 contacts = Table(
     "crm_contacts",
     metadata,
@@ -89,6 +91,7 @@ contacts = Table(
     Column("folded_name", Text),
     Index("crm_contacts_by_workspace", "workspace", "id"),
     Index("crm_contacts_names", "workspace", "id", "folded_name"),
+    Index("crm_contacts_emails", "workspace", "id", "email", postgresql_where=HAS_EMAIL, sqlite_where=HAS_EMAIL),
 )
 
 identities = Table(
@@ -192,6 +195,7 @@ deal_counts = Table(
     Column("funnel", Text, nullable=False),
     Column("stage", Text, nullable=False),
     Column("deals", BigInteger, nullable=False),
+    number_column("value_cents"),
     Index("crm_deal_counts_by_stage", "workspace", "funnel", "stage"),
 )
 

@@ -138,20 +138,24 @@ async def edit_note(database: Database, request: pb.UpdateNoteRequest, editor: p
     who = Who.by_id(request.workspace, await notes.owner_of(database, request.workspace, request.note_id))
     async with database.transaction() as transaction:
         await contacts.lock(transaction, who)
+        await notes.expect(transaction, request.note_id, request.etag, request.text)
         return await notes.edit(transaction, who.workspace, request.note_id, request.text, editor)
 
 
 async def delete_note(database: Database, request: pb.DeleteNoteRequest) -> None:
     who = Who.by_id(request.workspace, await notes.owner_of(database, request.workspace, request.note_id))
     async with database.transaction() as transaction:
-        await notes.remove(transaction, who.workspace, (await contacts.lock(transaction, who))["id"], request.note_id)
+        contact_id = (await contacts.lock(transaction, who))["id"]
+        await notes.expect(transaction, request.note_id, request.etag)
+        await notes.remove(transaction, who.workspace, contact_id, request.note_id)
 
 
 async def move(
     database: Database, who: Who, request: pb.MoveDealRequest, funnel: KnownFunnel, actor: pb.Actor, file: WorkspaceFile
 ) -> pb.MoveDealResponse:
-    stage = funnel.stage(request.stage)
-    change = ("move", funnel.key, stage.key, key_of(request.from_stage), request.author)
+    sets_only_value = request.deal_id and request.HasField("value_cents") and not request.stage
+    stage = None if sets_only_value else funnel.stage(request.stage)
+    change = ("move", funnel.key, stage.key if stage else "", key_of(request.from_stage), request.author)
     terms = (f"{field.name}={value}" for field, value in request.ListFields() if field.name in _TERMS)
     receipt = Receipt.of_request(
         request.workspace, request.request_id, *change, *filter(None, [request.deal_id]), *terms
@@ -162,14 +166,18 @@ async def move(
             return repeated
         mover = await deals.mover(transaction, contact_id, funnel)
         await deal_fields.hand_over(transaction, mover.found, deal_fields.keys_in(file))
+        current = mover.found
         if request.deal_id:
-            current, mover = mover.found, Mover(funnel, await deals.find(transaction, who.workspace, request.deal_id))
+            mover = Mover(funnel, await deals.find(transaction, who.workspace, request.deal_id))
             if (mover.found.contact_id, key_of(mover.found.funnel)) != (contact_id, funnel.key):
                 raise deals.not_found()
-            mover.expect(request.from_stage)
+        mover.expect(request.from_stage)
+        mover.expect_value(request)
+        if stage is None:
+            mover.set_value(actor, request)
+        elif request.deal_id:
             mover.move_itself(stage, actor, request, current)
         else:
-            mover.expect(request.from_stage)
             mover.move(stage, actor, request)
         deal, made = await deals.save(transaction, contact_id, mover)
         response = pb.MoveDealResponse(deal=deal)

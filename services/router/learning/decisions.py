@@ -1,4 +1,4 @@
-"""Counts every workspace's routing decisions by day, in a tally."""
+"""Counts every workspace's routing decisions, and the checks' verdicts on its replies, by day in a tally."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, bindparam, cast, func, select
 
 from repasse.internal.v1.router_pb2 import TurnResult
 from repasse.v1.config_pb2 import Version
-from repasse.v1.turn_pb2 import TransferReason
+from repasse.v1.turn_pb2 import REMARK_KIND_CHECK, TURN_STATUS_COMPLETED, TransferReason, Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime.database import Database, Row
@@ -30,6 +30,8 @@ _SUMS = (
 )
 AUDIT = TransferReason.Value("TRANSFER_REASON_UNSPECIFIED")
 """Stands in the place of a reason. An audit is also counted as the model's decision that it is."""
+PASSED, MENDED, HELD = VERDICTS = -1, -2, -3
+"""These stand in the place of a reason too, on the lines of the agent that wrote the reply."""
 _PATH_CHARS = 500
 """A longer one may not fit PostgreSQL's index, and its line would then hold up every workspace's counts."""
 
@@ -50,11 +52,24 @@ class Decisions:
             if labelled.audits:
                 agreed = labelled.audits * (labelled.predicted == labelled.example.choice)
                 self.tally.add((*key, labelled.example.agent_path[:_PATH_CHARS], AUDIT), 1, labelled.audits, agreed)
+        if verdict := _verdict_on(turn_result.turn):
+            self.tally.add((*key, verdict[0][:_PATH_CHARS], verdict[1]), 1, 0, 0)
 
     async def between(self, workspace: str, first: date, last: date) -> Sequence[Row]:
         """A root, a path, a reason and its count. For audits, also the predictions that they stand for and bear out."""
         await self.tally.flush()
         return await self._database.rows(_SUMS, workspace=workspace, first=str(first), last=str(last))
+
+
+def _verdict_on(turn: Turn) -> tuple[str, int] | None:
+    """The path of the agent that wrote the turn's reply, and how it fared. No agent wrote a template or an apology."""
+    if turn.HasField("held_reply"):
+        return turn.held_reply.draft.agent_path, HELD
+    written = [reply for reply in turn.replies if not reply.HasField("template")]
+    if not written or turn.status != TURN_STATUS_COMPLETED:
+        return None
+    had_fault = any(step.remark.kind == REMARK_KIND_CHECK for step in turn.trail)
+    return written[-1].agent_path, MENDED if had_fault else PASSED
 
 
 def now_in(file: WorkspaceFile) -> datetime:

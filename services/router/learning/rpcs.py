@@ -1,8 +1,8 @@
-"""`GetRoutingReport`: decisions by reason, and where each orchestrator's learning stands."""
+"""`GetRoutingReport`: decisions by reason, where each orchestrator's learning stands, and the checks' verdicts."""
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
@@ -19,7 +19,7 @@ from ..agents.member import Member
 from ..usage.rpcs import days_of
 from . import examples, learners
 from .audits import Audits
-from .decisions import AUDIT, Decisions, now_in
+from .decisions import AUDIT, HELD, MENDED, PASSED, VERDICTS, Decisions, now_in
 from .rules import learner_id, learners_in, setup_of
 
 _SAVE_A_CALL = TRANSFER_REASON_STAGE, TRANSFER_REASON_KEYWORD, TRANSFER_REASON_LEARNED
@@ -48,6 +48,14 @@ def _counts(rows: Iterable[Row]) -> pb.RoutingCounts:
     for reason, count in sorted(times.items()):
         counts.decisions.add(reason=reason, count=count)
     return counts
+
+
+def _replies(rows: Iterable[Row]) -> Iterator[pb.ReplyCounts]:
+    by_agent: defaultdict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+    for root, path, verdict, count, *_ in rows:
+        by_agent[root, path][verdict] = count
+    for (root, path), own in by_agent.items():
+        yield pb.ReplyCounts(agent_id=root, agent_path=path, passed=own[PASSED], mended=own[MENDED], held=own[HELD])
 
 
 async def _learning(database: Database, id_: str, root: Agent, member: Member) -> pb.Learning:
@@ -85,8 +93,10 @@ class LearningRpcs:
         workspace, file = request.workspace, (await self.peers.versions.current(request.workspace, fresh=True)).file
         period = GetUsageRequest(**{field.name: value for field, value in request.ListFields()})
         first, last = days_of(period, now := now_in(file))
-        rows = await self.decisions.between(workspace, first, last)
-        response = pb.GetRoutingReportResponse(total=_counts(rows))
+        counted = await self.decisions.between(workspace, first, last)
+        rows = [row for row in counted if row["reason"] not in VERDICTS]
+        replies = _replies(row for row in counted if row["reason"] in VERDICTS)
+        response = pb.GetRoutingReportResponse(total=_counts(rows), replies=replies)
         response.start_time.FromDatetime(datetime.combine(first, time(), now.tzinfo))
         response.end_time.FromDatetime(datetime.combine(last + timedelta(days=1), time(), now.tzinfo))
 

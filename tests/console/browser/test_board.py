@@ -3,7 +3,10 @@
 from playwright.async_api import expect
 
 from repasse.v1.sales_pb2 import GetFunnelReportRequest, ImportContactsRequest
-from tests.console.browser.steps import holding, idle, live, tab_to
+from repasse.v1.workspace_pb2 import Stage
+from tests.console.browser.steps import click, holding, idle, live, tab_to
+from tests.console.office import team
+from tests.support.storage import sql
 
 
 def columns(page):
@@ -109,3 +112,60 @@ async def test_a_filter_a_grown_column_and_its_scroll_are_there_after_a_visit_to
     await expect(page.locator(".deal")).to_have_count(25)
     await expect(last).to_be_in_viewport()
     await expect(page.get_by_role("searchbox")).to_have_value("lead")
+
+
+async def test_show_older_goes_on_from_the_next_deal_and_back_returns_to_the_last(office, sit):
+    rows = [{"channel_ids": [f"lead-{n}"], "stage": "Triage"} for n in range(140)]
+    await office.stack.crm.ImportContacts(ImportContactsRequest(workspace=office.workspace, rows=rows))
+    page = await sit("/funnel?only=Triage", width=390)
+    await click(page, "Show older", "link")
+    await expect(page.locator(".deal")).to_have_count(40)
+    await expect(page.locator(".deal").first).to_be_in_viewport()
+    await page.go_back()
+    await expect(page.locator(".deal")).to_have_count(100)
+    await expect(page.locator(".deal").last).to_be_in_viewport()
+
+
+async def test_dragging_a_deal_that_was_won_last_month_and_undoing_it_leaves_the_reports_as_they_were(office, sit):
+    async def reports():
+        periods = {"start_time": {"seconds": 0}}, {}
+        asked = (GetFunnelReportRequest(workspace=office.workspace, **period) for period in periods)
+        found = [await office.stack.crm.GetFunnelReport(request) for request in asked]
+        return [(each.won, list(each.stages)) for each in found]
+
+    await office.move("Triage")
+    await office.move("Won")
+    for table, times in (("deals", ("create_time", "move_time", "close_time")), ("moves", ("move_time",))):
+        earlier = ", ".join(f"{time} = {time} - {32 * 86_400 * 10**6}" for time in times)
+        await sql(office.stack, "crm", f"UPDATE crm_{table} SET {earlier} WHERE workspace = '{office.workspace}'")
+    before = await reports()
+    assert [won for won, _stages in before] == [1, 0]
+    page = await sit("/funnel")
+    _, closer, won = columns(page)
+    await won.locator(".deal").drag_to(closer)
+    await expect(page.get_by_role("status")).to_contain_text("is now in Closer")
+    assert await reports() != before
+    await click(page, "Undo")
+    await expect(won.locator(".deal")).to_contain_text("1 month ago")
+    assert await reports() == before
+
+
+async def test_a_search_by_name_or_email_brings_a_match_in_a_late_stage_into_sight(office, sit):
+    file = team()
+    for number in range(5):
+        file.funnels[0].stages.insert(1, Stage(name=f"Step {number}"))
+    await office.publish(file)
+    rows = [{"channel_ids": ["a"], "name": "Zélia", "email": "zl@example.com", "stage": "Won"}]
+    await office.stack.crm.ImportContacts(ImportContactsRequest(workspace=office.workspace, rows=rows))
+    await office.move("Triage")
+    page = await sit("/funnel")
+    match = page.get_by_role("link", name="Zélia")
+    await expect(match).not_to_be_in_viewport()
+    await page.get_by_role("searchbox").fill("zelia")
+    await expect(match).to_be_in_viewport()
+    await expect(page.get_by_role("searchbox")).to_be_focused()
+    await page.goto("/funnel?q=zl@")
+    await expect(match).to_be_in_viewport()
+    await page.goto("/contacts")
+    await page.get_by_role("searchbox").fill("ZL@example.com")
+    await expect(page.locator("tbody a")).to_have_text(["Zélia"])

@@ -1,9 +1,12 @@
 """Contacts in a browser."""
 
+import re
+
 from playwright.async_api import expect
 
-from repasse.v1.crm_pb2 import UpdateContactRequest
-from tests.console.browser.steps import field, holding, idle, live
+from repasse.v1.crm_pb2 import AddNoteRequest, MoveDealRequest, UpdateContactRequest, UpdateNoteRequest
+from repasse.v1.sales_pb2 import GetFunnelReportRequest
+from tests.console.browser.steps import click, field, holding, idle, live
 from tests.console.office import PHONE
 
 
@@ -56,3 +59,119 @@ async def test_a_file_is_chosen_once_for_its_previews_and_for_an_import_whose_an
     await page.get_by_role("button", name="Importar 1 linha").click()
     await expect(page.locator("#outcome h2")).to_have_text("Importação concluída")
     assert dict((await office.contact()).fields) == {"cidade": "Betim"}
+
+
+async def choose_file(page, content):
+    await page.locator("#file").set_input_files({"name": "lista.csv", "mimeType": "text/csv", "buffer": content})
+    await expect(page.locator("#outcome")).to_be_visible()
+    await idle(page)
+
+
+async def test_an_import_takes_a_stage_and_a_tap_straight_after_a_tag_and_its_wins_are_not_todays(office, sit):
+    page = await sit("/contacts/import")
+    await choose_file(page, b"Nome;Celular;Pago\nAna;+55 31 99999-0001;1.500")
+    for label, choice in (("Put them in the stage", "Won"), ("Pago", "value")):
+        await page.get_by_label(label).select_option(choice)
+        await idle(page)
+    await page.get_by_text("Options", exact=True).click()
+    await field(page, "Give every contact this tag").press_sequentially("old")
+    # The press takes the focus from the tag, which starts a preview before the button is let go.
+    async with holding(page, "POST") as previewed:
+        await page.locator("#store").hover()
+        await page.mouse.down()
+        await previewed.wait()
+        await page.mouse.up()
+    await expect(page.locator("#outcome h2")).to_have_text("The import is done")
+    await click(page, "See the board", "link")
+    await expect(page.get_by_role("region", name="Won").locator(".deal")).to_have_text(
+        re.compile(r"Ana.*1,500\.00.*old", re.DOTALL)
+    )
+    report = await office.stack.crm.GetFunnelReport(GetFunnelReportRequest(workspace=office.workspace))
+    assert (report.won, report.revenue_cents, [stage.arrivals for stage in report.stages]) == (0, 0, [0, 0, 0])
+
+
+async def test_the_list_is_exported_in_portuguese_for_excel_and_imports_back(office, sit):
+    await office.move("Triage")
+    details = {"name": "João Conceição", "opted_out": True, "fields": {"região": "São Paulo"}}
+    await office.stack.crm.UpdateContact(
+        UpdateContactRequest(workspace=office.workspace, address=PHONE, contact=details)
+    )
+    value = MoveDealRequest(workspace=office.workspace, address=PHONE, funnel="Sales", stage="Won", value_cents=150_050)
+    await office.stack.crm.MoveDeal(value)
+    await office.move("Triage", "lead-2")
+    page = await sit("/contacts", language="pt-BR")
+    async with page.expect_download() as download:
+        await page.get_by_role("link", name="Exportar").click()
+    content = (await (await download.value).path()).read_bytes()
+    # Excel takes a file for UTF-8 only if it starts with the mark.
+    assert content.decode().splitlines() == [
+        "\ufeffnome;telefone;outros endereços;e-mail;etiquetas;descadastrado;etapa;valor;campo:região",
+        "João Conceição;'+5531999990001;;;;sim;Won;1500,50;São Paulo",
+        ";;lead-2;;;não;Triage;;",
+    ]
+    await click(page, "Importar", "link")
+    await choose_file(page, content)
+    await expect(page.locator(".tally dd")).to_have_text(["0", "0", "2", "0"])
+    await expect(page.locator(".unused, #left-out")).to_have_count(0)
+
+
+async def test_a_contact_that_is_merged_away_or_erased_leaves_a_colleagues_page_list_and_board(office, sit):
+    await office.receive("Oi", "older", "Marina")
+    await office.receive("Oi", PHONE, "Mari Souza")
+    path = f"/contacts/{(await office.contact()).id}"
+    own = await sit(path, name="Rui", role="attendant")
+    pages = [own, *[await own.context.new_page() for _ in range(2)]]
+    for page, address in zip(pages[1:], ("/contacts", "/funnel"), strict=True):
+        await page.goto(address)
+    for page in pages:
+        await live(page)
+        await expect(page.locator("main")).to_contain_text("Mari Souza")
+    await field(own, "A new note").fill("Unsent")
+
+    owner = await sit(f"{path}/merge?q=marina")
+    await owner.locator("#candidates a").click()
+    await click(owner, "Merge for good")
+    for page in pages:
+        await expect(page.locator("main")).not_to_contain_text("Mari Souza")
+        await expect(page.locator("main")).to_contain_text("Marina")
+    await expect(own).to_have_title(re.compile("Marina"))
+    await expect(field(own, "A new note")).to_have_value("Unsent")
+
+    await click(owner, "Erase the contact", "link")
+    await owner.get_by_role("checkbox").check()
+    await click(owner, "Erase for good")
+    for page, said in zip(pages, ("no such contact", "No contacts yet", "0 deals"), strict=True):
+        await expect(page.locator("main")).to_contain_text(said)
+        assert not re.search("Marina|99999", await page.content())
+
+
+async def test_a_colleagues_edit_of_a_note_is_not_overwritten_unseen_and_their_deletion_loses_no_text(office, sit):
+    await office.move("Triage")
+    await office.stack.crm.AddNote(AddNoteRequest(workspace=office.workspace, address=PHONE, text="Call"))
+    path = f"/contacts/{(await office.contact()).id}"
+    bia, rui = await sit(path), await sit(path, name="Rui", role="attendant")
+    for page, text in ((bia, "Mine"), (rui, "Theirs")):
+        await live(page)
+        await page.get_by_text("Edit or delete").click()
+        await field(page, "The note").fill(text)
+    await click(rui, "Save the note")
+    await expect(field(rui, "The note")).to_be_hidden()
+    await expect(bia.locator(".notes .text")).to_have_text("Theirs")
+    await click(bia, "Save the note")
+    await expect(bia.locator("#problem")).to_contain_text("changed this note")
+    note = await bia.locator(".notes li").get_attribute("id")
+    await office.stack.crm.UpdateNote(UpdateNoteRequest(workspace=office.workspace, note_id=note, text="Again"))
+    await expect(bia.locator(".notes .text")).to_have_text("Again")
+    await click(bia, "Save the note")
+    await expect(bia.locator("#problem")).to_contain_text("changed this note")
+    await expect(field(bia, "The note")).to_have_value("Mine")
+    await click(bia, "Save the note")
+    await expect(rui.locator(".notes .text")).to_have_text("Mine")
+
+    for page in (bia, rui):
+        await page.get_by_text("Edit or delete").click()
+    await field(bia, "The note").fill("Mine, and more")
+    rui.once("dialog", lambda question: question.accept())
+    await click(rui, "Delete the note")
+    await expect(field(bia, "A new note")).to_have_value("Mine, and more")
+    await expect(bia.locator("#problem")).to_contain_text("deleted the note")

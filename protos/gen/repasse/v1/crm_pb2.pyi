@@ -401,10 +401,13 @@ class Note(_message.Message):
     ACTOR_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     EDITOR_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable."""
     text: _builtins.str
     """Up to 10,000 characters."""
+    etag: _builtins.str
+    """Changes with its text."""
     @_builtins.property
     def actor(self) -> Global___Actor:
         """Who wrote it."""
@@ -425,10 +428,11 @@ class Note(_message.Message):
         actor: Global___Actor | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         editor: Global___Actor | None = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "create_time", b"create_time", "editor", b"editor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "create_time", b"create_time", "editor", b"editor", "id", b"id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "create_time", b"create_time", "editor", b"editor", "etag", b"etag", "id", b"id", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -567,6 +571,7 @@ class ListContactsRequest(_message.Message):
     query: _builtins.str
     """Only contacts with each of these words in their name, once folded, or these digits in one of their numbers.
     Up to 200 characters. From the sixth on, the words are one phrase. A number takes at least 3 digits.
+    One word also finds the emails that start with it, or that hold it if it has a `@` or a dot.
     """
     @_builtins.property
     def contact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -998,6 +1003,7 @@ class UpdateNoteRequest(_message.Message):
     NOTE_ID_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     note_id: _builtins.str
@@ -1006,6 +1012,8 @@ class UpdateNoteRequest(_message.Message):
     """1 to 10,000 characters."""
     author: _builtins.str
     """Who changed it, as in `AddNoteRequest`."""
+    etag: _builtins.str
+    """The note's, as it was read. If it has another text by now, the call fails with `ETAG_MISMATCH`. Default: any."""
     def __init__(
         self,
         *,
@@ -1013,10 +1021,11 @@ class UpdateNoteRequest(_message.Message):
         note_id: _builtins.str = ...,
         text: _builtins.str = ...,
         author: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "note_id", b"note_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "etag", b"etag", "note_id", b"note_id", "text", b"text", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1054,19 +1063,23 @@ class DeleteNoteRequest(_message.Message):
 
     WORKSPACE_FIELD_NUMBER: _builtins.int
     NOTE_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     note_id: _builtins.str
     """The note's id. An unknown one is ignored."""
+    etag: _builtins.str
+    """As in `UpdateNoteRequest`."""
     def __init__(
         self,
         *,
         workspace: _builtins.str = ...,
         note_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["note_id", b"note_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "note_id", b"note_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1379,19 +1392,45 @@ class CountDealsResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ValueCentsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     DEALS_FIELD_NUMBER: _builtins.int
+    VALUE_CENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def deals(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The number of deals, by stage name. Empty stages are left out."""
+
+    @_builtins.property
+    def value_cents(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The sum of their values, by stage name. Stages whose sum is 0 are left out."""
 
     def __init__(
         self,
         *,
         deals: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        value_cents: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deals", b"deals"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deals", b"deals", "value_cents", b"value_cents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1415,6 +1454,7 @@ class MoveDealRequest(_message.Message):
     VALUE_CENTS_FIELD_NUMBER: _builtins.int
     NEW_DEAL_FIELD_NUMBER: _builtins.int
     KEEP_REMINDERS_FIELD_NUMBER: _builtins.int
+    FROM_VALUE_CENTS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     address: _builtins.str
@@ -1424,7 +1464,9 @@ class MoveDealRequest(_message.Message):
     funnel: _builtins.str
     """The funnel's name. Required."""
     stage: _builtins.str
-    """One of the funnel's stages or a name in its vocabulary. Anything else is refused, with the valid names."""
+    """One of the funnel's stages or a name in its vocabulary. Anything else is refused, with the valid names.
+    With `deal_id` and `value_cents` it may be left out, and the deal stays as it stands.
+    """
     request_id: _builtins.str
     """Makes the call safe to repeat. Reused for another change, it fails with `REQUEST_ID_REUSED`. Up to 256 characters."""
     from_stage: _builtins.str
@@ -1443,6 +1485,8 @@ class MoveDealRequest(_message.Message):
     """For a lost stage: the contact's reminders still go. Without it, each reaches the queue instead, unless it is
     cancelled first.
     """
+    from_value_cents: _builtins.int
+    """If set, the call fails with `VALUE_CHANGED` unless the deal is worth this, or `value_cents` already."""
     def __init__(
         self,
         *,
@@ -1458,15 +1502,20 @@ class MoveDealRequest(_message.Message):
         value_cents: _builtins.int | None = ...,
         new_deal: _builtins.bool = ...,
         keep_reminders: _builtins.bool = ...,
+        from_value_cents: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents", "address", b"address", "contact_id", b"contact_id", "value_cents", b"value_cents", "who", b"who"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_from_value_cents", b"_from_value_cents", "_value_cents", b"_value_cents", "address", b"address", "contact_id", b"contact_id", "from_value_cents", b"from_value_cents", "value_cents", b"value_cents", "who", b"who"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents", "address", b"address", "author", b"author", "contact_id", b"contact_id", "deal_id", b"deal_id", "from_stage", b"from_stage", "funnel", b"funnel", "keep_reminders", b"keep_reminders", "new_deal", b"new_deal", "request_id", b"request_id", "stage", b"stage", "value_cents", b"value_cents", "who", b"who", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_value_cents", b"_from_value_cents", "_value_cents", b"_value_cents", "address", b"address", "author", b"author", "contact_id", b"contact_id", "deal_id", b"deal_id", "from_stage", b"from_stage", "from_value_cents", b"from_value_cents", "funnel", b"funnel", "keep_reminders", b"keep_reminders", "new_deal", b"new_deal", "request_id", b"request_id", "stage", b"stage", "value_cents", b"value_cents", "who", b"who", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__from_value_cents: _TypeAlias = _typing.Literal["from_value_cents"]  # noqa: Y015
+    _WhichOneofArgType__from_value_cents: _TypeAlias = _typing.Literal["_from_value_cents", b"_from_value_cents"]  # noqa: Y015
     _WhichOneofReturnType__value_cents: _TypeAlias = _typing.Literal["value_cents"]  # noqa: Y015
     _WhichOneofArgType__value_cents: _TypeAlias = _typing.Literal["_value_cents", b"_value_cents"]  # noqa: Y015
     _WhichOneofReturnType_who: _TypeAlias = _typing.Literal["address", "contact_id"]  # noqa: Y015
     _WhichOneofArgType_who: _TypeAlias = _typing.Literal["who", b"who"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__from_value_cents) -> _WhichOneofReturnType__from_value_cents | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__value_cents) -> _WhichOneofReturnType__value_cents | None: ...
     @_typing.overload

@@ -26,29 +26,31 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from repasse.v1 import turn_pb2 as repasse_dot_v1_dot_turn__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18repasse/v1/routing.proto\x12\nrepasse.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15repasse/v1/turn.proto\"\x8a\x01\n\x17GetRoutingReportRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xd9\x01\n\x18GetRoutingReportResponse\x12(\n\x05total\x18\x01 \x01(\x0b\x32\x19.repasse.v1.RoutingCounts\x12\x35\n\rorchestrators\x18\x02 \x03(\x0b\x32\x1e.repasse.v1.OrchestratorReport\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x88\x01\n\rRoutingCounts\x12,\n\tdecisions\x18\x01 \x03(\x0b\x32\x19.repasse.v1.DecisionCount\x12\x13\n\x0b\x63\x61lls_saved\x18\x02 \x01(\x03\x12\x0e\n\x06\x61udits\x18\x03 \x01(\x03\x12\x16\n\tagreement\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_agreement\"J\n\rDecisionCount\x12*\n\x06reason\x18\x01 \x01(\x0e\x32\x1a.repasse.v1.TransferReason\x12\r\n\x05\x63ount\x18\x02 \x01(\x03\"\x8d\x01\n\x12OrchestratorReport\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x12\n\nagent_path\x18\x02 \x01(\t\x12)\n\x06\x63ounts\x18\x03 \x01(\x0b\x32\x19.repasse.v1.RoutingCounts\x12&\n\x08learning\x18\x04 \x01(\x0b\x32\x14.repasse.v1.Learning\"\xbf\x01\n\x08Learning\x12(\n\x05state\x18\x01 \x01(\x0e\x32\x19.repasse.v1.LearningState\x12\x10\n\x08\x65xamples\x18\x02 \x01(\x05\x12.\n\ntrain_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1a\n\x12required_agreement\x18\x04 \x01(\x01\x12+\n\x08\x63hildren\x18\x05 \x03(\x0b\x32\x19.repasse.v1.ChildLearning\"\xa3\x01\n\rChildLearning\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.repasse.v1.LearningState\x12\x10\n\x08\x65xamples\x18\x03 \x01(\x05\x12\x0e\n\x06\x63hecks\x18\x04 \x01(\x05\x12\x16\n\tagreement\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\naudit_rate\x18\x06 \x01(\x01\x42\x0c\n\n_agreement\"~\n\x0eRoutingExample\x12\x12\n\nagent_path\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x15\n\rprevious_text\x18\x03 \x01(\t\x12\x14\n\x0clast_speaker\x18\x04 \x01(\t\x12\r\n\x05stage\x18\x05 \x01(\t\x12\x0e\n\x06\x63hoice\x18\x06 \x01(\t*\xea\x01\n\rLearningState\x12\x1e\n\x1aLEARNING_STATE_UNSPECIFIED\x10\x00\x12\x1b\n\x17LEARNING_STATE_DECIDING\x10\x01\x12\x1f\n\x1bLEARNING_STATE_FEW_EXAMPLES\x10\x02\x12\x1d\n\x19LEARNING_STATE_FEW_CHECKS\x10\x03\x12 \n\x1cLEARNING_STATE_LOW_AGREEMENT\x10\x04\x12\x1a\n\x16LEARNING_STATE_DRIFTED\x10\x05\x12\x1e\n\x1aLEARNING_STATE_NEEDS_BRIEF\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18repasse/v1/routing.proto\x12\nrepasse.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15repasse/v1/turn.proto\"\x8a\x01\n\x17GetRoutingReportRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x83\x02\n\x18GetRoutingReportResponse\x12(\n\x05total\x18\x01 \x01(\x0b\x32\x19.repasse.v1.RoutingCounts\x12\x35\n\rorchestrators\x18\x02 \x03(\x0b\x32\x1e.repasse.v1.OrchestratorReport\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x07replies\x18\x05 \x03(\x0b\x32\x17.repasse.v1.ReplyCounts\"a\n\x0bReplyCounts\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x12\n\nagent_path\x18\x02 \x01(\t\x12\x0e\n\x06passed\x18\x03 \x01(\x03\x12\x0e\n\x06mended\x18\x04 \x01(\x03\x12\x0c\n\x04held\x18\x05 \x01(\x03\"\x88\x01\n\rRoutingCounts\x12,\n\tdecisions\x18\x01 \x03(\x0b\x32\x19.repasse.v1.DecisionCount\x12\x13\n\x0b\x63\x61lls_saved\x18\x02 \x01(\x03\x12\x0e\n\x06\x61udits\x18\x03 \x01(\x03\x12\x16\n\tagreement\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_agreement\"J\n\rDecisionCount\x12*\n\x06reason\x18\x01 \x01(\x0e\x32\x1a.repasse.v1.TransferReason\x12\r\n\x05\x63ount\x18\x02 \x01(\x03\"\x8d\x01\n\x12OrchestratorReport\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x12\n\nagent_path\x18\x02 \x01(\t\x12)\n\x06\x63ounts\x18\x03 \x01(\x0b\x32\x19.repasse.v1.RoutingCounts\x12&\n\x08learning\x18\x04 \x01(\x0b\x32\x14.repasse.v1.Learning\"\xbf\x01\n\x08Learning\x12(\n\x05state\x18\x01 \x01(\x0e\x32\x19.repasse.v1.LearningState\x12\x10\n\x08\x65xamples\x18\x02 \x01(\x05\x12.\n\ntrain_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1a\n\x12required_agreement\x18\x04 \x01(\x01\x12+\n\x08\x63hildren\x18\x05 \x03(\x0b\x32\x19.repasse.v1.ChildLearning\"\xa3\x01\n\rChildLearning\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.repasse.v1.LearningState\x12\x10\n\x08\x65xamples\x18\x03 \x01(\x05\x12\x0e\n\x06\x63hecks\x18\x04 \x01(\x05\x12\x16\n\tagreement\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\naudit_rate\x18\x06 \x01(\x01\x42\x0c\n\n_agreement\"~\n\x0eRoutingExample\x12\x12\n\nagent_path\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x15\n\rprevious_text\x18\x03 \x01(\t\x12\x14\n\x0clast_speaker\x18\x04 \x01(\t\x12\r\n\x05stage\x18\x05 \x01(\t\x12\x0e\n\x06\x63hoice\x18\x06 \x01(\t*\xea\x01\n\rLearningState\x12\x1e\n\x1aLEARNING_STATE_UNSPECIFIED\x10\x00\x12\x1b\n\x17LEARNING_STATE_DECIDING\x10\x01\x12\x1f\n\x1bLEARNING_STATE_FEW_EXAMPLES\x10\x02\x12\x1d\n\x19LEARNING_STATE_FEW_CHECKS\x10\x03\x12 \n\x1cLEARNING_STATE_LOW_AGREEMENT\x10\x04\x12\x1a\n\x16LEARNING_STATE_DRIFTED\x10\x05\x12\x1e\n\x1aLEARNING_STATE_NEEDS_BRIEF\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.v1.routing_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LEARNINGSTATE']._serialized_start=1305
-  _globals['_LEARNINGSTATE']._serialized_end=1539
+  _globals['_LEARNINGSTATE']._serialized_start=1446
+  _globals['_LEARNINGSTATE']._serialized_end=1680
   _globals['_GETROUTINGREPORTREQUEST']._serialized_start=97
   _globals['_GETROUTINGREPORTREQUEST']._serialized_end=235
   _globals['_GETROUTINGREPORTRESPONSE']._serialized_start=238
-  _globals['_GETROUTINGREPORTRESPONSE']._serialized_end=455
-  _globals['_ROUTINGCOUNTS']._serialized_start=458
-  _globals['_ROUTINGCOUNTS']._serialized_end=594
-  _globals['_DECISIONCOUNT']._serialized_start=596
-  _globals['_DECISIONCOUNT']._serialized_end=670
-  _globals['_ORCHESTRATORREPORT']._serialized_start=673
-  _globals['_ORCHESTRATORREPORT']._serialized_end=814
-  _globals['_LEARNING']._serialized_start=817
-  _globals['_LEARNING']._serialized_end=1008
-  _globals['_CHILDLEARNING']._serialized_start=1011
-  _globals['_CHILDLEARNING']._serialized_end=1174
-  _globals['_ROUTINGEXAMPLE']._serialized_start=1176
-  _globals['_ROUTINGEXAMPLE']._serialized_end=1302
+  _globals['_GETROUTINGREPORTRESPONSE']._serialized_end=497
+  _globals['_REPLYCOUNTS']._serialized_start=499
+  _globals['_REPLYCOUNTS']._serialized_end=596
+  _globals['_ROUTINGCOUNTS']._serialized_start=599
+  _globals['_ROUTINGCOUNTS']._serialized_end=735
+  _globals['_DECISIONCOUNT']._serialized_start=737
+  _globals['_DECISIONCOUNT']._serialized_end=811
+  _globals['_ORCHESTRATORREPORT']._serialized_start=814
+  _globals['_ORCHESTRATORREPORT']._serialized_end=955
+  _globals['_LEARNING']._serialized_start=958
+  _globals['_LEARNING']._serialized_end=1149
+  _globals['_CHILDLEARNING']._serialized_start=1152
+  _globals['_CHILDLEARNING']._serialized_end=1315
+  _globals['_ROUTINGEXAMPLE']._serialized_start=1317
+  _globals['_ROUTINGEXAMPLE']._serialized_end=1443
 # @@protoc_insertion_point(module_scope)

@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16repasse/v1/sales.proto\x12\nrepasse.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arepasse/v1/workspace.proto\"\x99\x01\n\x16GetFunnelReportRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xa9\x03\n\x17GetFunnelReportResponse\x12\x0e\n\x06\x66unnel\x18\x01 \x01(\t\x12\'\n\x06stages\x18\x02 \x03(\x0b\x32\x17.repasse.v1.StageReport\x12)\n\x07sources\x18\x03 \x03(\x0b\x32\x18.repasse.v1.SourceReport\x12\x0e\n\x06opened\x18\x04 \x01(\x05\x12\x0b\n\x03won\x18\x05 \x01(\x05\x12\x0c\n\x04lost\x18\x06 \x01(\x05\x12.\n\nstart_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rrevenue_cents\x18\t \x01(\x03\x12\x18\n\x0b\x63ost_micros\x18\n \x01(\x03H\x00\x88\x01\x01\x12 \n\x13\x63ost_per_win_micros\x18\x0b \x01(\x03H\x01\x88\x01\x01\x12&\n\x08\x63urrency\x18\x0c \x01(\x0b\x32\x14.repasse.v1.CurrencyB\x0e\n\x0c_cost_microsB\x16\n\x14_cost_per_win_micros\"\x99\x01\n\x0bStageReport\x12\r\n\x05stage\x18\x01 \x01(\t\x12#\n\x04kind\x18\x02 \x01(\x0e\x32\x15.repasse.v1.StageKind\x12\x10\n\x08\x61rrivals\x18\x03 \x01(\x05\x12\x12\n\nconversion\x18\x04 \x01(\x01\x12\x30\n\rtime_in_stage\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"k\n\x0cSourceReport\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0e\n\x06opened\x18\x04 \x01(\x05\x12\x0b\n\x03won\x18\x05 \x01(\x05\x12\x15\n\rrevenue_cents\x18\x06 \x01(\x03\"\x80\x01\n\x15MoveStageDealsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x02 \x01(\t\x12\x12\n\nfrom_stage\x18\x03 \x01(\t\x12\r\n\x05stage\x18\x04 \x01(\t\x12\x11\n\tto_funnel\x18\x05 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x06 \x01(\t\"5\n\x16MoveStageDealsResponse\x12\r\n\x05moved\x18\x01 \x01(\x05\x12\x0c\n\x04left\x18\x02 \x01(\x05\"\xe1\x02\n\tImportRow\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05\x65mail\x18\x03 \x01(\t\x12\x0c\n\x04tags\x18\x04 \x03(\t\x12\r\n\x05stage\x18\x05 \x01(\t\x12\x31\n\x06\x66ields\x18\x06 \x03(\x0b\x32!.repasse.v1.ImportRow.FieldsEntry\x12\x13\n\x0b\x63hannel_ids\x18\x07 \x03(\t\x12\x11\n\topted_out\x18\x08 \x01(\x08\x12<\n\x0cother_stages\x18\t \x03(\x0b\x32&.repasse.v1.ImportRow.OtherStagesEntry\x12\r\n\x05value\x18\n \x01(\t\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x32\n\x10OtherStagesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xc8\x01\n\x0cImportResult\x12*\n\x07outcome\x18\x01 \x01(\x0e\x32\x19.repasse.v1.ImportOutcome\x12\x12\n\ncontact_id\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12(\n\x06reason\x18\x04 \x01(\x0e\x32\x18.repasse.v1.ImportReason\x12\x0e\n\x06\x63olumn\x18\x05 \x01(\t\x12\r\n\x05value\x18\x06 \x01(\t\x12\x0c\n\x04kept\x18\x07 \x03(\t\x12\x10\n\x08repeated\x18\x08 \x01(\x08\"\xa3\x01\n\x15ImportContactsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12#\n\x04rows\x18\x02 \x03(\x0b\x32\x15.repasse.v1.ImportRow\x12\x0e\n\x06\x66unnel\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\x0e\n\x06region\x18\x05 \x01(\t\x12\x11\n\toverwrite\x18\x06 \x01(\x08\x12\x0e\n\x06\x61uthor\x18\x07 \x01(\t\"C\n\x16ImportContactsResponse\x12)\n\x07results\x18\x01 \x03(\x0b\x32\x18.repasse.v1.ImportResult*\xed\x02\n\x0cImportReason\x12\x1d\n\x19IMPORT_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16IMPORT_REASON_NO_PHONE\x10\x01\x12\x1d\n\x19IMPORT_REASON_NOT_A_PHONE\x10\x02\x12 \n\x1cIMPORT_REASON_ROUNDED_NUMBER\x10\x03\x12\x1e\n\x1aIMPORT_REASON_NEEDS_REGION\x10\x04\x12 \n\x1cIMPORT_REASON_SEVERAL_PHONES\x10\x05\x12\x1f\n\x1bIMPORT_REASON_UNKNOWN_STAGE\x10\x06\x12\x1f\n\x1bIMPORT_REASON_INVALID_VALUE\x10\x07\x12 \n\x1cIMPORT_REASON_AMBIGUOUS_DATE\x10\x08\x12\x1c\n\x18IMPORT_REASON_PAST_LIMIT\x10\t\x12\x1d\n\x19IMPORT_REASON_EXTRA_CELLS\x10\n*\xa1\x01\n\rImportOutcome\x12\x1e\n\x1aIMPORT_OUTCOME_UNSPECIFIED\x10\x00\x12\x1a\n\x16IMPORT_OUTCOME_CREATED\x10\x01\x12\x1a\n\x16IMPORT_OUTCOME_UPDATED\x10\x02\x12\x1c\n\x18IMPORT_OUTCOME_UNCHANGED\x10\x03\x12\x1a\n\x16IMPORT_OUTCOME_SKIPPED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16repasse/v1/sales.proto\x12\nrepasse.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arepasse/v1/workspace.proto\"\x99\x01\n\x16GetFunnelReportRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xc1\x03\n\x17GetFunnelReportResponse\x12\x0e\n\x06\x66unnel\x18\x01 \x01(\t\x12\'\n\x06stages\x18\x02 \x03(\x0b\x32\x17.repasse.v1.StageReport\x12)\n\x07sources\x18\x03 \x03(\x0b\x32\x18.repasse.v1.SourceReport\x12\x0e\n\x06opened\x18\x04 \x01(\x05\x12\x0b\n\x03won\x18\x05 \x01(\x05\x12\x0c\n\x04lost\x18\x06 \x01(\x05\x12.\n\nstart_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rrevenue_cents\x18\t \x01(\x03\x12\x18\n\x0b\x63ost_micros\x18\n \x01(\x03H\x00\x88\x01\x01\x12 \n\x13\x63ost_per_win_micros\x18\x0b \x01(\x03H\x01\x88\x01\x01\x12&\n\x08\x63urrency\x18\x0c \x01(\x0b\x32\x14.repasse.v1.Currency\x12\x16\n\x0eunpriced_calls\x18\r \x01(\x03\x42\x0e\n\x0c_cost_microsB\x16\n\x14_cost_per_win_micros\"\x99\x01\n\x0bStageReport\x12\r\n\x05stage\x18\x01 \x01(\t\x12#\n\x04kind\x18\x02 \x01(\x0e\x32\x15.repasse.v1.StageKind\x12\x10\n\x08\x61rrivals\x18\x03 \x01(\x05\x12\x12\n\nconversion\x18\x04 \x01(\x01\x12\x30\n\rtime_in_stage\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"k\n\x0cSourceReport\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0e\n\x06opened\x18\x04 \x01(\x05\x12\x0b\n\x03won\x18\x05 \x01(\x05\x12\x15\n\rrevenue_cents\x18\x06 \x01(\x03\"\x80\x01\n\x15MoveStageDealsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x02 \x01(\t\x12\x12\n\nfrom_stage\x18\x03 \x01(\t\x12\r\n\x05stage\x18\x04 \x01(\t\x12\x11\n\tto_funnel\x18\x05 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x06 \x01(\t\"5\n\x16MoveStageDealsResponse\x12\r\n\x05moved\x18\x01 \x01(\x05\x12\x0c\n\x04left\x18\x02 \x01(\x05\"\xe1\x02\n\tImportRow\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05\x65mail\x18\x03 \x01(\t\x12\x0c\n\x04tags\x18\x04 \x03(\t\x12\r\n\x05stage\x18\x05 \x01(\t\x12\x31\n\x06\x66ields\x18\x06 \x03(\x0b\x32!.repasse.v1.ImportRow.FieldsEntry\x12\x13\n\x0b\x63hannel_ids\x18\x07 \x03(\t\x12\x11\n\topted_out\x18\x08 \x01(\x08\x12<\n\x0cother_stages\x18\t \x03(\x0b\x32&.repasse.v1.ImportRow.OtherStagesEntry\x12\r\n\x05value\x18\n \x01(\t\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x32\n\x10OtherStagesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xc8\x01\n\x0cImportResult\x12*\n\x07outcome\x18\x01 \x01(\x0e\x32\x19.repasse.v1.ImportOutcome\x12\x12\n\ncontact_id\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12(\n\x06reason\x18\x04 \x01(\x0e\x32\x18.repasse.v1.ImportReason\x12\x0e\n\x06\x63olumn\x18\x05 \x01(\t\x12\r\n\x05value\x18\x06 \x01(\t\x12\x0c\n\x04kept\x18\x07 \x03(\t\x12\x10\n\x08repeated\x18\x08 \x01(\x08\"\xa3\x01\n\x15ImportContactsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12#\n\x04rows\x18\x02 \x03(\x0b\x32\x15.repasse.v1.ImportRow\x12\x0e\n\x06\x66unnel\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\x0e\n\x06region\x18\x05 \x01(\t\x12\x11\n\toverwrite\x18\x06 \x01(\x08\x12\x0e\n\x06\x61uthor\x18\x07 \x01(\t\"C\n\x16ImportContactsResponse\x12)\n\x07results\x18\x01 \x03(\x0b\x32\x18.repasse.v1.ImportResult*\xed\x02\n\x0cImportReason\x12\x1d\n\x19IMPORT_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16IMPORT_REASON_NO_PHONE\x10\x01\x12\x1d\n\x19IMPORT_REASON_NOT_A_PHONE\x10\x02\x12 \n\x1cIMPORT_REASON_ROUNDED_NUMBER\x10\x03\x12\x1e\n\x1aIMPORT_REASON_NEEDS_REGION\x10\x04\x12 \n\x1cIMPORT_REASON_SEVERAL_PHONES\x10\x05\x12\x1f\n\x1bIMPORT_REASON_UNKNOWN_STAGE\x10\x06\x12\x1f\n\x1bIMPORT_REASON_INVALID_VALUE\x10\x07\x12 \n\x1cIMPORT_REASON_AMBIGUOUS_DATE\x10\x08\x12\x1c\n\x18IMPORT_REASON_PAST_LIMIT\x10\t\x12\x1d\n\x19IMPORT_REASON_EXTRA_CELLS\x10\n*\xa1\x01\n\rImportOutcome\x12\x1e\n\x1aIMPORT_OUTCOME_UNSPECIFIED\x10\x00\x12\x1a\n\x16IMPORT_OUTCOME_CREATED\x10\x01\x12\x1a\n\x16IMPORT_OUTCOME_UPDATED\x10\x02\x12\x1c\n\x18IMPORT_OUTCOME_UNCHANGED\x10\x03\x12\x1a\n\x16IMPORT_OUTCOME_SKIPPED\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,32 +38,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_IMPORTROW_FIELDSENTRY']._serialized_options = b'8\001'
   _globals['_IMPORTROW_OTHERSTAGESENTRY']._loaded_options = None
   _globals['_IMPORTROW_OTHERSTAGESENTRY']._serialized_options = b'8\001'
-  _globals['_IMPORTREASON']._serialized_start=1961
-  _globals['_IMPORTREASON']._serialized_end=2326
-  _globals['_IMPORTOUTCOME']._serialized_start=2329
-  _globals['_IMPORTOUTCOME']._serialized_end=2490
+  _globals['_IMPORTREASON']._serialized_start=1985
+  _globals['_IMPORTREASON']._serialized_end=2350
+  _globals['_IMPORTOUTCOME']._serialized_start=2353
+  _globals['_IMPORTOUTCOME']._serialized_end=2514
   _globals['_GETFUNNELREPORTREQUEST']._serialized_start=132
   _globals['_GETFUNNELREPORTREQUEST']._serialized_end=285
   _globals['_GETFUNNELREPORTRESPONSE']._serialized_start=288
-  _globals['_GETFUNNELREPORTRESPONSE']._serialized_end=713
-  _globals['_STAGEREPORT']._serialized_start=716
-  _globals['_STAGEREPORT']._serialized_end=869
-  _globals['_SOURCEREPORT']._serialized_start=871
-  _globals['_SOURCEREPORT']._serialized_end=978
-  _globals['_MOVESTAGEDEALSREQUEST']._serialized_start=981
-  _globals['_MOVESTAGEDEALSREQUEST']._serialized_end=1109
-  _globals['_MOVESTAGEDEALSRESPONSE']._serialized_start=1111
-  _globals['_MOVESTAGEDEALSRESPONSE']._serialized_end=1164
-  _globals['_IMPORTROW']._serialized_start=1167
-  _globals['_IMPORTROW']._serialized_end=1520
-  _globals['_IMPORTROW_FIELDSENTRY']._serialized_start=1423
-  _globals['_IMPORTROW_FIELDSENTRY']._serialized_end=1468
-  _globals['_IMPORTROW_OTHERSTAGESENTRY']._serialized_start=1470
-  _globals['_IMPORTROW_OTHERSTAGESENTRY']._serialized_end=1520
-  _globals['_IMPORTRESULT']._serialized_start=1523
-  _globals['_IMPORTRESULT']._serialized_end=1723
-  _globals['_IMPORTCONTACTSREQUEST']._serialized_start=1726
-  _globals['_IMPORTCONTACTSREQUEST']._serialized_end=1889
-  _globals['_IMPORTCONTACTSRESPONSE']._serialized_start=1891
-  _globals['_IMPORTCONTACTSRESPONSE']._serialized_end=1958
+  _globals['_GETFUNNELREPORTRESPONSE']._serialized_end=737
+  _globals['_STAGEREPORT']._serialized_start=740
+  _globals['_STAGEREPORT']._serialized_end=893
+  _globals['_SOURCEREPORT']._serialized_start=895
+  _globals['_SOURCEREPORT']._serialized_end=1002
+  _globals['_MOVESTAGEDEALSREQUEST']._serialized_start=1005
+  _globals['_MOVESTAGEDEALSREQUEST']._serialized_end=1133
+  _globals['_MOVESTAGEDEALSRESPONSE']._serialized_start=1135
+  _globals['_MOVESTAGEDEALSRESPONSE']._serialized_end=1188
+  _globals['_IMPORTROW']._serialized_start=1191
+  _globals['_IMPORTROW']._serialized_end=1544
+  _globals['_IMPORTROW_FIELDSENTRY']._serialized_start=1447
+  _globals['_IMPORTROW_FIELDSENTRY']._serialized_end=1492
+  _globals['_IMPORTROW_OTHERSTAGESENTRY']._serialized_start=1494
+  _globals['_IMPORTROW_OTHERSTAGESENTRY']._serialized_end=1544
+  _globals['_IMPORTRESULT']._serialized_start=1547
+  _globals['_IMPORTRESULT']._serialized_end=1747
+  _globals['_IMPORTCONTACTSREQUEST']._serialized_start=1750
+  _globals['_IMPORTCONTACTSREQUEST']._serialized_end=1913
+  _globals['_IMPORTCONTACTSRESPONSE']._serialized_start=1915
+  _globals['_IMPORTCONTACTSRESPONSE']._serialized_end=1982
 # @@protoc_insertion_point(module_scope)

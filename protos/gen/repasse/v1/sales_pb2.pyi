@@ -168,6 +168,7 @@ class GetFunnelReportResponse(_message.Message):
     COST_MICROS_FIELD_NUMBER: _builtins.int
     COST_PER_WIN_MICROS_FIELD_NUMBER: _builtins.int
     CURRENCY_FIELD_NUMBER: _builtins.int
+    UNPRICED_CALLS_FIELD_NUMBER: _builtins.int
     funnel: _builtins.str
     """The funnel's name."""
     opened: _builtins.int
@@ -184,6 +185,8 @@ class GetFunnelReportResponse(_message.Message):
     """
     cost_per_win_micros: _builtins.int
     """That cost for each deal in `won`. Unset with no win, too."""
+    unpriced_calls: _builtins.int
+    """The calls that `cost_micros` leaves out because they have no price."""
     @_builtins.property
     def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___StageReport]:
         """Its stages, in order."""
@@ -219,10 +222,11 @@ class GetFunnelReportResponse(_message.Message):
         cost_micros: _builtins.int | None = ...,
         cost_per_win_micros: _builtins.int | None = ...,
         currency: _workspace_pb2.Currency | None = ...,
+        unpriced_calls: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_micros", b"_cost_micros", "_cost_per_win_micros", b"_cost_per_win_micros", "cost_micros", b"cost_micros", "cost_per_win_micros", b"cost_per_win_micros", "currency", b"currency", "end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_micros", b"_cost_micros", "_cost_per_win_micros", b"_cost_per_win_micros", "cost_micros", b"cost_micros", "cost_per_win_micros", b"cost_per_win_micros", "currency", b"currency", "end_time", b"end_time", "funnel", b"funnel", "lost", b"lost", "opened", b"opened", "revenue_cents", b"revenue_cents", "sources", b"sources", "stages", b"stages", "start_time", b"start_time", "won", b"won"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_micros", b"_cost_micros", "_cost_per_win_micros", b"_cost_per_win_micros", "cost_micros", b"cost_micros", "cost_per_win_micros", b"cost_per_win_micros", "currency", b"currency", "end_time", b"end_time", "funnel", b"funnel", "lost", b"lost", "opened", b"opened", "revenue_cents", b"revenue_cents", "sources", b"sources", "stages", b"stages", "start_time", b"start_time", "unpriced_calls", b"unpriced_calls", "won", b"won"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_micros: _TypeAlias = _typing.Literal["cost_micros"]  # noqa: Y015
     _WhichOneofArgType__cost_micros: _TypeAlias = _typing.Literal["_cost_micros", b"_cost_micros"]  # noqa: Y015
