@@ -143,6 +143,17 @@ async def test_an_unknown_phone_column_is_chosen_and_what_is_left_out_is_shown(p
     assert (await page.submit("Import 1 row", file=file)).texts("dd") == ["1", "0", "0", "0"]
 
 
+async def test_the_stage_of_an_import_is_of_the_chosen_funnel_and_a_rows_own_wins(person, office):
+    file = team()
+    file.funnels.add(name="Care", stages=[{"name": "New"}, {"name": "Due"}])
+    await office.publish(file)
+    sheet = ("a.csv", b"Name,Phone,Stage\nAna,+5531988880001,\nRui,+5531988880002,Due")
+    page = await (await person.open("/contacts/import")).submit("Preview", file=sheet, funnel="Care", stage="Closer")
+    assert (page.texts("dd"), page.find("select[@id='stage']/option[@selected]")) == (["2", "0", "0", "0"], [])
+    board = await (await page.submit("Import 2 rows", file=sheet, stage="New")).follow("See the board")
+    assert [board.texts(f"section[@data-stage='{stage}']//a") for stage in ("New", "Due")] == [["Ana"], ["Rui"]]
+
+
 async def test_only_an_owner_exports_and_erases(person, new_person, office):
     await office.receive("Oi")
     path = f"/contacts/{(await office.contact()).id}"

@@ -21,7 +21,7 @@ from ...extraction import MAX_BYTES
 from ...runtime import errors
 from ...team import limits
 from ...team.folding import fold
-from ...team.stages import funnel_named
+from ...team.stages import funnel_named, stage_names
 from ...translation import _, locale
 from ..endpoints import RequestContext, get, post
 from ..problems import explain
@@ -91,14 +91,16 @@ async def send(context: RequestContext) -> Response:
     }
     if is_previewed and (phone_column := context.text("phone_column")):
         columns[phone_column] = "phone"
-    options = Options(region, funnel, sheet, _ORDERS.get(dates), columns, context.text("stage"))
+    is_preview, stage = not (is_previewed and context.text("store")), context.text("stage")
+    if is_preview and stage not in stage_names(_funnel_of(context)):
+        stage = ""  # It was chosen in another funnel.
+    options = Options(region, funnel, sheet, _ORDERS.get(dates), columns, stage)
     try:
         found = await sheets.read(context, content, options)
     except NoPhoneColumn as why:
         return HTMLResponse(_page(context, unreadable=why.sentence, headers=why.headers, digest=digest))
     except Unreadable as why:
         return HTMLResponse(_page(context, unreadable=why.sentence))
-    is_preview = not (is_previewed and context.text("store"))
     run = Run(found, digest, _readings(found, columns, context.outline), is_preview)
     parts = await context.closing.enter_async_context(aclosing(_progress_then_page(context, run)))
     return StreamingResponse(parts, media_type="text/html", headers={"x-accel-buffering": "no"})

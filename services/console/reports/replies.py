@@ -36,6 +36,7 @@ async def show(context: RequestContext) -> Response:
         ],
         [[text(name_of(a)), count(a.passed + a.mended + a.held), count(a.mended), count(a.held)] for a in agents],
         [each.mended + each.held for each in agents],
+        ["near"] * len(agents),
     )
     tables = {"outcomes": outcomes, "agents": by_agent}
     return answer(context, "reports/replies.html", period, tables, replies=replies, slices=slices)
