@@ -97,7 +97,7 @@ class Settings(BaseSettings):
     health_port: Port | None = None
     """A second port with health checks alone, in plaintext, for probes that cannot speak TLS."""
     channels_port: Port | None = None
-    """Where the channels service takes webhooks, over HTTP. Unset: the service is off."""
+    """Where the channels service takes webhooks, over HTTP. Unset: it is off, except in a local `repasse serve`."""
     channels_url: str | None = None
     """Where the outside reaches that port, for `repasse connections`."""
     http_port: Port | None = None

@@ -8,6 +8,7 @@ from ...translation import _
 from ..endpoints import RequestContext, get, post
 from ..formats import now_in
 from ..rendering import url
+from ..sales import Money
 from .wording import why_stopped
 
 _PAGE_SIZE = 20
@@ -26,8 +27,8 @@ async def show(context: RequestContext) -> Response:
         workspace=context.workspace, id=context.text("campaign"), progress_only=not context.wants("results")
     )
     campaign = (await context.api.router.GetCampaign(request)).campaign
-    now = now_in(context.outline).timestamp()
-    return context.page("campaigns/campaign.html", campaign=campaign, now=now, why_stopped=why_stopped)
+    now, money = now_in(context.outline).timestamp(), Money(context.outline)
+    return context.page("campaigns/campaign.html", campaign=campaign, now=now, money=money, why_stopped=why_stopped)
 
 
 async def stop(context: RequestContext) -> Response:

@@ -41,8 +41,8 @@ async def test_saving_a_secret_under_a_taken_name_asks_first(office, sit, axe):
     assert (await stored(), await axe(page)) == ("theirs", [])
 
     await colleague_sets("newer")
-    await click(page, "Replace ERP")
+    await click(page, "Replace its value")
     assert await stored() == "newer"
-    await click(page, "Replace ERP")
+    await click(page, "Replace its value")
     await expect(page.locator("#toasts")).to_contain_text("Secret saved")
     assert await stored() == "mine"
