@@ -10,6 +10,7 @@ from repasse.v1.flags_pb2 import ListFlagsRequest
 from repasse.v1.usage_pb2 import GetUsageRequest
 
 from ..runtime.errors import NotFound
+from ..translation import _
 from .client import Client, pages
 
 AT_ONCE = 3
@@ -89,5 +90,6 @@ async def replay_turn(client: Client, shared: pb.ReplayTurnRequest, id_: str) ->
     request.turn_id = id_
     try:
         return await client.router.ReplayTurn(request)
-    except NotFound as error:
-        return pb.ReplayTurnResponse(status=pb.REPLAY_STATUS_NOT_REPLAYABLE, reason=error.message)
+    except NotFound:
+        why = _("there is no such turn; it may have been deleted")
+        return pb.ReplayTurnResponse(status=pb.REPLAY_STATUS_NOT_REPLAYABLE, reason=why)

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from repasse.console.improve import flags as flag_pages
-from repasse.v1 import config_pb2
+from repasse.v1 import config_pb2, router_pb2
 from tests.config.office_files import pdf
 from tests.console.clinic import BASE, DOCUMENT, PRICES, ask, clinic, documents, flag_reply, flags, from_the_documents
 from tests.console.office import team
@@ -47,7 +47,7 @@ async def test_the_most_asked_come_first_page_by_page(person, office, model, mon
     assert page.texts("article//h2") == ["parking", "Braces?", "Cleaning?"]
     assert ("Asked 2 times" in page.text, "Old price." in page.text) == (True, True)
     assert (await page.follow("Next page")).texts("article//h2") == ["<b>Sundays</b>?"]
-    assert "R$ 987" in (await (await page.follow("Held")).follow("Braces?")).text
+    assert (await page.follow("Held")).texts("article//h2") == ["Braces?"]
 
     flag = await page.follow("Cleaning?")
     assert "It costs R$ 200." in (await flag.follow("prices.md")).text
@@ -131,6 +131,7 @@ async def test_two_writers_of_a_document_are_asked_and_other_changes_do_not_matt
     saved = await saved.submit("Save", text="Fourth.")
     del file.knowledge[0].documents[:]
     await office.put_in_draft(file)
+    assert "Saving creates it" in (await person.open(saved.url.path_qs)).text
     await (await saved.submit("Save", text="Fifth.")).submit("Bring it back")
     assert await documents(office) == {"prices.md": "Fifth."}
     assert (await office.draft()).agents[0].instruction == "Be brief."
@@ -173,16 +174,29 @@ async def test_a_page_only_estimates_and_each_post_runs_the_next_few(person, off
 
 
 async def test_what_cannot_be_tried_says_why_in_the_readers_language(person, office):
+    await office.stack.router.SendMessage(router_pb2.SendMessageRequest(workspace=office.workspace, text="A job"))
     await ask(office, "Cleaning?")
     file = clinic()
     file.agents[0].id = "other"
     await office.put_in_draft(file)
     page = await person.open(LATEST, headers={"accept-language": "pt-BR"})
-    assert page.texts("article//h3") == ["A equipe não tem o agente principal 'desk'"]
+    assert page.texts("article//h3") == ["A equipe não tem o agente principal 'desk'"] * 2
+    assert [(await person.open(link.get("href"))).status for link in page.find("article//a")] == [200]
     file.agents[0].tools.append("missing")
     await office.put_in_draft(file)
     page = await person.open(LATEST)
     assert ("The draft has faults" in page.text, "Try the draft" in page.text) == (True, False)
+
+
+async def test_a_held_replys_faults_are_in_the_readers_language(person, office, model):
+    model.answer = lambda call: "It is R$ 987."
+    await ask(office, "Braces?")
+    person.http.headers["accept-language"] = "pt-BR"
+    flag = await (await person.open("/improve")).follow("Braces?")
+    replayed = await (await flag.follow("Testar no rascunho")).submit("Testar o rascunho")
+    assert outcomes(replayed) == {"same": 1}
+    for page in (flag, replayed):
+        assert ("O valor “R$ 987”" in page.text, "The " in page.text) == (True, False)
 
 
 async def test_a_replay_that_would_use_up_the_cap_is_not_offered(person, office):

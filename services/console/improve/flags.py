@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, Response
 
 from repasse.v1 import flags_pb2 as pb
+from repasse.v1.config_pb2 import Draft, Version
 from repasse.v1.replay_pb2 import ExplainTurnRequest
 from repasse.v1.turn_pb2 import Turn
 from repasse.v1.workspace_pb2 import WorkspaceFile
@@ -32,8 +33,9 @@ async def show_list(context: RequestContext) -> Response:
         page_size=_PAGE_SIZE,
         page_token=context.text("page"),
     )
-    draft, found = await asyncio.gather(context.draft(), context.api.router.ListFlags(request))
-    return context.page("improve/flags.html", file=draft.file, found=found)
+    draft, live = await asyncio.gather(context.draft(), context.version()) if context.wants() else (Draft(), Version())
+    found = await context.api.router.ListFlags(request)
+    return context.page("improve/flags.html", file=draft.file, is_edited=draft.file != live.file, found=found)
 
 
 async def show(context: RequestContext, conflict: documents.Conflict | None = None) -> Response:
@@ -49,6 +51,7 @@ async def show(context: RequestContext, conflict: documents.Conflict | None = No
     page = context.render(
         "improve/flag.html",
         flag=flag,
+        turn=turn,
         file=file,
         agent=_agent_of(file, flag, turn),
         sources=[source for source in found if source in held],

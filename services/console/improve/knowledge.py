@@ -57,12 +57,12 @@ async def _search(context: RequestContext, version: int) -> Search:
 
 
 async def show_document(context: RequestContext) -> Response:
-    """With no `path`, a new one."""
-    base = documents.base_named((await context.draft()).file, context.text("base"))
-    if not context.text("path"):
-        return HTMLResponse(_document_page(context, base.name, Document(), ""))
-    if (document := documents.document_in(base, context.text("path"))) is None:
-        raise errors.NotFound("", reason="DOCUMENT_NOT_FOUND")
+    """With no `path`, a new one. One that was removed opens empty, so that unsent text can still be saved."""
+    base, path = documents.base_named((await context.draft()).file, context.text("base")), context.text("path")
+    if (document := documents.document_in(base, path)) is None:
+        if path and not documents.is_text(path):
+            raise errors.NotFound("", reason="DOCUMENT_NOT_FOUND")
+        return HTMLResponse(_document_page(context, base.name, Document(path=path), ""))
     if context.text("download"):
         return download(await documents.content_of(context, document), PureWindowsPath(document.path).name)
     return HTMLResponse(_document_page(context, base.name, document, await documents.read(context, document)))

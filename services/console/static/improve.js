@@ -35,6 +35,11 @@ addEventListener("action:sent", ({ target: form }) => {
   form.classList.add("running");
 });
 
+// The estimate on show is for the number that was there.
+addEventListener("input", ({ target }) => {
+  if (target.id === "last") byId("start")?.toggleAttribute("disabled", target.value !== target.defaultValue);
+});
+
 addEventListener("page:leaving", () => (post = null));
 
 addEventListener("click", ({ target }) => {

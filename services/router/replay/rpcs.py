@@ -23,6 +23,7 @@ from ...team.stages import funnel_named
 from ...translation import ENGLISH, LANGUAGES, _, speaking
 from ..agents.context import Executor
 from ..agents.trail import Trail
+from ..conversations import storage as conversations
 from ..flags.rules import quoted
 from ..teams import check_workspace, prepare_file
 from ..turns import storage as turns
@@ -80,7 +81,8 @@ class ReplayRpcs:
             stored = await self._stored(request.workspace, request.turn_id)
             with speaking(language):
                 response = await self._compare(request, stored)
-        response.conversation_id = stored.turn.conversation_id
+        state = await conversations.get(self._database, stored.turn.conversation_id)
+        response.conversation_id = state.id if state and state.contact_id else ""
         return response
 
     async def _compare(self, request: pb.ReplayTurnRequest, stored: turns.StoredTurn) -> pb.ReplayTurnResponse:
@@ -137,11 +139,15 @@ class ReplayRpcs:
             response.after.CopyFrom(rules.summary_of(Turn(trail=trail.steps), stage))
         else:
             response.after.CopyFrom(rules.summary_of(result.turn, moved_to(result.changes.changes) or stage))
-            response.differences.extend(rules.differences(response.before, response.after))
+            # An older trail has its faults in English alone.
+            with speaking(ENGLISH):
+                before = rules.summary_of(past.turn, response.before.stage)
+                after = rules.summary_of(result.turn, response.after.stage)
+            response.differences.extend(rules.differences(before, after))
             response.status = pb.REPLAY_STATUS_CHANGED if response.differences else pb.REPLAY_STATUS_SAME
             if result.turn.HasField("error") and not result.turn.HasField("held_reply"):
                 response.status, response.reason = pb.REPLAY_STATUS_FAILED, result.turn.error.message
-        outages = dict.fromkeys(step.remark.detail for step in trail.steps if step.remark.kind == REMARK_KIND_OUTAGE)
+        outages = rules.remarks_in(trail.steps, REMARK_KIND_OUTAGE)
         past.caveats.extend(_("In the replay, %(outage)s.", outage=detail) for detail in outages)
         response.trail.extend(trail.steps)
         response.usage.CopyFrom(trail.usage())

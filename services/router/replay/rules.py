@@ -2,16 +2,18 @@
 
 import copy
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 
 from repasse.v1.replay_pb2 import TurnSummary
-from repasse.v1.turn_pb2 import REMARK_KIND_CHECK, REMARK_KIND_WAITED, FailureReason, Turn, Usage
+from repasse.v1.turn_pb2 import REMARK_KIND_CHECK, REMARK_KIND_WAITED, FailureReason, RemarkKind, TrailStep, Turn, Usage
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ...team import prices
+from ...team.causes import worded
 from ...team.outcomes import arguments_of, as_seen, calls_in, speaker_of
 from ...team.spending import NANOS_IN_A_MICRO
+from ...translation import ENGLISH, _, language
 from ..agents.member import Member
 
 
@@ -30,11 +32,18 @@ def summary_of(turn: Turn, stage: str) -> TurnSummary:
 
 
 def _checks_in(turn: Turn) -> Iterator[str]:
-    yield from dict.fromkeys(step.remark.detail for step in turn.trail if step.remark.kind == REMARK_KIND_CHECK)
+    yield from remarks_in(turn.trail, REMARK_KIND_CHECK)
     if turn.HasField("held_reply"):
-        yield "The reply was held."
+        yield _("The reply was held.")
     elif turn.HasField("error"):
-        yield f"The turn failed: {FailureReason.Name(turn.error.reason).removeprefix('FAILURE_REASON_').lower()}."
+        why = FailureReason.Name(turn.error.reason).removeprefix("FAILURE_REASON_").lower()
+        yield _("The turn failed: %(why)s.", why=why)
+
+
+def remarks_in(trail: Iterable[TrailStep], kind: "RemarkKind.ValueType") -> list[str]:
+    """Each once, and in the reader's language if it has a cause."""
+    remarks = (step.remark for step in trail if step.remark.kind == kind)
+    return list(dict.fromkeys((language() != ENGLISH and worded(one.cause)) or one.detail for one in remarks))
 
 
 def differences(before: TurnSummary, after: TurnSummary) -> list[str]:

@@ -46,6 +46,9 @@ async def test_a_replay_stops_with_what_was_paid_for_and_goes_on_to_its_end(offi
     await ask(office, "Cleaning?", *["Parking?"] * 6)
     await office.put_in_draft(clinic(PRICES.replace("200", "250")))
     page, calls = await sit("/improve/replay?turns=latest"), len(model.calls)
+    await field(page, "How many").fill("7")
+    await expect(page.get_by_role("button", name="Try the draft")).to_be_disabled()
+    await click(page, "Estimate")
     async with holding(page, "POST") as answered:
         await page.get_by_role("button", name="Try the draft").dblclick()
         await answered.wait()
@@ -55,7 +58,7 @@ async def test_a_replay_stops_with_what_was_paid_for_and_goes_on_to_its_end(offi
     assert len(model.calls) == calls + 6
     await click(page, "Go on")
     await expect(page.locator("#status")).to_contain_text("7 of 7 tried")
-    await expect(page.locator(".outcome summary:visible")).to_have_text(["Changed in wording only 1", "The same 6"])
+    await expect(page.locator(".outcome summary:visible")).to_have_text(["Changed in text only 1", "The same 6"])
     await page.reload()
     await live(page)
     await expect(page.get_by_role("button", name="Try the draft")).to_be_visible()

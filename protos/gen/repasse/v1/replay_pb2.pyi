@@ -236,7 +236,7 @@ class ReplayTurnRequest(_message.Message):
     dry_run: _builtins.bool
     """Calls no model. It only says whether the turn can be replayed, and at what cost."""
     language_code: _builtins.str
-    """The language of `reason` and `caveats`: `en` (default) or `pt-BR`. What a check or a provider said stays in English."""
+    """The language of `reason`, `caveats` and `checks`: `en` (default) or `pt-BR`. Why it failed stays in English."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """An unpublished file to run it on. Unset: the draft. Its documents are kept for an hour, so later calls may name
