@@ -51,7 +51,7 @@ async def test_the_most_asked_come_first_page_by_page(person, office, model, mon
 
     flag = await page.follow("Cleaning?")
     assert "It costs R$ 200." in (await flag.follow("prices.md")).text
-    assert (await flag.follow("Open the instruction")).value("instruction") == ["Answer."]
+    assert "Answer." in (await flag.follow("Open the instruction")).texts("textarea")
     assert priced.conversation_id in (await flag.follow("Open the conversation")).url.path
 
 
