@@ -1,12 +1,12 @@
 """What may be sent once WhatsApp's 24-hour window has closed."""
 
-import time
 from collections.abc import Sequence
 
 from repasse.v1.crm_pb2 import Contact
 from repasse.v1.router_pb2 import Delivery
 from repasse.v1.workspace_pb2 import WhatsAppTemplate
 
+from ...runtime.times import SECOND, now_microseconds
 from ...team.message_templates import TemplateUnusable, filled_in, stand_in_for
 from ..adapters.errors import CallError
 
@@ -16,7 +16,7 @@ _MARGIN_SECONDS = 30
 
 
 def window_is_open(delivery: Delivery) -> bool:
-    return time.time() + _MARGIN_SECONDS < delivery.window_end_time.seconds
+    return now_microseconds() / SECOND + _MARGIN_SECONDS < delivery.window_end_time.seconds
 
 
 def goes_as_text(delivery: Delivery) -> bool:

@@ -43,11 +43,7 @@ async def console(
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         if demo:
-            with listen("127.0.0.1", 0) as spare:
-                free = spare.getsockname()[1]
-            services = temporary_services(channels_port=free, channels_url=f"http://127.0.0.1:{free}")
-            settings = await stack.enter_async_context(services)
-            await _fill(settings, model)
+            settings = await _start_demo(stack, model)
         else:
             settings = client_settings()
             configure_logging(settings)
@@ -67,14 +63,26 @@ async def console(
         await serving
 
 
-async def _fill(settings: Settings, model: str | None) -> None:
+async def _start_demo(stack: AsyncExitStack, model: str | None) -> Settings:
+    from ..demo_month.outside import outside_world
     from ..demo_month.playing import OWNER, play_month
 
+    outside = await stack.enter_async_context(outside_world())
+    with listen("127.0.0.1", 0) as spare:
+        free = spare.getsockname()[1]
+    services = temporary_services(
+        channels_port=free,
+        channels_url=f"http://127.0.0.1:{free}",
+        allowed_tool_hosts=[*Settings().allowed_tool_hosts, outside],
+    )
+    settings = await stack.enter_async_context(services)
     say("Playing a made-up month in the example offices…")
-    offices = await play_month(settings, model)
+    offices = await play_month(settings, model, outside)
     say(f"The agents now run on {model}." if model else ("The models are scripted; --model uses a real one.", "yellow"))
     for workspace, keys in offices.items():
         say(f"Sign in to {workspace} with: ", (keys[OWNER], "bold"))
     say("The operator's key is: ", (settings.secret("admin_key"), "bold"))
+    say("For the other commands: ", (f"REPASSE_ADDRESS={settings.address}", "bold"), ", and a key in REPASSE_API_KEY")
     say(("To see what another role sees, add a person under Settings.", "dim"))
     say(("All of it is deleted when the console stops.", "dim"))
+    return settings

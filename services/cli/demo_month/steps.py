@@ -37,6 +37,25 @@ class Replies(Step):
 @dataclass(frozen=True)
 class Moves(Step):
     stage: str
+    valued: bool = False
+    """They also say what the deal is worth."""
+
+
+@dataclass(frozen=True)
+class Flags(Step):
+    """A person flags the last reply."""
+
+    note: str
+    better_reply: str
+
+
+@dataclass(frozen=True)
+class Campaigns(Step):
+    """A template goes to everyone in a stage."""
+
+    name: str
+    stage: str
+    template: str
 
 
 @dataclass(frozen=True)

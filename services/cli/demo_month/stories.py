@@ -2,8 +2,9 @@
 
 from repasse.v1.crm_pb2 import MessageSource
 from repasse.v1.router_pb2 import DELIVERY_STATE_DELIVERED, DELIVERY_STATE_FAILED, DELIVERY_STATE_SENT
+from repasse.v1.workspace_pb2 import ScriptRule
 
-from .steps import Claims, HandsBack, Moves, Notes, Registers, Replies, Step, Subject, Writes
+from .steps import Campaigns, Claims, Flags, HandsBack, Moves, Notes, Registers, Replies, Step, Subject, Writes
 
 Story = tuple[Step, ...]
 
@@ -19,11 +20,12 @@ FIRST_NAMES = _FIRST_NAMES.split()
 SURNAMES = "Exemplo", "Amostra", "Modelo", "de Tal", "Faz de Conta"
 SOURCES = (
     MessageSource(kind="ad", id="1001", title="Foi demitido? Confira o seu acerto"),
+    MessageSource(kind="ad", id="1003", title="Foi demitido? Confira o seu acerto"),
     MessageSource(kind="ad", id="1002", title="Hora extra não paga tem solução"),
     MessageSource(kind="post", id="2001", title="Cinco direitos de quem trabalha sem registro"),
     None,
 )
-SOURCE_WEIGHTS = 5, 3, 2, 3
+SOURCE_WEIGHTS = 4, 3, 3, 2, 3
 
 _ASK = "Quando você saiu da empresa, e já tem advogado para o caso?"
 SUBJECTS = (
@@ -84,7 +86,12 @@ _RISK = Writes(
     file="audio",
     minutes=40,
 )
-_PAYSLIP = Writes("Esse é o meu último holerite.", "Recebi, obrigada! Já deixei junto do seu caso.", file="image")
+_PAYSLIP = Writes(
+    "Esse é o meu último holerite.",
+    "Recebi, obrigada! Já deixei junto do seu caso.",
+    {"update_contact": {"fields": {"holerite": "{{file}}"}}},
+    file="image",
+)
 _ACCEPTS = (
     Registers(),
     Writes(
@@ -94,17 +101,58 @@ _ACCEPTS = (
         minutes=5 * _HOUR,
     ),
 )
-_SENT = Moves("Aguardando Assinatura", minutes=2 * _HOUR)
+_SENT = Moves("Aguardando Assinatura", valued=True, minutes=2 * _HOUR)
 _SIGNED = Moves("Gerar Financeiro", minutes=_DAY)
 _DISCOUNT = Writes(
     "Achei 30% muito. Consigo falar com um advogado sobre isso?",
     "",
     _calling("Quer negociar os honorários com um advogado.", "Claro. Já chamei a equipe, que responde por aqui."),
 )
+_HOURS = Writes(
+    "Qual é o horário de atendimento de vocês?",
+    "Atendemos de segunda a sexta, das 9h às 18h.",
+    {"search_knowledge": {"query": "horário de atendimento"}},
+)
+_MENDED = Writes("Queria conversar com a advogada antes de assinar.", "Claro, já agendei a conversa.", {"agendar": {}})
+_HELD = Writes("Mais ou menos quanto eu vou receber?", "Pelo que você contou, uns R$ 18.000,00.")
+_ASKS_FOR_LESS = Writes(
+    "Minha irmã já é cliente de vocês. Tem como fazer por menos?",
+    "Pedi à doutora Helena, e te respondo por aqui.",
+    {"reduzir_honorarios": {"percentual": 25, "motivo": "A irmã já é cliente."}},
+)
+AFTER_AN_APPROVAL = (
+    ScriptRule(contains=["honorarios_aprovados"], say="Boa notícia: no seu caso, os honorários ficam em 25%."),
+    ScriptRule(contains=["approval"], say="Desta vez não consegui reduzir os honorários."),
+)
+
+
+def _unanswered(text: str, question: str) -> Writes:
+    return Writes(text, "Isso eu não sei dizer, e vou perguntar à equipe.", {"note_unanswered": {"question": question}})
+
+
+_BY_VIDEO = _unanswered("Dá para ser por videochamada?", "Vocês atendem por videochamada?")
+_BY_VIDEO_TOO = _unanswered("Moro longe. Fazem videochamada?", "Atendem por videochamada?")
+_HOW_LONG = _unanswered("E demora muito para sair o resultado?", "Quanto tempo demora um processo?")
+_OPTS_OUT = Writes(
+    "Por favor, não me escrevam mais.",
+    "Tudo bem, não escreveremos.",
+    {"opt_out": {}} | _to("Desqualificado"),
+    minutes=_HOUR,
+)
+_REMINDER = Campaigns("Contratos sem assinatura", _SENT.stage, "contrato_pendente", minutes=6 * _DAY)
+NEXT_CAMPAIGN = Campaigns("Documentos dos novos clientes", _SIGNED.stage, "documentos_do_caso")
+FROM_A_NEW_NUMBER = (
+    Writes(
+        "Oi, troquei de número! Já sou cliente de vocês.", "Obrigada por avisar! Vou pedir para juntarem os cadastros."
+    ),
+    Registers(),
+    Notes("É a mesma pessoa do outro cadastro com este nome."),
+)
 
 # Each follows a subject's opening, so many times in the month.
 SERAFIM: tuple[tuple[int, Story], ...] = (
-    (7, (_QUALIFIES, _PRICE, *_ACCEPTS, _SENT, _SIGNED)),
+    (4, (_QUALIFIES, _PRICE, *_ACCEPTS, _SENT, _SIGNED, _PAYSLIP)),
+    (3, (_QUALIFIES, _PRICE, _MENDED, *_ACCEPTS, _SENT, _SIGNED)),
     (
         3,
         (
@@ -120,7 +168,7 @@ SERAFIM: tuple[tuple[int, Story], ...] = (
             _SIGNED,
         ),
     ),
-    (3, (_QUALIFIES, _PRICE, *_ACCEPTS, _SENT, Notes("Reenviei o link do contrato.", minutes=_DAY))),
+    (3, (_BY_VIDEO, _QUALIFIES, _PRICE, *_ACCEPTS, _SENT, Notes("Reenviei o link do contrato.", minutes=_DAY))),
     (
         6,
         (
@@ -146,8 +194,8 @@ SERAFIM: tuple[tuple[int, Story], ...] = (
     ),
     (3, (Moves("SDR - 1º Follow Up", minutes=2 * _HOUR), Moves("Desqualificado", minutes=7 * _DAY))),
     (2, (Moves("SDR - 1º Follow Up", minutes=2 * _HOUR), Moves("SDR - 2º Follow Up", minutes=6 * _HOUR))),
-    (2, (_QUALIFIES, _PRICE, Moves("Closer - 1º Follow Up", minutes=2 * _HOUR))),
-    (2, (Writes("PARE", "Tudo bem, não escreveremos mais.", _to("Desqualificado"), minutes=_HOUR),)),
+    (2, (_QUALIFIES, _HOW_LONG, Moves("Closer - 1º Follow Up", valued=True, minutes=2 * _HOUR))),
+    (2, (_OPTS_OUT,)),
 )
 
 BOT_TURNS = 7
@@ -157,7 +205,29 @@ _ROBOT = Writes(
 )
 
 # Each follows a subject's opening, and ends so many minutes before the console opens.
-SERAFIM_TODAY: tuple[tuple[int, Story], ...] = (
+SERAFIM_LATELY: tuple[tuple[int, Story], ...] = (
+    (
+        8 * _DAY,
+        (
+            _QUALIFIES,
+            *_ACCEPTS,
+            _SENT,
+            _REMINDER,
+            Writes("Tinha esquecido! Acabei de assinar.", "Que bom! Assim que constar aqui, seguimos.", minutes=45),
+            _SIGNED,
+        ),
+    ),
+    (27 * _HOUR, (_BY_VIDEO_TOO, _QUALIFIES, _DISCOUNT)),
+    (
+        9 * _HOUR,
+        (
+            _QUALIFIES,
+            _PRICE,
+            Flags(
+                "Faltou dizer que quem perde não paga.", "São 30% do que você receber. Se não receber, não paga nada."
+            ),
+        ),
+    ),
     (310, (_QUALIFIES, _PRICE, *_ACCEPTS)),
     (200, (_ROBOT,) * BOT_TURNS),
     (
@@ -168,7 +238,7 @@ SERAFIM_TODAY: tuple[tuple[int, Story], ...] = (
             Replies("Olá! Pode me mandar uma foto da carteira de trabalho?", DELIVERY_STATE_FAILED),
         ),
     ),
-    (95, (_QUALIFIES, Writes("Vocês atendem aos sábados?", "", gets=DELIVERY_STATE_DELIVERED))),
+    (95, (_QUALIFIES, Writes("Meu antigo chefe me procurou. Devo responder?", "", gets=DELIVERY_STATE_DELIVERED))),
     (
         70,
         (
@@ -198,8 +268,17 @@ SERAFIM_TODAY: tuple[tuple[int, Story], ...] = (
             ),
         ),
     ),
+    (30, (_QUALIFIES, _PRICE, _HELD)),
+    (17, (_QUALIFIES, _PRICE, _ASKS_FOR_LESS)),
     (12, (_QUALIFIES, _PRICE, _RISK, _PAYSLIP, _DISCOUNT)),
     (6, (_QUALIFIES, Writes(_PRICE.text, _PRICE.reply, gets=DELIVERY_STATE_SENT))),
+    (
+        4,
+        (
+            _HOURS,
+            Flags("Agora abrimos aos sábados.", "De segunda a sexta, das 9h às 18h, e aos sábados até o meio-dia."),
+        ),
+    ),
     (3, ()),
 )
 GREETINGS = (

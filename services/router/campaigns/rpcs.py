@@ -16,6 +16,7 @@ from ...runtime.ids import new_id
 from ...runtime.jobs import Runner
 from ...runtime.paging import DEFAULT_SIZE, cut_page, page_size, read_token
 from ...runtime.rpc.peers import Peers
+from ...runtime.times import now_microseconds
 from ...runtime.workspaces import is_sandbox
 from ...team import limits
 from ...team.agents import CLOCK
@@ -104,7 +105,7 @@ class CampaignRpcs:
             per_day=request.per_day or EVOLUTION_PER_DAY * target.connection.HasField("evolution"),
             author=CALLER.get().name,
         )
-        campaign.create_time.GetCurrentTime()
+        campaign.create_time.FromMicroseconds(now_microseconds())
         campaign.start_time.FromMicroseconds(
             max(request.start_time.ToMicroseconds(), campaign.create_time.ToMicroseconds())
         )
