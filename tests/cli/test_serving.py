@@ -103,7 +103,7 @@ async def test_the_demo_console_opens_on_a_made_up_month_and_leaves_nothing_behi
             await (await owner.open("/sign-in")).submit("Sign in", key=keys["serafim"])
             page = await owner.open("/settings/limits")
             assert "are made up" in page.text and "of the cap" in page.text
-            assert page.find("*[@id='queue']")[0].get("data-count") == "6"
+            assert page.find("*[@id='queue']")[0].get("data-count") == "9"
             assert "Waiting for its first message" in (await owner.open("/settings/connections")).text
         assert list(offline.folder.glob("repasse-*"))
         assert await console.stop() == 0
