@@ -10,7 +10,6 @@ from pydantic import SecretStr
 from repasse.console.app import create_app
 from repasse.console.sessions import COOKIE
 from repasse.v1.config_pb2 import CreateApiKeyRequest, RevokeApiKeyRequest
-from tests.console.office import ROOT
 from tests.support.ports import free_port
 from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
@@ -51,7 +50,7 @@ async def test_the_operators_key_may_name_a_workspace(new_person, office):
     page = await (await new_person()).open("/sign-in")
     page = await page.submit("Sign in", key=ADMIN_KEY, workspace="nowhere")
     assert "no workspace of that name" in page.text
-    assert (await page.submit("Sign in", key=ADMIN_KEY, workspace=office.workspace)).url.path == ROOT
+    assert (await page.submit("Sign in", key=ADMIN_KEY, workspace=office.workspace)).texts("h1") == ["Desk"]
 
 
 async def test_the_cookie_hides_the_key_and_stays_away_from_scripts(new_person, office):
@@ -69,7 +68,7 @@ async def test_replicas_share_a_sign_in_only_if_they_share_the_secret(serve, new
     secret = SecretStr("the same on both")
     async with serve(console_secret=secret) as first, serve(console_secret=secret) as second:
         person = await new_person(office.key, first)
-        assert (await person.open(f"{second}/team")).url.path == ROOT
+        assert (await person.open(f"{second}/team")).texts("h1") == ["Desk"]
         assert (await person.open(f"{console}/team")).url.path == "/sign-in"
 
 

@@ -16,6 +16,7 @@ from repasse.team import events
 from repasse.translation import speaking
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import GetDraftRequest
+from tests.console.editing import choose, save_row
 from tests.console.office import ROOT, SOFIA
 from tests.support.fake_model import Answer
 
@@ -186,7 +187,7 @@ async def test_a_new_type_keeps_what_no_longer_applies_until_it_is_cleared(perso
 async def test_rows_are_added_and_filled(person, office):
     page = await (await person.open(f"{ROOT}?tab=follow_ups")).submit("Add a follow-up")
     row = {"stages": ["Triage", "Closer*"], "after": "4h", "allowed_hours.days": ["WEEKDAY_MONDAY"]}
-    await page.save({f"follow_ups[0].{name}": value for name, value in row.items()})
+    await save_row(page, "follow_ups", 0, **row)
     hours = {"days": [pb.WEEKDAY_MONDAY]}
     expected = pb.FollowUp(stages=["Triage", "Closer*"], after={"seconds": 4 * 3600}, allowed_hours=hours)
     assert (await office.draft()).agents[0].follow_ups == [expected]
@@ -216,6 +217,32 @@ async def test_an_unreadable_document_is_refused_with_its_cause(person, office, 
     assert (page.status, page.value("description"), await office.draft()) == (400, ["Typed"], before)
 
 
+@pytest.mark.parametrize(
+    ("name", "answer", "documents"),
+    [
+        ("precos (1).md", "replace", {"precos.md": b"New"}),
+        ("Preços - Cópia (2).txt", "replace", {"Preços - Cópia (2).txt": b"New"}),
+        ("precos copy.md", "keep", {"precos.md": b"Old", "precos copy.md": b"New"}),
+        ("precos-2025.md", "", {"precos.md": b"Old", "precos-2025.md": b"New"}),
+        ("precos.md", "", {"precos.md": b"New"}),
+    ],
+)
+async def test_what_seems_a_copy_of_a_document_is_asked_about(person, office, name, answer, documents):
+    page = await (await (await person.open(ROOT)).submit("New knowledge base")).save(upload=("precos.md", b"Old"))
+    before, page = await office.draft(), await page.save(upload=(name, b"New"))
+    if answer:
+        assert (page.status, await office.draft()) == (409, before)
+        page = await choose(page, answer, upload=(name, b"New"))
+    paths = [document.path for document in (await office.draft()).knowledge[0].documents]
+    assert {path: (await page.follow(path)).body for path in paths} == documents
+
+
+async def test_a_link_made_from_a_plain_file_opens_its_agent_wherever_it_has_gone(person, office):
+    link = next(part for part in parts_of(await office.draft()) if part.names == ["Desk", "Aurora"]).url("behaviour")
+    await (await person.open(SOFIA)).submit("Delete")
+    assert (await person.open(link)).value("instruction") == ["Close."]
+
+
 async def test_a_file_to_send_is_uploaded_and_outlasts_other_edits(person, office):
     page = await (await (await person.open(ROOT)).submit("New file")).save(upload=("preços.pdf", b"%PDF-1"))
     page = await page.save({"description": "Os preços", "path": "Tabela.pdf"})
@@ -227,7 +254,7 @@ async def test_a_connection_shows_only_the_service_that_was_filled_in(person, of
     page = await (await (await person.open(ROOT)).submit("New connection")).follow("WhatsApp Cloud API")
     assert "Chatwoot" in page.text
     page = await (await page.save({"whatsapp.phone_number_id": "123"})).submit("Add a template")
-    page = await page.save({"whatsapp.templates[0].name": "retomada"})
+    page = await save_row(page, "whatsapp.templates", 0, name="retomada")
     whatsapp = (await office.draft()).connections[0].whatsapp
     assert (whatsapp.phone_number_id, whatsapp.templates[0].name, "Chatwoot" in page.text) == ("123", "retomada", False)
 
@@ -266,7 +293,7 @@ async def test_a_section_with_nothing_in_it_offers_to_start_one(person, office):
     page = await (await person.open("/team?section=webhooks")).submit("New webhook")
     await page.save({"events": ["deal.moved"]})
     assert (await office.draft()).webhooks[0].events == ["deal.moved"]
-    assert (await person.open("/team?section=webhooks")).url.path == "/team/webhooks.0"
+    assert (await person.open("/team?section=webhooks")).url.path == page.url.path
 
 
 @pytest.mark.parametrize(

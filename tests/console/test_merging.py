@@ -6,6 +6,7 @@ import random
 import pytest
 
 from repasse.console.editor.merging import MINE, THEIRS, merge
+from repasse.team.rows import completed, give_id, id_from
 from repasse.v1 import workspace_pb2 as pb
 
 
@@ -19,9 +20,8 @@ def file():
     root["follow_ups"] = [{"stages": [f"S{n}"], "after": {"seconds": n + 1}} for n in range(4)]
     stages = [{"name": f"S{n}", "requires": [f"S{n}", f"s{n}", f"$s{n}"]} for n in range(4)]
     rules = [{"contains": [f"R{n}", f"r{n}", f"$r{n}"]} for n in range(3)]
-    return pb.WorkspaceFile(
-        agents=[root], funnels=[{"name": "Sales", "stages": stages}], scripts=[{"name": "s", "rules": rules}]
-    )
+    funnels, scripts = [{"name": "Sales", "stages": stages}], [{"name": "s", "rules": rules}]
+    return completed(pb.WorkspaceFile(agents=[root], funnels=funnels, scripts=scripts))
 
 
 _TEXTS = {
@@ -30,6 +30,7 @@ _TEXTS = {
     "Stage": ("name", "description"),
     "ScriptRule": ("say", "agent"),
 }
+_FIELDS = tuple(f".{name}" for names in _TEXTS.values() for name in names)
 
 
 def lists_in(file):
@@ -67,6 +68,7 @@ def edited(base, rng, who):
             marks = {"name": text, "icon": text, "requires": [text], "contains": [text], "stages": [text]}
             kind = type(rows[index])
             rows.insert(index, kind(**{name: mark for name, mark in marks.items() if name in _marks_of(kind)}))
+            give_id(rows[index], id_from(text))
     return file
 
 
@@ -84,7 +86,7 @@ def test_every_edit_lands_on_its_own_row_or_is_a_conflict(seed):
         contested += bool(merged.conflicts)
         was, my, their = texts_in(base), texts_in(mine), texts_in(theirs)
         rivals = [at for at in was if at in my and at in their and len({was[at], my[at], their[at]}) == 3]
-        assert len([conflict for conflict in merged.conflicts if all(conflict.at)]) == len(rivals)
+        assert len(rivals) == sum((each.mine or "").endswith(_FIELDS) for each in merged.conflicts)
         for side, winner, loser in ((MINE, my, their), (THEIRS, their, my)):
             now = texts_in(merge(base, mine, theirs, {conflict.key: side for conflict in merged.conflicts}).file)
             typed = {at: text for at, text in winner.items() if text != was.get(at)}
@@ -102,24 +104,17 @@ def sides():
     return file(), file(), file()
 
 
-def test_both_peoples_moves_are_kept_and_my_rows_can_be_found():
+def test_one_sides_order_takes_in_the_others_new_row_and_two_orders_are_a_conflict():
     base, mine, theirs = sides()
     mine.funnels[0].stages.insert(0, mine.funnels[0].stages.pop(2))
     theirs.funnels[0].stages.insert(1, pb.Stage(name="New"))
-    theirs.agents[0].sub_agents.reverse()
-    merged = merge(base, mine, theirs)
-    assert [stage.name for stage in merged.file.funnels[0].stages] == ["S2", "S0", "New", "S1", "S3"]
-    assert merged.path_of("agents[0].sub_agents[0].role") == "agents[0].sub_agents[2].role"
-
-
-def test_a_stage_that_has_only_a_name_is_known_by_its_neighbours_once_renamed():
-    def funnel(*stages):
-        return pb.WorkspaceFile(funnels=[{"name": "Sales", "stages": stages}])
-
-    a, b, c, new = ({"name": name} for name in ("A", "B", "C", "New"))
-    base, mine = funnel(a, b, c), funnel(a, b | {"description": "Mine"}, c)
-    assert merge(base, mine, funnel(a, new, c)).file == funnel(a, new | {"description": "Mine"}, c)
-    assert [each.at for each in merge(base, mine, funnel(a, c, new)).conflicts] == [("funnels[0].stages[1]", None)]
+    merged = merge(base, mine, theirs := completed(theirs))
+    assert ([stage.name for stage in merged.file.funnels[0].stages], merged.conflicts) == (
+        ["S2", "S0", "New", "S1", "S3"],
+        [],
+    )
+    theirs.funnels[0].stages.reverse()
+    assert [conflict.mine.rpartition(".")[2] for conflict in merge(base, mine, theirs).conflicts] == ["stages"]
 
 
 def test_a_choice_does_not_overrule_a_value_that_the_person_has_not_seen():
@@ -145,7 +140,9 @@ def test_a_choice_does_not_overrule_a_value_that_the_person_has_not_seen():
 )
 def test_what_is_one_value_and_what_is_several(kind, base, mine, theirs, merged):
     def holding(row):
-        return pb.WorkspaceFile(**{kind: [{"name": "x", **row}]})
+        file = pb.WorkspaceFile(**{kind: [{"name": "x", **row}]})
+        give_id(getattr(file, kind)[0], id_from("x"))
+        return file
 
     result = merge(holding(base), holding(mine), holding(theirs))
     assert (result.file, len(result.conflicts)) == ((holding(theirs), 1) if merged is None else (holding(merged), 0))

@@ -3,9 +3,11 @@
 import pytest
 
 from repasse.client.files import load_text
-from repasse.console.editor import workers
+from repasse.console.editor import comparing, workers
 from repasse.console.editor.changes import changes
-from tests.console.office import SOFIA, team
+from repasse.team.rows import completed
+from tests.console.editing import save_row
+from tests.console.office import ROOT, SOFIA, team
 from tests.support.storage import sql
 
 
@@ -16,7 +18,7 @@ async def instruct(person, text):
 def differences(new):
     return [
         (change.verb, change.part.names[-1], label, [line for line in lines if line.verb != "kept"])
-        for change in changes(team(), new)
+        for change in changes(completed(team()), new)
         for label, lines in change.fields
     ]
 
@@ -50,6 +52,62 @@ async def test_a_main_agent_with_conversations_is_dropped_only_on_purpose(person
     assert ("Drop it anyway" in refused.text, (await office.live()).number) == (True, 1)
     await refused.submit("Publish", abandon="1")
     assert (await office.live()).file.agents[0].id == "another"
+
+
+async def test_a_main_agent_whose_id_is_edited_keeps_its_conversations(person, office):
+    turn, page = await office.receive("Oi"), await person.open(ROOT)
+    for id_, former in (("first", "desk"), ("desk", ""), ("second", "desk"), ("third", "desk")):
+        page = await page.save({"id": id_})
+        assert page.value("renamed_from") == [former]
+    for id_ in ("fourth", "desk"):
+        await (await person.open("/review")).submit("Publish")
+        assert (await office.live()).file == await office.draft()
+        assert (await office.receive("Oi de novo")).conversation_id == turn.conversation_id
+        page = await page.save({"id": id_})
+    assert page.value("renamed_from") == ["fourth"]
+
+
+async def test_a_renamed_connection_is_still_the_one_that_its_conversations_know(person, office):
+    file = team()
+    file.connections.add(name="sales", evolution={"url": "https://evolution.example", "instance": "a"})
+    file.connections[0].evolution.api_key = file.connections[0].evolution.webhook_token = "{{secret.TOKEN}}"
+    await office.publish(file)
+    await (await person.open("/team/connections.0")).save({"name": "vendas"})
+    await (await person.open("/review")).submit("Publish")
+    assert [(each.id, each.names) for each in (await office.live()).names.connections] == [
+        ("sales", ["sales", "vendas"])
+    ]
+
+
+async def put_documents(office, **texts):
+    file = team()
+    documents = [{"path": f"{name}.md", "content": text.encode()} for name, text in texts.items()]
+    file.knowledge.add(name="faq", documents=documents)
+    await office.put_in_draft(file)
+
+
+@pytest.mark.parametrize("length", [5, 5_000])
+async def test_a_text_documents_changes_are_shown_line_by_line(person, office, length):
+    lines = "".join(f"Line {number}\n" for number in range(length))
+    await put_documents(office, prices=f"{lines}R$ 100", hours="Nine to five")
+    await (await person.open("/review")).submit("Publish")
+    await put_documents(office, hours="Nine to five", prices=f"{lines}R$ <120>")
+    review = await person.open("/review")
+    for page in (review, await review.submit("Publish")):
+        assert (page.texts("dt"), page.texts("del")[-1], page.texts("ins")[-1]) == (
+            ["Documents", "prices.md"],
+            "R$ 100",
+            "R$ <120>",
+        )
+        assert "Line 0" not in page.text
+
+
+async def test_only_so_much_of_the_documents_is_compared(person, office, monkeypatch):
+    monkeypatch.setattr(comparing, "MAX_BYTES", 5_000)
+    await put_documents(office, long="A line\n" * 500, large="x" * 5_000)
+    page = await person.open("/review")
+    assert page.texts("ins").count("A line") == 200
+    assert [text.partition(".")[0] for text in page.texts("dd/span")] == ["More lines differ", "Not compared here"]
 
 
 async def test_a_faulty_draft_is_not_published_and_can_be_discarded(person, office):
@@ -91,7 +149,7 @@ async def test_a_rollback_takes_the_bad_text_out_of_an_edited_draft(person, offi
 
 async def test_deals_left_in_a_dropped_stage_can_be_moved_later_and_back_with_a_rollback(person, office):
     await office.move("Triage")
-    await (await person.open("/team/funnels.0")).save({"stages[0].name": "Intake"})
+    await save_row(await person.open("/team/funnels.0"), "stages", 0, name="Intake")
     page = await (await person.open("/review")).submit("Publish", move="")
     page = await page.submit("Move the deals")
     assert ((await office.contact()).deals[0].stage, page.find("select[@name='move']")) == ("Intake", [])
@@ -123,7 +181,7 @@ def test_reordering_is_one_change_of_the_parent():
 
 
 def test_renaming_an_agent_does_not_replace_its_team():
-    file = team()
+    file = completed(team())
     file.agents[0].name = "Front"
     assert differences(file) == [("changed", "Front", "Name", [("removed", "Desk"), ("added", "Front")])]
 

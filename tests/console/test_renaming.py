@@ -7,8 +7,9 @@ import pytest
 
 from repasse.client.files import load_text
 from repasse.config.rules.validation import validate
+from repasse.console.editor.merging import merge_with_renames
 from repasse.console.editor.renaming import follow_renames
-from repasse.console.editor.rows import paired
+from repasse.team.rows import completed, without_ids
 
 _FILE = """
 workspace: office
@@ -78,7 +79,7 @@ _SLOTS = {
     "_key": "agents[0].sub_agents[0].output_key",
     "_script": "scripts[0].name",
 }
-OLD = load_text(_FILE).file
+OLD = completed(load_text(_FILE).file)
 
 
 @pytest.mark.parametrize("name", _SLOTS)
@@ -89,7 +90,8 @@ def test_all_that_referred_to_a_name_follows_it(name):
     for step in steps:
         holder = holder[int(step)] if step.isdigit() else getattr(holder, step)
     setattr(holder, field, "renamed")
-    follow_renames(OLD, new, paired)
+    follow_renames(OLD, new)
+    new = without_ids(new)
     assert new == load_text(re.sub(rf"(?<!\w){name}\b", "renamed", _FILE)).file
     assert validate(new).faults == []
 
@@ -99,12 +101,11 @@ def owners(stages, renamed, *claims):
     old.funnels.add(name="F", stages=[{"name": name} for name in stages])
     for index, patterns in enumerate(claims):
         old.agents[0].sub_agents.add(name=str(index), act_when={"stages": patterns})
-    new = copy.deepcopy(old)
+    new = copy.deepcopy(old := completed(old))
     for stage, name in zip(new.funnels[0].stages, renamed, strict=True):
         stage.name = name
-    follow_renames(old, new, zip)
-    # As after a merge.
-    follow_renames(old, new, paired)
+    follow_renames(old, new)
+    assert merge_with_renames(old, new, old, "").file == new
     return [list(child.act_when.stages) for child in new.agents[0].sub_agents]
 
 

@@ -2,17 +2,13 @@
 
 import pytest
 
-from tests.console.office import AURORA, ROOT, SOFIA
+from tests.console.editing import choose, save_row
+from tests.console.office import AURORA, ROOT, SOFIA, team
 
 
 @pytest.fixture
 async def other(new_person, office):
     return await new_person(office.key)
-
-
-async def choose(page, side, **typed):
-    choices = {radio.get("name"): side for radio in page.find("section[@class='card stack questions']//input")}
-    return await page.submit("Save with these choices", **choices, **typed)
 
 
 async def test_only_a_field_that_both_changed_is_asked_about(person, other, office):
@@ -31,7 +27,7 @@ async def test_an_edit_and_the_next_page_follow_an_agent_that_was_moved_and_rena
     mine = await person.open(SOFIA)
     await (await other.open(SOFIA)).save({"name": "Sonia"})
     await (await other.open(f"{ROOT}?tab=sub_agents")).submit("Move Aurora up")
-    page = await mine.save({"role": "Mine"}, next=f"{SOFIA}?tab=behaviour")
+    page = await mine.save({"role": "Mine"}, next=f"{mine.url.path}?tab=behaviour")
     agents = (await office.draft()).agents[0].sub_agents
     assert [(agent.name, agent.role) for agent in agents] == [("Aurora", "Closer"), ("Sonia", "Mine")]
     assert (page.texts("h1"), page.value("instruction")) == (["Sonia"], ["Qualify."])
@@ -39,7 +35,7 @@ async def test_an_edit_and_the_next_page_follow_an_agent_that_was_moved_and_rena
 
 async def test_a_reference_follows_a_name_that_changed_meanwhile(person, other, office):
     mine = await person.open(f"{SOFIA}?tab=tools")
-    await (await other.open("/team/funnels.0")).save({"stages[2].name": "Signed"})
+    await save_row(await other.open("/team/funnels.0"), "stages", 2, name="Signed")
     await mine.save({"crm.move_to": ["Won"]})
     assert (await office.agent(0)).crm.move_to == ["Signed"]
 
@@ -61,6 +57,38 @@ async def test_a_delete_asks_about_unseen_changes_and_sent_again_removes_nobody_
     for _ in range(2):
         await choose(page, "mine")
         assert [agent.name for agent in (await office.draft()).agents[0].sub_agents] == ["Aurora"]
+
+
+async def test_a_form_that_is_sent_twice_adds_once(person, office):
+    page = await person.open(ROOT)
+    for _ in range(2):
+        await page.submit("New funnel")
+    assert [len(funnel.stages) for funnel in (await office.draft()).funnels] == [3, 3]
+
+
+async def test_an_edit_finds_its_agent_by_name_in_a_file_that_replaced_the_draft(person, office):
+    sofia, aurora = await person.open(SOFIA), await person.open(AURORA)
+    file = team()
+    file.agents[0].sub_agents[1].name = "Another"
+    file.agents[0].sub_agents.reverse()
+    await office.publish(file)
+    assert (await sofia.save({"role": "Mine"})).status == 200
+    assert "Bring it back" in (await aurora.save({"role": "Mine too"})).text
+    assert [agent.role for agent in (await office.draft()).agents[0].sub_agents] == ["Closer", "Mine"]
+
+
+async def test_a_page_stays_on_its_agent_through_a_discard_and_a_rollback(person, other, office):
+    await (await other.open(SOFIA)).save({"name": "Sonia"})
+    mine = await person.open(SOFIA)
+    await (await other.open("/review")).submit("Discard the changes")
+    mine = await mine.save({"role": "First"})
+    assert mine.texts("h1") == ["Sofia"]
+    mine = await mine.save({"name": "Selma"})
+    await (await other.open("/review")).submit("Publish")
+    await (await other.open("/versions/1/rollback")).submit("Roll back")
+    await mine.save({"description": "Second"})
+    sofia = await office.agent(0)
+    assert (sofia.name, sofia.role, sofia.description) == ("Sofia", "SDR", "Second")
 
 
 async def test_a_save_that_has_lost_its_document_is_refused(person, other, office):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from repasse.internal.v1.config_pb2 import ReadDocumentResponse
-from repasse.v1.config_pb2 import AgentReview, Finding, ReviewFileResponse
+from repasse.v1.config_pb2 import AgentReview, Draft, Finding, ReviewFileResponse, Version
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...extraction import Unreadable, extract
@@ -16,6 +16,7 @@ from ...runtime.settings import Settings
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team.events import MAX_WEBHOOKS, SECRET_PREFIX, secrets_in, signing_keys
 from ...team.files import SIGNATURE_BYTES
+from ...team.rows import RowIds, ids_for
 from ...team.templates import render
 from ...translation import _, language, spoken
 from ..rules.review import review
@@ -65,6 +66,10 @@ class Checker:
             else:
                 report = (await self._check(workspace, file)).report
         return ReviewFileResponse(agents=agents, faults=report.faults, warnings=report.warnings)
+
+    async def row_ids(self, workspace: str, file: WorkspaceFile, given: RowIds, earlier: Draft | Version) -> RowIds:
+        """For a file that is within the limits of size."""
+        return await _WORKERS.run(workspace, FILE_SECONDS, ids_for, file, dict(given), earlier)
 
     async def _check(self, workspace: str, file: WorkspaceFile) -> Checked:
         try:

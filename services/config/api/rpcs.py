@@ -116,7 +116,7 @@ class ConfigRpcs:
         if not request.HasField("file"):
             raise InvalidArgument.at("file", "is required")
         with _speaking(request.language_code):
-            return await self._publisher.update_draft(await self._real(request.workspace), request.file, request.etag)
+            return await self._publisher.update_draft(await self._real(request.workspace), request)
 
     async def ValidateFile(self, request: pb.ValidateFileRequest) -> pb.ValidateFileResponse:
         with _speaking(request.language_code):

@@ -61,6 +61,7 @@ drafts = Table(
     Column("etag", Text, nullable=False),
     Column("update_time", BigInteger, nullable=False),
     Column("file", LargeBinary, nullable=False),
+    Column("row_ids", Text),
 )
 
 versions = Table(
@@ -77,6 +78,7 @@ versions = Table(
     flag_column("call_writing_tools"),
     Column("names", LargeBinary),
     Column("replace_time", BigInteger),
+    Column("row_ids", Text),
 )
 
 api_keys = Table(

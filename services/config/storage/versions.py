@@ -1,6 +1,7 @@
 """Published versions, which never change."""
 
 import hashlib
+import json
 
 from sqlalchemy import BigInteger, bindparam, delete, func, select, update
 
@@ -72,6 +73,7 @@ async def get(queries: Queries, workspace: str, number: int) -> Version:
     version.file.ParseFromString(row["file"])
     if row["names"]:
         version.names.ParseFromString(row["names"])
+    version.row_ids.update(json.loads(row["row_ids"] or "{}"))
     return version
 
 
@@ -105,6 +107,7 @@ async def add(queries: Queries, workspace: str, version: Version) -> Version:
         call_writing_tools=version.call_writing_tools,
         file=version.file.SerializeToString(),
         names=version.names.SerializeToString(),
+        row_ids=json.dumps(dict(version.row_ids)),
     )
     await queries.run(_REPLACE, home=workspace, replaced=replaced)
     await queries.run(_MAKE_CURRENT, workspace=workspace, current_version=version.number)

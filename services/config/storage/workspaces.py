@@ -38,7 +38,7 @@ async def create(database: Database, name: str) -> Workspace:
             state = "is still being deleted" if await is_being_deleted(queries, name) else "already exists"
             raise AlreadyExists(f"workspace {name!r} {state}", reason="WORKSPACE_EXISTS")
         await queries.run(_CREATE, name=sandbox_of(name), is_sandbox=True)
-        await drafts.save(queries, name, drafts.blank(name))
+        await drafts.save(queries, name, drafts.blank(name), {})
     return _workspace(row)
 
 

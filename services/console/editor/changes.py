@@ -2,19 +2,26 @@
 
 import dataclasses
 import difflib
-from collections.abc import Iterator
-from typing import NamedTuple
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from repasse.v1.workspace_pb2 import WorkspaceFile
+from repasse.v1.workspace_pb2 import Document, KnowledgeBase, WorkspaceFile
 
+from ...extraction import Unreadable
+from ...extraction.decoding import text_in
+from ...team.rows import partners
 from ...translation import _
 from .forms import Slot, slots_of
 from .parts import SECTIONS, Part, section_of, settings_of
-from .rows import partners
 from .wording import label
 
 _CONTEXT_LINES = 2
 _MAX_COMPARED_LINES = 2_000
+_MAX_DOCUMENT_LINES, _MAX_LINE = 200, 2_000
+"""Of what is shown of one document."""
+TEXT_ENDINGS = (".md", ".markdown", ".txt", ".csv")
 
 
 class DiffLine(NamedTuple):
@@ -30,7 +37,8 @@ class Difference(NamedTuple):
     fields: list[tuple[str, list[DiffLine]]]
 
 
-def changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Difference]:
+def changes(old: WorkspaceFile, new: WorkspaceFile, contents: Mapping[str, bytes] = {}) -> list[Difference]:
+    """`contents` has the documents to compare line by line, by hash."""
     found = []
     sections = (pair for kind in SECTIONS for pair in _pairs(section_of(old, kind), section_of(new, kind)))
     for before, after in ((settings_of(old), settings_of(new)), *sections):
@@ -43,21 +51,56 @@ def changes(old: WorkspaceFile, new: WorkspaceFile) -> list[Difference]:
         for was, now in zip(slots_of(before or blank), slots_of(after or blank), strict=True):
             if (first := lines_of(was)) != (second := lines_of(now)):
                 fields.append((label(now.key), list(_diff(first if before else [], second if after else []))))
+        if part.kind == "knowledge":
+            for first_text, second_text in _edited_texts((before or blank).message, (after or blank).message):
+                if lines := _document_diff(first_text, second_text, contents):
+                    fields.append((second_text.path or first_text.path, lines))
         if fields:
             found.append(Difference("removed" if not after else "changed" if before else "added", part, fields))
     return found
 
 
+def texts_to_compare(old: WorkspaceFile, new: WorkspaceFile) -> list[str]:
+    """The hashes of the text documents that differ. Those that were edited come before those added or removed."""
+    bases = _both(old.knowledge, new.knowledge, KnowledgeBase())
+    pairs = [(was.sha256, now.sha256) for before, after in bases for was, now in _edited_texts(before, after)]
+    return list(dict.fromkeys(sha256 for pair in sorted(pairs, key=all, reverse=True) for sha256 in pair if sha256))
+
+
+def _places(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[int | None, int | None]]:
+    """Where each row was and where it is, with those that are gone at the end."""
+    found = partners(old, new)
+    yield from ((found.get(index), index) for index in range(len(new)))
+    yield from ((index, None) for index in sorted(set(range(len(old))) - set(found.values())))
+
+
+def _both(old: Sequence[Any], new: Sequence[Any], blank: Any) -> Iterator[tuple[Any, Any]]:
+    return ((blank if was is None else old[was], blank if now is None else new[now]) for was, now in _places(old, new))
+
+
+def _edited_texts(old: KnowledgeBase, new: KnowledgeBase) -> Iterator[tuple[Document, Document]]:
+    for was, now in _both(old.documents, new.documents, Document()):
+        if was.sha256 != now.sha256 and all(one.path.lower().endswith(TEXT_ENDINGS) for one in (was, now) if one.path):
+            yield was, now
+
+
+def _document_diff(old: Document, new: Document, contents: Mapping[str, bytes]) -> list[DiffLine]:
+    try:
+        first, second = (text_in(contents[one.sha256]).splitlines() if one.sha256 else [] for one in (old, new))
+    except (KeyError, Unreadable):
+        return [DiffLine("kept", _("Not compared here. Download it to read it."))]
+    lines = list(itertools.islice(_diff(first, second), _MAX_DOCUMENT_LINES + 1))
+    if len(lines) > _MAX_DOCUMENT_LINES:
+        lines[-1] = DiffLine("kept", _("More lines differ. Download it to read it."))
+    return [DiffLine(verb, text[:_MAX_LINE] + "…" * (len(text) > _MAX_LINE)) for verb, text in lines]
+
+
 def _pairs(old: list[Part], new: list[Part]) -> Iterator[tuple[Part | None, Part | None]]:
     """Each part of two lists, and of their sub-agents, with what it was. None where it is new, or gone."""
-    found = partners([part.message for part in old], [part.message for part in new])
-    for index, part in enumerate(new):
-        was = old[found[index]] if index in found else None
-        yield was, part
-        yield from _pairs(was.children if was else [], part.children)
-    for index in sorted(set(range(len(old))) - set(found.values())):
-        yield old[index], None
-        yield from _pairs(old[index].children, [])
+    for was, now in _places([part.message for part in old], [part.message for part in new]):
+        before, after = None if was is None else old[was], None if now is None else new[now]
+        yield before, after
+        yield from _pairs(before.children if before else [], after.children if after else [])
 
 
 def lines_of(slot: Slot) -> list[str]:
@@ -82,9 +125,12 @@ def lines_of(slot: Slot) -> list[str]:
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[DiffLine]:
-    # Matching takes quadratic time, so a text longer than any prompt is shown as replaced whole.
+    # Matching takes quadratic time, so a text longer than any prompt shows only the lines that one side lacks.
     if len(old) + len(new) > _MAX_COMPARED_LINES:
-        yield from (*(DiffLine("removed", text) for text in old), *(DiffLine("added", text) for text in new))
+        gone, come = Counter(old) - Counter(new), Counter(new) - Counter(old)
+        removed, added = (gone.elements(), come.elements()) if gone or come or old == new else (old, new)
+        yield from (DiffLine("removed", text) for text in removed)
+        yield from (DiffLine("added", text) for text in added)
         return
     for index, group in enumerate(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES)):
         if index:

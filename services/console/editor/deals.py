@@ -23,7 +23,7 @@ class Stranded(NamedTuple):
     stage: str
     deals: int
     successor: tuple[str, str] | None
-    """The funnel and the stage that it seems to have become."""
+    """The funnel and the stage that it has become."""
 
     def move_to(self, funnel: str, stage: str) -> str:
         """What a form sends to ask for that."""

@@ -12,10 +12,11 @@ from http import HTTPStatus
 from google.protobuf.message import DecodeError
 from starlette.exceptions import HTTPException
 
-from repasse.v1.config_pb2 import Draft, UpdateDraftRequest
+from repasse.v1.config_pb2 import UpdateDraftRequest
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime import errors
+from ...team.rows import ids_in, rows_in, with_ids, without_ids
 from ..endpoints import RequestContext
 from .merging import Choices, Merged, merge_with_renames
 from .paths import values_in
@@ -47,6 +48,9 @@ def unpacked(text: str) -> WorkspaceFile:
         raise HTTPException(HTTPStatus.BAD_REQUEST) from None
     if not inflater.eof or next(itertools.islice(values_in(file), _MAX_VALUES, None), None):
         raise HTTPException(HTTPStatus.BAD_REQUEST)
+    # A merge would take two rows of one id, or of none, for one.
+    if len(set(ids_in(file).values())) != sum(1 for _ in rows_in(file)):
+        raise HTTPException(HTTPStatus.BAD_REQUEST)
     return file
 
 
@@ -56,23 +60,23 @@ async def save(
     mine: WorkspaceFile,
     choices: Choices,
     contents: Mapping[str, bytes] = {},
-) -> tuple[Draft, Merged]:
-    """Raises Contested. `contents` has the new documents, by hash."""
+) -> WorkspaceFile:
+    """Gives the draft as saved. Raises Contested. `contents` has the new documents, by hash."""
     for attempt in itertools.count(1):
-        draft = await context.draft()
-        if draft.file in (base, mine):
+        theirs = with_ids(draft := await context.draft())
+        if theirs in (base, mine):
             merged = Merged(mine)
         else:
-            merged = await in_a_worker(context.workspace, merge_with_renames, base, mine, draft.file, choices)
+            merged = await in_a_worker(context.workspace, merge_with_renames, base, mine, theirs, choices)
         if not all(conflict.chosen for conflict in merged.conflicts):
-            raise Contested(merged, draft.file)
-        if merged.file == draft.file and not contents:
+            raise Contested(merged, theirs)
+        if merged.file == theirs and not contents:
             break
-        file = with_contents(merged.file, contents)
+        file, row_ids = with_contents(without_ids(merged.file), contents), ids_in(merged.file)
         try:
-            request = UpdateDraftRequest(workspace=context.workspace, file=file, etag=draft.etag)
-            return (await context.api.config.UpdateDraft(request)).draft, merged
+            request = UpdateDraftRequest(workspace=context.workspace, file=file, etag=draft.etag, row_ids=row_ids)
+            return with_ids((await context.api.config.UpdateDraft(request)).draft)
         except errors.Aborted:
             if attempt == _MAX_ATTEMPTS:
                 raise
-    return draft, merged
+    return theirs

@@ -23,7 +23,7 @@ from ...translation import _
 from . import values
 from .fields import TABS, Field
 from .parts import Part
-from .paths import dotted, is_within, join
+from .paths import dotted, is_within, join, row_path
 from .quantities import written
 from .wording import CONTACT_DETAILS, EVENTS, WRITES, label
 
@@ -43,7 +43,7 @@ class Slot:
     field: Field
     message: Any
     name: str
-    """The path from the part, such as `stages[2].kind`."""
+    """The path from the part, such as `stages[3f9c0a1b77de].kind`."""
     key: str
     """Where `wording` has its label."""
     offer: ListProvidersResponse
@@ -65,10 +65,19 @@ class Slot:
         return attrgetter(self.field.path)(self.message)
 
     @cached_property
+    def row_names(self) -> list[str]:
+        return [row_path(self.name, row, index) for index, row in enumerate(self.items if self.is_list else ())]
+
+    @property
+    def row_ids(self) -> list[str]:
+        """Of their elements."""
+        return [f"field.{dotted(name)}" for name in self.row_names]
+
+    @cached_property
     def rows(self) -> list[list["Slot"]]:
         return [
-            list(_slots(self.part, self.tab, self.field.rows, item, f"{self.name}[{index}]", self.key, self.offer))
-            for index, item in enumerate(self.items if self.is_list else ())
+            list(_slots(self.part, self.tab, self.field.rows, self.items[index], name, self.key, self.offer))
+            for index, name in enumerate(self.row_names)
         ]
 
     @cached_property
@@ -168,6 +177,19 @@ def edits_in(form: FormData) -> Edits:
         if control.startswith("field.") and (name := control.removeprefix("field.")) in typed:
             typed[name].append(_plain(str(text)))
     return {name: texts for name, texts in typed.items() if fingerprint(texts) != seen[name]}
+
+
+def typed_over_in(form: FormData) -> Edits:
+    """For each control that was edited while a save was on its way, what it held then.
+
+    The page that followed may be of a draft in which someone else has changed it, and that value was never seen.
+    """
+    held: dict[str, list[str]] = {}
+    for control, text in form.multi_items():
+        if control.startswith("over.field."):
+            held.setdefault(control.removeprefix("over.field."), []).append(_plain(str(text)))
+    # The first of each only names the control, since one that is unticked holds nothing.
+    return {name: texts[1:] for name, texts in held.items()}
 
 
 def apply(part: Part, edits: Edits) -> dict[str, str]:

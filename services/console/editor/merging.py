@@ -1,16 +1,16 @@
-"""Merges two people's edits of one file, field by field and row by row."""
+"""Merges two people's edits of one file, field by field and row by row. Every row carries its id."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ...team.rows import give_id, paired, row_id
 from .paths import is_map, join
 from .renaming import follow_renames
-from .rows import name_of, paired, partners
 
 MINE, THEIRS = "mine", "theirs"
 Choices = Mapping[str, str] | str
@@ -22,21 +22,13 @@ _TOGETHER = {"SharedFile": ("sha256", "path")}
 """Fields that make sense only as one side left them."""
 
 
-class Paths(NamedTuple):
-    """Where one thing stands in each side's file. None where that side removed it."""
-
-    mine: str | None
-    theirs: str | None
-
-    def __truediv__(self, name: str) -> "Paths":
-        return Paths(join(self.mine or "", name), join(self.theirs or "", name))
-
-
 @dataclass(frozen=True)
 class Conflict:
     key: str
     """Changes with their value, so that a choice never overrules a value that the person has not seen."""
-    at: Paths
+    mine: str | None
+    theirs: str | None
+    """The path of what each side has there. None where that side removed the row."""
     chosen: str
     """`MINE`, `THEIRS`, or empty."""
 
@@ -46,27 +38,19 @@ class Merged:
     file: WorkspaceFile = field(default_factory=WorkspaceFile)
     conflicts: list[Conflict] = field(default_factory=list)
     """Chosen or not. Until one is chosen, the file has their value, and keeps a row that either side changed."""
-    moves: dict[str, str | None] = field(default_factory=dict)
-    """Where each row of my file stands now, by its path. None if it is gone; left out if its list is mine."""
-
-    def path_of(self, mine: str) -> str | None:
-        """Where what stood at a path of my file stands now, if anywhere."""
-        rows = (mine[: end + 1] for end in reversed(range(len(mine))) if mine[end] == "]")
-        row = next((row for row in rows if row in self.moves), "")
-        now = self.moves.get(row, "")
-        return None if now is None else now + mine.removeprefix(row)
 
 
 def merge(base: WorkspaceFile, mine: WorkspaceFile, theirs: WorkspaceFile, choices: Choices = "") -> Merged:
     merger = _Merger(choices)
-    merger.message(merger.merged.file, base, mine, theirs, Paths("", ""), "")
+    merger.message(merger.merged.file, base, mine, theirs, "")
     return merger.merged
 
 
 def merge_with_renames(base: WorkspaceFile, mine: WorkspaceFile, theirs: WorkspaceFile, choices: Choices) -> Merged:
     """One side may have referred to something by the name that the other side changed."""
     merged = merge(base, mine, theirs, choices)
-    follow_renames(base, merged.file, paired)
+    # Each side has followed its own renames, so a name that is still there may already mean its new row.
+    follow_renames(base, merged.file, partial(paired, keys_first=True))
     return merged
 
 
@@ -75,7 +59,7 @@ class _Merger:
         self.merged = Merged()
         self._choices = choices
 
-    def message(self, into: Any, base: Any, mine: Any, theirs: Any, at: Paths, path: str) -> None:
+    def message(self, into: Any, base: Any, mine: Any, theirs: Any, path: str) -> None:
         for names in _units(base, mine, theirs):
             name, kind = names[0], base.DESCRIPTOR.fields_by_name[names[0]]
             was, my, their = (_only(side, names) for side in (base, mine, theirs))
@@ -83,11 +67,11 @@ class _Merger:
             if my == their or their == was:
                 into.MergeFrom(my)
             elif is_map(kind):
-                self._map(getattr(into, name), sides, at / name)
+                self._map(getattr(into, name), sides, join(path, name))
             elif kind.is_repeated and kind.message_type:
-                self._rows(getattr(into, name), sides, at / name, join(path, name))
+                self._rows(getattr(into, name), sides, join(path, name))
             elif len(names) == 1 and _is_group(kind, mine, theirs):
-                self.message(getattr(into, name), sides[0], sides[1], sides[2], at / name, join(path, name))
+                self.message(getattr(into, name), sides[0], sides[1], sides[2], join(path, name))
                 if mine.HasField(name) and theirs.HasField(name) and (name in _SWITCHES or kind.containing_oneof):
                     getattr(into, name).SetInParent()
                 elif not getattr(into, name).ListFields():
@@ -95,44 +79,48 @@ class _Merger:
             elif my == was:
                 into.MergeFrom(their)
             else:
-                where = Paths((at / _first(my, names)).mine, (at / _first(their, names)).theirs)
-                into.MergeFrom(my if self._choice(where, their) == MINE else their)
+                chosen = self._choice(join(path, _first(my, names)), join(path, _first(their, names)), their)
+                into.MergeFrom(my if chosen == MINE else their)
 
-    def _map(self, into: Any, sides: Sequence[Mapping[str, str]], at: Paths) -> None:
+    def _map(self, into: Any, sides: Sequence[Mapping[str, str]], path: str) -> None:
         for key in sorted({key for side in sides for key in side}):
             was, my, their = (side.get(key) for side in sides)
-            contested = len({was, my, their}) == 3
-            value = my if (self._choice(at / key, their) == MINE if contested else their == was) else their
+            at, contested = join(path, key), len({was, my, their}) == 3
+            value = my if (self._choice(at, at, their) == MINE if contested else their == was) else their
             if value is not None:
                 into[key] = value
 
-    def _rows(self, into: Any, sides: Sequence[Sequence[Any]], at: Paths, path: str) -> None:
-        base, mine, theirs = sides
-        my_places, their_places = _identify(base, mine, theirs)
-        for row in _order(len(base), list(my_places), list(their_places)):
-            my, their = my_places.get(row), their_places.get(row)
-            where = Paths(
-                None if my is None else f"{at.mine}[{my}]", None if their is None else f"{at.theirs}[{their}]"
-            )
-            place = f"{path}[{len(into)}]"
-            here: str | None = place
+    def _rows(self, into: Any, sides: Sequence[Sequence[Any]], path: str) -> None:
+        base, mine, theirs = ({row_id(row): row for row in side} for side in sides)
+        for id_ in self._order(list(base), list(mine), list(theirs), path):
+            was, my, their, at = base.get(id_), mine.get(id_), theirs.get(id_), f"{path}[{id_}]"
             if my is not None and their is not None:
-                was = base[row] if row < len(base) else type(mine[my])()
-                self.message(into.add(), was, mine[my], theirs[their], where, place)
-            else:
-                left, remover = (theirs[their_places[row]], MINE) if my is None else (mine[my], THEIRS)
-                seen = left if remover == MINE else None
-                if row < len(base) and (left == base[row] or self._choice(where, seen) == remover):
-                    here = None
-                else:
-                    into.append(left)
-            if where.mine:
-                self.merged.moves[where.mine] = here
+                give_id(row := into.add(), id_)
+                self.message(row, was or type(my)(), my, their, at)
+            elif was is None:
+                into.append(my or their)
+            elif my not in (None, was) and self._choice(at, None, None) != THEIRS:
+                into.append(my)
+            elif their not in (None, was) and self._choice(None, at, their) != MINE:
+                into.append(their)
 
-    def _choice(self, at: Paths, theirs: object) -> str:
-        key = hashlib.blake2s(f"{at.mine} {theirs}".encode(), digest_size=8).hexdigest()
+    def _order(self, base: list[str], mine: list[str], theirs: list[str], path: str) -> list[str]:
+        """That of the side that reordered the rows. Each that it lacks goes before its successor on the other side."""
+        shared = set(base) & set(mine) & set(theirs)
+        was, my, their = ([id_ for id_ in side if id_ in shared] for side in (base, mine, theirs))
+        is_mine = my not in (was, their) and (their == was or self._choice(path, path, their) == MINE)
+        order, other = (list(mine), theirs) if is_mine else (list(theirs), mine)
+        place = len(order)
+        for id_ in reversed(other):
+            if id_ not in order:
+                order.insert(place, id_)
+            place = order.index(id_)
+        return order
+
+    def _choice(self, mine: str | None, theirs: str | None, their_value: object) -> str:
+        key = hashlib.blake2s(f"{mine} {theirs} {their_value}".encode(), digest_size=8).hexdigest()
         chosen = self._choices if isinstance(self._choices, str) else self._choices.get(key, "")
-        self.merged.conflicts.append(Conflict(key, at, chosen))
+        self.merged.conflicts.append(Conflict(key, mine, theirs, chosen))
         return chosen
 
 
@@ -163,26 +151,3 @@ def _is_group(kind: Any, mine: Any, theirs: Any) -> bool:
     return bool(mine.HasField(kind.name) and theirs.HasField(kind.name)) or not (
         kind.name in _SWITCHES or kind.containing_oneof
     )
-
-
-def _identify(base: Sequence[Any], mine: Sequence[Any], theirs: Sequence[Any]) -> tuple[dict[int, int], dict[int, int]]:
-    """Numbers every row, the base's by their index. Gives each side's index of each number, in that side's order."""
-    my_rows, their_rows = partners(base, mine), partners(base, theirs)
-    added = {}
-    for index in sorted(set(range(len(theirs))) - set(their_rows)):
-        their_rows[index] = added[name_of(theirs[index]) or str(theirs[index])] = len(base) + index
-    # What both added is one row, so a form that is sent twice adds once.
-    for index in sorted(set(range(len(mine))) - set(my_rows)):
-        my_rows[index] = added.pop(name_of(mine[index]) or str(mine[index]), len(base) + len(theirs) + index)
-    return {my_rows[at]: at for at in range(len(mine))}, {their_rows[at]: at for at in range(len(theirs))}
-
-
-def _order(length: int, mine: list[int], theirs: list[int]) -> list[int]:
-    """Their order, in which each row that I moved, or that they lack, goes after the row that it follows in mine."""
-    blocks = SequenceMatcher(None, range(length), mine, autojunk=False).get_matching_blocks()
-    unmoved = {row for block in blocks for row in mine[block.b : block.b + block.size]} & set(theirs)
-    order = [row for row in theirs if row in unmoved or row not in mine]
-    for index, row in enumerate(mine):
-        if row not in unmoved:
-            order.insert(order.index(mine[index - 1]) + 1 if index else 0, row)
-    return order

@@ -9,17 +9,19 @@ from http import HTTPStatus
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from repasse.v1.config_pb2 import Draft, ListProvidersRequest
+from repasse.v1.config_pb2 import ListProvidersRequest
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime import errors
 from ...team.files import TYPES
+from ...team.rows import with_ids, without_ids
 from ..endpoints import MAX_BODY_BYTES, RequestContext, go
 from . import forms
+from .changes import TEXT_ENDINGS
 from .drafts import packed
 from .fields import can_route, inherited_model
 from .findings import Placed, review
-from .parts import SECTIONS, Part, parts_of, section_of, settings_of
+from .parts import SECTIONS, Part, part_at, section_of, settings_of
 from .paths import join
 from .questions import Question
 
@@ -43,20 +45,22 @@ class Refusal:
 
 async def start(context: RequestContext) -> Response:
     """Opens the first part of a section. The agents' is the default."""
-    draft, kind = await context.draft(), context.text("section")
-    if parts := section_of(draft.file, kind if kind in SECTIONS else "agents"):
+    file, kind = with_ids(await context.draft()), context.text("section")
+    if parts := section_of(file, kind if kind in SECTIONS else "agents"):
         return go(parts[0].url())
-    return await draw(context, draft, None, {})
+    return await draw(context, file, None, {})
 
 
 async def show(context: RequestContext) -> Response:
-    draft = await context.draft()
-    return await draw(context, draft, part_in(context, draft.file), {})
+    part = part_in(context, with_ids(await context.draft()))
+    if part.slug != context.text("slug"):
+        return go(part.url(context.text("tab")))
+    return await draw(context, part.file, part, {})
 
 
 async def draw(
     context: RequestContext,
-    draft: Draft,
+    file: WorkspaceFile,
     part: Part | None,
     typed: forms.Edits,
     refusal: Refusal | None = None,
@@ -64,7 +68,7 @@ async def draw(
     proposed: bool = False,
 ) -> Response:
     providers = context.api.config.ListProviders(ListProvidersRequest(workspace=context.workspace))
-    (_, findings), offer, current = await asyncio.gather(review(context, draft.file), providers, context.version())
+    (_, findings), offer, current = await asyncio.gather(review(context, file), providers, context.version())
     findings_by_path: dict[str, list[Placed]] = defaultdict(list)
     for finding in findings:
         findings_by_path[finding.part.path].append(finding)
@@ -80,18 +84,18 @@ async def draw(
         "editor/editor.html",
         refusal.error if refusal else None,
         refusal=refusal or Refusal(),
-        draft=draft,
-        base=packed(draft.file),
-        # The page keeps unsent text by its form's id and its control's name, which holds a row's position.
-        form_id=join("editor", part.slug if part else "", tab, context.text("rows")),
+        file=file,
+        is_live=without_ids(file) == current.file,
+        base=packed(file),
+        form_id=join("editor", part.slug if part else "", tab),
         current=current,
-        sections={kind: section_of(draft.file, kind) for kind in SECTIONS},
+        sections={kind: section_of(file, kind) for kind in SECTIONS},
         findings=findings,
         findings_by_path=findings_by_path,
         own=own,
         faulty={finding.slot.name for finding in own if finding.slot and finding.level == "fault"},
         unfolded={*typed, *(finding.slot.name for finding in own if finding.slot)},
-        part=part or settings_of(draft.file),
+        part=part or settings_of(file),
         tabs=tabs,
         tab=tab,
         slots=slots,
@@ -102,13 +106,13 @@ async def draw(
         proposed=proposed,
         max_upload_bytes=_MAX_UPLOAD_BYTES,
         file_endings=",".join(TYPES),
+        text_endings=TEXT_ENDINGS,
         can_route=can_route,
         inherited_model=inherited_model,
     )
 
 
 def part_in(context: RequestContext, file: WorkspaceFile) -> Part:
-    for part in parts_of(file):
-        if part.slug == context.text("slug"):
-            return part
+    if part := part_at(file, context.text("slug")):
+        return part
     raise HTTPException(HTTPStatus.NOT_FOUND)

@@ -6,8 +6,9 @@ from typing import Any
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ...team.rows import id_from, row_id, without_ids
 from ..rendering import url
-from .paths import dotted, is_within
+from .paths import dotted, is_within, row_path
 
 SECTIONS = (
     "agents",
@@ -35,7 +36,8 @@ class Part:
 
     @property
     def slug(self) -> str:
-        return dotted(self.path) or self.kind
+        """Its id. In a file that carries none, as other areas read it, one made of its names."""
+        return (row_id(self.message) or f"{self.kind}-{id_from(*self.names)}") if self.path else self.kind
 
     @property
     def lineage(self) -> list["Part"]:
@@ -55,7 +57,7 @@ class Part:
     def children(self) -> list["Part"]:
         agents = self.message.sub_agents if self.kind == "agents" else []
         return [
-            Part(self.file, self.kind, f"{self.path}.sub_agents[{index}]", agent, self, index)
+            Part(self.file, self.kind, row_path(f"{self.path}.sub_agents", agent, index), agent, self, index)
             for index, agent in enumerate(agents)
         ]
 
@@ -68,7 +70,8 @@ def settings_of(file: WorkspaceFile) -> Part:
 
 
 def section_of(file: WorkspaceFile, kind: str) -> list[Part]:
-    return [Part(file, kind, f"{kind}[{index}]", item, index=index) for index, item in enumerate(getattr(file, kind))]
+    rows = enumerate(getattr(file, kind))
+    return [Part(file, kind, row_path(kind, row, index), row, index=index) for index, row in rows]
 
 
 def parts_of(file: WorkspaceFile) -> list[Part]:
@@ -80,6 +83,12 @@ def parts_of(file: WorkspaceFile) -> list[Part]:
             yield from walk(part.children)
 
     return [settings_of(file), *(part for kind in SECTIONS for part in walk(section_of(file, kind)))]
+
+
+def part_at(file: WorkspaceFile, slug: str) -> Part | None:
+    """A link from outside the editor may also give a part's names, or its position, as in `agents.0`."""
+    both = list(zip(parts_of(file), parts_of(without_ids(file)), strict=True))
+    return next((part for part, bare in both if slug in (part.slug, bare.slug, dotted(bare.path))), None)
 
 
 def part_holding(parts: list[Part], path: str) -> Part:

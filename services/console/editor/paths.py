@@ -1,14 +1,26 @@
-"""Field paths, such as `agents[0].sub_agents[1].model`, as findings write them."""
+"""Field paths, such as `funnels[3f9c0a1b77de].name`, in which a row stands by its id."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from google.protobuf.message import Message
 
+from ...team.rows import RowIds, row_id
+
 
 def join(*paths: str) -> str:
     return ".".join(path for path in paths if path)
+
+
+def row_path(path: str, row: Any, index: int) -> str:
+    """From its list's path. In a file that carries no ids, it stands by its position."""
+    return f"{path}[{row_id(row) or index}]"
+
+
+def by_ids(path: str, ids: RowIds) -> str:
+    """For a path as the services write it, with positions."""
+    return re.sub(r"(?<=\[)[0-9]+(?=\])", lambda index: ids.get(path[: index.end() + 1], index[0]), path)
 
 
 def is_within(path: str, ancestor: str) -> bool:
@@ -28,19 +40,14 @@ def dotted(path: str) -> str:
     return path.replace("[", ".").replace("]", "")
 
 
-def undotted(text: str) -> str:
-    return re.sub(r"\.([0-9]+)", r"[\1]", text)
-
-
 def is_map(field: Any) -> bool:
     return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)
 
 
-def values_in(message: Message, skip: Container[str] = ()) -> Iterator[tuple[Any, Any]]:
-    """Every value that is set, at any depth, with its field. `skip` names fields of the message itself."""
+def values_in(message: Message) -> Iterator[tuple[Any, Any]]:
+    """Every value that is set, at any depth, with its field."""
     for field, value in message.ListFields():
-        if field.name not in skip:
-            for item in value.items() if is_map(field) else value if field.is_repeated else [value]:
-                yield field, item
-                if isinstance(item, Message):
-                    yield from values_in(item)
+        for item in value.items() if is_map(field) else value if field.is_repeated else [value]:
+            yield field, item
+            if isinstance(item, Message):
+                yield from values_in(item)

@@ -1,11 +1,11 @@
 """A path in a file as the editor shows it: its part, its control, its title and its address."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from .forms import Slot, slot_for, slots_of, with_rows
 from .parts import Part, part_holding
 from .paths import is_within
-from .rows import name_of
 from .wording import label
 
 
@@ -35,7 +35,13 @@ class Place:
     def _steps(self, name: str) -> list[str]:
         steps = [name or "?" for name in self.part.names] or [label(f"section.{self.part.kind}")]
         for slot in with_rows(slots_of(self.part)) if "[" in name else ():
-            for index in range(len(slot.rows)):
-                if is_within(name, f"{slot.name}[{index}]"):
-                    steps += [label(slot.key), name_of(slot.items[index]) or str(index + 1)]
+            for index, row in enumerate(slot.row_names):
+                if is_within(name, row):
+                    steps += [label(slot.key), _name_of(slot.items[index]) or str(index + 1)]
         return steps
+
+
+def _name_of(row: Any) -> str:
+    """What a person would call it. Empty if nothing names it."""
+    names = (getattr(row, field, "") for field in ("name", "key", "path", "tool", "stages"))
+    return next((name if isinstance(name, str) else ", ".join(name) for name in names if name), "")

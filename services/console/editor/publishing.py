@@ -9,11 +9,12 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...client.files import dump_file
 from ...runtime import errors
+from ...team.rows import with_ids
 from ...translation import _
 from ..endpoints import RequestContext, download, get, post
 from ..rendering import url
 from . import deals
-from .changes import changes
+from .comparing import compare
 from .findings import review
 from .parts import parts_of
 from .workers import in_a_worker
@@ -21,7 +22,8 @@ from .workers import in_a_worker
 
 async def show_review(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
     draft, current = await asyncio.gather(context.draft(), context.version())
-    summary, findings = await review(context, draft.file)
+    live, file = with_ids(current), with_ids(draft)
+    summary, findings = await review(context, file)
     return context.page(
         "editor/review.html",
         error,
@@ -30,9 +32,9 @@ async def show_review(context: RequestContext, error: errors.RepasseError | None
         may_abandon=error is not None and error.reason == "AGENT_IN_USE",
         summary=summary,
         findings=findings,
-        parts={part.path: part for part in parts_of(draft.file)},
-        stranded=await deals.stranded_in(context, current.file, draft.file),
-        changes=await in_a_worker(context.workspace, changes, current.file, draft.file),
+        parts={bare.path: part for bare, part in zip(parts_of(draft.file), parts_of(file), strict=True)},
+        stranded=await deals.stranded_in(context, live, file),
+        changes=await compare(context, live, file),
     )
 
 
@@ -66,6 +68,7 @@ async def discard(context: RequestContext) -> Response:
     try:
         if draft.file != file:
             request = pb.UpdateDraftRequest(workspace=context.workspace, file=file, etag=context.text("etag"))
+            request.row_ids.update(current.row_ids)
             await context.api.config.UpdateDraft(request)
     except errors.Aborted as error:
         return await show_review(context, error)

@@ -1,4 +1,4 @@
-"""A merge's conflicts as a person is asked about them: where each is, and what each side has there."""
+"""What a person must choose before a save. For a merge's conflict: where it is, and what each side has there."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...translation import _
 from .changes import lines_of
-from .merging import Conflict
+from .merging import MINE, THEIRS, Conflict
 from .parts import Part, parts_of
 from .places import Place
 
@@ -16,8 +16,8 @@ class Question(NamedTuple):
     key: str
     chosen: str
     title: str
-    mine: str
-    theirs: str
+    answers: dict[str, tuple[str, str]]
+    """The heading and the text of each."""
 
 
 def questions(conflicts: Iterable[Conflict], mine: WorkspaceFile, theirs: WorkspaceFile) -> list[Question]:
@@ -26,14 +26,18 @@ def questions(conflicts: Iterable[Conflict], mine: WorkspaceFile, theirs: Worksp
 
 
 def _question(conflict: Conflict, my_parts: list[Part], their_parts: list[Part]) -> Question:
-    key, chosen, (mine, theirs) = conflict.key, conflict.chosen, conflict.at
+    mine, theirs = conflict.mine, conflict.theirs
     if mine is None:
         title = Place.of(their_parts, theirs or "").row_title(theirs or "")
-        return Question(key, chosen, title, _("Remove it"), _("Keep it, with the changes that were made meanwhile"))
-    place = Place.of(my_parts, mine)
-    if theirs is None:
-        return Question(key, chosen, place.row_title(mine), _("Bring it back, with my changes"), _("Leave it removed"))
-    return Question(key, chosen, place.title, _value_at(place), _value_at(Place.of(their_parts, theirs)))
+        my, their = _("Remove it"), _("Keep it, with the changes that were made meanwhile")
+    elif theirs is None:
+        title = Place.of(my_parts, mine).row_title(mine)
+        my, their = _("Bring it back, with my changes"), _("Leave it removed")
+    else:
+        title = (place := Place.of(my_parts, mine)).title
+        my, their = _value_at(place), _value_at(Place.of(their_parts, theirs))
+    answers = {MINE: (_("Yours"), my), THEIRS: (_("The other person's"), their)}
+    return Question(conflict.key, conflict.chosen, title, answers)
 
 
 def _value_at(place: Place) -> str:

@@ -10,9 +10,9 @@ from repasse.v1 import workspace_pb2 as pb
 from ...runtime.settings import SCRIPTED
 from ...team.agents import subtree
 from ...team.folding import fold
+from ...team.rows import paired, row_id
 from ...team.stages import matches, owner_of, stage_names
 from ...team.templates import FIELD_PREFIX, PLACEHOLDER
-from .rows import paired
 
 NAMING_FIELDS = ("name", "id", "key", "output_key")
 Stage = tuple[str, str]
@@ -42,7 +42,7 @@ class Renames:
                 value[:] = renamed
 
 
-def follow_renames(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair) -> None:
+def follow_renames(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair = paired) -> None:
     """Changes `new`. Prose is left as it is, even where it mentions a name."""
     _follow_agents(old, new, pair)
     _follow_funnels(old, new, pair)
@@ -52,17 +52,24 @@ def follow_renames(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair) -> 
 
 
 def with_renames_followed(old: pb.WorkspaceFile, edited: pb.WorkspaceFile) -> pb.WorkspaceFile:
-    """For a worker. No row of `edited` has moved, so each is known for sure."""
-    follow_renames(old, edited, zip)
+    """For a worker."""
+    follow_renames(old, edited)
     return edited
 
 
+def note_former_id(root: pb.Agent, live: pb.WorkspaceFile, before: pb.WorkspaceFile) -> None:
+    """Lets a root whose `id` was just edited keep the conversations that it has under its published one."""
+    for published, was in paired(live.agents, before.agents):
+        if row_id(was) == row_id(root):
+            root.renamed_from = published.renamed_from if root.id == published.id else published.id
+
+
 def dropped_stages(old: pb.WorkspaceFile, new: pb.WorkspaceFile) -> dict[Stage, Stage | None]:
-    """Each stage that `new` lacks, with the one that it seems to have become, for a person to confirm."""
+    """Each stage that `new` lacks, with the one that it has become, if any."""
     successors = {
         (was.name, before.name): (funnel.name, after.name)
-        for was, funnel in paired(old.funnels, new.funnels, guess=True)
-        for before, after in paired([*was.stages, *was.vocabulary], [*funnel.stages, *funnel.vocabulary], guess=True)
+        for was, funnel in paired(old.funnels, new.funnels)
+        for before, after in paired([*was.stages, *was.vocabulary], [*funnel.stages, *funnel.vocabulary])
     }
     kept = {(fold(funnel.name), fold(name)) for funnel in new.funnels for name in stage_names(funnel)}
     stages = ((funnel.name, name) for funnel in old.funnels for name in stage_names(funnel))

@@ -4,39 +4,39 @@ Whatever stops a save, the answer is the same page, drawn from the same draft, w
 """
 
 import copy
-import json
 
 from starlette.datastructures import URL
 from starlette.responses import Response
 
-from repasse.v1.config_pb2 import Draft
 from repasse.v1.router_pb2 import DraftInstructionRequest
+from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime import errors
+from ...team.rows import completed, with_ids, without_ids
 from ...translation import _
 from ..endpoints import RequestContext
 from . import actions, drafts, forms
-from .merging import MINE, THEIRS, Merged
+from .merging import MINE, THEIRS
 from .pages import Refusal, draw, part_in
-from .parts import Part, part_holding, parts_of
-from .paths import dotted, is_within, join, undotted
+from .parts import Part, part_at
 from .questions import questions
-from .renaming import NAMING_FIELDS, with_renames_followed
+from .renaming import NAMING_FIELDS, note_former_id, with_renames_followed
 from .uploads import add_uploads, uploads_in
 from .workers import in_a_worker
 
 
 async def save(context: RequestContext) -> Response:
-    typed = forms.edits_in(context.form)
-    base = Draft(file=drafts.unpacked(context.text("base")), etag=context.text("etag"))
+    base, typed = drafts.unpacked(context.text("base")), forms.edits_in(context.form)
+    forms.apply(part_in(context, base), forms.typed_over_in(context.form))
     if isinstance(outcome := await _save(context, base, typed), Response):
         return outcome
     outcome.awaits_upload = bool(uploads_in(context))
-    return await draw(context, base, part_in(context, base.file), typed, outcome)
+    return await draw(context, base, part_in(context, base), typed, outcome)
 
 
-async def _save(context: RequestContext, base: Draft, typed: forms.Edits) -> Response | Refusal:
-    part, action = part_in(context, mine := copy.deepcopy(base.file)), context.text("action")
+async def _save(context: RequestContext, base: WorkspaceFile, typed: forms.Edits) -> Response | Refusal:
+    part, action = part_in(context, copy.deepcopy(base)), context.text("action")
+    choices = {name.removeprefix("choice."): context.text(name) for name in context.form if name.startswith("choice.")}
     if unreadable := forms.apply(part, typed):
         error = errors.InvalidArgument(_("Nothing was saved: mend the marked fields."), reason="UNREADABLE")
         return Refusal(error, unreadable=unreadable)
@@ -44,63 +44,48 @@ async def _save(context: RequestContext, base: Draft, typed: forms.Edits) -> Res
         why = _("Nothing was saved, because the file that you chose is no longer selected. Choose it again.")
         return Refusal(errors.InvalidArgument(why, reason="NOT_UPLOADED"))
     try:
-        if any(name.rpartition(".")[2] in NAMING_FIELDS for name in typed):
-            mine = await in_a_worker(context.workspace, with_renames_followed, base.file, mine)
-            part = part_in(context, mine)
-        contents = await add_uploads(context, part)
-        address = actions.act(part, context.text("tab"), action)
-        draft, merged = await drafts.save(context, base.file, mine, _choices_in(context), contents)
+        part = await _with_renames(context, base, part, typed)
+        contents, asked = await add_uploads(context, part, choices)
+        if not all(question.chosen for question in asked):
+            why = _("A document has almost the same name. Nothing is saved until you choose.")
+            return Refusal(errors.Aborted(why, reason="CONFLICT"), questions=asked)
+        latest = with_ids(await context.draft()) if action else base
+        address = actions.act(part, context.text("tab"), action, context.text("request_id"), latest)
+        mine = await in_a_worker(context.workspace, completed, part.file) if contents else part.file
+        sides = {key: side for key, side in choices.items() if side in (MINE, THEIRS)}
+        saved = await drafts.save(context, base, mine, sides, contents)
     except drafts.Contested as contested:
         why = _("Someone else changed the same thing meanwhile. Nothing is saved until you choose.")
-        asked = questions(contested.conflicts, mine, contested.theirs)
+        asked += questions(contested.conflicts, mine, contested.theirs)
         return Refusal(errors.Aborted(why, reason="CONFLICT"), questions=asked)
     except errors.Unauthenticated:
         raise
     except errors.RepasseError as error:
         return Refusal(error)
-    if action == "write" and part.kind == "agents" and (path := merged.path_of(part.path)):
-        return await _propose(context, draft, part_holding(parts_of(draft.file), path))
+    if action == "write" and part.kind == "agents" and (now := part_at(saved, part.slug)):
+        return await _propose(context, now, part)
     response = context.done(_("Removed from the draft") if action == "delete" else _("Saved in the draft"), address)
-    has_moved = any(now != was for was, now in merged.moves.items() if is_within(was, part.path))
-    rows = draft.etag if has_moved else context.text("rows")
-    response.headers["location"] = _after_merging(response.headers["location"], merged, rows)
-    if has_moved and not (action or context.text("next")):
-        response.headers["x-moves"] = json.dumps(_moved_rows(context, part, merged), separators=(",", ":"))
+    if (to := URL(response.headers["location"]).path).startswith("/team/") and not part_at(saved, to[len("/team/") :]):
+        response.headers["location"] = "/team"
     return response
 
 
-def _moved_rows(context: RequestContext, part: Part, merged: Merged) -> dict[str, str]:
-    """Where the form's rows stand now, for the page to carry over what was typed in them during the save."""
-    rows = {name.removeprefix("field.").rpartition("].")[0] + "]" for name in context.form if "]." in name}
-    places = {row: merged.path_of(join(part.path, row)) for row in rows}
-    home = merged.path_of(part.path) or ""
-    return {row: now.removeprefix(home).lstrip(".") for row, now in places.items() if now}
+async def _with_renames(context: RequestContext, base: WorkspaceFile, part: Part, typed: forms.Edits) -> Part:
+    if "id" in typed and "renamed_from" not in typed:
+        note_former_id(part.message, with_ids(await context.version()), base)
+    if any(name.rpartition(".")[2] in NAMING_FIELDS for name in typed):
+        return part_in(context, await in_a_worker(context.workspace, with_renames_followed, base, part.file))
+    return part
 
 
-def _after_merging(address: str, merged: Merged, rows: str) -> str:
-    """A part's address holds its position, which someone else may have changed. `rows` changes when rows move."""
-    url = URL(address)
-    if not url.path.startswith("/team/"):
-        return address
-    was = undotted(url.path.removeprefix("/team/").removeprefix("settings"))
-    if (now := merged.path_of(was)) is None:
-        return "/team"
-    url = url.replace(path=f"/team/{dotted(now) or 'settings'}")
-    if url.fragment and (control := merged.path_of(join(was, undotted(url.fragment.removeprefix("field."))))):
-        url = url.replace(fragment=f"field.{dotted(control.removeprefix(now).lstrip('.'))}")
-    return str(url.include_query_params(rows=rows) if rows else url)
+async def _propose(context: RequestContext, part: Part, seen: Part) -> Response:
+    """The model's instruction stands in the form as if it had been typed, and the person saves or discards it.
 
-
-def _choices_in(context: RequestContext) -> dict[str, str]:
-    chosen = ((name, side) for name, side in context.form.items() if name.startswith("choice."))
-    return {name.removeprefix("choice."): str(side) for name, side in chosen if side in (MINE, THEIRS)}
-
-
-async def _propose(context: RequestContext, draft: Draft, part: Part) -> Response:
-    """The model's instruction stands in the form as if it had been typed, and the person saves or discards it."""
+    It stands over the instruction that they had seen, so saving it asks before it replaces anyone else's.
+    """
     request = DraftInstructionRequest(
         workspace=context.workspace,
-        file=draft.file,
+        file=without_ids(part.file),
         agent_id=part.lineage[0].message.id,
         sub_agents=part.names[1:],
         guidance=context.text("guidance"),
@@ -109,7 +94,7 @@ async def _propose(context: RequestContext, draft: Draft, part: Part) -> Respons
         written = await context.api.router.DraftInstruction(request)
     except errors.RepasseError as error:
         why = _("Your changes are saved, but no instruction was written. Check the agent's model, and try again.")
-        return await draw(
-            context, draft, part, {}, Refusal(type(error)(why, reason="NOT_WRITTEN"), cause=error.message)
-        )
-    return await draw(context, draft, part, {"instruction": [written.instruction]}, proposed=True)
+        refusal = Refusal(type(error)(why, reason="NOT_WRITTEN"), cause=error.message)
+        return await draw(context, seen.file, seen, {}, refusal)
+    part.message.instruction = seen.message.instruction
+    return await draw(context, part.file, part, {"instruction": [written.instruction]}, proposed=True)

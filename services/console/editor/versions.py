@@ -1,7 +1,6 @@
 """The published versions: what each changed, and going back to one."""
 
 import asyncio
-import copy
 
 from starlette.responses import Response
 
@@ -9,11 +8,12 @@ from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ...runtime import errors
+from ...team.rows import ids_for, ids_in, with_ids
 from ...translation import _
 from ..endpoints import RequestContext, get, post
 from ..rendering import url
 from . import deals, drafts
-from .changes import changes
+from .comparing import compare
 from .findings import review
 from .merging import MINE, merge
 from .publishing import in_words
@@ -27,13 +27,14 @@ async def show(context: RequestContext) -> Response:
     version = await context.version(number) if (number := context.number("number")) else current
     base = context.number("base") or max(version.number - 1, 0)
     try:
-        old = (await context.version(base)).file if base else WorkspaceFile()
+        old = with_ids(await context.version(base)) if base else WorkspaceFile()
     except errors.NotFound:
         if context.number("base"):
             raise
         # The oldest version that is kept has none before it.
         base, old = 0, WorkspaceFile()
-    stranded = await deals.stranded_in(context, old, version.file) if version.number == current.number else []
+    file = with_ids(version)
+    stranded = await deals.stranded_in(context, old, file) if version.number == current.number else []
     return context.page(
         "editor/versions.html",
         listing=listing,
@@ -41,7 +42,7 @@ async def show(context: RequestContext) -> Response:
         version=version,
         base=base,
         stranded=stranded,
-        changes=await in_a_worker(context.workspace, changes, old, version.file),
+        changes=await compare(context, old, file),
     )
 
 
@@ -55,9 +56,10 @@ async def show_rollback(context: RequestContext, error: errors.RepasseError | No
     version, current, draft = await asyncio.gather(
         context.version(context.number("number")), context.version(), context.draft()
     )
-    file = _as_restored(version.file, current.file)
+    live, edited = with_ids(current), with_ids(draft)
+    file = await in_a_worker(context.workspace, _as_restored, version, current)
     _summary, findings = await review(context, file)
-    merged = await in_a_worker(context.workspace, merge, current.file, file, draft.file)
+    merged = await in_a_worker(context.workspace, merge, live, file, edited)
     return context.page(
         "editor/rollback.html",
         error,
@@ -66,10 +68,10 @@ async def show_rollback(context: RequestContext, error: errors.RepasseError | No
         draft=draft,
         file=file,
         faults=[finding for finding in findings if finding.level == "fault"],
-        stranded=await deals.stranded_in(context, current.file, file),
-        changes=await in_a_worker(context.workspace, changes, current.file, file),
-        edits=await in_a_worker(context.workspace, changes, current.file, draft.file),
-        overruled=questions(merged.conflicts, file, draft.file),
+        stranded=await deals.stranded_in(context, live, file),
+        changes=await compare(context, live, file),
+        edits=await compare(context, live, edited),
+        overruled=questions(merged.conflicts, file, edited),
     )
 
 
@@ -87,7 +89,7 @@ async def roll_back(context: RequestContext) -> Response:
     except errors.InvalidArgument as error:
         return await show_rollback(context, in_words(error))
     discards = context.text("edits") == "discard" and draft.etag == context.text("etag")
-    await drafts.save(context, draft.file if discards else seen.file, version.file, MINE)
+    await drafts.save(context, with_ids(draft if discards else seen), with_ids(version), MINE)
     told = await deals.move(context, moves)
     return context.done(" ".join([_("The earlier version is live again."), *told]), url("versions", version.number))
 
@@ -96,16 +98,16 @@ def _has_unseen_edits(context: RequestContext, draft: pb.Draft, current: pb.Vers
     return draft.file != current.file and draft.etag != context.text("etag")
 
 
-def _as_restored(earlier: WorkspaceFile, live: WorkspaceFile) -> WorkspaceFile:
+def _as_restored(earlier: pb.Version, current: pb.Version) -> WorkspaceFile:
     """A rollback keeps the live connections and webhooks."""
-    file = copy.deepcopy(earlier)
+    file, live = with_ids(earlier), with_ids(current)
     for kept in ("connections", "webhooks"):
         del getattr(file, kept)[:]
         getattr(file, kept).extend(getattr(live, kept))
     for connection in file.connections:
         if not connection.agent and len(file.agents) > 1:
             connection.agent = live.agents[0].id
-    return file
+    return with_ids(pb.Version(file=file, row_ids=ids_for(file, ids_in(file), current)))
 
 
 ROUTES = [

@@ -353,7 +353,7 @@ HINTS = {
     "agents.allow_exit": N_("Its agents can end the loop once the work is done."),
     "agents.icon": N_("An emoji or a few letters."),
     "agents.color": N_("Of its badge, on replies and in the trail."),
-    "agents.renamed_from": N_("Keeps its conversations when the identifier changes."),
+    "agents.renamed_from": N_("Filled in when the identifier changes, so that its conversations go on."),
     "agents.id": N_("What your backend calls this team by. Lower-case letters, digits and hyphens."),
     "agents.model": N_(
         "As provider/model, such as anthropic/claude-haiku-5-5. A sub-agent with none uses its orchestrator's."

@@ -1,15 +1,18 @@
 // Nothing typed in the editor is lost: going anywhere in the console saves first, and leaving it asks.
 
-import "./editor/moved.js";
 import { isPage, morph } from "./shell/pages.js";
 
 const editor = () => document.querySelector("form.editor");
 /** The id of the form that has unsaved edits, which a redrawn page does not know of. */
 let edited = null;
-let editedSinceSent = false;
+/** What the last save sent, until its page is shown, and the names of the controls that were edited meanwhile. */
+let sent = null;
+const editedSinceSent = new Set();
+/** Whether the page on its way is of a newer draft than the form's. */
+let isSaved = false;
 /** Whether the action on its way changes the page, so that a key pressed now would have no field to stay in. */
 let leaving = false;
-/** The form as it was last drawn. Null from when a save is answered until its page is shown. */
+/** The form as it was last drawn. */
 let drawn = editor()?.cloneNode(true);
 /** What waits for the edits to be saved. */
 let afterSaving = null;
@@ -26,7 +29,8 @@ function save(next = "") {
 
 addEventListener("input", ({ target }) => {
   if (!editor() || target.form !== editor() || target.name === "guidance") return;
-  [edited, editedSinceSent] = [editor().id, true];
+  edited = editor().id;
+  if (sent) editedSinceSent.add(target.name);
   editor().dataset.edited = "";
   if (target.files) refuseIfTooLarge(target);
   if (target.name === "field.mode") keepModeWhole(target);
@@ -75,15 +79,17 @@ addEventListener("beforeunload", (event) => isEdited() && event.preventDefault()
 
 addEventListener("action:sent", ({ target, detail: { values } }) => {
   if (target !== editor()) return;
-  editedSinceSent = false;
+  [sent, isSaved] = [values, false];
+  editedSinceSent.clear();
   leaving = Boolean(values.get("next")) || ![null, "write"].includes(values.get("action"));
 });
 
 addEventListener("action:answered", ({ target, detail: { xhr } }) => {
   if (!target.matches(".editor")) return;
-  if (xhr.status === 200 || isPage(xhr)) drawn = null;
-  if (xhr.status !== 200) afterSaving = null;
-  else if (!editedSinceSent) discard();
+  isSaved = xhr.status === 200;
+  if (!isSaved && isPage(xhr)) drawn = null;
+  if (!isSaved) afterSaving = null;
+  else if (!editedSinceSent.size) discard();
 });
 
 for (const type of ["beforeinput", "click"]) {
@@ -95,7 +101,8 @@ for (const type of ["beforeinput", "click"]) {
 addEventListener("page:shown", () => {
   if (editor()?.id === edited) keepEditing();
   else edited = null;
-  drawn = editor()?.cloneNode(true);
+  [drawn, sent, isSaved] = [editor()?.cloneNode(true), null, false];
+  editedSinceSent.clear();
   document.querySelector(".questions:not(:has(:checked))")?.focus();
   showPlace();
   // By then the form is no longer busy.
@@ -104,13 +111,25 @@ addEventListener("page:shown", () => {
 });
 
 // Edits belong to the draft that they were typed over. Over a newer one, as after signing in again, they would meet
-// no conflict, and could stand in another row.
+// no conflict.
 function keepEditing() {
-  if (drawn) {
+  const names = isSaved ? [...editedSinceSent].filter((name) => name.startsWith("field.")) : [];
+  // After a save the newer draft stays, unless it lacks a row that is being typed in.
+  if (drawn && !(isSaved && names.every((name) => editor().elements[name]))) {
     drawn.elements.csrf.value = editor().elements.csrf.value;
     morph(editor(), drawn);
   }
+  names.forEach(noteTypedOver);
   editor().dataset.edited = "";
+}
+
+/** Tells the next save what a control held when it was typed in, which the newer draft may not. */
+function noteTypedOver(control) {
+  const name = `over.${control}`;
+  [...document.getElementsByName(name)].forEach((earlier) => earlier.remove());
+  for (const value of ["", ...sent.getAll(control)]) {
+    editor().append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+  }
 }
 
 // On a phone, the tabs and the tree scroll.

@@ -5,8 +5,10 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
+from repasse.v1.workspace_pb2 import WorkspaceFile
 from tests.console.browser.steps import click, field, holding, idle, press, tab_to
 from tests.console.office import ROOT, SOFIA
+from tests.console.test_editor import filled
 
 
 @pytest.mark.timeout(300)
@@ -228,3 +230,27 @@ async def test_documents_too_large_to_send_are_refused_with_the_form_kept(page, 
     await field(page, "Add documents").set_input_files(large.name)
     await page.get_by_role("button", name="Save").click()
     await expect(field(page, "Add documents")).to_have_js_property("validationMessage", "Add up to 30 MB at a time.")
+
+
+_BROKEN_WORDS = r"""() => [...document.querySelectorAll("main :is(label, legend, dt, button, summary, h1, h2)")]
+    .flatMap((element) => [...element.childNodes].filter((node) => node instanceof Text))
+    .flatMap((text) => [...text.data.matchAll(/\p{L}+/gu)].filter(({ 0: word, index }) => {
+        const range = new Range();
+        range.setStart(text, index), range.setEnd(text, index + word.length);
+        return range.getClientRects().length > 1;
+    })).map(String)"""
+_CUT = """[...document.querySelectorAll("main, main .segments")].some((each) => each.scrollWidth > each.clientWidth)"""
+
+
+async def test_in_portuguese_no_label_breaks_mid_word_on_a_phone_or_in_large_text(office, sit):
+    await office.put_in_draft(WorkspaceFile(**filled(WorkspaceFile.DESCRIPTOR)))
+    page, faults = await sit(language="pt-BR"), []
+    for path in ("/team/scripts.0", f"{ROOT}?tab=follow_ups", "/team/settings?tab=contacts", "/review"):
+        await page.goto(path)
+        await page.evaluate("document.querySelectorAll('main details').forEach((each) => (each.open = true))")
+        for width, size in ((320, ""), (900, ""), (1280, "24px")):
+            await page.set_viewport_size({"width": width, "height": 720})
+            await page.evaluate("(size) => (document.documentElement.style.fontSize = size)", size)
+            faults += [(path, width, word) for word in await page.evaluate(_BROKEN_WORDS)]
+            faults += [(path, width, "cut")] if await page.evaluate(_CUT) else []
+    assert faults == []

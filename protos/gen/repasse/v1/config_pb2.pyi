@@ -250,9 +250,30 @@ class Draft(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RowIdsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FILE_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    ROW_IDS_FIELD_NUMBER: _builtins.int
     etag: _builtins.str
     """Changes whenever the draft does."""
     @_builtins.property
@@ -263,16 +284,23 @@ class Draft(_message.Message):
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """When it last changed."""
 
+    @_builtins.property
+    def row_ids(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """An id for each row of the file, which outlasts its renaming and reordering, by the row's path, such as
+        `agents[0].sub_agents[1]`. A row is an item of any list of messages. Empty if an earlier release saved the draft.
+        """
+
     def __init__(
         self,
         *,
         file: _workspace_pb2.WorkspaceFile | None = ...,
         etag: _builtins.str = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        row_ids: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "file", b"file", "update_time", b"update_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "file", b"file", "row_ids", b"row_ids", "update_time", b"update_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -284,6 +312,26 @@ class Version(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RowIdsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NUMBER_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
@@ -293,6 +341,7 @@ class Version(_message.Message):
     KEY_ID_FIELD_NUMBER: _builtins.int
     CALL_WRITING_TOOLS_FIELD_NUMBER: _builtins.int
     NAMES_FIELD_NUMBER: _builtins.int
+    ROW_IDS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Counts from 1 in each workspace."""
     source: Global___VersionSource.ValueType
@@ -317,6 +366,10 @@ class Version(_message.Message):
     def names(self) -> Global___NameHistories:
         """What its root agents and connections have been called. Not in lists."""
 
+    @_builtins.property
+    def row_ids(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """As `Draft.row_ids`. Not in lists, nor in a sandbox."""
+
     def __init__(
         self,
         *,
@@ -329,10 +382,11 @@ class Version(_message.Message):
         key_id: _builtins.str = ...,
         call_writing_tools: _builtins.bool = ...,
         names: Global___NameHistories | None = ...,
+        row_ids: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "file", b"file", "names", b"names"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "call_writing_tools", b"call_writing_tools", "comment", b"comment", "create_time", b"create_time", "file", b"file", "key_id", b"key_id", "names", b"names", "number", b"number", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "call_writing_tools", b"call_writing_tools", "comment", b"comment", "create_time", b"create_time", "file", b"file", "key_id", b"key_id", "names", b"names", "number", b"number", "row_ids", b"row_ids", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1169,10 +1223,31 @@ class UpdateDraftRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RowIdsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     WORKSPACE_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
     LANGUAGE_CODE_FIELD_NUMBER: _builtins.int
+    ROW_IDS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     etag: _builtins.str
@@ -1183,6 +1258,13 @@ class UpdateDraftRequest(_message.Message):
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """The whole new draft."""
 
+    @_builtins.property
+    def row_ids(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Which row is which, by each one's path in `file`. Default none: a row keeps the id of the draft's row that has the
+        same name or key, or gets a new one. An id is 12 lower-case hex digits, and one that is repeated counts once. Fails
+        with `INVALID_ARGUMENT` for any other, or for a path that is no row's.
+        """
+
     def __init__(
         self,
         *,
@@ -1190,10 +1272,11 @@ class UpdateDraftRequest(_message.Message):
         file: _workspace_pb2.WorkspaceFile | None = ...,
         etag: _builtins.str = ...,
         language_code: _builtins.str = ...,
+        row_ids: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "file", b"file", "language_code", b"language_code", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "file", b"file", "language_code", b"language_code", "row_ids", b"row_ids", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
