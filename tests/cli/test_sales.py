@@ -55,6 +55,13 @@ async def test_a_sheet_is_imported_exported_imported_back_and_reported_on(repass
     assert "Vendas,total,,,,,1,1,0,1500.50" in (await repasse(*period, "--csv")).out
 
 
+async def test_rows_that_name_no_stage_take_the_one_given(repasse, stack, published, tmp_path):
+    (tmp_path / "lista.csv").write_text("Celular;Etapa\n+5531988880001;\n+5531988880002;Novo")
+    await repasse("contact", "import", published, "lista.csv", "--stage", "proposta")
+    contacts = (await stack.crm.ListContacts(ListContactsRequest(workspace=published))).contacts
+    assert [contact.deals[0].stage for contact in contacts] == ["Novo", "Proposta"]
+
+
 async def everyone(stack, workspace):
     contacts = (await stack.crm.ListContacts(ListContactsRequest(workspace=workspace))).contacts
     return [

@@ -20,7 +20,7 @@ PUBLIC = {"/sign-in", "/language", "/sign-out", "/events", "/healthz", "/static"
 def routes(stack, method):
     found = [route for route in create_app(stack.settings).routes if method in getattr(route, "methods", ())]
     assert len(found) > 10
-    return [re.sub("{.*}", "1", route.path) for route in found]
+    return [re.sub("{.*?}", "1", route.path) for route in found]
 
 
 async def test_signing_in_leads_to_the_page_that_was_asked_for(new_person, office):
