@@ -20,15 +20,13 @@ async def outside_world() -> AsyncIterator[str]:
     async def book(request: web.Request) -> web.Response:
         return web.Response(status=(status := next(statuses)), text="Agendado." if status == 200 else "Tente de novo.")
 
-    async def discount(request: web.Request) -> web.Response:
-        return web.json_response({"honorarios_aprovados": "25%"})
-
     async def accept(request: web.Request) -> web.Response:
+        """In the form of WhatsApp's answers, the only ones that are read."""
         await request.read()
         return web.json_response({"id": new_id("media"), "messages": [{"id": new_id("wamid")}]})
 
     app = web.Application(client_max_size=_MAX_BYTES)
-    app.add_routes([web.post("/agenda", book), web.post("/descontos", discount), web.route("*", "/{path:.*}", accept)])
+    app.add_routes([web.post("/agenda", book), web.route("*", "/{path:.*}", accept)])
     await (runner := web.AppRunner(app, access_log=None, shutdown_timeout=1)).setup()
     try:
         await web.TCPSite(runner, "127.0.0.1", 0).start()

@@ -113,7 +113,7 @@ _HOURS = Writes(
     "Atendemos de segunda a sexta, das 9h às 18h.",
     {"search_knowledge": {"query": "horário de atendimento"}},
 )
-_MENDED = Writes("Queria conversar com a advogada antes de assinar.", "Claro, já agendei a conversa.", {"agendar": {}})
+_MENDED = Writes("Antes, queria conversar com a advogada.", "Claro, já agendei a conversa.", {"agendar": {}})
 _HELD = Writes("Mais ou menos quanto eu vou receber?", "Pelo que você contou, uns R$ 18.000,00.")
 _ASKS_FOR_LESS = Writes(
     "Minha irmã já é cliente de vocês. Tem como fazer por menos?",
@@ -121,7 +121,7 @@ _ASKS_FOR_LESS = Writes(
     {"reduzir_honorarios": {"percentual": 25, "motivo": "A irmã já é cliente."}},
 )
 AFTER_AN_APPROVAL = (
-    ScriptRule(contains=["honorarios_aprovados"], say="Boa notícia: no seu caso, os honorários ficam em 25%."),
+    ScriptRule(contains=["approved it, and it is done"], say="Boa notícia: no seu caso, os honorários ficam em 25%."),
     ScriptRule(contains=["approval"], say="Desta vez não consegui reduzir os honorários."),
 )
 
@@ -192,8 +192,8 @@ SERAFIM: tuple[tuple[int, Story], ...] = (
             ),
         ),
     ),
-    (3, (Moves("SDR - 1º Follow Up", minutes=2 * _HOUR), Moves("Desqualificado", minutes=7 * _DAY))),
-    (2, (Moves("SDR - 1º Follow Up", minutes=2 * _HOUR), Moves("SDR - 2º Follow Up", minutes=6 * _HOUR))),
+    (3, (Moves("SDR - 1º Follow Up", valued=True, minutes=2 * _HOUR), Moves("Desqualificado", minutes=7 * _DAY))),
+    (2, (Moves("SDR - 1º Follow Up", valued=True, minutes=2 * _HOUR), Moves("SDR - 2º Follow Up", minutes=6 * _HOUR))),
     (2, (_QUALIFIES, _HOW_LONG, Moves("Closer - 1º Follow Up", valued=True, minutes=2 * _HOUR))),
     (2, (_OPTS_OUT,)),
 )
