@@ -24,5 +24,7 @@ def test_whenever_it_starts_the_month_is_in_the_past_and_spread_over_its_days(ti
 def test_last_month_has_a_win_on_any_day(hour):
     for day in range(90):
         now = datetime(2027, 1, 1, hour, tzinfo=ZoneInfo("America/Sao_Paulo")) + timedelta(days=day)
-        wins = [each.time for each in plan(now) if isinstance(each.step, Moves) and each.step.stage == "Gerar Financeiro"]
+        wins = [
+            each.time for each in plan(now) if isinstance(each.step, Moves) and each.step.stage == "Gerar Financeiro"
+        ]
         assert (now - timedelta(days=now.day)).month in {time.month for time in wins}

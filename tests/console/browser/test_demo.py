@@ -73,7 +73,7 @@ async def test_each_screen_of_the_demo_has_something_on_it(page):
         await page.goto(address)
         await shows(page, *texts)
     await follow(page, "Contratos sem assinatura")
-    await shows(page, r"Read\s+[1-9]", r"Replied\s+[1-9]", r"Won\s+[1-9]")
+    await shows(page, r"Read\s+[1-9]", r"Replied\s+[1-9]", r"Deals won\s+[1-9]")
 
     await page.goto("/improve/replay")
     await click(page, "Try the draft")
