@@ -313,6 +313,7 @@ async def test_an_older_archive_is_migrated(small, on_sqlite, tmp_path):
     with closing(sqlite3.connect(older)) as file:
         file.executescript(
             "ALTER TABLE config_workspaces DROP is_deleted; DROP TABLE config_last_versions;"
+            "ALTER TABLE config_drafts DROP row_ids; ALTER TABLE config_versions DROP row_ids;"
             "UPDATE config_schema SET version_num = '0010'"
         )
     revisions = json.loads(entries["repasse-backup.json"])["revisions"] | {"config": "0010"}

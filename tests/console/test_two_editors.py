@@ -2,6 +2,7 @@
 
 import pytest
 
+from repasse.console.editor.drafts import packed
 from tests.console.editing import choose, save_row
 from tests.console.office import AURORA, ROOT, SOFIA, team
 
@@ -64,6 +65,12 @@ async def test_a_form_that_is_sent_twice_adds_once(person, office):
     for _ in range(2):
         await page.submit("New funnel")
     assert [len(funnel.stages) for funnel in (await office.draft()).funnels] == [3, 3]
+
+
+async def test_a_form_whose_rows_have_no_ids_is_not_merged(person, office):
+    before = await office.draft()
+    page = await (await person.open("/team/settings")).save({"default_region": "BR"}, base=packed(before))
+    assert (page.status, await office.draft()) == (400, before)
 
 
 async def test_an_edit_finds_its_agent_by_name_in_a_file_that_replaced_the_draft(person, office):
