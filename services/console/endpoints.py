@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from http import HTTPStatus
 from typing import NamedTuple
-from urllib.parse import quote, urlsplit, urlunsplit
+from urllib.parse import quote, urlencode, urlsplit, urlunsplit
 
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
@@ -113,7 +113,8 @@ class RequestContext:
     @property
     def here(self) -> str:
         """This page's address, to come back to."""
-        return url(*self.request.url.path[1:].split("/"), **self.request.query_params)
+        query = urlencode([(name, value) for name, value in self.request.query_params.multi_items() if value])
+        return url(*self.request.url.path[1:].split("/")) + (f"?{query}" if query else "")
 
     @property
     def on_show(self) -> str:

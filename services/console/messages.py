@@ -5,6 +5,7 @@ import re
 
 from ..team.templates import as_text
 from ..translation import N_, _
+from .rewording import reworded
 
 _KINDS = {
     "audio": N_("Audio"),
@@ -61,7 +62,7 @@ def notice(text: str) -> str:
 
 
 def failure(detail: str) -> str:
-    return next(_(words) for pattern, words in _FAILURES.items() if re.search(pattern, detail))
+    return reworded(detail, _FAILURES)
 
 
 def arguments(call: str) -> list[tuple[str, str]]:

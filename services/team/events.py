@@ -21,6 +21,7 @@ _DATA = {
     "conversation.updated": "changed pause_reason assignee waiting_reason continued_in",
     "reply.held": "turn_id agent",
     "approval.updated": "approval_id tool state",
+    "flag.updated": "flag_id state",
     "tool.unavailable": "turn_id detail",
     "model.refused": "turn_id model reason",
     "delivery.updated": "message_id delivery_id state",

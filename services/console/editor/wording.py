@@ -540,6 +540,7 @@ EVENTS = {
     "conversation.updated": N_("A conversation changes"),
     "reply.held": N_("A reply is held"),
     "approval.updated": N_("An approval is asked for or decided"),
+    "flag.updated": N_("A reply is flagged, or a flag is resolved"),
     "tool.unavailable": N_("A tool is unavailable"),
     "model.refused": N_("A provider refuses the key, the account or a model"),
     "delivery.updated": N_("A reply's delivery advances"),

@@ -14,6 +14,7 @@ from repasse.v1.turn_pb2 import Turn
 from ...client import pages
 from ...runtime import errors
 from ..badges import Badges
+from ..contacts.details import details_of
 from ..endpoints import RequestContext, get, go
 from ..formats import now_in
 from ..people import contacts_by_id
@@ -52,6 +53,7 @@ async def show(context: RequestContext, error: errors.RepasseError | None = None
         people=people,
         conversation=conversation,
         contact=conversation and people.get(conversation.contact_id, Contact(id=conversation.contact_id)),
+        details_of=details_of,
         seen=conversation and seen.packed(conversation),
         window=window,
         history=history,

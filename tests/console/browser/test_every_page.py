@@ -4,7 +4,12 @@ import pytest
 from playwright.async_api import expect
 
 from repasse.console.app import create_app
+from repasse.v1.campaigns_pb2 import CreateCampaignRequest
+from repasse.v1.crm_pb2 import ListContactsRequest
+from tests.console.clinic import BASE, DOCUMENT, clinic, flag_reply
 from tests.console.office import ROOT, SOFIA
+from tests.console.test_campaigns import add_leads, team_with
+from tests.router.sale import OFFER
 
 NOT_PAGES = {"/", "/events", "/queue", "/token", "/healthz", "/export", "/documents/{sha256}", "/media/{media}"}
 NOT_PAGES |= {"/workspaces/new", "/contacts/export", "/contacts/{contact}/export"}
@@ -14,11 +19,28 @@ NOT_PAGES |= {"/playground/steps", "/playground/media/{media}"}
 @pytest.mark.slow
 @pytest.mark.timeout(300)
 async def test_every_page_passes_axe_and_fits_a_small_phone(office, sit, axe, stack):
+    file = team_with(OFFER)
+    file.knowledge.extend(clinic().knowledge)
+    await office.publish(file)
     turn = await office.receive("x" * 300, name="N" * 200)
+    flag = await flag_reply(office, turn, note="Dry.", better_reply="Hello!")
+    await add_leads(office, "N" * 150, "", "Bia")
+    request = CreateCampaignRequest(workspace=office.workspace, name="Volta", template="oferta", per_day=1)
+    request.audience.stages.append("Closer")
+    campaign = (await stack.router.CreateCampaign(request)).campaign
+    other = (await stack.crm.ListContacts(ListContactsRequest(workspace=office.workspace, query="Bia"))).contacts[0]
+    contact = f"/contacts/{(await office.contact()).id}"
     examples = {
         "/inbox/{conversation}": [f"/inbox/{turn.conversation_id}?turn={turn.id}"],
-        "/contacts/{contact}": [f"/contacts/{(await office.contact()).id}"],
-        "/contacts/{contact}/erase": [f"/contacts/{(await office.contact()).id}/erase"],
+        "/contacts/{contact}": [contact],
+        "/contacts/{contact}/erase": [f"{contact}/erase"],
+        "/contacts/{contact}/merge": [f"{contact}/merge", f"{contact}/merge?other={other.id}&taken=true"],
+        "/campaigns/preview": ["/campaigns/preview?template=vendas/oferta&funnel=Sales"],
+        "/campaigns/{campaign}": [f"/campaigns/{campaign.id}"],
+        "/improve/flags/{flag}": [f"/improve/flags/{flag.id}"],
+        "/improve/knowledge/{base}": [f"{BASE}?q=cleaning"],
+        "/improve/knowledge/{base}/document": [DOCUMENT],
+        "/settings/connections/{connection}/setup": ["/settings/connections/vendas/setup"],
         "/team": [ROOT],
         "/team/{slug}": [f"{SOFIA}?tab=routing", "/team/funnels.0"],
         "/versions/{number}": ["/versions/1"],
