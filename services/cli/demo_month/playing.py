@@ -18,7 +18,7 @@ from ...runtime.ids import new_id
 from ...runtime.settings import Settings
 from ...team.agents import TIME_ZONE
 from ...team.folding import words
-from ..offices import OFFICES, Office
+from ..offices import OFFICES
 from . import files, past, stories, teams
 from .plan import ATTENDANTS, DAYS, Lead, plan
 from .steps import Campaigns, Claims, Flags, HandsBack, Moves, Notes, Registers, Replies, Step, Writes
@@ -37,25 +37,23 @@ async def play_month(settings: Settings, model: str | None, outside: str) -> dic
     """Gives each office's keys. The month is always scripted: `model` answers only what comes after it."""
     now = datetime.now(ZoneInfo(TIME_ZONE))
     happenings, start = plan(now), now - timedelta(days=DAYS)
-
-    def team_of(office: Office, model: str | None) -> WorkspaceFile:
-        steps = (each.step for each in happenings if each.lead.workspace == office.workspace)
-        return teams.furnished(office.source(model).file, steps, outside)
-
     async with Client(settings=settings) as operator:
+        scripted = {each.workspace: each.source(None) for each in OFFICES}
+        live = {each.workspace: each.source(model) for each in OFFICES} if model else scripted
         # What is wrong with `model` is said before the month is played.
-        for office in OFFICES:
-            await office.source(model).check_with(operator)
+        for source in live.values():
+            await source.check_with(operator)
+        offices = {name: _Office(operator, name) for name in scripted}
+        steps = {name: [each.step for each in happenings if each.lead.workspace == name] for name in offices}
         with past.starting_at(start):
-            offices = {each.workspace: _Office(operator, each.workspace) for each in OFFICES}
-            for office in OFFICES:
-                await offices[office.workspace].open(teams.for_the_month(team_of(office, None)))
+            for name, office in offices.items():
+                await office.open(teams.for_the_month(teams.furnished(scripted[name].file, steps[name], outside)))
             for happening in happenings:
                 past.go_to(happening.time)
                 await offices[happening.lead.workspace].play(happening.lead, happening.step, happening.time)
-        for office in OFFICES:
-            await offices[office.workspace].finish(team_of(office, model))
-            await past.invent_costs(settings, operator, office.workspace, start)
+        for name, office in offices.items():
+            await office.publish(teams.furnished(live[name].file, steps[name], outside), "Liga os follow-ups")
+            await past.invent_costs(settings, operator, name, start)
         await offices["serafim"].leave_work_to_do(now)
     return {name: office.keys for name, office in offices.items()}
 
@@ -64,6 +62,7 @@ class _Office:
     def __init__(self, operator: Client, workspace: str) -> None:
         self._operator, self._workspace = operator, workspace
         self.keys: Keys = {}
+        self._people: dict[str, Client] = {}
 
     async def open(self, file: WorkspaceFile) -> None:
         config = self._operator.config
@@ -71,17 +70,15 @@ class _Office:
         for name, role in _PEOPLE.items():
             request = config_pb2.CreateApiKeyRequest(workspace=self._workspace, name=name, role=role)
             self.keys[name] = (await config.CreateApiKey(request)).key
+            self._people[name] = self._operator.with_key(self.keys[name])
         for name in teams.SECRETS:
             value = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
             await config.SetSecret(config_pb2.SetSecretRequest(workspace=self._workspace, name=name, value=value))
-        await self._publish(file, "Primeira versão")
-
-    async def finish(self, file: WorkspaceFile) -> None:
-        await self._publish(file, "Liga os follow-ups")
+        await self.publish(file, "Primeira versão")
 
     async def leave_work_to_do(self, now: datetime) -> None:
         """A change in the draft, and a campaign for tomorrow."""
-        config = self._builder.config
+        config = self._people[BUILDER].config
         draft = (await config.GetDraft(config_pb2.GetDraftRequest(workspace=self._workspace))).draft
         teams.open_on_saturdays(draft.file)
         await config.UpdateDraft(
@@ -89,17 +86,13 @@ class _Office:
         )
         await self._create(stories.NEXT_CAMPAIGN, (now + timedelta(days=1)).replace(hour=10, minute=0, second=0))
 
-    @property
-    def _builder(self) -> Client:
-        return self._operator.with_key(self.keys[BUILDER])
-
-    async def _publish(self, file: WorkspaceFile, comment: str) -> None:
-        await self._builder.config.Publish(
+    async def publish(self, file: WorkspaceFile, comment: str) -> None:
+        await self._people[BUILDER].config.Publish(
             config_pb2.PublishRequest(workspace=self._workspace, file=file, comment=comment)
         )
 
     async def play(self, lead: Lead, step: Step, now: datetime) -> None:
-        person, workspace = self._operator.with_key(self.keys[lead.attendant]), self._workspace
+        person, workspace = self._people[lead.attendant], self._workspace
         address, conversation = lead.sender.address, lead.conversation_id
         match step:
             case Writes():
@@ -168,7 +161,7 @@ class _Office:
         request.audience.stages.append(step.stage)
         if start:
             request.start_time.FromDatetime(start)
-        return (await self._builder.router.CreateCampaign(request)).campaign
+        return (await self._people[BUILDER].router.CreateCampaign(request)).campaign
 
     async def _send(self, step: Campaigns) -> None:
         """Waits for its end, since the clock is about to jump. All but one of its contacts then read it."""

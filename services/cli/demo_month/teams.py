@@ -95,6 +95,7 @@ def furnished(example: WorkspaceFile, steps: Iterable[Step], outside: str) -> Wo
 def for_the_month(file: WorkspaceFile) -> WorkspaceFile:
     """Follow-ups would fall due at random as the clock jumps, and nobody here writes in bursts."""
     [root] = file.agents
+    file.ClearField("webhooks")
     root.ClearField("follow_ups")
     root.debounce.SetInParent()
     root.history_messages, root.bot_cap.turns = _HISTORY_MESSAGES, stories.BOT_TURNS
