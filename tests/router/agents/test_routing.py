@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from repasse.v1.turn_pb2 import CAUSE_KIND_MOVE_OVERTAKEN, REMARK_KIND_CHANGE_SKIPPED
 from tests.router.office import (
     BROKEN,
     Hold,
@@ -136,7 +137,8 @@ async def test_a_persons_move_beats_the_models(open_office, model):
     await working.reached()
     await office.move("Desqualificado")
     working.release()
-    assert len(remarks(await sending, "change_skipped")) == 1
+    [skipped] = (step.remark for step in (await sending).trail if step.HasField("remark"))
+    assert (skipped.kind, skipped.cause.kind) == (REMARK_KIND_CHANGE_SKIPPED, CAUSE_KIND_MOVE_OVERTAKEN)
     assert await office.stage() == "Desqualificado"
 
 
