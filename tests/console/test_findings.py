@@ -52,7 +52,7 @@ async def test_findings_are_told_in_portuguese_at_their_controls(person, office)
     await office.put_in_draft(load_text(FAULTY).file)
     page = await (await person.open("/review")).submit("Português")
     for told in (
-        "Desk › Sub-agente de fallback Este campo é obrigatório.",
+        "Desk › Sub-agente de reserva Este campo é obrigatório.",
         "Desk › Temperatura Use um valor de 0 a 2.",
         "Desk › sofia › Nome “sofia” já está em uso.",
         "Desk › sofia › Sub-agentes Adicione um sub-agente: este tipo exige pelo menos 2.",
