@@ -60,6 +60,7 @@ REASONS = {
     "TOO_MANY_FOLLOW_UPS": N_("This conversation has too many reminders. Cancel one first."),
     "TOO_MANY_TAGS": N_("This contact has too many tags. Remove one first."),
     "TURN_NOT_FOUND": N_("This trail is no longer kept."),
+    "VALUE_CHANGED": N_("Someone else changed it meanwhile. Check it and try again."),
     "WEBHOOK_NOT_FOUND": N_("There is no such webhook. It may have been removed."),
     "WINDOW_CLOSED": N_("The 24-hour window has closed, so only a template can be sent."),
     "WORKSPACE_EXISTS": N_("There is already a workspace of that name."),
