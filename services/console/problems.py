@@ -29,7 +29,6 @@ REASONS = {
     "NOTE_NOT_FOUND": N_("There is no such note. It may have been deleted."),
     "TEMPLATE_NOT_FOUND": N_("There is no such template. It may have been removed or renamed."),
     "AGENT_NOT_FOUND": N_("There is no such agent. It may have been removed or renamed."),
-    "ALREADY_ASSIGNED": N_("Someone else already has this conversation."),
     "BACKLOG_FULL": N_("Too many messages are waiting for an answer. Try again in a moment."),
     "CONNECTION_NOT_FOUND": N_("There is no such connection. It may have been removed."),
     "CONNECTION_WITHOUT_AGENT": N_("This connection has no agent to answer it."),

@@ -13,6 +13,7 @@ from ..translation import PORTUGUESE, language, locale
 from .endpoints import RequestContext
 
 _MAX_TAGS = 500
+_AMOUNT = re.compile(r"([0-9]+|[1-9][0-9]{0,2}([.,\s])[0-9]{3}(\2[0-9]{3})*)([.,][0-9]{1,2})?")
 
 
 async def funnels_in_use(context: RequestContext) -> list[Funnel]:
@@ -54,8 +55,9 @@ class Money:
     def read(self, typed: str) -> int:
         """Raises ValueError, for an amount in another currency too, and for a fraction of a cent."""
         own = [self.symbol, self.code, "$", *(["reais", "real"] if self.code == "BRL" else [])]
-        bare = re.sub("|".join(map(re.escape, own)), "", typed, flags=re.IGNORECASE).strip()
-        if typed.strip() and (not re.fullmatch(r"[0-9][0-9.,\s]*", bare) or re.search("[.,][0-9]{4}", bare)):
+        currency = "|".join(map(re.escape, own))
+        bare = re.sub(f"^({currency})|({currency})$", "", typed.strip(), flags=re.IGNORECASE).strip()
+        if typed.strip() and not _AMOUNT.fullmatch(bare):
             raise ValueError(typed)
         return cents_in(bare or "0")
 

@@ -82,7 +82,19 @@ def test_a_value_is_read_as_people_type_it_and_as_it_is_shown(language):
             assert money.read(typed) == 150_000, typed
         for cents in (0, 5, 150, 123_456_789):
             assert money.read(money.typed(cents)) == money.read(money.shown(cents)) == cents
-        for wrong in ("US$ 10", "-1", "10%", "1,5 mil", "1.2345", "1.50.0", "R$", "9" * 12):
+        for wrong in (
+            "US$ 10",
+            "-1",
+            "10%",
+            "1,5 mil",
+            "1.2345",
+            "1.50.0",
+            "R$",
+            "9" * 12,
+            "5$50",
+            "0,004",
+            "1.500,005",
+        ):
             with pytest.raises(ValueError):
                 money.read(wrong)
 

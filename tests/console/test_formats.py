@@ -66,4 +66,9 @@ def test_an_error_is_told_with_no_english_in_portuguese():
     reasons = set(re.findall(r"[Ff]ails with `([A-Z]+_[A-Z_]+)`", contract))
     assert len(reasons) > 15
     # Nothing that a person does in the console is answered with these.
-    assert reasons - problems.REASONS.keys() <= {"CURSOR_EXPIRED", "NOT_A_SANDBOX", "VERSION_NOT_FROM_FILE"}
+    assert reasons - problems.REASONS.keys() <= {
+        "ALREADY_ASSIGNED",
+        "CURSOR_EXPIRED",
+        "NOT_A_SANDBOX",
+        "VERSION_NOT_FROM_FILE",
+    }

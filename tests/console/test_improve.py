@@ -92,6 +92,15 @@ async def test_an_answer_is_added_once_and_replaces_another_only_when_told(perso
     assert "Nothing found" in tried.texts("*[@id='found.live']")[0]
 
 
+async def test_an_answer_replaces_neither_a_like_questions_nor_a_line_of_a_code_block(person, office):
+    file, before = await office.draft(), "## Curso de C++?\n\nSim.\n\n```\n# Curso de C#?\n```\n"
+    file.knowledge[0].documents.add(path="answers.md", content=before.encode())
+    await office.put_in_draft(file)
+    flag = await flag_reply(office, *await ask(office, "Curso de C#?"), better_reply="Não.")
+    await (await person.open(f"/improve/flags/{flag.id}")).submit("Add to the draft")
+    assert (await documents(office))["answers.md"] == f"{before}\n## Curso de C#?\n\nNão.\n"
+
+
 async def test_the_first_answer_makes_a_base_for_the_agent_that_spoke(new_person, empty_office):
     office, person, file = empty_office, await new_person(empty_office.key), team()
     file.agents.add(id="other", name="Sofia", model="chat/small", instruction="Help.")

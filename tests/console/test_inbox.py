@@ -11,6 +11,7 @@ from repasse.console.inbox import history, media
 from repasse.team.agents import TIME_ZONE
 from repasse.translation import PORTUGUESE, speaking
 from repasse.v1 import turn_pb2
+from repasse.v1.config_pb2 import RevokeApiKeyRequest
 from repasse.v1.crm_pb2 import AddNoteRequest
 from repasse.v1.router_pb2 import RecordMessageRequest, ReportDeliveriesRequest, Sender
 from tests.console.office import PHONE
@@ -55,6 +56,14 @@ async def test_the_views_count_and_order_the_queue_through_a_claim_an_assignment
     assert page.texts("*[@id='views']/div[@class='tabs']/a") == ["All", "Waiting 2", "Mine 2", "Unassigned"]
     assert names(page) == ["Caio", "Duda", "Marina"]
     assert names(await (await page.follow("Caio")).submit("Done")) == ["Duda", "Marina"]
+
+
+async def test_nothing_is_assigned_to_someone_who_has_just_been_revoked(person, office, stack):
+    ana, conversation = await office.key_of("Ana", "attendant"), (await office.receive("Oi")).conversation_id
+    page = await person.open(f"/inbox/{conversation}")
+    await stack.config.RevokeApiKey(RevokeApiKeyRequest(workspace=office.workspace, id=ana.api_key.id))
+    assert "Ana no longer has access" in (await page.submit("Assign", assignee="Ana")).text
+    assert (await office.conversation(conversation)).assignee == ""
 
 
 async def test_a_search_takes_part_of_a_name_or_a_number(person, office):

@@ -147,6 +147,17 @@ async def test_a_rollback_takes_the_bad_text_out_of_an_edited_draft(person, offi
         assert ((await office.live()).number, sofia.instruction, sofia.role) == (3, "Qualify.", role)
 
 
+async def test_a_rollback_does_not_bring_an_agent_back_beside_one_that_was_added_again(person, office):
+    file = await office.draft()
+    del file.agents[0].sub_agents[1]
+    await office.publish(file)
+    added = await (await person.open(f"{ROOT}?tab=sub_agents")).save(action="add sub_agents")
+    await added.save({"name": "Aurora", "description": "Unpublished"})
+    await (await person.open("/versions/1/rollback")).submit("Roll back")
+    _sofia, aurora = (await office.draft()).agents[0].sub_agents
+    assert (aurora.instruction, aurora.description) == ("Close.", "Unpublished")
+
+
 async def test_deals_left_in_a_dropped_stage_can_be_moved_later_and_back_with_a_rollback(person, office):
     await office.move("Triage")
     await save_row(await person.open("/team/funnels.0"), "stages", 0, name="Intake")

@@ -59,7 +59,8 @@ async def show_rollback(context: RequestContext, error: errors.RepasseError | No
     live, edited = with_ids(current), with_ids(draft)
     file = await in_a_worker(context.workspace, _as_restored, version, current)
     _summary, findings = await review(context, file)
-    merged = await in_a_worker(context.workspace, merge, live, file, edited)
+    base, restored = await _known_as_in(context, draft, live, file)
+    merged = await in_a_worker(context.workspace, merge, base, restored, edited)
     return context.page(
         "editor/rollback.html",
         error,
@@ -71,7 +72,7 @@ async def show_rollback(context: RequestContext, error: errors.RepasseError | No
         stranded=await deals.stranded_in(context, live, file),
         changes=await compare(context, live, file),
         edits=await compare(context, live, edited),
-        overruled=questions(merged.conflicts, file, edited),
+        overruled=questions(merged.conflicts, restored, edited),
     )
 
 
@@ -89,9 +90,19 @@ async def roll_back(context: RequestContext) -> Response:
     except errors.InvalidArgument as error:
         return await show_rollback(context, in_words(error))
     discards = context.text("edits") == "discard" and draft.etag == context.text("etag")
-    await drafts.save(context, with_ids(draft if discards else seen), with_ids(version), MINE)
+    base, restored = await _known_as_in(context, draft, with_ids(draft if discards else seen), with_ids(version))
+    await drafts.save(context, base, restored, MINE)
     told = await deals.move(context, moves)
     return context.done(" ".join([_("The earlier version is live again."), *told]), url("versions", version.number))
+
+
+async def _known_as_in(context: RequestContext, draft: pb.Draft, *files: WorkspaceFile) -> list[WorkspaceFile]:
+    """A row that was removed and added again has a new id in the draft, and must not come back beside itself."""
+    return [await in_a_worker(context.workspace, _following, file, draft) for file in files]
+
+
+def _following(file: WorkspaceFile, earlier: pb.Draft | pb.Version) -> WorkspaceFile:
+    return with_ids(pb.Version(file=file, row_ids=ids_for(file, ids_in(file), earlier)))
 
 
 def _has_unseen_edits(context: RequestContext, draft: pb.Draft, current: pb.Version) -> bool:
@@ -107,7 +118,7 @@ def _as_restored(earlier: pb.Version, current: pb.Version) -> WorkspaceFile:
     for connection in file.connections:
         if not connection.agent and len(file.agents) > 1:
             connection.agent = live.agents[0].id
-    return with_ids(pb.Version(file=file, row_ids=ids_for(file, ids_in(file), current)))
+    return _following(file, current)
 
 
 ROUTES = [

@@ -1,10 +1,11 @@
 """A knowledge base's document of answers: in Markdown, each under its question, so that each is a passage."""
 
 import re
+from itertools import pairwise
 
 from repasse.v1.workspace_pb2 import KnowledgeBase
 
-from ...team.folding import words
+from ...team.folding import fold_text
 from ...translation import ENGLISH, PORTUGUESE, language
 from ..endpoints import RequestContext
 from . import documents
@@ -12,7 +13,9 @@ from . import documents
 MAX_QUESTION = 200
 """As much of a heading as a passage keeps."""
 _NAMES = {ENGLISH: "answers", PORTUGUESE: "respostas"}
-_BEFORE_A_HEADING = re.compile(r"^(?=#{1,6}[ \t])", re.MULTILINE)
+_FENCED_OR_HEADING = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|^#{1,6}[ \t]", re.MULTILINE | re.DOTALL)
+_TERM = re.compile(r"[^\W_]+[+#%-]*")
+"""`C++` is not `C#`, nor `A+` `A-`."""
 _HEADING_OR_FENCE = re.compile(r"^ {0,3}(?=#{1,6}[ \t]|```|~~~)", re.MULTILINE)
 
 
@@ -32,7 +35,9 @@ async def add(context: RequestContext, base: KnowledgeBase, question: str, answe
 def _with_answer(text: str, question: str, answer: str, replaces: str) -> str:
     # Markup of its own would cut the answer off from its question, or swallow the next one.
     answer = _HEADING_OR_FENCE.sub(r"\\", answer)
-    sections, section = _BEFORE_A_HEADING.split(text), f"## {question}\n\n{answer}\n"
+    starts = [found.start() for found in _FENCED_OR_HEADING.finditer(text) if not found[1]]
+    sections = [text[start:end] for start, end in pairwise([0, *starts, len(text)])]
+    section = f"## {question}\n\n{answer}\n"
     for index, (heading, _, body) in enumerate(each.partition("\n") for each in sections):
         if heading.startswith("#") and _key(heading.lstrip("#")) == _key(question):
             theirs = body.strip()
@@ -43,4 +48,4 @@ def _with_answer(text: str, question: str, answer: str, replaces: str) -> str:
 
 
 def _key(question: str) -> list[str]:
-    return words(question[: MAX_QUESTION + 1]) or question.split()
+    return _TERM.findall(fold_text(question[: MAX_QUESTION + 1])) or question.split()

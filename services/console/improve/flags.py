@@ -40,12 +40,7 @@ async def show_list(context: RequestContext) -> Response:
 
 async def show(context: RequestContext, conflict: documents.Conflict | None = None) -> Response:
     file = (await context.draft()).file
-    try:
-        flag, turn = await _flag_and_turn(context)
-    except errors.NotFound:
-        # An open page takes a region only from an answer of 200, and an erased contact's words must leave it.
-        status = HTTPStatus.NOT_FOUND if context.wants() else HTTPStatus.OK
-        return HTMLResponse(context.render("improve/flag.html", flag=None), status)
+    flag, turn = await _flag_and_turn(context)
     found = dict.fromkeys((one.knowledge, one.document) for step in turn.trail for one in step.knowledge_search.sources)
     held = {(base.name, document.path) for base in file.knowledge for document in base.documents}
     page = context.render(

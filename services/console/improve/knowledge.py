@@ -1,6 +1,7 @@
 """A knowledge base's pages: trying a question, and reading and writing its documents."""
 
 import asyncio
+import re
 from http import HTTPStatus
 from pathlib import PureWindowsPath
 from typing import NamedTuple
@@ -95,7 +96,7 @@ async def save(context: RequestContext) -> Response:
 
 
 def _path_for(name: str) -> str:
-    name = " ".join(name.split())
+    name = " ".join(re.sub(r"[/\\]", " ", name).split()).lstrip(". ")
     return name if not name or name.lower().endswith(SUFFIXES) else f"{name}.md"
 
 

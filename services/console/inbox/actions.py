@@ -7,13 +7,16 @@ from http import HTTPStatus
 from starlette.responses import Response
 
 from repasse.v1 import router_pb2 as pb
+from repasse.v1.config_pb2 import ListPeopleRequest
 from repasse.v1.flags_pb2 import FlagMessageRequest
 
 from ...runtime import errors
 from ...translation import _, pgettext
 from ..endpoints import RequestContext, post
 from ..formats import now_in
-from . import seen
+from ..people import contacts_by_id
+from . import seen, window
+from .history import conversation_in
 from .media import uploaded
 from .pages import show
 
@@ -29,9 +32,19 @@ async def act(context: RequestContext) -> Response:
 
 async def _reply(context: RequestContext) -> Response:
     """Replying takes over too, or the person and the AI would both answer."""
-    request = pb.RecordMessageRequest(pause=True, precondition=seen.colleagues(context))
-    request.text, request.template = context.text("text"), context.text("template")
+    request = pb.RecordMessageRequest(text=context.text("text"), pause=True, precondition=seen.colleagues(context))
     request.attachments.extend(await uploaded(context))
+    return await _send(context, request)
+
+
+async def _send_template(context: RequestContext) -> Response:
+    """Its words change with a new version, and with the contact's details."""
+    name, conversation = context.text("template"), await conversation_in(context)
+    contact = (await contacts_by_id(context, [conversation.contact_id]))[conversation.contact_id]
+    if (name, context.text(f"words.{name}")) not in window.offers(context.outline, conversation, contact):
+        why = _("This template has changed, so nothing was sent. Read it again.")
+        raise errors.Aborted(why, reason="TEMPLATE_CHANGED")
+    request = pb.RecordMessageRequest(template=name, pause=True, precondition=seen.colleagues(context))
     return await _send(context, request)
 
 
@@ -82,7 +95,11 @@ async def _hand_back(context: RequestContext) -> Response:
 
 
 async def _assign(context: RequestContext) -> Response:
-    await _give(context, name := context.text("assignee"), seen.colleagues(context))
+    name, shown = context.text("assignee"), seen.colleagues(context)
+    people = await context.api.config.ListPeople(ListPeopleRequest(workspace=context.workspace))
+    if name not in ("", context.person, shown.assignee, *people.names):
+        raise errors.Aborted(_("%(name)s no longer has access.", name=name), reason="PERSON_GONE")
+    await _give(context, name, shown)
     return context.done(_("%(name)s has it now", name=name) if name else _("Nobody has it now"), "/inbox")
 
 
@@ -188,6 +205,7 @@ async def _mark(
 _ACTIONS = {
     "take_over": _take_over,
     "pause": _pause,
+    "template": _send_template,
     "send_held": _send_held,
     "discard": _discard,
     "decide": _decide,

@@ -1,4 +1,4 @@
-"""The stretch of a conversation's messages that is on show. It grows upwards, so that the reader keeps their place."""
+"""The open conversation, and its messages on show, which grow upwards so that the reader keeps their place."""
 
 from dataclasses import dataclass, field
 
@@ -6,6 +6,8 @@ from repasse.v1.router_pb2 import (
     AUTHOR_CONTACT,
     AUTHOR_OPERATOR,
     DELIVERY_STATE_FAILED,
+    Conversation,
+    GetConversationRequest,
     ListMessagesRequest,
     ListMessagesResponse,
     Message,
@@ -27,6 +29,11 @@ class History:
     """The parameters that give these messages again, with any that have come since."""
     older: dict[str, object] = field(default_factory=dict)
     """Those that give earlier ones, if there are any."""
+
+
+async def conversation_in(context: RequestContext) -> Conversation:
+    request = GetConversationRequest(workspace=context.workspace, conversation_id=context.text("conversation"))
+    return (await context.api.router.GetConversation(request)).conversation
 
 
 async def history_for(context: RequestContext) -> History:

@@ -20,7 +20,7 @@ from ..formats import now_in
 from ..people import contacts_by_id
 from ..rendering import url
 from . import media, search, seen, window
-from .history import History, history_for, is_unanswered, last_reply, latest_messages, showing
+from .history import History, conversation_in, history_for, is_unanswered, last_reply, latest_messages, showing
 from .lists import PARAMETERS, Listing, listing_for
 
 _NOTES = 3
@@ -92,8 +92,7 @@ async def _found(context: RequestContext) -> pb.SearchMessagesResponse:
 async def _conversation(context: RequestContext) -> pb.Conversation | None:
     if not _shows(context, "state", "messages", "pending", "window", "send", "standing", "summary", "care"):
         return None
-    request = pb.GetConversationRequest(workspace=context.workspace, conversation_id=context.text("conversation"))
-    return (await context.api.router.GetConversation(request)).conversation
+    return await conversation_in(context)
 
 
 async def _history(context: RequestContext) -> History:

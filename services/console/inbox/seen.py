@@ -10,14 +10,14 @@ from repasse.v1 import router_pb2 as pb
 from ...runtime import errors
 from ...translation import _
 from ..endpoints import RequestContext
-from .history import last_reply, latest_messages
+from .history import conversation_in, last_reply, latest_messages
 
 
 def packed(conversation: pb.Conversation) -> str:
     shown = pb.ConversationPrecondition(
         assignee=conversation.assignee,
         last_message_time=conversation.last_message_time,
-        waiting_reason=conversation.waiting_reason,
+        queue_etag=conversation.queue_etag,
     )
     return json_format.MessageToJson(shown, indent=None)
 
@@ -33,8 +33,7 @@ def everything(context: RequestContext) -> pb.ConversationPrecondition:
 def colleagues(context: RequestContext) -> pb.ConversationPrecondition:
     """For an action that only a colleague can get in the way of."""
     seen = everything(context)
-    seen.ClearField("waiting_reason")
-    seen.replies_only = True
+    seen.queue_etag, seen.replies_only = "", True
     return seen
 
 
@@ -43,10 +42,7 @@ async def with_the_name(context: RequestContext, error: errors.Aborted) -> error
     if error.reason == "ALREADY_ANSWERED" and (name := last_reply(await latest_messages(context)).agent):
         why = _("%(name)s has just replied, so nothing was done. Read it first.", name=name)
         return errors.Aborted(why, reason="COLLEAGUE_REPLIED")
-    request = pb.GetConversationRequest(workspace=context.workspace, conversation_id=context.text("conversation"))
-    if error.reason == "ASSIGNEE_CHANGED" and (
-        name := (await context.api.router.GetConversation(request)).conversation.assignee
-    ):
+    if error.reason == "ASSIGNEE_CHANGED" and (name := (await conversation_in(context)).assignee):
         why = _("%(name)s has just got this conversation, so nothing was done.", name=name)
         return errors.Aborted(why, reason="COLLEAGUE_HAS_IT")
     return error

@@ -30,7 +30,7 @@ def offers(outline: WorkspaceFile, conversation: Conversation, contact: Contact)
             words = in_words(filled_in(template, contact.name, contact.fields))
         except TemplateUnusable:
             words = ""
-        found.setdefault(template.name, Offer(template.name, words))
+        found.setdefault(template.name, Offer(template.name, words.replace("\r\n", "\n")))
     return list(found.values())
 
 

@@ -15,7 +15,7 @@ from ..endpoints import RequestContext, get, post
 
 _PATH = "/settings/limits"
 _MICROS = 1_000_000
-_MAX_TAGS = 1_000_000_000
+_MAX_AMOUNT = 1_000_000_000
 
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
@@ -57,12 +57,12 @@ def _amount(text: str, label: str, units: int = 1) -> int:
         return 0
     try:
         amount = read_number(text.strip())
-        if amount.is_finite() and 0 < amount <= _MAX_TAGS and int(amount * units) == amount * units > 0:
+        if amount.is_finite() and 0 < amount <= _MAX_AMOUNT and int(amount * units) == amount * units > 0:
             return int(amount * units)
     except ValueError:
         pass
     why = _(
-        "%(label)s: give a number above 0 and up to %(most)s, or leave it blank.", label=label, most=number(_MAX_TAGS)
+        "%(label)s: give a number above 0 and up to %(most)s, or leave it blank.", label=label, most=number(_MAX_AMOUNT)
     )
     raise errors.InvalidArgument(why, reason="NOT_A_LIMIT")
 

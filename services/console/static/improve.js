@@ -58,6 +58,11 @@ addEventListener("action:answered", ({ target: form, detail }) => {
   if (goesOn) setTimeout(() => post && form.requestSubmit());
 });
 
+addEventListener("changes", ({ detail: changes }) => {
+  const erased = changes.filter(({ type }) => type === "contact.erased").map(({ contact }) => contact);
+  document.querySelectorAll("[data-of]").forEach((result) => erased.includes(result.dataset.of) && result.remove());
+});
+
 function addResults(form, fresh) {
   for (const group of document.querySelectorAll(".outcome")) {
     group.append(...fresh.getElementById(group.id).querySelectorAll("article"));

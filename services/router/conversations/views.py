@@ -10,6 +10,7 @@ from ...runtime.times import SECOND, duration, timestamp
 from .. import roles
 from ..approvals import rules as approvals
 from ..follow_ups import schedule
+from ..queue import rules as queue
 from ..replies.channel_formats import window_end
 from ..summaries import rules as summary_rules
 from ..teams import fill_from_version
@@ -38,6 +39,7 @@ def conversation(state: State, *merged: State, whole: bool = True) -> pb.Convers
         assignee=state.assignee,
         waiting_since=timestamp(state.queued_at) if state.queued_at else None,
         waiting_reason=state.queue_reason,
+        queue_etag=queue.etag_of(state, *merged) if whole else "",
         unread=state.unread,
         held_reply=HeldReply.FromString(state.held_reply) if state.held_reply and whole else None,
         approvals=[call.approval for call in approvals.calls_in(state)] if whole else None,

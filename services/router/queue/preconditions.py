@@ -8,6 +8,7 @@ from ...runtime.errors import Aborted
 from ...runtime.paging import LARGEST_NUMBER
 from ..conversations import messages
 from ..conversations.changes import Change
+from .rules import etag_of
 
 _LATEST = 100
 """How many messages are looked at. Someone who has missed more than that is refused too."""
@@ -23,8 +24,8 @@ async def check(locked: Queries, family: list[Change], seen: ConversationPrecond
         raise Aborted(f"{state.assignee or 'nobody'} has this conversation now", reason="ASSIGNEE_CHANGED")
     if (others and not seen.replies_only) or len(missed) == _LATEST:
         raise Aborted("a message has come meanwhile", reason="NEW_MESSAGE")
-    if seen.HasField("waiting_reason") and state.queue_reason != seen.waiting_reason:
-        raise Aborted("its wait has begun, ended or changed its reason meanwhile", reason="WAIT_CHANGED")
+    if seen.queue_etag and seen.queue_etag != etag_of(*(change.state for change in family)):
+        raise Aborted("what it waits for has changed meanwhile", reason="WAIT_CHANGED")
 
 
 async def _messages_since(locked: Queries, family: list[Change], seen: ConversationPrecondition) -> list[Message]:

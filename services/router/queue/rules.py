@@ -1,5 +1,7 @@
 """When a conversation needs a person, and what ends its wait."""
 
+import hashlib
+
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.config_pb2 import Version
 from repasse.v1.turn_pb2 import FAILURE_REASON_CHECK, TURN_STATUS_COMPLETED, TURN_STATUS_FAILED, Turn
@@ -44,6 +46,11 @@ def leave(state: State) -> None:
     """A person has dealt with it. Only a decision ends the wait for an approval."""
     state.queued_at, state.unread, state.held_reply = state.approval_at, False, None
     state.queue_reason = pb.WAITING_REASON_APPROVAL if state.approval_at else pb.WAITING_REASON_UNSPECIFIED
+
+
+def etag_of(state: State, *merged: State) -> str:
+    to_deal_with = state.queue_reason, state.held_reply, sorted(one.id for one in (state, *merged))
+    return hashlib.blake2s(repr(to_deal_with).encode(), digest_size=8).hexdigest()
 
 
 def after_message(state: State) -> None:

@@ -82,7 +82,8 @@ class ReplayRpcs:
             with speaking(language):
                 response = await self._compare(request, stored)
         state = await conversations.get(self._database, stored.turn.conversation_id)
-        response.conversation_id = state.id if state and state.contact_id else ""
+        if state and state.contact_id:
+            response.conversation_id, response.contact_id = state.id, state.contact_id
         return response
 
     async def _compare(self, request: pb.ReplayTurnRequest, stored: turns.StoredTurn) -> pb.ReplayTurnResponse:

@@ -85,10 +85,15 @@ async def test_once_the_window_has_closed_an_attendant_reads_a_template_and_send
     await expect(page.get_by_role("radio", name="lembrete The contact lacks a value")).to_be_disabled()
     await page.get_by_role("radio", name="Oi Marina, podemos continuar?").check()
     assert await axe(page) == []
+    file.connections[0].whatsapp.templates[0].text = "Oi {{1}}, vamos fechar?"
+    await office.publish(file)
+    await click(page, "Send the template")
+    await expect(page.locator("#problem")).to_contain_text("This template has changed")
+    await expect(page.get_by_role("radio", name="Oi Marina, vamos fechar?")).to_be_checked()
     await click(page, "Send the template")
     request = ListMessagesRequest(workspace=office.workspace, conversation_id=turn.conversation_id)
     sent = (await stack.router.ListMessages(request)).messages[-1]
-    assert (sent.template, sent.text, sent.agent) == ("retomar", "Oi Marina, podemos continuar?", "Bia")
+    assert (sent.template, sent.text, sent.agent) == ("retomar", "Oi Marina, vamos fechar?", "Bia")
 
 
 async def test_a_search_leads_to_an_old_reply_which_is_flagged(office, sit, stack, model, axe):

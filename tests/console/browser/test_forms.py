@@ -42,7 +42,7 @@ async def trial(serve, monkeypatch):
 
     async def save(context):
         if context.text("text") == "refuse":
-            raise errors.Aborted("", reason="ALREADY_ASSIGNED")
+            raise errors.Aborted("", reason="ALREADY_DECIDED")
         file = context.form.get("file")
         taken.append([*map(context.text, ("text", "secret", "tick", "pick")), file and await file.read()])
         return context.done("<b>Saved", "/trial", Undo("/trial", {"text": "undone"}))
@@ -77,7 +77,7 @@ async def test_a_form_outlasts_updates_and_a_refusal_is_sent_once_and_can_be_und
     await expect(page).to_have_url(f"{url}/trial?q=Mari")
 
     await page.get_by_role("button", name="Save").click()
-    await expect(page.locator("#problem")).to_have_text("Someone else already has this conversation.")
+    await expect(page.locator("#problem")).to_have_text("Someone else has already decided this request.")
     await field(page, "Text").fill("mine")
     async with holding(page, "POST"):
         await page.keyboard.type("\n\n")

@@ -1,6 +1,7 @@
 """An action is refused if the conversation is no longer as its person saw it."""
 
 import asyncio
+from datetime import UTC, datetime
 
 import pytest
 
@@ -20,8 +21,8 @@ ACTIONS = {
 
 
 async def seen_by(person, office, **more):
-    now = await office.conversation()
-    shown = {field: getattr(now, field) for field in ("assignee", "last_message_time", "waiting_reason")}
+    now = (await office.GetConversation(conversation_id=(await office.conversation()).id)).conversation
+    shown = {field: getattr(now, field) for field in ("assignee", "last_message_time", "queue_etag")}
     return {"conversation_id": now.id, "precondition": pb.ConversationPrecondition(person=person, **shown, **more)}
 
 
@@ -64,6 +65,28 @@ async def test_of_those_who_reply_at_once_one_does_and_may_go_on_while_the_conta
     assert await reply(winner, 2) == second
     with refused("ALREADY_ANSWERED"):
         await reply(winner, 3)
+
+
+async def test_done_covers_no_later_held_reply_and_no_conversation_that_was_merged_in(open_office, model):
+    office = await open_office(agent("Ana"))
+    model.play(Ana=["Custa R$ 900."] * 4 + ["Hoje por R$ 800."] * 2)
+    await office.send("Cancelem o pedido", "5531999990002")
+    own = {"conversation_id": (await office.send()).conversation_id}
+    stale = await seen_by("Bia", office)
+    await office.ScheduleFollowUp(**own, due_time=datetime.now(UTC), instruction="Lembre o preço.")
+
+    async def is_held_too():
+        return "800" in (await office.GetConversation(**own)).conversation.held_reply.draft.text
+
+    await eventually(is_held_too)
+    with refused("WAIT_CHANGED"):
+        await office.MarkConversation(**stale, done=True)
+
+    stale, one, other = await seen_by("Bia", office), await office.contact(), await office.contact("5531999990002")
+    await office.MergeContacts(contact_id=one.id, other_contact_id=other.id)
+    with refused("WAIT_CHANGED"):
+        await office.MarkConversation(**stale, done=True)
+    await office.MarkConversation(**await seen_by("Bia", office), done=True)
 
 
 async def test_revoking_someones_last_key_unassigns_their_conversations(open_office):

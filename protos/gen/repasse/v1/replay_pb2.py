@@ -27,15 +27,15 @@ from repasse.v1 import turn_pb2 as repasse_dot_v1_dot_turn__pb2
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17repasse/v1/replay.proto\x12\nrepasse.v1\x1a\x14repasse/v1/crm.proto\x1a\x15repasse/v1/turn.proto\x1a\x1arepasse/v1/workspace.proto\"L\n\x10ListTurnsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"M\n\x11ListTurnsResponse\x12\x1f\n\x05turns\x18\x01 \x03(\x0b\x32\x10.repasse.v1.Turn\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"N\n\x12\x45xplainTurnRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x14\n\x0cshow_prompts\x18\x03 \x01(\x08\"\x96\x01\n\x13\x45xplainTurnResponse\x12\x1e\n\x04turn\x18\x01 \x01(\x0b\x32\x10.repasse.v1.Turn\x12$\n\x07\x63ontact\x18\x02 \x01(\x0b\x32\x13.repasse.v1.Contact\x12(\n\x07prompts\x18\x03 \x03(\x0b\x32\x17.repasse.v1.AgentPrompt\x12\x0f\n\x07\x63\x61veats\x18\x04 \x03(\t\"/\n\x0b\x41gentPrompt\x12\x12\n\nagent_path\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\x88\x01\n\x11ReplayTurnRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\'\n\x04\x66ile\x18\x03 \x01(\x0b\x32\x19.repasse.v1.WorkspaceFile\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\x15\n\rlanguage_code\x18\x05 \x01(\t\"\xe6\x02\n\x12ReplayTurnResponse\x12(\n\x06status\x18\x01 \x01(\x0e\x32\x18.repasse.v1.ReplayStatus\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x13\n\x0b\x61pproximate\x18\x03 \x01(\x08\x12\x0f\n\x07\x63\x61veats\x18\x04 \x03(\t\x12\x10\n\x08question\x18\x05 \x01(\t\x12\'\n\x06\x62\x65\x66ore\x18\x06 \x01(\x0b\x32\x17.repasse.v1.TurnSummary\x12&\n\x05\x61\x66ter\x18\x07 \x01(\x0b\x32\x17.repasse.v1.TurnSummary\x12\x13\n\x0b\x64ifferences\x18\x08 \x03(\t\x12$\n\x05trail\x18\t \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12 \n\x05usage\x18\n \x01(\x0b\x32\x11.repasse.v1.Usage\x12\x17\n\x0funpriced_models\x18\x0b \x03(\t\x12\x17\n\x0f\x63onversation_id\x18\x0c \x01(\t\"X\n\x0bTurnSummary\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\r\n\x05tools\x18\x02 \x03(\t\x12\r\n\x05stage\x18\x03 \x01(\t\x12\x0e\n\x06\x63hecks\x18\x04 \x03(\t\x12\x0c\n\x04text\x18\x05 \x01(\t\"\x87\x01\n\x16SearchKnowledgeRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x05\x12\'\n\x04\x66ile\x18\x04 \x01(\x0b\x32\x19.repasse.v1.WorkspaceFile\x12\x11\n\tknowledge\x18\x05 \x03(\t\"U\n\x17SearchKnowledgeResponse\x12%\n\x08passages\x18\x01 \x03(\x0b\x32\x13.repasse.v1.Passage\x12\x13\n\x0bwords_alone\x18\x02 \x01(\t\";\n\x07Passage\x12\"\n\x06source\x18\x01 \x01(\x0b\x32\x12.repasse.v1.Source\x12\x0c\n\x04text\x18\x02 \x01(\t*\xd1\x01\n\x0cReplayStatus\x12\x1d\n\x19REPLAY_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12REPLAY_STATUS_SAME\x10\x01\x12\x19\n\x15REPLAY_STATUS_CHANGED\x10\x02\x12\x1a\n\x16REPLAY_STATUS_DIVERGED\x10\x03\x12 \n\x1cREPLAY_STATUS_NOT_REPLAYABLE\x10\x04\x12\x17\n\x13REPLAY_STATUS_READY\x10\x05\x12\x18\n\x14REPLAY_STATUS_FAILED\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17repasse/v1/replay.proto\x12\nrepasse.v1\x1a\x14repasse/v1/crm.proto\x1a\x15repasse/v1/turn.proto\x1a\x1arepasse/v1/workspace.proto\"L\n\x10ListTurnsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"M\n\x11ListTurnsResponse\x12\x1f\n\x05turns\x18\x01 \x03(\x0b\x32\x10.repasse.v1.Turn\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"N\n\x12\x45xplainTurnRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x14\n\x0cshow_prompts\x18\x03 \x01(\x08\"\x96\x01\n\x13\x45xplainTurnResponse\x12\x1e\n\x04turn\x18\x01 \x01(\x0b\x32\x10.repasse.v1.Turn\x12$\n\x07\x63ontact\x18\x02 \x01(\x0b\x32\x13.repasse.v1.Contact\x12(\n\x07prompts\x18\x03 \x03(\x0b\x32\x17.repasse.v1.AgentPrompt\x12\x0f\n\x07\x63\x61veats\x18\x04 \x03(\t\"/\n\x0b\x41gentPrompt\x12\x12\n\nagent_path\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\x88\x01\n\x11ReplayTurnRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\'\n\x04\x66ile\x18\x03 \x01(\x0b\x32\x19.repasse.v1.WorkspaceFile\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\x15\n\rlanguage_code\x18\x05 \x01(\t\"\xfa\x02\n\x12ReplayTurnResponse\x12(\n\x06status\x18\x01 \x01(\x0e\x32\x18.repasse.v1.ReplayStatus\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x13\n\x0b\x61pproximate\x18\x03 \x01(\x08\x12\x0f\n\x07\x63\x61veats\x18\x04 \x03(\t\x12\x10\n\x08question\x18\x05 \x01(\t\x12\'\n\x06\x62\x65\x66ore\x18\x06 \x01(\x0b\x32\x17.repasse.v1.TurnSummary\x12&\n\x05\x61\x66ter\x18\x07 \x01(\x0b\x32\x17.repasse.v1.TurnSummary\x12\x13\n\x0b\x64ifferences\x18\x08 \x03(\t\x12$\n\x05trail\x18\t \x03(\x0b\x32\x15.repasse.v1.TrailStep\x12 \n\x05usage\x18\n \x01(\x0b\x32\x11.repasse.v1.Usage\x12\x17\n\x0funpriced_models\x18\x0b \x03(\t\x12\x17\n\x0f\x63onversation_id\x18\x0c \x01(\t\x12\x12\n\ncontact_id\x18\r \x01(\t\"X\n\x0bTurnSummary\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\r\n\x05tools\x18\x02 \x03(\t\x12\r\n\x05stage\x18\x03 \x01(\t\x12\x0e\n\x06\x63hecks\x18\x04 \x03(\t\x12\x0c\n\x04text\x18\x05 \x01(\t\"\x87\x01\n\x16SearchKnowledgeRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x05\x12\'\n\x04\x66ile\x18\x04 \x01(\x0b\x32\x19.repasse.v1.WorkspaceFile\x12\x11\n\tknowledge\x18\x05 \x03(\t\"U\n\x17SearchKnowledgeResponse\x12%\n\x08passages\x18\x01 \x03(\x0b\x32\x13.repasse.v1.Passage\x12\x13\n\x0bwords_alone\x18\x02 \x01(\t\";\n\x07Passage\x12\"\n\x06source\x18\x01 \x01(\x0b\x32\x12.repasse.v1.Source\x12\x0c\n\x04text\x18\x02 \x01(\t*\xd1\x01\n\x0cReplayStatus\x12\x1d\n\x19REPLAY_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12REPLAY_STATUS_SAME\x10\x01\x12\x19\n\x15REPLAY_STATUS_CHANGED\x10\x02\x12\x1a\n\x16REPLAY_STATUS_DIVERGED\x10\x03\x12 \n\x1cREPLAY_STATUS_NOT_REPLAYABLE\x10\x04\x12\x17\n\x13REPLAY_STATUS_READY\x10\x05\x12\x18\n\x14REPLAY_STATUS_FAILED\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.v1.replay_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REPLAYSTATUS']._serialized_start=1428
-  _globals['_REPLAYSTATUS']._serialized_end=1637
+  _globals['_REPLAYSTATUS']._serialized_start=1448
+  _globals['_REPLAYSTATUS']._serialized_end=1657
   _globals['_LISTTURNSREQUEST']._serialized_start=112
   _globals['_LISTTURNSREQUEST']._serialized_end=188
   _globals['_LISTTURNSRESPONSE']._serialized_start=190
@@ -49,13 +49,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REPLAYTURNREQUEST']._serialized_start=552
   _globals['_REPLAYTURNREQUEST']._serialized_end=688
   _globals['_REPLAYTURNRESPONSE']._serialized_start=691
-  _globals['_REPLAYTURNRESPONSE']._serialized_end=1049
-  _globals['_TURNSUMMARY']._serialized_start=1051
-  _globals['_TURNSUMMARY']._serialized_end=1139
-  _globals['_SEARCHKNOWLEDGEREQUEST']._serialized_start=1142
-  _globals['_SEARCHKNOWLEDGEREQUEST']._serialized_end=1277
-  _globals['_SEARCHKNOWLEDGERESPONSE']._serialized_start=1279
-  _globals['_SEARCHKNOWLEDGERESPONSE']._serialized_end=1364
-  _globals['_PASSAGE']._serialized_start=1366
-  _globals['_PASSAGE']._serialized_end=1425
+  _globals['_REPLAYTURNRESPONSE']._serialized_end=1069
+  _globals['_TURNSUMMARY']._serialized_start=1071
+  _globals['_TURNSUMMARY']._serialized_end=1159
+  _globals['_SEARCHKNOWLEDGEREQUEST']._serialized_start=1162
+  _globals['_SEARCHKNOWLEDGEREQUEST']._serialized_end=1297
+  _globals['_SEARCHKNOWLEDGERESPONSE']._serialized_start=1299
+  _globals['_SEARCHKNOWLEDGERESPONSE']._serialized_end=1384
+  _globals['_PASSAGE']._serialized_start=1386
+  _globals['_PASSAGE']._serialized_end=1445
 # @@protoc_insertion_point(module_scope)

@@ -278,6 +278,7 @@ class ReplayTurnResponse(_message.Message):
     USAGE_FIELD_NUMBER: _builtins.int
     UNPRICED_MODELS_FIELD_NUMBER: _builtins.int
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    CONTACT_ID_FIELD_NUMBER: _builtins.int
     status: Global___ReplayStatus.ValueType
     """What came of it."""
     reason: _builtins.str
@@ -288,6 +289,8 @@ class ReplayTurnResponse(_message.Message):
     """What the contact had written, cut to 2,000 characters. Empty for a follow-up."""
     conversation_id: _builtins.str
     """Where the turn happened. Empty for a one-off job."""
+    contact_id: _builtins.str
+    """Its contact's id."""
     @_builtins.property
     def caveats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As sentences."""
@@ -331,10 +334,11 @@ class ReplayTurnResponse(_message.Message):
         usage: _turn_pb2.Usage | None = ...,
         unpriced_models: _abc.Iterable[_builtins.str] | None = ...,
         conversation_id: _builtins.str = ...,
+        contact_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "approximate", b"approximate", "before", b"before", "caveats", b"caveats", "conversation_id", b"conversation_id", "differences", b"differences", "question", b"question", "reason", b"reason", "status", b"status", "trail", b"trail", "unpriced_models", b"unpriced_models", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "approximate", b"approximate", "before", b"before", "caveats", b"caveats", "contact_id", b"contact_id", "conversation_id", b"conversation_id", "differences", b"differences", "question", b"question", "reason", b"reason", "status", b"status", "trail", b"trail", "unpriced_models", b"unpriced_models", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

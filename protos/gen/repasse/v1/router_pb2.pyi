@@ -367,6 +367,7 @@ class Conversation(_message.Message):
     APPROVALS_FIELD_NUMBER: _builtins.int
     THREAD_FIELD_NUMBER: _builtins.int
     COST_MICROS_FIELD_NUMBER: _builtins.int
+    QUEUE_ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. The id of a conversation that was merged into this one goes on resolving."""
     agent_id: _builtins.str
@@ -407,6 +408,8 @@ class Conversation(_message.Message):
     """As in `Sender`."""
     cost_micros: _builtins.int
     """The sum of its turns' `usage.cost_micros`. An attendant is not shown it."""
+    queue_etag: _builtins.str
+    """Changes with what there is for a person to deal with: the reason to wait, the held reply, or a merge. Not in lists."""
     @_builtins.property
     def last_message_time(self) -> _timestamp_pb2.Timestamp:
         """When the last message, from either side, was stored."""
@@ -482,10 +485,11 @@ class Conversation(_message.Message):
         approvals: _abc.Iterable[_turn_pb2.Approval] | None = ...,
         thread: _builtins.str = ...,
         cost_micros: _builtins.int = ...,
+        queue_etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["follow_up_time", b"follow_up_time", "held_reply", b"held_reply", "last_message_time", b"last_message_time", "skipped", b"skipped", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "approvals", b"approvals", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "cost_micros", b"cost_micros", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "held_reply", b"held_reply", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "thread", b"thread", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent_id", b"agent_id", "approvals", b"approvals", "assignee", b"assignee", "channel", b"channel", "connection", b"connection", "contact_id", b"contact_id", "cost_micros", b"cost_micros", "follow_up_time", b"follow_up_time", "hand_over_reason", b"hand_over_reason", "held_reply", b"held_reply", "id", b"id", "last_message_time", b"last_message_time", "outputs", b"outputs", "pause_key_id", b"pause_key_id", "pause_reason", b"pause_reason", "paused", b"paused", "paused_by", b"paused_by", "pending_messages", b"pending_messages", "preview", b"preview", "queue_etag", b"queue_etag", "scheduled_follow_ups", b"scheduled_follow_ups", "skipped", b"skipped", "summary", b"summary", "thread", b"thread", "unread", b"unread", "variables", b"variables", "waiting_reason", b"waiting_reason", "waiting_since", b"waiting_since", "window_end_time", b"window_end_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -501,15 +505,15 @@ class ConversationPrecondition(_message.Message):
     ASSIGNEE_FIELD_NUMBER: _builtins.int
     LAST_MESSAGE_TIME_FIELD_NUMBER: _builtins.int
     REPLIES_ONLY_FIELD_NUMBER: _builtins.int
-    WAITING_REASON_FIELD_NUMBER: _builtins.int
+    QUEUE_ETAG_FIELD_NUMBER: _builtins.int
     person: _builtins.str
     """Who acts, as `author` in `RecordMessageRequest`. Their own messages, and their own claim, are no change."""
     assignee: _builtins.str
     """The conversation's `assignee`. Fails with `ASSIGNEE_CHANGED`."""
     replies_only: _builtins.bool
     """With `last_message_time`, only another person's reply is a change."""
-    waiting_reason: Global___WaitingReason.ValueType
-    """The conversation's `waiting_reason`. Fails with `WAIT_CHANGED`."""
+    queue_etag: _builtins.str
+    """The conversation's `queue_etag`. Fails with `WAIT_CHANGED`."""
     @_builtins.property
     def last_message_time(self) -> _timestamp_pb2.Timestamp:
         """The conversation's `last_message_time`. Fails with `ALREADY_ANSWERED` if another person has replied since.
@@ -523,20 +527,15 @@ class ConversationPrecondition(_message.Message):
         assignee: _builtins.str | None = ...,
         last_message_time: _timestamp_pb2.Timestamp | None = ...,
         replies_only: _builtins.bool = ...,
-        waiting_reason: Global___WaitingReason.ValueType | None = ...,
+        queue_etag: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_assignee", b"_assignee", "_waiting_reason", b"_waiting_reason", "assignee", b"assignee", "last_message_time", b"last_message_time", "waiting_reason", b"waiting_reason"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_assignee", b"_assignee", "assignee", b"assignee", "last_message_time", b"last_message_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_assignee", b"_assignee", "_waiting_reason", b"_waiting_reason", "assignee", b"assignee", "last_message_time", b"last_message_time", "person", b"person", "replies_only", b"replies_only", "waiting_reason", b"waiting_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_assignee", b"_assignee", "assignee", b"assignee", "last_message_time", b"last_message_time", "person", b"person", "queue_etag", b"queue_etag", "replies_only", b"replies_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__assignee: _TypeAlias = _typing.Literal["assignee"]  # noqa: Y015
     _WhichOneofArgType__assignee: _TypeAlias = _typing.Literal["_assignee", b"_assignee"]  # noqa: Y015
-    _WhichOneofReturnType__waiting_reason: _TypeAlias = _typing.Literal["waiting_reason"]  # noqa: Y015
-    _WhichOneofArgType__waiting_reason: _TypeAlias = _typing.Literal["_waiting_reason", b"_waiting_reason"]  # noqa: Y015
-    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__assignee) -> _WhichOneofReturnType__assignee | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__waiting_reason) -> _WhichOneofReturnType__waiting_reason | None: ...
 
 Global___ConversationPrecondition: _TypeAlias = ConversationPrecondition  # noqa: Y015
 

@@ -10,7 +10,7 @@ from .checks import Checks
 
 _CODE = re.compile(r"[A-Z]{3}")
 _MIN_RATE, _MAX_RATE = 0.001, 1_000_000_000
-_MAX_TAGS = {"monthly_cost_micros": 10**15, "max_model_calls": 1_000, "max_tokens": 2_000_000}
+_MAXIMA = {"monthly_cost_micros": 10**15, "max_model_calls": 1_000, "max_tokens": 2_000_000}
 
 
 def check_currency(checks: Checks) -> None:
@@ -32,7 +32,7 @@ def check_currency(checks: Checks) -> None:
 
 
 def check_limits(limits: WorkspaceLimits) -> None:
-    for name, limit in _MAX_TAGS.items():
+    for name, limit in _MAXIMA.items():
         if not 0 <= getattr(limits, name) <= limit:
             raise InvalidArgument.at(f"limits.{name}", f"must be from 1 to {limit:,}, or 0 for no limit")
 
@@ -40,7 +40,7 @@ def check_limits(limits: WorkspaceLimits) -> None:
 def merged_limits(seen: WorkspaceLimits, wanted: WorkspaceLimits, current: WorkspaceLimits) -> WorkspaceLimits:
     """The current ones, with what the caller changed of those that they saw."""
     merged = WorkspaceLimits()
-    for name in _MAX_TAGS:
+    for name in _MAXIMA:
         before, own, now = (getattr(limits, name) for limits in (seen, wanted, current))
         if own != before and now not in (before, own):
             raise Aborted(f"limits.{name}: someone else has changed it; read the limits again")

@@ -25,8 +25,8 @@ function keepThePlace() {
 function markRead() {
   if (document.hidden) return;
   const [form, state] = ["read", "state"].map((id) => document.getElementById(id));
-  const { lastMessageTime, waitingReason } = JSON.parse(state?.dataset.seen ?? "{}");
-  const [before, now] = [lastRead, (lastRead = [location.pathname, lastMessageTime, waitingReason].join())];
+  const { lastMessageTime, queueEtag } = JSON.parse(state?.dataset.seen ?? "{}");
+  const [before, now] = [lastRead, (lastRead = [location.pathname, lastMessageTime, queueEtag].join())];
   // With nothing new to read, someone has marked it as unread on purpose.
   if (form && now !== before) request("POST", form.getAttribute("action"), { values: new FormData(form) });
 }

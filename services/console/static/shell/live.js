@@ -58,7 +58,8 @@ async function refresh(source, ids) {
   // A page that was shown meanwhile may be newer than this answer.
   if (shownAt > askedAt) return ids.forEach((id) => stale.add(id));
   // Its contact was erased, and nothing of theirs may stay on show.
-  if (xhr.status === 404 && page.querySelector("[data-follows][data-contact]")) return location.reload();
+  const isAboutAContact = regions().some(({ id, dataset }) => id !== "queue" && dataset.follows.includes("contact."));
+  if (xhr.status === 404 && isAboutAContact) return location.reload();
   if (xhr.status !== 200) return reportFailure(xhr);
   const fresh = parse(xhr);
   for (const id of ids) {
