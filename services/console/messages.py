@@ -25,7 +25,7 @@ _KINDS = {
 }
 # By the channels' own words, or by Meta's code. The first that fits is the one.
 _FAILURES = {
-    "^this reminder fell due": N_("This reminder fell due while the AI was paused, and was not sent."),
+    "^this reminder fell due": N_("This was due while the AI was paused, and was not sent."),
     "^a person must make these": N_("The AI's changes to the contact were not saved. Make them by hand."),
     "was sent in its place": N_("The 24-hour window had closed, so a template went in its place."),
     r"window is closed|\b131047\b": N_("The 24-hour window had closed. The contact has to write first."),
@@ -38,6 +38,11 @@ _FAILURES = {
     "^expired": N_("It waited too long to be sent."),
     "^the connection .* was removed": N_("Its connection was removed."),
     "": N_("The channel did not deliver it."),
+}
+_UNTOLD = {
+    r"^Tell the contact how the call to (?P<tool>\S+) ended\.": N_(
+        "The contact has not been told the outcome of the request for %(tool)s."
+    )
 }
 
 
@@ -59,6 +64,11 @@ def notice(text: str) -> str:
     if text.startswith("[window closed]"):
         return _("A follow-up was due after the 24-hour window had closed.")
     return untagged(text) if text.startswith("[template]") else _("A notice to the channel")
+
+
+def note(text: str) -> str:
+    """What could not be said to the contact. For an approval, the engine has its instruction to the agent."""
+    return reworded(text, _UNTOLD) or text
 
 
 def failure(detail: str) -> str:

@@ -82,6 +82,7 @@ TEMPLATES.filters.update(
     kind=messages.kind,
     untagged=messages.untagged,
     notice=messages.notice,
+    note=messages.note,
     failure=messages.failure,
     arguments=messages.arguments,
 )

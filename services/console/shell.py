@@ -6,7 +6,7 @@ from .endpoints import RequestContext, get, go
 
 
 async def home(context: RequestContext) -> Response:
-    return go("/team" if context.can("GetDraft") else "/inbox")
+    return go("/team" if context.can("GetDraft") and not context.queue.waiting else "/inbox")
 
 
 async def queue(context: RequestContext) -> Response:

@@ -140,7 +140,7 @@ async def test_people_at_once_share_one_connection_and_each_calls_with_their_own
 
 
 async def test_a_mistyped_address_gets_a_page_that_says_so(person):
-    for path in ("/nowhere", "/team/agents.7", "/versions/9", "/versions/x", "/export?version=99999999999", "/inbox/x"):
+    for path in ("/nowhere", "/team/agents.7", "/versions/9", "/versions/x", "/export?version=99999999999"):
         page = await person.open(path)
         assert (page.status, page.texts("h1")) == (404, ["That did not work"]), path
     for path in ("/inbox?page=x", "/versions?page=x", "/inbox/%00", "/contacts/%00", "/documents/x"):

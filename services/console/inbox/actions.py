@@ -13,6 +13,7 @@ from repasse.v1.flags_pb2 import FlagMessageRequest
 from ...runtime import errors
 from ...translation import _, pgettext
 from ..endpoints import RequestContext, post
+from ..enums import enum_label
 from ..formats import now_in
 from ..people import contacts_by_id
 from . import seen, window
@@ -130,7 +131,16 @@ async def _mark_unread(context: RequestContext) -> Response:
 async def _decide(context: RequestContext) -> Response:
     request = pb.DecideApprovalRequest(workspace=context.workspace, id=context.text("approval"))
     request.approve, request.note = context.text("decision") == "approve", context.text("note").strip()
-    await context.api.router.DecideApproval(request)
+    try:
+        await context.api.router.DecideApproval(request)
+    except errors.FailedPrecondition:
+        for approval in (await conversation_in(context)).approvals:
+            if approval.id == request.id and (name := approval.decided_by):
+                why = _(
+                    "%(name)s decided first: %(outcome)s.", name=name, outcome=enum_label(approval, "state").lower()
+                )
+                raise errors.Aborted(why, reason="COLLEAGUE_DECIDED") from None
+        raise
     return context.done(
         pgettext("request", "Approved") if request.approve else pgettext("request", "Refused"), "/inbox"
     )

@@ -26,6 +26,16 @@ from .lists import PARAMETERS, Listing, listing_for
 _NOTES = 3
 
 
+async def show_conversation(context: RequestContext) -> Response:
+    """Someone whose conversation is erased under them keeps their list."""
+    try:
+        return await show(context)
+    except errors.NotFound as error:
+        if error.reason != "CONVERSATION_NOT_FOUND" or not context.wants():
+            raise
+        return go(url("inbox", gone=1, **{name: context.text(name) for name in PARAMETERS}))
+
+
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
     view = {name: context.text(name) for name in PARAMETERS}
     if (message := context.text("message")) and _shows(context):
@@ -141,4 +151,4 @@ async def _badges(context: RequestContext, conversation: pb.Conversation | None)
     return Badges(await context.team(), conversation.agent_id) if conversation and context.wants("messages") else None
 
 
-ROUTES = [get("/inbox", show), get("/inbox/{conversation}", show)]
+ROUTES = [get("/inbox", show), get("/inbox/{conversation}", show_conversation)]

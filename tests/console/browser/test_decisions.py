@@ -24,13 +24,18 @@ async def stack(model_server, tmp_path_factory):
 
 
 async def test_a_held_reply_says_why_and_is_edited_and_sent_or_discarded(office, sit, model, axe):
-    model.replay(*["Custa R$ 900."] * 4)
+    model.replay(*["Custa R$ 900."] * 6)
     first = (await office.receive("Quanto custa?")).conversation_id
     second = (await office.receive("E o preço?", "5531999990002", "Caio")).conversation_id
     page = await sit(f"/inbox/{first}", role="attendant", language="pt-BR", width=390)
     await expect(page.locator("#pending .warning")).to_contain_text("R$ 900")
     await expect(page.locator("#draft")).to_have_value("Custa R$ 900.")
     assert await axe(page) == []
+    await page.locator("#draft").fill("Um instante")
+    await office.receive("Quanto?")
+    await expect(page.locator("#text")).to_have_value("Um instante")
+    await expect(page.locator("#problem")).to_contain_text("outra mais nova tomou o lugar")
+    await page.reload()
     await page.locator("#draft").fill("Custa R$ 750.")
     await click(page, "Enviar esta resposta")
     now = await office.conversation(first)
@@ -39,12 +44,13 @@ async def test_a_held_reply_says_why_and_is_edited_and_sent_or_discarded(office,
     await page.goto(f"/inbox/{second}")
     other = await sit(f"/inbox/{second}", role="attendant", name="Ana")
     asked = answering(page, True)
+    await other.locator("#draft").fill("Custa R$ 700.")
     async with holding(other, "GET"):
         await click(page, "Descartar")
         await click(other, "Send this reply")
         await expect(other.locator("#problem")).to_contain_text("nothing was done")
-    await expect(other.locator("#draft")).to_have_count(0)
-    assert (len(asked), "Custa R$ 900." in await office.messages(second)) == (1, False)
+    await expect(other.locator("#text")).to_have_value("Custa R$ 700.")
+    assert (len(asked), "Custa R$ 700." in await office.messages(second)) == (1, False)
 
 
 async def test_an_approval_shows_its_call_and_is_decided_once(empty_office, sit, model, axe):
@@ -63,11 +69,19 @@ async def test_an_approval_shows_its_call_and_is_decided_once(empty_office, sit,
         async with holding(caio, "GET"):
             await click(ana, "Approve")
             await click(caio, "Refuse")
-            await expect(caio.locator("#problem")).to_have_text("Someone else has already decided this request.")
+            await expect(caio.locator("#problem")).to_contain_text("Ana decided first: approved")
         await expect(caio.locator("#care")).to_contain_text("Approved and done · Ana")
         await expect(caio.locator(".bubble").last).to_have_text("Aprovado.")
         assert shop.called == ["desconto"]
         assert (await office.conversation(conversation)).approvals[0].note == "Só hoje"
+
+        model.replay(Answer(calls=[("desconto", {"n": 30})]), "Pedi.")
+        await office.receive("Mais desconto?")
+        await ana.reload()
+        await click(ana, "Take over")
+        await expect(caio.locator("#pending")).to_contain_text("a person must tell the contact")
+        await click(caio, "Refuse")
+        await expect(ana.locator(".bubble").last).to_contain_text("has not been told the outcome")
 
 
 async def test_once_the_window_has_closed_an_attendant_reads_a_template_and_sends_it(empty_office, sit, stack, axe):
@@ -81,6 +95,10 @@ async def test_once_the_window_has_closed_an_attendant_reads_a_template_and_send
     long_ago = datetime.now(UTC) - timedelta(days=2)
     turn = await office.receive("Oi", sent_at=long_ago, connection=file.connections[0].name)
     page = await sit(f"/inbox/{turn.conversation_id}", role="attendant", width=390)
+    asked = answering(page)
+    await page.locator("#text").fill("Ainda quer?")
+    await click(page, "Send")
+    assert "this will not arrive" in asked[0]
     await page.get_by_text("Choose a template").click()
     await expect(page.get_by_role("radio", name="lembrete The contact lacks a value")).to_be_disabled()
     await page.get_by_role("radio", name="Oi Marina, podemos continuar?").check()

@@ -10,11 +10,11 @@ from playwright.async_api import expect
 
 from repasse.runtime import times
 from repasse.v1.router_pb2 import GetConversationRequest, ListMessagesRequest, RecordMessageRequest, UploadMediaRequest
-from tests.console.browser.steps import field, holding, idle, live, notice
+from tests.console.browser.steps import answering, field, holding, idle, live, notice
 from tests.console.office import PHONE
 from tests.support.fake_model import Answer
 
-REPLY = "Reply (this pauses the AI)"
+REPLY = "Reply"
 
 
 async def test_a_double_click_takes_over_each_reply_is_sent_once_and_a_hand_back_is_answered(office, sit, stack):
@@ -132,7 +132,7 @@ async def test_those_who_need_a_person_stay_in_sight_and_are_worked_by_keyboard(
     await expect(page.locator(".marks")).to_contain_text(["Pede atendente · há", "A IA falhou · há"])
 
     await page.keyboard.press("Alt+ArrowDown")
-    await expect(page.locator("#reason")).to_contain_text("Motivo: Quer desconto")
+    await expect(page.locator("#reason")).to_contain_text("Por que o agente chamou: Quer desconto")
     await expect(page.get_by_text("A janela de 24 h fechou")).to_be_visible()
     await expect(page.locator(".day")).to_have_count(1)
     await expect(page.locator("#text")).to_be_focused()
@@ -152,8 +152,10 @@ async def test_those_who_need_a_person_stay_in_sight_and_are_worked_by_keyboard(
     await page.get_by_role("link", name="Sobre o contato").click()
     await expect(page.locator("#contact")).to_be_visible()
     await page.keyboard.press("Escape")
+    asked = answering(page, True)
     await page.get_by_role("button", name="Concluir").click()
     await expect(page).to_have_title("(1) Conversas · Repasse")
+    assert asked == ["O contato ainda espera uma resposta. Concluir mesmo assim?"]
 
 
 async def test_a_playing_voice_note_and_a_chosen_file_outlast_updates_and_the_file_goes_once(office, sit, stack):

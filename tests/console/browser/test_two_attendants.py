@@ -75,7 +75,7 @@ async def test_a_late_tap_changes_nothing_and_a_colleagues_hand_back_releases(of
     await click(caio, "Hand back to the AI")
     await expect(caio.locator(".toast")).to_have_text("The AI will answer the contact's next message")
     assert asked[2:] == [
-        "Ana has this conversation. Mark it as done anyway?",
+        "Ana has this conversation. The contact is still waiting for an answer. Mark it as done anyway?",
         "Ana has this conversation. The contact is waiting, and the AI will say nothing until they write again. "
         "Hand it back anyway?",
     ]
@@ -87,6 +87,7 @@ async def test_done_covers_only_what_was_seen(office, waiting, sit):
     page = await sit(f"/inbox/{waiting}", role="attendant", language="pt-BR", width=390)
     await live(page)
     before = await page.locator("#state").get_attribute("data-seen")
+    answering(page, True, True)
     await too_quick_to_notice(page)
     await office.receive("E o prazo?")
     await expect(page.locator("#state")).not_to_have_attribute("data-seen", before)
@@ -98,6 +99,20 @@ async def test_done_covers_only_what_was_seen(office, waiting, sit):
     assert not (await office.conversation(waiting)).HasField("waiting_since")
 
 
+async def test_a_slow_double_tap_on_take_over_does_not_hand_back(office, sit):
+    conversation = (await office.receive("Oi")).conversation_id
+    page = await sit(f"/inbox/{conversation}", role="attendant", width=390)
+    await live(page)
+    spot = await page.locator("#claim").bounding_box()
+    await too_quick_to_notice(page)
+    for is_paused in (True, True, False):
+        if not is_paused:
+            await notice(page)
+        await page.mouse.click(300, spot["y"] + 10)
+        await idle(page)
+        assert (await office.conversation(conversation)).paused == is_paused
+
+
 async def test_after_a_failed_turn_the_page_says_that_a_hand_back_brings_no_answer(office, sit, model):
     file = await office.draft()
     file.agents[0].failure_reply = "Tive um problema."
@@ -105,6 +120,7 @@ async def test_after_a_failed_turn_the_page_says_that_a_hand_back_brings_no_answ
     model.replay(Answer(status=400))
     page = await sit(f"/inbox/{(await office.receive('Oi')).conversation_id}", role="attendant")
     await click(page, "Take over")
+    await notice(page)
     asked = answering(page)
     await click(page, "Hand back to the AI")
     assert "the AI will say nothing until they write again" in asked[0]
@@ -137,7 +153,8 @@ async def test_an_erased_contact_leaves_a_colleagues_screen(office, waiting, sit
     await live(page)
     contact = await office.contact()
     await stack.router.EraseContact(EraseContactRequest(workspace=office.workspace, contact_id=contact.id))
-    await expect(page.locator("main")).to_contain_text("may have been erased")
+    await expect(page.locator("#problem")).to_contain_text("may have been erased")
+    await expect(page.locator("#q")).to_be_visible()
     assert "Marina" not in await page.content()
 
 

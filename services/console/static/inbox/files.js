@@ -35,6 +35,8 @@ addEventListener("files:chosen", ({ target }) => {
 
 addEventListener("page:shown", () => input() && chooseFiles(input(), current()));
 
+addEventListener("beforeunload", (event) => [...chosen.values()].flat().length && event.preventDefault());
+
 addEventListener("change", ({ target }) => target === input() && add(target.files));
 
 // Copying from a spreadsheet gives a picture beside the text, and the text is what was meant.

@@ -33,6 +33,8 @@ export function report(text = "") {
   problem.hidden = !text;
 }
 
+problem.addEventListener("click", () => getSelection().isCollapsed && report());
+
 /** Shows a refusal, or else what was lost, in which case an action also says that it was not confirmed. */
 export function reportFailure(xhr, { action = false } = {}) {
   const refused = xhr.getResponseHeader("x-problem") && xhr.status !== 503;
