@@ -12,6 +12,8 @@ from ..client.files import load_file
 from ..client.files.examples import example_path
 from ..runtime import errors
 from ..runtime.workspaces import SLUG
+from ..team import limits
+from ..team.folding import words
 from ..translation import N_, _
 from .endpoints import RequestContext, get, go, post
 from .sessions import Session
@@ -40,8 +42,8 @@ async def create(context: RequestContext) -> Response:
     workspace, example = context.text("name").strip().lower(), context.text("example")
     if example and example not in _EXAMPLES:
         raise HTTPException(400)
-    if not SLUG.fullmatch(workspace):
-        why = _("Use up to 63 letters with no accents, digits, hyphens or underscores, and no spaces.")
+    if not (SLUG.fullmatch(workspace) or SLUG.fullmatch(workspace := "-".join(words(workspace[: limits.NAME])))):
+        why = _("Use up to 63 letters from A to Z, or digits.")
         raise errors.InvalidArgument(why, reason="NOT_A_NAME")
     await context.api.config.CreateWorkspace(pb.CreateWorkspaceRequest(workspace=workspace))
     if not example:

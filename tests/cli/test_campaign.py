@@ -34,6 +34,14 @@ async def test_it_shows_the_count_and_a_sample_and_sends_nothing_unasked(repasse
     assert "no campaign yet" in (await repasse("campaign", "list", shop.workspace)).out
 
 
+async def test_it_says_who_would_be_skipped_and_then_who_was(repasse, shop):
+    for number in range(2):
+        await shop.RecordMessage(contact={"address": f"+553198888000{number}"}, text="Aqui é a Bia", pause=True)
+    shown = (await repasse("campaign", "send", shop.workspace, "volta", *SEND, "--yes")).out
+    for text in ("0 contacts would get", "for a person: 2 more", "Skipped: 2, because the contact is paused"):
+        assert text in shown
+
+
 async def test_it_asks_and_then_shows_progress(repasse, shop):
     keyboard, terminal = pty.openpty()
     command, stdin = ("campaign", "send", shop.workspace, "volta", *SEND), Path(os.ttyname(terminal))

@@ -9,9 +9,11 @@ import pytest
 from repasse.console.campaigns.wording import why_stopped
 from repasse.router.campaigns.rules import why_to_stop
 from repasse.v1.campaigns_pb2 import CAMPAIGN_STATE_STOPPED, ListCampaignsRequest
+from repasse.v1.router_pb2 import RecordMessageRequest
 from repasse.v1.sales_pb2 import ImportContactsRequest
 from tests.console.office import team
 from tests.router.sale import OFFER, whatsapp
+from tests.support.waiting import eventually
 
 
 def team_with(*templates):
@@ -66,6 +68,32 @@ async def test_a_preview_sends_nothing_and_two_presses_start_one_campaign_as_cho
     hours = campaign.allowed_hours
     assert (hours.start, hours.end, hours.days, campaign.per_day) == ("00:00", "18:00", [1], 1)
     assert campaign.start_time.ToJsonString() == f"{start[:10]}T13:00:00Z"
+
+
+async def test_who_is_with_a_person_is_counted_apart_before_and_after(person, shop):
+    ana = {"address": "+5531988800000"}
+    await shop.stack.router.RecordMessage(
+        RecordMessageRequest(workspace=shop.workspace, contact=ana, text="Oi", pause=True)
+    )
+    page = await preview(person)
+    assert "1 contact gets it 1 more is paused or waits for a person" in page.text
+    assert page.texts("*[@id='sample']//p") == ["Oi, Beto! Sai por R$ 340."]
+    path = (await page.submit("Start the campaign")).url.path
+
+    async def skipped():
+        return (await person.open(path)).texts("*[@id='skipped']")
+
+    assert await eventually(skipped) == ["Paused or waiting for a person: 1"]
+
+
+async def test_the_suggested_name_is_free_and_a_text_shows_its_blanks_by_name(person, shop):
+    for _ in range(3):
+        page = await (await preview(person)).submit("Start the campaign")
+    third, second, first = [one.name for one in await campaigns(shop)]
+    assert (second, third) == (f"{first} (2)", f"{first} (3)")
+    assert "Oi, [Name]! Sai por R$ 340." in page.text
+    await shop.publish(team_with(OFFER | {"text": "{{1}} em {{contact.fields.home_town}}", "parameters": ["10%"]}))
+    assert "10% em [Home town]" in (await person.open("/campaigns/new")).text
 
 
 async def test_a_campaign_does_not_start_if_its_audience_or_its_text_changed_after_the_preview(person, shop):

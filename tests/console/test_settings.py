@@ -13,6 +13,7 @@ from repasse.internal.v1.config_pb2 import ReadSecretsRequest
 from repasse.runtime.errors import Unavailable
 from repasse.v1.config_pb2 import GetWorkspaceRequest, ListApiKeysRequest, ListSecretsRequest, SetSecretRequest
 from repasse.v1.workspace_pb2 import EvolutionConnection
+from tests.channels.stand_ins.whatsapp import WhatsApp
 from tests.console.channels import stack as stack
 from tests.console.office import team
 from tests.support.ports import free_port
@@ -217,6 +218,49 @@ async def test_a_verify_token_is_shown_only_while_it_holds_and_no_shared_secret_
     await office.put_in_draft(file)
     assert "something else uses too" in (await page.submit("Make a new token")).text
     assert second in (await secrets_in(office)).values()
+
+
+async def test_a_token_that_meta_refuses_is_named_and_replaced_in_one_step(person, office, stack):
+    file = team()
+    file.agents[0].debounce.FromSeconds(0)
+    await office.publish(file)
+    async with WhatsApp() as meta:
+        meta.webhook_url = f"{stack.settings.channels_url}/channels/{office.workspace}/whatsapp"
+        values = {"phone_number_id": meta.number_id, "app_secret": meta.app_secret, "api_url": f"{meta.origin}/v26.0"}
+        await connect(person, access_token=meta.access_token[:-1], **values)
+        await meta.tell(meta.text("Oi"))
+        page = await showing(person, SETUP, "Meta refused the access token")
+        assert "usual causes" not in page.text
+        assert (await page.submit("Replace the access token", value="two words")).status == 400
+        after = await page.submit("Replace the access token", value=f" {meta.access_token} ")
+        assert after.url.path == SETUP
+        assert (await page.submit("Replace the access token", value="late")).status == 409
+        assert meta.access_token in (await secrets_in(office)).values()
+        await showing(person, SETUP, "The number is connected")
+
+
+async def test_a_team_on_a_script_says_so_and_leads_to_its_model(person, office):
+    await connect(person)
+    assert ["on a script" in (await person.open(path)).text for path in (SETUP, "/playground")] == [False, False]
+    file = await office.draft()
+    file.scripts.add(name="canned").rules.add(say="Olá!")
+    file.agents[0].sub_agents[1].model = "scripted/canned"
+    await office.put_in_draft(file)
+    assert "on a script" not in (await person.open(SETUP)).text
+    await (await person.open("/review")).submit("Publish")
+    for path in (SETUP, "/playground"):
+        page = await person.open(path)
+        assert "Real models" not in page.text
+        assert "scripted/canned" in (await page.follow("Choose a model")).value("model")
+
+
+async def test_a_workspace_is_named_as_its_business_is(new_person, office):
+    operator = await new_person()
+    await (await operator.open("/sign-in")).submit("Sign in", key=ADMIN_KEY, workspace=office.workspace)
+    form = await operator.open("/workspaces")
+    assert (await form.submit("Create the workspace", name="!?", example="")).status == 400
+    page = await form.submit("Create the workspace", name=" Clínica Sorriso", example="")
+    assert page.texts("span[@class='workspace']") == ["clinica-sorriso"]
 
 
 async def test_an_address_that_meta_cannot_reach_says_so_and_takes_a_tunnels(person, new_person, office, serve):

@@ -71,11 +71,11 @@ def send(
         per_day=per_day,
         dry_run=True,
     )
-    total = _preview(request, {"moved_after": moved_after, "moved_before": moved_before}, start)
+    whom = _preview(request, {"moved_after": moved_after, "moved_before": moved_before}, start)
     if dry_run:
         return
     if not yes:
-        confirm(f"Send it to {count(total, 'contact')}?", "a message cannot be taken back; add --yes to send")
+        confirm(f"Send it to {whom}?", "a message cannot be taken back; add --yes to send")
     request.dry_run = False
     _start(request, detach=detach)
 
@@ -128,8 +128,8 @@ def _allowed_hours(hours: str, days: str) -> AllowedHours | None:
 
 
 @on_event_loop
-async def _preview(request: pb.CreateCampaignRequest, moved: dict[str, datetime | None], start: datetime | None) -> int:
-    """Gives the request its times."""
+async def _preview(request: pb.CreateCampaignRequest, moved: dict[str, datetime | None], start: datetime | None) -> str:
+    """Gives the request its times, and returns how many get it, in words."""
     async with connect() as client:
         file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=request.workspace))).outline
         zone = ZoneInfo(file.time_zone or TIME_ZONE)
@@ -138,10 +138,10 @@ async def _preview(request: pb.CreateCampaignRequest, moved: dict[str, datetime 
                 getattr(part, name).FromDatetime(local.replace(tzinfo=zone))
         found = await client.router.CreateCampaign(request)
     campaign = found.campaign
-    say(
-        (count(campaign.progress.total, "contact"), "bold"),
-        f" would get {campaign.template.name} through {campaign.connection}.",
-    )
+    whom = count(campaign.progress.total - found.with_staff, "contact")
+    say((whom, "bold"), f" would get {campaign.template.name} through {campaign.connection}.")
+    if found.with_staff:
+        say(f"Paused or waiting for a person: {found.with_staff:,} more, skipped if that still holds at their turn.")
     for why, number in sorted(found.left_out.items()):
         say(f"Left out: {number:,}, because {why}.")
     if campaign.per_day:
@@ -149,14 +149,14 @@ async def _preview(request: pb.CreateCampaignRequest, moved: dict[str, datetime 
     for one in found.sample:
         say("\n", (" ".join(filter(None, (one.name, one.address))), "bold"), "\n  ", one.text.replace("\n", "\n  "))
     say()
-    return campaign.progress.total
+    return f"{whom}, and up to {found.with_staff:,} more" if found.with_staff else whom
 
 
 @on_event_loop
 async def _start(request: pb.CreateCampaignRequest, *, detach: bool) -> None:
     async with connect() as client:
-        campaign = (await client.router.CreateCampaign(request)).campaign
-        say(f"{campaign.name} is on its way to {count(campaign.progress.total, 'contact')}.")
+        campaign = (started := await client.router.CreateCampaign(request)).campaign
+        say(f"{campaign.name} is on its way to {count(campaign.progress.total - started.with_staff, 'contact')}.")
         note(("It goes on without this command. `repasse campaign stop` stops it.", "dim"))
         if not detach:
             await _watch(client, request.workspace, campaign.id)
@@ -182,6 +182,8 @@ async def _report(client: Client, workspace: str, id_: str) -> None:
     file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
     so_far, results = campaign.progress, campaign.results
     say((campaign.name, "bold"), f" is {_state(campaign)}: {_counts(so_far)}.")
+    for why, number in sorted(campaign.skipped_because.items()):
+        say(f"Skipped: {number:,}, because {why}.")
     counts = so_far.delivered, so_far.read, results.replied, results.opted_out
     say("{:,} delivered, {:,} read, {:,} replied, {:,} opted out.".format(*counts))
     say(f"{results.won:,} won, for {sale_written(results.revenue_cents, file.currency)}.")

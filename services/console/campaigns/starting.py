@@ -2,15 +2,18 @@
 
 from starlette.responses import Response
 
+from repasse.v1.campaigns_pb2 import Campaign, GetCampaignRequest
+
 from ...runtime import errors
 from ...team.message_templates import templates_of
 from ...team.stages import funnel_named, stage_names
 from ...translation import _
 from ..endpoints import RequestContext, get, post
+from ..formats import day, now_in
 from ..rendering import url
 from ..sales import tags_in_use
 from .choices import DAYS, MAX_PER_DAY, request_of
-from .wording import why_left_out, why_nobody
+from .wording import why_left_out, why_nobody, with_blanks
 
 
 async def choose(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
@@ -27,6 +30,7 @@ async def choose(context: RequestContext, error: errors.RepasseError | None = No
         chosen=chosen,
         tags=list(dict.fromkeys([*filter(None, chosen.getlist("tag")), *await tags_in_use(context)])),
         templates=[(connection, template) for connection in file.connections for template in templates_of(connection)],
+        with_blanks=with_blanks,
         days=DAYS,
         max_per_day=MAX_PER_DAY,
     )
@@ -40,8 +44,25 @@ async def preview(context: RequestContext, error: errors.RepasseError | None = N
     except (errors.InvalidArgument, errors.FailedPrecondition, errors.NotFound) as refusal:
         return await choose(context, _in_words(refusal))
     return context.page(
-        "campaigns/preview.html", error, found=found, is_later=request.HasField("start_time"), why_left_out=why_left_out
+        "campaigns/preview.html",
+        error,
+        found=found,
+        name=context.text("name") or await _free_name(context, found.campaign),
+        is_later=request.HasField("start_time"),
+        why_left_out=why_left_out,
     )
+
+
+async def _free_name(context: RequestContext, campaign: Campaign) -> str:
+    stem = f"{campaign.template.name[:150]} {day(campaign.start_time, now_in(context.outline))}"
+    request, number = GetCampaignRequest(workspace=context.workspace, id=stem, progress_only=True), 1
+    while True:
+        try:
+            await context.api.router.GetCampaign(request)
+        except errors.NotFound:
+            return request.id
+        number += 1
+        request.id = f"{stem} ({number})"
 
 
 async def start(context: RequestContext) -> Response:

@@ -9,7 +9,7 @@ from ..endpoints import RequestContext, get, post
 from ..formats import now_in
 from ..rendering import url
 from ..sales import Money
-from .wording import why_stopped
+from .wording import why_left_out, why_stopped, with_blanks
 
 _PAGE_SIZE = 20
 
@@ -28,7 +28,15 @@ async def show(context: RequestContext) -> Response:
     )
     campaign = (await context.api.router.GetCampaign(request)).campaign
     now, money = now_in(context.outline).timestamp(), Money(context.outline)
-    return context.page("campaigns/campaign.html", campaign=campaign, now=now, money=money, why_stopped=why_stopped)
+    return context.page(
+        "campaigns/campaign.html",
+        campaign=campaign,
+        now=now,
+        money=money,
+        text=with_blanks(campaign.template, context.outline),
+        why_left_out=why_left_out,
+        why_stopped=why_stopped,
+    )
 
 
 async def stop(context: RequestContext) -> Response:

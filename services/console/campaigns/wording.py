@@ -1,12 +1,20 @@
-"""Why a contact is left out, and why a campaign stopped itself, which the router says in English."""
+"""A campaign in the reader's words: its text, and why it left a contact out or stopped."""
 
 import re
 
+from repasse.v1.workspace_pb2 import ContactField, WhatsAppTemplate, WorkspaceFile
+
+from ...team.message_templates import parameters_of
+from ...team.templates import FIELD_PREFIX, render
 from ...translation import N_, _, number
+from ..contacts.details import label_of
 from ..rewording import reworded
 
 _LEFT_OUT = {
     "opted out": N_("Opted out"),
+    "waits for a person": N_("Paused or waiting for a person"),
+    "left the audience": N_("No longer in the audience"),
+    "was merged": N_("Merged with a contact who got it"),
     "in Chatwoot": N_("No WhatsApp conversation in Chatwoot"),
     "no phone number": N_("No phone number"),
     r"has no \{\{contact\.name\}\} for": N_("No name, which the template needs"),
@@ -20,6 +28,17 @@ _STOPS = {
     "^the funnel .(?P<name>.+). is gone": N_("It stopped itself: the funnel %(name)s was removed or renamed."),
     "^the stage .(?P<name>.+). is gone": N_("It stopped itself: the stage %(name)s was removed or renamed."),
 }
+
+
+def with_blanks(template: WhatsAppTemplate, file: WorkspaceFile) -> str:
+    """Its text, with a label such as [Name] wherever a contact's own value goes."""
+    declared, parameters = {field.key: field for field in file.contact_fields}, parameters_of(template)
+
+    def blank(key: str) -> str:
+        field = key.removeprefix(FIELD_PREFIX)
+        return f"[{_('Name') if key == 'contact.name' else label_of(declared.get(field, ContactField(key=field)))}]"
+
+    return render(template.text, lambda key: render(parameters[key], blank) if key in parameters else blank(key))
 
 
 def why_left_out(english: str) -> str:

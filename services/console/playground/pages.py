@@ -16,6 +16,7 @@ from ..editor.findings import review
 from ..endpoints import RequestContext, get, go, post
 from ..inbox import media
 from ..rendering import url
+from ..scripted import where_scripted
 from .chats import Chat, history_of, in_twin, publish, remember, remembered
 from .contact import funnel_of, stage_of
 
@@ -42,6 +43,7 @@ async def show(context: RequestContext) -> Response:
         numbers=sorted({version.number for version in versions.versions} | {chat.version} - {0}, reverse=True),
         file=file,
         root=root,
+        scripted=where_scripted(file, root),
         funnel=funnel,
         stage=stage_of(history.contact, funnel),
         details=[each for each in details_of(history.contact, file) if each.declared.type != FIELD_TYPE_FILE],

@@ -19,12 +19,10 @@ from ...runtime import errors
 from ...team import phones
 from ...translation import _, language
 from ..endpoints import RequestContext, get, post
-from .number_setup import publish_alone, showing_token
+from .number_setup import PASTED, fault_of_pasted, publish_alone, showing_token
 from .secrets import secrets_of
 
 _PATH = "/settings/connections/new"
-_PASTED = "access_token", "app_secret"
-_TOKEN = re.compile(r"[!-z|~]{1,4000}")
 _MAX_PHONE_DIGITS = 13
 
 
@@ -74,7 +72,7 @@ def _read(context: RequestContext) -> tuple[Connection, dict[str, str]]:
     number.phone_number_id, number.api_url = context.text("phone_number_id").strip(), context.text("api_url").strip()
     digest = hashlib.sha256(repr((context.text("seed"), connection.name, number.phone_number_id)).encode()).hexdigest()
     stem, values = re.sub("[^A-Z0-9]", "_", connection.name.upper())[:40], {}
-    for field, value in (*((field, context.text(field).strip()) for field in _PASTED), ("verify_token", digest[-32:])):
+    for field, value in (*((field, context.text(field).strip()) for field in PASTED), ("verify_token", digest[-32:])):
         values[name := f"{stem}_{field}_{digest[:8]}".upper()] = value
         setattr(number, field, "{{secret." + name + "}}")
     return connection, values
@@ -94,9 +92,9 @@ async def _faults(context: RequestContext, file: WorkspaceFile, connection: Conn
     digits, stored = connection.whatsapp.phone_number_id, await secrets_of(context)
     if "phone_number_id" not in faults and len(digits) <= _MAX_PHONE_DIGITS and phones.is_valid(digits):
         faults["phone_number_id"] = _("This is a phone number. Copy the ID that Meta shows under it.")
-    for field in _PASTED:
-        if not _TOKEN.fullmatch(value := context.text(field).strip()) or value.removeprefix("secret.") in stored:
-            faults[field] = _("Paste the value itself, as Meta shows it: no spaces, and not the name of a secret.")
+    for field in PASTED:
+        if fault := fault_of_pasted(context.text(field).strip(), stored):
+            faults[field] = fault
     return faults
 
 

@@ -3,32 +3,37 @@
 import asyncio
 import re
 import secrets
+from collections.abc import Container
 
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import Connection, WorkspaceFile
 
 from ...runtime import errors
+from ...team.agents import find_root
 from ...team.templates import PLACEHOLDER
 from ...translation import _
 from ..endpoints import RequestContext, get, go, post
 from ..rendering import url
+from ..scripted import where_scripted
 from ..sessions import LIFETIME_SECONDS, set_cookie
 from .connections import standing
 from .secrets import secrets_of, stamp_of
 
+PASTED = "access_token", "app_secret"
+_TOKEN = re.compile(r"[!-z|~]{1,4000}")
+_TOKEN_REFUSED = re.compile(r"WhatsApp error (0|190):")
 _COOKIE = "repasse_verify_token"
 
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
-    draft, live = await asyncio.gather(context.draft(), context.version())
+    draft, live, stored = await asyncio.gather(context.draft(), context.version(), secrets_of(context))
     connection = _connection(context, live.file, draft.file)
     is_live, secret = connection in live.file.connections, _secret_in(connection.whatsapp.verify_token)
-    stamp, (made, _colon, token) = (
-        await _stamp(context, secret),
-        context.request.cookies.get(_COOKIE, "").partition(":"),
-    )
+    stamp, file = stamp_of(stored[secret]) if secret in stored else "", live.file if is_live else draft.file
+    made, _colon, token = context.request.cookies.get(_COOKIE, "").partition(":")
     return context.page(
         "settings/number_setup.html",
         error,
@@ -38,7 +43,10 @@ async def show(context: RequestContext, error: errors.RepasseError | None = None
         token=(token if stamp and stamp == made else "") if secret else connection.whatsapp.verify_token,
         stamp=stamp,
         may_renew=_is_its_own(secret, connection, draft.file, live.file),
-        secret_in=_secret_in,
+        pasted={field: stored.get(_secret_in(getattr(connection.whatsapp, field))) for field in PASTED},
+        stamp_of=stamp_of,
+        refuses_token=_TOKEN_REFUSED.search,
+        scripted=where_scripted(file, find_root(file, connection.agent)),
         **await standing(context, is_live=is_live),
     )
 
@@ -70,6 +78,26 @@ async def renew_token(context: RequestContext) -> Response:
         return await show(context, errors.Aborted(why, reason="TOKEN_CHANGED"))
     request = pb.SetSecretRequest(workspace=context.workspace, name=name, value=token)
     return showing_token(context, connection.name, (await context.api.config.SetSecret(request)).secret, token)
+
+
+async def replace_secret(context: RequestContext) -> Response:
+    if (field := context.text("field")) not in PASTED:
+        raise HTTPException(400)
+    live, stored = await asyncio.gather(context.version(), secrets_of(context))
+    connection, value = _connection(context, live.file), context.text("value").strip()
+    if fault := fault_of_pasted(value, stored):
+        raise errors.InvalidArgument(fault, reason="FIELDS_REFUSED")
+    secret = stored.get(_secret_in(getattr(connection.whatsapp, field)))
+    if secret is None or context.text("stamp") != stamp_of(secret):
+        raise errors.Aborted("the secret has changed", reason="VALUE_CHANGED")
+    await context.api.config.SetSecret(pb.SetSecretRequest(workspace=context.workspace, name=secret.name, value=value))
+    return context.done(_("Secret saved"), _page_of(connection.name))
+
+
+def fault_of_pasted(value: str, secret_names: Container[str]) -> str:
+    if _TOKEN.fullmatch(value) and value.removeprefix("secret.") not in secret_names:
+        return ""
+    return _("Paste the value itself, as Meta shows it: no spaces, and not the name of a secret.")
 
 
 def showing_token(context: RequestContext, connection: str, secret: pb.Secret, token: str) -> Response:
@@ -119,4 +147,9 @@ async def _stamp(context: RequestContext, name: str) -> str:
 
 
 _PATH = "/settings/connections/{connection}"
-ROUTES = [get(f"{_PATH}/setup", show), post(f"{_PATH}/publish", make_live), post(f"{_PATH}/token", renew_token)]
+ROUTES = [
+    get(f"{_PATH}/setup", show),
+    post(f"{_PATH}/publish", make_live),
+    post(f"{_PATH}/token", renew_token),
+    post(f"{_PATH}/secret", replace_secret),
+]

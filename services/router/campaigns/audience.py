@@ -15,7 +15,7 @@ from ...team.stages import matches, stage_names
 from ..conversations import storage as conversations
 from ..conversations.state import State
 from . import recipients
-from .rules import DAY, Letter, Target, fits, letter_to
+from .rules import DAY, Letter, Target, fits, is_with_staff, letter_to
 
 MAX_CONTACTS = 200_000
 _SAMPLE = 5
@@ -27,7 +27,7 @@ _WIN_WITHIN = 30 * DAY
 async def gather(
     database: Database, peers: Peers, workspace: str, target: Target, response: pb.CreateCampaignResponse
 ) -> list[str]:
-    """The ids of those whom the response's campaign can reach. It fills in the sample, and who is left out."""
+    """The ids of those whom the response's campaign can reach. It fills in the sample and the counts."""
     campaign, ids, left_out = response.campaign, list[str](), Counter[str]()
     request = ListContactsRequest(
         workspace=workspace, tag="".join(campaign.audience.tags[:1]), page_size=_CONTACTS_AT_ONCE
@@ -40,7 +40,9 @@ async def gather(
                 left_out[letter] += 1
                 continue
             ids.append(contact.id)
-            if len(response.sample) < _SAMPLE:
+            if is_with_staff(states):
+                response.with_staff += 1
+            elif len(response.sample) < _SAMPLE:
                 response.sample.add(
                     contact_id=contact.id, name=contact.name, address=letter.address, text=letter.template.text
                 )

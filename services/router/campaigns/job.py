@@ -23,6 +23,7 @@ from . import recipients, rules, storage
 from .audience import what_is_gone, with_conversations
 
 _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.2, 300
+_LEFT = "the contact has left the audience"
 
 
 def target_of(version: Version, connection_id: str) -> rules.Target | None:
@@ -89,22 +90,26 @@ class CampaignJobs:
             conditions.hours.CopyFrom(campaign.allowed_hours)
         for id_ in ids:
             contact, states = by_id.get(id_, (None, []))
-            if contact is None or (letter := await self._letter_to(contact, states, campaign, target)) is None:
-                await recipients.skip(database, campaign.id, id_)
+            if contact is None:
+                await recipients.skip(database, campaign.id, id_, _LEFT)
+            elif isinstance(letter := await self._letter_to(contact, states, campaign, target), str):
+                await recipients.skip(database, campaign.id, id_, letter)
             elif not await self._write(workspace, id_, contact, letter, target, conditions, campaign.name):
                 await recipients.put_off(database, campaign.id, id_)
 
     async def _letter_to(
         self, contact: Contact, states: list[State], campaign: Campaign, target: rules.Target
-    ) -> rules.Letter | None:
-        if not rules.fits(contact, campaign.audience) or rules.is_with_staff(states):
-            return None
+    ) -> rules.Letter | str:
+        """What the contact gets, or why they are skipped."""
+        if not rules.fits(contact, campaign.audience):
+            return _LEFT
+        if rules.is_with_staff(states):
+            return "the contact is paused or waits for a person"
         if contact.merged_ids and await recipients.any_written_to(
             self._database, campaign.id, [contact.id, *contact.merged_ids]
         ):
-            return None
-        letter = rules.letter_to(contact, states, campaign, target)
-        return letter if isinstance(letter, rules.Letter) else None
+            return "the contact was merged with one who got it"
+        return rules.letter_to(contact, states, campaign, target)
 
     async def _write(
         self,

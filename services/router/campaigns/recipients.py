@@ -55,6 +55,7 @@ recipients = Table(
     Column("sent_at", BigInteger),
     Column("message_id", Text),
     Column("conversation_id", Text),
+    # Why it failed, or was skipped.
     Column("failure", Text),
     Index("router_recipients_state", "campaign_id", "state", "due_at"),
     Index("router_recipients_contact", "contact_id"),
@@ -68,6 +69,7 @@ _ADD = insert_batch(recipients, "contact_id", campaign_id=bindparam("campaign", 
 _NEXT = select(c.contact_id, c.due_at).where(_OWN, c.state == PENDING).order_by(c.due_at).limit(bindparam("limit"))
 _IN_THE_OUTBOX = select(func.count()).where(_OWN, c.state == pb.DELIVERY_STATE_WAITING)
 _COUNTS = select(c.state, func.count()).where(_OWN).group_by(c.state)
+_SKIPS = select(c.failure, func.count()).where(_OWN, c.state == SKIPPED, c.failure.is_not(None)).group_by(c.failure)
 _LATEST = select(c.failure).where(_OWN, c.sent_at.is_not(None), c.state != pb.DELIVERY_STATE_WAITING)
 _LATEST = _LATEST.order_by(c.sent_at.desc()).limit(JUDGED_MESSAGES)
 _SINCE = select(func.count(), func.min(c.sent_at), func.max(c.sent_at)).where(
@@ -144,8 +146,12 @@ async def any_written_to(queries: Queries, campaign: str, contact_ids: list[str]
     return await queries.row(_ANY_WRITTEN_TO, campaign=campaign, ids=contact_ids) is not None
 
 
-async def skip(queries: Queries, campaign: str, contact_id: str) -> None:
-    await queries.run(_SET, campaign=campaign, contact=contact_id, state=SKIPPED)
+async def skip(queries: Queries, campaign: str, contact_id: str, why: str) -> None:
+    await queries.run(_SET, campaign=campaign, contact=contact_id, state=SKIPPED, failure=why)
+
+
+async def skipped_because(queries: Queries, campaign: str) -> dict[str, int]:
+    return {row[0]: row[1] for row in await queries.rows(_SKIPS, campaign=campaign)}
 
 
 async def put_off(queries: Queries, campaign: str, contact_id: str) -> None:

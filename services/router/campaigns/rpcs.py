@@ -59,6 +59,8 @@ class CampaignRpcs:
         campaign = await self._shown(
             request.workspace, await storage.named(self._database, request.workspace, request.id)
         )
+        if campaign.progress.skipped:
+            campaign.skipped_because.update(await recipients.skipped_because(self._database, campaign.id))
         if not request.progress_only:
             async with self._limiter.slot(request.workspace):
                 results = await audience.results_of(self._database, self._peers, request.workspace, campaign.id)

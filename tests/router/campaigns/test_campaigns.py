@@ -91,6 +91,18 @@ async def test_a_dry_runs_etag_starts_only_what_that_run_showed(open_team):
     assert (await create(office, etag=(await create(office, dry_run=True)).etag)).campaign.progress.total == 1
 
 
+async def test_a_dry_run_counts_apart_who_is_with_a_person_and_its_etag_outlasts_that(open_team):
+    office = await shop_with(open_team, 3)
+    before = await create(office, dry_run=True)
+    await office.RecordMessage(contact={"address": phone(0)}, text="Aqui é a Bia", pause=True)
+    found = await create(office, dry_run=True)
+    assert (before.with_staff, found.with_staff, found.campaign.progress.total) == (0, 1, 3)
+    assert sorted(one.name for one in found.sample) == ["Lead 1", "Lead 2"]
+
+    await create(office, etag=before.etag)
+    assert sorted(await settle(office, 2)) == [phone(1), phone(2)]
+
+
 async def test_every_part_of_an_audience_must_hold(open_team):
     office = await shop_with(open_team, 3)
     between = datetime.now(UTC)
@@ -166,7 +178,14 @@ async def test_each_contact_is_judged_again_when_their_turn_comes(open_office):
     ids = [(await office.contact(phone(n))).id for n in (4, 5)]
     await office.MergeContacts(contact_id=ids[0], other_contact_id=ids[1])
     assert max(await settle(office, 2)) == phone(6)
-    assert (await ended(office)).progress == pb.CampaignProgress(total=6, sent=2, skipped=4)
+    campaign = await ended(office)
+    assert campaign.progress == pb.CampaignProgress(total=6, sent=2, skipped=4)
+    assert campaign.skipped_because == {
+        "the contact has opted out": 1,
+        "the contact has left the audience": 1,
+        "the contact is paused or waits for a person": 1,
+        "the contact was merged with one who got it": 1,
+    }
 
 
 async def test_and_again_at_the_send(open_office, monkeypatch):

@@ -26,45 +26,49 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from repasse.v1 import workspace_pb2 as repasse_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1arepasse/v1/campaigns.proto\x12\nrepasse.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arepasse/v1/workspace.proto\"\x9b\x01\n\x08\x41udience\x12\x0e\n\x06\x66unnel\x18\x01 \x01(\t\x12\x0e\n\x06stages\x18\x02 \x03(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12/\n\x0bmoved_after\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\x0cmoved_before\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xe0\x03\n\x08\x43\x61mpaign\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12&\n\x08\x61udience\x18\x03 \x01(\x0b\x32\x14.repasse.v1.Audience\x12\x12\n\nconnection\x18\x04 \x01(\t\x12.\n\x08template\x18\x05 \x01(\x0b\x32\x1c.repasse.v1.WhatsAppTemplate\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\rallowed_hours\x18\x07 \x01(\x0b\x32\x18.repasse.v1.AllowedHours\x12\x0f\n\x07per_day\x18\x08 \x01(\x05\x12(\n\x05state\x18\t \x01(\x0e\x32\x19.repasse.v1.CampaignState\x12\x13\n\x0bstop_reason\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x61uthor\x18\x0c \x01(\t\x12.\n\x08progress\x18\r \x01(\x0b\x32\x1c.repasse.v1.CampaignProgress\x12,\n\x07results\x18\x0e \x01(\x0b\x32\x1b.repasse.v1.CampaignResults\"\x81\x01\n\x10\x43\x61mpaignProgress\x12\r\n\x05total\x18\x01 \x01(\x05\x12\x0e\n\x06unsent\x18\x02 \x01(\x05\x12\x0c\n\x04sent\x18\x03 \x01(\x05\x12\x11\n\tdelivered\x18\x04 \x01(\x05\x12\x0c\n\x04read\x18\x05 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x06 \x01(\x05\x12\x0f\n\x07skipped\x18\x07 \x01(\x05\"Y\n\x0f\x43\x61mpaignResults\x12\x11\n\topted_out\x18\x01 \x01(\x05\x12\x0f\n\x07replied\x18\x02 \x01(\x05\x12\x0b\n\x03won\x18\x03 \x01(\x05\x12\x15\n\rrevenue_cents\x18\x04 \x01(\x03\"Q\n\x0e\x43\x61mpaignSample\x12\x12\n\ncontact_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\"K\n\x12\x43\x61mpaignMembership\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\"\xab\x02\n\x15\x43reateCampaignRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12&\n\x08\x61udience\x18\x03 \x01(\x0b\x32\x14.repasse.v1.Audience\x12\x12\n\nconnection\x18\x04 \x01(\t\x12\x10\n\x08template\x18\x05 \x01(\t\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\rallowed_hours\x18\x07 \x01(\x0b\x32\x18.repasse.v1.AllowedHours\x12\x0f\n\x07per_day\x18\x08 \x01(\x05\x12\x0f\n\x07\x64ry_run\x18\t \x01(\x08\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\x0c\n\x04\x65tag\x18\x0b \x01(\t\"\xed\x01\n\x16\x43reateCampaignResponse\x12&\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x14.repasse.v1.Campaign\x12*\n\x06sample\x18\x02 \x03(\x0b\x32\x1a.repasse.v1.CampaignSample\x12\x41\n\x08left_out\x18\x03 \x03(\x0b\x32/.repasse.v1.CreateCampaignResponse.LeftOutEntry\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\x1a.\n\x0cLeftOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"J\n\x12GetCampaignRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x15\n\rprogress_only\x18\x03 \x01(\x08\"=\n\x13GetCampaignResponse\x12&\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x14.repasse.v1.Campaign\"P\n\x14ListCampaignsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"Y\n\x15ListCampaignsResponse\x12\'\n\tcampaigns\x18\x01 \x03(\x0b\x32\x14.repasse.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"4\n\x13StopCampaignRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\">\n\x14StopCampaignResponse\x12&\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x14.repasse.v1.Campaign*\x84\x01\n\rCampaignState\x12\x1e\n\x1a\x43\x41MPAIGN_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x43\x41MPAIGN_STATE_RUNNING\x10\x01\x12\x1b\n\x17\x43\x41MPAIGN_STATE_FINISHED\x10\x02\x12\x1a\n\x16\x43\x41MPAIGN_STATE_STOPPED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1arepasse/v1/campaigns.proto\x12\nrepasse.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arepasse/v1/workspace.proto\"\x9b\x01\n\x08\x41udience\x12\x0e\n\x06\x66unnel\x18\x01 \x01(\t\x12\x0e\n\x06stages\x18\x02 \x03(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12/\n\x0bmoved_after\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\x0cmoved_before\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xda\x04\n\x08\x43\x61mpaign\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12&\n\x08\x61udience\x18\x03 \x01(\x0b\x32\x14.repasse.v1.Audience\x12\x12\n\nconnection\x18\x04 \x01(\t\x12.\n\x08template\x18\x05 \x01(\x0b\x32\x1c.repasse.v1.WhatsAppTemplate\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\rallowed_hours\x18\x07 \x01(\x0b\x32\x18.repasse.v1.AllowedHours\x12\x0f\n\x07per_day\x18\x08 \x01(\x05\x12(\n\x05state\x18\t \x01(\x0e\x32\x19.repasse.v1.CampaignState\x12\x13\n\x0bstop_reason\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x61uthor\x18\x0c \x01(\t\x12.\n\x08progress\x18\r \x01(\x0b\x32\x1c.repasse.v1.CampaignProgress\x12,\n\x07results\x18\x0e \x01(\x0b\x32\x1b.repasse.v1.CampaignResults\x12\x41\n\x0fskipped_because\x18\x0f \x03(\x0b\x32(.repasse.v1.Campaign.SkippedBecauseEntry\x1a\x35\n\x13SkippedBecauseEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\x81\x01\n\x10\x43\x61mpaignProgress\x12\r\n\x05total\x18\x01 \x01(\x05\x12\x0e\n\x06unsent\x18\x02 \x01(\x05\x12\x0c\n\x04sent\x18\x03 \x01(\x05\x12\x11\n\tdelivered\x18\x04 \x01(\x05\x12\x0c\n\x04read\x18\x05 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x06 \x01(\x05\x12\x0f\n\x07skipped\x18\x07 \x01(\x05\"Y\n\x0f\x43\x61mpaignResults\x12\x11\n\topted_out\x18\x01 \x01(\x05\x12\x0f\n\x07replied\x18\x02 \x01(\x05\x12\x0b\n\x03won\x18\x03 \x01(\x05\x12\x15\n\rrevenue_cents\x18\x04 \x01(\x03\"Q\n\x0e\x43\x61mpaignSample\x12\x12\n\ncontact_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\"K\n\x12\x43\x61mpaignMembership\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\"\xab\x02\n\x15\x43reateCampaignRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12&\n\x08\x61udience\x18\x03 \x01(\x0b\x32\x14.repasse.v1.Audience\x12\x12\n\nconnection\x18\x04 \x01(\t\x12\x10\n\x08template\x18\x05 \x01(\t\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\rallowed_hours\x18\x07 \x01(\x0b\x32\x18.repasse.v1.AllowedHours\x12\x0f\n\x07per_day\x18\x08 \x01(\x05\x12\x0f\n\x07\x64ry_run\x18\t \x01(\x08\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\x0c\n\x04\x65tag\x18\x0b \x01(\t\"\x81\x02\n\x16\x43reateCampaignResponse\x12&\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x14.repasse.v1.Campaign\x12*\n\x06sample\x18\x02 \x03(\x0b\x32\x1a.repasse.v1.CampaignSample\x12\x41\n\x08left_out\x18\x03 \x03(\x0b\x32/.repasse.v1.CreateCampaignResponse.LeftOutEntry\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\x12\x12\n\nwith_staff\x18\x05 \x01(\x05\x1a.\n\x0cLeftOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"J\n\x12GetCampaignRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x15\n\rprogress_only\x18\x03 \x01(\x08\"=\n\x13GetCampaignResponse\x12&\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x14.repasse.v1.Campaign\"P\n\x14ListCampaignsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"Y\n\x15ListCampaignsResponse\x12\'\n\tcampaigns\x18\x01 \x03(\x0b\x32\x14.repasse.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"4\n\x13StopCampaignRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\">\n\x14StopCampaignResponse\x12&\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x14.repasse.v1.Campaign*\x84\x01\n\rCampaignState\x12\x1e\n\x1a\x43\x41MPAIGN_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x43\x41MPAIGN_STATE_RUNNING\x10\x01\x12\x1b\n\x17\x43\x41MPAIGN_STATE_FINISHED\x10\x02\x12\x1a\n\x16\x43\x41MPAIGN_STATE_STOPPED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'repasse.v1.campaigns_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_CAMPAIGN_SKIPPEDBECAUSEENTRY']._loaded_options = None
+  _globals['_CAMPAIGN_SKIPPEDBECAUSEENTRY']._serialized_options = b'8\001'
   _globals['_CREATECAMPAIGNRESPONSE_LEFTOUTENTRY']._loaded_options = None
   _globals['_CREATECAMPAIGNRESPONSE_LEFTOUTENTRY']._serialized_options = b'8\001'
-  _globals['_CAMPAIGNSTATE']._serialized_start=2100
-  _globals['_CAMPAIGNSTATE']._serialized_end=2232
+  _globals['_CAMPAIGNSTATE']._serialized_start=2242
+  _globals['_CAMPAIGNSTATE']._serialized_end=2374
   _globals['_AUDIENCE']._serialized_start=104
   _globals['_AUDIENCE']._serialized_end=259
   _globals['_CAMPAIGN']._serialized_start=262
-  _globals['_CAMPAIGN']._serialized_end=742
-  _globals['_CAMPAIGNPROGRESS']._serialized_start=745
-  _globals['_CAMPAIGNPROGRESS']._serialized_end=874
-  _globals['_CAMPAIGNRESULTS']._serialized_start=876
-  _globals['_CAMPAIGNRESULTS']._serialized_end=965
-  _globals['_CAMPAIGNSAMPLE']._serialized_start=967
-  _globals['_CAMPAIGNSAMPLE']._serialized_end=1048
-  _globals['_CAMPAIGNMEMBERSHIP']._serialized_start=1050
-  _globals['_CAMPAIGNMEMBERSHIP']._serialized_end=1125
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_start=1128
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=1427
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=1430
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=1667
-  _globals['_CREATECAMPAIGNRESPONSE_LEFTOUTENTRY']._serialized_start=1621
-  _globals['_CREATECAMPAIGNRESPONSE_LEFTOUTENTRY']._serialized_end=1667
-  _globals['_GETCAMPAIGNREQUEST']._serialized_start=1669
-  _globals['_GETCAMPAIGNREQUEST']._serialized_end=1743
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=1745
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=1806
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=1808
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=1888
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=1890
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=1979
-  _globals['_STOPCAMPAIGNREQUEST']._serialized_start=1981
-  _globals['_STOPCAMPAIGNREQUEST']._serialized_end=2033
-  _globals['_STOPCAMPAIGNRESPONSE']._serialized_start=2035
-  _globals['_STOPCAMPAIGNRESPONSE']._serialized_end=2097
+  _globals['_CAMPAIGN']._serialized_end=864
+  _globals['_CAMPAIGN_SKIPPEDBECAUSEENTRY']._serialized_start=811
+  _globals['_CAMPAIGN_SKIPPEDBECAUSEENTRY']._serialized_end=864
+  _globals['_CAMPAIGNPROGRESS']._serialized_start=867
+  _globals['_CAMPAIGNPROGRESS']._serialized_end=996
+  _globals['_CAMPAIGNRESULTS']._serialized_start=998
+  _globals['_CAMPAIGNRESULTS']._serialized_end=1087
+  _globals['_CAMPAIGNSAMPLE']._serialized_start=1089
+  _globals['_CAMPAIGNSAMPLE']._serialized_end=1170
+  _globals['_CAMPAIGNMEMBERSHIP']._serialized_start=1172
+  _globals['_CAMPAIGNMEMBERSHIP']._serialized_end=1247
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_start=1250
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=1549
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=1552
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=1809
+  _globals['_CREATECAMPAIGNRESPONSE_LEFTOUTENTRY']._serialized_start=1763
+  _globals['_CREATECAMPAIGNRESPONSE_LEFTOUTENTRY']._serialized_end=1809
+  _globals['_GETCAMPAIGNREQUEST']._serialized_start=1811
+  _globals['_GETCAMPAIGNREQUEST']._serialized_end=1885
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=1887
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=1948
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=1950
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=2030
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=2032
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=2121
+  _globals['_STOPCAMPAIGNREQUEST']._serialized_start=2123
+  _globals['_STOPCAMPAIGNREQUEST']._serialized_end=2175
+  _globals['_STOPCAMPAIGNRESPONSE']._serialized_start=2177
+  _globals['_STOPCAMPAIGNRESPONSE']._serialized_end=2239
 # @@protoc_insertion_point(module_scope)

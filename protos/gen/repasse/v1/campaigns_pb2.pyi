@@ -101,6 +101,26 @@ class Campaign(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class SkippedBecauseEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     AUDIENCE_FIELD_NUMBER: _builtins.int
@@ -115,6 +135,7 @@ class Campaign(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     PROGRESS_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
+    SKIPPED_BECAUSE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable. Empty in a dry run."""
     name: _builtins.str
@@ -157,6 +178,10 @@ class Campaign(_message.Message):
     def results(self) -> Global___CampaignResults:
         """What came of it. Only from `GetCampaign`."""
 
+    @_builtins.property
+    def skipped_because(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """`progress.skipped` by why, in English, as far as that was stored. Only from `GetCampaign`."""
+
     def __init__(
         self,
         *,
@@ -174,10 +199,11 @@ class Campaign(_message.Message):
         author: _builtins.str = ...,
         progress: Global___CampaignProgress | None = ...,
         results: Global___CampaignResults | None = ...,
+        skipped_because: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["allowed_hours", b"allowed_hours", "audience", b"audience", "create_time", b"create_time", "progress", b"progress", "results", b"results", "start_time", b"start_time", "template", b"template"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_hours", b"allowed_hours", "audience", b"audience", "author", b"author", "connection", b"connection", "create_time", b"create_time", "id", b"id", "name", b"name", "per_day", b"per_day", "progress", b"progress", "results", b"results", "start_time", b"start_time", "state", b"state", "stop_reason", b"stop_reason", "template", b"template"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_hours", b"allowed_hours", "audience", b"audience", "author", b"author", "connection", b"connection", "create_time", b"create_time", "id", b"id", "name", b"name", "per_day", b"per_day", "progress", b"progress", "results", b"results", "skipped_because", b"skipped_because", "start_time", b"start_time", "state", b"state", "stop_reason", b"stop_reason", "template", b"template"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -431,15 +457,20 @@ class CreateCampaignResponse(_message.Message):
     SAMPLE_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    WITH_STAFF_FIELD_NUMBER: _builtins.int
     etag: _builtins.str
     """Stands for who gets what, and when. Empty on a repeat."""
+    with_staff: _builtins.int
+    """The part of `progress.total` that is paused or in the queue, and is skipped if that still holds at its turn. `etag`
+    does not depend on it. 0 on a repeat.
+    """
     @_builtins.property
     def campaign(self) -> Global___Campaign:
         """The campaign. `progress.total` is the count."""
 
     @_builtins.property
     def sample(self) -> _containers.RepeatedCompositeFieldContainer[Global___CampaignSample]:
-        """Up to 5 of its contacts. Empty on a repeat."""
+        """Up to 5 of its contacts, none of them among `with_staff`. Empty on a repeat."""
 
     @_builtins.property
     def left_out(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
@@ -452,10 +483,11 @@ class CreateCampaignResponse(_message.Message):
         sample: _abc.Iterable[Global___CampaignSample] | None = ...,
         left_out: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         etag: _builtins.str = ...,
+        with_staff: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "etag", b"etag", "left_out", b"left_out", "sample", b"sample"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "etag", b"etag", "left_out", b"left_out", "sample", b"sample", "with_staff", b"with_staff"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
