@@ -1,8 +1,10 @@
 """The inbox's one page. An event asks for some of its live regions, and only their calls are made."""
 
 import asyncio
+from dataclasses import replace
 from urllib.parse import quote
 
+from starlette.requests import Request
 from starlette.responses import Response
 
 from repasse.v1 import router_pb2 as pb
@@ -33,7 +35,8 @@ async def show_conversation(context: RequestContext) -> Response:
     except errors.NotFound as error:
         if error.reason != "CONVERSATION_NOT_FOUND" or not context.wants():
             raise
-        return go(url("inbox", gone=1, **{name: context.text(name) for name in PARAMETERS}))
+        the_list = Request({**context.request.scope, "path": "/inbox", "path_params": {}})
+        return await show(replace(context, request=the_list), error)
 
 
 async def show(context: RequestContext, error: errors.RepasseError | None = None) -> Response:
@@ -123,7 +126,7 @@ async def _flags(context: RequestContext) -> list[Flag]:
 
 
 async def _turn(context: RequestContext) -> Turn | None:
-    if not (context.text("turn") and context.wants()):
+    if not (context.text("turn") and _shows(context)):
         return None
     request = pb.GetTurnRequest(workspace=context.workspace, id=context.text("turn"))
     return (await context.api.router.GetTurn(request)).turn
