@@ -49,12 +49,13 @@ def test_an_agent_that_may_win_a_deal_on_the_contacts_word_draws_a_warning(team,
 
 
 def test_the_review_describes_checks_and_suggests_claims_for_what_writes():
-    assert "Add claims for marcar" in review(file())[0].summary
-    assert "Add claims" not in review(file({"writes": False}))[0].summary
+    assert "that marcar worked when it did not" in review(file())[0].summary
+    assert "add a claim" not in review(file({"writes": False}))[0].summary
     checks = {"never_say": ["grátis"], "claims": [{"says": ["marquei"], "needs": "marcar"}], "rules": ["Seja breve."]}
     (bia,) = review(file({"approval": {}}, checks=checks))
     assert bia.least_model_calls == 2
     assert (
-        "A person approves calls to marcar. Its facts need a source. Never says “grátis”. Says “marquei” only after "
+        "A person approves calls to marcar. Amounts, links and codes in its replies are checked. "
+        "Never says “grátis”. Says “marquei” only after "
         "marcar. A model judges each reply by the rules, which costs one more call."
     ) in bia.summary

@@ -44,7 +44,10 @@ def test_the_file_is_sound_is_reviewed_and_is_written_by_hash():
     file = file_of()
     assert (validate(file), file.connections[0].whatsapp.phone_number_id) == (Report(), "01234")
     summary = review(file)[0].summary
-    assert "Can send tabela. Its facts need a source. Answers whoever writes to vendas or site." in summary
+    assert (
+        "Can send tabela. Amounts, links and codes in its replies are checked. "
+        "Answers whoever writes to vendas or site." in summary
+    )
     assert "the template retomada stands in for any follow-up, reminder or reply in Closer." in summary
     again = load_text(dump_file(file)).file
     assert (again.files[0].sha256, again.files[0].description, again.connections) == (

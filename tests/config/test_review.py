@@ -53,8 +53,10 @@ def test_the_least_and_the_most_model_calls(name):
     [
         (
             llm("Ana", A, B, hand_to_human=True),
-            "Answers the contact, or transfers to A or B. Can call in a person. Its facts need a source.",
-            "Responde ao contato ou transfere para A ou B. Pode chamar uma pessoa. Seus fatos precisam de fonte.",
+            "Answers the contact, or transfers to A or B. Can call in a person. "
+            "Amounts, links and codes in its replies are checked.",
+            "Responde ao contato ou transfere para A ou B. Pode chamar uma pessoa. "
+            "Valores, links e códigos das suas respostas são verificados.",
         ),
         (
             router(owner("Sofia", "SDR*"), A),
@@ -79,9 +81,9 @@ async def test_a_summary_comes_in_english_or_portuguese(tenant, root, english, p
     reviews = [await tenant.ReviewFile(file=team(root), language_code=code) for code in ("", "pt-BR")]
     assert [each.agents[0].summary for each in reviews] == [
         f"{english} A pause lasts until a person ends it, even if the contact comes back months later. "
-        "After a lost deal and 30d of silence, a message opens a new one.",
+        "After a lost deal and 30 days of silence, a message opens a new one.",
         f"{portuguese} Uma pausa dura até uma pessoa encerrá-la, mesmo que o contato volte meses depois. "
-        "Depois de um negócio perdido e 30d de silêncio, uma mensagem abre um novo.",
+        "Depois de um negócio perdido e 30 dias de silêncio, uma mensagem abre um novo.",
     ]
 
 
@@ -91,7 +93,7 @@ async def test_a_faulty_draft_is_reviewed_as_a_tree_with_its_findings(tenant):
     steps, caio = reviewed.agents[0].sub_agents
     (bia,) = steps.sub_agents
     assert (steps.model, bia.model, bia.field) == ("", MODEL, "agents[0].sub_agents[0].sub_agents[0]")
-    assert bia.summary == "Does its part of Passos. Its facts need a source."
+    assert bia.summary == "Does its part of Passos. Amounts, links and codes in its replies are checked."
     assert caio.summary == "Does a task for Ana and hands the result back."
     assert fields_of(reviewed.faults) == ["agents[0].sub_agents[1].top_p"]
     assert fields_of(reviewed.warnings) == ["agents[0].sub_agents[1].description"]

@@ -56,7 +56,7 @@ def test_faults(old, new, field, words):
 async def test_an_alert_needs_no_signature_and_its_review_says_who_hears_what(stack):
     alert = 'events: [conversation.overdue], body: {text: "{{contact.name}}: {{link}}"}'
     file = load_text(TEXT.replace('secret: "{{secret.SIGN}}", events: [deal.moved]', alert)).file
-    said = "A wait of 15m for a person is posted to erp. Contacts' names or numbers go to erp."
+    said = "A wait of 15 minutes for a person is posted to erp. Contacts' names or numbers go to erp."
     assert (validate(file), review(file)[0].summary.endswith(said)) == (Report(), True), review(file)[0].summary
     warnings = (await stack.config.ValidateFile(pb.ValidateFileRequest(workspace="loja", file=file))).warnings
     assert [one.field for one in warnings if "REPASSE_CONSOLE_URL" in one.message] == ["webhooks[0].body"]

@@ -8,7 +8,7 @@ from repasse.console.improve import flags as flag_pages
 from repasse.v1 import config_pb2, router_pb2
 from tests.config.office_files import pdf
 from tests.console.clinic import BASE, DOCUMENT, PRICES, ask, clinic, documents, flag_reply, flags, from_the_documents
-from tests.console.office import team
+from tests.console.office import AURORA, SOFIA, team
 from tests.support.fake_model import Answer
 from tests.support.stack import running
 
@@ -109,6 +109,45 @@ async def test_the_first_answer_makes_a_base_for_the_agent_that_spoke(new_person
     tried = await (await person.open(f"/improve/flags/{flag.id}")).submit("Add to the draft")
     assert "It does not have this knowledge base." in tried.texts("*[@id='found.live']")[0]
     assert ((await office.agent(0)).knowledge, (await office.draft()).agents[1].knowledge) == (["answers"], [])
+
+
+async def test_a_flag_follows_its_renamed_agent_and_stays_in_sight_at_its_instruction(new_person, empty_office):
+    office, person = empty_office, await new_person(empty_office.key)
+    await office.publish(team())
+    flag = await flag_reply(office, await office.receive("Parking?"), note="Too dry.", better_reply="Yes!")
+    await (await person.open(SOFIA)).save({"name": "Clara"})
+    await (await person.open(AURORA)).save({"name": "Sofia"})
+    await (await person.open("/review")).submit("Publish")
+    editor = await (await person.open(f"/improve/flags/{flag.id}")).follow("Open the instruction")
+    assert "Qualify." in editor.texts("textarea")
+    saved = await editor.save({"instruction": "Be warm."})
+    assert saved.texts("*[@id='complaint']//dd")[-2:] == ["Too dry.", "Yes!"]
+    await (await saved.follow("Back to the flag")).submit("Add to the draft")
+    assert [agent.knowledge for agent in (await office.draft()).agents[0].sub_agents] == [["answers"], []]
+
+
+async def test_a_flag_shows_its_answer_and_is_resolved_where_that_is_checked(person, office):
+    await ask(office, "Parking?")
+    page = await (await person.open("/improve")).follow("Parking?")
+    assert "Answered in the draft" not in page.text
+    page = await (await page.submit("Add to the draft", answer="Yes.")).follow("Back to the flag")
+    assert ("Answered in the draft" in page.text, page.texts("textarea")) == (True, ["Yes."])
+    tried = await page.submit("Change the answer", answer="Behind the building.")
+    assert (await documents(office))["answers.md"] == "## Parking?\n\nBehind the building.\n"
+    await (await tried.follow("Try it on the draft")).submit("Resolve")
+    assert (await flags(office), (await tried.submit("Resolve")).status) == ([], 200)
+
+
+async def test_a_trial_says_that_a_script_ignores_documents_and_names_no_cost(person, office):
+    await ask(office, "Parking?")
+    assert "test script" not in (await person.open(LATEST)).text
+    call = {"tool": "note_unanswered", "arguments": '{"question": "Parking (free)?"}'}
+    file = clinic(scripts=[{"name": "fixed", "rules": [{"say": "No idea.", "calls": [call]}]}])
+    file.agents[0].model = "scripted/fixed"
+    await office.put_in_draft(file)
+    page = await person.open(LATEST)
+    assert ("Ana runs on a test script" in page.text, "There is 1 reply to try." in page.text) == (True, True)
+    assert "Notes a question that it could not answer: Parking (free)?" in (await page.submit("Try the draft")).text
 
 
 async def test_only_a_post_pays_for_a_search_by_meaning(person, office, model):

@@ -79,6 +79,46 @@ async def test_a_renamed_connection_is_still_the_one_that_its_conversations_know
     ]
 
 
+async def test_a_rename_is_one_line_and_prose_with_the_old_name_is_warned_of(person, office):
+    file = team()
+    file.funnels[0].stages.add(name="Triage 2")
+    sofia, aurora = file.agents[0].sub_agents
+    sofia.instruction, aurora.instruction = "You are Sofia, in Triage.", "Sofias do triage in Triage 2."
+    await office.publish(file)
+    await office.move("Triage")
+    await (await person.open(SOFIA)).save({"name": "Sofia Lima"})
+    await save_row(await person.open("/team/funnels.0"), "stages", 0, name="Intake")
+    page = await person.open("/review")
+    assert page.texts("ul[@class='card renames']/li") == [
+        "Sofia → Sofia Lima Agents Renamed",
+        "Triage → Intake Sales › Stages Renamed",
+    ]
+    assert (page.texts("dt"), "Sales › Triage, which was renamed Intake." in page.text) == ([], True)
+    assert [text for text in page.texts("li/span") if "still says" in text] == [
+        "It still says “Sofia”, which was renamed “Sofia Lima”.",
+        "It still says “Triage”, which was renamed “Intake”.",
+    ]
+    await (await page.follow("Desk › Sofia Lima › Instruction")).save({"instruction": "You are Sofia Lima."})
+    page = await person.open("/review")
+    assert ("still says" in page.text, page.texts("dt")) == (False, ["Instruction"])
+
+
+def test_a_replaced_file_and_a_scripts_call_are_told_in_words():
+    old, new = team(), team()
+    for file, sha256 in ((old, "a" * 64), (new, "b" * 64)):
+        file.knowledge.add(name="faq", documents=[{"path": "hours.pdf", "sha256": sha256}])
+        file.files.add(name="menu", path="menu.pdf", sha256=sha256)
+    calls = [{"tool": "move_deal", "arguments": '{"stage": "Won"}'}, {"tool": "book", "arguments": '{"days": [1, 2]}'}]
+    new.scripts.add(name="test", rules=[{"calls": calls}])
+    told = {label: [line.text for line in lines] for change in changes(old, new) for label, lines in change.fields}
+    assert told == {
+        "hours.pdf": ["Replaced by a new file"],
+        "menu.pdf": ["Replaced by a new file"],
+        "Name": ["test"],
+        "Rules": ["Tool calls: Moves the deal: Won, book (days: 1, 2)"],
+    }
+
+
 async def put_documents(office, **texts):
     file = team()
     documents = [{"path": f"{name}.md", "content": text.encode()} for name, text in texts.items()]
@@ -194,7 +234,7 @@ def test_reordering_is_one_change_of_the_parent():
 def test_renaming_an_agent_does_not_replace_its_team():
     file = completed(team())
     file.agents[0].name = "Front"
-    assert differences(file) == [("changed", "Front", "Name", [("removed", "Desk"), ("added", "Front")])]
+    assert differences(file) == [("renamed", "Front", "Agents", [("removed", "Desk"), ("added", "Front")])]
 
 
 def test_an_inserted_row_is_one_line():

@@ -1,5 +1,6 @@
 """What differs between two files, told by part and field in the editor's own words."""
 
+import copy
 import dataclasses
 import difflib
 import itertools
@@ -11,10 +12,11 @@ from repasse.v1.workspace_pb2 import Document, KnowledgeBase, WorkspaceFile
 
 from ...extraction import Unreadable
 from ...extraction.decoding import text_in
-from ...team.rows import partners
 from ...translation import _
+from ..calls import call_in_words
 from .forms import Slot, slots_of
-from .parts import SECTIONS, Part, section_of, settings_of
+from .parts import Part, paired_parts, places
+from .renaming import follow_renames, renamed_rows
 from .wording import label
 
 _CONTEXT_LINES = 2
@@ -32,16 +34,23 @@ class DiffLine(NamedTuple):
 
 class Difference(NamedTuple):
     verb: str
-    """`added`, `removed` or `changed`."""
+    """`added`, `removed`, `changed`, or `renamed`, whose one field is where it stands, with the two names."""
     part: Part
     fields: list[tuple[str, list[DiffLine]]]
 
 
 def changes(old: WorkspaceFile, new: WorkspaceFile, contents: Mapping[str, bytes] = {}) -> list[Difference]:
     """`contents` has the documents to compare line by line, by hash."""
-    found = []
-    sections = (pair for kind in SECTIONS for pair in _pairs(section_of(old, kind), section_of(new, kind)))
-    for before, after in ((settings_of(old), settings_of(new)), *sections):
+    found, renamed = [], copy.deepcopy(old)
+    for each in list(renamed_rows(renamed, new)):
+        setattr(each.row, each.field, each.new)
+        where = " › ".join([*each.part.names, label(each.list)]) if each.list else label(f"section.{each.part.kind}")
+        names = [DiffLine("removed", each.old), DiffLine("added", each.new)]
+        found.append(Difference("renamed", each.part, [(where, names)]))
+    if found:
+        # What only followed a new name is no change of its own.
+        follow_renames(old, renamed)
+    for before, after in paired_parts(renamed, new):
         part = after or before
         assert part is not None
         blank = dataclasses.replace(part, message=type(part.message)())
@@ -49,12 +58,12 @@ def changes(old: WorkspaceFile, new: WorkspaceFile, contents: Mapping[str, bytes
             continue
         fields = []
         for was, now in zip(slots_of(before or blank), slots_of(after or blank), strict=True):
-            if (first := lines_of(was)) != (second := lines_of(now)):
+            if (first := _lines(was)) != (second := _lines(now)):
                 fields.append((label(now.key), list(_diff(first if before else [], second if after else []))))
         if part.kind == "knowledge":
-            for first_text, second_text in _edited_texts((before or blank).message, (after or blank).message):
-                if lines := _document_diff(first_text, second_text, contents):
-                    fields.append((second_text.path or first_text.path, lines))
+            fields += _changed_documents((before or blank).message, (after or blank).message, contents)
+        if part.kind == "files" and before and after and before.message.sha256 != after.message.sha256:
+            fields.append((after.message.path, _replaced()))
         if fields:
             found.append(Difference("removed" if not after else "changed" if before else "added", part, fields))
     return found
@@ -67,21 +76,31 @@ def texts_to_compare(old: WorkspaceFile, new: WorkspaceFile) -> list[str]:
     return list(dict.fromkeys(sha256 for pair in sorted(pairs, key=all, reverse=True) for sha256 in pair if sha256))
 
 
-def _places(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[int | None, int | None]]:
-    """Where each row was and where it is, with those that are gone at the end."""
-    found = partners(old, new)
-    yield from ((found.get(index), index) for index in range(len(new)))
-    yield from ((index, None) for index in sorted(set(range(len(old))) - set(found.values())))
-
-
 def _both(old: Sequence[Any], new: Sequence[Any], blank: Any) -> Iterator[tuple[Any, Any]]:
-    return ((blank if was is None else old[was], blank if now is None else new[now]) for was, now in _places(old, new))
+    return ((blank if was is None else old[was], blank if now is None else new[now]) for was, now in places(old, new))
 
 
 def _edited_texts(old: KnowledgeBase, new: KnowledgeBase) -> Iterator[tuple[Document, Document]]:
+    both = _both(old.documents, new.documents, Document())
+    return ((was, now) for was, now in both if was.sha256 != now.sha256 and _are_texts(was, now))
+
+
+def _are_texts(*documents: Document) -> bool:
+    return all(one.path.lower().endswith(TEXT_ENDINGS) for one in documents if one.path)
+
+
+def _changed_documents(
+    old: KnowledgeBase, new: KnowledgeBase, contents: Mapping[str, bytes]
+) -> Iterator[tuple[str, list[DiffLine]]]:
     for was, now in _both(old.documents, new.documents, Document()):
-        if was.sha256 != now.sha256 and all(one.path.lower().endswith(TEXT_ENDINGS) for one in (was, now) if one.path):
-            yield was, now
+        if was.sha256 != now.sha256:
+            lines = _document_diff(was, now, contents) if _are_texts(was, now) else []
+            if lines or (was.path and now.path):
+                yield now.path or was.path, lines or _replaced()
+
+
+def _replaced() -> list[DiffLine]:
+    return [DiffLine("added", _("Replaced by a new file"))]
 
 
 def _document_diff(old: Document, new: Document, contents: Mapping[str, bytes]) -> list[DiffLine]:
@@ -95,12 +114,13 @@ def _document_diff(old: Document, new: Document, contents: Mapping[str, bytes]) 
     return [DiffLine(verb, text[:_MAX_LINE] + "…" * (len(text) > _MAX_LINE)) for verb, text in lines]
 
 
-def _pairs(old: list[Part], new: list[Part]) -> Iterator[tuple[Part | None, Part | None]]:
-    """Each part of two lists, and of their sub-agents, with what it was. None where it is new, or gone."""
-    for was, now in _places([part.message for part in old], [part.message for part in new]):
-        before, after = None if was is None else old[was], None if now is None else new[now]
-        yield before, after
-        yield from _pairs(before.children if before else [], after.children if after else [])
+def _lines(slot: Slot) -> list[str]:
+    """With no hashes, since a change of content is told apart."""
+    if slot.field.widget == "documents":
+        return [document.path for document in slot.items]
+    if slot.field.widget == "file":
+        return [slot.message.path] if slot.message.sha256 else []
+    return lines_of(slot)
 
 
 def lines_of(slot: Slot) -> list[str]:
@@ -112,6 +132,8 @@ def lines_of(slot: Slot) -> list[str]:
             return [f"{document.path} ({document.sha256[:8]})" for document in slot.items]
         case "file":
             return [f"{slot.message.path} ({sha256[:8]})" for sha256 in slot.saved if sha256]
+        case "rows" if slot.field.path == "calls":
+            return [call_in_words(call.tool, call.arguments) for call in slot.items]
         case "rows":
             cells = [[(label(cell.key), ", ".join(lines_of(cell))) for cell in row] for row in slot.rows]
             return [" · ".join(f"{name}: {text}" for name, text in row if text) for row in cells]

@@ -18,6 +18,7 @@ from ...team.rows import with_ids, without_ids
 from ..endpoints import MAX_BODY_BYTES, RequestContext, go
 from . import forms
 from .changes import TEXT_ENDINGS
+from .complaint import complaint_in
 from .drafts import packed
 from .fields import can_route, inherited_model
 from .findings import Placed, review
@@ -54,7 +55,7 @@ async def start(context: RequestContext) -> Response:
 async def show(context: RequestContext) -> Response:
     part = part_in(context, with_ids(await context.draft()))
     if part.slug != context.text("slug"):
-        return go(part.url(context.text("tab")))
+        return go(part.url(context.text("tab"), flag=context.text("flag")))
     return await draw(context, part.file, part, {})
 
 
@@ -104,6 +105,7 @@ async def draw(
         typed=typed,
         leftovers=[text for name, texts in typed.items() if name not in drawn for text in texts if text],
         proposed=proposed,
+        complaint=await complaint_in(context),
         max_upload_bytes=_MAX_UPLOAD_BYTES,
         file_endings=",".join(TYPES),
         text_endings=TEXT_ENDINGS,

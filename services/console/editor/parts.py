@@ -1,12 +1,12 @@
 """The parts of a file that have a page of their own: each agent, funnel, tool and so on, and the file's settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
-from ...team.rows import id_from, row_id, without_ids
+from ...team.rows import id_from, partners, row_id, without_ids
 from ..rendering import url
 from .paths import dotted, is_within, row_path
 
@@ -83,6 +83,27 @@ def parts_of(file: WorkspaceFile) -> list[Part]:
             yield from walk(part.children)
 
     return [settings_of(file), *(part for kind in SECTIONS for part in walk(section_of(file, kind)))]
+
+
+def paired_parts(old: WorkspaceFile, new: WorkspaceFile) -> Iterator[tuple[Part | None, Part | None]]:
+    """Every part of two files, as it was and as it is. None where it is new, or gone."""
+
+    def walk(first: list[Part], second: list[Part]) -> Iterator[tuple[Part | None, Part | None]]:
+        for was, now in places([part.message for part in first], [part.message for part in second]):
+            before, after = None if was is None else first[was], None if now is None else second[now]
+            yield before, after
+            yield from walk(before.children if before else [], after.children if after else [])
+
+    yield settings_of(old), settings_of(new)
+    for kind in SECTIONS:
+        yield from walk(section_of(old, kind), section_of(new, kind))
+
+
+def places(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[int | None, int | None]]:
+    """Where each row was and where it is, with those that are gone at the end."""
+    found = partners(old, new)
+    yield from ((found.get(index), index) for index in range(len(new)))
+    yield from ((index, None) for index in sorted(set(range(len(old))) - set(found.values())))
 
 
 def part_at(file: WorkspaceFile, slug: str) -> Part | None:

@@ -16,6 +16,7 @@ from ..rendering import url
 from . import deals
 from .comparing import compare
 from .findings import review
+from .mentions import old_names_in
 from .parts import parts_of
 from .workers import in_a_worker
 
@@ -31,7 +32,7 @@ async def show_review(context: RequestContext, error: errors.RepasseError | None
         current=current,
         may_abandon=error is not None and error.reason == "AGENT_IN_USE",
         summary=summary,
-        findings=findings,
+        findings=findings + await old_names_in(context, live, file),
         parts={bare.path: part for bare, part in zip(parts_of(draft.file), parts_of(file), strict=True)},
         stranded=await deals.stranded_in(context, live, file),
         changes=await compare(context, live, file),

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from repasse.v1 import workspace_pb2 as pb
 
@@ -13,12 +13,26 @@ from ...team.folding import fold
 from ...team.rows import paired, row_id
 from ...team.stages import matches, owner_of, stage_names
 from ...team.templates import FIELD_PREFIX, PLACEHOLDER
+from .parts import Part, paired_parts
 
 NAMING_FIELDS = ("name", "id", "key", "output_key")
 Stage = tuple[str, str]
 """A funnel's name and a stage's."""
 Pair = Callable[[Sequence[Any], Sequence[Any]], Iterable[tuple[Any, Any]]]
 """Gives each row of an old list with the row of a new list that it has become."""
+_NAMED_ROWS = {"funnels": {"stages": "name", "vocabulary": "name"}, "settings": {"contact_fields": "key"}}
+
+
+class Renamed(NamedTuple):
+    part: Part
+    """As it is now."""
+    list: str
+    """`wording`'s key for the part's list that holds the row. Empty if it is the part itself."""
+    row: Any
+    """In the old file."""
+    field: str
+    old: str
+    new: str
 
 
 class Renames:
@@ -40,6 +54,20 @@ class Renames:
                 setattr(message, field, self(value))
             elif not isinstance(value, str) and (renamed := list(map(self, value))) != list(value):
                 value[:] = renamed
+
+
+def renamed_rows(old: pb.WorkspaceFile, new: pb.WorkspaceFile) -> Iterator[Renamed]:
+    """The parts, stages and contact fields that have another name in `new`."""
+    for before, after in paired_parts(old, new):
+        if not (before and after):
+            continue
+        rows = [("", "name", before.message, after.message)] if after.path else []
+        for name, field in _NAMED_ROWS.get(after.kind, {}).items():
+            pairs = paired(getattr(before.message, name), getattr(after.message, name))
+            rows += [(f"{after.kind}.{name}", field, was, now) for was, now in pairs]
+        for key, field, was, now in rows:
+            if (first := getattr(was, field)) and (second := getattr(now, field)) and first != second:
+                yield Renamed(after, key, was, field, first, second)
 
 
 def follow_renames(old: pb.WorkspaceFile, new: pb.WorkspaceFile, pair: Pair = paired) -> None:

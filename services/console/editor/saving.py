@@ -64,6 +64,8 @@ async def _save(context: RequestContext, base: WorkspaceFile, typed: forms.Edits
         return Refusal(error)
     if action == "write" and part.kind == "agents" and (now := part_at(saved, part.slug)):
         return await _propose(context, now, part)
+    if not action:
+        address = part.url(context.text("tab"), flag=context.text("flag"))
     response = context.done(_("Removed from the draft") if action == "delete" else _("Saved in the draft"), address)
     if (to := URL(response.headers["location"]).path).startswith("/team/") and not part_at(saved, to[len("/team/") :]):
         response.headers["location"] = "/team"

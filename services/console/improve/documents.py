@@ -11,6 +11,7 @@ from ...extraction import Unreadable, extract
 from ...extraction.decoding import text_in
 from ...runtime import errors
 from ...runtime.workers.pool import OverLimit, Workers
+from ...team.rows import ids_in, with_ids, without_ids
 from ...translation import _, language, spoken
 from ..endpoints import RequestContext
 
@@ -73,10 +74,12 @@ async def change_draft(context: RequestContext, change: Callable[[WorkspaceFile]
     """Makes the change again if someone else saves meanwhile. Gives the name of the base that it changed."""
     for attempt in itertools.count(1):
         draft = await context.draft()
-        result = await change(draft.file)
+        result = await change(file := with_ids(draft))
         try:
             await context.api.config.UpdateDraft(
-                pb.UpdateDraftRequest(workspace=context.workspace, file=draft.file, etag=draft.etag)
+                pb.UpdateDraftRequest(
+                    workspace=context.workspace, file=without_ids(file), row_ids=ids_in(file), etag=draft.etag
+                )
             )
         except errors.Aborted:
             if attempt == _MAX_ATTEMPTS:

@@ -15,8 +15,9 @@ from repasse.v1.workspace_pb2 import WorkspaceFile
 from ...runtime import errors
 from ...team import limits
 from ...team.agents import is_llm
+from ...team.rows import with_ids
 from ...translation import _, number
-from ..editor.parts import Part, parts_of
+from ..editor.parts import Part, paired_parts, parts_of
 from ..endpoints import RequestContext, get, post
 from ..rendering import url
 from . import answers, documents
@@ -39,16 +40,18 @@ async def show_list(context: RequestContext) -> Response:
 
 
 async def show(context: RequestContext, conflict: documents.Conflict | None = None) -> Response:
-    file = (await context.draft()).file
+    file = with_ids(await context.draft())
     flag, turn = await _flag_and_turn(context)
     found = dict.fromkeys((one.knowledge, one.document) for step in turn.trail for one in step.knowledge_search.sources)
     held = {(base.name, document.path) for base in file.knowledge for document in base.documents}
+    wordings = [flag.question, *flag.like_questions]
     page = context.render(
         "improve/flag.html",
         flag=flag,
         turn=turn,
         file=file,
-        agent=_agent_of(file, flag, turn),
+        agent=_successor(await _agent_that_spoke(context, flag, turn), file) or _agent_of(file, flag, turn),
+        answered=await answers.find(context, file.knowledge, wordings) if context.wants() and not conflict else None,
         sources=[source for source in found if source in held],
         conflict=conflict,
         new_base=answers.default_name(),
@@ -67,13 +70,14 @@ async def add_answer(context: RequestContext) -> Response:
         )
         raise errors.InvalidArgument(why, reason="NOT_AN_ANSWER")
     flag, turn = await _flag_and_turn(context)
+    spoke = await _agent_that_spoke(context, flag, turn)
 
     async def add(file: WorkspaceFile) -> str:
         name = context.text("base") or answers.default_name()
         if not context.text("base") and all(base.name != name for base in file.knowledge):
             file.knowledge.add(name=name)
         await answers.add(context, documents.base_named(file, name), question, answer, context.text("replaces"))
-        if (agent := _agent_of(file, flag, turn)) and name not in agent.message.knowledge:
+        if (agent := _successor(spoke, file) or _agent_of(file, flag, turn)) and name not in agent.message.knowledge:
             agent.message.knowledge.append(name)
         return name
 
@@ -98,6 +102,22 @@ async def _flag_and_turn(context: RequestContext) -> tuple[pb.Flag, Turn]:
     router, workspace = context.api.router, context.workspace
     flag = (await router.GetFlag(pb.GetFlagRequest(workspace=workspace, id=context.text("flag")))).flag
     return flag, (await router.ExplainTurn(ExplainTurnRequest(workspace=workspace, turn_id=flag.turn_id))).turn
+
+
+async def _agent_that_spoke(context: RequestContext, flag: pb.Flag, turn: Turn) -> Part | None:
+    """As it was in the turn's version, while that is kept."""
+    try:
+        return _agent_of(with_ids(await context.version(turn.version)), flag, turn)
+    except errors.NotFound:
+        return None
+
+
+def _successor(agent: Part | None, file: WorkspaceFile) -> Part | None:
+    """What it has become in the file, under whatever name."""
+    pairs = paired_parts(agent.file, file) if agent else ()
+    return next(
+        (now for was, now in pairs if agent and was and now and was.path == agent.path and is_llm(now.message)), None
+    )
 
 
 def _agent_of(file: WorkspaceFile, flag: pb.Flag, turn: Turn) -> Part | None:

@@ -15,6 +15,7 @@ from ...extraction import SUFFIXES
 from ...runtime import errors
 from ...team import limits
 from ...translation import _, number
+from ..editor.complaint import complaint_in
 from ..endpoints import RequestContext, download, get, post
 from ..problems import explain
 from ..rendering import url
@@ -40,7 +41,13 @@ async def show_base(context: RequestContext) -> Response:
         searches = await asyncio.gather(*(_search(context, version) for version in versions))
     published = {(one.path, one.sha256) for each in live.file.knowledge for one in each.documents}
     return context.page(
-        "improve/knowledge.html", base=base, live=live, is_paid=is_paid, searches=searches, published=published
+        "improve/knowledge.html",
+        base=base,
+        live=live,
+        is_paid=is_paid,
+        searches=searches,
+        published=published,
+        complaint=await complaint_in(context),
     )
 
 
@@ -63,10 +70,10 @@ async def show_document(context: RequestContext) -> Response:
     if (document := documents.document_in(base, path)) is None:
         if path and not documents.is_text(path):
             raise errors.NotFound("", reason="DOCUMENT_NOT_FOUND")
-        return HTMLResponse(_document_page(context, base.name, Document(path=path), ""))
+        return HTMLResponse(await _document_page(context, base.name, Document(path=path), ""))
     if context.text("download"):
         return download(await documents.content_of(context, document), PureWindowsPath(document.path).name)
-    return HTMLResponse(_document_page(context, base.name, document, await documents.read(context, document)))
+    return HTMLResponse(await _document_page(context, base.name, document, await documents.read(context, document)))
 
 
 async def save(context: RequestContext) -> Response:
@@ -89,7 +96,7 @@ async def save(context: RequestContext) -> Response:
     try:
         base = await documents.change_draft(context, write)
     except documents.Conflict as conflict:
-        page = _document_page(context, context.text("base"), Document(path=path, sha256=seen), text, conflict)
+        page = await _document_page(context, context.text("base"), Document(path=path, sha256=seen), text, conflict)
         return HTMLResponse(page, HTTPStatus.CONFLICT)
     where = url("improve", "knowledge", base, "document", path=name, flag=context.text("flag"))
     return context.done(_("Saved in the draft"), where)
@@ -120,7 +127,7 @@ def _base_holding(file: WorkspaceFile, name: str, path: str, sha256: str) -> Kno
     return documents.base_named(file, name)
 
 
-def _document_page(
+async def _document_page(
     context: RequestContext, base: str, document: Document, text: str, conflict: documents.Conflict | None = None
 ) -> str:
     theirs = conflict.theirs if conflict else text
@@ -132,6 +139,7 @@ def _document_page(
         is_cut=len(text) > limits.TEXT,
         is_text=not document.path or documents.is_text(document.path),
         conflict=conflict,
+        complaint=await complaint_in(context),
         only_theirs=_lines_only_in(theirs, text),
         only_mine=_lines_only_in(text, theirs),
     )

@@ -16,7 +16,13 @@ from repasse.v1.flags_pb2 import GetFlagRequest
 from ...client import replays
 from ...client.replays import AT_ONCE, MAX_FAILURES, Estimate, Outcome
 from ...runtime import errors
+from ...runtime.settings import SCRIPTED
+from ...team.agents import is_llm, is_routing_only
 from ...translation import N_, _
+from ..calls import call_in_words
+from ..editor.complaint import complaint_in
+from ..editor.fields import inherited_model
+from ..editor.parts import parts_of
 from ..endpoints import RequestContext, get, post
 from ..problems import explain
 
@@ -65,11 +71,11 @@ async def show(context: RequestContext) -> Response:
     except errors.RepasseError as error:
         if error.reason not in _REFUSALS:
             raise
-        return _page(context, draft, Run([], stopped_by=_in_words(error)), choice=choice)
+        return await _page(context, draft, Run([], stopped_by=_in_words(error)), choice=choice)
     run = Run([id_ for id_, one in dry_runs.items() if one.status == pb.REPLAY_STATUS_READY])
     run.results = {id_: one for id_, one in dry_runs.items() if one.status != pb.REPLAY_STATUS_READY}
     estimate = await Estimate.of(context.api, context.workspace, dry_runs.values())
-    return _page(context, draft, run, choice=choice, estimate=estimate, is_live=draft.file == live.file)
+    return await _page(context, draft, run, choice=choice, estimate=estimate, is_live=draft.file == live.file)
 
 
 async def _chosen(context: RequestContext) -> tuple[str, list[str]]:
@@ -108,7 +114,7 @@ async def run_some(context: RequestContext) -> Response:
     await asyncio.gather(*map(replay, left[:AT_ONCE]))
     if run.failures >= MAX_FAILURES and run.left:
         run.stopped_by, run.failures = _("Several in a row failed, so the rest were not tried."), 0
-    return _page(context, draft, run)
+    return await _page(context, draft, run)
 
 
 def _request(context: RequestContext, draft: Draft, *, dry_run: bool) -> pb.ReplayTurnRequest:
@@ -134,7 +140,7 @@ def _in_words(error: errors.RepasseError) -> str:
     return _(_REFUSALS[error.reason]) if error.reason in _REFUSALS else explain(error)
 
 
-def _page(
+async def _page(
     context: RequestContext,
     draft: Draft,
     run: Run,
@@ -156,7 +162,17 @@ def _page(
         is_live=is_live,
         last=_how_many(context),
         max_turns=MAX_TURNS,
+        scripted=_scripted(draft),
+        complaint=await complaint_in(context),
+        call_in_words=call_in_words,
     )
+
+
+def _scripted(draft: Draft) -> list[str]:
+    """The agents that answer from a script."""
+    agents = (part for part in parts_of(draft.file) if part.kind == "agents")
+    speakers = (part for part in agents if is_llm(part.message) and not is_routing_only(part.message))
+    return [part.message.name for part in speakers if inherited_model(part).lower().startswith(f"{SCRIPTED}/")]
 
 
 ROUTES = [get("/improve/replay", show), post("/improve/replay", run_some)]

@@ -132,12 +132,10 @@ function noteTypedOver(control) {
   }
 }
 
-// On a phone, the tabs and the tree scroll.
+// On a phone, the tree scrolls.
 function showPlace() {
-  for (const list of document.querySelectorAll(".tabs, .tree")) {
-    const current = list.querySelector("[aria-current]");
-    if (current) list.scrollTo(current.offsetLeft - list.clientWidth / 2, current.offsetTop - list.clientHeight / 2);
-  }
+  const [tree, current] = [".tree", ".tree [aria-current]"].map((selector) => document.querySelector(selector));
+  if (current) tree.scrollTo(current.offsetLeft - tree.clientWidth / 2, current.offsetTop - tree.clientHeight / 2);
 }
 
 showPlace();

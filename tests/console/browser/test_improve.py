@@ -95,3 +95,11 @@ async def test_flags_come_and_go_while_their_pages_are_open(office, sit):
     await expect(trial.locator("article")).to_have_count(0)
     await expect(page.get_by_text("This flag is no longer kept.")).to_be_visible()
     assert "Cleaning" not in await page.content()
+
+
+async def test_a_phone_shows_every_tab(office, sit):
+    page = await sit(language="pt-BR")
+    await page.set_viewport_size({"width": 320, "height": 720})
+    for path in ("/improve", "/team"):
+        await page.goto(path)
+        assert await page.locator(".tabs").evaluate("(tabs) => tabs.scrollWidth <= tabs.clientWidth"), path

@@ -14,14 +14,14 @@ from ....team.folding import fold
 from ....team.message_templates import connections_of, templates_of
 from ....team.stages import funnel_named, silences_before_a_new_deal
 from ....team.tools import granted_to, writes
-from ....translation import N_, _, number
+from ....translation import N_, _, ngettext, number
 from ..tree import AgentNode
 
 
 def summary_of(node: AgentNode, file: pb.WorkspaceFile, webhooks: Sequence[str] = ()) -> str:
     sentences = [*_work(node), *_place(node), *_abilities(node.agent), *_checks(node, file), *_failures(node)]
     if stages := [stage for rule in node.agent.follow_ups for stage in rule.stages]:
-        sentences.append(_("Follows up a silence in %(stages)s.", stages=_any(stages)))
+        sentences.append(_("Follows up a silence in %(stages)s.", stages=_stages(stages)))
     if node.parent is None:
         sentences += (*_connections(node.agent, file), *_returns(node.agent, file))
     if webhooks:
@@ -53,7 +53,7 @@ def _connections(root: pb.Agent, file: pb.WorkspaceFile) -> Iterator[str]:
                 "Past the 24-hour window, the template %(name)s stands in for any follow-up, reminder or reply "
                 "in %(stages)s.",
                 name=template.name,
-                stages=_any(template.stages),
+                stages=_stages(template.stages),
             )
         elif not template.only_by_name:
             yield _(
@@ -82,10 +82,27 @@ def _returns(root: pb.Agent, file: pb.WorkspaceFile) -> Iterator[str]:
 
 
 def _span(span: Duration) -> str:
-    size, unit = next(
-        pair for pair in ((86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")) if span.seconds % pair[0] == 0
-    )
-    return f"{span.seconds // size}{unit}"
+    seconds = span.seconds
+    if seconds % 86_400 == 0:
+        return ngettext("%(num)s day", "%(num)s days", seconds // 86_400)
+    if seconds % 3_600 == 0:
+        return ngettext("%(num)s hour", "%(num)s hours", seconds // 3_600)
+    if seconds % 60 == 0:
+        return ngettext("%(num)s minute", "%(num)s minutes", seconds // 60)
+    return ngettext("%(num)s second", "%(num)s seconds", seconds)
+
+
+def _stages(patterns: Iterable[str]) -> str:
+    def said(pattern: str) -> str:
+        if not pattern.endswith("*"):
+            return pattern
+        return (
+            _("any stage that starts with “%(start)s”", start=start)
+            if (start := pattern[:-1].strip())
+            else _("any stage")
+        )
+
+    return _any(map(said, patterns))
 
 
 def _work(node: AgentNode) -> Iterator[str]:
@@ -151,7 +168,7 @@ def _own_work(node: AgentNode) -> str:
 def _place(node: AgentNode) -> Iterator[str]:
     agent, fallback = node.agent, node.parent.agent.routing_only.fallback if node.parent else ""
     if agent.act_when.stages:
-        yield _("Acts when the deal is in %(stages)s.", stages=_any(agent.act_when.stages))
+        yield _("Acts when the deal is in %(stages)s.", stages=_stages(agent.act_when.stages))
     if fallback and fold(fallback) == fold(agent.name):
         yield _("Also acts when nothing else decides.")
 
@@ -185,9 +202,11 @@ def _checks(node: AgentNode, file: pb.WorkspaceFile) -> Iterator[str]:
     if checks.facts == pb.FACT_CHECK_OFF:
         yield _("The facts in its replies are not checked.")
     elif checks.facts == pb.FACT_CHECK_OURS:
-        yield _("Its facts need a source, and the contact is none for an amount.")
+        yield _(
+            "Amounts, links and codes in its replies are checked, and an amount cannot come from the contact alone."
+        )
     else:
-        yield _("Its facts need a source.")
+        yield _("Amounts, links and codes in its replies are checked.")
     if checks.never_say:
         yield _("Never says %(phrases)s.", phrases=_any(f"“{phrase}”" for phrase in checks.never_say))
     for claim in checks.claims:
@@ -201,7 +220,7 @@ def _checks(node: AgentNode, file: pb.WorkspaceFile) -> Iterator[str]:
     backed = {claim.needs for claim in checks.claims}
     if unbacked := [tool.name for tool in own if writes(tool) and tool.name not in backed]:
         yield _(
-            "Add claims for %(tools)s to its checks, or it may say that something was done which was not.",
+            "It could say that %(tools)s worked when it did not. To prevent that, add a claim to its checks.",
             tools=_all(unbacked),
         )
 
