@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -111,10 +112,13 @@ async def test_revoking_the_key_ends_the_session(person, office, stack):
 async def test_another_workspaces_conversation_and_contact_are_not_found(office, stack, new_person):
     turn = await office.receive("Oi")
     page = await (await new_person()).open("/sign-in")
-    page = await page.submit("Sign in", key=ADMIN_KEY, workspace=await stack.publish(await office.draft()))
+    page = await page.submit(
+        "Sign in", key=ADMIN_KEY, workspace=(elsewhere := await stack.publish(await office.draft()))
+    )
+    own = await replace(office, workspace=elsewhere).receive("Oi")
     for path in (
         f"/inbox/{turn.conversation_id}",
-        f"/inbox?turn={turn.id}",
+        f"/inbox/{own.conversation_id}?turn={turn.id}",
         f"/contacts/{(await office.contact()).id}",
     ):
         assert (await page.person.open(path)).status == 404
