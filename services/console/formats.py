@@ -1,4 +1,4 @@
-"""Times, phone numbers and money, as the reader's language writes them."""
+"""Times, phone numbers, money and lists of stages, as the console shows them."""
 
 import re
 from datetime import date, datetime
@@ -8,10 +8,11 @@ from zoneinfo import ZoneInfo
 import phonenumbers
 from babel.dates import format_date, format_time, format_timedelta
 from babel.numbers import format_currency, format_percent
+from babel.units import format_unit
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from repasse.v1.workspace_pb2 import WorkspaceFile
+from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, Funnel, WorkspaceFile
 
 from ..runtime.times import now_at, seconds_in
 from ..team import agents, phones
@@ -32,6 +33,10 @@ def day(when: Timestamp | date, now: datetime) -> str:
     return format_date(local, _DAYS[language()][local.year != now.year], locale())
 
 
+def day_and_year(when: date) -> str:
+    return format_date(when, _DAYS[language()][1], locale())
+
+
 def moment(time: Timestamp, now: datetime, style: str = "") -> str:
     """The day and the hour. The `brief` style leaves the day out if it is today."""
     local = time.ToDatetime(now.tzinfo)
@@ -48,6 +53,24 @@ def span(length: Duration) -> str:
     if seconds >= 120:
         return format_timedelta(length.ToTimedelta(), threshold=2, locale=locale())
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{number(round(seconds, 1))} s"
+
+
+def stay(length: Duration) -> str:
+    """In whole days, hours or minutes: the largest that fits once it is rounded."""
+    minutes = seconds_in(length) / 60
+    for unit, size, least in (("day", 1440, 23.5 * 60), ("hour", 60, 59.5), ("minute", 1, 1)):
+        if minutes >= least:
+            return format_unit(round(minutes / size), f"duration-{unit}", locale=locale())
+    return "< " + format_unit(1, "duration-minute", locale=locale())
+
+
+def stage_names(funnel: Funnel | None) -> list[str]:
+    """In the board's order, where the vocabulary's open stages come before the closed ones."""
+    funnel = funnel or Funnel()
+    cut = max((place for place, stage in enumerate(funnel.stages, 1) if stage.kind <= STAGE_KIND_OPEN), default=0)
+    opening = [stage for stage in funnel.vocabulary if stage.kind <= STAGE_KIND_OPEN]
+    closing = [stage for stage in funnel.vocabulary if stage.kind > STAGE_KIND_OPEN]
+    return [stage.name for stage in (*funnel.stages[:cut], *opening, *funnel.stages[cut:], *closing)]
 
 
 def percent(share: float) -> str:

@@ -14,7 +14,6 @@ from ..runtime.ids import new_id
 from ..team.causes import worded
 from ..team.outcomes import CANCELLED
 from ..team.reminders import is_reminder
-from ..team.stages import stage_names
 from ..translation import LANGUAGES, number, translated, translated_plural
 from . import formats, messages, trails
 from .badges import badge_of
@@ -71,7 +70,8 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(url=url, badge_of=badge_of, new_id=new_id, stage_names=stage_names, languages=LANGUAGES)
+TEMPLATES.globals.update(url=url, badge_of=badge_of, new_id=new_id, languages=LANGUAGES)
+TEMPLATES.globals.update(stage_names=formats.stage_names)
 TEMPLATES.globals.update(gettext=partial(_pgettext, None), pgettext=_pgettext, ngettext=_ngettext)
 TEMPLATES.globals.update(wording=wording.label, hint=wording.hint)
 TEMPLATES.filters.update(enum=enum_name, label=enum_label, number=number, percent=formats.percent, span=formats.span)

@@ -61,6 +61,20 @@ async def test_whoever_loses_a_deal_is_shown_its_reminders_and_can_undo_the_move
     assert list((await office.contact()).deals) == [deal]
 
 
+async def test_a_late_move_is_told_where_the_deal_is_and_stages_are_offered_in_the_boards_order(person, office):
+    await office.move("Triage")
+    page = await person.open(f"/contacts/{(await office.contact()).id}")
+    offered = [
+        option.get("value") for option in (await person.open("/contacts/import")).find("select[@id='stage']/option")
+    ]
+    await office.move("Contract")
+    refused = await page.submit("Move", stage="Won")
+    assert (refused.status, "it is now in Contract" in refused.text) == (409, True)
+    columns = [column.get("data-stage") for column in (await person.open("/funnel")).find("section")]
+    assert [option.get("value") for option in page.find("select[@name='stage']/option")] == columns == offered[1:]
+    assert columns == ["Triage", "Closer", "Contract", "Won"]
+
+
 async def test_each_column_totals_its_values_as_the_search_and_the_tag_narrow_them(person, office):
     deals = [("Ana", "Triage", "10", ["vip"]), ("Rui", "Triage", "1.200,50", []), ("Eva", "Won", "5", ["vip"])]
     rows = [
@@ -68,10 +82,12 @@ async def test_each_column_totals_its_values_as_the_search_and_the_tag_narrow_th
     ]
     await office.stack.crm.ImportContacts(ImportContactsRequest(workspace=office.workspace, rows=rows))
     for query, totals in (
-        ("", "$1,210.50 $0.00 $5.00"),
-        ("tag=vip", "$10.00 $0.00 $5.00"),
-        ("q=rui", "$1,200.50 $0.00 $0.00"),
+        ("", "$1,210.50 $5.00"),
+        ("tag=vip", "$10.00 $5.00"),
+        ("q=rui", "$1,200.50"),
     ):
         page = await person.open(f"/funnel?{query}")
-        assert page.texts("header/p[@class='worth']") == [f"Total value: {total}" for total in totals.split()]
+        assert list(filter(None, page.texts("header/p[@class='worth']"))) == [
+            f"Total value: {total}" for total in totals.split()
+        ]
     assert page.texts("li/b") == ["$1,200.50"]

@@ -12,7 +12,7 @@ from repasse.console.sales import Money
 from repasse.translation import PORTUGUESE, speaking
 from repasse.v1 import crm_pb2 as pb
 from repasse.v1.router_pb2 import UploadMediaRequest
-from repasse.v1.sales_pb2 import ImportReason
+from repasse.v1.sales_pb2 import GetFunnelReportRequest, ImportReason
 from repasse.v1.workspace_pb2 import ContactField, WorkspaceFile
 from tests.console.office import PHONE, team
 
@@ -204,16 +204,68 @@ async def test_a_number_is_added_and_removed_and_another_contacts_leads_to_a_mer
     preview = await stale.submit("Merge for good")
     assert (preview.status, (await office.contact()).merged_ids) == (409, [])
     assert preview.texts("section[@id='result']//dd") == [
-        *("Ana", "ana@example.com", "10", "ouro", "(31) 99999-0001 (31) 98888-0002", "Closer", "vip")
+        *("Ana", "ana@example.com", "10", "ouro", "(31) 99999-0001 (31) 98888-0002", "vip")
     ]
     assert preview.texts("section[@id='lost']//dd") == ["Ana Lima", "20"]
-    assert "(Triage) closes as lost" in preview.text
+    assert preview.texts("input[@checked]/../span") == ["Closer The deal in Triage closes as lost."]
     for _ in range(2):
         assert (await preview.submit("Merge for good")).status == 200
     merged = await office.contact()
     assert (merged.name, merged.email, merged.tags) == ("Ana", "ana@example.com", ["vip"])
     assert dict(merged.fields) == {"renda": "10", "plano": "ouro"}
     assert [(deal.stage, deal.kind) for deal in merged.deals] == [("Closer", 1), ("Triage", 3)]
+
+
+@pytest.mark.parametrize(("stage", "has_moved"), [("Won", False), ("Contract", False), ("Won", True)])
+async def test_a_merge_drops_a_duplicates_deal_so_that_the_client_stands_as_before(person, office, stage, has_moved):
+    await office.move(stage)
+    before, asked = await office.contact(), GetFunnelReportRequest(workspace=office.workspace)
+    report = await office.stack.crm.GetFunnelReport(asked)
+    await office.receive("Oi", "second", "Duplicate")
+    if has_moved:
+        await office.move("Closer", "second")
+    preview = await (await person.open(f"/contacts/{before.id}/merge?q=duplicate")).follow("Duplicate")
+    drop = preview.find("input[@type='radio']")[0]
+    assert ("checked" in drop.attrib) != has_moved
+    for _ in range(2):
+        page = await preview.submit("Merge for good", **{drop.get("name"): drop.get("value")})
+        assert (page.status, "Deal removed" in page.text) == (200, True)
+    merged, after = await office.contact(), await office.stack.crm.GetFunnelReport(asked)
+    assert (list(merged.deals), len(merged.addresses)) == (list(before.deals), 2)
+    assert (after.opened, after.won, after.lost, after.stages) == (1, report.won, 0, report.stages)
+
+
+async def test_a_merge_can_keep_both_deals_and_the_page_shows_the_earlier_one(person, office):
+    await office.move("Won")
+    path = f"/contacts/{(await office.contact()).id}"
+    await (await person.open(path)).submit("Save the value", value="2850")
+    await office.receive("Oi", "second", "Duplicate")
+    preview = await (await person.open(f"{path}/merge?q=duplicate")).follow("Duplicate")
+    page = await preview.submit("Merge for good", **{preview.find("input[@type='radio']")[1].get("name"): ""})
+    assert [deal.stage for deal in (await office.contact()).deals] == ["Triage", "Won"]
+    assert page.texts("p[@class='earlier']")[0].startswith("Won · $2,850.00")
+
+
+async def test_an_imports_row_that_differs_is_named_and_so_is_the_option_that_takes_it(person, office):
+    await office.receive("Oi")
+    file = ("a.csv", b"Name,Phone,Stage\nAna,+5531999990001,Closer")
+    page = await (await person.open("/contacts/import")).submit("Preview", file=file)
+    assert dict(zip(page.texts("dt"), page.texts("dd"), strict=True)).items() >= {
+        ("Already up to date", "0"),
+        ("Differ from the file", "1"),
+    }
+    assert page.texts("table[@id='kept']/tr") == ["2 Ana (31) 99999-0001 Name, Stage"]
+    assert "turn on “Replace what contacts already have”" in page.text
+    assert (await page.submit("Preview", file=file, overwrite="true")).texts("dd") == ["0", "1", "0", "0"]
+
+
+async def test_the_inboxs_panel_writes_values_for_a_reader_and_says_who_edited_a_note(person, office):
+    turn = await office.receive("Oi")
+    page = await person.open(f"/contacts/{(await office.contact()).id}")
+    page = await page.save({"renda": "2850", "nascimento": "1990-10-16"})
+    await (await page.submit("Add the note", text="Call")).submit("Save the note", text="Call today")
+    (panel,) = (await person.open(f"/inbox/{turn.conversation_id}")).texts("section[@id='standing']")
+    assert re.search("2,850.*Oct 16, 1990.*Edited by Bia", panel)
 
 
 async def test_a_note_and_a_value_are_changed_only_as_they_were_seen(person, office):

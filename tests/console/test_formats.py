@@ -6,6 +6,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
+from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from repasse.console import formats, problems
@@ -49,6 +50,12 @@ def test_a_time_has_its_hour_its_day_unless_today_and_its_year_unless_this_one(u
 )
 def test_a_phone_number_is_written_as_it_is_dialled(address, written):
     assert in_both(lambda: formats.phone(address, WorkspaceFile())) == written
+
+
+def test_a_stay_is_in_the_largest_unit_that_fits():
+    stays = [formats.stay(Duration(seconds=seconds)) for seconds in (20, 1980, 3590, 7200, 45 * 3600, 20 * 86_400)]
+    assert stays == ["< 1 minute", "33 minutes", "1 hour", "2 hours", "2 days", "20 days"]
+    assert in_both(lambda: formats.stay(Duration(seconds=86_000))) == ["1 dia", "1 day"]
 
 
 def test_money_is_in_the_workspaces_currency_and_a_little_is_not_nothing():

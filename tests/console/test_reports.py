@@ -127,6 +127,8 @@ async def test_replies_are_counted_as_passed_mended_or_held_and_are_no_routing_d
         await office.receive("Quanto custa?", address)
     page = await (await person.open("/reports")).follow("Replies")
     assert page.texts("dd/b") == ["4", "1", "1"]
+    assert [bar.get("width") for bar in page.find("section[@id='agents']//rect")] == ["100%", "50.00%"]
+    assert page.find("a[@href='/improve?view=held']")
     outcomes, agents = [(await person.open(link.get("href"))).body.decode() for link in page.find("a[@download]")]
     assert outcomes.split("\r\n")[1:4] == ["Passed at once,2,50.0", "Mended,1,25.0", "Held,1,25.0"]
     assert agents.split("\r\n")[1] == "Desk \u203a Sofia,4,1,1"

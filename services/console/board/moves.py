@@ -1,5 +1,7 @@
 """Moving one deal, undoing that, and emptying a stage into another."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from urllib.parse import unquote
 
 from starlette.responses import Response
@@ -9,6 +11,7 @@ from repasse.v1.router_pb2 import CancelFollowUpRequest, ListConversationsReques
 from repasse.v1.sales_pb2 import MoveStageDealsRequest
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, Funnel
 
+from ...runtime import errors
 from ...team.folding import canonical, fold
 from ...team.reminders import is_reminder
 from ...team.stages import funnel_named
@@ -39,12 +42,13 @@ async def move(context: RequestContext) -> Response:
     if (reminders := await _reminders_at_stake(context)) and context.text("reminders") not in ("keep", "cancel"):
         return go(url("funnel", "reminders", **{name: context.text(name) for name in _OF_A_MOVE}))
     request.keep_reminders = context.text("reminders") == "keep"
-    deal = (await context.api.crm.MoveDeal(request)).deal
+    async with _saying_where_it_is(context):
+        deal = (await context.api.crm.MoveDeal(request)).deal
     for conversation_id, reminder in () if request.keep_reminders else reminders:
         await context.api.router.CancelFollowUp(
             CancelFollowUpRequest(workspace=context.workspace, conversation_id=conversation_id, id=reminder.id)
         )
-    back = {"deal": deal.id, "from_stage": deal.stage, "next": context.text("next")}
+    back = {"deal": deal.id, "contact": deal.contact_id, "from_stage": deal.stage, "next": context.text("next")}
     undo = Undo("/funnel/undo", back) if request.deal_id and request.from_stage else None
     return context.done(
         _("%(name)s is now in %(stage)s", name=await _name(context, deal), stage=deal.stage), "/funnel", undo
@@ -65,10 +69,27 @@ async def undo_move(context: RequestContext) -> Response:
         request_id=context.text("request_id"),
         author=context.person,
     )
-    deal = (await context.api.crm.UndoDealMove(request)).deal
+    async with _saying_where_it_is(context):
+        deal = (await context.api.crm.UndoDealMove(request)).deal
     return context.done(
         _("%(name)s is back in %(stage)s", name=await _name(context, deal), stage=deal.stage), "/funnel"
     )
+
+
+@asynccontextmanager
+async def _saying_where_it_is(context: RequestContext) -> AsyncIterator[None]:
+    """Rewords the refusal of a deal that someone else moved first."""
+    try:
+        yield
+    except errors.RepasseError as error:
+        if error.reason != "STAGE_CHANGED" or not (contact_id := context.text("contact")):
+            raise
+        deals = (await contacts_by_id(context, [contact_id]))[contact_id].deals
+        stage = next((deal.stage for deal in deals if deal.id == context.text("deal")), None)
+        if stage in (None, context.text("from_stage")):
+            raise
+        problem = _("The deal was not moved: someone moved it first, and it is now in %(stage)s.", stage=stage)
+        raise errors.Aborted(problem, reason="CHANGED_MEANWHILE") from error
 
 
 async def _name(context: RequestContext, deal: Deal) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple
 
 from repasse.v1 import workspace_pb2 as pb
@@ -51,6 +52,15 @@ class Detail(NamedTuple):
             return "date"
         is_prose = self.name != "name" and self.declared.type <= pb.FIELD_TYPE_TEXT
         return "textarea" if is_prose or "\n" in self.shown else "text"
+
+    @property
+    def to_read(self) -> str:
+        """Where it stands in no control, and so need not read back."""
+        if self.control == "date" and self.stored:
+            return formats.day_and_year(date.fromisoformat(self.shown))
+        if self.declared.type == pb.FIELD_TYPE_NUMBER and re.fullmatch(r"-?\d{1,12}(\.\d{1,3})?", self.stored):
+            return number(float(self.stored))
+        return self.shown
 
     @property
     def is_document(self) -> bool:

@@ -50,8 +50,9 @@ class Run:
     readings: list[Reading]
     is_preview: bool
     lines: defaultdict[str, list[Line]] = field(default_factory=lambda: defaultdict(list))
-    """By outcome: `created`, `updated`, `unchanged` or `skipped`."""
-    kept: set[str] = field(default_factory=set)
+    """By outcome: `created`, `updated`, `unchanged`, `skipped`, or `kept` if it differs and yet changes nothing."""
+    differing: list[Line] = field(default_factory=list)
+    """Those whose contact keeps some value of its own."""
     partial: list[Line] = field(default_factory=list)
     """Those that are imported without some value."""
     repeated: int = 0
@@ -63,12 +64,13 @@ class Run:
 
     def add(self, line: Line) -> None:
         assert line.result is not None
-        self.lines[pb.ImportOutcome.Name(line.result.outcome).removeprefix("IMPORT_OUTCOME_").lower()].append(line)
+        outcome = pb.ImportOutcome.Name(line.result.outcome).removeprefix("IMPORT_OUTCOME_").lower()
+        self.lines["kept" if outcome == "unchanged" and line.result.kept else outcome].append(line)
         if line.left_out and line.result.outcome != pb.IMPORT_OUTCOME_SKIPPED:
             self.partial.append(line)
         self.repeated += line.result.repeated
-        if not line.result.repeated:
-            self.kept.update(line.result.kept)
+        if line.result.kept:
+            self.differing.append(line)
 
 
 async def show(context: RequestContext) -> Response:

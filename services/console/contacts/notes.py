@@ -41,7 +41,9 @@ async def edit(context: RequestContext) -> Response:
 
 
 async def delete(context: RequestContext) -> Response:
-    request = pb.DeleteNoteRequest(workspace=context.workspace, note_id=context.text("note"), etag=context.text("etag"))
+    request = pb.DeleteNoteRequest(
+        workspace=context.workspace, note_id=context.text("note"), etag=context.text("was.text")
+    )
     try:
         await context.api.crm.DeleteNote(request)
     except errors.Aborted:

@@ -43,7 +43,7 @@ async def show(
     funnels, tags, moves, notes, conversations = await asyncio.gather(
         funnels_in_use(context),
         tags_in_use(context),
-        _moves(context, contact),
+        _history(context, contact),
         _notes(context, contact),
         _conversations(context, contact),
     )
@@ -83,11 +83,13 @@ async def count_for_a_form(context: RequestContext) -> None:
         await context.count_queue(_COUNT_SECONDS)
 
 
-async def _moves(context: RequestContext, contact: pb.Contact) -> list[pb.DealMove]:
+async def _history(context: RequestContext, contact: pb.Contact) -> list[pb.DealMove]:
+    return await moves_of(context, contact) if context.wants(f"history.{context.text('contact')}") else []
+
+
+async def moves_of(context: RequestContext, contact: pb.Contact) -> list[pb.DealMove]:
     request = pb.ListDealMovesRequest(workspace=context.workspace, contact_id=contact.id, page_size=_PAGE_SIZE)
     moves: list[pb.DealMove] = []
-    if not context.wants(f"history.{context.text('contact')}"):
-        return moves
     while (page := await context.api.crm.ListDealMoves(request)).moves:
         moves += page.moves
         request.cursor = page.cursor

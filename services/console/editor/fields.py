@@ -13,8 +13,9 @@ from repasse.v1.config_pb2 import ListProvidersResponse
 
 from ...team import agents, events
 from ...team.message_templates import HEADER_FILES, templates_for
-from ...team.stages import funnel_named, stage_names
+from ...team.stages import funnel_named
 from ..badges import PALETTE
+from ..formats import stage_names
 from .parts import Part
 
 Test = Callable[[Part], bool]

@@ -46,8 +46,7 @@ def _cost(micros: int, report: pb.GetFunnelReportResponse, file: WorkspaceFile) 
 def _stages(report: pb.GetFunnelReportResponse) -> Table:
     def row(stage: pb.StageReport) -> list[Cell]:
         went_on = share(stage.conversion) if stage.arrivals and stage.kind <= STAGE_KIND_OPEN else NOTHING
-        seconds = stage.time_in_stage.seconds
-        stay = Cell(formats.span(stage.time_in_stage) if seconds >= 120 else "< 2 min", round(seconds / 3600, 2))
+        stay = Cell(formats.stay(stage.time_in_stage), round(stage.time_in_stage.seconds / 3600, 2))
         return [text(stage.stage), count(stage.arrivals), went_on, stay if stage.HasField("time_in_stage") else NOTHING]
 
     headings = [Heading(_("Stage")), Heading(_("Arrivals")), Heading(_("Went on"), "%"), Heading(_("Mean stay"), "h")]

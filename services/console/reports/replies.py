@@ -35,8 +35,9 @@ async def show(context: RequestContext) -> Response:
             Heading(pgettext("replies", "Held")),
         ],
         [[text(name_of(a)), count(a.passed + a.mended + a.held), count(a.mended), count(a.held)] for a in agents],
-        [each.mended + each.held for each in agents],
+        [(each.mended + each.held) / (each.passed + each.mended + each.held or 1) for each in agents],
         ["near"] * len(agents),
+        full=1,
     )
     tables = {"outcomes": outcomes, "agents": by_agent}
     return answer(context, "reports/replies.html", period, tables, replies=replies, slices=slices)

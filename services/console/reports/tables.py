@@ -35,6 +35,8 @@ class Table(NamedTuple):
     """The size of each row's bar, if it has one."""
     tones: Sequence[str] = ()
     """Each bar's class, if they differ."""
+    full: float = 0
+    """The size that fills a bar. By default, the largest."""
 
 
 NOTHING = Cell("—", None)

@@ -10,13 +10,41 @@ const byId = (id) => document.getElementById(id);
 const merges = (form) => form?.matches("[data-merges]");
 const keyOf = (form, name) => `${form.getAttribute("action")} ${name}`;
 const wasOf = (form) => [...form.querySelectorAll("[name^='was.']")];
+const copyOf = (form, forms) => [...forms].find((each) => merges(each) && keyOf(each, "") === keyOf(form, ""));
+
+const NOTICING_MILLISECONDS = 1500;
+/** What a control held before someone else's change, and until when that change counts as not seen. */
+const replaced = new Map();
+const unaware = (key) => (replaced.get(key)?.until > Date.now() ? replaced.get(key) : undefined);
+
+addEventListener("morphing", ({ detail: { fresh } }) => {
+  for (const { form: next, name, value } of wasOf(fresh)) {
+    const [form, key] = [copyOf(next, document.forms), keyOf(next, name)];
+    const was = form?.elements[name];
+    // A busy form is drawing its own save.
+    if (!was || was.value === value || form.ariaBusy || bases.has(key)) continue;
+    const isBegun = form.closest("details[open]") || form.elements[name.slice("was.".length)] === document.activeElement;
+    const before = unaware(key) ?? { value: was.value, until: 0 };
+    replaced.set(key, { ...before, until: Math.max(before.until, isBegun ? Infinity : Date.now() + NOTICING_MILLISECONDS) });
+  }
+});
+
+addEventListener("page:leaving", ({ detail: { url } }) => url.pathname === location.pathname || replaced.clear());
+
+function beginEdit(was) {
+  const key = keyOf(was.form, was.name);
+  if (!bases.has(key)) bases.set(key, (unaware(key) ?? was).value);
+  replaced.delete(key);
+}
 
 addEventListener("input", ({ target: { form, name } }) => {
   const was = merges(form) && form.elements[`was.${name}`];
-  if (was && !bases.has(keyOf(form, was.name))) bases.set(keyOf(form, was.name), was.value);
+  if (was) beginEdit(was);
 });
 
 addEventListener("formdata", ({ target: form, formData }) => {
+  // A note is deleted with no typing.
+  if (form.matches(".notes form")) wasOf(form).forEach(beginEdit);
   for (const { name } of merges(form) ? wasOf(form) : []) {
     if (bases.has(keyOf(form, name))) formData.set(name, bases.get(keyOf(form, name)));
   }
@@ -25,7 +53,7 @@ addEventListener("formdata", ({ target: form, formData }) => {
 addEventListener("action:answered", ({ target: form, detail: { xhr } }) => {
   if (!merges(form)) return;
   const isConflict = xhr.status === 409 && isPage(xhr);
-  const shown = isConflict && [...parse(xhr).forms].find((each) => merges(each) && keyOf(each, "") === keyOf(form, ""));
+  const shown = isConflict && copyOf(form, parse(xhr).forms);
   for (const { name } of wasOf(form).filter(({ name }) => bases.has(keyOf(form, name)))) {
     // After a conflict the person sees the other value, so saving again replaces that one, and no later one.
     if (shown) bases.set(keyOf(form, name), shown.elements[name]?.value ?? "");

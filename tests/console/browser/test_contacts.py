@@ -6,7 +6,7 @@ from playwright.async_api import expect
 
 from repasse.v1.crm_pb2 import AddNoteRequest, MoveDealRequest, UpdateContactRequest, UpdateNoteRequest
 from repasse.v1.sales_pb2 import GetFunnelReportRequest
-from tests.console.browser.steps import click, field, holding, idle, live
+from tests.console.browser.steps import click, field, holding, idle, live, notice, too_quick_to_notice
 from tests.console.office import PHONE
 
 
@@ -171,7 +171,45 @@ async def test_a_colleagues_edit_of_a_note_is_not_overwritten_unseen_and_their_d
     for page in (bia, rui):
         await page.get_by_text("Edit or delete").click()
     await field(bia, "The note").fill("Mine, and more")
+    await notice(rui)
     rui.once("dialog", lambda question: question.accept())
     await click(rui, "Delete the note")
     await expect(field(bia, "A new note")).to_have_value("Mine, and more")
     await expect(bia.locator("#problem")).to_contain_text("deleted the note")
+
+
+async def test_a_change_that_came_under_an_open_editor_or_a_moment_before_typing_is_not_overwritten(office, sit):
+    await office.move("Triage")
+    await office.stack.crm.AddNote(AddNoteRequest(workspace=office.workspace, address=PHONE, text="Call"))
+    path = f"/contacts/{(await office.contact()).id}"
+    bia, rui = await sit(path), await sit(path, name="Rui", role="attendant")
+    for page in (bia, rui):
+        await live(page)
+        await page.get_by_text("Edit or delete").click()
+    await too_quick_to_notice(rui)
+
+    async def save(page, label, text):
+        await field(page, label).fill(text)
+        form = page.locator("form", has=field(page, label))
+        await form.get_by_role("button", name="Save").click()
+        await idle(page)
+
+    await field(rui, "Email").focus()
+    theirs = {"The note": "Hers", "Email": "bia@example.com", "Name": "Ana", "Value: Sales": "5.00"}
+    for label, text in theirs.items():
+        await save(bia, label, text)
+        await expect(field(rui, label)).to_have_value(text)
+    await save(rui, "Value: Sales", "7")
+    await expect(rui.locator("#problem")).to_contain_text("changed this to “$5.00”")
+
+    await notice(rui)
+    await save(rui, "The note", "His")
+    await expect(rui.locator("#problem")).to_contain_text("changed this note")
+    await field(rui, "Name").fill("Ana Lima")
+    await save(rui, "Email", "rui@example.com")
+    await expect(rui.locator("[aria-invalid]")).to_have_accessible_description(re.compile("“bia@example.com”"))
+    # Neither what he has now read nor his own save stands in his way.
+    for email in ("rui@example.com", "rui@example.org"):
+        await save(rui, "Email", email)
+        saved = await office.contact()
+        assert (saved.name, saved.email, saved.deals[0].value_cents) == ("Ana Lima", email, 500)
