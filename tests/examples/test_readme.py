@@ -61,7 +61,7 @@ async def test_its_steps_lead_to_a_number_that_answers(repasse):
         steps = steps.replace("8081", str(port)).replace("https://YOUR_HOST", f"http://127.0.0.1:{port}")
         lines = re.findall(r"^ +((?:\w+=\S+ )*)repasse (.*)", steps.replace("=...", f"={KEY}"), re.MULTILINE)
         (variables, serve), *commands = [(before, shlex.split(after, comments=True)) for before, after in lines]
-        env = dict(variable.split("=") for variable in variables.split())
+        env = dict(variable.split("=") for variable in variables.split()) | {"REPASSE_CHANNELS_PORT": str(port)}
         env |= {"ANTHROPIC_BASE_URL": fake.url, "REPASSE_ALLOWED_TOOL_HOSTS": "127.0.0.1"}
         api_url = meta.connection["whatsapp"]["api_url"]
         repasse.write("loja.yaml", block("yaml").replace('"1234"', f'"{meta.number_id}"\n      api_url: {api_url}'))

@@ -21,11 +21,22 @@ _TOASTS_STAY = """{
 
 
 @pytest.fixture(scope="package")
-async def browser(need):
-    path = need(shutil.which("chromium"), "Chromium")
+async def launch(need):
+    """`await launch(PROGRAM, ...)` starts the first of those that is installed."""
     async with async_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield await playwright.chromium.launch(executable_path=path, args=[only_loopback])
+
+        def start(*programs):
+            path = need(next(filter(None, map(shutil.which, programs)), None), "Chromium")
+            only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+            return playwright.chromium.launch(executable_path=path, args=[only_loopback])
+
+        yield start
+
+
+@pytest.fixture(scope="package")
+async def browser(launch):
+    """The headless shell draws no window around a page, and takes a third of the processor time."""
+    return await launch("chromium-headless-shell", "chromium")
 
 
 @pytest.fixture(scope="package")

@@ -167,7 +167,7 @@ async def test_a_playing_voice_note_and_a_chosen_file_outlast_updates_and_the_fi
     turn = await office.receive("", attachments=[{"kind": "audio", "media_id": upload.media_id, "text": "Oi"}])
     page = await sit(f"/inbox/{turn.conversation_id}")
     await live(page)
-    chosen, picker = page.locator("#chosen li"), page.locator("[type=file]")
+    chosen, picker = page.locator("#chosen li span"), page.locator("[type=file]")
     await picker.set_input_files([{"name": f"{n}.txt", "mimeType": "text/plain", "buffer": b"x"} for n in range(21)])
     await expect(page.locator("#problem")).to_contain_text("up to 20 files")
     await picker.set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"abc"})

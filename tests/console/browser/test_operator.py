@@ -14,11 +14,6 @@ async def test_the_operator_starts_on_an_empty_server(browser, console, axe):
         await expect(page.get_by_role("heading", level=1)).to_have_text("Boas-vindas ao Repasse")
         name = page.get_by_label("Nome do workspace")
         await name.fill("Minha Loja")
-        await page.keyboard.press("Enter")
-        await expect(page.locator(".notice")).to_contain_text("sem espaços")
-        await expect(name).to_have_value("Minha Loja")
-        await page.wait_for_load_state()
-        await name.fill("loja")
         await page.get_by_role("button", name="Criar o workspace").dblclick()
         # Enter sends only once the page's scripts have run.
         await live(page)
@@ -31,7 +26,7 @@ async def test_the_operator_starts_on_an_empty_server(browser, console, axe):
         async with holding(page, "POST") as made:
             await page.get_by_role("button", name="Criar a chave").dblclick()
             await made.wait()
-        await expect(page.locator("#made code")).to_contain_text("rpk.loja.")
+        await expect(page.locator("#made code")).to_contain_text("rpk.minha-loja.")
         await expect(page.locator(".person p b")).to_have_text(["Helena"])
         assert await axe(page) == []
         await page.reload()

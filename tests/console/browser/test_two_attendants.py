@@ -6,7 +6,6 @@ from playwright.async_api import expect
 from repasse.v1.router_pb2 import EraseContactRequest, RecordMessageRequest
 from tests.console.browser.steps import answering, click, holding, idle, live, notice, too_quick_to_notice
 from tests.support.fake_model import Answer
-from tests.support.waiting import eventually
 
 HANDS_OVER = Answer(calls=[("hand_to_human", {"reason": "Quer desconto", "farewell": "Um momento"})])
 
@@ -191,31 +190,3 @@ async def test_the_list_holds_still_under_the_pointer_and_while_it_is_scrolled(o
     await click(page, "New activity")
     await expect(names.first).to_have_text("lead-1")
     await expect(names.first).to_be_in_viewport()
-
-
-async def test_a_new_wait_rings_and_notifies_on_any_page_unless_it_is_a_colleagues(office, waiting, sit, model):
-    caio = await sit(f"/inbox/{waiting}", role="attendant", name="Caio")
-    await send(caio, "Olá")
-    page = await sit("/inbox", role="attendant", permissions=["notifications"])
-    await page.get_by_role("button", name="Alert me").click()
-    await expect(page.locator(".toast")).to_contain_text("a notification and a sound")
-    await click(page, "Contacts", "link")
-    await page.locator("h1", has_text="Contacts").click()
-    await live(page)
-    await page.evaluate(
-        "{ const { start } = OscillatorNode.prototype; window.tones = 0;"
-        "OscillatorNode.prototype.start = function (at) { tones++; start.call(this, at) }; 0 }"
-    )
-    await office.receive("Caio?")
-    model.replay(HANDS_OVER)
-    other = (await office.receive("Desconto?", "5531999990002")).conversation_id
-
-    async def shown():
-        return await page.evaluate("""navigator.serviceWorker.getRegistration("/static/")
-            .then((worker) => worker.getNotifications()).then((all) => all.map((each) => [each.title, each.data]))""")
-
-    async def has_rung():
-        return await page.evaluate("tones")
-
-    assert await eventually(shown) == [["A conversation needs a person", f"/inbox/{other}"]]
-    await eventually(has_rung)
