@@ -3,10 +3,18 @@
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ..runtime.settings import SCRIPTED
-from .editor.parts import parts_of
+from ..team.agents import is_llm, is_routing_only
+from .editor.fields import inherited_model
+from .editor.parts import Part, parts_of
+
+
+def scripted_agents(file: WorkspaceFile) -> list[Part]:
+    agents = (part for part in parts_of(file) if part.kind == "agents")
+    speakers = (part for part in agents if is_llm(part.message) and not is_routing_only(part.message))
+    return [part for part in speakers if inherited_model(part).lower().startswith(f"{SCRIPTED}/")]
 
 
 def where_scripted(file: WorkspaceFile, root: Agent | None) -> str:
-    """The editor's page for the model of this root's first agent that runs on a script. Empty if none does."""
-    team = (part for part in parts_of(file) if part.kind == "agents" and part.lineage[0].message == root)
-    return next((part.url("behaviour") for part in team if part.message.model.startswith(f"{SCRIPTED}/")), "")
+    """The editor's page on which this root's first scripted agent gets its model. Empty if it has none."""
+    lineages = (part.lineage for part in scripted_agents(file) if part.lineage[0].message == root)
+    return next((part.url("behaviour") for lineage in lineages for part in reversed(lineage) if part.message.model), "")

@@ -16,15 +16,12 @@ from repasse.v1.flags_pb2 import GetFlagRequest
 from ...client import replays
 from ...client.replays import AT_ONCE, MAX_FAILURES, Estimate, Outcome
 from ...runtime import errors
-from ...runtime.settings import SCRIPTED
-from ...team.agents import is_llm, is_routing_only
 from ...translation import N_, _
 from ..calls import call_in_words
 from ..editor.complaint import complaint_in
-from ..editor.fields import inherited_model
-from ..editor.parts import parts_of
 from ..endpoints import RequestContext, get, post
 from ..problems import explain
+from ..scripted import scripted_agents
 
 MAX_TURNS = 200
 _DEFAULT_TURNS = 20
@@ -162,17 +159,10 @@ async def _page(
         is_live=is_live,
         last=_how_many(context),
         max_turns=MAX_TURNS,
-        scripted=_scripted(draft),
+        scripted=[part.message.name for part in scripted_agents(draft.file)],
         complaint=await complaint_in(context),
         call_in_words=call_in_words,
     )
-
-
-def _scripted(draft: Draft) -> list[str]:
-    """The agents that answer from a script."""
-    agents = (part for part in parts_of(draft.file) if part.kind == "agents")
-    speakers = (part for part in agents if is_llm(part.message) and not is_routing_only(part.message))
-    return [part.message.name for part in speakers if inherited_model(part).lower().startswith(f"{SCRIPTED}/")]
 
 
 ROUTES = [get("/improve/replay", show), post("/improve/replay", run_some)]
