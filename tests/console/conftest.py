@@ -25,7 +25,10 @@ def serve(stack):
     @asynccontextmanager
     async def console(**settings):
         app = create_app(stack.settings.model_copy(update={"admin_key": None, **settings}))
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        # Playwright's own client does not try again on a connection that is closed just as it is reused.
+        server = uvicorn.Server(
+            uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1, timeout_keep_alive=600)
+        )
         with socket.create_server(("127.0.0.1", 0)) as listener:
             serving = asyncio.create_task(server.serve([listener]))
             try:

@@ -52,8 +52,10 @@ async def holding(page, method, path="", *, lose=False):
     async def hold(route):
         if released.is_set() or route.request.method != method:
             return await route.fallback()
-        response = await route.fetch(max_redirects=0)
-        answered.set()
+        try:
+            response = await route.fetch(max_redirects=0)
+        finally:
+            answered.set()
         await released.wait()
         return await (route.abort() if lose else route.fulfill(response=response))
 
