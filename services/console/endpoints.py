@@ -158,6 +158,11 @@ class RequestContext:
     async def count_queue(self, seconds: float | None = None) -> None:
         self.queue = await self.api.router.CountQueue(CountQueueRequest(workspace=self.workspace), timeout=seconds)
 
+    async def count_for_the_top_bar(self, seconds: float = _COUNT_SECONDS) -> None:
+        """A page does without the count: the editor works without the router. One that answers a form must ask."""
+        with suppress(errors.RepasseError):
+            await self.count_queue(seconds)
+
     async def team(self) -> WorkspaceFile:
         """The current version's file, or its outline for a role that may not read it."""
         return (await self.version()).file if self.can("GetVersion") else self.outline
@@ -277,20 +282,14 @@ class _Endpoint:
 
     async def _handle(self, context: RequestContext) -> Response:
         if self.of_workspace and not self.public:
-            await asyncio.gather(context.identify(), context.read_outline(), _count_for_the_top_bar(context))
+            counting = [context.count_for_the_top_bar()] if context.request.method == "GET" and context.wants() else []
+            await asyncio.gather(context.identify(), context.read_outline(), *counting)
         try:
             return await self.handler(context)
         except errors.RepasseError as error:
             if self.redraw is None or context.in_place:
                 raise
             return await self.redraw(context, error)
-
-
-async def _count_for_the_top_bar(context: RequestContext) -> None:
-    """The editor works without the router, so a page does without the count."""
-    if context.request.method == "GET" and context.wants():
-        with suppress(errors.RepasseError):
-            await context.count_queue(_COUNT_SECONDS)
 
 
 def _to_sign_in(context: RequestContext) -> Response:

@@ -16,7 +16,7 @@ from ..endpoints import RequestContext, Undo, go, post
 from ..rendering import url
 from ..sales import Money
 from .details import edited
-from .pages import address_of_page, contact_of, count_for_a_form, show, show_change
+from .pages import address_of_page, contact_of, show, show_change
 from .sheets import region_of
 from .skips import why
 
@@ -27,7 +27,7 @@ async def create(context: RequestContext) -> Response:
     try:
         address = phone_in(context.text("phone"), region_of(context))
     except NoPhone as fault:
-        await count_for_a_form(context)
+        await context.count_for_the_top_bar()
         return HTMLResponse(context.render("contacts/new.html", fault=why(fault.reason)), HTTPStatus.BAD_REQUEST)
     said = _("Contact created")
     with suppress(errors.NotFound):
@@ -44,7 +44,7 @@ async def save(context: RequestContext) -> Response:
         contact = await contact_of(context)
         edit = edited(contact, context.outline, form)
         if edit.faults:
-            await count_for_a_form(context)
+            await context.count_for_the_top_bar()
             page = await show(context, edit.faults)
             page.status_code = HTTPStatus.CONFLICT if edit.has_conflict else HTTPStatus.BAD_REQUEST
             return page

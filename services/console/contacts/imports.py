@@ -26,7 +26,6 @@ from ...translation import _, locale
 from ..endpoints import RequestContext, get, post
 from ..problems import explain
 from . import sheets
-from .pages import count_for_a_form
 from .skips import KINDS, column_label, why_skipped
 
 _AS_FOUND = "found"
@@ -79,7 +78,7 @@ async def show(context: RequestContext) -> Response:
 
 async def send(context: RequestContext) -> Response:
     """A preview, unless `store` is set."""
-    await count_for_a_form(context)
+    await context.count_for_the_top_bar()
     upload = context.form.get("file")
     content = await upload.read(MAX_BYTES + 1) if isinstance(upload, UploadFile) else b""
     region, funnel, sheet, dates = map(context.text, ("region", "funnel", "sheet", "dates"))

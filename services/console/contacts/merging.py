@@ -18,7 +18,7 @@ from ..endpoints import RequestContext, get, go, post
 from ..rendering import url
 from ..sales import Money
 from .details import Detail, details_of
-from .pages import contact_of, count_for_a_form, moves_of
+from .pages import contact_of, moves_of
 
 _CANDIDATES = 20
 _FOR_GOOD = pb.ACTOR_KIND_IMPORT, pb.ACTOR_KIND_STAGE_MOVE
@@ -129,7 +129,7 @@ async def _show_candidates(context: RequestContext, contact: pb.Contact) -> Resp
 async def merge(context: RequestContext) -> Response:
     pair = await contact_of(context), await contact_of(context, "other")
     if pair[0].id != pair[1].id and context.text("seen") != _digest_of(pair):
-        await count_for_a_form(context)
+        await context.count_for_the_top_bar()
         problem = _("One of them changed meanwhile, so nothing was merged. This is the new preview.")
         return await show(context, errors.Aborted(problem, reason="CHANGED_MEANWHILE"))
     # First, or the merge would close the other's open deal in favour of this one.

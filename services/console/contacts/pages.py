@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
 
 from starlette.responses import Response
 
@@ -17,7 +16,6 @@ from ..sales import Money, funnels_in_use, tags_in_use
 from .details import details_of
 
 _PAGE_SIZE = 500
-_COUNT_SECONDS = 2.0
 
 
 async def show_all(context: RequestContext) -> Response:
@@ -64,7 +62,7 @@ async def show(
 
 async def show_change(context: RequestContext, problem: str) -> Response:
     """Refuses an action with the contact's page, which shows what someone else has done."""
-    await count_for_a_form(context)
+    await context.count_for_the_top_bar()
     return await show(context, error=errors.Aborted(problem, reason="CHANGED_MEANWHILE"))
 
 
@@ -75,12 +73,6 @@ def address_of_page(context: RequestContext) -> str:
 async def contact_of(context: RequestContext, parameter: str = "contact") -> pb.Contact:
     request = pb.GetContactRequest(workspace=context.workspace, contact_id=context.text(parameter))
     return (await context.api.crm.GetContact(request)).contact
-
-
-async def count_for_a_form(context: RequestContext) -> None:
-    """The top bar's count, for a page that answers a POST."""
-    with suppress(errors.RepasseError):
-        await context.count_queue(_COUNT_SECONDS)
 
 
 async def _history(context: RequestContext, contact: pb.Contact) -> list[pb.DealMove]:

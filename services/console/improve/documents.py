@@ -13,9 +13,9 @@ from ...runtime import errors
 from ...runtime.workers.pool import OverLimit, Workers
 from ...team.rows import ids_in, with_ids, without_ids
 from ...translation import _, language, spoken
+from ..editor.changes import TEXT_ENDINGS
 from ..endpoints import RequestContext
 
-TEXT_SUFFIXES = (".md", ".markdown", ".txt", ".csv")
 _MAX_ATTEMPTS = 5
 _MAX_SECONDS = 20.0
 _WORKERS = Workers("documents to read", slots=2, megabytes=512, max_waiting=16)
@@ -32,7 +32,7 @@ def document_in(base: KnowledgeBase, *paths: str) -> Document | None:
 
 
 def is_text(path: str) -> bool:
-    return path.lower().endswith(TEXT_SUFFIXES)
+    return path.lower().endswith(TEXT_ENDINGS)
 
 
 def hash_of(text: str) -> str:

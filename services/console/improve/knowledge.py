@@ -15,6 +15,7 @@ from ...extraction import SUFFIXES
 from ...runtime import errors
 from ...team import limits
 from ...translation import _, number
+from ..editor.changes import TEXT_ENDINGS
 from ..editor.complaint import complaint_in
 from ..endpoints import RequestContext, download, get, post
 from ..problems import explain
@@ -109,7 +110,7 @@ def _path_for(name: str) -> str:
 
 def _check(path: str, text: str) -> None:
     if not documents.is_text(path) or len(path) > limits.NAME:
-        why = _("Give it a short name. It may end in %(endings)s.", endings=", ".join(documents.TEXT_SUFFIXES))
+        why = _("Give it a short name. It may end in %(endings)s.", endings=", ".join(TEXT_ENDINGS))
     elif not text.strip():
         why = _("Write some text. To remove a document, use the editor.")
     elif len(text) > limits.TEXT:

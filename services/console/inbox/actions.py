@@ -129,21 +129,18 @@ async def _mark_unread(context: RequestContext) -> Response:
 
 
 async def _decide(context: RequestContext) -> Response:
-    request = pb.DecideApprovalRequest(workspace=context.workspace, id=context.text("approval"))
-    request.approve, request.note = context.text("decision") == "approve", context.text("note").strip()
+    id_, approve = context.text("approval"), context.text("decision") == "approve"
     try:
-        await context.api.router.DecideApproval(request)
+        await context.api.decide(context.workspace, id_, approve=approve, note=context.text("note").strip())
     except errors.FailedPrecondition:
         for approval in (await conversation_in(context)).approvals:
-            if approval.id == request.id and (name := approval.decided_by):
+            if approval.id == id_ and (name := approval.decided_by):
                 why = _(
                     "%(name)s decided first: %(outcome)s.", name=name, outcome=enum_label(approval, "state").lower()
                 )
                 raise errors.Aborted(why, reason="COLLEAGUE_DECIDED") from None
         raise
-    return context.done(
-        pgettext("request", "Approved") if request.approve else pgettext("request", "Refused"), "/inbox"
-    )
+    return context.done(pgettext("request", "Approved") if approve else pgettext("request", "Refused"), "/inbox")
 
 
 async def _flag(context: RequestContext) -> Response:

@@ -6,9 +6,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from repasse.v1.crm_pb2 import Contact
 from repasse.v1.router_pb2 import Conversation
-from repasse.v1.workspace_pb2 import Connection, WorkspaceFile
+from repasse.v1.workspace_pb2 import Agent, Connection, WorkspaceFile
 
-from ...team.message_templates import TemplateUnusable, filled_in, in_words, templates_of
+from ...team.message_templates import TemplateUnusable, filled_in, in_words, templates_for
 
 
 class Offer(NamedTuple):
@@ -24,14 +24,14 @@ def end_of(outline: WorkspaceFile, conversation: Conversation) -> Timestamp | No
 
 
 def offers(outline: WorkspaceFile, conversation: Conversation, contact: Contact) -> list[Offer]:
-    found: dict[str, Offer] = {}
-    for template in templates_of(_connection_of(outline, conversation)):
+    found = []
+    for name, template in templates_for(outline, Agent(), _connection_of(outline, conversation)).items():
         try:
             words = in_words(filled_in(template, contact.name, contact.fields))
         except TemplateUnusable:
             words = ""
-        found.setdefault(template.name, Offer(template.name, words.replace("\r\n", "\n")))
-    return list(found.values())
+        found.append(Offer(name, words.replace("\r\n", "\n")))
+    return found
 
 
 def _connection_of(outline: WorkspaceFile, conversation: Conversation) -> Connection:

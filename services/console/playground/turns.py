@@ -145,10 +145,9 @@ async def skip(context: RequestContext) -> Response:
 
 async def decide(context: RequestContext) -> Response:
     await prepare(context, chat := Chat.of(context))
-    request = pb.DecideApprovalRequest(
-        workspace=in_twin(context).workspace, id=context.text("approval"), approve=context.text("approve") == "true"
+    await context.api.decide(
+        in_twin(context).workspace, context.text("approval"), approve=context.text("approve") == "true"
     )
-    await context.api.router.DecideApproval(request)
     return go(chat.url() + "#text")
 
 

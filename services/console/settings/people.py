@@ -1,7 +1,6 @@
 """The workspace's people. Each is a key with a name and a role, and the key is shown only as it is made."""
 
 import time
-from contextlib import suppress
 from dataclasses import replace
 
 from starlette.exceptions import HTTPException
@@ -30,9 +29,7 @@ async def show(
 ) -> Response:
     keys, now = await _keys(context), time.time()
     if made:
-        # A page that answers a form comes without the top bar's count, and must not fail for want of it.
-        with suppress(errors.RepasseError):
-            await context.count_queue(_COUNT_SECONDS)
+        await context.count_for_the_top_bar(_COUNT_SECONDS)
     ended = {key.id for key in keys if key.HasField("revoke_time") and key.revoke_time.seconds <= now}
     working = sorted((key for key in keys if key.id not in ended), key=lambda key: (-key.role, fold(key.name)))
     return context.page(

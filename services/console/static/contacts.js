@@ -1,5 +1,7 @@
 // Editing a contact, a note or a value with no lost update, and the preview and progress of an import.
 
+import { addText } from "./shell/drafts.js";
+import { NOTICING_MILLISECONDS } from "./shell/live.js";
 import { remembered } from "./shell/memory.js";
 import { report } from "./shell/notices.js";
 import { isPage, parse, redraw } from "./shell/pages.js";
@@ -12,7 +14,6 @@ const keyOf = (form, name) => `${form.getAttribute("action")} ${name}`;
 const wasOf = (form) => [...form.querySelectorAll("[name^='was.']")];
 const copyOf = (form, forms) => [...forms].find((each) => merges(each) && keyOf(each, "") === keyOf(form, ""));
 
-const NOTICING_MILLISECONDS = 1500;
 /** What a control held before someone else's change, and until when that change counts as not seen. */
 const replaced = new Map();
 const unaware = (key) => (replaced.get(key)?.until > Date.now() ? replaced.get(key) : undefined);
@@ -79,8 +80,7 @@ function rescueEdits() {
   for (const [id, text] of box ? edits : []) {
     if (byId(id)) continue;
     edits.delete(id);
-    box.value = [box.value, text].filter(Boolean).join("\n");
-    box.dispatchEvent(new Event("input", { bubbles: true }));
+    addText(box, text);
     report(box.dataset.ifDeleted);
   }
 }

@@ -1,5 +1,6 @@
 // A held reply can go while it is being edited. What was typed then moves to the reply box.
 
+import { addText } from "../shell/drafts.js";
 import { report } from "../shell/notices.js";
 
 /** The edit that is not sent yet. */
@@ -8,8 +9,7 @@ let edit = null;
 function rescue() {
   const box = document.getElementById("text");
   if (!edit || edit.isSent || document.getElementById(edit.id) || box?.form.id !== edit.reply) return;
-  box.value = [box.value, edit.text].filter(Boolean).join("\n");
-  box.dispatchEvent(new Event("input", { bubbles: true }));
+  addText(box, edit.text);
   report(edit.ifGone);
   box.focus();
   edit = null;

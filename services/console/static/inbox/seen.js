@@ -1,6 +1,7 @@
 // What a form says that its presser saw. A change that was drawn a moment before the press has not been seen yet.
 
-const NOTICING_MILLISECONDS = 1500;
+import { NOTICING_MILLISECONDS } from "../shell/live.js";
+
 const SAME_PLACE_PIXELS = 16;
 /** Each state that has been on show, and since when. Oldest first. */
 let states = [];

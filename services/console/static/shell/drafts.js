@@ -66,6 +66,12 @@ export function sending(form) {
   return () => sent.forEach(([store, key, value]) => store.get(key) === value && store.delete(key));
 }
 
+/** Adds a text to a box, as if it had been typed there. */
+export function addText(box, text) {
+  box.value = [box.value, text].filter(Boolean).join("\n");
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
 /** Empties a message's box for the next one. The result puts the text back, before anything typed since. */
 export function takeText(box) {
   const [store, key, text] = [storeOf(box), keyOf(box), box.value];

@@ -6,6 +6,8 @@
 import { lose, report, reportFailure } from "./notices.js";
 import { morph, page, parse, redraw, request } from "./pages.js";
 
+/** For how long a change that was drawn counts as not seen. */
+export const NOTICING_MILLISECONDS = 1500;
 const RETRY_MILLISECONDS = 2000;
 // The server speaks every 15 seconds.
 const SILENCE_MILLISECONDS = 40_000;
