@@ -56,7 +56,7 @@ format: $(READY) ## Mend what `make lint` can mend by itself
 messages: $(READY) ## Bring the Portuguese catalogues in line with the source, and list what is left to translate
 	@$(BIN)/python -m tests.translation.messages
 
-protos: $(READY) ## Generate protos/gen, with its openapi.json, and docs/api.md from the contracts
+protos: $(READY) ## Generate protos/gen, with its openapi.json, and docs/reference/api.md from the contracts
 	mkdir -p protos/gen
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
 		--python_out=protos/gen --grpc_python_out=protos/gen \

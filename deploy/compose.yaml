@@ -1,4 +1,4 @@
-# The services on one host, with PostgreSQL and Prometheus. docs/deployment.md has the steps.
+# The services on one host, with PostgreSQL and Prometheus. docs/guides/deployment.md has the steps.
 name: repasse
 
 x-addresses: &addresses
@@ -98,7 +98,7 @@ services:
       REPASSE_HEALTH_PORT: "50050"
     ports: ["127.0.0.1:8082:8082"]
 
-  # For `docker compose run`: docs/backups.md has the commands. It has the database, the files and the secrets' key.
+  # For `docker compose run`: docs/guides/backups.md has the commands. It has the database, the files and the secrets' key.
   backup:
     image: repasse:0.1.0
     pull_policy: never

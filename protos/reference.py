@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the public contracts and their comments."""
+"""Writes docs/reference/api.md from the public contracts and their comments."""
 
 import subprocess
 import sys
@@ -21,8 +21,8 @@ INTRODUCTION = """\
 
 <!-- `make protos` writes this page from the comments in protos/repasse/v1. Edit those. -->
 
-The package is `repasse.v1`. [backends.md](backends.md) covers keys, errors, retries and paging, and
-[roles.md](roles.md) covers roles.
+The package is `repasse.v1`. [backends.md](../guides/backends.md) covers keys, errors, retries and paging, and
+[roles.md](../guides/roles.md) covers roles.
 """
 # A comment's place is a path of field numbers in `FileDescriptorProto`, each followed by an index.
 SYNTAX, MESSAGES, ENUMS, SERVICES, MEMBERS = 12, 4, 5, 6, 2
@@ -96,7 +96,7 @@ def main() -> None:
     files = compile_contracts()
     contents = "".join(f"- {link(PACKAGE + service.name)}\n" for file in files for service in file.service)
     sections = [INTRODUCTION, contents, *(section for file in files for section in describe(file))]
-    (PROTOS.parent / "docs/api.md").write_text("\n".join(sections), encoding="utf-8")
+    (PROTOS.parent / "docs/reference/api.md").write_text("\n".join(sections), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Compares the ledger with what the model server counted, allowing only for what docs/costs.md says a crash loses."""
+"""Compares the ledger with what the model server counted, allowing only for what the manual says a crash loses."""
 
 import asyncio
 import time

@@ -124,5 +124,7 @@ def test_the_command_lists_every_subcommand_and_its_version(tmp_path):
 
     assert run("--version") == f"repasse {version('repasse')}\n"
     listed = re.findall(r"^│ ([a-z][a-z-]+) ", run("--help"), re.MULTILINE)
-    documented = re.findall(r"^\| \[?`repasse ([a-z-]+)", (CHECKOUT / "docs/cli.md").read_text(), re.MULTILINE)
+    documented = re.findall(
+        r"^\| \[?`repasse ([a-z-]+)", (CHECKOUT / "docs/reference/cli.md").read_text(), re.MULTILINE
+    )
     assert listed == list(dict.fromkeys(documented)) and len(listed) > 1

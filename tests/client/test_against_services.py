@@ -52,7 +52,7 @@ async def test_the_programs_in_the_manual_print_what_it_says(stack, monkeypatch,
     monkeypatch.setenv("REPASSE_ADDRESS", stack.address)
     monkeypatch.setenv("REPASSE_API_KEY", ADMIN_KEY)
     monkeypatch.chdir(CHECKOUT)
-    manual = (CHECKOUT / "docs/python-client.md").read_text()
+    manual = (CHECKOUT / "docs/reference/python-client.md").read_text()
     first, *fragments = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     names = {}
     exec(first.replace("asyncio.run(main())", ""), names)

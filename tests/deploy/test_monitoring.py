@@ -18,7 +18,7 @@ def test_the_alerts_fire_when_they_should_and_only_then(program):
     assert "SUCCESS" in program("promtool", "test", "rules", "prometheus/alerts.test.yaml")
 
 
-@pytest.mark.parametrize("path", ["deploy/prometheus/alerts.test.yaml", "docs/observability.md"])
+@pytest.mark.parametrize("path", ["deploy/prometheus/alerts.test.yaml", "docs/guides/observability.md"])
 def test_every_alert_is_tested_and_explained(path):
     text = (ROOT / path).read_text("utf-8")
     assert [rule["alert"] for rule in alerts() if rule["alert"] not in text] == []

@@ -21,7 +21,7 @@ from tests.support.stack import ADMIN_KEY, SERVICES, running
 from tests.support.waiting import eventually
 
 CHECKOUT = Path(__file__).parents[2]
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
 
 def block(language):
@@ -95,4 +95,4 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_index_lists_every_page():
     index = PAGES[0].read_text().partition("## Manual")[2]
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in index] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(CHECKOUT)})" not in index] == []

@@ -1,4 +1,4 @@
-"""docs/workspace-file.md against the contract."""
+"""docs/reference/workspace-file.md against the contract."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from repasse.client.files.values import short_names
 from repasse.config.rules.validation import Report, validate
 from repasse.v1.workspace_pb2 import DESCRIPTOR
 
-PAGE = (Path(__file__).parents[2] / "docs/workspace-file.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/workspace-file.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^#+ (.+?)\n(.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL))
 
 

@@ -77,7 +77,7 @@ def read_options():
     parser.add_argument("--llama", default="", metavar="URL", help="a llama.cpp server's, ending in /v1, for `money`")
     options = parser.parse_args()
     if "learning" in options.scenarios and not options.labelled:
-        parser.error("`learning` needs --labelled FILE; docs/performance.md has the format")
+        parser.error("`learning` needs --labelled FILE; docs/reference/performance.md has the format")
     if unknown := set(options.scenarios) - SCENARIOS.keys():
         parser.error(f"no scenario is called {min(unknown)!r}; choose from {', '.join(SCENARIOS)}")
     if options.publish and (options.scenarios not in ([], ["learning"]) or options.no_peers or options.quick):

@@ -48,7 +48,7 @@ def sections(results):
 
 def publish(results, docs, only=None):
     """With `only`, that section alone changes."""
-    page = docs / "performance.md"
+    page = docs / "reference/performance.md"
     text = page.read_text()
     for name, section in sections(results).items():
         if only not in (None, name):
@@ -172,7 +172,7 @@ def _learning(runs):
 
     header = "File", "Messages", "Children", "No model call", "Agreement", "Worst 500 in a row", "CPU (ms)"
     after_swap = "File", "Swapped", "Decided the old way", "The last, after (messages)", "No model call", "Agreement"
-    curves = "![The share of messages decided with no model call, as they come](images/learning.svg)"
+    curves = "![The share of messages decided with no model call, as they come](../images/learning.svg)"
     return "\n\n".join([_table(header, map(cells, runs)), _table(after_swap, map(swap_cells, runs)), curves])
 
 

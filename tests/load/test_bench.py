@@ -18,7 +18,7 @@ from tests.load.targets import targets
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
-PAGE = Path(__file__).parents[2] / "docs/performance.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/performance.md"
 
 
 @pytest.fixture(scope="module")

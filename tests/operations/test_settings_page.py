@@ -1,4 +1,4 @@
-"""docs/settings.md against the settings themselves."""
+"""docs/reference/settings.md against the settings themselves."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import get_args, get_origin
 
 from repasse.runtime.settings import Settings
 
-PAGE = (Path(__file__).parents[2] / "docs/settings.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/settings.md").read_text("utf-8")
 DEFAULTS = dict(re.findall(r"^\| `REPASSE_([A-Z_<>]+)` \|([^|]*)\|", PAGE, re.M))
 
 

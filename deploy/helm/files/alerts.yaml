@@ -1,4 +1,4 @@
-# Prometheus alert rules. deploy/prometheus/alerts.test.yaml tests them, and docs/observability.md says what to do.
+# Prometheus alert rules. deploy/prometheus/alerts.test.yaml tests them, and docs/guides/observability.md says what to do.
 groups:
   - name: repasse
     rules:

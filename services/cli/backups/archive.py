@@ -1,4 +1,4 @@
-"""A backup's file: a ZIP of a manifest and one SQLite database for each service. docs/backups.md states the format."""
+"""A backup's file: a ZIP of a manifest and a SQLite database for each service, as docs/guides/backups.md states."""
 
 import errno
 import os

@@ -15,7 +15,7 @@ from repasse.v1.config_pb2 import SetSecretRequest
 from tests.router.office import PHONE, Offices, agent, calling, seconds
 from tests.support.waiting import eventually
 
-PAGE = (Path(__file__).parents[3] / "docs/events.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/guides/events.md").read_text()
 SECRETS = {"TELEGRAM": "123:abc", "TELEGRAM_CHAT": "-100", "SLACK": "xyz", "NTFY": "tk_1"}
 HAND_OVER = calling("hand_to_human", reason="pediu", message="Já chamo alguém.")
 
