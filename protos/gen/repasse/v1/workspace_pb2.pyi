@@ -89,7 +89,7 @@ class _AgentAccessEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AgentAcce
     AGENT_ACCESS_READ: _AgentAccess.ValueType  # 2
     """They see it."""
     AGENT_ACCESS_NONE: _AgentAccess.ValueType  # 3
-    """They do not see it."""
+    """They do not see it. No prompt may name it, but an HTTP tool may."""
 
 class AgentAccess(_AgentAccess, metaclass=_AgentAccessEnumTypeWrapper):
     """What agents may do with a field. People and backends may always read and write it."""
@@ -101,7 +101,7 @@ AGENT_ACCESS_WRITE: AgentAccess.ValueType  # 1
 AGENT_ACCESS_READ: AgentAccess.ValueType  # 2
 """They see it."""
 AGENT_ACCESS_NONE: AgentAccess.ValueType  # 3
-"""They do not see it."""
+"""They do not see it. No prompt may name it, but an HTTP tool may."""
 Global___AgentAccess: _TypeAlias = AgentAccess  # noqa: Y015
 
 class _StageKind:
@@ -370,7 +370,11 @@ Global___HttpMethod: _TypeAlias = HttpMethod  # noqa: Y015
 
 @_typing.final
 class WorkspaceFile(_message.Message):
-    """Everything that a business publishes: its funnels, its agents and what they can use."""
+    """These comments become docs/reference/workspace-file.md. A sentence that starts with "Default", "Unset:" or "Required"
+    fills a field's Default column, and the last sentence on a field of `Agent` may say which agents take it.
+
+    Everything that a business publishes: its funnels, its agents and what they can use.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -395,24 +399,28 @@ class WorkspaceFile(_message.Message):
     RETENTION_FIELD_NUMBER: _builtins.int
     CURRENCY_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
-    """The workspace's name: 1-63 lower-case letters, digits, `-` or `_`. Required."""
+    """The workspace's name: 1-63 lower-case letters, digits, `-` or `_`, starting with a letter or a digit. Required."""
     time_zone: _builtins.str
     """An IANA time zone, for the agents' clock and `allowed_hours`. Default `America/Sao_Paulo`."""
     default_region: _builtins.str
-    """A two-letter country code, such as `BR`. An address that is a valid national number there is that phone number.
-    Unset: only an address with its country code is one.
+    """A two-letter country code in capitals, such as `BR`. An address or a `phone` field that is a valid national number
+    there is that phone number. Unset: a phone number needs its country code.
     """
     embedding_model: _builtins.str
-    """`PROVIDER/MODEL`, called at `/embeddings`. It adds meaning to knowledge search. Unset: words alone."""
+    """`PROVIDER/MODEL`, of a provider with OpenAI's `/embeddings`. It adds meaning to knowledge search. Unset: search by
+    words alone.
+    """
     transcription_model: _builtins.str
-    """`PROVIDER/MODEL`, called at `/audio/transcriptions`. Unset: agents are told that they cannot hear audio."""
+    """`PROVIDER/MODEL`, of a provider with OpenAI's `/audio/transcriptions`. It turns voice notes into text. Unset:
+    agents are told that they cannot hear audio.
+    """
     @_builtins.property
     def funnels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Funnel]:
         """The sales funnels."""
 
     @_builtins.property
     def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Agent]:
-        """The root agents. At least one."""
+        """The root agent of each team. Required."""
 
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___HttpTool]:
@@ -424,7 +432,7 @@ class WorkspaceFile(_message.Message):
 
     @_builtins.property
     def skills(self) -> _containers.RepeatedCompositeFieldContainer[Global___Skill]:
-        """Skills that agents may list by name. In a file, an item may be the path of a `SKILL.md` or of its folder."""
+        """Skills that agents may list by name."""
 
     @_builtins.property
     def knowledge(self) -> _containers.RepeatedCompositeFieldContainer[Global___KnowledgeBase]:
@@ -432,20 +440,22 @@ class WorkspaceFile(_message.Message):
 
     @_builtins.property
     def scripts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Script]:
-        """Rules for the `scripted` provider. The model `scripted/NAME` replays the script NAME."""
+        """Scripts that stand in for a model."""
 
     @_builtins.property
     def trail_retention(self) -> _duration_pb2.Duration:
-        """How long the trail of a turn is kept. Unset: until the contact is erased."""
+        """How long the trail of a turn is kept: 1ms to 3650d. Unset: until the contact is erased."""
 
     @_builtins.property
     def contact_fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___ContactField]:
-        """What is kept about each contact, up to 100. Once any is declared, agents see and write declared fields only."""
+        """What is kept about each contact, up to 100 fields. Once any is declared, agents see and write declared fields only.
+        Unset: agents see and write any field.
+        """
 
     @_builtins.property
     def opt_out_words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A message that is wholly one of these, once folded, opts its contact out. Up to 100. Unset: `PARE`, `PARAR`,
-        `SAIR`, `STOP` and the like.
+        """Up to 100 words or phrases, in place of the usual ones. A message that is wholly one of them, once folded, opts its
+        contact out. In a file it cannot be `[]`. Unset: `PARE`, `PARAR`, `SAIR`, `STOP` and the like.
         """
 
     @_builtins.property
@@ -462,7 +472,7 @@ class WorkspaceFile(_message.Message):
 
     @_builtins.property
     def retention(self) -> Global___Retention:
-        """How long things are kept. A rollback keeps the current ages."""
+        """How long things are kept. A rollback keeps the current ages. Unset: all but old events and versions is kept."""
 
     @_builtins.property
     def currency(self) -> Global___Currency:
@@ -534,23 +544,25 @@ class Webhook(_message.Message):
     HEADERS_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1-63 lower-case letters, digits, `-` or `_`. Unique. Required."""
+    """1-63 lower-case letters, digits, `-` or `_`. Unique. Under a new name, a webhook starts afresh. Required."""
     url: _builtins.str
-    """Where to post. After its host it may hold `{{secret.NAME}}`. Required."""
+    """Where to post, by `http` or `https`. After its host it may hold `{{secret.NAME}}`, whose value is percent-encoded.
+    Required.
+    """
     secret: _builtins.str
     """What signs each post, as `{{secret.NAME}}`. Its value is `whsec_` and 16 to 64 bytes in base64. With several
     values, apart by spaces, each signs. Required, unless there is a `body`.
     """
     batch_size: _builtins.int
-    """Above 1, every post is a `batch` of up to so many events. Default 1, at most 500."""
+    """1-500. Above 1, every post is a `batch` of up to so many events. Default 1."""
     body: _builtins.str
     """JSON to post in place of the event, as a chat application wants it. Its strings may hold `{{id}}`, `{{type}}`,
     `{{timestamp}}`, `{{workspace}}`, `{{contact_id}}`, `{{conversation_id}}`, `{{data.KEY}}`, `{{contact.name}}`,
-    `{{contact.address}}`, `{{link}}` and `{{secret.NAME}}`. Every value goes in as text.
+    `{{contact.address}}`, `{{link}}` and `{{secret.NAME}}`. Every value goes in as text. Unset: the event.
     """
     @_builtins.property
     def events(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The types of event to post, as in `Event.type`. Unset: all. Required with a `body`."""
+        """The types of event to post, as in `Event.type`. A `body` needs them. Unset: all."""
 
     @_builtins.property
     def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -579,7 +591,7 @@ Global___Webhook: _TypeAlias = Webhook  # noqa: Y015
 
 @_typing.final
 class Retention(_message.Message):
-    """The ages past which things are deleted, each more than 0 and at most 3,650 days."""
+    """The ages past which things are deleted, each from 1ms to 3650d."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -602,11 +614,11 @@ class Retention(_message.Message):
 
     @_builtins.property
     def events(self) -> _duration_pb2.Duration:
-        """Events. Default 30 days."""
+        """Events. Default 30d."""
 
     @_builtins.property
     def versions(self) -> _duration_pb2.Duration:
-        """Versions, from when they are replaced, with the documents that only they hold. The latest 10 stay. Default 30 days."""
+        """Versions, from when they are replaced, with the documents that only they hold. The latest 10 stay. Default 30d."""
 
     def __init__(
         self,
@@ -634,9 +646,9 @@ class Currency(_message.Message):
     CODE_FIELD_NUMBER: _builtins.int
     PER_DOLLAR_FIELD_NUMBER: _builtins.int
     code: _builtins.str
-    """An ISO 4217 code, such as `BRL`. Required."""
+    """An ISO 4217 code in three capitals, such as `BRL`. Required."""
     per_dollar: _builtins.float
-    """How much of it one US dollar buys: 0.001 to 1,000,000,000. Required."""
+    """How much of it one US dollar buys: 0.001 to 1,000,000,000. The current rate applies to past days too. Required."""
     def __init__(
         self,
         *,
@@ -653,7 +665,14 @@ Global___Currency: _TypeAlias = Currency  # noqa: Y015
 
 @_typing.final
 class SharedFile(_message.Message):
-    """A file that an agent can send."""
+    """A file that an agent can send. It is stored like a document, but is not read for text. Where a type has a fixed
+    start, as PDF, JPEG and PNG do, a file that starts otherwise is a fault. A video's codecs are not checked.
+
+    - Documents, up to 20,000,000 bytes: `.pdf`, `.txt`, `.doc`, `.docx`, `.xls`, `.xlsx`, `.ppt`, `.pptx`.
+    - Images, up to 5,000,000 bytes: `.jpg`, `.jpeg`, `.png`.
+    - Audio, up to 16,000,000 bytes: `.mp3`, `.m4a`, `.aac`, `.amr`, `.ogg` (Opus).
+    - Video, up to 16,000,000 bytes: `.mp4`, `.3gp`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -663,15 +682,15 @@ class SharedFile(_message.Message):
     SHA256_FIELD_NUMBER: _builtins.int
     CONTENT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """What `send_file` takes: 1-64 letters, digits, `-` or `_`. Required."""
+    """What `send_file` takes: 1-64 ASCII letters, digits, `-` or `_`. Unique. Required."""
     description: _builtins.str
     """Tells the model what the file is, and when to send it. Required."""
     path: _builtins.str
-    """The name that the contact sees, whose ending gives the type. In a file, a path relative to that file. Required."""
+    """In a file, a path from that file's folder. The contact sees its last part, whose ending gives the type. Required."""
     sha256: _builtins.str
-    """The hex SHA-256 of the content. Set by the server; enough by itself for content that the workspace holds."""
+    """As in `Document`. Default: set by the server."""
     content: _builtins.bytes
-    """The file's bytes. Input only: `GetDocument` reads them back."""
+    """As in `Document`. Default: in a file, what is at `path`."""
     def __init__(
         self,
         *,
@@ -691,7 +710,10 @@ Global___SharedFile: _TypeAlias = SharedFile  # noqa: Y015
 
 @_typing.final
 class Connection(_message.Message):
-    """One number or inbox, whose webhook is `/channels/WORKSPACE/NAME`. Its tokens and secrets take `{{secret.NAME}}`."""
+    """A number or an inbox that the channels service answers. It has exactly one of `whatsapp`, `evolution` and `chatwoot`.
+    Their tokens, keys and secrets take `{{secret.NAME}}`. Their addresses are `http` or `https`, with no template key,
+    query or fragment.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -701,9 +723,11 @@ class Connection(_message.Message):
     EVOLUTION_FIELD_NUMBER: _builtins.int
     CHATWOOT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1-63 lower-case letters, digits, `-` or `_`. Unique. Required. It may change: a connection is known by its number."""
+    """The end of its webhook, `/channels/WORKSPACE/NAME`: 1-63 lower-case letters, digits, `-` or `_`. Unique. It may
+    change, since a connection is known by its number. Required.
+    """
     agent: _builtins.str
-    """The id of the root agent that answers. It may be left out if there is only one."""
+    """The `id` of the root agent that answers. Default: the only root."""
     @_builtins.property
     def whatsapp(self) -> Global___WhatsAppConnection:
         """A number on WhatsApp's Cloud API."""
@@ -756,10 +780,10 @@ class WhatsAppConnection(_message.Message):
     verify_token: _builtins.str
     """What Meta must show when it subscribes the webhook. Required."""
     api_url: _builtins.str
-    """Default `https://graph.facebook.com/v26.0`."""
+    """The API's address. Default `https://graph.facebook.com/v26.0`."""
     @_builtins.property
     def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___WhatsAppTemplate]:
-        """What is sent by name, or when the 24-hour window is closed. Then the closest match of the deal's stage applies."""
+        """The templates that are sent by name, or once the 24-hour window has closed."""
 
     def __init__(
         self,
@@ -819,8 +843,8 @@ class WhatsAppTemplate(_message.Message):
     language: _builtins.str
     """Its language at Meta. Default `pt_BR`."""
     text: _builtins.str
-    """Its words, up to 1,024 characters. The history shows them, and they are sent as they are where no template is
-    needed. They take the same keys as `parameters`, and its parameters as `{{1}}` or `{{NAME}}`.
+    """Its words. The history shows them, and they are sent as they are where no template is needed. They take the same
+    keys as `parameters`, and its parameters as `{{1}}` or `{{NAME}}`. A campaign needs them.
     """
     only_by_name: _builtins.bool
     """It is sent only where it is named, and stands in for nothing else."""
@@ -830,7 +854,9 @@ class WhatsAppTemplate(_message.Message):
 
     @_builtins.property
     def stages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Stage names, or `Prefix*` patterns. Unset: any stage, which only one of a connection's templates may be for."""
+        """Stage names, or `Prefix*` patterns. Once the window has closed, the closest match of the deal's stage is sent. Two
+        templates cannot share a pattern, or both have none. Unset: any stage.
+        """
 
     @_builtins.property
     def named_parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -838,11 +864,11 @@ class WhatsAppTemplate(_message.Message):
 
     @_builtins.property
     def header(self) -> Global___TemplateHeader:
-        """What its header takes, if anything. Values are as in `parameters`."""
+        """What its header takes, if anything."""
 
     @_builtins.property
     def buttons(self) -> Global___TemplateButtons:
-        """What its buttons take, if anything. Values are as in `parameters`."""
+        """What its buttons take, if anything."""
 
     def __init__(
         self,
@@ -867,7 +893,9 @@ Global___WhatsAppTemplate: _TypeAlias = WhatsAppTemplate  # noqa: Y015
 
 @_typing.final
 class TemplateHeader(_message.Message):
-    """The parameter of a template's header: a text, or one file."""
+    """The parameter of a template's header: a text, or one file. Set one field, with the same keys as the body's
+    `parameters`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -929,7 +957,9 @@ Global___TemplateHeader: _TypeAlias = TemplateHeader  # noqa: Y015
 
 @_typing.final
 class TemplateButtons(_message.Message):
-    """The parameters of a template's buttons, by each button's place among them all, from 1 to 10."""
+    """The parameters of a template's buttons, with the same keys as the body's. Each field maps a button's place among them
+    all, from 1 to 10, to its value, as in `urls: {1: "{{contact.fields.pedido}}"}`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1010,7 +1040,7 @@ class EvolutionConnection(_message.Message):
     API_SENDS_PAUSE_FIELD_NUMBER: _builtins.int
     TEMPLATES_FIELD_NUMBER: _builtins.int
     url: _builtins.str
-    """The server's address, with no query or fragment. Required."""
+    """The server's address. Required."""
     instance: _builtins.str
     """The instance's name. No two connections share an instance. Required."""
     api_key: _builtins.str
@@ -1018,12 +1048,12 @@ class EvolutionConnection(_message.Message):
     webhook_token: _builtins.str
     """What the instance's webhook must send as `Authorization: Bearer TOKEN`. Required."""
     api_sends_pause: _builtins.bool
-    """What others send through Evolution's API pauses the AI. Set it if staff answer that way. Unset, such a message
+    """What others send through Evolution's API pauses the AI. Set it if staff answer that way. Otherwise such a message
     only joins the history, as suits a shop's automatic notices.
     """
     @_builtins.property
     def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___WhatsAppTemplate]:
-        """What is sent by name. Each needs its `text`, which is what goes."""
+        """The templates that are sent by name. Each needs its `text`, which is what goes."""
 
     def __init__(
         self,
@@ -1055,7 +1085,7 @@ class ChatwootConnection(_message.Message):
     WEBHOOK_SECRET_FIELD_NUMBER: _builtins.int
     TEMPLATES_FIELD_NUMBER: _builtins.int
     url: _builtins.str
-    """The server's address, with no query or fragment. Required."""
+    """The server's address. Required."""
     account_id: _builtins.str
     """The account's number. Required."""
     access_token: _builtins.str
@@ -1085,7 +1115,7 @@ Global___ChatwootConnection: _TypeAlias = ChatwootConnection  # noqa: Y015
 
 @_typing.final
 class ContactField(_message.Message):
-    """A checked entry of `Contact.fields`."""
+    """Something that is kept about each contact, and checked when it is written. In a file it may be just the key."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1096,18 +1126,18 @@ class ContactField(_message.Message):
     AGENT_ACCESS_FIELD_NUMBER: _builtins.int
     PER_DEAL_FIELD_NUMBER: _builtins.int
     key: _builtins.str
-    """1-64 letters, digits, `-` or `_`. Unique once folded. Required."""
+    """Its key in `Contact.fields`: 1-64 ASCII letters, digits, `-` or `_`. Unique once folded. Required."""
     type: Global___FieldType.ValueType
-    """Default `text`."""
+    """What it holds. Values are taken as people type them, and stored in one spelling. Default `text`."""
     description: _builtins.str
     """Tells agents what belongs in it."""
     agent_access: Global___AgentAccess.ValueType
-    """Default `write`."""
+    """What agents may do with it. People and backends may always read and write it. Default `write`."""
     per_deal: _builtins.bool
     """Its value stays with the deal, so a new deal starts without it."""
     @_builtins.property
     def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The values of a `choice`. Required there, and only there."""
+        """The values of a `choice`, unique once folded. No other type takes them. Required for a `choice`."""
 
     def __init__(
         self,
@@ -1141,15 +1171,15 @@ class Funnel(_message.Message):
     """Unique in the workspace, once folded. Required."""
     @_builtins.property
     def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stage]:
-        """The stages that exist, in order. A new deal starts in the first, which must be open."""
+        """The stages that exist from the start, in order. A new deal starts in the first, which must be open. Required."""
 
     @_builtins.property
     def vocabulary(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stage]:
-        """Further canonical stage names. Each becomes a stage when a deal first moves to it."""
+        """Further stages, each created when a deal first moves to it."""
 
     @_builtins.property
     def new_deal_after(self) -> Global___NewDealAfter:
-        """When a contact whose deal is closed gets a new one by writing."""
+        """When a contact whose deal is closed gets a new one by writing. Default: 30d after a lost deal."""
 
     def __init__(
         self,
@@ -1170,7 +1200,7 @@ Global___Funnel: _TypeAlias = Funnel  # noqa: Y015
 @_typing.final
 class NewDealAfter(_message.Message):
     """The silence after which a message opens a new deal, counted from the later of the contact's last message and the
-    deal's closing. Up to 3,650 days.
+    deal's closing. Up to 3650d.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -1201,7 +1231,7 @@ Global___NewDealAfter: _TypeAlias = NewDealAfter  # noqa: Y015
 
 @_typing.final
 class Stage(_message.Message):
-    """A step of a funnel."""
+    """A step of a funnel. In a file it may be just the name."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1210,15 +1240,15 @@ class Stage(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     REQUIRES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Unique in the funnel, once folded. Required."""
+    """Unique in the funnel, once folded. It cannot end in `*`. Required."""
     kind: Global___StageKind.ValueType
     """Whether a deal here is still open. Default `open`."""
     description: _builtins.str
     """Tells agents when a deal belongs here."""
     @_builtins.property
     def requires(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The keys of declared fields, or `name` or `email`, that must be filled before an agent may move a deal here.
-        People and backends may move it anyway.
+        """The keys of `contact_fields`, or `name` or `email`, that must be filled before an agent may move a deal here.
+        People, backends and follow-ups may move it anyway.
         """
 
     def __init__(
@@ -1318,11 +1348,15 @@ class Agent(_message.Message):
     RESUME_AFTER_FIELD_NUMBER: _builtins.int
     STAFF_WITHIN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`. Roots only, and required there."""
+    """What requests call this team by: 1-63 lower-case letters, digits, `-` or `_`, starting with a letter or a digit.
+    Unique. Required. Roots only.
+    """
     name: _builtins.str
-    """Shown on replies, and what the orchestrator transfers to. Unique among siblings, once folded. Required."""
+    """Shown on replies, and what an orchestrator transfers to. One line, unique among siblings once folded. It may hold a
+    `/`, unless two agents then have one path. Required.
+    """
     type: Global___AgentType.ValueType
-    """Default `llm`."""
+    """How it uses its sub-agents. Every type but `llm` is a workflow. Default `llm`."""
     role: _builtins.str
     """The agent's speciality in a line. Its orchestrator's model reads it."""
     description: _builtins.str
@@ -1330,76 +1364,101 @@ class Agent(_message.Message):
     icon: _builtins.str
     """An emoji or a few letters for the agent's badge."""
     color: _builtins.str
-    """The badge's colour, as `#rrggbb`."""
+    """The badge's colour, as `"#rrggbb"`."""
     model: _builtins.str
-    """`PROVIDER/MODEL`, split at the first slash. Unset: the nearest ancestor's. LLM agents only."""
+    """`PROVIDER/MODEL`, split at the first slash, with the provider in lower case. Unset: the nearest ancestor's. LLM
+    agents only.
+    """
     instruction: _builtins.str
     """The system prompt, a template. LLM agents only."""
     user_message_template: _builtins.str
     """A template that stands in place of this turn's messages. Unset: the messages as written. LLM agents only."""
     temperature: _builtins.float
-    """0-2, default 0.7. Not sent to models that refuse it. LLM agents only."""
+    """0-2. Not sent to models that refuse it. Default 0.7. LLM agents only."""
     top_p: _builtins.float
-    """0-1, default 0.95. Not sent to models that refuse it. LLM agents only."""
+    """0-1. Not sent to models that refuse it. Default 0.95. LLM agents only."""
     max_tokens: _builtins.int
-    """The most tokens in one model response, reasoning included. Unset: the model's profile decides. LLM agents only."""
+    """The most tokens in one model response, reasoning included: 1-1,000,000. Unset: the model's profile decides. LLM
+    agents only.
+    """
     mode: Global___AgentMode.ValueType
-    """How a sub-agent works with its parent. Default `chat`."""
+    """How it works with its parent. A workflow, or an agent with sub-agents, must be `chat`. A workflow's child cannot be
+    `task`. Default `chat`. Sub-agents only.
+    """
     output_key: _builtins.str
-    """Saves the agent's result for `{{KEY}}`, for the rest of the conversation."""
+    """Saves the agent's result for `{{KEY}}`, for the rest of the conversation. Up to 100 letters, digits, `_`, `-` or
+    `.`; not a built-in key, nor under `contact.`, `deal.`, `secret.` or `args.`. Parallel branches cannot write one
+    key, or read each other's.
+    """
     max_iterations: _builtins.int
-    """The most rounds of a loop: 1-50. Loops only, and required there."""
+    """The most rounds: 1-50. Required. Loops only."""
     allow_exit: _builtins.bool
     """Gives the loop's LLM agents the tool `exit_loop`. Loops only."""
     on_error: Global___OnError.ValueType
     """What happens when every attempt has failed. Default `fail`."""
     fallback_agent: _builtins.str
-    """The sibling that runs in this agent's place when `on_error` is `fallback`."""
+    """The sibling that runs in this agent's place. A cycle is a fault. Required with `on_error: fallback`."""
     input_schema: _builtins.str
     """A JSON Schema for what the agent is handed: the brief, the previous step's result, or else the message."""
     output_schema: _builtins.str
     """A JSON Schema that the agent's result must match. A model gets one chance to mend its answer."""
     hand_to_human: _builtins.bool
-    """Gives this agent the tool `hand_to_human`, which pauses the AI and tells the backend."""
+    """Gives it the tool `hand_to_human`, which pauses the AI and tells the backend. Not for a workflow or a routing-only
+    agent.
+    """
     funnel: _builtins.str
     """The funnel in which a contact's first message opens a deal. Roots only."""
     failure_reply: _builtins.str
-    """What the contact is told when a turn fails. Default: a short apology in Portuguese. Empty: nothing. LLM roots only."""
+    """What the contact is told when a turn fails, or `""` for nothing. It is no template, and a workflow cannot have one.
+    Default: a short apology in Portuguese. Roots only.
+    """
     max_model_calls: _builtins.int
-    """The most model calls in a turn, retries included: 1-1000, default 100. Roots only."""
+    """The most model calls in a turn, retries included: 1-1,000. It must cover the team's costliest route when nothing
+    fails. Default 100. Roots only.
+    """
     history_messages: _builtins.int
-    """How many earlier messages a prompt holds: 0-500, default 40. While a provider's cache holds the conversation, up to
-    half as many again. Roots only.
+    """How many earlier messages a prompt holds: 0-500. While a provider's cache holds the conversation, up to half as
+    many again. Default 40. Roots only.
     """
     may_stay_silent: _builtins.bool
-    """Gives this agent the tool `stay_silent`, which completes the turn with no reply."""
+    """Gives it the tool `stay_silent`, which completes the turn with no reply. Not for a workflow or a routing-only
+    agent.
+    """
     may_schedule: _builtins.bool
-    """Gives this agent the tools `schedule_follow_up` and `cancel_follow_up`, for dated follow-ups."""
+    """Gives it the tools `schedule_follow_up` and `cancel_follow_up`, for dated follow-ups. Not for a workflow or a
+    routing-only agent.
+    """
     read_staff_notes: _builtins.bool
     """This agent, and those below it, also read the notes that people and backends wrote on the contact."""
     may_offer_choices: _builtins.bool
-    """Gives this agent the tool `offer_choices`, which is its reply and ends its run."""
+    """Gives it the tool `offer_choices`, which replies with options to tap and ends its run. Its result must be able to
+    be the reply, and cannot be JSON. Not for a workflow or a routing-only agent.
+    """
     renamed_from: _builtins.str
-    """The `id` that this team had before, so that its conversations go on. Roots only."""
+    """The `id` that this team had before. Its conversations go on, requests may use either id, and routing learns anew.
+    The console's editor fills it in. It can be removed once published. Roots only.
+    """
     @_builtins.property
     def act_when(self) -> Global___ActWhen:
-        """When the parent, an LLM agent, should choose this sub-agent."""
+        """When its parent should choose it. The parent must be an LLM agent. Sub-agents only."""
 
     @_builtins.property
     def sub_agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Agent]:
-        """The agent's children, to 8 levels counting the root."""
+        """Up to 100 children, to 8 levels counting the root."""
 
     @_builtins.property
     def routing_only(self) -> Global___RoutingOnly:
-        """If set, this LLM agent only chooses a sub-agent: its text never reaches the contact."""
+        """Makes it only choose a sub-agent: its text never reaches the contact. Unset: it may speak. LLM agents only."""
 
     @_builtins.property
     def shortcuts(self) -> Global___Shortcuts:
-        """Ways for a routing-only agent to save a model call or its wait."""
+        """Ways to save a model call or its wait. Needs `routing_only`. LLM agents only."""
 
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
-        """Bounds one attempt. For an LLM agent: its own work, default 30s. For a workflow: its subtree, no default."""
+        """Bounds one attempt, which is an LLM agent's own work or a workflow's subtree: 1ms to 1h. Default 30s, and none on a
+        workflow.
+        """
 
     @_builtins.property
     def retry(self) -> Global___Retry:
@@ -1407,37 +1466,39 @@ class Agent(_message.Message):
 
     @_builtins.property
     def tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Names of the workspace's HTTP tools that this agent has. Never inherited."""
+        """Names from the file's `tools`. Never inherited. Not for a workflow or a routing-only agent."""
 
     @_builtins.property
     def mcp_servers(self) -> _containers.RepeatedCompositeFieldContainer[Global___McpAccess]:
-        """The MCP servers that this agent has. Never inherited. In a file, an item may be just the name."""
+        """The MCP servers that it may use. Never inherited. Not for a workflow or a routing-only agent."""
 
     @_builtins.property
     def skills(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Names of the workspace's skills that this agent has. Never inherited."""
+        """Names from the file's `skills`. Never inherited. Not for a workflow or a routing-only agent."""
 
     @_builtins.property
     def knowledge(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Names of the workspace's knowledge bases that this agent has. Never inherited."""
+        """Names from the file's `knowledge`. Never inherited. Not for a workflow or a routing-only agent."""
 
     @_builtins.property
     def crm(self) -> Global___CrmAccess:
-        """Narrows this agent's CRM tools. Unset: all of them."""
+        """Narrows what it may change in the CRM. Unset: every CRM tool and stage. Not for a workflow or a routing-only agent."""
 
     @_builtins.property
     def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Template keys with their defaults. A request's override lasts for the conversation. Roots only."""
+        """Template keys, formed like an `output_key`, with their defaults. A request's override lasts for the conversation.
+        Roots only.
+        """
 
     @_builtins.property
     def debounce(self) -> _duration_pb2.Duration:
-        """How long to wait for a contact's next message before answering: up to 5m. Default: 4s for messages from a
+        """How long to wait for a contact's next message before answering: 0s to 5m. Default: 4s for messages from a
         connection, and none for others. Roots only.
         """
 
     @_builtins.property
     def max_debounce(self) -> _duration_pb2.Duration:
-        """The longest that `debounce` may hold a message back. Default: four times `debounce`. Roots only."""
+        """The longest that a message is held back: from `debounce` to 20m. Default: four times `debounce`. Roots only."""
 
     @_builtins.property
     def follow_ups(self) -> _containers.RepeatedCompositeFieldContainer[Global___FollowUp]:
@@ -1449,40 +1510,44 @@ class Agent(_message.Message):
 
     @_builtins.property
     def fallback_models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 5 models, as `PROVIDER/MODEL`, with which the agent goes on while `model` is down. Unset: inherited together
-        with `model`, so an agent that sets its own model inherits none. LLM agents only.
+        """Up to 5 other models, as `PROVIDER/MODEL`, with which the agent goes on, in order, while `model` is down. Unset:
+        inherited with `model`, so none if it sets its own. LLM agents only.
         """
 
     @_builtins.property
     def answer_within(self) -> _duration_pb2.Duration:
-        """How long a turn that no call waits for may wait for a provider that is down: up to 24h, default 15m. 0s: it does
-        not wait. Roots only.
+        """How long a turn that no call waits for may wait for a provider that is down: up to 24h. With `0s` it does not wait.
+        Default 15m. Roots only.
         """
 
     @_builtins.property
     def memory(self) -> Global___Memory:
-        """Keeps a summary of what has left the history, for the team's prompts. Roots only."""
+        """Keeps a summary of what has left the history, for the team's prompts. Not with `history_messages: 0`. Unset: no
+        summary. Roots only.
+        """
 
     @_builtins.property
     def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Names of the workspace's files that this agent may send, with the tool `send_file`. Never inherited."""
+        """Names from the file's `files`, which it may send with the tool `send_file`. Never inherited. Not for a workflow or
+        a routing-only agent.
+        """
 
     @_builtins.property
     def checks(self) -> Global___Checks:
         """What is checked in its words for the contact. Inherited: an agent's lists add to those above it, and its other
-        values replace theirs.
+        values replace theirs. Default: facts need a source.
         """
 
     @_builtins.property
     def resume_after(self) -> _duration_pb2.Duration:
-        """A pause ends after so long in which nobody wrote, unless the conversation waits, is assigned or is in Chatwoot.
-        Up to 3,650 days. Unset: only a person ends one. Roots only.
+        """A pause ends after so long in which nobody wrote, unless the conversation waits, is assigned or is in Chatwoot. Up
+        to 3650d. Unset: only a person ends a pause. Roots only.
         """
 
     @_builtins.property
     def staff_within(self) -> _duration_pb2.Duration:
-        """A conversation that has waited so long for a person gives `conversation.overdue`. Default 15m, at most 30 days.
-        0s: never. Roots only.
+        """A conversation that has waited so long for a person gives the event `conversation.overdue`: up to 30d, or `0s` for
+        never. Default 15m. Roots only.
         """
 
     def __init__(
@@ -1591,9 +1656,11 @@ class Checks(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     HOLDING_REPLY_FIELD_NUMBER: _builtins.int
     facts: Global___FactCheck.ValueType
-    """Default `sourced`."""
+    """Where a reply's amounts, percentages, links, email addresses, phone numbers and payment codes must come from.
+    Default `sourced`.
+    """
     model: _builtins.str
-    """`PROVIDER/MODEL`, for `rules`. Default: the agent's own."""
+    """The `PROVIDER/MODEL` that judges `rules`. Default: the agent's own."""
     holding_reply: _builtins.str
     """What the contact gets in place of a held reply. Default: a line in Portuguese."""
     @_builtins.property
@@ -1606,7 +1673,7 @@ class Checks(_message.Message):
 
     @_builtins.property
     def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Rules in plain words, up to 4,000 characters each. A model judges them, which is one more call for each reply."""
+        """Rules in plain words. A model judges them, which is one more call for each reply."""
 
     def __init__(
         self,
@@ -1635,7 +1702,7 @@ class Claim(_message.Message):
     SAYS_FIELD_NUMBER: _builtins.int
     NEEDS_FIELD_NUMBER: _builtins.int
     needs: _builtins.str
-    """The tool that must have succeeded in the same turn, as the model calls it. Required."""
+    """The tool that must have succeeded in the same turn, as the model calls it, such as `agenda__book`. Required."""
     @_builtins.property
     def says(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Phrases, matched as folded, whole words. A question, a denial or a follow-up makes no claim. Required."""
@@ -1666,7 +1733,7 @@ class ApprovalRule(_message.Message):
     """A JSON Schema. Calls whose arguments match it wait. Unset: every call does."""
     @_builtins.property
     def within(self) -> _duration_pb2.Duration:
-        """How long a person has to decide, up to 30d. After that the answer is no. Default 24h."""
+        """How long a person has to decide: 1ms to 30d. After that the answer is no. Default 24h."""
 
     def __init__(
         self,
@@ -1684,13 +1751,15 @@ Global___ApprovalRule: _TypeAlias = ApprovalRule  # noqa: Y015
 
 @_typing.final
 class Memory(_message.Message):
-    """A summary of a conversation, renewed in the background each time half of `history_messages` has left the history."""
+    """A summary of a conversation, renewed in the background each time half of `history_messages` has left the history. In
+    a file, `memory: {}` turns it on.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: _builtins.int
     model: _builtins.str
-    """The model that writes it, as `PROVIDER/MODEL`. Unset: the root's, with its fallback models."""
+    """The `PROVIDER/MODEL` that writes it. A workflow must name one. Unset: the root's, with its fallback models."""
     def __init__(
         self,
         *,
@@ -1721,7 +1790,9 @@ class ActWhen(_message.Message):
     """Tells the orchestrator's model that this agent suits any message."""
     @_builtins.property
     def stages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Stage names, or `Prefix*` patterns. The agent speaks in these stages by rule, and is never offered to the model."""
+        """Stage names, or `Prefix*` patterns, in which the agent speaks by rule. It is then never offered to the model, so
+        `always`, `intents` and `keywords` cannot stand beside this. Siblings cannot share a pattern.
+        """
 
     @_builtins.property
     def intents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1759,7 +1830,7 @@ class RoutingOnly(_message.Message):
     fallback: _builtins.str
     """The sub-agent that answers when nothing else decides, or the chosen one fails. Required."""
     corrections: _builtins.int
-    """How many times a response with no valid transfer is corrected: 0-5, default 1."""
+    """How many times a response with no valid transfer is corrected: 0-5. Default 1."""
     def __init__(
         self,
         *,
@@ -1789,11 +1860,11 @@ class Shortcuts(_message.Message):
     keywords: _builtins.bool
     """If the keywords of exactly one sub-agent match, it is chosen with no model call."""
     speculate: _builtins.bool
-    """The sub-agent that spoke last starts beside the orchestrator. A wrong guess costs only its tokens."""
+    """The sub-agent that spoke last starts while the orchestrator decides. A wrong guess costs only its tokens."""
     learn: _builtins.bool
     """A classifier learns from the orchestrator's model, and decides with no model call where it has shown that it agrees."""
     learn_agreement: _builtins.float
-    """How often it must agree with the model to decide: 0.8-0.995, default 0.98. Needs `learn`."""
+    """How often the classifier must agree with the model to decide: 0.8-0.995. Needs `learn`. Default 0.98."""
     def __init__(
         self,
         *,
@@ -1821,10 +1892,10 @@ class Retry(_message.Message):
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     INITIAL_DELAY_FIELD_NUMBER: _builtins.int
     attempts: _builtins.int
-    """Attempts in all, the first included: 1-10, default 2."""
+    """Attempts in all, the first included: 1-10. Default 2."""
     @_builtins.property
     def initial_delay(self) -> _duration_pb2.Duration:
-        """The wait before the second attempt, doubled for each later one: up to 1m, default 1s."""
+        """The wait before the second attempt, doubled for each later one. No wait is longer than 1m. Default 1s."""
 
     def __init__(
         self,
@@ -1852,7 +1923,7 @@ class CrmAccess(_message.Message):
     TOOLS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def move_to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Stage names, or `Prefix*` patterns, that `move_deal` accepts. Unset: every stage."""
+        """Stage names, or `Prefix*` patterns, that `move_deal` accepts. In a file it cannot be `[]`. Unset: every stage."""
 
     @_builtins.property
     def tools(self) -> _containers.RepeatedScalarFieldContainer[Global___CrmTool.ValueType]:
@@ -1874,7 +1945,9 @@ Global___CrmAccess: _TypeAlias = CrmAccess  # noqa: Y015
 
 @_typing.final
 class FollowUp(_message.Message):
-    """What happens after a silence in a stage. It fires once for each silence in each stay in the stage."""
+    """What happens after a silence in a stage. It fires once for each silence in each stay in the stage. It needs
+    `move_to`, `instruction` or `template`. Follow-ups that would move a deal round in a ring are a fault.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1889,18 +1962,22 @@ class FollowUp(_message.Message):
     instruction: _builtins.str
     """What the agent is asked to write, a template. With neither this nor `template`, the deal only moves."""
     template: _builtins.str
-    """One of the connection's `templates`, by name. It goes if the window has closed, or if there is no `instruction`."""
+    """The name of a template that each of the root's connections has. It goes if the 24-hour window has closed, or if
+    there is no `instruction`.
+    """
     @_builtins.property
     def stages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Stage names, or `Prefix*` patterns. The closest match among the follow-ups applies. Required."""
+        """Stage names, or `Prefix*` patterns. The closest match among the follow-ups applies, and two cannot share a pattern.
+        Required.
+        """
 
     @_builtins.property
     def after(self) -> _duration_pb2.Duration:
-        """The silence, counted from the later of the last message and the last move. Required."""
+        """The silence, counted from the later of the last message and the last move: 1ms to 365d. Required."""
 
     @_builtins.property
     def allowed_hours(self) -> Global___AllowedHours:
-        """When the follow-up may fire, in the workspace's time zone. Unset: at any time."""
+        """When the follow-up may fire. One that falls due outside these hours waits. Unset: at any time."""
 
     def __init__(
         self,
@@ -1922,7 +1999,9 @@ Global___FollowUp: _TypeAlias = FollowUp  # noqa: Y015
 
 @_typing.final
 class AllowedHours(_message.Message):
-    """A span of local time, repeated on some days of the week. In a file it may be just `"08:00-20:00"`."""
+    """A span of time in the workspace's `time_zone`, repeated on some days of the week. In a file it may be just
+    `08:00-20:00`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1930,12 +2009,14 @@ class AllowedHours(_message.Message):
     END_FIELD_NUMBER: _builtins.int
     DAYS_FIELD_NUMBER: _builtins.int
     start: _builtins.str
-    """`HH:MM`, included. Required."""
+    """`HH:MM`, from 00:00 to 23:59, included. Required."""
     end: _builtins.str
-    """`HH:MM`, excluded. Earlier than `start` means the next day. Required."""
+    """`HH:MM`, excluded. One that is not later than `start` is on the next day. Required."""
     @_builtins.property
     def days(self) -> _containers.RepeatedScalarFieldContainer[Global___Weekday.ValueType]:
-        """The days on which a span starts. Unset: every day."""
+        """The days on which a span starts. In a file, a day's first three letters will do, and the list cannot be `[]`.
+        Unset: every day.
+        """
 
     def __init__(
         self,
@@ -1954,17 +2035,17 @@ Global___AllowedHours: _TypeAlias = AllowedHours  # noqa: Y015
 
 @_typing.final
 class BotCap(_message.Message):
-    """The rate past which the other side is taken for a bot."""
+    """The rate past which the other side is taken for a bot. The AI then pauses, and the backend is told."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TURNS_FIELD_NUMBER: _builtins.int
     PER_FIELD_NUMBER: _builtins.int
     turns: _builtins.int
-    """The most turns that answer one conversation within `per`. Default 60. 0 turns the cap off."""
+    """The most turns that answer one conversation within `per`: up to 100,000. 0 turns the cap off. Default 60."""
     @_builtins.property
     def per(self) -> _duration_pb2.Duration:
-        """The span over which turns are counted. Default 10m."""
+        """The span over which turns are counted: 1ms to 1d. Default 10m."""
 
     def __init__(
         self,
@@ -1987,8 +2068,8 @@ class HttpTool(_message.Message):
     """A call to an HTTP API that a model can make.
 
     `url`, `headers` and `body` are templates. They take `{{contact.id}}`, `{{contact.address}}`, `{{contact.name}}`,
-    `{{contact.fields.KEY}}`, the root's variables, `{{secret.NAME}}`, and the model's arguments as `{{args.NAME}}`.
-    Every value goes in as data.
+    `{{contact.fields.KEY}}`, the root's `variables`, `{{secret.NAME}}`, and the model's arguments as `{{args.NAME}}`.
+    Every value goes in as data. The file holds only a secret's name, and `repasse secrets set` gives it a value.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -2024,28 +2105,28 @@ class HttpTool(_message.Message):
     WRITES_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """What the model calls: 1-64 letters, digits, `-` or `_`. Required."""
+    """What the model calls: 1-64 ASCII letters, digits, `-` or `_`. Unique, and not a built-in tool's. Required."""
     description: _builtins.str
     """Tells the model what the tool does and when to use it. Required."""
     method: Global___HttpMethod.ValueType
-    """Default `get`."""
+    """The request's method. Default `get`."""
     url: _builtins.str
     """An http or https URL whose scheme and host hold no template key. Required."""
     body: _builtins.str
-    """A JSON body with template keys inside its strings. Unset: the arguments that no template uses go in the
-    query for `get` and `delete`, and in a JSON body otherwise.
+    """A JSON body with template keys inside its strings. Not with `get`. Without it, the arguments that no template uses
+    go in the query for `get` and `delete`, and in a JSON body otherwise.
     """
     parameters: _builtins.str
     """A JSON Schema of type `object` for the model's arguments. Unset: no arguments."""
     writes: _builtins.bool
-    """Whether a call changes something. Default: unless its method is `get`."""
+    """Whether a call changes something. Default: `true`, unless `method` is `get`."""
     @_builtins.property
     def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Request headers."""
+        """Request headers, other than `Host`, `Content-Length` and `Transfer-Encoding`."""
 
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
-        """Bounds one call. Default 10s."""
+        """Bounds one call: 1ms to 10m. The agent's own `timeout` still applies. Default 10s."""
 
     @_builtins.property
     def approval(self) -> Global___ApprovalRule:
@@ -2107,18 +2188,18 @@ class McpServer(_message.Message):
     STDIO_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1-64 letters, digits, `-` or `_`. Required."""
+    """What agents list it by: 1-64 ASCII letters, digits, `-` or `_`. Unique. Required."""
     url: _builtins.str
     """The address of a streamable HTTP or SSE server. It takes `{{secret.NAME}}` outside its scheme and host."""
     stdio: _builtins.str
-    """The name of a command that the operator defined in `REPASSE_MCP_COMMANDS__<NAME>__COMMAND`."""
+    """The lower-case name of a command that the operator set in `REPASSE_MCP_COMMANDS__<NAME>__COMMAND`."""
     @_builtins.property
     def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Headers for `url`. They take `{{secret.NAME}}`."""
+        """Headers for `url`, as in an HTTP tool. They take only `{{secret.NAME}}`."""
 
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
-        """Bounds connecting, and each call. Default 10s."""
+        """Bounds connecting, and each call: 1ms to 10m. Default 10s."""
 
     def __init__(
         self,
@@ -2139,7 +2220,7 @@ Global___McpServer: _TypeAlias = McpServer  # noqa: Y015
 
 @_typing.final
 class McpAccess(_message.Message):
-    """An agent's use of an MCP server."""
+    """An agent's use of an MCP server. In a file it may be just the name."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2148,12 +2229,12 @@ class McpAccess(_message.Message):
     WRITES_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The server's name. Required."""
+    """A name from the file's `mcp_servers`. Required."""
     writes: _builtins.bool
     """Whether these tools change something. Default: each does, unless the server marks it read-only."""
     @_builtins.property
     def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The tools that the agent may call, as the server names them. Unset: all."""
+        """The tools that the agent may call, as the server names them. In a file it cannot be `[]`. Unset: all."""
 
     @_builtins.property
     def approval(self) -> Global___ApprovalRule:
@@ -2179,7 +2260,9 @@ Global___McpAccess: _TypeAlias = McpAccess  # noqa: Y015
 
 @_typing.final
 class Skill(_message.Message):
-    """Instructions that an agent loads only when it needs them, as in a `SKILL.md` file."""
+    """Instructions that an agent loads only when it needs them. In a file it may be just the path of a `SKILL.md`, or of
+    its folder. The name and description then come from that file's front matter, and the body from the rest.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2187,7 +2270,7 @@ class Skill(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1-64 lower-case letters, digits or `-`. Always in the prompt. Required."""
+    """1-64 lower-case letters, digits or `-`. Unique. Always in the prompt. Required."""
     description: _builtins.str
     """When to use the skill. Always in the prompt. Required."""
     body: _builtins.str
@@ -2217,12 +2300,12 @@ class KnowledgeBase(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     DOCUMENTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1-64 letters, digits, `-` or `_`. Required."""
+    """What agents list it by: 1-64 ASCII letters, digits, `-` or `_`. Unique. Required."""
     description: _builtins.str
     """Tells the model what the documents cover."""
     @_builtins.property
     def documents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Document]:
-        """At least one. In a file, an item is a path relative to that file."""
+        """What is searched. Required."""
 
     def __init__(
         self,
@@ -2241,7 +2324,9 @@ Global___KnowledgeBase: _TypeAlias = KnowledgeBase  # noqa: Y015
 
 @_typing.final
 class Document(_message.Message):
-    """A Markdown, text, PDF, Word, Excel or CSV file."""
+    """A Markdown, text, PDF, Word, Excel or CSV file. It must hold text, not only scans, and open without a password. In a
+    file it may be just the path.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2249,13 +2334,15 @@ class Document(_message.Message):
     SHA256_FIELD_NUMBER: _builtins.int
     CONTENT_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """The file's name, cited as the source. It ends in `.md`, `.markdown`, `.txt`, `.pdf`, `.docx`, `.xlsx` or `.csv`.
-    Required.
+    """Cited as the source. It ends in `.md`, `.markdown`, `.txt`, `.pdf`, `.docx`, `.xlsx` or `.csv`. In a file, a path
+    from that file's folder. Required.
     """
     sha256: _builtins.str
-    """The hex SHA-256 of the content. Set by the server; enough by itself for content that the workspace holds."""
+    """The hex SHA-256 of the content. It is enough for content that the workspace holds, so the document need not be on
+    disk. If it is there and differs, that is a fault. Default: set by the server.
+    """
     content: _builtins.bytes
-    """The file's bytes. Input only: `GetDocument` reads them back."""
+    """The bytes. Input only: `GetDocument` reads them back. Default: in a file, what is at `path`."""
     def __init__(
         self,
         *,
@@ -2273,14 +2360,14 @@ Global___Document: _TypeAlias = Document  # noqa: Y015
 
 @_typing.final
 class Script(_message.Message):
-    """Stands in for a model, in tests and demos."""
+    """Stands in for a model, in tests and demos. An agent whose `model` is `scripted/NAME` replays the script NAME."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
     RULES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """What follows `scripted/` in an agent's `model`. Required."""
+    """What follows `scripted/`. Unique once folded. Required."""
     @_builtins.property
     def rules(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScriptRule]:
         """Each run of an agent follows the first rule that matches. If none does, the model call fails."""
@@ -2317,7 +2404,7 @@ class ScriptRule(_message.Message):
     transfer_to: _builtins.str
     """The sub-agent to transfer to."""
     say: _builtins.str
-    """The text to answer with."""
+    """The text to answer with. Not beside `transfer_to`."""
     @_builtins.property
     def contains(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Matches only if this turn's messages, or what the agent was handed, hold one of these, once folded. Unset: always."""
@@ -2332,7 +2419,7 @@ class ScriptRule(_message.Message):
 
     @_builtins.property
     def delay(self) -> _duration_pb2.Duration:
-        """How long each scripted model call takes. Default none."""
+        """How long each scripted model call takes: up to 1h. Default 0s."""
 
     def __init__(
         self,
