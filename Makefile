@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The tests start many processes, and each would compile Repasse again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo console test test-slow test-live chaos bench lint format messages protos baseline lock
+.PHONY: help install demo console test test-slow test-live chaos bench lint format messages protos docs baseline lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -56,13 +56,15 @@ format: $(READY) ## Mend what `make lint` can mend by itself
 messages: $(READY) ## Bring the Portuguese catalogues in line with the source, and list what is left to translate
 	@$(BIN)/python -m tests.translation.messages
 
-protos: $(READY) ## Generate protos/gen, with its openapi.json, and docs/reference/api.md from the contracts
+protos: $(READY) ## Generate protos/gen from the contracts, and then the reference
 	mkdir -p protos/gen
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
 		--python_out=protos/gen --grpc_python_out=protos/gen \
 		--mypy_out=quiet:protos/gen --mypy_grpc_out=quiet:protos/gen $(PROTOS)
-	$(BIN)/python protos/reference.py
-	$(BIN)/python protos/openapi.py
+	$(MAKE) --no-print-directory docs
+
+docs: $(READY) ## Write the generated pages of docs/reference, and openapi.json, from the source
+	$(BIN)/python -m docs.generators
 
 baseline: ## Freeze today's public contract, which CI then keeps from breaking; needs buf
 	buf build protos --path protos/repasse/v1 --exclude-source-info --output protos/baseline.binpb

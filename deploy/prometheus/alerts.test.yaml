@@ -50,12 +50,20 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, job: repasse-router, instance: a}
-            exp_annotations: {summary: a does not answer scrapes.}
+            exp_annotations:
+              summary: a does not answer scrapes.
+              description: >-
+                A target whose job has `repasse` in its name misses scrapes. Check the pod, and that the NetworkPolicy
+                admits Prometheus.
       - alertname: RepasseNoRouter
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No router is running, so no message is accepted or answered."}
+            exp_annotations:
+              summary: "No router is running, so no message is accepted or answered."
+              description: >-
+                No router is being scraped. Read the router's log: a service that cannot start says why in its last
+                line.
 
   - name: a webhook fails, and is then switched off
     interval: 1m
@@ -69,7 +77,11 @@ tests:
         eval_time: 65m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Webhooks that take no events: 1."}
+            exp_annotations:
+              summary: "Webhooks that take no events: 1."
+              description: >-
+                A workspace's webhook is failing or switched off. The router's log names it, and
+                `repasse webhooks list WORKSPACE` says why. Mend or remove it.
 
   - name: a provider is down
     interval: 1m
@@ -89,22 +101,38 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, provider: local}
-            exp_annotations: {summary: 75% of calls to local fail.}
+            exp_annotations:
+              summary: 75% of calls to local fail.
+              description: >-
+                Over 20% of a provider's calls fail. Check its key, credit and rate limits. A turn's trail has its
+                answer.
       - alertname: RepasseTurnsFailing
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: 10% of turns fail.}
+            exp_annotations:
+              summary: 10% of turns fail.
+              description: >-
+                Over 5% of turns fail. Take a `turn_id` from the router's log, and read that turn's `error` with
+                `GetTurn`.
       - alertname: RepasseTurnsSlow
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: One turn in twenty takes more than 30 seconds.}
+            exp_annotations:
+              summary: One turn in twenty takes more than 30 seconds.
+              description: >-
+                The 95th percentile of turns is over 30 seconds. Compare with `repasse_model_seconds`. A slow turn's
+                trail times each call.
       - alertname: RepasseFallingBack
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: 30% of transfers go to a fallback.}
+            exp_annotations:
+              summary: 30% of transfers go to a fallback.
+              description: >-
+                Over 20% of transfers go to a fallback. An orchestrator's model is failing or cannot choose.
+                `repasse eval` measures it.
 
   - name: the database is struggling
     interval: 1m
@@ -120,22 +148,37 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, service: CrmService}
-            exp_annotations: {summary: CrmService fails 20% of its calls.}
+            exp_annotations:
+              summary: CrmService fails 20% of its calls.
+              description: >-
+                Over 5% of a service's calls end `INTERNAL` or `UNAVAILABLE`. `UNAVAILABLE` points to the database or
+                another service. `INTERNAL` has a traceback in the log.
       - alertname: RepasseRefusingMessages
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: The router refuses messages because a workspace's backlog is full.}
+            exp_annotations:
+              summary: The router refuses messages because a workspace's backlog is full.
+              description: >-
+                The router refuses calls with `RESOURCE_EXHAUSTED`, as it does for `BACKLOG_FULL`. Look for a slow
+                provider or a flood from one backend. Otherwise add routers and executors.
       - alertname: RepasseTurnsRestarting
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Turns keep starting over, so routers are crashing or stalling."}
+            exp_annotations:
+              summary: "Turns keep starting over, so routers are crashing or stalling."
+              description: >-
+                Turns keep being taken over. Routers are being killed or are stalling: check their memory and CPU.
       - alertname: RepasseBacklog
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: 10000 messages wait for an answer.}
+            exp_annotations:
+              summary: 10000 messages wait for an answer.
+              description: >-
+                Over 1,000 messages wait. Look for a slow provider or a flood from one backend. Otherwise add routers
+                and executors, before messages are refused.
 
   - name: no backend takes the deliveries
     interval: 1m
@@ -147,7 +190,11 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: A delivery has waited 12m 0s for a backend or a connection.}
+            exp_annotations:
+              summary: A delivery has waited 12m 0s for a backend or a connection.
+              description: >-
+                A delivery is over 5 minutes old. Check that a backend reads and acknowledges the outbox. For a
+                connection, check that the channels service runs.
 
   - name: a webhook fails, and is then switched off
     interval: 1m
@@ -161,7 +208,11 @@ tests:
         eval_time: 65m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Webhooks that take no events: 1."}
+            exp_annotations:
+              summary: "Webhooks that take no events: 1."
+              description: >-
+                A workspace's webhook is failing or switched off. The router's log names it, and
+                `repasse webhooks list WORKSPACE` says why. Mend or remove it.
 
   - name: a provider is down
     interval: 1m
@@ -175,13 +226,21 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: warning, model: openai/small}
-            exp_annotations: {summary: openai/small is down.}
+            exp_annotations:
+              summary: openai/small is down.
+              description: >-
+                An executor finds a model down. Check the provider's status. Agents with `fallback_models` go on
+                answering.
       - {alertname: RepasseTurnsWaiting, eval_time: 4m, exp_alerts: []}
       - alertname: RepasseTurnsWaiting
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: 20 turns wait for a provider.}
+            exp_annotations:
+              summary: 20 turns wait for a provider.
+              description: >-
+                Turns are waiting for a provider. Their contacts get an apology once `answer_within` passes. Publish
+                `fallback_models` for new turns, and see `RepasseModelDown`.
 
   - name: a connection's secrets are wrong, and the media store is down
     interval: 1m
@@ -199,32 +258,56 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "The database takes no writes, and its disk may be full."}
+            exp_annotations:
+              summary: "The database takes no writes, and its disk may be full."
+              description: >-
+                A write failed for the disk in the last 5 minutes. Free some space. Meanwhile health says `NOT_SERVING`,
+                and webhooks get 500.
       - alertname: RepasseInboxStuck
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: A webhook has waited 12m 0s for the router.}
+            exp_annotations:
+              summary: A webhook has waited 12m 0s for the router.
+              description: >-
+                A stored webhook is over 5 minutes old. The channels service cannot hand it on. Check the router, then
+                `repasse connections WORKSPACE`.
       - alertname: RepasseWebhooksRefused
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: warning, service: whatsapp}
-            exp_annotations: {summary: 50% of whatsapp webhooks are refused.}
+            exp_annotations:
+              summary: 50% of whatsapp webhooks are refused.
+              description: >-
+                Over 20% of a service's webhooks are refused. See the `outcome` of `repasse_webhooks_total`. `forged`
+                means a wrong secret, or a stranger.
       - alertname: RepasseSendsFailing
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: critical, service: whatsapp}
-            exp_annotations: {summary: 100% of sends to whatsapp fail.}
+            exp_annotations:
+              summary: 100% of sends to whatsapp fail.
+              description: >-
+                Over 20% of tries to send through a service fail. `repasse connections WORKSPACE` has the service's
+                words. Replace an expired token within half an hour, or the waiting messages fail.
       - alertname: RepasseFilesLost
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, service: whatsapp}
-            exp_annotations: {summary: 100% of files from whatsapp are lost.}
+            exp_annotations:
+              summary: 100% of files from whatsapp are lost.
+              description: >-
+                Over 20% of contacts' files are lost. If the files are on a private host, check that it is in
+                `REPASSE_ALLOWED_TOOL_HOSTS`.
       - alertname: RepasseMediaStoreFailing
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: The router cannot read or write the media store.}
+            exp_annotations:
+              summary: The router cannot read or write the media store.
+              description: >-
+                The media store keeps failing. The router's log has the store's words. Check the bucket and its keys, or
+                the disk.
 
   - name: a replica drops a message, and later another
     interval: 1m
@@ -235,13 +318,21 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: critical, service: evolution}
-            exp_annotations: {summary: A message that came through evolution was dropped.}
+            exp_annotations:
+              summary: A message that came through evolution was dropped.
+              description: >-
+                A message that came in was given up in the last 15 minutes. The channels service's log names the
+                connection, and `repasse connections WORKSPACE` says why.
       - {alertname: RepasseArrivalsDropped, eval_time: 30m, exp_alerts: []}
       - alertname: RepasseArrivalsDropped
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: critical, service: evolution}
-            exp_annotations: {summary: A message that came through evolution was dropped.}
+            exp_annotations:
+              summary: A message that came through evolution was dropped.
+              description: >-
+                A message that came in was given up in the last 15 minutes. The channels service's log names the
+                connection, and `repasse connections WORKSPACE` says why.
 
   - name: a workspace spends its cap, while an executor cannot reach the ledger
     interval: 1m
@@ -254,17 +345,28 @@ tests:
         eval_time: 17m
         exp_alerts:
           - exp_labels: {severity: warning, workspace: serafim}
-            exp_annotations: {summary: serafim has spent 90% of its monthly cap.}
+            exp_annotations:
+              summary: serafim has spent 90% of its monthly cap.
+              description: >-
+                A workspace in use has spent 80% of its monthly cap. `repasse usage WORKSPACE` shows where it went.
       - {alertname: RepasseCapReached, eval_time: 17m, exp_alerts: []}
       - {alertname: RepasseCapNear, eval_time: 22m, exp_alerts: []}
       - alertname: RepasseCapReached
         eval_time: 22m
         exp_alerts:
           - exp_labels: {severity: critical, workspace: serafim}
-            exp_annotations: {summary: "serafim has reached its monthly cap, and its contacts get no answer."}
+            exp_annotations:
+              summary: "serafim has reached its monthly cap, and its contacts get no answer."
+              description: >-
+                A workspace in use has spent its monthly cap. Its contacts wait in its queue. `repasse workspaces limit`
+                raises the cap.
       - {alertname: RepasseLedgerBehind, eval_time: 12m, exp_alerts: []}
       - alertname: RepasseLedgerBehind
         eval_time: 17m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: An executor cannot report what it spends.}
+            exp_annotations:
+              summary: An executor cannot report what it spends.
+              description: >-
+                An executor has been unable to report its counts for 5 minutes. Check its `REPASSE_ROUTER_ADDRESS`, and
+                that the router and its database are up. Do not restart the executor: it holds the counts.

@@ -12,8 +12,15 @@ def _counter(name: str, meaning: str, *outcomes: str) -> Counter:
     return counter
 
 
-WEBHOOKS = _counter("repasse_webhooks", "Webhooks", "stored", "forged", "malformed", "too_large", "too_many", "failed")
-ARRIVALS = _counter("repasse_arrivals", "Tries at handing on a webhook's events", "handed", "postponed", "dropped")
+WEBHOOKS = _counter(
+    "repasse_webhooks", "Webhooks that came in", "stored", "forged", "malformed", "too_large", "too_many", "failed"
+)
+ARRIVALS = _counter(
+    "repasse_arrivals", "Tries at handing a webhook's events to the router", "handed", "postponed", "dropped"
+)
 FILES = _counter("repasse_fetched_files", "Files that came with messages", "stored", "lost")
 SENDS = _counter("repasse_sends", "Tries at a delivery", "sent", "postponed", "failed")
-INBOX_AGE = Gauge("repasse_inbox_age_seconds", "Age of the oldest event not yet handed on, across all replicas")
+INBOX_AGE = Gauge(
+    "repasse_inbox_age_seconds",
+    "Age of the database's oldest event that is not yet handed to the router. Take the `max` across replicas",
+)

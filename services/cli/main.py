@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Final
 
 import typer
 from typer.core import TyperGroup
@@ -12,6 +12,8 @@ from typer.core import TyperGroup
 from .failures import explained
 from .terminal import use_utf8
 
+# The help texts are also docs/reference/cli.md.
+_MARKUP: Final = "markdown"
 _MODULES = {
     "demo": "demo",
     "serve": "serve",
@@ -49,6 +51,7 @@ _MODULES = {
 class _Commands(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         module = importlib.import_module(f".commands.{_MODULES[name]}", __package__)
+        module.app.rich_markup_mode = _MARKUP
         command = typer.main.get_command(module.app)
         command.name = name
         return command
@@ -91,11 +94,22 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-app = typer.Typer(cls=_Group, name="repasse", no_args_is_help=True, add_completion=False)
+app = typer.Typer(cls=_Group, name="repasse", no_args_is_help=True, add_completion=False, rich_markup_mode=_MARKUP)
 
 
 @app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """A team of LLM agents answers a business's contacts. Start with `repasse demo`."""
+    """A team of LLM agents answers a business's contacts. Start with `repasse demo`.
+
+    Most commands call your server. A local `repasse serve` that made its own key is found from any folder, and that key
+    is sent to no other address. For any other server, set `REPASSE_ADDRESS`, and `REPASSE_API_KEY` or else
+    `REPASSE_ADMIN_KEY`.
+
+    Some commands start a temporary server, in a folder that is then deleted. It takes the settings for models and tools
+    from the environment, and never touches your database.
+
+    Results go to standard output, and faults to standard error. The exit status is 1 for a fault and 2 for a wrong
+    option.
+    """

@@ -26,21 +26,36 @@ def workspace_option(help_: str) -> Any:
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A workspace file, in YAML or JSON.")]
 Workspace = Annotated[str, typer.Argument(metavar="WORKSPACE", help="The workspace's name.")]
 Model = Annotated[
-    str | None, typer.Option(metavar="PROVIDER/MODEL", help="Run every agent on this model, in place of the file's.")
+    str | None, typer.Option(metavar="PROVIDER/MODEL", help="Use this model in place of every one that the file names.")
 ]
 AgentId = Annotated[
     str, typer.Option("--agent", metavar="ID", show_default=False, help="The root agent, if there are several.")
 ]
-DataDir = Annotated[Path | None, typer.Option(file_okay=False, help="For SQLite files and keys. Default: .repasse")]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        file_okay=False, help="The folder for SQLite files and keys. Default: `REPASSE_DATA_DIR`, or `.repasse`."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")]
-Separator = Annotated[Literal[",", ";"], typer.Option(help="For CSV. With `;`, numbers have a decimal comma.")]
-Month = Annotated[datetime | None, typer.Option(formats=["%Y-%m"], metavar="YYYY-MM", help="Default: this month.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, with no text that a spreadsheet would run.")]
+Separator = Annotated[
+    Literal[",", ";"],
+    typer.Option(help="Between CSV's columns. With `;`, numbers have a decimal comma, as Excel in Portuguese expects."),
+]
+Month = Annotated[
+    datetime | None,
+    typer.Option(
+        formats=["%Y-%m"],
+        metavar="YYYY-MM",
+        help="The month to show, in place of `--from` and `--to`. Default: this month.",
+    ),
+]
 FirstDay = Annotated[
-    datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The first day.")
+    datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The first day, included.")
 ]
 LastDay = Annotated[
-    datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day.")
+    datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day, included.")
 ]
 
 

@@ -30,10 +30,25 @@ from .models.meter import RunUsage
 from .models.prompt_text import shown
 from .text import clean
 
-_MODEL_CALLS = Counter("repasse_model_calls", "Requests to models", ["provider", "outcome"])
+_MODEL_CALLS = Counter(
+    "repasse_model_calls",
+    "Requests to models, retries included. `outcome` is `ok`, `error`, `timeout` or `cancelled`",
+    ["provider", "outcome"],
+)
 _MODEL_SECONDS = Histogram("repasse_model_seconds", "Time of a model request", ["provider"], buckets=SECONDS_BUCKETS)
-_MODEL_TOKENS = Counter("repasse_model_tokens", "Tokens that providers reported", ["provider", "kind"])
-_TOOL_CALLS = Counter("repasse_tool_calls", "Tool calls that models made", ["kind", "outcome"])
+_MODEL_TOKENS = Counter(
+    "repasse_model_tokens",
+    "Tokens that providers reported. `kind` is `input` or `output`, or one of these parts of `input`: `cached_input`,"
+    " `cache_write` or `audio_input`",
+    ["provider", "kind"],
+)
+_TOOL_CALLS = Counter(
+    "repasse_tool_calls",
+    "Tool calls that models made. `outcome` is `ok` or `error`. `kind` is `transfer`, `crm`, `http`, `mcp`, "
+    "`knowledge`, `skill`, `exit_loop`, `hand_to_human`, `stay_silent`, `offer_choices`, `file`, `schedule` or "
+    "`unknown`",
+    ["kind", "outcome"],
+)
 
 
 # Looking labels up costs several times as much as counting.

@@ -26,7 +26,12 @@ _MAX_CHARS = 100_000
 # Providers go by the name's ending, and refuse Ogg/Opus as `.opus` or `.oga`. Other types end as they are called.
 _ENDINGS = {"mpeg": "mp3", "mp4": "m4a"}
 
-_TRANSCRIPTIONS = Counter("repasse_transcriptions", "Audio files sent to be transcribed", ["outcome"])
+_TRANSCRIPTIONS = Counter(
+    "repasse_transcriptions",
+    "Audio files sent to be transcribed. `outcome` is `heard`, `silent` or `failed`. Each request also counts as a "
+    "model call",
+    ["outcome"],
+)
 
 
 async def transcribe(request: TranscribeRequest, providers: Providers, run_usage: RunUsage) -> TranscribeResponse:

@@ -7,25 +7,47 @@ from repasse.v1 import turn_pb2 as pb
 from ..runtime.telemetry import SECONDS_BUCKETS
 
 TURN_SECONDS = Histogram("repasse_turn_seconds", "Time from a turn's claim to its release", buckets=SECONDS_BUCKETS)
-RESTARTS = Counter("repasse_turn_restarts", "Turns taken over after their lease expired")
+RESTARTS = Counter(
+    "repasse_turn_restarts", "Turns that started over, because their router released them or its lease expired"
+)
 IN_FLIGHT = Gauge("repasse_turns_in_flight", "Turns that this replica is running")
-WAITING = Gauge("repasse_turns_waiting", "Turns that wait for a provider that is down, across all replicas")
-UNANSWERED = Gauge("repasse_unanswered_messages", "Messages with no outcome yet, across all replicas")
-OUTBOX_AGE = Gauge("repasse_outbox_age_seconds", "Age of the oldest unacknowledged delivery, across all replicas")
+WAITING = Gauge(
+    "repasse_turns_waiting",
+    "Turns that wait for a provider that is down, in the whole database. Take the `max` across replicas",
+)
+UNANSWERED = Gauge(
+    "repasse_unanswered_messages", "Messages with no outcome yet, in the whole database. Take the `max` across replicas"
+)
+OUTBOX_AGE = Gauge(
+    "repasse_outbox_age_seconds",
+    "Age of the database's oldest unacknowledged delivery, but for follow-ups that wait their turn. Take the `max` "
+    "across replicas",
+)
 FAILED_DELIVERIES = Counter("repasse_failed_deliveries", "Messages and notices that will not arrive", ["cause"])
 for _cause in ("reported", "expired", "connection_removed"):
     FAILED_DELIVERIES.labels(_cause)
 WEBHOOK_POSTS = Counter("repasse_webhook_posts", "Posts of events to workspaces' webhooks", ["outcome"])
 for _outcome in ("accepted", "failed"):
     WEBHOOK_POSTS.labels(_outcome)
-WEBHOOKS = Gauge("repasse_troubled_webhooks", "Webhooks that take no events, across all replicas", ["state"])
+WEBHOOKS = Gauge(
+    "repasse_troubled_webhooks",
+    "Webhooks that are being retried or were switched off, in the whole database. Take the `max` across replicas",
+    ["state"],
+)
 for _state in ("failing", "disabled"):
     WEBHOOKS.labels(_state)
 EVENT_STREAMS = Gauge("repasse_event_streams", "Calls of StreamEvents that this replica is serving")
 MEDIA_BYTES = Counter("repasse_media_stored_bytes", "Bytes of the files that were uploaded")
-FILES_DECODED = Counter("repasse_files_decoded", "Images and PDFs opened for agents", ["outcome"])
+FILES_DECODED = Counter(
+    "repasse_files_decoded", "Images and PDFs opened for agents. `outcome` is `ready` or `unreadable`", ["outcome"]
+)
 MEDIA_STORE_FAULTS = Counter("repasse_media_store_faults", "Requests that the media store failed")
-CAP_USED = Gauge("repasse_cap_used", "The share of its monthly cap that a workspace in use has spent", ["workspace"])
+CAP_USED = Gauge(
+    "repasse_cap_used",
+    "The share of its monthly cap that is spent, for each workspace that has a cap and was used in the last hour. "
+    "Take the `max` across replicas",
+    ["workspace"],
+)
 CAPPED_TURNS = Counter("repasse_capped_turns", "Turns that a monthly cap stopped")
 APPROVALS = Counter("repasse_approvals", "Approvals that entered each state", ["state"])
 for _state in ("pending", "approved", "refused", "expired", "done", "failed"):

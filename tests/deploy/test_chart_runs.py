@@ -233,7 +233,7 @@ def test_the_metrics_count_the_conversation_under_the_label_values_that_the_aler
 
 
 def test_the_docs_list_exactly_the_metrics_of_a_scrape(installed):
-    page = (Path(__file__).parents[2] / "docs/guides/observability.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text("utf-8")
     names = {family.name + "_total" * (family.type == "counter") for family in families(installed.cluster)}
     scraped = {name for name in names if name.startswith("repasse_") and not name.endswith("_created")}
     assert set(re.findall(r"^\| `(repasse_\w+)`", page, re.M)) == scraped

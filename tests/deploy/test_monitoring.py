@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from tests.deploy.queries import alerts, dashboard_queries
 
 ROOT = Path(__file__).parents[2]
@@ -18,9 +16,8 @@ def test_the_alerts_fire_when_they_should_and_only_then(program):
     assert "SUCCESS" in program("promtool", "test", "rules", "prometheus/alerts.test.yaml")
 
 
-@pytest.mark.parametrize("path", ["deploy/prometheus/alerts.test.yaml", "docs/guides/observability.md"])
-def test_every_alert_is_tested_and_explained(path):
-    text = (ROOT / path).read_text("utf-8")
+def test_every_alert_is_tested():
+    text = (ROOT / "deploy/prometheus/alerts.test.yaml").read_text("utf-8")
     assert [rule["alert"] for rule in alerts() if rule["alert"] not in text] == []
 
 

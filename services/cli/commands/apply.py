@@ -26,23 +26,56 @@ _LONGEST_SILENCE = timedelta(days=90)
 @on_event_loop
 async def apply(
     file: File,
-    workspace: Annotated[str | None, workspace_option("Publish it there, in place of the file's.")] = None,
+    workspace: Annotated[
+        str | None,
+        workspace_option("Publish it under this name, in place of the file's. Secrets are each workspace's own."),
+    ] = None,
     set_: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A variable, or connections.NAME.FIELD. Can be repeated."),
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change one of the roots' variables, or `connections.NAME.FIELD` for a text that the file gives a "
+            "connection. May be repeated.",
+        ),
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace a console's version, a rollback, a draft or a --set.")
+        bool,
+        typer.Option(
+            "--force",
+            help="Replace a version from the console or a rollback, the console's unpublished edits, and values "
+            "that an earlier `--set` gave.",
+        ),
     ] = False,
     abandon: Annotated[
         bool, typer.Option("--abandon-conversations", help="Drop a root agent though it has conversations.")
     ] = False,
     model: Model = None,
     wake: Annotated[
-        str, typer.Option(metavar="DURATION", help="Also follow up conversations silent for up to this long, as 24h.")
+        str,
+        typer.Option(
+            metavar="DURATION",
+            help="Also apply the follow-ups to conversations that have been silent for up to this long, such as "
+            "`24h`. At most `90d`.",
+        ),
     ] = "",
 ) -> None:
-    """Publish a workspace file, creating its workspace if need be."""
+    """Publish a workspace file.
+
+    It publishes the whole file or nothing, and adds no version if nothing changed. With the operator's key it creates
+    the workspace if need be. It stops in these cases:
+
+    - The current version came from the console or a rollback. Bring its changes into the file with `repasse versions`,
+      or pass `--force`.
+    - The file drops a root agent that has conversations. Give the new root `renamed_from`, or pass
+      `--abandon-conversations`.
+    - With `--workspace`, a variable or a connection's field would change that no `--set` names. So give every `--set`
+      each time.
+
+    One file can serve many clients:
+
+        repasse apply clinica.yaml --workspace sorriso --set cidade=Natal
+    """
     silence = duration_of("--wake", wake) if wake else None
     if silence is not None and not timedelta() < silence.ToTimedelta() <= _LONGEST_SILENCE:
         raise typer.BadParameter("use a duration of up to 90d, such as 24h", param_hint="--wake")

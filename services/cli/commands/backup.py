@@ -19,10 +19,13 @@ app = typer.Typer(add_completion=False)
 @on_event_loop
 async def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False, help="The archive to write, a ZIP.")],
-    workspace: Annotated[str | None, workspace_option("Only this one. Default: all.")] = None,
+    workspace: Annotated[str | None, workspace_option("Back up only this workspace. Default: all.")] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Back up the database and the files, even while the services run. It finds them as `serve` does."""
+    """Back up the database and the files, even while the services run.
+
+    It calls no server. It opens the database as `serve` does: by `REPASSE_DATABASE_URL`, or else in the data folder.
+    """
     from ..backups.saving import save
 
     interrupt_on_sigterm()

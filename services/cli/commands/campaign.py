@@ -24,7 +24,7 @@ from ..terminal import count, local_time, note, progress, say, show_table
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, help="Send a template to many contacts, and follow it.")
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The campaign's name, which is its own in the workspace.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The campaign's name. A workspace uses each name once.")]
 _TIMES = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"]
 _HOURS = re.compile(r" *([0-9]{1,2}:[0-9]{2}) *[-–] *([0-9]{1,2}:[0-9]{2}) *")
 _DAYS = {name.removeprefix("WEEKDAY_")[:3].lower(): day for name, day in Weekday.items() if day}
@@ -38,29 +38,69 @@ def send(
     name: Name,
     template: Annotated[str, typer.Option(metavar="NAME", help="One of the connection's templates.")],
     stages: Annotated[
-        list[str] | None, typer.Option("--stage", metavar="STAGE", help="Their latest deal is here. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            "--stage",
+            metavar="STAGE",
+            help="Only contacts whose latest deal is in this stage, or `Prefix*` pattern. May be repeated.",
+        ),
     ] = None,
-    tags: Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="They have each of these.")] = None,
-    funnel: Annotated[str, typer.Option(metavar="NAME", show_default=False, help="Default: the root agent's.")] = "",
+    tags: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--tag", metavar="TAG", help="Only contacts with this tag. If it is repeated, they need every one."
+        ),
+    ] = None,
+    funnel: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            show_default=False,
+            help="Only contacts with a deal in this funnel. Default: that of the connection's root agent.",
+        ),
+    ] = "",
     moved_after: Annotated[
         datetime | None,
-        typer.Option(formats=_TIMES, metavar="YYYY-MM-DD", help="The deal moved on this day, or later."),
+        typer.Option(
+            formats=_TIMES, metavar="YYYY-MM-DD", help="Only deals that entered their stage on this day, or later."
+        ),
     ] = None,
     moved_before: Annotated[
-        datetime | None, typer.Option(formats=_TIMES, metavar="YYYY-MM-DD", help="The deal moved before this day.")
+        datetime | None,
+        typer.Option(formats=_TIMES, metavar="YYYY-MM-DD", help="Only deals that entered their stage before this day."),
     ] = None,
-    connection: Annotated[str, typer.Option(metavar="NAME", show_default=False, help="If there are several.")] = "",
+    connection: Annotated[
+        str,
+        typer.Option(metavar="NAME", show_default=False, help="The connection to send through, if there are several."),
+    ] = "",
     start: Annotated[
-        datetime | None, typer.Option(formats=_TIMES, metavar="'YYYY-MM-DD HH:MM'", help="Default: now.")
+        datetime | None, typer.Option(formats=_TIMES, metavar="'YYYY-MM-DD HH:MM'", help="When to start. Default: now.")
     ] = None,
-    hours: Annotated[str, typer.Option(metavar="09:00-18:00", show_default=False, help="Default: any.")] = "",
-    days: Annotated[str, typer.Option(metavar="mon,tue", show_default=False, help="Default: every day.")] = "",
-    per_day: Annotated[int, typer.Option(min=0, max=10**9, show_default=False, help="The most in any 24 hours.")] = 0,
+    hours: Annotated[
+        str, typer.Option(metavar="09:00-18:00", show_default=False, help="The hours in which to send. Default: any.")
+    ] = "",
+    days: Annotated[
+        str, typer.Option(metavar="mon,tue", show_default=False, help="The days on which to send. Default: every day.")
+    ] = "",
+    per_day: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            max=10**9,
+            show_default=False,
+            help="The most messages in any 24 hours. Default: no limit, or 50 through Evolution.",
+        ),
+    ] = 0,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the count and a sample, and stop.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     detach: Annotated[bool, typer.Option("--detach", help="Do not wait for it to end.")] = False,
 ) -> None:
-    """Show who would get it, ask, and then send it. Times are the workspace's own."""
+    """Show who would get a template, ask, and then send it.
+
+    Days and hours are in the workspace's time zone. The audience is fixed at the start, and leaves out whoever has
+    opted out, has no phone number or lacks a value that the template needs. A command that is run twice writes to
+    nobody twice.
+    """
     request = pb.CreateCampaignRequest(
         workspace=workspace,
         name=name,

@@ -32,7 +32,10 @@ app = typer.Typer(add_completion=False)
 @on_event_loop
 async def chat(
     target: Annotated[
-        str, typer.Argument(metavar="WORKSPACE|FILE", help="A workspace on the server, or a file to try with none.")
+        str,
+        typer.Argument(
+            metavar="WORKSPACE|FILE", help="A workspace on your server, or a file to try on a temporary one."
+        ),
     ],
     messages: Annotated[
         list[str] | None, typer.Option("--message", "-m", metavar="TEXT", help="Send this and exit. May be repeated.")
@@ -43,14 +46,27 @@ async def chat(
     channel: Annotated[str, typer.Option(help="The conversation's channel.")] = "terminal",
     job: Annotated[bool, typer.Option("--job", help="One-off jobs, with no contact. Piped input is one job.")] = False,
     variables: Annotated[
-        list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="Override a variable. May be repeated.")
+        list[str] | None,
+        typer.Option("--var", metavar="NAME=VALUE", help="Override one of the root's variables. May be repeated."),
     ] = None,
     model: Model = None,
     verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Also show model calls, their prompts and tools' results.")
+        bool,
+        typer.Option(
+            "--verbose",
+            "-v",
+            help="Also show each model call with its exact prompt, and tools' results and outputs whole.",
+        ),
     ] = False,
 ) -> None:
-    """Talk to a team, and see who replies and why."""
+    """Talk to a team, and see who replies and why.
+
+    With no `-m`, it reads a message from each line, typed or piped. With `-m` or a pipe, it exits 1 if a turn failed.
+
+    A chat with a workspace is real: it creates a contact and a deal there. `--model` goes only with a file.
+
+        repasse chat examples/serafim.yaml -m "Fui demitida."
+    """
     if job and (contact or name):
         raise CommandError("a job has no contact; leave out --job, or --contact and --name")
     sender = None if job else Sender(address=contact or f"terminal-{secrets.token_hex(4)}", name=name)

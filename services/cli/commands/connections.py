@@ -65,7 +65,7 @@ async def connections(
     workspace: Workspace,
     url: Annotated[
         str | None,
-        typer.Option(help="Where the outside reaches the channels service. Default: REPASSE_CHANNELS_URL"),
+        typer.Option(help="Where the outside reaches the channels service. Default: `REPASSE_CHANNELS_URL`."),
     ] = None,
 ) -> None:
     """Show each connection's webhook address and health, and what to paste where."""

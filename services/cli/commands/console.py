@@ -28,9 +28,14 @@ class _Server(uvicorn.Server):
 @app.command()
 @on_event_loop
 async def console(
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8080,
-    host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
-    demo: Annotated[bool, typer.Option("--demo", help="Also run the services, with a made-up month.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 takes any free one.")] = 8080,
+    host: Annotated[str, typer.Option(help="The address to listen on. `0.0.0.0` is every interface.")] = "127.0.0.1",
+    demo: Annotated[
+        bool,
+        typer.Option(
+            "--demo", help="Use a temporary server, with the example offices and a made-up month. `--model` needs this."
+        ),
+    ] = False,
     model: Model = None,
 ) -> None:
     """Serve the web console, until SIGTERM or Ctrl-C."""

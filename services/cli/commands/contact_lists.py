@@ -31,21 +31,43 @@ async def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or XLSX with a phone column, or vCard.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and store nothing.")] = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace values and stages that contacts have.")
+        bool,
+        typer.Option(
+            "--overwrite",
+            help="Replace the values and stages that contacts have, and apply again what an earlier import said.",
+        ),
     ] = False,
     region: Annotated[
-        str, typer.Option(metavar="BR", help="Of numbers with no country code, if not default_region.")
+        str,
+        typer.Option(
+            metavar="BR", help="The country of numbers with no country code. Default: the workspace's `default_region`."
+        ),
     ] = "",
-    funnel: Annotated[str, typer.Option(metavar="NAME", help="Of the stages, if there are several.")] = "",
+    funnel: Annotated[
+        str, typer.Option(metavar="NAME", help="The funnel that the stages are in, if there are several.")
+    ] = "",
     stage: Annotated[str, typer.Option(metavar="NAME", help="The stage of the rows that name none.")] = "",
-    tag: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Give every contact this tag too.")] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Give every contact this tag too. May be repeated.")
+    ] = None,
     column: Annotated[
-        list[str] | None, typer.Option(metavar="HEADER=AS", help="Read a column as another, as in Status=stage.")
+        list[str] | None,
+        typer.Option(
+            metavar="HEADER=AS",
+            help="Read a column as another, as in `Status=stage` or `Cidade=field:KEY`. `Status=` leaves it out. "
+            "May be repeated.",
+        ),
     ] = None,
     dates: Annotated[Order | None, typer.Option(help="How to read a date such as 03/04/2026.")] = None,
-    sheet: Annotated[str, typer.Option(metavar="NAME", help="Default: the first with a phone column.")] = "",
+    sheet: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="The workbook's sheet. Default: the first visible one with a phone column."),
+    ] = "",
 ) -> None:
-    """Create or fill in contacts from a spreadsheet. It is safe to repeat, and sends nobody a message."""
+    """Create or fill in contacts from a spreadsheet.
+
+    It is safe to repeat. It sends nobody a message, starts no follow-up and counts in no report.
+    """
     if any("=" not in pair for pair in column or ()):
         raise typer.BadParameter("use HEADER=AS, as in Status=stage or Cidade=field:cidade", param_hint="--column")
     options = Options(region, funnel, sheet, dates, dict(pair.rpartition("=")[::2] for pair in column or ()), stage)
@@ -83,7 +105,10 @@ async def list_(
     tag: Annotated[str, typer.Option(metavar="NAME", help="Only contacts with this tag.")] = "",
     separator: Separator = ",",
 ) -> None:
-    """Print every contact as CSV, which a spreadsheet opens and `import` reads."""
+    """Print every contact as CSV, which a spreadsheet opens and `import` reads.
+
+    It needs an owner's key.
+    """
     async with connect() as client:
         outline = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
         batches = client.crm.ExportContacts(ExportContactsRequest(workspace=workspace, tag=tag))

@@ -26,7 +26,9 @@ async def move(
     funnel: Annotated[str, typer.Argument(metavar="FUNNEL", help="The funnel that the deals are in.")],
     from_stage: Annotated[str, typer.Argument(metavar="FROM", help="The stage to empty, published or not.")],
     stage: Annotated[str, typer.Argument(metavar="TO", help="The stage to move its deals to.")],
-    to_funnel: Annotated[str, typer.Option(metavar="NAME", show_default=False, help="If TO is in another.")] = "",
+    to_funnel: Annotated[
+        str, typer.Option(metavar="NAME", show_default=False, help="The funnel that TO is in, if it is another.")
+    ] = "",
 ) -> None:
     """Move all of one stage's deals to another, as after a rename. It starts no follow-up."""
     request = MoveStageDealsRequest(

@@ -25,7 +25,10 @@ _PROVIDER_KEY = re.compile(r"REPASSE_PROVIDERS__(\w+)__API_KEY", re.IGNORECASE)
 @app.command()
 @on_event_loop
 async def demo(model: Model = None) -> None:
-    """Start everything in a temporary folder, play two example offices, and exit."""
+    """Play two example offices on a temporary server, and exit.
+
+    Their models are scripted, unless you give `--model`.
+    """
     sources = [office.source(model) for office in OFFICES]
     async with temporary_services() as settings, Client(settings=settings) as client:
         for source in sources:

@@ -29,10 +29,16 @@ async def draft_prompt(
     agent_id: AgentId = "",
     guidance: Annotated[str, typer.Option(show_default=False, help="What the instruction should cover.")] = "",
     model: Annotated[
-        str, typer.Option(metavar="PROVIDER/MODEL", show_default=False, help="Who writes. Default: the agent's model.")
+        str,
+        typer.Option(
+            metavar="PROVIDER/MODEL", show_default=False, help="The model that writes. Default: the agent's own."
+        ),
     ] = "",
 ) -> None:
-    """Print an instruction for an agent, drafted from its name, role and place in the team."""
+    """Print an instruction for an agent, drafted from its name, role and place in the team.
+
+    It uses a temporary server, unless an address is set.
+    """
     source = Source(file)
     source.check_shape()
     root = source.root(agent_id)

@@ -29,14 +29,34 @@ async def evaluate(
     file: File,
     cases_file: Annotated[Path, typer.Argument(metavar="CASES", help="Labelled messages, in CSV or JSON Lines.")],
     min_accuracy: Annotated[
-        float | None, typer.Option(parser=share_of, metavar="SHARE", help="Exit 1 below this, such as 0.9 or 90%.")
+        float | None,
+        typer.Option(
+            parser=share_of, metavar="SHARE", help="Exit 1 if the accuracy is below this, such as `0.9` or `90%`."
+        ),
     ] = None,
     agent_id: AgentId = "",
     model: Model = None,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Cases routed at once.")] = 4,
     as_json: AsJson = False,
 ) -> None:
-    """Measure how well a file routes labelled messages. Nothing is stored."""
+    """Measure how well a file routes labelled messages.
+
+    It prints the accuracy, a confusion table, the misses, and calls and tokens per decision. Nothing is stored, no
+    outside tool runs, and the file need not be published. It uses a temporary server, unless an address is set. Every
+    faulty case is reported with its line before any model is called.
+
+    The cases have these columns, in whose names case and accents do not matter, as in agents' and stages':
+
+    - `message` (or `mensagem`, `text`, `texto`): what the contact wrote. Required.
+    - `expected` (or `esperado`, `agent`, `agente`, `label`, `rótulo`): the agent that should answer, by its name, or
+      `PARENT/NAME` where two share one. Required.
+    - `stage` (or `etapa`): the deal's stage. Default: the funnel's first.
+    - `history` (or `histórico`): up to 499 earlier messages, one on each line of the cell, as `contact: TEXT` (or
+      `contato:`) or `AGENT'S NAME: TEXT`.
+
+    A CSV may be separated by commas, semicolons, tabs or `|`, and may have title rows, empty rows and other columns. It
+    may be UTF-8, UTF-16 or Windows-1252. JSON Lines has the same keys, and `history` may be a list.
+    """
     source = Source(file, model)
     source.check()
     root = source.root(agent_id)

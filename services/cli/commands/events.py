@@ -30,7 +30,7 @@ async def events(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing events as they happen.")] = False,
     cursor: Annotated[str, typer.Option(show_default=False, help="Start after this cursor, or from `now`.")] = "",
     types: Annotated[
-        list[str] | None, typer.Option("--type", metavar="TYPE", help="Only these. Repeat it for more.")
+        list[str] | None, typer.Option("--type", metavar="TYPE", help="Only events of this type. May be repeated.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
 ) -> None:

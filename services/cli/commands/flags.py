@@ -47,8 +47,10 @@ async def add(
 @on_event_loop
 async def list_(
     workspace: Workspace,
-    kind: Annotated[Kind | None, typer.Option(case_sensitive=False, help="Default: all.")] = None,
-    resolved: Annotated[bool, typer.Option("--resolved", help="Those that are resolved instead.")] = False,
+    kind: Annotated[
+        Kind | None, typer.Option(case_sensitive=False, help="Only flags of this kind. Default: all.")
+    ] = None,
+    resolved: Annotated[bool, typer.Option("--resolved", help="List the resolved ones instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the open flags: the most asked first, and then the newest."""
@@ -70,7 +72,13 @@ async def list_(
 async def show(
     workspace: Workspace,
     id_: Id,
-    prompts: Annotated[bool, typer.Option("--prompts", help="Also show what each agent was sent.")] = False,
+    prompts: Annotated[
+        bool,
+        typer.Option(
+            "--prompts",
+            help="Also show each agent's first prompt, built again from the turn's version. It calls no model.",
+        ),
+    ] = False,
 ) -> None:
     """Show a flag's turn, with what its searches and tools gave."""
     async with connect() as client:

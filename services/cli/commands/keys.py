@@ -67,7 +67,9 @@ async def list_keys(workspace: Workspace) -> None:
 async def rotate(
     workspace: Workspace,
     key_id: KeyId,
-    grace: Annotated[str, typer.Option(metavar="DURATION", help="How long the old key works on, such as 1h.")] = "0s",
+    grace: Annotated[
+        str, typer.Option(metavar="DURATION", help="How long the old key goes on working, such as `1h`.")
+    ] = "0s",
 ) -> None:
     """Replace a key, and print the new one."""
     request = pb.RotateApiKeyRequest(workspace=workspace, id=key_id, grace=duration_of("--grace", grace))
@@ -78,7 +80,10 @@ async def rotate(
 @app.command()
 @on_event_loop
 async def revoke(workspace: Workspace, key_id: KeyId) -> None:
-    """Stop a key from working, within a second."""
+    """Stop a key from working, within a second.
+
+    That holds on open streams too.
+    """
     async with connect() as client:
         await client.config.RevokeApiKey(pb.RevokeApiKeyRequest(workspace=workspace, id=key_id))
     say(f"{key_id} is revoked.")

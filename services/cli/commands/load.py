@@ -27,18 +27,31 @@ _NOTABLE_LAG_SECONDS = 0.1
 @on_event_loop
 async def load(
     workspace: Workspace,
-    rate: Annotated[float, typer.Option(help="Messages a second, in all.")] = 10,
+    rate: Annotated[float, typer.Option(help="Messages a second, in all: up to 10,000.")] = 10,
     conversations: Annotated[int, typer.Option(min=1, help="New contacts, who write in rotation.")] = 100,
     duration: Annotated[str, typer.Option(metavar="DURATION", help="How long to send for.")] = "30s",
     texts: Annotated[
         list[str] | None,
-        typer.Option("--message", "-m", metavar="TEXT", help="What each contact says. Repeat it for a sequence."),
+        typer.Option(
+            "--message",
+            "-m",
+            metavar="TEXT",
+            help="What each contact says. Repeat it for a sequence. Default: a greeting in Portuguese.",
+        ),
     ] = None,
     agent_id: AgentId = "",
     timeout: Annotated[str, typer.Option(metavar="DURATION", help="How long to wait for each outcome.")] = "60s",
     as_json: AsJson = False,
 ) -> None:
-    """Send messages at a steady rate and report reply times. They are real: use a workspace meant for it."""
+    """Send messages at a steady rate, and report reply times.
+
+    The messages are real. They call the team's models and tools, and leave contacts, deals and follow-ups on the
+    channel `load`, so publish the file under another workspace name for this.
+
+    Messages leave on a fixed schedule, however slowly they are answered, and each one's time counts from its place in
+    that schedule. Nothing is retried. The report has p50, p95 and p99 of the answered messages, the turns by status and
+    the errors by reason. It exits 1 unless every message was answered.
+    """
     if not 0 < rate <= _MAX_RATE:
         raise typer.BadParameter(f"must be above 0 and at most {_MAX_RATE:,}", param_hint="--rate")
     total = round(rate * seconds_in(duration_of("--duration", duration)))

@@ -17,13 +17,19 @@ _BEHIND = 3
 @app.command()
 @on_event_loop
 async def migrate(
-    service: Annotated[ServiceName | None, typer.Argument(help="Default: every service.")] = None,
+    service: Annotated[
+        ServiceName | None, typer.Argument(help="The service whose tables to migrate. Default: every one.")
+    ] = None,
     data_dir: DataDir = None,
     check: Annotated[
         bool, typer.Option("--check", help=f"Change nothing, and exit with {_BEHIND} if any table needs migrating.")
     ] = False,
 ) -> None:
-    """Bring the database's tables up to date. Stop the services first. Needs no keys."""
+    """Bring the database's tables up to date.
+
+    Each service also does this when it starts. Stop the services first. It opens the database as `serve` does, and
+    needs no keys.
+    """
     from ...runtime import database
 
     settings = settings_in(data_dir)

@@ -34,21 +34,43 @@ _DEFAULT_TURNS = 50
 @app.command()
 def replay(
     file: File,
-    flagged: Annotated[bool, typer.Option("--flagged", help="The turns of the open flags.")] = False,
+    flagged: Annotated[
+        bool, typer.Option("--flagged", help="The turns of the open flags. Of like questions, the latest.")
+    ] = False,
     last: Annotated[
         int | None,
         typer.Option(min=1, max=10_000, metavar="N", help="The latest N turns. Default: 50, or all that are flagged."),
     ] = None,
     turn_ids: Annotated[
-        list[str] | None, typer.Option("--turn", metavar="ID", help="This one. May be repeated.")
+        list[str] | None, typer.Option("--turn", metavar="ID", help="The turn with this id. May be repeated.")
     ] = None,
     workspace: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Take the turns from there, or from NAME~sandbox.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Take the turns from this workspace. `NAME~sandbox` has the playground's. Default: the file's.",
+        ),
     ] = None,
-    set_: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="As for `apply`.")] = None,
+    set_: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change a variable or a connection's field, as `apply` does. May be repeated.",
+        ),
+    ] = None,
     model: Model = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would cost, and stop.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run",
+            help="Say what it would cost, and stop: the turns' own tokens at the prices of the file's models, with "
+            "no cache.",
+        ),
+    ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Do not ask first. A replay that costs nothing never asks.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run past turns on a file's team, and show what would change. Nothing is published or sent."""

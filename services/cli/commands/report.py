@@ -32,14 +32,19 @@ app = typer.Typer(add_completion=False)
 @on_event_loop
 async def report(
     workspace: Workspace,
-    funnel: Annotated[str, typer.Option(metavar="NAME", show_default=False, help="Default: each funnel.")] = "",
+    funnel: Annotated[
+        str, typer.Option(metavar="NAME", show_default=False, help="Only this funnel. Default: each one.")
+    ] = "",
     month: Month = None,
     first: FirstDay = None,
     last: LastDay = None,
     as_csv: AsCsv = False,
     separator: Separator = ",",
 ) -> None:
-    """Show arrivals, conversion and time in each stage, revenue by source, and routing, by the workspace's days."""
+    """Report on the funnels and on routing.
+
+    It shows arrivals, conversion and time in each stage, revenue by source, and routing. Days are the workspace's own.
+    """
     days = days_of(month, first, last)
     async with connect() as client:
         file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline

@@ -24,15 +24,27 @@ app = typer.Typer(add_completion=False)
 @app.command()
 def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An archive that `repasse backup` wrote.")],
-    workspace: Annotated[str | None, workspace_option("Only this one. Default: all that it has.")] = None,
+    workspace: Annotated[
+        str | None, workspace_option("Restore only this workspace. Default: all in the archive.")
+    ] = None,
     data_dir: DataDir = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace workspaces that exist, without asking.")] = False,
     resend: Annotated[
         bool | None,
-        typer.Option(show_default=False, help="Send what was unfinished, or leave it to staff. Default: ask."),
+        typer.Option(
+            show_default=False,
+            help="Send what was unfinished, or leave it to staff. Resend only if the services stopped before the "
+            "backup, or contacts may get it twice. Default: ask.",
+        ),
     ] = None,
 ) -> None:
-    """Restore a backup, on either database. It finds them as `serve` does, and touches no other workspace."""
+    """Restore a backup, into SQLite or PostgreSQL.
+
+    It calls no server. It opens the database as `serve` does, and touches no other workspace.
+
+    It asks before it replaces a workspace or sends what was unfinished. A script answers with `--replace`, and
+    `--resend` or `--no-resend`. Without an answer that is needed, nothing changes.
+    """
     from ..backups.restoring import Restore
 
     # Or the unpacked copy would be left behind.

@@ -28,12 +28,21 @@ class Language(StrEnum):
 @app.command()
 def review(
     file: File,
-    language: Annotated[Language, typer.Option(case_sensitive=False, help="Of the summaries.")] = Language.ENGLISH,
+    language: Annotated[
+        Language, typer.Option(case_sensitive=False, help="The language of the summaries.")
+    ] = Language.ENGLISH,
     live: Annotated[
-        bool, typer.Option("--live", help="Ask the server too, which knows the deals in each stage.")
+        bool, typer.Option("--live", help="Ask your server too, which warns of deals in stages that the file lacks.")
     ] = False,
 ) -> None:
-    """Describe how a file's agents work, and what a message costs in model calls."""
+    """Describe how a file's agents work, and what a message costs in model calls.
+
+    It draws each team as a tree, with each agent's least and most model calls for one message. It needs no server.
+
+    The least counts one whole round of a loop that may exit. The most counts every correction, attempt, round, fallback
+    and wrong guess, and each task once, up to `max_model_calls`. Neither counts the further calls that follow a tool
+    call, a failed check or a provider's overload.
+    """
     source = Source(file)
     warnings = source.check()
     for root in spoken(language.value, review_file, source.file):

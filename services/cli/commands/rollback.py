@@ -18,9 +18,12 @@ app = typer.Typer(add_completion=False)
 @on_event_loop
 async def rollback(
     workspace: Workspace,
-    version: Annotated[int, typer.Argument(metavar="VERSION", min=1, max=2**31 - 1, help="The one to go back to.")],
+    version: Annotated[int, typer.Argument(metavar="VERSION", min=1, max=2**31 - 1, help="The version to go back to.")],
 ) -> None:
-    """Go back to an earlier version, as a new one."""
+    """Publish an earlier version again, as a new one.
+
+    The earlier file is checked again. The current connections, webhooks and `retention` stay.
+    """
     async with connect() as client:
         done = await client.config.Rollback(RollbackRequest(workspace=workspace, version=version))
     for warning in done.warnings:

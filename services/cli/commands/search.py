@@ -29,7 +29,9 @@ _SHOWN_CHARS = 400
 @on_event_loop
 async def search(
     workspace: Workspace,
-    words: Annotated[list[str], typer.Argument(metavar="WORDS...", help="A message must have them all.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="WORDS...", help="The words to find. A message must have them all.")
+    ],
     first: FirstDay = None,
     last: LastDay = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="The most messages to show.")] = 20,
@@ -37,12 +39,12 @@ async def search(
         bool, typer.Option("--knowledge", help="Search the draft's documents instead, as an agent would.")
     ] = False,
     version: Annotated[
-        int | None, typer.Option(min=1, max=2**31 - 1, help="With --knowledge: this version's documents.")
+        int | None, typer.Option(min=1, max=2**31 - 1, help="With `--knowledge`: this version's documents.")
     ] = None,
-    file: Annotated[Path | None, typer.Option(help="With --knowledge: this workspace file's documents.")] = None,
+    file: Annotated[Path | None, typer.Option(help="With `--knowledge`: this workspace file's documents.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find messages by their words, newest first."""
+    """Find messages by their words, newest first, or see what a question finds in the documents."""
     if (first or last) if knowledge else (version or file):
         raise typer.BadParameter("--from and --to are for messages, and --version and --file go with --knowledge")
     query, days = " ".join(words), days_of(None, first, last)

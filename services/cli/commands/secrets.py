@@ -13,7 +13,11 @@ from ..options import Workspace
 from ..running import on_event_loop
 from ..terminal import local_time, say, show_table
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, help="Set, list and delete the secrets that tools use.")
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    help="Set, list and delete the secrets of tools, connections and webhooks.",
+)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The secret's name.")]
 

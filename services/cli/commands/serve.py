@@ -29,15 +29,29 @@ _OBJECTS_BETWEEN_COLLECTIONS = 30_000
 @app.command()
 @on_event_loop
 async def serve(
-    service: Annotated[ServiceName | None, typer.Argument(help="Default: all, on one port.")] = None,
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = DEFAULT_PORT,
-    host: Annotated[str, typer.Option(help="0.0.0.0 listens on every interface.")] = "127.0.0.1",
+    service: Annotated[
+        ServiceName | None, typer.Argument(help="Run only this service. Default: all, on one port.")
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 takes any free one.")
+    ] = DEFAULT_PORT,
+    host: Annotated[str, typer.Option(help="The address to listen on. `0.0.0.0` is every interface.")] = "127.0.0.1",
     data_dir: DataDir = None,
     no_channels: Annotated[
-        bool, typer.Option("--no-channels", help="Take no webhooks, unless REPASSE_CHANNELS_PORT is set.")
+        bool, typer.Option("--no-channels", help="Take no webhooks, unless `REPASSE_CHANNELS_PORT` is set.")
     ] = False,
 ) -> None:
-    """Run the services, until SIGTERM or Ctrl-C."""
+    """Run the services, until SIGTERM or Ctrl-C.
+
+    With all the services in one process, the keys that are not set are made on the first start and kept in the data
+    folder. Secrets cannot be read without its `secret_key`, but a backup needs none.
+
+    If it makes the operator's key, your other commands find the server by themselves, and it also takes connections'
+    webhooks. That is on port 8081, or on any free port if 8081 is taken or `--port` is changed.
+
+    One service alone, as in `repasse serve router --host 0.0.0.0`, needs its keys and its peers' addresses in the
+    environment.
+    """
     stop = stop_signal()
     settings = settings_in(data_dir)
     configure_logging(settings)

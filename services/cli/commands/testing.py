@@ -32,32 +32,52 @@ _LONGEST_JUDGING_SECONDS = 300
 @app.command()
 @on_event_loop
 async def run_scenarios(
-    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="A workspace file, in YAML or JSON.")] = None,
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="FILE", help="A workspace file. Required, unless a scenario is being printed."),
+    ] = None,
     scenarios: Annotated[
         list[Path] | None, typer.Argument(metavar="SCENARIOS...", help="Scenarios' files, or folders of them.")
     ] = None,
     model: Model = None,
     judge_model: Annotated[
-        str | None, typer.Option(metavar="PROVIDER/MODEL", help="The judge, in place of the scenarios' own.")
+        str | None,
+        typer.Option(metavar="PROVIDER/MODEL", help="The model that judges, in place of every `judge_model`."),
     ] = None,
     judge_timeout: Annotated[str, typer.Option(metavar="SPAN", help="How long the judge has for a verdict.")] = "60s",
-    repeat: Annotated[int, typer.Option(min=1, max=1_000, help="Play each scenario so many times.")] = 1,
+    repeat: Annotated[
+        int, typer.Option(min=1, max=1_000, help="Play each scenario so many times, each with a new contact.")
+    ] = 1,
     min_pass_rate: Annotated[
         float, typer.Option(parser=share_of, metavar="SHARE", help="The share of a scenario's runs that must pass.")
     ] = "100%",  # type: ignore[assignment]
     concurrency: Annotated[int, typer.Option(min=1, max=32, help="Runs played at once.")] = 4,
-    junit_file: Annotated[Path | None, typer.Option("--junit", metavar="PATH", help="Also write JUnit XML.")] = None,
+    junit_file: Annotated[
+        Path | None,
+        typer.Option("--junit", metavar="PATH", help="Also write JUnit XML, with a test case for each scenario."),
+    ] = None,
     from_conversation: Annotated[
-        str | None, typer.Option(metavar="ID", help="Print a conversation on your server as a scenario, and exit.")
+        str | None,
+        typer.Option(
+            metavar="ID",
+            help="Print a conversation on your server as a scenario, and exit. It needs a builder's or an owner's key.",
+        ),
     ] = None,
     from_flag: Annotated[
-        str | None, typer.Option(metavar="ID", help="Print a flag's conversation as a scenario, and exit.")
+        str | None, typer.Option(metavar="ID", help="The same for a flag's conversation, up to the flagged turn.")
     ] = None,
     workspace: Annotated[
-        str, typer.Option(show_default=False, help="Where that is. Default: wherever the key reaches.")
+        str,
+        typer.Option(
+            show_default=False, help="Where to look for that conversation or flag. Default: wherever the key reaches."
+        ),
     ] = "",
 ) -> None:
-    """Play scenarios against a file's team, and check what it answers. Nothing is stored."""
+    """Play scenarios against a file's team, and check what it says and does.
+
+    It uses a temporary server, so nothing is stored. It exits 1 if a scenario passes too seldom, or if a run has an
+    error: a turn failed, a call had no stand-in, or the judge gave no verdict. No pass rate excuses an error.
+    """
     if from_conversation is not None or from_flag is not None:
         if file is not None or junit_file or model or None not in (from_conversation, from_flag):
             option = "--from-conversation" if from_flag is None else "--from-flag"

@@ -44,7 +44,12 @@ _HEADERS = ("Calls", "Input", "Cached", "Output", "Cost")
 @on_event_loop
 async def usage(
     workspace: Annotated[
-        str, typer.Argument(metavar="[WORKSPACE]", show_default=False, help="Default: all, with the operator's key.")
+        str,
+        typer.Argument(
+            metavar="[WORKSPACE]",
+            show_default=False,
+            help="The workspace's name. Default: a row for each, which needs the operator's key.",
+        ),
     ] = "",
     month: Month = None,
     first: FirstDay = None,
@@ -52,7 +57,9 @@ async def usage(
     by: Annotated[
         str | None,
         typer.Option(
-            metavar="PARTS", help="Any of day,agent,model. Default: all three, or one row for each workspace."
+            metavar="PARTS",
+            help="Sum by any of `day`, `agent` and `model`, as in `agent,model`. Default: all three, for one "
+            "workspace.",
         ),
     ] = None,
     as_csv: AsCsv = False,

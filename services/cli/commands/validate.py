@@ -11,7 +11,11 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def validate(file: File) -> None:
-    """Check a workspace file, offline."""
+    """Report every fault in a workspace file, each with its line.
+
+    It needs no server, so it cannot check providers' names, stdio commands, secrets, or documents that are given by
+    hash.
+    """
     source = Source(file)
     warnings = source.check()
     source.warn(warnings)

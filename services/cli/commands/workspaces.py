@@ -17,10 +17,30 @@ from ..terminal import local_time, note, say, show_table
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, help="Create, list, limit and delete workspaces.")
 
-MonthlyCost = Annotated[str | None, typer.Option(metavar="DOLLARS", help="The cap for a calendar month. 0: none.")]
-MaxCalls = Annotated[int | None, typer.Option(min=0, max=1_000, help="The most model calls in a turn. 0: no limit.")]
+MonthlyCost = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DOLLARS",
+        help="The cap for a calendar month in US dollars, the sandbox included. What the month has already "
+        "cost counts. 0 is no cap.",
+    ),
+]
+MaxCalls = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        max=1_000,
+        help="The most model calls in a turn or a `Route`, whatever `max_model_calls` says. 0 is no limit.",
+    ),
+]
 MaxTokens = Annotated[
-    int | None, typer.Option(min=0, max=2_000_000, help="The most tokens in a response. 0: no limit.")
+    int | None,
+    typer.Option(
+        min=0,
+        max=2_000_000,
+        help="The most tokens in a response, whatever `max_tokens` says. It is sent for an agent that sets "
+        "none, so keep it within what the models take. 0 is no limit.",
+    ),
 ]
 
 
@@ -79,7 +99,10 @@ def delete(
     workspace: Workspace,
     confirm: Annotated[str, typer.Option(metavar="WORKSPACE", help="Its name again, in place of being asked.")] = "",
 ) -> None:
-    """Delete a workspace for good: its team, keys, contacts, conversations and files. Its costs stay in the ledger."""
+    """Delete a workspace for good.
+
+    Its team, keys, contacts, conversations and files go. Its costs stay in the ledger.
+    """
     if not confirm:
         note(f"This deletes all of {workspace} for good. To keep a copy: repasse backup FILE --workspace {workspace}")
         confirm = typer.prompt("Type its name to go on", err=True)

@@ -21,7 +21,11 @@ MAX_TEXTS = 32
 """In a request. OpenAI takes 2,048 and 300,000 tokens, but Text Embeddings Inference takes 32 by default."""
 MAX_DIMENSIONS = 8_192
 
-_CALLS = Counter("repasse_embedding_calls", "Requests to embedding models", ["provider", "purpose", "outcome"])
+_CALLS = Counter(
+    "repasse_embedding_calls",
+    "Requests to embedding models. `purpose` is `passages` or `query`, and `outcome` is as for other models",
+    ["provider", "purpose", "outcome"],
+)
 _TOKENS = Counter("repasse_embedding_tokens", "Tokens that providers reported for embeddings", ["provider", "purpose"])
 
 

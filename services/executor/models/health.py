@@ -16,7 +16,10 @@ _PLAIN_HANG_SECONDS = 10.0
 _MAX_MODELS = 200
 
 _DOWN = Gauge(
-    "repasse_model_down", "1 while requests to a model meet only passing faults or refusals of the account", ["model"]
+    "repasse_model_down",
+    "1 while this replica's requests to a model meet only passing faults or refusals of the account. It names at most"
+    " 200 models. Take the `max` across replicas",
+    ["model"],
 )
 
 

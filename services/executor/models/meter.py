@@ -33,7 +33,7 @@ _WARN_SECONDS = 60
 
 _DOLLARS = Counter("repasse_model_cost_dollars", "What priced requests cost, in US dollars", ["provider"])
 _UNPRICED = Counter("repasse_unpriced_calls", "Requests to models that have no price", ["provider"])
-_BEHIND = Gauge("repasse_ledger_behind_seconds", "How long this executor has failed to report to the ledger")
+_BEHIND = Gauge("repasse_ledger_behind_seconds", "How long this replica has failed to report its counts to a router")
 _dollars = cache(_DOLLARS.labels)
 
 

@@ -24,7 +24,9 @@ log = logging.getLogger(__name__)
 
 _FULL_SECONDS = 15
 _BATCH_ROWS, _BATCH_BYTES = 1_000, 4 << 20
-_WRITE_FAULTS = Counter("repasse_database_write_faults", "Writes that failed for a full or faulty disk")
+_WRITE_FAULTS = Counter(
+    "repasse_database_write_faults", "Writes that failed for a full or faulty disk, in a service that has a database"
+)
 
 
 class Row(Protocol):

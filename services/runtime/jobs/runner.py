@@ -19,7 +19,13 @@ from .storage import Job, Jobs
 
 log = logging.getLogger(__name__)
 
-_ATTEMPTS = prometheus_client.Counter("repasse_jobs", "Attempts at background jobs", ["kind", "outcome"])
+_ATTEMPTS = prometheus_client.Counter(
+    "repasse_jobs",
+    "Attempts at background jobs. `outcome` is `done`, `failed` or `given_up`. The router's `kind` is `summary`, "
+    "`transcription`, `webhook`, `training`, `campaign`, `approved_call`, `approval_expiry`, `maintenance`, "
+    "`retention` or `indexing`; that of channels, `arrival` or `download`; and config's, `departure` or `deletion`",
+    ["kind", "outcome"],
+)
 
 
 class JobFailed(Exception):

@@ -26,8 +26,13 @@ from .wire import parse_request
 
 log = logging.getLogger(__name__)
 
-_RPCS = Counter("repasse_rpcs", "RPCs served", ["service", "method", "code"])
-_SECONDS = Histogram("repasse_rpc_seconds", "Time to serve an RPC", ["service", "method"], buckets=SECONDS_BUCKETS)
+_RPCS = Counter("repasse_rpcs", "RPCs served, health and reflection aside", ["service", "method", "code"])
+_SECONDS = Histogram(
+    "repasse_rpc_seconds",
+    "Time to serve an RPC. For a stream, its whole life",
+    ["service", "method"],
+    buckets=SECONDS_BUCKETS,
+)
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Value = TypeVar("Value")

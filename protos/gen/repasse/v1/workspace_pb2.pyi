@@ -1730,7 +1730,7 @@ class ApprovalRule(_message.Message):
     WHEN_FIELD_NUMBER: _builtins.int
     WITHIN_FIELD_NUMBER: _builtins.int
     when: _builtins.str
-    """A JSON Schema. Calls whose arguments match it wait. Unset: every call does."""
+    """A JSON Schema. Calls whose arguments match it wait. Unset: every call waits."""
     @_builtins.property
     def within(self) -> _duration_pb2.Duration:
         """How long a person has to decide: 1ms to 30d. After that the answer is no. Default 24h."""
@@ -2231,7 +2231,7 @@ class McpAccess(_message.Message):
     name: _builtins.str
     """A name from the file's `mcp_servers`. Required."""
     writes: _builtins.bool
-    """Whether these tools change something. Default: each does, unless the server marks it read-only."""
+    """Whether these tools change something. Default: `true`, unless the server marks the tool read-only."""
     @_builtins.property
     def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The tools that the agent may call, as the server names them. In a file it cannot be `[]`. Unset: all."""

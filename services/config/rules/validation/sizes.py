@@ -24,7 +24,7 @@ MAX_ITEMS = 500
 _MAX_DRAFT_LEVELS = 32
 
 _PROMPT, _JSON, _SENTENCES = 100_000, 100_000, 4_000
-_MAX_CHARS = {
+MAX_CHARS = {
     "instruction": _PROMPT,
     "user_message_template": _PROMPT,
     "body": _PROMPT,
@@ -71,7 +71,7 @@ def oversize(file: WorkspaceFile) -> list[Finding]:
             return _too_many(f"{path}.{crowded}", f"{MAX_ITEMS} items")
         if isinstance(value, Agent) and path.count(".sub_agents") >= _MAX_DRAFT_LEVELS:
             return _too_many(path.partition(".")[0], f"{limits.LEVELS} levels of agents")
-        if isinstance(value, str) and field.name not in _MAX_CHARS and len(value) > limits.DRAFT_NAME:
+        if isinstance(value, str) and field.name not in MAX_CHARS and len(value) > limits.DRAFT_NAME:
             sentence = _("Use at most %(limit)s characters.", limit=limits.NAME)
             return [Finding(field=path, message=_too_long(value, limits.NAME), sentence=sentence)]
     if sum(len(funnel.stages) + len(funnel.vocabulary) for funnel in file.funnels) > MAX_STAGES:
@@ -100,7 +100,7 @@ def contents_of(file: WorkspaceFile) -> list[Document | SharedFile]:
 def check_values(checks: Checks) -> None:
     _check_known(checks, "", checks.file)
     for path, field, value in _values(checks.file, ""):
-        if isinstance(value, str) and len(value) > (limit := _MAX_CHARS.get(field.name, limits.NAME)):
+        if isinstance(value, str) and len(value) > (limit := MAX_CHARS.get(field.name, limits.NAME)):
             checks.fault(
                 path,
                 _too_long(value, limit),

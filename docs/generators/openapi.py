@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from google.protobuf import descriptor_pb2 as pb
-from reference import ENUMS, MEMBERS, MESSAGES, PROTOS, SERVICES, comments_in, compile_contracts, role_of
+
+from .contracts import ENUMS, MEMBERS, MESSAGES, SERVICES, comments_in, compile_contracts, role_of
+from .markdown import ROOT
 
 Json = dict[str, Any]
 
@@ -101,7 +103,7 @@ def paths_of_files() -> Json:
 
 def main() -> None:
     files = compile_contracts()
-    version = tomllib.loads((PROTOS.parent / "pyproject.toml").read_text())["project"]["version"]
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     document = {
         "openapi": "3.1.0",
         "info": {"title": "Repasse", "version": version, "description": INTRODUCTION},
@@ -113,8 +115,4 @@ def main() -> None:
             "schemas": {name: schema for file in files for name, schema in schemas_in(file)} | {"Error": ERROR},
         },
     }
-    (PROTOS / "gen/repasse/v1/openapi.json").write_text(json.dumps(document, indent=1) + "\n")
-
-
-if __name__ == "__main__":
-    main()
+    (ROOT / "protos/gen/repasse/v1/openapi.json").write_text(json.dumps(document, indent=1) + "\n")

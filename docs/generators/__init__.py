@@ -1,0 +1,1 @@
+"""Writes the reference from the source. `make docs` runs it."""
