@@ -554,7 +554,7 @@ class Webhook(_message.Message):
     values, apart by spaces, each signs. Required, unless there is a `body`.
     """
     batch_size: _builtins.int
-    """1-500. Above 1, every post is a `batch` of up to so many events. Default 1."""
+    """The most events in one post: 1-500. Above 1, every post is a `batch`. Default 1."""
     body: _builtins.str
     """JSON to post in place of the event, as a chat application wants it. Its strings may hold `{{id}}`, `{{type}}`,
     `{{timestamp}}`, `{{workspace}}`, `{{contact_id}}`, `{{conversation_id}}`, `{{data.KEY}}`, `{{contact.name}}`,
