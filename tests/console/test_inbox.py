@@ -133,6 +133,9 @@ async def test_a_region_makes_only_its_own_calls(person, office, monkeypatch):
         made.clear()
         page = await person.open(f"/inbox/{turn.conversation_id}?turn={turn.id}", headers={"x-regions": region})
         assert (page.status, sorted(made)) == (200, calls)
+    made.clear()
+    assert (await person.open(f"/inbox/{turn.conversation_id}")).status == 200
+    assert made.count("ListMessages") == 1
 
 
 def test_the_services_own_words_are_put_in_portuguese():

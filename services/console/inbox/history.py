@@ -29,6 +29,8 @@ class History:
     """The parameters that give these messages again, with any that have come since."""
     older: dict[str, object] = field(default_factory=dict)
     """Those that give earlier ones, if there are any."""
+    latest: list[Message] | None = None
+    """What `latest_messages` gives, if these were read from the end."""
 
 
 async def conversation_in(context: RequestContext) -> Conversation:
@@ -42,7 +44,7 @@ async def history_for(context: RequestContext) -> History:
     page = await _page(context, size, before)
     ids = [message.id for message in page.messages]
     count = ids.index(oldest) + 1 if oldest in ids else len(ids)
-    history = History(page.messages[:count][::-1], {"before": before})
+    history = History(page.messages[:count][::-1], {"before": before}, latest=None if before else _said(page))
     if count:
         history.same |= {"shown": count, "oldest": ids[count - 1]}
     if page.next_page_token or count < len(ids):
@@ -66,7 +68,11 @@ async def showing(context: RequestContext, message_id: str) -> dict[str, object]
 
 async def latest_messages(context: RequestContext) -> list[Message]:
     """The last few that either side really said, newest first."""
-    found = (await _page(context, _LATEST)).messages
+    return _said(await _page(context, _LATEST))
+
+
+def _said(page: ListMessagesResponse) -> list[Message]:
+    found = page.messages[:_LATEST]
     return [one for one in found if not (one.automatic or one.withdrawn or one.delivery_state == DELIVERY_STATE_FAILED)]
 
 

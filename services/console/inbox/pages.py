@@ -44,9 +44,9 @@ async def show(context: RequestContext, error: errors.RepasseError | None = None
     if (message := context.text("message")) and _shows(context):
         place = view | await showing(context, message)
         return go(f"{url('inbox', context.text('conversation'), **place)}#{quote(message)}")
-    (listing, found, _), (conversation, history, latest, flags), (turn, colleagues) = await asyncio.gather(
+    (listing, found, _), (conversation, (history, latest), flags), (turn, colleagues) = await asyncio.gather(
         asyncio.gather(_listing(context), _found(context), _count(context)),
-        asyncio.gather(_conversation(context), _history(context), _latest(context), _flags(context)),
+        asyncio.gather(_conversation(context), _messages(context), _flags(context)),
         asyncio.gather(_turn(context), _colleagues(context)),
     )
     named = [conversation] if conversation and context.wants("state", "standing", "window") else []
@@ -108,12 +108,11 @@ async def _conversation(context: RequestContext) -> pb.Conversation | None:
     return await conversation_in(context)
 
 
-async def _history(context: RequestContext) -> History:
-    return await history_for(context) if _shows(context, "messages") else History()
-
-
-async def _latest(context: RequestContext) -> list[pb.Message]:
-    return await latest_messages(context) if _shows(context, "state", "send", "pending", "window") else []
+async def _messages(context: RequestContext) -> tuple[History, list[pb.Message]]:
+    history = await history_for(context) if _shows(context, "messages") else History()
+    if history.latest is None and _shows(context, "state", "send", "pending", "window"):
+        return history, await latest_messages(context)
+    return history, history.latest or []
 
 
 async def _flags(context: RequestContext) -> list[Flag]:
