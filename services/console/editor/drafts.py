@@ -4,10 +4,12 @@ The console stores nothing, so a form carries the draft that it shows. That is t
 """
 
 import base64
+import copy
 import itertools
 import zlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
+from typing import TypeVar
 
 from google.protobuf.message import DecodeError
 from starlette.exceptions import HTTPException
@@ -22,6 +24,8 @@ from .merging import Choices, Merged, merge_with_renames
 from .paths import values_in
 from .uploads import with_contents
 from .workers import in_a_worker
+
+Result = TypeVar("Result")
 
 # Above what the config service keeps as a draft.
 _MAX_BYTES = 5_000_000
@@ -62,21 +66,35 @@ async def save(
     contents: Mapping[str, bytes] = {},
 ) -> WorkspaceFile:
     """Gives the draft as saved. Raises Contested. `contents` has the new documents, by hash."""
-    for attempt in itertools.count(1):
-        theirs = with_ids(draft := await context.draft())
-        if theirs in (base, mine):
+
+    async def merge_into(draft: WorkspaceFile) -> None:
+        if draft in (base, mine):
             merged = Merged(mine)
         else:
-            merged = await in_a_worker(context.workspace, merge_with_renames, base, mine, theirs, choices)
+            merged = await in_a_worker(context.workspace, merge_with_renames, base, mine, draft, choices)
         if not all(conflict.chosen for conflict in merged.conflicts):
-            raise Contested(merged, theirs)
-        if merged.file == theirs and not contents:
+            raise Contested(merged, draft)
+        draft.CopyFrom(with_contents(merged.file, contents))
+
+    saved, _ = await change_draft(context, merge_into)
+    return saved
+
+
+async def change_draft(
+    context: RequestContext, change: Callable[[WorkspaceFile], Awaitable[Result]]
+) -> tuple[WorkspaceFile, Result]:
+    """`change` edits the draft in place, and again if someone saves meanwhile. Gives the draft, and what it gave."""
+    for attempt in itertools.count(1):
+        before = with_ids(draft := await context.draft())
+        result = await change(file := copy.deepcopy(before))
+        if file == before:
             break
-        file, row_ids = with_contents(without_ids(merged.file), contents), ids_in(merged.file)
+        request = UpdateDraftRequest(
+            workspace=context.workspace, file=without_ids(file), etag=draft.etag, row_ids=ids_in(file)
+        )
         try:
-            request = UpdateDraftRequest(workspace=context.workspace, file=file, etag=draft.etag, row_ids=row_ids)
-            return with_ids((await context.api.config.UpdateDraft(request)).draft)
+            return with_ids((await context.api.config.UpdateDraft(request)).draft), result
         except errors.Aborted:
             if attempt == _MAX_ATTEMPTS:
                 raise
-    return theirs
+    return before, result

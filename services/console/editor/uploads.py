@@ -8,6 +8,7 @@ from pathlib import PureWindowsPath
 
 from starlette.datastructures import UploadFile
 
+from repasse.v1.config_pb2 import ValidateFileRequest
 from repasse.v1.workspace_pb2 import Document, KnowledgeBase, SharedFile, WorkspaceFile
 
 from ...runtime import errors
@@ -15,7 +16,6 @@ from ...team.folding import fold
 from ...team.rows import id_from
 from ...translation import _
 from ..endpoints import RequestContext
-from .findings import review
 from .parts import Part
 from .questions import Question
 
@@ -36,8 +36,14 @@ async def add_uploads(
         Document(path=PureWindowsPath(upload.filename or "").name, content=await upload.read())
         for upload in (uploads_in(context) if part.kind in ("knowledge", "files") else ())
     ]
-    if documents and part.kind == "knowledge":
-        await _refuse_unreadable(context, documents)
+    if documents and part.kind == "knowledge" and (causes := await why_unreadable(context, documents)):
+        raise errors.InvalidArgument(
+            _(
+                "Nothing was saved. Choose the documents again, without those that cannot be read: %(causes)s",
+                causes=" · ".join(causes),
+            ),
+            reason="NOT_UPLOADED",
+        )
     contents, questions = {}, list[Question]()
     for document in documents:
         holder = part.message
@@ -48,6 +54,14 @@ async def add_uploads(
         holder.sha256 = hashlib.sha256(document.content).hexdigest()
         contents[holder.sha256] = document.content
     return contents, questions
+
+
+async def why_unreadable(context: RequestContext, documents: list[Document]) -> list[str]:
+    """Asked before saving: a draft keeps only the hash of such a document, and so could not say what is wrong."""
+    alone = WorkspaceFile(knowledge=[KnowledgeBase(documents=documents)])
+    request = ValidateFileRequest(workspace=context.workspace, file=alone, language_code=context.language)
+    faults = (await context.api.config.ValidateFile(request)).faults
+    return [fault.sentence or fault.message for fault in faults if fault.field.startswith("knowledge[0].documents")]
 
 
 def with_contents(file: WorkspaceFile, contents: Mapping[str, bytes]) -> WorkspaceFile:
@@ -83,17 +97,3 @@ def _holder_of(base: KnowledgeBase, path: str, choices: Mapping[str, str], quest
 
 def _original(path: str) -> str:
     return fold(_COPY.sub("", PureWindowsPath(path).stem))
-
-
-async def _refuse_unreadable(context: RequestContext, documents: list[Document]) -> None:
-    """A draft keeps only the hash of such a document, and so could not say what is wrong with it."""
-    _summary, findings = await review(context, WorkspaceFile(knowledge=[KnowledgeBase(documents=documents)]))
-    faults = (finding for finding in findings if finding.level == "fault")
-    if causes := [fault.message for fault in faults if fault.slot and fault.slot.name == "documents"]:
-        raise errors.InvalidArgument(
-            _(
-                "Nothing was saved. Choose the documents again, without those that cannot be read: %(causes)s",
-                causes=" · ".join(causes),
-            ),
-            reason="NOT_UPLOADED",
-        )

@@ -1,8 +1,6 @@
 """Reads and writes the draft's documents."""
 
 import hashlib
-import itertools
-from collections.abc import Awaitable, Callable
 
 from repasse.v1 import config_pb2 as pb
 from repasse.v1.workspace_pb2 import Document, KnowledgeBase, WorkspaceFile
@@ -11,12 +9,11 @@ from ...extraction import Unreadable, extract
 from ...extraction.decoding import text_in
 from ...runtime import errors
 from ...runtime.workers.pool import OverLimit, Workers
-from ...team.rows import ids_in, with_ids, without_ids
 from ...translation import _, language, spoken
 from ..editor.changes import TEXT_ENDINGS
+from ..editor.uploads import why_unreadable
 from ..endpoints import RequestContext
 
-_MAX_ATTEMPTS = 5
 _MAX_SECONDS = 20.0
 _WORKERS = Workers("documents to read", slots=2, megabytes=512, max_waiting=16)
 
@@ -60,33 +57,11 @@ def _text(path: str, content: bytes) -> str:
 
 
 async def write(context: RequestContext, base: KnowledgeBase, path: str, text: str) -> None:
-    """Into the base, for `change_draft` to store. One that cannot be read is refused: a draft would not keep it."""
-    alone = WorkspaceFile(knowledge=[KnowledgeBase(documents=[Document(path=path, content=text.encode())])])
-    request = pb.ValidateFileRequest(workspace=context.workspace, file=alone, language_code=context.language)
-    for fault in (await context.api.config.ValidateFile(request)).faults:
-        if fault.field.startswith("knowledge[0].documents"):
-            raise errors.InvalidArgument(fault.sentence or fault.message, reason="UNREADABLE")
+    """Into the base, for `change_draft` to store. One that cannot be read is refused."""
+    if causes := await why_unreadable(context, [Document(path=path, content=text.encode())]):
+        raise errors.InvalidArgument(causes[0], reason="UNREADABLE")
     document = document_in(base, path) or base.documents.add(path=path)
     document.content, document.sha256 = text.encode(), ""
-
-
-async def change_draft(context: RequestContext, change: Callable[[WorkspaceFile], Awaitable[str]]) -> str:
-    """Makes the change again if someone else saves meanwhile. Gives the name of the base that it changed."""
-    for attempt in itertools.count(1):
-        draft = await context.draft()
-        result = await change(file := with_ids(draft))
-        try:
-            await context.api.config.UpdateDraft(
-                pb.UpdateDraftRequest(
-                    workspace=context.workspace, file=without_ids(file), row_ids=ids_in(file), etag=draft.etag
-                )
-            )
-        except errors.Aborted:
-            if attempt == _MAX_ATTEMPTS:
-                raise
-        else:
-            break
-    return result
 
 
 class Conflict(Exception):

@@ -17,6 +17,7 @@ from ...team import limits
 from ...team.agents import is_llm
 from ...team.rows import with_ids
 from ...translation import _, number
+from ..editor.drafts import change_draft
 from ..editor.parts import Part, paired_parts, parts_of
 from ..endpoints import RequestContext, get, post
 from ..rendering import url
@@ -82,7 +83,7 @@ async def add_answer(context: RequestContext) -> Response:
         return name
 
     try:
-        name = await documents.change_draft(context, add)
+        _draft, name = await change_draft(context, add)
     except documents.Conflict as conflict:
         return await show(context, conflict)
     return context.done(_("The answer is in the draft"), url("improve", "knowledge", name, q=question, flag=flag.id))

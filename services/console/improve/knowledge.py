@@ -17,6 +17,7 @@ from ...team import limits
 from ...translation import _, number
 from ..editor.changes import TEXT_ENDINGS
 from ..editor.complaint import complaint_in
+from ..editor.drafts import change_draft
 from ..endpoints import RequestContext, download, get, post
 from ..problems import explain
 from ..rendering import url
@@ -95,7 +96,7 @@ async def save(context: RequestContext) -> Response:
         return base.name
 
     try:
-        base = await documents.change_draft(context, write)
+        _draft, base = await change_draft(context, write)
     except documents.Conflict as conflict:
         page = await _document_page(context, context.text("base"), Document(path=path, sha256=seen), text, conflict)
         return HTMLResponse(page, HTTPStatus.CONFLICT)
