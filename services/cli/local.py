@@ -13,8 +13,9 @@ from pathlib import Path
 import typer
 from pydantic import SecretStr
 
-from repasse.v1.config_pb2 import GetVersionRequest
+from repasse.v1.config_pb2 import GetVersionRequest, GetWorkspaceRequest
 from repasse.v1.router_pb2 import ListConversationsRequest
+from repasse.v1.workspace_pb2 import WorkspaceFile
 
 from ..client import Client
 from ..runtime.errors import StartupError
@@ -96,6 +97,10 @@ async def check_ready(client: Client, workspace: str) -> None:
     """Shows a wrong address, key or workspace now, before anything is typed or timed."""
     await client.config.GetVersion(GetVersionRequest(workspace=workspace))
     await client.router.ListConversations(ListConversationsRequest(workspace=workspace, page_size=1))
+
+
+async def outline_of(client: Client, workspace: str) -> WorkspaceFile:
+    return (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
 
 
 def _listens(address: str) -> bool:

@@ -3,7 +3,6 @@
 import re
 from datetime import date, datetime
 from decimal import Decimal
-from zoneinfo import ZoneInfo
 
 import phonenumbers
 from babel.dates import format_date, format_time, format_timedelta
@@ -24,7 +23,7 @@ _PHONE = re.compile(r"(\+)?([0-9]{8,15})((?::[0-9]+)?@(?:s\.whatsapp\.net|c\.us)
 
 
 def now_in(workspace: WorkspaceFile) -> datetime:
-    return now_at(ZoneInfo(workspace.time_zone or agents.TIME_ZONE))
+    return now_at(agents.zone_of(workspace))
 
 
 def day(when: Timestamp | date, now: datetime) -> str:

@@ -3,14 +3,13 @@
 from repasse.v1.workspace_pb2 import Agent, WorkspaceFile
 
 from ..runtime.settings import SCRIPTED
-from ..team.agents import is_llm, is_routing_only
+from ..team.agents import speaks
 from .editor.fields import inherited_model
 from .editor.parts import Part, parts_of
 
 
 def scripted_agents(file: WorkspaceFile) -> list[Part]:
-    agents = (part for part in parts_of(file) if part.kind == "agents")
-    speakers = (part for part in agents if is_llm(part.message) and not is_routing_only(part.message))
+    speakers = (part for part in parts_of(file) if part.kind == "agents" and speaks(part.message))
     return [part for part in speakers if inherited_model(part).lower().startswith(f"{SCRIPTED}/")]
 
 

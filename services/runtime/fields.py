@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from .errors import InvalidArgument
@@ -12,6 +13,10 @@ def check_text(field: str, text: str, limit: int, *, required: bool = False) -> 
         raise InvalidArgument.at(field, f"has {len(text):,} characters; the limit is {limit:,}")
     if required and not text.strip():
         raise InvalidArgument.at(field, "is required")
+
+
+def is_map(field: FieldDescriptor) -> bool:
+    return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)
 
 
 def refuse_nul(request: Message) -> None:
@@ -27,7 +32,7 @@ def _fields_with_nul(message: Message) -> Iterator[str]:
                 yield field.name
         elif field.message_type is None:
             continue
-        elif field.message_type.GetOptions().map_entry:
+        elif is_map(field):
             if any("\0" in f"{key}{item}" for key, item in value.items()):
                 yield field.name
         elif field.is_repeated:

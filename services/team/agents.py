@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Iterator
+from zoneinfo import ZoneInfo
 
 from repasse.v1 import workspace_pb2 as pb
 
@@ -30,12 +31,21 @@ CRM_TOOLS = (
 )
 
 
+def zone_of(file: pb.WorkspaceFile) -> ZoneInfo:
+    return ZoneInfo(file.time_zone or TIME_ZONE)
+
+
 def is_llm(agent: pb.Agent) -> bool:
     return agent.type in (pb.AGENT_TYPE_UNSPECIFIED, pb.AGENT_TYPE_LLM)
 
 
 def is_routing_only(agent: pb.Agent) -> bool:
     return agent.HasField("routing_only")
+
+
+def speaks(agent: pb.Agent) -> bool:
+    """Whether it has words and tools of its own. The others only choose or run their sub-agents."""
+    return is_llm(agent) and not is_routing_only(agent)
 
 
 def child_named(parent: pb.Agent, name: str) -> pb.Agent | None:

@@ -17,7 +17,7 @@ Values = Mapping[str, object]
 MAX_FILLED_CHARS = 4_000_000
 # Escaping does not help with these: servers decode them, and then take them as another path.
 _ANOTHER_PATH = re.compile(r"^$|(^|%2F|%5C)\.\.?($|%2F|%5C|%3B)")
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Unset(CallFailed):
@@ -51,7 +51,7 @@ def fill_headers(templates: Mapping[str, str], values: Values) -> dict[bytes, by
         if _is_omitted(template, values):
             continue
         value = render(template, lambda key: _text(values, key)).strip()
-        if _CONTROL.search(value):
+        if CONTROL_CHARACTER.search(value):
             raise CallFailed(f"{' or '.join(keys_in(template))} goes in a header, so it cannot hold a line break")
         headers[name.lower().encode()] = value.encode()
     return headers

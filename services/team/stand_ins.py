@@ -12,6 +12,13 @@ from .folding import fold_text
 from .templates import as_text
 
 
+class NoStandIn(Exception):
+    """Names a call that nothing answers, in a scenario or a replay.
+
+    It ends the turn, with no retry or fallback: whatever came next would rest on a result that nobody knows.
+    """
+
+
 def holds(given: object, wanted: object) -> bool:
     """A map may have further keys. Texts are compared folded, and `7` is `"7"`."""
     if isinstance(wanted, dict):

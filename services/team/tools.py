@@ -1,12 +1,17 @@
 """The built-in tools: which agent gets each, and how the engine treats its calls. `executor/tools/` runs them."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from repasse.v1.workspace_pb2 import CRM_TOOL_NONE, HTTP_METHOD_GET, HTTP_METHOD_UNSPECIFIED, Agent, CrmTool, HttpTool
 
 from ..translation import N_
+from .folding import fold_text
 
+NAME_CHARS = 64
+NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+"""Models' APIs refuse these in a tool's name."""
 AWAITS_APPROVAL = (
     "Not done yet: a person must approve this call, and has been asked. Tell the contact that you have asked, without "
     "its figures, and promise nothing. You will be told the outcome later, so do not call it again."
@@ -93,3 +98,8 @@ def granted_to(agent: Agent) -> list[BuiltIn]:
 
 def writes(tool: HttpTool) -> bool:
     return tool.writes if tool.HasField("writes") else tool.method not in (HTTP_METHOD_UNSPECIFIED, HTTP_METHOD_GET)
+
+
+def legal_name(name: str) -> str:
+    """Of an MCP server's tool. A letter loses its accent, and any other character that is refused becomes `_`."""
+    return NOT_IN_A_NAME.sub(lambda illegal: NOT_IN_A_NAME.sub("_", fold_text(illegal[0])) or "_", name)

@@ -5,18 +5,16 @@ import re
 import sys
 from datetime import datetime
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
 from repasse.v1 import campaigns_pb2 as pb
-from repasse.v1.config_pb2 import GetWorkspaceRequest
 from repasse.v1.workspace_pb2 import AllowedHours, Weekday
 
 from ...client import Client, pages
-from ...team.agents import TIME_ZONE
+from ...team.agents import zone_of
 from ..failures import CommandError
-from ..local import connect
+from ..local import connect, outline_of
 from ..money import sale_written
 from ..options import Workspace, confirm
 from ..running import on_event_loop
@@ -171,8 +169,8 @@ def _allowed_hours(hours: str, days: str) -> AllowedHours | None:
 async def _preview(request: pb.CreateCampaignRequest, moved: dict[str, datetime | None], start: datetime | None) -> str:
     """Gives the request its times, and returns how many get it, in words."""
     async with connect() as client:
-        file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=request.workspace))).outline
-        zone = ZoneInfo(file.time_zone or TIME_ZONE)
+        file = await outline_of(client, request.workspace)
+        zone = zone_of(file)
         for part, name, local in (*((request.audience, *one) for one in moved.items()), (request, "start_time", start)):
             if local:
                 getattr(part, name).FromDatetime(local.replace(tzinfo=zone))
@@ -219,7 +217,7 @@ async def _watch(client: Client, workspace: str, id_: str) -> None:
 
 async def _report(client: Client, workspace: str, id_: str) -> None:
     campaign = (await client.router.GetCampaign(pb.GetCampaignRequest(workspace=workspace, id=id_))).campaign
-    file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
+    file = await outline_of(client, workspace)
     so_far, results = campaign.progress, campaign.results
     say((campaign.name, "bold"), f" is {_state(campaign)}: {_counts(so_far)}.")
     for why, number in sorted(campaign.skipped_because.items()):

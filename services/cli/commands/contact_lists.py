@@ -9,14 +9,13 @@ from typing import Annotated
 import typer
 
 from repasse.v1 import sales_pb2 as pb
-from repasse.v1.config_pb2 import GetWorkspaceRequest
 from repasse.v1.crm_pb2 import ExportContactsRequest
 
 from ...client.contacts import ContactList, Line, Options, Unreadable, contacts_csv, import_lines, read_contacts
 from ...client.contacts.dates import Order
 from ...extraction import MAX_BYTES
 from ..failures import CommandError
-from ..local import connect
+from ..local import connect, outline_of
 from ..options import Separator, Workspace
 from ..running import on_event_loop
 from ..terminal import count, note, progress, say, shortened
@@ -77,7 +76,7 @@ async def import_(
     content = _content_of(file)
     done: list[Line] = []
     async with connect() as client:
-        outline = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
+        outline = await outline_of(client, workspace)
         try:
             found = read_contacts(content, outline, options)
         except Unreadable as why:
@@ -110,7 +109,7 @@ async def list_(
     It needs an owner's key.
     """
     async with connect() as client:
-        outline = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
+        outline = await outline_of(client, workspace)
         batches = client.crm.ExportContacts(ExportContactsRequest(workspace=workspace, tag=tag))
         contacts = [contact async for some in batches for contact in some.contacts]
     sys.stdout.buffer.write(contacts_csv(contacts[::-1], outline, separator=separator))

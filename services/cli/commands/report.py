@@ -9,16 +9,15 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from repasse.v1.config_pb2 import GetWorkspaceRequest
 from repasse.v1.routing_pb2 import GetRoutingReportRequest, GetRoutingReportResponse
 from repasse.v1.sales_pb2 import GetFunnelReportRequest, GetFunnelReportResponse, SourceReport, StageReport
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN
 
 from ...client.sheets import Cell, write_csv
 from ...runtime.errors import PermissionDenied
-from ...team.agents import TIME_ZONE
+from ...team.agents import zone_of
 from ...team.money import amount_of
-from ..local import connect
+from ..local import connect, outline_of
 from ..money import sale_written, written
 from ..options import AsCsv, FirstDay, LastDay, Month, Separator, Workspace, days_of
 from ..routing import show_routing
@@ -47,8 +46,8 @@ async def report(
     """
     days = days_of(month, first, last)
     async with connect() as client:
-        file = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
-        zone = ZoneInfo(file.time_zone or TIME_ZONE)
+        file = await outline_of(client, workspace)
+        zone = zone_of(file)
         start, end = _period(*days, zone)
         request = GetFunnelReportRequest(workspace=workspace)
         request.start_time.FromDatetime(start)

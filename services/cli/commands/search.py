@@ -3,18 +3,16 @@
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
 from repasse.v1 import router_pb2 as pb
-from repasse.v1.config_pb2 import GetWorkspaceRequest
 from repasse.v1.replay_pb2 import SearchKnowledgeRequest
 
 from ...client import Client, pages
 from ...router.search.rules import text_of
-from ...team.agents import TIME_ZONE
-from ..local import connect
+from ...team.agents import zone_of
+from ..local import connect, outline_of
 from ..options import AsJson, FirstDay, LastDay, Workspace, days_of
 from ..overrides import checked_for
 from ..running import on_event_loop
@@ -61,10 +59,10 @@ async def _request(
 ) -> pb.SearchMessagesRequest:
     """Days are the workspace's own."""
     request = pb.SearchMessagesRequest(workspace=workspace, query=query)
-    outline = (await client.config.GetWorkspace(GetWorkspaceRequest(workspace=workspace))).outline
+    outline = await outline_of(client, workspace)
     for field, day in ((request.start_time, first), (request.end_time, last and last + timedelta(days=1))):
         if day:
-            field.FromDatetime(datetime.combine(day, time(), ZoneInfo(outline.time_zone or TIME_ZONE)))
+            field.FromDatetime(datetime.combine(day, time(), zone_of(outline)))
     return request
 
 

@@ -9,16 +9,16 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from repasse.v1.config_pb2 import GetWorkspaceRequest, ListWorkspacesRequest
+from repasse.v1.config_pb2 import ListWorkspacesRequest
 from repasse.v1.usage_pb2 import GetUsageRequest, GetUsageResponse, UsageTotal
 
 from ...client import Client, pages
 from ...client.sheets import Cell, write_csv
 from ...runtime.errors import NotFound, PermissionDenied
 from ...runtime.workspaces import owning_workspace
-from ...team.agents import TIME_ZONE
+from ...team.agents import TIME_ZONE, zone_of
 from ..failures import CommandError
-from ..local import connect
+from ..local import connect, outline_of
 from ..money import amount, written
 from ..options import AsCsv, FirstDay, LastDay, Month, Separator, days_of
 from ..running import on_event_loop
@@ -102,8 +102,7 @@ async def _usage_of(client: Client, workspace: str, first: date | None, last: da
     if first or last:
         zone = ZoneInfo(TIME_ZONE)
         with suppress(NotFound):  # The ledger outlasts a workspace.
-            found = await client.config.GetWorkspace(GetWorkspaceRequest(workspace=owning_workspace(workspace)))
-            zone = ZoneInfo(found.outline.time_zone or TIME_ZONE)
+            zone = zone_of(await outline_of(client, owning_workspace(workspace)))
         # A day that the period touches counts whole, and no clock is changed around noon.
         if first:
             request.start_time.FromDatetime(datetime.combine(first, time(11), zone))

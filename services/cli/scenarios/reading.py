@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from google.protobuf.message import Message
 
@@ -135,9 +134,7 @@ class _Reader:
             day, _, time = written.replace("T", " ").partition(" ")
             start = datetime.fromisoformat(f"{day} {time.strip().zfill(5)}")
             if ":" in time and 2000 < start.year < 2199:
-                return start.replace(
-                    tzinfo=start.tzinfo or ZoneInfo(self.team_names.file.time_zone or agents.TIME_ZONE)
-                )
+                return start.replace(tzinfo=start.tzinfo or agents.zone_of(self.team_names.file))
         self._fault(
             "start", f"expected a date and a time from 2001 to 2198, such as 2026-03-02 09:00, not {written[:40]!r}"
         )

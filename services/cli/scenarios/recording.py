@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from google.protobuf.duration_pb2 import Duration
 
@@ -61,7 +60,7 @@ class _Recorder:
         self._past, self._team_names, conversation = past, past.team_names, past.conversation
         self._clock, self._last = start - start % _MINUTE, start
         """What the scenario's clock shows, and when the last thing really ended."""
-        zone = ZoneInfo(self._team_names.file.time_zone or agents.TIME_ZONE)
+        zone = agents.zone_of(self._team_names.file)
         self._scenario = Scenario(
             name=f"Conversation {conversation.id}",
             root=conversation.agent_id,

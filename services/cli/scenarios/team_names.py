@@ -1,7 +1,6 @@
 """What a scenario can name in one team: its agents, stages, fields and tools."""
 
 import json
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,17 +8,16 @@ from repasse.v1 import workspace_pb2 as pb
 
 from ...team import agents, tools
 from ...team.fields import email_of, spelling_of
-from ...team.folding import canonical, fold_text
+from ...team.folding import canonical
 from ...team.stages import funnel_named, stage_names
 from ..names import agent_paths
 
 OWN_FIELDS = ("name", "email")
-_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def mcp_name(server: str, tool: str) -> str:
     """As a model calls it."""
-    return _ILLEGAL.sub(lambda illegal: _ILLEGAL.sub("_", fold_text(illegal[0])) or "_", f"{server}__{tool}")[:64]
+    return tools.legal_name(f"{server}__{tool}")[: tools.NAME_CHARS]
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,9 @@ class TeamNames:
 
     def is_outside(self, tool: str) -> bool:
         is_open = any(not access.allow and tool.startswith(f"{access.name}__") for access in self.grants)
-        return tool in self.outside_tools or (is_open and len(tool) <= 64 and not _ILLEGAL.search(tool))
+        return tool in self.outside_tools or (
+            is_open and len(tool) <= tools.NAME_CHARS and not tools.NOT_IN_A_NAME.search(tool)
+        )
 
     def arguments_of(self, tool: str) -> tuple[str, ...] | None:
         """None if they cannot be told."""
@@ -80,6 +80,6 @@ class TeamNames:
         return email_of(value.strip()) if key == "email" and value.strip() else value.strip()
 
     def _built_into(self, agent: pb.Agent) -> list[str]:
-        granted = tools.granted_to(agent) if agents.is_llm(agent) and not agents.is_routing_only(agent) else []
+        granted = tools.granted_to(agent) if agents.speaks(agent) else []
         granted += [tools.EXIT_LOOP] * agent.allow_exit
         return [tool.name for tool in granted if tool is not tools.MOVE_DEAL or len(self.stages) > 1]

@@ -13,7 +13,7 @@ from ...team.folding import fold, words
 
 class Column(NamedTuple):
     kind: str
-    """One of `KINDS`, or `field`."""
+    """`phone`, `field`, or a key of `_HEADERS` or `_EXPORTED_HEADERS`."""
     name: str = ""
     """A field's key, or a stage's funnel."""
 
@@ -40,7 +40,6 @@ _EXPORTED_HEADERS = {
     "stage": "negocio etapa",
     "value": "value, valor, deal value, valor do negocio, negocio valor, valor da venda, amount",
 }
-KINDS = tuple(dict.fromkeys(("phone", *_HEADERS, *_EXPORTED_HEADERS)))
 _KIND_OF, _EXPORTED_KIND_OF = (
     {"".join(words(header)): kind for kind, headers in table.items() for header in headers.split(",")}
     for table in (_HEADERS, _EXPORTED_HEADERS)

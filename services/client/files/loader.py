@@ -17,6 +17,7 @@ from repasse.internal.v1.scenario_pb2 import ExpectedCall
 from repasse.v1 import workspace_pb2 as pb
 from repasse.v1.config_pb2 import Finding
 
+from ...runtime.fields import is_map
 from .durations import parse_duration
 from .folder import Folder, read_text
 from .nodes import (
@@ -188,7 +189,7 @@ class _Reader:
         is_section = kind is not None and not field.is_repeated and kind.full_name != Duration.DESCRIPTOR.full_name
         if kind_of(node) == "null" and not (is_section and is_blank(node)):
             return
-        if kind is not None and kind.GetOptions().map_entry:
+        if is_map(field):
             self._fill_map(getattr(message, field.name), node, path)
         elif field.is_repeated:
             self._fill_list(message, field, node, path)

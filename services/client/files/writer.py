@@ -15,6 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from repasse.internal.v1.scenario_pb2 import Scenario
 from repasse.v1.workspace_pb2 import Document, SharedFile, WorkspaceFile
 
+from ...runtime.fields import is_map
 from .durations import format_duration
 from .nodes import TAG
 from .values import JSON_FIELDS, json_text, short_names
@@ -46,7 +47,7 @@ def _message(message: Message) -> Node:
 
 
 def _field(field: FieldDescriptor, value: Any) -> Node:
-    if field.message_type is not None and field.message_type.GetOptions().map_entry:
+    if is_map(field):
         return _map({key: _text(value[key]) for key in sorted(value)})
     return _list([_value(field, item) for item in value]) if field.is_repeated else _value(field, value)
 

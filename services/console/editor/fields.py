@@ -58,7 +58,7 @@ def _llm(part: Part) -> bool:
 
 
 def _speaks(part: Part) -> bool:
-    return _llm(part) and not agents.is_routing_only(part.message)
+    return agents.speaks(part.message)
 
 
 def _root(part: Part) -> bool:

@@ -8,8 +8,9 @@ from typing import Any
 
 from repasse.v1.workspace_pb2 import WorkspaceFile
 
+from ...runtime.fields import is_map
 from ...team.rows import give_id, paired, row_id
-from .paths import is_map, join
+from .paths import join
 from .renaming import follow_renames
 
 MINE, THEIRS = "mine", "theirs"

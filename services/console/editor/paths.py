@@ -6,6 +6,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from ...runtime.fields import is_map
 from ...team.rows import RowIds, row_id
 
 
@@ -38,10 +39,6 @@ def holder_of(message: Message, path: str) -> tuple[Any, str]:
 def dotted(path: str) -> str:
     """The path as it stands in a URL or an element's id."""
     return path.replace("[", ".").replace("]", "")
-
-
-def is_map(field: Any) -> bool:
-    return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)
 
 
 def values_in(message: Message) -> Iterator[tuple[Any, Any]]:

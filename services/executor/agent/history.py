@@ -7,6 +7,7 @@ from dataclasses import replace
 from repasse.internal.v1.executor_pb2 import PromptMessage
 
 from ...team.prompt_tags import FIRST_WRITTEN, LEFT_OUT, marked
+from ...team.tools import NAME_CHARS, NOT_IN_A_NAME
 from ..models.dialogue import Call, Dialogue, Exchange, Prompt, paragraphs
 from ..models.providers import Model
 from ..text import parseable
@@ -18,7 +19,6 @@ _MIN_ENGINE_CHARS = 2_000
 _GAP = "\n[Part of this text was left out, because it was too long.]\n"
 _FIRST_DATE = re.compile(rf"{FIRST_WRITTEN} [\w :-]+\. ")
 _COUNT = re.compile(r"(?<![\w-])\d{3,9}(?![\w-])")
-_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class RunHistory:
@@ -94,7 +94,7 @@ class RunHistory:
 
 def _portable(call: Call, number: int) -> Call:
     # Nine letters and digits make the one kind of id that every provider takes.
-    return Call(f"call{number:05}", _NOT_IN_A_NAME.sub("_", call.name[:64]) or "_", parseable(call.arguments))
+    return Call(f"call{number:05}", NOT_IN_A_NAME.sub("_", call.name[:NAME_CHARS]) or "_", parseable(call.arguments))
 
 
 def _share_that_fits(refusal: str) -> float:

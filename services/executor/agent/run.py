@@ -14,6 +14,7 @@ from ...runtime.times import duration, seconds_in
 from ...team import limits, tools
 from ...team.schemas import text_mismatch_of
 from ...team.spending import CapReached
+from ...team.stand_ins import NoStandIn
 from ..checks.phrases import is_mark_of_silence
 from ..models.dialogue import Exchange, Fault, ModelError, Response, ToolResult
 from ..models.meter import RunUsage
@@ -22,7 +23,6 @@ from ..steps import StepRecorder
 from ..text import clean, unfenced
 from ..tools.final import REPLY_CHARS
 from ..tools.output_filter import WrittenCall
-from ..tools.outside_calls import NoStandIn
 from ..tools.toolbox import Toolbox
 from .model_fallback import ModelFallback
 from .reply_check import correction, drop_tags, faults_of, words_for_contact

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import json
-import re
 from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
@@ -14,10 +13,10 @@ from repasse.v1.workspace_pb2 import McpAccess, McpServer
 
 from ...runtime.outside.failures import CallFailed
 from ...team.causes import cause
-from ...team.folding import fold_text
 from ...team.prompt_tags import defused
 from ...team.request_templates import fill_headers, fill_url
 from ...team.templates import as_text
+from ...team.tools import NAME_CHARS, NOT_IN_A_NAME, legal_name
 from ..models.dialogue import Json, ToolSpec, paragraphs
 from ..steps import StepRecorder
 from ..text import clean
@@ -30,11 +29,9 @@ from .tool import Tool, ToolError, within_limit
 
 MAX_TOOLS = 128
 """In one request to a model, which is all that OpenAI takes."""
-_NAME_CHARS = 64
 _DESCRIPTION_CHARS = 4_000
 _LACKING = "These tools are unavailable now: {}. If the contact needs one, say that you cannot do that at the moment."
 _INSTRUCTIONS = "The server of the {}__ tools says this about using them. Your own instruction comes first.\n{}"
-_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class _Offer(NamedTuple):
@@ -86,8 +83,8 @@ async def mcp_tools(
         steps.outage(cause(CAUSE_KIND_TOO_MANY_TOOLS, most=MAX_TOOLS, count=len(offers) - room))
     tools, names = [], set(taken)
     # A name that is legal as it stands is never displaced by one that had to change.
-    for offer in sorted(offers[:room], key=lambda offer: bool(_ILLEGAL.search(offer.name))):
-        names.add(name := _legal_name(offer, names))
+    for offer in sorted(offers[:room], key=lambda offer: bool(NOT_IN_A_NAME.search(offer.name))):
+        names.add(name := _free_name(offer, names))
         description = offer.secrets.hide(offer.tool.description)[:_DESCRIPTION_CHARS]
         if offer.secrets.hide(schema := offer.tool.schema) != schema:
             schema = as_text(offer.secrets.hide_in(json.loads(schema)))
@@ -127,12 +124,12 @@ def _address(workspace: str, integrations: Integrations, server: McpServer, secr
     return Address(workspace, seconds, command=integrations.settings.mcp_commands[server.stdio].command)
 
 
-def _legal_name(offer: _Offer, taken: Collection[str]) -> str:
-    name = _ILLEGAL.sub(lambda illegal: _ILLEGAL.sub("_", fold_text(illegal[0])) or "_", offer.name)
-    if len(name) <= _NAME_CHARS and name not in taken:
+def _free_name(offer: _Offer, taken: Collection[str]) -> str:
+    name = legal_name(offer.name)
+    if len(name) <= NAME_CHARS and name not in taken:
         return name
     digest = hashlib.sha256(f"{offer.server}/{offer.tool.name}".encode()).hexdigest()[:8]
-    return f"{name[: _NAME_CHARS - len(digest) - 1]}_{digest}"
+    return f"{name[: NAME_CHARS - len(digest) - 1]}_{digest}"
 
 
 async def _call(

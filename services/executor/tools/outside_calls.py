@@ -13,6 +13,7 @@ from ...runtime.workspaces import is_sandbox
 from ...team import stand_ins
 from ...team.causes import cause
 from ...team.schemas import mismatch_of
+from ...team.stand_ins import NoStandIn
 from ...team.tools import AWAITS_APPROVAL
 from ..models.dialogue import Json
 from ..steps import StepRecorder
@@ -35,10 +36,6 @@ class OutsideCall(NamedTuple):
     """What would be sent, with no secret in it."""
     source: RunRequest
     """Holds the tool, and nothing else."""
-
-
-class NoStandIn(Exception):
-    """It ends the turn: whatever the model did next would rest on a result that nobody knows."""
 
 
 def sandbox_headers(workspace: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ from repasse.v1.workspace_pb2 import FACT_CHECK_OFF
 
 from ...runtime.outside.failures import CallFailed
 from ...team import tools
+from ...team.stand_ins import NoStandIn
 from ...team.templates import as_text
 from ..checks.sources import Sources
 from ..knowledge.search import KnowledgeSearcher
@@ -28,7 +29,7 @@ from .integrations.access import Integrations
 from .knowledge import knowledge_tool, unanswered_tool
 from .mcp import mcp_tools
 from .output_filter import OutputFilter
-from .outside_calls import NoStandIn, OutsideCalls
+from .outside_calls import OutsideCalls
 from .reply import choices_tool, file_tool
 from .schedule import Reminders
 from .skills import skill_listing, skill_tool

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import PromptFile
@@ -87,7 +86,7 @@ class TurnInputs:
     @cached_property
     def now(self) -> datetime:
         """In the workspace's time zone."""
-        return datetime.fromtimestamp(self.time / SECOND, ZoneInfo(self.file.time_zone or agents.TIME_ZONE))
+        return datetime.fromtimestamp(self.time / SECOND, agents.zone_of(self.file))
 
     @cached_property
     def fields(self) -> dict[str, str]:

@@ -37,7 +37,7 @@ def next_follow_up(file: WorkspaceFile, root: Agent, record: ContactRecord, stat
     silent_since = max(state.last_message_at, state.own_clock.shown_at(record.deal.move_time.ToMicroseconds()))
     due = max(silent_since + rule.after.ToMicroseconds(), state.now)
     if rule.HasField("allowed_hours"):
-        due = defer(due, rule.allowed_hours, ZoneInfo(file.time_zone or agents.TIME_ZONE))
+        due = defer(due, rule.allowed_hours, agents.zone_of(file))
     return due
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import BigInteger, bindparam, cast, func, select
 
@@ -73,4 +72,4 @@ def _verdict_on(turn: Turn) -> tuple[str, int] | None:
 
 
 def now_in(file: WorkspaceFile) -> datetime:
-    return now_at(ZoneInfo(file.time_zone or agents.TIME_ZONE))
+    return now_at(agents.zone_of(file))

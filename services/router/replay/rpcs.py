@@ -20,6 +20,7 @@ from ...team.faults import refuse
 from ...team.names import root_with_id
 from ...team.prices import price_of
 from ...team.stages import funnel_named
+from ...team.stand_ins import NoStandIn
 from ...translation import ENGLISH, LANGUAGES, _, speaking
 from ..agents.context import Executor
 from ..agents.trail import Trail
@@ -27,7 +28,6 @@ from ..conversations import storage as conversations
 from ..flags.rules import quoted
 from ..teams import check_workspace, prepare_file
 from ..turns import storage as turns
-from ..turns.executor import NoStandIn
 from ..turns.scheduler import Scheduler
 from . import past as pasts
 from . import rules

@@ -1,7 +1,6 @@
 """Renews a conversation's summary: one model call takes the summary so far and the oldest messages that it lacks."""
 
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from repasse.internal.v1.executor_pb2 import RunRequest
 from repasse.v1.router_pb2 import Message
@@ -80,7 +79,7 @@ class Summaries:
             temperature=0.2,
             top_p=agents.TOP_P,
             instruction=_BRIEFING,
-            input=_material(so_far, piece, datetime.now(ZoneInfo(file.time_zone or agents.TIME_ZONE))),
+            input=_material(so_far, piece, datetime.now(agents.zone_of(file))),
             timeout=duration(_CALL_SECONDS),
             may_wait=True,
         )

@@ -26,6 +26,7 @@ from ...runtime.times import SECOND
 from ...team import agents
 from ...team.causes import cause
 from ...team.names import root_with_id
+from ...team.stand_ins import NoStandIn
 from .. import metrics
 from ..agents.context import Budget, Context
 from ..agents.inputs import TurnInputs
@@ -46,7 +47,7 @@ from ..usage.ledger import Ledger
 from .attachments import Attachments
 from .checkpoint import CheckpointedExecutor, add_cost, checkpoint_of
 from .claim import MAX_EXPIRED_LEASES, Claim
-from .executor import Capped, NoStandIn, RunKeepsDying, executor_over
+from .executor import Capped, RunKeepsDying, executor_over
 from .load_history import History, load_history
 from .result import capped_result, result_of
 from .running import inputs_of, run_turn

@@ -10,6 +10,7 @@ from ...runtime.retry import while_unavailable
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import seconds_in
 from ...team.spending import CapReached, is_spent
+from ...team.stand_ins import NoStandIn
 from ..agents.context import Executor
 from ..usage.ledger import Ledger
 
@@ -28,10 +29,6 @@ class Capped(CapReached):
     def __init__(self, outcome: Outcome) -> None:
         super().__init__()
         self.outcome = outcome
-
-
-class NoStandIn(Exception):
-    """Names a call that nothing answers, in a scenario or a replay. No retry or fallback may hide that."""
 
 
 def executor_over(peers: Peers, ledger: Ledger, retry_seconds: float) -> Executor:

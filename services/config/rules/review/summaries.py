@@ -191,7 +191,7 @@ def _abilities(agent: pb.Agent) -> Iterator[str]:
 
 def _checks(node: AgentNode, file: pb.WorkspaceFile) -> Iterator[str]:
     agent, checks = node.agent, node.checks
-    if not agents.is_llm(agent) or agents.is_routing_only(agent):
+    if not agents.speaks(agent):
         return
     own = [tool for tool in file.tools if tool.name in agent.tools]
     waiting = [tool.name for tool in own if tool.HasField("approval")]

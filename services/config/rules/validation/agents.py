@@ -91,7 +91,7 @@ def check_agent(checks: Checks, node: AgentNode, stages: list[str] | None) -> No
         _check_model(checks, node)
         check_not_a_path(checks, f"{at}.instruction", agent.instruction)
         check_not_a_path(checks, f"{at}.user_message_template", agent.user_message_template)
-    if agents.is_llm(agent) and not agents.is_routing_only(agent):
+    if agents.speaks(agent):
         _check_lists(checks, node)
         _check_crm(checks, f"{at}.crm", agent.crm, stages)
 
@@ -146,7 +146,7 @@ def _fields_without_effect(node: AgentNode) -> Iterator[tuple[tuple[str, ...], s
 def _why_no_effect(node: AgentNode, name: str) -> str:
     if name == "fallback_agent":
         return _("This has no effect until “If it fails” is “Run the stand-in”.")
-    if name == "may_offer_choices" and agents.is_llm(node.agent) and not agents.is_routing_only(node.agent):
+    if name == "may_offer_choices" and agents.speaks(node.agent):
         return _("Only an agent whose own text goes to the contact can offer options. Turn this off.")
     return does_nothing()
 

@@ -50,7 +50,7 @@ def _check_needed_tool(checks: Checks, field: str, name: str, node: AgentNode) -
 
 def check_wins(checks: Checks, node: AgentNode, funnel: pb.Funnel | None) -> None:
     agent = node.agent
-    if not funnel or not agents.is_llm(agent) or agents.is_routing_only(agent) or not tools.MOVE_DEAL.granted(agent):
+    if not funnel or not agents.speaks(agent) or not tools.MOVE_DEAL.granted(agent):
         return
     proofs = {
         field.key

@@ -161,9 +161,7 @@ def _check_loop(checks: Checks, node: AgentNode) -> None:
 
 def _can_exit(agent: pb.Agent) -> bool:
     return agent.type != pb.AGENT_TYPE_LOOP and (
-        not agent.sub_agents
-        or (agents.is_llm(agent) and not agents.is_routing_only(agent))
-        or any(map(_can_exit, agent.sub_agents))
+        not agent.sub_agents or agents.speaks(agent) or any(map(_can_exit, agent.sub_agents))
     )
 
 

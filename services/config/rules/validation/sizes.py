@@ -11,6 +11,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from repasse.v1.config_pb2 import Finding
 from repasse.v1.workspace_pb2 import Agent, Document, SharedFile, WorkspaceFile
 
+from ....runtime.fields import is_map
 from ....team import limits
 from ....translation import _, number
 from .checks import Checks, each
@@ -129,7 +130,7 @@ def _values(message: Message, prefix: str) -> Iterator[tuple[str, FieldDescripto
     """Every value that is set, at any depth, with its path."""
     for field, value in message.ListFields():
         path = prefix + field.name
-        if _is_map(field):
+        if is_map(field):
             items: Any = ((f"{path}.{key[:100]}", value[key]) for key in sorted(value))
         else:
             items = each(path, value) if field.is_repeated else [(path, value)]
@@ -143,10 +144,6 @@ def _crowded_field(message: Message) -> str:
     return next(
         (field.name for field, items in message.ListFields() if field.is_repeated and len(items) > MAX_ITEMS), ""
     )
-
-
-def _is_map(field: FieldDescriptor) -> bool:
-    return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)
 
 
 def _too_many(field: str, limit: str) -> list[Finding]:

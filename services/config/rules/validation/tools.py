@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 from repasse.v1 import workspace_pb2 as pb
 
 from ....team.json_schema import parse_json
+from ....team.request_templates import CONTROL_CHARACTER
 from ....team.templates import FIELD_PREFIX, PLACEHOLDER, keys_in
 from ....team.tools import BUILT_IN
 from ....translation import N_, _
@@ -19,7 +20,6 @@ SECRET_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
 
 _HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}")
 _ENGINE_HEADERS = ("host", "content-length", "transfer-encoding")
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _MAX_SECONDS = 10 * MINUTE
 
 
@@ -192,7 +192,7 @@ def check_url(checks: Checks, field: str, url: str) -> None:
             "cannot have a template key in its scheme or host; write those out",
             sentence=_("Write the server's name out. A {{key}} can only come after it."),
         )
-    elif not sound or re.search(r"\s", plain) or _CONTROL.search(plain):
+    elif not sound or re.search(r"\s", plain) or CONTROL_CHARACTER.search(plain):
         checks.fault(
             field,
             "is not a URL; write it as https://host/path, with %20 for a space",
@@ -213,7 +213,7 @@ def check_headers(checks: Checks, at: str, headers: Mapping[str, str], reserved:
                 "is set by Repasse; remove it",
                 sentence=_("Repasse sets the header %(name)s itself. Remove it.", name=name),
             )
-        if _CONTROL.search(headers[name]):
+        if CONTROL_CHARACTER.search(headers[name]):
             checks.fault(
                 field, "holds a line break or another control character; remove it", sentence=has_control_character()
             )
