@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The tests start many processes, and each would compile Repasse again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo console test test-slow test-live chaos bench lint format messages protos docs baseline lock
+.PHONY: help install demo console phone test test-slow test-live chaos bench lint format messages protos docs baseline lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -27,6 +27,9 @@ demo: $(READY) ## Play both example offices through the four services; MODEL=PRO
 
 console: $(READY) ## Open the web console on the example offices
 	@$(BIN)/repasse console --demo
+
+phone: $(READY) ## Write to a connection through a stand-in of WhatsApp, as in the tutorial; ARGS=--help
+	@$(BIN)/python -m tests.channels.stand_ins.phone $(ARGS)
 
 test: $(READY) ## Run the tests, on SQLite and, if it is installed, on PostgreSQL
 	$(PYTEST) $(ARGS)

@@ -1,4 +1,4 @@
-// What every page does. docs/guides/console.md says how a template asks for each of these.
+// What every page does. docs/contributing.md says how a template asks for each of these.
 
 import "./shell/actions.js";
 import "./shell/alerts.js";

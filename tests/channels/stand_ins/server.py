@@ -27,6 +27,9 @@ class StandIn:
     service's documented rules. Webhooks go to `webhook_url`.
     """
 
+    port = 0
+    """Any free one."""
+
     def __init__(self):
         self.script, self.sent, self.marks, self.violations = [], [], [], []
         self.webhook_url, self.tries, self._taken = None, 0, 0
@@ -42,7 +45,7 @@ class StandIn:
         app.add_routes(self.routes())
         self._runner = web.AppRunner(app, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
         self.port = self._runner.addresses[0][1]
         self.origin = f"http://127.0.0.1:{self.port}"
         return self
