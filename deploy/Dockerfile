@@ -1,5 +1,5 @@
 # One image for the services, the console and the command. From the repository's root:
-#   docker build --file deploy/Dockerfile --tag repasse:0.1.0 .
+#   docker build --file deploy/Dockerfile --tag repasse:0.2.0 .
 ARG PYTHON_IMAGE=python:3.11-slim
 
 FROM ${PYTHON_IMAGE} AS build

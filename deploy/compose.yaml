@@ -18,7 +18,7 @@ x-database: &database
   REPASSE_DATABASE_URL: postgresql://repasse:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres:5432/repasse
 
 x-repasse: &repasse
-  image: repasse:0.1.0
+  image: repasse:0.2.0
   # The router's entry builds it, once for all, and no registry has it.
   pull_policy: never
   env_file: [{path: settings.env, required: false}]
@@ -100,7 +100,7 @@ services:
 
   # For `docker compose run`: docs/guides/backups.md has the commands. It has the database, the files and the secrets' key.
   backup:
-    image: repasse:0.1.0
+    image: repasse:0.2.0
     pull_policy: never
     profiles: [backup]
     command: [backup, --help]

@@ -2,6 +2,6 @@ apiVersion: v2
 name: repasse
 description: An engine on which a team of LLM agents answers a business's contacts
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
 kubeVersion: ">=1.27.0-0"

@@ -70,6 +70,7 @@ def read_options():
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help="default: all of them")
     parser.add_argument("--no-peers", action="store_true", help="measure Repasse alone, and install nothing")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the benchmark itself")
+    parser.add_argument("--keep", action="store_true", help="keep the last figures of the scenarios that are not run")
     parser.add_argument("--publish", action="store_true", help="write the figures and the chart into docs/")
     parser.add_argument(
         "--labelled", action="append", default=[], type=Path, metavar="FILE", help="conversations for `learning`"
@@ -80,19 +81,23 @@ def read_options():
         parser.error("`learning` needs --labelled FILE; docs/reference/performance.md has the format")
     if unknown := set(options.scenarios) - SCENARIOS.keys():
         parser.error(f"no scenario is called {min(unknown)!r}; choose from {', '.join(SCENARIOS)}")
-    if options.publish and (options.scenarios not in ([], ["learning"]) or options.no_peers or options.quick):
-        parser.error("--publish takes a whole run: every scenario, at full size, with the peers; or `learning` alone")
+    options.scenarios = options.scenarios or [name for name in SCENARIOS if name != "learning" or options.labelled]
+    if (options.publish or options.keep) and (options.no_peers or options.quick):
+        parser.error("--publish and --keep take runs at full size, with the peers")
+    options.kept = json.loads(RESULTS.read_text()) if options.keep and RESULTS.exists() else {}
+    if options.publish and (lacking := SCENARIOS.keys() - {"learning", *options.scenarios, *options.kept}):
+        parser.error(f"--publish takes every scenario, run now or kept; it lacks {', '.join(sorted(lacking))}")
     if not find_postgres():
         parser.error("install PostgreSQL's server programs; the benchmark starts a cluster of its own")
     return options
 
 
-async def measure(names, sizes, peers, options):
+async def measure(sizes, peers, options):
     with Postgres(durable=True) as postgres, tempfile.TemporaryDirectory(prefix="repasse-bench-") as folder:
-        results = {"conditions": conditions(postgres, peers), "sizes": asdict(sizes)}
+        results = _with_kept({"conditions": conditions(postgres, peers), "sizes": asdict(sizes)}, options.kept)
         async with mock_model() as model:
             bench = Bench(sizes, postgres, model, Path(folder), peers, options.labelled, True, options.llama)
-            for name in names:
+            for name in options.scenarios:
                 print(f"{name}: {SCENARIOS[name].__doc__}", file=sys.stderr)
                 start = time.monotonic()
                 results[name] = await SCENARIOS[name].run(bench)
@@ -101,17 +106,26 @@ async def measure(names, sizes, peers, options):
     return results
 
 
+def _with_kept(results, kept):
+    if not kept:
+        return results
+    now, then = results["conditions"], kept["conditions"]
+    if (now["processor"], json.dumps(results["sizes"])) != (then["processor"], json.dumps(kept["sizes"])):
+        sys.exit("--keep: the last figures are of another machine or of other sizes")
+    now["versions"] = then["versions"] | now["versions"]
+    return kept | results
+
+
 def main():
     options = read_options()
-    names = options.scenarios or [name for name in SCENARIOS if name != "learning" or options.labelled]
-    peers = PEERS if {"money", "cpu", "sqlite", "history"} & set(names) and not options.no_peers else ()
+    peers = PEERS if {"money", "cpu", "sqlite", "history"} & set(options.scenarios) and not options.no_peers else ()
     RESULTS.parent.mkdir(exist_ok=True)
     for peer in peers:
         peer.install()
-    results = asyncio.run(measure(names, QUICK if options.quick else Sizes(), peers, options))
+    results = asyncio.run(measure(QUICK if options.quick else Sizes(), peers, options))
     print(*report.sections(results).values(), f"Every figure is in {RESULTS}", sep="\n\n")
     if options.publish:
-        report.publish(results, ROOT / "docs", *options.scenarios)
+        report.publish(results, ROOT / "docs")
 
 
 if __name__ == "__main__":

@@ -42,22 +42,19 @@ def sections(results):
     return {
         "conditions": _conditions(results["conditions"]),
         **{name: write(results[name]) for name, write in writers.items() if name in results},
+        **({"llama": _llama(real)} if (real := results.get("money", {}).get("llama")) else {}),
         "targets": _targets(results),
     }
 
 
-def publish(results, docs, only=None):
-    """With `only`, that section alone changes."""
+def publish(results, docs):
     page = docs / "reference/performance.md"
     text = page.read_text()
     for name, section in sections(results).items():
-        if only not in (None, name):
-            continue
         before, _, after = re.split(rf"(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", text, flags=re.DOTALL)
         text = f"{before}\n{section}\n{after}"
     page.write_text(text)
-    if only is None:
-        (docs / "images/performance.svg").write_text(chart(results))
+    (docs / "images/performance.svg").write_text(chart(results))
     if "learning" in results:
         (docs / "images/learning.svg").write_text(learning_curves(results["learning"]))
 
@@ -102,10 +99,12 @@ def _money(run):
         for title, agents in run["own_tokens"].items()
     )
     parts.append(f"The engine's own tokens in a call are {'; '.join(own)}.")
-    if real := run["llama"]:
-        rows = ((title, f"{u['input']:,}", f"{u['read']:,}", f"{_cached(u):.0%}") for title, u in real.items())
-        parts.append(_table(("On llama.cpp", "Prompt tokens", "`cached_tokens`", "Share"), rows))
     return "\n\n".join(parts)
+
+
+def _llama(real):
+    rows = ((title, f"{u['input']:,}", f"{u['read']:,}", f"{_cached(u):.0%}") for title, u in real.items())
+    return _table(("On llama.cpp", "Prompt tokens", "`cached_tokens`", "Share"), rows)
 
 
 def _cached(used):

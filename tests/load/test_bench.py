@@ -67,8 +67,9 @@ def test_each_scenario_does_the_work_that_it_says(results):
 
 
 def test_the_page_has_a_place_for_every_figure(results, tmp_path):
-    (tmp_path / "images").mkdir()
-    page = Path(copy(PAGE, tmp_path))
+    for folder in ("images", "reference"):
+        (tmp_path / folder).mkdir()
+    page = Path(copy(PAGE, tmp_path / "reference"))
     report.publish(results, tmp_path)
     assert all(section in page.read_text() for section in report.sections(results).values())
     assert "Repasse" in ElementTree.parse(tmp_path / "images/performance.svg").getroot().itertext()

@@ -200,7 +200,7 @@ class CrmServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AddTag(self, request, context):
-        """Tags a contact, creating the tag if need be. Safe to repeat.
+        """Tags a contact, creating the tag if need be. Safe to repeat. Fails with `TOO_MANY_TAGS` past 200.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -51,7 +51,7 @@ class CrmServiceStub:
     `RemoveAddress` and `MergeContacts` are the router's, since conversations follow them.
     """
     AddTag: _grpc.UnaryUnaryMultiCallable[_crm_pb2.AddTagRequest, _crm_pb2.AddTagResponse]
-    """Tags a contact, creating the tag if need be. Safe to repeat."""
+    """Tags a contact, creating the tag if need be. Safe to repeat. Fails with `TOO_MANY_TAGS` past 200."""
     RemoveTag: _grpc.UnaryUnaryMultiCallable[_crm_pb2.RemoveTagRequest, _crm_pb2.RemoveTagResponse]
     """Takes a tag off a contact. Safe to repeat."""
     ListTags: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ListTagsRequest, _crm_pb2.ListTagsResponse]
@@ -111,7 +111,7 @@ class CrmServiceAsyncStub(CrmServiceStub):
     `RemoveAddress` and `MergeContacts` are the router's, since conversations follow them.
     """
     AddTag: _aio.UnaryUnaryMultiCallable[_crm_pb2.AddTagRequest, _crm_pb2.AddTagResponse]  # type: ignore[assignment]
-    """Tags a contact, creating the tag if need be. Safe to repeat."""
+    """Tags a contact, creating the tag if need be. Safe to repeat. Fails with `TOO_MANY_TAGS` past 200."""
     RemoveTag: _aio.UnaryUnaryMultiCallable[_crm_pb2.RemoveTagRequest, _crm_pb2.RemoveTagResponse]  # type: ignore[assignment]
     """Takes a tag off a contact. Safe to repeat."""
     ListTags: _aio.UnaryUnaryMultiCallable[_crm_pb2.ListTagsRequest, _crm_pb2.ListTagsResponse]  # type: ignore[assignment]
@@ -204,7 +204,7 @@ class CrmServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _crm_pb2.AddTagRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.AddTagResponse, _abc.Awaitable[_crm_pb2.AddTagResponse]]:
-        """Tags a contact, creating the tag if need be. Safe to repeat."""
+        """Tags a contact, creating the tag if need be. Safe to repeat. Fails with `TOO_MANY_TAGS` past 200."""
 
     @_abc_1.abstractmethod
     def RemoveTag(

@@ -658,7 +658,7 @@ class HeldReply(_message.Message):
 
     @_builtins.property
     def causes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cause]:
-        """Each of `faults`, for a client that words it itself. Empty if an earlier release held the reply."""
+        """Each of `faults`, for a client that words it itself."""
 
     def __init__(
         self,
