@@ -98,11 +98,16 @@ defaults:
   affinity: {}
 
 # The memory limits leave room for the workers that read documents and media, and build indexes.
+# `databaseConnections` is for each pod. A rolling restart at full scale then needs up to 97, which is what PostgreSQL's
+# default `max_connections` leaves. Reports and imports may hold 5 of the CRM's, and campaigns 2 of the router's.
 config:
+  databaseConnections: 3
   resources:
     limits: {memory: 2Gi}
-crm: {}
+crm:
+  databaseConnections: 7
 router:
+  databaseConnections: 5
   autoscaling: {enabled: true}
   resources:
     requests: {cpu: 500m}
@@ -116,6 +121,7 @@ executor:
 # Takes the webhooks of WhatsApp, Evolution and Chatwoot, and sends the replies.
 channels:
   enabled: false
+  databaseConnections: 3
 
 # Serves the public RPCs as JSON over HTTP.
 http:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
+from repasse.runtime.settings import Settings
 from tests.deploy.api_server import api_server, custom_kind
 from tests.support.waiting import eventually
 
@@ -252,3 +253,33 @@ def test_every_service_that_calls_out_has_the_allowed_hosts(everything):
     allowed = {"name": "REPASSE_ALLOWED_TOOL_HOSTS", "value": "erp.test"}
     holders = {name for name, one in of_kind(everything, "Deployment").items() if allowed in container_of(one)["env"]}
     assert holders == {"channels", "executor", "router"}
+
+
+def connections_of(manifests):
+    """What each of a Deployment's pods may open. Of two variables of one name, the last holds."""
+    found = {}
+    for name, deployment in of_kind(manifests, "Deployment").items():
+        env = {one["name"]: one.get("value") for one in container_of(deployment)["env"]}
+        if "REPASSE_DATABASE_URL" in env:
+            default = Settings.model_fields["database_connections"].default
+            found[name] = int(env.get("REPASSE_DATABASE_CONNECTIONS", default))
+    return found
+
+
+def test_a_rolling_restart_at_full_scale_fits_in_the_connections_of_a_default_postgresql(render):
+    manifests, total = render(channels={"enabled": True}), 0
+    scalers, connections = of_kind(manifests, "HorizontalPodAutoscaler"), connections_of(manifests)
+    for name, each in connections.items():
+        spec = of_kind(manifests, "Deployment")[name]["spec"]
+        replicas = scalers[name]["spec"]["maxReplicas"] if name in scalers else spec["replicas"]
+        # The surge does not count old pods that are draining, for 25 s. One more starts to every 10 s and a start-up.
+        total += each * min(replicas + spec["strategy"]["rollingUpdate"]["maxSurge"] + 2, 2 * replicas)
+    assert total <= 97
+    # Reports and imports may hold 5 of the CRM's, and counts of an audience 2 of the router's.
+    assert connections["crm"] >= 5 + 2 and connections["router"] >= 2 + 2
+
+
+def test_env_overrides_the_charts_connections(render, everything):
+    assert set(connections_of(everything).values()) == {5}
+    own = {"env": [{"name": "REPASSE_DATABASE_CONNECTIONS", "value": "20"}]}
+    assert connections_of(render(router=own, crm={"databaseConnections": 9})) == {"config": 3, "crm": 9, "router": 20}

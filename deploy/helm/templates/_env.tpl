@@ -82,7 +82,14 @@
   {{- end -}}
 {{- end -}}
 
-{{- $env := concat $values.env (include "repasse.values" . | fromYaml).env -}}
+{{- $own := include "repasse.values" . | fromYaml -}}
+{{- $env := concat $values.env $own.env -}}
+{{- $_ := set $plain "DATABASE_CONNECTIONS" (default "" $own.databaseConnections) -}}
+{{- range $env -}}
+  {{- if eq .name "REPASSE_DATABASE_CONNECTIONS" -}}
+    {{- $_ := unset $plain "DATABASE_CONNECTIONS" -}}
+  {{- end -}}
+{{- end -}}
 {{- if and (eq .component "router") ($values.media).url -}}
   {{- $media := $values.media -}}
   {{- $_ := set $plain "MEDIA_URL" $media.url -}}
