@@ -57,7 +57,13 @@ async def test_a_command_waits_for_a_server_that_has_opened_its_port_and_is_stil
 
 
 async def test_one_service_alone_makes_no_keys(offline):
-    assert "set REPASSE_" in (await offline("serve", "crm", "--port", "0", status=1)).err
+    env = {"REPASSE_ROUTER_ADDRESS": f"127.0.0.1:{free_port()}"}
+    assert "a long random value" in (await offline("serve", "crm", "--port", "0", env=env, status=1)).err
+
+
+@pytest.mark.parametrize("service", ["executor", "crm"])
+async def test_a_service_that_counts_costs_does_not_start_without_the_routers_address(offline, service):
+    assert "set REPASSE_ROUTER_ADDRESS" in (await offline("serve", service, "--port", "0", status=1)).err
 
 
 @pytest.mark.parametrize("command", ["serve", "console"])

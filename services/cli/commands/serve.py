@@ -57,6 +57,8 @@ async def serve(
     configure_logging(settings)
     if service is ServiceName.HTTP and not named_addresses(settings):
         raise StartupError("set REPASSE_ADDRESS to where the other services are, or each one's own address")
+    if service in (ServiceName.EXECUTOR, ServiceName.CRM) and not (settings.router_address or settings.address):
+        raise StartupError("set REPASSE_ROUTER_ADDRESS to where the router is, which keeps the count of what is spent")
     makes_admin_key = not service and not settings.admin_key
     if makes_admin_key and not (settings.channels_port or no_channels):
         settings = settings.model_copy(update={"channels_port": _channels_port(settings, host, port)})
