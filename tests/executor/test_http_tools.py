@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+from base64 import b64encode, urlsafe_b64encode
 from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -118,6 +119,25 @@ async def test_a_secret_that_the_server_echoes_reaches_no_prompt_and_no_trail(ru
     assert site.requests[0].headers["authorization"] == f"Bearer {SECRET}"
     assert ran.tool_call.result.endswith('[secret] [secret] "[secret]" "[secret]"')
     assert "9f3a" not in str(ran.events) + str([call.body for call in fake.calls])
+
+
+async def test_a_secret_is_hidden_in_base64_wherever_it_starts(run, fake, site):
+    await run.set_secret("TOKEN", secret := "sk-???>>>~~~9f3a7c1e")
+    wholes = [(before + secret + after).encode() for before in ("", "a", "u:", "me:") for after in ("", ":x")]
+    echoes = [encode(whole).decode() for whole in wholes for encode in (b64encode, urlsafe_b64encode)]
+    site.answer = lambda request: web.Response(text=" ".join([*echoes, *(quote(echo, safe="") for echo in echoes)]))
+    fake.replay(calling("consulta"), "Oi")
+    ran = await run(**http_tool(site.url + "?k={{secret.TOKEN}}"))
+    assert ran.tool_call.result.count("[secret]") == 2 * len(echoes)
+
+
+@pytest.mark.parametrize(("scheme", "pair"), [("", "clinica:senha-9f3a"), ("Basic ", "sk_live_9f3a:")])
+async def test_a_basic_credential_is_hidden_when_it_comes_back_decoded(run, fake, site, scheme, pair):
+    await run.set_secret("TOKEN", scheme + (encoded := b64encode(pair.encode()).decode()))
+    site.answer = lambda request: web.Response(text=f"{encoded} {pair} {pair.strip(':').split(':')[-1]} clinica")
+    fake.replay(calling("consulta"), "Oi")
+    ran = await run(**http_tool(site.url, headers={"Authorization": "{{secret.TOKEN}}"}))
+    assert ran.tool_call.result.endswith("[secret] [secret] [secret] clinica")
 
 
 async def test_cutting_a_result_leaves_no_part_of_a_secret(run, fake, site):

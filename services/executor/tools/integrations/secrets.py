@@ -2,7 +2,10 @@
 
 import html
 import json
-from collections.abc import Iterable, Mapping
+import re
+from base64 import b64decode, b64encode, urlsafe_b64encode
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -17,13 +20,16 @@ from ...text import clean
 
 _PREFIX = "secret."
 _HIDDEN = "[secret]"
+# Anything shorter would be found in ordinary text.
+_SHORTEST_PART = 8
 
 
 class Secrets:
     def __init__(self, by_name: Mapping[str, str]) -> None:
         self.values = {_PREFIX + name: value for name, value in by_name.items()}
         """By template key."""
-        spellings = {spelling for value in by_name.values() for spelling in _spellings(value.strip() or value)}
+        forms = {form for value in by_name.values() for form in _forms(value.strip() or value)}
+        spellings = {spelling for form in forms for spelling in _spellings(form)}
         self._spellings = sorted(spellings, key=len, reverse=True)
         self.longest = len(self._spellings[0]) if spellings else 0
 
@@ -61,6 +67,26 @@ class SecretReader:
         if missing := [name for name in names if name not in found.secrets]:
             raise CallFailed(f"the secret {missing[0]} is not set")
         return Secrets(found.secrets)
+
+
+def _forms(value: str) -> set[str]:
+    """The secret, what a credential holds, and each of them in Base64."""
+    parts = {credential := re.sub("(?i)^(basic|bearer) +", "", value)}
+    with suppress(ValueError):
+        user, password = (pair := b64decode(credential, validate=True).decode()).split(":", 1)
+        # Some APIs take their key as the user, with no password or an `x`.
+        parts |= {pair, password if len(password) > 1 else user}
+    parts |= {encoded for part in (value, *parts) if len(part) >= _SHORTEST_PART for encoded in _in_base64(part)}
+    return {value, *(part for part in parts if len(part) >= _SHORTEST_PART)}
+
+
+def _in_base64(text: str) -> Iterator[str]:
+    """Alone, and at each of the three offsets in a longer text, less the characters that it shares with that."""
+    raw = text.encode()
+    for encode in (b64encode, urlsafe_b64encode):
+        yield encode(raw).decode()
+        for offset, start in enumerate((0, 2, 3)):
+            yield encode(bytes(offset) + raw).decode()[start : (offset + len(raw)) * 4 // 3]
 
 
 def _spellings(value: str) -> set[str]:
