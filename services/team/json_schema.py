@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any, NoReturn
 
 import regex
@@ -26,6 +26,14 @@ _PATTERN_SECONDS = 0.25
 _MAX_UNROLLED = 100_000
 _MIN_REPEATS = re.compile(r"([)\s]?)\{(\d{1,20})")
 _FORMATS = FormatChecker(formats=())
+_KEYWORDS_FOR = {
+    "number": "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
+    "string": "pattern minLength maxLength",
+    "array": "items prefixItems contains minItems maxItems uniqueItems",
+    "object": "properties patternProperties additionalProperties required minProperties maxProperties",
+    "boolean": "",
+    "null": "",
+}
 
 
 def parse_json(text: str) -> object:
@@ -83,6 +91,30 @@ def text_mismatch(schema: str, text: str) -> str | None:
     except ValueError as error:
         return f"it is not JSON: {error}"
     return mismatch(schema, value)
+
+
+def surely_fails(schema: str, text: str) -> bool:
+    """Whether JSON fails a schema by its values alone. A keyword that meets a type it is not for is a doubt."""
+    parsed = parse_schema(schema)
+    draft = draft_of(parsed)
+    keywords = {name: partial(_only_for_its_type, name, keyword) for name, keyword in keywords_of(draft).items()}
+    try:
+        validator = validator_of(parsed, extend(draft, keywords))  # type: ignore[no-untyped-call]
+        return bool(list(validator.iter_errors(parse_json(text))))  # type: ignore[arg-type]
+    except Exception:
+        return False
+
+
+def _only_for_its_type(
+    name: str, keyword: Keyword, validator: Validator, wanted: Any, value: Any, schema: object
+) -> Iterable[ValidationError] | None:
+    listed = wanted if isinstance(wanted, list) and name != "const" else [wanted]
+    kinds = listed if name == "type" else [kind for kind, names in _KEYWORDS_FOR.items() if name in names.split()]
+    if name in ("const", "enum"):
+        kinds = [kind for kind in _KEYWORDS_FOR if any(validator.is_type(one, kind) for one in listed)]
+    if kinds and not any(validator.is_type(value, kind) for kind in kinds):
+        raise TypeError(name)
+    return keyword(validator, wanted, value, schema)
 
 
 def parse_schema(schema: str) -> dict[str, Any]:

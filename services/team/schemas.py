@@ -25,11 +25,12 @@ from .json_schema import (
     mismatch_by,
     parse_json,
     parse_schema,
+    surely_fails,
     text_mismatch,
     validator_of,
 )
 
-__all__ = ["mismatch_of", "parse_json", "text_mismatch_of"]
+__all__ = ["may_match", "mismatch_of", "parse_json", "text_mismatch_of"]
 
 MAX_SECONDS = 2.0
 _QUICK_SECONDS = 0.005
@@ -68,6 +69,13 @@ async def text_mismatch_of(workspace: str, schema: str, text: str) -> str | None
         return await _WORKERS.run(workspace, MAX_SECONDS, text_mismatch, schema, text)
     except OverLimit as why:
         return f"checking it against the schema {why}"
+
+
+async def may_match(workspace: str, schema: str, text: str) -> bool:
+    """For a guard: JSON that meets a limit or an error, or has a type that the schema did not expect, may match."""
+    with suppress(OverLimit):
+        return not await _WORKERS.run(workspace, MAX_SECONDS, surely_fails, schema, text)
+    return True
 
 
 def _quick_mismatch(schema: str, text: str) -> str | None:

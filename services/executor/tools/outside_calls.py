@@ -12,7 +12,7 @@ from ...runtime.outside.failures import CallFailed
 from ...runtime.workspaces import is_sandbox
 from ...team import stand_ins
 from ...team.causes import cause
-from ...team.schemas import mismatch_of
+from ...team.schemas import may_match
 from ...team.stand_ins import NoStandIn
 from ...team.tools import AWAITS_APPROVAL
 from ..models.dialogue import Json
@@ -79,8 +79,11 @@ class OutsideCalls:
             self.refuse_after_a_failure()
         if earlier := self._repeated(answer):
             return f"{_NOT_AGAIN}\n{earlier.text}"
-        if call.approval is not None and await self._matches(call.approval.when, call.arguments):
-            self._ask(call, call.approval, answer.arguments)
+        rule = call.approval
+        if rule is not None and (
+            not rule.when or await may_match(self._request.workspace, rule.when, answer.arguments)
+        ):
+            self._ask(call, rule, answer.arguments)
             return AWAITS_APPROVAL
         try:
             answer.text = told = clean(await self._send(call, answer.arguments))
@@ -114,14 +117,6 @@ class OutsideCalls:
             answers = [answer for answer in answers if answer.writes][-1:]
         same = (one for one in reversed(answers) if (one.tool, one.arguments) == (asked.tool, asked.arguments))
         return next((one for one in same if not one.failed), None)
-
-    async def _matches(self, schema: str, arguments: Json) -> bool:
-        """A check that passes a limit is a mismatch, so the opposite is checked: a doubt goes to a person."""
-        if not schema:
-            return True
-        when = json.loads(schema)
-        opposite = {key: when[key] for key in ("$schema", "$defs", "definitions") if key in when} | {"not": when}
-        return await mismatch_of(self._request.workspace, json.dumps(opposite), arguments) is not None
 
     def _ask(self, call: OutsideCall, rule: ApprovalRule, arguments: str) -> None:
         request = self._request

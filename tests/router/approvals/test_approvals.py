@@ -1,6 +1,7 @@
 """A call that needs a person's yes is made exactly as it was asked for, once, or not at all."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -81,6 +82,32 @@ async def test_a_call_that_does_not_match_needs_nobody(shop, model):
     play(model, n=10)
     assert not (await office.send()).approvals
     assert shop.called == ["desconto"]
+
+
+async def test_a_call_waits_unless_it_surely_does_not_match(shop, model):
+    cases = [
+        ({"type": "number", "minimum": 10}, "20", True),
+        ({"type": "number", "minimum": 10}, 5, False),
+        ({"type": "integer", "minimum": 10}, 20.5, True),
+        ({"not": {"maximum": 10}}, "20", True),
+        ({"const": True}, "true", True),
+        ({"const": True}, False, False),
+        ({"enum": ["refund"]}, ["refund"], True),
+        ({"enum": ["refund", 1.5]}, 1, False),
+        ({"not": {"pattern": "^test"}}, 7, True),
+        ({"pattern": "^(a|aa)+$"}, "a" * 80 + "!", True),
+        ({"patternProperties": {"^(a|aa)+$": False}, "maxProperties": 0}, {"a" * 80 + "!": 1}, True),
+    ]
+    loose = '{"type": "object", "properties": {"n": {}}}'
+    rules = [{"when": json.dumps({"properties": {"n": when}})} for when, _, _ in cases]
+    tools = [shop.tool(f"t{index}", parameters=loose, approval=rule) for index, rule in enumerate(rules)]
+    office = await shop.open(agent("Sofia", tools=[tool["name"] for tool in tools]), tools=tools)
+    waited = []
+    for index, (_, n, _) in enumerate(cases):
+        model.play(Sofia=[calling(f"t{index}", n=n), "Certo."])
+        waited.append(bool((await office.send(address=f"contact{index}")).approvals))
+    assert waited == [waits for _, _, waits in cases]
+    assert len(shop.called) == waited.count(False)
 
 
 async def test_of_two_who_decide_at_once_one_wins(shop, model):
