@@ -353,7 +353,7 @@ class Version(_message.Message):
     key_id: _builtins.str
     """That key's id. Empty for the operator's key."""
     call_writing_tools: _builtins.bool
-    """In a sandbox, whether tools that write are really called."""
+    """In a sandbox, the `call_writing_tools` that it was published with."""
     @_builtins.property
     def file(self) -> _workspace_pb2.WorkspaceFile:
         """The whole file, with documents by hash."""
@@ -400,6 +400,7 @@ class NameHistories(_message.Message):
 
     AGENTS_FIELD_NUMBER: _builtins.int
     CONNECTIONS_FIELD_NUMBER: _builtins.int
+    CONTACT_FIELDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___NameHistory]:
         """Every root agent that the workspace has had."""
@@ -408,15 +409,20 @@ class NameHistories(_message.Message):
     def connections(self) -> _containers.RepeatedCompositeFieldContainer[Global___NameHistory]:
         """Every connection that it has had."""
 
+    @_builtins.property
+    def contact_fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___NameHistory]:
+        """Every contact field that it has declared, by its keys."""
+
     def __init__(
         self,
         *,
         agents: _abc.Iterable[Global___NameHistory] | None = ...,
         connections: _abc.Iterable[Global___NameHistory] | None = ...,
+        contact_fields: _abc.Iterable[Global___NameHistory] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "connections", b"connections"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "connections", b"connections", "contact_fields", b"contact_fields"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -424,7 +430,7 @@ Global___NameHistories: _TypeAlias = NameHistories  # noqa: Y015
 
 @_typing.final
 class NameHistory(_message.Message):
-    """One root agent or connection, through all versions."""
+    """One root agent, connection or contact field, through all versions."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1607,7 +1613,9 @@ class PublishSandboxRequest(_message.Message):
     keep_follow_ups: _builtins.bool
     """Keeps the roots' `follow_ups`. They fall due as time passes, or as `SkipTime` skips it, and reach only the history."""
     call_writing_tools: _builtins.bool
-    """Really calls the tools that write. Otherwise such a call only shows in the trail, and counts as a success."""
+    """The default for the `call_writing_tools` of later messages and skips, which really calls the tools that write.
+    Otherwise such a call only shows in the trail, and counts as a success.
+    """
     def __init__(
         self,
         *,

@@ -42,6 +42,8 @@ class _ActorKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ActorKind.V
     """A backend or a person, through `ImportContacts`. Its moves start no follow-up."""
     ACTOR_KIND_STAGE_MOVE: _ActorKind.ValueType  # 6
     """A backend or a person, through `MoveStageDeals`. Its moves start no follow-up."""
+    ACTOR_KIND_MERGE: _ActorKind.ValueType  # 7
+    """A merge of contacts, whose note keeps the values that the oldest contact's replaced. No agent is shown it."""
 
 class ActorKind(_ActorKind, metaclass=_ActorKindEnumTypeWrapper):
     """The sorts of actor."""
@@ -60,6 +62,8 @@ ACTOR_KIND_IMPORT: ActorKind.ValueType  # 5
 """A backend or a person, through `ImportContacts`. Its moves start no follow-up."""
 ACTOR_KIND_STAGE_MOVE: ActorKind.ValueType  # 6
 """A backend or a person, through `MoveStageDeals`. Its moves start no follow-up."""
+ACTOR_KIND_MERGE: ActorKind.ValueType  # 7
+"""A merge of contacts, whose note keeps the values that the oldest contact's replaced. No agent is shown it."""
 Global___ActorKind: _TypeAlias = ActorKind  # noqa: Y015
 
 @_typing.final

@@ -862,6 +862,7 @@ class SendMessageRequest(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     SHOW_PROMPTS_FIELD_NUMBER: _builtins.int
     CONNECTION_FIELD_NUMBER: _builtins.int
+    CALL_WRITING_TOOLS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The workspace's name."""
     agent_id: _builtins.str
@@ -881,6 +882,10 @@ class SendMessageRequest(_message.Message):
     connection: _builtins.str
     """With `contact`, the connection that it came through, whose agent is then the default `agent_id`. Empty: that of
     the contact's latest conversation on the channel. Fails with `CONNECTION_NOT_FOUND`.
+    """
+    call_writing_tools: _builtins.bool
+    """Only in a sandbox: whether this conversation really calls the tools that write, until its next message or
+    `SkipTime`. Default: as the twin's last `PublishSandbox` said, which may be someone else's.
     """
     @_builtins.property
     def contact(self) -> Global___Sender:
@@ -920,12 +925,15 @@ class SendMessageRequest(_message.Message):
         source: _crm_pb2.MessageSource | None = ...,
         show_prompts: _builtins.bool = ...,
         connection: _builtins.str = ...,
+        call_writing_tools: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_call_writing_tools", b"_call_writing_tools", "call_writing_tools", b"call_writing_tools", "contact", b"contact", "sent_at", b"sent_at", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "attachments", b"attachments", "channel", b"channel", "connection", b"connection", "contact", b"contact", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_call_writing_tools", b"_call_writing_tools", "agent_id", b"agent_id", "attachments", b"attachments", "call_writing_tools", b"call_writing_tools", "channel", b"channel", "connection", b"connection", "contact", b"contact", "quoted_text", b"quoted_text", "request_id", b"request_id", "sent_at", b"sent_at", "show_prompts", b"show_prompts", "source", b"source", "text", b"text", "variables", b"variables", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__call_writing_tools: _TypeAlias = _typing.Literal["call_writing_tools"]  # noqa: Y015
+    _WhichOneofArgType__call_writing_tools: _TypeAlias = _typing.Literal["_call_writing_tools", b"_call_writing_tools"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__call_writing_tools) -> _WhichOneofReturnType__call_writing_tools | None: ...
 
 Global___SendMessageRequest: _TypeAlias = SendMessageRequest  # noqa: Y015
 
@@ -1953,6 +1961,7 @@ class SkipTimeRequest(_message.Message):
     CHANNEL_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
+    CALL_WRITING_TOOLS_FIELD_NUMBER: _builtins.int
     workspace: _builtins.str
     """The twin's name. Publish it with `keep_follow_ups` to see those that a silence starts."""
     conversation_id: _builtins.str
@@ -1961,6 +1970,8 @@ class SkipTimeRequest(_message.Message):
     """With `contact`, the root agent's id. It may be left out if the workspace has only one."""
     channel: _builtins.str
     """With `contact`, the channel. Default `whatsapp`."""
+    call_writing_tools: _builtins.bool
+    """As in `SendMessageRequest`."""
     @_builtins.property
     def contact(self) -> Global___Sender:
         """The conversation with this contact, `agent_id` and `channel`, which is started if need be."""
@@ -1985,15 +1996,20 @@ class SkipTimeRequest(_message.Message):
         channel: _builtins.str = ...,
         duration: _duration_pb2.Duration | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
+        call_writing_tools: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "duration", b"duration", "end_time", b"end_time", "span", b"span"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_call_writing_tools", b"_call_writing_tools", "call_writing_tools", b"call_writing_tools", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "duration", b"duration", "end_time", b"end_time", "span", b"span"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "channel", b"channel", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "duration", b"duration", "end_time", b"end_time", "span", b"span", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_call_writing_tools", b"_call_writing_tools", "agent_id", b"agent_id", "call_writing_tools", b"call_writing_tools", "channel", b"channel", "contact", b"contact", "conversation", b"conversation", "conversation_id", b"conversation_id", "duration", b"duration", "end_time", b"end_time", "span", b"span", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__call_writing_tools: _TypeAlias = _typing.Literal["call_writing_tools"]  # noqa: Y015
+    _WhichOneofArgType__call_writing_tools: _TypeAlias = _typing.Literal["_call_writing_tools", b"_call_writing_tools"]  # noqa: Y015
     _WhichOneofReturnType_conversation: _TypeAlias = _typing.Literal["conversation_id", "contact"]  # noqa: Y015
     _WhichOneofArgType_conversation: _TypeAlias = _typing.Literal["conversation", b"conversation"]  # noqa: Y015
     _WhichOneofReturnType_span: _TypeAlias = _typing.Literal["duration", "end_time"]  # noqa: Y015
     _WhichOneofArgType_span: _TypeAlias = _typing.Literal["span", b"span"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__call_writing_tools) -> _WhichOneofReturnType__call_writing_tools | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_conversation) -> _WhichOneofReturnType_conversation | None: ...
     @_typing.overload
