@@ -21,6 +21,7 @@ LABELS = {
     "ACTOR_KIND_ENGINE": N_("First message"),
     "ACTOR_KIND_IMPORT": N_("An import"),
     "ACTOR_KIND_STAGE_MOVE": N_("A move of the whole stage"),
+    "ACTOR_KIND_MERGE": N_("A merge of contacts"),
     "DELIVERY_STATE_UNSPECIFIED": N_("unknown"),
     "DELIVERY_STATE_WAITING": N_("waiting"),
     "DELIVERY_STATE_SENT": N_("sent"),

@@ -206,13 +206,14 @@ async def test_a_number_is_added_and_removed_and_another_contacts_leads_to_a_mer
     assert preview.texts("section[@id='result']//dd") == [
         *("Ana", "ana@example.com", "10", "ouro", "(31) 99999-0001 (31) 98888-0002", "vip")
     ]
-    assert preview.texts("section[@id='lost']//dd") == ["Ana Lima", "20"]
+    assert preview.texts("section[@id='noted']//dd") == ["Ana Lima", "20"]
     assert preview.texts("input[@checked]/../span") == ["Closer The deal in Triage closes as lost."]
     for _ in range(2):
         assert (await preview.submit("Merge for good")).status == 200
     merged = await office.contact()
     assert (merged.name, merged.email, merged.tags) == ("Ana", "ana@example.com", ["vip"])
     assert dict(merged.fields) == {"renda": "10", "plano": "ouro"}
+    assert "name: Ana Lima renda: 20 A merge of contacts" in (await person.open(f"/contacts/{merged.id}")).text
     assert [(deal.stage, deal.kind) for deal in merged.deals] == [("Closer", 1), ("Triage", 3)]
 
 

@@ -58,7 +58,7 @@ async def test_a_merge_keeps_the_oldest_contact_and_all_that_both_had(office):
     assert (merged.contact_id, merged.merged_ids) == (old.contact_id, [new.contact_id])
     assert (merged.name, merged.email, merged.tags) == ("Maria", "maria@example.com", ["BPC", "VIP"])
     assert merged.fields == {"cidade": "BH", "idade": "67", "renda": "0"}
-    assert await office.notes() == ["um", "dois"]
+    assert await office.notes() == ["um", "dois", "cidade: Betim"]
     assert await office.record(new.contact_id) == merged
     assert [contact.id for contact in (await office.ListContacts()).contacts] == [old.contact_id]
     assert len(await office.moves(contact_id=new.contact_id)) == 2
@@ -104,3 +104,20 @@ async def test_a_faulty_alias_is_named_and_creates_nothing(office):
     with refused("INVALID_ARGUMENT", "aliases[1]"):
         await office.resolve(PHONE, LID, "x" * 257)
     assert not (await office.ListContacts()).contacts
+
+
+async def test_the_values_that_lose_in_a_merge_stay_in_a_note_that_no_agent_reads(office):
+    for address, name, email, cpf in ((LID, "Maria", "a@example.com", "1"), (PHONE, "Mari", "b@example.com", "2")):
+        await office.resolve(address, name=name)
+        fields = {"cpf": cpf, "plano": "ouro", f"only{cpf}": "x"}
+        await office.UpdateContact(address=address, contact={"email": email, "fields": fields})
+    assert not (await office.resolve(LID, PHONE, name="Outra")).notes
+    assert await office.notes() == ["name: Mari\nemail: b@example.com\ncpf: 2"]
+
+
+async def test_a_merges_notes_keep_to_the_limit_of_a_note(office):
+    for address, letter in ((LID, "a"), (PHONE, "b")):
+        await office.resolve(address)
+        await office.UpdateContact(address=address, contact={"fields": dict.fromkeys("123456", letter * 2_000)})
+    await office.resolve(LID, PHONE)
+    assert sorted(note.count("b") for note in await office.notes()) == [4_000, 8_000]

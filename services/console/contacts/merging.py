@@ -28,7 +28,8 @@ _FOR_GOOD = pb.ACTOR_KIND_IMPORT, pb.ACTOR_KIND_STAGE_MOVE
 class Preview(NamedTuple):
     result: pb.Contact
     details: list[Detail]
-    lost: list[Detail]
+    noted: list[Detail]
+    """The newer contact's values that give way, and go into a note."""
     closed: list[pb.Deal]
     """The open deals that become lost."""
 
@@ -61,8 +62,8 @@ def preview_of(pair: Sequence[pb.Contact], file: WorkspaceFile) -> Preview:
             result.deals.append(deal)
     result.deals.sort(key=lambda deal: deal.kind != STAGE_KIND_OPEN)
     kept = {detail.name: detail for detail in details_of(result, file) if detail.stored}
-    lost = [each for each in details_of(newer, file) if each.stored and each.stored != kept[each.name].stored]
-    return Preview(result, list(kept.values()), lost, closed)
+    noted = [each for each in details_of(newer, file) if each.stored and each.stored != kept[each.name].stored]
+    return Preview(result, list(kept.values()), noted, closed)
 
 
 def _without_deals_fields(contact: pb.Contact) -> pb.Contact:

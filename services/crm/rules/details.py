@@ -61,6 +61,18 @@ def merge(oldest: Contact, others: Sequence[Contact], name: str) -> Contact:
     return merged
 
 
+def notes_of_loss(contact: Contact, merged: Contact) -> list[str]:
+    """A line for each value that the merge replaced, in as few notes as hold them."""
+    values = [("name", contact.name, merged.name), ("email", contact.email, merged.email)]
+    values += [(key, value, merged.fields[key]) for key, value in sorted(contact.fields.items())]
+    notes: list[str] = []
+    for line in (f"{key}: {value}" for key, value, kept in values if value not in ("", kept)):
+        if notes and len(notes[-1]) + len(line) < limits.NOTE:
+            line = f"{notes.pop()}\n{line}"
+        notes.append(line)
+    return notes
+
+
 def _check(new: Contact) -> None:
     check_text("contact.name", new.name, limits.NAME)
     check_text("contact.email", new.email, limits.EMAIL)

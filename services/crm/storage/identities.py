@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from sqlalchemy import bindparam, delete, exists, func, select, tuple_, update
 
-from repasse.v1.crm_pb2 import Contact
+from repasse.v1.crm_pb2 import ACTOR_KIND_MERGE, Actor, Contact
 from repasse.v1.workspace_pb2 import STAGE_KIND_LOST, STAGE_KIND_OPEN
 
 from ...runtime.database import NOW, Database, Queries, Row, among, insert
@@ -17,6 +17,7 @@ from ..rules import details
 from ..rules.addresses import Identity, identity_of, keys_to_try
 from . import events, opt_outs
 from .contacts import Who, columns_of, details_in, lock_all, not_found, remove, save
+from .notes import add as add_note
 from .tables import contact_tags, contacts, deals, identities, merged_ids, moves, notes, receipts
 
 Value = TypeVar("Value")
@@ -155,10 +156,13 @@ async def _resolve(
             (row for row in rows if row["source"] is not None), key=itemgetter("source_time"), default=None
         ):
             await transaction.run(_SET, contact_id=oldest.id, **{name: first[name] for name in _SOURCE})
+    merged = details.merge(oldest, [*others, Contact(opted_out=opted_out)], name)
     for other in others:
+        for text in details.notes_of_loss(other, merged):
+            await add_note(transaction, workspace, oldest.id, text, Actor(kind=ACTOR_KIND_MERGE))
         events.add(transaction, workspace, oldest.id, "contact.merged", merged_id=other.id)
         events.updated(transaction, workspace, oldest.id, "addresses", "merged_ids")
-    await save(transaction, workspace, oldest, details.merge(oldest, [*others, Contact(opted_out=opted_out)], name))
+    await save(transaction, workspace, oldest, merged)
     return oldest.id
 
 
