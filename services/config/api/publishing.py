@@ -98,10 +98,12 @@ class Publisher:
             return await _succeed(queries, workspace, current, file, pb.VERSION_SOURCE_ROLLBACK, comment, row_ids)
 
     async def publish_sandbox(self, workspace: str, request: pb.PublishSandboxRequest) -> pb.Version:
+        origin: pb.Version | pb.Draft
         if number := request.version:
-            file, source = (await versions.get(self._database, workspace, number)).file, pb.VERSION_SOURCE_ROLLBACK
+            origin, source = await versions.get(self._database, workspace, number), pb.VERSION_SOURCE_ROLLBACK
         else:
-            file, source = (await drafts.get(self._database, workspace)).file, pb.VERSION_SOURCE_DRAFT
+            origin, source = await drafts.get(self._database, workspace), pb.VERSION_SOURCE_DRAFT
+        file, ids = origin.file, {at: id_ for at, id_ in origin.row_ids.items() if at.startswith("contact_fields")}
         refuse((await self._check_for_trial(workspace, file)).report.faults)
         keep_only_templates(file)
         file.workspace = twin = sandbox_of(workspace)
@@ -110,12 +112,13 @@ class Publisher:
         async with self._database.transaction() as queries:
             current, writing = await _current(queries, twin, lock=True), request.call_writing_tools
             comment = f"{COPY_OF}{number}" if number else ""
-            version = await _succeed(queries, twin, current, file, source, comment, {}, call_writing_tools=writing)
+            version = await _succeed(queries, twin, current, file, source, comment, ids, call_writing_tools=writing)
             await versions.delete_through(queries, twin, version.number - SANDBOX_VERSIONS)
         return version
 
     async def prepare(self, workspace: str, request: PrepareFileRequest) -> PrepareFileResponse:
-        file = request.file if request.HasField("file") else (await drafts.get(self._database, workspace)).file
+        draft = pb.Draft(file=request.file) if request.HasField("file") else await drafts.get(self._database, workspace)
+        file = draft.file
         checked = await self._check_for_trial(workspace, file)
         if checked.is_oversize:
             refuse(checked.report.faults)
@@ -125,7 +128,7 @@ class Publisher:
             await documents.add(queries, workspace, checked.new_documents)
             if request.embed and not any(fault.field.startswith(KNOWLEDGE_FIELDS) for fault in response.faults):
                 response.embedding = await embeddings.plan_trial(queries, workspace, file)
-        response.version.CopyFrom(pb.Version(file=file, names=names_after(current, file)))
+        response.version.CopyFrom(pb.Version(file=file, names=names_after(current, file, draft.row_ids)))
         return response
 
     async def _row_ids(self, workspace: str, file: WorkspaceFile, given: RowIds, *, force: bool) -> RowIds:
@@ -207,6 +210,6 @@ async def _succeed(
         return current
     version = pb.Version(number=current.number + 1, file=file, source=source, comment=comment, row_ids=row_ids)
     version.call_writing_tools = call_writing_tools
-    version.names.CopyFrom(names_after(current, file))
+    version.names.CopyFrom(names_after(current, file, row_ids))
     version.author, version.key_id = CALLER.get().name, CALLER.get().key_id
     return await versions.add(queries, workspace, version)

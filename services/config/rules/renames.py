@@ -1,4 +1,4 @@
-"""Which root agents and connections of a new version are those of earlier ones."""
+"""Which root agents, connections and contact fields of a new version are those of earlier ones."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +8,7 @@ from repasse.v1.config_pb2 import NameHistories, NameHistory, Version
 from repasse.v1.workspace_pb2 import Connection, WorkspaceFile
 
 from ...team.names import id_of
+from ...team.rows import RowIds, row_id, with_ids
 
 _MAX_NAMES = 20
 
@@ -21,7 +22,7 @@ class _Named(NamedTuple):
 _Test = Callable[[_Named, NameHistory], bool]
 
 
-def names_after(current: Version, file: WorkspaceFile) -> NameHistories:
+def names_after(current: Version, file: WorkspaceFile, row_ids: RowIds | None = None) -> NameHistories:
     before = current.names if current.HasField("names") else _first_names(current.file)
     live = {root.id for root in current.file.agents}
     agent_tests: list[_Test] = [
@@ -40,6 +41,7 @@ def names_after(current: Version, file: WorkspaceFile) -> NameHistories:
     return NameHistories(
         agents=_continued(before.agents, roots, agent_tests, current.number),
         connections=_continued(before.connections, connections, connection_tests, current.number),
+        contact_fields=_fields_after(current, file, row_ids or {}),
     )
 
 
@@ -48,6 +50,23 @@ def dropped_roots(current: Version, file: WorkspaceFile) -> dict[str, str]:
     after = names_after(current, file).agents
     kept = {id_of(after, root.id) for root in file.agents}
     return {id_: root.id for root in current.file.agents if (id_ := id_of(current.names.agents, root.id)) not in kept}
+
+
+def _fields_after(current: Version, file: WorkspaceFile, row_ids: RowIds) -> list[NameHistory]:
+    """A field was renamed if its row has another key."""
+    live = with_ids(Version(file=WorkspaceFile(contact_fields=current.file.contact_fields), row_ids=current.row_ids))
+    keys = {row_id(field): field.key for field in live.contact_fields}
+    before = current.names.contact_fields or [NameHistory(id=key, names=[key]) for key in keys.values()]
+    fields = [
+        _Named(field.key, renamed_from=keys.get(row_ids.get(f"contact_fields[{index}]", ""), ""))
+        for index, field in enumerate(file.contact_fields)
+    ]
+    tests: list[_Test] = [
+        lambda field, history: field.renamed_from in history.names,
+        lambda field, history: field.name in history.names[-1:],
+        lambda field, history: field.name in history.names,
+    ]
+    return _continued(before, fields, tests, current.number)
 
 
 def _first_names(file: WorkspaceFile) -> NameHistories:

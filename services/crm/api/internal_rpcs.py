@@ -44,9 +44,9 @@ class InternalRpcs:
     async def GetContactRecord(self, request: pb.GetContactRecordRequest) -> pb.GetContactRecordResponse:
         if request.funnel:
             await self._funnels.follow(request.workspace, request.version)
+        file = await self._file_of(request)
         record = await records.by_id(self._database, request.workspace, request.contact_id, request.funnel)
         if request.funnel and record.deal.id in ("", request.succeeds_deal_id):
-            file = await self._funnels.file(request.workspace, request.version)
             record = await transactions.open_deal(self._database, request, file)
         record.usual_tags.extend(await self._usual_tags.of(request.workspace, request.version))
         return pb.GetContactRecordResponse(record=record)
@@ -54,8 +54,7 @@ class InternalRpcs:
     async def ApplyChanges(self, request: pb.ApplyChangesRequest) -> pb.ApplyChangesResponse:
         if changes.reads_deal(request):
             await self._funnels.follow(request.workspace, request.version)
-        file = await self._funnels.file(request.workspace, request.version) if request.funnel else WorkspaceFile()
-        response = await transactions.apply(self._database, request, file)
+        response = await transactions.apply(self._database, request, await self._file_of(request))
         response.record.usual_tags.extend(await self._usual_tags.of(request.workspace, request.version))
         return response
 
@@ -86,6 +85,10 @@ class InternalRpcs:
 
     async def AwaitEvents(self, request: pb.AwaitEventsRequest) -> pb.AwaitEventsResponse:
         return pb.AwaitEventsResponse(heads=await self._events.numbering.heads_after(request.after, _AWAIT_SECONDS))
+
+    async def _file_of(self, request: pb.GetContactRecordRequest | pb.ApplyChangesRequest) -> WorkspaceFile:
+        """An opt-out names no version, and does not wait for config."""
+        return await self._funnels.file(request.workspace, request.version) if request.version else WorkspaceFile()
 
 
 def _adds_to(record: pb.ContactRecord, request: pb.ResolveContactRequest) -> bool:

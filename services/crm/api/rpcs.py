@@ -14,6 +14,7 @@ from ..rules.funnels import KnownFunnel
 from ..rules.tags import Tags
 from ..storage import contacts, deals, identities, moves, notes, tags, transactions, undo
 from ..storage.contacts import Who
+from ..storage.field_keys import use_latest_keys
 from .actors import actor_of
 from .sales import SalesRpcs
 
@@ -46,6 +47,7 @@ class Rpcs(SalesRpcs):
     async def UpdateContact(self, request: pb.UpdateContactRequest) -> pb.UpdateContactResponse:
         who = await self._who(request)
         file = await self._funnels.file(request.workspace)
+        use_latest_keys(request.contact.fields)
         return pb.UpdateContactResponse(contact=await transactions.update(self._database, who, request, file))
 
     async def AddAddress(self, request: pb.AddAddressRequest) -> pb.AddAddressResponse:

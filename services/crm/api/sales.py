@@ -24,6 +24,7 @@ from ..rules.imports import Reader, Wanted
 from ..rules.names import key_of
 from ..rules.reports import add_cost
 from ..storage import bulk_moves, contacts, deal_fields, imports, reports
+from ..storage.field_keys import use_latest_keys
 from ..storage.funnels import Funnels
 from .actors import actor_of
 
@@ -82,6 +83,7 @@ class SalesRpcs:
         wanted: list[tuple[int, Wanted]] = []
         async with self._writes.slot(request.workspace):
             for place, row in enumerate(request.rows):
+                use_latest_keys(row.fields)
                 try:
                     wanted.append((place, reader.read(row)))
                 except Skip as skip:

@@ -1,7 +1,6 @@
 """Finds, locks, reads, saves and deletes contacts."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -25,6 +24,7 @@ from ..rules.names import key_of
 from ..rules.search import folded, name_patterns
 from ..rules.tags import tag_key
 from . import deals, events, search
+from .field_keys import fields_in, stored_fields
 from .tables import contact_tags, contacts, identities, merged_ids, tags
 
 
@@ -175,10 +175,6 @@ def columns_of(contact: Contact) -> dict[str, object]:
     }
 
 
-def stored_fields(fields: Mapping[str, str]) -> str:
-    return json.dumps(dict(fields), ensure_ascii=False, sort_keys=True)
-
-
 def with_fields_of(deal: Deal, contact: Contact | ContactRecord) -> None:
     for key, value in deal.fields.items():
         contact.fields.setdefault(key, value)
@@ -189,7 +185,7 @@ def details_in(row: Row) -> Contact:
         id=row["id"],
         name=row["name"],
         email=row["email"],
-        fields=json.loads(row["fields"]),
+        fields=fields_in(row["fields"]),
         opted_out=bool(row["opted_out"]),
     )
 

@@ -3,7 +3,6 @@
 Readers see a deal's fields under the contact's, so a value that has no deal yet is not lost.
 """
 
-import json
 from collections.abc import Collection
 
 from sqlalchemy import bindparam, select, update
@@ -13,7 +12,7 @@ from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, WorkspaceFile
 
 from ...runtime.database import Queries
 from . import deals
-from .contacts import stored_fields
+from .field_keys import fields_in, stored_fields
 from .tables import contacts
 
 _FIELDS = select(contacts.c.fields).where(contacts.c.id == bindparam("contact_id"))
@@ -33,7 +32,7 @@ async def hand_over(
     """
     if not (deal.id and keys):
         return
-    own = json.loads((await transaction.one(_FIELDS, contact_id=deal.contact_id))[0])
+    own = fields_in((await transaction.one(_FIELDS, contact_id=deal.contact_id))[0])
     kept = {key: value for key, value in deal.fields.items() if deal.kind != STAGE_KIND_OPEN and key not in edited}
     if (handed := {key: own.pop(key) for key in keys if key in own and kept.get(key) in (None, own[key])}) or replace:
         if replace:

@@ -1,6 +1,5 @@
 """Reads deals, and saves their moves."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 
@@ -32,6 +31,7 @@ from ..rules.funnels import KnownFunnel, KnownStage
 from ..rules.names import key_of
 from ..rules.tags import tag_key
 from . import events, moves
+from .field_keys import fields_in
 from .funnels import ONE, funnel_in
 from .tables import contact_tags, deal_counts, deals, funnels, stages
 
@@ -238,6 +238,6 @@ def deal_in(row: Row, funnel: str, stage: str, prefix: str = "") -> Deal:
         move_time=timestamp(row[prefix + "move_time"]),
         close_time=timestamp(closed) if (closed := row[prefix + "close_time"]) else None,
         value_cents=row[prefix + "value_cents"],
-        fields=json.loads(fields) if (fields := row[prefix + "fields"]) else None,
+        fields=fields_in(fields) if (fields := row[prefix + "fields"]) else None,
         keeps_reminders=bool(row[prefix + "keeps_reminders"]),
     )

@@ -12,9 +12,11 @@ from ...runtime.cache import Cache
 from ...runtime.database import Database, Row, insert
 from ...runtime.errors import FailedPrecondition, InvalidArgument
 from ...runtime.versions import KEPT_SECONDS, Versions
+from ...team.names import FieldKeys
 from ..rules.funnels import KnownFunnel, KnownStage, arrange, declared_stages, funnel_not_found
 from ..rules.names import key_of
 from . import moves
+from .field_keys import KEYS
 from .tables import funnels, stages
 
 _funnel, _stage = insert(funnels), insert(stages)
@@ -61,12 +63,15 @@ class Funnels:
         except FailedPrecondition:
             return 0
         await self.follow(workspace, version.number)
+        KEYS.set(FieldKeys(version))
         return version.number
 
     async def file(self, workspace: str, version: int = 0) -> WorkspaceFile:
         """A version's file: by default the current one's, which is empty if none is published."""
-        version = version or await self.follow_current(workspace)
-        return (await self._versions.numbered(workspace, version)).file if version else WorkspaceFile()
+        if not (version := version or await self.follow_current(workspace)):
+            return WorkspaceFile()
+        KEYS.set(FieldKeys(found := await self._versions.numbered(workspace, version)))
+        return found.file
 
     async def current(self, workspace: str, name: str, *, stage: str = "", fresh: bool = False) -> KnownFunnel:
         """If the funnel or `stage` is unknown, it may have been published an instant ago, so this looks again."""

@@ -1,6 +1,5 @@
 """What a turn needs to know of a contact, read in one statement."""
 
-import json
 from collections.abc import Sequence
 
 from sqlalchemy import bindparam, select
@@ -13,6 +12,7 @@ from ..rules.names import key_of
 from . import notes
 from .contacts import HAS_ID, WHOLE, merged_ids_in, not_found, source_in, tags_in, with_fields_of
 from .deals import PRECEDENCE, deal_in
+from .field_keys import fields_in
 from .identities import owned
 from .tables import contacts, deals, funnels, identities, stages
 
@@ -59,7 +59,7 @@ def _of_row(row: Row) -> ContactRecord:
         merged_ids=merged_ids_in(row),
         name=row["name"],
         email=row["email"],
-        fields=json.loads(row["fields"]),
+        fields=fields_in(row["fields"]),
         tags=tags_in(row),
         deal=deal_in(row, row["funnel"], row["stage"], "deal_") if row["deal_id"] else None,
         opted_out=bool(row["opted_out"]),

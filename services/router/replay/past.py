@@ -9,6 +9,7 @@ from repasse.internal.v1.crm_pb2 import ContactRecord
 from repasse.internal.v1.executor_pb2 import ToolAnswer
 from repasse.internal.v1.router_pb2 import Recording
 from repasse.v1 import crm_pb2 as crm
+from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import AUTHOR_CONTACT
 from repasse.v1.turn_pb2 import REMARK_KIND_FOLLOW_UP, TURN_STATUS_PAUSED, Turn
 from repasse.v1.workspace_pb2 import STAGE_KIND_OPEN, Agent, Funnel
@@ -18,7 +19,7 @@ from ...runtime.paging import MAX_SIZE
 from ...runtime.rpc.peers import Peers
 from ...runtime.times import timestamp
 from ...team.folding import fold
-from ...team.names import root_with_id
+from ...team.names import FieldKeys, root_with_id
 from ...team.outcomes import AFTER_SILENCE, TO_ANSWER_WAITING, calls_in, why_followed_up
 from ...team.stages import funnel_named
 from ...team.tools import BUILT_IN
@@ -75,6 +76,8 @@ async def load(database: Database, peers: Peers, stored: StoredTurn) -> Past:
             caveats.append(_("Some of its messages have since been edited, withdrawn, transcribed or deleted."))
         if len(await latest_trails(database, family, recording.trails)) < recording.trails:
             caveats.append(_("The trails of earlier turns have expired, with what their tools answered."))
+        if await _drop_changed_notes(peers, today.workspace, recording.record):
+            caveats.append(_("A note that it read has since been edited or deleted, and is left out."))
     return Past(turn, recording, Claim(state, turn.id, pending), family, caveats)
 
 
@@ -89,6 +92,30 @@ def enter_funnel(past: Past, funnel: Funnel | None) -> None:
         past.caveats.append(
             _("The contact had no deal in %(funnel)s, and starts in its first stage.", funnel=funnel.name)
         )
+
+
+def follow_renamed_fields(past: Past, old: Version, new: Version) -> None:
+    if record := past.record:
+        fields = FieldKeys(new).shown(FieldKeys(old).stored(record.fields))
+        record.fields.clear()
+        record.fields.update(fields)
+
+
+async def _drop_changed_notes(peers: Peers, workspace: str, record: ContactRecord) -> bool:
+    """What someone has taken out of the notes is not shown or sent to a model again. Says whether there was any."""
+    asked, texts = (
+        crm.ListNotesRequest(workspace=workspace, contact_id=record.contact_id, page_size=MAX_SIZE),
+        dict[str, str](),
+    )
+    while record.notes:
+        listed = await peers.crm.ListNotes(asked)
+        texts |= {note.id: note.text for note in listed.notes}
+        if not listed.next_page_token:
+            break
+        asked.page_token = listed.next_page_token
+    for note in (changed := [note for note in record.notes if texts.get(note.id) != note.text]):
+        record.notes.remove(note)
+    return bool(changed)
 
 
 async def _approximate(database: Database, peers: Peers, today: State, stored: StoredTurn) -> Recording:

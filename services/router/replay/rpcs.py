@@ -101,6 +101,8 @@ class ReplayRpcs:
             question=quoted(one.message for one in past.claim.pending),
             before=rules.summary_of(past.turn, past.recording.moved_to or past.recording.record.deal.stage),
         )
+        ran_on = await self._peers.versions.numbered(request.workspace, past.turn.version)
+        pasts.follow_renamed_fields(past, ran_on, prepared.version)
         pasts.enter_funnel(past, funnel_named(prepared.version.file, root.funnel))
         if request.dry_run:
             estimate = partial(rules.estimate, past.turn, prepared.version.file, root, self._price_of)

@@ -219,6 +219,23 @@ async def test_the_draft_shows_who_answers_the_tools_the_stage_the_checks_and_th
         await office.ReplayTurn(turn_id=turn.id, file=office.file(agent("Ana", tools=["nenhuma"])))
 
 
+async def test_a_replay_follows_a_renamed_field_and_leaves_out_a_deleted_note(open_office, model):
+    office = await open_office(agent("Ana", funnel="Comercial"), contact_fields=[{"key": "plano"}])
+    model.play(Ana=[calling("add_note", text="Senha: abacaxi"), "Anotei.", "Oi", "Oi"])
+    await office.send()
+    await office.UpdateContact(address=PHONE, contact={"fields": {"plano": "ouro"}})
+    turn, config = await office.send(), office.stack.config
+    assert "abacaxi" in str(model.calls[-1].body)
+    await office.DeleteNote(note_id=(await office.ListNotes(address=PHONE)).notes[0].id)
+    draft = (await config.GetDraft(config_pb2.GetDraftRequest(workspace=office.workspace))).draft
+    draft.file.contact_fields[0].key = "pacote"
+    edit = {"file": draft.file, "etag": draft.etag, "row_ids": draft.row_ids}
+    await config.UpdateDraft(config_pb2.UpdateDraftRequest(workspace=office.workspace, **edit))
+    replay = await office.ReplayTurn(turn_id=turn.id)
+    assert ("ouro" in (told := str(model.calls[-1].body)), "abacaxi" in told) == (True, False)
+    assert "note" in replay.caveats[0]
+
+
 async def test_a_turn_says_why_it_is_approximate_or_cannot_be_replayed(open_office, model, shop):
     office = await open_office(agent("Ana", funnel="Comercial", tools=["ver"]), tools=[shop.tool("ver")])
     model.play(Ana=lambda call: call.situation.count("SDR") * "SDR" + "ok" if call.tool_results else calling("ver"))
