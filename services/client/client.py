@@ -39,6 +39,7 @@ class MessageFields(TypedDict, total=False):
     quoted_text: str
     source: MessageSource
     show_prompts: bool
+    call_writing_tools: bool
 
 
 class Client:

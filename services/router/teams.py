@@ -6,7 +6,7 @@ from contextlib import suppress
 from repasse.internal.v1.config_pb2 import PrepareFileRequest, PrepareFileResponse
 from repasse.v1.config_pb2 import GetWorkspaceRequest, ValidateFileRequest, Version
 from repasse.v1.replay_pb2 import ReplayTurnRequest, SearchKnowledgeRequest
-from repasse.v1.router_pb2 import Conversation, Delivery
+from repasse.v1.router_pb2 import Conversation, Delivery, SendMessageRequest, SkipTimeRequest
 from repasse.v1.workspace_pb2 import Agent, Connection, WhatsAppTemplate, WorkspaceFile
 
 from ..runtime.errors import FailedPrecondition, NotFound, Unavailable
@@ -80,6 +80,10 @@ def connection_for(version: Version, root: Agent, state: State) -> Connection | 
     if is_sandbox(state.workspace) and state.channel == DEFAULT_CHANNEL:
         return next(iter(connections_of(version.file, root)), None)
     return names.connection_with_id(version, state.connection)
+
+
+def calls_writing_tools(request: SendMessageRequest | SkipTimeRequest, version: Version) -> bool:
+    return request.call_writing_tools if request.HasField("call_writing_tools") else version.call_writing_tools
 
 
 async def fill_from_version(versions: Versions, workspace: str, shown: Sequence[Conversation | Delivery]) -> None:

@@ -16,6 +16,7 @@ from repasse.v1.workspace_pb2 import Agent
 
 from ..runtime.errors import InvalidArgument
 from ..runtime.fields import check_text
+from ..runtime.workspaces import is_sandbox
 from ..team import limits
 from ..team.names import BY_ID
 from ..team.reminders import KEY_CHARS
@@ -36,6 +37,8 @@ def check_message(request: SendMessageRequest) -> None:
     for name, value in request.variables.items():
         check_text(f"variables[{name[: limits.NAME]!r}]", value, limits.TEXT)
     check_time("sent_at", request.sent_at)
+    if request.HasField("call_writing_tools") and not is_sandbox(request.workspace):
+        raise InvalidArgument.at("call_writing_tools", "is only for a sandbox; any other workspace calls them all")
 
 
 def check_time(field: str, moment: Timestamp) -> None:

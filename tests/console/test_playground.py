@@ -1,13 +1,17 @@
 """The playground's contact, its clock, its tools, and whose chat is whose."""
 
+import time
+
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from repasse.v1.router_pb2 import ScheduleFollowUpRequest
 from repasse.v1.workspace_pb2 import FIELD_TYPE_CPF
 from tests.console.office import team
 from tests.support.fake_model import Answer
 from tests.support.stack import running
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +63,7 @@ async def test_each_sign_in_keeps_its_own_chat(person, new_person, office):
     assert said(await own.follow("New chat")) == said(await person.open("/playground")) == []
 
 
-async def test_a_tool_that_writes_is_called_only_while_the_switch_is_on(person, office, model):
+async def test_a_tool_that_writes_is_called_only_while_the_switch_is_on(person, new_person, office, model):
     booked = []
 
     async def book(request):
@@ -68,7 +72,7 @@ async def test_a_tool_that_writes_is_called_only_while_the_switch_is_on(person, 
 
     async def flip(page):
         [form] = page.find("form[@id='writing']")
-        return await person.open(
+        return await page.person.open(
             form.get("action"), {one.get("name"): one.get("value") for one in form.findall("input")}
         )
 
@@ -88,5 +92,22 @@ async def test_a_tool_that_writes_is_called_only_while_the_switch_is_on(person, 
         assert (len(page.find("input[@id='writes'][@checked]")), booked) == (1, ["true"])
         page = await ask(await flip(page))
         assert (page.find("input[@id='writes'][@checked]"), booked) == ([], ["true"])
-        await ask(await (await flip(page)).follow("New chat"))
+        page = await ask(await (await flip(page)).follow("New chat"))
+        assert booked == ["true"]
+
+        # A follow-up comes just after this chat has turned the switch off, and a colleague's has turned it on.
+        model.replay("Hello.")
+        page = await flip(await chat(await flip(page), "Hi"))
+        colleague = await new_person(office.key)
+        await flip(await colleague.open("/playground"))
+        model.replay(Answer(calls=[("book", {})]), "Reminded.")
+        twin, contact = f"{office.workspace}~sandbox", {"address": page.url.query["chat"]}
+        soon = ScheduleFollowUpRequest(workspace=twin, contact=contact, instruction="Book it.")
+        soon.due_time.FromMilliseconds(int(time.time() * 1000) + 300)
+        await office.stack.router.ScheduleFollowUp(soon)
+
+        async def reminded():
+            return "Reminded." in said(await person.open("/playground"))
+
+        await eventually(reminded)
         assert booked == ["true"]

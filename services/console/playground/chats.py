@@ -78,9 +78,7 @@ def in_twin(context: RequestContext) -> RequestContext:
 
 async def publish(context: RequestContext, chat: Chat) -> WorkspaceFile:
     """Comes before each action, as the twin is shared: someone else may have tried another version in it."""
-    request = PublishSandboxRequest(
-        workspace=context.workspace, version=chat.version, keep_follow_ups=True, call_writing_tools=chat.writes
-    )
+    request = PublishSandboxRequest(workspace=context.workspace, version=chat.version, keep_follow_ups=True)
     return (await context.api.config.PublishSandbox(request)).version.file
 
 

@@ -6,6 +6,7 @@ import time
 from starlette.responses import Response
 
 from repasse.v1.config_pb2 import ListVersionsRequest
+from repasse.v1.router_pb2 import SkipTimeRequest
 from repasse.v1.workspace_pb2 import FIELD_TYPE_FILE
 
 from ...runtime.ids import new_id
@@ -17,7 +18,7 @@ from ..endpoints import RequestContext, get, go, post
 from ..inbox import media
 from ..rendering import url
 from ..scripted import where_scripted
-from .chats import Chat, history_of, in_twin, publish, remember, remembered
+from .chats import Chat, history_of, in_twin, messages_of, remember, remembered
 from .contact import funnel_of, stage_of
 
 
@@ -70,8 +71,12 @@ def _go_on(context: RequestContext, asked: Chat, last: Chat | None) -> Response:
 
 
 async def set_writing(context: RequestContext) -> Response:
-    """It reaches the twin at once, since a follow-up may fall due before the next message."""
-    await publish(context, chat := Chat.of(context))
+    """A skip too short to move its clock tells the conversation at once: a follow-up may come before a message."""
+    chat, twin = Chat.of(context), in_twin(context)
+    if id_ := (await messages_of(twin, chat)).conversation.id:
+        request = SkipTimeRequest(workspace=twin.workspace, conversation_id=id_, call_writing_tools=chat.writes)
+        request.duration.nanos = 1
+        await twin.api.router.SkipTime(request)
     return go(chat.url())
 
 

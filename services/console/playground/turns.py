@@ -45,6 +45,7 @@ async def _request_of(context: RequestContext, chat: Chat) -> pb.SendMessageRequ
         attachments=await uploaded(twin),
         request_id=(context.in_place and context.text("request_id")) or new_id("req"),
         show_prompts=True,
+        call_writing_tools=chat.writes,
     )
 
 
@@ -114,6 +115,7 @@ async def _steps(
         attachments=request.attachments,
         request_id=request.request_id,
         show_prompts=True,
+        call_writing_tools=request.call_writing_tools,
     )
     async with aclosing(stream) as events:
         async for event in events:
@@ -131,6 +133,7 @@ async def skip(context: RequestContext) -> Response:
         workspace=in_twin(context).workspace,
         conversation_id=context.text("conversation"),
         end_time=timestamp(int(until) * SECOND),
+        call_writing_tools=chat.writes,
     )
     try:
         skipped = await context.api.router.SkipTime(request)

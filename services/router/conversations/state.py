@@ -49,6 +49,8 @@ class State:
     """When the oldest that is pending was asked for."""
     stand_ins: bytes | None
     """In a scenario or a replay, what answers its calls to outside tools."""
+    calls_writing_tools: bool
+    """In a sandbox, whether its last message or skip asked for that. Many conversations share one twin."""
     assignee: str
     paused_by: str
     pause_key_id: str

@@ -49,6 +49,7 @@ conversations = Table(
     Column("approvals", LargeBinary),
     Column("approval_at", BigInteger),
     Column("stand_ins", LargeBinary),
+    flag_column("calls_writing_tools"),
     # The `clock` at which all its messages were in the search index.
     number_column("indexed_at"),
     *map(text_column, ("assignee", "paused_by", "pause_key_id")),

@@ -17,6 +17,7 @@ from ..conversations.resolver import ConversationResolver
 from ..conversations.state import State
 from ..queue import rules as queue
 from ..queue.assignment import changing
+from ..teams import calls_writing_tools
 from ..turns import storage as turns
 from ..turns.scheduler import Scheduler
 from .clock import Clock
@@ -35,9 +36,14 @@ async def skip_time(
 ) -> pb.SkipTimeResponse:
     workspace, response = request.workspace, pb.SkipTimeResponse()
     conversation_id = await resolver.named_by(_checked(request))
+    writes = calls_writing_tools(request, await peers.versions.current(workspace))
     async with database.transaction() as transaction:
         state = (await conversations.named(transaction, workspace, conversation_id, lock=True))[0]
         seen, first_offset = state.answered_through, state.own_clock.offset
+        if writes != state.calls_writing_tools:
+            (change := Change(state)).state.calls_writing_tools = writes
+            await change.write(transaction)
+            state = change.state
         state = await _begin(transaction, state, request)
 
     def left() -> int:

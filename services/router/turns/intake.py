@@ -124,7 +124,7 @@ class Intake:
                     transaction, request.workspace, envelope.agent_id, envelope.channel, None
                 )
                 (state,) = await conversations.family(transaction, request.workspace, job or "")
-                stored = received(request, root, False, change := Change(state))
+                stored = received(request, version, root, False, change := Change(state))
                 await change.write(transaction)
                 return stored
 
@@ -155,7 +155,7 @@ class Intake:
             may_start = has_slot and state.is_idle
             # A turn that came and went since the conversation was read may have changed the record.
             known = record if state.fence == read.fence else None
-            stored = received(request, root, to_outbox, change)
+            stored = received(request, version, root, to_outbox, change)
             if not (may_start and stored.message):
                 return stored
             pending = [Pending(stored.message, stored.sequence, state.address, to_outbox)]

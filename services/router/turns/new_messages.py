@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 
+from repasse.v1.config_pb2 import Version
 from repasse.v1.router_pb2 import (
     AUTHOR_CONTACT,
     AUTHOR_OPERATOR,
@@ -27,6 +28,7 @@ from ..deliveries.states import part_id
 from ..prompts.history import readable
 from ..queue import rules as queue
 from ..replies.parts import replies_of, template_reply
+from ..teams import calls_writing_tools
 from .claim import Claim
 
 Request = SendMessageRequest | RecordMessageRequest
@@ -44,8 +46,11 @@ class StoredMessage:
     """The message's turn, if the same write claimed it."""
 
 
-def received(request: SendMessageRequest, root: Agent, to_outbox: bool, change: Change) -> StoredMessage:
+def received(
+    request: SendMessageRequest, version: Version, root: Agent, to_outbox: bool, change: Change
+) -> StoredMessage:
     state = change.state
+    state.calls_writing_tools = calls_writing_tools(request, version)
     message = Message(
         id=new_id("msg"),
         author=AUTHOR_CONTACT,

@@ -49,7 +49,7 @@ def inputs_of(
         memory=approvals.recalled(state, history.memory),
         time=state.now,
         stand_ins=None if state.stand_ins is None else StandIns.FromString(state.stand_ins),
-        skips_writing_tools=is_sandbox(state.workspace) and not version.call_writing_tools,
+        skips_writing_tools=is_sandbox(state.workspace) and not state.calls_writing_tools,
         room_for_approvals=approvals.room_in(state),
         cache_seconds_of=cache_seconds_of,
     )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from repasse.runtime.errors import InvalidArgument
 from repasse.team.agents import FAREWELL, HOLDING_REPLY
 from repasse.v1 import router_pb2 as pb
 from repasse.v1.config_pb2 import PublishSandboxRequest
@@ -243,6 +244,21 @@ async def test_the_sandbox_calls_what_writes_only_if_asked_and_marks_each_call(s
         assert {headers["Repasse-Sandbox"] for _, _, headers in shop.requests} == {"true"}
     await office.send()
     assert "Repasse-Sandbox" not in shop.requests[-1][2]
+
+
+async def test_each_conversation_in_the_sandbox_has_its_own_say_on_what_writes(shop, model):
+    nudge = {"stages": ["Triagem"], "after": {"seconds": 3_600}, "instruction": "Marque."}
+    team = sofia(tools=["marcar"], funnel="Comercial", follow_ups=[nudge])
+    office = await shop.open(team, tools=[shop.tool("marcar")])
+    model.play(Sofia=lambda call: "Pronto." if call.tool_results else calling("marcar"))
+    request = PublishSandboxRequest(workspace=office.workspace, keep_follow_ups=True, call_writing_tools=True)
+    twin = Office(office.stack, (await office.stack.config.PublishSandbox(request)).sandbox, "")
+    for asked, called in ((False, []), (None, ["marcar"] * 2)):
+        turn = await twin.send(call_writing_tools=asked)
+        skip = {"conversation_id": turn.conversation_id, "duration": {"seconds": 4_000}}
+        assert (len((await twin.SkipTime(**skip, call_writing_tools=asked)).turns), shop.called) == (1, called)
+    with pytest.raises(InvalidArgument, match="call_writing_tools"):
+        await office.send(call_writing_tools=False)
 
 
 async def test_the_model_and_the_workspace_are_told_of_a_server_that_is_away(shop, model):
