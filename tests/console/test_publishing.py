@@ -6,6 +6,8 @@ from repasse.client.files import load_text
 from repasse.console.editor import comparing, workers
 from repasse.console.editor.changes import changes
 from repasse.team.rows import completed
+from repasse.v1 import crm_pb2 as pb
+from repasse.v1.config_pb2 import PublishSandboxRequest
 from tests.console.editing import save_row
 from tests.console.office import ROOT, SOFIA, team
 from tests.support.storage import sql
@@ -65,6 +67,24 @@ async def test_a_main_agent_whose_id_is_edited_keeps_its_conversations(person, o
         assert (await office.receive("Oi de novo")).conversation_id == turn.conversation_id
         page = await page.save({"id": id_})
     assert page.value("renamed_from") == ["fourth"]
+
+
+async def test_a_field_whose_key_is_edited_keeps_its_values_in_the_sandbox_and_once_published(person, office):
+    (file := team()).contact_fields.add(key="plano")
+    await office.publish(file)
+    crm, trial = office.stack.crm, PublishSandboxRequest(workspace=office.workspace)
+    homes = office.workspace, (await office.stack.config.PublishSandbox(trial)).sandbox
+    for home in homes:
+        await crm.CreateContact(pb.CreateContactRequest(workspace=home, address="ana"))
+        edit = pb.Contact(fields={"plano": "ouro"})
+        await crm.UpdateContact(pb.UpdateContactRequest(workspace=home, address="ana", contact=edit))
+    await save_row(await person.open("/team/settings?tab=contacts"), "contact_fields", 0, key="pacote")
+    await office.stack.config.PublishSandbox(trial)
+    await (await person.open("/review")).submit("Publish")
+    for home in homes:
+        await crm.ListFunnels(pb.ListFunnelsRequest(workspace=home))
+        (exported,) = [some async for some in crm.ExportContacts(pb.ExportContactsRequest(workspace=home))]
+        assert exported.contacts[0].fields == {"pacote": "ouro"}
 
 
 async def test_a_renamed_connection_is_still_the_one_that_its_conversations_know(person, office):

@@ -1730,7 +1730,9 @@ class ApprovalRule(_message.Message):
     WHEN_FIELD_NUMBER: _builtins.int
     WITHIN_FIELD_NUMBER: _builtins.int
     when: _builtins.str
-    """A JSON Schema. Calls whose arguments match it wait. Unset: every call waits."""
+    """A JSON Schema. Calls whose arguments match it wait, and so does any that is in doubt: an argument has a type that
+    one of its keywords is not for, or the check passes a limit. Unset: every call waits.
+    """
     @_builtins.property
     def within(self) -> _duration_pb2.Duration:
         """How long a person has to decide: 1ms to 30d. After that the answer is no. Default 24h."""
