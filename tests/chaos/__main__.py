@@ -1,6 +1,7 @@
 """`make chaos`: sends traffic while killing services, and checks that every message was answered once."""
 
 import asyncio
+import gc
 import os
 import shutil
 import signal
@@ -54,9 +55,13 @@ def main(
     console.print(f"The services log to {folder}", highlight=False)
     sizes = (messages, conversations, seconds, faults, database_restarts, lease, model_failures, outage)
     plan = Plan(seed, *sizes, pgbouncer, channels)
+    # A full collection of a long run's records would stall this process for longer than the checker allows a send.
+    gc.set_threshold(20_000, 10, 1_000_000)
     trial = asyncio.run(_watch(Trial(plan, folder, without)))
     report.show(trial, console)
+    report.keep(trial)
     if any(trial.violations.values()):
+        console.print(f"Every violation, the timeline and the logs are in {folder}", highlight=False)
         raise typer.Exit(1)
     if not keep_logs:
         shutil.rmtree(folder)
@@ -80,10 +85,13 @@ async def _watch(trial):
 
 
 def _status(trial):
+    if trial.phase == "reading the histories":
+        return f"{trial.phase}: {len(trial.records):,}"
     if trial.phase != "sending":
         return trial.phase
     planned = trial.plan.faults + trial.plan.database_restarts + bool(trial.plan.outage)
-    return f"faults {trial.faults.struck.total()}/{planned}, down: {', '.join(trial.faults.down) or 'none'}"
+    busy = "".join(f"{share:.0%} busy, " for _, share, _ in trial.machine.samples[-1:])
+    return f"{busy}faults {trial.faults.struck.total()}/{planned}, down: {', '.join(trial.faults.down) or 'none'}"
 
 
 typer.run(main)

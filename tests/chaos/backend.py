@@ -6,7 +6,7 @@ import random
 import time
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from repasse.client import RepasseError, Unavailable
@@ -38,6 +38,18 @@ class Log:
     """Every offer, in the order in which they came."""
     sends: list = field(default_factory=list)
     """In place of offers, through the channels service: each `Send` that WhatsApp took."""
+
+    def copy(self):
+        sent = [replace(each, results=list(each.results)) for each in self.sent]
+        return Log(sent, list(self.deliveries), list(self.sends))
+
+
+async def persist(call, request):
+    """Through faults that outlast the client's own retries."""
+    while True:
+        with suppress(Unavailable):
+            return await call(request)
+        await asyncio.sleep(0.5)
 
 
 class Backend:

@@ -1,8 +1,8 @@
 """Follows the events through one cursor during the faults, and compares them with the histories."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
-from contextlib import suppress
 
 from repasse.v1.router_pb2 import AUTHOR_CONTACT, DELIVERY_STATE_SENT
 from repasse.v1.turn_pb2 import TurnStatus
@@ -12,21 +12,25 @@ MISMATCH = "Events that differ from the histories"
 
 
 class Follower:
-    def __init__(self, client):
+    def __init__(self, client, leads=frozenset()):
+        """`leads` are the ids of the campaigns' contacts, whose histories are not read."""
         self.events = []
-        self._client = client
+        self._client, self._leads = client, leads
 
     async def follow(self):
         async for batch in self._client.events(WORKSPACE):
-            self.events += batch.events
+            self.events += [
+                event
+                for event in batch.events
+                if event.contact_id not in self._leads and event.type != "campaign.ended"
+            ]
 
     async def mismatches(self, records, seconds):
         """The last events may still be on their way."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while any(mismatches(self.events, records)):  # noqa: ASYNC110
-                    await asyncio.sleep(1)
-        return list(mismatches(self.events, records))
+        deadline = time.monotonic() + seconds
+        while (found := list(mismatches(self.events, records))) and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(1)
+        return found
 
 
 def mismatches(events, records):
@@ -63,6 +67,14 @@ def _of_one(events, record):
             [(move.deal_id, move.from_stage, move.stage, move.actor.turn_id) for move in record.moves],
         ),
         "contact.updated": (said("contact.updated", "changed"), [("notes",)] * len(record.notes)),
+        "reply.held": (
+            said("reply.held", "turn_id"),
+            [(one.id,) for one in record.turns if one.HasField("held_reply")],
+        ),
+        "approval.updated": (
+            [id_ for id_, state in said("approval.updated", "approval_id", "state") if state == "pending"],
+            [approval.id for turn in record.turns for approval in turn.approvals],
+        ),
         # A reply may have been acknowledged since its history was read.
         "delivery.updated": (sorted(each for each in states if each[0] in sent), sorted((id_, "sent") for id_ in sent)),
     }

@@ -7,6 +7,19 @@ from collections import Counter
 
 from tests.chaos.plan import DATABASE, PROVIDER
 
+# On a busy machine: from a request's being taken to its record, and from its last check to that taking.
+RECORDING_SECONDS, LEAVING_SECONDS = 1.5, 1
+
+
+def uncut(times, cuts):
+    """Those at which no fault could have parted a request from its record. Only one copy may be among them."""
+    return [at for at in times if not any(a - RECORDING_SECONDS <= at <= b + LEAVING_SECONDS for a, b in cuts)]
+
+
+def left_on_waking(opted_out, sent, freezes):
+    """A replica that is frozen just after a message's last check still sends it when it wakes."""
+    return any(start <= opted_out and end <= sent <= end + LEAVING_SECONDS for start, end in freezes)
+
 
 class Faults:
     def __init__(self, deployment, postgres, model, tasks):
@@ -23,6 +36,15 @@ class Faults:
     @property
     def down(self):
         return [victim for victim, recovery in self._recoveries.items() if not recovery.done()]
+
+    @property
+    def freezes(self):
+        """Of the channels replicas."""
+        spans = [span for span in self.spans if span[0].action == "freeze"]
+        return [(start, end) for fault, start, end in spans if fault.victim.startswith("channels")]
+
+    def spans_of(self, *services):
+        return [(start, end) for fault, start, end in self.spans if fault.victim.startswith(services)]
 
     async def strike(self, fault):
         """Faults overlap, but a victim first recovers from its last one."""

@@ -1,8 +1,10 @@
 """Meta, in the backend's place: it posts signed webhooks to the channels service, and logs what it is sent."""
 
 import asyncio
+import json
 import random
 import time
+from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -26,7 +28,25 @@ class Send(NamedTuple):
 class Number(WhatsApp):
     """It is slow to answer a message that it has taken, so that crashes do fall between a send and its record."""
 
-    logs = None
+    logs = audience = None
+
+    async def __aenter__(self):
+        self.marks = deque(maxlen=0)
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        return await super().__aenter__()
+
+    async def __aexit__(self, *error):
+        await self._session.close()
+        await super().__aexit__(*error)
+
+    async def post(self, body, *, url):
+        """Over connections that stay open, which takes far less of the processors that the services need."""
+        async with self._session.post(url, data=body, headers=self.headers_for(body)) as response:
+            await response.read()
+            return response.status
+
+    def text(self, body, phone):
+        return json.dumps(super().text(body, phone)).encode()
 
     async def _messages(self, request):
         try:
@@ -35,7 +55,12 @@ class Number(WhatsApp):
             return web.Response(status=400)
 
     async def take(self, request, message, answer):
-        self.logs[message["to"].removeprefix("+")].sends.append(Send(message["text"]["body"], time.monotonic()))
+        phone = message["to"].removeprefix("+")
+        if message["type"] == "template":
+            if (refused := self.audience.take(phone)) is not None:
+                return refused
+        elif phone not in self.audience.stoppers:
+            self.logs[phone].sends.append(Send(message["text"]["body"], time.monotonic()))
         await asyncio.sleep(random.uniform(0.05, 0.3))
         return answer
 
@@ -48,8 +73,13 @@ class Meta(Backend):
         number.logs = self.logs
         self._urls = urls_of(replicas, WORKSPACE)
 
+    async def write(self, text, phone):
+        await post_until_taken(self.number, self.number.text(text, phone), self._urls, self._chance)
+
     async def _hand_in(self, message):
-        webhook = self._webhooks.setdefault(message.id, self.number.text(message.id, message.address))
+        webhook = self._webhooks.get(message.id) or self.number.text(message.id, message.address)
+        if message.repeats:
+            self._webhooks[message.id] = webhook
         retries = await post_until_taken(self.number, webhook, self._urls, self._chance)
         self.retries += retries
         return 200

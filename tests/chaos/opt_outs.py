@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from repasse.v1.config_pb2 import CreateWorkspaceRequest, PublishRequest
 from repasse.v1.router_pb2 import ScheduleFollowUpRequest
 from tests.channels.stand_ins.whatsapp import refusal
+from tests.chaos.backend import persist
+from tests.chaos.faults import LEAVING_SECONDS, left_on_waking
 from tests.chaos.meta import CONNECTION, Number, post_until_taken, urls_of
 
 VIOLATION = "Sent after an opt-out"
 WORKSPACE, REMINDER = "reminders", "Lembrete"
-# On a busy machine, from the last check of a message to WhatsApp's taking it.
-_LEAVING_SECONDS = 1
 
 
 class OptOuts(Number):
@@ -50,14 +50,12 @@ class OptOuts(Number):
     async def play(self, client):
         await asyncio.gather(*(self._contact(client, n) for n in range(self._plan.conversations // 2)))
 
-    def late(self, cuts):
-        """A replica that is frozen just after a message's last check still sends it when it thaws."""
+    def late(self, cuts, freezes):
         for phone, opted_out in self.opted_out_at.items():
             for sent in self.reminded_at[phone]:
-                if not any(
-                    start <= opted_out + _LEAVING_SECONDS and sent <= end + _LEAVING_SECONDS for start, end in cuts
-                ):
-                    yield f"{phone}: a reminder went {sent - opted_out:.1f} s after PARE"
+                was_cut = any(a <= opted_out + LEAVING_SECONDS and sent <= b + LEAVING_SECONDS for a, b in cuts)
+                if not (was_cut or left_on_waking(opted_out, sent, freezes)):
+                    yield f"{phone}: a reminder went at {sent:.2f}, {sent - opted_out:.1f} s after PARE"
 
     async def take(self, request, message, answer):
         phone, text = message["to"].removeprefix("+"), message["text"]["body"]
@@ -75,14 +73,13 @@ class OptOuts(Number):
         await post_until_taken(self, self.text("Oi", phone), self._urls, self._chance)
         await self._arrived[phone, "Olá"].wait()
         about = {"contact": {"address": phone}, "connection": CONNECTION, "request_id": phone, "instruction": "Lembre"}
-        await client.router.ScheduleFollowUp(
-            ScheduleFollowUpRequest(workspace=WORKSPACE, due_time=datetime.now(UTC), **about)
-        )
+        request = ScheduleFollowUpRequest(workspace=WORKSPACE, due_time=datetime.now(UTC), **about)
+        await persist(client.router.ScheduleFollowUp, request)
         await self._offered[phone, REMINDER].wait()
         if opts_out:
             await post_until_taken(self, self.text("PARE", phone), self._urls, self._chance)
             self.opted_out_at[phone] = time.monotonic()
-            await asyncio.sleep(_LEAVING_SECONDS)
+            await asyncio.sleep(LEAVING_SECONDS)
         self._released.add(phone)
         # A conversation keeps its order, so once this has arrived nothing of it is left to send.
         await self._arrived[phone, "Certo" if opts_out else REMINDER].wait()

@@ -28,6 +28,8 @@ class Plan:
     victims: tuple = ()
     """The processes that suffer. With none named, all do."""
     actions: tuple = ("kill", "freeze")
+    special_runs: float = 0.02
+    """With `channels`, the share of runs for each of: an amount that is mended, one that is held, and an approval."""
 
     @property
     def replicas(self):
@@ -69,9 +71,22 @@ class Fault:
     """How long the victim stays dead or frozen."""
 
 
+@dataclass(frozen=True)
+class CampaignStart:
+    at: float
+
+
 def timeline(plan):
     chance = random.Random(plan.seed)
-    return sorted([*_faults(plan, chance), *_bursts(plan, chance)], key=lambda event: event.at)
+    faults = list(_faults(plan, chance))
+    # Just before each fault, so that it strikes a campaign that is sending.
+    starts = [CampaignStart(max(0, fault.at - 2)) for fault in faults] or [CampaignStart(0)]
+    return sorted([*faults, *_bursts(plan, chance), *starts * plan.channels], key=lambda event: event.at)
+
+
+def leads(plan):
+    """The campaigns' audience."""
+    return [f"55319{66_000_000 + n}" for n in range(max(2, plan.messages // 10))]
 
 
 def _bursts(plan, chance):

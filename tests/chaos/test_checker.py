@@ -5,20 +5,23 @@ import pytest
 from repasse.client import AlreadyExists
 from repasse.v1 import turn_pb2 as pb
 from repasse.v1.crm_pb2 import DealMove, Note
+from repasse.v1.flags_pb2 import FLAG_KIND_HELD, Flag
 from repasse.v1.router_pb2 import (
     AUTHOR_AGENT,
     AUTHOR_CONTACT,
     DELIVERY_STATE_SENT,
+    WAITING_REASON_HELD,
+    Conversation,
     Delivery,
     EnqueueMessageResponse,
     Message,
 )
 from tests.chaos import plan
 from tests.chaos.backend import Log, Sent
-from tests.chaos.checker import APOLOGIES, CRM, DISORDER, FAILURES, LOST, REPEATS, TWICE, check
+from tests.chaos.checker import APOLOGIES, CRM, DISORDER, FAILURES, LOST, REPEATS, TWICE, UNCHECKED, check
 from tests.chaos.meta import Send
 from tests.chaos.records import Record
-from tests.chaos.team import INJECTED, Run
+from tests.chaos.team import HOLDING, INJECTED, INVENTED, Run
 
 RUNS = (
     Run(1, ["m0"], None, "Triagem", notes=True, moves_to="Closer"),
@@ -107,10 +110,10 @@ def test_a_turn_that_did_not_wait_for_the_one_before_it_is_found(kind, words, sa
 CUTS = [(10.2, 10.2), (50, 55)]
 
 
-def through_whatsapp():
+def through_whatsapp(runs=RUNS):
     """The replies are taken at 0, 10 and 20 s. A replica dies just after the second."""
-    log, record = conversation()
-    log.deliveries, log.sends = [], [Send(run.text, 10 * n) for n, run in enumerate(RUNS)]
+    log, record = conversation(runs)
+    log.deliveries, log.sends = [], [Send(run.text, 10 * n) for n, run in enumerate(runs)]
     for sent in log.sent:
         sent.results = [200]
     for reply in record.messages[1::2]:
@@ -138,5 +141,49 @@ PLANTED_SENDS = [
 @pytest.mark.parametrize(("kind", "words", "plant"), PLANTED_SENDS, ids=[words for _, words, _ in PLANTED_SENDS])
 def test_a_planted_violation_is_found_among_whatsapps_sends(kind, words, plant):
     log, record = through_whatsapp()
+    plant(log, record)
+    assert words in found(log, record, CUTS)[kind]
+
+
+def with_held_replies():
+    """The first and the last are held."""
+    runs = Run(1, ["m0"], None, "Triagem"), Run(2, ["m1"], None, "Triagem", True, "Closer"), RUNS[2]
+    log, record = through_whatsapp(runs)
+    for n in (0, 2):
+        turn = record.turns[n]
+        fail(turn, pb.FAILURE_REASON_CHECK, "held")
+        turn.held_reply.draft.text = INVENTED + runs[n].text
+        turn.replies[0].text = record.messages[2 * n + 1].text = HOLDING
+        log.sends[n] = Send(HOLDING, 10 * n)
+        record.flags.append(Flag(kind=FLAG_KIND_HELD, turn_id=turn.id))
+    record.conversations.append(Conversation(waiting_reason=WAITING_REASON_HELD, held_reply={"turn_id": "t2"}))
+    return log, record
+
+
+def test_held_replies_pass_even_with_a_holding_reply_that_a_crash_repeated():
+    log, record = with_held_replies()
+    log.sends.append(Send(HOLDING, 52))
+    assert found(log, record, CUTS) == {}
+
+
+PLANTED_HOLDS = [
+    (UNCHECKED, "WhatsApp took an invented", lambda log, _: log.sends.append(Send(INVENTED + RUNS[0].text, 30))),
+    (UNCHECKED, "r1 has an invented", lambda _, record: setattr(record.messages[3], "text", INVENTED)),
+    (UNCHECKED, "t2 was held, and said []", lambda _, record: record.messages.pop()),
+    (UNCHECKED, "has no draft", lambda _, record: record.turns[0].ClearField("held_reply")),
+    (UNCHECKED, "has 0 flags", lambda _, record: record.flags.pop()),
+    (UNCHECKED, "t1 was not held", lambda _, record: record.flags.append(Flag(kind=FLAG_KIND_HELD, turn_id="t1"))),
+    (UNCHECKED, "does not wait", lambda _, record: record.conversations[0].ClearField("waiting_reason")),
+    (UNCHECKED, "changed the CRM", lambda _, record: record.notes.append(Note(actor={"turn_id": "t0"}))),
+    (UNCHECKED, "no turn was held", lambda _, record: record.turns.clear()),
+    (LOST, "t2 never reached", lambda log, _: log.sends.insert(0, log.sends.pop())),
+    (REPEATS, "was sent 2 times", lambda log, _: log.sends.append(Send(HOLDING, 30))),
+    (DISORDER, "but stands after", lambda _, r: setattr(r.turns[0].held_reply.draft, "text", INVENTED + RUNS[1].text)),
+]
+
+
+@pytest.mark.parametrize(("kind", "words", "plant"), PLANTED_HOLDS, ids=[words for _, words, _ in PLANTED_HOLDS])
+def test_a_planted_violation_is_found_among_held_replies(kind, words, plant):
+    log, record = with_held_replies()
     plant(log, record)
     assert words in found(log, record, CUTS)[kind]

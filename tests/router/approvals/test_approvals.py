@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+from collections import Counter
 
 import pytest
+from prometheus_client import REGISTRY
 
 from repasse.client import Client
 from repasse.executor.tools.toolbox import Toolbox
@@ -57,7 +59,13 @@ async def ended(office, state):
     await eventually(check)
 
 
+def counted():
+    states = "pending", "approved", "refused", "expired", "done", "failed"
+    return Counter({state: REGISTRY.get_sample_value("repasse_approvals_total", {"state": state}) for state in states})
+
+
 async def test_a_yes_makes_the_call_as_it_was_asked_for_and_the_agent_tells(shop, model):
+    before = counted()
     office, approval = await asked(shop, model)
     assert (approval.tool, approval.arguments, shop.called) == ("desconto", '{"n": 20}', [])
     # Neither asking again nor a person's message changes what waits.
@@ -75,6 +83,7 @@ async def test_a_yes_makes_the_call_as_it_was_asked_for_and_the_agent_tells(shop
     events = (await office.ListEvents(page_size=100)).events
     assert [one.data["state"] for one in events if one.type == "approval.updated"] == ["pending", "approved", "done"]
     assert (await office.records("conversation"))[0].approvals[0].note == "Só hoje."
+    assert counted() - before == {"pending": 1, "approved": 1, "done": 1}
 
 
 async def test_a_call_that_does_not_match_needs_nobody(shop, model):
@@ -122,11 +131,13 @@ async def test_of_two_who_decide_at_once_one_wins(shop, model):
 
 
 async def test_time_running_out_is_a_no(shop, model):
+    before = counted()
     office, approval = await asked(shop, model, within=seconds(0.2))
     assert (await office.take(1))[0].reply.text == "Não deu."
     with pytest.raises(FailedPrecondition, match="run out"):
         await office.DecideApproval(id=approval.id, approve=True)
     assert (shop.called, (await office.conversation()).waiting_reason) == ([], 0)
+    assert counted() - before == {"pending": 1, "expired": 1}
 
 
 async def test_after_a_takeover_the_call_is_made_and_the_ai_stays_silent(shop, model):

@@ -1,6 +1,9 @@
 """A reply that fails its checks is mended once, and then held. A tool that fails moves nothing."""
 
+from collections import Counter
+
 import pytest
+from prometheus_client import REGISTRY
 
 from repasse.runtime.errors import InvalidArgument
 from repasse.team.agents import FAREWELL, HOLDING_REPLY
@@ -52,6 +55,12 @@ def texts(turn):
     return [text for _, text in said(turn)]
 
 
+def faulty_replies():
+    return Counter(
+        {one: REGISTRY.get_sample_value("repasse_faulty_replies_total", {"outcome": one}) for one in ("mended", "held")}
+    )
+
+
 async def test_a_reply_that_passes_costs_one_call(open_team, model):
     model.play(Sofia="São 220 reais.")
     turn = await (await open_team(sofia())).send()
@@ -65,15 +74,18 @@ async def test_a_reply_that_passes_costs_one_call(open_team, model):
 )
 async def test_the_same_agent_is_told_the_fault_and_mends_it(open_team_on_each_api, model, first):
     model.play(Sofia=[first, PRICE])
+    before = faulty_replies()
     turn = await (await open_team_on_each_api(sofia(may_offer_choices=True))).send()
     assert (status(turn), texts(turn)) == ("completed", [PRICE])
     assert remarks(turn, "check") == ["The amount “R$ 250” has no source."]
     assert "“R$ 250” has no source" in prompt(model.calls[1])
+    assert faulty_replies() - before == {"mended": 1}
 
 
 async def test_a_held_reply_waits_for_staff_while_the_ai_goes_on(open_office, model):
     office = await open_office(sofia())
     model.play(Sofia=[calling("move_deal", stage="SDR"), WRONG])
+    before = faulty_replies()
     turn = await office.send()
     assert (status(turn), turn.error.reason, texts(turn)) == ("failed", FAILURE_REASON_CHECK, [HOLDING_REPLY])
     assert (turn.held_reply.draft.text, await office.stage()) == (WRONG, "Triagem")
@@ -83,6 +95,7 @@ async def test_a_held_reply_waits_for_staff_while_the_ai_goes_on(open_office, mo
     assert status(await office.send()) == "completed"
     waiting = await office.conversation()
     assert (waiting.waiting_reason, waiting.held_reply.draft.text) == (pb.WAITING_REASON_HELD, WRONG)
+    assert faulty_replies() - before == {"held": 2}
     assert "reply.held" in [event.type for event in (await office.ListEvents(page_size=100)).events]
 
     await office.RecordMessage(conversation_id=waiting.id, text=WRONG, deliver=True)
