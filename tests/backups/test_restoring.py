@@ -122,6 +122,24 @@ async def test_one_workspace_goes_back_under_running_services_and_the_other_stay
         await config.GetVersion(pb.GetVersionRequest(workspace="loja", version=3))
 
 
+async def test_whoever_was_erased_since_the_backup_stays_erased(new_installation, new_storage):
+    site = await new_installation(**new_storage()).start()
+    desk = await site.open_business("loja")
+    await site.repasse("backup", "b.zip")
+    await desk.EraseContact(address=PHONE)
+    await site.repasse("restore", "b.zip", "--replace")
+
+    async def nothing_of_theirs_is_left():
+        rows = await site.rows()
+        own = {table: [row for row in found if "loja~sandbox" not in row] for table, found in rows.items()}
+        return not any(text in repr((own, site.files())) for text in (PHONE[-8:], "Oi, loja", desk.photo.media_id))
+
+    with refused("CONTACT_NOT_FOUND"):
+        await desk.contact()
+    assert (await desk.contact("twin")).name == "Lia"
+    await eventually(nothing_of_theirs_is_left)
+
+
 async def test_a_call_whose_message_a_restore_takes_away_ends(on_sqlite, model):
     site = await on_sqlite("first").start(SERVICES)
     office = await Offices(site.stack)(agent("Sofia"))

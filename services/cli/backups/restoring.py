@@ -1,7 +1,7 @@
 """Restores a backup. All that can refuse it, or that changes it, is done to an unpacked copy first."""
 
 from collections import Counter
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,10 +9,15 @@ from ...channels.inbound import storage as inbox
 from ...config.storage import api_keys, workspaces
 from ...config.storage import tables as config_tables
 from ...config.storage.secrets import Vault
+from ...crm.storage import erasures
+from ...crm.storage import transactions as contacts
+from ...crm.storage.contacts import Who
 from ...router import unfinished
 from ...router.media.object_store import MediaStore
+from ...router.privacy import erasure
 from ...runtime.database import Database, Queries, long_transactions, migrate
 from ...runtime.database.copying import copy_rows
+from ...runtime.errors import NotFound
 from ...runtime.settings import Settings
 from ...runtime.workspaces import with_sandbox
 from ..failures import CommandError
@@ -110,6 +115,7 @@ class Restore:
         if self.new_key:
             keep_key(settings.data_dir / SECRET_KEY, self.new_key)
         names = [name for workspace in self.workspaces for name in with_sandbox(workspace)]
+        await self._erase_again(names)
         every_table = [table for owned in OWNERSHIPS.values() for table in owned.tables]
         locked = every_table if self.replaced else [config_tables.workspaces]
         async with (
@@ -125,6 +131,18 @@ class Restore:
                         await owned.clear(targets[service], name)
                     is_whole = self.workspaces == self.manifest.workspaces
                     await copy_rows(owned, sources[service], targets[service], None if is_whole else names)
+
+    async def _erase_again(self, names: list[str]) -> None:
+        """Takes out of the copy whoever was erased since. The router then deletes their files, as after any erasure."""
+        async with (
+            database_of(self.settings, "crm") as live,
+            database_of(self.copy, "crm") as crm,
+            database_of(self.copy, "router") as router,
+        ):
+            for name in names:
+                for id_ in await erasures.all_of(live, name) - await erasures.all_of(crm, name):
+                    with suppress(NotFound):
+                        await erasure.clear(router, name, await contacts.erase(crm, Who.by_id(name, id_)))
 
     async def write_files(self) -> int:
         """After their rows, so that none is ever stored with no row by which to erase it. Counts the missing."""

@@ -67,7 +67,7 @@ def _describe(plan: "Restore") -> None:
     note(f"The backup is of {made}, and has {', '.join(plan.manifest.workspaces) or 'no workspace'}.")
     note(f"It goes into {place_of(plan.settings)}{', as a new installation' * plan.is_new}.")
     if plan.replaced:
-        lost = "What happened there since is lost, and contacts who were erased since come back."
+        lost = "What happened there since is lost, but for opt-outs and erasures."
         note((f"It would replace {', '.join(plan.replaced)}. {lost}", "yellow"))
     for name in plan.namesakes:
         note((f"The {name} that is there is not the one that was backed up. Its keys would reach this data.", "yellow"))

@@ -8,6 +8,6 @@ OWNERSHIP = Ownership(
     tables.metadata,
     parents={table.c.contact_id: tables.contacts for table in (tables.imported, tables.merged_ids, tables.notes)},
     rebuilt=[tables.deal_counts],
-    merged={tables.events.heads: restored_head, tables.opt_outs: lambda *_: {}},
+    merged={tables.events.heads: restored_head, tables.opt_outs: lambda *_: {}, tables.erasures: lambda *_: {}},
     restoring=opt_outs.kept_through_a_restore,
 )

@@ -111,6 +111,10 @@ opt_outs = Table(
     "crm_opt_outs", metadata, Column("workspace", Text, primary_key=True), Column("digest", Text, primary_key=True)
 )
 
+erasures = Table(
+    "crm_erasures", metadata, Column("workspace", Text, primary_key=True), Column("contact_id", Text, primary_key=True)
+)
+
 # Hashes of what imports have said of a contact, so that a repeat undoes nothing.
 imported = Table("crm_imported", metadata, _owner(primary_key=True), Column("marks", Text, nullable=False))
 

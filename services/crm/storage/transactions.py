@@ -14,7 +14,7 @@ from ..rules.deals import Mover
 from ..rules.funnels import KnownFunnel, funnel_not_found
 from ..rules.names import key_of
 from ..rules.tags import Tags
-from . import contacts, deal_fields, deals, events, identities, notes, opt_outs, records, tags
+from . import contacts, deal_fields, deals, erasures, events, identities, notes, opt_outs, records, tags
 from .contacts import Who
 from .receipts import Receipt
 
@@ -186,13 +186,16 @@ async def move(
         return response
 
 
-async def erase(database: Database, who: Who) -> None:
+async def erase(database: Database, who: Who) -> list[str]:
+    """Gives the contact's id, and those of the contacts that were merged into it."""
     async with database.transaction() as transaction:
         contact_id = await _retag(transaction, who, Tags.clear)
         merged_ids = contacts.merged_ids_in(row := await contacts.find(transaction, who))
         await opt_outs.before_erasure(transaction, who.workspace, contact_id, opted_out=row["opted_out"])
         await contacts.remove(transaction, contact_id)
+        await erasures.record(transaction, who.workspace, [contact_id, *merged_ids])
         await events.erase(transaction, who.workspace, contact_id, merged_ids)
+    return [contact_id, *merged_ids]
 
 
 async def _retag(transaction: Queries, who: Who, edit: Callable[[Tags], None]) -> str:

@@ -136,7 +136,9 @@ def _bind(server: grpc.aio.Server, host: str, port: int, credentials: grpc.Serve
     try:
         port = server.add_secure_port(wanted, credentials) if credentials else server.add_insecure_port(wanted)
     except RuntimeError:
-        raise StartupError(f"cannot listen on {wanted}; is the port in use? Choose another with {mend}") from None
+        raise StartupError(
+            f"cannot listen on {wanted}; is the port in use, as by another Repasse? Choose another with {mend}"
+        ) from None
     return f"{'127.0.0.1' if host in ('0.0.0.0', '::') else named}:{port}"
 
 

@@ -12,7 +12,7 @@ import typer
 from tests.channels.stand_ins.whatsapp import PHONE, WhatsApp
 
 _WEBHOOK = "http://127.0.0.1:8081/channels/loja/vendas"
-_REPLY_SECONDS = 40
+_REPLY_SECONDS = 12
 
 
 class Phone(WhatsApp):
@@ -39,7 +39,7 @@ class Phone(WhatsApp):
         try:
             await asyncio.wait_for(self.answered.wait(), _REPLY_SECONDS)
         except TimeoutError:
-            print("No reply yet. `repasse connections WORKSPACE` shows the last fault.", flush=True)
+            print("No reply yet. If none comes, `repasse connections loja` says why.", flush=True)
 
     async def take(self, request, message, answer):
         who = message.get("to", "").removeprefix("+")
@@ -93,7 +93,7 @@ def main(
     except aiohttp.ClientError:
         sys.exit(f"Nothing answers at {webhook}. Start `repasse serve`, or give ARGS='--webhook URL'.")
     except OSError as error:
-        sys.exit(f"Port {port} cannot be used: {error.strerror}.")
+        sys.exit(f"Port {port} cannot be used: {error.strerror}. Is another phone open?")
 
 
 if __name__ == "__main__":
