@@ -71,6 +71,7 @@ def _of_whatsapp(meta, held):
         "Replies sent": distinct,
         "Sends repeated": len(texts) - distinct,
         "Requests that WhatsApp refused": len(meta.number.violations),
+        **{f"  {why}": count for why, count in Counter(meta.number.violations).items()},
     }
 
 
