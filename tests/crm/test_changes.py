@@ -126,14 +126,14 @@ async def test_erasure_leaves_nothing_of_the_contact_in_any_table(office):
     await office.resolve("zuleide@example.com", "zuleide-2")
     await office.imported({"channel_ids": ["zuleide-2"], "name": "Zuleide"})
     impersonal = {"crm_workspaces", "crm_funnels", "crm_stages", "crm_deal_counts", "crm_event_heads", "crm_opt_outs"}
-    assert await traces("zuleide", *ids) == set(metadata.tables) - impersonal
+    assert await traces("zuleide", *ids) == set(metadata.tables) - impersonal - {"crm_erasures"}
 
     for _ in range(2):
         await office.DeleteContact(contact_id=ids[1])
 
     assert await traces("zuleide") == set()
-    # The event that tells backends to erase the contact too.
-    assert await traces(*ids) == {"crm_events"}
+    # The event that tells backends to erase the contact too, and what keeps a restore from bringing them back.
+    assert await traces(*ids) == {"crm_events", "crm_erasures"}
     assert (await office.contact("bystander"), await office.notes("bystander")) == (bystander, ["fica"])
     with refused("CONTACT_NOT_FOUND"):
         await office.record(ids[0])

@@ -15,7 +15,7 @@ from repasse.v1.config_pb2 import SetSecretRequest
 from tests.router.office import PHONE, Offices, agent, calling, seconds
 from tests.support.waiting import eventually
 
-PAGE = (Path(__file__).parents[3] / "docs/guides/events.md").read_text()
+DOCS = Path(__file__).parents[3] / "docs"
 SECRETS = {"TELEGRAM": "123:abc", "TELEGRAM_CHAT": "-100", "SLACK": "xyz", "NTFY": "tk_1"}
 HAND_OVER = calling("hand_to_human", reason="pediu", message="Já chamo alguém.")
 
@@ -57,7 +57,7 @@ async def overdue(office):
 
 async def test_a_name_stays_text_and_mentions_nobody(stack, chats, model):
     url, got = chats
-    written = re.search(r"### Alerts.*?```yaml\n(.*?)```", PAGE, re.DOTALL)[1]
+    written = re.search(r"## Alert staff.*?```yaml\n(.*?)```", (DOCS / "guides/events.md").read_text(), re.DOTALL)[1]
     webhooks = load_text(re.sub(r"https://[\w.]+", url, written)).file.webhooks
     office = await Offices(stack)(agent("Sofia", hand_to_human=True, staff_within=seconds(0.2)), webhooks=webhooks)
     for name, value in SECRETS.items():
@@ -119,8 +119,9 @@ async def test_each_wait_is_overdue_once_and_only_past_its_own_roots_limit(stack
 
 
 def test_a_body_may_use_the_data_that_the_manual_lists():
+    lines = (DOCS / "reference/events.md").read_text().splitlines()
     for type_ in TYPES:
-        (row,) = (line for line in PAGE.splitlines() if line.startswith("| `") and f"`{type_}`" in line.split("|")[1])
+        (row,) = (line for line in lines if line.startswith("| `") and f"`{type_}`" in line.split("|")[1])
         data = [key.removeprefix("data.") for key in body_keys([type_]) if key.startswith("data.")]
         assert [key for key in data if f"`{key}`" not in row] == []
         assert bool(data) == bool(row.split("|")[3].strip())
