@@ -131,9 +131,10 @@ async def test_a_contact_that_is_merged_away_or_erased_leaves_a_colleagues_page_
     owner = await sit(f"{path}/merge?q=marina")
     await owner.locator("#candidates a").click()
     await click(owner, "Merge for good")
-    for page in pages:
+    for page in pages[1:]:
         await expect(page.locator("main")).not_to_contain_text("Mari Souza")
         await expect(page.locator("main")).to_contain_text("Marina")
+    await expect(own.locator("main")).to_contain_text("name: Mari Souza")
     await expect(own).to_have_title(re.compile("Marina"))
     await expect(field(own, "A new note")).to_have_value("Unsent")
 
