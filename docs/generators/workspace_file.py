@@ -7,6 +7,7 @@ from typing import Any
 
 from repasse.client.files.values import JSON_FIELDS, short_names
 from repasse.config.rules.validation.sizes import MAX_CHARS
+from repasse.runtime.fields import is_map
 from repasse.v1.workspace_pb2 import DESCRIPTOR
 
 from .contracts import ENUMS, MEMBERS, MESSAGES, comments_in, compile_contracts
@@ -60,12 +61,12 @@ def type_of(field: Any) -> str:
         scalar = next(word for kind, word in SCALARS.items() if field.type == getattr(field, f"TYPE_{kind.upper()}"))
         name = "JSON" if field.full_name in JSON_FIELDS else scalar
     else:
-        name = "text" if message.GetOptions().map_entry else message.name.lower()
+        name = "text" if is_map(field) else message.name.lower()
     if name in ("text", "JSON") and field.name in MAX_CHARS:
         name += f" ({MAX_CHARS[field.name]:,})"
     if not field.is_repeated:
         return name
-    return f"map of {name}" if message and message.GetOptions().map_entry else f"list of {name}"
+    return f"map of {name}" if is_map(field) else f"list of {name}"
 
 
 def row(field: Any, comment: str) -> tuple[str, ...]:

@@ -37,6 +37,16 @@ DataDir = Annotated[
         file_okay=False, help="The folder for SQLite files and keys. Default: `REPASSE_DATA_DIR`, or `.repasse`."
     ),
 ]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change one of the roots' variables, or `connections.NAME.FIELD` for a text that the file gives a "
+        "connection. May be repeated.",
+    ),
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, with no text that a spreadsheet would run.")]
 Separator = Annotated[

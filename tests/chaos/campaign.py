@@ -5,6 +5,7 @@ import random
 import time
 from collections import defaultdict
 
+from repasse.client import pages
 from repasse.v1 import campaigns_pb2 as pb
 from repasse.v1.crm_pb2 import ListContactsRequest, UpdateContactRequest
 from repasse.v1.sales_pb2 import ImportContactsRequest
@@ -99,12 +100,8 @@ class Campaigns:
         for name, phones in self._parts.items():
             await self.audience.add(self._client, phones, name)
         request = ListContactsRequest(workspace=WORKSPACE, page_size=100)
-        while True:
-            page = await self._client.crm.ListContacts(request)
+        async for page in pages(self._client.crm.ListContacts, request):
             self.contact_ids.update(contact.id for contact in page.contacts)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
 
     async def start_next(self):
         if self._unstarted:

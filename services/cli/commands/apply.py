@@ -12,7 +12,7 @@ from repasse.v1.router_pb2 import WakeConversationsRequest
 from ...client import FailedPrecondition, NotFound
 from ..failures import CommandError
 from ..local import connect
-from ..options import File, Model, assignments_in, duration_of, workspace_option
+from ..options import File, Model, Overrides, assignments_in, duration_of, workspace_option
 from ..overrides import checked_for, unasked_changes
 from ..running import on_event_loop
 from ..terminal import note, say
@@ -30,15 +30,7 @@ async def apply(
         str | None,
         workspace_option("Publish it under this name, in place of the file's. Secrets are each workspace's own."),
     ] = None,
-    set_: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change one of the roots' variables, or `connections.NAME.FIELD` for a text that the file gives a "
-            "connection. May be repeated.",
-        ),
-    ] = None,
+    set_: Overrides = None,
     force: Annotated[
         bool,
         typer.Option(

@@ -16,7 +16,7 @@ from ...team.agents import zone_of
 from ..failures import CommandError
 from ..local import connect, outline_of
 from ..money import sale_written
-from ..options import Workspace, confirm
+from ..options import Workspace, Yes, confirm
 from ..running import on_event_loop
 from ..terminal import count, local_time, note, progress, say, show_table
 
@@ -90,7 +90,7 @@ def send(
         ),
     ] = 0,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the count and a sample, and stop.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
     detach: Annotated[bool, typer.Option("--detach", help="Do not wait for it to end.")] = False,
 ) -> None:
     """Show who would get a template, ask, and then send it.

@@ -7,7 +7,7 @@ import typer
 from repasse.v1.router_pb2 import EraseContactRequest, ExportContactRequest
 
 from ..local import connect
-from ..options import Workspace, confirm
+from ..options import Workspace, Yes, confirm
 from ..running import on_event_loop
 from ..terminal import print_messages, say
 from . import contact_lists
@@ -40,7 +40,7 @@ def erase(
     workspace: Workspace,
     who: Who,
     by_id: ById = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
 ) -> None:
     """Erase the contact and all its conversations, for good."""
     if not yes:

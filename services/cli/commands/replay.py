@@ -20,7 +20,7 @@ from ...runtime.workspaces import owning_workspace
 from ..failures import CommandError
 from ..local import connect
 from ..money import written
-from ..options import AsJson, File, Model, assignments_in, confirm
+from ..options import AsJson, File, Model, Overrides, assignments_in, confirm
 from ..overrides import checked_for
 from ..replay_report import show
 from ..running import for_each, on_event_loop
@@ -51,14 +51,7 @@ def replay(
             help="Take the turns from this workspace. `NAME~sandbox` has the playground's. Default: the file's.",
         ),
     ] = None,
-    set_: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change a variable or a connection's field, as `apply` does. May be repeated.",
-        ),
-    ] = None,
+    set_: Overrides = None,
     model: Model = None,
     dry_run: Annotated[
         bool,
