@@ -51,6 +51,18 @@ class InternalRpcs:
         record.usual_tags.extend(await self._usual_tags.of(request.workspace, request.version))
         return pb.GetContactRecordResponse(record=record)
 
+    async def BatchGetContactRecords(
+        self, request: pb.BatchGetContactRecordsRequest
+    ) -> pb.BatchGetContactRecordsResponse:
+        if request.funnel:
+            await self._funnels.follow(request.workspace, request.version)
+        await self._funnels.file(request.workspace, request.version)  # It says how fields are named.
+        found = await records.by_ids(self._database, request.workspace, request.contact_ids, request.funnel)
+        usual_tags = await self._usual_tags.of(request.workspace, request.version)
+        for record in found:
+            record.usual_tags.extend(usual_tags)
+        return pb.BatchGetContactRecordsResponse(records=[one for one in found if one.deal.id or not request.funnel])
+
     async def ApplyChanges(self, request: pb.ApplyChangesRequest) -> pb.ApplyChangesResponse:
         if changes.reads_deal(request):
             await self._funnels.follow(request.workspace, request.version)

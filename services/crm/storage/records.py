@@ -30,6 +30,7 @@ _record = WHOLE.add_columns(
     *_its_columns, stages.c.name.label("stage"), funnels.c.name.label("funnel"), *notes.LATEST
 ).select_from(contacts.outerjoin(_deal, _deal.c.id == _current).outerjoin(stages).outerjoin(funnels))
 _BY_ID = _record.where(HAS_ID)
+_BY_IDS = _record.where(contacts.c.workspace == bindparam("workspace"), among(contacts.c.id, "ids"))
 _BY_IDENTITIES = (
     _record.add_columns(identities.c.key, identities.c.address)
     .join(identities, identities.c.contact_id == contacts.c.id)
@@ -41,6 +42,12 @@ async def by_id(queries: Queries, workspace: str, contact_id: str, funnel: str) 
     if (row := await queries.row(_BY_ID, workspace=workspace, who=contact_id, funnel=key_of(funnel))) is None:
         raise not_found("contact_id")
     return _of_row(row)
+
+
+async def by_ids(queries: Queries, workspace: str, contact_ids: Sequence[str], funnel: str) -> list[ContactRecord]:
+    """Only of those whose current ids these are."""
+    rows = await queries.rows(_BY_IDS, workspace=workspace, ids=list(contact_ids), funnel=key_of(funnel))
+    return [_of_row(row) for row in rows]
 
 
 async def by_identities(

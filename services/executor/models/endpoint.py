@@ -1,4 +1,4 @@
-"""Sends requests through a provider's official SDK, and turns every way of failing into a ModelError.
+"""Sends the requests that a provider's SDK builds, and turns every way of failing into a ModelError.
 
 Every request to a provider leaves from here, so here it is counted, or stopped with CapReached.
 """
@@ -7,21 +7,21 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
-from io import BytesIO
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
+from ...runtime.cache import Cache
 from ...runtime.settings import Provider
 from ...team.prices import Usage
 from ...team.templates import as_text
 from ..text import clean
 from .dialogue import Fault, Json, ModelError
-from .http_client import ProviderClient
+from .http_client import HttpResponse, PreparedRequest, ProviderClient, dry_run_client
 from .meter import ModelUsage, RequestUsage
 from .provider_errors import refusal, status_of
 from .usage import estimate_of_audio, estimate_of_text, seconds_in_usage, usage_in
@@ -29,6 +29,7 @@ from .usage import estimate_of_audio, estimate_of_text, seconds_in_usage, usage_
 Answer = TypeVar("Answer")
 
 _MIN_SECRET_CHARS = 8
+_MAX_PATHS = 10
 _LIMIT_FIELDS = "max_tokens", "max_completion_tokens", "max_output_tokens"
 _VOICE_BYTES_A_SECOND = 2_000
 _GATEWAY_TIMEOUTS = 504, 524
@@ -39,26 +40,23 @@ class Endpoint:
     def __init__(self, name: str, api: str, provider: Provider, key: str) -> None:
         # An SDK takes seconds to import, so only those of the providers in use are loaded.
         maker = "anthropic" if api == "anthropic" else "openai"
-        self._sdk = import_module(maker)
-        kind = self._sdk.AsyncAnthropic if api == "anthropic" else self._sdk.AsyncOpenAI
+        sdk = import_module(maker)
+        kind = sdk.AsyncAnthropic if api == "anthropic" else sdk.AsyncOpenAI
         headers = {header: value.get_secret_value() for header, value in provider.extra_headers.items()}
         # The SDKs would add a request's path to the end of the URL's query.
         url = urlsplit(provider.base_url or os.getenv(f"{maker.upper()}_BASE_URL") or "")
         query = dict(parse_qsl(url.query, keep_blank_values=True))
         is_makers = name == maker or url.hostname == f"api.{maker}.com"
         with nullcontext() if is_makers else _without_variables(f"{maker.upper()}_"):
-            # The run has the timeout and the retries: the SDK's is per read, and its retries would go uncounted.
-            self._client = kind(
+            self._sdk = kind(
                 api_key=key,
                 base_url=url._replace(query="").geturl() or None,
                 default_query=query,
                 timeout=None,
-                max_retries=0,
                 default_headers={"Accept-Encoding": "identity"} | headers,
-                http_client=ProviderClient(),
+                http_client=dry_run_client(),
             )
-        # A whole URL saves the SDK joining the two, which parses each again.
-        self._base_url = str(self._client.base_url).rstrip("/")
+        self._client, self._prepared = ProviderClient(), Cache(self._prepare, size=_MAX_PATHS)
         secrets = (key, *headers.values(), *(value for field, value in query.items() if field != "api-version"))
         # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
         self._secrets = [secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS]
@@ -68,18 +66,16 @@ class Endpoint:
     ) -> Answer:
         """`read` may assume the API's shape: whatever it trips on is a malformed answer."""
         request_usage, content = model_usage.start_request(), _encode(body).encode()
-        options = {"headers": {"Content-Length": str(len(content))}}
-        # The typed methods would walk the request and build models of the response, at twice the cost.
-        request = self._client.post(
-            self._base_url + path, cast_to=bytes, content=_Body(content, request_usage), options=options
-        )
         start = time.monotonic()
+
+        async def ask() -> HttpResponse:
+            return await self._client.post(await self._prepared.get(path), content, request_usage.sent)
 
         def estimate(answer: bytes | None) -> None:
             limit = next(filter(None, map(body.get, _LIMIT_FIELDS)), None) if model_usage.work == "chat" else 0
             request_usage.estimated(estimate_of_text(content, answer, time.monotonic() - start, limit), None)
 
-        return await self._answer(request, request_usage, read, estimate)
+        return await self._answer(ask(), request_usage, read, estimate)
 
     async def transcribe(
         self,
@@ -89,16 +85,12 @@ class Endpoint:
         read: Callable[[Any, Usage], Answer],
     ) -> Answer:
         """`file` is a name, the audio and its type. `seconds` is its length, if that is known."""
-        request_usage, model, (name, audio, kind) = (
-            model_usage.start_request(),
-            model_usage.model.partition("/")[2],
-            file,
-        )
+        request_usage, model, audio = model_usage.start_request(), model_usage.model.partition("/")[2], file[1]
 
-        async def ask() -> bytes:
-            create = self._client.audio.transcriptions.with_raw_response.create
-            answer = await create(model=model, file=(name, _Audio(audio, request_usage), kind), response_format="json")
-            return bytes(answer.http_response.content)
+        async def ask() -> HttpResponse:
+            create = self._sdk.audio.transcriptions.with_raw_response.create
+            built = (await create(model=model, file=file, response_format="json")).http_request
+            return await self._client.post(PreparedRequest.of(built), built.content, request_usage.sent)
 
         def estimate(_: bytes | None) -> None:
             length = seconds or len(audio) / _VOICE_BYTES_A_SECOND
@@ -106,9 +98,13 @@ class Endpoint:
 
         return await self._answer(ask(), request_usage, read, estimate, seconds)
 
+    async def _prepare(self, path: str) -> PreparedRequest:
+        """Requests to one path differ only in their JSON, so the SDK builds their URL and headers once."""
+        return PreparedRequest.of((await self._sdk.post(path, cast_to=httpx2.Response, body={})).request)
+
     async def _answer(
         self,
-        request: Awaitable[bytes],
+        request: Awaitable[HttpResponse],
         request_usage: RequestUsage,
         read: Callable[[Any, Usage], Answer],
         estimate: Callable[[bytes | None], None],
@@ -116,20 +112,20 @@ class Endpoint:
     ) -> Answer:
         """`estimate` charges for a request that the provider may have worked on, and whose usage is unknown."""
         try:
-            answer = await request
+            status, headers, answer = await request
         except asyncio.CancelledError:
             estimate(None)
             raise
-        except self._sdk.APIStatusError as error:
-            if error.status_code in _GATEWAY_TIMEOUTS:
-                estimate(None)
-            raise refusal(error.status_code, self._without_key(error.response.text), error.response.headers) from None
         except Exception as error:
             estimate(None)
-            if isinstance(cause := error.__cause__ or error, ModelError):
-                raise cause from None
+            if isinstance(error, ModelError):
+                raise
             # The text of aiohttp's errors may quote the operator's URL, so it stays out.
-            raise ModelError(f"the connection to the provider failed ({type(cause).__name__})", Fault.OUTAGE) from None
+            raise ModelError(f"the connection to the provider failed ({type(error).__name__})", Fault.OUTAGE) from None
+        if status >= 300:
+            if status in _GATEWAY_TIMEOUTS:
+                estimate(None)
+            raise refusal(status, self._without_key(answer.decode(errors="replace")), headers)
         try:
             parsed = json.loads(answer)
             usage, failed = usage_in(report := parsed.get("usage")), parsed.get("error")
@@ -156,29 +152,6 @@ class Endpoint:
         for secret in self._secrets:
             text = text.replace(secret, "[key]")
         return text
-
-
-class _Body(httpx2.AsyncByteStream):
-    """It is read once there is a connection, so a request that is refused or cancelled before that is not counted."""
-
-    def __init__(self, content: bytes, request_usage: RequestUsage) -> None:
-        self._content, self._charge = content, request_usage
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        self._charge.sent()
-        yield self._content
-
-
-class _Audio(BytesIO):
-    """As `_Body`, for a form's file."""
-
-    def __init__(self, content: bytes, request_usage: RequestUsage) -> None:
-        super().__init__(content)
-        self._charge = request_usage
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        self._charge.sent()
-        return super().read(size)
 
 
 @contextmanager

@@ -1,61 +1,92 @@
-"""The HTTP client that the providers' SDKs are given. It hands their requests straight to aiohttp.
+"""Sends the requests that a provider's SDK has built, with aiohttp.
 
-The SDKs' own has layers for redirects, cookies and authentication, which go unused here and double a request's CPU.
+The SDKs' own way of sending has layers for retries, redirects, cookies and authentication, which go unused here
+and cost several times what the request does.
 """
 
 import re
 import urllib.request
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import aiohttp
 import httpx2
+from aiohttp.abc import AbstractStreamWriter
 
 from ...runtime.outside.guard import ssl_context
 from .dialogue import ModelError
 
 MAX_BYTES = 4_000_000
-_parsed = cache(httpx2.URL)
 
 
-class ProviderClient(httpx2.AsyncClient):
+class PreparedRequest(NamedTuple):
+    """All of a request but its body."""
+
+    url: str
+    headers: dict[str, str]
+    proxy: str | None
+
+    @classmethod
+    def of(cls, built: httpx2.Request) -> "PreparedRequest":
+        headers = {name.decode(): value.decode() for name, value in built.headers.raw}
+        headers.pop("Content-Length", None)
+        return cls(str(built.url), headers, _proxy_for(built.url.scheme, built.url.netloc))
+
+
+class HttpResponse(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+def dry_run_client() -> httpx2.AsyncClient:
+    """An SDK that is given this sends nothing, and each of its responses holds the request that it built."""
+    return httpx2.AsyncClient(transport=httpx2.MockTransport(lambda _: httpx2.Response(200)), timeout=None)
+
+
+class ProviderClient:
     """For one provider. The run has the timeout, and the router already bounds the requests in flight."""
 
     def __init__(self) -> None:
-        super().__init__(transport=httpx2.AsyncBaseTransport(), timeout=None)
-        self._proxy_for = cache(_proxy_for)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=ssl_context(), limit=0, keepalive_timeout=30),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
         )
 
-    def build_request(self, method: str, url: httpx2.URL | str, **parts: Any) -> httpx2.Request:
-        if not isinstance(content := parts.get("content"), httpx2.AsyncByteStream):
-            return super().build_request(method, url, **parts)
-        target = _parsed(url, params=parts["params"]) if parts["params"] else _parsed(url)
-        return httpx2.Request(method, target, headers=parts["headers"], stream=content)
-
-    async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
-        url, body = request.url, bytearray()
-        async with self._session.request(
-            request.method,
-            str(url),
-            headers=request.headers.multi_items(),
-            data=request.stream,
+    async def post(self, request: PreparedRequest, content: bytes, on_sent: Callable[[], None]) -> HttpResponse:
+        """`on_sent` is called once there is a connection, so not for a request that is refused or cancelled before."""
+        body = bytearray()
+        async with self._session.post(
+            request.url,
+            headers=request.headers,
+            data=_Body(content, on_sent),
             allow_redirects=False,
-            proxy=self._proxy_for(url.scheme, url.netloc),
+            proxy=request.proxy,
         ) as answer:
             async for chunk in answer.content.iter_any():
                 body += chunk
                 if len(body) > MAX_BYTES:
                     raise ModelError(f"the provider's answer has more than {MAX_BYTES} bytes")
-        # aiohttp has decoded it.
-        headers = [header for header in answer.raw_headers if header[0].lower() != b"content-encoding"]
-        return httpx2.Response(answer.status, headers=headers, content=bytes(body), request=request)
+        return HttpResponse(answer.status, answer.headers, bytes(body))
 
-    async def aclose(self) -> None:
+    async def close(self) -> None:
         await self._session.close()
+
+
+class _Body(aiohttp.Payload):
+    _autoclose = True
+
+    def __init__(self, content: bytes, on_sent: Callable[[], None]) -> None:
+        super().__init__(content)
+        self._size, self._on_sent = len(content), on_sent
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        self._on_sent()
+        await writer.write(self._value)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return str(self._value, encoding, errors)
 
 
 def _proxy_for(scheme: str, host: bytes) -> str | None:

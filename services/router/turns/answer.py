@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord, GetContactRecordRequest
+from repasse.internal.v1.crm_pb2 import ApplyChangesRequest, ContactRecord
 from repasse.internal.v1.executor_pb2 import Outcome, RunRequest
 from repasse.internal.v1.router_pb2 import Checkpoint, TurnResult
 from repasse.v1 import turn_pb2 as pb
@@ -49,6 +49,7 @@ from .checkpoint import CheckpointedExecutor, add_cost, checkpoint_of
 from .claim import MAX_EXPIRED_LEASES, Claim
 from .executor import Capped, RunKeepsDying, executor_over
 from .load_history import History, load_history
+from .records import Records
 from .result import capped_result, result_of
 from .running import inputs_of, run_turn
 
@@ -84,7 +85,7 @@ class Answerer:
         self._attachments, self._ledger, self._predictor = attachments, ledger, predictor
         self._database, self._peers, self._retry_seconds = database, peers, settings.turn_deadline_seconds
         self._executor = executor_over(peers, ledger, self._retry_seconds)
-        self._cache_seconds_of = cache_seconds_in(settings)
+        self._cache_seconds_of, self._records = cache_seconds_in(settings), Records(peers)
 
     async def answer(self, claim: Claim, version: Version, trail: Trail) -> TurnResult | NotDue | Outage:
         state = claim.state
@@ -224,11 +225,8 @@ class Answerer:
         loading = load_history(self._database, state, file, root)
         if claim.record is not None or state.contact_id is None:
             return claim.record, await loading
-        request = GetContactRecordRequest(
-            workspace=state.workspace, contact_id=state.contact_id, funnel=root.funnel, version=state.turn_version
-        )
-        found, past = await asyncio.gather(self._peers.crm_internal.GetContactRecord(request), loading)
-        return found.record, past
+        reading = self._records.get(state.workspace, state.contact_id, root.funnel, state.turn_version)
+        return await asyncio.gather(reading, loading)
 
 
 def _may_wait(claim: Claim, root: Agent) -> bool:

@@ -26,7 +26,7 @@ from repasse.internal.v1 import events_pb2 as repasse_dot_internal_dot_v1_dot_ev
 from repasse.v1 import crm_pb2 as repasse_dot_v1_dot_crm__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1drepasse/internal/v1/crm.proto\x12\x13repasse.internal.v1\x1a repasse/internal/v1/events.proto\x1a\x14repasse/v1/crm.proto\"\xea\x02\n\rContactRecord\x12\x12\n\ncontact_id\x18\x01 \x01(\t\x12\x12\n\nmerged_ids\x18\x02 \x03(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\r\n\x05\x65mail\x18\x04 \x01(\t\x12>\n\x06\x66ields\x18\x05 \x03(\x0b\x32..repasse.internal.v1.ContactRecord.FieldsEntry\x12\x0c\n\x04tags\x18\x06 \x03(\t\x12\x1e\n\x04\x64\x65\x61l\x18\x0e \x01(\x0b\x32\x10.repasse.v1.Deal\x12\x11\n\topted_out\x18\n \x01(\x08\x12\x1f\n\x05notes\x18\x0b \x03(\x0b\x32\x10.repasse.v1.Note\x12\x12\n\nusual_tags\x18\x0c \x03(\t\x12)\n\x06source\x18\r \x01(\x0b\x32\x19.repasse.v1.MessageSource\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01J\x04\x08\x07\x10\n\"\x9d\x02\n\tCrmChange\x12 \n\x05\x61\x63tor\x18\x01 \x01(\x0b\x32\x11.repasse.v1.Actor\x12\x13\n\tmove_deal\x18\x02 \x01(\tH\x00\x12\x11\n\x07\x61\x64\x64_tag\x18\x03 \x01(\tH\x00\x12\x14\n\nremove_tag\x18\x04 \x01(\tH\x00\x12-\n\x0eupdate_contact\x18\x05 \x01(\x0b\x32\x13.repasse.v1.ContactH\x00\x12\x12\n\x08\x61\x64\x64_note\x18\x06 \x01(\tH\x00\x12\x11\n\x07opt_out\x18\x07 \x01(\x08H\x00\x12\x18\n\x0bvalue_cents\x18\x08 \x01(\x03H\x01\x88\x01\x01\x12\x10\n\x08new_deal\x18\t \x01(\x08\x12\x16\n\x0ekeep_reminders\x18\n \x01(\x08\x42\x06\n\x04kindB\x0e\n\x0c_value_cents\"\xcc\x01\n\x15ResolveContactRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07\x61liases\x18\x03 \x03(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x05 \x01(\t\x12\x0f\n\x07version\x18\x06 \x01(\x05\x12)\n\x06source\x18\x07 \x01(\x0b\x32\x19.repasse.v1.MessageSource\x12\x0f\n\x07opt_out\x18\x08 \x01(\x08\x12\x13\n\x0bonly_merges\x18\t \x01(\x08\"L\n\x16ResolveContactResponse\x12\x32\n\x06record\x18\x01 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\"{\n\x17GetContactRecordRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\ncontact_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\x12\x18\n\x10succeeds_deal_id\x18\x05 \x01(\t\"N\n\x18GetContactRecordResponse\x12\x32\n\x06record\x18\x01 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\"\xcb\x01\n\x13\x41pplyChangesRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\ncontact_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\x12\x0f\n\x07turn_id\x18\x05 \x01(\t\x12\x11\n\tlast_move\x18\x06 \x01(\x03\x12/\n\x07\x63hanges\x18\x07 \x03(\x0b\x32\x1e.repasse.internal.v1.CrmChange\x12\x17\n\x0fonly_if_unmoved\x18\x08 \x01(\x08\"\xc3\x01\n\x14\x41pplyChangesResponse\x12\x32\n\x06record\x18\x01 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\x12G\n\x07skipped\x18\x02 \x03(\x0b\x32\x36.repasse.internal.v1.ApplyChangesResponse.SkippedEntry\x1a.\n\x0cSkippedEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"=\n\x14\x44\x65leteContactRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\ncontact_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteContactResponse\"Y\n\x11ReadEventsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x13\n\x0b\x63ontact_ids\x18\x04 \x03(\t\"B\n\x12ReadEventsResponse\x12,\n\x04page\x18\x01 \x01(\x0b\x32\x1e.repasse.internal.v1.EventPage\"#\n\x12\x41waitEventsRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\"\x87\x01\n\x13\x41waitEventsResponse\x12\x42\n\x05heads\x18\x01 \x03(\x0b\x32\x33.repasse.internal.v1.AwaitEventsResponse.HeadsEntry\x1a,\n\nHeadsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"O\n\x15ReleaseAddressRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x12\n\ncontact_id\x18\x03 \x01(\t\"-\n\x16ReleaseAddressResponse\x12\x13\n\x0bis_the_last\x18\x01 \x01(\x08\"<\n\x12GetOutcomesRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x13\n\x0b\x63ontact_ids\x18\x02 \x03(\t\"<\n\x13GetOutcomesResponse\x12%\n\x08\x63ontacts\x18\x01 \x03(\x0b\x32\x13.repasse.v1.Contact\")\n\x14PurgeContactsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"&\n\x15PurgeContactsResponse\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x32\xb3\x07\n\x12\x43rmInternalService\x12i\n\x0eResolveContact\x12*.repasse.internal.v1.ResolveContactRequest\x1a+.repasse.internal.v1.ResolveContactResponse\x12o\n\x10GetContactRecord\x12,.repasse.internal.v1.GetContactRecordRequest\x1a-.repasse.internal.v1.GetContactRecordResponse\x12\x63\n\x0c\x41pplyChanges\x12(.repasse.internal.v1.ApplyChangesRequest\x1a).repasse.internal.v1.ApplyChangesResponse\x12\x66\n\rDeleteContact\x12).repasse.internal.v1.DeleteContactRequest\x1a*.repasse.internal.v1.DeleteContactResponse\x12\x66\n\rPurgeContacts\x12).repasse.internal.v1.PurgeContactsRequest\x1a*.repasse.internal.v1.PurgeContactsResponse\x12i\n\x0eReleaseAddress\x12*.repasse.internal.v1.ReleaseAddressRequest\x1a+.repasse.internal.v1.ReleaseAddressResponse\x12`\n\x0bGetOutcomes\x12\'.repasse.internal.v1.GetOutcomesRequest\x1a(.repasse.internal.v1.GetOutcomesResponse\x12]\n\nReadEvents\x12&.repasse.internal.v1.ReadEventsRequest\x1a\'.repasse.internal.v1.ReadEventsResponse\x12`\n\x0b\x41waitEvents\x12\'.repasse.internal.v1.AwaitEventsRequest\x1a(.repasse.internal.v1.AwaitEventsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1drepasse/internal/v1/crm.proto\x12\x13repasse.internal.v1\x1a repasse/internal/v1/events.proto\x1a\x14repasse/v1/crm.proto\"\xea\x02\n\rContactRecord\x12\x12\n\ncontact_id\x18\x01 \x01(\t\x12\x12\n\nmerged_ids\x18\x02 \x03(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\r\n\x05\x65mail\x18\x04 \x01(\t\x12>\n\x06\x66ields\x18\x05 \x03(\x0b\x32..repasse.internal.v1.ContactRecord.FieldsEntry\x12\x0c\n\x04tags\x18\x06 \x03(\t\x12\x1e\n\x04\x64\x65\x61l\x18\x0e \x01(\x0b\x32\x10.repasse.v1.Deal\x12\x11\n\topted_out\x18\n \x01(\x08\x12\x1f\n\x05notes\x18\x0b \x03(\x0b\x32\x10.repasse.v1.Note\x12\x12\n\nusual_tags\x18\x0c \x03(\t\x12)\n\x06source\x18\r \x01(\x0b\x32\x19.repasse.v1.MessageSource\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01J\x04\x08\x07\x10\n\"\x9d\x02\n\tCrmChange\x12 \n\x05\x61\x63tor\x18\x01 \x01(\x0b\x32\x11.repasse.v1.Actor\x12\x13\n\tmove_deal\x18\x02 \x01(\tH\x00\x12\x11\n\x07\x61\x64\x64_tag\x18\x03 \x01(\tH\x00\x12\x14\n\nremove_tag\x18\x04 \x01(\tH\x00\x12-\n\x0eupdate_contact\x18\x05 \x01(\x0b\x32\x13.repasse.v1.ContactH\x00\x12\x12\n\x08\x61\x64\x64_note\x18\x06 \x01(\tH\x00\x12\x11\n\x07opt_out\x18\x07 \x01(\x08H\x00\x12\x18\n\x0bvalue_cents\x18\x08 \x01(\x03H\x01\x88\x01\x01\x12\x10\n\x08new_deal\x18\t \x01(\x08\x12\x16\n\x0ekeep_reminders\x18\n \x01(\x08\x42\x06\n\x04kindB\x0e\n\x0c_value_cents\"\xcc\x01\n\x15ResolveContactRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07\x61liases\x18\x03 \x03(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x05 \x01(\t\x12\x0f\n\x07version\x18\x06 \x01(\x05\x12)\n\x06source\x18\x07 \x01(\x0b\x32\x19.repasse.v1.MessageSource\x12\x0f\n\x07opt_out\x18\x08 \x01(\x08\x12\x13\n\x0bonly_merges\x18\t \x01(\x08\"L\n\x16ResolveContactResponse\x12\x32\n\x06record\x18\x01 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\"{\n\x17GetContactRecordRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\ncontact_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\x12\x18\n\x10succeeds_deal_id\x18\x05 \x01(\t\"N\n\x18GetContactRecordResponse\x12\x32\n\x06record\x18\x01 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\"h\n\x1d\x42\x61tchGetContactRecordsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x13\n\x0b\x63ontact_ids\x18\x02 \x03(\t\x12\x0e\n\x06\x66unnel\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\"U\n\x1e\x42\x61tchGetContactRecordsResponse\x12\x33\n\x07records\x18\x01 \x03(\x0b\x32\".repasse.internal.v1.ContactRecord\"\xcb\x01\n\x13\x41pplyChangesRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\ncontact_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66unnel\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\x12\x0f\n\x07turn_id\x18\x05 \x01(\t\x12\x11\n\tlast_move\x18\x06 \x01(\x03\x12/\n\x07\x63hanges\x18\x07 \x03(\x0b\x32\x1e.repasse.internal.v1.CrmChange\x12\x17\n\x0fonly_if_unmoved\x18\x08 \x01(\x08\"\xc3\x01\n\x14\x41pplyChangesResponse\x12\x32\n\x06record\x18\x01 \x01(\x0b\x32\".repasse.internal.v1.ContactRecord\x12G\n\x07skipped\x18\x02 \x03(\x0b\x32\x36.repasse.internal.v1.ApplyChangesResponse.SkippedEntry\x1a.\n\x0cSkippedEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"=\n\x14\x44\x65leteContactRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\ncontact_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteContactResponse\"Y\n\x11ReadEventsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x13\n\x0b\x63ontact_ids\x18\x04 \x03(\t\"B\n\x12ReadEventsResponse\x12,\n\x04page\x18\x01 \x01(\x0b\x32\x1e.repasse.internal.v1.EventPage\"#\n\x12\x41waitEventsRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\"\x87\x01\n\x13\x41waitEventsResponse\x12\x42\n\x05heads\x18\x01 \x03(\x0b\x32\x33.repasse.internal.v1.AwaitEventsResponse.HeadsEntry\x1a,\n\nHeadsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"O\n\x15ReleaseAddressRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x12\n\ncontact_id\x18\x03 \x01(\t\"-\n\x16ReleaseAddressResponse\x12\x13\n\x0bis_the_last\x18\x01 \x01(\x08\"<\n\x12GetOutcomesRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x13\n\x0b\x63ontact_ids\x18\x02 \x03(\t\"<\n\x13GetOutcomesResponse\x12%\n\x08\x63ontacts\x18\x01 \x03(\x0b\x32\x13.repasse.v1.Contact\")\n\x14PurgeContactsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"&\n\x15PurgeContactsResponse\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x32\xb7\x08\n\x12\x43rmInternalService\x12i\n\x0eResolveContact\x12*.repasse.internal.v1.ResolveContactRequest\x1a+.repasse.internal.v1.ResolveContactResponse\x12o\n\x10GetContactRecord\x12,.repasse.internal.v1.GetContactRecordRequest\x1a-.repasse.internal.v1.GetContactRecordResponse\x12\x81\x01\n\x16\x42\x61tchGetContactRecords\x12\x32.repasse.internal.v1.BatchGetContactRecordsRequest\x1a\x33.repasse.internal.v1.BatchGetContactRecordsResponse\x12\x63\n\x0c\x41pplyChanges\x12(.repasse.internal.v1.ApplyChangesRequest\x1a).repasse.internal.v1.ApplyChangesResponse\x12\x66\n\rDeleteContact\x12).repasse.internal.v1.DeleteContactRequest\x1a*.repasse.internal.v1.DeleteContactResponse\x12\x66\n\rPurgeContacts\x12).repasse.internal.v1.PurgeContactsRequest\x1a*.repasse.internal.v1.PurgeContactsResponse\x12i\n\x0eReleaseAddress\x12*.repasse.internal.v1.ReleaseAddressRequest\x1a+.repasse.internal.v1.ReleaseAddressResponse\x12`\n\x0bGetOutcomes\x12\'.repasse.internal.v1.GetOutcomesRequest\x1a(.repasse.internal.v1.GetOutcomesResponse\x12]\n\nReadEvents\x12&.repasse.internal.v1.ReadEventsRequest\x1a\'.repasse.internal.v1.ReadEventsResponse\x12`\n\x0b\x41waitEvents\x12\'.repasse.internal.v1.AwaitEventsRequest\x1a(.repasse.internal.v1.AwaitEventsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -53,38 +53,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETCONTACTRECORDREQUEST']._serialized_end=1171
   _globals['_GETCONTACTRECORDRESPONSE']._serialized_start=1173
   _globals['_GETCONTACTRECORDRESPONSE']._serialized_end=1251
-  _globals['_APPLYCHANGESREQUEST']._serialized_start=1254
-  _globals['_APPLYCHANGESREQUEST']._serialized_end=1457
-  _globals['_APPLYCHANGESRESPONSE']._serialized_start=1460
-  _globals['_APPLYCHANGESRESPONSE']._serialized_end=1655
-  _globals['_APPLYCHANGESRESPONSE_SKIPPEDENTRY']._serialized_start=1609
-  _globals['_APPLYCHANGESRESPONSE_SKIPPEDENTRY']._serialized_end=1655
-  _globals['_DELETECONTACTREQUEST']._serialized_start=1657
-  _globals['_DELETECONTACTREQUEST']._serialized_end=1718
-  _globals['_DELETECONTACTRESPONSE']._serialized_start=1720
-  _globals['_DELETECONTACTRESPONSE']._serialized_end=1743
-  _globals['_READEVENTSREQUEST']._serialized_start=1745
-  _globals['_READEVENTSREQUEST']._serialized_end=1834
-  _globals['_READEVENTSRESPONSE']._serialized_start=1836
-  _globals['_READEVENTSRESPONSE']._serialized_end=1902
-  _globals['_AWAITEVENTSREQUEST']._serialized_start=1904
-  _globals['_AWAITEVENTSREQUEST']._serialized_end=1939
-  _globals['_AWAITEVENTSRESPONSE']._serialized_start=1942
-  _globals['_AWAITEVENTSRESPONSE']._serialized_end=2077
-  _globals['_AWAITEVENTSRESPONSE_HEADSENTRY']._serialized_start=2033
-  _globals['_AWAITEVENTSRESPONSE_HEADSENTRY']._serialized_end=2077
-  _globals['_RELEASEADDRESSREQUEST']._serialized_start=2079
-  _globals['_RELEASEADDRESSREQUEST']._serialized_end=2158
-  _globals['_RELEASEADDRESSRESPONSE']._serialized_start=2160
-  _globals['_RELEASEADDRESSRESPONSE']._serialized_end=2205
-  _globals['_GETOUTCOMESREQUEST']._serialized_start=2207
-  _globals['_GETOUTCOMESREQUEST']._serialized_end=2267
-  _globals['_GETOUTCOMESRESPONSE']._serialized_start=2269
-  _globals['_GETOUTCOMESRESPONSE']._serialized_end=2329
-  _globals['_PURGECONTACTSREQUEST']._serialized_start=2331
-  _globals['_PURGECONTACTSREQUEST']._serialized_end=2372
-  _globals['_PURGECONTACTSRESPONSE']._serialized_start=2374
-  _globals['_PURGECONTACTSRESPONSE']._serialized_end=2412
-  _globals['_CRMINTERNALSERVICE']._serialized_start=2415
-  _globals['_CRMINTERNALSERVICE']._serialized_end=3362
+  _globals['_BATCHGETCONTACTRECORDSREQUEST']._serialized_start=1253
+  _globals['_BATCHGETCONTACTRECORDSREQUEST']._serialized_end=1357
+  _globals['_BATCHGETCONTACTRECORDSRESPONSE']._serialized_start=1359
+  _globals['_BATCHGETCONTACTRECORDSRESPONSE']._serialized_end=1444
+  _globals['_APPLYCHANGESREQUEST']._serialized_start=1447
+  _globals['_APPLYCHANGESREQUEST']._serialized_end=1650
+  _globals['_APPLYCHANGESRESPONSE']._serialized_start=1653
+  _globals['_APPLYCHANGESRESPONSE']._serialized_end=1848
+  _globals['_APPLYCHANGESRESPONSE_SKIPPEDENTRY']._serialized_start=1802
+  _globals['_APPLYCHANGESRESPONSE_SKIPPEDENTRY']._serialized_end=1848
+  _globals['_DELETECONTACTREQUEST']._serialized_start=1850
+  _globals['_DELETECONTACTREQUEST']._serialized_end=1911
+  _globals['_DELETECONTACTRESPONSE']._serialized_start=1913
+  _globals['_DELETECONTACTRESPONSE']._serialized_end=1936
+  _globals['_READEVENTSREQUEST']._serialized_start=1938
+  _globals['_READEVENTSREQUEST']._serialized_end=2027
+  _globals['_READEVENTSRESPONSE']._serialized_start=2029
+  _globals['_READEVENTSRESPONSE']._serialized_end=2095
+  _globals['_AWAITEVENTSREQUEST']._serialized_start=2097
+  _globals['_AWAITEVENTSREQUEST']._serialized_end=2132
+  _globals['_AWAITEVENTSRESPONSE']._serialized_start=2135
+  _globals['_AWAITEVENTSRESPONSE']._serialized_end=2270
+  _globals['_AWAITEVENTSRESPONSE_HEADSENTRY']._serialized_start=2226
+  _globals['_AWAITEVENTSRESPONSE_HEADSENTRY']._serialized_end=2270
+  _globals['_RELEASEADDRESSREQUEST']._serialized_start=2272
+  _globals['_RELEASEADDRESSREQUEST']._serialized_end=2351
+  _globals['_RELEASEADDRESSRESPONSE']._serialized_start=2353
+  _globals['_RELEASEADDRESSRESPONSE']._serialized_end=2398
+  _globals['_GETOUTCOMESREQUEST']._serialized_start=2400
+  _globals['_GETOUTCOMESREQUEST']._serialized_end=2460
+  _globals['_GETOUTCOMESRESPONSE']._serialized_start=2462
+  _globals['_GETOUTCOMESRESPONSE']._serialized_end=2522
+  _globals['_PURGECONTACTSREQUEST']._serialized_start=2524
+  _globals['_PURGECONTACTSREQUEST']._serialized_end=2565
+  _globals['_PURGECONTACTSRESPONSE']._serialized_start=2567
+  _globals['_PURGECONTACTSRESPONSE']._serialized_end=2605
+  _globals['_CRMINTERNALSERVICE']._serialized_start=2608
+  _globals['_CRMINTERNALSERVICE']._serialized_end=3687
 # @@protoc_insertion_point(module_scope)

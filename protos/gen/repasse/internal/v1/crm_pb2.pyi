@@ -330,6 +330,66 @@ class GetContactRecordResponse(_message.Message):
 Global___GetContactRecordResponse: _TypeAlias = GetContactRecordResponse  # noqa: Y015
 
 @_typing.final
+class BatchGetContactRecordsRequest(_message.Message):
+    """Request for `BatchGetContactRecords`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CONTACT_IDS_FIELD_NUMBER: _builtins.int
+    FUNNEL_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    workspace: _builtins.str
+    """The workspace's name."""
+    funnel: _builtins.str
+    """The root's funnel. Empty: no deal."""
+    version: _builtins.int
+    """The version that declares the funnel."""
+    @_builtins.property
+    def contact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The contacts' ids."""
+
+    def __init__(
+        self,
+        *,
+        workspace: _builtins.str = ...,
+        contact_ids: _abc.Iterable[_builtins.str] | None = ...,
+        funnel: _builtins.str = ...,
+        version: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contact_ids", b"contact_ids", "funnel", b"funnel", "version", b"version", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetContactRecordsRequest: _TypeAlias = BatchGetContactRecordsRequest  # noqa: Y015
+
+@_typing.final
+class BatchGetContactRecordsResponse(_message.Message):
+    """Response of `BatchGetContactRecords`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def records(self) -> _containers.RepeatedCompositeFieldContainer[Global___ContactRecord]:
+        """The records, in no order."""
+
+    def __init__(
+        self,
+        *,
+        records: _abc.Iterable[Global___ContactRecord] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["records", b"records"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetContactRecordsResponse: _TypeAlias = BatchGetContactRecordsResponse  # noqa: Y015
+
+@_typing.final
 class ApplyChangesRequest(_message.Message):
     """Request for `ApplyChanges`."""
 

@@ -45,6 +45,11 @@ class CrmInternalServiceStub:
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordRequest.SerializeToString,
                 response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordResponse.FromString,
                 _registered_method=True)
+        self.BatchGetContactRecords = channel.unary_unary(
+                '/repasse.internal.v1.CrmInternalService/BatchGetContactRecords',
+                request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.BatchGetContactRecordsRequest.SerializeToString,
+                response_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.BatchGetContactRecordsResponse.FromString,
+                _registered_method=True)
         self.ApplyChanges = channel.unary_unary(
                 '/repasse.internal.v1.CrmInternalService/ApplyChanges',
                 request_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.ApplyChangesRequest.SerializeToString,
@@ -95,6 +100,13 @@ class CrmInternalServiceServicer:
 
     def GetContactRecord(self, request, context):
         """Returns a contact's record, and opens its first deal if the funnel has none of theirs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchGetContactRecords(self, request, context):
+        """Returns several records, and changes nothing. A contact that is merged, erased or yet to get its deal is left out.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -162,6 +174,11 @@ def add_CrmInternalServiceServicer_to_server(servicer, server):
                     servicer.GetContactRecord,
                     request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordRequest.FromString,
                     response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordResponse.SerializeToString,
+            ),
+            'BatchGetContactRecords': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchGetContactRecords,
+                    request_deserializer=repasse_dot_internal_dot_v1_dot_crm__pb2.BatchGetContactRecordsRequest.FromString,
+                    response_serializer=repasse_dot_internal_dot_v1_dot_crm__pb2.BatchGetContactRecordsResponse.SerializeToString,
             ),
             'ApplyChanges': grpc.unary_unary_rpc_method_handler(
                     servicer.ApplyChanges,
@@ -254,6 +271,33 @@ class CrmInternalService:
             '/repasse.internal.v1.CrmInternalService/GetContactRecord',
             repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordRequest.SerializeToString,
             repasse_dot_internal_dot_v1_dot_crm__pb2.GetContactRecordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchGetContactRecords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/repasse.internal.v1.CrmInternalService/BatchGetContactRecords',
+            repasse_dot_internal_dot_v1_dot_crm__pb2.BatchGetContactRecordsRequest.SerializeToString,
+            repasse_dot_internal_dot_v1_dot_crm__pb2.BatchGetContactRecordsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class CrmInternalServiceStub:
     """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
     GetContactRecord: _grpc.UnaryUnaryMultiCallable[_crm_pb2.GetContactRecordRequest, _crm_pb2.GetContactRecordResponse]
     """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
+    BatchGetContactRecords: _grpc.UnaryUnaryMultiCallable[_crm_pb2.BatchGetContactRecordsRequest, _crm_pb2.BatchGetContactRecordsResponse]
+    """Returns several records, and changes nothing. A contact that is merged, erased or yet to get its deal is left out."""
     ApplyChanges: _grpc.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]
     """Applies a turn's changes in one transaction. Repeated with the same turn id, it changes nothing more.
     A change that cannot be applied is skipped, and never fails the call.
@@ -63,6 +65,8 @@ class CrmInternalServiceAsyncStub(CrmInternalServiceStub):
     """Finds or creates the contact with these addresses, merging those that prove to be one, and opens its first deal."""
     GetContactRecord: _aio.UnaryUnaryMultiCallable[_crm_pb2.GetContactRecordRequest, _crm_pb2.GetContactRecordResponse]  # type: ignore[assignment]
     """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
+    BatchGetContactRecords: _aio.UnaryUnaryMultiCallable[_crm_pb2.BatchGetContactRecordsRequest, _crm_pb2.BatchGetContactRecordsResponse]  # type: ignore[assignment]
+    """Returns several records, and changes nothing. A contact that is merged, erased or yet to get its deal is left out."""
     ApplyChanges: _aio.UnaryUnaryMultiCallable[_crm_pb2.ApplyChangesRequest, _crm_pb2.ApplyChangesResponse]  # type: ignore[assignment]
     """Applies a turn's changes in one transaction. Repeated with the same turn id, it changes nothing more.
     A change that cannot be applied is skipped, and never fails the call.
@@ -98,6 +102,14 @@ class CrmInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_crm_pb2.GetContactRecordResponse, _abc.Awaitable[_crm_pb2.GetContactRecordResponse]]:
         """Returns a contact's record, and opens its first deal if the funnel has none of theirs."""
+
+    @_abc_1.abstractmethod
+    def BatchGetContactRecords(
+        self,
+        request: _crm_pb2.BatchGetContactRecordsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_crm_pb2.BatchGetContactRecordsResponse, _abc.Awaitable[_crm_pb2.BatchGetContactRecordsResponse]]:
+        """Returns several records, and changes nothing. A contact that is merged, erased or yet to get its deal is left out."""
 
     @_abc_1.abstractmethod
     def ApplyChanges(
