@@ -198,3 +198,22 @@ def test_a_providers_host_has_quirks_of_its_own():
     settings = Settings(providers={name: {"api": "chat", "base_url": url} for name, url in urls.items()})
     assert profile_of("azure/atendimento", settings).max_tokens_field == "max_completion_tokens"
     assert not profile_of("gateway/google/gemini-3.5-flash", settings).pdf_as_image
+
+
+async def test_extra_headers_may_have_accents_and_do_not_spoil_the_request(fake):
+    headers = {"X-Title": "Ação", "content-length": "2", "USER-AGENT": "loja"}
+    providers = {
+        name: provider | {"extra_headers": headers, "base_url": provider["base_url"] + "//"}
+        for name, provider in fake.providers.items()
+    }
+    async with running(["executor"], providers=providers) as stack:
+        for name in providers:
+            assert (await Executor(stack, f"{name}/qwen3")()).outcome.text == "ok"
+    assert [(call.headers["x-title"], call.headers["user-agent"]) for call in fake.calls] == [("Ação", "loja")] * 3
+
+
+async def test_a_failed_connection_is_named_by_its_cause(fake):
+    provider = fake.providers["chat"] | {"base_url": f"http://127.0.0.1:{free_port()}/v1"}
+    async with running(["executor"], providers={"chat": provider}) as stack:
+        ran = await Executor(stack, "chat/qwen3")(may_wait=True)
+    assert "(ConnectionRefusedError)" in ran.outcome.failure.message

@@ -50,13 +50,14 @@ class Endpoint:
         with nullcontext() if is_makers else _without_variables(f"{maker.upper()}_"):
             self._sdk = kind(
                 api_key=key,
-                base_url=url._replace(query="").geturl() or None,
+                base_url=url._replace(query="", path=url.path.rstrip("/")).geturl() or None,
                 default_query=query,
                 timeout=None,
-                default_headers={"Accept-Encoding": "identity"} | headers,
+                default_headers={"Accept-Encoding": "identity"},
                 http_client=dry_run_client(),
             )
         self._client, self._prepared = ProviderClient(), Cache(self._prepare, size=_MAX_PATHS)
+        self._extra_headers = headers
         secrets = (key, *headers.values(), *(value for field, value in query.items() if field != "api-version"))
         # A server that takes no key is given any text, such as `x`, which is no secret and may be part of any word.
         self._secrets = [secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS]
@@ -90,7 +91,8 @@ class Endpoint:
         async def ask() -> HttpResponse:
             create = self._sdk.audio.transcriptions.with_raw_response.create
             built = (await create(model=model, file=file, response_format="json")).http_request
-            return await self._client.post(PreparedRequest.of(built), built.content, request_usage.sent)
+            prepared = PreparedRequest.of(built, self._extra_headers)
+            return await self._client.post(prepared, built.content, request_usage.sent)
 
         def estimate(_: bytes | None) -> None:
             length = seconds or len(audio) / _VOICE_BYTES_A_SECOND
@@ -100,7 +102,8 @@ class Endpoint:
 
     async def _prepare(self, path: str) -> PreparedRequest:
         """Requests to one path differ only in their JSON, so the SDK builds their URL and headers once."""
-        return PreparedRequest.of((await self._sdk.post(path, cast_to=httpx2.Response, body={})).request)
+        built = (await self._sdk.post(path, cast_to=httpx2.Response, body={})).request
+        return PreparedRequest.of(built, self._extra_headers)
 
     async def _answer(
         self,
@@ -118,11 +121,11 @@ class Endpoint:
             raise
         except Exception as error:
             estimate(None)
-            if isinstance(error, ModelError):
-                raise
+            if isinstance(cause := error.__cause__ or error, ModelError):
+                raise cause from None
             # The text of aiohttp's errors may quote the operator's URL, so it stays out.
-            raise ModelError(f"the connection to the provider failed ({type(error).__name__})", Fault.OUTAGE) from None
-        if status >= 300:
+            raise ModelError(f"the connection to the provider failed ({type(cause).__name__})", Fault.OUTAGE) from None
+        if not 200 <= status < 300:
             if status in _GATEWAY_TIMEOUTS:
                 estimate(None)
             raise refusal(status, self._without_key(answer.decode(errors="replace")), headers)

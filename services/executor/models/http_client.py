@@ -27,9 +27,11 @@ class PreparedRequest(NamedTuple):
     proxy: str | None
 
     @classmethod
-    def of(cls, built: httpx2.Request) -> "PreparedRequest":
-        headers = {name.decode(): value.decode() for name, value in built.headers.raw}
-        headers.pop("Content-Length", None)
+    def of(cls, built: httpx2.Request, extra_headers: Mapping[str, str]) -> "PreparedRequest":
+        """The operator's headers are added here, since OpenAI's SDK fails on a value with an accent."""
+        headers = dict(built.headers) | {name.lower(): value for name, value in extra_headers.items()}
+        headers["content-type"] = built.headers["content-type"]
+        del headers["content-length"]
         return cls(str(built.url), headers, _proxy_for(built.url.scheme, built.url.netloc))
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from repasse.internal.v1.crm_pb2 import BatchGetContactRecordsRequest, ContactRecord, GetContactRecordRequest
 
+from ...runtime.errors import RepasseError, Unavailable
 from ...runtime.rpc.peers import Peers
 
 MAX_CONTACTS = 25
@@ -30,7 +31,12 @@ class _Batch:
         if before:
             await asyncio.wait([before.records], timeout=MAX_WAIT_SECONDS)
         self._is_sent = True
-        found = await peers.crm_internal.BatchGetContactRecords(self.request)
+        try:
+            found = await peers.crm_internal.BatchGetContactRecords(self.request)
+        except Unavailable:
+            raise
+        except RepasseError:
+            return {}  # Each turn then reads alone, so that one contact's fault is not its neighbours' too.
         return {record.contact_id: record for record in found.records}
 
 

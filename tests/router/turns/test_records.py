@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from repasse.router.turns import records
-from repasse.runtime.errors import NotFound, Unavailable
+from repasse.runtime.errors import NotFound, RepasseError, Unavailable
 from tests.crm.office import Office, file_with, funnel_with
 
 
@@ -116,3 +116,10 @@ async def test_a_failed_call_and_a_cancelled_turn_do_not_reach_the_other_turns(o
         await failing
     assert (await other).name == "Nome 2"
     assert read.calls == [ids[:1], ids[1:]]
+
+
+async def test_when_the_crm_cannot_make_a_batch_each_turn_reads_alone(office, read):
+    (contact_id,) = await new_contacts(office, 1)
+    reading, held = await read.held_back(contact_id)
+    held.set_exception(RepasseError("a fault of its own"))
+    assert (await reading).name == "Nome 0"
