@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
+from contextlib import closing
 
 from google.protobuf.empty_pb2 import Empty
 
@@ -63,29 +64,30 @@ class Run:
         outcome = None
         if self._request.confirm_start:
             yield RunResponse()
-        while outcome is None:
-            try:
-                async with asyncio.timeout_at(self._deadline):
-                    if (outcome := await self._advance()) is not None:
-                        outcome = await self._checked(outcome)
-            except TimeoutError:
-                seconds = seconds_in(self._request.timeout)
-                outcome = self._failure(turn.FAILURE_REASON_TIMEOUT, f"no answer within {seconds:g}s")
-            except CapReached as why:
-                error = turn.TurnError(reason=turn.FAILURE_REASON_BUDGET, message=why.message)
-                outcome = Outcome(failure=error, capped=True)
-            except NoStandIn as call:
-                outcome = self._failed(turn.FAILURE_REASON_NO_STAND_IN, str(call)[: limits.TRAIL_TEXT])
-            except Unavailable:
-                # The router runs the agent again, and must still count the calls that were spent.
-                yield self._event()
-                raise
-            event = self._event()
-            if outcome is not None:
-                outcome = self._or_the_faulty(outcome)
-                event.outcome.CopyFrom(outcome)
-                self._add_what_was_recorded(event.outcome)
-            yield event
+        with closing(self._toolbox):
+            while outcome is None:
+                try:
+                    async with asyncio.timeout_at(self._deadline):
+                        if (outcome := await self._advance()) is not None:
+                            outcome = await self._checked(outcome)
+                except TimeoutError:
+                    seconds = seconds_in(self._request.timeout)
+                    outcome = self._failure(turn.FAILURE_REASON_TIMEOUT, f"no answer within {seconds:g}s")
+                except CapReached as why:
+                    error = turn.TurnError(reason=turn.FAILURE_REASON_BUDGET, message=why.message)
+                    outcome = Outcome(failure=error, capped=True)
+                except NoStandIn as call:
+                    outcome = self._failed(turn.FAILURE_REASON_NO_STAND_IN, str(call)[: limits.TRAIL_TEXT])
+                except Unavailable:
+                    # The router runs the agent again, and must still count the calls that were spent.
+                    yield self._event()
+                    raise
+                event = self._event()
+                if outcome is not None:
+                    outcome = self._or_the_faulty(outcome)
+                    event.outcome.CopyFrom(outcome)
+                    self._add_what_was_recorded(event.outcome)
+                yield event
 
     def _event(self) -> RunResponse:
         event = self._steps.take()

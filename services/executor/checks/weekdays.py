@@ -26,13 +26,13 @@ _PAIR = re.compile(
     rf"|the )?\*{{0,2}}(?P<date>{_DATE})(?! a \d)"
     rf"|(?P<first>{_DATE})[ ,(*_-]{{1,4}}(?P<then>{_DAY})(?=[ -]feira|[).!?*]|$|,? (?:as|at) ))"
 )
-_MAY_HOLD_ONE = re.compile(r"segunda|ter[cç]a|quarta|quinta|sexta|s[aá]bado|domingo|[nsir]day", re.IGNORECASE)
+_MAY_HOLD_ONE = re.compile(r"segunda|ter[cç]a|quarta|quinta|sexta|s[aá]bado|domingo|[nsir]day")
 _MAX_PAIRS = 50
 
 
 def wrong_weekdays(text: str, today: date, sources: Iterable[str]) -> Iterator[Cause]:
     """A date with no year is the nearest, the next, or one that a source gives in full."""
-    if not _MAY_HOLD_ONE.search(text):
+    if not _MAY_HOLD_ONE.search(text.lower()):
         return
     pairs = [found for line in text.splitlines() for found in _PAIR.finditer(fold_text(line))]
     known = None

@@ -95,6 +95,10 @@ class Toolbox:
             cached_messages=request.cached_messages,
         )
 
+    def close(self) -> None:
+        """Its tools refer back to it, which would keep the request and its files until a garbage collection."""
+        self._tools.clear()
+
     def descriptions(self) -> list[str]:
         """What the model has been told of its tools and skills."""
         specs = [tool.spec for tool in self._tools.values()]
