@@ -24,13 +24,10 @@ _CUT_SHORT = (
 
 def cut_short(reason: str | None, native_reason: str | None = None) -> ModelError | None:
     """A gateway may say `stop`, and keep the upstream provider's own word in `native_reason`."""
-    is_whole = _WHOLE.fullmatch((reason or "").lower())
-    if is_whole and not native_reason:
-        return None
     said = f"{reason} {native_reason}".lower()
     for signs, why, fault in _CUT_SHORT:
         if re.search(signs, said):
             return ModelError(why, fault)
-    if is_whole:
+    if _WHOLE.fullmatch((reason or "").lower()):
         return None
     return ModelError(f"the response ended early, for the reason {reason!r:.100}", Fault.GARBLED)

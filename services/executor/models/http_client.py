@@ -1,7 +1,7 @@
 """Sends the requests that a provider's SDK has built, with aiohttp.
 
 The SDKs' own way of sending has layers for retries, redirects, cookies and authentication, which go unused here
-and cost several times what the request does.
+and cost CPU on every request.
 """
 
 import re

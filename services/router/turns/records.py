@@ -55,7 +55,7 @@ class Records:
             batch.records.add_done_callback(partial(self._ended, scope, batch))
         batch.request.contact_ids.append(contact_id)
         if (record := (await asyncio.shield(batch.records)).get(contact_id)) is not None:
-            # Two conversations of one contact may be in the batch, and each turn edits its record.
+            # Two conversations of one contact may be in the batch, and their turns must not share a record.
             return copy.copy(record)
         alone = GetContactRecordRequest(workspace=workspace, contact_id=contact_id, funnel=funnel, version=version)
         return (await self._peers.crm_internal.GetContactRecord(alone)).record
